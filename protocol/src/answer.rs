@@ -1,0 +1,83 @@
+//! The fields of an `ok`.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Action, ConversationId, EventId, Presence, Quota, Settings, UserId, event::Message};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Done {}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Welcome {
+    pub user: UserId,
+    pub resumed: Resumed,
+    pub expires_at: u64,
+    pub heartbeat_ms: u64,
+    pub limits: Limits,
+}
+
+/// Where a connection's events start.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Resumed {
+    Cursor,
+    Device,
+    New,
+    Now,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Limits {
+    pub body_bytes: usize,
+    pub frame_bytes: usize,
+    pub page_items: usize,
+    pub watches: usize,
+    /// By [`Action::as_str`]; text, so that an old client passes over a new action.
+    pub quotas: BTreeMap<String, Quota>,
+}
+
+impl Limits {
+    pub fn quota(&self, action: Action) -> Option<Quota> {
+        self.quotas.get(action.as_str()).copied()
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Refreshed {
+    pub expires_at: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Sent {
+    pub id: EventId,
+    pub conversation: ConversationId,
+    pub seq: u64,
+    pub at: u64,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Messages {
+    /// Oldest first.
+    pub messages: Vec<Message>,
+    /// Whether the history goes on in the direction that was asked for.
+    pub more: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Presences {
+    pub users: Vec<Presence>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Contacts {
+    pub contacts: Vec<Presence>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub next_page_token: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct CurrentSettings {
+    pub settings: Settings,
+}

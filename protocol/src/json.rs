@@ -1,0 +1,115 @@
+//! JSON that passes through unchanged, and JSON that is checked on the way in.
+
+use std::{fmt, sync::Arc};
+
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+use serde_json::value::RawValue;
+
+use crate::{Error, ErrorCode, limits::NESTING};
+
+/// Any JSON value, kept as the text that was sent.
+#[derive(Clone)]
+pub struct Json(Arc<RawValue>);
+
+impl Json {
+    pub fn parse(text: impl Into<String>) -> serde_json::Result<Self> {
+        RawValue::from_string(text.into()).map(|raw| Self(raw.into()))
+    }
+
+    pub fn of(value: &impl Serialize) -> serde_json::Result<Self> {
+        serde_json::value::to_raw_value(value).map(|raw| Self(raw.into()))
+    }
+
+    pub fn text(&self) -> &str {
+        self.0.get()
+    }
+
+    /// For optional fields: `null` is a value like any other, not an absence.
+    pub(crate) fn present<'de, D: Deserializer<'de>>(
+        deserializer: D,
+    ) -> Result<Option<Self>, D::Error> {
+        Self::deserialize(deserializer).map(Some)
+    }
+}
+
+impl PartialEq for Json {
+    fn eq(&self, other: &Self) -> bool {
+        self.text() == other.text()
+    }
+}
+
+/// Shows only the size, so that a body cannot reach a log.
+impl fmt::Debug for Json {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Json({} bytes)", self.text().len())
+    }
+}
+
+impl Serialize for Json {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        if serializer.is_human_readable() {
+            self.0.serialize(serializer)
+        } else {
+            self.text().serialize(serializer)
+        }
+    }
+}
+
+impl<'de> Deserialize<'de> for Json {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        if deserializer.is_human_readable() {
+            Box::<RawValue>::deserialize(deserializer).map(|raw| Self(raw.into()))
+        } else {
+            Self::parse(String::deserialize(deserializer)?).map_err(de::Error::custom)
+        }
+    }
+}
+
+/// Parses one JSON object, naming the field at fault.
+pub(crate) fn parse_object<'a, T: Deserialize<'a>>(text: &'a str) -> Result<T, Error> {
+    // serde would also read an array, as the struct's fields in order.
+    if !text.trim_start().starts_with('{') {
+        return Err(ErrorCode::BadRequest.because("expected a JSON object"));
+    }
+    let cause = match serde_json::from_str(text) {
+        Ok(value) => return Ok(value),
+        Err(cause) => cause,
+    };
+    // serde quotes the offending value, which may be as long as the frame.
+    let message: String = cause.to_string().chars().take(200).collect();
+    if serde_json::from_str::<de::IgnoredAny>(text).is_err() {
+        return Err(ErrorCode::BadRequest.because(format!("invalid JSON: {message}")));
+    }
+    let named = ["missing field `", "duplicate field `", "unknown field `"]
+        .iter()
+        .find_map(|prefix| Some(message.strip_prefix(prefix)?.split_once('`')?.0.to_owned()));
+    // Tracking the path costs time, so only a failed parse pays for it.
+    let field = named.or_else(|| {
+        let tracked =
+            serde_path_to_error::deserialize::<_, T>(&mut serde_json::Deserializer::from_str(text));
+        Some(tracked.err()?.path().iter().next()?.to_string())
+    });
+    Err(Error { field, ..ErrorCode::BadRequest.because(message) })
+}
+
+/// serde does not count the depth of values that it passes through.
+pub(crate) fn check_nesting(text: &str) -> Result<(), Error> {
+    let (mut depth, mut in_string) = (0usize, false);
+    let mut bytes = text.bytes();
+    while let Some(byte) = bytes.next() {
+        match byte {
+            b'"' => in_string = !in_string,
+            b'\\' => drop(bytes.next()),
+            b'[' | b'{' if !in_string => {
+                depth += 1;
+                if depth > NESTING {
+                    let message = format!("the JSON is nested more than {NESTING} levels deep");
+                    return Err(ErrorCode::BadRequest.because(message));
+                }
+            }
+            b']' | b'}' if !in_string => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,21 @@
+//! The limits that a client can meet.
+
+/// A user id, device name or key.
+pub const NAME_BYTES: usize = 128;
+pub const BODY_BYTES: usize = 32 * 1024;
+pub const FRAME_BYTES: usize = 64 * 1024;
+/// Arrays and objects inside one another in a frame. Recipients' parsers must survive a body too.
+pub const NESTING: usize = 64;
+
+pub const PAGE_ITEMS: usize = 200;
+pub const DEFAULT_PAGE_ITEMS: usize = 50;
+pub const PAGE_BYTES: usize = 256 * 1024;
+
+pub const CONNECTIONS_PER_USER: usize = 32;
+pub const DEVICES_PER_USER: usize = 100;
+pub const CONTACTS_PER_USER: usize = 2000;
+pub const CONVERSATIONS_PER_USER: usize = 10_000;
+pub const WATCHES_PER_CONNECTION: usize = 1000;
+pub const QUOTA_OVERRIDES: usize = 100_000;
+
+const _: () = assert!(BODY_BYTES * 2 <= FRAME_BYTES && FRAME_BYTES <= PAGE_BYTES);
