@@ -1,0 +1,8 @@
+//! Black-box tests: the real binary, real sockets and raw JSON, so that a change on the wire shows.
+//!
+//! With `TIDINGS_TEST_MODE=cluster` the same tests run against two nodes on the servers that
+//! `TIDINGS_TEST_NATS` and `TIDINGS_TEST_SCYLLA` name. That run passes `--skip embedded::`.
+
+#![allow(clippy::unwrap_used, reason = "a panic is how a test fails")]
+
+mod support;

@@ -1,0 +1,44 @@
+//! The harness. Everything here blocks, and panics when [`PATIENCE`] runs out.
+
+#![allow(dead_code, unused_imports, reason = "each test binary uses its own part")]
+#![allow(clippy::unwrap_used, reason = "a panic is how a test fails")]
+
+mod chat;
+mod deployment;
+mod http;
+mod port;
+mod process;
+mod proxy;
+mod socket;
+mod token;
+
+use std::{
+    thread,
+    time::{Duration, Instant, SystemTime},
+};
+
+pub use chat::{assert_error, id, keys, numbered};
+pub use deployment::{API_KEY, Deployment, JWT_SECRET, Setup};
+pub use http::{Response, get, post};
+pub use port::Port;
+pub use process::{Finished, Process, run, tidings};
+pub use proxy::{Proxy, Traffic};
+pub use socket::Socket;
+pub use token::{sign, token, token_until};
+
+/// Long enough for a busy machine. Only a failing test waits this long.
+pub const PATIENCE: Duration = Duration::from_secs(45);
+
+/// Polls for something that no frame announces.
+#[track_caller]
+pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
+    let deadline = Instant::now() + PATIENCE;
+    while !holds() {
+        assert!(Instant::now() < deadline, "gave up waiting until {what}");
+        thread::sleep(Duration::from_millis(10));
+    }
+}
+
+pub fn now_ms() -> u64 {
+    SystemTime::UNIX_EPOCH.elapsed().unwrap().as_millis() as u64
+}

@@ -1,0 +1,181 @@
+//! Child processes that end with their test.
+
+use std::{
+    env, fs,
+    io::Read,
+    process::{Child, Command, Stdio},
+    sync::{Arc, Mutex},
+    thread::{self, JoinHandle},
+};
+
+use serde_json::Value;
+
+use super::eventually;
+
+const BINARY: &str = env!("CARGO_BIN_EXE_tidings");
+
+/// The binary under test, without the settings of whoever runs the tests.
+pub fn tidings() -> Command {
+    isolated(BINARY)
+}
+
+/// Like [`tidings`], but a write past `bytes` in any file fails, as it does on a full disk.
+pub(super) fn tidings_with_file_limit(bytes: u64) -> Command {
+    let mut command = isolated("sh");
+    let script = format!(r#"trap "" XFSZ; ulimit -f {}; exec "$0" "$@""#, bytes / 512);
+    command.args(["-c", &script, BINARY]);
+    command
+}
+
+fn isolated(program: &str) -> Command {
+    let mut command = Command::new(program);
+    for (name, _) in env::vars_os() {
+        let text = name.to_string_lossy().to_uppercase();
+        if text.starts_with("TIDINGS_") || text.ends_with("_PROXY") {
+            command.env_remove(name);
+        }
+    }
+    command.stdin(Stdio::null());
+    command
+}
+
+/// Runs a command to its end.
+#[track_caller]
+pub fn run(command: &mut Command) -> Finished {
+    Process::spawn(command).wait()
+}
+
+#[derive(Debug)]
+pub struct Finished {
+    /// `None` after a signal.
+    pub code: Option<i32>,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Finished {
+    /// What a successful command printed.
+    #[track_caller]
+    pub fn json(&self) -> Value {
+        assert_eq!(self.code, Some(0), "{self:?}");
+        serde_json::from_str(&self.stdout).unwrap_or_else(|_| panic!("not JSON: {self:?}"))
+    }
+
+    /// The command ended with `code`, and its error names `cause`.
+    #[track_caller]
+    pub fn assert_failed(&self, code: i32, cause: &str) {
+        assert_eq!(self.code, Some(code), "{self:?}");
+        assert!(self.stderr.contains(cause), "the error does not name {cause:?}: {self:?}");
+    }
+}
+
+/// Killed when dropped. If the test is failing, the end of its output is shown.
+pub struct Process {
+    pub child: Child,
+    stdout: Capture,
+    stderr: Capture,
+}
+
+impl Process {
+    pub fn spawn(command: &mut Command) -> Self {
+        let mut child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        let stdout = Capture::start(child.stdout.take().unwrap());
+        let stderr = Capture::start(child.stderr.take().unwrap());
+        Self { child, stdout, stderr }
+    }
+
+    pub fn stdout(&self) -> String {
+        self.stdout.text()
+    }
+
+    pub fn stderr(&self) -> String {
+        self.stderr.text()
+    }
+
+    pub fn is_running(&mut self) -> bool {
+        self.child.try_wait().unwrap().is_none()
+    }
+
+    /// Waits for a whole line of standard output that starts with `prefix`, and returns its rest.
+    #[track_caller]
+    pub fn line_after(&mut self, prefix: &str) -> String {
+        let mut rest = None;
+        eventually(&format!("the process prints {prefix:?}"), || {
+            let (running, stdout) = (self.is_running(), self.stdout());
+            rest = stdout.split_inclusive('\n').find_map(|line| {
+                Some(line.strip_prefix(prefix)?.strip_suffix('\n')?.trim().to_owned())
+            });
+            assert!(running || rest.is_some(), "the process ended before it printed {prefix:?}");
+            rest.is_some()
+        });
+        rest.unwrap()
+    }
+
+    /// Sends a signal by name, such as `TERM`.
+    pub fn signal(&mut self, name: &str) {
+        assert!(self.is_running(), "the process has ended already");
+        let script = format!("kill -s {name} {}", self.child.id());
+        assert!(Command::new("sh").args(["-c", &script]).status().unwrap().success());
+    }
+
+    /// `kill -9`.
+    pub fn kill(&mut self) {
+        let _ = self.child.kill().and_then(|()| self.child.wait());
+        self.stdout.finish();
+        self.stderr.finish();
+    }
+
+    #[track_caller]
+    pub fn wait(&mut self) -> Finished {
+        eventually("the process ends", || !self.is_running());
+        self.kill();
+        let code = self.child.wait().unwrap().code();
+        Finished { code, stdout: self.stdout(), stderr: self.stderr() }
+    }
+
+    /// Resident memory that is not backed by a file. Linux only.
+    pub fn resident_bytes(&self) -> u64 {
+        let status = fs::read_to_string(format!("/proc/{}/status", self.child.id())).unwrap();
+        let line = status.lines().find_map(|line| line.strip_prefix("RssAnon:")).unwrap();
+        line.trim_end_matches("kB").trim().parse::<u64>().unwrap() * 1024
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        self.kill();
+        if thread::panicking() {
+            let output = self.stdout() + &self.stderr();
+            let lines: Vec<_> = output.lines().collect();
+            let tail = lines[lines.len().saturating_sub(40)..].join("\n");
+            eprintln!("--- output of process {} ---\n{tail}", self.child.id());
+        }
+    }
+}
+
+struct Capture {
+    bytes: Arc<Mutex<Vec<u8>>>,
+    reader: Option<JoinHandle<()>>,
+}
+
+impl Capture {
+    fn start(mut pipe: impl Read + Send + 'static) -> Self {
+        let bytes = Arc::new(Mutex::new(Vec::new()));
+        let sink = Arc::clone(&bytes);
+        let reader = thread::spawn(move || {
+            let mut chunk = [0; 8192];
+            while let Ok(length @ 1..) = pipe.read(&mut chunk) {
+                sink.lock().unwrap().extend_from_slice(&chunk[..length]);
+            }
+        });
+        Self { bytes, reader: Some(reader) }
+    }
+
+    fn text(&self) -> String {
+        String::from_utf8_lossy(&self.bytes.lock().unwrap()).into_owned()
+    }
+
+    fn finish(&mut self) {
+        let _ = self.reader.take().map(JoinHandle::join);
+    }
+}
