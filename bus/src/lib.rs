@@ -1,1 +1,89 @@
+//! Where the services meet: typed requests, broadcasts, leases and the lanes' journals.
+//!
+//! In one process messages are passed as they are. A [`Network`] carries them between processes.
 
+mod broadcast;
+mod follow;
+mod journal;
+mod lease;
+pub mod messages;
+mod network;
+mod request;
+mod roster;
+
+use std::sync::Arc;
+
+pub use broadcast::Topic;
+pub use follow::{Follower, Step};
+pub use journal::{Journal, JournalError};
+pub use lease::Lease;
+pub use network::{Address, Network, Unanswered};
+pub use request::{Inbox, Request, Responder};
+pub use roster::{Node, Role, Roster};
+use tokio::sync::watch;
+
+#[derive(Clone)]
+pub struct Bus(Arc<Inner>);
+
+struct Inner {
+    /// This node, as it describes itself to the others.
+    card: watch::Sender<Node>,
+    roster: watch::Receiver<Roster>,
+    services: request::Services,
+    topics: broadcast::Topics,
+    network: Option<Arc<dyn Network>>,
+}
+
+impl Bus {
+    /// A bus for a node that is alone, and so owns everything for ever.
+    pub fn in_process(node: Node) -> Self {
+        let (_, roster) = watch::channel(Roster { nodes: vec![node.clone()], ..Roster::default() });
+        Self::new(watch::Sender::new(node), roster, None)
+    }
+
+    fn new(
+        card: watch::Sender<Node>,
+        roster: watch::Receiver<Roster>,
+        network: Option<Arc<dyn Network>>,
+    ) -> Self {
+        Self(Arc::new(Inner {
+            card,
+            roster,
+            services: Default::default(),
+            topics: Default::default(),
+            network,
+        }))
+    }
+
+    pub fn node_id(&self) -> u64 {
+        self.0.card.borrow().id
+    }
+
+    /// The live nodes, as last seen.
+    pub fn roster(&self) -> Roster {
+        let (mut roster, card) = (self.0.roster.borrow().clone(), self.0.card.borrow());
+        for node in roster.nodes.iter_mut().filter(|node| node.id == card.id) {
+            node.connections = card.connections;
+        }
+        roster
+    }
+
+    pub fn report_connections(&self, connections: u64) {
+        // The count goes out with the next renewal; it is no reason for an early one.
+        self.0.card.send_if_modified(|card| {
+            card.connections = connections;
+            false
+        });
+    }
+
+    pub fn journal(&self, lane: u16) -> Arc<dyn Journal> {
+        match &self.0.network {
+            Some(network) => network.journal(lane),
+            None => Arc::new(journal::Unneeded),
+        }
+    }
+
+    pub fn network(&self) -> Option<&dyn Network> {
+        self.0.network.as_deref()
+    }
+}

@@ -1,1 +1,20 @@
+//! Stored records, and the rules that several services share. Nothing here does I/O.
 
+mod commit;
+mod cursor;
+mod dataset;
+mod event;
+pub mod ids;
+mod privacy;
+pub mod record;
+mod retention;
+pub mod row;
+pub mod tables;
+
+pub use commit::{Change, Checkpoint, Commit, Delivery, News, Recipients};
+pub use cursor::{Cursor, GarbledCursor};
+pub use dataset::Dataset;
+pub use event::Event;
+pub use ids::{IdParts, Lanes};
+pub use privacy::Privacy;
+pub use retention::Retention;

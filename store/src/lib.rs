@@ -1,1 +1,75 @@
+//! The tables. A backend stores rows and holds no rules; [`Store`] gives the rows their types.
 
+mod backend;
+mod embedded;
+mod lanes;
+
+use std::sync::Arc;
+
+pub use backend::{Backend, Error, Result};
+pub use embedded::{Embedded, OpenError};
+use serde::de::DeserializeOwned;
+use tidings_schema::row::{Item, Partition, Range, Row, Slot, Unreadable, decode};
+
+#[derive(Clone)]
+pub struct Store(Arc<dyn Backend>);
+
+impl Store {
+    pub fn new(backend: impl Backend + 'static) -> Self {
+        Self(Arc::new(backend))
+    }
+
+    pub async fn get<T: DeserializeOwned>(&self, slot: Slot<T>) -> Result<Option<T>> {
+        Ok(self.get_many([slot]).await?.pop().flatten())
+    }
+
+    /// The values in the order of their slots.
+    pub async fn get_many<T: DeserializeOwned>(
+        &self,
+        slots: impl IntoIterator<Item = Slot<T>>,
+    ) -> Result<Vec<Option<T>>> {
+        let keys: Vec<_> = slots.into_iter().map(|slot| slot.key).collect();
+        if keys.is_empty() {
+            return Ok(Vec::new());
+        }
+        let values = self.0.get(keys).await?;
+        values.into_iter().map(|value| Ok(value.map(|bytes| decode(&bytes)).transpose()?)).collect()
+    }
+
+    pub async fn scan<I: Item, T: DeserializeOwned>(
+        &self,
+        partition: Partition<I, T>,
+        range: Range,
+    ) -> Result<Vec<(I, T)>> {
+        if range.is_empty() {
+            return Ok(Vec::new());
+        }
+        let rows = self.0.scan(partition.key, range).await?;
+        rows.into_iter()
+            .map(|(item, value)| {
+                Ok((I::from_part(item).ok_or(Unreadable::Damaged)?, decode(&value)?))
+            })
+            .collect()
+    }
+
+    /// The items of a partition that is a set.
+    pub async fn items<I: Item>(
+        &self,
+        partition: Partition<I, ()>,
+        range: Range,
+    ) -> Result<Vec<I>> {
+        Ok(self.scan(partition, range).await?.into_iter().map(|(item, ())| item).collect())
+    }
+
+    /// Writes rows that no lane owns, of which the last write wins.
+    pub async fn write(&self, rows: &[Row], now_ms: u64) -> Result<()> {
+        if rows.is_empty() {
+            return Ok(());
+        }
+        self.0.apply(&rows.iter().collect::<Vec<_>>(), now_ms * 1000).await
+    }
+
+    pub fn backend(&self) -> &dyn Backend {
+        &*self.0
+    }
+}

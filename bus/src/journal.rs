@@ -1,0 +1,53 @@
+//! A lane's journal: what makes a commit atomic and its writer unique where the store cannot.
+
+use async_trait::async_trait;
+use tidings_schema::Commit;
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum JournalError {
+    #[error("another node has written to the journal")]
+    Fenced,
+    /// After a failed append, the commit may or may not be in the journal.
+    #[error("{0}")]
+    Unavailable(String),
+    /// Waiting does not help: the journal lacks entries that it should have, or cannot be read.
+    #[error("{0}")]
+    Broken(String),
+}
+
+/// Sequences rise, but not by one: takeovers take some, and a large commit takes several.
+#[async_trait]
+pub trait Journal: Send + Sync {
+    /// Fences all earlier writers and returns the sequence to append after. Fails with `Broken`,
+    /// before it writes anything, if the journal does not continue from `checkpoint`.
+    async fn take_over(&self, checkpoint: u64) -> Result<u64, JournalError>;
+
+    /// Succeeds only if `after` is the journal's last sequence, and returns the commit's.
+    async fn append(&self, after: u64, commit: &Commit) -> Result<u64, JournalError>;
+
+    /// The first whole commit with a sequence in `after + 1 ..= until`.
+    async fn next(&self, after: u64, until: u64) -> Result<Option<(u64, Commit)>, JournalError>;
+
+    /// Lets go, without waiting, of entries well below the checkpoint. Called after every commit.
+    fn trim(&self, checkpoint: u64);
+}
+
+/// On one machine the folder's lock makes the writer unique, and the store's writes are atomic.
+pub(crate) struct Unneeded;
+
+#[async_trait]
+impl Journal for Unneeded {
+    async fn take_over(&self, checkpoint: u64) -> Result<u64, JournalError> {
+        Ok(checkpoint)
+    }
+
+    async fn append(&self, after: u64, _: &Commit) -> Result<u64, JournalError> {
+        Ok(after + 1)
+    }
+
+    async fn next(&self, _: u64, _: u64) -> Result<Option<(u64, Commit)>, JournalError> {
+        Ok(None)
+    }
+
+    fn trim(&self, _: u64) {}
+}

@@ -1,0 +1,129 @@
+//! Running a task for each shard that this node owns.
+
+use std::collections::HashMap;
+
+use tidings_schema::Lanes;
+use tokio::{
+    sync::watch,
+    task::JoinHandle,
+    time::{Instant, sleep_until},
+};
+use tokio_util::sync::CancellationToken;
+
+use crate::{Bus, Role, Roster};
+
+/// The right to serve one shard. Two nodes can believe that they hold it, briefly: only liveness
+/// rests on leases, and safety on the journal's fence.
+pub struct Lease {
+    pub shard: u16,
+    term: u64,
+    roster: watch::Receiver<Roster>,
+    revoked: CancellationToken,
+}
+
+impl Lease {
+    /// Reads the clock, so it is right even in the first moment after the process was paused.
+    pub fn is_held(&self) -> bool {
+        let roster = self.roster.borrow();
+        !self.revoked.is_cancelled() && roster.term == self.term && roster.is_valid(Instant::now())
+    }
+
+    pub async fn ended(&self) {
+        self.revoked.cancelled().await;
+    }
+}
+
+struct Tenure {
+    term: u64,
+    revoke: CancellationToken,
+    task: JoinHandle<()>,
+}
+
+impl Bus {
+    /// Runs `serve` for each shard of `role` while this node owns it; it should return when its lease
+    /// ends. Shards owned at the time of the call are started within it. The returned future follows
+    /// the roster until `stop`, and then waits for the shards.
+    pub fn own<F, S>(
+        &self,
+        role: Role,
+        lanes: Lanes,
+        stop: CancellationToken,
+        serve: F,
+    ) -> impl Future<Output = ()> + use<F, S>
+    where
+        F: Fn(Lease) -> S,
+        S: Future<Output = ()> + Send + 'static,
+    {
+        let mut owner = Owner {
+            role,
+            lanes,
+            node: self.node_id(),
+            roster: self.0.roster.clone(),
+            serve,
+            tenures: HashMap::new(),
+        };
+        owner.start_owned();
+        async move {
+            while !stop.is_cancelled() {
+                let lapses_at =
+                    owner.roster.borrow().valid_until.filter(|until| *until > Instant::now());
+                tokio::select! {
+                    () = stop.cancelled() => break,
+                    Ok(()) = owner.roster.changed() => {}
+                    () = sleep_until(lapses_at.unwrap_or_else(Instant::now)), if lapses_at.is_some() => {}
+                }
+                let roster = owner.roster.borrow().clone();
+                let node = owner.node;
+                owner
+                    .end(|shard, tenure| {
+                        tenure.term != roster.term || !owns(&roster, node, role, shard)
+                    })
+                    .await;
+                owner.start_owned();
+            }
+            owner.end(|_, _| true).await;
+        }
+    }
+
+    /// Tells the other nodes to take over this one's lanes and shards.
+    pub fn resign(&self) {
+        self.0.card.send_modify(|card| card.roles.clear());
+    }
+}
+
+fn owns(roster: &Roster, node: u64, role: Role, shard: u16) -> bool {
+    roster.is_valid(Instant::now())
+        && roster.owner(role, shard).is_some_and(|owner| owner.id == node)
+}
+
+struct Owner<F> {
+    role: Role,
+    lanes: Lanes,
+    node: u64,
+    roster: watch::Receiver<Roster>,
+    serve: F,
+    tenures: HashMap<u16, Tenure>,
+}
+
+impl<F: Fn(Lease) -> S, S: Future<Output = ()> + Send + 'static> Owner<F> {
+    fn start_owned(&mut self) {
+        let roster = self.roster.borrow().clone();
+        for shard in self.lanes.all().filter(|shard| owns(&roster, self.node, self.role, *shard)) {
+            self.tenures.entry(shard).or_insert_with(|| {
+                let (term, revoke) = (roster.term, CancellationToken::new());
+                let lease =
+                    Lease { shard, term, roster: self.roster.clone(), revoked: revoke.clone() };
+                Tenure { term, revoke, task: tokio::spawn((self.serve)(lease)) }
+            });
+        }
+    }
+
+    async fn end(&mut self, is_over: impl Fn(u16, &Tenure) -> bool) {
+        let over: Vec<_> =
+            self.tenures.extract_if(|shard, tenure| is_over(*shard, tenure)).collect();
+        over.iter().for_each(|(_, tenure)| tenure.revoke.cancel());
+        for (_, tenure) in over {
+            drop(tenure.task.await);
+        }
+    }
+}

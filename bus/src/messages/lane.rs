@@ -1,0 +1,116 @@
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use tidings_protocol::{
+    Action, ConversationId, Error, ErrorCode, Json, Name, Quota, UserId, Visibility, answer::Sent,
+};
+use tidings_schema::{Lanes, News, record::Settings};
+
+use crate::{Request, Topic};
+
+/// One user's commands for one lane, decided in order. Submitting them again is safe.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Submit {
+    pub actor: UserId,
+    pub commands: Arc<[Command]>,
+}
+
+impl Request for Submit {
+    const SERVICE: &'static str = "lane";
+    /// One entry per command, or why the lane cannot work for now.
+    type Reply = Result<Vec<Result<Outcome, Refusal>>, String>;
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Command {
+    In(Target, Act),
+    Settings {
+        presence: Option<Visibility>,
+        read_receipts: Option<bool>,
+    },
+    /// Overrides the actor's quota. Only operators ask for this.
+    Quota(Action, Option<Quota>),
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Target {
+    pub conversation: ConversationId,
+    /// Given when a direct conversation was named by its other user; it may not exist yet.
+    pub peer: Option<UserId>,
+}
+
+/// Something done in a conversation.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Act {
+    Send(Send),
+    Contact { on: bool },
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Send {
+    pub body: Json,
+    /// As the sender gave it.
+    pub key: Option<Name>,
+    /// Of conversation, sender and key. Random for a send without a key, so that the gateway can retry it.
+    pub digest: [u8; 16],
+    pub after: Option<[u8; 16]>,
+    pub reply_to_seq: Option<u64>,
+}
+
+impl Command {
+    pub fn lane(&self, actor: &UserId, lanes: Lanes) -> u16 {
+        match self {
+            Self::In(target, _) => lanes.of_conversation(target.conversation),
+            Self::Settings { .. } | Self::Quota(..) => lanes.of_user(actor),
+        }
+    }
+
+    /// Roughly.
+    pub fn bytes(&self) -> usize {
+        match self {
+            Self::In(_, Act::Send(send)) => 128 + send.body.text().len(),
+            _ => 128,
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Outcome {
+    Done,
+    Sent(Sent),
+    Settings(Settings),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Refusal {
+    pub code: ErrorCode,
+    pub message: String,
+    pub field: Option<String>,
+}
+
+impl From<Error> for Refusal {
+    fn from(Error { code, message, field, .. }: Error) -> Self {
+        Self { code, message, field }
+    }
+}
+
+impl From<Refusal> for Error {
+    fn from(Refusal { code, message, field }: Refusal) -> Self {
+        Self { field, ..code.because(message) }
+    }
+}
+
+/// A commit has reached the tables. A lane also repeats its place, with `previous` equal to
+/// `sequence` and no deliveries, so that a follower notices when it has missed the last one.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Committed {
+    pub lane: u16,
+    pub previous: u64,
+    pub sequence: u64,
+    pub news: Arc<News>,
+}
+
+impl Topic for Committed {
+    const NAME: &'static str = "committed";
+    const BACKLOG: usize = 256;
+}

@@ -1,0 +1,77 @@
+//! A gateway has one report in flight to each shard and learns everything from the replies, so
+//! nothing can arrive out of order. After any failure it starts a new session and tells all again.
+
+use std::{sync::Arc, time::Duration};
+
+use serde::{Deserialize, Serialize};
+use tidings_protocol::{PresenceState, UserId};
+use tidings_schema::Privacy;
+
+use crate::{Request, Topic};
+
+/// A gateway reports at least this often.
+pub const HEARTBEAT: Duration = Duration::from_secs(1);
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Report {
+    pub gateway: u64,
+    /// Rises with each fresh start.
+    pub session: u64,
+    /// Counts from zero within a session.
+    pub number: u64,
+    pub changes: Vec<Change>,
+    /// The gateway has told all that it has.
+    pub complete: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Change {
+    /// `Offline` means that it has closed.
+    Connection {
+        user: UserId,
+        id: u64,
+        state: PresenceState,
+        since: u64,
+    },
+    Watch {
+        user: UserId,
+        on: bool,
+    },
+}
+
+impl Request for Report {
+    const SERVICE: &'static str = "presence";
+    /// `None` if the owner has not seen the session's earlier reports.
+    type Reply = Option<Briefing>;
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Briefing {
+    pub notices: Vec<Notice>,
+    /// Connections to close, because their user has too many.
+    pub evictions: Vec<(UserId, u64)>,
+    pub more: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Notice {
+    pub user: UserId,
+    pub state: PresenceState,
+    pub last_seen: Option<u64>,
+    /// The owner is new, and the user's gateway may not have reported yet: keep what is known.
+    pub provisional: bool,
+    /// Sent for a new watch, and when it changes.
+    pub privacy: Option<Arc<Privacy>>,
+}
+
+/// Asks a gateway, or all of them, to report now. If it is lost, the heartbeat does the same.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Poke {
+    pub shard: u16,
+    pub gateway: Option<u64>,
+}
+
+impl Topic for Poke {
+    const NAME: &'static str = "poke";
+    const BACKLOG: usize = 4096;
+}

@@ -1,0 +1,85 @@
+//! What the bus needs in order to reach other processes.
+
+use std::{sync::Arc, time::Duration};
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use serde::{Serialize, de::DeserializeOwned};
+use tokio_util::sync::DropGuard;
+
+use crate::Journal;
+
+/// The first byte of every message between processes.
+const VERSION: u8 = 1;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Address {
+    pub service: &'static str,
+    pub shard: u16,
+}
+
+/// The request may or may not have been acted on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Unanswered {
+    #[error("no node serves it now")]
+    NoOwner,
+    #[error("its owner is overloaded")]
+    Busy,
+    #[error("its owner did not answer in time")]
+    TimedOut,
+}
+
+/// Takes the reply. Dropping it answers [`Unanswered::NoOwner`].
+pub type Replier = Box<dyn FnOnce(Bytes) + Send>;
+
+#[async_trait]
+pub trait Network: Send + Sync {
+    /// Calls from one process to one address arrive in order, or not at all.
+    async fn call(
+        &self,
+        address: Address,
+        request: Bytes,
+        timeout: Duration,
+    ) -> Result<Bytes, Unanswered>;
+
+    /// Hands calls to `handler` until the guard is dropped.
+    fn serve(
+        &self,
+        address: Address,
+        handler: Box<dyn Fn(Bytes, Replier) + Send + Sync>,
+    ) -> DropGuard;
+
+    /// Tells the other processes, without waiting. A message may be lost; a huge one always is.
+    fn publish(&self, topic: &'static str, message: Bytes);
+
+    /// Hands what other processes publish to `handler`, for the life of the process.
+    fn subscribe(&self, topic: &'static str, handler: Box<dyn Fn(Bytes) + Send + Sync>);
+
+    fn journal(&self, lane: u16) -> Arc<dyn Journal>;
+
+    /// A line about a working network, or what is wrong with it. Answers within a few seconds.
+    async fn probe(&self) -> Result<String, String>;
+}
+
+pub(crate) fn encode(message: &impl Serialize) -> Bytes {
+    postcard::to_extend(message, vec![VERSION])
+        .expect("messages have no sequence of unknown length")
+        .into()
+}
+
+pub(crate) fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, String> {
+    match bytes.split_first() {
+        Some((&VERSION, message)) => {
+            postcard::from_bytes(message).map_err(|cause| format!("a damaged message: {cause}"))
+        }
+        Some((version, _)) => Err(format!(
+            "a message of version {version}, not {VERSION}: run one release on all nodes"
+        )),
+        None => Err("an empty message".into()),
+    }
+}
+
+/// For messages that can only be passed over; their senders time out or notice the gap.
+pub(crate) fn decode_or_log<T: DeserializeOwned>(bytes: &[u8]) -> Option<T> {
+    decode(bytes).inspect_err(|what| tracing::error!("another node sent {what}")).ok()
+}

@@ -1,0 +1,107 @@
+//! A request to the owner of a shard, and its reply.
+
+use std::{any::Any, collections::HashMap, time::Duration};
+
+use parking_lot::RwLock;
+use serde::{Serialize, de::DeserializeOwned};
+use tokio::sync::{mpsc, oneshot};
+use tokio_util::sync::DropGuard;
+
+use crate::{
+    Address, Bus, Unanswered,
+    network::{Replier, decode_or_log, encode},
+};
+
+/// A connection has at most one request at each service, so this many can be busy on a shard at once.
+const WAITING_REQUESTS: usize = 65_536;
+
+pub trait Request: Serialize + DeserializeOwned + Send + 'static {
+    const SERVICE: &'static str;
+    type Reply: Serialize + DeserializeOwned + Send + 'static;
+}
+
+type Queue<R> = mpsc::Sender<(R, Responder<R>)>;
+
+/// The queues of the shards that this process serves.
+pub(crate) type Services = RwLock<HashMap<Address, Box<dyn Any + Send + Sync>>>;
+
+/// Dropping it tells the caller that there is no owner.
+pub struct Responder<R: Request>(Route<R::Reply>);
+
+enum Route<T> {
+    Local(oneshot::Sender<T>),
+    Remote(Replier),
+}
+
+impl<R: Request> Responder<R> {
+    pub fn reply(self, reply: R::Reply) {
+        match self.0 {
+            Route::Local(caller) => drop(caller.send(reply)),
+            Route::Remote(replier) => replier(encode(&reply)),
+        }
+    }
+}
+
+/// A shard's requests, in the order in which they arrived. It is served until this is dropped.
+pub struct Inbox<R: Request> {
+    requests: mpsc::Receiver<(R, Responder<R>)>,
+    _remote: Option<DropGuard>,
+}
+
+impl<R: Request> Inbox<R> {
+    pub async fn next(&mut self) -> Option<(R, Responder<R>)> {
+        self.requests.recv().await
+    }
+
+    pub fn waiting(&mut self) -> Option<(R, Responder<R>)> {
+        self.requests.try_recv().ok()
+    }
+}
+
+impl Bus {
+    pub fn serve<R: Request>(&self, shard: u16) -> Inbox<R> {
+        let address = Address { service: R::SERVICE, shard };
+        let (queue, requests) = mpsc::channel(WAITING_REQUESTS);
+        self.0.services.write().insert(address, Box::new(Queue::<R>::clone(&queue)));
+        let handler = move |bytes: bytes::Bytes, replier| {
+            if let Some(request) = decode_or_log(&bytes) {
+                drop(queue.try_send((request, Responder(Route::Remote(replier)))));
+            }
+        };
+        Inbox {
+            requests,
+            _remote: self.network().map(|network| network.serve(address, Box::new(handler))),
+        }
+    }
+
+    /// `timeout` applies to an owner in another process: one in this process answers or is dropped.
+    pub async fn call<R: Request>(
+        &self,
+        shard: u16,
+        request: R,
+        timeout: Duration,
+    ) -> Result<R::Reply, Unanswered> {
+        let address = Address { service: R::SERVICE, shard };
+        let (caller, reply) = oneshot::channel();
+        let call = (request, Responder(Route::Local(caller)));
+        let queued = match self
+            .0
+            .services
+            .read()
+            .get(&address)
+            .and_then(|queue| queue.downcast_ref::<Queue<R>>())
+        {
+            Some(queue) => queue.try_send(call),
+            None => Err(mpsc::error::TrySendError::Closed(call)),
+        };
+        match queued {
+            Ok(()) => reply.await.map_err(|_| Unanswered::NoOwner),
+            Err(mpsc::error::TrySendError::Full(_)) => Err(Unanswered::Busy),
+            Err(mpsc::error::TrySendError::Closed((request, _))) => {
+                let network = self.network().ok_or(Unanswered::NoOwner)?;
+                let reply = network.call(address, encode(&request), timeout).await?;
+                decode_or_log(&reply).ok_or(Unanswered::NoOwner)
+            }
+        }
+    }
+}

@@ -1,0 +1,75 @@
+//! What a lane decides in one step.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use tidings_protocol::{EventId, UserId};
+
+use crate::{
+    Event, Retention,
+    record::{Message, Overrides},
+    row::Row,
+};
+
+/// Applying a commit never reads, so a replay or a deposed owner's late write changes nothing.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Commit {
+    /// The rows' write timestamp: microseconds, strictly rising in a lane.
+    pub stamp: u64,
+    /// At most one for each key.
+    pub rows: Vec<Row>,
+    pub news: Arc<News>,
+}
+
+/// What the rest of the system hears of a commit.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct News {
+    pub last_id: EventId,
+    pub retention: Retention,
+    /// In id order.
+    pub deliveries: Vec<Delivery>,
+    pub changes: Vec<Change>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Delivery {
+    pub id: EventId,
+    pub recipients: Recipients,
+    pub event: Event,
+    /// What the event points at, so that live delivery reads nothing.
+    pub message: Option<Message>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Recipients {
+    Users(Arc<[UserId]>),
+}
+
+/// Stored state that another service keeps a copy of.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Change {
+    /// Who may see this user's presence.
+    Privacy(UserId),
+    Quotas(UserId, Overrides),
+}
+
+/// How far a lane's commits have reached the tables.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Checkpoint {
+    /// The last commit's place in the lane's journal.
+    pub sequence: u64,
+    pub stamp: u64,
+    pub last_id: EventId,
+    pub retention: Retention,
+}
+
+impl Commit {
+    pub fn checkpoint(&self, sequence: u64) -> Checkpoint {
+        Checkpoint {
+            sequence,
+            stamp: self.stamp,
+            last_id: self.news.last_id,
+            retention: self.news.retention.clone(),
+        }
+    }
+}

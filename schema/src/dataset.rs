@@ -1,0 +1,72 @@
+//! What is fixed when the data is created, and which cursors belong to it.
+
+use serde::{Deserialize, Serialize};
+use tidings_protocol::EventId;
+
+use crate::{Cursor, Lanes, ids::first_id_at};
+
+/// A client that stays away for more restarts than this gets `reset`.
+const REMEMBERED_EPOCHS: usize = 1000;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Dataset {
+    pub lanes: Lanes,
+    /// No id is lower, so no reader looks further back.
+    pub created: EventId,
+    pub epoch: u32,
+    /// Where earlier epochs ended, oldest first.
+    ended: Vec<Cursor>,
+}
+
+impl Dataset {
+    pub fn new(lanes: Lanes, epoch: u32, now_ms: u64) -> Self {
+        Self { lanes, created: first_id_at(now_ms), epoch, ended: Vec::new() }
+    }
+
+    /// The place before everything.
+    pub fn origin(&self) -> Cursor {
+        self.place(self.lanes.all().map(|_| self.created))
+    }
+
+    pub fn place(&self, ids: impl IntoIterator<Item = EventId>) -> Cursor {
+        Cursor::new(self.epoch, ids)
+    }
+
+    /// Ends the current epoch at `end`. If the data was put back from a copy, cursors from after
+    /// the copy are beyond that end or of an epoch never heard of, though their ids may come again.
+    pub fn open_epoch(&mut self, epoch: u32, end: impl IntoIterator<Item = EventId>) {
+        self.ended.push(self.place(end));
+        self.ended.drain(..self.ended.len().saturating_sub(REMEMBERED_EPOCHS));
+        self.epoch = epoch;
+    }
+
+    /// The same place in the current epoch, if the history that the cursor saw is still this one.
+    pub fn honour(&self, mut cursor: Cursor) -> Option<Cursor> {
+        let continues = cursor.epoch == self.epoch
+            || self.ended.iter().any(|end| end.epoch == cursor.epoch && end.covers(&cursor));
+        cursor.epoch = self.epoch;
+        (continues && cursor.lanes().len() == usize::from(self.lanes.count())).then_some(cursor)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const NOW: u64 = 1_798_200_000_000;
+
+    #[test]
+    fn a_copy_put_back_honours_only_what_it_holds() {
+        let mut data = Dataset::new(Lanes::ONE, 1, NOW);
+        let at = |data: &Dataset, ms| data.place([first_id_at(NOW + ms)]);
+        let (before_copy, after_copy) = (at(&data, 10), at(&data, 11));
+        let mut copy = data.clone();
+        data.open_epoch(2, [first_id_at(NOW + 20)]);
+        assert_eq!(data.honour(after_copy.clone()), Some(at(&data, 11)));
+
+        copy.open_epoch(3, [first_id_at(NOW + 10)]);
+        assert_eq!(copy.honour(before_copy), Some(at(&copy, 10)));
+        assert_eq!(copy.honour(after_copy), None);
+        assert_eq!(copy.honour(at(&data, 5)), None);
+    }
+}

@@ -1,0 +1,190 @@
+//! The one shape that every table has, so that backends hold no rules.
+
+use std::{marker::PhantomData, ops::Bound};
+
+use bytes::Bytes;
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use tidings_protocol::{ConversationId, EventId, Name};
+
+use crate::tables::Table;
+
+/// The first byte of every stored value.
+const RECORD_VERSION: u8 = 1;
+
+/// One column of a key. Numbers are below 2^63; the others sort by their bytes.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub enum Part {
+    None,
+    Number(u64),
+    Text(Name),
+    Id([u8; 16]),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum PartType {
+    None,
+    Number,
+    Text,
+    Id,
+}
+
+/// Rows that are stored together and read in order.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct PartitionKey {
+    pub table: Table,
+    pub owner: Part,
+    /// Keeps a partition bounded. Zero in a table without buckets.
+    pub bucket: u32,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Key {
+    pub partition: PartitionKey,
+    pub item: Part,
+}
+
+/// A write. It is absolute, so doing it again changes nothing.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Row {
+    pub key: Key,
+    /// `None` deletes.
+    pub value: Option<Bytes>,
+    /// Unix milliseconds, honoured to the second.
+    pub expires_at: Option<u64>,
+}
+
+impl Row {
+    pub fn expiring(self, expires_at: Option<u64>) -> Self {
+        Self { expires_at, ..self }
+    }
+}
+
+/// Which rows of a partition to read.
+#[derive(Clone, Debug)]
+pub struct Range {
+    pub low: Bound<Part>,
+    pub high: Bound<Part>,
+    pub descending: bool,
+    pub limit: usize,
+}
+
+impl Range {
+    pub fn first(limit: usize) -> Self {
+        Self { low: Bound::Unbounded, high: Bound::Unbounded, descending: false, limit }
+    }
+
+    pub fn last(limit: usize) -> Self {
+        Self { descending: true, ..Self::first(limit) }
+    }
+
+    pub fn above(self, item: Option<impl Into<Part>>) -> Self {
+        Self { low: item.map_or(Bound::Unbounded, |item| Bound::Excluded(item.into())), ..self }
+    }
+
+    pub fn from(self, item: impl Into<Part>) -> Self {
+        Self { low: Bound::Included(item.into()), ..self }
+    }
+
+    pub fn through(self, item: impl Into<Part>) -> Self {
+        Self { high: Bound::Included(item.into()), ..self }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        use Bound::{Excluded, Included};
+        self.limit == 0
+            || match (&self.low, &self.high) {
+                (Included(low), Included(high)) => low > high,
+                (Included(low) | Excluded(low), Included(high) | Excluded(high)) => low >= high,
+                _ => false,
+            }
+    }
+}
+
+/// A partition whose items are `I` and whose values are `T`.
+pub struct Partition<I, T> {
+    pub key: PartitionKey,
+    types: PhantomData<fn() -> (I, T)>,
+}
+
+impl<I: Item, T> Partition<I, T> {
+    pub(crate) fn new(table: Table, owner: impl Into<Part>, bucket: u32) -> Self {
+        Self { key: PartitionKey { table, owner: owner.into(), bucket }, types: PhantomData }
+    }
+
+    pub fn at(self, item: I) -> Slot<T> {
+        Slot { key: Key { partition: self.key, item: item.into() }, value: PhantomData }
+    }
+}
+
+/// The address of one value of type `T`.
+pub struct Slot<T> {
+    pub key: Key,
+    value: PhantomData<fn() -> T>,
+}
+
+impl<T: Serialize> Slot<T> {
+    pub fn put(self, record: &T) -> Row {
+        let mut bytes = Vec::with_capacity(64);
+        bytes.push(RECORD_VERSION);
+        let bytes =
+            postcard::to_extend(record, bytes).expect("records have no sequence of unknown length");
+        Row { key: self.key, value: Some(bytes.into()), expires_at: None }
+    }
+
+    pub fn delete(self) -> Row {
+        Row { key: self.key, value: None, expires_at: None }
+    }
+
+    pub fn put_or_delete(self, record: Option<&T>) -> Row {
+        match record {
+            Some(record) => self.put(record),
+            None => self.delete(),
+        }
+    }
+}
+
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum Unreadable {
+    #[error("a record has version {0}, which a newer Tidings wrote: upgrade this one")]
+    Newer(u8),
+    #[error("a record is damaged")]
+    Damaged,
+}
+
+pub fn decode<T: DeserializeOwned>(value: &[u8]) -> Result<T, Unreadable> {
+    match value.split_first() {
+        Some((&RECORD_VERSION, record)) => {
+            postcard::from_bytes(record).map_err(|_| Unreadable::Damaged)
+        }
+        Some((&version, _)) if version > RECORD_VERSION => Err(Unreadable::Newer(version)),
+        _ => Err(Unreadable::Damaged),
+    }
+}
+
+/// What a partition can be sorted by.
+pub trait Item: Into<Part> {
+    fn from_part(part: Part) -> Option<Self>;
+}
+
+macro_rules! item {
+    ($type:ty: $value:pat => $part:expr, $pattern:pat => $back:expr) => {
+        impl From<$type> for Part {
+            fn from($value: $type) -> Self {
+                $part
+            }
+        }
+
+        impl Item for $type {
+            fn from_part(part: Part) -> Option<Self> {
+                if let $pattern = part { Some($back) } else { None }
+            }
+        }
+    };
+}
+
+item!((): () => Part::None, Part::None => ());
+item!(u64: number => Part::Number(number), Part::Number(number) => number);
+item!(EventId: id => Part::Number(id.0), Part::Number(number) => EventId(number));
+item!(Name: name => Part::Text(name), Part::Text(name) => name);
+item!([u8; 16]: bytes => Part::Id(bytes), Part::Id(bytes) => bytes);
+item!(ConversationId: id => Part::Id(id.0.into_bytes()), Part::Id(bytes) => ConversationId(uuid::Uuid::from_bytes(bytes)));

@@ -1,0 +1,159 @@
+//! Every table, and where in it each record lives.
+
+use serde::{Deserialize, Serialize};
+use tidings_protocol::{ConversationId, EventId, Name, UserId};
+use xxhash_rust::xxh3::xxh3_64;
+
+use crate::{
+    Checkpoint, Dataset, Event, ids,
+    record::{Info, Membership, Message, Overrides, SavedCursor, SentKey, Settings},
+    row::{PartType, Partition, Slot},
+};
+
+/// A backend that cannot write a commit atomically finishes each stage before the next. Readers
+/// start from a later stage and follow it to an earlier one, so they never meet a hole.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Stage {
+    Content,
+    State,
+    Checkpoint,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Buckets {
+    None,
+    /// Divide one owner's rows.
+    Numbered,
+    /// Spans of time, of which only the newest is written.
+    Timed,
+}
+
+pub struct Column {
+    pub name: &'static str,
+    pub r#type: PartType,
+}
+
+pub struct Shape {
+    pub name: &'static str,
+    pub owner: Column,
+    pub buckets: Buckets,
+    /// Its type is `None` in a table with one row per partition.
+    pub item: Column,
+    pub stage: Stage,
+}
+
+macro_rules! tables {
+    ($($table:ident $name:literal ($owner:literal $owner_type:ident, $buckets:ident) $item:literal $item_type:ident, $stage:ident;)*) => {
+        /// Logs name a table by its position here: add new ones at the end.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+        pub enum Table {
+            $($table,)*
+        }
+
+        impl Table {
+            pub const ALL: &[Self] = &[$(Self::$table),*];
+
+            pub fn shape(self) -> &'static Shape {
+                match self {
+                    $(Self::$table => &Shape {
+                        name: $name,
+                        owner: Column { name: $owner, r#type: PartType::$owner_type },
+                        buckets: Buckets::$buckets,
+                        item: Column { name: $item, r#type: PartType::$item_type },
+                        stage: Stage::$stage,
+                    },)*
+                }
+            }
+        }
+    };
+}
+
+tables! {
+    Dataset "dataset" ("id" Number, None) "" None, State;
+    Checkpoints "checkpoints" ("lane" Number, None) "" None, Checkpoint;
+    Conversations "conversations" ("conversation" Id, None) "" None, Content;
+    Memberships "memberships" ("user_id" Text, Numbered) "conversation" Id, State;
+    Messages "messages" ("conversation" Id, Numbered) "seq" Number, Content;
+    Inbox "inbox" ("user_id" Text, Timed) "id" Number, Content;
+    SentKeys "sent_keys" ("digest" Id, None) "" None, Content;
+    Contacts "contacts" ("user_id" Text, None) "contact" Text, State;
+    Settings "settings" ("user_id" Text, None) "" None, State;
+    Quotas "quotas" ("shard" Number, None) "user_id" Text, State;
+    Cursors "cursors" ("user_id" Text, None) "device" Id, State;
+    LastSeen "last_seen" ("user_id" Text, None) "" None, State;
+}
+
+/// Messages in one partition of a conversation's history.
+pub const HISTORY_BUCKET: u64 = 1024;
+pub const QUOTA_SHARDS: u64 = 16;
+
+/// About six days: few enough partitions that reading a month's inbox takes six queries.
+pub fn time_bucket(id: EventId) -> u32 {
+    (id.0 >> (22 + 29)) as u32
+}
+
+pub fn dataset() -> Slot<Dataset> {
+    Partition::new(Table::Dataset, 0, 0).at(())
+}
+
+pub fn checkpoint(lane: u16) -> Slot<Checkpoint> {
+    Partition::new(Table::Checkpoints, u64::from(lane), 0).at(())
+}
+
+pub fn info(conversation: ConversationId) -> Slot<Info> {
+    Partition::new(Table::Conversations, conversation, 0).at(())
+}
+
+pub fn memberships(user: &UserId) -> Partition<ConversationId, Membership> {
+    Partition::new(Table::Memberships, user.clone(), 0)
+}
+
+pub fn membership(user: &UserId, conversation: ConversationId) -> Slot<Membership> {
+    memberships(user).at(conversation)
+}
+
+/// The partition of a conversation's history that holds `seq`.
+pub fn history(conversation: ConversationId, seq: u64) -> Partition<u64, Message> {
+    Partition::new(Table::Messages, conversation, (seq / HISTORY_BUCKET) as u32)
+}
+
+pub fn message(conversation: ConversationId, seq: u64) -> Slot<Message> {
+    history(conversation, seq).at(seq)
+}
+
+pub fn inbox(user: &UserId, bucket: u32) -> Partition<EventId, Event> {
+    Partition::new(Table::Inbox, user.clone(), bucket)
+}
+
+pub fn sent_key(digest: [u8; 16]) -> Slot<SentKey> {
+    Partition::new(Table::SentKeys, digest, 0).at(())
+}
+
+pub fn contacts(user: &UserId) -> Partition<UserId, ()> {
+    Partition::new(Table::Contacts, user.clone(), 0)
+}
+
+pub fn settings(user: &UserId) -> Slot<Settings> {
+    Partition::new(Table::Settings, user.clone(), 0).at(())
+}
+
+pub fn quotas(shard: u64) -> Partition<UserId, Overrides> {
+    Partition::new(Table::Quotas, shard, 0)
+}
+
+pub fn overrides(user: &UserId) -> Slot<Overrides> {
+    quotas(xxh3_64(user.as_bytes()) % QUOTA_SHARDS).at(user.clone())
+}
+
+pub fn cursors(user: &UserId) -> Partition<[u8; 16], SavedCursor> {
+    Partition::new(Table::Cursors, user.clone(), 0)
+}
+
+/// Connections that name no device share one saved cursor.
+pub fn cursor(user: &UserId, device: Option<&Name>) -> Slot<SavedCursor> {
+    cursors(user).at(ids::digest(&[device.map_or(&[], |name| name.as_bytes())]))
+}
+
+pub fn last_seen(user: &UserId) -> Slot<u64> {
+    Partition::new(Table::LastSeen, user.clone(), 0).at(())
+}

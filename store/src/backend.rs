@@ -1,0 +1,36 @@
+use async_trait::async_trait;
+use bytes::Bytes;
+use tidings_schema::row::{Key, Part, PartitionKey, Range, Row, Unreadable};
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+/// For operators. It never holds a stored value.
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum Error {
+    /// After a failed write, any of its rows may or may not be stored.
+    #[error("{0}")]
+    Unavailable(String),
+    #[error(transparent)]
+    Unreadable(#[from] Unreadable),
+}
+
+/// What `tests/conformance` holds every backend to.
+#[async_trait]
+pub trait Backend: Send + Sync {
+    /// One entry per key, in order. Deleted and expired rows are absent, here and in `scan`.
+    async fn get(&self, keys: Vec<Key>) -> Result<Vec<Option<Bytes>>>;
+
+    /// Exactly `range.limit` rows unless there are no more. The range is not empty.
+    async fn scan(&self, partition: PartitionKey, range: Range) -> Result<Vec<(Part, Bytes)>>;
+
+    /// Returns once the rows would survive a power loss and every later read sees them. No row is
+    /// visible before all those of earlier stages are. Keys are distinct. `stamp` is in microseconds:
+    /// where writes can overtake one another, the higher stamp wins.
+    async fn apply(&self, rows: &[&Row], stamp: u64) -> Result<()>;
+
+    /// What `tidings health` calls this backend.
+    fn name(&self) -> &'static str;
+
+    /// A line about a working backend, or what is wrong with it. Answers within a few seconds.
+    async fn probe(&self) -> Result<String>;
+}

@@ -1,0 +1,124 @@
+//! Rows as bytes: keys that sort as their parts do, values with their expiry, and log records.
+
+use std::ops::Bound;
+
+use bytes::{Buf, BufMut, Bytes};
+use smallvec::SmallVec;
+use tidings_idgen::EPOCH_MS;
+use tidings_schema::{
+    row::{Part, PartType, PartitionKey, Range, Row},
+    tables::{Buckets, Table},
+};
+
+/// Inline at the usual sizes, so that comparing keys follows no pointer.
+pub type RawKey = SmallVec<[u8; 40]>;
+
+const NEVER: u32 = 0;
+const EXPIRY_BYTES: usize = 4;
+
+pub fn key(partition: &PartitionKey, item: &Part) -> RawKey {
+    let buckets = partition.table.shape().buckets;
+    let mut key = RawKey::new();
+    // Time first, so that compaction leaves finished buckets alone.
+    if buckets == Buckets::Timed {
+        key.extend_from_slice(&partition.bucket.to_be_bytes());
+    }
+    if let Part::Text(name) = &partition.owner {
+        key.push(name.len() as u8);
+    }
+    push_part(&mut key, &partition.owner);
+    if buckets == Buckets::Numbered {
+        key.extend_from_slice(&partition.bucket.to_be_bytes());
+    }
+    push_part(&mut key, item);
+    key
+}
+
+fn push_part(key: &mut RawKey, part: &Part) {
+    match part {
+        Part::None => {}
+        Part::Number(number) => key.extend_from_slice(&number.to_be_bytes()),
+        Part::Text(name) => key.extend_from_slice(name.as_bytes()),
+        Part::Id(bytes) => key.extend_from_slice(bytes),
+    }
+}
+
+/// The keys that a scan covers.
+pub struct Span {
+    low: Bound<RawKey>,
+    high: Bound<RawKey>,
+    prefix_bytes: usize,
+    item: PartType,
+}
+
+impl Span {
+    pub fn new(partition: &PartitionKey, range: &Range) -> Self {
+        let prefix = key(partition, &Part::None);
+        let bound = |bound: &Bound<Part>, filler: &[u8]| match bound {
+            Bound::Unbounded => Bound::Included(prefix.iter().chain(filler).copied().collect()),
+            bound => bound.as_ref().map(|item| key(partition, item)),
+        };
+        // Above every item: no text holds this byte, and other items are shorter.
+        let (low, high) = (bound(&range.low, &[]), bound(&range.high, &[0xFF; 17]));
+        Self { low, high, prefix_bytes: prefix.len(), item: partition.table.shape().item.r#type }
+    }
+
+    pub fn bounds(&self) -> (Bound<&[u8]>, Bound<&[u8]>) {
+        (self.low.as_ref().map(|key| &key[..]), self.high.as_ref().map(|key| &key[..]))
+    }
+
+    pub fn item(&self, key: &[u8]) -> Option<Part> {
+        let bytes = key.get(self.prefix_bytes..)?;
+        Some(match self.item {
+            PartType::None => Part::None,
+            PartType::Number => Part::Number(u64::from_be_bytes(bytes.try_into().ok()?)),
+            PartType::Text => Part::Text(str::from_utf8(bytes).ok()?.parse().ok()?),
+            PartType::Id => Part::Id(bytes.try_into().ok()?),
+        })
+    }
+}
+
+/// A stored value starts with its expiry in seconds.
+pub fn has_expired(mut stored: &[u8], now_ms: u64) -> bool {
+    stored
+        .try_get_u32()
+        .is_ok_and(|expiry| expiry != NEVER && EPOCH_MS + u64::from(expiry) * 1000 <= now_ms)
+}
+
+pub fn live_value(stored: Bytes, now_ms: u64) -> Option<Bytes> {
+    (!has_expired(&stored, now_ms)).then(|| stored.slice(EXPIRY_BYTES.min(stored.len())..))
+}
+
+/// Each row is its table, key and stored value; an empty value deletes. Records can be joined.
+pub fn record(rows: &[&Row]) -> Vec<u8> {
+    let mut record = Vec::with_capacity(
+        rows.iter().map(|row| 48 + row.value.as_ref().map_or(0, Bytes::len)).sum(),
+    );
+    for row in rows {
+        let key = key(&row.key.partition, &row.key.item);
+        record.put_u8(row.key.partition.table as u8);
+        record.put_u16(key.len() as u16);
+        record.put_u32(row.value.as_ref().map_or(0, |value| (EXPIRY_BYTES + value.len()) as u32));
+        record.put_slice(&key);
+        if let Some(value) = &row.value {
+            let seconds = |ms: u64| {
+                ms.saturating_sub(EPOCH_MS).div_ceil(1000).clamp(1, u32::MAX.into()) as u32
+            };
+            record.put_u32(row.expires_at.map_or(NEVER, seconds));
+            record.put_slice(value);
+        }
+    }
+    record
+}
+
+/// The rows of a record that passed its checksum. Values share the record's memory.
+pub fn rows(record: &Bytes) -> impl Iterator<Item = (Table, RawKey, Option<Bytes>)> {
+    let mut rest = &record[..];
+    std::iter::from_fn(move || {
+        let table = *Table::ALL.get(usize::from(rest.try_get_u8().ok()?))?;
+        let (key_bytes, value_bytes) = (rest.try_get_u16().ok()?, rest.try_get_u32().ok()?);
+        let key = rest.split_off(..usize::from(key_bytes))?;
+        let value = rest.split_off(..value_bytes as usize)?;
+        Some((table, RawKey::from_slice(key), (!value.is_empty()).then(|| record.slice_ref(value))))
+    })
+}

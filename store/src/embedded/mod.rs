@@ -1,0 +1,150 @@
+//! The backend for one machine.
+//!
+//! A commit is one fsynced append to a sequential log. Its rows then wait in memory, where reads
+//! find them and repeated writes to a key merge, and go to fjall in large sorted runs. Writing each
+//! row through fjall's own journal and memtable costs several times as much.
+
+mod codec;
+mod folder;
+mod log;
+mod recent;
+mod trees;
+mod writer;
+
+use std::{fmt::Display, path::Path, sync::Arc};
+
+use async_trait::async_trait;
+use bytes::Bytes;
+pub use folder::OpenError;
+use parking_lot::{Mutex, RwLock};
+use tidings_idgen::Clock;
+use tidings_schema::row::{Key, Part, PartitionKey, Range, Row, Unreadable};
+
+use self::{folder::Folder, log::Log, recent::Layers, trees::Trees, writer::Writer};
+use crate::{Backend, Error, Result};
+
+/// The log's size at which its rows move to fjall. It bounds memory and the replay at start.
+const SEGMENT_BYTES: u64 = 32 << 20;
+
+pub struct Embedded {
+    writer: Writer,
+    shared: Arc<Shared>,
+}
+
+struct Shared {
+    layers: RwLock<Layers>,
+    trees: Trees,
+    clock: Clock,
+    /// Why the last write failed, if it did.
+    fault: Mutex<Option<Error>>,
+    /// Last, so that the lock outlives everything that writes.
+    folder: Folder,
+}
+
+impl Embedded {
+    /// Opens or creates a data folder, and keeps it locked until dropped.
+    pub fn open(path: &Path, clock: Clock) -> std::result::Result<Self, OpenError> {
+        Self::open_with(path, clock, SEGMENT_BYTES)
+    }
+
+    /// With small segments, a test reaches every layer with little data.
+    pub fn open_with(
+        path: &Path,
+        clock: Clock,
+        segment_bytes: u64,
+    ) -> std::result::Result<Self, OpenError> {
+        let folder = Folder::lock(path)?;
+        let failed = |cause: &dyn Display| OpenError::Unusable {
+            path: path.into(),
+            cause: cause.to_string(),
+        };
+        let trees = Trees::open(&path.join("tables"), clock).map_err(|cause| failed(&cause))?;
+        let mut layers = Layers::default();
+        let log = Log::open(&path.join("log"), |record| layers.active.insert(&record))
+            .map_err(|cause| failed(&cause))?;
+        let shared = Arc::new(Shared {
+            layers: RwLock::new(layers),
+            trees,
+            clock,
+            fault: Mutex::new(None),
+            folder,
+        });
+        let writer =
+            Writer::start(log, shared.clone(), segment_bytes).map_err(|cause| failed(&cause))?;
+        Ok(Self { writer, shared })
+    }
+
+    /// Reads may wait for the disk, so they stay off the socket threads.
+    async fn read<T: Send + 'static>(
+        &self,
+        read: impl FnOnce(&Shared) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let shared = self.shared.clone();
+        tokio::task::spawn_blocking(move || read(&shared))
+            .await
+            .map_err(|cause| self.shared.failed("read", &cause))?
+    }
+}
+
+impl Shared {
+    fn failed(&self, verb: &str, cause: &dyn Display) -> Error {
+        Error::Unavailable(format!(
+            "cannot {verb} the data folder {}: {cause}",
+            self.folder.path().display()
+        ))
+    }
+
+    fn get(&self, key: &Key, now_ms: u64) -> Result<Option<Bytes>> {
+        let (table, key) = (key.partition.table, codec::key(&key.partition, &key.item));
+        let recent = self.layers.read().get(table, &key);
+        let stored = match recent {
+            Some(written) => written,
+            None => self.trees.get(table, &key).map_err(|cause| self.failed("read", &cause))?,
+        };
+        Ok(stored.and_then(|stored| codec::live_value(stored, now_ms)))
+    }
+
+    fn scan(&self, partition: &PartitionKey, range: &Range) -> Result<Vec<(Part, Bytes)>> {
+        let now_ms = self.clock.now_ms();
+        let span = codec::Span::new(partition, range);
+        let recent = self.layers.read().scan(partition.table, &span, range, now_ms);
+        let mut fault = None;
+        let settled = self.trees.scan(partition.table, &span, range.descending);
+        let settled = settled.map_while(|row| row.map_err(|cause| fault = Some(cause)).ok());
+        let rows = recent::merge(recent.into_iter(), settled, range.descending)
+            .filter_map(|(key, stored)| Some((key, codec::live_value(stored?, now_ms)?)))
+            .take(range.limit)
+            .map(|(key, value)| Ok((span.item(&key).ok_or(Unreadable::Damaged)?, value)))
+            .collect();
+        fault.map_or(rows, |cause| Err(self.failed("read", &cause)))
+    }
+}
+
+#[async_trait]
+impl Backend for Embedded {
+    async fn get(&self, keys: Vec<Key>) -> Result<Vec<Option<Bytes>>> {
+        self.read(move |shared| {
+            let now_ms = shared.clock.now_ms();
+            keys.iter().map(|key| shared.get(key, now_ms)).collect()
+        })
+        .await
+    }
+
+    async fn scan(&self, partition: PartitionKey, range: Range) -> Result<Vec<(Part, Bytes)>> {
+        self.read(move |shared| shared.scan(&partition, &range)).await
+    }
+
+    /// Writes are atomic and never overtake one another, so stages and stamps do not matter here.
+    async fn apply(&self, rows: &[&Row], _stamp: u64) -> Result<()> {
+        self.writer.write(codec::record(rows)).await
+    }
+
+    fn name(&self) -> &'static str {
+        "disk"
+    }
+
+    async fn probe(&self) -> Result<String> {
+        let fault = self.shared.fault.lock().clone();
+        fault.map_or_else(|| Ok(self.shared.folder.path().display().to_string()), Err)
+    }
+}

@@ -1,0 +1,169 @@
+//! The thread that appends to the log, and the one that settles full segments into fjall.
+
+use std::{
+    io,
+    path::PathBuf,
+    sync::Arc,
+    thread::{self, JoinHandle},
+    time::{Duration, Instant},
+};
+
+use bytes::Bytes;
+use tokio::sync::{mpsc, oneshot};
+
+use super::{
+    Shared,
+    log::{self, Log},
+    recent::Recent,
+};
+use crate::{Error, Result};
+
+const WAITING_WRITES: usize = 64;
+/// How long a write waits for the tables to catch up before it is refused.
+const STALL: Duration = Duration::from_secs(5);
+const RETRY: Duration = Duration::from_secs(1);
+const POLL: Duration = Duration::from_millis(2);
+
+type Write = (Vec<u8>, oneshot::Sender<Result<()>>);
+
+pub struct Writer {
+    // Fields drop in order: closing the queue ends the thread, which is then waited for.
+    queue: mpsc::Sender<Write>,
+    _thread: Joined<()>,
+}
+
+impl Writer {
+    pub fn start(log: Log, shared: Arc<Shared>, segment_bytes: u64) -> io::Result<Self> {
+        let (queue, writes) = mpsc::channel(WAITING_WRITES);
+        let appender = Appender { log, shared, segment_bytes, settling: None };
+        let thread = thread::Builder::new()
+            .name("tidings-log".into())
+            .spawn(move || appender.run(writes))?;
+        Ok(Self { queue, _thread: Joined(Some(thread)) })
+    }
+
+    pub async fn write(&self, record: Vec<u8>) -> Result<()> {
+        let stopped = || Error::Unavailable("the log's writer has stopped".into());
+        let (done, outcome) = oneshot::channel();
+        self.queue.send((record, done)).await.map_err(|_| stopped())?;
+        outcome.await.map_err(|_| stopped())?
+    }
+}
+
+struct Joined<T>(Option<JoinHandle<T>>);
+
+impl<T> Joined<T> {
+    /// The thread's result, once.
+    fn finished(&mut self) -> Option<T> {
+        self.0.take_if(|thread| thread.is_finished())?.join().ok()
+    }
+}
+
+impl<T> Drop for Joined<T> {
+    fn drop(&mut self) {
+        drop(self.0.take().map(JoinHandle::join));
+    }
+}
+
+struct Settling {
+    rows: Arc<Recent>,
+    segments: Arc<[PathBuf]>,
+    attempt: Joined<io::Result<()>>,
+    failure: Option<(Instant, String)>,
+}
+
+struct Appender {
+    log: Log,
+    shared: Arc<Shared>,
+    segment_bytes: u64,
+    settling: Option<Settling>,
+}
+
+impl Appender {
+    fn run(mut self, mut queue: mpsc::Receiver<Write>) {
+        let mut writes = Vec::new();
+        while queue.blocking_recv_many(&mut writes, WAITING_WRITES) > 0 {
+            let (records, waiting): (Vec<_>, Vec<_>) = writes.drain(..).unzip();
+            let record = records.into_iter().reduce(|mut joined, next| {
+                joined.extend(next);
+                joined
+            });
+            let outcome = self.append(record.unwrap_or_default().into());
+            let outcome = outcome.map_err(|cause| self.shared.failed("write to", &cause));
+            *self.shared.fault.lock() = outcome.clone().err();
+            for done in waiting {
+                drop(done.send(outcome.clone()));
+            }
+        }
+    }
+
+    fn append(&mut self, record: Bytes) -> io::Result<()> {
+        self.make_room()?;
+        self.log.append(&record)?;
+        self.shared.layers.write().active.insert(&record);
+        Ok(())
+    }
+
+    /// Keeps the rows in memory to those of one segment that is settling and two that are not.
+    fn make_room(&mut self) -> io::Result<()> {
+        let began = Instant::now();
+        loop {
+            self.tend_settling()?;
+            let is_due = self.log.segment_bytes() >= self.segment_bytes || self.log.has_unsettled();
+            if is_due && self.settling.is_none() && !self.shared.trees.compaction_is_behind() {
+                self.begin_settling()?;
+            }
+            if self.log.segment_bytes() < 2 * self.segment_bytes {
+                return Ok(());
+            }
+            if let Some((_, cause)) =
+                self.settling.as_ref().and_then(|settling| settling.failure.as_ref())
+            {
+                return Err(io::Error::other(cause.clone()));
+            }
+            if began.elapsed() > STALL {
+                return Err(io::Error::other(
+                    "the tables are not keeping up; if the disk was full, restart",
+                ));
+            }
+            thread::sleep(POLL);
+        }
+    }
+
+    fn begin_settling(&mut self) -> io::Result<()> {
+        let segments: Arc<[_]> = self.log.rotate()?.into();
+        let mut layers = self.shared.layers.write();
+        let rows = Arc::new(std::mem::take(&mut layers.active));
+        layers.settling = Some(rows.clone());
+        drop(layers);
+        self.settling = Some(Settling { rows, segments, attempt: Joined(None), failure: None });
+        self.tend_settling()
+    }
+
+    /// Collects an attempt that has ended, and starts one if it is time.
+    fn tend_settling(&mut self) -> io::Result<()> {
+        let Some(settling) = &mut self.settling else { return Ok(()) };
+        match settling.attempt.finished() {
+            Some(Ok(())) => self.settling = None,
+            Some(Err(cause)) => {
+                tracing::error!("cannot move the log into the tables: {cause}");
+                settling.failure = Some((Instant::now(), cause.to_string()));
+            }
+            None if settling.attempt.0.is_some() => {}
+            None if settling.failure.as_ref().is_some_and(|(at, _)| at.elapsed() < RETRY) => {}
+            None => {
+                let (shared, rows, segments) =
+                    (self.shared.clone(), settling.rows.clone(), settling.segments.clone());
+                settling.attempt.0 = Some(
+                    thread::Builder::new().name("tidings-settle".into()).spawn(move || {
+                        shared.trees.ingest(&rows).map_err(io::Error::other)?;
+                        log::remove(&segments)?;
+                        shared.layers.write().settling = None;
+                        Ok(())
+                    })?,
+                );
+            }
+        }
+        Ok(())
+    }
+}

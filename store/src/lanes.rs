@@ -1,0 +1,52 @@
+//! The data set's identity, and how far each lane has come.
+
+use tidings_schema::{Checkpoint, Commit, Dataset, Lanes, tables};
+
+use crate::{Result, Store};
+
+impl Store {
+    /// Writes a commit's rows and then its checkpoint.
+    pub async fn apply(&self, lane: u16, sequence: u64, commit: &Commit) -> Result<()> {
+        let checkpoint = tables::checkpoint(lane).put(&commit.checkpoint(sequence));
+        self.0
+            .apply(&commit.rows.iter().chain([&checkpoint]).collect::<Vec<_>>(), commit.stamp)
+            .await
+    }
+
+    pub async fn checkpoint(&self, dataset: &Dataset, lane: u16) -> Result<Checkpoint> {
+        Ok(self.get(tables::checkpoint(lane)).await?.unwrap_or_else(|| unstarted(dataset, lane)))
+    }
+
+    /// By lane.
+    pub async fn checkpoints(&self, dataset: &Dataset) -> Result<Vec<Checkpoint>> {
+        let stored = self.get_many(dataset.lanes.all().map(tables::checkpoint)).await?;
+        Ok(stored
+            .into_iter()
+            .zip(0..)
+            .map(|(found, lane)| found.unwrap_or_else(|| unstarted(dataset, lane)))
+            .collect())
+    }
+
+    /// Creates the data set, or ends its epoch where the lanes stand and opens a new one.
+    /// Nothing else may be using the store.
+    pub async fn open_epoch(&self, lanes: Lanes, now_ms: u64) -> Result<Dataset> {
+        let dataset = match self.get(tables::dataset()).await? {
+            None => Dataset::new(lanes, rand::random(), now_ms),
+            Some(mut dataset) => {
+                let checkpoints = self.checkpoints(&dataset).await?;
+                dataset.open_epoch(
+                    rand::random(),
+                    checkpoints.iter().map(|checkpoint| checkpoint.last_id),
+                );
+                dataset
+            }
+        };
+        self.write(&[tables::dataset().put(&dataset)], now_ms).await?;
+        Ok(dataset)
+    }
+}
+
+fn unstarted(dataset: &Dataset, lane: u16) -> Checkpoint {
+    let last_id = dataset.origin().lanes().get(usize::from(lane)).copied().unwrap_or_default();
+    Checkpoint { last_id, ..Checkpoint::default() }
+}

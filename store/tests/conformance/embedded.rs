@@ -1,0 +1,54 @@
+use std::path::Path;
+
+use tempfile::TempDir;
+use tidings_idgen::Clock;
+use tidings_schema::{
+    row::{Range, Row},
+    tables::Table,
+};
+use tidings_store::{Embedded, OpenError, Store};
+
+use crate::cases::{apply, fresh, items, row, values};
+
+/// Segments so small that rows are spread over memory, fresh runs and compacted ones.
+fn open_at(path: &Path) -> Store {
+    Store::new(Embedded::open_with(path, Clock::default(), 8192).unwrap())
+}
+
+async fn open() -> (Store, TempDir) {
+    let folder = tempfile::tempdir().unwrap();
+    (open_at(folder.path()), folder)
+}
+
+crate::conformance!(open);
+
+#[tokio::test]
+async fn writes_and_deletions_survive_reopening_and_the_log_stays_short() {
+    let (folder, partition) = (tempfile::tempdir().unwrap(), fresh(Table::Messages));
+    for round in 0..6 {
+        let store = open_at(folder.path());
+        for number in round * 40..(round + 1) * 40 {
+            let rows = [
+                row(&partition, number + 1, vec![1; 500]),
+                Row { value: None, ..row(&partition, number, "") },
+            ];
+            assert_eq!(values(&store, &rows[1..]).await[0].is_some(), number > 0);
+            apply(&store, &rows).await;
+        }
+        assert_eq!(items(&store, &partition, Range::first(9)).await, [((round + 1) * 40).into()]);
+    }
+    assert_eq!(std::fs::read_dir(folder.path().join("log")).unwrap().count(), 1);
+}
+
+#[test]
+fn a_folder_in_use_or_of_a_newer_format_is_refused() {
+    let folder = tempfile::tempdir().unwrap();
+    let first = open_at(folder.path());
+    assert!(matches!(Embedded::open(folder.path(), Clock::default()), Err(OpenError::Locked(_))));
+    drop(first);
+    std::fs::write(folder.path().join("format"), "2\r\n").unwrap();
+    assert!(matches!(
+        Embedded::open(folder.path(), Clock::default()),
+        Err(OpenError::Newer { found: 2, .. })
+    ));
+}
