@@ -62,6 +62,16 @@ impl Quota {
     pub const fn per_second(count: u32, burst: u32) -> Self {
         Self { rate: Rate { count: at_least_one(count), seconds: 1 }, burst: at_least_one(burst) }
     }
+
+    /// An equal share, though never less than one request an hour and one at once.
+    pub fn divided_by(self, shares: u32) -> Self {
+        let shares = shares.max(1);
+        let hourly = u64::from(self.rate.count.get()) * u64::from(3600 / self.rate.seconds)
+            / u64::from(shares);
+        let rate =
+            Rate { count: at_least_one(hourly.try_into().unwrap_or(u32::MAX)), seconds: 3600 };
+        Self { rate, burst: at_least_one(self.burst.get() / shares) }
+    }
 }
 
 const fn at_least_one(number: u32) -> NonZeroU32 {

@@ -114,3 +114,15 @@ impl Topic for Committed {
     const NAME: &'static str = "committed";
     const BACKLOG: usize = 256;
 }
+
+/// A lane has an owner but cannot work. Repeated until it can.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Stalled {
+    pub lane: u16,
+    pub reason: String,
+}
+
+impl Topic for Stalled {
+    const NAME: &'static str = "stalled";
+    const BACKLOG: usize = 64;
+}

@@ -7,7 +7,7 @@ use tidings_protocol::{Action, Quota, UserId};
 use crate::Request;
 
 /// Takes up to `count` tokens from a user's bucket.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Take {
     pub user: UserId,
     pub action: Action,

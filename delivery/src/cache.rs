@@ -1,0 +1,46 @@
+//! Recently used conversations. A batch takes out the ones that it uses, which pins them.
+
+use lru::LruCache;
+use tidings_protocol::ConversationId;
+use tidings_schema::Lanes;
+
+use crate::conversation::Conversation;
+
+/// Over all lanes, counting each conversation and each of its members as one.
+const ENTRIES: usize = 300_000;
+
+pub struct Cache {
+    conversations: LruCache<ConversationId, Conversation>,
+    entries: usize,
+    capacity: usize,
+}
+
+impl Cache {
+    pub fn new(lanes: Lanes) -> Self {
+        Self {
+            conversations: LruCache::unbounded(),
+            entries: 0,
+            capacity: ENTRIES / usize::from(lanes.count()),
+        }
+    }
+
+    pub fn take(&mut self, id: ConversationId) -> Option<Conversation> {
+        self.conversations.pop(&id).inspect(|conversation| self.entries -= entries(conversation))
+    }
+
+    pub fn keep(&mut self, conversations: impl IntoIterator<Item = Conversation>) {
+        for conversation in conversations {
+            self.entries += entries(&conversation);
+            self.conversations.put(conversation.id, conversation);
+        }
+        while self.entries > self.capacity
+            && let Some((_, oldest)) = self.conversations.pop_lru()
+        {
+            self.entries -= entries(&oldest);
+        }
+    }
+}
+
+fn entries(conversation: &Conversation) -> usize {
+    1 + conversation.members().len()
+}

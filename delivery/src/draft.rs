@@ -1,0 +1,149 @@
+//! A commit in the making. Rules read and write only this, so they do no I/O.
+
+use std::{collections::HashMap, sync::Arc};
+
+use serde::{Serialize, de::DeserializeOwned};
+use tidings_idgen::Snowflake;
+use tidings_protocol::{ConversationId, Error, ErrorCode, EventId, UserId};
+use tidings_schema::{
+    Change, Checkpoint, Commit, Delivery, Event, IdParts, News, Recipients,
+    record::Message,
+    row::{Key, Row, Slot, decode},
+    tables,
+};
+
+use crate::{conversation::Conversation, room::Rooms};
+
+/// The state that a batch needs.
+#[derive(Default)]
+pub struct Loaded {
+    pub conversations: HashMap<ConversationId, Conversation>,
+    /// A row without a value is known to be absent.
+    pub records: Vec<Row>,
+}
+
+pub struct Draft<'a> {
+    lane: u16,
+    now_ms: u64,
+    from: Checkpoint,
+    news: News,
+    /// Each with whether it was written.
+    records: HashMap<Key, (Row, bool)>,
+    /// Rows that are written once and that no rule reads.
+    appended: Vec<Row>,
+    conversations: HashMap<ConversationId, Conversation>,
+    pub rooms: &'a mut Rooms,
+}
+
+impl<'a> Draft<'a> {
+    pub fn new(
+        lane: u16,
+        from: Checkpoint,
+        loaded: Loaded,
+        rooms: &'a mut Rooms,
+        now_ms: u64,
+    ) -> Self {
+        let news =
+            News { last_id: from.last_id, retention: from.retention.clone(), ..News::default() };
+        let mut records = HashMap::with_capacity(loaded.records.len() * 2);
+        records.extend(loaded.records.into_iter().map(|row| (row.key.clone(), (row, false))));
+        Self {
+            lane,
+            now_ms,
+            from,
+            news,
+            records,
+            appended: Vec::new(),
+            conversations: loaded.conversations,
+            rooms,
+        }
+    }
+
+    /// Roughly, so far. Each inbox row may bring a membership row with it.
+    pub fn rows(&self) -> usize {
+        self.appended.len() * 2
+    }
+
+    pub fn next_id(&mut self) -> EventId {
+        self.news.last_id = EventId(Snowflake(self.news.last_id.0).next(self.lane, self.now_ms).0);
+        self.news.last_id
+    }
+
+    /// When what is kept as long as the inbox may be dropped.
+    pub fn expiry(&self, id: EventId) -> Option<u64> {
+        self.news.retention.expiry_ms(id.unix_ms())
+    }
+
+    pub fn get<T: DeserializeOwned>(&self, slot: Slot<T>) -> Result<Option<T>, Error> {
+        let unavailable = |cause: &dyn std::fmt::Display| {
+            tracing::error!(table = slot.key.partition.table.shape().name, "{cause}");
+            ErrorCode::Unavailable.because("a stored record cannot be read")
+        };
+        let (row, _) = self
+            .records
+            .get(&slot.key)
+            .ok_or_else(|| unavailable(&"a rule read what was not loaded"))?;
+        row.value
+            .as_ref()
+            .map(|value| decode(value).map_err(|cause| unavailable(&cause)))
+            .transpose()
+    }
+
+    pub fn write(&mut self, row: Row) {
+        self.records.insert(row.key.clone(), (row, true));
+    }
+
+    pub fn put<T: Serialize>(&mut self, slot: Slot<T>, record: &T) {
+        self.write(slot.put(record));
+    }
+
+    /// Lends out a conversation, so that a rule can change it and the draft together.
+    pub fn with_conversation<T>(
+        &mut self,
+        id: ConversationId,
+        rule: impl FnOnce(&mut Self, &mut Conversation) -> T,
+    ) -> Option<T> {
+        let mut conversation = self.conversations.remove(&id)?;
+        let outcome = rule(self, &mut conversation);
+        self.conversations.insert(id, conversation);
+        Some(outcome)
+    }
+
+    pub fn deliver(
+        &mut self,
+        id: EventId,
+        recipients: Recipients,
+        event: Event,
+        message: Option<Message>,
+    ) {
+        let (Recipients::Users(users), expiry) = (&recipients, self.expiry(id));
+        let rows = users.iter().map(|user| {
+            tables::inbox(user, tables::time_bucket(id)).at(id).put(&event).expiring(expiry)
+        });
+        self.appended.extend(rows);
+        self.news.deliveries.push(Delivery { id, recipients, event, message });
+    }
+
+    /// An event for one user's own devices.
+    pub fn tell(&mut self, user: &UserId, event: Event) {
+        let id = self.next_id();
+        self.deliver(id, Recipients::Users([user.clone()].into()), event, None);
+    }
+
+    pub fn announce(&mut self, change: Change) {
+        self.news.changes.push(change);
+    }
+
+    pub fn finish(mut self) -> (Commit, Vec<Conversation>) {
+        if self.news.last_id == self.from.last_id {
+            self.next_id();
+        }
+        let mut rows = self.appended;
+        rows.extend(self.records.into_values().filter_map(|(row, written)| written.then_some(row)));
+        let mut conversations: Vec<_> = self.conversations.into_values().collect();
+        conversations.iter_mut().for_each(|conversation| conversation.save(&mut rows));
+        // ScyllaDB refuses a timestamp that is days ahead, so an id cannot serve as one.
+        let stamp = (self.from.stamp + 1).max(self.now_ms * 1000);
+        (Commit { stamp, rows, news: Arc::new(self.news) }, conversations)
+    }
+}

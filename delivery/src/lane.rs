@@ -1,0 +1,159 @@
+//! One lane's loop: gather, commit, answer; and after any failure, start over from the store.
+
+use std::{convert::Infallible, sync::Arc, time::Duration};
+
+use tidings_bus::{
+    Inbox, Lease, Responder,
+    messages::lane::{Command, Outcome, Refusal, Stalled, Submit},
+};
+use tidings_protocol::UserId;
+use tokio::time::{Instant, MissedTickBehavior, interval, sleep, timeout_at};
+
+use crate::{
+    Delivery,
+    queue::{FairQueue, Queued},
+    writer::{Failure, Writer},
+};
+
+const BATCH_BYTES: usize = 1 << 20;
+const WAITING_BYTES: usize = 256 << 20;
+/// How often a lane repeats its place to followers.
+const ANNOUNCE: Duration = Duration::from_secs(1);
+/// An idle lane commits this often, so that cursors stay recent and short.
+const TICK: Duration = Duration::from_secs(30);
+const REST_AFTER_FAILURE: Duration = Duration::from_millis(250);
+/// For a commit in flight when the lease ends. Abandoning it is safe, but its senders must retry.
+const LAST_COMMIT: Duration = Duration::from_secs(1);
+
+pub struct Job {
+    pub submit: Submit,
+    pub outcomes: Vec<Result<Outcome, Refusal>>,
+    responder: Responder<Submit>,
+}
+
+impl Job {
+    pub fn undecided(&self) -> &[Command] {
+        &self.submit.commands[self.outcomes.len()..]
+    }
+}
+
+impl Queued for Job {
+    fn user(&self) -> &UserId {
+        &self.submit.actor
+    }
+
+    fn bytes(&self) -> usize {
+        self.undecided().iter().map(Command::bytes).sum()
+    }
+}
+
+pub async fn run(delivery: Arc<Delivery>, lease: Lease, inbox: Inbox<Submit>) {
+    let mut lane = Lane {
+        delivery: &delivery,
+        lease: &lease,
+        inbox,
+        queue: FairQueue::default(),
+        reported: None,
+    };
+    let overdue = async {
+        lease.ended().await;
+        sleep(LAST_COMMIT).await;
+    };
+    tokio::select! {
+        () = lane.work_and_recover() => {}
+        () = overdue => {}
+    }
+}
+
+struct Lane<'a> {
+    delivery: &'a Delivery,
+    lease: &'a Lease,
+    inbox: Inbox<Submit>,
+    queue: FairQueue<Job>,
+    /// The failure that the log has been told of.
+    reported: Option<String>,
+}
+
+impl Lane<'_> {
+    async fn work_and_recover(&mut self) {
+        loop {
+            let Err(failure) = self.work().await;
+            // Checked before recovering: an owner that was paused must not depose its successor.
+            if !self.lease.is_held() {
+                return;
+            }
+            self.rest(&failure).await;
+        }
+    }
+
+    async fn work(&mut self) -> Result<Infallible, Failure> {
+        let mut writer = Writer::recover(self.delivery, self.lease).await?;
+        if self.reported.take().is_some() {
+            tracing::info!(lane = self.lease.shard, "the lane works again");
+        }
+        let tick = TICK.min(self.delivery.retention / 4);
+        let mut committed_at = Instant::now();
+        let mut announce = interval(ANNOUNCE.min(tick));
+        announce.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        loop {
+            if self.queue.is_empty() {
+                tokio::select! {
+                    Some(request) = self.inbox.next() => self.admit(request),
+                    _ = announce.tick() => if committed_at.elapsed() < tick {
+                        writer.announce().await;
+                        continue;
+                    },
+                    () = self.lease.ended() => return Err(Failure::Deposed),
+                }
+            }
+            while let Some(request) = self.inbox.waiting() {
+                self.admit(request);
+            }
+            let mut jobs = self.queue.take(BATCH_BYTES);
+            if let Err(failure) = writer.commit(&mut jobs).await {
+                jobs.into_iter().for_each(|job| turn_away(job.responder, &failure));
+                return Err(failure);
+            }
+            committed_at = Instant::now();
+            let finished = jobs.iter().take_while(|job| job.undecided().is_empty()).count();
+            self.queue.put_back(jobs.split_off(finished));
+            jobs.into_iter().for_each(|job| job.responder.reply(Ok(job.outcomes)));
+        }
+    }
+
+    fn admit(&mut self, (submit, responder): (Submit, Responder<Submit>)) {
+        if self.queue.bytes() >= WAITING_BYTES {
+            return responder.reply(Err("too much is waiting to be stored".into()));
+        }
+        self.queue.push(Job {
+            outcomes: Vec::with_capacity(submit.commands.len()),
+            submit,
+            responder,
+        });
+    }
+
+    async fn rest(&mut self, failure: &Failure) {
+        let (lane, reason) = (self.lease.shard, failure.to_string());
+        self.delivery.metrics.failures.inc();
+        if self.reported.replace(reason.clone()).as_ref() != Some(&reason) {
+            tracing::warn!(lane, "the lane cannot commit: {reason}");
+        }
+        if failure.is_lasting() {
+            self.delivery.bus.publish(Stalled { lane, reason }).await;
+        }
+        self.queue.take(usize::MAX).into_iter().for_each(|job| turn_away(job.responder, failure));
+        let until = Instant::now() + REST_AFTER_FAILURE;
+        while Instant::now() < until
+            && let Ok(Some((_, responder))) = timeout_at(until, self.inbox.next()).await
+        {
+            turn_away(responder, failure);
+        }
+    }
+}
+
+/// A dropped responder makes the gateway try again, perhaps with another owner.
+fn turn_away(responder: Responder<Submit>, failure: &Failure) {
+    if failure.is_lasting() {
+        responder.reply(Err("storage is not working".into()));
+    }
+}

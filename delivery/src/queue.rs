@@ -1,0 +1,121 @@
+//! Waiting work, taken in turn from each user and in order for each.
+
+use std::collections::{HashMap, VecDeque, hash_map::Entry};
+
+use tidings_protocol::UserId;
+
+pub trait Queued {
+    fn user(&self) -> &UserId;
+    fn bytes(&self) -> usize;
+}
+
+pub struct FairQueue<T> {
+    /// Each user with waiting work, once.
+    turns: VecDeque<UserId>,
+    waiting: HashMap<UserId, VecDeque<T>>,
+    bytes: usize,
+}
+
+impl<T> Default for FairQueue<T> {
+    fn default() -> Self {
+        Self { turns: VecDeque::new(), waiting: HashMap::new(), bytes: 0 }
+    }
+}
+
+impl<T: Queued> FairQueue<T> {
+    pub fn bytes(&self) -> usize {
+        self.bytes
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.turns.is_empty()
+    }
+
+    pub fn push(&mut self, work: T) {
+        self.line_of(&work, VecDeque::push_back).push_back(work);
+    }
+
+    /// Takes turns until about `bytes` are taken.
+    pub fn take(&mut self, bytes: usize) -> Vec<T> {
+        let (mut taken, before) = (Vec::new(), self.bytes);
+        while before - self.bytes < bytes
+            && let Some(user) = self.turns.pop_front()
+            && let Entry::Occupied(mut line) = self.waiting.entry(user)
+            && let Some(work) = line.get_mut().pop_front()
+        {
+            self.bytes -= work.bytes();
+            taken.push(work);
+            if line.get().is_empty() {
+                line.remove();
+            } else {
+                self.turns.push_back(line.key().clone());
+            }
+        }
+        taken
+    }
+
+    /// Returns work that was taken but did not fit. The first filled the commit, so its user goes last.
+    pub fn put_back(&mut self, unfinished: Vec<T>) {
+        let filler = unfinished.first().map(|work| work.user().clone());
+        for work in unfinished.into_iter().rev() {
+            self.line_of(&work, VecDeque::push_front).push_front(work);
+        }
+        if let Some(filler) = filler {
+            self.turns.retain(|user| *user != filler);
+            self.turns.push_back(filler);
+        }
+    }
+
+    fn line_of(
+        &mut self,
+        work: &T,
+        give_turn: fn(&mut VecDeque<UserId>, UserId),
+    ) -> &mut VecDeque<T> {
+        self.bytes += work.bytes();
+        self.waiting.entry(work.user().clone()).or_insert_with(|| {
+            give_turn(&mut self.turns, work.user().clone());
+            VecDeque::new()
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    impl Queued for (UserId, u8) {
+        fn user(&self) -> &UserId {
+            &self.0
+        }
+
+        fn bytes(&self) -> usize {
+            1
+        }
+    }
+
+    fn queue(work: &[(&str, u8)]) -> FairQueue<(UserId, u8)> {
+        let mut queue = FairQueue::default();
+        work.iter().for_each(|(user, number)| queue.push((user.parse().unwrap(), *number)));
+        queue
+    }
+
+    fn numbers(work: Vec<(UserId, u8)>) -> Vec<u8> {
+        work.into_iter().map(|(_, number)| number).collect()
+    }
+
+    #[test]
+    fn a_busy_user_does_not_hold_up_a_later_one() {
+        let mut queue = queue(&[("a", 1), ("a", 2), ("a", 3), ("b", 4)]);
+        assert_eq!(numbers(queue.take(2)), [1, 4]);
+        assert_eq!(numbers(queue.take(9)), [2, 3]);
+        assert!(queue.is_empty() && queue.bytes() == 0);
+    }
+
+    #[test]
+    fn whoever_filled_a_commit_goes_last_but_keeps_their_order() {
+        let mut queue = queue(&[("a", 1), ("a", 2), ("a", 3), ("b", 4), ("c", 5)]);
+        let taken = queue.take(4);
+        queue.put_back(taken);
+        assert_eq!(numbers(queue.take(9)), [4, 5, 1, 2, 3]);
+    }
+}

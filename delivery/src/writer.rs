@@ -1,0 +1,125 @@
+//! A lane's memory, and the order in which it makes things durable. Any failure discards it.
+
+use std::sync::Arc;
+
+use tidings_bus::{Journal, JournalError, Lease, messages::lane::Committed};
+use tidings_schema::{Checkpoint, Commit, Event, IdParts, News};
+use tokio::time::Instant;
+
+use crate::{Delivery, cache::Cache, draft::Draft, lane::Job, load, room::Rooms, rules};
+
+/// A commit stops taking commands at this many rows.
+const BATCH_ROWS: usize = 16_384;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Failure {
+    #[error("its lease has ended")]
+    Deposed,
+    #[error(transparent)]
+    Journal(#[from] JournalError),
+    #[error(transparent)]
+    Store(#[from] tidings_store::Error),
+}
+
+impl Failure {
+    /// As opposed to a handover or an election, which senders can wait out.
+    pub fn is_lasting(&self) -> bool {
+        matches!(self, Self::Store(_) | Self::Journal(JournalError::Broken(_)))
+    }
+}
+
+pub struct Writer<'a> {
+    delivery: &'a Delivery,
+    lease: &'a Lease,
+    journal: Arc<dyn Journal>,
+    /// The journal's last sequence, which after a takeover is beyond the checkpoint's.
+    tail: u64,
+    checkpoint: Checkpoint,
+    cache: Cache,
+    rooms: Rooms,
+}
+
+impl<'a> Writer<'a> {
+    /// Fences earlier owners, finishes what they began, and commits a tick.
+    pub async fn recover(delivery: &'a Delivery, lease: &'a Lease) -> Result<Self, Failure> {
+        let checkpoint = delivery.store.checkpoint(&delivery.dataset, lease.shard).await?;
+        let (journal, lanes) = (delivery.bus.journal(lease.shard), delivery.dataset.lanes);
+        let mut writer = Self {
+            delivery,
+            lease,
+            journal,
+            tail: 0,
+            checkpoint,
+            cache: Cache::new(lanes),
+            rooms: Rooms::new(lanes),
+        };
+        writer.check_lease()?;
+        writer.tail = writer.journal.take_over(writer.checkpoint.sequence).await?;
+        while let Some((sequence, commit)) =
+            writer.journal.next(writer.checkpoint.sequence, writer.tail).await?
+        {
+            writer.apply(sequence, commit).await?;
+        }
+        writer.commit(&mut []).await?;
+        Ok(writer)
+    }
+
+    /// Decides the jobs in order, as far as they fit. Repeats and refusals wait for the commit too,
+    /// since only the fence shows that this writer's knowledge was current.
+    pub async fn commit(&mut self, jobs: &mut [Job]) -> Result<(), Failure> {
+        let Delivery { store, clock, retention, metrics, .. } = self.delivery;
+        let loaded =
+            load::load(store, &mut self.cache, &mut self.rooms, jobs, clock.now_ms()).await?;
+
+        let (now_ms, mut from) = (clock.now_ms(), self.checkpoint.clone());
+        from.retention.update(retention.as_millis() as u64, from.last_id.unix_ms(), now_ms);
+        let mut draft = Draft::new(self.lease.shard, from, loaded, &mut self.rooms, now_ms);
+        for job in jobs {
+            while draft.rows() < BATCH_ROWS
+                && let Some(command) = job.undecided().first()
+            {
+                job.outcomes.push(
+                    rules::decide(&mut draft, &job.submit.actor, command).map_err(Into::into),
+                );
+            }
+        }
+        let (commit, conversations) = draft.finish();
+        let messages = commit
+            .news
+            .deliveries
+            .iter()
+            .filter(|delivery| matches!(delivery.event, Event::Message { .. }));
+        let (messages, rows, began) = (messages.count(), commit.rows.len(), Instant::now());
+
+        self.check_lease()?;
+        self.tail = self.journal.append(self.tail, &commit).await?;
+        self.apply(self.tail, commit).await?;
+        self.cache.keep(conversations);
+        metrics.commit_seconds.observe(began.elapsed().as_secs_f64());
+        metrics.messages.inc_by(messages as u64);
+        metrics.rows.inc_by(rows as u64);
+        Ok(())
+    }
+
+    async fn apply(&mut self, sequence: u64, commit: Commit) -> Result<(), Failure> {
+        let (lane, previous) = (self.lease.shard, self.checkpoint.sequence);
+        self.delivery.store.apply(lane, sequence, &commit).await?;
+        self.checkpoint = commit.checkpoint(sequence);
+        self.journal.trim(sequence);
+        self.delivery.bus.publish(Committed { lane, previous, sequence, news: commit.news }).await;
+        Ok(())
+    }
+
+    pub async fn announce(&self) {
+        let Checkpoint { sequence, last_id, retention, .. } = self.checkpoint.clone();
+        let news = Arc::new(News { last_id, retention, ..News::default() });
+        self.delivery
+            .bus
+            .publish(Committed { lane: self.lease.shard, previous: sequence, sequence, news })
+            .await;
+    }
+
+    fn check_lease(&self) -> Result<(), Failure> {
+        if self.lease.is_held() { Ok(()) } else { Err(Failure::Deposed) }
+    }
+}

@@ -1,0 +1,140 @@
+//! A gateway's side of the limiter.
+
+use std::{
+    collections::HashMap,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use async_trait::async_trait;
+use parking_lot::Mutex;
+use tidings_bus::{
+    Bus, Role,
+    messages::limiter::{FloodGuard, Grant, Limiter, Take},
+};
+use tidings_protocol::{Action, Quota, UserId};
+use tidings_schema::Lanes;
+
+use crate::{
+    Quotas, SWEEP,
+    bucket::{Buckets, Flood},
+};
+
+const PATIENCE: Duration = Duration::from_secs(1);
+/// After an owner did not answer in time, its shard is not asked for this long.
+const RESPITE: Duration = Duration::from_secs(1);
+
+pub struct Agent {
+    bus: Bus,
+    lanes: Lanes,
+    quotas: Arc<Quotas>,
+    memory: Mutex<Memory>,
+}
+
+struct Memory {
+    /// Until when, and under which quota. A flood then makes no traffic on the bus.
+    refusals: HashMap<(UserId, Action), (Instant, Quota)>,
+    silent_until: HashMap<u16, Instant>,
+    /// This gateway's share of each quota, for when the owner cannot be reached.
+    shares: Buckets,
+    swept_at: Instant,
+}
+
+impl Agent {
+    pub fn new(bus: Bus, lanes: Lanes, quotas: Arc<Quotas>) -> Self {
+        let now = Instant::now();
+        let memory = Memory {
+            refusals: HashMap::new(),
+            silent_until: HashMap::new(),
+            shares: Buckets::new(now),
+            swept_at: now,
+        };
+        Self { bus, lanes, quotas, memory: Mutex::new(memory) }
+    }
+
+    fn take_share(&self, take: &Take, quota: Quota) -> Grant {
+        let gateways = self.bus.roster().with(Role::Gateway).count();
+        self.memory.lock().shares.take(take, quota.divided_by(gateways as u32), Instant::now())
+    }
+}
+
+impl Memory {
+    fn refusal(&mut self, key: &(UserId, Action), quota: Quota, now: Instant) -> Option<Grant> {
+        if now > self.swept_at + SWEEP {
+            self.swept_at = now;
+            self.refusals.retain(|_, (until, _)| *until > now);
+            self.shares.sweep(now);
+        }
+        let (until, _) =
+            self.refusals.get(key).filter(|(until, under)| *until > now && *under == quota)?;
+        Some(Grant { count: 0, retry_after: *until - now })
+    }
+}
+
+#[async_trait]
+impl Limiter for Agent {
+    async fn take(&self, take: Take) -> Grant {
+        let (key, now) = ((take.user.clone(), take.action), Instant::now());
+        let (quota, shard) =
+            (self.quotas.of(&take.user, take.action), self.lanes.of_user(&take.user));
+        let is_silent = {
+            let mut memory = self.memory.lock();
+            if let Some(refusal) = memory.refusal(&key, quota, now) {
+                return refusal;
+            }
+            memory.silent_until.get(&shard).is_some_and(|until| *until > now)
+        };
+        if is_silent {
+            return self.take_share(&take, quota);
+        }
+        match self.bus.call(shard, take.clone(), PATIENCE).await {
+            Ok(grant) if grant.count < take.count => {
+                self.memory.lock().refusals.insert(key, (now + grant.retry_after, quota));
+                grant
+            }
+            Ok(grant) => grant,
+            Err(cause) => {
+                if cause == tidings_bus::Unanswered::TimedOut {
+                    self.memory.lock().silent_until.insert(shard, Instant::now() + RESPITE);
+                }
+                self.take_share(&take, quota)
+            }
+        }
+    }
+
+    fn default_quota(&self, action: Action) -> Quota {
+        self.quotas.default_for(action)
+    }
+
+    fn overridden(&self, user: &UserId, action: Action) -> Option<Quota> {
+        self.quotas.overrides.get(user, action)
+    }
+
+    fn overrides(&self) -> Vec<(UserId, Action, Quota)> {
+        let users = self.quotas.overrides.users.read();
+        users
+            .iter()
+            .flat_map(|(user, quotas)| {
+                quotas.iter().map(|(action, quota)| (user.clone(), *action, *quota))
+            })
+            .collect()
+    }
+
+    fn users_with_overrides(&self) -> usize {
+        self.quotas.overrides.users.read().len()
+    }
+
+    async fn applies(&self, user: &UserId, action: Action, quota: Option<Quota>) {
+        loop {
+            let changed = self.quotas.overrides.changed.notified();
+            if self.overridden(user, action) == quota {
+                return;
+            }
+            changed.await;
+        }
+    }
+
+    fn flood_guard(&self, now: Instant) -> Box<dyn FloodGuard> {
+        Box::new(Flood::new(now))
+    }
+}

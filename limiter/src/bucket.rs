@@ -1,0 +1,160 @@
+//! Token buckets that are told the time.
+
+use std::{
+    collections::HashMap,
+    sync::atomic::{AtomicU64, Ordering},
+    time::{Duration, Instant},
+};
+
+use governor::{
+    RateLimiter,
+    clock::Clock,
+    middleware::NoOpMiddleware,
+    state::{InMemoryState, NotKeyed},
+};
+use tidings_bus::messages::limiter::{FloodGuard, Grant, Take};
+use tidings_protocol::{Action, Quota, UserId};
+
+/// governor counts nanoseconds in 64 bits, and multiplies the interval by the burst.
+const LONGEST_REFILL: Duration = Duration::from_secs(10 * 365 * 86_400);
+/// Generous, since it counts only frames that a well-behaved client hardly sends.
+const FLOOD: Quota = Quota::per_second(200, 2000);
+
+/// Nanoseconds, as last told.
+struct Told(AtomicU64);
+
+impl Clock for Told {
+    type Instant = Duration;
+
+    fn now(&self) -> Duration {
+        Duration::from_nanos(self.0.load(Ordering::Relaxed))
+    }
+}
+
+/// A governor limiter has one fixed quota, so each bucket is a limiter of its own.
+struct Bucket(RateLimiter<NotKeyed, InMemoryState, Told, NoOpMiddleware<Duration>>);
+
+impl Bucket {
+    fn new(quota: Quota) -> Self {
+        let interval = quota.rate.interval().min(LONGEST_REFILL / quota.burst.get());
+        let period = governor::Quota::with_period(interval)
+            .unwrap_or(governor::Quota::per_second(quota.burst));
+        Self(RateLimiter::direct_with_clock(
+            period.allow_burst(quota.burst),
+            Told(AtomicU64::new(0)),
+        ))
+    }
+
+    fn take(&self, wanted: u32, now: Duration) -> Grant {
+        self.0.clock().0.store(now.as_nanos() as u64, Ordering::Relaxed);
+        for count in 0..wanted {
+            if let Err(refusal) = self.0.check() {
+                return Grant { count, retry_after: refusal.wait_time_from(now) };
+            }
+        }
+        Grant { count: wanted, retry_after: Duration::ZERO }
+    }
+}
+
+struct Entry {
+    quota: Quota,
+    bucket: Bucket,
+    /// From then on it is as good as new.
+    full_at: Duration,
+}
+
+pub struct Buckets {
+    began: Instant,
+    entries: HashMap<(UserId, Action), Entry>,
+}
+
+impl Buckets {
+    pub fn new(now: Instant) -> Self {
+        Self { began: now, entries: HashMap::new() }
+    }
+
+    /// A changed quota starts with a full bucket.
+    pub fn take(&mut self, take: &Take, quota: Quota, now: Instant) -> Grant {
+        let now = now.saturating_duration_since(self.began);
+        let fresh = || Entry { quota, bucket: Bucket::new(quota), full_at: now };
+        let entry = self.entries.entry((take.user.clone(), take.action)).or_insert_with(fresh);
+        if entry.quota != quota {
+            *entry = fresh();
+        }
+        let grant = entry.bucket.take(take.count, now);
+        entry.full_at = entry.full_at.max(now) + quota.rate.interval() * grant.count;
+        grant
+    }
+
+    pub fn sweep(&mut self, now: Instant) {
+        let now = now.saturating_duration_since(self.began);
+        self.entries.retain(|_, entry| entry.full_at > now);
+        self.entries.shrink_to(self.entries.len() * 2);
+    }
+}
+
+pub struct Flood {
+    began: Instant,
+    bucket: Bucket,
+}
+
+impl Flood {
+    pub fn new(now: Instant) -> Self {
+        Self { began: now, bucket: Bucket::new(FLOOD) }
+    }
+}
+
+impl FloodGuard for Flood {
+    fn allows(&mut self, now: Instant) -> bool {
+        self.bucket.take(1, now.saturating_duration_since(self.began)).count == 1
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const QUOTA: Quota = Quota::per_second(10, 5);
+
+    fn take(user: &str, count: u32) -> Take {
+        Take { user: user.parse().unwrap(), action: Action::Send, count }
+    }
+
+    #[test]
+    fn retry_after_is_exact_and_users_do_not_share() {
+        let start = Instant::now();
+        let (mut buckets, at) = (Buckets::new(start), |ms| start + Duration::from_millis(ms));
+        assert_eq!(
+            buckets.take(&take("a", 8), QUOTA, at(30)),
+            Grant { count: 5, retry_after: Duration::from_millis(100) }
+        );
+        assert_eq!(buckets.take(&take("a", 1), QUOTA, at(129)).count, 0);
+        assert_eq!(buckets.take(&take("a", 2), QUOTA, at(130)).count, 1);
+        assert_eq!(buckets.take(&take("b", 5), QUOTA, at(130)).count, 5);
+        assert_eq!(buckets.take(&take("a", 9), Quota::per_second(10, 7), at(130)).count, 7);
+    }
+
+    #[test]
+    fn a_sweep_forgets_only_full_buckets() {
+        let start = Instant::now();
+        let (mut buckets, later) = (Buckets::new(start), start + Duration::from_millis(250));
+        buckets.take(&take("a", 5), QUOTA, start);
+        buckets.take(&take("b", 2), QUOTA, start);
+        buckets.sweep(later);
+        assert_eq!(
+            (buckets.entries.len(), buckets.take(&take("a", 5), QUOTA, later).count),
+            (1, 2)
+        );
+    }
+
+    #[test]
+    fn extreme_quotas_do_not_overflow() {
+        let (now, slowest) = (
+            Instant::now(),
+            Quota { rate: "1/h".parse().unwrap(), burst: u32::MAX.try_into().unwrap() },
+        );
+        for quota in [slowest, Quota::per_second(u32::MAX, u32::MAX)] {
+            assert_eq!(Buckets::new(now).take(&take("a", 64), quota, now).count, 64);
+        }
+    }
+}
