@@ -15,7 +15,6 @@ use crate::{
     cache::Cache,
     conversation::Conversation,
     draft::Loaded,
-    lane::Job,
     room::Rooms,
     rules::{self, Needs},
 };
@@ -26,12 +25,12 @@ pub async fn load(
     store: &Store,
     cache: &mut Cache,
     rooms: &mut Rooms,
-    jobs: &[Job],
+    commands: &[(&UserId, &Command)],
     now_ms: u64,
 ) -> Result<Loaded> {
     let mut conversations = HashMap::new();
     let mut missing = HashMap::<ConversationId, Option<[UserId; 2]>>::new();
-    for (actor, command) in commands(jobs) {
+    for &(actor, command) in commands {
         let Command::In(target, _) = command else { continue };
         let id = target.conversation;
         if let Some(cached) = cache.take(id) {
@@ -46,7 +45,7 @@ pub async fn load(
         .extend(found.into_iter().flatten().map(|conversation| (conversation.id, conversation)));
 
     let mut needs = Needs::default();
-    for (actor, command) in commands(jobs) {
+    for &(actor, command) in commands {
         rules::needs(&mut needs, &conversations, actor, command);
     }
     rooms.forget_oldest();
@@ -69,10 +68,6 @@ pub async fn load(
         .map(|(key, value)| Row { key, value, expires_at: None })
         .collect();
     Ok(Loaded { conversations, records })
-}
-
-fn commands(jobs: &[Job]) -> impl Iterator<Item = (&UserId, &Command)> {
-    jobs.iter().flat_map(|job| job.undecided().iter().map(|command| (&job.submit.actor, command)))
 }
 
 async fn concurrently<I, T, F: Future<Output = Result<T>>>(

@@ -68,8 +68,12 @@ impl<'a> Writer<'a> {
     /// since only the fence shows that this writer's knowledge was current.
     pub async fn commit(&mut self, jobs: &mut [Job]) -> Result<(), Failure> {
         let Delivery { store, clock, retention, metrics, .. } = self.delivery;
+        let mut commands = Vec::new();
+        for job in jobs.iter() {
+            commands.extend(job.undecided().iter().map(|command| (&job.submit.actor, command)));
+        }
         let loaded =
-            load::load(store, &mut self.cache, &mut self.rooms, jobs, clock.now_ms()).await?;
+            load::load(store, &mut self.cache, &mut self.rooms, &commands, clock.now_ms()).await?;
 
         let (now_ms, mut from) = (clock.now_ms(), self.checkpoint.clone());
         from.retention.update(retention.as_millis() as u64, from.last_id.unix_ms(), now_ms);

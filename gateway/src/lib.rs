@@ -1,1 +1,139 @@
+//! The edge: WebSocket connections and HTTP routes. A gateway reads the store but owns none of it.
 
+mod acks;
+mod budget;
+mod catch_up;
+mod connection;
+mod dispatch;
+mod health;
+mod http;
+mod hub;
+mod metrics;
+mod presence;
+mod resume;
+mod tokens;
+
+use std::{sync::Arc, time::Duration};
+
+pub use http::{Admin, serve_admin, serve_clients};
+use prometheus_client::registry::Registry;
+use tidings_bus::{Bus, messages::limiter::Limiter};
+use tidings_idgen::Clock;
+use tidings_protocol::{Error, ErrorCode};
+use tidings_schema::{Checkpoint, Dataset};
+use tidings_store::Store;
+pub use tokens::Tokens;
+use tokio::sync::Semaphore;
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
+
+use crate::{
+    acks::Acks, connection::Close, health::Watchdog, hub::Hub, metrics::Metrics,
+    presence::Presences,
+};
+
+/// Catch-up pages being read at once. The others wait in turn.
+const CATCH_UP_READS: usize = 32;
+/// For connections to finish their last request and close, after the drain has reached them.
+const LAST_CLOSE: Duration = Duration::from_secs(3);
+
+pub struct Settings {
+    pub tokens: Tokens,
+    pub hello_timeout: Duration,
+    pub heartbeat: Duration,
+    pub idle_timeout: Duration,
+    pub max_connections: usize,
+}
+
+/// What a gateway works with.
+pub struct Parts {
+    pub bus: Bus,
+    pub store: Store,
+    pub dataset: Arc<Dataset>,
+    pub clock: Clock,
+    pub limiter: Arc<dyn Limiter>,
+}
+
+pub struct Gateway {
+    bus: Bus,
+    store: Store,
+    dataset: Arc<Dataset>,
+    clock: Clock,
+    limiter: Arc<dyn Limiter>,
+    settings: Settings,
+    hub: Hub,
+    presences: Presences,
+    acks: Acks,
+    watchdog: Watchdog,
+    catch_up_reads: Semaphore,
+    metrics: Metrics,
+    sockets: TaskTracker,
+    draining: CancellationToken,
+}
+
+impl Gateway {
+    /// Starts what the admin routes need, which a node of any role has.
+    pub fn start(
+        parts: Parts,
+        settings: Settings,
+        checkpoints: &[Checkpoint],
+        registry: &mut Registry,
+    ) -> Arc<Self> {
+        let Parts { bus, store, dataset, clock, limiter } = parts;
+        let metrics = Metrics::register(registry);
+        let gateway = Arc::new(Self {
+            hub: Hub::new(dataset.clone(), checkpoints, metrics.overflows.clone()),
+            presences: Presences::new(dataset.lanes),
+            acks: Acks::default(),
+            watchdog: Watchdog::new(dataset.lanes),
+            catch_up_reads: Semaphore::new(CATCH_UP_READS),
+            sockets: TaskTracker::new(),
+            draining: CancellationToken::new(),
+            bus,
+            store,
+            dataset,
+            clock,
+            limiter,
+            settings,
+            metrics,
+        });
+        health::start(&gateway);
+        gateway
+    }
+
+    /// Starts what connections need. The checkpoints are the ones given to [`Gateway::start`].
+    pub fn start_feeding(self: &Arc<Self>, checkpoints: &[Checkpoint]) {
+        let (gateway, mut follower) = (self.clone(), self.bus.follow(checkpoints));
+        tokio::spawn(async move {
+            while let Some(step) = follower.next().await {
+                gateway.hub.publish(&step);
+            }
+        });
+        tokio::spawn(acks::keep_storing(self.clone()));
+        presence::start_links(self);
+    }
+
+    /// Closes every connection with 1012, spread over at most `time` so that they do not all return at once.
+    pub async fn drain(&self, time: Duration) {
+        self.draining.cancel();
+        self.sockets.close();
+        let outboxes = self.hub.outboxes();
+        let pause = (time / outboxes.len().max(1) as u32).min(Duration::from_millis(5));
+        let mut due = tokio::time::Instant::now();
+        for outbox in outboxes {
+            tokio::time::sleep_until(due).await;
+            outbox.close(Close::DRAINING);
+            due += pause;
+        }
+        let settle = async {
+            self.sockets.wait().await;
+            drop(tokio::join!(self.acks.stored(), self.presences.reported()));
+        };
+        drop(tokio::time::timeout(LAST_CLOSE, settle).await);
+    }
+}
+
+/// Clients learn nothing of the cause, which may name hosts and paths.
+fn unavailable(cause: tidings_store::Error) -> Error {
+    tracing::debug!("a read failed: {cause}");
+    ErrorCode::Unavailable.because("storage is not working")
+}

@@ -1,0 +1,46 @@
+//! How a command ends: its output, and an exit code that scripts can use.
+
+use std::{
+    fmt::Display,
+    io::{self, Write},
+    process::ExitCode,
+};
+
+/// Any other error exits with 1.
+#[derive(Clone, Copy, Debug)]
+pub enum Exit {
+    Usage = 2,
+    Unreachable = 3,
+    Unauthorized = 4,
+}
+
+#[derive(Debug)]
+struct Coded(Exit, String);
+
+impl Display for Coded {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.1.fmt(f)
+    }
+}
+
+impl std::error::Error for Coded {}
+
+impl Exit {
+    pub fn because(self, message: impl Display) -> anyhow::Error {
+        Coded(self, message.to_string()).into()
+    }
+}
+
+pub fn report(outcome: anyhow::Result<()>) -> ExitCode {
+    let Err(error) = outcome else { return ExitCode::SUCCESS };
+    drop(writeln!(io::stderr(), "error: {error:#}"));
+    ExitCode::from(error.downcast_ref::<Coded>().map_or(1, |coded| coded.0 as u8))
+}
+
+/// Unlike `println!`, it does not panic when the reader has gone, as `head` does.
+pub fn print(text: impl Display) -> anyhow::Result<()> {
+    match writeln!(io::stdout(), "{text}") {
+        Err(cause) if cause.kind() != io::ErrorKind::BrokenPipe => Err(cause.into()),
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,100 @@
+//! Wires the services of one node together.
+
+use std::{sync::Arc, time::Duration};
+
+use prometheus_client::registry::Registry;
+use tidings_bus::{Bus, Role};
+use tidings_delivery::{Delivery, Metrics};
+use tidings_gateway::{Gateway, Parts, Settings, Tokens};
+use tidings_idgen::Clock;
+use tidings_limiter::{Agent, Quotas};
+use tidings_presence::Presence;
+use tidings_schema::Dataset;
+use tidings_store::Store;
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
+
+use crate::settings::ServeArgs;
+
+/// What the services stand on, in either mode.
+pub struct Ground {
+    pub bus: Bus,
+    pub store: Store,
+    pub dataset: Arc<Dataset>,
+    pub clock: Clock,
+}
+
+pub struct Node {
+    pub gateway: Arc<Gateway>,
+    bus: Bus,
+    owners: TaskTracker,
+    stop: CancellationToken,
+}
+
+impl Node {
+    pub async fn start(
+        ground: Ground,
+        roles: &[Role],
+        tokens: Tokens,
+        args: &ServeArgs,
+        registry: &mut Registry,
+    ) -> anyhow::Result<Self> {
+        let Ground { bus, store, dataset, clock } = ground;
+        let (lanes, checkpoints) = (dataset.lanes, store.checkpoints(&dataset).await?);
+        let (owners, stop) = (TaskTracker::new(), CancellationToken::new());
+
+        // Whatever follows commits starts before this node's lanes do.
+        let quotas = Quotas::load(args.quotas(), store.clone(), bus.follow(&checkpoints)).await?;
+        let limiter = Arc::new(Agent::new(bus.clone(), lanes, quotas.clone()));
+        let ServeArgs { hello_timeout, heartbeat, idle_timeout, max_connections, .. } = *args;
+        let gateway = Gateway::start(
+            Parts {
+                bus: bus.clone(),
+                store: store.clone(),
+                dataset: dataset.clone(),
+                clock,
+                limiter,
+            },
+            Settings { tokens, hello_timeout, heartbeat, idle_timeout, max_connections },
+            &checkpoints,
+            registry,
+        );
+        if roles.contains(&Role::Presence) {
+            let presence = Presence::start(
+                bus.clone(),
+                store.clone(),
+                lanes,
+                clock,
+                args.presence_grace,
+                bus.follow(&checkpoints),
+            );
+            let limiter_bus = bus.clone();
+            owners.spawn(
+                bus.own(Role::Presence, lanes, stop.clone(), move |lease| presence.serve(lease)),
+            );
+            owners.spawn(bus.own(Role::Presence, lanes, stop.clone(), move |lease| {
+                quotas.serve(&limiter_bus, lease)
+            }));
+        }
+        if roles.contains(&Role::Gateway) {
+            gateway.start_feeding(&checkpoints);
+        }
+        if roles.contains(&Role::Delivery) {
+            let (retention, metrics) = (args.inbox_retention, Metrics::register(registry));
+            let delivery =
+                Arc::new(Delivery { bus: bus.clone(), store, dataset, clock, retention, metrics });
+            owners.spawn(
+                bus.own(Role::Delivery, lanes, stop.clone(), move |lease| delivery.serve(lease)),
+            );
+        }
+        Ok(Self { gateway, bus, owners, stop })
+    }
+
+    /// Connections go first, since their last requests need the lanes.
+    pub async fn shut_down(&self, drain_time: Duration) {
+        self.gateway.drain(drain_time).await;
+        self.bus.resign();
+        self.stop.cancel();
+        self.owners.close();
+        self.owners.wait().await;
+    }
+}

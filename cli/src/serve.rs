@@ -1,0 +1,126 @@
+//! `tidings serve`: from the settings to a running node, and back down at a signal.
+
+use std::{io, net::SocketAddr, sync::Arc, time::Duration};
+
+use anyhow::Context;
+use prometheus_client::registry::Registry;
+use tidings_bus::{Bus, Role};
+use tidings_gateway::{Admin, Tokens, serve_admin, serve_clients};
+use tidings_idgen::Clock;
+use tidings_schema::Lanes;
+use tidings_store::{Embedded, Store};
+use tokio::{
+    net::{TcpListener, TcpSocket},
+    signal::unix::{SignalKind, signal},
+};
+use tracing::level_filters::LevelFilter;
+use tracing_subscriber::{filter::Targets, prelude::*};
+
+use crate::{
+    exit::{self, Exit},
+    keys::Key,
+    node::{Ground, Node},
+    settings::ServeArgs,
+};
+
+/// Room for a crowd that reconnects at once.
+const ACCEPT_BACKLOG: u32 = 8192;
+/// How long start-up waits for the lanes before it prints the addresses anyway.
+const FIRST_READINESS: Duration = Duration::from_secs(10);
+
+const DEMO_NOTICE: &str = "\
+Demo mode: anybody on this machine can get a token for any name. Never use it in production.
+Try it in two more terminals:
+  tidings chat alice --to bob
+  tidings chat bob --to alice";
+
+pub async fn run(args: ServeArgs) -> anyhow::Result<()> {
+    start_logging(args.log_level);
+    if let Some(open) = [args.listen, args.admin_listen]
+        .iter()
+        .find(|address| args.demo && !address.ip().is_loopback())
+    {
+        return Err(Exit::Usage.because(format!(
+            "--demo gives anybody a token, so it listens only on loopback, not on {open}"
+        )));
+    }
+    args.keys.given(Key::JwtSecret).and(args.keys.given(Key::ApiKey))?;
+    // Best effort: the usual soft limit would stop at about a thousand connections.
+    drop(rlimit::increase_nofile_limit(u64::MAX));
+    let (mut terminate, mut interrupt) =
+        (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let mut stopped =
+        async || tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} };
+
+    let clock = Clock::offset_by(args.clock_offset_ms);
+    let store = Store::new(Embedded::open(&args.keys.data, clock)?);
+    let (clients, admin) =
+        (listen(args.listen, "--listen")?, listen(args.admin_listen, "--admin-listen")?);
+    let (clients_at, admin_at) = (clients.local_addr()?, admin.local_addr()?);
+    let tokens = Tokens::new(&args.keys.get_or_generate(Key::JwtSecret)?)?;
+    let api_key = args.keys.get_or_generate(Key::ApiKey)?;
+    let dataset = Arc::new(store.open_epoch(Lanes::ONE, clock.now_ms()).await?);
+    let bus = Bus::in_process(tidings_bus::Node {
+        id: rand::random(),
+        name: admin_at.to_string(),
+        version: env!("CARGO_PKG_VERSION").into(),
+        roles: Role::ALL.into(),
+        started_at: clock.now_ms(),
+        connections: 0,
+    });
+
+    let mut registry = Registry::with_prefix("tidings");
+    let node = Node::start(
+        Ground { bus, store, dataset, clock },
+        &Role::ALL,
+        tokens,
+        &args,
+        &mut registry,
+    )
+    .await?;
+    tokio::spawn(serve_admin(node.gateway.clone(), admin, Admin { api_key, registry }));
+    let ready = async {
+        while !node.gateway.health().ready {
+            tokio::time::sleep(Duration::from_millis(5)).await;
+        }
+    };
+    if tokio::time::timeout(FIRST_READINESS, ready).await.is_err() {
+        tracing::warn!("not ready yet: {}", node.gateway.health().problems.join("; "));
+    }
+    tokio::spawn(serve_clients(node.gateway.clone(), clients, args.demo));
+    let notice = if args.demo { format!("{DEMO_NOTICE}\n\n") } else { String::new() };
+    exit::print(format!(
+        "{notice}Data:    {}\nClients: ws://{clients_at}/v1/ws\nAdmin:   http://{admin_at}",
+        args.keys.data.display()
+    ))?;
+
+    stopped().await;
+    tracing::info!("shutting down; a second signal stops at once");
+    tokio::select! {
+        () = node.shut_down(args.drain_time) => {}
+        () = stopped() => {}
+    }
+    Ok(())
+}
+
+/// Libraries are held to warnings, because their debug output can hold frames and credentials.
+fn start_logging(level: LevelFilter) {
+    let targets =
+        Targets::new().with_default(level.min(LevelFilter::WARN)).with_target("tidings", level);
+    let lines = tracing_subscriber::fmt::layer()
+        .with_writer(io::stderr)
+        .with_target(false)
+        .log_internal_errors(false);
+    tracing_subscriber::registry().with(lines).with(targets).init();
+}
+
+fn listen(address: SocketAddr, flag: &str) -> anyhow::Result<TcpListener> {
+    let bind = || {
+        let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+        socket.set_reuseaddr(true)?;
+        socket.bind(address)?;
+        socket.listen(ACCEPT_BACKLOG)
+    };
+    bind()
+        .with_context(|| format!("cannot listen on {address} (choose another address with {flag})"))
+}

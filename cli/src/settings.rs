@@ -1,0 +1,133 @@
+//! The settings of `tidings serve`.
+
+use std::{collections::BTreeMap, net::SocketAddr, num::NonZeroU32, time::Duration};
+
+use clap::builder::BoolishValueParser;
+use tidings_protocol::{Action, Quota, Rate};
+use tracing::level_filters::LevelFilter;
+
+use crate::keys::KeySource;
+
+const EXAMPLES: &str = "\
+Examples:
+  tidings serve --demo
+  tidings serve --data /var/lib/tidings --listen 0.0.0.0:7400
+  tidings serve --rate 5/s --burst 20 --quota read=10/s:50
+  tidings serve --config tidings.toml";
+
+/// Run the server
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct ServeArgs {
+    /// Hand a token to any name that asks, for trying Tidings out. Listens only on loopback
+    #[arg(long, env = "TIDINGS_DEMO", value_parser = BoolishValueParser::new())]
+    pub demo: bool,
+    #[command(flatten)]
+    pub keys: KeySource,
+    /// Where clients connect
+    #[arg(long, env = "TIDINGS_LISTEN", default_value = "127.0.0.1:7400", value_name = "ADDR", value_parser = address)]
+    pub listen: SocketAddr,
+    /// Where /metrics and the admin API are served. Keep it private
+    #[arg(long, env = "TIDINGS_ADMIN_LISTEN", default_value = "127.0.0.1:7401", value_name = "ADDR", value_parser = address)]
+    pub admin_listen: SocketAddr,
+
+    /// How fast a user may send messages
+    #[arg(long, env = "TIDINGS_RATE", default_value_t = Action::Send.default_quota().rate, help_heading = "Limits")]
+    rate: Rate,
+    /// How many messages a user may send at once
+    #[arg(long, env = "TIDINGS_BURST", default_value_t = Action::Send.default_quota().burst, help_heading = "Limits")]
+    burst: NonZeroU32,
+    /// The quota of another kind of request; `tidings quota list` shows them
+    #[arg(long, env = "TIDINGS_QUOTA", value_name = "ACTION=RATE:BURST", value_delimiter = ',', value_parser = quota, help_heading = "Limits")]
+    quota: Vec<(Action, Quota)>,
+    /// Connections on this node; more are closed with 1013
+    #[arg(
+        long,
+        env = "TIDINGS_MAX_CONNECTIONS",
+        default_value_t = 100_000,
+        value_name = "N",
+        help_heading = "Limits"
+    )]
+    pub max_connections: usize,
+
+    /// How long events wait for an offline user, and keys are remembered
+    #[arg(long, env = "TIDINGS_INBOX_RETENTION", default_value = "30d", value_name = "TIME", value_parser = period, help_heading = "Times")]
+    pub inbox_retention: Duration,
+    /// How long a new socket has to say hello
+    #[arg(long, env = "TIDINGS_HELLO_TIMEOUT", default_value = "10s", value_name = "TIME", value_parser = period, help_heading = "Times")]
+    pub hello_timeout: Duration,
+    /// The longest that a connection goes without a frame from the server
+    #[arg(long, env = "TIDINGS_HEARTBEAT", default_value = "25s", value_name = "TIME", value_parser = period, help_heading = "Times")]
+    pub heartbeat: Duration,
+    /// When a peer that answers no ping is dropped
+    #[arg(long, env = "TIDINGS_IDLE_TIMEOUT", default_value = "60s", value_name = "TIME", value_parser = period, help_heading = "Times")]
+    pub idle_timeout: Duration,
+    /// How long a user still shows as online after disconnecting
+    #[arg(long, env = "TIDINGS_PRESENCE_GRACE", default_value = "5s", value_name = "TIME", value_parser = duration, help_heading = "Times")]
+    pub presence_grace: Duration,
+    /// The longest time over which connections are closed at shutdown
+    #[arg(long, env = "TIDINGS_DRAIN_TIME", default_value = "5s", value_name = "TIME", value_parser = duration, help_heading = "Times")]
+    pub drain_time: Duration,
+
+    /// off, error, warn, info, debug or trace
+    #[arg(long, env = "TIDINGS_LOG_LEVEL", default_value = "info", value_name = "LEVEL")]
+    pub log_level: LevelFilter,
+    /// Shifts this node's wall clock, to rehearse skew
+    #[arg(
+        long,
+        env = "TIDINGS_CLOCK_OFFSET_MS",
+        default_value_t = 0,
+        allow_negative_numbers = true,
+        hide = true
+    )]
+    pub clock_offset_ms: i64,
+}
+
+impl ServeArgs {
+    pub fn quotas(&self) -> BTreeMap<Action, Quota> {
+        self.quota
+            .iter()
+            .copied()
+            .chain([(Action::Send, Quota { rate: self.rate, burst: self.burst })])
+            .collect()
+    }
+}
+
+fn address(text: &str) -> Result<SocketAddr, String> {
+    let text = text.trim().to_ascii_lowercase().replace("localhost:", "127.0.0.1:");
+    text.parse().map_err(|_| {
+        "expected an IP address and a port, such as 127.0.0.1:7400 or [::]:7400".into()
+    })
+}
+
+fn quota(text: &str) -> Result<(Action, Quota), String> {
+    let expected = || "expected ACTION=RATE:BURST, such as read=50/s:200".to_owned();
+    let (action, (rate, burst)) = text
+        .split_once('=')
+        .and_then(|(action, rest)| Some((action, rest.split_once(':')?)))
+        .ok_or_else(expected)?;
+    match action.parse()? {
+        Action::Send => Err("the quota of sending is set with --rate and --burst".into()),
+        action => Ok((
+            action,
+            Quota { rate: rate.parse()?, burst: burst.trim().parse().map_err(|_| expected())? },
+        )),
+    }
+}
+
+/// At most ten years, which is also as far ahead as a database lets a row expire.
+pub fn duration(text: &str) -> Result<Duration, String> {
+    let duration = humantime::parse_duration(text.trim())
+        .map_err(|cause| format!("{cause}; write it like 500ms, 10s, 1h or 30d"))?;
+    if duration.as_secs() > 3660 * 86_400 {
+        Err("the longest time is ten years".into())
+    } else {
+        Ok(duration)
+    }
+}
+
+pub fn period(text: &str) -> Result<Duration, String> {
+    Some(duration(text)?)
+        .filter(|duration| duration.as_millis() >= 10)
+        .ok_or_else(|| "the shortest time is 10ms".into())
+}

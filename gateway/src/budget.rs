@@ -1,0 +1,44 @@
+//! Filling a page without reading much more than fits.
+
+use tidings_protocol::Error;
+use tidings_protocol::limits::{BODY_BYTES, DEFAULT_PAGE_ITEMS, PAGE_BYTES, PAGE_ITEMS};
+
+/// Left for the frame around the items.
+const ENVELOPE_BYTES: usize = 8192;
+
+pub struct Budget {
+    items: usize,
+    bytes: usize,
+    largest: Option<usize>,
+}
+
+impl Budget {
+    pub fn new(items: usize) -> Self {
+        Self { items, bytes: PAGE_BYTES - ENVELOPE_BYTES, largest: None }
+    }
+
+    /// How many items to read next, going by the sizes so far. Zero once the page is full.
+    pub fn next_read(&self) -> usize {
+        (self.bytes / self.largest.unwrap_or(BODY_BYTES / 2) + 1).min(self.items)
+    }
+
+    /// Whether an item of this size goes on the page. The first always does; none does after one has not.
+    pub fn admits(&mut self, bytes: usize) -> bool {
+        let bytes = bytes + 1;
+        if self.items == 0 || (self.largest.is_some() && bytes > self.bytes) {
+            self.items = 0;
+            return false;
+        }
+        (self.items, self.bytes) = (self.items - 1, self.bytes.saturating_sub(bytes));
+        self.largest = self.largest.max(Some(bytes));
+        true
+    }
+}
+
+/// A request's `limit`. One above the largest page gets the largest page.
+pub fn page_items(limit: Option<usize>) -> Result<usize, Error> {
+    match limit {
+        Some(0) => Err(Error::bad_field("limit", "`limit` must be at least 1")),
+        limit => Ok(limit.unwrap_or(DEFAULT_PAGE_ITEMS).min(PAGE_ITEMS)),
+    }
+}

@@ -1,0 +1,115 @@
+//! A connection's requests, done in order. Neighbouring commands of one kind go to the lanes together.
+
+use std::{
+    collections::VecDeque,
+    sync::Arc,
+    task::{Context, Poll, ready},
+};
+
+use futures_util::{FutureExt, future::BoxFuture};
+use tidings_protocol::{Error, Json, request::Request};
+
+use super::session::Session;
+use crate::dispatch::{self, Answer, Plan};
+
+/// Beyond these the socket is not read, so the client's own buffers take the strain.
+const WAITING_REQUESTS: usize = 128;
+const WAITING_BYTES: usize = 256 * 1024;
+const COMMANDS_AT_ONCE: usize = 64;
+
+struct Waiting {
+    reference: Option<Json>,
+    plan: Result<Plan, Error>,
+    bytes: usize,
+}
+
+pub type Answers = Vec<(Option<Json>, Answer)>;
+
+#[derive(Default)]
+pub struct Requests {
+    waiting: VecDeque<Waiting>,
+    bytes: usize,
+    working: Option<BoxFuture<'static, Answers>>,
+}
+
+impl Requests {
+    pub fn has_room(&self) -> bool {
+        self.waiting.len() < WAITING_REQUESTS && self.bytes < WAITING_BYTES
+    }
+
+    pub fn is_working(&self) -> bool {
+        self.working.is_some()
+    }
+
+    /// Returns whether the request is well-formed.
+    pub fn push(
+        &mut self,
+        session: &Session,
+        reference: Option<Json>,
+        request: Result<Request, Error>,
+        bytes: usize,
+    ) -> bool {
+        let plan = request.and_then(|request| dispatch::plan(session.user(), request));
+        let is_well_formed = plan.is_ok();
+        self.bytes += bytes;
+        self.waiting.push_back(Waiting { reference, plan, bytes });
+        is_well_formed
+    }
+
+    /// Forgets what has not been begun.
+    pub fn clear(&mut self) {
+        (self.waiting, self.bytes) = Default::default();
+    }
+
+    pub fn shrink(&mut self) {
+        self.waiting.shrink_to_fit();
+    }
+
+    /// `None` if there is nothing to do.
+    pub fn poll(&mut self, session: &Arc<Session>, cx: &mut Context<'_>) -> Poll<Option<Answers>> {
+        if self.working.is_none() {
+            self.working = self.begin(session);
+        }
+        let Some(working) = &mut self.working else { return Poll::Ready(None) };
+        let answers = ready!(working.poll_unpin(cx));
+        self.working = None;
+        Poll::Ready(Some(answers))
+    }
+
+    fn begin(&mut self, session: &Arc<Session>) -> Option<BoxFuture<'static, Answers>> {
+        let Waiting { reference, plan, .. } = self.pop_if(|_| true)?;
+        let session = session.clone();
+        Some(match plan {
+            Err(error) => std::future::ready(vec![(reference, Err(error))]).boxed(),
+            Ok(Plan::Other(request)) => {
+                async move { vec![(reference, session.handle(request).await)] }.boxed()
+            }
+            Ok(Plan::Commit(action, command)) => {
+                let (mut references, mut commands) = (vec![reference], vec![command]);
+                let is_alike = |next: &Waiting| matches!(next.plan, Ok(Plan::Commit(other, _)) if other == action);
+                while commands.len() < COMMANDS_AT_ONCE
+                    && let Some(Waiting { reference, plan: Ok(Plan::Commit(_, command)), .. }) =
+                        self.pop_if(is_alike)
+                {
+                    references.push(reference);
+                    commands.push(command);
+                }
+                let work = async move {
+                    let answers = dispatch::charge_and_commit(
+                        &session.gateway,
+                        session.user(),
+                        action,
+                        commands,
+                    )
+                    .await;
+                    references.into_iter().zip(answers).collect()
+                };
+                work.boxed()
+            }
+        })
+    }
+
+    fn pop_if(&mut self, is_wanted: impl Fn(&Waiting) -> bool) -> Option<Waiting> {
+        self.waiting.pop_front_if(|next| is_wanted(next)).inspect(|taken| self.bytes -= taken.bytes)
+    }
+}

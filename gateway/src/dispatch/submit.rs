@@ -1,0 +1,73 @@
+//! Gets commands to their lanes, through a failover if need be.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use futures_util::future::join_all;
+use tidings_bus::{
+    Unanswered,
+    messages::lane::{Command, Outcome, Submit},
+};
+use tidings_protocol::{Error, ErrorCode, UserId};
+use tokio::time::{sleep, timeout};
+
+use crate::Gateway;
+
+/// Longer than a lane's move to another node.
+const PATIENCE: Duration = Duration::from_secs(8);
+/// For one attempt at a lane on another node. It doubles, so that a slow lane is not buried in repeats.
+const FIRST_ATTEMPT: Duration = Duration::from_secs(2);
+const FIRST_PAUSE: Duration = Duration::from_millis(20);
+const LONGEST_PAUSE: Duration = Duration::from_millis(250);
+
+type Outcomes = Vec<Result<Outcome, Error>>;
+
+/// Commands for one conversation commit in order, provided that the caller waits for each call.
+pub async fn commit(gateway: &Gateway, actor: &UserId, commands: Vec<Command>) -> Outcomes {
+    let lanes: Vec<_> =
+        commands.iter().map(|command| command.lane(actor, gateway.dataset.lanes)).collect();
+    let mut by_lane = BTreeMap::<u16, Vec<Command>>::new();
+    for (lane, command) in lanes.iter().zip(commands) {
+        by_lane.entry(*lane).or_default().push(command);
+    }
+    let calls = by_lane.into_iter().map(|(lane, commands)| async move {
+        (
+            lane,
+            submit(gateway, lane, Submit { actor: actor.clone(), commands: commands.into() })
+                .await
+                .into_iter(),
+        )
+    });
+    let mut outcomes: BTreeMap<_, _> = join_all(calls).await.into_iter().collect();
+    let next = |lane| outcomes.get_mut(lane)?.next();
+    lanes
+        .iter()
+        .map(next)
+        .map(|outcome| outcome.unwrap_or_else(|| Err(unknown("the answer was incomplete"))))
+        .collect()
+}
+
+async fn submit(gateway: &Gateway, lane: u16, submit: Submit) -> Outcomes {
+    let attempts = async {
+        let (mut attempt, mut pause) = (FIRST_ATTEMPT, FIRST_PAUSE);
+        loop {
+            match gateway.bus.call(lane, submit.clone(), attempt).await {
+                Ok(reply) => return reply,
+                Err(Unanswered::TimedOut) => attempt *= 2,
+                Err(_) => sleep(pause).await,
+            }
+            pause = (pause * 2).min(LONGEST_PAUSE);
+        }
+    };
+    match timeout(PATIENCE, attempts)
+        .await
+        .unwrap_or_else(|_| Err("no node could store it in time".into()))
+    {
+        Ok(outcomes) => outcomes.into_iter().map(|outcome| outcome.map_err(Error::from)).collect(),
+        Err(why) => vec![Err(unknown(&why)); submit.commands.len()],
+    }
+}
+
+fn unknown(why: &str) -> Error {
+    ErrorCode::Unavailable
+        .because(format!("{why}; the outcome is unknown, so retry with the same key"))
+}

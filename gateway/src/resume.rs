@@ -1,0 +1,67 @@
+//! Where a new connection's events start.
+
+use tidings_protocol::{Error, UserId, answer::Resumed, request::Hello};
+use tidings_schema::{Cursor, GarbledCursor};
+
+use crate::{Gateway, acks, unavailable};
+
+pub enum Start {
+    After(Cursor),
+    /// The user has acknowledged nothing, so nothing is owed but what is still there.
+    Oldest,
+    /// The cursor is of a history that this data does not continue.
+    Rewound,
+}
+
+pub async fn start(
+    gateway: &Gateway,
+    user: &UserId,
+    hello: &Hello,
+) -> Result<(Start, Resumed), Error> {
+    let given = hello.cursor.as_deref().map(parse).transpose()?;
+    if hello.start.is_some() && given.is_none() {
+        return Ok((Start::After(committed(gateway).await?), Resumed::Now));
+    }
+    // Read even when it is not needed, since reading is what keeps a user's devices within their limit.
+    let saved = acks::saved(gateway, user).await.map_err(unavailable)?;
+    let is_this_device = |saved: &tidings_schema::record::SavedCursor| {
+        hello.device.is_some() && saved.device == hello.device
+    };
+    let (cursor, resumed) = if given.is_some() {
+        (given, Resumed::Cursor)
+    } else if let Some(own) =
+        saved.devices.iter().chain(&saved.void).find(|saved| is_this_device(saved))
+    {
+        (Some(own.cursor.clone()), Resumed::Device)
+    } else {
+        let furthest =
+            saved.devices.into_iter().map(|saved| saved.cursor).reduce(|mut all, one| {
+                all.merge(&one);
+                all
+            });
+        (furthest.or_else(|| Some(saved.void.first()?.cursor.clone())), Resumed::New)
+    };
+    let start = match cursor {
+        Some(cursor) => honour(gateway, cursor).await?.map_or(Start::Rewound, Start::After),
+        None => Start::Oldest,
+    };
+    Ok((start, resumed))
+}
+
+pub fn parse(text: &str) -> Result<Cursor, Error> {
+    text.parse().map_err(|cause: GarbledCursor| Error::bad_field("cursor", cause.to_string()))
+}
+
+/// The same place in the current epoch, if the data has been there.
+pub async fn honour(gateway: &Gateway, cursor: Cursor) -> Result<Option<Cursor>, Error> {
+    let Some(cursor) = gateway.dataset.honour(cursor) else { return Ok(None) };
+    // It may come from a gateway that has heard of a commit a moment before this one.
+    let is_reached =
+        gateway.hub.position().covers(&cursor) || committed(gateway).await?.covers(&cursor);
+    Ok(is_reached.then_some(cursor))
+}
+
+async fn committed(gateway: &Gateway) -> Result<Cursor, Error> {
+    let checkpoints = gateway.store.checkpoints(&gateway.dataset).await.map_err(unavailable)?;
+    Ok(gateway.dataset.place(checkpoints.iter().map(|checkpoint| checkpoint.last_id)))
+}
