@@ -1,0 +1,40 @@
+//! Keeps the server and the load on different cores.
+
+use std::process::{Command, Stdio};
+
+use anyhow::{Context, Result, ensure};
+
+use crate::process::Process;
+
+/// Pins this process to one core and returns another, for the server.
+pub fn pin_generator() -> Result<u32> {
+    let allowed = Process::this().allowed_cores()?;
+    let (server, generator) =
+        first_and_last(&allowed).context("pinning needs two cores; pass --no-pin")?;
+    let status = Command::new("taskset")
+        .args(["--all-tasks", "--cpu-list", "--pid"])
+        .args([generator, std::process::id()].map(|number| number.to_string()))
+        .stdout(Stdio::null())
+        .status()
+        .context("cannot run `taskset`; install it or pass --no-pin")?;
+    ensure!(status.success(), "`taskset` failed; pass --no-pin");
+    Ok(server)
+}
+
+/// The ends of a list such as `0-3,8`, since neighbours may be two threads of one core.
+fn first_and_last(list: &str) -> Option<(u32, u32)> {
+    let mut cores = list.split([',', '-']);
+    Some((cores.next()?.parse().ok()?, cores.next_back()?.parse().ok()?))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn two_different_cores_are_chosen_or_none() {
+        assert_eq!(first_and_last("0-1"), Some((0, 1)));
+        assert_eq!(first_and_last("2,4-7,12"), Some((2, 12)));
+        assert_eq!(first_and_last("3"), None);
+    }
+}

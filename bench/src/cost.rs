@@ -1,0 +1,66 @@
+//! What messages cost, as the difference between two readings.
+
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, ensure};
+
+use crate::{process::Process, report::Report, server::Server};
+
+pub struct Cpu {
+    at: Instant,
+    server: Duration,
+    generator: Duration,
+}
+
+impl Cpu {
+    pub fn read(server: &Server) -> Result<Self> {
+        Ok(Self {
+            at: Instant::now(),
+            server: server.process.cpu()?,
+            generator: Process::this().cpu()?,
+        })
+    }
+
+    pub fn report_since(&self, before: &Self, messages: u64, report: &mut Report) {
+        let (server, generator) = (self.server - before.server, self.generator - before.generator);
+        let micros_each = |used: Duration| used.as_micros() as f64 / messages as f64;
+        let percent = |used: Duration| 100.0 * used.div_duration_f64(self.at - before.at);
+        report.add_rounded("server_cpu_us_per_message", micros_each(server));
+        report.add_rounded("server_cpu_percent", percent(server));
+        report.add_rounded("generator_cpu_us_per_message", micros_each(generator));
+        report.add_rounded("generator_cpu_percent", percent(generator));
+    }
+}
+
+/// Read while no message is on its way, so that the counts are exact.
+pub struct Stored {
+    messages: f64,
+    rows: f64,
+    disk_bytes: f64,
+    written_bytes: f64,
+}
+
+impl Stored {
+    pub fn read(server: &Server) -> Result<Self> {
+        let metrics = server.metrics()?;
+        Ok(Self {
+            messages: metrics.get("tidings_messages_total")?,
+            rows: metrics.get("tidings_rows_total")?,
+            disk_bytes: server.disk_bytes()? as f64,
+            written_bytes: server.process.written_bytes()? as f64,
+        })
+    }
+
+    pub fn report_since(&self, before: &Self, sent: u64, report: &mut Report) -> Result<()> {
+        let messages = self.messages - before.messages;
+        ensure!(messages == sent as f64, "the server counts {messages} messages of {sent}");
+        for (name, growth) in [
+            ("rows_per_message", self.rows - before.rows),
+            ("disk_bytes_per_message", self.disk_bytes - before.disk_bytes),
+            ("written_bytes_per_message", self.written_bytes - before.written_bytes),
+        ] {
+            report.add_rounded(name, growth / messages);
+        }
+        Ok(())
+    }
+}

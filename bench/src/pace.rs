@@ -1,0 +1,113 @@
+//! When a connection sends.
+
+use std::{
+    task::{Context, Poll},
+    thread,
+    time::{Duration, Instant},
+};
+
+use tokio::sync::mpsc;
+
+/// Sends that may wait for one blocked socket before they hold up the whole schedule.
+const WAITING_SENDS: usize = 1024;
+/// At high rates, waking for every message would cost more than sending it.
+const SHORTEST_SLEEP: Duration = Duration::from_micros(100);
+
+pub enum Pace {
+    /// Each `ok` makes room for the next send.
+    Closed { room: u32, end: Duration },
+    /// Sends fall due on a schedule, however slow the server is.
+    Open(mpsc::Receiver<Duration>),
+}
+
+impl Pace {
+    /// The time at which the next send was due, if one is.
+    pub fn next_due(&mut self, now: Duration, context: &mut Context<'_>) -> Option<Duration> {
+        match self {
+            Self::Closed { room, end } if now < *end => {
+                *room = room.checked_sub(1)?;
+                Some(now)
+            }
+            Self::Closed { .. } => None,
+            Self::Open(schedule) => match schedule.poll_recv(context) {
+                Poll::Ready(due) => due,
+                Poll::Pending => None,
+            },
+        }
+    }
+
+    pub fn accepted(&mut self) {
+        if let Self::Closed { room, .. } = self {
+            *room += 1;
+        }
+    }
+}
+
+/// Evenly spaced sends, from time zero until `end`.
+#[derive(Clone, Copy)]
+pub struct Schedule {
+    pub per_second: u32,
+    pub end: Duration,
+}
+
+impl Schedule {
+    pub fn sends(self) -> u64 {
+        (self.end * self.per_second).as_secs()
+    }
+
+    fn due(self, index: u64) -> Duration {
+        Duration::from_secs(index) / self.per_second
+    }
+
+    /// Deals the sends to the connections in turn. It has a thread because tokio's timers round
+    /// up to a millisecond, which would count as the server's latency.
+    pub fn start(self, connections: u32, zero: Instant) -> Vec<Pace> {
+        let (senders, paces): (Vec<_>, _) = (0..connections)
+            .map(|_| mpsc::channel(WAITING_SENDS))
+            .map(|(sender, receiver)| (sender, Pace::Open(receiver)))
+            .unzip();
+        thread::spawn(move || {
+            for (index, sender) in (0..self.sends()).zip(senders.iter().cycle()) {
+                let due = self.due(index);
+                if let Some(wait) = due.checked_sub(zero.elapsed()) {
+                    thread::sleep(wait.max(SHORTEST_SLEEP));
+                }
+                if sender.blocking_send(due).is_err() {
+                    return;
+                }
+            }
+        });
+        paces
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::task::Waker;
+
+    use super::*;
+
+    const MS: Duration = Duration::from_millis(1);
+
+    #[test]
+    fn a_closed_loop_keeps_to_its_room_and_stops_at_the_end() {
+        let context = &mut Context::from_waker(Waker::noop());
+        let mut pace = Pace::Closed { room: 2, end: MS * 9 };
+        assert_eq!([MS; 3].map(|now| pace.next_due(now, context)), [Some(MS), Some(MS), None]);
+        pace.accepted();
+        assert_eq!([MS * 9, MS].map(|now| pace.next_due(now, context)), [None, Some(MS)]);
+    }
+
+    #[test]
+    fn an_open_loop_deals_out_the_intended_times_not_the_actual_ones() {
+        let paces = Schedule { per_second: 1000, end: MS * 5 }.start(2, Instant::now());
+        let dealt = paces.into_iter().map(|pace| {
+            let Pace::Open(mut schedule) = pace else { panic!("a closed loop") };
+            std::iter::from_fn(|| schedule.blocking_recv()).collect::<Vec<_>>()
+        });
+        assert_eq!(
+            dealt.collect::<Vec<_>>(),
+            [vec![Duration::ZERO, MS * 2, MS * 4], vec![MS, MS * 3]]
+        );
+    }
+}

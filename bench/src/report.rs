@@ -1,0 +1,57 @@
+//! A workload's figures, for people and for scripts.
+
+use serde::{Serialize, Serializer};
+use serde_json::Value;
+
+pub const KIB: f64 = 1024.0;
+pub const MIB: f64 = KIB * KIB;
+
+/// Named values in the order added. A name carries its unit, and is the same in both forms.
+#[derive(Default)]
+pub struct Report(Vec<(&'static str, Value)>);
+
+impl Report {
+    pub fn add(&mut self, name: &'static str, value: impl Into<Value>) {
+        self.0.push((name, value.into()));
+    }
+
+    /// Keeps two decimals, and none from a thousand on.
+    pub fn add_rounded(&mut self, name: &'static str, value: f64) {
+        if value.abs() >= 1000.0 {
+            self.add(name, value.round() as i64);
+        } else {
+            self.add(name, (value * 100.0).round() / 100.0);
+        }
+    }
+
+    pub fn table(&self) -> String {
+        let width = self.0.iter().map(|(name, _)| name.len()).max().unwrap_or(0);
+        let lines = self.0.iter().map(|(name, value)| {
+            let value = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+            format!("{:width$} {value:>10}", name.replace('_', " "))
+        });
+        lines.collect::<Vec<_>>().join("\n")
+    }
+}
+
+impl Serialize for Report {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_map(self.0.iter().map(|(name, value)| (name, value)))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn both_forms_show_the_same_figures_in_order() {
+        let mut report = Report::default();
+        report.add("workload", "idle");
+        report.add_rounded("rate", 15_000.6);
+        report.add_rounded("p50_ms", 1.234);
+        let json = serde_json::to_string(&report).unwrap();
+        assert_eq!(json, r#"{"workload":"idle","rate":15001,"p50_ms":1.23}"#);
+        assert_eq!(report.table(), "workload       idle\nrate          15001\np50 ms         1.23");
+    }
+}

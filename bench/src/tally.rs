@@ -1,0 +1,65 @@
+//! Rate and latency within the measured part of a run.
+
+use std::{ops::Range, time::Duration};
+
+use anyhow::Result;
+use hdrhistogram::Histogram;
+
+pub struct Tally {
+    window: Range<Duration>,
+    /// Deliveries in each whole second of the window.
+    pub seconds: Vec<u64>,
+    /// Deliveries in the window.
+    pub delivered: u64,
+    latency_micros: Histogram<u64>,
+}
+
+impl Tally {
+    pub fn new(window: Range<Duration>) -> Result<Self> {
+        let seconds = vec![0; (window.end - window.start).as_secs() as usize];
+        let longest = Duration::from_hours(24).as_micros() as u64;
+        Ok(Self {
+            window,
+            seconds,
+            delivered: 0,
+            latency_micros: Histogram::new_with_max(longest, 3)?,
+        })
+    }
+
+    pub fn record(&mut self, due: Duration, received: Duration) {
+        if self.window.contains(&received) {
+            self.delivered += 1;
+            let second = (received - self.window.start).as_secs() as usize;
+            if let Some(count) = self.seconds.get_mut(second) {
+                *count += 1;
+            }
+        }
+        // By `due`, or a stall at the end of the window would hide its own victims.
+        if self.window.contains(&due) {
+            self.latency_micros.saturating_record(received.saturating_sub(due).as_micros() as u64);
+        }
+    }
+
+    /// `None` if no message was due in the window.
+    pub fn latency_ms(&self, quantile: f64) -> Option<f64> {
+        let micros = &self.latency_micros;
+        (!micros.is_empty()).then(|| micros.value_at_quantile(quantile) as f64 / 1e3)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_rate_counts_by_receipt_and_the_latency_by_intent() {
+        let ms = Duration::from_millis;
+        let mut tally = Tally::new(ms(1000)..ms(3500)).unwrap();
+        assert_eq!(tally.latency_ms(0.5), None);
+        for (due, received) in [(0, 999), (0, 1000), (1500, 1502), (3200, 3202), (3400, 3900)] {
+            tally.record(ms(due), ms(received));
+        }
+        assert_eq!((tally.delivered, &tally.seconds[..]), (3, &[2, 0][..]));
+        assert_eq!([0.5, 1.0].map(|at| tally.latency_ms(at).unwrap().round()), [2.0, 500.0]);
+    }
+}
