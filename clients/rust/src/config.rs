@@ -1,0 +1,116 @@
+use std::time::Duration;
+
+use tidings_protocol::{
+    Name, PresenceState, UserId,
+    request::{Hello, Start},
+};
+
+use crate::{Client, Error, TokenSource, Updates, backoff::Backoff, driver};
+
+/// How to connect. Only the URL and the token are required.
+#[derive(Clone)]
+#[must_use]
+pub struct Config {
+    pub(crate) url: String,
+    pub(crate) tokens: TokenSource,
+    /// Without its token.
+    pub(crate) hello: Hello,
+    pub(crate) watches: Vec<UserId>,
+    pub(crate) backoff: Backoff,
+    pub(crate) timeout: Duration,
+    pub(crate) max_sends: usize,
+    pub(crate) max_unread_bytes: u64,
+    mistake: Option<Error>,
+}
+
+/// Keeps a duration from overflowing the clock that it is added to.
+const LONGEST: Duration = Duration::from_secs(365 * 86_400);
+
+impl Config {
+    /// `url` is the server's WebSocket, such as `ws://127.0.0.1:7400/v1/ws`.
+    pub fn new(url: impl Into<String>, tokens: impl Into<TokenSource>) -> Self {
+        Self {
+            url: url.into(),
+            tokens: tokens.into(),
+            hello: Hello::new(String::new()),
+            watches: Vec::new(),
+            backoff: Backoff::new(Duration::from_secs(1), Duration::from_secs(15)),
+            timeout: Duration::from_secs(30),
+            max_sends: 10_000,
+            max_unread_bytes: 4 << 20,
+            mistake: None,
+        }
+    }
+
+    /// Names the cursor that the server saves, so that the next run goes on where this one ends.
+    pub fn device(mut self, device: &str) -> Self {
+        self.hello.device = self.name("the device name", device);
+        self
+    }
+
+    /// Starts from a saved [`Updates::cursor`].
+    pub fn cursor(mut self, cursor: impl Into<String>) -> Self {
+        self.hello.cursor = Some(cursor.into());
+        self
+    }
+
+    /// Passes over whatever happened before the first connection.
+    pub fn skip_backlog(mut self) -> Self {
+        self.hello.start = Some(Start::Now);
+        self
+    }
+
+    /// Starts as `away` rather than `online`.
+    pub fn away(mut self) -> Self {
+        self.hello.presence = Some(PresenceState::Away);
+        self
+    }
+
+    /// Watches a user's presence from the start.
+    pub fn watch(mut self, user: &str) -> Self {
+        let user = self.name("a watched user", user);
+        self.watches.extend(user);
+        self
+    }
+
+    /// A reconnect waits a random time up to `first` (1 s), doubling to `cap` (15 s).
+    pub fn backoff(self, first: Duration, cap: Duration) -> Self {
+        Self { backoff: Backoff::new(first, cap.min(LONGEST)), ..self }
+    }
+
+    /// The time allowed for a connection attempt, a request or [`Updates::close`] (30 s).
+    pub fn timeout(self, timeout: Duration) -> Self {
+        Self { timeout: timeout.min(LONGEST), ..self }
+    }
+
+    /// How many sends may be unsettled (10,000). One more fails with [`Error::QueueFull`].
+    pub fn max_sends(self, max_sends: usize) -> Self {
+        Self { max_sends, ..self }
+    }
+
+    /// How much may wait in [`Updates`] (4 MiB). The rest waits on the server.
+    pub fn max_unread_bytes(self, bytes: u64) -> Self {
+        Self { max_unread_bytes: bytes.max(1), ..self }
+    }
+
+    /// Connects, and fails if that first attempt does. From then on the client reconnects.
+    pub async fn connect(self) -> Result<(Client, Updates), Error> {
+        let (client, mut updates) = self.start()?;
+        updates.first_attempt().await?;
+        Ok((client, updates))
+    }
+
+    /// Returns at once and connects in the background, for an app that may start offline.
+    /// Must be called inside a tokio runtime.
+    pub fn start(mut self) -> Result<(Client, Updates), Error> {
+        self.mistake.take().map_or_else(|| Ok(driver::spawn(self)), Err)
+    }
+
+    fn name(&mut self, what: &str, text: &str) -> Option<Name> {
+        parse_name(what, text).map_err(|mistake| self.mistake = Some(mistake)).ok()
+    }
+}
+
+pub(crate) fn parse_name(what: &str, text: &str) -> Result<Name, Error> {
+    text.parse().map_err(|cause| Error::Invalid(format!("{what} {cause}")))
+}

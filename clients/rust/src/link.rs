@@ -1,0 +1,152 @@
+//! One WebSocket: opening it, and writing without ever holding up reading.
+
+use std::{
+    collections::VecDeque,
+    future::poll_fn,
+    task::{Context, Poll, ready},
+    time::Duration,
+};
+
+use futures_util::{SinkExt, StreamExt};
+use tidings_protocol::{
+    ErrorCode,
+    answer::Welcome,
+    frame::Frame,
+    limits::PAGE_BYTES,
+    request::{Call, Hello},
+};
+use tokio::net::TcpStream;
+use tokio_tungstenite::{
+    MaybeTlsStream, WebSocketStream, connect_async_with_config,
+    tungstenite::{self, Message, Utf8Bytes, protocol::WebSocketConfig},
+};
+
+use crate::Error;
+
+/// Far above any frame that a server sends.
+const MAX_FRAME_BYTES: usize = 16 * PAGE_BYTES;
+const GOODBYE_TIMEOUT: Duration = Duration::from_secs(1);
+
+pub enum Activity {
+    Text(Utf8Bytes),
+    /// A ping or the like: a sign of life and no more.
+    Control,
+    /// All that was written has left.
+    Flushed,
+}
+
+pub struct Link {
+    socket: WebSocketStream<MaybeTlsStream<TcpStream>>,
+    outgoing: VecDeque<String>,
+    flushing: bool,
+    write_failed: bool,
+}
+
+impl Link {
+    /// Connects and says `hello`.
+    pub async fn open(url: &str, hello: &Hello) -> Result<(Self, Welcome), Error> {
+        let config = WebSocketConfig::default()
+            .read_buffer_size(16 * 1024)
+            .max_message_size(Some(MAX_FRAME_BYTES))
+            .max_frame_size(Some(MAX_FRAME_BYTES));
+        let (socket, _) =
+            connect_async_with_config(url, Some(config), true).await.map_err(failure)?;
+        let mut link =
+            Self { socket, outgoing: VecDeque::new(), flushing: false, write_failed: false };
+        link.write(hello.frame(Some(0)));
+        loop {
+            let Activity::Text(text) = link.activity(true).await? else { continue };
+            match Frame::parse(&text).map_err(Error::unreadable)? {
+                Frame::Ok { .. } => {
+                    return Ok((link, serde_json::from_str(&text).map_err(Error::unreadable)?));
+                }
+                // After `unauthorized`, the close code tells an expired token from a bad one.
+                Frame::Error(refusal) if refusal.error.code != ErrorCode::Unauthorized => {
+                    return Err(refusal.error.into());
+                }
+                _ => {}
+            }
+        }
+    }
+
+    /// Callers write a bounded batch and then wait for this, which bounds the buffer.
+    pub fn is_flushed(&self) -> bool {
+        !self.flushing
+    }
+
+    pub fn write(&mut self, frame: String) {
+        self.outgoing.push_back(frame);
+        self.flushing = true;
+    }
+
+    /// Writes what it can, and waits for something to happen. Safe to cancel.
+    pub async fn activity(&mut self, read: bool) -> Result<Activity, Error> {
+        poll_fn(|context| {
+            if self.flushing && !self.write_failed {
+                match self.poll_write(context) {
+                    Poll::Ready(Ok(())) => {
+                        self.flushing = false;
+                        return Poll::Ready(Ok(Activity::Flushed));
+                    }
+                    // Read on: the server's close code may be waiting.
+                    Poll::Ready(Err(_)) => self.write_failed = true,
+                    Poll::Pending => {}
+                }
+            }
+            if read { self.poll_read(context) } else { Poll::Pending }
+        })
+        .await
+    }
+
+    /// Writes the rest and closes, waiting briefly for the server to do the same.
+    pub async fn close(mut self) {
+        let goodbye = async {
+            poll_fn(|context| self.poll_write(context)).await?;
+            self.socket.close(None).await?;
+            while self.socket.next().await.transpose()?.is_some() {}
+            Ok::<_, tungstenite::Error>(())
+        };
+        let _ = tokio::time::timeout(GOODBYE_TIMEOUT, goodbye).await;
+    }
+
+    fn poll_write(&mut self, context: &mut Context<'_>) -> Poll<tungstenite::Result<()>> {
+        loop {
+            ready!(self.socket.poll_ready_unpin(context))?;
+            match self.outgoing.pop_front() {
+                Some(frame) => self.socket.start_send_unpin(Message::text(frame))?,
+                None => return self.socket.poll_flush_unpin(context),
+            }
+        }
+    }
+
+    fn poll_read(&mut self, context: &mut Context<'_>) -> Poll<Result<Activity, Error>> {
+        Poll::Ready(match ready!(self.socket.poll_next_unpin(context)) {
+            Some(Ok(Message::Text(text))) => Ok(Activity::Text(text)),
+            Some(Ok(Message::Close(Some(close)))) => {
+                // Sends the reply to the close, so that the server need not wait for it.
+                let _ = self.socket.poll_flush_unpin(context);
+                let (code, reason) = (close.code.into(), close.reason.to_string());
+                Err(Error::ClosedByServer { code, reason })
+            }
+            Some(Ok(Message::Close(None))) | None => Err(lost()),
+            Some(Ok(_)) => Ok(Activity::Control),
+            Some(Err(cause)) => Err(failure(cause)),
+        })
+    }
+}
+
+fn lost() -> Error {
+    Error::Network("the server went away".into())
+}
+
+fn failure(cause: tungstenite::Error) -> Error {
+    use tungstenite::{Error as Cause, error::ProtocolError::ResetWithoutClosingHandshake};
+    match cause {
+        Cause::Url(_) | Cause::HttpFormat(_) => {
+            Error::Invalid(format!("expected a URL such as ws://127.0.0.1:7400/v1/ws ({cause})"))
+        }
+        Cause::Protocol(ResetWithoutClosingHandshake) => lost(),
+        Cause::Io(cause) => Error::Network(cause.to_string()),
+        _ => Error::Network(cause.to_string()),
+    }
+}

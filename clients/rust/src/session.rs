@@ -1,0 +1,215 @@
+//! What outlives a connection: turns frames into updates and answers, and says what to write.
+
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use tidings_protocol::{
+    self as protocol, ErrorCode, Json,
+    answer::Presences,
+    frame::Frame,
+    request::{Ack, Call, Hello},
+};
+use tokio_tungstenite::tungstenite::Utf8Bytes;
+
+use crate::{
+    Config, Error, Update,
+    calls::{Calls, Waiter},
+    client::{Command, Mailbox},
+    feed::Feed,
+    flood::FloodBudget,
+    outbox::Outbox,
+    watches::{Change, Watches},
+};
+
+const ACK_INTERVAL: Duration = Duration::from_millis(100);
+
+pub struct Session {
+    pub feed: Feed,
+    pub calls: Calls,
+    mailbox: Arc<Mailbox>,
+    timeout: Duration,
+    hello: Hello,
+    outbox: Outbox<Waiter>,
+    throttled: bool,
+    watches: Watches,
+    flood: FloodBudget,
+    /// On this connection. The server may have lost the last one's, so each starts over.
+    acked: Option<String>,
+    next_ack_at: Instant,
+}
+
+impl Session {
+    pub fn new(config: &Config, feed: Feed, mailbox: Arc<Mailbox>) -> Self {
+        Self {
+            feed,
+            calls: Calls::default(),
+            mailbox,
+            timeout: config.timeout,
+            hello: config.hello.clone(),
+            outbox: Outbox::new(),
+            throttled: false,
+            watches: Watches::new(config.watches.iter().cloned()),
+            flood: FloodBudget::default(),
+            acked: None,
+            next_ack_at: Instant::now(),
+        }
+    }
+
+    /// How the next connection begins.
+    pub fn hello(&mut self, token: String) -> Hello {
+        self.feed.connecting();
+        let hello = Hello { token, ..self.hello.clone() };
+        match self.feed.cursor.clone() {
+            None => hello,
+            cursor => Hello { cursor, start: None, ..hello },
+        }
+    }
+
+    pub fn disconnected(&mut self) {
+        self.outbox.rewind();
+        self.calls.interrupt();
+        self.watches.disconnected();
+        self.flood = FloodBudget::default();
+        self.acked = None;
+    }
+
+    pub fn obey(&mut self, command: Option<Command>, now: Instant) -> Result<(), Error> {
+        match command {
+            Some(Command::Send(queued)) => self.outbox.push(queued),
+            Some(Command::Request(asked)) => self.calls.push(asked, now + self.timeout),
+            Some(Command::Stop) | None => return Err(Error::Closed),
+        }
+        Ok(())
+    }
+
+    /// The next frame to write.
+    pub fn next_frame(&mut self, now: Instant) -> Option<String> {
+        if now >= self.next_ack_at
+            && let Some(ack) = self.ack()
+        {
+            self.next_ack_at = now + ACK_INTERVAL;
+            return Some(ack);
+        }
+        if self.flood.blocked_until(now).is_some() || self.feed.needs_replay() {
+            return None;
+        }
+        // An unwatch in flight must not be undone by a watch restored behind it.
+        if self.calls.in_flight().all(|asked| asked.change.is_none())
+            && let Some(watch) = self.watches.next(now, || self.mailbox.reference())
+        {
+            return Some(watch);
+        }
+        let send = self.outbox.next(now).map(|(reference, send)| send.frame(Some(reference)));
+        send.or_else(|| self.calls.next())
+    }
+
+    /// Acknowledges what the app has handled since the last time.
+    pub fn ack(&mut self) -> Option<String> {
+        let cursor = self.feed.handled().filter(|cursor| Some(cursor) != self.acked.as_ref())?;
+        self.acked = Some(cursor.clone());
+        Some(Ack::new(cursor).frame(None))
+    }
+
+    /// When time alone gives the session something to do.
+    pub fn wake_at(&self, now: Instant) -> Option<Instant> {
+        let times = [
+            Some(self.next_ack_at).filter(|at| *at > now),
+            self.flood.blocked_until(now),
+            self.outbox.wake_at(now),
+            self.watches.wake_at(now),
+            self.calls.deadline(),
+        ];
+        times.into_iter().flatten().min()
+    }
+
+    pub fn receive(&mut self, text: Utf8Bytes, now: Instant) -> Result<(), Error> {
+        let (updates, cursor) = match Frame::parse(&text).map_err(Error::unreadable)? {
+            Frame::Events(page) => {
+                (page.events.into_iter().map(Update::Event).collect(), Some(page.cursor))
+            }
+            Frame::Synced(position) => (vec![Update::Synced], Some(position.cursor)),
+            Frame::Heartbeat(position) => (Vec::new(), Some(position.cursor)),
+            Frame::Reset(reset) => {
+                (vec![Update::Reset { reason: reset.reason.into_owned() }], Some(reset.cursor))
+            }
+            Frame::Presence(presences) => (presence_updates(presences), None),
+            Frame::Ok { reference } => (self.accepted(&reference, &text)?, None),
+            Frame::Error(refusal) => {
+                self.flood.refused(now);
+                // Only an `ack` has no reference, and the next one makes up for it.
+                if let Some(reference) = refusal.reference.as_ref().and_then(number) {
+                    self.refused(reference, refusal.error, now);
+                }
+                (Vec::new(), None)
+            }
+            other => {
+                let known = !matches!(other, Frame::Unknown);
+                (Vec::from_iter(known.then_some(Update::Other(other))), None)
+            }
+        };
+        self.throttled &= self.outbox.len() > 0;
+        if !updates.is_empty() || cursor.is_some() {
+            self.feed.push_frame(updates, cursor, text.len());
+        }
+        Ok(())
+    }
+
+    /// Settles every call with `cause` and tells the app.
+    pub fn end(self, cause: Error) {
+        for waiter in self.outbox.into_waiters() {
+            waiter.settle(Err(cause.clone()));
+        }
+        self.feed.finish(Update::Closed(cause));
+    }
+
+    /// The answer to a watch also gives updates, so that presence has one path and one order.
+    fn accepted(&mut self, reference: &Json, text: &Utf8Bytes) -> Result<Vec<Update>, Error> {
+        let Some(reference) = number(reference) else { return Ok(Vec::new()) };
+        let mut is_watch = self.watches.answered(reference).is_some();
+        if let Some(waiter) = self.outbox.accepted(reference) {
+            waiter.settle(Ok(text.clone()));
+        } else if let Some(asked) = self.calls.answered(reference) {
+            is_watch = matches!(asked.change, Some(Change::Watch(_)));
+            match asked.change {
+                Some(Change::Watch(users)) => self.watches.add(users),
+                Some(Change::Unwatch(users)) => self.watches.remove(&users),
+                Some(Change::State(state)) => self.hello.presence = Some(state),
+                None => {}
+            }
+            asked.waiter.settle(Ok(text.clone()));
+        }
+        if !is_watch {
+            return Ok(Vec::new());
+        }
+        serde_json::from_str(text).map(presence_updates).map_err(Error::unreadable)
+    }
+
+    fn refused(&mut self, reference: u64, refusal: protocol::Error, now: Instant) {
+        if let Some(asked) = self.calls.answered(reference) {
+            asked.waiter.settle(Err(refusal.into()));
+        } else if let Some(users) = self.watches.answered(reference) {
+            if !self.watches.retry(users, &refusal, now, rand::random()) {
+                self.feed.notify(Update::Problem(refusal.into()));
+            }
+        } else if let Some(waiter) = self.outbox.refused(reference, &refusal, now, rand::random()) {
+            waiter.settle(Err(refusal.into()));
+        } else if refusal.code == ErrorCode::RateLimited
+            && !self.throttled
+            && self.outbox.is_in_flight(reference)
+        {
+            self.throttled = true;
+            let retry_after = Duration::from_millis(refusal.retry_after_ms.unwrap_or(0));
+            self.feed.notify(Update::Throttled { retry_after, queued: self.outbox.len() });
+        }
+    }
+}
+
+fn number(reference: &Json) -> Option<u64> {
+    reference.text().parse().ok()
+}
+
+fn presence_updates(presences: Presences) -> Vec<Update> {
+    presences.users.into_iter().map(Update::Presence).collect()
+}

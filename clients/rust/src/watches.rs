@@ -1,0 +1,133 @@
+//! Watches last as long as a connection, so the client sets them up again on each one.
+
+use std::{collections::BTreeSet, time::Instant};
+
+use tidings_protocol::{
+    self as protocol, PresenceState, UserId,
+    request::{Call, PresenceSet, PresenceUnwatch, PresenceWatch, Request},
+};
+
+use crate::{backoff::Backoff, error::is_passing};
+
+/// As many as fit a frame with every byte escaped.
+const USERS_PER_REQUEST: usize = 80;
+
+/// What a request does that the next connection must do again.
+pub enum Change {
+    Watch(Vec<UserId>),
+    Unwatch(Vec<UserId>),
+    State(PresenceState),
+}
+
+impl Change {
+    pub fn asked_by(r#type: &str, frame: &str) -> Option<Self> {
+        if ![PresenceWatch::TYPE, PresenceUnwatch::TYPE, PresenceSet::TYPE].contains(&r#type) {
+            return None;
+        }
+        match Request::parse(r#type, frame).ok()? {
+            Request::PresenceWatch(watch) => Some(Self::Watch(watch.users)),
+            Request::PresenceUnwatch(unwatch) => Some(Self::Unwatch(unwatch.users)),
+            Request::PresenceSet(set) => Some(Self::State(set.state)),
+            _ => None,
+        }
+    }
+}
+
+pub struct Watches {
+    wanted: BTreeSet<UserId>,
+    /// The wanted ones that this connection has not been asked for.
+    missing: BTreeSet<UserId>,
+    in_flight: Option<(u64, Vec<UserId>)>,
+    paused_until: Option<Instant>,
+    backoff: Backoff,
+}
+
+impl Watches {
+    pub fn new(wanted: impl IntoIterator<Item = UserId>) -> Self {
+        let wanted = BTreeSet::from_iter(wanted);
+        let missing = wanted.clone();
+        Self { wanted, missing, in_flight: None, paused_until: None, backoff: Backoff::REQUEST }
+    }
+
+    pub fn disconnected(&mut self) {
+        *self = Self::new(std::mem::take(&mut self.wanted));
+    }
+
+    pub fn add(&mut self, users: Vec<UserId>) {
+        self.wanted.extend(users);
+    }
+
+    pub fn remove(&mut self, users: &[UserId]) {
+        for user in users {
+            self.wanted.remove(user);
+            self.missing.remove(user);
+        }
+    }
+
+    /// The next frame that restores some watches.
+    pub fn next(&mut self, now: Instant, reference: impl FnOnce() -> u64) -> Option<String> {
+        if self.missing.is_empty() || self.in_flight.is_some() || self.wake_at(now).is_some() {
+            return None;
+        }
+        let users = std::iter::from_fn(|| self.missing.pop_first()).take(USERS_PER_REQUEST);
+        let (reference, watch) = (reference(), PresenceWatch::new(users.collect()));
+        let frame = watch.frame(Some(reference));
+        self.in_flight = Some((reference, watch.users));
+        Some(frame)
+    }
+
+    pub fn wake_at(&self, now: Instant) -> Option<Instant> {
+        self.paused_until.filter(|until| *until > now)
+    }
+
+    /// The users that the request asked for, if it was one of these.
+    pub fn answered(&mut self, reference: u64) -> Option<Vec<UserId>> {
+        self.in_flight.take_if(|(asked, _)| *asked == reference).map(|(_, users)| users)
+    }
+
+    /// Whether the users will be asked for again.
+    pub fn retry(
+        &mut self,
+        users: Vec<UserId>,
+        refusal: &protocol::Error,
+        now: Instant,
+        roll: f64,
+    ) -> bool {
+        if !is_passing(refusal) {
+            self.remove(&users);
+            return false;
+        }
+        self.missing.extend(users);
+        self.paused_until = Some(now + self.backoff.after_refusal(refusal, roll));
+        true
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use tidings_protocol::limits::{FRAME_BYTES, WATCHES_PER_CONNECTION};
+
+    use super::*;
+
+    #[test]
+    fn the_longest_names_are_all_restored_in_frames_that_fit_despite_a_rate_limit() {
+        let name = |number| format!("{number:\u{1}>128}").parse().unwrap();
+        let users: BTreeSet<UserId> = (0..WATCHES_PER_CONNECTION).map(name).collect();
+        let (mut watches, now) = (Watches::new(users.clone()), Instant::now());
+
+        let wait = Duration::from_secs(1);
+        watches.next(now, || 7).unwrap();
+        let first = watches.answered(7).unwrap();
+        assert!(watches.retry(first, &protocol::Error::rate_limited(wait), now, 0.0));
+        assert_eq!(watches.next(now, || 7), None);
+
+        let mut restored = BTreeSet::new();
+        while let Some(frame) = watches.next(now + wait, || u64::MAX) {
+            assert!(frame.len() <= FRAME_BYTES);
+            restored.extend(watches.answered(u64::MAX).unwrap());
+        }
+        assert_eq!(restored, users);
+    }
+}
