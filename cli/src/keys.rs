@@ -40,7 +40,7 @@ impl Key {
     }
 }
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 pub struct KeySource {
     /// A TOML file of settings, named as the flags of `serve` are. Flags and variables beat it
     #[arg(long, env = "TIDINGS_CONFIG", value_name = "FILE")]

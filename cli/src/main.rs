@@ -1,6 +1,7 @@
 //! The `tidings` command: configuration, wiring and the operator's tools.
 
 mod admin;
+mod chat;
 mod config;
 mod exit;
 mod keys;
@@ -40,6 +41,7 @@ struct Cli {
 enum Command {
     Serve(Box<settings::ServeArgs>),
     Token(token::TokenArgs),
+    Chat(chat::ChatArgs),
     Health(admin::health::HealthArgs),
     Quota(admin::quota::QuotaArgs),
 }
@@ -52,6 +54,7 @@ fn run(command: Command) -> anyhow::Result<()> {
     match command {
         Command::Serve(args) => block_on(serve::run(*args)),
         Command::Token(args) => token::run(args),
+        Command::Chat(args) => block_on(chat::run(args)),
         Command::Health(args) => admin::health::run(args),
         Command::Quota(args) => admin::quota::run(args),
     }

@@ -1,0 +1,51 @@
+//! `tidings chat`: a conversation in the terminal, on top of the Rust client.
+
+mod escape;
+mod input;
+mod login;
+mod notice;
+mod talk;
+
+use tidings_protocol::{Name, UserId};
+
+use crate::keys::KeySource;
+
+const EXAMPLES: &str = "\
+Examples:
+  tidings chat alice --to bob                      in one terminal,
+  tidings chat bob --to alice                      and in another
+  echo 'build done' | tidings chat ci --to alice   send, wait until it is stored, and exit
+  tidings chat bob --to alice --json < /dev/null   print what was missed, and exit
+
+Each line of input is one message. Ctrl-D ends the chat once every line is accepted; Ctrl-C ends it
+at once. The exit code is 1 if a line was not accepted.";
+
+/// Chat with another user from the terminal
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct ChatArgs {
+    /// Who you are
+    user: UserId,
+    /// Who gets your messages
+    #[arg(long, value_name = "PEER")]
+    to: UserId,
+    /// The server's WebSocket
+    #[arg(long, env = "TIDINGS_URL", default_value = "ws://127.0.0.1:7400/v1/ws")]
+    url: String,
+    /// The name under which the server remembers what you have seen
+    #[arg(long, value_name = "NAME", default_value = "chat")]
+    device: Name,
+    /// USER's token [default: from the server's demo route, else signed with the local secret]
+    #[arg(long, env = "TIDINGS_TOKEN", hide_env_values = true)]
+    token: Option<String>,
+    /// Print one JSON object per line
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    keys: KeySource,
+}
+
+pub async fn run(args: ChatArgs) -> anyhow::Result<()> {
+    let (client, updates) = login::connect(&args).await?;
+    talk::Talk::new(args, client).run(updates).await
+}

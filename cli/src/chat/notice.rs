@@ -1,0 +1,124 @@
+//! Everything that the chat prints, for people and as JSON.
+
+use std::{
+    collections::BTreeMap,
+    io::{self, Write},
+    time::{Duration, UNIX_EPOCH},
+};
+
+use serde::Serialize;
+use tidings_protocol::{
+    Json, Presence, PresenceState, UserId, answer::Sent, event::Message, frame::encode,
+};
+
+use super::escape;
+
+/// The end of the year 9999, past which a time cannot be written.
+const LATEST_MS: u64 = 253_402_300_799_000;
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum Notice {
+    Connected {
+        user: UserId,
+    },
+    Disconnected {
+        cause: String,
+    },
+    Message(Message),
+    Presence(Presence),
+    Throttled {
+        retry_after_ms: u64,
+    },
+    Reset {
+        reason: String,
+    },
+    Sent {
+        line: u64,
+        #[serde(flatten)]
+        sent: Sent,
+    },
+    Error {
+        #[serde(skip_serializing_if = "Option::is_none")]
+        line: Option<u64>,
+        message: String,
+    },
+}
+
+impl Notice {
+    pub fn print(&self, as_json: bool) -> io::Result<()> {
+        if as_json {
+            return writeln!(io::stdout(), "{}", escape::json(&encode(self)));
+        }
+        let Some(line) = self.for_people().map(|line| escape::text(&line)) else { return Ok(()) };
+        match self {
+            Self::Error { .. } => writeln!(io::stderr(), "{line}"),
+            _ => writeln!(io::stdout(), "{line}"),
+        }
+    }
+
+    fn for_people(&self) -> Option<String> {
+        Some(match self {
+            Self::Connected { user } => format!("* connected as {}", escape::name(user)),
+            Self::Disconnected { cause } => format!("* reconnecting: {cause}"),
+            Self::Message(message) => {
+                format!("{}: {}", escape::name(&message.from), body(message.body.as_ref()?))
+            }
+            Self::Presence(presence) => {
+                format!("* {} is {}", escape::name(&presence.user), state(presence))
+            }
+            Self::Throttled { .. } => {
+                "* throttled: your messages are queued and go out at the allowed rate".to_owned()
+            }
+            Self::Reset { reason } => format!("* some earlier messages cannot be shown ({reason})"),
+            Self::Sent { .. } => return None,
+            Self::Error { line: Some(line), message } => {
+                format!("! line {line} was not sent: {message}")
+            }
+            Self::Error { line: None, message } => format!("! {message}"),
+        })
+    }
+}
+
+/// The text of `{"text":…}`, and any other body as JSON.
+fn body(body: &Json) -> String {
+    let fields = serde_json::from_str::<BTreeMap<String, String>>(body.text()).ok();
+    let text = fields.filter(|fields| fields.len() == 1).and_then(|mut only| only.remove("text"));
+    text.unwrap_or_else(|| escape::json(body.text()))
+}
+
+fn state(presence: &Presence) -> String {
+    match (presence.state, presence.last_seen) {
+        (PresenceState::Online, _) => "online".to_owned(),
+        (PresenceState::Away, _) => "away".to_owned(),
+        (PresenceState::Offline, None) => "offline".to_owned(),
+        (PresenceState::Offline, Some(at)) => {
+            let at = UNIX_EPOCH + Duration::from_millis(at.min(LATEST_MS));
+            let at = humantime::format_rfc3339_seconds(at).to_string();
+            format!("offline, last seen {}", at.replace('T', " ").replace('Z', " UTC"))
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_body_that_is_just_text_is_shown_as_text() {
+        let shown = |json| body(&Json::parse(json).unwrap());
+        assert_eq!(shown(r#"{"text": "hi"}"#), "hi");
+        for other in [r#"{"text":"hi","url":"x"}"#, r#"{"text":1}"#, r#"["hi"]"#, "1e999", "null"] {
+            assert_eq!(shown(other), other);
+        }
+    }
+
+    #[test]
+    fn any_last_seen_time_can_be_shown() {
+        let (user, offline) = ("bob".parse::<UserId>().unwrap(), PresenceState::Offline);
+        let seen =
+            |at| state(&Presence { user: user.clone(), state: offline, last_seen: Some(at) });
+        assert_eq!(seen(1_798_200_000_123), "offline, last seen 2026-12-25 12:00:00 UTC");
+        assert_eq!(seen(u64::MAX), "offline, last seen 9999-12-31 23:59:59 UTC");
+    }
+}
