@@ -5,4 +5,6 @@
 
 #![allow(clippy::unwrap_used, reason = "a panic is how a test fails")]
 
+mod chat;
+mod client;
 mod support;

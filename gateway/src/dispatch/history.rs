@@ -30,7 +30,10 @@ pub async fn list(
     // What is still to be read. There are no holes in it, so its size tells whether there is more.
     let (mut seqs, descending) = match (request.before_seq, request.after_seq) {
         (Some(_), Some(_)) => {
-            return Err(Error::bad_field("after_seq", "give `before_seq` or `after_seq`, not both"));
+            return Err(Error::bad_field(
+                "after_seq",
+                "give `before_seq` or `after_seq`, not both",
+            ));
         }
         (None, Some(after)) => (after.saturating_add(1)..head.seq + 1, false),
         (before, None) => (1..before.unwrap_or(u64::MAX).min(head.seq + 1), true),
