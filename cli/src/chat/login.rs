@@ -56,10 +56,9 @@ impl Issuer {
         let config = ureq::Agent::config_builder().http_status_as_error(false).proxy(None);
         let agent = config.max_redirects(0).timeout_global(Some(TIMEOUT)).build().new_agent();
         let asked = agent.post(&self.demo_route).send_json(DemoLogin { user: self.user.clone() });
-        let mut response =
-            asked.map_err(|cause| failure(Error::Network(cause.to_string()))).with_context(
-                || format!("cannot reach {}; is `tidings serve` running?", self.demo_route),
-            )?;
+        let mut response = asked
+            .map_err(|cause| failure(Error::Network(cause.to_string())))
+            .with_context(|| format!("cannot reach the server at {}", self.demo_route))?;
         Ok(response.body_mut().read_json::<Token>().ok().map(|issued| issued.token))
     }
 
