@@ -6,7 +6,7 @@ use serde_json::json;
 use tidings_client::{Error, Update};
 use tidings_protocol::{
     ErrorCode, Json,
-    limits::{BODY_BYTES, FRAME_BYTES},
+    limits::{BODY_BYTES, FRAME_BYTES, NESTING},
     request::{MessageList, MessageSend, SettingsGet},
 };
 
@@ -46,9 +46,10 @@ fn thousands_of_throttled_sends_keep_their_order_and_their_connection() {
 fn thousands_of_refusals_do_not_trip_the_flood_guard() {
     let server = Deployment::unlimited("");
     let mut alice = App::synced(config(server.url(), "alice"));
-    let to_nobody = |_| alice.client.send_with(MessageSend::new(Json::of(&1).unwrap()));
-    let mut sends: Vec<_> = (0..2600).map(to_nobody).collect();
-    assert!(sends.drain(..).all(|sending| refusal(sending) == ErrorCode::BadRequest));
+    // Refused before any quota is charged, so the guard counts each one.
+    let too_deep = Json::parse("[".repeat(NESTING) + &"]".repeat(NESTING)).unwrap();
+    let sends: Vec<_> = (0..3000).map(|_| alice.client.send("bob", &too_deep)).collect();
+    assert!(sends.into_iter().all(|sending| refusal(sending) == ErrorCode::BadRequest));
     accepted(alice.queue("bob", &numbered(0..1)));
     alice.texts(1);
     assert_eq!(alice.count(is_disconnected), 0);
