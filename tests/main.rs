@@ -5,6 +5,21 @@
 
 #![allow(clippy::unwrap_used, reason = "a panic is how a test fails")]
 
+mod bad_input;
+mod bounds;
 mod chat;
 mod client;
+mod command_line;
+mod connections;
+mod crashes;
+mod embedded;
+mod history;
+mod http;
+mod logs;
+mod messages;
+mod presence;
+mod quotas;
+mod resume;
+mod retries;
 mod support;
+mod tokens;

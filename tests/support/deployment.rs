@@ -236,6 +236,13 @@ impl Deployment {
         post(self.admin_address(), &format!("/v1/admin/{name}"), &key, &body.to_string())
     }
 
+    /// A changed quota applies at once on one machine. A cluster has one second.
+    pub fn let_quotas_spread(&self) {
+        if self.node_count() > 1 {
+            std::thread::sleep(std::time::Duration::from_secs(1));
+        }
+    }
+
     /// Runs an admin command, split at spaces, against this deployment.
     pub fn cli(&self, arguments: &str) -> Finished {
         let mut command = tidings();

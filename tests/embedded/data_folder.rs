@@ -1,0 +1,123 @@
+//! A data folder that is locked, too new, full, or put back from a copy.
+
+use std::{fs, path::Path, process::Command};
+
+use serde_json::json;
+
+use super::serve;
+use crate::support::{Deployment, assert_error, get, id, keys, numbered, run};
+
+fn copy(from: &Path, to: &Path) {
+    assert_eq!(run(Command::new("cp").arg("-R").arg(from).arg(to)).code, Some(0));
+}
+
+#[test]
+fn a_second_server_on_the_same_folder_is_refused_and_harms_nothing() {
+    let mut server = Deployment::start();
+    let mut alice = server.login("alice");
+    alice.say("bob", "before");
+    let refusal = run(&mut serve(&server.data()));
+    refusal.assert_failed(1, server.data().to_str().unwrap());
+    refusal.assert_failed(1, "another");
+    alice.say("bob", "after");
+
+    server.kill_and_restart();
+    assert_eq!(keys(&server.login("bob").exactly(2)), ["before", "after"]);
+}
+
+#[test]
+fn a_folder_of_a_newer_or_unreadable_format_is_refused_and_left_as_it_is() {
+    let mut server = Deployment::start();
+    server.login("alice").say("bob", "kept");
+    server.stop();
+    let file = server.data().join("format");
+    let current = fs::read_to_string(&file).unwrap();
+
+    for format in ["999\n", "rubbish"] {
+        fs::write(&file, format).unwrap();
+        run(&mut serve(&server.data())).assert_failed(1, "format");
+        assert_eq!(fs::read_to_string(&file).unwrap(), format);
+    }
+    fs::write(&file, current).unwrap();
+    server.start_again();
+    assert_eq!(keys(&server.login("bob").exactly(1)), ["kept"]);
+}
+
+#[test]
+fn a_full_disk_refuses_sends_and_keeps_all_that_was_accepted() {
+    let mut server = Deployment::unlimited("");
+    server.stop();
+    let with_room = server.setup.clone();
+    server.setup = with_room.clone().file_limit(1 << 20);
+    server.start_again();
+
+    // Random text, so that compression does not put off the end.
+    let noise: String = (0..1000).map(|_| format!("{:x}", rand::random::<u64>())).collect();
+    let send = |number| json!({"to": "bob", "key": format!("m{number}"), "body": noise});
+    let (mut alice, mut bob) = (server.login("alice"), server.login("bob"));
+    let answers: Vec<_> = (0..200).map(|number| alice.call("message.send", send(number))).collect();
+    let accepted = answers.iter().take_while(|answer| answer["type"] == "ok").count();
+    assert!((1..200).contains(&accepted), "{accepted} were accepted");
+    for refusal in &answers[accepted..] {
+        assert_error(refusal, "unavailable", None);
+    }
+    assert_error(&alice.call("message.send", send(accepted)), "unavailable", None);
+    assert_eq!(keys(&bob.take_events(accepted)), numbered(0..accepted));
+
+    let readiness = get(server.address(), "/readyz", &[]);
+    assert_eq!((readiness.status, &readiness.json()["ready"]), (503, &json!(false)));
+    assert_ne!(readiness.json()["problems"], json!([]));
+    assert_eq!(server.cli("health").code, Some(1));
+
+    server.setup = with_room;
+    server.kill_and_restart();
+    bob.close_code();
+    assert_eq!(bob.events.front(), None, "a refused message was delivered");
+    let retried = server.login("alice").all_ok("message.send", (0..200).map(send));
+    assert!(answers[..accepted].iter().map(id).eq(retried[..accepted].iter().map(id)));
+    let mut bob = server.login_with("bob", json!({"cursor": bob.cursor()}));
+    assert_eq!(keys(&bob.exactly(200 - accepted)), numbered(accepted..200));
+    assert_eq!(keys(&server.login("bob").exactly(200)), numbered(0..200));
+}
+
+#[test]
+fn a_folder_put_back_from_a_copy_resets_the_cursors_that_are_ahead_of_it() {
+    let mut server = Deployment::start();
+    let backup = server.data().with_file_name("backup");
+    let (mut alice, mut bob) = (server.login("alice"), server.login("bob"));
+    alice.say("bob", "in the copy");
+    bob.exactly(1);
+    let within = bob.cursor();
+    // A snapshot of a running server, so that the first lost cursor is from a start that it knows.
+    server.signal("STOP");
+    copy(&server.data(), &backup);
+    server.signal("CONT");
+
+    alice.say("bob", "lost");
+    bob.exactly(1);
+    server.kill_and_restart();
+    let ahead = [bob.cursor(), server.login("bob").cursor()];
+    server.kill();
+    fs::remove_dir_all(server.data()).unwrap();
+    copy(&backup, &server.data());
+
+    server.start_again();
+    // New messages take the lost `seq` and overtake the lost ids, over as many starts as before.
+    for key in ["new", "newer"] {
+        server.login("alice").say("bob", key);
+        for cursor in &ahead {
+            let mut bob = server.login_with("bob", json!({"cursor": cursor}));
+            assert_eq!(bob.frame_types, ["ok", "reset", "synced"]);
+            assert_eq!(bob.notice("reset")["reason"], "rewound");
+            assert_error(
+                &bob.call("ack", json!({"cursor": cursor})),
+                "bad_request",
+                Some("cursor"),
+            );
+        }
+        server.kill_and_restart();
+    }
+    let mut bob = server.login_with("bob", json!({"cursor": within}));
+    assert_eq!(keys(&bob.exactly(2)), ["new", "newer"]);
+    assert_eq!(keys(&bob.history("alice")), ["in the copy", "new", "newer"]);
+}
