@@ -5,6 +5,7 @@ mod cursor;
 mod dataset;
 mod event;
 pub mod ids;
+pub mod migrations;
 mod privacy;
 pub mod record;
 mod retention;

@@ -3,6 +3,7 @@
 mod backend;
 mod embedded;
 mod lanes;
+mod scylla;
 
 use std::sync::Arc;
 
@@ -10,6 +11,8 @@ pub use backend::{Backend, Error, Result};
 pub use embedded::{Embedded, OpenError};
 use serde::de::DeserializeOwned;
 use tidings_schema::row::{Item, Partition, Range, Row, Slot, Unreadable, decode};
+
+pub use self::scylla::{Scylla, ScyllaError, ScyllaOptions, ScyllaSetup};
 
 #[derive(Clone)]
 pub struct Store(Arc<dyn Backend>);

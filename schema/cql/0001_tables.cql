@@ -1,0 +1,116 @@
+-- Every table maps a key to one versioned record, which only Tidings reads.
+--
+-- `tidings migrate` fills in {keyspace}, and on ScyllaDB it uncomments the lines marked `scylla:`.
+-- An interrupted migration starts over, so each statement must be safe to repeat.
+
+CREATE TABLE IF NOT EXISTS {keyspace}.dataset (
+    id bigint,
+    record blob,
+    PRIMARY KEY (id)
+) WITH comment = 'The lane count and the epochs. One row.';
+
+CREATE TABLE IF NOT EXISTS {keyspace}.checkpoints (
+    lane bigint,
+    record blob,
+    PRIMARY KEY (lane)
+) WITH comment = 'How far each lane has come. One row per partition.'
+    AND compaction = {'class': 'LeveledCompactionStrategy'};
+
+CREATE TABLE IF NOT EXISTS {keyspace}.conversations (
+    conversation uuid,
+    record blob,
+    PRIMARY KEY (conversation)
+) WITH comment = 'What each conversation is. One row per partition.'
+    AND compaction = {'class': 'LeveledCompactionStrategy'};
+
+-- Within a partition an id is a blob, because a uuid does not sort by its bytes.
+CREATE TABLE IF NOT EXISTS {keyspace}.memberships (
+    user_id text,
+    bucket int,
+    conversation blob,
+    record blob,
+    PRIMARY KEY ((user_id, bucket), conversation)
+) WITH comment = 'Where a user stands in each conversation. One row per conversation of one user.'
+    AND compaction = {'class': 'LeveledCompactionStrategy'};
+
+CREATE TABLE IF NOT EXISTS {keyspace}.messages (
+    conversation uuid,
+    bucket int,
+    seq bigint,
+    record blob,
+    PRIMARY KEY ((conversation, bucket), seq)
+) WITH comment = 'The history of a conversation. At most 1,024 rows per partition.'
+    AND compaction = {'class': 'SizeTieredCompactionStrategy'};
+
+-- Inbox rows and sent keys are written once and then expire, so whole files expire together and
+-- need no repair first. Each write carries its own TTL; the default states the usual one.
+CREATE TABLE IF NOT EXISTS {keyspace}.inbox (
+    user_id text,
+    bucket int,
+    id bigint,
+    record blob,
+    PRIMARY KEY ((user_id, bucket), id)
+) WITH comment = 'The events for a user, by snowflake. About six days per partition.'
+    AND compaction = {
+        'class': 'TimeWindowCompactionStrategy',
+        'compaction_window_unit': 'DAYS',
+        'compaction_window_size': 2
+    }
+    AND default_time_to_live = 2592000
+    -- scylla: AND tombstone_gc = {'mode': 'timeout'}
+    AND gc_grace_seconds = 86400;
+
+CREATE TABLE IF NOT EXISTS {keyspace}.sent_keys (
+    digest uuid,
+    record blob,
+    PRIMARY KEY (digest)
+) WITH comment = 'The message that each key of a send made. One row per partition.'
+    AND compaction = {
+        'class': 'TimeWindowCompactionStrategy',
+        'compaction_window_unit': 'DAYS',
+        'compaction_window_size': 2
+    }
+    AND default_time_to_live = 2592000
+    -- scylla: AND tombstone_gc = {'mode': 'timeout'}
+    AND gc_grace_seconds = 86400;
+
+CREATE TABLE IF NOT EXISTS {keyspace}.contacts (
+    user_id text,
+    contact text,
+    record blob,
+    PRIMARY KEY (user_id, contact)
+) WITH comment = 'Whom a user has added. One row per contact of one user.'
+    AND compaction = {'class': 'LeveledCompactionStrategy'};
+
+CREATE TABLE IF NOT EXISTS {keyspace}.settings (
+    user_id text,
+    record blob,
+    PRIMARY KEY (user_id)
+) WITH comment = 'The settings of a user. One row per partition.'
+    AND compaction = {'class': 'LeveledCompactionStrategy'};
+
+CREATE TABLE IF NOT EXISTS {keyspace}.quotas (
+    shard bigint,
+    user_id text,
+    record blob,
+    PRIMARY KEY (shard, user_id)
+) WITH comment = 'Rate limits set for single users. A sixteenth of those users per partition.'
+    AND compaction = {'class': 'LeveledCompactionStrategy'};
+
+CREATE TABLE IF NOT EXISTS {keyspace}.cursors (
+    user_id text,
+    device blob,
+    record blob,
+    PRIMARY KEY (user_id, device)
+) WITH comment = 'Where each device resumes. One row per device of one user, until it expires.'
+    AND compaction = {'class': 'LeveledCompactionStrategy'}
+    AND default_time_to_live = 2592000
+    -- scylla: AND tombstone_gc = {'mode': 'timeout'}
+    AND gc_grace_seconds = 86400;
+
+CREATE TABLE IF NOT EXISTS {keyspace}.last_seen (
+    user_id text,
+    record blob,
+    PRIMARY KEY (user_id)
+) WITH comment = 'When a user was last online. One row per partition.'
+    AND compaction = {'class': 'LeveledCompactionStrategy'};

@@ -1,0 +1,127 @@
+//! The numbered CQL files in `cql/`. A released file never changes: add the next one.
+
+#[derive(Debug, PartialEq, Eq)]
+pub struct Migration {
+    pub version: u16,
+    /// The file's name without `.cql`.
+    pub name: &'static str,
+    cql: &'static str,
+}
+
+macro_rules! migrations {
+    ($($version:literal $name:literal;)*) => {
+        /// Oldest first.
+        pub const ALL: &[Migration] = &[$(Migration {
+            version: $version,
+            name: $name,
+            cql: include_str!(concat!("../cql/", $name, ".cql")),
+        }),*];
+    };
+}
+
+migrations! {
+    1 "0001_tables";
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Dialect {
+    Scylla,
+    Cassandra,
+}
+
+impl Migration {
+    /// A statement ends with the line that ends in `;`. `keyspace` is inserted as it is.
+    pub fn statements(&self, keyspace: &str, dialect: Dialect) -> Vec<String> {
+        let lines: Vec<_> = (self.cql.lines().map(str::trim))
+            .map(|line| match line.strip_prefix("-- scylla: ") {
+                Some(option) if dialect == Dialect::Scylla => option,
+                _ => line,
+            })
+            .filter(|line| !line.is_empty() && !line.starts_with("--"))
+            .collect();
+        lines
+            .split_inclusive(|line| line.ends_with(';'))
+            .map(|lines| lines.join(" ").replace("{keyspace}", keyspace))
+            .collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{
+        row::PartType,
+        tables::{Buckets, Shape, Table},
+    };
+
+    fn statements(dialect: Dialect) -> Vec<String> {
+        ALL.iter().flat_map(|migration| migration.statements("k", dialect)).collect()
+    }
+
+    /// The columns and key that the store's statements count on.
+    fn definition(shape: &Shape) -> String {
+        let cql_type = |r#type, id| match r#type {
+            PartType::None => None,
+            PartType::Number => Some("bigint"),
+            PartType::Text => Some("text"),
+            PartType::Id => Some(id),
+        };
+        let (owner, item) = (shape.owner.name, shape.item.name);
+        let mut columns = format!("{owner} {}", cql_type(shape.owner.r#type, "uuid").unwrap());
+        let mut key = owner.to_owned();
+        if shape.buckets != Buckets::None {
+            columns += ", bucket int";
+            key = format!("({owner}, bucket)");
+        }
+        if let Some(r#type) = cql_type(shape.item.r#type, "blob") {
+            columns += &format!(", {item} {type}");
+            key += &format!(", {item}");
+        }
+        format!("k.{} ( {columns}, record blob, PRIMARY KEY ({key}) )", shape.name)
+    }
+
+    #[test]
+    fn the_cql_creates_exactly_the_tables_and_describes_each() {
+        let statements = statements(Dialect::Cassandra);
+        let mut created: Vec<_> = (statements.iter())
+            .filter_map(|statement| statement.strip_prefix("CREATE TABLE IF NOT EXISTS "))
+            .map(|table| table.split(" WITH comment = '").next().unwrap())
+            .collect();
+        for expected in Table::ALL.iter().map(|table| definition(table.shape())) {
+            let found = created.iter().position(|table| *table == expected);
+            created.remove(found.unwrap_or_else(|| panic!("cql/ lacks {expected} WITH comment")));
+        }
+        assert!(created.is_empty(), "tables.rs lacks {created:?}");
+    }
+
+    #[test]
+    fn every_statement_is_whole_and_safe_to_repeat() {
+        for statement in [Dialect::Scylla, Dialect::Cassandra].into_iter().flat_map(statements) {
+            assert!(statement.ends_with(';'), "{statement}");
+            assert!(
+                statement.starts_with("ALTER TABLE k.") && statement.contains(" WITH ")
+                    || statement.starts_with("CREATE TABLE IF NOT EXISTS k."),
+                "{statement}"
+            );
+        }
+    }
+
+    #[test]
+    fn only_scylla_is_told_to_collect_expired_rows_without_a_repair() {
+        for statement in statements(Dialect::Scylla) {
+            let expires = statement.contains("default_time_to_live");
+            assert_eq!(statement.contains("tombstone_gc"), expires, "{statement}");
+        }
+        assert!(!statements(Dialect::Cassandra).concat().contains("tombstone_gc"));
+    }
+
+    #[test]
+    fn every_file_is_listed_under_its_number() {
+        for (migration, version) in ALL.iter().zip(1..) {
+            assert_eq!(migration.version, version);
+            assert!(migration.name.starts_with(&format!("{version:04}_")));
+        }
+        let files = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/cql")).unwrap();
+        assert_eq!(files.count(), ALL.len());
+    }
+}

@@ -1,0 +1,138 @@
+//! Keys, ranges and expiries as CQL values.
+
+use std::ops::Bound;
+
+use bytes::Bytes;
+use scylla::{
+    cluster::metadata::ColumnType,
+    deserialize::row::ColumnIterator,
+    serialize::{
+        SerializationError,
+        value::SerializeValue,
+        writers::{CellWriter, WrittenCellProof},
+    },
+};
+use tidings_protocol::limits::NAME_BYTES;
+use tidings_schema::{
+    row::{Part, PartType, PartitionKey, Range},
+    tables::Buckets,
+};
+
+const DAY: u64 = 24 * 60 * 60;
+const YEAR: u64 = 365 * DAY;
+const LONGEST_TTL: u64 = 20 * YEAR;
+/// In its default storage format, Cassandra refuses an expiry after January 2038.
+const LAST_EXPIRY: u64 = i32::MAX as u64 - 7 * DAY;
+
+/// Sorts after every name: these bytes are the highest that UTF-8 has, and it is longer.
+const AFTER_NAMES: &[u8] = [[0xF4, 0x8F, 0xBF, 0xBF]; NAME_BYTES / 4 + 1].as_flattened();
+
+#[derive(Clone, Debug)]
+pub enum Cell<'a> {
+    Int(i32),
+    BigInt(i64),
+    /// A `text`, `uuid` or `blob`.
+    Bytes(&'a [u8]),
+    List(Vec<Cell<'a>>),
+}
+
+impl<'a> Cell<'a> {
+    pub fn of(part: &'a Part) -> Option<Self> {
+        match part {
+            Part::None => None,
+            Part::Number(number) => Some(Self::BigInt(number.cast_signed())),
+            Part::Text(name) => Some(Self::Bytes(name.as_bytes())),
+            Part::Id(id) => Some(Self::Bytes(id)),
+        }
+    }
+}
+
+impl SerializeValue for Cell<'_> {
+    fn serialize<'b>(
+        &self,
+        column: &ColumnType,
+        writer: CellWriter<'b>,
+    ) -> Result<WrittenCellProof<'b>, SerializationError> {
+        match self {
+            Self::Int(number) => number.serialize(column, writer),
+            Self::BigInt(number) => number.serialize(column, writer),
+            Self::Bytes(bytes) => writer.set_value(bytes).map_err(SerializationError::new),
+            Self::List(cells) => cells.serialize(column, writer),
+        }
+    }
+}
+
+pub fn partition(key: &PartitionKey) -> impl Iterator<Item = Cell<'_>> {
+    let has_buckets = key.table.shape().buckets != Buckets::None;
+    Cell::of(&key.owner).into_iter().chain(has_buckets.then(|| Cell::Int(key.bucket.cast_signed())))
+}
+
+/// The values of a scan that includes both ends, so that one statement serves every kind of bound.
+/// Its limit has room for the ends that the range leaves out.
+pub fn span(range: &Range, item: PartType) -> [Cell<'_>; 3] {
+    fn end(bound: &Bound<Part>) -> Option<Cell<'_>> {
+        let (Bound::Included(part) | Bound::Excluded(part)) = bound else { return None };
+        match part {
+            Part::Number(number) => Some(Cell::BigInt((*number).try_into().unwrap_or(i64::MAX))),
+            other => Cell::of(other),
+        }
+    }
+    let (lowest, highest) = match item {
+        PartType::None | PartType::Number => (Cell::BigInt(0), Cell::BigInt(i64::MAX)),
+        PartType::Text => (Cell::Bytes(&[0]), Cell::Bytes(AFTER_NAMES)),
+        PartType::Id => (Cell::Bytes(&[0; 16]), Cell::Bytes(&[0xFF; 16])),
+    };
+    let left_out = [&range.low, &range.high].into_iter();
+    let left_out = left_out.filter(|bound| matches!(bound, Bound::Excluded(_))).count();
+    [
+        end(&range.low).unwrap_or(lowest),
+        end(&range.high).unwrap_or(highest),
+        Cell::Int(range.limit.saturating_add(left_out).try_into().unwrap_or(i32::MAX)),
+    ]
+}
+
+/// The item and record of a row that was read.
+pub fn parse(mut columns: ColumnIterator, item: PartType) -> Option<(Part, Bytes)> {
+    let mut next = || columns.next()?.ok()?.slice;
+    let record = next()?.to_bytes();
+    let item = match item {
+        PartType::None => Part::None,
+        PartType::Number => Part::Number(u64::from_be_bytes(next()?.as_slice().try_into().ok()?)),
+        PartType::Text => Part::Text(str::from_utf8(next()?.as_slice()).ok()?.parse().ok()?),
+        PartType::Id => Part::Id(next()?.as_slice().try_into().ok()?),
+    };
+    Some((item, record))
+}
+
+/// Zero is for ever, and `None` is for a row that has expired already.
+pub fn ttl(expires_at: Option<u64>, now_ms: u64) -> Option<i32> {
+    let Some(expires_at) = expires_at else { return Some(0) };
+    // The server counts from the start of the current second, so this is never early.
+    let now = now_ms / 1000;
+    let longest = match LAST_EXPIRY.saturating_sub(now) {
+        // Near the end, a refusal is better than rows that quietly go early.
+        ..YEAR => LONGEST_TTL,
+        left => left.min(LONGEST_TTL),
+    };
+    (expires_at > now_ms).then(|| (expires_at.div_ceil(1000) - now).min(longest) as i32)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const NOW: u64 = 1_798_200_000_400;
+
+    #[test]
+    fn a_ttl_is_zero_only_for_a_row_that_never_expires() {
+        assert_eq!(ttl(None, NOW), Some(0));
+        let ttls = [NOW - 1, NOW, NOW + 1, NOW + 600, NOW + 601].map(|at| ttl(Some(at), NOW));
+        assert_eq!(ttls, [None, None, Some(1), Some(1), Some(2)]);
+    }
+
+    #[test]
+    fn a_distant_expiry_is_cut_to_what_servers_accept() {
+        assert_eq!(ttl(Some(u64::MAX), NOW), Some((LAST_EXPIRY - NOW / 1000) as i32));
+        assert_eq!(ttl(Some(u64::MAX), LAST_EXPIRY * 1000), Some(630_720_000));
+    }
+}

@@ -1,0 +1,128 @@
+//! Turns the driver's failures into a cause and a remedy.
+
+use std::{fmt::Display, io};
+
+use scylla::errors::{
+    BrokenConnectionErrorKind::KeepaliveTimeout, ConnectionError, ConnectionPoolError,
+    ConnectionSetupRequestErrorKind as Setup, DbError, ExecutionError, MetadataError,
+    NewSessionError, RequestAttemptError,
+};
+
+use super::ScyllaOptions;
+
+/// Why the backend cannot be set up. It never holds a secret.
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum ScyllaError {
+    /// The options are wrong, or do not fit the server.
+    #[error("{0}")]
+    Misconfigured(String),
+    /// Trying again later may work.
+    #[error("{0}")]
+    Unreachable(String),
+    #[error("{0}")]
+    Unauthorized(String),
+    /// The server or the keyspace is not one that this release can use.
+    #[error("{0}")]
+    Incompatible(String),
+}
+
+impl ScyllaError {
+    pub(super) fn unreachable(options: &ScyllaOptions, cause: impl Display) -> Self {
+        Self::Unreachable(format!(
+            "cannot reach {}: {cause}. Start ScyllaDB or Cassandra there, or correct --scylla",
+            options.server()
+        ))
+    }
+
+    pub(super) fn connecting(options: &ScyllaOptions, error: NewSessionError) -> Self {
+        match error {
+            NewSessionError::MetadataError(MetadataError::ConnectionPoolError(
+                ConnectionPoolError::Broken { last_connection_error },
+            )) => Self::connection(options, last_connection_error),
+            NewSessionError::FailedToResolveAnyHostname(_) => {
+                Self::unreachable(options, "the name does not resolve")
+            }
+            other => Self::unreachable(options, other),
+        }
+    }
+
+    fn connection(options: &ScyllaOptions, error: ConnectionError) -> Self {
+        let server = options.server();
+        match &error {
+            ConnectionError::IoError(cause) => Self::transport(options, cause),
+            ConnectionError::ConnectionSetupRequestError(setup) => match &setup.error {
+                Setup::MissingAuthentication => Self::Unauthorized(format!(
+                    "{server} needs credentials. Give --scylla-user and --scylla-password"
+                )),
+                Setup::DbError(DbError::AuthenticationError, cause) => Self::Unauthorized(format!(
+                    "{server} rejected the credentials: {cause}. \
+                     Check --scylla-user and --scylla-password"
+                )),
+                Setup::BrokenConnection(cause)
+                    if matches!(cause.downcast_ref(), Some(KeepaliveTimeout(_))) =>
+                {
+                    Self::unreachable(options, "it does not answer")
+                }
+                Setup::BrokenConnection(cause) => {
+                    let remedy = if options.uses_tls() {
+                        "If it needs a client certificate, check --scylla-cert and --scylla-key"
+                    } else {
+                        "If it needs TLS, give --scylla-tls"
+                    };
+                    Self::Unreachable(format!(
+                        "{server} did not answer in CQL ({cause}). {remedy}; \
+                         otherwise check that --scylla names its CQL port"
+                    ))
+                }
+                _ => Self::unreachable(options, error),
+            },
+            _ => Self::unreachable(options, error),
+        }
+    }
+
+    fn transport(options: &ScyllaOptions, error: &io::Error) -> Self {
+        use io::ErrorKind::{ConnectionReset, UnexpectedEof};
+        let server = options.server();
+        let no_tls = || {
+            format!(
+                "{server} did not complete a TLS handshake: {error}. Turn on its client \
+                 encryption, or leave out --scylla-tls, --scylla-ca and --scylla-cert"
+            )
+        };
+        match error.get_ref().and_then(|inner| inner.downcast_ref()) {
+            Some(rustls::Error::InvalidCertificate(_)) => Self::Misconfigured(format!(
+                "{server} is not trusted: {error}. Give its authority with --scylla-ca; \
+                 each node's certificate must list that node's IP address"
+            )),
+            Some(rustls::Error::AlertReceived(_)) => Self::Misconfigured(format!(
+                "{server} refused the TLS handshake: {error}. \
+                 If it needs a client certificate, check --scylla-cert and --scylla-key"
+            )),
+            Some(_) => Self::Misconfigured(no_tls()),
+            None if matches!(error.kind(), ConnectionReset | UnexpectedEof) => {
+                Self::Unreachable(no_tls())
+            }
+            None => Self::unreachable(options, error),
+        }
+    }
+
+    /// `task` continues "cannot".
+    pub(super) fn statement(options: &ScyllaOptions, task: &str, error: ExecutionError) -> Self {
+        use DbError::{ConfigError, Invalid, SyntaxError, Unauthorized};
+        let problem = format!("cannot {task} in {}", options.server());
+        match error {
+            ExecutionError::LastAttemptError(RequestAttemptError::DbError(Unauthorized, cause)) => {
+                Self::Unauthorized(format!(
+                    "{problem}: {cause}. Have an administrator create the keyspace {} and grant \
+                     --scylla-user CREATE, SELECT and MODIFY on it",
+                    options.keyspace
+                ))
+            }
+            ExecutionError::LastAttemptError(RequestAttemptError::DbError(
+                ConfigError | Invalid | SyntaxError,
+                cause,
+            )) => Self::Incompatible(format!("{problem}: {cause}")),
+            other => Self::Unreachable(format!("{problem}: {other}")),
+        }
+    }
+}

@@ -1,0 +1,134 @@
+//! The backend for a cluster: ScyllaDB, or Apache Cassandra.
+
+mod cell;
+mod error;
+mod link;
+mod options;
+mod product;
+mod read;
+mod setup;
+mod statements;
+mod topology;
+mod write;
+
+use std::{fmt::Display, sync::Arc, time::Duration};
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use scylla::{client::session::Session, errors::ExecutionError};
+use tidings_idgen::Clock;
+use tidings_schema::{
+    row::{Key, Part, PartitionKey, Range, Row},
+    tables::Table,
+};
+use tokio::{sync::Semaphore, time::timeout};
+
+pub use self::{error::ScyllaError, options::ScyllaOptions, setup::ScyllaSetup};
+use self::{
+    link::{Link, REQUEST_TIMEOUT},
+    product::Product,
+    statements::Statements,
+    topology::Nodes,
+};
+use crate::{Backend, Error, Result};
+
+/// Requests in flight for the whole backend, and for one call so that it cannot take them all.
+const REQUESTS: usize = 1024;
+const REQUESTS_PER_CALL: usize = 128;
+const PROBE_TIMEOUT: Duration = Duration::from_secs(3);
+
+/// Made by [`ScyllaSetup::open`].
+pub struct Scylla {
+    link: Arc<Link>,
+    product: Product,
+    statements: Statements,
+    clock: Clock,
+    requests: Semaphore,
+}
+
+impl Scylla {
+    fn new(link: Arc<Link>, product: Product, statements: Statements, clock: Clock) -> Self {
+        Self { link, product, statements, clock, requests: Semaphore::new(REQUESTS) }
+    }
+
+    /// With no node connected, the driver would wait for its second try before it fails.
+    fn session(&self) -> Result<Arc<Session>> {
+        Some(self.link.session())
+            .filter(|session| self.link.reaches_a_node(session))
+            .ok_or_else(|| self.failed("no node can be reached"))
+    }
+
+    /// The wait for a turn counts towards the timeout.
+    async fn request<T>(
+        &self,
+        request: impl Future<Output = std::result::Result<T, ExecutionError>>,
+    ) -> Result<T> {
+        let admitted = async {
+            let _turn = self.requests.acquire().await;
+            request.await
+        };
+        self.within(REQUEST_TIMEOUT, admitted).await
+    }
+
+    async fn within<T>(
+        &self,
+        limit: Duration,
+        request: impl Future<Output = std::result::Result<T, ExecutionError>>,
+    ) -> Result<T> {
+        match timeout(limit, request).await {
+            Ok(Ok(answer)) => Ok(answer),
+            Ok(Err(cause)) => Err(self.failed(cause)),
+            Err(_) => Err(self.failed(format_args!("no answer in {limit:?}"))),
+        }
+    }
+
+    fn failed(&self, cause: impl Display) -> Error {
+        Error::Unavailable(format!("cannot use {}: {cause}", self.link.options.server()))
+    }
+
+    /// A read shows a quorum for one partition, which speaks for all only if every node has all.
+    fn describe(&self, session: &Session) -> Result<String> {
+        let (cluster, Link { options, datacenter, .. }) =
+            (session.get_cluster_state(), &*self.link);
+        let keyspace = &options.keyspace;
+        let Nodes { up, all } = topology::nodes(&cluster, datacenter);
+        let copies = topology::replication(&cluster, keyspace, datacenter);
+        let nodes = format!(
+            "{up} of {all} nodes up in {datacenter}, keyspace {keyspace}, replication {}",
+            copies.map_or("unknown".into(), |copies| copies.to_string())
+        );
+        let inbox = Table::Inbox.shape().name;
+        if up < all
+            && copies < Some(all)
+            && topology::lacks_quorum(&cluster, keyspace, inbox, datacenter)
+        {
+            return Err(self.failed(format_args!("some rows have no quorum, with {nodes}")));
+        }
+        Ok(format!("{}, {nodes}", self.product))
+    }
+}
+
+#[async_trait]
+impl Backend for Scylla {
+    async fn get(&self, keys: Vec<Key>) -> Result<Vec<Option<Bytes>>> {
+        self.read_keys(&*self.session()?, &keys).await
+    }
+
+    async fn scan(&self, partition: PartitionKey, range: Range) -> Result<Vec<(Part, Bytes)>> {
+        self.read_range(&*self.session()?, &partition, &range).await
+    }
+
+    async fn apply(&self, rows: &[&Row], stamp: u64) -> Result<()> {
+        self.write(&*self.session()?, rows, stamp.cast_signed()).await
+    }
+
+    fn name(&self) -> &'static str {
+        "scylla"
+    }
+
+    async fn probe(&self) -> Result<String> {
+        let session = self.session()?;
+        self.within(PROBE_TIMEOUT, session.execute_unpaged(&self.statements.probe, ())).await?;
+        self.describe(&session)
+    }
+}

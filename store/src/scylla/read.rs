@@ -1,0 +1,105 @@
+//! Point reads, grouped by partition, and paged scans.
+
+use std::ops::{ControlFlow, RangeBounds};
+
+use bytes::Bytes;
+use futures_util::{StreamExt, TryStreamExt, stream};
+use scylla::{
+    client::session::Session, deserialize::row::ColumnIterator, response::PagingState,
+    statement::prepared::PreparedStatement,
+};
+use tidings_schema::row::{Key, Part, PartType, PartitionKey, Range, Unreadable};
+
+use super::{
+    REQUESTS_PER_CALL, Scylla,
+    cell::{self, Cell},
+};
+use crate::Result;
+
+/// ScyllaDB's limit on the values of an `IN`.
+const ITEMS_PER_READ: usize = 100;
+
+impl Scylla {
+    pub(super) async fn read_keys(
+        &self,
+        session: &Session,
+        keys: &[Key],
+    ) -> Result<Vec<Option<Bytes>>> {
+        let mut distinct: Vec<_> = keys.iter().collect();
+        distinct.sort_unstable();
+        distinct.dedup();
+        let groups: Vec<_> = (distinct.chunk_by(|a, b| a.partition == b.partition))
+            .flat_map(|partition| partition.chunks(ITEMS_PER_READ))
+            .collect();
+        let found: Vec<_> = stream::iter(0..groups.len())
+            .map(|group| self.read_group(session, groups[group]))
+            .buffered(REQUESTS_PER_CALL)
+            .try_concat()
+            .await?;
+        let value = |key| found.get(distinct.binary_search(&key).ok()?)?.clone();
+        Ok(keys.iter().map(value).collect())
+    }
+
+    /// The values of sorted keys in one partition.
+    async fn read_group(&self, session: &Session, keys: &[&Key]) -> Result<Vec<Option<Bytes>>> {
+        let partition = &keys[0].partition;
+        let item = partition.table.shape().item.r#type;
+        let mut cells: Vec<_> = cell::partition(partition).collect();
+        if item != PartType::None {
+            cells.push(Cell::List(keys.iter().filter_map(|key| Cell::of(&key.item)).collect()));
+        }
+        let statement = &self.statements.of(partition.table).get;
+        let mut values = vec![None; keys.len()];
+        for (item, value) in self.select(session, statement, &cells, item).await? {
+            if let Ok(at) = keys.binary_search_by(|key| key.item.cmp(&item)) {
+                values[at] = Some(value);
+            }
+        }
+        Ok(values)
+    }
+
+    pub(super) async fn read_range(
+        &self,
+        session: &Session,
+        partition: &PartitionKey,
+        range: &Range,
+    ) -> Result<Vec<(Part, Bytes)>> {
+        let item = partition.table.shape().item.r#type;
+        let statements = self.statements.of(partition.table);
+        let mut cells: Vec<_> = cell::partition(partition).collect();
+        let statement = match &statements.scans {
+            None => &statements.get,
+            Some(scans) => {
+                cells.extend(cell::span(range, item));
+                if range.descending { &scans.descending } else { &scans.ascending }
+            }
+        };
+        let mut rows = self.select(session, statement, &cells, item).await?;
+        rows.retain(|(item, _)| (range.low.as_ref(), range.high.as_ref()).contains(item));
+        rows.truncate(range.limit);
+        Ok(rows)
+    }
+
+    async fn select(
+        &self,
+        session: &Session,
+        statement: &PreparedStatement,
+        cells: &[Cell<'_>],
+        item: PartType,
+    ) -> Result<Vec<(Part, Bytes)>> {
+        let (mut rows, mut place) = (Vec::new(), PagingState::start());
+        loop {
+            let (page, next) =
+                self.request(session.execute_single_page(statement, cells, place)).await?;
+            let page = page.into_rows_result().map_err(|cause| self.failed(cause))?;
+            for columns in page.rows::<ColumnIterator>().map_err(|cause| self.failed(cause))? {
+                let row = columns.ok().and_then(|columns| cell::parse(columns, item));
+                rows.push(row.ok_or(Unreadable::Damaged)?);
+            }
+            match next.into_paging_control_flow() {
+                ControlFlow::Continue(next) => place = next,
+                ControlFlow::Break(()) => return Ok(rows),
+            }
+        }
+    }
+}

@@ -1,0 +1,226 @@
+//! From a connection to a keyspace that is ready to use.
+
+use std::{sync::Arc, time::Duration};
+
+use scylla::{
+    deserialize::value::DeserializeValue, serialize::row::SerializeRow, statement::Statement,
+};
+use tidings_idgen::Clock;
+use tidings_schema::migrations::{self, Dialect, Migration};
+
+use super::{
+    Scylla, ScyllaError, ScyllaOptions,
+    link::Link,
+    product::Product,
+    statements::{Statements, idempotent},
+    topology,
+};
+
+const SCHEMA_CHANGE_TIMEOUT: Duration = Duration::from_secs(60);
+const DEFAULT_REPLICATION: usize = 3;
+
+type Result<T> = std::result::Result<T, ScyllaError>;
+
+/// A connected database whose keyspace may be absent or out of date.
+pub struct ScyllaSetup {
+    link: Arc<Link>,
+    product: Product,
+}
+
+impl ScyllaSetup {
+    /// Signs in and checks the server's version. Changes nothing.
+    pub async fn connect(options: ScyllaOptions) -> Result<Self> {
+        let link = Link::connect(options).await?;
+        let product = identify(&link).await?;
+        if product.is_too_old() {
+            return Err(ScyllaError::Incompatible(format!(
+                "{} is {product}, which is too old. Upgrade it, or point --scylla at \
+                 ScyllaDB 5.4, Cassandra 4.0 or later",
+                link.options.server()
+            )));
+        }
+        Ok(Self { link, product })
+    }
+
+    /// What `migrate` would apply. Changes nothing.
+    pub async fn pending(&self) -> Result<&'static [Migration]> {
+        let (link, options) = (&self.link, &self.link.options);
+        let task = "read the applied migrations";
+        let table = "SELECT table_name FROM system_schema.tables \
+                     WHERE keyspace_name = ? AND table_name = 'migrations'";
+        if first::<String>(link, task, table, (&options.keyspace,)).await?.is_none() {
+            return Ok(migrations::ALL);
+        }
+        self.check_replication().await?;
+        let latest = format!(
+            "SELECT version FROM {}.migrations WHERE id = 0 ORDER BY version DESC LIMIT 1",
+            options.keyspace_in_cql()
+        );
+        let applied = first::<i32>(link, task, &latest, ()).await?.unwrap_or(0);
+        migrations::ALL.get(applied as usize..).ok_or_else(|| {
+            ScyllaError::Incompatible(format!(
+                "a newer Tidings migrated the keyspace {} in {} to version {applied}, and this \
+                 one knows only {}. Upgrade it, or choose another --keyspace",
+                options.keyspace,
+                options.server(),
+                migrations::ALL.len()
+            ))
+        })
+    }
+
+    /// Creates the keyspace if it is absent, applies what is pending and returns that. It can be
+    /// repeated after an interruption, but two must not run at once.
+    pub async fn migrate(&self) -> Result<&'static [Migration]> {
+        let pending = self.pending().await?;
+        if pending.is_empty() {
+            return Ok(pending);
+        }
+        self.create_keyspace().await?;
+        self.check_replication().await?;
+        let keyspace = self.link.options.keyspace_in_cql();
+        let ledger = format!(
+            "CREATE TABLE IF NOT EXISTS {keyspace}.migrations \
+             (id int, version int, name text, applied_at timestamp, PRIMARY KEY (id, version)) \
+             WITH comment = 'The migrations that are complete. One partition.'"
+        );
+        self.change_schema("create the table of migrations", ledger).await?;
+        let record = format!(
+            "INSERT INTO {keyspace}.migrations (id, version, name, applied_at) \
+             VALUES (0, ?, ?, toTimestamp(now()))"
+        );
+        for migration in pending {
+            let task = format!("apply migration {}", migration.name);
+            for statement in migration.statements(&keyspace, self.product.dialect) {
+                self.change_schema(&task, statement).await?;
+            }
+            let values = (i32::from(migration.version), migration.name);
+            (self.link.session().query_unpaged(idempotent(&record), values).await)
+                .map_err(|error| ScyllaError::statement(&self.link.options, &task, error))?;
+        }
+        Ok(pending)
+    }
+
+    /// The backend, unless a migration is pending. `clock` is the one that rows' expiries follow.
+    pub async fn open(&self, clock: Clock) -> Result<Scylla> {
+        let options = &self.link.options;
+        if let Some(next) = self.pending().await?.first() {
+            return Err(ScyllaError::Incompatible(format!(
+                "the keyspace {} in {} lacks migration {}. Run `tidings migrate`, \
+                 or correct --keyspace",
+                options.keyspace,
+                options.server(),
+                next.name
+            )));
+        }
+        // Requests go straight to a replica only if the driver knows their table.
+        self.refresh().await?;
+        let statements = Statements::prepare(&self.link.session(), &options.keyspace_in_cql())
+            .await
+            .map_err(|error| ScyllaError::statement(options, "prepare statements", error.into()))?;
+        Ok(Scylla::new(self.link.clone(), self.product.clone(), statements, clock))
+    }
+
+    /// Looks first, because even `IF NOT EXISTS` needs the permission to create keyspaces.
+    async fn create_keyspace(&self) -> Result<()> {
+        let Link { options, datacenter, .. } = &*self.link;
+        let task = "create the keyspace";
+        let named = "SELECT keyspace_name FROM system_schema.keyspaces WHERE keyspace_name = ?";
+        if first::<String>(&self.link, task, named, (&options.keyspace,)).await?.is_some() {
+            // An interrupted run may have left a change on its way to the other nodes.
+            return self.await_agreement().await;
+        }
+        let nodes = topology::nodes(&self.link.session().get_cluster_state(), datacenter).all;
+        let replication = options.replication.unwrap_or(nodes.min(DEFAULT_REPLICATION));
+        if replication > nodes {
+            return Err(ScyllaError::Misconfigured(format!(
+                "--replication {replication} needs as many nodes, and {} has {nodes} in \
+                 {datacenter}. Add nodes, or lower it",
+                options.server()
+            )));
+        }
+        let create = format!(
+            "CREATE KEYSPACE IF NOT EXISTS {} WITH replication = \
+             {{'class': 'NetworkTopologyStrategy', '{}': {replication}}}",
+            options.keyspace_in_cql(),
+            datacenter.replace('\'', "''")
+        );
+        self.change_schema(task, create).await
+    }
+
+    /// Without a local replica, every request would fail as if nodes were down.
+    async fn check_replication(&self) -> Result<()> {
+        let Link { options, datacenter, .. } = &*self.link;
+        let copies = || {
+            let cluster = self.link.session().get_cluster_state();
+            topology::replication(&cluster, &options.keyspace, datacenter)
+        };
+        if copies().unwrap_or(0) == 0 {
+            self.refresh().await?;
+        }
+        if copies() == Some(0) {
+            return Err(ScyllaError::Misconfigured(format!(
+                "the keyspace {} in {} has no replica in {datacenter}. Alter its replication, \
+                 or correct --scylla-datacenter",
+                options.keyspace,
+                options.server()
+            )));
+        }
+        Ok(())
+    }
+
+    async fn change_schema(&self, task: &str, cql: String) -> Result<()> {
+        // Not idempotent: two nodes that create one table at once may give it two ids.
+        let mut statement = Statement::new(cql);
+        statement.set_request_timeout(Some(SCHEMA_CHANGE_TIMEOUT));
+        (self.link.session().query_unpaged(statement, ()).await)
+            .map_err(|error| ScyllaError::statement(&self.link.options, task, error))?;
+        self.await_agreement().await
+    }
+
+    async fn await_agreement(&self) -> Result<()> {
+        self.link.session().await_schema_agreement().await.map(drop).map_err(|cause| {
+            ScyllaError::Unreachable(format!(
+                "the nodes of {} do not agree on the schema: {cause}. Try again; if it lasts, \
+                 restart the node that differs in `nodetool describecluster`",
+                self.link.options.server()
+            ))
+        })
+    }
+
+    async fn refresh(&self) -> Result<()> {
+        self.link.session().refresh_metadata().await.map_err(|error| {
+            ScyllaError::statement(&self.link.options, "read the schema", error.into())
+        })
+    }
+}
+
+async fn identify(link: &Link) -> Result<Product> {
+    let version = async |cql| first::<String>(link, "read the version", cql, ()).await;
+    // ScyllaDB gives the version of an old Cassandra in `system.local`, and its own here.
+    let own = match version("SELECT version FROM system.versions").await {
+        Err(error @ ScyllaError::Unreachable(_)) => return Err(error),
+        answer => answer.ok().flatten(),
+    };
+    let cluster = link.session().get_cluster_state();
+    if own.is_some() || cluster.get_nodes_info().iter().any(|node| node.sharder().is_some()) {
+        return Ok(Product { dialect: Dialect::Scylla, version: own });
+    }
+    let version = version("SELECT release_version FROM system.local").await?;
+    Ok(Product { dialect: Dialect::Cassandra, version })
+}
+
+/// The only column of the first row.
+async fn first<T: for<'a, 'b> DeserializeValue<'a, 'b>>(
+    link: &Link,
+    task: &str,
+    cql: &str,
+    values: impl SerializeRow,
+) -> Result<Option<T>> {
+    let odd = |cause: &dyn std::error::Error| {
+        ScyllaError::Incompatible(format!("cannot {task} in {}: {cause}", link.options.server()))
+    };
+    let answer = (link.session().query_unpaged(idempotent(cql), values).await)
+        .map_err(|error| ScyllaError::statement(&link.options, task, error))?;
+    let rows = answer.into_rows_result().map_err(|cause| odd(&cause))?;
+    Ok(rows.maybe_first_row::<(T,)>().map_err(|cause| odd(&cause))?.map(|(value,)| value))
+}

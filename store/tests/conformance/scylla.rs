@@ -1,0 +1,269 @@
+//! Needs real servers, which `deploy/servers start` provides.
+
+use std::{ops::Bound, path::PathBuf};
+
+use scylla::client::session_builder::SessionBuilder;
+use tidings_idgen::Clock;
+use tidings_schema::{
+    migrations,
+    row::{Part, Range, Row},
+    tables::Table,
+};
+use tidings_store::{Backend, ScyllaError, ScyllaOptions, ScyllaSetup, Store};
+use tokio::sync::{Mutex, MutexGuard};
+
+use crate::cases::{self, apply, fresh, items, now, row, stamp, values};
+
+fn variable(name: &str) -> String {
+    std::env::var(name).unwrap_or_else(|_| panic!("set {name}: see deploy/servers --help"))
+}
+
+fn at(nodes: &str) -> ScyllaOptions {
+    ScyllaOptions {
+        nodes: nodes.split(',').map(String::from).collect(),
+        // Named after the tables, so that it is made again when they change.
+        keyspace: format!("conformance_{:x}", tables_digest()),
+        ..ScyllaOptions::default()
+    }
+}
+
+fn tables_digest() -> u64 {
+    xxhash_rust::xxh3::xxh3_64(format!("{:?}", migrations::ALL).as_bytes())
+}
+
+fn plain() -> ScyllaOptions {
+    at(&variable("TIDINGS_TEST_SCYLLA"))
+}
+
+fn secure() -> ScyllaOptions {
+    ScyllaOptions {
+        ca: Some(variable("TIDINGS_TEST_CA").into()),
+        user: Some(variable("TIDINGS_TEST_SCYLLA_USER")),
+        password: Some(variable("TIDINGS_TEST_SCYLLA_PASSWORD")),
+        ..at(&variable("TIDINGS_TEST_SECURE_SCYLLA"))
+    }
+}
+
+/// Migrations must not run at once.
+async fn schema_lock() -> MutexGuard<'static, ()> {
+    static LOCK: Mutex<()> = Mutex::const_new(());
+    LOCK.lock().await
+}
+
+/// Each test has its own runtime, and so its own connection.
+async fn open_with(options: ScyllaOptions) -> Store {
+    let setup = ScyllaSetup::connect(options).await.unwrap();
+    if !setup.pending().await.unwrap().is_empty() {
+        let _lock = schema_lock().await;
+        setup.migrate().await.unwrap();
+    }
+    Store::new(setup.open(Clock::default()).await.unwrap())
+}
+
+async fn open() -> (Store, ()) {
+    (open_with(plain()).await, ())
+}
+
+async fn cql(statement: String) {
+    let session = SessionBuilder::new().known_nodes(plain().nodes).fetch_schema_metadata(false);
+    session.build().await.unwrap().query_unpaged(statement, ()).await.unwrap();
+}
+
+fn unused_keyspace() -> ScyllaOptions {
+    ScyllaOptions { keyspace: format!("scratch_{:x}", rand::random::<u64>()), ..plain() }
+}
+
+#[track_caller]
+fn assert_says<T>(outcome: Result<T, ScyllaError>, words: &[&str]) {
+    let error = format!("{:?}", outcome.err().expect("an error"));
+    assert!(words.iter().all(|word| error.contains(word)), "{error} lacks one of {words:?}");
+    assert!(!error.contains("hunter2"), "{error}");
+}
+
+crate::conformance!(
+    #[ignore = "needs TIDINGS_TEST_SCYLLA"]
+    open
+);
+
+#[tokio::test]
+#[ignore = "needs TIDINGS_TEST_SCYLLA"]
+async fn a_late_write_with_a_lower_stamp_changes_nothing() {
+    let store = open_with(plain()).await;
+    let (inbox, settings) = (fresh(Table::Inbox), fresh(Table::Settings));
+    let rows = |value: Option<&'static str>, expires_at| {
+        [row(&inbox, 1, ""), row(&inbox, 2, ""), row(&settings, (), "")].map(|row| Row {
+            value: value.map(Into::into),
+            expires_at,
+            ..row
+        })
+    };
+    let start = stamp();
+    for (value, expires_at, stamp, expected) in [
+        (Some("a"), None, 10, Some("a")),
+        (Some("z"), None, 9, Some("a")),
+        (None, None, 9, Some("a")),
+        (Some("z"), Some(now() - 1), 9, Some("a")),
+        (None, None, 20, None),
+        (Some("z"), None, 19, None),
+        (Some("b"), Some(u64::MAX), 30, Some("b")),
+        (Some("c"), Some(now() - 1), 40, None),
+        (Some("z"), None, 39, None),
+    ] {
+        let rows = rows(value, expires_at);
+        store.backend().apply(&rows.each_ref(), start + stamp).await.unwrap();
+        assert_eq!(values(&store, &rows).await, vec![expected.map(Into::into); 3], "{stamp}");
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs TIDINGS_TEST_SCYLLA"]
+async fn many_keys_come_back_in_the_order_asked_with_repeats_and_gaps() {
+    let (store, partitions) = (open_with(plain()).await, [Table::Inbox; 2].map(fresh));
+    let numbered = |item: u64| row(&partitions[item as usize % 2], item, item.to_string());
+    apply(&store, &(0..600).map(numbered).collect::<Vec<_>>()).await;
+    let asked = (0..700).rev().chain([5, 5, u64::MAX]);
+    assert_eq!(
+        values(&store, &asked.clone().map(numbered).collect::<Vec<_>>()).await,
+        asked.map(|item| numbered(item).value.filter(|_| item < 600)).collect::<Vec<_>>()
+    );
+}
+
+#[tokio::test]
+#[ignore = "needs TIDINGS_TEST_SCYLLA"]
+async fn open_and_oversized_bounds_reach_the_extreme_items() {
+    let store = open_with(plain()).await;
+    let name = |text: &str| Part::Text(text.parse().unwrap());
+    for (table, ends) in [
+        (Table::Contacts, [name("\0"), name(&"\u{10FFFF}".repeat(32))]),
+        (Table::Cursors, [[0; 16], [0xFF; 16]].map(Part::Id)),
+        (Table::Inbox, [0, i64::MAX as u64].map(Part::Number)),
+    ] {
+        let partition = fresh(table);
+        apply(&store, &ends.clone().map(|item| row(&partition, item, "v"))).await;
+        let mut all = Range::first(usize::MAX);
+        if table == Table::Inbox {
+            all.high = Bound::Excluded(u64::MAX.into());
+        }
+        assert_eq!(items(&store, &partition, all).await, ends);
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs TIDINGS_TEST_SCYLLA"]
+async fn a_migration_is_applied_once_resumed_if_cut_short_and_refused_if_newer() {
+    let (_lock, options) = (schema_lock().await, unused_keyspace());
+    let (keyspace, clock) = (options.keyspace.clone(), Clock::default());
+    let setup = ScyllaSetup::connect(options).await.unwrap();
+    assert_eq!(setup.pending().await.unwrap(), migrations::ALL);
+    assert_says(setup.open(clock).await, &["0001_tables", "tidings migrate"]);
+    assert_eq!(setup.migrate().await.unwrap(), migrations::ALL);
+    assert_eq!(setup.migrate().await.unwrap(), []);
+    let kept = [row(&fresh(Table::Settings), (), "kept")];
+    apply(&Store::new(setup.open(clock).await.unwrap()), &kept).await;
+
+    cql(format!("DROP TABLE {keyspace}.last_seen")).await;
+    cql(format!("DELETE FROM {keyspace}.migrations WHERE id = 0")).await;
+    assert_eq!(setup.migrate().await.unwrap(), migrations::ALL);
+    let store = Store::new(setup.open(clock).await.unwrap());
+    assert_eq!(values(&store, &kept).await, [Some("kept".into())]);
+    cases::every_table_returns_what_was_written(store).await;
+
+    let newer = migrations::ALL.len() + 1;
+    cql(format!("INSERT INTO {keyspace}.migrations (id, version) VALUES (0, {newer})")).await;
+    let words = ["Incompatible", "newer Tidings", &keyspace, "Upgrade"];
+    assert_says(setup.pending().await, &words);
+    assert_says(setup.migrate().await, &words);
+    assert_says(setup.open(clock).await, &words);
+    cql(format!("DROP KEYSPACE {keyspace}")).await;
+}
+
+#[tokio::test]
+#[ignore = "needs TIDINGS_TEST_SCYLLA"]
+async fn an_existing_keyspace_keeps_its_replication_and_the_probe_says_so() {
+    let (_lock, options) = (schema_lock().await, unused_keyspace());
+    let keyspace = options.keyspace.clone();
+    let one_copy = "{'class': 'NetworkTopologyStrategy', 'replication_factor': 1}";
+    let setup = ScyllaSetup::connect(ScyllaOptions { replication: Some(99), ..options });
+    let setup = setup.await.unwrap();
+    assert_says(setup.migrate().await, &["Misconfigured", "--replication 99"]);
+
+    cql(format!("CREATE KEYSPACE {keyspace} WITH replication = {one_copy}")).await;
+    setup.migrate().await.unwrap();
+    let backend = setup.open(Clock::default()).await.unwrap();
+    let line = backend.probe().await.unwrap();
+    assert!(line.starts_with("Cassandra ") || line.starts_with("ScyllaDB "), "{line}");
+    assert!(line.contains(" nodes up in ") && line.ends_with("replication 1"), "{line}");
+    cql(format!("DROP KEYSPACE {keyspace}")).await;
+    assert!(backend.probe().await.is_err());
+}
+
+#[tokio::test]
+#[ignore = "needs TIDINGS_TEST_SCYLLA"]
+async fn options_that_do_not_fit_the_server_name_it_and_the_flag() {
+    let node = &plain().nodes[0];
+    let elsewhere = ScyllaOptions { datacenter: Some("elsewhere".into()), ..plain() };
+    assert_says(ScyllaSetup::connect(elsewhere).await, &[node, "--scylla-datacenter"]);
+    let tls = ScyllaOptions { tls: true, ..plain() };
+    assert_says(ScyllaSetup::connect(tls).await, &[node, "handshake", "leave out --scylla-tls"]);
+}
+
+#[tokio::test]
+async fn a_missing_server_is_named() {
+    // Bound and not listening, so that nothing else can answer there.
+    let socket = tokio::net::TcpSocket::new_v4().unwrap();
+    socket.bind(([127, 0, 0, 1], 0).into()).unwrap();
+    let node = socket.local_addr().unwrap().to_string();
+    let words = ["Unreachable", &node, "refused", "correct --scylla"];
+    assert_says(ScyllaSetup::connect(at(&node)).await, &words);
+}
+
+#[tokio::test]
+async fn bad_options_name_their_flag_and_show_no_secret() {
+    let folder = tempfile::tempdir().unwrap();
+    let (garbage, absent) = (folder.path().join("garbage"), folder.path().join("absent"));
+    std::fs::write(&garbage, "-----BEGIN hunter2\n").unwrap();
+    let some = |path: &PathBuf| Some(path.clone());
+    let good = || at("127.0.0.1:0");
+    for (options, flag) in [
+        (at("cql://me:hunter2@127.0.0.1:0"), "--scylla takes"),
+        (ScyllaOptions { keyspace: "a\"; DROP".into(), ..good() }, "--keyspace"),
+        (ScyllaOptions { password: Some("hunter2".into()), ..good() }, "--scylla-user"),
+        (ScyllaOptions { replication: Some(0), ..good() }, "--replication"),
+        (ScyllaOptions { ca: some(&absent), ..good() }, "--scylla-ca"),
+        (ScyllaOptions { ca: some(&garbage), ..good() }, "no PEM certificate"),
+        (ScyllaOptions { cert: some(&garbage), ..good() }, "--scylla-key"),
+        (ScyllaOptions { cert: some(&garbage), key: some(&garbage), ..good() }, "--scylla-cert"),
+    ] {
+        assert!(!format!("{options:?}").contains("hunter2"));
+        assert_says(ScyllaSetup::connect(options).await, &["Misconfigured", flag]);
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs TIDINGS_TEST_SECURE_SCYLLA, its CA, user and password"]
+async fn a_secure_server_stores_rows() {
+    cases::every_table_returns_what_was_written(open_with(secure()).await).await;
+}
+
+#[tokio::test]
+#[ignore = "needs TIDINGS_TEST_SECURE_SCYLLA, its CA, user and password"]
+async fn a_secure_server_that_refuses_is_named_with_the_remedy() {
+    let node = &secure().nodes[0];
+    for (options, words) in [
+        (
+            ScyllaOptions { user: None, password: None, ..secure() },
+            ["Unauthorized", "needs credentials", "--scylla-user"],
+        ),
+        (
+            ScyllaOptions { password: Some("hunter2".into()), ..secure() },
+            ["Unauthorized", "rejected", "--scylla-password"],
+        ),
+        (ScyllaOptions { ca: None, ..secure() }, ["did not answer", "needs TLS", "--scylla-tls"]),
+        (
+            ScyllaOptions { ca: None, tls: true, ..secure() },
+            ["Misconfigured", "not trusted", "--scylla-ca"],
+        ),
+    ] {
+        assert_says(ScyllaSetup::connect(options).await, &[&words[..], &[node]].concat());
+    }
+}
