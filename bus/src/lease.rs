@@ -66,7 +66,7 @@ impl Bus {
         async move {
             while !stop.is_cancelled() {
                 let lapses_at =
-                    owner.roster.borrow().valid_until.filter(|until| *until > Instant::now());
+                    owner.roster.borrow().valid_until.filter(|_| !owner.tenures.is_empty());
                 tokio::select! {
                     () = stop.cancelled() => break,
                     Ok(()) = owner.roster.changed() => {}
@@ -88,6 +88,13 @@ impl Bus {
     /// Tells the other nodes to take over this one's lanes and shards.
     pub fn resign(&self) {
         self.0.card.send_modify(|card| card.roles.clear());
+    }
+
+    /// The last step of a shutdown: the other nodes forget this one without waiting for its lease.
+    pub async fn leave(&self) {
+        if let Some(network) = self.network() {
+            network.leave().await;
+        }
     }
 }
 

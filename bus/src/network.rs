@@ -59,6 +59,9 @@ pub trait Network: Send + Sync {
 
     /// A line about a working network, or what is wrong with it. Answers within a few seconds.
     async fn probe(&self) -> Result<String, String>;
+
+    /// Takes this node off the roster for good. Returns within a few seconds.
+    async fn leave(&self);
 }
 
 pub(crate) fn encode(message: &impl Serialize) -> Bytes {

@@ -1,0 +1,283 @@
+//! This node's lease and its view of the others: one key for each node in a bucket.
+//!
+//! A renewal counts when it is heard back through the watch. So a node that holds its lease has
+//! also heard all that came before it, and one that hears nothing owns nothing.
+
+use std::{collections::BTreeSet, mem::replace, sync::Arc, time::Duration};
+
+use async_nats::{
+    HeaderMap, Message, Subscriber,
+    datetime::{DateTime, parse_rfc3339},
+    header,
+    jetstream::ErrorCode,
+};
+use bytes::Bytes;
+use futures_util::StreamExt;
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+use tidings_idgen::Clock;
+use tokio::{
+    sync::watch,
+    time::{Instant, sleep, sleep_until, timeout, timeout_at},
+};
+use tokio_util::sync::CancellationToken;
+
+use super::{
+    NatsError,
+    link::{Fault, Link},
+    liveness::{self, Entry, LIFE_MS, Liveness, RENEWAL, VALIDITY},
+    streams::{self, PATIENCE},
+};
+use crate::{
+    Node, Role, Roster,
+    network::{decode_or_log, encode},
+};
+
+/// A watch that brings nothing for this long, not even this node's own renewals, is made again.
+const SILENCE: Duration = Duration::from_millis(1500);
+/// Ends a reading of the bucket that renewals keep ahead of.
+const MAX_STORED: usize = 4096;
+
+#[derive(Serialize, Deserialize)]
+struct Renewal {
+    node: Node,
+    /// Since its sender joined, by a clock that only the sender can read.
+    sent: Duration,
+}
+
+pub(super) struct Membership {
+    member: Arc<Member>,
+    stop: CancellationToken,
+}
+
+struct Member {
+    link: Arc<Link>,
+    id: u64,
+    clock: Clock,
+    joined: Instant,
+    roster: watch::Sender<Roster>,
+    /// Not until the first renewal has shown that the clock is right.
+    may_own: watch::Sender<bool>,
+    skew_ms: Mutex<Option<i64>>,
+    /// Why the last renewal failed, if it did.
+    fault: Mutex<Option<Fault>>,
+}
+
+impl Membership {
+    pub async fn join(
+        link: Arc<Link>,
+        card: watch::Receiver<Node>,
+        clock: Clock,
+    ) -> Result<Self, NatsError> {
+        let watch = streams::patiently(&link, "watch the roster", || watch(&link)).await?;
+        let liveness = Liveness::of(stored(&link).await?);
+        let (node, joined) = (card.borrow().clone(), Instant::now());
+        let member = Arc::new(Member {
+            link,
+            id: node.id,
+            clock,
+            joined,
+            roster: watch::Sender::new(Roster { valid_until: Some(joined), ..Roster::default() }),
+            may_own: watch::Sender::new(false),
+            skew_ms: Mutex::default(),
+            fault: Mutex::default(),
+        });
+        let (stop, running) = (CancellationToken::new(), member.clone());
+        tokio::spawn(stop.clone().run_until_cancelled_owned(async move {
+            tokio::join!(running.renew(card), running.listen(watch, liveness), running.repair())
+        }));
+        let membership = Self { member, stop };
+
+        let (member, mut roster) = (&membership.member, membership.roster());
+        let is_in = |roster: &Roster| {
+            roster.is_valid(Instant::now())
+                && roster.nodes.iter().any(|seen| {
+                    seen.id == node.id
+                        && (seen.roles == node.roles || member.skew_ms.lock().is_some())
+                })
+        };
+        if timeout(PATIENCE, roster.wait_for(is_in)).await.is_err() {
+            let fault = member.fault.lock().take().unwrap_or(Fault::TimedOut);
+            return Err(member.link.unreachable("take a lease", &fault));
+        }
+        Ok(membership)
+    }
+
+    pub fn roster(&self) -> watch::Receiver<Roster> {
+        self.member.roster.subscribe()
+    }
+
+    /// Why this node can own nothing now.
+    pub fn trouble(&self) -> Option<String> {
+        let Member { link, roster, skew_ms, fault, .. } = &*self.member;
+        if !roster.borrow().is_valid(Instant::now()) {
+            let cause = fault.lock().as_ref().map(|fault| format!(": {fault}")).unwrap_or_default();
+            return Some(format!("{link} does not confirm this node's lease{cause}"));
+        }
+        let skew_ms = (*skew_ms.lock())?;
+        Some(format!(
+            "this node's clock is {:.1} s {} that of {link}, so it owns nothing: set both by NTP",
+            skew_ms.unsigned_abs() as f64 / 1000.0,
+            if skew_ms > 0 { "ahead of" } else { "behind" },
+        ))
+    }
+
+    pub async fn leave(&self) {
+        let member = &self.member;
+        self.stop.cancel();
+        member.roster.send_modify(|roster| roster.valid_until = Some(Instant::now()));
+        let mut headers = HeaderMap::new();
+        headers.insert("KV-Operation", "DEL");
+        if let Err(fault) = member.link.store(member.key(), Some(headers), Bytes::new()).await {
+            tracing::warn!(%fault, "could not leave the roster; the lease will run out instead");
+        }
+    }
+}
+
+impl Drop for Membership {
+    fn drop(&mut self) {
+        self.stop.cancel();
+    }
+}
+
+impl Member {
+    fn key(&self) -> String {
+        streams::key(&self.link, "nodes", &self.id.to_string())
+    }
+
+    async fn renew(&self, mut card: watch::Receiver<Node>) {
+        let mut may_own = self.may_own.subscribe();
+        loop {
+            let (mut node, now) = (card.borrow_and_update().clone(), Instant::now());
+            if !*may_own.borrow_and_update() {
+                node.roles.retain(|role| *role == Role::Gateway);
+            }
+            let renewal = encode(&Renewal { node, sent: now - self.joined });
+            let stored =
+                timeout_at(now + RENEWAL, self.link.store(self.key(), None, renewal)).await;
+            *self.fault.lock() = stored.unwrap_or(Err(Fault::TimedOut)).err();
+            tokio::select! {
+                () = sleep_until(now + RENEWAL) => {}
+                Ok(()) = card.changed() => {}
+                Ok(()) = may_own.changed() => {}
+            }
+        }
+    }
+
+    async fn listen(&self, mut entries: Subscriber, mut liveness: Liveness) {
+        loop {
+            match timeout(SILENCE, entries.next()).await {
+                Ok(Some(message)) => self.hear(&message, &mut liveness),
+                silent_or_ended => {
+                    if silent_or_ended.is_ok() {
+                        sleep(RENEWAL).await;
+                    }
+                    if self.link.is_connected()
+                        && let Ok(fresh) = watch(&self.link).await
+                    {
+                        entries = fresh;
+                    }
+                }
+            }
+        }
+    }
+
+    fn hear(&self, message: &Message, liveness: &mut Liveness) {
+        let Some((entry, sent)) = heard(message) else { return };
+        let own = sent.filter(|_| entry.id == self.id).and_then(|at| self.joined.checked_add(at));
+        if let Some(round_trip) = own.map(|sent| sent.elapsed()).filter(|trip| *trip < VALIDITY) {
+            self.check_clock(liveness::skew_ms(entry.at_ms, self.clock.now_ms(), round_trip));
+        }
+        liveness.hear(entry);
+        self.roster.send_if_modified(|roster| {
+            let nodes_differ = !roster.nodes.iter().eq(liveness.nodes());
+            if nodes_differ {
+                roster.nodes = liveness.nodes().cloned().collect();
+            }
+            if let Some(sent) = own {
+                liveness::confirm(roster, sent, Instant::now());
+            }
+            nodes_differ || own.is_some()
+        });
+    }
+
+    fn check_clock(&self, skew_ms: Option<i64>) {
+        let (before, is_right) = (replace(&mut *self.skew_ms.lock(), skew_ms), skew_ms.is_none());
+        self.may_own.send_if_modified(|may_own| replace(may_own, is_right) != is_right);
+        if let (None, Some(skew_ms)) = (before, skew_ms) {
+            tracing::error!(skew_ms, "this node's clock is too far from NATS's; it owns nothing");
+        }
+    }
+
+    /// Makes the bucket again if NATS has lost it. A lost journal is for an operator to judge.
+    async fn repair(&self) {
+        loop {
+            sleep(2 * RENEWAL).await;
+            if matches!(*self.fault.lock(), Some(Fault::NoLeader)) {
+                drop(streams::find_or_create(&self.link, &streams::roster(&self.link)).await);
+            }
+        }
+    }
+}
+
+/// The nodes that renew their leases while this looks on.
+pub(super) async fn live_names(link: &Link) -> Result<BTreeSet<String>, NatsError> {
+    let before = stored(link).await?;
+    let deadline = Instant::now() + Duration::from_millis(LIFE_MS);
+    let newest = before.last().map_or(0, |entry| entry.sequence);
+    let mut names = BTreeSet::new();
+    while names.is_empty()
+        && before.iter().any(|entry| entry.node.is_some())
+        && Instant::now() < deadline
+    {
+        sleep(2 * RENEWAL).await;
+        let renewed = stored(link).await?.into_iter().filter(|entry| entry.sequence > newest);
+        names.extend(renewed.filter_map(|entry| Some(entry.node?.name)));
+    }
+    Ok(names)
+}
+
+async fn watch(link: &Link) -> Result<Subscriber, Fault> {
+    link.subscribe(link.subject("nodes.*")).await
+}
+
+/// The bucket's contents, oldest first.
+async fn stored(link: &Link) -> Result<Vec<Entry>, NatsError> {
+    let stream = streams::roster(link).name;
+    let read = || async {
+        let (mut entries, mut from) = (Vec::new(), 1);
+        for _ in 0..MAX_STORED {
+            let found = match link.entry_from(&stream, from).await {
+                Err(fault) if fault.is(ErrorCode::STREAM_NOT_FOUND) => None,
+                found => found?,
+            };
+            let Some(found) = found else { break };
+            from = found.sequence + 1;
+            let parsed = parse(&found.subject, found.sequence, found.time, &found.payload);
+            entries.extend(parsed.map(|(entry, _)| entry));
+        }
+        Ok(entries)
+    };
+    streams::patiently(link, "read the roster", read).await
+}
+
+fn heard(message: &Message) -> Option<(Entry, Option<Duration>)> {
+    let headers = message.headers.as_ref()?;
+    let sequence = headers.get(header::NATS_SEQUENCE)?.as_str().parse().ok()?;
+    let time = parse_rfc3339(headers.get(header::NATS_TIME_STAMP)?.as_str()).ok()?;
+    parse(&message.subject, sequence, time, &message.payload)
+}
+
+/// An entry, and when it was sent if it is a renewal.
+fn parse(
+    subject: &str,
+    sequence: u64,
+    time: DateTime,
+    value: &[u8],
+) -> Option<(Entry, Option<Duration>)> {
+    let id = subject.rsplit('.').next()?.parse().ok()?;
+    let at_ms = u64::try_from(time.unix_timestamp_nanos() / 1_000_000).ok()?;
+    let renewal: Option<Renewal> = if value.is_empty() { None } else { decode_or_log(value) };
+    let (node, sent) = renewal.map(|Renewal { node, sent }| (node, sent)).unzip();
+    Some((Entry { sequence, at_ms, id, node }, sent))
+}

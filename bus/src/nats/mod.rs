@@ -1,0 +1,101 @@
+//! The bus between processes: core NATS for calls and broadcasts, JetStream for what must last.
+
+mod calls;
+mod connect;
+mod jetstream;
+mod journal;
+mod link;
+mod liveness;
+mod lock;
+mod membership;
+mod network;
+mod options;
+mod pending;
+mod queue;
+mod streams;
+mod tail;
+
+use std::sync::Arc;
+
+use futures_util::{StreamExt, TryStreamExt, stream};
+pub use options::NatsOptions;
+use tidings_idgen::Clock;
+use tidings_schema::Lanes;
+use tokio::sync::watch;
+
+use crate::{Bus, Node};
+use link::Link;
+use membership::Membership;
+use network::NatsNetwork;
+
+/// How many streams are created or deleted at a time.
+const STREAMS_AT_ONCE: usize = 16;
+
+/// Each names the server, the cause and the remedy, and holds no secret.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum NatsError {
+    /// The options are wrong in themselves.
+    #[error("{0}")]
+    Options(String),
+    /// Trying again later may work.
+    #[error("{0}")]
+    Unreachable(String),
+    #[error("{0}")]
+    Unauthorized(String),
+    /// The server, or what it holds, does not allow this.
+    #[error("{0}")]
+    Refused(String),
+}
+
+/// A connection to NATS that is not yet part of the cluster.
+pub struct Nats {
+    link: Arc<Link>,
+}
+
+impl Nats {
+    pub async fn connect(options: NatsOptions) -> Result<Self, NatsError> {
+        Ok(Self { link: connect::connect(options).await? })
+    }
+
+    /// Runs `work` while no other process of the namespace runs its own, waiting for as long as one
+    /// does. If the lock cannot be renewed, `work` is dropped before anyone else can take it.
+    pub async fn exclusively<T>(&self, work: impl Future<Output = T>) -> Result<T, NatsError> {
+        lock::exclusively(&self.link, work).await
+    }
+
+    /// Deletes the journals. The next [`Self::join`] creates empty ones, which continue only from a
+    /// checkpoint whose sequence is zero.
+    pub async fn reset_journals(&self, lanes: Lanes) -> Result<(), NatsError> {
+        let link = &*self.link;
+        let live = membership::live_names(link).await?;
+        if !live.is_empty() {
+            return Err(NatsError::Refused(format!(
+                "nodes are still running on {link} ({live:?}): stop them all, then reset the journal"
+            )));
+        }
+        stream::iter(lanes.all())
+            .map(|lane| streams::delete(link, streams::journal(link, lane).name))
+            .buffer_unordered(STREAMS_AT_ONCE)
+            .try_collect()
+            .await
+    }
+
+    /// Creates the streams that are absent, and returns once this node has its lease and knows the
+    /// others. It stays a member until [`Bus::leave`], or until the last clone of the bus is dropped.
+    pub async fn join(self, node: Node, lanes: Lanes, clock: Clock) -> Result<Bus, NatsError> {
+        let link = self.link;
+        let mut wanted = vec![streams::roster(&link)];
+        wanted.extend(lanes.all().map(|lane| streams::journal(&link, lane)));
+        stream::iter(wanted)
+            .map(|config| streams::ensure(&link, config))
+            .buffer_unordered(STREAMS_AT_ONCE)
+            .try_collect::<()>()
+            .await?;
+
+        let card = watch::Sender::new(node);
+        let membership = Membership::join(link.clone(), card.subscribe(), clock).await?;
+        let roster = membership.roster();
+        let network = NatsNetwork::start(link, membership).await?;
+        Ok(Bus::new(card, roster, Some(Arc::new(network))))
+    }
+}

@@ -1,0 +1,116 @@
+//! The parts put together as a [`Network`].
+
+use std::{collections::HashMap, sync::Arc, time::Duration};
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use futures_util::StreamExt;
+use parking_lot::Mutex;
+use tokio_util::sync::{CancellationToken, DropGuard};
+
+use super::{
+    NatsError,
+    calls::Calls,
+    connect,
+    journal::NatsJournal,
+    link::Link,
+    membership::Membership,
+    queue::{Queue, queue},
+};
+use crate::{Address, Journal, Network, Unanswered, network::Replier};
+
+pub(super) struct NatsNetwork {
+    link: Arc<Link>,
+    membership: Membership,
+    calls: Calls,
+    broadcasts: Queue<(&'static str, Bytes)>,
+    journals: Mutex<HashMap<u16, Arc<NatsJournal>>>,
+    stop: CancellationToken,
+}
+
+impl NatsNetwork {
+    pub async fn start(link: Arc<Link>, membership: Membership) -> Result<Self, NatsError> {
+        let stop = CancellationToken::new();
+        let calls = Calls::start(link.clone(), stop.clone()).await?;
+        let ((broadcasts, mut backlog), sender) = (queue(), link.clone());
+        tokio::spawn(async move {
+            while let Some(waiting) = backlog.take().await {
+                for (topic, message) in waiting {
+                    drop(sender.send(subject(&sender, topic), None, None, message).await);
+                }
+            }
+        });
+        Ok(Self { link, membership, calls, broadcasts, journals: Mutex::default(), stop })
+    }
+}
+
+impl Drop for NatsNetwork {
+    fn drop(&mut self) {
+        self.stop.cancel();
+    }
+}
+
+fn subject(link: &Link, topic: &str) -> String {
+    link.subject(format_args!("topic.{topic}"))
+}
+
+#[async_trait]
+impl Network for NatsNetwork {
+    async fn call(
+        &self,
+        address: Address,
+        request: Bytes,
+        timeout: Duration,
+    ) -> Result<Bytes, Unanswered> {
+        self.calls.call(address, request, timeout).await
+    }
+
+    fn serve(
+        &self,
+        address: Address,
+        handler: Box<dyn Fn(Bytes, Replier) + Send + Sync>,
+    ) -> DropGuard {
+        let stop = self.stop.child_token();
+        self.calls.serve(address, handler, stop.clone());
+        stop.drop_guard()
+    }
+
+    fn publish(&self, topic: &'static str, message: Bytes) {
+        let bytes = message.len();
+        if bytes <= self.link.client.max_payload() {
+            self.broadcasts.push((topic, message), bytes);
+        }
+    }
+
+    fn subscribe(&self, topic: &'static str, handler: Box<dyn Fn(Bytes) + Send + Sync>) {
+        let link = self.link.clone();
+        tokio::spawn(self.stop.clone().run_until_cancelled_owned(async move {
+            let Ok(mut messages) = link.subscribe(subject(&link, topic)).await else { return };
+            while let Some(message) = messages.next().await {
+                handler(message.payload);
+            }
+        }));
+    }
+
+    fn journal(&self, lane: u16) -> Arc<dyn Journal> {
+        let open = || Arc::new(NatsJournal::new(self.link.clone(), lane));
+        self.journals.lock().entry(lane).or_insert_with(open).clone()
+    }
+
+    /// Asks nothing: the lease is a round trip through JetStream twice a second.
+    async fn probe(&self) -> Result<String, String> {
+        let (link, server) = (&self.link, self.link.client.server_info());
+        if !link.is_connected() {
+            return Err(format!("cannot reach {link}; reconnecting"));
+        }
+        let flaw = connect::flaw(&server).map(|flaw| format!("{link} {flaw}"));
+        match flaw.or_else(|| self.membership.trouble()) {
+            Some(trouble) => Err(trouble),
+            None => Ok(format!("{link}, version {}, replicas {}", server.version, link.replicas)),
+        }
+    }
+
+    async fn leave(&self) {
+        self.membership.leave().await;
+    }
+}

@@ -1,0 +1,127 @@
+use std::{collections::BTreeSet, sync::Arc, time::Duration};
+
+use async_nats::jetstream;
+use bytes::Bytes;
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+use tidings_bus::{Bus, Inbox, Nats, NatsOptions, Node, Request, Role, Topic};
+use tidings_idgen::Clock;
+use tidings_schema::Lanes;
+use tokio::time::{sleep, timeout};
+use tokio_util::sync::CancellationToken;
+
+pub const PATIENCE: Duration = Duration::from_secs(60);
+pub const SHARDS: u16 = 16;
+
+pub fn variable(name: &str) -> String {
+    std::env::var(name).unwrap_or_else(|_| panic!("set {name}: `deploy/servers start` prints it"))
+}
+
+pub fn node(id: u64) -> Node {
+    let (name, version) = (format!("node-{id}"), "test".into());
+    Node { id, name, version, roles: Role::ALL.into(), started_at: 0, connections: 0 }
+}
+
+pub async fn eventually(what: &str, mut holds: impl AsyncFnMut() -> bool) {
+    let wait = async {
+        while !holds().await {
+            sleep(Duration::from_millis(10)).await;
+        }
+    };
+    timeout(PATIENCE, wait).await.unwrap_or_else(|_| panic!("never came true: {what}"));
+}
+
+/// A fresh namespace.
+#[derive(Clone)]
+pub struct Cluster(pub NatsOptions);
+
+impl Cluster {
+    pub fn new() -> Self {
+        Self::at(&variable("TIDINGS_TEST_NATS"))
+    }
+
+    pub fn at(urls: &str) -> Self {
+        Self(NatsOptions {
+            urls: urls.split(',').map(Into::into).collect(),
+            namespace: format!("test_{:x}", rand::random::<u64>()),
+            ..NatsOptions::default()
+        })
+    }
+
+    pub async fn connect(&self) -> Nats {
+        Nats::connect(self.0.clone()).await.unwrap()
+    }
+
+    pub async fn join(&self, id: u64) -> Bus {
+        self.connect().await.join(node(id), Lanes::ONE, Clock::default()).await.unwrap()
+    }
+
+    /// For doing to the streams what the bus never would.
+    pub async fn jetstream(&self) -> jetstream::Context {
+        jetstream::new(async_nats::connect(&self.0.urls).await.unwrap())
+    }
+
+    pub fn journal_name(&self) -> String {
+        format!("{}-journal-0", self.0.namespace)
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Echo(pub Bytes);
+
+impl Request for Echo {
+    const SERVICE: &'static str = "echo";
+    type Reply = Bytes;
+}
+
+/// Returns once `caller` reaches the shard.
+pub async fn serve(owner: &Bus, caller: &Bus, shard: u16) -> Inbox<Echo> {
+    let mut inbox = owner.serve::<Echo>(shard);
+    let answer = async { inbox.next().await.unwrap().1.reply(Bytes::new()) };
+    let call = async || caller.call(shard, Echo(Bytes::new()), PATIENCE).await.is_ok();
+    tokio::join!(answer, eventually("the shard is served", call));
+    inbox
+}
+
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+pub struct Note(pub u32);
+
+impl Topic for Note {
+    const NAME: &'static str = "note";
+    const BACKLOG: usize = 1024;
+}
+
+/// The shards that one node is serving.
+pub struct Shards {
+    held: Arc<Mutex<BTreeSet<u16>>>,
+    pub stop: CancellationToken,
+}
+
+impl Shards {
+    pub fn own(bus: &Bus) -> Self {
+        let shards = Self { held: Arc::default(), stop: CancellationToken::new() };
+        let (held, lanes) = (shards.held.clone(), Lanes::new(SHARDS).unwrap());
+        tokio::spawn(bus.own(Role::Delivery, lanes, shards.stop.clone(), move |lease| {
+            let held = held.clone();
+            async move {
+                if lease.is_held() {
+                    held.lock().insert(lease.shard);
+                }
+                lease.ended().await;
+                if !lease.is_held() {
+                    held.lock().remove(&lease.shard);
+                }
+            }
+        }));
+        shards
+    }
+
+    pub fn held(&self) -> BTreeSet<u16> {
+        self.held.lock().clone()
+    }
+
+    pub async fn reach(&self, count: u16) {
+        let what = format!("{count} shards are held");
+        eventually(&what, async || self.held().len() == usize::from(count)).await;
+    }
+}
