@@ -1,12 +1,22 @@
 //! The settings file. Its values become the flags' defaults, so flags and variables beat them and
 //! one parser checks all three.
 
-use std::{collections::BTreeMap, path::Path};
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+};
 
 use clap::{Arg, ArgMatches, Command, Parser};
 use toml::{Table, Value};
 
 use crate::exit::Exit;
+
+#[derive(Clone, clap::Args)]
+pub struct ConfigFile {
+    /// A TOML file of settings, named as the flags of `serve` are. Flags and variables beat it
+    #[arg(long, env = "TIDINGS_CONFIG", value_name = "FILE")]
+    config: Option<PathBuf>,
+}
 
 pub fn parse<Cli: Parser>() -> anyhow::Result<Cli> {
     let mut command = Cli::command();
@@ -20,7 +30,7 @@ pub fn parse<Cli: Parser>() -> anyhow::Result<Cli> {
     Ok(Cli::from_arg_matches(&command.get_matches())?)
 }
 
-fn file_named_in(matches: &ArgMatches) -> Option<std::path::PathBuf> {
+fn file_named_in(matches: &ArgMatches) -> Option<PathBuf> {
     let deeper = matches.subcommand().and_then(|(_, matches)| file_named_in(matches));
     deeper.or_else(|| matches.try_get_one("config").ok().flatten().cloned())
 }

@@ -11,7 +11,7 @@ use anyhow::Context;
 use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
 use tidings_gateway::Tokens;
 
-use crate::exit::Exit;
+use crate::{config::ConfigFile, exit::Exit};
 
 /// What HS256 needs to resist guessing.
 const SHORTEST_BYTES: usize = 32;
@@ -42,9 +42,8 @@ impl Key {
 
 #[derive(Clone, clap::Args)]
 pub struct KeySource {
-    /// A TOML file of settings, named as the flags of `serve` are. Flags and variables beat it
-    #[arg(long, env = "TIDINGS_CONFIG", value_name = "FILE")]
-    config: Option<PathBuf>,
+    #[command(flatten)]
+    config: ConfigFile,
     /// The data folder, which also holds the keys that were not given
     #[arg(long, env = "TIDINGS_DATA", default_value = "tidings-data", value_name = "DIR")]
     pub data: PathBuf,

@@ -2,9 +2,12 @@
 
 mod admin;
 mod chat;
+mod cluster;
 mod config;
 mod exit;
+mod ground;
 mod keys;
+mod migrate;
 mod node;
 mod serve;
 mod settings;
@@ -44,6 +47,7 @@ enum Command {
     Chat(chat::ChatArgs),
     Health(admin::health::HealthArgs),
     Quota(admin::quota::QuotaArgs),
+    Migrate(Box<migrate::MigrateArgs>),
 }
 
 fn main() -> ExitCode {
@@ -53,6 +57,7 @@ fn main() -> ExitCode {
 fn run(command: Command) -> anyhow::Result<()> {
     match command {
         Command::Serve(args) => block_on(serve::run(*args)),
+        Command::Migrate(args) => block_on(migrate::run(*args)),
         Command::Token(args) => token::run(args),
         Command::Chat(args) => block_on(chat::run(args)),
         Command::Health(args) => admin::health::run(args),

@@ -6,22 +6,11 @@ use prometheus_client::registry::Registry;
 use tidings_bus::{Bus, Role};
 use tidings_delivery::{Delivery, Metrics};
 use tidings_gateway::{Gateway, Parts, Settings, Tokens};
-use tidings_idgen::Clock;
 use tidings_limiter::{Agent, Quotas};
 use tidings_presence::Presence;
-use tidings_schema::Dataset;
-use tidings_store::Store;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-use crate::settings::ServeArgs;
-
-/// What the services stand on, in either mode.
-pub struct Ground {
-    pub bus: Bus,
-    pub store: Store,
-    pub dataset: Arc<Dataset>,
-    pub clock: Clock,
-}
+use crate::{ground::Ground, settings::ServeArgs};
 
 pub struct Node {
     pub gateway: Arc<Gateway>,
@@ -33,13 +22,13 @@ pub struct Node {
 impl Node {
     pub async fn start(
         ground: Ground,
-        roles: &[Role],
         tokens: Tokens,
         args: &ServeArgs,
         registry: &mut Registry,
     ) -> anyhow::Result<Self> {
         let Ground { bus, store, dataset, clock } = ground;
         let (lanes, checkpoints) = (dataset.lanes, store.checkpoints(&dataset).await?);
+        let roles = args.roles();
         let (owners, stop) = (TaskTracker::new(), CancellationToken::new());
 
         // Whatever follows commits starts before this node's lanes do.
@@ -96,5 +85,6 @@ impl Node {
         self.stop.cancel();
         self.owners.close();
         self.owners.wait().await;
+        self.bus.leave().await;
     }
 }

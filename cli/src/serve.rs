@@ -1,14 +1,12 @@
 //! `tidings serve`: from the settings to a running node, and back down at a signal.
 
-use std::{io, net::SocketAddr, sync::Arc, time::Duration};
+use std::{io, net::SocketAddr, time::Duration};
 
 use anyhow::Context;
 use prometheus_client::registry::Registry;
-use tidings_bus::{Bus, Role};
+use tidings_bus::Role;
 use tidings_gateway::{Admin, Tokens, serve_admin, serve_clients};
 use tidings_idgen::Clock;
-use tidings_schema::Lanes;
-use tidings_store::{Embedded, Store};
 use tokio::{
     net::{TcpListener, TcpSocket},
     signal::unix::{SignalKind, signal},
@@ -18,21 +16,22 @@ use tracing_subscriber::{filter::Targets, prelude::*};
 
 use crate::{
     exit::{self, Exit},
-    keys::Key,
-    node::{Ground, Node},
+    ground::{self, Opened, Secrets},
+    node::Node,
     settings::ServeArgs,
 };
 
 /// Room for a crowd that reconnects at once.
 const ACCEPT_BACKLOG: u32 = 8192;
 /// How long start-up waits for the lanes before it prints the addresses anyway.
-const FIRST_READINESS: Duration = Duration::from_secs(10);
+const FIRST_READINESS: Duration = Duration::from_secs(5);
 
 const DEMO_NOTICE: &str = "\
 Demo mode: anybody on this machine can get a token for any name. Never use it in production.
 Try it in two more terminals:
   tidings chat alice --to bob
-  tidings chat bob --to alice";
+  tidings chat bob --to alice
+";
 
 pub async fn run(args: ServeArgs) -> anyhow::Result<()> {
     start_logging(args.log_level);
@@ -44,36 +43,29 @@ pub async fn run(args: ServeArgs) -> anyhow::Result<()> {
             "--demo gives anybody a token, so it listens only on loopback, not on {open}"
         )));
     }
-    args.keys.given(Key::JwtSecret).and(args.keys.given(Key::ApiKey))?;
     // Best effort: the usual soft limit would stop at about a thousand connections.
     drop(rlimit::increase_nofile_limit(u64::MAX));
+
+    let clock = Clock::offset_by(args.clock_offset_ms);
+    let (opened, Secrets { jwt, api_key }) = ground::open(&args, clock).await?;
+    let data = match opened {
+        Opened::Folder(_) => args.keys.data.display().to_string(),
+        Opened::Cluster(_) => format!("keyspace {}", args.cluster.keyspace),
+    };
+    let is_gateway = args.roles().contains(&Role::Gateway);
+    let clients = is_gateway.then(|| listen(args.listen, "--listen")).transpose()?;
+    let admin = listen(args.admin_listen, "--admin-listen")?;
+    let admin_at = admin.local_addr()?;
+
+    // Until here a signal may simply end the process, since it owns nothing.
     let (mut terminate, mut interrupt) =
         (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     let mut stopped =
         async || tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} };
-
-    let clock = Clock::offset_by(args.clock_offset_ms);
-    let store = Store::new(Embedded::open(&args.keys.data, clock)?);
-    let (clients, admin) =
-        (listen(args.listen, "--listen")?, listen(args.admin_listen, "--admin-listen")?);
-    let (clients_at, admin_at) = (clients.local_addr()?, admin.local_addr()?);
-    let tokens = Tokens::new(&args.keys.get_or_generate(Key::JwtSecret)?)?;
-    let api_key = args.keys.get_or_generate(Key::ApiKey)?;
-    let dataset = Arc::new(store.open_epoch(Lanes::ONE, clock.now_ms()).await?);
-    let bus = Bus::in_process(tidings_bus::Node {
-        id: rand::random(),
-        name: admin_at.to_string(),
-        version: env!("CARGO_PKG_VERSION").into(),
-        roles: Role::ALL.into(),
-        started_at: clock.now_ms(),
-        connections: 0,
-    });
-
     let mut registry = Registry::with_prefix("tidings");
     let node = Node::start(
-        Ground { bus, store, dataset, clock },
-        &Role::ALL,
-        tokens,
+        opened.join(&args, admin_at, clock).await?,
+        Tokens::new(&jwt)?,
         &args,
         &mut registry,
     )
@@ -87,12 +79,15 @@ pub async fn run(args: ServeArgs) -> anyhow::Result<()> {
     if tokio::time::timeout(FIRST_READINESS, ready).await.is_err() {
         tracing::warn!("not ready yet: {}", node.gateway.health().problems.join("; "));
     }
-    tokio::spawn(serve_clients(node.gateway.clone(), clients, args.demo));
-    let notice = if args.demo { format!("{DEMO_NOTICE}\n\n") } else { String::new() };
-    exit::print(format!(
-        "{notice}Data:    {}\nClients: ws://{clients_at}/v1/ws\nAdmin:   http://{admin_at}",
-        args.keys.data.display()
-    ))?;
+    if args.demo {
+        exit::print(DEMO_NOTICE)?;
+    }
+    exit::print(format!("Data:    {data}"))?;
+    if let Some(clients) = clients {
+        exit::print(format!("Clients: ws://{}/v1/ws", clients.local_addr()?))?;
+        tokio::spawn(serve_clients(node.gateway.clone(), clients, args.demo));
+    }
+    exit::print(format!("Admin:   http://{admin_at}"))?;
 
     stopped().await;
     tracing::info!("shutting down; a second signal stops at once");

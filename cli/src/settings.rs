@@ -3,17 +3,19 @@
 use std::{collections::BTreeMap, net::SocketAddr, num::NonZeroU32, time::Duration};
 
 use clap::builder::BoolishValueParser;
+use tidings_bus::Role;
 use tidings_protocol::{Action, Quota, Rate};
 use tracing::level_filters::LevelFilter;
 
-use crate::keys::KeySource;
+use crate::{cluster::ClusterArgs, keys::KeySource};
 
 const EXAMPLES: &str = "\
 Examples:
   tidings serve --demo
   tidings serve --data /var/lib/tidings --listen 0.0.0.0:7400
   tidings serve --rate 5/s --burst 20 --quota read=10/s:50
-  tidings serve --config tidings.toml";
+  tidings serve --config tidings.toml
+  tidings serve --nats nats://10.0.0.2:4222 --scylla 10.0.0.3:9042 --roles gateway";
 
 /// Run the server
 #[derive(clap::Args)]
@@ -81,9 +83,22 @@ pub struct ServeArgs {
         hide = true
     )]
     pub clock_offset_ms: i64,
+
+    /// What this node does: any of gateway, delivery and presence
+    #[arg(long, env = "TIDINGS_ROLES", default_value = "gateway,delivery,presence", value_delimiter = ',', value_parser = role, help_heading = "Cluster")]
+    roles: Vec<Role>,
+    /// What `tidings health` calls this node [default: its admin address]
+    #[arg(long, env = "TIDINGS_NODE_NAME", value_name = "NAME", help_heading = "Cluster")]
+    pub node_name: Option<String>,
+    #[command(flatten)]
+    pub cluster: ClusterArgs,
 }
 
 impl ServeArgs {
+    pub fn roles(&self) -> Vec<Role> {
+        Role::ALL.into_iter().filter(|role| self.roles.contains(role)).collect()
+    }
+
     pub fn quotas(&self) -> BTreeMap<Action, Quota> {
         self.quota
             .iter()
@@ -98,6 +113,11 @@ fn address(text: &str) -> Result<SocketAddr, String> {
     text.parse().map_err(|_| {
         "expected an IP address and a port, such as 127.0.0.1:7400 or [::]:7400".into()
     })
+}
+
+fn role(text: &str) -> Result<Role, String> {
+    let found = Role::ALL.into_iter().find(|role| role.as_str().eq_ignore_ascii_case(text.trim()));
+    found.ok_or_else(|| "expected gateway, delivery or presence".into())
 }
 
 fn quota(text: &str) -> Result<(Action, Quota), String> {

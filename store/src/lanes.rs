@@ -8,7 +8,7 @@ impl Store {
     /// Writes a commit's rows and then its checkpoint.
     pub async fn apply(&self, lane: u16, sequence: u64, commit: &Commit) -> Result<()> {
         let checkpoint = tables::checkpoint(lane).put(&commit.checkpoint(sequence));
-        self.0
+        self.backend
             .apply(&commit.rows.iter().chain([&checkpoint]).collect::<Vec<_>>(), commit.stamp)
             .await
     }
@@ -43,6 +43,18 @@ impl Store {
         };
         self.write(&[tables::dataset().put(&dataset)], now_ms).await?;
         Ok(dataset)
+    }
+
+    /// Makes the lanes continue from empty journals, in a new epoch. Nothing else may be using the store.
+    pub async fn restart_journals(&self, dataset: &Dataset, now_ms: u64) -> Result<()> {
+        for (checkpoint, lane) in self.checkpoints(dataset).await?.into_iter().zip(0..) {
+            // Above the stamp of a commit that was lost halfway through its rows.
+            let stamp = (checkpoint.stamp + 1).max(now_ms * 1000);
+            let row =
+                tables::checkpoint(lane).put(&Checkpoint { sequence: 0, stamp, ..checkpoint });
+            self.backend.apply(&[&row], stamp).await?;
+        }
+        self.open_epoch(dataset.lanes, now_ms).await.map(drop)
     }
 }
 

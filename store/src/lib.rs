@@ -5,7 +5,10 @@ mod embedded;
 mod lanes;
 mod scylla;
 
-use std::sync::Arc;
+use std::sync::{
+    Arc,
+    atomic::{AtomicU64, Ordering},
+};
 
 pub use backend::{Backend, Error, Result};
 pub use embedded::{Embedded, OpenError};
@@ -15,11 +18,15 @@ use tidings_schema::row::{Item, Partition, Range, Row, Slot, Unreadable, decode}
 pub use self::scylla::{Scylla, ScyllaError, ScyllaOptions, ScyllaSetup};
 
 #[derive(Clone)]
-pub struct Store(Arc<dyn Backend>);
+pub struct Store {
+    backend: Arc<dyn Backend>,
+    /// Of the last write that no lane owns.
+    last_stamp: Arc<AtomicU64>,
+}
 
 impl Store {
     pub fn new(backend: impl Backend + 'static) -> Self {
-        Self(Arc::new(backend))
+        Self { backend: Arc::new(backend), last_stamp: Arc::default() }
     }
 
     pub async fn get<T: DeserializeOwned>(&self, slot: Slot<T>) -> Result<Option<T>> {
@@ -35,7 +42,7 @@ impl Store {
         if keys.is_empty() {
             return Ok(Vec::new());
         }
-        let values = self.0.get(keys).await?;
+        let values = self.backend.get(keys).await?;
         values.into_iter().map(|value| Ok(value.map(|bytes| decode(&bytes)).transpose()?)).collect()
     }
 
@@ -47,7 +54,7 @@ impl Store {
         if range.is_empty() {
             return Ok(Vec::new());
         }
-        let rows = self.0.scan(partition.key, range).await?;
+        let rows = self.backend.scan(partition.key, range).await?;
         rows.into_iter()
             .map(|(item, value)| {
                 Ok((I::from_part(item).ok_or(Unreadable::Damaged)?, decode(&value)?))
@@ -69,10 +76,13 @@ impl Store {
         if rows.is_empty() {
             return Ok(());
         }
-        self.0.apply(&rows.iter().collect::<Vec<_>>(), now_ms * 1000).await
+        // Rising, so that the later of two writes in one millisecond wins.
+        self.last_stamp.fetch_max(now_ms * 1000, Ordering::Relaxed);
+        let stamp = self.last_stamp.fetch_add(1, Ordering::Relaxed);
+        self.backend.apply(&rows.iter().collect::<Vec<_>>(), stamp).await
     }
 
     pub fn backend(&self) -> &dyn Backend {
-        &*self.0
+        &*self.backend
     }
 }

@@ -23,8 +23,6 @@ const UNWRITTEN: usize = 64;
 pub(super) async fn connect(options: NatsOptions) -> Result<Arc<Link>, NatsError> {
     let (addresses, login) = options.checked()?;
     let servers = addresses.iter().map(ServerAddr::as_url_str).collect::<Vec<_>>().join(", ");
-    // With two providers linked in, rustls panics unless the process has chosen one.
-    drop(rustls::crypto::aws_lc_rs::default_provider().install_default());
     let (disconnected, disconnects) = watch::channel(());
     let client = secured(&options, &login)
         .await?

@@ -89,8 +89,7 @@ impl ScyllaOptions {
             Some(path) => certificates("--scylla-ca", path)?,
             None => rustls_native_certs::load_native_certs().certs,
         });
-        #[allow(deprecated, reason = "ring lacks only post-quantum key exchange")]
-        let provider = rustls::crypto::ring::default_provider();
+        let provider = rustls::crypto::aws_lc_rs::default_provider();
         let builder = ClientConfig::builder_with_provider(provider.into())
             .with_safe_default_protocol_versions()
             .map_err(|cause| Misconfigured(format!("cannot use --scylla-tls: {cause}")))?

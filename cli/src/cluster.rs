@@ -1,0 +1,230 @@
+//! The settings of a cluster, and connecting to its two servers.
+
+use std::path::PathBuf;
+
+use anyhow::Context;
+use clap::builder::BoolishValueParser;
+use tidings_bus::{Nats, NatsError, NatsOptions};
+use tidings_idgen::{Clock, MAX_LANES};
+use tidings_schema::{Dataset, Lanes, migrations::Migration, tables};
+use tidings_store::{ScyllaError, ScyllaOptions, ScyllaSetup, Store};
+
+use crate::exit::Exit;
+
+const DEFAULT_LANES: u16 = 16;
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Cluster")]
+pub struct ClusterArgs {
+    /// The NATS servers. With --scylla, this node is part of a cluster and has no data folder
+    #[arg(
+        long,
+        env = "TIDINGS_NATS",
+        value_name = "URL,…",
+        value_delimiter = ',',
+        hide_env_values = true,
+        hide_default_value = true
+    )]
+    nats: Vec<String>,
+    /// Nodes of ScyllaDB or Cassandra
+    #[arg(long, env = "TIDINGS_SCYLLA", value_name = "HOST:PORT,…", value_delimiter = ',')]
+    scylla: Vec<String>,
+    /// The keyspace, which also prefixes every name in NATS
+    #[arg(long, env = "TIDINGS_KEYSPACE", default_value = "tidings", value_name = "NAME")]
+    pub keyspace: String,
+    /// Writers that work side by side, fixed when the keyspace is created [default: 16]
+    #[arg(long, env = "TIDINGS_LANES", value_name = "N", value_parser = clap::value_parser!(u16).range(1..=i64::from(MAX_LANES)))]
+    lanes: Option<u16>,
+    /// Copies of each row in a new keyspace [default: 3, or every node if there are fewer]
+    #[arg(long, env = "TIDINGS_REPLICATION", value_name = "N")]
+    replication: Option<usize>,
+    /// Copies of each stream [default: 3 if NATS is clustered, else 1]
+    #[arg(long, env = "TIDINGS_NATS_REPLICAS", value_name = "N")]
+    nats_replicas: Option<usize>,
+    /// The local data center, if there are several
+    #[arg(long, env = "TIDINGS_SCYLLA_DATACENTER", value_name = "NAME")]
+    scylla_datacenter: Option<String>,
+
+    /// The user for NATS
+    #[arg(long, env = "TIDINGS_NATS_USER", value_name = "USER")]
+    nats_user: Option<String>,
+    /// Its password
+    #[arg(
+        long,
+        env = "TIDINGS_NATS_PASSWORD",
+        value_name = "PASSWORD",
+        hide_env_values = true,
+        hide_default_value = true
+    )]
+    nats_password: Option<String>,
+    /// A token for NATS, in place of a user
+    #[arg(
+        long,
+        env = "TIDINGS_NATS_TOKEN",
+        value_name = "TOKEN",
+        hide_env_values = true,
+        hide_default_value = true
+    )]
+    nats_token: Option<String>,
+    /// A NATS credentials file, in place of a user
+    #[arg(long, env = "TIDINGS_NATS_CREDS", value_name = "FILE")]
+    nats_creds: Option<PathBuf>,
+    /// Use TLS to NATS and trust this authority. A tls:// URL trusts the system's
+    #[arg(long, env = "TIDINGS_NATS_CA", value_name = "PEM")]
+    nats_ca: Option<PathBuf>,
+    /// A client certificate for NATS
+    #[arg(long, env = "TIDINGS_NATS_CERT", value_name = "PEM")]
+    nats_cert: Option<PathBuf>,
+    /// Its private key
+    #[arg(long, env = "TIDINGS_NATS_KEY", value_name = "PEM")]
+    nats_key: Option<PathBuf>,
+
+    /// The user for the database
+    #[arg(long, env = "TIDINGS_SCYLLA_USER", value_name = "USER")]
+    scylla_user: Option<String>,
+    /// Its password
+    #[arg(
+        long,
+        env = "TIDINGS_SCYLLA_PASSWORD",
+        value_name = "PASSWORD",
+        hide_env_values = true,
+        hide_default_value = true
+    )]
+    scylla_password: Option<String>,
+    /// Use TLS to the database and trust the system's authorities
+    #[arg(long, env = "TIDINGS_SCYLLA_TLS", value_parser = BoolishValueParser::new())]
+    scylla_tls: bool,
+    /// Use TLS to the database and trust this authority
+    #[arg(long, env = "TIDINGS_SCYLLA_CA", value_name = "PEM")]
+    scylla_ca: Option<PathBuf>,
+    /// A client certificate for the database
+    #[arg(long, env = "TIDINGS_SCYLLA_CERT", value_name = "PEM")]
+    scylla_cert: Option<PathBuf>,
+    /// Its private key
+    #[arg(long, env = "TIDINGS_SCYLLA_KEY", value_name = "PEM")]
+    scylla_key: Option<PathBuf>,
+}
+
+/// Both servers, with the keyspace ready for use.
+pub struct Servers {
+    pub nats: Nats,
+    pub store: Store,
+    pub dataset: Dataset,
+    /// What this process had to apply to get there.
+    pub applied: &'static [Migration],
+}
+
+impl ClusterArgs {
+    pub fn is_cluster(&self) -> anyhow::Result<bool> {
+        match (listed(&self.nats).is_empty(), listed(&self.scylla).is_empty()) {
+            (true, true) if self.lanes.is_some() => {
+                Err(Exit::Usage.because("--lanes is for a cluster: give --nats and --scylla too"))
+            }
+            (true, true) => Ok(false),
+            (false, false) => Ok(true),
+            _ => Err(Exit::Usage.because("a cluster needs both --nats and --scylla")),
+        }
+    }
+
+    /// Sets up an empty keyspace. An older one is migrated only if `may_upgrade`, since nodes of the
+    /// earlier release may be using it.
+    pub async fn connect(&self, clock: Clock, may_upgrade: bool) -> anyhow::Result<Servers> {
+        let (nats, scylla) = tokio::join!(
+            Nats::connect(self.nats_options()),
+            ScyllaSetup::connect(self.scylla_options())
+        );
+        let (nats, scylla) = (nats.map_err(nats_error)?, scylla.map_err(scylla_error)?);
+        let prepare = async {
+            let is_empty = scylla
+                .pending()
+                .await
+                .map_err(scylla_error)?
+                .first()
+                .is_some_and(|next| next.version == 1);
+            let applied = if is_empty || may_upgrade {
+                scylla.migrate().await.map_err(scylla_error)?
+            } else {
+                &[]
+            };
+            let store = Store::new(scylla.open(clock).await.map_err(scylla_error)?);
+            let dataset = match store.get(tables::dataset()).await? {
+                Some(dataset) => dataset,
+                None => self.create_dataset(&nats, &store, clock).await?,
+            };
+            anyhow::Ok((store, dataset, applied))
+        };
+        // Nodes that start together take turns, so one creates and the others find.
+        let (store, dataset, applied) = nats.exclusively(prepare).await.map_err(nats_error)??;
+        let lanes = dataset.lanes.count();
+        if self.lanes.is_some_and(|wanted| wanted != lanes) {
+            return Err(Exit::Usage.because(format!("the keyspace was created with {lanes} lanes, which cannot change; leave out --lanes")));
+        }
+        Ok(Servers { nats, store, dataset, applied })
+    }
+
+    async fn create_dataset(
+        &self,
+        nats: &Nats,
+        store: &Store,
+        clock: Clock,
+    ) -> anyhow::Result<Dataset> {
+        let lanes = Lanes::new(self.lanes.unwrap_or(DEFAULT_LANES)).unwrap_or(Lanes::ONE);
+        // The journals of a keyspace that was dropped would be replayed into its successor.
+        let cleared = nats.reset_journals(lanes).await.map_err(nats_error);
+        cleared.context("the keyspace is empty, so NATS must start afresh too; if it should not be, check --scylla")?;
+        Ok(store.open_epoch(lanes, clock.now_ms()).await?)
+    }
+
+    fn nats_options(&self) -> NatsOptions {
+        NatsOptions {
+            urls: listed(&self.nats),
+            namespace: self.keyspace.clone(),
+            user: self.nats_user.clone(),
+            password: self.nats_password.clone(),
+            token: self.nats_token.clone(),
+            creds: self.nats_creds.clone(),
+            ca: self.nats_ca.clone(),
+            cert: self.nats_cert.clone(),
+            key: self.nats_key.clone(),
+            replicas: self.nats_replicas,
+        }
+    }
+
+    fn scylla_options(&self) -> ScyllaOptions {
+        ScyllaOptions {
+            nodes: listed(&self.scylla),
+            keyspace: self.keyspace.clone(),
+            user: self.scylla_user.clone(),
+            password: self.scylla_password.clone(),
+            tls: self.scylla_tls,
+            ca: self.scylla_ca.clone(),
+            cert: self.scylla_cert.clone(),
+            key: self.scylla_key.clone(),
+            datacenter: self.scylla_datacenter.clone(),
+            replication: self.replication,
+        }
+    }
+}
+
+/// People put spaces after commas, and a comma at the end.
+fn listed(items: &[String]) -> Vec<String> {
+    items.iter().map(|item| item.trim().to_owned()).filter(|item| !item.is_empty()).collect()
+}
+
+pub fn nats_error(error: NatsError) -> anyhow::Error {
+    match error {
+        NatsError::Options(_) => Exit::Usage.because(error),
+        NatsError::Unreachable(_) => Exit::Unreachable.because(error),
+        NatsError::Unauthorized(_) => Exit::Unauthorized.because(error),
+        NatsError::Refused(_) => error.into(),
+    }
+}
+
+fn scylla_error(error: ScyllaError) -> anyhow::Error {
+    match error {
+        ScyllaError::Misconfigured(_) => Exit::Usage.because(error),
+        ScyllaError::Unreachable(_) => Exit::Unreachable.because(error),
+        ScyllaError::Unauthorized(_) => Exit::Unauthorized.because(error),
+        ScyllaError::Incompatible(_) => error.into(),
+    }
+}

@@ -1,0 +1,55 @@
+use serde_json::json;
+use tidings_idgen::Clock;
+
+use crate::{
+    cluster::{ClusterArgs, Servers, nats_error},
+    config::ConfigFile,
+    exit::{self, Exit},
+};
+
+const EXAMPLES: &str = "\
+Examples:
+  tidings migrate --nats nats://10.0.0.2:4222 --scylla 10.0.0.3:9042
+  tidings migrate --config tidings.toml --reset-journal";
+
+/// Create a cluster's keyspace, or bring it up to this release
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct MigrateArgs {
+    /// Start with empty journals, after NATS lost data or the database was restored. Stop all nodes first
+    #[arg(long)]
+    reset_journal: bool,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    config: ConfigFile,
+    #[command(flatten)]
+    cluster: ClusterArgs,
+}
+
+pub async fn run(args: MigrateArgs) -> anyhow::Result<()> {
+    if !args.cluster.is_cluster()? {
+        return Err(Exit::Usage
+            .because("give --nats and --scylla; a data folder needs no migrating by hand"));
+    }
+    let clock = Clock::default();
+    let Servers { nats, store, dataset, applied } = args.cluster.connect(clock, true).await?;
+    if args.reset_journal {
+        let reset = async {
+            nats.reset_journals(dataset.lanes).await.map_err(nats_error)?;
+            anyhow::Ok(store.restart_journals(&dataset, clock.now_ms()).await?)
+        };
+        nats.exclusively(reset).await.map_err(nats_error)??;
+    }
+    let (keyspace, lanes) = (&args.cluster.keyspace, dataset.lanes.count());
+    let applied: Vec<_> = applied.iter().map(|migration| migration.name).collect();
+    if args.json {
+        return exit::print(
+            json!({"keyspace": keyspace, "lanes": lanes, "applied": applied, "journal_reset": args.reset_journal}),
+        );
+    }
+    applied.iter().try_for_each(|name| exit::print(format!("Applied {name}.")))?;
+    let journals = if args.reset_journal { " and empty journals" } else { "" };
+    exit::print(format!("The keyspace {keyspace} is up to date, with {lanes} lanes{journals}."))
+}
