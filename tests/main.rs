@@ -12,6 +12,7 @@ mod client;
 mod command_line;
 mod connections;
 mod crashes;
+mod docs;
 mod embedded;
 mod history;
 mod http;

@@ -35,6 +35,8 @@ use crate::{
 const CATCH_UP_READS: usize = 32;
 /// For connections to finish their last request and close, after the drain has reached them.
 const LAST_CLOSE: Duration = Duration::from_secs(3);
+/// For their acknowledgements and last-seen times.
+const LAST_WRITES: Duration = Duration::from_secs(2);
 
 pub struct Settings {
     pub tokens: Tokens,
@@ -124,11 +126,9 @@ impl Gateway {
             outbox.close(Close::DRAINING);
             due += pause;
         }
-        let settle = async {
-            self.sockets.wait().await;
-            drop(tokio::join!(self.acks.stored(), self.presences.reported()));
-        };
-        drop(tokio::time::timeout(LAST_CLOSE, settle).await);
+        drop(tokio::time::timeout(LAST_CLOSE, self.sockets.wait()).await);
+        let last_writes = async { tokio::join!(self.acks.stored(), self.presences.reported()) };
+        drop(tokio::time::timeout(LAST_WRITES, last_writes).await);
     }
 }
 
