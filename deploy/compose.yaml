@@ -1,0 +1,82 @@
+# Two Tidings nodes behind HAProxy, on one NATS server and one ScyllaDB node. See docs/cluster.md.
+name: tidings
+
+x-node: &node
+  build:
+    context: ..
+    dockerfile: deploy/Dockerfile
+  environment:
+    TIDINGS_NATS: nats://nats:4222
+    TIDINGS_SCYLLA: scylla:9042
+    TIDINGS_JWT_SECRET: ${TIDINGS_JWT_SECRET:?make one with `openssl rand -hex 32` and put it in deploy/.env}
+    TIDINGS_API_KEY: ${TIDINGS_API_KEY:?make one with `openssl rand -hex 32` and put it in deploy/.env}
+  networks: [default, storage]
+  depends_on:
+    nats: { condition: service_healthy }
+    scylla: { condition: service_healthy }
+  # As process 1, a node that is still connecting would ignore SIGTERM.
+  init: true
+  # Room for --drain-time, and then for handing over the lanes.
+  stop_grace_period: 20s
+  restart: unless-stopped
+
+services:
+  balancer:
+    image: haproxy:2.6-alpine
+    ports:
+      - ${BALANCER_ADDRESS:-127.0.0.1:7400}:7400
+    volumes:
+      - ./haproxy.cfg:/usr/local/etc/haproxy/haproxy.cfg:ro
+    ulimits:
+      # Two for each of maxconn in haproxy.cfg, and some to spare.
+      nofile: 16384
+    depends_on:
+      tidings-1: { condition: service_healthy }
+      tidings-2: { condition: service_healthy }
+    restart: unless-stopped
+
+  tidings-1:
+    <<: *node
+    command: [serve, --node-name, tidings-1]
+
+  tidings-2:
+    <<: *node
+    command: [serve, --node-name, tidings-2]
+
+  nats:
+    image: nats:2.15.3-alpine
+    command: [nats-server, --config, /etc/nats/nats.conf]
+    volumes:
+      - ./nats.conf:/etc/nats/nats.conf:ro
+      - nats:/data
+    networks: [storage]
+    healthcheck:
+      test: [CMD, wget, -q, -O, /dev/null, "http://127.0.0.1:8222/healthz"]
+      interval: 5s
+      timeout: 5s
+      start_period: 1m
+    restart: unless-stopped
+
+  scylla:
+    image: scylladb/scylla:2026.2.4
+    # By default a write may wait ten seconds for its fsync, and here it has no second copy.
+    command: [--smp=1, --memory=2G, --overprovisioned=1, --commitlog-sync=batch]
+    volumes:
+      - scylla:/var/lib/scylla
+    networks: [storage]
+    healthcheck:
+      test: [CMD, cqlsh, scylla, -e, "SELECT key FROM system.local WHERE key = 'local'"]
+      interval: 10s
+      timeout: 10s
+      start_period: 5m
+    stop_grace_period: 1m
+    restart: unless-stopped
+
+networks:
+  # NATS and ScyllaDB ask for no password here, so only the Tidings nodes share their network.
+  storage:
+    internal: true
+
+volumes:
+  nats:
+  scylla:
