@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Action, ConversationId, EventId, Presence, Quota, Settings, UserId, event::Message};
+use crate::{Action, Channel, Conversation, ConversationId, EventId, Member, Presence, Quota, Settings, UserId, event::Message};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Done {}
@@ -80,4 +80,60 @@ pub struct Contacts {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct CurrentSettings {
     pub settings: Settings,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Revised {
+    pub rev: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Marked {
+    pub delivered_seq: u64,
+    pub read_seq: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Created {
+    pub conversation: ConversationId,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Conversations {
+    /// Latest first.
+    pub conversations: Vec<Conversation>,
+    /// Of all conversations that are not muted, not only this page.
+    pub unread_total: u64,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub next_page_token: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Members {
+    pub members: Vec<Member>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub next_page_token: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Channels {
+    /// Newest first.
+    pub channels: Vec<Channel>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub next_page_token: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Feed {
+    /// Newest first.
+    pub messages: Vec<Message>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub next_page_token: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Blocks {
+    pub users: Vec<UserId>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub next_page_token: Option<String>,
 }

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Deserializer, Serialize, de};
 
-use crate::{ConversationId, EventId, Json, Name, Settings, UserId, frame::type_of};
+use crate::{ConversationId, EventId, Json, Kind, Name, Role, Settings, UserId, frame::type_of};
 
 macro_rules! events {
     ($($type:literal $variant:ident($fields:ty),)*) => {
@@ -38,7 +38,15 @@ macro_rules! events {
 
 events! {
     "message" Message(Message),
+    "message.edited" Edited(Edited),
+    "message.deleted" Deleted(Deleted),
+    "reaction" Reaction(Reacted),
+    "receipt" Receipt(Receipt),
+    "membership" Membership(Membership),
+    "conversation.updated" Updated(Updated),
+    "conversation.muted" Muted(Muted),
     "contact" Contact(Relation),
+    "block" Block(Relation),
     "settings" Settings(SettingsChanged),
 }
 
@@ -63,6 +71,127 @@ pub struct Message {
     pub body: Option<Json>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reply_to_seq: Option<u64>,
+    pub at: u64,
+    /// Counts edits, reactions and the deletion. An event with a `rev` no higher is already in here.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub rev: u64,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub edited_at: Option<u64>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub deleted: bool,
+    /// Sorted by `reaction`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub reactions: Vec<Reaction>,
+}
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Reaction {
+    pub reaction: Name,
+    pub count: u64,
+    /// Sorted. In a channel it has only the reader, if they are among them.
+    pub users: Vec<UserId>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Edited {
+    pub id: EventId,
+    pub conversation: ConversationId,
+    pub seq: u64,
+    pub rev: u64,
+    /// To a reader who is catching up: the latest body, or none if the message has been deleted since.
+    #[serde(default, skip_serializing_if = "Option::is_none", deserialize_with = "Json::present")]
+    pub body: Option<Json>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub deleted: bool,
+    pub at: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Deleted {
+    pub id: EventId,
+    pub conversation: ConversationId,
+    pub seq: u64,
+    pub rev: u64,
+    pub by: UserId,
+    pub at: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Reacted {
+    pub id: EventId,
+    pub conversation: ConversationId,
+    pub seq: u64,
+    pub rev: u64,
+    /// In a channel, only if it is the reader.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub user: Option<UserId>,
+    pub reaction: Name,
+    pub on: bool,
+    /// Of this reaction, after the change.
+    pub count: u64,
+    pub at: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Receipt {
+    pub id: EventId,
+    pub conversation: ConversationId,
+    pub user: UserId,
+    pub delivered_seq: u64,
+    /// Left out for others if the user has turned read receipts off.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub read_seq: Option<u64>,
+    pub at: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum MemberChange {
+    Added,
+    Removed,
+    Role,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Membership {
+    pub id: EventId,
+    pub conversation: ConversationId,
+    pub kind: Kind,
+    pub change: MemberChange,
+    pub users: Vec<UserId>,
+    /// Their role from here on, unless they were removed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub role: Option<Role>,
+    /// Left out when a role passes by succession.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub by: Option<UserId>,
+    /// The last message before the change.
+    pub last_seq: u64,
+    pub at: u64,
+}
+
+/// Has the title and data as they are from here on.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Updated {
+    pub id: EventId,
+    pub conversation: ConversationId,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub title: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub data: Option<Json>,
+    pub by: UserId,
+    pub at: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Muted {
+    pub id: EventId,
+    pub conversation: ConversationId,
+    pub muted: bool,
     pub at: u64,
 }
 

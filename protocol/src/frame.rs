@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Json, Presence, event::Event};
+use crate::{ConversationId, Error, Json, Presence, UserId, event::Event};
 
 /// A frame from the server.
 #[derive(Clone, Debug, Serialize)]
@@ -15,6 +15,7 @@ pub enum Frame {
     Heartbeat(Position),
     Reset(Reset),
     Presence(crate::answer::Presences),
+    Typing(Typing),
     Error(Refusal),
     /// Its other fields depend on the request: read them from the frame's text. Written by [`ok`].
     #[serde(skip_serializing)]
@@ -44,6 +45,12 @@ pub struct Reset {
     pub reason: Cow<'static, str>,
 }
 
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Typing {
+    pub conversation: ConversationId,
+    pub user: UserId,
+}
+
 #[derive(Clone, Debug, Serialize)]
 pub struct Refusal {
     #[serde(rename = "ref", skip_serializing_if = "Option::is_none")]
@@ -66,6 +73,7 @@ impl Frame {
             "heartbeat" => Self::Heartbeat(from_str(text)?),
             "reset" => Self::Reset(from_str(text)?),
             "presence" => Self::Presence(from_str(text)?),
+            "typing" => Self::Typing(from_str(text)?),
             "ok" => Self::Ok { reference: from_str::<Reference<Json>>(text)?.r#ref },
             "error" => {
                 Self::error(from_str::<Reference<Option<Json>>>(text)?.r#ref, from_str(text)?)

@@ -3,6 +3,7 @@
 pub mod admin;
 pub mod answer;
 pub mod close;
+mod conversation;
 mod error;
 pub mod event;
 pub mod frame;
@@ -13,8 +14,9 @@ mod quota;
 pub mod request;
 mod user;
 
+pub use conversation::{Channel, Conversation, History, Kind, Member, Role};
 pub use error::{Error, ErrorCode};
 pub use json::Json;
-pub use names::{ConversationId, EventId, Kind, Name, UserId};
+pub use names::{ConversationId, EventId, Name, UserId};
 pub use quota::{Action, Quota, Rate};
 pub use user::{Presence, PresenceState, Settings, Visibility};

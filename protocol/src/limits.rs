@@ -6,6 +6,9 @@ pub const BODY_BYTES: usize = 32 * 1024;
 pub const FRAME_BYTES: usize = 64 * 1024;
 /// Arrays and objects inside one another in a frame. Recipients' parsers must survive a body too.
 pub const NESTING: usize = 64;
+pub const TITLE_BYTES: usize = 256;
+/// A conversation's `data`.
+pub const DATA_BYTES: usize = 4096;
 
 pub const PAGE_ITEMS: usize = 200;
 pub const DEFAULT_PAGE_ITEMS: usize = 50;
@@ -15,7 +18,18 @@ pub const CONNECTIONS_PER_USER: usize = 32;
 pub const DEVICES_PER_USER: usize = 100;
 pub const CONTACTS_PER_USER: usize = 2000;
 pub const CONVERSATIONS_PER_USER: usize = 10_000;
+pub const BLOCKS_PER_USER: usize = 2000;
+pub const FOLLOWS_PER_USER: usize = 1000;
 pub const WATCHES_PER_CONNECTION: usize = 1000;
 pub const QUOTA_OVERRIDES: usize = 100_000;
+
+/// Also the owners and admins of a channel.
+pub const GROUP_MEMBERS: usize = 1000;
+/// In a larger group, a receipt goes only to the reader's own devices.
+pub const RECEIPT_MEMBERS: usize = 32;
+/// On one message: different reactions, those of one user, and outside channels all together.
+pub const DISTINCT_REACTIONS: usize = 32;
+pub const REACTIONS_PER_USER: usize = 8;
+pub const REACTIONS_PER_MESSAGE: usize = 2000;
 
 const _: () = assert!(BODY_BYTES * 2 <= FRAME_BYTES && FRAME_BYTES <= PAGE_BYTES);

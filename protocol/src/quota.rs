@@ -13,11 +13,16 @@ pub enum Action {
     Read,
     Presence,
     Update,
+    Create,
+    Membership,
+    React,
+    Receipt,
+    Typing,
 }
 
 impl Action {
-    pub const ALL: [Self; 5] =
-        [Self::Send, Self::Connect, Self::Read, Self::Presence, Self::Update];
+    pub const ALL: [Self; 10] =
+        [Self::Send, Self::Connect, Self::Read, Self::Presence, Self::Update, Self::Create, Self::Membership, Self::React, Self::Receipt, Self::Typing];
 
     pub fn as_str(self) -> &'static str {
         match self {
@@ -26,6 +31,11 @@ impl Action {
             Self::Read => "read",
             Self::Presence => "presence",
             Self::Update => "update",
+            Self::Create => "create",
+            Self::Membership => "membership",
+            Self::React => "react",
+            Self::Receipt => "receipt",
+            Self::Typing => "typing",
         }
     }
 
@@ -36,6 +46,11 @@ impl Action {
             Self::Read => Quota::per_second(50, 200),
             Self::Presence => Quota::per_second(10, 100),
             Self::Update => Quota::per_second(20, 200),
+            Self::Create => Quota::per_second(1, 20),
+            Self::Membership => Quota::per_second(5, 100),
+            Self::React => Quota::per_second(10, 50),
+            Self::Receipt => Quota::per_second(50, 200),
+            Self::Typing => Quota::per_second(2, 20),
         }
     }
 }

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use crate::{
-    ConversationId, Error, ErrorCode, Json, Name, PresenceState, UserId, Visibility, answer,
+    ConversationId, Error, ErrorCode, History, Json, Name, PresenceState, Role, UserId, Visibility, answer,
     json::{check_nesting, parse_object},
 };
 
@@ -91,6 +91,39 @@ requests! {
     "message.list" MessageList {
         ; conversation: ConversationId, to: UserId, before_seq: u64, after_seq: u64, limit: usize
     } -> answer::Messages;
+    "message.edit" MessageEdit { seq: u64, body: Json; conversation: ConversationId, to: UserId } -> answer::Revised;
+    "message.delete" MessageDelete { seq: u64; conversation: ConversationId, to: UserId } -> answer::Revised;
+    "message.react" MessageReact {
+        seq: u64, reaction: Name; conversation: ConversationId, to: UserId, on: bool
+    } -> answer::Revised;
+    "receipt.mark" ReceiptMark {
+        ; conversation: ConversationId, to: UserId, delivered_seq: u64, read_seq: u64
+    } -> answer::Marked;
+    "typing" Typing { ; conversation: ConversationId, to: UserId } -> answer::Done;
+
+    "conversation.list" ConversationList { ; limit: usize, page_token: String } -> answer::Conversations;
+    "conversation.get" ConversationGet { ; conversation: ConversationId, to: UserId } -> crate::Conversation;
+    "conversation.mute" ConversationMute { ; conversation: ConversationId, to: UserId, muted: bool } -> answer::Done;
+    "conversation.update" ConversationUpdate {
+        ; conversation: ConversationId, to: UserId, title: String,
+        #[serde(deserialize_with = "Json::present")] data: Json
+    } -> answer::Done;
+
+    "group.create" GroupCreate {
+        members: Vec<UserId>; title: String, data: Json, history: History, key: Name
+    } -> answer::Created;
+    "member.add" MemberAdd { users: Vec<UserId>; conversation: ConversationId, to: UserId, role: Role } -> answer::Done;
+    "member.remove" MemberRemove { users: Vec<UserId>; conversation: ConversationId, to: UserId } -> answer::Done;
+    "member.role" MemberRole { users: Vec<UserId>, role: Role; conversation: ConversationId, to: UserId } -> answer::Done;
+    "member.list" MemberList {
+        ; conversation: ConversationId, to: UserId, limit: usize, page_token: String
+    } -> answer::Members;
+
+    "channel.create" ChannelCreate { title: String; data: Json, key: Name } -> answer::Created;
+    "channel.follow" ChannelFollow { conversation: ConversationId; } -> answer::Done;
+    "channel.unfollow" ChannelUnfollow { conversation: ConversationId; } -> answer::Done;
+    "channel.list" ChannelList { ; following: bool, limit: usize, page_token: String } -> answer::Channels;
+    "feed.list" FeedList { ; limit: usize, page_token: String } -> answer::Feed;
 
     "presence.set" PresenceSet { state: PresenceState; } -> answer::Done;
     "presence.watch" PresenceWatch { users: Vec<UserId>; } -> answer::Presences;
@@ -99,6 +132,9 @@ requests! {
     "contact.add" ContactAdd { user: UserId; } -> answer::Done;
     "contact.remove" ContactRemove { user: UserId; } -> answer::Done;
     "contact.list" ContactList { ; limit: usize, page_token: String } -> answer::Contacts;
+    "block.add" BlockAdd { user: UserId; } -> answer::Done;
+    "block.remove" BlockRemove { user: UserId; } -> answer::Done;
+    "block.list" BlockList { ; limit: usize, page_token: String } -> answer::Blocks;
 
     "settings.get" SettingsGet { ; } -> answer::CurrentSettings;
     "settings.set" SettingsSet { ; presence: Visibility, read_receipts: bool } -> answer::CurrentSettings;
