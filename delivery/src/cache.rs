@@ -29,7 +29,8 @@ impl Cache {
     }
 
     pub fn keep(&mut self, conversations: impl IntoIterator<Item = Conversation>) {
-        for conversation in conversations {
+        for mut conversation in conversations {
+            conversation.forget_followers();
             self.entries += entries(&conversation);
             self.conversations.put(conversation.id, conversation);
         }
@@ -42,5 +43,5 @@ impl Cache {
 }
 
 fn entries(conversation: &Conversation) -> usize {
-    1 + conversation.members().len()
+    1 + conversation.members.len()
 }

@@ -1,55 +1,173 @@
-//! What a lane knows of a conversation.
+//! What a lane knows of a conversation, and the rows that record a change to it.
 
 use std::sync::Arc;
 
-use tidings_protocol::{ConversationId, UserId};
+use tidings_protocol::{ConversationId, EventId, Kind, Role, UserId};
 use tidings_schema::{
-    record::{Head, Info, Membership},
+    Change, Recipients,
+    ids::kind_of,
+    record::{ChannelHead, Head, Info, Membership},
     row::Row,
     tables,
 };
 
 pub struct Conversation {
     pub id: ConversationId,
-    pub info: Info,
-    /// Kept in the members' rows, which their conversation lists read anyway.
-    pub head: Head,
-    members: Arc<[UserId]>,
-    stored_head: Head,
+    pub kind: Kind,
+    /// `None` until it exists. A direct conversation begins with its first message.
+    pub info: Option<Info>,
+    /// Of a direct conversation: its users, even before it begins, and which of them block the other.
+    pub pair: Option<[UserId; 2]>,
+    pub blockers: Vec<UserId>,
+    /// Outside channels only `head` counts, and it is kept in the members' rows, which their lists read.
+    pub state: ChannelHead,
+    /// Of a channel: its staff, and the followers that this batch needs.
+    pub members: Members,
+    stored: ChannelHead,
 }
 
 impl Conversation {
-    pub fn direct(id: ConversationId, pair: [UserId; 2], head: Head) -> Self {
-        let members = if pair[0] == pair[1] { pair[..1].into() } else { pair[..].into() };
-        Self { id, info: Info { pair: Some(pair) }, head, members, stored_head: head }
+    pub fn new(
+        id: ConversationId,
+        info: Option<Info>,
+        state: ChannelHead,
+        members: Members,
+    ) -> Self {
+        let pair = info.as_ref().and_then(|info| info.pair.clone());
+        Self {
+            id,
+            kind: kind_of(id),
+            info,
+            pair,
+            blockers: Vec::new(),
+            state,
+            members,
+            stored: state,
+        }
     }
 
-    /// A direct conversation is stored with its first message.
-    pub fn has_begun(&self) -> bool {
-        self.head.seq > 0
-    }
-
-    pub fn members(&self) -> &Arc<[UserId]> {
-        &self.members
+    pub fn head(&self) -> Head {
+        self.state.head
     }
 
     pub fn peer_of(&self, user: &UserId) -> Option<&UserId> {
-        let [a, b] = self.info.pair.as_ref()?;
+        let [a, b] = self.pair.as_ref()?;
         [(a, b), (b, a)].into_iter().find_map(|(one, other)| (one == user).then_some(other))
     }
 
+    /// Who gets the event `id`: everybody, or with a `seq` those who may read that message.
+    pub fn audience(&mut self, id: EventId, seq: Option<u64>) -> Recipients {
+        if self.kind == Kind::Channel {
+            self.state.last_event = id;
+            return Recipients::Followers(self.id);
+        }
+        Recipients::Users(match seq {
+            None => self.members.users(),
+            Some(seq) => self
+                .members
+                .iter()
+                .filter(|(_, member)| member.hidden_seq < seq)
+                .map(|(user, _)| user.clone())
+                .collect(),
+        })
+    }
+
+    /// Whether a member of this role is in the `members` table, and so always loaded.
+    pub fn lists(&self, role: Role) -> bool {
+        self.kind == Kind::Group || role > Role::Member
+    }
+
     /// Adds the rows for what has changed, once however many events changed it.
-    pub fn save(&mut self, rows: &mut Vec<Row>) {
-        if self.head == self.stored_head {
-            return;
+    pub fn save(&mut self, rows: &mut Vec<Row>) -> Option<Change> {
+        let has_moved = std::mem::replace(&mut self.stored, self.state) != self.state;
+        let is_channel = self.kind == Kind::Channel;
+        for entry in &mut self.members.entries {
+            if std::mem::take(&mut entry.is_changed) || (has_moved && !is_channel) {
+                entry.membership.head = if is_channel { Head::default() } else { self.state.head };
+                rows.push(tables::membership(&entry.user, self.id).put(&entry.membership));
+            }
         }
-        if self.stored_head.seq == 0 {
-            rows.push(tables::info(self.id).put(&self.info));
+        for user in std::mem::take(&mut self.members.removed) {
+            rows.push(tables::membership(&user, self.id).delete());
         }
-        for user in self.members.iter() {
-            let membership = Membership { peer: self.peer_of(user).cloned(), head: self.head };
-            rows.push(tables::membership(user, self.id).put(&membership));
+        (has_moved && is_channel).then(|| {
+            rows.push(tables::channel_head(self.id).put(&self.state));
+            Change::Channel(self.id, self.state)
+        })
+    }
+
+    pub fn forget_followers(&mut self) {
+        if self.kind == Kind::Channel {
+            self.members.entries.retain(|entry| entry.membership.role > Role::Member);
+            self.members.entries.shrink_to_fit();
         }
-        self.stored_head = self.head;
+    }
+}
+
+struct Entry {
+    user: UserId,
+    membership: Membership,
+    is_changed: bool,
+}
+
+/// Sorted by user. A vector, because most conversations have two.
+#[derive(Default)]
+pub struct Members {
+    entries: Vec<Entry>,
+    /// Since the last save, and not added again.
+    removed: Vec<UserId>,
+    users: Option<Arc<[UserId]>>,
+}
+
+impl Members {
+    fn find(&self, user: &UserId) -> Result<usize, usize> {
+        self.entries.binary_search_by(|entry| entry.user.cmp(user))
+    }
+
+    pub fn len(&self) -> usize {
+        self.entries.len()
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (&UserId, &Membership)> {
+        self.entries.iter().map(|entry| (&entry.user, &entry.membership))
+    }
+
+    pub fn users(&mut self) -> Arc<[UserId]> {
+        self.users
+            .get_or_insert_with(|| self.entries.iter().map(|entry| entry.user.clone()).collect())
+            .clone()
+    }
+
+    pub fn get(&self, user: &UserId) -> Option<&Membership> {
+        Some(&self.entries[self.find(user).ok()?].membership)
+    }
+
+    pub fn change(&mut self, user: &UserId, change: impl FnOnce(&mut Membership)) {
+        if let Ok(at) = self.find(user) {
+            change(&mut self.entries[at].membership);
+            self.entries[at].is_changed = true;
+        }
+    }
+
+    /// Takes in a member as they are stored, unless they are here already.
+    pub fn load(&mut self, user: UserId, membership: Membership) {
+        if let Err(at) = self.find(&user) {
+            self.entries.reserve_exact(usize::from(self.entries.len() < 2));
+            self.entries.insert(at, Entry { user, membership, is_changed: false });
+            self.users = None;
+        }
+    }
+
+    pub fn add(&mut self, user: &UserId, membership: Membership) {
+        self.removed.retain(|removed| removed != user);
+        self.load(user.clone(), membership);
+        self.change(user, |_| {});
+    }
+
+    pub fn remove(&mut self, user: &UserId) -> Option<Membership> {
+        let entry = self.entries.remove(self.find(user).ok()?);
+        self.removed.push(entry.user);
+        self.users = None;
+        Some(entry.membership)
     }
 }

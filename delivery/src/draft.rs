@@ -31,6 +31,7 @@ pub struct Draft<'a> {
     records: HashMap<Key, (Row, bool)>,
     /// Rows that are written once and that no rule reads.
     appended: Vec<Row>,
+    written_bytes: usize,
     conversations: HashMap<ConversationId, Conversation>,
     pub rooms: &'a mut Rooms,
 }
@@ -54,14 +55,15 @@ impl<'a> Draft<'a> {
             news,
             records,
             appended: Vec::new(),
+            written_bytes: 0,
             conversations: loaded.conversations,
             rooms,
         }
     }
 
-    /// Roughly, so far. Each inbox row may bring a membership row with it.
+    /// Roughly, so far. An inbox row may bring a membership row with it, and a record counts by its size.
     pub fn rows(&self) -> usize {
-        self.appended.len() * 2
+        self.appended.len() * 2 + self.written_bytes / 256
     }
 
     pub fn next_id(&mut self) -> EventId {
@@ -90,6 +92,7 @@ impl<'a> Draft<'a> {
     }
 
     pub fn write(&mut self, row: Row) {
+        self.written_bytes += row.value.as_ref().map_or(0, |value| value.len());
         self.records.insert(row.key.clone(), (row, true));
     }
 
@@ -109,6 +112,13 @@ impl<'a> Draft<'a> {
         Some(outcome)
     }
 
+    /// A row that is written once, and kept as long as the inbox.
+    pub fn append<T: Serialize>(&mut self, id: EventId, slot: Slot<T>, record: &T) {
+        let row = slot.put(record).expiring(self.expiry(id));
+        self.written_bytes += row.value.as_ref().map_or(0, |value| value.len());
+        self.appended.push(row);
+    }
+
     pub fn deliver(
         &mut self,
         id: EventId,
@@ -116,11 +126,25 @@ impl<'a> Draft<'a> {
         event: Event,
         message: Option<Message>,
     ) {
-        let (Recipients::Users(users), expiry) = (&recipients, self.expiry(id));
-        let rows = users.iter().map(|user| {
-            tables::inbox(user, tables::time_bucket(id)).at(id).put(&event).expiring(expiry)
-        });
-        self.appended.extend(rows);
+        let bucket = tables::time_bucket(id);
+        match &recipients {
+            Recipients::Followers(channel) => {
+                self.append(id, tables::log(*channel, bucket).at(id), &event)
+            }
+            Recipients::Users(users) => {
+                let pointer = large_in(&event).map(|conversation| {
+                    self.append(id, tables::log(conversation, bucket).at(id), &event);
+                    Event::Logged { conversation }
+                });
+                for user in users.iter() {
+                    self.append(
+                        id,
+                        tables::inbox(user, bucket).at(id),
+                        pointer.as_ref().unwrap_or(&event),
+                    );
+                }
+            }
+        }
         self.news.deliveries.push(Delivery { id, recipients, event, message });
     }
 
@@ -141,9 +165,20 @@ impl<'a> Draft<'a> {
         let mut rows = self.appended;
         rows.extend(self.records.into_values().filter_map(|(row, written)| written.then_some(row)));
         let mut conversations: Vec<_> = self.conversations.into_values().collect();
-        conversations.iter_mut().for_each(|conversation| conversation.save(&mut rows));
+        for conversation in &mut conversations {
+            self.news.changes.extend(conversation.save(&mut rows));
+        }
         // ScyllaDB refuses a timestamp that is days ahead, so an id cannot serve as one.
         let stamp = (self.from.stamp + 1).max(self.now_ms * 1000);
         (Commit { stamp, rows, news: Arc::new(self.news) }, conversations)
+    }
+}
+
+/// The conversation of an event that is too large to copy into every inbox.
+fn large_in(event: &Event) -> Option<ConversationId> {
+    match event {
+        Event::Membership { conversation, users, .. } if users.len() > 2 => Some(*conversation),
+        Event::Updated { conversation, .. } => Some(*conversation),
+        _ => None,
     }
 }

@@ -43,7 +43,7 @@ impl Queued for Job {
     }
 
     fn bytes(&self) -> usize {
-        self.undecided().iter().map(Command::bytes).sum()
+        self.undecided().iter().map(Command::weight).sum()
     }
 }
 

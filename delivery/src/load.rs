@@ -2,10 +2,12 @@
 
 use std::collections::HashMap;
 
-use futures_util::{StreamExt, TryStreamExt, stream};
+use futures_util::{StreamExt, TryStreamExt, stream, try_join};
 use tidings_bus::messages::lane::Command;
-use tidings_protocol::{ConversationId, UserId};
+use tidings_protocol::{ConversationId, Kind, UserId, limits::GROUP_MEMBERS};
 use tidings_schema::{
+    ids::kind_of,
+    record::{ChannelHead, Info, Membership},
     row::{Range, Row},
     tables,
 };
@@ -13,10 +15,10 @@ use tidings_store::{Result, Store};
 
 use crate::{
     cache::Cache,
-    conversation::Conversation,
+    conversation::{Conversation, Members},
     draft::Loaded,
     room::Rooms,
-    rules::{self, Needs},
+    rules::{self, Followers, Needs},
 };
 
 const CONCURRENT_READS: usize = 32;
@@ -28,26 +30,12 @@ pub async fn load(
     commands: &[(&UserId, &Command)],
     now_ms: u64,
 ) -> Result<Loaded> {
-    let mut conversations = HashMap::new();
-    let mut missing = HashMap::<ConversationId, Option<[UserId; 2]>>::new();
-    for &(actor, command) in commands {
-        let Command::In(target, _) = command else { continue };
-        let id = target.conversation;
-        if let Some(cached) = cache.take(id) {
-            conversations.insert(id, cached);
-        } else if !conversations.contains_key(&id) {
-            let pair = missing.entry(id).or_default();
-            *pair = pair.take().or_else(|| Some([actor.clone(), target.peer.clone()?]));
-        }
-    }
-    let found = concurrently(missing, |(id, pair)| conversation(store, id, pair)).await?;
-    conversations
-        .extend(found.into_iter().flatten().map(|conversation| (conversation.id, conversation)));
-
+    let mut conversations = conversations(store, cache, commands).await?;
     let mut needs = Needs::default();
     for &(actor, command) in commands {
         rules::needs(&mut needs, &conversations, actor, command);
     }
+
     rooms.forget_oldest();
     needs.rooms.retain(|(user, list), wanted| rooms.must_count(user, *list, *wanted, now_ms));
     let counts = concurrently(needs.rooms, |((user, list), wanted)| async move {
@@ -55,13 +43,26 @@ pub async fn load(
             store.backend().scan(list.partition(&user), Range::first(list.limit())).await?.len();
         Ok((user, list, count, wanted))
     });
-    for (user, list, count, wanted) in counts.await? {
+    let channels: Vec<_> = (needs.followers.into_iter())
+        .filter_map(|(id, wanted)| Some((id, conversations.get(&id)?.state, wanted)))
+        .collect();
+    let followers = concurrently(channels, |(id, head, wanted)| followers(store, id, head, wanted));
+    let keys: Vec<_> = needs.records.into_iter().collect();
+    let values = async {
+        if keys.is_empty() { Ok(Vec::new()) } else { store.backend().get(keys.clone()).await }
+    };
+    let (counts, followers, values) = try_join!(counts, followers, values)?;
+
+    for (user, list, count, wanted) in counts {
         rooms.counted(user, list, count, wanted, now_ms);
     }
-
-    let keys: Vec<_> = needs.records.into_iter().collect();
-    let values =
-        if keys.is_empty() { Vec::new() } else { store.backend().get(keys.clone()).await? };
+    for (id, followers) in followers {
+        if let Some(channel) = conversations.get_mut(&id) {
+            followers
+                .into_iter()
+                .for_each(|(user, membership)| channel.members.load(user, membership));
+        }
+    }
     let records = keys
         .into_iter()
         .zip(values)
@@ -77,7 +78,40 @@ async fn concurrently<I, T, F: Future<Output = Result<T>>>(
     stream::iter(items).map(read).buffer_unordered(CONCURRENT_READS).try_collect().await
 }
 
-async fn conversation(
+async fn conversations(
+    store: &Store,
+    cache: &mut Cache,
+    commands: &[(&UserId, &Command)],
+) -> Result<HashMap<ConversationId, Conversation>> {
+    let mut conversations = HashMap::new();
+    let mut missing = HashMap::<ConversationId, Option<[UserId; 2]>>::new();
+    for &(actor, command) in commands {
+        let Command::In(target, _) = command else { continue };
+        let id = target.conversation;
+        if conversations.contains_key(&id) {
+            continue;
+        }
+        if let Some(cached) = cache.take(id) {
+            conversations.insert(id, cached);
+        } else {
+            let pair = missing.entry(id).or_default();
+            *pair = pair.take().or_else(|| Some([actor.clone(), target.peer.clone()?]));
+        }
+    }
+    let found = concurrently(missing, |(id, pair)| async move {
+        if kind_of(id) == Kind::Direct {
+            direct(store, id, pair).await
+        } else {
+            shared(store, id).await.map(Some)
+        }
+    });
+    conversations.extend(
+        found.await?.into_iter().flatten().map(|conversation| (conversation.id, conversation)),
+    );
+    Ok(conversations)
+}
+
+async fn direct(
     store: &Store,
     id: ConversationId,
     pair: Option<[UserId; 2]>,
@@ -86,7 +120,71 @@ async fn conversation(
         Some(pair) => Some(pair),
         None => store.get(tables::info(id)).await?.and_then(|info| info.pair),
     };
-    let Some(pair) = pair else { return Ok(None) };
-    let membership = store.get(tables::membership(&pair[0], id)).await?;
-    Ok(Some(Conversation::direct(id, pair, membership.unwrap_or_default().head)))
+    let Some(pair @ [a, b]) = &pair else { return Ok(None) };
+    let blocks = store.get_many([tables::blocks(a).at(b.clone()), tables::blocks(b).at(a.clone())]);
+    let (memberships, blocks) = try_join!(memberships(store, id, pair.to_vec()), blocks)?;
+    let info =
+        (!memberships.is_empty()).then(|| Info { pair: Some(pair.clone()), ..Info::default() });
+    let mut conversation = assemble(id, info, None, memberships);
+    conversation.pair = Some(pair.clone());
+    conversation.blockers =
+        pair.iter().zip(blocks).filter_map(|(user, block)| block.map(|()| user.clone())).collect();
+    Ok(Some(conversation))
+}
+
+async fn shared(store: &Store, id: ConversationId) -> Result<Conversation> {
+    let Some(info) = store.get(tables::info(id)).await? else {
+        return Ok(assemble(id, None, None, Vec::new()));
+    };
+    let state = if kind_of(id) == Kind::Channel {
+        store.get(tables::channel_head(id)).await?
+    } else {
+        None
+    };
+    let users = store.whole_set(tables::members(id), GROUP_MEMBERS).await?;
+    Ok(assemble(id, Some(info), state, memberships(store, id, users).await?))
+}
+
+fn assemble(
+    id: ConversationId,
+    info: Option<Info>,
+    state: Option<ChannelHead>,
+    memberships: Vec<(UserId, Membership)>,
+) -> Conversation {
+    let head = memberships.first().map(|(_, membership)| membership.head).unwrap_or_default();
+    let mut members = Members::default();
+    memberships.into_iter().for_each(|(user, membership)| members.load(user, membership));
+    Conversation::new(
+        id,
+        info,
+        state.unwrap_or(ChannelHead { head, ..ChannelHead::default() }),
+        members,
+    )
+}
+
+async fn followers(
+    store: &Store,
+    id: ConversationId,
+    head: ChannelHead,
+    mut wanted: Followers,
+) -> Result<(ConversationId, Vec<(UserId, Membership)>)> {
+    if wanted.may_need_successor {
+        let oldest = store.followers(id, &head, 0, wanted.removals + 1).await?;
+        wanted.users.extend(oldest.into_iter().map(|(_, user)| user));
+    }
+    Ok((id, memberships(store, id, wanted.users.into_iter().collect()).await?))
+}
+
+/// Of those who are members.
+async fn memberships(
+    store: &Store,
+    id: ConversationId,
+    users: Vec<UserId>,
+) -> Result<Vec<(UserId, Membership)>> {
+    let slots: Vec<_> = users.iter().map(|user| tables::membership(user, id)).collect();
+    Ok(users
+        .into_iter()
+        .zip(store.get_many(slots).await?)
+        .filter_map(|(user, found)| Some((user, found?)))
+        .collect())
 }

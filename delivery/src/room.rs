@@ -1,7 +1,7 @@
 //! Limits on how long a user's lists may grow, without counting a list at every addition.
 
 use lru::LruCache;
-use tidings_protocol::{Error, ErrorCode, UserId, limits};
+use tidings_protocol::{Error, ErrorCode, Kind, UserId, limits};
 use tidings_schema::{Lanes, row::PartitionKey, tables};
 
 const REMEMBERED: usize = 8192;
@@ -11,20 +11,31 @@ const TRUST_MS: u64 = 10_000;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum List {
     Conversations,
+    Follows,
     Contacts,
+    Blocks,
 }
 
 impl List {
+    /// The list that a conversation of this kind takes a place in.
+    pub fn of(kind: Kind) -> Self {
+        if kind == Kind::Channel { Self::Follows } else { Self::Conversations }
+    }
+
     pub fn limit(self) -> usize {
         match self {
             Self::Conversations => limits::CONVERSATIONS_PER_USER,
+            Self::Follows => limits::FOLLOWS_PER_USER,
+            Self::Blocks => limits::BLOCKS_PER_USER,
             Self::Contacts => limits::CONTACTS_PER_USER,
         }
     }
 
     pub fn partition(self, user: &UserId) -> PartitionKey {
         match self {
-            Self::Conversations => tables::memberships(user).key,
+            Self::Conversations => tables::chats(user).key,
+            Self::Follows => tables::follows(user).key,
+            Self::Blocks => tables::blocks(user).key,
             Self::Contacts => tables::contacts(user).key,
         }
     }
@@ -32,6 +43,8 @@ impl List {
     fn full(self, user: &UserId) -> Error {
         let what = match self {
             Self::Conversations => "conversations",
+            Self::Follows => "follows",
+            Self::Blocks => "blocks",
             Self::Contacts => "contacts",
         };
         ErrorCode::LimitReached

@@ -1,7 +1,8 @@
 //! Filling a page without reading much more than fits.
 
-use tidings_protocol::Error;
+use serde::Serialize;
 use tidings_protocol::limits::{BODY_BYTES, DEFAULT_PAGE_ITEMS, PAGE_BYTES, PAGE_ITEMS};
+use tidings_protocol::{Error, frame::encode};
 
 /// Left for the frame around the items.
 const ENVELOPE_BYTES: usize = 8192;
@@ -41,4 +42,22 @@ pub fn page_items(limit: Option<usize>) -> Result<usize, Error> {
         Some(0) => Err(Error::bad_field("limit", "`limit` must be at least 1")),
         limit => Ok(limit.unwrap_or(DEFAULT_PAGE_ITEMS).min(PAGE_ITEMS)),
     }
+}
+
+/// The first of `items` that fit a page of at most `limit`, built a chunk at a time.
+pub async fn fill<'a, I, T: Serialize, E, F>(
+    items: &'a [I],
+    limit: usize,
+    build: impl Fn(&'a [I]) -> F,
+) -> Result<Vec<T>, E>
+where
+    F: Future<Output = Result<Vec<T>, E>>,
+{
+    let (mut budget, mut page, mut rest) = (Budget::new(limit.min(items.len())), Vec::new(), items);
+    while let Some(chunk) = rest.split_off(..budget.next_read()).filter(|chunk| !chunk.is_empty()) {
+        page.extend(
+            build(chunk).await?.into_iter().filter(|item| budget.admits(encode(item).len())),
+        );
+    }
+    Ok(page)
 }

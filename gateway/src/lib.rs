@@ -3,11 +3,13 @@
 mod acks;
 mod budget;
 mod catch_up;
+mod channels;
 mod connection;
 mod dispatch;
 mod health;
 mod http;
 mod hub;
+mod messages;
 mod metrics;
 mod presence;
 mod resume;
@@ -19,15 +21,20 @@ pub use http::{Admin, serve_admin, serve_clients};
 use prometheus_client::registry::Registry;
 use tidings_bus::{Bus, messages::limiter::Limiter};
 use tidings_idgen::Clock;
-use tidings_protocol::{Error, ErrorCode};
-use tidings_schema::{Checkpoint, Dataset};
+use tidings_protocol::{ConversationId, Error, ErrorCode};
+use tidings_schema::{Checkpoint, Cursor, Dataset};
 use tidings_store::Store;
 pub use tokens::Tokens;
 use tokio::sync::Semaphore;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use crate::{
-    acks::Acks, connection::Close, health::Watchdog, hub::Hub, metrics::Metrics,
+    acks::Acks,
+    channels::{Channels, Recent},
+    connection::Close,
+    health::Watchdog,
+    hub::Hub,
+    metrics::Metrics,
     presence::Presences,
 };
 
@@ -37,6 +44,8 @@ const CATCH_UP_READS: usize = 32;
 const LAST_CLOSE: Duration = Duration::from_secs(3);
 /// For their acknowledgements and last-seen times.
 const LAST_WRITES: Duration = Duration::from_secs(2);
+/// For news of a commit to arrive, also if it was lost or its lane is moving to another node.
+const HEARING: Duration = Duration::from_secs(6);
 
 pub struct Settings {
     pub tokens: Tokens,
@@ -63,6 +72,7 @@ pub struct Gateway {
     limiter: Arc<dyn Limiter>,
     settings: Settings,
     hub: Hub,
+    channels: Channels,
     presences: Presences,
     acks: Acks,
     watchdog: Watchdog,
@@ -84,6 +94,7 @@ impl Gateway {
         let metrics = Metrics::register(registry);
         let gateway = Arc::new(Self {
             hub: Hub::new(dataset.clone(), checkpoints, metrics.overflows.clone()),
+            channels: Channels::new(store.clone(), metrics.channel_reads.clone()),
             presences: Presences::new(dataset.lanes),
             acks: Acks::default(),
             watchdog: Watchdog::new(dataset.lanes),
@@ -107,11 +118,39 @@ impl Gateway {
         let (gateway, mut follower) = (self.clone(), self.bus.follow(checkpoints));
         tokio::spawn(async move {
             while let Some(step) = follower.next().await {
+                gateway.channels.learn(&step);
                 gateway.hub.publish(&step);
+            }
+        });
+        let (gateway, mut typing) = (self.clone(), self.bus.subscribe());
+        tokio::spawn(async move {
+            while let Some(typing) = typing.recv().await {
+                gateway.hub.show_typing(&typing);
             }
         });
         tokio::spawn(acks::keep_storing(self.clone()));
         presence::start_links(self);
+    }
+
+    /// How far the lanes have committed, which is at least as far as any `ok` so far.
+    async fn committed(&self) -> tidings_store::Result<Cursor> {
+        let checkpoints = self.store.checkpoints(&self.dataset).await?;
+        Ok(self.dataset.place(checkpoints.iter().map(|checkpoint| checkpoint.last_id)))
+    }
+
+    /// From the cache, once it has heard of all that is committed: it must not serve a deleted post.
+    async fn current_channels(
+        &self,
+        channels: Vec<ConversationId>,
+    ) -> tidings_store::Result<Vec<Arc<Recent>>> {
+        if !channels.is_empty() {
+            let committed = self.committed().await?;
+            let reached = tokio::time::timeout(HEARING, self.hub.reach(&committed)).await;
+            reached.map_err(|_| {
+                tidings_store::Error::Unavailable("this gateway is behind the lanes".into())
+            })?;
+        }
+        self.channels.recent(channels).await
     }
 
     /// Closes every connection with 1012, spread over at most `time` so that they do not all return at once.

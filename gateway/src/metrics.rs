@@ -10,6 +10,7 @@ pub struct Metrics {
     pub catch_ups: Counter,
     pub overflows: Counter,
     pub resets: Counter,
+    pub channel_reads: Counter,
     errors: Family<[(&'static str, &'static str); 1], Counter>,
     closes: Family<[(&'static str, u32); 1], Counter>,
 }
@@ -33,6 +34,11 @@ impl Metrics {
             metrics.overflows.clone(),
         );
         registry.register("resets", "Cursors that could not be honoured", metrics.resets.clone());
+        registry.register(
+            "channel_reads",
+            "Times that a channel's recent posts were not cached",
+            metrics.channel_reads.clone(),
+        );
         registry.register("errors", "Error frames, by code", metrics.errors.clone());
         registry.register(
             "closes",

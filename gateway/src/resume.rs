@@ -20,7 +20,7 @@ pub async fn start(
 ) -> Result<(Start, Resumed), Error> {
     let given = hello.cursor.as_deref().map(parse).transpose()?;
     if hello.start.is_some() && given.is_none() {
-        return Ok((Start::After(committed(gateway).await?), Resumed::Now));
+        return Ok((Start::After(gateway.committed().await.map_err(unavailable)?), Resumed::Now));
     }
     // Read even when it is not needed, since reading is what keeps a user's devices within their limit.
     let saved = acks::saved(gateway, user).await.map_err(unavailable)?;
@@ -56,12 +56,7 @@ pub fn parse(text: &str) -> Result<Cursor, Error> {
 pub async fn honour(gateway: &Gateway, cursor: Cursor) -> Result<Option<Cursor>, Error> {
     let Some(cursor) = gateway.dataset.honour(cursor) else { return Ok(None) };
     // It may come from a gateway that has heard of a commit a moment before this one.
-    let is_reached =
-        gateway.hub.position().covers(&cursor) || committed(gateway).await?.covers(&cursor);
+    let is_reached = gateway.hub.position().covers(&cursor)
+        || gateway.committed().await.map_err(unavailable)?.covers(&cursor);
     Ok(is_reached.then_some(cursor))
-}
-
-async fn committed(gateway: &Gateway) -> Result<Cursor, Error> {
-    let checkpoints = gateway.store.checkpoints(&gateway.dataset).await.map_err(unavailable)?;
-    Ok(gateway.dataset.place(checkpoints.iter().map(|checkpoint| checkpoint.last_id)))
 }

@@ -4,8 +4,11 @@ use std::{collections::BTreeSet, time::Duration};
 
 use futures_util::{StreamExt, TryStreamExt, stream};
 use tidings_idgen::Clock;
-use tidings_protocol::{UserId, Visibility, limits::CONTACTS_PER_USER};
-use tidings_schema::{Privacy, row::Range, tables};
+use tidings_protocol::{
+    UserId, Visibility,
+    limits::{BLOCKS_PER_USER, CONTACTS_PER_USER},
+};
+use tidings_schema::{Privacy, tables};
 use tidings_store::{Result, Store};
 
 const CONCURRENT_READS: usize = 16;
@@ -56,15 +59,17 @@ async fn save_and_load(store: &Store, clock: Clock, work: &Work) -> Result<Vec<P
 }
 
 async fn privacy(store: &Store, user: &UserId, visibility: Visibility) -> Result<Privacy> {
+    let blocked = async || {
+        store.whole_set(tables::blocks(user), BLOCKS_PER_USER).await.map(BTreeSet::from_iter)
+    };
     Ok(match visibility {
-        Visibility::Everyone => Privacy::AllBut(BTreeSet::new()),
-        Visibility::Contacts => Privacy::Only(
-            store
-                .items(tables::contacts(user), Range::first(2 * CONTACTS_PER_USER))
-                .await?
-                .into_iter()
-                .collect(),
-        ),
+        Visibility::Everyone => Privacy::AllBut(blocked().await?),
+        Visibility::Contacts => {
+            let contacts = BTreeSet::from_iter(
+                store.whole_set(tables::contacts(user), CONTACTS_PER_USER).await?,
+            );
+            Privacy::Only(&contacts - &blocked().await?)
+        }
         Visibility::Nobody => Privacy::Only(BTreeSet::new()),
     })
 }

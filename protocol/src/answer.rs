@@ -4,7 +4,10 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Action, Channel, Conversation, ConversationId, EventId, Member, Presence, Quota, Settings, UserId, event::Message};
+use crate::{
+    Action, Channel, Conversation, ConversationId, EventId, Member, Presence, Quota, Settings,
+    UserId, event::Message,
+};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Done {}

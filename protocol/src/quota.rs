@@ -21,8 +21,18 @@ pub enum Action {
 }
 
 impl Action {
-    pub const ALL: [Self; 10] =
-        [Self::Send, Self::Connect, Self::Read, Self::Presence, Self::Update, Self::Create, Self::Membership, Self::React, Self::Receipt, Self::Typing];
+    pub const ALL: [Self; 10] = [
+        Self::Send,
+        Self::Connect,
+        Self::Read,
+        Self::Presence,
+        Self::Update,
+        Self::Create,
+        Self::Membership,
+        Self::React,
+        Self::Receipt,
+        Self::Typing,
+    ];
 
     pub fn as_str(self) -> &'static str {
         match self {

@@ -3,7 +3,8 @@
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use crate::{
-    ConversationId, Error, ErrorCode, History, Json, Name, PresenceState, Role, UserId, Visibility, answer,
+    ConversationId, Error, ErrorCode, History, Json, Name, PresenceState, Role, UserId, Visibility,
+    answer,
     json::{check_nesting, parse_object},
 };
 

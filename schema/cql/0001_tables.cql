@@ -114,3 +114,105 @@ CREATE TABLE IF NOT EXISTS {keyspace}.last_seen (
     PRIMARY KEY (user_id)
 ) WITH comment = 'When a user was last online. One row per partition.'
     AND compaction = {'class': 'LeveledCompactionStrategy'};
+
+CREATE TABLE IF NOT EXISTS {keyspace}.blocks (
+    user_id text,
+    blocked text,
+    record blob,
+    PRIMARY KEY (user_id, blocked)
+) WITH comment = 'Whom a user has blocked. At most 2,000 rows per partition.'
+    AND compaction = {'class': 'LeveledCompactionStrategy'};
+
+CREATE TABLE IF NOT EXISTS {keyspace}.members (
+    conversation uuid,
+    user_id text,
+    record blob,
+    PRIMARY KEY (conversation, user_id)
+) WITH comment = 'The members of a group, or the staff of a channel. At most 1,000 rows per partition.'
+    AND compaction = {'class': 'LeveledCompactionStrategy'};
+
+CREATE TABLE IF NOT EXISTS {keyspace}.departures (
+    user_id text,
+    id bigint,
+    record blob,
+    PRIMARY KEY (user_id, id)
+) WITH comment = 'The groups and channels that a user has left, for as long as the inbox.'
+    AND compaction = {
+        'class': 'TimeWindowCompactionStrategy',
+        'compaction_window_unit': 'DAYS',
+        'compaction_window_size': 2
+    }
+    AND default_time_to_live = 2592000
+    -- scylla: AND tombstone_gc = {'mode': 'timeout'}
+    AND gc_grace_seconds = 86400;
+
+CREATE TABLE IF NOT EXISTS {keyspace}.revisions (
+    message uuid,
+    id bigint,
+    record blob,
+    PRIMARY KEY (message, id)
+) WITH comment = 'A message as members who left last knew it, for as long as the inbox.'
+    AND compaction = {
+        'class': 'TimeWindowCompactionStrategy',
+        'compaction_window_unit': 'DAYS',
+        'compaction_window_size': 2
+    }
+    AND default_time_to_live = 2592000
+    -- scylla: AND tombstone_gc = {'mode': 'timeout'}
+    AND gc_grace_seconds = 86400;
+
+CREATE TABLE IF NOT EXISTS {keyspace}.deletions (
+    conversation uuid,
+    history_bucket bigint,
+    record blob,
+    PRIMARY KEY (conversation, history_bucket)
+) WITH comment = 'Which messages are deleted. At most one row per 1,024 messages.'
+    AND compaction = {'class': 'LeveledCompactionStrategy'};
+
+CREATE TABLE IF NOT EXISTS {keyspace}.log (
+    conversation uuid,
+    bucket int,
+    id bigint,
+    record blob,
+    PRIMARY KEY ((conversation, bucket), id)
+) WITH comment = 'The events of a channel, and large ones of a group. About six days per partition.'
+    AND compaction = {
+        'class': 'TimeWindowCompactionStrategy',
+        'compaction_window_unit': 'DAYS',
+        'compaction_window_size': 2
+    }
+    AND default_time_to_live = 2592000
+    -- scylla: AND tombstone_gc = {'mode': 'timeout'}
+    AND gc_grace_seconds = 86400;
+
+CREATE TABLE IF NOT EXISTS {keyspace}.channel_heads (
+    conversation uuid,
+    record blob,
+    PRIMARY KEY (conversation)
+) WITH comment = 'Where each channel stands. One row per partition.'
+    AND compaction = {'class': 'LeveledCompactionStrategy'};
+
+CREATE TABLE IF NOT EXISTS {keyspace}.followers (
+    conversation uuid,
+    bucket int,
+    number bigint,
+    record blob,
+    PRIMARY KEY ((conversation, bucket), number)
+) WITH comment = 'The followers of a channel, oldest first. At most 8,192 rows per partition.'
+    AND compaction = {'class': 'LeveledCompactionStrategy'};
+
+CREATE TABLE IF NOT EXISTS {keyspace}.reactions (
+    digest uuid,
+    record blob,
+    PRIMARY KEY (digest)
+) WITH comment = 'The reactions of one user to one post. One row per partition.'
+    AND compaction = {'class': 'LeveledCompactionStrategy'};
+
+CREATE TABLE IF NOT EXISTS {keyspace}.directory (
+    shard bigint,
+    bucket int,
+    id bigint,
+    record blob,
+    PRIMARY KEY ((shard, bucket), id)
+) WITH comment = 'Every channel, by its creation. About six days per partition.'
+    AND compaction = {'class': 'LeveledCompactionStrategy'};

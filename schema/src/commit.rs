@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use tidings_protocol::{EventId, UserId};
+use tidings_protocol::{ConversationId, EventId, UserId};
 
 use crate::{
     Event, Retention,
-    record::{Message, Overrides},
+    record::{ChannelHead, Message, Overrides},
     row::Row,
 };
 
@@ -36,13 +36,15 @@ pub struct Delivery {
     pub id: EventId,
     pub recipients: Recipients,
     pub event: Event,
-    /// What the event points at, so that live delivery reads nothing.
+    /// What the event points at, or in a channel revises, so that live delivery reads nothing.
     pub message: Option<Message>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Recipients {
     Users(Arc<[UserId]>),
+    /// Whoever follows the channel at the event's id.
+    Followers(ConversationId),
 }
 
 /// Stored state that another service keeps a copy of.
@@ -51,6 +53,7 @@ pub enum Change {
     /// Who may see this user's presence.
     Privacy(UserId),
     Quotas(UserId, Overrides),
+    Channel(ConversationId, ChannelHead),
 }
 
 /// How far a lane's commits have reached the tables.

@@ -1,49 +1,180 @@
-//! An event as it is stored in an inbox, and what a client is shown of it.
+//! An event as it is stored, and what a client is shown of it.
 
 use serde::{Deserialize, Serialize};
-use tidings_protocol::{ConversationId, EventId, UserId, event as wire};
+use tidings_protocol::{
+    ConversationId, EventId, Json, Kind, Name, Role, UserId,
+    event::{self as wire, MemberChange},
+};
 
 use crate::{
     IdParts,
+    ids::kind_of,
     record::{Message, Settings},
 };
 
+/// No event holds a body. They point into the history, so that a deleted body is gone from all.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Event {
-    /// Points into the history, so that a body is stored once.
     Message {
         conversation: ConversationId,
         seq: u64,
+    },
+    Edited {
+        conversation: ConversationId,
+        seq: u64,
+        rev: u64,
+    },
+    Deleted {
+        conversation: ConversationId,
+        seq: u64,
+        rev: u64,
+        by: UserId,
+    },
+    Reaction {
+        conversation: ConversationId,
+        seq: u64,
+        rev: u64,
+        user: UserId,
+        reaction: Name,
+        on: bool,
+        count: u64,
+    },
+    Receipt {
+        conversation: ConversationId,
+        user: UserId,
+        delivered_seq: u64,
+        read_seq: u64,
+        hides_reading: bool,
+    },
+    Membership {
+        conversation: ConversationId,
+        change: MemberChange,
+        users: Vec<UserId>,
+        role: Option<Role>,
+        by: Option<UserId>,
+        last_seq: u64,
+    },
+    Updated {
+        conversation: ConversationId,
+        title: Option<String>,
+        data: Option<Json>,
+        by: UserId,
+    },
+    Muted {
+        conversation: ConversationId,
+        muted: bool,
     },
     Contact {
         user: UserId,
         on: bool,
     },
+    Block {
+        user: UserId,
+        on: bool,
+    },
     Settings(Settings),
+    /// In an inbox, stands for a large event that is stored once, in the conversation's log.
+    Logged {
+        conversation: ConversationId,
+    },
 }
 
 impl Event {
     /// The message without which this event cannot be shown.
     pub fn points_at(&self) -> Option<(ConversationId, u64)> {
         match self {
-            Self::Message { conversation, seq } => Some((*conversation, *seq)),
+            Self::Message { conversation, seq } | Self::Edited { conversation, seq, .. } => {
+                Some((*conversation, *seq))
+            }
             _ => None,
         }
     }
 
-    /// `None` if the event points at a message and none is given.
-    pub fn to_wire(&self, id: EventId, message: Option<&Message>) -> Option<wire::Event> {
-        let at = id.unix_ms();
+    /// The user who is shown more of this event than others are.
+    pub fn insider(&self) -> Option<&UserId> {
+        match self {
+            Self::Reaction { conversation, user, .. }
+                if kind_of(*conversation) == Kind::Channel =>
+            {
+                Some(user)
+            }
+            Self::Receipt { user, hides_reading: true, .. } => Some(user),
+            _ => None,
+        }
+    }
+
+    /// `None` if the event points at something that is not given.
+    pub fn to_wire(
+        &self,
+        id: EventId,
+        message: Option<&Message>,
+        for_insider: bool,
+    ) -> Option<wire::Event> {
+        let (at, shows_all) = (id.unix_ms(), for_insider || self.insider().is_none());
         Some(match self.clone() {
             Self::Message { conversation, seq } => {
                 wire::Event::Message(message?.to_wire(conversation, seq))
             }
+            Self::Edited { conversation, seq, rev } => {
+                let (body, deleted) = (message?.body.clone(), message?.is_deleted());
+                wire::Event::Edited(wire::Edited { id, conversation, seq, rev, body, deleted, at })
+            }
+            Self::Deleted { conversation, seq, rev, by } => {
+                wire::Event::Deleted(wire::Deleted { id, conversation, seq, rev, by, at })
+            }
+            Self::Reaction { conversation, seq, rev, user, reaction, on, count } => {
+                let user = shows_all.then_some(user);
+                wire::Event::Reaction(wire::Reacted {
+                    id,
+                    conversation,
+                    seq,
+                    rev,
+                    user,
+                    reaction,
+                    on,
+                    count,
+                    at,
+                })
+            }
+            Self::Receipt { conversation, user, delivered_seq, read_seq, .. } => {
+                let read_seq = shows_all.then_some(read_seq);
+                wire::Event::Receipt(wire::Receipt {
+                    id,
+                    conversation,
+                    user,
+                    delivered_seq,
+                    read_seq,
+                    at,
+                })
+            }
+            Self::Membership { conversation, change, users, role, by, last_seq } => {
+                let kind = kind_of(conversation);
+                wire::Event::Membership(wire::Membership {
+                    id,
+                    conversation,
+                    kind,
+                    change,
+                    users,
+                    role,
+                    by,
+                    last_seq,
+                    at,
+                })
+            }
+            Self::Updated { conversation, title, data, by } => {
+                wire::Event::Updated(wire::Updated { id, conversation, title, data, by, at })
+            }
+            Self::Muted { conversation, muted } => {
+                wire::Event::Muted(wire::Muted { id, conversation, muted, at })
+            }
             Self::Contact { user, on } => wire::Event::Contact(wire::Relation { id, user, on, at }),
+            Self::Block { user, on } => wire::Event::Block(wire::Relation { id, user, on, at }),
             Self::Settings(settings) => wire::Event::Settings(wire::SettingsChanged {
                 id,
                 settings: settings.to_wire(),
                 at,
             }),
+            Self::Logged { .. } => return None,
         })
     }
 }

@@ -1,33 +1,70 @@
 //! The values in the tables. They are stored by position, so any change here is a new format.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 use tidings_protocol::{
-    self as wire, Action, ConversationId, EventId, Json, Name, Quota, UserId, Visibility,
+    self as wire, Action, ConversationId, EventId, History, Json, Name, Quota, Role, UserId,
+    Visibility,
 };
 
 use crate::{Cursor, IdParts};
 
 /// What seldom changes about a conversation.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Info {
     /// The two users of a direct conversation, who may be the same.
     pub pair: Option<[UserId; 2]>,
+    pub title: Option<String>,
+    pub data: Option<Json>,
+    pub history: History,
+    /// Of the request that created it, to tell a retry from another use of the same key.
+    pub fingerprint: u64,
 }
 
 /// Where a conversation's history ends.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Head {
     pub seq: u64,
     pub id: EventId,
+    /// The highest `seq` that is deleted. Counting unread messages above it needs no reading.
+    pub last_deleted: u64,
+    /// When someone last left the group.
+    pub last_departure: EventId,
 }
 
-/// A user's row for one conversation.
+/// A channel's head has a row of its own, since a post must not touch its followers' rows.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ChannelHead {
+    pub head: Head,
+    /// The last event in the channel's log.
+    pub last_event: EventId,
+    pub followers: u64,
+    /// Follows are numbered from zero, so that followers can be read oldest first.
+    pub follows_ever: u64,
+}
+
+/// A user's row for a conversation that they are in.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Membership {
     pub peer: Option<UserId>,
+    pub role: Role,
+    pub joined: EventId,
+    pub follow_number: u64,
+    /// Messages up to here were sent before joining, and may not be read.
+    pub hidden_seq: u64,
+    pub delivered_seq: u64,
+    pub read_seq: u64,
+    pub muted: bool,
+    /// Not kept for a channel.
     pub head: Head,
+}
+
+/// A membership that has ended. It is kept as long as the inbox, whose events it explains.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Departure {
+    pub conversation: ConversationId,
+    pub joined: EventId,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -36,13 +73,39 @@ pub struct Message {
     pub from: UserId,
     pub to: Option<UserId>,
     pub key: Option<Name>,
+    /// `None` once it is deleted.
     pub body: Option<Json>,
     pub reply_to_seq: Option<u64>,
+    pub rev: u64,
+    /// The event that made this revision. Zero for the first.
+    pub revised: EventId,
+    pub edited_at: Option<u64>,
+    pub reactions: BTreeMap<Name, Reactors>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Reactors {
+    pub count: u64,
+    /// Empty in a channel, where each user's reactions have a row of their own.
+    pub users: BTreeSet<UserId>,
 }
 
 impl Message {
+    pub fn is_deleted(&self) -> bool {
+        self.body.is_none()
+    }
+
     pub fn to_wire(&self, conversation: ConversationId, seq: u64) -> wire::event::Message {
-        let Self { id, from, to, key, body, reply_to_seq } = self.clone();
+        let Self { id, from, to, key, body, reply_to_seq, rev, edited_at, reactions, .. } =
+            self.clone();
+        let reactions = (reactions.into_iter())
+            .map(|(reaction, Reactors { count, users })| wire::event::Reaction {
+                reaction,
+                count,
+                users: users.into_iter().collect(),
+            })
+            .collect();
+        let (at, deleted) = (id.unix_ms(), self.is_deleted());
         wire::event::Message {
             id,
             conversation,
@@ -52,10 +115,17 @@ impl Message {
             key,
             body,
             reply_to_seq,
-            at: id.unix_ms(),
+            at,
+            rev,
+            edited_at,
+            deleted,
+            reactions,
         }
     }
 }
+
+/// The deleted messages of one bucket of the history, by their place in it.
+pub type Deletions = BTreeSet<u16>;
 
 /// What a key was first used for.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

@@ -73,6 +73,11 @@ impl Range {
         Self { low: Bound::Unbounded, high: Bound::Unbounded, descending: false, limit }
     }
 
+    /// All of a list that has a limit, which lanes that add at the same moment can overshoot.
+    pub fn whole(limit: usize) -> Self {
+        Self::first(2 * limit)
+    }
+
     pub fn last(limit: usize) -> Self {
         Self { descending: true, ..Self::first(limit) }
     }

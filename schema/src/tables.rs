@@ -1,12 +1,17 @@
 //! Every table, and where in it each record lives.
 
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
-use tidings_protocol::{ConversationId, EventId, Name, UserId};
+use tidings_protocol::{ConversationId, EventId, Kind, Name, UserId};
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::{
     Checkpoint, Dataset, Event, ids,
-    record::{Info, Membership, Message, Overrides, SavedCursor, SentKey, Settings},
+    record::{
+        ChannelHead, Deletions, Departure, Info, Membership, Message, Overrides, SavedCursor,
+        SentKey, Settings,
+    },
     row::{PartType, Partition, Slot},
 };
 
@@ -14,6 +19,8 @@ use crate::{
 /// start from a later stage and follow it to an earlier one, so they never meet a hole.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Stage {
+    /// What a reader needs in order to withhold new content from someone who has left.
+    Guard,
     Content,
     State,
     Checkpoint,
@@ -81,10 +88,24 @@ tables! {
     Quotas "quotas" ("shard" Number, None) "user_id" Text, State;
     Cursors "cursors" ("user_id" Text, None) "device" Id, State;
     LastSeen "last_seen" ("user_id" Text, None) "" None, State;
+    Blocks "blocks" ("user_id" Text, None) "blocked" Text, State;
+    Members "members" ("conversation" Id, None) "user_id" Text, State;
+    Departures "departures" ("user_id" Text, None) "id" Number, Guard;
+    Revisions "revisions" ("message" Id, None) "id" Number, Guard;
+    Deletions "deletions" ("conversation" Id, None) "history_bucket" Number, Content;
+    Log "log" ("conversation" Id, Timed) "id" Number, Content;
+    ChannelHeads "channel_heads" ("conversation" Id, None) "" None, State;
+    Followers "followers" ("conversation" Id, Numbered) "number" Number, State;
+    Reactions "reactions" ("digest" Id, None) "" None, Content;
+    Directory "directory" ("shard" Number, Timed) "id" Number, State;
 }
 
 /// Messages in one partition of a conversation's history.
 pub const HISTORY_BUCKET: u64 = 1024;
+/// The highest `seq` that has a place in the history.
+pub const LAST_SEQ: u64 = HISTORY_BUCKET * i32::MAX as u64;
+/// Follows in one partition of a channel's followers.
+pub const FOLLOWER_BUCKET: u64 = 8192;
 pub const QUOTA_SHARDS: u64 = 16;
 
 /// About six days: few enough partitions that reading a month's inbox takes six queries.
@@ -104,12 +125,76 @@ pub fn info(conversation: ConversationId) -> Slot<Info> {
     Partition::new(Table::Conversations, conversation, 0).at(())
 }
 
-pub fn memberships(user: &UserId) -> Partition<ConversationId, Membership> {
+/// A user's groups and direct conversations.
+pub fn chats(user: &UserId) -> Partition<ConversationId, Membership> {
     Partition::new(Table::Memberships, user.clone(), 0)
 }
 
+/// Apart from the chats, because every connection reads them.
+pub fn follows(user: &UserId) -> Partition<ConversationId, Membership> {
+    Partition::new(Table::Memberships, user.clone(), 1)
+}
+
 pub fn membership(user: &UserId, conversation: ConversationId) -> Slot<Membership> {
-    memberships(user).at(conversation)
+    if ids::kind_of(conversation) == Kind::Channel { follows(user) } else { chats(user) }
+        .at(conversation)
+}
+
+/// By the id of the event that ended each membership.
+pub fn departures(user: &UserId) -> Partition<EventId, Departure> {
+    Partition::new(Table::Departures, user.clone(), 0)
+}
+
+/// A group's members, or a channel's owners and admins.
+pub fn members(conversation: ConversationId) -> Partition<UserId, ()> {
+    Partition::new(Table::Members, conversation, 0)
+}
+
+pub fn channel_head(channel: ConversationId) -> Slot<ChannelHead> {
+    Partition::new(Table::ChannelHeads, channel, 0).at(())
+}
+
+/// The partition of a channel's followers that holds the follow of this number.
+pub fn followers(channel: ConversationId, number: u64) -> Partition<u64, UserId> {
+    Partition::new(Table::Followers, channel, (number / FOLLOWER_BUCKET) as u32)
+}
+
+/// Every channel, by when it was created.
+pub fn directory(bucket: u32) -> Partition<EventId, ConversationId> {
+    Partition::new(Table::Directory, 0, bucket)
+}
+
+/// All of a channel's events, and a group's large ones.
+pub fn log(conversation: ConversationId, bucket: u32) -> Partition<EventId, Event> {
+    Partition::new(Table::Log, conversation, bucket)
+}
+
+/// A message as someone who left last knew it, by the id of the event that then revised it.
+pub fn revisions(conversation: ConversationId, seq: u64) -> Partition<EventId, Message> {
+    Partition::new(
+        Table::Revisions,
+        ids::digest(&[conversation.0.as_bytes(), &seq.to_be_bytes()]),
+        0,
+    )
+}
+
+/// By `seq` divided by [`HISTORY_BUCKET`].
+pub fn deletions(conversation: ConversationId) -> Partition<u64, Deletions> {
+    Partition::new(Table::Deletions, conversation, 0)
+}
+
+/// One user's reactions to a channel's post.
+pub fn reactions(channel: ConversationId, seq: u64, user: &UserId) -> Slot<BTreeSet<Name>> {
+    Partition::new(
+        Table::Reactions,
+        ids::digest(&[channel.0.as_bytes(), &seq.to_be_bytes(), user.as_bytes()]),
+        0,
+    )
+    .at(())
+}
+
+pub fn blocks(user: &UserId) -> Partition<UserId, ()> {
+    Partition::new(Table::Blocks, user.clone(), 0)
 }
 
 /// The partition of a conversation's history that holds `seq`.

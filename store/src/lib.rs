@@ -13,7 +13,12 @@ use std::sync::{
 pub use backend::{Backend, Error, Result};
 pub use embedded::{Embedded, OpenError};
 use serde::de::DeserializeOwned;
-use tidings_schema::row::{Item, Partition, Range, Row, Slot, Unreadable, decode};
+use tidings_protocol::{ConversationId, UserId};
+use tidings_schema::{
+    record::ChannelHead,
+    row::{Item, Partition, Range, Row, Slot, Unreadable, decode},
+    tables,
+};
 
 pub use self::scylla::{Scylla, ScyllaError, ScyllaOptions, ScyllaSetup};
 
@@ -69,6 +74,37 @@ impl Store {
         range: Range,
     ) -> Result<Vec<I>> {
         Ok(self.scan(partition, range).await?.into_iter().map(|(item, ())| item).collect())
+    }
+
+    /// All items of a set that has a limit.
+    pub async fn whole_set<I: Item>(
+        &self,
+        partition: Partition<I, ()>,
+        limit: usize,
+    ) -> Result<Vec<I>> {
+        self.items(partition, Range::whole(limit)).await
+    }
+
+    /// A channel's followers with their numbers, oldest first, from number `from` on.
+    pub async fn followers(
+        &self,
+        channel: ConversationId,
+        head: &ChannelHead,
+        mut from: u64,
+        limit: usize,
+    ) -> Result<Vec<(u64, UserId)>> {
+        let mut followers = Vec::new();
+        while from < head.follows_ever && followers.len() < limit {
+            followers.extend(
+                self.scan(
+                    tables::followers(channel, from),
+                    Range::first(limit - followers.len()).from(from),
+                )
+                .await?,
+            );
+            from = (from + 1).next_multiple_of(tables::FOLLOWER_BUCKET);
+        }
+        Ok(followers)
     }
 
     /// Writes rows that no lane owns, of which the last write wins.

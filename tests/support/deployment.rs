@@ -52,7 +52,19 @@ impl Setup {
         let raise =
             |setup: Self, action| setup.flags(&format!("--quota {action}=1000000/s:1000000"));
         let setup = self.flags("--rate 1000000/s --burst 1000000");
-        ["connect", "read", "presence", "update", "create", "membership", "react", "receipt", "typing"].into_iter().fold(setup, raise)
+        [
+            "connect",
+            "read",
+            "presence",
+            "update",
+            "create",
+            "membership",
+            "react",
+            "receipt",
+            "typing",
+        ]
+        .into_iter()
+        .fold(setup, raise)
     }
 
     /// Leaves the server to make its own keys.

@@ -2,7 +2,8 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use tidings_protocol::{
-    Action, ConversationId, Error, ErrorCode, Json, Name, Quota, UserId, Visibility, answer::Sent,
+    Action, ConversationId, Error, ErrorCode, History, Json, Name, Quota, Role, UserId, Visibility,
+    answer::{Marked, Sent},
 };
 use tidings_schema::{Lanes, News, record::Settings};
 
@@ -43,7 +44,53 @@ pub struct Target {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Act {
     Send(Send),
-    Contact { on: bool },
+    Revise {
+        seq: u64,
+        revision: Revision,
+    },
+    Mark {
+        delivered_seq: u64,
+        read_seq: u64,
+    },
+    Mute(bool),
+    /// An empty title and `null` data remove them.
+    Update {
+        title: Option<String>,
+        data: Option<Json>,
+    },
+    Create(Create),
+    /// The users are sorted and distinct, here and in the next two.
+    Add {
+        users: Vec<UserId>,
+        role: Role,
+    },
+    Remove {
+        users: Vec<UserId>,
+    },
+    SetRole {
+        users: Vec<UserId>,
+        role: Role,
+    },
+    Follow(bool),
+    Contact(bool),
+    Block(bool),
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Revision {
+    Edit(Json),
+    Delete,
+    React { reaction: Name, on: bool },
+}
+
+/// The conversation's id tells whether it is a group or a channel.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Create {
+    /// Sorted and distinct, without the creator.
+    pub members: Vec<UserId>,
+    pub title: Option<String>,
+    pub data: Option<Json>,
+    pub history: History,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -65,11 +112,19 @@ impl Command {
         }
     }
 
-    /// Roughly.
-    pub fn bytes(&self) -> usize {
-        match self {
-            Self::In(_, Act::Send(send)) => 128 + send.body.text().len(),
-            _ => 128,
+    /// The work that it brings, in the bytes of a body that would cost as much.
+    pub fn weight(&self) -> usize {
+        let Self::In(_, act) = self else { return 128 };
+        128 + match act {
+            Act::Send(Send { body, .. }) | Act::Revise { revision: Revision::Edit(body), .. } => {
+                body.text().len()
+            }
+            Act::Update { .. } => 4096,
+            Act::Create(Create { members: users, .. })
+            | Act::Add { users, .. }
+            | Act::Remove { users }
+            | Act::SetRole { users, .. } => 4096 + 1024 * users.len(),
+            _ => 0,
         }
     }
 }
@@ -78,6 +133,9 @@ impl Command {
 pub enum Outcome {
     Done,
     Sent(Sent),
+    Revised(u64),
+    Marked(Marked),
+    Created(ConversationId),
     Settings(Settings),
 }
 

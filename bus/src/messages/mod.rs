@@ -3,3 +3,4 @@
 pub mod lane;
 pub mod limiter;
 pub mod presence;
+pub mod typing;

@@ -1,73 +1,32 @@
 //! What each command does. A rule checks everything before it changes anything.
 
+mod access;
+mod create;
+mod details;
+mod members;
+mod needs;
+mod receipt;
 mod relation;
+mod revise;
+mod roster;
 mod send;
 mod user;
 
-use std::collections::{HashMap, HashSet};
+pub use needs::{Followers, Needs, needs};
+use tidings_bus::messages::lane::{Act, Command, Outcome, Target};
+use tidings_protocol::{Error, UserId};
 
-use tidings_bus::messages::lane::{Act, Command, Outcome};
-use tidings_protocol::{ConversationId, Error, ErrorCode, UserId};
-use tidings_schema::{
-    row::{Key, Slot},
-    tables,
-};
-
-use crate::{conversation::Conversation, draft::Draft, room::List};
+use crate::{conversation::Conversation, draft::Draft};
 
 type Decision = Result<Outcome, Error>;
 
-/// What a batch may read, whichever way its commands are decided.
-#[derive(Default)]
-pub struct Needs {
-    pub records: HashSet<Key>,
-    /// Places in users' lists.
-    pub rooms: HashMap<(UserId, List), usize>,
-}
-
-impl Needs {
-    fn record<T>(&mut self, slot: Slot<T>) {
-        self.records.insert(slot.key);
-    }
-
-    fn room(&mut self, user: &UserId, list: List) {
-        *self.rooms.entry((user.clone(), list)).or_default() += 1;
-    }
-}
-
-pub fn needs(
-    needs: &mut Needs,
-    conversations: &HashMap<ConversationId, Conversation>,
-    actor: &UserId,
-    command: &Command,
-) {
-    match command {
-        Command::In(target, act) => {
-            let Some(conversation) = conversations.get(&target.conversation) else { return };
-            match act {
-                Act::Send(send) => send::needs(needs, conversation, send),
-                Act::Contact { .. } => relation::needs(needs, conversation, actor),
-            }
-        }
-        Command::Settings { .. } => needs.record(tables::settings(actor)),
-        Command::Quota(..) => needs.record(tables::overrides(actor)),
-    }
-}
-
 pub fn decide(draft: &mut Draft, actor: &UserId, command: &Command) -> Decision {
     match command {
-        Command::In(target, act) => {
-            let rule = |draft: &mut Draft, conversation: &mut Conversation| {
-                if !conversation.has_begun() && target.peer.is_none() {
-                    return Err(not_found());
-                }
-                match act {
-                    Act::Send(send) => send::send(draft, conversation, actor, send),
-                    Act::Contact { on } => relation::contact(draft, conversation, actor, *on),
-                }
-            };
-            draft.with_conversation(target.conversation, rule).unwrap_or_else(|| Err(not_found()))
-        }
+        Command::In(target, act) => draft
+            .with_conversation(target.conversation, |draft, conversation| {
+                decide_in(draft, conversation, actor, target, act)
+            })
+            .unwrap_or_else(|| Err(access::not_found())),
         Command::Settings { presence, read_receipts } => {
             user::settings(draft, actor, *presence, *read_receipts)
         }
@@ -75,7 +34,33 @@ pub fn decide(draft: &mut Draft, actor: &UserId, command: &Command) -> Decision 
     }
 }
 
-/// The same for what does not exist and for what the actor may not know of.
-fn not_found() -> Error {
-    ErrorCode::NotFound.because("no such conversation")
+fn decide_in(
+    draft: &mut Draft,
+    conversation: &mut Conversation,
+    actor: &UserId,
+    target: &Target,
+    act: &Act,
+) -> Decision {
+    // Or an id would tell whether its pair happens to be cached.
+    if conversation.info.is_none() && target.peer.is_none() && !matches!(act, Act::Create(_)) {
+        return Err(access::not_found());
+    }
+    match act {
+        Act::Send(send) => send::send(draft, conversation, actor, send),
+        Act::Revise { seq, revision } => revise::revise(draft, conversation, actor, *seq, revision),
+        Act::Mark { delivered_seq, read_seq } => {
+            receipt::mark(draft, conversation, actor, *delivered_seq, *read_seq)
+        }
+        Act::Mute(muted) => details::mute(draft, conversation, actor, *muted),
+        Act::Update { title, data } => {
+            details::update(draft, conversation, actor, title.as_deref(), data.as_ref())
+        }
+        Act::Create(create) => create::create(draft, conversation, actor, create),
+        Act::Add { users, role } => members::add(draft, conversation, actor, users, *role),
+        Act::Remove { users } => members::remove(draft, conversation, actor, users),
+        Act::SetRole { users, role } => members::set_role(draft, conversation, actor, users, *role),
+        Act::Follow(on) => members::follow(draft, conversation, actor, *on),
+        Act::Contact(on) => relation::contact(draft, conversation, actor, *on),
+        Act::Block(on) => relation::block(draft, conversation, actor, *on),
+    }
 }

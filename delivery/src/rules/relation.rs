@@ -1,20 +1,13 @@
-//! Contacts. They are kept by the pair's direct conversation, whether or not it has begun.
+//! Contacts and blocks. They are kept by the pair's direct conversation, whether or not it has begun.
 
 use std::slice;
 
 use tidings_bus::messages::lane::Outcome;
-use tidings_protocol::UserId;
-use tidings_schema::{Change, Event, tables};
+use tidings_protocol::{Error, UserId};
+use tidings_schema::{Change, Event, row::Slot, tables};
 
-use super::{Decision, Needs, not_found};
+use super::{Decision, access::not_found};
 use crate::{conversation::Conversation, draft::Draft, room::List};
-
-pub fn needs(needs: &mut Needs, conversation: &Conversation, actor: &UserId) {
-    if let Some(peer) = conversation.peer_of(actor) {
-        needs.record(tables::contacts(actor).at(peer.clone()));
-        needs.room(actor, List::Contacts);
-    }
-}
 
 pub fn contact(
     draft: &mut Draft,
@@ -22,18 +15,47 @@ pub fn contact(
     actor: &UserId,
     on: bool,
 ) -> Decision {
-    let peer = conversation.peer_of(actor).ok_or_else(not_found)?;
-    let slot = || tables::contacts(actor).at(peer.clone());
-    if draft.get(slot())?.is_some() == on {
-        return Ok(Outcome::Done);
+    let user = conversation.peer_of(actor).ok_or_else(not_found)?;
+    let slot = || tables::contacts(actor).at(user.clone());
+    if draft.get(slot())?.is_some() != on {
+        set(draft, actor, List::Contacts, slot(), on)?;
+        draft.tell(actor, Event::Contact { user: user.clone(), on });
     }
-    if on {
-        draft.rooms.take(slice::from_ref(actor), List::Contacts)?;
-    } else {
-        draft.rooms.release(actor, List::Contacts);
-    }
-    draft.write(slot().put_or_delete(on.then_some(&())));
-    draft.tell(actor, Event::Contact { user: peer.clone(), on });
-    draft.announce(Change::Privacy(actor.clone()));
     Ok(Outcome::Done)
+}
+
+pub fn block(
+    draft: &mut Draft,
+    conversation: &mut Conversation,
+    actor: &UserId,
+    on: bool,
+) -> Decision {
+    let user = conversation.peer_of(actor).ok_or_else(not_found)?.clone();
+    if user == *actor && on {
+        return Err(Error::bad_field("user", "you cannot block yourself"));
+    }
+    if conversation.blockers.contains(actor) != on {
+        set(draft, actor, List::Blocks, tables::blocks(actor).at(user.clone()), on)?;
+        conversation.blockers.retain(|blocker| blocker != actor);
+        conversation.blockers.extend(on.then(|| actor.clone()));
+        draft.tell(actor, Event::Block { user, on });
+    }
+    Ok(Outcome::Done)
+}
+
+fn set(
+    draft: &mut Draft,
+    actor: &UserId,
+    list: List,
+    slot: Slot<()>,
+    on: bool,
+) -> Result<(), Error> {
+    if on {
+        draft.rooms.take(slice::from_ref(actor), list)?;
+    } else {
+        draft.rooms.release(actor, list);
+    }
+    draft.write(slot.put_or_delete(on.then_some(&())));
+    draft.announce(Change::Privacy(actor.clone()));
+    Ok(())
 }

@@ -14,6 +14,7 @@ use super::session::Session;
 use crate::{
     budget::Budget,
     catch_up::{CatchUp, Page, Then},
+    hub::Effect,
     resume::Start,
 };
 
@@ -36,7 +37,7 @@ impl Events {
         self.read(CatchUp::new(session.gateway.clone(), session.outbox.clone(), start));
     }
 
-    fn read(&mut self, catch_up: CatchUp) {
+    fn read(&mut self, catch_up: Box<CatchUp>) {
         self.reading = Some(AbortOnDropHandle::new(tokio::spawn(catch_up.next_page())));
     }
 
@@ -99,10 +100,11 @@ impl Events {
             self.catch_up(session, start);
             return Vec::new();
         };
-        events
-            .iter()
-            .filter_map(|event| event.contact.as_ref())
-            .for_each(|(user, on)| session.attendance.set_contact(user, *on));
+        for event in &events {
+            if let Effect::Contact(user, on) = &event.effect {
+                session.attendance.set_contact(user, *on);
+            }
+        }
         events.retain(|event| !cursor.has_seen(event.id));
         let (mut frames, mut rest) = (Vec::new(), &events[..]);
         loop {

@@ -136,7 +136,7 @@ impl Connection<'_> {
             progress |= self.answer(cx, now)?;
             let frames = self.events.poll(&self.session, cx);
             progress |= self.write_with_cursors(frames, now);
-            progress |= self.show_presence(now);
+            progress |= self.show_unstored(now);
         }
         Ok(self.keep_time(cx, now)? || progress)
     }
@@ -182,11 +182,19 @@ impl Connection<'_> {
         Ok(true)
     }
 
-    fn show_presence(&mut self, now: Instant) -> bool {
-        let Some(users) = self.session.outbox.take_presence() else { return false };
+    /// Presence and typing.
+    fn show_unstored(&mut self, now: Instant) -> bool {
+        let (users, typing) = (
+            self.session.outbox.take_presence().unwrap_or_default(),
+            self.session.outbox.take_typing(),
+        );
+        if users.is_empty() && typing.is_empty() {
+            return false;
+        }
         users
             .chunks(PAGE_ITEMS)
             .for_each(|users| self.socket.write(encode(&Frame::presence(users.to_vec()))));
+        typing.iter().for_each(|frame| self.socket.write(frame.to_string()));
         self.liveness.wrote = now;
         true
     }

@@ -16,6 +16,8 @@ use crate::dispatch::{self, Answer, Plan};
 const WAITING_REQUESTS: usize = 128;
 const WAITING_BYTES: usize = 256 * 1024;
 const COMMANDS_AT_ONCE: usize = 64;
+/// So that one connection takes only a part of a commit.
+const WEIGHT_AT_ONCE: usize = 256 * 1024;
 
 struct Waiting {
     reference: Option<Json>,
@@ -85,12 +87,15 @@ impl Requests {
                 async move { vec![(reference, session.handle(request).await)] }.boxed()
             }
             Ok(Plan::Commit(action, command)) => {
+                let mut weight = command.weight();
                 let (mut references, mut commands) = (vec![reference], vec![command]);
                 let is_alike = |next: &Waiting| matches!(next.plan, Ok(Plan::Commit(other, _)) if other == action);
                 while commands.len() < COMMANDS_AT_ONCE
+                    && weight < WEIGHT_AT_ONCE
                     && let Some(Waiting { reference, plan: Ok(Plan::Commit(_, command)), .. }) =
                         self.pop_if(is_alike)
                 {
+                    weight += command.weight();
                     references.push(reference);
                     commands.push(command);
                 }

@@ -1,42 +1,128 @@
 //! Turns requests into the commands that lanes decide, and their outcomes into answers.
 
-use tidings_bus::messages::lane::{Act, Command, Outcome, Send};
+use tidings_bus::messages::lane::{Act, Command, Create, Outcome, Revision, Send, Target};
 use tidings_protocol::{
-    Action, Error, ErrorCode, Json, Name, UserId, answer,
+    Action, Error, ErrorCode, History, Json, Kind, Name, UserId, answer,
     frame::encode,
-    limits::BODY_BYTES,
-    request::{MessageSend, Request},
+    limits::{BODY_BYTES, DATA_BYTES, TITLE_BYTES},
+    request::{ChannelCreate, GroupCreate, MessageSend, Request},
 };
 use tidings_schema::ids;
 
 use super::{Plan, target};
 
 pub fn plan(actor: &UserId, request: Request) -> Result<Plan, Error> {
-    let with_user =
-        |user, act| target(actor, None, Some(user)).map(|target| Command::In(target, act));
+    let within = |conversation, to, act| {
+        target(actor, conversation, to).map(|target| Command::In(target, act))
+    };
+    let revise =
+        |conversation, to, seq, revision| within(conversation, to, Act::Revise { seq, revision });
     let (action, command) = match request {
-        Request::MessageSend(request) => (Action::Send, send(actor, request)?),
-        Request::ContactAdd(request) => {
-            (Action::Update, with_user(request.user, Act::Contact { on: true })?)
+        Request::MessageSend(one) => (Action::Send, send(actor, one)),
+        Request::MessageEdit(one) => (
+            Action::Send,
+            revise(one.conversation, one.to, one.seq, Revision::Edit(body(one.body)?)),
+        ),
+        Request::MessageDelete(one) => {
+            (Action::Update, revise(one.conversation, one.to, one.seq, Revision::Delete))
         }
-        Request::ContactRemove(request) => {
-            (Action::Update, with_user(request.user, Act::Contact { on: false })?)
+        Request::MessageReact(one) => {
+            let revision = Revision::React { reaction: one.reaction, on: one.on.unwrap_or(true) };
+            (Action::React, revise(one.conversation, one.to, one.seq, revision))
         }
-        Request::SettingsSet(request) => (
+        Request::ReceiptMark(one) => {
+            one.delivered_seq.or(one.read_seq).ok_or_else(|| {
+                Error::bad_field("read_seq", "give `delivered_seq`, `read_seq` or both")
+            })?;
+            let act = Act::Mark {
+                delivered_seq: one.delivered_seq.unwrap_or(0),
+                read_seq: one.read_seq.unwrap_or(0),
+            };
+            (Action::Receipt, within(one.conversation, one.to, act))
+        }
+        Request::ConversationMute(one) => {
+            (Action::Update, within(one.conversation, one.to, Act::Mute(one.muted.unwrap_or(true))))
+        }
+        Request::ConversationUpdate(one) => {
+            check_details(one.title.as_deref(), one.data.as_ref())?;
+            (
+                Action::Membership,
+                within(one.conversation, one.to, Act::Update { title: one.title, data: one.data }),
+            )
+        }
+        Request::GroupCreate(GroupCreate { members, title, data, history, key }) => {
+            let members = distinct(members).into_iter().filter(|user| user != actor).collect();
+            let title = title.filter(|title| !title.is_empty());
+            (
+                Action::Create,
+                create(
+                    actor,
+                    Kind::Group,
+                    key,
+                    Create { members, title, data, history: history.unwrap_or_default() },
+                ),
+            )
+        }
+        Request::ChannelCreate(one) if one.title.is_empty() => {
+            return Err(Error::bad_field("title", "a channel needs a title"));
+        }
+        Request::ChannelCreate(ChannelCreate { title, data, key }) => (
+            Action::Create,
+            create(
+                actor,
+                Kind::Channel,
+                key,
+                Create { members: Vec::new(), title: Some(title), data, history: History::All },
+            ),
+        ),
+        Request::MemberAdd(one) => (
+            Action::Membership,
+            within(
+                one.conversation,
+                one.to,
+                Act::Add { users: some(one.users)?, role: one.role.unwrap_or_default() },
+            ),
+        ),
+        Request::MemberRemove(one) => (
+            Action::Membership,
+            within(one.conversation, one.to, Act::Remove { users: some(one.users)? }),
+        ),
+        Request::MemberRole(one) => (
+            Action::Membership,
+            within(
+                one.conversation,
+                one.to,
+                Act::SetRole { users: some(one.users)?, role: one.role },
+            ),
+        ),
+        Request::ChannelFollow(one) => {
+            (Action::Membership, within(Some(one.conversation), None, Act::Follow(true)))
+        }
+        Request::ChannelUnfollow(one) => {
+            (Action::Membership, within(Some(one.conversation), None, Act::Follow(false)))
+        }
+        Request::ContactAdd(one) => {
+            (Action::Update, within(None, Some(one.user), Act::Contact(true)))
+        }
+        Request::ContactRemove(one) => {
+            (Action::Update, within(None, Some(one.user), Act::Contact(false)))
+        }
+        Request::BlockAdd(one) => (Action::Update, within(None, Some(one.user), Act::Block(true))),
+        Request::BlockRemove(one) => {
+            (Action::Update, within(None, Some(one.user), Act::Block(false)))
+        }
+        Request::SettingsSet(one) => (
             Action::Update,
-            Command::Settings { presence: request.presence, read_receipts: request.read_receipts },
+            Ok(Command::Settings { presence: one.presence, read_receipts: one.read_receipts }),
         ),
         other => return Ok(Plan::Other(other)),
     };
-    Ok(Plan::Commit(action, command))
+    Ok(Plan::Commit(action, command?))
 }
 
-fn send(
-    actor: &UserId,
-    MessageSend { body, conversation, to, key, after_key, reply_to_seq }: MessageSend,
-) -> Result<Command, Error> {
-    let target = target(actor, conversation, to)?;
-    check_size("body", &body, BODY_BYTES)?;
+fn send(actor: &UserId, request: MessageSend) -> Result<Command, Error> {
+    let MessageSend { conversation, to, key, after_key, reply_to_seq, .. } = request;
+    let (target, body) = (target(actor, conversation, to)?, body(request.body)?);
     let digest_of = |key: &Name| {
         ids::digest(&[target.conversation.0.as_bytes(), actor.as_bytes(), key.as_bytes()])
     };
@@ -45,8 +131,42 @@ fn send(
     Ok(Command::In(target, Act::Send(Send { body, key, digest, after, reply_to_seq })))
 }
 
-fn check_size(field: &str, json: &Json, limit: usize) -> Result<(), Error> {
-    match json.text().len() {
+/// The id is chosen here, so that a retry finds what the first attempt made.
+fn create(actor: &UserId, kind: Kind, key: Option<Name>, create: Create) -> Result<Command, Error> {
+    check_details(create.title.as_deref(), create.data.as_ref())?;
+    let conversation = match key {
+        Some(key) => {
+            ids::named(kind, &[encode(&kind).as_bytes(), actor.as_bytes(), key.as_bytes()])
+        }
+        None => ids::named(kind, &[&rand::random::<[u8; 16]>()]),
+    };
+    Ok(Command::In(Target { conversation, peer: None }, Act::Create(create)))
+}
+
+fn distinct(mut users: Vec<UserId>) -> Vec<UserId> {
+    users.sort_unstable();
+    users.dedup();
+    users
+}
+
+fn some(users: Vec<UserId>) -> Result<Vec<UserId>, Error> {
+    match users.len() {
+        0 => Err(Error::bad_field("users", "name at least one user")),
+        _ => Ok(distinct(users)),
+    }
+}
+
+fn body(body: Json) -> Result<Json, Error> {
+    check_size("body", body.text(), BODY_BYTES).map(|()| body)
+}
+
+fn check_details(title: Option<&str>, data: Option<&Json>) -> Result<(), Error> {
+    check_size("title", title.unwrap_or_default(), TITLE_BYTES)?;
+    check_size("data", data.map_or("", Json::text), DATA_BYTES)
+}
+
+fn check_size(field: &str, text: &str, limit: usize) -> Result<(), Error> {
+    match text.len() {
         bytes if bytes > limit => Err(ErrorCode::TooLarge
             .because(format!("`{field}` is {bytes} bytes; the limit is {limit}"))
             .at(field)),
@@ -58,6 +178,9 @@ pub fn answer(outcome: Outcome) -> String {
     match outcome {
         Outcome::Done => encode(&answer::Done {}),
         Outcome::Sent(sent) => encode(&sent),
+        Outcome::Revised(rev) => encode(&answer::Revised { rev }),
+        Outcome::Marked(marked) => encode(&marked),
+        Outcome::Created(conversation) => encode(&answer::Created { conversation }),
         Outcome::Settings(settings) => {
             encode(&answer::CurrentSettings { settings: settings.to_wire() })
         }

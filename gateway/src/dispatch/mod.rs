@@ -1,8 +1,13 @@
 //! The requests that need only an actor, whatever they arrived on.
 
 mod commands;
+mod conversations;
+mod directory;
+mod feed;
 mod history;
-mod lists;
+mod paging;
+mod people;
+mod standing;
 mod submit;
 
 pub use commands::plan;
@@ -12,7 +17,7 @@ use tidings_bus::messages::{
     limiter::Take,
 };
 use tidings_protocol::{
-    Action, ConversationId, Error, ErrorCode, UserId, answer, frame::encode, request::Request,
+    Action, ConversationId, Error, UserId, answer, frame::encode, request::Request,
 };
 use tidings_schema::{ids, tables};
 
@@ -50,24 +55,30 @@ pub async fn charge(gateway: &Gateway, actor: &UserId, action: Action) -> Result
     if grant.count == 1 { Ok(()) } else { Err(Error::rate_limited(grant.retry_after)) }
 }
 
-/// Answers a request that changes nothing.
+/// Answers a request that stores nothing.
 pub async fn query(gateway: &Gateway, actor: &UserId, request: Request) -> Answer {
-    charge(gateway, actor, Action::Read).await?;
-    match request {
-        Request::MessageList(request) => {
-            history::list(gateway, actor, request).await.map(|answer| encode(&answer))
-        }
-        Request::ContactList(request) => {
-            lists::contacts(gateway, actor, request).await.map(|answer| encode(&answer))
-        }
+    charge(
+        gateway,
+        actor,
+        if let Request::Typing(_) = request { Action::Typing } else { Action::Read },
+    )
+    .await?;
+    Ok(match request {
+        Request::MessageList(one) => encode(&history::list(gateway, actor, one).await?),
+        Request::ConversationList(one) => encode(&conversations::list(gateway, actor, one).await?),
+        Request::ConversationGet(one) => encode(&conversations::get(gateway, actor, one).await?),
+        Request::ChannelList(one) => encode(&directory::list(gateway, actor, one).await?),
+        Request::FeedList(one) => encode(&feed::list(gateway, actor, one).await?),
+        Request::MemberList(one) => encode(&people::members(gateway, actor, one).await?),
+        Request::ContactList(one) => encode(&people::contacts(gateway, actor, one).await?),
+        Request::BlockList(one) => encode(&people::blocks(gateway, actor, one).await?),
+        Request::Typing(one) => encode(&people::typing(gateway, actor, one).await?),
         Request::SettingsGet(_) => {
             let settings = gateway.store.get(tables::settings(actor)).await.map_err(unavailable)?;
-            Ok(encode(&answer::CurrentSettings {
-                settings: settings.unwrap_or_default().to_wire(),
-            }))
+            encode(&answer::CurrentSettings { settings: settings.unwrap_or_default().to_wire() })
         }
-        _ => Err(Error::bad_field("type", "this request needs a connection")),
-    }
+        _ => return Err(Error::bad_field("type", "this request needs a connection")),
+    })
 }
 
 fn target(
@@ -86,8 +97,4 @@ fn target(
         )),
         (Some(_), Some(_)) => Err(Error::bad_field("to", "give `conversation` or `to`, not both")),
     }
-}
-
-fn no_such_conversation() -> Error {
-    ErrorCode::NotFound.because("no such conversation")
 }

@@ -1,5 +1,7 @@
 //! Hands committed events to the connections on this gateway.
 
+mod follows;
+mod live;
 mod outbox;
 
 use std::{
@@ -10,13 +12,26 @@ use std::{
     },
 };
 
-pub use outbox::{Live, Outbox};
+pub use follows::Span;
+pub use live::{Effect, Live};
+pub use outbox::Outbox;
 use parking_lot::Mutex;
 use prometheus_client::metrics::counter::Counter;
-use tidings_bus::Step;
-use tidings_protocol::{EventId, UserId, frame};
+use tidings_bus::{Step, messages::typing::Typing};
+use tidings_protocol::{
+    EventId, Kind, UserId,
+    event::MemberChange,
+    frame::{self, Frame},
+};
 use tidings_schema::{
-    Checkpoint, Cursor, Dataset, Delivery, Event, Recipients, Retention, ids::first_id_at,
+    Checkpoint, Cursor, Dataset, Event, Recipients, Retention,
+    ids::{first_id_at, kind_of},
+};
+use tokio::sync::Notify;
+
+use self::{
+    follows::{Follows, Turn},
+    live::Encoded,
 };
 
 pub struct Hub {
@@ -24,11 +39,13 @@ pub struct Hub {
     state: Mutex<State>,
     /// By lane. Moves only after the events up to it are in the outboxes.
     position: Box<[AtomicU64]>,
+    moved: Notify,
     overflows: Counter,
 }
 
 struct State {
     users: HashMap<UserId, Vec<Arc<Outbox>>>,
+    follows: Follows,
     /// By lane.
     retention: Vec<Retention>,
     connections_ever: u64,
@@ -41,8 +58,14 @@ impl Hub {
             checkpoints.iter().map(|checkpoint| AtomicU64::new(checkpoint.last_id.0)).collect();
         Self {
             dataset,
-            state: Mutex::new(State { users: HashMap::new(), retention, connections_ever: 0 }),
+            state: Mutex::new(State {
+                users: HashMap::new(),
+                follows: Follows::default(),
+                retention,
+                connections_ever: 0,
+            }),
             position,
+            moved: Notify::new(),
             overflows,
         }
     }
@@ -57,7 +80,9 @@ impl Hub {
     }
 
     pub fn leave(&self, outbox: &Outbox) {
-        if let Entry::Occupied(mut outboxes) = self.state.lock().users.entry(outbox.user.clone()) {
+        let mut state = self.state.lock();
+        state.follows.forget(outbox);
+        if let Entry::Occupied(mut outboxes) = state.users.entry(outbox.user.clone()) {
             outboxes.get_mut().retain(|other| other.id != outbox.id);
             if outboxes.get().is_empty() {
                 outboxes.remove();
@@ -73,11 +98,42 @@ impl Hub {
         self.dataset.place(self.position.iter().map(|id| EventId(id.load(Ordering::Acquire))))
     }
 
+    pub async fn reach(&self, cursor: &Cursor) {
+        loop {
+            let moved = self.moved.notified();
+            if self.position().covers(cursor) {
+                return;
+            }
+            moved.await;
+        }
+    }
+
+    /// Call before reading the user's follows, so that changes to them in the meantime are kept.
+    pub fn begin_loading(&self, outbox: &Outbox) {
+        let mut state = self.state.lock();
+        // A catch-up may take its last step after its connection has left.
+        if state
+            .users
+            .get(&outbox.user)
+            .is_some_and(|all| all.iter().any(|one| one.id == outbox.id))
+        {
+            state.follows.begin_loading(outbox);
+        }
+    }
+
     /// Everything up to the returned position is in the store; everything after it goes to the outbox.
-    pub fn begin_buffering(&self, outbox: &Outbox) -> Cursor {
-        let _between_commits = self.state.lock();
+    /// The spans come back brought up to date. `None` if they must be read again.
+    pub fn begin_buffering(
+        &self,
+        outbox: &Arc<Outbox>,
+        spans: Vec<Span>,
+    ) -> Option<(Cursor, Vec<Span>)> {
+        let mut between_commits = self.state.lock();
+        let position = self.position();
+        let spans =
+            between_commits.follows.finish_loading(outbox, spans, |id| !position.has_seen(id))?;
         outbox.restart(true);
-        self.position()
+        Some((position, spans))
     }
 
     /// The earliest place from which nothing up to `goal` has expired.
@@ -98,31 +154,56 @@ impl Hub {
                 "missed some commits, so every connection catches up from the store"
             );
             state.users.values().flatten().for_each(|outbox| outbox.restart(false));
+            state.follows.abandon_loading();
         }
+        let State { users, follows, retention, .. } = &mut *state;
         for delivery in &step.news.deliveries {
-            let Recipients::Users(users) = &delivery.recipients;
-            let mut live = None;
-            for outbox in users.iter().filter_map(|user| state.users.get(user)).flatten() {
-                if live
-                    .get_or_insert_with(|| encode(delivery))
-                    .as_ref()
-                    .is_some_and(|live| outbox.push(live))
-                {
+            let mut encoded = Encoded::new(delivery);
+            let mut push = |outbox: &Arc<Outbox>| {
+                if encoded.for_user(&outbox.user).is_some_and(|live| outbox.push(live)) {
                     self.overflows.inc();
+                }
+            };
+            match &delivery.recipients {
+                Recipients::Followers(channel) => {
+                    follows.audience(*channel, delivery.id).for_each(push)
+                }
+                Recipients::Users(recipients) => {
+                    let turn = turn(delivery.id, &delivery.event);
+                    for outbox in recipients.iter().filter_map(|user| users.get(user)).flatten() {
+                        turn.into_iter().for_each(|turn| follows.turn(outbox, turn));
+                        push(outbox);
+                    }
                 }
             }
         }
         let lane = usize::from(step.lane);
-        state.retention[lane].clone_from(&step.news.retention);
+        retention[lane].clone_from(&step.news.retention);
         self.position[lane].store(step.news.last_id.0, Ordering::Release);
+        self.moved.notify_waiters();
+    }
+
+    pub fn show_typing(&self, Typing { conversation, user, recipients }: &Typing) {
+        let frame = frame::encode(&Frame::Typing(frame::Typing {
+            conversation: *conversation,
+            user: user.clone(),
+        }))
+        .into();
+        let state = self.state.lock();
+        recipients
+            .iter()
+            .filter_map(|user| state.users.get(user))
+            .flatten()
+            .for_each(|outbox| outbox.show_typing(&frame));
     }
 }
 
-fn encode(delivery: &Delivery) -> Option<Arc<Live>> {
-    let json = frame::encode(&delivery.event.to_wire(delivery.id, delivery.message.as_ref())?);
-    let contact = match &delivery.event {
-        Event::Contact { user, on } => Some((user.clone(), *on)),
-        _ => None,
-    };
-    Some(Arc::new(Live { id: delivery.id, json, contact }))
+/// A channel's membership event goes only to the user whom it is about.
+fn turn(id: EventId, event: &Event) -> Option<Turn> {
+    let Event::Membership { conversation: channel, change, .. } = *event else { return None };
+    (kind_of(channel) == Kind::Channel && change != MemberChange::Role).then_some(Turn {
+        channel,
+        id,
+        on: change == MemberChange::Added,
+    })
 }

@@ -4,20 +4,15 @@ use std::{collections::HashMap, sync::Arc, task::Waker};
 
 use futures_util::task::AtomicWaker;
 use parking_lot::Mutex;
-use tidings_protocol::{EventId, Presence, UserId};
+use tidings_protocol::{Presence, UserId};
 
+use super::{Effect, Live};
 use crate::connection::Close;
 
 /// Beyond this a connection's events are dropped, and it reads them from the store instead.
 const QUEUE_BYTES: usize = 1 << 20;
-
-/// An event, encoded once for all its recipients here.
-pub struct Live {
-    pub id: EventId,
-    pub json: String,
-    /// Set if it adds a contact or removes one, which changes whom the connection watches.
-    pub contact: Option<(UserId, bool)>,
-}
+/// More than this are dropped.
+const TYPING_FRAMES: usize = 64;
 
 pub struct Outbox {
     pub id: u64,
@@ -33,6 +28,7 @@ struct Waiting {
     bytes: usize,
     /// Only each user's latest, so it is bounded by the watches.
     presence: HashMap<UserId, Presence>,
+    typing: Vec<Arc<str>>,
     close: Option<Close>,
 }
 
@@ -55,6 +51,15 @@ impl Outbox {
     pub(super) fn push(&self, event: &Arc<Live>) -> bool {
         self.change(|waiting| {
             let Some(events) = &mut waiting.events else { return false };
+            // The store has the tombstone, so catching up serves the deleted body no more.
+            if let Effect::Deletes(conversation, seq) = event.effect
+                && events
+                    .iter()
+                    .any(|earlier| earlier.effect == Effect::HasBodyOf(conversation, seq))
+            {
+                waiting.events = None;
+                return false;
+            }
             waiting.bytes += event.json.len();
             events.push(event.clone());
             waiting.events.take_if(|_| waiting.bytes > QUEUE_BYTES).is_some()
@@ -68,6 +73,16 @@ impl Outbox {
 
     pub fn show(&self, presence: Presence) {
         self.change(|waiting| waiting.presence.insert(presence.user.clone(), presence));
+    }
+
+    pub(super) fn show_typing(&self, frame: &Arc<str>) {
+        self.change(|waiting| {
+            waiting.typing.extend((waiting.typing.len() < TYPING_FRAMES).then(|| frame.clone()))
+        });
+    }
+
+    pub fn take_typing(&self) -> Vec<Arc<str>> {
+        std::mem::take(&mut self.waiting.lock().typing)
     }
 
     pub fn unshow(&self, user: &UserId) {

@@ -1,0 +1,128 @@
+//! What a batch may read, whichever way its commands are decided.
+
+use std::collections::{HashMap, HashSet};
+
+use tidings_bus::messages::lane::{Act, Command, Create, Revision};
+use tidings_protocol::{ConversationId, Kind, Role, UserId};
+use tidings_schema::{
+    row::{Key, Slot},
+    tables::{self, HISTORY_BUCKET},
+};
+
+use crate::{conversation::Conversation, room::List};
+
+#[derive(Default)]
+pub struct Needs {
+    pub records: HashSet<Key>,
+    /// Places in users' lists.
+    pub rooms: HashMap<(UserId, List), usize>,
+    pub followers: HashMap<ConversationId, Followers>,
+}
+
+/// Which of a channel's followers to load.
+#[derive(Default)]
+pub struct Followers {
+    pub users: HashSet<UserId>,
+    /// Then also the oldest, and as many more as may be removed.
+    pub may_need_successor: bool,
+    pub removals: usize,
+}
+
+impl Needs {
+    fn record<T>(&mut self, slot: Slot<T>) {
+        self.records.insert(slot.key);
+    }
+
+    fn room(&mut self, user: &UserId, list: List) {
+        *self.rooms.entry((user.clone(), list)).or_default() += 1;
+    }
+
+    fn in_conversation(&mut self, conversation: &Conversation, actor: &UserId, act: &Act) {
+        let id = conversation.id;
+        match act {
+            Act::Send(send) => {
+                send.after
+                    .into_iter()
+                    .chain([send.digest])
+                    .for_each(|digest| self.record(tables::sent_key(digest)));
+                if conversation.info.is_none() {
+                    conversation
+                        .pair
+                        .iter()
+                        .flatten()
+                        .for_each(|user| self.room(user, List::Conversations));
+                }
+            }
+            Act::Revise { seq, revision } if *seq <= tables::LAST_SEQ => {
+                self.record(tables::message(id, *seq));
+                match revision {
+                    Revision::Delete => self.record(tables::deletions(id).at(seq / HISTORY_BUCKET)),
+                    Revision::React { .. } if conversation.kind == Kind::Channel => {
+                        self.record(tables::reactions(id, *seq, actor))
+                    }
+                    _ => {}
+                }
+            }
+            Act::Mark { .. } => self.record(tables::settings(actor)),
+            Act::Create(Create { members: users, .. }) | Act::Add { users, .. } => {
+                self.room(actor, List::of(conversation.kind));
+                for user in users {
+                    self.record(tables::blocks(user).at(actor.clone()));
+                    self.room(user, List::Conversations);
+                }
+            }
+            Act::Follow(true) => self.room(actor, List::Follows),
+            Act::Contact(_) => {
+                conversation
+                    .peer_of(actor)
+                    .into_iter()
+                    .for_each(|peer| self.record(tables::contacts(actor).at(peer.clone())));
+                self.room(actor, List::Contacts);
+            }
+            Act::Block(_) => self.room(actor, List::Blocks),
+            Act::Revise { .. }
+            | Act::Mute(_)
+            | Act::Update { .. }
+            | Act::Remove { .. }
+            | Act::SetRole { .. }
+            | Act::Follow(false) => {}
+        }
+    }
+
+    fn in_channel(&mut self, channel: &Conversation, actor: &UserId, act: &Act) {
+        let (named, are_removed) = match act {
+            Act::Remove { users } => (&users[..], true),
+            Act::Follow(false) => (std::slice::from_ref(actor), true),
+            Act::SetRole { users, .. } => (&users[..], false),
+            _ => (&[][..], false),
+        };
+        let followers = self.followers.entry(channel.id).or_default();
+        followers.users.extend(
+            named.iter().chain([actor]).filter(|user| channel.members.get(user).is_none()).cloned(),
+        );
+        followers.removals += if are_removed { named.len() } else { 0 };
+        // The last owner can leave only after an owner of today has been removed or given another role.
+        followers.may_need_successor |= named
+            .iter()
+            .any(|user| channel.members.get(user).is_some_and(|member| member.role == Role::Owner));
+    }
+}
+
+pub fn needs(
+    needs: &mut Needs,
+    conversations: &HashMap<ConversationId, Conversation>,
+    actor: &UserId,
+    command: &Command,
+) {
+    match command {
+        Command::In(target, act) => {
+            let Some(conversation) = conversations.get(&target.conversation) else { return };
+            needs.in_conversation(conversation, actor, act);
+            if conversation.kind == Kind::Channel {
+                needs.in_channel(conversation, actor, act);
+            }
+        }
+        Command::Settings { .. } => needs.record(tables::settings(actor)),
+        Command::Quota(..) => needs.record(tables::overrides(actor)),
+    }
+}

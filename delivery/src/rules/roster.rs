@@ -1,0 +1,178 @@
+//! Carries out changes of membership that have been allowed.
+
+use std::{cmp::Reverse, slice};
+
+use tidings_protocol::{EventId, History, Kind, Role, UserId, event::MemberChange};
+use tidings_schema::{
+    Event, Recipients,
+    record::{Departure, Membership},
+    tables,
+};
+
+use crate::{conversation::Conversation, draft::Draft, room::List};
+
+pub fn join(
+    draft: &mut Draft,
+    conversation: &mut Conversation,
+    users: &[UserId],
+    role: Role,
+    by: &UserId,
+) {
+    let seq = conversation.head().seq;
+    let hides = conversation.info.as_ref().is_some_and(|info| info.history == History::Joined);
+    for users in events_for(conversation, users) {
+        let joined = draft.next_id();
+        for user in users {
+            let (follow_number, hidden_seq) =
+                (conversation.state.follows_ever, if hides { seq } else { 0 });
+            if conversation.kind == Kind::Channel {
+                draft
+                    .put(tables::followers(conversation.id, follow_number).at(follow_number), user);
+                conversation.state.follows_ever += 1;
+                conversation.state.followers += 1;
+            }
+            let membership = Membership {
+                role,
+                joined,
+                follow_number,
+                hidden_seq,
+                delivered_seq: seq,
+                read_seq: seq,
+                ..Membership::default()
+            };
+            conversation.members.add(user, membership);
+            list(draft, conversation, user, None, Some(role));
+        }
+        let recipients = recipients(conversation, users);
+        draft.deliver(
+            joined,
+            recipients,
+            event(conversation, MemberChange::Added, users, Some(role), Some(by)),
+            None,
+        );
+    }
+}
+
+pub fn leave(draft: &mut Draft, conversation: &mut Conversation, users: &[UserId], by: &UserId) {
+    let mut owner_left = false;
+    for users in events_for(conversation, users) {
+        let (id, recipients) = (draft.next_id(), recipients(conversation, users));
+        for user in users {
+            owner_left |= depart(draft, conversation, user, id) == Some(Role::Owner);
+        }
+        draft.deliver(
+            id,
+            recipients,
+            event(conversation, MemberChange::Removed, users, None, Some(by)),
+            None,
+        );
+    }
+    let senior =
+        conversation.members.iter().min_by_key(|(_, member)| (Reverse(member.role), member.joined));
+    if let Some((successor, _)) =
+        senior.filter(|(_, member)| owner_left && member.role != Role::Owner)
+    {
+        let successor = successor.clone();
+        give_role(draft, conversation, slice::from_ref(&successor), Role::Owner, None);
+    }
+}
+
+fn depart(
+    draft: &mut Draft,
+    conversation: &mut Conversation,
+    user: &UserId,
+    id: EventId,
+) -> Option<Role> {
+    let Membership { role, joined, follow_number, .. } = conversation.members.remove(user)?;
+    if conversation.kind == Kind::Channel {
+        draft.write(tables::followers(conversation.id, follow_number).at(follow_number).delete());
+        conversation.state.followers = conversation.state.followers.saturating_sub(1);
+    } else {
+        conversation.state.head.last_departure = id;
+    }
+    list(draft, conversation, user, Some(role), None);
+    draft.append(
+        id,
+        tables::departures(user).at(id),
+        &Departure { conversation: conversation.id, joined },
+    );
+    draft.rooms.release(user, List::of(conversation.kind));
+    Some(role)
+}
+
+pub fn give_role(
+    draft: &mut Draft,
+    conversation: &mut Conversation,
+    users: &[UserId],
+    role: Role,
+    by: Option<&UserId>,
+) {
+    for users in events_for(conversation, users) {
+        for user in users {
+            list(
+                draft,
+                conversation,
+                user,
+                conversation.members.get(user).map(|member| member.role),
+                Some(role),
+            );
+            conversation.members.change(user, |member| member.role = role);
+        }
+        let (id, recipients) = (draft.next_id(), recipients(conversation, users));
+        draft.deliver(
+            id,
+            recipients,
+            event(conversation, MemberChange::Role, users, Some(role), by),
+            None,
+        );
+    }
+}
+
+/// Keeps the `members` table in step with a change of role.
+fn list(
+    draft: &mut Draft,
+    conversation: &Conversation,
+    user: &UserId,
+    old: Option<Role>,
+    new: Option<Role>,
+) {
+    let [was_listed, is_listed] =
+        [old, new].map(|role| role.is_some_and(|role| conversation.lists(role)));
+    if was_listed != is_listed {
+        draft.write(
+            tables::members(conversation.id)
+                .at(user.clone())
+                .put_or_delete(is_listed.then_some(&())),
+        );
+    }
+}
+
+/// The users of each event. Followers must not learn of one another, so they get one each.
+fn events_for<'a>(conversation: &Conversation, users: &'a [UserId]) -> slice::Chunks<'a, UserId> {
+    users.chunks(if conversation.kind == Kind::Channel { 1 } else { users.len().max(1) })
+}
+
+fn recipients(conversation: &mut Conversation, users: &[UserId]) -> Recipients {
+    Recipients::Users(if conversation.kind == Kind::Channel {
+        users.into()
+    } else {
+        conversation.members.users()
+    })
+}
+
+fn event(
+    conversation: &Conversation,
+    change: MemberChange,
+    users: &[UserId],
+    role: Option<Role>,
+    by: Option<&UserId>,
+) -> Event {
+    Event::Membership {
+        conversation: conversation.id,
+        change,
+        users: users.into(),
+        role,
+        by: by.cloned(),
+        last_seq: conversation.head().seq,
+    }
+}

@@ -1,0 +1,189 @@
+//! Reads a user's events between a cursor and the gateway's position, a page at a time.
+
+mod resolve;
+mod sources;
+
+use std::{sync::Arc, time::Duration};
+
+use futures_util::try_join;
+use tidings_protocol::{
+    EventId, Kind, UserId, frame,
+    limits::{CONTACTS_PER_USER, FOLLOWS_PER_USER},
+};
+use tidings_schema::{
+    Cursor,
+    ids::kind_of,
+    row::{Range, Unreadable},
+    tables,
+};
+use tidings_store::{Error, Result};
+
+use self::{resolve::resolve, sources::Sources};
+use crate::{
+    Gateway, budget,
+    hub::{Outbox, Span},
+    messages::DEPARTURES,
+    resume::Start,
+};
+
+const RETRY: Duration = Duration::from_millis(500);
+
+pub struct CatchUp {
+    gateway: Arc<Gateway>,
+    outbox: Arc<Outbox>,
+    /// Moves on with each page.
+    start: Start,
+    /// `None` until the outbox is buffering.
+    sources: Option<Sources>,
+    contacts: Option<Vec<UserId>>,
+}
+
+pub struct Page {
+    pub events: Vec<String>,
+    /// After these events.
+    pub cursor: Cursor,
+    /// With the first page, since changes to them may be among what was missed.
+    pub contacts: Option<Vec<UserId>>,
+    pub then: Then,
+}
+
+pub enum Then {
+    Continue(Box<CatchUp>),
+    Synced,
+    Reset(&'static str),
+}
+
+/// How a page ends.
+enum Ending {
+    MoreAfter(EventId),
+    Last(Then),
+}
+
+impl CatchUp {
+    pub fn new(gateway: Arc<Gateway>, outbox: Arc<Outbox>, start: Start) -> Box<Self> {
+        gateway.metrics.catch_ups.inc();
+        Box::new(Self { gateway, outbox, start, sources: None, contacts: None })
+    }
+
+    /// Waits its turn, and waits out a failing store.
+    pub async fn next_page(mut self: Box<Self>) -> Page {
+        let gateway = self.gateway.clone();
+        loop {
+            let turn = gateway.catch_up_reads.acquire().await;
+            match self.read().await {
+                Ok((events, mut cursor, ending)) => {
+                    let contacts = self.contacts.take();
+                    let then = match ending {
+                        Ending::MoreAfter(end) => {
+                            self.pass(&mut cursor, end);
+                            Then::Continue(self)
+                        }
+                        Ending::Last(then) => {
+                            self.sources.iter().for_each(|sources| cursor.merge(&sources.goal));
+                            then
+                        }
+                    };
+                    return Page { events, cursor, contacts, then };
+                }
+                Err(cause) => tracing::debug!("cannot catch up: {cause}"),
+            }
+            drop(turn);
+            tokio::time::sleep(RETRY).await;
+        }
+    }
+
+    fn pass(&mut self, cursor: &mut Cursor, end: EventId) {
+        if let Some(sources) = &mut self.sources {
+            cursor.pass(end, &sources.goal);
+            sources.pass(end);
+        }
+        self.start = Start::After(cursor.clone());
+    }
+
+    /// A page's events, the cursor before them, and how it ends.
+    async fn read(&mut self) -> Result<(Vec<String>, Cursor, Ending)> {
+        let mut cursor = match &self.start {
+            Start::After(cursor) => cursor.clone(),
+            Start::Oldest => self.gateway.dataset.origin(),
+            Start::Rewound => self.gateway.hub.position(),
+        };
+        let gateway = self.gateway.clone();
+        let Gateway { hub, store, clock, .. } = &*gateway;
+        if let Start::Oldest = self.start {
+            cursor.merge(&hub.floor(&hub.position(), clock.now_ms()));
+        }
+        let sources = match self.sources.take() {
+            Some(sources) => sources,
+            None => self.begin(&cursor).await?,
+        };
+        let (sources, user) = (self.sources.insert(sources), &self.outbox.user);
+        let reset = |cursor, reason| Ok((Vec::new(), cursor, Ending::Last(Then::Reset(reason))));
+        let has_expired =
+            |cursor: &Cursor, goal: &Cursor| !cursor.covers(&hub.floor(goal, clock.now_ms()));
+        match self.start {
+            Start::Rewound => return reset(cursor, "rewound"),
+            Start::After(_) if has_expired(&cursor, &sources.goal) => {
+                return reset(cursor, "expired");
+            }
+            // Rows outlast the floor by far longer than these reads may take.
+            _ => sources.fill(store, user).await?,
+        }
+
+        let (entries, end) = sources.next();
+        let events = match budget::fill(&entries, entries.len(), |chunk| {
+            resolve(store, user, chunk)
+        })
+        .await
+        {
+            Err(Error::Unreadable(Unreadable::Damaged)) => {
+                tracing::error!(?user, "an event points at a record that is missing or damaged");
+                return reset(cursor, "rewound");
+            }
+            events => events?,
+        };
+        let end =
+            if events.len() < entries.len() { Some(entries[events.len() - 1].0) } else { end };
+        Ok((
+            events.iter().map(frame::encode).collect(),
+            cursor,
+            end.map_or(Ending::Last(Then::Synced), Ending::MoreAfter),
+        ))
+    }
+
+    /// Subscribes to the user's channels and starts the outbox buffering.
+    async fn begin(&mut self, cursor: &Cursor) -> Result<Sources> {
+        let (Gateway { hub, store, .. }, user) = (&*self.gateway, &self.outbox.user);
+        hub.begin_loading(&self.outbox);
+        let follows = store.scan(tables::follows(user), Range::whole(FOLLOWS_PER_USER)).await?;
+        // After the follows: a departure is stored before its follow is deleted, so one of them is seen.
+        let departures = store
+            .scan(tables::departures(user), Range::last(DEPARTURES).above(Some(cursor.lowest())))
+            .await?;
+        if departures.len() == DEPARTURES {
+            self.start = Start::Rewound;
+        }
+        let ended = departures.into_iter().map(|(left, one)| Span {
+            channel: one.conversation,
+            joined: one.joined,
+            left: Some(left),
+        });
+        let lasting = follows.into_iter().map(|(channel, one)| Span {
+            channel,
+            joined: one.joined,
+            left: None,
+        });
+        let mut spans: Vec<_> =
+            ended.filter(|span| kind_of(span.channel) == Kind::Channel).chain(lasting).collect();
+        spans.sort_by_key(|span| span.joined);
+        spans.dedup_by_key(|span| span.joined);
+
+        let missed =
+            || Error::Unavailable("commits were missed while the follows were read".into());
+        let (goal, spans) = hub.begin_buffering(&self.outbox, spans).ok_or_else(missed)?;
+        let contacts = store.whole_set(tables::contacts(user), CONTACTS_PER_USER);
+        let (sources, contacts) =
+            try_join!(Sources::new(&self.gateway, cursor.clone(), goal, spans), contacts)?;
+        self.contacts = Some(contacts);
+        Ok(sources)
+    }
+}

@@ -1,0 +1,39 @@
+//! Turns stored entries into the events that one user is shown.
+
+use tidings_protocol::{UserId, event};
+use tidings_schema::{Event, row::Unreadable, tables};
+use tidings_store::{Result, Store};
+
+use super::sources::Entry;
+use crate::messages::{Showing, personalize};
+
+pub async fn resolve(store: &Store, user: &UserId, entries: &[Entry]) -> Result<Vec<event::Event>> {
+    let logged = entries.iter().filter_map(|(id, event)| match event {
+        Event::Logged { conversation } => {
+            Some(tables::log(*conversation, tables::time_bucket(*id)).at(*id))
+        }
+        _ => None,
+    });
+    let mut logged = store.get_many(logged.collect::<Vec<_>>()).await?.into_iter();
+
+    let pointers: Vec<_> =
+        entries.iter().filter_map(|(id, event)| Some((*id, event.points_at()?))).collect();
+    let slots: Vec<_> = pointers
+        .iter()
+        .map(|(_, (conversation, seq))| tables::message(*conversation, *seq))
+        .collect();
+    let messages = (pointers.into_iter().zip(store.get_many(slots).await?)).map(
+        |((member_at, (conversation, seq)), message)| {
+            Some(Showing { conversation, seq, member_at, message: message? })
+        },
+    );
+    let messages = messages.collect::<Option<_>>().ok_or(Unreadable::Damaged)?;
+    let mut messages = personalize(store, user, messages).await?.into_iter();
+
+    let events = entries.iter().map(|(id, event)| {
+        let event = if let Event::Logged { .. } = event { &logged.next()?? } else { event };
+        let message = event.points_at().and_then(|_| messages.next()).map(|shown| shown.message);
+        event.to_wire(*id, message.as_ref(), event.insider() == Some(user))
+    });
+    Ok(events.collect::<Option<_>>().ok_or(Unreadable::Damaged)?)
+}

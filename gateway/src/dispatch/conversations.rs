@@ -1,0 +1,193 @@
+//! `conversation.list` and `conversation.get`. A user has one row per conversation, sorted here.
+
+use std::cmp::Reverse;
+
+use futures_util::{StreamExt, TryStreamExt, stream, try_join};
+use tidings_protocol::{
+    Conversation, ConversationId, Error, EventId, Kind, UserId,
+    answer::Conversations,
+    limits::{CONVERSATIONS_PER_USER, FOLLOWS_PER_USER},
+    request::{ConversationGet, ConversationList},
+};
+use tidings_schema::{
+    IdParts,
+    ids::kind_of,
+    record::{Head, Membership},
+    row::Range,
+    tables::{self, HISTORY_BUCKET},
+};
+use tidings_store::{Result, Store};
+
+use super::{
+    paging::{next_token, place},
+    standing::{no_such_conversation, standing},
+    target,
+};
+use crate::{
+    Gateway,
+    budget::{self, page_items},
+    messages::{Showing, personalize},
+    unavailable,
+};
+
+const CONCURRENT_READS: usize = 32;
+
+struct Row {
+    conversation: ConversationId,
+    membership: Option<Membership>,
+    head: Head,
+    unread: u64,
+}
+
+impl Row {
+    fn new(conversation: ConversationId, membership: Option<Membership>, head: Head) -> Self {
+        // One's own and pre-join messages are never above `read_seq`.
+        let unread =
+            membership.as_ref().map_or(0, |member| head.seq.saturating_sub(member.read_seq));
+        Self { conversation, membership, head, unread }
+    }
+
+    fn place(&self) -> (EventId, ConversationId) {
+        (
+            self.head.id.max(self.membership.as_ref().map_or(EventId(0), |member| member.joined)),
+            self.conversation,
+        )
+    }
+
+    fn has_readable_last(&self) -> bool {
+        self.head.seq > self.membership.as_ref().map_or(0, |member| member.hidden_seq)
+    }
+}
+
+pub async fn list(
+    gateway: &Gateway,
+    actor: &UserId,
+    request: ConversationList,
+) -> std::result::Result<Conversations, Error> {
+    let (limit, after) = (page_items(request.limit)?, place(request.page_token.as_deref())?);
+    let mut rows = rows(gateway, actor).await.map_err(unavailable)?;
+    let unread_total = rows
+        .iter()
+        .filter(|row| row.membership.as_ref().is_some_and(|member| !member.muted))
+        .map(|row| row.unread)
+        .sum();
+    rows.retain(|row| after.is_none_or(|after| row.place() < after));
+    rows.sort_unstable_by_key(|row| Reverse(row.place()));
+    let conversations = budget::fill(&rows, limit, |rows| describe(&gateway.store, actor, rows))
+        .await
+        .map_err(unavailable)?;
+    Ok(Conversations {
+        next_page_token: next_token(&rows, conversations.len(), Row::place),
+        conversations,
+        unread_total,
+    })
+}
+
+pub async fn get(
+    gateway: &Gateway,
+    actor: &UserId,
+    request: ConversationGet,
+) -> std::result::Result<Conversation, Error> {
+    let standing =
+        standing(gateway, actor, target(actor, request.conversation, request.to)?).await?;
+    if standing.kind == Kind::Direct && standing.membership.is_none() {
+        return Err(no_such_conversation());
+    }
+    let mut rows = [Row::new(standing.conversation, standing.membership, standing.state.head)];
+    discount_deleted(&gateway.store, &mut rows).await.map_err(unavailable)?;
+    describe(&gateway.store, actor, &rows)
+        .await
+        .map_err(unavailable)?
+        .pop()
+        .ok_or_else(no_such_conversation)
+}
+
+async fn rows(gateway: &Gateway, actor: &UserId) -> Result<Vec<Row>> {
+    let follows = async {
+        let follows =
+            gateway.store.scan(tables::follows(actor), Range::whole(FOLLOWS_PER_USER)).await?;
+        let recent =
+            gateway.current_channels(follows.iter().map(|(channel, _)| *channel).collect()).await?;
+        Ok(follows
+            .into_iter()
+            .zip(recent)
+            .map(|((channel, member), recent)| Row::new(channel, Some(member), recent.state.head)))
+    };
+    let (chats, follows) = try_join!(
+        gateway.store.scan(tables::chats(actor), Range::whole(CONVERSATIONS_PER_USER)),
+        follows
+    )?;
+    let chats = chats
+        .into_iter()
+        .map(|(conversation, member)| Row::new(conversation, Some(member.clone()), member.head));
+    let mut rows: Vec<_> = chats.chain(follows).collect();
+    discount_deleted(&gateway.store, &mut rows).await?;
+    Ok(rows)
+}
+
+async fn discount_deleted(store: &Store, rows: &mut [Row]) -> Result<()> {
+    let unread_seqs = |row: &Row| row.head.seq - row.unread + 1..=row.head.seq;
+    let wanted: Vec<_> = (rows.iter().enumerate())
+        .filter(|(_, row)| unread_seqs(row).contains(&row.head.last_deleted))
+        .map(|(at, row)| (at, row.conversation, unread_seqs(row)))
+        .collect();
+    let counts = stream::iter(wanted).map(|(at, conversation, seqs)| async move {
+        let (first, last) = (seqs.start() / HISTORY_BUCKET, seqs.end() / HISTORY_BUCKET);
+        let buckets = store
+            .scan(
+                tables::deletions(conversation),
+                Range::first((last - first + 1) as usize).from(first).through(last),
+            )
+            .await?;
+        let deleted = buckets.iter().flat_map(|(bucket, places)| {
+            places.iter().map(move |place| bucket * HISTORY_BUCKET + u64::from(*place))
+        });
+        Result::Ok((at, deleted.filter(|seq| seqs.contains(seq)).count() as u64))
+    });
+    for (at, deleted) in counts.buffer_unordered(CONCURRENT_READS).try_collect::<Vec<_>>().await? {
+        rows[at].unread -= deleted;
+    }
+    Ok(())
+}
+
+async fn describe(store: &Store, actor: &UserId, rows: &[Row]) -> Result<Vec<Conversation>> {
+    let has_info = |row: &Row| kind_of(row.conversation) != Kind::Direct;
+    let infos: Vec<_> =
+        rows.iter().filter(|row| has_info(row)).map(|row| tables::info(row.conversation)).collect();
+    let with_last: Vec<_> = rows.iter().filter(|row| row.has_readable_last()).collect();
+    let lasts: Vec<_> =
+        with_last.iter().map(|row| tables::message(row.conversation, row.head.seq)).collect();
+    let (infos, lasts) = try_join!(store.get_many(infos), store.get_many(lasts))?;
+    let lasts = with_last.iter().zip(lasts).filter_map(|(row, last)| {
+        Some(Showing {
+            conversation: row.conversation,
+            seq: row.head.seq,
+            member_at: row.place().0,
+            message: last?,
+        })
+    });
+    let lasts = lasts.collect();
+    let (mut infos, mut lasts) =
+        (infos.into_iter(), personalize(store, actor, lasts).await?.into_iter().peekable());
+
+    let entries = rows.iter().map(|row| {
+        let info = has_info(row).then(|| infos.next()).flatten().flatten().unwrap_or_default();
+        let member = row.membership.clone().unwrap_or_default();
+        Conversation {
+            conversation: row.conversation,
+            kind: kind_of(row.conversation),
+            title: info.title,
+            peer: member.peer,
+            data: info.data,
+            role: row.membership.is_some().then_some(member.role),
+            last: lasts
+                .next_if(|last| last.conversation == row.conversation)
+                .map(|last| last.to_wire()),
+            read_seq: member.read_seq,
+            unread: row.unread,
+            muted: member.muted,
+            active_at: row.place().0.unix_ms(),
+        }
+    });
+    Ok(entries.collect())
+}

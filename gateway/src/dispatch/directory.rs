@@ -1,0 +1,96 @@
+//! `channel.list`.
+
+use std::cmp::Reverse;
+
+use futures_util::try_join;
+use tidings_protocol::{
+    Channel, ConversationId, Error, EventId, UserId, answer::Channels, limits::FOLLOWS_PER_USER,
+    request::ChannelList,
+};
+use tidings_schema::{row::Range, tables};
+use tidings_store::{Result, Store};
+
+use super::paging::{next_token, place};
+use crate::{
+    Gateway,
+    budget::{self, page_items},
+    unavailable,
+};
+
+/// With the id of its creation, or of the user's follow.
+type Listed = (EventId, ConversationId);
+
+pub async fn list(
+    gateway: &Gateway,
+    actor: &UserId,
+    request: ChannelList,
+) -> std::result::Result<Channels, Error> {
+    let (limit, before) = (
+        page_items(request.limit)?,
+        place(request.page_token.as_deref())?.unwrap_or(EventId(u64::MAX)),
+    );
+    let read = async {
+        let listed = match request.following {
+            Some(true) => followed(&gateway.store, actor, before).await?,
+            _ => newest(gateway, before, limit + 1).await?,
+        };
+        let channels =
+            budget::fill(&listed, limit, |listed| describe(&gateway.store, actor, listed)).await?;
+        Ok(Channels {
+            next_page_token: next_token(&listed, channels.len(), |(id, _)| *id),
+            channels,
+        })
+    };
+    read.await.map_err(unavailable)
+}
+
+async fn followed(store: &Store, actor: &UserId, before: EventId) -> Result<Vec<Listed>> {
+    let follows = store.scan(tables::follows(actor), Range::whole(FOLLOWS_PER_USER)).await?;
+    let mut listed: Vec<_> = follows
+        .into_iter()
+        .map(|(channel, member)| (member.joined, channel))
+        .filter(|(id, _)| *id < before)
+        .collect();
+    listed.sort_unstable_by_key(|listed| Reverse(*listed));
+    Ok(listed)
+}
+
+async fn newest(gateway: &Gateway, before: EventId, limit: usize) -> Result<Vec<Listed>> {
+    let committed = gateway.committed().await?;
+    let (last, mut listed) =
+        (committed.highest().min(EventId(before.0.saturating_sub(1))), Vec::new());
+    for bucket in (tables::time_bucket(gateway.dataset.created).saturating_sub(1)
+        ..=tables::time_bucket(last))
+        .rev()
+    {
+        listed.extend(
+            gateway
+                .store
+                .scan(tables::directory(bucket), Range::last(limit - listed.len()).through(last))
+                .await?,
+        );
+    }
+    Ok(listed)
+}
+
+async fn describe(store: &Store, actor: &UserId, listed: &[Listed]) -> Result<Vec<Channel>> {
+    let channels: Vec<_> = listed.iter().map(|(_, channel)| *channel).collect();
+    let own: Vec<_> = channels.iter().map(|channel| tables::membership(actor, *channel)).collect();
+    let (infos, heads, own) = try_join!(
+        store.get_many(channels.iter().copied().map(tables::info)),
+        store.get_many(channels.iter().copied().map(tables::channel_head)),
+        store.get_many(own),
+    )?;
+    let channels =
+        channels.iter().zip(infos).zip(heads).zip(own).map(|(((channel, info), head), own)| {
+            let (info, followers) = (info.unwrap_or_default(), head.unwrap_or_default().followers);
+            Channel {
+                conversation: *channel,
+                title: info.title.unwrap_or_default(),
+                data: info.data,
+                followers,
+                following: own.is_some(),
+            }
+        });
+    Ok(channels.collect())
+}

@@ -1,0 +1,146 @@
+//! `feed.list`: the followed channels' posts, merged by id, newest first.
+
+use std::{collections::BinaryHeap, sync::Arc};
+
+use futures_util::{StreamExt, TryStreamExt, stream};
+use tidings_protocol::{
+    ConversationId, Error, EventId, UserId, answer::Feed, limits::FOLLOWS_PER_USER,
+    request::FeedList,
+};
+use tidings_schema::{
+    record::Message,
+    row::{Range, Unreadable},
+    tables,
+};
+use tidings_store::{Result, Store};
+
+use super::paging::{place, token};
+use crate::{
+    Gateway,
+    budget::{Budget, page_items},
+    channels::Recent,
+    messages::{self, Showing},
+    unavailable,
+};
+
+/// Posts looked at for one page, however many of them are deleted.
+const EXAMINED: usize = 1000;
+const POSTS_PER_READ: usize = 32;
+const CONCURRENT_READS: usize = 32;
+
+/// One channel's posts, from the page's start backwards.
+struct Source {
+    channel: ConversationId,
+    /// Oldest first.
+    buffered: Vec<(u64, Arc<Message>)>,
+    /// Posts below this `seq` have not been read.
+    unread_below: u64,
+}
+
+impl Source {
+    async fn before(
+        store: &Store,
+        channel: ConversationId,
+        recent: Arc<Recent>,
+        before: EventId,
+    ) -> Result<Self> {
+        let buffered: Vec<_> =
+            recent.posts.iter().filter(|(_, post)| post.id < before).cloned().collect();
+        let mut source = Self {
+            channel,
+            buffered,
+            unread_below: recent.posts.front().map_or(1, |(seq, _)| *seq),
+        };
+        if source.buffered.is_empty() {
+            // Ids rise with `seq`, so the place is found by halving.
+            let mut low = 1;
+            while low < source.unread_below {
+                let middle = low.midpoint(source.unread_below);
+                let post = store
+                    .get(tables::message(channel, middle))
+                    .await?
+                    .ok_or(Unreadable::Damaged)?;
+                if post.id < before {
+                    low = middle + 1;
+                } else {
+                    source.unread_below = middle;
+                }
+            }
+            // Only one, since most channels will not get onto this page.
+            source.refill(store, 1).await?;
+        }
+        Ok(source)
+    }
+
+    async fn refill(&mut self, store: &Store, posts: usize) -> Result<()> {
+        if self.buffered.is_empty() && self.unread_below > 1 {
+            let newest_first =
+                messages::read(store, self.channel, &(1..self.unread_below), true, posts).await?;
+            self.buffered =
+                newest_first.into_iter().rev().map(|(seq, post)| (seq, Arc::new(post))).collect();
+            self.unread_below = self.buffered.first().map_or(1, |(seq, _)| *seq);
+        }
+        Ok(())
+    }
+
+    fn newest(&self) -> Option<EventId> {
+        self.buffered.last().map(|(_, post)| post.id)
+    }
+}
+
+pub async fn list(
+    gateway: &Gateway,
+    actor: &UserId,
+    request: FeedList,
+) -> std::result::Result<Feed, Error> {
+    let (limit, before) = (
+        page_items(request.limit)?,
+        place(request.page_token.as_deref())?.unwrap_or(EventId(u64::MAX)),
+    );
+    page(gateway, actor, before, limit).await.map_err(unavailable)
+}
+
+async fn page(
+    gateway: &Gateway,
+    actor: &UserId,
+    mut before: EventId,
+    limit: usize,
+) -> Result<Feed> {
+    let store = &gateway.store;
+    let follows = store.scan(tables::follows(actor), Range::whole(FOLLOWS_PER_USER)).await?;
+    let channels: Vec<_> = follows.into_iter().map(|(channel, _)| channel).collect();
+    let recent = gateway.current_channels(channels.clone()).await?;
+    let sources = stream::iter(channels.into_iter().zip(recent))
+        .map(move |(channel, recent)| Source::before(store, channel, recent, before));
+    let mut sources: Vec<_> = sources.buffer_unordered(CONCURRENT_READS).try_collect().await?;
+
+    let mut next: BinaryHeap<_> = sources
+        .iter()
+        .enumerate()
+        .filter_map(|(at, source)| Some((source.newest()?, at)))
+        .collect();
+    let (mut budget, mut posts) = (Budget::new(limit), Vec::new());
+    for _ in 0..EXAMINED {
+        let Some((source, at)) = next.peek().map(|(_, at)| (&mut sources[*at], *at)) else { break };
+        let Some((seq, post)) = source.buffered.pop() else { break };
+        if !post.is_deleted() {
+            let shown = Showing {
+                conversation: source.channel,
+                seq,
+                member_at: post.id,
+                message: (*post).clone(),
+            };
+            if !budget.admits(tidings_protocol::frame::encode(&shown.to_wire()).len()) {
+                break;
+            }
+            posts.push(shown);
+        }
+        before = post.id;
+        next.pop();
+        source.refill(store, budget.next_read().clamp(1, POSTS_PER_READ)).await?;
+        next.extend(source.newest().map(|id| (id, at)));
+    }
+    let messages =
+        messages::personalize(store, actor, posts).await?.iter().map(Showing::to_wire).collect();
+    Ok(Feed { messages, next_page_token: (!next.is_empty()).then(|| token(&before)) })
+}

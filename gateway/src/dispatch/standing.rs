@@ -1,0 +1,71 @@
+//! Where a reader stands in a conversation. Lanes make the same checks for those who write.
+
+use futures_util::try_join;
+use tidings_bus::messages::lane::Target;
+use tidings_protocol::{ConversationId, Error, ErrorCode, Kind, Role, UserId};
+use tidings_schema::{
+    ids::kind_of,
+    record::{ChannelHead, Membership},
+    tables,
+};
+
+use crate::{Gateway, unavailable};
+
+pub struct Standing {
+    pub conversation: ConversationId,
+    pub kind: Kind,
+    pub peer: Option<UserId>,
+    /// `None` in a channel that the reader does not follow, or a direct conversation that has not begun.
+    pub membership: Option<Membership>,
+    /// Outside channels only its `head` counts.
+    pub state: ChannelHead,
+}
+
+pub fn no_such_conversation() -> Error {
+    ErrorCode::NotFound.because("no such conversation")
+}
+
+pub async fn standing(
+    gateway: &Gateway,
+    actor: &UserId,
+    Target { conversation, peer }: Target,
+) -> Result<Standing, Error> {
+    let (store, kind) = (&gateway.store, kind_of(conversation));
+    let channel =
+        store.get_many((kind == Kind::Channel).then(|| tables::channel_head(conversation)));
+    let (membership, mut channel) =
+        try_join!(store.get(tables::membership(actor, conversation)), channel)
+            .map_err(unavailable)?;
+    let peer = peer.or_else(|| membership.as_ref()?.peer.clone());
+    let state = match (channel.pop(), &membership) {
+        (Some(channel), _) => channel,
+        (None, Some(membership)) => {
+            Some(ChannelHead { head: membership.head, ..ChannelHead::default() })
+        }
+        (None, None) => peer.is_some().then(ChannelHead::default),
+    };
+    if let Some(peer) = &peer
+        && store.get(tables::blocks(peer).at(actor.clone())).await.map_err(unavailable)?.is_some()
+    {
+        return Err(ErrorCode::Forbidden.because("this user has blocked you"));
+    }
+    Ok(Standing {
+        conversation,
+        kind,
+        peer,
+        membership,
+        state: state.ok_or_else(no_such_conversation)?,
+    })
+}
+
+impl Standing {
+    /// In a channel, the others who are in it are only the staff's business.
+    pub fn check_may_know_members(&self) -> Result<(), Error> {
+        if self.kind == Kind::Channel
+            && self.membership.as_ref().is_none_or(|member| member.role < Role::Admin)
+        {
+            return Err(ErrorCode::Forbidden.because("only an owner or admin may do this"));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,173 @@
+//! Which connections here get which channels' events. A follow is a span of ids, so it does not
+//! matter whether what was read from the store is older or newer than the commits heard so far.
+
+use std::{
+    collections::{HashMap, HashSet, hash_map::Entry},
+    sync::Arc,
+};
+
+use tidings_protocol::{ConversationId, EventId};
+
+use super::Outbox;
+
+/// Changes that may wait for a connection's follows to be read. Beyond them it reads again.
+const WAITING_CHANGES: usize = 4096;
+
+/// The time in which a user followed a channel.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Span {
+    pub channel: ConversationId,
+    pub joined: EventId,
+    pub left: Option<EventId>,
+}
+
+impl Span {
+    fn holds(&self, id: EventId) -> bool {
+        self.joined < id && self.left.is_none_or(|left| id < left)
+    }
+}
+
+/// A follow or an unfollow, by its event's id.
+#[derive(Clone, Copy)]
+pub struct Turn {
+    pub channel: ConversationId,
+    pub id: EventId,
+    pub on: bool,
+}
+
+impl Turn {
+    fn apply(self, spans: &mut Vec<Span>) {
+        let Self { channel, id, on } = self;
+        let mut own = spans.iter_mut().filter(|span| span.channel == channel);
+        if !on {
+            own.filter(|span| span.holds(id)).for_each(|span| span.left = Some(id));
+        } else if !own.any(|span| span.joined == id) {
+            spans.push(Span { channel, joined: id, left: None });
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct Follows {
+    /// By channel, then by connection.
+    audiences: HashMap<ConversationId, HashMap<u64, (Arc<Outbox>, Vec<Span>)>>,
+    /// By connection, for those that follow any.
+    channels: HashMap<u64, HashSet<ConversationId>>,
+    /// By connection, while its follows are being read.
+    loading: HashMap<u64, Vec<Turn>>,
+}
+
+impl Follows {
+    pub fn audience(
+        &self,
+        channel: ConversationId,
+        id: EventId,
+    ) -> impl Iterator<Item = &Arc<Outbox>> {
+        let all = self.audiences.get(&channel).into_iter().flat_map(HashMap::values);
+        all.filter(move |(_, spans)| spans.iter().any(|span| span.holds(id)))
+            .map(|(outbox, _)| outbox)
+    }
+
+    pub fn forget(&mut self, outbox: &Outbox) {
+        self.loading.remove(&outbox.id);
+        for channel in self.channels.remove(&outbox.id).unwrap_or_default() {
+            self.take(outbox, channel);
+        }
+    }
+
+    pub fn begin_loading(&mut self, outbox: &Outbox) {
+        self.forget(outbox);
+        self.loading.insert(outbox.id, Vec::new());
+    }
+
+    /// After commits were missed, what is being read cannot be brought up to date.
+    pub fn abandon_loading(&mut self) {
+        self.loading.clear();
+    }
+
+    /// Brings what was read up to date, and subscribes to the spans that `is_ahead` says are not over.
+    pub fn finish_loading(
+        &mut self,
+        outbox: &Arc<Outbox>,
+        mut spans: Vec<Span>,
+        is_ahead: impl Fn(EventId) -> bool,
+    ) -> Option<Vec<Span>> {
+        self.loading.remove(&outbox.id)?.into_iter().for_each(|turn| turn.apply(&mut spans));
+        for span in spans.iter().filter(|span| span.left.is_none_or(&is_ahead)) {
+            let mut own = self.take(outbox, span.channel);
+            own.push(*span);
+            self.put(outbox, span.channel, own);
+        }
+        Some(spans)
+    }
+
+    pub fn turn(&mut self, outbox: &Arc<Outbox>, turn: Turn) {
+        if let Entry::Occupied(mut waiting) = self.loading.entry(outbox.id) {
+            waiting.get_mut().push(turn);
+            if waiting.get().len() > WAITING_CHANGES {
+                waiting.remove();
+            }
+            return;
+        }
+        let mut spans = self.take(outbox, turn.channel);
+        turn.apply(&mut spans);
+        spans.retain(|span| span.left.is_none_or(|left| left > turn.id));
+        self.put(outbox, turn.channel, spans);
+    }
+
+    fn take(&mut self, outbox: &Outbox, channel: ConversationId) -> Vec<Span> {
+        self.channels.get_mut(&outbox.id).map(|channels| channels.remove(&channel));
+        let Entry::Occupied(mut audience) = self.audiences.entry(channel) else {
+            return Vec::new();
+        };
+        let spans = audience.get_mut().remove(&outbox.id).map(|(_, spans)| spans);
+        if audience.get().is_empty() {
+            audience.remove();
+        }
+        spans.unwrap_or_default()
+    }
+
+    fn put(&mut self, outbox: &Arc<Outbox>, channel: ConversationId, mut spans: Vec<Span>) {
+        if !spans.is_empty() {
+            spans.shrink_to_fit();
+            self.channels.entry(outbox.id).or_default().insert(channel);
+            self.audiences.entry(channel).or_default().insert(outbox.id, (outbox.clone(), spans));
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use tidings_protocol::Kind;
+
+    use super::*;
+
+    /// The user follows at 2, leaves at 4, and follows again at 6. Posts have the odd ids.
+    #[test]
+    fn posts_reach_a_follower_whenever_the_follows_were_read() {
+        let channel = tidings_schema::ids::named(Kind::Channel, &[]);
+        let turn = |id| Turn { channel, id: EventId(id), on: id != 4 };
+        let turns = |from: u64, to| (from + 1..=to).filter(|id| id % 2 == 0 && *id < 8).map(turn);
+        for (began, read_at, finished) in
+            (0..8).flat_map(|a| (a..8).flat_map(move |b| (a..8).map(move |c| (a, b, c))))
+        {
+            let (mut follows, outbox) =
+                (Follows::default(), Arc::new(Outbox::new(1, "a".parse().unwrap())));
+            follows.begin_loading(&outbox);
+            let mut stored = Vec::new();
+            turns(0, read_at).for_each(|turn| turn.apply(&mut stored));
+            turns(began, finished).for_each(|turn| follows.turn(&outbox, turn));
+            follows.finish_loading(&outbox, stored, |id| id.0 > finished).unwrap();
+            for id in finished + 1..8 {
+                turns(id - 1, id).for_each(|turn| follows.turn(&outbox, turn));
+                let gets = follows.audience(channel, EventId(id)).count() == 1;
+                assert!(
+                    id % 2 == 0 || gets == [3, 7].contains(&id),
+                    "{began} {read_at} {finished}: {id}"
+                );
+            }
+            follows.forget(&outbox);
+            assert!(follows.audiences.is_empty() && follows.channels.is_empty());
+        }
+    }
+}

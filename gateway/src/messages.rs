@@ -1,0 +1,116 @@
+//! Reading messages, and showing each user only what they may know of them.
+
+use std::ops;
+
+use tidings_protocol::{ConversationId, EventId, Kind, UserId};
+use tidings_schema::{
+    ids::kind_of,
+    record::{Departure, Message},
+    row::{Range, Unreadable},
+    tables,
+};
+use tidings_store::{Result, Store};
+
+/// More than anybody leaves within the inbox's retention.
+pub const DEPARTURES: usize = 20_000;
+
+/// At least one and at most `limit` messages from one end of `seqs`, which must not be empty.
+pub async fn read(
+    store: &Store,
+    conversation: ConversationId,
+    seqs: &ops::Range<u64>,
+    descending: bool,
+    limit: usize,
+) -> Result<Vec<(u64, Message)>> {
+    let partition =
+        tables::history(conversation, if descending { seqs.end - 1 } else { seqs.start });
+    let range = Range { descending, ..Range::first(limit).from(seqs.start).through(seqs.end - 1) };
+    Some(store.scan(partition, range).await?)
+        .filter(|rows| !rows.is_empty())
+        .ok_or(Unreadable::Damaged.into())
+}
+
+/// A stored message on its way to one user.
+pub struct Showing {
+    pub conversation: ConversationId,
+    pub seq: u64,
+    /// An id at which the user was a member.
+    pub member_at: EventId,
+    pub message: Message,
+}
+
+impl Showing {
+    pub fn to_wire(&self) -> tidings_protocol::event::Message {
+        self.message.to_wire(self.conversation, self.seq)
+    }
+}
+
+/// Every message that is read from the store passes through here before it is shown.
+pub async fn personalize(
+    store: &Store,
+    user: &UserId,
+    mut messages: Vec<Showing>,
+) -> Result<Vec<Showing>> {
+    withhold_later_revisions(store, user, &mut messages).await?;
+    add_own_reactions(store, user, &mut messages).await?;
+    Ok(messages)
+}
+
+/// Nobody reads a revision made after they left a group. A deletion they do see, since it only takes away.
+async fn withhold_later_revisions(
+    store: &Store,
+    user: &UserId,
+    messages: &mut [Showing],
+) -> Result<()> {
+    let is_in_doubt = |one: &Showing| {
+        kind_of(one.conversation) == Kind::Group
+            && one.message.revised > one.member_at
+            && !one.message.is_deleted()
+    };
+    let Some(earliest) =
+        messages.iter().filter(|one| is_in_doubt(one)).map(|one| one.member_at).min()
+    else {
+        return Ok(());
+    };
+    let departures = store
+        .scan(tables::departures(user), Range::first(DEPARTURES).above(Some(earliest)))
+        .await?;
+    for one in messages {
+        let ends_membership = |(left, departure): &&(EventId, Departure)| {
+            departure.conversation == one.conversation && *left > one.member_at
+        };
+        if is_in_doubt(one)
+            && let Some(&(left, _)) = departures.iter().find(ends_membership)
+            && left < one.message.revised
+        {
+            let mut kept = store
+                .scan(
+                    tables::revisions(one.conversation, one.seq),
+                    Range::first(1).above(Some(left)),
+                )
+                .await?;
+            one.message = kept.pop().ok_or(Unreadable::Damaged)?.1;
+        }
+    }
+    Ok(())
+}
+
+async fn add_own_reactions(store: &Store, user: &UserId, messages: &mut [Showing]) -> Result<()> {
+    let mut posts: Vec<_> = messages
+        .iter_mut()
+        .filter(|one| {
+            kind_of(one.conversation) == Kind::Channel && !one.message.reactions.is_empty()
+        })
+        .collect();
+    let slots: Vec<_> =
+        posts.iter().map(|post| tables::reactions(post.conversation, post.seq, user)).collect();
+    for (post, own) in posts.iter_mut().zip(store.get_many(slots).await?) {
+        for reaction in own.unwrap_or_default() {
+            post.message
+                .reactions
+                .entry(reaction)
+                .and_modify(|reactors| reactors.users = [user.clone()].into());
+        }
+    }
+    Ok(())
+}
