@@ -119,6 +119,14 @@ fn the_protocol_page_names_every_request_and_event() {
 }
 
 #[test]
+fn the_cluster_page_gives_the_bound_of_every_table() {
+    let page = read("docs/cluster.md");
+    for table in tidings_schema::tables::Table::ALL {
+        assert!(page.contains(&format!("\n| `{}` |", table.shape().name)), "{table:?}");
+    }
+}
+
+#[test]
 fn the_settings_file_and_the_commands_of_the_server_page_work() {
     let folder = tempfile::tempdir().unwrap();
     let file = folder.path().join("tidings.toml");

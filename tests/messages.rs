@@ -45,7 +45,9 @@ fn hello_says_who_the_user_is_and_what_the_limits_are() {
             "quotas": {
                 "send": quota("20/s", 100), "connect": quota("5/s", 100),
                 "read": quota("50/s", 200), "presence": quota("10/s", 100),
-                "update": quota("20/s", 200),
+                "update": quota("20/s", 200), "create": quota("1/s", 20),
+                "membership": quota("5/s", 100), "react": quota("10/s", 50),
+                "receipt": quota("50/s", 200), "typing": quota("2/s", 20),
             },
         },
     });
