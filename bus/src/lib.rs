@@ -70,6 +70,18 @@ impl Bus {
         roster
     }
 
+    /// Completes when the node that owns the shard now has dropped off the roster.
+    pub async fn owner_lost(&self, role: Role, shard: u16) {
+        let mut roster = self.0.roster.clone();
+        let owner = roster.borrow().owner(role, shard).map(|node| node.id);
+        let is_lost = |roster: &Roster| {
+            owner.is_some_and(|owner| roster.nodes.iter().all(|node| node.id != owner))
+        };
+        if roster.wait_for(is_lost).await.is_err() {
+            std::future::pending().await
+        }
+    }
+
     pub fn report_connections(&self, connections: u64) {
         // The count goes out with the next renewal; it is no reason for an early one.
         self.0.card.send_if_modified(|card| {

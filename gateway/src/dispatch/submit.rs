@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, time::Duration};
 
 use futures_util::future::join_all;
 use tidings_bus::{
-    Unanswered,
+    Role, Unanswered,
     messages::lane::{Command, Outcome, Submit},
 };
 use tidings_protocol::{Error, ErrorCode, UserId};
@@ -16,6 +16,8 @@ use crate::Gateway;
 const PATIENCE: Duration = Duration::from_secs(8);
 /// For one attempt at a lane on another node. It doubles, so that a slow lane is not buried in repeats.
 const FIRST_ATTEMPT: Duration = Duration::from_secs(2);
+/// A node that froze or lost power stays subscribed, so NATS cannot say that no successor listens yet.
+const AFTER_A_LOSS: Duration = Duration::from_millis(250);
 const FIRST_PAUSE: Duration = Duration::from_millis(20);
 const LONGEST_PAUSE: Duration = Duration::from_millis(250);
 
@@ -50,10 +52,14 @@ async fn submit(gateway: &Gateway, lane: u16, submit: Submit) -> Outcomes {
     let attempts = async {
         let (mut attempt, mut pause) = (FIRST_ATTEMPT, FIRST_PAUSE);
         loop {
-            match gateway.bus.call(lane, submit.clone(), attempt).await {
-                Ok(reply) => return reply,
-                Err(Unanswered::TimedOut) => attempt *= 2,
-                Err(_) => sleep(pause).await,
+            tokio::select! {
+                biased;
+                called = gateway.bus.call(lane, submit.clone(), attempt) => match called {
+                    Ok(reply) => return reply,
+                    Err(Unanswered::TimedOut) => attempt *= 2,
+                    Err(_) => sleep(pause).await,
+                },
+                () = gateway.bus.owner_lost(Role::Delivery, lane) => attempt = AFTER_A_LOSS,
             }
             pause = (pause * 2).min(LONGEST_PAUSE);
         }
