@@ -26,13 +26,13 @@ async fn a_server_that_does_not_answer_is_named_without_its_password() {
     let socket = tokio::net::TcpSocket::new_v4().unwrap();
     socket.bind(([127, 0, 0, 1], 0).into()).unwrap();
     let address = socket.local_addr().unwrap().to_string();
-    let Cluster(options) = Cluster::at(&format!("nats://ann:{SECRET}@{address}"));
+    let options = options(&format!("nats://ann:{SECRET}@{address}"));
     assert_fails(options, NatsError::Unreachable, &[&address, "--nats"]).await;
 }
 
 #[tokio::test]
 async fn a_file_that_will_not_do_is_named_by_its_flag() {
-    let Cluster(base) = Cluster::at("127.0.0.1:0");
+    let base = options("127.0.0.1:0");
     let (missing, other) =
         (Some("missing.pem".into()), Some(std::path::PathBuf::from("Cargo.toml")));
     for (options, words) in [
@@ -47,7 +47,7 @@ async fn a_file_that_will_not_do_is_named_by_its_flag() {
 #[tokio::test]
 #[ignore = "needs NATS"]
 async fn tls_is_not_given_up_for_a_server_without_it() {
-    let Cluster(options) = Cluster::at(&variable("TIDINGS_TEST_NATS").replace("nats://", "tls://"));
+    let options = options(&variable("TIDINGS_TEST_NATS").replace("nats://", "tls://"));
     let server = options.urls[0].clone();
     assert_fails(options, NatsError::Refused, &[&server, "does not offer TLS", "--nats-ca"]).await;
 }
@@ -55,7 +55,8 @@ async fn tls_is_not_given_up_for_a_server_without_it() {
 #[tokio::test]
 #[ignore = "needs NATS"]
 async fn more_replicas_than_servers_are_refused() {
-    let options = NatsOptions { replicas: Some(5), ..Cluster::new().0 };
+    let cluster = Cluster::new();
+    let options = NatsOptions { replicas: Some(5), ..cluster.0.clone() };
     assert_fails(options, NatsError::Refused, &["--nats-replicas"]).await;
 }
 
@@ -81,7 +82,7 @@ fn secure() -> NatsOptions {
         ca: Some(variable("TIDINGS_TEST_CA").into()),
         user: Some(variable("TIDINGS_TEST_NATS_USER")),
         password: Some(variable("TIDINGS_TEST_NATS_PASSWORD")),
-        ..Cluster::at(&variable("TIDINGS_TEST_SECURE_NATS")).0
+        ..options(&variable("TIDINGS_TEST_SECURE_NATS"))
     }
 }
 

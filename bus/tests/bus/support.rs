@@ -1,13 +1,17 @@
-use std::{collections::BTreeSet, sync::Arc, time::Duration};
+use std::{collections::BTreeSet, sync::Arc, thread, time::Duration};
 
 use async_nats::jetstream;
 use bytes::Bytes;
+use futures_util::TryStreamExt;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use tidings_bus::{Bus, Inbox, Nats, NatsOptions, Node, Request, Role, Topic};
 use tidings_idgen::Clock;
 use tidings_schema::Lanes;
-use tokio::time::{sleep, timeout};
+use tokio::{
+    runtime::Runtime,
+    time::{sleep, timeout},
+};
 use tokio_util::sync::CancellationToken;
 
 pub const PATIENCE: Duration = Duration::from_secs(60);
@@ -31,21 +35,37 @@ pub async fn eventually(what: &str, mut holds: impl AsyncFnMut() -> bool) {
     timeout(PATIENCE, wait).await.unwrap_or_else(|_| panic!("never came true: {what}"));
 }
 
-/// A fresh namespace.
-#[derive(Clone)]
+/// Options for a fresh namespace.
+pub fn options(urls: &str) -> NatsOptions {
+    NatsOptions {
+        urls: urls.split(',').map(Into::into).collect(),
+        namespace: format!("test_{:016x}", rand::random::<u64>()),
+        ..NatsOptions::default()
+    }
+}
+
+/// A fresh namespace, whose streams are deleted when it is dropped.
 pub struct Cluster(pub NatsOptions);
+
+impl Drop for Cluster {
+    fn drop(&mut self) {
+        let delete = async {
+            let nats = self.jetstream().await;
+            let streams: Vec<_> = nats.stream_names().try_collect().await.unwrap();
+            for stream in streams.iter().filter(|stream| stream.contains(&self.0.namespace)) {
+                nats.delete_stream(stream).await.unwrap();
+            }
+        };
+        // On a thread of its own, since the test's runtime cannot be entered from here.
+        let run = || Runtime::new().unwrap().block_on(delete);
+        let is_deleted = thread::scope(|scope| scope.spawn(run).join().is_ok());
+        assert!(is_deleted || thread::panicking(), "its streams are left");
+    }
+}
 
 impl Cluster {
     pub fn new() -> Self {
-        Self::at(&variable("TIDINGS_TEST_NATS"))
-    }
-
-    pub fn at(urls: &str) -> Self {
-        Self(NatsOptions {
-            urls: urls.split(',').map(Into::into).collect(),
-            namespace: format!("test_{:x}", rand::random::<u64>()),
-            ..NatsOptions::default()
-        })
+        Self(options(&variable("TIDINGS_TEST_NATS")))
     }
 
     pub async fn connect(&self) -> Nats {
