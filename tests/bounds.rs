@@ -39,7 +39,7 @@ fn readers_that_stop_cost_bounded_memory_hold_nobody_up_and_catch_up_later() {
 
 #[test]
 fn answers_that_are_not_read_do_not_pile_up() {
-    let server = Deployment::unlimited("");
+    let server = Deployment::unlimited("--idle-timeout 10m");
     let mut greedy = server.login("greedy");
     greedy.all_ok("message.send", (0..8).map(|_| json!({"to": "bob", "body": "x".repeat(30_000)})));
     let mut alice = server.login("alice");
@@ -112,7 +112,11 @@ fn a_user_has_at_most_10000_conversations() {
     for peers in numbered(0..10_000).chunks(500) {
         alice.all_ok("message.send", peers.iter().map(|peer| json!({"to": peer, "body": 1})));
     }
-    let one_more = alice.call("message.send", json!({"to": "bob", "body": 1}));
-    assert_error(&one_more, "limit_reached", None);
+    // One lane counts exactly. Several share out the free places, and may overshoot a little.
+    let overshoot = if server.node_count() == 1 { 0 } else { 500 };
+    let send = |peer| alice.request("message.send", json!({"to": peer, "body": 1}));
+    let asked: Vec<_> = numbered(10_000..10_020 + overshoot).into_iter().map(send).collect();
+    let answers: Vec<_> = asked.into_iter().map(|reference| alice.answer(reference)).collect();
+    answers[overshoot..].iter().for_each(|answer| assert_error(answer, "limit_reached", None));
     assert_eq!(alice.say("m0", "an old one goes on")["seq"], 2);
 }
