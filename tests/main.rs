@@ -9,6 +9,7 @@ mod bad_input;
 mod bounds;
 mod chat;
 mod client;
+mod cluster;
 mod command_line;
 mod connections;
 mod crashes;

@@ -11,7 +11,7 @@ fn send() -> Value {
 }
 
 /// Pipelines 20 sends on each socket at once, and counts those that are accepted.
-fn accepted(sockets: &mut [Socket]) -> usize {
+pub fn accepted(sockets: &mut [Socket]) -> usize {
     for _ in 0..20 {
         sockets.iter_mut().for_each(|socket| _ = socket.request("message.send", send()));
     }

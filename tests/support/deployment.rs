@@ -12,12 +12,13 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use super::{
-    Finished, Port, Process, Response, Socket, eventually, get, post,
-    process::tidings_with_file_limit, run, tidings,
+    Finished, Keyspace, Node, Response, Socket, process::tidings_with_file_limit, run, tidings,
 };
 
 pub const JWT_SECRET: &str = "the-token-secret-of-the-black-box-tests";
 pub const API_KEY: &str = "the-admin-api-key-of-the-black-box-tests";
+/// Enough for conversations to differ in lane and in owner. Each more makes a start slower.
+pub const LANES: usize = 4;
 
 /// How the servers are started.
 #[derive(Clone)]
@@ -68,8 +69,13 @@ impl Setup {
     }
 
     /// Leaves the server to make its own keys.
-    pub fn without_keys(mut self) -> Self {
-        self.variables.retain(|(_, value)| value != JWT_SECRET && value != API_KEY);
+    pub fn without_keys(self) -> Self {
+        self.without("TIDINGS_JWT_SECRET").without("TIDINGS_API_KEY")
+    }
+
+    /// Takes back a variable.
+    pub fn without(mut self, variable: &str) -> Self {
+        self.variables.retain(|(name, _)| name != variable);
         self
     }
 
@@ -78,55 +84,46 @@ impl Setup {
         Self { file_limit: Some(bytes), ..self }
     }
 
+    /// The binary with these variables.
+    pub fn command(&self) -> Command {
+        let mut command = self.file_limit.map_or_else(tidings, tidings_with_file_limit);
+        command.envs(self.variables.iter().cloned());
+        command
+    }
+
+    /// `tidings serve` with these variables and flags.
+    pub fn serve(&self) -> Command {
+        let mut command = self.command();
+        command.arg("serve").args(&self.flags);
+        command
+    }
+
     /// Returns once every node is ready.
     pub fn start(self) -> Deployment {
-        let folder = TempDir::new().unwrap();
-        let (count, backend) = match env::var("TIDINGS_TEST_MODE").as_deref() {
-            Ok("cluster") => (2, cluster_flags()),
-            Ok("embedded") | Err(_) => {
-                (1, vec![format!("--data={}", folder.path().join("data").display())])
-            }
+        let (count, keyspace) = match env::var("TIDINGS_TEST_MODE").as_deref() {
+            Ok("cluster") => (2, Some(Keyspace::empty())),
+            Ok("embedded") | Err(_) => (1, None),
             Ok(other) => panic!("TIDINGS_TEST_MODE is `embedded` or `cluster`, not {other:?}"),
         };
-        let node = |_| Node { clients: Port::reserve(), admin: Port::reserve() };
         let mut deployment = Deployment {
-            processes: Vec::new(),
-            ended: Vec::new(),
-            nodes: (0..count).map(node).collect(),
+            nodes: (0..count).map(|_| Node::reserve()).collect(),
             turn: AtomicUsize::new(0),
             setup: self,
-            backend,
-            folder,
+            keyspace,
+            folder: TempDir::new().unwrap(),
         };
         deployment.start_again();
         deployment
     }
 }
 
-fn cluster_flags() -> Vec<String> {
-    let required = |name| env::var(name).unwrap_or_else(|_| panic!("a cluster run needs {name}"));
-    vec![
-        format!("--nats={}", required("TIDINGS_TEST_NATS")),
-        format!("--scylla={}", required("TIDINGS_TEST_SCYLLA")),
-        format!("--keyspace=test_{:016x}", rand::random::<u64>()),
-    ]
-}
-
-struct Node {
-    clients: Port,
-    admin: Port,
-}
-
 /// Dropping it kills the servers, then removes their data.
 pub struct Deployment {
-    processes: Vec<Process>,
-    /// Kept for their logs.
-    ended: Vec<Process>,
     nodes: Vec<Node>,
     turn: AtomicUsize,
     /// Applies from the next start.
     pub setup: Setup,
-    backend: Vec<String>,
+    keyspace: Option<Keyspace>,
     folder: TempDir,
 }
 
@@ -147,33 +144,22 @@ impl Deployment {
 
     /// After [`kill`](Self::kill) or [`stop`](Self::stop): the same ports and the same data.
     pub fn start_again(&mut self) {
-        assert!(self.processes.is_empty(), "the servers are still running");
-        self.processes =
-            self.nodes.iter().map(|node| Process::spawn(&mut self.serve(node))).collect();
-        for (process, node) in self.processes.iter_mut().zip(&self.nodes) {
-            process.line_after("Admin:");
-            eventually("the node is ready", || {
-                get(node.admin.address, "/readyz", &[]).status == 200
-            });
+        let data = self.data();
+        for node in &mut self.nodes {
+            let mut serve = self.setup.serve();
+            serve.current_dir(self.folder.path());
+            match &self.keyspace {
+                Some(keyspace) => serve.envs(keyspace.variables()).arg(format!("--lanes={LANES}")),
+                None => serve.arg("--data").arg(&data),
+            };
+            node.spawn(serve);
         }
-    }
-
-    fn serve(&self, node: &Node) -> Command {
-        let mut command = self.setup.file_limit.map_or_else(tidings, tidings_with_file_limit);
-        command.current_dir(self.folder.path()).envs(self.setup.variables.iter().cloned());
-        command.arg("serve").args(&self.backend).args(&self.setup.flags);
-        command.arg(format!("--listen={}", node.clients.address));
-        command.arg(format!("--admin-listen={}", node.admin.address));
-        command
+        self.nodes.iter_mut().for_each(Node::wait_until_ready);
     }
 
     /// `kill -9` for every node.
     pub fn kill(&mut self) {
-        for process in &mut self.processes {
-            assert!(process.is_running(), "a server ended by itself");
-            process.kill();
-        }
-        self.ended.append(&mut self.processes);
+        self.nodes.iter_mut().for_each(Node::kill);
     }
 
     pub fn kill_and_restart(&mut self) {
@@ -183,15 +169,12 @@ impl Deployment {
 
     /// Sends every node a signal by name, and does not wait.
     pub fn signal(&mut self, name: &str) {
-        self.processes.iter_mut().for_each(|process| process.signal(name));
+        self.nodes.iter_mut().for_each(|node| node.process().signal(name));
     }
 
     /// Waits until every node has exited with success.
     pub fn wait_for_exit(&mut self) {
-        for process in &mut self.processes {
-            assert_eq!(process.wait().code, Some(0));
-        }
-        self.ended.append(&mut self.processes);
+        self.nodes.iter_mut().for_each(Node::wait_for_exit);
     }
 
     /// A graceful stop.
@@ -210,7 +193,7 @@ impl Deployment {
 
     /// A client listener. Successive calls go round the nodes.
     pub fn address(&self) -> SocketAddr {
-        self.next_node().clients.address
+        self.next_node().address()
     }
 
     pub fn url(&self) -> String {
@@ -218,7 +201,7 @@ impl Deployment {
     }
 
     pub fn admin_address(&self) -> SocketAddr {
-        self.nodes[0].admin.address
+        self.nodes[0].admin_address()
     }
 
     /// The data folder. A cluster has none.
@@ -244,8 +227,7 @@ impl Deployment {
 
     /// Calls `POST /v1/admin/NAME` with the API key.
     pub fn admin(&self, name: &str, body: Value) -> Response {
-        let key = [("Authorization", &*format!("Bearer {API_KEY}"))];
-        post(self.admin_address(), &format!("/v1/admin/{name}"), &key, &body.to_string())
+        self.nodes[0].admin(name, body)
     }
 
     /// A changed quota applies at once on one machine. A cluster has one second.
@@ -257,32 +239,23 @@ impl Deployment {
 
     /// Runs an admin command, split at spaces, against this deployment.
     pub fn cli(&self, arguments: &str) -> Finished {
-        let mut command = tidings();
-        command.current_dir(self.folder.path()).envs(self.setup.variables.iter().cloned());
-        command.args(arguments.split_whitespace());
+        let mut command = self.setup.command();
+        command.current_dir(self.folder.path()).args(arguments.split_whitespace());
         run(command.arg(format!("--admin=http://{}", self.admin_address())))
     }
 
     /// One series, labels included, summed over the nodes. Zero if nothing was counted yet.
     pub fn metric(&self, series: &str) -> u64 {
-        let of_node = |node: &Node| {
-            let page = get(node.admin.address, "/metrics", &[]);
-            assert_eq!(page.status, 200);
-            let value =
-                page.text.lines().find_map(|line| line.strip_prefix(series)?.strip_prefix(' '));
-            value.map_or(0, |value| value.parse::<f64>().unwrap() as u64)
-        };
-        self.nodes.iter().map(of_node).sum()
+        self.nodes.iter().map(|node| node.metric(series)).sum()
     }
 
     /// Of the largest node.
     pub fn resident_bytes(&self) -> u64 {
-        self.processes.iter().map(Process::resident_bytes).max().unwrap()
+        self.nodes.iter().map(Node::resident_bytes).max().unwrap()
     }
 
     /// All that the servers have printed, over all their starts.
     pub fn output(&self) -> String {
-        let all = self.ended.iter().chain(&self.processes);
-        all.map(|process| process.stdout() + &process.stderr()).collect()
+        self.nodes.iter().map(Node::output).collect()
     }
 }

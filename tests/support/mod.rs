@@ -7,6 +7,8 @@ pub mod app;
 mod chat;
 mod deployment;
 mod http;
+mod keyspace;
+mod node;
 mod port;
 mod process;
 mod proxy;
@@ -19,10 +21,12 @@ use std::{
 };
 
 pub use chat::{assert_error, id, keys, numbered};
-pub use deployment::{API_KEY, Deployment, JWT_SECRET, Setup};
+pub use deployment::{API_KEY, Deployment, JWT_SECRET, LANES, Setup};
 pub use http::{Response, get, post};
+pub use keyspace::{Keyspace, variable};
+pub use node::Node;
 pub use port::Port;
-pub use process::{Finished, Process, run, tidings};
+pub use process::{Finished, Process, last_lines, run, tidings};
 pub use proxy::{Proxy, Traffic};
 pub use socket::Socket;
 pub use token::{sign, token, token_until};

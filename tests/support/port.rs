@@ -13,13 +13,23 @@ pub struct Port {
 
 impl Port {
     pub fn reserve() -> Self {
-        let claim = |_| {
-            let address = (Ipv4Addr::LOCALHOST, rand::random_range(20_000..32_000)).into();
-            let claim = UdpSocket::bind(address).ok()?;
-            let probe = TcpSocket::new_v4().ok()?;
-            probe.set_reuseaddr(true).and_then(|()| probe.bind(address)).ok()?;
-            Some(Self { address, _claim: claim })
+        let [port] = Self::reserve_in_a_row();
+        port
+    }
+
+    pub fn reserve_in_a_row<const N: usize>() -> [Self; N] {
+        let attempt = |_| {
+            let first = rand::random_range(20_000..32_000);
+            (first..).take(N).map(Self::claim).collect::<Option<Vec<_>>>()?.try_into().ok()
         };
-        (0..1000).find_map(claim).expect("no free port")
+        (0..1000).find_map(attempt).expect("no free port")
+    }
+
+    fn claim(port: u16) -> Option<Self> {
+        let address = (Ipv4Addr::LOCALHOST, port).into();
+        let claim = UdpSocket::bind(address).ok()?;
+        let probe = TcpSocket::new_v4().ok()?;
+        probe.set_reuseaddr(true).and_then(|()| probe.bind(address)).ok()?;
+        Some(Self { address, _claim: claim })
     }
 }

@@ -145,12 +145,15 @@ impl Drop for Process {
     fn drop(&mut self) {
         self.kill();
         if thread::panicking() {
-            let output = self.stdout() + &self.stderr();
-            let lines: Vec<_> = output.lines().collect();
-            let tail = lines[lines.len().saturating_sub(40)..].join("\n");
+            let tail = last_lines(&(self.stdout() + &self.stderr()));
             eprintln!("--- output of process {} ---\n{tail}", self.child.id());
         }
     }
+}
+
+pub fn last_lines(log: &str) -> String {
+    let lines: Vec<_> = log.lines().collect();
+    lines[lines.len().saturating_sub(40)..].join("\n")
 }
 
 struct Capture {

@@ -1,0 +1,115 @@
+//! Lanes and shards move when nodes die, freeze, join and leave.
+
+use std::time::Duration;
+
+use serde_json::json;
+
+use super::harness::*;
+use crate::support::{LANES, eventually, keys};
+
+const FAILOVER: Duration = Duration::from_secs(5);
+
+#[test]
+#[ignore = "needs NATS and a database"]
+fn when_a_delivery_node_is_killed_under_load_sends_go_on_within_five_seconds() {
+    let _machine = alone();
+    let mut cluster = Cluster::start(unlimited(), &[GATEWAY, GATEWAY, OWNER, OWNER]);
+    let load = Load::start(&cluster[0], &cluster[1], Pace::BUSY);
+    let victim = cluster.busiest("lanes");
+    cluster[victim].kill();
+    load.goes_on();
+
+    let report = load.finish(&cluster[1]);
+    assert!(report.longest_wait < FAILOVER && report.refusals == 0, "{report:?}");
+    assert_eq!(cluster.owned(victim, "lanes"), [0; 0]);
+}
+
+#[test]
+#[ignore = "needs NATS and a database"]
+fn an_owner_that_is_paused_past_its_lease_and_continued_changes_nothing() {
+    let _machine = alone();
+    let mut cluster = Cluster::start(unlimited(), &[GATEWAY, OWNER, OWNER]);
+    let (mut alice, victim) = (cluster[0].login("alice"), cluster.busiest("lanes"));
+    let load = Load::start(&cluster[0], &cluster[0], Pace::BUSY);
+    cluster[victim].process().signal("STOP");
+
+    // The first attempts of these wait in the paused node's socket. If it acted on them later,
+    // the contacts would be back.
+    let contacts = || (0..32).map(|number| json!({"user": format!("friend{number}")}));
+    alice.all_ok("contact.add", contacts());
+    eventually("the lease has run out", || cluster.owned(victim, "lanes").is_empty());
+    alice.all_ok("contact.remove", contacts());
+    load.goes_on();
+
+    cluster[victim].process().signal("CONT");
+    cluster.settle();
+    assert_ne!(cluster.owned(victim, "lanes"), [0; 0], "it does not take part again");
+    load.goes_on();
+    let report = load.finish(&cluster[0]);
+    assert!(report.longest_wait < FAILOVER && report.refusals == 0, "{report:?}");
+    assert_eq!(alice.ok("contact.list", json!({})), json!({"contacts": []}));
+    alice.exactly(64);
+}
+
+#[test]
+#[ignore = "needs NATS and a database"]
+fn lanes_and_shards_move_when_nodes_join_and_leave_and_no_client_notices() {
+    let _machine = with_others();
+    let setup = unlimited().flags("--presence-grace 1s");
+    let mut cluster = Cluster::start(setup, &[GATEWAY, GATEWAY, OWNER]);
+    let users: Vec<_> = (0..16).map(|number| format!("user{number}")).collect();
+    let mut online: Vec<_> = users.iter().map(|user| cluster[1].login(user)).collect();
+    let mut watcher = cluster[0].login("watcher");
+    watch_online(&mut watcher, &users);
+    let load = Load::start(&cluster[0], &cluster[1], Pace::GENTLE);
+
+    // Ids are random, so a newcomer may get no share.
+    while ["lanes", "shards"].iter().any(|what| cluster.owned(2, what).len() == LANES) {
+        let newcomer = cluster.add(OWNER);
+        cluster.settle();
+        if !cluster.owned(newcomer, "lanes").is_empty() {
+            eventually("it commits", || cluster[newcomer].metric("tidings_messages_total") > 0);
+        }
+    }
+    while let Some(leaver) = (2..cluster.nodes.len() - 1).find(|node| cluster[*node].is_started()) {
+        cluster.stop(leaver);
+        cluster.settle();
+        load.goes_on();
+    }
+    let last = cluster.nodes.len() - 1;
+    assert_eq!(["lanes", "shards"].map(|what| cluster.owned(last, what).len()), [LANES; 2]);
+    assert_eq!(load.finish(&cluster[0]).refusals, 0);
+
+    // The new owners know everybody, and have shown nobody as gone in between.
+    online.drain(..).for_each(|socket| socket.close());
+    for user in &users {
+        assert_eq!(watcher.presence_of(user)["state"], "offline");
+    }
+    assert_eq!(watcher.presence.front(), None);
+}
+
+#[test]
+#[ignore = "needs NATS and a database"]
+fn each_role_runs_in_a_process_of_its_own() {
+    let _machine = with_others();
+    let mut cluster = Cluster::start(unlimited(), &[GATEWAY, GATEWAY, DELIVERY, PRESENCE]);
+    let mut alice = cluster[0].login("alice");
+    alice.ok("presence.watch", json!({"users": ["bob"]}));
+    let mut bob = cluster[1].login("bob");
+    assert_eq!(alice.presence_of("bob")["state"], "online");
+    alice.say("bob", "hello");
+    assert_eq!(keys(&bob.take_events(1)), ["hello"]);
+
+    let each = |what| [0, 1, 2, 3].map(|node| cluster.owned(node, what).len());
+    assert_eq!([each("lanes"), each("shards")], [[0, 0, LANES, 0], [0, 0, 0, LANES]]);
+    for node in &cluster.nodes[2..] {
+        assert!(std::net::TcpStream::connect(node.address()).is_err(), "it takes clients");
+    }
+
+    cluster.stop(2);
+    until_unready(&cluster[0], "start one with `--roles delivery`");
+    let waiting = alice.start_saying("bob", "later");
+    cluster.start_again(2, DELIVERY);
+    assert_eq!(alice.answer(waiting)["seq"], 2);
+    assert_eq!(keys(&bob.exactly(1)), ["later"]);
+}

@@ -1,0 +1,12 @@
+//! What only a cluster can show. These tests need the servers that `tests/run` starts:
+//! `cargo test --test blackbox cluster:: -- --ignored`.
+
+mod clocks;
+mod failover;
+mod gateways;
+mod harness;
+mod migrating;
+mod outages;
+mod presence;
+mod quotas;
+mod starting;

@@ -1,0 +1,117 @@
+//! A test's own part of a cluster's servers: a keyspace, and the streams that are named after it.
+
+use std::{env, error::Error, mem::take, sync::Mutex, thread};
+
+use async_nats::jetstream;
+use futures_util::{TryStreamExt, future::try_join_all};
+use scylla::client::{session::Session, session_builder::SessionBuilder};
+
+use super::app::finish;
+
+type Outcome<T = ()> = Result<T, Box<dyn Error>>;
+
+/// Emptying tables costs a fraction of making and dropping them, so tests hand keyspaces on.
+static POOL: Mutex<Pool> = Mutex::new(Pool { in_use: 0, spare: Vec::new() });
+
+struct Pool {
+    in_use: usize,
+    spare: Vec<String>,
+}
+
+pub fn variable(name: &str) -> String {
+    env::var(name).unwrap_or_else(|_| panic!("this test needs {name}, which tests/run sets"))
+}
+
+pub struct Keyspace {
+    pub name: String,
+    /// As `--nats` takes it.
+    pub nats: String,
+    /// As `--scylla` takes it.
+    pub scylla: String,
+    /// On the servers that the tests were pointed at, where nothing may be left behind.
+    is_shared: bool,
+}
+
+impl Keyspace {
+    /// Holds no rows, but may have its tables.
+    pub fn empty() -> Self {
+        let mut keyspace = Self::unused();
+        if let Some(name) = POOL.lock().unwrap().spare.pop() {
+            keyspace.name = name;
+        }
+        keyspace
+    }
+
+    /// Does not exist yet.
+    pub fn unused() -> Self {
+        let mut keyspace = Self::on(variable("TIDINGS_TEST_NATS"), variable("TIDINGS_TEST_SCYLLA"));
+        keyspace.is_shared = true;
+        POOL.lock().unwrap().in_use += 1;
+        keyspace
+    }
+
+    /// On servers that are thrown away afterwards.
+    pub fn on(nats: String, scylla: String) -> Self {
+        Self {
+            name: format!("test_{:016x}", rand::random::<u64>()),
+            nats,
+            scylla,
+            is_shared: false,
+        }
+    }
+
+    /// The settings that make a command use it.
+    pub fn variables(&self) -> [(&str, &str); 3] {
+        let Self { name, nats, scylla, .. } = self;
+        [("TIDINGS_KEYSPACE", name), ("TIDINGS_NATS", nats), ("TIDINGS_SCYLLA", scylla)]
+    }
+
+    pub async fn delete_streams(&self) -> Outcome {
+        let nats = async_nats::connect(self.nats.split(',').collect::<Vec<_>>()).await?;
+        let nats = jetstream::new(nats);
+        let mut streams: Vec<_> = nats.stream_names().try_collect().await?;
+        streams.retain(|stream| stream.contains(&self.name));
+        try_join_all(streams.iter().map(|stream| nats.delete_stream(stream))).await?;
+        Ok(())
+    }
+
+    /// The last test to end drops what the others have left.
+    async fn give_back(&self) -> Outcome {
+        let streams = self.delete_streams().await;
+        let session = SessionBuilder::new().known_nodes(self.scylla.split(','));
+        let session = session.keyspaces_to_fetch([&self.name]).build().await?;
+        let is_wanted = POOL.lock().unwrap().in_use > 1;
+        let is_spare = is_wanted && streams.is_ok() && self.truncate(&session).await.is_ok();
+        let mut unwanted = Vec::new();
+        {
+            let mut pool = POOL.lock().unwrap();
+            if is_spare { &mut pool.spare } else { &mut unwanted }.push(self.name.clone());
+            pool.in_use -= 1;
+            if pool.in_use == 0 {
+                unwanted.extend(take(&mut pool.spare));
+            }
+        }
+        for name in unwanted {
+            session.query_unpaged(format!("DROP KEYSPACE IF EXISTS {name}"), ()).await?;
+        }
+        streams
+    }
+
+    async fn truncate(&self, session: &Session) -> Outcome {
+        let cluster = session.get_cluster_state();
+        let tables = cluster.get_keyspace(&self.name).ok_or("never created")?.tables.keys();
+        let truncate = |table| session.query_unpaged(format!("TRUNCATE {}.{table}", self.name), ());
+        try_join_all(tables.filter(|table| *table != "migrations").map(truncate)).await?;
+        Ok(())
+    }
+}
+
+impl Drop for Keyspace {
+    fn drop(&mut self) {
+        if self.is_shared
+            && let Err(cause) = finish(self.give_back())
+        {
+            assert!(thread::panicking(), "cannot clear away {}: {cause}", self.name);
+        }
+    }
+}
