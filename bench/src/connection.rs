@@ -56,10 +56,7 @@ pub async fn open(server: &Server, users: u32, patience: Duration) -> Result<Vec
 async fn open_one(server: &Server, user: User) -> Result<Socket> {
     let mut hello = Hello::new(server.token(&user.to_string())?);
     hello.device = "bench".parse().ok();
-    let config = WebSocketConfig::default().read_buffer_size(READ_BUFFER_BYTES);
-    let (mut socket, _) =
-        connect_async_with_config(&server.clients_url, Some(config), true).await?;
-    socket.send(Message::text(hello.frame(Some(0)))).await?;
+    let mut socket = greet(server, &hello).await?;
     loop {
         let Some(text) = text_of(socket.next().await)? else { continue };
         let frame = Frame::parse(&text)?;
@@ -70,8 +67,17 @@ async fn open_one(server: &Server, user: User) -> Result<Socket> {
     }
 }
 
+/// A new socket on which `hello` is written, with the `ref` 0.
+pub async fn greet(server: &Server, hello: &Hello) -> Result<Socket> {
+    let config = WebSocketConfig::default().read_buffer_size(READ_BUFFER_BYTES);
+    let (mut socket, _) =
+        connect_async_with_config(&server.clients_url, Some(config), true).await?;
+    socket.send(Message::text(hello.frame(Some(0)))).await?;
+    Ok(socket)
+}
+
 /// `None` for a ping or a pong.
-fn text_of(read: Option<tungstenite::Result<Message>>) -> Result<Option<Utf8Bytes>> {
+pub fn text_of(read: Option<tungstenite::Result<Message>>) -> Result<Option<Utf8Bytes>> {
     match read.transpose()? {
         Some(Message::Text(text)) => Ok(Some(text)),
         Some(Message::Ping(_) | Message::Pong(_)) => Ok(None),

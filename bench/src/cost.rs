@@ -16,7 +16,7 @@ impl Cpu {
     pub fn read(server: &Server) -> Result<Self> {
         Ok(Self {
             at: Instant::now(),
-            server: server.process.cpu()?,
+            server: server.process()?.cpu()?,
             generator: Process::this().cpu()?,
         })
     }
@@ -36,7 +36,7 @@ impl Cpu {
 pub struct Stored {
     messages: f64,
     rows: f64,
-    disk_bytes: f64,
+    disk_bytes: Option<f64>,
     written_bytes: f64,
 }
 
@@ -46,20 +46,19 @@ impl Stored {
         Ok(Self {
             messages: metrics.get("tidings_messages_total")?,
             rows: metrics.get("tidings_rows_total")?,
-            disk_bytes: server.disk_bytes()? as f64,
-            written_bytes: server.process.written_bytes()? as f64,
+            disk_bytes: server.storage.disk_bytes()?.map(|bytes| bytes as f64),
+            written_bytes: server.process()?.written_bytes()? as f64,
         })
     }
 
     pub fn report_since(&self, before: &Self, sent: u64, report: &mut Report) -> Result<()> {
         let messages = self.messages - before.messages;
         ensure!(messages == sent as f64, "the server counts {messages} messages of {sent}");
-        for (name, growth) in [
-            ("rows_per_message", self.rows - before.rows),
-            ("disk_bytes_per_message", self.disk_bytes - before.disk_bytes),
-            ("written_bytes_per_message", self.written_bytes - before.written_bytes),
-        ] {
-            report.add_rounded(name, growth / messages);
+        report.add_rounded("rows_per_message", (self.rows - before.rows) / messages);
+        if let Some((after, earlier)) = self.disk_bytes.zip(before.disk_bytes) {
+            let written = self.written_bytes - before.written_bytes;
+            report.add_rounded("disk_bytes_per_message", (after - earlier) / messages);
+            report.add_rounded("written_bytes_per_message", written / messages);
         }
         Ok(())
     }

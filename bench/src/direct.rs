@@ -19,7 +19,7 @@ use crate::{
     connection::{self, Connections, Socket},
     cost::{Cpu, Stored},
     pace::{Pace, Schedule},
-    payload::{Bodies, MIN_BODY_BYTES},
+    payload::{Bodies, MIN_BODY_BYTES, USUAL_BODY_BYTES},
     report::{MIB, Report},
     server::Server,
     tally::Tally,
@@ -46,7 +46,7 @@ pub struct Options {
     #[arg(long, conflicts_with = "in_flight", value_parser = value_parser!(u32).range(1..))]
     rate: Option<u32>,
     /// The size of each body, as JSON
-    #[arg(long, default_value_t = 100)]
+    #[arg(long, default_value_t = USUAL_BODY_BYTES as u32)]
     #[arg(value_parser = value_parser!(u32).range(MIN_BODY_BYTES as i64..=BODY_BYTES as i64))]
     body_bytes: u32,
     /// Load that is checked but not measured
@@ -82,9 +82,7 @@ impl Options {
     }
 
     fn describe(&self, server: &Server) -> Report {
-        let mut report = Report::default();
-        report.add("workload", "direct");
-        report.add("pinned", server.pinned);
+        let mut report = server.report("direct");
         report.add("connections", self.connections);
         report.add("spread", self.spread);
         match self.rate {
@@ -118,7 +116,7 @@ pub async fn run(options: &Options, server: &Server, patience: Duration) -> Resu
     report.add("messages_checked", checker.sent());
     report_deliveries(&mut report, tally, options.duration)?;
     cpu_after.report_since(&cpu_before, tally.delivered, &mut report);
-    report.add_rounded("peak_resident_mib", server.process.peak_resident_bytes()? as f64 / MIB);
+    report.add_rounded("peak_resident_mib", server.process()?.peak_resident_bytes()? as f64 / MIB);
     Stored::read(server)?.report_since(&stored_before, checker.sent(), &mut report)?;
     Ok(report)
 }

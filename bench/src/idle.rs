@@ -35,22 +35,20 @@ impl Role for Idler {
 }
 
 pub async fn run(options: &Options, server: &Server, patience: Duration) -> Result<Report> {
-    let before = server.process.resident_bytes()? as f64;
+    let before = server.process()?.resident_bytes()? as f64;
     let mut connections = Connections::default();
     for (user, socket) in (0..).zip(connection::open(server, options.connections, patience).await?)
     {
         connections.add(User(user), socket, Idler);
     }
     connections.run_for(options.duration).await?;
-    let after = server.process.resident_bytes()? as f64;
+    let after = server.process()?.resident_bytes()? as f64;
 
     let opened = f64::from(options.connections);
     let counted = server.metrics()?.get("tidings_connections")?;
     ensure!(counted == opened, "the server counts {counted} connections of {opened}");
 
-    let mut report = Report::default();
-    report.add("workload", "idle");
-    report.add("pinned", server.pinned);
+    let mut report = server.report("idle");
     report.add("connections", options.connections);
     report.add_rounded("resident_before_mib", before / MIB);
     report.add_rounded("resident_after_mib", after / MIB);

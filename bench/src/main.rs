@@ -1,17 +1,24 @@
 //! A load generator that checks what it receives. See `bench/README.md`.
 
+mod caller;
 mod checker;
 mod connection;
 mod cores;
 mod cost;
 mod direct;
+mod history;
 mod idle;
+mod lists;
+mod metrics;
 mod pace;
 mod payload;
+mod post;
 mod process;
 mod report;
 mod server;
+mod storage;
 mod tally;
+mod timings;
 mod wire;
 
 use std::{io::Write, process::ExitCode, time::Duration};
@@ -32,7 +39,8 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
     after_help = "Examples:
   tidings-bench direct
   tidings-bench direct --spread --rate 5000 --duration 1m
-  tidings-bench idle --json"
+  tidings-bench idle --json
+  tidings-bench lists --nats nats://127.0.0.1:4222 --scylla 127.0.0.1:9042"
 )]
 struct Arguments {
     #[command(subcommand)]
@@ -53,6 +61,12 @@ enum Workload {
     Direct(direct::Options),
     /// Connections that do nothing: memory per connection
     Idle(idle::Options),
+    /// The feed of a user with many follows, and the list of one with many conversations: latency
+    Lists(lists::Options),
+    /// A post to a channel of very many followers, against one to a channel of ten
+    Post(post::Options),
+    /// A page of a very long history, against one of a short history
+    History(history::Options),
 }
 
 fn main() -> ExitCode {
@@ -89,6 +103,9 @@ async fn measure(arguments: &Arguments) -> Result<Report> {
     let outcome = match &arguments.workload {
         Workload::Direct(options) => direct::run(options, &server, patience).await,
         Workload::Idle(options) => idle::run(options, &server, patience).await,
+        Workload::Lists(options) => lists::run(options, &mut server).await,
+        Workload::Post(options) => post::run(options, &mut server).await,
+        Workload::History(options) => history::run(options, &mut server).await,
     };
     // The server's end explains a broken socket better than the socket does.
     server.stop().await?;

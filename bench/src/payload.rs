@@ -5,7 +5,9 @@ use rand::{
     distr::{Alphanumeric, SampleString},
     rngs::SmallRng,
 };
+use tidings_protocol::{Json, event::Message};
 
+pub const USUAL_BODY_BYTES: usize = 100;
 pub const BODY_START: &str = r#"{"text":""#;
 pub const BODY_END: &str = r#""}"#;
 /// Leaves enough text to tell two bodies apart.
@@ -43,6 +45,14 @@ impl Bodies {
     /// What goes between [`BODY_START`] and [`BODY_END`].
     pub fn text(&self, number: u64) -> &str {
         &self.letters[key(number) as usize % TEXTS..][..self.text_bytes]
+    }
+
+    pub fn json(&self, number: u64) -> serde_json::Result<Json> {
+        Json::parse([BODY_START, self.text(number), BODY_END].concat())
+    }
+
+    pub fn is_in(&self, number: u64, message: &Message) -> bool {
+        message.body.as_ref().is_some_and(|body| self.matches(number, body.text()))
     }
 
     pub fn matches(&self, number: u64, body: &str) -> bool {

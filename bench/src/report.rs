@@ -8,15 +8,15 @@ pub const MIB: f64 = KIB * KIB;
 
 /// Named values in the order added. A name carries its unit, and is the same in both forms.
 #[derive(Default)]
-pub struct Report(Vec<(&'static str, Value)>);
+pub struct Report(Vec<(String, Value)>);
 
 impl Report {
-    pub fn add(&mut self, name: &'static str, value: impl Into<Value>) {
-        self.0.push((name, value.into()));
+    pub fn add(&mut self, name: &str, value: impl Into<Value>) {
+        self.0.push((name.to_owned(), value.into()));
     }
 
     /// Keeps two decimals, and none from a thousand on.
-    pub fn add_rounded(&mut self, name: &'static str, value: f64) {
+    pub fn add_rounded(&mut self, name: &str, value: f64) {
         if value.abs() >= 1000.0 {
             self.add(name, value.round() as i64);
         } else {

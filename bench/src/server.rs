@@ -1,33 +1,41 @@
-//! The server under test: a child process with a data folder of its own.
+//! The server under test: a child process with data of its own.
 
 use std::{
-    env, fs, io,
-    os::unix::fs::MetadataExt,
+    env, fs,
     path::{Path, PathBuf},
     process::Stdio,
     time::{Duration, SystemTime},
 };
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use jsonwebtoken::{EncodingKey, Header};
 use rand::distr::{Alphanumeric, SampleString};
-use tempfile::TempDir;
+use tidings_protocol::Action;
 use tokio::{
     io::{AsyncBufReadExt, BufReader},
     process::{Child, Command},
-    time::timeout,
+    time::{sleep, timeout},
 };
 
-use crate::{cores, process::Process};
+use crate::{
+    cores,
+    metrics::Metrics,
+    process::Process,
+    report::Report,
+    storage::{self, Storage},
+};
 
-/// The quota is out of reach, but the limiter still charges every send.
-const DEFAULT_FLAGS: [(&str, &str); 5] = [
+/// The quotas are out of reach, but the limiter still charges every request.
+const DEFAULT_FLAGS: [(&str, &str); 6] = [
     ("--listen", "127.0.0.1:0"),
     ("--admin-listen", "127.0.0.1:0"),
     ("--rate", "1000000/s"),
     ("--burst", "1000000"),
+    ("--drain-time", "100ms"),
     ("--log-level", "warn"),
 ];
+const OTHER_QUOTAS: &str = "1000000/s:1000000";
+const READINESS_INTERVAL: Duration = Duration::from_millis(20);
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -38,24 +46,23 @@ pub struct Options {
     /// One more argument for `tidings serve`, such as --serve-arg=--heartbeat=5s; repeatable
     #[arg(long, global = true, value_name = "ARG", allow_hyphen_values = true)]
     serve_arg: Vec<String>,
-    /// Where to make the temporary data folder; use a real disk [default: this program's folder]
-    #[arg(long, global = true)]
-    dir: Option<PathBuf>,
+    #[command(flatten)]
+    storage: storage::Options,
     /// Let the server and the load run on any core
     #[arg(long, global = true)]
     no_pin: bool,
 }
 
-/// Dropping it kills the server and removes its data.
+/// Dropping it kills the server and removes its data folder.
 pub struct Server {
-    child: Child,
-    data: TempDir,
+    child: Option<Child>,
+    command: Command,
     key: EncodingKey,
     admin_url: String,
-    patience: Duration,
+    pinned: bool,
+    pub storage: Storage,
+    pub patience: Duration,
     pub clients_url: String,
-    pub process: Process,
-    pub pinned: bool,
 }
 
 impl Server {
@@ -66,38 +73,49 @@ impl Server {
         let binary = fs::canonicalize(&binary).with_context(|| {
             format!("no server at {}; build the workspace or pass --server", binary.display())
         })?;
-        let parent = options.dir.as_ref().unwrap_or(&home);
-        let data = TempDir::with_prefix_in("bench-data-", parent)
-            .with_context(|| format!("cannot make a data folder in {}", parent.display()))?;
-        let secret = Alphanumeric.sample_string(&mut rand::rng(), 48);
+        let storage = Storage::create(&options.storage, &home)?;
+        let [secret, api_key] = [48, 48].map(|n| Alphanumeric.sample_string(&mut rand::rng(), n));
         let key = EncodingKey::from_secret(secret.as_bytes())?;
 
         let core = (!options.no_pin).then(cores::pin_generator).transpose()?;
-        let child = command(&binary, core, &options.serve_arg)
-            .env("TIDINGS_DATA", data.path())
-            .env("TIDINGS_JWT_SECRET", secret)
-            .spawn()
-            .with_context(|| format!("cannot run {}", binary.display()))?;
+        let mut command = command(&binary, core, &options.serve_arg);
+        command.envs(storage.variables());
+        command.env("TIDINGS_JWT_SECRET", secret).env("TIDINGS_API_KEY", api_key);
         let mut server = Self {
-            process: Process(child.id().context("the server ended at once")?),
-            child,
-            data,
+            child: None,
+            command,
             key,
             admin_url: String::new(),
+            pinned: core.is_some(),
+            storage,
             patience,
             clients_url: String::new(),
-            pinned: core.is_some(),
         };
-        timeout(patience, server.read_addresses()).await.context("the server did not start")??;
+        server.launch().await?;
         Ok(server)
     }
 
-    async fn read_addresses(&mut self) -> Result<()> {
-        let stdout = self.child.stdout.take().context("the server has no output")?;
+    /// Starts a process on the data as it is, and waits until it is ready.
+    pub async fn launch(&mut self) -> Result<()> {
+        let patience = self.patience;
+        let started = async {
+            self.spawn().await?;
+            while self.admin("readyz").is_err() {
+                sleep(READINESS_INTERVAL).await;
+            }
+            Ok(())
+        };
+        timeout(patience, started).await.context("the server did not start")?
+    }
+
+    async fn spawn(&mut self) -> Result<()> {
+        let child = self.child.insert(self.command.spawn().context("cannot run the server")?);
+        let stdout = child.stdout.take().context("the server has no output")?;
         let mut lines = BufReader::new(stdout).lines();
+        (self.clients_url, self.admin_url) = Default::default();
         while self.clients_url.is_empty() || self.admin_url.is_empty() {
             let Some(line) = lines.next_line().await? else {
-                bail!("the server ended before it was ready ({})", self.child.wait().await?);
+                bail!("the server ended before it was ready ({})", child.wait().await?);
             };
             if let Some(url) = line.strip_prefix("Clients:") {
                 self.clients_url = url.trim().to_owned();
@@ -110,12 +128,43 @@ impl Server {
         Ok(())
     }
 
+    /// Ends the process gracefully, so that the next one need not wait for its leases.
+    pub async fn shut_down(&mut self) -> Result<()> {
+        let terminate = format!("kill -TERM {}", self.process()?.0);
+        let mut child = self.child.take().context("the server is not running")?;
+        Command::new("sh").args(["-c", &terminate]).status().await?;
+        let status = timeout(self.patience, child.wait()).await;
+        let status = status.context("the server did not shut down")??;
+        ensure!(status.success(), "the server failed to shut down ({status})");
+        Ok(())
+    }
+
     /// Fails if the server ended by itself.
     pub async fn stop(&mut self) -> Result<()> {
-        if let Some(status) = self.child.try_wait()? {
+        let Some(mut child) = self.child.take() else { return Ok(()) };
+        if let Some(status) = child.try_wait()? {
             bail!("the server ended during the run ({status})");
         }
-        Ok(self.child.kill().await?)
+        Ok(child.kill().await?)
+    }
+
+    pub fn process(&self) -> Result<Process> {
+        self.child.as_ref().and_then(Child::id).map(Process).context("the server is not running")
+    }
+
+    /// The lines that every report starts with.
+    pub fn report(&self, workload: &str) -> Report {
+        let mut report = Report::default();
+        report.add("workload", workload);
+        match &self.storage {
+            Storage::Folder(_) => report.add("mode", "embedded"),
+            Storage::Cluster { keyspace, .. } => {
+                report.add("mode", "cluster");
+                report.add("keyspace", keyspace.as_str());
+            }
+        }
+        report.add("pinned", self.pinned);
+        report
     }
 
     pub fn token(&self, user: &str) -> Result<String> {
@@ -126,14 +175,13 @@ impl Server {
 
     /// Blocks the thread, so call it outside the measured time.
     pub fn metrics(&self) -> Result<Metrics> {
-        let request = ureq::get(format!("{}/metrics", self.admin_url));
-        let request = request.config().proxy(None).timeout_global(Some(self.patience)).build();
-        let text = request.call().and_then(|response| response.into_body().read_to_string());
-        Ok(Metrics(text.context("cannot read the server's metrics")?))
+        self.admin("metrics").map(Metrics).context("cannot read the server's metrics")
     }
 
-    pub fn disk_bytes(&self) -> Result<u64> {
-        allocated_bytes(self.data.path()).context("cannot measure the data folder")
+    fn admin(&self, path: &str) -> Result<String> {
+        let request = ureq::get(format!("{}/{path}", self.admin_url));
+        let request = request.config().proxy(None).timeout_global(Some(self.patience)).build();
+        Ok(request.call()?.into_body().read_to_string()?)
     }
 }
 
@@ -142,7 +190,9 @@ fn command(binary: &Path, core: Option<u32>, extra: &[String]) -> Command {
     if let Some(core) = core {
         command.arg("--cpu-list").arg(core.to_string()).arg(binary);
     }
-    command.arg("serve").args(extra);
+    let others = Action::ALL.into_iter().filter(|action| *action != Action::Send);
+    let quotas = others.map(|action| format!("--quota={}={OTHER_QUOTAS}", action.as_str()));
+    command.arg("serve").args(quotas).args(extra);
     for (flag, value) in DEFAULT_FLAGS {
         if !extra.iter().any(|argument| argument.split('=').next() == Some(flag)) {
             command.args([flag, value]);
@@ -156,46 +206,4 @@ fn command(binary: &Path, core: Option<u32>, extra: &[String]) -> Command {
     }
     command.stdin(Stdio::null()).stdout(Stdio::piped()).kill_on_drop(true);
     command
-}
-
-/// Blocks in use, not lengths: a journal starts as a long, sparse file.
-fn allocated_bytes(path: &Path) -> io::Result<u64> {
-    let measured = fs::symlink_metadata(path).and_then(|metadata| {
-        if !metadata.is_dir() {
-            return Ok(metadata.blocks() * 512);
-        }
-        fs::read_dir(path)?.map(|entry| allocated_bytes(&entry?.path())).sum()
-    });
-    match measured {
-        // Compaction removes files at any time.
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(0),
-        other => other,
-    }
-}
-
-/// One reading of `/metrics`.
-pub struct Metrics(String);
-
-impl Metrics {
-    /// The sum over all labels.
-    pub fn get(&self, name: &str) -> Result<f64> {
-        let series = self.0.lines().filter_map(|line| line.strip_prefix(name));
-        let values = series
-            .filter(|rest| rest.starts_with([' ', '{']))
-            .filter_map(|rest| rest.rsplit(' ').next()?.parse::<f64>().ok());
-        values.reduce(|sum, value| sum + value).with_context(|| format!("no metric named {name}"))
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_metric_is_summed_over_its_labels_and_a_missing_one_is_an_error() {
-        let text = "# HELP rows 9\nrows{table=\"a b\"} 2\nrows{table=\"c\"} 3\nrows_x 7\nsent 1\n";
-        let metrics = Metrics(text.into());
-        assert_eq!((metrics.get("rows").unwrap(), metrics.get("sent").unwrap()), (5.0, 1.0));
-        assert!(metrics.get("row").is_err());
-    }
 }

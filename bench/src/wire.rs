@@ -5,7 +5,7 @@ use std::fmt::{self, Write};
 use anyhow::{Context, Result, bail};
 use serde::Deserialize;
 use serde_json::value::RawValue;
-use tidings_protocol::EventId;
+use tidings_protocol::{EventId, UserId};
 
 use crate::{
     checker::{Delivery, Place},
@@ -18,6 +18,10 @@ pub struct User(pub u32);
 
 impl User {
     const PREFIX: &str = "user-";
+
+    pub fn id(self) -> Result<UserId> {
+        self.to_string().parse().map_err(anyhow::Error::msg)
+    }
 
     fn parse(name: &str) -> Option<Self> {
         name.strip_prefix(Self::PREFIX)?.parse().ok().map(Self)
@@ -35,7 +39,7 @@ impl fmt::Display for User {
 #[derive(Deserialize)]
 pub struct Frame<'a> {
     pub r#type: &'a str,
-    r#ref: Option<u64>,
+    pub r#ref: Option<u64>,
     id: Option<EventId>,
     seq: Option<u64>,
     /// With its quotes, ready for [`ack`].

@@ -1,0 +1,95 @@
+//! Where the server under test keeps its data: a temporary folder, or a fresh keyspace.
+
+use std::{
+    fs, io,
+    os::unix::fs::MetadataExt,
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, Result};
+use tempfile::TempDir;
+use tidings_idgen::Clock;
+use tidings_store::{Embedded, ScyllaOptions, ScyllaSetup, Store};
+
+#[derive(clap::Args)]
+#[group(skip)]
+pub struct Options {
+    /// Where to make the temporary data folder; use a real disk [default: this program's folder]
+    #[arg(long, global = true, conflicts_with = "nats")]
+    dir: Option<PathBuf>,
+    /// With --scylla, run the server as a cluster node, in a fresh keyspace that is left behind
+    #[arg(long, global = true, value_name = "URL,…", requires = "scylla")]
+    nats: Option<String>,
+    /// Nodes of ScyllaDB or Cassandra
+    #[arg(long, global = true, value_name = "HOST:PORT,…", requires = "nats")]
+    scylla: Option<String>,
+}
+
+pub enum Storage {
+    /// Dropping it removes the data.
+    Folder(TempDir),
+    Cluster {
+        nats: String,
+        scylla: String,
+        keyspace: String,
+    },
+}
+
+impl Storage {
+    pub fn create(options: &Options, home: &Path) -> Result<Self> {
+        if let Some((nats, scylla)) = options.nats.clone().zip(options.scylla.clone()) {
+            let keyspace = format!("bench_{:016x}", rand::random::<u64>());
+            return Ok(Self::Cluster { nats, scylla, keyspace });
+        }
+        let parent = options.dir.as_deref().unwrap_or(home);
+        let folder = TempDir::with_prefix_in("bench-data-", parent)
+            .with_context(|| format!("cannot make a data folder in {}", parent.display()))?;
+        Ok(Self::Folder(folder))
+    }
+
+    /// The settings that point `tidings serve` here.
+    pub fn variables(&self) -> Vec<(&'static str, &std::ffi::OsStr)> {
+        match self {
+            Self::Folder(folder) => vec![("TIDINGS_DATA", folder.path().as_ref())],
+            Self::Cluster { nats, scylla, keyspace } => vec![
+                ("TIDINGS_NATS", nats.as_ref()),
+                ("TIDINGS_SCYLLA", scylla.as_ref()),
+                ("TIDINGS_KEYSPACE", keyspace.as_ref()),
+            ],
+        }
+    }
+
+    /// The tables themselves. The server must have run, and be stopped.
+    pub async fn open(&self) -> Result<Store> {
+        Ok(match self {
+            Self::Folder(folder) => Store::new(Embedded::open(folder.path(), Clock::default())?),
+            Self::Cluster { scylla, keyspace, .. } => {
+                let nodes = scylla.split(',').map(|node| node.trim().to_owned()).collect();
+                let options =
+                    ScyllaOptions { nodes, keyspace: keyspace.clone(), ..Default::default() };
+                Store::new(ScyllaSetup::connect(options).await?.open(Clock::default()).await?)
+            }
+        })
+    }
+
+    /// `None` in a cluster, whose disks belong to other processes.
+    pub fn disk_bytes(&self) -> Result<Option<u64>> {
+        let Self::Folder(folder) = self else { return Ok(None) };
+        allocated_bytes(folder.path()).map(Some).context("cannot measure the data folder")
+    }
+}
+
+/// Blocks in use, not lengths: a journal starts as a long, sparse file.
+fn allocated_bytes(path: &Path) -> io::Result<u64> {
+    let measured = fs::symlink_metadata(path).and_then(|metadata| {
+        if !metadata.is_dir() {
+            return Ok(metadata.blocks() * 512);
+        }
+        fs::read_dir(path)?.map(|entry| allocated_bytes(&entry?.path())).sum()
+    });
+    match measured {
+        // Compaction removes files at any time.
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(0),
+        other => other,
+    }
+}
