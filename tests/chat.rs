@@ -1,5 +1,7 @@
 //! `tidings chat`, as people and scripts use it.
 
+mod conversations;
+
 use std::{
     io::Write,
     process::{Command, Stdio},

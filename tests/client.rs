@@ -1,5 +1,6 @@
 //! The Rust client against the real server.
 
+mod conversations;
 mod receiving;
 mod reconnecting;
 mod sending;

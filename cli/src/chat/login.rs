@@ -33,7 +33,10 @@ pub async fn connect(args: &ChatArgs) -> anyhow::Result<(Client, Updates)> {
             TokenSource::callback(move || issuer.clone().token())
         }
     };
-    let config = Config::new(&args.url, tokens).device(&args.device).watch(&args.to);
+    let mut config = Config::new(&args.url, tokens).device(&args.device);
+    if let Some(peer) = &args.to {
+        config = config.watch(peer);
+    }
     let connected = config.connect().await.map_err(failure);
     connected.with_context(|| format!("cannot connect to {}", args.url))
 }

@@ -2,10 +2,14 @@
 
 mod escape;
 mod input;
+mod labels;
 mod login;
 mod notice;
+mod open;
+mod place;
 mod talk;
 
+use clap::{ArgGroup, builder::NonEmptyStringValueParser};
 use tidings_protocol::{Name, UserId};
 
 use crate::keys::KeySource;
@@ -14,21 +18,32 @@ const EXAMPLES: &str = "\
 Examples:
   tidings chat alice --to bob                      in one terminal,
   tidings chat bob --to alice                      and in another
+  tidings chat alice --group Trip --with bob,eve   open your group Trip, or create it
+  tidings chat alice --channel News                follow the channel News, or create it
   echo 'build done' | tidings chat ci --to alice   send, wait until it is stored, and exit
   tidings chat bob --to alice --json < /dev/null   print what was missed, and exit
 
 Each line of input is one message. Ctrl-D ends the chat once every line is accepted; Ctrl-C ends it
 at once. The exit code is 1 if a line was not accepted.";
 
-/// Chat with another user from the terminal
+/// Chat with a user, a group or a channel from the terminal
 #[derive(clap::Args)]
-#[command(after_help = EXAMPLES)]
+#[command(after_help = EXAMPLES, group = ArgGroup::new("place").required(true))]
 pub struct ChatArgs {
     /// Who you are
     user: UserId,
     /// Who gets your messages
-    #[arg(long, value_name = "PEER")]
-    to: UserId,
+    #[arg(long, value_name = "PEER", group = "place")]
+    to: Option<UserId>,
+    /// The title or id of a group of yours; created if you have none of that title
+    #[arg(long, value_name = "TITLE", group = "place", value_parser = NonEmptyStringValueParser::new())]
+    group: Option<String>,
+    /// Users to have in the group
+    #[arg(long, value_name = "USER,…", value_delimiter = ',', conflicts_with_all = ["to", "channel"])]
+    with: Vec<UserId>,
+    /// The title or id of a channel to follow; created if there is none of that title
+    #[arg(long, value_name = "TITLE", group = "place", value_parser = NonEmptyStringValueParser::new())]
+    channel: Option<String>,
     /// The server's WebSocket
     #[arg(long, env = "TIDINGS_URL", default_value = "ws://127.0.0.1:7400/v1/ws")]
     url: String,

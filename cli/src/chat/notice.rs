@@ -8,7 +8,10 @@ use std::{
 
 use serde::Serialize;
 use tidings_protocol::{
-    Json, Presence, PresenceState, UserId, answer::Sent, event::Message, frame::encode,
+    ConversationId, Json, Kind, Presence, PresenceState, Role, UserId,
+    answer::Sent,
+    event::{Event, MemberChange, Membership},
+    frame::encode,
 };
 
 use super::escape;
@@ -25,7 +28,15 @@ pub enum Notice {
     Disconnected {
         cause: String,
     },
-    Message(Message),
+    Opened {
+        conversation: ConversationId,
+        kind: Kind,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        title: Option<String>,
+        created: bool,
+        #[serde(skip)]
+        label: String,
+    },
     Presence(Presence),
     Throttled {
         retry_after_ms: u64,
@@ -42,6 +53,14 @@ pub enum Notice {
         #[serde(skip_serializing_if = "Option::is_none")]
         line: Option<u64>,
         message: String,
+    },
+    /// With the label of its conversation.
+    #[serde(untagged)]
+    Event {
+        #[serde(flatten)]
+        event: Event,
+        #[serde(skip)]
+        label: Option<String>,
     },
 }
 
@@ -61,9 +80,14 @@ impl Notice {
         Some(match self {
             Self::Connected { user } => format!("* connected as {}", escape::name(user)),
             Self::Disconnected { cause } => format!("* reconnecting: {cause}"),
-            Self::Message(message) => {
-                format!("{}: {}", escape::name(&message.from), body(message.body.as_ref()?))
+            Self::Opened { conversation, created, label, .. } => {
+                format!(
+                    "* {} {label}, id {conversation}",
+                    if *created { "created" } else { "opened" }
+                )
             }
+            Self::Event { event, label: Some(label) } => format!("[{label}] {}", happening(event)?),
+            Self::Event { event, label: None } => happening(event)?,
             Self::Presence(presence) => {
                 format!("* {} is {}", escape::name(&presence.user), state(presence))
             }
@@ -77,6 +101,53 @@ impl Notice {
             }
             Self::Error { line: None, message } => format!("! {message}"),
         })
+    }
+}
+
+/// `None` for a message or an edit that was deleted since, which a later event tells.
+fn happening(event: &Event) -> Option<String> {
+    Some(match event {
+        Event::Message(message) => {
+            let said = format!("{}: {}", escape::name(&message.from), body(message.body.as_ref()?));
+            if message.to.is_some() { said } else { format!("#{} {said}", message.seq) }
+        }
+        Event::Edited(edit) => format!("* #{} was edited: {}", edit.seq, body(edit.body.as_ref()?)),
+        Event::Deleted(deletion) => {
+            format!("* {} deleted #{}", escape::name(&deletion.by), deletion.seq)
+        }
+        Event::Reaction(change) => {
+            let user = change.user.as_deref().map_or_else(|| "someone".into(), escape::name);
+            let (seq, reaction) = (change.seq, &*change.reaction);
+            if change.on {
+                format!("* {user} reacted to #{seq} with {reaction}")
+            } else {
+                format!("* {user} took back a reaction to #{seq}: {reaction}")
+            }
+        }
+        Event::Membership(change) => format!("* {}", membership(change)),
+        Event::Updated(update) => {
+            let title = update.title.as_deref().map(escape::name);
+            let title = title
+                .map_or_else(|| "it has no title".into(), |title| format!("the title is {title}"));
+            format!("* {} updated it; {title}", escape::name(&update.by))
+        }
+        _ => return None,
+    })
+}
+
+fn membership(Membership { change, users, role, by, .. }: &Membership) -> String {
+    let names = Vec::from_iter(users.iter().map(|user| escape::name(user))).join(", ");
+    let other = by.as_ref().filter(|by| users != std::slice::from_ref(*by));
+    match (change, other.map(|by| escape::name(by))) {
+        (MemberChange::Added, Some(by)) => format!("{by} added {names}"),
+        (MemberChange::Added, None) => format!("{names} joined"),
+        (MemberChange::Removed, Some(by)) => format!("{by} removed {names}"),
+        (MemberChange::Removed, None) => format!("{names} left"),
+        (MemberChange::Role, _) => match role.unwrap_or_default() {
+            Role::Member => format!("{names} became member"),
+            Role::Admin => format!("{names} became admin"),
+            Role::Owner => format!("{names} became owner"),
+        },
     }
 }
 

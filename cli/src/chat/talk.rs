@@ -5,23 +5,37 @@ use std::{collections::VecDeque, io, time::Duration};
 use anyhow::{Context, ensure};
 use serde_json::json;
 use tidings_client::{Client, Error, Event, Sending, Update, Updates};
-use tidings_protocol::{Presence, answer::Sent, limits::BODY_BYTES};
+use tidings_protocol::{Conversation, Presence, UserId, answer::Sent, limits::BODY_BYTES};
 use tokio::{
     select,
     signal::unix::{SignalKind, signal},
-    time::sleep,
+    time::{sleep, timeout},
 };
 
-use super::{ChatArgs, escape, input, login, notice::Notice};
+use super::{
+    ChatArgs, escape, input,
+    labels::{Labels, labelled},
+    login,
+    notice::Notice,
+    open::{self, Opened},
+    place::{Address, Place},
+};
 
 /// Input waits in its pipe while this many lines are unsettled.
 const UNSETTLED_LINES: usize = 1000;
 /// How long an interrupted chat tries to acknowledge.
 const HASTY_CLOSE: Duration = Duration::from_secs(5);
+/// How long the end waits for the last read mark.
+const LAST_MARK: Duration = Duration::from_secs(15);
 
 pub struct Talk {
     args: ChatArgs,
     client: Client,
+    /// `None` until it is open.
+    place: Option<Place>,
+    labels: Labels,
+    /// Taken, and waiting for its label. It is printed even if the chat is interrupted meanwhile.
+    held: Option<Update>,
     unsettled: VecDeque<(u64, Sending)>,
     failed_lines: usize,
     connected: bool,
@@ -35,6 +49,9 @@ impl Talk {
         Self {
             args,
             client,
+            place: None,
+            labels: Labels::default(),
+            held: None,
             unsettled,
             failed_lines: 0,
             connected: false,
@@ -56,11 +73,17 @@ impl Talk {
             () = interrupt() => true,
         };
 
-        while let Some(update) = updates.next_in_frame() {
+        while let Some(update) = self.held.take().or_else(|| updates.next_in_frame()) {
             self.show(update)?;
         }
+        let close = async {
+            if let Some(place) = self.place.take() {
+                let _ = timeout(LAST_MARK, place.leave()).await;
+            }
+            updates.close().await
+        };
         let acknowledged = select! {
-            closed = updates.close() => closed,
+            closed = close => closed,
             () = sleep(HASTY_CLOSE), if interrupted => Err(Error::TimedOut),
             () = interrupt() => Err(Error::Closed),
         };
@@ -79,11 +102,16 @@ impl Talk {
 
     /// Ends when the input has, every line is settled, and the backlog is printed.
     async fn converse(&mut self, updates: &mut Updates) -> anyhow::Result<()> {
+        let address = self.open().await?;
+        self.place = Some(Place::new(self.client.clone(), address));
         let (mut lines, mut reading) = (input::lines(), true);
         while reading || !self.synced || !self.unsettled.is_empty() {
             let has_room = self.unsettled.len() < UNSETTLED_LINES;
             select! {
-                update = updates.next() => self.show(update.unwrap_or(Update::Closed(Error::Closed)))?,
+                update = updates.next() => {
+                    self.held = Some(update.unwrap_or(Update::Closed(Error::Closed)));
+                    self.show_frame(updates).await?;
+                }
                 (line, outcome) = oldest(&mut self.unsettled) => self.settle(line, outcome)?,
                 line = lines.recv(), if reading && has_room => match line {
                     Some(line) => self.send(line.context("cannot read the input")?)?,
@@ -94,13 +122,42 @@ impl Talk {
         Ok(())
     }
 
+    async fn open(&mut self) -> anyhow::Result<Address> {
+        let Opened { conversation: found, created } = match &self.args {
+            ChatArgs { group: Some(name), with, .. } => {
+                open::group(&self.client, name, with).await.context("cannot open the group")?
+            }
+            ChatArgs { channel: Some(name), .. } => {
+                open::channel(&self.client, name).await.context("cannot open the channel")?
+            }
+            ChatArgs { to, .. } => return to.clone().map(Address::Peer).context("give --to"),
+        };
+        self.labels.add(&found);
+        let Conversation { conversation, kind, title, .. } = found;
+        let label = self.labels.of(conversation);
+        Notice::Opened { conversation, kind, title, created, label }.print(self.args.json)?;
+        Ok(Address::Conversation(conversation))
+    }
+
+    /// Shows the held update and the rest of its frame.
+    async fn show_frame(&mut self, updates: &mut Updates) -> anyhow::Result<()> {
+        loop {
+            if let Some(Update::Event(event)) = self.held.as_ref().filter(|_| !self.args.json) {
+                self.labels.look_up(&self.client, &self.args.user, event).await;
+            }
+            let Some(update) = self.held.take() else { return Ok(()) };
+            self.show(update)?;
+            self.held = updates.next_in_frame();
+        }
+    }
+
     fn send(&mut self, line: input::Line) -> io::Result<()> {
         let body = line.text.map(|text| json!({"text": text}));
         let Some(body) = body.filter(|body| body.to_string().len() <= BODY_BYTES) else {
             let cause = format!("it is too long; a message takes at most {BODY_BYTES} bytes");
             return self.settle(line.number, Err(Error::Invalid(cause)));
         };
-        self.unsettled.push_back((line.number, self.client.send(&self.args.to, &body)));
+        self.unsettled.extend(self.place.as_ref().map(|place| (line.number, place.send(&body))));
         Ok(())
     }
 
@@ -126,18 +183,19 @@ impl Talk {
                     return Err(login::misuse(format!("the token is for {owner}, not {user}")));
                 }
                 self.connected = true;
+                self.labels.forget_failures();
                 Notice::Connected { user: welcome.user }
             }
             Update::Disconnected { cause, .. } if self.connected => {
                 self.connected = false;
                 Notice::Disconnected { cause: cause.to_string() }
             }
-            Update::Event(Event::Message(message))
-                if message.from != *user || message.to.as_ref() == Some(user) =>
-            {
-                Notice::Message(message)
+            Update::Event(event) if is_shown(&event, user) => {
+                Notice::Event { label: self.labels.of_event(&event), event }
             }
-            Update::Presence(peer) if peer.user == *to && self.peer.as_ref() != Some(&peer) => {
+            Update::Presence(peer)
+                if Some(&peer.user) == to.as_ref() && self.peer.as_ref() != Some(&peer) =>
+            {
                 Notice::Presence(self.peer.insert(peer).clone())
             }
             Update::Throttled { retry_after, .. } => {
@@ -151,7 +209,21 @@ impl Talk {
                 return Ok(());
             }
         };
-        notice.print(*json).context("cannot print")
+        notice.print(*json).context("cannot print")?;
+        if let (Notice::Event { event: Event::Message(message), .. }, Some(place)) =
+            (&notice, &self.place)
+        {
+            place.shown(message);
+        }
+        Ok(())
+    }
+}
+
+/// The user's own messages are on the screen already, as input.
+fn is_shown(event: &Event, user: &UserId) -> bool {
+    match event {
+        Event::Message(message) => message.from != *user || message.to.as_ref() == Some(user),
+        other => labelled(other).is_some(),
     }
 }
 

@@ -11,7 +11,7 @@ use std::{
 
 use serde::{Serialize, de::DeserializeOwned};
 use tidings_protocol::{
-    Json,
+    ConversationId, Json, Name,
     answer::Sent,
     limits::{FRAME_BYTES, NAME_BYTES},
     request::{Call, MessageSend},
@@ -100,6 +100,16 @@ fn check_size(bytes: usize) -> Result<(), Error> {
     Ok(())
 }
 
+fn unaddressed(body: &impl Serialize) -> Result<MessageSend, Error> {
+    let body =
+        Json::of(body).map_err(|cause| Error::Invalid(format!("the body is not JSON: {cause}")))?;
+    Ok(MessageSend::new(body))
+}
+
+pub(crate) fn random_key() -> Result<Name, Error> {
+    parse_name("a key", &uuid::Uuid::new_v4().simple().to_string())
+}
+
 /// Stops the task when the app has let go of everything.
 struct Owner(Arc<Mailbox>);
 
@@ -128,18 +138,21 @@ impl Client {
     /// The client waits out rate limits and outages for as long as it runs, and the message is
     /// stored once however often it has to be written.
     pub fn send(&self, to: &str, body: &impl Serialize) -> Sending {
-        let addressed = parse_name("the recipient", to).and_then(|to| {
-            let body = Json::of(body)
-                .map_err(|cause| Error::Invalid(format!("the body is not JSON: {cause}")))?;
-            Ok(MessageSend { to: Some(to), ..MessageSend::new(body) })
-        });
-        Sending { answer: addressed.and_then(|send| self.enqueue(send)), client: self.clone() }
+        let addressed = parse_name("the recipient", to)
+            .and_then(|to| Ok(MessageSend { to: Some(to), ..unaddressed(body)? }));
+        self.sending(addressed)
     }
 
-    /// [`send`](Self::send) with every field: a `conversation`, a reply, or a `key` of your own
+    /// [`send`](Self::send) to a group, a channel or any other conversation.
+    pub fn send_in(&self, conversation: ConversationId, body: &impl Serialize) -> Sending {
+        let conversation = Some(conversation);
+        self.sending(unaddressed(body).map(|send| MessageSend { conversation, ..send }))
+    }
+
+    /// [`send`](Self::send) with every field, such as a reply, or a `key` of your own
     /// that makes a retry safe across runs of the app. Leave `after_key` to the client.
     pub fn send_with(&self, send: MessageSend) -> Sending {
-        Sending { answer: self.enqueue(send), client: self.clone() }
+        self.sending(Ok(send))
     }
 
     /// Makes any other request, once. It waits for a connection, but is not repeated.
@@ -154,13 +167,17 @@ impl Client {
         self.mailbox().hurry.notify_waiters();
     }
 
+    fn sending(&self, send: Result<MessageSend, Error>) -> Sending {
+        Sending { answer: send.and_then(|send| self.enqueue(send)), client: self.clone() }
+    }
+
     fn enqueue(&self, mut send: MessageSend) -> Result<oneshot::Receiver<Outcome>, Error> {
         if send.after_key.is_some() {
             return Err(Error::Invalid("the client sets `after_key` itself".into()));
         }
         let fresh_key = send.key.is_none();
         if fresh_key {
-            send.key = Some(parse_name("a key", &uuid::Uuid::new_v4().simple().to_string())?);
+            send.key = Some(random_key()?);
         }
         let mailbox = self.mailbox();
         let reference = mailbox.reference();

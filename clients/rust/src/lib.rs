@@ -13,6 +13,7 @@ mod feed;
 mod flood;
 mod link;
 mod outbox;
+mod repeat;
 mod session;
 mod token;
 mod updates;

@@ -144,10 +144,8 @@ impl Session {
                 }
                 (Vec::new(), None)
             }
-            other => {
-                let known = !matches!(other, Frame::Unknown);
-                (Vec::from_iter(known.then_some(Update::Other(other))), None)
-            }
+            Frame::Typing(typing) => (vec![Update::Typing(typing)], None),
+            Frame::Unknown => (Vec::new(), None),
         };
         self.throttled &= self.outbox.len() > 0;
         if !updates.is_empty() || cursor.is_some() {

@@ -9,7 +9,7 @@ use std::{
 };
 
 use futures_util::Stream;
-use tidings_protocol::{Presence, answer::Welcome, event::Event, frame::Frame, request::Ack};
+use tidings_protocol::{Presence, answer::Welcome, event::Event, frame::Typing, request::Ack};
 use tokio::sync::{mpsc, watch};
 
 use crate::{
@@ -26,6 +26,8 @@ pub enum Update {
     Event(Event),
     /// The state of a watched user or a contact. It comes again after a reconnect.
     Presence(Presence),
+    /// Someone is writing. Show it for five seconds; it is not stored, and may be lost.
+    Typing(Typing),
     /// Events are missing for good, because they `expired` or the server's data was `rewound`.
     /// Reload what the app shows.
     Reset {
@@ -46,8 +48,6 @@ pub enum Update {
     },
     /// Refreshing the token or restoring watches failed. The connection goes on.
     Problem(Error),
-    /// Any other frame of the protocol.
-    Other(Frame),
     /// The last update: the client has given up, and every call fails with this error.
     Closed(Error),
 }
