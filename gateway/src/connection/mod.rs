@@ -138,7 +138,7 @@ impl Connection<'_> {
             progress |= self.write_with_cursors(frames, now);
             progress |= self.show_unstored(now);
         }
-        Ok(self.keep_time(cx, now)? || progress)
+        Ok(self.keep_time(cx, now, is_flushed)? || progress)
     }
 
     fn hear(&mut self, cx: &mut Context<'_>, now: Instant) -> Result<bool, End> {
@@ -200,7 +200,12 @@ impl Connection<'_> {
     }
 
     /// The timer is set only when it fires, not at every frame.
-    fn keep_time(&mut self, cx: &mut Context<'_>, now: Instant) -> Result<bool, End> {
+    fn keep_time(
+        &mut self,
+        cx: &mut Context<'_>,
+        now: Instant,
+        is_flushed: bool,
+    ) -> Result<bool, End> {
         let expires_at = self.session.expires_at();
         if expires_at == self.armed_for_expiry && self.timer.as_mut().poll(cx).is_pending() {
             return Ok(false);
@@ -212,6 +217,8 @@ impl Connection<'_> {
         let next = loop {
             match self.liveness.due(now) {
                 Due::GiveUp => return Err(Close::SILENT.into()),
+                // They would only pile up behind what the peer has not read.
+                Due::Ping | Due::Heartbeat if !is_flushed => {}
                 Due::Ping => {
                     self.socket.ping();
                     self.grant_free_frames(1);
