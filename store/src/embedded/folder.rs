@@ -54,9 +54,9 @@ impl Folder {
 fn format(folder: &Path) -> io::Result<u32> {
     let path = folder.join("format");
     if !path.try_exists()? {
-        if folder.join("tables").try_exists()? || folder.join("log").try_exists()? {
+        if folder.join("tables").try_exists()? || folder.join("commits").try_exists()? {
             return Err(io::Error::other(
-                "it has `tables` or `log` but no `format` file, so it may not be ours",
+                "it has `tables` or `commits` but no `format` file, so it may not be ours",
             ));
         }
         let draft = folder.join("format.new");

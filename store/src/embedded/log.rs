@@ -30,7 +30,11 @@ pub struct Log {
 
 impl Log {
     /// Replays every record, oldest first.
-    pub fn open(folder: &Path, mut replay: impl FnMut(Bytes)) -> io::Result<Self> {
+    pub fn open(
+        folder: &Path,
+        may_be_new: bool,
+        mut replay: impl FnMut(Bytes),
+    ) -> io::Result<Self> {
         fs::create_dir_all(folder)?;
         sync_entry(folder)?;
         let mut numbers = Vec::new();
@@ -38,6 +42,14 @@ impl Log {
             numbers.extend(entry?.file_name().to_str().and_then(|name| name.parse::<u64>().ok()));
         }
         numbers.sort_unstable();
+        if (numbers.is_empty() && !may_be_new)
+            || numbers.windows(2).any(|pair| pair[0] + 1 != pair[1])
+        {
+            return Err(io::Error::other(format!(
+                "{} lacks a file of accepted messages; restore a backup",
+                folder.display()
+            )));
+        }
         let number = numbers.pop().unwrap_or(1);
         let unsettled: Vec<_> =
             numbers.into_iter().map(|number| segment_path(folder, number)).collect();
@@ -151,7 +163,7 @@ mod tests {
 
     fn replayed(folder: &Path) -> io::Result<(Log, Vec<Bytes>)> {
         let mut records = Vec::new();
-        Log::open(folder, |record| records.push(record)).map(|log| (log, records))
+        Log::open(folder, true, |record| records.push(record)).map(|log| (log, records))
     }
 
     fn two_records(folder: &Path) -> Vec<u8> {

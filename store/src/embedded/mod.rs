@@ -1,10 +1,11 @@
 //! The backend for one machine.
 //!
 //! A commit is one fsynced append to a sequential log. Its rows then wait in memory, where reads
-//! find them and repeated writes to a key merge, and go to fjall in large sorted runs. Writing each
-//! row through fjall's own journal and memtable costs several times as much.
+//! find them and repeated writes to a key merge, and go to fjall in large sorted runs. That is
+//! cheaper than writing each row through fjall's own journal and memtable.
 
 mod codec;
+mod compactor;
 mod folder;
 mod log;
 mod recent;
@@ -58,10 +59,13 @@ impl Embedded {
             path: path.into(),
             cause: cause.to_string(),
         };
-        let trees = Trees::open(&path.join("tables"), clock).map_err(|cause| failed(&cause))?;
-        let mut layers = Layers::default();
-        let log = Log::open(&path.join("log"), |record| layers.active.insert(&record))
-            .map_err(|cause| failed(&cause))?;
+        // The log first, so that tables without one always mean that it was lost.
+        let (tables, mut layers) = (path.join("tables"), Layers::default());
+        let log = Log::open(&path.join("commits"), !tables.exists(), |record| {
+            layers.active.insert(&record)
+        });
+        let log = log.map_err(|cause| failed(&cause))?;
+        let trees = Trees::open(&tables, clock).map_err(|cause| failed(&cause))?;
         let shared = Arc::new(Shared {
             layers: RwLock::new(layers),
             trees,

@@ -13,6 +13,7 @@ use tokio::sync::{mpsc, oneshot};
 
 use super::{
     Shared,
+    compactor::Compactor,
     log::{self, Log},
     recent::Recent,
 };
@@ -35,7 +36,13 @@ pub struct Writer {
 impl Writer {
     pub fn start(log: Log, shared: Arc<Shared>, segment_bytes: u64) -> io::Result<Self> {
         let (queue, writes) = mpsc::channel(WAITING_WRITES);
-        let appender = Appender { log, shared, segment_bytes, settling: None };
+        let appender = Appender {
+            compactor: Compactor::start(shared.clone())?,
+            log,
+            shared,
+            segment_bytes,
+            settling: None,
+        };
         let thread = thread::Builder::new()
             .name("tidings-log".into())
             .spawn(move || appender.run(writes))?;
@@ -50,7 +57,7 @@ impl Writer {
     }
 }
 
-struct Joined<T>(Option<JoinHandle<T>>);
+pub struct Joined<T>(pub Option<JoinHandle<T>>);
 
 impl<T> Joined<T> {
     /// The thread's result, once.
@@ -77,6 +84,7 @@ struct Appender {
     shared: Arc<Shared>,
     segment_bytes: u64,
     settling: Option<Settling>,
+    compactor: Compactor,
 }
 
 impl Appender {
@@ -110,21 +118,21 @@ impl Appender {
         loop {
             self.tend_settling()?;
             let is_due = self.log.segment_bytes() >= self.segment_bytes || self.log.has_unsettled();
-            if is_due && self.settling.is_none() && !self.shared.trees.compaction_is_behind() {
-                self.begin_settling()?;
-            }
+            let may_settle =
+                is_due && self.settling.is_none() && !self.shared.trees.compaction_is_behind();
+            let begun = if may_settle { self.begin_settling() } else { Ok(()) };
+            // While there is room, a failure to begin is only a reason to try again at the next write.
             if self.log.segment_bytes() < 2 * self.segment_bytes {
                 return Ok(());
             }
+            begun?;
             if let Some((_, cause)) =
                 self.settling.as_ref().and_then(|settling| settling.failure.as_ref())
             {
                 return Err(io::Error::other(cause.clone()));
             }
             if began.elapsed() > STALL {
-                return Err(io::Error::other(
-                    "the tables are not keeping up; if the disk was full, restart",
-                ));
+                return Err(io::Error::other("compaction is not keeping up; see the log"));
             }
             thread::sleep(POLL);
         }
@@ -154,9 +162,11 @@ impl Appender {
             None => {
                 let (shared, rows, segments) =
                     (self.shared.clone(), settling.rows.clone(), settling.segments.clone());
+                let compaction_due = self.compactor.due.clone();
                 settling.attempt.0 = Some(
                     thread::Builder::new().name("tidings-settle".into()).spawn(move || {
-                        shared.trees.ingest(&rows).map_err(io::Error::other)?;
+                        shared.trees.ingest(&rows)?;
+                        let _: std::result::Result<_, _> = compaction_due.try_send(());
                         log::remove(&segments)?;
                         shared.layers.write().settling = None;
                         Ok(())

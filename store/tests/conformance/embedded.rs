@@ -37,7 +37,18 @@ async fn writes_and_deletions_survive_reopening_and_the_log_stays_short() {
         }
         assert_eq!(items(&store, &partition, Range::first(9)).await, [((round + 1) * 40).into()]);
     }
-    assert_eq!(std::fs::read_dir(folder.path().join("log")).unwrap().count(), 1);
+    assert_eq!(std::fs::read_dir(folder.path().join("commits")).unwrap().count(), 1);
+}
+
+#[test]
+fn a_folder_that_has_lost_commits_is_refused() {
+    let folder = tempfile::tempdir().unwrap();
+    let refusal = || Embedded::open(folder.path(), Clock::default()).err().unwrap().to_string();
+    drop(open_at(folder.path()));
+    std::fs::write(folder.path().join("commits/000000000003"), "").unwrap();
+    assert!(refusal().contains("lacks a file"));
+    std::fs::remove_dir_all(folder.path().join("commits")).unwrap();
+    assert!(refusal().contains("lacks a file"));
 }
 
 #[test]
