@@ -7,6 +7,7 @@ use tidings_schema::{Lanes, row::PartitionKey, tables};
 const REMEMBERED: usize = 8192;
 /// How long a count is trusted while other lanes may be adding to the same list.
 const TRUST_MS: u64 = 10_000;
+const TRUST_FULL_MS: u64 = 1000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum List {
@@ -55,6 +56,8 @@ impl List {
 struct Allowance {
     left: usize,
     counted_ms: u64,
+    /// Counts in a row that found the list full.
+    times_full: u8,
 }
 
 /// A lane may use its share of a list's free places before it counts again. With one lane that is
@@ -78,17 +81,19 @@ impl Rooms {
 
     pub fn must_count(&mut self, user: &UserId, list: List, wanted: usize, now_ms: u64) -> bool {
         self.allowances.get(&(user.clone(), list)).is_none_or(|allowance| {
-            allowance.left < wanted
-                || (self.lanes > 1 && now_ms.abs_diff(allowance.counted_ms) > TRUST_MS)
+            let age_ms = now_ms.abs_diff(allowance.counted_ms);
+            // Or asking again and again for a place in a full list would keep the lane counting.
+            let is_surely_full = allowance.times_full >= 3 && age_ms <= TRUST_FULL_MS;
+            self.lanes > 1 && !is_surely_full && (allowance.left < wanted || age_ms > TRUST_MS)
         })
     }
 
     pub fn counted(&mut self, user: UserId, list: List, count: usize, wanted: usize, now_ms: u64) {
         let free = list.limit().saturating_sub(count);
-        self.allowances.put(
-            (user, list),
-            Allowance { left: (free / self.lanes).max(wanted.min(free)), counted_ms: now_ms },
-        );
+        let (key, left) = ((user, list), (free / self.lanes).max(wanted.min(free)));
+        let earlier = self.allowances.peek(&key).map_or(0, |allowance| allowance.times_full);
+        let times_full = if free == 0 { earlier.saturating_add(1) } else { 0 };
+        self.allowances.put(key, Allowance { left, counted_ms: now_ms, times_full });
     }
 
     /// Takes a place in each user's list, or in none.
@@ -110,6 +115,37 @@ impl Rooms {
     pub fn release(&mut self, user: &UserId, list: List) {
         if let Some(allowance) = self.allowances.peek_mut(&(user.clone(), list)) {
             allowance.left += 1;
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_full_list_is_seldom_counted_however_often_it_is_asked() {
+        for (lanes, expected_counts) in [(1, 1), (16, 7)] {
+            let (mut rooms, user): (_, UserId) =
+                (Rooms::new(Lanes::new(lanes).unwrap()), "bob".parse().unwrap());
+            let mut counts = 0;
+            for now_ms in (0..5000).step_by(10) {
+                if rooms.must_count(&user, List::Contacts, 1, now_ms) {
+                    rooms.counted(
+                        user.clone(),
+                        List::Contacts,
+                        limits::CONTACTS_PER_USER,
+                        1,
+                        now_ms,
+                    );
+                    counts += 1;
+                }
+                assert_eq!(
+                    rooms.take(std::slice::from_ref(&user), List::Contacts).unwrap_err().code,
+                    ErrorCode::LimitReached
+                );
+            }
+            assert_eq!(counts, expected_counts);
         }
     }
 }
