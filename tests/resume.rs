@@ -212,3 +212,16 @@ fn a_cursor_older_than_the_retention_gets_a_reset_and_the_history_stays() {
     assert_eq!(alice.say("bob", "new")["seq"], 2);
     assert_eq!(keys(&phone.exactly(1)), ["new"]);
 }
+
+#[test]
+fn devices_beyond_the_limit_are_forgotten_but_never_the_one_that_asks() {
+    let server = Deployment::unlimited("");
+    server.login_with("bob", json!({"device": "phone"})).ack();
+    server.login("alice").say("bob", "a");
+    let open_tab = |tab| server.login_with("bob", json!({"device": tab, "start": "now"})).ack();
+    numbered(0..100).into_iter().for_each(open_tab);
+    bob_gets(&server, json!({"device": "phone"}), "device", &["a"]);
+    open_tab("one more".into());
+    open_tab("and another".into());
+    bob_gets(&server, json!({"device": "phone"}), "new", &[]);
+}

@@ -3,7 +3,7 @@
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use parking_lot::Mutex;
-use tidings_protocol::{UserId, limits::DEVICES_PER_USER};
+use tidings_protocol::{Name, UserId, limits::DEVICES_PER_USER};
 use tidings_schema::{
     record::SavedCursor,
     row::{Range, Row},
@@ -73,7 +73,7 @@ pub struct Saved {
     pub void: Vec<SavedCursor>,
 }
 
-pub async fn saved(gateway: &Gateway, user: &UserId) -> Result<Saved> {
+pub async fn saved(gateway: &Gateway, user: &UserId, device: Option<&Name>) -> Result<Saved> {
     // Before the store, or an acknowledgement could pass from here to there unseen.
     let unstored: Vec<_> = {
         let state = gateway.acks.state.lock();
@@ -88,7 +88,10 @@ pub async fn saved(gateway: &Gateway, user: &UserId) -> Result<Saved> {
     };
     let mut stored =
         gateway.store.scan(tables::cursors(user), Range::first(4 * DEVICES_PER_USER)).await?;
-    stored.sort_by_key(|(_, saved)| std::cmp::Reverse(saved.cursor.highest()));
+    // The device that asks is never the one to be forgotten.
+    stored.sort_by_key(|(_, saved)| {
+        std::cmp::Reverse((saved.device.as_ref() == device, saved.cursor.highest()))
+    });
     let forgotten = stored
         .drain(DEVICES_PER_USER.min(stored.len())..)
         .map(|(item, _)| tables::cursors(user).at(item).delete());

@@ -19,11 +19,11 @@ pub async fn start(
     hello: &Hello,
 ) -> Result<(Start, Resumed), Error> {
     let given = hello.cursor.as_deref().map(parse).transpose()?;
+    // Read even when it is not needed, since reading is what keeps a user's devices within their limit.
+    let saved = acks::saved(gateway, user, hello.device.as_ref()).await.map_err(unavailable)?;
     if hello.start.is_some() && given.is_none() {
         return Ok((Start::After(gateway.committed().await.map_err(unavailable)?), Resumed::Now));
     }
-    // Read even when it is not needed, since reading is what keeps a user's devices within their limit.
-    let saved = acks::saved(gateway, user).await.map_err(unavailable)?;
     let is_this_device = |saved: &tidings_schema::record::SavedCursor| {
         hello.device.is_some() && saved.device == hello.device
     };
