@@ -3,7 +3,7 @@
 use serde_json::json;
 use tokio_tungstenite::tungstenite::Message;
 
-use crate::support::{Deployment, Proxy, Socket, assert_error, keys, numbered};
+use crate::support::{Deployment, Proxy, Socket, assert_error, eventually, keys, now_ms, numbered};
 
 const MIB: u64 = 1 << 20;
 
@@ -119,4 +119,23 @@ fn a_user_has_at_most_10000_conversations() {
     let answers: Vec<_> = asked.into_iter().map(|reference| alice.answer(reference)).collect();
     answers[overshoot..].iter().for_each(|answer| assert_error(answer, "limit_reached", None));
     assert_eq!(alice.say("m0", "an old one goes on")["seq"], 2);
+}
+
+#[test]
+fn a_client_that_acknowledges_is_not_silent_while_its_socket_is_blocked() {
+    let server = Deployment::unlimited("--idle-timeout 2s");
+    let mut bob = server.login("bob");
+    let ack = json!({"type": "ack", "cursor": bob.cursor()}).to_string();
+    let (mut alice, sent) = (server.login("alice"), numbered(0..500));
+    // Bob reads nothing, for far more than the kernel's buffers hold and for two timeouts after that.
+    for key in &sent {
+        alice.ok("message.send", json!({"to": "bob", "key": key, "body": "x".repeat(32_000)}));
+        bob.write(ack.clone());
+    }
+    let until = now_ms() + 4000;
+    eventually("two timeouts have passed", || {
+        bob.write(ack.clone());
+        now_ms() > until
+    });
+    assert_eq!(keys(&bob.take_events(sent.len())), sent);
 }

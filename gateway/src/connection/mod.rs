@@ -118,7 +118,7 @@ impl Connection<'_> {
     }
 
     /// Gives every source one turn, and returns whether any did something. What they write goes out
-    /// in one flush, and until the socket has taken it nothing more is read, answered or fetched.
+    /// in one flush, and until the socket has taken it nothing more is answered or fetched.
     fn turn(&mut self, cx: &mut Context<'_>) -> Result<bool, End> {
         let close = self.session.outbox.attend(cx.waker());
         let is_flushed = self.socket.poll_flush(cx)?.is_ready();
@@ -130,9 +130,9 @@ impl Connection<'_> {
             }
         }
         let now = Instant::now();
-        let mut progress = false;
+        // Also while the socket is blocked, or a slow reader that acknowledges would look silent.
+        let mut progress = close.is_none() && self.hear(cx, now)?;
         if is_flushed {
-            progress |= close.is_none() && self.hear(cx, now)?;
             progress |= self.answer(cx, now)?;
             let frames = self.events.poll(&self.session, cx);
             progress |= self.write_with_cursors(frames, now);

@@ -22,8 +22,8 @@ use tokio_tungstenite::{
 /// Most of an idle connection's memory, and zero-filled at every read.
 const READ_BUFFER_BYTES: usize = 2048;
 const EAGER_WRITE_BYTES: usize = 32 * 1024;
-/// Never reached: nothing more is written until the last flush has finished.
-const UNFLUSHED_BYTES: usize = 16 << 20;
+/// Well above one turn's output; only pongs are added before the last flush has finished.
+const UNFLUSHED_BYTES: usize = 4 << 20;
 const FAREWELL: Duration = Duration::from_secs(2);
 
 /// A close code and its reason.
