@@ -12,6 +12,11 @@ use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use crate::{ground::Ground, settings::ServeArgs};
 
+/// For the store's files, the admin listener and a cluster's servers.
+const RESERVED_DESCRIPTORS: usize = 512;
+/// Sockets that are not connections yet, or are being turned away.
+const SPARE_SOCKETS: usize = 8192;
+
 pub struct Node {
     pub gateway: Arc<Gateway>,
     bus: Bus,
@@ -34,7 +39,8 @@ impl Node {
         // Whatever follows commits starts before this node's lanes do.
         let quotas = Quotas::load(args.quotas(), store.clone(), bus.follow(&checkpoints)).await?;
         let limiter = Arc::new(Agent::new(bus.clone(), lanes, quotas.clone()));
-        let ServeArgs { hello_timeout, heartbeat, idle_timeout, max_connections, .. } = *args;
+        let ServeArgs { hello_timeout, heartbeat, idle_timeout, .. } = *args;
+        let (max_connections, max_sockets) = socket_limits(args.max_connections);
         let gateway = Gateway::start(
             Parts {
                 bus: bus.clone(),
@@ -43,7 +49,14 @@ impl Node {
                 clock,
                 limiter,
             },
-            Settings { tokens, hello_timeout, heartbeat, idle_timeout, max_connections },
+            Settings {
+                tokens,
+                hello_timeout,
+                heartbeat,
+                idle_timeout,
+                max_connections,
+                max_sockets,
+            },
             &checkpoints,
             registry,
         );
@@ -87,4 +100,18 @@ impl Node {
         self.owners.wait().await;
         self.bus.leave().await;
     }
+}
+
+/// The most connections and sockets that the descriptor limit allows, once raised as far as it may be.
+fn socket_limits(wanted: usize) -> (usize, usize) {
+    let descriptors = rlimit::increase_nofile_limit(u64::MAX).map_or(1024, |limit| limit as usize);
+    let sockets = (descriptors - RESERVED_DESCRIPTORS.min(descriptors / 2))
+        .min(wanted.saturating_add(SPARE_SOCKETS));
+    let connections = wanted.min(sockets - SPARE_SOCKETS.min(sockets / 32));
+    if connections < wanted {
+        tracing::warn!(
+            "the limit of {descriptors} open files allows only {connections} connections; raise it with `ulimit -n`"
+        );
+    }
+    (connections, sockets)
 }

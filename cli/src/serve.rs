@@ -43,8 +43,6 @@ pub async fn run(args: ServeArgs) -> anyhow::Result<()> {
             "--demo gives anybody a token, so it listens only on loopback, not on {open}"
         )));
     }
-    // Best effort: the usual soft limit would stop at about a thousand connections.
-    drop(rlimit::increase_nofile_limit(u64::MAX));
 
     let clock = Clock::offset_by(args.clock_offset_ms);
     let (opened, Secrets { jwt, api_key }) = ground::open(&args, clock).await?;

@@ -53,6 +53,8 @@ pub struct Settings {
     pub heartbeat: Duration,
     pub idle_timeout: Duration,
     pub max_connections: usize,
+    /// On the client listener: the connections, and those being greeted or turned away.
+    pub max_sockets: usize,
 }
 
 /// What a gateway works with.

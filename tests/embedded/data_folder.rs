@@ -1,11 +1,11 @@
 //! A data folder that is locked, too new, full, or put back from a copy.
 
-use std::{fs, path::Path, process::Command};
+use std::{fs, net::TcpStream, path::Path, process::Command};
 
 use serde_json::json;
 
 use super::serve;
-use crate::support::{Deployment, assert_error, get, id, keys, numbered, run};
+use crate::support::{Deployment, Setup, assert_error, eventually, get, id, keys, numbered, run};
 
 fn copy(from: &Path, to: &Path) {
     assert_eq!(run(Command::new("cp").arg("-R").arg(from).arg(to)).code, Some(0));
@@ -120,4 +120,23 @@ fn a_folder_put_back_from_a_copy_resets_the_cursors_that_are_ahead_of_it() {
     let mut bob = server.login_with("bob", json!({"cursor": within}));
     assert_eq!(keys(&bob.exactly(2)), ["new", "newer"]);
     assert_eq!(keys(&bob.history("alice")), ["in the copy", "new", "newer"]);
+}
+
+#[test]
+fn idle_sockets_cannot_take_the_descriptors_that_storage_needs() {
+    let server =
+        Setup::default().unlimited().flags("--hello-timeout 10m").open_file_limit(200).start();
+    assert!(server.output().contains("allows only 97 connections"));
+    let mut alice = server.login("alice");
+    let _idle: Vec<_> = (0..250).map(|_| TcpStream::connect(server.address()).unwrap()).collect();
+    // Enough to open a new segment of the log, and to move the first into the tables.
+    for chunk in numbered(0..1200).chunks(20) {
+        let sends =
+            chunk.iter().map(|key| json!({"to": "bob", "key": key, "body": "x".repeat(32_000)}));
+        alice.all_ok("message.send", sends);
+        alice.take_events(chunk.len());
+    }
+    eventually("the first segment is gone", || {
+        !server.data().join("commits/000000000001").exists()
+    });
 }

@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use super::{
-    Finished, Keyspace, Node, Response, Socket, process::tidings_with_file_limit, run, tidings,
+    Finished, Keyspace, Node, Response, Socket, process::tidings_with_limit, run, tidings,
 };
 
 pub const JWT_SECRET: &str = "the-token-secret-of-the-black-box-tests";
@@ -25,12 +25,12 @@ pub const LANES: usize = 4;
 pub struct Setup {
     flags: Vec<String>,
     variables: Vec<(String, String)>,
-    file_limit: Option<u64>,
+    ulimit: Option<String>,
 }
 
 impl Default for Setup {
     fn default() -> Self {
-        Self { flags: Vec::new(), variables: Vec::new(), file_limit: None }
+        Self { flags: Vec::new(), variables: Vec::new(), ulimit: None }
             .env("TIDINGS_JWT_SECRET", JWT_SECRET)
             .env("TIDINGS_API_KEY", API_KEY)
     }
@@ -81,12 +81,16 @@ impl Setup {
 
     /// No file can grow past this size.
     pub fn file_limit(self, bytes: u64) -> Self {
-        Self { file_limit: Some(bytes), ..self }
+        Self { ulimit: Some(format!("-f {}", bytes / 512)), ..self }
+    }
+
+    pub fn open_file_limit(self, files: u64) -> Self {
+        Self { ulimit: Some(format!("-n {files}")), ..self }
     }
 
     /// The binary with these variables.
     pub fn command(&self) -> Command {
-        let mut command = self.file_limit.map_or_else(tidings, tidings_with_file_limit);
+        let mut command = self.ulimit.as_deref().map_or_else(tidings, tidings_with_limit);
         command.envs(self.variables.iter().cloned());
         command
     }

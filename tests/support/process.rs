@@ -19,10 +19,10 @@ pub fn tidings() -> Command {
     isolated(BINARY)
 }
 
-/// Like [`tidings`], but a write past `bytes` in any file fails, as it does on a full disk.
-pub(super) fn tidings_with_file_limit(bytes: u64) -> Command {
+/// Like [`tidings`], but under `ulimit` with these arguments. A write past `-f` fails, as on a full disk.
+pub(super) fn tidings_with_limit(limit: &str) -> Command {
     let mut command = isolated("sh");
-    let script = format!(r#"trap "" XFSZ; ulimit -f {}; exec "$0" "$@""#, bytes / 512);
+    let script = format!(r#"trap "" XFSZ; ulimit {limit}; exec "$0" "$@""#);
     command.args(["-c", &script, BINARY]);
     command
 }

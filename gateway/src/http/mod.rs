@@ -24,6 +24,8 @@ use tokio_tungstenite::tungstenite::handshake::server::create_response_with_body
 use self::json::Failed;
 use crate::{Gateway, connection};
 
+const ADMIN_SOCKETS: usize = 128;
+
 /// With `demo`, anybody who can reach the listener can get a token for any name.
 pub async fn serve_clients(gateway: Arc<Gateway>, listener: TcpListener, demo: bool) {
     // The details of a problem name hosts and paths, which are for the admin listener.
@@ -34,14 +36,24 @@ pub async fn serve_clients(gateway: Arc<Gateway>, listener: TcpListener, demo: b
     if demo {
         routes = demo::add_to(routes);
     }
-    listen::serve(listener, routes.with_state(gateway.clone()), gateway.settings.hello_timeout)
-        .await;
+    listen::serve(
+        listener,
+        routes.with_state(gateway.clone()),
+        gateway.settings.max_sockets,
+        gateway.settings.hello_timeout,
+    )
+    .await;
 }
 
 pub async fn serve_admin(gateway: Arc<Gateway>, listener: TcpListener, admin: Admin) {
     let routes = probes(|_| None).merge(admin::routes(admin));
-    listen::serve(listener, routes.with_state(gateway.clone()), gateway.settings.hello_timeout)
-        .await;
+    listen::serve(
+        listener,
+        routes.with_state(gateway.clone()),
+        ADMIN_SOCKETS,
+        gateway.settings.hello_timeout,
+    )
+    .await;
 }
 
 /// `shorten` may put a problem in other words.
@@ -69,11 +81,13 @@ async fn upgrade(State(gateway): State<Arc<Gateway>>, mut request: Request) -> R
         )
         .into_response();
     };
+    let place = request.extensions_mut().remove::<listen::Place>();
     let upgrade = hyper::upgrade::on(&mut request);
     gateway.sockets.clone().spawn(async move {
         if let Ok(upgraded) = upgrade.await {
             connection::run(gateway, upgraded).await;
         }
+        drop(place);
     });
     response
 }
