@@ -64,7 +64,8 @@ fn objects(chat: &Finished, r#type: &str) -> Vec<Value> {
 
 #[test]
 fn two_people_talk_through_a_crash_and_a_long_paste() {
-    let mut server = Deployment::with("--demo --presence-grace 200ms --rate 100/s");
+    // The burst is below what the client pipelines, so a slow server throttles the paste too.
+    let mut server = Deployment::with("--demo --presence-grace 200ms --rate 100/s --burst 8");
     let mut alice = Chat::start(&server, "alice --to bob");
     assert_eq!(alice.sees("* bob is offline"), "");
     let mut bob = Chat::start(&server, "bob --to alice");
