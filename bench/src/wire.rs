@@ -133,6 +133,10 @@ mod tests {
             body: Some(request.body),
             reply_to_seq: None,
             at: 0,
+            rev: 0,
+            edited_at: None,
+            deleted: false,
+            reactions: Vec::new(),
         }));
         let text = frame::events([event.as_str()].into_iter(), "c");
         let events = Frame::parse(&text).unwrap();
