@@ -22,6 +22,10 @@ pub fn join(
     let hides = conversation.info.as_ref().is_some_and(|info| info.history == History::Joined);
     for users in events_for(conversation, users) {
         let joined = draft.next_id();
+        // Until its first message, a conversation was last active when it was made.
+        if conversation.head().id == EventId::default() {
+            conversation.state.head.id = joined;
+        }
         for user in users {
             let (follow_number, hidden_seq) =
                 (conversation.state.follows_ever, if hides { seq } else { 0 });
