@@ -4,7 +4,7 @@ use std::{collections::HashMap, fs, path::PathBuf};
 
 use serde_json::{Value, json};
 
-use crate::support::{Deployment, Socket, token};
+use crate::support::{Deployment, Names, Socket, matches, token};
 
 fn read(path: &str) -> String {
     fs::read_to_string(PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("..").join(path)).unwrap()
@@ -19,29 +19,6 @@ fn blocks(page: &str, language: &str) -> Vec<String> {
         .collect();
     assert!(!found.is_empty(), "{page} has no {language} block");
     found
-}
-
-type Names = HashMap<String, Value>;
-
-/// `"…"` matches anything, and `"<name>"` whatever it matched first.
-fn matches(pattern: &Value, actual: &Value, names: &mut Names) -> bool {
-    match (pattern, actual) {
-        (Value::String(any), _) if any == "…" => true,
-        (Value::String(name), _) if name.starts_with('<') => {
-            names.entry(name.clone()).or_insert(actual.clone()) == actual
-        }
-        (Value::Array(patterns), Value::Array(items)) => {
-            patterns.len() == items.len()
-                && patterns.iter().zip(items).all(|(pattern, item)| matches(pattern, item, names))
-        }
-        (Value::Object(patterns), Value::Object(fields)) => {
-            patterns.len() == fields.len()
-                && patterns.iter().all(|(name, pattern)| {
-                    fields.get(name).is_some_and(|field| matches(pattern, field, names))
-                })
-        }
-        _ => pattern == actual,
-    }
 }
 
 struct Speaker {

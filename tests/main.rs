@@ -19,6 +19,7 @@ mod history;
 mod http;
 mod logs;
 mod messages;
+mod model;
 mod presence;
 mod quotas;
 mod resume;

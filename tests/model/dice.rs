@@ -1,0 +1,247 @@
+//! Random requests, aimed so that most are allowed and the rest are near misses.
+
+use rand::{RngExt, SeedableRng, rngs::StdRng, seq::IndexedRandom};
+use serde_json::{Value, json};
+
+use super::{
+    judge::Judge,
+    world::{Chat, Kind, text, tidy},
+};
+use crate::support::token;
+
+pub const USERS: [&str; 5] = ["alice", "bob", "carol", "dave", "名前"];
+const NO_SUCH_CONVERSATION: &str = "00000000-0000-4000-8000-000000000000";
+/// Every list but the feed fits in a page of this size.
+pub const WHOLE_LIST: usize = 200;
+
+/// Every request but `hello` and `ack`, which the devices make, with how often it is tried.
+#[rustfmt::skip]
+const WEIGHTS: &[(&str, u32)] = &[
+    ("message.send", 60), ("message.list", 10), ("message.edit", 20), ("message.delete", 14),
+    ("message.react", 24), ("receipt.mark", 24), ("typing", 8),
+    ("conversation.list", 10), ("conversation.get", 5), ("conversation.mute", 8), ("conversation.update", 8),
+    ("group.create", 6), ("member.add", 20), ("member.remove", 14), ("member.role", 14), ("member.list", 8),
+    ("channel.create", 5), ("channel.follow", 14), ("channel.unfollow", 5), ("channel.list", 4), ("feed.list", 6),
+    ("contact.add", 1), ("contact.remove", 1), ("contact.list", 1),
+    ("block.add", 2), ("block.remove", 6), ("block.list", 1), ("settings.get", 1), ("settings.set", 3),
+    ("presence.set", 1), ("presence.watch", 1), ("presence.unwatch", 1), ("token.refresh", 1),
+];
+
+/// Users who never connect. With a few others they take a group to either side of 32.
+pub fn crowd() -> impl Iterator<Item = String> {
+    (0..29).map(|number| format!("guest {number:02}"))
+}
+
+pub struct Dice {
+    random: StdRng,
+    texts: usize,
+    /// The conversation of the last request, which the next one often shares.
+    focus: String,
+}
+
+impl Dice {
+    pub fn new(seed: u64) -> Self {
+        Self { random: StdRng::seed_from_u64(seed), texts: 0, focus: String::new() }
+    }
+
+    pub fn percent(&mut self, chance: u32) -> bool {
+        self.random.random_ratio(chance, 100)
+    }
+
+    pub fn below(&mut self, bound: usize) -> usize {
+        self.random.random_range(0..bound)
+    }
+
+    pub fn one_of<T: Clone>(&mut self, all: &[T]) -> Option<T> {
+        all.choose(&mut self.random).cloned()
+    }
+
+    fn maybe<T>(&mut self, chance: u32, value: T) -> Option<T> {
+        self.percent(chance).then_some(value)
+    }
+
+    /// Absent, true or false.
+    fn switch(&mut self) -> Option<bool> {
+        self.one_of(&[None, Some(true), Some(false)]).flatten()
+    }
+
+    /// Never the same twice.
+    fn text(&mut self) -> String {
+        self.texts += 1;
+        format!("t{}", self.texts)
+    }
+
+    fn other_than(&mut self, user: &str) -> &'static str {
+        self.one_of(&Vec::from_iter(USERS.into_iter().filter(|other| *other != user))).unwrap()
+    }
+
+    fn some_users(&mut self, most: usize) -> Vec<String> {
+        let mut users: Vec<_> =
+            (0..=self.below(most)).map(|_| self.other_than("").to_owned()).collect();
+        if self.percent(4) {
+            users.extend(crowd());
+        }
+        users
+    }
+
+    fn limit(&mut self) -> usize {
+        self.one_of(&[2, 3, 7, WHOLE_LIST, WHOLE_LIST]).unwrap()
+    }
+
+    /// A message that may be sent twice to the same effect.
+    pub fn keyed_send(&mut self, judge: &Judge, user: &str) -> Value {
+        let (address, _) = self.conversation(judge, user, "message.send");
+        let fields = json!({"key": self.text(), "body": {"text": self.text()}});
+        assemble("message.send", address, fields)
+    }
+
+    pub fn request(&mut self, judge: &Judge, user: &str) -> Value {
+        let r#type = WEIGHTS.choose_weighted(&mut self.random, |(_, weight)| *weight).unwrap().0;
+        let fields = match r#type {
+            "group.create" | "channel.create" => self.creation(r#type),
+            "channel.list" => json!({"following": self.switch(), "limit": self.limit()}),
+            "conversation.list" | "contact.list" | "block.list" => json!({"limit": self.limit()}),
+            "feed.list" => json!({"limit": 3 + self.below(20)}),
+            "contact.add" | "contact.remove" | "block.add" | "block.remove" => {
+                json!({"user": self.other_than(user)})
+            }
+            "settings.get" => json!({}),
+            "settings.set" => json!({
+                "presence": self.one_of(&[None, Some("everyone"), Some("contacts"), Some("nobody")]),
+                // The others' read marks can then be held against every picture.
+                "read_receipts": USERS[..2].contains(&user).then(|| self.percent(50)),
+            }),
+            "presence.set" => json!({"state": self.one_of(&["online", "away"])}),
+            "presence.watch" | "presence.unwatch" => json!({"users": [self.other_than(user)]}),
+            "token.refresh" => json!({"token": token(user)}),
+            _ => {
+                let (address, chat) = self.conversation(judge, user, r#type);
+                let mut request = assemble(r#type, address, self.fields_in(&chat, user, r#type));
+                if r#type == "conversation.update" && self.percent(20) {
+                    request["data"] = Value::Null;
+                }
+                return request;
+            }
+        };
+        assemble(r#type, json!({}), fields)
+    }
+
+    /// Most share one key, and those have few forms, so that some are true repeats.
+    fn creation(&mut self, r#type: &str) -> Value {
+        let is_group = r#type == "group.create";
+        let is_keyed = self.percent(if is_group { 60 } else { 90 });
+        let members = if is_keyed { vec![USERS[0].to_owned()] } else { self.some_users(5) };
+        json!({
+            "key": is_keyed.then_some(r#type),
+            "title": if is_keyed { self.one_of(&["A", "B"]).map(Into::into) } else { Some(self.text()) },
+            "data": (!is_keyed && self.percent(50)).then(|| self.text()),
+            "members": is_group.then_some(members),
+            "history": (is_group && !is_keyed).then(|| self.one_of(&["all", "all", "joined"])),
+        })
+    }
+
+    /// The field that names a conversation, and that conversation or an empty one.
+    fn conversation(&mut self, judge: &Judge, user: &str, r#type: &str) -> (Value, Chat) {
+        let takes_to = !r#type.starts_with("channel.");
+        let is_wild = self.percent(16);
+        let suits = |chat: &Chat| match r#type {
+            _ if is_wild => true,
+            "channel.follow" => chat.kind == Kind::Channel,
+            "channel.unfollow" => chat.kind == Kind::Channel && chat.role(user).is_some(),
+            "member.add" => chat.kind == Kind::Group && chat.is_admin(user),
+            "member.role" | "conversation.update" => chat.is_admin(user),
+            "member.remove" => chat.kind != Kind::Direct && chat.role(user).is_some(),
+            _ => chat.role(user).is_some(),
+        };
+        let chats =
+            judge.world.chats.values().filter(|chat| judge.knows(&chat.name) && suits(chat));
+        let chats: Vec<_> = chats.collect();
+        let in_focus =
+            chats.iter().find(|chat| chat.name == self.focus && self.percent(75)).copied();
+        let chat = in_focus.or_else(|| self.one_of(&chats)).filter(|_| self.percent(95));
+        let Some(chat) = chat else {
+            let empty = Chat::direct(user, self.other_than(user));
+            let by_peer = json!({"to": empty.peer(user)});
+            let nowhere = json!({"conversation": NO_SUCH_CONVERSATION});
+            return (if takes_to && self.percent(80) { by_peer } else { nowhere }, empty);
+        };
+        self.focus.clone_from(&chat.name);
+        let peer =
+            chat.peer(user).filter(|_| takes_to && chat.role(user).is_some() && self.percent(50));
+        (peer.map_or(json!({"conversation": chat.name}), |peer| json!({"to": peer})), chat.clone())
+    }
+
+    /// Mostly a recent one, and sometimes one too many.
+    fn seq(&mut self, chat: &Chat) -> usize {
+        let last = chat.messages.len();
+        if self.percent(20) {
+            1 + self.below(last + 1)
+        } else {
+            last.saturating_sub(self.below(4)).max(1)
+        }
+    }
+
+    fn fields_in(&mut self, chat: &Chat, user: &str, r#type: &str) -> Value {
+        let own: Vec<_> =
+            chat.messages.iter().rev().filter(|message| message.from == user).take(4).collect();
+        let (own, seq) = (self.one_of(&own), self.seq(chat));
+        let own_seq = own.filter(|_| self.percent(70)).map_or(seq, |own| own.seq);
+        let (text, role) = (self.text(), self.one_of(&["member", "admin", "owner"]));
+        match r#type {
+            "message.send" => self.send(own.map(|own| &own.request), seq),
+            "message.list" => {
+                let bound = self.one_of(&["before_seq", "after_seq"]).unwrap();
+                json!({bound: self.maybe(70, seq), "limit": self.one_of(&[None, Some(1), Some(4)])})
+            }
+            "message.edit" => {
+                let first_body =
+                    own.filter(|_| self.percent(15)).map(|own| own.request["body"].clone());
+                json!({"seq": own_seq, "body": first_body.unwrap_or(json!({"text": text}))})
+            }
+            "message.delete" => json!({"seq": if chat.is_admin(user) { seq } else { own_seq }}),
+            "message.react" => {
+                json!({"seq": seq, "reaction": self.one_of(&["👍", "+1"]), "on": self.switch()})
+            }
+            "receipt.mark" => match (self.below(4), self.seq(chat)) {
+                (0, _) => json!({"delivered_seq": seq}),
+                (1, read_seq) => json!({"delivered_seq": seq, "read_seq": read_seq}),
+                _ => json!({"read_seq": seq}),
+            },
+            "conversation.mute" => json!({"muted": self.switch()}),
+            "conversation.update" => match self.below(4) {
+                0 => json!({"title": ""}),
+                1 => json!({"data": [text]}),
+                _ => json!({"title": text}),
+            },
+            "member.add" => json!({"users": self.some_users(3), "role": self.maybe(30, role)}),
+            "member.remove" if self.percent(25) => json!({"users": [user]}),
+            "member.remove" => json!({"users": self.some_users(2)}),
+            "member.role" => json!({"users": self.some_users(2), "role": role}),
+            "member.list" => json!({"limit": self.limit()}),
+            _ => json!({}),
+        }
+    }
+
+    /// `earlier` is a send of this user's in the same conversation.
+    fn send(&mut self, earlier: Option<&Value>, seq: usize) -> Value {
+        let (key, body) = (self.text(), json!({"text": self.text()}));
+        match (self.below(20), earlier.filter(|earlier| earlier.get("key").is_some())) {
+            (0, Some(first)) => json!({"key": first["key"], "body": body}),
+            (1 | 2, Some(first)) => {
+                json!({"key": first["key"], "body": first["body"], "reply_to_seq": first["reply_to_seq"]})
+            }
+            (3, Some(first)) => json!({"key": key, "body": body, "after_key": text(&first["key"])}),
+            (4, _) => json!({"key": key, "body": body, "after_key": "never sent"}),
+            _ => {
+                json!({"key": self.maybe(70, key), "body": body, "reply_to_seq": self.maybe(15, seq)})
+            }
+        }
+    }
+}
+
+fn assemble(r#type: &str, address: Value, mut fields: Value) -> Value {
+    fields["type"] = json!(r#type);
+    (fields["conversation"], fields["to"]) =
+        (address["conversation"].clone(), address["to"].clone());
+    tidy(fields)
+}

@@ -1,0 +1,191 @@
+//! Holds what the server says against the model.
+
+use std::{
+    collections::{BTreeMap, BTreeSet, HashMap},
+    ops::RangeInclusive,
+};
+
+use serde_json::{Value, json};
+
+use super::{
+    picture::{Picture, View},
+    world::{Answer, Chat, Listing, Moment, Outcome, World, at, number, stream, text},
+};
+use crate::support::{Names, assert_error, matches};
+
+/// How many events of each stream a device has had.
+pub type Progress = HashMap<String, usize>;
+
+pub struct Judge {
+    pub world: World,
+    /// The ids and times that the server picked, by the model's names for them.
+    names: Names,
+    /// The model's names of conversations, by their ids.
+    chats: HashMap<String, String>,
+    /// Moments that a list had the wrong way round, which only their times can excuse.
+    ties: Vec<(Moment, Moment)>,
+    /// The moments of pipelines in a cluster, whose lanes pick their times independently.
+    pub concurrent: Vec<RangeInclusive<Moment>>,
+    /// What the run has come across.
+    pub covered: BTreeMap<String, usize>,
+}
+
+impl Judge {
+    pub fn new(world: World) -> Self {
+        let (names, chats, ties, concurrent, covered) = Default::default();
+        Self { world, names, chats, ties, concurrent, covered }
+    }
+
+    pub fn cover(&mut self, what: impl Into<String>) {
+        *self.covered.entry(what.into()).or_default() += 1;
+    }
+
+    pub fn knows(&self, name: &str) -> bool {
+        self.names.contains_key(name)
+    }
+
+    /// The server's value for a name of the model's. Any other value stays.
+    pub fn real<'a>(&'a self, value: &'a Value) -> &'a Value {
+        value.as_str().and_then(|name| self.names.get(name)).unwrap_or(value)
+    }
+
+    /// The model's name for a conversation's id. Any other text stays.
+    pub fn name_of(&self, id: &str) -> String {
+        self.chats.get(id).map_or(id, String::as_str).to_owned()
+    }
+
+    #[track_caller]
+    fn same(&mut self, expected: &Value, actual: &Value) {
+        let is_same = matches(expected, actual, &mut self.names);
+        assert!(is_same, "\nexpected {expected}\n     got {actual}");
+        if let Some(name) = expected["conversation"].as_str() {
+            self.chats.insert(text(&actual["conversation"]).to_owned(), name.to_owned());
+        }
+    }
+
+    /// `answer` has the items of all its pages.
+    pub fn answer(&mut self, request: &Value, expected: Outcome<Answer>, answer: &Value) {
+        let r#type = text(&request["type"]);
+        self.cover(format!("{type} {}", expected.as_ref().err().unwrap_or(&"ok")));
+        match expected {
+            Err(code) => assert_error(answer, code, None),
+            Ok(Answer::List(listing)) => self.list(listing, answer),
+            Ok(Answer::Fields(mut fields)) => {
+                fields["type"] = json!("ok");
+                self.same(&fields, answer);
+            }
+        }
+    }
+
+    fn list(&mut self, Listing { field, key, mut items, unread_total }: Listing, answer: &Value) {
+        assert_eq!(answer["type"], "ok", "{answer}");
+        assert_eq!(answer["unread_total"], json!(unread_total), "unread_total of {answer}");
+        let mut earliest = Moment::MAX;
+        for item in answer[field].as_array().unwrap() {
+            let item = if field == "contacts" { &json!({"user": item["user"]}) } else { item };
+            let is_it = |(_, it): &(_, Value)| {
+                it.pointer(key).map(|key| self.real(key)) == item.pointer(key)
+            };
+            let place = items.iter().position(is_it);
+            let (moment, expected) =
+                items.swap_remove(place.unwrap_or_else(|| panic!("{item} is one too many")));
+            self.same(&expected, item);
+            if moment > earliest {
+                self.ties.push((earliest, moment));
+            }
+            earliest = earliest.min(moment);
+        }
+        assert_eq!(items, [], "missing from {field}");
+    }
+
+    /// For when every event has been seen, so that all times are known.
+    pub fn settle_ties(&mut self) {
+        for (first, second) in std::mem::take(&mut self.ties) {
+            let time = |moment| self.names[text(&at(moment))].as_u64();
+            let raced =
+                self.concurrent.iter().any(|span| span.contains(&first) && span.contains(&second));
+            let is_right = time(first) == time(second) || (raced && time(first) > time(second));
+            assert!(is_right, "a list has moment {first} before {second}");
+        }
+    }
+
+    pub fn awaits_events(&self, user: &str, progress: &Progress) -> bool {
+        let mut streams = self.world.people[user].inbox.iter();
+        streams.any(|(stream, events)| progress.get(stream) != Some(&events.len()))
+    }
+
+    pub fn whole_inbox(&self, user: &str) -> Progress {
+        let streams = self.world.people[user].inbox.iter();
+        streams.map(|(stream, events)| (stream.clone(), events.len())).collect()
+    }
+
+    /// The event must be the next of its stream. The server wrote it no earlier than `since`.
+    pub fn event(&mut self, user: &str, progress: &mut Progress, since: Moment, event: &Value) {
+        let stream = self.name_of(&stream(event));
+        let had = progress.entry(stream.clone()).or_default();
+        let next = self.world.people[user].inbox.get(&stream).and_then(|events| events.get(*had));
+        let (moment, next) = next.unwrap_or_else(|| panic!("{user} should not get {event}"));
+        *had += 1;
+        let forms = match self.world.chats.get(&stream) {
+            Some(chat) => chat.forms(next, *moment, user, since),
+            None => vec![next.clone()],
+        };
+        let fits = |form: &&Value| form["rev"] == event["rev"] && form["body"] == event["body"];
+        let form = forms.iter().find(fits);
+        self.same(
+            form.unwrap_or_else(|| panic!("\n{user} got {event}\nnot one of {}", json!(forms))),
+            event,
+        );
+
+        let r#type = text(&event["type"]);
+        self.cover(format!("event {type}"));
+        if event["deleted"] == true {
+            self.cover(format!("event {type} without its body"));
+        }
+        if event["change"] == "role" && event["by"].is_null() {
+            self.cover("succession");
+        }
+    }
+
+    pub fn typing(&mut self, user: &str, frame: &Value) {
+        let (chat, typist) = (self.name_of(text(&frame["conversation"])), text(&frame["user"]));
+        // A direct conversation's id is not known here before its first message.
+        let chat = if self.knows(&chat) { chat } else { Chat::direct(user, typist).name };
+        let may_hear = self.world.people[user].typing.contains(&(chat, typist.to_owned()));
+        assert!(may_hear, "{user} should not get {frame}");
+        self.cover("frame typing");
+    }
+
+    /// A device that has had all its events shows what the model holds.
+    pub fn picture(&mut self, user: &str, picture: &Picture) {
+        assert_eq!(picture.pending, BTreeSet::new(), "{user} has sends that never showed");
+        let chats: Vec<_> = self.world.chats_of(user).cloned().collect();
+        let shown: BTreeSet<_> = picture.views.keys().map(|id| self.name_of(id)).collect();
+        assert_eq!(shown, chats.iter().map(|chat| chat.name.clone()).collect(), "{user}'s list");
+        for chat in chats {
+            let view = &picture.views[text(&self.names[&chat.name])];
+            self.same(&chat.entry(user), &view.row());
+            for (seq, message) in &view.messages {
+                assert!(chat.may_read(user, *seq), "{user} still shows {message}");
+                self.same(&chat.show(&chat.messages[seq - 1], user), message);
+            }
+            self.roster(&chat, view);
+        }
+    }
+
+    fn roster(&self, chat: &Chat, view: &View) {
+        let Some(roster) = &view.members else { return };
+        assert!(roster.keys().eq(chat.members.keys()), "the members of {}: {roster:?}", chat.name);
+        // Receipts do not arrive while a group is large, nor tell of reading while that is hidden.
+        let has_all_receipts = !chat.was_large;
+        for (name, member) in &chat.members {
+            let shown = &roster[name];
+            let is_right = shown["role"] == json!(member.role)
+                && (!has_all_receipts
+                    || number(&shown["delivered_seq"]) == member.delivered_seq
+                        && (self.world.people[name].ever_hid_reading
+                            || number(&shown["read_seq"]) == member.read_seq));
+            assert!(is_right, "{name} in {} is shown as {shown}", chat.name);
+        }
+    }
+}

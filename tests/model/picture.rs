@@ -1,0 +1,190 @@
+//! What an app shows, kept by the rules of `docs/chat-screen.md` and by nothing else.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde_json::{Value, json};
+
+use super::world::{names, number, text, tidy};
+
+#[derive(Default)]
+pub struct Picture {
+    /// By conversation id.
+    pub views: BTreeMap<String, View>,
+    /// Conversations whose entry must be fetched.
+    pub stale: BTreeSet<String>,
+    /// The keys of sends that have not come back.
+    pub pending: BTreeSet<String>,
+}
+
+#[derive(Default)]
+pub struct View {
+    /// From the server, without `last`.
+    entry: Value,
+    /// The entry counts the messages up to here.
+    last_seq: usize,
+    pub messages: BTreeMap<usize, Value>,
+    /// Loaded when the conversation is opened.
+    pub members: Option<BTreeMap<String, Value>>,
+}
+
+impl Picture {
+    /// An entry of `conversation.list` or `conversation.get`.
+    pub fn take_entry(&mut self, mut entry: Value) {
+        let id = text(&entry["conversation"]).to_owned();
+        if entry["role"].is_null() {
+            self.views.remove(&id);
+            return;
+        }
+        let (view, last) = (self.views.entry(id).or_default(), entry["last"].take());
+        view.last_seq = number(&last["seq"]).max(number(&entry["read_seq"]));
+        view.entry = entry;
+        if !last.is_null() {
+            view.keep(last);
+        }
+    }
+
+    pub fn apply(&mut self, me: &str, event: &Value) {
+        let Some(id) = event["conversation"].as_str() else { return };
+        if let Some(key) = event["key"].as_str().filter(|_| event["from"] == me) {
+            self.pending.remove(key);
+        }
+        if event["change"] == "removed" && names(&event["users"]).contains(me) {
+            self.views.remove(id);
+            return;
+        }
+        let view = self.views.entry(id.to_owned()).or_default();
+        let is_new = view.entry["kind"].is_null();
+        if !view.apply(me, event) || is_new {
+            self.stale.insert(id.to_owned());
+        }
+    }
+}
+
+impl View {
+    /// The conversation's row in the list.
+    pub fn row(&self) -> Value {
+        let mut row = self.entry.clone();
+        row["last"] = json!(self.messages.values().next_back());
+        tidy(row)
+    }
+
+    /// A message from anywhere: an event, a page or an entry.
+    pub fn keep(&mut self, message: Value) {
+        let held = self.messages.entry(number(&message["seq"])).or_default();
+        if number(&message["rev"]) >= number(&held["rev"]) {
+            *held = message;
+        }
+    }
+
+    /// Returns whether the entry is still known to be right.
+    fn apply(&mut self, me: &str, event: &Value) -> bool {
+        let read_seq = number(&self.entry["read_seq"]);
+        match text(&event["type"]) {
+            "message" => self.add_message(me, event),
+            "message.edited" | "reaction" => self.revise(event),
+            "message.deleted" => {
+                self.revise(event);
+                return number(&event["seq"]) <= read_seq;
+            }
+            "receipt" => {
+                self.raise_marks(&event["user"], &event["delivered_seq"], &event["read_seq"]);
+                if event["user"] == me && number(&event["read_seq"]) > read_seq {
+                    self.read_up_to(&event["read_seq"]);
+                    return number(&event["read_seq"]) >= self.last_seq;
+                }
+            }
+            "membership" => self.change_members(me, event),
+            "conversation.updated" => {
+                self.entry["title"] = event["title"].clone();
+                self.entry["data"] = event["data"].clone();
+            }
+            "conversation.muted" => self.entry["muted"] = event["muted"].clone(),
+            _ => {}
+        }
+        true
+    }
+
+    fn add_message(&mut self, me: &str, event: &Value) {
+        let mut message = event.clone();
+        message["type"].take();
+        self.keep(tidy(message));
+        self.raise_marks(&event["from"], &event["seq"], &event["seq"]);
+        if number(&event["seq"]) > self.last_seq {
+            self.last_seq = number(&event["seq"]);
+            self.entry["active_at"] = event["at"].clone();
+            if event["from"] == me {
+                self.read_up_to(&event["seq"]);
+            } else if event["deleted"] != true {
+                self.entry["unread"] = json!(number(&self.entry["unread"]) + 1);
+            }
+        }
+    }
+
+    fn read_up_to(&mut self, seq: &Value) {
+        self.entry["read_seq"] = seq.clone();
+        self.entry["unread"] = json!(0);
+    }
+
+    fn revise(&mut self, event: &Value) {
+        let Some(message) = self.messages.get_mut(&number(&event["seq"])) else { return };
+        if number(&event["rev"]) <= number(&message["rev"]) {
+            return;
+        }
+        message["rev"] = event["rev"].clone();
+        if event["type"] == "message.deleted" || event["deleted"] == true {
+            message["deleted"] = json!(true);
+            for field in ["body", "edited_at", "reactions"] {
+                message[field].take();
+            }
+        } else if event["type"] == "message.edited" {
+            (message["body"], message["edited_at"]) = (event["body"].clone(), event["at"].clone());
+        } else {
+            message["reactions"] = react(&message["reactions"], event);
+        }
+        *message = tidy(message.take());
+    }
+
+    fn raise_marks(&mut self, user: &Value, delivered_seq: &Value, read_seq: &Value) {
+        let Some(member) = self.members.as_mut().and_then(|all| all.get_mut(text(user))) else {
+            return;
+        };
+        for (mark, seq) in [("delivered_seq", delivered_seq), ("read_seq", read_seq)] {
+            member[mark] = json!(number(&member[mark]).max(number(seq)));
+        }
+    }
+
+    fn change_members(&mut self, me: &str, event: &Value) {
+        for user in names(&event["users"]) {
+            if user == me {
+                self.entry["role"] = event["role"].clone();
+            }
+            let Some(members) = &mut self.members else { continue };
+            if event["change"] == "removed" {
+                members.remove(&user);
+                continue;
+            }
+            members.entry(user.clone()).or_default()["role"] = event["role"].clone();
+            if event["change"] == "added" {
+                self.raise_marks(&json!(user), &event["last_seq"], &event["last_seq"]);
+            }
+        }
+    }
+}
+
+fn react(reactions: &Value, event: &Value) -> Value {
+    let all = reactions.as_array().into_iter().flatten();
+    let mut all: BTreeMap<_, _> = all.map(|one| (text(&one["reaction"]), one.clone())).collect();
+    let reaction = text(&event["reaction"]);
+    let mut users = all.remove(reaction).map(|old| names(&old["users"])).unwrap_or_default();
+    if let Some(user) = event["user"].as_str() {
+        users.remove(user);
+        users.extend((event["on"] == true).then(|| user.to_owned()));
+    }
+    if event["count"] != 0 {
+        all.insert(
+            reaction,
+            json!({"reaction": reaction, "count": event["count"], "users": users}),
+        );
+    }
+    if all.is_empty() { Value::Null } else { all.into_values().collect() }
+}

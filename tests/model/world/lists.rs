@@ -1,0 +1,87 @@
+//! The lists that come in pages.
+
+use serde_json::{Value, json};
+
+use super::{Chat, Kind, Moment, Outcome, World, at, require, tidy};
+
+/// All the pages of a list together.
+pub struct Listing {
+    /// The answer's field that holds the items.
+    pub field: &'static str,
+    /// The field that tells items apart, as a JSON pointer.
+    pub key: &'static str,
+    /// A list puts the latest moment first. Where no order is promised, all are 0.
+    pub items: Vec<(Moment, Value)>,
+    pub unread_total: Option<usize>,
+}
+
+impl Listing {
+    fn new(
+        field: &'static str,
+        key: &'static str,
+        items: impl Iterator<Item = (Moment, Value)>,
+    ) -> Self {
+        Self { field, key, items: items.collect(), unread_total: None }
+    }
+}
+
+impl World {
+    pub fn chats_of(&self, user: &str) -> impl Iterator<Item = &Chat> {
+        self.chats.values().filter(move |chat| chat.members.contains_key(user))
+    }
+
+    pub(super) fn conversations(&self, user: &str) -> Listing {
+        let entries = self.chats_of(user).map(|chat| (chat.active(user), chat.entry(user)));
+        let audible = self.chats_of(user).filter(|chat| !chat.members[user].muted);
+        let unread_total = Some(audible.map(|chat| chat.unread(user)).sum());
+        Listing { unread_total, ..Listing::new("conversations", "/conversation", entries) }
+    }
+
+    pub(super) fn members(&self, user: &str, request: &Value) -> Outcome<Listing> {
+        let chat = self.find(user, request)?;
+        require(chat.exists(), "not_found")?;
+        require(chat.kind != Kind::Channel || chat.is_admin(user), "forbidden")?;
+        let members = chat.members.iter().map(|(name, member)| {
+            let shows_read = name == user || !self.people[name].hides_reading;
+            let entry = json!({
+                "user": name, "role": member.role, "joined_at": at(member.joined),
+                "delivered_seq": member.delivered_seq, "read_seq": shows_read.then_some(member.read_seq),
+            });
+            (0, tidy(entry))
+        });
+        Ok(Listing::new("members", "/user", members))
+    }
+
+    pub(super) fn channels(&self, user: &str, request: &Value) -> Listing {
+        let channels = self.chats.values().filter(|chat| chat.kind == Kind::Channel);
+        let listed = channels.filter_map(|chat| {
+            let follower = chat.members.get(user);
+            let moment = if request["following"] == true { follower?.joined } else { chat.created };
+            let entry = json!({
+                "conversation": chat.name, "title": chat.title, "data": chat.data,
+                "followers": chat.members.len(), "following": follower.is_some(),
+            });
+            Some((moment, tidy(entry)))
+        });
+        Listing::new("channels", "/conversation", listed)
+    }
+
+    pub(super) fn feed(&self, user: &str) -> Listing {
+        let posts =
+            self.chats_of(user).filter(|chat| chat.kind == Kind::Channel).flat_map(|chat| {
+                let posts = chat.messages.iter().filter(|post| !post.is_deleted());
+                posts.map(|post| (post.sent(), chat.show(post, user)))
+            });
+        Listing::new("messages", "/id", posts)
+    }
+
+    /// Presence has tests of its own, so only the names count here.
+    pub(super) fn contacts(&self, user: &str) -> Listing {
+        let contacts = self.people[user].contacts.iter();
+        Listing::new("contacts", "/user", contacts.map(|name| (0, json!({"user": name}))))
+    }
+
+    pub(super) fn blocks(&self, user: &str) -> Listing {
+        Listing::new("users", "", self.people[user].blocks.iter().map(|name| (0, json!(name))))
+    }
+}

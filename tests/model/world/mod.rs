@@ -1,0 +1,206 @@
+//! `docs/protocol.md` as a plain program: what each request answers, and who hears of it.
+//!
+//! It cannot know the ids and times that the server picks, so it names them, as in `"<at 17>"`.
+
+mod chat;
+mod lists;
+mod members;
+mod messages;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde_json::{Value, json};
+
+pub use chat::{Chat, Kind, Role};
+pub use lists::Listing;
+
+/// Counts the changes so far.
+pub type Moment = usize;
+/// The fields of an `ok`, or an error's code.
+pub type Outcome<T = Value> = Result<T, &'static str>;
+
+pub enum Answer {
+    Fields(Value),
+    List(Listing),
+}
+
+#[derive(Default)]
+pub struct Person {
+    /// Events keep their order only within a [`stream`].
+    pub inbox: BTreeMap<String, Vec<(Moment, Value)>>,
+    /// The conversations and typists that they may hear of.
+    pub typing: BTreeSet<(String, String)>,
+    pub ever_hid_reading: bool,
+    hides_reading: bool,
+    presence: Option<String>,
+    contacts: BTreeSet<String>,
+    blocks: BTreeSet<String>,
+    /// By `key`: the request, and its answer.
+    creations: BTreeMap<String, (Value, Value)>,
+}
+
+impl Person {
+    fn settings(&self) -> Value {
+        let presence = self.presence.as_deref().unwrap_or("everyone");
+        json!({"settings": {"presence": presence, "read_receipts": !self.hides_reading}})
+    }
+}
+
+#[derive(Default)]
+pub struct World {
+    pub now: Moment,
+    pub chats: BTreeMap<String, Chat>,
+    pub people: BTreeMap<String, Person>,
+}
+
+impl World {
+    pub fn new(users: impl Iterator<Item = String>) -> Self {
+        Self { people: users.map(|user| (user, Person::default())).collect(), ..Self::default() }
+    }
+
+    pub fn apply(&mut self, user: &str, request: &Value) -> Outcome<Answer> {
+        let fields = match text(&request["type"]) {
+            "conversation.list" => return Ok(Answer::List(self.conversations(user))),
+            "channel.list" => return Ok(Answer::List(self.channels(user, request))),
+            "feed.list" => return Ok(Answer::List(self.feed(user))),
+            "contact.list" => return Ok(Answer::List(self.contacts(user))),
+            "block.list" => return Ok(Answer::List(self.blocks(user))),
+            "member.list" => return self.members(user, request).map(Answer::List),
+            "group.create" | "channel.create" => self.create(user, request)?,
+            "contact.add" | "contact.remove" | "block.add" | "block.remove" => {
+                self.relate(user, request)
+            }
+            "settings.get" => self.people[user].settings(),
+            "settings.set" => self.set_settings(user, request),
+            "token.refresh" => json!({"expires_at": "…"}),
+            "presence.watch" => json!({"users": "…"}),
+            "presence.set" | "presence.unwatch" => json!({}),
+            _ => self.repeat(user, request).unwrap_or_else(|| self.in_chat(user, request))?,
+        };
+        Ok(Answer::Fields(fields))
+    }
+
+    fn in_chat(&mut self, user: &str, request: &Value) -> Outcome {
+        let mut chat = self.find(user, request)?;
+        let answer = match text(&request["type"]) {
+            "message.send" => self.send(&mut chat, user, request),
+            "message.list" => Ok(chat.page(user, request)),
+            "typing" => self.typing(&chat, user),
+            _ if !chat.exists() => Err("not_found"),
+            "message.edit" | "message.delete" | "message.react" => {
+                self.revise(&mut chat, user, request)
+            }
+            "receipt.mark" => self.mark(&mut chat, user, request),
+            "conversation.get" => Ok(chat.entry(user)),
+            "conversation.mute" => self.mute(&mut chat, user, request),
+            "conversation.update" => self.update(&mut chat, user, request),
+            "member.add" => self.add(&mut chat, user, request),
+            "member.remove" => self.remove(&mut chat, user, &names(&request["users"])),
+            "member.role" => self.set_role(&mut chat, user, request),
+            "channel.follow" | "channel.unfollow" => self.follow(&mut chat, user, request),
+            other => panic!("the model does not know {other}"),
+        }?;
+        if chat.exists() {
+            self.chats.insert(chat.name.clone(), chat);
+        }
+        Ok(answer)
+    }
+
+    /// A copy of the request's conversation, so that a refusal changes nothing.
+    fn addressed(&self, user: &str, request: &Value) -> Option<Chat> {
+        let Some(peer) = request["to"].as_str() else {
+            return self.chats.get(text(&request["conversation"])).cloned();
+        };
+        let empty = Chat::direct(user, peer);
+        Some(self.chats.get(&empty.name).cloned().unwrap_or(empty))
+    }
+
+    fn find(&self, user: &str, request: &Value) -> Outcome<Chat> {
+        let chat = self.addressed(user, request).ok_or("not_found")?;
+        require(chat.kind == Kind::Channel || chat.members.contains_key(user), "not_found")?;
+        require(chat.peer(user).is_none_or(|peer| !self.has_blocked(peer, user)), "forbidden")?;
+        Ok(chat)
+    }
+
+    fn has_blocked(&self, blocker: &str, user: &str) -> bool {
+        self.people[blocker].blocks.contains(user)
+    }
+
+    fn person(&mut self, user: &str) -> &mut Person {
+        self.people.get_mut(user).unwrap()
+    }
+
+    fn tick(&mut self) -> Moment {
+        self.now += 1;
+        self.now
+    }
+
+    /// Puts an event of this moment in a user's inbox.
+    fn tell(&mut self, user: &str, mut event: Value) {
+        let now = self.now;
+        (event["id"], event["at"]) = (id(now), at(now));
+        self.person(user).inbox.entry(stream(&event)).or_default().push((now, tidy(event)));
+    }
+
+    fn relate(&mut self, user: &str, request: &Value) -> Value {
+        let (list, verb) = text(&request["type"]).split_once('.').unwrap();
+        let (person, other, on) = (self.person(user), text(&request["user"]), verb == "add");
+        let users = if list == "block" { &mut person.blocks } else { &mut person.contacts };
+        if if on { users.insert(other.to_owned()) } else { users.remove(other) } {
+            self.tick();
+            self.tell(user, json!({"type": list, "user": other, "on": on}));
+        }
+        json!({})
+    }
+
+    fn set_settings(&mut self, user: &str, request: &Value) -> Value {
+        let person = self.person(user);
+        let before = person.settings();
+        person.presence = request["presence"].as_str().map(Into::into).or(person.presence.take());
+        person.hides_reading = !request["read_receipts"].as_bool().unwrap_or(!person.hides_reading);
+        person.ever_hid_reading |= person.hides_reading;
+        let after = person.settings();
+        if after != before {
+            self.tick();
+            self.tell(user, json!({"type": "settings", "settings": after["settings"]}));
+        }
+        after
+    }
+}
+
+/// The conversation, or else the user or the settings, that an event is about.
+pub fn stream(event: &Value) -> String {
+    event["conversation"].as_str().or(event["user"].as_str()).unwrap_or("settings").to_owned()
+}
+
+pub fn id(moment: Moment) -> Value {
+    json!(format!("<id {moment}>"))
+}
+
+pub fn at(moment: Moment) -> Value {
+    json!(format!("<at {moment}>"))
+}
+
+#[track_caller]
+pub fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_else(|| panic!("{value} is not text"))
+}
+
+/// An absent number is 0, as `rev` is.
+pub fn number(value: &Value) -> usize {
+    value.as_u64().unwrap_or(0) as usize
+}
+
+pub fn names(list: &Value) -> BTreeSet<String> {
+    list.as_array().unwrap().iter().map(|name| text(name).to_owned()).collect()
+}
+
+/// Leaves out the fields that do not apply.
+pub fn tidy(mut object: Value) -> Value {
+    object.as_object_mut().unwrap().retain(|_, field| !field.is_null());
+    object
+}
+
+fn require(holds: bool, code: &'static str) -> Outcome<()> {
+    if holds { Ok(()) } else { Err(code) }
+}
