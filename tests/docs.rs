@@ -85,6 +85,13 @@ fn the_protocols_examples_are_what_the_server_does() {
 }
 
 #[test]
+fn the_chat_screen_guides_examples_are_what_the_server_does() {
+    for example in blocks("docs/chat-screen.md", "frames") {
+        replay(&Deployment::start(), &example);
+    }
+}
+
+#[test]
 fn the_protocol_page_names_every_request_and_event() {
     let page = read("docs/protocol.md");
     for name in tidings_protocol::request::Request::TYPES {
