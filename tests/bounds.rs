@@ -119,6 +119,18 @@ fn a_user_has_at_most_10000_conversations() {
     let answers: Vec<_> = asked.into_iter().map(|reference| alice.answer(reference)).collect();
     answers[overshoot..].iter().for_each(|answer| assert_error(answer, "limit_reached", None));
     assert_eq!(alice.say("m0", "an old one goes on")["seq"], 2);
+
+    let mut bob = server.login("bob");
+    let group = bob.ok("group.create", json!({"members": []}))["conversation"].take();
+    for (r#type, fields) in [
+        ("message.send", json!({"to": "alice", "body": 1})),
+        ("group.create", json!({"members": ["alice"]})),
+        ("member.add", json!({"conversation": group, "users": ["alice"]})),
+    ] {
+        assert_error(&bob.call(r#type, fields), "limit_reached", None);
+    }
+    assert_error(&alice.call("group.create", json!({"members": ["bob"]})), "limit_reached", None);
+    bob.exactly(1);
 }
 
 #[test]

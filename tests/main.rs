@@ -12,6 +12,7 @@ mod client;
 mod cluster;
 mod command_line;
 mod connections;
+mod conversations;
 mod crashes;
 mod docs;
 mod embedded;
