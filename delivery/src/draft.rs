@@ -24,7 +24,7 @@ pub struct Loaded {
 
 pub struct Draft<'a> {
     lane: u16,
-    now_ms: u64,
+    pub now_ms: u64,
     from: Checkpoint,
     news: News,
     /// Each with whether it was written.

@@ -4,7 +4,7 @@ use std::{convert::Infallible, sync::Arc, time::Duration};
 
 use tidings_bus::{
     Inbox, Lease, Responder,
-    messages::lane::{Command, Outcome, Refusal, Stalled, Submit},
+    messages::lane::{Command, Stalled, Submit},
 };
 use tidings_protocol::UserId;
 use tokio::time::{Instant, MissedTickBehavior, interval, sleep, timeout_at};
@@ -12,6 +12,7 @@ use tokio::time::{Instant, MissedTickBehavior, interval, sleep, timeout_at};
 use crate::{
     Delivery,
     queue::{FairQueue, Queued},
+    rules::Outcomes,
     writer::{Failure, Writer},
 };
 
@@ -27,7 +28,7 @@ const LAST_COMMIT: Duration = Duration::from_secs(1);
 
 pub struct Job {
     pub submit: Submit,
-    pub outcomes: Vec<Result<Outcome, Refusal>>,
+    pub outcomes: Outcomes,
     responder: Responder<Submit>,
 }
 

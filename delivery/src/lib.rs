@@ -72,3 +72,6 @@ impl Metrics {
         metrics
     }
 }
+
+#[cfg(test)]
+mod tests;

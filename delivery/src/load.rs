@@ -28,10 +28,10 @@ pub async fn load(
     cache: &mut Cache,
     rooms: &mut Rooms,
     commands: &[(&UserId, &Command)],
+    mut needs: Needs,
     now_ms: u64,
 ) -> Result<Loaded> {
     let mut conversations = conversations(store, cache, commands).await?;
-    let mut needs = Needs::default();
     for &(actor, command) in commands {
         rules::needs(&mut needs, &conversations, actor, command);
     }

@@ -68,24 +68,20 @@ impl<'a> Writer<'a> {
     /// since only the fence shows that this writer's knowledge was current.
     pub async fn commit(&mut self, jobs: &mut [Job]) -> Result<(), Failure> {
         let Delivery { store, clock, retention, metrics, .. } = self.delivery;
-        let mut commands = Vec::new();
+        let (mut commands, mut needs) = (Vec::new(), rules::Needs::default());
         for job in jobs.iter() {
+            rules::needs_of_job(&mut needs, &job.submit);
             commands.extend(job.undecided().iter().map(|command| (&job.submit.actor, command)));
         }
         let loaded =
-            load::load(store, &mut self.cache, &mut self.rooms, &commands, clock.now_ms()).await?;
+            load::load(store, &mut self.cache, &mut self.rooms, &commands, needs, clock.now_ms())
+                .await?;
 
         let (now_ms, mut from) = (clock.now_ms(), self.checkpoint.clone());
         from.retention.update(retention.as_millis() as u64, from.last_id.unix_ms(), now_ms);
         let mut draft = Draft::new(self.lease.shard, from, loaded, &mut self.rooms, now_ms);
         for job in jobs {
-            while draft.rows() < BATCH_ROWS
-                && let Some(command) = job.undecided().first()
-            {
-                job.outcomes.push(
-                    rules::decide(&mut draft, &job.submit.actor, command).map_err(Into::into),
-                );
-            }
+            rules::decide_job(&mut draft, &job.submit, &mut job.outcomes, BATCH_ROWS);
         }
         let (commit, conversations) = draft.finish();
         let messages = commit

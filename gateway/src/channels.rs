@@ -23,11 +23,11 @@ use crate::messages;
 
 const CACHE_BYTES: usize = 64 << 20;
 const RECENT_POSTS: usize = 32;
-/// For one channel, though its last post is always kept.
-const RECENT_BYTES: usize = 128 << 10;
+/// For one channel, though its last post is always kept. All of one user's follows fit the cache.
+const RECENT_BYTES: usize = 40 << 10;
 /// What an entry or a post costs besides its text.
 const OVERHEAD_BYTES: usize = 256;
-/// Updates that wait for a read to finish. Beyond them its result is not cached.
+/// Updates that wait for a read to finish. Beyond them it is abandoned.
 const WAITING_UPDATES: usize = 4096;
 const CONCURRENT_READS: usize = 32;
 
@@ -81,7 +81,8 @@ impl Recent {
     }
 }
 
-type Reading = Shared<BoxFuture<'static, Result<Arc<Recent>>>>;
+/// `None` if its entry was dropped meanwhile, and with it the updates that it needs.
+type Reading = Shared<BoxFuture<'static, Option<Result<Arc<Recent>>>>>;
 
 enum Entry {
     Ready(Arc<Recent>),
@@ -139,17 +140,18 @@ impl Entries {
         &mut self,
         channel: ConversationId,
         finished: u64,
-        mut read: Result<Recent>,
-    ) -> Result<Arc<Recent>> {
-        let is_ours = matches!(self.by_channel.peek(&channel), Some(Entry::Loading { ticket, .. }) if *ticket == finished);
-        if is_ours
-            && let Some(Entry::Loading { updates, .. }) = self.take(channel)
-            && let Ok(recent) = &mut read
-        {
+        read: Result<Recent>,
+    ) -> Option<Result<Arc<Recent>>> {
+        self.by_channel.peek(&channel).filter(
+            |entry| matches!(entry, Entry::Loading { ticket, .. } if *ticket == finished),
+        )?;
+        let Entry::Loading { updates, .. } = self.take(channel)? else { return None };
+        Some(read.map(|mut recent| {
             updates.into_iter().for_each(|update| recent.apply(update));
-            self.put(channel, Entry::Ready(Arc::new(recent.clone())));
-        }
-        read.map(Arc::new)
+            let recent = Arc::new(recent);
+            self.put(channel, Entry::Ready(recent.clone()));
+            recent
+        }))
     }
 }
 
@@ -182,15 +184,19 @@ impl Channels {
     }
 
     async fn one(&self, channel: ConversationId) -> Result<Arc<Recent>> {
-        let reading = {
-            let mut entries = self.entries.lock();
-            match entries.by_channel.get(&channel) {
-                Some(Entry::Ready(recent)) => return Ok(recent.clone()),
-                Some(Entry::Loading { reading, .. }) => reading.clone(),
-                None => self.begin_reading(&mut entries, channel),
+        loop {
+            let reading = {
+                let mut entries = self.entries.lock();
+                match entries.by_channel.get(&channel) {
+                    Some(Entry::Ready(recent)) => return Ok(recent.clone()),
+                    Some(Entry::Loading { reading, .. }) => reading.clone(),
+                    None => self.begin_reading(&mut entries, channel),
+                }
+            };
+            if let Some(read) = reading.await {
+                return read;
             }
-        };
-        reading.await
+        }
     }
 
     /// In a task of its own, so that it does not depend on whoever missed first.
@@ -203,7 +209,9 @@ impl Channels {
             shared.lock().finish(channel, ticket, read)
         });
         let reading = task
-            .map(|ended| ended.unwrap_or_else(|cause| Err(Error::Unavailable(cause.to_string()))))
+            .map(|ended| {
+                ended.unwrap_or_else(|cause| Some(Err(Error::Unavailable(cause.to_string()))))
+            })
             .boxed()
             .shared();
         entries
@@ -311,13 +319,22 @@ mod tests {
         assert!(misses.await.unwrap().iter().all(|recent| recent.posts[0].1.is_deleted()));
         assert!(channels.one(channel).await.unwrap().posts[0].1.is_deleted());
         assert_eq!(channels.reads.get(), 1);
+
+        // A read during which commits were missed may be stale, so it is made again.
+        let gap = Step { lane: 0, news: Arc::default(), after_gap: true };
+        channels.learn(&gap);
+        let mut miss = Box::pin(channels.one(channel));
+        assert!((&mut miss).now_or_never().is_none());
+        channels.learn(&gap);
+        miss.await.unwrap();
+        assert_eq!(channels.reads.get(), 3);
     }
 
     #[test]
     fn the_cache_keeps_within_its_bytes() {
         let mut entries = Entries { by_channel: LruCache::unbounded(), bytes: 0, tickets: 0 };
         let large = Arc::new(post(1, 0, Some(&"x".repeat(30_000))));
-        for number in 0..1000u32 {
+        for number in 0..3000u32 {
             let channel = ids::named(Kind::Channel, &[&number.to_be_bytes()]);
             entries.put(channel, Entry::Ready(Arc::default()));
             (1..=10).for_each(|seq| entries.update(channel, || Update::Post(seq, large.clone())));
@@ -328,7 +345,7 @@ mod tests {
         );
         assert_eq!(
             entries.by_channel.len(),
-            CACHE_BYTES / (OVERHEAD_BYTES + 4 * (30_002 + OVERHEAD_BYTES))
+            CACHE_BYTES / (OVERHEAD_BYTES + 30_002 + OVERHEAD_BYTES)
         );
     }
 }

@@ -36,7 +36,7 @@ pub struct Delivery {
     pub id: EventId,
     pub recipients: Recipients,
     pub event: Event,
-    /// What the event points at, or in a channel revises, so that live delivery reads nothing.
+    /// What the event points at, deletes or in a channel revises, so that live delivery reads nothing.
     pub message: Option<Message>,
 }
 

@@ -214,6 +214,11 @@ pub fn sent_key(digest: [u8; 16]) -> Slot<SentKey> {
     Partition::new(Table::SentKeys, digest, 0).at(())
 }
 
+/// What a lane answered to a gateway's submission, whose random id is a key of a kind.
+pub fn outcomes<T>(submission: [u8; 16]) -> Slot<T> {
+    Partition::new(Table::SentKeys, submission, 0).at(())
+}
+
 pub fn contacts(user: &UserId) -> Partition<UserId, ()> {
     Partition::new(Table::Contacts, user.clone(), 0)
 }

@@ -13,7 +13,8 @@ use tidings_store::Store;
 use crate::wire::User;
 
 /// The channel's list of followers and its head, and the user's membership and inbox.
-pub const ROWS_PER_FOLLOW: f64 = 4.0;
+/// The fifth remembers the answer for a few minutes, in case the gateway retries, and is not seeded.
+pub const ROWS_PER_FOLLOW: f64 = 5.0;
 const FOLLOWS_PER_WRITE: u32 = 8192;
 
 /// Raises a channel's followers to `count`, and gives the number of rows written. The rows are copies

@@ -12,6 +12,8 @@ use crate::{Request, Topic};
 /// One user's commands for one lane, decided in order. Submitting them again is safe.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Submit {
+    /// Random, and the same in every attempt.
+    pub id: [u8; 16],
     pub actor: UserId,
     pub commands: Arc<[Command]>,
 }
@@ -129,6 +131,7 @@ impl Command {
     }
 }
 
+/// Also stored for a few minutes, as is [`Refusal`].
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Outcome {
     Done,

@@ -60,6 +60,8 @@ pub fn remove(
     let role_of = |user| conversation.members.get(user).map_or(Role::Member, |member| member.role);
     let needed =
         users.iter().filter(|user| *user != actor).map(|user| to_manage(role_of(user))).max();
+    // First, or the refusal would tell a follower who is an admin.
+    needed.map(|_| access::member(conversation, actor, Role::Admin)).transpose()?;
     // Nobody leaves a direct conversation, and nobody in one is an admin.
     access::member(
         conversation,

@@ -3,6 +3,7 @@
 mod access;
 mod create;
 mod details;
+mod job;
 mod members;
 mod needs;
 mod receipt;
@@ -12,6 +13,7 @@ mod roster;
 mod send;
 mod user;
 
+pub use job::{Outcomes, decide_job, needs_of_job};
 pub use needs::{Followers, Needs, needs};
 use tidings_bus::messages::lane::{Act, Command, Outcome, Target};
 use tidings_protocol::{Error, UserId};
@@ -20,7 +22,7 @@ use crate::{conversation::Conversation, draft::Draft};
 
 type Decision = Result<Outcome, Error>;
 
-pub fn decide(draft: &mut Draft, actor: &UserId, command: &Command) -> Decision {
+fn decide(draft: &mut Draft, actor: &UserId, command: &Command) -> Decision {
     match command {
         Command::In(target, act) => draft
             .with_conversation(target.conversation, |draft, conversation| {

@@ -81,7 +81,8 @@ pub fn revise(
         draft.append(id, tables::revisions(conversation.id, seq).at(id), &old);
     }
     draft.put(tables::message(conversation.id, seq), &new);
-    let is_wanted = event.points_at().is_some() || conversation.kind == Kind::Channel;
+    let is_wanted =
+        event.points_at().is_some() || new.is_deleted() || conversation.kind == Kind::Channel;
     draft.deliver(id, conversation.audience(id, Some(seq)), event, is_wanted.then_some(new));
     Ok(Outcome::Revised(rev))
 }

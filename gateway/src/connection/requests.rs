@@ -7,7 +7,8 @@ use std::{
 };
 
 use futures_util::{FutureExt, future::BoxFuture};
-use tidings_protocol::{Error, Json, request::Request};
+use tidings_protocol::{Error, ErrorCode, Json, request::Request};
+use tokio_util::task::AbortOnDropHandle;
 
 use super::session::Session;
 use crate::dispatch::{self, Answer, Plan};
@@ -83,8 +84,18 @@ impl Requests {
         let session = session.clone();
         Some(match plan {
             Err(error) => std::future::ready(vec![(reference, Err(error))]).boxed(),
-            Ok(Plan::Other(request)) => {
+            // Not in a task, so that its answer is written before any later change of presence.
+            Ok(Plan::Other(request @ Request::PresenceWatch(_))) => {
                 async move { vec![(reference, session.handle(request).await)] }.boxed()
+            }
+            // In a task, so that a blocked socket does not hold the store's turns at reading.
+            Ok(Plan::Other(request)) => {
+                let task =
+                    AbortOnDropHandle::new(tokio::spawn(
+                        async move { session.handle(request).await },
+                    ));
+                let stopped = |_| Err(ErrorCode::Unavailable.because("the server is stopping"));
+                task.map(move |answer| vec![(reference, answer.unwrap_or_else(stopped))]).boxed()
             }
             Ok(Plan::Commit(action, command)) => {
                 let mut weight = command.weight();

@@ -4,7 +4,7 @@ use tidings_bus::messages::lane::{Act, Command, Create, Outcome, Revision, Send,
 use tidings_protocol::{
     Action, Error, ErrorCode, History, Json, Kind, Name, UserId, answer,
     frame::encode,
-    limits::{BODY_BYTES, DATA_BYTES, TITLE_BYTES},
+    limits::{BODY_BYTES, DATA_BYTES, GROUP_MEMBERS, TITLE_BYTES},
     request::{ChannelCreate, GroupCreate, MessageSend, Request},
 };
 use tidings_schema::ids;
@@ -51,7 +51,8 @@ pub fn plan(actor: &UserId, request: Request) -> Result<Plan, Error> {
             )
         }
         Request::GroupCreate(GroupCreate { members, title, data, history, key }) => {
-            let members = distinct(members).into_iter().filter(|user| user != actor).collect();
+            let members =
+                distinct("members", members)?.into_iter().filter(|user| user != actor).collect();
             let title = title.filter(|title| !title.is_empty());
             (
                 Action::Create,
@@ -143,16 +144,22 @@ fn create(actor: &UserId, kind: Kind, key: Option<Name>, create: Create) -> Resu
     Ok(Command::In(Target { conversation, peer: None }, Act::Create(create)))
 }
 
-fn distinct(mut users: Vec<UserId>) -> Vec<UserId> {
+/// Limited here, since a lane reads something for each user before it decides.
+fn distinct(field: &str, mut users: Vec<UserId>) -> Result<Vec<UserId>, Error> {
     users.sort_unstable();
     users.dedup();
-    users
+    if users.len() > GROUP_MEMBERS {
+        return Err(ErrorCode::LimitReached
+            .because(format!("a request may name at most {GROUP_MEMBERS} members"))
+            .at(field));
+    }
+    Ok(users)
 }
 
 fn some(users: Vec<UserId>) -> Result<Vec<UserId>, Error> {
     match users.len() {
         0 => Err(Error::bad_field("users", "name at least one user")),
-        _ => Ok(distinct(users)),
+        _ => distinct("users", users),
     }
 }
 

@@ -32,12 +32,9 @@ pub async fn commit(gateway: &Gateway, actor: &UserId, commands: Vec<Command>) -
         by_lane.entry(*lane).or_default().push(command);
     }
     let calls = by_lane.into_iter().map(|(lane, commands)| async move {
-        (
-            lane,
-            submit(gateway, lane, Submit { actor: actor.clone(), commands: commands.into() })
-                .await
-                .into_iter(),
-        )
+        let commands =
+            Submit { id: rand::random(), actor: actor.clone(), commands: commands.into() };
+        (lane, submit(gateway, lane, commands).await.into_iter())
     });
     let mut outcomes: BTreeMap<_, _> = join_all(calls).await.into_iter().collect();
     let next = |lane| outcomes.get_mut(lane)?.next();

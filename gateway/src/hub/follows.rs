@@ -47,10 +47,12 @@ impl Turn {
     }
 }
 
+type Follower = (Arc<Outbox>, Vec<Span>);
+
 #[derive(Default)]
 pub struct Follows {
     /// By channel, then by connection.
-    audiences: HashMap<ConversationId, HashMap<u64, (Arc<Outbox>, Vec<Span>)>>,
+    audiences: HashMap<ConversationId, HashMap<u64, Follower>>,
     /// By connection, for those that follow any.
     channels: HashMap<u64, HashSet<ConversationId>>,
     /// By connection, while its follows are being read.

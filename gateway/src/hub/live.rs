@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use tidings_protocol::{ConversationId, EventId, UserId, frame};
-use tidings_schema::{Delivery, Event};
+use tidings_schema::{Delivery, Event, record::Message};
 
 pub struct Live {
     pub id: EventId,
@@ -11,13 +11,31 @@ pub struct Live {
     pub effect: Effect,
 }
 
-#[derive(PartialEq)]
 pub enum Effect {
     None,
     /// Changes whom the connection watches.
     Contact(UserId, bool),
-    HasBodyOf(ConversationId, u64),
-    Deletes(ConversationId, u64),
+    /// Kept so that it can be encoded again without the body.
+    HasBody(Event),
+    /// With the tombstone.
+    Deletes((ConversationId, u64), Box<Message>),
+}
+
+impl Live {
+    /// This event as it reads after `deletion`, if that takes its body away.
+    pub fn after(&self, deletion: &Self) -> Option<Self> {
+        let (Effect::HasBody(event), Effect::Deletes(deleted, tombstone)) =
+            (&self.effect, &deletion.effect)
+        else {
+            return None;
+        };
+        event.points_at().filter(|message| message == deleted)?;
+        Some(Self {
+            id: self.id,
+            json: frame::encode(&event.to_wire(self.id, Some(tombstone), false)?),
+            effect: Effect::None,
+        })
+    }
 }
 
 /// A delivery's forms, each made when its first recipient turns up.
@@ -40,10 +58,11 @@ impl<'a> Encoded<'a> {
             let json = frame::encode(&event.to_wire(*id, message.as_ref(), is_insider)?);
             let effect = match event {
                 Event::Contact { user, on } => Effect::Contact(user.clone(), *on),
-                Event::Deleted { conversation, seq, .. } => Effect::Deletes(*conversation, *seq),
-                other => other.points_at().map_or(Effect::None, |(conversation, seq)| {
-                    Effect::HasBodyOf(conversation, seq)
-                }),
+                Event::Deleted { conversation, seq, .. } => {
+                    Effect::Deletes((*conversation, *seq), Box::new(message.clone()?))
+                }
+                other if other.points_at().is_some() => Effect::HasBody(other.clone()),
+                _ => Effect::None,
             };
             *form = Some(Arc::new(Live { id: *id, json, effect }));
         }

@@ -51,14 +51,13 @@ impl Outbox {
     pub(super) fn push(&self, event: &Arc<Live>) -> bool {
         self.change(|waiting| {
             let Some(events) = &mut waiting.events else { return false };
-            // The store has the tombstone, so catching up serves the deleted body no more.
-            if let Effect::Deletes(conversation, seq) = event.effect
-                && events
-                    .iter()
-                    .any(|earlier| earlier.effect == Effect::HasBodyOf(conversation, seq))
-            {
-                waiting.events = None;
-                return false;
+            if let Effect::Deletes(..) = event.effect {
+                for earlier in events.iter_mut() {
+                    earlier
+                        .after(event)
+                        .into_iter()
+                        .for_each(|emptied| *earlier = Arc::new(emptied));
+                }
             }
             waiting.bytes += event.json.len();
             events.push(event.clone());

@@ -15,7 +15,7 @@ use super::{Shared, writer::Joined};
 
 /// A failed attempt leaves files behind until the next start, so attempts grow rarer.
 const FIRST_RETRY: Duration = Duration::from_secs(2);
-const LAST_RETRY: Duration = Duration::from_secs(300);
+const LAST_RETRY: Duration = Duration::from_secs(30);
 
 pub struct Compactor {
     // Fields drop in order: without a sender the thread ends, and is then waited for.
