@@ -8,6 +8,7 @@ use tidings_protocol::{
     request::FeedList,
 };
 use tidings_schema::{
+    Event,
     record::Message,
     row::{Range, Unreadable},
     tables,
@@ -25,6 +26,7 @@ use crate::{
 
 /// Posts looked at for one page, however many of them are deleted.
 const EXAMINED: usize = 1000;
+const LOGGED_EVENTS: usize = 8;
 const POSTS_PER_READ: usize = 32;
 const CONCURRENT_READS: usize = 32;
 
@@ -52,20 +54,7 @@ impl Source {
             unread_below: recent.posts.front().map_or(1, |(seq, _)| *seq),
         };
         if source.buffered.is_empty() {
-            // Ids rise with `seq`, so the place is found by halving.
-            let mut low = 1;
-            while low < source.unread_below {
-                let middle = low.midpoint(source.unread_below);
-                let post = store
-                    .get(tables::message(channel, middle))
-                    .await?
-                    .ok_or(Unreadable::Damaged)?;
-                if post.id < before {
-                    low = middle + 1;
-                } else {
-                    source.unread_below = middle;
-                }
-            }
+            source.unread_below = first_from(store, channel, before, source.unread_below).await?;
             // Only one, since most channels will not get onto this page.
             source.refill(store, 1).await?;
         }
@@ -86,6 +75,37 @@ impl Source {
     fn newest(&self) -> Option<EventId> {
         self.buffered.last().map(|(_, post)| post.id)
     }
+}
+
+/// The `seq` of the channel's first post from `id` on, which is at most `high`.
+async fn first_from(
+    store: &Store,
+    channel: ConversationId,
+    id: EventId,
+    mut high: u64,
+) -> Result<u64> {
+    // One read of the log usually tells, as long as the log reaches back that far.
+    if high > 2 {
+        let earlier = Range::last(LOGGED_EVENTS).through(id.0.saturating_sub(1));
+        for (_, event) in store.scan(tables::log(channel, tables::time_bucket(id)), earlier).await?
+        {
+            if let Event::Message { seq, .. } = event {
+                return Ok(seq + 1);
+            }
+        }
+    }
+    // Ids rise with `seq`, so the place can be found by halving.
+    let mut low = 1;
+    while low < high {
+        let middle = low.midpoint(high);
+        let post = store.get(tables::message(channel, middle)).await?.ok_or(Unreadable::Damaged)?;
+        if post.id < id {
+            low = middle + 1;
+        } else {
+            high = middle;
+        }
+    }
+    Ok(low)
 }
 
 pub async fn list(
