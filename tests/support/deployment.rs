@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use super::{
-    Finished, Keyspace, Node, Response, Socket, process::tidings_with_limit, run, tidings,
+    Finished, Keyspace, Node, Response, Socket, process::tidings_with_limit, run, settle, tidings,
 };
 
 pub const JWT_SECRET: &str = "the-token-secret-of-the-black-box-tests";
@@ -158,7 +158,10 @@ impl Deployment {
             };
             node.spawn(serve);
         }
-        self.nodes.iter_mut().for_each(Node::wait_until_ready);
+        match self.nodes.as_mut_slice() {
+            [only] => only.wait_until_ready(),
+            several => settle(several),
+        }
     }
 
     /// `kill -9` for every node.

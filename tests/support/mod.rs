@@ -25,7 +25,7 @@ pub use chat::{assert_error, id, keys, numbered};
 pub use deployment::{API_KEY, Deployment, JWT_SECRET, LANES, Setup};
 pub use http::{Response, get, post};
 pub use keyspace::{Keyspace, variable};
-pub use node::Node;
+pub use node::{Node, settle};
 pub use pattern::{Names, matches};
 pub use port::Port;
 pub use process::{Finished, Process, last_lines, run, tidings};

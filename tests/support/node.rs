@@ -114,6 +114,23 @@ impl Node {
     }
 }
 
+/// Waits until the started nodes are ready, know just each other, and agree on the owners. Being
+/// ready is not enough: a dead node keeps its shards for a few seconds.
+#[track_caller]
+pub fn settle(nodes: &mut [Node]) {
+    let mut started: Vec<_> = nodes.iter_mut().filter(|node| node.is_started).collect();
+    started.iter_mut().for_each(|node| node.wait_until_ready());
+    eventually("the nodes agree", || {
+        let views: Vec<_> = started.iter().map(|node| owners(&node.health())).collect();
+        views.iter().all(|view| view.len() == started.len() && *view == views[0])
+    });
+}
+
+fn owners(health: &Value) -> Vec<[Value; 3]> {
+    let nodes = health["nodes"].as_array().unwrap().iter();
+    nodes.map(|node| ["name", "lanes", "shards"].map(|field| node[field].clone())).collect()
+}
+
 fn bearer() -> String {
     format!("Bearer {API_KEY}")
 }

@@ -13,7 +13,7 @@ pub use load::{Load, Pace, lane_of};
 use serde_json::{Value, json};
 pub use servers::Servers;
 
-use crate::support::{Finished, Keyspace, LANES, Node, Setup, Socket, eventually, run};
+use crate::support::{Finished, Keyspace, LANES, Node, Setup, Socket, eventually, run, settle};
 
 pub const ALL_ROLES: &str = "";
 pub const GATEWAY: &str = "--roles gateway";
@@ -81,15 +81,9 @@ impl Cluster {
         self.nodes[node].spawn(serve);
     }
 
-    /// Waits until the running nodes are ready, know just each other, and agree on the owners.
     #[track_caller]
     pub fn settle(&mut self) {
-        let mut running: Vec<_> = self.nodes.iter_mut().filter(|node| node.is_started()).collect();
-        running.iter_mut().for_each(|node| node.wait_until_ready());
-        eventually("the nodes agree", || {
-            let views: Vec<_> = running.iter().map(|node| owners(&node.health())).collect();
-            views.iter().all(|view| view.len() == running.len() && *view == views[0])
-        });
+        settle(&mut self.nodes);
     }
 
     /// The `lanes` or the `shards` of a node, as node 0 sees it.
@@ -123,11 +117,6 @@ impl Cluster {
     pub fn cli(&self, node: usize, arguments: &str) -> Finished {
         run(self.command(arguments).arg(format!("--admin=http://{}", self[node].admin_address())))
     }
-}
-
-fn owners(health: &Value) -> Vec<[Value; 3]> {
-    let nodes = health["nodes"].as_array().unwrap().iter();
-    nodes.map(|node| ["name", "lanes", "shards"].map(|field| node[field].clone())).collect()
 }
 
 /// Waits until `/readyz` refuses with a problem that has these words.
