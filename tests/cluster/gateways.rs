@@ -66,7 +66,7 @@ fn a_gateway_that_was_cut_off_from_nats_misses_nothing_afterwards() {
     let _machine = with_others();
     let servers = Servers::start("--only nats");
     let proxy = Proxy::to(servers.nats().trim_start_matches("nats://").parse().unwrap());
-    let behind_proxy = format!("{GATEWAY} --nats nats://{}", proxy.address);
+    let behind_proxy = format!("{GATEWAY} --idle-timeout 10m --nats nats://{}", proxy.address);
     let mut cluster =
         Cluster::new(servers.keyspace(), unlimited()).with(&[ALL_ROLES, &behind_proxy]);
     let load = Load::start(&cluster[0], &cluster[1], Pace::GENTLE);

@@ -201,12 +201,12 @@ fn keep(answer: Value, accepted: &mut Vec<Value>) -> Option<Value> {
     None
 }
 
+/// Has no deadline of its own: a test may keep events from it for as long as it likes.
 fn listen(mut socket: Socket, progress: &Progress) -> Socket {
     while !progress.is_over.load(Relaxed) {
-        socket.wait("an event", |socket| {
-            let is_new = progress.heard.swap(socket.events.len(), Relaxed) < socket.events.len();
-            (is_new || progress.is_over.load(Relaxed)).then_some(())
-        });
+        let until = Instant::now() + Duration::from_millis(20);
+        socket.wait("the end of the load", |_| (Instant::now() >= until).then_some(()));
+        progress.heard.store(socket.events.len(), Relaxed);
     }
     socket
 }
