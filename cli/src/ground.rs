@@ -3,6 +3,7 @@
 use std::{net::SocketAddr, sync::Arc};
 
 use tidings_bus::{Bus, Node, Role};
+use tidings_gateway::Tokens;
 use tidings_idgen::Clock;
 use tidings_schema::{Dataset, Lanes};
 use tidings_store::{Embedded, Store};
@@ -22,8 +23,9 @@ pub struct Ground {
 }
 
 pub struct Secrets {
-    pub jwt: String,
-    pub api_key: String,
+    pub tokens: Tokens,
+    /// Any of them opens the admin and backend APIs.
+    pub api_keys: Vec<String>,
 }
 
 /// As far as a node can get without being seen by others.
@@ -44,18 +46,20 @@ pub async fn open(args: &ServeArgs, clock: Clock) -> anyhow::Result<(Opened, Sec
             })
         };
         let secrets = Secrets {
-            jwt: required(jwt, Key::JwtSecret)?,
-            api_key: required(api_key, Key::ApiKey)?,
+            tokens: Tokens::new(&required(jwt, Key::JwtSecret)?)?,
+            api_keys: vec![required(api_key, Key::ApiKey)?],
         };
         return Ok((Opened::Cluster(args.cluster.connect(clock, false).await?), secrets));
     }
     if args.roles() != Role::ALL {
         return Err(Exit::Usage.because("--roles is for a cluster: give --nats and --scylla too"));
     }
-    let store = Store::new(Embedded::open(&args.keys.data, clock)?);
+    let folder = Embedded::open(&args.keys.data, clock)?;
+    folder.compact_every(args.compact_every);
+    let store = Store::new(folder);
     let secrets = Secrets {
-        jwt: args.keys.get_or_generate(Key::JwtSecret)?,
-        api_key: args.keys.get_or_generate(Key::ApiKey)?,
+        tokens: Tokens::new(&args.keys.get_or_generate(Key::JwtSecret)?)?,
+        api_keys: vec![args.keys.get_or_generate(Key::ApiKey)?],
     };
     Ok((Opened::Folder(store), secrets))
 }

@@ -1,12 +1,15 @@
 //! The `tidings` command: configuration, wiring and the operator's tools.
 
 mod admin;
+mod callout;
 mod chat;
 mod cluster;
 mod config;
+mod edge;
 mod exit;
 mod ground;
 mod keys;
+mod logins;
 mod migrate;
 mod node;
 mod serve;

@@ -5,7 +5,7 @@ use std::{io, net::SocketAddr, time::Duration};
 use anyhow::Context;
 use prometheus_client::registry::Registry;
 use tidings_bus::Role;
-use tidings_gateway::{Admin, Tokens, serve_admin, serve_clients};
+use tidings_gateway::{Admin, serve_admin, serve_clients};
 use tidings_idgen::Clock;
 use tokio::{
     net::{TcpListener, TcpSocket},
@@ -44,8 +44,9 @@ pub async fn run(args: ServeArgs) -> anyhow::Result<()> {
         )));
     }
 
+    let edge = args.edge.open()?;
     let clock = Clock::offset_by(args.clock_offset_ms);
-    let (opened, Secrets { jwt, api_key }) = ground::open(&args, clock).await?;
+    let (opened, Secrets { tokens, api_keys }) = ground::open(&args, clock).await?;
     let data = match opened {
         Opened::Folder(_) => args.keys.data.display().to_string(),
         Opened::Cluster(_) => format!("keyspace {}", args.cluster.keyspace),
@@ -61,14 +62,10 @@ pub async fn run(args: ServeArgs) -> anyhow::Result<()> {
     let mut stopped =
         async || tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} };
     let mut registry = Registry::with_prefix("tidings");
-    let node = Node::start(
-        opened.join(&args, admin_at, clock).await?,
-        Tokens::new(&jwt)?,
-        &args,
-        &mut registry,
-    )
-    .await?;
-    tokio::spawn(serve_admin(node.gateway.clone(), admin, Admin { api_key, registry }));
+    let node =
+        Node::start(opened.join(&args, admin_at, clock).await?, tokens, &args, &mut registry)
+            .await?;
+    tokio::spawn(serve_admin(node.gateway.clone(), admin, Admin { api_keys, registry }));
     let ready = async {
         while !node.gateway.health().ready {
             tokio::time::sleep(Duration::from_millis(5)).await;
@@ -83,7 +80,7 @@ pub async fn run(args: ServeArgs) -> anyhow::Result<()> {
     exit::print(format!("Data:    {data}"))?;
     if let Some(clients) = clients {
         exit::print(format!("Clients: ws://{}/v1/ws", clients.local_addr()?))?;
-        tokio::spawn(serve_clients(node.gateway.clone(), clients, args.demo));
+        tokio::spawn(serve_clients(node.gateway.clone(), clients, edge, args.demo));
     }
     exit::print(format!("Admin:   http://{admin_at}"))?;
 

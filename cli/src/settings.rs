@@ -7,7 +7,9 @@ use tidings_bus::Role;
 use tidings_protocol::{Action, Quota, Rate};
 use tracing::level_filters::LevelFilter;
 
-use crate::{cluster::ClusterArgs, keys::KeySource};
+use crate::{
+    callout::CalloutArgs, cluster::ClusterArgs, edge::EdgeArgs, keys::KeySource, logins::LoginArgs,
+};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -70,6 +72,17 @@ pub struct ServeArgs {
     /// The longest time over which connections are closed at shutdown
     #[arg(long, env = "TIDINGS_DRAIN_TIME", default_value = "5s", value_name = "TIME", value_parser = duration, help_heading = "Times")]
     pub drain_time: Duration,
+
+    /// How often the data folder is rewritten, which takes deleted and expired data off the disk
+    #[arg(long, env = "TIDINGS_COMPACT_EVERY", default_value = "24h", value_name = "TIME", value_parser = period, help_heading = "Times")]
+    pub compact_every: Duration,
+
+    #[command(flatten)]
+    pub logins: LoginArgs,
+    #[command(flatten)]
+    pub edge: EdgeArgs,
+    #[command(flatten)]
+    pub callout: CalloutArgs,
 
     /// off, error, warn, info, debug or trace
     #[arg(long, env = "TIDINGS_LOG_LEVEL", default_value = "info", value_name = "LEVEL")]

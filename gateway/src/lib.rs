@@ -6,6 +6,7 @@ mod catch_up;
 mod channels;
 mod connection;
 mod dispatch;
+mod edge;
 mod health;
 mod http;
 mod hub;
@@ -17,6 +18,7 @@ mod tokens;
 
 use std::{sync::Arc, time::Duration};
 
+pub use edge::*;
 pub use http::{Admin, serve_admin, serve_clients};
 use prometheus_client::registry::Registry;
 use tidings_bus::{Bus, messages::limiter::Limiter};
@@ -24,7 +26,7 @@ use tidings_idgen::Clock;
 use tidings_protocol::{ConversationId, Error, ErrorCode};
 use tidings_schema::{Checkpoint, Cursor, Dataset};
 use tidings_store::Store;
-pub use tokens::Tokens;
+pub use tokens::*;
 use tokio::sync::Semaphore;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 

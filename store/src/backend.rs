@@ -1,6 +1,9 @@
 use async_trait::async_trait;
 use bytes::Bytes;
-use tidings_schema::row::{Key, Part, PartitionKey, Range, Row, Unreadable};
+use tidings_schema::{
+    row::{Key, Part, PartitionKey, Range, Row, Unreadable},
+    tables::Table,
+};
 
 pub type Result<T> = std::result::Result<T, Error>;
 
@@ -22,6 +25,15 @@ pub trait Backend: Send + Sync {
 
     /// Exactly `range.limit` rows unless there are no more. The range is not empty.
     async fn scan(&self, partition: PartitionKey, range: Range) -> Result<Vec<(Part, Bytes)>>;
+
+    /// The owners in a table whose owner is an id and which has no items, in an order of the
+    /// backend's own. Exactly `limit` of them unless there are no more.
+    async fn owners(
+        &self,
+        table: Table,
+        after: Option<[u8; 16]>,
+        limit: usize,
+    ) -> Result<Vec<[u8; 16]>>;
 
     /// Returns once the rows would survive a power loss and every later read sees them. No row is
     /// visible before all those of earlier stages are. Keys are distinct. `stamp` is in microseconds:

@@ -65,18 +65,15 @@ async fn welcome(
     gateway: &Arc<Gateway>,
     hello: Hello,
 ) -> Result<(Session, Start, answer::Welcome), (Error, Option<Close>)> {
-    let login = gateway.settings.tokens.check(&hello.token, gateway.clock.now_ms()).map_err(
-        |rejection| {
-            (
-                rejection.into(),
-                Some(if rejection == Rejection::Expired {
-                    Close::EXPIRED
-                } else {
-                    Close::BAD_TOKEN
-                }),
-            )
-        },
-    )?;
+    let checked = gateway.settings.tokens.check(&hello.token, gateway.clock.now_ms()).await;
+    let login = checked.map_err(|rejection| {
+        let close = match rejection {
+            Rejection::Expired => Close::EXPIRED,
+            Rejection::Invalid(_) => Close::BAD_TOKEN,
+            Rejection::KeysUnreachable => Close::NO_KEYS,
+        };
+        (rejection.into(), Some(close))
+    })?;
     let prepare = async {
         let state = connected_state("presence", hello.presence.unwrap_or(PresenceState::Online))?;
         dispatch::charge(gateway, &login.user, Action::Connect).await?;

@@ -84,8 +84,8 @@ impl Session {
             }
             Request::TokenRefresh(refresh) => {
                 charge(Action::Connect).await?;
-                let Login { user, expires_at } =
-                    gateway.settings.tokens.check(&refresh.token, gateway.clock.now_ms())?;
+                let Login { user, expires_at, .. } =
+                    gateway.settings.tokens.check(&refresh.token, gateway.clock.now_ms()).await?;
                 if user != *self.user() {
                     return Err(ErrorCode::Unauthorized
                         .because("the token is another user's")

@@ -39,6 +39,10 @@ impl Close {
     pub const SILENT: Self = Self(close::TIMED_OUT, "the client has been silent for too long");
     pub const FLOODING: Self = Self(close::FLOODING, "too many frames");
     pub const BAD_TOKEN: Self = Self(close::BAD_TOKEN, "the token is not valid");
+    pub const NO_KEYS: Self = Self(close::OVERLOADED, "the server cannot fetch the keys of tokens");
+    pub const REVOKED: Self = Self(close::BAD_TOKEN, "the token has been revoked");
+    pub const BANNED: Self = Self(close::BANNED, "the user is banned");
+    pub const KICKED: Self = Self(close::EVICTED, "the user was kicked");
     pub const EVICTED: Self =
         Self(close::EVICTED, "this user has too many connections, and this was the oldest");
 }

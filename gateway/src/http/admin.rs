@@ -26,13 +26,14 @@ use crate::{Gateway, dispatch};
 const ECHO: Duration = Duration::from_secs(2);
 
 pub struct Admin {
-    pub api_key: String,
+    /// Several, so that one can be replaced without a gap.
+    pub api_keys: Vec<String>,
     pub registry: Registry,
 }
 
 type Shared = State<Arc<Gateway>>;
 
-pub fn routes(Admin { api_key, registry }: Admin) -> Router<Arc<Gateway>> {
+pub fn routes(Admin { api_keys, registry }: Admin) -> Router<Arc<Gateway>> {
     let registry = Arc::new(registry);
     let metrics = move || async move {
         let mut text = String::new();
@@ -48,12 +49,12 @@ pub fn routes(Admin { api_key, registry }: Admin) -> Router<Arc<Gateway>> {
         .route("/v1/admin/quota.set", post(set_quota))
         .route("/v1/admin/quota.unset", post(unset_quota))
         .route("/v1/admin/quota.list", post(list_quotas))
-        .route_layer(middleware::from_fn_with_state(Arc::<str>::from(api_key), authorize))
+        .route_layer(middleware::from_fn_with_state(Arc::<[String]>::from(api_keys), authorize))
         .route("/metrics", get(metrics))
 }
 
 async fn authorize(
-    State(api_key): State<Arc<str>>,
+    State(api_keys): State<Arc<[String]>>,
     request: Request,
     next: Next,
 ) -> Result<Response, Failed> {
@@ -64,12 +65,16 @@ async fn authorize(
     match credentials {
         Some((scheme, key))
             if scheme.eq_ignore_ascii_case("bearer")
-                && key.trim().as_bytes().ct_eq(api_key.as_bytes()).into() =>
+                && api_keys
+                    .iter()
+                    .any(|own| key.trim().as_bytes().ct_eq(own.as_bytes()).into()) =>
         {
             Ok(next.run(request).await)
         }
         _ => Err(ErrorCode::Unauthorized
-            .because("this route needs `Authorization: Bearer <api key>` with the server's key")
+            .because(
+                "this route needs `Authorization: Bearer <api key>` with one of the server's keys",
+            )
             .into()),
     }
 }

@@ -22,12 +22,12 @@ use tokio::net::TcpListener;
 use tokio_tungstenite::tungstenite::handshake::server::create_response_with_body;
 
 use self::json::Failed;
-use crate::{Gateway, connection};
+use crate::{Edge, Gateway, connection};
 
 const ADMIN_SOCKETS: usize = 128;
 
 /// With `demo`, anybody who can reach the listener can get a token for any name.
-pub async fn serve_clients(gateway: Arc<Gateway>, listener: TcpListener, demo: bool) {
+pub async fn serve_clients(gateway: Arc<Gateway>, listener: TcpListener, _edge: Edge, demo: bool) {
     // The details of a problem name hosts and paths, which are for the admin listener.
     let mut routes = probes(|problem| {
         problem.split_once(':').map(|(subject, _)| format!("{subject}: not working"))

@@ -63,6 +63,12 @@ impl Span {
         Self { low, high, prefix_bytes: prefix.len(), item: partition.table.shape().item.r#type }
     }
 
+    /// A whole table whose keys are nothing but ids, which then stand as its items.
+    pub fn of_owners(after: Option<[u8; 16]>) -> Self {
+        let low = after.map_or(Bound::Unbounded, |id| Bound::Excluded(RawKey::from_slice(&id)));
+        Self { low, high: Bound::Unbounded, prefix_bytes: 0, item: PartType::Id }
+    }
+
     pub fn bounds(&self) -> (Bound<&[u8]>, Bound<&[u8]>) {
         (self.low.as_ref().map(|key| &key[..]), self.high.as_ref().map(|key| &key[..]))
     }

@@ -19,7 +19,10 @@ use bytes::Bytes;
 pub use folder::OpenError;
 use parking_lot::{Mutex, RwLock};
 use tidings_idgen::Clock;
-use tidings_schema::row::{Key, Part, PartitionKey, Range, Row, Unreadable};
+use tidings_schema::{
+    row::{Item, Key, Part, PartitionKey, Range, Row, Unreadable},
+    tables::Table,
+};
 
 use self::{folder::Folder, log::Log, recent::Layers, trees::Trees, writer::Writer};
 use crate::{Backend, Error, Result};
@@ -78,6 +81,8 @@ impl Embedded {
         Ok(Self { writer, shared })
     }
 
+    pub fn compact_every(&self, _period: std::time::Duration) {}
+
     /// Reads may wait for the disk, so they stay off the socket threads.
     async fn read<T: Send + 'static>(
         &self,
@@ -108,12 +113,16 @@ impl Shared {
         Ok(stored.and_then(|stored| codec::live_value(stored, now_ms)))
     }
 
-    fn scan(&self, partition: &PartitionKey, range: &Range) -> Result<Vec<(Part, Bytes)>> {
-        let now_ms = self.clock.now_ms();
-        let span = codec::Span::new(partition, range);
-        let recent = self.layers.read().scan(partition.table, &span, range, now_ms);
+    fn scan(
+        &self,
+        table: Table,
+        span: &codec::Span,
+        range: &Range,
+        now_ms: u64,
+    ) -> Result<Vec<(Part, Bytes)>> {
+        let recent = self.layers.read().scan(table, span, range, now_ms);
         let mut fault = None;
-        let settled = self.trees.scan(partition.table, &span, range.descending);
+        let settled = self.trees.scan(table, span, range.descending);
         let settled = settled.map_while(|row| row.map_err(|cause| fault = Some(cause)).ok());
         let rows = recent::merge(recent.into_iter(), settled, range.descending)
             .filter_map(|(key, stored)| Some((key, codec::live_value(stored?, now_ms)?)))
@@ -135,7 +144,23 @@ impl Backend for Embedded {
     }
 
     async fn scan(&self, partition: PartitionKey, range: Range) -> Result<Vec<(Part, Bytes)>> {
-        self.read(move |shared| shared.scan(&partition, &range)).await
+        let span = codec::Span::new(&partition, &range);
+        self.read(move |shared| shared.scan(partition.table, &span, &range, shared.clock.now_ms()))
+            .await
+    }
+
+    async fn owners(
+        &self,
+        table: Table,
+        after: Option<[u8; 16]>,
+        limit: usize,
+    ) -> Result<Vec<[u8; 16]>> {
+        self.read(move |shared| {
+            let (span, now_ms) = (codec::Span::of_owners(after), shared.clock.now_ms());
+            let rows = shared.scan(table, &span, &Range::first(limit), now_ms)?;
+            Ok(rows.into_iter().filter_map(|(owner, _)| Item::from_part(owner)).collect())
+        })
+        .await
     }
 
     /// Writes are atomic and never overtake one another, so stages and stamps do not matter here.

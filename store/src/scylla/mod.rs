@@ -118,6 +118,15 @@ impl Backend for Scylla {
         self.read_range(&*self.session()?, &partition, &range).await
     }
 
+    async fn owners(
+        &self,
+        table: Table,
+        after: Option<[u8; 16]>,
+        limit: usize,
+    ) -> Result<Vec<[u8; 16]>> {
+        self.read_owners(&*self.session()?, table, after, limit).await
+    }
+
     async fn apply(&self, rows: &[&Row], stamp: u64) -> Result<()> {
         self.write(&*self.session()?, rows, stamp.cast_signed()).await
     }

@@ -8,11 +8,15 @@ use scylla::{
     client::session::Session, deserialize::row::ColumnIterator, response::PagingState,
     statement::prepared::PreparedStatement,
 };
-use tidings_schema::row::{Key, Part, PartType, PartitionKey, Range, Unreadable};
+use tidings_schema::{
+    row::{Key, Part, PartType, PartitionKey, Range, Unreadable},
+    tables::{Shape, Table},
+};
 
 use super::{
     REQUESTS_PER_CALL, Scylla,
     cell::{self, Cell},
+    statements::idempotent,
 };
 use crate::Result;
 
@@ -78,6 +82,27 @@ impl Scylla {
         rows.retain(|(item, _)| (range.low.as_ref(), range.high.as_ref()).contains(item));
         rows.truncate(range.limit);
         Ok(rows)
+    }
+
+    /// In token order. It is asked too seldom to keep a statement prepared for each table.
+    pub(super) async fn read_owners(
+        &self,
+        session: &Session,
+        table: Table,
+        after: Option<[u8; 16]>,
+        limit: usize,
+    ) -> Result<Vec<[u8; 16]>> {
+        let (keyspace, Shape { name, owner, .. }) = (&self.link.options.keyspace, table.shape());
+        let start =
+            after.map_or(String::new(), |_| format!("WHERE token({}) > token(?)", owner.name));
+        let cql = format!("SELECT {} FROM {keyspace}.{name} {start} LIMIT {limit}", owner.name);
+        let statement =
+            session.prepare(idempotent(&cql)).await.map_err(|cause| self.failed(cause))?;
+        let cells = Vec::from_iter(after.as_ref().map(|id| Cell::Bytes(id)));
+        let rows = self.select(session, &statement, &cells, PartType::None).await?;
+        rows.into_iter()
+            .map(|(_, id)| Ok(id[..].try_into().or(Err(Unreadable::Damaged))?))
+            .collect()
     }
 
     async fn select(

@@ -21,6 +21,7 @@ pub struct Tokens {
 struct Claims<Time> {
     sub: Option<UserId>,
     exp: Option<Time>,
+    iat: Option<Time>,
     #[serde(skip_serializing)]
     nbf: Option<Time>,
 }
@@ -29,12 +30,16 @@ struct Claims<Time> {
 pub struct Login {
     pub user: UserId,
     pub expires_at: u64,
+    /// The `iat`, in milliseconds.
+    pub issued_at: Option<u64>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Rejection {
     Expired,
     Invalid(&'static str),
+    /// The keys cannot be fetched, so nothing is known of the token.
+    KeysUnreachable,
 }
 
 impl From<Rejection> for Error {
@@ -42,6 +47,10 @@ impl From<Rejection> for Error {
         let message = match rejection {
             Rejection::Expired => "the token has expired",
             Rejection::Invalid(why) => why,
+            Rejection::KeysUnreachable => {
+                return ErrorCode::Unavailable
+                    .because("the server cannot fetch the keys of tokens");
+            }
         };
         ErrorCode::Unauthorized.because(message).at("token")
     }
@@ -70,7 +79,8 @@ impl Tokens {
         let exp = (u128::from(now_ms) + ttl.as_millis())
             .div_ceil(1000)
             .min((LATEST_MS / 1000).into()) as u64;
-        let claims = Claims { sub: Some(user.clone()), exp: Some(exp), nbf: None };
+        let claims =
+            Claims { sub: Some(user.clone()), exp: Some(exp), iat: Some(now_ms / 1000), nbf: None };
         Ok(Token {
             token: jsonwebtoken::encode(&Header::default(), &claims, &self.signing)?,
             user,
@@ -78,7 +88,7 @@ impl Tokens {
         })
     }
 
-    pub(crate) fn check(&self, token: &str, now_ms: u64) -> Result<Login, Rejection> {
+    pub(crate) async fn check(&self, token: &str, now_ms: u64) -> Result<Login, Rejection> {
         let decoded = jsonwebtoken::decode::<Claims<f64>>(token, &self.checking, &self.validation).map_err(|cause| {
             Rejection::Invalid(match cause.kind() {
                 ErrorKind::InvalidSignature => "the token was not signed with this server's secret",
@@ -93,7 +103,8 @@ impl Tokens {
         if decoded.claims.nbf.is_some_and(|nbf| millis(nbf) > now_ms + NOT_BEFORE_LEEWAY_MS) {
             return Err(Rejection::Invalid("the token's `nbf` is in the future"));
         }
-        if expires_at <= now_ms { Err(Rejection::Expired) } else { Ok(Login { user, expires_at }) }
+        let login = Login { user, expires_at, issued_at: decoded.claims.iat.map(millis) };
+        if expires_at <= now_ms { Err(Rejection::Expired) } else { Ok(login) }
     }
 }
 
@@ -101,15 +112,18 @@ impl Tokens {
 mod tests {
     use super::*;
 
-    #[test]
-    fn a_token_holds_until_the_millisecond_of_its_expiry_and_only_with_its_secret() {
+    #[tokio::test]
+    async fn a_token_holds_until_the_millisecond_of_its_expiry_and_only_with_its_secret() {
         let tokens = Tokens::new(&"a".repeat(32)).unwrap();
         let Token { token, user, expires_at } =
             tokens.sign("名前".parse().unwrap(), Duration::from_secs(5), 1000).unwrap();
-        assert_eq!(tokens.check(&token, 5999), Ok(Login { user, expires_at }));
-        assert_eq!(tokens.check(&token, 6000), Err(Rejection::Expired));
+        assert_eq!(
+            tokens.check(&token, 5999).await,
+            Ok(Login { user, expires_at, issued_at: Some(1000) })
+        );
+        assert_eq!(tokens.check(&token, 6000).await, Err(Rejection::Expired));
         assert!(matches!(
-            Tokens::new(&"b".repeat(32)).unwrap().check(&token, 6000),
+            Tokens::new(&"b".repeat(32)).unwrap().check(&token, 6000).await,
             Err(Rejection::Invalid(_))
         ));
     }

@@ -1,0 +1,115 @@
+//! Calls to the app's own servers: its key set, its webhooks and its before-send hook.
+
+mod signature;
+
+use std::time::Duration;
+
+use reqwest::{Certificate, Client, RequestBuilder, header, redirect};
+pub use reqwest::{StatusCode, Url};
+pub use signature::Secret;
+
+/// Why a call failed. It never holds the URL, whose path or query may be a secret.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Failure {
+    #[error("no answer within {0:?}")]
+    TimedOut(Duration),
+    #[error("the answer had status {}", .0.as_u16())]
+    Status(StatusCode),
+    #[error("the answer was over {0} bytes")]
+    TooLarge(usize),
+    #[error("{0}")]
+    Network(String),
+}
+
+impl From<reqwest::Error> for Failure {
+    fn from(error: reqwest::Error) -> Self {
+        let error = error.without_url();
+        let causes =
+            std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source());
+        Self::Network(causes.last().map(ToString::to_string).unwrap_or_default())
+    }
+}
+
+/// Follows no redirect and uses no proxy, so a call goes only where the settings say.
+#[derive(Clone)]
+pub struct Caller(Client);
+
+impl Caller {
+    /// `authorities` are PEM certificates to trust in place of the system's.
+    pub fn new(authorities: Option<&[u8]>) -> Result<Self, Failure> {
+        let mut client = Client::builder()
+            .user_agent(concat!("tidings/", env!("CARGO_PKG_VERSION")))
+            .redirect(redirect::Policy::none())
+            .no_proxy();
+        if let Some(pem) = authorities {
+            let certificates = Certificate::from_pem_bundle(pem)?;
+            if certificates.is_empty() {
+                return Err(Failure::Network("it holds no PEM certificate".into()));
+            }
+            client = client.tls_certs_only(certificates);
+        }
+        Ok(Self(client.build()?))
+    }
+
+    /// The body of a successful answer.
+    pub async fn get(
+        &self,
+        url: &Url,
+        timeout: Duration,
+        bytes: usize,
+    ) -> Result<Vec<u8>, Failure> {
+        call(self.0.get(url.clone()), timeout, bytes).await
+    }
+}
+
+/// Where signed JSON is posted, as Standard Webhooks describes it.
+#[derive(Clone)]
+pub struct Endpoint {
+    pub caller: Caller,
+    pub url: Url,
+    /// Each signs every call, so the receiver can change its secret at any time.
+    pub secrets: Vec<Secret>,
+    pub timeout: Duration,
+}
+
+impl Endpoint {
+    /// The body of a successful answer, which may take at most `bytes`.
+    pub async fn post(
+        &self,
+        id: &str,
+        json: String,
+        now_ms: u64,
+        bytes: usize,
+    ) -> Result<Vec<u8>, Failure> {
+        let seconds = now_ms / 1000;
+        let signatures: Vec<_> =
+            self.secrets.iter().map(|secret| secret.sign(id, seconds, &json)).collect();
+        let request = (self.caller.0.post(self.url.clone()))
+            .header(header::CONTENT_TYPE, "application/json")
+            .header("webhook-id", id)
+            .header("webhook-timestamp", seconds)
+            .header("webhook-signature", signatures.join(" "));
+        call(request.body(json), self.timeout, bytes).await
+    }
+}
+
+async fn call(
+    request: RequestBuilder,
+    timeout: Duration,
+    bytes: usize,
+) -> Result<Vec<u8>, Failure> {
+    let answer = async {
+        let (mut response, mut body) = (request.send().await?, Vec::new());
+        if !response.status().is_success() {
+            return Err(Failure::Status(response.status()));
+        }
+        while let Some(chunk) = response.chunk().await? {
+            body.extend_from_slice(&chunk);
+            if body.len() > bytes {
+                return Err(Failure::TooLarge(bytes));
+            }
+        }
+        Ok(body)
+    };
+    tokio::time::timeout(timeout, answer).await.map_err(|_| Failure::TimedOut(timeout))?
+}

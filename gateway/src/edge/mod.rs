@@ -1,0 +1,3 @@
+//! What stands between the internet and a WebSocket.
+
+pub struct Edge {}

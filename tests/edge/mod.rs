@@ -1,0 +1,1 @@
+//! TLS, origins, limits per address and proxies.

@@ -1,0 +1,1 @@
+//! Public-key tokens, key sets and claims.
