@@ -11,6 +11,7 @@ mod nats;
 mod network;
 mod request;
 mod roster;
+mod submit;
 
 use std::sync::Arc;
 

@@ -2,6 +2,7 @@
 
 use std::num::NonZeroU32;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{Action, Error, Quota, Rate, UserId};
@@ -12,7 +13,7 @@ pub fn parse<'a, T: Deserialize<'a>>(body: &'a str) -> Result<T, Error> {
 }
 
 /// `GET /v1/admin/health`. `/readyz` answers with its `ready` and `problems`.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Health {
     pub ready: bool,
     pub problems: Vec<String>,
@@ -22,7 +23,7 @@ pub struct Health {
     pub dependencies: Vec<Dependency>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Node {
     pub name: String,
     pub version: String,
@@ -33,7 +34,7 @@ pub struct Node {
     pub shards: Vec<u16>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Dependency {
     pub name: String,
     pub ok: bool,
@@ -41,7 +42,7 @@ pub struct Dependency {
 }
 
 /// The body of `POST /v1/admin/quota.get` and `quota.unset`.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct QuotaName {
     pub user: UserId,
@@ -50,7 +51,7 @@ pub struct QuotaName {
 }
 
 /// The body of `POST /v1/admin/quota.set`. What is left out stays as it applies now.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct QuotaSet {
     pub user: UserId,
@@ -65,7 +66,7 @@ fn sending() -> Action {
 }
 
 /// The quota that applies to a user: the answer of `quota.get`, `quota.set` and `quota.unset`.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct UserQuota {
     pub user: UserId,
     pub action: Action,
@@ -75,20 +76,34 @@ pub struct UserQuota {
 }
 
 /// The answer of `POST /v1/admin/quota.list`.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct QuotaList {
     pub defaults: std::collections::BTreeMap<Action, Quota>,
     pub overrides: Vec<UserQuota>,
 }
 
+/// The answer of `GET /v1/admin/webhooks`, over all nodes and at most a second or two old.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+pub struct Webhooks {
+    /// Events that the endpoint has not taken yet.
+    pub backlog: u64,
+    /// Messages that have not been checked for `message.undelivered` yet.
+    pub unchecked: u64,
+    /// Events that were given up, ever, because they grew too old or too many.
+    pub dropped: u64,
+    /// Why calls are failing, if they are.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub failure: Option<String>,
+}
+
 /// The body of `POST /demo/token`.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct DemoLogin {
     pub user: UserId,
 }
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Token {
     pub token: String,
     pub user: UserId,

@@ -1,10 +1,14 @@
 //! Conversations and their members, as lists show them.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{ConversationId, Json, UserId, event::Message};
+use crate::{
+    ConversationId, Json, Name, UserId,
+    event::{Message, is_default},
+};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Kind {
     Direct,
@@ -13,7 +17,7 @@ pub enum Kind {
 }
 
 /// Ordered by what they may do.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Role {
     #[default]
@@ -23,7 +27,7 @@ pub enum Role {
 }
 
 /// Which of a group's messages a new member may read.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum History {
     #[default]
@@ -32,7 +36,7 @@ pub enum History {
 }
 
 /// A conversation as one user sees it.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Conversation {
     pub conversation: ConversationId,
     pub kind: Kind,
@@ -43,7 +47,16 @@ pub struct Conversation {
     pub peer: Option<UserId>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub data: Option<Json>,
-    /// Left out for a channel that the user does not follow.
+    /// What the backend calls this group.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub external_id: Option<Name>,
+    /// Only the backend changes the members, title and data.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub managed: bool,
+    /// Only the system writes in it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub frozen: bool,
+    /// Left out for the system, and for a channel that the user does not follow.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub role: Option<Role>,
     /// The last message, if the user may read it.
@@ -56,7 +69,7 @@ pub struct Conversation {
     pub active_at: u64,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Member {
     pub user: UserId,
     pub role: Role,
@@ -67,7 +80,7 @@ pub struct Member {
     pub read_seq: Option<u64>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Channel {
     pub conversation: ConversationId,
     pub title: String,

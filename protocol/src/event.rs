@@ -1,22 +1,31 @@
 //! What happened, as it arrives in an `events` frame.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, de};
 
 use crate::{ConversationId, EventId, Json, Kind, Name, Role, Settings, UserId, frame::type_of};
 
 macro_rules! events {
     ($($type:literal $variant:ident($fields:ty),)*) => {
-        #[derive(Clone, Debug, PartialEq, Serialize)]
+        #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
         #[serde(tag = "type")]
         pub enum Event {
             $(#[serde(rename = $type)] $variant($fields),)*
             /// A type from a newer server.
             #[serde(untagged)]
+            #[schemars(skip)]
             Unknown(Json),
         }
 
         impl Event {
             pub const TYPES: &[&str] = &[$($type),*];
+
+            pub fn r#type(&self) -> Option<&'static str> {
+                match self {
+                    $(Self::$variant(_) => Some($type),)*
+                    Self::Unknown(_) => None,
+                }
+            }
 
             pub fn id(&self) -> Option<EventId> {
                 match self {
@@ -45,6 +54,8 @@ events! {
     "membership" Membership(Membership),
     "conversation.updated" Updated(Updated),
     "conversation.muted" Muted(Muted),
+    "conversation.frozen" Frozen(Frozen),
+    "conversation.deleted" Dissolved(Dissolved),
     "contact" Contact(Relation),
     "block" Block(Relation),
     "settings" Settings(SettingsChanged),
@@ -56,12 +67,17 @@ impl<'de> Deserialize<'de> for Event {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Message {
     pub id: EventId,
     pub conversation: ConversationId,
     pub seq: u64,
-    pub from: UserId,
+    /// Left out for the system, and once the sender has been erased.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub from: Option<UserId>,
+    /// The app's backend sent it, as nobody in particular.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub system: bool,
     /// In a direct conversation, the other user.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub to: Option<UserId>,
@@ -84,11 +100,11 @@ pub struct Message {
     pub reactions: Vec<Reaction>,
 }
 
-fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Reaction {
     pub reaction: Name,
     pub count: u64,
@@ -96,7 +112,7 @@ pub struct Reaction {
     pub users: Vec<UserId>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Edited {
     pub id: EventId,
     pub conversation: ConversationId,
@@ -110,17 +126,19 @@ pub struct Edited {
     pub at: u64,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Deleted {
     pub id: EventId,
     pub conversation: ConversationId,
     pub seq: u64,
     pub rev: u64,
-    pub by: UserId,
+    /// Left out for the system.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub by: Option<UserId>,
     pub at: u64,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Reacted {
     pub id: EventId,
     pub conversation: ConversationId,
@@ -136,7 +154,7 @@ pub struct Reacted {
     pub at: u64,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Receipt {
     pub id: EventId,
     pub conversation: ConversationId,
@@ -148,7 +166,7 @@ pub struct Receipt {
     pub at: u64,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum MemberChange {
     Added,
@@ -156,7 +174,7 @@ pub enum MemberChange {
     Role,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Membership {
     pub id: EventId,
     pub conversation: ConversationId,
@@ -166,7 +184,7 @@ pub struct Membership {
     /// Their role from here on, unless they were removed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub role: Option<Role>,
-    /// Left out when a role passes by succession.
+    /// Left out for the system, and when a role passes by succession.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub by: Option<UserId>,
     /// The last message before the change.
@@ -175,7 +193,7 @@ pub struct Membership {
 }
 
 /// Has the title and data as they are from here on.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Updated {
     pub id: EventId,
     pub conversation: ConversationId,
@@ -183,11 +201,13 @@ pub struct Updated {
     pub title: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub data: Option<Json>,
-    pub by: UserId,
+    /// Left out for the system.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub by: Option<UserId>,
     pub at: u64,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Muted {
     pub id: EventId,
     pub conversation: ConversationId,
@@ -195,8 +215,25 @@ pub struct Muted {
     pub at: u64,
 }
 
+/// While it is frozen, only the system writes in a conversation.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Frozen {
+    pub id: EventId,
+    pub conversation: ConversationId,
+    pub frozen: bool,
+    pub at: u64,
+}
+
+/// The conversation is gone, with its history and its members.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Dissolved {
+    pub id: EventId,
+    pub conversation: ConversationId,
+    pub at: u64,
+}
+
 /// A user was put on one of the reader's lists, or taken off it.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Relation {
     pub id: EventId,
     pub user: UserId,
@@ -204,7 +241,7 @@ pub struct Relation {
     pub at: u64,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct SettingsChanged {
     pub id: EventId,
     pub settings: Settings,

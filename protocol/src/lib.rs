@@ -2,8 +2,11 @@
 
 pub mod admin;
 pub mod answer;
+pub mod backend;
+mod call;
 pub mod close;
 mod conversation;
+pub mod describe;
 mod error;
 pub mod event;
 pub mod frame;
@@ -13,6 +16,7 @@ mod names;
 mod quota;
 pub mod request;
 mod user;
+pub mod webhook;
 
 pub use conversation::{Channel, Conversation, History, Kind, Member, Role};
 pub use error::{Error, ErrorCode};

@@ -23,6 +23,11 @@ pub const FOLLOWS_PER_USER: usize = 1000;
 pub const WATCHES_PER_CONNECTION: usize = 1000;
 pub const QUOTA_OVERRIDES: usize = 100_000;
 
+/// The body of an HTTP call, which has room for a full group of the longest names.
+pub const CALL_BYTES: usize = 256 * 1024;
+/// In one `presence.get` or `unread.get`.
+pub const USERS_PER_LOOKUP: usize = 1000;
+
 /// Also the owners and admins of a channel.
 pub const GROUP_MEMBERS: usize = 1000;
 /// In a larger group, a receipt goes only to the reader's own devices.

@@ -1,147 +1,117 @@
 //! What a client sends.
 
-use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
+pub use crate::call::{Call, Scope, Signature};
 use crate::{
     ConversationId, Error, ErrorCode, History, Json, Name, PresenceState, Role, UserId, Visibility,
     answer,
-    json::{check_nesting, parse_object},
+    call::requests,
+    json::parse_object,
 };
 
-/// A request's fields, tied to its `type` and to the fields of its `ok`.
-pub trait Call: Serialize {
-    const TYPE: &'static str;
-    type Answer: DeserializeOwned;
-
-    /// The frame that asks for this. Without a `reference`, only an error is answered.
-    fn frame(&self, reference: Option<u64>) -> String {
-        #[derive(Serialize)]
-        struct Frame<'a, T: ?Sized> {
-            r#type: &'static str,
-            #[serde(skip_serializing_if = "Option::is_none")]
-            r#ref: Option<u64>,
-            #[serde(flatten)]
-            fields: &'a T,
-        }
-        crate::frame::encode(&Frame { r#type: Self::TYPE, r#ref: reference, fields: self })
-    }
-}
-
-/// The table of requests: `"type" Name { required fields; optional fields } -> answer`.
-macro_rules! requests {
-    ($(
-        $(#[$doc:meta])*
-        $type:literal $name:ident {
-            $($required:ident: $required_type:ty),*; $($(#[$attribute:meta])* $optional:ident: $optional_type:ty),*
-        } -> $answer:ty;
-    )*) => {
-        $(
-            $(#[$doc])*
-            #[derive(Clone, Serialize, Deserialize)]
-            pub struct $name {
-                $(pub $required: $required_type,)*
-                $(
-                    $(#[$attribute])*
-                    #[serde(default, skip_serializing_if = "Option::is_none")]
-                    pub $optional: Option<$optional_type>,
-                )*
-            }
-
-            impl $name {
-                /// With no optional field set.
-                #[allow(clippy::new_without_default, reason = "only some requests have no required field")]
-                pub fn new($($required: $required_type),*) -> Self {
-                    Self { $($required,)* $($optional: None,)* }
-                }
-            }
-
-            impl Call for $name {
-                const TYPE: &'static str = $type;
-                type Answer = $answer;
-            }
-        )*
-
-        pub enum Request {
-            $($name($name),)*
-        }
-
-        impl Request {
-            pub const TYPES: &[&str] = &[$($type),*];
-
-            /// Reads the fields of a request of the given type from a JSON object.
-            pub fn parse(r#type: &str, object: &str) -> Result<Self, Error> {
-                check_nesting(object)?;
-                match r#type {
-                    $($type => parse_object(object).map(Self::$name),)*
-                    _ => Err(Error::bad_field("type", format!("unknown request type {:?}", format!("{:.64}", r#type)))),
-                }
-            }
-        }
-    };
-}
-
 requests! {
-    "hello" Hello { token: String; device: Name, cursor: String, start: Start, presence: PresenceState } -> answer::Welcome;
-    "ack" Ack { cursor: String; } -> answer::Done;
-    "token.refresh" TokenRefresh { token: String; } -> answer::Refreshed;
+    Request:
+    /// Says who the connection is, and where its events resume.
+    Connection "hello" Hello { token: String; device: Name, cursor: String, start: Start, presence: PresenceState } -> answer::Welcome;
+    /// Saves a cursor for this device.
+    Connection "ack" Ack { cursor: String; } -> answer::Done;
+    /// Replaces the token with a newer one of the same user.
+    Connection "token.refresh" TokenRefresh { token: String; } -> answer::Refreshed;
 
-    /// Name the conversation with either `conversation` or `to`, here and in every request with both.
-    "message.send" MessageSend {
+    /// Sends a message. Name the conversation with either `conversation` or `to`.
+    Anyone "message.send" MessageSend {
         body: Json; conversation: ConversationId, to: UserId, key: Name, after_key: Name, reply_to_seq: u64
     } -> answer::Sent;
-    "message.list" MessageList {
+    /// Reads a page of the history.
+    Anyone "message.list" MessageList {
         ; conversation: ConversationId, to: UserId, before_seq: u64, after_seq: u64, limit: usize
     } -> answer::Messages;
-    "message.edit" MessageEdit { seq: u64, body: Json; conversation: ConversationId, to: UserId } -> answer::Revised;
-    "message.delete" MessageDelete { seq: u64; conversation: ConversationId, to: UserId } -> answer::Revised;
-    "message.react" MessageReact {
+    /// Replaces a message's body.
+    Anyone "message.edit" MessageEdit { seq: u64, body: Json; conversation: ConversationId, to: UserId } -> answer::Revised;
+    /// Deletes a message, which keeps its `seq`.
+    Anyone "message.delete" MessageDelete { seq: u64; conversation: ConversationId, to: UserId } -> answer::Revised;
+    /// Adds a reaction, or with `on: false` takes it back.
+    User "message.react" MessageReact {
         seq: u64, reaction: Name; conversation: ConversationId, to: UserId, on: bool
     } -> answer::Revised;
-    "receipt.mark" ReceiptMark {
+    /// Marks messages as delivered or read.
+    User "receipt.mark" ReceiptMark {
         ; conversation: ConversationId, to: UserId, delivered_seq: u64, read_seq: u64
     } -> answer::Marked;
-    "typing" Typing { ; conversation: ConversationId, to: UserId } -> answer::Done;
+    /// Tells the other members that the user is typing.
+    User "typing" Typing { ; conversation: ConversationId, to: UserId } -> answer::Done;
 
-    "conversation.list" ConversationList { ; limit: usize, page_token: String } -> answer::Conversations;
-    "conversation.get" ConversationGet { ; conversation: ConversationId, to: UserId } -> crate::Conversation;
-    "conversation.mute" ConversationMute { ; conversation: ConversationId, to: UserId, muted: bool } -> answer::Done;
-    "conversation.update" ConversationUpdate {
+    /// Lists the user's conversations, latest first.
+    User "conversation.list" ConversationList { ; limit: usize, page_token: String } -> answer::Conversations;
+    /// Reads one conversation.
+    Anyone "conversation.get" ConversationGet { ; conversation: ConversationId, to: UserId } -> crate::Conversation;
+    /// Mutes a conversation, or with `muted: false` unmutes it.
+    User "conversation.mute" ConversationMute { ; conversation: ConversationId, to: UserId, muted: bool } -> answer::Done;
+    /// Changes the title or data. An empty title and `null` data remove them.
+    Anyone "conversation.update" ConversationUpdate {
         ; conversation: ConversationId, to: UserId, title: String,
         #[serde(deserialize_with = "Json::present")] data: Json
     } -> answer::Done;
 
-    "group.create" GroupCreate {
-        members: Vec<UserId>; title: String, data: Json, history: History, key: Name
+    /// Creates a group. With `external_id` it finds the group if it exists.
+    Anyone "group.create" GroupCreate {
+        members: Vec<UserId>; title: String, data: Json, history: History, key: Name,
+        /// Only from the backend: its own name for the group, such as an order number.
+        external_id: Name,
+        /// Only from the backend: clients cannot change the members, title or data.
+        managed: bool
     } -> answer::Created;
-    "member.add" MemberAdd { users: Vec<UserId>; conversation: ConversationId, to: UserId, role: Role } -> answer::Done;
-    "member.remove" MemberRemove { users: Vec<UserId>; conversation: ConversationId, to: UserId } -> answer::Done;
-    "member.role" MemberRole { users: Vec<UserId>, role: Role; conversation: ConversationId, to: UserId } -> answer::Done;
-    "member.list" MemberList {
+    /// Adds users to a group.
+    Anyone "member.add" MemberAdd { users: Vec<UserId>; conversation: ConversationId, to: UserId, role: Role } -> answer::Done;
+    /// Removes users from a group or channel.
+    Anyone "member.remove" MemberRemove { users: Vec<UserId>; conversation: ConversationId, to: UserId } -> answer::Done;
+    /// Gives members a role.
+    Anyone "member.role" MemberRole { users: Vec<UserId>, role: Role; conversation: ConversationId, to: UserId } -> answer::Done;
+    /// Lists the members, with their receipts.
+    Anyone "member.list" MemberList {
         ; conversation: ConversationId, to: UserId, limit: usize, page_token: String
     } -> answer::Members;
 
-    "channel.create" ChannelCreate { title: String; data: Json, key: Name } -> answer::Created;
-    "channel.follow" ChannelFollow { conversation: ConversationId; } -> answer::Done;
-    "channel.unfollow" ChannelUnfollow { conversation: ConversationId; } -> answer::Done;
-    "channel.list" ChannelList { ; following: bool, limit: usize, page_token: String } -> answer::Channels;
-    "feed.list" FeedList { ; limit: usize, page_token: String } -> answer::Feed;
+    /// Creates a channel.
+    Anyone "channel.create" ChannelCreate { title: String; data: Json, key: Name } -> answer::Created;
+    /// Follows a channel.
+    User "channel.follow" ChannelFollow { conversation: ConversationId; } -> answer::Done;
+    /// Stops following a channel.
+    User "channel.unfollow" ChannelUnfollow { conversation: ConversationId; } -> answer::Done;
+    /// Lists all channels, or those that the user follows, newest first.
+    Anyone "channel.list" ChannelList { ; following: bool, limit: usize, page_token: String } -> answer::Channels;
+    /// Lists the posts of all followed channels, newest first.
+    User "feed.list" FeedList { ; limit: usize, page_token: String } -> answer::Feed;
 
-    "presence.set" PresenceSet { state: PresenceState; } -> answer::Done;
-    "presence.watch" PresenceWatch { users: Vec<UserId>; } -> answer::Presences;
-    "presence.unwatch" PresenceUnwatch { users: Vec<UserId>; } -> answer::Done;
+    /// Sets this connection `online` or `away`.
+    Connection "presence.set" PresenceSet { state: PresenceState; } -> answer::Done;
+    /// Gives the users' presence, and from then on its changes.
+    Connection "presence.watch" PresenceWatch { users: Vec<UserId>; } -> answer::Presences;
+    /// Ends watches.
+    Connection "presence.unwatch" PresenceUnwatch { users: Vec<UserId>; } -> answer::Done;
 
-    "contact.add" ContactAdd { user: UserId; } -> answer::Done;
-    "contact.remove" ContactRemove { user: UserId; } -> answer::Done;
-    "contact.list" ContactList { ; limit: usize, page_token: String } -> answer::Contacts;
-    "block.add" BlockAdd { user: UserId; } -> answer::Done;
-    "block.remove" BlockRemove { user: UserId; } -> answer::Done;
-    "block.list" BlockList { ; limit: usize, page_token: String } -> answer::Blocks;
+    /// Adds a contact.
+    User "contact.add" ContactAdd { user: UserId; } -> answer::Done;
+    /// Removes a contact.
+    User "contact.remove" ContactRemove { user: UserId; } -> answer::Done;
+    /// Lists the contacts, with their presence.
+    User "contact.list" ContactList { ; limit: usize, page_token: String } -> answer::Contacts;
+    /// Blocks a user.
+    User "block.add" BlockAdd { user: UserId; } -> answer::Done;
+    /// Unblocks a user.
+    User "block.remove" BlockRemove { user: UserId; } -> answer::Done;
+    /// Lists the blocked users.
+    User "block.list" BlockList { ; limit: usize, page_token: String } -> answer::Blocks;
 
-    "settings.get" SettingsGet { ; } -> answer::CurrentSettings;
-    "settings.set" SettingsSet { ; presence: Visibility, read_receipts: bool } -> answer::CurrentSettings;
+    /// Reads the privacy settings.
+    User "settings.get" SettingsGet { ; } -> answer::CurrentSettings;
+    /// Changes the privacy settings.
+    User "settings.set" SettingsSet { ; presence: Visibility, read_receipts: bool } -> answer::CurrentSettings;
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Start {
     /// Skip the backlog.

@@ -189,7 +189,7 @@ CREATE TABLE IF NOT EXISTS {keyspace}.channel_heads (
     conversation uuid,
     record blob,
     PRIMARY KEY (conversation)
-) WITH comment = 'Where each channel stands. One row per partition.'
+) WITH comment = 'Where each channel stands, and the floor of any conversation. One row per partition.'
     AND compaction = {'class': 'LeveledCompactionStrategy'};
 
 CREATE TABLE IF NOT EXISTS {keyspace}.followers (
@@ -215,4 +215,56 @@ CREATE TABLE IF NOT EXISTS {keyspace}.directory (
     record blob,
     PRIMARY KEY ((shard, bucket), id)
 ) WITH comment = 'Every channel, by its creation. About six days per partition.'
+    AND compaction = {'class': 'LeveledCompactionStrategy'};
+
+CREATE TABLE IF NOT EXISTS {keyspace}.access (
+    digest uuid,
+    record blob,
+    PRIMARY KEY (digest)
+) WITH comment = 'The bans, kicks and revocations of a user. One row per partition.'
+    AND compaction = {'class': 'LeveledCompactionStrategy'};
+
+-- Rows here and in `announced` are soon deleted, so their tombstones must not pile up.
+CREATE TABLE IF NOT EXISTS {keyspace}.chores (
+    lane bigint,
+    id bigint,
+    record blob,
+    PRIMARY KEY (lane, id)
+) WITH comment = 'The erasures and deletions of conversations that a lane has not finished.'
+    AND compaction = {'class': 'LeveledCompactionStrategy'}
+    -- scylla: AND tombstone_gc = {'mode': 'timeout'}
+    AND gc_grace_seconds = 86400;
+
+CREATE TABLE IF NOT EXISTS {keyspace}.announced (
+    shard bigint,
+    bucket int,
+    user_id text,
+    record blob,
+    PRIMARY KEY ((shard, bucket), user_id)
+) WITH comment = 'The users whom the webhooks last gave as connected. A 64th of a shard per partition.'
+    AND compaction = {'class': 'LeveledCompactionStrategy'}
+    -- scylla: AND tombstone_gc = {'mode': 'timeout'}
+    AND gc_grace_seconds = 86400;
+
+CREATE TABLE IF NOT EXISTS {keyspace}.notices (
+    queue bigint,
+    bucket int,
+    number bigint,
+    record blob,
+    PRIMARY KEY ((queue, bucket), number)
+) WITH comment = 'The webhooks of a lane, until they expire. About 16,384 per partition.'
+    AND compaction = {
+        'class': 'TimeWindowCompactionStrategy',
+        'compaction_window_unit': 'HOURS',
+        'compaction_window_size': 6
+    }
+    AND default_time_to_live = 86400
+    -- scylla: AND tombstone_gc = {'mode': 'timeout'}
+    AND gc_grace_seconds = 86400;
+
+CREATE TABLE IF NOT EXISTS {keyspace}.progress (
+    queue bigint,
+    record blob,
+    PRIMARY KEY (queue)
+) WITH comment = 'How far each queue of webhooks has been sent. One row per partition.'
     AND compaction = {'class': 'LeveledCompactionStrategy'};

@@ -7,6 +7,8 @@ use tidings_protocol::{ConversationId, EventId, UserId};
 
 use crate::{
     Event, Retention,
+    access::Access,
+    notice::Tails,
     record::{ChannelHead, Message, Overrides},
     row::Row,
 };
@@ -26,6 +28,7 @@ pub struct Commit {
 pub struct News {
     pub last_id: EventId,
     pub retention: Retention,
+    pub notices: Tails,
     /// In id order.
     pub deliveries: Vec<Delivery>,
     pub changes: Vec<Change>,
@@ -54,6 +57,11 @@ pub enum Change {
     Privacy(UserId),
     Quotas(UserId, Overrides),
     Channel(ConversationId, ChannelHead),
+    Access(UserId, Access),
+    /// The last step of an erasure.
+    Forgotten(UserId),
+    /// A chore was stored.
+    Chore,
 }
 
 /// How far a lane's commits have reached the tables.
@@ -64,6 +72,7 @@ pub struct Checkpoint {
     pub stamp: u64,
     pub last_id: EventId,
     pub retention: Retention,
+    pub notices: Tails,
 }
 
 impl Commit {
@@ -73,6 +82,7 @@ impl Commit {
             stamp: self.stamp,
             last_id: self.news.last_id,
             retention: self.news.retention.clone(),
+            notices: self.news.notices,
         }
     }
 }

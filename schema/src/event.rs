@@ -28,7 +28,7 @@ pub enum Event {
         conversation: ConversationId,
         seq: u64,
         rev: u64,
-        by: UserId,
+        by: Option<UserId>,
     },
     Reaction {
         conversation: ConversationId,
@@ -58,11 +58,18 @@ pub enum Event {
         conversation: ConversationId,
         title: Option<String>,
         data: Option<Json>,
-        by: UserId,
+        by: Option<UserId>,
     },
     Muted {
         conversation: ConversationId,
         muted: bool,
+    },
+    Frozen {
+        conversation: ConversationId,
+        frozen: bool,
+    },
+    Dissolved {
+        conversation: ConversationId,
     },
     Contact {
         user: UserId,
@@ -88,6 +95,17 @@ impl Event {
             }
             _ => None,
         }
+    }
+
+    /// The type of the webhook that tells of this event, if there is one, and its conversation.
+    pub fn webhook(&self) -> Option<(&'static str, ConversationId)> {
+        Some(match *self {
+            Self::Message { conversation, .. } => ("message", conversation),
+            Self::Edited { conversation, .. } => ("message.edited", conversation),
+            Self::Deleted { conversation, .. } => ("message.deleted", conversation),
+            Self::Membership { conversation, .. } => ("membership", conversation),
+            _ => return None,
+        })
     }
 
     /// The user who is shown more of this event than others are.
@@ -166,6 +184,12 @@ impl Event {
             }
             Self::Muted { conversation, muted } => {
                 wire::Event::Muted(wire::Muted { id, conversation, muted, at })
+            }
+            Self::Frozen { conversation, frozen } => {
+                wire::Event::Frozen(wire::Frozen { id, conversation, frozen, at })
+            }
+            Self::Dissolved { conversation } => {
+                wire::Event::Dissolved(wire::Dissolved { id, conversation, at })
             }
             Self::Contact { user, on } => wire::Event::Contact(wire::Relation { id, user, on, at }),
             Self::Block { user, on } => wire::Event::Block(wire::Relation { id, user, on, at }),

@@ -1,11 +1,13 @@
 //! Stored records, and the rules that several services share. Nothing here does I/O.
 
+pub mod access;
 mod commit;
 mod cursor;
 mod dataset;
 mod event;
 pub mod ids;
 pub mod migrations;
+pub mod notice;
 mod privacy;
 pub mod record;
 mod retention;

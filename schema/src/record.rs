@@ -20,9 +20,14 @@ pub struct Info {
     pub history: History,
     /// Of the request that created it, to tell a retry from another use of the same key.
     pub fingerprint: u64,
+    pub external_id: Option<Name>,
+    /// Only the backend changes its members, title and data.
+    pub managed: bool,
+    /// Of a channel: its place in the directory.
+    pub listed: EventId,
 }
 
-/// Where a conversation's history ends.
+/// Where a conversation's history begins and ends, and whether it may grow.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Head {
     pub seq: u64,
@@ -31,9 +36,25 @@ pub struct Head {
     pub last_deleted: u64,
     /// When someone last left the group.
     pub last_departure: EventId,
+    /// Messages up to here are gone: too old, or deleted with the conversation.
+    pub floor: u64,
+    /// Their rows are deleted after the floor has risen, and so far up to here.
+    pub purged: u64,
+    pub frozen: bool,
+    /// The head outlives its conversation, so that no `seq` is used twice if it begins again.
+    pub deleted: bool,
 }
 
-/// A channel's head has a row of its own, since a post must not touch its followers' rows.
+impl Head {
+    /// The messages after `read_seq`, deleted ones included. One's own and those from before
+    /// joining are never among them.
+    pub fn count_after(&self, read_seq: u64) -> u64 {
+        self.seq.saturating_sub(read_seq.max(self.floor))
+    }
+}
+
+/// A channel's head has a row of its own, since a post must not touch its followers' rows. Another
+/// conversation writes that row only when its floor moves or it has no members to keep its head.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ChannelHead {
     pub head: Head,
@@ -56,6 +77,8 @@ pub struct Membership {
     pub delivered_seq: u64,
     pub read_seq: u64,
     pub muted: bool,
+    /// Whether the history may hold a message or reaction of theirs from this membership.
+    pub has_written: bool,
     /// Not kept for a channel.
     pub head: Head,
 }
@@ -68,9 +91,22 @@ pub struct Departure {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Author {
+    User(UserId),
+    System,
+    Erased,
+}
+
+impl Author {
+    pub fn user(&self) -> Option<&UserId> {
+        if let Self::User(user) = self { Some(user) } else { None }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Message {
     pub id: EventId,
-    pub from: UserId,
+    pub from: Author,
     pub to: Option<UserId>,
     pub key: Option<Name>,
     /// `None` once it is deleted.
@@ -91,8 +127,20 @@ pub struct Reactors {
 }
 
 impl Message {
+    /// All that is left of a message whose sender was erased, or that is below the floor.
+    pub fn blank(id: EventId) -> Self {
+        let (to, key, body, reply_to_seq, rev, revised, edited_at, reactions) = Default::default();
+        Self { id, from: Author::Erased, to, key, body, reply_to_seq, rev, revised, edited_at, reactions }
+    }
+
     pub fn is_deleted(&self) -> bool {
         self.body.is_none()
+    }
+
+    /// None in a channel, where each user's reactions have a row of their own.
+    pub fn reactions_by(&self, user: &UserId) -> BTreeSet<Name> {
+        let own = self.reactions.iter().filter(|(_, reactors)| reactors.users.contains(user));
+        own.map(|(name, _)| name.clone()).collect()
     }
 
     pub fn to_wire(&self, conversation: ConversationId, seq: u64) -> wire::event::Message {
@@ -110,7 +158,8 @@ impl Message {
             id,
             conversation,
             seq,
-            from,
+            system: from == Author::System,
+            from: from.user().cloned(),
             to,
             key,
             body,
@@ -149,6 +198,13 @@ impl Settings {
 
 /// A user's own quotas.
 pub type Overrides = BTreeMap<Action, Quota>;
+
+/// Work that outlasts a commit. It is stored with its cause, and done again until it is finished.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Chore {
+    Purge(ConversationId),
+    Erase(UserId),
+}
 
 /// A device's last acknowledgement.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -3,13 +3,16 @@
 use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
-use tidings_protocol::{ConversationId, EventId, Kind, Name, UserId};
+use tidings_protocol::{ConversationId, EventId, Kind, Name, PresenceState, UserId};
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::{
-    Checkpoint, Dataset, Event, ids,
+    Checkpoint, Dataset, Event,
+    access::Access,
+    ids,
+    notice::{Notice, Progress, Queue},
     record::{
-        ChannelHead, Deletions, Departure, Info, Membership, Message, Overrides, SavedCursor,
+        ChannelHead, Chore, Deletions, Departure, Info, Membership, Message, Overrides, SavedCursor,
         SentKey, Settings,
     },
     row::{PartType, Partition, Slot},
@@ -98,6 +101,11 @@ tables! {
     Followers "followers" ("conversation" Id, Numbered) "number" Number, State;
     Reactions "reactions" ("digest" Id, None) "" None, Content;
     Directory "directory" ("shard" Number, Timed) "id" Number, State;
+    Access "access" ("digest" Id, None) "" None, State;
+    Chores "chores" ("lane" Number, None) "id" Number, State;
+    Notices "notices" ("queue" Number, Numbered) "number" Number, Content;
+    Progress "progress" ("queue" Number, None) "" None, State;
+    Announced "announced" ("shard" Number, Numbered) "user_id" Text, State;
 }
 
 /// Messages in one partition of a conversation's history.
@@ -107,6 +115,10 @@ pub const LAST_SEQ: u64 = HISTORY_BUCKET * i32::MAX as u64;
 /// Follows in one partition of a channel's followers.
 pub const FOLLOWER_BUCKET: u64 = 8192;
 pub const QUOTA_SHARDS: u64 = 16;
+/// Notices in one partition of a webhook queue.
+pub const NOTICE_BUCKET: u64 = 16_384;
+/// Partitions of each shard's users whom the backend believes to be connected.
+pub const ANNOUNCED_BUCKETS: u32 = 64;
 
 /// About six days: few enough partitions that reading a month's inbox takes six queries.
 pub fn time_bucket(id: EventId) -> u32 {
@@ -133,6 +145,11 @@ pub fn chats(user: &UserId) -> Partition<ConversationId, Membership> {
 /// Apart from the chats, because every connection reads them.
 pub fn follows(user: &UserId) -> Partition<ConversationId, Membership> {
     Partition::new(Table::Memberships, user.clone(), 1)
+}
+
+/// The groups and channels that a user has left after writing in them, for exports and erasure.
+pub fn traces(user: &UserId) -> Partition<ConversationId, ()> {
+    Partition::new(Table::Memberships, user.clone(), 2)
 }
 
 pub fn membership(user: &UserId, conversation: ConversationId) -> Slot<Membership> {
@@ -242,6 +259,38 @@ pub fn cursors(user: &UserId) -> Partition<[u8; 16], SavedCursor> {
 /// Connections that name no device share one saved cursor.
 pub fn cursor(user: &UserId, device: Option<&Name>) -> Slot<SavedCursor> {
     cursors(user).at(ids::digest(&[device.map_or(&[], |name| name.as_bytes())]))
+}
+
+/// By a digest, since it outlives an erasure.
+pub fn access(user: &UserId) -> Slot<Access> {
+    Partition::new(Table::Access, ids::digest(&[user.as_bytes()]), 0).at(())
+}
+
+pub fn chores(lane: u16) -> Partition<EventId, Chore> {
+    Partition::new(Table::Chores, u64::from(lane), 0)
+}
+
+/// A row has one commit's notices, under the number of the last. This partition holds `number`.
+pub fn notices(lane: u16, queue: Queue, number: u64) -> Partition<u64, Vec<Notice>> {
+    Partition::new(Table::Notices, queue_number(lane, queue), (number / NOTICE_BUCKET) as u32)
+}
+
+pub fn progress(lane: u16, queue: Queue) -> Slot<Progress> {
+    Partition::new(Table::Progress, queue_number(lane, queue), 0).at(())
+}
+
+fn queue_number(lane: u16, queue: Queue) -> u64 {
+    u64::from(lane) << 8 | queue as u64
+}
+
+/// The state that the webhooks last gave for each user who is not offline.
+pub fn announced(shard: u16, bucket: u32) -> Partition<UserId, PresenceState> {
+    Partition::new(Table::Announced, u64::from(shard), bucket)
+}
+
+pub fn announced_state(shard: u16, user: &UserId) -> Slot<PresenceState> {
+    // The high bits, since the low ones chose the shard.
+    announced(shard, (xxh3_64(user.as_bytes()) >> 32) as u32 % ANNOUNCED_BUCKETS).at(user.clone())
 }
 
 pub fn last_seen(user: &UserId) -> Slot<u64> {

@@ -1,6 +1,7 @@
 //! The tables. A backend stores rows and holds no rules; [`Store`] gives the rows their types.
 
 mod backend;
+mod conversations;
 mod embedded;
 mod lanes;
 mod scylla;
@@ -11,6 +12,7 @@ use std::sync::{
 };
 
 pub use backend::{Backend, Error, Result};
+pub use conversations::Involvement;
 pub use embedded::{Embedded, OpenError};
 use serde::de::DeserializeOwned;
 use tidings_protocol::{ConversationId, UserId};

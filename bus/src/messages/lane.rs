@@ -2,19 +2,42 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use tidings_protocol::{
-    Action, ConversationId, Error, ErrorCode, History, Json, Name, Quota, Role, UserId, Visibility,
+    Action, ConversationId, Error, ErrorCode, EventId, History, Json, Name, PresenceState, Quota,
+    Role, UserId, Visibility,
     answer::{Marked, Sent},
 };
-use tidings_schema::{Lanes, News, record::Settings};
+use tidings_schema::{IdParts, Lanes, News, access::Access, record::Settings};
 
 use crate::{Request, Topic};
 
-/// One user's commands for one lane, decided in order. Submitting them again is safe.
+/// Who asks for a command.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Actor {
+    /// `None` for the system, which needs no membership.
+    pub user: Option<UserId>,
+    /// As opposed to a client.
+    pub is_backend: bool,
+}
+
+impl Actor {
+    pub const SYSTEM: Self = Self { user: None, is_backend: true };
+
+    pub fn client(user: &UserId) -> Self {
+        Self { user: Some(user.clone()), is_backend: false }
+    }
+
+    /// For what only a user can do.
+    pub fn person(&self) -> Result<&UserId, Error> {
+        self.user.as_ref().ok_or_else(|| Error::bad_field("actor", "this needs an `actor`"))
+    }
+}
+
+/// One actor's commands for one lane, decided in order. Submitting them again is safe.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Submit {
     /// Random, and the same in every attempt.
     pub id: [u8; 16],
-    pub actor: UserId,
+    pub actor: Actor,
     pub commands: Arc<[Command]>,
 }
 
@@ -27,12 +50,33 @@ impl Request for Submit {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Command {
     In(Target, Act),
+    About(UserId, Personal),
+    /// Forgets a chore that is done.
+    Finish(EventId),
+}
+
+/// Something kept by the lane that a user hashes to.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Personal {
     Settings {
         presence: Option<Visibility>,
         read_receipts: Option<bool>,
     },
-    /// Overrides the actor's quota. Only operators ask for this.
     Quota(Action, Option<Quota>),
+    Kick,
+    /// Until this time. Zero ends a ban.
+    Ban(u64),
+    /// The tokens issued before this time.
+    Revoke(u64),
+    /// Begins an erasure, and revokes likewise.
+    Erase(u64),
+    /// Ends it.
+    Forget,
+    /// For the webhooks.
+    Presence {
+        state: PresenceState,
+        at: u64,
+    },
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -76,6 +120,21 @@ pub enum Act {
     Follow(bool),
     Contact(bool),
     Block(bool),
+
+    // Only the system asks for the rest.
+    Freeze(bool),
+    Dissolve,
+    /// Raises the floor to this `seq`.
+    Trim(u64),
+    /// Deletes some of the rows below the floor.
+    Purge,
+    /// Takes a user out of one message, as its sender or from its reactions.
+    Erase {
+        user: UserId,
+        seq: u64,
+    },
+    /// Forgets that a user who has left once wrote here.
+    Untrace(UserId),
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -93,6 +152,8 @@ pub struct Create {
     pub title: Option<String>,
     pub data: Option<Json>,
     pub history: History,
+    pub external_id: Option<Name>,
+    pub managed: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -104,13 +165,18 @@ pub struct Send {
     pub digest: [u8; 16],
     pub after: Option<[u8; 16]>,
     pub reply_to_seq: Option<u64>,
+    /// Of what the sender wrote, so that a retry matches whatever a hook made of it.
+    pub fingerprint: [u8; 8],
+    /// Whether it may be the first message of a direct conversation.
+    pub may_begin: bool,
 }
 
 impl Command {
-    pub fn lane(&self, actor: &UserId, lanes: Lanes) -> u16 {
+    pub fn lane(&self, lanes: Lanes) -> u16 {
         match self {
             Self::In(target, _) => lanes.of_conversation(target.conversation),
-            Self::Settings { .. } | Self::Quota(..) => lanes.of_user(actor),
+            Self::About(user, _) => lanes.of_user(user),
+            Self::Finish(id) => id.lane(),
         }
     }
 
@@ -122,6 +188,7 @@ impl Command {
                 body.text().len()
             }
             Act::Update { .. } => 4096,
+            Act::Dissolve | Act::Purge => 128 * 1024,
             Act::Create(Create { members: users, .. })
             | Act::Add { users, .. }
             | Act::Remove { users }
@@ -139,7 +206,12 @@ pub enum Outcome {
     Revised(u64),
     Marked(Marked),
     Created(ConversationId),
+    /// By its `external_id`.
+    Found { conversation: ConversationId, is_new: bool },
     Settings(Settings),
+    Access(Access),
+    /// Ask again for the next step.
+    More,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -3,14 +3,14 @@
 use std::{collections::BTreeMap, time::Duration};
 
 use futures_util::future::join_all;
-use tidings_bus::{
-    Role, Unanswered,
-    messages::lane::{Command, Outcome, Submit},
-};
-use tidings_protocol::{Error, ErrorCode, UserId};
+use tidings_protocol::{Error, ErrorCode};
+use tidings_schema::Lanes;
 use tokio::time::{sleep, timeout};
 
-use crate::Gateway;
+use crate::{
+    Bus, Role, Unanswered,
+    messages::lane::{Actor, Command, Outcome, Submit},
+};
 
 /// Longer than a lane's move to another node.
 const PATIENCE: Duration = Duration::from_secs(8);
@@ -23,10 +23,10 @@ const LONGEST_PAUSE: Duration = Duration::from_millis(250);
 
 type Outcomes = Vec<Result<Outcome, Error>>;
 
+impl Bus {
 /// Commands for one conversation commit in order, provided that the caller waits for each call.
-pub async fn commit(gateway: &Gateway, actor: &UserId, commands: Vec<Command>) -> Outcomes {
-    let lanes: Vec<_> =
-        commands.iter().map(|command| command.lane(actor, gateway.dataset.lanes)).collect();
+pub async fn commit(&self, lanes: Lanes, actor: &Actor, commands: Vec<Command>) -> Outcomes {
+    let lanes: Vec<_> = commands.iter().map(|command| command.lane(lanes)).collect();
     let mut by_lane = BTreeMap::<u16, Vec<Command>>::new();
     for (lane, command) in lanes.iter().zip(commands) {
         by_lane.entry(*lane).or_default().push(command);
@@ -34,7 +34,7 @@ pub async fn commit(gateway: &Gateway, actor: &UserId, commands: Vec<Command>) -
     let calls = by_lane.into_iter().map(|(lane, commands)| async move {
         let commands =
             Submit { id: rand::random(), actor: actor.clone(), commands: commands.into() };
-        (lane, submit(gateway, lane, commands).await.into_iter())
+        (lane, submit(self, lane, commands).await.into_iter())
     });
     let mut outcomes: BTreeMap<_, _> = join_all(calls).await.into_iter().collect();
     let next = |lane| outcomes.get_mut(lane)?.next();
@@ -45,18 +45,24 @@ pub async fn commit(gateway: &Gateway, actor: &UserId, commands: Vec<Command>) -
         .collect()
 }
 
-async fn submit(gateway: &Gateway, lane: u16, submit: Submit) -> Outcomes {
+pub async fn commit_one(&self, lanes: Lanes, actor: &Actor, command: Command) -> Result<Outcome, Error> {
+    let mut outcomes = self.commit(lanes, actor, vec![command]).await;
+    outcomes.pop().unwrap_or_else(|| Err(unknown("the answer was incomplete")))
+}
+}
+
+async fn submit(bus: &Bus, lane: u16, submit: Submit) -> Outcomes {
     let attempts = async {
         let (mut attempt, mut pause) = (FIRST_ATTEMPT, FIRST_PAUSE);
         loop {
             tokio::select! {
                 biased;
-                called = gateway.bus.call(lane, submit.clone(), attempt) => match called {
+                called = bus.call(lane, submit.clone(), attempt) => match called {
                     Ok(reply) => return reply,
                     Err(Unanswered::TimedOut) => attempt *= 2,
                     Err(_) => sleep(pause).await,
                 },
-                () = gateway.bus.owner_lost(Role::Delivery, lane) => attempt = AFTER_A_LOSS,
+                () = bus.owner_lost(Role::Delivery, lane) => attempt = AFTER_A_LOSS,
             }
             pause = (pause * 2).min(LONGEST_PAUSE);
         }

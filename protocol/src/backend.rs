@@ -1,0 +1,189 @@
+//! The backend API: the requests that only it has, and how any request is read from HTTP.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize, de::IgnoredAny};
+
+use crate::{
+    Action, ConversationId, Error, ErrorCode, Kind, Name, Quota, Role, Settings, UserId, answer,
+    call::{Scope, Signature, requests, unknown_type},
+    event::Message,
+    json::parse_object,
+    request::Request,
+};
+
+requests! {
+    SystemRequest:
+    /// Makes a conversation read-only for all but the system, or with `frozen: false` opens it again.
+    System "conversation.freeze" ConversationFreeze { conversation: ConversationId; frozen: bool } -> answer::Done;
+    /// Deletes a conversation with its history, for all its members.
+    System "conversation.delete" ConversationDelete { conversation: ConversationId; } -> answer::Done;
+
+    /// Gives the presence of up to 1,000 users.
+    System "presence.get" PresenceGet {
+        users: Vec<UserId>;
+        /// Shows only what this user may see. Without it, privacy settings hide nothing.
+        viewer: UserId
+    } -> answer::Presences;
+    /// Gives the unread totals of up to 1,000 users.
+    System "unread.get" UnreadGet { users: Vec<UserId>; } -> Unreads;
+
+    /// Tells whether a user is banned, has revoked tokens or is being erased.
+    System "user.get" UserGet { user: UserId; } -> Standing;
+    /// Closes the user's connections. They may connect again.
+    System "user.kick" UserKick { user: UserId; } -> Standing;
+    /// Closes the user's connections and refuses new ones.
+    System "user.ban" UserBan {
+        user: UserId;
+        /// When the ban ends, in Unix milliseconds. Without it, it lasts until `user.unban`.
+        until: u64
+    } -> Standing;
+    /// Ends a ban.
+    System "user.unban" UserUnban { user: UserId; } -> Standing;
+    /// Refuses every token of the user that was issued before the answer, or that has no `iat`.
+    System "user.revoke" UserRevoke { user: UserId; } -> Standing;
+    /// Gives a page of all that is stored of a user.
+    System "user.export" UserExport { user: UserId; page_token: String } -> Export;
+    /// Begins to erase a user. `user.get` tells when it is done.
+    System "user.erase" UserErase { user: UserId; } -> Standing;
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Unreads {
+    /// In the order asked for.
+    pub users: Vec<Unread>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Unread {
+    pub user: UserId,
+    /// Of all conversations that are not muted.
+    pub unread_total: u64,
+}
+
+/// What the backend has done about a user.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Standing {
+    pub user: UserId,
+    pub banned: bool,
+    /// Left out for a ban without an end.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub banned_until: Option<u64>,
+    /// Tokens issued before this time are refused.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub revoked_before: Option<u64>,
+    pub erasing: bool,
+    /// When the last erasure ended.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub erased_at: Option<u64>,
+}
+
+/// One page. Join the lists of all pages; a page may be empty and still have a next.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+pub struct Export {
+    /// On the first page.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub profile: Option<Profile>,
+    /// Those that the user is in, and those that they left after writing or reacting.
+    pub conversations: Vec<Participation>,
+    /// What the user wrote, without others' reactions.
+    pub messages: Vec<Message>,
+    pub reactions: Vec<OwnReaction>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub next_page_token: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Profile {
+    #[serde(flatten)]
+    pub standing: Standing,
+    pub settings: Settings,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub last_seen: Option<u64>,
+    pub devices: Vec<Name>,
+    pub contacts: Vec<UserId>,
+    pub blocks: Vec<UserId>,
+    /// Only the overrides.
+    pub quotas: BTreeMap<Action, Quota>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Participation {
+    pub conversation: ConversationId,
+    pub kind: Kind,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub title: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub external_id: Option<Name>,
+    /// Left out if the user has left.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub membership: Option<OwnMembership>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct OwnMembership {
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub peer: Option<UserId>,
+    pub role: Role,
+    pub joined_at: u64,
+    pub delivered_seq: u64,
+    pub read_seq: u64,
+    pub muted: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct OwnReaction {
+    pub conversation: ConversationId,
+    pub seq: u64,
+    pub reaction: Name,
+}
+
+/// The body of `POST /v1/api/TYPE`.
+pub enum HttpCall {
+    /// With its `actor`, or as the system.
+    Shared(Option<UserId>, Request),
+    System(SystemRequest),
+}
+
+pub fn signatures() -> impl Iterator<Item = &'static Signature> {
+    Request::SIGNATURES.iter().chain(SystemRequest::SIGNATURES)
+}
+
+impl HttpCall {
+    /// Unlike on a WebSocket, an unknown field is an error: a misspelt `actor` would act as the system.
+    pub fn parse(r#type: &str, body: &str) -> Result<Self, Error> {
+        #[derive(Deserialize)]
+        struct Acting {
+            // `null` too is an error, since it is what a backend sends when it has lost its user.
+            #[serde(default, deserialize_with = "given")]
+            actor: Option<UserId>,
+        }
+
+        let Signature { scope, fields, .. } = signatures()
+            .find(|signature| signature.r#type == r#type)
+            .ok_or_else(|| Error { code: ErrorCode::NotFound, ..unknown_type(r#type) })?;
+        if *scope == Scope::Connection {
+            let message = format!("`{type}` is about a connection, so it needs a WebSocket");
+            return Err(ErrorCode::NotFound.because(message).at("type"));
+        }
+        let is_known = |name: &str| fields.contains(&name) || (name == "actor" && *scope != Scope::System);
+        let names: BTreeMap<String, IgnoredAny> = parse_object(body)?;
+        if let Some(name) = names.keys().find(|name| !is_known(name)) {
+            let name = format!("{name:.64}");
+            return Err(Error::bad_field(&name, format!("`{type}` has no field {name:?}")));
+        }
+        if *scope == Scope::System {
+            return SystemRequest::parse(r#type, body).map(Self::System);
+        }
+        let (request, Acting { actor }) = (Request::parse(r#type, body)?, parse_object(body)?);
+        if *scope == Scope::User && actor.is_none() {
+            return Err(Error::bad_field("actor", format!("`{type}` needs an `actor`")));
+        }
+        Ok(Self::Shared(actor, request))
+    }
+}
+
+fn given<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Option<UserId>, D::Error> {
+    UserId::deserialize(deserializer).map(Some)
+}

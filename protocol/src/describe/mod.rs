@@ -1,0 +1,54 @@
+//! The contract in forms that tools read, generated from the wire types.
+
+mod openapi;
+
+use std::borrow::Cow;
+
+pub use openapi::openapi;
+use schemars::{JsonSchema, Schema, SchemaGenerator, generate::SchemaSettings, json_schema};
+use serde_json::{Map, Value, json};
+
+use crate::{
+    ConversationId, EventId, Json, Name, Rate, frame::Frame, limits::NAME_BYTES, request::Request,
+};
+
+/// A JSON Schema of what the server sends on a WebSocket. Its `requests` has, by type, the schemas
+/// of each request's fields and of its answer's.
+pub fn protocol() -> Value {
+    let mut generator = SchemaSettings::draft2020_12().for_serialize().into_generator();
+    let requests: Map<_, _> = (Request::SIGNATURES.iter())
+        .map(|one| {
+            let (request, answer) = ((one.request)(&mut generator), (one.answer)(&mut generator));
+            (one.r#type.to_owned(), json!({"request": request, "answer": answer}))
+        })
+        .collect();
+    let mut schema = generator.into_root_schema_for::<Frame>();
+    schema.insert("requests".into(), requests.into());
+    schema.to_value()
+}
+
+/// For the types that read and write themselves by hand.
+macro_rules! described {
+    ($($type:ident $schema:tt)*) => {$(
+        impl JsonSchema for $type {
+            fn schema_name() -> Cow<'static, str> {
+                stringify!($type).into()
+            }
+
+            fn json_schema(_: &mut SchemaGenerator) -> Schema {
+                json_schema!($schema)
+            }
+        }
+    )*};
+}
+
+described! {
+    Name {
+        "type": "string", "minLength": 1, "maxLength": NAME_BYTES,
+        "description": "Any text of 1 to 128 bytes in UTF-8."
+    }
+    ConversationId { "type": "string", "format": "uuid" }
+    EventId { "type": "string", "pattern": "^[0-9]+$", "description": "A 64-bit number, as text." }
+    Json { "description": "Any JSON value, passed on unchanged." }
+    Rate { "type": "string", "description": "Such as 20/s, 30/m or 100/h.", "examples": ["20/s"] }
+}

@@ -1,0 +1,126 @@
+//! The OpenAPI document of the admin listener.
+
+use schemars::{JsonSchema, Schema, SchemaGenerator, generate::SchemaSettings};
+use serde_json::{Map, Value, json};
+
+use crate::{
+    Error, Name,
+    admin::{Health, QuotaList, QuotaName, QuotaSet, UserQuota, Webhooks},
+    backend,
+    request::{Scope, Signature},
+    webhook::{self, Envelope, Happened, PresenceChanged, Proposal, Undelivered, Verdict},
+};
+
+const FAILURES: [(&str, &str); 8] = [
+    ("400", "`bad_request`: `field` names what is wrong"),
+    ("401", "`unauthorized`: the API key is missing or wrong"),
+    ("403", "`forbidden`"),
+    ("404", "`not_found`"),
+    ("409", "`conflict` or `limit_reached`"),
+    ("413", "`too_large`"),
+    ("429", "`rate_limited`: the actor's quota is used up"),
+    ("503", "`unavailable`: the outcome is unknown, so retry with the same `key`"),
+];
+
+pub fn openapi() -> Value {
+    let settings = SchemaSettings::draft2020_12()
+        .with(|settings| settings.definitions_path = "/components/schemas".into());
+    let mut types = Types(settings.into_generator());
+    let mut paths: Map<_, _> = backend::signatures()
+        .filter(|signature| signature.scope != Scope::Connection)
+        .map(|signature| (format!("/v1/api/{}", signature.r#type), types.request(signature)))
+        .collect();
+    paths.extend(types.admin_paths());
+    let webhooks = types.webhooks();
+    json!({
+        "openapi": "3.1.0",
+        "info": {"title": "Tidings backend API", "version": env!("CARGO_PKG_VERSION")},
+        "security": [{"apiKey": []}],
+        "paths": paths,
+        "webhooks": webhooks,
+        "components": {
+            "securitySchemes": {"apiKey": {"type": "http", "scheme": "bearer"}},
+            "schemas": types.0.take_definitions(true),
+        },
+    })
+}
+
+fn content(schema: &Schema) -> Value {
+    json!({"application/json": {"schema": schema}})
+}
+
+struct Types(SchemaGenerator);
+
+impl Types {
+    fn of<T: JsonSchema>(&mut self) -> Schema {
+        self.0.subschema_for::<T>()
+    }
+
+    fn request(&mut self, signature: &Signature) -> Value {
+        let mut fields = (signature.request)(&mut self.0).to_value();
+        fields["additionalProperties"] = false.into();
+        if signature.scope != Scope::System {
+            fields["properties"]["actor"] = self.of::<Name>().into();
+        }
+        if signature.scope == Scope::User {
+            let others = fields["required"].as_array().cloned().unwrap_or_default();
+            fields["required"] = others.into_iter().chain(["actor".into()]).collect();
+        }
+        let summary = fields["description"].as_str().unwrap_or_default().to_owned();
+        let answer = (signature.answer)(&mut self.0);
+        let body = Schema::try_from(fields).ok();
+        json!({"post": self.operation(signature.r#type, &summary, body, answer)})
+    }
+
+    fn operation(&mut self, id: &str, summary: &str, body: Option<Schema>, answer: Schema) -> Value {
+        let error = content(&self.of::<Error>());
+        let mut responses: Map<_, _> = (FAILURES.iter())
+            .map(|(status, text)| ((*status).into(), json!({"description": text, "content": error})))
+            .collect();
+        responses.insert("200".into(), json!({"description": "Done", "content": content(&answer)}));
+        let mut operation = json!({"operationId": id, "summary": summary, "responses": responses});
+        if let Some(body) = body {
+            operation["requestBody"] = json!({"required": true, "content": content(&body)});
+        }
+        operation
+    }
+
+    fn admin_paths(&mut self) -> Vec<(String, Value)> {
+        let (name, quota) = (Some(self.of::<QuotaName>()), self.of::<UserQuota>());
+        let routes = [
+            ("get", "health", "Shows the nodes and what they need.", None, self.of::<Health>()),
+            ("get", "webhooks", "Shows the webhook backlog.", None, self.of::<Webhooks>()),
+            ("post", "quota.list", "Lists all quotas.", None, self.of::<QuotaList>()),
+            ("post", "quota.set", "Overrides a quota.", Some(self.of::<QuotaSet>()), quota.clone()),
+            ("post", "quota.get", "Shows the quota that applies.", name.clone(), quota.clone()),
+            ("post", "quota.unset", "Removes an override.", name, quota),
+        ];
+        let paths = routes.into_iter().map(|(method, id, summary, body, answer)| {
+            (format!("/v1/admin/{id}"), json!({method: self.operation(id, summary, body, answer)}))
+        });
+        paths.collect()
+    }
+
+    fn webhooks(&mut self) -> Map<String, Value> {
+        let verdict = json!({"description": "The verdict", "content": content(&self.of::<Verdict>())});
+        let types = webhook::TYPES.into_iter().chain([webhook::BEFORE_SEND, webhook::BEFORE_EDIT]);
+        let calls = types.map(|r#type| {
+            let taken = json!({"description": "Any 2xx takes it; anything else is retried"});
+            let (body, answer) = match r#type {
+                webhook::PRESENCE => (self.of::<Envelope<PresenceChanged>>(), taken),
+                webhook::UNDELIVERED => (self.of::<Envelope<Undelivered>>(), taken),
+                webhook::BEFORE_SEND | webhook::BEFORE_EDIT => {
+                    (self.of::<Envelope<Proposal>>(), verdict.clone())
+                }
+                _ => (self.of::<Envelope<Happened>>(), taken),
+            };
+            let post = json!({
+                "security": [],
+                "requestBody": {"required": true, "content": content(&body)},
+                "responses": {"2XX": answer},
+            });
+            (r#type.to_owned(), json!({"post": post}))
+        });
+        calls.collect()
+    }
+}

@@ -1,0 +1,112 @@
+//! What the server posts to the app's backend, and what the before-send hook answers.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    ConversationId, Json, Kind, Name, PresenceState, UserId,
+    event::{Event, Message},
+};
+
+pub const PRESENCE: &str = "presence";
+pub const UNDELIVERED: &str = "message.undelivered";
+/// The types that a webhook can have. The others are those of events.
+pub const TYPES: [&str; 6] =
+    ["message", "message.edited", "message.deleted", "membership", PRESENCE, UNDELIVERED];
+
+pub const BEFORE_SEND: &str = "message.before_send";
+pub const BEFORE_EDIT: &str = "message.before_edit";
+
+/// The body of every call.
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "{T}Call")]
+pub struct Envelope<T> {
+    pub r#type: &'static str,
+    /// When it happened, in RFC 3339.
+    pub timestamp: String,
+    pub data: T,
+}
+
+impl<T: Serialize> Envelope<T> {
+    pub fn encode(r#type: &'static str, at_ms: u64, data: T) -> String {
+        let at = std::time::UNIX_EPOCH + std::time::Duration::from_millis(at_ms);
+        let timestamp = humantime::format_rfc3339_millis(at).to_string();
+        crate::frame::encode(&Self { r#type, timestamp, data })
+    }
+}
+
+/// An event as a client gets it.
+#[derive(Serialize, JsonSchema)]
+pub struct Happened {
+    #[serde(flatten)]
+    pub event: Event,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub external_id: Option<Name>,
+}
+
+/// A user's true state, whatever their privacy setting.
+#[derive(Serialize, JsonSchema)]
+pub struct PresenceChanged {
+    pub user: UserId,
+    pub state: PresenceState,
+    pub at: u64,
+}
+
+/// A recipient has not acknowledged a message in time.
+#[derive(Serialize, JsonSchema)]
+pub struct Undelivered {
+    pub user: UserId,
+    /// In this conversation, at the time of the call.
+    pub unread: u64,
+    pub kind: Kind,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub title: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub external_id: Option<Name>,
+    pub message: Message,
+}
+
+/// A message or an edit that a client has asked for. Its permission is checked afterwards.
+#[derive(Serialize, JsonSchema)]
+pub struct Proposal {
+    pub from: UserId,
+    pub conversation: ConversationId,
+    pub kind: Kind,
+    /// In a direct conversation, the other user.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub to: Option<UserId>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub external_id: Option<Name>,
+    /// Of the message that is edited.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub seq: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub key: Option<Name>,
+    pub body: Json,
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Verdict {
+    pub action: Ruling,
+    /// For `rewrite`: what is stored and delivered instead.
+    #[serde(default, deserialize_with = "Json::present")]
+    pub body: Option<Json>,
+    /// For `reject`: what the sender is told.
+    pub message: Option<String>,
+}
+
+#[derive(Clone, Copy, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Ruling {
+    Allow,
+    Reject,
+    Rewrite,
+}
+
+impl Verdict {
+    /// Nesting counts as it does for a frame, since the body goes on to clients.
+    pub fn parse(answer: &str) -> Result<Self, crate::Error> {
+        crate::json::check_nesting(answer)?;
+        crate::json::parse_object(answer)
+    }
+}

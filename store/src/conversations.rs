@@ -1,0 +1,139 @@
+//! Reads of conversations that several services make.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use futures_util::try_join;
+use tidings_protocol::{
+    ConversationId, Kind, Name, UserId,
+    limits::{CONVERSATIONS_PER_USER, FOLLOWS_PER_USER, GROUP_MEMBERS},
+};
+use tidings_schema::{
+    ids::kind_of,
+    record::{ChannelHead, Head, Membership, Message},
+    row::Range,
+    tables::{self, HISTORY_BUCKET},
+};
+
+use crate::{Result, Store};
+
+const TRACES_PER_READ: usize = 10_000;
+const MESSAGES_PER_READ: usize = 256;
+
+/// A conversation that holds something of a user's.
+#[derive(Default)]
+pub struct Involvement {
+    pub membership: Option<Membership>,
+    pub has_written: bool,
+}
+
+impl Store {
+    /// The users of a group or direct conversation, or a channel's staff.
+    pub async fn members(&self, conversation: ConversationId) -> Result<Vec<UserId>> {
+        if kind_of(conversation) != Kind::Direct {
+            return self.whole_set(tables::members(conversation), GROUP_MEMBERS).await;
+        }
+        let pair = self.get(tables::info(conversation)).await?.and_then(|info| info.pair);
+        Ok(BTreeSet::from_iter(pair.into_iter().flatten()).into_iter().collect())
+    }
+
+    /// Where a conversation stands, for a reader who has no membership to tell it.
+    pub async fn state(&self, conversation: ConversationId) -> Result<ChannelHead> {
+        if kind_of(conversation) != Kind::Channel {
+            for user in self.members(conversation).await? {
+                if let Some(member) = self.get(tables::membership(&user, conversation)).await? {
+                    return Ok(ChannelHead { head: member.head, ..ChannelHead::default() });
+                }
+            }
+        }
+        Ok(self.get(tables::channel_head(conversation)).await?.unwrap_or_default())
+    }
+
+    /// How many of the last `count` messages are deleted.
+    pub async fn deleted_among_last(
+        &self,
+        conversation: ConversationId,
+        head: Head,
+        count: u64,
+    ) -> Result<u64> {
+        let seqs = head.seq - count + 1..=head.seq;
+        if !seqs.contains(&head.last_deleted) {
+            return Ok(0);
+        }
+        let (first, last) = (seqs.start() / HISTORY_BUCKET, seqs.end() / HISTORY_BUCKET);
+        let range = Range::first((last - first + 1) as usize).from(first).through(last);
+        let buckets = self.scan(tables::deletions(conversation), range).await?;
+        let deleted = buckets.iter().flat_map(|(bucket, places)| {
+            places.iter().map(move |place| bucket * HISTORY_BUCKET + u64::from(*place))
+        });
+        Ok(deleted.filter(|seq| seqs.contains(seq)).count() as u64)
+    }
+
+    /// The messages that events point at. One below its conversation's floor comes back blank, and
+    /// one that is missing above it as `None`.
+    pub async fn pointed_at(
+        &self,
+        pointers: &[(tidings_protocol::EventId, ConversationId, u64)],
+    ) -> Result<Vec<Option<Message>>> {
+        let slots: Vec<_> = pointers.iter().map(|(_, id, seq)| tables::message(*id, *seq)).collect();
+        let messages = self.get_many(slots).await?;
+        // After the messages, since a floor rises before the rows below it are deleted.
+        let ids = BTreeSet::from_iter(pointers.iter().map(|(_, id, _)| *id));
+        let slots: Vec<_> = ids.iter().copied().map(tables::channel_head).collect();
+        let states: BTreeMap<_, _> = ids.into_iter().zip(self.get_many(slots).await?).collect();
+        let shown = pointers.iter().zip(messages).map(|((event, id, seq), message)| {
+            let is_gone = states[id].is_some_and(|state| *seq <= state.head.floor);
+            if is_gone { Some(Message::blank(*event)) } else { message }
+        });
+        Ok(shown.collect())
+    }
+
+    /// Some of the messages from `first` on, for a walk through a whole history. None at its end.
+    pub async fn history_from(
+        &self,
+        conversation: ConversationId,
+        first: u64,
+    ) -> Result<Vec<(u64, Message)>> {
+        let range = Range::first(MESSAGES_PER_READ).from(first);
+        self.scan(tables::history(conversation, first), range).await
+    }
+
+    /// For each message, the user's reactions to it.
+    pub async fn reactions_by(
+        &self,
+        user: &UserId,
+        conversation: ConversationId,
+        messages: &[(u64, Message)],
+    ) -> Result<Vec<BTreeSet<Name>>> {
+        if kind_of(conversation) != Kind::Channel {
+            return Ok(messages.iter().map(|(_, message)| message.reactions_by(user)).collect());
+        }
+        let has_any = |message: &Message| !message.reactions.is_empty();
+        let wanted = messages.iter().filter(|(_, message)| has_any(message));
+        let slots: Vec<_> = wanted.map(|(seq, _)| tables::reactions(conversation, *seq, user)).collect();
+        let mut found = self.get_many(slots).await?.into_iter();
+        let own = messages.iter().map(|(_, message)| if has_any(message) { found.next()? } else { None });
+        Ok(own.map(Option::unwrap_or_default).collect())
+    }
+
+    /// Every conversation that the user is in, or has left after writing in it.
+    pub async fn involvements(&self, user: &UserId) -> Result<BTreeMap<ConversationId, Involvement>> {
+        let (chats, follows) = try_join!(
+            self.scan(tables::chats(user), Range::whole(CONVERSATIONS_PER_USER)),
+            self.scan(tables::follows(user), Range::whole(FOLLOWS_PER_USER)),
+        )?;
+        let mut all: BTreeMap<_, _> = (chats.into_iter().chain(follows))
+            .map(|(id, member)| {
+                (id, Involvement { has_written: member.has_written, membership: Some(member) })
+            })
+            .collect();
+        let mut after = None;
+        loop {
+            let traces = self.items(tables::traces(user), Range::first(TRACES_PER_READ).above(after)).await?;
+            after = traces.get(TRACES_PER_READ - 1).copied();
+            traces.into_iter().for_each(|id| all.entry(id).or_default().has_written = true);
+            if after.is_none() {
+                return Ok(all);
+            }
+        }
+    }
+}
