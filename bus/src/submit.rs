@@ -24,31 +24,36 @@ const LONGEST_PAUSE: Duration = Duration::from_millis(250);
 type Outcomes = Vec<Result<Outcome, Error>>;
 
 impl Bus {
-/// Commands for one conversation commit in order, provided that the caller waits for each call.
-pub async fn commit(&self, lanes: Lanes, actor: &Actor, commands: Vec<Command>) -> Outcomes {
-    let lanes: Vec<_> = commands.iter().map(|command| command.lane(lanes)).collect();
-    let mut by_lane = BTreeMap::<u16, Vec<Command>>::new();
-    for (lane, command) in lanes.iter().zip(commands) {
-        by_lane.entry(*lane).or_default().push(command);
+    /// Commands for one conversation commit in order, provided that the caller waits for each call.
+    pub async fn commit(&self, lanes: Lanes, actor: &Actor, commands: Vec<Command>) -> Outcomes {
+        let lanes: Vec<_> = commands.iter().map(|command| command.lane(lanes)).collect();
+        let mut by_lane = BTreeMap::<u16, Vec<Command>>::new();
+        for (lane, command) in lanes.iter().zip(commands) {
+            by_lane.entry(*lane).or_default().push(command);
+        }
+        let calls = by_lane.into_iter().map(|(lane, commands)| async move {
+            let commands =
+                Submit { id: rand::random(), actor: actor.clone(), commands: commands.into() };
+            (lane, submit(self, lane, commands).await.into_iter())
+        });
+        let mut outcomes: BTreeMap<_, _> = join_all(calls).await.into_iter().collect();
+        let next = |lane| outcomes.get_mut(lane)?.next();
+        lanes
+            .iter()
+            .map(next)
+            .map(|outcome| outcome.unwrap_or_else(|| Err(unknown("the answer was incomplete"))))
+            .collect()
     }
-    let calls = by_lane.into_iter().map(|(lane, commands)| async move {
-        let commands =
-            Submit { id: rand::random(), actor: actor.clone(), commands: commands.into() };
-        (lane, submit(self, lane, commands).await.into_iter())
-    });
-    let mut outcomes: BTreeMap<_, _> = join_all(calls).await.into_iter().collect();
-    let next = |lane| outcomes.get_mut(lane)?.next();
-    lanes
-        .iter()
-        .map(next)
-        .map(|outcome| outcome.unwrap_or_else(|| Err(unknown("the answer was incomplete"))))
-        .collect()
-}
 
-pub async fn commit_one(&self, lanes: Lanes, actor: &Actor, command: Command) -> Result<Outcome, Error> {
-    let mut outcomes = self.commit(lanes, actor, vec![command]).await;
-    outcomes.pop().unwrap_or_else(|| Err(unknown("the answer was incomplete")))
-}
+    pub async fn commit_one(
+        &self,
+        lanes: Lanes,
+        actor: &Actor,
+        command: Command,
+    ) -> Result<Outcome, Error> {
+        let mut outcomes = self.commit(lanes, actor, vec![command]).await;
+        outcomes.pop().unwrap_or_else(|| Err(unknown("the answer was incomplete")))
+    }
 }
 
 async fn submit(bus: &Bus, lane: u16, submit: Submit) -> Outcomes {

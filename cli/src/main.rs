@@ -1,6 +1,7 @@
 //! The `tidings` command: configuration, wiring and the operator's tools.
 
 mod admin;
+mod backend;
 mod callout;
 mod chat;
 mod cluster;
@@ -51,6 +52,9 @@ enum Command {
     Health(admin::health::HealthArgs),
     Quota(admin::quota::QuotaArgs),
     Migrate(Box<migrate::MigrateArgs>),
+    /// Print the OpenAPI document of the backend API
+    #[command(after_help = "Examples:\n  tidings openapi > openapi.json")]
+    Openapi,
 }
 
 fn main() -> ExitCode {
@@ -61,6 +65,7 @@ fn run(command: Command) -> anyhow::Result<()> {
     match command {
         Command::Serve(args) => block_on(serve::run(*args)),
         Command::Migrate(args) => block_on(migrate::run(*args)),
+        Command::Openapi => exit::print(format!("{:#}", tidings_protocol::describe::openapi())),
         Command::Token(args) => token::run(args),
         Command::Chat(args) => block_on(chat::run(args)),
         Command::Health(args) => admin::health::run(args),

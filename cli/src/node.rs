@@ -8,12 +8,14 @@ use tidings_delivery::{Delivery, Metrics};
 use tidings_gateway::{Gateway, Parts, Settings, Tokens};
 use tidings_limiter::{Agent, Quotas};
 use tidings_presence::Presence;
+use tidings_protocol::webhook;
+use tidings_webhooks::Webhooks;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-use crate::{ground::Ground, settings::ServeArgs};
+use crate::{backend::Backend, ground::Ground, settings::ServeArgs};
 
-/// For the store's files, the admin listener and a cluster's servers.
-const RESERVED_DESCRIPTORS: usize = 512;
+/// For the store's files, the admin listener, and calls to a cluster's and the app's servers.
+const RESERVED_DESCRIPTORS: usize = 1536;
 /// Sockets that are not connections yet, or are being turned away.
 const SPARE_SOCKETS: usize = 8192;
 
@@ -28,6 +30,7 @@ impl Node {
     pub async fn start(
         ground: Ground,
         tokens: Tokens,
+        Backend { denied, before_send, webhooks, interests }: Backend,
         args: &ServeArgs,
         registry: &mut Registry,
     ) -> anyhow::Result<Self> {
@@ -51,6 +54,8 @@ impl Node {
             },
             Settings {
                 tokens,
+                denied,
+                before_send,
                 hello_timeout,
                 heartbeat,
                 idle_timeout,
@@ -66,7 +71,10 @@ impl Node {
                 store.clone(),
                 lanes,
                 clock,
-                args.presence_grace,
+                tidings_presence::Settings {
+                    grace: args.presence_grace,
+                    announces: interests.has(webhook::PRESENCE),
+                },
                 bus.follow(&checkpoints),
             );
             let limiter_bus = bus.clone();
@@ -81,9 +89,26 @@ impl Node {
             gateway.start_feeding(&checkpoints);
         }
         if roles.contains(&Role::Delivery) {
+            if let Some(settings) = webhooks {
+                let parts = (&bus, store.clone(), dataset.clone(), clock);
+                let webhooks = Webhooks::start(parts, settings, &checkpoints, registry);
+                owners.spawn(
+                    bus.own(Role::Delivery, lanes, stop.clone(), move |lease| {
+                        webhooks.serve(lease)
+                    }),
+                );
+            }
             let (retention, metrics) = (args.inbox_retention, Metrics::register(registry));
-            let delivery =
-                Arc::new(Delivery { bus: bus.clone(), store, dataset, clock, retention, metrics });
+            let delivery = Arc::new(Delivery {
+                bus: bus.clone(),
+                store,
+                dataset,
+                clock,
+                retention,
+                history_retention: args.history_retention,
+                interests,
+                metrics,
+            });
             owners.spawn(
                 bus.own(Role::Delivery, lanes, stop.clone(), move |lease| delivery.serve(lease)),
             );

@@ -45,6 +45,7 @@ pub async fn run(args: ServeArgs) -> anyhow::Result<()> {
     }
 
     let edge = args.edge.open()?;
+    let backend = args.backend.open(&args.callout)?;
     let clock = Clock::offset_by(args.clock_offset_ms);
     let (opened, Secrets { tokens, api_keys }) = ground::open(&args, clock).await?;
     let data = match opened {
@@ -62,9 +63,14 @@ pub async fn run(args: ServeArgs) -> anyhow::Result<()> {
     let mut stopped =
         async || tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} };
     let mut registry = Registry::with_prefix("tidings");
-    let node =
-        Node::start(opened.join(&args, admin_at, clock).await?, tokens, &args, &mut registry)
-            .await?;
+    let node = Node::start(
+        opened.join(&args, admin_at, clock).await?,
+        tokens,
+        backend,
+        &args,
+        &mut registry,
+    )
+    .await?;
     tokio::spawn(serve_admin(node.gateway.clone(), admin, Admin { api_keys, registry }));
     let ready = async {
         while !node.gateway.health().ready {

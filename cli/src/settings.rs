@@ -8,7 +8,8 @@ use tidings_protocol::{Action, Quota, Rate};
 use tracing::level_filters::LevelFilter;
 
 use crate::{
-    callout::CalloutArgs, cluster::ClusterArgs, edge::EdgeArgs, keys::KeySource, logins::LoginArgs,
+    backend::BackendArgs, callout::CalloutArgs, cluster::ClusterArgs, edge::EdgeArgs,
+    keys::KeySource, logins::LoginArgs,
 };
 
 const EXAMPLES: &str = "\
@@ -57,6 +58,9 @@ pub struct ServeArgs {
     /// How long events wait for an offline user, and keys are remembered
     #[arg(long, env = "TIDINGS_INBOX_RETENTION", default_value = "30d", value_name = "TIME", value_parser = period, help_heading = "Times")]
     pub inbox_retention: Duration,
+    /// How long messages are kept [default: for ever]
+    #[arg(long, env = "TIDINGS_HISTORY_RETENTION", value_name = "TIME", value_parser = period, help_heading = "Times")]
+    pub history_retention: Option<Duration>,
     /// How long a new socket has to say hello
     #[arg(long, env = "TIDINGS_HELLO_TIMEOUT", default_value = "10s", value_name = "TIME", value_parser = period, help_heading = "Times")]
     pub hello_timeout: Duration,
@@ -81,6 +85,8 @@ pub struct ServeArgs {
     pub logins: LoginArgs,
     #[command(flatten)]
     pub edge: EdgeArgs,
+    #[command(flatten)]
+    pub backend: BackendArgs,
     #[command(flatten)]
     pub callout: CalloutArgs,
 

@@ -14,7 +14,7 @@ use tidings_schema::{
 pub struct Conversation {
     pub id: ConversationId,
     pub kind: Kind,
-    /// `None` until it exists. A direct conversation begins with its first message.
+    /// `None` until it exists, and once it is deleted. A direct conversation begins with its first message.
     pub info: Option<Info>,
     /// Of a direct conversation: its users, even before it begins, and which of them block the other.
     pub pair: Option<[UserId; 2]>,
@@ -50,6 +50,11 @@ impl Conversation {
         self.state.head
     }
 
+    /// As of the last commit. Readers know of no higher one, so only rows below it may be deleted.
+    pub fn stored_floor(&self) -> u64 {
+        self.stored.head.floor
+    }
+
     pub fn peer_of(&self, user: &UserId) -> Option<&UserId> {
         let [a, b] = self.pair.as_ref()?;
         [(a, b), (b, a)].into_iter().find_map(|(one, other)| (one == user).then_some(other))
@@ -79,8 +84,8 @@ impl Conversation {
 
     /// Adds the rows for what has changed, once however many events changed it.
     pub fn save(&mut self, rows: &mut Vec<Row>) -> Option<Change> {
-        let has_moved = std::mem::replace(&mut self.stored, self.state) != self.state;
-        let is_channel = self.kind == Kind::Channel;
+        let before = std::mem::replace(&mut self.stored, self.state);
+        let (has_moved, is_channel) = (before != self.state, self.kind == Kind::Channel);
         for entry in &mut self.members.entries {
             if std::mem::take(&mut entry.is_changed) || (has_moved && !is_channel) {
                 entry.membership.head = if is_channel { Head::default() } else { self.state.head };
@@ -90,10 +95,12 @@ impl Conversation {
         for user in std::mem::take(&mut self.members.removed) {
             rows.push(tables::membership(&user, self.id).delete());
         }
-        (has_moved && is_channel).then(|| {
+        let needs_own_row =
+            is_channel || self.members.len() == 0 || before.head.floor != self.head().floor;
+        if has_moved && needs_own_row {
             rows.push(tables::channel_head(self.id).put(&self.state));
-            Change::Channel(self.id, self.state)
-        })
+        }
+        (has_moved && is_channel).then_some(Change::Channel(self.id, self.state))
     }
 
     pub fn forget_followers(&mut self) {

@@ -7,12 +7,13 @@ use tidings_idgen::Snowflake;
 use tidings_protocol::{ConversationId, Error, ErrorCode, EventId, UserId};
 use tidings_schema::{
     Change, Checkpoint, Commit, Delivery, Event, IdParts, News, Recipients,
-    record::Message,
+    notice::{Interests, Subject},
+    record::{Chore, Message},
     row::{Key, Row, Slot, decode},
     tables,
 };
 
-use crate::{conversation::Conversation, room::Rooms};
+use crate::{conversation::Conversation, notices::Notices, room::Rooms};
 
 /// The state that a batch needs.
 #[derive(Default)]
@@ -23,7 +24,7 @@ pub struct Loaded {
 }
 
 pub struct Draft<'a> {
-    lane: u16,
+    pub lane: u16,
     pub now_ms: u64,
     from: Checkpoint,
     news: News,
@@ -33,6 +34,7 @@ pub struct Draft<'a> {
     appended: Vec<Row>,
     written_bytes: usize,
     conversations: HashMap<ConversationId, Conversation>,
+    notices: Notices<'a>,
     pub rooms: &'a mut Rooms,
 }
 
@@ -42,6 +44,7 @@ impl<'a> Draft<'a> {
         from: Checkpoint,
         loaded: Loaded,
         rooms: &'a mut Rooms,
+        interests: &'a Interests,
         now_ms: u64,
     ) -> Self {
         let news =
@@ -57,6 +60,7 @@ impl<'a> Draft<'a> {
             appended: Vec::new(),
             written_bytes: 0,
             conversations: loaded.conversations,
+            notices: Notices::new(interests),
             rooms,
         }
     }
@@ -129,7 +133,8 @@ impl<'a> Draft<'a> {
         let bucket = tables::time_bucket(id);
         match &recipients {
             Recipients::Followers(channel) => {
-                self.append(id, tables::log(*channel, bucket).at(id), &event)
+                self.append(id, tables::log(*channel, bucket).at(id), &event);
+                self.notices.of_event(id, &event, &event);
             }
             Recipients::Users(users) => {
                 let pointer = large_in(&event).map(|conversation| {
@@ -142,6 +147,10 @@ impl<'a> Draft<'a> {
                         tables::inbox(user, bucket).at(id),
                         pointer.as_ref().unwrap_or(&event),
                     );
+                }
+                self.notices.of_event(id, &event, pointer.as_ref().unwrap_or(&event));
+                if let (Event::Message { conversation, seq }, Some(message)) = (&event, &message) {
+                    self.notices.of_message(id, (*conversation, *seq), message.from.user(), users);
                 }
             }
         }
@@ -158,11 +167,24 @@ impl<'a> Draft<'a> {
         self.news.changes.push(change);
     }
 
+    /// A webhook that stands for no event.
+    pub fn notify(&mut self, subject: Subject) {
+        let id = self.next_id();
+        self.notices.add(id, subject);
+    }
+
+    pub fn leave_to_janitor(&mut self, chore: &Chore) {
+        let id = self.next_id();
+        self.put(tables::chores(self.lane).at(id), chore);
+        self.announce(Change::Chore);
+    }
+
     pub fn finish(mut self) -> (Commit, Vec<Conversation>) {
         if self.news.last_id == self.from.last_id {
             self.next_id();
         }
         let mut rows = self.appended;
+        self.news.notices = self.notices.save(self.lane, self.from.notices, self.now_ms, &mut rows);
         rows.extend(self.records.into_values().filter_map(|(row, written)| written.then_some(row)));
         let mut conversations: Vec<_> = self.conversations.into_values().collect();
         for conversation in &mut conversations {

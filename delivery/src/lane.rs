@@ -6,11 +6,15 @@ use tidings_bus::{
     Inbox, Lease, Responder,
     messages::lane::{Command, Stalled, Submit},
 };
-use tidings_protocol::UserId;
-use tokio::time::{Instant, MissedTickBehavior, interval, sleep, timeout_at};
+use tidings_protocol::{EventId, UserId};
+use tokio::{
+    sync::watch,
+    time::{Instant, MissedTickBehavior, interval, sleep, timeout_at},
+};
+use tokio_util::task::AbortOnDropHandle;
 
 use crate::{
-    Delivery,
+    Delivery, janitor,
     queue::{FairQueue, Queued},
     rules::Outcomes,
     writer::{Failure, Writer},
@@ -39,8 +43,8 @@ impl Job {
 }
 
 impl Queued for Job {
-    fn user(&self) -> &UserId {
-        &self.submit.actor
+    fn user(&self) -> &Option<UserId> {
+        &self.submit.actor.user
     }
 
     fn bytes(&self) -> usize {
@@ -49,13 +53,21 @@ impl Queued for Job {
 }
 
 pub async fn run(delivery: Arc<Delivery>, lease: Lease, inbox: Inbox<Submit>) {
+    let (chores, stored_chores) = watch::channel(EventId::default());
     let mut lane = Lane {
         delivery: &delivery,
         lease: &lease,
+        chores: &chores,
         inbox,
         queue: FairQueue::default(),
         reported: None,
     };
+    // In a task, so that its reading does not come between the lane's steps.
+    let _janitor = AbortOnDropHandle::new(tokio::spawn(janitor::run(
+        delivery.clone(),
+        lease.shard,
+        stored_chores,
+    )));
     let overdue = async {
         lease.ended().await;
         sleep(LAST_COMMIT).await;
@@ -69,6 +81,7 @@ pub async fn run(delivery: Arc<Delivery>, lease: Lease, inbox: Inbox<Submit>) {
 struct Lane<'a> {
     delivery: &'a Delivery,
     lease: &'a Lease,
+    chores: &'a watch::Sender<EventId>,
     inbox: Inbox<Submit>,
     queue: FairQueue<Job>,
     /// The failure that the log has been told of.
@@ -88,7 +101,7 @@ impl Lane<'_> {
     }
 
     async fn work(&mut self) -> Result<Infallible, Failure> {
-        let mut writer = Writer::recover(self.delivery, self.lease).await?;
+        let mut writer = Writer::recover(self.delivery, self.lease, self.chores).await?;
         if self.reported.take().is_some() {
             tracing::info!(lane = self.lease.shard, "the lane works again");
         }

@@ -3,8 +3,10 @@
 mod cache;
 mod conversation;
 mod draft;
+mod janitor;
 mod lane;
 mod load;
+mod notices;
 mod queue;
 mod room;
 mod rules;
@@ -21,7 +23,7 @@ use prometheus_client::{
 };
 use tidings_bus::{Bus, Lease};
 use tidings_idgen::Clock;
-use tidings_schema::Dataset;
+use tidings_schema::{Dataset, notice::Interests};
 use tidings_store::Store;
 
 pub struct Delivery {
@@ -31,6 +33,9 @@ pub struct Delivery {
     pub clock: Clock,
     /// How long inbox rows and keys are kept.
     pub retention: Duration,
+    /// How long messages are kept, if not for ever.
+    pub history_retention: Option<Duration>,
+    pub interests: Interests,
     pub metrics: Metrics,
 }
 

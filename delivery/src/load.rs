@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 
 use futures_util::{StreamExt, TryStreamExt, stream, try_join};
-use tidings_bus::messages::lane::Command;
-use tidings_protocol::{ConversationId, Kind, UserId, limits::GROUP_MEMBERS};
+use tidings_bus::messages::lane::{Actor, Command};
+use tidings_protocol::{ConversationId, Kind, UserId};
 use tidings_schema::{
     ids::kind_of,
     record::{ChannelHead, Info, Membership},
@@ -27,13 +27,14 @@ pub async fn load(
     store: &Store,
     cache: &mut Cache,
     rooms: &mut Rooms,
-    commands: &[(&UserId, &Command)],
+    commands: &[(&Actor, &Command)],
     mut needs: Needs,
+    lane: u16,
     now_ms: u64,
 ) -> Result<Loaded> {
     let mut conversations = conversations(store, cache, commands).await?;
-    for &(actor, command) in commands {
-        rules::needs(&mut needs, &conversations, actor, command);
+    for &command in commands {
+        rules::needs(&mut needs, &conversations, lane, command);
     }
 
     rooms.forget_oldest();
@@ -81,7 +82,7 @@ async fn concurrently<I, T, F: Future<Output = Result<T>>>(
 async fn conversations(
     store: &Store,
     cache: &mut Cache,
-    commands: &[(&UserId, &Command)],
+    commands: &[(&Actor, &Command)],
 ) -> Result<HashMap<ConversationId, Conversation>> {
     let mut conversations = HashMap::new();
     let mut missing = HashMap::<ConversationId, Option<[UserId; 2]>>::new();
@@ -95,7 +96,8 @@ async fn conversations(
             conversations.insert(id, cached);
         } else {
             let pair = missing.entry(id).or_default();
-            *pair = pair.take().or_else(|| Some([actor.clone(), target.peer.clone()?]));
+            let named = |peer: &UserId| [actor.user.as_ref().unwrap_or(peer).clone(), peer.clone()];
+            *pair = pair.take().or_else(|| target.peer.as_ref().map(named));
         }
     }
     let found = concurrently(missing, |(id, pair)| async move {
@@ -125,7 +127,7 @@ async fn direct(
     let (memberships, blocks) = try_join!(memberships(store, id, pair.to_vec()), blocks)?;
     let info =
         (!memberships.is_empty()).then(|| Info { pair: Some(pair.clone()), ..Info::default() });
-    let mut conversation = assemble(id, info, None, memberships);
+    let mut conversation = assemble(store, id, info, memberships).await?;
     conversation.pair = Some(pair.clone());
     conversation.blockers =
         pair.iter().zip(blocks).filter_map(|(user, block)| block.map(|()| user.clone())).collect();
@@ -133,33 +135,24 @@ async fn direct(
 }
 
 async fn shared(store: &Store, id: ConversationId) -> Result<Conversation> {
-    let Some(info) = store.get(tables::info(id)).await? else {
-        return Ok(assemble(id, None, None, Vec::new()));
-    };
-    let state = if kind_of(id) == Kind::Channel {
-        store.get(tables::channel_head(id)).await?
-    } else {
-        None
-    };
-    let users = store.whole_set(tables::members(id), GROUP_MEMBERS).await?;
-    Ok(assemble(id, Some(info), state, memberships(store, id, users).await?))
+    let info = store.get(tables::info(id)).await?;
+    let users = if info.is_some() { store.members(id).await? } else { Vec::new() };
+    assemble(store, id, info, memberships(store, id, users).await?).await
 }
 
-fn assemble(
+async fn assemble(
+    store: &Store,
     id: ConversationId,
     info: Option<Info>,
-    state: Option<ChannelHead>,
     memberships: Vec<(UserId, Membership)>,
-) -> Conversation {
-    let head = memberships.first().map(|(_, membership)| membership.head).unwrap_or_default();
+) -> Result<Conversation> {
+    let state = match memberships.first().filter(|_| kind_of(id) != Kind::Channel) {
+        Some((_, member)) => ChannelHead { head: member.head, ..ChannelHead::default() },
+        None => store.get(tables::channel_head(id)).await?.unwrap_or_default(),
+    };
     let mut members = Members::default();
     memberships.into_iter().for_each(|(user, membership)| members.load(user, membership));
-    Conversation::new(
-        id,
-        info,
-        state.unwrap_or(ChannelHead { head, ..ChannelHead::default() }),
-        members,
-    )
+    Ok(Conversation::new(id, info, state, members))
 }
 
 async fn followers(

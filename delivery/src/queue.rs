@@ -5,14 +5,15 @@ use std::collections::{HashMap, VecDeque, hash_map::Entry};
 use tidings_protocol::UserId;
 
 pub trait Queued {
-    fn user(&self) -> &UserId;
+    /// `None` for the system, which takes turns like one user.
+    fn user(&self) -> &Option<UserId>;
     fn bytes(&self) -> usize;
 }
 
 pub struct FairQueue<T> {
     /// Each user with waiting work, once.
-    turns: VecDeque<UserId>,
-    waiting: HashMap<UserId, VecDeque<T>>,
+    turns: VecDeque<Option<UserId>>,
+    waiting: HashMap<Option<UserId>, VecDeque<T>>,
     bytes: usize,
 }
 
@@ -69,7 +70,7 @@ impl<T: Queued> FairQueue<T> {
     fn line_of(
         &mut self,
         work: &T,
-        give_turn: fn(&mut VecDeque<UserId>, UserId),
+        give_turn: fn(&mut VecDeque<Option<UserId>>, Option<UserId>),
     ) -> &mut VecDeque<T> {
         self.bytes += work.bytes();
         self.waiting.entry(work.user().clone()).or_insert_with(|| {
@@ -83,8 +84,8 @@ impl<T: Queued> FairQueue<T> {
 mod tests {
     use super::*;
 
-    impl Queued for (UserId, u8) {
-        fn user(&self) -> &UserId {
+    impl Queued for (Option<UserId>, u8) {
+        fn user(&self) -> &Option<UserId> {
             &self.0
         }
 
@@ -93,13 +94,13 @@ mod tests {
         }
     }
 
-    fn queue(work: &[(&str, u8)]) -> FairQueue<(UserId, u8)> {
+    fn queue(work: &[(&str, u8)]) -> FairQueue<(Option<UserId>, u8)> {
         let mut queue = FairQueue::default();
-        work.iter().for_each(|(user, number)| queue.push((user.parse().unwrap(), *number)));
+        work.iter().for_each(|(user, number)| queue.push((user.parse().ok(), *number)));
         queue
     }
 
-    fn numbers(work: Vec<(UserId, u8)>) -> Vec<u8> {
+    fn numbers(work: Vec<(Option<UserId>, u8)>) -> Vec<u8> {
         work.into_iter().map(|(_, number)| number).collect()
     }
 

@@ -2,7 +2,7 @@
 
 use tidings_bus::{
     Node, Role,
-    messages::lane::{Act, Command, Create, Outcome, Submit, Target},
+    messages::lane::{Act, Actor, Command, Create, Outcome, Submit, Target},
 };
 use tidings_protocol::{ErrorCode, History, Kind, UserId};
 use tidings_schema::{Lanes, ids};
@@ -26,8 +26,16 @@ async fn a_repeated_submission_gets_its_first_outcomes_and_does_nothing() {
     });
     let (retention, metrics) =
         (Duration::from_secs(3600), Metrics::register(&mut Registry::default()));
-    let delivery =
-        Arc::new(Delivery { bus: bus.clone(), store, dataset, clock, retention, metrics });
+    let delivery = Arc::new(Delivery {
+        bus: bus.clone(),
+        store,
+        dataset,
+        clock,
+        retention,
+        history_retention: None,
+        interests: Default::default(),
+        metrics,
+    });
     tokio::spawn(
         bus.own(Role::Delivery, Lanes::ONE, Default::default(), move |lease| delivery.serve(lease)),
     );
@@ -36,7 +44,8 @@ async fn a_repeated_submission_gets_its_first_outcomes_and_does_nothing() {
     let submit = async |id: u8, actor: &UserId, act: Act| {
         let command =
             Command::In(Target { conversation: ids::named(Kind::Group, &[]), peer: None }, act);
-        let submit = Submit { id: [id; 16], actor: actor.clone(), commands: [command].into() };
+        let submit =
+            Submit { id: [id; 16], actor: Actor::client(actor), commands: [command].into() };
         bus.call(0, submit, retention)
             .await
             .unwrap()
@@ -49,7 +58,14 @@ async fn a_repeated_submission_gets_its_first_outcomes_and_does_nothing() {
     submit(
         1,
         &alice,
-        Act::Create(Create { members: Vec::new(), title: None, data: None, history: History::All }),
+        Act::Create(Create {
+            members: Vec::new(),
+            title: None,
+            data: None,
+            history: History::All,
+            external_id: None,
+            managed: false,
+        }),
     )
     .await
     .unwrap();

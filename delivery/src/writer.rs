@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use tidings_bus::{Journal, JournalError, Lease, messages::lane::Committed};
-use tidings_schema::{Checkpoint, Commit, Event, IdParts, News};
-use tokio::time::Instant;
+use tidings_protocol::EventId;
+use tidings_schema::{Change, Checkpoint, Commit, Event, IdParts, News};
+use tokio::{sync::watch, time::Instant};
 
 use crate::{Delivery, cache::Cache, draft::Draft, lane::Job, load, room::Rooms, rules};
 
@@ -31,6 +32,8 @@ impl Failure {
 pub struct Writer<'a> {
     delivery: &'a Delivery,
     lease: &'a Lease,
+    /// Tells the janitor an id up to which all chores are stored.
+    chores: &'a watch::Sender<EventId>,
     journal: Arc<dyn Journal>,
     /// The journal's last sequence, which after a takeover is beyond the checkpoint's.
     tail: u64,
@@ -41,12 +44,17 @@ pub struct Writer<'a> {
 
 impl<'a> Writer<'a> {
     /// Fences earlier owners, finishes what they began, and commits a tick.
-    pub async fn recover(delivery: &'a Delivery, lease: &'a Lease) -> Result<Self, Failure> {
+    pub async fn recover(
+        delivery: &'a Delivery,
+        lease: &'a Lease,
+        chores: &'a watch::Sender<EventId>,
+    ) -> Result<Self, Failure> {
         let checkpoint = delivery.store.checkpoint(&delivery.dataset, lease.shard).await?;
         let (journal, lanes) = (delivery.bus.journal(lease.shard), delivery.dataset.lanes);
         let mut writer = Self {
             delivery,
             lease,
+            chores,
             journal,
             tail: 0,
             checkpoint,
@@ -61,25 +69,34 @@ impl<'a> Writer<'a> {
             writer.apply(sequence, commit).await?;
         }
         writer.commit(&mut []).await?;
+        chores.send_replace(writer.checkpoint.last_id);
         Ok(writer)
     }
 
     /// Decides the jobs in order, as far as they fit. Repeats and refusals wait for the commit too,
     /// since only the fence shows that this writer's knowledge was current.
     pub async fn commit(&mut self, jobs: &mut [Job]) -> Result<(), Failure> {
-        let Delivery { store, clock, retention, metrics, .. } = self.delivery;
+        let Delivery { store, clock, retention, interests, metrics, .. } = self.delivery;
         let (mut commands, mut needs) = (Vec::new(), rules::Needs::default());
         for job in jobs.iter() {
             rules::needs_of_job(&mut needs, &job.submit);
             commands.extend(job.undecided().iter().map(|command| (&job.submit.actor, command)));
         }
-        let loaded =
-            load::load(store, &mut self.cache, &mut self.rooms, &commands, needs, clock.now_ms())
-                .await?;
+        let loaded = load::load(
+            store,
+            &mut self.cache,
+            &mut self.rooms,
+            &commands,
+            needs,
+            self.lease.shard,
+            clock.now_ms(),
+        )
+        .await?;
 
         let (now_ms, mut from) = (clock.now_ms(), self.checkpoint.clone());
         from.retention.update(retention.as_millis() as u64, from.last_id.unix_ms(), now_ms);
-        let mut draft = Draft::new(self.lease.shard, from, loaded, &mut self.rooms, now_ms);
+        let mut draft =
+            Draft::new(self.lease.shard, from, loaded, &mut self.rooms, interests, now_ms);
         for job in jobs {
             rules::decide_job(&mut draft, &job.submit, &mut job.outcomes, BATCH_ROWS);
         }
@@ -105,14 +122,17 @@ impl<'a> Writer<'a> {
         let (lane, previous) = (self.lease.shard, self.checkpoint.sequence);
         self.delivery.store.apply(lane, sequence, &commit).await?;
         self.checkpoint = commit.checkpoint(sequence);
+        if commit.news.changes.contains(&Change::Chore) {
+            self.chores.send_replace(commit.news.last_id);
+        }
         self.journal.trim(sequence);
         self.delivery.bus.publish(Committed { lane, previous, sequence, news: commit.news }).await;
         Ok(())
     }
 
     pub async fn announce(&self) {
-        let Checkpoint { sequence, last_id, retention, .. } = self.checkpoint.clone();
-        let news = Arc::new(News { last_id, retention, ..News::default() });
+        let Checkpoint { sequence, last_id, retention, notices, .. } = self.checkpoint.clone();
+        let news = Arc::new(News { last_id, retention, notices, ..News::default() });
         self.delivery
             .bus
             .publish(Committed { lane: self.lease.shard, previous: sequence, sequence, news })

@@ -87,7 +87,7 @@ pub async fn saved(gateway: &Gateway, user: &UserId, device: Option<&Name>) -> R
             .collect()
     };
     let mut stored =
-        gateway.store.scan(tables::cursors(user), Range::first(4 * DEVICES_PER_USER)).await?;
+        gateway.store.scan(tables::cursors(user), Range::first(tables::STORED_DEVICES)).await?;
     // The device that asks is never the one to be forgotten.
     stored.sort_by_key(|(_, saved)| {
         std::cmp::Reverse((saved.device.as_ref() == device, saved.cursor.highest()))

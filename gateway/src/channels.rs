@@ -35,7 +35,7 @@ const CONCURRENT_READS: usize = 32;
 pub struct Recent {
     /// Its count of followers is not kept current.
     pub state: ChannelHead,
-    /// Oldest first, with no holes, up to the head.
+    /// Oldest first, above the floor, with no holes, up to the head.
     pub posts: VecDeque<(u64, Arc<Message>)>,
 }
 
@@ -50,7 +50,10 @@ impl Recent {
         match update {
             Update::Head(state) if state.last_event > self.state.last_event => self.state = state,
             Update::Head(_) => {}
-            Update::Post(seq, post) if seq == self.posts.back().map_or(1, |(last, _)| last + 1) => {
+            Update::Post(seq, post)
+                if seq
+                    == self.posts.back().map_or(self.state.head.floor, |(last, _)| *last) + 1 =>
+            {
                 self.posts.push_back((seq, post))
             }
             Update::Post(seq, post) => {
@@ -66,6 +69,7 @@ impl Recent {
 
     fn trim(&mut self) {
         while self.posts.len() > RECENT_POSTS
+            || self.posts.front().is_some_and(|(seq, _)| *seq <= self.state.head.floor)
             || (self.posts.len() > 1 && self.bytes() > RECENT_BYTES)
         {
             self.posts.pop_front();
@@ -250,10 +254,9 @@ async fn read(store: &Store, channel: ConversationId) -> Result<Recent> {
         state: store.get(tables::channel_head(channel)).await?.unwrap_or_default(),
         ..Recent::default()
     };
-    if recent.state.head.seq > 0 {
-        let newest_first =
-            messages::read(store, channel, &(1..recent.state.head.seq + 1), true, RECENT_POSTS)
-                .await?;
+    let seqs = recent.state.head.floor + 1..recent.state.head.seq + 1;
+    if !seqs.is_empty() {
+        let newest_first = messages::read(store, channel, &seqs, true, RECENT_POSTS).await?;
         recent.posts =
             newest_first.into_iter().rev().map(|(seq, post)| (seq, Arc::new(post))).collect();
         recent.trim();
@@ -269,19 +272,10 @@ mod tests {
     use super::*;
 
     fn post(seq: u64, rev: u64, body: Option<&str>) -> Message {
-        let (from, body) = ("a".parse().unwrap(), body.map(|text| Json::of(&text).unwrap()));
-        let (id, revised, reactions) = (EventId(seq), EventId(0), Default::default());
         Message {
-            id,
-            from,
-            to: None,
-            key: None,
-            body,
-            reply_to_seq: None,
             rev,
-            revised,
-            edited_at: None,
-            reactions,
+            body: body.map(|text| Json::of(&text).unwrap()),
+            ..Message::blank(EventId(seq))
         }
     }
 
@@ -302,8 +296,7 @@ mod tests {
         let mut misses =
             Box::pin(futures_util::future::try_join_all((0..1000).map(|_| channels.one(channel))));
         assert!((&mut misses).now_or_never().is_none());
-        let event =
-            Event::Deleted { conversation: channel, seq: 1, rev: 1, by: "a".parse().unwrap() };
+        let event = Event::Deleted { conversation: channel, seq: 1, rev: 1, by: None };
         let delivery = Delivery {
             id: EventId(2),
             recipients: Recipients::Followers(channel),

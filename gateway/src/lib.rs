@@ -1,5 +1,6 @@
 //! The edge: WebSocket connections and HTTP routes. A gateway reads the store but owns none of it.
 
+mod access;
 mod acks;
 mod budget;
 mod catch_up;
@@ -8,6 +9,7 @@ mod connection;
 mod dispatch;
 mod edge;
 mod health;
+mod hook;
 mod http;
 mod hub;
 mod messages;
@@ -16,9 +18,16 @@ mod presence;
 mod resume;
 mod tokens;
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::Duration,
+};
 
 pub use edge::*;
+pub use hook::BeforeSend;
 pub use http::{Admin, serve_admin, serve_clients};
 use prometheus_client::registry::Registry;
 use tidings_bus::{Bus, messages::limiter::Limiter};
@@ -51,6 +60,9 @@ const HEARING: Duration = Duration::from_secs(6);
 
 pub struct Settings {
     pub tokens: Tokens,
+    /// The request types that clients may not use, and perhaps `direct.start`.
+    pub denied: Vec<&'static str>,
+    pub before_send: Option<BeforeSend>,
     pub hello_timeout: Duration,
     pub heartbeat: Duration,
     pub idle_timeout: Duration,
@@ -84,6 +96,8 @@ pub struct Gateway {
     metrics: Metrics,
     sockets: TaskTracker,
     draining: CancellationToken,
+    /// Whether this node has the gateway role.
+    is_fed: AtomicBool,
 }
 
 impl Gateway {
@@ -105,6 +119,7 @@ impl Gateway {
             catch_up_reads: Semaphore::new(CATCH_UP_READS),
             sockets: TaskTracker::new(),
             draining: CancellationToken::new(),
+            is_fed: AtomicBool::new(false),
             bus,
             store,
             dataset,
@@ -119,9 +134,12 @@ impl Gateway {
 
     /// Starts what connections need. The checkpoints are the ones given to [`Gateway::start`].
     pub fn start_feeding(self: &Arc<Self>, checkpoints: &[Checkpoint]) {
+        self.is_fed.store(true, Ordering::Relaxed);
         let (gateway, mut follower) = (self.clone(), self.bus.follow(checkpoints));
+        let doorkeeper = access::Doorkeeper::start(self.clone());
         tokio::spawn(async move {
             while let Some(step) = follower.next().await {
+                doorkeeper.learn(&step);
                 gateway.channels.learn(&step);
                 gateway.hub.publish(&step);
             }

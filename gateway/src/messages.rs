@@ -45,12 +45,14 @@ impl Showing {
     }
 }
 
-/// Every message that is read from the store passes through here before it is shown.
+/// Every message that is read from the store passes through here before it is shown. The system,
+/// which is `None`, sees it as it is.
 pub async fn personalize(
     store: &Store,
-    user: &UserId,
+    user: Option<&UserId>,
     mut messages: Vec<Showing>,
 ) -> Result<Vec<Showing>> {
+    let Some(user) = user else { return Ok(messages) };
     withhold_later_revisions(store, user, &mut messages).await?;
     add_own_reactions(store, user, &mut messages).await?;
     Ok(messages)

@@ -11,6 +11,8 @@ pub struct Metrics {
     pub overflows: Counter,
     pub resets: Counter,
     pub channel_reads: Counter,
+    hook_calls: Family<[(&'static str, &'static str); 1], Counter>,
+    api_calls: Family<[(&'static str, &'static str); 1], Counter>,
     errors: Family<[(&'static str, &'static str); 1], Counter>,
     closes: Family<[(&'static str, u32); 1], Counter>,
 }
@@ -39,6 +41,16 @@ impl Metrics {
             "Times that a channel's recent posts were not cached",
             metrics.channel_reads.clone(),
         );
+        registry.register(
+            "before_send_calls",
+            "Calls to the before-send hook, by outcome",
+            metrics.hook_calls.clone(),
+        );
+        registry.register(
+            "api_calls",
+            "Calls to the backend API, by `ok` or error code",
+            metrics.api_calls.clone(),
+        );
         registry.register("errors", "Error frames, by code", metrics.errors.clone());
         registry.register(
             "closes",
@@ -50,6 +62,16 @@ impl Metrics {
 
     pub fn refused(&self, error: &Error) {
         self.errors.get_or_create(&[("code", error.code.as_str())]).inc();
+    }
+
+    pub fn screened(&self, outcome: &'static str) {
+        self.hook_calls.get_or_create(&[("outcome", outcome)]).inc();
+    }
+
+    pub fn called(&self, error: Option<&Error>) {
+        self.api_calls
+            .get_or_create(&[("code", error.map_or("ok", |error| error.code.as_str()))])
+            .inc();
     }
 
     pub fn closed(&self, code: u16) {

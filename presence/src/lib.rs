@@ -1,5 +1,6 @@
 //! Presence: soft state, rebuilt at any time from what the gateways report.
 
+mod announce;
 mod shard;
 mod storage;
 mod user;
@@ -32,8 +33,16 @@ pub struct Presence {
     store: Store,
     lanes: Lanes,
     clock: Clock,
-    grace: Duration,
+    settings: Settings,
     owned: Mutex<HashMap<u16, Arc<Owned>>>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Settings {
+    /// How long a closed connection still counts.
+    pub grace: Duration,
+    /// Whether changes become webhooks.
+    pub announces: bool,
 }
 
 struct Owned {
@@ -42,16 +51,16 @@ struct Owned {
 }
 
 impl Presence {
-    /// `grace` is how long a closed connection still counts.
     pub fn start(
         bus: Bus,
         store: Store,
         lanes: Lanes,
         clock: Clock,
-        grace: Duration,
+        settings: Settings,
         follower: Follower,
     ) -> Arc<Self> {
-        let presence = Arc::new(Self { bus, store, lanes, clock, grace, owned: Mutex::default() });
+        let presence =
+            Arc::new(Self { bus, store, lanes, clock, settings, owned: Mutex::default() });
         tokio::spawn(presence.clone().follow_privacy(follower));
         presence
     }
@@ -60,12 +69,17 @@ impl Presence {
     pub fn serve(self: &Arc<Self>, lease: Lease) -> impl Future<Output = ()> + use<> {
         let (presence, inbox) = (self.clone(), self.bus.serve(lease.shard));
         let owned = Arc::new(Owned {
-            shard: Mutex::new(Shard::new(self.grace, self.now())),
+            shard: Mutex::new(
+                Shard::new(self.settings.grace, self.now()).announcing(self.settings.announces),
+            ),
             disturbed: Notify::new(),
         });
         self.owned.lock().insert(lease.shard, owned.clone());
         async move {
-            presence.run(&lease, inbox, &owned).await;
+            tokio::select! {
+                () = presence.run(&lease, inbox, &owned) => {}
+                () = presence.keep_announcing(&lease, &owned.shard), if presence.settings.announces => {}
+            }
             presence.owned.lock().remove(&lease.shard);
             let last = owned.shard.lock().last_work();
             drop(
@@ -120,9 +134,12 @@ impl Presence {
                 self.owned.lock().values().for_each(|owned| disturb(owned, None));
             }
             for change in &step.news.changes {
-                if let Change::Privacy(user) = change
+                if let Change::Privacy(user) | Change::Forgotten(user) = change
                     && let Some(owned) = self.owned.lock().get(&self.lanes.of_user(user))
                 {
+                    if let Change::Forgotten(_) = change {
+                        owned.shard.lock().forget(user);
+                    }
                     disturb(owned, Some(user));
                 }
             }

@@ -50,6 +50,8 @@ pub struct Shard {
     lingering: VecDeque<(Instant, UserId)>,
     to_load: HashSet<UserId>,
     to_save: HashMap<UserId, u64>,
+    /// Whose state the webhooks may not know. `None` if they are not wanted.
+    to_announce: Option<HashSet<UserId>>,
 }
 
 impl Shard {
@@ -63,7 +65,30 @@ impl Shard {
             lingering: VecDeque::new(),
             to_load: HashSet::new(),
             to_save: HashMap::new(),
+            to_announce: None,
         }
+    }
+
+    pub fn announcing(self, is_wanted: bool) -> Self {
+        Self { to_announce: is_wanted.then(HashSet::new), ..self }
+    }
+
+    /// Whether every gateway has had the time to report.
+    pub fn is_settled(&self) -> bool {
+        self.settles_at.is_none()
+    }
+
+    pub fn announce(&mut self, users: impl IntoIterator<Item = UserId>) {
+        if let Some(waiting) = &mut self.to_announce {
+            waiting.extend(users);
+        }
+    }
+
+    /// Each with the state that they are in now.
+    pub fn take_announcements(&mut self, limit: usize) -> Vec<(UserId, PresenceState)> {
+        let state = |user: &UserId| self.users.get(user).map(User::state).unwrap_or_default();
+        let users = self.to_announce.iter_mut().flat_map(|waiting| waiting.extract_if(|_| true));
+        users.take(limit).map(|user| (user.clone(), state(&user))).collect()
     }
 
     pub fn report(&mut self, report: Report, now: Now) -> Option<Briefing> {
@@ -149,6 +174,7 @@ impl Shard {
         let outcome = change(entry);
         if entry.state() != before {
             owe(&mut self.gateways, user, entry, false);
+            self.to_announce.iter_mut().for_each(|waiting| _ = waiting.insert(user.clone()));
         }
         if !entry.is_of_interest() {
             self.users.remove(user);
@@ -257,6 +283,12 @@ impl Shard {
                 self.to_load.insert(user);
             }
         }
+    }
+
+    /// The user has been erased.
+    pub fn forget(&mut self, user: &UserId) {
+        self.to_save.remove(user);
+        self.users.get_mut(user).into_iter().for_each(|entry| entry.last_seen = None);
     }
 
     /// The gateways that have something to fetch and have not been told so.

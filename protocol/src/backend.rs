@@ -167,7 +167,8 @@ impl HttpCall {
             let message = format!("`{type}` is about a connection, so it needs a WebSocket");
             return Err(ErrorCode::NotFound.because(message).at("type"));
         }
-        let is_known = |name: &str| fields.contains(&name) || (name == "actor" && *scope != Scope::System);
+        let is_known =
+            |name: &str| fields.contains(&name) || (name == "actor" && *scope != Scope::System);
         let names: BTreeMap<String, IgnoredAny> = parse_object(body)?;
         if let Some(name) = names.keys().find(|name| !is_known(name)) {
             let name = format!("{name:.64}");

@@ -6,9 +6,7 @@ use serde::{Deserialize, Serialize};
 pub use crate::call::{Call, Scope, Signature};
 use crate::{
     ConversationId, Error, ErrorCode, History, Json, Name, PresenceState, Role, UserId, Visibility,
-    answer,
-    call::requests,
-    json::parse_object,
+    answer, call::requests, json::parse_object,
 };
 
 requests! {

@@ -6,7 +6,9 @@ use serde::{Deserialize, Serialize};
 use crate::UserId;
 
 /// Ordered so that the greatest of a user's devices is the user's state.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "snake_case")]
 pub enum PresenceState {
     #[default]

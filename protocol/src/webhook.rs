@@ -66,7 +66,7 @@ pub struct Undelivered {
     pub message: Message,
 }
 
-/// A message or an edit that a client has asked for. Its permission is checked afterwards.
+/// A message or an edit that a client has asked for. It may still be refused afterwards.
 #[derive(Serialize, JsonSchema)]
 pub struct Proposal {
     pub from: UserId,

@@ -9,6 +9,8 @@ pub const FOR_EVER: u64 = u64::MAX;
 /// Times are Unix milliseconds, and zero for never.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Access {
+    /// Counts the changes, so that late news of one cannot undo a later one.
+    pub version: u64,
     /// A count, so that no clocks need agree on which connections a kick was meant for.
     pub kicks: u64,
     pub banned_until: u64,
@@ -18,11 +20,33 @@ pub struct Access {
 }
 
 /// What a connection showed when it was let in.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct Pass {
     pub issued_at: Option<u64>,
-    /// `None` until the user's record has been read.
-    pub kicks: Option<u64>,
+    /// The `version` and `kicks` of the latest record that it was checked against.
+    checked: Option<(u64, u64)>,
+}
+
+impl Pass {
+    pub fn new(issued_at: Option<u64>) -> Self {
+        Self { issued_at, checked: None }
+    }
+
+    /// What bars the connection, if anything does. Kicks before its first check do not count.
+    pub fn check(&mut self, access: &Access, now_ms: u64) -> Option<Bar> {
+        let (version, kicks) = self.checked.unwrap_or((access.version, access.kicks));
+        if access.version < version {
+            return None;
+        }
+        self.checked = Some((access.version, access.kicks));
+        let bars = [
+            (now_ms < access.banned_until, Bar::Banned),
+            (access.erasing, Bar::Erasing),
+            (self.issued_at.unwrap_or(0) < access.revoked_before, Bar::Revoked),
+            (kicks < access.kicks, Bar::Kicked),
+        ];
+        bars.into_iter().find_map(|(holds, bar)| holds.then_some(bar))
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -34,16 +58,6 @@ pub enum Bar {
 }
 
 impl Access {
-    pub fn bars(&self, pass: Pass, now_ms: u64) -> Option<Bar> {
-        let bars = [
-            (now_ms < self.banned_until, Bar::Banned),
-            (self.erasing, Bar::Erasing),
-            (pass.issued_at.unwrap_or(0) < self.revoked_before, Bar::Revoked),
-            (pass.kicks.is_some_and(|kicks| kicks < self.kicks), Bar::Kicked),
-        ];
-        bars.into_iter().find_map(|(holds, bar)| holds.then_some(bar))
-    }
-
     pub fn to_wire(&self, user: UserId, now_ms: u64) -> Standing {
         let (banned, known) = (now_ms < self.banned_until, |time| (time > 0).then_some(time));
         Standing {
@@ -63,14 +77,27 @@ mod tests {
 
     #[test]
     fn each_bar_holds_up_to_its_bound() {
-        let access = Access { kicks: 2, banned_until: 100, revoked_before: 50, ..Access::default() };
-        let bar = |issued_at, kicks, now_ms| access.bars(Pass { issued_at, kicks }, now_ms);
-        assert_eq!(bar(Some(50), Some(2), 100), None);
-        assert_eq!(bar(Some(50), None, 100), None);
-        assert_eq!(bar(Some(50), Some(2), 99), Some(Bar::Banned));
-        assert_eq!(bar(Some(49), Some(2), 100), Some(Bar::Revoked));
-        assert_eq!(bar(None, Some(2), 100), Some(Bar::Revoked));
-        assert_eq!(bar(Some(50), Some(1), 100), Some(Bar::Kicked));
-        assert_eq!(Access::default().bars(Pass { issued_at: None, kicks: Some(0) }, 0), None);
+        let access =
+            Access { kicks: 2, banned_until: 100, revoked_before: 50, ..Access::default() };
+        let bar = |issued_at, now_ms| Pass::new(issued_at).check(&access, now_ms);
+        assert_eq!(bar(Some(50), 100), None);
+        assert_eq!(bar(Some(50), 99), Some(Bar::Banned));
+        assert_eq!(bar(Some(49), 100), Some(Bar::Revoked));
+        assert_eq!(bar(None, 100), Some(Bar::Revoked));
+        assert_eq!(Pass::new(None).check(&Access::default(), 0), None);
+    }
+
+    #[test]
+    fn only_what_comes_after_a_connection_closes_it() {
+        let after = |version, kicks, banned_until| Access {
+            version,
+            kicks,
+            banned_until,
+            ..Access::default()
+        };
+        let mut pass = Pass::default();
+        assert_eq!(pass.check(&after(3, 1, 0), 0), None);
+        assert_eq!(pass.check(&after(2, 1, FOR_EVER), 0), None);
+        assert_eq!(pass.check(&after(4, 2, 0), 0), Some(Bar::Kicked));
     }
 }

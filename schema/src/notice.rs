@@ -33,11 +33,23 @@ pub struct Notice {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Subject {
     Event(Event),
-    Presence { user: UserId, state: PresenceState, at: u64 },
+    Presence {
+        user: UserId,
+        state: PresenceState,
+        at: u64,
+    },
     /// A message that this user may not have acknowledged.
-    Owed { conversation: ConversationId, seq: u64, user: UserId },
+    Owed {
+        conversation: ConversationId,
+        seq: u64,
+        user: UserId,
+    },
     /// The same for every member but its sender.
-    OwedToAll { conversation: ConversationId, seq: u64, sender: Option<UserId> },
+    OwedToAll {
+        conversation: ConversationId,
+        seq: u64,
+        sender: Option<UserId>,
+    },
 }
 
 /// How far a queue has been sent. Any earlier value is still right, and only repeats some calls.
@@ -56,4 +68,10 @@ pub struct Interests {
     pub types: BTreeSet<&'static str>,
     /// How long a notice is kept.
     pub keep: Duration,
+}
+
+impl Interests {
+    pub fn has(&self, r#type: &str) -> bool {
+        self.types.contains(r#type)
+    }
 }

@@ -130,7 +130,18 @@ impl Message {
     /// All that is left of a message whose sender was erased, or that is below the floor.
     pub fn blank(id: EventId) -> Self {
         let (to, key, body, reply_to_seq, rev, revised, edited_at, reactions) = Default::default();
-        Self { id, from: Author::Erased, to, key, body, reply_to_seq, rev, revised, edited_at, reactions }
+        Self {
+            id,
+            from: Author::Erased,
+            to,
+            key,
+            body,
+            reply_to_seq,
+            rev,
+            revised,
+            edited_at,
+            reactions,
+        }
     }
 
     pub fn is_deleted(&self) -> bool {

@@ -12,8 +12,8 @@ use crate::{
     ids,
     notice::{Notice, Progress, Queue},
     record::{
-        ChannelHead, Chore, Deletions, Departure, Info, Membership, Message, Overrides, SavedCursor,
-        SentKey, Settings,
+        ChannelHead, Chore, Deletions, Departure, Info, Membership, Message, Overrides,
+        SavedCursor, SentKey, Settings,
     },
     row::{PartType, Partition, Slot},
 };
@@ -114,6 +114,8 @@ pub const HISTORY_BUCKET: u64 = 1024;
 pub const LAST_SEQ: u64 = HISTORY_BUCKET * i32::MAX as u64;
 /// Follows in one partition of a channel's followers.
 pub const FOLLOWER_BUCKET: u64 = 8192;
+/// A user's saved cursors that are read. The oldest beyond the limit go at the next `hello`.
+pub const STORED_DEVICES: usize = 4 * tidings_protocol::limits::DEVICES_PER_USER;
 pub const QUOTA_SHARDS: u64 = 16;
 /// Notices in one partition of a webhook queue.
 pub const NOTICE_BUCKET: u64 = 16_384;

@@ -4,14 +4,14 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use futures_util::try_join;
 use tidings_protocol::{
-    ConversationId, Kind, Name, UserId,
+    ConversationId, EventId, Kind, Name, UserId,
     limits::{CONVERSATIONS_PER_USER, FOLLOWS_PER_USER, GROUP_MEMBERS},
 };
 use tidings_schema::{
     ids::kind_of,
     record::{ChannelHead, Head, Membership, Message},
-    row::Range,
-    tables::{self, HISTORY_BUCKET},
+    row::{Item, Range},
+    tables::{self, HISTORY_BUCKET, Table},
 };
 
 use crate::{Result, Store};
@@ -48,16 +48,17 @@ impl Store {
         Ok(self.get(tables::channel_head(conversation)).await?.unwrap_or_default())
     }
 
-    /// How many of the last `count` messages are deleted.
-    pub async fn deleted_among_last(
+    /// The messages after `read_seq` that are not deleted. It reads only if some of them are.
+    pub async fn unread(
         &self,
         conversation: ConversationId,
         head: Head,
-        count: u64,
+        read_seq: u64,
     ) -> Result<u64> {
+        let count = head.count_after(read_seq);
         let seqs = head.seq - count + 1..=head.seq;
         if !seqs.contains(&head.last_deleted) {
-            return Ok(0);
+            return Ok(count);
         }
         let (first, last) = (seqs.start() / HISTORY_BUCKET, seqs.end() / HISTORY_BUCKET);
         let range = Range::first((last - first + 1) as usize).from(first).through(last);
@@ -65,16 +66,17 @@ impl Store {
         let deleted = buckets.iter().flat_map(|(bucket, places)| {
             places.iter().map(move |place| bucket * HISTORY_BUCKET + u64::from(*place))
         });
-        Ok(deleted.filter(|seq| seqs.contains(seq)).count() as u64)
+        Ok(count - deleted.filter(|seq| seqs.contains(seq)).count() as u64)
     }
 
     /// The messages that events point at. One below its conversation's floor comes back blank, and
     /// one that is missing above it as `None`.
     pub async fn pointed_at(
         &self,
-        pointers: &[(tidings_protocol::EventId, ConversationId, u64)],
+        pointers: &[(EventId, ConversationId, u64)],
     ) -> Result<Vec<Option<Message>>> {
-        let slots: Vec<_> = pointers.iter().map(|(_, id, seq)| tables::message(*id, *seq)).collect();
+        let slots: Vec<_> =
+            pointers.iter().map(|(_, id, seq)| tables::message(*id, *seq)).collect();
         let messages = self.get_many(slots).await?;
         // After the messages, since a floor rises before the rows below it are deleted.
         let ids = BTreeSet::from_iter(pointers.iter().map(|(_, id, _)| *id));
@@ -87,14 +89,30 @@ impl Store {
         Ok(shown.collect())
     }
 
-    /// Some of the messages from `first` on, for a walk through a whole history. None at its end.
+    /// For a walk through a whole history: some of the messages from `first` on, and where to go on.
     pub async fn history_from(
         &self,
         conversation: ConversationId,
         first: u64,
-    ) -> Result<Vec<(u64, Message)>> {
+    ) -> Result<(Vec<(u64, Message)>, u64)> {
         let range = Range::first(MESSAGES_PER_READ).from(first);
-        self.scan(tables::history(conversation, first), range).await
+        let messages = self.scan(tables::history(conversation, first), range).await?;
+        // A purge may have emptied this bucket meanwhile.
+        let next = messages
+            .last()
+            .map_or((first + 1).next_multiple_of(HISTORY_BUCKET), |(seq, _)| seq + 1);
+        Ok((messages, next))
+    }
+
+    /// A page of all conversations, in no order that means anything.
+    pub async fn conversations(
+        &self,
+        after: Option<ConversationId>,
+        limit: usize,
+    ) -> Result<Vec<ConversationId>> {
+        let after = after.map(|id| id.0.into_bytes());
+        let ids = self.backend.owners(Table::Conversations, after, limit).await?;
+        Ok(ids.into_iter().filter_map(|id| Item::from_part(id.into())).collect())
     }
 
     /// For each message, the user's reactions to it.
@@ -109,14 +127,19 @@ impl Store {
         }
         let has_any = |message: &Message| !message.reactions.is_empty();
         let wanted = messages.iter().filter(|(_, message)| has_any(message));
-        let slots: Vec<_> = wanted.map(|(seq, _)| tables::reactions(conversation, *seq, user)).collect();
+        let slots: Vec<_> =
+            wanted.map(|(seq, _)| tables::reactions(conversation, *seq, user)).collect();
         let mut found = self.get_many(slots).await?.into_iter();
-        let own = messages.iter().map(|(_, message)| if has_any(message) { found.next()? } else { None });
+        let own =
+            messages.iter().map(|(_, message)| if has_any(message) { found.next()? } else { None });
         Ok(own.map(Option::unwrap_or_default).collect())
     }
 
     /// Every conversation that the user is in, or has left after writing in it.
-    pub async fn involvements(&self, user: &UserId) -> Result<BTreeMap<ConversationId, Involvement>> {
+    pub async fn involvements(
+        &self,
+        user: &UserId,
+    ) -> Result<BTreeMap<ConversationId, Involvement>> {
         let (chats, follows) = try_join!(
             self.scan(tables::chats(user), Range::whole(CONVERSATIONS_PER_USER)),
             self.scan(tables::follows(user), Range::whole(FOLLOWS_PER_USER)),
@@ -128,7 +151,9 @@ impl Store {
             .collect();
         let mut after = None;
         loop {
-            let traces = self.items(tables::traces(user), Range::first(TRACES_PER_READ).above(after)).await?;
+            let traces = self
+                .items(tables::traces(user), Range::first(TRACES_PER_READ).above(after))
+                .await?;
             after = traces.get(TRACES_PER_READ - 1).copied();
             traces.into_iter().for_each(|id| all.entry(id).or_default().has_written = true);
             if after.is_none() {

@@ -4,6 +4,7 @@ mod backend;
 mod conversations;
 mod embedded;
 mod lanes;
+mod notices;
 mod scylla;
 
 use std::sync::{

@@ -10,6 +10,13 @@ use tidings_schema::{IdParts, Lanes, News, access::Access, record::Settings};
 
 use crate::{Request, Topic};
 
+/// What `--deny` calls the first message of a direct conversation.
+pub const DIRECT_START: &str = "direct.start";
+
+pub fn denied(what: &str) -> Error {
+    ErrorCode::Forbidden.because(format!("this server keeps `{what}` for the app's backend"))
+}
+
 /// Who asks for a command.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Actor {
@@ -24,6 +31,10 @@ impl Actor {
 
     pub fn client(user: &UserId) -> Self {
         Self { user: Some(user.clone()), is_backend: false }
+    }
+
+    pub fn backend(user: Option<UserId>) -> Self {
+        Self { user, is_backend: true }
     }
 
     /// For what only a user can do.
@@ -124,6 +135,8 @@ pub enum Act {
     // Only the system asks for the rest.
     Freeze(bool),
     Dissolve,
+    /// Takes followers off a channel that is deleted.
+    Evict(Vec<UserId>),
     /// Raises the floor to this `seq`.
     Trim(u64),
     /// Deletes some of the rows below the floor.
@@ -192,6 +205,7 @@ impl Command {
             Act::Create(Create { members: users, .. })
             | Act::Add { users, .. }
             | Act::Remove { users }
+            | Act::Evict(users)
             | Act::SetRole { users, .. } => 4096 + 1024 * users.len(),
             _ => 0,
         }
@@ -207,7 +221,10 @@ pub enum Outcome {
     Marked(Marked),
     Created(ConversationId),
     /// By its `external_id`.
-    Found { conversation: ConversationId, is_new: bool },
+    Found {
+        conversation: ConversationId,
+        is_new: bool,
+    },
     Settings(Settings),
     Access(Access),
     /// Ask again for the next step.

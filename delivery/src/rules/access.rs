@@ -1,5 +1,6 @@
 //! Who may act in a conversation.
 
+use tidings_bus::messages::lane::Actor;
 use tidings_protocol::{Error, ErrorCode, Kind, Role, UserId};
 use tidings_schema::record::Membership;
 
@@ -33,9 +34,43 @@ pub fn member<'a>(
     if member.role >= role {
         return Ok(member);
     }
-    Err(ErrorCode::Forbidden.because(match (conversation.kind, role) {
+    Err(lacks(conversation, role))
+}
+
+fn lacks(conversation: &Conversation, role: Role) -> Error {
+    ErrorCode::Forbidden.because(match (conversation.kind, role) {
         (Kind::Direct, _) => "this cannot be done in a direct conversation",
         (_, Role::Owner) => "only an owner may do this",
         _ => "only an owner or admin may do this",
-    }))
+    })
+}
+
+/// For what changes the conversation for all. The system needs no membership, and gets `None`.
+pub fn writer<'a>(
+    conversation: &'a Conversation,
+    actor: &Actor,
+    role: Role,
+) -> Result<Option<&'a Membership>, Error> {
+    let Some(user) = &actor.user else {
+        let exists_here = conversation.kind != Kind::Direct || role == Role::Member;
+        return if exists_here { Ok(None) } else { Err(lacks(conversation, role)) };
+    };
+    let member = member(conversation, user, role)?;
+    if conversation.head().frozen {
+        return Err(ErrorCode::Forbidden.because("this conversation is frozen"));
+    }
+    Ok(Some(member))
+}
+
+/// For changes of members, title and data.
+pub fn check_manager(conversation: &Conversation, actor: &Actor, role: Role) -> Result<(), Error> {
+    writer(conversation, actor, role)?;
+    check_not_managed(conversation, actor)
+}
+
+pub fn check_not_managed(conversation: &Conversation, actor: &Actor) -> Result<(), Error> {
+    if !actor.is_backend && conversation.info.as_ref().is_some_and(|info| info.managed) {
+        return Err(ErrorCode::Forbidden.because("only the app's backend changes a managed group"));
+    }
+    Ok(())
 }

@@ -1,6 +1,6 @@
-//! A conversation's title and data, and a member's mute.
+//! A conversation's title, data and freezing, and a member's mute.
 
-use tidings_bus::messages::lane::Outcome;
+use tidings_bus::messages::lane::{Actor, Outcome};
 use tidings_protocol::{Error, Json, Kind, Role, UserId};
 use tidings_schema::{Event, tables};
 
@@ -10,11 +10,11 @@ use crate::{conversation::Conversation, draft::Draft};
 pub fn update(
     draft: &mut Draft,
     conversation: &mut Conversation,
-    actor: &UserId,
+    actor: &Actor,
     title: Option<&str>,
     data: Option<&Json>,
 ) -> Decision {
-    access::member(conversation, actor, Role::Admin)?;
+    access::check_manager(conversation, actor, Role::Admin)?;
     if conversation.kind == Kind::Channel && title == Some("") {
         return Err(Error::bad_field("title", "a channel needs a title"));
     }
@@ -27,8 +27,17 @@ pub fn update(
         draft.put(tables::info(conversation.id), info);
         let (id, event) = (
             draft.next_id(),
-            Event::Updated { conversation: conversation.id, title, data, by: actor.clone() },
+            Event::Updated { conversation: conversation.id, title, data, by: actor.user.clone() },
         );
+        draft.deliver(id, conversation.audience(id, None), event, None);
+    }
+    Ok(Outcome::Done)
+}
+
+pub fn freeze(draft: &mut Draft, conversation: &mut Conversation, frozen: bool) -> Decision {
+    if std::mem::replace(&mut conversation.state.head.frozen, frozen) != frozen {
+        let (id, event) =
+            (draft.next_id(), Event::Frozen { conversation: conversation.id, frozen });
         draft.deliver(id, conversation.audience(id, None), event, None);
     }
     Ok(Outcome::Done)

@@ -1,6 +1,6 @@
 //! A gateway that got no answer submits the same commands again. They must not act twice.
 
-use tidings_bus::messages::lane::{Act, Command, Outcome, Refusal, Submit};
+use tidings_bus::messages::lane::{Act, Command, Create, Outcome, Refusal, Submit};
 use tidings_schema::{row::Slot, tables};
 
 use super::{Needs, decide};
@@ -14,7 +14,13 @@ pub type Outcomes = Vec<Result<Outcome, Refusal>>;
 /// Where its outcomes are kept, unless repeating its commands is harmless anyway.
 fn slot(submit: &Submit) -> Option<Slot<Outcomes>> {
     let is_repeatable = |command: &Command| {
-        matches!(command, Command::In(_, Act::Send(_) | Act::Create(_) | Act::Mark { .. }))
+        matches!(
+            command,
+            Command::In(
+                _,
+                Act::Send(_) | Act::Create(Create { external_id: None, .. }) | Act::Mark { .. }
+            )
+        )
     };
     (!submit.commands.iter().all(is_repeatable)).then(|| tables::outcomes(submit.id))
 }

@@ -2,17 +2,17 @@
 
 use std::slice;
 
-use tidings_bus::messages::lane::Outcome;
+use tidings_bus::messages::lane::{Actor, Outcome};
 use tidings_protocol::{Error, ErrorCode, Kind, Role, UserId, limits::GROUP_MEMBERS};
 use tidings_schema::tables;
 
 use super::{Decision, access, roster};
 use crate::{conversation::Conversation, draft::Draft, room::List};
 
-/// Whether `actor` may bring `users` into a group that has `present` members.
+/// Whether `actor`, or with `None` the system, may bring `users` into a group that has `present` members.
 pub fn check_welcome(
     draft: &Draft,
-    actor: &UserId,
+    actor: Option<&UserId>,
     users: &[UserId],
     present: usize,
     field: &str,
@@ -22,6 +22,7 @@ pub fn check_welcome(
             .because(format!("a group may have at most {GROUP_MEMBERS} members"))
             .at(field));
     }
+    let Some(actor) = actor else { return Ok(()) };
     for user in users {
         if draft.get(tables::blocks(user).at(actor.clone()))?.is_some() {
             return Err(ErrorCode::Forbidden
@@ -35,57 +36,57 @@ pub fn check_welcome(
 pub fn add(
     draft: &mut Draft,
     conversation: &mut Conversation,
-    actor: &UserId,
+    actor: &Actor,
     users: &[UserId],
     role: Role,
 ) -> Decision {
-    access::member(conversation, actor, to_manage(role))?;
+    access::check_manager(conversation, actor, to_manage(role))?;
     if conversation.kind == Kind::Channel {
         return Err(ErrorCode::Forbidden.because("users follow a channel by themselves"));
     }
     let new: Vec<_> =
         users.iter().filter(|user| conversation.members.get(user).is_none()).cloned().collect();
-    check_welcome(draft, actor, &new, conversation.members.len(), "users")?;
+    check_welcome(draft, actor.user.as_ref(), &new, conversation.members.len(), "users")?;
     draft.rooms.take(&new, List::Conversations)?;
-    roster::join(draft, conversation, &new, role, actor);
+    roster::join(draft, conversation, &new, role, actor.user.as_ref());
     Ok(Outcome::Done)
 }
 
 pub fn remove(
     draft: &mut Draft,
     conversation: &mut Conversation,
-    actor: &UserId,
+    actor: &Actor,
     users: &[UserId],
 ) -> Decision {
     let role_of = |user| conversation.members.get(user).map_or(Role::Member, |member| member.role);
-    let needed =
-        users.iter().filter(|user| *user != actor).map(|user| to_manage(role_of(user))).max();
-    // First, or the refusal would tell a follower who is an admin.
-    needed.map(|_| access::member(conversation, actor, Role::Admin)).transpose()?;
-    // Nobody leaves a direct conversation, and nobody in one is an admin.
-    access::member(
-        conversation,
-        actor,
-        needed.unwrap_or(if conversation.kind == Kind::Direct {
-            Role::Admin
-        } else {
-            Role::Member
-        }),
-    )?;
+    let others = users.iter().filter(|user| Some(*user) != actor.user.as_ref());
+    match others.map(|user| to_manage(role_of(user))).max() {
+        Some(needed) => {
+            // First, or the refusal would tell a follower who is an admin.
+            access::check_manager(conversation, actor, Role::Admin)?;
+            access::check_manager(conversation, actor, needed)?;
+        }
+        None => {
+            // Nobody leaves a direct conversation, and nobody in one is an admin.
+            let needed = if conversation.kind == Kind::Direct { Role::Admin } else { Role::Member };
+            access::member(conversation, actor.person()?, needed)?;
+            access::check_not_managed(conversation, actor)?;
+        }
+    }
     let present: Vec<_> =
         users.iter().filter(|user| conversation.members.get(user).is_some()).cloned().collect();
-    roster::leave(draft, conversation, &present, actor);
+    roster::leave(draft, conversation, &present, actor.user.as_ref());
     Ok(Outcome::Done)
 }
 
 pub fn set_role(
     draft: &mut Draft,
     conversation: &mut Conversation,
-    actor: &UserId,
+    actor: &Actor,
     users: &[UserId],
     role: Role,
 ) -> Decision {
-    access::member(conversation, actor, Role::Owner)?;
+    access::check_manager(conversation, actor, Role::Owner)?;
     if let Some(user) = users.iter().find(|user| conversation.members.get(user).is_none()) {
         return Err(ErrorCode::NotFound.because(format!("{user:?} is not a member")).at("users"));
     }
@@ -94,7 +95,8 @@ pub fn set_role(
             if users.binary_search(user).is_ok() { role } else { member.role }
         })
     };
-    if !after().any(|role| role == Role::Owner) {
+    // The system can always appoint another.
+    if actor.user.is_some() && !after().any(|role| role == Role::Owner) {
         return Err(ErrorCode::Conflict
             .because("no owner would be left; make someone else an owner first")
             .at("users"));
@@ -109,7 +111,7 @@ pub fn set_role(
         .filter(|user| conversation.members.get(user).is_some_and(|member| member.role != role))
         .cloned()
         .collect();
-    roster::give_role(draft, conversation, &changed, role, Some(actor));
+    roster::give_role(draft, conversation, &changed, role, actor.user.as_ref());
     Ok(Outcome::Done)
 }
 
@@ -127,9 +129,9 @@ pub fn follow(
     match (conversation.members.get(actor).is_some(), on) {
         (false, true) => {
             draft.rooms.take(users, List::Follows)?;
-            roster::join(draft, conversation, users, Role::Member, actor);
+            roster::join(draft, conversation, users, Role::Member, Some(actor));
         }
-        (true, false) => roster::leave(draft, conversation, users, actor),
+        (true, false) => roster::leave(draft, conversation, users, Some(actor)),
         _ => {}
     }
     Ok(Outcome::Done)

@@ -8,6 +8,7 @@ mod members;
 mod needs;
 mod receipt;
 mod relation;
+mod removal;
 mod revise;
 mod roster;
 mod send;
@@ -15,45 +16,49 @@ mod user;
 
 pub use job::{Outcomes, decide_job, needs_of_job};
 pub use needs::{Followers, Needs, needs};
-use tidings_bus::messages::lane::{Act, Command, Outcome, Target};
-use tidings_protocol::{Error, UserId};
+use tidings_bus::messages::lane::{Act, Actor, Command, Outcome, Target};
+use tidings_protocol::Error;
+use tidings_schema::{IdParts, tables};
 
 use crate::{conversation::Conversation, draft::Draft};
 
 type Decision = Result<Outcome, Error>;
 
-fn decide(draft: &mut Draft, actor: &UserId, command: &Command) -> Decision {
+fn decide(draft: &mut Draft, actor: &Actor, command: &Command) -> Decision {
     match command {
         Command::In(target, act) => draft
             .with_conversation(target.conversation, |draft, conversation| {
                 decide_in(draft, conversation, actor, target, act)
             })
             .unwrap_or_else(|| Err(access::not_found())),
-        Command::Settings { presence, read_receipts } => {
-            user::settings(draft, actor, *presence, *read_receipts)
+        Command::About(user, personal) => user::decide(draft, user, personal),
+        Command::Finish(chore) => {
+            draft.write(tables::chores(chore.lane()).at(*chore).delete());
+            Ok(Outcome::Done)
         }
-        Command::Quota(action, quota) => user::quota(draft, actor, *action, *quota),
     }
 }
 
 fn decide_in(
     draft: &mut Draft,
     conversation: &mut Conversation,
-    actor: &UserId,
+    actor: &Actor,
     target: &Target,
     act: &Act,
 ) -> Decision {
+    let may_be_absent =
+        matches!(act, Act::Create(_) | Act::Evict(_) | Act::Purge | Act::Untrace(_));
     // Or an id would tell whether its pair happens to be cached.
-    if conversation.info.is_none() && target.peer.is_none() && !matches!(act, Act::Create(_)) {
+    if conversation.info.is_none() && target.peer.is_none() && !may_be_absent {
         return Err(access::not_found());
     }
     match act {
         Act::Send(send) => send::send(draft, conversation, actor, send),
         Act::Revise { seq, revision } => revise::revise(draft, conversation, actor, *seq, revision),
         Act::Mark { delivered_seq, read_seq } => {
-            receipt::mark(draft, conversation, actor, *delivered_seq, *read_seq)
+            receipt::mark(draft, conversation, actor.person()?, *delivered_seq, *read_seq)
         }
-        Act::Mute(muted) => details::mute(draft, conversation, actor, *muted),
+        Act::Mute(muted) => details::mute(draft, conversation, actor.person()?, *muted),
         Act::Update { title, data } => {
             details::update(draft, conversation, actor, title.as_deref(), data.as_ref())
         }
@@ -61,8 +66,18 @@ fn decide_in(
         Act::Add { users, role } => members::add(draft, conversation, actor, users, *role),
         Act::Remove { users } => members::remove(draft, conversation, actor, users),
         Act::SetRole { users, role } => members::set_role(draft, conversation, actor, users, *role),
-        Act::Follow(on) => members::follow(draft, conversation, actor, *on),
-        Act::Contact(on) => relation::contact(draft, conversation, actor, *on),
-        Act::Block(on) => relation::block(draft, conversation, actor, *on),
+        Act::Follow(on) => members::follow(draft, conversation, actor.person()?, *on),
+        Act::Contact(on) => relation::contact(draft, conversation, actor.person()?, *on),
+        Act::Block(on) => relation::block(draft, conversation, actor.person()?, *on),
+        Act::Freeze(frozen) => details::freeze(draft, conversation, *frozen),
+        Act::Dissolve => removal::dissolve(draft, conversation),
+        Act::Evict(users) => removal::evict(draft, conversation, users),
+        Act::Trim(seq) => removal::trim(draft, conversation, *seq),
+        Act::Purge => removal::purge(draft, conversation),
+        Act::Erase { user, seq } => revise::erase(draft, conversation, user, *seq),
+        Act::Untrace(user) => {
+            draft.write(tables::traces(user).at(conversation.id).delete());
+            Ok(Outcome::Done)
+        }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use tidings_bus::messages::lane::{Act, Command, Create, Revision};
+use tidings_bus::messages::lane::{Act, Actor, Command, Create, Personal, Revision};
 use tidings_protocol::{ConversationId, Kind, Role, UserId};
 use tidings_schema::{
     row::{Key, Slot},
@@ -17,6 +17,8 @@ pub struct Needs {
     /// Places in users' lists.
     pub rooms: HashMap<(UserId, List), usize>,
     pub followers: HashMap<ConversationId, Followers>,
+    /// A later send in the same batch would begin such a conversation again.
+    dissolving: Vec<ConversationId>,
 }
 
 /// Which of a channel's followers to load.
@@ -37,7 +39,8 @@ impl Needs {
         *self.rooms.entry((user.clone(), list)).or_default() += 1;
     }
 
-    fn in_conversation(&mut self, conversation: &Conversation, actor: &UserId, act: &Act) {
+    /// What an act needs whoever does it.
+    fn in_conversation(&mut self, conversation: &Conversation, act: &Act) {
         let id = conversation.id;
         match act {
             Act::Send(send) => {
@@ -45,7 +48,7 @@ impl Needs {
                     .into_iter()
                     .chain([send.digest])
                     .for_each(|digest| self.record(tables::sent_key(digest)));
-                if conversation.info.is_none() {
+                if conversation.info.is_none() || self.dissolving.contains(&id) {
                     conversation
                         .pair
                         .iter()
@@ -53,23 +56,33 @@ impl Needs {
                         .for_each(|user| self.room(user, List::Conversations));
                 }
             }
-            Act::Revise { seq, revision } if *seq <= tables::LAST_SEQ => {
+            Act::Revise { seq, .. } | Act::Erase { seq, .. } if *seq <= tables::LAST_SEQ => {
                 self.record(tables::message(id, *seq));
-                match revision {
-                    Revision::Delete => self.record(tables::deletions(id).at(seq / HISTORY_BUCKET)),
-                    Revision::React { .. } if conversation.kind == Kind::Channel => {
-                        self.record(tables::reactions(id, *seq, actor))
-                    }
-                    _ => {}
+                if matches!(act, Act::Revise { revision: Revision::Delete, .. } | Act::Erase { .. })
+                {
+                    self.record(tables::deletions(id).at(seq / HISTORY_BUCKET));
                 }
+            }
+            Act::Dissolve => self.dissolving.push(id),
+            Act::Create(Create { members: users, .. }) | Act::Add { users, .. } => {
+                users.iter().for_each(|user| self.room(user, List::Conversations));
+            }
+            _ => {}
+        }
+    }
+
+    /// What it needs of the user whom it is done by, or to.
+    fn of_user(&mut self, conversation: &Conversation, actor: &UserId, act: &Act) {
+        match act {
+            Act::Revise { seq, revision: Revision::React { .. } } | Act::Erase { seq, .. }
+                if conversation.kind == Kind::Channel =>
+            {
+                self.record(tables::reactions(conversation.id, *seq, actor));
             }
             Act::Mark { .. } => self.record(tables::settings(actor)),
             Act::Create(Create { members: users, .. }) | Act::Add { users, .. } => {
                 self.room(actor, List::of(conversation.kind));
-                for user in users {
-                    self.record(tables::blocks(user).at(actor.clone()));
-                    self.room(user, List::Conversations);
-                }
+                users.iter().for_each(|user| self.record(tables::blocks(user).at(actor.clone())));
             }
             Act::Follow(true) => self.room(actor, List::Follows),
             Act::Contact(_) => {
@@ -80,25 +93,24 @@ impl Needs {
                 self.room(actor, List::Contacts);
             }
             Act::Block(_) => self.room(actor, List::Blocks),
-            Act::Revise { .. }
-            | Act::Mute(_)
-            | Act::Update { .. }
-            | Act::Remove { .. }
-            | Act::SetRole { .. }
-            | Act::Follow(false) => {}
+            _ => {}
         }
     }
 
-    fn in_channel(&mut self, channel: &Conversation, actor: &UserId, act: &Act) {
+    fn in_channel(&mut self, channel: &Conversation, actor: &Actor, act: &Act) {
         let (named, are_removed) = match act {
             Act::Remove { users } => (&users[..], true),
-            Act::Follow(false) => (std::slice::from_ref(actor), true),
-            Act::SetRole { users, .. } => (&users[..], false),
+            Act::Follow(false) => (actor.user.as_slice(), true),
+            Act::SetRole { users, .. } | Act::Evict(users) => (&users[..], false),
             _ => (&[][..], false),
         };
         let followers = self.followers.entry(channel.id).or_default();
         followers.users.extend(
-            named.iter().chain([actor]).filter(|user| channel.members.get(user).is_none()).cloned(),
+            named
+                .iter()
+                .chain(&actor.user)
+                .filter(|user| channel.members.get(user).is_none())
+                .cloned(),
         );
         followers.removals += if are_removed { named.len() } else { 0 };
         // The last owner can leave only after an owner of today has been removed or given another role.
@@ -111,18 +123,32 @@ impl Needs {
 pub fn needs(
     needs: &mut Needs,
     conversations: &HashMap<ConversationId, Conversation>,
-    actor: &UserId,
-    command: &Command,
+    lane: u16,
+    (actor, command): (&Actor, &Command),
 ) {
     match command {
         Command::In(target, act) => {
             let Some(conversation) = conversations.get(&target.conversation) else { return };
-            needs.in_conversation(conversation, actor, act);
+            needs.in_conversation(conversation, act);
+            let subject =
+                if let Act::Erase { user, .. } = act { Some(user) } else { actor.user.as_ref() };
+            subject.into_iter().for_each(|user| needs.of_user(conversation, user, act));
             if conversation.kind == Kind::Channel {
                 needs.in_channel(conversation, actor, act);
             }
         }
-        Command::Settings { .. } => needs.record(tables::settings(actor)),
-        Command::Quota(..) => needs.record(tables::overrides(actor)),
+        Command::About(user, personal) => match personal {
+            Personal::Settings { .. } => needs.record(tables::settings(user)),
+            Personal::Quota(..) => needs.record(tables::overrides(user)),
+            Personal::Presence { .. } => needs.record(tables::announced_state(lane, user)),
+            Personal::Kick
+            | Personal::Ban(_)
+            | Personal::Revoke(_)
+            | Personal::Erase(_)
+            | Personal::Forget => {
+                needs.record(tables::access(user));
+            }
+        },
+        Command::Finish(_) => {}
     }
 }

@@ -2,14 +2,14 @@
 
 use std::collections::BTreeSet;
 
-use tidings_bus::messages::lane::{Outcome, Revision};
+use tidings_bus::messages::lane::{Actor, Outcome, Revision};
 use tidings_protocol::{
     Error, ErrorCode, Kind, Name, Role, UserId,
     limits::{DISTINCT_REACTIONS, REACTIONS_PER_MESSAGE, REACTIONS_PER_USER},
 };
 use tidings_schema::{
     Event, IdParts,
-    record::Message,
+    record::{Author, Message},
     tables::{self, HISTORY_BUCKET},
 };
 
@@ -19,76 +19,144 @@ use crate::{conversation::Conversation, draft::Draft};
 pub fn revise(
     draft: &mut Draft,
     conversation: &mut Conversation,
-    actor: &UserId,
+    actor: &Actor,
     seq: u64,
     revision: &Revision,
 ) -> Decision {
-    let member = access::member(conversation, actor, Role::Member)?;
-    let no_such = |what| ErrorCode::NotFound.because(what).at("seq");
-    let is_readable = member.hidden_seq < seq && seq <= conversation.head().seq;
-    let old = if is_readable { draft.get(tables::message(conversation.id, seq))? } else { None };
-    let old = old.ok_or_else(|| no_such("no such message"))?;
-    let (mut new, rev, unchanged) = (old.clone(), old.rev + 1, Ok(Outcome::Revised(old.rev)));
-    let event = match revision {
-        Revision::Delete if old.from != *actor && member.role < Role::Admin => {
-            return Err(
-                ErrorCode::Forbidden.because("only its sender or an admin may delete a message")
-            );
+    let member = access::writer(conversation, actor, Role::Member)?;
+    let old = readable(draft, conversation, member.map_or(0, |member| member.hidden_seq), seq)?;
+    let is_own = actor.user.as_ref().is_none_or(|user| old.from.user() == Some(user));
+    let forbidden = |why| Err(ErrorCode::Forbidden.because(why));
+    match revision {
+        Revision::Delete if !is_own && member.is_some_and(|member| member.role < Role::Admin) => {
+            forbidden("only its sender or an admin may delete a message")
         }
-        Revision::Delete if old.is_deleted() => return unchanged,
-        Revision::Delete => {
-            let slot = || tables::deletions(conversation.id).at(seq / HISTORY_BUCKET);
-            let mut deletions = draft.get(slot())?.unwrap_or_default();
-            deletions.insert((seq % HISTORY_BUCKET) as u16);
-            draft.put(slot(), &deletions);
-            conversation.state.head.last_deleted = seq.max(conversation.head().last_deleted);
-            (new.body, new.edited_at, new.reactions) = Default::default();
-            Event::Deleted { conversation: conversation.id, seq, rev, by: actor.clone() }
+        Revision::Delete if old.is_deleted() => Ok(Outcome::Revised(old.rev)),
+        Revision::Delete => delete(draft, conversation, (seq, old), actor.user.clone()),
+        _ if old.is_deleted() => {
+            Err(ErrorCode::NotFound.because("the message is deleted").at("seq"))
         }
-        _ if old.is_deleted() => return Err(no_such("the message is deleted")),
-        Revision::Edit(_) if old.from != *actor => {
-            return Err(ErrorCode::Forbidden.because("only its sender may edit a message"));
-        }
-        Revision::Edit(body) if old.body.as_ref() == Some(body) => return unchanged,
+        Revision::Edit(_) if !is_own => forbidden("only its sender may edit a message"),
+        Revision::Edit(body) if old.body.as_ref() == Some(body) => Ok(Outcome::Revised(old.rev)),
         Revision::Edit(body) => {
-            new.body = Some(body.clone());
-            Event::Edited { conversation: conversation.id, seq, rev }
+            let event = Event::Edited { conversation: conversation.id, seq, rev: old.rev + 1 };
+            let new = Message { body: Some(body.clone()), ..old.clone() };
+            Ok(record(draft, conversation, (seq, &old), new, event))
         }
         Revision::React { reaction, on } => {
-            let Some(count) = react(draft, conversation, actor, (seq, &mut new), reaction, *on)?
-            else {
-                return unchanged;
-            };
-            Event::Reaction {
-                conversation: conversation.id,
-                seq,
-                rev,
-                user: actor.clone(),
-                reaction: reaction.clone(),
-                on: *on,
-                count,
-            }
+            react(draft, conversation, actor.person()?, (seq, old), reaction, *on)
         }
-    };
+    }
+}
 
-    let id = draft.next_id();
+/// Takes a user out of a message: all of it if they sent it, or else their reactions.
+pub fn erase(
+    draft: &mut Draft,
+    conversation: &mut Conversation,
+    user: &UserId,
+    seq: u64,
+) -> Decision {
+    let old = readable(draft, conversation, 0, seq)?;
+    if old.from.user() == Some(user) {
+        let nameless = Message { from: Author::Erased, key: None, ..old };
+        return delete(draft, conversation, (seq, nameless), None);
+    }
+    let own = own_reactions(draft, conversation, user, (seq, &old))?;
+    for reaction in own.iter().filter(|reaction| old.reactions.contains_key(*reaction)) {
+        let message = readable(draft, conversation, 0, seq)?;
+        react(draft, conversation, user, (seq, message), reaction, false)?;
+    }
+    Ok(Outcome::Done)
+}
+
+fn readable(
+    draft: &Draft,
+    conversation: &Conversation,
+    hidden_seq: u64,
+    seq: u64,
+) -> Result<Message, Error> {
+    let head = conversation.head();
+    let is_readable = hidden_seq.max(head.floor) < seq && seq <= head.seq;
+    let message =
+        if is_readable { draft.get(tables::message(conversation.id, seq))? } else { None };
+    message.ok_or_else(|| ErrorCode::NotFound.because("no such message").at("seq"))
+}
+
+fn delete(
+    draft: &mut Draft,
+    conversation: &mut Conversation,
+    (seq, old): (u64, Message),
+    by: Option<UserId>,
+) -> Decision {
+    let slot = || tables::deletions(conversation.id).at(seq / HISTORY_BUCKET);
+    let mut deletions = draft.get(slot())?.unwrap_or_default();
+    deletions.insert((seq % HISTORY_BUCKET) as u16);
+    draft.put(slot(), &deletions);
+    conversation.state.head.last_deleted = seq.max(conversation.head().last_deleted);
+    let event = Event::Deleted { conversation: conversation.id, seq, rev: old.rev + 1, by };
+    let new = Message { body: None, edited_at: None, reactions: Default::default(), ..old.clone() };
+    Ok(record(draft, conversation, (seq, &old), new, event))
+}
+
+fn react(
+    draft: &mut Draft,
+    conversation: &mut Conversation,
+    user: &UserId,
+    (seq, old): (u64, Message),
+    reaction: &Name,
+    on: bool,
+) -> Decision {
+    let mut new = old.clone();
+    let Some(count) = recount(draft, conversation, user, (seq, &mut new), reaction, on)? else {
+        return Ok(Outcome::Revised(old.rev));
+    };
+    if conversation.members.get(user).is_some_and(|member| !member.has_written) {
+        conversation.members.change(user, |member| member.has_written = true);
+    }
+    let (user, reaction, rev) = (user.clone(), reaction.clone(), old.rev + 1);
+    let event =
+        Event::Reaction { conversation: conversation.id, seq, rev, user, reaction, on, count };
+    Ok(record(draft, conversation, (seq, &old), new, event))
+}
+
+/// Stores the next revision, and tells those who may read it.
+fn record(
+    draft: &mut Draft,
+    conversation: &mut Conversation,
+    (seq, old): (u64, &Message),
+    mut new: Message,
+    event: Event,
+) -> Outcome {
+    let (id, rev) = (draft.next_id(), old.rev + 1);
     (new.rev, new.revised) = (rev, id);
-    if matches!(revision, Revision::Edit(_)) {
+    if matches!(event, Event::Edited { .. }) {
         new.edited_at = Some(id.unix_ms());
     }
     // Whoever has left since the last revision may still have this one waiting in their inbox.
     if !new.is_deleted() && conversation.head().last_departure > old.id.max(old.revised) {
-        draft.append(id, tables::revisions(conversation.id, seq).at(id), &old);
+        draft.append(id, tables::revisions(conversation.id, seq).at(id), old);
     }
     draft.put(tables::message(conversation.id, seq), &new);
     let is_wanted =
         event.points_at().is_some() || new.is_deleted() || conversation.kind == Kind::Channel;
     draft.deliver(id, conversation.audience(id, Some(seq)), event, is_wanted.then_some(new));
-    Ok(Outcome::Revised(rev))
+    Outcome::Revised(rev)
+}
+
+fn own_reactions(
+    draft: &Draft,
+    conversation: &Conversation,
+    user: &UserId,
+    (seq, message): (u64, &Message),
+) -> Result<BTreeSet<Name>, Error> {
+    if conversation.kind != Kind::Channel {
+        return Ok(message.reactions_by(user));
+    }
+    Ok(draft.get(tables::reactions(conversation.id, seq, user))?.unwrap_or_default())
 }
 
 /// The reaction's new count, or `None` if nothing changes.
-fn react(
+fn recount(
     draft: &mut Draft,
     conversation: &Conversation,
     actor: &UserId,
@@ -98,16 +166,7 @@ fn react(
 ) -> Result<Option<u64>, Error> {
     let (is_channel, own_slot) =
         (conversation.kind == Kind::Channel, || tables::reactions(conversation.id, seq, actor));
-    let mut own: BTreeSet<_> = if is_channel {
-        draft.get(own_slot())?.unwrap_or_default()
-    } else {
-        message
-            .reactions
-            .iter()
-            .filter(|(_, reactors)| reactors.users.contains(actor))
-            .map(|(name, _)| name.clone())
-            .collect()
-    };
+    let mut own = own_reactions(draft, conversation, actor, (seq, message))?;
     if !toggle(&mut own, reaction, on) {
         return Ok(None);
     }

@@ -16,16 +16,12 @@ pub fn join(
     conversation: &mut Conversation,
     users: &[UserId],
     role: Role,
-    by: &UserId,
+    by: Option<&UserId>,
 ) {
     let seq = conversation.head().seq;
     let hides = conversation.info.as_ref().is_some_and(|info| info.history == History::Joined);
     for users in events_for(conversation, users) {
         let joined = draft.next_id();
-        // Until its first message, a conversation was last active when it was made.
-        if conversation.head().id == EventId::default() {
-            conversation.state.head.id = joined;
-        }
         for user in users {
             let (follow_number, hidden_seq) =
                 (conversation.state.follows_ever, if hides { seq } else { 0 });
@@ -51,13 +47,18 @@ pub fn join(
         draft.deliver(
             joined,
             recipients,
-            event(conversation, MemberChange::Added, users, Some(role), Some(by)),
+            event(conversation, MemberChange::Added, users, Some(role), by),
             None,
         );
     }
 }
 
-pub fn leave(draft: &mut Draft, conversation: &mut Conversation, users: &[UserId], by: &UserId) {
+pub fn leave(
+    draft: &mut Draft,
+    conversation: &mut Conversation,
+    users: &[UserId],
+    by: Option<&UserId>,
+) {
     let mut owner_left = false;
     for users in events_for(conversation, users) {
         let (id, recipients) = (draft.next_id(), recipients(conversation, users));
@@ -67,27 +68,34 @@ pub fn leave(draft: &mut Draft, conversation: &mut Conversation, users: &[UserId
         draft.deliver(
             id,
             recipients,
-            event(conversation, MemberChange::Removed, users, None, Some(by)),
+            event(conversation, MemberChange::Removed, users, None, by),
             None,
         );
     }
     let senior =
         conversation.members.iter().min_by_key(|(_, member)| (Reverse(member.role), member.joined));
+    // In a managed group, roles are the backend's to give.
+    let is_vacant = owner_left && conversation.info.as_ref().is_some_and(|info| !info.managed);
     if let Some((successor, _)) =
-        senior.filter(|(_, member)| owner_left && member.role != Role::Owner)
+        senior.filter(|(_, member)| is_vacant && member.role != Role::Owner)
     {
         let successor = successor.clone();
         give_role(draft, conversation, slice::from_ref(&successor), Role::Owner, None);
     }
 }
 
-fn depart(
+/// Ends a membership at `id`, and tells nobody.
+pub fn depart(
     draft: &mut Draft,
     conversation: &mut Conversation,
     user: &UserId,
     id: EventId,
 ) -> Option<Role> {
-    let Membership { role, joined, follow_number, .. } = conversation.members.remove(user)?;
+    let Membership { role, joined, follow_number, has_written, .. } =
+        conversation.members.remove(user)?;
+    if has_written && !conversation.head().deleted {
+        draft.put(tables::traces(user).at(conversation.id), &());
+    }
     if conversation.kind == Kind::Channel {
         draft.write(tables::followers(conversation.id, follow_number).at(follow_number).delete());
         conversation.state.followers = conversation.state.followers.saturating_sub(1);

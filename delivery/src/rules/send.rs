@@ -1,11 +1,10 @@
-use tidings_bus::messages::lane::{Outcome, Send};
-use tidings_protocol::{Error, ErrorCode, EventId, Kind, Role, UserId, answer::Sent};
+use tidings_bus::messages::lane::{Actor, DIRECT_START, Outcome, Send, denied};
+use tidings_protocol::{Error, ErrorCode, EventId, Kind, Role, answer::Sent};
 use tidings_schema::{
     Event, IdParts,
-    record::{Info, Membership, Message, SentKey},
+    record::{Author, Info, Membership, Message, SentKey},
     tables,
 };
-use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::{Decision, access};
 use crate::{conversation::Conversation, draft::Draft, room::List};
@@ -13,16 +12,14 @@ use crate::{conversation::Conversation, draft::Draft, room::List};
 pub fn send(
     draft: &mut Draft,
     conversation: &mut Conversation,
-    actor: &UserId,
+    actor: &Actor,
     send: &Send,
 ) -> Decision {
     let conversation_id = conversation.id;
     let sent = |id: EventId, seq| {
         Outcome::Sent(Sent { id, conversation: conversation_id, seq, at: id.unix_ms() })
     };
-    let fingerprint =
-        xxh3_64_with_seed(send.body.text().as_bytes(), send.reply_to_seq.unwrap_or(0))
-            .to_le_bytes();
+    let (fingerprint, sender) = (send.fingerprint, actor.user.as_ref());
     // Before the permission, so that a retry is answered even if the sender has left since.
     match draft.get(tables::sent_key(send.digest))? {
         Some(first) if first.fingerprint == fingerprint => return Ok(sent(first.id, first.seq)),
@@ -33,11 +30,16 @@ pub fn send(
         }
         None => {}
     }
-    let hidden_seq = match (&conversation.info, conversation.kind) {
-        (None, _) => access::check_not_blocked(conversation, actor).map(|()| 0)?,
-        (_, Kind::Channel) => access::member(conversation, actor, Role::Admin)?.hidden_seq,
-        _ => access::member(conversation, actor, Role::Member)?.hidden_seq,
+    let member = if conversation.info.is_some() {
+        let role = if conversation.kind == Kind::Channel { Role::Admin } else { Role::Member };
+        access::writer(conversation, actor, role)?
+    } else if send.may_begin {
+        sender.map(|sender| access::check_not_blocked(conversation, sender)).transpose()?;
+        None
+    } else {
+        return Err(denied(DIRECT_START));
     };
+    let hidden_seq = member.map_or(0, |member| member.hidden_seq).max(conversation.head().floor);
     if let Some(after) = send.after
         && draft.get(tables::sent_key(after))?.is_none()
     {
@@ -54,22 +56,23 @@ pub fn send(
 
     let (id, seq) = (draft.next_id(), conversation.head().seq + 1);
     (conversation.state.head.seq, conversation.state.head.id) = (seq, id);
-    conversation
-        .members
-        .change(actor, |member| (member.delivered_seq, member.read_seq) = (seq, seq));
-    let Send { body, key, reply_to_seq, .. } = send.clone();
-    let (from, to, body) = (actor.clone(), conversation.peer_of(actor).cloned(), Some(body));
+    if let Some(sender) = sender {
+        conversation.members.change(sender, |member| {
+            (member.delivered_seq, member.read_seq, member.has_written) = (seq, seq, true);
+        });
+    }
+    let to = match (sender, &conversation.pair) {
+        (Some(sender), _) => conversation.peer_of(sender),
+        (None, Some([user, same])) if user == same => Some(user),
+        (None, _) => None,
+    };
     let message = Message {
-        id,
-        from,
-        to,
-        key,
-        body,
-        reply_to_seq,
-        rev: 0,
-        revised: EventId(0),
-        edited_at: None,
-        reactions: Default::default(),
+        from: sender.cloned().map_or(Author::System, Author::User),
+        to: to.cloned(),
+        key: send.key.clone(),
+        body: Some(send.body.clone()),
+        reply_to_seq: send.reply_to_seq,
+        ..Message::blank(id)
     };
     draft.put(tables::message(conversation_id, seq), &message);
     draft.write(
@@ -89,10 +92,14 @@ pub fn send(
 fn begin_direct(draft: &mut Draft, conversation: &mut Conversation) -> Result<(), Error> {
     let pair = conversation.pair.clone().ok_or_else(access::not_found)?;
     draft.rooms.take(if pair[0] == pair[1] { &pair[..1] } else { &pair }, List::Conversations)?;
-    let joined = draft.next_id();
+    // It may have been deleted, and then goes on from its last `seq`.
+    let (joined, seq) = (draft.next_id(), conversation.head().seq);
+    conversation.state.head.deleted = false;
     for user in &pair {
         let peer = conversation.peer_of(user).cloned();
-        conversation.members.add(user, Membership { peer, joined, ..Membership::default() });
+        let member =
+            Membership { peer, joined, delivered_seq: seq, read_seq: seq, ..Membership::default() };
+        conversation.members.add(user, member);
     }
     draft.put(
         tables::info(conversation.id),

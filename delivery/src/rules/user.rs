@@ -1,13 +1,77 @@
 //! What is kept by the lane that a user hashes to.
 
-use tidings_bus::messages::lane::Outcome;
-use tidings_protocol::{Action, Quota, UserId, Visibility};
-use tidings_schema::{Change, Event, record::Settings, tables};
+use tidings_bus::messages::lane::{Outcome, Personal};
+use tidings_protocol::{Action, PresenceState, Quota, UserId, Visibility};
+use tidings_schema::{
+    Change, Event,
+    access::Access,
+    notice::Subject,
+    record::{Chore, Overrides, Settings},
+    tables,
+};
 
 use super::Decision;
 use crate::draft::Draft;
 
-pub fn settings(
+pub fn decide(draft: &mut Draft, user: &UserId, personal: &Personal) -> Decision {
+    match *personal {
+        Personal::Settings { presence, read_receipts } => {
+            settings(draft, user, presence, read_receipts)
+        }
+        Personal::Quota(action, own) => quota(draft, user, action, own),
+        Personal::Presence { state, at } => presence(draft, user, state, at),
+        Personal::Kick => access(draft, user, |_, access| access.kicks += 1),
+        Personal::Ban(until) => access(draft, user, |_, access| access.banned_until = until),
+        Personal::Revoke(before) => access(draft, user, |_, access| revoke(access, before)),
+        Personal::Erase(before) => access(draft, user, |draft, access| {
+            revoke(access, before);
+            if !std::mem::replace(&mut access.erasing, true) {
+                draft.leave_to_janitor(&Chore::Erase(user.clone()));
+            }
+        }),
+        Personal::Forget => access(draft, user, |draft, access| {
+            (access.erasing, access.erased_at) = (false, draft.now_ms);
+            draft.write(tables::settings(user).delete());
+            draft.write(tables::overrides(user).delete());
+            draft.announce(Change::Quotas(user.clone(), Overrides::new()));
+            draft.announce(Change::Forgotten(user.clone()));
+        }),
+    }
+}
+
+fn access(
+    draft: &mut Draft,
+    user: &UserId,
+    change: impl FnOnce(&mut Draft, &mut Access),
+) -> Decision {
+    let old = draft.get(tables::access(user))?.unwrap_or_default();
+    let mut new = old;
+    change(draft, &mut new);
+    if new != old {
+        new.version += 1;
+        draft.put(tables::access(user), &new);
+        draft.announce(Change::Access(user.clone(), new));
+    }
+    Ok(Outcome::Access(new))
+}
+
+fn revoke(access: &mut Access, before: u64) {
+    access.revoked_before = access.revoked_before.max(before);
+}
+
+/// A shard's new owner tells of everybody again, so only what is news becomes a webhook.
+fn presence(draft: &mut Draft, user: &UserId, state: PresenceState, at: u64) -> Decision {
+    let slot = || tables::announced_state(draft.lane, user);
+    if draft.get(slot())?.unwrap_or_default() != state {
+        let row =
+            slot().put_or_delete(Some(&state).filter(|state| **state != PresenceState::Offline));
+        draft.write(row);
+        draft.notify(Subject::Presence { user: user.clone(), state, at });
+    }
+    Ok(Outcome::Done)
+}
+
+fn settings(
     draft: &mut Draft,
     user: &UserId,
     presence: Option<Visibility>,
@@ -26,7 +90,7 @@ pub fn settings(
     Ok(Outcome::Settings(new))
 }
 
-pub fn quota(draft: &mut Draft, user: &UserId, action: Action, quota: Option<Quota>) -> Decision {
+fn quota(draft: &mut Draft, user: &UserId, action: Action, quota: Option<Quota>) -> Decision {
     let mut overrides = draft.get(tables::overrides(user))?.unwrap_or_default();
     overrides.remove(&action);
     overrides.extend(quota.map(|quota| (action, quota)));

@@ -16,19 +16,18 @@ pub async fn resolve(store: &Store, user: &UserId, entries: &[Entry]) -> Result<
     });
     let mut logged = store.get_many(logged.collect::<Vec<_>>()).await?.into_iter();
 
-    let pointers: Vec<_> =
-        entries.iter().filter_map(|(id, event)| Some((*id, event.points_at()?))).collect();
-    let slots: Vec<_> = pointers
-        .iter()
-        .map(|(_, (conversation, seq))| tables::message(*conversation, *seq))
+    let pointers: Vec<_> = (entries.iter())
+        .filter_map(|(id, event)| {
+            event.points_at().map(|(conversation, seq)| (*id, conversation, seq))
+        })
         .collect();
-    let messages = (pointers.into_iter().zip(store.get_many(slots).await?)).map(
-        |((member_at, (conversation, seq)), message)| {
+    let messages = pointers.iter().zip(store.pointed_at(&pointers).await?).map(
+        |(&(member_at, conversation, seq), message)| {
             Some(Showing { conversation, seq, member_at, message: message? })
         },
     );
     let messages = messages.collect::<Option<_>>().ok_or(Unreadable::Damaged)?;
-    let mut messages = personalize(store, user, messages).await?.into_iter();
+    let mut messages = personalize(store, Some(user), messages).await?.into_iter();
 
     let events = entries.iter().map(|(id, event)| {
         let event = if let Event::Logged { .. } = event { &logged.next()?? } else { event };

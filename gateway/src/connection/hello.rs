@@ -2,6 +2,7 @@
 
 use std::{future::poll_fn, sync::Arc};
 
+use futures_util::try_join;
 use tidings_bus::messages::limiter::FloodGuard;
 use tidings_protocol::{
     Action, Error, ErrorCode, PresenceState, answer,
@@ -16,7 +17,7 @@ use super::{
     socket::{Close, End, Heard, Socket},
 };
 use crate::{
-    Gateway, dispatch,
+    Gateway, access, dispatch,
     resume::{self, Start},
     tokens::Rejection,
 };
@@ -77,12 +78,22 @@ async fn welcome(
     let prepare = async {
         let state = connected_state("presence", hello.presence.unwrap_or(PresenceState::Online))?;
         dispatch::charge(gateway, &login.user, Action::Connect).await?;
-        Ok((state, resume::start(gateway, &login.user, &hello).await?))
+        // Before the access is read, so that no change to it falls in between.
+        let session = Session::begin(gateway.clone(), &login, hello.device.clone());
+        let (access, start) = try_join!(
+            access::read(gateway, &login.user),
+            resume::start(gateway, &login.user, &hello)
+        )?;
+        Ok((session, state, access, start))
     };
-    let (state, (start, resumed)) = prepare.await.map_err(|error: Error| {
+    let (session, state, access, (start, resumed)) = prepare.await.map_err(|error: Error| {
         let close = (error.code == ErrorCode::Unavailable).then_some(Close::UNAVAILABLE);
         (error, close)
     })?;
+    if let Some(bar) = session.outbox.check(&access, gateway.clock.now_ms()) {
+        return Err((access::error_for(bar), Some(access::close_for(bar))));
+    }
+    session.attendance.set(state);
     let quotas = Action::ALL
         .map(|action| (action.as_str().to_owned(), gateway.limiter.quota(&login.user, action)));
     let welcome = answer::Welcome {
@@ -97,6 +108,7 @@ async fn welcome(
             watches: limits::WATCHES_PER_CONNECTION,
             quotas: quotas.into(),
         },
+        denied: gateway.settings.denied.iter().map(|name| name.to_string()).collect(),
     };
-    Ok((Session::begin(gateway.clone(), login, hello.device, state), start, welcome))
+    Ok((session, start, welcome))
 }

@@ -52,7 +52,8 @@ impl Requests {
         request: Result<Request, Error>,
         bytes: usize,
     ) -> bool {
-        let plan = request.and_then(|request| dispatch::plan(session.user(), request));
+        let plan =
+            request.and_then(|request| dispatch::plan(&session.gateway, &session.actor(), request));
         let is_well_formed = plan.is_ok();
         self.bytes += bytes;
         self.waiting.push_back(Waiting { reference, plan, bytes });
@@ -113,7 +114,7 @@ impl Requests {
                 let work = async move {
                     let answers = dispatch::charge_and_commit(
                         &session.gateway,
-                        session.user(),
+                        &session.actor(),
                         action,
                         commands,
                     )

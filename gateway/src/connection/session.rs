@@ -5,14 +5,15 @@ use std::sync::{
     atomic::{AtomicU64, Ordering},
 };
 
+use tidings_bus::messages::lane::Actor;
 use tidings_protocol::{
     Action, Error, ErrorCode, Name, PresenceState, UserId, answer, frame::encode, request::Request,
 };
-use tidings_schema::{Cursor, record::SavedCursor};
+use tidings_schema::{Cursor, access::Pass, record::SavedCursor};
 
 use super::Close;
 use crate::{
-    Gateway,
+    Gateway, access,
     dispatch::{self, Answer},
     hub::Outbox,
     presence::Attendance,
@@ -30,24 +31,25 @@ pub struct Session {
 }
 
 impl Session {
-    pub fn begin(
-        gateway: Arc<Gateway>,
-        login: Login,
-        device: Option<Name>,
-        state: PresenceState,
-    ) -> Self {
+    /// From here on, changes to the user's access reach the connection.
+    pub fn begin(gateway: Arc<Gateway>, login: &Login, device: Option<Name>) -> Self {
         let outbox = gateway.hub.join(&login.user);
+        outbox.set_issued_at(login.issued_at);
         // The drain closes those that have joined by the time that it begins.
         if gateway.draining.is_cancelled() {
             outbox.close(Close::DRAINING);
         }
         gateway.metrics.connections.inc();
-        let attendance = Attendance::begin(gateway.clone(), outbox.clone(), state);
+        let attendance = Attendance::new(gateway.clone(), outbox.clone());
         Self { gateway, outbox, attendance, device, expires_at: login.expires_at.into() }
     }
 
     pub fn user(&self) -> &UserId {
         &self.outbox.user
+    }
+
+    pub fn actor(&self) -> Actor {
+        Actor::client(self.user())
     }
 
     pub fn expires_at(&self) -> u64 {
@@ -84,13 +86,18 @@ impl Session {
             }
             Request::TokenRefresh(refresh) => {
                 charge(Action::Connect).await?;
-                let Login { user, expires_at, .. } =
+                let Login { user, expires_at, issued_at } =
                     gateway.settings.tokens.check(&refresh.token, gateway.clock.now_ms()).await?;
                 if user != *self.user() {
                     return Err(ErrorCode::Unauthorized
                         .because("the token is another user's")
                         .at("token"));
                 }
+                let access = access::read(gateway, &user).await?;
+                if let Some(bar) = Pass::new(issued_at).check(&access, gateway.clock.now_ms()) {
+                    return Err(access::error_for(bar));
+                }
+                self.outbox.set_issued_at(issued_at);
                 self.expires_at.store(expires_at, Ordering::Relaxed);
                 return Ok(encode(&answer::Refreshed { expires_at }));
             }
@@ -108,7 +115,7 @@ impl Session {
                 charge(Action::Presence).await?;
                 self.attendance.unwatch(&unwatch.users);
             }
-            other => return dispatch::query(gateway, self.user(), other).await,
+            other => return dispatch::query(gateway, &self.actor(), other).await,
         }
         Ok(encode(&answer::Done {}))
     }

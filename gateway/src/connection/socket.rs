@@ -42,6 +42,7 @@ impl Close {
     pub const NO_KEYS: Self = Self(close::OVERLOADED, "the server cannot fetch the keys of tokens");
     pub const REVOKED: Self = Self(close::BAD_TOKEN, "the token has been revoked");
     pub const BANNED: Self = Self(close::BANNED, "the user is banned");
+    pub const ERASING: Self = Self(close::BANNED, "the user is being erased");
     pub const KICKED: Self = Self(close::EVICTED, "the user was kicked");
     pub const EVICTED: Self =
         Self(close::EVICTED, "this user has too many connections, and this was the oldest");

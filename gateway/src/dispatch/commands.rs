@@ -1,6 +1,8 @@
 //! Turns requests into the commands that lanes decide, and their outcomes into answers.
 
-use tidings_bus::messages::lane::{Act, Command, Create, Outcome, Revision, Send, Target};
+use tidings_bus::messages::lane::{
+    Act, Actor, Command, Create, DIRECT_START, Outcome, Personal, Revision, Send, Target, denied,
+};
 use tidings_protocol::{
     Action, Error, ErrorCode, History, Json, Kind, Name, UserId, answer,
     frame::encode,
@@ -8,17 +10,24 @@ use tidings_protocol::{
     request::{ChannelCreate, GroupCreate, MessageSend, Request},
 };
 use tidings_schema::ids;
+use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::{Plan, target};
+use crate::Gateway;
 
-pub fn plan(actor: &UserId, request: Request) -> Result<Plan, Error> {
+pub fn plan(gateway: &Gateway, actor: &Actor, request: Request) -> Result<Plan, Error> {
+    let may = |what| actor.is_backend || !gateway.settings.denied.contains(&what);
+    if !may(request.r#type()) {
+        return Err(denied(request.r#type()).at("type"));
+    }
+    let user = actor.user.as_ref();
     let within = |conversation, to, act| {
-        target(actor, conversation, to).map(|target| Command::In(target, act))
+        target(user, conversation, to).map(|target| Command::In(target, act))
     };
     let revise =
         |conversation, to, seq, revision| within(conversation, to, Act::Revise { seq, revision });
     let (action, command) = match request {
-        Request::MessageSend(one) => (Action::Send, send(actor, one)),
+        Request::MessageSend(one) => (Action::Send, send(user, one, may(DIRECT_START))),
         Request::MessageEdit(one) => (
             Action::Send,
             revise(one.conversation, one.to, one.seq, Revision::Edit(body(one.body)?)),
@@ -50,30 +59,24 @@ pub fn plan(actor: &UserId, request: Request) -> Result<Plan, Error> {
                 within(one.conversation, one.to, Act::Update { title: one.title, data: one.data }),
             )
         }
-        Request::GroupCreate(GroupCreate { members, title, data, history, key }) => {
-            let members =
-                distinct("members", members)?.into_iter().filter(|user| user != actor).collect();
-            let title = title.filter(|title| !title.is_empty());
-            (
-                Action::Create,
-                create(
-                    actor,
-                    Kind::Group,
-                    key,
-                    Create { members, title, data, history: history.unwrap_or_default() },
-                ),
-            )
-        }
+        Request::GroupCreate(one) => (Action::Create, group(actor, one)),
         Request::ChannelCreate(one) if one.title.is_empty() => {
             return Err(Error::bad_field("title", "a channel needs a title"));
         }
         Request::ChannelCreate(ChannelCreate { title, data, key }) => (
             Action::Create,
             create(
-                actor,
+                user,
                 Kind::Channel,
                 key,
-                Create { members: Vec::new(), title: Some(title), data, history: History::All },
+                Create {
+                    members: Vec::new(),
+                    title: Some(title),
+                    data,
+                    history: History::All,
+                    external_id: None,
+                    managed: false,
+                },
             ),
         ),
         Request::MemberAdd(one) => (
@@ -114,32 +117,70 @@ pub fn plan(actor: &UserId, request: Request) -> Result<Plan, Error> {
         }
         Request::SettingsSet(one) => (
             Action::Update,
-            Ok(Command::Settings { presence: one.presence, read_receipts: one.read_receipts }),
+            Ok(Command::About(
+                actor.person()?.clone(),
+                Personal::Settings { presence: one.presence, read_receipts: one.read_receipts },
+            )),
         ),
         other => return Ok(Plan::Other(other)),
     };
     Ok(Plan::Commit(action, command?))
 }
 
-fn send(actor: &UserId, request: MessageSend) -> Result<Command, Error> {
+/// What a key belongs to. No user has the system's empty name.
+fn key_owner(actor: Option<&UserId>) -> &[u8] {
+    actor.map_or(&[], |user| user.as_bytes())
+}
+
+fn send(actor: Option<&UserId>, request: MessageSend, may_begin: bool) -> Result<Command, Error> {
     let MessageSend { conversation, to, key, after_key, reply_to_seq, .. } = request;
     let (target, body) = (target(actor, conversation, to)?, body(request.body)?);
     let digest_of = |key: &Name| {
-        ids::digest(&[target.conversation.0.as_bytes(), actor.as_bytes(), key.as_bytes()])
+        ids::digest(&[target.conversation.0.as_bytes(), key_owner(actor), key.as_bytes()])
     };
     let (digest, after) =
         (key.as_ref().map_or_else(rand::random, digest_of), after_key.as_ref().map(digest_of));
-    Ok(Command::In(target, Act::Send(Send { body, key, digest, after, reply_to_seq })))
+    let fingerprint =
+        xxh3_64_with_seed(body.text().as_bytes(), reply_to_seq.unwrap_or(0)).to_le_bytes();
+    Ok(Command::In(
+        target,
+        Act::Send(Send { body, key, digest, after, reply_to_seq, fingerprint, may_begin }),
+    ))
+}
+
+fn group(actor: &Actor, request: GroupCreate) -> Result<Command, Error> {
+    let GroupCreate { members, title, data, history, key, external_id, managed } = request;
+    let (user, managed) = (actor.user.as_ref(), managed.unwrap_or(false));
+    for (field, is_given) in [("external_id", external_id.is_some()), ("managed", managed)] {
+        if is_given && !actor.is_backend {
+            return Err(denied(field).at(field));
+        }
+    }
+    if key.is_some() && external_id.is_some() {
+        return Err(Error::bad_field(
+            "key",
+            "an `external_id` makes retries safe, so leave `key` out",
+        ));
+    }
+    let mut members = distinct("members", members)?;
+    members.retain(|member| Some(member) != user);
+    let (title, history) = (title.filter(|title| !title.is_empty()), history.unwrap_or_default());
+    create(user, Kind::Group, key, Create { members, title, data, history, external_id, managed })
 }
 
 /// The id is chosen here, so that a retry finds what the first attempt made.
-fn create(actor: &UserId, kind: Kind, key: Option<Name>, create: Create) -> Result<Command, Error> {
+fn create(
+    actor: Option<&UserId>,
+    kind: Kind,
+    key: Option<Name>,
+    create: Create,
+) -> Result<Command, Error> {
     check_details(create.title.as_deref(), create.data.as_ref())?;
-    let conversation = match key {
-        Some(key) => {
-            ids::named(kind, &[encode(&kind).as_bytes(), actor.as_bytes(), key.as_bytes()])
-        }
-        None => ids::named(kind, &[&rand::random::<[u8; 16]>()]),
+    let named = |parts: &[&[u8]]| ids::named(kind, &[&[encode(&kind).as_bytes()], parts].concat());
+    let conversation = match (&create.external_id, key) {
+        (Some(external_id), _) => named(&[external_id.as_bytes()]),
+        (None, Some(key)) => named(&[key_owner(actor), key.as_bytes()]),
+        (None, None) => ids::named(kind, &[&rand::random::<[u8; 16]>()]),
     };
     Ok(Command::In(Target { conversation, peer: None }, Act::Create(create)))
 }
@@ -183,11 +224,14 @@ fn check_size(field: &str, text: &str, limit: usize) -> Result<(), Error> {
 
 pub fn answer(outcome: Outcome) -> String {
     match outcome {
-        Outcome::Done => encode(&answer::Done {}),
+        Outcome::Done | Outcome::More | Outcome::Access(_) => encode(&answer::Done {}),
         Outcome::Sent(sent) => encode(&sent),
         Outcome::Revised(rev) => encode(&answer::Revised { rev }),
         Outcome::Marked(marked) => encode(&marked),
-        Outcome::Created(conversation) => encode(&answer::Created { conversation }),
+        Outcome::Created(conversation) => encode(&answer::Created { conversation, created: None }),
+        Outcome::Found { conversation, is_new } => {
+            encode(&answer::Created { conversation, created: Some(is_new) })
+        }
         Outcome::Settings(settings) => {
             encode(&answer::CurrentSettings { settings: settings.to_wire() })
         }

@@ -14,7 +14,7 @@ use tidings_schema::{
     ids::kind_of,
     record::{Head, Membership},
     row::Range,
-    tables::{self, HISTORY_BUCKET},
+    tables,
 };
 use tidings_store::{Result, Store};
 
@@ -41,9 +41,7 @@ struct Row {
 
 impl Row {
     fn new(conversation: ConversationId, membership: Option<Membership>, head: Head) -> Self {
-        // One's own and pre-join messages are never above `read_seq`.
-        let unread =
-            membership.as_ref().map_or(0, |member| head.seq.saturating_sub(member.read_seq));
+        let unread = membership.as_ref().map_or(0, |member| head.count_after(member.read_seq));
         Self { conversation, membership, head, unread }
     }
 
@@ -55,7 +53,7 @@ impl Row {
     }
 
     fn has_readable_last(&self) -> bool {
-        self.head.seq > self.membership.as_ref().map_or(0, |member| member.hidden_seq)
+        self.head.count_after(self.membership.as_ref().map_or(0, |member| member.hidden_seq)) > 0
     }
 }
 
@@ -66,16 +64,13 @@ pub async fn list(
 ) -> std::result::Result<Conversations, Error> {
     let (limit, after) = (page_items(request.limit)?, place(request.page_token.as_deref())?);
     let mut rows = rows(gateway, actor).await.map_err(unavailable)?;
-    let unread_total = rows
-        .iter()
-        .filter(|row| row.membership.as_ref().is_some_and(|member| !member.muted))
-        .map(|row| row.unread)
-        .sum();
+    let unread_total = total(&rows);
     rows.retain(|row| after.is_none_or(|after| row.place() < after));
     rows.sort_unstable_by_key(|row| Reverse(row.place()));
-    let conversations = budget::fill(&rows, limit, |rows| describe(&gateway.store, actor, rows))
-        .await
-        .map_err(unavailable)?;
+    let conversations =
+        budget::fill(&rows, limit, |rows| describe(&gateway.store, Some(actor), rows))
+            .await
+            .map_err(unavailable)?;
     Ok(Conversations {
         next_page_token: next_token(&rows, conversations.len(), Row::place),
         conversations,
@@ -83,14 +78,24 @@ pub async fn list(
     })
 }
 
+pub async fn unread_total(gateway: &Gateway, user: &UserId) -> Result<u64> {
+    Ok(total(&rows(gateway, user).await?))
+}
+
+fn total(rows: &[Row]) -> u64 {
+    let unmuted =
+        rows.iter().filter(|row| row.membership.as_ref().is_some_and(|member| !member.muted));
+    unmuted.map(|row| row.unread).sum()
+}
+
 pub async fn get(
     gateway: &Gateway,
-    actor: &UserId,
+    actor: Option<&UserId>,
     request: ConversationGet,
 ) -> std::result::Result<Conversation, Error> {
     let standing =
         standing(gateway, actor, target(actor, request.conversation, request.to)?).await?;
-    if standing.kind == Kind::Direct && standing.membership.is_none() {
+    if !standing.has_begun() {
         return Err(no_such_conversation());
     }
     let mut rows = [Row::new(standing.conversation, standing.membership, standing.state.head)];
@@ -111,6 +116,7 @@ async fn rows(gateway: &Gateway, actor: &UserId) -> Result<Vec<Row>> {
         Ok(follows
             .into_iter()
             .zip(recent)
+            .filter(|(_, recent)| !recent.state.head.deleted)
             .map(|((channel, member), recent)| Row::new(channel, Some(member), recent.state.head)))
     };
     let (chats, follows) = try_join!(
@@ -126,31 +132,24 @@ async fn rows(gateway: &Gateway, actor: &UserId) -> Result<Vec<Row>> {
 }
 
 async fn discount_deleted(store: &Store, rows: &mut [Row]) -> Result<()> {
-    let unread_seqs = |row: &Row| row.head.seq - row.unread + 1..=row.head.seq;
-    let wanted: Vec<_> = (rows.iter().enumerate())
-        .filter(|(_, row)| unread_seqs(row).contains(&row.head.last_deleted))
-        .map(|(at, row)| (at, row.conversation, unread_seqs(row)))
+    let in_doubt: Vec<_> = (rows.iter().enumerate())
+        .map(|(at, row)| (at, row.conversation, row.head, row.head.seq - row.unread))
+        .filter(|(_, _, head, read_seq)| head.last_deleted > *read_seq)
         .collect();
-    let counts = stream::iter(wanted).map(|(at, conversation, seqs)| async move {
-        let (first, last) = (seqs.start() / HISTORY_BUCKET, seqs.end() / HISTORY_BUCKET);
-        let buckets = store
-            .scan(
-                tables::deletions(conversation),
-                Range::first((last - first + 1) as usize).from(first).through(last),
-            )
-            .await?;
-        let deleted = buckets.iter().flat_map(|(bucket, places)| {
-            places.iter().map(move |place| bucket * HISTORY_BUCKET + u64::from(*place))
-        });
-        Result::Ok((at, deleted.filter(|seq| seqs.contains(seq)).count() as u64))
+    let counts = stream::iter(in_doubt).map(|(at, conversation, head, read_seq)| async move {
+        Result::Ok((at, store.unread(conversation, head, read_seq).await?))
     });
-    for (at, deleted) in counts.buffer_unordered(CONCURRENT_READS).try_collect::<Vec<_>>().await? {
-        rows[at].unread -= deleted;
+    for (at, unread) in counts.buffer_unordered(CONCURRENT_READS).try_collect::<Vec<_>>().await? {
+        rows[at].unread = unread;
     }
     Ok(())
 }
 
-async fn describe(store: &Store, actor: &UserId, rows: &[Row]) -> Result<Vec<Conversation>> {
+async fn describe(
+    store: &Store,
+    actor: Option<&UserId>,
+    rows: &[Row],
+) -> Result<Vec<Conversation>> {
     let has_info = |row: &Row| kind_of(row.conversation) != Kind::Direct;
     let infos: Vec<_> =
         rows.iter().filter(|row| has_info(row)).map(|row| tables::info(row.conversation)).collect();
@@ -179,6 +178,9 @@ async fn describe(store: &Store, actor: &UserId, rows: &[Row]) -> Result<Vec<Con
             title: info.title,
             peer: member.peer,
             data: info.data,
+            external_id: info.external_id,
+            managed: info.managed,
+            frozen: row.head.frozen,
             role: row.membership.is_some().then_some(member.role),
             last: lasts
                 .next_if(|last| last.conversation == row.conversation)

@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 
 use futures_util::try_join;
+use tidings_bus::messages::lane::Actor;
 use tidings_protocol::{
     Channel, ConversationId, Error, EventId, UserId, answer::Channels, limits::FOLLOWS_PER_USER,
     request::ChannelList,
@@ -22,20 +23,23 @@ type Listed = (EventId, ConversationId);
 
 pub async fn list(
     gateway: &Gateway,
-    actor: &UserId,
+    actor: &Actor,
     request: ChannelList,
 ) -> std::result::Result<Channels, Error> {
     let (limit, before) = (
         page_items(request.limit)?,
         place(request.page_token.as_deref())?.unwrap_or(EventId(u64::MAX)),
     );
+    let follower = (request.following == Some(true)).then(|| actor.person()).transpose()?;
     let read = async {
-        let listed = match request.following {
-            Some(true) => followed(&gateway.store, actor, before).await?,
-            _ => newest(gateway, before, limit + 1).await?,
+        let listed = match follower {
+            Some(user) => followed(gateway, user, before).await?,
+            None => newest(gateway, before, limit + 1).await?,
         };
-        let channels =
-            budget::fill(&listed, limit, |listed| describe(&gateway.store, actor, listed)).await?;
+        let channels = budget::fill(&listed, limit, |listed| {
+            describe(&gateway.store, actor.user.as_ref(), listed)
+        })
+        .await?;
         Ok(Channels {
             next_page_token: next_token(&listed, channels.len(), |(id, _)| *id),
             channels,
@@ -44,11 +48,16 @@ pub async fn list(
     read.await.map_err(unavailable)
 }
 
-async fn followed(store: &Store, actor: &UserId, before: EventId) -> Result<Vec<Listed>> {
-    let follows = store.scan(tables::follows(actor), Range::whole(FOLLOWS_PER_USER)).await?;
+async fn followed(gateway: &Gateway, actor: &UserId, before: EventId) -> Result<Vec<Listed>> {
+    let follows =
+        gateway.store.scan(tables::follows(actor), Range::whole(FOLLOWS_PER_USER)).await?;
+    let recent =
+        gateway.current_channels(follows.iter().map(|(channel, _)| *channel).collect()).await?;
     let mut listed: Vec<_> = follows
         .into_iter()
-        .map(|(channel, member)| (member.joined, channel))
+        .zip(recent)
+        .filter(|(_, recent)| !recent.state.head.deleted)
+        .map(|((channel, member), _)| (member.joined, channel))
         .filter(|(id, _)| *id < before)
         .collect();
     listed.sort_unstable_by_key(|listed| Reverse(*listed));
@@ -73,14 +82,20 @@ async fn newest(gateway: &Gateway, before: EventId, limit: usize) -> Result<Vec<
     Ok(listed)
 }
 
-async fn describe(store: &Store, actor: &UserId, listed: &[Listed]) -> Result<Vec<Channel>> {
+async fn describe(
+    store: &Store,
+    actor: Option<&UserId>,
+    listed: &[Listed],
+) -> Result<Vec<Channel>> {
     let channels: Vec<_> = listed.iter().map(|(_, channel)| *channel).collect();
-    let own: Vec<_> = channels.iter().map(|channel| tables::membership(actor, *channel)).collect();
+    let own: Vec<_> =
+        channels.iter().filter_map(|channel| Some(tables::membership(actor?, *channel))).collect();
     let (infos, heads, own) = try_join!(
         store.get_many(channels.iter().copied().map(tables::info)),
         store.get_many(channels.iter().copied().map(tables::channel_head)),
         store.get_many(own),
     )?;
+    let own = own.into_iter().chain(std::iter::repeat(None));
     let channels =
         channels.iter().zip(infos).zip(heads).zip(own).map(|(((channel, info), head), own)| {
             let (info, followers) = (info.unwrap_or_default(), head.unwrap_or_default().followers);

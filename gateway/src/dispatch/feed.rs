@@ -1,6 +1,6 @@
 //! `feed.list`: the followed channels' posts, merged by id, newest first.
 
-use std::{collections::BinaryHeap, sync::Arc};
+use std::{collections::BinaryHeap, ops, sync::Arc};
 
 use futures_util::{StreamExt, TryStreamExt, stream};
 use tidings_protocol::{
@@ -35,8 +35,8 @@ struct Source {
     channel: ConversationId,
     /// Oldest first.
     buffered: Vec<(u64, Arc<Message>)>,
-    /// Posts below this `seq` have not been read.
-    unread_below: u64,
+    /// The posts that have not been read.
+    unread: ops::Range<u64>,
 }
 
 impl Source {
@@ -48,13 +48,11 @@ impl Source {
     ) -> Result<Self> {
         let buffered: Vec<_> =
             recent.posts.iter().filter(|(_, post)| post.id < before).cloned().collect();
-        let mut source = Self {
-            channel,
-            buffered,
-            unread_below: recent.posts.front().map_or(1, |(seq, _)| *seq),
-        };
+        let first = recent.state.head.floor + 1;
+        let unread = first..recent.posts.front().map_or(first, |(seq, _)| *seq);
+        let mut source = Self { channel, buffered, unread };
         if source.buffered.is_empty() {
-            source.unread_below = first_from(store, channel, before, source.unread_below).await?;
+            source.unread.end = first_from(store, channel, before, source.unread.clone()).await?;
             // Only one, since most channels will not get onto this page.
             source.refill(store, 1).await?;
         }
@@ -62,12 +60,12 @@ impl Source {
     }
 
     async fn refill(&mut self, store: &Store, posts: usize) -> Result<()> {
-        if self.buffered.is_empty() && self.unread_below > 1 {
+        if self.buffered.is_empty() && !self.unread.is_empty() {
             let newest_first =
-                messages::read(store, self.channel, &(1..self.unread_below), true, posts).await?;
+                messages::read(store, self.channel, &self.unread, true, posts).await?;
             self.buffered =
                 newest_first.into_iter().rev().map(|(seq, post)| (seq, Arc::new(post))).collect();
-            self.unread_below = self.buffered.first().map_or(1, |(seq, _)| *seq);
+            self.unread.end = self.buffered.first().map_or(0, |(seq, _)| *seq);
         }
         Ok(())
     }
@@ -77,15 +75,16 @@ impl Source {
     }
 }
 
-/// The `seq` of the channel's first post from `id` on, which is at most `high`.
+/// The `seq` of the channel's first post from `id` on, which is among `seqs` or just after them.
 async fn first_from(
     store: &Store,
     channel: ConversationId,
     id: EventId,
-    mut high: u64,
+    seqs: ops::Range<u64>,
 ) -> Result<u64> {
+    let (mut low, mut high) = (seqs.start, seqs.end);
     // One read of the log usually tells, as long as the log reaches back that far.
-    if high > 2 {
+    if high > low + 1 {
         let earlier = Range::last(LOGGED_EVENTS).through(id.0.saturating_sub(1));
         for (_, event) in store.scan(tables::log(channel, tables::time_bucket(id)), earlier).await?
         {
@@ -95,7 +94,6 @@ async fn first_from(
         }
     }
     // Ids rise with `seq`, so the place can be found by halving.
-    let mut low = 1;
     while low < high {
         let middle = low.midpoint(high);
         let post = store.get(tables::message(channel, middle)).await?.ok_or(Unreadable::Damaged)?;
@@ -160,7 +158,10 @@ async fn page(
         source.refill(store, budget.next_read().clamp(1, POSTS_PER_READ)).await?;
         next.extend(source.newest().map(|id| (id, at)));
     }
-    let messages =
-        messages::personalize(store, actor, posts).await?.iter().map(Showing::to_wire).collect();
+    let messages = messages::personalize(store, Some(actor), posts)
+        .await?
+        .iter()
+        .map(Showing::to_wire)
+        .collect();
     Ok(Feed { messages, next_page_token: (!next.is_empty()).then(|| token(&before)) })
 }

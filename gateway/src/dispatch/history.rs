@@ -12,7 +12,7 @@ use crate::{
 
 pub async fn list(
     gateway: &Gateway,
-    actor: &UserId,
+    actor: Option<&UserId>,
     request: MessageList,
 ) -> Result<Messages, Error> {
     let mut budget = Budget::new(page_items(request.limit)?);
@@ -24,7 +24,8 @@ pub async fn list(
     let (conversation, member) = (standing.conversation, standing.membership.unwrap_or_default());
 
     // What is still to be read. There are no holes in it, so its size tells whether there is more.
-    let first = request.after_seq.unwrap_or(0).max(member.hidden_seq).saturating_add(1);
+    let hidden_seq = member.hidden_seq.max(standing.state.head.floor);
+    let first = request.after_seq.unwrap_or(0).max(hidden_seq).saturating_add(1);
     let mut seqs = first..request.before_seq.unwrap_or(u64::MAX).min(standing.state.head.seq + 1);
     let (descending, mut page) = (request.after_seq.is_none(), Vec::new());
     while !seqs.is_empty() && budget.next_read() > 0 {

@@ -3,25 +3,29 @@
 mod commands;
 mod conversations;
 mod directory;
+mod export;
 mod feed;
 mod history;
 mod paging;
 mod people;
 mod standing;
-mod submit;
+mod system;
+
+use std::sync::Arc;
 
 pub use commands::plan;
-pub use submit::commit;
+pub use standing::standing;
 use tidings_bus::messages::{
-    lane::{Command, Target},
+    lane::{Actor, Command, Outcome, Target},
     limiter::Take,
 };
 use tidings_protocol::{
-    Action, ConversationId, Error, UserId, answer, frame::encode, request::Request,
+    Action, ConversationId, Error, UserId, answer, backend::HttpCall, frame::encode,
+    request::Request,
 };
-use tidings_schema::{ids, tables};
+use tidings_schema::{access::Pass, ids, tables};
 
-use crate::{Gateway, unavailable};
+use crate::{Gateway, access, hook, unavailable};
 
 /// The JSON object of an `ok`'s fields.
 pub type Answer = Result<String, Error>;
@@ -32,22 +36,71 @@ pub enum Plan {
     Other(Request),
 }
 
-/// Charges the commands to one bucket, and commits as many as it pays for.
+/// Answers a call of the app's backend.
+pub async fn call(gateway: &Arc<Gateway>, call: HttpCall) -> Answer {
+    let (actor, request) = match call {
+        HttpCall::System(request) => return system::answer(gateway, request).await,
+        HttpCall::Shared(user, request) => (Actor::backend(user), request),
+    };
+    let plan = plan(gateway, &actor, request)?;
+    if let Some(user) = &actor.user {
+        // The backend shows no token, so none is revoked.
+        let (mut pass, access) = (Pass::new(Some(u64::MAX)), access::read(gateway, user).await?);
+        if let Some(bar) = pass.check(&access, gateway.clock.now_ms()) {
+            return Err(access::error_for(bar).at("actor"));
+        }
+    }
+    match plan {
+        Plan::Commit(action, command) => {
+            charge_and_commit(gateway, &actor, action, vec![command]).await.swap_remove(0)
+        }
+        Plan::Other(request) => query(gateway, &actor, request).await,
+    }
+}
+
+/// Charges the commands to one bucket, and commits as many as it pays for. Each gets an answer.
 pub async fn charge_and_commit(
-    gateway: &Gateway,
-    actor: &UserId,
+    gateway: &Arc<Gateway>,
+    actor: &Actor,
     action: Action,
     mut commands: Vec<Command>,
 ) -> Vec<Answer> {
-    let asked = commands.len();
-    let grant =
-        gateway.limiter.take(Take { user: actor.clone(), action, count: asked as u32 }).await;
-    commands.truncate(grant.count as usize);
-    let outcomes = commit(gateway, actor, commands).await;
+    let (asked, mut retry_after) = (commands.len(), Default::default());
+    if let Some(user) = actor.user.clone() {
+        let grant = gateway.limiter.take(Take { user, action, count: asked as u32 }).await;
+        commands.truncate(grant.count as usize);
+        retry_after = grant.retry_after;
+    }
+    let is_screened =
+        action == Action::Send && !actor.is_backend && gateway.settings.before_send.is_some();
+    let outcomes = match actor.user.as_ref().filter(|_| is_screened) {
+        Some(user) => {
+            commit_passed(gateway, actor, hook::screen(gateway, user, commands).await).await
+        }
+        None => gateway.bus.commit(gateway.dataset.lanes, actor, commands).await,
+    };
     let mut answers: Vec<_> =
         outcomes.into_iter().map(|outcome| outcome.map(commands::answer)).collect();
-    answers.resize_with(asked, || Err(Error::rate_limited(grant.retry_after)));
+    answers.resize_with(asked, || Err(Error::rate_limited(retry_after)));
     answers
+}
+
+async fn commit_passed(
+    gateway: &Gateway,
+    actor: &Actor,
+    screened: Vec<Result<Command, Error>>,
+) -> Vec<Result<Outcome, Error>> {
+    let passed = screened.iter().flatten().cloned().collect();
+    let mut outcomes = gateway.bus.commit(gateway.dataset.lanes, actor, passed).await.into_iter();
+    screened
+        .into_iter()
+        .filter_map(|one| one.map_or_else(|refusal| Some(Err(refusal)), |_| outcomes.next()))
+        .collect()
+}
+
+/// Commits one command as the system.
+pub async fn order(gateway: &Gateway, command: Command) -> Result<Outcome, Error> {
+    gateway.bus.commit_one(gateway.dataset.lanes, &Actor::SYSTEM, command).await
 }
 
 pub async fn charge(gateway: &Gateway, actor: &UserId, action: Action) -> Result<(), Error> {
@@ -56,41 +109,45 @@ pub async fn charge(gateway: &Gateway, actor: &UserId, action: Action) -> Result
 }
 
 /// Answers a request that stores nothing.
-pub async fn query(gateway: &Gateway, actor: &UserId, request: Request) -> Answer {
-    charge(
-        gateway,
-        actor,
-        if let Request::Typing(_) = request { Action::Typing } else { Action::Read },
-    )
-    .await?;
+pub async fn query(gateway: &Gateway, actor: &Actor, request: Request) -> Answer {
+    let (reader, user) = (actor.user.as_ref(), || actor.person());
+    if let Some(reader) = reader {
+        let action = if let Request::Typing(_) = request { Action::Typing } else { Action::Read };
+        charge(gateway, reader, action).await?;
+    }
     Ok(match request {
-        Request::MessageList(one) => encode(&history::list(gateway, actor, one).await?),
-        Request::ConversationList(one) => encode(&conversations::list(gateway, actor, one).await?),
-        Request::ConversationGet(one) => encode(&conversations::get(gateway, actor, one).await?),
+        Request::MessageList(one) => encode(&history::list(gateway, reader, one).await?),
+        Request::ConversationList(one) => {
+            encode(&conversations::list(gateway, user()?, one).await?)
+        }
+        Request::ConversationGet(one) => encode(&conversations::get(gateway, reader, one).await?),
         Request::ChannelList(one) => encode(&directory::list(gateway, actor, one).await?),
-        Request::FeedList(one) => encode(&feed::list(gateway, actor, one).await?),
-        Request::MemberList(one) => encode(&people::members(gateway, actor, one).await?),
-        Request::ContactList(one) => encode(&people::contacts(gateway, actor, one).await?),
-        Request::BlockList(one) => encode(&people::blocks(gateway, actor, one).await?),
+        Request::FeedList(one) => encode(&feed::list(gateway, user()?, one).await?),
+        Request::MemberList(one) => encode(&people::members(gateway, reader, one).await?),
+        Request::ContactList(one) => encode(&people::contacts(gateway, user()?, one).await?),
+        Request::BlockList(one) => encode(&people::blocks(gateway, user()?, one).await?),
         Request::Typing(one) => encode(&people::typing(gateway, actor, one).await?),
         Request::SettingsGet(_) => {
-            let settings = gateway.store.get(tables::settings(actor)).await.map_err(unavailable)?;
+            let settings =
+                gateway.store.get(tables::settings(user()?)).await.map_err(unavailable)?;
             encode(&answer::CurrentSettings { settings: settings.unwrap_or_default().to_wire() })
         }
         _ => return Err(Error::bad_field("type", "this request needs a connection")),
     })
 }
 
+/// The system has no direct conversations, so its `to` names the user's own.
 fn target(
-    actor: &UserId,
+    actor: Option<&UserId>,
     conversation: Option<ConversationId>,
     to: Option<UserId>,
 ) -> Result<Target, Error> {
     match (conversation, to) {
         (Some(conversation), None) => Ok(Target { conversation, peer: None }),
-        (None, Some(peer)) => {
-            Ok(Target { conversation: ids::direct(actor, &peer), peer: Some(peer) })
-        }
+        (None, Some(peer)) => Ok(Target {
+            conversation: ids::direct(actor.unwrap_or(&peer), &peer),
+            peer: Some(peer),
+        }),
         (None, None) => Err(Error::bad_field(
             "conversation",
             "give `conversation`, or `to` for a direct conversation",

@@ -1,11 +1,10 @@
 //! Lists of users: contacts, blocks and members. And typing, which goes to the members.
 
 use futures_util::try_join;
-use tidings_bus::messages::typing::Typing;
+use tidings_bus::messages::{lane::Actor, typing::Typing};
 use tidings_protocol::{
-    Error, Kind, Member, UserId,
+    Error, ErrorCode, Kind, Member, UserId,
     answer::{Blocks, Contacts, Done, Members},
-    limits::GROUP_MEMBERS,
     request::{self, BlockList, ContactList, MemberList},
 };
 use tidings_schema::{
@@ -49,7 +48,7 @@ pub async fn contacts(
     let (users, next_page_token) =
         page_of_set(gateway, tables::contacts(actor), request.limit, request.page_token.as_deref())
             .await?;
-    Ok(Contacts { contacts: gateway.presences.look(actor, &users).await?, next_page_token })
+    Ok(Contacts { contacts: gateway.presences.look(Some(actor), &users).await?, next_page_token })
 }
 
 pub async fn blocks(
@@ -65,16 +64,19 @@ pub async fn blocks(
 
 pub async fn members(
     gateway: &Gateway,
-    actor: &UserId,
+    actor: Option<&UserId>,
     request: MemberList,
 ) -> Result<Members, Error> {
     let standing =
         standing(gateway, actor, target(actor, request.conversation, request.to)?).await?;
-    standing.check_may_know_members()?;
-    standing.membership.as_ref().ok_or_else(no_such_conversation)?;
+    if actor.is_some() {
+        standing.check_may_know_members()?;
+    }
+    if !standing.has_begun() {
+        return Err(no_such_conversation());
+    }
     let (users, next_page_token) =
-        member_page(gateway, actor, &standing, request.limit, request.page_token.as_deref())
-            .await?;
+        member_page(gateway, &standing, request.limit, request.page_token.as_deref()).await?;
 
     let memberships: Vec<_> =
         users.iter().map(|user| tables::membership(user, standing.conversation)).collect();
@@ -84,8 +86,11 @@ pub async fn members(
             .map_err(unavailable)?;
     let members = users.into_iter().zip(memberships).zip(settings).filter_map(
         |((user, member), settings)| {
-            let (member, is_shown) =
-                (member?, user == *actor || !settings.unwrap_or_default().hides_reading);
+            let (member, is_shown) = (
+                member?,
+                actor.is_none_or(|actor| *actor == user)
+                    || !settings.unwrap_or_default().hides_reading,
+            );
             let (joined_at, read_seq) =
                 (member.joined.unix_ms(), is_shown.then_some(member.read_seq));
             Some(Member {
@@ -103,7 +108,6 @@ pub async fn members(
 /// By name, but a channel's followers oldest first.
 async fn member_page(
     gateway: &Gateway,
-    actor: &UserId,
     standing: &Standing,
     limit: Option<usize>,
     token: Option<&str>,
@@ -114,8 +118,7 @@ async fn member_page(
         }
         Kind::Direct => {
             let after = place::<UserId>(token)?;
-            let pair =
-                std::collections::BTreeSet::from_iter(standing.peer.iter().chain([actor]).cloned());
+            let pair = gateway.store.members(standing.conversation).await.map_err(unavailable)?;
             Ok(page(
                 pair.into_iter().filter(|user| Some(user) > after.as_ref()).collect(),
                 page_items(limit)?,
@@ -137,22 +140,26 @@ async fn member_page(
 
 pub async fn typing(
     gateway: &Gateway,
-    actor: &UserId,
+    actor: &Actor,
     request: request::Typing,
 ) -> Result<Done, Error> {
+    let user = actor.person()?;
     let standing =
-        standing(gateway, actor, target(actor, request.conversation, request.to)?).await?;
+        standing(gateway, Some(user), target(Some(user), request.conversation, request.to)?)
+            .await?;
     standing.check_may_know_members()?;
+    if !actor.is_backend {
+        standing.check_client_may_begin(gateway)?;
+    }
+    if standing.state.head.frozen {
+        return Err(ErrorCode::Forbidden.because("this conversation is frozen"));
+    }
     let conversation = standing.conversation;
     let mut recipients = match standing.peer {
         Some(peer) => vec![peer],
-        None => gateway
-            .store
-            .whole_set(tables::members(conversation), GROUP_MEMBERS)
-            .await
-            .map_err(unavailable)?,
+        None => gateway.store.members(conversation).await.map_err(unavailable)?,
     };
-    recipients.retain(|user| user != actor);
-    gateway.bus.publish(Typing { conversation, user: actor.clone(), recipients }).await;
+    recipients.retain(|recipient| recipient != user);
+    gateway.bus.publish(Typing { conversation, user: user.clone(), recipients }).await;
     Ok(Done {})
 }

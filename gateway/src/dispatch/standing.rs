@@ -1,7 +1,7 @@
 //! Where a reader stands in a conversation. Lanes make the same checks for those who write.
 
 use futures_util::try_join;
-use tidings_bus::messages::lane::Target;
+use tidings_bus::messages::lane::{DIRECT_START, Target, denied};
 use tidings_protocol::{ConversationId, Error, ErrorCode, Kind, Role, UserId};
 use tidings_schema::{
     ids::kind_of,
@@ -15,7 +15,8 @@ pub struct Standing {
     pub conversation: ConversationId,
     pub kind: Kind,
     pub peer: Option<UserId>,
-    /// `None` in a channel that the reader does not follow, or a direct conversation that has not begun.
+    /// `None` for the system, in a channel that the reader does not follow, and in a direct
+    /// conversation that has not begun.
     pub membership: Option<Membership>,
     /// Outside channels only its `head` counts.
     pub state: ChannelHead,
@@ -25,7 +26,34 @@ pub fn no_such_conversation() -> Error {
     ErrorCode::NotFound.because("no such conversation")
 }
 
+/// The reader is a user, or with `None` the system.
 pub async fn standing(
+    gateway: &Gateway,
+    reader: Option<&UserId>,
+    target: Target,
+) -> Result<Standing, Error> {
+    match reader {
+        Some(user) => of_user(gateway, user, target).await,
+        None => of_system(gateway, target).await,
+    }
+}
+
+async fn of_system(
+    gateway: &Gateway,
+    Target { conversation, peer }: Target,
+) -> Result<Standing, Error> {
+    let (info, state) =
+        try_join!(gateway.store.get(tables::info(conversation)), gateway.store.state(conversation))
+            .map_err(unavailable)?;
+    let exists = info.is_some() && !state.head.deleted;
+    if !exists && peer.is_none() {
+        return Err(no_such_conversation());
+    }
+    let state = if exists { state } else { ChannelHead::default() };
+    Ok(Standing { conversation, kind: kind_of(conversation), peer, membership: None, state })
+}
+
+async fn of_user(
     gateway: &Gateway,
     actor: &UserId,
     Target { conversation, peer }: Target,
@@ -38,7 +66,7 @@ pub async fn standing(
             .map_err(unavailable)?;
     let peer = peer.or_else(|| membership.as_ref()?.peer.clone());
     let state = match (channel.pop(), &membership) {
-        (Some(channel), _) => channel,
+        (Some(channel), _) => channel.filter(|channel| !channel.head.deleted),
         (None, Some(membership)) => {
             Some(ChannelHead { head: membership.head, ..ChannelHead::default() })
         }
@@ -59,6 +87,18 @@ pub async fn standing(
 }
 
 impl Standing {
+    /// A direct conversation begins with its first message.
+    pub fn has_begun(&self) -> bool {
+        self.kind != Kind::Direct || self.state.head.seq > 0
+    }
+
+    pub fn check_client_may_begin(&self, gateway: &Gateway) -> Result<(), Error> {
+        if !self.has_begun() && gateway.settings.denied.contains(&DIRECT_START) {
+            return Err(denied(DIRECT_START));
+        }
+        Ok(())
+    }
+
     /// In a channel, the others who are in it are only the staff's business.
     pub fn check_may_know_members(&self) -> Result<(), Error> {
         if self.kind == Kind::Channel

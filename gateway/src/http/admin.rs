@@ -12,15 +12,18 @@ use axum::{
 };
 use prometheus_client::{encoding::text::encode, registry::Registry};
 use subtle::ConstantTimeEq;
-use tidings_bus::messages::lane::Command;
+use tidings_bus::messages::lane::{Command, Personal};
 use tidings_protocol::{
     Action, Error, ErrorCode, Quota, UserId,
-    admin::{QuotaList, QuotaName, QuotaSet, UserQuota},
+    admin::{QuotaList, QuotaName, QuotaSet, UserQuota, Webhooks},
     limits::QUOTA_OVERRIDES,
 };
 
-use super::json::{Failed, Fields};
-use crate::{Gateway, dispatch};
+use super::{
+    api,
+    json::{Failed, Fields, wrong_method},
+};
+use crate::{Gateway, dispatch, unavailable};
 
 /// For this node to hear of its own change. It is stored whether or not that takes longer.
 const ECHO: Duration = Duration::from_secs(2);
@@ -43,7 +46,8 @@ pub fn routes(Admin { api_keys, registry }: Admin) -> Router<Arc<Gateway>> {
             text,
         )
     };
-    Router::new()
+    api::routes()
+        .route("/v1/admin/webhooks", get(webhooks))
         .route("/v1/admin/health", get(async |State(gateway): Shared| Json(gateway.health())))
         .route("/v1/admin/quota.get", post(get_quota))
         .route("/v1/admin/quota.set", post(set_quota))
@@ -51,6 +55,8 @@ pub fn routes(Admin { api_keys, registry }: Admin) -> Router<Arc<Gateway>> {
         .route("/v1/admin/quota.list", post(list_quotas))
         .route_layer(middleware::from_fn_with_state(Arc::<[String]>::from(api_keys), authorize))
         .route("/metrics", get(metrics))
+        .route("/v1/openapi.json", get(api::openapi))
+        .method_not_allowed_fallback(wrong_method)
 }
 
 async fn authorize(
@@ -77,6 +83,10 @@ async fn authorize(
             )
             .into()),
     }
+}
+
+async fn webhooks(State(gateway): Shared) -> Result<Json<Webhooks>, Failed> {
+    Ok(Json(gateway.store.webhooks(&gateway.dataset).await.map_err(unavailable)?))
 }
 
 fn applying(
@@ -129,10 +139,7 @@ async fn store_quota(
     action: Action,
     quota: Option<Quota>,
 ) -> Result<Json<UserQuota>, Failed> {
-    dispatch::commit(gateway, &user, vec![Command::Quota(action, quota)])
-        .await
-        .pop()
-        .transpose()?;
+    dispatch::order(gateway, Command::About(user.clone(), Personal::Quota(action, quota))).await?;
     drop(tokio::time::timeout(ECHO, gateway.limiter.applies(&user, action, quota)).await);
     let rate =
         quota.map_or("default".into(), |quota| format!("{}, burst {}", quota.rate, quota.burst));

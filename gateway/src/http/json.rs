@@ -5,11 +5,11 @@ use std::time::Duration;
 use axum::{
     Json,
     extract::{FromRequest, Request},
-    http::StatusCode,
+    http::{Method, StatusCode, header},
     response::{IntoResponse, Response},
 };
 use serde::de::DeserializeOwned;
-use tidings_protocol::{Error, ErrorCode, admin, limits::FRAME_BYTES};
+use tidings_protocol::{Error, ErrorCode, admin, limits::CALL_BYTES};
 
 const BODY_TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -33,7 +33,38 @@ impl IntoResponse for Failed {
             ErrorCode::RateLimited => StatusCode::TOO_MANY_REQUESTS,
             ErrorCode::Unavailable | ErrorCode::Unknown => StatusCode::SERVICE_UNAVAILABLE,
         };
-        (status, Json(self.0)).into_response()
+        let retry_after =
+            self.0.retry_after_ms.map(|ms| [(header::RETRY_AFTER, ms.div_ceil(1000))]);
+        let challenge =
+            (status == StatusCode::UNAUTHORIZED).then_some([(header::WWW_AUTHENTICATE, "Bearer")]);
+        (status, retry_after, challenge, Json(self.0)).into_response()
+    }
+}
+
+pub async fn wrong_method(method: Method) -> Response {
+    let error =
+        ErrorCode::BadRequest.because(format!("this route does not take {:.16}", method.as_str()));
+    (StatusCode::METHOD_NOT_ALLOWED, Json(error)).into_response()
+}
+
+/// A request's body.
+pub struct Text(pub String);
+
+impl<S: Sync> FromRequest<S> for Text {
+    type Rejection = Failed;
+
+    async fn from_request(request: Request, _: &S) -> Result<Self, Failed> {
+        let body = tokio::time::timeout(
+            BODY_TIMEOUT,
+            axum::body::to_bytes(request.into_body(), CALL_BYTES),
+        )
+        .await
+        .map_err(|_| ErrorCode::BadRequest.because("the body did not arrive in time"))?
+        .map_err(|_| {
+            ErrorCode::TooLarge.because(format!("the body is cut short or over {CALL_BYTES} bytes"))
+        })?;
+        let text = String::from_utf8(body.into());
+        Ok(Self(text.map_err(|_| ErrorCode::BadRequest.because("the body must be UTF-8"))?))
     }
 }
 
@@ -43,19 +74,7 @@ pub struct Fields<T>(pub T);
 impl<S: Sync, T: DeserializeOwned> FromRequest<S> for Fields<T> {
     type Rejection = Failed;
 
-    async fn from_request(request: Request, _: &S) -> Result<Self, Failed> {
-        let body = tokio::time::timeout(
-            BODY_TIMEOUT,
-            axum::body::to_bytes(request.into_body(), FRAME_BYTES),
-        )
-        .await
-        .map_err(|_| ErrorCode::BadRequest.because("the body did not arrive in time"))?
-        .map_err(|_| {
-            ErrorCode::TooLarge
-                .because(format!("the body is cut short or over {FRAME_BYTES} bytes"))
-        })?;
-        let text = str::from_utf8(&body)
-            .map_err(|_| ErrorCode::BadRequest.because("the body must be UTF-8"))?;
-        Ok(Self(admin::parse(text)?))
+    async fn from_request(request: Request, state: &S) -> Result<Self, Failed> {
+        Ok(Self(admin::parse(&Text::from_request(request, state).await?.0)?))
     }
 }

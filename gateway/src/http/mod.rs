@@ -1,6 +1,7 @@
 //! The two listeners.
 
 mod admin;
+mod api;
 mod demo;
 mod json;
 mod listen;
@@ -24,7 +25,7 @@ use tokio_tungstenite::tungstenite::handshake::server::create_response_with_body
 use self::json::Failed;
 use crate::{Edge, Gateway, connection};
 
-const ADMIN_SOCKETS: usize = 128;
+const ADMIN_SOCKETS: usize = 512;
 
 /// With `demo`, anybody who can reach the listener can get a token for any name.
 pub async fn serve_clients(gateway: Arc<Gateway>, listener: TcpListener, _edge: Edge, demo: bool) {

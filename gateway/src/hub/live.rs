@@ -19,9 +19,15 @@ pub enum Effect {
     HasBody(Event),
     /// With the tombstone.
     Deletes((ConversationId, u64), Box<Message>),
+    Dissolves(ConversationId),
 }
 
 impl Live {
+    pub fn has_body_in(&self, conversation: ConversationId) -> bool {
+        let Effect::HasBody(event) = &self.effect else { return false };
+        event.points_at().is_some_and(|(own, _)| own == conversation)
+    }
+
     /// This event as it reads after `deletion`, if that takes its body away.
     pub fn after(&self, deletion: &Self) -> Option<Self> {
         let (Effect::HasBody(event), Effect::Deletes(deleted, tombstone)) =
@@ -61,6 +67,7 @@ impl<'a> Encoded<'a> {
                 Event::Deleted { conversation, seq, .. } => {
                     Effect::Deletes((*conversation, *seq), Box::new(message.clone()?))
                 }
+                Event::Dissolved { conversation } => Effect::Dissolves(*conversation),
                 other if other.points_at().is_some() => Effect::HasBody(other.clone()),
                 _ => Effect::None,
             };

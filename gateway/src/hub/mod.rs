@@ -94,6 +94,10 @@ impl Hub {
         self.state.lock().users.values().flatten().cloned().collect()
     }
 
+    pub fn outboxes_of(&self, user: &UserId) -> Vec<Arc<Outbox>> {
+        self.state.lock().users.get(user).cloned().unwrap_or_default()
+    }
+
     pub fn position(&self) -> Cursor {
         self.dataset.place(self.position.iter().map(|id| EventId(id.load(Ordering::Acquire))))
     }

@@ -5,9 +5,10 @@ use std::{collections::HashMap, sync::Arc, task::Waker};
 use futures_util::task::AtomicWaker;
 use parking_lot::Mutex;
 use tidings_protocol::{Presence, UserId};
+use tidings_schema::access::{Access, Bar, Pass};
 
 use super::{Effect, Live};
-use crate::connection::Close;
+use crate::{access::close_for, connection::Close};
 
 /// Beyond this a connection's events are dropped, and it reads them from the store instead.
 const QUEUE_BYTES: usize = 1 << 20;
@@ -29,6 +30,7 @@ struct Waiting {
     /// Only each user's latest, so it is bounded by the watches.
     presence: HashMap<UserId, Presence>,
     typing: Vec<Arc<str>>,
+    pass: Pass,
     close: Option<Close>,
 }
 
@@ -58,6 +60,13 @@ impl Outbox {
                         .into_iter()
                         .for_each(|emptied| *earlier = Arc::new(emptied));
                 }
+            }
+            // The store no longer serves these bodies, so the connection reads the events there.
+            if let Effect::Dissolves(conversation) = event.effect
+                && events.iter().any(|earlier| earlier.has_body_in(conversation))
+            {
+                waiting.events = None;
+                return false;
             }
             waiting.bytes += event.json.len();
             events.push(event.clone());
@@ -90,6 +99,17 @@ impl Outbox {
 
     pub fn close(&self, close: Close) {
         self.change(|waiting| waiting.close = waiting.close.or(Some(close)));
+    }
+
+    /// Of the token that the connection holds from now on.
+    pub fn set_issued_at(&self, issued_at: Option<u64>) {
+        self.waiting.lock().pass.issued_at = issued_at;
+    }
+
+    /// Closes the connection if this bars it.
+    pub fn check(&self, access: &Access, now_ms: u64) -> Option<Bar> {
+        let bar = self.waiting.lock().pass.check(access, now_ms);
+        bar.inspect(|bar| self.close(close_for(*bar)))
     }
 
     /// Has the connection woken at the next change, and tells it whether to close.

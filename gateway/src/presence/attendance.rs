@@ -25,11 +25,9 @@ struct Watching {
 }
 
 impl Attendance {
-    pub fn begin(gateway: Arc<Gateway>, outbox: Arc<Outbox>, state: PresenceState) -> Self {
-        let attendance =
-            Self { since: gateway.clock.now_ms(), gateway, outbox, watching: Mutex::default() };
-        attendance.set(state);
-        attendance
+    /// The user does not show as connected until [`Attendance::set`].
+    pub fn new(gateway: Arc<Gateway>, outbox: Arc<Outbox>) -> Self {
+        Self { since: gateway.clock.now_ms(), gateway, outbox, watching: Mutex::default() }
     }
 
     fn presences(&self) -> &Presences {
@@ -59,7 +57,7 @@ impl Attendance {
             self.presences().change(user, |table| table.watch(&self.outbox, user, true))
         });
         self.presences()
-            .look(&self.outbox.user, &users)
+            .look(Some(&self.outbox.user), &users)
             .await
             .inspect_err(|_| self.unwatch(&added))?;
         let answers = users

@@ -46,14 +46,18 @@ impl Presences {
         outcome
     }
 
-    /// The users' presence as `viewer` may see it.
-    pub async fn look(&self, viewer: &UserId, users: &[UserId]) -> Result<Vec<Presence>, Error> {
+    /// The users' presence as `viewer` may see it, or with `None` as it is.
+    pub async fn look(
+        &self,
+        viewer: Option<&UserId>,
+        users: &[UserId],
+    ) -> Result<Vec<Presence>, Error> {
         let answers: Vec<_> =
             users.iter().map(|user| self.change(user, |table| table.ask(user))).collect();
         let all = async {
             let mut shown = Vec::with_capacity(users.len());
             for (user, answer) in users.iter().zip(answers) {
-                shown.push(answer.await.ok()?.shown_to(viewer, user));
+                shown.push(answer.await.ok()?.shown_to(viewer.unwrap_or(user), user));
             }
             Some(shown)
         };

@@ -72,10 +72,18 @@ impl Types {
         json!({"post": self.operation(signature.r#type, &summary, body, answer)})
     }
 
-    fn operation(&mut self, id: &str, summary: &str, body: Option<Schema>, answer: Schema) -> Value {
+    fn operation(
+        &mut self,
+        id: &str,
+        summary: &str,
+        body: Option<Schema>,
+        answer: Schema,
+    ) -> Value {
         let error = content(&self.of::<Error>());
         let mut responses: Map<_, _> = (FAILURES.iter())
-            .map(|(status, text)| ((*status).into(), json!({"description": text, "content": error})))
+            .map(|(status, text)| {
+                ((*status).into(), json!({"description": text, "content": error}))
+            })
             .collect();
         responses.insert("200".into(), json!({"description": "Done", "content": content(&answer)}));
         let mut operation = json!({"operationId": id, "summary": summary, "responses": responses});
@@ -102,7 +110,8 @@ impl Types {
     }
 
     fn webhooks(&mut self) -> Map<String, Value> {
-        let verdict = json!({"description": "The verdict", "content": content(&self.of::<Verdict>())});
+        let verdict =
+            json!({"description": "The verdict", "content": content(&self.of::<Verdict>())});
         let types = webhook::TYPES.into_iter().chain([webhook::BEFORE_SEND, webhook::BEFORE_EDIT]);
         let calls = types.map(|r#type| {
             let taken = json!({"description": "Any 2xx takes it; anything else is retried"});

@@ -1,0 +1,138 @@
+//! Erases a user. Each step takes away what leads to it only when it is done, so none is lost.
+
+use std::time::Duration;
+
+use tidings_bus::messages::lane::{Act, Actor, Command, Personal, Target};
+use tidings_protocol::{
+    ConversationId, EventId, Kind, UserId,
+    limits::{BLOCKS_PER_USER, CONTACTS_PER_USER},
+};
+use tidings_schema::{
+    IdParts,
+    ids::{self, kind_of},
+    row::{Key, PartitionKey, Range, Row},
+    tables,
+};
+use tidings_store::Involvement;
+
+use super::{Result, ask, ask_in, purge::purge, within};
+use crate::Delivery;
+
+/// Longer than a gateway takes to close the user's connections and give up on their last commands.
+const STRAGGLERS_MS: u64 = 10_000;
+const ROWS_AT_ONCE: usize = 1024;
+
+/// `began` is the id of the chore.
+pub async fn erase(delivery: &Delivery, user: &UserId, began: EventId) -> Result<()> {
+    let Delivery { store, clock, dataset, .. } = delivery;
+    // It may have ended just before a crash, and the name may be in use again.
+    if !store.get(tables::access(user)).await?.is_some_and(|access| access.erasing) {
+        return Ok(());
+    }
+    let quiet_ms = (began.unix_ms() + STRAGGLERS_MS).saturating_sub(clock.now_ms());
+    if quiet_ms > 0 {
+        let quiet = tokio::time::sleep(Duration::from_millis(quiet_ms.min(STRAGGLERS_MS)));
+        withdraw(delivery, user).await?;
+        quiet.await;
+    }
+    withdraw(delivery, user).await?;
+
+    // These rows are written once or by no lane, so no lane need delete them.
+    let last = store.checkpoints(dataset).await?.into_iter().map(|lane| lane.last_id).max();
+    let buckets = tables::time_bucket(dataset.created).saturating_sub(1)
+        ..=tables::time_bucket(last.unwrap_or(began));
+    let inbox = buckets.map(|bucket| tables::inbox(user, bucket).key);
+    let others = [tables::departures(user).key, tables::cursors(user).key];
+    for partition in inbox.chain(others).collect::<Vec<_>>() {
+        empty(delivery, partition).await?;
+    }
+    store.write(&[tables::last_seen(user).delete()], clock.now_ms()).await?;
+    ask(delivery, &Actor::SYSTEM, vec![Command::About(user.clone(), Personal::Forget)]).await?;
+    tracing::info!(chore = %began, "a user is erased");
+    Ok(())
+}
+
+/// Takes the user out of all that the lanes keep.
+async fn withdraw(delivery: &Delivery, user: &UserId) -> Result<()> {
+    for (conversation, involvement) in delivery.store.involvements(user).await? {
+        if kind_of(conversation) == Kind::Direct {
+            ask_in(delivery, conversation, Act::Dissolve).await?;
+            purge(delivery, conversation).await?;
+        } else {
+            leave(delivery, user, conversation, involvement).await?;
+        }
+    }
+    let contacts = delivery.store.whole_set(tables::contacts(user), CONTACTS_PER_USER).await?;
+    let blocks = delivery.store.whole_set(tables::blocks(user), BLOCKS_PER_USER).await?;
+    let undo = |peer: UserId, act| {
+        Command::In(Target { conversation: ids::direct(user, &peer), peer: Some(peer) }, act)
+    };
+    let mut commands: Vec<_> =
+        contacts.into_iter().map(|peer| undo(peer, Act::Contact(false))).collect();
+    commands.extend(blocks.into_iter().map(|peer| undo(peer, Act::Block(false))));
+    ask(delivery, &Actor::backend(Some(user.clone())), commands).await.map(drop)
+}
+
+async fn leave(
+    delivery: &Delivery,
+    user: &UserId,
+    conversation: ConversationId,
+    involvement: Involvement,
+) -> Result<()> {
+    let store = &delivery.store;
+    if involvement.membership.is_some() {
+        ask_in(delivery, conversation, Act::Remove { users: vec![user.clone()] }).await?;
+    }
+    // Read now, since the user may have written until the moment of leaving.
+    if store.get(tables::traces(user).at(conversation)).await?.is_none() {
+        return Ok(());
+    }
+    let head = store.state(conversation).await?.head;
+    let mut first = head.floor + 1;
+    while first <= head.seq {
+        let messages;
+        (messages, first) = store.history_from(conversation, first).await?;
+        let reactions = store.reactions_by(user, conversation, &messages).await?;
+        let (mut commands, mut revised) = (Vec::new(), Vec::new());
+        for ((seq, message), reactions) in messages.iter().zip(reactions) {
+            let is_own = message.from.user() == Some(user);
+            if is_own || !reactions.is_empty() {
+                commands.push(within(conversation, Act::Erase { user: user.clone(), seq: *seq }));
+            }
+            // Also those of a message that an interrupted attempt has made nameless.
+            if message.rev > 0
+                && (is_own || message.is_deleted())
+                && kind_of(conversation) == Kind::Group
+            {
+                revised.push(tables::revisions(conversation, *seq).key);
+            }
+        }
+        ask(delivery, &Actor::SYSTEM, commands).await?;
+        for partition in revised {
+            empty(delivery, partition).await?;
+        }
+    }
+    ask_in(delivery, conversation, Act::Untrace(user.clone())).await.map(drop)
+}
+
+async fn empty(delivery: &Delivery, partition: PartitionKey) -> Result<()> {
+    let mut after = None;
+    loop {
+        let rows = delivery
+            .store
+            .backend()
+            .scan(partition.clone(), Range::first(ROWS_AT_ONCE).above(after))
+            .await?;
+        after = rows.get(ROWS_AT_ONCE - 1).map(|(item, _)| item.clone());
+        let delete = |(item, _)| Row {
+            key: Key { partition: partition.clone(), item },
+            value: None,
+            expires_at: None,
+        };
+        let deletes: Vec<_> = rows.into_iter().map(delete).collect();
+        delivery.store.write(&deletes, delivery.clock.now_ms()).await?;
+        if after.is_none() {
+            return Ok(());
+        }
+    }
+}

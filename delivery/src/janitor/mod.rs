@@ -1,0 +1,111 @@
+//! Work that is too long for one commit. It asks lanes for steps as anybody else does, and every
+//! step may be repeated, so after a crash or a failover it simply begins again.
+
+mod erase;
+mod purge;
+mod sweep;
+
+use std::{sync::Arc, time::Duration};
+
+use futures_util::{StreamExt, stream};
+use tidings_bus::messages::lane::{Act, Actor, Command, Outcome, Target};
+use tidings_protocol::{ConversationId, ErrorCode, EventId};
+use tidings_schema::{record::Chore, row::Range, tables};
+use tokio::{sync::watch, time::sleep};
+
+use crate::Delivery;
+
+const CHORES_AT_ONCE: usize = 8;
+/// Others get their turns at the lane in between.
+const COMMANDS_AT_ONCE: usize = 64;
+const FIRST_REST: Duration = Duration::from_millis(500);
+const LONGEST_REST: Duration = Duration::from_secs(30);
+
+#[derive(Debug, thiserror::Error)]
+enum Failure {
+    #[error(transparent)]
+    Store(#[from] tidings_store::Error),
+    #[error(transparent)]
+    Lane(#[from] tidings_protocol::Error),
+}
+
+type Result<T> = std::result::Result<T, Failure>;
+
+/// `stored` has an id up to which all of the lane's chores are in the store.
+pub async fn run(delivery: Arc<Delivery>, lane: u16, stored: watch::Receiver<EventId>) {
+    let delivery = &*delivery;
+    let chores = stream::unfold((stored, EventId::default()), |(mut stored, after)| async move {
+        let chores = next_chores(delivery, lane, &mut stored, after).await?;
+        let after = chores.last()?.0;
+        Some((stream::iter(chores), (stored, after)))
+    });
+    let chores = chores.flatten().for_each_concurrent(CHORES_AT_ONCE, |(id, chore)| async move {
+        persist("finish a deletion", || finish(delivery, id, &chore)).await;
+    });
+    match delivery.history_retention.filter(|_| lane == 0) {
+        Some(retention) => drop(tokio::join!(chores, sweep::keep_sweeping(delivery, retention))),
+        None => chores.await,
+    }
+}
+
+/// Waits for at least one.
+async fn next_chores(
+    delivery: &Delivery,
+    lane: u16,
+    stored: &mut watch::Receiver<EventId>,
+    mut after: EventId,
+) -> Option<Vec<(EventId, Chore)>> {
+    loop {
+        let through = *stored.wait_for(|stored| *stored > after).await.ok()?;
+        let range = Range::first(CHORES_AT_ONCE).above(Some(after)).through(through);
+        let read = || async { Ok(delivery.store.scan(tables::chores(lane), range.clone()).await?) };
+        let chores = persist("read its chores", read).await;
+        if !chores.is_empty() {
+            return Some(chores);
+        }
+        after = through;
+    }
+}
+
+async fn finish(delivery: &Delivery, id: EventId, chore: &Chore) -> Result<()> {
+    match chore {
+        Chore::Purge(conversation) => purge::purge(delivery, *conversation).await?,
+        Chore::Erase(user) => erase::erase(delivery, user, id).await?,
+    }
+    ask(delivery, &Actor::SYSTEM, vec![Command::Finish(id)]).await.map(drop)
+}
+
+async fn persist<T, F: Future<Output = Result<T>>>(what: &str, attempt: impl Fn() -> F) -> T {
+    let mut rest = FIRST_REST;
+    loop {
+        match attempt().await {
+            Ok(value) => return value,
+            Err(cause) if rest == LONGEST_REST => tracing::warn!("a lane cannot {what}: {cause}"),
+            Err(cause) => tracing::debug!("a lane cannot {what}: {cause}"),
+        }
+        sleep(rest).await;
+        rest = (rest * 2).min(LONGEST_REST);
+    }
+}
+
+fn within(conversation: ConversationId, act: Act) -> Command {
+    Command::In(Target { conversation, peer: None }, act)
+}
+
+/// Whether the last command has more to do. What is not found has been deleted, which is the aim.
+async fn ask(delivery: &Delivery, actor: &Actor, commands: Vec<Command>) -> Result<bool> {
+    let mut has_more = false;
+    for commands in commands.chunks(COMMANDS_AT_ONCE) {
+        for outcome in delivery.bus.commit(delivery.dataset.lanes, actor, commands.into()).await {
+            has_more = match outcome {
+                Err(error) if error.code == ErrorCode::NotFound => false,
+                outcome => outcome? == Outcome::More,
+            };
+        }
+    }
+    Ok(has_more)
+}
+
+async fn ask_in(delivery: &Delivery, conversation: ConversationId, act: Act) -> Result<bool> {
+    ask(delivery, &Actor::SYSTEM, vec![within(conversation, act)]).await
+}

@@ -1,0 +1,83 @@
+//! Walks through all conversations, and deletes the messages that are past the retention period.
+
+use std::time::Duration;
+
+use futures_util::{StreamExt, stream};
+use tidings_bus::messages::lane::Act;
+use tidings_protocol::{ConversationId, EventId};
+use tidings_schema::{ids::first_id_at, record::Head, tables};
+use tokio::time::{Instant, sleep_until};
+
+use super::{Result, ask_in, persist, purge::purge};
+use crate::Delivery;
+
+const LONGEST_PERIOD: Duration = Duration::from_secs(3600);
+const CONVERSATIONS_PER_READ: usize = 256;
+const CONVERSATIONS_AT_ONCE: usize = 4;
+
+pub async fn keep_sweeping(delivery: &Delivery, retention: Duration) {
+    loop {
+        let (next, mut after) = (Instant::now() + (retention / 10).min(LONGEST_PERIOD), None);
+        loop {
+            let read =
+                || async { Ok(delivery.store.conversations(after, CONVERSATIONS_PER_READ).await?) };
+            let conversations = persist("list the conversations", read).await;
+            after = conversations.get(CONVERSATIONS_PER_READ - 1).copied();
+            let trims = stream::iter(conversations).for_each_concurrent(
+                CONVERSATIONS_AT_ONCE,
+                |id| async move {
+                    // Left for the next sweep, so that one damaged conversation does not stop the others.
+                    if let Err(cause) = trim(delivery, id, retention).await {
+                        tracing::warn!(conversation = %id, "cannot delete old messages: {cause}");
+                    }
+                },
+            );
+            trims.await;
+            if after.is_none() {
+                break;
+            }
+        }
+        sleep_until(next).await;
+    }
+}
+
+async fn trim(
+    delivery: &Delivery,
+    conversation: ConversationId,
+    retention: Duration,
+) -> Result<()> {
+    let head = delivery.store.state(conversation).await?.head;
+    let kept_from =
+        first_id_at(delivery.clock.now_ms().saturating_sub(retention.as_millis() as u64));
+    let floor = last_before(delivery, conversation, head, kept_from).await?;
+    if floor > head.floor {
+        ask_in(delivery, conversation, Act::Trim(floor)).await?;
+    }
+    if floor > head.purged {
+        purge(delivery, conversation).await?;
+    }
+    Ok(())
+}
+
+/// The `seq` of the last message before `id`, or the floor. Usually few are, so the steps start small.
+async fn last_before(
+    delivery: &Delivery,
+    conversation: ConversationId,
+    head: Head,
+    id: EventId,
+) -> Result<u64> {
+    if head.id < id {
+        return Ok(head.seq);
+    }
+    let (mut old, mut new, mut step) = (head.floor, head.seq + 1, 1);
+    while old + 1 < new {
+        let probe = (old + step).min(old.midpoint(new));
+        let message = delivery.store.get(tables::message(conversation, probe)).await?;
+        if message.is_some_and(|message| message.id < id) {
+            (old, step) = (probe, step * 2);
+        } else {
+            new = probe;
+        }
+    }
+    Ok(old)
+}

@@ -1,0 +1,99 @@
+//! The requests that only the app's backend can make.
+
+use std::time::Duration;
+
+use futures_util::{StreamExt, TryStreamExt, stream};
+use tidings_bus::messages::lane::{Act, Command, Outcome, Personal, Target};
+use tidings_protocol::{
+    ConversationId, Error, ErrorCode, UserId, answer,
+    backend::{SystemRequest, Unread, Unreads},
+    frame::encode,
+    limits::USERS_PER_LOOKUP,
+};
+use tidings_schema::access::FOR_EVER;
+
+use super::{Answer, commands, conversations, export, order};
+use crate::{Gateway, access, unavailable};
+
+const CONCURRENT_LOOKUPS: usize = 16;
+
+pub async fn answer(gateway: &Gateway, request: SystemRequest) -> Answer {
+    let now_ms = gateway.clock.now_ms();
+    // A token's `iat` counts whole seconds, so the line must fall between two.
+    let next_second = (now_ms + 1).next_multiple_of(1000);
+    match request {
+        SystemRequest::ConversationFreeze(one) => {
+            act(gateway, one.conversation, Act::Freeze(one.frozen.unwrap_or(true))).await
+        }
+        SystemRequest::ConversationDelete(one) => {
+            act(gateway, one.conversation, Act::Dissolve).await
+        }
+        SystemRequest::PresenceGet(one) => {
+            let users = gateway.presences.look(one.viewer.as_ref(), &few(one.users)?).await?;
+            Ok(encode(&answer::Presences { users }))
+        }
+        SystemRequest::UnreadGet(one) => unread(gateway, few(one.users)?).await,
+        SystemRequest::UserGet(one) => {
+            Ok(encode(&access::read(gateway, &one.user).await?.to_wire(one.user, now_ms)))
+        }
+        SystemRequest::UserKick(one) => moderate(gateway, one.user, Personal::Kick, "kicked").await,
+        SystemRequest::UserBan(one) if one.until.is_some_and(|until| until <= now_ms) => {
+            Err(Error::bad_field("until", "`until` must be a future time, in Unix milliseconds"))
+        }
+        SystemRequest::UserBan(one) => {
+            moderate(gateway, one.user, Personal::Ban(one.until.unwrap_or(FOR_EVER)), "banned")
+                .await
+        }
+        SystemRequest::UserUnban(one) => {
+            moderate(gateway, one.user, Personal::Ban(0), "unbanned").await
+        }
+        SystemRequest::UserRevoke(one) => {
+            let answer =
+                moderate(gateway, one.user, Personal::Revoke(next_second), "tokens revoked")
+                    .await?;
+            // So that a token signed after the answer is good.
+            let left_ms = next_second.saturating_sub(gateway.clock.now_ms()).min(1000);
+            tokio::time::sleep(Duration::from_millis(left_ms)).await;
+            Ok(answer)
+        }
+        SystemRequest::UserExport(one) => Ok(encode(&export::page(gateway, one).await?)),
+        // Not logged here, since a log would keep the name.
+        SystemRequest::UserErase(one) => {
+            change_access(gateway, one.user, Personal::Erase(next_second)).await
+        }
+    }
+}
+
+async fn act(gateway: &Gateway, conversation: ConversationId, act: Act) -> Answer {
+    order(gateway, Command::In(Target { conversation, peer: None }, act))
+        .await
+        .map(commands::answer)
+}
+
+async fn moderate(gateway: &Gateway, user: UserId, change: Personal, what: &str) -> Answer {
+    change_access(gateway, user.clone(), change).await.inspect(|_| tracing::info!(?user, "{what}"))
+}
+
+async fn change_access(gateway: &Gateway, user: UserId, change: Personal) -> Answer {
+    match order(gateway, Command::About(user.clone(), change)).await? {
+        Outcome::Access(access) => Ok(encode(&access.to_wire(user, gateway.clock.now_ms()))),
+        other => Ok(commands::answer(other)),
+    }
+}
+
+fn few(users: Vec<UserId>) -> Result<Vec<UserId>, Error> {
+    if users.len() > USERS_PER_LOOKUP {
+        let message = format!("a lookup may name at most {USERS_PER_LOOKUP} users");
+        return Err(ErrorCode::LimitReached.because(message).at("users"));
+    }
+    Ok(users)
+}
+
+async fn unread(gateway: &Gateway, users: Vec<UserId>) -> Answer {
+    let totals = stream::iter(users).map(|user| async move {
+        let unread_total = conversations::unread_total(gateway, &user).await?;
+        Ok(Unread { user, unread_total })
+    });
+    let users = totals.buffered(CONCURRENT_LOOKUPS).try_collect().await.map_err(unavailable)?;
+    Ok(encode(&Unreads { users }))
+}
