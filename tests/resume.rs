@@ -112,7 +112,9 @@ fn an_ack_without_a_ref_is_stored_whether_the_socket_stays_or_closes() {
             bob.close();
         }
         let resume = || server.login_with("bob", json!({"device": device}));
-        eventually("the ack is stored", || resume().welcome["resumed"] == "device");
+        // The node that took the ack knows of it before it is stored, so every node is asked.
+        let is_known = |_| resume().welcome["resumed"] == "device";
+        eventually("the ack is stored", || (0..server.node_count()).all(is_known));
         resume().exactly(0);
     }
 }
