@@ -10,6 +10,7 @@ mod history;
 mod idle;
 mod lists;
 mod metrics;
+mod outage;
 mod pace;
 mod payload;
 mod post;
@@ -67,6 +68,8 @@ enum Workload {
     Post(post::Options),
     /// A page of a very long history, against one of a short history
     History(history::Options),
+    /// One-to-one messages with the webhook endpoint down, against the same without webhooks
+    Outage(outage::Options),
 }
 
 fn main() -> ExitCode {
@@ -99,13 +102,17 @@ fn run(arguments: &Arguments) -> Result<()> {
 async fn measure(arguments: &Arguments) -> Result<Report> {
     rlimit::increase_nofile_limit(u64::MAX)?;
     let patience = arguments.patience;
-    let mut server = Server::start(&arguments.server, patience).await?;
+    if let Workload::Outage(options) = &arguments.workload {
+        return outage::run(options, &arguments.server, patience).await;
+    }
+    let mut server = Server::start(&arguments.server, &[], patience).await?;
     let outcome = match &arguments.workload {
         Workload::Direct(options) => direct::run(options, &server, patience).await,
         Workload::Idle(options) => idle::run(options, &server, patience).await,
         Workload::Lists(options) => lists::run(options, &mut server).await,
         Workload::Post(options) => post::run(options, &mut server).await,
         Workload::History(options) => history::run(options, &mut server).await,
+        Workload::Outage(_) => unreachable!("it starts servers of its own"),
     };
     // The server's end explains a broken socket better than the socket does.
     server.stop().await?;

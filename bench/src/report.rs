@@ -24,6 +24,10 @@ impl Report {
         }
     }
 
+    pub fn number(&self, name: &str) -> Option<f64> {
+        self.0.iter().find(|(own, _)| own == name)?.1.as_f64()
+    }
+
     pub fn table(&self) -> String {
         let width = self.0.iter().map(|(name, _)| name.len()).max().unwrap_or(0);
         let lines = self.0.iter().map(|(name, value)| {

@@ -66,7 +66,8 @@ pub struct Server {
 }
 
 impl Server {
-    pub async fn start(options: &Options, patience: Duration) -> Result<Self> {
+    /// `flags` are the workload's own.
+    pub async fn start(options: &Options, flags: &[String], patience: Duration) -> Result<Self> {
         let mut home = env::current_exe()?;
         home.pop();
         let binary = options.server.clone().unwrap_or_else(|| home.join("tidings"));
@@ -78,7 +79,7 @@ impl Server {
         let key = EncodingKey::from_secret(secret.as_bytes())?;
 
         let core = (!options.no_pin).then(cores::pin_generator).transpose()?;
-        let mut command = command(&binary, core, &options.serve_arg);
+        let mut command = command(&binary, core, &[&options.serve_arg, flags].concat());
         command.envs(storage.variables());
         command.env("TIDINGS_JWT_SECRET", secret).env("TIDINGS_API_KEY", api_key);
         let mut server = Self {

@@ -1,6 +1,7 @@
 //! What only a cluster can show. These tests need the servers that `tests/run` starts:
 //! `cargo test --test blackbox cluster:: -- --ignored`.
 
+mod backend;
 mod clocks;
 mod failover;
 mod gateways;

@@ -6,7 +6,7 @@ use serde_json::Value;
 const LEFT_OUT: [&str; 6] = ["id", "at", "joined_at", "active_at", "conversation", "kind"];
 
 /// Any other field comes first, so that an unexpected one shows.
-const ORDER: &str = "type change seq rev from to user users role by last_seq peer title data body \
+const ORDER: &str = "type change seq rev from system to user users role by last_seq peer title data body \
     reply_to_seq edited_at deleted reaction on count reactions delivered_seq read_seq unread muted \
     last followers following";
 

@@ -17,7 +17,7 @@ mod roles;
 
 use serde_json::{Value, json};
 
-use self::{
+pub use self::{
     chat::Chat,
     line::{line, lines},
 };
@@ -25,20 +25,20 @@ use crate::support::{Deployment, Socket, token};
 
 /// In a cluster, neighbours are on different nodes.
 #[track_caller]
-fn login<const N: usize>(server: &Deployment, users: [&str; N]) -> [Socket; N] {
+pub fn login<const N: usize>(server: &Deployment, users: [&str; N]) -> [Socket; N] {
     users.map(|user| server.login_with(user, json!({"start": "now"})))
 }
 
 /// Takes every event that has been committed so far.
 #[track_caller]
-fn drain(socket: &mut Socket) -> Vec<Value> {
+pub fn drain(socket: &mut Socket) -> Vec<Value> {
     socket.barrier();
     socket.events.drain(..).collect()
 }
 
 /// Forgets every event that has been committed so far.
 #[track_caller]
-fn settle<'a>(sockets: impl IntoIterator<Item = &'a mut Socket>) {
+pub fn settle<'a>(sockets: impl IntoIterator<Item = &'a mut Socket>) {
     sockets.into_iter().for_each(|socket| _ = drain(socket));
 }
 
@@ -95,12 +95,12 @@ const FEED: (&str, &str) = ("feed.list", "messages");
 const MEMBERS: (&str, &str) = ("member.list", "members");
 
 /// One field of each item, as text.
-fn column(items: &[Value], field: &str) -> Vec<String> {
+pub fn column(items: &[Value], field: &str) -> Vec<String> {
     items.iter().map(|item| line(&item[field])).collect()
 }
 
 #[track_caller]
-fn unread_total(socket: &mut Socket) -> u64 {
+pub fn unread_total(socket: &mut Socket) -> u64 {
     socket.barrier();
     socket.ok("conversation.list", json!({"limit": 1}))["unread_total"].as_u64().unwrap()
 }

@@ -237,6 +237,24 @@ impl Deployment {
         self.nodes[0].admin(name, body)
     }
 
+    /// Calls the backend API. Successive calls go round the nodes.
+    pub fn call(&self, r#type: &str, body: impl ToString) -> Response {
+        self.next_node().api(r#type, &body.to_string())
+    }
+
+    /// A call of the backend API that must succeed.
+    #[track_caller]
+    pub fn api(&self, r#type: &str, body: Value) -> Value {
+        let response = self.call(r#type, body);
+        assert_eq!(response.status, 200, "{type}: {response:?}");
+        response.json()
+    }
+
+    /// What an operator sees of the webhooks.
+    pub fn webhooks(&self) -> Value {
+        self.next_node().webhooks()
+    }
+
     /// A changed quota applies at once on one machine. A cluster has one second.
     pub fn let_quotas_spread(&self) {
         if self.node_count() > 1 {

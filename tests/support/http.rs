@@ -10,10 +10,24 @@ use super::PATIENCE;
 #[derive(Debug)]
 pub struct Response {
     pub status: u16,
+    pub headers: http::HeaderMap,
     pub text: String,
 }
 
 impl Response {
+    /// It is a JSON error with this status and code. It blames `field`, or with `""` none.
+    #[track_caller]
+    pub fn assert_error(&self, status: u16, code: &str, field: &str) {
+        let error = self.json();
+        let blamed = error["field"].as_str().unwrap_or_default();
+        assert_eq!(
+            (self.status, error["code"].as_str(), blamed),
+            (status, Some(code), field),
+            "{error}"
+        );
+        assert!(error["message"].as_str().is_some_and(|message| !message.is_empty()), "{error}");
+    }
+
     #[track_caller]
     pub fn json(&self) -> Value {
         serde_json::from_str(&self.text).unwrap_or_else(|_| panic!("not JSON: {self:?}"))
@@ -40,5 +54,5 @@ fn call(
         headers.iter().fold(request, |request, &(name, value)| request.header(name, value));
     let mut response = agent.run(request.body(body).unwrap()).unwrap();
     let text = response.body_mut().read_to_string().unwrap();
-    Response { status: response.status().as_u16(), text }
+    Response { status: response.status().as_u16(), headers: response.headers().clone(), text }
 }

@@ -13,6 +13,7 @@ mod pattern;
 mod port;
 mod process;
 mod proxy;
+mod receiver;
 mod socket;
 mod token;
 
@@ -30,8 +31,9 @@ pub use pattern::{Names, matches};
 pub use port::Port;
 pub use process::{Finished, Process, last_lines, run, tidings};
 pub use proxy::{Proxy, Traffic};
+pub use receiver::{Call, Receiver, WEBHOOK_SECRET};
 pub use socket::Socket;
-pub use token::{sign, token, token_until};
+pub use token::{fresh_token, sign, token, token_until};
 
 /// Long enough for a busy machine. Only a failing test waits this long.
 pub const PATIENCE: Duration = Duration::from_secs(45);

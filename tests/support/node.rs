@@ -92,6 +92,15 @@ impl Node {
         post(self.admin.address, &format!("/v1/admin/{name}"), &key, &body.to_string())
     }
 
+    /// Calls the backend API with the API key.
+    pub fn api(&self, r#type: &str, body: &str) -> Response {
+        post(self.admin.address, &format!("/v1/api/{type}"), &[("Authorization", &bearer())], body)
+    }
+
+    pub fn webhooks(&self) -> Value {
+        get(self.admin.address, "/v1/admin/webhooks", &[("Authorization", &bearer())]).json()
+    }
+
     pub fn health(&self) -> Value {
         get(self.admin.address, "/v1/admin/health", &[("Authorization", &bearer())]).json()
     }

@@ -10,6 +10,12 @@ pub fn token(user: &str) -> String {
     token_until(user, now_ms() / 1000 + 365 * 24 * 3600)
 }
 
+/// With an `iat` of this second.
+pub fn fresh_token(user: &str) -> String {
+    let now = now_ms() / 1000;
+    sign(JWT_SECRET, &json!({"sub": user, "iat": now, "exp": now + 3600}))
+}
+
 pub fn token_until(user: &str, unix_seconds: u64) -> String {
     sign(JWT_SECRET, &json!({"sub": user, "exp": unix_seconds}))
 }

@@ -76,6 +76,8 @@ pub fn labelled(event: &Event) -> Option<ConversationId> {
         Event::Reaction(reaction) => Some(reaction.conversation),
         Event::Membership(change) => Some(change.conversation),
         Event::Updated(update) => Some(update.conversation),
+        Event::Frozen(change) => Some(change.conversation),
+        Event::Dissolved(deletion) => Some(deletion.conversation),
         _ => None,
     }
 }

@@ -108,12 +108,13 @@ impl Notice {
 fn happening(event: &Event) -> Option<String> {
     Some(match event {
         Event::Message(message) => {
-            let said = format!("{}: {}", escape::name(&message.from), body(message.body.as_ref()?));
+            let said =
+                format!("{}: {}", actor(message.from.as_ref()), body(message.body.as_ref()?));
             if message.to.is_some() { said } else { format!("#{} {said}", message.seq) }
         }
         Event::Edited(edit) => format!("* #{} was edited: {}", edit.seq, body(edit.body.as_ref()?)),
         Event::Deleted(deletion) => {
-            format!("* {} deleted #{}", escape::name(&deletion.by), deletion.seq)
+            format!("* {} deleted #{}", actor(deletion.by.as_ref()), deletion.seq)
         }
         Event::Reaction(change) => {
             let user = change.user.as_deref().map_or_else(|| "someone".into(), escape::name);
@@ -129,10 +130,18 @@ fn happening(event: &Event) -> Option<String> {
             let title = update.title.as_deref().map(escape::name);
             let title = title
                 .map_or_else(|| "it has no title".into(), |title| format!("the title is {title}"));
-            format!("* {} updated it; {title}", escape::name(&update.by))
+            format!("* {} updated it; {title}", actor(update.by.as_ref()))
         }
+        Event::Frozen(change) => {
+            format!("* it is {}", if change.frozen { "frozen" } else { "no longer frozen" })
+        }
+        Event::Dissolved(_) => "* the conversation was deleted".to_owned(),
         _ => return None,
     })
+}
+
+fn actor(user: Option<&UserId>) -> String {
+    user.map_or_else(|| "(system)".to_owned(), |user| escape::name(user))
 }
 
 fn membership(Membership { change, users, role, by, .. }: &Membership) -> String {

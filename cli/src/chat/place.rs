@@ -40,7 +40,7 @@ impl Place {
     /// A message to the user has been printed.
     pub fn shown(&self, message: &Message) {
         let is_here = match &self.address {
-            Address::Peer(peer) => message.to.is_some() && message.from == *peer,
+            Address::Peer(peer) => message.to.is_some() && message.from.as_ref() == Some(peer),
             Address::Conversation(id) => message.conversation == *id,
         };
         if is_here {

@@ -222,7 +222,9 @@ impl Talk {
 /// The user's own messages are on the screen already, as input.
 fn is_shown(event: &Event, user: &UserId) -> bool {
     match event {
-        Event::Message(message) => message.from != *user || message.to.as_ref() == Some(user),
+        Event::Message(message) => {
+            message.from.as_ref() != Some(user) || message.to.as_ref() == Some(user)
+        }
         other => labelled(other).is_some(),
     }
 }

@@ -16,7 +16,7 @@ pub async fn first_message(server: &str) -> anyhow::Result<String> {
     while let Some(update) = bob.next().await {
         if let Update::Event(Event::Message(message)) = update {
             bob.close().await?;
-            return Ok(format!("{:?} wrote {}", message.from, json!(message.body)));
+            return Ok(format!("{} wrote {}", json!(message.from), json!(message.body)));
         }
     }
     anyhow::bail!("the server closed Bob's connection")

@@ -39,9 +39,10 @@ pub async fn run(delivery: Arc<Delivery>, lane: u16, stored: watch::Receiver<Eve
         let after = chores.last()?.0;
         Some((stream::iter(chores), (stored, after)))
     });
-    let chores = chores.flatten().for_each_concurrent(CHORES_AT_ONCE, |(id, chore)| async move {
-        persist("finish a deletion", || finish(delivery, id, &chore)).await;
-    });
+    let chores =
+        chores.flatten().boxed().for_each_concurrent(CHORES_AT_ONCE, |(id, chore)| async move {
+            persist("finish a deletion", || finish(delivery, id, &chore)).await;
+        });
     match delivery.history_retention.filter(|_| lane == 0) {
         Some(retention) => drop(tokio::join!(chores, sweep::keep_sweeping(delivery, retention))),
         None => chores.await,
