@@ -35,20 +35,29 @@ pub enum Opened {
 }
 
 pub async fn open(args: &ServeArgs, clock: Clock) -> anyhow::Result<(Opened, Secrets)> {
-    let (jwt, api_key) = (args.keys.given(Key::JwtSecret)?, args.keys.given(Key::ApiKey)?);
+    let (mut secret, api_keys) = (args.keys.given(Key::JwtSecret)?, args.keys.given(Key::ApiKey)?);
+    let public_keys = args.logins.public_keys(&args.callout)?;
+    // Beside public keys, a secret that nobody asked for would be a second way in.
+    let needs_secret = public_keys.is_none() || args.demo;
+    let secrets = |secret: Vec<String>, api_keys| {
+        let secret = secret.first().map(String::as_str);
+        let tokens = Tokens::new(secret, public_keys, args.logins.claims.rules())?;
+        anyhow::Ok(Secrets { tokens, api_keys })
+    };
     if args.cluster.is_cluster()? {
-        let required = |value: Option<String>, key: Key| {
-            value.ok_or_else(|| {
-                Exit::Usage.because(format!(
-                    "all nodes of a cluster need the same keys: {}",
-                    key.how_to_give()
-                ))
-            })
+        let missing = |key: Key| {
+            Exit::Usage.because(format!(
+                "all nodes of a cluster need the same keys: {}",
+                key.how_to_give()
+            ))
         };
-        let secrets = Secrets {
-            tokens: Tokens::new(&required(jwt, Key::JwtSecret)?)?,
-            api_keys: vec![required(api_key, Key::ApiKey)?],
-        };
+        if needs_secret && secret.is_empty() {
+            return Err(missing(Key::JwtSecret));
+        }
+        if api_keys.is_empty() {
+            return Err(missing(Key::ApiKey));
+        }
+        let secrets = secrets(secret, api_keys)?;
         return Ok((Opened::Cluster(args.cluster.connect(clock, false).await?), secrets));
     }
     if args.roles() != Role::ALL {
@@ -57,11 +66,17 @@ pub async fn open(args: &ServeArgs, clock: Clock) -> anyhow::Result<(Opened, Sec
     let folder = Embedded::open(&args.keys.data, clock)?;
     folder.compact_every(args.compact_every);
     let store = Store::new(folder);
-    let secrets = Secrets {
-        tokens: Tokens::new(&args.keys.get_or_generate(Key::JwtSecret)?)?,
-        api_keys: vec![args.keys.get_or_generate(Key::ApiKey)?],
-    };
-    Ok((Opened::Folder(store), secrets))
+    let secret_file = args.keys.file(Key::JwtSecret);
+    if needs_secret {
+        secret = args.keys.get_or_generate(Key::JwtSecret)?;
+    } else if secret.is_empty() && secret_file.exists() {
+        tracing::warn!(
+            "{} is not used beside public keys, so HS256 tokens are refused; to accept them too, {}",
+            secret_file.display(),
+            Key::JwtSecret.how_to_give()
+        );
+    }
+    Ok((Opened::Folder(store), secrets(secret, args.keys.get_or_generate(Key::ApiKey)?)?))
 }
 
 impl Opened {

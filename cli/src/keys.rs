@@ -1,4 +1,4 @@
-//! The two secrets: given, or on one machine generated into the data folder.
+//! The token secret and the API keys: given, or on one machine generated into the data folder.
 
 use std::{
     fs,
@@ -9,7 +9,6 @@ use std::{
 
 use anyhow::Context;
 use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
-use tidings_gateway::Tokens;
 
 use crate::{config::ConfigFile, exit::Exit};
 
@@ -56,63 +55,71 @@ pub struct KeySource {
         value_name = "SECRET"
     )]
     jwt_secret: Option<String>,
-    /// The key of the admin API: 32 bytes or more
+    /// The key of the admin API: 32 bytes or more. The server accepts several; commands use the first
     #[arg(
         long,
         env = "TIDINGS_API_KEY",
         hide_env_values = true,
         hide_default_value = true,
-        value_name = "KEY"
+        value_name = "KEY,…",
+        value_delimiter = ','
     )]
-    api_key: Option<String>,
+    api_key: Vec<String>,
 }
 
+/// Lists hold at most one token secret, and any number of API keys.
 impl KeySource {
     /// Checked here and not by clap, whose error would show the value.
-    pub fn given(&self, key: Key) -> anyhow::Result<Option<String>> {
+    pub fn given(&self, key: Key) -> anyhow::Result<Vec<String>> {
         let given = match key {
-            Key::JwtSecret => &self.jwt_secret,
+            Key::JwtSecret => self.jwt_secret.as_slice(),
             Key::ApiKey => &self.api_key,
         };
-        given.as_deref().map(|value| checked(key, value, &format!("--{}", key.name()))).transpose()
+        if given.is_empty() {
+            return Ok(Vec::new());
+        }
+        checked(key, &given.join(","), &format!("--{}", key.name()))
     }
 
-    fn find(&self, key: Key) -> anyhow::Result<Option<String>> {
-        let path = self.data.join(key.name());
-        if let Some(given) = self.given(key)? {
-            return Ok(Some(given));
+    pub fn file(&self, key: Key) -> PathBuf {
+        self.data.join(key.name())
+    }
+
+    fn find(&self, key: Key) -> anyhow::Result<Vec<String>> {
+        let (given, path) = (self.given(key)?, self.file(key));
+        if !given.is_empty() {
+            return Ok(given);
         }
         match fs::read_to_string(&path) {
             Ok(text) => checked(
                 key,
                 text.trim_start_matches('\u{feff}').trim(),
                 &path.display().to_string(),
-            )
-            .map(Some),
-            Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(None),
+            ),
+            Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(Vec::new()),
             Err(cause) => Err(cause).with_context(|| format!("cannot read {}", path.display())),
         }
     }
 
+    /// The first, if there are several.
     pub fn get(&self, key: Key) -> anyhow::Result<String> {
         let missing = || {
-            let path = self.data.join(key.name());
             Exit::Usage.because(format!(
                 "there is no {}; point --data at the server's folder, or {}",
-                path.display(),
+                self.file(key).display(),
                 key.how_to_give()
             ))
         };
-        self.find(key)?.ok_or_else(missing)
+        self.find(key)?.into_iter().next().ok_or_else(missing)
     }
 
     /// The data folder must be locked.
-    pub fn get_or_generate(&self, key: Key) -> anyhow::Result<String> {
-        if let Some(found) = self.find(key)? {
+    pub fn get_or_generate(&self, key: Key) -> anyhow::Result<Vec<String>> {
+        let found = self.find(key)?;
+        if !found.is_empty() {
             return Ok(found);
         }
-        let (value, path) =
-            (URL_SAFE_NO_PAD.encode(rand::random::<[u8; 32]>()), self.data.join(key.name()));
+        let (value, path) = (URL_SAFE_NO_PAD.encode(rand::random::<[u8; 32]>()), self.file(key));
         let write = || {
             let draft = path.with_extension("new");
             let mut file = fs::File::options()
@@ -127,24 +134,29 @@ impl KeySource {
             fs::File::open(&self.data)?.sync_all()
         };
         write().with_context(|| format!("cannot write {}", path.display()))?;
-        Ok(value)
-    }
-
-    /// For signing tokens with the server's secret.
-    pub fn tokens(&self) -> anyhow::Result<Tokens> {
-        Ok(Tokens::new(&self.get(Key::JwtSecret)?)?)
+        Ok(vec![value])
     }
 }
 
-fn checked(key: Key, value: &str, source: &str) -> anyhow::Result<String> {
-    if value.len() < SHORTEST_BYTES {
+/// Never empty. API keys are separated by commas or line ends; a token secret may hold both.
+fn checked(key: Key, text: &str, source: &str) -> anyhow::Result<Vec<String>> {
+    let (values, subject): (Vec<_>, _) = match key {
+        Key::JwtSecret => (vec![text], source.to_owned()),
+        Key::ApiKey => (
+            text.split([',', '\r', '\n']).map(str::trim).filter(|key| !key.is_empty()).collect(),
+            format!("each key in {source} (commas and line ends separate keys)"),
+        ),
+    };
+    if values.is_empty() || values.iter().any(|value| value.len() < SHORTEST_BYTES) {
         let remedy = "make one with `openssl rand -base64 32`";
         return Err(Exit::Usage
-            .because(format!("{source} must be at least {SHORTEST_BYTES} bytes long; {remedy}")));
+            .because(format!("{subject} must be at least {SHORTEST_BYTES} bytes long; {remedy}")));
     }
-    if matches!(key, Key::ApiKey) && !value.bytes().all(|byte| byte.is_ascii_graphic()) {
-        return Err(Exit::Usage
-            .because(format!("{source} travels in a header, so it must be ASCII without spaces")));
+    let fits_a_header = |value: &&str| value.bytes().all(|byte| byte.is_ascii_graphic());
+    if matches!(key, Key::ApiKey) && !values.iter().all(fits_a_header) {
+        return Err(Exit::Usage.because(format!(
+            "{subject} travels in a header, so it must be ASCII without spaces"
+        )));
     }
-    Ok(value.to_owned())
+    Ok(values.into_iter().map(str::to_owned).collect())
 }

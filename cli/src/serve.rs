@@ -62,6 +62,9 @@ pub async fn run(args: ServeArgs) -> anyhow::Result<()> {
     let mut stopped =
         async || tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} };
     let mut registry = Registry::with_prefix("tidings");
+    if is_gateway {
+        tokens.start_fetching(&mut registry);
+    }
     let node =
         Node::start(opened.join(&args, admin_at, clock).await?, tokens, &args, &mut registry)
             .await?;

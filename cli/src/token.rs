@@ -1,9 +1,16 @@
 use std::time::Duration;
 
+use anyhow::Context;
+use tidings_gateway::Tokens;
 use tidings_idgen::Clock;
-use tidings_protocol::{UserId, frame::encode};
+use tidings_protocol::{UserId, admin::Token, frame::encode};
 
-use crate::{exit, keys::KeySource, settings};
+use crate::{
+    exit,
+    keys::{Key, KeySource},
+    logins::ClaimArgs,
+    settings,
+};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -23,10 +30,29 @@ pub struct TokenArgs {
     #[arg(long)]
     json: bool,
     #[command(flatten)]
+    signer: Signer,
+}
+
+/// What a command needs to sign a token that the server accepts.
+#[derive(Clone, clap::Args)]
+pub struct Signer {
+    #[command(flatten)]
     keys: KeySource,
+    #[command(flatten)]
+    claims: ClaimArgs,
+}
+
+impl Signer {
+    pub fn sign(&self, user: UserId, ttl: Duration) -> anyhow::Result<Token> {
+        let secret = self.keys.get(Key::JwtSecret).context(
+            "signing needs the server's secret, and a server with public keys has none unless it is given one",
+        )?;
+        let tokens = Tokens::new(Some(&secret), None, self.claims.rules())?;
+        Ok(tokens.sign(user, ttl, Clock::default().now_ms())?)
+    }
 }
 
 pub fn run(args: TokenArgs) -> anyhow::Result<()> {
-    let token = args.keys.tokens()?.sign(args.user, args.ttl, Clock::default().now_ms())?;
+    let token = args.signer.sign(args.user, args.ttl)?;
     exit::print(if args.json { encode(&token) } else { token.token })
 }

@@ -4,7 +4,6 @@ use std::time::Duration;
 
 use anyhow::Context;
 use tidings_client::{Client, Config, Error, TokenSource, Updates};
-use tidings_idgen::Clock;
 use tidings_protocol::{
     UserId,
     admin::{DemoLogin, Token},
@@ -13,10 +12,12 @@ use tidings_protocol::{
 use ureq::http::Uri;
 
 use super::{ChatArgs, escape};
-use crate::{exit::Exit, keys::KeySource};
+use crate::{exit::Exit, token::Signer};
 
 const TIMEOUT: Duration = Duration::from_secs(10);
 const SIGNED_FOR: Duration = Duration::from_secs(3600);
+const SIGNED_HERE: &str = "without --token, this command needs the server's --jwt-secret, \
+    --jwt-issuer, --jwt-audience and --jwt-user-claim";
 
 pub async fn connect(args: &ChatArgs) -> anyhow::Result<(Client, Updates)> {
     let url = args.url.parse::<Uri>().ok().filter(|url| url.scheme_str() == Some("ws"));
@@ -27,7 +28,8 @@ pub async fn connect(args: &ChatArgs) -> anyhow::Result<(Client, Updates)> {
         Some(token) => TokenSource::from(token.trim()),
         None => {
             let demo_route = format!("http://{server}/demo/token");
-            let issuer = Issuer { demo_route, user: args.user.clone(), keys: args.keys.clone() };
+            let issuer =
+                Issuer { demo_route, user: args.user.clone(), signer: args.signer.clone() };
             // Tried here first, where a failure still has its exit code.
             issuer.clone().token().await?;
             TokenSource::callback(move || issuer.clone().token())
@@ -37,7 +39,12 @@ pub async fn connect(args: &ChatArgs) -> anyhow::Result<(Client, Updates)> {
     if let Some(peer) = &args.to {
         config = config.watch(peer);
     }
-    let connected = config.connect().await.map_err(failure);
+    let connected = config.connect().await.map_err(|error| match error {
+        Error::ClosedByServer { code: close::BAD_TOKEN, .. } if args.token.is_none() => {
+            failure(error).context(SIGNED_HERE)
+        }
+        _ => failure(error),
+    });
     connected.with_context(|| format!("cannot connect to {}", args.url))
 }
 
@@ -45,7 +52,7 @@ pub async fn connect(args: &ChatArgs) -> anyhow::Result<(Client, Updates)> {
 struct Issuer {
     demo_route: String,
     user: UserId,
-    keys: KeySource,
+    signer: Signer,
 }
 
 impl Issuer {
@@ -66,9 +73,8 @@ impl Issuer {
     }
 
     fn sign(&self) -> anyhow::Result<String> {
-        let tokens =
-            self.keys.tokens().context("the server has no demo route, and no --token was given")?;
-        Ok(tokens.sign(self.user.clone(), SIGNED_FOR, Clock::default().now_ms())?.token)
+        let signed = self.signer.sign(self.user.clone(), SIGNED_FOR);
+        Ok(signed.context("the server has no demo route, and no --token was given")?.token)
     }
 }
 

@@ -12,7 +12,7 @@ mod talk;
 use clap::{ArgGroup, builder::NonEmptyStringValueParser};
 use tidings_protocol::{Name, UserId};
 
-use crate::keys::KeySource;
+use crate::token::Signer;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -57,7 +57,7 @@ pub struct ChatArgs {
     #[arg(long)]
     json: bool,
     #[command(flatten)]
-    keys: KeySource,
+    signer: Signer,
 }
 
 pub async fn run(args: ChatArgs) -> anyhow::Result<()> {

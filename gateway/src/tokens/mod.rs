@@ -1,29 +1,30 @@
 //! The tokens that apps sign for their users.
 
+mod claims;
+mod jwk;
+mod jwks;
+mod key;
+mod pem;
+mod public;
+
 use std::time::Duration;
 
-use jsonwebtoken::{Algorithm, DecodingKey, EncodingKey, Header, Validation, errors::ErrorKind};
-use serde::{Deserialize, Serialize};
+pub use claims::ClaimRules;
+use claims::{Claims, LATEST_MS, Reader};
+use jsonwebtoken::{Algorithm, DecodingKey, EncodingKey, Header, errors::ErrorKind};
+pub use jwks::JwksSource;
+pub use key::{KEYS_TRIED, PublicKey};
+use prometheus_client::registry::Registry;
+pub use public::PublicKeys;
 use tidings_protocol::{Error, ErrorCode, UserId, admin::Token};
 
-/// For a signer whose clock is ahead of ours. Expiry has no such allowance.
-const NOT_BEFORE_LEEWAY_MS: u64 = 60_000;
-/// The largest whole number that JavaScript holds exactly.
-const LATEST_MS: u64 = (1 << 53) - 1;
+const MALFORMED: Rejection =
+    Rejection::Invalid("the token must be a JWT that is signed with HS256, RS256, ES256 or EdDSA");
 
 pub struct Tokens {
-    signing: EncodingKey,
-    checking: DecodingKey,
-    validation: Validation,
-}
-
-#[derive(Serialize, Deserialize)]
-struct Claims<Time> {
-    sub: Option<UserId>,
-    exp: Option<Time>,
-    iat: Option<Time>,
-    #[serde(skip_serializing)]
-    nbf: Option<Time>,
+    secret: Option<(EncodingKey, DecodingKey)>,
+    public: Option<PublicKeys>,
+    claims: Reader,
 }
 
 #[derive(Debug, PartialEq)]
@@ -57,54 +58,68 @@ impl From<Rejection> for Error {
 }
 
 impl Tokens {
-    pub fn new(secret: &str) -> jsonwebtoken::errors::Result<Self> {
-        // Times are checked here, against the time that the caller gives.
-        let mut validation = Validation::new(Algorithm::HS256);
-        validation.required_spec_claims.clear();
-        (validation.validate_exp, validation.validate_nbf, validation.validate_aud) =
-            (false, false, false);
-        let (signing, checking) = (
-            EncodingKey::from_secret(secret.as_bytes())?,
-            DecodingKey::from_secret(secret.as_bytes())?,
-        );
-        Ok(Self { signing, checking, validation })
+    /// HS256 tokens are checked with `secret` alone, and all others with `public` alone.
+    pub fn new(
+        secret: Option<&str>,
+        public: Option<PublicKeys>,
+        rules: ClaimRules,
+    ) -> jsonwebtoken::errors::Result<Self> {
+        let secret = match secret.map(str::as_bytes) {
+            Some(bytes) => {
+                Some((EncodingKey::from_secret(bytes)?, DecodingKey::from_secret(bytes)?))
+            }
+            None => None,
+        };
+        Ok(Self { secret, public, claims: Reader::new(rules) })
     }
 
+    /// Keeps the JWKS fresh, if there is one. A node that checks tokens calls it once.
+    pub fn start_fetching(&self, registry: &mut Registry) {
+        if let Some(public) = &self.public {
+            public.start_fetching(registry);
+        }
+    }
+
+    /// With the secret, and with the claims that [`Tokens::check`] asks for.
     pub fn sign(
         &self,
         user: UserId,
         ttl: Duration,
         now_ms: u64,
     ) -> jsonwebtoken::errors::Result<Token> {
+        let (signing, _) = self.secret.as_ref().ok_or(ErrorKind::InvalidKeyFormat)?;
         let exp = (u128::from(now_ms) + ttl.as_millis())
             .div_ceil(1000)
             .min((LATEST_MS / 1000).into()) as u64;
-        let claims =
-            Claims { sub: Some(user.clone()), exp: Some(exp), iat: Some(now_ms / 1000), nbf: None };
+        let claims = self.claims.rules.write(&user, now_ms / 1000, exp);
         Ok(Token {
-            token: jsonwebtoken::encode(&Header::default(), &claims, &self.signing)?,
+            token: jsonwebtoken::encode(&Header::default(), &claims, signing)?,
             user,
             expires_at: exp * 1000,
         })
     }
 
+    /// May wait some seconds for the JWKS.
     pub(crate) async fn check(&self, token: &str, now_ms: u64) -> Result<Login, Rejection> {
-        let decoded = jsonwebtoken::decode::<Claims<f64>>(token, &self.checking, &self.validation).map_err(|cause| {
-            Rejection::Invalid(match cause.kind() {
-                ErrorKind::InvalidSignature => "the token was not signed with this server's secret",
-                ErrorKind::InvalidAlgorithm => "the token must be signed with HS256",
-                _ => "the token must be an HS256 JWT whose `sub` is text of 1 to 128 bytes and whose `exp` is a number",
-            })
-        })?;
-        let millis = |seconds: f64| ((seconds * 1000.0) as u64).min(LATEST_MS);
-        let user = decoded.claims.sub.ok_or(Rejection::Invalid("the token has no `sub`"))?;
-        let expires_at =
-            decoded.claims.exp.map(millis).ok_or(Rejection::Invalid("the token has no `exp`"))?;
-        if decoded.claims.nbf.is_some_and(|nbf| millis(nbf) > now_ms + NOT_BEFORE_LEEWAY_MS) {
-            return Err(Rejection::Invalid("the token's `nbf` is in the future"));
+        let header = jsonwebtoken::decode_header(token).map_err(|_| MALFORMED)?;
+        let read = |claims: &Claims| self.claims.read(claims, now_ms);
+        match (header.alg, &self.secret, &self.public) {
+            (Algorithm::HS256, Some((_, secret)), _) => {
+                read(&key::verify(token, secret, Algorithm::HS256)?.ok_or(Rejection::Invalid(
+                    "the token was not signed with this server's secret",
+                ))?)
+            }
+            (Algorithm::HS256, None, _) => Err(Rejection::Invalid(
+                "this server has no secret for HS256 tokens, only public keys",
+            )),
+            (Algorithm::RS256 | Algorithm::ES256 | Algorithm::EdDSA, _, Some(public)) => {
+                public.check(token, &header, read).await
+            }
+            (_, _, Some(_)) => Err(MALFORMED),
+            (_, _, None) => Err(Rejection::Invalid(
+                "the token must be signed with HS256, since this server has no public keys",
+            )),
         }
-        let login = Login { user, expires_at, issued_at: decoded.claims.iat.map(millis) };
-        if expires_at <= now_ms { Err(Rejection::Expired) } else { Ok(login) }
     }
 }
 
@@ -112,9 +127,14 @@ impl Tokens {
 mod tests {
     use super::*;
 
+    fn with_secret(letter: &str) -> Tokens {
+        let rules = ClaimRules { issuers: vec![], audiences: vec![], user_claim: "sub".into() };
+        Tokens::new(Some(&letter.repeat(32)), None, rules).unwrap()
+    }
+
     #[tokio::test]
     async fn a_token_holds_until_the_millisecond_of_its_expiry_and_only_with_its_secret() {
-        let tokens = Tokens::new(&"a".repeat(32)).unwrap();
+        let tokens = with_secret("a");
         let Token { token, user, expires_at } =
             tokens.sign("名前".parse().unwrap(), Duration::from_secs(5), 1000).unwrap();
         assert_eq!(
@@ -122,9 +142,6 @@ mod tests {
             Ok(Login { user, expires_at, issued_at: Some(1000) })
         );
         assert_eq!(tokens.check(&token, 6000).await, Err(Rejection::Expired));
-        assert!(matches!(
-            Tokens::new(&"b".repeat(32)).unwrap().check(&token, 6000).await,
-            Err(Rejection::Invalid(_))
-        ));
+        assert!(matches!(with_secret("b").check(&token, 6000).await, Err(Rejection::Invalid(_))));
     }
 }

@@ -1,0 +1,100 @@
+//! What a token must say, whichever key signed it.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+use serde_json::{Value, json, value::RawValue};
+use tidings_protocol::UserId;
+
+use super::{Login, Rejection};
+
+/// For a signer whose clock is ahead of ours. Expiry has no such allowance.
+const NOT_BEFORE_LEEWAY_MS: u64 = 60_000;
+/// The largest whole number that JavaScript holds exactly.
+pub const LATEST_MS: u64 = (1 << 53) - 1;
+
+/// Unparsed, so that a numeric user id of any size keeps its digits.
+pub type Claims = BTreeMap<String, Box<RawValue>>;
+
+/// An empty list checks nothing.
+pub struct ClaimRules {
+    pub issuers: Vec<String>,
+    pub audiences: Vec<String>,
+    /// The whole name of a top-level claim: a dot in it is only a dot.
+    pub user_claim: String,
+}
+
+impl ClaimRules {
+    /// Times are in seconds.
+    pub(super) fn write(&self, user: &UserId, iat: u64, exp: u64) -> Value {
+        let mut claims = json!({&self.user_claim: user, "iat": iat, "exp": exp});
+        for (name, accepted) in [("iss", &self.issuers), ("aud", &self.audiences)] {
+            if let Some(first) = accepted.first() {
+                claims[name] = json!(first);
+            }
+        }
+        claims
+    }
+}
+
+pub struct Reader {
+    pub rules: ClaimRules,
+    no_user: &'static str,
+}
+
+impl Reader {
+    pub fn new(rules: ClaimRules) -> Self {
+        let no_user = format!(
+            "the token's `{}` must name the user, as an integer or as text of 1 to 128 bytes",
+            rules.user_claim
+        );
+        // Made once, for a server that needs it until it ends.
+        Self { rules, no_user: no_user.leak() }
+    }
+
+    pub fn read(&self, claims: &Claims, now_ms: u64) -> Result<Login, Rejection> {
+        let claim = |name: &str| claims.get(name).map(|raw| raw.get());
+        if !holds_one_of(claim("iss"), &self.rules.issuers) {
+            return Err(Rejection::Invalid("the token's `iss` is missing or not accepted here"));
+        }
+        if !holds_one_of(claim("aud"), &self.rules.audiences) {
+            return Err(Rejection::Invalid("the token's `aud` is missing or not accepted here"));
+        }
+        let user = claim(&self.rules.user_claim).and_then(user);
+        let user = user.ok_or(Rejection::Invalid(self.no_user))?;
+        let expires_at =
+            millis(claim("exp"))?.ok_or(Rejection::Invalid("the token has no `exp`"))?;
+        if millis(claim("nbf"))?.is_some_and(|nbf| nbf > now_ms + NOT_BEFORE_LEEWAY_MS) {
+            return Err(Rejection::Invalid("the token's `nbf` is in the future"));
+        }
+        let login = Login { user, expires_at, issued_at: millis(claim("iat"))? };
+        if expires_at <= now_ms { Err(Rejection::Expired) } else { Ok(login) }
+    }
+}
+
+fn holds_one_of(json: Option<&str>, accepted: &[String]) -> bool {
+    #[derive(Deserialize)]
+    #[serde(untagged)]
+    enum Names {
+        One(String),
+        Several(Vec<String>),
+    }
+
+    accepted.is_empty()
+        || match json.and_then(|json| serde_json::from_str(json).ok()) {
+            Some(Names::One(name)) => accepted.contains(&name),
+            Some(Names::Several(names)) => names.iter().any(|name| accepted.contains(name)),
+            None => false,
+        }
+}
+
+fn user(json: &str) -> Option<UserId> {
+    let is_integer = json.trim_start_matches('-').bytes().all(|byte| byte.is_ascii_digit());
+    if is_integer { json.parse().ok() } else { serde_json::from_str(json).ok() }
+}
+
+fn millis(json: Option<&str>) -> Result<Option<u64>, Rejection> {
+    let seconds: Option<f64> = serde_json::from_str(json.unwrap_or("null"))
+        .map_err(|_| Rejection::Invalid("the token's `exp`, `nbf` and `iat` must be numbers"))?;
+    Ok(seconds.map(|seconds| ((seconds * 1000.0) as u64).min(LATEST_MS)))
+}
