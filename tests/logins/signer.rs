@@ -41,10 +41,11 @@ impl Signer {
 
     /// With its certificate as PEM.
     pub fn certified() -> (Self, String) {
-        let made = rcgen::generate_simple_self_signed(["login.example".to_owned()]).unwrap();
-        let pkcs8 = made.signing_key.serialize_der();
+        let pair = rcgen::KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256).unwrap();
+        let certificate = rcgen::CertificateParams::default().self_signed(&pair).unwrap();
+        let pkcs8 = pair.serialize_der();
         let key = EcdsaKeyPair::from_pkcs8(&ECDSA_P256_SHA256_FIXED_SIGNING, &pkcs8).unwrap();
-        (Self::P256(key), made.cert.pem())
+        (Self::P256(key), certificate.pem())
     }
 
     fn algorithm(&self) -> &'static str {
