@@ -1,6 +1,9 @@
 //! Keeps the server and the load on different cores.
 
-use std::process::{Command, Stdio};
+use std::{
+    process::{Command, Stdio},
+    sync::OnceLock,
+};
 
 use anyhow::{Context, Result, ensure};
 
@@ -8,6 +11,11 @@ use crate::process::Process;
 
 /// Pins this process to one core and returns another, for the server.
 pub fn pin_generator() -> Result<u32> {
+    // Once pinned, this process no longer sees the other core.
+    static SERVER: OnceLock<u32> = OnceLock::new();
+    if let Some(server) = SERVER.get() {
+        return Ok(*server);
+    }
     let allowed = Process::this().allowed_cores()?;
     let (server, generator) =
         first_and_last(&allowed).context("pinning needs two cores; pass --no-pin")?;
@@ -18,7 +26,7 @@ pub fn pin_generator() -> Result<u32> {
         .status()
         .context("cannot run `taskset`; install it or pass --no-pin")?;
     ensure!(status.success(), "`taskset` failed; pass --no-pin");
-    Ok(server)
+    Ok(*SERVER.get_or_init(|| server))
 }
 
 /// The ends of a list such as `0-3,8`, since neighbours may be two threads of one core.

@@ -50,7 +50,7 @@ pub async fn run(
             let mut server = Server::start(servers, flags, patience).await?;
             let outcome = direct::run(&options.load, &server, patience).await;
             rates.push(outcome?.number(RATE).context("the run has no rate")?);
-            let failures = server.metrics()?.value("tidings_webhook_failures_total");
+            let failures = server.metrics()?.get("tidings_webhook_failures_total");
             ensure!(
                 flags.is_empty() || failures.is_ok_and(|count| count > 0.0),
                 "no webhook was tried"
