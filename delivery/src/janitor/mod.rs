@@ -7,11 +7,10 @@ mod sweep;
 
 use std::{sync::Arc, time::Duration};
 
-use futures_util::{StreamExt, stream};
 use tidings_bus::messages::lane::{Act, Actor, Command, Outcome, Target};
 use tidings_protocol::{ConversationId, ErrorCode, EventId};
 use tidings_schema::{record::Chore, row::Range, tables};
-use tokio::{sync::watch, time::sleep};
+use tokio::{sync::watch, task::JoinSet, time::sleep};
 
 use crate::Delivery;
 
@@ -32,20 +31,24 @@ enum Failure {
 type Result<T> = std::result::Result<T, Failure>;
 
 /// `stored` has an id up to which all of the lane's chores are in the store.
-pub async fn run(delivery: Arc<Delivery>, lane: u16, stored: watch::Receiver<EventId>) {
-    let delivery = &*delivery;
-    let chores = stream::unfold((stored, EventId::default()), |(mut stored, after)| async move {
-        let chores = next_chores(delivery, lane, &mut stored, after).await?;
-        let after = chores.last()?.0;
-        Some((stream::iter(chores), (stored, after)))
-    });
-    let chores =
-        chores.flatten().boxed().for_each_concurrent(CHORES_AT_ONCE, |(id, chore)| async move {
-            persist("finish a deletion", || finish(delivery, id, &chore)).await;
-        });
-    match delivery.history_retention.filter(|_| lane == 0) {
-        Some(retention) => drop(tokio::join!(chores, sweep::keep_sweeping(delivery, retention))),
-        None => chores.await,
+pub async fn run(delivery: Arc<Delivery>, lane: u16, mut stored: watch::Receiver<EventId>) {
+    let (mut sweeper, mut running, mut after) =
+        (JoinSet::new(), JoinSet::new(), EventId::default());
+    if let Some(retention) = delivery.history_retention.filter(|_| lane == 0) {
+        let delivery = delivery.clone();
+        sweeper.spawn(async move { sweep::keep_sweeping(&delivery, retention).await });
+    }
+    while let Some(chores) = next_chores(&delivery, lane, &mut stored, after).await {
+        for (id, chore) in chores {
+            if running.len() >= CHORES_AT_ONCE {
+                running.join_next().await;
+            }
+            let delivery = delivery.clone();
+            running.spawn(async move {
+                persist("finish a deletion", || finish(&delivery, id, &chore)).await
+            });
+            after = id;
+        }
     }
 }
 
