@@ -8,6 +8,7 @@ x-node: &node
   environment:
     TIDINGS_NATS: nats://nats:4222
     TIDINGS_SCYLLA: scylla:9042
+    TIDINGS_TRUSTED_PROXIES: &balancer 172.29.74.2
     TIDINGS_JWT_SECRET: ${TIDINGS_JWT_SECRET:?make one with `openssl rand -hex 32` and put it in deploy/.env}
     TIDINGS_API_KEY: ${TIDINGS_API_KEY:?make one with `openssl rand -hex 32` and put it in deploy/.env}
   networks: [default, storage]
@@ -27,6 +28,8 @@ services:
       - ${BALANCER_ADDRESS:-127.0.0.1:7400}:7400
     volumes:
       - ./haproxy.cfg:/usr/local/etc/haproxy/haproxy.cfg:ro
+    networks:
+      default: { ipv4_address: *balancer }
     ulimits:
       # Two for each of maxconn in haproxy.cfg, and some to spare.
       nofile: 16384
@@ -73,6 +76,11 @@ services:
     restart: unless-stopped
 
 networks:
+  # The nodes trust the balancer by its address, so that is fixed and outside the range of the others.
+  default:
+    ipam:
+      config:
+        - { subnet: 172.29.74.0/24, gateway: 172.29.74.1, ip_range: 172.29.74.128/25 }
   # NATS and ScyllaDB ask for no password here, so only the Tidings nodes share their network.
   storage:
     internal: true

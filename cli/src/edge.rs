@@ -1,12 +1,95 @@
 //! The settings of the client listener's edge.
 
-use tidings_gateway::Edge;
+use std::{net::SocketAddr, num::NonZeroU32, path::PathBuf, str::FromStr};
+
+use tidings_gateway::{Edge, EdgeSettings, Network, OriginPattern, Tls, TlsFiles};
+use tidings_protocol::{Quota, Rate};
+use tokio::signal::unix::{SignalKind, signal};
+
+use crate::{exit::Exit, settings::address};
 
 #[derive(clap::Args)]
-pub struct EdgeArgs {}
+pub struct EdgeArgs {
+    /// The PEM certificate chain that makes the client listener speak TLS. Reloaded when it changes
+    #[arg(long, env = "TIDINGS_TLS_CERT", value_name = "FILE", help_heading = "Edge")]
+    tls_cert: Option<PathBuf>,
+    /// The PEM private key of --tls-cert
+    #[arg(long, env = "TIDINGS_TLS_KEY", value_name = "FILE", help_heading = "Edge")]
+    tls_key: Option<PathBuf>,
+    /// Where the admin listener's routes are also served over TLS, with --tls-cert
+    #[arg(long, env = "TIDINGS_ADMIN_TLS_LISTEN", value_name = "ADDR", value_parser = address, help_heading = "Edge")]
+    pub admin_tls_listen: Option<SocketAddr>,
+    /// The sites whose pages may connect, such as https://app.example.com or https://*.example.com
+    #[arg(long, env = "TIDINGS_ALLOWED_ORIGINS", default_value = "*", value_name = "ORIGIN,…", value_delimiter = ',', value_parser = item::<OriginPattern>, help_heading = "Edge")]
+    allowed_origins: Vec<Option<OriginPattern>>,
+    /// The addresses or ranges of the proxies whose X-Forwarded-For is believed
+    #[arg(long, env = "TIDINGS_TRUSTED_PROXIES", value_name = "CIDR,…", value_delimiter = ',', value_parser = item::<Network>, help_heading = "Edge")]
+    trusted_proxies: Vec<Option<Network>>,
+    /// How many connections one address may hold on this node. IPv6 counts by /64
+    #[arg(
+        long,
+        env = "TIDINGS_CONNECTIONS_PER_ADDRESS",
+        default_value = "1000",
+        value_name = "N",
+        help_heading = "Edge"
+    )]
+    connections_per_address: NonZeroU32,
+    /// How fast one address may open connections on this node
+    #[arg(
+        long,
+        env = "TIDINGS_HANDSHAKE_RATE",
+        default_value = "50/s",
+        value_name = "RATE",
+        help_heading = "Edge"
+    )]
+    handshake_rate: Rate,
+    /// How many connections one address may open at once
+    #[arg(
+        long,
+        env = "TIDINGS_HANDSHAKE_BURST",
+        default_value = "1000",
+        value_name = "N",
+        help_heading = "Edge"
+    )]
+    handshake_burst: NonZeroU32,
+    /// The addresses or ranges to which the limits per address do not apply
+    #[arg(long, env = "TIDINGS_EXEMPT_ADDRESSES", default_value = "127.0.0.1,::1", value_name = "CIDR,…", value_delimiter = ',', value_parser = item::<Network>, help_heading = "Edge")]
+    exempt_addresses: Vec<Option<Network>>,
+}
 
 impl EdgeArgs {
-    pub fn open(&self) -> anyhow::Result<Edge> {
-        Ok(Edge {})
+    pub async fn open(&self) -> anyhow::Result<Edge> {
+        Ok(Edge::new(EdgeSettings {
+            tls: self.tls().await?,
+            allowed_origins: given(&self.allowed_origins),
+            trusted_proxies: given(&self.trusted_proxies),
+            exempt_addresses: given(&self.exempt_addresses),
+            connections_per_address: self.connections_per_address,
+            handshakes: Quota { rate: self.handshake_rate, burst: self.handshake_burst },
+        }))
     }
+
+    /// Checked here and not by clap, which does not count what the settings file gives.
+    async fn tls(&self) -> anyhow::Result<Option<Tls>> {
+        let mistake = match (self.tls_cert.clone(), self.tls_key.clone(), self.admin_tls_listen) {
+            (Some(cert), Some(key), _) => {
+                let tls = Tls::start(TlsFiles { cert, key }, signal(SignalKind::hangup())?).await;
+                return tls.map(Some).map_err(|cause| Exit::Usage.because(cause));
+            }
+            (None, None, None) => return Ok(None),
+            (Some(_), None, _) => "--tls-cert needs --tls-key",
+            (None, Some(_), _) => "--tls-key needs --tls-cert",
+            (None, None, Some(_)) => "--admin-tls-listen needs --tls-cert and --tls-key",
+        };
+        Err(Exit::Usage.because(mistake))
+    }
+}
+
+/// `None` for a blank, so that a list may be empty or end in a comma.
+fn item<T: FromStr>(text: &str) -> Result<Option<T>, T::Err> {
+    Some(text.trim()).filter(|text| !text.is_empty()).map(str::parse).transpose()
+}
+
+fn given<T: Clone>(items: &[Option<T>]) -> Vec<T> {
+    items.iter().flatten().cloned().collect()
 }

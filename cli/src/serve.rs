@@ -27,7 +27,8 @@ const ACCEPT_BACKLOG: u32 = 8192;
 const FIRST_READINESS: Duration = Duration::from_secs(5);
 
 const DEMO_NOTICE: &str = "\
-Demo mode: anybody on this machine can get a token for any name. Never use it in production.
+Demo mode: anybody on this machine can get a token for any name. Never use it in production.";
+const DEMO_HINT: &str = "\
 Try it in two more terminals:
   tidings chat alice --to bob
   tidings chat bob --to alice
@@ -37,6 +38,7 @@ pub async fn run(args: ServeArgs) -> anyhow::Result<()> {
     start_logging(args.log_level);
     if let Some(open) = [args.listen, args.admin_listen]
         .iter()
+        .chain(&args.edge.admin_tls_listen)
         .find(|address| args.demo && !address.ip().is_loopback())
     {
         return Err(Exit::Usage.because(format!(
@@ -44,7 +46,7 @@ pub async fn run(args: ServeArgs) -> anyhow::Result<()> {
         )));
     }
 
-    let edge = args.edge.open()?;
+    let edge = args.edge.open().await?;
     let clock = Clock::offset_by(args.clock_offset_ms);
     let (opened, Secrets { tokens, api_keys }) = ground::open(&args, clock).await?;
     let data = match opened {
@@ -55,6 +57,9 @@ pub async fn run(args: ServeArgs) -> anyhow::Result<()> {
     let clients = is_gateway.then(|| listen(args.listen, "--listen")).transpose()?;
     let admin = listen(args.admin_listen, "--admin-listen")?;
     let admin_at = admin.local_addr()?;
+    let secure =
+        args.edge.admin_tls_listen.map(|at| listen(at, "--admin-tls-listen")).transpose()?;
+    let secure_at = secure.as_ref().map(TcpListener::local_addr).transpose()?;
 
     // Until here a signal may simply end the process, since it owns nothing.
     let (mut terminate, mut interrupt) =
@@ -62,10 +67,12 @@ pub async fn run(args: ServeArgs) -> anyhow::Result<()> {
     let mut stopped =
         async || tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} };
     let mut registry = Registry::with_prefix("tidings");
+    edge.register(&mut registry);
     let node =
         Node::start(opened.join(&args, admin_at, clock).await?, tokens, &args, &mut registry)
             .await?;
-    tokio::spawn(serve_admin(node.gateway.clone(), admin, Admin { api_keys, registry }));
+    let secure = secure.zip(edge.tls());
+    tokio::spawn(serve_admin(node.gateway.clone(), admin, secure, Admin { api_keys, registry }));
     let ready = async {
         while !node.gateway.health().ready {
             tokio::time::sleep(Duration::from_millis(5)).await;
@@ -76,13 +83,18 @@ pub async fn run(args: ServeArgs) -> anyhow::Result<()> {
     }
     if args.demo {
         exit::print(DEMO_NOTICE)?;
+        exit::print(if edge.tls().is_none() { DEMO_HINT } else { "" })?;
     }
     exit::print(format!("Data:    {data}"))?;
     if let Some(clients) = clients {
-        exit::print(format!("Clients: ws://{}/v1/ws", clients.local_addr()?))?;
+        let scheme = if edge.tls().is_some() { "wss" } else { "ws" };
+        exit::print(format!("Clients: {scheme}://{}/v1/ws", clients.local_addr()?))?;
         tokio::spawn(serve_clients(node.gateway.clone(), clients, edge, args.demo));
     }
     exit::print(format!("Admin:   http://{admin_at}"))?;
+    if let Some(secure_at) = secure_at {
+        exit::print(format!("         https://{secure_at}"))?;
+    }
 
     stopped().await;
     tracing::info!("shutting down; a second signal stops at once");

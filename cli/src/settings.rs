@@ -121,7 +121,7 @@ impl ServeArgs {
     }
 }
 
-fn address(text: &str) -> Result<SocketAddr, String> {
+pub fn address(text: &str) -> Result<SocketAddr, String> {
     let text = text.trim().to_ascii_lowercase().replace("localhost:", "127.0.0.1:");
     text.parse().map_err(|_| {
         "expected an IP address and a port, such as 127.0.0.1:7400 or [::]:7400".into()

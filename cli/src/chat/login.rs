@@ -19,14 +19,15 @@ const TIMEOUT: Duration = Duration::from_secs(10);
 const SIGNED_FOR: Duration = Duration::from_secs(3600);
 
 pub async fn connect(args: &ChatArgs) -> anyhow::Result<(Client, Updates)> {
-    let url = args.url.parse::<Uri>().ok().filter(|url| url.scheme_str() == Some("ws"));
+    let is_plain = args.url.starts_with("ws://");
+    let url = args.url.parse::<Uri>().ok().filter(|_| is_plain || args.url.starts_with("wss://"));
     let server = url.as_ref().and_then(Uri::authority).ok_or_else(|| {
-        misuse(format!("--url must look like ws://127.0.0.1:7400/v1/ws, not {:?}", args.url))
+        misuse(format!("--url must look like ws://127.0.0.1:7400/v1/ws or wss://chat.example.com/v1/ws, not {:?}", args.url))
     })?;
     let tokens = match &args.token {
         Some(token) => TokenSource::from(token.trim()),
         None => {
-            let demo_route = format!("http://{server}/demo/token");
+            let demo_route = is_plain.then(|| format!("http://{server}/demo/token"));
             let issuer = Issuer { demo_route, user: args.user.clone(), keys: args.keys.clone() };
             // Tried here first, where a failure still has its exit code.
             issuer.clone().token().await?;
@@ -34,6 +35,11 @@ pub async fn connect(args: &ChatArgs) -> anyhow::Result<(Client, Updates)> {
         }
     };
     let mut config = Config::new(&args.url, tokens).device(&args.device);
+    if let Some(path) = &args.ca {
+        let pem = std::fs::read(path);
+        config = config
+            .authorities(pem.map_err(|cause| misuse(format!("--ca {}: {cause}", path.display())))?);
+    }
     if let Some(peer) = &args.to {
         config = config.watch(peer);
     }
@@ -43,7 +49,8 @@ pub async fn connect(args: &ChatArgs) -> anyhow::Result<(Client, Updates)> {
 
 #[derive(Clone)]
 struct Issuer {
-    demo_route: String,
+    /// Not asked over TLS.
+    demo_route: Option<String>,
     user: UserId,
     keys: KeySource,
 }
@@ -56,18 +63,19 @@ impl Issuer {
 
     /// `None` if the server has no demo route for us.
     fn ask_demo(&self) -> anyhow::Result<Option<String>> {
+        let Some(route) = &self.demo_route else { return Ok(None) };
         let config = ureq::Agent::config_builder().http_status_as_error(false).proxy(None);
         let agent = config.max_redirects(0).timeout_global(Some(TIMEOUT)).build().new_agent();
-        let asked = agent.post(&self.demo_route).send_json(DemoLogin { user: self.user.clone() });
+        let asked = agent.post(route).send_json(DemoLogin { user: self.user.clone() });
         let mut response = asked
             .map_err(|cause| failure(Error::Network(cause.to_string())))
-            .with_context(|| format!("cannot reach the server at {}", self.demo_route))?;
+            .with_context(|| format!("cannot reach the server at {route}"))?;
         Ok(response.body_mut().read_json::<Token>().ok().map(|issued| issued.token))
     }
 
     fn sign(&self) -> anyhow::Result<String> {
         let tokens =
-            self.keys.tokens().context("the server has no demo route, and no --token was given")?;
+            self.keys.tokens().context("no demo route gave a token, and no --token was given")?;
         Ok(tokens.sign(self.user.clone(), SIGNED_FOR, Clock::default().now_ms())?.token)
     }
 }

@@ -9,6 +9,8 @@ mod open;
 mod place;
 mod talk;
 
+use std::path::PathBuf;
+
 use clap::{ArgGroup, builder::NonEmptyStringValueParser};
 use tidings_protocol::{Name, UserId};
 
@@ -44,9 +46,12 @@ pub struct ChatArgs {
     /// The title or id of a channel to follow; created if there is none of that title
     #[arg(long, value_name = "TITLE", group = "place", value_parser = NonEmptyStringValueParser::new())]
     channel: Option<String>,
-    /// The server's WebSocket
+    /// The server's WebSocket, ws:// or wss://
     #[arg(long, env = "TIDINGS_URL", default_value = "ws://127.0.0.1:7400/v1/ws")]
     url: String,
+    /// PEM authorities to trust for wss://, in place of the system's
+    #[arg(long, env = "TIDINGS_CA", value_name = "FILE")]
+    ca: Option<PathBuf>,
     /// The name under which the server remembers what you have seen
     #[arg(long, value_name = "NAME", default_value = "chat")]
     device: Name,

@@ -1,11 +1,12 @@
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
+use rustls::ClientConfig;
 use tidings_protocol::{
     Name, PresenceState, UserId,
     request::{Hello, Start},
 };
 
-use crate::{Client, Error, TokenSource, Updates, backoff::Backoff, driver};
+use crate::{Client, Error, TokenSource, Updates, backoff::Backoff, driver, tls};
 
 /// How to connect. Only the URL and the token are required.
 #[derive(Clone)]
@@ -13,6 +14,7 @@ use crate::{Client, Error, TokenSource, Updates, backoff::Backoff, driver};
 pub struct Config {
     pub(crate) url: String,
     pub(crate) tokens: TokenSource,
+    pub(crate) tls: Option<Arc<ClientConfig>>,
     /// Without its token.
     pub(crate) hello: Hello,
     pub(crate) watches: Vec<UserId>,
@@ -27,11 +29,13 @@ pub struct Config {
 const LONGEST: Duration = Duration::from_secs(365 * 86_400);
 
 impl Config {
-    /// `url` is the server's WebSocket, such as `ws://127.0.0.1:7400/v1/ws`.
+    /// `url` is the server's WebSocket, such as `ws://127.0.0.1:7400/v1/ws` or
+    /// `wss://chat.example.com/v1/ws`.
     pub fn new(url: impl Into<String>, tokens: impl Into<TokenSource>) -> Self {
         Self {
             url: url.into(),
             tokens: tokens.into(),
+            tls: None,
             hello: Hello::new(String::new()),
             watches: Vec::new(),
             backoff: Backoff::new(Duration::from_secs(1), Duration::from_secs(15)),
@@ -40,6 +44,12 @@ impl Config {
             max_unread_bytes: 4 << 20,
             mistake: None,
         }
+    }
+
+    /// PEM certificates of the authorities to trust for `wss://`, in place of the system's.
+    pub fn authorities(mut self, pem: impl AsRef<[u8]>) -> Self {
+        self.tls = tls::trusting(pem.as_ref()).map_err(|mistake| self.mistake = Some(mistake)).ok();
+        self
     }
 
     /// Names the cursor that the server saves, so that the next run goes on where this one ends.
@@ -103,7 +113,15 @@ impl Config {
     /// Returns at once and connects in the background, for an app that may start offline.
     /// Must be called inside a tokio runtime.
     pub fn start(mut self) -> Result<(Client, Updates), Error> {
-        self.mistake.take().map_or_else(|| Ok(driver::spawn(self)), Err)
+        self.mistake.take().map_or(Ok(()), Err)?;
+        match (self.url.starts_with("wss://"), &self.tls) {
+            (true, None) => self.tls = Some(tls::trusting_the_system()?),
+            (false, Some(_)) => {
+                return Err(Error::Invalid("authorities need a wss:// URL".into()));
+            }
+            _ => {}
+        }
+        Ok(driver::spawn(self))
     }
 
     fn name(&mut self, what: &str, text: &str) -> Option<Name> {

@@ -84,13 +84,13 @@ impl Driver {
     }
 
     async fn connect(&mut self) -> Result<(Link, Welcome), Error> {
-        let Config { url, tokens, timeout: patience, .. } = self.config.clone();
+        let Config { url, tokens, tls, timeout: patience, .. } = self.config.clone();
         let token = match self.token.take() {
             Some(token) => token,
             None => self.offline(tokens.fetch()).await??,
         };
         let hello = self.session.hello(self.token.insert(token).clone());
-        let opened = self.offline(timeout(patience, Link::open(&url, &hello))).await?;
+        let opened = self.offline(timeout(patience, Link::open(&url, tls, &hello))).await?;
         let (link, welcome) = opened.map_err(|_| Error::TimedOut)??;
         // The cursor and the queued sends belong to the first user.
         if *self.user.get_or_insert_with(|| welcome.user.clone()) != welcome.user {

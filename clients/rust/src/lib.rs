@@ -15,6 +15,7 @@ mod link;
 mod outbox;
 mod repeat;
 mod session;
+mod tls;
 mod token;
 mod updates;
 mod watches;

@@ -3,13 +3,16 @@
 use std::{
     collections::VecDeque,
     future::poll_fn,
+    io::ErrorKind,
+    sync::Arc,
     task::{Context, Poll, ready},
     time::Duration,
 };
 
 use futures_util::{SinkExt, StreamExt};
+use rustls::ClientConfig;
 use tidings_protocol::{
-    ErrorCode,
+    self as protocol, ErrorCode,
     answer::Welcome,
     frame::Frame,
     limits::PAGE_BYTES,
@@ -17,8 +20,12 @@ use tidings_protocol::{
 };
 use tokio::net::TcpStream;
 use tokio_tungstenite::{
-    MaybeTlsStream, WebSocketStream, connect_async_with_config,
-    tungstenite::{self, Message, Utf8Bytes, protocol::WebSocketConfig},
+    Connector, MaybeTlsStream, WebSocketStream, connect_async_tls_with_config,
+    tungstenite::{
+        self, Message, Utf8Bytes,
+        http::{HeaderMap, StatusCode, header},
+        protocol::WebSocketConfig,
+    },
 };
 
 use crate::Error;
@@ -44,13 +51,18 @@ pub struct Link {
 
 impl Link {
     /// Connects and says `hello`.
-    pub async fn open(url: &str, hello: &Hello) -> Result<(Self, Welcome), Error> {
+    pub async fn open(
+        url: &str,
+        tls: Option<Arc<ClientConfig>>,
+        hello: &Hello,
+    ) -> Result<(Self, Welcome), Error> {
         let config = WebSocketConfig::default()
             .read_buffer_size(16 * 1024)
             .max_message_size(Some(MAX_FRAME_BYTES))
             .max_frame_size(Some(MAX_FRAME_BYTES));
-        let (socket, _) =
-            connect_async_with_config(url, Some(config), true).await.map_err(failure)?;
+        let connector = tls.map_or(Connector::Plain, Connector::Rustls);
+        let connecting = connect_async_tls_with_config(url, Some(config), true, Some(connector));
+        let (socket, _) = connecting.await.map_err(failure)?;
         let mut link =
             Self { socket, outgoing: VecDeque::new(), flushing: false, write_failed: false };
         link.write(hello.frame(Some(0)));
@@ -139,6 +151,17 @@ fn lost() -> Error {
     Error::Network("the server went away".into())
 }
 
+/// Goes by the header, since the body may not have arrived, or may be a proxy's.
+fn turned_away(headers: &HeaderMap) -> Error {
+    let seconds =
+        headers.get(header::RETRY_AFTER).and_then(|text| text.to_str().ok()?.parse().ok());
+    Error::Refused(protocol::Error {
+        retry_after_ms: seconds.map(|seconds: u64| seconds.saturating_mul(1000)),
+        ..ErrorCode::RateLimited
+            .because("this address connects too often or has too many connections")
+    })
+}
+
 fn failure(cause: tungstenite::Error) -> Error {
     use tungstenite::{Error as Cause, error::ProtocolError::ResetWithoutClosingHandshake};
     match cause {
@@ -146,6 +169,10 @@ fn failure(cause: tungstenite::Error) -> Error {
             Error::Invalid(format!("expected a URL such as ws://127.0.0.1:7400/v1/ws ({cause})"))
         }
         Cause::Protocol(ResetWithoutClosingHandshake) => lost(),
+        Cause::Http(answer) if answer.status() == StatusCode::TOO_MANY_REQUESTS => {
+            turned_away(answer.headers())
+        }
+        Cause::Io(cause) if cause.kind() == ErrorKind::UnexpectedEof => lost(),
         Cause::Io(cause) => Error::Network(cause.to_string()),
         _ => Error::Network(cause.to_string()),
     }

@@ -9,51 +9,60 @@ use std::sync::Arc;
 
 pub use admin::Admin;
 use axum::{
-    Json, Router,
+    Extension, Json, Router,
     body::Body,
     extract::{Request, State},
-    http::StatusCode,
+    http::{StatusCode, header},
     response::{IntoResponse, Response},
     routing::get,
 };
 use serde_json::json;
-use tidings_protocol::ErrorCode;
+use tidings_protocol::{Error, ErrorCode};
 use tokio::net::TcpListener;
 use tokio_tungstenite::tungstenite::handshake::server::create_response_with_body;
 
-use self::json::Failed;
-use crate::{Edge, Gateway, connection};
+use self::{
+    json::Failed,
+    listen::{Listener, Place},
+};
+use crate::{Edge, Gateway, Tls, connection, edge::Arrival};
 
 const ADMIN_SOCKETS: usize = 128;
 
 /// With `demo`, anybody who can reach the listener can get a token for any name.
-pub async fn serve_clients(gateway: Arc<Gateway>, listener: TcpListener, _edge: Edge, demo: bool) {
+pub async fn serve_clients(gateway: Arc<Gateway>, listener: TcpListener, edge: Edge, demo: bool) {
+    let edge = Arc::new(edge);
     // The details of a problem name hosts and paths, which are for the admin listener.
     let mut routes = probes(|problem| {
         problem.split_once(':').map(|(subject, _)| format!("{subject}: not working"))
     })
-    .route("/v1/ws", get(upgrade));
+    .route("/v1/ws", get(upgrade).layer(Extension(edge.clone())));
     if demo {
         routes = demo::add_to(routes);
     }
-    listen::serve(
-        listener,
-        routes.with_state(gateway.clone()),
-        gateway.settings.max_sockets,
-        gateway.settings.hello_timeout,
-    )
-    .await;
+    let (sockets, timeout) = (gateway.settings.max_sockets, gateway.settings.hello_timeout);
+    let listener = Listener { tcp: listener, tls: edge.tls(), sockets, timeout };
+    listener.serve(routes.with_state(gateway), |peer| edge.arrive(peer)).await;
 }
 
-pub async fn serve_admin(gateway: Arc<Gateway>, listener: TcpListener, admin: Admin) {
+/// `secure` is a second listener with the same routes, for callers on other machines.
+pub async fn serve_admin(
+    gateway: Arc<Gateway>,
+    listener: TcpListener,
+    secure: Option<(TcpListener, Tls)>,
+    admin: Admin,
+) {
     let routes = probes(|_| None).merge(admin::routes(admin));
-    listen::serve(
-        listener,
-        routes.with_state(gateway.clone()),
-        ADMIN_SOCKETS,
-        gateway.settings.hello_timeout,
-    )
-    .await;
+    let serve = |tcp, tls| {
+        Listener { tcp, tls, sockets: ADMIN_SOCKETS, timeout: gateway.settings.hello_timeout }
+            .serve(routes.clone().with_state(gateway.clone()), |peer| {
+                Some(Arrival::uncounted(peer))
+            })
+    };
+    if let Some((listener, tls)) = secure {
+        tokio::spawn(serve(listener, Some(tls)));
+    }
+    serve(listener, None).await;
 }
 
 /// `shorten` may put a problem in other words.
@@ -74,20 +83,34 @@ fn probes(shorten: fn(&str) -> Option<String>) -> Router<Arc<Gateway>> {
         .fallback(async || Failed(ErrorCode::NotFound.because("no such route")))
 }
 
-async fn upgrade(State(gateway): State<Arc<Gateway>>, mut request: Request) -> Response {
+async fn upgrade(
+    State(gateway): State<Arc<Gateway>>,
+    Extension(edge): Extension<Arc<Edge>>,
+    Extension(place): Extension<Arc<Place>>,
+    mut request: Request,
+) -> Response {
+    let claims = match edge.admit(&place.arrival, request.headers()) {
+        // Boxed, since the connection's task is most of what an idle one costs.
+        Ok(seat) => Box::new((place, seat)),
+        Err(error) => return refusal(error),
+    };
     let Ok(response) = create_response_with_body(&request, Body::empty) else {
         return Failed(
             ErrorCode::BadRequest.because("this route takes only a WebSocket handshake"),
         )
         .into_response();
     };
-    let place = request.extensions_mut().remove::<listen::Place>();
     let upgrade = hyper::upgrade::on(&mut request);
     gateway.sockets.clone().spawn(async move {
         if let Ok(upgraded) = upgrade.await {
             connection::run(gateway, upgraded).await;
         }
-        drop(place);
+        drop(claims);
     });
     response
+}
+
+fn refusal(error: Error) -> Response {
+    let seconds = error.retry_after_ms.map(|ms| ms.div_ceil(1000));
+    (seconds.map(|seconds| [(header::RETRY_AFTER, seconds)]), Failed(error)).into_response()
 }

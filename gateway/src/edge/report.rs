@@ -1,0 +1,86 @@
+//! Tells the operator whom the edge turns away, without letting a peer fill the log.
+
+use std::{
+    net::IpAddr,
+    time::{Duration, Instant},
+};
+
+use parking_lot::Mutex;
+use prometheus_client::{
+    metrics::{counter::Counter, family::Family},
+    registry::Registry,
+};
+
+use super::{addresses::Source, limits::Excess};
+
+const BETWEEN_WARNINGS: Duration = Duration::from_secs(60);
+const ORIGIN_CHARS: usize = 200;
+
+/// When a kind of warning was last given.
+#[derive(Default)]
+struct Warning(Mutex<Option<Instant>>);
+
+impl Warning {
+    fn is_due(&self) -> bool {
+        let mut last = self.0.lock();
+        let is_due = last.is_none_or(|last| last.elapsed() >= BETWEEN_WARNINGS);
+        if is_due {
+            *last = Some(Instant::now());
+        }
+        is_due
+    }
+}
+
+#[derive(Default)]
+pub struct Report {
+    refusals: Family<[(&'static str, &'static str); 1], Counter>,
+    connections: Warning,
+    handshakes: Warning,
+    origin: Warning,
+    proxy: Warning,
+}
+
+impl Report {
+    pub fn register(&self, registry: &mut Registry) {
+        registry.register(
+            "edge_refusals",
+            "Clients turned away for their address's connections or handshakes, or for their origin",
+            self.refusals.clone(),
+        );
+    }
+
+    pub fn over_limit(&self, source: Source, excess: Excess) {
+        let (reason, flag, warning) = match excess {
+            Excess::Connections => ("connections", "--connections-per-address", &self.connections),
+            Excess::Handshakes(_) => ("handshakes", "--handshake-rate", &self.handshakes),
+        };
+        self.count(reason);
+        if warning.is_due() {
+            tracing::warn!(
+                "refusing {source}, which is over {flag}. If it is your proxy, it must send \
+                 X-Forwarded-For and be in --trusted-proxies, or else be in --exempt-addresses"
+            );
+        }
+    }
+
+    pub fn foreign_origin(&self, origin: &str) {
+        self.count("origin");
+        if self.origin.is_due() {
+            let origin: String = origin.chars().take(ORIGIN_CHARS).collect();
+            tracing::warn!("refusing a page from {origin:?}, which is not in --allowed-origins");
+        }
+    }
+
+    pub fn untrusted_proxy(&self, peer: IpAddr) {
+        if self.proxy.is_due() {
+            tracing::warn!(
+                "ignoring X-Forwarded-For from {peer}. If that is your proxy, add it to \
+                 --trusted-proxies, or all its clients count as that one address"
+            );
+        }
+    }
+
+    fn count(&self, reason: &'static str) {
+        self.refusals.get_or_create(&[("reason", reason)]).inc();
+    }
+}

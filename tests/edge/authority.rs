@@ -1,0 +1,69 @@
+//! A certificate authority that lasts for one test.
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
+
+use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
+use rustls::{ClientConfig, RootCertStore, crypto::aws_lc_rs};
+use tempfile::TempDir;
+
+pub struct Authority {
+    issuer: CertifiedIssuer<'static, KeyPair>,
+    folder: TempDir,
+}
+
+/// A server's certificate for 127.0.0.1.
+pub struct Pair {
+    pub chain: String,
+    pub key: String,
+    pub der: Vec<u8>,
+}
+
+impl Pair {
+    /// As `cert.pem` and `key.pem`.
+    pub fn write(&self, folder: &Path) {
+        fs::create_dir_all(folder).unwrap();
+        fs::write(folder.join("cert.pem"), &self.chain).unwrap();
+        fs::write(folder.join("key.pem"), &self.key).unwrap();
+    }
+}
+
+impl Authority {
+    /// Its own certificate is in `ca.pem`.
+    pub fn new() -> Self {
+        let mut params = CertificateParams::default();
+        params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+        params.distinguished_name.push(DnType::CommonName, rand::random::<u64>().to_string());
+        let issuer = CertifiedIssuer::self_signed(params, KeyPair::generate().unwrap()).unwrap();
+        let authority = Self { issuer, folder: TempDir::new().unwrap() };
+        fs::write(authority.path("ca.pem"), authority.pem()).unwrap();
+        authority
+    }
+
+    pub fn pem(&self) -> String {
+        self.issuer.pem()
+    }
+
+    /// In a folder that goes when the authority does.
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.folder.path().join(name)
+    }
+
+    pub fn issue(&self) -> Pair {
+        let (params, key) = (CertificateParams::new(["127.0.0.1".into()]), KeyPair::generate());
+        let key = key.unwrap();
+        let cert = params.unwrap().signed_by(&key, &self.issuer).unwrap();
+        Pair { chain: cert.pem() + &self.pem(), key: key.serialize_pem(), der: cert.der().to_vec() }
+    }
+
+    /// New each time, so that no session is resumed.
+    pub fn client(&self) -> ClientConfig {
+        let mut roots = RootCertStore::empty();
+        roots.add(self.issuer.der().clone()).unwrap();
+        let config = ClientConfig::builder_with_provider(aws_lc_rs::default_provider().into());
+        let config = config.with_safe_default_protocol_versions().unwrap();
+        config.with_root_certificates(roots).with_no_client_auth()
+    }
+}
