@@ -6,7 +6,7 @@ mod origins;
 mod report;
 mod tls;
 
-use std::{net::IpAddr, num::NonZeroU32, time::Instant};
+use std::{net::IpAddr, num::NonZeroU32, sync::Arc, time::Instant};
 
 pub use addresses::Network;
 use axum::http::{HeaderMap, header};
@@ -42,10 +42,10 @@ pub struct Edge {
     report: Report,
 }
 
-/// What was decided about a socket before a byte of it was read. It lives as long as the socket.
+/// What was decided about a socket before a byte of it was read.
 pub(crate) struct Arrival {
     peer: IpAddr,
-    seat: Option<Seat>,
+    seat: Option<Arc<Seat>>,
     excess: Option<Excess>,
 }
 
@@ -93,7 +93,8 @@ impl Edge {
             Err(excess) => {
                 let source = Source::of(arrival.peer);
                 // Over TLS an answer costs a handshake, which is what the limits are there to save.
-                arrival.seat = self.refusals.take(source).filter(|_| self.settings.tls.is_none());
+                let seat = self.refusals.take(source).filter(|_| self.settings.tls.is_none());
+                arrival.seat = seat.map(Arc::new);
                 if arrival.seat.is_none() {
                     self.report.over_limit(source, excess);
                     return None;
@@ -104,12 +105,13 @@ impl Edge {
         Some(arrival)
     }
 
-    /// Decides on a WebSocket handshake. A proxy's client is known only now, and gets its seat here.
+    /// Decides on a handshake, and gives the seat for the WebSocket to keep. A proxy's client is
+    /// known, and counted, only now.
     pub(crate) fn admit(
         &self,
         arrival: &Arrival,
         headers: &HeaderMap,
-    ) -> Result<Option<Seat>, Error> {
+    ) -> Result<Option<Arc<Seat>>, Error> {
         let (client, counted) = if self.is_proxy(arrival.peer) {
             let client = addresses::client(arrival.peer, headers, &self.settings.trusted_proxies);
             (client, self.count(client))
@@ -117,7 +119,7 @@ impl Edge {
             if headers.contains_key(FORWARDED_FOR) {
                 self.report.untrusted_proxy(arrival.peer);
             }
-            (arrival.peer, arrival.excess.map_or(Ok(None), Err))
+            (arrival.peer, arrival.excess.map_or_else(|| Ok(arrival.seat.clone()), Err))
         };
         let seat = counted.map_err(|excess| {
             self.report.over_limit(Source::of(client), excess);
@@ -138,13 +140,13 @@ impl Edge {
         is_among(&self.settings.trusted_proxies, peer)
     }
 
-    fn count(&self, client: IpAddr) -> Result<Option<Seat>, Excess> {
+    fn count(&self, client: IpAddr) -> Result<Option<Arc<Seat>>, Excess> {
         if is_among(&self.settings.exempt_addresses, client) {
             return Ok(None);
         }
         let source = Source::of(client);
         let seat = self.connections.take(source).ok_or(Excess::Connections)?;
         self.handshakes.lock().take(source, Instant::now())?;
-        Ok(Some(seat))
+        Ok(Some(seat.into()))
     }
 }

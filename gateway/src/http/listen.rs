@@ -27,7 +27,7 @@ const REST_AFTER_FAILURE: Duration = Duration::from_millis(200);
 /// A socket's claims. Each request carries them, for a WebSocket to keep.
 pub struct Place {
     pub arrival: Arrival,
-    _descriptor: OwnedSemaphorePermit,
+    pub descriptor: Arc<OwnedSemaphorePermit>,
 }
 
 pub struct Listener {
@@ -56,7 +56,7 @@ impl Listener {
             // Writes are gathered already, so Nagle's algorithm would only add delay.
             drop(stream.set_nodelay(true));
             let visit = Visit {
-                place: Arc::new(Place { arrival, _descriptor: descriptor }),
+                place: Arc::new(Place { arrival, descriptor: descriptor.into() }),
                 routes: routes.clone(),
                 timeout: self.timeout,
             };

@@ -90,8 +90,8 @@ async fn upgrade(
     mut request: Request,
 ) -> Response {
     let claims = match edge.admit(&place.arrival, request.headers()) {
-        // Boxed, since the connection's task is most of what an idle one costs.
-        Ok(seat) => Box::new((place, seat)),
+        // Not the whole place, which would add to what an idle connection costs.
+        Ok(seat) => (place.descriptor.clone(), seat),
         Err(error) => return refusal(error),
     };
     let Ok(response) = create_response_with_body(&request, Body::empty) else {
