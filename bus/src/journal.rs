@@ -28,7 +28,8 @@ pub trait Journal: Send + Sync {
     /// The first whole commit with a sequence in `after + 1 ..= until`.
     async fn next(&self, after: u64, until: u64) -> Result<Option<(u64, Commit)>, JournalError>;
 
-    /// Lets go, without waiting, of entries well below the checkpoint. Called after every commit.
+    /// Lets go, without waiting, of entries well below the checkpoint, and allows the next append to
+    /// remove all up to it. Called after every commit, once the store has it.
     fn trim(&self, checkpoint: u64);
 }
 

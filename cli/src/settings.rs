@@ -73,7 +73,7 @@ pub struct ServeArgs {
     #[arg(long, env = "TIDINGS_DRAIN_TIME", default_value = "5s", value_name = "TIME", value_parser = duration, help_heading = "Times")]
     pub drain_time: Duration,
 
-    /// How often the data folder is rewritten, which takes deleted and expired data off the disk
+    /// How often deleted, edited and expired data is taken out of the data folder's files
     #[arg(long, env = "TIDINGS_COMPACT_EVERY", default_value = "24h", value_name = "TIME", value_parser = period, help_heading = "Times")]
     pub compact_every: Duration,
 

@@ -42,7 +42,24 @@ pub struct Writer<'a> {
 impl<'a> Writer<'a> {
     /// Fences earlier owners, finishes what they began, and commits a tick.
     pub async fn recover(delivery: &'a Delivery, lease: &'a Lease) -> Result<Self, Failure> {
-        let checkpoint = delivery.store.checkpoint(&delivery.dataset, lease.shard).await?;
+        let read = || delivery.store.checkpoint(&delivery.dataset, lease.shard);
+        let checkpoint = read().await?;
+        let sequence = checkpoint.sequence;
+        let recovered = Self::recover_from(delivery, lease, checkpoint).await;
+        // Nothing is lost if the earlier owner has gone on meanwhile, and emptied the journal.
+        if matches!(recovered, Err(Failure::Journal(JournalError::Broken(_))))
+            && read().await?.sequence > sequence
+        {
+            return Err(JournalError::Fenced.into());
+        }
+        recovered
+    }
+
+    async fn recover_from(
+        delivery: &'a Delivery,
+        lease: &'a Lease,
+        checkpoint: Checkpoint,
+    ) -> Result<Self, Failure> {
         let (journal, lanes) = (delivery.bus.journal(lease.shard), delivery.dataset.lanes);
         let mut writer = Self {
             delivery,

@@ -1,5 +1,6 @@
 //! What only makes sense on a data folder. The cluster run skips this module.
 
+mod compacting;
 mod data_folder;
 mod starting;
 

@@ -12,6 +12,7 @@ use parking_lot::Mutex;
 use tidings_schema::Commit;
 
 use super::{
+    emptying::Emptying,
     link::{Fault, Link},
     streams,
     tail::{self, Growth},
@@ -28,6 +29,7 @@ pub(super) struct NatsJournal {
     stream: String,
     subject: String,
     growth: Mutex<Growth>,
+    emptying: Mutex<Emptying>,
     trimming: Arc<tokio::sync::Mutex<()>>,
 }
 
@@ -43,6 +45,7 @@ impl NatsJournal {
             stream: config.name,
             subject: config.subjects.concat(),
             growth: Mutex::new(Growth::UNKNOWN),
+            emptying: Mutex::default(),
             trimming: Arc::default(),
         }
     }
@@ -86,6 +89,15 @@ impl NatsJournal {
         }
     }
 
+    /// Removes every entry, if `last` is the last, and returns whether it was.
+    async fn empty(&self, last: u64) -> Result<bool, Fault> {
+        // A purge past the end moves the end there, which would hide a loss and lift the fence.
+        if self.link.stream_info(&self.stream).await?.state.last_sequence != last {
+            return Ok(false);
+        }
+        self.link.purge_below(&self.stream, last + 1).await.map(|()| true)
+    }
+
     fn damaged(&self, sequence: u64) -> JournalError {
         self.lost(format_args!("is damaged at entry {sequence}"))
     }
@@ -120,6 +132,16 @@ impl Journal for NatsJournal {
         let bytes = postcard::to_stdvec(commit).map_err(|cause| unfit(&cause))?;
         let parts = bytes.chunks(PART_BYTES);
         let count = u16::try_from(parts.len()).map_err(|cause| unfit(&cause))?;
+        if self.emptying.lock().begin(after, commit.stamp) {
+            match self.empty(after).await {
+                Ok(true) => self.emptying.lock().succeed(commit.stamp),
+                Ok(false) => {}
+                Err(fault) => {
+                    let stream = &self.stream;
+                    tracing::warn!(%stream, %fault, "could not empty the journal; will try again");
+                }
+            }
+        }
         // One at a time: a part sent ahead could match the sequence of another owner's takeover.
         for (index, part) in (0..count).zip(parts) {
             self.growth.lock().add(part.len());
@@ -153,6 +175,7 @@ impl Journal for NatsJournal {
     }
 
     fn trim(&self, checkpoint: u64) {
+        self.emptying.lock().allow(checkpoint);
         let mut growth = self.growth.lock();
         if growth.is_worth_a_look()
             && let Ok(turn) = self.trimming.clone().try_lock_owned()

@@ -2,6 +2,7 @@
 
 mod calls;
 mod connect;
+mod emptying;
 mod jetstream;
 mod journal;
 mod link;

@@ -13,7 +13,7 @@ use crate::support::*;
 
 const REMEDY: &str = "tidings migrate --reset-journal";
 
-fn commit(number: u64, bytes: usize) -> Commit {
+pub fn commit(number: u64, bytes: usize) -> Commit {
     let partition = PartitionKey { table: Table::ALL[0], owner: Part::None, bucket: 0 };
     let value = Some((0..bytes).map(|at| (at % 251) as u8).collect());
     let row = Row { key: Key { partition, item: Part::None }, value, expires_at: None };
@@ -42,7 +42,7 @@ async fn filled(last: u64) -> (Cluster, Bus) {
 }
 
 impl Cluster {
-    async fn stream(&self) -> async_nats::jetstream::stream::Stream {
+    pub async fn stream(&self) -> async_nats::jetstream::stream::Stream {
         self.jetstream().await.get_stream(self.journal_name()).await.unwrap()
     }
 

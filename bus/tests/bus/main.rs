@@ -4,8 +4,14 @@
 
 mod calls;
 mod connecting;
+mod emptying;
 mod journal;
 mod lock;
+#[path = "../../../tests/support/marker.rs"]
+mod marker;
+#[allow(dead_code, reason = "the black-box tests use the rest")]
+#[path = "../../../tests/support/port.rs"]
+mod port;
 mod roster;
 mod shared;
 mod support;

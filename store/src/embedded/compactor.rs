@@ -13,7 +13,7 @@ use std::{
 
 use super::{Shared, writer::Joined};
 
-/// A failed attempt leaves files behind until the next start, so attempts grow rarer.
+/// A failed attempt may have filled the disk for a moment, so attempts grow rarer.
 const FIRST_RETRY: Duration = Duration::from_secs(2);
 const LAST_RETRY: Duration = Duration::from_secs(30);
 
@@ -42,6 +42,7 @@ fn run(shared: &Shared, signals: &Receiver<()>) {
                 retry = FIRST_RETRY;
                 signals.recv().is_ok()
             }
+            Err(_) if shared.stop.is_asked() => false,
             Err(cause) => {
                 tracing::error!(
                     "cannot compact the tables, and will try again in {retry:?}: {cause}"

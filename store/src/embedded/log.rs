@@ -72,6 +72,10 @@ impl Log {
         !self.unsettled.is_empty()
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.end == 0 && !self.ragged && !self.has_unsettled()
+    }
+
     /// Returns once the record is on disk. After a failure, such as a full disk, the log goes on.
     pub fn append(&mut self, record: &[u8]) -> io::Result<()> {
         self.trim()?;

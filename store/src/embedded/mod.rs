@@ -6,13 +6,16 @@
 
 mod codec;
 mod compactor;
+mod filter;
 mod folder;
 mod log;
 mod recent;
+mod sweeper;
+mod tree;
 mod trees;
 mod writer;
 
-use std::{fmt::Display, path::Path, sync::Arc};
+use std::{fmt::Display, io, path::Path, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use bytes::Bytes;
@@ -24,13 +27,18 @@ use tidings_schema::{
     tables::Table,
 };
 
-use self::{folder::Folder, log::Log, recent::Layers, trees::Trees, writer::Writer};
+use self::{
+    compactor::Compactor, filter::Stop, folder::Folder, log::Log, recent::Layers, sweeper::Sweeper,
+    trees::Trees, writer::Writer,
+};
 use crate::{Backend, Error, Result};
 
 /// The log's size at which its rows move to fjall. It bounds memory and the replay at start.
 const SEGMENT_BYTES: u64 = 32 << 20;
 
 pub struct Embedded {
+    // Fields drop in order: the writer ends only once the sweeper has let go of its queue.
+    sweeper: Sweeper,
     writer: Writer,
     shared: Arc<Shared>,
 }
@@ -39,6 +47,7 @@ struct Shared {
     layers: RwLock<Layers>,
     trees: Trees,
     clock: Clock,
+    stop: Stop,
     /// Why the last write failed, if it did.
     fault: Mutex<Option<Error>>,
     /// Last, so that the lock outlives everything that writes.
@@ -64,24 +73,37 @@ impl Embedded {
         };
         // The log first, so that tables without one always mean that it was lost.
         let (tables, mut layers) = (path.join("tables"), Layers::default());
-        let log = Log::open(&path.join("commits"), !tables.exists(), |record| {
-            layers.active.insert(&record)
-        });
+        let (is_new, stop) = (!tables.exists(), Stop::default());
+        let log = Log::open(&path.join("commits"), is_new, |record| layers.active.insert(&record));
         let log = log.map_err(|cause| failed(&cause))?;
-        let trees = Trees::open(&tables, clock).map_err(|cause| failed(&cause))?;
+        let trees = Trees::open(&tables, clock, stop.clone()).map_err(|cause| failed(&cause))?;
         let shared = Arc::new(Shared {
             layers: RwLock::new(layers),
             trees,
             clock,
+            stop,
             fault: Mutex::new(None),
             folder,
         });
-        let writer =
-            Writer::start(log, shared.clone(), segment_bytes).map_err(|cause| failed(&cause))?;
-        Ok(Self { writer, shared })
+        Self::start(log, shared, segment_bytes, is_new).map_err(|cause| failed(&cause))
     }
 
-    pub fn compact_every(&self, _period: std::time::Duration) {}
+    fn start(log: Log, shared: Arc<Shared>, segment_bytes: u64, is_new: bool) -> io::Result<Self> {
+        if is_new {
+            sweeper::record(&shared, shared.clock.now_ms())?;
+        }
+        let compactor = Compactor::start(shared.clone())?;
+        let compaction_due = compactor.due.clone();
+        let writer = Writer::start(log, shared.clone(), segment_bytes, compactor)?;
+        let sweeper = Sweeper::start(shared.clone(), writer.settler(), compaction_due)?;
+        Ok(Self { sweeper, writer, shared })
+    }
+
+    /// From now on, takes deleted, overwritten and expired rows out of every file this often. The
+    /// period counts from the last time that this was done, even if another process did it.
+    pub fn compact_every(&self, period: Duration) {
+        self.sweeper.set_period(period);
+    }
 
     /// Reads may wait for the disk, so they stay off the socket threads.
     async fn read<T: Send + 'static>(
@@ -92,6 +114,12 @@ impl Embedded {
         tokio::task::spawn_blocking(move || read(&shared))
             .await
             .map_err(|cause| self.shared.failed("read", &cause))?
+    }
+}
+
+impl Drop for Embedded {
+    fn drop(&mut self) {
+        self.shared.stop.ask();
     }
 }
 

@@ -14,6 +14,7 @@ use tokio::sync::{mpsc, oneshot};
 use super::{
     Shared,
     compactor::Compactor,
+    filter::Stop,
     log::{self, Log},
     recent::Recent,
 };
@@ -24,36 +25,65 @@ const WAITING_WRITES: usize = 64;
 const STALL: Duration = Duration::from_secs(5);
 const RETRY: Duration = Duration::from_secs(1);
 const POLL: Duration = Duration::from_millis(2);
+const SETTLER_POLL: Duration = Duration::from_millis(20);
+const STOPPED: &str = "the log's writer has stopped";
 
-type Write = (Vec<u8>, oneshot::Sender<Result<()>>);
+enum Task {
+    Write(Vec<u8>, oneshot::Sender<Result<()>>),
+    /// Moves towards having settled all that was written before this time, and says if it has.
+    Settle(Instant, oneshot::Sender<io::Result<bool>>),
+}
 
 pub struct Writer {
     // Fields drop in order: closing the queue ends the thread, which is then waited for.
-    queue: mpsc::Sender<Write>,
+    queue: mpsc::Sender<Task>,
     _thread: Joined<()>,
 }
 
 impl Writer {
-    pub fn start(log: Log, shared: Arc<Shared>, segment_bytes: u64) -> io::Result<Self> {
-        let (queue, writes) = mpsc::channel(WAITING_WRITES);
-        let appender = Appender {
-            compactor: Compactor::start(shared.clone())?,
-            log,
-            shared,
-            segment_bytes,
-            settling: None,
-        };
-        let thread = thread::Builder::new()
-            .name("tidings-log".into())
-            .spawn(move || appender.run(writes))?;
+    pub fn start(
+        log: Log,
+        shared: Arc<Shared>,
+        segment_bytes: u64,
+        compactor: Compactor,
+    ) -> io::Result<Self> {
+        let (queue, tasks) = mpsc::channel(WAITING_WRITES);
+        let appender =
+            Appender { compactor, log, shared, segment_bytes, settling: None, settled_until: None };
+        let thread =
+            thread::Builder::new().name("tidings-log".into()).spawn(move || appender.run(tasks))?;
         Ok(Self { queue, _thread: Joined(Some(thread)) })
     }
 
     pub async fn write(&self, record: Vec<u8>) -> Result<()> {
-        let stopped = || Error::Unavailable("the log's writer has stopped".into());
+        let stopped = || Error::Unavailable(STOPPED.into());
         let (done, outcome) = oneshot::channel();
-        self.queue.send((record, done)).await.map_err(|_| stopped())?;
+        self.queue.send(Task::Write(record, done)).await.map_err(|_| stopped())?;
         outcome.await.map_err(|_| stopped())?
+    }
+
+    pub fn settler(&self) -> Settler {
+        Settler(self.queue.clone())
+    }
+}
+
+/// Empties the log without waiting for it to fill.
+pub struct Settler(mpsc::Sender<Task>);
+
+impl Settler {
+    /// Returns once no segment holds what was written before the call.
+    pub fn settle(&self, stop: &Stop) -> io::Result<()> {
+        let (asked_at, stopped) = (Instant::now(), || io::Error::other(STOPPED));
+        // The log's thread must never wait for this, and only a task wakes it.
+        loop {
+            stop.check()?;
+            let (answer, is_done) = oneshot::channel();
+            self.0.blocking_send(Task::Settle(asked_at, answer)).map_err(|_| stopped())?;
+            if is_done.blocking_recv().map_err(|_| stopped())?? {
+                return Ok(());
+            }
+            thread::sleep(SETTLER_POLL);
+        }
     }
 }
 
@@ -73,6 +103,7 @@ impl<T> Drop for Joined<T> {
 }
 
 struct Settling {
+    began: Instant,
     rows: Arc<Recent>,
     segments: Arc<[PathBuf]>,
     attempt: Joined<io::Result<()>>,
@@ -84,19 +115,31 @@ struct Appender {
     shared: Arc<Shared>,
     segment_bytes: u64,
     settling: Option<Settling>,
+    /// What was written before this has left the log.
+    settled_until: Option<Instant>,
     compactor: Compactor,
 }
 
 impl Appender {
-    fn run(mut self, mut queue: mpsc::Receiver<Write>) {
-        let mut writes = Vec::new();
-        while queue.blocking_recv_many(&mut writes, WAITING_WRITES) > 0 {
-            let (records, waiting): (Vec<_>, Vec<_>) = writes.drain(..).unzip();
+    fn run(mut self, mut queue: mpsc::Receiver<Task>) {
+        let mut tasks = Vec::new();
+        while queue.blocking_recv_many(&mut tasks, WAITING_WRITES) > 0 {
+            let (mut records, mut waiting) = (Vec::new(), Vec::new());
+            for task in tasks.drain(..) {
+                match task {
+                    Task::Write(record, done) => {
+                        records.push(record);
+                        waiting.push(done);
+                    }
+                    Task::Settle(until, answer) => drop(answer.send(self.settle(until))),
+                }
+            }
             let record = records.into_iter().reduce(|mut joined, next| {
                 joined.extend(next);
                 joined
             });
-            let outcome = self.append(record.unwrap_or_default().into());
+            let Some(record) = record else { continue };
+            let outcome = self.append(record.into());
             let outcome = outcome.map_err(|cause| self.shared.failed("write to", &cause));
             *self.shared.fault.lock() = outcome.clone().err();
             for done in waiting {
@@ -138,13 +181,33 @@ impl Appender {
         }
     }
 
+    fn settle(&mut self, until: Instant) -> io::Result<bool> {
+        self.tend_settling()?;
+        match &self.settling {
+            _ if self.settled_until > Some(until) => Ok(true),
+            Some(Settling { attempt: Joined(None), failure: Some((_, cause)), .. }) => {
+                Err(io::Error::other(cause.clone()))
+            }
+            Some(_) => Ok(false),
+            None if self.log.is_empty() => Ok(true),
+            // It adds one run, however far behind compaction is, which may be waiting for room.
+            None => self.begin_settling().map(|()| false),
+        }
+    }
+
     fn begin_settling(&mut self) -> io::Result<()> {
         let segments: Arc<[_]> = self.log.rotate()?.into();
         let mut layers = self.shared.layers.write();
         let rows = Arc::new(std::mem::take(&mut layers.active));
         layers.settling = Some(rows.clone());
         drop(layers);
-        self.settling = Some(Settling { rows, segments, attempt: Joined(None), failure: None });
+        self.settling = Some(Settling {
+            began: Instant::now(),
+            rows,
+            segments,
+            attempt: Joined(None),
+            failure: None,
+        });
         self.tend_settling()
     }
 
@@ -152,7 +215,7 @@ impl Appender {
     fn tend_settling(&mut self) -> io::Result<()> {
         let Some(settling) = &mut self.settling else { return Ok(()) };
         match settling.attempt.finished() {
-            Some(Ok(())) => self.settling = None,
+            Some(Ok(())) => self.settled_until = self.settling.take().map(|done| done.began),
             Some(Err(cause)) => {
                 tracing::error!("cannot move the log into the tables: {cause}");
                 settling.failure = Some((Instant::now(), cause.to_string()));

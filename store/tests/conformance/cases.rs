@@ -1,5 +1,5 @@
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     ops::{Bound, RangeBounds},
     sync::atomic::{AtomicU64, Ordering},
     time::Duration,
@@ -198,6 +198,70 @@ pub async fn expired_rows_are_absent(store: Store) {
     }
     assert!(now() >= soon, "the row expired early");
     assert_eq!(items(&store, &partition, Range::first(9)).await, [2, 3].map(Part::Number));
+}
+
+/// Every owner in the table, in the order of its pages.
+pub async fn owners(store: &Store, table: Table, limit: usize) -> Vec<[u8; 16]> {
+    let mut all = Vec::new();
+    loop {
+        let page = store.backend().owners(table, all.last().copied(), limit).await.unwrap();
+        assert!(page.len() <= limit && !page.iter().any(|owner| all.contains(owner)));
+        all.extend(&page);
+        if page.len() < limit {
+            return all;
+        }
+    }
+}
+
+pub async fn owners_come_in_full_pages_without_the_deleted_and_expired(store: Store) {
+    let table = Table::ChannelHeads;
+    let mut ids: Vec<[u8; 16]> = (0..90).map(|_| rand::random()).collect();
+    ids[0][..8].fill(0);
+    ids[3][..8].fill(0xFF);
+    let row_of = |id: &[u8; 16]| {
+        row(&PartitionKey { owner: Part::Id(*id), ..fresh(table) }, (), vec![1; 300])
+    };
+    let deletion = |id: &[u8; 16]| Row { value: None, ..row_of(id) };
+    // Other cases have owners in this table too.
+    let ours = async |limit| {
+        let all = owners(&store, table, limit).await.into_iter();
+        all.filter(|id| ids.contains(id)).collect::<Vec<_>>()
+    };
+    for ids in ids.chunks(10) {
+        apply(&store, &ids.iter().map(row_of).collect::<Vec<_>>()).await;
+    }
+    let before = ours(1000).await;
+    assert_eq!(BTreeSet::from_iter(&before), BTreeSet::from_iter(&ids));
+
+    // Stretches that are longer than a page, at both ends and between.
+    let soon = now() + 1000;
+    let ended = [
+        before[..20].iter().map(deletion).collect::<Vec<_>>(),
+        before[30..50].iter().map(|id| row_of(id).expiring(Some(soon))).collect(),
+        before[50..60].iter().map(|id| row_of(id).expiring(Some(soon + 3_600_000))).collect(),
+        before[70..].iter().map(|id| row_of(id).expiring(Some(soon - 5000))).collect(),
+    ];
+    apply(&store, &ended.concat()).await;
+    while values(&store, &ended[1]).await.iter().any(Option::is_some) {
+        assert!(now() < soon + 30_000, "the rows never expired");
+        tokio::time::sleep(Duration::from_millis(50)).await;
+    }
+    for limit in [1, 7, 30, usize::MAX] {
+        assert_eq!(ours(limit).await, [&before[20..30], &before[50..70]].concat(), "{limit}");
+    }
+    let page = async |after, limit| store.backend().owners(table, after, limit).await.unwrap();
+    let after_a_dead_one = page(Some(before[35]), usize::MAX).await.into_iter();
+    assert!(after_a_dead_one.filter(|id| ids.contains(id)).eq(before[50..70].iter().copied()));
+    assert!(page(None, 0).await.is_empty());
+
+    apply(&store, &ids.iter().map(deletion).collect::<Vec<_>>()).await;
+    assert!(ours(7).await.is_empty());
+}
+
+pub async fn an_empty_table_has_no_owners(store: &Store) {
+    for after in [None, Some([0; 16]), Some([0xFF; 16])] {
+        assert!(store.backend().owners(Table::Conversations, after, 9).await.unwrap().is_empty());
+    }
 }
 
 pub async fn a_large_commit_is_whole_and_replaying_it_changes_nothing(store: Store) {

@@ -1,4 +1,4 @@
-use std::path::Path;
+use std::{path::Path, time::Duration};
 
 use tempfile::TempDir;
 use tidings_idgen::Clock;
@@ -8,7 +8,7 @@ use tidings_schema::{
 };
 use tidings_store::{Embedded, OpenError, Store};
 
-use crate::cases::{apply, fresh, items, row, values};
+use crate::cases::{self, apply, fresh, items, row, values};
 
 /// Segments so small that rows are spread over memory, fresh runs and compacted ones.
 fn open_at(path: &Path) -> Store {
@@ -21,6 +21,25 @@ async fn open() -> (Store, TempDir) {
 }
 
 crate::conformance!(open);
+
+#[tokio::test]
+async fn an_empty_table_has_no_owners() {
+    let (store, _folder) = open().await;
+    cases::an_empty_table_has_no_owners(&store).await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn reads_and_writes_are_the_same_while_the_files_are_rewritten() {
+    let folder = tempfile::tempdir().unwrap();
+    let backend = Embedded::open_with(folder.path(), Clock::default(), 8192).unwrap();
+    backend.compact_every(Duration::from_millis(1));
+    let store = Store::new(backend);
+    tokio::join!(
+        cases::random_writes_and_scans_match_a_map(store.clone()),
+        cases::owners_come_in_full_pages_without_the_deleted_and_expired(store.clone()),
+        cases::a_reader_that_follows_the_stages_never_meets_a_hole(store.clone()),
+    );
+}
 
 #[tokio::test]
 async fn writes_and_deletions_survive_reopening_and_the_log_stays_short() {

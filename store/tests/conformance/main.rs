@@ -17,6 +17,7 @@ macro_rules! conformance {
             items_sort_by_number_or_by_bytes
             random_writes_and_scans_match_a_map
             expired_rows_are_absent
+            owners_come_in_full_pages_without_the_deleted_and_expired
             a_large_commit_is_whole_and_replaying_it_changes_nothing
             a_reader_that_follows_the_stages_never_meets_a_hole
             a_record_of_a_newer_version_is_refused

@@ -166,6 +166,7 @@ async fn a_migration_is_applied_once_resumed_if_cut_short_and_refused_if_newer()
     assert_eq!(setup.migrate().await.unwrap(), migrations::ALL);
     let store = Store::new(setup.open(clock).await.unwrap());
     assert_eq!(values(&store, &kept).await, [Some("kept".into())]);
+    cases::an_empty_table_has_no_owners(&store).await;
     cases::every_table_returns_what_was_written(store).await;
 
     let newer = migrations::ALL.len() + 1;
