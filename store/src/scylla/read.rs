@@ -92,6 +92,11 @@ impl Scylla {
         after: Option<[u8; 16]>,
         limit: usize,
     ) -> Result<Vec<[u8; 16]>> {
+        // CQL takes neither a limit of zero nor one beyond an `int`.
+        if limit == 0 {
+            return Ok(Vec::new());
+        }
+        let limit = i32::try_from(limit).unwrap_or(i32::MAX);
         let (keyspace, Shape { name, owner, .. }) = (&self.link.options.keyspace, table.shape());
         let start =
             after.map_or(String::new(), |_| format!("WHERE token({}) > token(?)", owner.name));
