@@ -19,7 +19,7 @@ use super::{
     writer::{Joined, Settler},
 };
 
-/// An attempt may read every table, so attempts grow rarer.
+/// An attempt may read a whole table, so attempts grow rarer.
 const FIRST_RETRY: Duration = Duration::from_secs(2);
 const LAST_RETRY: Duration = Duration::from_secs(15 * 60);
 /// A timer misses the time in which the machine is suspended, so the clock is read this often.
@@ -57,23 +57,33 @@ struct Sweep {
     compaction_due: SyncSender<()>,
 }
 
+/// After a failure it is taken up where it was, until the next is due.
+struct Round {
+    began_ms: u64,
+    left: Vec<Table>,
+}
+
 impl Sweep {
     fn repeat(&self, periods: &Receiver<Duration>) {
         let Ok(mut period) = periods.recv() else { return };
         let (mut last_ms, mut retry) = (recorded(&self.shared), FIRST_RETRY);
+        let mut unfinished: Option<Round> = None;
         loop {
             let now_ms = self.shared.clock.now_ms();
             let mut wait = until_due(last_ms, now_ms, period).min(LONGEST_WAIT);
             if wait.is_zero() {
-                match self.once().and_then(|()| record(&self.shared, now_ms)) {
-                    Ok(()) => (last_ms, retry) = (Some(now_ms), FIRST_RETRY),
+                let mut round = (unfinished.take())
+                    .filter(|round| !until_due(Some(round.began_ms), now_ms, period).is_zero())
+                    .unwrap_or_else(|| Round { began_ms: now_ms, left: Table::ALL.to_vec() });
+                match self.finish(&mut round) {
+                    Ok(()) => (last_ms, retry) = (Some(round.began_ms), FIRST_RETRY),
                     Err(_) if self.shared.stop.is_asked() => return,
                     Err(cause) => {
                         tracing::error!(
                             "cannot take deleted data out of {}, and will try again in {retry:?}: {cause}",
                             self.shared.folder.path().display()
                         );
-                        wait = retry;
+                        (unfinished, wait) = (Some(round), retry);
                         retry = (retry * 2).min(period.clamp(FIRST_RETRY, LAST_RETRY));
                     }
                 }
@@ -87,26 +97,28 @@ impl Sweep {
     }
 
     /// Goes on after a failure, and from small to large: each table may make room for the next.
-    fn once(&self) -> io::Result<()> {
+    fn finish(&self, round: &mut Round) -> io::Result<()> {
         let Shared { trees, clock, stop, .. } = &*self.shared;
         let (began, mut rewritten) = (Instant::now(), 0);
         let mut outcome = self.settler.settle(stop);
-        let mut tables = Table::ALL.to_vec();
-        tables.sort_by_cached_key(|table| trees.of(*table).keyspace.disk_space());
-        for table in tables {
+        let is_settled = outcome.is_ok();
+        round.left.sort_by_cached_key(|table| trees.of(*table).keyspace.disk_space());
+        for table in std::mem::take(&mut round.left) {
             stop.check()?;
             let swept = trees.of(table).sweep(clock.now_ms(), stop);
             // The compactor has passed over this table meanwhile.
             let _: Result<_, _> = self.compaction_due.try_send(());
             rewritten += usize::from(matches!(swept, Ok(true)));
+            round.left.extend((swept.is_err() || !is_settled).then_some(table));
             let named = |cause| io::Error::other(format!("table {}: {cause}", table.shape().name));
             outcome = outcome.and(swept.map(drop).map_err(named));
         }
-        if outcome.is_ok() && rewritten > 0 {
+        outcome?;
+        if rewritten > 0 {
             let took = began.elapsed();
             tracing::info!(tables = rewritten, ?took, "took deleted data out of the data folder");
         }
-        outcome
+        record(&self.shared, round.began_ms)
     }
 }
 
