@@ -15,7 +15,11 @@ pub struct CalloutArgs {
 
 impl CalloutArgs {
     pub fn caller(&self) -> anyhow::Result<Caller> {
-        let Some(path) = &self.backend_ca else { return Ok(Caller::new(None)?) };
+        let Some(path) = &self.backend_ca else {
+            let unusable =
+                |cause| format!("{cause}; install the system's authorities, or give --backend-ca");
+            return Caller::new(None).map_err(|cause| Exit::Usage.because(unusable(cause)));
+        };
         let unusable = |cause: &dyn std::fmt::Display| {
             Exit::Usage.because(format!("--backend-ca {}: {cause}", path.display()))
         };

@@ -49,7 +49,25 @@ impl<'a> Writer<'a> {
         lease: &'a Lease,
         chores: &'a watch::Sender<EventId>,
     ) -> Result<Self, Failure> {
-        let checkpoint = delivery.store.checkpoint(&delivery.dataset, lease.shard).await?;
+        let read = || delivery.store.checkpoint(&delivery.dataset, lease.shard);
+        let checkpoint = read().await?;
+        let sequence = checkpoint.sequence;
+        let recovered = Self::recover_from(delivery, lease, chores, checkpoint).await;
+        // Nothing is lost if the earlier owner has gone on meanwhile, and emptied the journal.
+        if matches!(recovered, Err(Failure::Journal(JournalError::Broken(_))))
+            && read().await?.sequence > sequence
+        {
+            return Err(JournalError::Fenced.into());
+        }
+        recovered
+    }
+
+    async fn recover_from(
+        delivery: &'a Delivery,
+        lease: &'a Lease,
+        chores: &'a watch::Sender<EventId>,
+        checkpoint: Checkpoint,
+    ) -> Result<Self, Failure> {
         let (journal, lanes) = (delivery.bus.journal(lease.shard), delivery.dataset.lanes);
         let mut writer = Self {
             delivery,

@@ -1,6 +1,8 @@
 //! What only makes sense on a data folder. The cluster run skips this module.
 
+mod compacting;
 mod data_folder;
+mod erasure;
 mod starting;
 
 use std::{path::Path, process::Command};
