@@ -20,7 +20,7 @@ const NEVER_DENIED: [&str; 3] = ["hello", "ack", "token.refresh"];
 #[derive(clap::Args)]
 pub struct BackendArgs {
     /// Request types that only your backend may use. direct.start is the first message between two users
-    #[arg(long, env = "TIDINGS_DENY", value_name = "TYPE", value_delimiter = ',', value_parser = deniable, help_heading = "Backend")]
+    #[arg(long, env = "TIDINGS_DENY", value_name = "TYPE,…", value_delimiter = ',', value_parser = deniable, help_heading = "Backend")]
     deny: Vec<&'static str>,
 
     /// Where webhooks are posted
@@ -36,7 +36,7 @@ pub struct BackendArgs {
     #[arg(
         long,
         env = "TIDINGS_WEBHOOK_SECRET",
-        value_name = "SECRET",
+        value_name = "SECRET,…",
         value_delimiter = ',',
         hide_env_values = true,
         hide_default_value = true,
@@ -44,7 +44,7 @@ pub struct BackendArgs {
     )]
     webhook_secret: Vec<String>,
     /// The types of webhook to send
-    #[arg(long, env = "TIDINGS_WEBHOOK_EVENTS", value_name = "TYPE", value_delimiter = ',', default_values = webhook::TYPES, value_parser = webhook_type, help_heading = "Backend")]
+    #[arg(long, env = "TIDINGS_WEBHOOK_EVENTS", value_name = "TYPE,…", value_delimiter = ',', default_value = webhook::TYPES.join(","), value_parser = webhook_type, help_heading = "Backend")]
     webhook_events: Vec<&'static str>,
     /// How long the endpoint has to answer a webhook
     #[arg(long, env = "TIDINGS_WEBHOOK_TIMEOUT", default_value = "15s", value_name = "TIME", value_parser = period, help_heading = "Backend")]
@@ -90,10 +90,20 @@ pub struct Backend {
     pub interests: Interests,
 }
 
+impl Backend {
+    /// What is switched on, for the operator to see at the start.
+    pub fn summary(&self) -> Vec<String> {
+        let list = |what: &str, names: Vec<&str>| (!names.is_empty()).then(|| format!("{what} {}", names.join(", ")));
+        let hook = self.before_send.as_ref().map(|_| "a before-send hook".to_owned());
+        let webhooks = list("webhooks for", self.interests.types.iter().copied().collect());
+        [hook, webhooks, list("clients denied", self.denied.clone())].into_iter().flatten().collect()
+    }
+}
+
 impl BackendArgs {
     pub fn open(&self, callout: &CalloutArgs) -> anyhow::Result<Backend> {
         let endpoint = |flag: &str, text: &Option<String>, timeout| -> anyhow::Result<_> {
-            let Some(text) = text.as_ref().filter(|text| !text.trim().is_empty()) else {
+            let Some(text) = text else {
                 return Ok(None);
             };
             let (url, secrets) = (url(flag, text)?, self.secrets(flag)?);

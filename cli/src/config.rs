@@ -1,8 +1,9 @@
-//! The settings file. Its values become the flags' defaults, so flags and variables beat them and
+//! The settings file and the variables. The file's values become the flags' defaults, so flags and variables beat them and
 //! one parser checks all three.
 
 use std::{
     collections::BTreeMap,
+    env,
     path::{Path, PathBuf},
 };
 
@@ -27,7 +28,44 @@ pub fn parse<Cli: Parser>() -> anyhow::Result<Cli> {
             .map_err(|why| Exit::Usage.because(format!("{}: {why}", path.display())))?;
         command = with_defaults(command, &settings);
     }
+    let command = with_tidy_variables(command)?;
     Ok(Cli::from_arg_matches(&command.get_matches())?)
+}
+
+/// An empty variable is refused: it is what a missing value looks like, and may switch a guard off.
+/// Spaces, line ends and empty items are dropped, as from a file. Secrets are left as they are.
+fn with_tidy_variables(command: Command) -> anyhow::Result<Command> {
+    let mut untidy = Settings::new();
+    for (name, arg) in arguments(&command).into_iter().filter_map(|arg| Some((variable(arg)?, arg))) {
+        let Ok(text) = env::var(&name) else { continue };
+        let items: Vec<_> = text.split(|character| Some(character) == arg.get_value_delimiter()).collect();
+        let tidy: Vec<_> = items.iter().map(|item| item.trim()).filter(|item| !item.is_empty()).collect();
+        if tidy.is_empty() {
+            return Err(Exit::Usage.because(format!("{name} is empty: give it a value, or unset it")));
+        }
+        if tidy != items && !arg.is_hide_env_values_set() {
+            untidy.insert(name, tidy.into_iter().map(str::to_owned).collect());
+        }
+    }
+    Ok(each_argument(command, &|arg| match variable(&arg).and_then(|name| untidy.get(&name)) {
+        Some(values) => arg.env(None).default_values(values),
+        None => arg,
+    }))
+}
+
+/// The `TIDINGS_*` variables that no command reads, which may be misspelt.
+pub fn unknown_variables<Cli: Parser>() -> Vec<String> {
+    let known: Vec<_> = arguments(&Cli::command()).into_iter().filter_map(variable).collect();
+    let names = env::vars_os().filter_map(|(name, _)| name.into_string().ok());
+    names.filter(|name| name.starts_with("TIDINGS_") && !known.contains(name)).collect()
+}
+
+fn arguments(command: &Command) -> Vec<&Arg> {
+    command.get_arguments().chain(command.get_subcommands().flat_map(arguments)).collect()
+}
+
+fn each_argument(command: Command, change: &dyn Fn(Arg) -> Arg) -> Command {
+    command.mut_args(change).mut_subcommands(|subcommand| each_argument(subcommand, change))
 }
 
 fn file_named_in(matches: &ArgMatches) -> Option<PathBuf> {
@@ -102,10 +140,8 @@ fn variable(arg: &Arg) -> Option<String> {
 
 /// A flag of any subcommand takes a setting if it reads the same variable.
 fn with_defaults(command: Command, settings: &Settings) -> Command {
-    let command =
-        command.mut_args(|arg| match variable(&arg).and_then(|name| settings.get(&name)) {
-            Some(values) => arg.default_values(values),
-            None => arg,
-        });
-    command.mut_subcommands(|subcommand| with_defaults(subcommand, settings))
+    each_argument(command, &|arg| match variable(&arg).and_then(|name| settings.get(&name)) {
+        Some(values) => arg.default_values(values),
+        None => arg,
+    })
 }

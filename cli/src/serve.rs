@@ -15,6 +15,7 @@ use tracing::level_filters::LevelFilter;
 use tracing_subscriber::{filter::Targets, prelude::*};
 
 use crate::{
+    Cli, config,
     exit::{self, Exit},
     ground::{self, Opened, Secrets},
     node::Node,
@@ -46,8 +47,12 @@ pub async fn run(args: ServeArgs) -> anyhow::Result<()> {
         )));
     }
 
+    for name in config::unknown_variables::<Cli>() {
+        tracing::warn!("the variable {name:?} is not a setting; `tidings serve --help` lists them");
+    }
     let edge = args.edge.open().await?;
     let backend = args.backend.open(&args.callout)?;
+    let in_charge = backend.summary();
     let clock = Clock::offset_by(args.clock_offset_ms);
     let (opened, Secrets { tokens, api_keys }) = ground::open(&args, clock).await?;
     let data = match opened {
@@ -95,6 +100,12 @@ pub async fn run(args: ServeArgs) -> anyhow::Result<()> {
         exit::print(if edge.tls().is_none() { DEMO_HINT } else { "" })?;
     }
     exit::print(format!("Data:    {data}"))?;
+    if let Some(retention) = args.history_retention {
+        exit::print(format!("History: deleted after {}", in_words(retention)))?;
+    }
+    if !in_charge.is_empty() {
+        exit::print(format!("Backend: {}", in_charge.join("; ")))?;
+    }
     if let Some(clients) = clients {
         let scheme = if edge.tls().is_some() { "wss" } else { "ws" };
         exit::print(format!("Clients: {scheme}://{}/v1/ws", clients.local_addr()?))?;
@@ -112,6 +123,13 @@ pub async fn run(args: ServeArgs) -> anyhow::Result<()> {
         () = stopped() => {}
     }
     Ok(())
+}
+
+/// Since `6m`, six minutes, is easily taken for six months.
+fn in_words(time: Duration) -> String {
+    let units = [("days", 86_400.0), ("hours", 3600.0), ("minutes", 60.0)];
+    let (unit, seconds) = units.into_iter().find(|(_, unit)| time.as_secs_f64() >= 2.0 * unit).unwrap_or(("seconds", 1.0));
+    format!("{:.0} {unit}", time.as_secs_f64() / seconds)
 }
 
 /// Libraries are held to warnings, because their debug output can hold frames and credentials.

@@ -58,7 +58,7 @@ pub struct ServeArgs {
     /// How long events wait for an offline user, and keys are remembered
     #[arg(long, env = "TIDINGS_INBOX_RETENTION", default_value = "30d", value_name = "TIME", value_parser = period, help_heading = "Times")]
     pub inbox_retention: Duration,
-    /// How long messages are kept [default: for ever]
+    /// How long messages are kept, such as 90d or 6months [default: for ever]
     #[arg(long, env = "TIDINGS_HISTORY_RETENTION", value_name = "TIME", value_parser = period, help_heading = "Times")]
     pub history_retention: Option<Duration>,
     /// How long a new socket has to say hello

@@ -58,9 +58,15 @@ impl<'a> Notices<'a> {
         }
     }
 
+    /// When what a notice needs may be dropped, if there are webhooks at all.
+    pub fn expiry(&self, now_ms: u64) -> Option<u64> {
+        let keep_ms = self.interests.keep.as_millis() as u64 + SPARE_MS;
+        (!self.interests.types.is_empty()).then_some(now_ms + keep_ms)
+    }
+
     /// Adds at most a row for each queue, and returns where the queues end then.
     pub fn save(self, lane: u16, mut tails: Tails, now_ms: u64, rows: &mut Vec<Row>) -> Tails {
-        let expiry = now_ms + self.interests.keep.as_millis() as u64 + SPARE_MS;
+        let expiry = self.expiry(now_ms).or(Some(now_ms + SPARE_MS));
         for ((queue, added), tail) in Queue::ALL.into_iter().zip(self.added).zip(&mut tails) {
             if !added.is_empty() {
                 *tail += added.len() as u64;
@@ -68,7 +74,7 @@ impl<'a> Notices<'a> {
                     tables::notices(lane, queue, *tail)
                         .at(*tail)
                         .put(&added)
-                        .expiring(Some(expiry)),
+                        .expiring(expiry),
                 );
             }
         }

@@ -108,7 +108,7 @@ async fn screen_one(
     else {
         return Ok(command);
     };
-    let (r#type, id, seq, key, body) = match act {
+    let (r#type, seq, key, body) = match act {
         Act::Send(send) => {
             let first =
                 gateway.store.get_many(send.key.is_some().then(|| tables::sent_key(send.digest)));
@@ -117,16 +117,16 @@ async fn screen_one(
                 send.after = Some(send.digest);
                 return Ok(command);
             }
-            (BEFORE_SEND, send.digest, None, send.key.clone(), &mut send.body)
+            (BEFORE_SEND, None, send.key.clone(), &mut send.body)
         }
         Act::Revise { seq, revision: Revision::Edit(body) } => {
-            (BEFORE_EDIT, rand::random(), Some(*seq), None, body)
+            (BEFORE_EDIT, Some(*seq), None, body)
         }
         _ => return Ok(command),
     };
-    let proposal =
-        Proposal { seq, key, ..propose(gateway, user, target.clone(), body.clone()).await? };
-    let (id, now_ms) = (format!("hook_{:032x}", u128::from_be_bytes(id)), gateway.clock.now_ms());
+    let proposal = Proposal { key, ..propose(gateway, user, (target.clone(), seq), body.clone()).await? };
+    // Never the same twice, or a verdict that the app has kept could pass another body.
+    let (id, now_ms) = (format!("hook_{:032x}", rand::random::<u128>()), gateway.clock.now_ms());
     let decision = hook.ask(&id, Envelope::encode(r#type, now_ms, proposal), now_ms).await;
     match decision {
         Ok(Decision::Allow) => gateway.metrics.screened("allow"),
@@ -155,7 +155,7 @@ async fn screen_one(
 async fn propose(
     gateway: &Gateway,
     user: &UserId,
-    target: Target,
+    (target, seq): (Target, Option<u64>),
     body: Json,
 ) -> Result<Proposal, Error> {
     let (conversation, kind) = (target.conversation, kind_of(target.conversation));
@@ -165,6 +165,10 @@ async fn propose(
     };
     let (standing, mut info) = try_join!(dispatch::standing(gateway, Some(user), target), info)?;
     standing.check_client_may_begin(gateway)?;
+    // Anybody may read a channel, but only a follower edits and only its staff post.
+    if seq.is_none() || standing.membership.is_none() {
+        standing.check_may_know_members()?;
+    }
     let external_id = info.pop().flatten().and_then(|info| info.external_id);
     Ok(Proposal {
         from: user.clone(),
@@ -172,7 +176,7 @@ async fn propose(
         kind,
         to: standing.peer,
         external_id,
-        seq: None,
+        seq,
         key: None,
         body,
     })

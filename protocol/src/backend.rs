@@ -41,7 +41,7 @@ requests! {
     } -> Standing;
     /// Ends a ban.
     System "user.unban" UserUnban { user: UserId; } -> Standing;
-    /// Refuses every token of the user that was issued before the answer, or that has no `iat`.
+    /// Refuses every token of the user that was issued before the call, or that has no `iat`.
     System "user.revoke" UserRevoke { user: UserId; } -> Standing;
     /// Gives a page of all that is stored of a user.
     System "user.export" UserExport { user: UserId; page_token: String } -> Export;
@@ -155,8 +155,7 @@ impl HttpCall {
     pub fn parse(r#type: &str, body: &str) -> Result<Self, Error> {
         #[derive(Deserialize)]
         struct Acting {
-            // `null` too is an error, since it is what a backend sends when it has lost its user.
-            #[serde(default, deserialize_with = "given")]
+            #[serde(default, deserialize_with = "crate::names::not_null")]
             actor: Option<UserId>,
         }
 
@@ -183,8 +182,4 @@ impl HttpCall {
         }
         Ok(Self::Shared(actor, request))
     }
-}
-
-fn given<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Option<UserId>, D::Error> {
-    UserId::deserialize(deserializer).map(Some)
 }

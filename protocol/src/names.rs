@@ -52,6 +52,11 @@ impl<'de> Deserialize<'de> for Name {
     }
 }
 
+/// For an optional name whose `null` is an error: it is what a backend sends when it has lost the value.
+pub(crate) fn not_null<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Name>, D::Error> {
+    Name::deserialize(deserializer).map(Some)
+}
+
 /// Deserializes a string through `FromStr` without copying it first.
 pub(crate) fn parse_str<'de, D: Deserializer<'de>, T: FromStr<Err: fmt::Display>>(
     deserializer: D,
@@ -73,9 +78,19 @@ pub(crate) fn parse_str<'de, D: Deserializer<'de>, T: FromStr<Err: fmt::Display>
     deserializer.deserialize_str(Parse(std::marker::PhantomData))
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 #[serde(transparent)]
 pub struct ConversationId(pub Uuid);
+
+impl<'de> Deserialize<'de> for ConversationId {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let is_typed_by_people = deserializer.is_human_readable();
+        Uuid::deserialize(deserializer).map(Self).map_err(|cause| match is_typed_by_people {
+            true => de::Error::custom("expected a conversation's id, which is a UUID that the server gave"),
+            false => cause,
+        })
+    }
+}
 
 impl fmt::Display for ConversationId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -57,7 +57,7 @@ requests! {
     Anyone "group.create" GroupCreate {
         members: Vec<UserId>; title: String, data: Json, history: History, key: Name,
         /// Only from the backend: its own name for the group, such as an order number.
-        external_id: Name,
+        #[serde(deserialize_with = "crate::names::not_null")] external_id: Name,
         /// Only from the backend: clients cannot change the members, title or data.
         managed: bool
     } -> answer::Created;

@@ -107,9 +107,9 @@ mod tests {
     }
 
     #[test]
-    fn only_scylla_is_told_to_collect_expired_rows_without_a_repair() {
+    fn only_scylla_is_told_to_collect_short_lived_rows_without_a_repair() {
         for statement in statements(Dialect::Scylla) {
-            let expires = statement.contains("default_time_to_live");
+            let expires = statement.contains("gc_grace_seconds");
             assert_eq!(statement.contains("tombstone_gc"), expires, "{statement}");
         }
         assert!(!statements(Dialect::Cassandra).concat().contains("tombstone_gc"));

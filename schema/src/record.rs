@@ -43,6 +43,8 @@ pub struct Head {
     pub frozen: bool,
     /// The head outlives its conversation, so that no `seq` is used twice if it begins again.
     pub deleted: bool,
+    /// The `seq` at which it was last deleted. Keys that were used up to there are free again.
+    pub deleted_seq: u64,
 }
 
 impl Head {

@@ -149,8 +149,9 @@ pub fn follows(user: &UserId) -> Partition<ConversationId, Membership> {
     Partition::new(Table::Memberships, user.clone(), 1)
 }
 
-/// The groups and channels that a user has left after writing in them, for exports and erasure.
-pub fn traces(user: &UserId) -> Partition<ConversationId, ()> {
+/// The groups and channels that a user has left after writing in them, for exports and erasure. Each
+/// has the last `seq` at the time.
+pub fn traces(user: &UserId) -> Partition<ConversationId, u64> {
     Partition::new(Table::Memberships, user.clone(), 2)
 }
 

@@ -152,10 +152,10 @@ impl Store {
         let mut after = None;
         loop {
             let traces = self
-                .items(tables::traces(user), Range::first(TRACES_PER_READ).above(after))
+                .scan(tables::traces(user), Range::first(TRACES_PER_READ).above(after))
                 .await?;
-            after = traces.get(TRACES_PER_READ - 1).copied();
-            traces.into_iter().for_each(|id| all.entry(id).or_default().has_written = true);
+            after = traces.get(TRACES_PER_READ - 1).map(|(id, _)| *id);
+            traces.into_iter().for_each(|(id, _)| all.entry(id).or_default().has_written = true);
             if after.is_none() {
                 return Ok(all);
             }

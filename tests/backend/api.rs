@@ -193,6 +193,7 @@ fn a_bad_call_gets_a_status_and_names_its_field_and_changes_nothing() {
     for r#type in ["message.sned", "hello", "presence.watch", "%ff"] {
         server.call(r#type, "{}").assert_error(404, "not_found", "type");
     }
+    server.call("message.send?actor=alice", send).assert_error(400, "bad_request", "");
     let nested = format!(r#"{{"to":"bob","body":{}{}}}"#, "[".repeat(50_000), "]".repeat(50_000));
     for broken in ["", "{", "[]", "null", &nested] {
         server.call("message.send", broken).assert_error(400, "bad_request", "");
@@ -215,6 +216,7 @@ fn a_bad_call_gets_a_status_and_names_its_field_and_changes_nothing() {
         ("channel.list", json!({"following": true}), "actor"),
         ("group.create", json!({"members": ["bob"], "external_id": "a", "key": "b"}), "key"),
         ("group.create", json!({"members": ["bob"], "managed": "yes"}), "managed"),
+        ("group.create", json!({"members": ["bob"], "external_id": null}), "external_id"),
         ("conversation.freeze", json!({"conversation": "order-7"}), "conversation"),
         ("user.ban", json!({"user": "bob", "actor": "alice"}), "actor"),
         ("user.ban", json!({"user": "bob", "until": 1_800_000_000}), "until"),

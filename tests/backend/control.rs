@@ -21,6 +21,9 @@ fn an_external_id_names_one_group_and_only_the_backend_changes_a_managed_one() {
     let empty = create(&server, "group", json!({"external_id": "order-8", "members": []}));
     server.api("message.send", empty.with(json!({"body": "nobody yet"})));
 
+    let locked = json!({"external_id": "order-8", "members": [], "managed": true});
+    server.call("group.create", locked).assert_error(409, "conflict", "managed");
+
     server.stop();
     server.start_again();
     let other = json!({"actor": "carol", "external_id": "order-7", "members": ["dave"]});
@@ -112,7 +115,7 @@ fn only_the_system_writes_in_a_frozen_conversation() {
 #[test]
 fn denied_requests_are_refused_to_clients_but_not_to_the_backend() {
     let server =
-        Setup::default().env("TIDINGS_DENY", "group.create, Direct.Start,presence.watch").start();
+        Setup::default().env("TIDINGS_DENY", "group.create, Direct.Start,presence.watch,\r").start();
     let [mut alice, mut bob] = login(&server, ["alice", "bob"]);
     assert_eq!(alice.welcome["denied"], json!(["group.create", "direct.start", "presence.watch"]));
     assert_error(
@@ -142,6 +145,7 @@ fn denied_requests_are_refused_to_clients_but_not_to_the_backend() {
         None,
     );
 
+    assert!(server.output().contains("Backend: clients denied group.create, direct.start"));
     for wrong in ["hello", "group.creat"] {
         run(Setup::default().serve().arg(format!("--deny={wrong}")))
             .assert_failed(2, "direct.start");

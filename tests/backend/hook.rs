@@ -51,6 +51,9 @@ fn the_hook_allows_rejects_and_rewrites_what_clients_send_and_edit() {
     assert_eq!(alice.ok("message.send", keyed("c", "call 555")), rewritten);
     assert_error(&alice.call("message.send", keyed("c", "other")), "conflict", Some("key"));
     group.refuses(&mut eve, "message.send", json!({"body": "hi"}), "not_found");
+    let channel = create(&server, "channel", json!({"title": "News"}));
+    channel.refuses(&mut eve, "message.send", json!({"body": "hi"}), "forbidden");
+    channel.refuses(&mut eve, "message.edit", json!({"seq": 1, "body": "hi"}), "forbidden");
     server.api("message.send", group.with(json!({"body": "rude"})));
     server.api("message.send", group.with(json!({"actor": "alice", "body": "rude"})));
     let calls = receiver.calls();
@@ -91,6 +94,17 @@ fn a_slow_verdict_keeps_its_senders_order_and_holds_up_nobody_else() {
     receiver.answer(|_| verdict(json!({"action": "allow"})));
     references.into_iter().for_each(|reference| assert_eq!(alice.answer(reference)["type"], "ok"));
     assert_eq!(keys(&bob.take_events(101)[1..]), numbered(0..100));
+
+    // What a client leaves behind when it closes its socket does not outlast a ban.
+    receiver.answer(|_| None);
+    let [mut mallory] = login(&server, ["mallory"]);
+    mallory.start_saying("bob", "parting shot");
+    mallory.close();
+    eventually("the hook is asked", || receiver.calls().len() == 102);
+    server.api("user.ban", json!({"user": "mallory"}));
+    eventually("her connection has ended", || server.metric("tidings_connections") == 2);
+    receiver.answer(|_| verdict(json!({"action": "allow"})));
+    bob.exactly(0);
 }
 
 #[test]

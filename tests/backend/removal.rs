@@ -25,7 +25,8 @@ fn a_deleted_conversation_is_gone_by_every_route() {
     let away = carol.cursor();
     carol.close();
     for chat in &chats {
-        chat.say_all(&mut alice, &["secret"; 2]);
+        chat.ok(&mut alice, "message.send", json!({"key": "anew", "body": "secret"}));
+        chat.say(&mut alice, "secret");
         chat.edit(&mut alice, 2, "secret too");
     }
     assert_eq!(list(&bob.ok("feed.list", json!({}))["messages"]).len(), 2);
@@ -83,7 +84,7 @@ fn a_deleted_conversation_is_gone_by_every_route() {
         );
     }
 
-    // What begins again goes on from its last `seq`, with no history.
+    // What begins again goes on from its last `seq`, with no history, and its keys are free.
     let [mut alice, mut carol] = login(&server, ["alice", "carol"]);
     assert_eq!(alice.say("carol", "anew")["seq"], 4);
     assert_eq!(
@@ -126,6 +127,7 @@ fn messages_past_the_retention_period_are_gone_and_newer_ones_stay() {
     server.setup = for_ever.clone().flags(&format!("--history-retention {RETENTION_MS}ms"));
     server.start_again();
     let [mut alice, mut bob] = login(&server, ["alice", "bob"]);
+    assert!(server.output().contains("History: deleted after 3 seconds"));
     let (mut sent, began) = (Vec::new(), now_ms());
     eventually("the old messages, and the first new ones, are gone", || {
         // Paced, so that they fit a page.

@@ -25,7 +25,7 @@ fn only_those_who_have_not_picked_a_message_up_are_reported_also_after_a_crash()
     let mut server = setup.clone().flags("--undelivered-after 1h").start();
     let users = ["alice", "acks", "marks", "mutes", "leaves", "silent"];
     let [mut alice, mut acks, mut marks, mut mutes, mut leaves, mut silent] = login(&server, users);
-    let members = [&users[..], &["offline"]].concat();
+    let members = [&users[..], &["offline", "banned"]].concat();
     let group = create(
         &server,
         "group",
@@ -39,6 +39,7 @@ fn only_those_who_have_not_picked_a_message_up_are_reported_also_after_a_crash()
     server.api("message.send", json!({"to": "offline", "body": "notice"}));
     server.api("member.add", group.with(json!({"users": ["late"]})));
 
+    server.api("user.ban", json!({"user": "banned"}));
     acks.take_events(6);
     acks.ack();
     group.ok(&mut marks, "receipt.mark", json!({"delivered_seq": 1}));

@@ -5,7 +5,7 @@ use std::{fs, net::TcpStream, path::Path, process::Command};
 use serde_json::json;
 
 use super::serve;
-use crate::support::{Deployment, Setup, assert_error, eventually, get, id, keys, numbered, run};
+use crate::support::{Deployment, Setup, assert_error, eventually, eventually, get, id, keys, numbered, run};
 
 fn copy(from: &Path, to: &Path) {
     assert_eq!(run(Command::new("cp").arg("-R").arg(from).arg(to)).code, Some(0));
@@ -64,10 +64,16 @@ fn a_full_disk_refuses_sends_and_keeps_all_that_was_accepted() {
     assert_error(&alice.call("message.send", send(accepted)), "unavailable", None);
     assert_eq!(keys(&bob.take_events(accepted)), numbered(0..accepted));
 
-    let readiness = get(server.address(), "/readyz", &[]);
-    assert_eq!((readiness.status, &readiness.json()["ready"]), (503, &json!(false)));
-    assert_ne!(readiness.json()["problems"], json!([]));
-    assert_eq!(server.cli("health").code, Some(1));
+    // A lane is ready again once a small commit has fitted, until the next send that does not.
+    eventually("the failure shows", || {
+        assert_error(&alice.call("message.send", send(accepted)), "unavailable", None);
+        let readiness = get(server.address(), "/readyz", &[]);
+        readiness.status == 503 && readiness.json()["problems"] != json!([])
+    });
+    eventually("`tidings health` fails", || {
+        assert_error(&alice.call("message.send", send(accepted)), "unavailable", None);
+        server.cli("health").code == Some(1)
+    });
 
     server.setup = with_room;
     server.kill_and_restart();

@@ -36,6 +36,9 @@ const SITUATIONS: &[&str] = &[
     "event message.edited without its body",
 ];
 
+/// The model has clients only.
+const FROM_THE_BACKEND: [&str; 2] = ["conversation.frozen", "conversation.deleted"];
+
 pub fn missing(covered: &BTreeMap<String, usize>) -> Vec<String> {
     let requests = Request::TYPES.iter().filter(|name| !["hello", "ack"].contains(name));
     let refusals = REFUSALS
@@ -44,7 +47,7 @@ pub fn missing(covered: &BTreeMap<String, usize>) -> Vec<String> {
     requests
         .map(|name| format!("{name} ok"))
         .chain(refusals)
-        .chain(Event::TYPES.iter().map(|name| format!("event {name}")))
+        .chain(Event::TYPES.iter().filter(|name| !FROM_THE_BACKEND.contains(name)).map(|name| format!("event {name}")))
         .chain(SITUATIONS.iter().map(|situation| situation.to_string()))
         .filter(|wanted| !covered.contains_key(wanted))
         .collect()

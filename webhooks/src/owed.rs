@@ -81,11 +81,15 @@ pub async fn undelivered(
     let member =
         member.filter(|member| !member.muted && member.delivered_seq.max(member.head.floor) < seq);
     let Some(member) = member.filter(|_| !cursor.has_seen(id)) else { return Ok(None) };
-    let (message, info, unread) = try_join!(
+    let (access, message, info, unread) = try_join!(
+        store.get(tables::access(user)),
         store.get(tables::message(conversation, seq)),
         store.get(tables::info(conversation)),
         store.unread(conversation, member.head, member.read_seq),
     )?;
+    if access.is_some_and(|access| access.erasing || webhooks.clock.now_ms() < access.banned_until) {
+        return Ok(None);
+    }
     let info = info.unwrap_or_default();
     Ok(message.filter(|message| !message.is_deleted()).map(|message| Undelivered {
         user: user.clone(),

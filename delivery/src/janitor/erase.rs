@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use futures_util::{StreamExt, TryStreamExt, stream};
 use tidings_bus::messages::lane::{Act, Actor, Command, Personal, Target};
 use tidings_protocol::{
     ConversationId, EventId, Kind, UserId,
@@ -10,6 +11,7 @@ use tidings_protocol::{
 use tidings_schema::{
     IdParts,
     ids::{self, kind_of},
+    record::Author,
     row::{Key, PartitionKey, Range, Row},
     tables,
 };
@@ -20,6 +22,7 @@ use crate::Delivery;
 
 /// Longer than a gateway takes to close the user's connections and give up on their last commands.
 const STRAGGLERS_MS: u64 = 10_000;
+const CONCURRENT_READS: usize = 8;
 const ROWS_AT_ONCE: usize = 1024;
 
 /// `began` is the id of the chore.
@@ -84,12 +87,9 @@ async fn leave(
         ask_in(delivery, conversation, Act::Remove { users: vec![user.clone()] }).await?;
     }
     // Read now, since the user may have written until the moment of leaving.
-    if store.get(tables::traces(user).at(conversation)).await?.is_none() {
-        return Ok(());
-    }
-    let head = store.state(conversation).await?.head;
-    let mut first = head.floor + 1;
-    while first <= head.seq {
+    let Some(last) = store.get(tables::traces(user).at(conversation)).await? else { return Ok(()) };
+    let mut first = store.state(conversation).await?.head.floor + 1;
+    while first <= last {
         let messages;
         (messages, first) = store.history_from(conversation, first).await?;
         let reactions = store.reactions_by(user, conversation, &messages).await?;
@@ -100,17 +100,14 @@ async fn leave(
                 commands.push(within(conversation, Act::Erase { user: user.clone(), seq: *seq }));
             }
             // Also those of a message that an interrupted attempt has made nameless.
-            if message.rev > 0
-                && (is_own || message.is_deleted())
-                && kind_of(conversation) == Kind::Group
+            if (is_own || message.from == Author::Erased) && kind_of(conversation) == Kind::Group
             {
                 revised.push(tables::revisions(conversation, *seq).key);
             }
         }
         ask(delivery, &Actor::SYSTEM, commands).await?;
-        for partition in revised {
-            empty(delivery, partition).await?;
-        }
+        let emptied = stream::iter(revised).map(|partition| empty(delivery, partition));
+        emptied.buffer_unordered(CONCURRENT_READS).try_collect::<()>().await?;
     }
     ask_in(delivery, conversation, Act::Untrace(user.clone())).await.map(drop)
 }

@@ -94,7 +94,7 @@ pub fn depart(
     let Membership { role, joined, follow_number, has_written, .. } =
         conversation.members.remove(user)?;
     if has_written && !conversation.head().deleted {
-        draft.put(tables::traces(user).at(conversation.id), &());
+        draft.put(tables::traces(user).at(conversation.id), &conversation.head().seq);
     }
     if conversation.kind == Kind::Channel {
         draft.write(tables::followers(conversation.id, follow_number).at(follow_number).delete());

@@ -20,8 +20,12 @@ pub fn send(
         Outcome::Sent(Sent { id, conversation: conversation_id, seq, at: id.unix_ms() })
     };
     let (fingerprint, sender) = (send.fingerprint, actor.user.as_ref());
+    let deleted_seq = conversation.head().deleted_seq;
+    let first_with = |digest| {
+        draft.get(tables::sent_key(digest)).map(|first| first.filter(|first| first.seq > deleted_seq))
+    };
     // Before the permission, so that a retry is answered even if the sender has left since.
-    match draft.get(tables::sent_key(send.digest))? {
+    match first_with(send.digest)? {
         Some(first) if first.fingerprint == fingerprint => return Ok(sent(first.id, first.seq)),
         Some(_) => {
             return Err(ErrorCode::Conflict
@@ -41,7 +45,7 @@ pub fn send(
     };
     let hidden_seq = member.map_or(0, |member| member.hidden_seq).max(conversation.head().floor);
     if let Some(after) = send.after
-        && draft.get(tables::sent_key(after))?.is_none()
+        && first_with(after)?.is_none()
     {
         return Err(ErrorCode::Conflict
             .because("no message with that key is committed")

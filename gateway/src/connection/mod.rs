@@ -68,10 +68,7 @@ pub async fn run(gateway: Arc<Gateway>, upgraded: Upgraded) {
             };
             let end = poll_fn(|cx| connection.poll_until_end(cx)).await;
             // A client may send and leave without waiting for its answers.
-            while end == End::PeerLeft
-                && poll_fn(|cx| connection.requests.poll(&connection.session, cx)).await.is_some()
-            {
-            }
+            while end == End::PeerLeft && poll_fn(|cx| connection.poll_last_request(cx)).await {}
             end
         }
         Err(end) => end,
@@ -114,6 +111,14 @@ impl Connection<'_> {
                 Ok(false) => return Poll::Pending,
                 Err(end) => return Poll::Ready(end),
             }
+        }
+    }
+
+    /// Whether there may be more. A ban or a kick ends these too, though the socket is gone.
+    fn poll_last_request(&mut self, cx: &mut Context<'_>) -> Poll<bool> {
+        match self.session.outbox.attend(cx.waker()) {
+            None | Some(Close::DRAINING) => self.requests.poll(&self.session, cx).map(|answers| answers.is_some()),
+            Some(_) => Poll::Ready(false),
         }
     }
 

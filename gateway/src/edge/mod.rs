@@ -114,6 +114,9 @@ impl Edge {
     ) -> Result<Option<Arc<Seat>>, Error> {
         let (client, counted) = if self.is_proxy(arrival.peer) {
             let client = addresses::client(arrival.peer, headers, &self.settings.trusted_proxies);
+            if !headers.contains_key(FORWARDED_FOR) {
+                self.report.silent_proxy(arrival.peer);
+            }
             (client, self.count(client))
         } else {
             if headers.contains_key(FORWARDED_FOR) {

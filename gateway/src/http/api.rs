@@ -36,6 +36,10 @@ async fn call(
             return Err(ErrorCode::NotFound
                 .because("only a node with the gateway role serves the backend API"));
         }
+        // Or `?actor=alice` would act as the system.
+        if uri.query().is_some() {
+            return Err(ErrorCode::BadRequest.because("fields go in the body, not in the URL"));
+        }
         let call = HttpCall::parse(uri.path().trim_start_matches(PREFIX), &body)?;
         dispatch::call(&gateway, call).await
     };

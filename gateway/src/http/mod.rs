@@ -43,7 +43,16 @@ pub async fn serve_clients(gateway: Arc<Gateway>, listener: TcpListener, edge: E
     }
     let (sockets, timeout) = (gateway.settings.max_sockets, gateway.settings.hello_timeout);
     let listener = Listener { tcp: listener, tls: edge.tls(), sockets, timeout };
+    let routes = routes.layer(axum::middleware::map_response(close_unless_upgraded));
     listener.serve(routes.with_state(gateway), |peer| edge.arrive(peer)).await;
+}
+
+/// Or a peer with no token could keep its socket, and fill its buffer, by asking again and again.
+async fn close_unless_upgraded(mut response: Response) -> Response {
+    if response.status() != StatusCode::SWITCHING_PROTOCOLS {
+        response.headers_mut().insert(header::CONNECTION, HeaderValue::from_static("close"));
+    }
+    response
 }
 
 /// `secure` is a second listener with the same routes, for callers on other machines.

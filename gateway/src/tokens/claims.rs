@@ -10,8 +10,9 @@ use super::{Login, Rejection};
 
 /// For a signer whose clock is ahead of ours. Expiry has no such allowance.
 const NOT_BEFORE_LEEWAY_MS: u64 = 60_000;
-/// The largest whole number that JavaScript holds exactly.
-pub const LATEST_MS: u64 = (1 << 53) - 1;
+/// The year 33658, which is where milliseconds since 2001 lead if they are read as seconds.
+const MISTAKEN_MS: u64 = 1_000_000_000_000_000;
+pub const LATEST_MS: u64 = MISTAKEN_MS - 1;
 
 /// Unparsed, so that a numeric user id of any size keeps its digits.
 pub type Claims = BTreeMap<String, Box<RawValue>>;
@@ -64,10 +65,15 @@ impl Reader {
         let user = user.ok_or(Rejection::Invalid(self.no_user))?;
         let expires_at =
             millis(claim("exp"))?.ok_or(Rejection::Invalid("the token has no `exp`"))?;
-        if millis(claim("nbf"))?.is_some_and(|nbf| nbf > now_ms + NOT_BEFORE_LEEWAY_MS) {
-            return Err(Rejection::Invalid("the token's `nbf` is in the future"));
+        let issued_at = millis(claim("iat"))?;
+        // Such a token would never expire, or could never be revoked.
+        if expires_at.max(issued_at.unwrap_or(0)) >= MISTAKEN_MS {
+            return Err(Rejection::Invalid("the token's `exp` and `iat` must be in seconds, not milliseconds"));
         }
-        let login = Login { user, expires_at, issued_at: millis(claim("iat"))? };
+        if millis(claim("nbf"))?.max(issued_at).is_some_and(|at| at > now_ms + NOT_BEFORE_LEEWAY_MS) {
+            return Err(Rejection::Invalid("the token's `nbf` or `iat` is in the future"));
+        }
+        let login = Login { user, expires_at, issued_at };
         if expires_at <= now_ms { Err(Rejection::Expired) } else { Ok(login) }
     }
 }
@@ -96,5 +102,5 @@ fn user(json: &str) -> Option<UserId> {
 fn millis(json: Option<&str>) -> Result<Option<u64>, Rejection> {
     let seconds: Option<f64> = serde_json::from_str(json.unwrap_or("null"))
         .map_err(|_| Rejection::Invalid("the token's `exp`, `nbf` and `iat` must be numbers"))?;
-    Ok(seconds.map(|seconds| ((seconds * 1000.0) as u64).min(LATEST_MS)))
+    Ok(seconds.map(|seconds| (seconds * 1000.0) as u64))
 }
