@@ -33,7 +33,10 @@ fn a_bad_token_ends_the_connection_for_good_and_nothing_behind_it_is_done() {
         ("other algorithm", format!("{}.{claims}.{signature}", encode(json!({"alg": "RS256"})))),
         ("no expiry", sign(JWT_SECRET, &json!({"sub": "alice"}))),
         ("expiry in milliseconds", sign(JWT_SECRET, &json!({"sub": "alice", "exp": exp * 1000}))),
-        ("issued in milliseconds", sign(JWT_SECRET, &json!({"sub": "alice", "exp": exp, "iat": exp * 1000}))),
+        (
+            "issued in milliseconds",
+            sign(JWT_SECRET, &json!({"sub": "alice", "exp": exp, "iat": exp * 1000})),
+        ),
         ("issued later", sign(JWT_SECRET, &json!({"sub": "alice", "exp": exp, "iat": exp - 1}))),
         ("no user", sign(JWT_SECRET, &json!({"exp": exp}))),
         ("empty user", token("")),

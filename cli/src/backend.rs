@@ -93,10 +93,15 @@ pub struct Backend {
 impl Backend {
     /// What is switched on, for the operator to see at the start.
     pub fn summary(&self) -> Vec<String> {
-        let list = |what: &str, names: Vec<&str>| (!names.is_empty()).then(|| format!("{what} {}", names.join(", ")));
+        let list = |what: &str, names: Vec<&str>| {
+            (!names.is_empty()).then(|| format!("{what} {}", names.join(", ")))
+        };
         let hook = self.before_send.as_ref().map(|_| "a before-send hook".to_owned());
         let webhooks = list("webhooks for", self.interests.types.iter().copied().collect());
-        [hook, webhooks, list("clients denied", self.denied.clone())].into_iter().flatten().collect()
+        [hook, webhooks, list("clients denied", self.denied.clone())]
+            .into_iter()
+            .flatten()
+            .collect()
     }
 }
 

@@ -36,12 +36,17 @@ pub fn parse<Cli: Parser>() -> anyhow::Result<Cli> {
 /// Spaces, line ends and empty items are dropped, as from a file. Secrets are left as they are.
 fn with_tidy_variables(command: Command) -> anyhow::Result<Command> {
     let mut untidy = Settings::new();
-    for (name, arg) in arguments(&command).into_iter().filter_map(|arg| Some((variable(arg)?, arg))) {
+    for (name, arg) in arguments(&command).into_iter().filter_map(|arg| Some((variable(arg)?, arg)))
+    {
         let Ok(text) = env::var(&name) else { continue };
-        let items: Vec<_> = text.split(|character| Some(character) == arg.get_value_delimiter()).collect();
-        let tidy: Vec<_> = items.iter().map(|item| item.trim()).filter(|item| !item.is_empty()).collect();
+        let items: Vec<_> =
+            text.split(|character| Some(character) == arg.get_value_delimiter()).collect();
+        let tidy: Vec<_> =
+            items.iter().map(|item| item.trim()).filter(|item| !item.is_empty()).collect();
         if tidy.is_empty() {
-            return Err(Exit::Usage.because(format!("{name} is empty: give it a value, or unset it")));
+            return Err(
+                Exit::Usage.because(format!("{name} is empty: give it a value, or unset it"))
+            );
         }
         if tidy != items && !arg.is_hide_env_values_set() {
             untidy.insert(name, tidy.into_iter().map(str::to_owned).collect());

@@ -128,7 +128,10 @@ pub async fn run(args: ServeArgs) -> anyhow::Result<()> {
 /// Since `6m`, six minutes, is easily taken for six months.
 fn in_words(time: Duration) -> String {
     let units = [("days", 86_400.0), ("hours", 3600.0), ("minutes", 60.0)];
-    let (unit, seconds) = units.into_iter().find(|(_, unit)| time.as_secs_f64() >= 2.0 * unit).unwrap_or(("seconds", 1.0));
+    let (unit, seconds) = units
+        .into_iter()
+        .find(|(_, unit)| time.as_secs_f64() >= 2.0 * unit)
+        .unwrap_or(("seconds", 1.0));
     format!("{:.0} {unit}", time.as_secs_f64() / seconds)
 }
 

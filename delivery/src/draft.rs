@@ -140,7 +140,9 @@ impl<'a> Draft<'a> {
                 let pointer = large_in(&event).map(|conversation| {
                     // A webhook points at it too, and may wait for longer than the inbox does.
                     let expiry = self.expiry(id).max(self.notices.expiry(self.now_ms));
-                    self.write(tables::log(conversation, bucket).at(id).put(&event).expiring(expiry));
+                    self.write(
+                        tables::log(conversation, bucket).at(id).put(&event).expiring(expiry),
+                    );
                     Event::Logged { conversation }
                 });
                 for user in users.iter() {

@@ -71,10 +71,7 @@ impl<'a> Notices<'a> {
             if !added.is_empty() {
                 *tail += added.len() as u64;
                 rows.push(
-                    tables::notices(lane, queue, *tail)
-                        .at(*tail)
-                        .put(&added)
-                        .expiring(expiry),
+                    tables::notices(lane, queue, *tail).at(*tail).put(&added).expiring(expiry),
                 );
             }
         }

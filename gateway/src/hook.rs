@@ -124,7 +124,8 @@ async fn screen_one(
         }
         _ => return Ok(command),
     };
-    let proposal = Proposal { key, ..propose(gateway, user, (target.clone(), seq), body.clone()).await? };
+    let proposal =
+        Proposal { key, ..propose(gateway, user, (target.clone(), seq), body.clone()).await? };
     // Never the same twice, or a verdict that the app has kept could pass another body.
     let (id, now_ms) = (format!("hook_{:032x}", rand::random::<u128>()), gateway.clock.now_ms());
     let decision = hook.ask(&id, Envelope::encode(r#type, now_ms, proposal), now_ms).await;

@@ -53,7 +53,9 @@ impl<'de> Deserialize<'de> for Name {
 }
 
 /// For an optional name whose `null` is an error: it is what a backend sends when it has lost the value.
-pub(crate) fn not_null<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Name>, D::Error> {
+pub(crate) fn not_null<'de, D: Deserializer<'de>>(
+    deserializer: D,
+) -> Result<Option<Name>, D::Error> {
     Name::deserialize(deserializer).map(Some)
 }
 
@@ -86,7 +88,9 @@ impl<'de> Deserialize<'de> for ConversationId {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let is_typed_by_people = deserializer.is_human_readable();
         Uuid::deserialize(deserializer).map(Self).map_err(|cause| match is_typed_by_people {
-            true => de::Error::custom("expected a conversation's id, which is a UUID that the server gave"),
+            true => de::Error::custom(
+                "expected a conversation's id, which is a UUID that the server gave",
+            ),
             false => cause,
         })
     }

@@ -151,9 +151,8 @@ impl Store {
             .collect();
         let mut after = None;
         loop {
-            let traces = self
-                .scan(tables::traces(user), Range::first(TRACES_PER_READ).above(after))
-                .await?;
+            let traces =
+                self.scan(tables::traces(user), Range::first(TRACES_PER_READ).above(after)).await?;
             after = traces.get(TRACES_PER_READ - 1).map(|(id, _)| *id);
             traces.into_iter().for_each(|(id, _)| all.entry(id).or_default().has_written = true);
             if after.is_none() {

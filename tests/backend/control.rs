@@ -114,8 +114,9 @@ fn only_the_system_writes_in_a_frozen_conversation() {
 
 #[test]
 fn denied_requests_are_refused_to_clients_but_not_to_the_backend() {
-    let server =
-        Setup::default().env("TIDINGS_DENY", "group.create, Direct.Start,presence.watch,\r").start();
+    let server = Setup::default()
+        .env("TIDINGS_DENY", "group.create, Direct.Start,presence.watch,\r")
+        .start();
     let [mut alice, mut bob] = login(&server, ["alice", "bob"]);
     assert_eq!(alice.welcome["denied"], json!(["group.create", "direct.start", "presence.watch"]));
     assert_error(

@@ -186,7 +186,10 @@ fn bad_settings_stop_the_start_and_show_no_secret() {
             "http:// or https://",
         ),
         (&[("BEFORE_SEND_URL", "")], "TIDINGS_BEFORE_SEND_URL is empty"),
-        (&[("WEBHOOK_EVENT", "message"), ("WEBHOOK_URL", &url)], "\"TIDINGS_WEBHOOK_EVENT\" is not a setting"),
+        (
+            &[("WEBHOOK_EVENT", "message"), ("WEBHOOK_URL", &url)],
+            "\"TIDINGS_WEBHOOK_EVENT\" is not a setting",
+        ),
         (&[("WEBHOOK_EVENTS", "messages")], "message.undelivered"),
         (&[("BEFORE_SEND_FAILS", "shut")], "open, closed"),
     ] {

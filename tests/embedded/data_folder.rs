@@ -5,7 +5,7 @@ use std::{fs, net::TcpStream, path::Path, process::Command};
 use serde_json::json;
 
 use super::serve;
-use crate::support::{Deployment, Setup, assert_error, eventually, eventually, get, id, keys, numbered, run};
+use crate::support::{Deployment, Setup, assert_error, eventually, get, id, keys, numbered, run};
 
 fn copy(from: &Path, to: &Path) {
     assert_eq!(run(Command::new("cp").arg("-R").arg(from).arg(to)).code, Some(0));

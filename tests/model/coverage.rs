@@ -47,7 +47,12 @@ pub fn missing(covered: &BTreeMap<String, usize>) -> Vec<String> {
     requests
         .map(|name| format!("{name} ok"))
         .chain(refusals)
-        .chain(Event::TYPES.iter().filter(|name| !FROM_THE_BACKEND.contains(name)).map(|name| format!("event {name}")))
+        .chain(
+            Event::TYPES
+                .iter()
+                .filter(|name| !FROM_THE_BACKEND.contains(name))
+                .map(|name| format!("event {name}")),
+        )
         .chain(SITUATIONS.iter().map(|situation| situation.to_string()))
         .filter(|wanted| !covered.contains_key(wanted))
         .collect()

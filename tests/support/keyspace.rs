@@ -100,7 +100,16 @@ impl Keyspace {
     async fn truncate(&self, session: &Session) -> Outcome {
         let cluster = session.get_cluster_state();
         let tables = cluster.get_keyspace(&self.name).ok_or("never created")?.tables.keys();
-        let truncate = |table| session.query_unpaged(format!("TRUNCATE {}.{table}", self.name), ());
+        // Looking costs far less than a truncation, and most tests leave most tables empty.
+        let truncate = async |table| -> Outcome {
+            let ask = |verb, rest| {
+                session.query_unpaged(format!("{verb} {}.{table} {rest}", self.name), ())
+            };
+            if ask("SELECT * FROM", "LIMIT 1").await?.into_rows_result()?.rows_num() > 0 {
+                ask("TRUNCATE", "").await?;
+            }
+            Ok(())
+        };
         try_join_all(tables.filter(|table| *table != "migrations").map(truncate)).await?;
         Ok(())
     }

@@ -100,8 +100,7 @@ async fn leave(
                 commands.push(within(conversation, Act::Erase { user: user.clone(), seq: *seq }));
             }
             // Also those of a message that an interrupted attempt has made nameless.
-            if (is_own || message.from == Author::Erased) && kind_of(conversation) == Kind::Group
-            {
+            if (is_own || message.from == Author::Erased) && kind_of(conversation) == Kind::Group {
                 revised.push(tables::revisions(conversation, *seq).key);
             }
         }

@@ -25,7 +25,9 @@ pub fn create(
     let key_is_used = |what| Err(ErrorCode::Conflict.because(what).at("key"));
     match &conversation.info {
         Some(first) if is_external && managed && !first.managed => {
-            return Err(ErrorCode::Conflict.because("this group exists, and is not managed").at("managed"));
+            return Err(ErrorCode::Conflict
+                .because("this group exists, and is not managed")
+                .at("managed"));
         }
         Some(first) if is_external || first.fingerprint == fingerprint => return outcome(false),
         Some(_) => return key_is_used("this key was used to create something else"),

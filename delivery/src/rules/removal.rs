@@ -16,7 +16,8 @@ const PURGED_AT_ONCE: u64 = 1024;
 pub fn dissolve(draft: &mut Draft, conversation: &mut Conversation) -> Decision {
     let listed = conversation.info.take().ok_or_else(access::not_found)?.listed;
     let head = conversation.head();
-    conversation.state.head = Head { floor: head.seq, frozen: false, deleted: true, deleted_seq: head.seq, ..head };
+    conversation.state.head =
+        Head { floor: head.seq, frozen: false, deleted: true, deleted_seq: head.seq, ..head };
     let (id, event) = (draft.next_id(), Event::Dissolved { conversation: conversation.id });
     draft.deliver(id, conversation.audience(id, None), event, None);
     if conversation.kind == Kind::Channel {

@@ -22,7 +22,9 @@ pub fn send(
     let (fingerprint, sender) = (send.fingerprint, actor.user.as_ref());
     let deleted_seq = conversation.head().deleted_seq;
     let first_with = |digest| {
-        draft.get(tables::sent_key(digest)).map(|first| first.filter(|first| first.seq > deleted_seq))
+        draft
+            .get(tables::sent_key(digest))
+            .map(|first| first.filter(|first| first.seq > deleted_seq))
     };
     // Before the permission, so that a retry is answered even if the sender has left since.
     match first_with(send.digest)? {

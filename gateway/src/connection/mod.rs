@@ -117,7 +117,9 @@ impl Connection<'_> {
     /// Whether there may be more. A ban or a kick ends these too, though the socket is gone.
     fn poll_last_request(&mut self, cx: &mut Context<'_>) -> Poll<bool> {
         match self.session.outbox.attend(cx.waker()) {
-            None | Some(Close::DRAINING) => self.requests.poll(&self.session, cx).map(|answers| answers.is_some()),
+            None | Some(Close::DRAINING) => {
+                self.requests.poll(&self.session, cx).map(|answers| answers.is_some())
+            }
             Some(_) => Poll::Ready(false),
         }
     }

@@ -37,7 +37,8 @@ pub struct Report {
     connections: Warning,
     handshakes: Warning,
     origin: Warning,
-    proxy: Warning,
+    untrusted_proxy: Warning,
+    silent_proxy: Warning,
 }
 
 impl Report {
@@ -72,10 +73,19 @@ impl Report {
     }
 
     pub fn untrusted_proxy(&self, peer: IpAddr) {
-        if self.proxy.is_due() {
+        if self.untrusted_proxy.is_due() {
             tracing::warn!(
                 "ignoring X-Forwarded-For from {peer}. If that is your proxy, add it to \
                  --trusted-proxies, or all its clients count as that one address"
+            );
+        }
+    }
+
+    pub fn silent_proxy(&self, peer: IpAddr) {
+        if self.silent_proxy.is_due() {
+            tracing::warn!(
+                "{peer} is in --trusted-proxies but sent no X-Forwarded-For, so all its clients \
+                 count as that one address"
             );
         }
     }

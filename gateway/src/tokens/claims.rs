@@ -68,9 +68,12 @@ impl Reader {
         let issued_at = millis(claim("iat"))?;
         // Such a token would never expire, or could never be revoked.
         if expires_at.max(issued_at.unwrap_or(0)) >= MISTAKEN_MS {
-            return Err(Rejection::Invalid("the token's `exp` and `iat` must be in seconds, not milliseconds"));
+            return Err(Rejection::Invalid(
+                "the token's `exp` and `iat` must be in seconds, not milliseconds",
+            ));
         }
-        if millis(claim("nbf"))?.max(issued_at).is_some_and(|at| at > now_ms + NOT_BEFORE_LEEWAY_MS) {
+        if millis(claim("nbf"))?.max(issued_at).is_some_and(|at| at > now_ms + NOT_BEFORE_LEEWAY_MS)
+        {
             return Err(Rejection::Invalid("the token's `nbf` or `iat` is in the future"));
         }
         let login = Login { user, expires_at, issued_at };
