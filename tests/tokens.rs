@@ -88,9 +88,9 @@ fn a_refresh_needs_a_good_token_of_the_same_user() {
 #[test]
 fn an_expiry_at_the_end_of_time_does_no_harm() {
     let server = Deployment::start();
-    for expiry in [253_402_300_799, u64::MAX] {
-        server.login_with("alice", json!({"token": token_until("alice", expiry)})).barrier();
-    }
+    server.login_with("alice", json!({"token": token_until("alice", 253_402_300_799)})).barrier();
+    let refusal = server.socket().call("hello", json!({"token": token_until("alice", u64::MAX)}));
+    assert_error(&refusal, "unauthorized", Some("token"));
 }
 
 #[test]

@@ -1,5 +1,5 @@
-//! The settings file and the variables. The file's values become the flags' defaults, so flags and variables beat them and
-//! one parser checks all three.
+//! The settings file and the variables. The file's values become the flags' defaults, so flags and
+//! variables beat them and one parser checks all three.
 
 use std::{
     collections::BTreeMap,

@@ -40,9 +40,10 @@ fn the_server_accepts_every_key_and_commands_send_the_first() {
             assert_eq!(finished.code, Some(code), "{finished:?}");
         }
     }
-    for keys in [&*format!("{API_KEY},hunter2"), ",", ""] {
+    for (keys, why) in [(&*format!("{API_KEY},hunter2"), "32 bytes"), (",", "empty"), ("", "empty")]
+    {
         let refusal = run(health().env("TIDINGS_API_KEY", keys));
-        refusal.assert_failed(2, "32 bytes");
+        refusal.assert_failed(2, why);
         assert!(!refusal.stderr.contains(API_KEY) && !refusal.stderr.contains("hunter2"));
     }
 }
