@@ -57,7 +57,9 @@ fn with_three_nodes_of_each_server_the_loss_of_one_loses_nothing() {
     let servers = Servers::start("--nodes 3");
     let mut cluster = Cluster::new(servers.keyspace(), unlimited()).with(&[ALL_ROLES; 2]);
     let dependencies = cluster[0].health()["dependencies"].to_string();
-    assert!(["replicas 3", "replication 3"].iter().all(|copies| dependencies.contains(copies)));
+    for copies in ["replicas 3", "replication 3"] {
+        assert!(dependencies.contains(copies), "{dependencies}");
+    }
     let load = Load::start(&cluster[0], &cluster[1], Pace::GENTLE);
 
     // The second loss takes away a node that has what the first one missed.

@@ -131,6 +131,12 @@ impl ScyllaSetup {
         }
         let nodes = topology::nodes(&self.link.session().get_cluster_state(), datacenter).all;
         let replication = options.replication.unwrap_or(nodes.min(DEFAULT_REPLICATION));
+        if options.replication.is_none() && nodes < DEFAULT_REPLICATION {
+            tracing::warn!(
+                "creating the keyspace with replication {nodes}, as only so many database nodes \
+                 have joined. It will not outlive the loss of one: see --replication"
+            );
+        }
         if replication > nodes {
             return Err(ScyllaError::Misconfigured(format!(
                 "--replication {replication} needs as many nodes, and {} has {nodes} in \
