@@ -55,6 +55,9 @@ enum Command {
     /// Print the OpenAPI document of the backend API
     #[command(after_help = "Examples:\n  tidings openapi > openapi.json")]
     Openapi,
+    /// Print the JSON Schema of the WebSocket protocol's frames and requests
+    #[command(after_help = "Examples:\n  tidings schema > protocol.schema.json")]
+    Schema,
 }
 
 fn main() -> ExitCode {
@@ -66,6 +69,7 @@ fn run(command: Command) -> anyhow::Result<()> {
         Command::Serve(args) => block_on(serve::run(*args)),
         Command::Migrate(args) => block_on(migrate::run(*args)),
         Command::Openapi => exit::print(format!("{:#}", tidings_protocol::describe::openapi())),
+        Command::Schema => exit::print(format!("{:#}", tidings_protocol::describe::protocol())),
         Command::Token(args) => token::run(args),
         Command::Chat(args) => block_on(chat::run(args)),
         Command::Health(args) => admin::health::run(args),

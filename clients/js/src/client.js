@@ -1,0 +1,201 @@
+import { TidingsError } from "./errors.js";
+import { settle } from "./options.js";
+import { Session } from "./session.js";
+
+/** @import { Status, Updates } from "./listeners.js" */
+/** @import { Options } from "./options.js" */
+/** @import { Outgoing } from "./outbox.js" */
+/** @import { Refreshed, Requests, Welcome } from "./protocol.js" */
+
+/**
+ * A request as a function. Its fields may be left out if none is required.
+ * @template {keyof Requests} Type
+ * @typedef {{} extends Requests[Type]["fields"]
+ *   ? (fields?: Requests[Type]["fields"]) => Promise<Requests[Type]["answer"]>
+ *   : (fields: Requests[Type]["fields"]) => Promise<Requests[Type]["answer"]>} Method
+ */
+
+/**
+ * One user's connection to Tidings. It connects at once, and reconnects until it is closed.
+ * Each request of the protocol is a method of the same name, as in `client.message.send(fields)`.
+ */
+export class Client {
+  #session;
+  #timeoutMs;
+
+  /** @param {Options} options */
+  constructor(options) {
+    const settled = settle(options);
+    this.#timeoutMs = settled.timeoutMs;
+    this.#session = new Session(settled);
+  }
+
+  message = {
+    /** Queues a message, and resolves once it is stored. It outlasts outages and rate limits. */
+    send: this.#method("message.send"),
+    list: this.#method("message.list"),
+    edit: this.#method("message.edit"),
+    delete: this.#method("message.delete"),
+    react: this.#method("message.react"),
+  };
+  receipt = { mark: this.#method("receipt.mark") };
+  /** Does nothing while there is no connection. */
+  typing = this.#method("typing");
+  conversation = {
+    list: this.#method("conversation.list"),
+    get: this.#method("conversation.get"),
+    mute: this.#method("conversation.mute"),
+    update: this.#method("conversation.update"),
+  };
+  group = { create: this.#method("group.create") };
+  member = {
+    add: this.#method("member.add"),
+    remove: this.#method("member.remove"),
+    role: this.#method("member.role"),
+    list: this.#method("member.list"),
+  };
+  channel = {
+    create: this.#method("channel.create"),
+    follow: this.#method("channel.follow"),
+    unfollow: this.#method("channel.unfollow"),
+    list: this.#method("channel.list"),
+  };
+  feed = { list: this.#method("feed.list") };
+  /** The state and the watches are restored after each reconnect. */
+  presence = {
+    set: this.#method("presence.set"),
+    watch: this.#method("presence.watch"),
+    unwatch: this.#method("presence.unwatch"),
+  };
+  contact = {
+    add: this.#method("contact.add"),
+    remove: this.#method("contact.remove"),
+    list: this.#method("contact.list"),
+  };
+  block = {
+    add: this.#method("block.add"),
+    remove: this.#method("block.remove"),
+    list: this.#method("block.list"),
+  };
+  settings = { get: this.#method("settings.get"), set: this.#method("settings.set") };
+  token = {
+    /**
+     * Asks the token callback now. The client does so by itself before a token expires.
+     * @returns {Promise<Refreshed>}
+     */
+    refresh: async () => {
+      this.#session.throwIfClosed();
+      return this.#session.connection.refresh();
+    },
+  };
+
+  /**
+   * Known from the options, or else from the first connection.
+   * @returns {string | undefined}
+   */
+  get user() {
+    return this.#session.user;
+  }
+
+  /** @returns {Status} */
+  get status() {
+    return this.#session.status;
+  }
+
+  /**
+   * The latest answer to `hello`, with the limits.
+   * @returns {Welcome | undefined}
+   */
+  get welcome() {
+    return this.#session.welcome;
+  }
+
+  /**
+   * Everything up to here has been handled.
+   * @returns {string | undefined}
+   */
+  get cursor() {
+    return this.#session.inbox.handled;
+  }
+
+  /**
+   * The sends that are waiting, oldest first.
+   * @returns {Outgoing[]}
+   */
+  get outbox() {
+    return this.#session.outbox.sends;
+  }
+
+  /**
+   * An event is acknowledged once every listener has returned, and the promise that it returned has
+   * resolved. One that throws gets the event again. With no listener, events wait.
+   * @template {keyof Updates} Name
+   * @param {Name} name
+   * @param {(update: Updates[Name]) => unknown} listener
+   * @returns {() => void} Removes the listener.
+   */
+  on(name, listener) {
+    const listeners = this.#session.listeners.of(name);
+    /** @param {Updates[Name]} update */
+    const entry = (update) => listener(update);
+    listeners.add(entry);
+    queueMicrotask(() => this.#session.inbox.run());
+    return () => void listeners.delete(entry);
+  }
+
+  /**
+   * Goes online after `disconnect()`, or tries at once. Calling it is otherwise optional. If the
+   * promise rejects with `timeout`, the client is still trying.
+   * @returns {Promise<Welcome>} The answer to `hello`.
+   */
+  connect() {
+    /** @type {Promise<Welcome>} */
+    const online = new Promise((resolve, reject) => {
+      this.#session.connect();
+      const check = (isLate = false) => {
+        const { state, error } = this.status;
+        if (state === "connecting" && !isLate) return;
+        clearTimeout(timer);
+        stop();
+        if (state === "online" && this.welcome) resolve(this.welcome);
+        else if (isLate)
+          reject(new TidingsError("timeout", "no connection in time", { cause: error }));
+        else reject(error ?? new TidingsError(state === "closed" ? state : "disconnected", state));
+      };
+      const timer = setTimeout(() => check(true), this.#timeoutMs);
+      const stop = this.on("status", () => check());
+      check();
+    });
+    // A switch in a page need not care: the status tells it the same.
+    online.catch(() => {});
+    return online;
+  }
+
+  /** Stays offline until `connect()`. Sends go on being queued. */
+  disconnect() {
+    this.#session.disconnect();
+  }
+
+  /** Resolves once the server has stored `cursor`. The client acknowledges by itself too. */
+  async ack() {
+    this.#session.throwIfClosed();
+    if (this.cursor) await this.#session.request("ack", { cursor: this.cursor });
+  }
+
+  /**
+   * Ends the client, and acknowledges what was handled. Promises that are still open reject with
+   * `closed`; sends that are in storage go out in the next run.
+   */
+  async close() {
+    await this.#session.close();
+  }
+
+  /**
+   * @template {keyof Requests} Type
+   * @param {Type} type
+   * @returns {Method<Type>}
+   */
+  #method(type) {
+    return (/** @type {unknown} */ fields) => this.#session.request(type, fields);
+  }
+}

@@ -1,0 +1,56 @@
+/** @import { ErrorCode } from "./protocol.js" */
+
+/**
+ * The server's codes, and the client's own:
+ * - `timeout`: no answer in time. The request may have taken effect.
+ * - `disconnected`: the link was lost. A request that was under way may have taken effect.
+ * - `closed`: the client has ended, and `cause` says why.
+ * - `callback`: the app's token callback, listener or storage threw `cause`.
+ * - `reset`: events are missing for good, and nobody listens for `reset`.
+ * @typedef {ErrorCode | "timeout" | "disconnected" | "closed" | "callback" | "reset"} Code
+ */
+
+/**
+ * @typedef {object} Details
+ * @property {string} [field]
+ * @property {number} [retry_after_ms]
+ * @property {number} [close_code]
+ * @property {unknown} [cause]
+ */
+
+/** What every promise of the client rejects with. */
+export class TidingsError extends Error {
+  /**
+   * @param {Code} code
+   * @param {string} message
+   * @param {Details} [details]
+   */
+  constructor(code, message, details = {}) {
+    super(message, details);
+    this.name = "TidingsError";
+    this.code = code;
+    /** The field at fault. */
+    this.field = details.field;
+    /** With `rate_limited`. */
+    this.retry_after_ms = details.retry_after_ms;
+    /** If the socket was closed. */
+    this.close_code = details.close_code;
+  }
+}
+
+/**
+ * Whether the same request may succeed later.
+ * @param {TidingsError} error
+ */
+export function isPassing(error) {
+  return ["rate_limited", "unavailable", "timeout", "disconnected"].includes(error.code);
+}
+
+/**
+ * @param {string} what
+ * @param {unknown} cause
+ */
+export function callbackFailed(what, cause) {
+  const why = cause instanceof Error ? `: ${cause.message}` : "";
+  return new TidingsError("callback", `${what} failed${why}`, { cause });
+}

@@ -1,0 +1,68 @@
+import { callbackFailed } from "./errors.js";
+
+/** @import { TidingsError } from "./errors.js" */
+/** @import { Outgoing } from "./outbox.js" */
+/** @import { Event, Presence, Reset, Typing } from "./protocol.js" */
+
+/**
+ * @typedef {object} Status
+ * @property {"connecting" | "online" | "offline" | "closed"} state `offline` follows
+ *   `disconnect()`. `connecting` includes the waits between attempts.
+ * @property {boolean} throttled Sends have met the rate limit, and some still wait.
+ * @property {TidingsError} [error] Why the last connection, or the client, ended.
+ */
+
+/**
+ * What `client.on` takes. The first three come in order, each once the last has been handled.
+ * @typedef {object} Updates
+ * @property {Event} event
+ * @property {Reset} reset Events are missing for good: reload what the app shows.
+ * @property {undefined} synced The backlog is through.
+ * @property {Presence} presence
+ * @property {Typing} typing
+ * @property {Outgoing} send A send was queued, restored from storage, accepted or refused.
+ * @property {Status} status
+ * @property {TidingsError} error A problem that no promise reports. Logged if nobody listens.
+ */
+
+export class Listeners {
+  /** @type {Map<keyof Updates, Set<(update: any) => unknown>>} */
+  #byName = new Map();
+  /** @type {[keyof Updates, unknown][]} */
+  #untold = [];
+
+  /** @param {keyof Updates} name */
+  of(name) {
+    const listeners = this.#byName.get(name) ?? new Set();
+    this.#byName.set(name, listeners);
+    return listeners;
+  }
+
+  /**
+   * What a listener causes waits its turn, so that all hear everything in one order.
+   * @template {keyof Updates} Name
+   * @param {Name} name
+   * @param {Updates[Name]} update
+   */
+  tell(name, update) {
+    if (this.#untold.push([name, update]) > 1) return;
+    for (const next of this.#untold) this.#tellNow(...next);
+    this.#untold = [];
+  }
+
+  /**
+   * A listener that throws disturbs neither the others nor the client.
+   * @param {keyof Updates} name
+   * @param {unknown} update
+   */
+  #tellNow(name, update) {
+    const listeners = [...this.of(name)];
+    if (name === "error" && listeners.length === 0) console.error(update);
+    for (const listener of listeners) {
+      new Promise((resolve) => resolve(listener(update))).catch((cause) => {
+        if (name === "error") console.error(cause);
+        else this.tell("error", callbackFailed(`a "${name}" listener`, cause));
+      });
+    }
+  }
+}

@@ -1,0 +1,72 @@
+import { TidingsError } from "./errors.js";
+
+/** @import { Backoff } from "./backoff.js" */
+/** @import { Socket } from "./link.js" */
+/** @import { Storage } from "./storage.js" */
+/** @import { TokenSource } from "./tokens.js" */
+
+/**
+ * @typedef {object} Options
+ * @property {string} url Such as `wss://chat.example.com/v1/ws`. On a page it may be relative.
+ * @property {TokenSource} token A JWT, or a function that fetches a fresh one.
+ * @property {string} [user] Whose tokens they are. `storage` needs it.
+ * @property {Storage} [storage] Keeps unsent messages across reloads.
+ * @property {string} [device] Names the cursor that the server saves for the next run.
+ * @property {string} [cursor] Start after this `client.cursor` of an earlier run.
+ * @property {"now"} [start] Skip the backlog.
+ * @property {number} [timeoutMs] For a request, a token and an attempt to connect. Default 30 s.
+ * @property {number} [sendWithinMs] A send that has waited longer fails. Default 7 days.
+ * @property {Backoff} [backoff] Between attempts to connect. Default 1 s, doubling to 15 s.
+ * @property {new (url: string) => Socket} [WebSocket] Where there is no global one.
+ */
+
+/** @typedef {Options & Required<Pick<Options, "timeoutMs" | "sendWithinMs" | "WebSocket">>} Settled */
+
+/**
+ * Checks the options and fills in the defaults.
+ * @param {Options} options
+ * @returns {Settled}
+ */
+export function settle(options) {
+  const {
+    token,
+    storage,
+    user,
+    timeoutMs = 30_000,
+    sendWithinMs = 7 * 86_400_000,
+    WebSocket = globalThis.WebSocket,
+  } = options ?? {};
+  const url = socketUrl(options?.url);
+  need(
+    ["string", "function"].includes(typeof token),
+    "token",
+    "a JWT, or a function that gives one",
+  );
+  need(WebSocket, "WebSocket", 'given where there is no global one, as from the package "ws"');
+  need(!storage || user, "user", "given with `storage`, which is kept apart for each user");
+  need(
+    !storage || [storage.load, storage.save, storage.remove].every((f) => typeof f === "function"),
+    "storage",
+    "an object with `load`, `save` and `remove`, such as `webStorage(localStorage)`",
+  );
+  need(timeoutMs > 0 && timeoutMs < 2 ** 31, "timeoutMs", "above 0 and below 2^31");
+  need(sendWithinMs > 0, "sendWithinMs", "above 0");
+  return { ...options, url, timeoutMs, sendWithinMs, WebSocket };
+}
+
+/** @param {string} text */
+function socketUrl(text) {
+  const base = globalThis.location?.href;
+  const url = typeof text === "string" && URL.canParse(text, base) ? new URL(text, base).href : "";
+  need(/^(ws|http)s?:/.test(url), "url", "like wss://chat.example.com/v1/ws");
+  return url.replace(/^http/, "ws");
+}
+
+/**
+ * @param {unknown} condition
+ * @param {keyof Options} field
+ * @param {string} what
+ */
+function need(condition, field, what) {
+  if (!condition) throw new TidingsError("bad_request", `\`${field}\` must be ${what}`, { field });
+}

@@ -1,0 +1,233 @@
+import { Connection } from "./connection.js";
+import { TidingsError } from "./errors.js";
+import { copyForWire, randomKey } from "./fields.js";
+import { Inbox } from "./inbox.js";
+import { Listeners } from "./listeners.js";
+import { Outbox } from "./outbox.js";
+import { Requests } from "./requests.js";
+import { Watches } from "./watches.js";
+
+/** @import { Link, Reply } from "./link.js" */
+/** @import { Status } from "./listeners.js" */
+/** @import { Settled } from "./options.js" */
+/** @import { Frame, PresenceState, Welcome } from "./protocol.js" */
+
+/** How long closing waits for the last acknowledgement and for the storage. */
+const CLOSING_MS = 2000;
+
+/** What outlives a link, and how the parts hear of each other. */
+export class Session {
+  listeners = new Listeners();
+  /** @type {Status} */
+  status = { state: "connecting", throttled: false };
+  /** @type {Welcome | undefined} */
+  welcome;
+  #options;
+  #requests;
+  #watches = new Watches(this.listeners);
+  /** @type {Link | undefined} */
+  #link;
+  /** @type {PresenceState | undefined} */
+  #presence;
+  /** @type {Promise<void> | undefined} */
+  #closing;
+
+  /** @param {Settled} options */
+  constructor(options) {
+    this.#options = options;
+    this.user = options.user;
+    this.#requests = new Requests(options.timeoutMs);
+    this.outbox = new Outbox(options, this.listeners, () => {
+      this.#report(this.status.state, this.status.error);
+    });
+    this.inbox = new Inbox(options.cursor, this.listeners, {
+      ack: (cursor) => this.#link?.ack(cursor),
+      replay: () => this.connection.redial(),
+    });
+    /** @type {Connection} */
+    this.connection = new Connection(options, {
+      hello: () => {
+        const { device, start } = options;
+        return { device, start, cursor: this.inbox.resume(), presence: this.#presence };
+      },
+      up: (link, welcome) => this.#up(link, welcome),
+      heard: (frame, size) => this.#heard(frame, size),
+      down: (error) => {
+        this.#use(undefined);
+        this.#report("connecting", error);
+      },
+      ended: (error) => void this.close(error),
+      troubled: (error) => this.listeners.tell("error", error),
+    });
+    this.connection.start();
+  }
+
+  /**
+   * @param {string} type
+   * @param {any} fields
+   * @returns {Promise<any>}
+   */
+  async request(type, fields = {}) {
+    this.throwIfClosed();
+    if (type === "message.send") return this.outbox.add(fields);
+    // It would be stale by the time there is a link.
+    if (type === "typing" && !this.#link) return {};
+    const copy = copyForWire(fields);
+    if (type.endsWith(".create")) copy.key ??= randomKey();
+    const answered = this.#track(type, copy);
+    return new Promise((resolve, reject) => {
+      this.#requests.add(type, copy, (error, answer) => {
+        answered?.(error, answer);
+        if (error) reject(error);
+        else resolve(answer);
+      });
+    });
+  }
+
+  connect() {
+    this.throwIfClosed();
+    this.connection.start();
+    if (this.status.state === "offline") this.#report("connecting");
+  }
+
+  disconnect() {
+    if (this.status.state === "closed") return;
+    this.#use(undefined);
+    this.connection.stop();
+    this.#report("offline");
+  }
+
+  /** @param {TidingsError} [cause] Why the client cannot go on, unless the app has closed it. */
+  close(cause) {
+    if (this.status.state === "closed") return this.#closing;
+    const link = cause ? undefined : this.#link;
+    this.status = { state: "closed", throttled: false, error: cause };
+    const error = this.#closedError();
+    this.#use(undefined);
+    this.inbox.end();
+    this.#requests.end(error);
+    this.#closing = this.#wrapUp(link, this.outbox.end(error));
+    this.listeners.tell("status", this.status);
+    if (cause) this.listeners.tell("error", cause);
+    return this.#closing;
+  }
+
+  throwIfClosed() {
+    if (this.status.state === "closed") throw this.#closedError();
+  }
+
+  #closedError() {
+    const cause = this.status.error;
+    const message = cause ? `the client has ended: ${cause.message}` : "the client was closed";
+    return new TidingsError("closed", message, { cause, close_code: cause?.close_code });
+  }
+
+  /**
+   * @param {Link | undefined} link
+   * @param {Promise<unknown>} saved
+   */
+  async #wrapUp(link, saved) {
+    if (!link) this.connection.stop();
+    // A listener that closes the client gets to finish its event first.
+    await undefined;
+    const cursor = this.inbox.handled;
+    const acked = link && cursor && new Promise((done) => link.ask("ack", { cursor }, done));
+    await new Promise((resolve) => {
+      const timer = setTimeout(resolve, CLOSING_MS);
+      Promise.all([acked, saved]).then(() => resolve(clearTimeout(timer)));
+    });
+    this.connection.stop();
+  }
+
+  /**
+   * Remembers what every later link must be told, unless the server refuses it.
+   * @param {string} type
+   * @param {any} fields
+   * @returns {Reply | undefined}
+   */
+  #track(type, fields) {
+    const watched = this.#watches.users;
+    /** @type {string[]} */
+    const users = Array.isArray(fields.users) ? fields.users : [];
+    if (type === "presence.set" && ["online", "away"].includes(fields.state)) {
+      this.#presence = fields.state;
+    } else if (type === "presence.unwatch") {
+      for (const user of users) watched.delete(user);
+    } else if (type === "presence.watch") {
+      const added = users.filter((user) => !watched.has(user));
+      for (const user of added) watched.add(user);
+      return (error, answer) => {
+        if (error && error.code !== "timeout") for (const user of added) watched.delete(user);
+        for (const presence of answer?.users ?? []) this.listeners.tell("presence", presence);
+      };
+    }
+    return undefined;
+  }
+
+  /**
+   * @param {Link} link
+   * @param {Welcome} welcome
+   */
+  #up(link, welcome) {
+    this.user ??= welcome.user;
+    // Someone else may have signed in since, and must not send this user's messages.
+    if (welcome.user !== this.user) {
+      const [theirs, ours] = [welcome.user, this.user].map((user) => JSON.stringify(user));
+      this.close(new TidingsError("unauthorized", `the token is for ${theirs}, not ${ours}`));
+      return;
+    }
+    this.welcome = welcome;
+    this.#use(link);
+    this.#report("online");
+  }
+
+  /** @param {Link | undefined} link */
+  #use(link) {
+    this.#link = link;
+    for (const part of [this.#watches, this.#requests, this.outbox]) part.use(link);
+  }
+
+  /**
+   * @param {Frame} frame
+   * @param {number} size
+   */
+  #heard(frame, size) {
+    if (!this.#link) return;
+    switch (frame.type) {
+      case "events":
+        return this.inbox.take({
+          name: "event",
+          updates: frame.events,
+          cursor: frame.cursor,
+          size,
+        });
+      case "reset":
+        return this.inbox.take({ name: "reset", updates: [frame], cursor: frame.cursor, size });
+      case "synced":
+        return this.inbox.take({
+          name: "synced",
+          updates: [undefined],
+          cursor: frame.cursor,
+          size,
+        });
+      case "heartbeat":
+        if (this.#options.storage) this.outbox.adopt();
+        return this.inbox.take({ name: "event", updates: [], cursor: frame.cursor, size });
+      case "presence":
+        for (const presence of frame.users) this.listeners.tell("presence", presence);
+        return;
+      case "typing":
+        return this.listeners.tell("typing", frame);
+    }
+  }
+
+  /**
+   * @param {Status["state"]} state
+   * @param {TidingsError} [error]
+   */
+  #report(state, error) {
+    if (this.status.state === "closed") return;
+    this.status = { state, throttled: this.outbox.isThrottled, error };
+    this.listeners.tell("status", this.status);
+  }
+}

@@ -1,0 +1,157 @@
+import { messageOf, revised } from "./revisions.js";
+
+/** @import { Conversation, Event } from "../protocol.js" */
+
+/**
+ * A conversation, or the direct one with a user, which need not exist yet. An entry of the list is one.
+ * @typedef {{ conversation: string, to?: undefined } | { to: string, conversation?: undefined }} Target
+ */
+
+/** The conversation list. The rules are those of docs/chat-screen.md. */
+export class Entries {
+  /** Those whose entry has to be fetched. @type {Set<string>} */
+  stale = new Set();
+  /** @type {Map<string, Conversation>} */
+  #byId = new Map();
+  /** @type {Map<string, string>} */
+  #idsByPeer = new Map();
+  /** @type {readonly Conversation[] | undefined} */
+  #sorted;
+
+  /** Latest first. The same array until something changes. */
+  get sorted() {
+    this.#sorted ??= [...this.#byId.values()].sort(
+      (one, other) =>
+        other.active_at - one.active_at || (one.conversation < other.conversation ? -1 : 1),
+    );
+    return this.#sorted;
+  }
+
+  /** @param {{ conversation?: string, to?: string }} target */
+  idOf({ conversation, to }) {
+    return conversation ?? this.#idsByPeer.get(to ?? "");
+  }
+
+  /** @param {{ conversation?: string, to?: string }} target */
+  get(target) {
+    return this.#byId.get(this.idOf(target) ?? "");
+  }
+
+  /** @param {Conversation[]} entries */
+  replace(entries) {
+    this.#byId.clear();
+    this.#idsByPeer.clear();
+    this.stale.clear();
+    this.#sorted = undefined;
+    for (const entry of entries) this.put(entry);
+  }
+
+  /** @param {Conversation} entry */
+  put(entry) {
+    if (!entry.role) {
+      this.forget(entry.conversation);
+      return;
+    }
+    this.#byId.set(entry.conversation, entry);
+    if (entry.peer !== undefined) this.#idsByPeer.set(entry.peer, entry.conversation);
+    this.#sorted = undefined;
+  }
+
+  /** @param {string} id */
+  forget(id) {
+    this.stale.delete(id);
+    if (this.#byId.delete(id)) this.#sorted = undefined;
+  }
+
+  /**
+   * @param {Event & { conversation: string }} event
+   * @param {string} me
+   */
+  apply(event, me) {
+    const id = event.conversation;
+    const entry = this.#byId.get(id);
+    if (endsMembership(event, me)) {
+      this.forget(id);
+    } else if (entry) {
+      const changes = changesTo(entry, event, me);
+      if (changes) this.put(/** @type {Conversation} */ (defined({ ...entry, ...changes })));
+      if (leavesCountUnknown(entry, event, me)) this.stale.add(id);
+    } else {
+      this.stale.add(id);
+      // Known at once, so that the first message takes its pending send's place without a blink.
+      const isDirect = event.type === "message" && event.to !== undefined;
+      const peer = isDirect && (event.to === me && !event.system ? event.from : event.to);
+      if (peer) this.#idsByPeer.set(peer, id);
+    }
+  }
+}
+
+/**
+ * The last message that the entry counts.
+ * @param {Conversation} entry
+ */
+export function lastSeq(entry) {
+  return Math.max(entry.last?.seq ?? 0, entry.read_seq);
+}
+
+/**
+ * @param {Event} event
+ * @param {string} me
+ */
+function endsMembership(event, me) {
+  if (event.type === "conversation.deleted") return true;
+  return event.type === "membership" && event.change === "removed" && event.users.includes(me);
+}
+
+/**
+ * @param {Conversation} entry
+ * @param {Event} event
+ * @param {string} me
+ * @returns {Partial<Conversation> | undefined}
+ */
+function changesTo(entry, event, me) {
+  if (event.type === "message" && event.seq > lastSeq(entry)) {
+    const arrived = { last: messageOf(event), active_at: Math.max(event.at, entry.active_at) };
+    if (event.from === me) return { ...arrived, read_seq: event.seq, unread: 0 };
+    return { ...arrived, unread: entry.unread + (event.deleted ? 0 : 1) };
+  }
+  switch (event.type) {
+    case "receipt": {
+      const { read_seq = 0 } = event;
+      if (event.user !== me || read_seq <= entry.read_seq) return undefined;
+      return read_seq < lastSeq(entry) ? { read_seq } : { read_seq, unread: 0 };
+    }
+    case "membership":
+      return event.users.includes(me) ? { role: event.role } : undefined;
+    case "conversation.updated":
+      return { title: event.title, data: event.data };
+    case "conversation.muted":
+      return { muted: event.muted };
+    case "conversation.frozen":
+      return { frozen: event.frozen || undefined };
+    default: {
+      const last = entry.last && revised(entry.last, event);
+      return last === entry.last ? undefined : { last };
+    }
+  }
+}
+
+/**
+ * @param {Conversation} entry As it was before the event.
+ * @param {Event} event
+ * @param {string} me
+ */
+function leavesCountUnknown(entry, event, me) {
+  if (event.type === "message.deleted") return event.seq > entry.read_seq;
+  if (event.type !== "receipt" || event.user !== me) return false;
+  const { read_seq = 0 } = event;
+  return read_seq > entry.read_seq && read_seq < lastSeq(entry);
+}
+
+/**
+ * An entry looks as the server would give it.
+ * @param {object} object
+ */
+function defined(object) {
+  return Object.fromEntries(Object.entries(object).filter(([, value]) => value !== undefined));
+}

@@ -1,0 +1,43 @@
+import { allRevised, messageOf } from "./revisions.js";
+
+/** @import { TidingsError } from "../errors.js" */
+/** @import { Event, Message } from "../protocol.js" */
+
+/**
+ * The posts of all followed channels.
+ * @typedef {object} Posts
+ * @property {readonly Message[]} messages Newest first.
+ * @property {boolean} loaded
+ * @property {boolean} more
+ * @property {TidingsError | undefined} error
+ */
+
+export class Feed {
+  /** @type {"latest" | "older" | undefined} */
+  wants;
+  /** @type {Posts} */
+  held = { messages: [], loaded: false, more: false, error: undefined };
+  /** @type {string | undefined} */
+  pageToken;
+
+  reload() {
+    if (this.held.loaded || this.held.error) this.wants = "latest";
+  }
+
+  /** @param {Event} event One of a channel. */
+  apply(event) {
+    const before = this.held.messages;
+    if (!this.held.loaded) return;
+    if (event.type === "membership" || event.type === "conversation.deleted") this.reload();
+    let messages = allRevised(before, event);
+    if (event.type === "message") {
+      const id = BigInt(event.id);
+      const index = messages.findIndex((post) => BigInt(post.id) <= id);
+      // One that is older than all will come with a later page.
+      const isHeld = index < 0 ? this.held.more : messages[index]?.id === event.id;
+      if (!isHeld) messages = messages.toSpliced(index < 0 ? Infinity : index, 0, messageOf(event));
+    }
+    if (messages === before) return;
+    this.held = { ...this.held, messages: messages.filter((post) => !post.deleted) };
+  }
+}

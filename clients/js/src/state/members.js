@@ -1,0 +1,44 @@
+// How events change the members of a conversation and their marks. Nothing is changed in place.
+
+import { byCodePoints } from "./revisions.js";
+
+/** @import { Event, Member } from "../protocol.js" */
+
+/**
+ * @param {readonly Member[]} members
+ * @param {Event} event
+ * @returns {readonly Member[]}
+ */
+export function membersAfter(members, event) {
+  if (event.type === "message") return raised(members, event.from, event.seq, event.seq);
+  if (event.type === "receipt") {
+    return raised(members, event.user, event.delivered_seq, event.read_seq);
+  }
+  if (event.type !== "membership") return members;
+  const { change, role = "member", last_seq, at } = event;
+  const byUser = new Map(members.map((member) => [member.user, member]));
+  for (const user of event.users) {
+    const known = byUser.get(user);
+    if (change === "removed") byUser.delete(user);
+    else if (known) byUser.set(user, { ...known, role });
+    else if (change === "added") {
+      byUser.set(user, { user, role, joined_at: at, delivered_seq: last_seq, read_seq: last_seq });
+    }
+  }
+  return [...byUser.values()].sort((one, other) => byCodePoints(one.user, other.user));
+}
+
+/**
+ * @param {readonly Member[]} members
+ * @param {string | undefined} user
+ * @param {number} delivered
+ * @param {number | undefined} read Left out if the user hides it.
+ */
+function raised(members, user, delivered, read) {
+  const index = members.findIndex((member) => member.user === user);
+  const member = members[index];
+  if (!member) return members;
+  const marks = { ...member, delivered_seq: Math.max(member.delivered_seq, delivered) };
+  if (read !== undefined) marks.read_seq = Math.max(member.read_seq ?? 0, read);
+  return members.with(index, marks);
+}

@@ -1,0 +1,59 @@
+import { membersAfter } from "./members.js";
+import { allRevised, messageOf } from "./revisions.js";
+
+/** @import { TidingsError } from "../errors.js" */
+/** @import { Outgoing } from "../outbox.js" */
+/** @import { Conversation, Event, Member, Message } from "../protocol.js" */
+/** @import { Target } from "./entries.js" */
+
+/**
+ * What a conversation view shows.
+ * @typedef {object} Timeline
+ * @property {Conversation | undefined} entry Absent before a direct conversation's first message.
+ * @property {readonly Message[]} messages Oldest first, with no holes.
+ * @property {readonly Outgoing[]} pending The user's sends that are not among the messages: those
+ *   that wait, and those with an `error`.
+ * @property {readonly Member[]} members With their marks. Empty in a channel.
+ * @property {readonly string[]} typing
+ * @property {boolean} loaded
+ * @property {boolean} more There is older history.
+ * @property {TidingsError | undefined} error Why it cannot be read.
+ */
+
+/** The messages and members of a conversation that the app has opened. */
+export class History {
+  /** How many callers have it open. */
+  opened = 0;
+  /** @type {"latest" | "older" | undefined} */
+  wants = "latest";
+  /** @type {Pick<Timeline, "messages" | "members" | "loaded" | "more" | "error">} */
+  held = { messages: [], members: [], loaded: false, more: false, error: undefined };
+  /** For a channel that the user does not follow. @type {Conversation | undefined} */
+  preview;
+
+  /** @param {Target} target */
+  constructor(target) {
+    this.target = target;
+  }
+
+  /**
+   * @param {Event} event One of this conversation.
+   * @param {string} me
+   */
+  apply(event, me) {
+    const { messages, members, loaded, error } = this.held;
+    const isMine =
+      event.type === "membership" && event.change !== "role" && event.users.includes(me);
+    // What the user may read has changed, or a block has been lifted.
+    if (isMine || event.type === "conversation.deleted" || error) {
+      this.wants = "latest";
+    } else if (loaded) {
+      const isNew = event.type === "message" && event.seq > (messages.at(-1)?.seq ?? 0);
+      this.held = {
+        ...this.held,
+        messages: isNew ? [...messages, messageOf(event)] : allRevised(messages, event),
+        members: membersAfter(members, event),
+      };
+    }
+  }
+}

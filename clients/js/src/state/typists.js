@@ -1,0 +1,49 @@
+const SHOWN_MS = 5000;
+
+/** Who is typing where. */
+export class Typists {
+  /** @type {Map<string, Map<string, ReturnType<typeof setTimeout>>>} */
+  #timers = new Map();
+  #changed;
+
+  /** @param {() => void} changed */
+  constructor(changed) {
+    this.#changed = changed;
+  }
+
+  /** @returns {ReadonlyMap<string, readonly string[]>} */
+  get all() {
+    return new Map([...this.#timers].map(([id, users]) => [id, [...users.keys()]]));
+  }
+
+  /**
+   * @param {string} conversation
+   * @param {string} user
+   */
+  add(conversation, user) {
+    const users = this.#timers.get(conversation) ?? new Map();
+    clearTimeout(users.get(user));
+    users.set(
+      user,
+      setTimeout(() => this.remove(conversation, user), SHOWN_MS),
+    );
+    this.#timers.set(conversation, users);
+    this.#changed();
+  }
+
+  /**
+   * @param {string} conversation
+   * @param {string} user
+   */
+  remove(conversation, user) {
+    const users = this.#timers.get(conversation);
+    clearTimeout(users?.get(user));
+    if (!users?.delete(user)) return;
+    if (users.size === 0) this.#timers.delete(conversation);
+    this.#changed();
+  }
+
+  clear() {
+    for (const [id, users] of this.all) for (const user of users) this.remove(id, user);
+  }
+}

@@ -1,0 +1,91 @@
+import { callbackFailed, TidingsError } from "./errors.js";
+
+/** @typedef {string | (() => string | Promise<string>)} TokenSource */
+
+const SOONEST_REFRESH_MS = 1000;
+
+/** The token to connect with, and when to replace it. */
+export class Tokens {
+  #source;
+  #timeoutMs;
+  /** @type {string | undefined} */
+  #current;
+  #expiresAt = Infinity;
+  /** Each ends a fetch that is under way. @type {Set<(error: Error) => void>} */
+  #fetching = new Set();
+
+  /**
+   * @param {TokenSource} source
+   * @param {number} timeoutMs
+   */
+  constructor(source, timeoutMs) {
+    this.#source = source;
+    this.#timeoutMs = timeoutMs;
+  }
+
+  get canRenew() {
+    return typeof this.#source === "function";
+  }
+
+  /** The app is asked only when needed, so an outage of the chat does not flood its login. */
+  async forHello() {
+    if (this.#current === undefined || Date.now() >= this.#expiresAt) {
+      this.accept(await this.fetch(), Infinity);
+    }
+    return /** @type {string} */ (this.#current);
+  }
+
+  /** @returns {Promise<string>} */
+  fetch() {
+    return new Promise((resolve, reject) => {
+      /** @param {unknown} outcome */
+      const end = (outcome) => {
+        clearTimeout(deadline);
+        this.#fetching.delete(end);
+        if (typeof outcome === "string") resolve(outcome);
+        else reject(outcome);
+      };
+      /** @param {unknown} cause */
+      const failed = (cause) => {
+        const isSignedOut = cause instanceof TidingsError && cause.code === "unauthorized";
+        end(isSignedOut ? cause : callbackFailed("the token callback", cause));
+      };
+      const deadline = setTimeout(() => failed(new Error("no token in time")), this.#timeoutMs);
+      this.#fetching.add(end);
+      this.#ask().then(end, failed);
+    });
+  }
+
+  async #ask() {
+    const source = this.#source;
+    const token = typeof source === "function" ? await source() : source;
+    if (typeof token !== "string") throw new Error(`expected a string, not ${typeof token}`);
+    return token.trim();
+  }
+
+  /**
+   * @param {string | undefined} token
+   * @param {number} expiresAt
+   */
+  accept(token, expiresAt) {
+    this.#current = token;
+    this.#expiresAt = expiresAt;
+  }
+
+  /**
+   * Spread over the third quarter of the life that is left. A clock that is ahead of the expiry
+   * tells nothing, so then the server's close code must.
+   * @param {number} now
+   * @param {number} roll
+   */
+  refreshAt(now, roll) {
+    const leftMs = this.#expiresAt - now;
+    if (!this.canRenew || leftMs <= 0) return Infinity;
+    return now + Math.max(SOONEST_REFRESH_MS, leftMs * (0.5 + roll / 4));
+  }
+
+  stop() {
+    for (const end of this.#fetching)
+      end(new TidingsError("disconnected", "the client has stopped"));
+  }
+}

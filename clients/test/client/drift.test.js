@@ -1,0 +1,129 @@
+// The client against the JSON Schema that the server generates from its wire types.
+
+import assert from "node:assert/strict";
+import { readFileSync } from "node:fs";
+import { test } from "node:test";
+import Ajv from "ajv/dist/2020.js";
+import { generate, serverSchema, TYPES_FILE } from "../../tools/protocol-types.js";
+import { client, tapped } from "../support/clients.js";
+import { serverForFile, token, users } from "../support/server.js";
+import { until } from "../support/wait.js";
+
+const server = serverForFile("--heartbeat 300ms");
+const schema = serverSchema();
+
+test("the client's types are those of the server's schema", () => {
+  assert.equal(
+    readFileSync(TYPES_FILE, "utf8"),
+    generate(schema),
+    "run `npm run generate` in clients/",
+  );
+});
+
+test("every request is a method, and every frame in both directions fits the schema", async (t) => {
+  const [alice, bob, carol] = users("alice", "bob", "carol");
+  const WebSocket = tapped();
+  const [me, other] = [alice, bob].map((user) =>
+    client(t, server, user, { WebSocket, token: () => token(user), device: "d" }),
+  );
+  const events = [];
+  me.on("event", ({ type }) => void events.push(type));
+  const answers = [
+    ["hello", await me.connect()],
+    ["ack", {}],
+  ];
+  const call = async (type, fields) => {
+    const answer = await type.split(".").reduce((object, name) => object[name], me)(fields);
+    answers.push([type, answer]);
+    return answer;
+  };
+
+  await other.connect();
+  const group = await call("group.create", {
+    members: [bob],
+    title: "G",
+    data: [1],
+    history: "all",
+  });
+  const channel = await call("channel.create", { title: "C" });
+  for (const [type, fields] of [
+    ["message.send", { ...group, body: { text: "hi" } }],
+    ["message.send", { ...group, body: null, reply_to_seq: 1 }],
+    ["message.send", { ...channel, body: "post" }],
+    ["message.edit", { ...group, seq: 1, body: "edited" }],
+    ["message.react", { ...group, seq: 1, reaction: "👍" }],
+    ["message.delete", { ...group, seq: 2 }],
+    ["message.list", group],
+    ["receipt.mark", { ...group, read_seq: 2 }],
+    ["typing", group],
+    ["conversation.mute", group],
+    ["conversation.update", { ...group, title: "H" }],
+    ["conversation.get", group],
+    ["conversation.list", { limit: 1 }],
+    ["member.add", { ...group, users: [carol] }],
+    ["member.role", { ...group, users: [carol], role: "admin" }],
+    ["member.remove", { ...group, users: [carol] }],
+    ["member.list", group],
+    ["channel.follow", channel],
+    ["channel.list"],
+    ["feed.list"],
+    ["channel.unfollow", channel],
+    ["presence.set", { state: "away" }],
+    ["presence.watch", { users: [bob] }],
+    ["presence.unwatch", { users: [bob] }],
+    ["contact.add", { user: bob }],
+    ["contact.list"],
+    ["block.add", { user: carol }],
+    ["block.list"],
+    ["block.remove", { user: carol }],
+    ["contact.remove", { user: carol }],
+    ["settings.set", { read_receipts: false }],
+    ["settings.get"],
+    ["token.refresh"],
+  ]) {
+    await call(type, fields);
+    assert.ok(
+      WebSocket.sent.some((frame) => frame.type === type),
+      type,
+    );
+  }
+  await other.receipt.mark({ ...group, read_seq: 1 });
+  await assert.rejects(other.message.list({ conversation: "x" }), {
+    code: "bad_request",
+    field: "conversation",
+  });
+  await server.api("conversation.freeze", group);
+  await server.api("conversation.delete", group);
+  await until(
+    () =>
+      events.includes("conversation.deleted") &&
+      WebSocket.received.some(({ type }) => type === "heartbeat"),
+  );
+  await me.ack();
+  assert.ok(WebSocket.sent.some(({ type, ref }) => type === "ack" && ref));
+
+  const typesOf = ({ anyOf }) => anyOf.map(({ properties }) => properties.type.const).sort();
+  assert.deepEqual(
+    [...new Set(answers.map(([type]) => type))].sort(),
+    Object.keys(schema.requests).sort(),
+  );
+  assert.deepEqual([...new Set(events)].sort(), typesOf(schema.$defs.Event));
+
+  const ajv = new Ajv({ strict: false, validateFormats: false }).addSchema(schema, "protocol");
+  const check = (pointer, frame) =>
+    assert.ok(
+      ajv.validate(`protocol#${pointer}`, frame),
+      `${JSON.stringify(frame)}: ${ajv.errorsText()}`,
+    );
+  for (const { type, ref, ...fields } of WebSocket.sent) {
+    check(`/requests/${type}/request`, fields);
+    const known = schema.requests[type].request.properties ?? {};
+    assert.deepEqual(
+      Object.keys(fields).filter((name) => !(name in known)),
+      [],
+      type,
+    );
+  }
+  for (const frame of WebSocket.received) if (frame.type !== "ok") check("", frame);
+  for (const [type, answer] of answers) check(`/requests/${type}/answer`, answer);
+});

@@ -1,0 +1,133 @@
+// Others act at random while a screen's link comes and goes. It must end as the server's lists say.
+
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { ChatState } from "../../js/src/index.js";
+import { client } from "../support/clients.js";
+import { serverForFile, users } from "../support/server.js";
+import { numbered, until } from "../support/wait.js";
+
+const ACTIONS = ["connect", "read", "create", "membership", "react", "receipt", "update"];
+const server = serverForFile(
+  `--rate 999/s --burst 999 ${ACTIONS.map((action) => `--quota ${action}=999/s:999`).join(" ")}`,
+);
+const SEEDS = Number(process.env.TIDINGS_TEST_SEEDS ?? 3);
+const [ROUNDS, STEPS] = [4, 50];
+
+function dice(seed) {
+  let state = seed * 2654435761 + 1;
+  const below = (count) => {
+    state = (Math.imul(state, 1664525) + 1013904223) >>> 0;
+    return Math.floor((state / 2 ** 32) * count);
+  };
+  return { below, pick: (choices) => choices[below(choices.length)] };
+}
+
+/** As the backend, since the client under test must not be the judge. Many are refused, which is fine. */
+function act({ below, pick }, people, chats) {
+  const [actor, chat, other] = [pick(people), pick(chats), pick(people)];
+  const seq = 1 + below(8);
+  const [type, fields] = pick([
+    ...Array(5).fill(["message.send", { actor, ...chat, body: { text: `${below(1000)}` } }]),
+    ["message.send", { ...chat, body: "from the system" }],
+    ["message.edit", { actor, ...chat, seq, body: below(1000) }],
+    ["message.delete", { ...(below(2) ? { actor } : {}), ...chat, seq }],
+    ...Array(2).fill([
+      "message.react",
+      { actor, ...chat, seq, reaction: pick(["👍", "～", "a"]), on: below(4) > 0 },
+    ]),
+    ...Array(2).fill([
+      "receipt.mark",
+      { actor, ...chat, [pick(["read_seq", "delivered_seq"])]: seq },
+    ]),
+    ["conversation.mute", { actor, ...chat, muted: below(2) === 0 }],
+    ["conversation.update", { ...chat, title: pick(["", "A", "B"]), data: pick([null, [seq]]) }],
+    ["conversation.freeze", { ...chat, frozen: below(4) === 0 }],
+    ...Array(2).fill(["member.add", { ...chat, users: [other] }]),
+    ["member.remove", { ...chat, users: [other] }],
+    ["member.role", { ...chat, users: [other], role: pick(["admin", "owner", "member"]) }],
+    [pick(["channel.follow", "channel.follow", "channel.unfollow"]), { actor, ...chat }],
+    [below(12) === 0 ? "conversation.delete" : "conversation.get", chat],
+  ]);
+  return server
+    .api(type, fields)
+    .catch((error) => assert.match(error.message, /"code":"(?!unavailable)/));
+}
+
+async function assertRight(state, actor, opened) {
+  const snapshot = state.getSnapshot();
+  const byId = (entries) => Object.fromEntries(entries.map((entry) => [entry.conversation, entry]));
+  const { conversations, unread_total } = await server.api("conversation.list", { actor });
+  assert.deepEqual(byId(snapshot.conversations), byId(conversations));
+  assert.deepEqual(
+    snapshot.conversations.map(({ active_at }) => active_at),
+    conversations.map(({ active_at }) => active_at),
+  );
+  assert.equal(snapshot.unread, unread_total);
+  assert.deepEqual(
+    snapshot.pending.filter(({ error }) => !error),
+    [],
+  );
+  assert.deepEqual(snapshot.feed.messages, (await server.api("feed.list", { actor })).messages);
+  for (const chat of opened) {
+    const timeline = state.timeline(chat);
+    const entry = conversations.find((one) =>
+      chat.to ? one.peer === chat.to : one.conversation === chat.conversation,
+    );
+    assert.deepEqual(timeline.entry?.role, entry?.role);
+    if (!entry) continue;
+    assert.deepEqual(
+      timeline.messages,
+      (await server.api("message.list", { actor, ...chat, limit: 200 })).messages,
+    );
+    if (entry.kind === "channel") continue;
+    const { members } = await server.api("member.list", { actor, ...chat });
+    const marks = (all) =>
+      all.map(({ joined_at, ...member }) => member).sort((a, b) => a.user.localeCompare(b.user));
+    assert.deepEqual(marks(timeline.members), marks(members));
+  }
+}
+
+for (const seed of numbered(SEEDS)) {
+  test(`the screen ends as the server's lists say, seed ${seed}`, async (t) => {
+    const random = dice(Number(seed));
+    const people = users("me", "bob", "carol");
+    const [me, bob] = people;
+    const create = (kind, fields) =>
+      server.api(`${kind}.create`, { actor: bob, title: kind, ...fields });
+    const chats = [
+      ...people.map((to) => ({ to })),
+      await create("group", { members: people }),
+      await create("group", { members: [], history: "all" }),
+      await create("channel", {}),
+    ];
+    const proxy = await server.proxy(t);
+    // Without `start`, the backlog is replayed over lists that already include it.
+    const own = client(t, proxy, me, seed % 2 ? {} : { start: "now" });
+    own.disconnect();
+    const state = new ChatState(own);
+    const opened = new Set();
+    state.loadFeed();
+    const disturbances = [
+      () => proxy.cut(),
+      () => own.disconnect(),
+      () => own.connect(),
+      () => own.connect(),
+      (chat) => state.markRead(chat),
+      (chat) => state.send({ ...chat, body: "mine" }),
+      (chat) => opened.add(chat) && state.open(chat),
+    ];
+    for (const _ of numbered(ROUNDS)) {
+      for (const _ of numbered(STEPS)) {
+        await Promise.all([act(random, people, chats), act(random, people, chats)]);
+        if (random.below(2) === 0) random.pick(disturbances)(random.pick(chats));
+      }
+      own.connect();
+      await until(() => assertRight(state, me, opened).then(() => true));
+    }
+    assert.deepEqual(
+      own.seen.error.filter(({ code }) => code !== "disconnected"),
+      [],
+    );
+  });
+}

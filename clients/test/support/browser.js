@@ -1,0 +1,97 @@
+import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
+import { after, before } from "node:test";
+import { chromium } from "playwright-core";
+import { PATIENCE_MS } from "./wait.js";
+
+export function launch() {
+  const onPath = () =>
+    execFileSync("sh", ["-c", "command -v chromium"], { encoding: "utf8" }).trim();
+  return chromium.launch({
+    executablePath: process.env.TIDINGS_TEST_CHROMIUM ?? onPath(),
+    args: ["--disable-gpu", "--disable-quic"],
+  });
+}
+
+/** One Chromium for all the tests of a file. Gives the function that makes a profile in it. */
+export function browserForFile() {
+  let browser;
+  before(async () => {
+    browser = await launch();
+  });
+  after(() => browser?.close());
+
+  /** The test fails if a page of it throws, or breaks the content security policy. */
+  return async function profile(t, options) {
+    const context = await browser.newContext({
+      viewport: { width: 1100, height: 700 },
+      ...options,
+    });
+    context.setDefaultTimeout(PATIENCE_MS);
+    context.faults = [];
+    context.on("weberror", (fault) => context.faults.push(fault.error().stack));
+    context.on(
+      "dialog",
+      (dialog) => context.faults.push(`a script ran: ${dialog.message()}`) && dialog.dismiss(),
+    );
+    context.on(
+      "console",
+      (line) => /Security Policy|Trusted/.test(line.text()) && context.faults.push(line.text()),
+    );
+    t.after(async () => {
+      await context.close();
+      assert.deepEqual(context.faults, []);
+    });
+    return context;
+  };
+}
+
+/** One tab of the web chat, used as a person would. */
+export class Tab {
+  constructor(page) {
+    this.page = page;
+    this.composer = page.getByRole("textbox", { name: "Message" });
+    this.onlineSwitch = page.getByRole("switch", { name: "Online" });
+  }
+
+  /** Signed in as `user`, at `hash`. `address` is a server's or a proxy's. */
+  static async open(context, address, user, hash = "") {
+    const tab = new Tab(await context.newPage());
+    await tab.page.goto(`http://${address}/?${new URLSearchParams({ as: user })}${hash}`);
+    await tab.page.locator(".switch", { hasText: "Online" }).waitFor({ state: "attached" });
+    return tab;
+  }
+
+  async write(...texts) {
+    for (const text of texts) {
+      await this.composer.fill(text);
+      await this.composer.press("Enter");
+    }
+  }
+
+  button(name) {
+    return this.page.getByRole("button", { name, exact: true });
+  }
+
+  row(title) {
+    return this.page.locator(".row", { has: this.page.locator(".title", { hasText: title }) });
+  }
+
+  message(text) {
+    return this.page.locator(".message", { has: this.page.locator(".text", { hasText: text }) });
+  }
+
+  async act(text, action) {
+    await this.message(text).focus();
+    await this.message(text).getByRole("button", { name: action }).click();
+  }
+
+  textsOf(selector) {
+    return this.page.locator(selector).allTextContents();
+  }
+
+  texts = () => this.textsOf(".message .text");
+  banner = async () => (await this.textsOf(".banner p")).join();
+  subtitle = async () => (await this.textsOf("main .heading p"))[0];
+  marks = () => this.page.locator(".mark").evaluateAll((all) => all.map((mark) => mark.ariaLabel));
+}

@@ -1,0 +1,83 @@
+import WebSocket from "ws";
+import { Client } from "../../js/src/index.js";
+import { Server, token } from "./server.js";
+import { until } from "./wait.js";
+
+export const QUICK = { firstMs: 50, capMs: 200 };
+
+/** A client that ends with the test. `seen` has what it has told the app, apart from events. */
+export function client(t, where, user, options) {
+  const made = new Client({
+    url: where.url,
+    user,
+    token: token(user),
+    WebSocket,
+    backoff: QUICK,
+    ...options,
+  });
+  made.seen = {};
+  for (const name of ["error", "status", "send", "presence", "typing", "reset", "synced"]) {
+    made.seen[name] = [];
+    made.on(name, (update) => void made.seen[name].push(update));
+  }
+  t.after(() => made.close());
+  return made;
+}
+
+export async function online(t, where, user, options) {
+  const made = client(t, where, user, options);
+  await made.connect();
+  return made;
+}
+
+/** A cursor of other data, which a server can no more honour than one that has expired. */
+export async function foreignCursor(t, user) {
+  const elsewhere = await new Server("", false).start();
+  t.after(() => elsewhere.remove());
+  const stranger = client(t, elsewhere, user);
+  return until(() => stranger.cursor);
+}
+
+/** The bodies of the messages that arrive from now on. */
+export function bodiesOf(receiver) {
+  const bodies = [];
+  receiver.on("event", ({ type, body }) => void (type === "message" && bodies.push(body)));
+  return bodies;
+}
+
+/** A WebSocket class that records the frames of all its sockets. `rewrite` may change those sent. */
+export function tapped(rewrite = (frame) => frame) {
+  return class Tapped extends WebSocket {
+    static sent = [];
+    static received = [];
+
+    constructor(url) {
+      super(url);
+      this.on("message", (text) => Tapped.received.push(JSON.parse(text)));
+    }
+
+    send(text) {
+      const frame = rewrite(JSON.parse(text));
+      Tapped.sent.push(frame);
+      super.send(JSON.stringify(frame));
+    }
+  };
+}
+
+/** A storage as slow as a real asynchronous one: saving takes longer than removing. */
+export function slowStorage() {
+  const values = new Map();
+  const later = (ms, work) => new Promise((resolve) => setTimeout(() => resolve(work()), ms));
+  return {
+    values,
+    load: (prefix) =>
+      later(5, () =>
+        [...values]
+          .filter(([key]) => key.startsWith(prefix))
+          .map(([, text]) => text)
+          .reverse(),
+      ),
+    save: (key, value) => later(10, () => values.set(key, value)),
+    remove: (key) => later(0, () => values.delete(key)),
+  };
+}

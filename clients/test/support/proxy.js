@@ -1,0 +1,58 @@
+import { once } from "node:events";
+import { connect, createServer } from "node:net";
+
+/** A TCP proxy that misbehaves on request. */
+export class BadProxy {
+  /** `forward`, `refuse`, `discard` (nothing passes, not even the end) or `drop answers`. */
+  traffic = "forward";
+  /** Like a load balancer's. */
+  idleLimitMs = 0;
+  /** When each connection was made. */
+  connections = [];
+  #sockets = new Set();
+  #server;
+
+  constructor(serverPort) {
+    this.#server = createServer((client) => {
+      this.connections.push(performance.now());
+      if (this.traffic === "refuse" || !serverPort()) client.destroy();
+      else this.#join(client, connect(serverPort(), "127.0.0.1"));
+    });
+  }
+
+  async listen() {
+    await once(this.#server.listen(0, "127.0.0.1"), "listening");
+    this.address = `127.0.0.1:${this.#server.address().port}`;
+    this.url = `ws://${this.address}/v1/ws`;
+    return this;
+  }
+
+  /** Ends the open connections, and treats later ones as `traffic` says. */
+  cut(traffic = "forward") {
+    this.traffic = traffic;
+    for (const socket of this.#sockets) socket.destroy();
+    this.#sockets.clear();
+  }
+
+  close() {
+    this.cut();
+    this.#server.close();
+  }
+
+  #join(client, server) {
+    // A stream that has lost bytes stays dead.
+    let isBroken = false;
+    const relay = (from, to, isLost) => {
+      this.#sockets.add(from.setNoDelay());
+      from.on("data", (bytes) => {
+        isBroken ||= this.traffic === "discard";
+        if (!isBroken && !isLost()) to.write(bytes);
+      });
+      from.on("error", () => {});
+      from.on("close", () => isBroken || to.end());
+    };
+    relay(client, server, () => false);
+    relay(server, client, () => this.traffic === "drop answers");
+    client.setTimeout(this.idleLimitMs, () => client.destroy());
+  }
+}

@@ -1,0 +1,179 @@
+// A real `tidings serve --demo`. With TIDINGS_TEST_MODE=cluster it is two nodes on the servers that
+// TIDINGS_TEST_NATS and TIDINGS_TEST_SCYLLA name, in the keyspace `test_clients`.
+
+import assert from "node:assert/strict";
+import { spawn } from "node:child_process";
+import { createHmac, randomBytes } from "node:crypto";
+import { once } from "node:events";
+import { mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join, resolve } from "node:path";
+import { after, before } from "node:test";
+import { BadProxy } from "./proxy.js";
+import { until } from "./wait.js";
+
+export const ROOT = resolve(import.meta.dirname, "../../..");
+export const BINARY = resolve(ROOT, process.env.CARGO_TARGET_DIR ?? "target", "debug/tidings");
+export const IS_CLUSTER = process.env.TIDINGS_TEST_MODE === "cluster";
+
+const SECRET = "the-token-secret-of-the-clients-tests";
+const API_KEY = "the-admin-api-key-of-the-clients-tests";
+
+export function token(user, seconds = 3600, secret = SECRET) {
+  const now = Math.floor(Date.now() / 1000);
+  const claims = { sub: user, iat: now, exp: now + seconds };
+  const signed = [{ alg: "HS256" }, claims]
+    .map((part) => Buffer.from(JSON.stringify(part)).toString("base64url"))
+    .join(".");
+  return `${signed}.${createHmac("sha256", secret).update(signed).digest("base64url")}`;
+}
+
+/** Names that no other test has used, since tests share a server. */
+export function users(...names) {
+  const suffix = randomBytes(4).toString("hex");
+  return names.map((name) => `${name}-${suffix}`);
+}
+
+/** One server for all the tests of a file. */
+export function serverForFile(flags) {
+  const server = new Server(flags);
+  before(() => server.start());
+  after(() => server.remove());
+  return server;
+}
+
+export class Server {
+  folder = mkdtempSync(join(tmpdir(), "tidings-"));
+  #flags;
+  #isCluster;
+  #turn = 0;
+  #nodes;
+
+  constructor(flags = "", isCluster = IS_CLUSTER) {
+    this.#flags = flags.split(" ").filter(Boolean);
+    this.#isCluster = isCluster;
+    this.#nodes = Array.from({ length: isCluster ? 2 : 1 }, () => ({ port: 0 }));
+  }
+
+  /** Successive calls go round the nodes. */
+  get port() {
+    return this.#nodes[this.#turn++ % this.#nodes.length].port;
+  }
+
+  get url() {
+    return `ws://127.0.0.1:${this.port}/v1/ws`;
+  }
+
+  /** A proxy in front of one node. It follows the node to its new port after a restart. */
+  async proxy(t) {
+    const node = this.#nodes[this.#turn++ % this.#nodes.length];
+    const proxy = await new BadProxy(() => node.port).listen();
+    t.after(() => proxy.close());
+    return proxy;
+  }
+
+  async start() {
+    await Promise.all(this.#nodes.map((node) => this.#spawn(node)));
+    await until(async () => {
+      const views = await Promise.all(this.#nodes.map((node) => this.#call(node, "admin/health")));
+      return views.every(({ ready, nodes }) => ready && nodes.length === this.#nodes.length);
+    });
+    return this;
+  }
+
+  async kill(signal = "SIGKILL") {
+    const running = this.#nodes.filter(
+      ({ child }) => child?.exitCode === null && !child.signalCode,
+    );
+    await Promise.all(running.map(({ child }) => child.kill(signal) && once(child, "exit")));
+    for (const node of this.#nodes) node.port = 0;
+  }
+
+  async remove() {
+    await this.kill("SIGTERM");
+    rmSync(this.folder, { recursive: true });
+  }
+
+  api(type, fields) {
+    return this.#call(this.#nodes[0], `api/${type}`, fields);
+  }
+
+  async setQuota(user, action, rate, burst) {
+    await this.#call(this.#nodes[0], "admin/quota.set", { user, action, rate, burst });
+    for (const node of this.#nodes) {
+      await until(async () => {
+        const quotas = await this.#call(node, "admin/quota.get", { user, action });
+        return JSON.stringify(quotas).includes(`"rate":"${rate}","burst":${burst}`);
+      });
+    }
+  }
+
+  /** The bodies of a conversation's whole history. */
+  async history(actor, target) {
+    const bodies = [];
+    for (let more = true; more; ) {
+      const page = await this.api("message.list", {
+        actor,
+        ...target,
+        after_seq: bodies.length,
+        limit: 200,
+      });
+      bodies.push(...page.messages.map(({ body }) => body));
+      more = page.more;
+    }
+    return bodies;
+  }
+
+  async #call(node, path, fields) {
+    const response = await fetch(`${node.admin}/v1/${path}`, {
+      method: fields ? "POST" : "GET",
+      headers: { authorization: `Bearer ${API_KEY}`, "content-type": "application/json" },
+      body: fields && JSON.stringify(fields),
+    });
+    const text = await response.text();
+    assert.equal(response.status, 200, `${path}: ${text}`);
+    return JSON.parse(text);
+  }
+
+  async #spawn(node) {
+    const { TIDINGS_TEST_NATS, TIDINGS_TEST_SCYLLA } = process.env;
+    assert.ok(
+      !this.#isCluster || (TIDINGS_TEST_NATS && TIDINGS_TEST_SCYLLA),
+      "tests/run names the servers",
+    );
+    const ground = this.#isCluster
+      ? [
+          "--nats",
+          TIDINGS_TEST_NATS,
+          "--scylla",
+          TIDINGS_TEST_SCYLLA,
+          "--keyspace=test_clients",
+          "--lanes=4",
+        ]
+      : ["--data", join(this.folder, "data")];
+    const fixed = [
+      "--demo",
+      "--listen=127.0.0.1:0",
+      "--admin-listen=127.0.0.1:0",
+      "--drain-time=100ms",
+    ];
+    node.child = spawn(BINARY, ["serve", ...fixed, ...ground, ...this.#flags], {
+      env: { TIDINGS_JWT_SECRET: SECRET, TIDINGS_API_KEY: API_KEY },
+    });
+    process.once("exit", () => node.child.kill("SIGKILL"));
+    let output = "";
+    await new Promise((listening, failed) => {
+      node.child
+        .on("error", failed)
+        .on("exit", () => failed(new Error(`the server ended: ${output}`)));
+      for (const stream of [node.child.stdout, node.child.stderr]) {
+        stream.on("data", (text) => {
+          output += text;
+          if (/Admin: .*\n/.test(output)) listening();
+        });
+      }
+    });
+    node.port = Number(/Web: +http:\/\/127\.0\.0\.1:(\d+)\//.exec(output)[1]);
+    node.admin = /Admin: +(\S+)/.exec(output)[1];
+  }
+}
