@@ -13,6 +13,9 @@ fn both_listeners_answer_probes_and_only_the_admin_one_has_more() {
         assert_eq!(get(address, "/healthz", &[]).status, 200);
         assert_eq!(get(address, "/readyz", &[]).json(), json!({"ready": true, "problems": []}));
         assert_eq!(post(address, "/demo/token", &[], LOGIN).status, 404);
+        for page in ["/", "/web/src/main.js", "/js/src/index.js"] {
+            assert_eq!(get(address, page, &[]).status, 404, "{page}");
+        }
     }
     let key = format!("Bearer {API_KEY}");
     for path in ["/metrics", "/v1/admin/health"] {
@@ -98,6 +101,21 @@ fn the_demo_route_gives_tokens_to_this_machine_only() {
     }
     assert_eq!(ask(&[("Origin", "null")]).status, 403);
     assert_eq!(post(server.address(), "/demo/token", &[], r#"{"user":""}"#).status, 400);
+}
+
+#[test]
+fn the_demo_prints_the_address_of_the_web_chat_and_serves_only_its_files() {
+    let server = Deployment::with("--demo");
+    let address = server.address();
+    assert!(server.output().contains(&format!("Web:     http://{address}/\n")));
+    assert!(get(address, "/", &[]).text.contains("<title>Tidings</title>"));
+    assert_eq!(get(address, "/", &[("Host", "a.example")]).status, 403);
+    assert_eq!(get(address, "/js/src/state/loader.js", &[]).status, 200);
+    for path in
+        ["/web/src", "/web/../package.json", "/js/src/%2e%2e/package.json", "/js/package.json"]
+    {
+        assert_eq!(get(address, path, &[]).status, 404, "{path}");
+    }
 }
 
 #[test]

@@ -30,7 +30,7 @@ const FIRST_READINESS: Duration = Duration::from_secs(5);
 const DEMO_NOTICE: &str = "\
 Demo mode: anybody on this machine can get a token for any name. Never use it in production.";
 const DEMO_HINT: &str = "\
-Try it in two more terminals:
+Chat between two tabs at the `Web` address below, or between two more terminals:
   tidings chat alice --to bob
   tidings chat bob --to alice
 ";
@@ -108,7 +108,11 @@ pub async fn run(args: ServeArgs) -> anyhow::Result<()> {
     }
     if let Some(clients) = clients {
         let scheme = if edge.tls().is_some() { "wss" } else { "ws" };
-        exit::print(format!("Clients: {scheme}://{}/v1/ws", clients.local_addr()?))?;
+        let address = clients.local_addr()?;
+        if args.demo {
+            exit::print(format!("Web:     {}://{address}/", scheme.replace("ws", "http")))?;
+        }
+        exit::print(format!("Clients: {scheme}://{address}/v1/ws"))?;
         tokio::spawn(serve_clients(node.gateway.clone(), clients, edge, args.demo));
     }
     exit::print(format!("Admin:   http://{admin_at}"))?;

@@ -24,7 +24,7 @@ Examples:
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct ServeArgs {
-    /// Hand a token to any name that asks, for trying Tidings out. Listens only on loopback
+    /// Serve a web chat, and hand a token to any name that asks. Listens only on loopback
     #[arg(long, env = "TIDINGS_DEMO", value_parser = BoolishValueParser::new())]
     pub demo: bool,
     #[command(flatten)]

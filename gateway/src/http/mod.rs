@@ -5,6 +5,7 @@ mod api;
 mod demo;
 mod json;
 mod listen;
+mod web;
 
 use std::sync::Arc;
 
@@ -39,7 +40,7 @@ pub async fn serve_clients(gateway: Arc<Gateway>, listener: TcpListener, edge: E
     })
     .route("/v1/ws", get(upgrade).layer(Extension(edge.clone())));
     if demo {
-        routes = demo::add_to(routes);
+        routes = demo::add_to(web::add_to(routes));
     }
     let (sockets, timeout) = (gateway.settings.max_sockets, gateway.settings.hello_timeout);
     let listener = Listener { tcp: listener, tls: edge.tls(), sockets, timeout };

@@ -1,0 +1,135 @@
+import { Composer } from "./composer.js";
+import { details } from "./details.js";
+import { h } from "./dom.js";
+import { Log } from "./log.js";
+import { avatar, emptyState, iconButton, named, paneHeader } from "./parts.js";
+import { Scroller } from "./scroller.js";
+import { counted, presenceText, titleOf, typingText } from "./words.js";
+
+/** @import { Target, Timeline } from "../../js/src/index.js" */
+/** @import { App } from "./app.js" */
+
+/** One conversation: its header, its messages and the place to write. */
+export class ChatPage {
+  #app;
+  #target;
+  #scroller;
+  #composer;
+  #log;
+
+  /**
+   * @param {App} app
+   * @param {Target} target
+   */
+  constructor(app, target) {
+    this.#app = app;
+    this.#target = target;
+    this.#scroller = new Scroller(app.redraw);
+    this.#composer = new Composer(app, target, () => {
+      this.#log.unread = { after: 0, count: 0 };
+      this.#scroller.toEnd();
+    });
+    /** @type {Log} */
+    this.#log = new Log(app, this.#composer, this.#scroller);
+    this.leave = app.state.open(target);
+  }
+
+  view() {
+    const timeline = this.#app.state.timeline(this.#target);
+    const unread = timeline.entry?.unread ?? 0;
+    if (timeline.loaded)
+      this.#log.unread ??= { after: timeline.entry?.read_seq ?? 0, count: unread };
+    this.#scroller.measure();
+    return [
+      this.#header(timeline),
+      h(
+        "div.thread",
+        {},
+        h("div.scroller", this.#scroller.props, this.#content(timeline)),
+        !this.#scroller.isAtEnd &&
+          iconButton("down", "Go to the latest message", {
+            class: `to-end ${unread > 0 ? "primary" : ""}`,
+            onclick: () => this.#scroller.toEnd(),
+          }),
+      ),
+      this.#footer(timeline),
+    ];
+  }
+
+  drawn() {
+    const { state } = this.#app;
+    this.#scroller.restore();
+    if (this.#scroller.isNearStart) state.loadOlder(this.#target);
+    const isSeen =
+      this.#scroller.isAtEnd && !document.hidden && state.timeline(this.#target).loaded;
+    if (isSeen) state.markRead(this.#target);
+  }
+
+  /** @param {Timeline} timeline */
+  #header({ entry, members, typing, error }) {
+    const app = this.#app;
+    const peer = this.#target.to ?? entry?.peer;
+    const presence = app.state.getSnapshot().presence.get(peer ?? "");
+    const title = entry ? titleOf(entry) : (peer ?? (error ? "Conversation" : "Loading…"));
+    const kind = entry?.kind ?? (peer ? "direct" : "group");
+    const about = {
+      direct: presenceText(presence),
+      group: members.length > 0 && counted(members.length, "member"),
+      channel: "channel",
+    }[kind];
+    return paneHeader(
+      avatar(title, kind, presence),
+      h(
+        "div.heading",
+        {},
+        h("h1", {}, named(title)),
+        typing.length > 0 ? h("p.typing", {}, typingText(typing)) : h("p", {}, about),
+      ),
+      entry?.role &&
+        iconButton("info", "Details", {
+          onclick: () => app.show(() => details(app, this.#target)),
+        }),
+    );
+  }
+
+  /** @param {Timeline} timeline */
+  #content(timeline) {
+    const { entry, messages, pending, loaded, error } = timeline;
+    if (messages.length + pending.length > 0) return this.#log.view(timeline);
+    if (error) {
+      const why =
+        error.code === "not_found" ? "It does not exist, or you are not in it." : error.message;
+      return emptyState("alert", "This conversation is not available", why);
+    }
+    if (!loaded) {
+      const text = "Its history loads when you are back. You can write meanwhile.";
+      return this.#app.client.status.state === "offline"
+        ? emptyState("offline", "Not loaded yet", text)
+        : h("p.hint", {}, "Loading…");
+    }
+    if (entry?.kind === "channel")
+      return emptyState("channel", "No posts yet", "Posts show here, and in each follower's feed.");
+    const peer = this.#target.to;
+    const text = peer
+      ? ["Say hello. If ", named(peer), " is offline, your message waits for them."]
+      : "Say hello to the group.";
+    return emptyState("chat", "No messages yet", text);
+  }
+
+  /** @param {Timeline} timeline */
+  #footer({ entry, error }) {
+    const app = this.#app;
+    if (error) return undefined;
+    if (entry?.frozen) return h("footer.closed", {}, "This conversation is frozen.");
+    if (entry?.kind !== "channel" || (entry.role ?? "member") !== "member")
+      return this.#composer.view();
+    if (entry.role) return h("footer.closed", {}, "Only admins post here. You can react.");
+    const follow = () =>
+      app.attempt(app.client.channel.follow({ conversation: entry.conversation }));
+    return h(
+      "footer.closed",
+      {},
+      h("button.primary", { onclick: follow, disabled: !app.isOnline }, "Follow this channel"),
+    );
+  }
+}

@@ -1,0 +1,118 @@
+// The dialog about one conversation: its title, its members, muting and leaving.
+
+import { namesIn } from "./creating.js";
+import { confirm, sheet } from "./dialogs.js";
+import { h } from "./dom.js";
+import { avatar, field, form, iconButton, named, TITLE, typed } from "./parts.js";
+import { presenceText, titleOf } from "./words.js";
+
+/** @import { Conversation, Member, Target } from "../../js/src/index.js" */
+/** @import { App } from "./app.js" */
+
+/**
+ * @param {App} app
+ * @param {Target} target
+ */
+export function details(app, target) {
+  const { entry, members } = app.state.timeline(target);
+  if (!entry?.role) return sheet(app, "You are no longer in this conversation");
+  const { conversation, kind, muted } = entry;
+  const { client } = app;
+  const manages = entry.role !== "member" && !entry.managed;
+  const add = form(
+    "form.inline",
+    async (fields, element) => {
+      const users = namesIn(typed(fields, "names"));
+      if (await app.attempt(client.member.add({ conversation, users }))) element.reset();
+    },
+    field("Add people", "names", { required: true, placeholder: "Names" }),
+    h("button", {}, "Add"),
+  );
+  const rename = form(
+    "form.inline",
+    (fields) =>
+      app.attempt(client.conversation.update({ conversation, title: typed(fields, "title") })),
+    field("Title", "title", {
+      ...TITLE,
+      mounted: (input) => Object.assign(input, { value: entry.title ?? "" }),
+    }),
+    h("button", {}, "Rename"),
+  );
+  const presence = app.state.getSnapshot().presence.get(entry.peer ?? "");
+  const mute = () => app.attempt(client.conversation.mute({ conversation, muted: !muted }));
+  return sheet(
+    app,
+    [avatar(titleOf(entry), kind, presence), named(titleOf(entry))],
+    presence && h("p.note", {}, named(titleOf(entry)), ": ", presenceText(presence)),
+    h(
+      "fieldset.stack",
+      { disabled: !app.isOnline },
+      kind === "group" &&
+        h(
+          "ul.members",
+          { "aria-label": "Members" },
+          members.map((one) => member(app, entry, one)),
+        ),
+      manages && kind === "group" && add,
+      manages && rename,
+      h(
+        "div.buttons",
+        {},
+        h("button", { onclick: mute }, muted ? "Unmute" : "Mute"),
+        kind !== "direct" &&
+          !entry.managed &&
+          h(
+            "button.danger",
+            { onclick: () => leave(app, entry) },
+            kind === "group" ? "Leave" : "Unfollow",
+          ),
+      ),
+    ),
+  );
+}
+
+/**
+ * @param {App} app
+ * @param {Conversation} entry
+ * @param {Member} one
+ */
+function member(app, { conversation, role: mine, managed }, { user, role }) {
+  const mayRemove =
+    !managed && user !== app.user && (mine === "owner" || (mine === "admin" && role === "member"));
+  const words = {
+    title: `Remove ${user}?`,
+    text: "They get no more of this group.",
+    verb: "Remove",
+  };
+  const remove = () =>
+    confirm(app, words, () =>
+      app.attempt(app.client.member.remove({ conversation, users: [user] })),
+    );
+  return h(
+    "li",
+    { key: user },
+    avatar(user),
+    h("span.title", {}, named(user), user === app.user && " (you)"),
+    role !== "member" && h("span.tag", {}, role),
+    mayRemove && iconButton("close", `Remove ${user}`, { onclick: remove }),
+  );
+}
+
+/**
+ * @param {App} app
+ * @param {Conversation} entry
+ */
+function leave(app, { conversation, kind }) {
+  const words =
+    kind === "group"
+      ? { title: "Leave this group?", text: "An admin would have to add you again.", verb: "Leave" }
+      : {
+          title: "Unfollow this channel?",
+          text: "You lose any role that you have in it.",
+          verb: "Unfollow",
+        };
+  confirm(app, words, async () => {
+    if (await app.attempt(app.client.member.remove({ conversation, users: [app.user] })))
+      location.hash = "";
+  });
+}

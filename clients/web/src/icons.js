@@ -1,0 +1,41 @@
+import { h } from "./dom.js";
+
+const RING = "M12 3a9 9 0 1 0 0 18 9 9 0 0 0 0-18z";
+const PATHS = {
+  back: "M14.5 5.5 8 12l6.5 6.5",
+  down: "M6 9.5l6 6 6-6",
+  close: "M6.5 6.5l11 11M17.5 6.5l-11 11",
+  plus: "M12 5v14M5 12h14",
+  send: "M12 19V5.5M6 11l6-6 6 6",
+  chat: "M12 4a8 8 0 1 1 0 16H4v-8a8 8 0 0 1 8-8z",
+  group:
+    "M9 5a3.25 3.25 0 1 0 0 6.5A3.25 3.25 0 0 0 9 5zM3 19c.5-3 3-4.5 6-4.5s5.5 1.5 6 4.5M15.5 5.3a3.2 3.2 0 0 1 0 5.9M17.5 14.8c2 .6 3.2 2 3.5 4.2",
+  channel: "M10 4 8 20M16 4l-2 16M5 9h15M4 15h15",
+  feed: "M4.5 5h15v6.5h-15zM4.5 15.5h15M4.5 19h9",
+  info: `${RING}M12 11v5.5M12 7.7v.1`,
+  clock: `${RING}M12 7.5V12l3 2`,
+  alert: `${RING}M12 7.5v5.2M12 16.2v.1`,
+  smile: `${RING}M8.5 14c1.7 2.4 5.3 2.4 7 0M9.2 9.7v.3M14.8 9.7v.3`,
+  theme: `${RING}M12 3v18M12 8h8M12 12h9M12 16h8`,
+  sent: "M5.5 12.5 10 17l9-10",
+  delivered: "M2.5 12.5 7 17l9-10M12 16.5l.5.5 9-10",
+  read: `${RING}M8 12.3l2.8 2.8 5.2-5.8`,
+  reply: "M9.5 6 4 11.5 9.5 17M4.5 11.5H14a6 6 0 0 1 6 6v.5",
+  edit: "M4.5 19.5l1-4.5L16 4.5 19.5 8 9 18.5zM13.5 7 17 10.5",
+  trash: "M4.5 7h15M9.5 7V4.5h5V7M6.5 7l1 12.5h9l1-12.5",
+  muted: "M4 9.5h3.5L12 6v12l-4.5-3.5H4zM16 9.5l5 5M21 9.5l-5 5",
+  leave: "M10 4.5H5v15h5M15 8l4 4-4 4M19 12H9.5",
+  offline:
+    "M4 4l16 16M7 9.5A4.3 4.3 0 0 0 7.5 18H17M10.5 6.2A5.5 5.5 0 0 1 17.5 11a3.5 3.5 0 0 1 3 5",
+};
+
+/** @typedef {keyof typeof PATHS} IconName */
+
+/** @param {IconName} name */
+export function icon(name) {
+  return h(
+    "svg.icon",
+    { viewBox: "0 0 24 24", "aria-hidden": true },
+    h("path", { d: PATHS[name] }),
+  );
+}

@@ -1,0 +1,138 @@
+import { marksIn, messageAt } from "./bubble.js";
+import { h, remembering } from "./dom.js";
+import { messageItem, pendingItem } from "./message.js";
+import { counted, dayName, daysBetween, textOf } from "./words.js";
+
+/** @import { Message, Timeline } from "../../js/src/index.js" */
+/** @import { App } from "./app.js" */
+/** @import { Composer } from "./composer.js" */
+/** @import { Look } from "./message.js" */
+/** @import { Scroller } from "./scroller.js" */
+
+/** One sender's messages that are closer than this are shown as a run. */
+const RUN_MS = 5 * 60_000;
+
+/** The messages of a conversation. They are one tab stop, and the arrow keys move among them. */
+export class Log {
+  /**
+   * What was unread on opening. The line above it stays while the user reads.
+   * @type {{ after: number, count: number } | undefined}
+   */
+  unread;
+  #scroller;
+  #remembered = remembering();
+  /** @type {number | undefined} */
+  #selected;
+  /** @type {number | undefined} */
+  #picking;
+
+  /**
+   * @param {App} app
+   * @param {Composer} composer
+   * @param {Scroller} scroller
+   */
+  constructor(app, composer, scroller) {
+    this.app = app;
+    this.composer = composer;
+    this.#scroller = scroller;
+  }
+
+  /** @param {number | undefined} seq */
+  select(seq) {
+    this.#selected = seq;
+    this.app.redraw();
+  }
+
+  /** @param {number | undefined} seq The message whose reactions are on offer. */
+  pickFor(seq) {
+    this.#picking = seq;
+    this.app.redraw();
+  }
+
+  /** @param {Timeline} timeline */
+  view(timeline) {
+    const { messages, pending, more } = timeline;
+    const { user, isOnline } = this.app;
+    const last = messages.at(-1);
+    const continues = isRun(last, { from: user, at: pending[0]?.at ?? 0 });
+    const waiting = pending.map((send, index) => {
+      const quoted = messageAt(timeline, send.fields.reply_to_seq);
+      return pendingItem(this.app, send, { quoted, opensRun: index === 0 && !continues });
+    });
+    /** @param {HTMLElement} log */
+    const mounted = (log) =>
+      log.addEventListener("focusout", ({ relatedTarget }) => {
+        if (!(relatedTarget instanceof Node && log.contains(relatedTarget))) this.select(undefined);
+      });
+    return h(
+      "section.log",
+      { "aria-label": "Messages", mounted, onkeydown: (event) => this.#key(event) },
+      more &&
+        h(
+          "p.hint",
+          {},
+          isOnline ? "Loading older messages…" : "Older messages load when you are back.",
+        ),
+      h("ol", {}, this.#items(timeline), waiting),
+      // Not the whole list, which would read out each page of history.
+      h(
+        "p.unseen",
+        { "aria-live": "polite" },
+        last && last.from !== user && `${last.from ?? "The app"}: ${textOf(last)}`,
+      ),
+    );
+  }
+
+  /** @param {Timeline} timeline */
+  #items(timeline) {
+    const { entry, messages } = timeline;
+    const { user, isOnline } = this.app;
+    const markOf = marksIn(timeline, user);
+    const { after = 0, count = 0 } = this.unread ?? {};
+    const firstUnread = count > 0 && messages.find(({ seq }) => seq > after);
+    const tabStop = this.#selected ?? messages.at(-1)?.seq;
+    return messages.flatMap((message, index) => {
+      const { seq, at } = message;
+      const before = messages[index - 1];
+      const day = (!before || daysBetween(before.at, at) !== 0) && dayName(at);
+      /** @type {Look} */
+      const look = {
+        kind: entry?.kind,
+        role: entry?.frozen ? undefined : entry?.role,
+        isOnline,
+        opensRun: day !== false || message === firstUnread || !isRun(before, message),
+        mark: message.from === user && markOf(seq),
+        quoted: messageAt(timeline, message.reply_to_seq),
+        isTabbable: seq === tabStop,
+        isPicking: seq === this.#picking,
+      };
+      return [
+        message === firstUnread
+          ? h(
+              "li.divider.new",
+              { key: "new", mounted: (line) => this.#scroller.reveal(line) },
+              day && `${day} · `,
+              counted(count, "new message"),
+            )
+          : day && h("li.divider", { key: `day ${seq}` }, day),
+        this.#remembered(message, Object.values(look), () => messageItem(this, message, look)),
+      ];
+    });
+  }
+
+  /** @param {KeyboardEvent} event */
+  #key(event) {
+    const step = { ArrowUp: -1, ArrowDown: 1 }[event.key];
+    if (!step || this.#selected === undefined) return;
+    event.preventDefault();
+    document.getElementById(`message-${this.#selected + step}`)?.focus();
+  }
+}
+
+/**
+ * @param {Message | undefined} before
+ * @param {Pick<Message, "from" | "at">} message
+ */
+function isRun(before, { from, at }) {
+  return before !== undefined && before.from === from && at - before.at < RUN_MS;
+}

@@ -1,0 +1,8 @@
+import { App } from "./app.js";
+import { tabUser } from "./login.js";
+import { askName } from "./sign-in.js";
+import { restoreTheme } from "./theme.js";
+
+const root = /** @type {HTMLElement} */ (document.getElementById("root"));
+restoreTheme();
+new App(root, tabUser() || (await askName(root)));

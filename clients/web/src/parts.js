@@ -1,0 +1,125 @@
+// Small pieces that several views share.
+
+import { h } from "./dom.js";
+import { icon } from "./icons.js";
+import { bytesIn } from "./words.js";
+
+/** @import { Conversation, Presence } from "../../js/src/index.js" */
+/** @import { Child, Props } from "./dom.js" */
+/** @import { IconName } from "./icons.js" */
+
+const HUES = 6;
+const letters = new Intl.Segmenter();
+
+/**
+ * Someone's text, kept from changing the direction of what is around it.
+ * @param {string} text
+ */
+export function named(text) {
+  return h("bdi", {}, text);
+}
+
+/**
+ * @param {string} name
+ * @param {Conversation["kind"]} [kind]
+ * @param {Presence} [presence]
+ */
+export function avatar(name, kind = "direct", presence) {
+  const hue =
+    [...name].reduce((sum, one) => (sum * 31 + (one.codePointAt(0) ?? 0)) % 1009, 0) % HUES;
+  const initial = letters.segment(name.trim()).containing(0)?.segment.toUpperCase();
+  return h(
+    `span.avatar.${kind}.hue-${hue}`,
+    { "aria-hidden": true },
+    kind === "direct" ? initial : icon(kind),
+    presence && presence.state !== "offline" && h(`span.dot.${presence.state}`),
+  );
+}
+
+/**
+ * @param {IconName} name
+ * @param {string} label
+ * @param {Props} props
+ */
+export function iconButton(name, label, props) {
+  return h(
+    "button.round",
+    { type: "button", title: label, "aria-label": label, ...props },
+    icon(name),
+  );
+}
+
+/**
+ * @param {IconName} name
+ * @param {Child} title
+ * @param {Child} text
+ * @param {...Child} actions
+ */
+export function emptyState(name, title, text, ...actions) {
+  return h(
+    "div.empty",
+    {},
+    h("span.emblem", {}, icon(name)),
+    h("h2", {}, title),
+    h("p", {}, text),
+    h("div.choices", {}, actions),
+  );
+}
+
+/** @param {...Child} children */
+export function paneHeader(...children) {
+  const back = h("a.round.back", { href: "#", "aria-label": "Back to the list" }, icon("back"));
+  return h("header.bar", {}, back, children);
+}
+
+/**
+ * A form that is handled here, and never sent.
+ * @param {string} selector
+ * @param {(fields: FormData, form: HTMLFormElement) => unknown} submitted
+ * @param {...Child} children
+ */
+export function form(selector, submitted, ...children) {
+  /** @param {SubmitEvent & { target: HTMLFormElement }} event */
+  const onsubmit = (event) => {
+    event.preventDefault();
+    submitted(new FormData(event.target), event.target);
+  };
+  return h(selector, { onsubmit }, children);
+}
+
+/**
+ * @param {string} label
+ * @param {string} name
+ * @param {Props} [props]
+ */
+export function field(label, name, props) {
+  const plain = { autocomplete: "off", autocapitalize: "none", spellcheck: "false", dir: "auto" };
+  return h("label.field", {}, h("span", {}, label), h("input", { name, ...plain, ...props }));
+}
+
+/**
+ * For a field that must hold more than spaces, and no more than the server takes.
+ * @param {number} bytes
+ */
+function required(bytes) {
+  /** @param {{ target: HTMLInputElement }} event */
+  const oninput = ({ target }) =>
+    target.setCustomValidity(bytesIn(target.value.trim()) > bytes ? "That is too long." : "");
+  return { required: true, pattern: ".*\\S.*", oninput };
+}
+
+export const NAME = required(128);
+export const TITLE = required(256);
+
+/**
+ * @param {FormData} fields
+ * @param {string} name
+ */
+export function typed(fields, name) {
+  return String(fields.get(name) ?? "").trim();
+}
+
+/** As `mounted`, for where the focus starts. @param {HTMLElement} element */
+export function focus(element) {
+  element.focus();
+}

@@ -1,0 +1,65 @@
+import { draw, h } from "./dom.js";
+import { fetchToken, namesUsedHere, signIn } from "./login.js";
+import { avatar, field, focus, form, NAME, named, typed } from "./parts.js";
+
+const SUGGESTED = ["alice", "bob", "carol"];
+
+/**
+ * @param {HTMLElement} root
+ * @returns {Promise<string>}
+ */
+export function askName(root) {
+  return new Promise((resolve) => {
+    /** @param {string} user */
+    const choose = async (user) => {
+      try {
+        await fetchToken(user);
+        signIn(user);
+        resolve(user);
+      } catch (error) {
+        draw(root, view(choose, `That did not work: ${/** @type {Error} */ (error).message}`));
+      }
+    };
+    draw(root, view(choose));
+  });
+}
+
+/**
+ * @param {(user: string) => void} choose
+ * @param {string} [problem]
+ */
+function view(choose, problem) {
+  const names = [...new Set([...namesUsedHere(), ...SUGGESTED])].slice(0, 6);
+  return h(
+    "main.sign-in",
+    {},
+    form(
+      "form.card",
+      (fields) => choose(typed(fields, "name")),
+      h("img", { src: "web/icon.svg", alt: "", width: 48, height: 48 }),
+      h("h1", {}, "Welcome to Tidings"),
+      h("p", {}, "Pick a name here and another in a second tab, and chat between the two."),
+      field("Your name", "name", { ...NAME, mounted: focus }),
+      problem && h("p.problem", { role: "alert" }, problem),
+      h("button.primary", {}, "Start chatting"),
+      h("p.or", {}, "or continue as"),
+      h(
+        "div.choices",
+        {},
+        names.map((name) =>
+          h(
+            "button.person",
+            { type: "button", onclick: () => choose(name) },
+            avatar(name),
+            named(name),
+          ),
+        ),
+      ),
+    ),
+    h(
+      "p.note",
+      {},
+      "This is a demo: there are no passwords, and anybody on this machine can use any name.",
+    ),
+  );
+}

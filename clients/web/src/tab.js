@@ -1,0 +1,17 @@
+// What this tab remembers across a reload. Signing out clears it.
+
+const PREFIX = "tidings-demo:";
+
+/** @param {string} name */
+export function recall(name) {
+  return sessionStorage.getItem(PREFIX + name) ?? "";
+}
+
+/**
+ * @param {string} name
+ * @param {string} text
+ */
+export function remember(name, text) {
+  if (text === "") sessionStorage.removeItem(PREFIX + name);
+  else sessionStorage.setItem(PREFIX + name, text);
+}

@@ -1,0 +1,76 @@
+// How times, names and messages read.
+
+/** @import { Conversation, Presence } from "../../js/src/index.js" */
+
+const DAY_MS = 86_400_000;
+/** @param {Intl.DateTimeFormatOptions} options */
+const formatter = (options) => new Intl.DateTimeFormat(undefined, options).format;
+const weekday = formatter({ weekday: "short" });
+const shortDate = formatter({ month: "short", day: "numeric" });
+const longDate = formatter({ dateStyle: "full" });
+export const clockTime = formatter({ timeStyle: "short" });
+
+/**
+ * Calendar days, so that 23:59 is yesterday a minute later.
+ * @param {number} at
+ * @param {number} now
+ */
+export function daysBetween(at, now) {
+  /** @param {number} time */
+  const midnight = (time) => new Date(time).setHours(0, 0, 0, 0);
+  return Math.round((midnight(now) - midnight(at)) / DAY_MS);
+}
+
+/** @param {number} at */
+export function dayName(at) {
+  return ["Today", "Yesterday"][daysBetween(at, Date.now())] ?? longDate(at);
+}
+
+/** @param {number} at */
+export function shortTime(at) {
+  const days = daysBetween(at, Date.now());
+  return (days < 1 ? clockTime : days < 7 ? weekday : shortDate)(at);
+}
+
+/** @param {Presence | undefined} presence */
+export function presenceText(presence) {
+  if (!presence) return "";
+  const { state, last_seen } = presence;
+  if (state !== "offline" || last_seen === undefined) return state;
+  const day = ["today", "yesterday"][daysBetween(last_seen, Date.now())] ?? shortDate(last_seen);
+  return `last seen ${day} at ${clockTime(last_seen)}`;
+}
+
+/** @param {Pick<Conversation, "title" | "peer">} entry */
+export function titleOf({ title, peer }) {
+  return title ?? peer ?? "Group";
+}
+
+/**
+ * A body may be any JSON. What is not `{ text }` is shown as it is.
+ * @param {{ body?: unknown, deleted?: boolean }} message
+ */
+export function textOf({ body, deleted }) {
+  if (deleted) return "Message deleted";
+  const text = typeof body === "object" && body !== null && "text" in body ? body.text : body;
+  return typeof text === "string" ? text : (JSON.stringify(body) ?? "");
+}
+
+/** @param {readonly string[]} users */
+export function typingText(users) {
+  if (users.length > 2) return "several people are typing…";
+  return `${users.join(" and ")} ${users.length > 1 ? "are" : "is"} typing…`;
+}
+
+/**
+ * @param {number} number
+ * @param {string} noun
+ */
+export function counted(number, noun) {
+  return `${number.toLocaleString()} ${noun}${number === 1 ? "" : "s"}`;
+}
+
+/** @param {string} text */
+export function bytesIn(text) {
+  return new TextEncoder().encode(text).length;
+}
