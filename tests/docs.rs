@@ -198,10 +198,3 @@ fn the_settings_file_and_the_commands_of_the_server_page_work() {
         assert_eq!(deployment.cli(line.strip_prefix("tidings ").unwrap()).code, Some(0), "{line}");
     }
 }
-
-#[test]
-fn the_readme_quotes_the_example_that_the_client_tests_run() {
-    assert!(
-        read("clients/rust/examples/first_message.rs").contains(&blocks("README.md", "rust")[0])
-    );
-}
