@@ -330,3 +330,16 @@ test("markup in names, titles and bodies stays text, under a strict content secu
   const policy = (await fetch(tab.page.url())).headers.get("content-security-policy");
   assert.ok(policy.startsWith("default-src 'none'") && !/unsafe|\*/.test(policy), policy);
 });
+
+test("a dialog opens again even before the browser has reported its closing", async (t) => {
+  const tab = await open(await profile(t), users("alice")[0]);
+  await tab.page.getByLabel("New chat").click();
+  const isOpen = await tab.page.getByRole("dialog").evaluate(async (dialog) => {
+    const reported = new Promise((resolve) => dialog.addEventListener("close", resolve));
+    dialog.close();
+    document.querySelector("button[aria-label='New chat']").click();
+    await reported;
+    return document.querySelector("dialog")?.open;
+  });
+  assert.equal(isOpen, true);
+});

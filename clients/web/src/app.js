@@ -30,6 +30,8 @@ export class App {
   page = new HomePage(this);
   /** @type {(() => Child) | undefined} */
   dialog;
+  /** Each opening gets an element of its own, since the last may not have reported its closing yet. */
+  openings = 0;
   toast = "";
   #root;
   #isDrawDue = false;
@@ -97,8 +99,10 @@ export class App {
 
   /** @param {(() => Child) | undefined} dialog */
   show(dialog) {
+    const element = document.querySelector("dialog");
     // Closing it properly gives the focus back to what opened it.
-    if (!dialog) document.querySelector("dialog")?.close();
+    if (!dialog) element?.close();
+    else if (!element?.open) this.openings++;
     this.dialog = dialog;
     this.redraw();
   }

@@ -21,6 +21,7 @@ export function shell(app) {
       ? h(
           "dialog",
           {
+            key: app.openings,
             "aria-labelledby": "dialog-title",
             // The sheet fills the dialog, so only the backdrop is the dialog itself.
             onmousedown: ({ target }) => void (target.matches("dialog") && app.show(undefined)),
