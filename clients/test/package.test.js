@@ -11,8 +11,9 @@ import { after, before, test } from "node:test";
 import { promisify } from "node:util";
 import { gzipSync } from "node:zlib";
 import { build } from "esbuild";
+import { ROOT } from "../tools/paths.js";
 import { browserForFile } from "./support/browser.js";
-import { ROOT, Server } from "./support/server.js";
+import { Server } from "./support/server.js";
 import { PATIENCE_MS, untilEqual } from "./support/wait.js";
 
 const MODULES = join(ROOT, "clients/node_modules");

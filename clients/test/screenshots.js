@@ -2,8 +2,9 @@
 // With a folder as its argument, it also draws every other view there, to look them over.
 
 import { join } from "node:path";
+import { ROOT } from "../tools/paths.js";
 import { launch, Tab } from "./support/browser.js";
-import { ROOT, Server } from "./support/server.js";
+import { Server } from "./support/server.js";
 
 const folder = process.argv[2];
 const server = await new Server("", false).start();

@@ -3,13 +3,12 @@
 import { execFileSync } from "node:child_process";
 import { writeFileSync } from "node:fs";
 import { resolve } from "node:path";
+import { BINARY, ROOT } from "./paths.js";
 
-const ROOT = resolve(import.meta.dirname, "../..");
 export const TYPES_FILE = resolve(ROOT, "clients/js/src/protocol.js");
 
 export function serverSchema() {
-  const binary = resolve(ROOT, process.env.CARGO_TARGET_DIR ?? "target", "debug/tidings");
-  return JSON.parse(execFileSync(binary, ["schema"], { encoding: "utf8" }));
+  return JSON.parse(execFileSync(BINARY, ["schema"], { encoding: "utf8" }));
 }
 
 /** @param {any} schema */

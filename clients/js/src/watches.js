@@ -5,7 +5,7 @@ import { isPassing } from "./errors.js";
 /** @import { Listeners } from "./listeners.js" */
 
 /** So many of the longest names fit a frame, however they are escaped. */
-const USERS_PER_REQUEST = 64;
+export const USERS_PER_REQUEST = 64;
 
 /** The server forgets watches with the connection, so each new link is told them again. */
 export class Watches {

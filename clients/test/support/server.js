@@ -7,14 +7,13 @@ import { createHmac, randomBytes } from "node:crypto";
 import { once } from "node:events";
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
-import { join, resolve } from "node:path";
+import { join } from "node:path";
 import { after, before } from "node:test";
+import { BINARY } from "../../tools/paths.js";
 import { BadProxy } from "./proxy.js";
 import { until } from "./wait.js";
 
-export const ROOT = resolve(import.meta.dirname, "../../..");
-export const BINARY = resolve(ROOT, process.env.CARGO_TARGET_DIR ?? "target", "debug/tidings");
-export const IS_CLUSTER = process.env.TIDINGS_TEST_MODE === "cluster";
+const IS_CLUSTER = process.env.TIDINGS_TEST_MODE === "cluster";
 
 const SECRET = "the-token-secret-of-the-clients-tests";
 const API_KEY = "the-admin-api-key-of-the-clients-tests";

@@ -1,6 +1,7 @@
 import { marksIn, messageAt } from "./bubble.js";
 import { h, remembering } from "./dom.js";
 import { messageItem, pendingItem } from "./message.js";
+import { whenFocusLeaves } from "./parts.js";
 import { counted, dayName, daysBetween, textOf } from "./words.js";
 
 /** @import { Message, Timeline } from "../../js/src/index.js" */
@@ -60,10 +61,7 @@ export class Log {
       return pendingItem(this.app, send, { quoted, opensRun: index === 0 && !continues });
     });
     /** @param {HTMLElement} log */
-    const mounted = (log) =>
-      log.addEventListener("focusout", ({ relatedTarget }) => {
-        if (!(relatedTarget instanceof Node && log.contains(relatedTarget))) this.select(undefined);
-      });
+    const mounted = (log) => whenFocusLeaves(log, () => this.select(undefined));
     return h(
       "section.log",
       { "aria-label": "Messages", mounted, onkeydown: (event) => this.#key(event) },

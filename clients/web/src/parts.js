@@ -123,3 +123,14 @@ export function typed(fields, name) {
 export function focus(element) {
   element.focus();
 }
+
+/**
+ * Not when it only moves within the element.
+ * @param {HTMLElement} element
+ * @param {() => void} left
+ */
+export function whenFocusLeaves(element, left) {
+  element.addEventListener("focusout", ({ relatedTarget }) => {
+    if (!(relatedTarget instanceof Node && element.contains(relatedTarget))) left();
+  });
+}

@@ -1,5 +1,5 @@
 import { h } from "./dom.js";
-import { iconButton } from "./parts.js";
+import { iconButton, whenFocusLeaves } from "./parts.js";
 
 /** @import { Message } from "../../js/src/index.js" */
 /** @import { App } from "./app.js" */
@@ -56,9 +56,7 @@ export function reactionPicker(app, message, done) {
   /** @param {HTMLElement} picker */
   const mounted = (picker) => {
     picker.querySelector("button")?.focus();
-    picker.addEventListener("focusout", ({ relatedTarget }) => {
-      if (!(relatedTarget instanceof Node && picker.contains(relatedTarget))) done();
-    });
+    whenFocusLeaves(picker, done);
   };
   return h(
     "div.actions.picker",

@@ -75,14 +75,9 @@ export class Loader {
   async #list() {
     const picture = this.#picture;
     /** @type {Conversation[]} */
-    const all = [];
-    let page_token;
+    let all = [];
     try {
-      do {
-        const page = await this.#client.conversation.list({ limit: LONGEST_PAGE, page_token });
-        all.push(...page.conversations);
-        page_token = page.next_page_token;
-      } while (page_token);
+      all = (await everyPage(this.#client.conversation.list)).flatMap((page) => page.conversations);
       picture.error = undefined;
     } catch (error) {
       picture.error = lasting(error);
@@ -150,16 +145,9 @@ export class Loader {
    */
   async #members({ target }, entry) {
     if (entry?.kind === "channel") return [];
-    /** @type {Member[]} */
-    const members = [];
-    let page_token;
     try {
-      do {
-        const page = await this.#client.member.list({ ...target, limit: LONGEST_PAGE, page_token });
-        members.push(...page.members);
-        page_token = page.next_page_token;
-      } while (page_token);
-      return members;
+      const pages = await everyPage((paging) => this.#client.member.list({ ...target, ...paging }));
+      return pages.flatMap((page) => page.members);
     } catch (error) {
       lasting(error);
       // A direct conversation that does not exist yet.
@@ -194,6 +182,19 @@ export class Loader {
     }
     feed.wants = undefined;
   }
+}
+
+/**
+ * @template {{ next_page_token?: string }} Page
+ * @param {(paging: { limit: number, page_token?: string }) => Promise<Page>} list
+ */
+async function everyPage(list) {
+  /** @type {Page[]} */
+  const pages = [];
+  do {
+    pages.push(await list({ limit: LONGEST_PAGE, page_token: pages.at(-1)?.next_page_token }));
+  } while (pages.at(-1)?.next_page_token);
+  return pages;
 }
 
 /**

@@ -1,9 +1,10 @@
+import { USERS_PER_REQUEST } from "../watches.js";
+
 /** @import { Client } from "../client.js" */
 /** @import { Presence } from "../protocol.js" */
 
 /** Of the server's 1,000 watches, some are left for the app's own. */
 const MOST_WATCHED = { listed: 500, opened: 800 };
-const USERS_PER_REQUEST = 64;
 
 /** The presence of the peers in the list. */
 export class People {
