@@ -1,0 +1,129 @@
+# Where a rule has both a window and `for`, `for` is the longer, so that one burst wakes nobody.
+groups:
+  - name: tidings
+    rules:
+      - alert: TidingsDown
+        expr: up{job="tidings"} == 0 or absent(up{job="tidings"})
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: Prometheus cannot reach a node.
+          runbook: docs/runbook.md#tidingsdown
+
+      - alert: TidingsRestarting
+        # A node that its supervisor brings back at once is never down for long.
+        expr: resets(tidings_cpu_seconds_total[30m]) >= 3
+        labels: {severity: warning}
+        annotations:
+          summary: A node keeps restarting.
+          runbook: docs/runbook.md#tidingsrestarting
+
+      - alert: TidingsNotReady
+        expr: tidings_ready == 0 unless tidings_draining == 1
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: A node runs but cannot do its job.
+          runbook: docs/runbook.md#tidingsnotready
+
+      - alert: TidingsStuckDraining
+        expr: tidings_draining == 1
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: A node was drained and left so.
+          runbook: docs/runbook.md#tidingsstuckdraining
+
+      - alert: TidingsRequestsFailing
+        expr: |
+          rate(tidings_errors_total{code="unavailable"}[2m]) > 0.1
+          or rate(tidings_api_calls_total{code="unavailable"}[2m]) > 0.1
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: Requests are answered with unavailable.
+          runbook: docs/runbook.md#tidingsrequestsfailing
+
+      - alert: TidingsSlow
+        expr: |
+          histogram_quantile(0.99, rate(tidings_request_seconds_bucket[2m])) > 1
+          or tidings_lag_seconds > 1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Messages take over a second.
+          runbook: docs/runbook.md#tidingsslow
+
+      - alert: TidingsDiskLow
+        expr: tidings_disk_free_bytes / tidings_disk_bytes < 0.1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The data folder's disk is over 90% full.
+          runbook: docs/runbook.md#tidingsdisklow
+
+      - alert: TidingsNearlyFull
+        expr: |
+          tidings_connections / tidings_max_connections > 0.9
+          or tidings_open_files / tidings_max_open_files > 0.9
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: A node uses over 90% of its connections or file descriptors.
+          runbook: docs/runbook.md#tidingsnearlyfull
+
+      - alert: TidingsFlooded
+        # 4003 is the flood guard's close code. It also covers frames that no quota counts.
+        expr: |
+          sum without (action) (rate(tidings_throttled_total[2m])) > 100
+          or sum without (code) (rate(tidings_closes_total{code="4003"}[2m])) > 0.1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Clients keep sending far more than their quotas allow.
+          runbook: docs/runbook.md#tidingsflooded
+
+      - alert: TidingsWebhooksStuck
+        # The window must span the 5 minutes between a webhook's attempts.
+        expr: |
+          tidings_webhook_backlog > 0
+            and rate(tidings_webhook_failures_total[6m]) > rate(tidings_webhook_sent_total[6m])
+          or tidings_webhook_backlog > 10000
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: The webhook endpoint fails, or does not keep up.
+          runbook: docs/runbook.md#tidingswebhooksstuck
+
+      - alert: TidingsWebhooksDropped
+        expr: increase(tidings_webhook_dropped_total[15m]) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: Webhooks were given up for good.
+          runbook: docs/runbook.md#tidingswebhooksdropped
+
+      - alert: TidingsBeforeSendFailing
+        expr: |
+          sum without (outcome) (rate(tidings_before_send_calls_total{outcome="failure"}[2m]))
+          / sum without (outcome) (rate(tidings_before_send_calls_total[2m])) > 0.1
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: Over 10% of the calls to the before-send hook fail.
+          runbook: docs/runbook.md#tidingsbeforesendfailing
+
+      - alert: TidingsJwksFailing
+        expr: rate(tidings_jwks_failures_total[2m]) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: The login provider's keys cannot be fetched.
+          runbook: docs/runbook.md#tidingsjwksfailing
+
+      - alert: TidingsCertificateUnusable
+        expr: tidings_tls_files_unusable == 1
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: A renewed certificate cannot be loaded.
+          runbook: docs/runbook.md#tidingscertificateunusable
