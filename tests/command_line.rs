@@ -34,40 +34,6 @@ fn token_prints_a_token_that_the_server_accepts() {
 }
 
 #[test]
-fn health_describes_the_nodes() {
-    let server = Deployment::start();
-    let health = server.cli("health --json").json();
-    let mode = if server.node_count() == 1 { "embedded" } else { "cluster" };
-    assert_eq!(
-        json!([health["ready"], health["problems"], health["mode"]]),
-        json!([true, [], mode])
-    );
-    assert_eq!(health["nodes"].as_array().unwrap().len(), server.node_count());
-    assert_eq!(health["nodes"][0]["version"], env!("CARGO_PKG_VERSION"));
-    let plain = server.cli("health");
-    assert!(plain.code == Some(0) && plain.stdout.contains(mode), "{plain:?}");
-}
-
-#[test]
-fn quota_commands_print_what_applies() {
-    let server = Deployment::start();
-    let quota = |arguments| server.cli(&format!("quota {arguments} --json")).json();
-    let alice = |action, rate, burst, overridden| json!({"user": "alice", "action": action, "rate": rate, "burst": burst, "overridden": overridden});
-    assert_eq!(quota("get alice"), alice("send", "20/s", 100, false));
-    assert_eq!(quota("set alice --rate 5/s --burst 10"), alice("send", "5/s", 10, true));
-    assert_eq!(quota("set alice --rate 30/m"), alice("send", "30/m", 10, true));
-    assert_eq!(quota("get alice"), alice("send", "30/m", 10, true));
-    let plain = server.cli("quota list").stdout;
-    assert!(plain.lines().any(|line| line.contains("alice") && line.contains("30/m")), "{plain}");
-
-    assert_eq!(quota("set alice --action read --burst 7"), alice("read", "50/s", 7, true));
-    assert_eq!(quota("unset alice"), alice("send", "20/s", 100, false));
-    let list = quota("list");
-    assert_eq!(list["overrides"], json!([alice("read", "50/s", 7, true)]));
-    assert_eq!(list["defaults"]["send"], json!({"rate": "20/s", "burst": 100}));
-}
-
-#[test]
 fn exit_codes_tell_bad_usage_from_no_server_from_a_wrong_key() {
     let server = Deployment::start();
     server.cli("quota set alice --rate fast").assert_failed(2, "20/s");
@@ -76,7 +42,9 @@ fn exit_codes_tell_bad_usage_from_no_server_from_a_wrong_key() {
     server.cli("helth").assert_failed(2, "helth");
 
     let nobody = Port::reserve();
-    for command in ["health", "quota list", "quota set alice --burst 1"] {
+    for command in
+        ["health", "top", "trace 1", "user show alice", "quota set alice --burst 1", "drain -f"]
+    {
         let admin = format!("--admin=http://{}", nobody.address);
         run(tidings().env("TIDINGS_API_KEY", API_KEY).args(command.split(' ')).arg(admin))
             .assert_failed(3, &nobody.address.to_string());
@@ -113,4 +81,36 @@ fn flags_beat_variables_which_beat_the_file() {
     assert_eq!(welcome["heartbeat_ms"], 11_000);
     assert_eq!(welcome["limits"]["quotas"]["read"], json!({"rate": "11/m", "burst": 11}));
     assert_eq!(welcome["limits"]["quotas"]["send"], json!({"rate": "12/s", "burst": 13}));
+}
+
+#[test]
+fn id_decodes_a_snowflake_without_a_server() {
+    let id = |arguments: &[&str]| run(tidings().arg("id").args(arguments));
+    let number = (86_400_001_u64 * 365) << 22 | 5 << 12 | 7;
+    assert!(number > 1 << 53);
+    let time = "2027-01-01T00:00:00.365Z";
+    assert_eq!(
+        id(&[&format!("\"{number}\""), "--json"]).json(),
+        json!({"id": number.to_string(), "at": 1_798_761_600_365_u64, "time": time, "lane": 5, "sequence": 7})
+    );
+    assert!(id(&[&number.to_string()]).stdout.contains(time));
+    for wrong in ["abc", "1.5e17", "9223372036854775808"] {
+        id(&[wrong]).assert_failed(2, "19 digits");
+    }
+}
+
+#[test]
+fn bash_completes_commands_and_flags() {
+    let complete = |words: &str| {
+        let script = format!(
+            r#"source ./script; COMP_WORDS=({words}); COMP_CWORD=$((${{#COMP_WORDS[@]}} - 1))
+               _tidings tidings "${{COMP_WORDS[-1]}}" "${{COMP_WORDS[-2]}}"; echo "${{COMPREPLY[@]}}""#
+        );
+        let completions = run(tidings().args(["completions", "bash"])).stdout;
+        let folder = TempDir::new().unwrap();
+        fs::write(folder.path().join("script"), completions).unwrap();
+        run(std::process::Command::new("bash").args(["-c", &script]).current_dir(&folder)).stdout
+    };
+    assert_eq!(complete("tidings dra"), "drain\n");
+    assert_eq!(complete("tidings quota set --ti"), "--tier\n");
 }

@@ -184,7 +184,7 @@ fn the_cluster_page_gives_the_bound_of_every_table() {
 }
 
 #[test]
-fn the_settings_file_and_the_commands_of_the_server_page_work() {
+fn the_server_pages_settings_and_the_operators_commands_work() {
     let folder = tempfile::tempdir().unwrap();
     let file = folder.path().join("tidings.toml");
     fs::write(&file, &blocks("docs/server.md", "toml")[0]).unwrap();
@@ -194,7 +194,17 @@ fn the_settings_file_and_the_commands_of_the_server_page_work() {
         deployment.login("bob").welcome["limits"]["quotas"]["read"],
         json!({"rate": "20/s", "burst": 100})
     );
-    for line in blocks("docs/server.md", "sh").concat().lines() {
-        assert_eq!(deployment.cli(line.strip_prefix("tidings ").unwrap()).code, Some(0), "{line}");
+    for line in ["operations", "backups"]
+        .map(|page| blocks(&format!("docs/{page}.md"), "sh").concat())
+        .concat()
+        .lines()
+    {
+        let line = line.strip_prefix("tidings ").unwrap();
+        let finished = if line.starts_with("restore") {
+            deployment.on_data(line)
+        } else {
+            deployment.cli(line)
+        };
+        assert_eq!(finished.code, Some(0), "{line}: {finished:?}");
     }
 }

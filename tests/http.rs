@@ -34,14 +34,18 @@ fn the_admin_api_needs_the_api_key() {
     let mut attempts = vec![vec![], vec![("Authorization", API_KEY)]];
     attempts.extend(wrong.iter().map(|value| vec![("Authorization", value.as_str())]));
     for headers in attempts {
-        assert_eq!(get(admin, "/v1/admin/health", &headers).status, 401);
-        for name in ["get", "set", "unset", "list"] {
-            let path = format!("/v1/admin/quota.{name}");
+        for name in ["health", "webhooks", "backup"] {
+            assert_eq!(get(admin, &format!("/v1/admin/{name}"), &headers).status, 401);
+        }
+        for name in "top user trace drain quota.get quota.set quota.unset quota.assign quota.list"
+            .split(' ')
+        {
+            let path = format!("/v1/admin/{name}");
             let refusal = post(admin, &path, &headers, r#"{"user":"alice","burst":1}"#);
             assert_eq!((refusal.status, &refusal.json()["code"]), (401, &json!("unauthorized")));
         }
     }
-    assert_eq!(server.admin("quota.list", json!({})).json()["overrides"], json!([]));
+    assert_eq!(server.admin("quota.list", json!({})).json()["users"], json!([]));
 }
 
 #[test]

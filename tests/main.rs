@@ -24,6 +24,7 @@ mod logins;
 mod logs;
 mod messages;
 mod model;
+mod operations;
 mod presence;
 mod quotas;
 mod resume;

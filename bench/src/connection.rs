@@ -53,7 +53,8 @@ pub async fn open(server: &Server, users: u32, patience: Duration) -> Result<Vec
     opening.buffered(CONNECTING_AT_ONCE).try_collect().await
 }
 
-async fn open_one(server: &Server, user: User) -> Result<Socket> {
+/// Synced, with no backlog.
+pub async fn open_one(server: &Server, user: User) -> Result<Socket> {
     let mut hello = Hello::new(server.token(&user.to_string())?);
     hello.device = "bench".parse().ok();
     let mut socket = greet(server, &hello).await?;

@@ -2,10 +2,12 @@
 
 mod caller;
 mod checker;
+mod churn;
 mod connection;
 mod cores;
 mod cost;
 mod direct;
+mod expiry;
 mod history;
 mod idle;
 mod lists;
@@ -70,6 +72,10 @@ enum Workload {
     History(history::Options),
     /// One-to-one messages with the webhook endpoint down, against the same without webhooks
     Outage(outage::Options),
+    /// Very many users who each connect, send and leave: memory over time
+    Churn(churn::Options),
+    /// One-to-one messages with a short retention: disk space before and after they expire
+    Expiry(expiry::Options),
 }
 
 fn main() -> ExitCode {
@@ -102,8 +108,14 @@ fn run(arguments: &Arguments) -> Result<()> {
 async fn measure(arguments: &Arguments) -> Result<Report> {
     rlimit::increase_nofile_limit(u64::MAX)?;
     let patience = arguments.patience;
-    if let Workload::Outage(options) = &arguments.workload {
-        return outage::run(options, &arguments.server, patience).await;
+    match &arguments.workload {
+        Workload::Outage(options) => {
+            return outage::run(options, &arguments.server, patience).await;
+        }
+        Workload::Expiry(options) => {
+            return expiry::run(options, &arguments.server, patience).await;
+        }
+        _ => {}
     }
     let mut server = Server::start(&arguments.server, &[], patience).await?;
     let outcome = match &arguments.workload {
@@ -112,7 +124,10 @@ async fn measure(arguments: &Arguments) -> Result<Report> {
         Workload::Lists(options) => lists::run(options, &mut server).await,
         Workload::Post(options) => post::run(options, &mut server).await,
         Workload::History(options) => history::run(options, &mut server).await,
-        Workload::Outage(_) => unreachable!("it starts servers of its own"),
+        Workload::Churn(options) => churn::run(options, &server).await,
+        Workload::Outage(_) | Workload::Expiry(_) => {
+            unreachable!("they start servers of their own")
+        }
     };
     // The server's end explains a broken socket better than the socket does.
     server.stop().await?;

@@ -205,6 +205,7 @@ fn command(binary: &Path, core: Option<u32>, extra: &[String]) -> Command {
             command.env_remove(name);
         }
     }
+    command.env("TIDINGS_CONFIG", "/dev/null");
     command.stdin(Stdio::null()).stdout(Stdio::piped()).kill_on_drop(true);
     command
 }

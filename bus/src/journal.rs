@@ -28,6 +28,9 @@ pub trait Journal: Send + Sync {
     /// The first whole commit with a sequence in `after + 1 ..= until`.
     async fn next(&self, after: u64, until: u64) -> Result<Option<(u64, Commit)>, JournalError>;
 
+    /// The sequence of the last entry.
+    async fn last(&self) -> Result<u64, JournalError>;
+
     /// Lets go, without waiting, of entries well below the checkpoint, and allows the next append to
     /// remove all up to it. Called after every commit, once the store has it.
     fn trim(&self, checkpoint: u64);
@@ -48,6 +51,10 @@ impl Journal for Unneeded {
 
     async fn next(&self, _: u64, _: u64) -> Result<Option<(u64, Commit)>, JournalError> {
         Ok(None)
+    }
+
+    async fn last(&self) -> Result<u64, JournalError> {
+        Ok(0)
     }
 
     fn trim(&self, _: u64) {}

@@ -90,6 +90,16 @@ impl Bus {
         self.0.card.send_modify(|card| card.roles.clear());
     }
 
+    /// Gives up each role that another node has too, and returns those that this one must keep.
+    pub fn hand_over(&self) -> Vec<Role> {
+        let (roster, id) = (self.roster(), self.node_id());
+        let is_needed = |role: &Role| roster.with(*role).all(|node| node.id == id);
+        self.0.card.send_modify(|card| {
+            card.roles.retain(|role| *role != Role::Gateway && is_needed(role))
+        });
+        self.card().roles
+    }
+
     /// The last step of a shutdown: the other nodes forget this one without waiting for its lease.
     pub async fn leave(&self) {
         if let Some(network) = self.network() {

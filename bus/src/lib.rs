@@ -62,11 +62,16 @@ impl Bus {
         self.0.card.borrow().id
     }
 
+    /// This node, as it describes itself to the others.
+    pub fn card(&self) -> Node {
+        self.0.card.borrow().clone()
+    }
+
     /// The live nodes, as last seen.
     pub fn roster(&self) -> Roster {
         let (mut roster, card) = (self.0.roster.borrow().clone(), self.0.card.borrow());
-        for node in roster.nodes.iter_mut().filter(|node| node.id == card.id) {
-            node.connections = card.connections;
+        if self.network().is_none() {
+            roster.nodes = vec![card.clone()];
         }
         roster
     }
@@ -81,14 +86,6 @@ impl Bus {
         if roster.wait_for(is_lost).await.is_err() {
             std::future::pending().await
         }
-    }
-
-    pub fn report_connections(&self, connections: u64) {
-        // The count goes out with the next renewal; it is no reason for an early one.
-        self.0.card.send_if_modified(|card| {
-            card.connections = connections;
-            false
-        });
     }
 
     pub fn journal(&self, lane: u16) -> Arc<dyn Journal> {

@@ -15,7 +15,8 @@ const VERSION: u8 = 1;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Address {
     pub service: &'static str,
-    pub shard: u16,
+    /// Or the id of a node, for a service that each node has.
+    pub shard: u64,
 }
 
 /// The request may or may not have been acted on.

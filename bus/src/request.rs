@@ -2,13 +2,14 @@
 
 use std::{any::Any, collections::HashMap, time::Duration};
 
+use futures_util::{FutureExt, future::join_all};
 use parking_lot::RwLock;
 use serde::{Serialize, de::DeserializeOwned};
 use tokio::sync::{mpsc, oneshot};
 use tokio_util::sync::DropGuard;
 
 use crate::{
-    Address, Bus, Unanswered,
+    Address, Bus, Node, Unanswered,
     network::{Replier, decode_or_log, encode},
 };
 
@@ -60,6 +61,15 @@ impl<R: Request> Inbox<R> {
 
 impl Bus {
     pub fn serve<R: Request>(&self, shard: u16) -> Inbox<R> {
+        self.serve_at(shard.into())
+    }
+
+    /// Takes the requests that [`Bus::ask`] sends to this node.
+    pub fn serve_node<R: Request>(&self) -> Inbox<R> {
+        self.serve_at(self.node_id())
+    }
+
+    fn serve_at<R: Request>(&self, shard: u64) -> Inbox<R> {
         let address = Address { service: R::SERVICE, shard };
         let (queue, requests) = mpsc::channel(WAITING_REQUESTS);
         self.0.services.write().insert(address, Box::new(Queue::<R>::clone(&queue)));
@@ -78,6 +88,28 @@ impl Bus {
     pub async fn call<R: Request>(
         &self,
         shard: u16,
+        request: R,
+        timeout: Duration,
+    ) -> Result<R::Reply, Unanswered> {
+        self.call_at(shard.into(), request, timeout).await
+    }
+
+    /// Asks the nodes all at once. The replies are in their order, with `None` for silence.
+    pub async fn ask<R: Request + Clone>(
+        &self,
+        nodes: &[Node],
+        request: R,
+        timeout: Duration,
+    ) -> Vec<Option<R::Reply>> {
+        let calls = nodes
+            .iter()
+            .map(|node| self.call_at(node.id, request.clone(), timeout).map(Result::ok));
+        join_all(calls.collect::<Vec<_>>()).await
+    }
+
+    async fn call_at<R: Request>(
+        &self,
+        shard: u64,
         request: R,
         timeout: Duration,
     ) -> Result<R::Reply, Unanswered> {

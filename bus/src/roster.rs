@@ -33,7 +33,6 @@ pub struct Node {
     pub version: String,
     pub roles: Vec<Role>,
     pub started_at: u64,
-    pub connections: u64,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -72,7 +71,6 @@ mod tests {
             version: String::new(),
             roles: vec![if *id == 9 { Role::Gateway } else { Role::Delivery }],
             started_at: 0,
-            connections: 0,
         };
         Roster { nodes: ids.iter().map(node).collect(), ..Roster::default() }
     }

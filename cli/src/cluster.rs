@@ -126,14 +126,36 @@ impl ClusterArgs {
         }
     }
 
-    /// Sets up an empty keyspace. An older one is migrated only if `may_upgrade`, since nodes of the
-    /// earlier release may be using it.
-    pub async fn connect(&self, clock: Clock, may_upgrade: bool) -> anyhow::Result<Servers> {
+    /// Checks what needs no connection.
+    pub fn verify(&self) -> anyhow::Result<()> {
+        self.nats_options().verify().map_err(nats_error)?;
+        self.scylla_options().verify().map_err(scylla_error)
+    }
+
+    /// For restoring a backup that has these lanes.
+    pub fn lanes_for(&self, backup: Lanes) -> anyhow::Result<Lanes> {
+        let least = backup.count();
+        let wanted = self.lanes.unwrap_or(if least == 1 { DEFAULT_LANES } else { least });
+        Lanes::new(wanted).filter(|_| wanted >= least).ok_or_else(|| {
+            Exit::Usage.because(format!(
+                "the backup has {least} lanes, so --lanes can be more but not fewer"
+            ))
+        })
+    }
+
+    /// Changes nothing.
+    pub async fn reach(&self) -> anyhow::Result<(Nats, ScyllaSetup)> {
         let (nats, scylla) = tokio::join!(
             Nats::connect(self.nats_options()),
             ScyllaSetup::connect(self.scylla_options())
         );
-        let (nats, scylla) = (nats.map_err(nats_error)?, scylla.map_err(scylla_error)?);
+        Ok((nats.map_err(nats_error)?, scylla.map_err(scylla_error)?))
+    }
+
+    /// Sets up an empty keyspace. An older one is migrated only if `may_upgrade`, since nodes of the
+    /// earlier release may be using it.
+    pub async fn connect(&self, clock: Clock, may_upgrade: bool) -> anyhow::Result<Servers> {
+        let (nats, scylla) = self.reach().await?;
         let prepare = async {
             let is_empty = scylla
                 .pending()
@@ -147,6 +169,11 @@ impl ClusterArgs {
                 &[]
             };
             let store = Store::new(scylla.open(clock).await.map_err(scylla_error)?);
+            anyhow::ensure!(
+                store.get(tables::restoring()).await?.is_none(),
+                "a restore into the keyspace {} was not finished; run `tidings restore` again",
+                self.keyspace
+            );
             let dataset = match store.get(tables::dataset()).await? {
                 Some(dataset) => dataset,
                 None => self.create_dataset(&nats, &store, clock).await?,
@@ -220,7 +247,7 @@ pub fn nats_error(error: NatsError) -> anyhow::Error {
     }
 }
 
-fn scylla_error(error: ScyllaError) -> anyhow::Error {
+pub fn scylla_error(error: ScyllaError) -> anyhow::Error {
     match error {
         ScyllaError::Misconfigured(_) => Exit::Usage.because(error),
         ScyllaError::Unreachable(_) => Exit::Unreachable.because(error),

@@ -6,12 +6,15 @@ use std::{
     process::ExitCode,
 };
 
+use crate::logging;
+
 /// Any other error exits with 1.
 #[derive(Clone, Copy, Debug)]
 pub enum Exit {
     Usage = 2,
     Unreachable = 3,
     Unauthorized = 4,
+    NotFound = 5,
 }
 
 #[derive(Debug)]
@@ -31,10 +34,23 @@ impl Exit {
     }
 }
 
+pub fn as_usage(error: anyhow::Error) -> anyhow::Error {
+    Exit::Usage.because(format!("{error:#}"))
+}
+
 pub fn report(outcome: anyhow::Result<()>) -> ExitCode {
     let Err(error) = outcome else { return ExitCode::SUCCESS };
-    drop(writeln!(io::stderr(), "error: {error:#}"));
+    if logging::is_json() {
+        tracing::error!("{error:#}");
+    } else {
+        remark(format_args!("error: {error:#}"));
+    }
     ExitCode::from(error.downcast_ref::<Coded>().map_or(1, |coded| coded.0 as u8))
+}
+
+/// For the person, so that it stays out of what a script reads.
+pub fn remark(text: impl Display) {
+    drop(writeln!(io::stderr(), "{text}"));
 }
 
 /// Unlike `println!`, it does not panic when the reader has gone, as `head` does.

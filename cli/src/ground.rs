@@ -3,7 +3,7 @@
 use std::{net::SocketAddr, sync::Arc};
 
 use tidings_bus::{Bus, Node, Role};
-use tidings_gateway::Tokens;
+use tidings_gateway::{PublicKeys, Tokens};
 use tidings_idgen::Clock;
 use tidings_schema::{Dataset, Lanes};
 use tidings_store::{Embedded, Store};
@@ -34,36 +34,51 @@ pub enum Opened {
     Cluster(Servers),
 }
 
-pub async fn open(args: &ServeArgs, clock: Clock) -> anyhow::Result<(Opened, Secrets)> {
-    let (mut secret, api_keys) = (args.keys.given(Key::JwtSecret)?, args.keys.given(Key::ApiKey)?);
+/// The keys that were given, checked before anything is opened.
+pub struct Given {
+    secret: Vec<String>,
+    public_keys: Option<PublicKeys>,
+    needs_secret: bool,
+}
+
+pub fn check(args: &ServeArgs) -> anyhow::Result<Given> {
+    let (secret, api_keys) = (args.keys.given(Key::JwtSecret)?, args.keys.given(Key::ApiKey)?);
     let public_keys = args.logins.public_keys(&args.callout)?;
     // Beside public keys, a secret that nobody asked for would be a second way in.
     let needs_secret = public_keys.is_none() || args.demo;
+    if args.cluster.is_cluster()? {
+        let missing = [
+            (Key::JwtSecret, needs_secret && secret.is_empty()),
+            (Key::ApiKey, api_keys.is_empty()),
+        ];
+        if let Some((key, _)) = missing.into_iter().find(|(_, is_missing)| *is_missing) {
+            return Err(Exit::Usage.because(format!(
+                "all nodes of a cluster need the same keys: {}",
+                key.how_to_give()
+            )));
+        }
+        args.cluster.verify()?;
+    } else if args.roles() != Role::ALL {
+        return Err(Exit::Usage.because("--roles is for a cluster: give --nats and --scylla too"));
+    }
+    Ok(Given { secret, public_keys, needs_secret })
+}
+
+pub async fn open(
+    args: &ServeArgs,
+    Given { mut secret, public_keys, needs_secret }: Given,
+    clock: Clock,
+) -> anyhow::Result<(Opened, Secrets)> {
     let secrets = |secret: Vec<String>, api_keys| {
         let secret = secret.first().map(String::as_str);
         let tokens = Tokens::new(secret, public_keys, args.logins.claims.rules())?;
         anyhow::Ok(Secrets { tokens, api_keys })
     };
     if args.cluster.is_cluster()? {
-        let missing = |key: Key| {
-            Exit::Usage.because(format!(
-                "all nodes of a cluster need the same keys: {}",
-                key.how_to_give()
-            ))
-        };
-        if needs_secret && secret.is_empty() {
-            return Err(missing(Key::JwtSecret));
-        }
-        if api_keys.is_empty() {
-            return Err(missing(Key::ApiKey));
-        }
-        let secrets = secrets(secret, api_keys)?;
+        let secrets = secrets(secret, args.keys.given(Key::ApiKey)?)?;
         return Ok((Opened::Cluster(args.cluster.connect(clock, false).await?), secrets));
     }
-    if args.roles() != Role::ALL {
-        return Err(Exit::Usage.because("--roles is for a cluster: give --nats and --scylla too"));
-    }
-    let folder = Embedded::open(&args.keys.data, clock)?;
+    let folder = Embedded::open(&args.keys.folder.data, clock)?;
     folder.compact_every(args.compact_every);
     let store = Store::new(folder);
     let secret_file = args.keys.file(Key::JwtSecret);
@@ -92,7 +107,6 @@ impl Opened {
             version: env!("CARGO_PKG_VERSION").into(),
             roles: args.roles(),
             started_at: clock.now_ms(),
-            connections: 0,
         };
         let (bus, dataset, store) = match self {
             Self::Folder(store) => {

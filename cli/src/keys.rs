@@ -10,7 +10,10 @@ use std::{
 use anyhow::Context;
 use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
 
-use crate::{config::ConfigFile, exit::Exit};
+use crate::{
+    config::{self, ConfigFile},
+    exit::Exit,
+};
 
 /// What HS256 needs to resist guessing.
 const SHORTEST_BYTES: usize = 32;
@@ -40,12 +43,18 @@ impl Key {
 }
 
 #[derive(Clone, clap::Args)]
-pub struct KeySource {
-    #[command(flatten)]
-    config: ConfigFile,
+pub struct DataFolder {
     /// The data folder, which also holds the keys that were not given
     #[arg(long, env = "TIDINGS_DATA", default_value = "tidings-data", value_name = "DIR")]
     pub data: PathBuf,
+}
+
+#[derive(Clone, clap::Args)]
+pub struct KeySource {
+    #[command(flatten)]
+    config: ConfigFile,
+    #[command(flatten)]
+    pub folder: DataFolder,
     /// The HS256 secret of users' tokens: 32 bytes or more
     #[arg(
         long,
@@ -82,7 +91,7 @@ impl KeySource {
     }
 
     pub fn file(&self, key: Key) -> PathBuf {
-        self.data.join(key.name())
+        self.folder.data.join(key.name())
     }
 
     fn find(&self, key: Key) -> anyhow::Result<Vec<String>> {
@@ -105,9 +114,10 @@ impl KeySource {
     pub fn get(&self, key: Key) -> anyhow::Result<String> {
         let missing = || {
             Exit::Usage.because(format!(
-                "there is no {}; point --data at the server's folder, or {}",
+                "there is no {}; point --data at the server's folder, or {}{}",
                 self.file(key).display(),
-                key.how_to_give()
+                key.how_to_give(),
+                config::hint_if_unreadable()
             ))
         };
         self.find(key)?.into_iter().next().ok_or_else(missing)
@@ -131,7 +141,7 @@ impl KeySource {
             writeln!(file, "{value}")?;
             file.sync_all()?;
             fs::rename(draft, &path)?;
-            fs::File::open(&self.data)?.sync_all()
+            fs::File::open(&self.folder.data)?.sync_all()
         };
         write().with_context(|| format!("cannot write {}", path.display()))?;
         Ok(vec![value])

@@ -9,17 +9,22 @@ mod config;
 mod edge;
 mod exit;
 mod ground;
+mod id;
 mod keys;
+mod logging;
 mod logins;
 mod migrate;
 mod node;
+mod output;
+mod restore;
 mod serve;
 mod settings;
+mod terminal;
 mod token;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -31,10 +36,17 @@ const HELP: &str = "\
 Examples:
   tidings serve --demo
   tidings chat alice --to bob
+  tidings health
   tidings quota set alice --rate 5/s --burst 10
 
 Exit codes:
-  0 done   1 failed or unhealthy   2 bad usage or configuration   3 server unreachable   4 not authorized";
+  0 done   1 failed or unhealthy   2 bad usage or settings   3 server unreachable
+  4 not authorized   5 no such message, node or tier";
+
+const COMPLETION_EXAMPLES: &str = "\
+Examples:
+  source <(tidings completions bash)
+  tidings completions fish > ~/.config/fish/completions/tidings.fish";
 
 /// A self-hosted chat backend: delivery, offline queues, presence and rate limits.
 #[derive(Parser)]
@@ -50,7 +62,15 @@ enum Command {
     Token(token::TokenArgs),
     Chat(chat::ChatArgs),
     Health(admin::health::HealthArgs),
+    Top(admin::top::TopArgs),
+    User(admin::user::UserArgs),
     Quota(admin::quota::QuotaArgs),
+    Trace(admin::trace::TraceArgs),
+    Id(id::IdArgs),
+    Drain(admin::drain::DrainArgs),
+    Config(Box<config::command::ConfigArgs>),
+    Backup(admin::backup::BackupArgs),
+    Restore(Box<restore::RestoreArgs>),
     Migrate(Box<migrate::MigrateArgs>),
     /// Print the OpenAPI document of the backend API
     #[command(after_help = "Examples:\n  tidings openapi > openapi.json")]
@@ -58,22 +78,40 @@ enum Command {
     /// Print the JSON Schema of the WebSocket protocol's frames and requests
     #[command(after_help = "Examples:\n  tidings schema > protocol.schema.json")]
     Schema,
+    /// Print a shell's completions for this command
+    #[command(after_help = COMPLETION_EXAMPLES)]
+    Completions {
+        shell: clap_complete::Shell,
+    },
 }
 
 fn main() -> ExitCode {
-    exit::report(config::parse::<Cli>().and_then(|cli| run(cli.command)))
+    exit::report(config::parse::<Cli>().and_then(|(cli, sources)| run(cli.command, sources)))
 }
 
-fn run(command: Command) -> anyhow::Result<()> {
+fn run(command: Command, sources: config::Sources) -> anyhow::Result<()> {
     match command {
-        Command::Serve(args) => block_on(serve::run(*args)),
+        Command::Serve(args) => block_on(serve::run(*args, sources)),
         Command::Migrate(args) => block_on(migrate::run(*args)),
         Command::Openapi => exit::print(format!("{:#}", tidings_protocol::describe::openapi())),
         Command::Schema => exit::print(format!("{:#}", tidings_protocol::describe::protocol())),
         Command::Token(args) => token::run(args),
         Command::Chat(args) => block_on(chat::run(args)),
         Command::Health(args) => admin::health::run(args),
+        Command::Top(args) => admin::top::run(args),
+        Command::User(args) => admin::user::run(args),
         Command::Quota(args) => admin::quota::run(args),
+        Command::Trace(args) => admin::trace::run(args),
+        Command::Id(args) => id::run(args),
+        Command::Drain(args) => admin::drain::run(args),
+        Command::Config(args) => block_on(config::command::run(*args, sources)),
+        Command::Backup(args) => admin::backup::run(args),
+        Command::Restore(args) => block_on(restore::run(*args)),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "tidings", &mut script);
+            exit::print(String::from_utf8(script)?)
+        }
     }
 }
 

@@ -4,7 +4,10 @@ use tidings_idgen::Clock;
 use crate::{
     cluster::{ClusterArgs, Servers, nats_error},
     config::ConfigFile,
-    exit::{self, Exit},
+    exit::Exit,
+    logging,
+    output::Format,
+    terminal::Force,
 };
 
 const EXAMPLES: &str = "\
@@ -19,9 +22,10 @@ pub struct MigrateArgs {
     /// Start with empty journals, after NATS lost data or the database was restored. Stop all nodes first
     #[arg(long)]
     reset_journal: bool,
-    /// Print JSON
-    #[arg(long)]
-    json: bool,
+    #[command(flatten)]
+    force: Force,
+    #[command(flatten)]
+    format: Format,
     #[command(flatten)]
     config: ConfigFile,
     #[command(flatten)]
@@ -33,7 +37,13 @@ pub async fn run(args: MigrateArgs) -> anyhow::Result<()> {
         return Err(Exit::Usage
             .because("give --nats and --scylla; a data folder needs no migrating by hand"));
     }
-    let clock = Clock::default();
+    logging::start_for_a_command();
+    let (clock, keyspace) = (Clock::default(), &args.cluster.keyspace);
+    if args.reset_journal {
+        args.force.confirm(&format!(
+            "delete the journals of the keyspace {keyspace:?}, with any commit that is not finished"
+        ))?;
+    }
     let Servers { nats, store, dataset, applied } = args.cluster.connect(clock, true).await?;
     if args.reset_journal {
         let reset = async {
@@ -41,15 +51,25 @@ pub async fn run(args: MigrateArgs) -> anyhow::Result<()> {
             anyhow::Ok(store.restart_journals(&dataset, clock.now_ms()).await?)
         };
         nats.exclusively(reset).await.map_err(nats_error)??;
+        logging::audit("reset-journal", keyspace, None);
     }
-    let (keyspace, lanes) = (&args.cluster.keyspace, dataset.lanes.count());
     let applied: Vec<_> = applied.iter().map(|migration| migration.name).collect();
-    if args.json {
-        return exit::print(
-            json!({"keyspace": keyspace, "lanes": lanes, "applied": applied, "journal_reset": args.reset_journal}),
-        );
+    if !applied.is_empty() {
+        logging::audit("migrate", keyspace, Some(applied.join(", ")));
     }
-    applied.iter().try_for_each(|name| exit::print(format!("Applied {name}.")))?;
-    let journals = if args.reset_journal { " and empty journals" } else { "" };
-    exit::print(format!("The keyspace {keyspace} is up to date, with {lanes} lanes{journals}."))
+    let lanes = dataset.lanes.count();
+    let answer = json!({"keyspace": keyspace, "lanes": lanes, "applied": applied, "journal_reset": args.reset_journal});
+    args.format.print(&answer, |_| {
+        let applied: String = applied
+            .iter()
+            .map(|name| {
+                format!(
+                    "Applied {name}.
+"
+                )
+            })
+            .collect();
+        let journals = if args.reset_journal { " and empty journals" } else { "" };
+        format!("{applied}The keyspace {keyspace} is up to date, with {lanes} lanes{journals}.")
+    })
 }

@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use prometheus_client::registry::Registry;
 use tidings_bus::{Bus, Role};
-use tidings_delivery::{Delivery, Metrics};
+use tidings_delivery::{Delivery, Keeping, Metrics};
 use tidings_gateway::{Gateway, Parts, Settings, Tokens};
 use tidings_limiter::{Agent, Quotas};
 use tidings_presence::Presence;
@@ -40,7 +40,8 @@ impl Node {
         let (owners, stop) = (TaskTracker::new(), CancellationToken::new());
 
         // Whatever follows commits starts before this node's lanes do.
-        let quotas = Quotas::load(args.quotas(), store.clone(), bus.follow(&checkpoints)).await?;
+        let quotas =
+            Quotas::load(args.quotas(), store.clone(), clock, bus.follow(&checkpoints)).await?;
         let limiter = Arc::new(Agent::new(bus.clone(), lanes, quotas.clone()));
         let ServeArgs { hello_timeout, heartbeat, idle_timeout, .. } = *args;
         let (max_connections, max_sockets) = socket_limits(args.max_connections);
@@ -85,9 +86,6 @@ impl Node {
                 quotas.serve(&limiter_bus, lease)
             }));
         }
-        if roles.contains(&Role::Gateway) {
-            gateway.start_feeding(&checkpoints);
-        }
         if roles.contains(&Role::Delivery) {
             if let Some(settings) = webhooks {
                 let parts = (&bus, store.clone(), dataset.clone(), clock);
@@ -107,6 +105,7 @@ impl Node {
                 retention,
                 history_retention: args.history_retention,
                 interests,
+                keeping: Keeping::start(&bus),
                 metrics,
             });
             owners.spawn(
@@ -118,7 +117,7 @@ impl Node {
 
     /// Connections go first, since their last requests need the lanes.
     pub async fn shut_down(&self, drain_time: Duration) {
-        self.gateway.drain(drain_time).await;
+        self.gateway.shut_down(drain_time).await;
         self.bus.resign();
         self.stop.cancel();
         self.owners.close();

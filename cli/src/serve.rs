@@ -1,23 +1,23 @@
 //! `tidings serve`: from the settings to a running node, and back down at a signal.
 
-use std::{io, net::SocketAddr, time::Duration};
+use std::{net::SocketAddr, time::Duration};
 
 use anyhow::Context;
 use prometheus_client::registry::Registry;
 use tidings_bus::Role;
-use tidings_gateway::{Admin, serve_admin, serve_clients};
+use tidings_gateway::{Admin, Edge, serve_admin, serve_clients};
 use tidings_idgen::Clock;
 use tokio::{
     net::{TcpListener, TcpSocket},
     signal::unix::{SignalKind, signal},
 };
-use tracing::level_filters::LevelFilter;
-use tracing_subscriber::{filter::Targets, prelude::*};
 
 use crate::{
-    Cli, config,
+    backend::Backend,
+    config::Sources,
     exit::{self, Exit},
-    ground::{self, Opened, Secrets},
+    ground::{self, Given, Opened, Secrets},
+    logging,
     node::Node,
     settings::ServeArgs,
 };
@@ -35,28 +35,45 @@ Chat between two tabs at the `Web` address below, or between two more terminals:
   tidings chat bob --to alice
 ";
 
-pub async fn run(args: ServeArgs) -> anyhow::Result<()> {
-    start_logging(args.log_level);
-    if let Some(open) = [args.listen, args.admin_listen]
-        .iter()
-        .chain(&args.edge.admin_tls_listen)
-        .find(|address| args.demo && !address.ip().is_loopback())
-    {
-        return Err(Exit::Usage.because(format!(
-            "--demo gives anybody a token, so it listens only on loopback, not on {open}"
-        )));
-    }
+/// All that can be checked without opening, binding or connecting to anything.
+pub struct Prepared {
+    edge: Edge,
+    backend: Backend,
+    given: Given,
+}
 
-    for name in config::unknown_variables::<Cli>() {
-        tracing::warn!("the variable {name:?} is not a setting; `tidings serve --help` lists them");
+impl Prepared {
+    pub async fn new(args: &ServeArgs) -> anyhow::Result<Self> {
+        let mut addresses =
+            [args.listen, args.admin_listen].into_iter().chain(args.edge.admin_tls_listen);
+        if let Some(open) = addresses.find(|address| args.demo && !address.ip().is_loopback()) {
+            return Err(Exit::Usage.because(format!(
+                "--demo gives anybody a token, so it listens only on loopback, not on {open}"
+            )));
+        }
+        if args.listen == args.admin_listen && args.listen.port() != 0 {
+            return Err(Exit::Usage
+                .because(format!("--listen and --admin-listen are both {}", args.listen)));
+        }
+        Ok(Self {
+            edge: args.edge.open().await?,
+            backend: args.backend.open(&args.callout)?,
+            given: ground::check(args)?,
+        })
     }
-    let edge = args.edge.open().await?;
-    let backend = args.backend.open(&args.callout)?;
+}
+
+pub async fn run(args: ServeArgs, sources: Sources) -> anyhow::Result<()> {
+    logging::start(args.log_level, args.log_format);
+    // It reloads the certificate. Without one, a service manager's reload must not end the process.
+    let _hangups = signal(SignalKind::hangup())?;
+    sources.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
+    let Prepared { edge, backend, given } = Prepared::new(&args).await?;
     let in_charge = backend.summary();
     let clock = Clock::offset_by(args.clock_offset_ms);
-    let (opened, Secrets { tokens, api_keys }) = ground::open(&args, clock).await?;
+    let (opened, Secrets { tokens, api_keys }) = ground::open(&args, given, clock).await?;
     let data = match opened {
-        Opened::Folder(_) => args.keys.data.display().to_string(),
+        Opened::Folder(_) => args.keys.folder.data.display().to_string(),
         Opened::Cluster(_) => format!("keyspace {}", args.cluster.keyspace),
     };
     let is_gateway = args.roles().contains(&Role::Gateway);
@@ -88,36 +105,38 @@ pub async fn run(args: ServeArgs) -> anyhow::Result<()> {
     let secure = secure.zip(edge.tls());
     tokio::spawn(serve_admin(node.gateway.clone(), admin, secure, Admin { api_keys, registry }));
     let ready = async {
-        while !node.gateway.health().ready {
+        while !node.gateway.obstacles().is_empty() {
             tokio::time::sleep(Duration::from_millis(5)).await;
         }
     };
     if tokio::time::timeout(FIRST_READINESS, ready).await.is_err() {
-        tracing::warn!("not ready yet: {}", node.gateway.health().problems.join("; "));
+        let problems: Vec<_> = node.gateway.obstacles().into_iter().map(|one| one.what).collect();
+        tracing::warn!("not ready yet: {}", problems.join("; "));
     }
     if args.demo {
-        exit::print(DEMO_NOTICE)?;
-        exit::print(if edge.tls().is_none() { DEMO_HINT } else { "" })?;
+        announce(DEMO_NOTICE)?;
+        announce(if edge.tls().is_none() { DEMO_HINT } else { "" })?;
     }
-    exit::print(format!("Data:    {data}"))?;
+    sources.file.iter().try_for_each(|file| announce(format!("Config:  {}", file.display())))?;
+    announce(format!("Data:    {data}"))?;
     if let Some(retention) = args.history_retention {
-        exit::print(format!("History: deleted after {}", in_words(retention)))?;
+        announce(format!("History: deleted after {}", in_words(retention)))?;
     }
     if !in_charge.is_empty() {
-        exit::print(format!("Backend: {}", in_charge.join("; ")))?;
+        announce(format!("Backend: {}", in_charge.join("; ")))?;
     }
     if let Some(clients) = clients {
         let scheme = if edge.tls().is_some() { "wss" } else { "ws" };
         let address = clients.local_addr()?;
         if args.demo {
-            exit::print(format!("Web:     {}://{address}/", scheme.replace("ws", "http")))?;
+            announce(format!("Web:     {}://{address}/", scheme.replace("ws", "http")))?;
         }
-        exit::print(format!("Clients: {scheme}://{address}/v1/ws"))?;
+        announce(format!("Clients: {scheme}://{address}/v1/ws"))?;
         tokio::spawn(serve_clients(node.gateway.clone(), clients, edge, args.demo));
     }
-    exit::print(format!("Admin:   http://{admin_at}"))?;
+    announce(format!("Admin:   http://{admin_at}"))?;
     if let Some(secure_at) = secure_at {
-        exit::print(format!("         https://{secure_at}"))?;
+        announce(format!("         https://{secure_at}"))?;
     }
 
     stopped().await;
@@ -139,15 +158,14 @@ fn in_words(time: Duration) -> String {
     format!("{:.0} {unit}", time.as_secs_f64() / seconds)
 }
 
-/// Libraries are held to warnings, because their debug output can hold frames and credentials.
-fn start_logging(level: LevelFilter) {
-    let targets =
-        Targets::new().with_default(level.min(LevelFilter::WARN)).with_target("tidings", level);
-    let lines = tracing_subscriber::fmt::layer()
-        .with_writer(io::stderr)
-        .with_target(false)
-        .log_internal_errors(false);
-    tracing_subscriber::registry().with(lines).with(targets).init();
+/// With JSON logs, a collector that reads both streams must meet nothing else.
+fn announce(line: impl AsRef<str>) -> anyhow::Result<()> {
+    match line.as_ref() {
+        line if !logging::is_json() => return exit::print(line),
+        "" => {}
+        line => tracing::info!("{}", line.trim()),
+    }
+    Ok(())
 }
 
 fn listen(address: SocketAddr, flag: &str) -> anyhow::Result<TcpListener> {

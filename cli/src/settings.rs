@@ -8,8 +8,13 @@ use tidings_protocol::{Action, Quota, Rate};
 use tracing::level_filters::LevelFilter;
 
 use crate::{
-    backend::BackendArgs, callout::CalloutArgs, cluster::ClusterArgs, edge::EdgeArgs,
-    keys::KeySource, logins::LoginArgs,
+    backend::BackendArgs,
+    callout::CalloutArgs,
+    cluster::ClusterArgs,
+    edge::EdgeArgs,
+    keys::KeySource,
+    logging::{LogFormat, log_format},
+    logins::LoginArgs,
 };
 
 const EXAMPLES: &str = "\
@@ -93,6 +98,9 @@ pub struct ServeArgs {
     /// off, error, warn, info, debug or trace
     #[arg(long, env = "TIDINGS_LOG_LEVEL", default_value = "info", value_name = "LEVEL")]
     pub log_level: LevelFilter,
+    /// text, or json for one object per line
+    #[arg(long, env = "TIDINGS_LOG_FORMAT", default_value = "text", value_name = "FORMAT", value_parser = log_format)]
+    pub log_format: LogFormat,
     /// Shifts this node's wall clock, to rehearse skew
     #[arg(
         long,

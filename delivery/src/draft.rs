@@ -10,7 +10,7 @@ use tidings_schema::{
     notice::{Interests, Subject},
     record::{Chore, Message},
     row::{Key, Row, Slot, decode},
-    tables,
+    tables, trail,
 };
 
 use crate::{conversation::Conversation, notices::Notices, room::Rooms};
@@ -186,6 +186,9 @@ impl<'a> Draft<'a> {
     pub fn finish(mut self) -> (Commit, Vec<Conversation>) {
         if self.news.last_id == self.from.last_id {
             self.next_id();
+        }
+        for (first, trail) in trail::lay(&self.news.deliveries) {
+            self.append(first, tables::trails(first).at(first), &trail);
         }
         let mut rows = self.appended;
         self.news.notices = self.notices.save(self.lane, self.from.notices, self.now_ms, &mut rows);

@@ -4,6 +4,7 @@ mod cache;
 mod conversation;
 mod draft;
 mod janitor;
+mod keeping;
 mod lane;
 mod load;
 mod notices;
@@ -14,6 +15,7 @@ mod writer;
 
 use std::{sync::Arc, time::Duration};
 
+pub use keeping::Keeping;
 use prometheus_client::{
     metrics::{
         counter::Counter,
@@ -36,6 +38,7 @@ pub struct Delivery {
     /// How long messages are kept, if not for ever.
     pub history_retention: Option<Duration>,
     pub interests: Interests,
+    pub keeping: Keeping,
     pub metrics: Metrics,
 }
 

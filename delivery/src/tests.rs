@@ -16,14 +16,8 @@ async fn a_repeated_submission_gets_its_first_outcomes_and_does_nothing() {
     let store = Store::new(Embedded::open(folder.path(), clock).unwrap());
     let dataset = Arc::new(store.open_epoch(Lanes::ONE, clock.now_ms()).await.unwrap());
     let (name, version) = Default::default();
-    let bus = Bus::in_process(Node {
-        id: 1,
-        name,
-        version,
-        roles: Role::ALL.into(),
-        started_at: 0,
-        connections: 0,
-    });
+    let bus =
+        Bus::in_process(Node { id: 1, name, version, roles: Role::ALL.into(), started_at: 0 });
     let (retention, metrics) =
         (Duration::from_secs(3600), Metrics::register(&mut Registry::default()));
     let delivery = Arc::new(Delivery {
@@ -34,6 +28,7 @@ async fn a_repeated_submission_gets_its_first_outcomes_and_does_nothing() {
         retention,
         history_retention: None,
         interests: Default::default(),
+        keeping: Keeping::start(&bus),
         metrics,
     });
     tokio::spawn(

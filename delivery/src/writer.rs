@@ -143,7 +143,9 @@ impl<'a> Writer<'a> {
         if commit.news.changes.contains(&Change::Chore) {
             self.chores.send_replace(commit.news.last_id);
         }
-        self.journal.trim(sequence);
+        if !self.delivery.keeping.is_asked() {
+            self.journal.trim(sequence);
+        }
         self.delivery.bus.publish(Committed { lane, previous, sequence, news: commit.news }).await;
         Ok(())
     }

@@ -2,6 +2,7 @@
 
 mod access;
 mod acks;
+mod admin;
 mod budget;
 mod catch_up;
 mod channels;
@@ -17,15 +18,11 @@ mod metrics;
 mod presence;
 mod resume;
 mod tokens;
+mod traffic;
 
-use std::{
-    sync::{
-        Arc,
-        atomic::{AtomicBool, Ordering},
-    },
-    time::Duration,
-};
+use std::{sync::Arc, time::Duration};
 
+pub use admin::audit::AUDIT;
 pub use edge::*;
 pub use hook::BeforeSend;
 pub use http::{Admin, serve_admin, serve_clients};
@@ -47,10 +44,13 @@ use crate::{
     hub::Hub,
     metrics::Metrics,
     presence::Presences,
+    traffic::Traffic,
 };
 
 /// Catch-up pages being read at once. The others wait in turn.
 const CATCH_UP_READS: usize = 32;
+/// Between two connections that a shutdown closes, at most.
+const SHUTDOWN_PAUSE: Duration = Duration::from_millis(5);
 /// For connections to finish their last request and close, after the drain has reached them.
 const LAST_CLOSE: Duration = Duration::from_secs(3);
 /// For their acknowledgements and last-seen times.
@@ -96,12 +96,12 @@ pub struct Gateway {
     metrics: Metrics,
     sockets: TaskTracker,
     draining: CancellationToken,
-    /// Whether this node has the gateway role.
-    is_fed: AtomicBool,
+    traffic: Traffic,
+    backups: Arc<Semaphore>,
 }
 
 impl Gateway {
-    /// Starts what the admin routes need, which a node of any role has.
+    /// A node of any role has one, for its admin routes. Only some are given clients.
     pub fn start(
         parts: Parts,
         settings: Settings,
@@ -119,7 +119,8 @@ impl Gateway {
             catch_up_reads: Semaphore::new(CATCH_UP_READS),
             sockets: TaskTracker::new(),
             draining: CancellationToken::new(),
-            is_fed: AtomicBool::new(false),
+            traffic: Traffic::default(),
+            backups: Arc::new(Semaphore::new(1)),
             bus,
             store,
             dataset,
@@ -128,13 +129,14 @@ impl Gateway {
             settings,
             metrics,
         });
+        registry.register_collector(Box::new(metrics::State(Arc::downgrade(&gateway))));
         health::start(&gateway);
+        admin::start_answering(&gateway);
+        gateway.start_feeding(checkpoints);
         gateway
     }
 
-    /// Starts what connections need. The checkpoints are the ones given to [`Gateway::start`].
-    pub fn start_feeding(self: &Arc<Self>, checkpoints: &[Checkpoint]) {
-        self.is_fed.store(true, Ordering::Relaxed);
+    fn start_feeding(self: &Arc<Self>, checkpoints: &[Checkpoint]) {
         let (gateway, mut follower) = (self.clone(), self.bus.follow(checkpoints));
         let doorkeeper = access::Doorkeeper::start(self.clone());
         tokio::spawn(async move {
@@ -142,6 +144,9 @@ impl Gateway {
                 doorkeeper.learn(&step);
                 gateway.channels.learn(&step);
                 gateway.hub.publish(&step);
+                let now_ms = gateway.clock.now_ms();
+                gateway.watchdog.time_arrival(&step.news, now_ms);
+                gateway.traffic.learn(&step, now_ms);
             }
         });
         let (gateway, mut typing) = (self.clone(), self.bus.subscribe());
@@ -175,18 +180,23 @@ impl Gateway {
         self.channels.recent(channels).await
     }
 
-    /// Closes every connection with 1012, spread over at most `time` so that they do not all return at once.
-    pub async fn drain(&self, time: Duration) {
-        self.draining.cancel();
-        self.sockets.close();
+    /// With 1012, and spread over `time` so that they do not all return at once.
+    async fn close_all(&self, time: Duration, longest_pause: Duration) {
         let outboxes = self.hub.outboxes();
-        let pause = (time / outboxes.len().max(1) as u32).min(Duration::from_millis(5));
+        let pause = (time / outboxes.len().max(1) as u32).min(longest_pause);
         let mut due = tokio::time::Instant::now();
         for outbox in outboxes {
             tokio::time::sleep_until(due).await;
             outbox.close(Close::DRAINING);
             due += pause;
         }
+    }
+
+    /// Closes every connection within `time`, and stores what they leave.
+    pub async fn shut_down(&self, time: Duration) {
+        self.draining.cancel();
+        self.sockets.close();
+        self.close_all(time, SHUTDOWN_PAUSE).await;
         drop(tokio::time::timeout(LAST_CLOSE, self.sockets.wait()).await);
         let last_writes = async { tokio::join!(self.acks.stored(), self.presences.reported()) };
         drop(tokio::time::timeout(LAST_WRITES, last_writes).await);

@@ -7,13 +7,16 @@ use std::{
 };
 
 use async_trait::async_trait;
-use parking_lot::Mutex;
+use parking_lot::{Mutex, RwLockReadGuard};
 use tidings_bus::{
     Bus, Role,
     messages::limiter::{FloodGuard, Grant, Limiter, Take},
 };
 use tidings_protocol::{Action, Quota, UserId};
-use tidings_schema::Lanes;
+use tidings_schema::{
+    Lanes,
+    quotas::{Amendment, Book, Holder},
+};
 
 use crate::{
     Quotas, SWEEP,
@@ -102,32 +105,18 @@ impl Limiter for Agent {
         }
     }
 
-    fn default_quota(&self, action: Action) -> Quota {
-        self.quotas.default_for(action)
+    fn quota(&self, user: &UserId, action: Action) -> Quota {
+        self.quotas.of(user, action)
     }
 
-    fn overridden(&self, user: &UserId, action: Action) -> Option<Quota> {
-        self.quotas.overrides.get(user, action)
+    fn book(&self) -> RwLockReadGuard<'_, Book> {
+        self.quotas.book.read()
     }
 
-    fn overrides(&self) -> Vec<(UserId, Action, Quota)> {
-        let users = self.quotas.overrides.users.read();
-        users
-            .iter()
-            .flat_map(|(user, quotas)| {
-                quotas.iter().map(|(action, quota)| (user.clone(), *action, *quota))
-            })
-            .collect()
-    }
-
-    fn users_with_overrides(&self) -> usize {
-        self.quotas.overrides.users.read().len()
-    }
-
-    async fn applies(&self, user: &UserId, action: Action, quota: Option<Quota>) {
+    async fn reflects(&self, holder: &Holder, amendment: &Amendment) {
         loop {
-            let changed = self.quotas.overrides.changed.notified();
-            if self.overridden(user, action) == quota {
+            let changed = self.quotas.changed.notified();
+            if self.book().reflects(holder, amendment) {
                 return;
             }
             changed.await;

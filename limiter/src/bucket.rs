@@ -86,6 +86,14 @@ impl Buckets {
         grant
     }
 
+    pub fn left(&self, user: &UserId, action: Action, quota: Quota, now: Instant) -> u32 {
+        let entry = self.entries.get(&(user.clone(), action)).filter(|entry| entry.quota == quota);
+        let now = now.saturating_duration_since(self.began);
+        let until_full = entry.map_or(Duration::ZERO, |entry| entry.full_at.saturating_sub(now));
+        let missing = until_full.as_nanos().div_ceil(quota.rate.interval().as_nanos());
+        quota.burst.get().saturating_sub(missing.try_into().unwrap_or(u32::MAX))
+    }
+
     pub fn sweep(&mut self, now: Instant) {
         let now = now.saturating_duration_since(self.began);
         self.entries.retain(|_, entry| entry.full_at > now);
@@ -132,6 +140,17 @@ mod tests {
         assert_eq!(buckets.take(&take("a", 2), QUOTA, at(130)).count, 1);
         assert_eq!(buckets.take(&take("b", 5), QUOTA, at(130)).count, 5);
         assert_eq!(buckets.take(&take("a", 9), Quota::per_second(10, 7), at(130)).count, 7);
+    }
+
+    #[test]
+    fn what_is_left_is_what_can_be_taken() {
+        let start = Instant::now();
+        let (mut buckets, all) = (Buckets::new(start), take("a", 9));
+        for (ms, expected) in [(0, 5), (0, 0), (99, 0), (100, 1), (399, 2), (400, 1), (5000, 5)] {
+            let now = start + Duration::from_millis(ms);
+            let left = buckets.left(&all.user, all.action, QUOTA, now);
+            assert_eq!((left, buckets.take(&all, QUOTA, now).count), (expected, expected), "{ms}");
+        }
     }
 
     #[test]

@@ -2,55 +2,31 @@
 
 mod agent;
 mod bucket;
-mod overrides;
+mod quotas;
 
 use std::{
-    collections::BTreeMap,
     sync::Arc,
     time::{Duration, Instant},
 };
 
 pub use agent::Agent;
-use tidings_bus::{Bus, Follower, Lease, messages::limiter::Take};
-use tidings_protocol::{Action, Quota, UserId};
-use tidings_store::Store;
+pub use quotas::Quotas;
+use tidings_bus::{
+    Bus, Lease,
+    messages::limiter::{Peek, Take},
+};
+use tidings_protocol::Action;
 
-use crate::{bucket::Buckets, overrides::Overrides};
+use crate::bucket::Buckets;
 
-/// How often buckets that are full again are forgotten.
+/// How often buckets that are full again, and quotas that have expired, are forgotten.
 const SWEEP: Duration = Duration::from_secs(10);
 
-/// The quotas in force, as this process knows them.
-pub struct Quotas {
-    defaults: BTreeMap<Action, Quota>,
-    overrides: Overrides,
-}
-
 impl Quotas {
-    /// Loads the overrides and keeps them current. The follower must date from before this call.
-    pub async fn load(
-        defaults: BTreeMap<Action, Quota>,
-        store: Store,
-        follower: Follower,
-    ) -> tidings_store::Result<Arc<Self>> {
-        let quotas = Arc::new(Self { defaults, overrides: Overrides::default() });
-        quotas.overrides.reload(&store).await?;
-        let followed = quotas.clone();
-        tokio::spawn(async move { followed.overrides.follow(&store, follower).await });
-        Ok(quotas)
-    }
-
-    fn default_for(&self, action: Action) -> Quota {
-        self.defaults.get(&action).copied().unwrap_or(action.default_quota())
-    }
-
-    fn of(&self, user: &UserId, action: Action) -> Quota {
-        self.overrides.get(user, action).unwrap_or_else(|| self.default_for(action))
-    }
-
     /// Keeps a shard's buckets until the lease ends. A new owner starts with full ones.
     pub fn serve(self: &Arc<Self>, bus: &Bus, lease: Lease) -> impl Future<Output = ()> + use<> {
         let (quotas, mut inbox) = (self.clone(), bus.serve::<Take>(lease.shard));
+        let mut peeks = bus.serve::<Peek>(lease.shard);
         async move {
             let (mut buckets, mut sweep) =
                 (Buckets::new(Instant::now()), tokio::time::interval(SWEEP));
@@ -59,6 +35,10 @@ impl Quotas {
                     Some((take, responder)) = inbox.next() => if lease.is_held() {
                         responder.reply(buckets.take(&take, quotas.of(&take.user, take.action), Instant::now()));
                     },
+                    Some((Peek(user), responder)) = peeks.next() => {
+                        let left = |action| buckets.left(&user, action, quotas.of(&user, action), Instant::now());
+                        responder.reply(Action::ALL.map(left).into());
+                    }
                     _ = sweep.tick() => buckets.sweep(Instant::now()),
                     () = lease.ended() => return,
                 }

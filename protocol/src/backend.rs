@@ -104,6 +104,8 @@ pub struct Profile {
     pub devices: Vec<Name>,
     pub contacts: Vec<UserId>,
     pub blocks: Vec<UserId>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tier: Option<Name>,
     /// Only the overrides.
     pub quotas: BTreeMap<Action, Quota>,
 }

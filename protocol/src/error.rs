@@ -23,6 +23,19 @@ pub enum ErrorCode {
 }
 
 impl ErrorCode {
+    /// Those that this release gives.
+    pub const ALL: [Self; 9] = [
+        Self::BadRequest,
+        Self::Unauthorized,
+        Self::Forbidden,
+        Self::NotFound,
+        Self::Conflict,
+        Self::TooLarge,
+        Self::LimitReached,
+        Self::RateLimited,
+        Self::Unavailable,
+    ];
+
     pub fn as_str(self) -> &'static str {
         match self {
             Self::BadRequest => "bad_request",

@@ -21,6 +21,7 @@ pub const CONVERSATIONS_PER_USER: usize = 10_000;
 pub const BLOCKS_PER_USER: usize = 2000;
 pub const FOLLOWS_PER_USER: usize = 1000;
 pub const WATCHES_PER_CONNECTION: usize = 1000;
+/// The users and tiers that have a stored quota or tier.
 pub const QUOTA_OVERRIDES: usize = 100_000;
 
 /// The body of an HTTP call, which has room for a full group of the longest names.

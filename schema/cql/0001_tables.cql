@@ -7,7 +7,7 @@ CREATE TABLE IF NOT EXISTS {keyspace}.dataset (
     id bigint,
     record blob,
     PRIMARY KEY (id)
-) WITH comment = 'The lane count and the epochs. One row.';
+) WITH comment = 'The lane count and the epochs. One row, and a second during a restore.';
 
 CREATE TABLE IF NOT EXISTS {keyspace}.checkpoints (
     lane bigint,
@@ -91,9 +91,9 @@ CREATE TABLE IF NOT EXISTS {keyspace}.settings (
 
 CREATE TABLE IF NOT EXISTS {keyspace}.quotas (
     shard bigint,
-    user_id text,
+    holder text,
     record blob,
-    PRIMARY KEY (shard, user_id)
+    PRIMARY KEY (shard, holder)
 ) WITH comment = 'Rate limits set for single users. A sixteenth of those users per partition.'
     AND compaction = {'class': 'LeveledCompactionStrategy'};
 
@@ -268,3 +268,19 @@ CREATE TABLE IF NOT EXISTS {keyspace}.progress (
     PRIMARY KEY (queue)
 ) WITH comment = 'How far each queue of webhooks has been sent. One row per partition.'
     AND compaction = {'class': 'LeveledCompactionStrategy'};
+
+CREATE TABLE IF NOT EXISTS {keyspace}.trails (
+    lane bigint,
+    bucket int,
+    id bigint,
+    record blob,
+    PRIMARY KEY ((lane, bucket), id)
+) WITH comment = 'The place of each message by its id, for as long as the inbox. 16 seconds per partition.'
+    AND compaction = {
+        'class': 'TimeWindowCompactionStrategy',
+        'compaction_window_unit': 'DAYS',
+        'compaction_window_size': 2
+    }
+    AND default_time_to_live = 2592000
+    -- scylla: AND tombstone_gc = {'mode': 'timeout'}
+    AND gc_grace_seconds = 86400;

@@ -58,6 +58,11 @@ pub enum Bar {
 }
 
 impl Access {
+    /// Whether no token lets the user in.
+    pub fn shuts_out(&self, now_ms: u64) -> bool {
+        Pass::new(Some(u64::MAX)).check(self, now_ms).is_some()
+    }
+
     pub fn to_wire(&self, user: UserId, now_ms: u64) -> Standing {
         let (banned, known) = (now_ms < self.banned_until, |time| (time > 0).then_some(time));
         Standing {

@@ -9,7 +9,8 @@ use crate::{
     Event, Retention,
     access::Access,
     notice::Tails,
-    record::{ChannelHead, Message, Overrides},
+    quotas::{Holder, Plan},
+    record::{ChannelHead, Message},
     row::Row,
 };
 
@@ -55,7 +56,7 @@ pub enum Recipients {
 pub enum Change {
     /// Who may see this user's presence.
     Privacy(UserId),
-    Quotas(UserId, Overrides),
+    Plan(Holder, Plan),
     Channel(ConversationId, ChannelHead),
     Access(UserId, Access),
     /// The last step of an erasure.

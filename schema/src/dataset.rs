@@ -23,6 +23,11 @@ impl Dataset {
         Self { lanes, created: first_id_at(now_ms), epoch, ended: Vec::new() }
     }
 
+    /// Cursors of the old number of lanes are not honoured.
+    pub fn with_lanes(self, lanes: Lanes) -> Self {
+        Self { lanes, ..self }
+    }
+
     /// The place before everything.
     pub fn origin(&self) -> Cursor {
         self.place(self.lanes.all().map(|_| self.created))

@@ -1,6 +1,7 @@
 //! Stored records, and the rules that several services share. Nothing here does I/O.
 
 pub mod access;
+pub mod backup;
 mod commit;
 mod cursor;
 mod dataset;
@@ -9,10 +10,12 @@ pub mod ids;
 pub mod migrations;
 pub mod notice;
 mod privacy;
+pub mod quotas;
 pub mod record;
 mod retention;
 pub mod row;
 pub mod tables;
+pub mod trail;
 
 pub use commit::{Change, Checkpoint, Commit, Delivery, News, Recipients};
 pub use cursor::{Cursor, GarbledCursor};

@@ -4,8 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 use tidings_protocol::{
-    self as wire, Action, ConversationId, EventId, History, Json, Name, Quota, Role, UserId,
-    Visibility,
+    self as wire, ConversationId, EventId, History, Json, Name, Role, UserId, Visibility,
 };
 
 use crate::{Cursor, IdParts};
@@ -208,9 +207,6 @@ impl Settings {
         wire::Settings { presence: self.presence, read_receipts: !self.hides_reading }
     }
 }
-
-/// A user's own quotas.
-pub type Overrides = BTreeMap<Action, Quota>;
 
 /// Work that outlasts a commit. It is stored with its cause, and done again until it is finished.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -6,7 +6,7 @@ use bytes::Bytes;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use tidings_protocol::{ConversationId, EventId, Name};
 
-use crate::tables::Table;
+use crate::tables::{Buckets, Table};
 
 /// The first byte of every stored value.
 const RECORD_VERSION: u8 = 1;
@@ -28,6 +28,18 @@ pub enum PartType {
     Id,
 }
 
+impl PartType {
+    /// The part that both backends write as these bytes.
+    pub fn read(self, bytes: &[u8]) -> Option<Part> {
+        Some(match self {
+            Self::None => Part::None,
+            Self::Number => Part::Number(u64::from_be_bytes(bytes.try_into().ok()?)),
+            Self::Text => Part::Text(str::from_utf8(bytes).ok()?.parse().ok()?),
+            Self::Id => Part::Id(bytes.try_into().ok()?),
+        })
+    }
+}
+
 /// Rows that are stored together and read in order.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct PartitionKey {
@@ -41,6 +53,23 @@ pub struct PartitionKey {
 pub struct Key {
     pub partition: PartitionKey,
     pub item: Part,
+}
+
+impl Key {
+    /// Always so, unless it comes from outside.
+    pub fn fits_its_table(&self) -> bool {
+        let (PartitionKey { table, owner, bucket }, item) = (&self.partition, &self.item);
+        let fits = |part: &Part, r#type| match part {
+            Part::None => r#type == PartType::None,
+            Part::Number(number) => r#type == PartType::Number && i64::try_from(*number).is_ok(),
+            Part::Text(_) => r#type == PartType::Text,
+            Part::Id(_) => r#type == PartType::Id,
+        };
+        let shape = table.shape();
+        fits(owner, shape.owner.r#type)
+            && fits(item, shape.item.r#type)
+            && (shape.buckets != Buckets::None || *bucket == 0)
+    }
 }
 
 /// A write. It is absolute, so doing it again changes nothing.

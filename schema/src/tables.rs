@@ -7,15 +7,17 @@ use tidings_protocol::{ConversationId, EventId, Kind, Name, PresenceState, UserI
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::{
-    Checkpoint, Dataset, Event,
+    Checkpoint, Dataset, Event, IdParts,
     access::Access,
     ids,
     notice::{Notice, Progress, Queue},
+    quotas::{Holder, Plan},
     record::{
-        ChannelHead, Chore, Deletions, Departure, Info, Membership, Message, Overrides,
-        SavedCursor, SentKey, Settings,
+        ChannelHead, Chore, Deletions, Departure, Info, Membership, Message, SavedCursor, SentKey,
+        Settings,
     },
     row::{PartType, Partition, Slot},
+    trail::Trail,
 };
 
 /// A backend that cannot write a commit atomically finishes each stage before the next. Readers
@@ -88,7 +90,7 @@ tables! {
     SentKeys "sent_keys" ("digest" Id, None) "" None, Content;
     Contacts "contacts" ("user_id" Text, None) "contact" Text, State;
     Settings "settings" ("user_id" Text, None) "" None, State;
-    Quotas "quotas" ("shard" Number, None) "user_id" Text, State;
+    Quotas "quotas" ("shard" Number, None) "holder" Text, State;
     Cursors "cursors" ("user_id" Text, None) "device" Id, State;
     LastSeen "last_seen" ("user_id" Text, None) "" None, State;
     Blocks "blocks" ("user_id" Text, None) "blocked" Text, State;
@@ -106,6 +108,7 @@ tables! {
     Notices "notices" ("queue" Number, Numbered) "number" Number, Content;
     Progress "progress" ("queue" Number, None) "" None, State;
     Announced "announced" ("shard" Number, Numbered) "user_id" Text, State;
+    Trails "trails" ("lane" Number, Timed) "id" Number, Content;
 }
 
 /// Messages in one partition of a conversation's history.
@@ -116,7 +119,9 @@ pub const LAST_SEQ: u64 = HISTORY_BUCKET * i32::MAX as u64;
 pub const FOLLOWER_BUCKET: u64 = 8192;
 /// A user's saved cursors that are read. The oldest beyond the limit go at the next `hello`.
 pub const STORED_DEVICES: usize = 4 * tidings_protocol::limits::DEVICES_PER_USER;
-pub const QUOTA_SHARDS: u64 = 16;
+/// Partitions of the users' quotas. Those of the tiers and of the default come after them.
+const USER_QUOTA_SHARDS: u64 = 16;
+pub const QUOTA_SHARDS: u64 = USER_QUOTA_SHARDS + 2;
 /// Notices in one partition of a webhook queue.
 pub const NOTICE_BUCKET: u64 = 16_384;
 /// Partitions of each shard's users whom the backend believes to be connected.
@@ -129,6 +134,11 @@ pub fn time_bucket(id: EventId) -> u32 {
 
 pub fn dataset() -> Slot<Dataset> {
     Partition::new(Table::Dataset, 0, 0).at(())
+}
+
+/// Present while a restore is writing the other rows.
+pub fn restoring() -> Slot<()> {
+    Partition::new(Table::Dataset, 1, 0).at(())
 }
 
 pub fn checkpoint(lane: u16) -> Slot<Checkpoint> {
@@ -247,12 +257,35 @@ pub fn settings(user: &UserId) -> Slot<Settings> {
     Partition::new(Table::Settings, user.clone(), 0).at(())
 }
 
-pub fn quotas(shard: u64) -> Partition<UserId, Overrides> {
+pub fn plans(shard: u64) -> Partition<Name, Plan> {
     Partition::new(Table::Quotas, shard, 0)
 }
 
-pub fn overrides(user: &UserId) -> Slot<Overrides> {
-    quotas(xxh3_64(user.as_bytes()) % QUOTA_SHARDS).at(user.clone())
+pub fn plan(holder: &Holder) -> Slot<Plan> {
+    match holder {
+        Holder::User(user) => plans(xxh3_64(user.as_bytes()) % USER_QUOTA_SHARDS).at(user.clone()),
+        Holder::Tier(tier) => plans(USER_QUOTA_SHARDS).at(tier.clone()),
+        Holder::Default => plans(USER_QUOTA_SHARDS + 1).at("*".parse().expect("it is a name")),
+    }
+}
+
+/// Whose plan is stored at this place.
+pub fn holder_at(shard: u64, name: Name) -> Holder {
+    match shard {
+        ..USER_QUOTA_SHARDS => Holder::User(name),
+        USER_QUOTA_SHARDS => Holder::Tier(name),
+        _ => Holder::Default,
+    }
+}
+
+/// About sixteen seconds.
+pub fn trail_bucket(id: EventId) -> u32 {
+    (id.0 >> (22 + 14)) as u32
+}
+
+/// A row has one commit's messages, under the id of the first. This partition holds `id`.
+pub fn trails(id: EventId) -> Partition<EventId, Trail> {
+    Partition::new(Table::Trails, u64::from(id.lane()), trail_bucket(id))
 }
 
 pub fn cursors(user: &UserId) -> Partition<[u8; 16], SavedCursor> {

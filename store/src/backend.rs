@@ -1,9 +1,11 @@
 use async_trait::async_trait;
 use bytes::Bytes;
+use tidings_protocol::admin::Disk;
 use tidings_schema::{
     row::{Key, Part, PartitionKey, Range, Row, Unreadable},
     tables::Table,
 };
+use tokio::sync::mpsc;
 
 pub type Result<T> = std::result::Result<T, Error>;
 
@@ -39,6 +41,14 @@ pub trait Backend: Send + Sync {
     /// visible before all those of earlier stages are. Keys are distinct. `stamp` is in microseconds:
     /// where writes can overtake one another, the higher stamp wins.
     async fn apply(&self, rows: &[&Row], stamp: u64) -> Result<()>;
+
+    /// Sends every live row, a page at a time, until the pages are no longer wanted. What is written
+    /// meanwhile may or may not be among them, unless the backend's writes are atomic: then they
+    /// are the rows of one moment.
+    async fn export(&self, pages: mpsc::Sender<Vec<Row>>) -> Result<()>;
+
+    /// `None` if it keeps nothing on this machine.
+    async fn disk(&self) -> Option<Disk>;
 
     /// What `tidings health` calls this backend.
     fn name(&self) -> &'static str;

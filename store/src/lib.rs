@@ -5,6 +5,7 @@ mod conversations;
 mod embedded;
 mod lanes;
 mod notices;
+mod restore;
 mod scylla;
 
 use std::sync::{
@@ -14,7 +15,8 @@ use std::sync::{
 
 pub use backend::{Backend, Error, Result};
 pub use conversations::Involvement;
-pub use embedded::{Embedded, OpenError};
+pub use embedded::{Embedded, OpenError, Replacement};
+pub use restore::Restore;
 use serde::de::DeserializeOwned;
 use tidings_protocol::{ConversationId, UserId};
 use tidings_schema::{
@@ -115,10 +117,13 @@ impl Store {
         if rows.is_empty() {
             return Ok(());
         }
-        // Rising, so that the later of two writes in one millisecond wins.
+        self.backend.apply(&rows.iter().collect::<Vec<_>>(), self.stamp(now_ms)).await
+    }
+
+    /// Rising, so that the later of two writes in one millisecond wins.
+    fn stamp(&self, now_ms: u64) -> u64 {
         self.last_stamp.fetch_max(now_ms * 1000, Ordering::Relaxed);
-        let stamp = self.last_stamp.fetch_add(1, Ordering::Relaxed);
-        self.backend.apply(&rows.iter().collect::<Vec<_>>(), stamp).await
+        self.last_stamp.fetch_add(1, Ordering::Relaxed)
     }
 
     pub fn backend(&self) -> &dyn Backend {

@@ -124,7 +124,8 @@ fn an_erasure_survives_a_crash_and_leaves_nothing_of_the_user() {
     }
     assert_eq!(left, stranger);
     eventually("his quota is gone", || {
-        server.admin("quota.get", json!({"user": "bob"})).json()["overridden"] == false
+        server.admin("quota.get", json!({"user": "bob"})).json()["quotas"][0]["source"]
+            == "settings"
     });
     assert_eq!(
         server.api("presence.get", json!({"users": ["bob"]}))["users"],

@@ -25,7 +25,7 @@ fn a_kick_a_ban_and_a_revocation_reach_every_gateway_within_a_second() {
             assert!(began.elapsed() < Duration::from_secs(1));
         });
     }
-    cluster[3].api("user.get", r#"{"user":"bob"}"#).assert_error(404, "not_found", "");
+    assert_eq!(cluster[3].api("user.get", r#"{"user":"user.ban"}"#).json()["banned"], true);
 }
 
 #[test]

@@ -86,7 +86,8 @@ fn a_gateway_that_was_cut_off_from_nats_misses_nothing_afterwards() {
         cluster.settle();
         assert_eq!(keys(&bob.exactly(missed.len())), numbered(missed));
         eventually("the quota has come", || {
-            cluster[1].admin("quota.get", json!({"user": "carol"})).json()["burst"] == burst
+            cluster[1].admin("quota.get", json!({"user": "carol"})).json()["quotas"][0]["burst"]
+                == burst
         });
         load.goes_on();
     }

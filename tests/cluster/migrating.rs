@@ -36,7 +36,9 @@ fn after_nats_has_lost_its_data_the_lanes_stop_until_the_journal_is_reset() {
     let first = cluster[0].login("alice").say("bob", "read");
     bob.exactly(1);
     cluster[0].login("alice").say("bob", "unread");
-    let reset = |cluster: &Cluster| run(&mut cluster.command("migrate --reset-journal --json"));
+    let reset =
+        |cluster: &Cluster| run(&mut cluster.command("migrate --reset-journal --force --json"));
+    run(&mut cluster.command("migrate --reset-journal")).assert_failed(2, "--force");
     reset(&cluster).assert_failed(1, "stop them all");
     assert_eq!(cluster[0].login("alice").say("bob", "unharmed")["seq"], 3);
 

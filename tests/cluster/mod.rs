@@ -2,7 +2,9 @@
 //! `cargo test --test blackbox cluster:: -- --ignored`.
 
 mod backend;
+mod backups;
 mod clocks;
+mod draining;
 mod failover;
 mod gateways;
 mod harness;

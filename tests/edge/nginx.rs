@@ -23,7 +23,7 @@ struct Nginx {
 impl Nginx {
     fn before(server: &Deployment, idle_limit: &str) -> Self {
         let binary = env::var("TIDINGS_TEST_NGINX")
-            .expect("set TIDINGS_TEST_NGINX to what deploy/nginx-binary prints");
+            .expect("set TIDINGS_TEST_NGINX to what `deploy/debian-binary nginx nginx` prints");
         let (authority, port) = (Authority::new(), Port::reserve());
         authority.issue().write(&authority.path("."));
         let gateways = (0..server.node_count()).map(|_| format!("server {};", server.address()));

@@ -262,11 +262,31 @@ impl Deployment {
         }
     }
 
-    /// Runs an admin command, split at spaces, against this deployment.
-    pub fn cli(&self, arguments: &str) -> Finished {
+    /// An admin command, split at spaces, for this deployment.
+    pub fn command(&self, arguments: &str) -> Command {
         let mut command = self.setup.command();
         command.current_dir(self.folder.path()).args(arguments.split_whitespace());
-        run(command.arg(format!("--admin=http://{}", self.admin_address())))
+        command.arg(format!("--admin=http://{}", self.nodes[0].admin_address()));
+        command
+    }
+
+    pub fn cli(&self, arguments: &str) -> Finished {
+        run(&mut self.command(arguments))
+    }
+
+    /// Runs a command that works on the data itself, in the folder that [`cli`](Self::cli) runs in.
+    pub fn on_data(&self, arguments: &str) -> Finished {
+        let mut command = self.setup.command();
+        command.current_dir(self.folder.path()).args(arguments.split_whitespace());
+        run(match &self.keyspace {
+            Some(keyspace) => command.envs(keyspace.variables()),
+            None => command.arg("--data").arg(self.data()),
+        })
+    }
+
+    /// A file in the folder that commands run in.
+    pub fn file(&self, name: &str) -> PathBuf {
+        self.folder.path().join(name)
     }
 
     /// One series, labels included, summed over the nodes. Zero if nothing was counted yet.

@@ -35,7 +35,8 @@ fn isolated(program: &str) -> Command {
             command.env_remove(name);
         }
     }
-    command.stdin(Stdio::null());
+    // Or a package's settings would apply.
+    command.env("TIDINGS_CONFIG", "/dev/null").stdin(Stdio::null());
     command
 }
 

@@ -35,6 +35,12 @@ struct State {
 
 impl Proxy {
     pub fn to(server: SocketAddr) -> Self {
+        Self::to_each(vec![server])
+    }
+
+    /// Takes the servers in turn, whether or not they are ready.
+    pub fn to_each(servers: Vec<SocketAddr>) -> Self {
+        let mut servers = servers.into_iter().cycle();
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         listener.set_nonblocking(true).unwrap();
         let state =
@@ -44,7 +50,7 @@ impl Proxy {
         thread::spawn(move || {
             while let Some(state) = state.upgrade() {
                 match listener.accept() {
-                    Ok((client, _)) => Link::start(client, server, &state),
+                    Ok((client, _)) => Link::start(client, servers.next().unwrap(), &state),
                     Err(_) => thread::sleep(POLL),
                 }
             }

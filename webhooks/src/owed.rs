@@ -87,8 +87,7 @@ pub async fn undelivered(
         store.get(tables::info(conversation)),
         store.unread(conversation, member.head, member.read_seq),
     )?;
-    if access.is_some_and(|access| access.erasing || webhooks.clock.now_ms() < access.banned_until)
-    {
+    if access.is_some_and(|access| access.shuts_out(webhooks.clock.now_ms())) {
         return Ok(None);
     }
     let info = info.unwrap_or_default();

@@ -2,11 +2,16 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use tidings_protocol::{
-    Action, ConversationId, Error, ErrorCode, EventId, History, Json, Name, PresenceState, Quota,
-    Role, UserId, Visibility,
+    ConversationId, Error, ErrorCode, EventId, History, Json, Name, PresenceState, Role, UserId,
+    Visibility,
     answer::{Marked, Sent},
 };
-use tidings_schema::{IdParts, Lanes, News, access::Access, record::Settings};
+use tidings_schema::{
+    IdParts, Lanes, News,
+    access::Access,
+    quotas::{Amendment, Holder},
+    record::Settings,
+};
 
 use crate::{Request, Topic};
 
@@ -62,6 +67,7 @@ impl Request for Submit {
 pub enum Command {
     In(Target, Act),
     About(UserId, Personal),
+    Amend(Holder, Amendment),
     /// Forgets a chore that is done.
     Finish(EventId),
 }
@@ -73,7 +79,6 @@ pub enum Personal {
         presence: Option<Visibility>,
         read_receipts: Option<bool>,
     },
-    Quota(Action, Option<Quota>),
     Kick,
     /// Until this time. Zero ends a ban.
     Ban(u64),
@@ -188,7 +193,8 @@ impl Command {
     pub fn lane(&self, lanes: Lanes) -> u16 {
         match self {
             Self::In(target, _) => lanes.of_conversation(target.conversation),
-            Self::About(user, _) => lanes.of_user(user),
+            Self::About(user, _) | Self::Amend(Holder::User(user), _) => lanes.of_user(user),
+            Self::Amend(..) => 0,
             Self::Finish(id) => id.lane(),
         }
     }
@@ -263,6 +269,15 @@ pub struct Committed {
 impl Topic for Committed {
     const NAME: &'static str = "committed";
     const BACKLOG: usize = 256;
+}
+
+/// A backup will need the journals from here on. Repeated for as long as it does.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct KeepJournals;
+
+impl Topic for KeepJournals {
+    const NAME: &'static str = "keep";
+    const BACKLOG: usize = 16;
 }
 
 /// A lane has an owner but cannot work. Repeated until it can.

@@ -1,8 +1,10 @@
 use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
+use parking_lot::RwLockReadGuard;
 use serde::{Deserialize, Serialize};
 use tidings_protocol::{Action, Quota, UserId};
+use tidings_schema::quotas::{Amendment, Book, Holder};
 
 use crate::Request;
 
@@ -26,25 +28,28 @@ impl Request for Take {
     type Reply = Grant;
 }
 
+/// Asks what is left in a user's buckets, and takes nothing.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Peek(pub UserId);
+
+impl Request for Peek {
+    const SERVICE: &'static str = "peek";
+    /// In the order of [`Action::ALL`].
+    type Reply = Vec<u32>;
+}
+
 /// The part of the limiter that runs inside a gateway's process.
 #[async_trait]
 pub trait Limiter: Send + Sync {
     async fn take(&self, take: Take) -> Grant;
 
-    fn default_quota(&self, action: Action) -> Quota;
+    fn quota(&self, user: &UserId, action: Action) -> Quota;
 
-    fn overridden(&self, user: &UserId, action: Action) -> Option<Quota>;
+    /// This process's copy.
+    fn book(&self) -> RwLockReadGuard<'_, Book>;
 
-    fn quota(&self, user: &UserId, action: Action) -> Quota {
-        self.overridden(user, action).unwrap_or_else(|| self.default_quota(action))
-    }
-
-    fn overrides(&self) -> Vec<(UserId, Action, Quota)>;
-
-    fn users_with_overrides(&self) -> usize;
-
-    /// Returns once this process applies the given override.
-    async fn applies(&self, user: &UserId, action: Action, quota: Option<Quota>);
+    /// Returns once that copy has the amendment.
+    async fn reflects(&self, holder: &Holder, amendment: &Amendment);
 
     fn flood_guard(&self, now: Instant) -> Box<dyn FloodGuard>;
 }

@@ -2,5 +2,6 @@
 
 pub mod lane;
 pub mod limiter;
+pub mod node;
 pub mod presence;
 pub mod typing;

@@ -192,7 +192,7 @@ fn settle(pending: &Pending<Address, Bytes>, message: Message) {
     } else if let [.., service, shard, first, last] =
         message.subject.split('.').collect::<Vec<_>>()[..]
         && let (Ok(shard), Ok(first), Ok(last)) =
-            (shard.parse::<u16>(), first.parse(), last.parse())
+            (shard.parse::<u64>(), first.parse(), last.parse())
     {
         pending.abandon(first..=last, |to| to.service == service && to.shard == shard);
     }

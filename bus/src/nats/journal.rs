@@ -174,6 +174,11 @@ impl Journal for NatsJournal {
         Ok(None)
     }
 
+    async fn last(&self) -> Result<u64, JournalError> {
+        let info = self.link.stream_info(&self.stream).await;
+        Ok(info.map_err(|fault| self.failed(fault))?.state.last_sequence)
+    }
+
     fn trim(&self, checkpoint: u64) {
         self.emptying.lock().allow(checkpoint);
         let mut growth = self.growth.lock();

@@ -93,7 +93,7 @@ mod tests {
 
     fn entry(sequence: u64, at_ms: u64, id: u64) -> Entry {
         let (name, version) = Default::default();
-        let node = Node { id, name, version, roles: vec![], started_at: 0, connections: 0 };
+        let node = Node { id, name, version, roles: vec![], started_at: 0 };
         Entry { sequence, at_ms, id, node: Some(node) }
     }
 

@@ -64,16 +64,21 @@ impl Nats {
         lock::exclusively(&self.link, work).await
     }
 
+    pub async fn check_that_no_node_runs(&self) -> Result<(), NatsError> {
+        let (link, live) = (&self.link, membership::live_names(&self.link).await?);
+        if live.is_empty() {
+            return Ok(());
+        }
+        Err(NatsError::Refused(format!(
+            "nodes are still running on {link} ({live:?}): stop them all first"
+        )))
+    }
+
     /// Deletes the journals. The next [`Self::join`] creates empty ones, which continue only from a
     /// checkpoint whose sequence is zero.
     pub async fn reset_journals(&self, lanes: Lanes) -> Result<(), NatsError> {
         let link = &*self.link;
-        let live = membership::live_names(link).await?;
-        if !live.is_empty() {
-            return Err(NatsError::Refused(format!(
-                "nodes are still running on {link} ({live:?}): stop them all, then reset the journal"
-            )));
-        }
+        self.check_that_no_node_runs().await?;
         stream::iter(lanes.all())
             .map(|lane| streams::delete(link, streams::journal(link, lane).name))
             .buffer_unordered(STREAMS_AT_ONCE)

@@ -37,6 +37,11 @@ pub(super) enum Login {
 }
 
 impl NatsOptions {
+    /// Checks what needs no connection.
+    pub fn verify(&self) -> Result<(), NatsError> {
+        self.checked().map(drop)
+    }
+
     /// The servers, with no secret left in their addresses, and how to log in to them.
     pub(super) fn checked(&self) -> Result<(Vec<ServerAddr>, Login), NatsError> {
         let wrong = |what: String| Err(NatsError::Options(what));

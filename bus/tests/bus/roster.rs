@@ -38,12 +38,8 @@ async fn nodes_that_start_together_find_one_another() {
         tokio::spawn(joining).await.unwrap().unwrap()
     };
     let buses = join_all((1..=4).map(start)).await;
-    buses[3].report_connections(7);
     for bus in &buses {
-        eventually("all are seen, with their connections", async || {
-            ids(bus) == [1, 2, 3, 4] && bus.roster().nodes[3].connections == 7
-        })
-        .await;
+        eventually("all are seen", async || ids(bus) == [1, 2, 3, 4]).await;
         assert!(bus.network().unwrap().probe().await.unwrap().contains("version 2."));
     }
     assert_eq!(buses[0].journal(SHARDS - 1).take_over(0).await, Ok(1));
@@ -117,10 +113,11 @@ async fn a_lost_bucket_is_made_again() {
     let [(first, first_shards), (second, second_shards)] = pair(&cluster).await;
     let bucket = format!("{}-nodes", cluster.0.namespace);
     cluster.jetstream().await.delete_key_value(bucket).await.unwrap();
-    second.report_connections(1);
-    let is_heard = async || first.roster().nodes.iter().any(|node| node.connections == 1);
+    second.resign();
+    let is_heard = async || first.roster().nodes.iter().any(|node| node.roles.is_empty());
     eventually("renewals are heard again", is_heard).await;
-    shared_out(&first_shards, &second_shards).await;
+    first_shards.reach(SHARDS).await;
+    second_shards.reach(0).await;
 }
 
 #[tokio::test]

@@ -1,62 +1,145 @@
-use anyhow::ensure;
-use tidings_protocol::admin::Health;
+use std::{
+    io::{self, IsTerminal, Write},
+    time::Duration,
+};
 
-use super::{Server, as_text, table};
+use anyhow::ensure;
+use serde_json::json;
+use tidings_idgen::Clock;
+use tidings_protocol::admin::{Disk, Health, Problem, Webhooks};
+
+use super::Server;
+use crate::{
+    keys::Key,
+    output::{as_text, or_dash, size, table, time, word},
+    settings::period,
+};
+
+const CLEAR_SCREEN: &str = "\x1b[H\x1b[2J";
 
 const EXAMPLES: &str = "\
-Exits with 0 if the node is ready, 1 if it is not, and 3 if it cannot be reached.
+Exits with 0 if no node has an error and the node that answers is ready, with 1 if not, and with 3 if
+it cannot be reached.
 
 Examples:
   tidings health
-  tidings health --admin http://10.0.0.5:7401 --json";
+  tidings health --watch
+  tidings health --admin http://10.0.0.5:7401 --json --strict";
 
-/// Show whether the server is ready, its nodes and what it depends on
+/// Show the nodes and what they depend on, and any problem with its likely remedy
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct HealthArgs {
+    /// Show it again and again until interrupted, every 2s or as given. JSON comes a line at a time
+    #[arg(long, value_name = "TIME", num_args = 0..=1, default_missing_value = "2s", value_parser = period)]
+    watch: Option<Duration>,
+    /// Exit with 1 for a warning too
+    #[arg(long, conflicts_with = "watch")]
+    strict: bool,
     #[command(flatten)]
     server: Server,
 }
 
-pub fn run(HealthArgs { server }: HealthArgs) -> anyhow::Result<()> {
-    let health: Health = server.call("health", None::<&()>)?;
-    server.print(&health, readable)?;
-    ensure!(health.ready, "the server is not ready");
+pub fn run(HealthArgs { watch, strict, server }: HealthArgs) -> anyhow::Result<()> {
+    if let Some(pause) = watch {
+        return keep_showing(&server, pause);
+    }
+    let health: Health = server.get("admin/health")?;
+    server.format.print(&health, readable)?;
+    ensure!(health.healthy, "the service is not healthy");
+    ensure!(health.ready, "the node that answers is draining");
+    ensure!(!strict || health.problems.is_empty(), "there is a warning");
     Ok(())
 }
 
+/// Goes on through an outage, since that is what it is watched for.
+fn keep_showing(server: &Server, pause: Duration) -> anyhow::Result<()> {
+    server.keys.get(Key::ApiKey)?;
+    loop {
+        let text = match server.get("admin/health") {
+            Ok(health) => server.format.render(&health, readable),
+            Err(error) => server
+                .format
+                .render(&json!({"error": error.to_string()}), |_| format!("error: {error}")),
+        };
+        let heading = match (server.format.json, io::stdout().is_terminal()) {
+            (true, _) => String::new(),
+            (false, true) => format!("{CLEAR_SCREEN}{}\n", time(Clock::default().now_ms())),
+            (false, false) => format!("\n{}\n", time(Clock::default().now_ms())),
+        };
+        if writeln!(io::stdout(), "{heading}{text}").is_err() {
+            return Ok(());
+        }
+        std::thread::sleep(pause);
+    }
+}
+
 fn readable(health: &Health) -> String {
-    let list = |numbers: &[u16]| match numbers {
-        [] => "-".to_owned(),
-        numbers => numbers.iter().map(u16::to_string).collect::<Vec<_>>().join(","),
+    let verdict = match (health.healthy, health.problems.is_empty()) {
+        (true, true) => "Healthy",
+        (true, false) => "Healthy, with warnings",
+        (false, _) => "NOT HEALTHY",
     };
+    let list = |items: Vec<String>| or_dash(Some(items.join(",")).filter(|list| !list.is_empty()));
+    let numbers = |numbers: &[u16]| list(runs(numbers));
     let nodes = health.nodes.iter().map(|node| {
         [
             node.name.clone(),
+            word(&node.state),
             node.version.clone(),
-            node.roles.join(","),
-            node.connections.to_string(),
-            list(&node.lanes),
-            list(&node.shards),
+            list(node.roles.clone()),
+            or_dash(node.connections),
+            or_dash(node.lag_ms.map(|ms| format!("{ms} ms"))),
+            numbers(&node.lanes),
+            numbers(&node.shards),
         ]
     });
-    let dependencies = (health.dependencies.iter()).map(|dependency| {
-        [
-            dependency.name.clone(),
-            if dependency.ok { "ok" } else { "FAILING" }.into(),
-            dependency.detail.clone(),
-        ]
+    let dependencies = (health.dependencies.iter()).map(|one| {
+        [one.name.clone(), if one.ok { "ok" } else { "FAILING" }.into(), one.detail.clone()]
     });
+    let mut parts = vec![format!("{verdict} ({})", as_text(&health.mode))];
+    parts.extend(health.problems.iter().map(problem));
+    parts.push(table(
+        ["NODE", "STATE", "VERSION", "ROLES", "CONNECTIONS", "LAG", "LANES", "SHARDS"],
+        nodes,
+    ));
+    parts.push(table(["DEPENDENCY", "STATE", "DETAIL"], dependencies));
+    let disks = health.nodes.iter().filter_map(|node| node.disk).map(disk);
+    parts.push(disks.chain([webhooks(health.webhooks.as_ref())]).collect::<Vec<_>>().join("\n"));
+    parts.join("\n\n")
+}
+
+fn problem(Problem { severity, nodes, what, remedy }: &Problem) -> String {
+    let place = if nodes.is_empty() { String::new() } else { format!(" on {}", nodes.join(", ")) };
     format!(
-        "{} ({}){}\n\n{}\n\n{}",
-        if health.ready { "Ready" } else { "NOT READY" },
-        as_text(&health.mode),
-        health
-            .problems
-            .iter()
-            .map(|problem| format!("\n  - {}", as_text(problem)))
-            .collect::<String>(),
-        table(["NODE", "VERSION", "ROLES", "CONNECTIONS", "LANES", "SHARDS"], nodes),
-        table(["DEPENDENCY", "STATE", "DETAIL"], dependencies),
+        "{}{}: {}\n  {}",
+        word(severity).to_uppercase(),
+        as_text(&place),
+        as_text(what),
+        as_text(remedy)
     )
+}
+
+fn disk(Disk { data_bytes, free_bytes, total_bytes }: Disk) -> String {
+    format!(
+        "Disk:     {} of data; {} free of {}",
+        size(data_bytes),
+        size(free_bytes),
+        size(total_bytes)
+    )
+}
+
+fn webhooks(webhooks: Option<&Webhooks>) -> String {
+    let known = webhooks.map(|one| format!("{} waiting, {} dropped", one.backlog, one.dropped));
+    format!("Webhooks: {}", known.as_deref().unwrap_or("not known"))
+}
+
+/// Such as `0-3`, `7`.
+fn runs(numbers: &[u16]) -> Vec<String> {
+    let runs = numbers.chunk_by(|a, b| a.checked_add(1) == Some(*b));
+    runs.map(|run| match run {
+        [first, .., last] => format!("{first}-{last}"),
+        run => or_dash(run.first()),
+    })
+    .collect()
 }

@@ -1,22 +1,33 @@
-use std::num::NonZeroU32;
+use std::{num::NonZeroU32, time::Duration};
 
 use clap::{ArgGroup, Args, Subcommand};
 use tidings_protocol::{
-    Action, Quota, Rate, UserId,
-    admin::{QuotaList, QuotaName, QuotaSet, UserQuota},
+    Action, Name, Rate, UserId,
+    admin::{
+        AppliedQuota, QuotaAssign, QuotaGet, QuotaList, QuotaSet, QuotaSource, QuotaUnset, Quotas,
+    },
 };
 
-use super::{Server, table};
+use super::{Server, until};
+use crate::{
+    output::{as_text, or_dash, table, time},
+    settings::period,
+};
 
 const EXAMPLES: &str = "\
+For each action, a user's own quota beats their tier's, which beats the stored default, which beats
+the server's settings.
+
 Examples:
   tidings quota get alice
-  tidings quota set alice --rate 5/s --burst 10
-  tidings quota set support-bot --action read --rate 500/s
-  tidings quota unset alice
+  tidings quota set alice --rate 1/m --burst 1 --for 1h
+  tidings quota set --tier bots --action read --rate 500/s
+  tidings quota assign support-bot bots
+  tidings quota set --default --rate 5/s
+  tidings quota unset --default
   tidings quota list --json";
 
-/// Show or override users' rate limits. Changes are stored, and apply at once
+/// Show or change rate limits. Changes are stored, and apply at once
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
 pub struct QuotaArgs {
@@ -26,32 +37,73 @@ pub struct QuotaArgs {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Show the quota that applies to a user
+    /// Show the quotas that apply to a user, why, and what is left of them
     #[command(after_help = EXAMPLES)]
-    Get(Whose),
-    /// Override a user's quota. What is left out stays as it is
+    Get {
+        user: UserId,
+        /// Only this kind of request
+        #[arg(long)]
+        action: Option<Action>,
+        #[command(flatten)]
+        server: Server,
+    },
+    /// Store a quota for a user, a tier or everybody. A rate or burst that is left out stays as it is
     #[command(after_help = EXAMPLES, group = ArgGroup::new("change").required(true).multiple(true))]
     Set {
-        #[command(flatten)]
-        whose: Whose,
         /// Such as 5/s, 30/m or 100/h
         #[arg(long, group = "change")]
         rate: Option<Rate>,
         /// How many requests may come at once
         #[arg(long, group = "change")]
         burst: Option<NonZeroU32>,
+        #[command(flatten)]
+        lasting: Lasting,
+        #[command(flatten)]
+        whose: Whose,
     },
-    /// Return a user to the default quota
+    /// Remove a stored quota
     #[command(after_help = EXAMPLES)]
     Unset(Whose),
-    /// Show the defaults and every override
+    /// Put a user in a tier
+    #[command(after_help = EXAMPLES)]
+    Assign {
+        user: UserId,
+        tier: Name,
+        #[command(flatten)]
+        lasting: Lasting,
+        #[command(flatten)]
+        server: Server,
+    },
+    /// Take a user out of their tier
+    #[command(after_help = EXAMPLES)]
+    Unassign {
+        user: UserId,
+        #[command(flatten)]
+        server: Server,
+    },
+    /// Show the defaults, the tiers, and all that is set for single users
     #[command(after_help = EXAMPLES)]
     List(Server),
 }
 
 #[derive(Args)]
+struct Lasting {
+    /// Ends it after this time, such as 15m or 30d [default: never]
+    #[arg(long = "for", value_name = "TIME", value_parser = period)]
+    time: Option<Duration>,
+}
+
+#[derive(Args)]
+#[command(group = ArgGroup::new("holder").required(true))]
 struct Whose {
-    user: UserId,
+    #[arg(group = "holder")]
+    user: Option<UserId>,
+    /// A named tier, which exists while it has a quota
+    #[arg(long, group = "holder", value_name = "NAME")]
+    tier: Option<Name>,
+    /// Everybody who has no other quota
+    #[arg(long, group = "holder")]
+    default: bool,
     /// The kind of request; `quota list` shows them
     #[arg(long, default_value = "send")]
     action: Action,
@@ -59,44 +111,100 @@ struct Whose {
     server: Server,
 }
 
-const HEADING: [&str; 5] = ["USER", "ACTION", "RATE", "BURST", "SOURCE"];
-
 pub fn run(args: QuotaArgs) -> anyhow::Result<()> {
-    let by_name = |route, Whose { user, action, server }| {
-        show(&server, server.call(route, Some(&QuotaName { user, action }))?)
-    };
-    match args.command {
-        Command::Get(whose) => by_name("quota.get", whose),
-        Command::Unset(whose) => by_name("quota.unset", whose),
-        Command::Set { whose: Whose { user, action, server }, rate, burst } => {
-            show(&server, server.call("quota.set", Some(&QuotaSet { user, action, rate, burst }))?)
+    let assign =
+        |server: Server, assign: QuotaAssign| (server.post("admin/quota.assign", &assign), server);
+    let (quotas, server) = match args.command {
+        Command::Get { user, action, server } => {
+            (server.post("admin/quota.get", &QuotaGet { user, action }), server)
         }
-        Command::List(server) => server.print(
-            &server.call("quota.list", Some(&serde_json::json!({})))?,
-            |list: &QuotaList| {
-                let defaults =
-                    list.defaults.iter().map(|(action, quota)| row("*", *action, *quota, false));
-                table(HEADING, defaults.chain(list.overrides.iter().map(user_row)))
-            },
-        ),
+        Command::Set {
+            whose: Whose { user, tier, default, action, server },
+            rate,
+            burst,
+            lasting,
+        } => {
+            let set =
+                QuotaSet { user, tier, default, action, rate, burst, until: until(lasting.time) };
+            (server.post("admin/quota.set", &set), server)
+        }
+        Command::Unset(Whose { user, tier, default, action, server }) => {
+            (server.post("admin/quota.unset", &QuotaUnset { user, tier, default, action }), server)
+        }
+        Command::Assign { user, tier, lasting, server } => {
+            assign(server, QuotaAssign { user, tier: Some(tier), until: until(lasting.time) })
+        }
+        Command::Unassign { user, server } => {
+            assign(server, QuotaAssign { user, tier: None, until: None })
+        }
+        Command::List(server) => {
+            return server
+                .format
+                .print(&server.post("admin/quota.list", &serde_json::json!({}))?, list);
+        }
+    };
+    server.format.print(&quotas?, readable)
+}
+
+pub fn readable(quotas: &Quotas) -> String {
+    let rows = quotas.quotas.iter().map(|one| {
+        let [action, rate, burst, until] = cells(one);
+        let source = match one.source {
+            QuotaSource::User => "the user's own".into(),
+            QuotaSource::Tier => format!("tier {}", quotas.tier.as_deref().unwrap_or_default()),
+            QuotaSource::Default => "the stored default".into(),
+            QuotaSource::Settings => "the server's settings".into(),
+        };
+        [action, rate, burst, or_dash(one.left), source, until]
+    });
+    let tier = quotas.user.as_ref().and(quotas.tier.as_ref()).map(|tier| {
+        format!(
+            ", in tier {}{}",
+            &**tier,
+            quotas.tier_until.map(|end| format!(" until {}", time(end))).unwrap_or_default()
+        )
+    });
+    let heading = as_text(&format!("Quotas of {}{}", holder(quotas), tier.unwrap_or_default()));
+    format!("{heading}\n{}", table(["ACTION", "RATE", "BURST", "LEFT", "FROM", "UNTIL"], rows))
+}
+
+fn list(list: &QuotaList) -> String {
+    let row = |holder: &str, quota: &AppliedQuota| {
+        let [action, rate, burst, until] = cells(quota);
+        [holder.into(), action, rate, burst, until]
+    };
+    let defaults = list.defaults.iter().map(|quota| {
+        row(if quota.source == QuotaSource::Default { "stored default" } else { "settings" }, quota)
+    });
+    let stored = (list.tiers.iter().chain(&list.users))
+        .flat_map(|one| one.quotas.iter().map(move |quota| row(&holder(one), quota)));
+    let quotas = table(["HOLDER", "ACTION", "RATE", "BURST", "UNTIL"], defaults.chain(stored));
+    let assigned = list.users.iter().filter_map(|one| {
+        Some([
+            one.user.as_deref()?.into(),
+            one.tier.as_deref()?.into(),
+            or_dash(one.tier_until.map(time)),
+        ])
+    });
+    match assigned.collect::<Vec<_>>() {
+        none if none.is_empty() => quotas,
+        assigned => format!("{quotas}\n\n{}", table(["USER", "TIER", "UNTIL"], assigned)),
     }
 }
 
-fn show(server: &Server, quota: UserQuota) -> anyhow::Result<()> {
-    server.print(&quota, |quota| table(HEADING, [user_row(quota)]))
+fn holder(quotas: &Quotas) -> String {
+    match (quotas.user.as_deref(), quotas.tier.as_deref()) {
+        (Some(user), _) => format!("user {user}"),
+        (None, Some(tier)) => format!("tier {tier}"),
+        (None, None) => "everybody".into(),
+    }
 }
 
-fn user_row(one: &UserQuota) -> [String; 5] {
-    row(&one.user, one.action, one.quota, one.overridden)
-}
-
-fn row(user: &str, action: Action, quota: Quota, overridden: bool) -> [String; 5] {
-    let source = if overridden { "override" } else { "default" };
+fn cells(AppliedQuota { action, quota, until, .. }: &AppliedQuota) -> [String; 4] {
     [
-        user.into(),
         action.as_str().into(),
         quota.rate.to_string(),
         quota.burst.to_string(),
-        source.into(),
+        or_dash(until.map(time)),
     ]
 }

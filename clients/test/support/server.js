@@ -157,7 +157,7 @@ export class Server {
       "--drain-time=100ms",
     ];
     node.child = spawn(BINARY, ["serve", ...fixed, ...ground, ...this.#flags], {
-      env: { TIDINGS_JWT_SECRET: SECRET, TIDINGS_API_KEY: API_KEY },
+      env: { TIDINGS_JWT_SECRET: SECRET, TIDINGS_API_KEY: API_KEY, TIDINGS_CONFIG: "/dev/null" },
     });
     process.once("exit", () => node.child.kill("SIGKILL"));
     let output = "";

@@ -32,6 +32,7 @@ fn decide(draft: &mut Draft, actor: &Actor, command: &Command) -> Decision {
             })
             .unwrap_or_else(|| Err(access::not_found())),
         Command::About(user, personal) => user::decide(draft, user, personal),
+        Command::Amend(holder, amendment) => user::amend(draft, holder, amendment),
         Command::Finish(chore) => {
             draft.write(tables::chores(chore.lane()).at(*chore).delete());
             Ok(Outcome::Done)

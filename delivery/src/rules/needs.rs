@@ -139,7 +139,6 @@ pub fn needs(
         }
         Command::About(user, personal) => match personal {
             Personal::Settings { .. } => needs.record(tables::settings(user)),
-            Personal::Quota(..) => needs.record(tables::overrides(user)),
             Personal::Presence { .. } => needs.record(tables::announced_state(lane, user)),
             Personal::Kick
             | Personal::Ban(_)
@@ -149,6 +148,7 @@ pub fn needs(
                 needs.record(tables::access(user));
             }
         },
+        Command::Amend(holder, _) => needs.record(tables::plan(holder)),
         Command::Finish(_) => {}
     }
 }

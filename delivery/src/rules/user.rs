@@ -1,12 +1,13 @@
 //! What is kept by the lane that a user hashes to.
 
 use tidings_bus::messages::lane::{Outcome, Personal};
-use tidings_protocol::{Action, PresenceState, Quota, UserId, Visibility};
+use tidings_protocol::{PresenceState, UserId, Visibility};
 use tidings_schema::{
     Change, Event,
     access::Access,
     notice::Subject,
-    record::{Chore, Overrides, Settings},
+    quotas::{Amendment, Holder, Plan},
+    record::{Chore, Settings},
     tables,
 };
 
@@ -18,7 +19,6 @@ pub fn decide(draft: &mut Draft, user: &UserId, personal: &Personal) -> Decision
         Personal::Settings { presence, read_receipts } => {
             settings(draft, user, presence, read_receipts)
         }
-        Personal::Quota(action, own) => quota(draft, user, action, own),
         Personal::Presence { state, at } => presence(draft, user, state, at),
         Personal::Kick => access(draft, user, |_, access| access.kicks += 1),
         Personal::Ban(until) => access(draft, user, |_, access| access.banned_until = until),
@@ -32,8 +32,7 @@ pub fn decide(draft: &mut Draft, user: &UserId, personal: &Personal) -> Decision
         Personal::Forget => access(draft, user, |draft, access| {
             (access.erasing, access.erased_at) = (false, draft.now_ms);
             draft.write(tables::settings(user).delete());
-            draft.write(tables::overrides(user).delete());
-            draft.announce(Change::Quotas(user.clone(), Overrides::new()));
+            store_plan(draft, Holder::User(user.clone()), Plan::default());
             draft.announce(Change::Forgotten(user.clone()));
         }),
     }
@@ -90,14 +89,15 @@ fn settings(
     Ok(Outcome::Settings(new))
 }
 
-fn quota(draft: &mut Draft, user: &UserId, action: Action, quota: Option<Quota>) -> Decision {
-    let mut overrides = draft.get(tables::overrides(user))?.unwrap_or_default();
-    overrides.remove(&action);
-    overrides.extend(quota.map(|quota| (action, quota)));
-    draft.write(
-        tables::overrides(user)
-            .put_or_delete(Some(&overrides).filter(|overrides| !overrides.is_empty())),
-    );
-    draft.announce(Change::Quotas(user.clone(), overrides));
+pub fn amend(draft: &mut Draft, holder: &Holder, amendment: &Amendment) -> Decision {
+    let mut plan = draft.get(tables::plan(holder))?.unwrap_or_default();
+    plan.amend(amendment.clone());
+    store_plan(draft, holder.clone(), plan);
     Ok(Outcome::Done)
+}
+
+fn store_plan(draft: &mut Draft, holder: Holder, plan: Plan) {
+    let lasting = Some(&plan).filter(|plan| plan.holds(draft.now_ms));
+    draft.write(tables::plan(&holder).put_or_delete(lasting).expiring(plan.until()));
+    draft.announce(Change::Plan(holder, plan));
 }

@@ -1,30 +1,19 @@
 //! Reads a user's events between a cursor and the gateway's position, a page at a time.
 
+mod backlog;
 mod resolve;
 mod sources;
 
 use std::{sync::Arc, time::Duration};
 
 use futures_util::try_join;
-use tidings_protocol::{
-    EventId, Kind, UserId, frame,
-    limits::{CONTACTS_PER_USER, FOLLOWS_PER_USER},
-};
-use tidings_schema::{
-    Cursor,
-    ids::kind_of,
-    row::{Range, Unreadable},
-    tables,
-};
+use tidings_protocol::{EventId, UserId, frame, limits::CONTACTS_PER_USER};
+use tidings_schema::{Cursor, row::Unreadable, tables};
 use tidings_store::{Error, Result};
 
+pub use self::{backlog::backlog, sources::spans};
 use self::{resolve::resolve, sources::Sources};
-use crate::{
-    Gateway, budget,
-    hub::{Outbox, Span},
-    messages::DEPARTURES,
-    resume::Start,
-};
+use crate::{Gateway, budget, hub::Outbox, resume::Start};
 
 const RETRY: Duration = Duration::from_millis(500);
 
@@ -154,29 +143,10 @@ impl CatchUp {
     async fn begin(&mut self, cursor: &Cursor) -> Result<Sources> {
         let (Gateway { hub, store, .. }, user) = (&*self.gateway, &self.outbox.user);
         hub.begin_loading(&self.outbox);
-        let follows = store.scan(tables::follows(user), Range::whole(FOLLOWS_PER_USER)).await?;
-        // After the follows: a departure is stored before its follow is deleted, so one of them is seen.
-        let departures = store
-            .scan(tables::departures(user), Range::last(DEPARTURES).above(Some(cursor.lowest())))
-            .await?;
-        if departures.len() == DEPARTURES {
+        let (spans, is_whole) = spans(store, user, cursor.lowest()).await?;
+        if !is_whole {
             self.start = Start::Rewound;
         }
-        let ended = departures.into_iter().map(|(left, one)| Span {
-            channel: one.conversation,
-            joined: one.joined,
-            left: Some(left),
-        });
-        let lasting = follows.into_iter().map(|(channel, one)| Span {
-            channel,
-            joined: one.joined,
-            left: None,
-        });
-        let mut spans: Vec<_> =
-            ended.filter(|span| kind_of(span.channel) == Kind::Channel).chain(lasting).collect();
-        spans.sort_by_key(|span| span.joined);
-        spans.dedup_by_key(|span| span.joined);
-
         let missed =
             || Error::Unavailable("commits were missed while the follows were read".into());
         let (goal, spans) = hub.begin_buffering(&self.outbox, spans).ok_or_else(missed)?;

@@ -3,11 +3,14 @@
 use std::collections::VecDeque;
 
 use futures_util::{StreamExt, TryStreamExt, stream};
-use tidings_protocol::{ConversationId, EventId, UserId, limits::PAGE_ITEMS};
-use tidings_schema::{Cursor, Event, row::Range, tables};
+use tidings_protocol::{
+    ConversationId, EventId, Kind, UserId,
+    limits::{FOLLOWS_PER_USER, PAGE_ITEMS},
+};
+use tidings_schema::{Cursor, Event, ids::kind_of, row::Range, tables};
 use tidings_store::{Result, Store};
 
-use crate::{Gateway, hub::Span};
+use crate::{Gateway, hub::Span, messages::DEPARTURES};
 
 /// Rows read ahead over all sources, though each gets at least a few.
 const BUFFERED_ROWS: usize = 2000;
@@ -15,6 +18,27 @@ const FEWEST_ROWS: usize = 8;
 const CONCURRENT_READS: usize = 16;
 
 pub type Entry = (EventId, Event);
+
+/// The user's follows that last, or that ended after `since`, and whether these are all of them.
+pub async fn spans(store: &Store, user: &UserId, since: EventId) -> Result<(Vec<Span>, bool)> {
+    let follows = store.scan(tables::follows(user), Range::whole(FOLLOWS_PER_USER)).await?;
+    // After the follows: a departure is stored before its follow is deleted, so one of them is seen.
+    let departures =
+        store.scan(tables::departures(user), Range::last(DEPARTURES).above(Some(since))).await?;
+    let is_whole = departures.len() < DEPARTURES;
+    let ended = departures.into_iter().map(|(left, one)| Span {
+        channel: one.conversation,
+        joined: one.joined,
+        left: Some(left),
+    });
+    let lasting =
+        follows.into_iter().map(|(channel, one)| Span { channel, joined: one.joined, left: None });
+    let mut spans: Vec<_> =
+        ended.filter(|span| kind_of(span.channel) == Kind::Channel).chain(lasting).collect();
+    spans.sort_by_key(|span| span.joined);
+    spans.dedup_by_key(|span| span.joined);
+    Ok((spans, is_whole))
+}
 
 struct Source {
     /// `None` for the inbox.

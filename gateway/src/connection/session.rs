@@ -26,14 +26,13 @@ pub struct Session {
     pub gateway: Arc<Gateway>,
     pub outbox: Arc<Outbox>,
     pub attendance: Attendance,
-    device: Option<Name>,
     expires_at: AtomicU64,
 }
 
 impl Session {
     /// From here on, changes to the user's access reach the connection.
     pub fn begin(gateway: Arc<Gateway>, login: &Login, device: Option<Name>) -> Self {
-        let outbox = gateway.hub.join(&login.user);
+        let outbox = gateway.hub.join(&login.user, device, gateway.clock.now_ms());
         outbox.set_issued_at(login.issued_at);
         // The drain closes those that have joined by the time that it begins.
         if gateway.draining.is_cancelled() {
@@ -41,7 +40,7 @@ impl Session {
         }
         gateway.metrics.connections.inc();
         let attendance = Attendance::new(gateway.clone(), outbox.clone());
-        Self { gateway, outbox, attendance, device, expires_at: login.expires_at.into() }
+        Self { gateway, outbox, attendance, expires_at: login.expires_at.into() }
     }
 
     pub fn user(&self) -> &UserId {
@@ -66,7 +65,9 @@ impl Session {
     }
 
     fn record_ack(&self, cursor: Cursor) {
-        self.gateway.acks.record(self.user(), SavedCursor { device: self.device.clone(), cursor });
+        self.gateway
+            .acks
+            .record(self.user(), SavedCursor { device: self.outbox.device.clone(), cursor });
     }
 
     pub async fn handle(&self, request: Request) -> Answer {

@@ -10,6 +10,7 @@ use tidings_protocol::{
 use tidings_schema::{
     IdParts,
     ids::kind_of,
+    quotas::Holder,
     record::{Membership, Message},
     row::Range,
     tables,
@@ -51,14 +52,17 @@ async fn profile(gateway: &Gateway, user: &UserId) -> Result<Profile> {
         store.whole_set(tables::contacts(user), CONTACTS_PER_USER),
         store.whole_set(tables::blocks(user), BLOCKS_PER_USER),
     )?;
-    let own_quota = |action| Some((action, gateway.limiter.overridden(user, action)?));
+    let (book, holder, now_ms) =
+        (gateway.limiter.book(), Holder::User(user.clone()), gateway.clock.now_ms());
+    let own_quota = |action| Some((action, book.own(&holder, action, now_ms)?.quota));
     Ok(Profile {
-        standing: access.unwrap_or_default().to_wire(user.clone(), gateway.clock.now_ms()),
+        standing: access.unwrap_or_default().to_wire(user.clone(), now_ms),
         settings: settings.unwrap_or_default().to_wire(),
         last_seen,
         devices: cursors.into_iter().filter_map(|(_, saved)| saved.device).collect(),
         contacts,
         blocks,
+        tier: book.tier(&holder, now_ms).map(|tier| tier.value.clone()),
         quotas: Action::ALL.into_iter().filter_map(own_quota).collect(),
     })
 }

@@ -11,13 +11,14 @@ mod people;
 mod standing;
 mod system;
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Instant};
 
 pub use commands::plan;
+pub use conversations::unread_total;
 pub use standing::standing;
 use tidings_bus::messages::{
     lane::{Actor, Command, Outcome, Target},
-    limiter::Take,
+    limiter::{Grant, Take},
 };
 use tidings_protocol::{
     Action, ConversationId, Error, UserId, answer, backend::HttpCall, frame::encode,
@@ -65,9 +66,9 @@ pub async fn charge_and_commit(
     action: Action,
     mut commands: Vec<Command>,
 ) -> Vec<Answer> {
-    let (asked, mut retry_after) = (commands.len(), Default::default());
-    if let Some(user) = actor.user.clone() {
-        let grant = gateway.limiter.take(Take { user, action, count: asked as u32 }).await;
+    let (asked, mut retry_after, began) = (commands.len(), Default::default(), Instant::now());
+    if let Some(user) = &actor.user {
+        let grant = take(gateway, user, action, asked as u32).await;
         commands.truncate(grant.count as usize);
         retry_after = grant.retry_after;
     }
@@ -79,6 +80,9 @@ pub async fn charge_and_commit(
         }
         None => gateway.bus.commit(gateway.dataset.lanes, actor, commands).await,
     };
+    if !outcomes.is_empty() {
+        gateway.metrics.request_seconds.observe(began.elapsed().as_secs_f64());
+    }
     let mut answers: Vec<_> =
         outcomes.into_iter().map(|outcome| outcome.map(commands::answer)).collect();
     answers.resize_with(asked, || Err(Error::rate_limited(retry_after)));
@@ -103,8 +107,17 @@ pub async fn order(gateway: &Gateway, command: Command) -> Result<Outcome, Error
     gateway.bus.commit_one(gateway.dataset.lanes, &Actor::SYSTEM, command).await
 }
 
+async fn take(gateway: &Gateway, user: &UserId, action: Action, count: u32) -> Grant {
+    let grant = gateway.limiter.take(Take { user: user.clone(), action, count }).await;
+    if let refused @ 1.. = count.saturating_sub(grant.count) {
+        gateway.metrics.throttled(action, refused.into());
+        gateway.traffic.throttled(user, refused, gateway.clock.now_ms());
+    }
+    grant
+}
+
 pub async fn charge(gateway: &Gateway, actor: &UserId, action: Action) -> Result<(), Error> {
-    let grant = gateway.limiter.take(Take { user: actor.clone(), action, count: 1 }).await;
+    let grant = take(gateway, actor, action, 1).await;
     if grant.count == 1 { Ok(()) } else { Err(Error::rate_limited(grant.retry_after)) }
 }
 

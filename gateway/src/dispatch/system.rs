@@ -36,28 +36,22 @@ pub async fn answer(gateway: &Gateway, request: SystemRequest) -> Answer {
         SystemRequest::UserGet(one) => {
             Ok(encode(&access::read(gateway, &one.user).await?.to_wire(one.user, now_ms)))
         }
-        SystemRequest::UserKick(one) => moderate(gateway, one.user, Personal::Kick, "kicked").await,
+        SystemRequest::UserKick(one) => change_access(gateway, one.user, Personal::Kick).await,
         SystemRequest::UserBan(one) if one.until.is_some_and(|until| until <= now_ms) => {
             Err(Error::bad_field("until", "`until` must be a future time, in Unix milliseconds"))
         }
         SystemRequest::UserBan(one) => {
-            moderate(gateway, one.user, Personal::Ban(one.until.unwrap_or(FOR_EVER)), "banned")
-                .await
+            change_access(gateway, one.user, Personal::Ban(one.until.unwrap_or(FOR_EVER))).await
         }
-        SystemRequest::UserUnban(one) => {
-            moderate(gateway, one.user, Personal::Ban(0), "unbanned").await
-        }
+        SystemRequest::UserUnban(one) => change_access(gateway, one.user, Personal::Ban(0)).await,
         SystemRequest::UserRevoke(one) => {
-            let answer =
-                moderate(gateway, one.user, Personal::Revoke(next_second), "tokens revoked")
-                    .await?;
+            let answer = change_access(gateway, one.user, Personal::Revoke(next_second)).await?;
             // So that a token signed after the answer is good.
             let left_ms = next_second.saturating_sub(gateway.clock.now_ms()).min(1000);
             tokio::time::sleep(Duration::from_millis(left_ms)).await;
             Ok(answer)
         }
         SystemRequest::UserExport(one) => Ok(encode(&export::page(gateway, one).await?)),
-        // Not logged here, since a log would keep the name.
         SystemRequest::UserErase(one) => {
             change_access(gateway, one.user, Personal::Erase(next_second)).await
         }
@@ -68,10 +62,6 @@ async fn act(gateway: &Gateway, conversation: ConversationId, act: Act) -> Answe
     order(gateway, Command::In(Target { conversation, peer: None }, act))
         .await
         .map(commands::answer)
-}
-
-async fn moderate(gateway: &Gateway, user: UserId, change: Personal, what: &str) -> Answer {
-    change_access(gateway, user.clone(), change).await.inspect(|_| tracing::info!(?user, "{what}"))
 }
 
 async fn change_access(gateway: &Gateway, user: UserId, change: Personal) -> Answer {

@@ -44,7 +44,7 @@ pub struct Edge {
 
 /// What was decided about a socket before a byte of it was read.
 pub(crate) struct Arrival {
-    peer: IpAddr,
+    pub peer: IpAddr,
     seat: Option<Arc<Seat>>,
     excess: Option<Excess>,
 }

@@ -6,12 +6,10 @@ use std::{
 };
 
 use parking_lot::Mutex;
-use prometheus_client::{
-    metrics::{counter::Counter, family::Family},
-    registry::Registry,
-};
+use prometheus_client::registry::Registry;
 
 use super::{addresses::Source, limits::Excess};
+use crate::metrics::{Labelled, start_at_zero};
 
 const BETWEEN_WARNINGS: Duration = Duration::from_secs(60);
 const ORIGIN_CHARS: usize = 200;
@@ -33,7 +31,7 @@ impl Warning {
 
 #[derive(Default)]
 pub struct Report {
-    refusals: Family<[(&'static str, &'static str); 1], Counter>,
+    refusals: Labelled,
     connections: Warning,
     handshakes: Warning,
     origin: Warning,
@@ -43,6 +41,7 @@ pub struct Report {
 
 impl Report {
     pub fn register(&self, registry: &mut Registry) {
+        start_at_zero(&self.refusals, "reason", &["connections", "handshakes", "origin"]);
         registry.register(
             "edge_refusals",
             "Clients turned away for their address's connections or handshakes, or for their origin",

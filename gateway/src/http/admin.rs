@@ -1,32 +1,39 @@
 //! Metrics, and the routes behind the API key.
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
 use axum::{
-    Json, Router,
+    Extension, Json, Router,
+    body::Body,
     extract::{Request, State},
     http::header,
     middleware::{self, Next},
-    response::Response,
-    routing::{get, post},
+    response::{IntoResponse, Response},
+    routing::{MethodRouter, get, post},
 };
 use prometheus_client::{encoding::text::encode, registry::Registry};
+use serde::de::DeserializeOwned;
 use subtle::ConstantTimeEq;
-use tidings_bus::messages::lane::{Command, Personal};
 use tidings_protocol::{
-    Action, Error, ErrorCode, Quota, UserId,
-    admin::{QuotaList, QuotaName, QuotaSet, UserQuota, Webhooks},
-    limits::QUOTA_OVERRIDES,
+    Error, ErrorCode,
+    admin::{Drain, Draining, OPERATOR_HEADER, QuotaGet, UserShow},
 };
 
 use super::{
     api,
     json::{Failed, Fields, wrong_method},
+    listen::Place,
 };
-use crate::{Gateway, dispatch, unavailable};
-
-/// For this node to hear of its own change. It is stored whether or not that takes longer.
-const ECHO: Duration = Duration::from_secs(2);
+use crate::{
+    Gateway,
+    admin::{
+        audit::{Caller, Deed},
+        backup, drain, health,
+        quota::{self, Change},
+        top, trace, user,
+    },
+    unavailable,
+};
 
 pub struct Admin {
     /// Several, so that one can be replaced without a gap.
@@ -40,121 +47,103 @@ pub fn routes(Admin { api_keys, registry }: Admin) -> Router<Arc<Gateway>> {
     let registry = Arc::new(registry);
     let metrics = move || async move {
         let mut text = String::new();
-        let _: std::fmt::Result = encode(&mut text, &registry);
+        // It counts the open sockets, one by one.
+        let _: std::fmt::Result = tokio::task::block_in_place(|| encode(&mut text, &registry));
         (
             [(header::CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")],
             text,
         )
     };
+    let webhooks = async |State(gateway): Shared| {
+        json(gateway.store.webhooks(&gateway.dataset).await.map_err(unavailable))
+    };
+    let top = async |State(gateway): Shared, Fields(get)| json(top::show(&gateway, get).await);
+    let user = async |State(gateway): Shared, Fields(UserShow { user })| {
+        json(user::show(&gateway, user).await)
+    };
+    let trace = async |State(gateway): Shared, Fields(get)| json(trace::show(&gateway, get).await);
+    let quotas = async |State(gateway): Shared, Fields(QuotaGet { user, action })| {
+        Json(quota::get(&gateway, user, action).await)
+    };
     api::routes()
         .route("/v1/admin/webhooks", get(webhooks))
-        .route("/v1/admin/health", get(async |State(gateway): Shared| Json(gateway.health())))
-        .route("/v1/admin/quota.get", post(get_quota))
-        .route("/v1/admin/quota.set", post(set_quota))
-        .route("/v1/admin/quota.unset", post(unset_quota))
-        .route("/v1/admin/quota.list", post(list_quotas))
+        .route(
+            "/v1/admin/health",
+            get(async |State(gateway): Shared| Json(health::show(&gateway).await)),
+        )
+        .route("/v1/admin/top", post(top))
+        .route("/v1/admin/user", post(user))
+        .route("/v1/admin/trace", post(trace))
+        .route("/v1/admin/drain", post(begin_drain))
+        .route("/v1/admin/backup", get(begin_backup))
+        .route("/v1/admin/quota.get", post(quotas))
+        .route("/v1/admin/quota.set", change_quota(Change::set))
+        .route("/v1/admin/quota.unset", change_quota(Change::unset))
+        .route("/v1/admin/quota.assign", change_quota(Change::assign))
+        .route(
+            "/v1/admin/quota.list",
+            post(async |State(gateway): Shared| Json(quota::list(&gateway))),
+        )
         .route_layer(middleware::from_fn_with_state(Arc::<[String]>::from(api_keys), authorize))
         .route("/metrics", get(metrics))
         .route("/v1/openapi.json", get(api::openapi))
         .method_not_allowed_fallback(wrong_method)
 }
 
+fn json<T>(answer: Result<T, Error>) -> Result<Json<T>, Failed> {
+    Ok(Json(answer?))
+}
+
 async fn authorize(
     State(api_keys): State<Arc<[String]>>,
-    request: Request,
+    Extension(place): Extension<Arc<Place>>,
+    mut request: Request,
     next: Next,
 ) -> Result<Response, Failed> {
-    let credentials = request
-        .headers()
-        .get(header::AUTHORIZATION)
-        .and_then(|value| value.to_str().ok()?.split_once(' '));
-    match credentials {
-        Some((scheme, key))
-            if scheme.eq_ignore_ascii_case("bearer")
-                && api_keys
-                    .iter()
-                    .any(|own| key.trim().as_bytes().ct_eq(own.as_bytes()).into()) =>
-        {
-            Ok(next.run(request).await)
-        }
-        _ => Err(ErrorCode::Unauthorized
-            .because(
-                "this route needs `Authorization: Bearer <api key>` with one of the server's keys",
-            )
-            .into()),
-    }
+    let headers = request.headers();
+    let text = |name: &str| headers.get(name)?.to_str().ok();
+    let credentials = text(header::AUTHORIZATION.as_str()).and_then(|text| text.split_once(' '));
+    let key = credentials.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).and_then(
+        |(_, key)| {
+            api_keys.iter().position(|own| key.trim().as_bytes().ct_eq(own.as_bytes()).into())
+        },
+    );
+    let key = key.ok_or_else(|| {
+        ErrorCode::Unauthorized.because(
+            "this route needs `Authorization: Bearer <api key>` with one of the server's keys",
+        )
+    })?;
+    let operator = text(OPERATOR_HEADER).map(|name| format!("{name:.64}"));
+    request.extensions_mut().insert(Caller { address: place.arrival.peer, key: key + 1, operator });
+    Ok(next.run(request).await)
 }
 
-async fn webhooks(State(gateway): Shared) -> Result<Json<Webhooks>, Failed> {
-    Ok(Json(gateway.store.webhooks(&gateway.dataset).await.map_err(unavailable)?))
+fn change_quota<T: DeserializeOwned + Send + 'static>(
+    check: fn(&Gateway, T) -> Result<Change, Error>,
+) -> MethodRouter<Arc<Gateway>> {
+    post(
+        move |State(gateway): Shared, Extension(caller): Extension<Caller>, Fields(request)| async move {
+            let change = check(&gateway, request)?;
+            json(caller.perform(change.deed(), async move { change.store(&gateway).await }).await)
+        },
+    )
 }
 
-fn applying(
-    gateway: &Gateway,
-    user: UserId,
-    action: Action,
-    own: Option<Quota>,
-) -> Json<UserQuota> {
-    let quota = own.unwrap_or_else(|| gateway.limiter.default_quota(action));
-    Json(UserQuota { user, action, quota, overridden: own.is_some() })
-}
-
-async fn get_quota(
+async fn begin_drain(
     State(gateway): Shared,
-    Fields(QuotaName { user, action }): Fields<QuotaName>,
-) -> Json<UserQuota> {
-    let own = gateway.limiter.overridden(&user, action);
-    applying(&gateway, user, action, own)
+    Extension(caller): Extension<Caller>,
+    Fields(request): Fields<Drain>,
+) -> Result<Json<Draining>, Failed> {
+    let (node, time) = drain::plan(&gateway, request)?;
+    let deed = Deed::new("drain", Some(node.name.clone()), Some(format!("over {time:?}")));
+    json(caller.perform(deed, async move { drain::begin(&gateway, node, time).await }).await)
 }
 
-async fn set_quota(
+async fn begin_backup(
     State(gateway): Shared,
-    Fields(set): Fields<QuotaSet>,
-) -> Result<Json<UserQuota>, Failed> {
-    if set.rate.is_none() && set.burst.is_none() {
-        return Err(Error::bad_field("rate", "give `rate`, `burst` or both").into());
-    }
-    let is_new =
-        Action::ALL.iter().all(|action| gateway.limiter.overridden(&set.user, *action).is_none());
-    if is_new && gateway.limiter.users_with_overrides() >= QUOTA_OVERRIDES {
-        return Err(ErrorCode::LimitReached
-            .because(format!("at most {QUOTA_OVERRIDES} users may have overrides"))
-            .into());
-    }
-    let old = gateway.limiter.quota(&set.user, set.action);
-    let quota = Quota { rate: set.rate.unwrap_or(old.rate), burst: set.burst.unwrap_or(old.burst) };
-    store_quota(&gateway, set.user, set.action, Some(quota)).await
-}
-
-async fn unset_quota(
-    State(gateway): Shared,
-    Fields(name): Fields<QuotaName>,
-) -> Result<Json<UserQuota>, Failed> {
-    store_quota(&gateway, name.user, name.action, None).await
-}
-
-async fn store_quota(
-    gateway: &Gateway,
-    user: UserId,
-    action: Action,
-    quota: Option<Quota>,
-) -> Result<Json<UserQuota>, Failed> {
-    dispatch::order(gateway, Command::About(user.clone(), Personal::Quota(action, quota))).await?;
-    drop(tokio::time::timeout(ECHO, gateway.limiter.applies(&user, action, quota)).await);
-    let rate =
-        quota.map_or("default".into(), |quota| format!("{}, burst {}", quota.rate, quota.burst));
-    tracing::info!(?user, action = action.as_str(), "quota set to {rate}");
-    Ok(applying(gateway, user, action, quota))
-}
-
-async fn list_quotas(State(gateway): Shared) -> Json<QuotaList> {
-    let mut overrides = gateway.limiter.overrides();
-    overrides.sort_by(|a, b| (&a.0, a.1).cmp(&(&b.0, b.1)));
-    Json(QuotaList {
-        defaults: Action::ALL.map(|action| (action, gateway.limiter.default_quota(action))).into(),
-        overrides: overrides
-            .into_iter()
-            .map(|(user, action, quota)| UserQuota { user, action, quota, overridden: true })
-            .collect(),
-    })
+    Extension(caller): Extension<Caller>,
+) -> Result<impl IntoResponse, Failed> {
+    let bytes =
+        caller.perform(Deed::new("backup", None, None), async { backup::begin(gateway) }).await?;
+    Ok(([(header::CONTENT_TYPE, "application/octet-stream")], Body::from_stream(bytes)))
 }

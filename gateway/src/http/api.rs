@@ -1,9 +1,9 @@
 //! The backend API: any request, over HTTP.
 
-use std::sync::{Arc, LazyLock, atomic::Ordering};
+use std::sync::{Arc, LazyLock};
 
 use axum::{
-    Router,
+    Extension, Router,
     extract::State,
     http::{Uri, header},
     response::IntoResponse,
@@ -12,7 +12,11 @@ use axum::{
 use tidings_protocol::{ErrorCode, backend::HttpCall, describe};
 
 use super::json::{Failed, Text};
-use crate::{Gateway, dispatch};
+use crate::{
+    Gateway,
+    admin::audit::{Caller, Deed},
+    dispatch,
+};
 
 const PREFIX: &str = "/v1/api/";
 const JSON: [(header::HeaderName, &str); 1] = [(header::CONTENT_TYPE, "application/json")];
@@ -28,20 +32,23 @@ pub async fn openapi() -> impl IntoResponse {
 
 async fn call(
     State(gateway): State<Arc<Gateway>>,
+    Extension(caller): Extension<Caller>,
     uri: Uri,
     Text(body): Text,
 ) -> Result<impl IntoResponse, Failed> {
     let answer = async {
-        if !gateway.is_fed.load(Ordering::Relaxed) {
-            return Err(ErrorCode::NotFound
-                .because("only a node with the gateway role serves the backend API"));
-        }
         // Or `?actor=alice` would act as the system.
         if uri.query().is_some() {
             return Err(ErrorCode::BadRequest.because("fields go in the body, not in the URL"));
         }
-        let call = HttpCall::parse(uri.path().trim_start_matches(PREFIX), &body)?;
-        dispatch::call(&gateway, call).await
+        let r#type = uri.path().trim_start_matches(PREFIX);
+        let (call, gateway) = (HttpCall::parse(r#type, &body)?, gateway.clone());
+        let deed = Deed::of_call(r#type, &call);
+        let work = async move { dispatch::call(&gateway, call).await };
+        match deed {
+            Some(deed) => caller.perform(deed, work).await,
+            None => work.await,
+        }
     };
     let answer = answer.await;
     gateway.metrics.called(answer.as_ref().err());

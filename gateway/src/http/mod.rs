@@ -79,14 +79,14 @@ pub async fn serve_admin(
 /// `shorten` may put a problem in other words.
 fn probes(shorten: fn(&str) -> Option<String>) -> Router<Arc<Gateway>> {
     let ready = move |State(gateway): State<Arc<Gateway>>| async move {
-        let health = gateway.health();
-        let problems: Vec<_> = health
-            .problems
+        let problems = gateway
+            .obstacles()
             .into_iter()
-            .map(|problem| shorten(&problem).unwrap_or(problem))
-            .collect();
-        let status = if health.ready { StatusCode::OK } else { StatusCode::SERVICE_UNAVAILABLE };
-        (status, Json(json!({ "ready": health.ready, "problems": problems })))
+            .map(|problem| shorten(&problem.what).unwrap_or(problem.what));
+        let problems: Vec<_> = problems.collect();
+        let status =
+            if problems.is_empty() { StatusCode::OK } else { StatusCode::SERVICE_UNAVAILABLE };
+        (status, Json(json!({ "ready": problems.is_empty(), "problems": problems })))
     };
     Router::new()
         .route("/healthz", get(async || "ok\n"))

@@ -22,7 +22,7 @@ pub struct Span {
 }
 
 impl Span {
-    fn holds(&self, id: EventId) -> bool {
+    pub fn holds(&self, id: EventId) -> bool {
         self.joined < id && self.left.is_none_or(|left| id < left)
     }
 }
@@ -154,7 +154,7 @@ mod tests {
             (0..8).flat_map(|a| (a..8).flat_map(move |b| (a..8).map(move |c| (a, b, c))))
         {
             let (mut follows, outbox) =
-                (Follows::default(), Arc::new(Outbox::new(1, "a".parse().unwrap())));
+                (Follows::default(), Arc::new(Outbox::new(1, "a".parse().unwrap(), None, 0)));
             follows.begin_loading(&outbox);
             let mut stored = Vec::new();
             turns(0, read_at).for_each(|turn| turn.apply(&mut stored));

@@ -19,7 +19,7 @@ use parking_lot::Mutex;
 use prometheus_client::metrics::counter::Counter;
 use tidings_bus::{Step, messages::typing::Typing};
 use tidings_protocol::{
-    EventId, Kind, UserId,
+    EventId, Kind, Name, UserId,
     event::MemberChange,
     frame::{self, Frame},
 };
@@ -71,10 +71,10 @@ impl Hub {
     }
 
     /// The outbox takes no events until [`Hub::begin_buffering`].
-    pub fn join(&self, user: &UserId) -> Arc<Outbox> {
+    pub fn join(&self, user: &UserId, device: Option<Name>, now_ms: u64) -> Arc<Outbox> {
         let mut state = self.state.lock();
         state.connections_ever += 1;
-        let outbox = Arc::new(Outbox::new(state.connections_ever, user.clone()));
+        let outbox = Arc::new(Outbox::new(state.connections_ever, user.clone(), device, now_ms));
         state.users.entry(user.clone()).or_default().push(outbox.clone());
         outbox
     }

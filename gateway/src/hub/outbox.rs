@@ -4,7 +4,7 @@ use std::{collections::HashMap, sync::Arc, task::Waker};
 
 use futures_util::task::AtomicWaker;
 use parking_lot::Mutex;
-use tidings_protocol::{Presence, UserId};
+use tidings_protocol::{Name, Presence, UserId};
 use tidings_schema::access::{Access, Bar, Pass};
 
 use super::{Effect, Live};
@@ -18,6 +18,9 @@ const TYPING_FRAMES: usize = 64;
 pub struct Outbox {
     pub id: u64,
     pub user: UserId,
+    pub device: Option<Name>,
+    /// When its connection said `hello`.
+    pub since: u64,
     waiting: Mutex<Waiting>,
     waker: AtomicWaker,
 }
@@ -35,8 +38,8 @@ struct Waiting {
 }
 
 impl Outbox {
-    pub(super) fn new(id: u64, user: UserId) -> Self {
-        Self { id, user, waiting: Mutex::default(), waker: AtomicWaker::new() }
+    pub(super) fn new(id: u64, user: UserId, device: Option<Name>, since: u64) -> Self {
+        Self { id, user, device, since, waiting: Mutex::default(), waker: AtomicWaker::new() }
     }
 
     fn change<T>(&self, change: impl FnOnce(&mut Waiting) -> T) -> T {

@@ -13,7 +13,6 @@ use crate::{Gateway, hub::Outbox};
 pub struct Attendance {
     gateway: Arc<Gateway>,
     outbox: Arc<Outbox>,
-    since: u64,
     watching: Mutex<Watching>,
 }
 
@@ -27,7 +26,7 @@ struct Watching {
 impl Attendance {
     /// The user does not show as connected until [`Attendance::set`].
     pub fn new(gateway: Arc<Gateway>, outbox: Arc<Outbox>) -> Self {
-        Self { since: gateway.clock.now_ms(), gateway, outbox, watching: Mutex::default() }
+        Self { gateway, outbox, watching: Mutex::default() }
     }
 
     fn presences(&self) -> &Presences {
@@ -36,7 +35,7 @@ impl Attendance {
 
     pub fn set(&self, state: PresenceState) {
         self.presences()
-            .change(&self.outbox.user, |table| table.set(&self.outbox, state, self.since));
+            .change(&self.outbox.user, |table| table.set(&self.outbox, state, self.outbox.since));
     }
 
     pub async fn watch(&self, mut users: Vec<UserId>) -> Result<Vec<Presence>, Error> {

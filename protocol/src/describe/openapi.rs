@@ -4,9 +4,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, generate::SchemaSettings};
 use serde_json::{Map, Value, json};
 
 use crate::{
-    Error, Name,
-    admin::{Health, QuotaList, QuotaName, QuotaSet, UserQuota, Webhooks},
-    backend,
+    Error, Name, admin, backend,
     request::{Scope, Signature},
     webhook::{self, Envelope, Happened, PresenceChanged, Proposal, Undelivered, Verdict},
 };
@@ -94,19 +92,38 @@ impl Types {
     }
 
     fn admin_paths(&mut self) -> Vec<(String, Value)> {
-        let (name, quota) = (Some(self.of::<QuotaName>()), self.of::<UserQuota>());
+        use admin::*;
+        let mut backup = self.operation("backup", "Streams a backup.", None, true.into());
+        backup["responses"]["200"]["content"] = json!({"application/octet-stream": {}});
         let routes = [
-            ("get", "health", "Shows the nodes and what they need.", None, self.of::<Health>()),
-            ("get", "webhooks", "Shows the webhook backlog.", None, self.of::<Webhooks>()),
-            ("post", "quota.list", "Lists all quotas.", None, self.of::<QuotaList>()),
-            ("post", "quota.set", "Overrides a quota.", Some(self.of::<QuotaSet>()), quota.clone()),
-            ("post", "quota.get", "Shows the quota that applies.", name.clone(), quota.clone()),
-            ("post", "quota.unset", "Removes an override.", name, quota),
+            self.get::<Health>("health", "Shows the nodes, and any problems."),
+            self.get::<Webhooks>("webhooks", "Shows the webhook backlog."),
+            self.post::<TopGet, Top>("top", "Shows who sends most, and who is throttled."),
+            self.post::<UserShow, UserReport>("user", "Shows a user's connections and devices."),
+            self.post::<TraceGet, Trace>("trace", "Shows where a message went."),
+            self.post::<Drain, Draining>("drain", "Takes a node out of service."),
+            self.post::<QuotaGet, Quotas>("quota.get", "Shows what applies to a user."),
+            self.post::<QuotaSet, Quotas>("quota.set", "Stores a quota."),
+            self.post::<QuotaUnset, Quotas>("quota.unset", "Removes a stored quota."),
+            self.post::<QuotaAssign, Quotas>("quota.assign", "Puts a user in a tier, or in none."),
+            self.post::<Map<String, Value>, QuotaList>("quota.list", "Lists all quotas."),
+            ("backup", json!({"get": backup})),
         ];
-        let paths = routes.into_iter().map(|(method, id, summary, body, answer)| {
-            (format!("/v1/admin/{id}"), json!({method: self.operation(id, summary, body, answer)}))
-        });
-        paths.collect()
+        routes.into_iter().map(|(id, path)| (format!("/v1/admin/{id}"), path)).collect()
+    }
+
+    fn get<'a, A: JsonSchema>(&mut self, id: &'a str, summary: &str) -> (&'a str, Value) {
+        let answer = self.of::<A>();
+        (id, json!({"get": self.operation(id, summary, None, answer)}))
+    }
+
+    fn post<'a, B: JsonSchema, A: JsonSchema>(
+        &mut self,
+        id: &'a str,
+        summary: &str,
+    ) -> (&'a str, Value) {
+        let (body, answer) = (self.of::<B>(), self.of::<A>());
+        (id, json!({"post": self.operation(id, summary, Some(body), answer)}))
     }
 
     fn webhooks(&mut self) -> Map<String, Value> {

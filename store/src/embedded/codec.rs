@@ -6,7 +6,7 @@ use bytes::{Buf, BufMut, Bytes};
 use smallvec::SmallVec;
 use tidings_idgen::EPOCH_MS;
 use tidings_schema::{
-    row::{Part, PartType, PartitionKey, Range, Row},
+    row::{Key, Part, PartType, PartitionKey, Range, Row},
     tables::{Buckets, Table},
 };
 
@@ -32,6 +32,31 @@ pub fn key(partition: &PartitionKey, item: &Part) -> RawKey {
     }
     push_part(&mut key, item);
     key
+}
+
+/// The row that a key and a stored value stand for.
+pub fn row(table: Table, mut key: &[u8], mut stored: Bytes) -> Option<Row> {
+    let (shape, mut bucket) = (table.shape(), 0);
+    if shape.buckets == Buckets::Timed {
+        bucket = key.try_get_u32().ok()?;
+    }
+    let owner_bytes = match shape.owner.r#type {
+        PartType::None => 0,
+        PartType::Number => 8,
+        PartType::Text => key.try_get_u8().ok()?.into(),
+        PartType::Id => 16,
+    };
+    let owner = shape.owner.r#type.read(key.split_off(..owner_bytes)?)?;
+    if shape.buckets == Buckets::Numbered {
+        bucket = key.try_get_u32().ok()?;
+    }
+    let key = Key {
+        partition: PartitionKey { table, owner, bucket },
+        item: shape.item.r#type.read(key)?,
+    };
+    let expires_at = expiry_ms(&stored);
+    stored.try_get_u32().ok()?;
+    Some(Row { key, value: Some(stored), expires_at })
 }
 
 fn push_part(key: &mut RawKey, part: &Part) {
@@ -74,21 +99,18 @@ impl Span {
     }
 
     pub fn item(&self, key: &[u8]) -> Option<Part> {
-        let bytes = key.get(self.prefix_bytes..)?;
-        Some(match self.item {
-            PartType::None => Part::None,
-            PartType::Number => Part::Number(u64::from_be_bytes(bytes.try_into().ok()?)),
-            PartType::Text => Part::Text(str::from_utf8(bytes).ok()?.parse().ok()?),
-            PartType::Id => Part::Id(bytes.try_into().ok()?),
-        })
+        self.item.read(key.get(self.prefix_bytes..)?)
     }
 }
 
 /// A stored value starts with its expiry in seconds.
-pub fn has_expired(mut stored: &[u8], now_ms: u64) -> bool {
-    stored
-        .try_get_u32()
-        .is_ok_and(|expiry| expiry != NEVER && EPOCH_MS + u64::from(expiry) * 1000 <= now_ms)
+fn expiry_ms(mut stored: &[u8]) -> Option<u64> {
+    let seconds = stored.try_get_u32().ok().filter(|seconds| *seconds != NEVER)?;
+    Some(EPOCH_MS + u64::from(seconds) * 1000)
+}
+
+pub fn has_expired(stored: &[u8], now_ms: u64) -> bool {
+    expiry_ms(stored).is_some_and(|expiry| expiry <= now_ms)
 }
 
 pub fn live_value(stored: Bytes, now_ms: u64) -> Option<Bytes> {

@@ -1,4 +1,4 @@
-//! The data folder: its lock and its format version.
+//! The data folder: its lock, its format version, and replacing its data.
 
 use std::{
     fs::{self, File, TryLockError},
@@ -8,6 +8,10 @@ use std::{
 };
 
 const FORMAT: u32 = 1;
+const DATA: [&str; 2] = ["tables", "commits"];
+/// A replacement is written under the first name, and counts from when it has the second.
+const RESTORING: &str = "restoring";
+const RESTORED: &str = "restored";
 
 #[derive(Debug, thiserror::Error)]
 pub enum OpenError {
@@ -40,7 +44,10 @@ impl Folder {
             Err(TryLockError::Error(cause)) => return Err(unusable(cause)),
         }
         match format(path).map_err(unusable)? {
-            FORMAT => Ok(Self { path: path.into(), _lock: lock }),
+            FORMAT => {
+                adopt_replacement(path).map_err(unusable)?;
+                Ok(Self { path: path.into(), _lock: lock })
+            }
             found => Err(OpenError::Newer { path: path.into(), found }),
         }
     }
@@ -48,6 +55,55 @@ impl Folder {
     pub fn path(&self) -> &Path {
         &self.path
     }
+}
+
+/// New data for a folder. The old is not read, so it may be damaged, and it stays until the new is whole.
+pub struct Replacement(Folder);
+
+impl Replacement {
+    pub fn begin(path: &Path) -> Result<Self, OpenError> {
+        Folder::lock(path).map(Self)
+    }
+
+    pub fn has_old_data(&self) -> bool {
+        DATA.iter().any(|name| self.0.path.join(name).exists())
+    }
+
+    /// A data folder of its own, to be filled and closed.
+    pub fn path(&self) -> PathBuf {
+        self.0.path.join(RESTORING)
+    }
+
+    pub fn finish(self) -> io::Result<()> {
+        let restored = self.0.path.join(RESTORED);
+        fs::rename(self.path(), &restored)?;
+        sync_entry(&restored)?;
+        adopt_replacement(&self.0.path)
+    }
+}
+
+impl Drop for Replacement {
+    fn drop(&mut self) {
+        drop(remove(&self.path()));
+    }
+}
+
+/// Finishes a replacement that is whole, and removes one that is not. It may be cut off anywhere.
+fn adopt_replacement(folder: &Path) -> io::Result<()> {
+    for name in DATA {
+        let (new, old) = (folder.join(RESTORED).join(name), folder.join(name));
+        if new.try_exists()? {
+            remove(&old)?;
+            fs::rename(&new, &old)?;
+            sync_entry(&old)?;
+            sync_entry(&new)?;
+        }
+    }
+    [RESTORED, RESTORING].iter().try_for_each(|name| remove(&folder.join(name)))
+}
+
+fn remove(folder: &Path) -> io::Result<()> {
+    if folder.try_exists()? { fs::remove_dir_all(folder) } else { Ok(()) }
 }
 
 /// Reads the version, which a new folder gets before it gets any data.
@@ -74,4 +130,36 @@ fn format(folder: &Path) -> io::Result<u32> {
 /// Makes the creation or removal of `path` survive a power loss.
 pub fn sync_entry(path: &Path) -> io::Result<()> {
     path.parent().map_or(Ok(()), |parent| File::open(parent)?.sync_all())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn wherever_a_replacement_is_cut_off_the_data_is_all_old_or_all_new() {
+        for (left, expected) in [
+            (
+                &["tables/old", "commits/old", "restoring/tables/new", "restoring/commits/new"][..],
+                "old",
+            ),
+            (&["tables/old", "commits/old", "restored/tables/new", "restored/commits/new"], "new"),
+            (&["commits/old", "restored/tables/new", "restored/commits/new"], "new"),
+            (&["tables/new", "commits/old", "restored/commits/new"], "new"),
+            (&["tables/new", "commits/new", "restored/lock"], "new"),
+        ] {
+            let folder = tempfile::tempdir().unwrap();
+            Folder::lock(folder.path()).unwrap();
+            left.iter().for_each(|path| fs::create_dir_all(folder.path().join(path)).unwrap());
+            Folder::lock(folder.path()).unwrap();
+            for name in DATA {
+                let found: Vec<_> = fs::read_dir(folder.path().join(name))
+                    .unwrap()
+                    .map(|entry| entry.unwrap().file_name())
+                    .collect();
+                assert_eq!(found, [expected], "{left:?}");
+            }
+            assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 4, "{left:?}");
+        }
+    }
 }

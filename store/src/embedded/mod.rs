@@ -6,6 +6,7 @@
 
 mod codec;
 mod compactor;
+mod export;
 mod filter;
 mod folder;
 mod log;
@@ -19,13 +20,15 @@ use std::{fmt::Display, io, path::Path, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use bytes::Bytes;
-pub use folder::OpenError;
+pub use folder::{OpenError, Replacement};
 use parking_lot::{Mutex, RwLock};
 use tidings_idgen::Clock;
+use tidings_protocol::admin::Disk;
 use tidings_schema::{
     row::{Item, Key, Part, PartitionKey, Range, Row, Unreadable},
     tables::Table,
 };
+use tokio::sync::mpsc;
 
 use self::{
     compactor::Compactor, filter::Stop, folder::Folder, log::Log, recent::Layers, sweeper::Sweeper,
@@ -194,6 +197,25 @@ impl Backend for Embedded {
     /// Writes are atomic and never overtake one another, so stages and stamps do not matter here.
     async fn apply(&self, rows: &[&Row], _stamp: u64) -> Result<()> {
         self.writer.write(codec::record(rows)).await
+    }
+
+    async fn export(&self, pages: mpsc::Sender<Vec<Row>>) -> Result<()> {
+        self.read(move |shared| export::export(shared, &pages)).await
+    }
+
+    async fn disk(&self) -> Option<Disk> {
+        let measure = |shared: &Shared| {
+            let disk = rustix::fs::statvfs(shared.folder.path()).ok()?;
+            let segments = std::fs::read_dir(shared.folder.path().join("commits")).ok()?;
+            let log: u64 =
+                segments.filter_map(|file| Some(file.ok()?.metadata().ok()?.len())).sum();
+            Some(Disk {
+                data_bytes: log + shared.trees.bytes(),
+                free_bytes: disk.f_bavail.saturating_mul(disk.f_frsize),
+                total_bytes: disk.f_blocks.saturating_mul(disk.f_frsize),
+            })
+        };
+        self.read(move |shared| Ok(measure(shared))).await.ok()?
     }
 
     fn name(&self) -> &'static str {

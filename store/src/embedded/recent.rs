@@ -10,6 +10,7 @@ use super::codec::{self, RawKey, Span};
 /// A key with its stored value, or with `None` if it was deleted.
 pub type Written = (RawKey, Option<Bytes>);
 
+#[derive(Clone)]
 pub struct Recent {
     tables: Vec<BTreeMap<RawKey, Option<Bytes>>>,
 }
@@ -32,7 +33,7 @@ impl Recent {
     }
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Layers {
     pub active: Recent,
     /// On its way into fjall.
@@ -48,11 +49,20 @@ impl Layers {
             .cloned()
     }
 
+    pub fn rows(
+        &self,
+        table: Table,
+        span: &Span,
+        descending: bool,
+    ) -> impl Iterator<Item = Written> {
+        let rows = |layer| layer_rows(layer, table, span, descending);
+        merge(rows(Some(&self.active)), rows(self.settling.as_deref()), descending)
+    }
+
     /// Enough live rows to fill the range, and the dead ones among them, which hide older values.
     pub fn scan(&self, table: Table, span: &Span, range: &Range, now_ms: u64) -> Vec<Written> {
-        let rows = |layer| layer_rows(layer, table, span, range.descending);
         let mut live = 0;
-        merge(rows(Some(&self.active)), rows(self.settling.as_deref()), range.descending)
+        self.rows(table, span, range.descending)
             .take_while(|(_, value)| {
                 live += usize::from(
                     value.as_ref().is_some_and(|stored| !codec::has_expired(stored, now_ms)),

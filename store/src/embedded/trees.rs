@@ -72,6 +72,10 @@ impl Trees {
         self.trees.iter().try_fold(false, |has_stepped, tree| Ok(tree.compact()? || has_stepped))
     }
 
+    pub fn bytes(&self) -> u64 {
+        self.trees.iter().map(|tree| tree.keyspace.disk_space()).sum()
+    }
+
     pub fn compaction_is_behind(&self) -> bool {
         self.trees.iter().any(Tree::is_behind)
     }

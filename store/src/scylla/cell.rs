@@ -95,12 +95,7 @@ pub fn span(range: &Range, item: PartType) -> [Cell<'_>; 3] {
 pub fn parse(mut columns: ColumnIterator, item: PartType) -> Option<(Part, Bytes)> {
     let mut next = || columns.next()?.ok()?.slice;
     let record = next()?.to_bytes();
-    let item = match item {
-        PartType::None => Part::None,
-        PartType::Number => Part::Number(u64::from_be_bytes(next()?.as_slice().try_into().ok()?)),
-        PartType::Text => Part::Text(str::from_utf8(next()?.as_slice()).ok()?.parse().ok()?),
-        PartType::Id => Part::Id(next()?.as_slice().try_into().ok()?),
-    };
+    let item = if item == PartType::None { Part::None } else { item.read(next()?.as_slice())? };
     Some((item, record))
 }
 

@@ -2,6 +2,7 @@
 
 mod cell;
 mod error;
+mod export;
 mod link;
 mod options;
 mod product;
@@ -17,11 +18,15 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use scylla::{client::session::Session, errors::ExecutionError};
 use tidings_idgen::Clock;
+use tidings_protocol::admin::Disk;
 use tidings_schema::{
     row::{Key, Part, PartitionKey, Range, Row},
     tables::Table,
 };
-use tokio::{sync::Semaphore, time::timeout};
+use tokio::{
+    sync::{Semaphore, mpsc},
+    time::timeout,
+};
 
 pub use self::{error::ScyllaError, options::ScyllaOptions, setup::ScyllaSetup};
 use self::{
@@ -129,6 +134,17 @@ impl Backend for Scylla {
 
     async fn apply(&self, rows: &[&Row], stamp: u64) -> Result<()> {
         self.write(&*self.session()?, rows, stamp.cast_signed()).await
+    }
+
+    async fn export(&self, pages: mpsc::Sender<Vec<Row>>) -> Result<()> {
+        for table in Table::ALL {
+            self.export_table(&*self.session()?, *table, &pages).await?;
+        }
+        Ok(())
+    }
+
+    async fn disk(&self) -> Option<Disk> {
+        None
     }
 
     fn name(&self) -> &'static str {

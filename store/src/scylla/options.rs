@@ -45,6 +45,11 @@ impl fmt::Debug for ScyllaOptions {
 }
 
 impl ScyllaOptions {
+    /// Checks all that needs no connection, the files included.
+    pub fn verify(&self) -> Result<(), ScyllaError> {
+        self.check().and_then(|()| self.tls_config()).map(drop)
+    }
+
     pub(super) fn check(&self) -> Result<(), ScyllaError> {
         let problem = if self.nodes.is_empty() || !self.nodes.iter().all(|node| is_address(node)) {
             "--scylla takes nodes as HOST:PORT, such as 127.0.0.1:9042".into()

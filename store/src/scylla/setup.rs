@@ -6,7 +6,10 @@ use scylla::{
     deserialize::value::DeserializeValue, serialize::row::SerializeRow, statement::Statement,
 };
 use tidings_idgen::Clock;
-use tidings_schema::migrations::{self, Dialect, Migration};
+use tidings_schema::{
+    migrations::{self, Dialect, Migration},
+    tables::Table,
+};
 
 use super::{
     Scylla, ScyllaError, ScyllaOptions,
@@ -118,6 +121,20 @@ impl ScyllaSetup {
             .await
             .map_err(|error| ScyllaError::statement(options, "prepare statements", error.into()))?;
         Ok(Scylla::new(self.link.clone(), self.product.clone(), statements, clock))
+    }
+
+    /// Empties every table but `dataset`, which can meanwhile say that the data is not whole.
+    pub async fn truncate(&self) -> Result<()> {
+        let Link { options, .. } = &*self.link;
+        for table in Table::ALL.iter().filter(|table| **table != Table::Dataset) {
+            let table = format!("{}.{}", options.keyspace_in_cql(), table.shape().name);
+            let mut statement = idempotent(&format!("TRUNCATE {table}"));
+            statement.set_request_timeout(Some(SCHEMA_CHANGE_TIMEOUT));
+            (self.link.session().query_unpaged(statement, ()).await).map_err(|error| {
+                ScyllaError::statement(options, &format!("empty {table}"), error)
+            })?;
+        }
+        Ok(())
     }
 
     /// Looks first, because even `IF NOT EXISTS` needs the permission to create keyspaces.

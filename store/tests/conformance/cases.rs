@@ -96,6 +96,43 @@ pub async fn every_table_returns_what_was_written(store: Store) {
     assert_eq!(values(&store, &rows).await, vec![None; rows.len()]);
 }
 
+pub async fn an_export_has_every_live_row_with_its_expiry(store: Store) {
+    let expires_at = now() + 3_600_000;
+    let one =
+        |table: &Table| row(&fresh(*table), unique(table.shape().item.r#type), table.shape().name);
+    let [lasting, expiring, mut dead] =
+        [(); 3].map(|()| Table::ALL.iter().map(one).collect::<Vec<_>>());
+    let expiring: Vec<_> = expiring.into_iter().map(|row| row.expiring(Some(expires_at))).collect();
+    apply(&store, &[&lasting[..], &expiring, &dead].concat()).await;
+    dead.iter_mut().step_by(2).for_each(|row| row.value = None);
+    dead.iter_mut().for_each(|row| row.expires_at = Some(now() - 2000));
+    apply(&store, &dead).await;
+
+    let (pages, mut exported) = tokio::sync::mpsc::channel::<Vec<Row>>(1);
+    let (mut found, own) = (
+        BTreeMap::new(),
+        BTreeSet::from_iter([&lasting, &expiring, &dead].into_iter().flatten().map(|row| &row.key)),
+    );
+    let gather = async {
+        while let Some(page) = exported.recv().await {
+            found.extend(
+                page.into_iter()
+                    .filter(|row| own.contains(&row.key))
+                    .map(|row| (row.key.clone(), row)),
+            );
+        }
+    };
+    tokio::join!(store.backend().export(pages), gather).0.unwrap();
+    assert_eq!(found.len(), 2 * Table::ALL.len());
+    lasting.iter().for_each(|row| assert_eq!(found[&row.key], *row));
+    for row in &expiring {
+        let Row { value, expires_at: exported, .. } = &found[&row.key];
+        assert!(
+            *value == row.value && (expires_at..expires_at + 30_000).contains(&exported.unwrap())
+        );
+    }
+}
+
 pub async fn partitions_with_similar_names_stay_apart(store: Store) {
     let stem = format!("{:x}", rand::random::<u64>());
     let named = |table, suffix: &str, bucket| PartitionKey {

@@ -41,6 +41,34 @@ async fn reads_and_writes_are_the_same_while_the_files_are_rewritten() {
     );
 }
 
+#[tokio::test(flavor = "multi_thread")]
+async fn an_export_is_of_one_moment_though_every_file_is_replaced_meanwhile() {
+    let folder = tempfile::tempdir().unwrap();
+    let backend = Embedded::open_with(folder.path(), Clock::default(), 8192).unwrap();
+    backend.compact_every(Duration::from_millis(1));
+    let (store, partitions) = (Store::new(backend), [Table::Messages, Table::Inbox].map(fresh));
+    let write = async |round: u8| {
+        let rows = partitions.iter().flat_map(|partition| {
+            (0..64).map(move |item| row(partition, item, vec![round; 65_536]))
+        });
+        apply(&store, &rows.collect::<Vec<_>>()).await;
+    };
+    write(0).await;
+    write(1).await;
+    let (pages, mut exported) = tokio::sync::mpsc::channel::<Vec<Row>>(1);
+    let read_slowly = async {
+        let (mut rounds, mut round) = (Vec::new(), 1);
+        while let Some(page) = exported.recv().await {
+            rounds.extend(page.into_iter().map(|row| row.value.unwrap()[0]));
+            round += 1;
+            write(round).await;
+        }
+        rounds
+    };
+    let (outcome, rounds) = tokio::join!(store.backend().export(pages), read_slowly);
+    assert_eq!((outcome.ok(), rounds), (Some(()), vec![1; 128]));
+}
+
 #[tokio::test]
 async fn writes_and_deletions_survive_reopening_and_the_log_stays_short() {
     let (folder, partition) = (tempfile::tempdir().unwrap(), fresh(Table::Messages));

@@ -13,6 +13,7 @@ macro_rules! conformance {
     ($(#[$attribute:meta])* $open:path) => {
         $crate::conformance!(@each [$(#[$attribute])*] $open;
             every_table_returns_what_was_written
+            an_export_has_every_live_row_with_its_expiry
             partitions_with_similar_names_stay_apart
             items_sort_by_number_or_by_bytes
             random_writes_and_scans_match_a_map

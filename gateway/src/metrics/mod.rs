@@ -1,25 +1,71 @@
+mod state;
+
 use prometheus_client::{
-    metrics::{counter::Counter, family::Family, gauge::Gauge},
+    metrics::{
+        counter::Counter,
+        family::Family,
+        gauge::Gauge,
+        histogram::{Histogram, exponential_buckets},
+    },
     registry::Registry,
 };
-use tidings_protocol::Error;
+pub use state::State;
+use tidings_protocol::{Action, Error, ErrorCode};
 
-#[derive(Default)]
+pub type Labelled = Family<[(&'static str, &'static str); 1], Counter>;
+
 pub struct Metrics {
     pub connections: Gauge,
     pub catch_ups: Counter,
     pub overflows: Counter,
     pub resets: Counter,
     pub channel_reads: Counter,
-    hook_calls: Family<[(&'static str, &'static str); 1], Counter>,
-    api_calls: Family<[(&'static str, &'static str); 1], Counter>,
-    errors: Family<[(&'static str, &'static str); 1], Counter>,
+    pub request_seconds: Histogram,
+    throttled: Labelled,
+    hook_calls: Labelled,
+    api_calls: Labelled,
+    errors: Labelled,
     closes: Family<[(&'static str, u32); 1], Counter>,
+}
+
+/// Or Prometheus would not see the first of each as an increase.
+pub fn start_at_zero(counters: &Labelled, label: &'static str, values: &[&'static str]) {
+    values.iter().for_each(|value| drop(counters.get_or_create(&[(label, value)])));
 }
 
 impl Metrics {
     pub fn register(registry: &mut Registry) -> Self {
-        let metrics = Self::default();
+        let (connections, catch_ups, overflows, resets, channel_reads) = Default::default();
+        let (throttled, hook_calls, api_calls, errors, closes) = Default::default();
+        let request_seconds = Histogram::new(exponential_buckets(0.000_25, 2.0, 16));
+        let metrics = Self {
+            connections,
+            catch_ups,
+            overflows,
+            resets,
+            channel_reads,
+            request_seconds,
+            throttled,
+            hook_calls,
+            api_calls,
+            errors,
+            closes,
+        };
+        start_at_zero(&metrics.throttled, "action", &Action::ALL.map(Action::as_str));
+        let codes = ErrorCode::ALL.map(ErrorCode::as_str);
+        start_at_zero(&metrics.errors, "code", &codes);
+        start_at_zero(&metrics.api_calls, "code", &[&codes[..], &["ok"]].concat());
+        start_at_zero(&metrics.hook_calls, "outcome", &["allow", "rewrite", "reject", "failure"]);
+        registry.register(
+            "request_seconds",
+            "Time to answer a connection's batch of requests that store something",
+            metrics.request_seconds.clone(),
+        );
+        registry.register(
+            "throttled",
+            "Requests that a user's quota refused, by action",
+            metrics.throttled.clone(),
+        );
         registry.register(
             "connections",
             "Connections that have said hello",
@@ -62,6 +108,10 @@ impl Metrics {
 
     pub fn refused(&self, error: &Error) {
         self.errors.get_or_create(&[("code", error.code.as_str())]).inc();
+    }
+
+    pub fn throttled(&self, action: Action, count: u64) {
+        self.throttled.get_or_create(&[("action", action.as_str())]).inc_by(count);
     }
 
     pub fn screened(&self, outcome: &'static str) {

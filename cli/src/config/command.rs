@@ -1,0 +1,99 @@
+//! `tidings config`: what `serve` would make of its settings.
+
+use std::env;
+
+use clap::{Arg, Subcommand, parser::ValueSource};
+use serde::Serialize;
+use serde_json::json;
+
+use super::{Sources, key_of, variable};
+use crate::{
+    exit, logging,
+    output::{Format, table},
+    serve::Prepared,
+    settings::ServeArgs,
+};
+
+const EXAMPLES: &str = "\
+Both take the flags, variables and file that `tidings serve` would get.
+
+Examples:
+  tidings config check --config tidings.toml
+  tidings config show --config tidings.toml --json";
+
+/// Check or show the server's settings, without starting it
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct ConfigArgs {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Check the settings, and the certificates and keys that they name. Connects to nothing
+    #[command(after_help = EXAMPLES)]
+    Check(Given),
+    /// Show each value and where it comes from. Secrets are hidden
+    #[command(after_help = EXAMPLES)]
+    Show(Given),
+}
+
+#[derive(clap::Args)]
+struct Given {
+    #[command(flatten)]
+    format: Format,
+    #[command(flatten)]
+    serve: ServeArgs,
+}
+
+#[derive(Serialize)]
+struct Setting {
+    name: String,
+    /// As the flag would take it.
+    value: Option<String>,
+    source: &'static str,
+}
+
+pub async fn run(ConfigArgs { command }: ConfigArgs, sources: Sources) -> anyhow::Result<()> {
+    let (Command::Check(given) | Command::Show(given)) = &command;
+    logging::start_for_a_command();
+    sources.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
+    let file = sources.file.as_ref().map(|path| path.display().to_string());
+    if let Command::Check(_) = command {
+        Prepared::new(&given.serve).await.map_err(exit::as_usage)?;
+        let named = file.as_ref().map(|file| format!(", with those in {file}")).unwrap_or_default();
+        return given.format.print(&json!({"ok": true, "file": file}), |_| {
+            format!("The settings are good{named}.")
+        });
+    }
+    let mut settings: Vec<_> =
+        sources.serve.get_arguments().filter_map(|arg| setting(&sources, arg)).collect();
+    settings.sort_by(|a, b| a.name.cmp(&b.name));
+    given.format.print(&json!({"file": file, "settings": settings}), |_| {
+        let rows = settings.iter().map(|one| {
+            [one.name.clone(), one.source.into(), one.value.clone().unwrap_or("-".into())]
+        });
+        format!(
+            "File: {}\n\n{}",
+            file.as_deref().unwrap_or("none"),
+            table(["SETTING", "SOURCE", "VALUE"], rows)
+        )
+    })
+}
+
+fn setting(Sources { matches, in_file, .. }: &Sources, arg: &Arg) -> Option<Setting> {
+    let (id, variable) = (arg.get_id().as_str(), variable(arg)?);
+    let source = match matches.value_source(id) {
+        Some(ValueSource::CommandLine) => "flag",
+        _ if env::var_os(&variable).is_some() => "variable",
+        _ if in_file.contains_key(&variable) => "file",
+        _ if arg.is_hide_set() => return None,
+        _ => "default",
+    };
+    let value = matches.get_raw(id).map(|values| match arg.is_hide_env_values_set() {
+        true => "(hidden)".into(),
+        false => values.map(|value| value.to_string_lossy()).collect::<Vec<_>>().join(","),
+    });
+    Some(Setting { name: key_of(arg)?, value, source })
+}

@@ -1,0 +1,106 @@
+//! The settings file and the variables. The file's values become the flags' defaults, so flags and
+//! variables beat them and one parser checks all three.
+
+pub mod command;
+mod file;
+mod variables;
+
+use std::{collections::BTreeMap, fs::File, io::ErrorKind, path::PathBuf};
+
+use clap::{Arg, ArgMatches, Command, Parser};
+
+use crate::exit::Exit;
+
+/// Where the Debian package puts it.
+const USUAL_FILE: &str = "/etc/tidings/tidings.toml";
+
+#[derive(Clone, clap::Args)]
+pub struct ConfigFile {
+    /// A TOML file of settings, named as the flags of `serve` are. Flags and variables beat it
+    /// [default: /etc/tidings/tidings.toml, if it can be read]
+    #[arg(long, env = "TIDINGS_CONFIG", value_name = "FILE")]
+    config: Option<PathBuf>,
+}
+
+/// The values of each setting, by the name of its variable.
+type Settings = BTreeMap<String, Vec<String>>;
+
+/// Where the settings came from.
+pub struct Sources {
+    pub file: Option<PathBuf>,
+    pub warnings: Vec<String>,
+    in_file: Settings,
+    serve: Command,
+    /// Of the innermost subcommand.
+    matches: ArgMatches,
+}
+
+pub fn parse<Cli: Parser>() -> anyhow::Result<(Cli, Sources)> {
+    let command = Cli::command();
+    let serve = command.find_subcommand("serve").cloned().unwrap_or_default();
+    let warnings = variables::unknown(&command);
+    let lenient = command.clone().ignore_errors(true).try_get_matches().unwrap_or_default();
+    // A demo must not open a service's data because it was started on the same machine.
+    let is_demo = innermost(&lenient).try_get_one("demo").is_ok_and(|demo| demo == Some(&true));
+    let usual = || (!is_demo && File::open(USUAL_FILE).is_ok()).then(|| USUAL_FILE.into());
+    let file: Option<PathBuf> = innermost(&lenient)
+        .try_get_one("config")
+        .ok()
+        .and_then(|named| named.cloned().or_else(usual));
+    let in_file = file.as_ref().map(|path| {
+        file::read(path, &serve)
+            .map_err(|why| Exit::Usage.because(format!("{}: {why}", path.display())))
+    });
+    let in_file = in_file.transpose()?.unwrap_or_default();
+    let matches = variables::tidied(with_defaults(command, &in_file))?.get_matches();
+    let sources = Sources { file, warnings, in_file, serve, matches: innermost(&matches).clone() };
+    Ok((Cli::from_arg_matches(&matches)?, sources))
+}
+
+/// What to add to an error that the usual file would have prevented.
+pub fn hint_if_unreadable() -> String {
+    match File::open(USUAL_FILE) {
+        Err(cause) if cause.kind() == ErrorKind::PermissionDenied => {
+            format!(". To use {USUAL_FILE}, which you may not read, try sudo")
+        }
+        _ => String::new(),
+    }
+}
+
+fn innermost(matches: &ArgMatches) -> &ArgMatches {
+    matches.subcommand().map_or(matches, |(_, inner)| innermost(inner))
+}
+
+fn each_argument(command: Command, change: &dyn Fn(Arg) -> Arg) -> Command {
+    command.mut_args(change).mut_subcommands(|subcommand| each_argument(subcommand, change))
+}
+
+fn variable(arg: &Arg) -> Option<String> {
+    Some(arg.get_env()?.to_str()?.to_owned())
+}
+
+/// A flag of any subcommand takes a setting if it reads the same variable.
+fn with_defaults(command: Command, settings: &Settings) -> Command {
+    each_argument(command, &|arg| match variable(&arg).and_then(|name| settings.get(&name)) {
+        Some(values) => arg.default_values(values),
+        None => arg,
+    })
+}
+
+/// What the file calls a flag of `serve`.
+fn key_of(arg: &Arg) -> Option<String> {
+    arg.get_long()
+        .filter(|long| *long != "config" && arg.get_env().is_some())
+        .map(|long| long.replace('-', "_"))
+}
+
+fn nearest(wrong: &str, names: impl IntoIterator<Item = String>) -> String {
+    let likeness = |name: &String| {
+        strsim::normalized_damerau_levenshtein(wrong, name) + strsim::sorensen_dice(wrong, name)
+    };
+    let nearest = names.into_iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b)));
+    format!(
+        "the nearest is `{}`, and `tidings serve --help` lists them all",
+        nearest.unwrap_or_default()
+    )
+}

@@ -1,0 +1,198 @@
+//! `tidings restore`: from a backup to a data folder or a keyspace that no node is using.
+
+use std::{
+    fmt,
+    fs::File,
+    io::{Read, Seek},
+    os::unix::fs::MetadataExt,
+    path::PathBuf,
+};
+
+use anyhow::Context;
+use serde::Serialize;
+use tidings_idgen::Clock;
+use tidings_schema::{
+    Lanes,
+    backup::{Flaw, Header, Reader},
+    tables,
+};
+use tidings_store::{Embedded, Replacement, Restore, Store};
+
+use crate::{
+    cluster::{ClusterArgs, nats_error, scylla_error},
+    config::ConfigFile,
+    exit::Exit,
+    keys::DataFolder,
+    logging,
+    output::{Format, as_text, size, time},
+    terminal::{Force, Progress},
+};
+
+const EXAMPLES: &str = "\
+The backup is checked whole before anything changes. Clients that have seen more than it holds get `reset`.
+
+Examples:
+  tidings restore tidings.backup --check
+  tidings restore tidings.backup --data /var/lib/tidings
+  tidings restore tidings.backup --nats nats://10.0.0.2:4222 --scylla 10.0.0.3:9042";
+
+/// Put a backup into a data folder or a cluster. Stop all its nodes first
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct RestoreArgs {
+    file: PathBuf,
+    /// Only check that the backup is whole
+    #[arg(long)]
+    check: bool,
+    #[command(flatten)]
+    force: Force,
+    #[command(flatten)]
+    format: Format,
+    #[command(flatten)]
+    config: ConfigFile,
+    #[command(flatten)]
+    folder: DataFolder,
+    #[command(flatten)]
+    cluster: ClusterArgs,
+}
+
+#[derive(Serialize)]
+pub struct Contents {
+    #[serde(flatten)]
+    header: Header,
+    rows: u64,
+    bytes: u64,
+}
+
+impl fmt::Display for Contents {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { header: Header { release, began_at, .. }, rows, bytes } = self;
+        write!(
+            f,
+            "{rows} rows, {}, from Tidings {} at {}",
+            size(*bytes),
+            as_text(release),
+            time(*began_at)
+        )
+    }
+}
+
+/// Reads a backup to its end. `bytes` is its size, if that is known.
+pub fn check(source: impl Read, bytes: Option<u64>) -> Result<Contents, Flaw> {
+    let ((mut reader, header), mut rows, mut progress) =
+        (Reader::open(source)?, 0, Progress::start());
+    while let Some(page) = reader.rows()? {
+        rows += page.len() as u64;
+        let whole = bytes.map(|bytes| format!(" of {}", size(bytes))).unwrap_or_default();
+        progress.show(|| format!("Read {}{whole}", size(reader.bytes())));
+    }
+    Ok(Contents { header, rows, bytes: reader.bytes() })
+}
+
+pub async fn run(args: RestoreArgs) -> anyhow::Result<()> {
+    logging::start_for_a_command();
+    let (name, is_cluster) = (args.file.display(), args.cluster.is_cluster()?);
+    let mut file = File::open(&args.file)
+        .map_err(|cause| Exit::Usage.because(format!("cannot read {name}: {cause}")))?;
+    let contents = check(&file, Some(file.metadata()?.len()))
+        .with_context(|| format!("{name} is refused, and nothing was changed"))?;
+    if args.check {
+        return args.format.print(&contents, |contents| format!("{name} is whole: {contents}."));
+    }
+    file.rewind().with_context(|| format!("{name} is read twice, so it must be a file"))?;
+    let restoring = Restoring { args: &args, file, contents: &contents, clock: Clock::default() };
+    let target =
+        if is_cluster { restoring.into_cluster().await? } else { restoring.into_folder().await? };
+    logging::audit("restore", &target, Some(format!("{name}: {contents}")));
+    args.format.print(&contents, |contents| format!("Restored {target}: {contents}."))
+}
+
+struct Restoring<'a> {
+    args: &'a RestoreArgs,
+    file: File,
+    contents: &'a Contents,
+    clock: Clock,
+}
+
+impl Restoring<'_> {
+    fn confirm(&self, target: &str) -> anyhow::Result<()> {
+        let made = time(self.contents.header.began_at);
+        self.args.force.confirm(&format!("replace all data in {target} with the backup of {made}"))
+    }
+
+    async fn into_folder(self) -> anyhow::Result<String> {
+        let path = &self.args.folder.data;
+        let this_user = || tempfile::tempfile()?.metadata().map(|new| new.uid());
+        if let (Ok(owner), Ok(this_user)) =
+            (path.metadata().map(|folder| folder.uid()), this_user())
+            && owner != this_user
+        {
+            return Err(Exit::Usage.because(format!(
+                "{} belongs to another user, whose server could not open what this one writes; use `sudo -u '#{owner}'`",
+                path.display()
+            )));
+        }
+        let (replacement, target) =
+            (Replacement::begin(path)?, format!("the data folder {}", path.display()));
+        if replacement.has_old_data() {
+            self.confirm(&target)?;
+        }
+        let store = Store::new(Embedded::open(&replacement.path(), self.clock)?);
+        self.load(&store, self.contents.header.lanes)
+            .await
+            .with_context(|| format!("{target} is as it was"))?;
+        drop(store);
+        replacement.finish().with_context(|| format!("cannot replace the data in {target}"))?;
+        Ok(target)
+    }
+
+    async fn into_cluster(self) -> anyhow::Result<String> {
+        let cluster = &self.args.cluster;
+        let (lanes, target) = (
+            cluster.lanes_for(self.contents.header.lanes)?,
+            format!("the keyspace {}", cluster.keyspace),
+        );
+        let (nats, scylla) = cluster.reach().await?;
+        nats.check_that_no_node_runs().await.map_err(nats_error)?;
+        nats.exclusively(scylla.migrate()).await.map_err(nats_error)?.map_err(scylla_error)?;
+        let store = Store::new(scylla.open(self.clock).await.map_err(scylla_error)?);
+        // Outside the lock, which is not renewed while the question waits.
+        if store.get(tables::dataset()).await?.is_some() {
+            self.confirm(&target)?;
+        }
+        let replace = async {
+            nats.check_that_no_node_runs().await.map_err(nats_error)?;
+            let (old, interrupted) =
+                tokio::try_join!(store.get(tables::dataset()), store.get(tables::restoring()))?;
+            store.write(&[tables::restoring().put(&())], self.clock.now_ms()).await?;
+            let fill = async {
+                let old_lanes = old.as_ref().map_or(0, |old| old.lanes.count());
+                nats.reset_journals(Lanes::new(old_lanes.max(lanes.count())).unwrap_or(lanes))
+                    .await
+                    .map_err(nats_error)?;
+                if old.is_some() || interrupted.is_some() {
+                    scylla.truncate().await.map_err(scylla_error)?;
+                }
+                self.load(&store, lanes).await?;
+                anyhow::Ok(store.write(&[tables::restoring().delete()], self.clock.now_ms()).await?)
+            };
+            fill.await.context(
+                "the restore is not finished, and no node starts until it is; run it again",
+            )
+        };
+        nats.exclusively(replace).await.map_err(nats_error)??;
+        Ok(target)
+    }
+
+    async fn load(&self, store: &Store, lanes: Lanes) -> anyhow::Result<()> {
+        let ((mut reader, _), mut progress) = (Reader::open(&self.file)?, Progress::start());
+        let mut restore = Restore::new(store, lanes, self.clock);
+        while let Some(rows) = reader.rows()? {
+            restore.add(rows).await?;
+            progress.show(|| {
+                format!("Restored {} of {}", size(reader.bytes()), size(self.contents.bytes))
+            });
+        }
+        Ok(restore.finish().await?)
+    }
+}

@@ -1,0 +1,105 @@
+//! The metrics that are read off the node and its process when they are asked for.
+
+use std::{fmt, fs, sync::Weak};
+
+use prometheus_client::{
+    collector::Collector,
+    encoding::{DescriptorEncoder, EncodeMetric},
+    metrics::{MetricType, counter::ConstCounter, gauge::ConstGauge},
+};
+use tidings_bus::{Role, messages::node::Status};
+use tidings_protocol::admin::NodeState;
+
+use crate::Gateway;
+
+/// The unit of the times in `/proc`, on every architecture that Rust runs Linux on.
+const TICKS_PER_SECOND: f64 = 100.0;
+
+#[derive(Debug)]
+pub struct State(pub Weak<Gateway>);
+
+impl Collector for State {
+    fn encode(&self, mut encoder: DescriptorEncoder) -> fmt::Result {
+        let Some(gateway) = self.0.upgrade() else { return Ok(()) };
+        let (Status { state, lag_ms, disk, .. }, roster) = (gateway.status(), gateway.bus.roster());
+        let (card, lanes) = (gateway.bus.card(), gateway.dataset.lanes);
+        let owns =
+            |lane: &u16| roster.owner(Role::Delivery, *lane).is_some_and(|node| node.id == card.id);
+        let max_open_files = proc("limits", "Max open files", 0);
+        for (name, help, value) in [
+            ("ready", "Whether /readyz says 200", Some(u64::from(state == NodeState::Ready))),
+            (
+                "draining",
+                "Whether the node is draining or shutting down",
+                Some(gateway.draining.is_cancelled().into()),
+            ),
+            ("nodes", "Live nodes, as this one sees them", Some(roster.nodes.len() as u64)),
+            ("lanes", "Lanes of the data", Some(lanes.count().into())),
+            (
+                "lanes_owned",
+                "Lanes that this node owns",
+                Some(lanes.all().filter(owns).count() as u64),
+            ),
+            (
+                "max_connections",
+                "The most connections that this node takes",
+                Some(gateway.settings.max_connections as u64),
+            ),
+            ("data_bytes", "Size of the data folder", disk.map(|disk| disk.data_bytes)),
+            (
+                "disk_free_bytes",
+                "Free space on the data folder's disk",
+                disk.map(|disk| disk.free_bytes),
+            ),
+            ("disk_bytes", "Size of the data folder's disk", disk.map(|disk| disk.total_bytes)),
+            ("resident_bytes", "Resident memory", proc("status", "VmRSS:", 0).map(|kib| kib << 10)),
+            (
+                "open_files",
+                "Open files and sockets",
+                fs::read_dir("/proc/self/fd").ok().map(|all| all.count() as u64),
+            ),
+            ("max_open_files", "The limit of open files and sockets", max_open_files),
+        ] {
+            if let Some(value) = value {
+                ConstGauge::new(value).encode(encoder.encode_descriptor(
+                    name,
+                    help,
+                    None,
+                    MetricType::Gauge,
+                )?)?;
+            }
+        }
+        let help =
+            "The longest, in the last 10 s, from a lane deciding a commit to this node hearing it";
+        let lag = encoder.encode_descriptor("lag_seconds", help, None, MetricType::Gauge)?;
+        ConstGauge::new(lag_ms as f64 / 1000.0).encode(lag)?;
+        if let Some((user, kernel)) = proc("stat", ") ", 11).zip(proc("stat", ") ", 12)) {
+            let cpu = encoder.encode_descriptor(
+                "cpu_seconds",
+                "Processor time",
+                None,
+                MetricType::Counter,
+            )?;
+            ConstCounter::new((user + kernel) as f64 / TICKS_PER_SECOND).encode(cpu)?;
+        }
+        let mut build =
+            encoder.encode_descriptor("build_info", "The version", None, MetricType::Gauge)?;
+        ConstGauge::new(1).encode(build.encode_family(&[("version", card.version)])?)?;
+        let mut all = encoder.encode_descriptor(
+            "dependency_up",
+            "Whether a dependency works",
+            None,
+            MetricType::Gauge,
+        )?;
+        for one in gateway.watchdog.dependencies() {
+            ConstGauge::new(i64::from(one.ok)).encode(all.encode_family(&[("name", one.name)])?)?;
+        }
+        Ok(())
+    }
+}
+
+/// A number among the words after `label`. Only Linux has these files.
+fn proc(file: &str, label: &str, word: usize) -> Option<u64> {
+    let text = fs::read_to_string(format!("/proc/self/{file}")).ok()?;
+    text.rsplit_once(label)?.1.split_whitespace().nth(word)?.parse().ok()
+}

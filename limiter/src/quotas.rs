@@ -1,0 +1,91 @@
+//! This process's copy of the quotas, kept current by the commits.
+
+use std::{
+    collections::{BTreeMap, HashMap},
+    sync::Arc,
+    time::Duration,
+};
+
+use parking_lot::RwLock;
+use tidings_bus::Follower;
+use tidings_idgen::Clock;
+use tidings_protocol::{Action, Quota, UserId, limits::QUOTA_OVERRIDES};
+use tidings_schema::{
+    Change,
+    quotas::{Book, Holder},
+    row::Range,
+    tables,
+};
+use tidings_store::Store;
+use tokio::sync::Notify;
+
+use crate::SWEEP;
+
+const RETRY: Duration = Duration::from_secs(1);
+
+pub struct Quotas {
+    pub(crate) book: RwLock<Book>,
+    pub(crate) changed: Notify,
+    clock: Clock,
+}
+
+impl Quotas {
+    /// The follower must date from before this call.
+    pub async fn load(
+        settings: BTreeMap<Action, Quota>,
+        store: Store,
+        clock: Clock,
+        follower: Follower,
+    ) -> tidings_store::Result<Arc<Self>> {
+        let book = RwLock::new(Book::new(settings));
+        let quotas = Arc::new(Self { book, changed: Notify::new(), clock });
+        quotas.reload(&store).await?;
+        let kept = quotas.clone();
+        tokio::spawn(
+            async move { tokio::join!(kept.follow(&store, follower), kept.keep_sweeping()) },
+        );
+        Ok(quotas)
+    }
+
+    pub(crate) fn of(&self, user: &UserId, action: Action) -> Quota {
+        self.book.read().applied(&Holder::User(user.clone()), action, self.clock.now_ms()).quota
+    }
+
+    async fn reload(&self, store: &Store) -> tidings_store::Result<()> {
+        let mut plans = HashMap::new();
+        for shard in 0..tables::QUOTA_SHARDS {
+            let stored = store.scan(tables::plans(shard), Range::whole(QUOTA_OVERRIDES)).await?;
+            plans.extend(
+                stored.into_iter().map(|(name, plan)| (tables::holder_at(shard, name), plan)),
+            );
+        }
+        self.book.write().replace_plans(plans);
+        self.changed.notify_waiters();
+        Ok(())
+    }
+
+    /// Changes carry absolute values, so ones that a reload has already seen do no harm.
+    async fn follow(&self, store: &Store, mut follower: Follower) {
+        while let Some(step) = follower.next().await {
+            while step.after_gap
+                && let Err(cause) = self.reload(store).await
+            {
+                tracing::warn!("cannot reload the quotas: {cause}");
+                tokio::time::sleep(RETRY).await;
+            }
+            for change in &step.news.changes {
+                if let Change::Plan(holder, plan) = change {
+                    self.book.write().put(holder, plan);
+                    self.changed.notify_waiters();
+                }
+            }
+        }
+    }
+
+    async fn keep_sweeping(&self) {
+        loop {
+            tokio::time::sleep(SWEEP).await;
+            self.book.write().forget_expired(self.clock.now_ms());
+        }
+    }
+}

@@ -1,0 +1,118 @@
+//! The state of the nodes, and taking one out of service.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// The answer of `GET /v1/admin/health`.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Health {
+    /// Whether the node that answers is ready, as its `/readyz` tells.
+    pub ready: bool,
+    /// Whether no problem is an error, on any node.
+    pub healthy: bool,
+    pub problems: Vec<Problem>,
+    /// `embedded` or `cluster`.
+    pub mode: String,
+    pub nodes: Vec<Node>,
+    /// As the node that answers sees them.
+    pub dependencies: Vec<Dependency>,
+    /// `null` if the store cannot be read.
+    pub webhooks: Option<Webhooks>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Problem {
+    pub severity: Severity,
+    /// The nodes that have it. Empty if it is no node's own.
+    pub nodes: Vec<String>,
+    pub what: String,
+    pub remedy: String,
+}
+
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
+#[serde(rename_all = "snake_case")]
+pub enum Severity {
+    Error,
+    Warning,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Node {
+    /// New at every start.
+    pub id: String,
+    pub name: String,
+    /// Whether it is the node that answers.
+    pub is_this: bool,
+    pub version: String,
+    pub roles: Vec<String>,
+    pub started_at: u64,
+    pub lanes: Vec<u16>,
+    pub shards: Vec<u16>,
+    pub state: NodeState,
+    /// `null` if it is silent, as are the next two.
+    pub connections: Option<u64>,
+    /// The longest, in the last ten seconds, from a lane deciding a commit to this node hearing it.
+    pub lag_ms: Option<u64>,
+    /// `null` in a cluster, whose nodes store nothing.
+    pub disk: Option<Disk>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum NodeState {
+    Ready,
+    NotReady,
+    Draining,
+    /// It holds its lease, but does not answer.
+    Silent,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Disk {
+    /// Of the data folder.
+    pub data_bytes: u64,
+    pub free_bytes: u64,
+    pub total_bytes: u64,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Dependency {
+    pub name: String,
+    pub ok: bool,
+    pub detail: String,
+}
+
+/// The answer of `GET /v1/admin/webhooks`, over all nodes and at most a second or two old.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+pub struct Webhooks {
+    /// Events that the endpoint has not taken yet.
+    pub backlog: u64,
+    /// Messages that have not been checked for `message.undelivered` yet.
+    pub unchecked: u64,
+    /// Events that were given up, ever, because they grew too old or too many.
+    pub dropped: u64,
+    /// Why calls are failing, if they are.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub failure: Option<String>,
+}
+
+/// The body of `POST /v1/admin/drain`.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Drain {
+    /// Its name or id. Without it, the node that is called.
+    pub node: Option<String>,
+    /// The time over which its connections are closed: 30 s unless given, and at most an hour.
+    pub over_ms: Option<u64>,
+}
+
+/// The answer of `drain`, which comes when it has begun.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Draining {
+    pub id: String,
+    pub name: String,
+    /// The roles that it goes on with, because no other node has them.
+    pub keeps: Vec<String>,
+}

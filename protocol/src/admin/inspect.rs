@@ -1,0 +1,148 @@
+//! Who is busy, how a user stands, and where a message went. Times are Unix milliseconds.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::Quotas;
+use crate::{ConversationId, EventId, Kind, Name, Presence, UserId, backend::Standing};
+
+/// The body of `POST /v1/admin/top`.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct TopGet {
+    /// A minute unless given, and at most five.
+    pub window_ms: Option<u64>,
+}
+
+/// Up to ten of each, the highest first.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Top {
+    /// The window's start, rounded down to ten seconds.
+    pub since: u64,
+    pub until: u64,
+    /// False if a bound was reached or a node did not answer. `notes` then says which.
+    pub exact: bool,
+    pub notes: Vec<String>,
+    /// By messages stored.
+    pub senders: Vec<TopUser>,
+    /// By requests that a quota refused.
+    pub throttled: Vec<TopUser>,
+    /// By messages stored.
+    pub conversations: Vec<TopConversation>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct TopUser {
+    pub user: UserId,
+    pub count: u64,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct TopConversation {
+    pub conversation: ConversationId,
+    pub count: u64,
+    pub kind: Kind,
+    pub title: Option<String>,
+    /// Of a direct conversation.
+    pub users: Vec<UserId>,
+}
+
+/// The body of `POST /v1/admin/user`.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct UserShow {
+    pub user: UserId,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct UserReport {
+    #[serde(flatten)]
+    pub standing: Standing,
+    /// As it is, whatever the user hides. `null` if it is not known just now.
+    pub presence: Option<Presence>,
+    pub connections: Vec<Connection>,
+    /// The nodes that did not answer, whose connections are missing.
+    pub silent_nodes: Vec<String>,
+    /// Those that have acknowledged something.
+    pub devices: Vec<Device>,
+    /// What no device has acknowledged.
+    pub backlog: Backlog,
+    pub unread_total: u64,
+    pub quotas: Quotas,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Connection {
+    pub node: String,
+    pub device: Option<Name>,
+    pub since: u64,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Device {
+    /// `null` stands for all connections that name none.
+    pub device: Option<Name>,
+    /// The time up to which it has acknowledged.
+    pub acknowledged_until: u64,
+    /// `null` if it will get `reset`.
+    pub backlog: Option<Backlog>,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Backlog {
+    pub events: u64,
+    /// Whether counting stopped there.
+    pub more: bool,
+}
+
+/// The body of `POST /v1/admin/trace`.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct TraceGet {
+    pub id: EventId,
+    /// Looks at this user alone, who may have left since.
+    pub user: Option<UserId>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Trace {
+    pub id: EventId,
+    pub stored_at: u64,
+    pub conversation: ConversationId,
+    pub kind: Kind,
+    pub seq: u64,
+    /// `null` for the system, and if the sender was erased or the message is gone.
+    pub from: Option<UserId>,
+    pub state: MessageState,
+    /// The inboxes that it was put in, the sender's included. `null` in a channel, whose followers share one log.
+    pub stored_for: Option<u64>,
+    /// Those who got it and are still members. Of a channel, the first hundred.
+    pub recipients: Vec<Recipient>,
+    /// Whether it was stored for others too.
+    pub more: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum MessageState {
+    Stored,
+    Edited,
+    Deleted,
+    /// It has expired, or its conversation was deleted.
+    Gone,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Recipient {
+    pub user: UserId,
+    /// Receipts belong to the user, not to a device.
+    pub marked_delivered: bool,
+    pub marked_read: bool,
+    pub devices: Vec<Acknowledgement>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Acknowledgement {
+    pub device: Option<Name>,
+    pub acknowledged: bool,
+}

@@ -1,0 +1,219 @@
+//! The format of a backup: a mark, a version, and then blocks.
+//!
+//! A block is its length (4 bytes), its checksum (8) and its content. Each checksum is seeded with the
+//! one before, so a block that is lost, repeated or moved shows. A later row replaces an earlier one.
+
+use std::io::{self, Read};
+
+use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+use crate::{
+    Checkpoint, Dataset, Lanes,
+    row::{Row, decode},
+    tables::{self, Table},
+};
+
+const MARK: &[u8] = b"Tidings backup\n";
+const VERSION: u8 = 1;
+/// Above the largest commit.
+const BLOCK_BYTES: u32 = 256 << 20;
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Block {
+    Header(Header),
+    Rows(Vec<Row>),
+    End,
+    /// In place of the end: why the server could not go on.
+    Failed(String),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Header {
+    /// Of the server that made it.
+    pub release: String,
+    pub began_at: u64,
+    pub lanes: Lanes,
+}
+
+#[derive(Default)]
+pub struct Encoder {
+    checksum: Option<u64>,
+}
+
+impl Encoder {
+    pub fn encode(&mut self, block: &Block) -> Vec<u8> {
+        let content =
+            postcard::to_stdvec(block).expect("blocks have no sequence of unknown length");
+        let opening =
+            if self.checksum.is_none() { [MARK, &[VERSION]].concat() } else { Vec::new() };
+        let checksum =
+            *self.checksum.insert(xxh3_64_with_seed(&content, self.checksum.unwrap_or(0)));
+        [&opening[..], &(content.len() as u32).to_be_bytes(), &checksum.to_be_bytes(), &content]
+            .concat()
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum Flaw {
+    #[error("it is not a Tidings backup; if it is compressed, unpack it first")]
+    Foreign,
+    #[error("it has format {0}, but this version reads up to {VERSION}; use a newer Tidings")]
+    Newer(u8),
+    #[error("it is cut short after byte {0}")]
+    CutShort(u64),
+    #[error("it is damaged after byte {0}")]
+    Damaged(u64),
+    #[error("the server could not finish it: {}", .0.escape_debug())]
+    Unfinished(String),
+    #[error(transparent)]
+    Io(#[from] io::Error),
+}
+
+/// Checks all that it reads. Only its end shows that a backup is whole.
+pub struct Reader<R> {
+    source: R,
+    checksum: u64,
+    bytes: u64,
+    has_dataset: bool,
+}
+
+impl<R: Read> Reader<R> {
+    pub fn open(source: R) -> Result<(Self, Header), Flaw> {
+        let mut reader = Self { source, checksum: 0, bytes: 0, has_dataset: false };
+        let opening = reader.up_to(MARK.len() as u32 + 1)?;
+        match opening.strip_prefix(MARK) {
+            Some([VERSION]) => reader.bytes = opening.len() as u64,
+            Some(&[newer]) if newer > VERSION => return Err(Flaw::Newer(newer)),
+            _ => return Err(Flaw::Foreign),
+        }
+        match reader.block()? {
+            Block::Header(header) if Lanes::new(header.lanes.count()).is_some() => {
+                Ok((reader, header))
+            }
+            _ => Err(Flaw::Damaged(0)),
+        }
+    }
+
+    /// Read so far.
+    pub fn bytes(&self) -> u64 {
+        self.bytes
+    }
+
+    /// `None` at the end of a whole backup.
+    pub fn rows(&mut self) -> Result<Option<Vec<Row>>, Flaw> {
+        let at = self.bytes;
+        match self.block()? {
+            Block::Rows(rows) if rows.iter().all(is_sound) => {
+                self.has_dataset |=
+                    rows.iter().any(|row| row.key.partition.table == Table::Dataset);
+                Ok(Some(rows))
+            }
+            Block::End if self.has_dataset && self.up_to(1)?.is_empty() => Ok(None),
+            Block::Failed(why) => Err(Flaw::Unfinished(why)),
+            _ => Err(Flaw::Damaged(at)),
+        }
+    }
+
+    fn block(&mut self) -> Result<Block, Flaw> {
+        let (cut_short, damaged) = (Flaw::CutShort(self.bytes), Flaw::Damaged(self.bytes));
+        let Ok([a, b, c, d, checksum @ ..]) = <[u8; 12]>::try_from(self.up_to(12)?) else {
+            return Err(cut_short);
+        };
+        let (length, checksum) = (u32::from_be_bytes([a, b, c, d]), u64::from_be_bytes(checksum));
+        if length > BLOCK_BYTES {
+            return Err(damaged);
+        }
+        let content = self.up_to(length)?;
+        if content.len() < length as usize {
+            return Err(cut_short);
+        }
+        if xxh3_64_with_seed(&content, self.checksum) != checksum {
+            return Err(damaged);
+        }
+        (self.checksum, self.bytes) = (checksum, self.bytes + 12 + u64::from(length));
+        postcard::from_bytes(&content).map_err(|_| damaged)
+    }
+
+    /// Takes memory for what is there, not for what a damaged length claims.
+    fn up_to(&mut self, length: u32) -> io::Result<Vec<u8>> {
+        let mut bytes = Vec::new();
+        self.source.by_ref().take(length.into()).read_to_end(&mut bytes).map(|_| bytes)
+    }
+}
+
+/// Whether a restore can write it, and read what it needs of it.
+fn is_sound(row: &Row) -> bool {
+    let value = row.value.as_deref().unwrap_or_default();
+    row.key.fits_its_table()
+        && match row.key.partition.table {
+            Table::Dataset => row.key == tables::dataset().key && decode::<Dataset>(value).is_ok(),
+            Table::Checkpoints => decode::<Checkpoint>(value).is_ok(),
+            _ => true,
+        }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::row::Part;
+
+    fn dataset() -> Row {
+        tables::dataset().put(&Dataset::new(Lanes::ONE, 1, 0))
+    }
+
+    fn other() -> Row {
+        tables::last_seen(&"alice".parse().unwrap()).put(&7)
+    }
+
+    fn blocks(rows: &[Row], last: Block) -> Vec<Vec<u8>> {
+        let header = Block::Header(Header { release: "1".into(), began_at: 2, lanes: Lanes::ONE });
+        let (mut encoder, rows) =
+            (Encoder::default(), rows.iter().map(|row| Block::Rows(vec![row.clone()])));
+        [header].into_iter().chain(rows).chain([last]).map(|block| encoder.encode(&block)).collect()
+    }
+
+    fn read(bytes: &[u8]) -> Result<Vec<Row>, Flaw> {
+        let (mut reader, _) = Reader::open(bytes)?;
+        std::iter::from_fn(|| reader.rows().transpose())
+            .collect::<Result<Vec<_>, _>>()
+            .map(|all| all.concat())
+    }
+
+    #[test]
+    fn any_cut_flip_or_addition_is_refused() {
+        let rows = [dataset(), other()];
+        let whole = blocks(&rows, Block::End).concat();
+        assert_eq!(read(&whole).unwrap(), rows);
+        for at in 0..whole.len() {
+            assert!(read(&whole[..at]).is_err(), "cut at {at}");
+            for bit in 0..8 {
+                let mut damaged = whole.clone();
+                damaged[at] ^= 1 << bit;
+                assert!(read(&damaged).is_err(), "bit {bit} of byte {at}");
+            }
+        }
+        assert!(read(&[&whole[..], b"\n"].concat()).is_err());
+    }
+
+    #[test]
+    fn whole_blocks_cannot_be_lost_repeated_or_moved() {
+        let all = blocks(&[dataset(), other()], Block::End);
+        for order in [&[0, 1, 3][..], &[0, 2, 1, 3], &[0, 1, 2, 2, 3]] {
+            let bytes: Vec<_> = order.iter().flat_map(|at| all[*at].clone()).collect();
+            assert!(matches!(read(&bytes), Err(Flaw::Damaged(_))), "{order:?}");
+        }
+    }
+
+    #[test]
+    fn good_checksums_do_not_excuse_what_cannot_be_restored() {
+        let mut misshapen = other();
+        misshapen.key.item = Part::Number(1);
+        for rows in [vec![other()], vec![dataset(), misshapen], vec![tables::dataset().delete()]] {
+            assert!(matches!(read(&blocks(&rows, Block::End).concat()), Err(Flaw::Damaged(_))));
+        }
+        let failed = read(&blocks(&[dataset()], Block::Failed("no quorum".into())).concat());
+        assert!(failed.unwrap_err().to_string().contains("no quorum"));
+        assert!(matches!(read(&[MARK, &[2]].concat()), Err(Flaw::Newer(2))));
+    }
+}

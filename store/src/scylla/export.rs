@@ -1,0 +1,66 @@
+//! Reads of whole tables.
+
+use std::ops::ControlFlow;
+
+use scylla::{client::session::Session, deserialize::row::ColumnIterator, response::PagingState};
+use tidings_schema::{
+    row::{Key, Part, PartType, PartitionKey, Row, Unreadable},
+    tables::{Buckets, Shape, Table},
+};
+use tokio::sync::mpsc;
+
+use super::{Scylla, statements::idempotent};
+use crate::Result;
+
+const PAGE_ROWS: i32 = 500;
+
+impl Scylla {
+    pub(super) async fn export_table(
+        &self,
+        session: &Session,
+        table: Table,
+        pages: &mpsc::Sender<Vec<Row>>,
+    ) -> Result<()> {
+        let Shape { name, owner, buckets, item, .. } = table.shape();
+        let mut columns = vec!["record", "TTL(record)", owner.name];
+        columns.extend((*buckets != Buckets::None).then_some("bucket"));
+        columns.extend((item.r#type != PartType::None).then_some(item.name));
+        let cql = format!(
+            "SELECT {} FROM {}.{name}",
+            columns.join(", "),
+            self.link.options.keyspace_in_cql()
+        );
+        let (statement, mut place) =
+            (idempotent(&cql).with_page_size(PAGE_ROWS), PagingState::start());
+        while !pages.is_closed() {
+            let (page, next) =
+                self.request(session.query_single_page(statement.clone(), (), place)).await?;
+            let (page, now_ms) =
+                (page.into_rows_result().map_err(|cause| self.failed(cause))?, self.clock.now_ms());
+            let rows = page.rows::<ColumnIterator>().map_err(|cause| self.failed(cause))?;
+            let rows: Option<_> = rows.map(|columns| parse(table, columns.ok()?, now_ms)).collect();
+            drop(pages.send(rows.ok_or(Unreadable::Damaged)?).await);
+            match next.into_paging_control_flow() {
+                ControlFlow::Continue(next) => place = next,
+                ControlFlow::Break(()) => break,
+            }
+        }
+        Ok(())
+    }
+}
+
+fn parse(table: Table, mut columns: ColumnIterator, now_ms: u64) -> Option<Row> {
+    let (shape, mut next) = (table.shape(), || columns.next()?.ok()?.slice);
+    let int = |bytes: &[u8]| Some(u32::from_be_bytes(bytes.try_into().ok()?));
+    let value = next()?.to_bytes();
+    let expires_at =
+        next().and_then(|ttl| int(ttl.as_slice())).map(|ttl| now_ms + u64::from(ttl) * 1000);
+    let owner = shape.owner.r#type.read(next()?.as_slice())?;
+    let bucket = if shape.buckets == Buckets::None { 0 } else { int(next()?.as_slice())? };
+    let item = next().map_or(Some(Part::None), |item| shape.item.r#type.read(item.as_slice()))?;
+    Some(Row {
+        key: Key { partition: PartitionKey { table, owner, bucket }, item },
+        value: Some(value),
+        expires_at,
+    })
+}
