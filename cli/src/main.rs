@@ -41,7 +41,7 @@ Examples:
 
 Exit codes:
   0 done   1 failed or unhealthy   2 bad usage or settings   3 server unreachable
-  4 not authorized   5 no such message, node or tier";
+  4 not authorized   5 no such message, node, tier or quota";
 
 const COMPLETION_EXAMPLES: &str = "\
 Examples:
@@ -105,8 +105,8 @@ fn run(command: Command, sources: config::Sources) -> anyhow::Result<()> {
         Command::Id(args) => id::run(args),
         Command::Drain(args) => admin::drain::run(args),
         Command::Config(args) => block_on(config::command::run(*args, sources)),
-        Command::Backup(args) => admin::backup::run(args),
-        Command::Restore(args) => block_on(restore::run(*args)),
+        Command::Backup(args) => block_on(admin::backup::run(args)),
+        Command::Restore(args) => block_on(restore::run(*args, sources)),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "tidings", &mut script);

@@ -9,6 +9,8 @@ use tidings_gateway::{Gateway, Parts, Settings, Tokens};
 use tidings_limiter::{Agent, Quotas};
 use tidings_presence::Presence;
 use tidings_protocol::webhook;
+use tidings_schema::Dataset;
+use tidings_store::Store;
 use tidings_webhooks::Webhooks;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
@@ -18,10 +20,13 @@ use crate::{backend::Backend, ground::Ground, settings::ServeArgs};
 const RESERVED_DESCRIPTORS: usize = 1536;
 /// Sockets that are not connections yet, or are being turned away.
 const SPARE_SOCKETS: usize = 8192;
+const BETWEEN_CHECKS: Duration = Duration::from_secs(1);
 
 pub struct Node {
     pub gateway: Arc<Gateway>,
     bus: Bus,
+    store: Store,
+    dataset: Arc<Dataset>,
     owners: TaskTracker,
     stop: CancellationToken,
 }
@@ -99,8 +104,8 @@ impl Node {
             let (retention, metrics) = (args.inbox_retention, Metrics::register(registry));
             let delivery = Arc::new(Delivery {
                 bus: bus.clone(),
-                store,
-                dataset,
+                store: store.clone(),
+                dataset: dataset.clone(),
                 clock,
                 retention,
                 history_retention: args.history_retention,
@@ -112,7 +117,16 @@ impl Node {
                 bus.own(Role::Delivery, lanes, stop.clone(), move |lease| delivery.serve(lease)),
             );
         }
-        Ok(Self { gateway, bus, owners, stop })
+        Ok(Self { gateway, bus, store, dataset, owners, stop })
+    }
+
+    /// A node that is paused or cut off does not stop a restore, and must not go on after it.
+    pub async fn outlives_its_data(&self) {
+        while self.bus.network().is_none()
+            || !self.store.has_replaced(&self.dataset).await.unwrap_or(false)
+        {
+            tokio::time::sleep(BETWEEN_CHECKS).await;
+        }
     }
 
     /// Connections go first, since their last requests need the lanes.

@@ -16,11 +16,11 @@ use tidings_schema::{
     backup::{Flaw, Header, Reader},
     tables,
 };
-use tidings_store::{Embedded, Replacement, Restore, Store};
+use tidings_store::{Embedded, OpenError, Replacement, Restore, Store};
 
 use crate::{
     cluster::{ClusterArgs, nats_error, scylla_error},
-    config::ConfigFile,
+    config::{ConfigFile, Sources},
     exit::Exit,
     keys::DataFolder,
     logging,
@@ -89,9 +89,12 @@ pub fn check(source: impl Read, bytes: Option<u64>) -> Result<Contents, Flaw> {
     Ok(Contents { header, rows, bytes: reader.bytes() })
 }
 
-pub async fn run(args: RestoreArgs) -> anyhow::Result<()> {
+pub async fn run(args: RestoreArgs, sources: Sources) -> anyhow::Result<()> {
     logging::start_for_a_command();
     let (name, is_cluster) = (args.file.display(), args.cluster.is_cluster()?);
+    if is_cluster && sources.is_flag("data") && !args.check {
+        return Err(Exit::Usage.because("--data names a folder, but the settings name a cluster; leave out one of them, for instance with --config /dev/null"));
+    }
     let mut file = File::open(&args.file)
         .map_err(|cause| Exit::Usage.because(format!("cannot read {name}: {cause}")))?;
     let contents = check(&file, Some(file.metadata()?.len()))
@@ -105,6 +108,15 @@ pub async fn run(args: RestoreArgs) -> anyhow::Result<()> {
         if is_cluster { restoring.into_cluster().await? } else { restoring.into_folder().await? };
     logging::audit("restore", &target, Some(format!("{name}: {contents}")));
     args.format.print(&contents, |contents| format!("Restored {target}: {contents}."))
+}
+
+fn with_remedy(error: OpenError) -> anyhow::Error {
+    match error {
+        OpenError::Unusable { .. } => anyhow::anyhow!(
+            "{error}. Restore into a new folder, and copy `jwt-secret` and `api-key` over"
+        ),
+        error => error.into(),
+    }
 }
 
 struct Restoring<'a> {
@@ -132,8 +144,10 @@ impl Restoring<'_> {
                 path.display()
             )));
         }
-        let (replacement, target) =
-            (Replacement::begin(path)?, format!("the data folder {}", path.display()));
+        let (replacement, target) = (
+            Replacement::begin(path).map_err(with_remedy)?,
+            format!("the data folder {}", path.display()),
+        );
         if replacement.has_old_data() {
             self.confirm(&target)?;
         }

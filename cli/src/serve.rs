@@ -139,7 +139,10 @@ pub async fn run(args: ServeArgs, sources: Sources) -> anyhow::Result<()> {
         announce(format!("         https://{secure_at}"))?;
     }
 
-    stopped().await;
+    tokio::select! {
+        () = stopped() => {}
+        () = node.outlives_its_data() => anyhow::bail!("the data was restored or reset while this node ran; start it again"),
+    }
     tracing::info!("shutting down; a second signal stops at once");
     tokio::select! {
         () = node.shut_down(args.drain_time) => {}

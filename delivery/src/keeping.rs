@@ -1,26 +1,40 @@
-//! Whether a backup still needs the journals.
+//! Whether a cluster's backup is under way, and will replay the journals.
 
 use std::time::Duration;
 
 use tidings_bus::{Bus, messages::lane::KeepJournals};
-use tokio::{sync::watch, time::Instant};
+use tokio::{
+    sync::watch,
+    time::{Instant, sleep_until},
+};
 
-/// How long one request counts. A new node assumes one, since it may have missed it.
-const HOLDS_FOR: Duration = Duration::from_secs(10);
+/// How long one request counts.
+const HOLDS_FOR: Duration = Duration::from_secs(5);
 
 pub struct Keeping(watch::Receiver<Instant>);
 
 impl Keeping {
     pub fn start(bus: &Bus) -> Self {
-        let ((asked, asked_at), mut requests) =
+        let ((extend, until), mut requests) =
             (watch::channel(Instant::now()), bus.subscribe::<KeepJournals>());
         tokio::spawn(async move {
-            while requests.recv().await.is_some() && asked.send(Instant::now()).is_ok() {}
+            while requests.recv().await.is_some() && extend.send(Instant::now() + HOLDS_FOR).is_ok()
+            {
+            }
         });
-        Self(asked_at)
+        Self(until)
     }
 
     pub(crate) fn is_asked(&self) -> bool {
-        self.0.borrow().elapsed() < HOLDS_FOR
+        Instant::now() < *self.0.borrow()
+    }
+
+    /// Comes before noting that rows were deleted past the journal. The backup may hold those rows,
+    /// so it must also hold the reason to delete them again.
+    pub(crate) async fn ended(&self) {
+        while self.is_asked() {
+            let until = *self.0.borrow();
+            sleep_until(until).await;
+        }
     }
 }

@@ -16,6 +16,8 @@ const BATCH_ROWS: usize = 16_384;
 pub enum Failure {
     #[error("its lease has ended")]
     Deposed,
+    #[error("the data was replaced while this node ran")]
+    Replaced,
     #[error(transparent)]
     Journal(#[from] JournalError),
     #[error(transparent)]
@@ -50,7 +52,11 @@ impl<'a> Writer<'a> {
         chores: &'a watch::Sender<EventId>,
     ) -> Result<Self, Failure> {
         let read = || delivery.store.checkpoint(&delivery.dataset, lease.shard);
-        let checkpoint = read().await?;
+        let (checkpoint, is_replaced) =
+            tokio::try_join!(read(), delivery.store.has_replaced(&delivery.dataset))?;
+        if is_replaced {
+            return Err(Failure::Replaced);
+        }
         let sequence = checkpoint.sequence;
         let recovered = Self::recover_from(delivery, lease, chores, checkpoint).await;
         // Nothing is lost if the earlier owner has gone on meanwhile, and emptied the journal.

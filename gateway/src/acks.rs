@@ -100,7 +100,7 @@ pub async fn saved(gateway: &Gateway, user: &UserId, device: Option<&Name>) -> R
 
     let (mut devices, mut void) = (Vec::new(), Vec::new());
     for saved in stored.into_iter().map(|(_, saved)| saved).chain(unstored) {
-        match gateway.dataset.honour(saved.cursor.clone()) {
+        match gateway.dataset.honour_saved(saved.cursor.clone()) {
             Some(cursor) => merge(&mut devices, SavedCursor { cursor, ..saved }),
             None => void.push(saved),
         }

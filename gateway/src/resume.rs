@@ -1,7 +1,7 @@
 //! Where a new connection's events start.
 
 use tidings_protocol::{Error, UserId, answer::Resumed, request::Hello};
-use tidings_schema::{Cursor, GarbledCursor};
+use tidings_schema::{Cursor, GarbledCursor, record::SavedCursor};
 
 use crate::{Gateway, acks, unavailable};
 
@@ -24,26 +24,24 @@ pub async fn start(
     if hello.start.is_some() && given.is_none() {
         return Ok((Start::After(gateway.committed().await.map_err(unavailable)?), Resumed::Now));
     }
-    let is_this_device = |saved: &tidings_schema::record::SavedCursor| {
-        hello.device.is_some() && saved.device == hello.device
-    };
+    let is_this_device =
+        |saved: &SavedCursor| hello.device.is_some() && saved.device == hello.device;
     let (cursor, resumed) = if given.is_some() {
         (given, Resumed::Cursor)
-    } else if let Some(own) =
-        saved.devices.iter().chain(&saved.void).find(|saved| is_this_device(saved))
-    {
-        (Some(own.cursor.clone()), Resumed::Device)
+    } else if saved.devices.iter().chain(&saved.void).any(is_this_device) {
+        (saved.devices.into_iter().find(is_this_device).map(|own| own.cursor), Resumed::Device)
     } else {
         let furthest =
             saved.devices.into_iter().map(|saved| saved.cursor).reduce(|mut all, one| {
                 all.merge(&one);
                 all
             });
-        (furthest.or_else(|| Some(saved.void.first()?.cursor.clone())), Resumed::New)
+        (furthest, Resumed::New)
     };
     let start = match cursor {
         Some(cursor) => honour(gateway, cursor).await?.map_or(Start::Rewound, Start::After),
-        None => Start::Oldest,
+        None if saved.void.is_empty() => Start::Oldest,
+        None => Start::Rewound,
     };
     Ok((start, resumed))
 }

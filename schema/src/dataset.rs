@@ -16,11 +16,13 @@ pub struct Dataset {
     pub epoch: u32,
     /// Where earlier epochs ended, oldest first.
     ended: Vec<Cursor>,
+    /// How many of those ended before the data was last restored.
+    restored: usize,
 }
 
 impl Dataset {
     pub fn new(lanes: Lanes, epoch: u32, now_ms: u64) -> Self {
-        Self { lanes, created: first_id_at(now_ms), epoch, ended: Vec::new() }
+        Self { lanes, created: first_id_at(now_ms), epoch, ended: Vec::new(), restored: 0 }
     }
 
     /// Cursors of the old number of lanes are not honoured.
@@ -41,8 +43,21 @@ impl Dataset {
     /// the copy are beyond that end or of an epoch never heard of, though their ids may come again.
     pub fn open_epoch(&mut self, epoch: u32, end: impl IntoIterator<Item = EventId>) {
         self.ended.push(self.place(end));
-        self.ended.drain(..self.ended.len().saturating_sub(REMEMBERED_EPOCHS));
+        let forgotten =
+            self.ended.drain(..self.ended.len().saturating_sub(REMEMBERED_EPOCHS)).len();
+        self.restored = self.restored.saturating_sub(forgotten);
         self.epoch = epoch;
+    }
+
+    /// Notes that the data has come back from a backup, or may have, as the last epoch ended.
+    pub fn mark_restored(&mut self) {
+        self.restored = self.ended.len();
+    }
+
+    /// For a cursor that is stored with the data. After a restore, its device may have seen more.
+    pub fn honour_saved(&self, cursor: Cursor) -> Option<Cursor> {
+        let is_older = self.ended.iter().take(self.restored).any(|end| end.epoch == cursor.epoch);
+        self.honour(cursor).filter(|_| !is_older)
     }
 
     /// The same place in the current epoch, if the history that the cursor saw is still this one.
@@ -59,6 +74,22 @@ mod tests {
     use super::*;
 
     const NOW: u64 = 1_798_200_000_000;
+
+    #[test]
+    fn a_restore_voids_the_cursors_that_were_saved_before_it_for_good() {
+        let mut data = Dataset::new(Lanes::ONE, 0, NOW);
+        let before = data.origin();
+        data.open_epoch(1, [first_id_at(NOW)]);
+        data.mark_restored();
+        let after = data.origin();
+        for epoch in 2..=REMEMBERED_EPOCHS as u32 + 1 {
+            data.open_epoch(epoch, [first_id_at(NOW)]);
+            assert!(
+                data.honour_saved(before.clone()).is_none()
+                    && data.honour_saved(after.clone()).is_some()
+            );
+        }
+    }
 
     #[test]
     fn a_copy_put_back_honours_only_what_it_holds() {

@@ -42,12 +42,15 @@ pub enum Amendment {
 }
 
 impl Plan {
-    pub fn amend(&mut self, amendment: Amendment) {
+    /// Returns false if there was nothing to remove.
+    pub fn amend(&mut self, amendment: Amendment) -> bool {
         match amendment {
+            Amendment::Quota(action, None) => return self.quotas.remove(&action).is_some(),
+            Amendment::Tier(None) => return self.tier.take().is_some(),
             Amendment::Quota(action, Some(quota)) => drop(self.quotas.insert(action, quota)),
-            Amendment::Quota(action, None) => drop(self.quotas.remove(&action)),
             Amendment::Tier(tier) => self.tier = tier,
         }
+        true
     }
 
     /// When the last of it expires. `None` is never, and an empty plan has expired.

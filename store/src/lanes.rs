@@ -54,7 +54,16 @@ impl Store {
                 tables::checkpoint(lane).put(&Checkpoint { sequence: 0, stamp, ..checkpoint });
             self.backend.apply(&[&row], stamp).await?;
         }
-        self.open_epoch(dataset.lanes, now_ms).await.map(drop)
+        let mut dataset = self.open_epoch(dataset.lanes, now_ms).await?;
+        dataset.mark_restored();
+        self.write(&[tables::dataset().put(&dataset)], now_ms).await
+    }
+
+    /// Whether the data was restored, or its journals reset, since this process read the data set.
+    pub async fn has_replaced(&self, dataset: &Dataset) -> Result<bool> {
+        let (stored, restoring) =
+            futures_util::try_join!(self.get(tables::dataset()), self.get(tables::restoring()))?;
+        Ok(restoring.is_some() || stored.is_none_or(|stored| stored.epoch != dataset.epoch))
     }
 }
 

@@ -1,6 +1,6 @@
 //! Moving between one machine and a cluster.
 
-use std::path::Path;
+use std::{io::Read, path::Path};
 
 use serde_json::json;
 use tempfile::TempDir;
@@ -9,7 +9,8 @@ use super::harness::*;
 use crate::{
     operations::{backups::reset_for, pick},
     support::{
-        Keyspace, LANES, Node, Receiver, Setup, Socket, eventually, id, keys, numbered, run,
+        API_KEY, Keyspace, LANES, Node, Receiver, Setup, Socket, eventually, id, keys, numbered,
+        run,
     },
 };
 
@@ -26,8 +27,7 @@ fn alone_on(setup: &Setup, folder: &Path) -> Node {
 fn one_machines_backup_becomes_a_cluster_and_the_clusters_a_data_folder() {
     let _machine = with_others();
     let (folder, receiver) = (TempDir::new().unwrap(), Receiver::start());
-    let setup =
-        receiver.for_webhooks("--webhook-events message,presence --presence-grace 0s");
+    let setup = receiver.for_webhooks("--webhook-events message,presence --presence-grace 0s");
     let (file, peers) = (
         folder.path().join("b"),
         (0..12).map(|number| format!("peer{number}")).collect::<Vec<_>>(),
@@ -99,4 +99,45 @@ fn one_machines_backup_becomes_a_cluster_and_the_clusters_a_data_folder() {
         assert_eq!(keys(&small.login(peer).history("alice")), numbered(0..3));
     }
     alice.exactly(peers.len());
+}
+
+#[test]
+#[ignore = "needs NATS and a database"]
+fn an_erasure_during_a_backup_is_finished_after_the_restore_which_a_paused_node_does_not_outlive() {
+    let _machine = with_others();
+    let (folder, mut cluster) =
+        (TempDir::new().unwrap(), Cluster::start(unlimited(), &[ALL_ROLES]));
+    let (file, mut alice) = (folder.path().join("b"), cluster[0].login("alice"));
+    // More than the sockets hold, so that the backup waits for its reader.
+    alice
+        .all_ok("message.send", (0..500).map(|_| json!({"to": "bob", "body": "x".repeat(32_000)})));
+    let call = ureq::get(format!("http://{}/v1/admin/backup", cluster[0].admin_address()))
+        .config()
+        .proxy(None)
+        .build();
+    let mut backup = call
+        .header("authorization", format!("Bearer {API_KEY}"))
+        .call()
+        .unwrap()
+        .into_body()
+        .into_reader();
+    let mut bytes = vec![0; 100_000];
+    backup.read_exact(&mut bytes).unwrap();
+    alice.ok("group.create", json!({"members": ["eve"]}));
+    cluster.cli(0, "user erase eve --no-wait --force --json").json();
+    let eve = |cluster: &Cluster, node| cluster.cli(node, "user show eve --json").json();
+    eventually("her inbox is emptied", || eve(&cluster, 0)["backlog"]["events"] == 0);
+    backup.read_to_end(&mut bytes).unwrap();
+    std::fs::write(&file, bytes).unwrap();
+
+    cluster[0].process().signal("STOP");
+    run(cluster.command("restore --force --data trial").arg(&file))
+        .assert_failed(2, "name a cluster");
+    assert_eq!(run(cluster.command("restore --force").arg(&file)).code, Some(0));
+    cluster[0].process().signal("CONT");
+    cluster[0].process().wait().assert_failed(1, "restored or reset while this node ran");
+    cluster.add(ALL_ROLES);
+    cluster[1].wait_until_ready();
+    eventually("she is erased", || eve(&cluster, 1)["erased_at"].is_u64());
+    assert_eq!(eve(&cluster, 1)["backlog"]["events"], 0);
 }

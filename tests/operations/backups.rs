@@ -9,7 +9,7 @@ use std::{
 
 use serde_json::json;
 
-use crate::support::{Deployment, Socket, eventually, id, keys, numbered, token};
+use crate::support::{Deployment, Process, Setup, Socket, eventually, id, keys, numbered, token};
 
 /// Says `hello` with this cursor, and returns why it was reset.
 #[track_caller]
@@ -26,6 +26,7 @@ fn a_backup_under_load_is_of_one_moment_and_later_cursors_get_reset() {
     let mut early = server.login("early");
     early.say("late", "before");
     early.exactly(1);
+    early.ack();
     server.cli("quota set early --burst 77");
     let is_over = AtomicBool::new(false);
     let counts = || pairs.each_ref().map(|(.., count)| count.load(Relaxed));
@@ -72,6 +73,9 @@ fn a_backup_under_load_is_of_one_moment_and_later_cursors_get_reset() {
         assert_eq!(sender.say(to, &format!("m{count}"))["seq"], count + 1);
     }
     assert_eq!(reset_for(server.socket(), "late", &late.cursor()), "rewound");
+    let mut by_device = server.socket();
+    by_device.ok("hello", json!({"token": token("early")}));
+    by_device.notice("reset");
     let mut early = server.login_with("early", json!({"cursor": early.cursor()}));
     assert_eq!(early.welcome["limits"]["quotas"]["send"]["burst"], 77);
     assert_eq!(
@@ -88,6 +92,7 @@ fn a_damaged_backup_is_refused_before_anything_changes() {
     assert_eq!(server.cli("backup b").code, Some(0));
     server.cli("backup b").assert_failed(2, "--force");
     server.cli("backup /dev/null --force").assert_failed(2, "not a file");
+    server.cli("backup -").assert_failed(2, "standard output");
     server.cli("backup nowhere/b").assert_failed(1, "cannot write nowhere/b");
     alice.say("bob", "after");
     server.stop();
@@ -116,4 +121,22 @@ fn a_damaged_backup_is_refused_before_anything_changes() {
     server.on_data("restore absent").assert_failed(2, "cannot read absent");
     server.start_again();
     assert_eq!(keys(&server.login("bob").exactly(2)), ["before", "after"]);
+}
+
+#[test]
+fn a_backup_that_is_cut_off_leaves_no_file() {
+    let (folder, silent) =
+        (tempfile::tempdir().unwrap(), std::net::TcpListener::bind("127.0.0.1:0").unwrap());
+    let mut backup = Setup::default().command();
+    backup
+        .current_dir(&folder)
+        .args(["backup", "b", "--admin"])
+        .arg(silent.local_addr().unwrap().to_string());
+    let (mut backup, files) =
+        (Process::spawn(&mut backup), || fs::read_dir(&folder).unwrap().count());
+    let _call = silent.accept().unwrap();
+    assert_eq!(files(), 1);
+    backup.signal("TERM");
+    backup.wait().assert_failed(1, "b was not written");
+    assert_eq!(files(), 0);
 }

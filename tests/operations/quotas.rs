@@ -64,6 +64,9 @@ fn the_nearest_quota_applies_and_says_so_also_after_a_crash() {
     ] {
         assert_eq!(pick(&quota(&server, change)["quotas"], &["burst", "source"])[0], expected);
     }
+    for nothing in ["unset star", "unassign star", "unset --tier bots --action react"] {
+        server.cli(&format!("quota {nothing}")).assert_failed(5, "is stored");
+    }
     server.cli("quota set star --default --burst 1").assert_failed(2, "--default");
     server.admin("quota.set", json!({"user": "star", "burst": 1, "until": 5})).assert_error(
         400,

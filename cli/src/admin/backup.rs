@@ -2,9 +2,15 @@ use std::{
     fs::File,
     io::{self, Read, Write},
     path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
 };
 
-use anyhow::Context;
+use anyhow::{Context, anyhow};
+use tokio::{
+    signal::unix::{SignalKind, signal},
+    task::spawn_blocking,
+};
 
 use super::Server;
 use crate::{
@@ -12,6 +18,8 @@ use crate::{
     restore::{Contents, check},
     terminal::Force,
 };
+
+const STALL: Duration = Duration::from_secs(60);
 
 const EXAMPLES: &str = "\
 The file holds every message in the clear, and not the server's keys or settings.
@@ -31,8 +39,11 @@ pub struct BackupArgs {
     server: Server,
 }
 
-pub fn run(BackupArgs { file, force, server }: BackupArgs) -> anyhow::Result<()> {
+pub async fn run(BackupArgs { file, force, server }: BackupArgs) -> anyhow::Result<()> {
     let cannot_write = || format!("cannot write {}", file.display());
+    if file == Path::new("-") {
+        return Err(Exit::Usage.because("a backup goes to a file, not to standard output"));
+    }
     if file.exists() {
         // A rename would replace a device or a pipe, not write to it.
         if !file.is_file() {
@@ -41,15 +52,28 @@ pub fn run(BackupArgs { file, force, server }: BackupArgs) -> anyhow::Result<()>
         }
         force.confirm(&format!("replace {}", file.display()))?;
     }
+    // Caught, so that the draft is removed.
+    let (mut interrupt, mut terminate) =
+        (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
     let folder = file.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
     let draft = tempfile::Builder::new()
         .prefix("tidings-backup-")
         .suffix(".partial")
         .tempfile_in(folder)
         .with_context(cannot_write)?;
-    let source = server.send("admin/backup", None, None)?.into_reader();
-    let contents = check(Copying { source, copy: draft.as_file() }, None)
-        .with_context(|| format!("{} was not written", file.display()))?;
+    let (copy, server) = (draft.reopen()?, Arc::new(server));
+    let caller = server.clone();
+    let download = spawn_blocking(move || {
+        let source = caller.send("admin/backup", None, None)?.into_reader();
+        anyhow::Ok(check(Copying { source, copy }, None))
+    });
+    let contents = tokio::select! {
+        downloaded = download => downloaded??.map_err(anyhow::Error::from),
+        () = stops_growing(draft.as_file()) => Err(anyhow!("the server has sent nothing for {STALL:?}")),
+        _ = interrupt.recv() => Err(anyhow!("interrupted")),
+        _ = terminate.recv() => Err(anyhow!("terminated")),
+    };
+    let contents = contents.with_context(|| format!("{} was not written", file.display()))?;
     let keep = || {
         draft.as_file().sync_all()?;
         draft.persist(&file)?;
@@ -61,12 +85,21 @@ pub fn run(BackupArgs { file, force, server }: BackupArgs) -> anyhow::Result<()>
         .print(&contents, |contents: &Contents| format!("Wrote {}: {contents}.", file.display()))
 }
 
-struct Copying<'a, R> {
-    source: R,
-    copy: &'a File,
+async fn stops_growing(file: &File) {
+    let mut length = None;
+    while let Ok(now) = file.metadata()
+        && length.replace(now.len()) != Some(now.len())
+    {
+        tokio::time::sleep(STALL).await;
+    }
 }
 
-impl<R: Read> Read for Copying<'_, R> {
+struct Copying<R> {
+    source: R,
+    copy: File,
+}
+
+impl<R: Read> Read for Copying<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let length = self
             .source

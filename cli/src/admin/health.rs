@@ -76,6 +76,7 @@ fn keep_showing(server: &Server, pause: Duration) -> anyhow::Result<()> {
 
 fn readable(health: &Health) -> String {
     let verdict = match (health.healthy, health.problems.is_empty()) {
+        (true, _) if !health.ready => "DRAINING",
         (true, true) => "Healthy",
         (true, false) => "Healthy, with warnings",
         (false, _) => "NOT HEALTHY",

@@ -63,7 +63,7 @@ fn readable(trace: &Trace, only: Option<&UserId>) -> String {
 
 fn row(recipient: &Recipient) -> [String; 4] {
     let devices = |acknowledged| {
-        let devices = recipient.devices.iter().filter(|one| one.acknowledged == acknowledged);
+        let devices = recipient.devices.iter().filter(|one| one.acknowledged == Some(acknowledged));
         let names: Vec<_> =
             devices.map(|one| one.device.as_deref().unwrap_or("(unnamed)")).collect();
         or_dash((!names.is_empty()).then(|| names.join(", ")))

@@ -2,7 +2,7 @@
 
 use std::env;
 
-use clap::{Arg, Subcommand, parser::ValueSource};
+use clap::{Arg, Subcommand};
 use serde::Serialize;
 use serde_json::json;
 
@@ -82,10 +82,10 @@ pub async fn run(ConfigArgs { command }: ConfigArgs, sources: Sources) -> anyhow
     })
 }
 
-fn setting(Sources { matches, in_file, .. }: &Sources, arg: &Arg) -> Option<Setting> {
+fn setting(sources @ Sources { matches, in_file, .. }: &Sources, arg: &Arg) -> Option<Setting> {
     let (id, variable) = (arg.get_id().as_str(), variable(arg)?);
-    let source = match matches.value_source(id) {
-        Some(ValueSource::CommandLine) => "flag",
+    let source = match () {
+        _ if sources.is_flag(id) => "flag",
         _ if env::var_os(&variable).is_some() => "variable",
         _ if in_file.contains_key(&variable) => "file",
         _ if arg.is_hide_set() => return None,

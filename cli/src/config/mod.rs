@@ -7,7 +7,7 @@ mod variables;
 
 use std::{collections::BTreeMap, fs::File, io::ErrorKind, path::PathBuf};
 
-use clap::{Arg, ArgMatches, Command, Parser};
+use clap::{Arg, ArgMatches, Command, Parser, parser::ValueSource};
 
 use crate::exit::Exit;
 
@@ -33,6 +33,12 @@ pub struct Sources {
     serve: Command,
     /// Of the innermost subcommand.
     matches: ArgMatches,
+}
+
+impl Sources {
+    pub fn is_flag(&self, id: &str) -> bool {
+        self.matches.value_source(id) == Some(ValueSource::CommandLine)
+    }
 }
 
 pub fn parse<Cli: Parser>() -> anyhow::Result<(Cli, Sources)> {

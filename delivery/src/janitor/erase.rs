@@ -50,6 +50,7 @@ pub async fn erase(delivery: &Delivery, user: &UserId, began: EventId) -> Result
         empty(delivery, partition).await?;
     }
     store.write(&[tables::last_seen(user).delete()], clock.now_ms()).await?;
+    delivery.keeping.ended().await;
     ask(delivery, &Actor::SYSTEM, vec![Command::About(user.clone(), Personal::Forget)]).await?;
     tracing::info!(chore = %began, "a user is erased");
     Ok(())
@@ -108,6 +109,7 @@ async fn leave(
         let emptied = stream::iter(revised).map(|partition| empty(delivery, partition));
         emptied.buffer_unordered(CONCURRENT_READS).try_collect::<()>().await?;
     }
+    delivery.keeping.ended().await;
     ask_in(delivery, conversation, Act::Untrace(user.clone())).await.map(drop)
 }
 

@@ -1,7 +1,7 @@
 //! What is kept by the lane that a user hashes to.
 
 use tidings_bus::messages::lane::{Outcome, Personal};
-use tidings_protocol::{PresenceState, UserId, Visibility};
+use tidings_protocol::{ErrorCode, PresenceState, UserId, Visibility};
 use tidings_schema::{
     Change, Event,
     access::Access,
@@ -91,7 +91,17 @@ fn settings(
 
 pub fn amend(draft: &mut Draft, holder: &Holder, amendment: &Amendment) -> Decision {
     let mut plan = draft.get(tables::plan(holder))?.unwrap_or_default();
-    plan.amend(amendment.clone());
+    if !plan.amend(amendment.clone()) {
+        let what = match amendment {
+            Amendment::Quota(action, _) => format!("quota for `{}`", action.as_str()),
+            Amendment::Tier(_) => "tier".into(),
+        };
+        return Err(ErrorCode::NotFound
+            .because(format!(
+                "no {what} is stored for this one; `tidings quota list` shows what is"
+            ))
+            .at("action"));
+    }
     store_plan(draft, holder.clone(), plan);
     Ok(Outcome::Done)
 }

@@ -34,9 +34,13 @@ pub fn begin(
         .map_err(|_| ErrorCode::Conflict.because("this node is making a backup already"))?;
     let (bytes, mut encoded) = mpsc::channel(1);
     tokio::spawn(async move {
-        tokio::select! {
-            _ = write(&gateway, &bytes) => {}
-            () = bytes.closed() => {}
+        let written = tokio::select! {
+            written = write(&gateway, &bytes) => written,
+            () = bytes.closed() => None,
+        };
+        match written.unwrap_or(Err("its reader has gone or stalled".into())) {
+            Ok(()) => tracing::info!("the backup is sent"),
+            Err(why) => tracing::warn!("the backup has failed: {why}"),
         }
         drop(turn);
     });
@@ -44,7 +48,7 @@ pub fn begin(
 }
 
 /// `None` if the reader has gone.
-async fn write(gateway: &Gateway, bytes: &mpsc::Sender<Vec<u8>>) -> Option<()> {
+async fn write(gateway: &Gateway, bytes: &mpsc::Sender<Vec<u8>>) -> Option<Result<(), String>> {
     let mut encoder = Encoder::default();
     let mut send =
         async |block| timeout(READER_PATIENCE, bytes.send(encoder.encode(&block))).await.ok()?.ok();
@@ -64,14 +68,15 @@ async fn write(gateway: &Gateway, bytes: &mpsc::Sender<Vec<u8>>) -> Option<()> {
         }
     };
     let (outcome, ()) = tokio::try_join!(reading, forward).ok()?;
-    send(outcome.map_or_else(Block::Failed, |()| Block::End)).await
+    send(outcome.clone().map_or_else(Block::Failed, |()| Block::End)).await.map(|()| outcome)
 }
 
 async fn keep_journals(gateway: &Gateway) -> Infallible {
-    loop {
+    while gateway.bus.network().is_some() {
         gateway.bus.publish(KeepJournals).await;
         sleep(REMINDER).await;
     }
+    std::future::pending().await
 }
 
 async fn read_all(gateway: &Gateway, pages: Pages) -> Result<(), String> {

@@ -98,14 +98,14 @@ async fn recipient(
     )?;
     // Joining again raises both marks.
     let member = member.filter(|member| member.joined <= id).unwrap_or_default();
-    let devices = saved
-        .devices
-        .into_iter()
-        .map(|one| Acknowledgement { acknowledged: one.cursor.has_seen(id), device: one.device });
+    let devices = saved.devices.into_iter().map(|one| Acknowledgement {
+        acknowledged: Some(one.cursor.has_seen(id)),
+        device: one.device,
+    });
     let void = saved
         .void
         .into_iter()
-        .map(|one| Acknowledgement { acknowledged: false, device: one.device });
+        .map(|one| Acknowledgement { acknowledged: None, device: one.device });
     let mut devices: Vec<_> = devices.chain(void).collect();
     devices.sort_by(|a, b| a.device.cmp(&b.device));
     devices.dedup_by(|a, b| a.device == b.device);

@@ -144,5 +144,6 @@ pub struct Recipient {
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Acknowledgement {
     pub device: Option<Name>,
-    pub acknowledged: bool,
+    /// `null` if it has acknowledged nothing since a restore.
+    pub acknowledged: Option<bool>,
 }
