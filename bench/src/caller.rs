@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use futures_util::{SinkExt, StreamExt};
+use futures_util::SinkExt;
 use tidings_protocol::{
     ConversationId,
     event::Event,
@@ -11,11 +11,12 @@ use tidings_protocol::{
     request::{Call, Hello, MessageSend, Start},
 };
 use tokio::time::timeout;
-use tokio_tungstenite::tungstenite::{Message, Utf8Bytes};
+use tokio_tungstenite::tungstenite::{Bytes, Message};
 
 use crate::{
     connection::{self, Socket},
     payload::Bodies,
+    peers::tidings,
     server::Server,
     wire::{Frame, User},
 };
@@ -41,7 +42,7 @@ impl Caller {
     /// The backlog is still to be read.
     pub async fn greet(server: &Server, user: User, start: Option<Start>) -> Result<Self> {
         let hello = Hello { start, ..Hello::new(server.token(&user.to_string())?) };
-        let socket = timeout(server.patience, connection::greet(server, &hello)).await;
+        let socket = timeout(server.patience, tidings::greet(server, &hello)).await;
         let socket = socket.with_context(|| format!("{user} cannot connect"))??;
         Ok(Self { socket, patience: server.patience, asked: 0, answered: 0 })
     }
@@ -85,7 +86,7 @@ impl Caller {
         let mut events = Vec::new();
         while events.len() < count {
             let (text, ..) = self.next("events").await?;
-            events.extend(serde_json::from_str::<Events>(&text)?.events);
+            events.extend(serde_json::from_slice::<Events>(&text)?.events);
         }
         Ok(events)
     }
@@ -99,15 +100,15 @@ impl Caller {
         let (text, reference, arrived) = self.next("ok").await.context(C::TYPE)?;
         self.answered += 1;
         ensure!(reference == Some(self.answered), "{} was answered out of turn", C::TYPE);
-        let answer = serde_json::from_str(&text);
+        let answer = serde_json::from_slice(&text);
         Ok((answer.with_context(|| format!("{} has an unreadable answer", C::TYPE))?, arrived))
     }
 
     /// The next frame of this type, with its `ref` and when it arrived. Others are passed over.
-    async fn next(&mut self, r#type: &str) -> Result<(Utf8Bytes, Option<u64>, Instant)> {
+    pub async fn next(&mut self, r#type: &str) -> Result<(Bytes, Option<u64>, Instant)> {
         let reading = async {
             loop {
-                let Some(text) = connection::text_of(self.socket.next().await)? else { continue };
+                let text = connection::next(&mut self.socket).await?;
                 let arrived = Instant::now();
                 let frame = Frame::parse(&text)?;
                 if frame.r#type == r#type {

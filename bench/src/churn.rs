@@ -5,14 +5,17 @@ use std::{cell::Cell, time::Instant};
 use anyhow::{Result, ensure};
 use futures_util::{SinkExt, StreamExt, TryStreamExt, stream};
 use tokio::time::timeout;
-use tokio_tungstenite::tungstenite::Message;
 
 use crate::{
     connection,
     payload::{Bodies, USUAL_BODY_BYTES},
+    peers::{
+        Dialect, To,
+        tidings::{self, Tidings},
+    },
     report::{MIB, Report},
     server::Server,
-    wire::{self, Frame, User},
+    wire::User,
 };
 
 const AT_ONCE: usize = 256;
@@ -57,17 +60,15 @@ pub async fn run(options: &Options, server: &Server) -> Result<Report> {
 
 /// The message is for somebody who never connects.
 async fn visit(server: &Server, bodies: &Bodies, user: u32, users: u32) -> Result<()> {
-    let (mut socket, number) = (connection::open_one(server, User(user)).await?, u64::from(user));
-    socket.send(Message::text(wire::send(number, User(users + user), bodies.text(number)))).await?;
+    let (dialect, number) = (Tidings::default(), u64::from(user));
+    let (mut socket, _) = tidings::open(server, User(user)).await?;
+    socket.send(dialect.send(number, To::User(User(users + user)), &bodies.body(number))).await?;
     loop {
-        let Some(text) = connection::text_of(socket.next().await)? else { continue };
-        let frame = Frame::parse(&text)?;
-        if let ([event], Some(cursor)) = (&frame.events[..], frame.cursor) {
-            ensure!(
-                event.delivery().is_some_and(|own| bodies.matches(number, own.body)),
-                "another message came"
-            );
-            socket.feed(Message::text(wire::ack(cursor))).await?;
+        let frame = connection::next(&mut socket).await?;
+        dialect.hear(&frame)?;
+        if let Some(ack) = dialect.acknowledge(&frame) {
+            ensure!(bodies.numbers_in(&frame).eq([Some(number)]), "another message came");
+            socket.feed(ack).await?;
             socket.close(None).await?;
             // The server closes first, so that this side does not run out of ports.
             while socket.next().await.is_some() {}

@@ -1,6 +1,7 @@
 //! Keeps the server and the load on different cores.
 
 use std::{
+    ffi::OsStr,
     process::{Command, Stdio},
     sync::OnceLock,
 };
@@ -27,6 +28,14 @@ pub fn pin_generator() -> Result<u32> {
         .context("cannot run `taskset`; install it or pass --no-pin")?;
     ensure!(status.success(), "`taskset` failed; pass --no-pin");
     Ok(*SERVER.get_or_init(|| server))
+}
+
+/// Runs the program on this core, if one is given.
+pub fn command(core: Option<u32>, program: impl AsRef<OsStr>) -> tokio::process::Command {
+    let Some(core) = core else { return tokio::process::Command::new(program) };
+    let mut command = tokio::process::Command::new("taskset");
+    command.arg("--cpu-list").arg(core.to_string()).arg(program);
+    command
 }
 
 /// The ends of a list such as `0-3,8`, since neighbours may be two threads of one core.

@@ -13,21 +13,17 @@ pub struct Cpu {
 }
 
 impl Cpu {
-    pub fn read(server: &Server) -> Result<Self> {
-        Ok(Self {
-            at: Instant::now(),
-            server: server.process()?.cpu()?,
-            generator: Process::this().cpu()?,
-        })
+    pub fn read(server: Process) -> Result<Self> {
+        Ok(Self { at: Instant::now(), server: server.cpu()?, generator: Process::this().cpu()? })
     }
 
     pub fn report_since(&self, before: &Self, messages: u64, report: &mut Report) {
         let (server, generator) = (self.server - before.server, self.generator - before.generator);
         let micros_each = |used: Duration| used.as_micros() as f64 / messages as f64;
         let percent = |used: Duration| 100.0 * used.div_duration_f64(self.at - before.at);
-        report.add_rounded("server_cpu_us_per_message", micros_each(server));
+        report.add_rounded("server_cpu_us_per_delivery", micros_each(server));
         report.add_rounded("server_cpu_percent", percent(server));
-        report.add_rounded("generator_cpu_us_per_message", micros_each(generator));
+        report.add_rounded("generator_cpu_us_per_delivery", micros_each(generator));
         report.add_rounded("generator_cpu_percent", percent(generator));
     }
 }

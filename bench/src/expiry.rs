@@ -6,9 +6,9 @@ use anyhow::{Context, Result, ensure};
 use tokio::time::sleep;
 
 use crate::{
-    direct,
+    load,
+    peers::{Bench, Kind, Peer},
     report::{MIB, Report},
-    server::{self, Server},
 };
 
 const INTERVAL: Duration = Duration::from_secs(1);
@@ -23,24 +23,22 @@ pub struct Options {
     #[arg(long, default_value = "10m", value_parser = crate::duration)]
     wait: Duration,
     #[command(flatten)]
-    load: direct::Options,
+    load: load::Options,
 }
 
-pub async fn run(
-    options: &Options,
-    servers: &server::Options,
-    patience: Duration,
-) -> Result<Report> {
+pub async fn run(options: &Options, bench: &Bench<'_>) -> Result<Report> {
     let ms = options.retention.as_millis();
     let flags = [
         format!("--inbox-retention={ms}ms"),
         format!("--history-retention={ms}ms"),
         format!("--compact-every={}ms", ms / 2),
     ];
-    let mut server = Server::start(servers, &flags, patience).await?;
+    let peer = Peer::start(Kind::Tidings, bench, &flags).await?;
+    let server = peer.tidings().context("it is Tidings")?;
     let disk = || server.storage.disk_bytes()?.context("a cluster's disks belong to its database");
     disk()?;
-    let messages = direct::run(&options.load, &server, patience).await?.number("messages_checked");
+    let messages =
+        load::run(&options.load, &peer, bench.patience).await?.number("messages_checked");
     let (full, ended) = (disk()?, Instant::now());
     while disk()? > full / 20 {
         ensure!(
@@ -59,5 +57,5 @@ pub async fn run(
         "seconds_after_the_last_expired",
         ended.elapsed().saturating_sub(options.retention).as_secs_f64(),
     );
-    server.stop().await.map(|()| report)
+    peer.stop(Ok(report)).await
 }

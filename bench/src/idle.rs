@@ -1,55 +1,58 @@
-//! The `idle` workload: what a synced connection costs while nothing happens.
+//! The `idle` workload: what a connection costs while nothing happens.
 
-use std::{task::Context, time::Duration};
+use std::time::Duration;
 
 use anyhow::{Result, ensure};
+use tidings_protocol::limits::BODY_BYTES;
 
 use crate::{
-    connection::{self, Connections, Role},
+    load::{self, Load, Shape},
+    peers::Peer,
     report::{KIB, MIB, Report},
-    server::Server,
-    wire::{Frame, User},
 };
+
+/// Large messages a second.
+const LARGE_RATE: u32 = 1000;
 
 #[derive(clap::Args)]
 pub struct Options {
     /// Each belongs to a user of its own
-    #[arg(long, default_value_t = 10_000, value_parser = clap::value_parser!(u32).range(1..))]
-    connections: u32,
-    /// How long to hold them open before memory is read
-    #[arg(long, default_value = "5s", value_parser = crate::duration)]
-    duration: Duration,
+    #[arg(long, default_value_t = 10_000, value_parser = clap::value_parser!(u32).range(2..))]
+    pub connections: u32,
+    /// Each first sends and receives one message of 32 KiB
+    #[arg(long)]
+    pub after_large: bool,
+    /// How long they are idle before memory is read
+    #[arg(long, default_value = "10s", value_parser = crate::duration)]
+    pub duration: Duration,
 }
 
-struct Idler;
-
-impl Role for Idler {
-    fn receive(&mut self, frame: &Frame) -> Result<()> {
-        ensure!(frame.events.is_empty(), "received events though nothing was sent");
-        Ok(())
+pub async fn run(options: &Options, peer: &Peer, patience: Duration) -> Result<Report> {
+    let Options { connections, after_large, duration } = *options;
+    let messages = if after_large { connections } else { 0 };
+    let sending = load::Options {
+        shape: Shape::Pairs,
+        connections,
+        in_flight: 0,
+        rate: Some(LARGE_RATE),
+        body_bytes: BODY_BYTES as u32,
+        warm_up: Duration::ZERO,
+        duration: Duration::from_secs(messages.into()) / LARGE_RATE,
+    };
+    let before = peer.process()?.resident_bytes()? as f64;
+    // A history in memory would hold the large messages, which is not what a connection costs.
+    let mut load = Load::open(&sending, peer, !after_large, patience).await?;
+    load.settle(messages.into()).await?;
+    load.run_until(load.now() + duration).await?;
+    let (after, opened) = (peer.process()?.resident_bytes()? as f64, f64::from(connections));
+    if let Some(server) = peer.tidings() {
+        let counted = server.metrics()?.get("tidings_connections")?;
+        ensure!(counted == opened, "the server counts {counted} connections of {opened}");
     }
 
-    fn request(&mut self, _: &mut Context<'_>) -> Option<String> {
-        None
-    }
-}
-
-pub async fn run(options: &Options, server: &Server, patience: Duration) -> Result<Report> {
-    let before = server.process()?.resident_bytes()? as f64;
-    let mut connections = Connections::default();
-    for (user, socket) in (0..).zip(connection::open(server, options.connections, patience).await?)
-    {
-        connections.add(User(user), socket, Idler);
-    }
-    connections.run_for(options.duration).await?;
-    let after = server.process()?.resident_bytes()? as f64;
-
-    let opened = f64::from(options.connections);
-    let counted = server.metrics()?.get("tidings_connections")?;
-    ensure!(counted == opened, "the server counts {counted} connections of {opened}");
-
-    let mut report = server.report("idle");
-    report.add("connections", options.connections);
+    let mut report = peer.report("idle");
+    report.add("connections", connections);
+    report.add("after_large", after_large);
     report.add_rounded("resident_before_mib", before / MIB);
     report.add_rounded("resident_after_mib", after / MIB);
     report.add_rounded("kib_per_connection", (after - before) / KIB / opened);

@@ -1,22 +1,26 @@
 //! A load generator that checks what it receives. See `bench/README.md`.
 
 mod caller;
-mod checker;
 mod churn;
 mod connection;
 mod cores;
 mod cost;
-mod direct;
 mod expiry;
+mod flood;
 mod history;
 mod idle;
 mod lists;
+mod load;
 mod metrics;
 mod outage;
 mod pace;
 mod payload;
+mod peers;
 mod post;
+mod presence;
 mod process;
+mod quiet;
+mod reconnect;
 mod report;
 mod server;
 mod storage;
@@ -30,18 +34,22 @@ use anyhow::{Result, bail};
 use clap::{Parser, Subcommand};
 use tokio::signal::unix::{SignalKind, signal};
 
-use crate::{report::Report, server::Server};
+use crate::{
+    peers::{Bench, Kind, Peer},
+    report::Report,
+    server::Server,
+};
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-/// Starts a Tidings server, loads it, checks everything that it delivers, and reports the cost.
+/// Starts a server, loads it, checks everything that it delivers, and reports the cost.
 #[derive(Parser)]
 #[command(
     version,
     after_help = "Examples:
-  tidings-bench direct
-  tidings-bench direct --spread --rate 5000 --duration 1m
+  tidings-bench messages --peer relay
+  tidings-bench messages --shape spread --rate 5000 --duration 1m
   tidings-bench idle --json
   tidings-bench lists --nats nats://127.0.0.1:4222 --scylla 127.0.0.1:9042"
 )]
@@ -50,6 +58,11 @@ struct Arguments {
     workload: Workload,
     #[command(flatten, next_help_heading = "For every workload")]
     server: server::Options,
+    #[command(flatten)]
+    peers: peers::Options,
+    /// The server for `messages`, `quiet` and `idle`
+    #[arg(long, global = true, value_enum, default_value = "tidings")]
+    peer: Kind,
     /// Fail when the server takes longer than this to start, answer or deliver
     #[arg(long, global = true, default_value = "30s", value_parser = duration)]
     patience: Duration,
@@ -60,8 +73,16 @@ struct Arguments {
 
 #[derive(Subcommand)]
 enum Workload {
-    /// One-to-one messages: rate, latency, CPU and storage per message
-    Direct(direct::Options),
+    /// Messages in pairs, groups or a channel: rate, latency, CPU and storage
+    Messages(load::Options),
+    /// One message at a time, against a bare fdatasync
+    Quiet(quiet::Options),
+    /// All clients come back at once, each to a backlog: time until all are synced
+    Reconnect(reconnect::Options),
+    /// A user whom many watch changes state: latency
+    Presence(presence::Options),
+    /// The others' latency while one user floods, against the same without
+    Flood(flood::Options),
     /// Connections that do nothing: memory per connection
     Idle(idle::Options),
     /// The feed of a user with many follows, and the list of one with many conversations: latency
@@ -76,6 +97,9 @@ enum Workload {
     Churn(churn::Options),
     /// One-to-one messages with a short retention: disk space before and after they expire
     Expiry(expiry::Options),
+    /// Serve as the bare relay
+    #[command(hide = true)]
+    Relay { port: u16 },
 }
 
 fn main() -> ExitCode {
@@ -107,31 +131,69 @@ fn run(arguments: &Arguments) -> Result<()> {
 
 async fn measure(arguments: &Arguments) -> Result<Report> {
     rlimit::increase_nofile_limit(u64::MAX)?;
-    let patience = arguments.patience;
-    match &arguments.workload {
-        Workload::Outage(options) => {
-            return outage::run(options, &arguments.server, patience).await;
+    let bench =
+        Bench { server: &arguments.server, peers: &arguments.peers, patience: arguments.patience };
+    arguments.workload.run(arguments.peer, &bench).await
+}
+
+impl Workload {
+    async fn run(&self, kind: Kind, bench: &Bench<'_>) -> Result<Report> {
+        let patience = bench.patience;
+        match self {
+            Self::Messages(options) => {
+                on_peer(kind, bench, async |peer| load::run(options, peer, patience).await).await
+            }
+            Self::Quiet(options) => {
+                on_peer(kind, bench, async |peer| quiet::run(options, peer, patience).await).await
+            }
+            Self::Idle(options) => {
+                on_peer(kind, bench, async |peer| idle::run(options, peer, patience).await).await
+            }
+            _ if kind != Kind::Tidings => bail!("this workload is for Tidings alone"),
+            Self::Reconnect(options) => {
+                on_tidings(bench, async |server| reconnect::run(options, server).await).await
+            }
+            Self::Presence(options) => {
+                on_tidings(bench, async |server| presence::run(options, server).await).await
+            }
+            Self::Lists(options) => {
+                on_tidings(bench, async |server| lists::run(options, server).await).await
+            }
+            Self::Post(options) => {
+                on_tidings(bench, async |server| post::run(options, server).await).await
+            }
+            Self::History(options) => {
+                on_tidings(bench, async |server| history::run(options, server).await).await
+            }
+            Self::Churn(options) => {
+                on_tidings(bench, async |server| churn::run(options, server).await).await
+            }
+            Self::Flood(options) => flood::run(options, bench).await,
+            Self::Outage(options) => outage::run(options, bench).await,
+            Self::Expiry(options) => expiry::run(options, bench).await,
+            Self::Relay { port } => match peers::relay::serve(*port).await? {},
         }
-        Workload::Expiry(options) => {
-            return expiry::run(options, &arguments.server, patience).await;
-        }
-        _ => {}
     }
-    let mut server = Server::start(&arguments.server, &[], patience).await?;
-    let outcome = match &arguments.workload {
-        Workload::Direct(options) => direct::run(options, &server, patience).await,
-        Workload::Idle(options) => idle::run(options, &server, patience).await,
-        Workload::Lists(options) => lists::run(options, &mut server).await,
-        Workload::Post(options) => post::run(options, &mut server).await,
-        Workload::History(options) => history::run(options, &mut server).await,
-        Workload::Churn(options) => churn::run(options, &server).await,
-        Workload::Outage(_) | Workload::Expiry(_) => {
-            unreachable!("they start servers of their own")
-        }
-    };
+}
+
+async fn on_peer(
+    kind: Kind,
+    bench: &Bench<'_>,
+    work: impl AsyncFnOnce(&Peer) -> Result<Report>,
+) -> Result<Report> {
+    let peer = Peer::start(kind, bench, &[]).await?;
+    let outcome = work(&peer).await;
+    peer.stop(outcome).await
+}
+
+async fn on_tidings(
+    bench: &Bench<'_>,
+    work: impl AsyncFnOnce(&mut Server) -> Result<Report>,
+) -> Result<Report> {
+    let mut server = Server::start(bench.server, &[], bench.patience).await?;
+    let outcome = work(&mut server).await;
     // The server's end explains a broken socket better than the socket does.
-    server.stop().await?;
-    outcome
+    server.stop().await.and(outcome)
 }
 
 /// Reads `500ms`, `10s` or `2m`. The bound lets durations be added to instants freely.

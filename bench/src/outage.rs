@@ -1,14 +1,14 @@
-//! The `outage` workload: `direct` without webhooks, and with an endpoint that is down, in turn.
+//! The `outage` workload: `messages` without webhooks, and with an endpoint that is down, in turn.
 
-use std::{net::Ipv4Addr, time::Duration};
+use std::net::Ipv4Addr;
 
 use anyhow::{Context, Result, ensure};
 use tokio::net::TcpSocket;
 
 use crate::{
-    direct,
+    load,
+    peers::{Bench, Kind, Peer},
     report::Report,
-    server::{self, Server},
 };
 
 const SECRET: &str = "whsec_dGhlIHdlYmhvb2tzIG9mIGEgYmVuY2htYXJr";
@@ -24,14 +24,10 @@ pub struct Options {
     #[arg(long)]
     hanging: bool,
     #[command(flatten)]
-    load: direct::Options,
+    load: load::Options,
 }
 
-pub async fn run(
-    options: &Options,
-    servers: &server::Options,
-    patience: Duration,
-) -> Result<Report> {
+pub async fn run(options: &Options, bench: &Bench<'_>) -> Result<Report> {
     let endpoint = TcpSocket::new_v4()?;
     endpoint.bind((Ipv4Addr::LOCALHOST, 0).into())?;
     // Every type of webhook, and soon enough that messages are checked within the run.
@@ -47,8 +43,11 @@ pub async fn run(
     let (mut rates, mut report) = ([Vec::new(), Vec::new()], Report::default());
     for _ in 0..options.rounds {
         for (flags, rates) in [&[][..], &webhooks].into_iter().zip(&mut rates) {
-            let mut server = Server::start(servers, flags, patience).await?;
-            let outcome = direct::run(&options.load, &server, patience).await;
+            let peer = Peer::start(Kind::Tidings, bench, flags).await?;
+            let (outcome, server) = (
+                load::run(&options.load, &peer, bench.patience).await,
+                peer.tidings().context("it is Tidings")?,
+            );
             rates.push(outcome?.number(RATE).context("the run has no rate")?);
             let failures = server.metrics()?.get("tidings_webhook_failures_total");
             ensure!(
@@ -56,7 +55,7 @@ pub async fn run(
                 "no webhook was tried"
             );
             report = server.report("outage");
-            server.stop().await?;
+            peer.stop(Ok(())).await?;
         }
     }
     let [without, down] =

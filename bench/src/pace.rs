@@ -14,7 +14,7 @@ const WAITING_SENDS: usize = 1024;
 const SHORTEST_SLEEP: Duration = Duration::from_micros(100);
 
 pub enum Pace {
-    /// Each `ok` makes room for the next send.
+    /// Each message that is answered and has reached everybody makes room for the next.
     Closed { room: u32, end: Duration },
     /// Sends fall due on a schedule, however slow the server is.
     Open(mpsc::Receiver<Duration>),
@@ -22,13 +22,16 @@ pub enum Pace {
 
 impl Pace {
     /// The time at which the next send was due, if one is.
-    pub fn next_due(&mut self, now: Duration, context: &mut Context<'_>) -> Option<Duration> {
+    pub fn next_due(
+        &mut self,
+        now: impl FnOnce() -> Duration,
+        context: &mut Context<'_>,
+    ) -> Option<Duration> {
         match self {
-            Self::Closed { room, end } if now < *end => {
+            Self::Closed { room, end } => {
                 *room = room.checked_sub(1)?;
-                Some(now)
+                Some(now()).filter(|now| now < end)
             }
-            Self::Closed { .. } => None,
             Self::Open(schedule) => match schedule.poll_recv(context) {
                 Poll::Ready(due) => due,
                 Poll::Pending => None,
@@ -36,10 +39,11 @@ impl Pace {
         }
     }
 
-    pub fn accepted(&mut self) {
-        if let Self::Closed { room, .. } = self {
-            *room += 1;
-        }
+    /// Returns whether that lets a message be sent.
+    pub fn make_room(&mut self) -> bool {
+        let Self::Closed { room, .. } = self else { return false };
+        *room += 1;
+        true
     }
 }
 
@@ -93,9 +97,9 @@ mod tests {
     fn a_closed_loop_keeps_to_its_room_and_stops_at_the_end() {
         let context = &mut Context::from_waker(Waker::noop());
         let mut pace = Pace::Closed { room: 2, end: MS * 9 };
-        assert_eq!([MS; 3].map(|now| pace.next_due(now, context)), [Some(MS), Some(MS), None]);
-        pace.accepted();
-        assert_eq!([MS * 9, MS].map(|now| pace.next_due(now, context)), [None, Some(MS)]);
+        assert_eq!([MS; 3].map(|now| pace.next_due(|| now, context)), [Some(MS), Some(MS), None]);
+        assert!(pace.make_room() && pace.make_room());
+        assert_eq!([MS, MS * 9].map(|now| pace.next_due(|| now, context)), [Some(MS), None]);
     }
 
     #[test]

@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
+use tokio::process::Child;
 
 /// The unit of the times in `/proc/PID/stat`, whatever the kernel's own tick.
 const TICK: Duration = Duration::from_millis(10);
@@ -13,6 +14,10 @@ pub struct Process(pub u32);
 impl Process {
     pub fn this() -> Self {
         Self(std::process::id())
+    }
+
+    pub fn of(child: &Option<Child>) -> Result<Self> {
+        child.as_ref().and_then(Child::id).map(Self).context("the server is not running")
     }
 
     /// User and kernel time of all threads, ended ones included.
@@ -48,6 +53,15 @@ impl Process {
         let path = format!("/proc/{}/{file}", self.0);
         std::fs::read_to_string(&path).with_context(|| format!("cannot read {path}"))
     }
+}
+
+/// Kills a server, and fails if it had ended by itself.
+pub async fn end(child: &mut Option<Child>) -> Result<()> {
+    let Some(mut child) = child.take() else { return Ok(()) };
+    if let Some(status) = child.try_wait()? {
+        bail!("the server ended during the run ({status})");
+    }
+    Ok(child.kill().await?)
 }
 
 fn cpu_in(stat: &str) -> Option<Duration> {

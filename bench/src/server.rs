@@ -10,6 +10,7 @@ use std::{
 use anyhow::{Context, Result, bail, ensure};
 use jsonwebtoken::{EncodingKey, Header};
 use rand::distr::{Alphanumeric, SampleString};
+use serde_json::Value;
 use tidings_protocol::Action;
 use tokio::{
     io::{AsyncBufReadExt, BufReader},
@@ -20,7 +21,7 @@ use tokio::{
 use crate::{
     cores,
     metrics::Metrics,
-    process::Process,
+    process::{self, Process},
     report::Report,
     storage::{self, Storage},
 };
@@ -47,10 +48,17 @@ pub struct Options {
     #[arg(long, global = true, value_name = "ARG", allow_hyphen_values = true)]
     serve_arg: Vec<String>,
     #[command(flatten)]
-    storage: storage::Options,
+    pub storage: storage::Options,
     /// Let the server and the load run on any core
     #[arg(long, global = true)]
     no_pin: bool,
+}
+
+impl Options {
+    /// The server's, if it is pinned. This process is then pinned to another.
+    pub fn core(&self) -> Result<Option<u32>> {
+        (!self.no_pin).then(cores::pin_generator).transpose()
+    }
 }
 
 /// Dropping it kills the server and removes its data folder.
@@ -59,6 +67,7 @@ pub struct Server {
     command: Command,
     key: EncodingKey,
     admin_url: String,
+    api_key: String,
     pinned: bool,
     pub storage: Storage,
     pub patience: Duration,
@@ -78,14 +87,15 @@ impl Server {
         let [secret, api_key] = [48, 48].map(|n| Alphanumeric.sample_string(&mut rand::rng(), n));
         let key = EncodingKey::from_secret(secret.as_bytes())?;
 
-        let core = (!options.no_pin).then(cores::pin_generator).transpose()?;
+        let core = options.core()?;
         let mut command = command(&binary, core, &[&options.serve_arg, flags].concat());
         command.envs(storage.variables());
-        command.env("TIDINGS_JWT_SECRET", secret).env("TIDINGS_API_KEY", api_key);
+        command.env("TIDINGS_JWT_SECRET", secret).env("TIDINGS_API_KEY", &api_key);
         let mut server = Self {
             child: None,
             command,
             key,
+            api_key,
             admin_url: String::new(),
             pinned: core.is_some(),
             storage,
@@ -142,15 +152,11 @@ impl Server {
 
     /// Fails if the server ended by itself.
     pub async fn stop(&mut self) -> Result<()> {
-        let Some(mut child) = self.child.take() else { return Ok(()) };
-        if let Some(status) = child.try_wait()? {
-            bail!("the server ended during the run ({status})");
-        }
-        Ok(child.kill().await?)
+        process::end(&mut self.child).await
     }
 
     pub fn process(&self) -> Result<Process> {
-        self.child.as_ref().and_then(Child::id).map(Process).context("the server is not running")
+        Process::of(&self.child)
     }
 
     /// The lines that every report starts with.
@@ -179,6 +185,15 @@ impl Server {
         self.admin("metrics").map(Metrics).context("cannot read the server's metrics")
     }
 
+    /// Calls the backend API. It blocks too.
+    pub fn api(&self, r#type: &str, fields: &Value) -> Result<Value> {
+        let request = ureq::post(format!("{}/v1/api/{type}", self.admin_url));
+        let request = request.config().proxy(None).timeout_global(Some(self.patience)).build();
+        let answer =
+            request.header("authorization", format!("Bearer {}", self.api_key)).send_json(fields);
+        Ok(answer.with_context(|| format!("{type} failed"))?.into_body().read_json()?)
+    }
+
     fn admin(&self, path: &str) -> Result<String> {
         let request = ureq::get(format!("{}/{path}", self.admin_url));
         let request = request.config().proxy(None).timeout_global(Some(self.patience)).build();
@@ -187,12 +202,14 @@ impl Server {
 }
 
 fn command(binary: &Path, core: Option<u32>, extra: &[String]) -> Command {
-    let mut command = Command::new(if core.is_some() { Path::new("taskset") } else { binary });
-    if let Some(core) = core {
-        command.arg("--cpu-list").arg(core.to_string()).arg(binary);
-    }
+    let mut command = cores::command(core, binary);
     let others = Action::ALL.into_iter().filter(|action| *action != Action::Send);
-    let quotas = others.map(|action| format!("--quota={}={OTHER_QUOTAS}", action.as_str()));
+    let is_given = |action: &Action| {
+        extra.iter().any(|flag| flag.starts_with(&format!("--quota={}=", action.as_str())))
+    };
+    let quotas = others
+        .filter(|action| !is_given(action))
+        .map(|action| format!("--quota={}={OTHER_QUOTAS}", action.as_str()));
     command.arg("serve").args(quotas).args(extra);
     for (flag, value) in DEFAULT_FLAGS {
         if !extra.iter().any(|argument| argument.split('=').next() == Some(flag)) {

@@ -1,0 +1,223 @@
+//! The `messages` workload: users send, and acknowledge what arrives, on any of the servers.
+
+mod checker;
+mod shape;
+mod talker;
+
+use std::{
+    cell::RefCell,
+    rc::Rc,
+    time::{Duration, Instant},
+};
+
+use anyhow::{Context, Result, ensure};
+use clap::value_parser;
+use rand::{SeedableRng, rngs::SmallRng};
+pub use shape::Shape;
+use tidings_protocol::limits::BODY_BYTES;
+
+use self::{
+    checker::Checker,
+    talker::{Books, Talker},
+};
+use crate::{
+    connection::Connections,
+    cost::{Cpu, Stored},
+    pace::{Pace, Schedule},
+    payload::{Bodies, MIN_BODY_BYTES, USUAL_BODY_BYTES},
+    peers::Peer,
+    report::{MIB, Report},
+    tally::Tally,
+    wire::User,
+};
+
+/// How often overdue messages are looked for.
+const WATCH_INTERVAL: Duration = Duration::from_millis(100);
+/// How long to listen for repeats after the last message.
+const AFTERMATH: Duration = Duration::from_millis(250);
+/// A long run is also reported in this many parts.
+const PARTS: u32 = 10;
+const LONG: Duration = Duration::from_mins(1);
+
+#[derive(Clone, clap::Args)]
+pub struct Options {
+    #[arg(long, value_enum, default_value = "pairs")]
+    pub shape: Shape,
+    /// Each belongs to a user of its own
+    #[arg(long, default_value_t = 1000, value_parser = value_parser!(u32).range(2..))]
+    pub connections: u32,
+    /// Messages that each sender keeps on their way
+    #[arg(long, default_value_t = 16, value_parser = value_parser!(u32).range(1..=10_000))]
+    pub in_flight: u32,
+    /// Send this many messages a second in all, without waiting for answers
+    #[arg(long, conflicts_with = "in_flight", value_parser = value_parser!(u32).range(1..))]
+    pub rate: Option<u32>,
+    /// The size of each body, as JSON
+    #[arg(long, default_value_t = USUAL_BODY_BYTES as u32)]
+    #[arg(value_parser = value_parser!(u32).range(MIN_BODY_BYTES as i64..=BODY_BYTES as i64))]
+    pub body_bytes: u32,
+    /// Load that is checked but not measured
+    #[arg(long, default_value = "3s", value_parser = crate::duration)]
+    pub warm_up: Duration,
+    /// The measured time, 1s or more
+    #[arg(long, default_value = "20s", value_parser = crate::duration)]
+    pub duration: Duration,
+}
+
+impl Options {
+    fn end(&self) -> Duration {
+        self.warm_up + self.duration
+    }
+
+    fn schedule(&self) -> Option<Schedule> {
+        self.rate.map(|per_second| Schedule { per_second, end: self.end() })
+    }
+
+    fn paces(&self, zero: Instant) -> Vec<Pace> {
+        let (senders, closed) =
+            (self.shape.senders(self.connections), |room| Pace::Closed { room, end: self.end() });
+        let mut paces = match self.schedule() {
+            Some(schedule) => schedule.start(senders, zero),
+            None => (0..senders).map(|_| closed(self.in_flight)).collect(),
+        };
+        paces.resize_with(self.connections as usize, || closed(0));
+        paces
+    }
+
+    fn describe(&self, peer: &Peer) -> Report {
+        let mut report = peer.report("messages");
+        report.add("shape", format!("{:?}", self.shape).to_lowercase());
+        report.add("connections", self.connections);
+        match self.rate {
+            Some(rate) => report.add("offered_per_second", rate),
+            None => report.add("in_flight", self.in_flight),
+        }
+        report.add("body_bytes", self.body_bytes);
+        report.add_rounded("seconds", self.duration.as_secs_f64());
+        report
+    }
+}
+
+pub async fn run(options: &Options, peer: &Peer, patience: Duration) -> Result<Report> {
+    let before = peer.tidings().map(Stored::read).transpose()?;
+    let (mut report, sent) = measure(options, peer, patience).await?;
+    if let Some((server, before)) = peer.tidings().zip(before) {
+        Stored::read(server)?.report_since(&before, sent, &mut report)?;
+    }
+    Ok(report)
+}
+
+/// Without what is stored, to which others may add. With the number of messages.
+pub async fn measure(options: &Options, peer: &Peer, patience: Duration) -> Result<(Report, u64)> {
+    ensure!(options.duration.as_secs() >= 1, "--duration must be 1s or more");
+    let mut load = Load::open(options, peer, true, patience).await?;
+    load.run_until(options.warm_up).await?;
+    let (cpu_before, mut parts) = (Cpu::read(peer.process()?)?, Vec::new());
+    for part in 1..=PARTS {
+        load.run_until(options.warm_up + options.duration * part / PARTS).await?;
+        parts.push((load.books.borrow().tally.delivered, peer.process()?.resident_bytes()? >> 20));
+    }
+    let cpu_after = Cpu::read(peer.process()?)?;
+    load.settle(options.schedule().map_or(0, Schedule::sends)).await?;
+
+    let Books { checker, tally, .. } = &*load.books.borrow();
+    let mut report = options.describe(peer);
+    report.add("messages_checked", checker.sent());
+    report_deliveries(&mut report, tally, options.duration)?;
+    cpu_after.report_since(&cpu_before, tally.delivered, &mut report);
+    report.add_rounded("peak_resident_mib", peer.process()?.peak_resident_bytes()? as f64 / MIB);
+    if options.duration >= LONG {
+        let (seconds, mut before) = ((options.duration / PARTS).as_secs_f64(), 0);
+        let rates = parts
+            .iter()
+            .map(|(all, _)| ((all - std::mem::replace(&mut before, *all)) as f64 / seconds) as u64);
+        report.add("per_second_by_tenth", rates.collect::<Vec<_>>());
+        report.add("resident_mib_by_tenth", parts.iter().map(|(_, mib)| *mib).collect::<Vec<_>>());
+    }
+    Ok((report, checker.sent()))
+}
+
+pub struct Load {
+    connections: Connections,
+    books: Rc<RefCell<Books>>,
+    patience: Duration,
+}
+
+impl Load {
+    /// It begins once all are connected.
+    pub async fn open(
+        options: &Options,
+        peer: &Peer,
+        keeps_history: bool,
+        patience: Duration,
+    ) -> Result<Self> {
+        let Options { shape, connections: users, .. } = *options;
+        ensure!(
+            users.is_multiple_of(shape.unit()),
+            "this shape needs a multiple of {} --connections",
+            shape.unit()
+        );
+        let dialect = peer.dialect(shape, users, keeps_history)?;
+        let sockets = peer.open(shape, users, keeps_history, patience).await?;
+        let (bodies, tally) =
+            (Bodies::new(options.body_bytes as usize), Tally::new(options.warm_up..options.end())?);
+        let (checker, random, zero) =
+            (Checker::new(users), SmallRng::seed_from_u64(0), Instant::now());
+        let paces = options.paces(zero).into_iter().map(|pace| (pace, None)).collect();
+        let books = Rc::new(RefCell::new(Books {
+            zero,
+            shape,
+            dialect,
+            bodies,
+            checker,
+            tally,
+            random,
+            paces,
+        }));
+        let mut connections = Connections::default();
+        for (user, socket) in (0..).map(User).zip(sockets) {
+            connections.add(user, socket, Talker::new(user, books.clone()));
+        }
+        Ok(Self { connections, books, patience })
+    }
+
+    pub fn now(&self) -> Duration {
+        self.books.borrow().zero.elapsed()
+    }
+
+    pub async fn run_until(&mut self, time: Duration) -> Result<()> {
+        while let Some(left) = time.checked_sub(self.now()) {
+            self.connections.run_for(left.min(WATCH_INTERVAL)).await?;
+            let cutoff = self.now().saturating_sub(self.patience);
+            self.books.borrow().checker.expect_finished(cutoff)?;
+        }
+        Ok(())
+    }
+
+    /// Waits until the `scheduled` messages are sent, and all that were sent have arrived.
+    pub async fn settle(&mut self, scheduled: u64) -> Result<()> {
+        let settled = |checker: &Checker| checker.sent() >= scheduled && checker.is_settled();
+        while !settled(&self.books.borrow().checker) {
+            self.run_until(self.now() + WATCH_INTERVAL).await?;
+        }
+        self.connections.run_for(AFTERMATH).await
+    }
+}
+
+fn report_deliveries(report: &mut Report, tally: &Tally, duration: Duration) -> Result<()> {
+    let too_short = "no message fell in the measured time; raise --duration";
+    ensure!(tally.delivered > 0, too_short);
+    report.add_rounded("delivered_per_second", tally.delivered as f64 / duration.as_secs_f64());
+    report.add("slowest_second", tally.seconds.iter().min().copied());
+    report.add("fastest_second", tally.seconds.iter().max().copied());
+    for (name, quantile) in [
+        ("latency_p50_ms", 0.5),
+        ("latency_p90_ms", 0.9),
+        ("latency_p99_ms", 0.99),
+        ("latency_p999_ms", 0.999),
+        ("latency_max_ms", 1.0),
+    ] {
+        report.add_rounded(name, tally.latency_ms(quantile).context(too_short)?);
+    }
+    Ok(())
+}
