@@ -1,11 +1,11 @@
 //! The `flood` workload: the others' latency without a flooder, and with one.
 
-use std::{convert::Infallible, time::Duration};
+use std::{convert::Infallible, env, process::Stdio};
 
 use anyhow::{Context, Result, ensure};
 use futures_util::{SinkExt, StreamExt};
-use tidings_protocol::Action;
-use tokio::sync::oneshot;
+use tidings_protocol::{Action, request::Call};
+use tokio::process::Command;
 use tokio_tungstenite::tungstenite::Message;
 
 use crate::{
@@ -15,6 +15,7 @@ use crate::{
         Bench, Dialect, Kind, Peer, To,
         tidings::{self, Tidings},
     },
+    process,
     report::Report,
     wire::User,
 };
@@ -47,23 +48,16 @@ pub async fn run(options: &Options, bench: &Bench<'_>) -> Result<Report> {
 
     let peer = Peer::start(Kind::Tidings, bench, flags).await?;
     let server = peer.tidings().context("it is Tidings")?;
-    let (url, hello) = (
-        server.clients_url.clone(),
-        tidings_protocol::request::Call::frame(&tidings::hello(server, FLOODER)?, None),
-    );
-    // A thread of its own, so that the others' sockets do not wait for its turns.
-    let (stop, stopped) = oneshot::channel::<Infallible>();
-    let flooder = std::thread::spawn(move || {
-        let (runtime, mut frames) =
-            (tokio::runtime::Builder::new_current_thread().enable_all().build()?, 0);
-        runtime.block_on(async {
-            tokio::select! { _ = stopped => {}, () = flood(&url, &hello, &mut frames) => {} }
-        });
-        anyhow::Ok(frames)
-    });
+    // It gets what the others leave of the load's core, or they would be timing its turns.
+    let mut command = Command::new("chrt");
+    command.args(["--idle", "0"]).arg(env::current_exe()?).arg("flooder").arg(&server.clients_url);
+    command
+        .arg(tidings::hello(server, FLOODER)?.frame(None))
+        .stdin(Stdio::null())
+        .kill_on_drop(true);
+    let mut flooder = Some(command.spawn().context("cannot run `chrt`")?);
     let outcome = load::measure(&load, &peer, bench.patience).await;
-    drop(stop);
-    let frames = flooder.join().ok().context("the flooder has failed")??;
+    process::end(&mut flooder).await.context("the flooder has failed")?;
     let (metrics, mut report) = (server.metrics()?, server.report("flood"));
     let (flooded, sent) = peer.stop(outcome).await?;
     let (refused, stored) = (
@@ -77,7 +71,7 @@ pub async fn run(options: &Options, bench: &Bench<'_>) -> Result<Report> {
 
     let flooded = flooded.number(P99).context("the run has no latency")?;
     report.add("unthrottled", options.unthrottled);
-    report.add("flooder_wrote", frames);
+    report.add("flooder_refused", refused as u64);
     report.add("flooder_stored", stored as u64);
     report.add_rounded("calm_p99_ms", calm);
     report.add_rounded("flooded_p99_ms", flooded);
@@ -86,14 +80,11 @@ pub async fn run(options: &Options, bench: &Bench<'_>) -> Result<Report> {
 }
 
 /// Writes without waiting for answers, and comes back at once whenever it is thrown out.
-async fn flood(url: &str, hello: &str, frames: &mut u64) {
+pub async fn flood(url: &str, hello: &str) -> Result<Infallible> {
     let (bodies, dialect) = (Bodies::new(USUAL_BODY_BYTES), Tidings::default());
+    let frames = &mut 0;
     loop {
-        let Ok(socket) = connection::connect(url).await else {
-            tokio::time::sleep(Duration::from_millis(1)).await;
-            continue;
-        };
-        let (mut writer, reader) = socket.split();
+        let (mut writer, reader) = connection::connect(url).await?.split();
         let write = async {
             let mut frame = Message::text(hello);
             while writer.feed(frame).await.is_ok() {

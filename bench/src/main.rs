@@ -2,9 +2,11 @@
 
 mod caller;
 mod churn;
+mod compare;
 mod connection;
 mod cores;
 mod cost;
+mod driver;
 mod expiry;
 mod flood;
 mod history;
@@ -48,6 +50,7 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 #[command(
     version,
     after_help = "Examples:
+  tidings-bench compare --only one-to-one,channel
   tidings-bench messages --peer relay
   tidings-bench messages --shape spread --rate 5000 --duration 1m
   tidings-bench idle --json
@@ -55,7 +58,7 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 )]
 struct Arguments {
     #[command(subcommand)]
-    workload: Workload,
+    command: Command,
     #[command(flatten, next_help_heading = "For every workload")]
     server: server::Options,
     #[command(flatten)]
@@ -69,6 +72,14 @@ struct Arguments {
     /// Print one JSON object in place of the table
     #[arg(long, global = true)]
     json: bool,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// All workloads that have a target, on each server in turn: medians and spread
+    Compare(compare::Options),
+    #[command(flatten)]
+    One(Workload),
 }
 
 #[derive(Subcommand)]
@@ -97,6 +108,11 @@ enum Workload {
     Churn(churn::Options),
     /// One-to-one messages with a short retention: disk space before and after they expire
     Expiry(expiry::Options),
+    /// A cluster's one-to-one messages, against the bare driver writing their rows
+    Driver(load::Options),
+    /// Be the flooder
+    #[command(hide = true)]
+    Flooder { url: String, hello: String },
     /// Serve as the bare relay
     #[command(hide = true)]
     Relay { port: u16 },
@@ -114,7 +130,7 @@ fn main() -> ExitCode {
 
 fn run(arguments: &Arguments) -> Result<()> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let report = tokio::task::LocalSet::new().block_on(&runtime, async {
+    let text = tokio::task::LocalSet::new().block_on(&runtime, async {
         // Caught so that the server is dropped, which stops it and removes its data.
         let mut interrupt = signal(SignalKind::interrupt())?;
         let mut terminate = signal(SignalKind::terminate())?;
@@ -122,18 +138,26 @@ fn run(arguments: &Arguments) -> Result<()> {
             biased;
             _ = interrupt.recv() => bail!("interrupted"),
             _ = terminate.recv() => bail!("terminated"),
-            report = measure(arguments) => report,
+            text = measure(arguments) => text,
         }
     })?;
-    let text = if arguments.json { serde_json::to_string(&report)? } else { report.table() };
     Ok(writeln!(std::io::stdout(), "{text}")?)
 }
 
-async fn measure(arguments: &Arguments) -> Result<Report> {
+async fn measure(arguments: &Arguments) -> Result<String> {
     rlimit::increase_nofile_limit(u64::MAX)?;
     let bench =
         Bench { server: &arguments.server, peers: &arguments.peers, patience: arguments.patience };
-    arguments.workload.run(arguments.peer, &bench).await
+    match &arguments.command {
+        Command::Compare(options) => {
+            let all = compare::run(options, &bench).await?;
+            if arguments.json { Ok(serde_json::to_string(&all)?) } else { compare::table(&all) }
+        }
+        Command::One(workload) => {
+            let report = workload.run(arguments.peer, &bench).await?;
+            Ok(if arguments.json { serde_json::to_string(&report)? } else { report.table() })
+        }
+    }
 }
 
 impl Workload {
@@ -169,8 +193,10 @@ impl Workload {
                 on_tidings(bench, async |server| churn::run(options, server).await).await
             }
             Self::Flood(options) => flood::run(options, bench).await,
+            Self::Driver(options) => driver::run(options, bench).await,
             Self::Outage(options) => outage::run(options, bench).await,
             Self::Expiry(options) => expiry::run(options, bench).await,
+            Self::Flooder { url, hello } => match flood::flood(url, hello).await? {},
             Self::Relay { port } => match peers::relay::serve(*port).await? {},
         }
     }

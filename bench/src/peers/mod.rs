@@ -51,6 +51,16 @@ pub struct Options {
     socket_io: Option<PathBuf>,
 }
 
+impl Options {
+    pub fn has(&self, kind: Kind) -> bool {
+        match kind {
+            Kind::Centrifugo => self.centrifugo.is_some(),
+            Kind::SocketIo => self.socket_io.is_some(),
+            Kind::Tidings | Kind::Relay => true,
+        }
+    }
+}
+
 /// What every workload is run with.
 pub struct Bench<'a> {
     pub server: &'a server::Options,

@@ -48,7 +48,7 @@ pub async fn followers(
             if number >= complete {
                 continue;
             }
-            let Event::Membership { users, by, .. } = &mut event else {
+            let Event::Membership { users, by, .. } = &mut event.last else {
                 bail!("a follow wrote an unexpected event");
             };
             (*users, *by) = (vec![user.clone()], Some(user.clone()));
