@@ -26,6 +26,7 @@ use crate::{
 const ACCEPT_BACKLOG: u32 = 8192;
 /// How long start-up waits for the lanes before it prints the addresses anyway.
 const FIRST_READINESS: Duration = Duration::from_secs(5);
+const BETWEEN_COLLECTIONS: Duration = Duration::from_secs(1);
 
 const DEMO_NOTICE: &str = "\
 Demo mode: anybody on this machine can get a token for any name. Never use it in production.";
@@ -104,6 +105,7 @@ pub async fn run(args: ServeArgs, sources: Sources) -> anyhow::Result<()> {
     .await?;
     let secure = secure.zip(edge.tls());
     tokio::spawn(serve_admin(node.gateway.clone(), admin, secure, Admin { api_keys, registry }));
+    tokio::spawn(keep_returning_memory());
     let ready = async {
         while !node.gateway.obstacles().is_empty() {
             tokio::time::sleep(Duration::from_millis(5)).await;
@@ -149,6 +151,14 @@ pub async fn run(args: ServeArgs, sources: Sources) -> anyhow::Result<()> {
         () = stopped() => {}
     }
     Ok(())
+}
+
+/// The allocator gives freed memory back only while it is busy, so a quiet server would keep its peak.
+async fn keep_returning_memory() {
+    loop {
+        tokio::time::sleep(BETWEEN_COLLECTIONS).await;
+        mimalloc::collect(false);
+    }
 }
 
 /// Since `6m`, six minutes, is easily taken for six months.

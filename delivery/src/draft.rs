@@ -1,15 +1,17 @@
 //! A commit in the making. Rules read and write only this, so they do no I/O.
 
-use std::{collections::HashMap, sync::Arc};
+use std::sync::Arc;
 
+use foldhash::{HashMap, HashMapExt};
 use serde::{Serialize, de::DeserializeOwned};
 use tidings_idgen::Snowflake;
 use tidings_protocol::{ConversationId, Error, ErrorCode, EventId, UserId};
 use tidings_schema::{
     Change, Checkpoint, Commit, Delivery, Event, IdParts, News, Recipients,
+    inbox::Run,
     notice::{Interests, Subject},
     record::{Chore, Message},
-    row::{Key, Row, Slot, decode},
+    row::{Key, Row, Slot, decode, encode},
     tables, trail,
 };
 
@@ -32,6 +34,10 @@ pub struct Draft<'a> {
     records: HashMap<Key, (Row, bool)>,
     /// Rows that are written once and that no rule reads.
     appended: Vec<Row>,
+    /// Each with its last id, and whose inboxes it goes in.
+    runs: Vec<(EventId, Run, Arc<[UserId]>)>,
+    /// Events, once for each inbox.
+    deliveries: usize,
     written_bytes: usize,
     conversations: HashMap<ConversationId, Conversation>,
     notices: Notices<'a>,
@@ -47,8 +53,9 @@ impl<'a> Draft<'a> {
         interests: &'a Interests,
         now_ms: u64,
     ) -> Self {
-        let news =
-            News { last_id: from.last_id, retention: from.retention.clone(), ..News::default() };
+        let (last_id, retention) = (from.last_id, from.retention.clone());
+        let deliveries = Vec::with_capacity(loaded.records.len());
+        let news = News { last_id, retention, deliveries, ..News::default() };
         let mut records = HashMap::with_capacity(loaded.records.len() * 2);
         records.extend(loaded.records.into_iter().map(|row| (row.key.clone(), (row, false))));
         Self {
@@ -58,6 +65,8 @@ impl<'a> Draft<'a> {
             news,
             records,
             appended: Vec::new(),
+            runs: Vec::new(),
+            deliveries: 0,
             written_bytes: 0,
             conversations: loaded.conversations,
             notices: Notices::new(interests),
@@ -65,9 +74,9 @@ impl<'a> Draft<'a> {
         }
     }
 
-    /// Roughly, so far. An inbox row may bring a membership row with it, and a record counts by its size.
+    /// Roughly, so far. A delivery may bring an inbox row and a membership row, and a record counts by its size.
     pub fn rows(&self) -> usize {
-        self.appended.len() * 2 + self.written_bytes / 256
+        (self.appended.len() + self.deliveries) * 2 + self.written_bytes / 256
     }
 
     pub fn next_id(&mut self) -> EventId {
@@ -145,13 +154,7 @@ impl<'a> Draft<'a> {
                     );
                     Event::Logged { conversation }
                 });
-                for user in users.iter() {
-                    self.append(
-                        id,
-                        tables::inbox(user, bucket).at(id),
-                        pointer.as_ref().unwrap_or(&event),
-                    );
-                }
+                self.add_to_inboxes(id, users, pointer.as_ref().unwrap_or(&event));
                 self.notices.of_event(id, &event, pointer.as_ref().unwrap_or(&event));
                 if let (Event::Message { conversation, seq }, Some(message)) = (&event, &message) {
                     self.notices.of_message(id, (*conversation, *seq), message.from.user(), users);
@@ -159,6 +162,18 @@ impl<'a> Draft<'a> {
             }
         }
         self.news.deliveries.push(Delivery { id, recipients, event, message });
+    }
+
+    fn add_to_inboxes(&mut self, id: EventId, users: &Arc<[UserId]>, event: &Event) {
+        self.deliveries += users.len();
+        if let Some((end, run, readers)) = self.runs.last_mut()
+            && Arc::ptr_eq(readers, users)
+            && run.extend(*end, id, event)
+        {
+            *end = id;
+        } else {
+            self.runs.push((id, event.clone().into(), users.clone()));
+        }
     }
 
     /// An event for one user's own devices.
@@ -190,7 +205,19 @@ impl<'a> Draft<'a> {
         for (first, trail) in trail::lay(&self.news.deliveries) {
             self.append(first, tables::trails(first).at(first), &trail);
         }
-        let mut rows = self.appended;
+        let mut rows = std::mem::take(&mut self.appended);
+        rows.reserve(
+            self.records.len() + 2 * self.runs.iter().map(|(.., users)| users.len()).sum::<usize>(),
+        );
+        for (id, run, users) in &self.runs {
+            let (value, expires_at) = (Some(encode(run)), self.expiry(*id));
+            let key = |user| tables::inbox(user, tables::time_bucket(*id)).at(*id).key;
+            rows.extend(users.iter().map(|user| Row {
+                key: key(user),
+                value: value.clone(),
+                expires_at,
+            }));
+        }
         self.news.notices = self.notices.save(self.lane, self.from.notices, self.now_ms, &mut rows);
         rows.extend(self.records.into_values().filter_map(|(row, written)| written.then_some(row)));
         let mut conversations: Vec<_> = self.conversations.into_values().collect();

@@ -20,7 +20,8 @@ use crate::{
     writer::{Failure, Writer},
 };
 
-const BATCH_BYTES: usize = 1 << 20;
+/// About a thousand usual messages. A larger commit is no cheaper for each, and makes others wait.
+const BATCH_BYTES: usize = 256 << 10;
 const WAITING_BYTES: usize = 256 << 20;
 /// How often a lane repeats its place to followers.
 const ANNOUNCE: Duration = Duration::from_secs(1);

@@ -1,7 +1,6 @@
 //! Reads what the rules say that a batch will need.
 
-use std::collections::HashMap;
-
+use foldhash::{HashMap, HashMapExt};
 use futures_util::{StreamExt, TryStreamExt, stream, try_join};
 use tidings_bus::messages::lane::{Actor, Command};
 use tidings_protocol::{ConversationId, Kind, UserId};

@@ -1,7 +1,8 @@
 //! Waiting work, taken in turn from each user and in order for each.
 
-use std::collections::{HashMap, VecDeque, hash_map::Entry};
+use std::collections::{VecDeque, hash_map::Entry};
 
+use foldhash::{HashMap, HashMapExt};
 use tidings_protocol::UserId;
 
 pub trait Queued {

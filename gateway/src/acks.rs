@@ -1,7 +1,8 @@
 //! Devices' saved cursors. Acknowledgements are frequent, so they are merged and stored together.
 
-use std::{collections::HashMap, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
+use foldhash::HashMap;
 use parking_lot::Mutex;
 use tidings_protocol::{Name, UserId, limits::DEVICES_PER_USER};
 use tidings_schema::{

@@ -53,11 +53,21 @@ pub async fn fill<'a, I, T: Serialize, E, F>(
 where
     F: Future<Output = Result<Vec<T>, E>>,
 {
+    fill_by(items, limit, build, |item| encode(item).len()).await
+}
+
+pub async fn fill_by<'a, I, T, E, F>(
+    items: &'a [I],
+    limit: usize,
+    build: impl Fn(&'a [I]) -> F,
+    bytes: fn(&T) -> usize,
+) -> Result<Vec<T>, E>
+where
+    F: Future<Output = Result<Vec<T>, E>>,
+{
     let (mut budget, mut page, mut rest) = (Budget::new(limit.min(items.len())), Vec::new(), items);
     while let Some(chunk) = rest.split_off(..budget.next_read()).filter(|chunk| !chunk.is_empty()) {
-        page.extend(
-            build(chunk).await?.into_iter().filter(|item| budget.admits(encode(item).len())),
-        );
+        page.extend(build(chunk).await?.into_iter().filter(|item| budget.admits(bytes(item))));
     }
     Ok(page)
 }

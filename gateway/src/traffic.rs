@@ -1,10 +1,8 @@
 //! Recent counts by user and conversation, for `tidings top`. It is told the time.
 
-use std::{
-    collections::{HashMap, VecDeque},
-    sync::Arc,
-};
+use std::{collections::VecDeque, sync::Arc};
 
+use foldhash::{HashMap, HashMapExt};
 use parking_lot::Mutex;
 use tidings_bus::{
     Step,

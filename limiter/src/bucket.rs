@@ -1,11 +1,11 @@
 //! Token buckets that are told the time.
 
 use std::{
-    collections::HashMap,
     sync::atomic::{AtomicU64, Ordering},
     time::{Duration, Instant},
 };
 
+use foldhash::{HashMap, HashMapExt};
 use governor::{
     RateLimiter,
     clock::Clock,

@@ -5,6 +5,13 @@ use serde::{Deserialize, Deserializer, Serialize, de};
 
 use crate::{ConversationId, EventId, Json, Kind, Name, Role, Settings, UserId, frame::type_of};
 
+impl Event {
+    pub fn encode(&self) -> String {
+        let body = if let Self::Message(message) = self { message.body.as_ref() } else { None };
+        crate::frame::encode_about(256 + body.map_or(0, |body| body.text().len()), self)
+    }
+}
+
 macro_rules! events {
     ($($type:literal $variant:ident($fields:ty),)*) => {
         #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]

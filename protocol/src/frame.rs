@@ -116,6 +116,13 @@ pub fn encode(value: &impl Serialize) -> String {
     serde_json::to_string(value).expect("wire types always serialize")
 }
 
+/// For what is known to be longer than the usual answer, so that it is not moved as it grows.
+pub fn encode_about(bytes: usize, value: &impl Serialize) -> String {
+    let mut text = Vec::with_capacity(bytes);
+    serde_json::to_writer(&mut text, value).expect("wire types always serialize");
+    String::from_utf8(text).expect("JSON is UTF-8")
+}
+
 pub(crate) fn type_of(object: &str) -> serde_json::Result<Cow<'_, str>> {
     #[derive(Deserialize)]
     struct Typed<'a> {

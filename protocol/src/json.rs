@@ -94,6 +94,15 @@ pub(crate) fn parse_object<'a, T: Deserialize<'a>>(text: &'a str) -> Result<T, E
 
 /// serde does not count the depth of values that it passes through.
 pub(crate) fn check_nesting(text: &str) -> Result<(), Error> {
+    // Nearly every frame has too few brackets to be too deep, and counting them is far quicker.
+    let is_opening = |byte: &u8| u8::from(matches!(byte, b'[' | b'{'));
+    let openings = text
+        .as_bytes()
+        .chunks(128)
+        .map(|chunk| usize::from(chunk.iter().map(is_opening).sum::<u8>()));
+    if openings.sum::<usize>() <= NESTING {
+        return Ok(());
+    }
     let (mut depth, mut in_string) = (0usize, false);
     let mut bytes = text.bytes();
     while let Some(byte) = bytes.next() {

@@ -7,6 +7,7 @@ mod cursor;
 mod dataset;
 mod event;
 pub mod ids;
+pub mod inbox;
 pub mod migrations;
 pub mod notice;
 mod privacy;

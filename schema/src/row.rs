@@ -158,11 +158,7 @@ pub struct Slot<T> {
 
 impl<T: Serialize> Slot<T> {
     pub fn put(self, record: &T) -> Row {
-        let mut bytes = Vec::with_capacity(64);
-        bytes.push(RECORD_VERSION);
-        let bytes =
-            postcard::to_extend(record, bytes).expect("records have no sequence of unknown length");
-        Row { key: self.key, value: Some(bytes.into()), expires_at: None }
+        Row { key: self.key, value: Some(encode(record)), expires_at: None }
     }
 
     pub fn delete(self) -> Row {
@@ -183,6 +179,15 @@ pub enum Unreadable {
     Newer(u8),
     #[error("a record is damaged")]
     Damaged,
+}
+
+pub fn encode(record: &impl Serialize) -> Bytes {
+    let encoded = postcard::experimental::serialized_size(record).and_then(|size| {
+        // Of the exact size, or making it `Bytes` would take a second allocation.
+        let mut bytes = vec![RECORD_VERSION; 1 + size];
+        postcard::to_slice(record, &mut bytes[1..]).map(drop).map(|()| bytes)
+    });
+    encoded.expect("records have no sequence of unknown length").into()
 }
 
 pub fn decode<T: DeserializeOwned>(value: &[u8]) -> Result<T, Unreadable> {

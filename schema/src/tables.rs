@@ -10,6 +10,7 @@ use crate::{
     Checkpoint, Dataset, Event, IdParts,
     access::Access,
     ids,
+    inbox::Run,
     notice::{Notice, Progress, Queue},
     quotas::{Holder, Plan},
     record::{
@@ -236,7 +237,7 @@ pub fn message(conversation: ConversationId, seq: u64) -> Slot<Message> {
     history(conversation, seq).at(seq)
 }
 
-pub fn inbox(user: &UserId, bucket: u32) -> Partition<EventId, Event> {
+pub fn inbox(user: &UserId, bucket: u32) -> Partition<EventId, Run> {
     Partition::new(Table::Inbox, user.clone(), bucket)
 }
 

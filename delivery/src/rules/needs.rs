@@ -1,7 +1,6 @@
 //! What a batch may read, whichever way its commands are decided.
 
-use std::collections::{HashMap, HashSet};
-
+use foldhash::{HashMap, HashSet};
 use tidings_bus::messages::lane::{Act, Actor, Command, Create, Personal, Revision};
 use tidings_protocol::{ConversationId, Kind, Role, UserId};
 use tidings_schema::{

@@ -83,7 +83,12 @@ async fn recipient(
 ) -> Result<Option<Recipient>> {
     let store = &gateway.store;
     let is_theirs = match mark.inboxes {
-        Some(_) => store.get(tables::inbox(&user, tables::time_bucket(id)).at(id)).await?.is_some(),
+        Some(_) => {
+            let rows = store
+                .scan(tables::inbox(&user, tables::time_bucket(id)), Range::first(1).from(id))
+                .await?;
+            rows.into_iter().flat_map(|(end, run)| run.events(end)).any(|(own, _)| own == id)
+        }
         None => {
             let (spans, _) = catch_up::spans(store, &user, id).await?;
             spans.iter().any(|span| span.channel == mark.conversation && span.holds(id))

@@ -7,7 +7,7 @@ mod sources;
 use std::{sync::Arc, time::Duration};
 
 use futures_util::try_join;
-use tidings_protocol::{EventId, UserId, frame, limits::CONTACTS_PER_USER};
+use tidings_protocol::{EventId, UserId, limits::CONTACTS_PER_USER};
 use tidings_schema::{Cursor, row::Unreadable, tables};
 use tidings_store::{Error, Result};
 
@@ -119,11 +119,8 @@ impl CatchUp {
         }
 
         let (entries, end) = sources.next();
-        let events = match budget::fill(&entries, entries.len(), |chunk| {
-            resolve(store, user, chunk)
-        })
-        .await
-        {
+        let encoded = |chunk| resolve(store, user, chunk);
+        let events = match budget::fill_by(&entries, entries.len(), encoded, String::len).await {
             Err(Error::Unreadable(Unreadable::Damaged)) => {
                 tracing::error!(?user, "an event points at a record that is missing or damaged");
                 return reset(cursor, "rewound");
@@ -132,11 +129,7 @@ impl CatchUp {
         };
         let end =
             if events.len() < entries.len() { Some(entries[events.len() - 1].0) } else { end };
-        Ok((
-            events.iter().map(frame::encode).collect(),
-            cursor,
-            end.map_or(Ending::Last(Then::Synced), Ending::MoreAfter),
-        ))
+        Ok((events, cursor, end.map_or(Ending::Last(Then::Synced), Ending::MoreAfter)))
     }
 
     /// Subscribes to the user's channels and starts the outbox buffering.

@@ -1,13 +1,13 @@
-//! Turns stored entries into the events that one user is shown.
+//! Turns stored entries into the encoded events that one user is shown.
 
-use tidings_protocol::{UserId, event};
+use tidings_protocol::UserId;
 use tidings_schema::{Event, row::Unreadable, tables};
 use tidings_store::{Result, Store};
 
 use super::sources::Entry;
 use crate::messages::{Showing, personalize};
 
-pub async fn resolve(store: &Store, user: &UserId, entries: &[Entry]) -> Result<Vec<event::Event>> {
+pub async fn resolve(store: &Store, user: &UserId, entries: &[Entry]) -> Result<Vec<String>> {
     let logged = entries.iter().filter_map(|(id, event)| match event {
         Event::Logged { conversation } => {
             Some(tables::log(*conversation, tables::time_bucket(*id)).at(*id))
@@ -32,7 +32,7 @@ pub async fn resolve(store: &Store, user: &UserId, entries: &[Entry]) -> Result<
     let events = entries.iter().map(|(id, event)| {
         let event = if let Event::Logged { .. } = event { &logged.next()?? } else { event };
         let message = event.points_at().and_then(|_| messages.next()).map(|shown| shown.message);
-        event.to_wire(*id, message.as_ref(), event.insider() == Some(user))
+        Some(event.to_wire(*id, message.as_ref(), event.insider() == Some(user))?.encode())
     });
     Ok(events.collect::<Option<_>>().ok_or(Unreadable::Damaged)?)
 }

@@ -14,6 +14,8 @@ use crate::{Gateway, hub::Span, messages::DEPARTURES};
 
 /// Rows read ahead over all sources, though each gets at least a few.
 const BUFFERED_ROWS: usize = 2000;
+/// What is kept of the inbox's rows, each of which may be a run.
+const RUN_ENTRIES: usize = 5 * PAGE_ITEMS;
 const FEWEST_ROWS: usize = 8;
 const CONCURRENT_READS: usize = 16;
 
@@ -54,25 +56,24 @@ impl Source {
         self.scanned >= self.last
     }
 
+    /// At least `limit` entries, unless there are no more.
     async fn read(&self, store: &Store, user: &UserId, limit: usize) -> Result<Vec<Entry>> {
-        let mut rows = Vec::new();
+        let mut entries = Vec::new();
         for bucket in tables::time_bucket(self.scanned)..=tables::time_bucket(self.last) {
-            let partition = self.channel.map_or_else(
-                || tables::inbox(user, bucket),
-                |channel| tables::log(channel, bucket),
-            );
-            rows.extend(
-                store
-                    .scan(
-                        partition,
-                        Range::first(limit - rows.len())
-                            .above(Some(self.scanned))
-                            .through(self.last),
-                    )
-                    .await?,
-            );
+            let range = Range::first(limit.saturating_sub(entries.len()))
+                .above(Some(self.scanned))
+                .through(self.last);
+            if let Some(channel) = self.channel {
+                entries.extend(store.scan(tables::log(channel, bucket), range).await?);
+                continue;
+            }
+            for (end, run) in store.scan(tables::inbox(user, bucket), range).await? {
+                if entries.len() < RUN_ENTRIES.max(limit) {
+                    entries.extend(run.events(end));
+                }
+            }
         }
-        Ok(rows)
+        Ok(entries)
     }
 }
 
@@ -120,7 +121,8 @@ impl Sources {
         let reads: Vec<_> = reads.buffered(CONCURRENT_READS).try_collect().await?;
         for (at, rows) in empty.into_iter().zip(reads) {
             let source = &mut self.sources[at];
-            source.scanned = rows.get(limit - 1).map_or(source.last, |(id, _)| *id);
+            source.scanned =
+                rows.last().filter(|_| rows.len() >= limit).map_or(source.last, |(id, _)| *id);
             source.buffered = rows
                 .into_iter()
                 .filter(|(id, _)| !self.start.has_seen(*id) && self.goal.has_seen(*id))

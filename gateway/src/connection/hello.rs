@@ -40,6 +40,7 @@ pub async fn greet(
             () = tokio::time::sleep_until(deadline) => return Err(Close::NO_HELLO.into()),
             heard = heard => heard?,
         };
+        socket.strike();
         if !guard.allows(std::time::Instant::now()) {
             return Err(Close::FLOODING.into());
         }

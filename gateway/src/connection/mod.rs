@@ -42,7 +42,7 @@ const FREE_FRAMES: u32 = 10_000;
 
 /// The rare stages are boxed, so that an idle connection does not carry their state.
 pub async fn run(gateway: Arc<Gateway>, upgraded: Upgraded) {
-    let mut socket = Box::pin(Socket::new(upgraded)).await;
+    let mut socket = Socket::new(upgraded);
     let mut guard = gateway.limiter.flood_guard(Instant::now().into());
     let greeted = if gateway.sockets.len() > gateway.settings.max_connections {
         Err(Close::FULL.into())
@@ -88,7 +88,7 @@ fn reply(gateway: &Gateway, socket: &mut Socket, reference: Option<Json>, answer
             Some(encode(&Frame::error(reference, error)))
         }
     };
-    frame.map(|frame| socket.write(frame)).is_some()
+    frame.map(|frame| socket.write(&frame)).is_some()
 }
 
 struct Connection<'a> {
@@ -200,8 +200,8 @@ impl Connection<'_> {
         }
         users
             .chunks(PAGE_ITEMS)
-            .for_each(|users| self.socket.write(encode(&Frame::presence(users.to_vec()))));
-        typing.iter().for_each(|frame| self.socket.write(frame.to_string()));
+            .for_each(|users| self.socket.write(&encode(&Frame::presence(users.to_vec()))));
+        typing.iter().for_each(|frame| self.socket.write(frame));
         self.liveness.wrote = now;
         true
     }
@@ -239,7 +239,6 @@ impl Connection<'_> {
         };
         self.timer.as_mut().reset(now + (next - now).min(Duration::from_millis(token_ms)));
         self.armed_for_expiry = expires_at;
-        self.requests.shrink();
         Ok(true)
     }
 
@@ -248,7 +247,7 @@ impl Connection<'_> {
             return false;
         }
         self.grant_free_frames(frames.len() as u32);
-        frames.into_iter().for_each(|frame| self.socket.write(frame));
+        frames.iter().for_each(|frame| self.socket.write(frame));
         self.liveness.wrote = now;
         true
     }
@@ -263,6 +262,10 @@ impl Connection<'_> {
 
     /// The flood guard counts only what no quota pays for, so it never trips a client within its quota.
     fn guard_unless(&mut self, is_paid_for: bool, now: Instant) -> Result<(), Close> {
-        if is_paid_for || self.guard.allows(now.into()) { Ok(()) } else { Err(Close::FLOODING) }
+        if is_paid_for {
+            return Ok(());
+        }
+        self.socket.strike();
+        if self.guard.allows(now.into()) { Ok(()) } else { Err(Close::FLOODING) }
     }
 }

@@ -65,16 +65,15 @@ impl Requests {
         (self.waiting, self.bytes) = Default::default();
     }
 
-    pub fn shrink(&mut self) {
-        self.waiting.shrink_to_fit();
-    }
-
     /// `None` if there is nothing to do.
     pub fn poll(&mut self, session: &Arc<Session>, cx: &mut Context<'_>) -> Poll<Option<Answers>> {
         if self.working.is_none() {
             self.working = self.begin(session);
         }
-        let Some(working) = &mut self.working else { return Poll::Ready(None) };
+        let Some(working) = &mut self.working else {
+            self.waiting = VecDeque::new();
+            return Poll::Ready(None);
+        };
         let answers = ready!(working.poll_unpin(cx));
         self.working = None;
         Poll::Ready(Some(answers))

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use tidings_protocol::{ConversationId, EventId, UserId, frame};
+use tidings_protocol::{ConversationId, EventId, UserId};
 use tidings_schema::{Delivery, Event, record::Message};
 
 pub struct Live {
@@ -38,7 +38,7 @@ impl Live {
         event.points_at().filter(|message| message == deleted)?;
         Some(Self {
             id: self.id,
-            json: frame::encode(&event.to_wire(self.id, Some(tombstone), false)?),
+            json: event.to_wire(self.id, Some(tombstone), false)?.encode(),
             effect: Effect::None,
         })
     }
@@ -61,7 +61,7 @@ impl<'a> Encoded<'a> {
             (self.delivery, self.insider == Some(user));
         let form = &mut self.forms[usize::from(is_insider)];
         if form.is_none() {
-            let json = frame::encode(&event.to_wire(*id, message.as_ref(), is_insider)?);
+            let json = event.to_wire(*id, message.as_ref(), is_insider)?.encode();
             let effect = match event {
                 Event::Contact { user, on } => Effect::Contact(user.clone(), *on),
                 Event::Deleted { conversation, seq, .. } => {

@@ -5,13 +5,14 @@ mod live;
 mod outbox;
 
 use std::{
-    collections::{HashMap, hash_map::Entry},
+    collections::hash_map::Entry,
     sync::{
         Arc,
         atomic::{AtomicU64, Ordering},
     },
 };
 
+use foldhash::{HashMap, HashMapExt};
 pub use follows::Span;
 pub use live::{Effect, Live};
 pub use outbox::Outbox;

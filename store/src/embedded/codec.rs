@@ -34,26 +34,34 @@ pub fn key(partition: &PartitionKey, item: &Part) -> RawKey {
     key
 }
 
-/// The row that a key and a stored value stand for.
-pub fn row(table: Table, mut key: &[u8], mut stored: Bytes) -> Option<Row> {
-    let (shape, mut bucket) = (table.shape(), 0);
-    if shape.buckets == Buckets::Timed {
-        bucket = key.try_get_u32().ok()?;
-    }
-    let owner_bytes = match shape.owner.r#type {
+/// The start of a key, which all keys of its partition share and no others do.
+pub fn partition_of(table: Table, key: &[u8]) -> &[u8] {
+    let shape = table.shape();
+    let (before, after) = (
+        4 * usize::from(shape.buckets == Buckets::Timed),
+        4 * usize::from(shape.buckets == Buckets::Numbered),
+    );
+    let owner = match shape.owner.r#type {
         PartType::None => 0,
         PartType::Number => 8,
-        PartType::Text => key.try_get_u8().ok()?.into(),
+        PartType::Text => key.get(before).map_or(0, |length| 1 + usize::from(*length)),
         PartType::Id => 16,
     };
-    let owner = shape.owner.r#type.read(key.split_off(..owner_bytes)?)?;
-    if shape.buckets == Buckets::Numbered {
-        bucket = key.try_get_u32().ok()?;
-    }
-    let key = Key {
-        partition: PartitionKey { table, owner, bucket },
-        item: shape.item.r#type.read(key)?,
+    key.get(..before + owner + after).unwrap_or(key)
+}
+
+/// The row that a key and a stored value stand for.
+pub fn row(table: Table, key: &[u8], mut stored: Bytes) -> Option<Row> {
+    let (shape, mut owner) = (table.shape(), partition_of(table, key));
+    let item = shape.item.r#type.read(&key[owner.len()..])?;
+    let bucket = match shape.buckets {
+        Buckets::None => 0,
+        Buckets::Timed => owner.try_get_u32().ok()?,
+        Buckets::Numbered => owner.split_off(owner.len().checked_sub(4)?..)?.try_get_u32().ok()?,
     };
+    let owner =
+        shape.owner.r#type.read(owner.get(usize::from(shape.owner.r#type == PartType::Text)..)?)?;
+    let key = Key { partition: PartitionKey { table, owner, bucket }, item };
     let expires_at = expiry_ms(&stored);
     stored.try_get_u32().ok()?;
     Some(Row { key, value: Some(stored), expires_at })
@@ -72,7 +80,8 @@ fn push_part(key: &mut RawKey, part: &Part) {
 pub struct Span {
     low: Bound<RawKey>,
     high: Bound<RawKey>,
-    prefix_bytes: usize,
+    /// Empty for a whole table.
+    prefix: RawKey,
     item: PartType,
 }
 
@@ -85,13 +94,17 @@ impl Span {
         };
         // Above every item: no text holds this byte, and other items are shorter.
         let (low, high) = (bound(&range.low, &[]), bound(&range.high, &[0xFF; 17]));
-        Self { low, high, prefix_bytes: prefix.len(), item: partition.table.shape().item.r#type }
+        Self { low, high, prefix, item: partition.table.shape().item.r#type }
     }
 
     /// A whole table whose keys are nothing but ids, which then stand as its items.
     pub fn of_owners(after: Option<[u8; 16]>) -> Self {
         let low = after.map_or(Bound::Unbounded, |id| Bound::Excluded(RawKey::from_slice(&id)));
-        Self { low, high: Bound::Unbounded, prefix_bytes: 0, item: PartType::Id }
+        Self { low, high: Bound::Unbounded, prefix: RawKey::new(), item: PartType::Id }
+    }
+
+    pub fn partition(&self) -> Option<&[u8]> {
+        Some(&self.prefix[..]).filter(|prefix| !prefix.is_empty())
     }
 
     pub fn bounds(&self) -> (Bound<&[u8]>, Bound<&[u8]>) {
@@ -99,7 +112,7 @@ impl Span {
     }
 
     pub fn item(&self, key: &[u8]) -> Option<Part> {
-        self.item.read(key.get(self.prefix_bytes..)?)
+        self.item.read(key.get(self.prefix.len()..)?)
     }
 }
 
@@ -139,14 +152,20 @@ pub fn record(rows: &[&Row]) -> Vec<u8> {
     record
 }
 
-/// The rows of a record that passed its checksum. Values share the record's memory.
-pub fn rows(record: &Bytes) -> impl Iterator<Item = (Table, RawKey, Option<Bytes>)> {
-    let mut rest = &record[..];
-    std::iter::from_fn(move || {
-        let table = *Table::ALL.get(usize::from(rest.try_get_u8().ok()?))?;
-        let (key_bytes, value_bytes) = (rest.try_get_u16().ok()?, rest.try_get_u32().ok()?);
-        let key = rest.split_off(..usize::from(key_bytes))?;
-        let value = rest.split_off(..value_bytes as usize)?;
-        Some((table, RawKey::from_slice(key), (!value.is_empty()).then(|| record.slice_ref(value))))
-    })
+pub struct RawRow<'a> {
+    pub table: Table,
+    pub key: &'a [u8],
+    /// `None` deletes.
+    pub stored: Option<&'a [u8]>,
+    /// What it takes in its record.
+    pub bytes: usize,
+}
+
+/// The first row of what is left of a record that passed its checksum.
+pub fn raw_row(record: &[u8]) -> Option<RawRow<'_>> {
+    let (&[table, k0, k1, v0, v1, v2, v3], mut rest) = record.split_first_chunk()?;
+    let key = rest.split_off(..usize::from(u16::from_be_bytes([k0, k1])))?;
+    let stored = rest.split_off(..u32::from_be_bytes([v0, v1, v2, v3]) as usize)?;
+    let (table, bytes) = (*Table::ALL.get(usize::from(table))?, record.len() - rest.len());
+    Some(RawRow { table, key, stored: Some(stored).filter(|stored| !stored.is_empty()), bytes })
 }

@@ -42,7 +42,7 @@ fn run(shared: &Shared, signals: &Receiver<()>) {
                 retry = FIRST_RETRY;
                 signals.recv().is_ok()
             }
-            Err(_) if shared.stop.is_asked() => false,
+            Err(_) if shared.brake.is_stopped() => false,
             Err(cause) => {
                 tracing::error!(
                     "cannot compact the tables, and will try again in {retry:?}: {cause}"

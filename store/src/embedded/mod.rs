@@ -10,6 +10,7 @@ mod export;
 mod filter;
 mod folder;
 mod log;
+mod pace;
 mod recent;
 mod sweeper;
 mod tree;
@@ -31,7 +32,7 @@ use tidings_schema::{
 use tokio::sync::mpsc;
 
 use self::{
-    compactor::Compactor, filter::Stop, folder::Folder, log::Log, recent::Layers, sweeper::Sweeper,
+    compactor::Compactor, folder::Folder, log::Log, pace::Brake, recent::Layers, sweeper::Sweeper,
     trees::Trees, writer::Writer,
 };
 use crate::{Backend, Error, Result};
@@ -50,7 +51,7 @@ struct Shared {
     layers: RwLock<Layers>,
     trees: Trees,
     clock: Clock,
-    stop: Stop,
+    brake: Brake,
     /// Why the last write failed, if it did.
     fault: Mutex<Option<Error>>,
     /// Last, so that the lock outlives everything that writes.
@@ -76,15 +77,15 @@ impl Embedded {
         };
         // The log first, so that tables without one always mean that it was lost.
         let (tables, mut layers) = (path.join("tables"), Layers::default());
-        let (is_new, stop) = (!tables.exists(), Stop::default());
+        let (is_new, brake) = (!tables.exists(), Brake::default());
         let log = Log::open(&path.join("commits"), is_new, |record| layers.active.insert(&record));
         let log = log.map_err(|cause| failed(&cause))?;
-        let trees = Trees::open(&tables, clock, stop.clone()).map_err(|cause| failed(&cause))?;
+        let trees = Trees::open(&tables, clock, brake.clone()).map_err(|cause| failed(&cause))?;
         let shared = Arc::new(Shared {
             layers: RwLock::new(layers),
             trees,
             clock,
-            stop,
+            brake,
             fault: Mutex::new(None),
             folder,
         });
@@ -122,7 +123,7 @@ impl Embedded {
 
 impl Drop for Embedded {
     fn drop(&mut self) {
-        self.shared.stop.ask();
+        self.shared.brake.stop();
     }
 }
 

@@ -1,36 +1,168 @@
 //! The rows that are in the log but not yet in fjall.
+//!
+//! They stay in the log's records. A hash table finds a partition, whose rows nearly always come in
+//! order, so adding one is an append. Only settling needs the partitions sorted.
 
-use std::{cmp::Ordering, collections::BTreeMap, sync::Arc};
+use std::{
+    cmp::Ordering,
+    collections::BTreeSet,
+    hash::BuildHasher,
+    ops::{Bound, RangeBounds},
+    sync::Arc,
+};
 
 use bytes::Bytes;
+use foldhash::quality::RandomState;
+use hashbrown::{HashTable, hash_table::Entry};
+use smallvec::{SmallVec, smallvec};
 use tidings_schema::{row::Range, tables::Table};
 
-use super::codec::{self, RawKey, Span};
+use super::codec::{self, RawKey, RawRow, Span};
+
+/// The table whose owners are listed, a page at a time.
+const LISTED: Table = Table::Conversations;
 
 /// A key with its stored value, or with `None` if it was deleted.
 pub type Written = (RawKey, Option<Bytes>);
 
+/// Where a row is: its record, and how far into that.
+#[derive(Clone, Copy)]
+struct At(u32, u32);
+
+#[derive(Clone)]
+struct Partition {
+    hash: u64,
+    /// By key, and never empty.
+    rows: SmallVec<[At; 2]>,
+}
+
+#[derive(Clone, Default)]
+struct Records(Vec<Bytes>);
+
+impl Records {
+    fn row(&self, At(record, offset): At) -> RawRow<'_> {
+        codec::raw_row(&self.0[record as usize][offset as usize..])
+            .expect("it was read when it was added")
+    }
+
+    fn written(&self, at: At) -> Written {
+        let RawRow { key, stored, .. } = self.row(at);
+        (RawKey::from_slice(key), stored.map(|stored| self.0[at.0 as usize].slice_ref(stored)))
+    }
+
+    fn holds(&self, partition: &Partition, hash: u64, prefix: &[u8]) -> bool {
+        partition.hash == hash
+            && partition.rows.last().is_some_and(|last| self.row(*last).key.starts_with(prefix))
+    }
+
+    fn search(&self, rows: &[At], key: &[u8]) -> Result<usize, usize> {
+        match rows.last() {
+            Some(last) if self.row(*last).key < key => Err(rows.len()),
+            _ => rows.binary_search_by(|at| self.row(*at).key.cmp(key)),
+        }
+    }
+}
+
 #[derive(Clone)]
 pub struct Recent {
-    tables: Vec<BTreeMap<RawKey, Option<Bytes>>>,
+    records: Records,
+    tables: Vec<HashTable<Partition>>,
+    listed: BTreeSet<RawKey>,
+    hasher: RandomState,
 }
 
 impl Default for Recent {
     fn default() -> Self {
-        Self { tables: vec![BTreeMap::new(); Table::ALL.len()] }
+        let (records, listed, hasher) = Default::default();
+        Self { records, tables: vec![HashTable::new(); Table::ALL.len()], listed, hasher }
     }
 }
 
 impl Recent {
     pub fn insert(&mut self, record: &Bytes) {
-        for (table, key, value) in codec::rows(record) {
-            self.tables[table as usize].insert(key, value);
+        let Self { records, tables, listed, hasher } = self;
+        let (number, mut offset) = (records.0.len() as u32, 0);
+        records.0.push(record.clone());
+        while let Some(RawRow { table, key, bytes, .. }) = codec::raw_row(&record[offset..]) {
+            let (at, prefix) = (At(number, offset as u32), codec::partition_of(table, key));
+            let hash = hasher.hash_one(prefix);
+            match tables[table as usize].entry(
+                hash,
+                |one| records.holds(one, hash, prefix),
+                |one| one.hash,
+            ) {
+                Entry::Vacant(place) => drop(place.insert(Partition { hash, rows: smallvec![at] })),
+                Entry::Occupied(partition) => {
+                    let rows = &mut partition.into_mut().rows;
+                    match records.search(rows, key) {
+                        Ok(same) => rows[same] = at,
+                        Err(gap) => rows.insert(gap, at),
+                    }
+                }
+            }
+            listed.extend((table == LISTED).then(|| RawKey::from_slice(key)));
+            offset += bytes;
         }
     }
 
-    pub fn table(&self, table: Table) -> &BTreeMap<RawKey, Option<Bytes>> {
-        &self.tables[table as usize]
+    fn partition(&self, table: Table, prefix: &[u8]) -> &[At] {
+        let hash = self.hasher.hash_one(prefix);
+        let found =
+            self.tables[table as usize].find(hash, |one| self.records.holds(one, hash, prefix));
+        found.map_or(&[], |partition| &partition.rows)
     }
+
+    fn get(&self, table: Table, key: &[u8]) -> Option<Option<Bytes>> {
+        let rows = self.partition(table, codec::partition_of(table, key));
+        Some(self.records.written(rows[self.records.search(rows, key).ok()?]).1)
+    }
+
+    pub fn has_rows(&self, table: Table) -> bool {
+        !self.tables[table as usize].is_empty()
+    }
+
+    pub fn sorted(&self, table: Table) -> impl Iterator<Item = RawRow<'_>> {
+        self.all(table).map(|at| self.records.row(at))
+    }
+
+    fn all(&self, table: Table) -> impl DoubleEndedIterator<Item = At> {
+        let keyed = self.tables[table as usize]
+            .iter()
+            .map(|one| (RawKey::from_slice(self.records.row(one.rows[0]).key), &one.rows));
+        let mut partitions: Vec<_> = keyed.collect();
+        partitions.sort_unstable_by(|a, b| a.0.cmp(&b.0));
+        partitions.into_iter().flat_map(|(_, rows)| rows.iter().copied())
+    }
+
+    fn within<'a>(
+        &'a self,
+        table: Table,
+        span: &'a Span,
+    ) -> Box<dyn DoubleEndedIterator<Item = At> + 'a> {
+        let (key, (low, high)) = (move |at: &At| self.records.row(*at).key, span.bounds());
+        match span.partition() {
+            Some(prefix) => {
+                let rows = self.partition(table, prefix);
+                let rows =
+                    &rows[rows.partition_point(|at| !is_between(low, key(at), Bound::Unbounded))..];
+                Box::new(
+                    rows[..rows.partition_point(|at| is_between(Bound::Unbounded, key(at), high))]
+                        .iter()
+                        .copied(),
+                )
+            }
+            None if table == LISTED => Box::new(
+                self.listed
+                    .range::<[u8], _>((low, high))
+                    .flat_map(move |key| self.partition(table, key).iter().copied()),
+            ),
+            None => Box::new(self.all(table).filter(move |at| is_between(low, key(at), high))),
+        }
+    }
+}
+
+fn is_between(low: Bound<&[u8]>, key: &[u8], high: Bound<&[u8]>) -> bool {
+    RangeBounds::<[u8]>::contains(&(low, high), key)
 }
 
 #[derive(Clone, Default)]
@@ -42,20 +174,20 @@ pub struct Layers {
 
 impl Layers {
     pub fn get(&self, table: Table, key: &[u8]) -> Option<Option<Bytes>> {
-        self.active
-            .table(table)
-            .get(key)
-            .or_else(|| self.settling.as_ref()?.table(table).get(key))
-            .cloned()
+        self.active.get(table, key).or_else(|| self.settling.as_ref()?.get(table, key))
     }
 
-    pub fn rows(
-        &self,
+    pub fn rows<'a>(
+        &'a self,
         table: Table,
-        span: &Span,
+        span: &'a Span,
         descending: bool,
     ) -> impl Iterator<Item = Written> {
-        let rows = |layer| layer_rows(layer, table, span, descending);
+        let rows = |layer: Option<&'a Recent>| {
+            layer.into_iter().flat_map(move |layer| {
+                in_order(layer.within(table, span), descending).map(|at| layer.records.written(at))
+            })
+        };
         merge(rows(Some(&self.active)), rows(self.settling.as_deref()), descending)
     }
 
@@ -71,17 +203,6 @@ impl Layers {
             })
             .collect()
     }
-}
-
-fn layer_rows(
-    layer: Option<&Recent>,
-    table: Table,
-    span: &Span,
-    descending: bool,
-) -> impl Iterator<Item = Written> {
-    let rows =
-        layer.into_iter().flat_map(move |layer| layer.table(table).range::<[u8], _>(span.bounds()));
-    in_order(rows, descending).map(|(key, value)| (key.clone(), value.clone()))
 }
 
 pub fn in_order<I: DoubleEndedIterator>(

@@ -22,8 +22,8 @@ use super::{
 /// An attempt may read a whole table, so attempts grow rarer.
 const FIRST_RETRY: Duration = Duration::from_secs(2);
 const LAST_RETRY: Duration = Duration::from_secs(15 * 60);
-/// A timer misses the time in which the machine is suspended, so the clock is read this often.
-const LONGEST_WAIT: Duration = Duration::from_secs(60);
+/// Between two looks at the log. The clock is read as often, since a timer misses a suspension.
+const LONGEST_WAIT: Duration = Duration::from_secs(2);
 
 pub struct Sweeper {
     // Fields drop in order: without a sender the thread ends, and is then waited for.
@@ -69,6 +69,7 @@ impl Sweep {
         let (mut last_ms, mut retry) = (recorded(&self.shared), FIRST_RETRY);
         let mut unfinished: Option<Round> = None;
         loop {
+            self.settler.look();
             let now_ms = self.shared.clock.now_ms();
             let mut wait = until_due(last_ms, now_ms, period).min(LONGEST_WAIT);
             if wait.is_zero() {
@@ -77,7 +78,7 @@ impl Sweep {
                     .unwrap_or_else(|| Round { began_ms: now_ms, left: Table::ALL.to_vec() });
                 match self.finish(&mut round) {
                     Ok(()) => (last_ms, retry) = (Some(round.began_ms), FIRST_RETRY),
-                    Err(_) if self.shared.stop.is_asked() => return,
+                    Err(_) if self.shared.brake.is_stopped() => return,
                     Err(cause) => {
                         tracing::error!(
                             "cannot take deleted data out of {}, and will try again in {retry:?}: {cause}",
@@ -98,14 +99,14 @@ impl Sweep {
 
     /// Goes on after a failure, and from small to large: each table may make room for the next.
     fn finish(&self, round: &mut Round) -> io::Result<()> {
-        let Shared { trees, clock, stop, .. } = &*self.shared;
+        let Shared { trees, clock, brake, .. } = &*self.shared;
         let (began, mut rewritten) = (Instant::now(), 0);
-        let mut outcome = self.settler.settle(stop);
+        let mut outcome = self.settler.settle(brake);
         let is_settled = outcome.is_ok();
         round.left.sort_by_cached_key(|table| trees.of(*table).keyspace.disk_space());
         for table in std::mem::take(&mut round.left) {
-            stop.check()?;
-            let swept = trees.of(table).sweep(clock.now_ms(), stop);
+            brake.check()?;
+            let swept = trees.of(table).sweep(clock.now_ms(), brake);
             // The compactor has passed over this table meanwhile.
             let _: Result<_, _> = self.compaction_due.try_send(());
             rewritten += usize::from(matches!(swept, Ok(true)));

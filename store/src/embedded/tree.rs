@@ -1,19 +1,15 @@
 //! The files of one table: adding to them, compacting them, and ridding them of dead rows.
 
 use std::{
-    collections::{BTreeMap, HashSet},
+    collections::HashSet,
     fs, io,
     sync::atomic::{AtomicBool, Ordering},
 };
 
-use bytes::Bytes;
 use fjall::{AbstractTree, Keyspace, SeqNo};
 use parking_lot::{Mutex, MutexGuard};
 
-use super::{
-    codec::{self, RawKey},
-    filter::Stop,
-};
+use super::{codec, pace::Brake};
 
 /// Every read looks in each uncompacted run, so writing waits when there are this many.
 const UNCOMPACTED_RUNS: usize = 24;
@@ -48,13 +44,16 @@ impl Tree {
     }
 
     /// Writes the rows as a sorted run, which is on disk when this returns.
-    pub fn ingest(&self, rows: &BTreeMap<RawKey, Option<Bytes>>) -> io::Result<()> {
+    pub fn ingest<'a>(
+        &self,
+        rows: impl Iterator<Item = (&'a [u8], Option<&'a [u8]>)>,
+    ) -> io::Result<()> {
         let write = || {
             let mut run = self.keyspace.start_ingestion()?;
             for (key, value) in rows {
                 match value {
-                    Some(value) => run.write(&key[..], &value[..])?,
-                    None => run.write_tombstone(&key[..])?,
+                    Some(value) => run.write(key, value)?,
+                    None => run.write_tombstone(key)?,
                 }
             }
             run.finish()
@@ -84,11 +83,16 @@ impl Tree {
             && self.keyspace.tree.l0_run_count() >= UNCOMPACTED_RUNS
     }
 
+    /// Whether compaction should no longer give way to commits.
+    pub fn is_pressed(&self) -> bool {
+        self.keyspace.tree.l0_run_count() >= UNCOMPACTED_RUNS / 4
+    }
+
     /// Rewrites the files if they hold anything but live rows, and returns whether it did.
-    pub fn sweep(&self, now_ms: u64, stop: &Stop) -> io::Result<bool> {
+    pub fn sweep(&self, now_ms: u64, brake: &Brake) -> io::Result<bool> {
         let turn = self.compacting.lock();
         self.is_being_swept.store(true, Ordering::Relaxed);
-        let outcome = self.rewrite_if_needed(&turn, now_ms, stop);
+        let outcome = self.rewrite_if_needed(&turn, now_ms, brake);
         self.is_being_swept.store(false, Ordering::Relaxed);
         outcome
     }
@@ -97,10 +101,10 @@ impl Tree {
         &self,
         turn: &MutexGuard<()>,
         now_ms: u64,
-        stop: &Stop,
+        brake: &Brake,
     ) -> io::Result<bool> {
         self.tidy(turn)?;
-        let Some(live_bytes) = self.live_bytes_among_dead(now_ms, stop)? else { return Ok(false) };
+        let Some(live_bytes) = self.live_bytes_among_dead(now_ms, brake)? else { return Ok(false) };
         self.check_room(live_bytes.min(self.keyspace.disk_space()))?;
         self.conclude(turn, self.keyspace.tree.major_compact(FILE_BYTES, UNREAD_BELOW))?;
         // Merges the runs that have piled up, before they count against commits again.
@@ -109,12 +113,13 @@ impl Tree {
     }
 
     /// The size of the live rows, or `None` if the files hold nothing else.
-    fn live_bytes_among_dead(&self, now_ms: u64, stop: &Stop) -> io::Result<Option<u64>> {
+    fn live_bytes_among_dead(&self, now_ms: u64, brake: &Brake) -> io::Result<Option<u64>> {
         let rows = self.keyspace.iter();
         // Every version and tombstone. Counted second, so that a new run can only add to it.
         let (stored, mut live, mut bytes) = (self.keyspace.approximate_len(), 0, 0);
+        let mut pace = brake.pace();
         for row in rows {
-            stop.check()?;
+            pace.step()?;
             let (key, value) = row.into_inner().map_err(plain)?;
             if !codec::has_expired(&value, now_ms) {
                 live += 1;
@@ -191,14 +196,10 @@ mod tests {
 
     use super::{super::trees::Trees, *};
 
-    fn row(key: u8, value: Option<&'static [u8]>) -> BTreeMap<RawKey, Option<Bytes>> {
-        [(RawKey::from_slice(&[key]), value.map(Bytes::from))].into()
-    }
-
     #[test]
     fn only_a_table_with_a_dead_row_is_rewritten() {
-        let (folder, stop) = (tempfile::tempdir().unwrap(), Stop::default());
-        let trees = Trees::open(folder.path(), Clock::default(), stop.clone()).unwrap();
+        let (folder, brake) = (tempfile::tempdir().unwrap(), Brake::default());
+        let trees = Trees::open(folder.path(), Clock::default(), brake.clone()).unwrap();
         let (tree, now_ms) = (trees.of(Table::Messages), Clock::default().now_ms());
         let (lasting, expired) = (Some(&b"\0\0\0\0v"[..]), Some(&b"\0\0\0\x01v"[..]));
         for (key, value, is_dead, left) in [
@@ -210,10 +211,10 @@ mod tests {
             (1, expired, true, 1),
             (2, None, true, 0),
         ] {
-            tree.ingest(&row(key, value)).unwrap();
-            assert_eq!(tree.sweep(now_ms, &stop).unwrap(), is_dead);
+            tree.ingest([(&[key][..], value)].into_iter()).unwrap();
+            assert_eq!(tree.sweep(now_ms, &brake).unwrap(), is_dead);
             assert_eq!(tree.keyspace.approximate_len(), left);
-            assert!(!tree.sweep(now_ms, &stop).unwrap());
+            assert!(!tree.sweep(now_ms, &brake).unwrap());
         }
         assert_eq!(fs::read_dir(tree.keyspace.path().join("tables")).unwrap().count(), 0);
         assert!(tree.check_room(1 << 60).unwrap_err().to_string().contains("MiB of free disk"));
@@ -221,11 +222,12 @@ mod tests {
 
     #[test]
     fn a_compaction_gives_up_at_shutdown_and_leaves_no_file_behind() {
-        let (folder, stop) = (tempfile::tempdir().unwrap(), Stop::default());
-        let trees = Trees::open(folder.path(), Clock::default(), stop.clone()).unwrap();
+        let (folder, brake) = (tempfile::tempdir().unwrap(), Brake::default());
+        let trees = Trees::open(folder.path(), Clock::default(), brake.clone()).unwrap();
         let tree = trees.of(Table::Messages);
-        (0..4).for_each(|_| tree.ingest(&row(1, Some(b"\0\0\0\0v"))).unwrap());
-        stop.ask();
+        (0..4)
+            .for_each(|_| tree.ingest([(&[1][..], Some(&b"\0\0\0\0v"[..]))].into_iter()).unwrap());
+        brake.stop();
         assert!(tree.compact().unwrap_err().to_string().contains("closing"));
         assert_eq!(fs::read_dir(tree.keyspace.path().join("tables")).unwrap().count(), 4);
         assert!(tree.keyspace.contains_key([1]).unwrap());

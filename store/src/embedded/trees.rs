@@ -9,7 +9,8 @@ use tidings_schema::tables::Table;
 
 use super::{
     codec::{RawKey, Span},
-    filter::{Filters, Stop},
+    filter::Filters,
+    pace::Brake,
     recent::{Recent, Written, in_order},
     tree::{Tree, plain},
 };
@@ -23,8 +24,8 @@ pub struct Trees {
 }
 
 impl Trees {
-    pub fn open(path: &Path, clock: Clock, stop: Stop) -> io::Result<Self> {
-        let filters: Arc<dyn Factory> = Arc::new(Filters { clock, stop });
+    pub fn open(path: &Path, clock: Clock, brake: Brake) -> io::Result<Self> {
+        let filters: Arc<dyn Factory> = Arc::new(Filters { clock, brake });
         let database = Database::builder(path)
             .cache_size(CACHE_BYTES)
             .max_cached_files(Some(OPEN_FILES))
@@ -61,10 +62,17 @@ impl Trees {
     }
 
     /// Writes the rows as sorted runs, which are on disk when this returns.
-    pub fn ingest(&self, recent: &Recent) -> io::Result<()> {
-        (Table::ALL.iter())
-            .filter(|table| !recent.table(**table).is_empty())
-            .try_for_each(|table| self.of(*table).ingest(recent.table(*table)))
+    pub fn ingest(&self, recent: &Recent, brake: &Brake) -> io::Result<()> {
+        Table::ALL.iter().filter(|table| recent.has_rows(**table)).try_for_each(|table| {
+            let mut pace = brake.pace();
+            // It is finished even at shutdown, or the log would be removed without it.
+            let rows = recent.sorted(*table).inspect(|_| drop(pace.step()));
+            self.of(*table).ingest(rows.map(|row| (row.key, row.stored)))
+        })
+    }
+
+    pub fn is_pressed(&self) -> bool {
+        self.trees.iter().any(Tree::is_pressed)
     }
 
     /// Takes one step in each table, and returns whether any had one to take.

@@ -14,8 +14,8 @@ use tokio::sync::{mpsc, oneshot};
 use super::{
     Shared,
     compactor::Compactor,
-    filter::Stop,
     log::{self, Log},
+    pace::Brake,
     recent::Recent,
 };
 use crate::{Error, Result};
@@ -26,12 +26,16 @@ const STALL: Duration = Duration::from_secs(5);
 const RETRY: Duration = Duration::from_secs(1);
 const POLL: Duration = Duration::from_millis(2);
 const SETTLER_POLL: Duration = Duration::from_millis(20);
+/// A log that grows by less than the first between two looks is settled, if it has the second.
+const QUIET_BYTES: u64 = 64 << 10;
+const WORTH_SETTLING_BYTES: u64 = 1 << 20;
 const STOPPED: &str = "the log's writer has stopped";
 
 enum Task {
     Write(Vec<u8>, oneshot::Sender<Result<()>>),
     /// Moves towards having settled all that was written before this time, and says if it has.
     Settle(Instant, oneshot::Sender<io::Result<bool>>),
+    Look,
 }
 
 pub struct Writer {
@@ -48,8 +52,15 @@ impl Writer {
         compactor: Compactor,
     ) -> io::Result<Self> {
         let (queue, tasks) = mpsc::channel(WAITING_WRITES);
-        let appender =
-            Appender { compactor, log, shared, segment_bytes, settling: None, settled_until: None };
+        let appender = Appender {
+            compactor,
+            log,
+            shared,
+            segment_bytes,
+            settling: None,
+            settled_until: None,
+            seen_bytes: 0,
+        };
         let thread =
             thread::Builder::new().name("tidings-log".into()).spawn(move || appender.run(tasks))?;
         Ok(Self { queue, _thread: Joined(Some(thread)) })
@@ -71,12 +82,17 @@ impl Writer {
 pub struct Settler(mpsc::Sender<Task>);
 
 impl Settler {
+    /// Lets a server that has gone quiet give back the memory of its latest rows.
+    pub fn look(&self) {
+        drop(self.0.try_send(Task::Look));
+    }
+
     /// Returns once no segment holds what was written before the call.
-    pub fn settle(&self, stop: &Stop) -> io::Result<()> {
+    pub fn settle(&self, brake: &Brake) -> io::Result<()> {
         let (asked_at, stopped) = (Instant::now(), || io::Error::other(STOPPED));
         // The log's thread must never wait for this, and only a task wakes it.
         loop {
-            stop.check()?;
+            brake.check()?;
             let (answer, is_done) = oneshot::channel();
             self.0.blocking_send(Task::Settle(asked_at, answer)).map_err(|_| stopped())?;
             if is_done.blocking_recv().map_err(|_| stopped())?? {
@@ -117,6 +133,8 @@ struct Appender {
     settling: Option<Settling>,
     /// What was written before this has left the log.
     settled_until: Option<Instant>,
+    /// The segment's size at the last look.
+    seen_bytes: u64,
     compactor: Compactor,
 }
 
@@ -131,6 +149,7 @@ impl Appender {
                         records.push(record);
                         waiting.push(done);
                     }
+                    Task::Look => drop(self.settle_if_quiet()),
                     Task::Settle(until, answer) => drop(answer.send(self.settle(until))),
                 }
             }
@@ -164,6 +183,11 @@ impl Appender {
             let may_settle =
                 is_due && self.settling.is_none() && !self.shared.trees.compaction_is_behind();
             let begun = if may_settle { self.begin_settling() } else { Ok(()) };
+            let is_filling_fast =
+                self.settling.is_some() && self.log.segment_bytes() >= self.segment_bytes / 4;
+            if is_filling_fast || (is_due && !may_settle) {
+                self.shared.brake.hurry(true);
+            }
             // While there is room, a failure to begin is only a reason to try again at the next write.
             if self.log.segment_bytes() < 2 * self.segment_bytes {
                 return Ok(());
@@ -178,6 +202,18 @@ impl Appender {
                 return Err(io::Error::other("compaction is not keeping up; see the log"));
             }
             thread::sleep(POLL);
+        }
+    }
+
+    /// A failure shows at the next write.
+    fn settle_if_quiet(&mut self) -> io::Result<()> {
+        self.tend_settling()?;
+        let bytes = self.log.segment_bytes();
+        let is_quiet = bytes.abs_diff(std::mem::replace(&mut self.seen_bytes, bytes)) < QUIET_BYTES;
+        if is_quiet && bytes >= WORTH_SETTLING_BYTES && self.settling.is_none() {
+            self.begin_settling()
+        } else {
+            Ok(())
         }
     }
 
@@ -197,6 +233,7 @@ impl Appender {
 
     fn begin_settling(&mut self) -> io::Result<()> {
         let segments: Arc<[_]> = self.log.rotate()?.into();
+        self.shared.brake.hurry(self.shared.trees.is_pressed());
         let mut layers = self.shared.layers.write();
         let rows = Arc::new(std::mem::take(&mut layers.active));
         layers.settling = Some(rows.clone());
@@ -228,7 +265,7 @@ impl Appender {
                 let compaction_due = self.compactor.due.clone();
                 settling.attempt.0 = Some(
                     thread::Builder::new().name("tidings-settle".into()).spawn(move || {
-                        shared.trees.ingest(&rows)?;
+                        shared.trees.ingest(&rows, &shared.brake)?;
                         let _: std::result::Result<_, _> = compaction_due.try_send(());
                         log::remove(&segments)?;
                         shared.layers.write().settling = None;
