@@ -10,7 +10,7 @@ use std::{
 
 use serde_json::Value;
 
-use super::eventually;
+use super::{PATIENCE, eventually, within};
 
 const BINARY: &str = env!("CARGO_BIN_EXE_tidings");
 
@@ -101,7 +101,8 @@ impl Process {
     #[track_caller]
     pub fn line_after(&mut self, prefix: &str) -> String {
         let mut rest = None;
-        eventually(&format!("the process prints {prefix:?}"), || {
+        // A node may first create its keyspace, while other tests create theirs.
+        within(4 * PATIENCE, &format!("the process prints {prefix:?}"), || {
             let (running, stdout) = (self.is_running(), self.stdout());
             rest = stdout.split_inclusive('\n').find_map(|line| {
                 Some(line.strip_prefix(prefix)?.strip_suffix('\n')?.trim().to_owned())

@@ -100,7 +100,7 @@ pub trait Dialect {
 /// A running server. Dropping it ends it.
 pub enum Peer {
     Tidings(Box<Server>),
-    Foreign(Kind, Foreign),
+    Foreign(Kind, Box<Foreign>),
 }
 
 impl Peer {
@@ -117,7 +117,7 @@ impl Peer {
             Kind::SocketIo => socket_io::command(bench.peers, &foreign)?,
             Kind::Relay => relay::command(&foreign)?,
         };
-        Ok(Self::Foreign(kind, foreign.start(command).await?))
+        Ok(Self::Foreign(kind, foreign.start(command).await?.into()))
     }
 
     /// Makes the rooms.
