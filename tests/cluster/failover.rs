@@ -107,7 +107,8 @@ fn each_role_runs_in_a_process_of_its_own() {
     }
 
     cluster.stop(2);
-    until_unready(&cluster[0], "start one with `--roles delivery`");
+    until_unready(&cluster[0], "no node has the delivery role");
+    assert!(cluster.cli(0, "health").stdout.contains("Start a node with `--roles delivery`"));
     let waiting = alice.start_saying("bob", "later");
     cluster.start_again(2, DELIVERY);
     assert_eq!(alice.answer(waiting)["seq"], 2);

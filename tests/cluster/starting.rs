@@ -50,11 +50,19 @@ fn nodes_that_start_together_on_an_empty_keyspace_become_one_service_which_healt
         let mut rows = shown.lines().map(|line| line.split_whitespace().collect::<Vec<_>>());
         rows.find(|row| row.first() == Some(&name)).unwrap_or_else(|| panic!("{shown}"))
     };
-    assert_eq!(row("n3")[2..], ["gateway", "0", "-", "-"]);
-    let lanes: Vec<_> =
-        cluster.owned(cluster.busiest("lanes"), "lanes").iter().map(u64::to_string).collect();
-    assert!(shown.contains(&lanes.join(",")), "{shown}");
-    assert_eq!([row("Ready")[1], row("nats")[1], row("scylla")[1]], ["(cluster)", "ok", "ok"]);
+    assert_eq!(
+        [1, 3, 4, 7, 8].map(|column| row("n3")[column]),
+        ["ready", "gateway", "0", "-", "-"]
+    );
+    let busiest = cluster.busiest("lanes");
+    let listed = shown.lines().find(|line| line.starts_with(&format!("n{busiest} "))).unwrap();
+    let lanes = listed.split_whitespace().nth(7).unwrap().split(',').flat_map(|run| {
+        let (first, last) = run.split_once('-').unwrap_or((run, run));
+        first.parse::<u64>().unwrap()..=last.parse().unwrap()
+    });
+    assert!(lanes.eq(cluster.owned(busiest, "lanes")), "{shown}");
+    assert_eq!([row("nats")[1], row("scylla")[1]], ["ok", "ok"]);
+    assert!(shown.starts_with("Healthy"), "{shown}");
     assert!(row("scylla").join(" ").contains(&cluster.keyspace.name), "{shown}");
 }
 
