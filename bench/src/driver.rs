@@ -6,6 +6,7 @@ use anyhow::{Context, Result, bail};
 use futures_util::{StreamExt, TryStreamExt, stream};
 use scylla::{
     client::{session::Session, session_builder::SessionBuilder},
+    cluster::metadata::{ColumnType, NativeType},
     statement::{
         Consistency,
         batch::{Batch, BatchType},
@@ -96,15 +97,18 @@ async fn prepare(session: &Session, keyspace: &str, shape: &Shape) -> Result<Pre
 
 async fn write(session: &Session, statement: &PreparedStatement, rows: &[Row]) -> Result<()> {
     if let [row] = rows {
-        return Ok(session.execute_unpaged(statement, values(row)).await.map(drop)?);
+        return Ok(session.execute_unpaged(statement, values(statement, row)).await.map(drop)?);
     }
     let mut batch =
         Batch::new_with_statements(BatchType::Unlogged, vec![statement.clone().into(); rows.len()]);
     batch.set_consistency(Consistency::LocalQuorum);
-    Ok(session.batch(&batch, rows.iter().map(values).collect::<Vec<_>>()).await.map(drop)?)
+    Ok(session
+        .batch(&batch, rows.iter().map(|row| values(statement, row)).collect::<Vec<_>>())
+        .await
+        .map(drop)?)
 }
 
-fn values(Row { key, value, expires_at }: &Row) -> Vec<CqlValue> {
+fn values(statement: &PreparedStatement, Row { key, value, expires_at }: &Row) -> Vec<CqlValue> {
     let cell = |part: &Part| match part {
         Part::None => None,
         Part::Number(number) => Some(CqlValue::BigInt(number.cast_signed())),
@@ -117,10 +121,14 @@ fn values(Row { key, value, expires_at }: &Row) -> Vec<CqlValue> {
         CqlValue::Int(expires_at.map_or(0, |_| TTL_SECONDS)),
         CqlValue::Blob(value.as_deref().unwrap_or_default().into()),
     ];
-    content
-        .into_iter()
-        .chain(cell(&key.partition.owner))
-        .chain(bucket)
-        .chain(cell(&key.item))
-        .collect()
+    let cells =
+        content.into_iter().chain(cell(&key.partition.owner)).chain(bucket).chain(cell(&key.item));
+    let columns = statement.get_variable_col_specs();
+    let typed = cells.zip(columns.iter()).map(|(cell, column)| match (cell, column.typ()) {
+        (CqlValue::Uuid(id), ColumnType::Native(NativeType::Blob)) => {
+            CqlValue::Blob(id.as_bytes().into())
+        }
+        (cell, _) => cell,
+    });
+    typed.collect()
 }
