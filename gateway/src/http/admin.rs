@@ -12,7 +12,7 @@ use axum::{
     routing::{MethodRouter, get, post},
 };
 use prometheus_client::{encoding::text::encode, registry::Registry};
-use serde::de::DeserializeOwned;
+use serde::de::{DeserializeOwned, IgnoredAny};
 use subtle::ConstantTimeEq;
 use tidings_protocol::{
     Error, ErrorCode,
@@ -82,7 +82,7 @@ pub fn routes(Admin { api_keys, registry }: Admin) -> Router<Arc<Gateway>> {
         .route("/v1/admin/quota.assign", change_quota(Change::assign))
         .route(
             "/v1/admin/quota.list",
-            post(async |State(gateway): Shared| Json(quota::list(&gateway))),
+            post(async |State(gateway): Shared, _: Fields<IgnoredAny>| Json(quota::list(&gateway))),
         )
         .route_layer(middleware::from_fn_with_state(Arc::<[String]>::from(api_keys), authorize))
         .route("/metrics", get(metrics))
