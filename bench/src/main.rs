@@ -165,7 +165,10 @@ impl Workload {
         let patience = bench.patience;
         match self {
             Self::Messages(options) => {
-                on_peer(kind, bench, async |peer| load::run(options, peer, patience).await).await
+                on_peer(kind, bench, async |peer| {
+                    load::run_and_crash(options, peer, patience).await
+                })
+                .await
             }
             Self::Quiet(options) => {
                 on_peer(kind, bench, async |peer| quiet::run(options, peer, patience).await).await
@@ -205,10 +208,10 @@ impl Workload {
 async fn on_peer(
     kind: Kind,
     bench: &Bench<'_>,
-    work: impl AsyncFnOnce(&Peer) -> Result<Report>,
+    work: impl AsyncFnOnce(&mut Peer) -> Result<Report>,
 ) -> Result<Report> {
-    let peer = Peer::start(kind, bench, &[]).await?;
-    let outcome = work(&peer).await;
+    let mut peer = Peer::start(kind, bench, &[]).await?;
+    let outcome = work(&mut peer).await;
     peer.stop(outcome).await
 }
 

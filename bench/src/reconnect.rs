@@ -44,10 +44,7 @@ pub async fn run(
     let cursors = connection::open_all(connections, server.patience, cursor).await?;
     let bodies = Bodies::new(USUAL_BODY_BYTES);
     fill(server, &bodies, connections, queued).await?;
-    server.stop().await?;
-    let began = Instant::now();
-    server.launch().await?;
-    let start = began.elapsed();
+    let start = server.crash().await?;
 
     let hellos = (0..).zip(cursors).map(|(user, cursor)| {
         Ok((user, Hello { cursor: Some(cursor), ..tidings::hello(server, User(user))? }))

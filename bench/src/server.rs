@@ -4,7 +4,7 @@ use std::{
     env, fs,
     path::{Path, PathBuf},
     process::Stdio,
-    time::{Duration, SystemTime},
+    time::{Duration, Instant, SystemTime},
 };
 
 use anyhow::{Context, Result, bail, ensure};
@@ -153,6 +153,13 @@ impl Server {
     /// Fails if the server ended by itself.
     pub async fn stop(&mut self) -> Result<()> {
         process::end(&mut self.child).await
+    }
+
+    /// Kills the server, and returns how long the next takes to be ready.
+    pub async fn crash(&mut self) -> Result<Duration> {
+        self.stop().await?;
+        let began = Instant::now();
+        self.launch().await.map(|()| began.elapsed())
     }
 
     pub fn process(&self) -> Result<Process> {

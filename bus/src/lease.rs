@@ -109,8 +109,7 @@ impl Bus {
 }
 
 fn owns(roster: &Roster, node: u64, role: Role, shard: u16) -> bool {
-    roster.is_valid(Instant::now())
-        && roster.owner(role, shard).is_some_and(|owner| owner.id == node)
+    roster.is_valid(Instant::now()) && roster.owns(node, role, shard)
 }
 
 struct Owner<F> {

@@ -58,6 +58,10 @@ impl Roster {
         let [high, low] = shard.to_be_bytes();
         self.with(role).max_by_key(|node| xxh3_64_with_seed(&[role as u8, high, low], node.id))
     }
+
+    pub fn owns(&self, node: u64, role: Role, shard: u16) -> bool {
+        self.owner(role, shard).is_some_and(|owner| owner.id == node)
+    }
 }
 
 #[cfg(test)]

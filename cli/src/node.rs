@@ -122,9 +122,10 @@ impl Node {
 
     /// A node that is paused or cut off does not stop a restore, and must not go on after it.
     pub async fn outlives_its_data(&self) {
-        while self.bus.network().is_none()
-            || !self.store.has_replaced(&self.dataset).await.unwrap_or(false)
-        {
+        if self.bus.network().is_none() {
+            return std::future::pending().await;
+        }
+        while !self.store.has_replaced(&self.dataset).await.unwrap_or(false) {
             tokio::time::sleep(BETWEEN_CHECKS).await;
         }
     }

@@ -3,12 +3,12 @@ use std::time::Duration;
 use anyhow::Context;
 use tidings_gateway::Tokens;
 use tidings_idgen::Clock;
-use tidings_protocol::{UserId, admin::Token, frame::encode};
+use tidings_protocol::{UserId, admin::Token};
 
 use crate::{
-    exit,
     keys::{Key, KeySource},
     logins::ClaimArgs,
+    output::Format,
     settings,
 };
 
@@ -26,9 +26,8 @@ pub struct TokenArgs {
     /// How long the token is valid
     #[arg(long, default_value = "1h", value_name = "TIME", value_parser = settings::period)]
     ttl: Duration,
-    /// Print the token, its user and its expiry as JSON
-    #[arg(long)]
-    json: bool,
+    #[command(flatten)]
+    format: Format,
     #[command(flatten)]
     signer: Signer,
 }
@@ -54,5 +53,5 @@ impl Signer {
 
 pub fn run(args: TokenArgs) -> anyhow::Result<()> {
     let token = args.signer.sign(args.user, args.ttl)?;
-    exit::print(if args.json { encode(&token) } else { token.token })
+    args.format.print(&token, |token| token.token.clone())
 }

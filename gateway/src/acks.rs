@@ -1,11 +1,12 @@
 //! Devices' saved cursors. Acknowledgements are frequent, so they are merged and stored together.
 
-use std::{sync::Arc, time::Duration};
+use std::{cmp::Reverse, collections::BTreeMap, sync::Arc, time::Duration};
 
 use foldhash::HashMap;
 use parking_lot::Mutex;
 use tidings_protocol::{Name, UserId, limits::DEVICES_PER_USER};
 use tidings_schema::{
+    Cursor,
     record::SavedCursor,
     row::{Range, Row},
     tables,
@@ -16,6 +17,9 @@ use tokio::sync::{Notify, oneshot};
 use crate::Gateway;
 
 const INTERVAL: Duration = Duration::from_millis(800);
+/// A batch is stored in up to this many parts, so that messages do not wait for all of it.
+const PARTS: usize = 16;
+const SMALLEST_PART: usize = 64;
 /// Far beyond the inbox, so that a device that was away too long gets `reset` and not a silent gap.
 const KEEP_MS: u64 = 2 * 365 * 86_400_000;
 /// Users whose acknowledgements are kept for another try while the store fails.
@@ -67,14 +71,17 @@ fn merge(devices: &mut Vec<SavedCursor>, saved: SavedCursor) {
     }
 }
 
-/// A user's saved cursors.
+/// A device's last acknowledgement.
 pub struct Saved {
-    /// Those that can be honoured, in the current epoch.
-    pub devices: Vec<SavedCursor>,
-    pub void: Vec<SavedCursor>,
+    pub device: Option<Name>,
+    /// In the current epoch, unless it is void.
+    pub cursor: Cursor,
+    /// It is of a history that this data does not continue.
+    pub is_void: bool,
 }
 
-pub async fn saved(gateway: &Gateway, user: &UserId, device: Option<&Name>) -> Result<Saved> {
+/// One for each device, by name.
+pub async fn saved(gateway: &Gateway, user: &UserId) -> Result<Vec<Saved>> {
     // Before the store, or an acknowledgement could pass from here to there unseen.
     let unstored: Vec<_> = {
         let state = gateway.acks.state.lock();
@@ -87,26 +94,35 @@ pub async fn saved(gateway: &Gateway, user: &UserId, device: Option<&Name>) -> R
             .cloned()
             .collect()
     };
-    let mut stored =
+    let stored =
         gateway.store.scan(tables::cursors(user), Range::first(tables::STORED_DEVICES)).await?;
-    // The device that asks is never the one to be forgotten.
-    stored.sort_by_key(|(_, saved)| {
-        std::cmp::Reverse((saved.device.as_ref() == device, saved.cursor.highest()))
-    });
-    let forgotten = stored
-        .drain(DEVICES_PER_USER.min(stored.len())..)
-        .map(|(item, _)| tables::cursors(user).at(item).delete());
-    // The next hello tries again.
-    drop(gateway.store.write(&forgotten.collect::<Vec<_>>(), gateway.clock.now_ms()).await);
-
-    let (mut devices, mut void) = (Vec::new(), Vec::new());
+    let (mut honoured, mut all) = (Vec::new(), BTreeMap::new());
     for saved in stored.into_iter().map(|(_, saved)| saved).chain(unstored) {
         match gateway.dataset.honour_saved(saved.cursor.clone()) {
-            Some(cursor) => merge(&mut devices, SavedCursor { cursor, ..saved }),
-            None => void.push(saved),
+            Some(cursor) => merge(&mut honoured, SavedCursor { cursor, ..saved }),
+            None => drop(all.insert(saved.device, (saved.cursor, true))),
         }
     }
-    Ok(Saved { devices, void })
+    all.extend(honoured.into_iter().map(|saved| (saved.device, (saved.cursor, false))));
+    Ok(all
+        .into_iter()
+        .map(|(device, (cursor, is_void))| Saved { device, cursor, is_void })
+        .collect())
+}
+
+/// Keeps a user's devices within their limit. The one that is connecting is never forgotten.
+pub async fn forget_oldest(
+    gateway: &Gateway,
+    user: &UserId,
+    device: Option<&Name>,
+    saved: &mut Vec<Saved>,
+) {
+    saved.sort_by_key(|one| Reverse((one.device.as_ref() == device, one.cursor.highest())));
+    let forgotten = saved
+        .drain(DEVICES_PER_USER.min(saved.len())..)
+        .map(|one| tables::cursor(user, one.device.as_ref()).delete());
+    // The next hello tries again.
+    drop(gateway.store.write(&forgotten.collect::<Vec<_>>(), gateway.clock.now_ms()).await);
 }
 
 pub async fn keep_storing(gateway: Arc<Gateway>) {
@@ -132,11 +148,19 @@ fn each(batch: &ByUser) -> impl Iterator<Item = (&UserId, &SavedCursor)> {
 }
 
 async fn store(gateway: &Gateway, batch: &ByUser) -> Result<()> {
+    let all: Vec<_> = each(batch).collect();
+    for part in all.chunks(all.len().div_ceil(PARTS).max(SMALLEST_PART)) {
+        store_part(gateway, part).await?;
+    }
+    Ok(())
+}
+
+async fn store_part(gateway: &Gateway, part: &[(&UserId, &SavedCursor)]) -> Result<()> {
     let slots: Vec<_> =
-        each(batch).map(|(user, saved)| tables::cursor(user, saved.device.as_ref())).collect();
+        part.iter().map(|(user, saved)| tables::cursor(user, saved.device.as_ref())).collect();
     let before = gateway.store.get_many(slots).await?;
     let now_ms = gateway.clock.now_ms();
-    let rows = each(batch).zip(before).map(|((user, saved), before)| -> Row {
+    let rows = part.iter().zip(before).map(|(&(user, saved), before)| -> Row {
         let mut saved = saved.clone();
         if let Some(before) = before.and_then(|before| gateway.dataset.honour(before.cursor)) {
             saved.cursor.merge(&before);

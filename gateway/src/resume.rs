@@ -1,9 +1,13 @@
 //! Where a new connection's events start.
 
 use tidings_protocol::{Error, UserId, answer::Resumed, request::Hello};
-use tidings_schema::{Cursor, GarbledCursor, record::SavedCursor};
+use tidings_schema::{Cursor, GarbledCursor};
 
-use crate::{Gateway, acks, unavailable};
+use crate::{
+    Gateway,
+    acks::{self, Saved},
+    unavailable,
+};
 
 pub enum Start {
     After(Cursor),
@@ -19,28 +23,27 @@ pub async fn start(
     hello: &Hello,
 ) -> Result<(Start, Resumed), Error> {
     let given = hello.cursor.as_deref().map(parse).transpose()?;
-    // Read even when it is not needed, since reading is what keeps a user's devices within their limit.
-    let saved = acks::saved(gateway, user, hello.device.as_ref()).await.map_err(unavailable)?;
+    let mut saved = acks::saved(gateway, user).await.map_err(unavailable)?;
+    acks::forget_oldest(gateway, user, hello.device.as_ref(), &mut saved).await;
     if hello.start.is_some() && given.is_none() {
         return Ok((Start::After(gateway.committed().await.map_err(unavailable)?), Resumed::Now));
     }
-    let is_this_device =
-        |saved: &SavedCursor| hello.device.is_some() && saved.device == hello.device;
+    let is_this_device = |saved: &&Saved| hello.device.is_some() && saved.device == hello.device;
+    let honoured = |saved: &Saved| (!saved.is_void).then(|| saved.cursor.clone());
     let (cursor, resumed) = if given.is_some() {
         (given, Resumed::Cursor)
-    } else if saved.devices.iter().chain(&saved.void).any(is_this_device) {
-        (saved.devices.into_iter().find(is_this_device).map(|own| own.cursor), Resumed::Device)
+    } else if let Some(own) = saved.iter().find(is_this_device) {
+        (honoured(own), Resumed::Device)
     } else {
-        let furthest =
-            saved.devices.into_iter().map(|saved| saved.cursor).reduce(|mut all, one| {
-                all.merge(&one);
-                all
-            });
+        let furthest = saved.iter().filter_map(honoured).reduce(|mut all, one| {
+            all.merge(&one);
+            all
+        });
         (furthest, Resumed::New)
     };
     let start = match cursor {
         Some(cursor) => honour(gateway, cursor).await?.map_or(Start::Rewound, Start::After),
-        None if saved.void.is_empty() => Start::Oldest,
+        None if saved.is_empty() => Start::Oldest,
         None => Start::Rewound,
     };
     Ok((start, resumed))

@@ -56,7 +56,7 @@ pub async fn sift(webhooks: &Webhooks, checks: &[Notice]) -> Result<(usize, Vec<
     Ok((count, owed.into_iter().map(notice).collect()))
 }
 
-/// The furthest that any of the user's devices has come.
+/// The furthest that any of the user's devices has come. What was acknowledged before a restore was still delivered.
 async fn acknowledged(Webhooks { store, dataset, .. }: &Webhooks, user: &UserId) -> Result<Cursor> {
     let mut furthest = dataset.place(dataset.lanes.all().map(|_| EventId::default()));
     for (_, saved) in

@@ -28,6 +28,7 @@ use crate::{
     peers::Peer,
     report::{MIB, Report},
     tally::Tally,
+    timings::milliseconds,
     wire::User,
 };
 
@@ -103,6 +104,21 @@ pub async fn run(options: &Options, peer: &Peer, patience: Duration) -> Result<R
     let (mut report, sent) = measure(options, peer, patience).await?;
     if let Some((server, before)) = peer.tidings().zip(before) {
         Stored::read(server)?.report_since(&before, sent, &mut report)?;
+    }
+    Ok(report)
+}
+
+/// After a long run, also times a start on all that it stored.
+pub async fn run_and_crash(
+    options: &Options,
+    peer: &mut Peer,
+    patience: Duration,
+) -> Result<Report> {
+    let mut report = run(options, peer, patience).await?;
+    if let Peer::Tidings(server) = peer
+        && options.duration >= LONG
+    {
+        report.add_rounded("start_after_kill_ms", milliseconds(server.crash().await?));
     }
     Ok(report)
 }

@@ -13,7 +13,7 @@ use std::time::Duration;
 use anyhow::anyhow;
 use serde::{Serialize, de::DeserializeOwned};
 use tidings_idgen::Clock;
-use tidings_protocol::{Error, ErrorCode, admin::OPERATOR_HEADER, frame::encode};
+use tidings_protocol::{Error, ErrorCode, Name, admin::OPERATOR_HEADER, frame::encode};
 use ureq::{Body, http};
 
 use crate::{
@@ -21,6 +21,7 @@ use crate::{
     keys::{Key, KeySource},
     logging,
     output::{Format, as_text},
+    settings::period,
 };
 
 /// Longer than the server waits for a lane.
@@ -113,7 +114,19 @@ impl Server {
     }
 }
 
-/// When something ends that is to last for this time, if it ends.
-fn until(time: Option<Duration>) -> Option<u64> {
-    time.map(|time| Clock::default().now_ms() + time.as_millis() as u64)
+#[derive(clap::Args)]
+struct Lasting {
+    /// Ends it after this time, such as 15m or 30d [default: never]
+    #[arg(long = "for", value_name = "TIME", value_parser = period)]
+    time: Option<Duration>,
+}
+
+impl Lasting {
+    fn until(&self) -> Option<u64> {
+        self.time.map(|time| Clock::default().now_ms() + time.as_millis() as u64)
+    }
+}
+
+fn device_name(device: &Option<Name>) -> &str {
+    device.as_deref().unwrap_or("(unnamed)")
 }

@@ -1,4 +1,4 @@
-use std::{num::NonZeroU32, time::Duration};
+use std::num::NonZeroU32;
 
 use clap::{ArgGroup, Args, Subcommand};
 use tidings_protocol::{
@@ -8,11 +8,8 @@ use tidings_protocol::{
     },
 };
 
-use super::{Server, until};
-use crate::{
-    output::{as_text, or_dash, table, time},
-    settings::period,
-};
+use super::{Lasting, Server};
+use crate::output::{as_text, or_dash, table, time};
 
 const EXAMPLES: &str = "\
 For each action, a user's own quota beats their tier's, which beats the stored default, which beats
@@ -87,13 +84,6 @@ enum Command {
 }
 
 #[derive(Args)]
-struct Lasting {
-    /// Ends it after this time, such as 15m or 30d [default: never]
-    #[arg(long = "for", value_name = "TIME", value_parser = period)]
-    time: Option<Duration>,
-}
-
-#[derive(Args)]
 #[command(group = ArgGroup::new("holder").required(true))]
 struct Whose {
     #[arg(group = "holder")]
@@ -124,15 +114,14 @@ pub fn run(args: QuotaArgs) -> anyhow::Result<()> {
             burst,
             lasting,
         } => {
-            let set =
-                QuotaSet { user, tier, default, action, rate, burst, until: until(lasting.time) };
+            let set = QuotaSet { user, tier, default, action, rate, burst, until: lasting.until() };
             (server.post("admin/quota.set", &set), server)
         }
         Command::Unset(Whose { user, tier, default, action, server }) => {
             (server.post("admin/quota.unset", &QuotaUnset { user, tier, default, action }), server)
         }
         Command::Assign { user, tier, lasting, server } => {
-            assign(server, QuotaAssign { user, tier: Some(tier), until: until(lasting.time) })
+            assign(server, QuotaAssign { user, tier: Some(tier), until: lasting.until() })
         }
         Command::Unassign { user, server } => {
             assign(server, QuotaAssign { user, tier: None, until: None })

@@ -64,8 +64,7 @@ fn readable(trace: &Trace, only: Option<&UserId>) -> String {
 fn row(recipient: &Recipient) -> [String; 4] {
     let devices = |acknowledged| {
         let devices = recipient.devices.iter().filter(|one| one.acknowledged == Some(acknowledged));
-        let names: Vec<_> =
-            devices.map(|one| one.device.as_deref().unwrap_or("(unnamed)")).collect();
+        let names: Vec<_> = devices.map(|one| super::device_name(&one.device)).collect();
         or_dash((!names.is_empty()).then(|| names.join(", ")))
     };
     let marked = if recipient.marked_read {

@@ -1,5 +1,3 @@
-use std::time::Duration;
-
 use clap::{Args, Subcommand};
 use serde_json::json;
 use tidings_protocol::{
@@ -9,11 +7,10 @@ use tidings_protocol::{
     frame::encode,
 };
 
-use super::{POLL, Server, quota, until};
+use super::{Lasting, POLL, Server, device_name, quota};
 use crate::{
     exit,
     output::{facts, table, time, word},
-    settings::period,
     terminal::{Force, Progress},
 };
 
@@ -43,9 +40,8 @@ enum Command {
     /// Close the user's connections, and refuse new ones
     #[command(after_help = EXAMPLES)]
     Ban {
-        /// Ends it after this time, such as 15m or 30d [default: never]
-        #[arg(long = "for", value_name = "TIME", value_parser = period)]
-        time: Option<Duration>,
+        #[command(flatten)]
+        lasting: Lasting,
         #[command(flatten)]
         against: Against,
     },
@@ -117,13 +113,13 @@ pub fn run(args: UserArgs) -> anyhow::Result<()> {
             "api/user.revoke",
             "Revoked the tokens of",
         ),
-        Command::Ban { time, against } => {
+        Command::Ban { lasting, against } => {
             let whom = against.confirmed("disconnect and ban")?;
             whom.report(
                 "Banned",
                 &whom
                     .server
-                    .post("api/user.ban", &json!({"user": whom.user, "until": until(time)}))?,
+                    .post("api/user.ban", &json!({"user": whom.user, "until": lasting.until()}))?,
             )
         }
         Command::Export(whom) => exit::print(encode(&export(&whom)?)),
@@ -191,7 +187,7 @@ fn access(standing: &Standing) -> String {
 }
 
 fn readable(report: &UserReport) -> String {
-    let device = |name: &Option<Name>| name.as_deref().unwrap_or("(unnamed)").to_owned();
+    let device = |name: &Option<Name>| device_name(name).to_owned();
     let backlog = |Backlog { events, more }| format!("{events}{}", if more { "+" } else { "" });
     let presence = report.presence.as_ref().map(|presence| {
         word(&presence.state)

@@ -56,9 +56,7 @@ fn node(
     status: Option<Status>,
 ) -> Node {
     let owned = |role: Role| {
-        let is_own =
-            |shard: &u16| roster.owner(role, *shard).is_some_and(|owner| owner.id == card.id);
-        gateway.dataset.lanes.all().filter(is_own).collect()
+        gateway.dataset.lanes.all().filter(|shard| roster.owns(card.id, role, *shard)).collect()
     };
     Node {
         id: id_of(&card),

@@ -162,12 +162,7 @@ fn timed<T>(
     until: Option<u64>,
 ) -> Result<Timed<T>, Error> {
     let book = gateway.limiter.book();
-    if until.is_some_and(|until| until <= gateway.clock.now_ms()) {
-        return Err(Error::bad_field(
-            "until",
-            "`until` must be a future time, in Unix milliseconds",
-        ));
-    }
+    dispatch::check_until(until, gateway.clock.now_ms())?;
     if *holder != Holder::Default
         && book.plans().len() >= QUOTA_OVERRIDES
         && !book.plans().contains_key(holder)

@@ -99,25 +99,18 @@ async fn recipient(
     }
     let (member, saved) = try_join!(
         store.get(tables::membership(&user, mark.conversation)),
-        acks::saved(gateway, &user, None)
+        acks::saved(gateway, &user)
     )?;
     // Joining again raises both marks.
     let member = member.filter(|member| member.joined <= id).unwrap_or_default();
-    let devices = saved.devices.into_iter().map(|one| Acknowledgement {
-        acknowledged: Some(one.cursor.has_seen(id)),
+    let devices = saved.into_iter().map(|one| Acknowledgement {
+        acknowledged: (!one.is_void).then(|| one.cursor.has_seen(id)),
         device: one.device,
     });
-    let void = saved
-        .void
-        .into_iter()
-        .map(|one| Acknowledgement { acknowledged: None, device: one.device });
-    let mut devices: Vec<_> = devices.chain(void).collect();
-    devices.sort_by(|a, b| a.device.cmp(&b.device));
-    devices.dedup_by(|a, b| a.device == b.device);
     Ok(Some(Recipient {
         user,
         marked_delivered: member.delivered_seq >= mark.seq,
         marked_read: member.read_seq >= mark.seq,
-        devices,
+        devices: devices.collect(),
     }))
 }

@@ -8,7 +8,7 @@ use tidings_protocol::{
     Error, UserId,
     admin::{Backlog, Connection, Device, UserReport},
 };
-use tidings_schema::{IdParts, record::SavedCursor, tables};
+use tidings_schema::{IdParts, tables};
 use tidings_store::Result;
 use tokio::time::timeout;
 
@@ -55,25 +55,20 @@ pub fn connections_here(gateway: &Gateway, user: &UserId) -> Vec<Connection> {
 }
 
 async fn devices(gateway: &Gateway, user: &UserId) -> Result<(Vec<Device>, Backlog)> {
-    let (saved, goal) = try_join!(acks::saved(gateway, user, None), gateway.committed())?;
+    let (saved, goal) = try_join!(acks::saved(gateway, user), gateway.committed())?;
     let floor = gateway.hub.floor(&goal, gateway.clock.now_ms());
     let mut furthest = gateway.dataset.origin();
     furthest.merge(&floor);
-    saved.devices.iter().for_each(|one| furthest.merge(&one.cursor));
+    saved.iter().filter(|one| !one.is_void).for_each(|one| furthest.merge(&one.cursor));
     let (goal, floor) = (&goal, &floor);
-    let honoured = saved.devices.into_iter().map(|one| (true, one));
-    let all: Vec<_> = honoured.chain(saved.void.into_iter().map(|one| (false, one))).collect();
-    let devices =
-        stream::iter(all).map(|(is_honoured, SavedCursor { device, cursor })| async move {
-            let acknowledged_until = cursor.highest().unix_ms();
-            let mut backlog = None;
-            if is_honoured && cursor.covers(floor) {
-                backlog = Some(catch_up::backlog(gateway, user, cursor, goal.clone()).await?);
-            }
-            Result::Ok(Device { device, acknowledged_until, backlog })
-        });
-    let mut devices: Vec<_> = devices.buffered(DEVICES_AT_ONCE).try_collect().await?;
-    devices.sort_by(|a, b| a.device.cmp(&b.device));
-    devices.dedup_by(|a, b| a.device == b.device);
+    let devices = stream::iter(saved).map(|acks::Saved { device, cursor, is_void }| async move {
+        let acknowledged_until = cursor.highest().unix_ms();
+        let mut backlog = None;
+        if !is_void && cursor.covers(floor) {
+            backlog = Some(catch_up::backlog(gateway, user, cursor, goal.clone()).await?);
+        }
+        Result::Ok(Device { device, acknowledged_until, backlog })
+    });
+    let devices = devices.buffered(DEVICES_AT_ONCE).try_collect().await?;
     Ok((devices, catch_up::backlog(gateway, user, furthest, goal.clone()).await?))
 }

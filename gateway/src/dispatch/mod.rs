@@ -149,6 +149,16 @@ pub async fn query(gateway: &Gateway, actor: &Actor, request: Request) -> Answer
     })
 }
 
+pub fn check_until(until: Option<u64>, now_ms: u64) -> Result<(), Error> {
+    if until.is_some_and(|until| until <= now_ms) {
+        return Err(Error::bad_field(
+            "until",
+            "`until` must be a future time, in Unix milliseconds",
+        ));
+    }
+    Ok(())
+}
+
 /// The system has no direct conversations, so its `to` names the user's own.
 fn target(
     actor: Option<&UserId>,

@@ -37,10 +37,8 @@ pub async fn answer(gateway: &Gateway, request: SystemRequest) -> Answer {
             Ok(encode(&access::read(gateway, &one.user).await?.to_wire(one.user, now_ms)))
         }
         SystemRequest::UserKick(one) => change_access(gateway, one.user, Personal::Kick).await,
-        SystemRequest::UserBan(one) if one.until.is_some_and(|until| until <= now_ms) => {
-            Err(Error::bad_field("until", "`until` must be a future time, in Unix milliseconds"))
-        }
         SystemRequest::UserBan(one) => {
+            super::check_until(one.until, now_ms)?;
             change_access(gateway, one.user, Personal::Ban(one.until.unwrap_or(FOR_EVER))).await
         }
         SystemRequest::UserUnban(one) => change_access(gateway, one.user, Personal::Ban(0)).await,

@@ -23,8 +23,7 @@ impl Collector for State {
         let Some(gateway) = self.0.upgrade() else { return Ok(()) };
         let (Status { state, lag_ms, disk, .. }, roster) = (gateway.status(), gateway.bus.roster());
         let (card, lanes) = (gateway.bus.card(), gateway.dataset.lanes);
-        let owns =
-            |lane: &u16| roster.owner(Role::Delivery, *lane).is_some_and(|node| node.id == card.id);
+        let owns = |lane: &u16| roster.owns(card.id, Role::Delivery, *lane);
         let max_open_files = proc("limits", "Max open files", 0);
         for (name, help, value) in [
             ("ready", "Whether /readyz says 200", Some(u64::from(state == NodeState::Ready))),

@@ -1,5 +1,5 @@
-//! The thread that compacts the tables. fjall's own workers take only one step per ingestion, and
-//! stop for good at their first I/O error.
+//! The threads that compact the tables: one for each tier, so that a long merge holds up no short one.
+//! fjall's own workers take only one step per ingestion, and stop for good at their first I/O error.
 
 use std::{
     io,
@@ -11,32 +11,39 @@ use std::{
     time::Duration,
 };
 
-use super::{Shared, writer::Joined};
+use super::{Shared, tier::Tier, writer::Joined};
 
 /// A failed attempt may have filled the disk for a moment, so attempts grow rarer.
 const FIRST_RETRY: Duration = Duration::from_secs(2);
 const LAST_RETRY: Duration = Duration::from_secs(30);
 
 pub struct Compactor {
-    // Fields drop in order: without a sender the thread ends, and is then waited for.
+    // Fields drop in order: without a sender the threads end in turn, and are then waited for.
     pub due: SyncSender<()>,
-    _thread: Joined<()>,
+    _threads: Vec<Joined<()>>,
 }
 
 impl Compactor {
     pub fn start(shared: Arc<Shared>) -> io::Result<Self> {
-        let (due, signals) = mpsc::sync_channel(1);
-        let thread = thread::Builder::new()
-            .name("tidings-compact".into())
-            .spawn(move || run(&shared, &signals))?;
-        Ok(Self { due, _thread: Joined(Some(thread)) })
+        let mut compactor = Self { due: mpsc::sync_channel(1).0, _threads: Vec::new() };
+        for tier in Tier::ALL.into_iter().rev() {
+            let ((due, signals), shared) = (mpsc::sync_channel(1), shared.clone());
+            let next = std::mem::replace(&mut compactor.due, due);
+            let thread = thread::Builder::new()
+                .name("tidings-compact".into())
+                .spawn(move || run(&shared, tier, &signals, &next))?;
+            compactor._threads.push(Joined(Some(thread)));
+        }
+        Ok(compactor)
     }
 }
 
-fn run(shared: &Shared, signals: &Receiver<()>) {
+fn run(shared: &Shared, tier: Tier, signals: &Receiver<()>, next: &SyncSender<()>) {
     let mut retry = FIRST_RETRY;
     loop {
-        let goes_on = match shared.trees.compact() {
+        let outcome = shared.trees.compact(tier);
+        let _: Result<_, _> = next.try_send(());
+        let goes_on = match outcome {
             Ok(true) => signals.try_recv() != Err(TryRecvError::Disconnected),
             Ok(false) => {
                 retry = FIRST_RETRY;

@@ -163,3 +163,9 @@ mod tests {
         }
     }
 }
+
+/// Of the disk that holds this path, in bytes.
+pub fn free_and_total(path: &Path) -> io::Result<(u64, u64)> {
+    let disk = rustix::fs::statvfs(path)?;
+    Ok((disk.f_bavail.saturating_mul(disk.f_frsize), disk.f_blocks.saturating_mul(disk.f_frsize)))
+}

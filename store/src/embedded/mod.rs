@@ -13,6 +13,7 @@ mod log;
 mod pace;
 mod recent;
 mod sweeper;
+mod tier;
 mod tree;
 mod trees;
 mod writer;
@@ -206,15 +207,11 @@ impl Backend for Embedded {
 
     async fn disk(&self) -> Option<Disk> {
         let measure = |shared: &Shared| {
-            let disk = rustix::fs::statvfs(shared.folder.path()).ok()?;
+            let (free_bytes, total_bytes) = folder::free_and_total(shared.folder.path()).ok()?;
             let segments = std::fs::read_dir(shared.folder.path().join("commits")).ok()?;
             let log: u64 =
                 segments.filter_map(|file| Some(file.ok()?.metadata().ok()?.len())).sum();
-            Some(Disk {
-                data_bytes: log + shared.trees.bytes(),
-                free_bytes: disk.f_bavail.saturating_mul(disk.f_frsize),
-                total_bytes: disk.f_blocks.saturating_mul(disk.f_frsize),
-            })
+            Some(Disk { data_bytes: log + shared.trees.bytes(), free_bytes, total_bytes })
         };
         self.read(move |shared| Ok(measure(shared))).await.ok()?
     }

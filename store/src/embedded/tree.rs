@@ -3,20 +3,25 @@
 use std::{
     collections::HashSet,
     fs, io,
-    sync::atomic::{AtomicBool, Ordering},
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
 };
 
 use fjall::{AbstractTree, Keyspace, SeqNo};
-use parking_lot::{Mutex, MutexGuard};
+use lsm_tree::compaction::{MoveDown, PullDown};
+use parking_lot::{Mutex, MutexGuard, RwLock};
 
-use super::{codec, pace::Brake};
+use super::{codec, folder, pace::Brake, tier::Tier};
 
 /// Every read looks in each uncompacted run, so writing waits when there are this many.
 const UNCOMPACTED_RUNS: usize = 24;
+/// fjall stores the number of a level's runs in one byte, and does not check that it fits.
+const MOST_RUNS: usize = 250;
 /// Reads want only the latest rows and hold their files open, so no older version need stay.
 /// fjall's own mark would keep replaced files until the table is next written and compacted.
 const UNREAD_BELOW: SeqNo = SeqNo::MAX;
-const FILE_BYTES: u64 = 64 << 20;
 /// What a row takes in a file besides its key and value, at most.
 const ROW_BYTES: usize = 16;
 /// A rewrite leaves as much free as it writes, up to this, for the commits that go on meanwhile.
@@ -24,23 +29,18 @@ const SPARE_BYTES: u64 = 256 << 20;
 
 pub struct Tree {
     pub keyspace: Keyspace,
-    /// Taken before `ingesting`, by whoever needs both.
-    compacting: Mutex<()>,
-    ingesting: Mutex<()>,
-    is_being_swept: AtomicBool,
+    /// By tier.
+    merging: [Mutex<()>; Tier::ALL.len()],
+    /// Shared by all who are writing files that are not in use yet.
+    writing: RwLock<()>,
     /// A failed write has left files that fjall would remove only at the next start.
     is_littered: AtomicBool,
 }
 
 impl Tree {
     pub fn new(keyspace: Keyspace) -> Self {
-        Self {
-            keyspace,
-            compacting: Mutex::new(()),
-            ingesting: Mutex::new(()),
-            is_being_swept: AtomicBool::new(false),
-            is_littered: AtomicBool::new(false),
-        }
+        let (merging, writing, is_littered) = Default::default();
+        Self { keyspace, merging, writing, is_littered }
     }
 
     /// Writes the rows as a sorted run, which is on disk when this returns.
@@ -48,7 +48,8 @@ impl Tree {
         &self,
         rows: impl Iterator<Item = (&'a [u8], Option<&'a [u8]>)>,
     ) -> io::Result<()> {
-        let write = || {
+        self.check_runs(0)?;
+        self.write(|| {
             let mut run = self.keyspace.start_ingestion()?;
             for (key, value) in rows {
                 match value {
@@ -57,58 +58,38 @@ impl Tree {
                 }
             }
             run.finish()
-        };
-        let ingesting = self.ingesting.lock();
-        let outcome = write().map_err(plain);
-        self.is_littered.fetch_or(outcome.is_err(), Ordering::Relaxed);
-        drop(ingesting);
-        // Whoever has the turn instead tidies up when it ends.
-        if outcome.is_err()
-            && let Some(turn) = self.compacting.try_lock()
-        {
-            return outcome.and(self.tidy(&turn));
+        })
+    }
+
+    /// Merges the tier if that is due, and returns whether it did. A sweep is not waited for.
+    pub fn compact(&self, tier: Tier) -> io::Result<bool> {
+        let Some(turn) = self.merging[tier as usize].try_lock() else { return Ok(false) };
+        if !tier.is_due(self.runs(tier.level()), self.keyspace.disk_space()) {
+            return Ok(false);
         }
-        outcome
+        self.check_room(self.bytes(tier.level()) + self.bytes(tier.output_level()))?;
+        self.merge(tier, &turn).map(|()| true)
     }
 
-    /// Takes one step, and returns whether there was one to take. A sweep is not waited for.
-    pub fn compact(&self) -> io::Result<bool> {
-        self.compacting.try_lock().map_or(Ok(false), |turn| self.step(&turn))
-    }
-
-    /// fjall holds back only the writes that go through its journal. Runs may pile up for as long
-    /// as a sweep takes, which slows reads but stops no commit.
+    /// fjall holds back only the writes that go through its journal.
     pub fn is_behind(&self) -> bool {
-        !self.is_being_swept.load(Ordering::Relaxed)
-            && self.keyspace.tree.l0_run_count() >= UNCOMPACTED_RUNS
+        self.runs(0) >= UNCOMPACTED_RUNS
     }
 
     /// Whether compaction should no longer give way to commits.
     pub fn is_pressed(&self) -> bool {
-        self.keyspace.tree.l0_run_count() >= UNCOMPACTED_RUNS / 4
+        self.runs(0) >= UNCOMPACTED_RUNS / 2
     }
 
     /// Rewrites the files if they hold anything but live rows, and returns whether it did.
     pub fn sweep(&self, now_ms: u64, brake: &Brake) -> io::Result<bool> {
-        let turn = self.compacting.lock();
-        self.is_being_swept.store(true, Ordering::Relaxed);
-        let outcome = self.rewrite_if_needed(&turn, now_ms, brake);
-        self.is_being_swept.store(false, Ordering::Relaxed);
-        outcome
-    }
-
-    fn rewrite_if_needed(
-        &self,
-        turn: &MutexGuard<()>,
-        now_ms: u64,
-        brake: &Brake,
-    ) -> io::Result<bool> {
-        self.tidy(turn)?;
+        self.tidy()?;
         let Some(live_bytes) = self.live_bytes_among_dead(now_ms, brake)? else { return Ok(false) };
         self.check_room(live_bytes.min(self.keyspace.disk_space()))?;
-        self.conclude(turn, self.keyspace.tree.major_compact(FILE_BYTES, UNREAD_BELOW))?;
-        // Merges the runs that have piled up, before they count against commits again.
-        self.step(turn)?;
+        // One tier at a time, so that new runs are merged while the old rows are rewritten.
+        for tier in Tier::ALL {
+            self.merge(tier, &self.merging[tier as usize].lock())?;
+        }
         Ok(true)
     }
 
@@ -131,8 +112,7 @@ impl Tree {
 
     /// Finding out by trying would fill the disk, and fail commits.
     fn check_room(&self, bytes: u64) -> io::Result<()> {
-        let disk = rustix::fs::statvfs(self.keyspace.path())?;
-        let free = disk.f_bavail.saturating_mul(disk.f_frsize);
+        let (free, _) = folder::free_and_total(self.keyspace.path())?;
         let needed = bytes + bytes.min(SPARE_BYTES);
         if free >= needed {
             return Ok(());
@@ -141,28 +121,49 @@ impl Tree {
         Err(io::Error::other(format!("it needs {needed} MiB of free disk, and has {free}")))
     }
 
-    fn step(&self, turn: &MutexGuard<()>) -> io::Result<bool> {
-        let (tree, strategy) = (&self.keyspace.tree, &self.keyspace.config.compaction_strategy);
-        let before = tree.current_version().id();
-        self.conclude(turn, tree.compact(strategy.clone(), UNREAD_BELOW))?;
-        Ok(tree.current_version().id() != before)
+    fn check_runs(&self, level: u8) -> io::Result<()> {
+        if self.runs(level) < MOST_RUNS {
+            return Ok(());
+        }
+        Err(io::Error::other("too many files are waiting to be merged"))
     }
 
-    fn conclude(
-        &self,
-        turn: &MutexGuard<()>,
-        compacted: Result<(), fjall::LsmError>,
-    ) -> io::Result<()> {
-        self.is_littered.fetch_or(compacted.is_err(), Ordering::Relaxed);
-        compacted.map_err(|cause| plain(cause.into())).and(self.tidy(turn))
+    fn runs(&self, level: u8) -> usize {
+        self.keyspace.tree.current_version().level(level.into()).map_or(0, |runs| runs.run_count())
+    }
+
+    fn bytes(&self, level: u8) -> u64 {
+        self.keyspace.tree.current_version().level(level.into()).map_or(0, |runs| runs.size())
+    }
+
+    /// An output that a crash kept from moving on is merged with the next.
+    fn merge(&self, tier: Tier, _turn: &MutexGuard<()>) -> io::Result<()> {
+        let (tree, output, next) = (&self.keyspace.tree, tier.output_level(), tier.next_level());
+        self.check_runs(next)?;
+        self.write(|| {
+            if self.runs(tier.level()) + self.runs(output) > 0 {
+                tree.compact(Arc::new(PullDown(tier.level(), output)), UNREAD_BELOW)?;
+            }
+            if output != next && self.runs(output) > 0 {
+                tree.compact(Arc::new(MoveDown(output, next)), UNREAD_BELOW)?;
+            }
+            Ok(())
+        })
+    }
+
+    fn write(&self, write: impl FnOnce() -> fjall::Result<()>) -> io::Result<()> {
+        let writing = self.writing.read();
+        let outcome = write().map_err(plain);
+        self.is_littered.fetch_or(outcome.is_err(), Ordering::Relaxed);
+        drop(writing);
+        outcome.and(self.tidy())
     }
 
     /// Removes what failed writes left: it keeps a full disk full, and may hold deleted rows.
-    fn tidy(&self, _turn: &MutexGuard<()>) -> io::Result<()> {
-        if !self.is_littered.load(Ordering::Relaxed) {
-            return Ok(());
-        }
-        let _ingesting = self.ingesting.lock();
+    fn tidy(&self) -> io::Result<()> {
+        // Whoever is still writing tidies up when they end.
+        let alone = self.writing.try_write().filter(|_| self.is_littered.load(Ordering::Relaxed));
+        let Some(_alone) = alone else { return Ok(()) };
         let (folder, version) = (self.keyspace.path(), self.keyspace.tree.current_version());
         // If only its last fsync failed, a write is in force on disk, and a restart needs its files.
         if !fs::read(folder.join("current"))?.starts_with(&version.id().to_le_bytes()) {
@@ -191,6 +192,9 @@ pub fn plain(error: fjall::Error) -> io::Error {
 
 #[cfg(test)]
 mod tests {
+    use std::collections::BTreeMap;
+
+    use rand::{RngExt, SeedableRng, rngs::StdRng};
     use tidings_idgen::Clock;
     use tidings_schema::tables::Table;
 
@@ -221,15 +225,52 @@ mod tests {
     }
 
     #[test]
+    fn the_latest_write_is_read_whatever_is_merged_when_and_after_a_restart() {
+        let (folder, mut random) = (tempfile::tempdir().unwrap(), StdRng::seed_from_u64(1));
+        let open = || Trees::open(folder.path(), Clock::default(), Brake::default()).unwrap();
+        let (trees, mut latest) = (open(), BTreeMap::new());
+        let tree = trees.of(Table::Messages);
+        let check = |tree: &Tree, latest: &BTreeMap<[u8; 1], Option<[u8; 5]>>| {
+            for (key, value) in latest {
+                let stored = tree.keyspace.get(key).unwrap();
+                assert_eq!(stored.as_deref(), value.as_ref().map(|value| &value[..]));
+            }
+        };
+        for round in 0..30 {
+            let mut row = |_| {
+                let value = random.random_bool(0.7).then_some([0, 0, 0, 0, round]);
+                ([random.random_range(0..20)], value)
+            };
+            let run: BTreeMap<_, _> = (0..4).map(&mut row).collect();
+            std::thread::scope(|scope| {
+                for tier in
+                    Tier::ALL.into_iter().filter(|tier| random.random_ratio(1, 2 << *tier as u8))
+                {
+                    scope.spawn(move || {
+                        tree.merge(tier, &tree.merging[tier as usize].lock()).unwrap()
+                    });
+                }
+                let rows =
+                    run.iter().map(|(key, value)| (&key[..], value.as_ref().map(|v| &v[..])));
+                tree.ingest(rows).unwrap();
+            });
+            latest.extend(run);
+            check(tree, &latest);
+        }
+        drop(trees);
+        check(open().of(Table::Messages), &latest);
+    }
+
+    #[test]
     fn a_compaction_gives_up_at_shutdown_and_leaves_no_file_behind() {
         let (folder, brake) = (tempfile::tempdir().unwrap(), Brake::default());
         let trees = Trees::open(folder.path(), Clock::default(), brake.clone()).unwrap();
         let tree = trees.of(Table::Messages);
-        (0..4)
+        (0..6)
             .for_each(|_| tree.ingest([(&[1][..], Some(&b"\0\0\0\0v"[..]))].into_iter()).unwrap());
         brake.stop();
-        assert!(tree.compact().unwrap_err().to_string().contains("closing"));
-        assert_eq!(fs::read_dir(tree.keyspace.path().join("tables")).unwrap().count(), 4);
+        assert!(tree.compact(Tier::Settled).unwrap_err().to_string().contains("closing"));
+        assert_eq!(fs::read_dir(tree.keyspace.path().join("tables")).unwrap().count(), 6);
         assert!(tree.keyspace.contains_key([1]).unwrap());
     }
 }

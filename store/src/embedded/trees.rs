@@ -3,7 +3,11 @@
 use std::{io, path::Path, sync::Arc};
 
 use bytes::Bytes;
-use fjall::{Database, KeyspaceCreateOptions, compaction::filter::Factory};
+use fjall::{
+    Database, KeyspaceCreateOptions,
+    compaction::filter::Factory,
+    config::{PartitioningPolicy, PinningPolicy},
+};
 use tidings_idgen::Clock;
 use tidings_schema::tables::Table;
 
@@ -12,6 +16,7 @@ use super::{
     filter::Filters,
     pace::Brake,
     recent::{Recent, Written, in_order},
+    tier::Tier,
     tree::{Tree, plain},
 };
 
@@ -33,9 +38,9 @@ impl Trees {
             .with_compaction_filter_factories(Arc::new(move |_| Some(filters.clone())))
             .open()
             .map_err(plain)?;
-        let trees = Table::ALL.iter().map(|table| {
-            database.keyspace(table.shape().name, KeyspaceCreateOptions::default).map(Tree::new)
-        });
+        let trees = Table::ALL
+            .iter()
+            .map(|table| database.keyspace(table.shape().name, options).map(Tree::new));
         let trees = trees.collect::<fjall::Result<_>>().map_err(plain)?;
         Ok(Self { trees, _database: database })
     }
@@ -75,9 +80,11 @@ impl Trees {
         self.trees.iter().any(Tree::is_pressed)
     }
 
-    /// Takes one step in each table, and returns whether any had one to take.
-    pub fn compact(&self) -> io::Result<bool> {
-        self.trees.iter().try_fold(false, |has_stepped, tree| Ok(tree.compact()? || has_stepped))
+    /// Merges this tier of each table in which that is due, and returns whether it was in any.
+    /// A table for which there is no room does not hold up the others.
+    pub fn compact(&self, tier: Tier) -> io::Result<bool> {
+        let outcomes: Vec<_> = self.trees.iter().map(|tree| tree.compact(tier)).collect();
+        outcomes.into_iter().try_fold(false, |has_merged, merged| Ok(merged? || has_merged))
     }
 
     pub fn bytes(&self) -> u64 {
@@ -87,4 +94,15 @@ impl Trees {
     pub fn compaction_is_behind(&self) -> bool {
         self.trees.iter().any(Tree::is_behind)
     }
+}
+
+/// Indexes and filters go through the cache, so that memory does not grow with the data. Those of a
+/// merged file are in pieces, or a read that missed the cache would load megabytes.
+fn options() -> KeyspaceCreateOptions {
+    let once_merged = || PartitioningPolicy::new([false, false, true]);
+    KeyspaceCreateOptions::default()
+        .index_block_pinning_policy(PinningPolicy::all(false))
+        .filter_block_pinning_policy(PinningPolicy::all(false))
+        .index_block_partitioning_policy(once_merged())
+        .filter_block_partitioning_policy(once_merged())
 }
