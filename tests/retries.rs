@@ -30,6 +30,28 @@ fn a_key_gives_the_first_answer_again_across_reconnects_and_restarts() {
     assert_eq!(keys(&server.login("bob").exactly(2)), ["once", "next"]);
 }
 
+/// A key above all of its sender's earlier ones is not looked up.
+#[test]
+fn a_key_is_remembered_in_whatever_order_keys_come_and_after_leaving_and_returning() {
+    let mut server = Deployment::start();
+    let made = server.login("alice").ok("group.create", json!({"members": ["bob"]}));
+    let group = &made["conversation"];
+    let send = |server: &Deployment, keys: &[&str]| -> Vec<_> {
+        let sends = keys.iter().map(|key| json!({"conversation": group, "key": key, "body": 1}));
+        let answers = server.login("bob").all_ok("message.send", sends);
+        answers.iter().map(|answer| answer["seq"].as_u64().unwrap()).collect()
+    };
+    assert_eq!(send(&server, &["5", "5", "10", "9", "5", "10"]), [1, 1, 2, 3, 1, 2]);
+    assert_eq!(send(&server, &["10", "9", "11"]), [2, 3, 4]);
+    server.kill_and_restart();
+    assert_eq!(send(&server, &["11", "4", "12"]), [4, 5, 6]);
+    for change in ["member.remove", "member.add"] {
+        server.api(change, json!({"conversation": group, "users": ["bob"]}));
+    }
+    assert_eq!(send(&server, &["4", "13"]), [5, 7]);
+    assert_eq!(send(&server, &["12", "13"]), [6, 7]);
+}
+
 #[test]
 fn a_key_with_another_body_is_a_conflict() {
     let mut server = Deployment::start();

@@ -34,6 +34,7 @@ pub async fn run(options: &Options, peer: &Peer, patience: Duration) -> Result<R
         shape: Shape::Pairs,
         connections,
         in_flight: 0,
+        random_keys: false,
         rate: Some(LARGE_RATE),
         body_bytes: BODY_BYTES as u32,
         warm_up: Duration::ZERO,

@@ -35,6 +35,7 @@ pub async fn run(
         shape: Shape::Pairs,
         connections: 2,
         in_flight: 0,
+        random_keys: false,
         rate: Some(PER_SECOND),
         body_bytes: USUAL_BODY_BYTES as u32,
         warm_up: duration / 5,

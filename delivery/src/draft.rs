@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use foldhash::{HashMap, HashMapExt};
+use foldhash::HashMap;
 use serde::{Serialize, de::DeserializeOwned};
 use tidings_idgen::Snowflake;
 use tidings_protocol::{ConversationId, Error, ErrorCode, EventId, UserId};
@@ -11,18 +11,17 @@ use tidings_schema::{
     inbox::Run,
     notice::{Interests, Subject},
     record::{Chore, Message},
-    row::{Key, Row, Slot, decode, encode},
+    row::{Row, Slot, decode, encode},
     tables, trail,
 };
 
-use crate::{conversation::Conversation, notices::Notices, room::Rooms};
+use crate::{conversation::Conversation, notices::Notices, records::Records, room::Rooms};
 
 /// The state that a batch needs.
 #[derive(Default)]
 pub struct Loaded {
     pub conversations: HashMap<ConversationId, Conversation>,
-    /// A row without a value is known to be absent.
-    pub records: Vec<Row>,
+    pub records: Records,
 }
 
 pub struct Draft<'a> {
@@ -30,8 +29,7 @@ pub struct Draft<'a> {
     pub now_ms: u64,
     from: Checkpoint,
     news: News,
-    /// Each with whether it was written.
-    records: HashMap<Key, (Row, bool)>,
+    records: Records,
     /// Rows that are written once and that no rule reads.
     appended: Vec<Row>,
     /// Each with its last id, and whose inboxes it goes in.
@@ -56,14 +54,12 @@ impl<'a> Draft<'a> {
         let (last_id, retention) = (from.last_id, from.retention.clone());
         let deliveries = Vec::with_capacity(loaded.records.len());
         let news = News { last_id, retention, deliveries, ..News::default() };
-        let mut records = HashMap::with_capacity(loaded.records.len() * 2);
-        records.extend(loaded.records.into_iter().map(|row| (row.key.clone(), (row, false))));
         Self {
             lane,
             now_ms,
             from,
             news,
-            records,
+            records: loaded.records,
             appended: Vec::new(),
             runs: Vec::new(),
             deliveries: 0,
@@ -94,19 +90,16 @@ impl<'a> Draft<'a> {
             tracing::error!(table = slot.key.partition.table.shape().name, "{cause}");
             ErrorCode::Unavailable.because("a stored record cannot be read")
         };
-        let (row, _) = self
+        let value = self
             .records
             .get(&slot.key)
             .ok_or_else(|| unavailable(&"a rule read what was not loaded"))?;
-        row.value
-            .as_ref()
-            .map(|value| decode(value).map_err(|cause| unavailable(&cause)))
-            .transpose()
+        value.as_ref().map(|value| decode(value).map_err(|cause| unavailable(&cause))).transpose()
     }
 
     pub fn write(&mut self, row: Row) {
         self.written_bytes += row.value.as_ref().map_or(0, |value| value.len());
-        self.records.insert(row.key.clone(), (row, true));
+        self.records.write(row);
     }
 
     pub fn put<T: Serialize>(&mut self, slot: Slot<T>, record: &T) {
@@ -219,7 +212,7 @@ impl<'a> Draft<'a> {
             }));
         }
         self.news.notices = self.notices.save(self.lane, self.from.notices, self.now_ms, &mut rows);
-        rows.extend(self.records.into_values().filter_map(|(row, written)| written.then_some(row)));
+        rows.extend(self.records.into_written());
         let mut conversations: Vec<_> = self.conversations.into_values().collect();
         for conversation in &mut conversations {
             self.news.changes.extend(conversation.save(&mut rows));

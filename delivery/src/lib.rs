@@ -9,6 +9,7 @@ mod lane;
 mod load;
 mod notices;
 mod queue;
+mod records;
 mod room;
 mod rules;
 mod writer;

@@ -1,5 +1,7 @@
 //! Reads what the rules say that a batch will need.
 
+use std::collections::BTreeMap;
+
 use foldhash::{HashMap, HashMapExt};
 use futures_util::{StreamExt, TryStreamExt, stream, try_join};
 use tidings_bus::messages::lane::{Actor, Command};
@@ -7,7 +9,7 @@ use tidings_protocol::{ConversationId, Kind, UserId};
 use tidings_schema::{
     ids::kind_of,
     record::{ChannelHead, Info, Membership},
-    row::{Range, Row},
+    row::Range,
     tables,
 };
 use tidings_store::{Result, Store};
@@ -47,11 +49,7 @@ pub async fn load(
         .filter_map(|(id, wanted)| Some((id, conversations.get(&id)?.state, wanted)))
         .collect();
     let followers = concurrently(channels, |(id, head, wanted)| followers(store, id, head, wanted));
-    let keys: Vec<_> = needs.records.into_iter().collect();
-    let values = async {
-        if keys.is_empty() { Ok(Vec::new()) } else { store.backend().get(keys.clone()).await }
-    };
-    let (counts, followers, values) = try_join!(counts, followers, values)?;
+    let (counts, followers, ()) = try_join!(counts, followers, needs.records.read_wanted(store))?;
 
     for (user, list, count, wanted) in counts {
         rooms.counted(user, list, count, wanted, now_ms);
@@ -63,12 +61,7 @@ pub async fn load(
                 .for_each(|(user, membership)| channel.members.load(user, membership));
         }
     }
-    let records = keys
-        .into_iter()
-        .zip(values)
-        .map(|(key, value)| Row { key, value, expires_at: None })
-        .collect();
-    Ok(Loaded { conversations, records })
+    Ok(Loaded { conversations, records: needs.records })
 }
 
 async fn concurrently<I, T, F: Future<Output = Result<T>>>(
@@ -84,7 +77,7 @@ async fn conversations(
     commands: &[(&Actor, &Command)],
 ) -> Result<HashMap<ConversationId, Conversation>> {
     let mut conversations = HashMap::new();
-    let mut missing = HashMap::<ConversationId, Option<[UserId; 2]>>::new();
+    let mut missing = BTreeMap::<ConversationId, Option<[UserId; 2]>>::new();
     for &(actor, command) in commands {
         let Command::In(target, _) = command else { continue };
         let id = target.conversation;

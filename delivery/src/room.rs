@@ -9,7 +9,7 @@ const REMEMBERED: usize = 8192;
 const TRUST_MS: u64 = 10_000;
 const TRUST_FULL_MS: u64 = 1000;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum List {
     Conversations,
     Follows,

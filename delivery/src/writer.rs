@@ -7,7 +7,9 @@ use tidings_protocol::EventId;
 use tidings_schema::{Change, Checkpoint, Commit, Event, IdParts, News};
 use tokio::{sync::watch, time::Instant};
 
-use crate::{Delivery, cache::Cache, draft::Draft, lane::Job, load, room::Rooms, rules};
+use crate::{
+    Delivery, cache::Cache, draft::Draft, lane::Job, load, records::Records, room::Rooms, rules,
+};
 
 /// A commit stops taking commands at this many rows.
 const BATCH_ROWS: usize = 16_384;
@@ -102,6 +104,9 @@ impl<'a> Writer<'a> {
     pub async fn commit(&mut self, jobs: &mut [Job]) -> Result<(), Failure> {
         let Delivery { store, clock, retention, interests, metrics, .. } = self.delivery;
         let (mut commands, mut needs) = (Vec::new(), rules::Needs::default());
+        // A send has its key and its message.
+        needs.records =
+            Records::with_capacity(jobs.iter().map(|job| 2 * job.undecided().len()).sum());
         for job in jobs.iter() {
             rules::needs_of_job(&mut needs, &job.submit);
             commands.extend(job.undecided().iter().map(|command| (&job.submit.actor, command)));

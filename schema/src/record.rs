@@ -80,8 +80,40 @@ pub struct Membership {
     pub muted: bool,
     /// Whether the history may hold a message or reaction of theirs from this membership.
     pub has_written: bool,
+    pub used_keys: UsedKeys,
     /// Not kept for a channel.
     pub head: Head,
+}
+
+/// What is known of the keys that a member has sent with. A key above them all needs no lookup.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub enum UsedKeys {
+    /// They may have been a member before.
+    #[default]
+    Unknown,
+    None,
+    UpTo(Name),
+}
+
+impl UsedKeys {
+    pub fn on_joining(head: Head) -> Self {
+        if head.seq == head.deleted_seq { Self::None } else { Self::Unknown }
+    }
+
+    /// Longer keys are higher, so that counters rise too.
+    pub fn exclude(&self, key: &Name) -> bool {
+        match self {
+            Self::Unknown => false,
+            Self::None => true,
+            Self::UpTo(highest) => (key.len(), key) > (highest.len(), highest),
+        }
+    }
+
+    pub fn add(&mut self, key: &Name) {
+        if self.exclude(key) {
+            *self = Self::UpTo(key.clone());
+        }
+    }
 }
 
 /// A membership that has ended. It is kept as long as the inbox, whose events it explains.

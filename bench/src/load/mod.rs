@@ -57,6 +57,9 @@ pub struct Options {
     #[arg(long, default_value_t = USUAL_BODY_BYTES as u32)]
     #[arg(value_parser = value_parser!(u32).range(MIN_BODY_BYTES as i64..=BODY_BYTES as i64))]
     pub body_bytes: u32,
+    /// Keys that do not rise, unlike those of our clients, so that Tidings looks each one up
+    #[arg(long)]
+    pub random_keys: bool,
     /// Load that is checked but not measured
     #[arg(long, default_value = "3s", value_parser = crate::duration)]
     pub warm_up: Duration,
@@ -173,7 +176,7 @@ impl Load {
             "this shape needs a multiple of {} --connections",
             shape.unit()
         );
-        let dialect = peer.dialect(shape, users, keeps_history)?;
+        let dialect = peer.dialect(shape, users, keeps_history, options.random_keys)?;
         let sockets = peer.open(shape, users, keeps_history, patience).await?;
         let (bodies, tally) =
             (Bodies::new(options.body_bytes as usize), Tally::new(options.warm_up..options.end())?);

@@ -126,9 +126,12 @@ impl Peer {
         shape: Shape,
         users: u32,
         keeps_history: bool,
+        has_random_keys: bool,
     ) -> Result<Rc<dyn Dialect>> {
         Ok(match self {
-            Self::Tidings(server) => Rc::new(tidings::Tidings::with_rooms(server, shape, users)?),
+            Self::Tidings(server) => {
+                Rc::new(tidings::Tidings::with_rooms(server, shape, users, has_random_keys)?)
+            }
             Self::Foreign(Kind::Centrifugo, _) => Rc::new(centrifugo::Centrifugo { keeps_history }),
             Self::Foreign(Kind::SocketIo, _) => Rc::new(socket_io::SocketIo),
             Self::Foreign(..) => Rc::new(relay::Relay),

@@ -21,10 +21,16 @@ const EVENTS: &[u8] = br#"{"type":"events","cursor":""#;
 pub struct Tidings {
     /// The conversation of each room.
     rooms: Vec<String>,
+    has_random_keys: bool,
 }
 
 impl Tidings {
-    pub fn with_rooms(server: &Server, shape: Shape, users: u32) -> Result<Self> {
+    pub fn with_rooms(
+        server: &Server,
+        shape: Shape,
+        users: u32,
+        has_random_keys: bool,
+    ) -> Result<Self> {
         let mut rooms = Vec::new();
         for members in shape.rooms(users) {
             let mut names = members.map(|user| User(user).to_string());
@@ -45,21 +51,24 @@ impl Tidings {
             }
             rooms.push(id);
         }
-        Ok(Self { rooms })
+        Ok(Self { rooms, has_random_keys })
     }
 }
 
 impl Dialect for Tidings {
     fn send(&self, number: u64, to: To, body: &str) -> Message {
-        let (start, key) = (r#"{"type":"message.send","ref":"#, payload::key(number));
+        let (start, chance) = (r#"{"type":"message.send","ref":"#, payload::key(number));
+        // As long as our clients' keys, which begin with the time.
+        let first = if self.has_random_keys { payload::key(chance) >> 8 } else { number };
+        let key = u128::from(first) << 64 | u128::from(chance);
         Message::text(match to {
             To::User(user) => {
-                format!(r#"{start}{number},"to":"{user}","key":"{key:016x}","body":{body}}}"#)
+                format!(r#"{start}{number},"to":"{user}","key":"{key:030x}","body":{body}}}"#)
             }
             To::Room(room) => {
                 let id = &self.rooms[room as usize];
                 format!(
-                    r#"{start}{number},"conversation":"{id}","key":"{key:016x}","body":{body}}}"#
+                    r#"{start}{number},"conversation":"{id}","key":"{key:030x}","body":{body}}}"#
                 )
             }
         })

@@ -28,8 +28,11 @@ export function copyForWire(fields) {
   return copy;
 }
 
-/** Not `randomUUID`, which pages on plain HTTP lack. */
-export function randomKey() {
-  const words = crypto.getRandomValues(new Uint32Array(3));
-  return Array.from(words, (word) => word.toString(36).padStart(7, "0")).join("");
+let latestMicros = 0;
+
+/** The time and then chance. Keys that rise save the server a lookup. */
+export function newKey() {
+  latestMicros = Math.max(latestMicros + 1, Date.now() * 1000);
+  const [chance = 0n] = crypto.getRandomValues(new BigUint64Array(1));
+  return latestMicros.toString(16).padStart(14, "0") + chance.toString(16).padStart(16, "0");
 }

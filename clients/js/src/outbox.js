@@ -1,6 +1,6 @@
 import { LONGEST_TIMER_MS, retryDelay } from "./backoff.js";
 import { isPassing, TidingsError } from "./errors.js";
-import { copyForWire, randomKey } from "./fields.js";
+import { copyForWire, newKey } from "./fields.js";
 import { nextRound } from "./rounds.js";
 import { Shelf } from "./shelf.js";
 
@@ -73,7 +73,7 @@ export class Outbox {
       throw new TidingsError("limit_reached", `${MOST_SENDS} sends are waiting already`);
     }
     const copy = copyForWire(request);
-    const [id, isOwnKey] = [randomKey(), copy.key !== undefined && copy.key !== null];
+    const [id, isOwnKey] = [newKey(), copy.key !== undefined && copy.key !== null];
     const fields = { ...copy, key: copy.key ?? id };
     /** @type {Stored} */
     const send = { version: 1, id, at: Date.now(), order: Number.MAX_VALUE, isOwnKey, fields };

@@ -1,6 +1,6 @@
 import { Connection } from "./connection.js";
 import { TidingsError } from "./errors.js";
-import { copyForWire, randomKey } from "./fields.js";
+import { copyForWire, newKey } from "./fields.js";
 import { Inbox } from "./inbox.js";
 import { Listeners } from "./listeners.js";
 import { Outbox } from "./outbox.js";
@@ -73,7 +73,7 @@ export class Session {
     // It would be stale by the time there is a link.
     if (type === "typing" && !this.#link) return {};
     const copy = copyForWire(fields);
-    if (type.endsWith(".create")) copy.key ??= randomKey();
+    if (type.endsWith(".create")) copy.key ??= newKey();
     const answered = this.#track(type, copy);
     return new Promise((resolve, reject) => {
       this.#requests.add(type, copy, (error, answer) => {

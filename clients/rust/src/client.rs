@@ -7,6 +7,7 @@ use std::{
         atomic::{AtomicU64, Ordering},
     },
     task::{Context, Poll, ready},
+    time::UNIX_EPOCH,
 };
 
 use serde::{Serialize, de::DeserializeOwned};
@@ -106,8 +107,14 @@ fn unaddressed(body: &impl Serialize) -> Result<MessageSend, Error> {
     Ok(MessageSend::new(body))
 }
 
-pub(crate) fn random_key() -> Result<Name, Error> {
-    parse_name("a key", &uuid::Uuid::new_v4().simple().to_string())
+/// The time and then chance. Keys that rise save the server a lookup.
+pub(crate) fn new_key() -> Result<Name, Error> {
+    static LATEST: AtomicU64 = AtomicU64::new(0);
+    LATEST
+        .fetch_max(UNIX_EPOCH.elapsed().unwrap_or_default().as_micros() as u64, Ordering::Relaxed);
+    let (micros, (_, chance)) =
+        (LATEST.fetch_add(1, Ordering::Relaxed), uuid::Uuid::new_v4().as_u64_pair());
+    parse_name("a key", &format!("{micros:014x}{chance:016x}"))
 }
 
 /// Stops the task when the app has let go of everything.
@@ -177,7 +184,7 @@ impl Client {
         }
         let fresh_key = send.key.is_none();
         if fresh_key {
-            send.key = Some(random_key()?);
+            send.key = Some(new_key()?);
         }
         let mailbox = self.mailbox();
         let reference = mailbox.reference();

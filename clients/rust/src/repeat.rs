@@ -5,7 +5,7 @@ use tidings_protocol::{
     request::{Call, ChannelCreate, GroupCreate},
 };
 
-use crate::{Client, Error, backoff::Backoff, client::random_key};
+use crate::{Client, Error, backoff::Backoff, client::new_key};
 
 impl Client {
     /// Like [`request`](Self::request), but waits out rate limits and outages for as long as the
@@ -46,6 +46,6 @@ impl Client {
 }
 
 fn give_key(key: &mut Option<Name>) -> Result<(), Error> {
-    *key = Some(key.take().map_or_else(random_key, Ok)?);
+    *key = Some(key.take().map_or_else(new_key, Ok)?);
     Ok(())
 }

@@ -26,7 +26,7 @@ fn slot(submit: &Submit) -> Option<Slot<Outcomes>> {
 }
 
 pub fn needs_of_job(needs: &mut Needs, submit: &Submit) {
-    needs.records.extend(slot(submit).map(|slot| slot.key));
+    slot(submit).into_iter().for_each(|slot| needs.records.want(slot.key));
 }
 
 /// Adds outcomes until every command has one, or the draft has `rows`.

@@ -1,21 +1,23 @@
 //! What a batch may read, whichever way its commands are decided.
 
-use foldhash::{HashMap, HashSet};
-use tidings_bus::messages::lane::{Act, Actor, Command, Create, Personal, Revision};
+use std::collections::{BTreeMap, BTreeSet};
+
+use foldhash::HashMap;
+use tidings_bus::messages::lane::{Act, Actor, Command, Create, Personal, Revision, Send};
 use tidings_protocol::{ConversationId, Kind, Role, UserId};
 use tidings_schema::{
-    row::{Key, Slot},
+    row::Slot,
     tables::{self, HISTORY_BUCKET},
 };
 
-use crate::{conversation::Conversation, room::List};
+use crate::{conversation::Conversation, records::Records, room::List};
 
 #[derive(Default)]
 pub struct Needs {
-    pub records: HashSet<Key>,
+    pub records: Records,
     /// Places in users' lists.
-    pub rooms: HashMap<(UserId, List), usize>,
-    pub followers: HashMap<ConversationId, Followers>,
+    pub rooms: BTreeMap<(UserId, List), usize>,
+    pub followers: BTreeMap<ConversationId, Followers>,
     /// A later send in the same batch would begin such a conversation again.
     dissolving: Vec<ConversationId>,
 }
@@ -23,7 +25,7 @@ pub struct Needs {
 /// Which of a channel's followers to load.
 #[derive(Default)]
 pub struct Followers {
-    pub users: HashSet<UserId>,
+    pub users: BTreeSet<UserId>,
     /// Then also the oldest, and as many more as may be removed.
     pub may_need_successor: bool,
     pub removals: usize,
@@ -31,7 +33,7 @@ pub struct Followers {
 
 impl Needs {
     fn record<T>(&mut self, slot: Slot<T>) {
-        self.records.insert(slot.key);
+        self.records.want(slot.key);
     }
 
     fn room(&mut self, user: &UserId, list: List) {
@@ -77,6 +79,14 @@ impl Needs {
                 if conversation.kind == Kind::Channel =>
             {
                 self.record(tables::reactions(conversation.id, *seq, actor));
+            }
+            Act::Send(Send { key: Some(key), digest, .. })
+                if conversation
+                    .members
+                    .get(actor)
+                    .is_some_and(|own| own.used_keys.exclude(key)) =>
+            {
+                self.records.know_absent(tables::sent_key(*digest).key);
             }
             Act::Mark { .. } => self.record(tables::settings(actor)),
             Act::Create(Create { members: users, .. }) | Act::Add { users, .. } => {

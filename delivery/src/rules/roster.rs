@@ -5,7 +5,7 @@ use std::{cmp::Reverse, slice};
 use tidings_protocol::{EventId, History, Kind, Role, UserId, event::MemberChange};
 use tidings_schema::{
     Event, Recipients,
-    record::{Departure, Membership},
+    record::{Departure, Membership, UsedKeys},
     tables,
 };
 
@@ -38,6 +38,7 @@ pub fn join(
                 hidden_seq,
                 delivered_seq: seq,
                 read_seq: seq,
+                used_keys: UsedKeys::on_joining(conversation.head()),
                 ..Membership::default()
             };
             conversation.members.add(user, membership);

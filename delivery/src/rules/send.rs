@@ -2,7 +2,7 @@ use tidings_bus::messages::lane::{Actor, DIRECT_START, Outcome, Send, denied};
 use tidings_protocol::{Error, ErrorCode, EventId, Kind, Role, answer::Sent};
 use tidings_schema::{
     Event, IdParts,
-    record::{Author, Info, Membership, Message, SentKey},
+    record::{Author, Info, Membership, Message, SentKey, UsedKeys},
     tables,
 };
 
@@ -65,6 +65,7 @@ pub fn send(
     if let Some(sender) = sender {
         conversation.members.change(sender, |member| {
             (member.delivered_seq, member.read_seq, member.has_written) = (seq, seq, true);
+            send.key.iter().for_each(|key| member.used_keys.add(key));
         });
     }
     let to = match (sender, &conversation.pair) {
@@ -103,8 +104,15 @@ fn begin_direct(draft: &mut Draft, conversation: &mut Conversation) -> Result<()
     conversation.state.head.deleted = false;
     for user in &pair {
         let peer = conversation.peer_of(user).cloned();
-        let member =
-            Membership { peer, joined, delivered_seq: seq, read_seq: seq, ..Membership::default() };
+        let used_keys = UsedKeys::on_joining(conversation.head());
+        let member = Membership {
+            peer,
+            joined,
+            delivered_seq: seq,
+            read_seq: seq,
+            used_keys,
+            ..Membership::default()
+        };
         conversation.members.add(user, member);
     }
     draft.put(

@@ -1,4 +1,4 @@
-import { randomKey } from "../fields.js";
+import { newKey } from "../fields.js";
 import { lastSeq } from "./entries.js";
 import { Loader } from "./loader.js";
 import { Marks } from "./marks.js";
@@ -220,7 +220,7 @@ export class ChatState {
       const pending = [...this.#picture.pending.values()];
       if (error.code === "closed" ? wasOpen : pending.some((send) => send.error === error)) return;
       // Refused before it was queued, as when it is too large.
-      const id = randomKey();
+      const id = newKey();
       this.#track({ id, at: Date.now(), fields: { ...fields, key: fields.key ?? id }, error });
     });
   }
