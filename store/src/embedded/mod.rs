@@ -11,6 +11,7 @@ mod filter;
 mod folder;
 mod log;
 mod pace;
+mod reads;
 mod recent;
 mod sweeper;
 mod tier;
@@ -33,8 +34,8 @@ use tidings_schema::{
 use tokio::sync::mpsc;
 
 use self::{
-    compactor::Compactor, folder::Folder, log::Log, pace::Brake, recent::Layers, sweeper::Sweeper,
-    trees::Trees, writer::Writer,
+    compactor::Compactor, folder::Folder, log::Log, pace::Brake, reads::Reads, recent::Layers,
+    sweeper::Sweeper, trees::Trees, writer::Writer,
 };
 use crate::{Backend, Error, Result};
 
@@ -45,6 +46,7 @@ pub struct Embedded {
     // Fields drop in order: the writer ends only once the sweeper has let go of its queue.
     sweeper: Sweeper,
     writer: Writer,
+    reads: Reads,
     shared: Arc<Shared>,
 }
 
@@ -101,7 +103,7 @@ impl Embedded {
         let compaction_due = compactor.due.clone();
         let writer = Writer::start(log, shared.clone(), segment_bytes, compactor)?;
         let sweeper = Sweeper::start(shared.clone(), writer.settler(), compaction_due)?;
-        Ok(Self { sweeper, writer, shared })
+        Ok(Self { sweeper, writer, reads: Reads::default(), shared })
     }
 
     /// From now on, takes deleted, overwritten and expired rows out of every file this often. The
@@ -110,15 +112,13 @@ impl Embedded {
         self.sweeper.set_period(period);
     }
 
-    /// Reads may wait for the disk, so they stay off the socket threads.
     async fn read<T: Send + 'static>(
         &self,
         read: impl FnOnce(&Shared) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let shared = self.shared.clone();
-        tokio::task::spawn_blocking(move || read(&shared))
-            .await
-            .map_err(|cause| self.shared.failed("read", &cause))?
+        let answer = self.reads.ask(move || read(&shared)).await;
+        answer.map_err(|cause| self.shared.failed("read", &cause))?
     }
 }
 
@@ -146,6 +146,30 @@ impl Shared {
         Ok(stored.and_then(|stored| codec::live_value(stored, now_ms)))
     }
 
+    /// A stretch of one partition, such as a catch-up's messages, is cheaper to scan.
+    fn get_many(&self, keys: &[Key], now_ms: u64) -> Result<Vec<Option<Bytes>>> {
+        let mut order: Vec<_> = keys.iter().zip(0..).collect();
+        order.sort_unstable();
+        let mut values = vec![None; keys.len()];
+        for stretch in order.chunk_by(|(a, _), (b, _)| is_next(a, b)) {
+            let [(first, _), _, _, .., (last, _)] = stretch else {
+                for (key, at) in stretch {
+                    values[*at] = self.get(key, now_ms)?;
+                }
+                continue;
+            };
+            let range =
+                Range::first(stretch.len()).from(first.item.clone()).through(last.item.clone());
+            let span = codec::Span::new(&first.partition, &range);
+            for (item, value) in self.scan(first.partition.table, &span, &range, now_ms)? {
+                if let Ok(found) = stretch.binary_search_by(|(key, _)| key.item.cmp(&item)) {
+                    values[stretch[found].1] = Some(value);
+                }
+            }
+        }
+        Ok(values)
+    }
+
     fn scan(
         &self,
         table: Table,
@@ -166,14 +190,15 @@ impl Shared {
     }
 }
 
+fn is_next(key: &Key, next: &Key) -> bool {
+    matches!((&key.item, &next.item), (Part::Number(a), Part::Number(b)) if a + 1 == *b)
+        && key.partition == next.partition
+}
+
 #[async_trait]
 impl Backend for Embedded {
     async fn get(&self, keys: Vec<Key>) -> Result<Vec<Option<Bytes>>> {
-        self.read(move |shared| {
-            let now_ms = shared.clock.now_ms();
-            keys.iter().map(|key| shared.get(key, now_ms)).collect()
-        })
-        .await
+        self.read(move |shared| shared.get_many(&keys, shared.clock.now_ms())).await
     }
 
     async fn scan(&self, partition: PartitionKey, range: Range) -> Result<Vec<(Part, Bytes)>> {
@@ -202,7 +227,10 @@ impl Backend for Embedded {
     }
 
     async fn export(&self, pages: mpsc::Sender<Vec<Row>>) -> Result<()> {
-        self.read(move |shared| export::export(shared, &pages)).await
+        // In a thread of its own, since it waits for whoever takes the pages.
+        let shared = self.shared.clone();
+        let exported = tokio::task::spawn_blocking(move || export::export(&shared, &pages)).await;
+        exported.map_err(|cause| self.shared.failed("read", &cause))?
     }
 
     async fn disk(&self) -> Option<Disk> {

@@ -6,7 +6,7 @@ use bytes::Bytes;
 use fjall::{
     Database, KeyspaceCreateOptions,
     compaction::filter::Factory,
-    config::{PartitioningPolicy, PinningPolicy},
+    config::{CompressionPolicy, FilterPolicy, PartitioningPolicy, PinningPolicy},
 };
 use tidings_idgen::Clock;
 use tidings_schema::tables::Table;
@@ -40,7 +40,7 @@ impl Trees {
             .map_err(plain)?;
         let trees = Table::ALL
             .iter()
-            .map(|table| database.keyspace(table.shape().name, options).map(Tree::new));
+            .map(|table| database.keyspace(table.shape().name, || options(*table)).map(Tree::new));
         let trees = trees.collect::<fjall::Result<_>>().map_err(plain)?;
         Ok(Self { trees, _database: database })
     }
@@ -98,11 +98,18 @@ impl Trees {
 
 /// Indexes and filters go through the cache, so that memory does not grow with the data. Those of a
 /// merged file are in pieces, or a read that missed the cache would load megabytes.
-fn options() -> KeyspaceCreateOptions {
+fn options(table: Table) -> KeyspaceCreateOptions {
     let once_merged = || PartitioningPolicy::new([false, false, true]);
-    KeyspaceCreateOptions::default()
+    let options = KeyspaceCreateOptions::default()
         .index_block_pinning_policy(PinningPolicy::all(false))
         .filter_block_pinning_policy(PinningPolicy::all(false))
         .index_block_partitioning_policy(once_merged())
-        .filter_block_partitioning_policy(once_merged())
+        .filter_block_partitioning_policy(once_merged());
+    match table {
+        // Digests do not compress.
+        Table::SentKeys => options.data_block_compression_policy(CompressionPolicy::disabled()),
+        // These are only scanned.
+        Table::Inbox | Table::Trails => options.filter_policy(FilterPolicy::disabled()),
+        _ => options,
+    }
 }
