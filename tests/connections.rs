@@ -135,7 +135,7 @@ fn a_restart_under_5000_clients_spreads_their_reconnects_and_loses_nothing() {
 
     server.signal("TERM");
     let closed_at =
-        in_parallel(&mut sockets.iter_mut().step_by(100).collect::<Vec<_>>(), |socket| {
+        in_parallel(&mut sockets.iter_mut().step_by(101).collect::<Vec<_>>(), |socket| {
             socket.close_code();
             Instant::now()
         });

@@ -20,7 +20,7 @@ pub use follow::{Follower, Step};
 pub use journal::{Journal, JournalError};
 pub use lease::Lease;
 pub use nats::{Nats, NatsError, NatsOptions};
-pub use network::{Address, Network, Unanswered};
+pub use network::{Address, Network, Replier, Unanswered};
 pub use request::{Inbox, Request, Responder};
 pub use roster::{Node, Role, Roster};
 use tokio::sync::watch;
@@ -44,7 +44,8 @@ impl Bus {
         Self::new(watch::Sender::new(node), roster, None)
     }
 
-    fn new(
+    /// `roster` is the network's to keep current.
+    pub fn new(
         card: watch::Sender<Node>,
         roster: watch::Receiver<Roster>,
         network: Option<Arc<dyn Network>>,

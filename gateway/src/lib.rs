@@ -23,6 +23,7 @@ mod traffic;
 use std::{sync::Arc, time::Duration};
 
 pub use admin::audit::AUDIT;
+pub use connection::run as serve_socket;
 pub use edge::*;
 pub use hook::BeforeSend;
 pub use http::{Admin, serve_admin, serve_clients};

@@ -4,6 +4,8 @@
 pub const NAME_BYTES: usize = 128;
 pub const BODY_BYTES: usize = 32 * 1024;
 pub const FRAME_BYTES: usize = 64 * 1024;
+/// Of one frame. Empty ones would never reach its limit of size.
+pub const FRAGMENTS: u16 = 4096;
 /// Arrays and objects inside one another in a frame. Recipients' parsers must survive a body too.
 pub const NESTING: usize = 64;
 pub const TITLE_BYTES: usize = 256;

@@ -15,7 +15,6 @@ use std::{
     time::Duration,
 };
 
-use hyper::upgrade::Upgraded;
 pub use socket::Close;
 use tidings_bus::messages::limiter::FloodGuard;
 use tidings_protocol::{
@@ -31,7 +30,7 @@ use self::{
     liveness::{Due, Liveness},
     requests::Requests,
     session::Session,
-    socket::{End, Heard, Socket},
+    socket::{End, Heard, Socket, Stream},
 };
 use crate::{Gateway, dispatch::Answer};
 
@@ -40,9 +39,10 @@ const FRAMES_PER_TURN: usize = 128;
 /// Unanswered cursors and pings that a client may still answer for free.
 const FREE_FRAMES: u32 = 10_000;
 
-/// The rare stages are boxed, so that an idle connection does not carry their state.
-pub async fn run(gateway: Arc<Gateway>, upgraded: Upgraded) {
-    let mut socket = Socket::new(upgraded);
+/// Serves a WebSocket whose handshake is done. The rare stages are boxed, so that an idle
+/// connection does not carry their state.
+pub async fn run(gateway: Arc<Gateway>, stream: Box<dyn Stream>) {
+    let mut socket = Socket::new(stream);
     let mut guard = gateway.limiter.flood_guard(Instant::now().into());
     let greeted = if gateway.sockets.len() > gateway.settings.max_connections {
         Err(Close::FULL.into())

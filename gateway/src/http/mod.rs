@@ -18,6 +18,7 @@ use axum::{
     response::{IntoResponse, Response},
     routing::get,
 };
+use hyper_util::rt::TokioIo;
 use serde_json::json;
 use tidings_protocol::{Error, ErrorCode};
 use tokio::net::TcpListener;
@@ -114,7 +115,7 @@ async fn upgrade(
     let upgrade = hyper::upgrade::on(&mut request);
     gateway.sockets.clone().spawn(async move {
         if let Ok(upgraded) = upgrade.await {
-            connection::run(gateway, upgraded).await;
+            connection::run(gateway, Box::new(TokioIo::new(upgraded))).await;
         }
         drop(claims);
     });

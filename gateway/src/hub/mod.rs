@@ -52,6 +52,15 @@ struct State {
     connections_ever: u64,
 }
 
+impl State {
+    /// Oldest first.
+    fn outboxes(&self) -> Vec<Arc<Outbox>> {
+        let mut all: Vec<_> = self.users.values().flatten().cloned().collect();
+        all.sort_unstable_by_key(|outbox| outbox.id);
+        all
+    }
+}
+
 impl Hub {
     pub fn new(dataset: Arc<Dataset>, checkpoints: &[Checkpoint], overflows: Counter) -> Self {
         let retention = checkpoints.iter().map(|checkpoint| checkpoint.retention.clone()).collect();
@@ -92,7 +101,7 @@ impl Hub {
     }
 
     pub fn outboxes(&self) -> Vec<Arc<Outbox>> {
-        self.state.lock().users.values().flatten().cloned().collect()
+        self.state.lock().outboxes()
     }
 
     pub fn outboxes_of(&self, user: &UserId) -> Vec<Arc<Outbox>> {
@@ -158,7 +167,7 @@ impl Hub {
                 lane = step.lane,
                 "missed some commits, so every connection catches up from the store"
             );
-            state.users.values().flatten().for_each(|outbox| outbox.restart(false));
+            state.outboxes().iter().for_each(|outbox| outbox.restart(false));
             state.follows.abandon_loading();
         }
         let State { users, follows, retention, .. } = &mut *state;

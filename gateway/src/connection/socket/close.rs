@@ -23,6 +23,8 @@ impl Close {
     pub const EVICTED: Self =
         Self(close::EVICTED, "this user has too many connections, and this was the oldest");
     pub const TOO_LARGE: Self = Self(close::FRAME_TOO_LARGE, "a frame may be at most 65536 bytes");
+    pub const SHREDDED: Self =
+        Self(close::FRAME_TOO_LARGE, "a frame may have at most 4096 fragments");
     pub const NOT_UTF8: Self = Self(close::INVALID_TEXT, "a text frame must be UTF-8");
     pub const BROKEN: Self = Self(close::PROTOCOL_ERROR, "the WebSocket protocol was broken");
 }

@@ -3,7 +3,7 @@
 
 use std::io::Cursor;
 
-use tidings_protocol::limits::FRAME_BYTES;
+use tidings_protocol::limits::{FRAGMENTS, FRAME_BYTES};
 use tokio_tungstenite::tungstenite::protocol::frame::{
     FrameHeader,
     coding::{CloseCode, Control, Data, OpCode},
@@ -16,7 +16,7 @@ const CONTROL_BYTES: u64 = 125;
 #[derive(Debug, PartialEq)]
 pub enum Frame<'a> {
     Text(&'a str),
-    Binary,
+    Binary(&'a [u8]),
     Ping(&'a [u8]),
     Pong,
     /// With its code, or empty.
@@ -31,6 +31,7 @@ pub struct Reader {
     /// The kind of a message that has begun and not ended.
     begun: Option<Data>,
     fragments: Vec<u8>,
+    fragment_count: u16,
 }
 
 impl Reader {
@@ -62,9 +63,14 @@ impl Reader {
                 }
                 (OpCode::Data(kind), None) => {
                     self.fragments.clear();
+                    self.fragment_count = 0;
                     kind
                 }
             };
+            if self.fragment_count == FRAGMENTS {
+                return Err(Close::SHREDDED);
+            }
+            self.fragment_count += 1;
             self.fragments.extend_from_slice(&self.input[payload]);
             self.begun = (!header.is_final).then_some(kind);
             if header.is_final {
@@ -108,7 +114,7 @@ impl Reader {
 fn message(kind: Data, payload: &[u8]) -> Result<Frame<'_>, Close> {
     match kind {
         Data::Text => str::from_utf8(payload).map(Frame::Text).map_err(|_| Close::NOT_UTF8),
-        _ => Ok(Frame::Binary),
+        _ => Ok(Frame::Binary(payload)),
     }
 }
 
@@ -190,7 +196,7 @@ mod tests {
             Frame::Text("one"),
             Frame::Ping(b"ping"),
             Frame::Text(&long),
-            Frame::Binary,
+            Frame::Binary(b"\xFF\xFF"),
             Frame::Text(&long),
             Frame::Pong,
             Frame::Close(b"\x03\xE8"),
@@ -212,6 +218,7 @@ mod tests {
             (frame(0x83, b""), Close::BROKEN),
             (frame(0x80, b""), Close::BROKEN),
             ([frame(0x01, b""), frame(0x81, b"")].concat(), Close::BROKEN),
+            ([frame(0x01, b""), frame(0, b"").repeat(FRAGMENTS.into())].concat(), Close::SHREDDED),
             (frame(0x09, b""), Close::BROKEN),
             (frame(0x89, &[0; 126]), Close::BROKEN),
             (frame(0x88, b"\x03"), Close::BROKEN),

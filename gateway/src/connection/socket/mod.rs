@@ -1,5 +1,7 @@
 //! The WebSocket: no buffers while it is idle, writes that are flushed together, and a close that arrives.
 
+#[cfg(test)]
+mod autobahn;
 mod close;
 mod framing;
 
@@ -13,8 +15,6 @@ use std::{
 };
 
 pub use close::Close;
-use hyper::upgrade::Upgraded;
-use hyper_util::rt::TokioIo;
 use tidings_protocol::{ErrorCode, request::Incoming};
 use tokio::{
     io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, ReadBuf},
@@ -54,15 +54,19 @@ impl From<io::Error> for End {
     }
 }
 
-pub enum Heard {
+pub enum Heard<T = Incoming> {
     /// With the frame's size.
-    Request(Incoming, usize),
+    Request(T, usize),
     Ping,
     Pong,
 }
 
+pub trait Stream: AsyncRead + AsyncWrite + Send + Unpin {}
+
+impl<T: AsyncRead + AsyncWrite + Send + Unpin> Stream for T {}
+
 pub struct Socket {
-    stream: TokioIo<Upgraded>,
+    stream: Box<dyn Stream>,
     reader: Reader,
     /// Empty once it is flushed.
     output: Vec<u8>,
@@ -72,25 +76,30 @@ pub struct Socket {
 }
 
 impl Socket {
-    pub fn new(upgraded: Upgraded) -> Self {
+    pub fn new(stream: Box<dyn Stream>) -> Self {
         let (reader, output, written, strikes, penalty) = Default::default();
-        Self { stream: TokioIo::new(upgraded), reader, output, written, strikes, penalty }
+        Self { stream, reader, output, written, strikes, penalty }
     }
 
     pub fn poll_hear(&mut self, cx: &mut Context<'_>) -> Poll<Result<Heard, End>> {
+        let refusal = || ErrorCode::BadRequest.because("frames must be text, not binary");
+        self.poll_read_as(cx, Incoming::parse, |_| Incoming::refused(refusal()))
+    }
+
+    fn poll_read_as<T>(
+        &mut self,
+        cx: &mut Context<'_>,
+        from_text: impl Fn(&str) -> T,
+        from_binary: impl Fn(&[u8]) -> T,
+    ) -> Poll<Result<Heard<T>, End>> {
         if let Some(penalty) = &mut self.penalty {
             ready!(penalty.as_mut().poll(cx));
             self.penalty = None;
         }
         loop {
             let heard = match self.reader.next()? {
-                Some(Frame::Text(text)) => Heard::Request(Incoming::parse(text), text.len()),
-                Some(Frame::Binary) => Heard::Request(
-                    Incoming::refused(
-                        ErrorCode::BadRequest.because("frames must be text, not binary"),
-                    ),
-                    0,
-                ),
+                Some(Frame::Text(text)) => Heard::Request(from_text(text), text.len()),
+                Some(Frame::Binary(bytes)) => Heard::Request(from_binary(bytes), 0),
                 Some(Frame::Ping(payload)) => {
                     if self.output.len() < UNFLUSHED_BYTES {
                         framing::write(&mut self.output, OpCode::Control(Control::Pong), payload);
