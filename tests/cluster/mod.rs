@@ -6,6 +6,7 @@ mod backups;
 mod clocks;
 mod draining;
 mod failover;
+mod frozen;
 mod gateways;
 mod harness;
 mod migrating;

@@ -104,11 +104,18 @@ impl Setup {
 
     /// Returns once every node is ready.
     pub fn start(self) -> Deployment {
-        let (count, keyspace) = match env::var("TIDINGS_TEST_MODE").as_deref() {
-            Ok("cluster") => (2, Some(Keyspace::empty())),
-            Ok("embedded") | Err(_) => (1, None),
+        match env::var("TIDINGS_TEST_MODE").as_deref() {
+            Ok("cluster") => self.start_cluster(),
+            Ok("embedded") | Err(_) => self.start_on(1, None),
             Ok(other) => panic!("TIDINGS_TEST_MODE is `embedded` or `cluster`, not {other:?}"),
-        };
+        }
+    }
+
+    pub fn start_cluster(self) -> Deployment {
+        self.start_on(2, Some(Keyspace::empty()))
+    }
+
+    fn start_on(self, count: usize, keyspace: Option<Keyspace>) -> Deployment {
         let mut deployment = Deployment {
             nodes: (0..count).map(|_| Node::reserve()).collect(),
             turn: AtomicUsize::new(0),
@@ -214,6 +221,10 @@ impl Deployment {
     /// The data folder. A cluster has none.
     pub fn data(&self) -> PathBuf {
         self.folder.path().join("data")
+    }
+
+    pub fn keyspace(&self) -> &Keyspace {
+        self.keyspace.as_ref().unwrap()
     }
 
     /// A socket that has not said `hello`.

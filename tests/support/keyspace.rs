@@ -97,7 +97,7 @@ impl Keyspace {
         streams
     }
 
-    async fn truncate(&self, session: &Session) -> Outcome {
+    pub async fn truncate(&self, session: &Session) -> Outcome {
         let cluster = session.get_cluster_state();
         let tables = cluster.get_keyspace(&self.name).ok_or("never created")?.tables.keys();
         // Looking costs far less than a truncation, and most tests leave most tables empty.

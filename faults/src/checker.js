@@ -1,0 +1,213 @@
+// Holds a record to the eight promises. It knows the public protocol, and nothing of the server.
+
+/** @import { Entry, Seen } from "./record.js" */
+
+/**
+ * @typedef {object} Message
+ * @property {string} key
+ * @property {string} conversation
+ * @property {string} body
+ * @property {string} [after] the key that its sender sent before it, in the same conversation
+ * @property {number} [seq] as first answered or seen
+ * @property {string} [id]
+ * @property {string} [edit]
+ * @property {boolean} [isAccepted]
+ * @property {boolean} [isEditAccepted]
+ * @property {unknown} [stored] its body in the final history
+ * @typedef {{members: string[], bySeq: Message[], stored: number, edited: number[]}} Conversation
+ * @typedef {{seq: number, edited: Set<number>}} View What a device has seen of a conversation.
+ */
+
+export const PROMISES = {
+  stored: "1. Accepted means stored",
+  whole: "2. All or none",
+  once: "3. No gap, no repeat",
+  order: "4. One order",
+  retries: "5. Retries are safe",
+  ghosts: "6. No ghosts",
+  budget: "7. One budget",
+  bounded: "8. Bounded",
+  works: "The service works",
+};
+
+const MOST_MIB = 1024;
+const EXAMPLES = 5;
+
+export class Checker {
+  /** @type {Map<string, Message>} */
+  #messages = new Map();
+  /** @type {Map<string, Conversation>} */
+  #conversations = new Map();
+  /** @type {Map<string, {user: string, views: Map<string, View>}>} */
+  #devices = new Map();
+  #ids = new Set();
+  #missing = new Set(["history", "presence", "budget", "memory", "end"]);
+  /** @type {Map<keyof typeof PROMISES, {count: number, examples: string[]}>} */
+  #broken = new Map();
+
+  /** @param {Entry} entry */
+  take(entry) {
+    this.#missing.delete(entry.t);
+    switch (entry.t) {
+      case "conversation":
+        return this.#conversations.set(entry.conversation, {
+          members: entry.members,
+          bySeq: [],
+          stored: 0,
+          edited: [],
+        });
+      case "device":
+        return this.#devices.set(entry.device, { user: entry.user, views: new Map() });
+      case "sent":
+        return this.#messages.set(entry.key, { ...entry });
+      case "accepted":
+        known(this.#messages, entry.key).isAccepted = true;
+        return this.#place(known(this.#messages, entry.key), entry.seq, entry.id);
+      case "edit":
+        return Object.assign(known(this.#messages, entry.key), { edit: entry.body });
+      case "edited":
+        return Object.assign(known(this.#messages, entry.key), { isEditAccepted: true });
+      case "saw":
+        return entry.events.map((event) => this.#saw(entry.device, event));
+      case "history":
+        return entry.messages.map((message) => this.#listed(message));
+      case "reset":
+        return this.#fail("once", `${entry.device} got a reset, though nothing expired`);
+      case "presence":
+        return Object.entries(entry.shown)
+          .filter(([, state]) => state !== entry.expected)
+          .map(([user, state]) => this.#fail("ghosts", `${user} is ${state} after ${entry.ms} ms`));
+      case "budget": {
+        const allowed = entry.burst + Math.ceil((entry.rate * entry.ms) / 1000);
+        const isRight = entry.accepted >= entry.burst && entry.accepted <= allowed;
+        return isRight || this.#fail("budget", `${entry.accepted} sends of ${allowed} allowed`);
+      }
+      case "memory":
+        return entry.mib <= MOST_MIB || this.#fail("bounded", `${entry.node}: ${entry.mib} MiB`);
+      case "trouble":
+        return this.#fail("works", entry.what);
+    }
+  }
+
+  /** The promises that were broken, each with how often and the first examples. */
+  finish() {
+    for (const kind of this.#missing) this.#fail("works", `the record has no ${kind} entry`);
+    if (!this.#missing.has("history")) {
+      for (const message of this.#messages.values()) this.#checkStored(message);
+      for (const device of this.#devices.keys()) this.#checkComplete(device);
+    }
+    return this.#broken;
+  }
+
+  /** @param {keyof typeof PROMISES} promise @param {string} what */
+  #fail(promise, what) {
+    const found = this.#broken.get(promise) ?? { count: 0, examples: [] };
+    if (found.count++ < EXAMPLES) found.examples.push(what);
+    this.#broken.set(promise, found);
+  }
+
+  /** Every answer, event and list must agree. @param {Message} message @param {number} seq @param {string} id */
+  #place(message, seq, id) {
+    const { bySeq } = known(this.#conversations, message.conversation);
+    if (message.id === undefined) {
+      if (this.#ids.has(id)) this.#fail("order", `the id ${id} was given twice`);
+      this.#ids.add(id);
+      Object.assign(message, { seq, id });
+    } else if (message.seq !== seq || message.id !== id) {
+      this.#fail("retries", `${message.key} is ${message.seq}/${message.id} and ${seq}/${id}`);
+    }
+    bySeq[seq] ??= message;
+    if (bySeq[seq] !== message) {
+      this.#fail("order", `${bySeq[seq].key} and ${message.key} both have seq ${seq}`);
+    }
+  }
+
+  /** @param {Seen} seen */
+  #identify([, conversation, seq, id, key, body]) {
+    const message = this.#messages.get(key ?? "");
+    if (
+      message?.conversation !== conversation ||
+      ![message.body, message.edit].includes(`${body}`)
+    ) {
+      return this.#fail("stored", `nobody sent ${key} with the body ${body} to ${conversation}`);
+    }
+    this.#place(message, seq, id);
+    return message;
+  }
+
+  /** @param {string} device @param {Seen} event */
+  #saw(device, event) {
+    const [type, id, seq, , , body] = event;
+    if (type !== "message" && type !== "message.edited") return;
+    const { user, views } = known(this.#devices, device);
+    const conversation = this.#conversations.get(id);
+    if (!conversation?.members.includes(user)) {
+      return this.#fail("whole", `${device} got an event of ${id}, and is no member`);
+    }
+    const view = views.get(id) ?? { seq: 0, edited: new Set() };
+    views.set(id, view);
+    if (type === "message") {
+      if (seq !== view.seq + 1)
+        this.#fail("once", `${device} got ${seq} after ${view.seq} in ${id}`);
+      view.seq = seq;
+      this.#identify(event);
+    } else if (view.edited.has(seq)) {
+      this.#fail("once", `${device} got the edit of ${seq} in ${id} twice`);
+    } else if (seq > view.seq || conversation.bySeq[seq]?.edit !== body) {
+      this.#fail("order", `${device} got an edit of ${seq} in ${id} that does not fit`);
+    } else {
+      view.edited.add(seq);
+    }
+  }
+
+  /** @param {Seen} listed */
+  #listed(listed) {
+    const [, id, seq, , , body] = listed;
+    const conversation = known(this.#conversations, id);
+    if (seq !== conversation.stored + 1) {
+      this.#fail("order", `the history of ${id} has ${seq} after ${conversation.stored}`);
+    }
+    conversation.stored = seq;
+    const message = this.#identify(listed);
+    if (message) message.stored = body;
+    if (message?.edit === body) conversation.edited.push(seq);
+  }
+
+  /** @param {Message} message */
+  #checkStored({ key, seq, after, stored, edit, isAccepted, isEditAccepted }) {
+    if (seq === undefined) return;
+    if (stored === undefined) {
+      this.#fail(
+        isAccepted ? "stored" : "whole",
+        `${key} had seq ${seq}, and is not in the history`,
+      );
+    } else if (isEditAccepted && stored !== edit) {
+      this.#fail("stored", `the edit of ${key} is not in the history`);
+    }
+    if (after && (known(this.#messages, after).seq ?? seq) >= seq) {
+      this.#fail("order", `${key} overtook ${after}`);
+    }
+  }
+
+  /** @param {string} device */
+  #checkComplete(device) {
+    const { user, views } = known(this.#devices, device);
+    for (const [id, { members, stored, edited }] of this.#conversations) {
+      if (!members.includes(user)) continue;
+      const view = views.get(id) ?? { seq: 0, edited: new Set() };
+      if (view.seq !== stored) {
+        this.#fail("whole", `${device} got ${view.seq} of the ${stored} messages in ${id}`);
+      }
+      if (view.edited.size !== edited.length || edited.some((seq) => !view.edited.has(seq))) {
+        this.#fail("whole", `${device} got ${view.edited.size} of ${edited.length} edits in ${id}`);
+      }
+    }
+  }
+}
+
+/** @template T @param {Map<string, T>} map @param {string} name */
+function known(map, name) {
+  const found = map.get(name);
+  if (found === undefined) throw new Error(`the record uses ${name} before it introduces it`);
+  return found;
+}

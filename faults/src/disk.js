@@ -1,0 +1,58 @@
+import { mkdirSync, rmSync, statfsSync } from "node:fs";
+import { run } from "./shell.js";
+
+/**
+ * A real ext4 file system, in a file. While that file is immutable, every write to the disk fails, so
+ * unmounting then loses all that the kernel had not yet written, as a power cut does.
+ */
+export class Disk {
+  #image;
+
+  /** @param {string} folder */
+  constructor(folder) {
+    this.#image = `${folder}/disk.img`;
+    this.path = `${folder}/disk`;
+  }
+
+  /** @param {number} mib */
+  async create(mib) {
+    mkdirSync(this.path);
+    await run("mkfs.ext4", "-q", "-m", 0, this.#image, `${mib}M`);
+    await this.#mount();
+  }
+
+  async breakWrites() {
+    await run("chattr", "+i", this.#image);
+  }
+
+  /** Nothing may be using the disk. */
+  async cutPower() {
+    await this.remove();
+    await this.#mount();
+  }
+
+  /** Takes all free space. A write that does not fit takes what it can. */
+  async fill() {
+    const { bavail, bsize } = statfsSync(this.path);
+    const filled = run("fallocate", "--length", (bavail + 256) * bsize, `${this.path}/filler`);
+    await filled.catch((error) => /No space left/.test(error.stderr) || Promise.reject(error));
+  }
+
+  free() {
+    rmSync(`${this.path}/filler`);
+  }
+
+  async remove() {
+    await this.breakWrites();
+    try {
+      await run("umount", this.path);
+    } finally {
+      await run("chattr", "-i", this.#image);
+    }
+  }
+
+  async #mount() {
+    // A long interval, or the file system's own commits would cover for a missing fsync.
+    await run("mount", "-o", "loop,commit=600", this.#image, this.path);
+  }
+}

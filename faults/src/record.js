@@ -1,0 +1,65 @@
+// What the clients sent and saw, as one JSON object per line. It is all that the checker knows.
+
+import { createReadStream, openSync, writeFileSync } from "node:fs";
+import { createInterface } from "node:readline";
+
+/**
+ * @typedef {[type: string, conversation: string, seq: number, id: string, key: string | null,
+ *   body: unknown]} Seen A message or an event. Keys are unique in the whole run.
+ * @typedef {{t: "conversation", conversation: string, members: string[]}
+ *   | {t: "device", device: string, user: string}
+ *   | {t: "sent", key: string, conversation: string, body: string, after?: string}
+ *   | {t: "accepted", key: string, seq: number, id: string}
+ *   | {t: "edit", key: string, body: string}
+ *   | {t: "edited", key: string}
+ *   | {t: "saw", device: string, events: Seen[]}
+ *   | {t: "reset", device: string}
+ *   | {t: "history", messages: Seen[]}
+ *   | {t: "presence", expected: string, shown: Record<string, string>, ms: number}
+ *   | {t: "budget", rate: number, burst: number, accepted: number, ms: number}
+ *   | {t: "memory", node: string, mib: number}
+ *   | {t: "fault", name: string, recoveredMs: number}
+ *   | {t: "client fault", name: string}
+ *   | {t: "trouble", what: string}
+ *   | {t: "end"}} Entry
+ */
+
+const BUFFERED_LINES = 1000;
+
+export class Recorder {
+  /** @type {string[]} */
+  #lines = [];
+  #file;
+
+  /** @param {string} path */
+  constructor(path) {
+    this.#file = openSync(path, "w");
+  }
+
+  /** @param {Entry} entry */
+  add(entry) {
+    if (this.#lines.push(`${JSON.stringify(entry)}\n`) >= BUFFERED_LINES) this.#flush();
+  }
+
+  /** What is added later is left out. */
+  close() {
+    this.#flush();
+    this.#file = openSync("/dev/null", "w");
+  }
+
+  #flush() {
+    writeFileSync(this.#file, this.#lines.splice(0).join(""));
+  }
+}
+
+/** @param {string} path @returns {AsyncGenerator<Entry>} */
+export async function* readRecord(path) {
+  for await (const line of createInterface({ input: createReadStream(path) })) {
+    if (line.trim()) yield JSON.parse(line);
+  }
+}
+
+/** @param {any} event or a listed message @returns {Seen} */
+export function seen({ type = "message", conversation, seq, id, key = null, body = null }) {
+  return [type, conversation, seq, id, key, body];
+}

@@ -1,0 +1,83 @@
+//! What is read back from a disk, a database or a backup.
+
+use bytes::Bytes;
+use serde::{Serialize, de::DeserializeOwned};
+use tidings_protocol::EventId;
+use tidings_schema::{
+    Checkpoint, Commit, Dataset, Event,
+    access::Access,
+    backup::Reader,
+    inbox::Run,
+    notice::{Notice, Progress},
+    quotas::Plan,
+    record::{ChannelHead, Chore, Deletions, Info, Membership, Message, SavedCursor, SentKey},
+    row::{decode, encode},
+    trail::Trail,
+};
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+use crate::codec;
+
+/// What is read can be written, and read again as the same.
+fn read<T: Serialize + DeserializeOwned>(value: &[u8]) -> Option<T> {
+    let record: T = decode(value).ok()?;
+    let written = encode(&record);
+    assert_eq!(decode::<T>(&written).map(|again| encode(&again)).ok(), Some(written));
+    Some(record)
+}
+
+/// The first byte chooses the kind.
+pub fn records(input: &[u8]) {
+    let [kind, value @ ..] = input else { return };
+    let (id, show) = (EventId(1 << 40), |event: Event| event.to_wire(EventId(1), None, true));
+    match kind % 16 {
+        0 => drop(read::<Info>(value)),
+        1 => drop(read::<Membership>(value)),
+        2 => drop(read::<ChannelHead>(value)),
+        3 => drop(read::<Message>(value).map(|one| {
+            one.to_wire(tidings_schema::ids::named(tidings_protocol::Kind::Group, &[]), 1)
+        })),
+        4 => drop(read::<Run>(value).map(|run| run.events(id).map(|(_, one)| show(one)).count())),
+        5 => drop(read::<SavedCursor>(value).map(|saved| saved.cursor.to_string())),
+        6 => drop(read::<Dataset>(value).map(|dataset| dataset.honour(dataset.origin()))),
+        7 => drop(read::<Checkpoint>(value).map(|one| one.retention.floor_ms(1 << 41))),
+        8 => drop(read::<Commit>(value)),
+        9 => drop(read::<Vec<Notice>>(value)),
+        10 => drop(read::<Progress>(value)),
+        11 => drop(read::<Plan>(value)),
+        12 => drop(read::<Trail>(value)),
+        13 => drop(read::<Deletions>(value)),
+        14 => drop(read::<Chore>(value)),
+        _ => drop(read::<(Access, SentKey)>(value)),
+    }
+}
+
+/// A record of the data folder's log. A row that is read has the key that it was read from.
+pub fn log(mut input: &[u8]) {
+    while let Some(raw) = codec::raw_row(input) {
+        let stored = Bytes::copy_from_slice(raw.stored.unwrap_or_default());
+        if let Some(row) = codec::row(raw.table, raw.key, stored) {
+            assert_eq!(&codec::key(&row.key.partition, &row.key.item)[..], raw.key);
+        }
+        input = &input[raw.bytes..];
+    }
+}
+
+/// Only rows that fit their tables come out.
+pub fn backups(input: &[u8]) {
+    const OPENING_BYTES: usize = 16;
+    let (mut mended, mut checksum) = (input.to_vec(), 0);
+    let mut rest = mended.get_mut(OPENING_BYTES..).unwrap_or_default();
+    while let Some([a, b, c, d, sum @ ..]) = rest.split_off_mut(..12)
+        && let Some(content) = rest.split_off_mut(..u32::from_be_bytes([*a, *b, *c, *d]) as usize)
+    {
+        checksum = xxh3_64_with_seed(content, checksum);
+        sum.copy_from_slice(&checksum.to_be_bytes());
+    }
+    for bytes in [input, &mended] {
+        let Ok((mut reader, _)) = Reader::open(bytes) else { continue };
+        while let Ok(Some(rows)) = reader.rows() {
+            assert!(rows.iter().all(|row| row.key.fits_its_table()));
+        }
+    }
+}

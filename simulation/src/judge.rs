@@ -1,0 +1,132 @@
+//! Holds what the devices were told to the promises. It knows only the protocol.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::{Context, Result, ensure};
+use serde_json::Value;
+
+#[derive(Default)]
+pub struct Judge {
+    /// Groups and channels, by the key that made them.
+    pub created: BTreeMap<String, Value>,
+    conversations: BTreeMap<String, Conversation>,
+    /// The `seq` and id of each key.
+    places: BTreeMap<String, (u64, String)>,
+    /// By user and device.
+    views: BTreeMap<(&'static str, String), View>,
+}
+
+#[derive(Default)]
+struct Conversation {
+    /// By `seq`.
+    keys: BTreeMap<u64, String>,
+    /// Those who are known to be in it for good.
+    members: BTreeSet<String>,
+}
+
+#[derive(Default)]
+struct View {
+    ids: BTreeSet<u64>,
+    /// By conversation: the last event's id, and the last `seq`, which is `None` after leaving.
+    places: BTreeMap<String, (u64, Option<u64>)>,
+}
+
+fn text<'a>(frame: &'a Value, field: &str) -> Result<&'a str> {
+    frame[field].as_str().with_context(|| format!("no `{field}` in {frame}"))
+}
+
+impl Judge {
+    pub fn expect(&mut self, user: &'static str, device: &str) {
+        self.views.insert((user, device.into()), View::default());
+    }
+
+    pub fn messages(&self) -> usize {
+        self.places.len()
+    }
+
+    /// `request` is `None` for a second answer, which may have been overtaken.
+    pub fn answered(&mut self, user: &str, request: Option<&Value>, answer: &Value) -> Result<()> {
+        let Some((request, key)) = request.and_then(|asked| Some((asked, asked["key"].as_str()?)))
+        else {
+            return Ok(());
+        };
+        if request["type"] != "message.send" {
+            self.created.insert(key.into(), answer["conversation"].clone());
+            return Ok(());
+        }
+        let members = &mut self.place(key, answer)?.members;
+        members.extend(request["to"].as_str().into_iter().chain([user]).map(String::from));
+        Ok(())
+    }
+
+    /// Every answer and event must agree on where a message is.
+    fn place(&mut self, key: &str, frame: &Value) -> Result<&mut Conversation> {
+        let place = (frame["seq"].as_u64().context("no `seq`")?, text(frame, "id")?.to_owned());
+        let first = self.places.entry(key.into()).or_insert_with(|| place.clone());
+        ensure!(*first == place, "the key {key} gave two messages: {first:?} and {place:?}");
+        let conversation =
+            self.conversations.entry(text(frame, "conversation")?.into()).or_default();
+        let first = conversation.keys.entry(place.0).or_insert_with(|| key.into());
+        ensure!(first == key, "{first} and {key} both have seq {}", place.0);
+        Ok(conversation)
+    }
+
+    pub fn saw(&mut self, user: &'static str, device: &str, event: &Value) -> Result<()> {
+        let (id, conversation) = (text(event, "id")?.parse()?, text(event, "conversation")?);
+        let view = self.views.get_mut(&(user, device.into())).context("an unknown device")?;
+        ensure!(view.ids.insert(id), "{device} got {id} twice");
+        let (last_id, seq) = view.places.entry(conversation.into()).or_insert((0, Some(0)));
+        ensure!(id > *last_id, "{device} got {id} after {last_id}");
+        *last_id = id;
+        let is_about_user = event["users"].as_array().is_some_and(|all| all.contains(&user.into()));
+        match (text(event, "type")?, event["change"].as_str().filter(|_| is_about_user)) {
+            ("membership", Some("added")) => *seq = event["last_seq"].as_u64(),
+            ("membership", Some("removed")) => {
+                ensure!(
+                    seq.take() == event["last_seq"].as_u64(),
+                    "{device} missed what led to {id}"
+                );
+            }
+            ("message", _) => {
+                *seq = seq.map(|seq| seq + 1);
+                ensure!(*seq == event["seq"].as_u64(), "{device} got {id} when {seq:?} was due");
+                // A tombstone has no key.
+                if let Some(key) = event["key"].as_str() {
+                    self.place(key, event)?;
+                }
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// What must come to hold once the faults have ended.
+    pub fn check_whole(&self) -> Result<()> {
+        for ((user, device), view) in &self.views {
+            for ((_, other), theirs) in self.views.iter().filter(|((of, _), _)| of == user) {
+                if let Some(id) = theirs.ids.difference(&view.ids).next() {
+                    anyhow::bail!("{other} got {id}, and {device} did not");
+                }
+            }
+            for (id, Conversation { keys, members }) in &self.conversations {
+                let last = keys.last_key_value().map_or(0, |(seq, _)| *seq);
+                let seen = view.places.get(id).and_then(|(_, seq)| *seq);
+                ensure!(
+                    seen.map_or(!members.contains(*user), |seen| seen >= last),
+                    "{device} has {seen:?} of the {last} messages in {id}"
+                );
+            }
+        }
+        for conversation in self.conversations.values() {
+            let mut latest = BTreeMap::new();
+            for (device, number) in conversation.keys.values().filter_map(|key| key.split_once('/'))
+            {
+                ensure!(
+                    latest.insert(device, number) < Some(number),
+                    "{device}/{number} was overtaken"
+                );
+            }
+        }
+        Ok(())
+    }
+}
