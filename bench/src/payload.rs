@@ -17,10 +17,9 @@ pub const MIN_BODY_BYTES: usize = 32;
 
 const TEXTS: usize = 1 << 19;
 
-// Keys in rising order would be easier on the store than the random ones of real clients.
 const SCRAMBLE: u64 = 0x9e37_79b9_7f4a_7c15;
 
-/// Travels as 16 hexadecimal digits.
+/// Looks random, and is the same for the same number.
 pub fn key(number: u64) -> u64 {
     number.wrapping_mul(SCRAMBLE)
 }

@@ -37,7 +37,9 @@ pub fn records(input: &[u8]) {
         3 => drop(read::<Message>(value).map(|one| {
             one.to_wire(tidings_schema::ids::named(tidings_protocol::Kind::Group, &[]), 1)
         })),
-        4 => drop(read::<Run>(value).map(|run| run.events(id).map(|(_, one)| show(one)).count())),
+        4 => drop(
+            read::<Run>(value).map(|run| run.events(id).filter_map(|(_, one)| show(one)).count()),
+        ),
         5 => drop(read::<SavedCursor>(value).map(|saved| saved.cursor.to_string())),
         6 => drop(read::<Dataset>(value).map(|dataset| dataset.honour(dataset.origin()))),
         7 => drop(read::<Checkpoint>(value).map(|one| one.retention.floor_ms(1 << 41))),

@@ -11,16 +11,22 @@ pub struct Budget {
     items: usize,
     bytes: usize,
     largest: Option<usize>,
+    /// An item's size, until one has been seen.
+    expected: usize,
 }
 
 impl Budget {
     pub fn new(items: usize) -> Self {
-        Self { items, bytes: PAGE_BYTES - ENVELOPE_BYTES, largest: None }
+        Self { items, bytes: PAGE_BYTES - ENVELOPE_BYTES, largest: None, expected: BODY_BYTES / 2 }
+    }
+
+    pub fn expecting(self, item_bytes: usize) -> Self {
+        Self { expected: item_bytes.max(1), ..self }
     }
 
     /// How many items to read next, going by the sizes so far. Zero once the page is full.
     pub fn next_read(&self) -> usize {
-        (self.bytes / self.largest.unwrap_or(BODY_BYTES / 2) + 1).min(self.items)
+        (self.bytes / self.largest.unwrap_or(self.expected) + 1).min(self.items)
     }
 
     /// Whether an item of this size goes on the page. The first always does; none does after one has not.
@@ -53,19 +59,20 @@ pub async fn fill<'a, I, T: Serialize, E, F>(
 where
     F: Future<Output = Result<Vec<T>, E>>,
 {
-    fill_by(items, limit, build, |item| encode(item).len()).await
+    fill_by(items, Budget::new(limit), build, |item| encode(item).len()).await
 }
 
 pub async fn fill_by<'a, I, T, E, F>(
     items: &'a [I],
-    limit: usize,
+    mut budget: Budget,
     build: impl Fn(&'a [I]) -> F,
     bytes: fn(&T) -> usize,
 ) -> Result<Vec<T>, E>
 where
     F: Future<Output = Result<Vec<T>, E>>,
 {
-    let (mut budget, mut page, mut rest) = (Budget::new(limit.min(items.len())), Vec::new(), items);
+    budget.items = budget.items.min(items.len());
+    let (mut page, mut rest) = (Vec::new(), items);
     while let Some(chunk) = rest.split_off(..budget.next_read()).filter(|chunk| !chunk.is_empty()) {
         page.extend(build(chunk).await?.into_iter().filter(|item| budget.admits(bytes(item))));
     }

@@ -12,7 +12,7 @@ const LINE: usize = 22;
 pub fn draw(all: &[Series]) -> Result<String, fmt::Error> {
     let rates: Vec<_> = all.iter().filter(|series| series.figure == RATE[0]).collect();
     let (mut shapes, mut y) = (String::new(), 0);
-    for case in rates.chunk_by(|a, b| a.case == b.case).filter(|case| case.len() > 1) {
+    for case in rates.chunk_by(|a, b| a.case == b.case) {
         y += LINE + 8;
         writeln!(
             shapes,

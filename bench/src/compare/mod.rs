@@ -15,14 +15,16 @@ use crate::{
 
 const ALL: &[Kind] = &[Kind::Tidings, Kind::Centrifugo, Kind::SocketIo, Kind::Relay];
 const CHAT_SERVERS: &[Kind] = &[Kind::Tidings, Kind::Centrifugo, Kind::SocketIo];
+const FASTEST: &[Kind] = &[Kind::Tidings, Kind::Centrifugo];
 const TIDINGS: &[Kind] = &[Kind::Tidings];
 const RATE: &[&str] =
     &["delivered_per_second", "server_cpu_us_per_delivery", "generator_cpu_percent"];
 
 /// A name, a workload, who runs it, and its figures. `TIME` stands for the warm-up and the duration.
-const CASES: [(&str, &str, &[Kind], &[&str]); 11] = [
+const CASES: [(&str, &str, &[Kind], &[&str]); 12] = [
     ("one-to-one", "messages TIME", ALL, RATE),
-    ("random-keys", "messages --random-keys TIME", TIDINGS, RATE),
+    ("random-keys", "messages --random-keys TIME", FASTEST, RATE),
+    ("sustained", "messages --duration 2m", FASTEST, RATE),
     ("channel", "messages --shape channel TIME", ALL, RATE),
     ("groups", "messages --shape groups TIME", ALL, RATE),
     ("quiet", "quiet", TIDINGS, &["latency_p50_ms", "fdatasync_p50_ms", "p50_over_fdatasync"]),

@@ -13,7 +13,12 @@ use tidings_store::{Error, Result};
 
 pub use self::{backlog::backlog, sources::spans};
 use self::{resolve::resolve, sources::Sources};
-use crate::{Gateway, budget, hub::Outbox, resume::Start};
+use crate::{
+    Gateway,
+    budget::{self, Budget},
+    hub::Outbox,
+    resume::Start,
+};
 
 const RETRY: Duration = Duration::from_millis(500);
 
@@ -25,6 +30,8 @@ pub struct CatchUp {
     /// `None` until the outbox is buffering.
     sources: Option<Sources>,
     contacts: Option<Vec<UserId>>,
+    /// Of the last page's largest event. The first page is read in one go.
+    event_bytes: usize,
 }
 
 pub struct Page {
@@ -51,7 +58,7 @@ enum Ending {
 impl CatchUp {
     pub fn new(gateway: Arc<Gateway>, outbox: Arc<Outbox>, start: Start) -> Box<Self> {
         gateway.metrics.catch_ups.inc();
-        Box::new(Self { gateway, outbox, start, sources: None, contacts: None })
+        Box::new(Self { gateway, outbox, start, sources: None, contacts: None, event_bytes: 0 })
     }
 
     /// Waits its turn, and waits out a failing store.
@@ -120,13 +127,15 @@ impl CatchUp {
 
         let (entries, end) = sources.next();
         let encoded = |chunk| resolve(store, user, chunk);
-        let events = match budget::fill_by(&entries, entries.len(), encoded, String::len).await {
+        let budget = Budget::new(entries.len()).expecting(self.event_bytes);
+        let events = match budget::fill_by(&entries, budget, encoded, String::len).await {
             Err(Error::Unreadable(Unreadable::Damaged)) => {
                 tracing::error!(?user, "an event points at a record that is missing or damaged");
                 return reset(cursor, "rewound");
             }
             events => events?,
         };
+        self.event_bytes = events.iter().map(String::len).max().unwrap_or_default();
         let end =
             if events.len() < entries.len() { Some(entries[events.len() - 1].0) } else { end };
         Ok((events, cursor, end.map_or(Ending::Last(Then::Synced), Ending::MoreAfter)))

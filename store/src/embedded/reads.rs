@@ -23,7 +23,7 @@ impl Reads {
         read: impl FnOnce() -> T + Send + 'static,
     ) -> oneshot::Receiver<T> {
         let ((answer, answered), mut waiting) = (oneshot::channel(), self.0.lock());
-        waiting.push(Box::new(move || drop(answer.send(read()))));
+        waiting.push(Box::new(move || drop((!answer.is_closed()).then(|| answer.send(read())))));
         if waiting.len() == 1 {
             tokio::spawn(self.clone().hand_over());
         }

@@ -95,7 +95,8 @@ impl Tree {
 
     /// The size of the live rows, or `None` if the files hold nothing else.
     fn live_bytes_among_dead(&self, now_ms: u64, brake: &Brake) -> io::Result<Option<u64>> {
-        let rows = self.keyspace.iter();
+        // Not `iter`, which panics if a merge has just replaced the version that it meant to read.
+        let rows = self.keyspace.range::<&[u8], _>(..);
         // Every version and tombstone. Counted second, so that a new run can only add to it.
         let (stored, mut live, mut bytes) = (self.keyspace.approximate_len(), 0, 0);
         let mut pace = brake.pace();
@@ -250,6 +251,8 @@ mod tests {
                         tree.merge(tier, &tree.merging[tier as usize].lock()).unwrap()
                     });
                 }
+                let scan = |_| _ = tree.live_bytes_among_dead(0, &Brake::default()).unwrap();
+                scope.spawn(move || (0..100).for_each(scan));
                 let rows =
                     run.iter().map(|(key, value)| (&key[..], value.as_ref().map(|v| &v[..])));
                 tree.ingest(rows).unwrap();
