@@ -92,7 +92,9 @@ impl Limiter for Agent {
         }
         match self.bus.call(shard, take.clone(), PATIENCE).await {
             Ok(grant) if grant.count < take.count => {
-                self.memory.lock().refusals.insert(key, (now + grant.retry_after, quota));
+                // From the answer on, or whoever waited as told would come before the token.
+                let until = Instant::now() + grant.retry_after;
+                self.memory.lock().refusals.insert(key, (until, quota));
                 grant
             }
             Ok(grant) => grant,
@@ -125,5 +127,31 @@ impl Limiter for Agent {
 
     fn flood_guard(&self, now: Instant) -> Box<dyn FloodGuard> {
         Box::new(Flood::new(now))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use tidings_bus::Node;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_remembered_refusal_does_not_end_before_the_owners_however_late_that_came() {
+        let (name, version, roles) = Default::default();
+        let bus = Bus::in_process(Node { id: 1, name, version, roles, started_at: 0 });
+        let (mut owner, retry_after) = (bus.serve::<Take>(0), Duration::from_secs(3600));
+        let agent =
+            Agent::new(bus, Lanes::ONE, Quotas::new(Default::default(), Default::default()));
+        let take = Take { user: "alice".parse().unwrap(), action: Action::Send, count: 1 };
+        let refuse_late = async {
+            let (_, responder) = owner.next().await.unwrap();
+            tokio::time::sleep(Duration::from_millis(20)).await;
+            responder.reply(Grant { count: 0, retry_after });
+            Instant::now() + retry_after
+        };
+        let (_, token_at) = tokio::join!(agent.take(take.clone()), refuse_late);
+        let wait = agent.take(take).await.retry_after;
+        assert!(Instant::now() + wait >= token_at);
     }
 }

@@ -30,6 +30,10 @@ pub struct Quotas {
 }
 
 impl Quotas {
+    pub(crate) fn new(settings: BTreeMap<Action, Quota>, clock: Clock) -> Arc<Self> {
+        Arc::new(Self { book: RwLock::new(Book::new(settings)), changed: Notify::new(), clock })
+    }
+
     /// The follower must date from before this call.
     pub async fn load(
         settings: BTreeMap<Action, Quota>,
@@ -37,8 +41,7 @@ impl Quotas {
         clock: Clock,
         follower: Follower,
     ) -> tidings_store::Result<Arc<Self>> {
-        let book = RwLock::new(Book::new(settings));
-        let quotas = Arc::new(Self { book, changed: Notify::new(), clock });
+        let quotas = Self::new(settings, clock);
         quotas.reload(&store).await?;
         let kept = quotas.clone();
         tokio::spawn(

@@ -43,7 +43,7 @@ fn the_hook_allows_rejects_and_rewrites_what_clients_send_and_edit() {
             "key=c seq=2 from=alice body=call ***"
         ]
     );
-    assert!(!json!(bob.take_events(4)).to_string().contains("555"));
+    assert!(!json!(bob.take_events(4)).to_string().contains("call 555"));
     alice.ok("message.send", json!({"to": "bob", "body": "direct"}));
 
     // None of these asks: a retry, a stranger, and the backend.

@@ -290,7 +290,9 @@ impl Deployment {
         let mut command = self.setup.command();
         command.current_dir(self.folder.path()).args(arguments.split_whitespace());
         run(match &self.keyspace {
-            Some(keyspace) => command.envs(keyspace.variables()),
+            Some(keyspace) => {
+                command.envs(keyspace.variables()).env("TIDINGS_LANES", LANES.to_string())
+            }
             None => command.arg("--data").arg(self.data()),
         })
     }
