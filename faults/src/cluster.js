@@ -109,7 +109,7 @@ export function cluster(bench) {
     nodes,
     faults,
     async start() {
-      await network.prepare();
+      await network.prepare(Object.values(kinds).flat());
       await servers("start", "--nodes", 3);
       for (const node of nodes) node.launch();
     },

@@ -15,11 +15,15 @@ export async function raiseLoopback() {
   await run("ip", "link", "set", "lo", "mtu", 1500, "up");
 }
 
-export async function prepare() {
+/** @param {Member[]} members */
+export async function prepare(members) {
+  const labels = members.map(
+    ({ group }) => `meta skgid ${group} ct state new ct mark set ${group}`,
+  );
   await run(
     "nft",
     `table ip faults {
-      chain label { type filter hook output priority 0; ct state new ct mark set meta skgid; }
+      chain label { type filter hook output priority 0; ${labels.join("; ")}; }
       chain slow { type filter hook postrouting priority 0; }
       chain lose { type filter hook input priority 0; }
     }`,
@@ -58,7 +62,7 @@ export async function slow(member) {
   await add(
     "slow",
     [...packets(member, "from"), ...packets(member, "to")],
-    `meta priority set ${SLOW}`,
+    `meta priority set "${SLOW}"`,
   );
 }
 
