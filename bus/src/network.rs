@@ -9,8 +9,8 @@ use tokio_util::sync::DropGuard;
 
 use crate::Journal;
 
-/// The first byte of every message between processes.
-const VERSION: u8 = 1;
+/// The first byte of every message between processes. Nodes that differ in it do not form a cluster.
+pub(crate) const VERSION: u8 = 1;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Address {

@@ -152,7 +152,7 @@ pub enum Act {
         seq: u64,
     },
     /// Forgets that a user who has left once wrote here.
-    Untrace(UserId),
+    Unlist(UserId),
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -290,4 +290,54 @@ pub struct Stalled {
 impl Topic for Stalled {
     const NAME: &'static str = "stalled";
     const BACKLOG: usize = 64;
+}
+
+#[cfg(test)]
+mod tests {
+    use serde::de::DeserializeOwned;
+    use tidings_protocol::{Action, EventId, Kind, Quota, event::MemberChange};
+    use tidings_schema::{
+        ids,
+        row::{decode, encode},
+    };
+
+    use super::*;
+
+    fn by_position<T: DeserializeOwned + std::fmt::Debug>() -> String {
+        let all = (0..16).map_while(|position| decode::<T>(&[1, position]).ok());
+        let names = all.map(|one| format!("{one:?}")).filter(|name| name != "Unknown");
+        names.collect::<Vec<_>>().join(" ")
+    }
+
+    #[test]
+    fn wire_types_that_are_stored_keep_their_positions() {
+        for (now, released) in [
+            (by_position::<Kind>(), "Direct Group Channel"),
+            (by_position::<Role>(), "Member Admin Owner"),
+            (by_position::<History>(), "Joined All"),
+            (by_position::<MemberChange>(), "Added Removed Role"),
+            (by_position::<PresenceState>(), "Offline Away Online"),
+            (by_position::<Visibility>(), "Everyone Contacts Nobody"),
+            (
+                by_position::<Action>(),
+                "Send Connect Read Presence Update Create Membership React Receipt Typing",
+            ),
+            (
+                by_position::<ErrorCode>(),
+                "BadRequest Unauthorized Forbidden NotFound Conflict TooLarge LimitReached \
+                 RateLimited Unavailable",
+            ),
+        ] {
+            assert!(now.starts_with(released), "{now}");
+        }
+        let conversation = ids::named(Kind::Group, &[]);
+        let sent = Outcome::Sent(Sent { id: EventId(7), conversation, seq: 8, at: 9 });
+        assert_eq!(
+            encode(&sent),
+            [&[1, 1, 7, 16], &conversation.0.as_bytes()[..], &[8, 9]].concat()
+        );
+        let marked = Outcome::Marked(Marked { delivered_seq: 8, read_seq: 7 });
+        assert_eq!(encode(&marked)[..], [1, 3, 8, 7]);
+        assert_eq!(encode(&Quota::per_second(2, 3))[..], *b"\x01\x032/s\x03");
+    }
 }

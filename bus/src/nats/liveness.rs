@@ -24,6 +24,8 @@ pub(super) struct Entry {
     pub id: u64,
     /// `None` when the node has left.
     pub node: Option<Node>,
+    /// Its messages are of another version.
+    pub is_foreign: bool,
 }
 
 #[derive(Default)]
@@ -94,7 +96,7 @@ mod tests {
     fn entry(sequence: u64, at_ms: u64, id: u64) -> Entry {
         let (name, version) = Default::default();
         let node = Node { id, name, version, roles: vec![], started_at: 0 };
-        Entry { sequence, at_ms, id, node: Some(node) }
+        Entry { sequence, at_ms, id, node: Some(node), is_foreign: false }
     }
 
     fn ids(liveness: &Liveness) -> Vec<u64> {

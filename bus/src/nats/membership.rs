@@ -28,18 +28,17 @@ use super::{
     liveness::{self, Entry, LIFE_MS, Liveness, RENEWAL, VALIDITY},
     streams::{self, PATIENCE},
 };
-use crate::{
-    Node, Role, Roster,
-    network::{decode_or_log, encode},
-};
+use crate::{Node, Role, Roster, network::VERSION};
 
 /// A watch that brings nothing for this long, not even this node's own renewals, is made again.
 const SILENCE: Duration = Duration::from_millis(1500);
 /// Ends a reading of the bucket that renewals keep ahead of.
 const MAX_STORED: usize = 4096;
 
+/// JSON, to which fields may only be added: every release must see every other one's nodes.
 #[derive(Serialize, Deserialize)]
 struct Renewal {
+    messages: u8,
     node: Node,
     /// Since its sender joined, by a clock that only the sender can read.
     sent: Duration,
@@ -69,6 +68,13 @@ impl Membership {
         card: watch::Receiver<Node>,
         clock: Clock,
     ) -> Result<Self, NatsError> {
+        let foreign = live_names(&link, |entry| entry.is_foreign).await?;
+        if !foreign.is_empty() {
+            return Err(NatsError::Refused(format!(
+                "nodes of a release that cannot talk to this one run on {link} ({foreign:?}): \
+                 stop them all first"
+            )));
+        }
         let watch = streams::patiently(&link, "watch the roster", || watch(&link)).await?;
         let liveness = Liveness::of(stored(&link).await?);
         let (node, joined) = (card.borrow().clone(), Instant::now());
@@ -152,7 +158,8 @@ impl Member {
             if !*may_own.borrow_and_update() {
                 node.roles.retain(|role| *role == Role::Gateway);
             }
-            let renewal = encode(&Renewal { node, sent: now - self.joined });
+            let renewal = Renewal { messages: VERSION, node, sent: now - self.joined };
+            let renewal = serde_json::to_vec(&renewal).expect("it has no maps").into();
             let stored =
                 timeout_at(now + RENEWAL, self.link.store(self.key(), None, renewal)).await;
             *self.fault.lock() = stored.unwrap_or(Err(Fault::TimedOut)).err();
@@ -220,19 +227,22 @@ impl Member {
     }
 }
 
-/// The nodes that renew their leases while this looks on.
-pub(super) async fn live_names(link: &Link) -> Result<BTreeSet<String>, NatsError> {
+/// The wanted nodes that renew their leases while this looks on.
+pub(super) async fn live_names(
+    link: &Link,
+    is_wanted: fn(&Entry) -> bool,
+) -> Result<BTreeSet<String>, NatsError> {
     let before = stored(link).await?;
     let deadline = Instant::now() + Duration::from_millis(LIFE_MS);
     let newest = before.last().map_or(0, |entry| entry.sequence);
     let mut names = BTreeSet::new();
     while names.is_empty()
-        && before.iter().any(|entry| entry.node.is_some())
+        && before.iter().any(|entry| entry.node.is_some() && is_wanted(entry))
         && Instant::now() < deadline
     {
         sleep(2 * RENEWAL).await;
         let renewed = stored(link).await?.into_iter().filter(|entry| entry.sequence > newest);
-        names.extend(renewed.filter_map(|entry| Some(entry.node?.name)));
+        names.extend(renewed.filter(is_wanted).filter_map(|entry| Some(entry.node?.name)));
     }
     Ok(names)
 }
@@ -277,7 +287,9 @@ fn parse(
 ) -> Option<(Entry, Option<Duration>)> {
     let id = subject.rsplit('.').next()?.parse().ok()?;
     let at_ms = u64::try_from(time.unix_timestamp_nanos() / 1_000_000).ok()?;
-    let renewal: Option<Renewal> = if value.is_empty() { None } else { decode_or_log(value) };
-    let (node, sent) = renewal.map(|Renewal { node, sent }| (node, sent)).unzip();
-    Some((Entry { sequence, at_ms, id, node }, sent))
+    // A node that leaves writes no value.
+    let renewal: Option<Renewal> = serde_json::from_slice(value).ok();
+    let is_foreign = renewal.as_ref().is_some_and(|renewal| renewal.messages != VERSION);
+    let (node, sent) = renewal.map(|Renewal { node, sent, .. }| (node, sent)).unzip();
+    Some((Entry { sequence, at_ms, id, node, is_foreign }, sent))
 }

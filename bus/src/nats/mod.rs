@@ -65,7 +65,7 @@ impl Nats {
     }
 
     pub async fn check_that_no_node_runs(&self) -> Result<(), NatsError> {
-        let (link, live) = (&self.link, membership::live_names(&self.link).await?);
+        let (link, live) = (&self.link, membership::live_names(&self.link, |_| true).await?);
         if live.is_empty() {
             return Ok(());
         }

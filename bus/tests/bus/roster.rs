@@ -140,3 +140,29 @@ async fn a_node_with_a_wrong_clock_owns_nothing_and_says_why() {
         }
     }
 }
+
+#[tokio::test]
+#[ignore = "needs NATS"]
+async fn a_node_that_speaks_another_version_is_seen_and_is_not_joined() {
+    let cluster = Cluster::new();
+    cluster.join(1).await.leave().await;
+    let bucket = format!("{}-nodes", cluster.0.namespace);
+    let bucket = cluster.jetstream().await.get_key_value(bucket).await.unwrap();
+    let renewal = r#"{"messages": 255, "sent": {"secs": 1, "nanos": 0}, "more": true, "node":
+        {"id": 9, "name": "newer", "version": "9.0.0", "roles": ["Delivery"], "started_at": 0}}"#;
+    let renewing = tokio::spawn(async move {
+        let mut renewals = tokio::time::interval(std::time::Duration::from_millis(200));
+        loop {
+            renewals.tick().await;
+            bucket.put("9", renewal.into()).await.unwrap();
+        }
+    });
+    let is_seen = async || cluster.connect().await.check_that_no_node_runs().await.is_err();
+    eventually("the node is seen", is_seen).await;
+    let joining = cluster.connect().await.join(node(2), Lanes::ONE, Clock::default());
+    let refusal = joining.await.err().unwrap().to_string();
+    assert!(refusal.contains("cannot talk to this one") && refusal.contains("newer"), "{refusal}");
+
+    renewing.abort();
+    cluster.join(3).await;
+}
