@@ -16,7 +16,7 @@ use tidings_schema::{
 
 use crate::{Result, Store};
 
-const TRACES_PER_READ: usize = 10_000;
+const LEFT_PER_READ: usize = 10_000;
 const MESSAGES_PER_READ: usize = 256;
 
 /// A conversation that holds something of a user's.
@@ -151,10 +151,11 @@ impl Store {
             .collect();
         let mut after = None;
         loop {
-            let traces =
-                self.scan(tables::traces(user), Range::first(TRACES_PER_READ).above(after)).await?;
-            after = traces.get(TRACES_PER_READ - 1).map(|(id, _)| *id);
-            traces.into_iter().for_each(|(id, _)| all.entry(id).or_default().has_written = true);
+            let left = self
+                .scan(tables::written_in(user), Range::first(LEFT_PER_READ).above(after))
+                .await?;
+            after = left.get(LEFT_PER_READ - 1).map(|(id, _)| *id);
+            left.into_iter().for_each(|(id, _)| all.entry(id).or_default().has_written = true);
             if after.is_none() {
                 return Ok(all);
             }

@@ -7,14 +7,9 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use bytes::{Buf, BufMut, Bytes};
-use xxhash_rust::xxh3::xxh3_64;
+use bytes::Bytes;
 
-use super::folder::sync_entry;
-
-/// Not valid UTF-8, so no user's text can pose as a record.
-const MARK: [u8; 4] = [0xFF, 0xFE, b'T', b'L'];
-const HEADER_BYTES: usize = 16;
+use super::{folder::sync_entry, segment};
 
 pub struct Log {
     folder: PathBuf,
@@ -79,11 +74,7 @@ impl Log {
     /// Returns once the record is on disk. After a failure, such as a full disk, the log goes on.
     pub fn append(&mut self, record: &[u8]) -> io::Result<()> {
         self.trim()?;
-        let mut framed = Vec::with_capacity(HEADER_BYTES + record.len());
-        framed.put_slice(&MARK);
-        framed.put_u32(u32::try_from(record.len()).map_err(io::Error::other)?);
-        framed.put_u64(xxh3_64(record));
-        framed.put_slice(record);
+        let framed = segment::frame(record).ok_or(io::ErrorKind::FileTooLarge)?;
         if let Err(cause) =
             self.file.write_all_at(&framed, self.end).and_then(|()| self.file.sync_data())
         {
@@ -135,35 +126,18 @@ fn open_segment(folder: &Path, number: u64) -> io::Result<File> {
     Ok(file)
 }
 
-/// Returns where the whole records end. Each was synced before the next was begun, so only the very
-/// last can be torn, and it was never acknowledged. Damage anywhere else is not passed over.
+/// Returns where the whole records end.
 fn replay_segment(path: &Path, is_last: bool, replay: &mut impl FnMut(Bytes)) -> io::Result<u64> {
     let bytes = Bytes::from(fs::read(path)?);
-    let mut end = 0;
-    while let Some(record) = whole_record(&bytes[end..]) {
-        end += HEADER_BYTES + record.len();
-        replay(bytes.slice_ref(record));
-    }
-    if end < bytes.len()
-        && (!is_last || (end..bytes.len()).any(|at| whole_record(&bytes[at..]).is_some()))
-    {
-        return Err(io::Error::other(format!(
-            "{} is damaged at byte {end}; restore a backup",
-            path.display()
-        )));
-    }
-    Ok(end as u64)
-}
-
-fn whole_record(bytes: &[u8]) -> Option<&[u8]> {
-    let mut rest = bytes.strip_prefix(&MARK)?;
-    let (length, checksum) = (rest.try_get_u32().ok()?, rest.try_get_u64().ok()?);
-    rest.get(..length as usize).filter(|record| xxh3_64(record) == checksum)
+    let end = segment::read(&bytes, is_last, |record| replay(bytes.slice_ref(record)));
+    end.map(|end| end as u64).map_err(|at| {
+        io::Error::other(format!("{} is damaged at byte {at}; restore a backup", path.display()))
+    })
 }
 
 #[cfg(test)]
 mod tests {
-    use super::*;
+    use super::{segment::HEADER_BYTES, *};
 
     fn replayed(folder: &Path) -> io::Result<(Log, Vec<Bytes>)> {
         let mut records = Vec::new();

@@ -13,6 +13,7 @@ mod log;
 mod pace;
 mod reads;
 mod recent;
+mod segment;
 mod sweeper;
 mod tier;
 mod tree;
@@ -81,8 +82,13 @@ impl Embedded {
         // The log first, so that tables without one always mean that it was lost.
         let (tables, mut layers) = (path.join("tables"), Layers::default());
         let (is_new, brake) = (!tables.exists(), Brake::default());
-        let log = Log::open(&path.join("commits"), is_new, |record| layers.active.insert(&record));
-        let log = log.map_err(|cause| failed(&cause))?;
+        let mut is_readable = true;
+        let replay = |record| is_readable &= layers.active.insert(&record);
+        let log =
+            Log::open(&path.join("commits"), is_new, replay).map_err(|cause| failed(&cause))?;
+        if !is_readable {
+            return Err(failed(&"its log has rows that only a newer Tidings can read"));
+        }
         let trees = Trees::open(&tables, clock, brake.clone()).map_err(|cause| failed(&cause))?;
         let shared = Arc::new(Shared {
             layers: RwLock::new(layers),

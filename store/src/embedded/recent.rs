@@ -79,7 +79,8 @@ impl Default for Recent {
 }
 
 impl Recent {
-    pub fn insert(&mut self, record: &Bytes) {
+    /// Returns whether every row could be read.
+    pub fn insert(&mut self, record: &Bytes) -> bool {
         let Self { records, tables, listed, hasher } = self;
         let (number, mut offset) = (records.0.len() as u32, 0);
         records.0.push(record.clone());
@@ -103,6 +104,7 @@ impl Recent {
             listed.extend((table == LISTED).then(|| RawKey::from_slice(key)));
             offset += bytes;
         }
+        offset == record.len()
     }
 
     fn partition(&self, table: Table, prefix: &[u8]) -> &[At] {

@@ -97,7 +97,8 @@ impl Scylla {
             return Ok(Vec::new());
         }
         let limit = i32::try_from(limit).unwrap_or(i32::MAX);
-        let (keyspace, Shape { name, owner, .. }) = (&self.link.options.keyspace, table.shape());
+        let (keyspace, Shape { name, owner, .. }) =
+            (self.link.options.keyspace_in_cql(), table.shape());
         let start =
             after.map_or(String::new(), |_| format!("WHERE token({}) > token(?)", owner.name));
         let cql = format!("SELECT {} FROM {keyspace}.{name} {start} LIMIT {limit}", owner.name);

@@ -99,6 +99,18 @@ fn a_folder_that_has_lost_commits_is_refused() {
 }
 
 #[test]
+fn a_log_with_a_row_of_an_unknown_table_is_refused() {
+    let folder = tempfile::tempdir().unwrap();
+    drop(open_at(folder.path()));
+    let row = [200, 0, 0, 0, 0, 0, 0];
+    let checksum = xxhash_rust::xxh3::xxh3_64(&row).to_be_bytes();
+    let record = [&b"\xFF\xFETL\0\0\0\x07"[..], &checksum, &row].concat();
+    std::fs::write(folder.path().join("commits/000000000001"), record).unwrap();
+    let refusal = Embedded::open(folder.path(), Clock::default()).err().unwrap();
+    assert!(refusal.to_string().contains("only a newer Tidings"), "{refusal}");
+}
+
+#[test]
 fn a_folder_in_use_or_of_a_newer_format_is_refused() {
     let folder = tempfile::tempdir().unwrap();
     let first = open_at(folder.path());
