@@ -39,7 +39,6 @@ pub struct BackendArgs {
         value_name = "SECRET,…",
         value_delimiter = ',',
         hide_env_values = true,
-        hide_default_value = true,
         help_heading = "Backend"
     )]
     webhook_secret: Vec<String>,

@@ -22,8 +22,7 @@ pub struct ClusterArgs {
         env = "TIDINGS_NATS",
         value_name = "URL,…",
         value_delimiter = ',',
-        hide_env_values = true,
-        hide_default_value = true
+        hide_env_values = true
     )]
     nats: Vec<String>,
     /// Nodes of ScyllaDB or Cassandra
@@ -49,22 +48,10 @@ pub struct ClusterArgs {
     #[arg(long, env = "TIDINGS_NATS_USER", value_name = "USER")]
     nats_user: Option<String>,
     /// Its password
-    #[arg(
-        long,
-        env = "TIDINGS_NATS_PASSWORD",
-        value_name = "PASSWORD",
-        hide_env_values = true,
-        hide_default_value = true
-    )]
+    #[arg(long, env = "TIDINGS_NATS_PASSWORD", value_name = "PASSWORD", hide_env_values = true)]
     nats_password: Option<String>,
     /// A token for NATS, in place of a user
-    #[arg(
-        long,
-        env = "TIDINGS_NATS_TOKEN",
-        value_name = "TOKEN",
-        hide_env_values = true,
-        hide_default_value = true
-    )]
+    #[arg(long, env = "TIDINGS_NATS_TOKEN", value_name = "TOKEN", hide_env_values = true)]
     nats_token: Option<String>,
     /// A NATS credentials file, in place of a user
     #[arg(long, env = "TIDINGS_NATS_CREDS", value_name = "FILE")]
@@ -83,13 +70,7 @@ pub struct ClusterArgs {
     #[arg(long, env = "TIDINGS_SCYLLA_USER", value_name = "USER")]
     scylla_user: Option<String>,
     /// Its password
-    #[arg(
-        long,
-        env = "TIDINGS_SCYLLA_PASSWORD",
-        value_name = "PASSWORD",
-        hide_env_values = true,
-        hide_default_value = true
-    )]
+    #[arg(long, env = "TIDINGS_SCYLLA_PASSWORD", value_name = "PASSWORD", hide_env_values = true)]
     scylla_password: Option<String>,
     /// Use TLS to the database and trust the system's authorities
     #[arg(long, env = "TIDINGS_SCYLLA_TLS", value_parser = BoolishValueParser::new())]

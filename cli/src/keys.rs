@@ -56,20 +56,13 @@ pub struct KeySource {
     #[command(flatten)]
     pub folder: DataFolder,
     /// The HS256 secret of users' tokens: 32 bytes or more
-    #[arg(
-        long,
-        env = "TIDINGS_JWT_SECRET",
-        hide_env_values = true,
-        hide_default_value = true,
-        value_name = "SECRET"
-    )]
+    #[arg(long, env = "TIDINGS_JWT_SECRET", hide_env_values = true, value_name = "SECRET")]
     jwt_secret: Option<String>,
     /// The key of the admin API: 32 bytes or more. The server accepts several; commands use the first
     #[arg(
         long,
         env = "TIDINGS_API_KEY",
         hide_env_values = true,
-        hide_default_value = true,
         value_name = "KEY,…",
         value_delimiter = ','
     )]

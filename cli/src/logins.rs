@@ -21,7 +21,6 @@ pub struct LoginArgs {
         long,
         env = "TIDINGS_JWKS_URL",
         hide_env_values = true,
-        hide_default_value = true,
         value_name = "URL",
         help_heading = "Logins"
     )]

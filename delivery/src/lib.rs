@@ -1,4 +1,4 @@
-//! The lanes: the only writers of durable state. Delivery never sees a WebSocket.
+//! The lanes: the only writers of conversations, inboxes and settings. Delivery never sees a WebSocket.
 
 mod cache;
 mod conversation;

@@ -2,22 +2,24 @@
 //!
 //! Checksums are put right first, since a fuzzer would seldom get past them.
 
+#![allow(dead_code, reason = "of the borrowed modules, only what parses is called")]
+
 mod stored;
 mod wire;
 
 // These are private to crates that take long to build, and need nothing else of them.
-#[allow(dead_code, reason = "only what parses is called")]
+#[path = "../../gateway/src/edge/addresses.rs"]
+mod addresses;
 #[path = "../../gateway/src/connection/socket/close.rs"]
 mod close;
-#[allow(dead_code, reason = "only what parses is called")]
 #[path = "../../store/src/embedded/codec.rs"]
 mod codec;
-#[allow(dead_code, reason = "only what parses is called")]
 #[path = "../../gateway/src/connection/socket/framing.rs"]
 mod framing;
-#[allow(dead_code, reason = "only what parses is called")]
 #[path = "../../gateway/src/dispatch/paging.rs"]
 mod paging;
+#[path = "../../store/src/embedded/segment.rs"]
+mod segment;
 
 use close::Close;
 
@@ -27,6 +29,7 @@ pub fn parser(name: &str) -> Option<fn(&[u8])> {
         "requests" => wire::requests,
         "cursors" => wire::cursors,
         "page-tokens" => wire::page_tokens,
+        "forwarded-for" => wire::forwarded_for,
         "records" => stored::records,
         "log" => stored::log,
         "backups" => stored::backups,

@@ -10,13 +10,16 @@ use tidings_schema::{
     inbox::Run,
     notice::{Notice, Progress},
     quotas::Plan,
-    record::{ChannelHead, Chore, Deletions, Info, Membership, Message, SavedCursor, SentKey},
+    record::{
+        ChannelHead, Chore, Deletions, Departure, Info, Membership, Message, SavedCursor, SentKey,
+        Settings,
+    },
     row::{decode, encode},
     trail::Trail,
 };
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use crate::codec;
+use crate::{codec, segment};
 
 /// What is read can be written, and read again as the same.
 fn read<T: Serialize + DeserializeOwned>(value: &[u8]) -> Option<T> {
@@ -50,12 +53,23 @@ pub fn records(input: &[u8]) {
         12 => drop(read::<Trail>(value)),
         13 => drop(read::<Deletions>(value)),
         14 => drop(read::<Chore>(value)),
-        _ => drop(read::<(Access, SentKey)>(value)),
+        _ => drop(read::<(Access, SentKey, Departure, Settings)>(value)),
     }
 }
 
-/// A record of the data folder's log. A row that is read has the key that it was read from.
-pub fn log(mut input: &[u8]) {
+/// A file of the data folder's log: a whole record, and then anything.
+pub fn log(input: &[u8]) {
+    let Some(first) = segment::frame(input) else { return };
+    let mut records = Vec::new();
+    let file = [&first, input, &first[..input.len() % first.len()]].concat();
+    let (Ok(end) | Err(end)) = segment::read(&file, true, |one| records.push(one.to_vec()));
+    assert_eq!(records[0], input);
+    assert_eq!(end, records.iter().map(|one| segment::HEADER_BYTES + one.len()).sum::<usize>());
+    rows(input);
+}
+
+/// A row that is read has the key that it was read from.
+fn rows(mut input: &[u8]) {
     while let Some(raw) = codec::raw_row(input) {
         let stored = Bytes::copy_from_slice(raw.stored.unwrap_or_default());
         if let Some(row) = codec::row(raw.table, raw.key, stored) {

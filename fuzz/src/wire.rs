@@ -1,17 +1,19 @@
 //! What a peer can send.
 
+use axum::http::{HeaderMap, HeaderValue};
 use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::value::RawValue;
 use tidings_protocol::{
-    ConversationId, EventId, UserId, backend,
+    ConversationId, EventId, Rate, UserId, admin, backend,
     frame::{Frame, encode},
     request::Incoming,
+    webhook::Verdict,
 };
 use tidings_schema::Cursor;
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::{framing::Reader, paging};
+use crate::{addresses, framing::Reader, paging};
 
 /// The same frames come out however the bytes are cut.
 pub fn frames(input: &[u8]) {
@@ -43,6 +45,21 @@ pub fn requests(input: &[u8]) {
     assert!(answer.is_none_or(|answer| serde_json::from_str::<&RawValue>(&answer).is_ok()));
     let route = backend::signatures().nth(input.len() % backend::signatures().count());
     drop(route.map(|route| backend::HttpCall::parse(route.r#type, text)));
+    drop((Verdict::parse(text), admin::parse::<admin::QuotaSet>(text)));
+    if let Ok(rate) = text.parse::<Rate>() {
+        assert_eq!(rate.to_string().parse().ok(), Some(rate));
+    }
+}
+
+/// Nothing that a client writes counts once a trusted proxy has added its address.
+pub fn forwarded_for(input: &[u8]) {
+    let (proxy, client) = ([10, 0, 0, 1].into(), std::net::IpAddr::from([192, 0, 2, 1]));
+    let trusted = Vec::from_iter("10.0.0.0/8".parse());
+    let found = |line: &[u8]| {
+        let line = (addresses::FORWARDED_FOR, HeaderValue::from_bytes(line).ok()?);
+        Some(addresses::client(proxy, &HeaderMap::from_iter([line]), &trusted))
+    };
+    assert_eq!(found(&[input, b", 192.0.2.1"].concat()), found(input).and(Some(client)));
 }
 
 pub fn cursors(input: &[u8]) {

@@ -1,12 +1,6 @@
 //! The before-send hook. It is asked here, before a command goes to its lane, so no lane waits for it.
 
-use std::{
-    sync::{
-        Arc,
-        atomic::{AtomicU64, Ordering},
-    },
-    time::Duration,
-};
+use std::sync::Arc;
 
 use futures_util::{StreamExt, stream, try_join};
 use tidings_bus::messages::lane::{Act, Command, Revision, Target};
@@ -20,19 +14,18 @@ use tidings_schema::{ids::kind_of, tables};
 use tokio::sync::Semaphore;
 use tokio_util::task::AbortOnDropHandle;
 
-use crate::{Gateway, dispatch, unavailable};
+use crate::{Gateway, dispatch, unavailable, warning::Warning};
 
 /// Waiting for a turn counts towards the timeout.
 const CALLS_PER_NODE: usize = 256;
 const CALLS_PER_CONNECTION: usize = 16;
-const WARNING_INTERVAL: Duration = Duration::from_secs(60);
 
 pub struct BeforeSend {
     endpoint: Endpoint,
     /// Whether a message goes through when the hook gives no verdict.
     fails_open: bool,
     turns: Semaphore,
-    warned_ms: AtomicU64,
+    warning: Warning,
 }
 
 enum Decision {
@@ -43,7 +36,12 @@ enum Decision {
 
 impl BeforeSend {
     pub fn new(endpoint: Endpoint, fails_open: bool) -> Self {
-        Self { endpoint, fails_open, turns: Semaphore::new(CALLS_PER_NODE), warned_ms: 0.into() }
+        Self {
+            endpoint,
+            fails_open,
+            turns: Semaphore::new(CALLS_PER_NODE),
+            warning: Warning::default(),
+        }
     }
 
     async fn ask(&self, id: &str, call: String, now_ms: u64) -> Result<Decision, String> {
@@ -55,10 +53,8 @@ impl BeforeSend {
         decide(&answer.await.unwrap_or(Err(timed_out)).map_err(|cause| cause.to_string())?)
     }
 
-    fn warn(&self, cause: &str, now_ms: u64) {
-        let is_due = |last: u64| now_ms.abs_diff(last) >= WARNING_INTERVAL.as_millis() as u64;
-        let update = |last| is_due(last).then_some(now_ms);
-        if self.warned_ms.fetch_update(Ordering::Relaxed, Ordering::Relaxed, update).is_ok() {
+    fn warn(&self, cause: &str) {
+        if self.warning.is_due() {
             let fate = if self.fails_open { "go through unchecked" } else { "are refused" };
             tracing::warn!("the before-send hook fails, so messages {fate}: {cause}");
         }
@@ -112,7 +108,10 @@ async fn screen_one(
         Act::Send(send) => {
             let first =
                 gateway.store.get_many(send.key.is_some().then(|| tables::sent_key(send.digest)));
-            if let [Some(_)] = first.await.map_err(unavailable)?[..] {
+            let state = gateway.store.state(target.conversation);
+            if let [Some(first)] = &first.await.map_err(unavailable)?[..]
+                && first.seq > state.await.map_err(unavailable)?.head.deleted_seq
+            {
                 // A retry. Should its key expire just now, this keeps it from going out unchecked.
                 send.after = Some(send.digest);
                 return Ok(command);
@@ -141,7 +140,7 @@ async fn screen_one(
         }
         Err(cause) => {
             gateway.metrics.screened("failure");
-            hook.warn(&cause, now_ms);
+            hook.warn(&cause);
             if !hook.fails_open {
                 return Err(
                     ErrorCode::Unavailable.because("the message could not be checked; try again")

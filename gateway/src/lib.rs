@@ -1,4 +1,4 @@
-//! The edge: WebSocket connections and HTTP routes. A gateway reads the store but owns none of it.
+//! The edge: WebSocket connections and HTTP routes. A gateway writes only saved cursors.
 
 mod access;
 mod acks;
@@ -19,6 +19,7 @@ mod presence;
 mod resume;
 mod tokens;
 mod traffic;
+mod warning;
 
 use std::{sync::Arc, time::Duration};
 

@@ -5,14 +5,13 @@ use std::ops;
 use tidings_protocol::{ConversationId, EventId, Kind, UserId};
 use tidings_schema::{
     ids::kind_of,
-    record::{Departure, Message},
+    record::Message,
     row::{Range, Unreadable},
     tables,
 };
 use tidings_store::{Result, Store};
 
-/// More than anybody leaves within the inbox's retention.
-pub const DEPARTURES: usize = 20_000;
+const DEPARTURES_PER_READ: usize = 1024;
 
 /// At least one and at most `limit` messages from one end of `seqs`, which must not be empty.
 pub async fn read(
@@ -69,29 +68,21 @@ async fn withhold_later_revisions(
             && one.message.revised > one.member_at
             && !one.message.is_deleted()
     };
-    let Some(earliest) =
-        messages.iter().filter(|one| is_in_doubt(one)).map(|one| one.member_at).min()
-    else {
-        return Ok(());
-    };
-    let departures = store
-        .scan(tables::departures(user), Range::first(DEPARTURES).above(Some(earliest)))
-        .await?;
-    for one in messages {
-        let ends_membership = |(left, departure): &&(EventId, Departure)| {
-            departure.conversation == one.conversation && *left > one.member_at
-        };
-        if is_in_doubt(one)
-            && let Some(&(left, _)) = departures.iter().find(ends_membership)
-            && left < one.message.revised
-        {
-            let mut kept = store
-                .scan(
-                    tables::revisions(one.conversation, one.seq),
-                    Range::first(1).above(Some(left)),
-                )
-                .await?;
-            one.message = kept.pop().ok_or(Unreadable::Damaged)?.1;
+    let mut in_doubt: Vec<_> = messages.iter_mut().filter(|one| is_in_doubt(one)).collect();
+    let mut after = in_doubt.iter().map(|one| one.member_at).min();
+    while after.is_some() && !in_doubt.is_empty() {
+        let page = Range::first(DEPARTURES_PER_READ).above(after);
+        let departures = store.scan(tables::departures(user, Kind::Group), page).await?;
+        after = departures.get(DEPARTURES_PER_READ - 1).map(|(left, _)| *left);
+        for (left, departure) in departures {
+            let has_left = |one: &mut &mut Showing| {
+                one.conversation == departure.conversation && one.member_at < left
+            };
+            for one in in_doubt.extract_if(.., has_left).filter(|one| left < one.message.revised) {
+                let revisions = tables::revisions(one.conversation, one.seq);
+                let mut kept = store.scan(revisions, Range::first(1).above(Some(left))).await?;
+                one.message = kept.pop().ok_or(Unreadable::Damaged)?.1;
+            }
         }
     }
     Ok(())

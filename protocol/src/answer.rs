@@ -6,8 +6,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Action, Channel, Conversation, ConversationId, EventId, Member, Presence, Quota, Settings,
-    UserId, event::Message,
+    Channel, Conversation, ConversationId, EventId, Member, Presence, Quota, Settings, UserId,
+    event::Message,
 };
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -43,12 +43,6 @@ pub struct Limits {
     pub watches: usize,
     /// By the name of the action, as text so that an old client passes over a new action.
     pub quotas: BTreeMap<String, Quota>,
-}
-
-impl Limits {
-    pub fn quota(&self, action: Action) -> Option<Quota> {
-        self.quotas.get(action.as_str()).copied()
-    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]

@@ -27,20 +27,6 @@ macro_rules! events {
         impl Event {
             pub const TYPES: &[&str] = &[$($type),*];
 
-            pub fn r#type(&self) -> Option<&'static str> {
-                match self {
-                    $(Self::$variant(_) => Some($type),)*
-                    Self::Unknown(_) => None,
-                }
-            }
-
-            pub fn id(&self) -> Option<EventId> {
-                match self {
-                    $(Self::$variant(event) => Some(event.id),)*
-                    Self::Unknown(_) => None,
-                }
-            }
-
             // By hand, because serde cannot read raw JSON inside an internally tagged enum.
             fn from_json(json: Json) -> serde_json::Result<Self> {
                 match type_of(json.text())?.as_ref() {

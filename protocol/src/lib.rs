@@ -1,4 +1,6 @@
 //! The public contract: what travels on the WebSocket and the admin API. See `docs/protocol.md`.
+//!
+//! Records hold this crate's plain enums, `Quota`, `Sent` and `Marked` by position, not by name.
 
 pub mod admin;
 pub mod answer;

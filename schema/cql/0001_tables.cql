@@ -64,7 +64,7 @@ CREATE TABLE IF NOT EXISTS {keyspace}.sent_keys (
     digest uuid,
     record blob,
     PRIMARY KEY (digest)
-) WITH comment = 'The message that each key of a send made. One row per partition.'
+) WITH comment = 'The message that each key of a send made, and briefly the answers of lanes. One row per partition.'
     AND compaction = {
         'class': 'TimeWindowCompactionStrategy',
         'compaction_window_unit': 'DAYS',
@@ -94,7 +94,7 @@ CREATE TABLE IF NOT EXISTS {keyspace}.quotas (
     holder text,
     record blob,
     PRIMARY KEY (shard, holder)
-) WITH comment = 'Rate limits set for single users. A sixteenth of those users per partition.'
+) WITH comment = 'The rate limits of users, a sixteenth of them per partition, of tiers, and the default.'
     AND compaction = {'class': 'LeveledCompactionStrategy'};
 
 CREATE TABLE IF NOT EXISTS {keyspace}.cursors (
@@ -104,7 +104,7 @@ CREATE TABLE IF NOT EXISTS {keyspace}.cursors (
     PRIMARY KEY (user_id, device)
 ) WITH comment = 'Where each device resumes. One row per device of one user, until it expires.'
     AND compaction = {'class': 'LeveledCompactionStrategy'}
-    AND default_time_to_live = 2592000
+    AND default_time_to_live = 63072000
     -- scylla: AND tombstone_gc = {'mode': 'timeout'}
     AND gc_grace_seconds = 86400;
 
@@ -133,9 +133,10 @@ CREATE TABLE IF NOT EXISTS {keyspace}.members (
 
 CREATE TABLE IF NOT EXISTS {keyspace}.departures (
     user_id text,
+    bucket int,
     id bigint,
     record blob,
-    PRIMARY KEY (user_id, id)
+    PRIMARY KEY ((user_id, bucket), id)
 ) WITH comment = 'The groups and channels that a user has left, for as long as the inbox.'
     AND compaction = {
         'class': 'TimeWindowCompactionStrategy',

@@ -160,7 +160,7 @@ pub struct Reactors {
 }
 
 impl Message {
-    /// All that is left of a message whose sender was erased, or that is below the floor.
+    /// Also stands in for a message that is below the floor.
     pub fn blank(id: EventId) -> Self {
         let (to, key, body, reply_to_seq, rev, revised, edited_at, reactions) = Default::default();
         Self {

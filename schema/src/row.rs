@@ -8,7 +8,8 @@ use tidings_protocol::{ConversationId, EventId, Name};
 
 use crate::tables::{Buckets, Table};
 
-/// The first byte of every stored value.
+/// The first byte of every stored value. The rest has no names, so a released type never changes. To change one, give
+/// that type alone the next version, and go on reading its old ones.
 const RECORD_VERSION: u8 = 1;
 
 /// One column of a key. Numbers are below 2^63; the others sort by their bytes.

@@ -96,7 +96,7 @@ tables! {
     LastSeen "last_seen" ("user_id" Text, None) "" None, State;
     Blocks "blocks" ("user_id" Text, None) "blocked" Text, State;
     Members "members" ("conversation" Id, None) "user_id" Text, State;
-    Departures "departures" ("user_id" Text, None) "id" Number, Guard;
+    Departures "departures" ("user_id" Text, Numbered) "id" Number, Guard;
     Revisions "revisions" ("message" Id, None) "id" Number, Guard;
     Deletions "deletions" ("conversation" Id, None) "history_bucket" Number, Content;
     Log "log" ("conversation" Id, Timed) "id" Number, Content;
@@ -162,7 +162,7 @@ pub fn follows(user: &UserId) -> Partition<ConversationId, Membership> {
 
 /// The groups and channels that a user has left after writing in them, for exports and erasure. Each
 /// has the last `seq` at the time.
-pub fn traces(user: &UserId) -> Partition<ConversationId, u64> {
+pub fn written_in(user: &UserId) -> Partition<ConversationId, u64> {
     Partition::new(Table::Memberships, user.clone(), 2)
 }
 
@@ -171,9 +171,10 @@ pub fn membership(user: &UserId, conversation: ConversationId) -> Slot<Membershi
         .at(conversation)
 }
 
-/// By the id of the event that ended each membership.
-pub fn departures(user: &UserId) -> Partition<EventId, Departure> {
-    Partition::new(Table::Departures, user.clone(), 0)
+/// By the id of the event that ended each membership. Those of channels are apart, because every
+/// catch-up reads them, and others can put a user into groups and take them out without end.
+pub fn departures(user: &UserId, kind: Kind) -> Partition<EventId, Departure> {
+    Partition::new(Table::Departures, user.clone(), (kind == Kind::Channel).into())
 }
 
 /// A group's members, or a channel's owners and admins.

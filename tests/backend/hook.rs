@@ -75,6 +75,12 @@ fn the_hook_allows_rejects_and_rewrites_what_clients_send_and_edit() {
     );
     assert_eq!(calls[0].json["data"]["conversation"], group.id);
     assert_eq!(server.metric(r#"tidings_before_send_calls_total{outcome="reject"}"#), 2);
+
+    // A key is free again once its conversation is deleted, and so its message is no retry.
+    server.api("conversation.delete", group.with(json!({})));
+    create(&server, "group", json!({"external_id": "order-7", "members": ["alice"]}));
+    assert_error(&alice.call("message.send", keyed("a", "rude")), "forbidden", Some("body"));
+    assert_eq!(alice.ok("message.send", keyed("a", "hi"))["seq"], 5);
 }
 
 #[test]

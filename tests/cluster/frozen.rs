@@ -87,6 +87,7 @@ fn recorded_rows_and_journals_open_whole_and_honour_their_cursors() {
     let _machine = with_others();
     if let Some(folder) = freezing() {
         let receiver = failing();
+        assert!(!folder.join("rows.cql").exists(), "it is frozen already");
         let mut server = setup(&receiver).start_cluster();
         record(&mut server, &folder.join("cluster.reads.jsonl"), |server| {
             finish(save_rows(server.keyspace(), &folder.join("rows.cql")));

@@ -126,3 +126,31 @@ fn a_former_member_catches_up_to_how_things_were_when_they_left() {
         );
     }
 }
+
+mod embedded {
+    use super::*;
+
+    #[test]
+    fn endless_removals_from_a_group_neither_reset_a_backlog_nor_reveal_a_later_edit() {
+        let server = Deployment::unlimited("");
+        let [mut alice] = login(&server, ["alice"]);
+        let group = Chat::group(&mut alice, &["bob"]);
+        group.say(&mut alice, "first");
+        let door = server.api("group.create", json!({"members": []}));
+        let turn = json!({"conversation": door["conversation"], "users": ["bob"]});
+        server.api(
+            "member.add",
+            json!({"conversation": door["conversation"], "users": ["alice"], "role": "owner"}),
+        );
+        for _ in 0..101 {
+            let types = ["member.add", "member.remove"].repeat(200);
+            let asked: Vec<_> = types.iter().map(|one| alice.request(one, turn.clone())).collect();
+            asked.into_iter().for_each(|one| assert_eq!(alice.answer(one)["type"], "ok"));
+            alice.events.clear();
+        }
+        group.ok(&mut alice, "member.remove", json!({"users": ["bob"]}));
+        group.edit(&mut alice, 1, "later");
+        let events = drain(&mut server.login("bob"));
+        assert_eq!((events.len(), &events[1]["body"]), (3 + 101 * 400, &json!("first")));
+    }
+}

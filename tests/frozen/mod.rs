@@ -13,6 +13,7 @@ use std::{
 
 use script::{keeps, load, play, save};
 use serde_json::Value;
+use tidings_schema::migrations::{self, Dialect};
 
 use crate::support::{Deployment, Names, Receiver, Setup, eventually, now_ms, run};
 
@@ -91,13 +92,23 @@ fn tar(server: &Deployment, mode: &str, archive: &Path) {
 }
 
 #[test]
+fn migrations_begin_with_the_statements_of_every_release() {
+    let all = migrations::ALL.iter().flat_map(|one| one.statements("k", Dialect::Scylla));
+    let all: Vec<_> = all.map(Value::from).collect();
+    freezing().inspect(|folder| save(&folder.join("migrations.jsonl"), &all));
+    for release in releases() {
+        assert!(all.starts_with(&load(&release.join("migrations.jsonl"))), "{release:?}");
+    }
+}
+
+#[test]
 fn a_recorded_conversation_goes_the_same_way() {
     if let Some(folder) = freezing() {
-        let (receiver, reads) = (failing(), tempfile::NamedTempFile::new().unwrap());
-        let mut lines = record(&mut setup(&receiver).start(), reads.path(), |_| {});
-        lines.extend(
-            load(reads.path()).into_iter().filter(|line| line["hello"]["cursor"].is_null()),
-        );
+        let receiver = failing();
+        let mut server = setup(&receiver).start();
+        let reads = server.file("reads");
+        let mut lines = record(&mut server, &reads, |_| {});
+        lines.extend(load(&reads).into_iter().filter(|line| line["hello"]["cursor"].is_null()));
         save(&folder.join("conversation.jsonl"), &lines);
     }
     for release in releases() {

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use crate::support::{Deployment, Names};
 
 /// These differ from one moment to the next.
-const PASSING: [&str; 3] = ["cursor", "state", "last_seen"];
+const PASSING: [&str; 2] = ["cursor", "state"];
 
 pub fn load(path: &Path) -> Vec<Value> {
     let text = fs::read_to_string(path).unwrap();
@@ -15,6 +15,7 @@ pub fn load(path: &Path) -> Vec<Value> {
 }
 
 pub fn save(path: &Path, lines: &[Value]) {
+    assert!(!path.exists(), "{} is frozen already", path.display());
     fs::write(path, lines.iter().map(|line| format!("{line}\n")).collect::<String>()).unwrap();
 }
 
@@ -55,8 +56,9 @@ pub fn keeps(then: &Value, now: &Value, is_new_run: bool) -> bool {
     match (then, now) {
         (Value::Object(then), Value::Object(now)) => then.iter().all(|(field, then)| {
             let is_its_own = ["id", "at", "message"].contains(&&**field) || field.ends_with("_at");
-            PASSING.contains(&&**field)
-                || now.get(field).is_some_and(|now| match is_its_own && is_new_run {
+            let may_differ = is_its_own && is_new_run || PASSING.contains(&&**field);
+            field == "last_seen"
+                || now.get(field).is_some_and(|now| match may_differ {
                     true => std::mem::discriminant(then) == std::mem::discriminant(now),
                     false => keeps(then, now, is_new_run),
                 })

@@ -51,6 +51,7 @@ fn show_gives_each_values_source_and_hides_secrets() {
         assert!(!secrets.iter().any(|secret| format!("{shown:?}").contains(secret)), "{shown:?}");
         shown
     };
+    assert!(show(" --config=t.toml --help").stdout.contains("--webhook-url"));
     let shown = show("").stdout;
     for words in [
         "File: t.toml",

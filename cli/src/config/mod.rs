@@ -47,12 +47,10 @@ pub fn parse<Cli: Parser>() -> anyhow::Result<(Cli, Sources)> {
     let warnings = variables::unknown(&command);
     let lenient = command.clone().ignore_errors(true).try_get_matches().unwrap_or_default();
     // A demo must not open a service's data because it was started on the same machine.
-    let is_demo = innermost(&lenient).try_get_one("demo").is_ok_and(|demo| demo == Some(&true));
+    let is_demo = value_of(&command, &lenient, "demo") == Some(Some(true));
     let usual = || (!is_demo && File::open(USUAL_FILE).is_ok()).then(|| USUAL_FILE.into());
-    let file: Option<PathBuf> = innermost(&lenient)
-        .try_get_one("config")
-        .ok()
-        .and_then(|named| named.cloned().or_else(usual));
+    let file: Option<PathBuf> =
+        value_of(&command, &lenient, "config").and_then(|named| named.or_else(usual));
     let in_file = file.as_ref().map(|path| {
         file::read(path, &serve)
             .map_err(|why| Exit::Usage.because(format!("{}: {why}", path.display())))
@@ -77,6 +75,19 @@ fn innermost(matches: &ArgMatches) -> &ArgMatches {
     matches.subcommand().map_or(matches, |(_, inner)| innermost(inner))
 }
 
+/// `None` if the chosen subcommand has no such flag, which clap itself says only in a debug build.
+fn value_of<T: Clone + Send + Sync + 'static>(
+    command: &Command,
+    matches: &ArgMatches,
+    id: &str,
+) -> Option<Option<T>> {
+    if let Some((name, inner)) = matches.subcommand() {
+        return value_of(command.find_subcommand(name)?, inner, id);
+    }
+    command.get_arguments().find(|arg| arg.get_id() == id)?;
+    Some(matches.try_get_one(id).ok()?.cloned())
+}
+
 fn each_argument(command: Command, change: &dyn Fn(Arg) -> Arg) -> Command {
     command.mut_args(change).mut_subcommands(|subcommand| each_argument(subcommand, change))
 }
@@ -88,7 +99,10 @@ fn variable(arg: &Arg) -> Option<String> {
 /// A flag of any subcommand takes a setting if it reads the same variable.
 fn with_defaults(command: Command, settings: &Settings) -> Command {
     each_argument(command, &|arg| match variable(&arg).and_then(|name| settings.get(&name)) {
-        Some(values) => arg.default_values(values),
+        Some(values) => {
+            let is_secret = arg.is_hide_env_values_set();
+            arg.default_values(values).hide_default_value(is_secret)
+        }
         None => arg,
     })
 }

@@ -45,7 +45,8 @@ pub async fn erase(delivery: &Delivery, user: &UserId, began: EventId) -> Result
     let buckets = tables::time_bucket(dataset.created).saturating_sub(1)
         ..=tables::time_bucket(last.unwrap_or(began));
     let inbox = buckets.map(|bucket| tables::inbox(user, bucket).key);
-    let others = [tables::departures(user).key, tables::cursors(user).key];
+    let departures = [Kind::Group, Kind::Channel].map(|kind| tables::departures(user, kind).key);
+    let others = departures.into_iter().chain([tables::cursors(user).key]);
     for partition in inbox.chain(others).collect::<Vec<_>>() {
         empty(delivery, partition).await?;
     }
@@ -88,7 +89,9 @@ async fn leave(
         ask_in(delivery, conversation, Act::Remove { users: vec![user.clone()] }).await?;
     }
     // Read now, since the user may have written until the moment of leaving.
-    let Some(last) = store.get(tables::traces(user).at(conversation)).await? else { return Ok(()) };
+    let Some(last) = store.get(tables::written_in(user).at(conversation)).await? else {
+        return Ok(());
+    };
     let mut first = store.state(conversation).await?.head.floor + 1;
     while first <= last {
         let messages;
@@ -110,7 +113,7 @@ async fn leave(
         emptied.buffer_unordered(CONCURRENT_READS).try_collect::<()>().await?;
     }
     delivery.keeping.ended().await;
-    ask_in(delivery, conversation, Act::Untrace(user.clone())).await.map(drop)
+    ask_in(delivery, conversation, Act::Unlist(user.clone())).await.map(drop)
 }
 
 async fn empty(delivery: &Delivery, partition: PartitionKey) -> Result<()> {

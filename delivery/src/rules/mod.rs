@@ -47,8 +47,7 @@ fn decide_in(
     target: &Target,
     act: &Act,
 ) -> Decision {
-    let may_be_absent =
-        matches!(act, Act::Create(_) | Act::Evict(_) | Act::Purge | Act::Untrace(_));
+    let may_be_absent = matches!(act, Act::Create(_) | Act::Evict(_) | Act::Purge | Act::Unlist(_));
     // Or an id would tell whether its pair happens to be cached.
     if conversation.info.is_none() && target.peer.is_none() && !may_be_absent {
         return Err(access::not_found());
@@ -76,8 +75,8 @@ fn decide_in(
         Act::Trim(seq) => removal::trim(draft, conversation, *seq),
         Act::Purge => removal::purge(draft, conversation),
         Act::Erase { user, seq } => revise::erase(draft, conversation, user, *seq),
-        Act::Untrace(user) => {
-            draft.write(tables::traces(user).at(conversation.id).delete());
+        Act::Unlist(user) => {
+            draft.write(tables::written_in(user).at(conversation.id).delete());
             Ok(Outcome::Done)
         }
     }

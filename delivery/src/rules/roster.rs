@@ -95,7 +95,7 @@ pub fn depart(
     let Membership { role, joined, follow_number, has_written, .. } =
         conversation.members.remove(user)?;
     if has_written && !conversation.head().deleted {
-        draft.put(tables::traces(user).at(conversation.id), &conversation.head().seq);
+        draft.put(tables::written_in(user).at(conversation.id), &conversation.head().seq);
     }
     if conversation.kind == Kind::Channel {
         draft.write(tables::followers(conversation.id, follow_number).at(follow_number).delete());
@@ -106,7 +106,7 @@ pub fn depart(
     list(draft, conversation, user, Some(role), None);
     draft.append(
         id,
-        tables::departures(user).at(id),
+        tables::departures(user, conversation.kind).at(id),
         &Departure { conversation: conversation.id, joined },
     );
     draft.rooms.release(user, List::of(conversation.kind));

@@ -7,11 +7,13 @@ use tidings_protocol::{
     ConversationId, EventId, Kind, UserId,
     limits::{FOLLOWS_PER_USER, PAGE_ITEMS},
 };
-use tidings_schema::{Cursor, Event, ids::kind_of, row::Range, tables};
+use tidings_schema::{Cursor, Event, row::Range, tables};
 use tidings_store::{Result, Store};
 
-use crate::{Gateway, hub::Span, messages::DEPARTURES};
+use crate::{Gateway, hub::Span};
 
+/// More channels than anybody leaves within the inbox's retention.
+const DEPARTURES: usize = 20_000;
 /// Rows read ahead over all sources, though each gets at least a few.
 const BUFFERED_ROWS: usize = 2000;
 /// What is kept of the inbox's rows, each of which may be a run.
@@ -25,8 +27,9 @@ pub type Entry = (EventId, Event);
 pub async fn spans(store: &Store, user: &UserId, since: EventId) -> Result<(Vec<Span>, bool)> {
     let follows = store.scan(tables::follows(user), Range::whole(FOLLOWS_PER_USER)).await?;
     // After the follows: a departure is stored before its follow is deleted, so one of them is seen.
-    let departures =
-        store.scan(tables::departures(user), Range::last(DEPARTURES).above(Some(since))).await?;
+    let departures = store
+        .scan(tables::departures(user, Kind::Channel), Range::last(DEPARTURES).above(Some(since)))
+        .await?;
     let is_whole = departures.len() < DEPARTURES;
     let ended = departures.into_iter().map(|(left, one)| Span {
         channel: one.conversation,
@@ -35,8 +38,7 @@ pub async fn spans(store: &Store, user: &UserId, since: EventId) -> Result<(Vec<
     });
     let lasting =
         follows.into_iter().map(|(channel, one)| Span { channel, joined: one.joined, left: None });
-    let mut spans: Vec<_> =
-        ended.filter(|span| kind_of(span.channel) == Kind::Channel).chain(lasting).collect();
+    let mut spans: Vec<_> = ended.chain(lasting).collect();
     spans.sort_by_key(|span| span.joined);
     spans.dedup_by_key(|span| span.joined);
     Ok((spans, is_whole))

@@ -1,6 +1,6 @@
 //! `conversation.list` and `conversation.get`. A user has one row per conversation, sorted here.
 
-use std::cmp::Reverse;
+use std::{cmp::Reverse, sync::Arc};
 
 use futures_util::{StreamExt, TryStreamExt, stream, try_join};
 use tidings_protocol::{
@@ -26,6 +26,7 @@ use super::{
 use crate::{
     Gateway,
     budget::{self, page_items},
+    channels::Recent,
     messages::{Showing, personalize},
     unavailable,
 };
@@ -107,22 +108,26 @@ pub async fn get(
         .ok_or_else(no_such_conversation)
 }
 
+/// The channels that a user follows, as they are now.
+pub(super) async fn follows(
+    gateway: &Gateway,
+    user: &UserId,
+) -> Result<Vec<(ConversationId, Membership, Arc<Recent>)>> {
+    let follows = gateway.store.scan(tables::follows(user), Range::whole(FOLLOWS_PER_USER)).await?;
+    let recent =
+        gateway.current_channels(follows.iter().map(|(channel, _)| *channel).collect()).await?;
+    let all = follows.into_iter().zip(recent).filter(|(_, recent)| !recent.state.head.deleted);
+    Ok(all.map(|((channel, member), recent)| (channel, member, recent)).collect())
+}
+
 async fn rows(gateway: &Gateway, actor: &UserId) -> Result<Vec<Row>> {
-    let follows = async {
-        let follows =
-            gateway.store.scan(tables::follows(actor), Range::whole(FOLLOWS_PER_USER)).await?;
-        let recent =
-            gateway.current_channels(follows.iter().map(|(channel, _)| *channel).collect()).await?;
-        Ok(follows
-            .into_iter()
-            .zip(recent)
-            .filter(|(_, recent)| !recent.state.head.deleted)
-            .map(|((channel, member), recent)| Row::new(channel, Some(member), recent.state.head)))
-    };
     let (chats, follows) = try_join!(
         gateway.store.scan(tables::chats(actor), Range::whole(CONVERSATIONS_PER_USER)),
-        follows
+        follows(gateway, actor)
     )?;
+    let follows = follows
+        .into_iter()
+        .map(|(channel, member, recent)| Row::new(channel, Some(member), recent.state.head));
     let chats = chats
         .into_iter()
         .map(|(conversation, member)| Row::new(conversation, Some(member.clone()), member.head));

@@ -5,13 +5,15 @@ use std::cmp::Reverse;
 use futures_util::try_join;
 use tidings_bus::messages::lane::Actor;
 use tidings_protocol::{
-    Channel, ConversationId, Error, EventId, UserId, answer::Channels, limits::FOLLOWS_PER_USER,
-    request::ChannelList,
+    Channel, ConversationId, Error, EventId, UserId, answer::Channels, request::ChannelList,
 };
 use tidings_schema::{row::Range, tables};
 use tidings_store::{Result, Store};
 
-use super::paging::{next_token, place};
+use super::{
+    conversations::follows,
+    paging::{next_token, place},
+};
 use crate::{
     Gateway,
     budget::{self, page_items},
@@ -49,15 +51,8 @@ pub async fn list(
 }
 
 async fn followed(gateway: &Gateway, actor: &UserId, before: EventId) -> Result<Vec<Listed>> {
-    let follows =
-        gateway.store.scan(tables::follows(actor), Range::whole(FOLLOWS_PER_USER)).await?;
-    let recent =
-        gateway.current_channels(follows.iter().map(|(channel, _)| *channel).collect()).await?;
-    let mut listed: Vec<_> = follows
-        .into_iter()
-        .zip(recent)
-        .filter(|(_, recent)| !recent.state.head.deleted)
-        .map(|((channel, member), _)| (member.joined, channel))
+    let mut listed: Vec<_> = (follows(gateway, actor).await?.into_iter())
+        .map(|(channel, member, _)| (member.joined, channel))
         .filter(|(id, _)| *id < before)
         .collect();
     listed.sort_unstable_by_key(|listed| Reverse(*listed));

@@ -3,10 +3,7 @@
 use std::{collections::BinaryHeap, ops, sync::Arc};
 
 use futures_util::{StreamExt, TryStreamExt, stream};
-use tidings_protocol::{
-    ConversationId, Error, EventId, UserId, answer::Feed, limits::FOLLOWS_PER_USER,
-    request::FeedList,
-};
+use tidings_protocol::{ConversationId, Error, EventId, UserId, answer::Feed, request::FeedList};
 use tidings_schema::{
     Event,
     record::Message,
@@ -15,7 +12,10 @@ use tidings_schema::{
 };
 use tidings_store::{Result, Store};
 
-use super::paging::{place, token};
+use super::{
+    conversations::follows,
+    paging::{place, token},
+};
 use crate::{
     Gateway,
     budget::{Budget, page_items},
@@ -125,11 +125,8 @@ async fn page(
     limit: usize,
 ) -> Result<Feed> {
     let store = &gateway.store;
-    let follows = store.scan(tables::follows(actor), Range::whole(FOLLOWS_PER_USER)).await?;
-    let channels: Vec<_> = follows.into_iter().map(|(channel, _)| channel).collect();
-    let recent = gateway.current_channels(channels.clone()).await?;
-    let sources = stream::iter(channels.into_iter().zip(recent))
-        .map(move |(channel, recent)| Source::before(store, channel, recent, before));
+    let sources = stream::iter(follows(gateway, actor).await?)
+        .map(move |(channel, _, recent)| Source::before(store, channel, recent, before));
     let mut sources: Vec<_> = sources.buffer_unordered(CONCURRENT_READS).try_collect().await?;
 
     let mut next: BinaryHeap<_> = sources

@@ -1,33 +1,16 @@
 //! Tells the operator whom the edge turns away, without letting a peer fill the log.
 
-use std::{
-    net::IpAddr,
-    time::{Duration, Instant},
-};
+use std::net::IpAddr;
 
-use parking_lot::Mutex;
 use prometheus_client::registry::Registry;
 
 use super::{addresses::Source, limits::Excess};
-use crate::metrics::{Labelled, start_at_zero};
+use crate::{
+    metrics::{Labelled, start_at_zero},
+    warning::Warning,
+};
 
-const BETWEEN_WARNINGS: Duration = Duration::from_secs(60);
 const ORIGIN_CHARS: usize = 200;
-
-/// When a kind of warning was last given.
-#[derive(Default)]
-struct Warning(Mutex<Option<Instant>>);
-
-impl Warning {
-    fn is_due(&self) -> bool {
-        let mut last = self.0.lock();
-        let is_due = last.is_none_or(|last| last.elapsed() >= BETWEEN_WARNINGS);
-        if is_due {
-            *last = Some(Instant::now());
-        }
-        is_due
-    }
-}
 
 #[derive(Default)]
 pub struct Report {

@@ -20,7 +20,7 @@ use axum::{
 };
 use hyper_util::rt::TokioIo;
 use serde_json::json;
-use tidings_protocol::{Error, ErrorCode};
+use tidings_protocol::ErrorCode;
 use tokio::net::TcpListener;
 use tokio_tungstenite::tungstenite::handshake::server::create_response_with_body;
 
@@ -104,7 +104,7 @@ async fn upgrade(
     let claims = match edge.admit(&place.arrival, request.headers()) {
         // Not the whole place, which would add to what an idle connection costs.
         Ok(seat) => (place.descriptor.clone(), seat),
-        Err(error) => return refusal(error),
+        Err(error) => return Failed(error).into_response(),
     };
     let Ok(response) = create_response_with_body(&request, Body::empty) else {
         return Failed(
@@ -120,9 +120,4 @@ async fn upgrade(
         drop(claims);
     });
     response
-}
-
-fn refusal(error: Error) -> Response {
-    let seconds = error.retry_after_ms.map(|ms| ms.div_ceil(1000));
-    (seconds.map(|seconds| [(header::RETRY_AFTER, seconds)]), Failed(error)).into_response()
 }

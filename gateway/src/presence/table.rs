@@ -159,7 +159,13 @@ impl Table {
         let (target, (asker, answer)) = (self.target(user), oneshot::channel());
         match &target.known {
             Some(known) => drop(asker.send(known.clone())),
-            None => target.askers.push(asker),
+            None => {
+                // While no answer comes, those who have given up would pile up.
+                if target.askers.len() == target.askers.capacity() {
+                    target.askers.retain(|asker| !asker.is_closed());
+                }
+                target.askers.push(asker);
+            }
         }
         answer
     }
