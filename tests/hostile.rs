@@ -52,15 +52,15 @@ fn open(server: &Deployment, count: usize, opening: &[u8]) -> Vec<TcpStream> {
     (0..count).map(open).collect()
 }
 
-/// Each goes on writing `more`, until the server has closed it.
-fn persist(mut streams: Vec<TcpStream>, more: &[u8]) {
-    eventually("the server has closed them all", || {
+/// Each goes on writing `more`, until the server has closed all but those that it has `room` for.
+fn persist(mut streams: Vec<TcpStream>, more: &[u8], room: usize) {
+    eventually("the server has closed them", || {
         streams.retain_mut(|stream| {
             drop(stream.write(more));
             let read = stream.read(&mut [0; 4096]);
             read.map_or_else(|cause| cause.kind() == ErrorKind::WouldBlock, |bytes| bytes > 0)
         });
-        streams.is_empty()
+        streams.len() <= room
     });
 }
 
@@ -72,27 +72,28 @@ fn a_handshake_that_never_ends_is_cut_off_whether_it_is_slow_or_fast() {
     let server = start(Setup::default());
     let opening = format!("{REQUEST}Padding: ");
     while_others_talk(&server, || {
-        persist(open(&server, 100, opening.as_bytes()), b"x");
-        persist(open(&server, 100, opening.as_bytes()), &[b'x'; 8192]);
+        persist(open(&server, 100, opening.as_bytes()), b"x", 0);
+        persist(open(&server, 100, opening.as_bytes()), &[b'x'; 8192], 0);
     });
 }
 
 #[test]
 fn a_flood_of_connections_is_turned_away() {
-    let server = start(Setup::default().flags("--max-connections 50"));
+    // No timeout comes to the limit's aid.
+    let server = Deployment::unlimited("--max-connections 50 --hello-timeout 1h --idle-timeout 1h");
     let opening = format!("{REQUEST}\r\n");
-    while_others_talk(&server, || persist(open(&server, 400, opening.as_bytes()), b""));
+    while_others_talk(&server, || persist(open(&server, 400, opening.as_bytes()), b"", 48));
 }
 
 #[test]
 fn silent_sockets_that_take_every_descriptor_are_dropped_in_turn() {
     let server = start(Setup::default().open_file_limit(200));
-    while_others_talk(&server, || persist(open(&server, 220, b""), b""));
+    while_others_talk(&server, || persist(open(&server, 220, b""), b"", 0));
 }
 
 #[test]
 fn a_huge_frame_and_endless_fragments_are_refused() {
-    let server = start(Setup::default());
+    let server = Deployment::unlimited("--hello-timeout 1h --idle-timeout 1h");
     let fragment =
         |bytes, kind| Message::Frame(Frame::message(vec![b' '; bytes], OpCode::Data(kind), false));
     while_others_talk(&server, || {
@@ -107,7 +108,7 @@ fn a_huge_frame_and_endless_fragments_are_refused() {
         }
         // Each says that 2^62 bytes follow.
         let header = b"\r\n\x81\xFF\x40\0\0\0\0\0\0\0mask";
-        persist(open(&server, 100, &[REQUEST.as_bytes(), header].concat()), &[0; 32 << 10]);
+        persist(open(&server, 100, &[REQUEST.as_bytes(), header].concat()), &[0; 32 << 10], 0);
     });
 }
 

@@ -8,6 +8,7 @@
  * @property {string} conversation
  * @property {string} body
  * @property {string} [after] the key that its sender sent before it, in the same conversation
+ * @property {string} [keylessBy] the device, if it left the key out
  * @property {number} [seq] as first answered or seen
  * @property {string} [id]
  * @property {string} [edit]
@@ -15,7 +16,7 @@
  * @property {boolean} [isEditAccepted]
  * @property {unknown} [stored] its body in the final history
  * @typedef {{members: string[], bySeq: Message[], stored: number, edited: number[]}} Conversation
- * @typedef {{seq: number, edited: Set<number>}} View What a device has seen of a conversation.
+ * @typedef {{seq: number, id: bigint, edited: Set<number>}} View What a device has seen of a conversation.
  */
 
 export const PROMISES = {
@@ -41,6 +42,8 @@ export class Checker {
   /** @type {Map<string, {user: string, views: Map<string, View>}>} */
   #devices = new Map();
   #ids = new Set();
+  /** By device and conversation, the last accepted send without a key. @type {Map<string, number>} */
+  #keyless = new Map();
   #missing = new Set(["history", "presence", "budget", "memory", "end"]);
   /** @type {Map<keyof typeof PROMISES, {count: number, examples: string[]}>} */
   #broken = new Map();
@@ -61,8 +64,7 @@ export class Checker {
       case "sent":
         return this.#messages.set(entry.key, { ...entry });
       case "accepted":
-        known(this.#messages, entry.key).isAccepted = true;
-        return this.#place(known(this.#messages, entry.key), entry.seq, entry.id);
+        return this.#accept(known(this.#messages, entry.key), entry.seq, entry.id);
       case "edit":
         return Object.assign(known(this.#messages, entry.key), { edit: entry.body });
       case "edited":
@@ -106,6 +108,18 @@ export class Checker {
     this.#broken.set(promise, found);
   }
 
+  /** @param {Message} message @param {number} seq @param {string} id */
+  #accept(message, seq, id) {
+    message.isAccepted = true;
+    this.#place(message, seq, id);
+    if (!message.keylessBy) return;
+    const line = `${message.keylessBy} ${message.conversation}`;
+    if (seq <= (this.#keyless.get(line) ?? 0)) {
+      this.#fail("order", `${message.key} overtook the send before it`);
+    }
+    this.#keyless.set(line, seq);
+  }
+
   /** Every answer, event and list must agree. @param {Message} message @param {number} seq @param {string} id */
   #place(message, seq, id) {
     const { bySeq } = known(this.#conversations, message.conversation);
@@ -137,15 +151,18 @@ export class Checker {
 
   /** @param {string} device @param {Seen} event */
   #saw(device, event) {
-    const [type, id, seq, , , body] = event;
-    if (type !== "message" && type !== "message.edited") return;
+    const [type, id, seq, eventId, , body] = event;
     const { user, views } = known(this.#devices, device);
     const conversation = this.#conversations.get(id);
     if (!conversation?.members.includes(user)) {
       return this.#fail("whole", `${device} got an event of ${id}, and is no member`);
     }
-    const view = views.get(id) ?? { seq: 0, edited: new Set() };
+    const view = views.get(id) ?? { seq: 0, id: 0n, edited: new Set() };
     views.set(id, view);
+    if (BigInt(eventId) <= view.id)
+      this.#fail("order", `${device} got ${eventId} after ${view.id}`);
+    view.id = BigInt(eventId);
+    if (type !== "message" && type !== "message.edited") return;
     if (type === "message") {
       if (seq !== view.seq + 1)
         this.#fail("once", `${device} got ${seq} after ${view.seq} in ${id}`);

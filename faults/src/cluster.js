@@ -4,7 +4,7 @@ import { fileURLToPath } from "node:url";
 import * as network from "./network.js";
 import { Node } from "./node.js";
 import { run } from "./shell.js";
-import { sleep } from "./wait.js";
+import { sleep, timed } from "./wait.js";
 
 /**
  * @typedef {network.Member & Record<"kill" | "revive" | "pause" | "resume", () => unknown>} Victim
@@ -69,7 +69,7 @@ export function cluster(bench) {
   // Both shorter and longer than a lease.
   const aWhile = () => sleep(random.between(1500, 7000));
 
-  /** @type {Record<string, () => Promise<void>>} */
+  /** @type {Record<string, import("./embedded.js").Fault>} */
   const faults = {
     async "rolling-restart"() {
       for (const node of nodes) {
@@ -96,11 +96,14 @@ export function cluster(bench) {
   };
   for (const [kind, victims] of Object.entries(kinds)) {
     for (const [name, [harm, mend]] of Object.entries(harms)) {
-      faults[`${name}-${kind}`] = async () => {
+      faults[`${name}-${kind}`] = async (crowd) => {
         const victim = random.pick(victims);
+        const lasts = name === "kill" || (["pause", "partition"].includes(name) && random.oneIn(2));
         await harm(victim);
+        const servedMs = lasts ? await timed(() => crowd.served(victim.group)) : undefined;
         await aWhile();
         await mend(victim);
+        return servedMs;
       };
     }
   }

@@ -17,7 +17,6 @@ const TICKS_PER_CLIENT_FAULT = 500;
 
 export class Crowd {
   users = USERS;
-  sent = 0;
   /** @type {{conversation: string, members: string[], writers: string[]}[]} */
   #conversations = [];
   /** @type {NodeJS.Timeout | undefined} */
@@ -49,6 +48,11 @@ export class Crowd {
 
   get #all() {
     return [...this.#talkers, ...this.#absent, ...this.#probes];
+  }
+
+  /** @param {"messages" | "refusals"} what */
+  count(what) {
+    return this.#talkers.reduce((sum, device) => sum + device[what], 0);
   }
 
   async gather() {
@@ -112,8 +116,11 @@ export class Crowd {
         const [{ conversation }, burst] = [random.pick(own), random.between(1, 8)];
         due -= burst;
         if (device.pending.size >= IN_FLIGHT) continue;
-        for (let left = burst; left > 0; left--) device.send(conversation, text());
-        this.sent += burst;
+        const isKeyless = random.oneIn(5);
+        for (let left = burst; left > 0; left--) {
+          if (isKeyless) device.sendWithoutKey(conversation);
+          else device.send(conversation, text());
+        }
         if (device.accepted && random.oneIn(4)) device.sendAgain(device.accepted);
         if (device.accepted && random.oneIn(4)) device.edit(device.accepted, `edit ${text()}`);
         device.accepted = undefined;
@@ -133,12 +140,16 @@ export class Crowd {
     if (name === "half-open") device.abandon(this.#random.between(1000, 20_000));
   }
 
-  /** Returns once every gateway has accepted a new message in each of many conversations. */
-  async served() {
-    for (const probe of this.#probes) {
+  /**
+   * Returns once every gateway has accepted a new message in each of many conversations.
+   * @param {number} [harmed] the group id of a process that need not
+   */
+  async served(harmed) {
+    const probes = this.#probes.filter((_, at) => this.#nodes[at].group !== harmed);
+    for (const probe of probes) {
       for (const { conversation } of this.#writableBy(probe)) probe.send(conversation, "probe");
     }
-    await until("sends work", () => this.#probes.every(({ pending }) => pending.size === 0));
+    await until("sends work", () => probes.every(({ pending }) => pending.size === 0));
   }
 
   /** Stops talking, records the histories, and gives every device time to get all of them. */

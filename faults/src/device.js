@@ -3,7 +3,7 @@ import { HEARTBEAT_MS, token } from "./node.js";
 import { seen } from "./record.js";
 
 /**
- * @typedef {{type: string, conversation: string, key: string, body: string, seq?: number,
+ * @typedef {{type: string, conversation: string, key?: string, body: string, seq?: number,
  *   after_key?: string}} Request A send or an edit. The server ignores an edit's key.
  */
 
@@ -21,6 +21,9 @@ export class Device {
   /** The latest send that was accepted, with its `seq`. @type {Request | undefined} */
   accepted;
   isSynced = false;
+  /** That were accepted. */
+  messages = 0;
+  refusals = 0;
   /** @type {WebSocket | undefined} */
   #socket;
   /** @type {string | undefined} */
@@ -58,13 +61,21 @@ export class Device {
     this.#lastSent.set(conversation, { key, ref });
   }
 
+  /** Only the gateway can retry it, so it is written once. @param {string} conversation */
+  sendWithoutKey(conversation) {
+    if (!this.#isGreeted) return;
+    const body = `${this.name}.${this.#refs}`;
+    this.#record.add({ t: "sent", key: body, conversation, body, keylessBy: this.name });
+    this.#ask({ type: "message.send", conversation, body });
+  }
+
   /** As if the `ok` had been lost. @param {Request} accepted */
   sendAgain({ seq: _, ...request }) {
     this.#ask(request);
   }
 
   /** @param {Request} accepted @param {string} body */
-  edit({ conversation, key, seq }, body) {
+  edit({ conversation, key = "", seq }, body) {
     this.#record.add({ t: "edit", key, body });
     this.#ask({ type: "message.edit", conversation, key, seq, body });
   }
@@ -119,6 +130,7 @@ export class Device {
     const socket = this.#socket;
     this.#socket = undefined;
     this.isSynced = this.#isGreeted = false;
+    for (const [ref, { key }] of this.pending) if (!key) this.pending.delete(ref);
     setTimeout(() => this.#isWanted && this.connect(), 50 + Math.random() * RETRY_MS);
     return socket;
   }
@@ -167,19 +179,24 @@ export class Device {
     }
     const request = this.pending.get(ref);
     this.pending.delete(ref);
-    if (request?.type === "message.edit") this.#record.add({ t: "edited", key: request.key });
-    if (request?.type !== "message.send") return;
-    this.#record.add({ t: "accepted", key: request.key, seq, id });
-    if (request.key.endsWith(`.${ref}`)) this.accepted = { ...request, seq };
+    if (!request) return;
+    const key = request.key ?? request.body;
+    if (request.type === "message.edit") return this.#record.add({ t: "edited", key });
+    this.#record.add({ t: "accepted", key, seq, id });
+    if (key.endsWith(`.${ref}`)) this.messages++;
+    if (request.key?.endsWith(`.${ref}`)) this.accepted = { ...request, seq };
   }
 
   /** @param {any} error */
   #fail({ ref, code, field, message }) {
+    this.refusals++;
     if (!PASSING.includes(field ? `${code} ${field}` : code)) {
       const what = `${this.name} got ${code} for ${this.pending.get(ref)?.key ?? ref}: ${message}`;
       this.#record.add({ t: "trouble", what });
       this.pending.delete(ref);
-    } else if (this.pending.has(ref) && this.#failed.add(ref).size === 1) {
+    } else if (!this.pending.get(ref)?.key) {
+      this.pending.delete(ref);
+    } else if (this.#failed.add(ref).size === 1) {
       setTimeout(() => {
         this.#write([...this.#failed].sort((a, b) => a - b));
         this.#failed.clear();

@@ -1,4 +1,4 @@
-import { mkdirSync, rmSync, statfsSync } from "node:fs";
+import { existsSync, mkdirSync, rmSync, statfsSync, writeFileSync } from "node:fs";
 import { run } from "./shell.js";
 
 /**
@@ -19,6 +19,10 @@ export class Disk {
     mkdirSync(this.path);
     await run("mkfs.ext4", "-q", "-m", 0, this.#image, `${mib}M`);
     await this.#mount();
+    const unsynced = `${this.path}/unsynced`;
+    writeFileSync(unsynced, "lost");
+    await this.cutPower();
+    if (existsSync(unsynced)) throw new Error("a power cut loses nothing here; put TMPDIR on ext4");
   }
 
   async breakWrites() {

@@ -2,14 +2,16 @@
 
 import { Disk } from "./disk.js";
 import { Node } from "./node.js";
-import { sleep, timed } from "./wait.js";
+import { sleep, timed, until } from "./wait.js";
 
 /**
+ * @typedef {(crowd: import("./crowd.js").Crowd) => Promise<number | void>} Fault Returns when its
+ *   cause has ended. If sends had to work before that, it gives the milliseconds until they did.
  * @typedef {object} Deployment
  * @property {Node[]} nodes
  * @property {() => Promise<void>} start
  * @property {() => Promise<void>} stop
- * @property {Record<string, () => Promise<void>>} faults each returns when its cause has ended
+ * @property {Record<string, Fault>} faults
  */
 
 const DISK_MIB = 4096;
@@ -20,6 +22,12 @@ export function embedded(bench) {
   const disk = new Disk(bench.folder);
   const node = new Node(bench, 1, [`--data=${disk.path}/data`, "--compact-every=1m"]);
   const aWhile = () => sleep(random.between(200, 2000));
+  /** @param {import("./crowd.js").Crowd} crowd */
+  const untilRefused = async (crowd) => {
+    const before = crowd.count("refusals");
+    await until("sends are refused", () => crowd.count("refusals") > before);
+    await aWhile();
+  };
 
   /** How long a start takes grows with the log, so it is tried first. @param {() => Promise<void>} harm */
   const duringRecovery = async (harm) => {
@@ -52,18 +60,18 @@ export function embedded(bench) {
       "power-cut": () => losePower().then(() => node.launch()),
       "power-cut-in-recovery": () => duringRecovery(losePower),
       restart: () => node.end("SIGTERM").then(() => node.launch()),
-      async "failing-disk"() {
+      async "failing-disk"(crowd) {
         await disk.breakWrites();
-        await aWhile();
+        await untilRefused(crowd);
         await losePower();
         node.launch();
       },
-      async "full-disk"() {
+      async "full-disk"(crowd) {
         await disk.fill();
-        await aWhile();
+        await untilRefused(crowd);
         disk.free();
       },
-      "clock-step": () => node.setClock(random.between(-60, 60)),
+      "clock-step": () => node.setClock(random.between(-30, 30)),
       async pause() {
         node.signal("SIGSTOP");
         await aWhile();

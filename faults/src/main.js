@@ -18,7 +18,7 @@ const USAGE = `Usage: faults/run embedded|cluster [OPTIONS]   harm a new deploym
 
   --seed TEXT      chooses the faults and their order [default: random]
   --faults N       at least this many [default: 100]
-  --messages N     go on until this many were sent [default: 0]
+  --messages N     go on until this many were accepted [default: 0]
   --rate N         messages a second, at most [default: 4000 embedded, 200 in a cluster]
   --only NAME,...  only these faults
   --server PATH    the binary [default: a release build of this clone]
@@ -49,15 +49,15 @@ async function exercise({ record, random }, { nodes, faults, start }, plan) {
   await crowd.gather();
   crowd.talk(plan.rate);
   const deck = random.deal(plan.names);
-  for (let done = 0; done < plan.faults || crowd.sent < plan.messages; done++) {
+  for (let done = 0; done < plan.faults || crowd.count("messages") < plan.messages; done++) {
     await sleep(random.between(500, 3000));
     for (const node of nodes) node.recordMemory();
     const name = deck.next().value;
     process.stderr.write(`${new Date().toISOString()} fault ${done + 1}: ${name}`);
-    await faults[name]();
+    const servedMs = await faults[name](crowd);
     const recoveredMs = await timed(() => crowd.served());
-    record.add({ t: "fault", name, recoveredMs });
-    console.error(`; recovered in ${recoveredMs} ms, ${crowd.sent} messages so far`);
+    record.add({ t: "fault", name, recoveredMs, servedMs });
+    console.error(`; recovered in ${recoveredMs} ms, ${crowd.count("messages")} messages so far`);
     await allReady();
   }
   await crowd.settle();

@@ -5,10 +5,12 @@ import { createInterface } from "node:readline";
 
 /**
  * @typedef {[type: string, conversation: string, seq: number, id: string, key: string | null,
- *   body: unknown]} Seen A message or an event. Keys are unique in the whole run.
+ *   body: unknown]} Seen A message or an event. Keys are unique in the whole run, and a message
+ *   that was sent without one has it as its body.
  * @typedef {{t: "conversation", conversation: string, members: string[]}
  *   | {t: "device", device: string, user: string}
- *   | {t: "sent", key: string, conversation: string, body: string, after?: string}
+ *   | {t: "sent", key: string, conversation: string, body: string, after?: string,
+ *       keylessBy?: string}
  *   | {t: "accepted", key: string, seq: number, id: string}
  *   | {t: "edit", key: string, body: string}
  *   | {t: "edited", key: string}
@@ -18,7 +20,7 @@ import { createInterface } from "node:readline";
  *   | {t: "presence", expected: string, shown: Record<string, string>, ms: number}
  *   | {t: "budget", rate: number, burst: number, accepted: number, ms: number}
  *   | {t: "memory", node: string, mib: number}
- *   | {t: "fault", name: string, recoveredMs: number}
+ *   | {t: "fault", name: string, recoveredMs: number, servedMs?: number | void}
  *   | {t: "client fault", name: string}
  *   | {t: "trouble", what: string}
  *   | {t: "end"}} Entry
@@ -60,6 +62,6 @@ export async function* readRecord(path) {
 }
 
 /** @param {any} event or a listed message @returns {Seen} */
-export function seen({ type = "message", conversation, seq, id, key = null, body = null }) {
-  return [type, conversation, seq, id, key, body];
+export function seen({ type = "message", conversation, seq, id, body = null, key = null }) {
+  return [type, conversation, seq, id, key ?? (type === "message" ? body : null), body];
 }

@@ -1,13 +1,22 @@
 import { Checker, PROMISES } from "./checker.js";
 import { readRecord } from "./record.js";
 
+/** The median and the longest. @param {number[]} times in milliseconds */
+function spread(times) {
+  times.sort((a, b) => a - b);
+  const seconds = (/** @type {number} */ at) => (times[at] / 1000).toFixed(1);
+  return times.length
+    ? `${seconds(times.length >> 1)} s, at most ${seconds(times.length - 1)}`
+    : "";
+}
+
 /** Checks a record, prints its figures and the verdict, and says whether all held. @param {string} path */
 export async function report(path) {
   const checker = new Checker();
   const accepted = new Set();
   const counts = { answers: 0, edits: 0, events: 0, clientFaults: 0, mib: 0 };
-  /** @type {Map<string, number[]>} */
-  const recoveries = new Map();
+  /** @type {Extract<import("./record.js").Entry, {t: "fault"}>[]} */
+  const faults = [];
   const notes = [];
   for await (const entry of readRecord(path)) {
     checker.take(entry);
@@ -21,21 +30,21 @@ export async function report(path) {
     if (entry.t === "memory") counts.mib = Math.max(counts.mib, entry.mib);
     if (entry.t === "presence")
       notes.push(`Waited ${entry.ms} ms for all to show as ${entry.expected}.`);
-    if (entry.t === "fault") {
-      recoveries.set(entry.name, [...(recoveries.get(entry.name) ?? []), entry.recoveredMs]);
-    }
+    if (entry.t === "fault") faults.push(entry);
   }
 
-  console.log("| fault | times | median recovery, s | longest, s |\n|---|---|---|---|");
-  for (const [name, times] of [...recoveries].sort()) {
-    times.sort((a, b) => a - b);
-    const [median, longest] = [times.length >> 1, times.length - 1].map((at) => times[at] / 1000);
-    console.log(`| ${name} | ${times.length} | ${median.toFixed(1)} | ${longest.toFixed(1)} |`);
+  console.log("| fault | times | until sends work without the node | until they work afterwards |");
+  console.log("|---|---|---|---|");
+  for (const name of [...new Set(faults.map(({ name }) => name).sort()), "all"]) {
+    const own = faults.filter((fault) => name === "all" || fault.name === name);
+    const during = spread(own.flatMap(({ servedMs }) => servedMs ?? []));
+    const after = spread(own.map(({ recoveredMs }) => recoveredMs));
+    console.log(`| ${name} | ${own.length} | ${during} | ${after} |`);
   }
   console.log(`
 ${accepted.size} messages and ${counts.edits} edits accepted, ${counts.answers - accepted.size} \
 of the messages a second time; ${counts.events} events seen.
-${[...recoveries.values()].flat().length} faults of servers, and ${counts.clientFaults} of clients.
+${faults.length} faults of servers, and ${counts.clientFaults} of clients.
 The largest process had ${counts.mib} MiB. ${notes.join(" ")}
 `);
   const broken = checker.finish();

@@ -51,6 +51,15 @@ const flaws = {
   "a repeated edit": ["once", { bobSaw: { events: [one, two, edit, edit] } }],
   "a reset": ["once", { more: { t: "reset", device: "bob.1" } }],
   "an edit before its message": ["order", { bobSaw: { events: [edit, one, two] } }],
+  "an edit that overtakes a message": ["order", { bobSaw: { events: [one, edit, two] } }],
+  "an overtaken send without a key": [
+    "order",
+    {
+      sentOne: { keylessBy: "ann.1" },
+      sentTwo: { keylessBy: "ann.1" },
+      okOne: null,
+    },
+  ],
   "a hole in the history": ["order", { history: { messages: [two] } }],
   "a seq given twice": ["order", { more: { t: "accepted", key: "z", seq: 2, id: "109" } }],
   "an id given twice": ["order", { more: { t: "accepted", key: "z", seq: 3, id: "102" } }],

@@ -60,6 +60,10 @@ pub struct Device {
     retry_at: Option<u64>,
 }
 
+fn is_keyless(request: &Value) -> bool {
+    request["type"] == "message.send" && request["key"].is_null()
+}
+
 impl Device {
     pub fn new(user: &'static str, name: &str, token: String) -> Self {
         Self { user, name: format!("{user}.{name}"), token, ..Self::default() }
@@ -69,6 +73,7 @@ impl Device {
     pub fn send(&mut self, mut request: Value, body: String) {
         let is_before = |earlier: &&Value| {
             earlier["type"] == "message.send"
+                && !is_keyless(earlier)
                 && ["to", "conversation"].iter().all(|field| earlier[field] == request[field])
         };
         let before = self.pending.values().rfind(is_before).map(|earlier| earlier["key"].clone());
@@ -76,6 +81,15 @@ impl Device {
         request["key"] = json!(format!("{}/{:05}", self.name, self.refs));
         (request["after_key"], request["body"]) = (json!(before), json!(body));
         self.ask(request);
+    }
+
+    /// Only the gateway can retry it, so it is written once.
+    pub fn send_without_key(&mut self, mut request: Value) {
+        request["type"] = json!("message.send");
+        request["body"] = json!(format!("{} {}", self.name, self.refs));
+        if self.socket.is_some() {
+            self.ask(request);
+        }
     }
 
     pub fn ask(&mut self, mut request: Value) {
@@ -88,6 +102,7 @@ impl Device {
     pub fn cut(&mut self) {
         (self.socket, self.is_synced) = (None, false);
         self.presence.clear();
+        self.pending.retain(|_, request| !is_keyless(request));
     }
 
     pub fn abandon(&mut self) {
@@ -114,7 +129,8 @@ impl Device {
             self.retry_at = Some(now);
         }
         if self.retry_at.take_if(|at| *at <= now).is_some() {
-            self.pending.clone().values().for_each(|request| self.write(request));
+            let again = self.pending.clone().into_values().filter(|asked| !is_keyless(asked));
+            again.for_each(|request| self.write(&request));
         }
         while let Some(socket) = &mut self.socket {
             drop(socket.flush());
@@ -151,6 +167,14 @@ impl Device {
         let reference = frame["ref"].as_u64();
         let request = reference.and_then(|reference| self.pending.get(&reference));
         let is_passing = frame["code"] == "unavailable" || frame["field"] == "after_key";
+        // Other requests are made without a look at who may make them, or at what exists.
+        let may_be_refused = |request: &Value| {
+            request["key"].is_null()
+                && !is_keyless(request)
+                && (frame["code"] == "not_found"
+                    || frame["code"] == "forbidden"
+                    || frame["field"] == "read_seq")
+        };
         match frame["type"].as_str().unwrap_or_default() {
             "events" => {
                 for event in frame["events"].as_array().into_iter().flatten() {
@@ -160,14 +184,17 @@ impl Device {
             "synced" => self.is_synced = true,
             "reset" => bail!("{} got a reset, though nothing expired", self.name),
             "error" if is_passing && reference.is_none() => self.cut(),
-            "error" if is_passing => self.retry_at = self.retry_at.or(Some(now + RETRY)),
-            "error"
-                if reference.is_none() || request.is_some_and(|asked| asked["key"].is_string()) =>
-            {
+            "error" if is_passing && !request.is_some_and(is_keyless) => {
+                self.retry_at = self.retry_at.or(Some(now + RETRY));
+            }
+            "error" if !is_passing && !request.map_or(reference.is_some(), may_be_refused) => {
                 bail!("{} got {frame}", self.name)
             }
-            "ok" | "error" => {
-                judge.answered(self.user, request, &frame)?;
+            r#type @ ("ok" | "error") => {
+                // A second answer finds no request, and may have been overtaken.
+                if let Some(request) = request.filter(|_| r#type == "ok") {
+                    judge.answered(self, request, &frame)?;
+                }
                 self.pending.retain(|pending, _| Some(*pending) != reference);
             }
             _ => {}

@@ -5,6 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
+use crate::device::Device;
+
 #[derive(Default)]
 pub struct Judge {
     /// Groups and channels, by the key that made them.
@@ -22,6 +24,14 @@ struct Conversation {
     keys: BTreeMap<u64, String>,
     /// Those who are known to be in it for good.
     members: BTreeSet<String>,
+    /// The ids of its edits, deletions and reactions.
+    revisions: BTreeSet<u64>,
+    /// By `seq`, the highest `rev` that was answered.
+    accepted: BTreeMap<u64, u64>,
+    /// By `seq`, the highest `rev` that was delivered.
+    delivered: BTreeMap<u64, u64>,
+    /// By device, the `seq` of its last send without a key that was answered.
+    keyless: BTreeMap<String, u64>,
 }
 
 #[derive(Default)]
@@ -35,6 +45,20 @@ fn text<'a>(frame: &'a Value, field: &str) -> Result<&'a str> {
     frame[field].as_str().with_context(|| format!("no `{field}` in {frame}"))
 }
 
+fn number(frame: &Value, field: &str) -> Result<u64> {
+    frame[field].as_u64().with_context(|| format!("no `{field}` in {frame}"))
+}
+
+/// A message without a key is known by its body, until that is edited or deleted.
+fn name_of(message: &Value) -> Option<&str> {
+    message["key"].as_str().or(message["body"].as_str())
+}
+
+fn raise(highest: &mut BTreeMap<u64, u64>, seq: u64, rev: u64) {
+    let known = highest.entry(seq).or_default();
+    *known = rev.max(*known);
+}
+
 impl Judge {
     pub fn expect(&mut self, user: &'static str, device: &str) {
         self.views.insert((user, device.into()), View::default());
@@ -44,24 +68,29 @@ impl Judge {
         self.places.len()
     }
 
-    /// `request` is `None` for a second answer, which may have been overtaken.
-    pub fn answered(&mut self, user: &str, request: Option<&Value>, answer: &Value) -> Result<()> {
-        let Some((request, key)) = request.and_then(|asked| Some((asked, asked["key"].as_str()?)))
-        else {
-            return Ok(());
-        };
-        if request["type"] != "message.send" {
+    pub fn answered(&mut self, device: &Device, request: &Value, answer: &Value) -> Result<()> {
+        if request["type"] == "message.send" {
+            let conversation = self.place(name_of(request).context("it has no name")?, answer)?;
+            let members = request["to"].as_str().into_iter().chain([device.user]);
+            conversation.members.extend(members.map(String::from));
+            if request["key"].is_null() {
+                let seq = number(answer, "seq")?;
+                let before = conversation.keyless.insert(device.name.clone(), seq);
+                ensure!(before < Some(seq), "{answer} overtook the send before it");
+            }
+        } else if let Some(key) = request["key"].as_str() {
             self.created.insert(key.into(), answer["conversation"].clone());
-            return Ok(());
+        } else if let Some((id, rev)) = request["conversation"].as_str().zip(answer["rev"].as_u64())
+        {
+            let accepted = &mut self.conversations.entry(id.into()).or_default().accepted;
+            raise(accepted, number(request, "seq")?, rev);
         }
-        let members = &mut self.place(key, answer)?.members;
-        members.extend(request["to"].as_str().into_iter().chain([user]).map(String::from));
         Ok(())
     }
 
     /// Every answer and event must agree on where a message is.
     fn place(&mut self, key: &str, frame: &Value) -> Result<&mut Conversation> {
-        let place = (frame["seq"].as_u64().context("no `seq`")?, text(frame, "id")?.to_owned());
+        let place = (number(frame, "seq")?, text(frame, "id")?.to_owned());
         let first = self.places.entry(key.into()).or_insert_with(|| place.clone());
         ensure!(*first == place, "the key {key} gave two messages: {first:?} and {place:?}");
         let conversation =
@@ -90,10 +119,16 @@ impl Judge {
             ("message", _) => {
                 *seq = seq.map(|seq| seq + 1);
                 ensure!(*seq == event["seq"].as_u64(), "{device} got {id} when {seq:?} was due");
-                // A tombstone has no key.
-                if let Some(key) = event["key"].as_str() {
-                    self.place(key, event)?;
+                if let Some(name) = name_of(event) {
+                    self.place(name, event)?;
+                } else {
+                    ensure!(event["rev"].is_u64(), "{event} has lost its key or its body");
                 }
+            }
+            ("message.edited" | "message.deleted" | "reaction", _) => {
+                let known = self.conversations.entry(conversation.into()).or_default();
+                known.revisions.insert(id);
+                raise(&mut known.delivered, number(event, "seq")?, number(event, "rev")?);
             }
             _ => {}
         }
@@ -108,16 +143,22 @@ impl Judge {
                     anyhow::bail!("{other} got {id}, and {device} did not");
                 }
             }
-            for (id, Conversation { keys, members }) in &self.conversations {
+            for (id, Conversation { keys, members, revisions, .. }) in &self.conversations {
                 let last = keys.last_key_value().map_or(0, |(seq, _)| *seq);
                 let seen = view.places.get(id).and_then(|(_, seq)| *seq);
                 ensure!(
                     seen.map_or(!members.contains(*user), |seen| seen >= last),
                     "{device} has {seen:?} of the {last} messages in {id}"
                 );
+                let missed = revisions.difference(&view.ids).next();
+                ensure!(missed.is_none() || !members.contains(*user), "{device} missed {missed:?}");
             }
         }
         for conversation in self.conversations.values() {
+            for (seq, rev) in &conversation.accepted {
+                let delivered = conversation.delivered.get(seq).unwrap_or(&0);
+                ensure!(rev <= delivered, "nobody got revision {rev} of {seq}");
+            }
             let mut latest = BTreeMap::new();
             for (device, number) in conversation.keys.values().filter_map(|key| key.split_once('/'))
             {

@@ -163,7 +163,10 @@ impl Run<'_> {
             1 if device.user == OWNER => json!({"conversation": channel}),
             _ => json!({"to": pick(&USERS)}),
         };
-        if random_ratio(3, 4) {
+        if random_ratio(1, 5) {
+            return (0..random_range(1..=3)).for_each(|_| device.send_without_key(request.clone()));
+        }
+        if random_ratio(2, 3) {
             let body = "x".repeat(self.body_bytes);
             return (0..random_range(1..=3))
                 .for_each(|_| device.send(request.clone(), body.clone()));
