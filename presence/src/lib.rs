@@ -70,7 +70,8 @@ impl Presence {
         let (presence, inbox) = (self.clone(), self.bus.serve(lease.shard));
         let owned = Arc::new(Owned {
             shard: Mutex::new(
-                Shard::new(self.settings.grace, self.now()).announcing(self.settings.announces),
+                Shard::new(self.bus.node_id(), self.settings.grace, self.now())
+                    .announcing(self.settings.announces),
             ),
             disturbed: Notify::new(),
         });

@@ -41,6 +41,7 @@ struct Gateway {
 }
 
 pub struct Shard {
+    owner: u64,
     grace: Duration,
     users: HashMap<UserId, User>,
     gateways: HashMap<u64, Gateway>,
@@ -55,8 +56,9 @@ pub struct Shard {
 }
 
 impl Shard {
-    pub fn new(grace: Duration, now: Now) -> Self {
+    pub fn new(owner: u64, grace: Duration, now: Now) -> Self {
         Self {
+            owner,
             grace,
             users: HashMap::new(),
             gateways: HashMap::new(),
@@ -248,7 +250,8 @@ impl Shard {
         }
         let more = !gateway.owed.is_empty();
         gateway.is_poked = more;
-        Some(Briefing { notices, evictions: std::mem::take(&mut gateway.evictions), more })
+        let evictions = std::mem::take(&mut gateway.evictions);
+        Some(Briefing { owner: self.owner, notices, evictions, more })
     }
 
     pub fn tick(&mut self, now: Now) {

@@ -47,6 +47,8 @@ impl Request for Report {
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Briefing {
+    /// The node that answers. While a shard moves two may, and only the first answer is heard.
+    pub owner: u64,
     pub notices: Vec<Notice>,
     /// Connections to close, because their user has too many.
     pub evictions: Vec<(UserId, u64)>,

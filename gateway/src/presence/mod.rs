@@ -1,22 +1,20 @@
 //! The gateway's side of presence: it reports its connections, and shows them whom they watch.
 
 mod attendance;
+mod link;
 mod table;
 
-use std::{sync::Arc, time::Duration};
+use std::time::Duration;
 
 pub use attendance::Attendance;
+pub use link::start_links;
 use parking_lot::Mutex;
-use tidings_bus::messages::presence::{HEARTBEAT, Poke, Report};
 use tidings_protocol::{Error, ErrorCode, Presence, UserId};
 use tidings_schema::Lanes;
 use tokio::{sync::Notify, time::timeout};
 
 use self::table::Table;
-use crate::Gateway;
 
-const REPORT_PATIENCE: Duration = Duration::from_secs(2);
-const RETRY: Duration = Duration::from_millis(250);
 /// Longer than a shard's move to another node.
 const ANSWER_PATIENCE: Duration = Duration::from_secs(8);
 
@@ -80,53 +78,4 @@ impl Presences {
 
 fn not_known() -> Error {
     ErrorCode::Unavailable.because("presence is not known just now")
-}
-
-pub fn start_links(gateway: &Arc<Gateway>) {
-    for shard in gateway.dataset.lanes.all() {
-        tokio::spawn(link(gateway.clone(), shard));
-    }
-    let (gateway, mut pokes) = (gateway.clone(), gateway.bus.subscribe::<Poke>());
-    tokio::spawn(async move {
-        while let Some(poke) = pokes.recv().await {
-            if poke.gateway.is_none_or(|id| id == gateway.bus.node_id())
-                && let Some(shard) = gateway.presences.shards.get(usize::from(poke.shard))
-            {
-                shard.due.notify_one();
-            }
-        }
-    });
-}
-
-async fn link(gateway: Arc<Gateway>, index: u16) {
-    let shard = &gateway.presences.shards[usize::from(index)];
-    for session in 0.. {
-        run_session(&gateway, index, session).await;
-        shard.table.lock().end_session();
-        shard.reported.notify_waiters();
-        tokio::time::sleep(RETRY).await;
-    }
-}
-
-/// Returns when a report fails.
-async fn run_session(gateway: &Gateway, index: u16, session: u64) -> Option<()> {
-    let shard = &gateway.presences.shards[usize::from(index)];
-    let call = async |number, changes, complete| {
-        let report = Report { gateway: gateway.bus.node_id(), session, number, changes, complete };
-        gateway.bus.call(index, report, REPORT_PATIENCE).await.ok().flatten()
-    };
-    // Empty, so that nothing is gathered while the shard has no owner.
-    call(0, Vec::new(), false).await?;
-    shard.table.lock().begin_session();
-    for number in 1.. {
-        let (changes, complete) = shard.table.lock().take_changes()?;
-        let briefing = call(number, changes, complete).await?;
-        let more = briefing.more;
-        shard.table.lock().learn(briefing);
-        if complete && !more {
-            shard.reported.notify_waiters();
-            drop(timeout(HEARTBEAT, shard.due.notified()).await);
-        }
-    }
-    None
 }

@@ -27,7 +27,7 @@ fn everyone() -> Profile {
 impl Scene {
     fn new() -> Self {
         let start = Instant::now();
-        let shard = Shard::new(Duration::from_secs(5), Now { instant: start, unix_ms: 0 });
+        let shard = Shard::new(0, Duration::from_secs(5), Now { instant: start, unix_ms: 0 });
         let mut scene = Self { shard, start, ms: 0, links: HashMap::new(), shown: Vec::new() };
         scene.report(WATCHER, vec![Change::Watch { user: bob(), on: true }]);
         scene.pass(10);
