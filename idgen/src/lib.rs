@@ -77,6 +77,7 @@ mod tests {
         let id = Snowflake::from_parts(EPOCH_MS + 1, 2, 3);
         assert_eq!(id.0, (1 << 22) + (2 << 12) + 3);
         assert_eq!((id.unix_ms(), id.lane(), id.sequence()), (EPOCH_MS + 1, 2, 3));
+        assert_eq!(Snowflake::from_parts(u64::MAX, 1023, 4095).0, u64::MAX >> 1);
     }
 
     #[test]
@@ -116,5 +117,6 @@ mod tests {
         assert_eq!(id.floor_in(5), id);
         assert_eq!(id.floor_in(4), Snowflake::from_parts(NOW, 4, MAX_SEQUENCE));
         assert_eq!(id.floor_in(6), Snowflake::from_parts(NOW - 1, 6, MAX_SEQUENCE));
+        assert_eq!(Snowflake::default().floor_in(6), Snowflake::from_parts(EPOCH_MS, 6, 0));
     }
 }
