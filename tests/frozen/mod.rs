@@ -159,7 +159,8 @@ mod embedded {
             tar(&server, "-cf", &folder.join("folder.tar.gz"));
         }
         for release in releases() {
-            let (receiver, reads) = (Receiver::start(), release.join("folder.reads.jsonl"));
+            let (mut receiver, reads) = (Receiver::start(), release.join("folder.reads.jsonl"));
+            receiver.takes_any_time = true;
             // A day after it was recorded, since a saved cursor lasts only two years.
             let then = load(&reads)[0]["gives"]["events"][0]["at"].as_i64().unwrap() + 86_400_000;
             let offset = format!("--clock-offset-ms={}", (then - now_ms() as i64).min(0));

@@ -33,6 +33,8 @@ struct State {
 
 pub struct Receiver {
     pub url: String,
+    /// For a server whose clock is set off, whose calls the verifier would take for replays.
+    pub takes_any_time: bool,
     state: Arc<Mutex<State>>,
     _runtime: Runtime,
 }
@@ -57,7 +59,7 @@ impl Receiver {
             axum::routing::post(move |headers, text| receive(shared, headers, text)),
         );
         runtime.spawn(axum::serve(listener, routes).into_future());
-        Self { url, state, _runtime: runtime }
+        Self { url, takes_any_time: false, state, _runtime: runtime }
     }
 
     /// Servers that send their webhooks here.
@@ -82,11 +84,15 @@ impl Receiver {
     #[track_caller]
     pub fn calls(&self) -> Vec<Call> {
         let calls = self.state.lock().unwrap().calls.clone();
-        for call in &calls {
-            Webhook::new(WEBHOOK_SECRET)
-                .unwrap()
-                .verify(call.text.as_bytes(), &call.headers)
-                .unwrap();
+        let verifier = Webhook::new(WEBHOOK_SECRET).unwrap();
+        for Call { id, headers, text, .. } in &calls {
+            if self.takes_any_time {
+                let at = headers["webhook-timestamp"].to_str().unwrap().parse().unwrap();
+                let signature = verifier.sign(id, at, text.as_bytes()).unwrap();
+                assert_eq!(headers["webhook-signature"], signature);
+            } else {
+                verifier.verify(text.as_bytes(), headers).unwrap();
+            }
         }
         calls
     }
