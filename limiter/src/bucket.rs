@@ -176,4 +176,18 @@ mod tests {
             assert_eq!(Buckets::new(now).take(&take("a", 64), quota, now).count, 64);
         }
     }
+
+    #[test]
+    fn a_slow_quota_with_a_large_burst_keeps_its_rate() {
+        let quota = Quota { rate: "1/h".parse().unwrap(), burst: 80_000.try_into().unwrap() };
+        let grant = Bucket::new(quota).take(80_001, Duration::ZERO);
+        assert_eq!(grant, Grant { count: 80_000, retry_after: Duration::from_secs(3600) });
+    }
+
+    #[test]
+    fn a_flood_is_stopped_after_its_burst() {
+        let now = Instant::now();
+        let mut flood = Flood::new(now);
+        assert_eq!((0..3000).take_while(|_| flood.allows(now)).count(), 2000);
+    }
 }

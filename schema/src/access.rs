@@ -105,4 +105,17 @@ mod tests {
         assert_eq!(pass.check(&after(2, 1, FOR_EVER), 0), None);
         assert_eq!(pass.check(&after(4, 2, 0), 0), Some(Bar::Kicked));
     }
+
+    #[test]
+    fn a_ban_is_shown_and_shuts_out_until_it_ends_and_a_revocation_never_does() {
+        let at = |banned_until, now_ms| {
+            let access = Access { banned_until, revoked_before: 1, ..Access::default() };
+            let shown = access.to_wire("a".parse().unwrap(), now_ms);
+            assert_eq!((shown.revoked_before, shown.erased_at), (Some(1), None));
+            (access.shuts_out(now_ms), shown.banned, shown.banned_until)
+        };
+        assert_eq!(at(100, 99), (true, true, Some(100)));
+        assert_eq!(at(100, 100), (false, false, None));
+        assert_eq!(at(FOR_EVER, 100), (true, true, None));
+    }
 }

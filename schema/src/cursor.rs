@@ -198,4 +198,28 @@ mod tests {
             assert_eq!(shown, ids.iter().filter(|id| !start.has_seen(**id)).collect::<Vec<_>>());
         }
     }
+
+    #[test]
+    fn a_right_checksum_does_not_save_a_wrong_version_or_shape() {
+        let is_taken = |version, lanes| {
+            let packed = Packed { version, epoch: [0; 4], newest_ms: 5, lanes };
+            let mut bytes = postcard::to_extend(&packed, Vec::new()).unwrap();
+            bytes.extend(check(&bytes));
+            URL_SAFE_NO_PAD.encode(bytes).parse::<Cursor>().is_ok()
+        };
+        assert!(is_taken(VERSION, vec![(5, MAX_SEQUENCE); 1024]));
+        assert!(!is_taken(VERSION + 1, vec![(0, 0)]));
+        for lanes in [vec![], vec![(0, 0); 1025], vec![(6, 0)], vec![(0, MAX_SEQUENCE + 1)]] {
+            assert!(!is_taken(VERSION, lanes));
+        }
+    }
+
+    #[test]
+    fn a_page_moves_every_lane_up_to_its_end_but_not_past_the_goal() {
+        let id = |ms, lane, sequence| EventId(Snowflake::from_parts(NOW + ms, lane, sequence).0);
+        let mut cursor = Cursor::new(7, [id(0, 0, 0), id(0, 1, 0), id(0, 2, 0)]);
+        cursor.pass(id(5, 1, 3), &Cursor::new(7, [id(9, 0, 0), id(9, 1, 0), id(2, 2, 0)]));
+        assert_eq!(cursor.lanes(), [id(5, 0, MAX_SEQUENCE), id(5, 1, 3), id(2, 2, 0)]);
+        assert_eq!((cursor.lowest(), cursor.highest()), (id(2, 2, 0), id(5, 1, 3)));
+    }
 }

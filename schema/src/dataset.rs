@@ -105,4 +105,11 @@ mod tests {
         assert_eq!(copy.honour(after_copy), None);
         assert_eq!(copy.honour(at(&data, 5)), None);
     }
+
+    #[test]
+    fn another_number_of_lanes_voids_every_cursor() {
+        let data = Dataset::new(Lanes::ONE, 1, NOW);
+        let (cursor, data) = (data.origin(), data.with_lanes(Lanes::new(2).unwrap()));
+        assert_eq!((data.honour(cursor), data.honour(data.origin())), (None, Some(data.origin())));
+    }
 }

@@ -175,4 +175,20 @@ mod tests {
         book.forget_expired(30);
         assert_eq!(book.plans().len(), 1);
     }
+
+    #[test]
+    fn a_removal_says_whether_there_was_something_and_leaves_nothing_behind() {
+        let (mut book, mut own) = (Book::new(BTreeMap::new()), plan(1, 10));
+        assert!(
+            own.amend(Amendment::Tier(Some(Timed { value: "t".parse().unwrap(), until: None })))
+        );
+        book.replace_plans([(Holder::Default, own.clone())].into());
+        for removal in [Amendment::Tier(None), Amendment::Quota(Action::Send, None)] {
+            assert!(!book.reflects(&Holder::Default, &removal));
+            assert_eq!([(); 2].map(|()| own.amend(removal.clone())), [true, false]);
+            book.put(&Holder::Default, &own);
+            assert!(book.reflects(&Holder::Default, &removal));
+        }
+        assert!(book.plans().is_empty());
+    }
 }

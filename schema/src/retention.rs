@@ -56,4 +56,25 @@ mod tests {
         retention.update(5000, 1000, 1010);
         assert_eq!([1050, 3000, 7000].map(|now| retention.floor_ms(now)), [950, 1001, 2000]);
     }
+
+    #[test]
+    fn an_earlier_setting_is_kept_only_while_it_binds() {
+        let mut retention = Retention::default();
+        for (keep_ms, now_ms, kept) in
+            [(100, 1000, 0), (100, 1001, 0), (900, 1002, 1), (900, 1101, 0)]
+        {
+            retention.update(keep_ms, 1000, now_ms);
+            assert_eq!(retention.earlier.len(), kept, "{now_ms}");
+        }
+    }
+
+    #[test]
+    fn a_row_outlives_the_setting_by_a_tenth_within_bounds() {
+        let mut retention = Retention::default();
+        assert_eq!(retention.expiry_ms(5), None);
+        for (keep_ms, spare_ms) in [(1000, 10_000), (200_000, 20_000), (9_000_000, 600_000)] {
+            retention.update(keep_ms, 0, 0);
+            assert_eq!(retention.expiry_ms(5), Some(5 + keep_ms + spare_ms));
+        }
+    }
 }
