@@ -51,9 +51,9 @@ pub fn partition_of(table: Table, key: &[u8]) -> &[u8] {
 }
 
 /// The row that a key and a stored value stand for.
-pub fn row(table: Table, key: &[u8], mut stored: Bytes) -> Option<Row> {
-    let (shape, mut owner) = (table.shape(), partition_of(table, key));
-    let item = shape.item.r#type.read(&key[owner.len()..])?;
+pub fn row(table: Table, raw: &[u8], mut stored: Bytes) -> Option<Row> {
+    let (shape, mut owner) = (table.shape(), partition_of(table, raw));
+    let item = shape.item.r#type.read(&raw[owner.len()..])?;
     let bucket = match shape.buckets {
         Buckets::None => 0,
         Buckets::Timed => owner.try_get_u32().ok()?,
@@ -61,10 +61,11 @@ pub fn row(table: Table, key: &[u8], mut stored: Bytes) -> Option<Row> {
     };
     let owner =
         shape.owner.r#type.read(owner.get(usize::from(shape.owner.r#type == PartType::Text)..)?)?;
-    let key = Key { partition: PartitionKey { table, owner, bucket }, item };
-    let expires_at = expiry_ms(&stored);
+    let (partition, expires_at) = (PartitionKey { table, owner, bucket }, expiry_ms(&stored));
     stored.try_get_u32().ok()?;
-    Some(Row { key, value: Some(stored), expires_at })
+    // A key that is too long or too short could pass for another row's.
+    let is_whole = key(&partition, &item)[..] == *raw;
+    is_whole.then_some(Row { key: Key { partition, item }, value: Some(stored), expires_at })
 }
 
 fn push_part(key: &mut RawKey, part: &Part) {
@@ -168,4 +169,17 @@ pub fn raw_row(record: &[u8]) -> Option<RawRow<'_>> {
     let stored = rest.split_off(..u32::from_be_bytes([v0, v1, v2, v3]) as usize)?;
     let (table, bytes) = (*Table::ALL.get(usize::from(table))?, record.len() - rest.len());
     Some(RawRow { table, key, stored: Some(stored).filter(|stored| !stored.is_empty()), bytes })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_key_of_the_wrong_length_is_no_row() {
+        let is_row = |table, key: &[u8]| row(table, key, Bytes::from_static(&[0; 5])).is_some();
+        assert!(is_row(Table::Settings, b"\x03bob") && is_row(Table::Dataset, &[0; 8]));
+        assert!(!is_row(Table::Settings, b"\x03bobby") && !is_row(Table::Dataset, &[0; 9]));
+        assert!(!is_row(Table::Settings, b"\x05bob") && !is_row(Table::Dataset, &[0; 7]));
+    }
 }
