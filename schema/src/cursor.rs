@@ -221,5 +221,7 @@ mod tests {
         cursor.pass(id(5, 1, 3), &Cursor::new(7, [id(9, 0, 0), id(9, 1, 0), id(2, 2, 0)]));
         assert_eq!(cursor.lanes(), [id(5, 0, MAX_SEQUENCE), id(5, 1, 3), id(2, 2, 0)]);
         assert_eq!((cursor.lowest(), cursor.highest()), (id(2, 2, 0), id(5, 1, 3)));
+        cursor.merge(&Cursor::new(7, [id(1, 0, 0), id(9, 1, 0), id(1, 2, 0)]));
+        assert_eq!(cursor.lanes(), [id(5, 0, MAX_SEQUENCE), id(9, 1, 0), id(2, 2, 0)]);
     }
 }

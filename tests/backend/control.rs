@@ -73,8 +73,10 @@ fn only_the_system_writes_in_a_frozen_conversation() {
     let sent = chats.each_ref().map(|chat| chat.ok(&mut alice, "message.send", keyed()));
     settle([&mut bob]);
     for chat in &chats {
-        (0..2).for_each(|_| _ = server.api("conversation.freeze", chat.with(json!({}))));
-        chat.tells(&mut bob, &["frozen=true conversation.frozen"]);
+        for told in [&["frozen=true conversation.frozen"][..], &[]] {
+            server.api("conversation.freeze", chat.with(json!({})));
+            chat.tells(&mut bob, told);
+        }
     }
 
     server.stop();

@@ -135,3 +135,18 @@ fn who_may_do_what_in_a_group() {
 fn who_may_do_what_in_a_channel() {
     check("channel", 2, IN_OTHERS);
 }
+
+#[test]
+fn a_refusal_names_what_is_missing() {
+    let server = Deployment::unlimited("");
+    let [mut alice, mut bob] = login(&server, ["alice", "bob"]);
+    let (direct, group) = (Chat::direct(&mut alice, "bob", "1"), Chat::group(&mut alice, &["bob"]));
+    for (chat, role, why) in [
+        (&direct, "member", "this cannot be done in a direct conversation"),
+        (&group, "member", "only an owner or admin may do this"),
+        (&group, "admin", "only an owner may do this"),
+    ] {
+        let answer = bob.call("member.add", chat.with(json!({"users": ["x"], "role": role})));
+        assert_eq!(answer["message"], why);
+    }
+}

@@ -119,7 +119,10 @@ fn a_silent_gateways_users_were_last_seen_when_it_was() {
     let mut scene = Scene::new();
     scene.set(1, 1, Online);
     scene.links.remove(&1);
-    scene.pass(12);
+    scene.ms += 1;
+    scene.pass(10);
+    assert_eq!(scene.shown, [(Online, None)]);
+    scene.pass(1);
     assert_eq!(scene.shown, [(Online, None), (Offline, Some(11_000))]);
 }
 
@@ -185,7 +188,8 @@ fn a_new_session_drops_no_connection_until_it_is_complete_and_only_its_own() {
     }
     assert_eq!(scene.shown, [(Online, None)]);
     scene.links.insert(1, (1, 10));
-    scene.pass(20);
+    scene.report(1, Vec::new());
+    scene.pass(5);
     assert_eq!(scene.shown, [(Online, None), (Away, None)]);
 }
 
@@ -199,9 +203,8 @@ fn a_watch_ends_with_its_session_or_when_it_is_taken_back_and_others_go_on() {
     scene.links.insert(3, (1, 0));
     scene.report(3, Vec::new());
     assert!(scene.shard.next_work().is_none());
-    scene.shown.clear();
-    scene.set(1, 1, Online);
-    assert_eq!(scene.shown, [(Online, None)]);
+    scene.report(1, vec![connection(1, Online, 0)]);
+    assert_eq!(scene.shard.take_pokes(), [WATCHER]);
 }
 
 #[test]
