@@ -6,7 +6,7 @@ use tidings_bus::{
     messages::lane::{Act, Actor, Command, Create, Outcome, Revision, Send, Submit, Target},
 };
 use tidings_protocol::{ConversationId, ErrorCode, History, Json, Kind, UserId};
-use tidings_schema::{Lanes, ids, tables};
+use tidings_schema::{Lanes, ids, row::Range, tables};
 use tidings_store::Embedded;
 use tokio::task::JoinHandle;
 
@@ -183,4 +183,44 @@ async fn a_frozen_direct_conversation_begins_afresh_in_the_batch_that_deletes_it
     lane.ok(None, [Act::Dissolve]).await;
     lane.purge().await;
     assert_eq!((lane.stored(3).await.0, lane.has_info().await), (None, false));
+}
+
+#[tokio::test]
+async fn an_old_body_is_kept_only_once_for_a_departure_and_never_by_a_deletion() {
+    let mut lane = Lane::with(Kind::Group).await;
+    let revise = |revision| Act::Revise { seq: 1, revision };
+    let edit = |number: u8| revise(Revision::Edit(Json::of(&number).unwrap()));
+    let add = || Act::Add { users: vec![user("bob")], role: Default::default() };
+    let remove = || Act::Remove { users: vec![user("bob")] };
+    let acts = [send(0), edit(1), add(), remove(), edit(2), edit(3), add(), remove()];
+    lane.ok(Some("alice"), acts.into_iter().chain([revise(Revision::Delete)])).await;
+    let kept = lane.store.scan(tables::revisions(lane.target.conversation, 1), Range::first(9));
+    let bodies: Vec<_> = kept.await.unwrap().into_iter().map(|(_, old)| old.body).collect();
+    assert_eq!(bodies, [Json::of(&1).ok()]);
+}
+
+#[tokio::test]
+async fn a_direct_conversation_that_begins_again_has_no_used_keys_and_nothing_unread() {
+    let (alice, bob) = (user("alice"), user("bob"));
+    let id = ids::direct(&alice, &bob);
+    let mut lane = Lane::new(id, Some(bob.clone())).await;
+    lane.ok(Some("alice"), [send(1), send(2)]).await;
+    lane.ok(None, [Act::Dissolve]).await;
+    let outcomes = lane.ok(Some("alice"), [send(2)]).await;
+    assert!(matches!(&outcomes[..], [Outcome::Sent(sent)] if sent.seq == 3), "{outcomes:?}");
+    let member = lane.store.get(tables::membership(&bob, id)).await.unwrap().unwrap();
+    assert_eq!((member.delivered_seq, member.read_seq), (2, 2));
+}
+
+#[tokio::test]
+async fn a_departure_is_noted_for_erasure_only_if_something_written_remains() {
+    let mut lane = Lane::with(Kind::Group).await;
+    let users = || ["bob", "carol", "dave"].map(user).to_vec();
+    lane.ok(None, [Act::Add { users: users(), role: Default::default() }]).await;
+    lane.ok(Some("bob"), [send(1)]).await;
+    lane.ok(Some("dave"), [send(2)]).await;
+    lane.ok(None, [Act::Remove { users: users()[..2].to_vec() }, Act::Dissolve]).await;
+    let noted =
+        users().into_iter().map(|one| tables::written_in(&one).at(lane.target.conversation));
+    assert_eq!(lane.store.get_many(noted).await.unwrap(), [Some(2), None, None]);
 }

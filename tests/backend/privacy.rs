@@ -63,10 +63,11 @@ fn an_export_has_all_that_a_user_wrote_and_nothing_of_others() {
     let [mut alice] = login(&server, ["alice"]);
     let chats = live_a_life(&server, &mut alice);
     server.let_quotas_spread();
+    eventually("presence has stored when Bob was seen", || {
+        export(&server, "bob").0["profile"]["last_seen"].is_u64()
+    });
     let (mut bob, _) = export(&server, "bob");
-    assert!(
-        bob["profile"].as_object_mut().unwrap().remove("last_seen").is_some_and(|at| at.is_u64())
-    );
+    bob["profile"].as_object_mut().unwrap().remove("last_seen");
     assert_eq!(
         bob["profile"],
         json!({
@@ -158,4 +159,30 @@ fn an_erasure_survives_a_crash_and_leaves_nothing_of_the_user() {
     assert_eq!(new.welcome["resumed"], "new");
     new.exactly(0);
     assert_eq!(new.history("alice").len(), 0);
+}
+
+#[test]
+fn an_erasure_finds_the_reactions_of_a_user_who_never_wrote() {
+    let server = Deployment::unlimited("");
+    let [mut alice, mut bob] = login(&server, ["alice", "bob"]);
+    let chats = [
+        Chat::group(&mut alice, &["bob"]),
+        Chat::group(&mut alice, &["bob"]),
+        Chat::channel(&mut alice, "News", [&mut bob]),
+    ];
+    for chat in &chats {
+        chat.say(&mut alice, "hers");
+        // Also puts a post in the gateway's cache, where a reaction must reach it.
+        assert_eq!(lines(&chat.messages(&mut alice)), ["seq=1 from=alice body=hers"]);
+        chat.react(&mut bob, 1, "+1", true);
+        assert_eq!(chat.messages(&mut alice)[0]["reactions"][0]["count"], 1);
+    }
+    chats[1].remove(&mut bob, &["bob"]);
+    server.api("user.erase", json!({"user": "bob"}));
+    eventually("Bob is erased", || {
+        server.api("user.get", json!({"user": "bob"}))["erasing"] == false
+    });
+    for chat in &chats {
+        assert_eq!(lines(&chat.messages(&mut alice)), ["seq=1 rev=2 from=alice body=hers"]);
+    }
 }
