@@ -61,6 +61,8 @@ impl Doorkeeper {
                     .outboxes_of(user)
                     .iter()
                     .for_each(|one| _ = one.check(access, now_ms));
+            } else if let Change::Forgotten(user) = change {
+                self.gateway.presences.forget(user);
             }
         }
     }

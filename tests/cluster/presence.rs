@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use serde_json::json;
 
 use super::harness::*;
-use crate::support::{Proxy, Socket, Traffic, eventually, keys};
+use crate::support::{Proxy, Socket, Traffic, eventually, keys, now_ms};
 
 const OFFLINE_WITHIN: Duration = Duration::from_secs(15);
 
@@ -77,4 +77,26 @@ fn an_old_socket_that_times_out_on_one_gateway_does_not_undo_a_reconnect_on_anot
     new.close();
     alice.say("bob", "second");
     assert_eq!(keys(&cluster[1].login_with("bob", phone).exactly(1)), ["second"]);
+}
+
+#[test]
+#[ignore = "needs NATS and a database"]
+fn a_visit_while_presence_has_no_owner_sets_last_seen() {
+    let _machine = with_others();
+    let mut cluster = Cluster::start(unlimited(), &["--roles gateway,delivery", PRESENCE]);
+    cluster.stop(1);
+    let came = now_ms();
+    cluster[0].login("bob").close();
+    eventually("Bob has left", || cluster[0].metric("tidings_connections") == 0);
+    let left = now_ms();
+
+    cluster.start_again(1, PRESENCE);
+    cluster.settle();
+    let (mut alice, mut seen) = (cluster[0].login("alice"), None);
+    eventually("Bob was seen", || {
+        seen =
+            alice.ok("presence.watch", json!({"users": ["bob"]}))["users"][0]["last_seen"].as_u64();
+        seen.is_some()
+    });
+    assert!((came..left + 100).contains(&seen.unwrap()), "{came} {seen:?} {left}");
 }

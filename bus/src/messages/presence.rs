@@ -33,6 +33,11 @@ pub enum Change {
         state: PresenceState,
         since: u64,
     },
+    /// A connection closed then, and the owner may never have heard of it.
+    Left {
+        user: UserId,
+        at: u64,
+    },
     Watch {
         user: UserId,
         on: bool,

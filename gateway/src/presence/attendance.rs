@@ -34,8 +34,8 @@ impl Attendance {
     }
 
     pub fn set(&self, state: PresenceState) {
-        self.presences()
-            .change(&self.outbox.user, |table| table.set(&self.outbox, state, self.outbox.since));
+        let now_ms = self.gateway.clock.now_ms();
+        self.presences().change(&self.outbox.user, |table| table.set(&self.outbox, state, now_ms));
     }
 
     pub async fn watch(&self, mut users: Vec<UserId>) -> Result<Vec<Presence>, Error> {

@@ -44,6 +44,10 @@ impl Presences {
         outcome
     }
 
+    pub fn forget(&self, erased: &UserId) {
+        self.change(erased, |table| table.forget(erased));
+    }
+
     /// The users' presence as `viewer` may see it, or with `None` as it is.
     pub async fn look(
         &self,

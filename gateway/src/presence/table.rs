@@ -16,6 +16,7 @@ use crate::{connection::Close, hub::Outbox};
 const CHANGES_PER_REPORT: usize = 2000;
 /// Beyond this it is cheaper to start a new session.
 const UNREPORTED: usize = 1_000_000;
+const DEPARTURES: usize = 10_000;
 
 #[derive(Clone)]
 pub struct Known {
@@ -70,7 +71,6 @@ struct Target {
 struct Connected {
     outbox: Arc<Outbox>,
     state: PresenceState,
-    since: u64,
 }
 
 impl Connected {
@@ -79,7 +79,7 @@ impl Connected {
             user: self.outbox.user.clone(),
             id: self.outbox.id,
             state: self.state,
-            since: self.since,
+            since: self.outbox.since,
         }
     }
 }
@@ -90,6 +90,8 @@ pub struct Table {
     targets: HashMap<UserId, Target>,
     /// `None` between sessions: the next one starts by telling everything.
     unreported: Option<VecDeque<Change>>,
+    /// When users left, until the owner has heard: a session that fails takes its changes with it.
+    departures: HashMap<UserId, u64>,
 }
 
 impl Table {
@@ -99,14 +101,21 @@ impl Table {
     }
 
     /// `Offline` removes the connection.
-    pub fn set(&mut self, outbox: &Arc<Outbox>, state: PresenceState, since: u64) {
-        let connected = Connected { outbox: outbox.clone(), state, since };
+    pub fn set(&mut self, outbox: &Arc<Outbox>, state: PresenceState, now_ms: u64) {
+        let connected = Connected { outbox: outbox.clone(), state };
         self.report(connected.change());
-        if state == PresenceState::Offline {
-            self.connections.remove(&outbox.id);
-        } else {
+        if state != PresenceState::Offline {
             self.connections.insert(outbox.id, connected);
+        } else if self.connections.remove(&outbox.id).is_some()
+            && self.departures.len() < DEPARTURES
+        {
+            self.departures.insert(outbox.user.clone(), now_ms);
         }
+    }
+
+    /// The user has been erased.
+    pub fn forget(&mut self, user: &UserId) {
+        self.departures.remove(user);
     }
 
     fn target(&mut self, user: &UserId) -> &mut Target {
@@ -173,8 +182,10 @@ impl Table {
     pub fn begin_session(&mut self) {
         let watches =
             self.targets.keys().map(|user| Change::Watch { user: user.clone(), on: true });
-        self.unreported =
-            Some(self.connections.values().map(Connected::change).chain(watches).collect());
+        let left =
+            self.departures.iter().map(|(user, at)| Change::Left { user: user.clone(), at: *at });
+        let connections = self.connections.values().map(Connected::change);
+        self.unreported = Some(left.chain(connections).chain(watches).collect());
     }
 
     pub fn end_session(&mut self) {
@@ -194,6 +205,9 @@ impl Table {
     }
 
     pub fn learn(&mut self, briefing: Briefing) {
+        if self.unreported.as_ref().is_some_and(VecDeque::is_empty) {
+            self.departures = HashMap::new();
+        }
         for connected in briefing.evictions.iter().filter_map(|(_, id)| self.connections.get(id)) {
             connected.outbox.close(Close::EVICTED);
         }

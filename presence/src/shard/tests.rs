@@ -294,3 +294,16 @@ fn each_change_is_announced_once_and_only_if_that_is_wanted() {
     scene.shard.announce([bob()]);
     assert_eq!(scene.shard.take_announcements(9), [(bob(), Online)]);
 }
+
+#[test]
+fn a_departure_that_is_told_late_sets_last_seen_unless_it_is_old_or_overtaken() {
+    let mut scene = Scene::new();
+    scene.pass(90);
+    for ago in [RESAVE_MS + 1, RESAVE_MS, 1000, 9000] {
+        scene.report(1, vec![Change::Left { user: bob(), at: scene.ms - ago }]);
+        scene.pass(1);
+    }
+    assert_eq!(scene.saved, [41_000, 101_000, 101_000]);
+    scene.shown.dedup();
+    assert_eq!(scene.shown, [(Offline, Some(41_000)), (Offline, Some(101_000))]);
+}
