@@ -3,7 +3,9 @@
 
 use tidings_bus::{
     Node, Role,
-    messages::lane::{Act, Actor, Command, Create, Outcome, Revision, Send, Submit, Target},
+    messages::lane::{
+        Act, Actor, Command, Create, Outcome, Personal, Revision, Send, Submit, Target,
+    },
 };
 use tidings_protocol::{ConversationId, ErrorCode, History, Json, Kind, UserId};
 use tidings_schema::{Lanes, ids, row::Range, tables};
@@ -223,4 +225,18 @@ async fn a_departure_is_noted_for_erasure_only_if_something_written_remains() {
     let noted =
         users().into_iter().map(|one| tables::written_in(&one).at(lane.target.conversation));
     assert_eq!(lane.store.get_many(noted).await.unwrap(), [Some(2), None, None]);
+}
+
+#[tokio::test]
+async fn each_change_of_a_users_access_raises_its_version() {
+    let lane = Lane::with(Kind::Group).await;
+    let changes = [Personal::Kick, Personal::Revoke(5), Personal::Revoke(4), Personal::Kick];
+    let commands = changes.map(|change| Command::About(user("bob"), change)).into();
+    let submit = Submit { id: [1; 16], actor: Actor::SYSTEM, commands };
+    let outcomes = lane.running.0.call(0, submit, HOUR).await.unwrap().unwrap();
+    let versions = outcomes.into_iter().map(|outcome| match outcome {
+        Ok(Outcome::Access(access)) => access.version,
+        other => panic!("{other:?}"),
+    });
+    assert_eq!(Vec::from_iter(versions), [1, 2, 2, 3]);
 }

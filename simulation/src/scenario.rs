@@ -56,6 +56,9 @@ pub fn run() -> Result<()> {
         }
         run.step()?;
     }
+    if random_ratio(1, 4) {
+        run.lose_a_user_with_a_machine();
+    }
 
     for machine in &run.machines {
         *machine.link.weather.lock() = Weather::default();
@@ -209,6 +212,17 @@ impl Run<'_> {
             device.asleep_until = now + random_range(1..4 * SECOND);
         }
         device.is_wanted = harm != "gone" && (device.is_wanted || harm != "stalled");
+    }
+
+    /// Only the machine's silence tells of it. The storm seldom does both at once.
+    fn lose_a_user_with_a_machine(&mut self) {
+        let (name, user) = (pick(&self.machines).name(), pick(&USERS));
+        println!("{} {name} crashes, and {user} is gone", self.world.now());
+        self.hosts.crash(name);
+        for device in self.devices.iter_mut().filter(|device| device.user == user) {
+            device.cut();
+            device.is_wanted = false;
+        }
     }
 
     fn harm_machine(&mut self) {

@@ -119,6 +119,8 @@ fn a_reaction_in_a_channel_names_its_user_only_to_that_user() {
     let news = Chat::channel(alice, "News", [&mut *bob, &mut *carol]);
     news.say(alice, "post");
     settle([&mut *alice, &mut *bob, &mut *carol]);
+    // This puts the post into the gateway's cache, which must then follow it.
+    assert_eq!(paged(alice, super::FEED, json!({}))[0]["body"], "post");
     let changes = [
         ("bob", "a", true, 1),
         ("carol", "a", true, 2),
@@ -141,6 +143,7 @@ fn a_reaction_in_a_channel_names_its_user_only_to_that_user() {
     };
     for (socket, name) in sockets.iter_mut().zip(names) {
         assert_eq!(lines(&news.events(socket, 5)), told(name));
+        assert_eq!(paged(socket, super::FEED, json!({}))[0]["rev"], 5);
     }
     server.kill_and_restart();
     for (name, a, b) in [("alice", "", ""), ("bob", "bob", ""), ("carol", "carol", "carol")] {
