@@ -56,9 +56,6 @@ pub fn run() -> Result<()> {
         }
         run.step()?;
     }
-    if random_ratio(1, 4) {
-        run.lose_a_user_with_a_machine();
-    }
 
     for machine in &run.machines {
         *machine.link.weather.lock() = Weather::default();
@@ -67,6 +64,9 @@ pub fn run() -> Result<()> {
         }
     }
     run.until(Run::check_presence)?;
+    if run.machines.len() > 1 && random_ratio(1, 2) {
+        run.lose_a_user_with_a_machine()?;
+    }
     run.devices.iter_mut().for_each(|device| device.is_wanted = true);
     run.until(|run| {
         run.check_answered()?;
@@ -214,15 +214,18 @@ impl Run<'_> {
         device.is_wanted = harm != "gone" && (device.is_wanted || harm != "stalled");
     }
 
-    /// Only the machine's silence tells of it. The storm seldom does both at once.
-    fn lose_a_user_with_a_machine(&mut self) {
+    /// Only its silence tells of it. In the storm, shards move too often for a ghost to last.
+    fn lose_a_user_with_a_machine(&mut self) -> Result<()> {
         let (name, user) = (pick(&self.machines).name(), pick(&USERS));
         println!("{} {name} crashes, and {user} is gone", self.world.now());
-        self.hosts.crash(name);
+        self.hosts.crash(&*name);
         for device in self.devices.iter_mut().filter(|device| device.user == user) {
             device.cut();
             device.is_wanted = false;
         }
+        self.until(Self::check_presence)?;
+        self.hosts.bounce(name);
+        Ok(())
     }
 
     fn harm_machine(&mut self) {
