@@ -82,7 +82,9 @@ fn a_flood_of_connections_is_turned_away() {
     // No timeout comes to the limit's aid.
     let server = Deployment::unlimited("--max-connections 50 --hello-timeout 1h --idle-timeout 1h");
     let opening = format!("{REQUEST}\r\n");
-    while_others_talk(&server, || persist(open(&server, 400, opening.as_bytes()), b"", 48));
+    // Alice and Bob take two places.
+    let room = 50 * server.node_count() - 2;
+    while_others_talk(&server, || persist(open(&server, 400, opening.as_bytes()), b"", room));
 }
 
 #[test]
