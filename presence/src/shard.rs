@@ -18,8 +18,7 @@ use crate::{
 /// A gateway that is silent for this long has lost its connections.
 const SILENCE: Duration = HEARTBEAT.saturating_mul(6);
 /// Bounds how wrong last seen is when a user's gateway and shard die together.
-const RESAVE: Duration = Duration::from_millis(RESAVE_MS);
-const RESAVE_MS: u64 = 60_000;
+const RESAVE: Duration = Duration::from_secs(60);
 const BRIEFING_BYTES: usize = 256 * 1024;
 const LOADS_AT_ONCE: usize = 512;
 const SAVES_AT_ONCE: usize = 4096;
@@ -154,10 +153,11 @@ impl Shard {
                 self.to_save.insert(user, now.unix_ms);
             }
             // An older one could undo a later visit, of which only the store knows.
-            Change::Left { at, .. } if now.unix_ms.saturating_sub(at) > RESAVE_MS => {}
+            Change::Left { at, .. }
+                if Duration::from_millis(now.unix_ms.saturating_sub(at)) > RESAVE => {}
             Change::Left { user, mut at } => {
                 if let Some(entry) = self.users.get_mut(&user) {
-                    at = *entry.last_seen.insert(entry.last_seen.unwrap_or(0).max(at));
+                    at = entry.seen_at(at);
                     owe(&mut self.gateways, &user, entry, false);
                 }
                 let saved = self.to_save.entry(user).or_default();
@@ -205,9 +205,7 @@ impl Shard {
     ) {
         let until = now.instant + self.grace;
         let last_seen = self.change(user, |entry| {
-            entry
-                .disconnect(is_closed, until)
-                .then(|| *entry.last_seen.insert(entry.last_seen.unwrap_or(0).max(seen_ms)))
+            entry.disconnect(is_closed, until).then(|| entry.seen_at(seen_ms))
         });
         if let Some(last_seen) = last_seen {
             self.lingering.push_back((until, user.clone()));

@@ -62,6 +62,11 @@ impl User {
         true
     }
 
+    /// Last seen only rises. Returns what it is now.
+    pub fn seen_at(&mut self, unix_ms: u64) -> u64 {
+        *self.last_seen.insert(self.last_seen.unwrap_or(0).max(unix_ms))
+    }
+
     pub fn stop_lingering(&mut self, now: Instant) {
         self.lingering.take_if(|(_, until)| *until <= now);
     }

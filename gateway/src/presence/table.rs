@@ -16,6 +16,7 @@ use crate::{connection::Close, hub::Outbox};
 const CHANGES_PER_REPORT: usize = 2000;
 /// Beyond this it is cheaper to start a new session.
 const UNREPORTED: usize = 1_000_000;
+/// Bounds what is kept while the owner is out of reach.
 const DEPARTURES: usize = 10_000;
 
 #[derive(Clone)]

@@ -299,7 +299,7 @@ fn each_change_is_announced_once_and_only_if_that_is_wanted() {
 fn a_departure_that_is_told_late_sets_last_seen_unless_it_is_old_or_overtaken() {
     let mut scene = Scene::new();
     scene.pass(90);
-    for ago in [RESAVE_MS + 1, RESAVE_MS, 1000, 9000] {
+    for ago in [60_001, 60_000, 1000, 9000] {
         scene.report(1, vec![Change::Left { user: bob(), at: scene.ms - ago }]);
         scene.pass(1);
     }
