@@ -8,10 +8,11 @@ use tidings_idgen::Snowflake;
 use tidings_protocol::{ConversationId, Error, ErrorCode, EventId, UserId};
 use tidings_schema::{
     Change, Checkpoint, Commit, Delivery, Event, IdParts, News, Recipients,
+    format::{decode, encode},
     inbox::Run,
     notice::{Interests, Subject},
     record::{Chore, Message},
-    row::{Row, Slot, decode, encode},
+    row::{Row, Slot},
     tables, trail,
 };
 

@@ -7,6 +7,7 @@ use tidings_schema::{
     Checkpoint, Commit, Dataset, Event,
     access::Access,
     backup::Reader,
+    format::{decode, encode},
     inbox::Run,
     notice::{Notice, Progress},
     quotas::Plan,
@@ -14,7 +15,6 @@ use tidings_schema::{
         ChannelHead, Chore, Deletions, Departure, Info, Membership, Message, SavedCursor, SentKey,
         Settings,
     },
-    row::{decode, encode},
     trail::Trail,
 };
 use xxhash_rust::xxh3::xxh3_64_with_seed;

@@ -3,12 +3,7 @@
 use std::ops;
 
 use tidings_protocol::{ConversationId, EventId, Kind, UserId};
-use tidings_schema::{
-    ids::kind_of,
-    record::Message,
-    row::{Range, Unreadable},
-    tables,
-};
+use tidings_schema::{format::Unreadable, ids::kind_of, record::Message, row::Range, tables};
 use tidings_store::{Result, Store};
 
 const DEPARTURES_PER_READ: usize = 1024;

@@ -10,7 +10,8 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use crate::{
     Checkpoint, Dataset, Lanes,
-    row::{Row, decode},
+    format::decode,
+    row::Row,
     tables::{self, Table},
 };
 

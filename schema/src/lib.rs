@@ -6,6 +6,7 @@ mod commit;
 mod cursor;
 mod dataset;
 mod event;
+pub mod format;
 pub mod ids;
 pub mod inbox;
 pub mod migrations;

@@ -3,14 +3,13 @@
 use std::{marker::PhantomData, ops::Bound};
 
 use bytes::Bytes;
-use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde::{Deserialize, Serialize};
 use tidings_protocol::{ConversationId, EventId, Name};
 
-use crate::tables::{Buckets, Table};
-
-/// The first byte of every stored value. The rest has no names, so a released type never changes. To change one, give
-/// that type alone the next version, and go on reading its old ones.
-const RECORD_VERSION: u8 = 1;
+use crate::{
+    format::encode,
+    tables::{Buckets, Table},
+};
 
 /// One column of a key. Numbers are below 2^63; the others sort by their bytes.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -171,33 +170,6 @@ impl<T: Serialize> Slot<T> {
             Some(record) => self.put(record),
             None => self.delete(),
         }
-    }
-}
-
-#[derive(Clone, Debug, thiserror::Error)]
-pub enum Unreadable {
-    #[error("a record has version {0}, which a newer Tidings wrote: upgrade this one")]
-    Newer(u8),
-    #[error("a record is damaged")]
-    Damaged,
-}
-
-pub fn encode(record: &impl Serialize) -> Bytes {
-    let encoded = postcard::experimental::serialized_size(record).and_then(|size| {
-        // Of the exact size, or making it `Bytes` would take a second allocation.
-        let mut bytes = vec![RECORD_VERSION; 1 + size];
-        postcard::to_slice(record, &mut bytes[1..]).map(drop).map(|()| bytes)
-    });
-    encoded.expect("records have no sequence of unknown length").into()
-}
-
-pub fn decode<T: DeserializeOwned>(value: &[u8]) -> Result<T, Unreadable> {
-    match value.split_first() {
-        Some((&RECORD_VERSION, record)) => {
-            postcard::from_bytes(record).map_err(|_| Unreadable::Damaged)
-        }
-        Some((&version, _)) if version > RECORD_VERSION => Err(Unreadable::Newer(version)),
-        _ => Err(Unreadable::Damaged),
     }
 }
 

@@ -2,7 +2,8 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use tidings_protocol::admin::Disk;
 use tidings_schema::{
-    row::{Key, Part, PartitionKey, Range, Row, Unreadable},
+    format::Unreadable,
+    row::{Key, Part, PartitionKey, Range, Row},
     tables::Table,
 };
 use tokio::sync::mpsc;

@@ -20,8 +20,9 @@ pub use restore::Restore;
 use serde::de::DeserializeOwned;
 use tidings_protocol::{ConversationId, UserId};
 use tidings_schema::{
+    format::{Unreadable, decode},
     record::ChannelHead,
-    row::{Item, Partition, Range, Row, Slot, Unreadable, decode},
+    row::{Item, Partition, Range, Row, Slot},
     tables,
 };
 

@@ -6,7 +6,8 @@ use tidings_idgen::{Clock, Snowflake};
 use tidings_protocol::EventId;
 use tidings_schema::{
     Checkpoint, Dataset, IdParts, Lanes,
-    row::{Key, Part, Row, Unreadable, decode},
+    format::{Unreadable, decode},
+    row::{Key, Part, Row},
     tables::{self, Table},
 };
 

@@ -297,8 +297,8 @@ mod tests {
     use serde::de::DeserializeOwned;
     use tidings_protocol::{Action, EventId, Kind, Quota, event::MemberChange};
     use tidings_schema::{
+        format::{decode, encode},
         ids,
-        row::{decode, encode},
     };
 
     use super::*;

@@ -8,7 +8,7 @@ use std::{sync::Arc, time::Duration};
 
 use futures_util::try_join;
 use tidings_protocol::{EventId, UserId, limits::CONTACTS_PER_USER};
-use tidings_schema::{Cursor, row::Unreadable, tables};
+use tidings_schema::{Cursor, format::Unreadable, tables};
 use tidings_store::{Error, Result};
 
 pub use self::{backlog::backlog, sources::spans};

@@ -1,7 +1,7 @@
 //! Turns stored entries into the encoded events that one user is shown.
 
 use tidings_protocol::UserId;
-use tidings_schema::{Event, row::Unreadable, tables};
+use tidings_schema::{Event, format::Unreadable, tables};
 use tidings_store::{Result, Store};
 
 use super::sources::Entry;

@@ -4,12 +4,7 @@ use std::{collections::BinaryHeap, ops, sync::Arc};
 
 use futures_util::{StreamExt, TryStreamExt, stream};
 use tidings_protocol::{ConversationId, Error, EventId, UserId, answer::Feed, request::FeedList};
-use tidings_schema::{
-    Event,
-    record::Message,
-    row::{Range, Unreadable},
-    tables,
-};
+use tidings_schema::{Event, format::Unreadable, record::Message, row::Range, tables};
 use tidings_store::{Result, Store};
 
 use super::{

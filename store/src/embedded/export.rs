@@ -2,10 +2,7 @@
 
 use std::mem::take;
 
-use tidings_schema::{
-    row::{Row, Unreadable},
-    tables::Table,
-};
+use tidings_schema::{format::Unreadable, row::Row, tables::Table};
 use tokio::sync::mpsc;
 
 use super::{

@@ -29,7 +29,8 @@ use parking_lot::{Mutex, RwLock};
 use tidings_idgen::Clock;
 use tidings_protocol::admin::Disk;
 use tidings_schema::{
-    row::{Item, Key, Part, PartitionKey, Range, Row, Unreadable},
+    format::Unreadable,
+    row::{Item, Key, Part, PartitionKey, Range, Row},
     tables::Table,
 };
 use tokio::sync::mpsc;

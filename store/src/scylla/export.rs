@@ -4,7 +4,8 @@ use std::ops::ControlFlow;
 
 use scylla::{client::session::Session, deserialize::row::ColumnIterator, response::PagingState};
 use tidings_schema::{
-    row::{Key, Part, PartType, PartitionKey, Row, Unreadable},
+    format::Unreadable,
+    row::{Key, Part, PartType, PartitionKey, Row},
     tables::{Buckets, Shape, Table},
 };
 use tokio::sync::mpsc;

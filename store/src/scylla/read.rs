@@ -9,7 +9,8 @@ use scylla::{
     statement::prepared::PreparedStatement,
 };
 use tidings_schema::{
-    row::{Key, Part, PartType, PartitionKey, Range, Unreadable},
+    format::Unreadable,
+    row::{Key, Part, PartType, PartitionKey, Range},
     tables::{Shape, Table},
 };
 

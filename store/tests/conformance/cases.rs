@@ -10,7 +10,8 @@ use rand::{RngExt, SeedableRng, rngs::StdRng};
 use tidings_idgen::Clock;
 use tidings_protocol::Name;
 use tidings_schema::{
-    row::{Key, Part, PartType, PartitionKey, Range, Row, Unreadable},
+    format::Unreadable,
+    row::{Key, Part, PartType, PartitionKey, Range, Row},
     tables::{self, Buckets, Table},
 };
 use tidings_store::{Error, Store};
