@@ -5,6 +5,7 @@ use std::{sync::Arc, time::Duration};
 use async_trait::async_trait;
 use bytes::Bytes;
 use serde::{Serialize, de::DeserializeOwned};
+use tidings_protocol::admin::Problem;
 use tokio_util::sync::DropGuard;
 
 use crate::Journal;
@@ -60,6 +61,11 @@ pub trait Network: Send + Sync {
 
     /// A line about a working network, or what is wrong with it. Answers within a few seconds.
     async fn probe(&self) -> Result<String, String>;
+
+    /// What an operator should know of, though the network goes on working. It does no I/O.
+    fn problems(&self) -> Vec<Problem> {
+        Vec::new()
+    }
 
     /// Takes this node off the roster for good. Returns within a few seconds.
     async fn leave(&self);

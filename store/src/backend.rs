@@ -1,6 +1,6 @@
 use async_trait::async_trait;
 use bytes::Bytes;
-use tidings_protocol::admin::Disk;
+use tidings_protocol::admin::{Disk, Problem};
 use tidings_schema::{
     format::Unreadable,
     row::{Key, Part, PartitionKey, Range, Row},
@@ -56,4 +56,9 @@ pub trait Backend: Send + Sync {
 
     /// A line about a working backend, or what is wrong with it. Answers within a few seconds.
     async fn probe(&self) -> Result<String>;
+
+    /// What an operator should know of, though the backend goes on working. It does no I/O.
+    fn problems(&self) -> Vec<Problem> {
+        Vec::new()
+    }
 }

@@ -156,6 +156,8 @@ impl Gateway {
         let (connections, disk) =
             (self.metrics.connections.get() as u64, *self.watchdog.disk.lock());
         let lag_ms = self.watchdog.lag_ms(self.clock.now_ms());
+        problems.extend(self.store.backend().problems());
+        problems.extend(self.bus.network().into_iter().flat_map(|network| network.problems()));
         problems.extend(disk.and_then(problems::low_disk));
         problems.extend(problems::lag(lag_ms));
         problems.extend(problems::nearly_full(connections, self.settings.max_connections as u64));
