@@ -28,7 +28,7 @@ use std::cell::Cell;
 use bytes::Bytes;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de::DeserializeOwned};
 
-const FIRST: u8 = 1;
+pub const FIRST: u8 = 1;
 /// The highest version that this build reads. The first change after a release raises it.
 pub const NEWEST: u8 = 2;
 

@@ -1,6 +1,6 @@
 //! A lane's journal as one stream, fenced by the sequence that each append expects.
 //!
-//! An entry is a format byte, its index among its commit's parts and their count (two bytes each,
+//! An entry is its commit's version, its index among its commit's parts and their count (two bytes each,
 //! big-endian), and then the part. A takeover has a count of zero.
 
 use std::{fmt::Display, sync::Arc};
@@ -9,7 +9,10 @@ use async_nats::jetstream::ErrorCode;
 use async_trait::async_trait;
 use bytes::Bytes;
 use parking_lot::Mutex;
-use tidings_schema::Commit;
+use tidings_schema::{
+    Commit,
+    format::{self, FIRST, NEWEST},
+};
 
 use super::{
     emptying::Emptying,
@@ -19,8 +22,6 @@ use super::{
 };
 use crate::{Journal, JournalError};
 
-/// Entries outlive a release, so this is apart from the version of the bus's messages.
-const FORMAT: u8 = 1;
 /// Still one message when it is read back in base64.
 const PART_BYTES: usize = 720 << 10;
 
@@ -33,8 +34,8 @@ pub(super) struct NatsJournal {
     trimming: Arc<tokio::sync::Mutex<()>>,
 }
 
-fn entry(index: u16, count: u16, part: &[u8]) -> Bytes {
-    [&[FORMAT][..], &index.to_be_bytes(), &count.to_be_bytes(), part].concat().into()
+fn entry(version: u8, index: u16, count: u16, part: &[u8]) -> Bytes {
+    [&[version][..], &index.to_be_bytes(), &count.to_be_bytes(), part].concat().into()
 }
 
 impl NatsJournal {
@@ -70,8 +71,8 @@ impl NatsJournal {
         }
     }
 
-    /// An entry's index, count and part.
-    async fn read(&self, sequence: u64) -> Result<(u16, u16, Bytes), JournalError> {
+    /// An entry's version, index, count and part.
+    async fn read(&self, sequence: u64) -> Result<(u8, u16, u16, Bytes), JournalError> {
         let found = self.link.entry_from(&self.stream, sequence).await;
         let entry = found
             .map_err(|fault| self.failed(fault))?
@@ -79,12 +80,12 @@ impl NatsJournal {
             .ok_or_else(|| self.lost(format_args!("lacks entry {sequence}")))?
             .payload;
         match *entry {
-            [FORMAT, a, b, c, d, ..] => {
-                Ok((u16::from_be_bytes([a, b]), u16::from_be_bytes([c, d]), entry.slice(5..)))
+            [version @ FIRST..=NEWEST, a, b, c, d, ..] => {
+                Ok((version, u16::from_be_bytes([a, b]), u16::from_be_bytes([c, d]), entry.slice(5..)))
             }
-            [] | [FORMAT, ..] => Err(self.damaged(sequence)),
+            [] | [..=NEWEST, ..] => Err(self.damaged(sequence)),
             [version, ..] => Err(JournalError::Broken(self.describe(format_args!(
-                "has version {version} at entry {sequence}, not {FORMAT}: run the release that wrote it"
+                "has version {version} at entry {sequence}, above {NEWEST}: run the release that wrote it"
             )))),
         }
     }
@@ -116,7 +117,7 @@ impl Journal for NatsJournal {
             return Err(self.lost(format_args!("starts at {first}, after checkpoint {checkpoint}")));
         }
         // It expects no sequence, or a busy earlier owner could win every race against it.
-        let stored = self.link.store(self.subject.clone(), None, entry(0, 0, &[])).await;
+        let stored = self.link.store(self.subject.clone(), None, entry(FIRST, 0, 0, &[])).await;
         let sequence = stored.map_err(|fault| self.failed(fault))?;
         if sequence <= last {
             return Err(self.lost(format_args!("went back from {last} to {sequence}")));
@@ -129,8 +130,8 @@ impl Journal for NatsJournal {
         let unfit = |cause: &dyn Display| {
             JournalError::Broken(self.describe(format_args!("cannot hold a commit: {cause}")))
         };
-        let bytes = postcard::to_stdvec(commit).map_err(|cause| unfit(&cause))?;
-        let parts = bytes.chunks(PART_BYTES);
+        let bytes = format::encode(commit);
+        let (version, parts) = (bytes[0], bytes[1..].chunks(PART_BYTES));
         let count = u16::try_from(parts.len()).map_err(|cause| unfit(&cause))?;
         if self.emptying.lock().begin(after, commit.stamp) {
             match self.empty(after).await {
@@ -145,7 +146,7 @@ impl Journal for NatsJournal {
         // One at a time: a part sent ahead could match the sequence of another owner's takeover.
         for (index, part) in (0..count).zip(parts) {
             self.growth.lock().add(part.len());
-            let entry = entry(index, count, part);
+            let entry = entry(version, index, count, part);
             let stored = self.link.store_after(self.subject.clone(), after, entry).await;
             after = stored.map_err(|fault| self.failed(fault))?;
         }
@@ -155,7 +156,7 @@ impl Journal for NatsJournal {
     async fn next(&self, after: u64, until: u64) -> Result<Option<(u64, Commit)>, JournalError> {
         let mut parts = Vec::new();
         for sequence in after.saturating_add(1)..=until {
-            let (index, count, part) = self.read(sequence).await?;
+            let (version, index, count, part) = self.read(sequence).await?;
             if index == 0 {
                 // Whoever wrote the parts so far was cut off.
                 parts.clear();
@@ -166,7 +167,7 @@ impl Journal for NatsJournal {
             if count > 0 {
                 parts.push(part);
                 if parts.len() == usize::from(count) {
-                    let commit = postcard::from_bytes(&parts.concat());
+                    let commit = format::decode_fields(version, &parts.concat());
                     return Ok(Some((sequence, commit.map_err(|_| self.damaged(sequence))?)));
                 }
             }
