@@ -8,6 +8,8 @@ x-node: &node
   environment:
     TIDINGS_NATS: nats://nats:4222
     TIDINGS_SCYLLA: scylla:9042
+    # There is one database node here. Without this, Tidings refuses to start with fewer than three.
+    TIDINGS_REPLICATION: "1"
     TIDINGS_TRUSTED_PROXIES: &balancer 172.29.74.2
     TIDINGS_JWT_SECRET: ${TIDINGS_JWT_SECRET:?make one with `openssl rand -hex 32` and put it in deploy/.env}
     TIDINGS_API_KEY: ${TIDINGS_API_KEY:?make one with `openssl rand -hex 32` and put it in deploy/.env}
@@ -62,7 +64,7 @@ services:
 
   scylla:
     image: scylladb/scylla:2026.2.4
-    # By default a write may wait ten seconds for its fsync, and here it has no second copy.
+    # By default a write may wait ten seconds for its fsync, which Tidings refuses.
     command: [--smp=1, --memory=2G, --overprovisioned=1, --commitlog-sync=batch]
     volumes:
       - scylla:/var/lib/scylla

@@ -34,7 +34,7 @@ pub struct ClusterArgs {
     /// Writers that work side by side, fixed when the keyspace is created [default: 16]
     #[arg(long, env = "TIDINGS_LANES", value_name = "N", value_parser = clap::value_parser!(u16).range(1..=i64::from(MAX_LANES)))]
     lanes: Option<u16>,
-    /// Copies of each row in a new keyspace [default: 3, or every node if there are fewer]
+    /// Copies of each row in a new keyspace [default: 3, or every node of a smaller database on loopback]
     #[arg(long, env = "TIDINGS_REPLICATION", value_name = "N")]
     replication: Option<usize>,
     /// Copies of each stream [default: 3 if NATS is clustered, else 1]
@@ -43,6 +43,9 @@ pub struct ClusterArgs {
     /// The local data center, if there are several
     #[arg(long, env = "TIDINGS_SCYLLA_DATACENTER", value_name = "NAME")]
     scylla_datacenter: Option<String>,
+    /// Use a database that acknowledges writes before it syncs them. A power cut can then lose accepted messages
+    #[arg(long, env = "TIDINGS_SCYLLA_ALLOW_UNSYNCED", value_parser = BoolishValueParser::new())]
+    scylla_allow_unsynced: bool,
 
     /// The user for NATS
     #[arg(long, env = "TIDINGS_NATS_USER", value_name = "USER")]
@@ -210,6 +213,7 @@ impl ClusterArgs {
             key: self.scylla_key.clone(),
             datacenter: self.scylla_datacenter.clone(),
             replication: self.replication,
+            allow_unsynced: self.scylla_allow_unsynced,
         }
     }
 }

@@ -21,6 +21,7 @@ macro_rules! migrations {
 
 migrations! {
     1 "0001_tables";
+    2 "0002_tombstone_gc";
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -43,6 +44,16 @@ impl Migration {
             .split_inclusive(|line| line.ends_with(';'))
             .map(|lines| lines.join(" ").replace("{keyspace}", keyspace))
             .collect()
+    }
+}
+
+/// What `{tombstone_gc}` stands for. Either mode keeps a tombstone for ten days, to outlast late
+/// writes. With several replicas it also waits for a repair, since one may have missed the deletion.
+pub fn tombstone_gc(replicas: usize) -> &'static str {
+    if replicas > 1 {
+        "{'mode': 'repair', 'propagation_delay_in_seconds': '864000'}"
+    } else {
+        "{'mode': 'timeout'}"
     }
 }
 
@@ -107,12 +118,22 @@ mod tests {
     }
 
     #[test]
-    fn only_scylla_is_told_to_collect_short_lived_rows_without_a_repair() {
-        for statement in statements(Dialect::Scylla) {
-            let expires = statement.contains("gc_grace_seconds");
-            assert_eq!(statement.contains("tombstone_gc"), expires, "{statement}");
+    fn only_scylla_is_told_when_to_collect_tombstones_and_of_every_table() {
+        let all = statements(Dialect::Scylla);
+        for table in Table::ALL {
+            let name = format!(" k.{} ", table.shape().name);
+            let cql: String = all.iter().filter(|one| one.contains(&name)).cloned().collect();
+            let is_short_lived = cql.contains("gc_grace_seconds");
+            let mode = if is_short_lived { "{'mode': 'timeout'}" } else { "{tombstone_gc}" };
+            assert!(cql.contains(&format!("tombstone_gc = {mode}")), "{cql}");
         }
         assert!(!statements(Dialect::Cassandra).concat().contains("tombstone_gc"));
+    }
+
+    #[test]
+    fn a_single_replica_never_gets_the_repair_mode_which_would_give_it_no_grace() {
+        let is_repair = |replicas| tombstone_gc(replicas).contains("'repair'");
+        assert_eq!([1, 2, 3].map(is_repair), [false, true, true]);
     }
 
     #[test]

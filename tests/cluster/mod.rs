@@ -5,6 +5,7 @@ mod backend;
 mod backups;
 mod clocks;
 mod draining;
+mod durability;
 mod failover;
 mod frozen;
 mod gateways;

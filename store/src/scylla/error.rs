@@ -114,15 +114,62 @@ impl ScyllaError {
             ExecutionError::LastAttemptError(RequestAttemptError::DbError(Unauthorized, cause)) => {
                 Self::Unauthorized(format!(
                     "{problem}: {cause}. Have an administrator create the keyspace {} and grant \
-                     --scylla-user CREATE, SELECT and MODIFY on it",
+                     --scylla-user CREATE, ALTER, SELECT and MODIFY on it",
                     options.keyspace
                 ))
             }
+            ExecutionError::LastAttemptError(RequestAttemptError::DbError(
+                ConfigError | Invalid,
+                cause,
+            )) if cause.contains("RF-rack-valid") => Self::Misconfigured(format!(
+                "{problem}: {cause} ScyllaDB wants one rack for each replica. Give its nodes as \
+                 many racks as --replication, or set `rf_rack_valid_keyspaces: false` on each"
+            )),
             ExecutionError::LastAttemptError(RequestAttemptError::DbError(
                 ConfigError | Invalid | SyntaxError,
                 cause,
             )) => Self::Incompatible(format!("{problem}: {cause}")),
             other => Self::Unreachable(format!("{problem}: {other}")),
         }
+    }
+}
+
+/// Why a request failed, with the remedy if waiting does not help.
+pub(super) fn explained(error: &ExecutionError) -> String {
+    match error {
+        ExecutionError::LastAttemptError(RequestAttemptError::DbError(DbError::Invalid, cause))
+            if cause.contains("3 days into the future") =>
+        {
+            "it refuses write timestamps that are over three days ahead, so a clock is or was wrong. \
+             Correct all clocks. A lane's timestamps never go back, so also set \
+             `restrict_future_timestamp: false` on each database node until that time has passed"
+                .into()
+        }
+        other => other.to_string(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn invalid(cause: &str) -> ExecutionError {
+        RequestAttemptError::DbError(DbError::Invalid, cause.into()).into()
+    }
+
+    #[test]
+    fn scyllas_refusal_of_a_future_timestamp_gets_its_remedy() {
+        let refusal = invalid("Cannot provide a timestamp more than 3 days into the future.");
+        assert!(explained(&refusal).contains("restrict_future_timestamp: false"));
+        assert!(explained(&invalid("unconfigured table")).contains("unconfigured table"));
+    }
+
+    #[test]
+    fn scyllas_refusal_of_too_few_racks_gets_its_remedy() {
+        let told =
+            |cause| ScyllaError::statement(&ScyllaOptions::default(), "create", invalid(cause));
+        let error = told("The keyspace 'k' is required to be RF-rack-valid.");
+        assert!(matches!(&error, ScyllaError::Misconfigured(text) if text.contains("many racks")));
+        assert!(matches!(told("unconfigured table"), ScyllaError::Incompatible(_)));
     }
 }

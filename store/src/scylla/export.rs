@@ -11,11 +11,40 @@ use tidings_schema::{
 use tokio::sync::mpsc;
 
 use super::{Scylla, statements::idempotent};
-use crate::Result;
+use crate::{Error, Result};
 
 const PAGE_ROWS: i32 = 500;
 
 impl Scylla {
+    /// For a restore: hands over each row of these tables that can be read, and returns a line for
+    /// each table that is damaged. An outage is an error, since waiting mends it.
+    pub async fn read_old(
+        &self,
+        tables: &[Table],
+        mut each: impl FnMut(Row),
+    ) -> Result<Vec<String>> {
+        let (session, mut unread) = (self.session()?, Vec::new());
+        for &table in tables {
+            let (pages, mut received) = mpsc::channel::<Vec<Row>>(1);
+            let export = async {
+                let pages = pages;
+                self.export_table(&session, table, &pages).await
+            };
+            let hand_over = async {
+                while let Some(rows) = received.recv().await {
+                    rows.into_iter().for_each(&mut each);
+                }
+            };
+            match tokio::join!(export, hand_over).0 {
+                Err(Error::Unreadable(cause)) => {
+                    unread.push(format!("in the table {}, {cause}", table.shape().name));
+                }
+                outcome => outcome?,
+            }
+        }
+        Ok(unread)
+    }
+
     pub(super) async fn export_table(
         &self,
         session: &Session,
@@ -34,8 +63,8 @@ impl Scylla {
         let (statement, mut place) =
             (idempotent(&cql).with_page_size(PAGE_ROWS), PagingState::start());
         while !pages.is_closed() {
-            let (page, next) =
-                self.request(session.query_single_page(statement.clone(), (), place)).await?;
+            let read = || session.query_single_page(statement.clone(), (), place.clone());
+            let (page, next) = self.read(session, table, read).await?;
             let (page, now_ms) =
                 (page.into_rows_result().map_err(|cause| self.failed(cause))?, self.clock.now_ms());
             let rows = page.rows::<ColumnIterator>().map_err(|cause| self.failed(cause))?;

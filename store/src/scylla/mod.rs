@@ -1,12 +1,15 @@
 //! The backend for a cluster: ScyllaDB, or Apache Cassandra.
 
 mod cell;
+mod damage;
+mod durability;
 mod error;
 mod export;
 mod link;
 mod options;
 mod product;
 mod read;
+mod replication;
 mod setup;
 mod statements;
 mod topology;
@@ -16,25 +19,27 @@ use std::{fmt::Display, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use bytes::Bytes;
+use parking_lot::Mutex;
 use scylla::{client::session::Session, errors::ExecutionError};
 use tidings_idgen::Clock;
-use tidings_protocol::admin::Disk;
+use tidings_protocol::admin::{Disk, Problem};
 use tidings_schema::{
     row::{Key, Part, PartitionKey, Range, Row},
     tables::Table,
 };
 use tokio::{
     sync::{Semaphore, mpsc},
-    time::timeout,
+    time::{Instant, timeout},
 };
 
-pub use self::{error::ScyllaError, options::ScyllaOptions, setup::ScyllaSetup};
 use self::{
+    durability::Durability,
     link::{Link, REQUEST_TIMEOUT},
     product::Product,
     statements::Statements,
     topology::Nodes,
 };
+pub use self::{error::ScyllaError, options::ScyllaOptions, setup::ScyllaSetup};
 use crate::{Backend, Error, Result};
 
 /// Requests in flight for the whole backend, and for one call so that it cannot take them all.
@@ -42,20 +47,20 @@ const REQUESTS: usize = 1024;
 const REQUESTS_PER_CALL: usize = 128;
 const PROBE_TIMEOUT: Duration = Duration::from_secs(3);
 
+type Answer<T> = std::result::Result<T, ExecutionError>;
+
 /// Made by [`ScyllaSetup::open`].
 pub struct Scylla {
     link: Arc<Link>,
     product: Product,
+    durability: Arc<Durability>,
     statements: Statements,
     clock: Clock,
     requests: Semaphore,
+    damage_logged_at: Mutex<Option<Instant>>,
 }
 
 impl Scylla {
-    fn new(link: Arc<Link>, product: Product, statements: Statements, clock: Clock) -> Self {
-        Self { link, product, statements, clock, requests: Semaphore::new(REQUESTS) }
-    }
-
     /// With no node connected, the driver would wait for its second try before it fails.
     fn session(&self) -> Result<Arc<Session>> {
         Some(self.link.session())
@@ -63,11 +68,12 @@ impl Scylla {
             .ok_or_else(|| self.failed("no node can be reached"))
     }
 
-    /// The wait for a turn counts towards the timeout.
-    async fn request<T>(
-        &self,
-        request: impl Future<Output = std::result::Result<T, ExecutionError>>,
-    ) -> Result<T> {
+    async fn request<T>(&self, request: impl Future<Output = Answer<T>>) -> Result<T> {
+        self.attempt(request).await?.map_err(|cause| self.failed(error::explained(&cause)))
+    }
+
+    /// Gives the database's own answer. The wait for a turn counts towards the timeout.
+    async fn attempt<T>(&self, request: impl Future<Output = T>) -> Result<T> {
         let admitted = async {
             let _turn = self.requests.acquire().await;
             request.await
@@ -75,16 +81,15 @@ impl Scylla {
         self.within(REQUEST_TIMEOUT, admitted).await
     }
 
-    async fn within<T>(
-        &self,
-        limit: Duration,
-        request: impl Future<Output = std::result::Result<T, ExecutionError>>,
-    ) -> Result<T> {
-        match timeout(limit, request).await {
-            Ok(Ok(answer)) => Ok(answer),
-            Ok(Err(cause)) => Err(self.failed(cause)),
-            Err(_) => Err(self.failed(format_args!("no answer in {limit:?}"))),
-        }
+    async fn within<T>(&self, limit: Duration, request: impl Future<Output = T>) -> Result<T> {
+        let answer = timeout(limit, request).await;
+        answer.map_err(|_| self.failed(format_args!("no answer in {limit:?}")))
+    }
+
+    /// Reads a row that is always there.
+    async fn ping(&self, session: &Session) -> Result<()> {
+        let read = session.execute_unpaged(&self.statements.probe, ());
+        self.within(PROBE_TIMEOUT, read).await?.map(drop).map_err(|cause| self.failed(cause))
     }
 
     fn failed(&self, cause: impl Display) -> Error {
@@ -153,7 +158,17 @@ impl Backend for Scylla {
 
     async fn probe(&self) -> Result<String> {
         let session = self.session()?;
-        self.within(PROBE_TIMEOUT, session.execute_unpaged(&self.statements.probe, ())).await?;
+        self.ping(&session).await?;
         self.describe(&session)
+    }
+
+    fn problems(&self) -> Vec<Problem> {
+        let Link { options, datacenter, .. } = &*self.link;
+        let cluster = self.link.session().get_cluster_state();
+        let nodes = topology::nodes(&cluster, datacenter).all;
+        let replicas = topology::replication(&cluster, &options.keyspace, datacenter);
+        let mut problems = self.durability.problems();
+        problems.extend(replicas.and_then(|have| replication::shortfall(options, have, nodes)));
+        problems
     }
 }

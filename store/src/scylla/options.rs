@@ -29,8 +29,10 @@ pub struct ScyllaOptions {
     pub key: Option<PathBuf>,
     /// Needed only where there are several.
     pub datacenter: Option<String>,
-    /// For a new keyspace. The default is three, or every node of a smaller data center.
+    /// For a new keyspace. The default is three, or every node of a smaller database on loopback.
     pub replication: Option<usize>,
+    /// Accepts a database that acknowledges writes before it has synced them.
+    pub allow_unsynced: bool,
 }
 
 /// Leaves out the nodes too, since a mistaken one may be a URL with a password in it.

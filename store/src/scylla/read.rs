@@ -55,7 +55,7 @@ impl Scylla {
         }
         let statement = &self.statements.of(partition.table).get;
         let mut values = vec![None; keys.len()];
-        for (item, value) in self.select(session, statement, &cells, item).await? {
+        for (item, value) in self.select(session, partition.table, statement, &cells).await? {
             if let Ok(at) = keys.binary_search_by(|key| key.item.cmp(&item)) {
                 values[at] = Some(value);
             }
@@ -79,7 +79,7 @@ impl Scylla {
                 if range.descending { &scans.descending } else { &scans.ascending }
             }
         };
-        let mut rows = self.select(session, statement, &cells, item).await?;
+        let mut rows = self.select(session, partition.table, statement, &cells).await?;
         rows.retain(|(item, _)| (range.low.as_ref(), range.high.as_ref()).contains(item));
         rows.truncate(range.limit);
         Ok(rows)
@@ -106,7 +106,7 @@ impl Scylla {
         let statement =
             session.prepare(idempotent(&cql)).await.map_err(|cause| self.failed(cause))?;
         let cells = Vec::from_iter(after.as_ref().map(|id| Cell::Bytes(id)));
-        let rows = self.select(session, &statement, &cells, PartType::None).await?;
+        let rows = self.select(session, table, &statement, &cells).await?;
         rows.into_iter()
             .map(|(_, id)| Ok(id[..].try_into().or(Err(Unreadable::Damaged))?))
             .collect()
@@ -115,14 +115,15 @@ impl Scylla {
     async fn select(
         &self,
         session: &Session,
+        table: Table,
         statement: &PreparedStatement,
         cells: &[Cell<'_>],
-        item: PartType,
     ) -> Result<Vec<(Part, Bytes)>> {
+        let item = table.shape().item.r#type;
         let (mut rows, mut place) = (Vec::new(), PagingState::start());
         loop {
-            let (page, next) =
-                self.request(session.execute_single_page(statement, cells, place)).await?;
+            let read = || session.execute_single_page(statement, cells, place.clone());
+            let (page, next) = self.read(session, table, read).await?;
             let page = page.into_rows_result().map_err(|cause| self.failed(cause))?;
             for columns in page.rows::<ColumnIterator>().map_err(|cause| self.failed(cause))? {
                 let row = columns.ok().and_then(|columns| cell::parse(columns, item));

@@ -1,26 +1,24 @@
 //! From a connection to a keyspace that is ready to use.
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
-use scylla::{
-    deserialize::value::DeserializeValue, serialize::row::SerializeRow, statement::Statement,
-};
+use scylla::{deserialize::value::DeserializeValue, serialize::row::SerializeRow};
 use tidings_idgen::Clock;
 use tidings_schema::{
     migrations::{self, Dialect, Migration},
     tables::Table,
 };
+use tokio::sync::Semaphore;
 
 use super::{
-    Scylla, ScyllaError, ScyllaOptions,
+    REQUESTS, Scylla, ScyllaError, ScyllaOptions,
+    durability::Durability,
     link::Link,
     product::Product,
-    statements::{Statements, idempotent},
+    replication,
+    statements::{Statements, idempotent, once},
     topology,
 };
-
-const SCHEMA_CHANGE_TIMEOUT: Duration = Duration::from_secs(60);
-const DEFAULT_REPLICATION: usize = 3;
 
 type Result<T> = std::result::Result<T, ScyllaError>;
 
@@ -28,10 +26,11 @@ type Result<T> = std::result::Result<T, ScyllaError>;
 pub struct ScyllaSetup {
     link: Arc<Link>,
     product: Product,
+    durability: Arc<Durability>,
 }
 
 impl ScyllaSetup {
-    /// Signs in and checks the server's version. Changes nothing.
+    /// Signs in and checks the server's version and its sync setting. Changes nothing.
     pub async fn connect(options: ScyllaOptions) -> Result<Self> {
         let link = Link::connect(options).await?;
         let product = identify(&link).await?;
@@ -42,7 +41,8 @@ impl ScyllaSetup {
                 link.options.server()
             )));
         }
-        Ok(Self { link, product })
+        let durability = Durability::check(link.clone(), product.dialect).await?;
+        Ok(Self { link, product, durability })
     }
 
     /// What `migrate` would apply. Changes nothing.
@@ -91,14 +91,21 @@ impl ScyllaSetup {
             "INSERT INTO {keyspace}.migrations (id, version, name, applied_at) \
              VALUES (0, ?, ?, toTimestamp(now()))"
         );
+        let tombstone_gc = migrations::tombstone_gc(self.replicas().unwrap_or(1));
+        let task = |migration: &Migration| format!("apply migration {}", migration.name);
         for migration in pending {
-            let task = format!("apply migration {}", migration.name);
             for statement in migration.statements(&keyspace, self.product.dialect) {
-                self.change_schema(&task, statement).await?;
+                let statement = statement.replace("{tombstone_gc}", tombstone_gc);
+                self.change_schema(&task(migration), statement).await?;
             }
+        }
+        // The newest comes first, so that a first start that is cut short never leaves a keyspace
+        // that looks like an older release's.
+        for migration in pending.iter().rev() {
             let values = (i32::from(migration.version), migration.name);
-            (self.link.session().query_unpaged(idempotent(&record), values).await)
-                .map_err(|error| ScyllaError::statement(&self.link.options, &task, error))?;
+            (self.link.session().query_unpaged(idempotent(&record), values).await).map_err(
+                |error| ScyllaError::statement(&self.link.options, &task(migration), error),
+            )?;
         }
         Ok(pending)
     }
@@ -117,10 +124,19 @@ impl ScyllaSetup {
         }
         // Requests go straight to a replica only if the driver knows their table.
         self.refresh().await?;
+        self.durability.check_keyspace()?;
         let statements = Statements::prepare(&self.link.session(), &options.keyspace_in_cql())
             .await
             .map_err(|error| ScyllaError::statement(options, "prepare statements", error.into()))?;
-        Ok(Scylla::new(self.link.clone(), self.product.clone(), statements, clock))
+        Ok(Scylla {
+            link: self.link.clone(),
+            product: self.product.clone(),
+            durability: self.durability.clone(),
+            statements,
+            clock,
+            requests: Semaphore::new(REQUESTS),
+            damage_logged_at: Default::default(),
+        })
     }
 
     /// Empties every table but `dataset`, which can meanwhile say that the data is not whole.
@@ -128,8 +144,7 @@ impl ScyllaSetup {
         let Link { options, .. } = &*self.link;
         for table in Table::ALL.iter().filter(|table| **table != Table::Dataset) {
             let table = format!("{}.{}", options.keyspace_in_cql(), table.shape().name);
-            let mut statement = idempotent(&format!("TRUNCATE {table}"));
-            statement.set_request_timeout(Some(SCHEMA_CHANGE_TIMEOUT));
+            let statement = once(&format!("TRUNCATE {table}"));
             (self.link.session().query_unpaged(statement, ()).await).map_err(|error| {
                 ScyllaError::statement(options, &format!("empty {table}"), error)
             })?;
@@ -146,21 +161,10 @@ impl ScyllaSetup {
             // An interrupted run may have left a change on its way to the other nodes.
             return self.await_agreement().await;
         }
-        let nodes = topology::nodes(&self.link.session().get_cluster_state(), datacenter).all;
-        let replication = options.replication.unwrap_or(nodes.min(DEFAULT_REPLICATION));
-        if options.replication.is_none() && nodes < DEFAULT_REPLICATION {
-            tracing::warn!(
-                "creating the keyspace with replication {nodes}, as only so many database nodes \
-                 have joined. It will not outlive the loss of one: see --replication"
-            );
-        }
-        if replication > nodes {
-            return Err(ScyllaError::Misconfigured(format!(
-                "--replication {replication} needs as many nodes, and {} has {nodes} in \
-                 {datacenter}. Add nodes, or lower it",
-                options.server()
-            )));
-        }
+        let cluster = self.link.session().get_cluster_state();
+        let nodes = topology::nodes(&cluster, datacenter).all;
+        let replication =
+            replication::choose(options, datacenter, nodes, topology::is_on_loopback(&cluster))?;
         let create = format!(
             "CREATE KEYSPACE IF NOT EXISTS {} WITH replication = \
              {{'class': 'NetworkTopologyStrategy', '{}': {replication}}}",
@@ -173,14 +177,10 @@ impl ScyllaSetup {
     /// Without a local replica, every request would fail as if nodes were down.
     async fn check_replication(&self) -> Result<()> {
         let Link { options, datacenter, .. } = &*self.link;
-        let copies = || {
-            let cluster = self.link.session().get_cluster_state();
-            topology::replication(&cluster, &options.keyspace, datacenter)
-        };
-        if copies().unwrap_or(0) == 0 {
+        if self.replicas().unwrap_or(0) == 0 {
             self.refresh().await?;
         }
-        if copies() == Some(0) {
+        if self.replicas() == Some(0) {
             return Err(ScyllaError::Misconfigured(format!(
                 "the keyspace {} in {} has no replica in {datacenter}. Alter its replication, \
                  or correct --scylla-datacenter",
@@ -191,11 +191,14 @@ impl ScyllaSetup {
         Ok(())
     }
 
+    fn replicas(&self) -> Option<usize> {
+        let Link { options, datacenter, .. } = &*self.link;
+        let cluster = self.link.session().get_cluster_state();
+        topology::replication(&cluster, &options.keyspace, datacenter)
+    }
+
     async fn change_schema(&self, task: &str, cql: String) -> Result<()> {
-        // Not idempotent: two nodes that create one table at once may give it two ids.
-        let mut statement = Statement::new(cql);
-        statement.set_request_timeout(Some(SCHEMA_CHANGE_TIMEOUT));
-        (self.link.session().query_unpaged(statement, ()).await)
+        (self.link.session().query_unpaged(once(&cql), ()).await)
             .map_err(|error| ScyllaError::statement(&self.link.options, task, error))?;
         self.await_agreement().await
     }

@@ -1,5 +1,7 @@
 //! The prepared statements, made from the shape of each table.
 
+use std::time::Duration;
+
 use futures_util::{future::try_join_all, try_join};
 use scylla::{
     client::session::Session,
@@ -12,6 +14,7 @@ use tidings_schema::{
 };
 
 const PAGE_ROWS: i32 = 1000;
+const SCHEMA_CHANGE_TIMEOUT: Duration = Duration::from_secs(60);
 
 pub struct Statements {
     tables: Vec<TableStatements>,
@@ -90,5 +93,14 @@ async fn prepare(session: &Session, cql: String) -> Result<PreparedStatement, Pr
 pub fn idempotent(cql: &str) -> Statement {
     let mut statement = Statement::new(cql);
     statement.set_is_idempotent(true);
+    statement
+}
+
+/// For a statement that the driver must not repeat. Two copies of a `CREATE TABLE` may give the
+/// table two ids, and a second `TRUNCATE` may be refused, or remove rows written after the first.
+pub fn once(cql: &str) -> Statement {
+    let mut statement = Statement::new(cql);
+    statement.set_is_idempotent(false);
+    statement.set_request_timeout(Some(SCHEMA_CHANGE_TIMEOUT));
     statement
 }

@@ -33,6 +33,11 @@ pub fn nodes(cluster: &ClusterState, datacenter: &str) -> Nodes {
     count(cluster.get_nodes_info().iter().map(|node| &**node), datacenter)
 }
 
+/// Whether the whole database is on this machine, as for a trial or a test.
+pub fn is_on_loopback(cluster: &ClusterState) -> bool {
+    cluster.get_nodes_info().iter().all(|node| node.address.ip().to_canonical().is_loopback())
+}
+
 /// The copies that a keyspace keeps in a data center.
 pub fn replication(cluster: &ClusterState, keyspace: &str, datacenter: &str) -> Option<usize> {
     match &cluster.get_keyspace(keyspace)?.strategy {

@@ -5,11 +5,12 @@ use std::{ops::Bound, path::PathBuf};
 use scylla::client::session_builder::SessionBuilder;
 use tidings_idgen::Clock;
 use tidings_schema::{
+    format::Unreadable,
     migrations,
     row::{Part, Range, Row},
     tables::Table,
 };
-use tidings_store::{Backend, ScyllaError, ScyllaOptions, ScyllaSetup, Store};
+use tidings_store::{Backend, Error, ScyllaError, ScyllaOptions, ScyllaSetup, Store};
 use tokio::sync::{Mutex, MutexGuard};
 
 use crate::cases::{self, apply, fresh, items, now, row, stamp, values};
@@ -194,8 +195,42 @@ async fn an_existing_keyspace_keeps_its_replication_and_the_probe_says_so() {
     let line = backend.probe().await.unwrap();
     assert!(line.starts_with("Cassandra ") || line.starts_with("ScyllaDB "), "{line}");
     assert!(line.contains(" nodes up in ") && line.ends_with("replication 1"), "{line}");
+
+    cql(format!("ALTER KEYSPACE {keyspace} WITH durable_writes = false")).await;
+    assert_says(setup.open(Clock::default()).await, &["Misconfigured", "durable_writes = true"]);
     cql(format!("DROP KEYSPACE {keyspace}")).await;
     assert!(backend.probe().await.is_err());
+}
+
+#[tokio::test]
+#[ignore = "needs TIDINGS_TEST_SCYLLA"]
+async fn a_partition_that_the_database_fails_to_read_is_damaged_and_no_outage() {
+    let (_lock, options) = (schema_lock().await, unused_keyspace());
+    let keyspace = options.keyspace.clone();
+    let setup = ScyllaSetup::connect(options).await.unwrap();
+    setup.migrate().await.unwrap();
+    let open = async || setup.open(Clock::default()).await.unwrap();
+    let (backend, store) = (open().await, Store::new(open().await));
+    let [buried, other] = [Table::Followers; 2].map(fresh);
+    // One more tombstone than Cassandra reads. ScyllaDB has no such limit.
+    let deletes = (0..=100_000_u64).map(|item| Row { value: None, ..row(&buried, item, "") });
+    for rows in Vec::from_iter(deletes).chunks(2048) {
+        apply(&store, rows).await;
+    }
+    apply(&store, &[row(&other, 1, "kept")]).await;
+
+    let read = backend.scan(buried, Range::first(1)).await;
+    let unread = backend.read_old(&[Table::Followers, Table::Access], drop).await.unwrap();
+    if backend.probe().await.unwrap().starts_with("Cassandra") {
+        assert!(matches!(read, Err(Error::Unreadable(Unreadable::Damaged))), "{read:?}");
+        assert_eq!(unread, ["in the table followers, a record is damaged"]);
+    } else {
+        assert!(read.unwrap().is_empty() && unread.is_empty());
+    }
+    assert_eq!(items(&store, &other, Range::first(9)).await, [Part::Number(1)]);
+    cql(format!("DROP KEYSPACE {keyspace}")).await;
+    let read = backend.scan(other, Range::first(1)).await;
+    assert!(matches!(read, Err(Error::Unavailable(_))), "{read:?}");
 }
 
 #[tokio::test]

@@ -47,6 +47,16 @@ impl Servers {
         &self.exports["TIDINGS_TEST_NATS"]
     }
 
+    pub fn scylla(&self) -> &str {
+        &self.exports["TIDINGS_TEST_SCYLLA"]
+    }
+
+    /// Changes a node's file of settings, for its next `revive`.
+    pub fn reconfigure(&self, file: &str, from: &str, to: &str) {
+        let file = self.folder.path().join(file);
+        fs::write(&file, fs::read_to_string(&file).unwrap().replace(from, to)).unwrap();
+    }
+
     /// In the shared database, if these servers have none.
     pub fn keyspace(&self) -> Keyspace {
         if let Some(scylla) = self.exports.get("TIDINGS_TEST_SCYLLA") {

@@ -1,0 +1,21 @@
+-- Left to itself, ScyllaDB collects the tombstones of a table with one replica at once. A deposed
+-- owner's late write could then undo a deletion. `tidings migrate` fills in {tombstone_gc}.
+
+-- scylla: ALTER TABLE {keyspace}.dataset WITH tombstone_gc = {tombstone_gc};
+-- scylla: ALTER TABLE {keyspace}.checkpoints WITH tombstone_gc = {tombstone_gc};
+-- scylla: ALTER TABLE {keyspace}.conversations WITH tombstone_gc = {tombstone_gc};
+-- scylla: ALTER TABLE {keyspace}.memberships WITH tombstone_gc = {tombstone_gc};
+-- scylla: ALTER TABLE {keyspace}.messages WITH tombstone_gc = {tombstone_gc};
+-- scylla: ALTER TABLE {keyspace}.contacts WITH tombstone_gc = {tombstone_gc};
+-- scylla: ALTER TABLE {keyspace}.settings WITH tombstone_gc = {tombstone_gc};
+-- scylla: ALTER TABLE {keyspace}.quotas WITH tombstone_gc = {tombstone_gc};
+-- scylla: ALTER TABLE {keyspace}.last_seen WITH tombstone_gc = {tombstone_gc};
+-- scylla: ALTER TABLE {keyspace}.blocks WITH tombstone_gc = {tombstone_gc};
+-- scylla: ALTER TABLE {keyspace}.members WITH tombstone_gc = {tombstone_gc};
+-- scylla: ALTER TABLE {keyspace}.deletions WITH tombstone_gc = {tombstone_gc};
+-- scylla: ALTER TABLE {keyspace}.channel_heads WITH tombstone_gc = {tombstone_gc};
+-- scylla: ALTER TABLE {keyspace}.followers WITH tombstone_gc = {tombstone_gc};
+-- scylla: ALTER TABLE {keyspace}.reactions WITH tombstone_gc = {tombstone_gc};
+-- scylla: ALTER TABLE {keyspace}.directory WITH tombstone_gc = {tombstone_gc};
+-- scylla: ALTER TABLE {keyspace}.access WITH tombstone_gc = {tombstone_gc};
+-- scylla: ALTER TABLE {keyspace}.progress WITH tombstone_gc = {tombstone_gc};
