@@ -65,8 +65,10 @@ impl Storage {
             Self::Folder(folder) => Store::new(Embedded::open(folder.path(), Clock::default())?),
             Self::Cluster { scylla, keyspace, .. } => {
                 let nodes = scylla.split(',').map(|node| node.trim().to_owned()).collect();
+                // The server has judged the database's sync setting, by its own flags.
+                let (keyspace, allow_unsynced) = (keyspace.clone(), true);
                 let options =
-                    ScyllaOptions { nodes, keyspace: keyspace.clone(), ..Default::default() };
+                    ScyllaOptions { nodes, keyspace, allow_unsynced, ..Default::default() };
                 Store::new(ScyllaSetup::connect(options).await?.open(Clock::default()).await?)
             }
         })
