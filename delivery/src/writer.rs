@@ -56,7 +56,8 @@ impl<'a> Writer<'a> {
         let read = || delivery.store.checkpoint(&delivery.dataset, lease.shard);
         let (checkpoint, is_replaced) =
             tokio::try_join!(read(), delivery.store.has_replaced(&delivery.dataset))?;
-        if is_replaced {
+        // With no network, this process is the data's only user, and may be the restore itself.
+        if is_replaced && delivery.bus.network().is_some() {
             return Err(Failure::Replaced);
         }
         let sequence = checkpoint.sequence;

@@ -20,6 +20,11 @@ impl Retention {
             .fold(self.floor_ms, u64::max)
     }
 
+    /// The setting at the lane's last commit.
+    pub fn keep_ms(&self) -> Option<u64> {
+        self.keep_ms
+    }
+
     /// Called before each commit, with the setting and the time of the lane's last id.
     pub fn update(&mut self, keep_ms: u64, last_id_ms: u64, now_ms: u64) {
         if let Some(shorter) = self.keep_ms.replace(keep_ms).filter(|old| *old < keep_ms) {
