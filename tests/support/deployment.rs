@@ -287,14 +287,19 @@ impl Deployment {
 
     /// Runs a command that works on the data itself, in the folder that [`cli`](Self::cli) runs in.
     pub fn on_data(&self, arguments: &str) -> Finished {
+        run(&mut self.command_on_data(arguments))
+    }
+
+    pub fn command_on_data(&self, arguments: &str) -> Command {
         let mut command = self.setup.command();
         command.current_dir(self.folder.path()).args(arguments.split_whitespace());
-        run(match &self.keyspace {
+        match &self.keyspace {
             Some(keyspace) => {
                 command.envs(keyspace.variables()).env("TIDINGS_LANES", LANES.to_string())
             }
             None => command.arg("--data").arg(self.data()),
-        })
+        };
+        command
     }
 
     /// A file in the folder that commands run in.
