@@ -1,5 +1,7 @@
 //! `tidings restore`: from a backup to a data folder or a keyspace that no node is using.
 
+mod kept;
+
 use std::{
     fmt,
     fs::File,
@@ -10,18 +12,20 @@ use std::{
 
 use anyhow::Context;
 use serde::Serialize;
+use tidings_delivery::erase_offline;
 use tidings_idgen::Clock;
 use tidings_schema::{
     Lanes,
     backup::{Flaw, Header, Reader},
+    carry::OldData,
     tables,
 };
-use tidings_store::{Embedded, OpenError, Replacement, Restore, Store};
+use tidings_store::{Carried, Carry, Embedded, Error, OpenError, Replacement, Restore, Store};
 
 use crate::{
     cluster::{ClusterArgs, nats_error, scylla_error},
     config::{ConfigFile, Sources},
-    exit::Exit,
+    exit::{self, Exit},
     keys::DataFolder,
     logging,
     output::{Format, as_text, size, time},
@@ -30,6 +34,7 @@ use crate::{
 
 const EXAMPLES: &str = "\
 The backup is checked whole before anything changes. Clients that have seen more than it holds get `reset`.
+Bans, revocations and erasures since the backup are carried over from the data that it replaces.
 
 Examples:
   tidings restore tidings.backup --check
@@ -77,6 +82,15 @@ impl fmt::Display for Contents {
     }
 }
 
+#[derive(Serialize)]
+struct Restored<'a> {
+    #[serde(flatten)]
+    contents: &'a Contents,
+    carried_over: Carried,
+    /// Why bans, revocations and erasures must be repeated by hand, if they must.
+    must_repeat: Option<String>,
+}
+
 /// Reads a backup to its end. `bytes` is its size, if that is known.
 pub fn check(source: impl Read, bytes: Option<u64>) -> Result<Contents, Flaw> {
     let ((mut reader, header), mut rows, mut progress) =
@@ -104,10 +118,16 @@ pub async fn run(args: RestoreArgs, sources: Sources) -> anyhow::Result<()> {
     }
     file.rewind().with_context(|| format!("{name} is read twice, so it must be a file"))?;
     let restoring = Restoring { args: &args, file, contents: &contents, clock: Clock::default() };
-    let target =
+    let (target, restored) =
         if is_cluster { restoring.into_cluster().await? } else { restoring.into_folder().await? };
     logging::audit("restore", &target, Some(format!("{name}: {contents}")));
-    args.format.print(&contents, |contents| format!("Restored {target}: {contents}."))
+    args.format.print(&restored, |Restored { carried_over, .. }| {
+        let Carried { bans, revocations, erasures } = carried_over;
+        format!(
+            "Restored {target}: {contents}.\n\
+             Carried over: bans {bans}, revocations {revocations}, erasures {erasures}."
+        )
+    })
 }
 
 fn with_remedy(error: OpenError) -> anyhow::Error {
@@ -126,13 +146,13 @@ struct Restoring<'a> {
     clock: Clock,
 }
 
-impl Restoring<'_> {
+impl<'a> Restoring<'a> {
     fn confirm(&self, target: &str) -> anyhow::Result<()> {
         let made = time(self.contents.header.began_at);
         self.args.force.confirm(&format!("replace all data in {target} with the backup of {made}"))
     }
 
-    async fn into_folder(self) -> anyhow::Result<String> {
+    async fn into_folder(self) -> anyhow::Result<(String, Restored<'a>)> {
         let path = &self.args.folder.data;
         let this_user = || tempfile::tempfile()?.metadata().map(|new| new.uid());
         if let (Ok(owner), Ok(this_user)) =
@@ -151,16 +171,21 @@ impl Restoring<'_> {
         if replacement.has_old_data() {
             self.confirm(&target)?;
         }
+        let mut old = OldData::default();
+        let unread =
+            replacement.read_old(OldData::TABLES, self.clock.now_ms(), |row| old.note(&row));
+        old.unread.extend(unread);
         let store = Store::new(Embedded::open(&replacement.path(), self.clock)?);
-        self.load(&store, self.contents.header.lanes)
+        let restored = self
+            .load(&store, self.contents.header.lanes, old)
             .await
             .with_context(|| format!("{target} is as it was"))?;
         drop(store);
         replacement.finish().with_context(|| format!("cannot replace the data in {target}"))?;
-        Ok(target)
+        Ok((target, restored))
     }
 
-    async fn into_cluster(self) -> anyhow::Result<String> {
+    async fn into_cluster(self) -> anyhow::Result<(String, Restored<'a>)> {
         let cluster = &self.args.cluster;
         let (lanes, target) = (
             cluster.lanes_for(self.contents.header.lanes)?,
@@ -169,44 +194,83 @@ impl Restoring<'_> {
         let (nats, scylla) = cluster.reach().await?;
         nats.check_that_no_node_runs().await.map_err(nats_error)?;
         nats.exclusively(scylla.migrate()).await.map_err(nats_error)?.map_err(scylla_error)?;
-        let store = Store::new(scylla.open(self.clock).await.map_err(scylla_error)?);
+        let open = async || scylla.open(self.clock).await.map_err(scylla_error);
+        let (database, store) = (open().await?, Store::new(open().await?));
+        // The number of lanes of any data that is there. If that is damaged, it is taken to be the same.
+        let old_lanes = async || match store.get(tables::dataset()).await {
+            Err(Error::Unreadable(_)) => Ok(Some(lanes.count())),
+            dataset => dataset.map(|dataset| dataset.map(|dataset| dataset.lanes.count())),
+        };
         // Outside the lock, which is not renewed while the question waits.
-        if store.get(tables::dataset()).await?.is_some() {
+        if old_lanes().await?.is_some() {
             self.confirm(&target)?;
         }
         let replace = async {
             nats.check_that_no_node_runs().await.map_err(nats_error)?;
-            let (old, interrupted) =
-                tokio::try_join!(store.get(tables::dataset()), store.get(tables::restoring()))?;
+            let (old_lanes, interrupted) =
+                tokio::try_join!(old_lanes(), store.get(tables::restoring()))?;
             store.write(&[tables::restoring().put(&())], self.clock.now_ms()).await?;
             let fill = async {
-                let old_lanes = old.as_ref().map_or(0, |old| old.lanes.count());
-                nats.reset_journals(Lanes::new(old_lanes.max(lanes.count())).unwrap_or(lanes))
-                    .await
-                    .map_err(nats_error)?;
-                if old.is_some() || interrupted.is_some() {
+                let old = kept::keep(&database, &store, self.clock).await?;
+                let most = old_lanes.unwrap_or(0).max(lanes.count());
+                nats.reset_journals(Lanes::new(most).unwrap_or(lanes)).await.map_err(nats_error)?;
+                if old_lanes.is_some() || interrupted.is_some() {
                     scylla.truncate().await.map_err(scylla_error)?;
                 }
-                self.load(&store, lanes).await?;
-                anyhow::Ok(store.write(&[tables::restoring().delete()], self.clock.now_ms()).await?)
+                let restored = self.load(&store, lanes, old).await?;
+                kept::discard(&database, &store, self.clock).await?;
+                store.write(&[tables::restoring().delete()], self.clock.now_ms()).await?;
+                anyhow::Ok(restored)
             };
             fill.await.context(
                 "the restore is not finished, and no node starts until it is; run it again",
             )
         };
-        nats.exclusively(replace).await.map_err(nats_error)??;
-        Ok(target)
+        let restored = nats.exclusively(replace).await.map_err(nats_error)??;
+        Ok((target, restored))
     }
 
-    async fn load(&self, store: &Store, lanes: Lanes) -> anyhow::Result<()> {
+    async fn load(
+        &self,
+        store: &Store,
+        lanes: Lanes,
+        old: OldData,
+    ) -> anyhow::Result<Restored<'a>> {
         let ((mut reader, _), mut progress) = (Reader::open(&self.file)?, Progress::start());
-        let mut restore = Restore::new(store, lanes, self.clock);
+        let (mut restore, mut carry) = (Restore::new(store, lanes, self.clock), Carry::new(old));
         while let Some(rows) = reader.rows()? {
+            carry.note(&rows)?;
             restore.add(rows).await?;
             progress.show(|| {
                 format!("Restored {} of {}", size(reader.bytes()), size(self.contents.bytes))
             });
         }
-        Ok(restore.finish().await?)
+        drop(progress);
+        restore.finish().await?;
+        let carried_over = carry.write(store, self.clock.now_ms()).await?;
+        self.erase_again(store, &carry).await.context("cannot repeat the erasures")?;
+        // Said before the old data is gone, since a later restore cannot know what this one lacked.
+        let must_repeat = carry.gap().map(|gap| gap.to_string());
+        if let Some(why) = &must_repeat {
+            exit::remark(format!(
+                "warning: before you let clients in, repeat any bans, revocations and erasures since {}, because {}",
+                time(self.contents.header.began_at),
+                as_text(why)
+            ));
+        }
+        Ok(Restored { contents: self.contents, carried_over, must_repeat })
+    }
+
+    /// Before any node can start, so that no client reads what was erased.
+    async fn erase_again(&self, store: &Store, carry: &Carry) -> anyhow::Result<()> {
+        let users = carry.users_to_erase();
+        if users.is_empty() {
+            return Ok(());
+        }
+        exit::remark("Repeating the erasures since the backup. This takes at least 10 s.");
+        let dataset = store.get(tables::dataset()).await?.context("the data set is missing")?;
+        erase_offline(store, dataset.clone(), self.clock, &users).await?;
+        carry.backdate_erasures(store, self.clock.now_ms()).await?;
+        Ok(store.restart_journals(&dataset, self.clock.now_ms()).await?)
     }
 }

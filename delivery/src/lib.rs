@@ -8,6 +8,7 @@ mod keeping;
 mod lane;
 mod load;
 mod notices;
+mod offline;
 mod queue;
 mod records;
 mod room;
@@ -17,6 +18,7 @@ mod writer;
 use std::{sync::Arc, time::Duration};
 
 pub use keeping::Keeping;
+pub use offline::{OfflineError, erase_offline};
 use prometheus_client::{
     metrics::{
         counter::Counter,

@@ -2,6 +2,7 @@
 
 pub mod access;
 pub mod backup;
+pub mod carry;
 mod commit;
 mod cursor;
 mod dataset;

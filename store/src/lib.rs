@@ -1,6 +1,7 @@
 //! The tables. A backend stores rows and holds no rules; [`Store`] gives the rows their types.
 
 mod backend;
+mod carry;
 mod conversations;
 mod embedded;
 mod lanes;
@@ -14,6 +15,7 @@ use std::sync::{
 };
 
 pub use backend::{Backend, Error, Result};
+pub use carry::{Carried, Carry};
 pub use conversations::Involvement;
 pub use embedded::{Embedded, OpenError, Replacement};
 pub use restore::Restore;

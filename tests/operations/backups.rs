@@ -50,7 +50,6 @@ fn a_backup_under_load_is_of_one_moment_and_later_cursors_get_reset() {
     let mut late = server.login("late");
     late.say("early", "lost");
     late.exactly(2);
-    server.cli("user ban early --force");
 
     let running = if server.node_count() == 1 { "locked" } else { "still running" };
     server.on_data("restore b --force").assert_failed(1, running);

@@ -1,6 +1,7 @@
 //! The commands of whoever is on call.
 
 pub mod backups;
+mod carrying;
 mod config;
 mod health;
 mod inspecting;

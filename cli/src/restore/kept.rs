@@ -1,0 +1,40 @@
+//! A restore empties a keyspace before it fills it. What it carries over is meanwhile kept in the
+//! table `dataset`, for the next attempt if this one is interrupted.
+
+use tidings_idgen::Clock;
+use tidings_schema::{
+    carry::OldData,
+    row::Row,
+    tables::{self, Table},
+};
+use tidings_store::{Result, Scylla, Store};
+
+/// Only while the keyspace is marked as being restored, since no backup may hold these rows.
+pub async fn keep(database: &Scylla, store: &Store, clock: Clock) -> Result<OldData> {
+    if let Some(old) = OldData::from_rows(&kept_rows(database).await?) {
+        return Ok(old);
+    }
+    let mut old = OldData::default();
+    let unread = database.read_old(OldData::TABLES, |row| old.note(&row)).await?;
+    old.unread.extend(unread);
+    for row in old.to_rows() {
+        store.write(&[row], clock.now_ms()).await?;
+    }
+    Ok(old)
+}
+
+pub async fn discard(database: &Scylla, store: &Store, clock: Clock) -> Result<()> {
+    for row in kept_rows(database).await? {
+        store.write(&[Row { value: None, ..row }], clock.now_ms()).await?;
+    }
+    Ok(())
+}
+
+/// In key order, so the row that makes the others count comes first.
+async fn kept_rows(database: &Scylla) -> Result<Vec<Row>> {
+    let mut rows = Vec::new();
+    database.read_old(&[Table::Dataset], |row| rows.push(row)).await?;
+    rows.retain(|row| ![tables::dataset().key, tables::restoring().key].contains(&row.key));
+    rows.sort_by(|a, b| a.key.cmp(&b.key));
+    Ok(rows)
+}

@@ -1,0 +1,117 @@
+//! Carrying bans, revocations and erasures over into restored data.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+use tidings_protocol::UserId;
+use tidings_schema::{
+    access::Access,
+    carry::{Gap, OldData, Origin},
+    row::{Key, Part, Row},
+    tables,
+};
+
+use crate::{Result, Store};
+
+const USERS_AT_ONCE: usize = 1024;
+
+/// How many users had each change since the backup.
+#[derive(Debug, Default, Serialize)]
+pub struct Carried {
+    /// Imposed or lifted.
+    pub bans: u64,
+    pub revocations: u64,
+    pub erasures: u64,
+}
+
+pub struct Carry {
+    old: OldData,
+    backup: Origin,
+    /// Everybody who was ever erased. Their records have only a digest, so the backup must give the names.
+    names: BTreeMap<Key, Option<UserId>>,
+    /// Those to erase again, each with when the first erasure ended, if it did.
+    erasures: BTreeMap<UserId, Option<u64>>,
+}
+
+impl Carry {
+    pub fn new(old: OldData) -> Self {
+        let erased = old.records().filter(|(_, access)| access.erasing || access.erased_at > 0);
+        let names = erased.map(|(slot, _)| (slot.key, None)).collect();
+        Self { old, backup: Origin::default(), names, erasures: BTreeMap::new() }
+    }
+
+    /// Must see every row of the backup.
+    pub fn note(&mut self, rows: &[Row]) -> Result<()> {
+        rows.iter().try_for_each(|row| self.backup.note(row))?;
+        if self.names.is_empty() {
+            return Ok(());
+        }
+        for part in rows.iter().flat_map(|row| [&row.key.partition.owner, &row.key.item]) {
+            if let Part::Text(user) = part
+                && let Some(name) = self.names.get_mut(&tables::access(user).key)
+            {
+                name.get_or_insert_with(|| user.clone());
+            }
+        }
+        Ok(())
+    }
+
+    pub fn gap(&self) -> Option<Gap> {
+        self.old.gap(self.backup)
+    }
+
+    /// Writes the bans and revocations into the restored data, and finds whom to erase again.
+    pub async fn write(&mut self, store: &Store, now_ms: u64) -> Result<Carried> {
+        let mut carried = Carried::default();
+        if !matches!(self.gap(), None | Some(Gap::Unread(_))) {
+            return Ok(carried);
+        }
+        let (mut slots, mut records) =
+            (self.old.records().map(|(slot, _)| slot), self.old.records());
+        loop {
+            let page: Vec<_> = slots.by_ref().take(USERS_AT_ONCE).collect();
+            if page.is_empty() {
+                return Ok(carried);
+            }
+            let mut rows = Vec::new();
+            for (restored, (slot, old)) in store.get_many(page).await?.into_iter().zip(&mut records)
+            {
+                let restored = restored.unwrap_or_default();
+                let mut merged = restored.with_bars_of(&old);
+                carried.bans += u64::from(merged.banned_until != restored.banned_until);
+                if restored.lacks_erasure_of(&old) {
+                    carried.erasures += 1;
+                    let ended_at = (!old.erasing).then_some(old.erased_at);
+                    match self.names.get(&slot.key) {
+                        Some(Some(user)) => drop(self.erasures.insert(user.clone(), ended_at)),
+                        // The backup has nothing of this user.
+                        _ => merged.erased_at = ended_at.unwrap_or(now_ms),
+                    }
+                } else {
+                    carried.revocations +=
+                        u64::from(merged.revoked_before > restored.revoked_before);
+                }
+                rows.extend((merged != restored).then(|| slot.put(&merged)));
+            }
+            store.write(&rows, now_ms).await?;
+        }
+    }
+
+    pub fn users_to_erase(&self) -> Vec<UserId> {
+        self.erasures.keys().cloned().collect()
+    }
+
+    /// Gives each repeated erasure the time of the first. Otherwise the next restore would take it
+    /// for a new one, and erase a later holder of the name.
+    pub async fn backdate_erasures(&self, store: &Store, now_ms: u64) -> Result<()> {
+        for (user, ended_at) in &self.erasures {
+            if let Some((erased_at, access)) = ended_at.zip(store.get(tables::access(user)).await?)
+            {
+                let row = tables::access(user).put(&Access { erased_at, ..access });
+                // A lane may have written this row within the same millisecond.
+                store.write(&[row], now_ms + 1).await?;
+            }
+        }
+        Ok(())
+    }
+}
