@@ -33,3 +33,4 @@ mod resume;
 mod retries;
 mod support;
 mod tokens;
+mod unreadable;

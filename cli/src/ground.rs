@@ -1,11 +1,12 @@
 //! What the services stand on: a data folder, or a cluster's servers. Nothing above it tells them apart.
 
-use std::{net::SocketAddr, sync::Arc};
+use std::{net::SocketAddr, path::Path, sync::Arc};
 
+use anyhow::Context;
 use tidings_bus::{Bus, Node, Role};
 use tidings_gateway::{PublicKeys, Tokens};
 use tidings_idgen::Clock;
-use tidings_schema::{Dataset, Lanes};
+use tidings_schema::{Dataset, Lanes, tables};
 use tidings_store::{Embedded, Store};
 
 use crate::{
@@ -109,13 +110,30 @@ impl Opened {
             started_at: clock.now_ms(),
         };
         let (bus, dataset, store) = match self {
-            Self::Folder(store) => {
-                (Bus::in_process(node), store.open_epoch(Lanes::ONE, clock.now_ms()).await?, store)
-            }
+            Self::Folder(store) => (
+                Bus::in_process(node),
+                open_epoch(&store, &args.keys.folder.data, clock).await?,
+                store,
+            ),
             Self::Cluster(Servers { nats, store, dataset, .. }) => {
                 (nats.join(node, dataset.lanes, clock).await.map_err(nats_error)?, dataset, store)
             }
         };
         Ok(Ground { bus, store, dataset: Arc::new(dataset), clock })
     }
+}
+
+/// After a rollback, no cursor that is stored with the data can be trusted.
+async fn open_epoch(store: &Store, folder: &Path, clock: Clock) -> anyhow::Result<Dataset> {
+    let unreadable =
+        || format!("cannot start on {0}; run `tidings check --data {0}`", folder.display());
+    let mut dataset =
+        store.open_epoch(Lanes::ONE, clock.now_ms()).await.with_context(unreadable)?;
+    if Embedded::is_rolled_back(folder) {
+        dataset.mark_restored();
+        store.write(&[tables::dataset().put(&dataset)], clock.now_ms()).await?;
+        Embedded::forget_rollback(folder)?;
+        tracing::warn!("the data may be older than what clients have seen, so they get `reset`");
+    }
+    Ok(dataset)
 }

@@ -9,6 +9,7 @@ use std::{
 
 use anyhow::Context;
 use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
+use tidings_schema::ids;
 
 use crate::{
     config::{self, ConfigFile},
@@ -119,9 +120,32 @@ impl KeySource {
     /// The data folder must be locked.
     pub fn get_or_generate(&self, key: Key) -> anyhow::Result<Vec<String>> {
         let found = self.find(key)?;
-        if !found.is_empty() {
-            return Ok(found);
+        let keys = if found.is_empty() { self.generate(key)? } else { found };
+        if self.given(key)?.is_empty() {
+            self.report_change(key, &keys);
         }
+        Ok(keys)
+    }
+
+    /// A key's file may be edited, so damage to it cannot be refused. It can be pointed out.
+    fn report_change(&self, key: Key, keys: &[String]) {
+        let (path, digest) = (self.file(key), ids::digest(&[keys.join(",").as_bytes()]));
+        let (seen_path, digest) = (path.with_extension("seen"), URL_SAFE_NO_PAD.encode(digest));
+        let seen = fs::read(&seen_path).ok();
+        if seen.as_deref() == Some(digest.as_bytes()) {
+            return;
+        }
+        if seen.is_some() {
+            tracing::warn!(
+                "{} is not what it was at the last start, so what worked with the old key is refused; unless you changed it, put it back",
+                path.display()
+            );
+        }
+        // Without it there is only no warning, or one too many.
+        drop(fs::write(seen_path, digest));
+    }
+
+    fn generate(&self, key: Key) -> anyhow::Result<Vec<String>> {
         let (value, path) = (URL_SAFE_NO_PAD.encode(rand::random::<[u8; 32]>()), self.file(key));
         let write = || {
             let draft = path.with_extension("new");

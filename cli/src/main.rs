@@ -2,8 +2,10 @@
 
 mod admin;
 mod backend;
+mod backup_file;
 mod callout;
 mod chat;
+mod check;
 mod cluster;
 mod config;
 mod edge;
@@ -71,6 +73,7 @@ enum Command {
     Config(Box<config::command::ConfigArgs>),
     Backup(admin::backup::BackupArgs),
     Restore(Box<restore::RestoreArgs>),
+    Check(check::CheckArgs),
     Migrate(Box<migrate::MigrateArgs>),
     /// Print the OpenAPI document of the backend API
     #[command(after_help = "Examples:\n  tidings openapi > openapi.json")]
@@ -107,6 +110,7 @@ fn run(command: Command, sources: config::Sources) -> anyhow::Result<()> {
         Command::Config(args) => block_on(config::command::run(*args, sources)),
         Command::Backup(args) => block_on(admin::backup::run(args)),
         Command::Restore(args) => block_on(restore::run(*args, sources)),
+        Command::Check(args) => check::run(args),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "tidings", &mut script);

@@ -41,6 +41,7 @@ impl Node {
     ) -> anyhow::Result<Self> {
         let Ground { bus, store, dataset, clock } = ground;
         let (lanes, checkpoints) = (dataset.lanes, store.checkpoints(&dataset).await?);
+        store.register(registry);
         let roles = args.roles();
         let (owners, stop) = (TaskTracker::new(), CancellationToken::new());
 
@@ -137,6 +138,7 @@ impl Node {
         self.stop.cancel();
         self.owners.close();
         self.owners.wait().await;
+        self.store.backend().close().await;
         self.bus.leave().await;
     }
 }

@@ -1,18 +1,18 @@
 //! A commit in the making. Rules read and write only this, so they do no I/O.
 
-use std::sync::Arc;
+use std::{cell::RefCell, sync::Arc};
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use serde::{Serialize, de::DeserializeOwned};
 use tidings_idgen::Snowflake;
-use tidings_protocol::{ConversationId, Error, ErrorCode, EventId, UserId};
+use tidings_protocol::{ConversationId, Error, EventId, UserId};
 use tidings_schema::{
     Change, Checkpoint, Commit, Delivery, Event, IdParts, News, Recipients,
-    format::{decode, encode},
+    format::{Unreadable, decode, encode},
     inbox::Run,
     notice::{Interests, Subject},
     record::{Chore, Message},
-    row::{Row, Slot},
+    row::{PartitionKey, Row, Slot},
     tables, trail,
 };
 
@@ -22,6 +22,8 @@ use crate::{conversation::Conversation, notices::Notices, records::Records, room
 #[derive(Default)]
 pub struct Loaded {
     pub conversations: HashMap<ConversationId, Conversation>,
+    /// Conversations whose rows are damaged.
+    pub unreadable: HashSet<ConversationId>,
     pub records: Records,
 }
 
@@ -39,6 +41,8 @@ pub struct Draft<'a> {
     deliveries: usize,
     written_bytes: usize,
     conversations: HashMap<ConversationId, Conversation>,
+    unreadable: HashSet<ConversationId>,
+    undecodable: RefCell<Vec<(PartitionKey, Unreadable)>>,
     notices: Notices<'a>,
     pub rooms: &'a mut Rooms,
 }
@@ -66,6 +70,8 @@ impl<'a> Draft<'a> {
             deliveries: 0,
             written_bytes: 0,
             conversations: loaded.conversations,
+            unreadable: loaded.unreadable,
+            undecodable: RefCell::default(),
             notices: Notices::new(interests),
             rooms,
         }
@@ -87,15 +93,26 @@ impl<'a> Draft<'a> {
     }
 
     pub fn get<T: DeserializeOwned>(&self, slot: Slot<T>) -> Result<Option<T>, Error> {
-        let unavailable = |cause: &dyn std::fmt::Display| {
-            tracing::error!(table = slot.key.partition.table.shape().name, "{cause}");
-            ErrorCode::Unavailable.because("a stored record cannot be read")
+        let Some(value) = self.records.get(&slot.key) else {
+            let table = slot.key.partition.table.shape().name;
+            tracing::error!(table, "a rule read what was not loaded");
+            return Err(Error::unreadable());
         };
-        let value = self
-            .records
-            .get(&slot.key)
-            .ok_or_else(|| unavailable(&"a rule read what was not loaded"))?;
-        value.as_ref().map(|value| decode(value).map_err(|cause| unavailable(&cause))).transpose()
+        // What the store could not read it has reported already.
+        let value = value.map_err(|_| Error::unreadable())?.as_ref();
+        value.map(|value| decode(value)).transpose().map_err(|cause| {
+            self.undecodable.borrow_mut().push((slot.key.partition, cause));
+            Error::unreadable()
+        })
+    }
+
+    /// The rows that rules have failed to decode so far.
+    pub fn take_undecodable(&mut self) -> Vec<(PartitionKey, Unreadable)> {
+        self.undecodable.take()
+    }
+
+    pub fn is_unreadable(&self, conversation: ConversationId) -> bool {
+        self.unreadable.contains(&conversation)
     }
 
     pub fn write(&mut self, row: Row) {

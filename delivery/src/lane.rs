@@ -7,6 +7,7 @@ use tidings_bus::{
     messages::lane::{Command, Stalled, Submit},
 };
 use tidings_protocol::{EventId, UserId};
+use tidings_store::Headroom;
 use tokio::{
     sync::watch,
     time::{Instant, MissedTickBehavior, interval, sleep, timeout_at},
@@ -17,6 +18,7 @@ use crate::{
     Delivery, janitor,
     queue::{FairQueue, Queued},
     rules::Outcomes,
+    urgency,
     writer::{Failure, Writer},
 };
 
@@ -125,6 +127,16 @@ impl Lane<'_> {
                 self.admit(request);
             }
             let mut jobs = self.queue.take(BATCH_BYTES);
+            let headroom = self.delivery.store.backend().headroom();
+            if headroom < Headroom::Plenty && !jobs.is_empty() {
+                // Before the commit, since even a refusal that is committed takes room.
+                for job in jobs.extract_if(.., |job| !urgency::admits(headroom, &job.submit)) {
+                    job.responder.reply(Err("storage is full".into()));
+                }
+                if jobs.is_empty() {
+                    continue;
+                }
+            }
             if let Err(failure) = writer.commit(&mut jobs).await {
                 jobs.into_iter().for_each(|job| turn_away(job.responder, &failure));
                 return Err(failure);

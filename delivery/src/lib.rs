@@ -12,6 +12,7 @@ mod queue;
 mod records;
 mod room;
 mod rules;
+mod urgency;
 mod writer;
 
 use std::{sync::Arc, time::Duration};

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use foldhash::{HashMap, HashMapExt};
+use foldhash::{HashMap, HashMapExt, HashSet};
 use futures_util::{StreamExt, TryStreamExt, stream, try_join};
 use tidings_bus::messages::lane::{Actor, Command};
 use tidings_protocol::{ConversationId, Kind, UserId};
@@ -12,7 +12,7 @@ use tidings_schema::{
     row::Range,
     tables,
 };
-use tidings_store::{Result, Store};
+use tidings_store::{Result, Store, UnlessUnreadable};
 
 use crate::{
     cache::Cache,
@@ -33,7 +33,7 @@ pub async fn load(
     lane: u16,
     now_ms: u64,
 ) -> Result<Loaded> {
-    let mut conversations = conversations(store, cache, commands).await?;
+    let (mut conversations, mut unreadable) = conversations(store, cache, commands).await?;
     for &command in commands {
         rules::needs(&mut needs, &conversations, lane, command);
     }
@@ -41,27 +41,34 @@ pub async fn load(
     rooms.forget_oldest();
     needs.rooms.retain(|(user, list), wanted| rooms.must_count(user, *list, *wanted, now_ms));
     let counts = concurrently(needs.rooms, |((user, list), wanted)| async move {
-        let count =
-            store.backend().scan(list.partition(&user), Range::first(list.limit())).await?.len();
+        // One user's damaged list must not keep the others out of a new group.
+        let rows = store.scan_bytes(&list.partition(&user), Range::first(list.limit())).await;
+        let count = rows.unless_unreadable()?.map_or(0, |rows| rows.len());
         Ok((user, list, count, wanted))
     });
     let channels: Vec<_> = (needs.followers.into_iter())
         .filter_map(|(id, wanted)| Some((id, conversations.get(&id)?.state, wanted)))
         .collect();
-    let followers = concurrently(channels, |(id, head, wanted)| followers(store, id, head, wanted));
+    let followers = concurrently(channels, |(id, head, wanted)| async move {
+        Ok((id, followers(store, id, head, wanted).await.unless_unreadable()?))
+    });
     let (counts, followers, ()) = try_join!(counts, followers, needs.records.read_wanted(store))?;
 
     for (user, list, count, wanted) in counts {
         rooms.counted(user, list, count, wanted, now_ms);
     }
     for (id, followers) in followers {
+        let Some((_, followers)) = followers else {
+            unreadable.insert(id);
+            continue;
+        };
         if let Some(channel) = conversations.get_mut(&id) {
             followers
                 .into_iter()
                 .for_each(|(user, membership)| channel.members.load(user, membership));
         }
     }
-    Ok(Loaded { conversations, records: needs.records })
+    Ok(Loaded { conversations, unreadable, records: needs.records })
 }
 
 async fn concurrently<I, T, F: Future<Output = Result<T>>>(
@@ -75,7 +82,7 @@ async fn conversations(
     store: &Store,
     cache: &mut Cache,
     commands: &[(&Actor, &Command)],
-) -> Result<HashMap<ConversationId, Conversation>> {
+) -> Result<(HashMap<ConversationId, Conversation>, HashSet<ConversationId>)> {
     let mut conversations = HashMap::new();
     let mut missing = BTreeMap::<ConversationId, Option<[UserId; 2]>>::new();
     for &(actor, command) in commands {
@@ -93,16 +100,21 @@ async fn conversations(
         }
     }
     let found = concurrently(missing, |(id, pair)| async move {
-        if kind_of(id) == Kind::Direct {
+        let found = if kind_of(id) == Kind::Direct {
             direct(store, id, pair).await
         } else {
             shared(store, id).await.map(Some)
-        }
+        };
+        Ok((id, found.unless_unreadable()?))
     });
-    conversations.extend(
-        found.await?.into_iter().flatten().map(|conversation| (conversation.id, conversation)),
-    );
-    Ok(conversations)
+    let mut unreadable = HashSet::default();
+    for (id, found) in found.await? {
+        match found {
+            Some(found) => conversations.extend(found.map(|conversation| (id, conversation))),
+            None => drop(unreadable.insert(id)),
+        }
+    }
+    Ok((conversations, unreadable))
 }
 
 async fn direct(

@@ -2,12 +2,16 @@
 
 use bytes::Bytes;
 use indexmap::IndexMap;
-use tidings_schema::row::{Key, Row};
+use tidings_schema::{
+    format::Unreadable,
+    row::{Key, Row},
+};
 use tidings_store::{Result, Store};
 
 enum Record {
     Wanted,
     Read(Option<Bytes>),
+    Unreadable,
     /// With its expiry.
     Written(Option<Bytes>, Option<u64>),
 }
@@ -36,19 +40,18 @@ impl Records {
     pub async fn read_wanted(&mut self, store: &Store) -> Result<()> {
         let wanted = self.0.iter_mut().filter(|(_, record)| matches!(record, Record::Wanted));
         let (keys, records): (Vec<_>, Vec<_>) = wanted.map(|(key, one)| (key.clone(), one)).unzip();
-        if !keys.is_empty() {
-            for (record, value) in records.into_iter().zip(store.backend().get(keys).await?) {
-                *record = Record::Read(value);
-            }
+        for (record, value) in records.into_iter().zip(store.get_bytes(&keys).await?) {
+            *record = value.map_or(Record::Unreadable, Record::Read);
         }
         Ok(())
     }
 
-    /// `None` if it was not read.
-    pub fn get(&self, key: &Key) -> Option<&Option<Bytes>> {
+    /// `None` if it was not asked for.
+    pub fn get(&self, key: &Key) -> Option<std::result::Result<&Option<Bytes>, Unreadable>> {
         match self.0.get(key)? {
             Record::Wanted => None,
-            Record::Read(value) | Record::Written(value, _) => Some(value),
+            Record::Unreadable => Some(Err(Unreadable::Damaged)),
+            Record::Read(value) | Record::Written(value, _) => Some(Ok(value)),
         }
     }
 

@@ -129,6 +129,9 @@ impl<'a> Writer<'a> {
         for job in jobs {
             rules::decide_job(&mut draft, &job.submit, &mut job.outcomes, BATCH_ROWS);
         }
+        for (partition, cause) in draft.take_undecodable() {
+            store.unreadable(&partition, cause);
+        }
         let (commit, conversations) = draft.finish();
         let messages = commit
             .news

@@ -191,6 +191,23 @@ tests:
               summary: The data folder's disk is over 90% full.
               runbook: docs/runbook.md#tidingsdisklow
 
+  - name: damage, at once
+    interval: 1m
+    input_series:
+      - series: tidings_storage_errors{instance="damaged"}
+        values: 0 1
+    alert_rule_test:
+      - eval_time: 0m
+        alertname: TidingsDataDamaged
+        exp_alerts: []
+      - eval_time: 1m
+        alertname: TidingsDataDamaged
+        exp_alerts:
+          - exp_labels: {instance: damaged, severity: critical}
+            exp_annotations:
+              summary: Stored data is damaged.
+              runbook: docs/runbook.md#tidingsdatadamaged
+
   - name: 91% of either limit, not 89%
     interval: 1m
     input_series:

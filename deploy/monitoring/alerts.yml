@@ -54,6 +54,13 @@ groups:
           summary: Messages take over a second.
           runbook: docs/runbook.md#tidingsslow
 
+      - alert: TidingsDataDamaged
+        expr: tidings_storage_errors > 0
+        labels: {severity: critical}
+        annotations:
+          summary: Stored data is damaged.
+          runbook: docs/runbook.md#tidingsdatadamaged
+
       - alert: TidingsDiskLow
         expr: tidings_disk_free_bytes / tidings_disk_bytes < 0.1
         for: 5m

@@ -62,7 +62,14 @@ pub fn log(input: &[u8]) {
     let Some(first) = segment::frame(input) else { return };
     let mut records = Vec::new();
     let file = [&first, input, &first[..input.len() % first.len()]].concat();
-    let (Ok(end) | Err(end)) = segment::read(&file, true, |one| records.push(one.to_vec()));
+    let end = segment::read(&file, |one| records.push(one.to_vec()));
+    let tail = &file[end..];
+    assert_ne!(segment::next_record(tail), Some(0));
+    if segment::is_unfinished(tail)
+        && tail.iter().skip(segment::HEADER_BYTES).any(|byte| *byte != 0)
+    {
+        assert!(segment::claimed_bytes(tail) > Some(tail.len()));
+    }
     assert_eq!(records[0], input);
     assert_eq!(end, records.iter().map(|one| segment::HEADER_BYTES + one.len()).sum::<usize>());
     rows(input);

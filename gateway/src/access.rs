@@ -81,8 +81,14 @@ impl Doorkeeper {
         for outboxes in self.gateway.hub.outboxes().chunks(USERS_PER_READ) {
             let slots: Vec<_> =
                 outboxes.iter().map(|outbox| tables::access(&outbox.user)).collect();
-            for (outbox, access) in outboxes.iter().zip(self.gateway.store.get_many(slots).await?) {
-                outbox.check(&access.unwrap_or_default(), self.gateway.clock.now_ms());
+            for (outbox, access) in outboxes.iter().zip(self.gateway.store.get_each(slots).await?) {
+                match access {
+                    Ok(access) => {
+                        _ = outbox.check(&access.unwrap_or_default(), self.gateway.clock.now_ms())
+                    }
+                    // The user may be banned. Their next `hello` is told that this cannot be read.
+                    Err(_) => outbox.close(Close::DRAINING),
+                }
             }
         }
         Ok(())

@@ -158,11 +158,14 @@ async fn store(gateway: &Gateway, batch: &ByUser) -> Result<()> {
 async fn store_part(gateway: &Gateway, part: &[(&UserId, &SavedCursor)]) -> Result<()> {
     let slots: Vec<_> =
         part.iter().map(|(user, saved)| tables::cursor(user, saved.device.as_ref())).collect();
-    let before = gateway.store.get_many(slots).await?;
+    let before = gateway.store.get_each(slots).await?;
     let now_ms = gateway.clock.now_ms();
     let rows = part.iter().zip(before).map(|(&(user, saved), before)| -> Row {
         let mut saved = saved.clone();
-        if let Some(before) = before.and_then(|before| gateway.dataset.honour(before.cursor)) {
+        // One that is unreadable is overwritten.
+        if let Some(before) =
+            before.ok().flatten().and_then(|before| gateway.dataset.honour(before.cursor))
+        {
             saved.cursor.merge(&before);
         }
         tables::cursor(user, saved.device.as_ref()).put(&saved).expiring(Some(now_ms + KEEP_MS))

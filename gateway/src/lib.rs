@@ -207,6 +207,9 @@ impl Gateway {
 
 /// Clients learn nothing of the cause, which may name hosts and paths.
 fn unavailable(cause: tidings_store::Error) -> Error {
+    if let tidings_store::Error::Unreadable(_) = cause {
+        return Error::unreadable();
+    }
     tracing::debug!("a read failed: {cause}");
     ErrorCode::Unavailable.because("storage is not working")
 }

@@ -3,7 +3,7 @@
 use std::ops;
 
 use tidings_protocol::{ConversationId, EventId, Kind, UserId};
-use tidings_schema::{format::Unreadable, ids::kind_of, record::Message, row::Range, tables};
+use tidings_schema::{ids::kind_of, record::Message, row::Range, tables};
 use tidings_store::{Result, Store};
 
 const DEPARTURES_PER_READ: usize = 1024;
@@ -19,9 +19,9 @@ pub async fn read(
     let partition =
         tables::history(conversation, if descending { seqs.end - 1 } else { seqs.start });
     let range = Range { descending, ..Range::first(limit).from(seqs.start).through(seqs.end - 1) };
-    Some(store.scan(partition, range).await?)
-        .filter(|rows| !rows.is_empty())
-        .ok_or(Unreadable::Damaged.into())
+    let key = partition.key.clone();
+    let rows = store.scan(partition, range).await?;
+    if rows.is_empty() { Err(store.missing(&key)) } else { Ok(rows) }
 }
 
 /// A stored message on its way to one user.
@@ -75,8 +75,9 @@ async fn withhold_later_revisions(
             };
             for one in in_doubt.extract_if(.., has_left).filter(|one| left < one.message.revised) {
                 let revisions = tables::revisions(one.conversation, one.seq);
+                let key = revisions.key.clone();
                 let mut kept = store.scan(revisions, Range::first(1).above(Some(left))).await?;
-                one.message = kept.pop().ok_or(Unreadable::Damaged)?.1;
+                one.message = kept.pop().ok_or_else(|| store.missing(&key))?.1;
             }
         }
     }

@@ -2,6 +2,7 @@
 
 use tidings_protocol::{Error, UserId, answer::Resumed, request::Hello};
 use tidings_schema::{Cursor, GarbledCursor};
+use tidings_store::UnlessUnreadable;
 
 use crate::{
     Gateway,
@@ -13,9 +14,14 @@ pub enum Start {
     After(Cursor),
     /// The user has acknowledged nothing, so nothing is owed but what is still there.
     Oldest,
-    /// The cursor is of a history that this data does not continue.
-    Rewound,
+    /// Nothing is replayed, for this reason.
+    Reset(&'static str),
 }
+
+/// The cursor is of a history that this data does not continue.
+pub const REWOUND: &str = "rewound";
+/// Something that the replay needs is damaged.
+pub const UNREADABLE: &str = "unreadable";
 
 pub async fn start(
     gateway: &Gateway,
@@ -23,7 +29,11 @@ pub async fn start(
     hello: &Hello,
 ) -> Result<(Start, Resumed), Error> {
     let given = hello.cursor.as_deref().map(parse).transpose()?;
-    let mut saved = acks::saved(gateway, user).await.map_err(unavailable)?;
+    let saved = acks::saved(gateway, user).await.unless_unreadable().map_err(unavailable)?;
+    if saved.is_none() && given.is_none() && hello.start.is_none() {
+        return Ok((Start::Reset(UNREADABLE), Resumed::New));
+    }
+    let mut saved = saved.unwrap_or_default();
     acks::forget_oldest(gateway, user, hello.device.as_ref(), &mut saved).await;
     if hello.start.is_some() && given.is_none() {
         return Ok((Start::After(gateway.committed().await.map_err(unavailable)?), Resumed::Now));
@@ -42,9 +52,9 @@ pub async fn start(
         (furthest, Resumed::New)
     };
     let start = match cursor {
-        Some(cursor) => honour(gateway, cursor).await?.map_or(Start::Rewound, Start::After),
+        Some(cursor) => honour(gateway, cursor).await?.map_or(Start::Reset(REWOUND), Start::After),
         None if saved.is_empty() => Start::Oldest,
-        None => Start::Rewound,
+        None => Start::Reset(REWOUND),
     };
     Ok((start, resumed))
 }

@@ -16,7 +16,7 @@ use tidings_schema::{
     row::Range,
     tables,
 };
-use tidings_store::Store;
+use tidings_store::{Store, UnlessUnreadable};
 use tokio::sync::Notify;
 
 use crate::SWEEP;
@@ -57,7 +57,9 @@ impl Quotas {
     async fn reload(&self, store: &Store) -> tidings_store::Result<()> {
         let mut plans = HashMap::new();
         for shard in 0..tables::QUOTA_SHARDS {
-            let stored = store.scan(tables::plans(shard), Range::whole(QUOTA_OVERRIDES)).await?;
+            // `health` names a damaged partition. Its users get the default, and the server starts.
+            let stored = store.scan(tables::plans(shard), Range::whole(QUOTA_OVERRIDES)).await;
+            let stored = stored.unless_unreadable()?.unwrap_or_default();
             plans.extend(
                 stored.into_iter().map(|(name, plan)| (tables::holder_at(shard, name), plan)),
             );

@@ -7,7 +7,7 @@ use tidings_bus::{
     messages::lane::{Actor, Command, Personal},
 };
 use tidings_schema::{row::Range, tables};
-use tidings_store::Result;
+use tidings_store::{Result, UnlessUnreadable};
 
 use crate::{Presence, TICK, shard::Shard};
 
@@ -20,7 +20,11 @@ impl Presence {
         loop {
             while shard.lock().is_settled()
                 && !unchecked.is_empty()
-                && self.check_bucket(lease.shard, unchecked.start, shard).await.is_ok()
+                && self
+                    .check_bucket(lease.shard, unchecked.start, shard)
+                    .await
+                    .unless_unreadable()
+                    .is_ok()
             {
                 unchecked.start += 1;
             }

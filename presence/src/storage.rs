@@ -9,7 +9,7 @@ use tidings_protocol::{
     limits::{BLOCKS_PER_USER, CONTACTS_PER_USER},
 };
 use tidings_schema::{Privacy, tables};
-use tidings_store::{Result, Store};
+use tidings_store::{Result, Store, UnlessUnreadable};
 
 const CONCURRENT_READS: usize = 16;
 const REST_AFTER_FAILURE: Duration = Duration::from_millis(500);
@@ -48,12 +48,17 @@ async fn save_and_load(store: &Store, clock: Clock, work: &Work) -> Result<Vec<P
     if let Err(cause) = store.write(&rows, clock.now_ms()).await {
         tracing::debug!("cannot store last-seen times: {cause}");
     }
-    let settings = store.get_many(work.loads.iter().map(tables::settings)).await?;
-    let last_seen = store.get_many(work.loads.iter().map(tables::last_seen)).await?;
+    let settings = store.get_each(work.loads.iter().map(tables::settings)).await?;
+    let last_seen = store.get_each(work.loads.iter().map(tables::last_seen)).await?;
     let profiles = stream::iter(0..work.loads.len()).map(|index| {
-        let (user, visibility, last_seen) =
-            (&work.loads[index], settings[index].unwrap_or_default().presence, last_seen[index]);
-        async move { Ok(Profile { privacy: privacy(store, user, visibility).await?, last_seen }) }
+        // A user whose choices cannot be read is shown to nobody.
+        let visibility = (settings[index].as_ref())
+            .map_or(Visibility::Nobody, |settings| settings.unwrap_or_default().presence);
+        let (user, last_seen) = (&work.loads[index], last_seen[index].clone().unwrap_or_default());
+        async move {
+            let privacy = privacy(store, user, visibility).await.unless_unreadable()?;
+            Ok(Profile { privacy: privacy.unwrap_or(Privacy::Only(BTreeSet::new())), last_seen })
+        }
     });
     profiles.buffered(CONCURRENT_READS).try_collect().await
 }

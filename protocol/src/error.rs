@@ -68,6 +68,11 @@ pub struct Error {
 }
 
 impl Error {
+    /// For a request that needs stored data which is damaged. Other requests go on working.
+    pub fn unreadable() -> Self {
+        ErrorCode::Unavailable.because("a stored record that this needs cannot be read")
+    }
+
     pub fn bad_field(field: &str, message: impl Into<String>) -> Self {
         ErrorCode::BadRequest.because(message).at(field)
     }

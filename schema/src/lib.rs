@@ -9,6 +9,7 @@ mod event;
 pub mod format;
 pub mod ids;
 pub mod inbox;
+pub mod mending;
 pub mod migrations;
 pub mod notice;
 mod privacy;

@@ -1,6 +1,6 @@
 //! The one shape that every table has, so that backends hold no rules.
 
-use std::{marker::PhantomData, ops::Bound};
+use std::{fmt, marker::PhantomData, ops::Bound};
 
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
@@ -18,6 +18,18 @@ pub enum Part {
     Number(u64),
     Text(Name),
     Id([u8; 16]),
+}
+
+/// Text is quoted and escaped, since it is a user's.
+impl fmt::Display for Part {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::None => Ok(()),
+            Self::Number(number) => number.fmt(f),
+            Self::Text(name) => write!(f, "{name:?}"),
+            Self::Id(bytes) => uuid::Uuid::from_bytes(*bytes).fmt(f),
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -20,6 +20,26 @@ pub enum Error {
     Unreadable(#[from] Unreadable),
 }
 
+/// How much room a backend has left. Less room admits only more urgent writes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Headroom {
+    /// Under a quarter of the reserve, which is kept for the backend's bans, quotas and the like.
+    Last,
+    /// The disk is full, but the reserve takes deletions.
+    Reserve,
+    Plenty,
+}
+
+impl Headroom {
+    pub(crate) fn after_using(used: u64, reserve: u64) -> Self {
+        match used {
+            0 => Self::Plenty,
+            _ if used <= reserve - reserve / 4 => Self::Reserve,
+            _ => Self::Last,
+        }
+    }
+}
+
 /// What `tests/conformance` holds every backend to.
 #[async_trait]
 pub trait Backend: Send + Sync {
@@ -61,4 +81,12 @@ pub trait Backend: Send + Sync {
     fn problems(&self) -> Vec<Problem> {
         Vec::new()
     }
+
+    /// It does no I/O. The backend takes any write that fits, so its callers must look.
+    fn headroom(&self) -> Headroom {
+        Headroom::Plenty
+    }
+
+    /// Call when the server stops cleanly. Writes still work afterwards.
+    async fn close(&self) {}
 }

@@ -6,25 +6,32 @@ mod embedded;
 mod lanes;
 mod notices;
 mod restore;
+mod salvage;
 mod scylla;
+mod unreadable;
 
 use std::sync::{
     Arc,
     atomic::{AtomicU64, Ordering},
 };
 
-pub use backend::{Backend, Error, Result};
+pub use backend::{Backend, Error, Headroom, Result};
+use bytes::Bytes;
 pub use conversations::Involvement;
-pub use embedded::{Embedded, OpenError, Replacement};
+pub use embedded::{Damage, Embedded, Inspection, OpenError, Replacement};
+use prometheus_client::registry::Registry;
 pub use restore::Restore;
+pub use salvage::{Report, salvage};
 use serde::de::DeserializeOwned;
-use tidings_protocol::{ConversationId, UserId};
+use tidings_protocol::{ConversationId, UserId, admin::Problem};
 use tidings_schema::{
     format::{Unreadable, decode},
     record::ChannelHead,
-    row::{Item, Partition, Range, Row, Slot},
-    tables,
+    row::{Item, Key, Part, Partition, PartitionKey, Range, Row, Slot},
+    tables::{self, Table},
 };
+pub use unreadable::UnlessUnreadable;
+use unreadable::UnreadableReads;
 
 pub use self::scylla::{Scylla, ScyllaError, ScyllaOptions, ScyllaSetup};
 
@@ -33,11 +40,33 @@ pub struct Store {
     backend: Arc<dyn Backend>,
     /// Of the last write that no lane owns.
     last_stamp: Arc<AtomicU64>,
+    unreadable: Arc<UnreadableReads>,
 }
 
 impl Store {
     pub fn new(backend: impl Backend + 'static) -> Self {
-        Self { backend: Arc::new(backend), last_stamp: Arc::default() }
+        Self { backend: Arc::new(backend), last_stamp: Arc::default(), unreadable: Arc::default() }
+    }
+
+    pub fn register(&self, registry: &mut Registry) {
+        let help = "Reads that failed because stored data is damaged";
+        registry.register("unreadable_reads", help, self.unreadable.count.clone());
+    }
+
+    /// What an operator should know of, though most requests go on working.
+    pub fn problems(&self) -> Vec<Problem> {
+        [self.backend.problems(), self.unreadable.problems()].concat()
+    }
+
+    /// The error for a row of this partition that others point at, and that is not there.
+    pub fn missing(&self, partition: &PartitionKey) -> Error {
+        self.unreadable(partition, Unreadable::Damaged)
+    }
+
+    /// Counts and logs it.
+    pub fn unreadable(&self, partition: &PartitionKey, cause: Unreadable) -> Error {
+        self.unreadable.record(partition, &cause);
+        cause.into()
     }
 
     pub async fn get<T: DeserializeOwned>(&self, slot: Slot<T>) -> Result<Option<T>> {
@@ -49,12 +78,38 @@ impl Store {
         &self,
         slots: impl IntoIterator<Item = Slot<T>>,
     ) -> Result<Vec<Option<T>>> {
+        self.get_each(slots).await?.into_iter().collect()
+    }
+
+    /// The same, but a value that is unreadable fails alone.
+    pub async fn get_each<T: DeserializeOwned>(
+        &self,
+        slots: impl IntoIterator<Item = Slot<T>>,
+    ) -> Result<Vec<Result<Option<T>>>> {
         let keys: Vec<_> = slots.into_iter().map(|slot| slot.key).collect();
-        if keys.is_empty() {
-            return Ok(Vec::new());
+        let values = self.get_bytes(&keys).await?.into_iter().zip(&keys).map(|(value, key)| {
+            let decoded = value?.map(|bytes| decode(&bytes)).transpose();
+            decoded.map_err(|cause| self.unreadable(&key.partition, cause))
+        });
+        Ok(values.collect())
+    }
+
+    /// Finds the unreadable rows by halving, so that a few cost the others little.
+    pub async fn get_bytes(&self, keys: &[Key]) -> Result<Vec<Result<Option<Bytes>>>> {
+        let (mut values, mut parts) = (Vec::with_capacity(keys.len()), vec![keys]);
+        while let Some(part) = parts.pop().filter(|part| !part.is_empty()) {
+            match (self.backend.get(part.to_vec()).await, part) {
+                (Err(Error::Unreadable(cause)), [key]) => {
+                    values.push(Err(self.unreadable(&key.partition, cause)));
+                }
+                (Err(Error::Unreadable(_)), _) => {
+                    let (first, second) = part.split_at(part.len() / 2);
+                    parts.extend([second, first]);
+                }
+                (found, _) => values.extend(found?.into_iter().map(Ok)),
+            }
         }
-        let values = self.backend.get(keys).await?;
-        values.into_iter().map(|value| Ok(value.map(|bytes| decode(&bytes)).transpose()?)).collect()
+        Ok(values)
     }
 
     pub async fn scan<I: Item, T: DeserializeOwned>(
@@ -62,15 +117,26 @@ impl Store {
         partition: Partition<I, T>,
         range: Range,
     ) -> Result<Vec<(I, T)>> {
+        let rows = self.scan_bytes(&partition.key, range).await?.into_iter();
+        rows.map(|(item, value)| {
+            Ok((I::from_part(item).ok_or(Unreadable::Damaged)?, decode(&value)?))
+        })
+        .collect::<std::result::Result<_, _>>()
+        .map_err(|cause| self.unreadable(&partition.key, cause))
+    }
+
+    pub async fn scan_bytes(
+        &self,
+        partition: &PartitionKey,
+        range: Range,
+    ) -> Result<Vec<(Part, Bytes)>> {
         if range.is_empty() {
             return Ok(Vec::new());
         }
-        let rows = self.backend.scan(partition.key, range).await?;
-        rows.into_iter()
-            .map(|(item, value)| {
-                Ok((I::from_part(item).ok_or(Unreadable::Damaged)?, decode(&value)?))
-            })
-            .collect()
+        match self.backend.scan(partition.clone(), range).await {
+            Err(Error::Unreadable(cause)) => Err(self.unreadable(partition, cause)),
+            rows => rows,
+        }
     }
 
     /// The items of a partition that is a set.
@@ -117,6 +183,12 @@ impl Store {
     pub async fn write(&self, rows: &[Row], now_ms: u64) -> Result<()> {
         if rows.is_empty() {
             return Ok(());
+        }
+        // A start needs the data set's row, and deletions are what the reserve is for.
+        let is_urgent =
+            |row: &Row| row.value.is_none() || row.key.partition.table == Table::Dataset;
+        if self.backend.headroom() < Headroom::Plenty && !rows.iter().all(is_urgent) {
+            return Err(Error::Unavailable("the disk is full".into()));
         }
         self.backend.apply(&rows.iter().collect::<Vec<_>>(), self.stamp(now_ms)).await
     }

@@ -1,15 +1,11 @@
 //! A data folder that is locked, too new, full, or put back from a copy.
 
-use std::{fs, net::TcpStream, path::Path, process::Command};
+use std::{fs, net::TcpStream};
 
 use serde_json::json;
 
-use super::serve;
+use super::{copy, serve};
 use crate::support::{Deployment, Setup, assert_error, eventually, get, id, keys, numbered, run};
-
-fn copy(from: &Path, to: &Path) {
-    assert_eq!(run(Command::new("cp").arg("-R").arg(from).arg(to)).code, Some(0));
-}
 
 #[test]
 fn a_second_server_on_the_same_folder_is_refused_and_harms_nothing() {
@@ -126,6 +122,83 @@ fn a_folder_put_back_from_a_copy_resets_the_cursors_that_are_ahead_of_it() {
     let mut bob = server.login_with("bob", json!({"cursor": within}));
     assert_eq!(keys(&bob.exactly(2)), ["new", "newer"]);
     assert_eq!(keys(&bob.history("alice")), ["in the copy", "new", "newer"]);
+}
+
+/// Bob acknowledges one message, then one more that the rollback takes back.
+fn roll_back(put_back: impl FnOnce(&Deployment, &std::path::Path)) -> Deployment {
+    let mut server = Deployment::start();
+    let copied = server.file("copy");
+    for key in ["in the copy", "lost"] {
+        server.login("alice").say("bob", key);
+        let mut bob = server.login_with("bob", json!({"device": "phone"}));
+        assert_eq!(
+            (keys(&bob.take_events(1)), &bob.welcome["resumed"] == "device"),
+            (vec![key], key == "lost")
+        );
+        bob.ack();
+        server.stop();
+        if key == "in the copy" {
+            copy(&server.data(), &copied);
+            server.start_again();
+        }
+    }
+    put_back(&server, &copied);
+    server.start_again();
+    server
+}
+
+#[track_caller]
+fn assert_bob_is_reset_once(mut server: Deployment) {
+    assert_eq!(server.login("alice").say("bob", "new")["seq"], 2);
+    server.kill_and_restart();
+    let mut bob = server.login_with("bob", json!({"device": "phone"}));
+    assert_eq!(bob.frame_types, ["ok", "reset", "synced"]);
+    assert_eq!(keys(&bob.history("alice")), ["in the copy", "new"]);
+    bob.ack();
+    server.kill_and_restart();
+    assert_eq!(server.login_with("bob", json!({"device": "phone"})).frame_types, ["ok", "synced"]);
+}
+
+#[test]
+fn a_copied_folder_counts_as_restored_for_a_device_that_resumes_by_name() {
+    assert_bob_is_reset_once(roll_back(|server, copied| {
+        fs::remove_dir_all(server.data()).unwrap();
+        fs::rename(copied, server.data()).unwrap();
+    }));
+}
+
+#[test]
+fn so_does_a_copy_that_is_written_over_the_files() {
+    assert_bob_is_reset_once(roll_back(|server, copied| copy(&copied.join("."), &server.data())));
+}
+
+#[test]
+fn the_file_rolled_back_resets_clients_when_nothing_else_can_tell() {
+    let mut server = Deployment::start();
+    server.login("alice").say("bob", "in the copy");
+    server.login_with("bob", json!({"device": "phone"})).ack();
+    server.stop();
+    fs::write(server.data().join("rolled-back"), "").unwrap();
+    server.start_again();
+    assert!(!server.data().join("rolled-back").exists());
+    assert_bob_is_reset_once(server);
+}
+
+#[test]
+fn a_first_start_that_was_cut_short_anywhere_starts_again() {
+    let left = ["format", "commits/000000000001", "tables/lock", "tables/0.jnl", "tables/version"];
+    for count in 1..=left.len() {
+        let mut server = Deployment::start();
+        server.kill();
+        fs::remove_dir_all(server.data()).unwrap();
+        for name in &left[..count] {
+            let path = server.data().join(name);
+            fs::create_dir_all(path.parent().unwrap()).unwrap();
+            fs::write(path, if *name == "format" { "1\n" } else { "" }).unwrap();
+        }
+        server.start_again();
+        assert_eq!(server.login("alice").say("bob", "first")["seq"], 1);
+    }
 }
 
 #[test]

@@ -1,7 +1,7 @@
 use std::{
     fs::File,
     io::{self, Read, Write},
-    path::{Path, PathBuf},
+    path::PathBuf,
     sync::Arc,
     time::Duration,
 };
@@ -14,7 +14,7 @@ use tokio::{
 
 use super::Server;
 use crate::{
-    exit::Exit,
+    backup_file::Draft,
     restore::{Contents, check},
     terminal::Force,
 };
@@ -40,28 +40,11 @@ pub struct BackupArgs {
 }
 
 pub async fn run(BackupArgs { file, force, server }: BackupArgs) -> anyhow::Result<()> {
-    let cannot_write = || format!("cannot write {}", file.display());
-    if file == Path::new("-") {
-        return Err(Exit::Usage.because("a backup goes to a file, not to standard output"));
-    }
-    if file.exists() {
-        // A rename would replace a device or a pipe, not write to it.
-        if !file.is_file() {
-            return Err(Exit::Usage
-                .because(format!("{} is not a file; name the file to write", file.display())));
-        }
-        force.confirm(&format!("replace {}", file.display()))?;
-    }
+    let draft = Draft::begin(&file, &force)?;
     // Caught, so that the draft is removed.
     let (mut interrupt, mut terminate) =
         (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
-    let folder = file.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
-    let draft = tempfile::Builder::new()
-        .prefix("tidings-backup-")
-        .suffix(".partial")
-        .tempfile_in(folder)
-        .with_context(cannot_write)?;
-    let (copy, server) = (draft.reopen()?, Arc::new(server));
+    let (copy, server) = (draft.file().try_clone()?, Arc::new(server));
     let caller = server.clone();
     let download = spawn_blocking(move || {
         let source = caller.send("admin/backup", None, None)?.into_reader();
@@ -69,17 +52,12 @@ pub async fn run(BackupArgs { file, force, server }: BackupArgs) -> anyhow::Resu
     });
     let contents = tokio::select! {
         downloaded = download => downloaded??.map_err(anyhow::Error::from),
-        () = stops_growing(draft.as_file()) => Err(anyhow!("the server has sent nothing for {STALL:?}")),
+        () = stops_growing(draft.file()) => Err(anyhow!("the server has sent nothing for {STALL:?}")),
         _ = interrupt.recv() => Err(anyhow!("interrupted")),
         _ = terminate.recv() => Err(anyhow!("terminated")),
     };
     let contents = contents.with_context(|| format!("{} was not written", file.display()))?;
-    let keep = || {
-        draft.as_file().sync_all()?;
-        draft.persist(&file)?;
-        File::open(folder)?.sync_all()
-    };
-    keep().with_context(cannot_write)?;
+    draft.keep()?;
     server
         .format
         .print(&contents, |contents: &Contents| format!("Wrote {}: {contents}.", file.display()))

@@ -26,6 +26,9 @@ type Decision = Result<Outcome, Error>;
 
 fn decide(draft: &mut Draft, actor: &Actor, command: &Command) -> Decision {
     match command {
+        Command::In(target, _) if draft.is_unreadable(target.conversation) => {
+            Err(Error::unreadable())
+        }
         Command::In(target, act) => draft
             .with_conversation(target.conversation, |draft, conversation| {
                 decide_in(draft, conversation, actor, target, act)

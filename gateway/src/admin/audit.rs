@@ -59,11 +59,16 @@ impl Deed {
 }
 
 impl Caller {
+    pub fn record(&self, Deed { action, subject, detail }: Deed, outcome: &str) {
+        let Self { address, key, operator } = self;
+        tracing::info!(target: AUDIT, action, subject, detail, outcome, operator, key, %address, "audit");
+    }
+
     /// The work goes on, and gets its line, even if the caller hangs up. A refusal has changed
     /// nothing, so it gets none.
     pub async fn perform<T: Send + 'static>(
         self,
-        Deed { action, subject, detail }: Deed,
+        deed: Deed,
         work: impl Future<Output = Result<T, Error>> + Send + 'static,
     ) -> Result<T, Error> {
         let logged = tokio::spawn(async move {
@@ -73,8 +78,7 @@ impl Caller {
                 Err(error) if error.code == ErrorCode::Unavailable => "unknown",
                 Err(_) => return result,
             };
-            let Self { address, key, operator } = self;
-            tracing::info!(target: AUDIT, action, subject, detail, outcome, operator, key, %address, "audit");
+            self.record(deed, outcome);
             result
         });
         logged

@@ -18,6 +18,7 @@ use tokio::{
     time::{sleep, timeout},
 };
 
+use super::audit::{Caller, Deed};
 use crate::Gateway;
 
 const REMINDER: Duration = Duration::from_millis(500);
@@ -29,18 +30,25 @@ type Pages = mpsc::Sender<Vec<Row>>;
 
 pub fn begin(
     gateway: Arc<Gateway>,
+    caller: Caller,
 ) -> Result<impl Stream<Item = Result<Vec<u8>, Infallible>>, Error> {
     let turn = (gateway.backups.clone().try_acquire_owned())
         .map_err(|_| ErrorCode::Conflict.because("this node is making a backup already"))?;
     let (bytes, mut encoded) = mpsc::channel(1);
+    // Also at the start, since a crash would leave no trace of all that was read.
+    let audit = move |outcome, why| caller.record(Deed::new("backup", None, why), outcome);
+    audit("begun", None);
     tokio::spawn(async move {
         let written = tokio::select! {
             written = write(&gateway, &bytes) => written,
             () = bytes.closed() => None,
         };
         match written.unwrap_or(Err("its reader has gone or stalled".into())) {
-            Ok(()) => tracing::info!("the backup is sent"),
-            Err(why) => tracing::warn!("the backup has failed: {why}"),
+            Ok(()) => audit("ok", None),
+            Err(why) => {
+                tracing::warn!("the backup has failed: {why}");
+                audit("failed", Some(why));
+            }
         }
         drop(turn);
     });

@@ -8,8 +8,8 @@ use std::{sync::Arc, time::Duration};
 
 use futures_util::try_join;
 use tidings_protocol::{EventId, UserId, limits::CONTACTS_PER_USER};
-use tidings_schema::{Cursor, format::Unreadable, tables};
-use tidings_store::{Error, Result};
+use tidings_schema::{Cursor, tables};
+use tidings_store::{Error, Result, UnlessUnreadable};
 
 pub use self::{backlog::backlog, sources::spans};
 use self::{resolve::resolve, sources::Sources};
@@ -17,7 +17,7 @@ use crate::{
     Gateway,
     budget::{self, Budget},
     hub::Outbox,
-    resume::Start,
+    resume::{REWOUND, Start, UNREADABLE},
 };
 
 const RETRY: Duration = Duration::from_millis(500);
@@ -81,6 +81,11 @@ impl CatchUp {
                     };
                     return Page { events, cursor, contacts, then };
                 }
+                // Waiting will not mend it. The client reloads, and goes on from the live events.
+                Err(Error::Unreadable(_)) if !matches!(self.start, Start::Reset(_)) => {
+                    (self.start, self.sources) = (Start::Reset(UNREADABLE), None);
+                    continue;
+                }
                 Err(cause) => tracing::debug!("cannot catch up: {cause}"),
             }
             drop(turn);
@@ -101,7 +106,7 @@ impl CatchUp {
         let mut cursor = match &self.start {
             Start::After(cursor) => cursor.clone(),
             Start::Oldest => self.gateway.dataset.origin(),
-            Start::Rewound => self.gateway.hub.position(),
+            Start::Reset(_) => self.gateway.hub.position(),
         };
         let gateway = self.gateway.clone();
         let Gateway { hub, store, clock, .. } = &*gateway;
@@ -117,7 +122,7 @@ impl CatchUp {
         let has_expired =
             |cursor: &Cursor, goal: &Cursor| !cursor.covers(&hub.floor(goal, clock.now_ms()));
         match self.start {
-            Start::Rewound => return reset(cursor, "rewound"),
+            Start::Reset(reason) => return reset(cursor, reason),
             Start::After(_) if has_expired(&cursor, &sources.goal) => {
                 return reset(cursor, "expired");
             }
@@ -128,13 +133,7 @@ impl CatchUp {
         let (entries, end) = sources.next();
         let encoded = |chunk| resolve(store, user, chunk);
         let budget = Budget::new(entries.len()).expecting(self.event_bytes);
-        let events = match budget::fill_by(&entries, budget, encoded, String::len).await {
-            Err(Error::Unreadable(Unreadable::Damaged)) => {
-                tracing::error!(?user, "an event points at a record that is missing or damaged");
-                return reset(cursor, "rewound");
-            }
-            events => events?,
-        };
+        let events = budget::fill_by(&entries, budget, encoded, String::len).await?;
         self.event_bytes = events.iter().map(String::len).max().unwrap_or_default();
         let end =
             if events.len() < entries.len() { Some(entries[events.len() - 1].0) } else { end };
@@ -145,14 +144,23 @@ impl CatchUp {
     async fn begin(&mut self, cursor: &Cursor) -> Result<Sources> {
         let (Gateway { hub, store, .. }, user) = (&*self.gateway, &self.outbox.user);
         hub.begin_loading(&self.outbox);
-        let (spans, is_whole) = spans(store, user, cursor.lowest()).await?;
+        let (spans, is_whole) = match spans(store, user, cursor.lowest()).await {
+            // The user's other conversations go on without the channels.
+            Err(Error::Unreadable(_)) if matches!(self.start, Start::Reset(_)) => {
+                (Vec::new(), true)
+            }
+            found => found?,
+        };
         if !is_whole {
-            self.start = Start::Rewound;
+            self.start = Start::Reset(REWOUND);
         }
         let missed =
             || Error::Unavailable("commits were missed while the follows were read".into());
         let (goal, spans) = hub.begin_buffering(&self.outbox, spans).ok_or_else(missed)?;
         let contacts = store.whole_set(tables::contacts(user), CONTACTS_PER_USER);
+        let contacts = async { Ok(contacts.await.unless_unreadable()?.unwrap_or_default()) };
+        // Nothing is replayed after a reset, so no channel need be read.
+        let spans = if matches!(self.start, Start::Reset(_)) { Vec::new() } else { spans };
         let (sources, contacts) =
             try_join!(Sources::new(&self.gateway, cursor.clone(), goal, spans), contacts)?;
         self.contacts = Some(contacts);

@@ -1,7 +1,7 @@
 //! Turns stored entries into the encoded events that one user is shown.
 
 use tidings_protocol::UserId;
-use tidings_schema::{Event, format::Unreadable, tables};
+use tidings_schema::{Event, tables};
 use tidings_store::{Result, Store};
 
 use super::sources::Entry;
@@ -23,10 +23,11 @@ pub async fn resolve(store: &Store, user: &UserId, entries: &[Entry]) -> Result<
         .collect();
     let messages = pointers.iter().zip(store.pointed_at(&pointers).await?).map(
         |(&(member_at, conversation, seq), message)| {
-            Some(Showing { conversation, seq, member_at, message: message? })
+            let missing = || store.missing(&tables::history(conversation, seq).key);
+            Ok(Showing { conversation, seq, member_at, message: message.ok_or_else(missing)? })
         },
     );
-    let messages = messages.collect::<Option<_>>().ok_or(Unreadable::Damaged)?;
+    let messages = messages.collect::<Result<_>>()?;
     let mut messages = personalize(store, Some(user), messages).await?.into_iter();
 
     let events = entries.iter().map(|(id, event)| {
@@ -34,5 +35,9 @@ pub async fn resolve(store: &Store, user: &UserId, entries: &[Entry]) -> Result<
         let message = event.points_at().and_then(|_| messages.next()).map(|shown| shown.message);
         Some(event.to_wire(*id, message.as_ref(), event.insider() == Some(user))?.encode())
     });
-    Ok(events.collect::<Option<_>>().ok_or(Unreadable::Damaged)?)
+    let inbox = |(id, _): &Entry| tables::inbox(user, tables::time_bucket(*id)).key;
+    events
+        .zip(entries)
+        .map(|(event, entry)| event.ok_or_else(|| store.missing(&inbox(entry))))
+        .collect()
 }

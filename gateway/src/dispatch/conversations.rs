@@ -161,13 +161,14 @@ async fn describe(
     let with_last: Vec<_> = rows.iter().filter(|row| row.has_readable_last()).collect();
     let lasts: Vec<_> =
         with_last.iter().map(|row| tables::message(row.conversation, row.head.seq)).collect();
-    let (infos, lasts) = try_join!(store.get_many(infos), store.get_many(lasts))?;
+    let (infos, lasts) = try_join!(store.get_many(infos), store.get_each(lasts))?;
     let lasts = with_last.iter().zip(lasts).filter_map(|(row, last)| {
         Some(Showing {
             conversation: row.conversation,
             seq: row.head.seq,
             member_at: row.place().0,
-            message: last?,
+            // A damaged message costs its conversation the preview, and the list nothing more.
+            message: last.ok()??,
         })
     });
     let lasts = lasts.collect();

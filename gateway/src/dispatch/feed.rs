@@ -4,7 +4,7 @@ use std::{collections::BinaryHeap, ops, sync::Arc};
 
 use futures_util::{StreamExt, TryStreamExt, stream};
 use tidings_protocol::{ConversationId, Error, EventId, UserId, answer::Feed, request::FeedList};
-use tidings_schema::{Event, format::Unreadable, record::Message, row::Range, tables};
+use tidings_schema::{Event, record::Message, row::Range, tables};
 use tidings_store::{Result, Store};
 
 use super::{
@@ -91,7 +91,8 @@ async fn first_from(
     // Ids rise with `seq`, so the place can be found by halving.
     while low < high {
         let middle = low.midpoint(high);
-        let post = store.get(tables::message(channel, middle)).await?.ok_or(Unreadable::Damaged)?;
+        let missing = || store.missing(&tables::history(channel, middle).key);
+        let post = store.get(tables::message(channel, middle)).await?.ok_or_else(missing)?;
         if post.id < id {
             low = middle + 1;
         } else {

@@ -156,7 +156,7 @@ impl Gateway {
         let (connections, disk) =
             (self.metrics.connections.get() as u64, *self.watchdog.disk.lock());
         let lag_ms = self.watchdog.lag_ms(self.clock.now_ms());
-        problems.extend(self.store.backend().problems());
+        problems.extend(self.store.problems());
         problems.extend(self.bus.network().into_iter().flat_map(|network| network.problems()));
         problems.extend(disk.and_then(problems::low_disk));
         problems.extend(problems::lag(lag_ms));

@@ -143,7 +143,6 @@ async fn begin_backup(
     State(gateway): Shared,
     Extension(caller): Extension<Caller>,
 ) -> Result<impl IntoResponse, Failed> {
-    let bytes =
-        caller.perform(Deed::new("backup", None, None), async { backup::begin(gateway) }).await?;
+    let bytes = backup::begin(gateway, caller)?;
     Ok(([(header::CONTENT_TYPE, "application/octet-stream")], Body::from_stream(bytes)))
 }

@@ -8,7 +8,7 @@ use prometheus_client::{
     metrics::{MetricType, counter::ConstCounter, gauge::ConstGauge},
 };
 use tidings_bus::{Role, messages::node::Status};
-use tidings_protocol::admin::NodeState;
+use tidings_protocol::admin::{NodeState, Severity};
 
 use crate::Gateway;
 
@@ -24,6 +24,7 @@ impl Collector for State {
         let (Status { state, lag_ms, disk, .. }, roster) = (gateway.status(), gateway.bus.roster());
         let (card, lanes) = (gateway.bus.card(), gateway.dataset.lanes);
         let owns = |lane: &u16| roster.owns(card.id, Role::Delivery, *lane);
+        let stored = gateway.store.problems();
         let max_open_files = proc("limits", "Max open files", 0);
         for (name, help, value) in [
             ("ready", "Whether /readyz says 200", Some(u64::from(state == NodeState::Ready))),
@@ -43,6 +44,11 @@ impl Collector for State {
                 "max_connections",
                 "The most connections that this node takes",
                 Some(gateway.settings.max_connections as u64),
+            ),
+            (
+                "storage_errors",
+                "Errors of the stored data that `tidings health` lists, such as a damaged file",
+                Some(stored.iter().filter(|one| one.severity == Severity::Error).count() as u64),
             ),
             ("data_bytes", "Size of the data folder", disk.map(|disk| disk.data_bytes)),
             (

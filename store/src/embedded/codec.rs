@@ -15,6 +15,8 @@ pub type RawKey = SmallVec<[u8; 40]>;
 
 const NEVER: u32 = 0;
 const EXPIRY_BYTES: usize = 4;
+/// A value that has always expired. It stands for a deletion where no compaction may drop that.
+pub const DELETED: &[u8] = &[0, 0, 0, 1];
 
 pub fn key(partition: &PartitionKey, item: &Part) -> RawKey {
     let buckets = partition.table.shape().buckets;

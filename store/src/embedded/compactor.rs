@@ -41,7 +41,7 @@ impl Compactor {
 fn run(shared: &Shared, tier: Tier, signals: &Receiver<()>, next: &SyncSender<()>) {
     let mut retry = FIRST_RETRY;
     loop {
-        let outcome = shared.trees.compact(tier);
+        let outcome = shared.trees.compact(tier, |table, cause| _ = shared.notice(table, cause));
         let _: Result<_, _> = next.try_send(());
         let goes_on = match outcome {
             Ok(true) => signals.try_recv() != Err(TryRecvError::Disconnected),

@@ -8,25 +8,26 @@ use tokio::sync::mpsc;
 use super::{
     Shared,
     codec::{self, Span},
+    damage::SALVAGE,
+    generations::Fault,
     recent::merge,
 };
-use crate::Result;
+use crate::{Error, Result};
 
 const PAGE_BYTES: usize = 1 << 20;
 
 pub fn export(shared: &Shared, pages: &mpsc::Sender<Vec<Row>>) -> Result<()> {
     let (everything, now_ms) = (Span::of_owners(None), shared.clock.now_ms());
+    let fault = Fault::default();
     // Under the lock no row leaves the layers, and a scan keeps the files that it began with.
     let layers = shared.layers.read();
-    let settled: Vec<_> =
-        Table::ALL.iter().map(|table| shared.trees.scan(*table, &everything, false)).collect();
+    let scan = |table: &Table| shared.trees.of(*table).scan(&everything, false, &fault);
+    let settled: Vec<_> = Table::ALL.iter().map(scan).collect();
     let recent = layers.clone();
     drop(layers);
 
     let (mut page, mut bytes) = (Vec::new(), 0);
     for (&table, settled) in Table::ALL.iter().zip(settled) {
-        let mut fault = None;
-        let settled = settled.map_while(|row| row.map_err(|cause| fault = Some(cause)).ok());
         for (key, stored) in merge(recent.rows(table, &everything, false), settled, false) {
             let Some(stored) = stored.filter(|stored| !codec::has_expired(stored, now_ms)) else {
                 continue;
@@ -40,8 +41,19 @@ pub fn export(shared: &Shared, pages: &mpsc::Sender<Vec<Row>>) -> Result<()> {
                 }
             }
         }
-        fault.map_or(Ok(()), |cause| Err(shared.failed("read", &cause)))?;
+        match fault.take() {
+            Some(cause) if shared.notice(table, &cause) => return Err(damaged(table)),
+            Some(cause) => return Err(shared.failed("read", &cause)),
+            None => {}
+        }
     }
     drop(pages.blocking_send(page));
     Ok(())
+}
+
+fn damaged(table: Table) -> Error {
+    Error::Unavailable(format!(
+        "a file of the table `{}` is damaged, and `tidings health` names it; stop the server, then {SALVAGE}",
+        table.shape().name
+    ))
 }

@@ -13,11 +13,14 @@ use super::{
 pub struct Filters {
     pub clock: Clock,
     pub brake: Brake,
+    /// Whether a sealed tree lies below, whose rows a dropped one would bring back.
+    pub hides_sealed: bool,
 }
 
 struct Filter {
     now_ms: u64,
     pace: Pace,
+    hides_sealed: bool,
 }
 
 impl Factory for Filters {
@@ -26,14 +29,18 @@ impl Factory for Filters {
     }
 
     fn make_filter(&self, _: &Context) -> Box<dyn CompactionFilter> {
-        Box::new(Filter { now_ms: self.clock.now_ms(), pace: self.brake.pace() })
+        let (now_ms, pace) = (self.clock.now_ms(), self.brake.pace());
+        Box::new(Filter { now_ms, pace, hides_sealed: self.hides_sealed })
     }
 }
 
 impl CompactionFilter for Filter {
     fn filter_item(&mut self, item: ItemAccessor<'_>, _: &Context) -> CompactionFilterResult {
         self.pace.step()?;
-        let has_expired = codec::has_expired(&item.value()?, self.now_ms);
-        Ok(if has_expired { Verdict::Remove } else { Verdict::Keep })
+        Ok(match codec::has_expired(&item.value()?, self.now_ms) {
+            false => Verdict::Keep,
+            true if self.hides_sealed => Verdict::ReplaceValue(codec::DELETED.into()),
+            true => Verdict::Remove,
+        })
     }
 }

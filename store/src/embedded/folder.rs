@@ -1,14 +1,22 @@
 //! The data folder: its lock, its format version, and replacing its data.
 
 use std::{
+    convert::Infallible,
     fs::{self, File, TryLockError},
     io::{self, Write},
     os::unix::fs::DirBuilderExt,
     path::{Path, PathBuf},
 };
 
-const FORMAT: u32 = 1;
+use tidings_schema::{row::Row, tables::Table};
+
+use super::{damage::Damage, inspection::Inspection, recovery, state};
+
+/// The second has the `state` file, may have several trees for a table, and records of version 2.
+const FORMAT: u32 = 2;
 const DATA: [&str; 2] = ["tables", "commits"];
+/// What a restore replaces, in this order.
+const REPLACED: [&str; 4] = ["format", "tables", "commits", state::FILE];
 /// A replacement is written under the first name, and counts from when it has the second.
 const RESTORING: &str = "restoring";
 const RESTORED: &str = "restored";
@@ -20,44 +28,79 @@ pub enum OpenError {
     )]
     Locked(PathBuf),
     #[error(
-        "the data folder {path} has format {found}, but this version reads up to {FORMAT}; use a newer Tidings"
+        "the data folder {path} has format {found} by its `format` file, but this version reads up to {FORMAT}; use a newer Tidings"
     )]
     Newer { path: PathBuf, found: u32 },
+    #[error("the data folder {path} is damaged: {}", recovery::refusal(damage))]
+    Damaged { path: PathBuf, damage: Vec<Damage> },
     #[error("cannot open the data folder {path}: {cause}")]
     Unusable { path: PathBuf, cause: String },
 }
 
 pub struct Folder {
     path: PathBuf,
+    /// As it was found.
+    format: u32,
     _lock: File,
 }
 
 impl Folder {
     pub fn lock(path: &Path) -> Result<Self, OpenError> {
+        let unusable = |cause: String| OpenError::Unusable { path: path.into(), cause };
+        let failed = |cause: io::Error| unusable(cause.to_string());
+        create_folder(path).map_err(failed)?;
+        let lock = Self::lock_only(path)?;
+        // A new folder gets its version before it gets any data.
+        if !path.join("format").try_exists().map_err(failed)? {
+            if has_data(path) {
+                let cause =
+                    "it has `tables` or `commits` but no `format` file, so it may not be ours";
+                return Err(unusable(cause.into()));
+            }
+            write_format(path).map_err(failed)?;
+        }
+        let format = || read_format(path).map_err(|damage| unusable(damage.to_string()));
+        check_format(path, format()?)?;
+        adopt_replacement(path).map_err(failed)?;
+        Ok(Self { path: path.into(), format: format()?, _lock: lock })
+    }
+
+    pub fn lock_only(path: &Path) -> Result<File, OpenError> {
         let unusable =
             |cause: io::Error| OpenError::Unusable { path: path.into(), cause: cause.to_string() };
-        fs::DirBuilder::new().recursive(true).mode(0o700).create(path).map_err(unusable)?;
-        let lock = File::create(path.join("lock")).map_err(unusable)?;
+        // Reading is enough, so a folder on a read-only disk can be checked.
+        let file = path.join("lock");
+        let lock = File::open(&file).or_else(|_| File::create(&file)).map_err(unusable)?;
         match lock.try_lock() {
-            Ok(()) => {}
-            Err(TryLockError::WouldBlock) => return Err(OpenError::Locked(path.into())),
-            Err(TryLockError::Error(cause)) => return Err(unusable(cause)),
-        }
-        match format(path).map_err(unusable)? {
-            FORMAT => {
-                adopt_replacement(path).map_err(unusable)?;
-                Ok(Self { path: path.into(), _lock: lock })
-            }
-            found => Err(OpenError::Newer { path: path.into(), found }),
+            Ok(()) => Ok(lock),
+            Err(TryLockError::WouldBlock) => Err(OpenError::Locked(path.into())),
+            Err(TryLockError::Error(cause)) => Err(unusable(cause)),
         }
     }
 
     pub fn path(&self) -> &Path {
         &self.path
     }
+
+    pub fn has_state_file(&self) -> bool {
+        self.format >= 2
+    }
+
+    /// Call once the folder has all that this format adds, and before anything new is written.
+    pub fn upgrade(&self) -> io::Result<()> {
+        if self.format < FORMAT { write_format(&self.path) } else { Ok(()) }
+    }
 }
 
-/// New data for a folder. The old is not read, so it may be damaged, and it stays until the new is whole.
+pub fn has_data(folder: &Path) -> bool {
+    DATA.iter().any(|name| folder.join(name).exists())
+}
+
+pub fn has_unfinished_restore(folder: &Path) -> bool {
+    REPLACED.iter().any(|name| folder.join(RESTORED).join(name).exists())
+}
+
+/// New data for a folder. The old may be damaged, and it stays until the new is whole.
 pub struct Replacement(Folder);
 
 impl Replacement {
@@ -66,7 +109,28 @@ impl Replacement {
     }
 
     pub fn has_old_data(&self) -> bool {
-        DATA.iter().any(|name| self.0.path.join(name).exists())
+        has_data(&self.0.path)
+    }
+
+    /// Hands over each live row of these tables that can be read in the old data, and returns a
+    /// line for each thing that cannot.
+    pub fn read_old(
+        &self,
+        tables: &[Table],
+        now_ms: u64,
+        mut each: impl FnMut(Row),
+    ) -> Vec<String> {
+        let mut old = match Inspection::of_locked(&self.0.path) {
+            Ok(old) => old,
+            Err(cause) => return vec![cause.to_string()],
+        };
+        for table in tables {
+            let Ok(()) = old.rows::<Infallible>(*table, now_ms, |row| {
+                each(row);
+                Ok(())
+            });
+        }
+        old.damage_to(tables).map(Damage::to_string).collect()
     }
 
     /// A data folder of its own, to be filled and closed.
@@ -90,10 +154,13 @@ impl Drop for Replacement {
 
 /// Finishes a replacement that is whole, and removes one that is not. It may be cut off anywhere.
 fn adopt_replacement(folder: &Path) -> io::Result<()> {
-    for name in DATA {
+    for name in REPLACED {
         let (new, old) = (folder.join(RESTORED).join(name), folder.join(name));
         if new.try_exists()? {
-            remove(&old)?;
+            // A file is replaced in one step, so the folder always has a format.
+            if old.is_dir() {
+                remove(&old)?;
+            }
             fs::rename(&new, &old)?;
             sync_entry(&old)?;
             sync_entry(&new)?;
@@ -102,29 +169,51 @@ fn adopt_replacement(folder: &Path) -> io::Result<()> {
     [RESTORED, RESTORING].iter().try_for_each(|name| remove(&folder.join(name)))
 }
 
-fn remove(folder: &Path) -> io::Result<()> {
-    if folder.try_exists()? { fs::remove_dir_all(folder) } else { Ok(()) }
+pub fn remove(path: &Path) -> io::Result<()> {
+    match path.try_exists()? {
+        false => Ok(()),
+        true if path.is_dir() => fs::remove_dir_all(path),
+        true => fs::remove_file(path),
+    }
 }
 
-/// Reads the version, which a new folder gets before it gets any data.
-fn format(folder: &Path) -> io::Result<u32> {
-    let path = folder.join("format");
-    if !path.try_exists()? {
-        if folder.join("tables").try_exists()? || folder.join("commits").try_exists()? {
-            return Err(io::Error::other(
-                "it has `tables` or `commits` but no `format` file, so it may not be ours",
-            ));
+/// With the folders above it, so that all survive a power loss.
+fn create_folder(path: &Path) -> io::Result<()> {
+    let path = std::path::absolute(path)?;
+    let missing: Vec<_> = path.ancestors().take_while(|folder| !folder.exists()).collect();
+    fs::DirBuilder::new().recursive(true).mode(0o700).create(&path)?;
+    missing.into_iter().try_for_each(sync_entry)
+}
+
+/// fjall syncs only some of the folders that it creates.
+pub fn sync_folders(folder: &Path) -> io::Result<()> {
+    for entry in fs::read_dir(folder)? {
+        let entry = entry?;
+        if entry.file_type()?.is_dir() {
+            sync_folders(&entry.path())?;
         }
-        let draft = folder.join("format.new");
-        let mut file = File::create(&draft)?;
-        writeln!(file, "{FORMAT}")?;
-        file.sync_all()?;
-        fs::rename(draft, &path)?;
-        sync_entry(&path)?;
-        sync_entry(&folder.canonicalize()?)?;
     }
-    let version = fs::read_to_string(path)?.trim().parse().ok().filter(|version| *version > 0);
-    version.ok_or_else(|| io::Error::other("its `format` file does not hold a version number"))
+    File::open(folder)?.sync_all().and_then(|()| sync_entry(folder))
+}
+
+pub fn read_format(folder: &Path) -> Result<u32, Damage> {
+    let path = folder.join("format");
+    let text = fs::read(&path).map_err(|cause| Damage::unreadable(&path, &cause))?;
+    let version = String::from_utf8_lossy(&text).trim().parse().ok().filter(|version| *version > 0);
+    version.ok_or_else(|| Damage::new(&path, "does not hold a version number"))
+}
+
+pub fn check_format(folder: &Path, found: u32) -> Result<(), OpenError> {
+    if found <= FORMAT { Ok(()) } else { Err(OpenError::Newer { path: folder.into(), found }) }
+}
+
+fn write_format(folder: &Path) -> io::Result<()> {
+    let (draft, path) = (folder.join("format.new"), folder.join("format"));
+    let mut file = File::create(&draft)?;
+    writeln!(file, "{FORMAT}")?;
+    file.sync_all()?;
+    fs::rename(draft, &path)?;
+    sync_entry(&path)
 }
 
 /// Makes the creation or removal of `path` survive a power loss.

@@ -7,9 +7,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use bytes::Bytes;
-
-use super::{folder::sync_entry, segment};
+use super::{folder::sync_entry, segment, state::Extent};
 
 pub struct Log {
     folder: PathBuf,
@@ -24,39 +22,23 @@ pub struct Log {
 }
 
 impl Log {
-    /// Replays every record, oldest first.
-    pub fn open(
-        folder: &Path,
-        may_be_new: bool,
-        mut replay: impl FnMut(Bytes),
-    ) -> io::Result<Self> {
+    /// Goes on after the last whole record that was replayed.
+    pub fn open(folder: &Path, extent: Extent) -> io::Result<Self> {
         fs::create_dir_all(folder)?;
         sync_entry(folder)?;
-        let mut numbers = Vec::new();
-        for entry in fs::read_dir(folder)? {
-            numbers.extend(entry?.file_name().to_str().and_then(|name| name.parse::<u64>().ok()));
-        }
-        numbers.sort_unstable();
-        if (numbers.is_empty() && !may_be_new)
-            || numbers.windows(2).any(|pair| pair[0] + 1 != pair[1])
-        {
-            return Err(io::Error::other(format!(
-                "{} lacks a file of accepted messages; restore a backup",
-                folder.display()
-            )));
-        }
-        let number = numbers.pop().unwrap_or(1);
-        let unsettled: Vec<_> =
-            numbers.into_iter().map(|number| segment_path(folder, number)).collect();
-        for path in &unsettled {
-            replay_segment(path, false, &mut replay)?;
-        }
+        let (number, end) = extent.end;
+        let unsettled =
+            (extent.first_segment..number).map(|number| segment_path(folder, number)).collect();
         let file = open_segment(folder, number)?;
-        let end = replay_segment(&segment_path(folder, number), true, &mut replay)?;
         let mut log = Self { folder: folder.into(), number, file, end, ragged: true, unsettled };
         // Also syncs what a killed process wrote but never synced, before anyone reads it.
         log.trim()?;
         Ok(log)
+    }
+
+    /// The segment being written, and where its last record ends.
+    pub fn end(&self) -> (u64, u64) {
+        (self.number, self.end)
     }
 
     pub fn segment_bytes(&self) -> u64 {
@@ -115,7 +97,7 @@ pub fn remove(segments: &[PathBuf]) -> io::Result<()> {
     Ok(())
 }
 
-fn segment_path(folder: &Path, number: u64) -> PathBuf {
+pub fn segment_path(folder: &Path, number: u64) -> PathBuf {
     folder.join(format!("{number:012}"))
 }
 
@@ -124,58 +106,4 @@ fn open_segment(folder: &Path, number: u64) -> io::Result<File> {
     let file = File::options().write(true).create(true).truncate(false).open(&path)?;
     sync_entry(&path)?;
     Ok(file)
-}
-
-/// Returns where the whole records end.
-fn replay_segment(path: &Path, is_last: bool, replay: &mut impl FnMut(Bytes)) -> io::Result<u64> {
-    let bytes = Bytes::from(fs::read(path)?);
-    let end = segment::read(&bytes, is_last, |record| replay(bytes.slice_ref(record)));
-    end.map(|end| end as u64).map_err(|at| {
-        io::Error::other(format!("{} is damaged at byte {at}; restore a backup", path.display()))
-    })
-}
-
-#[cfg(test)]
-mod tests {
-    use super::{segment::HEADER_BYTES, *};
-
-    fn replayed(folder: &Path) -> io::Result<(Log, Vec<Bytes>)> {
-        let mut records = Vec::new();
-        Log::open(folder, true, |record| records.push(record)).map(|log| (log, records))
-    }
-
-    fn two_records(folder: &Path) -> Vec<u8> {
-        let (mut log, _) = replayed(folder).unwrap();
-        log.append(b"first").unwrap();
-        log.append(b"second").unwrap();
-        fs::read(segment_path(folder, 1)).unwrap()
-    }
-
-    #[test]
-    fn a_record_torn_anywhere_is_dropped_whole_and_the_log_goes_on() {
-        let folder = tempfile::tempdir().unwrap();
-        let whole = two_records(folder.path());
-        for cut in HEADER_BYTES + 5..whole.len() {
-            for tail in [&[][..], &[0; 64]] {
-                fs::write(segment_path(folder.path(), 1), [&whole[..cut], tail].concat()).unwrap();
-                replayed(folder.path()).unwrap().0.append(b"third").unwrap();
-                assert_eq!(replayed(folder.path()).unwrap().1, ["first", "third"]);
-            }
-        }
-    }
-
-    #[test]
-    fn damage_before_the_last_record_is_refused_and_left_as_it_is() {
-        let folder = tempfile::tempdir().unwrap();
-        let whole = two_records(folder.path());
-        for at in 0..HEADER_BYTES + 5 {
-            let mut damaged = whole.clone();
-            damaged[at] ^= 1;
-            fs::write(segment_path(folder.path(), 1), &damaged).unwrap();
-            assert!(
-                replayed(folder.path()).err().unwrap().to_string().contains("damaged at byte 0")
-            );
-            assert_eq!(fs::read(segment_path(folder.path(), 1)).unwrap(), damaged);
-        }
-    }
 }

@@ -6,15 +6,25 @@
 
 mod codec;
 mod compactor;
+mod damage;
 mod export;
 mod filter;
 mod folder;
+mod generations;
+mod inspection;
 mod log;
 mod pace;
 mod reads;
 mod recent;
+mod recovery;
+mod replay;
+mod reserve;
+mod scrubber;
 mod segment;
+mod state;
+mod survey;
 mod sweeper;
+mod table_file;
 mod tier;
 mod tree;
 mod trees;
@@ -24,10 +34,12 @@ use std::{fmt::Display, io, path::Path, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use bytes::Bytes;
+pub use damage::Damage;
 pub use folder::{OpenError, Replacement};
+pub use inspection::Inspection;
 use parking_lot::{Mutex, RwLock};
 use tidings_idgen::Clock;
-use tidings_protocol::admin::Disk;
+use tidings_protocol::admin::{Disk, Problem};
 use tidings_schema::{
     format::Unreadable,
     row::{Item, Key, Part, PartitionKey, Range, Row},
@@ -36,10 +48,22 @@ use tidings_schema::{
 use tokio::sync::mpsc;
 
 use self::{
-    compactor::Compactor, folder::Folder, log::Log, pace::Brake, reads::Reads, recent::Layers,
-    sweeper::Sweeper, trees::Trees, writer::Writer,
+    compactor::Compactor,
+    folder::Folder,
+    generations::Fault,
+    log::Log,
+    pace::Brake,
+    reads::Reads,
+    recent::Layers,
+    recovery::Recovered,
+    reserve::Reserve,
+    scrubber::Findings,
+    state::State,
+    sweeper::Sweeper,
+    trees::Trees,
+    writer::{Joined, Writer},
 };
-use crate::{Backend, Error, Result};
+use crate::{Backend, Error, Headroom, Result};
 
 /// The log's size at which its rows move to fjall. It bounds memory and the replay at start.
 const SEGMENT_BYTES: u64 = 32 << 20;
@@ -48,7 +72,12 @@ pub struct Embedded {
     // Fields drop in order: the writer ends only once the sweeper has let go of its queue.
     sweeper: Sweeper,
     writer: Writer,
+    _scrubber: Joined<()>,
     reads: Reads,
+    /// What the start found and mended.
+    problems: Vec<Problem>,
+    /// As of the last probe.
+    kept_aside: Mutex<Vec<Damage>>,
     shared: Arc<Shared>,
 }
 
@@ -59,6 +88,11 @@ struct Shared {
     brake: Brake,
     /// Why the last write failed, if it did.
     fault: Mutex<Option<Error>>,
+    /// What is left of the log's spare room, and why, while its rows cannot move to the tables.
+    backlog: Mutex<Option<(Headroom, String)>>,
+    reserve: Reserve,
+    state: Mutex<State>,
+    findings: Findings,
     /// Last, so that the lock outlives everything that writes.
     folder: Folder,
 }
@@ -75,42 +109,49 @@ impl Embedded {
         clock: Clock,
         segment_bytes: u64,
     ) -> std::result::Result<Self, OpenError> {
-        let folder = Folder::lock(path)?;
-        let failed = |cause: &dyn Display| OpenError::Unusable {
-            path: path.into(),
-            cause: cause.to_string(),
-        };
-        // The log first, so that tables without one always mean that it was lost.
-        let (tables, mut layers) = (path.join("tables"), Layers::default());
-        let (is_new, brake) = (!tables.exists(), Brake::default());
-        let mut is_readable = true;
-        let replay = |record| is_readable &= layers.active.insert(&record);
-        let log =
-            Log::open(&path.join("commits"), is_new, replay).map_err(|cause| failed(&cause))?;
-        if !is_readable {
-            return Err(failed(&"its log has rows that only a newer Tidings can read"));
-        }
-        let trees = Trees::open(&tables, clock, brake.clone()).map_err(|cause| failed(&cause))?;
+        let (folder, brake) = (Folder::lock(path)?, Brake::default());
+        let failed =
+            |cause: io::Error| OpenError::Unusable { path: path.into(), cause: cause.to_string() };
+        let Recovered { layers, trees, log, state, problems } =
+            recovery::recover(&folder, clock, &brake)?;
         let shared = Arc::new(Shared {
             layers: RwLock::new(layers),
             trees,
             clock,
             brake,
             fault: Mutex::new(None),
+            backlog: Mutex::new(None),
+            reserve: Reserve::take(path).map_err(failed)?,
+            state: Mutex::new(state),
+            findings: Findings::default(),
             folder,
         });
-        Self::start(log, shared, segment_bytes, is_new).map_err(|cause| failed(&cause))
+        Self::start(log, shared, segment_bytes, problems).map_err(failed)
     }
 
-    fn start(log: Log, shared: Arc<Shared>, segment_bytes: u64, is_new: bool) -> io::Result<Self> {
-        if is_new {
-            sweeper::record(&shared, shared.clock.now_ms())?;
-        }
+    fn start(
+        log: Log,
+        shared: Arc<Shared>,
+        segment_bytes: u64,
+        problems: Vec<Problem>,
+    ) -> io::Result<Self> {
         let compactor = Compactor::start(shared.clone())?;
         let compaction_due = compactor.due.clone();
         let writer = Writer::start(log, shared.clone(), segment_bytes, compactor)?;
         let sweeper = Sweeper::start(shared.clone(), writer.settler(), compaction_due)?;
-        Ok(Self { sweeper, writer, reads: Reads::default(), shared })
+        let (_scrubber, reads) = (scrubber::start(shared.clone())?, Reads::default());
+        let kept_aside = Mutex::new(recovery::kept_aside(shared.folder.path()));
+        Ok(Self { sweeper, writer, _scrubber, reads, problems, kept_aside, shared })
+    }
+
+    /// Whether clients may have seen more than this folder holds: it is a copy, it has lost its
+    /// last record, or the operator says so. That stays so until [`Self::forget_rollback`].
+    pub fn is_rolled_back(path: &Path) -> bool {
+        recovery::is_rolled_back(path)
+    }
+
+    pub fn forget_rollback(path: &Path) -> io::Result<()> {
+        recovery::forget_rollback(path)
     }
 
     /// From now on, takes deleted, overwritten and expired rows out of every file this often. The
@@ -132,6 +173,7 @@ impl Embedded {
 impl Drop for Embedded {
     fn drop(&mut self) {
         self.shared.brake.stop();
+        self.shared.findings.wake();
     }
 }
 
@@ -143,12 +185,29 @@ impl Shared {
         ))
     }
 
+    /// Has the table checked if this failure is a sign of damage, and returns whether it is.
+    fn notice(&self, table: Table, cause: &io::Error) -> bool {
+        let is_damage = damage::is_damage(cause);
+        if is_damage {
+            self.findings.suspect(table);
+        }
+        is_damage
+    }
+
+    fn unread(&self, table: Table, cause: &io::Error) -> Error {
+        if self.notice(table, cause) {
+            Unreadable::Damaged.into()
+        } else {
+            self.failed("read", cause)
+        }
+    }
+
     fn get(&self, key: &Key, now_ms: u64) -> Result<Option<Bytes>> {
         let (table, key) = (key.partition.table, codec::key(&key.partition, &key.item));
         let recent = self.layers.read().get(table, &key);
         let stored = match recent {
             Some(written) => written,
-            None => self.trees.get(table, &key).map_err(|cause| self.failed("read", &cause))?,
+            None => self.trees.of(table).get(&key).map_err(|cause| self.unread(table, &cause))?,
         };
         Ok(stored.and_then(|stored| codec::live_value(stored, now_ms)))
     }
@@ -185,15 +244,14 @@ impl Shared {
         now_ms: u64,
     ) -> Result<Vec<(Part, Bytes)>> {
         let recent = self.layers.read().scan(table, span, range, now_ms);
-        let mut fault = None;
-        let settled = self.trees.scan(table, span, range.descending);
-        let settled = settled.map_while(|row| row.map_err(|cause| fault = Some(cause)).ok());
+        let fault = Fault::default();
+        let settled = self.trees.of(table).scan(span, range.descending, &fault);
         let rows = recent::merge(recent.into_iter(), settled, range.descending)
             .filter_map(|(key, stored)| Some((key, codec::live_value(stored?, now_ms)?)))
             .take(range.limit)
             .map(|(key, value)| Ok((span.item(&key).ok_or(Unreadable::Damaged)?, value)))
             .collect();
-        fault.map_or(rows, |cause| Err(self.failed("read", &cause)))
+        fault.take().map_or(rows, |cause| Err(self.unread(table, &cause)))
     }
 }
 
@@ -256,7 +314,34 @@ impl Backend for Embedded {
     }
 
     async fn probe(&self) -> Result<String> {
-        let fault = self.shared.fault.lock().clone();
-        fault.map_or_else(|| Ok(self.shared.folder.path().display().to_string()), Err)
+        let look = |shared: &Shared| {
+            // A failure leaves the disk counted as full, which is reported below.
+            drop(shared.reserve.refill(shared.folder.path()));
+            Ok(recovery::kept_aside(shared.folder.path()))
+        };
+        *self.kept_aside.lock() = self.read(look).await?;
+        let Shared { backlog, reserve, fault, folder, .. } = &*self.shared;
+        if let Some((_, cause)) = backlog.lock().clone() {
+            self.writer.settler().look();
+            return Err(self.shared.failed("write to", &cause));
+        }
+        if reserve.headroom() < Headroom::Plenty {
+            return Err(self.shared.failed("write to", &"the disk is full"));
+        }
+        fault.lock().clone().map_or_else(|| Ok(folder.path().display().to_string()), Err)
+    }
+
+    fn problems(&self) -> Vec<Problem> {
+        let kept_aside = self.kept_aside.lock().iter().map(recovery::kept_aside_problem).collect();
+        [self.shared.findings.problems(), kept_aside, self.problems.clone()].concat()
+    }
+
+    fn headroom(&self) -> Headroom {
+        let of_log = self.shared.backlog.lock().as_ref().map(|(headroom, _)| *headroom);
+        self.shared.reserve.headroom().min(of_log.unwrap_or(Headroom::Plenty))
+    }
+
+    async fn close(&self) {
+        self.writer.close().await;
     }
 }

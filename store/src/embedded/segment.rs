@@ -17,20 +17,43 @@ pub fn frame(record: &[u8]) -> Option<Vec<u8>> {
     Some(framed)
 }
 
-/// Returns where the whole records end, or else where the damage is. Each was synced before the next
-/// was begun, so only the very last can be torn, and it was never acknowledged.
-pub fn read(bytes: &[u8], is_last: bool, mut take: impl FnMut(&[u8])) -> Result<usize, usize> {
+/// Returns where the whole records at the start end.
+pub fn read(bytes: &[u8], mut take: impl FnMut(&[u8])) -> usize {
     let mut end = 0;
     while let Some(record) = whole_record(&bytes[end..]) {
         end += HEADER_BYTES + record.len();
         take(record);
     }
-    let is_torn = || is_last && (end..bytes.len()).all(|at| whole_record(&bytes[at..]).is_none());
-    if end == bytes.len() || is_torn() { Ok(end) } else { Err(end) }
+    end
 }
 
-fn whole_record(bytes: &[u8]) -> Option<&[u8]> {
+/// Where reading can go on after damage.
+pub fn next_record(bytes: &[u8]) -> Option<usize> {
+    (0..bytes.len()).find(|at| whole_record(&bytes[*at..]).is_some())
+}
+
+/// Whether these bytes are what a crash leaves of a record that was never synced: less than all of
+/// it, or zeros. A record that is all there, with a wrong length or checksum, is not.
+pub fn is_unfinished(tail: &[u8]) -> bool {
+    let written = &tail[..tail.iter().rposition(|byte| *byte != 0).map_or(0, |last| last + 1)];
+    written.len() < HEADER_BYTES
+        || header(tail).is_some_and(|(length, checksum, rest)| {
+            length > rest.len() && xxh3_64(rest) != checksum
+        })
+}
+
+/// What the record at the start takes with its header, if the header is to be believed.
+pub fn claimed_bytes(bytes: &[u8]) -> Option<usize> {
+    header(bytes).map(|(length, ..)| HEADER_BYTES + length)
+}
+
+pub fn whole_record(bytes: &[u8]) -> Option<&[u8]> {
+    let (length, checksum, rest) = header(bytes)?;
+    rest.get(..length).filter(|record| xxh3_64(record) == checksum)
+}
+
+/// The length, the checksum, and what follows them.
+fn header(bytes: &[u8]) -> Option<(usize, u64, &[u8])> {
     let mut rest = bytes.strip_prefix(&MARK)?;
-    let (length, checksum) = (rest.try_get_u32().ok()?, rest.try_get_u64().ok()?);
-    rest.get(..length as usize).filter(|record| xxh3_64(record) == checksum)
+    Some((rest.try_get_u32().ok()? as usize, rest.try_get_u64().ok()?, rest))
 }

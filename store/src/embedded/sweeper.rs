@@ -3,7 +3,7 @@
 
 use std::{
     fs, io,
-    path::PathBuf,
+    path::Path,
     sync::{
         Arc,
         mpsc::{self, Receiver, RecvTimeoutError, SyncSender},
@@ -19,6 +19,7 @@ use super::{
     writer::{Joined, Settler},
 };
 
+pub const FILE: &str = "compacted";
 /// An attempt may read a whole table, so attempts grow rarer.
 const FIRST_RETRY: Duration = Duration::from_secs(2);
 const LAST_RETRY: Duration = Duration::from_secs(15 * 60);
@@ -103,10 +104,11 @@ impl Sweep {
         let (began, mut rewritten) = (Instant::now(), 0);
         let mut outcome = self.settler.settle(brake);
         let is_settled = outcome.is_ok();
-        round.left.sort_by_cached_key(|table| trees.of(*table).keyspace.disk_space());
+        round.left.sort_by_cached_key(|table| trees.bytes_of(*table));
         for table in std::mem::take(&mut round.left) {
             brake.check()?;
-            let swept = trees.of(table).sweep(clock.now_ms(), brake);
+            let swept = trees.of(table).newest().sweep(clock.now_ms(), brake);
+            let swept = swept.inspect_err(|cause| _ = self.shared.notice(table, cause));
             // The compactor has passed over this table meanwhile.
             let _: Result<_, _> = self.compaction_due.try_send(());
             rewritten += usize::from(matches!(swept, Ok(true)));
@@ -119,21 +121,17 @@ impl Sweep {
             let took = began.elapsed();
             tracing::info!(tables = rewritten, ?took, "took deleted data out of the data folder");
         }
-        record(&self.shared, round.began_ms)
+        record(self.shared.folder.path(), round.began_ms)
     }
 }
 
 /// Notes that no file holds what was dead at this time. No fsync: losing it only brings a sweep forward.
-pub fn record(shared: &Shared, began_ms: u64) -> io::Result<()> {
-    fs::write(record_path(shared), format!("{began_ms}\n"))
+pub fn record(folder: &Path, began_ms: u64) -> io::Result<()> {
+    fs::write(folder.join(FILE), format!("{began_ms}\n"))
 }
 
 fn recorded(shared: &Shared) -> Option<u64> {
-    fs::read_to_string(record_path(shared)).ok()?.trim().parse().ok()
-}
-
-fn record_path(shared: &Shared) -> PathBuf {
-    shared.folder.path().join("compacted")
+    fs::read_to_string(shared.folder.path().join(FILE)).ok()?.trim().parse().ok()
 }
 
 /// A last time that is unknown, or that a wrong clock has put in the future, is as good as never.

@@ -13,7 +13,7 @@ use fjall::{AbstractTree, Keyspace, SeqNo};
 use lsm_tree::compaction::{MoveDown, PullDown};
 use parking_lot::{Mutex, MutexGuard, RwLock};
 
-use super::{codec, folder, pace::Brake, tier::Tier};
+use super::{codec, damage::plain, folder, pace::Brake, table_file::TableFile, tier::Tier};
 
 /// Every read looks in each uncompacted run, so writing waits when there are this many.
 const UNCOMPACTED_RUNS: usize = 24;
@@ -29,6 +29,8 @@ const SPARE_BYTES: u64 = 256 << 20;
 
 pub struct Tree {
     pub keyspace: Keyspace,
+    /// What a deletion is stored as. Above a sealed tree it must outlast every compaction.
+    deletion: Option<&'static [u8]>,
     /// By tier.
     merging: [Mutex<()>; Tier::ALL.len()],
     /// Shared by all who are writing files that are not in use yet.
@@ -38,9 +40,20 @@ pub struct Tree {
 }
 
 impl Tree {
-    pub fn new(keyspace: Keyspace) -> Self {
+    pub fn new(keyspace: Keyspace, hides_sealed: bool) -> Self {
         let (merging, writing, is_littered) = Default::default();
-        Self { keyspace, merging, writing, is_littered }
+        let deletion = hides_sealed.then_some(codec::DELETED);
+        Self { keyspace, deletion, merging, writing, is_littered }
+    }
+
+    /// The files in use, which stay until the second value is dropped.
+    pub fn files(&self) -> (Vec<TableFile>, impl Sized + use<>) {
+        let version = self.keyspace.tree.current_version();
+        let files = version.iter_tables().map(|file| TableFile {
+            path: file.path.to_path_buf(),
+            checksum: Some(file.checksum().into_u128()),
+        });
+        (files.collect(), version)
     }
 
     /// Writes the rows as a sorted run, which is on disk when this returns.
@@ -52,7 +65,7 @@ impl Tree {
         self.write(|| {
             let mut run = self.keyspace.start_ingestion()?;
             for (key, value) in rows {
-                match value {
+                match value.or(self.deletion) {
                     Some(value) => run.write(key, value)?,
                     None => run.write_tombstone(key)?,
                 }
@@ -86,11 +99,19 @@ impl Tree {
         self.tidy()?;
         let Some(live_bytes) = self.live_bytes_among_dead(now_ms, brake)? else { return Ok(false) };
         self.check_room(live_bytes.min(self.keyspace.disk_space()))?;
-        // One tier at a time, so that new runs are merged while the old rows are rewritten.
-        for tier in Tier::ALL {
-            self.merge(tier, &self.merging[tier as usize].lock())?;
-        }
-        Ok(true)
+        self.merge_all().map(|()| true)
+    }
+
+    /// Replaces every file.
+    pub fn rewrite(&self) -> io::Result<()> {
+        self.check_room(self.keyspace.disk_space()).and_then(|()| self.merge_all())
+    }
+
+    /// One tier at a time, so that new runs are merged while the old rows are rewritten.
+    fn merge_all(&self) -> io::Result<()> {
+        Tier::ALL
+            .into_iter()
+            .try_for_each(|tier| self.merge(tier, &self.merging[tier as usize].lock()))
     }
 
     /// The size of the live rows, or `None` if the files hold nothing else.
@@ -103,7 +124,7 @@ impl Tree {
         for row in rows {
             pace.step()?;
             let (key, value) = row.into_inner().map_err(plain)?;
-            if !codec::has_expired(&value, now_ms) {
+            if !codec::has_expired(&value, now_ms) || Some(&value[..]) == self.deletion {
                 live += 1;
                 bytes += (key.len() + value.len() + ROW_BYTES) as u64;
             }
@@ -183,14 +204,6 @@ impl Tree {
     }
 }
 
-/// fjall shows even a full disk as the dump of a nested enum.
-pub fn plain(error: fjall::Error) -> io::Error {
-    match error {
-        fjall::Error::Io(cause) | fjall::Error::Storage(fjall::LsmError::Io(cause)) => cause,
-        other => io::Error::other(other),
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use std::collections::BTreeMap;
@@ -205,7 +218,7 @@ mod tests {
     fn only_a_table_with_a_dead_row_is_rewritten() {
         let (folder, brake) = (tempfile::tempdir().unwrap(), Brake::default());
         let trees = Trees::open(folder.path(), Clock::default(), brake.clone()).unwrap();
-        let (tree, now_ms) = (trees.of(Table::Messages), Clock::default().now_ms());
+        let (tree, now_ms) = (trees.of(Table::Messages).newest(), Clock::default().now_ms());
         let (lasting, expired) = (Some(&b"\0\0\0\0v"[..]), Some(&b"\0\0\0\x01v"[..]));
         for (key, value, is_dead, left) in [
             (1, lasting, false, 1),
@@ -230,7 +243,8 @@ mod tests {
         let (folder, mut random) = (tempfile::tempdir().unwrap(), StdRng::seed_from_u64(1));
         let open = || Trees::open(folder.path(), Clock::default(), Brake::default()).unwrap();
         let (trees, mut latest) = (open(), BTreeMap::new());
-        let tree = trees.of(Table::Messages);
+        let newest = trees.of(Table::Messages).newest();
+        let tree = &*newest;
         let check = |tree: &Tree, latest: &BTreeMap<[u8; 1], Option<[u8; 5]>>| {
             for (key, value) in latest {
                 let stored = tree.keyspace.get(key).unwrap();
@@ -260,15 +274,15 @@ mod tests {
             latest.extend(run);
             check(tree, &latest);
         }
-        drop(trees);
-        check(open().of(Table::Messages), &latest);
+        drop((newest, trees));
+        check(&open().of(Table::Messages).newest(), &latest);
     }
 
     #[test]
     fn a_compaction_gives_up_at_shutdown_and_leaves_no_file_behind() {
         let (folder, brake) = (tempfile::tempdir().unwrap(), Brake::default());
         let trees = Trees::open(folder.path(), Clock::default(), brake.clone()).unwrap();
-        let tree = trees.of(Table::Messages);
+        let tree = &*trees.of(Table::Messages).newest();
         (0..6)
             .for_each(|_| tree.ingest([(&[1][..], Some(&b"\0\0\0\0v"[..]))].into_iter()).unwrap());
         brake.stop();

@@ -1,8 +1,7 @@
-//! The settled rows: one fjall keyspace per table.
+//! The settled rows: for each table, a fjall keyspace.
 
-use std::{io, path::Path, sync::Arc};
+use std::{fs, io, path::Path, sync::Arc};
 
-use bytes::Bytes;
 use fjall::{
     Database, KeyspaceCreateOptions,
     compaction::filter::Factory,
@@ -12,58 +11,67 @@ use tidings_idgen::Clock;
 use tidings_schema::tables::Table;
 
 use super::{
-    codec::{RawKey, Span},
+    damage::plain,
     filter::Filters,
+    generations::{self, Generations},
     pace::Brake,
-    recent::{Recent, Written, in_order},
+    recent::Recent,
     tier::Tier,
-    tree::{Tree, plain},
+    tree::Tree,
 };
 
 const CACHE_BYTES: u64 = 64 << 20;
 const OPEN_FILES: usize = 256;
 
 pub struct Trees {
-    trees: Vec<Tree>,
-    _database: Database,
+    tables: Vec<Generations>,
+    database: Database,
 }
 
 impl Trees {
+    /// An existing folder must have passed its survey.
     pub fn open(path: &Path, clock: Clock, brake: Brake) -> io::Result<Self> {
-        let filters: Arc<dyn Factory> = Arc::new(Filters { clock, brake });
+        if path.join("version").try_exists()? {
+            reset_unused_files(path)?;
+        }
+        let filters = move |name: &str| {
+            let hides_sealed = generations::parse_name(name).is_some_and(|(_, number)| number > 0);
+            Some(Arc::new(Filters { clock, brake: brake.clone(), hides_sealed }) as Arc<dyn Factory>)
+        };
         let database = Database::builder(path)
             .cache_size(CACHE_BYTES)
             .max_cached_files(Some(OPEN_FILES))
             .worker_threads_unchecked(0)
-            .with_compaction_filter_factories(Arc::new(move |_| Some(filters.clone())))
+            .with_compaction_filter_factories(Arc::new(filters))
             .open()
             .map_err(plain)?;
-        let trees = Table::ALL
-            .iter()
-            .map(|table| database.keyspace(table.shape().name, || options(*table)).map(Tree::new));
-        let trees = trees.collect::<fjall::Result<_>>().map_err(plain)?;
-        Ok(Self { trees, _database: database })
+        let mut trees = Self { tables: Vec::new(), database };
+        for &table in Table::ALL {
+            trees.tables.push(Generations::new(trees.open_tree(table, 0)?));
+            let next = || generations::name(table, trees.of(table).sealed().len() + 1);
+            while trees.database.keyspace_exists(&next()) {
+                trees.seal(table)?;
+            }
+        }
+        Ok(trees)
     }
 
-    pub fn of(&self, table: Table) -> &Tree {
-        &self.trees[table as usize]
+    fn open_tree(&self, table: Table, generation: usize) -> io::Result<Tree> {
+        let name = generations::name(table, generation);
+        let keyspace = self.database.keyspace(&name, || options(table)).map_err(plain)?;
+        Ok(Tree::new(keyspace, generation > 0))
     }
 
-    pub fn get(&self, table: Table, key: &[u8]) -> io::Result<Option<Bytes>> {
-        let value = self.of(table).keyspace.get(key).map_err(plain)?;
-        Ok(value.map(|value| Bytes::copy_from_slice(&value)))
+    /// Leaves the table's files as they are from now on, and puts a new tree above them.
+    pub fn seal(&self, table: Table) -> io::Result<()> {
+        let tree = self.open_tree(table, self.of(table).sealed().len() + 1)?;
+        super::folder::sync_entry(tree.keyspace.path())?;
+        self.of(table).push(tree);
+        Ok(())
     }
 
-    pub fn scan(
-        &self,
-        table: Table,
-        span: &Span,
-        descending: bool,
-    ) -> impl Iterator<Item = io::Result<Written>> {
-        in_order(self.of(table).keyspace.range::<&[u8], _>(span.bounds()), descending).map(|row| {
-            let (key, value) = row.into_inner().map_err(plain)?;
-            Ok((RawKey::from_slice(&key), Some(Bytes::copy_from_slice(&value))))
-        })
+    pub fn of(&self, table: Table) -> &Generations {
+        &self.tables[table as usize]
     }
 
     /// Writes the rows as sorted runs, which are on disk when this returns.
@@ -72,28 +80,42 @@ impl Trees {
             let mut pace = brake.pace();
             // It is finished even at shutdown, or the log would be removed without it.
             let rows = recent.sorted(*table).inspect(|_| drop(pace.step()));
-            self.of(*table).ingest(rows.map(|row| (row.key, row.stored)))
+            self.of(*table).newest().ingest(rows.map(|row| (row.key, row.stored)))
         })
     }
 
     pub fn is_pressed(&self) -> bool {
-        self.trees.iter().any(Tree::is_pressed)
+        self.tables.iter().any(|table| table.newest().is_pressed())
     }
 
     /// Merges this tier of each table in which that is due, and returns whether it was in any.
-    /// A table for which there is no room does not hold up the others.
-    pub fn compact(&self, tier: Tier) -> io::Result<bool> {
-        let outcomes: Vec<_> = self.trees.iter().map(|tree| tree.compact(tier)).collect();
+    /// A table that fails, of which `failed` is told, does not hold up the others.
+    pub fn compact(&self, tier: Tier, failed: impl Fn(Table, &io::Error)) -> io::Result<bool> {
+        let compact = |table: &Table| {
+            self.of(*table).newest().compact(tier).inspect_err(|cause| failed(*table, cause))
+        };
+        let outcomes: Vec<_> = Table::ALL.iter().map(compact).collect();
         outcomes.into_iter().try_fold(false, |has_merged, merged| Ok(merged? || has_merged))
     }
 
+    pub fn bytes_of(&self, table: Table) -> u64 {
+        let trees = self.of(table).sealed().into_iter().chain([self.of(table).newest()]);
+        trees.map(|tree| tree.keyspace.disk_space()).sum()
+    }
+
     pub fn bytes(&self) -> u64 {
-        self.trees.iter().map(|tree| tree.keyspace.disk_space()).sum()
+        Table::ALL.iter().map(|table| self.bytes_of(*table)).sum()
     }
 
     pub fn compaction_is_behind(&self) -> bool {
-        self.trees.iter().any(Tree::is_behind)
+        self.tables.iter().any(|table| table.newest().is_behind())
     }
+}
+
+/// No row ever goes through fjall's journal. But without that file fjall would number new rows as
+/// older than the stored ones, and without its lock file it does not open.
+fn reset_unused_files(path: &Path) -> io::Result<()> {
+    ["0.jnl", "lock"].iter().try_for_each(|name| fs::File::create(path.join(name)).map(drop))
 }
 
 /// Indexes and filters go through the cache, so that memory does not grow with the data. Those of a

@@ -17,8 +17,9 @@ use super::{
     log::{self, Log},
     pace::Brake,
     recent::Recent,
+    reserve::is_out_of_space,
 };
-use crate::{Error, Result};
+use crate::{Error, Headroom, Result};
 
 const WAITING_WRITES: usize = 64;
 /// How long a write waits for the tables to catch up before it is refused.
@@ -36,6 +37,8 @@ enum Task {
     /// Moves towards having settled all that was written before this time, and says if it has.
     Settle(Instant, oneshot::Sender<io::Result<bool>>),
     Look,
+    /// Records the end of the log, for the next start to hold it to.
+    Close(oneshot::Sender<()>),
 }
 
 pub struct Writer {
@@ -71,6 +74,12 @@ impl Writer {
         let (done, outcome) = oneshot::channel();
         self.queue.send(Task::Write(record, done)).await.map_err(|_| stopped())?;
         outcome.await.map_err(|_| stopped())?
+    }
+
+    pub async fn close(&self) {
+        let (done, closed) = oneshot::channel();
+        drop(self.queue.send(Task::Close(done)).await);
+        drop(closed.await);
     }
 
     pub fn settler(&self) -> Settler {
@@ -149,7 +158,11 @@ impl Appender {
                         records.push(record);
                         waiting.push(done);
                     }
-                    Task::Look => drop(self.settle_if_quiet()),
+                    Task::Look => drop(self.look()),
+                    Task::Close(done) => {
+                        self.close();
+                        drop(done);
+                    }
                     Task::Settle(until, answer) => drop(answer.send(self.settle(until))),
                 }
             }
@@ -165,11 +178,33 @@ impl Appender {
                 drop(done.send(outcome.clone()));
             }
         }
+        self.close();
+    }
+
+    fn close(&self) {
+        let mut state = self.shared.state.lock();
+        if let Err(cause) = state.reach(self.log.end()).and_then(|()| state.renew()) {
+            tracing::warn!("cannot record where the log ends: {cause}");
+        }
+    }
+
+    /// A failure shows at the next write.
+    fn look(&mut self) -> io::Result<()> {
+        self.settle_if_quiet()?;
+        if self.shared.backlog.lock().is_some() {
+            self.make_room()?;
+        }
+        self.shared.state.lock().reach(self.log.end())
     }
 
     fn append(&mut self, record: Bytes) -> io::Result<()> {
         self.make_room()?;
-        self.log.append(&record)?;
+        // Only writes that were admitted while there was room, and urgent ones, come this far.
+        while let Err(cause) = self.log.append(&record) {
+            if !is_out_of_space(&cause) || !self.shared.reserve.release(record.len() as u64) {
+                return Err(cause);
+            }
+        }
         self.shared.layers.write().active.insert(&record);
         Ok(())
     }
@@ -189,14 +224,19 @@ impl Appender {
                 self.shared.brake.hurry(true);
             }
             // While there is room, a failure to begin is only a reason to try again at the next write.
-            if self.log.segment_bytes() < 2 * self.segment_bytes {
+            let Some(excess) = self.log.segment_bytes().checked_sub(2 * self.segment_bytes) else {
+                *self.shared.backlog.lock() = None;
                 return Ok(());
-            }
-            begun?;
-            if let Some((_, cause)) =
-                self.settling.as_ref().and_then(|settling| settling.failure.as_ref())
+            };
+            let failure = self.settling.as_ref().and_then(|settling| settling.failure.clone());
+            if let Some(cause) =
+                begun.err().map(|cause| cause.to_string()).or(failure.map(|one| one.1))
             {
-                return Err(io::Error::other(cause.clone()));
+                // Half a segment more is held back for urgent writes, as disk space is.
+                let spare = self.segment_bytes / 2;
+                let headroom = Headroom::after_using(excess + 1, spare);
+                *self.shared.backlog.lock() = Some((headroom, cause.clone()));
+                return if excess < spare { Ok(()) } else { Err(io::Error::other(cause)) };
             }
             if began.elapsed() > STALL {
                 return Err(io::Error::other("compaction is not keeping up; see the log"));
@@ -205,7 +245,6 @@ impl Appender {
         }
     }
 
-    /// A failure shows at the next write.
     fn settle_if_quiet(&mut self) -> io::Result<()> {
         self.tend_settling()?;
         let bytes = self.log.segment_bytes();
@@ -262,11 +301,13 @@ impl Appender {
             None => {
                 let (shared, rows, segments) =
                     (self.shared.clone(), settling.rows.clone(), settling.segments.clone());
+                let next_segment = self.log.end().0;
                 let compaction_due = self.compactor.due.clone();
                 settling.attempt.0 = Some(
                     thread::Builder::new().name("tidings-settle".into()).spawn(move || {
                         shared.trees.ingest(&rows, &shared.brake)?;
                         let _: std::result::Result<_, _> = compaction_due.try_send(());
+                        shared.state.lock().begin_at(next_segment)?;
                         log::remove(&segments)?;
                         shared.layers.write().settling = None;
                         Ok(())

@@ -87,6 +87,95 @@ async fn writes_and_deletions_survive_reopening_and_the_log_stays_short() {
     assert_eq!(std::fs::read_dir(folder.path().join("commits")).unwrap().count(), 1);
 }
 
+/// The largest file of a table that `filled` has written to.
+fn largest_file(folder: &Path) -> std::path::PathBuf {
+    let keyspace = folder.join(format!("tables/keyspaces/{}/tables", Table::Messages as usize + 1));
+    let files = std::fs::read_dir(keyspace).unwrap().map(|file| file.unwrap().path());
+    files.max_by_key(|file| file.metadata().unwrap().len()).unwrap()
+}
+
+/// Rows that do not compress, all in the tables' files.
+async fn filled(folder: &Path) -> Vec<Row> {
+    let partition = fresh(Table::Messages);
+    let noise =
+        || rand::random::<[u8; 32]>().repeat(2).into_iter().map(|byte| byte ^ rand::random::<u8>());
+    let rows: Vec<_> =
+        (0..2000u64).map(|seq| row(&partition, seq, Vec::from_iter(noise()))).collect();
+    let store = open_at(folder);
+    apply(&store, &rows).await;
+    apply(&store, &[row(&fresh(Table::Inbox), 1u64, "begins the next segment")]).await;
+    rows
+}
+
+fn flip(file: &Path, at: impl FnOnce(&[u8]) -> usize) {
+    let mut bytes = std::fs::read(file).unwrap();
+    let at = at(&bytes);
+    bytes[at] ^= 1;
+    std::fs::write(file, bytes).unwrap();
+}
+
+#[tokio::test]
+async fn a_damaged_block_costs_only_its_rows_however_much_is_written_afterwards() {
+    let folder = tempfile::tempdir().unwrap();
+    let rows = filled(folder.path()).await;
+    let file = largest_file(folder.path());
+    flip(&file, |bytes| bytes.len() / 2);
+    let (keys, damaged) =
+        (Vec::from_iter(rows.iter().map(|row| row.key.clone())), std::fs::read(&file).unwrap());
+
+    let store = open_at(folder.path());
+    assert!(store.problems()[0].what.contains(file.to_str().unwrap()));
+    let deleted = Row { value: None, ..rows[0].clone() };
+    let expired = Row { expires_at: Some(cases::now() - 5000), ..rows[1].clone() };
+    apply(&store, &[deleted, expired, row(&rows[2].key.partition, 2u64, "new")]).await;
+    // Several times the runs at which writing waits for compaction.
+    let other = fresh(Table::Messages);
+    for seq in 0..100u64 {
+        apply(&store, &[row(&other, seq, vec![7; 8192])]).await;
+    }
+    drop(store);
+
+    // A sweep rewrites all that is not sealed, down to the level that drops deletions.
+    std::fs::remove_file(folder.path().join("compacted")).unwrap();
+    let swept = Embedded::open_with(folder.path(), Clock::default(), 8192).unwrap();
+    swept.compact_every(Duration::from_secs(3600));
+    while !folder.path().join("compacted").exists() {
+        tokio::time::sleep(Duration::from_millis(10)).await;
+    }
+    let store = Store::new(swept);
+    let read = store.get_bytes(&keys).await.unwrap();
+    let first: Vec<_> = read[..3].iter().map(|value| value.clone().unwrap()).collect();
+    assert_eq!(first, [None, None, Some("new".into())]);
+    let lost = read.iter().filter(|value| value.is_err()).count();
+    assert!((1..100).contains(&lost), "{lost} rows are lost");
+    assert!(
+        read.iter()
+            .zip(&rows)
+            .skip(3)
+            .all(|(read, row)| read.as_ref().ok().is_none_or(|value| *value == row.value))
+    );
+    assert_eq!(
+        items(&store, &rows[0].key.partition, Range::first(2)).await,
+        [2u64.into(), 3u64.into()]
+    );
+    assert_eq!(items(&store, &other, Range::first(999)).await.len(), 100);
+    assert_eq!(std::fs::read(&file).unwrap(), damaged);
+}
+
+#[tokio::test]
+async fn damage_to_an_index_costs_nothing() {
+    let folder = tempfile::tempdir().unwrap();
+    let rows = filled(folder.path()).await;
+    let file = largest_file(folder.path());
+    flip(&file, |bytes| 40 + bytes.windows(5).position(|mark| mark == b"LSM\x03\x01").unwrap());
+    let store = open_at(folder.path());
+    assert_eq!(
+        values(&store, &rows).await,
+        Vec::from_iter(rows.iter().map(|row| row.value.clone()))
+    );
+    assert!(store.problems()[0].remedy.starts_with("Nothing is lost"));
+}
+
 #[test]
 fn a_folder_that_has_lost_commits_is_refused() {
     let folder = tempfile::tempdir().unwrap();
@@ -116,9 +205,9 @@ fn a_folder_in_use_or_of_a_newer_format_is_refused() {
     let first = open_at(folder.path());
     assert!(matches!(Embedded::open(folder.path(), Clock::default()), Err(OpenError::Locked(_))));
     drop(first);
-    std::fs::write(folder.path().join("format"), "2\r\n").unwrap();
+    std::fs::write(folder.path().join("format"), "3\r\n").unwrap();
     assert!(matches!(
         Embedded::open(folder.path(), Clock::default()),
-        Err(OpenError::Newer { found: 2, .. })
+        Err(OpenError::Newer { found: 3, .. })
     ));
 }

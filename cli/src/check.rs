@@ -1,0 +1,139 @@
+//! `tidings check`: verifies a data folder, and saves what can be read of it.
+
+use std::{
+    io::{self, Write},
+    mem::take,
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, bail};
+use tidings_idgen::Clock;
+use tidings_schema::{
+    Dataset, Lanes,
+    backup::{Block, Encoder, Header},
+    format::decode,
+    mending::LostMessages,
+    row::Row,
+    tables::{self, Table},
+};
+use tidings_store::{Inspection, Report, salvage};
+
+use crate::{
+    backup_file::Draft,
+    config::ConfigFile,
+    keys::DataFolder,
+    output::{Format, as_text},
+    terminal::{Force, Progress},
+};
+
+const PAGE_BYTES: usize = 1 << 20;
+/// What a row counts for besides its value.
+const ROW_BYTES: usize = 64;
+
+const EXAMPLES: &str = "\
+It reads every file, and changes nothing in the folder. It exits with 1 if it finds damage, even when it has saved the rest.
+
+Examples:
+  tidings check --data /var/lib/tidings
+  tidings check --data /var/lib/tidings --save rescued.backup";
+
+/// Look for damage in a data folder, and save what can be read. Stop its server first
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct CheckArgs {
+    /// Write all that can be read to this backup, for `tidings restore`
+    #[arg(long, value_name = "FILE")]
+    save: Option<PathBuf>,
+    #[command(flatten)]
+    force: Force,
+    #[command(flatten)]
+    format: Format,
+    #[command(flatten)]
+    config: ConfigFile,
+    #[command(flatten)]
+    folder: DataFolder,
+}
+
+pub fn run(CheckArgs { save, force, format, folder, .. }: CheckArgs) -> anyhow::Result<()> {
+    let (mut inspection, now_ms) = (Inspection::open(&folder.data)?, Clock::default().now_ms());
+    let draft = save.as_deref().map(|file| Draft::begin(file, &force)).transpose()?;
+    let report = match &draft {
+        Some(draft) => write_backup(&mut inspection, now_ms, draft.file()),
+        None => write_backup(&mut inspection, now_ms, io::sink()),
+    };
+    let report = report.context("cannot write the backup")?;
+    draft.map(Draft::keep).transpose()?;
+    format.print(&report, |report| in_words(report, &folder.data, save.as_deref()))?;
+    if !is_whole(&report) {
+        bail!("the data folder {} is damaged", folder.data.display());
+    }
+    Ok(())
+}
+
+fn is_whole(report: &Report) -> bool {
+    report.damage.is_empty() && report.lost_messages.is_empty()
+}
+
+fn write_backup(folder: &mut Inspection, now_ms: u64, mut file: impl Write) -> io::Result<Report> {
+    let mut encoder = Encoder::default();
+    let mut write = |block| file.write_all(&encoder.encode(&block));
+    let (release, lanes) = (env!("CARGO_PKG_VERSION").into(), lanes(folder, now_ms)?);
+    write(Block::Header(Header { release, began_at: now_ms, lanes }))?;
+    let (mut page, mut bytes, mut rows, mut progress) = (Vec::new(), 0, 0, Progress::start());
+    let report = salvage(folder, now_ms, |row: Row| {
+        bytes += ROW_BYTES + row.value.as_ref().map_or(0, |value| value.len());
+        page.push(row);
+        if bytes < PAGE_BYTES {
+            return Ok(());
+        }
+        (bytes, rows) = (0, rows + page.len());
+        progress.show(|| format!("Read {rows} rows"));
+        write(Block::Rows(take(&mut page)))
+    })?;
+    write(Block::Rows(page))?;
+    write(Block::End).map(|()| report)
+}
+
+/// More than one if the folder was restored from a cluster's backup. Each has a checkpoint.
+fn lanes(folder: &mut Inspection, now_ms: u64) -> io::Result<Lanes> {
+    let (mut stored, mut checkpoints) = (None, 0);
+    for table in [Table::Dataset, Table::Checkpoints] {
+        folder.rows(table, now_ms, |row| {
+            checkpoints += u16::from(table == Table::Checkpoints);
+            if row.key == tables::dataset().key {
+                stored = decode::<Dataset>(&row.value.unwrap_or_default()).ok();
+            }
+            io::Result::Ok(())
+        })?;
+    }
+    Ok(stored.map(|dataset| dataset.lanes).or(Lanes::new(checkpoints)).unwrap_or(Lanes::ONE))
+}
+
+fn in_words(report: &Report, folder: &Path, saved: Option<&Path>) -> String {
+    let (Report { rows, damage, lost_messages }, folder) = (report, folder.display());
+    let mut lines = Vec::new();
+    if is_whole(report) {
+        lines.push(format!("The data folder {folder} is whole: {rows} rows."));
+        lines.extend(saved.map(|file| format!("Wrote {}.", file.display())));
+        return lines.join("\n");
+    }
+    lines.extend((!damage.is_empty()).then(|| "Damage:".into()));
+    lines.extend(damage.iter().map(|damage| format!("  {}", as_text(&damage.to_string()))));
+    lines.extend(
+        (!lost_messages.is_empty()).then(|| "Lost messages, which will show as deleted:".into()),
+    );
+    lines.extend(lost_messages.iter().map(
+        |LostMessages { conversation, first_seq, last_seq, .. }| {
+            format!("  conversation {conversation}, seq {first_seq} to {last_seq}")
+        },
+    ));
+    lines.push(match saved {
+        None => format!("{rows} rows can be read. Add `--save FILE` to write them to a backup."),
+        Some(file) => format!(
+            "Saved {rows} rows. To use them: tidings restore {} --data {folder}\n\
+             A lost row may come back in an older version, so repeat recent bans, deletions and erasures.",
+            file.display()
+        ),
+    });
+    lines.join("\n")
+}
