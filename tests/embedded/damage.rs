@@ -166,3 +166,19 @@ fn a_damaged_last_record_is_kept_aside_and_reported_until_it_is_removed() {
     fs::remove_file(aside).unwrap();
     eventually("health is clear", || server.cli("health").code == Some(0));
 }
+
+#[test]
+fn the_damage_pages_commands_work() {
+    let mut server = stopped();
+    for line in crate::docs::blocks("docs/damage.md", "sh").concat().lines() {
+        let line =
+            line.replace(" --data /var/lib/tidings", "").replace("restore ", "restore --force ");
+        match line.strip_prefix("touch /var/lib/tidings/") {
+            Some(name) => fs::write(server.data().join(name), "").unwrap(),
+            None => assert_eq!(server.on_data(&line["tidings ".len()..]).code, Some(0), "{line}"),
+        }
+    }
+    server.start_again();
+    assert!(server.output().contains("so they get `reset`"));
+    assert_eq!(keys(&server.login("alice").history("bob")), numbered(0..MESSAGES));
+}

@@ -57,6 +57,18 @@ fn is_of_kind(file: &Path, kind: &str) -> bool {
     names.clone().count() == kind.split('/').count() && names.zip(kind.split('/')).all(matches)
 }
 
+/// A list leaves out a conversation's last message if that is damaged.
+fn with_previews(mut answer: Value, whole: &Option<Value>) -> Value {
+    let entries = answer.get_mut("conversations").and_then(Value::as_array_mut);
+    for (at, entry) in entries.into_iter().flatten().enumerate() {
+        let last = &whole.as_ref().unwrap()["conversations"][at]["last"];
+        if entry["last"].is_null() && !last.is_null() {
+            entry["last"] = last.clone();
+        }
+    }
+    answer
+}
+
 struct Original {
     server: Deployment,
     /// Requests of the backend API that between them read all that was written.
@@ -197,8 +209,11 @@ impl Original {
                         names_it(&health) && names_it(&check.stdout),
                         "round {round}: {health} {check:?}"
                     );
-                    let is_right =
-                        |(answer, whole): (&Option<Value>, _)| answer.is_none() || answer == whole;
+                    let is_right = |(answer, whole): (&Option<Value>, &Option<Value>)| {
+                        answer
+                            .clone()
+                            .is_none_or(|answer| Some(with_previews(answer, whole)) == *whole)
+                    };
                     assert!(
                         answers.iter().zip(whole).all(is_right),
                         "round {round} gave a wrong answer"

@@ -67,6 +67,8 @@ use crate::{Backend, Error, Headroom, Result};
 
 /// The log's size at which its rows move to fjall. It bounds memory and the replay at start.
 const SEGMENT_BYTES: u64 = 32 << 20;
+/// The first step over a damaged block of ids. Each further step is a little longer.
+const FIRST_STRIDE: u128 = 1 << 100;
 
 pub struct Embedded {
     // Fields drop in order: the writer ends only once the sweeper has let go of its queue.
@@ -195,7 +197,9 @@ impl Shared {
     }
 
     fn unread(&self, table: Table, cause: &io::Error) -> Error {
-        if self.notice(table, cause) {
+        // Reads that keep meeting known damage must not keep the disk busy with checks.
+        let is_known = damage::is_damage(cause) && !self.trees.of(table).sealed().is_empty();
+        if is_known || self.notice(table, cause) {
             Unreadable::Damaged.into()
         } else {
             self.failed("read", cause)
@@ -234,6 +238,40 @@ impl Shared {
             }
         }
         Ok(values)
+    }
+
+    /// Steps over a damaged block, so that retention goes on for the conversations behind it.
+    fn owners(
+        &self,
+        table: Table,
+        mut after: Option<[u8; 16]>,
+        limit: usize,
+    ) -> Result<Vec<[u8; 16]>> {
+        let (mut owners, mut page, mut stride) = (Vec::new(), limit, FIRST_STRIDE);
+        while owners.len() < limit {
+            let (span, range) = (codec::Span::of_owners(after), Range::first(page));
+            match self.scan(table, &span, &range, self.clock.now_ms()) {
+                Err(Error::Unreadable(_)) if page > 1 => page = 1,
+                Err(Error::Unreadable(_)) => {
+                    let beyond = after.map_or(0, u128::from_be_bytes).checked_add(stride);
+                    let Some(beyond) = beyond else { break };
+                    (after, stride) =
+                        (Some(beyond.to_be_bytes()), stride.saturating_add(stride / 8));
+                }
+                rows => {
+                    let rows = rows?;
+                    let is_last = rows.len() < page;
+                    owners.extend(
+                        rows.into_iter().filter_map(|(owner, _)| <[u8; 16]>::from_part(owner)),
+                    );
+                    if is_last {
+                        break;
+                    }
+                    after = owners.last().copied();
+                }
+            }
+        }
+        Ok(owners)
     }
 
     fn scan(
@@ -278,12 +316,7 @@ impl Backend for Embedded {
         after: Option<[u8; 16]>,
         limit: usize,
     ) -> Result<Vec<[u8; 16]>> {
-        self.read(move |shared| {
-            let (span, now_ms) = (codec::Span::of_owners(after), shared.clock.now_ms());
-            let rows = shared.scan(table, &span, &Range::first(limit), now_ms)?;
-            Ok(rows.into_iter().filter_map(|(owner, _)| Item::from_part(owner)).collect())
-        })
-        .await
+        self.read(move |shared| shared.owners(table, after, limit)).await
     }
 
     /// Writes are atomic and never overtake one another, so stages and stamps do not matter here.

@@ -3,13 +3,10 @@
 //! It looks at the start, once a day, and whenever a read or a compaction has met damage.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet, VecDeque},
     io,
     path::PathBuf,
-    sync::{
-        Arc,
-        atomic::{AtomicBool, Ordering},
-    },
+    sync::Arc,
     thread,
     time::{Duration, Instant},
 };
@@ -29,9 +26,7 @@ use super::{
 /// Tables of this size in all are checked before the start goes on, and the others beside it.
 const BYTES_AT_START: u64 = 64 << 20;
 const PERIOD: Duration = Duration::from_secs(24 * 3600);
-/// Reads that keep meeting known damage must not keep the disk busy.
-const LEAST_REST: Duration = Duration::from_secs(1);
-const REST_PER_WORK: u32 = 20;
+const REST_AFTER_FAILURE: Duration = Duration::from_secs(10);
 /// After each read of a file, which leaves the disk to commits most of the time.
 const BREAK: Duration = Duration::from_millis(1);
 
@@ -45,19 +40,21 @@ enum Outcome {
 #[derive(Default)]
 pub struct Findings {
     files: Mutex<BTreeMap<PathBuf, (Damage, Outcome)>>,
-    suspects: Mutex<Vec<Table>>,
-    is_unverified: AtomicBool,
+    /// The tables that are to be checked, the most urgent first.
+    waiting: Mutex<VecDeque<Table>>,
+    /// Those that have not been checked since the start.
+    unverified: Mutex<BTreeSet<Table>>,
     scrubber: Mutex<Option<thread::Thread>>,
 }
 
 impl Findings {
     /// Has the table's files checked soon.
     pub fn suspect(&self, table: Table) {
-        let mut suspects = self.suspects.lock();
-        if !suspects.contains(&table) {
-            suspects.push(table);
-            self.wake();
-        }
+        let mut waiting = self.waiting.lock();
+        waiting.retain(|other| *other != table);
+        waiting.push_front(table);
+        drop(waiting);
+        self.wake();
     }
 
     pub fn wake(&self) {
@@ -78,7 +75,7 @@ impl Findings {
         }
         };
         let mut problems: Vec<_> = self.files.lock().values().map(problem).collect();
-        problems.extend(self.is_unverified.load(Ordering::Relaxed).then(|| Problem {
+        problems.extend((!self.unverified.lock().is_empty()).then(|| Problem {
             severity: Severity::Warning,
             nodes: Vec::new(),
             what: "the data folder is still being checked for damage".into(),
@@ -96,41 +93,34 @@ pub fn start(shared: Arc<Shared>) -> io::Result<Joined<()>> {
         bytes += shared.trees.bytes_of(*table);
         bytes > BYTES_AT_START || !scrub(&shared, *table, Duration::ZERO)
     });
-    shared.findings.is_unverified.store(!tables.is_empty(), Ordering::Relaxed);
+    shared.findings.unverified.lock().extend(&tables);
+    shared.findings.waiting.lock().extend(tables);
     let scrubber = thread::Builder::new().name("tidings-scrub".into());
-    scrubber.spawn(move || run(&shared, tables)).map(|thread| Joined(Some(thread)))
+    scrubber.spawn(move || run(&shared)).map(|thread| Joined(Some(thread)))
 }
 
-fn run(shared: &Shared, mut tables: Vec<Table>) {
+fn run(shared: &Shared) {
     let Shared { findings, brake, .. } = shared;
     *findings.scrubber.lock() = Some(thread::current());
     let mut all_due = Instant::now() + PERIOD;
-    loop {
-        let began = Instant::now();
-        let has_worked = !tables.is_empty();
-        tables.retain(|table| !scrub(shared, *table, BREAK));
-        findings.is_unverified.fetch_and(!tables.is_empty(), Ordering::Relaxed);
-        let rest = if has_worked {
-            LEAST_REST.max(began.elapsed() * REST_PER_WORK)
-        } else {
-            Duration::ZERO
-        };
-        let rested = Instant::now() + rest;
-        loop {
-            let has_work = !tables.is_empty() || !findings.suspects.lock().is_empty();
-            let due = if has_work { rested } else { all_due };
-            match due.checked_duration_since(Instant::now()) {
-                _ if brake.is_stopped() => return,
-                Some(wait) => thread::park_timeout(wait),
-                None => break,
+    while !brake.is_stopped() {
+        let next = findings.waiting.lock().pop_front();
+        match (next, all_due.checked_duration_since(Instant::now())) {
+            (Some(table), _) if scrub(shared, table, BREAK) => {
+                findings.unverified.lock().remove(&table);
+            }
+            (Some(table), _) => {
+                findings.waiting.lock().push_back(table);
+                if !brake.is_stopped() {
+                    thread::park_timeout(REST_AFTER_FAILURE);
+                }
+            }
+            (None, Some(wait)) => thread::park_timeout(wait),
+            (None, None) => {
+                findings.waiting.lock().extend(Table::ALL);
+                all_due = Instant::now() + PERIOD;
             }
         }
-        tables.append(&mut findings.suspects.lock());
-        if all_due <= Instant::now() {
-            (tables, all_due) = (Table::ALL.to_vec(), Instant::now() + PERIOD);
-        }
-        tables.sort_unstable();
-        tables.dedup();
     }
 }
 
@@ -157,6 +147,11 @@ fn check_and_contain(shared: &Shared, table: Table, pause: Duration) -> io::Resu
     let tree = generations.newest();
     let damaged = damaged_files(shared, &tree, pause)?;
     if damaged.is_empty() {
+        // A disk that failed for a while may have made whole files look damaged.
+        let folder = tree.keyspace.path();
+        let is_mistaken =
+            |file: &PathBuf, outcome| outcome == Outcome::Sealed && file.starts_with(folder);
+        shared.findings.files.lock().retain(|file, (_, outcome)| !is_mistaken(file, *outcome));
         return Ok(());
     }
     if damaged.iter().all(TableFile::has_all_rows) && tree.rewrite().is_ok() {
@@ -174,12 +169,10 @@ fn damaged_files(shared: &Shared, tree: &Tree, pause: Duration) -> io::Result<Ve
     let (files, _held) = tree.files();
     let mut damaged = Vec::new();
     for file in files {
-        let known = shared.findings.files.lock().get(&file.path).map(|(_, outcome)| *outcome);
         let step = || shared.brake.check().map(|()| thread::sleep(pause));
-        let is_whole = known != Some(Outcome::Sealed)
-            && file
-                .is_whole(step)
-                .or_else(|cause| if is_damage(&cause) { Ok(false) } else { Err(cause) })?;
+        let is_whole = file
+            .is_whole(step)
+            .or_else(|cause| if is_damage(&cause) { Ok(false) } else { Err(cause) })?;
         damaged.extend((!is_whole).then_some(file));
     }
     Ok(damaged)

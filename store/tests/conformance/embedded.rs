@@ -87,9 +87,8 @@ async fn writes_and_deletions_survive_reopening_and_the_log_stays_short() {
     assert_eq!(std::fs::read_dir(folder.path().join("commits")).unwrap().count(), 1);
 }
 
-/// The largest file of a table that `filled` has written to.
-fn largest_file(folder: &Path) -> std::path::PathBuf {
-    let keyspace = folder.join(format!("tables/keyspaces/{}/tables", Table::Messages as usize + 1));
+fn largest_file(folder: &Path, table: Table) -> std::path::PathBuf {
+    let keyspace = folder.join(format!("tables/keyspaces/{}/tables", table as usize + 1));
     let files = std::fs::read_dir(keyspace).unwrap().map(|file| file.unwrap().path());
     files.max_by_key(|file| file.metadata().unwrap().len()).unwrap()
 }
@@ -118,7 +117,7 @@ fn flip(file: &Path, at: impl FnOnce(&[u8]) -> usize) {
 async fn a_damaged_block_costs_only_its_rows_however_much_is_written_afterwards() {
     let folder = tempfile::tempdir().unwrap();
     let rows = filled(folder.path()).await;
-    let file = largest_file(folder.path());
+    let file = largest_file(folder.path(), Table::Messages);
     flip(&file, |bytes| bytes.len() / 2);
     let (keys, damaged) =
         (Vec::from_iter(rows.iter().map(|row| row.key.clone())), std::fs::read(&file).unwrap());
@@ -163,10 +162,23 @@ async fn a_damaged_block_costs_only_its_rows_however_much_is_written_afterwards(
 }
 
 #[tokio::test]
+async fn the_owners_behind_a_damaged_block_are_still_listed() {
+    let folder = tempfile::tempdir().unwrap();
+    let store = open_at(folder.path());
+    let rows: Vec<_> = (0..5000).map(|_| row(&fresh(Table::Conversations), (), "info")).collect();
+    apply(&store, &rows).await;
+    apply(&store, &[row(&fresh(Table::Inbox), 1u64, "begins the next segment")]).await;
+    drop(store);
+    flip(&largest_file(folder.path(), Table::Conversations), |bytes| bytes.len() / 3);
+    let listed = open_at(folder.path()).conversations(None, 9999).await.unwrap().len();
+    assert!((4500..5000).contains(&listed), "{listed}");
+}
+
+#[tokio::test]
 async fn damage_to_an_index_costs_nothing() {
     let folder = tempfile::tempdir().unwrap();
     let rows = filled(folder.path()).await;
-    let file = largest_file(folder.path());
+    let file = largest_file(folder.path(), Table::Messages);
     flip(&file, |bytes| 40 + bytes.windows(5).position(|mark| mark == b"LSM\x03\x01").unwrap());
     let store = open_at(folder.path());
     assert_eq!(
