@@ -112,3 +112,24 @@ fn a_restore_says_what_to_repeat_if_the_data_is_absent_older_or_another_services
     into_nothing.args(["restore", "--json", &later, "--data"]).arg(other.file("new"));
     assert_asks(run(&mut into_nothing), "no data");
 }
+
+mod embedded {
+    use super::*;
+
+    #[test]
+    fn a_damaged_folder_gives_the_bans_that_can_be_read_and_the_restore_names_the_rest() {
+        let mut server = Deployment::start();
+        server.cli("backup b --json").json();
+        server.api("user.ban", json!({"user": "mallory"}));
+        server.stop();
+        // The table of checkpoints.
+        std::fs::remove_file(server.data().join("tables/keyspaces/2/current")).unwrap();
+        let restored = server.on_data("restore b --force");
+        for words in ["repeat any bans", "could not be read", "keyspaces/2"] {
+            restored.assert_failed(0, words);
+        }
+        assert!(restored.stdout.contains("Carried over: bans 1,"), "{restored:?}");
+        server.start_again();
+        assert_eq!(refusal(&server, "mallory"), 4501);
+    }
+}

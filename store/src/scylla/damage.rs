@@ -7,12 +7,11 @@ use scylla::{
     errors::{DbError, ExecutionError, RequestAttemptError},
 };
 use tidings_schema::{format::Unreadable, tables::Table};
-use tokio::time::{Instant, sleep};
+use tokio::time::Instant;
 
 use super::{Answer, Scylla};
 use crate::Result;
 
-const BEFORE_SECOND_READ: Duration = Duration::from_millis(100);
 const BETWEEN_LOG_LINES: Duration = Duration::from_secs(60);
 
 impl Scylla {
@@ -35,7 +34,6 @@ impl Scylla {
                 }
                 Err(_) => is_second = true,
             }
-            sleep(BEFORE_SECOND_READ).await;
             // Boxed, so that this rare path does not enlarge the future of every read.
             Box::pin(self.ping(session)).await?;
         }
@@ -47,7 +45,7 @@ impl Scylla {
             *logged_at = Some(Instant::now());
             tracing::warn!(
                 table = table.shape().name,
-                "the database cannot read a partition, and its own log says which: {cause}"
+                "the database cannot read a partition: {cause}"
             );
         }
     }
