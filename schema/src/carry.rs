@@ -1,6 +1,6 @@
 //! What a restore carries over from the data that it replaces: bans, revocations and erasures.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, ops::Range};
 
 use serde::{Deserialize, Serialize};
 use tidings_protocol::EventId;
@@ -14,6 +14,8 @@ use crate::{
 };
 
 const USERS_PER_PAGE: usize = 1024;
+/// The partitions of `dataset` that hold what a restore keeps: a summary, and then pages.
+const KEPT: Range<u64> = 2..1 << 32;
 
 /// Which data set some rows belong to, and how recent they are.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -114,6 +116,12 @@ impl OldData {
         rows
     }
 
+    /// Whether [`to_rows`](Self::to_rows) can make a row with this key.
+    pub fn is_kept(key: &Key) -> bool {
+        key.partition.table == Table::Dataset
+            && matches!(key.partition.owner, Part::Number(id) if KEPT.contains(&id))
+    }
+
     /// What an interrupted restore has kept among these rows, if anything.
     pub fn from_rows(rows: &[Row]) -> Option<Self> {
         let values: BTreeMap<_, _> = rows.iter().map(|row| (&row.key, &row.value)).collect();
@@ -133,11 +141,11 @@ impl OldData {
 type Page = Vec<([u8; 16], Access)>;
 
 fn summary() -> Slot<Summary> {
-    Partition::new(Table::Dataset, 2, 0).at(())
+    Partition::new(Table::Dataset, KEPT.start, 0).at(())
 }
 
 fn page(number: u64) -> Slot<Page> {
-    Partition::new(Table::Dataset, 3 + number, 0).at(())
+    Partition::new(Table::Dataset, KEPT.start + 1 + number, 0).at(())
 }
 
 impl Access {
@@ -198,6 +206,8 @@ mod tests {
     fn what_a_restore_keeps_counts_only_with_its_last_row_and_a_lost_page_shows() {
         let old = data(NOW, 5, USERS_PER_PAGE as u64 + 1);
         let rows = old.to_rows();
+        assert!(rows.iter().all(|row| OldData::is_kept(&row.key)));
+        assert!(![tables::dataset().key, tables::restoring().key].iter().any(OldData::is_kept));
         assert_eq!(OldData::from_rows(&rows), Some(old));
         assert_eq!(OldData::from_rows(&rows[..2]), None);
         let part = OldData::from_rows(&rows[1..]).unwrap();

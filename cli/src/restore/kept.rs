@@ -2,11 +2,7 @@
 //! table `dataset`, for the next attempt if this one is interrupted.
 
 use tidings_idgen::Clock;
-use tidings_schema::{
-    carry::OldData,
-    row::Row,
-    tables::{self, Table},
-};
+use tidings_schema::{carry::OldData, row::Row, tables::Table};
 use tidings_store::{Result, Scylla, Store};
 
 /// Only while the keyspace is marked as being restored, since no backup may hold these rows.
@@ -34,7 +30,7 @@ pub async fn discard(database: &Scylla, store: &Store, clock: Clock) -> Result<(
 async fn kept_rows(database: &Scylla) -> Result<Vec<Row>> {
     let mut rows = Vec::new();
     database.read_old(&[Table::Dataset], |row| rows.push(row)).await?;
-    rows.retain(|row| ![tables::dataset().key, tables::restoring().key].contains(&row.key));
+    rows.retain(|row| OldData::is_kept(&row.key));
     rows.sort_by(|a, b| a.key.cmp(&b.key));
     Ok(rows)
 }
