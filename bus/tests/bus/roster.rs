@@ -2,7 +2,7 @@ use futures_util::future::join_all;
 use tidings_bus::{Bus, Role};
 use tidings_idgen::Clock;
 use tidings_schema::Lanes;
-use tokio::{sync::oneshot, time::Instant};
+use tokio::{sync::oneshot, task::JoinHandle, time::Instant};
 
 use crate::support::*;
 
@@ -141,22 +141,27 @@ async fn a_node_with_a_wrong_clock_owns_nothing_and_says_why() {
     }
 }
 
-#[tokio::test]
-#[ignore = "needs NATS"]
-async fn a_node_that_speaks_another_version_is_seen_and_is_not_joined() {
-    let cluster = Cluster::new();
-    cluster.join(1).await.leave().await;
+/// Keeps the lease of node 9, whose messages are of another version.
+async fn renew_as_another_release(cluster: &Cluster) -> JoinHandle<()> {
     let bucket = format!("{}-nodes", cluster.0.namespace);
     let bucket = cluster.jetstream().await.get_key_value(bucket).await.unwrap();
     let renewal = r#"{"messages": 255, "sent": {"secs": 1, "nanos": 0}, "more": true, "node":
         {"id": 9, "name": "newer", "version": "9.0.0", "roles": ["Delivery"], "started_at": 0}}"#;
-    let renewing = tokio::spawn(async move {
+    tokio::spawn(async move {
         let mut renewals = tokio::time::interval(std::time::Duration::from_millis(200));
         loop {
             renewals.tick().await;
             bucket.put("9", renewal.into()).await.unwrap();
         }
-    });
+    })
+}
+
+#[tokio::test]
+#[ignore = "needs NATS"]
+async fn a_node_that_speaks_another_version_is_seen_and_is_not_joined() {
+    let cluster = Cluster::new();
+    cluster.join(1).await.leave().await;
+    let renewing = renew_as_another_release(&cluster).await;
     let is_seen = async || cluster.connect().await.check_that_no_node_runs().await.is_err();
     eventually("the node is seen", is_seen).await;
     let joining = cluster.connect().await.join(node(2), Lanes::ONE, Clock::default());
@@ -165,4 +170,14 @@ async fn a_node_that_speaks_another_version_is_seen_and_is_not_joined() {
 
     renewing.abort();
     cluster.join(3).await;
+}
+
+#[tokio::test]
+#[ignore = "needs NATS"]
+async fn a_node_of_another_version_that_wakes_is_given_nothing() {
+    let cluster = Cluster::new();
+    let bus = cluster.join(1).await;
+    let _renewing = renew_as_another_release(&cluster).await;
+    eventually("the node is seen", async || ids(&bus) == [1, 9]).await;
+    assert!((0..SHARDS).all(|shard| bus.roster().owns(1, Role::Delivery, shard)));
 }

@@ -30,6 +30,8 @@ macro_rules! on_both_buses {
 on_both_buses!(
     calls_arrive_in_order_and_each_gets_its_own_reply,
     large_calls_and_replies_pass_together,
+    a_call_and_its_reply_may_be_larger_than_a_message_of_nats,
+    a_broadcast_may_be_larger_than_a_message_of_nats,
     a_shard_that_nobody_serves_has_no_owner,
     a_dropped_request_has_no_owner,
     every_subscriber_hears_each_broadcast_once_and_in_order,
@@ -67,6 +69,42 @@ async fn large_calls_and_replies_pass_together(here: Bus, there: Bus) {
     let (replies, ()) = tokio::join!(join_all(calls), owner);
     for (reply, fill) in replies.into_iter().zip(0..) {
         assert!(reply.unwrap() == vec![fill; 900 << 10]);
+    }
+}
+
+async fn a_call_and_its_reply_may_be_larger_than_a_message_of_nats(here: Bus, there: Bus) {
+    let mut inbox = serve(&there, &here, 0).await;
+    let texts = [1, (1 << 20) - 8, 1 << 20, 3 << 20, 2].map(patterned);
+    let calls = texts.iter().map(|text| here.call(0, Echo(text.clone()), PATIENCE));
+    let owner = async {
+        for text in &texts {
+            let (Echo(heard), responder) = inbox.next().await.unwrap();
+            assert!(heard == text, "{} bytes came for {}", heard.len(), text.len());
+            responder.reply(heard);
+        }
+    };
+    let (replies, ()) = tokio::join!(join_all(calls), owner);
+    assert!(replies == texts.map(Ok));
+    assert_eq!(here.call(1, Echo(patterned(3 << 20)), PATIENCE).await, Err(Unanswered::NoOwner));
+}
+
+async fn a_broadcast_may_be_larger_than_a_message_of_nats(here: Bus, there: Bus) {
+    let mut heard = there.subscribe::<Echo>();
+    eventually("the far end listens", async || {
+        here.publish(Echo(Bytes::new())).await;
+        !heard.is_empty()
+    })
+    .await;
+    let texts = [3 << 20, 1].map(patterned);
+    for text in &texts {
+        here.publish(Echo(text.clone())).await;
+    }
+    for text in texts {
+        let mut next = Bytes::new();
+        while next.is_empty() {
+            next = heard.recv().await.unwrap().0.clone();
+        }
+        assert!(next == text, "{} bytes came for {}", next.len(), text.len());
     }
 }
 

@@ -94,6 +94,16 @@ impl Request for Echo {
     type Reply = Bytes;
 }
 
+impl Topic for Echo {
+    const NAME: &'static str = "echo";
+    const BACKLOG: usize = 1024;
+}
+
+/// Bytes in which a misplaced piece shows.
+pub fn patterned(length: usize) -> Bytes {
+    (0..length).map(|at| (at % 251) as u8).collect()
+}
+
 /// Returns once `caller` reaches the shard.
 pub async fn serve(owner: &Bus, caller: &Bus, shard: u16) -> Inbox<Echo> {
     let mut inbox = owner.serve::<Echo>(shard);

@@ -1,5 +1,6 @@
 //! A cluster whose nodes a test starts, stops and harms one by one.
 
+mod inside;
 mod load;
 mod servers;
 
@@ -9,6 +10,7 @@ use std::{
     sync::{RwLock, RwLockReadGuard, RwLockWriteGuard},
 };
 
+pub use inside::{all_rows, dataset};
 pub use load::{Load, Pace, lane_of};
 use serde_json::{Value, json};
 pub use servers::Servers;
