@@ -92,7 +92,12 @@ impl<'a> Writer<'a> {
         while let Some((sequence, commit)) =
             writer.journal.next(writer.checkpoint.sequence, writer.tail).await?
         {
+            delivery.store.stage(lease.shard, &writer.checkpoint, &commit).await?;
             writer.apply(sequence, commit).await?;
+        }
+        // Either the journal never got this commit, or it has lost it and some rows are stored.
+        if let Some(commit) = delivery.store.staged(lease.shard, &writer.checkpoint).await? {
+            writer.append_and_apply(commit).await?;
         }
         writer.commit(&mut []).await?;
         chores.send_replace(writer.checkpoint.last_id);
@@ -137,14 +142,23 @@ impl<'a> Writer<'a> {
             .filter(|delivery| matches!(delivery.event, Event::Message { .. }));
         let (messages, rows, began) = (messages.count(), commit.rows.len(), Instant::now());
 
-        self.check_lease()?;
-        self.tail = self.journal.append(self.tail, &commit).await?;
-        self.apply(self.tail, commit).await?;
+        self.append_and_apply(commit).await?;
         self.cache.keep(conversations);
         metrics.commit_seconds.observe(began.elapsed().as_secs_f64());
         metrics.messages.inc_by(messages as u64);
         metrics.rows.inc_by(rows as u64);
         Ok(())
+    }
+
+    async fn append_and_apply(&mut self, commit: Commit) -> Result<(), Failure> {
+        self.check_lease()?;
+        let (appended, staged) = tokio::join!(
+            async { self.journal.append(self.tail, &commit).await },
+            self.delivery.store.stage(self.lease.shard, &self.checkpoint, &commit)
+        );
+        self.tail = appended?;
+        staged?;
+        self.apply(self.tail, commit).await
     }
 
     async fn apply(&mut self, sequence: u64, commit: Commit) -> Result<(), Failure> {

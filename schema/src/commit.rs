@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 use tidings_protocol::{ConversationId, EventId, UserId};
 
@@ -74,6 +75,16 @@ pub struct Checkpoint {
     pub last_id: EventId,
     pub retention: Retention,
     pub notices: Tails,
+}
+
+/// A piece of the copy that the database gets of a commit before any of the commit's rows.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct StagedPart {
+    /// The stamp of the checkpoint that the commit follows.
+    pub base: u64,
+    /// How many parts the commit has.
+    pub count: u8,
+    pub bytes: Bytes,
 }
 
 impl Commit {

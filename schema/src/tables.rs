@@ -7,7 +7,7 @@ use tidings_protocol::{ConversationId, EventId, Kind, Name, PresenceState, UserI
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::{
-    Checkpoint, Dataset, Event, IdParts,
+    Checkpoint, Dataset, Event, Fence, IdParts, StagedPart,
     access::Access,
     ids,
     inbox::Run,
@@ -17,7 +17,7 @@ use crate::{
         ChannelHead, Chore, Deletions, Departure, Info, Membership, Message, SavedCursor, SentKey,
         Settings,
     },
-    row::{PartType, Partition, Slot},
+    row::{Key, Part, PartType, Partition, Slot},
     trail::Trail,
 };
 
@@ -144,6 +144,22 @@ pub fn restoring() -> Slot<()> {
 
 pub fn checkpoint(lane: u16) -> Slot<Checkpoint> {
     Partition::new(Table::Checkpoints, u64::from(lane), 0).at(())
+}
+
+pub fn fence() -> Slot<Fence> {
+    Partition::new(Table::Dataset, 1 << 32, 0).at(())
+}
+
+/// One part of the lane's latest commit, in a partition whose number no lane has.
+pub fn staged(lane: u16, part: u8) -> Slot<StagedPart> {
+    Partition::new(Table::Checkpoints, (u64::from(part) + 1) << 16 | u64::from(lane), 0).at(())
+}
+
+/// False for the fence and for staged commits, which mean nothing outside their own keyspace.
+pub fn is_backed_up(key: &Key) -> bool {
+    let is_staged = key.partition.table == Table::Checkpoints
+        && key.partition.owner > Part::Number(u16::MAX.into());
+    !is_staged && *key != fence().key
 }
 
 pub fn info(conversation: ConversationId) -> Slot<Info> {

@@ -43,9 +43,18 @@ pub trait Backend: Send + Sync {
     /// where writes can overtake one another, the higher stamp wins.
     async fn apply(&self, rows: &[&Row], stamp: u64) -> Result<()>;
 
-    /// Sends every live row, a page at a time, until the pages are no longer wanted. What is written
-    /// meanwhile may or may not be among them, unless the backend's writes are atomic: then they
-    /// are the rows of one moment.
+    /// Whether `apply` stores all of its rows or none, and writes never overtake one another.
+    fn is_atomic(&self) -> bool {
+        false
+    }
+
+    /// Makes rows with a lower stamp absent for every read. Only a backend that several processes
+    /// share has a use for it, since only there can a write arrive after a restore.
+    fn ignore_rows_before(&self, _stamp: u64) {}
+
+    /// Sends every live row that belongs in a backup, a page at a time, until the pages are no longer
+    /// wanted. What is written meanwhile may or may not be among them, unless the backend's writes
+    /// are atomic: then they are the rows of one moment.
     async fn export(&self, pages: mpsc::Sender<Vec<Row>>) -> Result<()>;
 
     /// `None` if it keeps nothing on this machine.

@@ -45,10 +45,15 @@ impl Store {
         Ok(dataset)
     }
 
-    /// Makes the lanes continue from empty journals, in a new epoch. Nothing else may be using the store.
+    /// Finishes half-applied commits, and makes the lanes continue from empty journals, in a new
+    /// epoch. Nothing else may be using the store.
     pub async fn restart_journals(&self, dataset: &Dataset, now_ms: u64) -> Result<()> {
-        for (checkpoint, lane) in self.checkpoints(dataset).await?.into_iter().zip(0..) {
-            // Above the stamp of a commit that was lost halfway through its rows.
+        for (mut checkpoint, lane) in self.checkpoints(dataset).await?.into_iter().zip(0..) {
+            if let Some(unfinished) = self.staged(lane, &checkpoint).await? {
+                self.apply(lane, checkpoint.sequence, &unfinished).await?;
+                checkpoint = unfinished.checkpoint(checkpoint.sequence);
+            }
+            // Above the stamp of any commit that a paused node had prepared.
             let stamp = (checkpoint.stamp + 1).max(now_ms * 1000);
             let row =
                 tables::checkpoint(lane).put(&Checkpoint { sequence: 0, stamp, ..checkpoint });
@@ -57,13 +62,6 @@ impl Store {
         let mut dataset = self.open_epoch(dataset.lanes, now_ms).await?;
         dataset.mark_restored();
         self.write(&[tables::dataset().put(&dataset)], now_ms).await
-    }
-
-    /// Whether the data was restored, or its journals reset, since this process read the data set.
-    pub async fn has_replaced(&self, dataset: &Dataset) -> Result<bool> {
-        let (stored, restoring) =
-            futures_util::try_join!(self.get(tables::dataset()), self.get(tables::restoring()))?;
-        Ok(restoring.is_some() || stored.is_none_or(|stored| stored.epoch != dataset.epoch))
     }
 }
 

@@ -3,10 +3,12 @@
 mod backend;
 mod conversations;
 mod embedded;
+mod fence;
 mod lanes;
 mod notices;
 mod restore;
 mod scylla;
+mod staging;
 
 use std::sync::{
     Arc,
@@ -20,6 +22,7 @@ pub use restore::Restore;
 use serde::de::DeserializeOwned;
 use tidings_protocol::{ConversationId, UserId};
 use tidings_schema::{
+    Dataset,
     format::{Unreadable, decode},
     record::ChannelHead,
     row::{Item, Partition, Range, Row, Slot},
@@ -33,11 +36,13 @@ pub struct Store {
     backend: Arc<dyn Backend>,
     /// Of the last write that no lane owns.
     last_stamp: Arc<AtomicU64>,
+    /// On a node of a cluster, the data set that it started with.
+    serves: Option<Arc<Dataset>>,
 }
 
 impl Store {
     pub fn new(backend: impl Backend + 'static) -> Self {
-        Self { backend: Arc::new(backend), last_stamp: Arc::default() }
+        Self { backend: Arc::new(backend), last_stamp: Arc::default(), serves: None }
     }
 
     pub async fn get<T: DeserializeOwned>(&self, slot: Slot<T>) -> Result<Option<T>> {
@@ -118,11 +123,13 @@ impl Store {
         if rows.is_empty() {
             return Ok(());
         }
-        self.backend.apply(&rows.iter().collect::<Vec<_>>(), self.stamp(now_ms)).await
+        let stamp = self.stamp(now_ms);
+        self.check_not_replaced().await?;
+        self.backend.apply(&rows.iter().collect::<Vec<_>>(), stamp).await
     }
 
     /// Rising, so that the later of two writes in one millisecond wins.
-    fn stamp(&self, now_ms: u64) -> u64 {
+    pub fn stamp(&self, now_ms: u64) -> u64 {
         self.last_stamp.fetch_max(now_ms * 1000, Ordering::Relaxed);
         self.last_stamp.fetch_add(1, Ordering::Relaxed)
     }

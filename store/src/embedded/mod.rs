@@ -228,6 +228,10 @@ impl Backend for Embedded {
         .await
     }
 
+    fn is_atomic(&self) -> bool {
+        true
+    }
+
     /// Writes are atomic and never overtake one another, so stages and stamps do not matter here.
     async fn apply(&self, rows: &[&Row], _stamp: u64) -> Result<()> {
         self.writer.write(codec::record(rows)).await

@@ -6,7 +6,7 @@ use scylla::{client::session::Session, deserialize::row::ColumnIterator, respons
 use tidings_schema::{
     format::Unreadable,
     row::{Key, Part, PartType, PartitionKey, Row},
-    tables::{Buckets, Shape, Table},
+    tables::{Buckets, Shape, Table, is_backed_up},
 };
 use tokio::sync::mpsc;
 
@@ -23,7 +23,7 @@ impl Scylla {
         pages: &mpsc::Sender<Vec<Row>>,
     ) -> Result<()> {
         let Shape { name, owner, buckets, item, .. } = table.shape();
-        let mut columns = vec!["record", "TTL(record)", owner.name];
+        let mut columns = vec!["WRITETIME(record)", "record", "TTL(record)", owner.name];
         columns.extend((*buckets != Buckets::None).then_some("bucket"));
         columns.extend((item.r#type != PartType::None).then_some(item.name));
         let cql = format!(
@@ -39,8 +39,14 @@ impl Scylla {
             let (page, now_ms) =
                 (page.into_rows_result().map_err(|cause| self.failed(cause))?, self.clock.now_ms());
             let rows = page.rows::<ColumnIterator>().map_err(|cause| self.failed(cause))?;
-            let rows: Option<_> = rows.map(|columns| parse(table, columns.ok()?, now_ms)).collect();
-            drop(pages.send(rows.ok_or(Unreadable::Damaged)?).await);
+            let current = rows.filter_map(|mut columns| {
+                (!columns.as_mut().is_ok_and(|columns| self.is_too_old(columns))).then_some(columns)
+            });
+            let rows: Option<_> =
+                current.map(|columns| parse(table, columns.ok()?, now_ms)).collect();
+            let mut rows: Vec<Row> = rows.ok_or(Unreadable::Damaged)?;
+            rows.retain(|row| is_backed_up(&row.key));
+            drop(pages.send(rows).await);
             match next.into_paging_control_flow() {
                 ControlFlow::Continue(next) => place = next,
                 ControlFlow::Break(()) => break,

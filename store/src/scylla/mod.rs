@@ -12,7 +12,14 @@ mod statements;
 mod topology;
 mod write;
 
-use std::{fmt::Display, sync::Arc, time::Duration};
+use std::{
+    fmt::Display,
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering},
+    },
+    time::Duration,
+};
 
 use async_trait::async_trait;
 use bytes::Bytes;
@@ -49,11 +56,20 @@ pub struct Scylla {
     statements: Statements,
     clock: Clock,
     requests: Semaphore,
+    /// Reads ignore rows with a lower stamp.
+    oldest_stamp: AtomicU64,
 }
 
 impl Scylla {
     fn new(link: Arc<Link>, product: Product, statements: Statements, clock: Clock) -> Self {
-        Self { link, product, statements, clock, requests: Semaphore::new(REQUESTS) }
+        Self {
+            link,
+            product,
+            statements,
+            clock,
+            requests: Semaphore::new(REQUESTS),
+            oldest_stamp: AtomicU64::new(0),
+        }
     }
 
     /// With no node connected, the driver would wait for its second try before it fails.
@@ -134,6 +150,10 @@ impl Backend for Scylla {
 
     async fn apply(&self, rows: &[&Row], stamp: u64) -> Result<()> {
         self.write(&*self.session()?, rows, stamp.cast_signed()).await
+    }
+
+    fn ignore_rows_before(&self, stamp: u64) {
+        self.oldest_stamp.store(stamp, Ordering::Relaxed);
     }
 
     async fn export(&self, pages: mpsc::Sender<Vec<Row>>) -> Result<()> {

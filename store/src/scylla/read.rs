@@ -1,6 +1,9 @@
 //! Point reads, grouped by partition, and paged scans.
 
-use std::ops::{ControlFlow, RangeBounds};
+use std::{
+    ops::{ControlFlow, RangeBounds},
+    sync::atomic::Ordering,
+};
 
 use bytes::Bytes;
 use futures_util::{StreamExt, TryStreamExt, stream};
@@ -55,7 +58,7 @@ impl Scylla {
         }
         let statement = &self.statements.of(partition.table).get;
         let mut values = vec![None; keys.len()];
-        for (item, value) in self.select(session, statement, &cells, item).await? {
+        for (item, value) in self.select(session, statement, &cells, item).await?.0 {
             if let Ok(at) = keys.binary_search_by(|key| key.item.cmp(&item)) {
                 values[at] = Some(value);
             }
@@ -72,14 +75,14 @@ impl Scylla {
         let item = partition.table.shape().item.r#type;
         let statements = self.statements.of(partition.table);
         let mut cells: Vec<_> = cell::partition(partition).collect();
-        let statement = match &statements.scans {
-            None => &statements.get,
+        let mut rows = match &statements.scans {
+            None => self.select(session, &statements.get, &cells, item).await?.0,
             Some(scans) => {
                 cells.extend(cell::span(range, item));
-                if range.descending { &scans.descending } else { &scans.ascending }
+                let statement = if range.descending { &scans.descending } else { &scans.ascending };
+                self.select_enough(session, statement, cells, item).await?
             }
         };
-        let mut rows = self.select(session, statement, &cells, item).await?;
         rows.retain(|(item, _)| (range.low.as_ref(), range.high.as_ref()).contains(item));
         rows.truncate(range.limit);
         Ok(rows)
@@ -97,40 +100,76 @@ impl Scylla {
         if limit == 0 {
             return Ok(Vec::new());
         }
-        let limit = i32::try_from(limit).unwrap_or(i32::MAX);
         let (keyspace, Shape { name, owner, .. }) =
             (self.link.options.keyspace_in_cql(), table.shape());
         let start =
             after.map_or(String::new(), |_| format!("WHERE token({}) > token(?)", owner.name));
-        let cql = format!("SELECT {} FROM {keyspace}.{name} {start} LIMIT {limit}", owner.name);
+        let cql = format!(
+            "SELECT WRITETIME(record), {} FROM {keyspace}.{name} {start} LIMIT ?",
+            owner.name
+        );
         let statement =
             session.prepare(idempotent(&cql)).await.map_err(|cause| self.failed(cause))?;
-        let cells = Vec::from_iter(after.as_ref().map(|id| Cell::Bytes(id)));
-        let rows = self.select(session, &statement, &cells, PartType::None).await?;
+        let mut cells = Vec::from_iter(after.as_ref().map(|id| Cell::Bytes(id)));
+        cells.push(Cell::Int(limit.try_into().unwrap_or(i32::MAX)));
+        let rows = self.select_enough(session, &statement, cells, PartType::None).await?;
         rows.into_iter()
+            .take(limit)
             .map(|(_, id)| Ok(id[..].try_into().or(Err(Unreadable::Damaged))?))
             .collect()
     }
 
+    /// For a statement whose last value is its limit, which is raised to make up for ignored rows.
+    async fn select_enough(
+        &self,
+        session: &Session,
+        statement: &PreparedStatement,
+        mut cells: Vec<Cell<'_>>,
+        item: PartType,
+    ) -> Result<Vec<(Part, Bytes)>> {
+        let mut spare = 0;
+        loop {
+            let (rows, ignored) = self.select(session, statement, &cells, item).await?;
+            match cells.last_mut() {
+                Some(Cell::Int(limit)) if ignored > spare => *limit = limit.saturating_add(ignored),
+                _ => return Ok(rows),
+            }
+            spare += ignored;
+        }
+    }
+
+    /// Takes a row's first column, which is its stamp, and tells whether the row is to be ignored.
+    pub(super) fn is_too_old(&self, columns: &mut ColumnIterator) -> bool {
+        let mut stamp = || columns.next()?.ok()?.slice?.as_slice().try_into().ok();
+        stamp().is_some_and(|stamp| {
+            u64::from_be_bytes(stamp) < self.oldest_stamp.load(Ordering::Relaxed)
+        })
+    }
+
+    /// Also counts the rows that it ignored.
     async fn select(
         &self,
         session: &Session,
         statement: &PreparedStatement,
         cells: &[Cell<'_>],
         item: PartType,
-    ) -> Result<Vec<(Part, Bytes)>> {
-        let (mut rows, mut place) = (Vec::new(), PagingState::start());
+    ) -> Result<(Vec<(Part, Bytes)>, i32)> {
+        let (mut rows, mut ignored, mut place) = (Vec::new(), 0, PagingState::start());
         loop {
             let (page, next) =
                 self.request(session.execute_single_page(statement, cells, place)).await?;
             let page = page.into_rows_result().map_err(|cause| self.failed(cause))?;
             for columns in page.rows::<ColumnIterator>().map_err(|cause| self.failed(cause))? {
-                let row = columns.ok().and_then(|columns| cell::parse(columns, item));
-                rows.push(row.ok_or(Unreadable::Damaged)?);
+                let mut columns = columns.or(Err(Unreadable::Damaged))?;
+                if self.is_too_old(&mut columns) {
+                    ignored += 1;
+                } else {
+                    rows.push(cell::parse(columns, item).ok_or(Unreadable::Damaged)?);
+                }
             }
             match next.into_paging_control_flow() {
                 ControlFlow::Continue(next) => place = next,
-                ControlFlow::Break(()) => return Ok(rows),
+                ControlFlow::Break(()) => return Ok((rows, ignored)),
             }
         }
     }

@@ -18,7 +18,7 @@ pub struct Statements {
     pub probe: PreparedStatement,
 }
 
-/// A partition is bound as its owner and any bucket. Reads give the record and then any item.
+/// A partition is bound as its owner and any bucket. Reads give the stamp, the record and then any item.
 pub struct TableStatements {
     /// Binds the stamp, TTL, record, partition and any item.
     pub put: PreparedStatement,
@@ -58,9 +58,13 @@ async fn for_table(
     let bucket = if shape.buckets == Buckets::None { "" } else { " AND bucket = ?" };
     let partition = format!("WHERE {} = ?{bucket}", shape.owner.name);
     let (row, get, scans) = if shape.item.r#type == PartType::None {
-        (partition.clone(), format!("SELECT record FROM {table} {partition}"), None)
+        (
+            partition.clone(),
+            format!("SELECT WRITETIME(record), record FROM {table} {partition}"),
+            None,
+        )
     } else {
-        let select = format!("SELECT record, {item} FROM {table} {partition}");
+        let select = format!("SELECT WRITETIME(record), record, {item} FROM {table} {partition}");
         let scan = |order| {
             let span = format!("{item} >= ? AND {item} <= ?");
             prepare(session, format!("{select} AND {span} ORDER BY {item} {order} LIMIT ?"))
