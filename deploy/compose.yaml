@@ -7,6 +7,7 @@ x-node: &node
     dockerfile: deploy/Dockerfile
   environment:
     TIDINGS_NATS: nats://nats:4222
+    TIDINGS_NATS_MONITOR: http://nats:8222
     TIDINGS_SCYLLA: scylla:9042
     TIDINGS_TRUSTED_PROXIES: &balancer 172.29.74.2
     TIDINGS_JWT_SECRET: ${TIDINGS_JWT_SECRET:?make one with `openssl rand -hex 32` and put it in deploy/.env}

@@ -3,19 +3,12 @@
 use std::{any::Any, collections::HashMap, sync::Arc};
 
 use parking_lot::Mutex;
-use serde::{Serialize, de::DeserializeOwned};
 use tokio::sync::mpsc;
 
 use crate::{
-    Bus,
-    network::{decode_or_log, encode},
+    Bus, Topic,
+    encoding::{decode_or_log, encode},
 };
-
-pub trait Topic: Serialize + DeserializeOwned + Send + Sync + 'static {
-    const NAME: &'static str;
-    /// How many may wait for each subscriber.
-    const BACKLOG: usize;
-}
 
 type Subscribers<T> = Arc<Mutex<Vec<mpsc::Sender<Arc<T>>>>>;
 

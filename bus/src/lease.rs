@@ -1,6 +1,6 @@
 //! Running a task for each shard that this node owns.
 
-use std::collections::HashMap;
+use std::{collections::HashMap, future::poll_fn, pin::pin, task::Poll};
 
 use tidings_schema::Lanes;
 use tokio::{
@@ -26,6 +26,18 @@ impl Lease {
     pub fn is_held(&self) -> bool {
         let roster = self.roster.borrow();
         !self.revoked.is_cancelled() && roster.term == self.term && roster.is_valid(Instant::now())
+    }
+
+    /// Drops `work`, without another step, once this node's own lease has run out. So a node that
+    /// was paused does not finish what it had begun. A handover leaves `work` running.
+    pub async fn unless_lapsed(&self, work: impl Future<Output = ()>) {
+        let mut work = pin!(work);
+        let has_lapsed = || {
+            let roster = self.roster.borrow();
+            roster.term != self.term || roster.valid_until.is_some_and(|end| end <= Instant::now())
+        };
+        poll_fn(|context| if has_lapsed() { Poll::Ready(()) } else { work.as_mut().poll(context) })
+            .await;
     }
 
     pub async fn ended(&self) {

@@ -3,6 +3,7 @@
 //! In one process messages are passed as they are. A [`Network`] carries them between processes.
 
 mod broadcast;
+mod encoding;
 mod follow;
 mod journal;
 mod lease;
@@ -15,13 +16,13 @@ mod submit;
 
 use std::sync::Arc;
 
-pub use broadcast::Topic;
+pub use encoding::{MESSAGE_VERSION, Request, Topic};
 pub use follow::{Follower, Step};
 pub use journal::{Journal, JournalError};
 pub use lease::Lease;
 pub use nats::{Nats, NatsError, NatsOptions};
 pub use network::{Address, Network, Replier, Unanswered};
-pub use request::{Inbox, Request, Responder};
+pub use request::{Inbox, Responder};
 pub use roster::{Node, Role, Roster};
 use tokio::sync::watch;
 

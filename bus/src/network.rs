@@ -4,14 +4,10 @@ use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use bytes::Bytes;
-use serde::{Serialize, de::DeserializeOwned};
 use tidings_protocol::admin::Problem;
 use tokio_util::sync::DropGuard;
 
 use crate::Journal;
-
-/// The first byte of every message between processes. Nodes that differ in it do not form a cluster.
-pub(crate) const VERSION: u8 = 1;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Address {
@@ -51,7 +47,7 @@ pub trait Network: Send + Sync {
         handler: Box<dyn Fn(Bytes, Replier) + Send + Sync>,
     ) -> DropGuard;
 
-    /// Tells the other processes, without waiting. A message may be lost; a huge one always is.
+    /// Tells the other processes, without waiting. A message may be lost.
     fn publish(&self, topic: &'static str, message: Bytes);
 
     /// Hands what other processes publish to `handler`, for the life of the process.
@@ -69,27 +65,4 @@ pub trait Network: Send + Sync {
 
     /// Takes this node off the roster for good. Returns within a few seconds.
     async fn leave(&self);
-}
-
-pub(crate) fn encode(message: &impl Serialize) -> Bytes {
-    postcard::to_extend(message, vec![VERSION])
-        .expect("messages have no sequence of unknown length")
-        .into()
-}
-
-pub(crate) fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, String> {
-    match bytes.split_first() {
-        Some((&VERSION, message)) => {
-            postcard::from_bytes(message).map_err(|cause| format!("a damaged message: {cause}"))
-        }
-        Some((version, _)) => Err(format!(
-            "a message of version {version}, not {VERSION}: run one release on all nodes"
-        )),
-        None => Err("an empty message".into()),
-    }
-}
-
-/// For messages that can only be passed over; their senders time out or notice the gap.
-pub(crate) fn decode_or_log<T: DeserializeOwned>(bytes: &[u8]) -> Option<T> {
-    decode(bytes).inspect_err(|what| tracing::error!("another node sent {what}")).ok()
 }

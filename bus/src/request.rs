@@ -4,22 +4,16 @@ use std::{any::Any, collections::HashMap, time::Duration};
 
 use futures_util::{FutureExt, future::join_all};
 use parking_lot::RwLock;
-use serde::{Serialize, de::DeserializeOwned};
 use tokio::sync::{mpsc, oneshot};
 use tokio_util::sync::DropGuard;
 
 use crate::{
-    Address, Bus, Node, Unanswered,
-    network::{Replier, decode_or_log, encode},
+    Address, Bus, Node, Replier, Request, Unanswered,
+    encoding::{decode_or_log, encode},
 };
 
 /// A connection has at most one request at each service, so this many can be busy on a shard at once.
 const WAITING_REQUESTS: usize = 65_536;
-
-pub trait Request: Serialize + DeserializeOwned + Send + 'static {
-    const SERVICE: &'static str;
-    type Reply: Serialize + DeserializeOwned + Send + 'static;
-}
 
 type Queue<R> = mpsc::Sender<(R, Responder<R>)>;
 

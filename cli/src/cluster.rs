@@ -6,10 +6,10 @@ use anyhow::Context;
 use clap::builder::BoolishValueParser;
 use tidings_bus::{Nats, NatsError, NatsOptions};
 use tidings_idgen::{Clock, MAX_LANES};
-use tidings_schema::{Dataset, Lanes, migrations::Migration, tables};
+use tidings_schema::{Dataset, Fence, Lanes, migrations::Migration, tables};
 use tidings_store::{ScyllaError, ScyllaOptions, ScyllaSetup, Store};
 
-use crate::exit::Exit;
+use crate::{exit::Exit, fence};
 
 const DEFAULT_LANES: u16 = 16;
 
@@ -40,6 +40,12 @@ pub struct ClusterArgs {
     /// Copies of each stream [default: 3 if NATS is clustered, else 1]
     #[arg(long, env = "TIDINGS_NATS_REPLICAS", value_name = "N")]
     nats_replicas: Option<usize>,
+    /// The HTTP monitoring port of every NATS server, to check that it syncs each write
+    #[arg(long, env = "TIDINGS_NATS_MONITOR", value_name = "URL,…", value_delimiter = ',')]
+    nats_monitor: Vec<String>,
+    /// Use a NATS that may acknowledge writes before it syncs them. A power cut can then stop the lanes until the journals are reset
+    #[arg(long, env = "TIDINGS_NATS_ALLOW_UNSYNCED", value_parser = BoolishValueParser::new())]
+    nats_allow_unsynced: bool,
     /// The local data center, if there are several
     #[arg(long, env = "TIDINGS_SCYLLA_DATACENTER", value_name = "NAME")]
     scylla_datacenter: Option<String>,
@@ -91,6 +97,7 @@ pub struct Servers {
     pub nats: Nats,
     pub store: Store,
     pub dataset: Dataset,
+    pub fence: Fence,
     /// What this process had to apply to get there.
     pub applied: &'static [Migration],
 }
@@ -156,18 +163,22 @@ impl ClusterArgs {
                 self.keyspace
             );
             let dataset = match store.get(tables::dataset()).await? {
-                Some(dataset) => dataset,
+                Some(dataset) if may_upgrade => dataset,
+                Some(dataset) => {
+                    fence::dismiss_other_releases(&nats, &store, dataset, clock).await?
+                }
                 None => self.create_dataset(&nats, &store, clock).await?,
             };
-            anyhow::Ok((store, dataset, applied))
+            anyhow::Ok((store.fence().await?, store, dataset, applied))
         };
         // Nodes that start together take turns, so one creates and the others find.
-        let (store, dataset, applied) = nats.exclusively(prepare).await.map_err(nats_error)??;
+        let (fence, store, dataset, applied) =
+            nats.exclusively(prepare).await.map_err(nats_error)??;
         let lanes = dataset.lanes.count();
         if self.lanes.is_some_and(|wanted| wanted != lanes) {
             return Err(Exit::Usage.because(format!("the keyspace was created with {lanes} lanes, which cannot change; leave out --lanes")));
         }
-        Ok(Servers { nats, store, dataset, applied })
+        Ok(Servers { nats, store, dataset, fence, applied })
     }
 
     async fn create_dataset(
@@ -178,7 +189,7 @@ impl ClusterArgs {
     ) -> anyhow::Result<Dataset> {
         let lanes = Lanes::new(self.lanes.unwrap_or(DEFAULT_LANES)).unwrap_or(Lanes::ONE);
         // The journals of a keyspace that was dropped would be replayed into its successor.
-        let cleared = nats.reset_journals(lanes).await.map_err(nats_error);
+        let cleared = fence::renew_journals(nats, store, clock).await;
         cleared.context("the keyspace is empty, so NATS must start afresh too; if it should not be, check --scylla")?;
         Ok(store.open_epoch(lanes, clock.now_ms()).await?)
     }
@@ -195,6 +206,8 @@ impl ClusterArgs {
             cert: self.nats_cert.clone(),
             key: self.nats_key.clone(),
             replicas: self.nats_replicas,
+            monitors: listed(&self.nats_monitor),
+            allow_unsynced: self.nats_allow_unsynced,
         }
     }
 

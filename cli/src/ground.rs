@@ -112,8 +112,10 @@ impl Opened {
             Self::Folder(store) => {
                 (Bus::in_process(node), store.open_epoch(Lanes::ONE, clock.now_ms()).await?, store)
             }
-            Self::Cluster(Servers { nats, store, dataset, .. }) => {
-                (nats.join(node, dataset.lanes, clock).await.map_err(nats_error)?, dataset, store)
+            Self::Cluster(Servers { nats, store, dataset, fence, .. }) => {
+                let bus = nats.join(node, dataset.lanes, fence.generation, clock).await;
+                let store = store.fenced(Arc::new(dataset.clone()), &fence);
+                (bus.map_err(nats_error)?, dataset, store)
             }
         };
         Ok(Ground { bus, store, dataset: Arc::new(dataset), clock })

@@ -8,6 +8,7 @@ mod cluster;
 mod config;
 mod edge;
 mod exit;
+mod fence;
 mod ground;
 mod id;
 mod keys;

@@ -5,7 +5,7 @@ use crate::{
     cluster::{ClusterArgs, Servers, nats_error},
     config::ConfigFile,
     exit::Exit,
-    logging,
+    fence, logging,
     output::Format,
     terminal::Force,
 };
@@ -40,14 +40,12 @@ pub async fn run(args: MigrateArgs) -> anyhow::Result<()> {
     logging::start_for_a_command();
     let (clock, keyspace) = (Clock::default(), &args.cluster.keyspace);
     if args.reset_journal {
-        args.force.confirm(&format!(
-            "delete the journals of the keyspace {keyspace:?}, with any commit that is not finished"
-        ))?;
+        args.force.confirm(&format!("delete the journals of the keyspace {keyspace:?}"))?;
     }
-    let Servers { nats, store, dataset, applied } = args.cluster.connect(clock, true).await?;
+    let Servers { nats, store, dataset, applied, .. } = args.cluster.connect(clock, true).await?;
     if args.reset_journal {
         let reset = async {
-            nats.reset_journals(dataset.lanes).await.map_err(nats_error)?;
+            fence::renew_journals(&nats, &store, clock).await?;
             anyhow::Ok(store.restart_journals(&dataset, clock.now_ms()).await?)
         };
         nats.exclusively(reset).await.map_err(nats_error)??;

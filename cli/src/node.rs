@@ -120,7 +120,7 @@ impl Node {
         Ok(Self { gateway, bus, store, dataset, owners, stop })
     }
 
-    /// A node that is paused or cut off does not stop a restore, and must not go on after it.
+    /// A node that is paused or cut off does not stop a restore or an upgrade, and must not go on after it.
     pub async fn outlives_its_data(&self) {
         if self.bus.network().is_none() {
             return std::future::pending().await;

@@ -180,10 +180,7 @@ impl Restoring<'_> {
                 tokio::try_join!(store.get(tables::dataset()), store.get(tables::restoring()))?;
             store.write(&[tables::restoring().put(&())], self.clock.now_ms()).await?;
             let fill = async {
-                let old_lanes = old.as_ref().map_or(0, |old| old.lanes.count());
-                nats.reset_journals(Lanes::new(old_lanes.max(lanes.count())).unwrap_or(lanes))
-                    .await
-                    .map_err(nats_error)?;
+                crate::fence::before_restore(&nats, &store, self.clock).await?;
                 if old.is_some() || interrupted.is_some() {
                     scylla.truncate().await.map_err(scylla_error)?;
                 }

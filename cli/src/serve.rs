@@ -143,7 +143,7 @@ pub async fn run(args: ServeArgs, sources: Sources) -> anyhow::Result<()> {
 
     tokio::select! {
         () = stopped() => {}
-        () = node.outlives_its_data() => anyhow::bail!("the data was restored or reset while this node ran; start it again"),
+        () = node.outlives_its_data() => anyhow::bail!("the cluster was upgraded, restored or reset while this node ran; start it again"),
     }
     tracing::info!("shutting down; a second signal stops at once");
     tokio::select! {

@@ -74,7 +74,7 @@ pub async fn run(delivery: Arc<Delivery>, lease: Lease, inbox: Inbox<Submit>) {
         sleep(LAST_COMMIT).await;
     };
     tokio::select! {
-        () = lane.work_and_recover() => {}
+        () = lease.unless_lapsed(lane.work_and_recover()) => {}
         () = overdue => {}
     }
 }

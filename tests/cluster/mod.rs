@@ -11,6 +11,7 @@ mod gateways;
 mod harness;
 mod lost_journals;
 mod migrating;
+mod nats_settings;
 mod outages;
 mod presence;
 mod quotas;

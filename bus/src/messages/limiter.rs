@@ -20,6 +20,7 @@ pub struct Take {
 pub struct Grant {
     pub count: u32,
     /// Until the next token, if fewer were granted than asked for.
+    #[serde(deserialize_with = "super::bounded")]
     pub retry_after: Duration,
 }
 

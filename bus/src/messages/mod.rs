@@ -5,3 +5,13 @@ pub mod limiter;
 pub mod node;
 pub mod presence;
 pub mod typing;
+
+use std::time::Duration;
+
+use serde::{Deserialize, Deserializer, de::Error};
+
+/// Reads a duration that is safe to add to an instant, which a damaged one may overflow.
+fn bounded<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duration, D::Error> {
+    let duration = Duration::deserialize(deserializer)?;
+    u32::try_from(duration.as_secs()).map(|_| duration).map_err(D::Error::custom)
+}

@@ -37,7 +37,7 @@ impl Request for GetConnections {
 
 /// With the time over which to close the connections.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct BeginDraining(pub Duration);
+pub struct BeginDraining(#[serde(deserialize_with = "super::bounded")] pub Duration);
 
 impl Request for BeginDraining {
     const SERVICE: &'static str = "drain";

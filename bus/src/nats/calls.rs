@@ -1,42 +1,31 @@
-//! Calls between processes. All that wait for one destination travel in one message.
+//! Calls between processes.
 
-use std::{collections::HashMap, hash::Hash, sync::Arc, time::Duration};
+use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use async_nats::{Message, StatusCode};
 use bytes::Bytes;
 use futures_util::StreamExt;
-use serde::{Deserialize, Serialize};
 use tokio_util::sync::CancellationToken;
 
 use super::{
     NatsError,
-    link::{Link, MAX_PAYLOAD},
+    batch::{Batch, Reply, pack},
+    fragments::Reassembly,
+    link::Link,
     pending::Pending,
     queue::{Backlog, Queue, queue},
 };
 use crate::{
-    Address, Unanswered,
-    network::{Replier, decode_or_log, encode},
+    Address, Replier, Unanswered,
+    encoding::{decode_or_log, encode},
 };
 
-/// More than the encoding adds to a call or a reply, and to a message.
-const OVERHEAD: usize = 32;
-const MAX_BYTES: usize = MAX_PAYLOAD - 2 * OVERHEAD;
 /// How many callers an owner remembers, to keep each one's calls in order.
 const MAX_CALLERS: usize = 4096;
 
-#[derive(Serialize, Deserialize)]
-struct Batch {
-    caller: u64,
-    /// With rising ids.
-    calls: Vec<(u64, Bytes)>,
-}
-
-/// A call's id, and `None` if the owner dropped it.
-type Reply = (u64, Option<Bytes>);
-
 pub(super) struct Calls {
     link: Arc<Link>,
+    generation: u32,
     pending: Arc<Pending<Address, Bytes>>,
     calls: Queue<(Address, (u64, Bytes))>,
     /// Each with its caller.
@@ -44,14 +33,24 @@ pub(super) struct Calls {
 }
 
 impl Calls {
-    pub async fn start(link: Arc<Link>, stop: CancellationToken) -> Result<Self, NatsError> {
+    pub async fn start(
+        link: Arc<Link>,
+        generation: u32,
+        stop: CancellationToken,
+    ) -> Result<Self, NatsError> {
         let (caller, pending) = (rand::random(), Arc::new(Pending::new()));
         let ((calls, unsent_calls), (replies, unsent_replies)) = (queue(), queue());
-        let read = link.read_answers(inbox(&link, caller, ">"), pending.clone(), settle).await?;
-        let call = send_calls(link.clone(), caller, pending.clone(), unsent_calls);
+        let mut reassembly = Reassembly::default();
+        let read = link.read_answers(
+            inbox(&link, caller, ">"),
+            pending.clone(),
+            move |pending, message| settle(pending, &mut reassembly, message),
+        );
+        let read = read.await?;
+        let call = send_calls(link.clone(), generation, caller, pending.clone(), unsent_calls);
         let reply = send_replies(link.clone(), unsent_replies);
         tokio::spawn(stop.run_until_cancelled_owned(async { tokio::join!(read, call, reply) }));
-        Ok(Self { link, pending, calls, replies: Arc::new(replies) })
+        Ok(Self { link, generation, pending, calls, replies: Arc::new(replies) })
     }
 
     pub async fn call(
@@ -63,10 +62,6 @@ impl Calls {
         let bytes = request.len();
         if !self.link.is_connected() {
             return Err(Unanswered::NoOwner);
-        }
-        if bytes > MAX_BYTES {
-            tracing::error!(?address, bytes, "a request is too large for NATS");
-            return Err(Unanswered::Busy);
         }
         let enqueue = |id| self.calls.push((address, (id, request)), bytes);
         let ticket = self.pending.open(address, enqueue).ok_or(Unanswered::Busy)?;
@@ -82,9 +77,11 @@ impl Calls {
         stop: CancellationToken,
     ) {
         let (link, replies) = (self.link.clone(), self.replies.clone());
-        let mut last_ids = HashMap::new();
+        let subject = subject(&link, self.generation, address);
+        let (mut last_ids, mut reassembly) = (HashMap::new(), Reassembly::default());
         let mut receive = move |message: Message| {
-            let Some(Batch { caller, calls }) = decode_or_log(&message.payload) else { return };
+            let Some(batch) = reassembly.add(message.payload) else { return };
+            let Some(Batch { caller, calls }) = decode_or_log(&batch) else { return };
             if last_ids.len() > MAX_CALLERS {
                 last_ids.clear();
             }
@@ -99,7 +96,7 @@ impl Calls {
             }
         };
         tokio::spawn(async move {
-            let Ok(mut batches) = link.subscribe(subject(&link, address)).await else { return };
+            let Ok(mut batches) = link.subscribe(subject).await else { return };
             while let Some(Some(message)) = stop.run_until_cancelled(batches.next()).await {
                 receive(message);
             }
@@ -123,11 +120,7 @@ struct Debt {
 
 impl Debt {
     fn pay(mut self, reply: Bytes) {
-        if reply.len() > MAX_BYTES {
-            tracing::error!(bytes = reply.len(), "a reply is too large for NATS");
-        } else {
-            self.reply = Some(reply);
-        }
+        self.reply = Some(reply);
     }
 }
 
@@ -143,8 +136,8 @@ fn reply_bytes((_, reply): &Reply) -> usize {
     reply.as_ref().map_or(0, Bytes::len)
 }
 
-fn subject(link: &Link, Address { service, shard }: Address) -> String {
-    link.subject(format_args!("call.{service}.{shard}"))
+fn subject(link: &Link, generation: u32, Address { service, shard }: Address) -> String {
+    link.subject(format_args!("call.{generation:x}.{service}.{shard}"))
 }
 
 fn inbox(link: &Link, caller: u64, rest: &str) -> String {
@@ -153,6 +146,7 @@ fn inbox(link: &Link, caller: u64, rest: &str) -> String {
 
 async fn send_calls(
     link: Arc<Link>,
+    generation: u32,
     caller: u64,
     pending: Arc<Pending<Address, Bytes>>,
     mut backlog: Backlog<(Address, (u64, Bytes))>,
@@ -167,7 +161,11 @@ async fn send_calls(
             let Address { service, shard } = address;
             let bounce = inbox(&link, caller, &format!("{service}.{shard}.{first}.{last}"));
             let batch = encode(&Batch { caller, calls });
-            if link.send(subject(&link, address), Some(bounce), None, batch).await.is_err() {
+            if link
+                .send_to_nodes(subject(&link, generation, address), Some(bounce), batch)
+                .await
+                .is_err()
+            {
                 pending.abandon(first..=last, |to| *to == address);
             }
         }
@@ -177,14 +175,15 @@ async fn send_calls(
 async fn send_replies(link: Arc<Link>, mut backlog: Backlog<(u64, Reply)>) {
     while let Some(waiting) = backlog.take().await {
         for (caller, replies) in pack(waiting, reply_bytes) {
-            drop(link.send(inbox(&link, caller, "batch"), None, None, encode(&replies)).await);
+            drop(link.send_to_nodes(inbox(&link, caller, "batch"), None, encode(&replies)).await);
         }
     }
 }
 
-fn settle(pending: &Pending<Address, Bytes>, message: Message) {
+fn settle(pending: &Pending<Address, Bytes>, reassembly: &mut Reassembly, message: Message) {
     if message.status != Some(StatusCode::NO_RESPONDERS) {
-        for (id, reply) in decode_or_log::<Vec<Reply>>(&message.payload).unwrap_or_default() {
+        let Some(replies) = reassembly.add(message.payload) else { return };
+        for (id, reply) in decode_or_log::<Vec<Reply>>(&replies).unwrap_or_default() {
             if let (Some(caller), Some(reply)) = (pending.take(id), reply) {
                 drop(caller.send(reply));
             }
@@ -195,53 +194,5 @@ fn settle(pending: &Pending<Address, Bytes>, message: Message) {
             (shard.parse::<u64>(), first.parse(), last.parse())
     {
         pending.abandon(first..=last, |to| to.service == service && to.shard == shard);
-    }
-}
-
-/// As few messages as will hold the items, keeping the order of those for each destination.
-fn pack<To: Copy + Eq + Hash, T>(
-    items: Vec<(To, T)>,
-    bytes: impl Fn(&T) -> usize,
-) -> Vec<(To, Vec<T>)> {
-    let mut messages: Vec<(To, Vec<T>)> = Vec::new();
-    let mut open = HashMap::new();
-    for (to, item) in items {
-        let bytes = bytes(&item) + OVERHEAD;
-        match open.get_mut(&to) {
-            Some((place, used)) if *used + bytes <= MAX_PAYLOAD => {
-                *used += bytes;
-                let (_, items): &mut (To, Vec<T>) = &mut messages[*place];
-                items.push(item);
-            }
-            _ => {
-                open.insert(to, (messages.len(), OVERHEAD + bytes));
-                messages.push((to, vec![item]));
-            }
-        }
-    }
-    messages
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn items_share_messages_in_order_as_far_as_they_fit() {
-        let items = vec![('a', 400_000), ('b', 1), ('a', 400_001), ('a', 400_002), ('a', 2)];
-        assert_eq!(
-            pack(items, |bytes| *bytes),
-            [('a', vec![400_000, 400_001]), ('b', vec![1]), ('a', vec![400_002, 2])]
-        );
-    }
-
-    #[test]
-    fn a_packed_message_is_never_over_the_limit() {
-        for (count, bytes) in [(2, MAX_BYTES), (3, MAX_BYTES / 2 - 16), (80_000, 1)] {
-            let calls = vec![((), (u64::MAX, Bytes::from(vec![0; bytes]))); count];
-            for ((), calls) in pack(calls, |(_, request)| request.len()) {
-                assert!(encode(&Batch { caller: u64::MAX, calls }).len() <= MAX_PAYLOAD);
-            }
-        }
     }
 }

@@ -5,11 +5,7 @@ use std::{error::Error, io, path::Path, sync::Arc, time::Duration};
 use async_nats::{ConnectError, ConnectErrorKind, ConnectOptions, Event, ServerAddr, ServerInfo};
 use tokio::sync::watch;
 
-use super::{
-    NatsError, NatsOptions,
-    link::{Link, MAX_PAYLOAD},
-    options::Login,
-};
+use super::{NatsError, NatsOptions, batch::MAX_PAYLOAD, link::Link, options::Login};
 
 /// Earlier servers can leave replicas with different entries at one sequence after an election.
 const OLDEST_VERSION: [u64; 3] = [2, 14, 4];

@@ -40,6 +40,27 @@ impl Link {
         parse::<IgnoredAny>(&answer.await?).map(drop)
     }
 
+    /// The streams that take any of these subjects.
+    pub async fn stream_names(&self, subjects: &str) -> Result<Vec<String>, Fault> {
+        #[derive(Deserialize)]
+        struct Page {
+            total: usize,
+            streams: Option<Vec<String>>,
+        }
+        let mut names = Vec::new();
+        loop {
+            let request = json!({ "subject": subjects, "offset": names.len() }).to_string();
+            let answer = self.request("$JS.API.STREAM.NAMES".into(), None, request.into()).await?;
+            let Page { total, streams } = parse(&answer)?;
+            let page = streams.unwrap_or_default();
+            let is_last = page.is_empty() || names.len() + page.len() >= total;
+            names.extend(page);
+            if is_last {
+                return Ok(names);
+            }
+        }
+    }
+
     pub async fn stream_info(&self, stream: &str) -> Result<Info, Fault> {
         let info: Info = self.ask("INFO", stream, &json!({})).await?;
         // Without a leader any replica answers, however far behind it is.

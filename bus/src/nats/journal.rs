@@ -1,7 +1,4 @@
 //! A lane's journal as one stream, fenced by the sequence that each append expects.
-//!
-//! An entry is its commit's version, its index among its commit's parts and their count (two bytes each,
-//! big-endian), and then the part. A takeover has a count of zero.
 
 use std::{fmt::Display, sync::Arc};
 
@@ -11,19 +8,17 @@ use bytes::Bytes;
 use parking_lot::Mutex;
 use tidings_schema::{
     Commit,
-    format::{self, FIRST, NEWEST},
+    format::{NEWEST, Unreadable},
 };
 
 use super::{
     emptying::Emptying,
+    entries::{self, PART_BYTES},
     link::{Fault, Link},
     streams,
     tail::{self, Growth},
 };
 use crate::{Journal, JournalError};
-
-/// Still one message when it is read back in base64.
-const PART_BYTES: usize = 720 << 10;
 
 pub(super) struct NatsJournal {
     link: Arc<Link>,
@@ -34,13 +29,9 @@ pub(super) struct NatsJournal {
     trimming: Arc<tokio::sync::Mutex<()>>,
 }
 
-fn entry(version: u8, index: u16, count: u16, part: &[u8]) -> Bytes {
-    [&[version][..], &index.to_be_bytes(), &count.to_be_bytes(), part].concat().into()
-}
-
 impl NatsJournal {
-    pub fn new(link: Arc<Link>, lane: u16) -> Self {
-        let config = streams::journal(&link, lane);
+    pub fn new(link: Arc<Link>, lane: u16, generation: u32) -> Self {
+        let config = streams::journal(&link, lane, generation);
         Self {
             link,
             stream: config.name,
@@ -71,23 +62,13 @@ impl NatsJournal {
         }
     }
 
-    /// An entry's version, index, count and part.
-    async fn read(&self, sequence: u64) -> Result<(u8, u16, u16, Bytes), JournalError> {
+    async fn read(&self, sequence: u64) -> Result<Bytes, JournalError> {
         let found = self.link.entry_from(&self.stream, sequence).await;
-        let entry = found
+        found
             .map_err(|fault| self.failed(fault))?
             .filter(|entry| entry.sequence == sequence)
-            .ok_or_else(|| self.lost(format_args!("lacks entry {sequence}")))?
-            .payload;
-        match *entry {
-            [version @ FIRST..=NEWEST, a, b, c, d, ..] => {
-                Ok((version, u16::from_be_bytes([a, b]), u16::from_be_bytes([c, d]), entry.slice(5..)))
-            }
-            [] | [..=NEWEST, ..] => Err(self.damaged(sequence)),
-            [version, ..] => Err(JournalError::Broken(self.describe(format_args!(
-                "has version {version} at entry {sequence}, above {NEWEST}: run the release that wrote it"
-            )))),
-        }
+            .map(|entry| entry.payload)
+            .ok_or_else(|| self.lost(format_args!("lacks entry {sequence}")))
     }
 
     /// Removes every entry, if `last` is the last, and returns whether it was.
@@ -99,8 +80,13 @@ impl NatsJournal {
         self.link.purge_below(&self.stream, last + 1).await.map(|()| true)
     }
 
-    fn damaged(&self, sequence: u64) -> JournalError {
-        self.lost(format_args!("is damaged at entry {sequence}"))
+    fn unreadable(&self, sequence: u64, cause: &Unreadable) -> JournalError {
+        let Unreadable::Newer(version) = cause else {
+            return self.lost(format_args!("is damaged at entry {sequence}"));
+        };
+        JournalError::Broken(self.describe(format_args!(
+            "has version {version} at entry {sequence}, above {NEWEST}: run the release that wrote it"
+        )))
     }
 }
 
@@ -117,7 +103,7 @@ impl Journal for NatsJournal {
             return Err(self.lost(format_args!("starts at {first}, after checkpoint {checkpoint}")));
         }
         // It expects no sequence, or a busy earlier owner could win every race against it.
-        let stored = self.link.store(self.subject.clone(), None, entry(FIRST, 0, 0, &[])).await;
+        let stored = self.link.store(self.subject.clone(), None, entries::takeover()).await;
         let sequence = stored.map_err(|fault| self.failed(fault))?;
         if sequence <= last {
             return Err(self.lost(format_args!("went back from {last} to {sequence}")));
@@ -127,12 +113,8 @@ impl Journal for NatsJournal {
     }
 
     async fn append(&self, mut after: u64, commit: &Commit) -> Result<u64, JournalError> {
-        let unfit = |cause: &dyn Display| {
-            JournalError::Broken(self.describe(format_args!("cannot hold a commit: {cause}")))
-        };
-        let bytes = format::encode(commit);
-        let (version, parts) = (bytes[0], bytes[1..].chunks(PART_BYTES));
-        let count = u16::try_from(parts.len()).map_err(|cause| unfit(&cause))?;
+        let entries = entries::of(commit, PART_BYTES)
+            .ok_or_else(|| JournalError::Broken(self.describe("cannot hold so large a commit")))?;
         if self.emptying.lock().begin(after, commit.stamp) {
             match self.empty(after).await {
                 Ok(true) => self.emptying.lock().succeed(commit.stamp),
@@ -144,9 +126,8 @@ impl Journal for NatsJournal {
             }
         }
         // One at a time: a part sent ahead could match the sequence of another owner's takeover.
-        for (index, part) in (0..count).zip(parts) {
-            self.growth.lock().add(part.len());
-            let entry = entry(version, index, count, part);
+        for entry in entries {
+            self.growth.lock().add(entry.len());
             let stored = self.link.store_after(self.subject.clone(), after, entry).await;
             after = stored.map_err(|fault| self.failed(fault))?;
         }
@@ -154,22 +135,11 @@ impl Journal for NatsJournal {
     }
 
     async fn next(&self, after: u64, until: u64) -> Result<Option<(u64, Commit)>, JournalError> {
-        let mut parts = Vec::new();
+        let mut reader = entries::Reader::default();
         for sequence in after.saturating_add(1)..=until {
-            let (version, index, count, part) = self.read(sequence).await?;
-            if index == 0 {
-                // Whoever wrote the parts so far was cut off.
-                parts.clear();
-            }
-            if usize::from(index) != parts.len() {
-                return Err(self.damaged(sequence));
-            }
-            if count > 0 {
-                parts.push(part);
-                if parts.len() == usize::from(count) {
-                    let commit = format::decode_fields(version, &parts.concat());
-                    return Ok(Some((sequence, commit.map_err(|_| self.damaged(sequence))?)));
-                }
+            let added = reader.add(&self.read(sequence).await?);
+            if let Some(commit) = added.map_err(|cause| self.unreadable(sequence, &cause))? {
+                return Ok(Some((sequence, commit)));
             }
         }
         Ok(None)

@@ -10,10 +10,8 @@ use futures_util::StreamExt;
 use tokio::{sync::watch, time::timeout};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-use super::{NatsError, pending::Pending};
+use super::{NatsError, fragments, pending::Pending};
 
-/// The default of NATS, headers included, and the least that will do.
-pub(super) const MAX_PAYLOAD: usize = 1 << 20;
 pub(super) const REQUEST_TIME: Duration = Duration::from_secs(2);
 
 #[derive(Debug, thiserror::Error)]
@@ -86,12 +84,12 @@ impl Link {
 
     /// Subscribes. The returned future hands over what arrives, and abandons all that is pending
     /// whenever the connection is lost.
-    pub async fn read_answers<To, Answer>(
+    pub async fn read_answers<To, Answer, Settle: FnMut(&Pending<To, Answer>, Message)>(
         &self,
         subject: String,
         pending: Arc<Pending<To, Answer>>,
-        settle: fn(&Pending<To, Answer>, Message),
-    ) -> Result<impl Future<Output = ()> + use<To, Answer>, NatsError> {
+        mut settle: Settle,
+    ) -> Result<impl Future<Output = ()> + use<To, Answer, Settle>, NatsError> {
         let mut answers =
             self.subscribe(subject).await.map_err(|fault| self.unreachable("subscribe", &fault))?;
         let mut disconnects = self.disconnects.clone();
@@ -119,8 +117,21 @@ impl Link {
         self.client.subscribe(subject).await.map_err(Fault::unexpected)
     }
 
+    /// For another node, which passes all that it receives through a [`fragments::Reassembly`].
+    pub async fn send_to_nodes(
+        &self,
+        subject: String,
+        reply: Option<String>,
+        message: Bytes,
+    ) -> Result<(), Fault> {
+        for fragment in fragments::split(message, self.client.max_payload(), rand::random()) {
+            self.send(subject.clone(), reply.clone(), None, fragment).await?;
+        }
+        Ok(())
+    }
+
     /// Waits for room on the way to the socket, but not for a connection.
-    pub async fn send(
+    async fn send(
         &self,
         subject: String,
         reply: Option<String>,

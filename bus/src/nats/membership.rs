@@ -14,7 +14,6 @@ use async_nats::{
 use bytes::Bytes;
 use futures_util::StreamExt;
 use parking_lot::Mutex;
-use serde::{Deserialize, Serialize};
 use tidings_idgen::Clock;
 use tokio::{
     sync::watch,
@@ -26,23 +25,15 @@ use super::{
     NatsError,
     link::{Fault, Link},
     liveness::{self, Entry, LIFE_MS, Liveness, RENEWAL, VALIDITY},
+    renewal,
     streams::{self, PATIENCE},
 };
-use crate::{Node, Role, Roster, network::VERSION};
+use crate::{Node, Role, Roster};
 
 /// A watch that brings nothing for this long, not even this node's own renewals, is made again.
 const SILENCE: Duration = Duration::from_millis(1500);
 /// Ends a reading of the bucket that renewals keep ahead of.
 const MAX_STORED: usize = 4096;
-
-/// JSON, to which fields may only be added: every release must see every other one's nodes.
-#[derive(Serialize, Deserialize)]
-struct Renewal {
-    messages: u8,
-    node: Node,
-    /// Since its sender joined, by a clock that only the sender can read.
-    sent: Duration,
-}
 
 pub(super) struct Membership {
     member: Arc<Member>,
@@ -52,6 +43,7 @@ pub(super) struct Membership {
 struct Member {
     link: Arc<Link>,
     id: u64,
+    generation: u32,
     clock: Clock,
     joined: Instant,
     roster: watch::Sender<Roster>,
@@ -66,21 +58,17 @@ impl Membership {
     pub async fn join(
         link: Arc<Link>,
         card: watch::Receiver<Node>,
+        generation: u32,
         clock: Clock,
     ) -> Result<Self, NatsError> {
-        let foreign = live_names(&link, |entry| entry.is_foreign).await?;
-        if !foreign.is_empty() {
-            return Err(NatsError::Refused(format!(
-                "nodes of a release that cannot talk to this one run on {link} ({foreign:?}): \
-                 stop them all first"
-            )));
-        }
+        check_that_no_other_release_runs(&link).await?;
         let watch = streams::patiently(&link, "watch the roster", || watch(&link)).await?;
-        let liveness = Liveness::of(stored(&link).await?);
+        let liveness = Liveness::of(stored(&link, generation).await?);
         let (node, joined) = (card.borrow().clone(), Instant::now());
         let member = Arc::new(Member {
             link,
             id: node.id,
+            generation,
             clock,
             joined,
             roster: watch::Sender::new(Roster { valid_until: Some(joined), ..Roster::default() }),
@@ -158,8 +146,7 @@ impl Member {
             if !*may_own.borrow_and_update() {
                 node.roles.retain(|role| *role == Role::Gateway);
             }
-            let renewal = Renewal { messages: VERSION, node, sent: now - self.joined };
-            let renewal = serde_json::to_vec(&renewal).expect("it has no maps").into();
+            let renewal = renewal::write(node, self.generation, now - self.joined);
             let stored =
                 timeout_at(now + RENEWAL, self.link.store(self.key(), None, renewal)).await;
             *self.fault.lock() = stored.unwrap_or(Err(Fault::TimedOut)).err();
@@ -190,8 +177,10 @@ impl Member {
     }
 
     fn hear(&self, message: &Message, liveness: &mut Liveness) {
-        let Some((entry, sent)) = heard(message) else { return };
-        let own = sent.filter(|_| entry.id == self.id).and_then(|at| self.joined.checked_add(at));
+        let Some((entry, sent)) = heard(message, self.generation) else { return };
+        // A time in the future is not this node's own, and would stretch its lease.
+        let own = sent.filter(|at| entry.id == self.id && *at <= self.joined.elapsed());
+        let own = own.map(|at| self.joined + at);
         if let Some(round_trip) = own.map(|sent| sent.elapsed()).filter(|trip| *trip < VALIDITY) {
             self.check_clock(liveness::skew_ms(entry.at_ms, self.clock.now_ms(), round_trip));
         }
@@ -227,12 +216,25 @@ impl Member {
     }
 }
 
+pub(super) async fn check_that_no_other_release_runs(link: &Link) -> Result<(), NatsError> {
+    let foreign = live_names(link, |entry| entry.is_foreign).await?;
+    if !foreign.is_empty() {
+        return Err(NatsError::Refused(format!(
+            "nodes of a release that cannot talk to this one run on {link} ({foreign:?}): \
+                 stop them all first"
+        )));
+    }
+    Ok(())
+}
+
 /// The wanted nodes that renew their leases while this looks on.
 pub(super) async fn live_names(
     link: &Link,
     is_wanted: fn(&Entry) -> bool,
 ) -> Result<BTreeSet<String>, NatsError> {
-    let before = stored(link).await?;
+    // The generation decides only on roles, which do not matter here.
+    let read = || stored(link, 0);
+    let before = read().await?;
     let deadline = Instant::now() + Duration::from_millis(LIFE_MS);
     let newest = before.last().map_or(0, |entry| entry.sequence);
     let mut names = BTreeSet::new();
@@ -241,7 +243,7 @@ pub(super) async fn live_names(
         && Instant::now() < deadline
     {
         sleep(2 * RENEWAL).await;
-        let renewed = stored(link).await?.into_iter().filter(|entry| entry.sequence > newest);
+        let renewed = read().await?.into_iter().filter(|entry| entry.sequence > newest);
         names.extend(renewed.filter(is_wanted).filter_map(|entry| Some(entry.node?.name)));
     }
     Ok(names)
@@ -252,7 +254,7 @@ async fn watch(link: &Link) -> Result<Subscriber, Fault> {
 }
 
 /// The bucket's contents, oldest first.
-async fn stored(link: &Link) -> Result<Vec<Entry>, NatsError> {
+async fn stored(link: &Link, generation: u32) -> Result<Vec<Entry>, NatsError> {
     let stream = streams::roster(link).name;
     let read = || async {
         let (mut entries, mut from) = (Vec::new(), 1);
@@ -263,7 +265,8 @@ async fn stored(link: &Link) -> Result<Vec<Entry>, NatsError> {
             };
             let Some(found) = found else { break };
             from = found.sequence + 1;
-            let parsed = parse(&found.subject, found.sequence, found.time, &found.payload);
+            let parsed =
+                parse(&found.subject, found.sequence, found.time, &found.payload, generation);
             entries.extend(parsed.map(|(entry, _)| entry));
         }
         Ok(entries)
@@ -271,11 +274,11 @@ async fn stored(link: &Link) -> Result<Vec<Entry>, NatsError> {
     streams::patiently(link, "read the roster", read).await
 }
 
-fn heard(message: &Message) -> Option<(Entry, Option<Duration>)> {
+fn heard(message: &Message, generation: u32) -> Option<(Entry, Option<Duration>)> {
     let headers = message.headers.as_ref()?;
     let sequence = headers.get(header::NATS_SEQUENCE)?.as_str().parse().ok()?;
     let time = parse_rfc3339(headers.get(header::NATS_TIME_STAMP)?.as_str()).ok()?;
-    parse(&message.subject, sequence, time, &message.payload)
+    parse(&message.subject, sequence, time, &message.payload, generation)
 }
 
 /// An entry, and when it was sent if it is a renewal.
@@ -284,12 +287,9 @@ fn parse(
     sequence: u64,
     time: DateTime,
     value: &[u8],
+    generation: u32,
 ) -> Option<(Entry, Option<Duration>)> {
     let id = subject.rsplit('.').next()?.parse().ok()?;
     let at_ms = u64::try_from(time.unix_timestamp_nanos() / 1_000_000).ok()?;
-    // A node that leaves writes no value.
-    let renewal: Option<Renewal> = serde_json::from_slice(value).ok();
-    let is_foreign = renewal.as_ref().is_some_and(|renewal| renewal.messages != VERSION);
-    let (node, sent) = renewal.map(|Renewal { node, sent, .. }| (node, sent)).unzip();
-    Some((Entry { sequence, at_ms, id, node, is_foreign }, sent))
+    Some(renewal::read(id, sequence, at_ms, value, generation))
 }

@@ -1,8 +1,12 @@
 //! The bus between processes: core NATS for calls and broadcasts, JetStream for what must last.
 
+mod batch;
 mod calls;
 mod connect;
+mod durability;
 mod emptying;
+mod entries;
+mod fragments;
 mod jetstream;
 mod journal;
 mod link;
@@ -13,6 +17,7 @@ mod network;
 mod options;
 mod pending;
 mod queue;
+mod renewal;
 mod streams;
 mod tail;
 
@@ -25,6 +30,7 @@ use tidings_schema::Lanes;
 use tokio::sync::watch;
 
 use crate::{Bus, Node};
+use durability::Durability;
 use link::Link;
 use membership::Membership;
 use network::NatsNetwork;
@@ -51,11 +57,13 @@ pub enum NatsError {
 /// A connection to NATS that is not yet part of the cluster.
 pub struct Nats {
     link: Arc<Link>,
+    durability: Arc<Durability>,
 }
 
 impl Nats {
     pub async fn connect(options: NatsOptions) -> Result<Self, NatsError> {
-        Ok(Self { link: connect::connect(options).await? })
+        let link = connect::connect(options.clone()).await?;
+        Ok(Self { durability: Durability::check(link.clone(), &options).await?, link })
     }
 
     /// Runs `work` while no other process of the namespace runs its own, waiting for as long as one
@@ -74,13 +82,17 @@ impl Nats {
         )))
     }
 
+    pub async fn check_that_no_other_release_runs(&self) -> Result<(), NatsError> {
+        membership::check_that_no_other_release_runs(&self.link).await
+    }
+
     /// Deletes the journals. The next [`Self::join`] creates empty ones, which continue only from a
     /// checkpoint whose sequence is zero.
-    pub async fn reset_journals(&self, lanes: Lanes) -> Result<(), NatsError> {
+    pub async fn reset_journals(&self) -> Result<(), NatsError> {
         let link = &*self.link;
         self.check_that_no_node_runs().await?;
-        stream::iter(lanes.all())
-            .map(|lane| streams::delete(link, streams::journal(link, lane).name))
+        stream::iter(streams::journals(link).await?)
+            .map(|name| streams::delete(link, name))
             .buffer_unordered(STREAMS_AT_ONCE)
             .try_collect()
             .await
@@ -88,10 +100,19 @@ impl Nats {
 
     /// Creates the streams that are absent, and returns once this node has its lease and knows the
     /// others. It stays a member until [`Bus::leave`], or until the last clone of the bus is dropped.
-    pub async fn join(self, node: Node, lanes: Lanes, clock: Clock) -> Result<Bus, NatsError> {
+    ///
+    /// It shares journals, calls, broadcasts and shards only with nodes of its own `generation`,
+    /// which must be another after each reset of the journals.
+    pub async fn join(
+        self,
+        node: Node,
+        lanes: Lanes,
+        generation: u32,
+        clock: Clock,
+    ) -> Result<Bus, NatsError> {
         let link = self.link;
         let mut wanted = vec![streams::roster(&link)];
-        wanted.extend(lanes.all().map(|lane| streams::journal(&link, lane)));
+        wanted.extend(lanes.all().map(|lane| streams::journal(&link, lane, generation)));
         stream::iter(wanted)
             .map(|config| streams::ensure(&link, config))
             .buffer_unordered(STREAMS_AT_ONCE)
@@ -99,9 +120,10 @@ impl Nats {
             .await?;
 
         let card = watch::Sender::new(node);
-        let membership = Membership::join(link.clone(), card.subscribe(), clock).await?;
+        let membership =
+            Membership::join(link.clone(), card.subscribe(), generation, clock).await?;
         let roster = membership.roster();
-        let network = NatsNetwork::start(link, membership).await?;
+        let network = NatsNetwork::start(link, membership, self.durability, generation).await?;
         Ok(Bus::new(card, roster, Some(Arc::new(network))))
     }
 }

@@ -6,12 +6,15 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use futures_util::StreamExt;
 use parking_lot::Mutex;
+use tidings_protocol::admin::Problem;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::{
     NatsError,
     calls::Calls,
     connect,
+    durability::Durability,
+    fragments::Reassembly,
     journal::NatsJournal,
     link::Link,
     membership::Membership,
@@ -22,25 +25,45 @@ use crate::{Address, Journal, Network, Unanswered, network::Replier};
 pub(super) struct NatsNetwork {
     link: Arc<Link>,
     membership: Membership,
+    durability: Arc<Durability>,
     calls: Calls,
     broadcasts: Queue<(&'static str, Bytes)>,
+    generation: u32,
     journals: Mutex<HashMap<u16, Arc<NatsJournal>>>,
     stop: CancellationToken,
 }
 
 impl NatsNetwork {
-    pub async fn start(link: Arc<Link>, membership: Membership) -> Result<Self, NatsError> {
+    pub async fn start(
+        link: Arc<Link>,
+        membership: Membership,
+        durability: Arc<Durability>,
+        generation: u32,
+    ) -> Result<Self, NatsError> {
         let stop = CancellationToken::new();
-        let calls = Calls::start(link.clone(), stop.clone()).await?;
+        let calls = Calls::start(link.clone(), generation, stop.clone()).await?;
         let ((broadcasts, mut backlog), sender) = (queue(), link.clone());
         tokio::spawn(async move {
             while let Some(waiting) = backlog.take().await {
                 for (topic, message) in waiting {
-                    drop(sender.send(subject(&sender, topic), None, None, message).await);
+                    drop(
+                        sender
+                            .send_to_nodes(subject(&sender, generation, topic), None, message)
+                            .await,
+                    );
                 }
             }
         });
-        Ok(Self { link, membership, calls, broadcasts, journals: Mutex::default(), stop })
+        Ok(Self {
+            link,
+            membership,
+            durability,
+            calls,
+            broadcasts,
+            generation,
+            journals: Mutex::default(),
+            stop,
+        })
     }
 }
 
@@ -50,8 +73,8 @@ impl Drop for NatsNetwork {
     }
 }
 
-fn subject(link: &Link, topic: &str) -> String {
-    link.subject(format_args!("topic.{topic}"))
+fn subject(link: &Link, generation: u32, topic: &str) -> String {
+    link.subject(format_args!("topic.{generation:x}.{topic}"))
 }
 
 #[async_trait]
@@ -77,23 +100,22 @@ impl Network for NatsNetwork {
 
     fn publish(&self, topic: &'static str, message: Bytes) {
         let bytes = message.len();
-        if bytes <= self.link.client.max_payload() {
-            self.broadcasts.push((topic, message), bytes);
-        }
+        self.broadcasts.push((topic, message), bytes);
     }
 
     fn subscribe(&self, topic: &'static str, handler: Box<dyn Fn(Bytes) + Send + Sync>) {
-        let link = self.link.clone();
+        let (link, subject) = (self.link.clone(), subject(&self.link, self.generation, topic));
         tokio::spawn(self.stop.clone().run_until_cancelled_owned(async move {
-            let Ok(mut messages) = link.subscribe(subject(&link, topic)).await else { return };
+            let Ok(mut messages) = link.subscribe(subject).await else { return };
+            let mut reassembly = Reassembly::default();
             while let Some(message) = messages.next().await {
-                handler(message.payload);
+                reassembly.add(message.payload).into_iter().for_each(&handler);
             }
         }));
     }
 
     fn journal(&self, lane: u16) -> Arc<dyn Journal> {
-        let open = || Arc::new(NatsJournal::new(self.link.clone(), lane));
+        let open = || Arc::new(NatsJournal::new(self.link.clone(), lane, self.generation));
         self.journals.lock().entry(lane).or_insert_with(open).clone()
     }
 
@@ -108,6 +130,10 @@ impl Network for NatsNetwork {
             Some(trouble) => Err(trouble),
             None => Ok(format!("{link}, version {}, replicas {}", server.version, link.replicas)),
         }
+    }
+
+    fn problems(&self) -> Vec<Problem> {
+        self.durability.problems()
     }
 
     async fn leave(&self) {

@@ -4,6 +4,7 @@ use std::{fmt, path::PathBuf};
 
 use async_nats::ServerAddr;
 use percent_encoding::percent_decode_str;
+use reqwest::Url;
 
 use super::NatsError;
 
@@ -26,6 +27,9 @@ pub struct NatsOptions {
     pub key: Option<PathBuf>,
     /// By default 3 if the server is clustered, else 1.
     pub replicas: Option<usize>,
+    /// The HTTP monitoring port of every server, where its `sync_interval` can be read.
+    pub monitors: Vec<String>,
+    pub allow_unsynced: bool,
 }
 
 #[derive(PartialEq)]
@@ -61,6 +65,7 @@ impl NatsOptions {
         if self.cert.is_some() != self.key.is_some() {
             return wrong("--nats-cert and --nats-key go together: give both".into());
         }
+        self.monitor_urls()?;
         let (servers, in_urls): (Vec<_>, Vec<_>) = self.servers()?.into_iter().unzip();
         let login = match (&self.user, &self.password, &self.token, &self.creds) {
             (None, None, None, None) => {
@@ -84,6 +89,26 @@ impl NatsOptions {
             }
         };
         Ok((servers, login))
+    }
+
+    /// Where each server describes itself.
+    pub(super) fn monitor_urls(&self) -> Result<Vec<Url>, NatsError> {
+        let varz = |url: &str| {
+            let mut url = Url::parse(url).ok()?;
+            url.path_segments_mut().ok()?.pop_if_empty().push("varz");
+            // `health` shows the address, so it must hold no login.
+            (matches!(url.scheme(), "http" | "https") && !url.authority().contains('@'))
+                .then_some(url)
+        };
+        let monitor = |(url, place): (&String, usize)| {
+            varz(url).ok_or_else(|| {
+                NatsError::Options(format!(
+                    "URL {place} of --nats-monitor is not of the form http://HOST:PORT or \
+                     https://HOST:PORT"
+                ))
+            })
+        };
+        self.monitors.iter().zip(1..).map(monitor).collect()
     }
 
     fn servers(&self) -> Result<Vec<(ServerAddr, Login)>, NatsError> {
@@ -163,6 +188,11 @@ mod tests {
             (NatsOptions { namespace: String::new(), ..at("one") }, "--keyspace"),
             (NatsOptions { namespace: "a".repeat(49), ..at("one") }, "--keyspace"),
             (NatsOptions { replicas: Some(0), ..at("one") }, "--nats-replicas"),
+            (NatsOptions { monitors: vec!["one:8222".into()], ..at("one") }, "--nats-monitor"),
+            (
+                NatsOptions { monitors: vec!["http://hush@one".into()], ..at("one") },
+                "--nats-monitor",
+            ),
             (NatsOptions { cert: Some("cert.pem".into()), ..at("one") }, "--nats-key"),
             (NatsOptions { password: secret(), ..at("one") }, "--nats-user"),
             (NatsOptions { token: secret(), creds: Some("a".into()), ..at("one") }, "only one"),

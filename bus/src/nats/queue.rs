@@ -1,6 +1,9 @@
 //! What waits to be written to NATS, bounded in bytes.
 
-use std::sync::Arc;
+use std::sync::{
+    Arc,
+    atomic::{AtomicU64, Ordering},
+};
 
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc};
 
@@ -11,22 +14,31 @@ const ITEM_BYTES: usize = 128;
 pub(super) struct Queue<T> {
     items: mpsc::UnboundedSender<(T, OwnedSemaphorePermit)>,
     room: Arc<Semaphore>,
+    refused: AtomicU64,
 }
 
 pub(super) struct Backlog<T>(mpsc::UnboundedReceiver<(T, OwnedSemaphorePermit)>);
 
 pub(super) fn queue<T>() -> (Queue<T>, Backlog<T>) {
     let (items, backlog) = mpsc::unbounded_channel();
-    (Queue { items, room: Arc::new(Semaphore::new(QUEUE_BYTES)) }, Backlog(backlog))
+    let room = Arc::new(Semaphore::new(QUEUE_BYTES));
+    (Queue { items, room, refused: AtomicU64::new(0) }, Backlog(backlog))
 }
 
 impl<T> Queue<T> {
     /// False if there is no room.
     pub fn push(&self, item: T, bytes: usize) -> bool {
-        u32::try_from(bytes + ITEM_BYTES)
+        let room = u32::try_from(bytes + ITEM_BYTES)
             .ok()
-            .and_then(|bytes| self.room.clone().try_acquire_many_owned(bytes).ok())
-            .is_some_and(|room| self.items.send((item, room)).is_ok())
+            .and_then(|bytes| self.room.clone().try_acquire_many_owned(bytes).ok());
+        if room.is_none() {
+            let so_far = self.refused.fetch_add(1, Ordering::Relaxed) + 1;
+            // A flood must not flood the log too.
+            if so_far.is_power_of_two() {
+                tracing::warn!(bytes, so_far, "dropped a message, since too much waits for NATS");
+            }
+        }
+        room.is_some_and(|room| self.items.send((item, room)).is_ok())
     }
 }
 

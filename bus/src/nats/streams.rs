@@ -10,7 +10,8 @@ use tokio::time::{Instant, sleep};
 
 use super::{
     NatsError,
-    link::{Fault, Link, MAX_PAYLOAD},
+    batch::MAX_PAYLOAD,
+    link::{Fault, Link},
 };
 
 /// Outlasts two elections.
@@ -20,16 +21,28 @@ const RETRY: Duration = Duration::from_millis(100);
 const CARD_LIFE: Duration = Duration::from_secs(10);
 pub(super) const LOCK_LIFE: Duration = Duration::from_secs(5);
 
-/// A namespace has no hyphen, so no two of them share a name.
-pub(super) fn journal(link: &Link, lane: u16) -> Config {
+/// A namespace has no hyphen, so no two of them share a name. Each generation has its own name and
+/// subject, so a node from before a reset can neither append to the new journal nor purge it.
+pub(super) fn journal(link: &Link, lane: u16, generation: u32) -> Config {
+    // The first release has no generations, and its journals count as generation zero.
+    let suffix =
+        |mark| if generation == 0 { String::new() } else { format!("{mark}{generation:x}") };
     Config {
-        name: format!("{}-journal-{lane}", link.namespace),
-        subjects: vec![link.subject(format_args!("journal.{lane}"))],
+        name: format!("{}-journal-{lane}{}", link.namespace, suffix('-')),
+        subjects: vec![link.subject(format_args!("journal.{lane}{}", suffix('.')))],
         storage: StorageType::File,
         num_replicas: link.replicas,
         deny_delete: true,
         ..Config::default()
     }
+}
+
+/// The names of the journals that exist, of every generation.
+pub(super) async fn journals(link: &Link) -> Result<Vec<String>, NatsError> {
+    let (subjects, prefix) = (link.subject("journal.>"), format!("{}-journal-", link.namespace));
+    let mut names = patiently(link, "list the journals", || link.stream_names(&subjects)).await?;
+    names.retain(|name| name.starts_with(&prefix));
+    Ok(names)
 }
 
 /// The bucket's leader repeats each write on a plain subject. Unlike a consumer, that has no state

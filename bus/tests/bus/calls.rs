@@ -4,6 +4,8 @@ use std::time::Duration;
 
 use futures_util::{StreamExt, future::join_all};
 use tidings_bus::Unanswered;
+use tidings_idgen::Clock;
+use tidings_schema::Lanes;
 
 use crate::support::*;
 
@@ -59,4 +61,25 @@ async fn namespaces_share_nothing() {
     let _inbox = serve(&there, &here, 0).await;
     assert_eq!(stranger.call(0, Echo("hi".into()), PATIENCE).await, Err(Unanswered::NoOwner));
     assert_eq!(stranger.roster().nodes, [node(3)]);
+}
+
+#[tokio::test]
+#[ignore = "needs NATS"]
+async fn a_node_of_an_earlier_generation_is_not_heard_and_is_given_nothing() {
+    let cluster = Cluster::new();
+    let (here, there) = tokio::join!(cluster.join(1), cluster.join(2));
+    let joining = cluster.connect().await.join(node(3), Lanes::ONE, 7, Clock::default());
+    let earlier = joining.await.unwrap();
+    let mut heard = there.subscribe::<Note>();
+    let _inbox = serve(&there, &here, 0).await;
+    earlier.publish(Note(3)).await;
+    assert_eq!(earlier.call(0, Echo("hi".into()), PATIENCE).await, Err(Unanswered::NoOwner));
+    eventually("a broadcast is heard", async || {
+        here.publish(Note(1)).await;
+        !heard.is_empty()
+    })
+    .await;
+    assert_eq!(*heard.recv().await.unwrap(), Note(1));
+    eventually("the node is seen", async || here.roster().nodes.len() == 3).await;
+    assert_eq!(here.roster().nodes[2].roles, []);
 }

@@ -10,7 +10,7 @@ use crate::support::*;
 const SECRET: &str = "hush-hush";
 
 async fn start(options: NatsOptions) -> Result<(), NatsError> {
-    Nats::connect(options).await?.join(node(1), Lanes::ONE, Clock::default()).await.map(drop)
+    Nats::connect(options).await?.join(node(1), Lanes::ONE, 0, Clock::default()).await.map(drop)
 }
 
 async fn assert_fails(options: NatsOptions, kind: fn(String) -> NatsError, words: &[&str]) {

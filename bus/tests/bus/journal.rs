@@ -2,6 +2,7 @@ use std::sync::Arc;
 
 use futures_util::future::join_all;
 use tidings_bus::{Bus, JournalError, NatsError, messages::lane::Committed};
+use tidings_idgen::Clock;
 use tidings_protocol::EventId;
 use tidings_schema::{
     Checkpoint, Commit, Lanes, News,
@@ -183,7 +184,7 @@ async fn trimming_keeps_a_tail_below_the_checkpoint() {
 async fn journals_are_reset_only_while_no_node_lives() {
     let (cluster, bus) = filled(3).await;
     let operator = cluster.connect().await;
-    let refusal = operator.reset_journals(Lanes::ONE).await;
+    let refusal = operator.reset_journals().await;
     assert!(
         matches!(&refusal, Err(NatsError::Refused(why)) if why.contains("node-1")),
         "{refusal:?}"
@@ -191,9 +192,31 @@ async fn journals_are_reset_only_while_no_node_lives() {
     assert_eq!(bus.journal(0).take_over(3).await, Ok(4));
 
     drop(bus);
-    let reset = async || operator.reset_journals(Lanes::new(2).unwrap()).await.is_ok();
+    let reset = async || operator.reset_journals().await.is_ok();
     eventually("the journals are reset", reset).await;
     assert_eq!(cluster.join(2).await.journal(0).take_over(0).await, Ok(1));
+}
+
+#[tokio::test]
+#[ignore = "needs NATS"]
+async fn a_writer_from_before_a_reset_cannot_touch_the_new_journal_even_at_the_same_sequence() {
+    let (cluster, old) = filled(1).await;
+    old.leave().await;
+    let (operator, nats) = (cluster.connect().await, cluster.jetstream().await);
+    let bystander = async_nats::jetstream::stream::Config {
+        name: format!("audit-{}", cluster.0.namespace),
+        subjects: vec![format!("{}.journal.audit", cluster.0.namespace)],
+        ..Default::default()
+    };
+    nats.create_stream(bystander.clone()).await.unwrap();
+    operator.reset_journals().await.unwrap();
+    assert!(nats.get_stream(bystander.name).await.is_ok());
+    let new = operator.join(node(2), Lanes::ONE, 7, Clock::default()).await.unwrap();
+    assert_eq!(new.journal(0).take_over(0).await, Ok(1));
+
+    assert!(old.journal(0).append(1, &commit(9, 10)).await.is_err());
+    assert!(old.journal(0).take_over(0).await.is_err());
+    assert_eq!(new.journal(0).append(1, &commit(2, 10)).await, Ok(2));
 }
 
 /// What a follower that is at sequence 2 makes of hearing only of commit 5.

@@ -1,8 +1,12 @@
 use futures_util::future::join_all;
-use tidings_bus::{Bus, Role};
+use tidings_bus::{Bus, Role, Roster};
 use tidings_idgen::Clock;
 use tidings_schema::Lanes;
-use tokio::{sync::oneshot, task::JoinHandle, time::Instant};
+use tokio::{
+    sync::{mpsc, oneshot, watch},
+    task::JoinHandle,
+    time::Instant,
+};
 
 use crate::support::*;
 
@@ -34,7 +38,7 @@ async fn pair(cluster: &Cluster) -> [(Bus, Shards); 2] {
 async fn nodes_that_start_together_find_one_another() {
     let (cluster, lanes) = (Cluster::new(), Lanes::new(SHARDS).unwrap());
     let start = async |id| {
-        let joining = cluster.connect().await.join(node(id), lanes, Clock::default());
+        let joining = cluster.connect().await.join(node(id), lanes, 0, Clock::default());
         tokio::spawn(joining).await.unwrap().unwrap()
     };
     let buses = join_all((1..=4).map(start)).await;
@@ -128,7 +132,7 @@ async fn a_node_with_a_wrong_clock_owns_nothing_and_says_why() {
         [(1, 9000, Some("ahead of")), (2, -9000, Some("behind")), (3, 2000, None)]
     {
         let joining =
-            cluster.connect().await.join(node(id), Lanes::ONE, Clock::offset_by(offset_ms));
+            cluster.connect().await.join(node(id), Lanes::ONE, 0, Clock::offset_by(offset_ms));
         let bus = joining.await.unwrap();
         let (roster, probe) = (bus.roster(), bus.network().unwrap().probe().await);
         let roles = &roster.nodes.iter().find(|node| node.id == id).unwrap().roles;
@@ -164,7 +168,7 @@ async fn a_node_that_speaks_another_version_is_seen_and_is_not_joined() {
     let renewing = renew_as_another_release(&cluster).await;
     let is_seen = async || cluster.connect().await.check_that_no_node_runs().await.is_err();
     eventually("the node is seen", is_seen).await;
-    let joining = cluster.connect().await.join(node(2), Lanes::ONE, Clock::default());
+    let joining = cluster.connect().await.join(node(2), Lanes::ONE, 0, Clock::default());
     let refusal = joining.await.err().unwrap().to_string();
     assert!(refusal.contains("cannot talk to this one") && refusal.contains("newer"), "{refusal}");
 
@@ -180,4 +184,29 @@ async fn a_node_of_another_version_that_wakes_is_given_nothing() {
     let _renewing = renew_as_another_release(&cluster).await;
     eventually("the node is seen", async || ids(&bus) == [1, 9]).await;
     assert!((0..SHARDS).all(|shard| bus.roster().owns(1, Role::Delivery, shard)));
+}
+
+#[tokio::test(start_paused = true)]
+async fn work_takes_no_further_step_once_the_lease_has_run_out() {
+    let second = std::time::Duration::from_secs(1);
+    let valid_until = Some(Instant::now() + second * 5 / 2);
+    let (_roster, roster) = watch::channel(Roster { nodes: vec![node(1)], valid_until, term: 0 });
+    let (bus, (step, mut steps)) =
+        (Bus::new(watch::Sender::new(node(1)), roster, None), mpsc::unbounded_channel());
+    drop(bus.own(Role::Delivery, Lanes::ONE, Default::default(), move |lease| {
+        let step = step.clone();
+        async move {
+            let work = async {
+                for number in 1..=5 {
+                    tokio::time::sleep(second).await;
+                    step.send(number).unwrap();
+                }
+            };
+            lease.unless_lapsed(work).await;
+        }
+    }));
+    assert_eq!(
+        [steps.recv().await, steps.recv().await, steps.recv().await],
+        [Some(1), Some(2), None]
+    );
 }

@@ -73,7 +73,7 @@ impl Cluster {
     }
 
     pub async fn join(&self, id: u64) -> Bus {
-        self.connect().await.join(node(id), Lanes::ONE, Clock::default()).await.unwrap()
+        self.connect().await.join(node(id), Lanes::ONE, 0, Clock::default()).await.unwrap()
     }
 
     /// For doing to the streams what the bus never would.

@@ -47,6 +47,12 @@ impl Servers {
         &self.exports["TIDINGS_TEST_NATS"]
     }
 
+    /// Changes a node's file of settings, for its next `revive`.
+    pub fn reconfigure(&self, file: &str, from: &str, to: &str) {
+        let file = self.folder.path().join(file);
+        fs::write(&file, fs::read_to_string(&file).unwrap().replace(from, to)).unwrap();
+    }
+
     /// In the shared database, if these servers have none.
     pub fn keyspace(&self) -> Keyspace {
         if let Some(scylla) = self.exports.get("TIDINGS_TEST_SCYLLA") {
@@ -55,6 +61,13 @@ impl Servers {
         let mut keyspace = Keyspace::empty();
         keyspace.nats = self.nats().into();
         keyspace
+    }
+
+    /// The URLs of the NATS servers' monitoring ports.
+    pub fn nats_monitors(&self) -> Vec<String> {
+        let port = self.ports[2].address.port();
+        let nodes = 1..=self.nats().split(',').count();
+        nodes.map(|node| format!("http://127.0.0.{node}:{port}")).collect()
     }
 
     fn show_logs(&self) {
