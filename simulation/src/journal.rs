@@ -8,6 +8,8 @@ use crate::world::Link;
 
 type Result<T> = std::result::Result<T, JournalError>;
 
+pub const MISSING: &str = "entries are missing";
+
 #[derive(Default)]
 pub struct Entries {
     /// From sequence 1 on. `None` is a takeover.
@@ -28,7 +30,7 @@ impl Entries {
 
     fn check_continues(&self, sequence: u64) -> Result<()> {
         let continues = (self.trimmed..=self.last()).contains(&sequence);
-        continues.then_some(()).ok_or_else(|| JournalError::Broken("entries are missing".into()))
+        continues.then_some(()).ok_or_else(|| JournalError::Broken(MISSING.into()))
     }
 }
 

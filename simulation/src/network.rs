@@ -9,7 +9,10 @@ use std::{
 use async_trait::async_trait;
 use bytes::Bytes;
 use parking_lot::Mutex;
-use tidings_bus::{Address, Bus, Journal, Network, Node, Replier, Roster, Unanswered};
+use tidings_bus::{
+    Address, Bus, Journal, Network, Node, Replier, Roster, Topic, Unanswered,
+    messages::lane::Stalled,
+};
 use tokio::{
     sync::{mpsc, watch},
     time::{Instant, sleep, timeout},
@@ -17,7 +20,7 @@ use tokio::{
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use crate::{
-    journal::LaneJournal,
+    journal::{LaneJournal, MISSING},
     world::{Link, SECOND},
 };
 
@@ -141,6 +144,11 @@ impl Network for Port {
     }
 
     fn publish(&self, topic: &'static str, message: Bytes) {
+        // No journal here loses anything. A new owner that meets a trim has only lost a race.
+        assert!(
+            topic != Stalled::NAME || !message.ends_with(MISSING.as_bytes()),
+            "a lane reports that its journal is broken"
+        );
         let listeners = self.link.world.exchange.lock().listeners.get(topic).cloned();
         let others =
             listeners.into_iter().flatten().filter(|(machine, _)| *machine != self.machine);
