@@ -4,6 +4,7 @@
 
 #![allow(dead_code, reason = "of the borrowed modules, only what parses is called")]
 
+mod cluster;
 mod stored;
 mod wire;
 
@@ -21,7 +22,27 @@ mod paging;
 #[path = "../../store/src/embedded/segment.rs"]
 mod segment;
 
+// Likewise, from the bus.
+#[path = "../../bus/src/nats/batch.rs"]
+mod batch;
+#[path = "../../bus/src/encoding.rs"]
+mod encoding;
+#[path = "../../bus/src/nats/entries.rs"]
+mod entries;
+#[path = "../../bus/src/nats/fragments.rs"]
+mod fragments;
+#[path = "../../bus/src/nats/liveness.rs"]
+mod liveness;
+#[path = "../../bus/src/messages/mod.rs"]
+mod messages;
+#[path = "../../bus/src/nats/renewal.rs"]
+mod renewal;
+#[path = "../../bus/src/roster.rs"]
+mod roster;
+
 use close::Close;
+use encoding::{MESSAGE_VERSION, Request, Topic};
+use roster::{Node, Role, Roster};
 
 pub fn parser(name: &str) -> Option<fn(&[u8])> {
     Some(match name {
@@ -30,6 +51,10 @@ pub fn parser(name: &str) -> Option<fn(&[u8])> {
         "cursors" => wire::cursors,
         "page-tokens" => wire::page_tokens,
         "forwarded-for" => wire::forwarded_for,
+        "journal-parts" => cluster::journal_parts,
+        "node-messages" => cluster::node_messages,
+        "fragments" => cluster::fragments,
+        "leases" => cluster::leases,
         "records" => stored::records,
         "log" => stored::log,
         "backups" => stored::backups,

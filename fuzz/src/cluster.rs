@@ -1,0 +1,117 @@
+//! What a node reads from NATS.
+
+use std::time::{Duration, Instant};
+
+use bytes::Bytes;
+use serde::{Serialize, de::DeserializeOwned};
+use tidings_protocol::Error;
+use tidings_schema::{Commit, Lanes, News, format};
+
+use crate::{
+    MESSAGE_VERSION, Request, Role, Roster,
+    batch::{Batch, Reply},
+    encoding::{decode, encode},
+    entries,
+    fragments::{Reassembly, split},
+    liveness::Liveness,
+    messages::{lane, limiter, node, presence, typing},
+    renewal,
+};
+
+/// One input stands for several messages, with this between them.
+const BETWEEN: u8 = 0xFE;
+
+fn pieces(input: &[u8]) -> impl Iterator<Item = Bytes> {
+    input.split(|byte| *byte == BETWEEN).map(Bytes::copy_from_slice)
+}
+
+/// The input as one entry, and as several. A commit that is read survives being cut in other places.
+pub fn journal_parts(input: &[u8]) {
+    for journal in [vec![Bytes::copy_from_slice(input)], pieces(input).collect()] {
+        let mut reader = entries::Reader::default();
+        for commit in journal.iter().map_while(|entry| reader.add(entry).ok()).flatten() {
+            let parts = entries::of(&commit, 1 + input.len() % 64).expect("it is small");
+            let (last, earlier) = parts.split_last().expect("a commit has a part");
+            let mut reader = entries::Reader::default();
+            // A writer is cut off before its last part, and its successor writes them all.
+            for entry in earlier.iter().chain([&entries::takeover()]).chain(earlier) {
+                assert!(matches!(reader.add(entry), Ok(None)));
+            }
+            let again = reader.add(last).ok().flatten();
+            assert_eq!(again.as_ref().map(format::encode), Some(format::encode(&commit)));
+            show(&commit.news);
+        }
+    }
+}
+
+fn show(news: &News) {
+    let _floor = news.retention.floor_ms(1 << 41);
+    for delivery in &news.deliveries {
+        drop(delivery.event.to_wire(delivery.id, delivery.message.as_ref(), true));
+    }
+}
+
+/// What is read can be written, and read again as the same.
+fn read<T: Serialize + DeserializeOwned>(fields: &[u8]) -> Option<T> {
+    let message: T = decode(&[&[MESSAGE_VERSION], fields].concat()).ok()?;
+    let written = encode(&message);
+    assert_eq!(decode::<T>(&written).map(|again| encode(&again)), Ok(written));
+    Some(message)
+}
+
+fn call<R: Request>(fields: &[u8]) -> (Option<R>, Option<R::Reply>) {
+    (read(fields), read(fields))
+}
+
+/// The input as every request, reply and broadcast, and as the batches that carry them.
+pub fn node_messages(input: &[u8]) {
+    drop((decode::<Batch>(input), read::<Batch>(input), read::<Vec<Reply>>(input)));
+
+    let (submit, outcomes) = call::<lane::Submit>(input);
+    for command in submit.iter().flat_map(|submit| submit.commands.iter()) {
+        let _place_and_cost = (command.lane(Lanes::ONE), command.weight());
+    }
+    let outcomes = outcomes.into_iter().flatten().flatten();
+    outcomes.for_each(|outcome| drop(outcome.map_err(Error::from)));
+    read::<lane::Committed>(input).inspect(|committed| show(&committed.news));
+    // So that the recorded commits, which seed the corpus, lead to what is in their news.
+    if let Ok(Commit { news, .. }) = format::decode_fields(format::FIRST, input) {
+        let committed = encode(&lane::Committed { lane: 0, previous: 0, sequence: 1, news });
+        assert!(read::<lane::Committed>(&committed[1..]).is_some());
+    }
+    drop((read::<lane::KeepJournals>(input), read::<lane::Stalled>(input)));
+
+    let wait = |time: Duration| Instant::now() + time;
+    call::<limiter::Take>(input).1.map(|grant| wait(grant.retry_after));
+    call::<node::BeginDraining>(input).0.map(|draining| wait(draining.0));
+    drop((call::<limiter::Peek>(input), call::<node::GetStatus>(input)));
+    drop((call::<node::GetConnections>(input), call::<node::GetCounts>(input)));
+    drop((call::<presence::Report>(input), read::<presence::Poke>(input)));
+    drop(read::<typing::Typing>(input));
+}
+
+/// Whatever a subscription has received before, the next message passes whole.
+pub fn fragments(input: &[u8]) {
+    let mut reassembly = Reassembly::default();
+    pieces(input).for_each(|piece| drop(reassembly.add(piece)));
+    let message = encode(&Bytes::copy_from_slice(input));
+    // An id is random, so no earlier fragment has it.
+    let parts = split(message.clone(), input.len() % 97, xxhash_rust::xxh3::xxh3_64(input));
+    let passed: Vec<_> = parts.into_iter().filter_map(|part| reassembly.add(part)).collect();
+    assert_eq!(passed, [message]);
+}
+
+/// Entries of the roster's bucket. A node of another version never comes to own anything.
+pub fn leases(input: &[u8]) {
+    let mut liveness = Liveness::default();
+    for (value, sequence) in pieces(input).zip(1..) {
+        let at_ms = sequence * 100 + value.len() as u64 * 10;
+        let (entry, _) = renewal::read(sequence % 3, sequence, at_ms, &value, 0);
+        if let Some(node) = entry.node.clone().filter(|_| entry.is_foreign) {
+            let roster = Roster { nodes: vec![node], ..Roster::default() };
+            assert!(Role::ALL.iter().all(|role| roster.owner(*role, 0).is_none()));
+        }
+        liveness.hear(entry);
+        assert!(liveness.nodes().count() <= 3);
+    }
+}
