@@ -27,6 +27,7 @@ mod logs;
 mod messages;
 mod model;
 mod operations;
+mod portable;
 mod presence;
 mod quotas;
 mod resume;

@@ -102,7 +102,11 @@ macro_rules! requests {
             pub fn parse(r#type: &str, object: &str) -> Result<Self, $crate::Error> {
                 $crate::json::check_nesting(object)?;
                 match r#type {
-                    $($type => $crate::json::parse_object(object).map(Self::$name),)*
+                    $($type => {
+                        let fields = [$(stringify!($required),)* $(stringify!($optional),)*];
+                        $crate::json::check_portable(object, &fields)?;
+                        $crate::json::parse_object(object).map(Self::$name)
+                    })*
                     _ => Err($crate::call::unknown_type(r#type)),
                 }
             }

@@ -1,11 +1,11 @@
 //! JSON that passes through unchanged, and JSON that is checked on the way in.
 
-use std::{fmt, sync::Arc};
+use std::{collections::BTreeMap, fmt, sync::Arc};
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use serde_json::value::RawValue;
 
-use crate::{Error, ErrorCode, limits::NESTING};
+use crate::{Error, ErrorCode, limits::NESTING, portable};
 
 /// Any JSON value, kept as the text that was sent.
 #[derive(Clone)]
@@ -22,6 +22,12 @@ impl Json {
 
     pub fn text(&self) -> &str {
         self.0.get()
+    }
+
+    /// Refuses what a recipient's parser may not read: a lone surrogate, or a number beyond a
+    /// double's range. The error names `field`.
+    pub fn check(&self, field: &str) -> Result<(), Error> {
+        portable::check(field, self.text())
     }
 
     /// For optional fields: `null` is a value like any other, not an absence.
@@ -60,7 +66,9 @@ impl<'de> Deserialize<'de> for Json {
         if deserializer.is_human_readable() {
             Box::<RawValue>::deserialize(deserializer).map(|raw| Self(raw.into()))
         } else {
-            Self::parse(String::deserialize(deserializer)?).map_err(de::Error::custom)
+            // The first release stored values that `check` refuses. Every read of one comes by here.
+            let text = portable::mended(String::deserialize(deserializer)?);
+            Self::parse(text).map_err(de::Error::custom)
         }
     }
 }
@@ -89,7 +97,27 @@ pub(crate) fn parse_object<'a, T: Deserialize<'a>>(text: &'a str) -> Result<T, E
             serde_path_to_error::deserialize::<_, T>(&mut serde_json::Deserializer::from_str(text));
         Some(tracked.err()?.path().iter().next()?.to_string())
     });
+    // serde's own words for a lone surrogate do not name it.
+    check_portable(text, field.as_deref().as_slice())?;
     Err(Error { field, ..ErrorCode::BadRequest.because(message) })
+}
+
+/// [`Json::check`] for these fields of an object. What is no object is left for the parser to refuse.
+pub(crate) fn check_portable(object: &str, fields: &[&str]) -> Result<(), Error> {
+    if portable::is_portable(object) {
+        return Ok(());
+    }
+    let values: BTreeMap<String, &RawValue> = serde_json::from_str(object).unwrap_or_default();
+    let mut read = values.iter().filter(|(name, _)| fields.contains(&name.as_str()));
+    read.try_for_each(|(name, value)| portable::check(name, value.get()))
+}
+
+/// For optional text that must not fail to parse for a lone surrogate.
+pub(crate) fn mended_text<'de, D: Deserializer<'de>>(
+    deserializer: D,
+) -> Result<Option<String>, D::Error> {
+    let text = portable::mended(Json::deserialize(deserializer)?.text().to_owned());
+    serde_json::from_str(&text).map_err(de::Error::custom)
 }
 
 /// serde does not count the depth of values that it passes through.

@@ -15,6 +15,7 @@ pub mod frame;
 mod json;
 pub mod limits;
 mod names;
+mod portable;
 mod quota;
 pub mod request;
 mod user;

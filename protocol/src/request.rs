@@ -160,7 +160,7 @@ fn check_reference(text: &str) -> Result<(), Error> {
     if text.len() > 256 {
         return Err(ErrorCode::TooLarge.because("`ref` may take at most 256 bytes").at("ref"));
     }
-    Ok(())
+    crate::portable::check("ref", text)
 }
 
 #[cfg(test)]

@@ -63,8 +63,10 @@ impl<S: Sync> FromRequest<S> for Text {
         .map_err(|_| {
             ErrorCode::TooLarge.because(format!("the body is cut short or over {CALL_BYTES} bytes"))
         })?;
-        let text = String::from_utf8(body.into());
-        Ok(Self(text.map_err(|_| ErrorCode::BadRequest.because("the body must be UTF-8"))?))
+        let text = str::from_utf8(&body)
+            .map_err(|_| ErrorCode::BadRequest.because("the body must be UTF-8"))?;
+        // Tools on Windows begin a file with a byte order mark.
+        Ok(Self(text.trim_start_matches('\u{feff}').to_owned()))
     }
 }
 
