@@ -5,7 +5,10 @@ use std::{collections::BTreeSet, time::Duration};
 use serde::{Deserialize, Serialize};
 use tidings_protocol::{ConversationId, EventId, PresenceState, UserId};
 
-use crate::Event;
+use crate::{Event, format::Since};
+
+/// Failed notices in one stored row of [`Parked`].
+pub const PARKED_PER_ROW: usize = 256;
 
 /// Each lane has both. Their notices are numbered from one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -55,11 +58,30 @@ pub enum Subject {
 /// How far a queue has been sent. Any earlier value is still right, and only repeats some calls.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Progress {
-    /// Notices up to this number are sent, dropped or in `unsent`.
+    /// Notices up to this number are sent, dropped, or in one of the next three fields.
     pub taken: u64,
     pub unsent: Vec<Notice>,
+    /// Like `unsent`, but they have been tried.
+    #[serde(with = "Since::<2>")]
+    pub failed: Vec<Notice>,
+    #[serde(with = "Since::<2>")]
+    pub parked: Parked,
     pub dropped: u64,
     pub failure: Option<String>,
+}
+
+/// The rows of failed notices that a sender has no room for. They are numbered from one.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Parked {
+    /// Rows up to this number were taken back or dropped.
+    pub taken: u64,
+    pub tail: u64,
+}
+
+impl Parked {
+    pub fn notices(self) -> u64 {
+        self.tail.saturating_sub(self.taken) * PARKED_PER_ROW as u64
+    }
 }
 
 /// What the backend wants to hear of.

@@ -11,7 +11,7 @@ use crate::{
     access::Access,
     ids,
     inbox::Run,
-    notice::{Notice, Progress, Queue},
+    notice::{Notice, PARKED_PER_ROW, Progress, Queue},
     quotas::{Holder, Plan},
     record::{
         ChannelHead, Chore, Deletions, Departure, Info, Membership, Message, SavedCursor, SentKey,
@@ -311,6 +311,12 @@ pub fn chores(lane: u16) -> Partition<EventId, Chore> {
 /// A row has one commit's notices, under the number of the last. This partition holds `number`.
 pub fn notices(lane: u16, queue: Queue, number: u64) -> Partition<u64, Vec<Notice>> {
     Partition::new(Table::Notices, queue_number(lane, queue), (number / NOTICE_BUCKET) as u32)
+}
+
+/// One row of a queue's failed notices. They share the table, as a queue of their own.
+pub fn parked(lane: u16, queue: Queue, row: u64) -> Slot<Vec<Notice>> {
+    let bucket = row / (NOTICE_BUCKET / PARKED_PER_ROW as u64);
+    Partition::new(Table::Notices, queue_number(lane, queue) | 0x80, bucket as u32).at(row)
 }
 
 pub fn progress(lane: u16, queue: Queue) -> Slot<Progress> {

@@ -46,7 +46,8 @@ impl Store {
                 let waiting =
                     if queue == Queue::Events { &mut all.backlog } else { &mut all.unchecked };
                 *waiting += checkpoint.notices[queue as usize].saturating_sub(progress.taken);
-                all.backlog += progress.unsent.len() as u64;
+                all.backlog += (progress.unsent.len() + progress.failed.len()) as u64;
+                all.backlog += progress.parked.notices();
                 all.dropped += progress.dropped;
                 all.failure = all.failure.or(progress.failure);
             }

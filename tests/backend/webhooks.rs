@@ -75,7 +75,7 @@ fn each_event_is_posted_as_a_client_gets_it_and_signed_with_every_secret() {
 #[test]
 fn webhooks_wait_out_a_failing_endpoint_and_a_crash_and_keep_their_ids() {
     let receiver = Receiver::start();
-    receiver.answer_all(500);
+    receiver.answer_all(503);
     let mut server = receiver.for_webhooks("--webhook-events message").start();
     let [mut alice] = login(&server, ["alice"]);
     // More than a sender holds in memory.
@@ -83,7 +83,7 @@ fn webhooks_wait_out_a_failing_endpoint_and_a_crash_and_keep_their_ids() {
     alice.ok("message.delete", json!({"to": "bob", "seq": 1500}));
     eventually("the operator sees it", || {
         server.webhooks()
-            == json!({"backlog": 1500, "unchecked": 0, "dropped": 0, "failure": "the answer had status 500"})
+            == json!({"backlog": 1500, "unchecked": 0, "dropped": 0, "failure": "the answer had status 503"})
     });
     eventually("the gauge shows it", || server.metric("tidings_webhook_backlog") == 1500);
     let refused = receiver.calls();
@@ -118,6 +118,30 @@ fn webhooks_wait_out_a_failing_endpoint_and_a_crash_and_keep_their_ids() {
             && !output.contains("whsec"),
         "{output}"
     );
+}
+
+#[test]
+fn more_refused_webhooks_than_fit_in_memory_hold_up_no_other_and_are_not_lost() {
+    const REFUSED: usize = 1600;
+    let receiver = Receiver::start();
+    receiver.answer(|call| {
+        Some((if call["data"]["from"] == "eve" { 500 } else { 200 }, String::new()))
+    });
+    let mut server = receiver.for_webhooks("--webhook-events message").start();
+    let [mut eve] = login(&server, ["eve"]);
+    eve.say_all("bob", &numbered(0..REFUSED));
+    // In the same conversation, and so in the same queue.
+    server.login("bob").say("eve", "fresh");
+    assert_eq!(keys(&receiver.wait("message", 1)), ["fresh"]);
+    eventually("the refused ones are counted", || server.webhooks()["backlog"] == REFUSED);
+
+    server.kill();
+    receiver.answer_all(200);
+    server.start_again();
+    eventually("nothing waits", || {
+        server.webhooks() == json!({"backlog": 0, "unchecked": 0, "dropped": 0})
+    });
+    assert_eq!(keys(&receiver.taken("message")[..REFUSED]), numbered(0..REFUSED));
 }
 
 #[test]

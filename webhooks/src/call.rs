@@ -1,6 +1,6 @@
 //! One attempt at a webhook. Its body is read anew each time, so nothing deleted is ever sent.
 
-use tidings_callout::Failure;
+use tidings_callout::{Failure, StatusCode};
 use tidings_protocol::{
     EventId, Kind,
     webhook::{Envelope, Happened, PRESENCE, PresenceChanged, UNDELIVERED},
@@ -17,24 +17,32 @@ use crate::{Webhooks, owed};
 
 /// Of an answer, which is read only so that its connection can be used again.
 const ANSWER_BYTES: usize = 16 * 1024;
+const ASK_FOR_A_REST: [StatusCode; 2] =
+    [StatusCode::TOO_MANY_REQUESTS, StatusCode::SERVICE_UNAVAILABLE];
 
 pub enum Fate {
     Sent,
     /// There was nothing to tell any more.
     Skipped,
-    Failed(String),
+    /// The endpoint answered with an error, which may be about this webhook alone.
+    Refused(String),
+    /// No webhook would have got through: there was no answer, or one that asks for a rest.
+    Down(String),
 }
 
 pub async fn attempt(webhooks: &Webhooks, notice: &Notice) -> Fate {
     let body = match body(webhooks, notice).await {
         Ok(Some(body)) => body,
         Ok(None) => return Fate::Skipped,
-        Err(cause) => return Fate::Failed(format!("storage is not working: {cause}")),
+        Err(cause) => return Fate::Down(format!("storage is not working: {cause}")),
     };
     let (endpoint, now_ms) = (&webhooks.settings.endpoint, webhooks.clock.now_ms());
     match endpoint.post(&webhook_id(notice), body, now_ms, ANSWER_BYTES).await {
         Ok(_) | Err(Failure::TooLarge(_)) => Fate::Sent,
-        Err(cause) => Fate::Failed(cause.to_string()),
+        Err(cause @ Failure::Status(status)) if !ASK_FOR_A_REST.contains(&status) => {
+            Fate::Refused(cause.to_string())
+        }
+        Err(cause) => Fate::Down(cause.to_string()),
     }
 }
 

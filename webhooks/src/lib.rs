@@ -1,6 +1,7 @@
 //! Webhooks. A lane queues a notice in the commit that is its cause, and never waits for it to be
 //! sent: that is done here, by the lane's owner, from the store.
 
+mod breaker;
 mod call;
 mod owed;
 mod sender;

@@ -5,7 +5,7 @@ use std::{collections::VecDeque, sync::Arc, time::Duration};
 use tidings_bus::Lease;
 use tidings_schema::{
     IdParts,
-    notice::{Notice, Progress, Queue},
+    notice::{Notice, PARKED_PER_ROW, Progress, Queue},
     tables,
 };
 use tidings_store::Result;
@@ -18,10 +18,10 @@ use crate::{
     Webhooks,
     call::{self, Fate},
     owed,
-    window::{Ticket, Window},
+    window::{Attempt, LONGEST_PAUSE, Window},
 };
 
-/// For each of the two queues, over all lanes.
+/// First attempts under way in each of the two queues, over all lanes. Retries get half as many more.
 const CALLS: usize = 64;
 const FEWEST_CALLS_PER_LANE: usize = 4;
 /// How often checks are looked at, so that they are done in batches.
@@ -34,13 +34,15 @@ pub struct Sender {
     webhooks: Arc<Webhooks>,
     lane: u16,
     queue: Queue,
-    /// Its `unsent` is in the window.
+    /// Its `unsent` and `failed` are in the window.
     progress: Progress,
     saved: Progress,
     /// Read from the store, and not taken yet.
     ahead: VecDeque<(u64, Notice)>,
     window: Window,
-    calls: JoinSet<(Ticket, Fate)>,
+    calls: JoinSet<(Attempt, Fate)>,
+    /// When parked notices get a turn even if the window has no room for them.
+    unpark_at: Instant,
     /// This sender's part of the gauge.
     backlog: i64,
 }
@@ -61,7 +63,7 @@ impl Sender {
         };
         let mut sender = Self::new(webhooks, lease.shard, queue, saved);
         tokio::select! {
-            () = sender.keep_sending() => {}
+            () = sender.keep_sending(lease) => {}
             () = lease.ended() => {}
         }
         drop(timeout(SAVE_INTERVAL, sender.save()).await);
@@ -73,19 +75,24 @@ impl Sender {
         let (mut window, mut progress) =
             (Window::new((CALLS / lanes).max(FEWEST_CALLS_PER_LANE)), saved.clone());
         progress.unsent.drain(..).for_each(|notice| window.add(notice));
-        let (ahead, calls, backlog) = Default::default();
-        Self { webhooks, lane, queue, progress, saved, ahead, window, calls, backlog }
+        progress.failed.drain(..).for_each(|notice| window.add_failed(notice, Instant::now()));
+        let ((ahead, calls, backlog), unpark_at) =
+            (Default::default(), Instant::now() + LONGEST_PAUSE);
+        Self { webhooks, lane, queue, progress, saved, ahead, window, calls, unpark_at, backlog }
     }
 
     /// Never returns.
-    async fn keep_sending(&mut self) {
+    async fn keep_sending(&mut self, lease: &Lease) {
         let mut tails = self.webhooks.tails[usize::from(self.lane)].subscribe();
         let [mut tick, mut save] = [TICK, SAVE_INTERVAL].map(interval);
         tick.set_missed_tick_behavior(MissedTickBehavior::Delay);
         save.set_missed_tick_behavior(MissedTickBehavior::Delay);
         loop {
-            while let Some(Ok((ticket, fate))) = self.calls.try_join_next() {
-                self.end_call(ticket, fate);
+            while let Some(Ok((attempt, fate))) = self.calls.try_join_next() {
+                self.end_call(attempt, fate);
+            }
+            if let Err(cause) = self.park(lease).await.and(self.unpark().await) {
+                tracing::debug!(lane = self.lane, "cannot store or read failed webhooks: {cause}");
             }
             let has_taken = self.take().await.unwrap_or_else(|cause| {
                 tracing::debug!(lane = self.lane, "cannot read the webhooks: {cause}");
@@ -101,7 +108,7 @@ impl Sender {
                     self.keep_bounds();
                     self.save().await;
                 }
-                Some(Ok((ticket, fate))) = self.calls.join_next() => self.end_call(ticket, fate),
+                Some(Ok((attempt, fate))) = self.calls.join_next() => self.end_call(attempt, fate),
                 () = tokio::task::yield_now(), if has_more && has_taken => {}
                 _ = tick.tick(), if has_more => {}
                 _ = tails.changed(), if has_room && !has_more => {}
@@ -169,6 +176,43 @@ impl Sender {
         Ok(self.ahead.front().is_none_or(|(_, next)| next.id.unix_ms() < due_before))
     }
 
+    /// Moves failed notices to the store, so that they leave the window room for fresh ones.
+    async fn park(&mut self, lease: &Lease) -> Result<()> {
+        let Webhooks { store, clock, settings, .. } = &*self.webhooks;
+        loop {
+            // Taken under the lease, so that a write which lands late loses to the next owner's.
+            let now_ms = clock.now_ms();
+            let surplus = lease.is_held().then(|| self.window.surplus()).flatten();
+            let Some(notices) = surplus else { return Ok(()) };
+            let newest = notices.iter().map(|notice| notice.id.unix_ms()).max().unwrap_or(now_ms);
+            let expiry = newest + (self.delay() + settings.retention).as_millis() as u64;
+            let slot = tables::parked(self.lane, self.queue, self.progress.parked.tail + 1);
+            store.write(&[slot.put(&notices).expiring(Some(expiry))], now_ms).await?;
+            self.window.forget_surplus();
+            self.progress.parked.tail += 1;
+        }
+    }
+
+    /// Takes back the oldest parked row. In a full window, it takes the place of those that have
+    /// failed most.
+    async fn unpark(&mut self) -> Result<()> {
+        while self.progress.parked.notices() > 0
+            && (self.window.has_room_for_parked() || Instant::now() >= self.unpark_at)
+        {
+            let slot = tables::parked(self.lane, self.queue, self.progress.parked.taken + 1);
+            let mut notices = self.webhooks.store.get(slot).await?.unwrap_or_default();
+            let too_old = self.overdue_before(self.webhooks.settings.retention);
+            notices.retain(|notice| notice.id.unix_ms() >= too_old);
+            self.progress.parked.taken += 1;
+            self.count_dropped(PARKED_PER_ROW.saturating_sub(notices.len()) as u64);
+            for notice in notices {
+                self.window.add_failed(notice, Instant::now());
+                self.unpark_at = Instant::now() + LONGEST_PAUSE;
+            }
+        }
+        Ok(())
+    }
+
     fn drop_through(&mut self, number: u64) {
         while self.ahead.pop_front_if(|(first, _)| *first <= number).is_some() {}
         let count = number.saturating_sub(self.progress.taken);
@@ -188,10 +232,10 @@ impl Sender {
         } else {
             0
         };
-        untaken + self.window.len() as u64
+        untaken + self.window.len() as u64 + self.progress.parked.notices()
     }
 
-    /// The oldest go first.
+    /// Those that have failed go first, and then the oldest.
     fn keep_bounds(&mut self) {
         let Webhooks { settings, dataset, .. } = &*self.webhooks;
         let (too_old, share) = (
@@ -200,6 +244,11 @@ impl Sender {
         );
         let mut excess =
             if self.queue == Queue::Events { self.waiting().saturating_sub(share) } else { 0 };
+        while excess > 0 && self.progress.parked.notices() > 0 {
+            self.progress.parked.taken += 1;
+            self.count_dropped(PARKED_PER_ROW as u64);
+            excess = excess.saturating_sub(PARKED_PER_ROW as u64);
+        }
         let given_up = self.window.give_up(|notice| {
             let is_lost = excess > 0 || notice.id.unix_ms() < too_old;
             excess = excess.saturating_sub(1);
@@ -216,22 +265,21 @@ impl Sender {
     }
 
     fn begin_calls(&mut self) {
-        while let Some((ticket, notice)) = self.window.begin_call(Instant::now()) {
+        while let Some((attempt, notice)) = self.window.begin_call(Instant::now()) {
             let webhooks = self.webhooks.clone();
-            self.calls.spawn(async move { (ticket, call::attempt(&webhooks, &notice).await) });
+            self.calls.spawn(async move { (attempt, call::attempt(&webhooks, &notice).await) });
         }
     }
 
-    fn end_call(&mut self, ticket: Ticket, fate: Fate) {
+    fn end_call(&mut self, attempt: Attempt, fate: Fate) {
+        self.window.end_call(attempt, &fate, Instant::now(), rand::random());
         match fate {
-            Fate::Skipped => self.window.skipped(ticket),
+            Fate::Skipped => {}
             Fate::Sent => {
-                self.window.sent(ticket);
                 self.webhooks.metrics.sent.inc();
                 self.progress.failure = None;
             }
-            Fate::Failed(cause) => {
-                self.window.failed(ticket, Instant::now(), rand::random());
+            Fate::Refused(cause) | Fate::Down(cause) => {
                 self.webhooks.metrics.failures.inc();
                 self.progress.failure = Some(cause);
             }
@@ -241,8 +289,8 @@ impl Sender {
     /// The log hears of changes here, so at most once a second.
     async fn save(&mut self) {
         self.progress.failure.take_if(|_| self.window.len() == 0);
-        let progress =
-            Progress { unsent: self.window.notices().cloned().collect(), ..self.progress.clone() };
+        let [unsent, failed] = self.window.notices();
+        let progress = Progress { unsent, failed, ..self.progress.clone() };
         if progress == self.saved {
             return;
         }
