@@ -120,3 +120,23 @@ fn an_override_and_its_removal_survive_a_crash() {
     assert_eq!(alice.welcome["limits"]["quotas"]["send"], json!({"rate": "2/h", "burst": 8}));
     assert_eq!([accepted(&mut [alice]), accepted(&mut [server.login("carol")])], [8, 5]);
 }
+
+#[test]
+fn a_wait_never_goes_beyond_the_end_of_its_quota() {
+    let server = Deployment::start();
+    change(&server, "quota set --tier slow --rate 1/h --burst 1");
+    change(&server, "quota set alice --rate 1/h --burst 1 --for 5m");
+    change(&server, "quota assign carol slow --for 5m");
+    for user in ["alice", "carol"] {
+        let mut socket = server.login(user);
+        socket.ok("message.send", send());
+        // The gateway answers the second from its memory of the first.
+        for refusal in [(); 2].map(|()| socket.call("message.send", send())) {
+            let wait = Duration::from_millis(refusal["retry_after_ms"].as_u64().unwrap());
+            assert!(
+                Duration::from_secs(300).checked_sub(wait).unwrap() < 2 * PATIENCE,
+                "{refusal}"
+            );
+        }
+    }
+}

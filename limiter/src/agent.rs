@@ -55,6 +55,39 @@ impl Agent {
         Self { bus, lanes, quotas, memory: Mutex::new(memory) }
     }
 
+    async fn take_under(&self, take: Take, quota: Quota) -> Grant {
+        let (key, now) = ((take.user.clone(), take.action), Instant::now());
+        let shard = self.lanes.of_user(&take.user);
+        let is_silent = {
+            let mut memory = self.memory.lock();
+            if let Some(refusal) = memory.refusal(&key, quota, now) {
+                return refusal;
+            }
+            memory.silent_until.get(&shard).is_some_and(|until| *until > now)
+        };
+        if is_silent {
+            return self.take_share(&take, quota);
+        }
+        match self.bus.call(shard, take.clone(), PATIENCE).await {
+            Ok(grant) if grant.count < take.count => {
+                // The owner may not have heard yet that a slower quota was lifted.
+                let grant =
+                    Grant { retry_after: grant.retry_after.min(quota.rate.interval()), ..grant };
+                // From the answer on, or whoever waited as told would come before the token.
+                let until = Instant::now() + grant.retry_after;
+                self.memory.lock().refusals.insert(key, (until, quota));
+                grant
+            }
+            Ok(grant) => grant,
+            Err(cause) => {
+                if cause == tidings_bus::Unanswered::TimedOut {
+                    self.memory.lock().silent_until.insert(shard, Instant::now() + RESPITE);
+                }
+                self.take_share(&take, quota)
+            }
+        }
+    }
+
     fn take_share(&self, take: &Take, quota: Quota) -> Grant {
         let gateways = self.bus.roster().with(Role::Gateway).count();
         self.memory.lock().shares.take(take, quota.divided_by(gateways as u32), Instant::now())
@@ -77,34 +110,10 @@ impl Memory {
 #[async_trait]
 impl Limiter for Agent {
     async fn take(&self, take: Take) -> Grant {
-        let (key, now) = ((take.user.clone(), take.action), Instant::now());
-        let (quota, shard) =
-            (self.quotas.of(&take.user, take.action), self.lanes.of_user(&take.user));
-        let is_silent = {
-            let mut memory = self.memory.lock();
-            if let Some(refusal) = memory.refusal(&key, quota, now) {
-                return refusal;
-            }
-            memory.silent_until.get(&shard).is_some_and(|until| *until > now)
-        };
-        if is_silent {
-            return self.take_share(&take, quota);
-        }
-        match self.bus.call(shard, take.clone(), PATIENCE).await {
-            Ok(grant) if grant.count < take.count => {
-                // From the answer on, or whoever waited as told would come before the token.
-                let until = Instant::now() + grant.retry_after;
-                self.memory.lock().refusals.insert(key, (until, quota));
-                grant
-            }
-            Ok(grant) => grant,
-            Err(cause) => {
-                if cause == tidings_bus::Unanswered::TimedOut {
-                    self.memory.lock().silent_until.insert(shard, Instant::now() + RESPITE);
-                }
-                self.take_share(&take, quota)
-            }
-        }
+        let (quota, ends_in) = self.quotas.timed(&take.user, take.action);
+        let grant = self.take_under(take, quota).await;
+        // The next quota begins with a full bucket.
+        Grant { retry_after: grant.retry_after.min(ends_in.unwrap_or(Duration::MAX)), ..grant }
     }
 
     fn quota(&self, user: &UserId, action: Action) -> Quota {
@@ -136,22 +145,35 @@ mod tests {
 
     use super::*;
 
-    #[tokio::test]
-    async fn a_remembered_refusal_does_not_end_before_the_owners_however_late_that_came() {
+    const HOUR: Duration = Duration::from_secs(3600);
+
+    /// Asks twice under a quota of this rate. The owner answers the first, late, with an hour's wait.
+    /// Returns how long after the owner's answer the second refusal ends.
+    async fn wait_after_a_refusal(rate: &str) -> Duration {
         let (name, version, roles) = Default::default();
         let bus = Bus::in_process(Node { id: 1, name, version, roles, started_at: 0 });
-        let (mut owner, retry_after) = (bus.serve::<Take>(0), Duration::from_secs(3600));
-        let agent =
-            Agent::new(bus, Lanes::ONE, Quotas::new(Default::default(), Default::default()));
+        let mut owner = bus.serve::<Take>(0);
+        let quota = Quota { rate: rate.parse().unwrap(), ..Action::Send.default_quota() };
+        let quotas = Quotas::new([(Action::Send, quota)].into(), Default::default());
+        let agent = Agent::new(bus, Lanes::ONE, quotas);
         let take = Take { user: "alice".parse().unwrap(), action: Action::Send, count: 1 };
         let refuse_late = async {
             let (_, responder) = owner.next().await.unwrap();
             tokio::time::sleep(Duration::from_millis(20)).await;
-            responder.reply(Grant { count: 0, retry_after });
-            Instant::now() + retry_after
+            responder.reply(Grant { count: 0, retry_after: HOUR });
+            Instant::now()
         };
-        let (_, token_at) = tokio::join!(agent.take(take.clone()), refuse_late);
-        let wait = agent.take(take).await.retry_after;
-        assert!(Instant::now() + wait >= token_at);
+        let (_, answered_at) = tokio::join!(agent.take(take.clone()), refuse_late);
+        agent.take(take).await.retry_after + answered_at.elapsed()
+    }
+
+    #[tokio::test]
+    async fn a_remembered_refusal_does_not_end_before_the_owners_however_late_that_came() {
+        assert!(wait_after_a_refusal("1/h").await >= HOUR);
+    }
+
+    #[tokio::test]
+    async fn an_owner_that_still_has_a_lifted_quota_does_not_prolong_it() {
+        assert!(wait_after_a_refusal("1/m").await < HOUR / 2);
     }
 }

@@ -51,7 +51,15 @@ impl Quotas {
     }
 
     pub(crate) fn of(&self, user: &UserId, action: Action) -> Quota {
-        self.book.read().applied(&Holder::User(user.clone()), action, self.clock.now_ms()).quota
+        self.timed(user, action).0
+    }
+
+    /// Also for how long it still applies, if it has an end.
+    pub(crate) fn timed(&self, user: &UserId, action: Action) -> (Quota, Option<Duration>) {
+        let now_ms = self.clock.now_ms();
+        let applied = self.book.read().applied(&Holder::User(user.clone()), action, now_ms);
+        let left = |until: u64| Duration::from_millis(until.saturating_sub(now_ms));
+        (applied.quota, applied.until.map(left))
     }
 
     async fn reload(&self, store: &Store) -> tidings_store::Result<()> {

@@ -43,6 +43,18 @@ fn thousands_of_throttled_sends_keep_their_order_and_their_connection() {
 }
 
 #[test]
+fn lifting_a_quota_frees_a_send_that_was_told_to_wait_for_an_hour() {
+    let server = Deployment::start();
+    assert_eq!(server.cli("quota set alice --rate 1/h --burst 1").code, Some(0));
+    server.let_quotas_spread();
+    let mut alice = App::synced(config(server.url(), "alice"));
+    let sends = alice.queue("bob", &numbered(0..2));
+    alice.until(|update| matches!(update, Update::Throttled { retry_after, .. } if retry_after.as_secs() > 3000));
+    assert_eq!(server.cli("quota unset alice").code, Some(0));
+    assert_eq!(accepted(sends), [1, 2]);
+}
+
+#[test]
 fn thousands_of_refusals_do_not_trip_the_flood_guard() {
     let server = Deployment::unlimited("");
     let mut alice = App::synced(config(server.url(), "alice"));

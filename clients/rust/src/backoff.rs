@@ -8,7 +8,8 @@ use crate::Error;
 
 /// A connection that lasted this long starts the back-off afresh; one that flaps does not.
 const STEADY: Duration = Duration::from_secs(10);
-const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(3600);
+/// No frame says that a quota was lifted, so the client asks again. A refusal costs no quota.
+const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(5);
 
 /// Full jitter: each wait is anywhere from zero to a ceiling that doubles, the first wait too.
 #[derive(Clone, Copy, Debug)]
@@ -101,7 +102,7 @@ mod tests {
     fn a_server_that_asks_for_room_gets_it() {
         assert_eq!(backoff().after_loss(&closed(close::OVERLOADED), STEADY, 1.0), 4 * SECOND);
         let limited = |wait| Error::Refused(protocol::Error::rate_limited(wait));
-        assert_eq!(backoff().after_loss(&limited(30 * SECOND), STEADY, 1.0), 31 * SECOND);
+        assert_eq!(backoff().after_loss(&limited(3 * SECOND), STEADY, 1.0), 4 * SECOND);
         let forever = limited(Duration::from_millis(u64::MAX));
         assert_eq!(backoff().after_loss(&forever, STEADY, 0.0), LONGEST_RETRY_AFTER);
     }
