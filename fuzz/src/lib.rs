@@ -4,6 +4,7 @@
 
 #![allow(dead_code, reason = "of the borrowed modules, only what parses is called")]
 
+mod keys;
 mod stored;
 mod wire;
 
@@ -30,6 +31,7 @@ pub fn parser(name: &str) -> Option<fn(&[u8])> {
         "cursors" => wire::cursors,
         "page-tokens" => wire::page_tokens,
         "forwarded-for" => wire::forwarded_for,
+        "key-sets" => keys::key_sets,
         "records" => stored::records,
         "log" => stored::log,
         "backups" => stored::backups,

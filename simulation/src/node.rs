@@ -27,7 +27,7 @@ const SKEW_MS: i64 = 5000;
 const SOCKET_BYTES: usize = 16 << 10;
 
 pub fn tokens() -> Result<Tokens> {
-    let rules = ClaimRules { issuers: vec![], audiences: vec![], user_claim: "sub".into() };
+    let rules = ClaimRules { user_claim: "sub".into(), ..ClaimRules::default() };
     Ok(Tokens::new(Some(&"simulated ".repeat(4)), None, rules)?)
 }
 
@@ -87,6 +87,7 @@ async fn start(
         Parts { bus: bus.clone(), store: store.clone(), dataset: dataset.clone(), clock, limiter };
     let settings = Settings {
         tokens: tokens()?,
+        tls: None,
         denied: Vec::new(),
         before_send: None,
         hello_timeout: Duration::from_secs(10),

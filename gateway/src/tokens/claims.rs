@@ -17,10 +17,11 @@ pub const LATEST_MS: u64 = MISTAKEN_MS - 1;
 /// Unparsed, so that a numeric user id of any size keeps its digits.
 pub type Claims = BTreeMap<String, Box<RawValue>>;
 
-/// An empty list checks nothing.
+#[derive(Default)]
 pub struct ClaimRules {
     pub issuers: Vec<String>,
     pub audiences: Vec<String>,
+    pub allows_no_audience: bool,
     /// The whole name of a top-level claim: a dot in it is only a dot.
     pub user_claim: String,
 }
@@ -38,6 +39,16 @@ impl ClaimRules {
     }
 }
 
+/// Whom a key signs for.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Signer {
+    /// This app alone, which holds the secret. A claim that has no rule is not checked.
+    App,
+    /// A public key may be a provider's, who signs for other apps too. So a token that names an
+    /// issuer or an audience passes only if the rules list it.
+    Anybody,
+}
+
 pub struct Reader {
     pub rules: ClaimRules,
     no_user: &'static str,
@@ -53,13 +64,23 @@ impl Reader {
         Self { rules, no_user: no_user.leak() }
     }
 
-    pub fn read(&self, claims: &Claims, now_ms: u64) -> Result<Login, Rejection> {
+    pub fn read(&self, claims: &Claims, signer: Signer, now_ms: u64) -> Result<Login, Rejection> {
         let claim = |name: &str| claims.get(name).map(|raw| raw.get());
-        if !holds_one_of(claim("iss"), &self.rules.issuers) {
-            return Err(Rejection::Invalid("the token's `iss` is missing or not accepted here"));
+        let ClaimRules { issuers, audiences, allows_no_audience, .. } = &self.rules;
+        let passes = |name: &str, accepted: &[String], is_optional: bool| match claim(name) {
+            None | Some("null") => is_optional || accepted.is_empty(),
+            Some(_) if accepted.is_empty() => signer == Signer::App,
+            Some(json) => holds_one_of(json, accepted),
+        };
+        if !passes("iss", issuers, false) {
+            return Err(Rejection::Invalid(
+                "the token's `iss` is missing, or is not in this server's --jwt-issuer",
+            ));
         }
-        if !holds_one_of(claim("aud"), &self.rules.audiences) {
-            return Err(Rejection::Invalid("the token's `aud` is missing or not accepted here"));
+        if !passes("aud", audiences, *allows_no_audience) {
+            return Err(Rejection::Invalid(
+                "the token's `aud` is missing, or is not in this server's --jwt-audience",
+            ));
         }
         let user = claim(&self.rules.user_claim).and_then(user);
         let user = user.ok_or(Rejection::Invalid(self.no_user))?;
@@ -81,7 +102,7 @@ impl Reader {
     }
 }
 
-fn holds_one_of(json: Option<&str>, accepted: &[String]) -> bool {
+fn holds_one_of(json: &str, accepted: &[String]) -> bool {
     #[derive(Deserialize)]
     #[serde(untagged)]
     enum Names {
@@ -89,12 +110,11 @@ fn holds_one_of(json: Option<&str>, accepted: &[String]) -> bool {
         Several(Vec<String>),
     }
 
-    accepted.is_empty()
-        || match json.and_then(|json| serde_json::from_str(json).ok()) {
-            Some(Names::One(name)) => accepted.contains(&name),
-            Some(Names::Several(names)) => names.iter().any(|name| accepted.contains(name)),
-            None => false,
-        }
+    match serde_json::from_str(json) {
+        Ok(Names::One(name)) => accepted.contains(&name),
+        Ok(Names::Several(names)) => names.iter().any(|name| accepted.contains(name)),
+        Err(_) => false,
+    }
 }
 
 fn user(json: &str) -> Option<UserId> {

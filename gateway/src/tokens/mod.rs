@@ -4,57 +4,27 @@ mod claims;
 mod jwk;
 mod jwks;
 mod key;
+mod outcome;
 mod pem;
 mod public;
 
 use std::time::Duration;
 
 pub use claims::ClaimRules;
-use claims::{Claims, LATEST_MS, Reader};
+use claims::{Claims, LATEST_MS, Reader, Signer};
 use jsonwebtoken::{Algorithm, DecodingKey, EncodingKey, Header, errors::ErrorKind};
 pub use jwks::JwksSource;
 pub use key::{KEYS_TRIED, PublicKey};
+use outcome::MALFORMED;
+pub use outcome::{Login, Rejection};
 use prometheus_client::registry::Registry;
 pub use public::PublicKeys;
-use tidings_protocol::{Error, ErrorCode, UserId, admin::Token};
-
-const MALFORMED: Rejection =
-    Rejection::Invalid("the token must be a JWT that is signed with HS256, RS256, ES256 or EdDSA");
+use tidings_protocol::{UserId, admin::Token};
 
 pub struct Tokens {
     secret: Option<(EncodingKey, DecodingKey)>,
     public: Option<PublicKeys>,
     claims: Reader,
-}
-
-#[derive(Debug, PartialEq)]
-pub struct Login {
-    pub user: UserId,
-    pub expires_at: u64,
-    /// The `iat`, in milliseconds.
-    pub issued_at: Option<u64>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Rejection {
-    Expired,
-    Invalid(&'static str),
-    /// The keys cannot be fetched, so nothing is known of the token.
-    KeysUnreachable,
-}
-
-impl From<Rejection> for Error {
-    fn from(rejection: Rejection) -> Self {
-        let message = match rejection {
-            Rejection::Expired => "the token has expired",
-            Rejection::Invalid(why) => why,
-            Rejection::KeysUnreachable => {
-                return ErrorCode::Unavailable
-                    .because("the server cannot fetch the keys of tokens");
-            }
-        };
-        ErrorCode::Unauthorized.because(message).at("token")
-    }
 }
 
 impl Tokens {
@@ -102,7 +72,14 @@ impl Tokens {
     /// May wait some seconds for the JWKS.
     pub(crate) async fn check(&self, token: &str, now_ms: u64) -> Result<Login, Rejection> {
         let header = jsonwebtoken::decode_header(token).map_err(|_| MALFORMED)?;
-        let read = |claims: &Claims| self.claims.read(claims, now_ms);
+        // RFC 7515: a token must be refused if it depends on an extension that is not understood.
+        if header.crit.is_some() {
+            return Err(Rejection::Invalid(
+                "the token's header has `crit`, and this server supports no extension",
+            ));
+        }
+        let signer = if header.alg == Algorithm::HS256 { Signer::App } else { Signer::Anybody };
+        let read = |claims: &Claims| self.claims.read(claims, signer, now_ms);
         match (header.alg, &self.secret, &self.public) {
             (Algorithm::HS256, Some((_, secret)), _) => {
                 read(&key::verify(token, secret, Algorithm::HS256)?.ok_or(Rejection::Invalid(
@@ -128,7 +105,7 @@ mod tests {
     use super::*;
 
     fn with_secret(letter: &str) -> Tokens {
-        let rules = ClaimRules { issuers: vec![], audiences: vec![], user_claim: "sub".into() };
+        let rules = ClaimRules { user_claim: "sub".into(), ..ClaimRules::default() };
         Tokens::new(Some(&letter.repeat(32)), None, rules).unwrap()
     }
 

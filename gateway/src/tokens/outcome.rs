@@ -1,0 +1,36 @@
+//! What the check of a token comes to.
+
+use tidings_protocol::{Error, ErrorCode, UserId};
+
+pub const MALFORMED: Rejection =
+    Rejection::Invalid("the token must be a JWT that is signed with HS256, RS256, ES256 or EdDSA");
+
+#[derive(Debug, PartialEq)]
+pub struct Login {
+    pub user: UserId,
+    pub expires_at: u64,
+    /// The `iat`, in milliseconds.
+    pub issued_at: Option<u64>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Rejection {
+    Expired,
+    Invalid(&'static str),
+    /// The keys cannot be fetched, so nothing is known of the token.
+    KeysUnreachable,
+}
+
+impl From<Rejection> for Error {
+    fn from(rejection: Rejection) -> Self {
+        let message = match rejection {
+            Rejection::Expired => "the token has expired",
+            Rejection::Invalid(why) => why,
+            Rejection::KeysUnreachable => {
+                return ErrorCode::Unavailable
+                    .because("the server cannot fetch the keys of tokens");
+            }
+        };
+        ErrorCode::Unauthorized.because(message).at("token")
+    }
+}
