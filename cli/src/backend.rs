@@ -4,22 +4,25 @@ use std::time::Duration;
 
 use tidings_bus::messages::lane::DIRECT_START;
 use tidings_callout::{Endpoint, Secret};
-use tidings_gateway::BeforeSend;
+use tidings_gateway::{BeforeSend, CHANNEL_BROWSE};
 use tidings_protocol::{request::Request, webhook};
 use tidings_schema::notice::Interests;
 
 use crate::{
-    callout::{CalloutArgs, url},
+    callout::CalloutArgs,
     exit::Exit,
     settings::{duration, period},
 };
 
 /// A connection cannot work without these.
 const NEVER_DENIED: [&str; 3] = ["hello", "ack", "token.refresh"];
+/// Stands for every type of the before-send hook.
+const ALL: &str = "all";
 
 #[derive(clap::Args)]
 pub struct BackendArgs {
-    /// Request types that only your backend may use. direct.start is the first message between two users
+    /// Request types that only your backend may use. direct.start is the first message between two users,
+    /// and channel.browse any access to a channel that the user does not follow
     #[arg(long, env = "TIDINGS_DENY", value_name = "TYPE,…", value_delimiter = ',', value_parser = deniable, help_heading = "Backend")]
     deny: Vec<&'static str>,
 
@@ -67,6 +70,9 @@ pub struct BackendArgs {
         help_heading = "Backend"
     )]
     before_send_url: Option<String>,
+    /// What it is asked about. `all` adds reactions, titles, data and new members' names
+    #[arg(long, env = "TIDINGS_BEFORE_SEND_EVENTS", value_name = "TYPE,…", value_delimiter = ',', default_value = [webhook::BEFORE_SEND, webhook::BEFORE_EDIT].join(","), value_parser = hook_type, help_heading = "Backend")]
+    before_send_events: Vec<&'static str>,
     /// How long it has to answer
     #[arg(long, env = "TIDINGS_BEFORE_SEND_TIMEOUT", default_value = "2s", value_name = "TIME", value_parser = period, help_heading = "Backend")]
     before_send_timeout: Duration,
@@ -110,12 +116,16 @@ impl BackendArgs {
             let Some(text) = text else {
                 return Ok(None);
             };
-            let (url, secrets) = (url(flag, text)?, self.secrets(flag)?);
+            let (url, secrets) = (callout.url(flag, text)?, self.secrets(flag)?);
             Ok(Some(Endpoint { caller: callout.caller()?, url, secrets, timeout }))
         };
         let before_send =
-            endpoint("--before-send-url", &self.before_send_url, self.before_send_timeout)?
-                .map(|endpoint| BeforeSend::new(endpoint, self.before_send_fails == Failing::Open));
+            endpoint("--before-send-url", &self.before_send_url, self.before_send_timeout)?.map(
+                |endpoint| {
+                    let fails_open = self.before_send_fails == Failing::Open;
+                    BeforeSend::new(endpoint, self.hook_types(), fails_open)
+                },
+            );
         let Self {
             undelivered_after, webhook_retention: retention, webhook_backlog: backlog, ..
         } = *self;
@@ -126,6 +136,13 @@ impl BackendArgs {
         let types = self.webhook_events.iter().copied().filter(|_| webhooks.is_some()).collect();
         let interests = Interests { types, keep: retention + undelivered_after };
         Ok(Backend { denied: self.deny.clone(), before_send, webhooks, interests })
+    }
+
+    fn hook_types(&self) -> Vec<&'static str> {
+        match self.before_send_events.contains(&ALL) {
+            true => webhook::HOOK_TYPES.into(),
+            false => self.before_send_events.clone(),
+        }
     }
 
     /// Checked here and not by clap, whose error would show the secret.
@@ -150,11 +167,15 @@ fn one_of(text: &str, names: Vec<&'static str>) -> Result<&'static str, String> 
 
 fn deniable(text: &str) -> Result<&'static str, String> {
     let types = Request::TYPES.iter().copied().filter(|name| !NEVER_DENIED.contains(name));
-    one_of(text, types.chain([DIRECT_START]).collect())
+    one_of(text, types.chain([DIRECT_START, CHANNEL_BROWSE]).collect())
 }
 
 fn webhook_type(text: &str) -> Result<&'static str, String> {
     one_of(text, webhook::TYPES.into())
+}
+
+fn hook_type(text: &str) -> Result<&'static str, String> {
+    one_of(text, [ALL].into_iter().chain(webhook::HOOK_TYPES).collect())
 }
 
 fn failing(text: &str) -> Result<Failing, String> {

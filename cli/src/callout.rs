@@ -1,6 +1,6 @@
 //! What all calls to the app's own servers share.
 
-use std::path::PathBuf;
+use std::{net::IpAddr, path::PathBuf};
 
 use tidings_callout::{Caller, Url};
 
@@ -11,6 +11,9 @@ pub struct CalloutArgs {
     /// PEM authorities to trust, in place of the system's, when calling your servers
     #[arg(long, env = "TIDINGS_BACKEND_CA", value_name = "FILE", help_heading = "Backend")]
     backend_ca: Option<PathBuf>,
+    /// Hosts on a network that you trust, which may be called with http://. Loopback always may
+    #[arg(long, env = "TIDINGS_ALLOW_PLAIN_HTTP", value_name = "HOST,…", value_delimiter = ',', value_parser = host, help_heading = "Backend")]
+    allow_plain_http: Vec<String>,
 }
 
 impl CalloutArgs {
@@ -26,10 +29,34 @@ impl CalloutArgs {
         let pem = std::fs::read(path).map_err(|cause| unusable(&cause))?;
         Caller::new(Some(&pem)).map_err(|cause| unusable(&cause))
     }
+
+    /// Checked here and not by clap, whose error would show a URL that may hold a secret.
+    pub fn url(&self, flag: &str, text: &str) -> anyhow::Result<Url> {
+        let url = Url::parse(text.trim()).ok();
+        let url = url.filter(|url| matches!(url.scheme(), "http" | "https")).ok_or_else(|| {
+            Exit::Usage.because(format!("{flag} must be an http:// or https:// URL"))
+        })?;
+        let host = url.host_str().unwrap_or_default();
+        let is_safe = is_loopback(host) || self.allow_plain_http.iter().any(|one| one == host);
+        if url.scheme() == "http" && !is_safe {
+            return Err(Exit::Usage.because(format!(
+                "{flag} is plain http://, which anybody on the way can read and alter. \
+                 Use https://, or if you trust that network, list the host in --allow-plain-http"
+            )));
+        }
+        Ok(url)
+    }
 }
 
-/// Checked here and not by clap, whose error would show a URL that may hold a secret.
-pub fn url(flag: &str, text: &str) -> anyhow::Result<Url> {
-    let url = Url::parse(text.trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-    url.ok_or_else(|| Exit::Usage.because(format!("{flag} must be an http:// or https:// URL")))
+fn is_loopback(host: &str) -> bool {
+    host == "localhost"
+        || host.trim_matches(['[', ']']).parse().is_ok_and(|address: IpAddr| address.is_loopback())
+}
+
+/// As a parsed URL has it.
+fn host(text: &str) -> Result<String, &'static str> {
+    // A scheme, a port or a path in the text would leave this port out of place.
+    let url = Url::parse(&format!("http://{}:1", text.trim())).ok();
+    let host = url.as_ref().filter(|url| url.port() == Some(1)).and_then(Url::host_str);
+    host.map(str::to_owned).ok_or("expected only a host, such as app.internal or 10.0.0.5")
 }

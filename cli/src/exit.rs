@@ -34,10 +34,6 @@ impl Exit {
     }
 }
 
-pub fn as_usage(error: anyhow::Error) -> anyhow::Error {
-    Exit::Usage.because(format!("{error:#}"))
-}
-
 pub fn report(outcome: anyhow::Result<()>) -> ExitCode {
     let Err(error) = outcome else { return ExitCode::SUCCESS };
     if logging::is_json() {

@@ -1,22 +1,18 @@
 //! The settings that say which tokens are good.
 
-use std::{fs, net::IpAddr, time::Duration};
+use std::{fs, time::Duration};
 
-use tidings_callout::Url;
+use clap::builder::BoolishValueParser;
 use tidings_gateway::{ClaimRules, JwksSource, KEYS_TRIED, PublicKey, PublicKeys};
 
-use crate::{
-    callout::{self, CalloutArgs},
-    exit::Exit,
-    settings::period,
-};
+use crate::{callout::CalloutArgs, exit::Exit, settings::period};
 
 #[derive(clap::Args)]
 pub struct LoginArgs {
     /// PEM files of public keys that check RS256, ES256 and EdDSA tokens
     #[arg(long, env = "TIDINGS_JWT_PUBLIC_KEY", value_name = "FILE,…", value_delimiter = ',', value_parser = text, help_heading = "Logins")]
     jwt_public_key: Vec<String>,
-    /// Where your login provider publishes its public keys
+    /// Where your login provider publishes its public keys. Needs --jwt-issuer and --jwt-audience
     #[arg(
         long,
         env = "TIDINGS_JWKS_URL",
@@ -38,12 +34,15 @@ pub struct LoginArgs {
 /// The server checks these claims, and the commands that sign write them.
 #[derive(Clone, clap::Args)]
 pub struct ClaimArgs {
-    /// A token's `iss` must be one of these [default: not checked]
+    /// A token's `iss` must be one of these
     #[arg(long, env = "TIDINGS_JWT_ISSUER", value_name = "ISS,…", value_delimiter = ',', value_parser = text, help_heading = "Logins")]
     jwt_issuer: Vec<String>,
-    /// A token's `aud` must hold one of these [default: not checked]
+    /// A token's `aud` must hold one of these
     #[arg(long, env = "TIDINGS_JWT_AUDIENCE", value_name = "AUD,…", value_delimiter = ',', value_parser = text, help_heading = "Logins")]
     jwt_audience: Vec<String>,
+    /// Also accept tokens that have no `aud`. Safe only if the issuer signs for your app alone
+    #[arg(long, env = "TIDINGS_JWT_ALLOW_NO_AUDIENCE", value_parser = BoolishValueParser::new(), help_heading = "Logins")]
+    jwt_allow_no_audience: bool,
     /// The claim that names the user
     #[arg(long, env = "TIDINGS_JWT_USER_CLAIM", default_value = "sub", value_name = "NAME", value_parser = user_claim, help_heading = "Logins")]
     jwt_user_claim: String,
@@ -54,6 +53,7 @@ impl ClaimArgs {
         ClaimRules {
             issuers: self.jwt_issuer.clone(),
             audiences: self.jwt_audience.clone(),
+            allows_no_audience: self.jwt_allow_no_audience,
             user_claim: self.jwt_user_claim.clone(),
         }
     }
@@ -63,7 +63,34 @@ impl LoginArgs {
     /// `None` if there are neither files nor a JWKS.
     pub fn public_keys(&self, callout: &CalloutArgs) -> anyhow::Result<Option<PublicKeys>> {
         let (fixed, jwks) = (self.read_files()?, self.jwks(callout)?);
-        Ok((!fixed.is_empty() || jwks.is_some()).then(|| PublicKeys::new(fixed, jwks)))
+        if fixed.is_empty() && jwks.is_none() {
+            return Ok(None);
+        }
+        self.check_claim_rules()?;
+        Ok(Some(PublicKeys::new(fixed, jwks)))
+    }
+
+    /// A provider signs other apps' tokens with the same keys, and only `iss` and `aud` tell them
+    /// apart. Files alone may do without both: they then admit only tokens that have neither claim.
+    fn check_claim_rules(&self) -> anyhow::Result<()> {
+        let ClaimArgs { jwt_issuer, jwt_audience, jwt_allow_no_audience, .. } = &self.claims;
+        let (has_issuer, has_audience) =
+            (!jwt_issuer.is_empty(), !jwt_audience.is_empty() || *jwt_allow_no_audience);
+        let flag = if self.jwks_url.is_some() { "--jwks-url" } else { "--jwt-public-key" };
+        let (missing, remedy) = match (has_issuer, has_audience, self.jwks_url.is_some()) {
+            (true, true, _) | (false, _, false) => return Ok(()),
+            (false, true, true) => ("--jwt-issuer", "Copy `iss` from a real token"),
+            (false, false, true) => {
+                ("--jwt-issuer and --jwt-audience", "Copy `iss` and `aud` from a real token")
+            }
+            (true, false, _) => (
+                "--jwt-audience",
+                "Copy `aud` from a real token, or if it has none, give --jwt-allow-no-audience",
+            ),
+        };
+        Err(Exit::Usage.because(format!(
+            "{flag} needs {missing}, or tokens that were signed for other apps would log in here. {remedy}"
+        )))
     }
 
     fn read_files(&self) -> anyhow::Result<Vec<PublicKey>> {
@@ -87,27 +114,10 @@ impl LoginArgs {
 
     fn jwks(&self, callout: &CalloutArgs) -> anyhow::Result<Option<JwksSource>> {
         let Some(url) = &self.jwks_url else { return Ok(None) };
-        let url = callout::url("--jwks-url", url)?;
-        if crosses_a_network_in_the_clear(&url) {
-            tracing::warn!(
-                "--jwks-url is plain http://, so whoever can alter that traffic can log in as anybody; use https://"
-            );
-        }
-        if self.claims.jwt_audience.is_empty() {
-            tracing::warn!(
-                "without --jwt-audience, tokens that the JWKS's owner signs for other apps are accepted too"
-            );
-        }
+        let url = callout.url("--jwks-url", url)?;
         let (refresh, cooldown) = (self.jwks_refresh, self.jwks_cooldown.min(self.jwks_refresh));
         Ok(Some(JwksSource { caller: callout.caller()?, url, refresh, cooldown }))
     }
-}
-
-fn crosses_a_network_in_the_clear(url: &Url) -> bool {
-    let host = url.host_str().unwrap_or_default();
-    let is_loopback = host == "localhost"
-        || host.trim_matches(['[', ']']).parse().is_ok_and(|address: IpAddr| address.is_loopback());
-    url.scheme() == "http" && !is_loopback
 }
 
 /// An empty value is often an unset variable of a template, and must not switch a check off.
@@ -119,25 +129,5 @@ fn user_claim(name: &str) -> Result<String, &'static str> {
     match name.trim() {
         "iss" | "aud" | "exp" | "nbf" | "iat" => Err("that claim cannot name a user"),
         name => text(name),
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn only_plain_http_beyond_loopback_earns_a_warning() {
-        for (url, expected) in [
-            ("https://login.example/keys", false),
-            ("http://LOCALHOST:8080/keys", false),
-            ("http://127.0.0.2/keys", false),
-            ("http://[::1]/keys", false),
-            ("http://login.example/keys", true),
-            ("http://localhost@login.example/keys", true),
-            ("http://127.0.0.1.login.example/keys", true),
-        ] {
-            assert_eq!(crosses_a_network_in_the_clear(&url.parse().unwrap()), expected, "{url}");
-        }
     }
 }

@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 use prometheus_client::registry::Registry;
 use tidings_bus::{Bus, Role};
 use tidings_delivery::{Delivery, Keeping, Metrics};
-use tidings_gateway::{Gateway, Parts, Settings, Tokens};
+use tidings_gateway::{Gateway, Parts, Settings, Tls, Tokens};
 use tidings_limiter::{Agent, Quotas};
 use tidings_presence::Presence;
 use tidings_protocol::webhook;
@@ -35,6 +35,7 @@ impl Node {
     pub async fn start(
         ground: Ground,
         tokens: Tokens,
+        tls: Option<Tls>,
         Backend { denied, before_send, webhooks, interests }: Backend,
         args: &ServeArgs,
         registry: &mut Registry,
@@ -60,6 +61,7 @@ impl Node {
             },
             Settings {
                 tokens,
+                tls,
                 denied,
                 before_send,
                 hello_timeout,

@@ -69,7 +69,8 @@ pub async fn run(args: ServeArgs, sources: Sources) -> anyhow::Result<()> {
     // It reloads the certificate. Without one, a service manager's reload must not end the process.
     let _hangups = signal(SignalKind::hangup())?;
     sources.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
-    let Prepared { edge, backend, given } = Prepared::new(&args).await?;
+    let Prepared { edge, backend, given } =
+        Prepared::new(&args).await.map_err(|error| sources.blame(error))?;
     let in_charge = backend.summary();
     let clock = Clock::offset_by(args.clock_offset_ms);
     let (opened, Secrets { tokens, api_keys }) = ground::open(&args, given, clock).await?;
@@ -98,6 +99,7 @@ pub async fn run(args: ServeArgs, sources: Sources) -> anyhow::Result<()> {
     let node = Node::start(
         opened.join(&args, admin_at, clock).await?,
         tokens,
+        edge.tls(),
         backend,
         &args,
         &mut registry,

@@ -6,7 +6,7 @@ use std::{net::SocketAddr, time::Duration};
 
 use anyhow::{Context, Result, bail};
 use serde_json::{Value, json};
-use tidings_client::{Config, Event, Update, Updates};
+use tidings_client::{Config, Event, Update, Updates, protocol::request::MessageReact};
 use tokio::{net::TcpListener, sync::mpsc};
 
 pub struct Addresses {
@@ -36,8 +36,12 @@ pub async fn story(at: Addresses, mut print: impl FnMut(String)) -> Result<()> {
     let order = chat.open("order-1042", "buyer", "seller").await.context("is Tidings running?")?;
     let (buyer, mut inbox) = login("buyer").await?;
     let question = json!({"text": "Can you ship today? Call me on 555 010 9999"});
-    buyer.send_in(serde_json::from_value(order.clone())?, &question).await?;
+    let sent = buyer.send_in(serde_json::from_value(order.clone())?, &question).await?;
     print(format!("screened: {}", next_text(&mut inbox).await?));
+    let reaction = json!({"conversation": order, "seq": sent.seq, "reaction": "555 010 9999"});
+    if let Err(refusal) = buyer.request(serde_json::from_value::<MessageReact>(reaction)?).await {
+        print(format!("as a reaction: {refusal}"));
+    }
     if let Err(refusal) = buyer.send("stranger", &json!({"text": "Hello"})).await {
         print(format!("to a stranger: {refusal}"));
     }

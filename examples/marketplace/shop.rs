@@ -18,6 +18,7 @@ const JWT_SECRET: &str = "the-token-secret-of-the-marketplace-example";
 const WEBHOOK_SECRET: &str = "whsec_dGhlIG1hcmtldHBsYWNlIGV4YW1wbGUncyBzZWNyZXQ=";
 /// With fewer digits in a row it is a price, not a phone number.
 const PHONE_DIGITS: usize = 7;
+const REACTIONS: [&str; 2] = ["👍", "👎"];
 
 /// What the shop gives a user who has logged in.
 pub fn token(user: &str) -> Result<String> {
@@ -65,19 +66,21 @@ pub fn routes(phones: UnboundedSender<String>) -> Router {
     Router::new().route("/screen", post(screen)).route("/webhook", post(notify)).with_state(phones)
 }
 
-/// The `data` of a call that Tidings has signed.
+/// A call that Tidings has signed.
 fn verified(headers: &HeaderMap, body: &str) -> Result<Value, StatusCode> {
     let verifier = Webhook::new(WEBHOOK_SECRET).or(Err(StatusCode::INTERNAL_SERVER_ERROR))?;
     verifier.verify(body.as_bytes(), headers).or(Err(StatusCode::UNAUTHORIZED))?;
-    Ok(serde_json::from_str::<Value>(body).or(Err(StatusCode::BAD_REQUEST))?["data"].take())
+    serde_json::from_str(body).or(Err(StatusCode::BAD_REQUEST))
 }
 
 async fn screen(headers: HeaderMap, body: String) -> Result<Json<Value>, StatusCode> {
-    let proposal = verified(&headers, &body)?;
-    Ok(Json(match proposal["body"]["text"].as_str() {
+    let call = verified(&headers, &body)?;
+    let (text, reaction) = (call["data"]["body"]["text"].as_str(), &call["data"]["reaction"]);
+    Ok(Json(match text {
         // Rewritten in any case, so that no other field of the body gets through.
         Some(text) => json!({"action": "rewrite", "body": {"text": hide_phone_numbers(text)}}),
-        None => json!({"action": "reject", "message": "only text can be sent"}),
+        None if REACTIONS.iter().any(|known| reaction == known) => json!({"action": "allow"}),
+        None => json!({"action": "reject", "message": "only text and a thumb can be sent"}),
     }))
 }
 
@@ -94,7 +97,7 @@ async fn notify(
     headers: HeaderMap,
     body: String,
 ) -> Result<(), StatusCode> {
-    let missed = verified(&headers, &body)?;
+    let missed = verified(&headers, &body)?["data"].take();
     let (user, order, unread) = (&missed["user"], &missed["external_id"], &missed["unread"]);
     let push =
         format!("to {user}: {unread} unread in {order}: {}", missed["message"]["body"]["text"]);

@@ -17,6 +17,7 @@ mod messages;
 mod metrics;
 mod presence;
 mod resume;
+mod signer_clock;
 mod tokens;
 mod traffic;
 mod warning;
@@ -25,6 +26,7 @@ use std::{sync::Arc, time::Duration};
 
 pub use admin::audit::AUDIT;
 pub use connection::run as serve_socket;
+pub use dispatch::CHANNEL_BROWSE;
 pub use edge::*;
 pub use hook::BeforeSend;
 pub use http::{Admin, serve_admin, serve_clients};
@@ -46,6 +48,7 @@ use crate::{
     hub::Hub,
     metrics::Metrics,
     presence::Presences,
+    signer_clock::SignerClock,
     traffic::Traffic,
 };
 
@@ -62,7 +65,9 @@ const HEARING: Duration = Duration::from_secs(6);
 
 pub struct Settings {
     pub tokens: Tokens,
-    /// The request types that clients may not use, and perhaps `direct.start`.
+    /// For `health` to report on the certificate.
+    pub tls: Option<Tls>,
+    /// The request types that clients may not use, and perhaps `direct.start` and `channel.browse`.
     pub denied: Vec<&'static str>,
     pub before_send: Option<BeforeSend>,
     pub hello_timeout: Duration,
@@ -93,6 +98,7 @@ pub struct Gateway {
     channels: Channels,
     presences: Presences,
     acks: Acks,
+    signer_clock: SignerClock,
     watchdog: Watchdog,
     catch_up_reads: Semaphore,
     metrics: Metrics,
@@ -117,6 +123,7 @@ impl Gateway {
             channels: Channels::new(store.clone(), metrics.channel_reads.clone()),
             presences: Presences::new(dataset.lanes),
             acks: Acks::default(),
+            signer_clock: SignerClock::default(),
             watchdog: Watchdog::new(dataset.lanes),
             catch_up_reads: Semaphore::new(CATCH_UP_READS),
             sockets: TaskTracker::new(),
@@ -133,6 +140,7 @@ impl Gateway {
         });
         registry.register_collector(Box::new(metrics::State(Arc::downgrade(&gateway))));
         health::start(&gateway);
+        signer_clock::start(&gateway);
         admin::start_answering(&gateway);
         gateway.start_feeding(checkpoints);
         gateway

@@ -20,7 +20,7 @@ pub struct Welcome {
     pub expires_at: u64,
     pub heartbeat_ms: u64,
     pub limits: Limits,
-    /// The request types that this server keeps from clients, and perhaps `direct.start`.
+    /// The request types that this server keeps from clients, and perhaps `direct.start` and `channel.browse`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub denied: Vec<String>,
 }

@@ -16,6 +16,13 @@ pub const TYPES: [&str; 6] =
 
 pub const BEFORE_SEND: &str = "message.before_send";
 pub const BEFORE_EDIT: &str = "message.before_edit";
+pub const BEFORE_REACT: &str = "message.before_react";
+pub const BEFORE_CREATE: &str = "conversation.before_create";
+pub const BEFORE_UPDATE: &str = "conversation.before_update";
+pub const BEFORE_ADD: &str = "member.before_add";
+/// The types that the before-send hook can be asked about. They cover every text that reaches others.
+pub const HOOK_TYPES: [&str; 6] =
+    [BEFORE_SEND, BEFORE_EDIT, BEFORE_REACT, BEFORE_CREATE, BEFORE_UPDATE, BEFORE_ADD];
 
 /// The body of every call.
 #[derive(Serialize, JsonSchema)]
@@ -66,9 +73,9 @@ pub struct Undelivered {
     pub message: Message,
 }
 
-/// A message or an edit that a client has asked for. It may still be refused afterwards.
+/// Who asks the before-send hook for something, and where.
 #[derive(Serialize, JsonSchema)]
-pub struct Proposal {
+pub struct Context {
     pub from: UserId,
     pub conversation: ConversationId,
     pub kind: Kind,
@@ -77,12 +84,45 @@ pub struct Proposal {
     pub to: Option<UserId>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub external_id: Option<Name>,
+}
+
+/// A message or an edit that a client has asked for. It may still be refused afterwards.
+#[derive(Serialize, JsonSchema)]
+pub struct Proposal {
+    #[serde(flatten)]
+    pub context: Context,
     /// Of the message that is edited.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub seq: Option<u64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub key: Option<Name>,
     pub body: Json,
+}
+
+/// Any other text of a client that others would see. It can be allowed or rejected.
+#[derive(Serialize, JsonSchema)]
+pub struct TextProposal {
+    #[serde(flatten)]
+    pub context: Context,
+    #[serde(flatten)]
+    pub texts: Texts,
+}
+
+/// Those that the request has.
+#[derive(Default, Serialize, JsonSchema)]
+pub struct Texts {
+    /// Of the message that is reacted to.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub seq: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reaction: Option<Name>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub title: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub data: Option<Json>,
+    /// The new members. A name can be any text, since users are not registered.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub users: Option<Vec<UserId>>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -92,6 +132,7 @@ pub struct Verdict {
     #[serde(default, deserialize_with = "Json::present")]
     pub body: Option<Json>,
     /// For `reject`: what the sender is told.
+    #[serde(default, deserialize_with = "crate::json::mended_text")]
     pub message: Option<String>,
 }
 
@@ -107,6 +148,6 @@ impl Verdict {
     /// Nesting counts as it does for a frame, since the body goes on to clients.
     pub fn parse(answer: &str) -> Result<Self, crate::Error> {
         crate::json::check_nesting(answer)?;
-        crate::json::parse_object(answer)
+        crate::json::parse_object(answer.trim_start_matches('\u{feff}'))
     }
 }

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::{create, history};
 use crate::{
-    conversations::{column, line, login},
+    conversations::{Chat, column, line, login, settle},
     support::{Receiver, assert_error, eventually, keys, numbered},
 };
 
@@ -143,4 +143,82 @@ fn without_a_verdict_a_message_is_refused_or_let_through_as_chosen() {
     let output = server.output();
     assert!(output.contains("are refused") && output.contains("go through unchecked"), "{output}");
     assert!(!output.contains("private") && !output.contains("in-the-url"), "{output}");
+}
+
+#[test]
+fn an_answer_with_half_an_emoji_neither_reaches_others_nor_lets_the_original_through() {
+    let receiver = Receiver::start();
+    receiver.answer(|call| {
+        let action = &call["data"]["body"];
+        Some((200, format!(r#"{{"action":{action},"body":"cut \ud83d","message":"no \ud83d"}}"#)))
+    });
+    let server = receiver.for_hook("--before-send-fails open --before-send-timeout 40s").start();
+    let [mut alice] = login(&server, ["alice"]);
+    let mut send = |body| alice.call("message.send", json!({"to": "bob", "body": body}));
+    assert_error(&send("rewrite"), "bad_request", Some("body"));
+    assert_eq!(send("reject")["message"], "no \u{fffd}");
+    assert_eq!(send("allow")["seq"], 1);
+}
+
+#[test]
+fn a_hook_that_asks_for_all_is_shown_every_text_and_any_other_hook_no_new_type() {
+    let receiver = Receiver::start();
+    receiver.answer(|call| match call["data"].to_string() {
+        text if text.contains("rude") => verdict(json!({"action": "reject"})),
+        text if text.contains("rewrite") => verdict(json!({"action": "rewrite", "body": "x"})),
+        _ => verdict(json!({"action": "allow"})),
+    });
+    let setup = receiver.for_hook("--before-send-fails open --before-send-timeout 40s");
+    let mut server = setup.clone().flags("--before-send-events all").start();
+    let [mut alice, mut bob, mut eve] = login(&server, ["alice", "bob", "eve"]);
+    let keyed = json!({"members": ["bob"], "title": "Trip", "data": [1], "key": "k"});
+    let group = Chat::create(&mut alice, "group", keyed.clone());
+    group.say(&mut alice, "hi");
+    group.react(&mut bob, 1, "+1", true);
+    group.ok(&mut alice, "conversation.update", json!({"title": "Tour"}));
+    group.add(&mut alice, &["carol"]);
+    // None of these asks: a retry, taking a reaction back, a stranger, and the backend.
+    alice.ok("group.create", keyed);
+    group.react(&mut bob, 1, "+1", false);
+    group.refuses(&mut eve, "conversation.update", json!({"title": "Mine"}), "not_found");
+    server.api("conversation.update", group.with(json!({"actor": "alice", "title": "Trek"})));
+    let asked = receiver.calls().into_iter().map(|mut call| {
+        let data = call.json["data"].as_object_mut().unwrap();
+        assert_eq!(data.remove("conversation").as_ref(), Some(&group.id));
+        assert_eq!(data.remove("kind").unwrap(), "group");
+        json!([call.json["type"], call.json["data"]])
+    });
+    assert_eq!(
+        Value::from_iter(asked),
+        json!([
+            ["conversation.before_create", {"from": "alice", "title": "Trip", "data": [1], "users": ["bob"]}],
+            ["message.before_send", {"from": "alice", "body": "hi"}],
+            ["message.before_react", {"from": "bob", "seq": 1, "reaction": "+1"}],
+            ["conversation.before_update", {"from": "alice", "title": "Tour"}],
+            ["member.before_add", {"from": "alice", "users": ["carol"]}],
+        ])
+    );
+
+    settle([&mut bob]);
+    let refused = [
+        ("message.react", json!({"seq": 1, "reaction": "rude"}), "reaction"),
+        ("conversation.update", json!({"title": "rude"}), "title"),
+        ("conversation.update", json!({"title": "rewrite"}), "title"),
+        ("conversation.update", json!({"data": ["rude"]}), "data"),
+        ("member.add", json!({"users": ["rude"]}), "users"),
+        ("group.create", json!({"members": ["bob", "rude"]}), "members"),
+        ("group.create", json!({"members": ["bob"], "data": "rude"}), "data"),
+        ("channel.create", json!({"title": "rude"}), "title"),
+    ];
+    for (r#type, fields, field) in refused.clone() {
+        assert_error(&alice.call(r#type, group.with(fields)), "forbidden", Some(field));
+    }
+    bob.exactly(0);
+
+    server.stop();
+    server.setup = setup;
+    server.start_again();
+    let ([mut alice], before) = (login(&server, ["alice"]), receiver.calls().len());
+    refused.into_iter().for_each(|(r#type, fields, _)| _ = group.ok(&mut alice, r#type, fields));
+    assert_eq!(receiver.calls().len(), before);
 }

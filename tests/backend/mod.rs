@@ -8,6 +8,7 @@ mod moderation;
 mod openapi;
 mod privacy;
 mod removal;
+mod strangers;
 mod undelivered;
 mod webhooks;
 

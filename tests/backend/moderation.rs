@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::{
     conversations::login,
-    support::{Deployment, assert_error, eventually, fresh_token, now_ms, token},
+    support::{Deployment, JWT_SECRET, assert_error, eventually, fresh_token, now_ms, sign, token},
 };
 
 /// The error's code, and the close code.
@@ -86,4 +86,22 @@ fn revoking_ends_earlier_tokens_and_spares_later_ones() {
     }
     server.login_with("bob", json!({"token": later}));
     server.login_with("bob", json!({"token": crate::support::run(server.setup.command().args(["token", "bob", "--json"])).json()["token"]}));
+}
+
+#[test]
+fn revoking_goes_by_the_signers_clock_when_that_is_ahead() {
+    let server = Deployment::unlimited("");
+    let signed_now = |user: &str| {
+        let ahead = now_ms() / 1000 + 55;
+        sign(JWT_SECRET, &json!({"sub": user, "iat": ahead, "exp": ahead + 3600}))
+    };
+    let (unused, used) = (signed_now("carol"), signed_now("bob"));
+    let mut bob = server.login_with("bob", json!({"token": used}));
+    // In a cluster, Bob's node is not the one that is asked to revoke.
+    for (user, token) in [("bob", used), ("carol", unused)] {
+        server.api("user.revoke", json!({"user": user}));
+        assert_eq!(refusal(&server, &token), (json!("unauthorized"), 4500));
+    }
+    assert_eq!(bob.close_code(), 4500);
+    server.login_with("bob", json!({"token": signed_now("bob")}));
 }

@@ -2,6 +2,7 @@
 
 use std::{
     fs,
+    ops::Range,
     path::{Path, PathBuf},
 };
 
@@ -52,9 +53,16 @@ impl Authority {
     }
 
     pub fn issue(&self) -> Pair {
-        let (params, key) = (CertificateParams::new(["127.0.0.1".into()]), KeyPair::generate());
-        let key = key.unwrap();
-        let cert = params.unwrap().signed_by(&key, &self.issuer).unwrap();
+        self.issue_for(2000..4000)
+    }
+
+    /// Valid from the first day of one year to that of another.
+    pub fn issue_for(&self, years: Range<i32>) -> Pair {
+        let mut params = CertificateParams::new(["127.0.0.1".into()]).unwrap();
+        params.not_before = rcgen::date_time_ymd(years.start, 1, 1);
+        params.not_after = rcgen::date_time_ymd(years.end, 1, 1);
+        let key = KeyPair::generate().unwrap();
+        let cert = params.signed_by(&key, &self.issuer).unwrap();
         Pair { chain: cert.pem() + &self.pem(), key: key.serialize_pem(), der: cert.der().to_vec() }
     }
 

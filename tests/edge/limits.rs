@@ -80,3 +80,17 @@ fn of_two_clients_of_a_proxy_only_the_one_that_floods_is_limited() {
     // By default, a page of any site may connect.
     Visitor::plain(2, node).upgrade(&["Origin: https://anywhere.example"]).admitted();
 }
+
+#[test]
+fn a_proxy_on_this_machine_does_not_pass_its_exemption_on_to_its_clients() {
+    let server = Deployment::with("--connections-per-address 1 --hello-timeout 5m");
+    let node = server.address();
+    let proxied =
+        |client| Visitor::plain(1, node).upgrade(&[&format!("X-Forwarded-For: {client}")]);
+    let _held = ["192.0.2.1", "192.0.2.2"].map(|client| proxied(client).admitted());
+    for client in ["192.0.2.1", "127.0.0.1, 192.0.2.1", "192.0.2.1, 127.0.0.1"] {
+        proxied(client).assert_limited("too many connections");
+    }
+    let _local = [(); 2].map(|()| Visitor::plain(1, node).upgrade(&[]).admitted());
+    assert!(!server.output().contains("sent no X-Forwarded-For"));
+}

@@ -75,6 +75,24 @@ fn the_certificate_follows_its_files_and_no_connection_notices() {
 }
 
 #[test]
+fn a_certificate_outside_its_dates_is_named_until_it_is_renewed() {
+    const EXPIRED: &str = "the TLS certificate expired at 2020-01-01T00:00:00Z";
+    let authority = Authority::new();
+    authority.issue_for(2019..2020).write(&authority.path("live"));
+    let flags = flags(&authority, "live");
+    run(tidings().args(["config", "check"]).args(flags.split(' '))).assert_failed(0, EXPIRED);
+    let server = Deployment::with(&flags);
+    assert_eq!(logged(&server, EXPIRED), server.node_count());
+    let health = server.cli("health");
+    assert!(health.code == Some(1) && health.stdout.contains(EXPIRED), "{health:?}");
+
+    authority.issue_for(3000..3001).write(&authority.path("live"));
+    logged(&server, "the TLS certificate is not valid before 3000-01-01");
+    authority.issue().write(&authority.path("live"));
+    eventually("it is healthy", || server.cli("health").code == Some(0));
+}
+
+#[test]
 fn the_settings_of_the_edge_page_serve_clients_and_turn_away_the_rest() {
     let authority = Authority::new();
     authority.issue().write(&authority.path("live"));

@@ -45,7 +45,9 @@ fn beside_public_keys_only_the_demo_uses_the_folders_secret_and_api_keys_are_one
     assert!(server.output().contains("jwt-secret is not used beside public keys"));
 
     let secret = fs::read_to_string(data.join("jwt-secret")).unwrap();
-    server.setup = public.env("TIDINGS_JWT_SECRET", secret.trim()).flags("--jwt-issuer one,two");
+    server.setup = public
+        .env("TIDINGS_JWT_SECRET", secret.trim())
+        .flags("--jwt-issuer one,two --jwt-allow-no-audience");
     server.kill_and_restart();
     chat(&server, &[]).assert_failed(4, "--jwt-issuer");
     assert_eq!(chat(&server, &["--jwt-issuer", "two"]).code, Some(0));

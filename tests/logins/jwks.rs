@@ -6,14 +6,15 @@ use serde_json::json;
 use tempfile::NamedTempFile;
 
 use super::{
-    BAD_TOKEN, EXPIRED, TRY_LATER, alice, assert_admits, assert_closes, hello,
+    BAD_TOKEN, EXPIRED, TRY_LATER, assert_admits, assert_closes, hello, issued,
     key_server::{KeyServer, URL_SECRET},
     signer::{Signer, encode, weak_modulus, with},
 };
-use crate::support::{Deployment, Setup, assert_error, eventually, token};
+use crate::support::{Deployment, JWT_SECRET, Setup, assert_error, eventually, sign};
 
 fn setup(jwks: &KeyServer, flags: &str) -> Setup {
-    Setup::default().unlimited().env("TIDINGS_JWKS_URL", &jwks.url()).flags(flags)
+    let setup = Setup::default().unlimited().flags("--jwt-issuer provider --jwt-audience app");
+    setup.env("TIDINGS_JWKS_URL", &jwks.url()).flags(flags)
 }
 
 /// Waits until every node closes with this code, or with `None` admits the token.
@@ -58,23 +59,23 @@ fn a_new_key_works_at_once_and_unknown_keys_cannot_flood_the_publisher() {
     eventually("the keys are cached", || server.metric("tidings_jwks_keys") == 3 * nodes as u64);
 
     for (key, kid) in [(&rsa, "rsa"), (&p256, "p256"), (&edwards, "any")] {
-        assert_admits(&server, &key.token(kid), "alice");
-        assert_admits(&server, &key.sign(json!({}), alice()), "alice");
+        assert_admits(&server, &key.issue(kid), "alice");
+        assert_admits(&server, &key.sign(json!({}), issued()), "alice");
     }
-    assert_admits(&server, &token("bob"), "bob");
-    assert_closes(&server, &other.token("p256"), BAD_TOKEN, "`kid` names");
-    assert_closes(&server, &p256.token("rsa"), BAD_TOKEN, "`kid` names");
-    let slept_through = other.sign(json!({"kid": "long gone"}), with(alice(), json!({"exp": 1})));
+    assert_admits(&server, &sign(JWT_SECRET, &issued()), "alice");
+    assert_closes(&server, &other.issue("p256"), BAD_TOKEN, "`kid` names");
+    assert_closes(&server, &p256.issue("rsa"), BAD_TOKEN, "`kid` names");
+    let slept_through = other.sign(json!({"kid": "long gone"}), with(issued(), json!({"exp": 1})));
     assert_closes(&server, &slept_through, EXPIRED, "expired");
     assert_eq!(jwks.fetches(), nodes, "none of these needs a fetch");
-    assert_closes(&server, &other.token("for encryption"), BAD_TOKEN, "any public key");
+    assert_closes(&server, &other.issue("for encryption"), BAD_TOKEN, "any public key");
 
     let (began, before) = (Instant::now(), jwks.fetches());
     for _ in 0..3 {
         let mut flood: Vec<_> = (0..30).map(|_| server.socket()).collect();
         for socket in &mut flood {
             let kid = rand::random::<u64>().to_string();
-            socket.request("hello", json!({"token": other.token(&kid)}));
+            socket.request("hello", json!({"token": other.issue(&kid)}));
         }
         flood.iter_mut().for_each(|socket| assert_eq!(socket.close_code(), BAD_TOKEN));
     }
@@ -86,19 +87,19 @@ fn a_new_key_works_at_once_and_unknown_keys_cannot_flood_the_publisher() {
     for kid in [json!("second"), json!(null)] {
         let key = Signer::p256();
         jwks.publish(&[with(key.jwk(""), json!({"kid": kid}))]);
-        assert_admits(&server, &key.sign(json!({"kid": kid}), alice()), "alice");
+        assert_admits(&server, &key.sign(json!({"kid": kid}), issued()), "alice");
     }
     let many: Vec<_> = (0..9).map(|kid| other.jwk(&kid.to_string())).collect();
     jwks.publish(&many);
-    assert_admits(&server, &other.token("8"), "alice");
-    assert_closes(&server, &other.sign(json!({}), alice()), BAD_TOKEN, "too many keys");
+    assert_admits(&server, &other.issue("8"), "alice");
+    assert_closes(&server, &other.sign(json!({}), issued()), BAD_TOKEN, "too many keys");
 
     jwks.new_certificate();
     jwks.publish(&[edwards.jwk("from an impostor")]);
-    assert_closes(&server, &edwards.token("from an impostor"), TRY_LATER, "cannot fetch");
+    assert_closes(&server, &edwards.issue("from an impostor"), TRY_LATER, "cannot fetch");
 
     let log = server.output();
-    for line in ["entry 1 is skipped: an RSA key must have 2048", "certificate", "--jwt-audience"] {
+    for line in ["entry 1 is skipped: an RSA key must have 2048", "certificate"] {
         assert!(log.contains(line), "no {line:?} in {log}");
     }
     assert!(!log.contains(URL_SECRET), "{log}");
@@ -109,9 +110,9 @@ fn a_new_key_in_a_long_cooldown_is_asked_to_come_back() {
     let [old, new] = [(); 2].map(|()| Signer::ed25519());
     let jwks = KeyServer::publishing(&[old.jwk("old")]);
     let server = setup(&jwks, "--jwks-refresh 1h --jwks-cooldown 1h").start();
-    assert_admits(&server, &old.token("old"), "alice");
+    assert_admits(&server, &old.issue("old"), "alice");
     jwks.publish(&[new.jwk("new")]);
-    assert_closes(&server, &new.token("new"), TRY_LATER, "cannot fetch");
+    assert_closes(&server, &new.issue("new"), TRY_LATER, "cannot fetch");
     assert_eq!(jwks.fetches(), server.node_count());
 }
 
@@ -119,7 +120,7 @@ fn a_new_key_in_a_long_cooldown_is_asked_to_come_back() {
 fn an_outage_makes_no_token_bad_and_a_removed_key_stops_working() {
     let began = Instant::now();
     let [old, new] = [(); 2].map(|()| Signer::ed25519());
-    let (old_token, new_token) = (old.token("old"), new.token("new"));
+    let (old_token, new_token) = (old.issue("old"), new.issue("new"));
     let jwks = KeyServer::down();
     let setup = setup(&jwks, "--jwks-refresh 50ms --log-level trace");
     let server = setup.without("TIDINGS_JWT_SECRET").start();

@@ -6,6 +6,7 @@ mod embedded;
 mod files;
 mod jwks;
 mod key_server;
+mod providers;
 mod signer;
 
 use serde_json::{Value, json};
@@ -19,6 +20,11 @@ const TRY_LATER: u16 = 1013;
 /// Of a good token of Alice's.
 fn alice() -> Value {
     json!({"sub": "alice", "exp": now_ms() / 1000 + 3600})
+}
+
+/// The same from a provider, which names itself and the app.
+fn issued() -> Value {
+    signer::with(alice(), json!({"iss": "provider", "aud": "app"}))
 }
 
 /// The user, or the close code and the error's message.

@@ -112,6 +112,11 @@ impl Signer {
     pub fn token(&self, kid: &str) -> String {
         self.sign(json!({"kid": kid}), super::alice())
     }
+
+    /// The same with an issuer and an audience.
+    pub fn issue(&self, kid: &str) -> String {
+        self.sign(json!({"kid": kid}), super::issued())
+    }
 }
 
 /// An odd number of 1024 bits.

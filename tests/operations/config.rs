@@ -121,6 +121,23 @@ fn check_refuses_what_serve_would_and_starts_nothing() {
 }
 
 #[test]
+fn an_error_names_a_value_of_the_file_by_its_key() {
+    for (file, error) in [
+        ("api_key = \"short\"", "t.toml: each key in api_key ("),
+        ("jwt_public_key = \"k.pem\"", "t.toml: jwt_public_key k.pem: No such file"),
+        ("tls_cert = \"a.pem\"", "t.toml: tls_cert needs --tls-key"),
+        (
+            "webhook_url = \"https://a/\"\nwebhook_secret = \"x\"",
+            "t.toml: webhook_secret: expected",
+        ),
+    ] {
+        check(file).assert_failed(2, &format!("error: {error}"));
+    }
+    config("check --tls-cert b.pem", "tls_cert = \"a.pem\"", |command| command)
+        .assert_failed(2, "error: --tls-cert needs --tls-key");
+}
+
+#[test]
 fn a_file_means_the_same_however_it_was_saved() {
     let show = |file: &str| config("show --json", file, |command| command).json();
     let clean = "rate = \"5/s\"\nlog_level = \"warn\"\nroles = [\"gateway\"]\n";

@@ -34,7 +34,7 @@ pub use port::Port;
 pub use process::{Finished, Process, last_lines, run, tidings};
 pub use proxy::{Proxy, Traffic};
 pub use receiver::{Call, Receiver, WEBHOOK_SECRET};
-pub use socket::Socket;
+pub use socket::{BARRIER, Socket};
 pub use token::{fresh_token, sign, token, token_until};
 
 /// Long enough for a busy machine. Only a failing test waits this long.

@@ -17,7 +17,7 @@ use tokio_tungstenite::tungstenite::{
 use super::PATIENCE;
 
 /// Barriers are messages to this user. They are kept out of [`Socket::events`].
-pub(super) const BARRIER: &str = "the barrier";
+pub const BARRIER: &str = "the barrier";
 const POLL: Duration = Duration::from_millis(20);
 
 pub struct Socket {

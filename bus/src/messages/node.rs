@@ -8,7 +8,7 @@ use tidings_protocol::{
     admin::{Connection, Disk, NodeState, Problem},
 };
 
-use crate::{Request, Role};
+use crate::{Request, Role, Topic};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct GetStatus;
@@ -80,4 +80,15 @@ pub struct Counts {
     pub shortfall: u64,
     /// Whether the node missed commits in that time.
     pub has_gap: bool,
+}
+
+/// From gateway to gateways: the latest `iat` that a token has shown. At most one a second.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct SignerTime {
+    pub issued_at: u64,
+}
+
+impl Topic for SignerTime {
+    const NAME: &'static str = "signer";
+    const BACKLOG: usize = 64;
 }

@@ -1,14 +1,12 @@
 //! `tidings config`: what `serve` would make of its settings.
 
-use std::env;
-
 use clap::{Arg, Subcommand};
 use serde::Serialize;
 use serde_json::json;
 
-use super::{Sources, key_of, variable};
+use super::{Source, Sources, key_of};
 use crate::{
-    exit, logging,
+    logging,
     output::{Format, table},
     serve::Prepared,
     settings::ServeArgs,
@@ -61,7 +59,7 @@ pub async fn run(ConfigArgs { command }: ConfigArgs, sources: Sources) -> anyhow
     sources.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
     let file = sources.file.as_ref().map(|path| path.display().to_string());
     if let Command::Check(_) = command {
-        Prepared::new(&given.serve).await.map_err(exit::as_usage)?;
+        Prepared::new(&given.serve).await.map_err(|error| sources.blame(error))?;
         let named = file.as_ref().map(|file| format!(", with those in {file}")).unwrap_or_default();
         return given.format.print(&json!({"ok": true, "file": file}), |_| {
             format!("The settings are good{named}.")
@@ -82,14 +80,14 @@ pub async fn run(ConfigArgs { command }: ConfigArgs, sources: Sources) -> anyhow
     })
 }
 
-fn setting(sources @ Sources { matches, in_file, .. }: &Sources, arg: &Arg) -> Option<Setting> {
-    let (id, variable) = (arg.get_id().as_str(), variable(arg)?);
-    let source = match () {
-        _ if sources.is_flag(id) => "flag",
-        _ if env::var_os(&variable).is_some() => "variable",
-        _ if in_file.contains_key(&variable) => "file",
-        _ if arg.is_hide_set() => return None,
-        _ => "default",
+fn setting(sources: &Sources, arg: &Arg) -> Option<Setting> {
+    let (id, matches) = (arg.get_id().as_str(), &sources.matches);
+    let source = match sources.source_of(arg)? {
+        Source::Flag => "flag",
+        Source::Variable => "variable",
+        Source::File => "file",
+        Source::Default if arg.is_hide_set() => return None,
+        Source::Default => "default",
     };
     let value = matches.get_raw(id).map(|values| match arg.is_hide_env_values_set() {
         true => "(hidden)".into(),

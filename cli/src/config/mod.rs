@@ -5,7 +5,7 @@ pub mod command;
 mod file;
 mod variables;
 
-use std::{collections::BTreeMap, fs::File, io::ErrorKind, path::PathBuf};
+use std::{collections::BTreeMap, env, fs::File, io::ErrorKind, path::PathBuf};
 
 use clap::{Arg, ArgMatches, Command, Parser, parser::ValueSource};
 
@@ -35,9 +35,50 @@ pub struct Sources {
     matches: ArgMatches,
 }
 
+enum Source {
+    Flag,
+    Variable,
+    File,
+    Default,
+}
+
 impl Sources {
     pub fn is_flag(&self, id: &str) -> bool {
         self.matches.value_source(id) == Some(ValueSource::CommandLine)
+    }
+
+    /// Where the value of an argument of `serve` came from.
+    fn source_of(&self, arg: &Arg) -> Option<Source> {
+        let variable = variable(arg)?;
+        Some(match () {
+            _ if self.is_flag(arg.get_id().as_str()) => Source::Flag,
+            _ if env::var_os(&variable).is_some() => Source::Variable,
+            _ if self.in_file.contains_key(&variable) => Source::File,
+            _ => Source::Default,
+        })
+    }
+
+    /// Errors name settings by their flags or variables. This names those of the file by their keys.
+    pub fn blame(&self, error: anyhow::Error) -> anyhow::Error {
+        let is_separator = |one: char| !one.is_ascii_alphanumeric() && !matches!(one, '-' | '_');
+        let (original, mut message) = (format!("{error:#}"), String::new());
+        for piece in original.split_inclusive(is_separator) {
+            let (word, separator) = piece.split_at(piece.trim_end_matches(is_separator).len());
+            message.extend([self.key_in_file(word).as_deref().unwrap_or(word), separator]);
+        }
+        Exit::Usage.because(match self.file.as_ref().filter(|_| message != original) {
+            Some(file) => format!("{}: {message}", file.display()),
+            None => message,
+        })
+    }
+
+    /// If `name` is the flag or variable of a setting whose value came from the file.
+    fn key_in_file(&self, name: &str) -> Option<String> {
+        let arg = self.serve.get_arguments().find(|arg| match name.strip_prefix("--") {
+            Some(long) => arg.get_long() == Some(long),
+            None => arg.get_env().is_some_and(|variable| variable == name),
+        })?;
+        key_of(arg).filter(|_| matches!(self.source_of(arg), Some(Source::File)))
     }
 }
 

@@ -414,7 +414,7 @@
 
 /**
  * @typedef {object} Welcome
- * @property {string[]} [denied] The request types that this server keeps from clients, and perhaps `direct.start`.
+ * @property {string[]} [denied] The request types that this server keeps from clients, and perhaps `direct.start` and `channel.browse`.
  * @property {number} expires_at
  * @property {number} heartbeat_ms
  * @property {Limits} limits

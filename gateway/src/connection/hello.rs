@@ -67,7 +67,7 @@ async fn welcome(
     gateway: &Arc<Gateway>,
     hello: Hello,
 ) -> Result<(Session, Start, answer::Welcome), (Error, Option<Close>)> {
-    let checked = gateway.settings.tokens.check(&hello.token, gateway.clock.now_ms()).await;
+    let checked = gateway.check_token(&hello.token).await;
     let login = checked.map_err(|rejection| {
         let close = match rejection {
             Rejection::Expired => Close::EXPIRED,

@@ -88,7 +88,7 @@ impl Session {
             Request::TokenRefresh(refresh) => {
                 charge(Action::Connect).await?;
                 let Login { user, expires_at, issued_at } =
-                    gateway.settings.tokens.check(&refresh.token, gateway.clock.now_ms()).await?;
+                    gateway.check_token(&refresh.token).await?;
                 if user != *self.user() {
                     return Err(ErrorCode::Unauthorized
                         .because("the token is another user's")

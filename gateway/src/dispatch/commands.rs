@@ -12,14 +12,12 @@ use tidings_protocol::{
 use tidings_schema::ids;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use super::{Plan, target};
+use super::{Plan, denial, target};
 use crate::Gateway;
 
 pub fn plan(gateway: &Gateway, actor: &Actor, request: Request) -> Result<Plan, Error> {
-    let may = |what| actor.is_backend || !gateway.settings.denied.contains(&what);
-    if !may(request.r#type()) {
-        return Err(denied(request.r#type()).at("type"));
-    }
+    denial::check(gateway, actor, &request)?;
+    let may = |what| denial::may(gateway, actor, what);
     let user = actor.user.as_ref();
     let within = |conversation, to, act| {
         target(user, conversation, to).map(|target| Command::In(target, act))

@@ -2,6 +2,7 @@
 
 mod commands;
 mod conversations;
+mod denial;
 mod directory;
 mod export;
 mod feed;
@@ -15,6 +16,7 @@ use std::{sync::Arc, time::Instant};
 
 pub use commands::plan;
 pub use conversations::unread_total;
+pub use denial::CHANNEL_BROWSE;
 pub use standing::standing;
 use tidings_bus::messages::{
     lane::{Actor, Command, Outcome, Target},
@@ -72,8 +74,8 @@ pub async fn charge_and_commit(
         commands.truncate(grant.count as usize);
         retry_after = grant.retry_after;
     }
-    let is_screened =
-        action == Action::Send && !actor.is_backend && gateway.settings.before_send.is_some();
+    let hook = gateway.settings.before_send.as_ref().filter(|_| !actor.is_backend);
+    let is_screened = hook.is_some_and(|hook| hook.asks_about_any(&commands));
     let outcomes = match actor.user.as_ref().filter(|_| is_screened) {
         Some(user) => {
             commit_passed(gateway, actor, hook::screen(gateway, user, commands).await).await
@@ -128,6 +130,7 @@ pub async fn query(gateway: &Gateway, actor: &Actor, request: Request) -> Answer
         let action = if let Request::Typing(_) = request { Action::Typing } else { Action::Read };
         charge(gateway, reader, action).await?;
     }
+    denial::check_read(gateway, actor, &request).await?;
     Ok(match request {
         Request::MessageList(one) => encode(&history::list(gateway, reader, one).await?),
         Request::ConversationList(one) => {

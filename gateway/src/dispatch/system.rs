@@ -19,8 +19,7 @@ const CONCURRENT_LOOKUPS: usize = 16;
 
 pub async fn answer(gateway: &Gateway, request: SystemRequest) -> Answer {
     let now_ms = gateway.clock.now_ms();
-    // A token's `iat` counts whole seconds, so the line must fall between two.
-    let next_second = (now_ms + 1).next_multiple_of(1000);
+    let next_second = gateway.signer_clock.next_second(now_ms);
     match request {
         SystemRequest::ConversationFreeze(one) => {
             act(gateway, one.conversation, Act::Freeze(one.frozen.unwrap_or(true))).await

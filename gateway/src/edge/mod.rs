@@ -1,6 +1,7 @@
 //! What stands between the internet and a WebSocket.
 
 mod addresses;
+mod dates;
 mod limits;
 mod origins;
 mod report;
@@ -118,6 +119,10 @@ impl Edge {
                 self.report.silent_proxy(arrival.peer);
             }
             (client, self.count(client))
+        } else if self.is_local_proxy(arrival.peer, headers) {
+            let trusted = [&self.settings.trusted_proxies[..], &[arrival.peer.into()]].concat();
+            let client = addresses::client(arrival.peer, headers, &trusted);
+            (client, self.count(client))
         } else {
             if headers.contains_key(FORWARDED_FOR) {
                 self.report.untrusted_proxy(arrival.peer);
@@ -141,6 +146,13 @@ impl Edge {
 
     fn is_proxy(&self, peer: IpAddr) -> bool {
         is_among(&self.settings.trusted_proxies, peer)
+    }
+
+    /// Unless it is believed, all its clients share its exemption. It has nothing to gain by lying.
+    fn is_local_proxy(&self, peer: IpAddr, headers: &HeaderMap) -> bool {
+        peer.is_loopback()
+            && is_among(&self.settings.exempt_addresses, peer)
+            && headers.contains_key(FORWARDED_FOR)
     }
 
     fn count(&self, client: IpAddr) -> Result<Option<Arc<Seat>>, Excess> {

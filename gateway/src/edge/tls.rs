@@ -14,10 +14,12 @@ use prometheus_client::{
 use rustls::{
     ServerConfig,
     crypto::aws_lc_rs,
-    pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject},
+    pki_types::{CertificateDer, PrivateKeyDer, UnixTime, pem::PemObject},
 };
 use tokio::{net::TcpStream, signal::unix::Signal};
 use tokio_rustls::{TlsAcceptor, server::TlsStream};
+
+use super::dates;
 
 /// The files are read rather than watched, which sees through any swap of links or folders.
 const LOOK_EVERY: Duration = Duration::from_secs(1);
@@ -30,22 +32,27 @@ pub struct TlsFiles {
 /// The text of both files, or why it cannot be had.
 type Reading = Result<[String; 2], String>;
 
+struct Loaded {
+    acceptor: TlsAcceptor,
+    /// The server's own, without the rest of the chain.
+    certificate: CertificateDer<'static>,
+}
+
 impl TlsFiles {
     async fn read(&self) -> Reading {
         Ok([read("--tls-cert", &self.cert).await?, read("--tls-key", &self.key).await?])
     }
 
     /// The PEM parser's own errors are left out, because they quote the file.
-    fn acceptor(&self, reading: &Reading) -> Result<TlsAcceptor, String> {
+    fn load(&self, reading: &Reading) -> Result<Loaded, String> {
         let [cert, key] = reading.as_ref()?;
         let bad_cert = |why: &str| format!("--tls-cert {}: {why}", self.cert.display());
         let bad_key = |why: &str| format!("--tls-key {}: {why}", self.key.display());
         let chain: Vec<_> = CertificateDer::pem_slice_iter(cert.as_bytes())
             .collect::<Result<_, _>>()
             .map_err(|_| bad_cert("it is cut short or damaged"))?;
-        if chain.is_empty() {
-            return Err(bad_cert("it holds no PEM certificate"));
-        }
+        let certificate =
+            chain.first().cloned().ok_or_else(|| bad_cert("it holds no PEM certificate"))?;
         let key = PrivateKeyDer::from_pem_slice(key.as_bytes())
             .map_err(|_| bad_key("it holds no whole, unencrypted PEM key"))?;
         let mut config = ServerConfig::builder_with_provider(aws_lc_rs::default_provider().into())
@@ -61,7 +68,7 @@ impl TlsFiles {
                 cause => bad_key(&cause.to_string()),
             })?;
         config.alpn_protocols = vec![b"http/1.1".to_vec()];
-        Ok(Arc::new(config).into())
+        Ok(Loaded { acceptor: Arc::new(config).into(), certificate })
     }
 }
 
@@ -75,7 +82,7 @@ async fn read(flag: &str, path: &Path) -> Result<String, String> {
 
 #[derive(Clone)]
 pub struct Tls {
-    acceptor: Arc<RwLock<TlsAcceptor>>,
+    loaded: Arc<RwLock<Loaded>>,
     failures: Counter,
     reloads: Counter,
     unusable: Gauge,
@@ -86,13 +93,28 @@ impl Tls {
     pub async fn start(files: TlsFiles, hangups: Signal) -> Result<Self, String> {
         let reading = files.read().await;
         let tls = Self {
-            acceptor: Arc::new(RwLock::new(files.acceptor(&reading)?)),
+            loaded: Arc::new(RwLock::new(files.load(&reading)?)),
             failures: Counter::default(),
             reloads: Counter::default(),
             unusable: Gauge::default(),
         };
-        tokio::spawn(tls.clone().follow(files, reading, hangups));
+        let fault = tls.warn_of_dates(None);
+        tokio::spawn(tls.clone().follow(files, reading, fault, hangups));
         Ok(tls)
+    }
+
+    /// Why clients refuse the certificate that is being served, if its dates are a reason.
+    pub(crate) fn date_fault(&self) -> Option<String> {
+        dates::fault(&self.loaded.read().certificate, UnixTime::now())
+    }
+
+    /// Logs the fault unless it is the `known` one, and returns it.
+    fn warn_of_dates(&self, known: Option<String>) -> Option<String> {
+        let fault = self.date_fault();
+        if let Some(fault) = fault.as_ref().filter(|_| fault != known) {
+            tracing::warn!("{fault}, so clients refuse it");
+        }
+        fault
     }
 
     pub(super) fn register(&self, registry: &mut Registry) {
@@ -114,7 +136,7 @@ impl Tls {
     }
 
     pub(crate) async fn accept(&self, stream: TcpStream) -> std::io::Result<TlsStream<TcpStream>> {
-        let acceptor = self.acceptor.read().clone();
+        let acceptor = self.loaded.read().acceptor.clone();
         acceptor.accept(stream).await
     }
 
@@ -123,7 +145,13 @@ impl Tls {
         tracing::debug!("a TLS handshake failed: {cause}");
     }
 
-    async fn follow(self, files: TlsFiles, mut tried: Reading, mut hangups: Signal) {
+    async fn follow(
+        self,
+        files: TlsFiles,
+        mut tried: Reading,
+        mut fault: Option<String>,
+        mut hangups: Signal,
+    ) {
         let mut previous = tried.clone();
         loop {
             let is_asked = tokio::time::timeout(LOOK_EVERY, hangups.recv()).await == Ok(Some(()));
@@ -138,13 +166,14 @@ impl Tls {
                 tried = reading.clone();
             }
             previous = reading;
+            fault = self.warn_of_dates(fault);
         }
     }
 
     fn reload(&self, files: &TlsFiles, reading: &Reading, occasion: &str) {
-        match files.acceptor(reading) {
-            Ok(acceptor) => {
-                *self.acceptor.write() = acceptor;
+        match files.load(reading) {
+            Ok(loaded) => {
+                *self.loaded.write() = loaded;
                 self.unusable.set(0);
                 self.reloads.inc();
                 tracing::info!("reloaded the certificate ({occasion})");

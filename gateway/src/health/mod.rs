@@ -160,6 +160,7 @@ impl Gateway {
         problems.extend(self.bus.network().into_iter().flat_map(|network| network.problems()));
         problems.extend(disk.and_then(problems::low_disk));
         problems.extend(problems::lag(lag_ms));
+        problems.extend(self.settings.tls.as_ref().and_then(problems::certificate));
         problems.extend(problems::nearly_full(connections, self.settings.max_connections as u64));
         Status { state, problems, connections, lag_ms, disk }
     }

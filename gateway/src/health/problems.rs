@@ -94,6 +94,11 @@ pub fn nearly_full(connections: u64, most: u64) -> Option<Problem> {
     })
 }
 
+pub fn certificate(tls: &crate::Tls) -> Option<Problem> {
+    let remedy = "Renew the files at --tls-cert and --tls-key, or correct this machine's clock. New files are loaded without a restart.";
+    Some(error(tls.date_fault()?, remedy))
+}
+
 pub fn versions(nodes: &[Node]) -> Option<Problem> {
     let versions =
         Vec::from_iter(BTreeSet::from_iter(nodes.iter().map(|node| node.version.as_str())));

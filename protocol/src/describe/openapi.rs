@@ -6,7 +6,9 @@ use serde_json::{Map, Value, json};
 use crate::{
     Error, Name, admin, backend,
     request::{Scope, Signature},
-    webhook::{self, Envelope, Happened, PresenceChanged, Proposal, Undelivered, Verdict},
+    webhook::{
+        self, Envelope, Happened, PresenceChanged, Proposal, TextProposal, Undelivered, Verdict,
+    },
 };
 
 const FAILURES: [(&str, &str); 8] = [
@@ -129,7 +131,7 @@ impl Types {
     fn webhooks(&mut self) -> Map<String, Value> {
         let verdict =
             json!({"description": "The verdict", "content": content(&self.of::<Verdict>())});
-        let types = webhook::TYPES.into_iter().chain([webhook::BEFORE_SEND, webhook::BEFORE_EDIT]);
+        let types = webhook::TYPES.into_iter().chain(webhook::HOOK_TYPES);
         let calls = types.map(|r#type| {
             let taken = json!({"description": "Any 2xx takes it; anything else is retried"});
             let (body, answer) = match r#type {
@@ -137,6 +139,9 @@ impl Types {
                 webhook::UNDELIVERED => (self.of::<Envelope<Undelivered>>(), taken),
                 webhook::BEFORE_SEND | webhook::BEFORE_EDIT => {
                     (self.of::<Envelope<Proposal>>(), verdict.clone())
+                }
+                _ if webhook::HOOK_TYPES.contains(&r#type) => {
+                    (self.of::<Envelope<TextProposal>>(), verdict.clone())
                 }
                 _ => (self.of::<Envelope<Happened>>(), taken),
             };

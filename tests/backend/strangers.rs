@@ -1,0 +1,127 @@
+//! The manual's `deny` line for keeping strangers apart, against every type of request.
+
+use std::fs;
+
+use serde_json::{Value, json};
+use tidings_protocol::request::{Request, Signature};
+
+use super::create;
+use crate::{
+    conversations::{drain, login, settle},
+    support::{BARRIER, Deployment, assert_error, token},
+};
+
+/// In all that Ann and Ben write.
+const PRIVATE: &str = "private";
+
+fn with_the_recipe() -> Deployment {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    fs::write(&file, crate::docs::blocks("docs/backend.md", "toml").concat()).unwrap();
+    Deployment::unlimited(&format!("--config {}", file.path().display()))
+}
+
+/// What Eve puts in a field to get at Ann. `None` leaves it out.
+fn aimed_at_ann(field: &str) -> Option<Value> {
+    Some(match field {
+        "user" => json!("ann"),
+        "users" | "members" => json!(["ann"]),
+        "body" | "data" | "title" | "reaction" | "cursor" => json!("from eve"),
+        "seq" | "delivered_seq" | "read_seq" => json!(1),
+        "role" => json!("member"),
+        "state" => json!("online"),
+        "token" => json!(token("eve")),
+        "conversation" | "to" | "key" | "after_key" | "reply_to_seq" | "before_seq"
+        | "after_seq" | "limit" | "page_token" | "on" | "muted" | "following" | "history"
+        | "external_id" | "managed" | "device" | "start" | "presence" | "read_receipts" => {
+            return None;
+        }
+        new => panic!("say what a stranger would put in the new field `{new}`"),
+    })
+}
+
+/// The request's fields, once for each way in which it can name a place where Ann is.
+fn attempts(signature: &Signature, conversations: &[Value]) -> Vec<Value> {
+    let fields = signature.fields.iter().filter_map(|name| Some((*name, aimed_at_ann(name)?)));
+    let fields = Value::from_iter(fields);
+    let places = conversations.iter().map(|id| ("conversation", id.clone()));
+    let places = places.chain([("to", json!("ann"))]);
+    let placed = places.filter(|(name, _)| signature.fields.contains(name)).map(|(name, value)| {
+        let mut fields = fields.clone();
+        fields[name] = value;
+        fields
+    });
+    placed.chain([fields.clone()]).collect()
+}
+
+/// The types of request by which Eve learns something of Ann, or Ann hears from Eve.
+fn leaks(server: &Deployment) -> Vec<&'static str> {
+    let shared = json!({"actor": "ann", "title": PRIVATE, "data": PRIVATE});
+    let mut group = shared.clone();
+    (group["members"], group["history"]) = (json!(["ben"]), json!("all"));
+    let chats = [create(server, "group", group), create(server, "channel", shared)];
+    let say = |mut fields: Value| {
+        (fields["actor"], fields["body"]) = (json!("ann"), json!(PRIVATE));
+        server.api("message.send", fields)["conversation"].take()
+    };
+    let mut places: Vec<_> = chats.iter().map(|chat| say(chat.with(json!({})))).collect();
+    places.push(say(json!({"to": "ben"})));
+    // Eve owns a group, so that she has somewhere to add Ann.
+    places.push(create(server, "group", json!({"actor": "eve", "members": []})).id);
+    for user in ["ann", "eve"] {
+        server.api("message.send", json!({"actor": user, "to": BARRIER, "body": "may begin"}));
+    }
+    let [mut ann, mut eve] = login(server, ["ann", "eve"]);
+    settle([&mut ann, &mut eve]);
+
+    let mut found = Vec::new();
+    for signature in Request::SIGNATURES {
+        let attempts = attempts(signature, &places).into_iter();
+        let answers: Vec<_> = attempts.map(|fields| eve.call(signature.r#type, fields)).collect();
+        // What Eve has opened may show only when something happens there.
+        say(chats[1].with(json!({})));
+        let contacts = eve.ok("contact.list", json!({}));
+        let seen =
+            json!([answers, contacts, drain(&mut eve), Vec::from_iter(eve.presence.drain(..))]);
+        let heard = json!([drain(&mut ann), Vec::from_iter(ann.notices.drain(..))]);
+        let (seen, heard) = (seen.to_string(), heard.to_string());
+        if [PRIVATE, r#""online""#, r#""ben""#].iter().any(|sign| seen.contains(sign))
+            || heard.contains(r#""eve""#)
+        {
+            found.push(signature.r#type);
+        }
+    }
+    found
+}
+
+#[test]
+fn with_the_recipe_no_request_reaches_a_stranger_or_shows_anything_of_theirs() {
+    assert_eq!(leaks(&with_the_recipe()), [""; 0]);
+}
+
+/// Or the test above could pass because it is blind.
+#[test]
+fn without_the_recipe_the_same_requests_do() {
+    let found = leaks(&Deployment::unlimited(""));
+    for r#type in ["message.send", "message.list", "channel.list", "presence.watch", "contact.add"]
+    {
+        assert!(found.contains(&r#type), "{type} is not among {found:?}");
+    }
+}
+
+#[test]
+fn with_the_recipe_users_have_the_channels_and_contacts_that_the_backend_gives_them() {
+    let server = with_the_recipe();
+    let [mut ann, _ben] = login(&server, ["ann", "ben"]);
+    let news = create(&server, "channel", json!({"title": "News"}));
+    server.api("message.send", news.with(json!({"body": "post"})));
+    news.refuses(&mut ann, "message.list", json!({}), "forbidden");
+    assert_error(&ann.call("channel.list", json!({})), "forbidden", Some("type"));
+    server.api("message.list", news.with(json!({"actor": "ann"})));
+
+    server.api("channel.follow", news.with(json!({"actor": "ann"})));
+    server.api("contact.add", json!({"actor": "ann", "user": "ben"}));
+    assert_eq!(news.ok(&mut ann, "message.list", json!({}))["messages"][0]["body"], "post");
+    assert_eq!(news.ok(&mut ann, "conversation.get", json!({}))["title"], "News");
+    assert_eq!(ann.ok("channel.list", json!({"following": true}))["channels"][0]["title"], "News");
+    while ann.presence_of("ben")["state"] != "online" {}
+}
