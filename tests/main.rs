@@ -34,3 +34,4 @@ mod resume;
 mod retries;
 mod support;
 mod tokens;
+mod unreadable;

@@ -42,6 +42,7 @@ impl Node {
     ) -> anyhow::Result<Self> {
         let Ground { bus, store, dataset, clock } = ground;
         let (lanes, checkpoints) = (dataset.lanes, store.checkpoints(&dataset).await?);
+        store.register(registry);
         let roles = args.roles();
         let (owners, stop) = (TaskTracker::new(), CancellationToken::new());
 
@@ -139,6 +140,7 @@ impl Node {
         self.stop.cancel();
         self.owners.close();
         self.owners.wait().await;
+        self.store.backend().close().await;
         self.bus.leave().await;
     }
 }
