@@ -5,6 +5,7 @@
 #![allow(dead_code, reason = "of the borrowed modules, only what parses is called")]
 
 mod cluster;
+mod keys;
 mod stored;
 mod wire;
 
@@ -51,6 +52,7 @@ pub fn parser(name: &str) -> Option<fn(&[u8])> {
         "cursors" => wire::cursors,
         "page-tokens" => wire::page_tokens,
         "forwarded-for" => wire::forwarded_for,
+        "key-sets" => keys::key_sets,
         "journal-parts" => cluster::journal_parts,
         "node-messages" => cluster::node_messages,
         "fragments" => cluster::fragments,
