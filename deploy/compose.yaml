@@ -7,6 +7,7 @@ x-node: &node
     dockerfile: deploy/Dockerfile
   environment:
     TIDINGS_NATS: nats://nats:4222
+    TIDINGS_NATS_MONITOR: http://nats:8222
     TIDINGS_SCYLLA: scylla:9042
     # There is one database node here. Without this, Tidings refuses to start with fewer than three.
     TIDINGS_REPLICATION: "1"

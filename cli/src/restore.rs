@@ -196,25 +196,23 @@ impl<'a> Restoring<'a> {
         nats.exclusively(scylla.migrate()).await.map_err(nats_error)?.map_err(scylla_error)?;
         let open = async || scylla.open(self.clock).await.map_err(scylla_error);
         let (database, store) = (open().await?, Store::new(open().await?));
-        // The number of lanes of any data that is there. If that is damaged, it is taken to be the same.
-        let old_lanes = async || match store.get(tables::dataset()).await {
-            Err(Error::Unreadable(_)) => Ok(Some(lanes.count())),
-            dataset => dataset.map(|dataset| dataset.map(|dataset| dataset.lanes.count())),
+        let has_data = async || match store.get(tables::dataset()).await {
+            Err(Error::Unreadable(_)) => Ok(true),
+            dataset => dataset.map(|dataset| dataset.is_some()),
         };
         // Outside the lock, which is not renewed while the question waits.
-        if old_lanes().await?.is_some() {
+        if has_data().await? {
             self.confirm(&target)?;
         }
         let replace = async {
             nats.check_that_no_node_runs().await.map_err(nats_error)?;
-            let (old_lanes, interrupted) =
-                tokio::try_join!(old_lanes(), store.get(tables::restoring()))?;
+            let (has_data, interrupted) =
+                tokio::try_join!(has_data(), store.get(tables::restoring()))?;
             store.write(&[tables::restoring().put(&())], self.clock.now_ms()).await?;
             let fill = async {
                 let old = kept::keep(&database, &store, self.clock).await?;
-                let most = old_lanes.unwrap_or(0).max(lanes.count());
-                nats.reset_journals(Lanes::new(most).unwrap_or(lanes)).await.map_err(nats_error)?;
-                if old_lanes.is_some() || interrupted.is_some() {
+                crate::fence::before_restore(&nats, &store, self.clock).await?;
+                if has_data || interrupted.is_some() {
                     scylla.truncate().await.map_err(scylla_error)?;
                 }
                 let restored = self.load(&store, lanes, old).await?;

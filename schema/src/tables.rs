@@ -7,17 +7,17 @@ use tidings_protocol::{ConversationId, EventId, Kind, Name, PresenceState, UserI
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::{
-    Checkpoint, Dataset, Event, IdParts,
+    Checkpoint, Dataset, Event, Fence, IdParts, StagedPart,
     access::Access,
     ids,
     inbox::Run,
-    notice::{Notice, Progress, Queue},
+    notice::{Notice, PARKED_PER_ROW, Progress, Queue},
     quotas::{Holder, Plan},
     record::{
         ChannelHead, Chore, Deletions, Departure, Info, Membership, Message, SavedCursor, SentKey,
         Settings,
     },
-    row::{PartType, Partition, Slot},
+    row::{Key, Part, PartType, Partition, Slot},
     trail::Trail,
 };
 
@@ -144,6 +144,22 @@ pub fn restoring() -> Slot<()> {
 
 pub fn checkpoint(lane: u16) -> Slot<Checkpoint> {
     Partition::new(Table::Checkpoints, u64::from(lane), 0).at(())
+}
+
+pub fn fence() -> Slot<Fence> {
+    Partition::new(Table::Dataset, 1 << 32, 0).at(())
+}
+
+/// One part of the lane's latest commit, in a partition whose number no lane has.
+pub fn staged(lane: u16, part: u8) -> Slot<StagedPart> {
+    Partition::new(Table::Checkpoints, (u64::from(part) + 1) << 16 | u64::from(lane), 0).at(())
+}
+
+/// False for the fence and for staged commits, which mean nothing outside their own keyspace.
+pub fn is_backed_up(key: &Key) -> bool {
+    let is_staged = key.partition.table == Table::Checkpoints
+        && key.partition.owner > Part::Number(u16::MAX.into());
+    !is_staged && *key != fence().key
 }
 
 pub fn info(conversation: ConversationId) -> Slot<Info> {
@@ -311,6 +327,12 @@ pub fn chores(lane: u16) -> Partition<EventId, Chore> {
 /// A row has one commit's notices, under the number of the last. This partition holds `number`.
 pub fn notices(lane: u16, queue: Queue, number: u64) -> Partition<u64, Vec<Notice>> {
     Partition::new(Table::Notices, queue_number(lane, queue), (number / NOTICE_BUCKET) as u32)
+}
+
+/// One row of a queue's failed notices. They share the table, as a queue of their own.
+pub fn parked(lane: u16, queue: Queue, row: u64) -> Slot<Vec<Notice>> {
+    let bucket = row / (NOTICE_BUCKET / PARKED_PER_ROW as u64);
+    Partition::new(Table::Notices, queue_number(lane, queue) | 0x80, bucket as u32).at(row)
 }
 
 pub fn progress(lane: u16, queue: Queue) -> Slot<Progress> {

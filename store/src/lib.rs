@@ -4,11 +4,13 @@ mod backend;
 mod carry;
 mod conversations;
 mod embedded;
+mod fence;
 mod lanes;
 mod notices;
 mod restore;
 mod salvage;
 mod scylla;
+mod staging;
 mod unreadable;
 
 use std::sync::{
@@ -27,6 +29,7 @@ pub use salvage::{Report, salvage};
 use serde::de::DeserializeOwned;
 use tidings_protocol::{ConversationId, UserId, admin::Problem};
 use tidings_schema::{
+    Dataset,
     format::{Unreadable, decode},
     record::ChannelHead,
     row::{Item, Key, Part, Partition, PartitionKey, Range, Row, Slot},
@@ -42,12 +45,19 @@ pub struct Store {
     backend: Arc<dyn Backend>,
     /// Of the last write that no lane owns.
     last_stamp: Arc<AtomicU64>,
+    /// On a node of a cluster, the data set that it started with.
+    serves: Option<Arc<Dataset>>,
     unreadable: Arc<UnreadableReads>,
 }
 
 impl Store {
     pub fn new(backend: impl Backend + 'static) -> Self {
-        Self { backend: Arc::new(backend), last_stamp: Arc::default(), unreadable: Arc::default() }
+        Self {
+            backend: Arc::new(backend),
+            last_stamp: Arc::default(),
+            serves: None,
+            unreadable: Arc::default(),
+        }
     }
 
     pub fn register(&self, registry: &mut Registry) {
@@ -192,11 +202,13 @@ impl Store {
         if self.backend.headroom() < Headroom::Plenty && !rows.iter().all(is_urgent) {
             return Err(Error::Unavailable("the disk is full".into()));
         }
-        self.backend.apply(&rows.iter().collect::<Vec<_>>(), self.stamp(now_ms)).await
+        let stamp = self.stamp(now_ms);
+        self.check_not_replaced().await?;
+        self.backend.apply(&rows.iter().collect::<Vec<_>>(), stamp).await
     }
 
     /// Rising, so that the later of two writes in one millisecond wins.
-    fn stamp(&self, now_ms: u64) -> u64 {
+    pub fn stamp(&self, now_ms: u64) -> u64 {
         self.last_stamp.fetch_max(now_ms * 1000, Ordering::Relaxed);
         self.last_stamp.fetch_add(1, Ordering::Relaxed)
     }

@@ -73,7 +73,7 @@ impl Cluster {
     }
 
     pub async fn join(&self, id: u64) -> Bus {
-        self.connect().await.join(node(id), Lanes::ONE, Clock::default()).await.unwrap()
+        self.connect().await.join(node(id), Lanes::ONE, 0, Clock::default()).await.unwrap()
     }
 
     /// For doing to the streams what the bus never would.
@@ -92,6 +92,16 @@ pub struct Echo(pub Bytes);
 impl Request for Echo {
     const SERVICE: &'static str = "echo";
     type Reply = Bytes;
+}
+
+impl Topic for Echo {
+    const NAME: &'static str = "echo";
+    const BACKLOG: usize = 1024;
+}
+
+/// Bytes in which a misplaced piece shows.
+pub fn patterned(length: usize) -> Bytes {
+    (0..length).map(|at| (at % 251) as u8).collect()
 }
 
 /// Returns once `caller` reaches the shard.

@@ -3,7 +3,7 @@
 
 use tidings_idgen::Clock;
 use tidings_schema::{carry::OldData, row::Row, tables::Table};
-use tidings_store::{Result, Scylla, Store};
+use tidings_store::{Backend, Result, Scylla, Store, UnlessUnreadable};
 
 /// Only while the keyspace is marked as being restored, since no backup may hold these rows.
 pub async fn keep(database: &Scylla, store: &Store, clock: Clock) -> Result<OldData> {
@@ -11,8 +11,12 @@ pub async fn keep(database: &Scylla, store: &Store, clock: Clock) -> Result<OldD
         return Ok(old);
     }
     let mut old = OldData::default();
-    let unread = database.read_old(OldData::TABLES, |row| old.note(&row)).await?;
-    old.unread.extend(unread);
+    // What the nodes ignored, as written by one that an earlier restore shut out, is not carried over.
+    let fence = store.fence().await.unless_unreadable()?.unwrap_or_default();
+    database.ignore_rows_before(fence.oldest_stamp);
+    let unread = database.read_old(OldData::TABLES, |row| old.note(&row)).await;
+    database.ignore_rows_before(0);
+    old.unread.extend(unread?);
     for row in old.to_rows() {
         store.write(&[row], clock.now_ms()).await?;
     }

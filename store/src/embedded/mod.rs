@@ -319,6 +319,10 @@ impl Backend for Embedded {
         self.read(move |shared| shared.owners(table, after, limit)).await
     }
 
+    fn is_atomic(&self) -> bool {
+        true
+    }
+
     /// Writes are atomic and never overtake one another, so stages and stamps do not matter here.
     async fn apply(&self, rows: &[&Row], _stamp: u64) -> Result<()> {
         self.writer.write(codec::record(rows)).await

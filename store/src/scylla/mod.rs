@@ -15,7 +15,14 @@ mod statements;
 mod topology;
 mod write;
 
-use std::{fmt::Display, sync::Arc, time::Duration};
+use std::{
+    fmt::Display,
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering},
+    },
+    time::Duration,
+};
 
 use async_trait::async_trait;
 use bytes::Bytes;
@@ -58,6 +65,8 @@ pub struct Scylla {
     clock: Clock,
     requests: Semaphore,
     damage_logged_at: Mutex<Option<Instant>>,
+    /// Reads ignore rows with a lower stamp.
+    oldest_stamp: AtomicU64,
 }
 
 impl Scylla {
@@ -139,6 +148,10 @@ impl Backend for Scylla {
 
     async fn apply(&self, rows: &[&Row], stamp: u64) -> Result<()> {
         self.write(&*self.session()?, rows, stamp.cast_signed()).await
+    }
+
+    fn ignore_rows_before(&self, stamp: u64) {
+        self.oldest_stamp.store(stamp, Ordering::Relaxed);
     }
 
     async fn export(&self, pages: mpsc::Sender<Vec<Row>>) -> Result<()> {

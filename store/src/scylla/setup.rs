@@ -136,6 +136,7 @@ impl ScyllaSetup {
             clock,
             requests: Semaphore::new(REQUESTS),
             damage_logged_at: Default::default(),
+            oldest_stamp: Default::default(),
         })
     }
 

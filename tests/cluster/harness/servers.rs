@@ -67,6 +67,13 @@ impl Servers {
         keyspace
     }
 
+    /// The URLs of the NATS servers' monitoring ports.
+    pub fn nats_monitors(&self) -> Vec<String> {
+        let port = self.ports[2].address.port();
+        let nodes = 1..=self.nats().split(',').count();
+        nodes.map(|node| format!("http://127.0.0.{node}:{port}")).collect()
+    }
+
     fn show_logs(&self) {
         let nodes = self.folder.path().read_dir().into_iter().flatten();
         for log in nodes.flatten().map(|node| node.path().join("log")) {
