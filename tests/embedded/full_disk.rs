@@ -55,10 +55,7 @@ fn room_is_held_back_for_bans_quotas_deletions_and_erasure() {
         assert_eq!(response.status, 200, "{call}: {response:?}");
     }
     mallory.close_code();
-    let quota = node.admin(
-        "quota.set",
-        json!({"user": "bob", "rate": "1/s", "burst": 1}),
-    );
+    let quota = node.admin("quota.set", json!({"user": "bob", "rate": "1/s", "burst": 1}));
     assert_eq!(quota.status, 200, "{quota:?}");
     alice.ok("message.delete", json!({"to": "bob", "seq": 2}));
     eventually("the erasure is done", || {

@@ -3,13 +3,14 @@
 //! Sends leave in the order queued. Each names the one in flight before it to the same conversation
 //! as `after_key`, so none can overtake a refused one. After a refusal the outbox waits for the
 //! answers still due and starts again from the oldest, with a window of one that grows with each `ok`.
+//! A conversation that was `unavailable` lets the others go first, since it may stay so for long.
 
 #[cfg(test)]
 mod tests;
 
 use std::{collections::VecDeque, time::Instant};
 
-use tidings_protocol::{self as protocol, ErrorCode, request::MessageSend};
+use tidings_protocol::{self as protocol, ConversationId, ErrorCode, UserId, request::MessageSend};
 
 use crate::{backoff::Backoff, error::is_passing};
 
@@ -34,6 +35,8 @@ pub struct Outbox<T> {
     window: usize,
     paused_until: Option<Instant>,
     backoff: Backoff,
+    /// The `to` and `conversation` that caused the pause by being `unavailable`.
+    stalled: Option<(Option<UserId>, Option<ConversationId>)>,
 }
 
 impl<T> Outbox<T> {
@@ -45,6 +48,7 @@ impl<T> Outbox<T> {
             window: FIRST_WINDOW,
             paused_until: None,
             backoff: Backoff::REQUEST,
+            stalled: None,
         }
     }
 
@@ -64,6 +68,7 @@ impl<T> Outbox<T> {
         if self.bounced > 0 || self.written >= self.window.max(1) || self.wake_at(now).is_some() {
             return None;
         }
+        self.put_stalled_last();
         let next = &self.queue.get(self.written)?.send;
         let mut after_key = None;
         for Queued { send, fresh_key, .. } in self.queue.range(..self.written) {
@@ -83,6 +88,16 @@ impl<T> Outbox<T> {
         queued.send.after_key = after_key;
         self.written += 1;
         Some((queued.reference, &queued.send))
+    }
+
+    /// Only as far as the next switch between `to` and `conversation`, which may name the same one.
+    fn put_stalled_last(&mut self) {
+        let Some((to, conversation)) = self.stalled.take_if(|_| self.written == 0) else { return };
+        let alike =
+            self.queue.iter().take_while(|one| one.send.to.is_some() == to.is_some()).count();
+        // The sort is stable, so each conversation keeps its order.
+        self.queue.make_contiguous()[..alike]
+            .sort_by_key(|one| (&one.send.to, one.send.conversation) == (&to, conversation));
     }
 
     /// The end of the pause, during one.
@@ -112,10 +127,13 @@ impl<T> Outbox<T> {
         // flight could only be refused, or spend quota on a `conflict`.
         self.window = 0;
         // A `conflict` may be about `after_key`. Sent again without one, its answer is final.
-        let chained = self.queue.get(index)?.send.after_key.is_some();
+        let send = &self.queue.get(index)?.send;
+        let chained = send.after_key.is_some();
         if is_passing(refusal) {
             if self.wake_at(now).is_none() {
                 self.paused_until = Some(now + self.backoff.after_refusal(refusal, roll));
+                self.stalled = (refusal.code == ErrorCode::Unavailable)
+                    .then(|| (send.to.clone(), send.conversation));
             }
         } else if !(chained && refusal.code == ErrorCode::Conflict) {
             return self.settle(index);

@@ -80,6 +80,19 @@ fn unavailable_backs_off_once_a_round() {
 }
 
 #[test]
+fn a_conversation_that_stays_unavailable_lets_later_sends_to_others_pass() {
+    let (mut outbox, mut now) = (to_bob(2), Instant::now());
+    for (number, _) in written(&mut outbox, now) {
+        refuse(&mut outbox, number, ErrorCode::Unavailable, now);
+    }
+    outbox.push(queued(3, "eve"));
+    now = outbox.wake_at(now).unwrap();
+    assert_eq!(written(&mut outbox, now), [(3, None)]);
+    outbox.accepted(3);
+    assert_eq!(written(&mut outbox, now), [(1, None)]);
+}
+
+#[test]
 fn a_conflict_is_final_only_without_after_key() {
     let (mut outbox, now) = (to_bob(2), Instant::now());
     written(&mut outbox, now);
