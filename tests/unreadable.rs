@@ -4,12 +4,14 @@ use std::fs;
 
 use serde_json::json;
 use tidings_schema::{
+    IdParts,
     backup::{Block, Encoder, Reader},
+    notice::Queue,
     row::Key,
     tables,
 };
 
-use crate::support::{Deployment, assert_error, eventually, get, keys};
+use crate::support::{Deployment, Receiver, assert_error, eventually, get, id, keys};
 
 /// Puts a value that no release can read at each of these keys, by way of a backup.
 fn spoil(server: &mut Deployment, spoilt: &[Key]) {
@@ -105,4 +107,31 @@ fn a_catch_up_that_meets_damage_tells_the_client_and_goes_live() {
             bob.ok("presence.watch", json!({"users": ["carol", "dave"]}))["users"].to_string();
         seen.matches("online").count() == 1
     });
+}
+
+#[test]
+fn webhooks_go_on_behind_a_damaged_one() {
+    let receiver = Receiver::start();
+    receiver.answer_all(500);
+    let mut server = receiver.for_webhooks("--webhook-events message").start();
+    let mut alice = server.login("alice");
+    let sent = ["queue row damaged", "message damaged", "whole"].map(|key| alice.say("bob", key));
+    let chat = sent[0]["conversation"].as_str().unwrap().parse().unwrap();
+    let lane = tidings_protocol::EventId(id(&sent[0])).lane();
+    let spoilt = [
+        tables::progress(lane, Queue::Events).key,
+        tables::notices(lane, Queue::Events, 1).at(1).key,
+        tables::message(chat, 2).key,
+    ];
+    spoil(&mut server, &spoilt);
+
+    let failed = receiver.calls().len();
+    receiver.answer_all(200);
+    server.login_with("alice", json!({"start": "now"})).say("bob", "later");
+    for key in ["whole", "later"] {
+        eventually(key, || {
+            receiver.calls()[failed..].iter().any(|call| call.json["data"]["key"] == key)
+        });
+    }
+    eventually("the lost one is counted", || server.webhooks()["dropped"] == 1);
 }

@@ -11,7 +11,7 @@ use tidings_schema::{
     notice::{Notice, Subject},
     tables,
 };
-use tidings_store::{Result, Store};
+use tidings_store::{Error, Result, Store};
 
 use crate::{Webhooks, owed};
 
@@ -24,7 +24,7 @@ pub enum Fate {
     Sent,
     /// There was nothing to tell any more.
     Skipped,
-    /// The endpoint answered with an error, which may be about this webhook alone.
+    /// The endpoint's error, or a damaged record, which may be about this webhook alone.
     Refused(String),
     /// No webhook would have got through: there was no answer, or one that asks for a rest.
     Down(String),
@@ -34,6 +34,7 @@ pub async fn attempt(webhooks: &Webhooks, notice: &Notice) -> Fate {
     let body = match body(webhooks, notice).await {
         Ok(Some(body)) => body,
         Ok(None) => return Fate::Skipped,
+        Err(Error::Unreadable(cause)) => return Fate::Refused(cause.to_string()),
         Err(cause) => return Fate::Down(format!("storage is not working: {cause}")),
     };
     let (endpoint, now_ms) = (&webhooks.settings.endpoint, webhooks.clock.now_ms());

@@ -11,7 +11,7 @@ use tidings_schema::{
     row::Range,
     tables,
 };
-use tidings_store::Result;
+use tidings_store::{Result, UnlessUnreadable};
 
 use crate::Webhooks;
 
@@ -34,7 +34,8 @@ pub async fn sift(webhooks: &Webhooks, checks: &[Notice]) -> Result<(usize, Vec<
                 let members = match members.entry(*conversation) {
                     Entry::Occupied(known) => known.into_mut(),
                     Entry::Vacant(unknown) => {
-                        unknown.insert(webhooks.store.members(*conversation).await?)
+                        let members = webhooks.store.members(*conversation).await;
+                        unknown.insert(members.unless_unreadable()?.unwrap_or_default())
                     }
                 };
                 let recipients = members.iter().filter(|user| Some(*user) != sender.as_ref());
@@ -59,9 +60,9 @@ pub async fn sift(webhooks: &Webhooks, checks: &[Notice]) -> Result<(usize, Vec<
 /// The furthest that any of the user's devices has come. What was acknowledged before a restore was still delivered.
 async fn acknowledged(Webhooks { store, dataset, .. }: &Webhooks, user: &UserId) -> Result<Cursor> {
     let mut furthest = dataset.place(dataset.lanes.all().map(|_| EventId::default()));
-    for (_, saved) in
-        store.scan(tables::cursors(user), Range::first(tables::STORED_DEVICES)).await?
-    {
+    let saved = store.scan(tables::cursors(user), Range::first(tables::STORED_DEVICES)).await;
+    // A notification too many is better than holding up everybody else's.
+    for (_, saved) in saved.unless_unreadable()?.unwrap_or_default() {
         dataset.honour(saved.cursor).inspect(|cursor| furthest.merge(cursor));
     }
     Ok(furthest)

@@ -8,7 +8,7 @@ use tidings_schema::{
     notice::{Notice, PARKED_PER_ROW, Progress, Queue},
     tables,
 };
-use tidings_store::Result;
+use tidings_store::{Result, UnlessUnreadable};
 use tokio::{
     task::JoinSet,
     time::{Instant, MissedTickBehavior, interval, sleep, sleep_until, timeout},
@@ -51,8 +51,14 @@ impl Sender {
     pub async fn run(webhooks: Arc<Webhooks>, lease: &Lease, queue: Queue) {
         let load = async {
             loop {
-                match webhooks.store.get(tables::progress(lease.shard, queue)).await {
-                    Ok(progress) => break progress.unwrap_or_default(),
+                match webhooks
+                    .store
+                    .get(tables::progress(lease.shard, queue))
+                    .await
+                    .unless_unreadable()
+                {
+                    // If it is damaged, the queue is sent again from its start, with the same ids.
+                    Ok(progress) => break progress.flatten().unwrap_or_default(),
                     Err(_) => sleep(SAVE_INTERVAL).await,
                 }
             }
@@ -200,7 +206,8 @@ impl Sender {
             && (self.window.has_room_for_parked() || Instant::now() >= self.unpark_at)
         {
             let slot = tables::parked(self.lane, self.queue, self.progress.parked.taken + 1);
-            let mut notices = self.webhooks.store.get(slot).await?.unwrap_or_default();
+            let parked = self.webhooks.store.get(slot).await.unless_unreadable()?;
+            let mut notices = parked.flatten().unwrap_or_default();
             let too_old = self.overdue_before(self.webhooks.settings.retention);
             notices.retain(|notice| notice.id.unix_ms() >= too_old);
             self.progress.parked.taken += 1;
