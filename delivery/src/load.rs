@@ -19,7 +19,7 @@ use crate::{
     conversation::{Conversation, Members},
     draft::Loaded,
     room::Rooms,
-    rules::{self, Followers, Needs},
+    rules::{self, Needs},
 };
 
 const CONCURRENT_READS: usize = 32;
@@ -45,10 +45,9 @@ pub async fn load(
             store.backend().scan(list.partition(&user), Range::first(list.limit())).await?.len();
         Ok((user, list, count, wanted))
     });
-    let channels: Vec<_> = (needs.followers.into_iter())
-        .filter_map(|(id, wanted)| Some((id, conversations.get(&id)?.state, wanted)))
-        .collect();
-    let followers = concurrently(channels, |(id, head, wanted)| followers(store, id, head, wanted));
+    let followers = concurrently(needs.followers, |(id, users)| async move {
+        Ok((id, memberships(store, id, users.into_iter().collect()).await?))
+    });
     let (counts, followers, ()) = try_join!(counts, followers, needs.records.read_wanted(store))?;
 
     for (user, list, count, wanted) in counts {
@@ -145,19 +144,6 @@ async fn assemble(
     let mut members = Members::default();
     memberships.into_iter().for_each(|(user, membership)| members.load(user, membership));
     Ok(Conversation::new(id, info, state, members))
-}
-
-async fn followers(
-    store: &Store,
-    id: ConversationId,
-    head: ChannelHead,
-    mut wanted: Followers,
-) -> Result<(ConversationId, Vec<(UserId, Membership)>)> {
-    if wanted.may_need_successor {
-        let oldest = store.followers(id, &head, 0, wanted.removals + 1).await?;
-        wanted.users.extend(oldest.into_iter().map(|(_, user)| user));
-    }
-    Ok((id, memberships(store, id, wanted.users.into_iter().collect()).await?))
 }
 
 /// Of those who are members.

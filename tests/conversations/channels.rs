@@ -6,7 +6,7 @@ use super::{CHANNELS, Chat, MEMBERS, column, crowd, drain, lines, login, paged, 
 use crate::support::{Deployment, assert_error, id, numbered};
 
 #[test]
-fn channels_are_public_but_their_followers_are_not_and_ownership_passes_on() {
+fn channels_are_public_but_their_followers_are_not_and_only_an_admin_inherits() {
     let mut server = Deployment::unlimited("");
     let [mut alice, mut zoe, mut bob, mut carol] = login(&server, ["alice", "zoe", "bob", "carol"]);
     let create = json!({"title": "News", "data": [1], "key": "k"});
@@ -82,13 +82,20 @@ fn channels_are_public_but_their_followers_are_not_and_ownership_passes_on() {
         format!("role=member title=News data=[1] read_seq=1 unread=1 muted=false {last}")
     );
 
-    // The admin first, then the oldest follower.
+    // An admin succeeds. After her, only the backend can give the channel an owner.
     let crowned = |user| format!("membership role users=[{user}] role=owner last_seq=2");
     let left = |user, by| format!("membership removed users=[{user}] by={by} last_seq=2");
     news.unfollow(&mut alice);
     news.unfollow(&mut carol);
     news.tells(&mut alice, &[&left("alice", "alice")]);
     news.tells(&mut carol, &[&crowned("carol"), &left("carol", "carol")]);
+    for follower in [&mut zoe, &mut bob] {
+        assert_eq!(news.get(follower)["role"], "member");
+        news.refuses(follower, "message.send", json!({"body": 1}), "forbidden");
+        let crown = json!({"users": ["zoe"], "role": "owner"});
+        news.refuses(follower, "member.role", crown, "forbidden");
+    }
+    server.api("member.role", news.with(json!({"users": ["zoe"], "role": "owner"})));
     news.remove(&mut zoe, &["bob"]);
     news.unfollow(&mut zoe);
     news.tells(&mut zoe, &[&crowned("zoe"), &left("zoe", "zoe")]);

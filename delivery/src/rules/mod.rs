@@ -15,7 +15,7 @@ mod send;
 mod user;
 
 pub use job::{Outcomes, decide_job, needs_of_job};
-pub use needs::{Followers, Needs, needs};
+pub use needs::{Needs, needs};
 use tidings_bus::messages::lane::{Act, Actor, Command, Outcome, Target};
 use tidings_protocol::Error;
 use tidings_schema::{IdParts, tables};

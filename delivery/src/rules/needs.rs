@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use foldhash::HashMap;
 use tidings_bus::messages::lane::{Act, Actor, Command, Create, Personal, Revision, Send};
-use tidings_protocol::{ConversationId, Kind, Role, UserId};
+use tidings_protocol::{ConversationId, Kind, UserId};
 use tidings_schema::{
     row::Slot,
     tables::{self, HISTORY_BUCKET},
@@ -17,18 +17,10 @@ pub struct Needs {
     pub records: Records,
     /// Places in users' lists.
     pub rooms: BTreeMap<(UserId, List), usize>,
-    pub followers: BTreeMap<ConversationId, Followers>,
+    /// Which of each channel's followers to load.
+    pub followers: BTreeMap<ConversationId, BTreeSet<UserId>>,
     /// A later send in the same batch would begin such a conversation again.
     dissolving: Vec<ConversationId>,
-}
-
-/// Which of a channel's followers to load.
-#[derive(Default)]
-pub struct Followers {
-    pub users: BTreeSet<UserId>,
-    /// Then also the oldest, and as many more as may be removed.
-    pub may_need_successor: bool,
-    pub removals: usize,
 }
 
 impl Needs {
@@ -107,25 +99,13 @@ impl Needs {
     }
 
     fn in_channel(&mut self, channel: &Conversation, actor: &Actor, act: &Act) {
-        let (named, are_removed) = match act {
-            Act::Remove { users } => (&users[..], true),
-            Act::Follow(false) => (actor.user.as_slice(), true),
-            Act::SetRole { users, .. } | Act::Evict(users) => (&users[..], false),
-            _ => (&[][..], false),
+        let named = match act {
+            Act::Remove { users } | Act::SetRole { users, .. } | Act::Evict(users) => &users[..],
+            _ => &[],
         };
-        let followers = self.followers.entry(channel.id).or_default();
-        followers.users.extend(
-            named
-                .iter()
-                .chain(&actor.user)
-                .filter(|user| channel.members.get(user).is_none())
-                .cloned(),
-        );
-        followers.removals += if are_removed { named.len() } else { 0 };
-        // The last owner can leave only after an owner of today has been removed or given another role.
-        followers.may_need_successor |= named
-            .iter()
-            .any(|user| channel.members.get(user).is_some_and(|member| member.role == Role::Owner));
+        let users = named.iter().chain(&actor.user);
+        let missing = users.filter(|user| channel.members.get(user).is_none());
+        self.followers.entry(channel.id).or_default().extend(missing.cloned());
     }
 }
 

@@ -73,10 +73,11 @@ pub fn leave(
             None,
         );
     }
-    let senior =
-        conversation.members.iter().min_by_key(|(_, member)| (Reverse(member.role), member.joined));
     // In a managed group, roles are the backend's to give.
     let is_vacant = owner_left && conversation.info.as_ref().is_some_and(|info| !info.managed);
+    // Anybody can follow a channel, so only someone whom an owner chose may inherit it.
+    let heirs = conversation.members.iter().filter(|(_, member)| conversation.lists(member.role));
+    let senior = heirs.min_by_key(|(_, member)| (Reverse(member.role), member.joined));
     if let Some((successor, _)) =
         senior.filter(|(_, member)| is_vacant && member.role != Role::Owner)
     {

@@ -63,6 +63,7 @@ impl World {
         let heir = chat
             .members
             .iter()
+            .filter(|(name, _)| chat.kind == Kind::Group || chat.is_admin(name))
             .min_by_key(|(_, member)| (member.role != Role::Admin, member.joined));
         if let Some((heir, _)) = heir.filter(|_| had_owner && !has_owner(chat)) {
             let heir = only(heir);
