@@ -5,9 +5,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 use tidings_protocol::{
     self as wire, ConversationId, EventId, History, Json, Name, Role, UserId, Visibility,
+    answer::Marked,
 };
 
-use crate::{Cursor, IdParts};
+use crate::{Cursor, IdParts, format::Since};
 
 /// What seldom changes about a conversation.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -83,6 +84,19 @@ pub struct Membership {
     pub used_keys: UsedKeys,
     /// Not kept for a channel.
     pub head: Head,
+    /// The marks that the other user last saw, if this one has marked while they blocked them.
+    #[serde(with = "Since::<2>")]
+    pub shown_marks: Option<Marked>,
+}
+
+impl Membership {
+    pub fn marks(&self) -> Marked {
+        Marked { delivered_seq: self.delivered_seq, read_seq: self.read_seq }
+    }
+
+    pub fn marks_for_others(&self) -> Marked {
+        self.shown_marks.unwrap_or(self.marks())
+    }
 }
 
 /// What is known of the keys that a member has sent with. A key above them all needs no lookup.

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{BLOCKS, CONVERSATIONS, Chat, column, drain, lines, login, paged, settle};
+use super::{BLOCKS, CONVERSATIONS, Chat, column, drain, lines, login, paged, settle, unread_total};
 use crate::support::{Deployment, assert_error};
 
 #[test]
@@ -57,4 +57,37 @@ fn a_block_hides_the_blocker_closes_the_direct_conversation_and_spares_shared_gr
     assert_eq!(direct.say(&mut alice, "after")["seq"], 2);
     other.add(&mut alice, &["bob"]);
     assert_eq!(paged(&mut bob, BLOCKS, json!({})), ["stranger"]);
+}
+
+#[test]
+fn a_blocked_user_can_mark_and_mute_and_the_blocker_learns_nothing_by_it() {
+    let mut server = Deployment::unlimited("");
+    let [mut ann, mut ben] = login(&server, ["ann", "ben"]);
+    let chat = Chat::direct(&mut ann, "ben", "one");
+    chat.ok(&mut ben, "receipt.mark", json!({"delivered_seq": 1}));
+    ann.ok("block.add", json!({"user": "ben"}));
+    chat.say(&mut ann, "two");
+    settle([&mut ann, &mut ben]);
+    let before = chat.members(&mut ann);
+    assert_eq!(unread_total(&mut ben), 2);
+
+    chat.ok(&mut ben, "receipt.mark", json!({"read_seq": 1}));
+    ben.ok("receipt.mark", json!({"to": "ann", "read_seq": 2}));
+    assert_eq!(unread_total(&mut ben), 0);
+    chat.ok(&mut ben, "conversation.mute", json!({}));
+    let receipt = |seq| format!("receipt user=ben delivered_seq={seq} read_seq={seq}");
+    chat.tells(&mut ben, &[&receipt(1), &receipt(2), "conversation.muted muted=true"]);
+    ann.exactly(0);
+
+    // Lifting the block does not show her what he read meanwhile. His next mark does.
+    server.kill_and_restart();
+    let [mut ann, mut ben] = login(&server, ["ann", "ben"]);
+    assert_eq!(chat.members(&mut ann), before);
+    ann.ok("block.remove", json!({"user": "ben"}));
+    assert_eq!(chat.members(&mut ann), before);
+    assert_eq!(chat.members(&mut ben)[1]["read_seq"], 2);
+    chat.say(&mut ann, "three");
+    chat.ok(&mut ben, "receipt.mark", json!({"read_seq": 3}));
+    assert_eq!(lines(&chat.events(&mut ann, 2))[1..], [receipt(3)]);
+    assert_eq!(chat.members(&mut ann)[1]["read_seq"], 3);
 }

@@ -11,13 +11,26 @@ pub fn not_found() -> Error {
     ErrorCode::NotFound.because("no such conversation")
 }
 
+pub fn is_blocked(conversation: &Conversation, actor: &UserId) -> bool {
+    conversation.peer_of(actor).is_some_and(|peer| conversation.blockers.contains(peer))
+}
+
 pub fn check_not_blocked(conversation: &Conversation, actor: &UserId) -> Result<(), Error> {
-    match conversation.peer_of(actor) {
-        Some(peer) if conversation.blockers.contains(peer) => {
-            Err(ErrorCode::Forbidden.because("this user has blocked you"))
-        }
-        _ => Ok(()),
+    if is_blocked(conversation, actor) {
+        return Err(ErrorCode::Forbidden.because("this user has blocked you"));
     }
+    Ok(())
+}
+
+/// For what changes only the actor's own row, which a block does not forbid.
+pub fn membership<'a>(
+    conversation: &'a Conversation,
+    actor: &UserId,
+) -> Result<&'a Membership, Error> {
+    conversation.members.get(actor).ok_or_else(|| match conversation.kind {
+        Kind::Channel => ErrorCode::Forbidden.because("you do not follow this channel"),
+        _ => not_found(),
+    })
 }
 
 /// The actor's membership, if it has at least this role.
@@ -27,10 +40,7 @@ pub fn member<'a>(
     role: Role,
 ) -> Result<&'a Membership, Error> {
     check_not_blocked(conversation, actor)?;
-    let member = conversation.members.get(actor).ok_or_else(|| match conversation.kind {
-        Kind::Channel => ErrorCode::Forbidden.because("you do not follow this channel"),
-        _ => not_found(),
-    })?;
+    let member = membership(conversation, actor)?;
     if member.role >= role {
         return Ok(member);
     }

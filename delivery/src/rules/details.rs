@@ -49,7 +49,7 @@ pub fn mute(
     actor: &UserId,
     muted: bool,
 ) -> Decision {
-    if access::member(conversation, actor, Role::Member)?.muted != muted {
+    if access::membership(conversation, actor)?.muted != muted {
         conversation.members.change(actor, |member| member.muted = muted);
         draft.tell(actor, Event::Muted { conversation: conversation.id, muted });
     }

@@ -1,5 +1,5 @@
 use tidings_bus::messages::lane::Outcome;
-use tidings_protocol::{Error, Kind, Role, UserId, answer::Marked, limits::RECEIPT_MEMBERS};
+use tidings_protocol::{Error, Kind, UserId, answer::Marked, limits::RECEIPT_MEMBERS};
 use tidings_schema::{Event, tables};
 
 use super::{Decision, access};
@@ -12,7 +12,7 @@ pub fn mark(
     delivered_seq: u64,
     read_seq: u64,
 ) -> Decision {
-    let member = access::member(conversation, actor, Role::Member)?;
+    let member = access::membership(conversation, actor)?;
     let last = conversation.head().seq;
     if let Some((field, _)) = [("delivered_seq", delivered_seq), ("read_seq", read_seq)]
         .into_iter()
@@ -20,7 +20,7 @@ pub fn mark(
     {
         return Err(Error::bad_field(field, format!("the last message is {last}")));
     }
-    let old = Marked { delivered_seq: member.delivered_seq, read_seq: member.read_seq };
+    let (old, shown) = (member.marks(), member.marks_for_others());
     let (delivered_seq, read_seq) =
         (old.delivered_seq.max(delivered_seq).max(read_seq), old.read_seq.max(read_seq));
     let new = Marked { delivered_seq, read_seq };
@@ -28,9 +28,11 @@ pub fn mark(
         return Ok(Outcome::Marked(new));
     }
     let hides_reading = draft.get(tables::settings(actor))?.unwrap_or_default().hides_reading;
+    let is_blocked = access::is_blocked(conversation, actor);
 
     conversation.members.change(actor, |member| {
-        (member.delivered_seq, member.read_seq) = (delivered_seq, read_seq)
+        (member.delivered_seq, member.read_seq) = (delivered_seq, read_seq);
+        member.shown_marks = is_blocked.then_some(shown);
     });
     let event = Event::Receipt {
         conversation: conversation.id,
@@ -42,7 +44,7 @@ pub fn mark(
     let is_small =
         conversation.kind != Kind::Channel && conversation.members.len() <= RECEIPT_MEMBERS;
     // An event that told others nothing new would still tell them when the user read.
-    if is_small && (!hides_reading || delivered_seq > old.delivered_seq) {
+    if is_small && !is_blocked && (!hides_reading || delivered_seq > shown.delivered_seq) {
         let id = draft.next_id();
         draft.deliver(id, conversation.audience(id, None), event, None);
     } else {

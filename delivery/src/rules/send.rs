@@ -65,6 +65,7 @@ pub fn send(
     if let Some(sender) = sender {
         conversation.members.change(sender, |member| {
             (member.delivered_seq, member.read_seq, member.has_written) = (seq, seq, true);
+            member.shown_marks = None;
             send.key.iter().for_each(|key| member.used_keys.add(key));
         });
     }

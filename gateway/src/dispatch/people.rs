@@ -86,19 +86,15 @@ pub async fn members(
             .map_err(unavailable)?;
     let members = users.into_iter().zip(memberships).zip(settings).filter_map(
         |((user, member), settings)| {
-            let (member, is_shown) = (
-                member?,
-                actor.is_none_or(|actor| *actor == user)
-                    || !settings.unwrap_or_default().hides_reading,
-            );
-            let (joined_at, read_seq) =
-                (member.joined.unix_ms(), is_shown.then_some(member.read_seq));
+            let (member, sees_all) = (member?, actor.is_none_or(|actor| *actor == user));
+            let marks = if sees_all { member.marks() } else { member.marks_for_others() };
+            let shows_reading = sees_all || !settings.unwrap_or_default().hides_reading;
             Some(Member {
                 user,
                 role: member.role,
-                joined_at,
-                delivered_seq: member.delivered_seq,
-                read_seq,
+                joined_at: member.joined.unix_ms(),
+                delivered_seq: marks.delivered_seq,
+                read_seq: shows_reading.then_some(marks.read_seq),
             })
         },
     );

@@ -35,6 +35,8 @@ pub struct Member {
     pub delivered_seq: usize,
     pub read_seq: usize,
     pub muted: bool,
+    /// The delivered and read marks that the peer last saw, if they have risen under a block.
+    pub shown: Option<(usize, usize)>,
 }
 
 #[derive(Clone)]

@@ -43,9 +43,11 @@ impl World {
         require(chat.kind != Kind::Channel || chat.is_admin(user), "forbidden")?;
         let members = chat.members.iter().map(|(name, member)| {
             let shows_read = name == user || !self.people[name].hides_reading;
+            let shown = member.shown.filter(|_| name != user);
+            let (delivered, read) = shown.unwrap_or((member.delivered_seq, member.read_seq));
             let entry = json!({
                 "user": name, "role": member.role, "joined_at": at(member.joined),
-                "delivered_seq": member.delivered_seq, "read_seq": shows_read.then_some(member.read_seq),
+                "delivered_seq": delivered, "read_seq": shows_read.then_some(read),
             });
             (0, tidy(entry))
         });

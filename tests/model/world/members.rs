@@ -115,7 +115,7 @@ impl World {
                         joined_seq,
                         delivered_seq,
                         read_seq,
-                        muted: false,
+                        ..Member::default()
                     };
                     chat.members.insert(user.clone(), member);
                 }

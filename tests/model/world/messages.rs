@@ -40,7 +40,7 @@ impl World {
             vec![Version { moment, body: Some(request["body"].clone()), ..Version::default() }];
         let message = Message { seq, from: user.to_owned(), request: request.clone(), versions };
         let sender = chat.members.get_mut(user).unwrap();
-        (sender.delivered_seq, sender.read_seq) = (seq, seq);
+        (sender.delivered_seq, sender.read_seq, sender.shown) = (seq, seq, None);
         for member in chat.members.keys() {
             self.tell(member, json!({"type": "message", "conversation": chat.name, "seq": seq}));
         }
@@ -93,18 +93,25 @@ impl World {
     }
 
     pub(super) fn mark(&mut self, chat: &mut Chat, user: &str, request: &Value) -> Outcome {
+        let is_blocked = self.is_blocked(chat, user);
         let reader = chat.members.get_mut(user).ok_or("forbidden")?;
         let read = reader.read_seq.max(number(&request["read_seq"]));
         let delivered = reader.delivered_seq.max(number(&request["delivered_seq"])).max(read);
         require(delivered <= chat.messages.len(), "bad_request")?;
-        let (got_more, read_more) = (delivered > reader.delivered_seq, read > reader.read_seq);
+        let answer = json!({"delivered_seq": delivered, "read_seq": read});
+        let before = (reader.delivered_seq, reader.read_seq);
+        if before == (delivered, read) {
+            return Ok(answer);
+        }
+        let shown = reader.shown.unwrap_or(before);
         (reader.delivered_seq, reader.read_seq) = (delivered, read);
+        reader.shown = is_blocked.then_some(shown);
 
         self.tick();
-        let is_private = chat.kind == Kind::Channel || chat.is_large();
+        let is_private = chat.kind == Kind::Channel || chat.is_large() || is_blocked;
         for member in chat.members.keys().filter(|member| !is_private || *member == user) {
             let shows_read = member == user || !self.people[user].hides_reading;
-            if got_more || (read_more && shows_read) {
+            if shows_read || delivered > shown.0 {
                 let receipt = json!({
                     "type": "receipt", "conversation": chat.name, "user": user,
                     "delivered_seq": delivered, "read_seq": shows_read.then_some(read),
@@ -112,7 +119,7 @@ impl World {
                 self.tell(member, receipt);
             }
         }
-        Ok(json!({"delivered_seq": delivered, "read_seq": read}))
+        Ok(answer)
     }
 
     pub(super) fn typing(&mut self, chat: &Chat, user: &str) -> Outcome {

@@ -118,8 +118,13 @@ impl World {
     fn find(&self, user: &str, request: &Value) -> Outcome<Chat> {
         let chat = self.addressed(user, request).ok_or("not_found")?;
         require(chat.kind == Kind::Channel || chat.members.contains_key(user), "not_found")?;
-        require(chat.peer(user).is_none_or(|peer| !self.has_blocked(peer, user)), "forbidden")?;
+        let is_private = ["receipt.mark", "conversation.mute"].contains(&text(&request["type"]));
+        require(is_private || !self.is_blocked(&chat, user), "forbidden")?;
         Ok(chat)
+    }
+
+    fn is_blocked(&self, chat: &Chat, user: &str) -> bool {
+        chat.peer(user).is_some_and(|peer| self.has_blocked(peer, user))
     }
 
     fn has_blocked(&self, blocker: &str, user: &str) -> bool {
