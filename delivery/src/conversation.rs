@@ -50,9 +50,9 @@ impl Conversation {
         self.state.head
     }
 
-    /// As of the last commit. Readers know of no higher one, so only rows below it may be deleted.
-    pub fn stored_floor(&self) -> u64 {
-        self.stored.head.floor
+    /// As of the last commit. Readers know of no higher floor, so only rows below it may be deleted.
+    pub fn stored_head(&self) -> Head {
+        self.stored.head
     }
 
     pub fn peer_of(&self, user: &UserId) -> Option<&UserId> {

@@ -8,11 +8,13 @@ use tidings_bus::{
     },
 };
 use tidings_protocol::{ConversationId, ErrorCode, History, Json, Kind, UserId};
-use tidings_schema::{Lanes, ids, row::Range, tables};
+use tidings_schema::{Lanes, ids, row::{Range, Row}, tables::{self, Table}};
 use tidings_store::Embedded;
 use tokio::task::JoinHandle;
 
 use super::*;
+
+mod reactions;
 
 const HOUR: Duration = Duration::from_secs(3600);
 
@@ -125,6 +127,27 @@ impl Lane {
         let noted = self.store.get_many((0..3).map(|bucket| tables::deletions(id).at(bucket)));
         let noted = (0..).zip(noted.await.unwrap()).filter_map(|(at, one)| one.map(|_| at));
         (first, noted.collect())
+    }
+
+    async fn rows_in(&self, table: Table) -> usize {
+        let ((pages, mut exported), mut count) = (tokio::sync::mpsc::channel(1), 0);
+        let gather = async {
+            while let Some::<Vec<Row>>(page) = exported.recv().await {
+                count += page.iter().filter(|row| row.key.partition.table == table).count();
+            }
+        };
+        tokio::join!(self.store.backend().export(pages), gather).0.unwrap();
+        count
+    }
+
+    /// Waits until the janitor has finished what it was left.
+    async fn finish_chores(&self) {
+        let finished = async {
+            while self.rows_in(Table::Chores).await > 0 {
+                tokio::time::sleep(Duration::from_millis(10)).await;
+            }
+        };
+        tokio::time::timeout(Duration::from_secs(60), finished).await.unwrap();
     }
 
     async fn has_info(&self) -> bool {

@@ -3,7 +3,7 @@
 use std::ops;
 
 use tidings_protocol::{ConversationId, EventId, Kind, UserId};
-use tidings_schema::{format::Unreadable, ids::kind_of, record::Message, row::Range, tables};
+use tidings_schema::{format::Unreadable, ids::kind_of, reactions, record::Message, row::Range, tables};
 use tidings_store::{Result, Store};
 
 const DEPARTURES_PER_READ: usize = 1024;
@@ -93,11 +93,11 @@ async fn add_own_reactions(store: &Store, user: &UserId, messages: &mut [Showing
     let slots: Vec<_> =
         posts.iter().map(|post| tables::reactions(post.conversation, post.seq, user)).collect();
     for (post, own) in posts.iter_mut().zip(store.get_many(slots).await?) {
-        for reaction in own.unwrap_or_default() {
-            post.message
-                .reactions
-                .entry(reaction)
-                .and_modify(|reactors| reactors.users = [user.clone()].into());
+        let own = own.unwrap_or_default();
+        for (reaction, reactors) in &mut post.message.reactions {
+            if own.iter().any(|own| reactions::are_same(own, reaction)) {
+                reactors.users = [user.clone()].into();
+            }
         }
     }
     Ok(())

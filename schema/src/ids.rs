@@ -83,6 +83,11 @@ pub fn kind_of(conversation: ConversationId) -> Kind {
     }
 }
 
+/// Names the row of one user's reactions to a channel's post.
+pub fn reactions(channel: ConversationId, seq: u64, user: &UserId) -> [u8; 16] {
+    digest(&[channel.0.as_bytes(), &seq.to_be_bytes(), user.as_bytes()])
+}
+
 /// Half a SHA-256 of length-prefixed parts: no choice of names makes two lists collide.
 pub fn digest(parts: &[&[u8]]) -> [u8; 16] {
     let mut hasher = Sha256::new();

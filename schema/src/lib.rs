@@ -13,6 +13,7 @@ pub mod migrations;
 pub mod notice;
 mod privacy;
 pub mod quotas;
+pub mod reactions;
 pub mod record;
 mod retention;
 pub mod row;

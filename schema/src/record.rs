@@ -1,6 +1,6 @@
 //! The values in the tables. They are stored by position, so any change here is a new format.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 use tidings_protocol::{
@@ -8,7 +8,7 @@ use tidings_protocol::{
     answer::Marked,
 };
 
-use crate::{Cursor, IdParts, format::Since};
+use crate::{Cursor, IdParts, format::Since, reactions::{Reactions, Reactors}};
 
 /// What seldom changes about a conversation.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -163,14 +163,8 @@ pub struct Message {
     /// The event that made this revision. Zero for the first.
     pub revised: EventId,
     pub edited_at: Option<u64>,
-    pub reactions: BTreeMap<Name, Reactors>,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Reactors {
-    pub count: u64,
-    /// Empty in a channel, where each user's reactions have a row of their own.
-    pub users: BTreeSet<UserId>,
+    #[serde(deserialize_with = "crate::reactions::merged")]
+    pub reactions: Reactions,
 }
 
 impl Message {
@@ -259,6 +253,8 @@ impl Settings {
 pub enum Chore {
     Purge(ConversationId),
     Erase(UserId),
+    /// Deletes the rows that the full pages of a deleted post's index of reactions list.
+    PurgeReactions { channel: ConversationId, seq: u64, full_pages: u64 },
 }
 
 /// A device's last acknowledgement.

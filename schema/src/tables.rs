@@ -13,6 +13,7 @@ use crate::{
     inbox::Run,
     notice::{Notice, Progress, Queue},
     quotas::{Holder, Plan},
+    reactions::ReactionIndex,
     record::{
         ChannelHead, Chore, Deletions, Departure, Info, Membership, Message, SavedCursor, SentKey,
         Settings,
@@ -217,12 +218,17 @@ pub fn deletions(conversation: ConversationId) -> Partition<u64, Deletions> {
 
 /// One user's reactions to a channel's post.
 pub fn reactions(channel: ConversationId, seq: u64, user: &UserId) -> Slot<BTreeSet<Name>> {
-    Partition::new(
-        Table::Reactions,
-        ids::digest(&[channel.0.as_bytes(), &seq.to_be_bytes(), user.as_bytes()]),
-        0,
-    )
-    .at(())
+    reactions_at(ids::reactions(channel, seq, user))
+}
+
+pub fn reactions_at(digest: [u8; 16]) -> Slot<BTreeSet<Name>> {
+    Partition::new(Table::Reactions, digest, 0).at(())
+}
+
+pub fn reaction_index(channel: ConversationId, seq: u64, page: u64) -> Slot<ReactionIndex> {
+    // No user has the empty name.
+    let parts: [&[u8]; 4] = [channel.0.as_bytes(), &seq.to_be_bytes(), &[], &page.to_be_bytes()];
+    Partition::new(Table::Reactions, ids::digest(&parts), 0).at(())
 }
 
 pub fn blocks(user: &UserId) -> Partition<UserId, ()> {

@@ -9,6 +9,7 @@ use tidings_protocol::{
 };
 use tidings_schema::{
     ids::kind_of,
+    reactions::spelling,
     record::{ChannelHead, Head, Membership, Message},
     row::{Item, Range},
     tables::{self, HISTORY_BUCKET, Table},
@@ -130,9 +131,12 @@ impl Store {
         let slots: Vec<_> =
             wanted.map(|(seq, _)| tables::reactions(conversation, *seq, user)).collect();
         let mut found = self.get_many(slots).await?.into_iter();
-        let own =
-            messages.iter().map(|(_, message)| if has_any(message) { found.next()? } else { None });
-        Ok(own.map(Option::unwrap_or_default).collect())
+        let own = messages.iter().map(|(_, message)| {
+            let own = if has_any(message) { found.next().flatten() } else { None };
+            let spelt = own.iter().flatten().filter_map(|own| spelling(&message.reactions, own));
+            spelt.cloned().collect()
+        });
+        Ok(own.collect())
     }
 
     /// Every conversation that the user is in, or has left after writing in it.

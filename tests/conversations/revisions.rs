@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{Chat, drain, lines, login, settle};
+use super::{Chat, column, drain, lines, login, settle};
 use crate::support::Deployment;
 
 #[test]
@@ -152,5 +152,36 @@ mod embedded {
         group.edit(&mut alice, 1, "later");
         let events = drain(&mut server.login("bob"));
         assert_eq!((events.len(), &events[1]["body"]), (3 + 101 * 400, &json!("first")));
+    }
+}
+
+#[test]
+fn an_emoji_with_and_without_its_selector_is_one_reaction_in_the_spelling_that_came_first() {
+    let server = Deployment::unlimited("");
+    let [mut alice, mut bob] = login(&server, ["alice", "bob"]);
+    let chats = [
+        Chat::direct(&mut alice, "bob", "hi"),
+        Chat::group(&mut alice, &["bob"]),
+        Chat::channel(&mut alice, "News", [&mut bob]),
+    ];
+    chats[1..].iter().for_each(|chat| _ = chat.say(&mut alice, "hi"));
+    for chat in &chats {
+        for (first, other) in [("👍", "👍\u{FE0F}"), ("❤\u{FE0F}", "❤")] {
+            settle([&mut bob]);
+            let rev = chat.react(&mut alice, 1, first, true);
+            assert_eq!(chat.react(&mut alice, 1, other, true), rev);
+            chat.react(&mut bob, 1, other, true);
+            let users = if chat.kind == "channel" { &["bob"][..] } else { &["alice", "bob"] };
+            assert_eq!(
+                chat.messages(&mut bob)[0]["reactions"],
+                json!([{"reaction": first, "count": 2, "users": users}])
+            );
+            chat.react(&mut alice, 1, other, false);
+            chat.react(&mut bob, 1, first, false);
+            let events = chat.events(&mut bob, 4);
+            assert_eq!(column(&events, "reaction"), [first; 4]);
+            assert_eq!(column(&events, "count"), ["1", "2", "1", "0"]);
+            assert_eq!(chat.messages(&mut bob)[0].get("reactions"), None);
+        }
     }
 }

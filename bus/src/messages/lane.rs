@@ -146,6 +146,11 @@ pub enum Act {
     Trim(u64),
     /// Deletes some of the rows below the floor.
     Purge,
+    /// Deletes the rows that one page of a deleted post's index of reactions lists.
+    PurgeReactions {
+        seq: u64,
+        page: u64,
+    },
     /// Takes a user out of one message, as its sender or from its reactions.
     Erase {
         user: UserId,
@@ -206,7 +211,7 @@ impl Command {
             Act::Send(Send { body, .. }) | Act::Revise { revision: Revision::Edit(body), .. } => {
                 body.text().len()
             }
-            Act::Update { .. } => 4096,
+            Act::Update { .. } | Act::PurgeReactions { .. } => 4096,
             Act::Dissolve | Act::Purge => 128 * 1024,
             Act::Create(Create { members: users, .. })
             | Act::Add { users, .. }

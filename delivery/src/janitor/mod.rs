@@ -74,6 +74,9 @@ async fn next_chores(
 async fn finish(delivery: &Delivery, id: EventId, chore: &Chore) -> Result<()> {
     match chore {
         Chore::Purge(conversation) => purge::purge(delivery, *conversation).await?,
+        Chore::PurgeReactions { channel, seq, full_pages } => {
+            purge::reactions(delivery, *channel, *seq, *full_pages).await?
+        }
         Chore::Erase(user) => erase::erase(delivery, user, id).await?,
     }
     ask(delivery, &Actor::SYSTEM, vec![Command::Finish(id)]).await.map(drop)

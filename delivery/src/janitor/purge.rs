@@ -1,10 +1,11 @@
-//! Deletes the rows that a conversation's floor hides, and a deleted channel's follows.
+//! Deletes the rows that a conversation's floor hides, a deleted channel's follows, and a deleted
+//! post's reactions.
 
-use tidings_bus::messages::lane::Act;
+use tidings_bus::messages::lane::{Act, Actor};
 use tidings_protocol::{ConversationId, Kind};
 use tidings_schema::ids::kind_of;
 
-use super::{Result, ask_in};
+use super::{Result, ask, ask_in, within};
 use crate::Delivery;
 
 const EVICTED_AT_ONCE: usize = 256;
@@ -25,4 +26,14 @@ pub async fn purge(delivery: &Delivery, conversation: ConversationId) -> Result<
         ask_in(delivery, conversation, Act::Evict(users)).await?;
     }
     Ok(())
+}
+
+pub async fn reactions(
+    delivery: &Delivery,
+    channel: ConversationId,
+    seq: u64,
+    full_pages: u64,
+) -> Result<()> {
+    let pages = (1..=full_pages).map(|page| within(channel, Act::PurgeReactions { seq, page }));
+    ask(delivery, &Actor::SYSTEM, pages.collect()).await.map(drop)
 }

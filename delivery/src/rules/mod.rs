@@ -6,6 +6,7 @@ mod details;
 mod job;
 mod members;
 mod needs;
+mod reactions;
 mod receipt;
 mod relation;
 mod removal;
@@ -47,7 +48,7 @@ fn decide_in(
     target: &Target,
     act: &Act,
 ) -> Decision {
-    let may_be_absent = matches!(act, Act::Create(_) | Act::Evict(_) | Act::Purge | Act::Unlist(_));
+    let may_be_absent = matches!(act, Act::Create(_) | Act::Evict(_) | Act::Purge | Act::PurgeReactions { .. } | Act::Unlist(_));
     // Or an id would tell whether its pair happens to be cached.
     if conversation.info.is_none() && target.peer.is_none() && !may_be_absent {
         return Err(access::not_found());
@@ -74,6 +75,7 @@ fn decide_in(
         Act::Evict(users) => removal::evict(draft, conversation, users),
         Act::Trim(seq) => removal::trim(draft, conversation, *seq),
         Act::Purge => removal::purge(draft, conversation),
+        Act::PurgeReactions { seq, page } => reactions::purge(draft, conversation.id, *seq, *page),
         Act::Erase { user, seq } => revise::erase(draft, conversation, user, *seq),
         Act::Unlist(user) => {
             draft.write(tables::written_in(user).at(conversation.id).delete());

@@ -10,6 +10,7 @@ use tidings_schema::{
     tables::{self, HISTORY_BUCKET},
 };
 
+use super::removal;
 use crate::{conversation::Conversation, records::Records, room::List};
 
 #[derive(Default)]
@@ -99,13 +100,21 @@ impl Needs {
     }
 
     fn in_channel(&mut self, channel: &Conversation, actor: &Actor, act: &Act) {
+        let (id, index) = (channel.id, tables::reaction_index);
+        match act {
+            Act::Revise { seq, revision: Revision::Delete | Revision::React { .. } }
+            | Act::Erase { seq, .. } => self.record(index(id, *seq, 0)),
+            Act::Purge => removal::next_purged(channel).for_each(|seq| self.record(index(id, seq, 0))),
+            Act::PurgeReactions { seq, page } => self.record(index(id, *seq, *page)),
+            _ => {}
+        }
         let named = match act {
             Act::Remove { users } | Act::SetRole { users, .. } | Act::Evict(users) => &users[..],
             _ => &[],
         };
         let users = named.iter().chain(&actor.user);
         let missing = users.filter(|user| channel.members.get(user).is_none());
-        self.followers.entry(channel.id).or_default().extend(missing.cloned());
+        self.followers.entry(id).or_default().extend(missing.cloned());
     }
 }
 

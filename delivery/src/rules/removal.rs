@@ -1,5 +1,7 @@
 //! Deleting a conversation, or its old messages. A floor hides them at once, and the rows go in steps.
 
+use std::ops::RangeInclusive;
+
 use tidings_bus::messages::lane::Outcome;
 use tidings_protocol::{Kind, UserId};
 use tidings_schema::{
@@ -8,10 +10,12 @@ use tidings_schema::{
     tables::{self, HISTORY_BUCKET},
 };
 
-use super::{Decision, access, roster};
+use super::{Decision, access, reactions, roster};
 use crate::{conversation::Conversation, draft::Draft};
 
 const PURGED_AT_ONCE: u64 = 1024;
+/// Fewer, since each post may take a page of reactions with it.
+const POSTS_PURGED_AT_ONCE: u64 = 128;
 
 pub fn dissolve(draft: &mut Draft, conversation: &mut Conversation) -> Decision {
     let listed = conversation.info.take().ok_or_else(access::not_found)?.listed;
@@ -53,10 +57,20 @@ pub fn trim(draft: &mut Draft, conversation: &mut Conversation, seq: u64) -> Dec
     Ok(Outcome::Done)
 }
 
+/// The messages of the next step. They follow from the last commit, so they are known before the batch.
+pub fn next_purged(conversation: &Conversation) -> RangeInclusive<u64> {
+    let Head { floor, purged, .. } = conversation.stored_head();
+    let step = if conversation.kind == Kind::Channel { POSTS_PURGED_AT_ONCE } else { PURGED_AT_ONCE };
+    purged + 1..=floor.min(purged + step)
+}
+
 pub fn purge(draft: &mut Draft, conversation: &mut Conversation) -> Decision {
-    let (id, head) = (conversation.id, conversation.head());
-    let until = conversation.stored_floor().min(head.purged + PURGED_AT_ONCE);
-    for seq in head.purged + 1..=until {
+    let (id, head, seqs) = (conversation.id, conversation.head(), next_purged(conversation));
+    let until = *seqs.end();
+    for seq in seqs {
+        if conversation.kind == Kind::Channel {
+            reactions::purge(draft, id, seq, 0)?;
+        }
         draft.write(tables::message(id, seq).delete());
         let ends_bucket = (seq + 1) % HISTORY_BUCKET == 0 || seq == head.seq;
         if ends_bucket && head.last_deleted > 0 {

@@ -1,19 +1,15 @@
 //! Edits, deletions and reactions.
 
-use std::collections::BTreeSet;
-
 use tidings_bus::messages::lane::{Actor, Outcome, Revision};
-use tidings_protocol::{
-    Error, ErrorCode, Kind, Name, Role, UserId,
-    limits::{DISTINCT_REACTIONS, REACTIONS_PER_MESSAGE, REACTIONS_PER_USER},
-};
+use tidings_protocol::{Error, ErrorCode, Kind, Name, Role, UserId};
 use tidings_schema::{
     Event, IdParts,
+    reactions::spelling,
     record::{Author, Message},
     tables::{self, HISTORY_BUCKET},
 };
 
-use super::{Decision, access};
+use super::{Decision, access, reactions};
 use crate::{conversation::Conversation, draft::Draft};
 
 pub fn revise(
@@ -61,8 +57,8 @@ pub fn erase(
         let nameless = Message { from: Author::Erased, key: None, ..old };
         return delete(draft, conversation, (seq, nameless), None);
     }
-    let own = own_reactions(draft, conversation, user, (seq, &old))?;
-    for reaction in own.iter().filter(|reaction| old.reactions.contains_key(*reaction)) {
+    let own = reactions::own(draft, conversation, user, (seq, &old))?;
+    for reaction in own.iter().filter(|reaction| spelling(&old.reactions, reaction).is_some()) {
         let message = readable(draft, conversation, 0, seq)?;
         react(draft, conversation, user, (seq, message), reaction, false)?;
     }
@@ -90,6 +86,9 @@ fn delete(
 ) -> Decision {
     let slot = || tables::deletions(conversation.id).at(seq / HISTORY_BUCKET);
     let mut deletions = draft.get(slot())?.unwrap_or_default();
+    if conversation.kind == Kind::Channel {
+        reactions::purge(draft, conversation.id, seq, 0)?;
+    }
     deletions.insert((seq % HISTORY_BUCKET) as u16);
     draft.put(slot(), &deletions);
     conversation.state.head.last_deleted = seq.max(conversation.head().last_deleted);
@@ -106,8 +105,9 @@ fn react(
     reaction: &Name,
     on: bool,
 ) -> Decision {
-    let mut new = old.clone();
-    let Some(count) = recount(draft, conversation, user, (seq, &mut new), reaction, on)? else {
+    let (mut new, reaction) = (old.clone(), spelling(&old.reactions, reaction).unwrap_or(reaction));
+    let count = reactions::recount(draft, conversation, user, (seq, &mut new), reaction, on)?;
+    let Some(count) = count else {
         return Ok(Outcome::Revised(old.rev));
     };
     if conversation.members.get(user).is_some_and(|member| !member.has_written) {
@@ -141,59 +141,4 @@ fn record(
         event.points_at().is_some() || new.is_deleted() || conversation.kind == Kind::Channel;
     draft.deliver(id, conversation.audience(id, Some(seq)), event, is_wanted.then_some(new));
     Outcome::Revised(rev)
-}
-
-fn own_reactions(
-    draft: &Draft,
-    conversation: &Conversation,
-    user: &UserId,
-    (seq, message): (u64, &Message),
-) -> Result<BTreeSet<Name>, Error> {
-    if conversation.kind != Kind::Channel {
-        return Ok(message.reactions_by(user));
-    }
-    Ok(draft.get(tables::reactions(conversation.id, seq, user))?.unwrap_or_default())
-}
-
-/// The reaction's new count, or `None` if nothing changes.
-fn recount(
-    draft: &mut Draft,
-    conversation: &Conversation,
-    actor: &UserId,
-    (seq, message): (u64, &mut Message),
-    reaction: &Name,
-    on: bool,
-) -> Result<Option<u64>, Error> {
-    let (is_channel, own_slot) =
-        (conversation.kind == Kind::Channel, || tables::reactions(conversation.id, seq, actor));
-    let mut own = own_reactions(draft, conversation, actor, (seq, message))?;
-    if !toggle(&mut own, reaction, on) {
-        return Ok(None);
-    }
-    let reactors = message.reactions.entry(reaction.clone()).or_default();
-    reactors.count = reactors.count.saturating_add_signed(if on { 1 } else { -1 });
-    toggle(&mut reactors.users, actor, on && !is_channel);
-    let count = reactors.count;
-    message.reactions.retain(|_, reactors| reactors.count > 0);
-
-    let named: usize = message.reactions.values().map(|reactors| reactors.users.len()).sum();
-    for (have, limit, what) in [
-        (own.len(), REACTIONS_PER_USER, "reactions by one user"),
-        (message.reactions.len(), DISTINCT_REACTIONS, "different reactions"),
-        (named, REACTIONS_PER_MESSAGE, "reactions"),
-    ] {
-        if have > limit {
-            return Err(ErrorCode::LimitReached
-                .because(format!("a message may have at most {limit} {what}")));
-        }
-    }
-    if is_channel {
-        draft.write(own_slot().put_or_delete(Some(&own).filter(|own| !own.is_empty())));
-    }
-    Ok(Some(count))
-}
-
-/// Returns whether the set changed.
-fn toggle(set: &mut BTreeSet<Name>, name: &Name, on: bool) -> bool {
-    if on { set.insert(name.clone()) } else { set.remove(name) }
 }
