@@ -133,10 +133,10 @@ impl Lane {
         let ((pages, mut exported), mut count) = (tokio::sync::mpsc::channel(1), 0);
         let gather = async {
             while let Some::<Vec<Row>>(page) = exported.recv().await {
-                count += page.iter().filter(|row| row.key.partition.table == table).count();
+                count += page.len();
             }
         };
-        tokio::join!(self.store.backend().export(pages), gather).0.unwrap();
+        tokio::join!(self.store.backend().export_only(table, pages), gather).0.unwrap();
         count
     }
 

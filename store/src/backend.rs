@@ -48,6 +48,9 @@ pub trait Backend: Send + Sync {
     /// are the rows of one moment.
     async fn export(&self, pages: mpsc::Sender<Vec<Row>>) -> Result<()>;
 
+    /// Like `export`, for one table.
+    async fn export_only(&self, table: Table, pages: mpsc::Sender<Vec<Row>>) -> Result<()>;
+
     /// `None` if it keeps nothing on this machine.
     async fn disk(&self) -> Option<Disk>;
 

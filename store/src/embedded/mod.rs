@@ -234,10 +234,11 @@ impl Backend for Embedded {
     }
 
     async fn export(&self, pages: mpsc::Sender<Vec<Row>>) -> Result<()> {
-        // In a thread of its own, since it waits for whoever takes the pages.
-        let shared = self.shared.clone();
-        let exported = tokio::task::spawn_blocking(move || export::export(&shared, &pages)).await;
-        exported.map_err(|cause| self.shared.failed("read", &cause))?
+        export::export(&self.shared, Table::ALL.into(), pages).await
+    }
+
+    async fn export_only(&self, table: Table, pages: mpsc::Sender<Vec<Row>>) -> Result<()> {
+        export::export(&self.shared, vec![table], pages).await
     }
 
     async fn disk(&self) -> Option<Disk> {
