@@ -1,7 +1,7 @@
 //! Recently used conversations. A batch takes out the ones that it uses, which pins them.
 
 use lru::LruCache;
-use tidings_protocol::ConversationId;
+use tidings_protocol::{ConversationId, Kind};
 use tidings_schema::Lanes;
 
 use crate::conversation::Conversation;
@@ -30,6 +30,10 @@ impl Cache {
 
     pub fn keep(&mut self, conversations: impl IntoIterator<Item = Conversation>) {
         for mut conversation in conversations {
+            // A later command may name the pair, whose blocks must then be read.
+            if conversation.kind == Kind::Direct && conversation.pair.is_none() {
+                continue;
+            }
             conversation.forget_followers();
             self.entries += entries(&conversation);
             self.conversations.put(conversation.id, conversation);

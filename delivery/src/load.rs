@@ -7,7 +7,7 @@ use futures_util::{StreamExt, TryStreamExt, stream, try_join};
 use tidings_bus::messages::lane::{Actor, Command};
 use tidings_protocol::{ConversationId, Kind, UserId};
 use tidings_schema::{
-    ids::kind_of,
+    ids::{self, kind_of},
     record::{ChannelHead, Info, Membership},
     row::Range,
     tables,
@@ -119,7 +119,8 @@ async fn direct(
     let info =
         (!memberships.is_empty()).then(|| Info { pair: Some(pair.clone()), ..Info::default() });
     let mut conversation = assemble(store, id, info, memberships).await?;
-    conversation.pair = Some(pair.clone());
+    // After an erasure, only a command can give the other name.
+    conversation.pair = (ids::direct(a, b) == id).then(|| pair.clone());
     conversation.blockers =
         pair.iter().zip(blocks).filter_map(|(user, block)| block.map(|()| user.clone())).collect();
     Ok(Some(conversation))

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use tidings_idgen::{MAX_LANES, Snowflake};
-use tidings_protocol::{ConversationId, EventId, Kind, UserId};
+use tidings_protocol::{ConversationId, EventId, Kind, Name, UserId};
 use xxhash_rust::xxh3::xxh3_64;
 
 /// The number of lanes, which is also the number of presence and limiter shards.
@@ -81,6 +81,12 @@ pub fn kind_of(conversation: ConversationId) -> Kind {
         2 => Kind::Channel,
         _ => Kind::Group,
     }
+}
+
+/// Names what a sender's key was first used for. No user has the system's empty name.
+pub fn sent_key(conversation: ConversationId, sender: Option<&UserId>, key: &Name) -> [u8; 16] {
+    let sender = sender.map_or(&[][..], |user| user.as_bytes());
+    digest(&[conversation.0.as_bytes(), sender, key.as_bytes()])
 }
 
 /// Names the row of one user's reactions to a channel's post.

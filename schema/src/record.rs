@@ -13,7 +13,7 @@ use crate::{Cursor, IdParts, format::Since, reactions::{Reactions, Reactors}};
 /// What seldom changes about a conversation.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Info {
-    /// The two users of a direct conversation, who may be the same.
+    /// The two users of a direct conversation, who may be the same. Once one is erased, the other twice.
     pub pair: Option<[UserId; 2]>,
     pub title: Option<String>,
     pub data: Option<Json>,
@@ -70,6 +70,7 @@ pub struct ChannelHead {
 /// A user's row for a conversation that they are in.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Membership {
+    /// In a direct conversation, unless the other user has been erased.
     pub peer: Option<UserId>,
     pub role: Role,
     pub joined: EventId,

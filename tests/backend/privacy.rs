@@ -4,8 +4,8 @@ use serde_json::{Value, json};
 
 use super::{history, list};
 use crate::{
-    conversations::{Chat, column, line, lines, login, unread_total},
-    support::{Deployment, Socket, eventually, fresh_token, token},
+    conversations::{Chat, column, line, lines, login, settle, unread_total},
+    support::{Deployment, Socket, assert_error, eventually, fresh_token, token},
 };
 
 /// All pages joined, and how many there were.
@@ -136,15 +136,15 @@ fn an_erasure_survives_a_crash_and_leaves_nothing_of_the_user() {
     let mut alice = server.login_with("alice", json!({"cursor": away}));
     let replayed = json!(alice.events).to_string();
     assert!(!replayed.contains(r#""his""#) && !replayed.contains(r#""from":"bob""#), "{replayed}");
-    chats[0].refuses(&mut alice, "message.list", json!({}), "not_found");
-    for chat in &chats[1..] {
+    for chat in &chats {
         let messages = chat.messages(&mut alice);
         assert_eq!(
             line(&messages[0]),
             "seq=1 rev=3 from=alice body=hers reactions=[{users=[alice] reaction=+1 count=1}]"
         );
-        assert_eq!(line(&messages[1]), "seq=2 rev=2 deleted=true");
-        assert_eq!(chat.roles(&mut alice), "alice:owner");
+        let (to, role) = if chat.kind == "direct" { ("to=alice ", "member") } else { ("", "owner") };
+        assert_eq!(line(&messages[1]), format!("seq=2 rev=2 {to}deleted=true"));
+        assert_eq!(chat.roles(&mut alice), format!("alice:{role}"));
     }
     assert_eq!(unread_total(&mut alice), 0);
     let tail = history(&server, &big);
@@ -162,9 +162,10 @@ fn an_erasure_survives_a_crash_and_leaves_nothing_of_the_user() {
 }
 
 #[test]
-fn an_erasure_finds_the_reactions_of_a_user_who_never_wrote() {
+fn an_erasure_finds_the_reactions_of_a_user_who_never_wrote_and_crowns_no_follower() {
     let server = Deployment::unlimited("");
     let [mut alice, mut bob] = login(&server, ["alice", "bob"]);
+    let his = Chat::channel(&mut bob, "His", [&mut alice]);
     let chats = [
         Chat::group(&mut alice, &["bob"]),
         Chat::group(&mut alice, &["bob"]),
@@ -178,11 +179,101 @@ fn an_erasure_finds_the_reactions_of_a_user_who_never_wrote() {
         assert_eq!(chat.messages(&mut alice)[0]["reactions"][0]["count"], 1);
     }
     chats[1].remove(&mut bob, &["bob"]);
-    server.api("user.erase", json!({"user": "bob"}));
-    eventually("Bob is erased", || {
-        server.api("user.get", json!({"user": "bob"}))["erasing"] == false
-    });
+    erase(&server, &["bob"]);
+    his.refuses(&mut alice, "message.send", json!({"body": 1}), "forbidden");
     for chat in &chats {
         assert_eq!(lines(&chat.messages(&mut alice)), ["seq=1 rev=2 from=alice body=hers"]);
     }
+}
+
+#[track_caller]
+fn erase(server: &Deployment, users: &[&str]) {
+    users.iter().for_each(|user| _ = server.api("user.erase", json!({"user": user})));
+    eventually("they are erased", || {
+        users.iter().all(|user| server.api("user.get", json!({"user": user}))["erasing"] == false)
+    });
+}
+
+#[track_caller]
+fn next_holder(server: &Deployment, name: &str) -> Socket {
+    server.login_with(name, json!({"token": fresh_token(name)}))
+}
+
+#[test]
+fn the_other_user_keeps_a_direct_conversation_and_the_next_holder_of_the_name_sees_none_of_it() {
+    let mut server = Deployment::unlimited("");
+    let [mut alice, mut bob, mut carol, mut dave] = login(&server, ["alice", "bob", "carol", "dave"]);
+    let chat = Chat::direct(&mut alice, "bob", "hers");
+    chat.ok(&mut bob, "message.send", json!({"body": "his", "key": "1"}));
+    let frozen = Chat::direct(&mut carol, "bob", "evidence");
+    server.api("conversation.freeze", frozen.with(json!({})));
+    let (spam, both) = (Chat::direct(&mut bob, "erin", "his"), Chat::direct(&mut dave, "bob", "1"));
+    both.say(&mut bob, "2");
+    settle([&mut alice]);
+
+    erase(&server, &["bob", "dave"]);
+    chat.tells(&mut alice, &["membership removed users=[bob] last_seq=2", "message.deleted seq=2 rev=1"]);
+    for nothing_is_left in [spam, both] {
+        let answer = server.call("conversation.get", nothing_is_left.with(json!({})));
+        answer.assert_error(404, "not_found", "");
+    }
+    assert_eq!(server.cli("backup b").code, Some(0));
+    server.stop();
+    assert_eq!(server.on_data("restore b --force").code, Some(0));
+    server.start_again();
+
+    let ([mut alice, mut carol], mut bob) = (login(&server, ["alice", "carol"]), next_holder(&server, "bob"));
+    let kept = ["seq=1 from=alice body=hers", "seq=2 rev=1 to=alice deleted=true"];
+    assert_eq!(lines(&chat.messages(&mut alice)), kept);
+    assert_eq!(lines(&alice.history("bob")), kept);
+    let entries = alice.ok("conversation.list", json!({}));
+    let entry = list(&entries["conversations"]).iter().find(|one| one["conversation"] == chat.id);
+    assert_eq!(
+        line(entry.unwrap()),
+        format!("role=member read_seq=1 unread=0 muted=false last={{{}}}", kept[1])
+    );
+    assert_eq!(chat.roles(&mut alice), "alice:member");
+    assert!(lines(list(&export(&server, "alice").0["messages"])).contains(&kept[0].to_owned()));
+    chat.refuses(&mut alice, "message.send", json!({"body": 1}), "forbidden");
+    frozen.refuses(&mut carol, "message.delete", json!({"seq": 1}), "forbidden");
+    assert_error(&carol.call("message.send", json!({"to": "bob", "body": 1})), "forbidden", None);
+
+    // His block keeps her from him, and not from what she wrote.
+    bob.ok("block.add", json!({"user": "alice"}));
+    assert_error(&alice.call("message.send", json!({"to": "bob", "body": 1})), "forbidden", None);
+    alice.ok("typing", json!({"to": "bob"}));
+    chat.edit(&mut alice, 1, "still hers");
+    bob.ok("block.remove", json!({"user": "alice"}));
+    assert_eq!(column(&bob.exactly(2), "type"), ["block", "block"]);
+    assert!(bob.notices.iter().all(|frame| frame["type"] != "typing"));
+    assert_eq!(bob.history("alice").len(), 0);
+    for r#type in ["message.list", "conversation.get", "member.list", "message.send"] {
+        chat.refuses(&mut bob, r#type, json!({"body": 1}), "not_found");
+    }
+
+    // The earlier holder's key is free.
+    settle([&mut alice]);
+    bob.ok("message.send", json!({"to": "alice", "body": "new"   , "key": "1"}));
+    assert_eq!(column(&chat.events(&mut bob, 1), "seq"), ["3"]);
+    let told = chat.events(&mut alice, 2);
+    assert_eq!(line(&told[0]), "membership added users=[bob] role=member by=bob last_seq=2");
+    chat.edit(&mut alice, 1, "hers alone");
+    chat.tells(&mut bob, &[]);
+    for (r#type, fields) in [
+        ("message.react", json!({"seq": 1, "reaction": "+1"})),
+        ("message.send", json!({"body": 1, "reply_to_seq": 1})),
+    ] {
+        chat.refuses(&mut bob, r#type, fields, "not_found");
+    }
+    server.kill_and_restart();
+    let ([mut alice, mut carol], mut bob) = (login(&server, ["alice", "carol"]), next_holder(&server, "bob"));
+    assert_eq!(column(&chat.messages(&mut bob), "body"), ["new"]);
+    assert_eq!(column(&chat.messages(&mut alice), "body"), ["hers alone", "null", "new"]);
+    assert_eq!(chat.get(&mut alice)["peer"], "bob");
+    assert!(!json!([export(&server, "bob").0, bob.events]).to_string().contains("hers"));
+
+    // A freeze was about the earlier holder.
+    bob.say("carol", "hello");
+    frozen.say(&mut carol, "hello");
+    assert_eq!(column(&frozen.messages(&mut bob), "seq"), ["2", "3"]);
 }

@@ -70,6 +70,8 @@ pub enum Command {
     Amend(Holder, Amendment),
     /// Forgets a chore that is done.
     Finish(EventId),
+    /// Forgets that a user who has left once wrote in this conversation, which may be gone.
+    Unlist(ConversationId, UserId),
 }
 
 /// Something kept by the lane that a user hashes to.
@@ -151,13 +153,17 @@ pub enum Act {
         seq: u64,
         page: u64,
     },
-    /// Takes a user out of one message, as its sender or from its reactions.
+    /// Takes a user who is being erased out of a direct conversation.
+    Withdraw {
+        user: UserId,
+        /// Up to this `seq` it holds nothing of anybody else's. If it ends there, it is deleted.
+        only_theirs_through: Option<u64>,
+    },
+    /// Takes a user out of one message, as its sender or recipient or from its reactions.
     Erase {
         user: UserId,
         seq: u64,
     },
-    /// Forgets that a user who has left once wrote here.
-    Unlist(UserId),
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -198,6 +204,7 @@ impl Command {
     pub fn lane(&self, lanes: Lanes) -> u16 {
         match self {
             Self::In(target, _) => lanes.of_conversation(target.conversation),
+            Self::Unlist(conversation, _) => lanes.of_conversation(*conversation),
             Self::About(user, _) | Self::Amend(Holder::User(user), _) => lanes.of_user(user),
             Self::Amend(..) => 0,
             Self::Finish(id) => id.lane(),

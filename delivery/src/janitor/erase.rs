@@ -60,12 +60,7 @@ pub async fn erase(delivery: &Delivery, user: &UserId, began: EventId) -> Result
 /// Takes the user out of all that the lanes keep.
 async fn withdraw(delivery: &Delivery, user: &UserId) -> Result<()> {
     for (conversation, involvement) in delivery.store.involvements(user).await? {
-        if kind_of(conversation) == Kind::Direct {
-            ask_in(delivery, conversation, Act::Dissolve).await?;
-            purge(delivery, conversation).await?;
-        } else {
-            leave(delivery, user, conversation, involvement).await?;
-        }
+        leave(delivery, user, conversation, involvement).await?;
     }
     let contacts = delivery.store.whole_set(tables::contacts(user), CONTACTS_PER_USER).await?;
     let blocks = delivery.store.whole_set(tables::blocks(user), BLOCKS_PER_USER).await?;
@@ -85,8 +80,18 @@ async fn leave(
     involvement: Involvement,
 ) -> Result<()> {
     let store = &delivery.store;
-    if involvement.membership.is_some() {
-        ask_in(delivery, conversation, Act::Remove { users: vec![user.clone()] }).await?;
+    match (involvement.membership, kind_of(conversation)) {
+        (None, _) => {}
+        (Some(_), Kind::Direct) => {
+            let only_theirs_through = only_theirs_through(delivery, user, conversation).await?;
+            let withdraw = Act::Withdraw { user: user.clone(), only_theirs_through };
+            ask_in(delivery, conversation, withdraw).await?;
+            // So that one which was deleted is gone before the erasure ends.
+            purge(delivery, conversation).await?;
+        }
+        (Some(_), _) => {
+            ask_in(delivery, conversation, Act::Remove { users: vec![user.clone()] }).await?;
+        }
     }
     // Read now, since the user may have written until the moment of leaving.
     let Some(last) = store.get(tables::written_in(user).at(conversation)).await? else {
@@ -100,7 +105,9 @@ async fn leave(
         let (mut commands, mut revised) = (Vec::new(), Vec::new());
         for ((seq, message), reactions) in messages.iter().zip(reactions) {
             let is_own = message.from.user() == Some(user);
-            if is_own || !reactions.is_empty() {
+            // A later message is for whoever holds the name next.
+            let is_to_them = message.to.as_ref() == Some(user) && *seq <= last;
+            if is_own || is_to_them || !reactions.is_empty() {
                 commands.push(within(conversation, Act::Erase { user: user.clone(), seq: *seq }));
             }
             // Also those of a message that an interrupted attempt has made nameless.
@@ -113,7 +120,25 @@ async fn leave(
         emptied.buffer_unordered(CONCURRENT_READS).try_collect::<()>().await?;
     }
     delivery.keeping.ended().await;
-    ask_in(delivery, conversation, Act::Unlist(user.clone())).await.map(drop)
+    ask(delivery, &Actor::SYSTEM, vec![Command::Unlist(conversation, user.clone())]).await.map(drop)
+}
+
+/// The last `seq`, if no message of anybody else's is left in the conversation.
+async fn only_theirs_through(
+    delivery: &Delivery,
+    user: &UserId,
+    conversation: ConversationId,
+) -> Result<Option<u64>> {
+    let head = delivery.store.state(conversation).await?.head;
+    let mut first = head.floor + 1;
+    while first <= head.seq {
+        let messages;
+        (messages, first) = delivery.store.history_from(conversation, first).await?;
+        if messages.iter().any(|(_, one)| !one.is_deleted() && one.from.user() != Some(user)) {
+            return Ok(None);
+        }
+    }
+    Ok(Some(head.seq))
 }
 
 async fn empty(delivery: &Delivery, partition: PartitionKey) -> Result<()> {

@@ -39,7 +39,10 @@ pub fn member<'a>(
     actor: &UserId,
     role: Role,
 ) -> Result<&'a Membership, Error> {
-    check_not_blocked(conversation, actor)?;
+    // A block by the next holder of an erased name does not close what was kept from before.
+    if conversation.members.get(actor).is_none_or(|member| member.peer.is_some()) {
+        check_not_blocked(conversation, actor)?;
+    }
     let member = membership(conversation, actor)?;
     if member.role >= role {
         return Ok(member);

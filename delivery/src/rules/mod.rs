@@ -3,6 +3,7 @@
 mod access;
 mod create;
 mod details;
+mod direct;
 mod job;
 mod members;
 mod needs;
@@ -34,6 +35,10 @@ fn decide(draft: &mut Draft, actor: &Actor, command: &Command) -> Decision {
             .unwrap_or_else(|| Err(access::not_found())),
         Command::About(user, personal) => user::decide(draft, user, personal),
         Command::Amend(holder, amendment) => user::amend(draft, holder, amendment),
+        Command::Unlist(conversation, user) => {
+            draft.write(tables::written_in(user).at(*conversation).delete());
+            Ok(Outcome::Done)
+        }
         Command::Finish(chore) => {
             draft.write(tables::chores(chore.lane()).at(*chore).delete());
             Ok(Outcome::Done)
@@ -48,13 +53,13 @@ fn decide_in(
     target: &Target,
     act: &Act,
 ) -> Decision {
-    let may_be_absent = matches!(act, Act::Create(_) | Act::Evict(_) | Act::Purge | Act::PurgeReactions { .. } | Act::Unlist(_));
+    let may_be_absent = matches!(act, Act::Create(_) | Act::Evict(_) | Act::Purge | Act::PurgeReactions { .. });
     // Or an id would tell whether its pair happens to be cached.
     if conversation.info.is_none() && target.peer.is_none() && !may_be_absent {
         return Err(access::not_found());
     }
     match act {
-        Act::Send(send) => send::send(draft, conversation, actor, send),
+        Act::Send(send) => send::send(draft, conversation, (actor, target), send),
         Act::Revise { seq, revision } => revise::revise(draft, conversation, actor, *seq, revision),
         Act::Mark { delivered_seq, read_seq } => {
             receipt::mark(draft, conversation, actor.person()?, *delivered_seq, *read_seq)
@@ -77,9 +82,8 @@ fn decide_in(
         Act::Purge => removal::purge(draft, conversation),
         Act::PurgeReactions { seq, page } => reactions::purge(draft, conversation.id, *seq, *page),
         Act::Erase { user, seq } => revise::erase(draft, conversation, user, *seq),
-        Act::Unlist(user) => {
-            draft.write(tables::written_in(user).at(conversation.id).delete());
-            Ok(Outcome::Done)
+        Act::Withdraw { user, only_theirs_through } => {
+            direct::withdraw(draft, conversation, user, *only_theirs_through)
         }
     }
 }

@@ -42,13 +42,10 @@ impl Needs {
                     .into_iter()
                     .chain([send.digest])
                     .for_each(|digest| self.record(tables::sent_key(digest)));
-                if conversation.info.is_none() || self.dissolving.contains(&id) {
-                    conversation
-                        .pair
-                        .iter()
-                        .flatten()
-                        .for_each(|user| self.room(user, List::Conversations));
-                }
+                let may_end = self.dissolving.contains(&id);
+                let pair = conversation.pair.iter().flatten();
+                pair.filter(|user| may_end || conversation.members.get(user).is_none())
+                    .for_each(|user| self.room(user, List::Conversations));
             }
             Act::Revise { seq, .. } | Act::Erase { seq, .. } if *seq <= tables::LAST_SEQ => {
                 self.record(tables::message(id, *seq));
@@ -57,7 +54,7 @@ impl Needs {
                     self.record(tables::deletions(id).at(seq / HISTORY_BUCKET));
                 }
             }
-            Act::Dissolve => self.dissolving.push(id),
+            Act::Dissolve | Act::Withdraw { .. } => self.dissolving.push(id),
             Act::Create(Create { members: users, .. }) | Act::Add { users, .. } => {
                 users.iter().for_each(|user| self.room(user, List::Conversations));
             }
@@ -147,6 +144,6 @@ pub fn needs(
             }
         },
         Command::Amend(holder, _) => needs.record(tables::plan(holder)),
-        Command::Finish(_) => {}
+        Command::Finish(_) | Command::Unlist(..) => {}
     }
 }

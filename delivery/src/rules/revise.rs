@@ -3,7 +3,7 @@
 use tidings_bus::messages::lane::{Actor, Outcome, Revision};
 use tidings_protocol::{Error, ErrorCode, Kind, Name, Role, UserId};
 use tidings_schema::{
-    Event, IdParts,
+    Event, IdParts, ids,
     reactions::spelling,
     record::{Author, Message},
     tables::{self, HISTORY_BUCKET},
@@ -45,7 +45,7 @@ pub fn revise(
     }
 }
 
-/// Takes a user out of a message: all of it if they sent it, or else their reactions.
+/// Takes a user out of a message: all of it if they sent it, or else their name and reactions.
 pub fn erase(
     draft: &mut Draft,
     conversation: &mut Conversation,
@@ -54,8 +54,15 @@ pub fn erase(
 ) -> Decision {
     let old = readable(draft, conversation, 0, seq)?;
     if old.from.user() == Some(user) {
+        // Or the next holder of the name could get this message's `ok` for one of their own.
+        if let Some(key) = &old.key {
+            draft.write(tables::sent_key(ids::sent_key(conversation.id, Some(user), key)).delete());
+        }
         let nameless = Message { from: Author::Erased, key: None, ..old };
         return delete(draft, conversation, (seq, nameless), None);
+    }
+    if old.to.as_ref() == Some(user) {
+        draft.put(tables::message(conversation.id, seq), &Message { to: None, ..old.clone() });
     }
     let own = reactions::own(draft, conversation, user, (seq, &old))?;
     for reaction in own.iter().filter(|reaction| spelling(&old.reactions, reaction).is_some()) {

@@ -174,7 +174,7 @@ fn recipients(conversation: &mut Conversation, users: &[UserId]) -> Recipients {
     })
 }
 
-fn event(
+pub fn event(
     conversation: &Conversation,
     change: MemberChange,
     users: &[UserId],

@@ -1,18 +1,18 @@
-use tidings_bus::messages::lane::{Actor, DIRECT_START, Outcome, Send, denied};
+use tidings_bus::messages::lane::{Actor, DIRECT_START, Outcome, Send, Target, denied};
 use tidings_protocol::{Error, ErrorCode, EventId, Kind, Role, answer::Sent};
 use tidings_schema::{
     Event, IdParts,
-    record::{Author, Info, Membership, Message, SentKey, UsedKeys},
+    record::{Author, Membership, Message, SentKey},
     tables,
 };
 
-use super::{Decision, access};
-use crate::{conversation::Conversation, draft::Draft, room::List};
+use super::{Decision, access, direct};
+use crate::{conversation::Conversation, draft::Draft};
 
 pub fn send(
     draft: &mut Draft,
     conversation: &mut Conversation,
-    actor: &Actor,
+    (actor, target): (&Actor, &Target),
     send: &Send,
 ) -> Decision {
     let conversation_id = conversation.id;
@@ -36,16 +36,26 @@ pub fn send(
         }
         None => {}
     }
-    let member = if conversation.info.is_some() {
-        let role = if conversation.kind == Kind::Channel { Role::Admin } else { Role::Member };
-        access::writer(conversation, actor, role)?
-    } else if send.may_begin {
-        sender.map(|sender| access::check_not_blocked(conversation, sender)).transpose()?;
-        None
+    // Only a message that names its recipient brings anybody in.
+    let begins = target.peer.is_some() && !direct::absent(conversation).is_empty();
+    let head = conversation.head();
+    let hidden_seq = if begins && sender.is_none_or(|user| conversation.members.get(user).is_none()) {
+        head.seq
     } else {
-        return Err(denied(DIRECT_START));
+        let role = if conversation.kind == Kind::Channel { Role::Admin } else { Role::Member };
+        let member = access::writer(conversation, actor, role)?;
+        let is_alone = |member: &Membership| conversation.kind == Kind::Direct && member.peer.is_none();
+        if !begins && member.is_some_and(is_alone) {
+            return Err(ErrorCode::Forbidden.because("the other user has been erased"));
+        }
+        member.map_or(0, |member| member.hidden_seq).max(head.floor)
     };
-    let hidden_seq = member.map_or(0, |member| member.hidden_seq).max(conversation.head().floor);
+    if begins {
+        if !send.may_begin {
+            return Err(denied(DIRECT_START));
+        }
+        sender.map(|sender| access::check_not_blocked(conversation, sender)).transpose()?;
+    }
     if let Some(after) = send.after
         && first_with(after)?.is_none()
     {
@@ -53,11 +63,11 @@ pub fn send(
             .because("no message with that key is committed")
             .at("after_key"));
     }
-    if send.reply_to_seq.is_some_and(|seq| seq <= hidden_seq || seq > conversation.head().seq) {
+    if send.reply_to_seq.is_some_and(|seq| seq <= hidden_seq || seq > head.seq) {
         return Err(ErrorCode::NotFound.because("no such message").at("reply_to_seq"));
     }
-    if conversation.info.is_none() {
-        begin_direct(draft, conversation)?;
+    if begins {
+        direct::begin(draft, conversation, sender)?;
     }
 
     let (id, seq) = (draft.next_id(), conversation.head().seq + 1);
@@ -95,30 +105,4 @@ pub fn send(
         Some(message),
     );
     Ok(sent(id, seq))
-}
-
-fn begin_direct(draft: &mut Draft, conversation: &mut Conversation) -> Result<(), Error> {
-    let pair = conversation.pair.clone().ok_or_else(access::not_found)?;
-    draft.rooms.take(if pair[0] == pair[1] { &pair[..1] } else { &pair }, List::Conversations)?;
-    // It may have been deleted, and then goes on from its last `seq`.
-    let (joined, seq) = (draft.next_id(), conversation.head().seq);
-    conversation.state.head.deleted = false;
-    for user in &pair {
-        let peer = conversation.peer_of(user).cloned();
-        let used_keys = UsedKeys::on_joining(conversation.head());
-        let member = Membership {
-            peer,
-            joined,
-            delivered_seq: seq,
-            read_seq: seq,
-            used_keys,
-            ..Membership::default()
-        };
-        conversation.members.add(user, member);
-    }
-    draft.put(
-        tables::info(conversation.id),
-        conversation.info.insert(Info { pair: Some(pair), ..Info::default() }),
-    );
-    Ok(())
 }

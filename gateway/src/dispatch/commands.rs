@@ -135,9 +135,7 @@ fn key_owner(actor: Option<&UserId>) -> &[u8] {
 fn send(actor: Option<&UserId>, request: MessageSend, may_begin: bool) -> Result<Command, Error> {
     let MessageSend { conversation, to, key, after_key, reply_to_seq, .. } = request;
     let (target, body) = (target(actor, conversation, to)?, body(request.body)?);
-    let digest_of = |key: &Name| {
-        ids::digest(&[target.conversation.0.as_bytes(), key_owner(actor), key.as_bytes()])
-    };
+    let digest_of = |key: &Name| ids::sent_key(target.conversation, actor, key);
     let (digest, after) =
         (key.as_ref().map_or_else(rand::random, digest_of), after_key.as_ref().map(digest_of));
     let fingerprint =

@@ -151,7 +151,8 @@ pub async fn typing(
         return Err(ErrorCode::Forbidden.because("this conversation is frozen"));
     }
     let conversation = standing.conversation;
-    let mut recipients = match standing.peer {
+    // A member's own row knows whether the peer has been erased.
+    let mut recipients = match standing.membership.map_or(standing.peer, |member| member.peer) {
         Some(peer) => vec![peer],
         None => gateway.store.members(conversation).await.map_err(unavailable)?,
     };

@@ -72,7 +72,9 @@ async fn of_user(
         }
         (None, None) => peer.is_some().then(ChannelHead::default),
     };
+    // A block by the next holder of an erased name does not close what was kept from before.
     if let Some(peer) = &peer
+        && membership.as_ref().is_none_or(|member| member.peer.is_some())
         && store.get(tables::blocks(peer).at(actor.clone())).await.map_err(unavailable)?.is_some()
     {
         return Err(ErrorCode::Forbidden.because("this user has blocked you"));
