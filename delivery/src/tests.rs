@@ -14,6 +14,7 @@ use tokio::task::JoinHandle;
 
 use super::*;
 
+mod erasure;
 mod reactions;
 
 const HOUR: Duration = Duration::from_secs(3600);
@@ -129,21 +130,21 @@ impl Lane {
         (first, noted.collect())
     }
 
-    async fn rows_in(&self, table: Table) -> usize {
-        let ((pages, mut exported), mut count) = (tokio::sync::mpsc::channel(1), 0);
+    async fn rows_in(&self, table: Table) -> Vec<Row> {
+        let ((pages, mut exported), mut rows) = (tokio::sync::mpsc::channel::<Vec<Row>>(1), Vec::new());
         let gather = async {
-            while let Some::<Vec<Row>>(page) = exported.recv().await {
-                count += page.len();
+            while let Some(page) = exported.recv().await {
+                rows.extend(page);
             }
         };
         tokio::join!(self.store.backend().export_only(table, pages), gather).0.unwrap();
-        count
+        rows
     }
 
     /// Waits until the janitor has finished what it was left.
     async fn finish_chores(&self) {
         let finished = async {
-            while self.rows_in(Table::Chores).await > 0 {
+            while !self.rows_in(Table::Chores).await.is_empty() {
                 tokio::time::sleep(Duration::from_millis(10)).await;
             }
         };

@@ -124,6 +124,8 @@ pub const STORED_DEVICES: usize = 4 * tidings_protocol::limits::DEVICES_PER_USER
 /// Partitions of the users' quotas. Those of the tiers and of the default come after them.
 const USER_QUOTA_SHARDS: u64 = 16;
 pub const QUOTA_SHARDS: u64 = USER_QUOTA_SHARDS + 2;
+/// Partitions of the users who have one user as a contact.
+pub const CONTACT_OF_SHARDS: u32 = 16;
 /// Notices in one partition of a webhook queue.
 pub const NOTICE_BUCKET: u64 = 16_384;
 /// Partitions of each shard's users whom the backend believes to be connected.
@@ -259,6 +261,24 @@ pub fn outcomes<T>(submission: [u8; 16]) -> Slot<T> {
 
 pub fn contacts(user: &UserId) -> Partition<UserId, ()> {
     Partition::new(Table::Contacts, user.clone(), 0)
+}
+
+/// Some of the users who have this one as a contact, by their direct conversation. For erasure.
+pub fn contact_of(user: &UserId, shard: u32) -> Partition<ConversationId, UserId> {
+    // The buckets below are kept for the user's own lists.
+    Partition::new(Table::Memberships, user.clone(), 16 + shard)
+}
+
+/// The row of [`contact_of`] that mirrors this row of [`contacts`].
+pub fn contact_mirror(holder: &UserId, contact: &UserId) -> Slot<UserId> {
+    let direct = ids::direct(holder, contact);
+    contact_of(contact, u32::from(direct.0.as_bytes()[0]) % CONTACT_OF_SHARDS).at(direct)
+}
+
+/// Present once every contact has its mirror. The first release wrote none.
+pub fn contacts_mirrored() -> Slot<()> {
+    // Above the number of any queue.
+    Partition::new(Table::Progress, 1_u64 << 32, 0).at(())
 }
 
 pub fn settings(user: &UserId) -> Slot<Settings> {

@@ -277,3 +277,24 @@ fn the_other_user_keeps_a_direct_conversation_and_the_next_holder_of_the_name_se
     frozen.say(&mut carol, "hello");
     assert_eq!(column(&frozen.messages(&mut bob), "seq"), ["2", "3"]);
 }
+
+#[test]
+fn the_next_holder_of_an_erased_name_is_nobodys_contact_but_is_still_blocked() {
+    let server = Deployment::unlimited("");
+    let [mut alice, mut carol] = login(&server, ["alice", "carol"]);
+    carol.ok("block.add", json!({"user": "bob"}));
+    alice.ok("settings.set", json!({"presence": "contacts"}));
+    // The first erasure looks through all contacts, and a later one trusts the index.
+    for name in ["dave", "bob"] {
+        alice.ok("contact.add", json!({"user": name}));
+        let seen = || server.api("presence.get", json!({"users": ["alice"], "viewer": name}));
+        eventually("a contact sees her", || seen()["users"][0]["state"] == "online");
+        settle([&mut alice]);
+        erase(&server, &[name]);
+        assert_eq!(lines(&alice.exactly(1)), [format!("contact user={name} on=false")]);
+        assert_eq!(alice.ok("contact.list", json!({})), json!({"contacts": []}));
+        eventually("she is hidden", || seen()["users"][0]["state"] == "offline");
+    }
+    let refused = next_holder(&server, "bob").call("message.send", json!({"to": "carol", "body": 1}));
+    assert_error(&refused, "forbidden", None);
+}

@@ -3,21 +3,18 @@
 use std::time::Duration;
 
 use futures_util::{StreamExt, TryStreamExt, stream};
-use tidings_bus::messages::lane::{Act, Actor, Command, Personal, Target};
-use tidings_protocol::{
-    ConversationId, EventId, Kind, UserId,
-    limits::{BLOCKS_PER_USER, CONTACTS_PER_USER},
-};
+use tidings_bus::messages::lane::{Act, Actor, Command, Personal};
+use tidings_protocol::{ConversationId, EventId, Kind, UserId};
 use tidings_schema::{
     IdParts,
-    ids::{self, kind_of},
+    ids::kind_of,
     record::Author,
     row::{Key, PartitionKey, Range, Row},
     tables,
 };
 use tidings_store::Involvement;
 
-use super::{Result, ask, ask_in, purge::purge, within};
+use super::{Result, ask, ask_in, purge::purge, relations, within};
 use crate::Delivery;
 
 /// Longer than a gateway takes to close the user's connections and give up on their last commands.
@@ -62,15 +59,7 @@ async fn withdraw(delivery: &Delivery, user: &UserId) -> Result<()> {
     for (conversation, involvement) in delivery.store.involvements(user).await? {
         leave(delivery, user, conversation, involvement).await?;
     }
-    let contacts = delivery.store.whole_set(tables::contacts(user), CONTACTS_PER_USER).await?;
-    let blocks = delivery.store.whole_set(tables::blocks(user), BLOCKS_PER_USER).await?;
-    let undo = |peer: UserId, act| {
-        Command::In(Target { conversation: ids::direct(user, &peer), peer: Some(peer) }, act)
-    };
-    let mut commands: Vec<_> =
-        contacts.into_iter().map(|peer| undo(peer, Act::Contact(false))).collect();
-    commands.extend(blocks.into_iter().map(|peer| undo(peer, Act::Block(false))));
-    ask(delivery, &Actor::backend(Some(user.clone())), commands).await.map(drop)
+    relations::end_all(delivery, user).await
 }
 
 async fn leave(

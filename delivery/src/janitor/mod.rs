@@ -3,6 +3,7 @@
 
 mod erase;
 mod purge;
+mod relations;
 mod sweep;
 
 use std::{sync::Arc, time::Duration};

@@ -21,6 +21,7 @@ pub fn contact(
         set(draft, actor, List::Contacts, slot(), on)?;
         draft.tell(actor, Event::Contact { user: user.clone(), on });
     }
+    draft.write(tables::contact_mirror(actor, user).put_or_delete(on.then_some(actor)));
     Ok(Outcome::Done)
 }
 

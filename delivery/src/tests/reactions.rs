@@ -23,7 +23,7 @@ async fn reactions_go_with_their_post_however_it_goes() {
     let delete = |seq| Act::Revise { seq, revision: Revision::Delete };
     lane.ok(Some("alice"), [react(4, "+1", true), delete(4)]).await;
     lane.ok(Some("alice"), [react(5, "+1", true), react(5, "+1", false)]).await;
-    assert_eq!(lane.rows_in(Table::Reactions).await, 4 * ROWS_PER_POST);
+    assert_eq!(lane.rows_in(Table::Reactions).await.len(), 4 * ROWS_PER_POST);
 
     let erase = Act::Erase { user: user("alice"), seq: 3 };
     for (act, posts) in [(Act::Trim(1), 3), (delete(2), 2), (erase, 1), (Act::Dissolve, 0)] {
@@ -31,7 +31,7 @@ async fn reactions_go_with_their_post_however_it_goes() {
         lane.ok(None, [act]).await;
         lane.ok(None, [Act::Purge, Act::Purge]).await;
         lane.finish_chores().await;
-        assert_eq!(lane.rows_in(Table::Reactions).await, posts * ROWS_PER_POST);
+        assert_eq!(lane.rows_in(Table::Reactions).await.len(), posts * ROWS_PER_POST);
     }
 }
 
@@ -58,5 +58,5 @@ async fn spellings_that_were_stored_apart_are_removed_together() {
         let post = lane.store.get(tables::message(channel, 1)).await.unwrap().unwrap();
         assert_eq!(Vec::from_iter(post.reactions.values().map(|all| all.count)), counts);
     }
-    assert_eq!(lane.rows_in(Table::Reactions).await, 0);
+    assert_eq!(lane.rows_in(Table::Reactions).await.len(), 0);
 }

@@ -1,0 +1,79 @@
+//! An erased user's contacts and blocks, and their place among others' contacts.
+//!
+//! A contact is shown presence that strangers are not, so the next holder of the name must not
+//! inherit that place. Others' blocks stay, as a ban does, or a new account would escape them.
+
+use futures_util::{StreamExt, TryStreamExt, stream};
+use tidings_bus::messages::lane::{Act, Actor, Command, Target};
+use tidings_protocol::{
+    UserId,
+    limits::{BLOCKS_PER_USER, CONTACTS_PER_USER},
+};
+use tidings_schema::{
+    ids,
+    row::{Part, Range, Row},
+    tables::{self, CONTACT_OF_SHARDS, Table},
+};
+use tokio::sync::mpsc;
+
+use super::{Result, ask};
+use crate::Delivery;
+
+const HOLDERS_PER_READ: usize = 1024;
+const HOLDERS_AT_ONCE: usize = 16;
+
+pub async fn end_all(delivery: &Delivery, user: &UserId) -> Result<()> {
+    let store = &delivery.store;
+    mirror_old_contacts(delivery).await?;
+    let contacts = store.whole_set(tables::contacts(user), CONTACTS_PER_USER).await?;
+    let blocks = store.whole_set(tables::blocks(user), BLOCKS_PER_USER).await?;
+    let contacts = contacts.iter().map(|peer| about(user, peer, Act::Contact(false)));
+    let blocks = blocks.iter().map(|peer| about(user, peer, Act::Block(false)));
+    ask(delivery, &Actor::backend(Some(user.clone())), contacts.chain(blocks).collect()).await?;
+
+    for shard in 0..CONTACT_OF_SHARDS {
+        let mut after = None;
+        loop {
+            let page = Range::first(HOLDERS_PER_READ).above(after);
+            let holders = store.scan(tables::contact_of(user, shard), page).await?;
+            after = holders.get(HOLDERS_PER_READ - 1).map(|(direct, _)| *direct);
+            let removals = stream::iter(holders).map(|(_, holder)| async move {
+                let remove = about(&holder, user, Act::Contact(false));
+                ask(delivery, &Actor::backend(Some(holder)), vec![remove]).await.map(drop)
+            });
+            removals.buffer_unordered(HOLDERS_AT_ONCE).try_collect::<()>().await?;
+            if after.is_none() {
+                break;
+            }
+        }
+    }
+    Ok(())
+}
+
+fn about(actor: &UserId, peer: &UserId, act: Act) -> Command {
+    Command::In(Target { conversation: ids::direct(actor, peer), peer: Some(peer.clone()) }, act)
+}
+
+/// Reads all contacts, for the first erasure only.
+async fn mirror_old_contacts(delivery: &Delivery) -> Result<()> {
+    let Delivery { store, clock, .. } = delivery;
+    if store.get(tables::contacts_mirrored()).await?.is_some() {
+        return Ok(());
+    }
+    let (pages, mut exported) = mpsc::channel::<Vec<Row>>(1);
+    let mirror = async move {
+        while let Some(page) = exported.recv().await {
+            let mirrors = page.iter().filter_map(|row| match (&row.key.partition.owner, &row.key.item) {
+                (Part::Text(holder), Part::Text(contact)) => {
+                    Some(tables::contact_mirror(holder, contact).put(holder))
+                }
+                _ => None,
+            });
+            store.write(&mirrors.collect::<Vec<_>>(), clock.now_ms()).await?;
+        }
+        Ok(())
+    };
+    tokio::try_join!(store.backend().export_only(Table::Contacts, pages), mirror)?;
+    delivery.keeping.ended().await;
+    Ok(store.write(&[tables::contacts_mirrored().put(&())], clock.now_ms()).await?)
+}

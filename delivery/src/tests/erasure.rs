@@ -1,0 +1,41 @@
+//! What an erasure finds, and leaves, in the tables.
+
+use tidings_protocol::limits::CONTACTS_PER_USER;
+
+use super::*;
+
+#[tokio::test]
+async fn an_erasure_finds_contacts_that_have_no_mirror_and_leaves_the_name_in_no_lasting_row() {
+    let (alice, bob, carol) = (user("alice"), user("the erased"), user("carol"));
+    let mut lane = Lane::new(ids::direct(&alice, &bob), Some(bob.clone())).await;
+    lane.ok(Some("alice"), [send(1), Act::Contact(true)]).await;
+    let old = [(&carol, &bob), (&carol, &alice), (&bob, &carol)]
+        .map(|(holder, contact)| tables::contacts(holder).at(contact.clone()).put(&()));
+    lane.store.write(&old, Clock::default().now_ms()).await.unwrap();
+
+    let erase = Command::About(bob.clone(), Personal::Erase(1));
+    lane.running.0.commit_one(Lanes::ONE, &Actor::SYSTEM, erase).await.unwrap();
+    lane.finish_chores().await;
+    let contacts = lane.store.whole_set(tables::contacts(&carol), CONTACTS_PER_USER).await;
+    assert_eq!(contacts.unwrap(), [alice]);
+    assert_eq!(lane.stored(1).await.0, Some(1));
+    for table in Table::ALL {
+        for row in lane.rows_in(*table).await.iter().filter(|row| row.expires_at.is_none()) {
+            assert!(!format!("{row:?}").contains(&*bob), "{row:?}");
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_direct_conversation_is_paired_again_in_the_batch_that_a_user_leaves_it_in() {
+    let (alice, bob) = (user("alice"), user("bob"));
+    let id = ids::direct(&alice, &bob);
+    let mut lane = Lane::new(id, Some(bob.clone())).await;
+    lane.ok(Some("alice"), [send(1)]).await;
+    lane.restart().await;
+    // A message has come since the janitor looked, so it is not deleted.
+    let withdraw = Act::Withdraw { user: bob.clone(), only_theirs_through: Some(0) };
+    lane.ok(Some("alice"), [withdraw, send(2)]).await;
+    let member = lane.store.get(tables::membership(&bob, id)).await.unwrap().unwrap();
+    assert_eq!((member.hidden_seq, member.head.floor, member.head.seq), (1, 0, 2));
+}
