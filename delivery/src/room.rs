@@ -124,6 +124,19 @@ mod tests {
     use super::*;
 
     #[test]
+    fn a_list_is_read_whole_though_every_lane_has_filled_it_at_once() {
+        let (lanes, user): (_, UserId) = (Lanes::new(16).unwrap(), "bob".parse().unwrap());
+        let (list, limit) = (List::Contacts, List::Contacts.limit());
+        let fill = |_| {
+            let mut rooms = Rooms::new(lanes);
+            rooms.counted(user.clone(), list, 0, limit, 0);
+            (0..).take_while(|_| rooms.take(std::slice::from_ref(&user), list).is_ok()).count()
+        };
+        let added: usize = lanes.all().map(fill).sum();
+        assert!(limit < added && added <= tidings_schema::row::Range::whole(limit).limit);
+    }
+
+    #[test]
     fn a_full_list_is_seldom_counted_however_often_it_is_asked() {
         for (lanes, expected_counts) in [(1, 1), (16, 7)] {
             let (mut rooms, user): (_, UserId) =

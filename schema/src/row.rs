@@ -4,6 +4,7 @@ use std::{marker::PhantomData, ops::Bound};
 
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
+use tidings_idgen::MAX_LANES;
 use tidings_protocol::{ConversationId, EventId, Name};
 
 use crate::{
@@ -102,9 +103,9 @@ impl Range {
         Self { low: Bound::Unbounded, high: Bound::Unbounded, descending: false, limit }
     }
 
-    /// All of a list that has a limit, which lanes that add at the same moment can overshoot.
+    /// All of a list that has a limit. At worst every lane fills the free places at the same moment.
     pub fn whole(limit: usize) -> Self {
-        Self::first(2 * limit)
+        Self::first((usize::from(MAX_LANES) + 1) * limit)
     }
 
     pub fn last(limit: usize) -> Self {
