@@ -8,7 +8,11 @@ use tidings_bus::{
     },
 };
 use tidings_protocol::{ConversationId, ErrorCode, History, Json, Kind, UserId};
-use tidings_schema::{Lanes, ids, row::{Range, Row}, tables::{self, Table}};
+use tidings_schema::{
+    Lanes, ids,
+    row::{Range, Row},
+    tables::{self, Table},
+};
 use tidings_store::Embedded;
 use tokio::task::JoinHandle;
 
@@ -131,7 +135,8 @@ impl Lane {
     }
 
     async fn rows_in(&self, table: Table) -> Vec<Row> {
-        let ((pages, mut exported), mut rows) = (tokio::sync::mpsc::channel::<Vec<Row>>(1), Vec::new());
+        let ((pages, mut exported), mut rows) =
+            (tokio::sync::mpsc::channel::<Vec<Row>>(1), Vec::new());
         let gather = async {
             while let Some(page) = exported.recv().await {
                 rows.extend(page);

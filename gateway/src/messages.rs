@@ -3,7 +3,9 @@
 use std::ops;
 
 use tidings_protocol::{ConversationId, EventId, Kind, UserId};
-use tidings_schema::{format::Unreadable, ids::kind_of, reactions, record::Message, row::Range, tables};
+use tidings_schema::{
+    format::Unreadable, ids::kind_of, reactions, record::Message, row::Range, tables,
+};
 use tidings_store::{Result, Store};
 
 const DEPARTURES_PER_READ: usize = 1024;

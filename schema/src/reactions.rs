@@ -87,7 +87,11 @@ mod tests {
             decode::<Message>(&encode(&message)).unwrap().reactions
         };
         assert_eq!(
-            read(&[("❤\u{FE0F}", 1, &["a"]), ("👍", 2, &["a", "b"]), ("👍\u{FE0F}", 2, &["b", "c"])]),
+            read(&[
+                ("❤\u{FE0F}", 1, &["a"]),
+                ("👍", 2, &["a", "b"]),
+                ("👍\u{FE0F}", 2, &["b", "c"])
+            ]),
             reactions(&[("❤\u{FE0F}", 1, &["a"]), ("👍", 3, &["a", "b", "c"])])
         );
         assert_eq!(read(&[("👍", 2, &[]), ("👍\u{FE0F}", 3, &[])]), reactions(&[("👍", 5, &[])]));

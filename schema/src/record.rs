@@ -8,7 +8,11 @@ use tidings_protocol::{
     answer::Marked,
 };
 
-use crate::{Cursor, IdParts, format::Since, reactions::{Reactions, Reactors}};
+use crate::{
+    Cursor, IdParts,
+    format::Since,
+    reactions::{Reactions, Reactors},
+};
 
 /// What seldom changes about a conversation.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -255,7 +259,11 @@ pub enum Chore {
     Purge(ConversationId),
     Erase(UserId),
     /// Deletes the rows that the full pages of a deleted post's index of reactions list.
-    PurgeReactions { channel: ConversationId, seq: u64, full_pages: u64 },
+    PurgeReactions {
+        channel: ConversationId,
+        seq: u64,
+        full_pages: u64,
+    },
 }
 
 /// A device's last acknowledgement.

@@ -142,7 +142,8 @@ fn an_erasure_survives_a_crash_and_leaves_nothing_of_the_user() {
             line(&messages[0]),
             "seq=1 rev=3 from=alice body=hers reactions=[{users=[alice] reaction=+1 count=1}]"
         );
-        let (to, role) = if chat.kind == "direct" { ("to=alice ", "member") } else { ("", "owner") };
+        let (to, role) =
+            if chat.kind == "direct" { ("to=alice ", "member") } else { ("", "owner") };
         assert_eq!(line(&messages[1]), format!("seq=2 rev=2 {to}deleted=true"));
         assert_eq!(chat.roles(&mut alice), format!("alice:{role}"));
     }
@@ -202,7 +203,8 @@ fn next_holder(server: &Deployment, name: &str) -> Socket {
 #[test]
 fn the_other_user_keeps_a_direct_conversation_and_the_next_holder_of_the_name_sees_none_of_it() {
     let mut server = Deployment::unlimited("");
-    let [mut alice, mut bob, mut carol, mut dave] = login(&server, ["alice", "bob", "carol", "dave"]);
+    let [mut alice, mut bob, mut carol, mut dave] =
+        login(&server, ["alice", "bob", "carol", "dave"]);
     let chat = Chat::direct(&mut alice, "bob", "hers");
     chat.ok(&mut bob, "message.send", json!({"body": "his", "key": "1"}));
     let frozen = Chat::direct(&mut carol, "bob", "evidence");
@@ -212,7 +214,10 @@ fn the_other_user_keeps_a_direct_conversation_and_the_next_holder_of_the_name_se
     settle([&mut alice]);
 
     erase(&server, &["bob", "dave"]);
-    chat.tells(&mut alice, &["membership removed users=[bob] last_seq=2", "message.deleted seq=2 rev=1"]);
+    chat.tells(
+        &mut alice,
+        &["membership removed users=[bob] last_seq=2", "message.deleted seq=2 rev=1"],
+    );
     for nothing_is_left in [spam, both] {
         let answer = server.call("conversation.get", nothing_is_left.with(json!({})));
         answer.assert_error(404, "not_found", "");
@@ -222,7 +227,8 @@ fn the_other_user_keeps_a_direct_conversation_and_the_next_holder_of_the_name_se
     assert_eq!(server.on_data("restore b --force").code, Some(0));
     server.start_again();
 
-    let ([mut alice, mut carol], mut bob) = (login(&server, ["alice", "carol"]), next_holder(&server, "bob"));
+    let ([mut alice, mut carol], mut bob) =
+        (login(&server, ["alice", "carol"]), next_holder(&server, "bob"));
     let kept = ["seq=1 from=alice body=hers", "seq=2 rev=1 to=alice deleted=true"];
     assert_eq!(lines(&chat.messages(&mut alice)), kept);
     assert_eq!(lines(&alice.history("bob")), kept);
@@ -266,7 +272,8 @@ fn the_other_user_keeps_a_direct_conversation_and_the_next_holder_of_the_name_se
         chat.refuses(&mut bob, r#type, fields, "not_found");
     }
     server.kill_and_restart();
-    let ([mut alice, mut carol], mut bob) = (login(&server, ["alice", "carol"]), next_holder(&server, "bob"));
+    let ([mut alice, mut carol], mut bob) =
+        (login(&server, ["alice", "carol"]), next_holder(&server, "bob"));
     assert_eq!(column(&chat.messages(&mut bob), "body"), ["new"]);
     assert_eq!(column(&chat.messages(&mut alice), "body"), ["hers alone", "null", "new"]);
     assert_eq!(chat.get(&mut alice)["peer"], "bob");
@@ -295,6 +302,7 @@ fn the_next_holder_of_an_erased_name_is_nobodys_contact_but_is_still_blocked() {
         assert_eq!(alice.ok("contact.list", json!({})), json!({"contacts": []}));
         eventually("she is hidden", || seen()["users"][0]["state"] == "offline");
     }
-    let refused = next_holder(&server, "bob").call("message.send", json!({"to": "carol", "body": 1}));
+    let refused =
+        next_holder(&server, "bob").call("message.send", json!({"to": "carol", "body": 1}));
     assert_error(&refused, "forbidden", None);
 }

@@ -2,7 +2,9 @@
 
 use serde_json::json;
 
-use super::{BLOCKS, CONVERSATIONS, Chat, column, drain, lines, login, paged, settle, unread_total};
+use super::{
+    BLOCKS, CONVERSATIONS, Chat, column, drain, lines, login, paged, settle, unread_total,
+};
 use crate::support::{Deployment, assert_error};
 
 #[test]

@@ -63,12 +63,13 @@ async fn mirror_old_contacts(delivery: &Delivery) -> Result<()> {
     let (pages, mut exported) = mpsc::channel::<Vec<Row>>(1);
     let mirror = async move {
         while let Some(page) = exported.recv().await {
-            let mirrors = page.iter().filter_map(|row| match (&row.key.partition.owner, &row.key.item) {
-                (Part::Text(holder), Part::Text(contact)) => {
-                    Some(tables::contact_mirror(holder, contact).put(holder))
-                }
-                _ => None,
-            });
+            let mirrors =
+                page.iter().filter_map(|row| match (&row.key.partition.owner, &row.key.item) {
+                    (Part::Text(holder), Part::Text(contact)) => {
+                        Some(tables::contact_mirror(holder, contact).put(holder))
+                    }
+                    _ => None,
+                });
             store.write(&mirrors.collect::<Vec<_>>(), clock.now_ms()).await?;
         }
         Ok(())

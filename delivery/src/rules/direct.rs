@@ -28,7 +28,8 @@ pub fn begin(
     conversation: &mut Conversation,
     sender: Option<&UserId>,
 ) -> Result<(), Error> {
-    let (pair, joining) = (conversation.pair.clone().ok_or_else(access::not_found)?, absent(conversation));
+    let (pair, joining) =
+        (conversation.pair.clone().ok_or_else(access::not_found)?, absent(conversation));
     draft.rooms.take(&joining, List::Conversations)?;
     // It may have been deleted, and then goes on from its last `seq`.
     let (joined, seq) = (draft.next_id(), conversation.head().seq);

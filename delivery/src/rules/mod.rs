@@ -53,7 +53,8 @@ fn decide_in(
     target: &Target,
     act: &Act,
 ) -> Decision {
-    let may_be_absent = matches!(act, Act::Create(_) | Act::Evict(_) | Act::Purge | Act::PurgeReactions { .. });
+    let may_be_absent =
+        matches!(act, Act::Create(_) | Act::Evict(_) | Act::Purge | Act::PurgeReactions { .. });
     // Or an id would tell whether its pair happens to be cached.
     if conversation.info.is_none() && target.peer.is_none() && !may_be_absent {
         return Err(access::not_found());

@@ -101,7 +101,9 @@ impl Needs {
         match act {
             Act::Revise { seq, revision: Revision::Delete | Revision::React { .. } }
             | Act::Erase { seq, .. } => self.record(index(id, *seq, 0)),
-            Act::Purge => removal::next_purged(channel).for_each(|seq| self.record(index(id, seq, 0))),
+            Act::Purge => {
+                removal::next_purged(channel).for_each(|seq| self.record(index(id, seq, 0)))
+            }
             Act::PurgeReactions { seq, page } => self.record(index(id, *seq, *page)),
             _ => {}
         }

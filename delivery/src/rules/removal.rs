@@ -60,7 +60,8 @@ pub fn trim(draft: &mut Draft, conversation: &mut Conversation, seq: u64) -> Dec
 /// The messages of the next step. They follow from the last commit, so they are known before the batch.
 pub fn next_purged(conversation: &Conversation) -> RangeInclusive<u64> {
     let Head { floor, purged, .. } = conversation.stored_head();
-    let step = if conversation.kind == Kind::Channel { POSTS_PURGED_AT_ONCE } else { PURGED_AT_ONCE };
+    let step =
+        if conversation.kind == Kind::Channel { POSTS_PURGED_AT_ONCE } else { PURGED_AT_ONCE };
     purged + 1..=floor.min(purged + step)
 }
 

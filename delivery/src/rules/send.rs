@@ -39,12 +39,14 @@ pub fn send(
     // Only a message that names its recipient brings anybody in.
     let begins = target.peer.is_some() && !direct::absent(conversation).is_empty();
     let head = conversation.head();
-    let hidden_seq = if begins && sender.is_none_or(|user| conversation.members.get(user).is_none()) {
+    let hidden_seq = if begins && sender.is_none_or(|user| conversation.members.get(user).is_none())
+    {
         head.seq
     } else {
         let role = if conversation.kind == Kind::Channel { Role::Admin } else { Role::Member };
         let member = access::writer(conversation, actor, role)?;
-        let is_alone = |member: &Membership| conversation.kind == Kind::Direct && member.peer.is_none();
+        let is_alone =
+            |member: &Membership| conversation.kind == Kind::Direct && member.peer.is_none();
         if !begins && member.is_some_and(is_alone) {
             return Err(ErrorCode::Forbidden.because("the other user has been erased"));
         }

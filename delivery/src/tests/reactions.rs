@@ -17,7 +17,8 @@ async fn reactions_go_with_their_post_however_it_goes() {
     // Two full pages of the index, and some more on page 0.
     for fan in 0..70 {
         let reactions = [1, 2, 3, 200].map(|seq| react(seq, "+1", true));
-        lane.ok(Some(&format!("fan {fan}")), [Act::Follow(true)].into_iter().chain(reactions)).await;
+        lane.ok(Some(&format!("fan {fan}")), [Act::Follow(true)].into_iter().chain(reactions))
+            .await;
     }
     const ROWS_PER_POST: usize = 70 + 3;
     let delete = |seq| Act::Revise { seq, revision: Revision::Delete };
@@ -53,7 +54,8 @@ async fn spellings_that_were_stored_apart_are_removed_together() {
     ];
     lane.store.write(&rows, Clock::default().now_ms()).await.unwrap();
 
-    for (who, on, counts) in [("bob", true, &[3][..]), ("alice", false, &[1]), ("bob", false, &[])] {
+    for (who, on, counts) in [("bob", true, &[3][..]), ("alice", false, &[1]), ("bob", false, &[])]
+    {
         lane.ok(Some(who), [react(1, plain, on)]).await;
         let post = lane.store.get(tables::message(channel, 1)).await.unwrap().unwrap();
         assert_eq!(Vec::from_iter(post.reactions.values().map(|all| all.count)), counts);

@@ -15,7 +15,11 @@ use crate::Result;
 const PAGE_BYTES: usize = 1 << 20;
 
 /// In a thread of its own, since it waits for whoever takes the pages.
-pub async fn export(shared: &Arc<Shared>, tables: Vec<Table>, pages: mpsc::Sender<Vec<Row>>) -> Result<()> {
+pub async fn export(
+    shared: &Arc<Shared>,
+    tables: Vec<Table>,
+    pages: mpsc::Sender<Vec<Row>>,
+) -> Result<()> {
     let own = shared.clone();
     let exported = tokio::task::spawn_blocking(move || send(&own, &tables, &pages)).await;
     exported.map_err(|cause| shared.failed("read", &cause))?
