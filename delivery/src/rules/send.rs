@@ -1,5 +1,5 @@
 use tidings_bus::messages::lane::{Actor, DIRECT_START, Outcome, Send, Target, denied};
-use tidings_protocol::{Error, ErrorCode, EventId, Kind, Role, answer::Sent};
+use tidings_protocol::{ErrorCode, EventId, Kind, Role, answer::Sent};
 use tidings_schema::{
     Event, IdParts,
     record::{Author, Membership, Message, SentKey},
