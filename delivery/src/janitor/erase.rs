@@ -36,6 +36,11 @@ pub async fn erase(delivery: &Delivery, user: &UserId, began: EventId) -> Result
         quiet.await;
     }
     withdraw(delivery, user).await?;
+    // The first erasure reads all contacts, and the later ones trust the mirrors.
+    if store.get(tables::contacts_mirrored()).await?.is_none() {
+        relations::mirror_contacts(delivery).await?;
+    }
+    relations::end_all(delivery, user).await?;
 
     // These rows are written once or by no lane, so no lane need delete them.
     let last = store.checkpoints(dataset).await?.into_iter().map(|lane| lane.last_id).max();
@@ -49,17 +54,19 @@ pub async fn erase(delivery: &Delivery, user: &UserId, began: EventId) -> Result
     }
     store.write(&[tables::last_seen(user).delete()], clock.now_ms()).await?;
     delivery.keeping.ended().await;
+    // Only now, since a backup that was under way may lack the mirrors.
+    store.write(&[tables::contacts_mirrored().put(&())], clock.now_ms()).await?;
     ask(delivery, &Actor::SYSTEM, vec![Command::About(user.clone(), Personal::Forget)]).await?;
     tracing::info!(chore = %began, "a user is erased");
     Ok(())
 }
 
-/// Takes the user out of all that the lanes keep.
+/// Takes the user out of every conversation.
 async fn withdraw(delivery: &Delivery, user: &UserId) -> Result<()> {
     for (conversation, involvement) in delivery.store.involvements(user).await? {
         leave(delivery, user, conversation, involvement).await?;
     }
-    relations::end_all(delivery, user).await
+    Ok(())
 }
 
 async fn leave(

@@ -24,7 +24,6 @@ const HOLDERS_AT_ONCE: usize = 16;
 
 pub async fn end_all(delivery: &Delivery, user: &UserId) -> Result<()> {
     let store = &delivery.store;
-    mirror_old_contacts(delivery).await?;
     let contacts = store.whole_set(tables::contacts(user), CONTACTS_PER_USER).await?;
     let blocks = store.whole_set(tables::blocks(user), BLOCKS_PER_USER).await?;
     let contacts = contacts.iter().map(|peer| about(user, peer, Act::Contact(false)));
@@ -54,12 +53,9 @@ fn about(actor: &UserId, peer: &UserId, act: Act) -> Command {
     Command::In(Target { conversation: ids::direct(actor, peer), peer: Some(peer.clone()) }, act)
 }
 
-/// Reads all contacts, for the first erasure only.
-async fn mirror_old_contacts(delivery: &Delivery) -> Result<()> {
+/// Writes the mirror of every contact, for those that were stored without one.
+pub async fn mirror_contacts(delivery: &Delivery) -> Result<()> {
     let Delivery { store, clock, .. } = delivery;
-    if store.get(tables::contacts_mirrored()).await?.is_some() {
-        return Ok(());
-    }
     let (pages, mut exported) = mpsc::channel::<Vec<Row>>(1);
     let mirror = async move {
         while let Some(page) = exported.recv().await {
@@ -75,6 +71,5 @@ async fn mirror_old_contacts(delivery: &Delivery) -> Result<()> {
         Ok(())
     };
     tokio::try_join!(store.backend().export_only(Table::Contacts, pages), mirror)?;
-    delivery.keeping.ended().await;
-    Ok(store.write(&[tables::contacts_mirrored().put(&())], clock.now_ms()).await?)
+    Ok(())
 }
