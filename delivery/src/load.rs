@@ -7,7 +7,7 @@ use futures_util::{StreamExt, TryStreamExt, stream, try_join};
 use tidings_bus::messages::lane::{Actor, Command};
 use tidings_protocol::{ConversationId, Kind, UserId};
 use tidings_schema::{
-    ids::kind_of,
+    ids::{self, kind_of},
     record::{ChannelHead, Info, Membership},
     row::Range,
     tables,
@@ -19,7 +19,7 @@ use crate::{
     conversation::{Conversation, Members},
     draft::Loaded,
     room::Rooms,
-    rules::{self, Followers, Needs},
+    rules::{self, Needs},
 };
 
 const CONCURRENT_READS: usize = 32;
@@ -46,11 +46,8 @@ pub async fn load(
         let count = rows.unless_unreadable()?.map_or(0, |rows| rows.len());
         Ok((user, list, count, wanted))
     });
-    let channels: Vec<_> = (needs.followers.into_iter())
-        .filter_map(|(id, wanted)| Some((id, conversations.get(&id)?.state, wanted)))
-        .collect();
-    let followers = concurrently(channels, |(id, head, wanted)| async move {
-        Ok((id, followers(store, id, head, wanted).await.unless_unreadable()?))
+    let followers = concurrently(needs.followers, |(id, users)| async move {
+        Ok((id, memberships(store, id, users.into_iter().collect()).await.unless_unreadable()?))
     });
     let (counts, followers, ()) = try_join!(counts, followers, needs.records.read_wanted(store))?;
 
@@ -58,7 +55,7 @@ pub async fn load(
         rooms.counted(user, list, count, wanted, now_ms);
     }
     for (id, followers) in followers {
-        let Some((_, followers)) = followers else {
+        let Some(followers) = followers else {
             unreadable.insert(id);
             continue;
         };
@@ -132,7 +129,8 @@ async fn direct(
     let info =
         (!memberships.is_empty()).then(|| Info { pair: Some(pair.clone()), ..Info::default() });
     let mut conversation = assemble(store, id, info, memberships).await?;
-    conversation.pair = Some(pair.clone());
+    // After an erasure, only a command can give the other name.
+    conversation.pair = (ids::direct(a, b) == id).then(|| pair.clone());
     conversation.blockers =
         pair.iter().zip(blocks).filter_map(|(user, block)| block.map(|()| user.clone())).collect();
     Ok(Some(conversation))
@@ -157,19 +155,6 @@ async fn assemble(
     let mut members = Members::default();
     memberships.into_iter().for_each(|(user, membership)| members.load(user, membership));
     Ok(Conversation::new(id, info, state, members))
-}
-
-async fn followers(
-    store: &Store,
-    id: ConversationId,
-    head: ChannelHead,
-    mut wanted: Followers,
-) -> Result<(ConversationId, Vec<(UserId, Membership)>)> {
-    if wanted.may_need_successor {
-        let oldest = store.followers(id, &head, 0, wanted.removals + 1).await?;
-        wanted.users.extend(oldest.into_iter().map(|(_, user)| user));
-    }
-    Ok((id, memberships(store, id, wanted.users.into_iter().collect()).await?))
 }
 
 /// Of those who are members.

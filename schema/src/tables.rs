@@ -13,6 +13,7 @@ use crate::{
     inbox::Run,
     notice::{Notice, PARKED_PER_ROW, Progress, Queue},
     quotas::{Holder, Plan},
+    reactions::ReactionIndex,
     record::{
         ChannelHead, Chore, Deletions, Departure, Info, Membership, Message, SavedCursor, SentKey,
         Settings,
@@ -123,6 +124,8 @@ pub const STORED_DEVICES: usize = 4 * tidings_protocol::limits::DEVICES_PER_USER
 /// Partitions of the users' quotas. Those of the tiers and of the default come after them.
 const USER_QUOTA_SHARDS: u64 = 16;
 pub const QUOTA_SHARDS: u64 = USER_QUOTA_SHARDS + 2;
+/// Partitions of the users who have one user as a contact.
+pub const CONTACT_OF_SHARDS: u32 = 16;
 /// Notices in one partition of a webhook queue.
 pub const NOTICE_BUCKET: u64 = 16_384;
 /// Partitions of each shard's users whom the backend believes to be connected.
@@ -233,12 +236,17 @@ pub fn deletions(conversation: ConversationId) -> Partition<u64, Deletions> {
 
 /// One user's reactions to a channel's post.
 pub fn reactions(channel: ConversationId, seq: u64, user: &UserId) -> Slot<BTreeSet<Name>> {
-    Partition::new(
-        Table::Reactions,
-        ids::digest(&[channel.0.as_bytes(), &seq.to_be_bytes(), user.as_bytes()]),
-        0,
-    )
-    .at(())
+    reactions_at(ids::reactions(channel, seq, user))
+}
+
+pub fn reactions_at(digest: [u8; 16]) -> Slot<BTreeSet<Name>> {
+    Partition::new(Table::Reactions, digest, 0).at(())
+}
+
+pub fn reaction_index(channel: ConversationId, seq: u64, page: u64) -> Slot<ReactionIndex> {
+    // No user has the empty name.
+    let parts: [&[u8]; 4] = [channel.0.as_bytes(), &seq.to_be_bytes(), &[], &page.to_be_bytes()];
+    Partition::new(Table::Reactions, ids::digest(&parts), 0).at(())
 }
 
 pub fn blocks(user: &UserId) -> Partition<UserId, ()> {
@@ -269,6 +277,24 @@ pub fn outcomes<T>(submission: [u8; 16]) -> Slot<T> {
 
 pub fn contacts(user: &UserId) -> Partition<UserId, ()> {
     Partition::new(Table::Contacts, user.clone(), 0)
+}
+
+/// Some of the users who have this one as a contact, by their direct conversation. For erasure.
+pub fn contact_of(user: &UserId, shard: u32) -> Partition<ConversationId, UserId> {
+    // The buckets below are kept for the user's own lists.
+    Partition::new(Table::Memberships, user.clone(), 16 + shard)
+}
+
+/// The row of [`contact_of`] that mirrors this row of [`contacts`].
+pub fn contact_mirror(holder: &UserId, contact: &UserId) -> Slot<UserId> {
+    let direct = ids::direct(holder, contact);
+    contact_of(contact, u32::from(direct.0.as_bytes()[0]) % CONTACT_OF_SHARDS).at(direct)
+}
+
+/// Present once every contact has its mirror. The first release wrote none.
+pub fn contacts_mirrored() -> Slot<()> {
+    // Above the number of any queue.
+    Partition::new(Table::Progress, 1_u64 << 32, 0).at(())
 }
 
 pub fn settings(user: &UserId) -> Slot<Settings> {

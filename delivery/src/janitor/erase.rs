@@ -3,21 +3,18 @@
 use std::time::Duration;
 
 use futures_util::{StreamExt, TryStreamExt, stream};
-use tidings_bus::messages::lane::{Act, Actor, Command, Personal, Target};
-use tidings_protocol::{
-    ConversationId, EventId, Kind, UserId,
-    limits::{BLOCKS_PER_USER, CONTACTS_PER_USER},
-};
+use tidings_bus::messages::lane::{Act, Actor, Command, Personal};
+use tidings_protocol::{ConversationId, EventId, Kind, UserId};
 use tidings_schema::{
     IdParts,
-    ids::{self, kind_of},
+    ids::kind_of,
     record::Author,
     row::{Key, PartitionKey, Range, Row},
     tables,
 };
 use tidings_store::Involvement;
 
-use super::{Result, ask, ask_in, purge::purge, within};
+use super::{Result, ask, ask_in, purge::purge, relations, within};
 use crate::Delivery;
 
 /// Longer than a gateway takes to close the user's connections and give up on their last commands.
@@ -39,6 +36,11 @@ pub async fn erase(delivery: &Delivery, user: &UserId, began: EventId) -> Result
         quiet.await;
     }
     withdraw(delivery, user).await?;
+    // The first erasure reads all contacts, and the later ones trust the mirrors.
+    if store.get(tables::contacts_mirrored()).await?.is_none() {
+        relations::mirror_contacts(delivery).await?;
+    }
+    relations::end_all(delivery, user).await?;
 
     // These rows are written once or by no lane, so no lane need delete them.
     let last = store.checkpoints(dataset).await?.into_iter().map(|lane| lane.last_id).max();
@@ -52,30 +54,19 @@ pub async fn erase(delivery: &Delivery, user: &UserId, began: EventId) -> Result
     }
     store.write(&[tables::last_seen(user).delete()], clock.now_ms()).await?;
     delivery.keeping.ended().await;
+    // Only now, since a backup that was under way may lack the mirrors.
+    store.write(&[tables::contacts_mirrored().put(&())], clock.now_ms()).await?;
     ask(delivery, &Actor::SYSTEM, vec![Command::About(user.clone(), Personal::Forget)]).await?;
     tracing::info!(chore = %began, "a user is erased");
     Ok(())
 }
 
-/// Takes the user out of all that the lanes keep.
+/// Takes the user out of every conversation.
 async fn withdraw(delivery: &Delivery, user: &UserId) -> Result<()> {
     for (conversation, involvement) in delivery.store.involvements(user).await? {
-        if kind_of(conversation) == Kind::Direct {
-            ask_in(delivery, conversation, Act::Dissolve).await?;
-            purge(delivery, conversation).await?;
-        } else {
-            leave(delivery, user, conversation, involvement).await?;
-        }
+        leave(delivery, user, conversation, involvement).await?;
     }
-    let contacts = delivery.store.whole_set(tables::contacts(user), CONTACTS_PER_USER).await?;
-    let blocks = delivery.store.whole_set(tables::blocks(user), BLOCKS_PER_USER).await?;
-    let undo = |peer: UserId, act| {
-        Command::In(Target { conversation: ids::direct(user, &peer), peer: Some(peer) }, act)
-    };
-    let mut commands: Vec<_> =
-        contacts.into_iter().map(|peer| undo(peer, Act::Contact(false))).collect();
-    commands.extend(blocks.into_iter().map(|peer| undo(peer, Act::Block(false))));
-    ask(delivery, &Actor::backend(Some(user.clone())), commands).await.map(drop)
+    Ok(())
 }
 
 async fn leave(
@@ -85,8 +76,18 @@ async fn leave(
     involvement: Involvement,
 ) -> Result<()> {
     let store = &delivery.store;
-    if involvement.membership.is_some() {
-        ask_in(delivery, conversation, Act::Remove { users: vec![user.clone()] }).await?;
+    match (involvement.membership, kind_of(conversation)) {
+        (None, _) => {}
+        (Some(_), Kind::Direct) => {
+            let only_theirs_through = only_theirs_through(delivery, user, conversation).await?;
+            let withdraw = Act::Withdraw { user: user.clone(), only_theirs_through };
+            ask_in(delivery, conversation, withdraw).await?;
+            // So that one which was deleted is gone before the erasure ends.
+            purge(delivery, conversation).await?;
+        }
+        (Some(_), _) => {
+            ask_in(delivery, conversation, Act::Remove { users: vec![user.clone()] }).await?;
+        }
     }
     // Read now, since the user may have written until the moment of leaving.
     let Some(last) = store.get(tables::written_in(user).at(conversation)).await? else {
@@ -100,7 +101,9 @@ async fn leave(
         let (mut commands, mut revised) = (Vec::new(), Vec::new());
         for ((seq, message), reactions) in messages.iter().zip(reactions) {
             let is_own = message.from.user() == Some(user);
-            if is_own || !reactions.is_empty() {
+            // A later message is for whoever holds the name next.
+            let is_to_them = message.to.as_ref() == Some(user) && *seq <= last;
+            if is_own || is_to_them || !reactions.is_empty() {
                 commands.push(within(conversation, Act::Erase { user: user.clone(), seq: *seq }));
             }
             // Also those of a message that an interrupted attempt has made nameless.
@@ -113,7 +116,25 @@ async fn leave(
         emptied.buffer_unordered(CONCURRENT_READS).try_collect::<()>().await?;
     }
     delivery.keeping.ended().await;
-    ask_in(delivery, conversation, Act::Unlist(user.clone())).await.map(drop)
+    ask(delivery, &Actor::SYSTEM, vec![Command::Unlist(conversation, user.clone())]).await.map(drop)
+}
+
+/// The last `seq`, if no message of anybody else's is left in the conversation.
+async fn only_theirs_through(
+    delivery: &Delivery,
+    user: &UserId,
+    conversation: ConversationId,
+) -> Result<Option<u64>> {
+    let head = delivery.store.state(conversation).await?.head;
+    let mut first = head.floor + 1;
+    while first <= head.seq {
+        let messages;
+        (messages, first) = delivery.store.history_from(conversation, first).await?;
+        if messages.iter().any(|(_, one)| !one.is_deleted() && one.from.user() != Some(user)) {
+            return Ok(None);
+        }
+    }
+    Ok(Some(head.seq))
 }
 
 async fn empty(delivery: &Delivery, partition: PartitionKey) -> Result<()> {
