@@ -161,7 +161,7 @@ pub fn staged(lane: u16, part: u8) -> Slot<StagedPart> {
 /// False for the fence and for staged commits, which mean nothing outside their own keyspace.
 pub fn is_backed_up(key: &Key) -> bool {
     let is_staged = key.partition.table == Table::Checkpoints
-        && key.partition.owner > Part::Number(u16::MAX.into());
+        && (staged(0, 0).key..=staged(u16::MAX, u8::MAX).key).contains(key);
     !is_staged && *key != fence().key
 }
 
