@@ -38,8 +38,12 @@ fn hello_says_who_the_user_is_and_what_the_limits_are() {
     let expiry = now_ms() / 1000 + 600;
     let token = token_until("alice", expiry);
     let quota = |rate, burst| json!({"rate": rate, "burst": burst});
+    let alice = server.login_with("alice", json!({"token": token}));
+    let left_ms = alice.welcome["expires_in_ms"].as_u64().unwrap();
+    assert!((expiry * 1000 - now_ms()..=600_000).contains(&left_ms));
     let welcome = json!({
         "user": "alice", "resumed": "new", "expires_at": expiry * 1000, "heartbeat_ms": 25_000,
+        "expires_in_ms": left_ms,
         "limits": {
             "body_bytes": 32_768, "frame_bytes": 65_536, "page_items": 200, "watches": 1000,
             "quotas": {
@@ -51,7 +55,6 @@ fn hello_says_who_the_user_is_and_what_the_limits_are() {
             },
         },
     });
-    let alice = server.login_with("alice", json!({"token": token}));
     assert_eq!(alice.welcome, welcome);
     assert_eq!(alice.frame_types, ["ok", "synced"]);
 }

@@ -59,7 +59,9 @@ fn a_token_that_expires_closes_the_socket_and_a_new_one_catches_up() {
     let [mut asleep, mut awake] = [(); 2].map(|()| server.login_with("bob", short.clone()));
     let later = in_seconds(600);
     let refreshed = awake.ok("token.refresh", json!({"token": token_until("bob", later)}));
-    assert_eq!(refreshed, json!({"expires_at": later * 1000}));
+    assert_eq!(refreshed["expires_at"], later * 1000);
+    let answered_at = later * 1000 - refreshed["expires_in_ms"].as_u64().unwrap();
+    assert!((now_ms() - 60_000..=now_ms()).contains(&answered_at));
 
     assert_eq!(asleep.close_code(), 4001);
     assert!(now_ms() + 100 >= expiry * 1000, "closed before the token had expired");

@@ -18,6 +18,9 @@ pub struct Welcome {
     pub user: UserId,
     pub resumed: Resumed,
     pub expires_at: u64,
+    /// The time left until `expires_at`, for a device whose clock is wrong.
+    #[serde(default)]
+    pub expires_in_ms: u64,
     pub heartbeat_ms: u64,
     pub limits: Limits,
     /// The request types that this server keeps from clients, and perhaps `direct.start`.
@@ -48,6 +51,8 @@ pub struct Limits {
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Refreshed {
     pub expires_at: u64,
+    #[serde(default)]
+    pub expires_in_ms: u64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -50,6 +50,9 @@ pub struct Reset {
 pub struct Typing {
     pub conversation: ConversationId,
     pub user: UserId,
+    /// In a direct conversation, the other user. Its id is unknown before its first message.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub to: Option<UserId>,
 }
 
 #[derive(Clone, Debug, Serialize, JsonSchema)]

@@ -121,13 +121,14 @@ fn typing_reaches_the_other_members_who_may_write_and_is_never_stored() {
     settle(&mut sockets);
     let start = sockets[1].cursor();
 
-    for (chat, hearers) in [(direct, 1..2), (group, 1..3), (channel, 1..2)] {
+    let plain = json!({"type": "typing", "user": "alice"});
+    let addressed = json!({"type": "typing", "user": "alice", "to": "bob"});
+    for (chat, hearers, frame) in
+        [(direct, 1..2, &addressed), (group, 1..3, &plain), (channel, 1..2, &plain)]
+    {
         assert_eq!(chat.ok(&mut sockets[0], "typing", json!({})), json!({}));
         for hearer in &mut sockets[hearers] {
-            assert_eq!(
-                hearer.notice("typing"),
-                chat.with(json!({"type": "typing", "user": "alice"}))
-            );
+            assert_eq!(hearer.notice("typing"), chat.with(frame.clone()));
         }
     }
     let mut later = server.login_with("bob", json!({"cursor": start}));

@@ -324,6 +324,7 @@
 /**
  * @typedef {object} Refreshed
  * @property {number} expires_at
+ * @property {number} expires_in_ms
  */
 
 /**
@@ -393,6 +394,7 @@
 /**
  * @typedef {object} Typing
  * @property {ConversationId} conversation
+ * @property {Name} [to] In a direct conversation, the other user. Its id is unknown before its first message.
  * @property {Name} user
  */
 
@@ -416,6 +418,7 @@
  * @typedef {object} Welcome
  * @property {string[]} [denied] The request types that this server keeps from clients, and perhaps `direct.start`.
  * @property {number} expires_at
+ * @property {number} expires_in_ms The time left until `expires_at`, for a device whose clock is wrong.
  * @property {number} heartbeat_ms
  * @property {Limits} limits
  * @property {Resumed} resumed

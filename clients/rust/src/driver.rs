@@ -117,7 +117,7 @@ impl Driver {
         welcome: Welcome,
     ) -> Result<std::convert::Infallible, Error> {
         let (tokens, mailbox) = (self.config.tokens.clone(), self.mailbox.clone());
-        let mut expires_at = welcome.expires_at;
+        let mut expires_at = now_ms().saturating_add(welcome.expires_in_ms);
         let mut refreshing = pin!(refresh(&tokens, &mailbox, expires_at));
         let silence = longest_silence(welcome.heartbeat_ms);
         let mut heard_at = Instant::now();
@@ -168,17 +168,21 @@ fn longest_silence(heartbeat_ms: u64) -> Duration {
     2 * Duration::from_millis(heartbeat_ms.min(86_400_000)) + Duration::from_secs(2)
 }
 
-/// Waits until a new token is due and presents it. Gives the token and its expiry.
+/// Waits until a new token is due and presents it. Gives the token, and its expiry by this
+/// machine's clock, which may differ from the server's.
 async fn refresh(
     tokens: &TokenSource,
     mailbox: &Mailbox,
     expires_at: u64,
 ) -> Result<(String, u64), Error> {
-    let now_ms = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as u64;
-    sleep(refresh_delay(expires_at, now_ms, rand::random())).await;
+    sleep(refresh_delay(expires_at, now_ms(), rand::random())).await;
     let token = tokens.fetch().await?;
     let refreshed = mailbox.request(TokenRefresh::new(token.clone())).await?;
-    Ok((token, refreshed.expires_at))
+    Ok((token, now_ms().saturating_add(refreshed.expires_in_ms)))
+}
+
+fn now_ms() -> u64 {
+    SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as u64
 }
 
 async fn until(deadline: Option<Instant>) {

@@ -59,7 +59,7 @@ impl<T: Into<String>> From<T> for TokenSource {
 pub(crate) fn refresh_delay(expires_at_ms: u64, now_ms: u64, roll: f64) -> Duration {
     let left = Duration::from_millis(expires_at_ms.saturating_sub(now_ms));
     if left.is_zero() {
-        // The server took the token, so this clock is ahead and says nothing about the expiry.
+        // The connection is still open, so this clock has jumped and says nothing about the expiry.
         return Duration::from_secs(60);
     }
     left.mul_f64(0.5 + roll / 4.0).clamp(Duration::from_millis(250), Duration::from_secs(86_400))

@@ -101,6 +101,7 @@ async fn welcome(
         user: login.user.clone(),
         resumed,
         expires_at: login.expires_at,
+        expires_in_ms: login.expires_at.saturating_sub(gateway.clock.now_ms()),
         heartbeat_ms: gateway.settings.heartbeat.as_millis() as u64,
         limits: answer::Limits {
             body_bytes: limits::BODY_BYTES,

@@ -100,7 +100,8 @@ impl Session {
                 }
                 self.outbox.set_issued_at(issued_at);
                 self.expires_at.store(expires_at, Ordering::Relaxed);
-                return Ok(encode(&answer::Refreshed { expires_at }));
+                let expires_in_ms = expires_at.saturating_sub(gateway.clock.now_ms());
+                return Ok(encode(&answer::Refreshed { expires_at, expires_in_ms }));
             }
             Request::PresenceSet(set) => {
                 charge(Action::Presence).await?;

@@ -201,6 +201,7 @@ impl Hub {
         let frame = frame::encode(&Frame::Typing(frame::Typing {
             conversation: *conversation,
             user: user.clone(),
+            to: recipients.first().filter(|_| kind_of(*conversation) == Kind::Direct).cloned(),
         }))
         .into();
         let state = self.state.lock();

@@ -72,7 +72,7 @@ impl World {
             }
             "settings.get" => self.people[user].settings(),
             "settings.set" => self.set_settings(user, request),
-            "token.refresh" => json!({"expires_at": "…"}),
+            "token.refresh" => json!({"expires_at": "…", "expires_in_ms": "…"}),
             "presence.watch" => json!({"users": "…"}),
             "presence.set" | "presence.unwatch" => json!({}),
             _ => self.repeat(user, request).unwrap_or_else(|| self.in_chat(user, request))?,
