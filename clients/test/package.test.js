@@ -131,17 +131,27 @@ test("the README's lines work in a page of another site", async (t) => {
   await untilEqual(() => logged, ["alice: Hello, Bob", "bob: Hi"]);
 });
 
-test("the React example shows a conversation and keeps it up to date", async (t) => {
-  const { page } = await pageWith(
+/** The React example in a page. `show` is the code that puts `<Chat>` there. */
+function reactPage(t, user, show) {
+  return pageWith(
     t,
     `import { StrictMode } from "react";
-    import { createRoot } from "react-dom/client";
+    import { createRoot, hydrateRoot } from "react-dom/client";
     import { Client } from "tidings-client";
-    const login = await fetch("http://127.0.0.1:${server.port}/demo/token", { method: "POST", body: '{"user":"rea"}' });
+    const login = await fetch("http://127.0.0.1:${server.port}/demo/token", { method: "POST", body: '{"user":"${user}"}' });
     const client = new Client({ url: "${server.url}", token: (await login.json()).token, start: "now" });
     ${examples("docs/js-client.md", "jsx")[0]}
-    createRoot(document.getElementById("root")).render(<StrictMode><Chat peer="ct" /></StrictMode>);`,
+    globalThis.isLoaded = (to) => state.timeline({ to }).loaded;
+    const root = document.getElementById("root");
+    ${show}`,
   );
+}
+
+const showChat = 'createRoot(root).render(<StrictMode><Chat peer="ct" /></StrictMode>);';
+const unreadOf = async (actor) => (await server.api("conversation.list", { actor })).unread_total;
+
+test("the React example shows a conversation and keeps it up to date", async (t) => {
+  const { page } = await reactPage(t, "rea", showChat);
   const lines = () => page.locator("p").allTextContents();
   await page.getByRole("button", { name: "Wave" }).click();
   await untilEqual(lines, ["rea: 👋"]);
@@ -149,4 +159,55 @@ test("the React example shows a conversation and keeps it up to date", async (t)
   await untilEqual(lines, ["rea: 👋", "ct: Hi"]);
   await server.api("message.send", { actor: "other", to: "rea", body: 1 });
   await untilEqual(() => page.locator("h1").textContent(), "1 unread");
+
+  await server.api("block.add", { actor: "ct", user: "rea" });
+  await page.getByRole("button", { name: "Wave" }).click();
+  await page.getByRole("button", { name: "Discard" }).click();
+  await untilEqual(lines, ["rea: 👋", "ct: Hi"]);
+});
+
+test("the React example reads a peer's first message, and nothing while its tab is hidden", async (t) => {
+  const { page } = await reactPage(t, "first", showChat);
+  const say = (text) => server.api("message.send", { actor: "ct", to: "first", body: { text } });
+  await page.waitForFunction(() => globalThis.isLoaded?.("ct"));
+  await say("Hi");
+  await untilEqual(() => unreadOf("first"), 0);
+
+  const hide = (value) => {
+    Object.defineProperty(document, "hidden", { value, configurable: true });
+    document.dispatchEvent(new Event("visibilitychange"));
+  };
+  await page.evaluate(hide, true);
+  await say("Unseen");
+  const marks = async () => {
+    const { members } = await server.api("member.list", { actor: "ct", to: "first" });
+    return members.flatMap((one) =>
+      one.user === "first" ? [one.delivered_seq, one.read_seq] : [],
+    );
+  };
+  await page.getByText("Unseen").waitFor();
+  await untilEqual(marks, [2, 1]);
+  await page.evaluate(hide, false);
+  await untilEqual(marks, [2, 2]);
+});
+
+test("the React example renders on a server, and a page hydrates it", async (t) => {
+  const code = `import { renderToString } from "react-dom/server.edge";
+    const client = undefined;
+    ${examples("docs/js-client.md", "jsx")[0]}
+    console.log(renderToString(<Chat peer="ct" />));`;
+  writeFileSync(join(app, "render.js"), await bundle(code));
+  const html = (await run("node", "render.js")).trim();
+  assert.match(html, /^<main><h1>0.* unread<\/h1>.*Wave/);
+
+  await server.api("message.send", { actor: "ct", to: "ssr", body: { text: "Hi" } });
+  // Until the list is in, the page's own state would match the server's anyway.
+  const { page } = await reactPage(
+    t,
+    "ssr",
+    `root.innerHTML = ${JSON.stringify(html)};
+    await new Promise((loaded) => state.subscribe(() => state.getSnapshot().loaded && loaded()));
+    hydrateRoot(root, <Chat peer="ct" />);`,
+  );
+  await untilEqual(() => page.locator("p").allTextContents(), ["ct: Hi"]);
 });

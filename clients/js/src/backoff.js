@@ -12,7 +12,8 @@ export const RETRY = { firstMs: 200, capMs: 5000 };
 /** A longer one would fire at once. */
 export const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
-const LONGEST_RETRY_AFTER_MS = 3_600_000;
+/** Nothing announces that a quota was lifted, and a refusal costs none, so a client asks again. */
+export const LONGEST_RETRY_AFTER_MS = 5000;
 const [OVERLOADED, FLOODING] = [1013, 4003];
 
 /**

@@ -1,5 +1,6 @@
 import { TidingsError } from "./errors.js";
 import { settle } from "./options.js";
+import { outboxes } from "./outbox.js";
 import { Session } from "./session.js";
 
 /** @import { Status, Updates } from "./listeners.js" */
@@ -28,6 +29,7 @@ export class Client {
     const settled = settle(options);
     this.#timeoutMs = settled.timeoutMs;
     this.#session = new Session(settled);
+    outboxes.set(this, this.#session.outbox);
   }
 
   message = {
@@ -124,6 +126,15 @@ export class Client {
    */
   get outbox() {
     return this.#session.outbox.sends;
+  }
+
+  /**
+   * Takes back a send that is waiting. Its promise then rejects with `withdrawn`.
+   * @param {Pick<Outgoing, "id">} send One of `outbox`.
+   * @returns {Promise<boolean>} False if it is too late, because the server may have it.
+   */
+  async withdraw({ id }) {
+    return this.#session.outbox.withdraw(id);
   }
 
   /**

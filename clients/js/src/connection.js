@@ -81,7 +81,7 @@ export class Connection {
       const answer = await new Promise((resolve, reject) => {
         link.ask("token.refresh", { token }, (error, ok) => (error ? reject(error) : resolve(ok)));
       });
-      this.#tokens.accept(token, answer.expires_at);
+      this.#tokens.accept(token, answer.expires_in_ms);
       return answer;
     } finally {
       if (link === this.#link) this.#planRefresh();
@@ -117,7 +117,7 @@ export class Connection {
           this.#phase = "up";
           this.#upAt = Date.now();
           this.#isTroubled = false;
-          this.#tokens.accept(token, welcome.expires_at);
+          this.#tokens.accept(token, welcome.expires_in_ms);
           this.#planRefresh();
           this.#owner.up(link, welcome);
         },

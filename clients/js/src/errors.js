@@ -7,7 +7,8 @@
  * - `closed`: the client has ended, and `cause` says why.
  * - `callback`: the app's token callback, listener or storage threw `cause`.
  * - `reset`: events are missing for good, and nobody listens for `reset`.
- * @typedef {ErrorCode | "timeout" | "disconnected" | "closed" | "callback" | "reset"} Code
+ * - `withdrawn`: the app took the send back.
+ * @typedef {ErrorCode | "timeout" | "disconnected" | "closed" | "callback" | "reset" | "withdrawn"} Code
  */
 
 /**

@@ -21,6 +21,7 @@ import { TidingsError } from "./errors.js";
  */
 
 const IN_FLIGHT = 128;
+const ABNORMAL = 1006;
 /** The server's flood guard counts refusals. These keep to half its rate and part of its burst. */
 const [REFUSAL_COST_MS, REFUSAL_CREDIT_MS] = [10, 5000];
 /** After a sleep a timer may fire before the frames that are waiting, so they get this long. */
@@ -59,13 +60,17 @@ export class Link {
     let detail = "";
     socket.addEventListener("open", () => this.ask("hello", hello, this.#greeted));
     socket.addEventListener("message", ({ data }) => this.#hear(data));
-    socket.addEventListener("error", ({ message }) => {
-      detail = message;
-    });
-    socket.addEventListener("close", ({ code, reason }) => {
+    /** @param {{ code: number, reason?: string }} closing */
+    const closed = ({ code, reason }) => {
       const why = this.#refusal?.message || reason || detail || "the connection was lost";
       const kind = this.#refusal?.code ?? CLOSE_CODES[code] ?? "disconnected";
       this.drop(new TidingsError(kind, why, { close_code: code }));
+    };
+    socket.addEventListener("close", closed);
+    socket.addEventListener("error", ({ message }) => {
+      detail = message;
+      // When it cannot connect, Node 22 fires no `close`. Elsewhere one follows, and has the code.
+      if (!this.#isLost) setTimeout(() => closed({ code: ABNORMAL }), 0);
     });
     this.#watch();
   }

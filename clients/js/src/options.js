@@ -1,3 +1,4 @@
+import { socketUrl } from "./address.js";
 import { TidingsError } from "./errors.js";
 
 /** @import { Backoff } from "./backoff.js" */
@@ -9,7 +10,7 @@ import { TidingsError } from "./errors.js";
  * @typedef {object} Options
  * @property {string} url Such as `wss://chat.example.com/v1/ws`. On a page it may be relative.
  * @property {TokenSource} token A JWT, or a function that fetches a fresh one.
- * @property {string} [user] Whose tokens they are. `storage` needs it.
+ * @property {string | number | bigint} [user] Whose tokens they are. `storage` needs it.
  * @property {Storage} [storage] Keeps unsent messages across reloads.
  * @property {string} [device] Names the cursor that the server saves for the next run.
  * @property {string} [cursor] Start after this `client.cursor` of an earlier run.
@@ -20,7 +21,10 @@ import { TidingsError } from "./errors.js";
  * @property {new (url: string) => Socket} [WebSocket] Where there is no global one.
  */
 
-/** @typedef {Options & Required<Pick<Options, "timeoutMs" | "sendWithinMs" | "WebSocket">>} Settled */
+/**
+ * @typedef {Options & Required<Pick<Options, "timeoutMs" | "sendWithinMs" | "WebSocket">>
+ *   & { user?: string }} Settled
+ */
 
 /**
  * Checks the options and fills in the defaults.
@@ -31,12 +35,17 @@ export function settle(options) {
   const {
     token,
     storage,
-    user,
     timeoutMs = 30_000,
     sendWithinMs = 7 * 86_400_000,
     WebSocket = globalThis.WebSocket,
   } = options ?? {};
-  const url = socketUrl(options?.url);
+  const url = socketUrl(options?.url) ?? "";
+  need(url, "url", "like wss://chat.example.com/v1/ws");
+  // The server reads a token's `sub: 42` as the user "42".
+  const named = options.user ?? undefined;
+  const isInteger = Number.isSafeInteger(named) || typeof named === "bigint";
+  need(isInteger || ["string", "undefined"].includes(typeof named), "user", "text or an integer");
+  const user = named?.toString();
   need(
     ["string", "function"].includes(typeof token),
     "token",
@@ -51,15 +60,7 @@ export function settle(options) {
   );
   need(timeoutMs > 0 && timeoutMs < 2 ** 31, "timeoutMs", "above 0 and below 2^31");
   need(sendWithinMs > 0, "sendWithinMs", "above 0");
-  return { ...options, url, timeoutMs, sendWithinMs, WebSocket };
-}
-
-/** @param {string} text */
-function socketUrl(text) {
-  const base = globalThis.location?.href;
-  const url = typeof text === "string" && URL.canParse(text, base) ? new URL(text, base).href : "";
-  need(/^(ws|http)s?:/.test(url), "url", "like wss://chat.example.com/v1/ws");
-  return url.replace(/^http/, "ws");
+  return { ...options, url, user, timeoutMs, sendWithinMs, WebSocket };
 }
 
 /**

@@ -1,14 +1,18 @@
 import { LONGEST_TIMER_MS, retryDelay } from "./backoff.js";
+import { Claims } from "./claims.js";
 import { isPassing, TidingsError } from "./errors.js";
-import { copyForWire, newKey } from "./fields.js";
+import { Failures, withdrawn } from "./failures.js";
+import { copyForWire, mended, newKey } from "./fields.js";
+import { nextTicket, waitsForSend } from "./order.js";
 import { nextRound } from "./rounds.js";
-import { Shelf } from "./shelf.js";
+import { Shelf, UNORDERED } from "./shelf.js";
 
 /** @import { Link } from "./link.js" */
 /** @import { Listeners } from "./listeners.js" */
 /** @import { Settled } from "./options.js" */
+/** @import { Turn } from "./order.js" */
 /** @import { MessageSendFields, Sent } from "./protocol.js" */
-/** @import { Stored } from "./shelf.js" */
+/** @import { Ended, Stored } from "./shelf.js" */
 
 /**
  * A send, as the app sees it.
@@ -20,6 +24,16 @@ import { Shelf } from "./shelf.js";
  * @property {TidingsError} [error] It has failed for good.
  */
 
+/**
+ * @typedef {object} Owner
+ * @property {() => void} throttleChanged
+ * @property {(send: Turn) => boolean} holds Whether an earlier request has to go first.
+ * @property {() => void} advanced Requests that waited for sends may have their turn.
+ */
+
+/** Each client's, for the state layer. @type {WeakMap<object, Outbox>} */
+export const outboxes = new WeakMap();
+
 const MOST_SENDS = 10_000;
 const [FIRST_ROUND, WIDEST_ROUND] = [16, 64];
 
@@ -28,17 +42,25 @@ export class Outbox {
   isThrottled = false;
   #options;
   #listeners;
-  #throttleChanged;
+  #owner;
   #shelf;
+  #claims;
   /** @type {Stored[]} */
   #queue = [];
-  /** @type {Map<string, { resolve: (sent: Sent) => void, reject: (error: Error) => void }>} */
+  /**
+   * Those that this client has made.
+   * @type {Map<string, { ticket: number, resolve: (sent: Sent) => void, reject: (error: Error) => void }>}
+   */
   #waiters = new Map();
+  /** By id. One is never written, nor loaded again, while it is in here. @type {Map<string, Promise<boolean>>} */
+  #withdrawals = new Map();
   /** @type {Link | undefined} */
   #link;
   #isDraining = false;
-  #isEnded = false;
+  /** @type {TidingsError | undefined} */
+  #ending;
   #mustLoad = true;
+  #hasLoaded = false;
   /** Accepted since the last refusal. At the rate limit, a wider round could only waste quota. */
   #streak = FIRST_ROUND;
   #failures = 0;
@@ -50,18 +72,24 @@ export class Outbox {
   /**
    * @param {Settled} options
    * @param {Listeners} listeners
-   * @param {() => void} throttleChanged
+   * @param {Owner} owner
    */
-  constructor(options, listeners, throttleChanged) {
+  constructor(options, listeners, owner) {
     this.#options = options;
     this.#listeners = listeners;
-    this.#throttleChanged = throttleChanged;
+    this.#owner = owner;
     this.#shelf = new Shelf(options, (error) => listeners.tell("error", error));
-    this.#drain();
+    this.#claims = new Claims(this.#shelf);
+    this.failures = new Failures(this.#shelf);
+    this.advance();
   }
 
   get sends() {
     return this.#queue.map(outgoing);
+  }
+
+  get isPaused() {
+    return this.#pause !== undefined;
   }
 
   /**
@@ -69,6 +97,7 @@ export class Outbox {
    * @returns {Promise<Sent>}
    */
   add(request) {
+    if (this.#ending) throw this.#ending;
     if (this.#queue.length >= MOST_SENDS) {
       throw new TidingsError("limit_reached", `${MOST_SENDS} sends are waiting already`);
     }
@@ -76,15 +105,60 @@ export class Outbox {
     const [id, isOwnKey] = [newKey(), copy.key !== undefined && copy.key !== null];
     const fields = { ...copy, key: copy.key ?? id };
     /** @type {Stored} */
-    const send = { version: 1, id, at: Date.now(), order: Number.MAX_VALUE, isOwnKey, fields };
+    const send = {
+      version: 1,
+      id,
+      at: Date.now(),
+      order: UNORDERED,
+      isOwnKey,
+      fields,
+      holder: this.#claims.first(this.#link !== undefined),
+      keep: this.failures.isFollowed,
+    };
     this.#queue.push(send);
     this.#shelf.save(send);
     return new Promise((resolve, reject) => {
-      this.#waiters.set(id, { resolve, reject });
+      this.#waiters.set(id, { ticket: nextTicket(), resolve, reject });
       this.#listeners.tell("send", outgoing(send));
       // Later, so that the sends of one tick share a round.
-      queueMicrotask(() => this.#drain());
+      queueMicrotask(() => this.advance());
     });
+  }
+
+  /**
+   * A send that cannot even be queued, as when it is too large, joins the failures.
+   * @param {MessageSendFields} request
+   */
+  addOrFail(request) {
+    try {
+      this.add(request).catch(() => {});
+    } catch (thrown) {
+      const [id, error] = [newKey(), /** @type {TidingsError} */ (thrown)];
+      const fields = { ...request, key: request.key ?? id };
+      this.failures.add({ id, at: Date.now(), fields, error });
+    }
+  }
+
+  /** @param {string} id */
+  withdraw(id) {
+    const send = this.#queue.find((one) => one.id === id);
+    if (!send) return false;
+    const done = this.#withdrawals.get(id) ?? this.#withdraw(send);
+    this.#withdrawals.set(id, done);
+    return done;
+  }
+
+  /**
+   * Whether an earlier send has to go first. Those in storage are all earlier.
+   * @param {Turn} request
+   */
+  holds(request) {
+    if (!this.#hasLoaded) return true;
+    for (const send of this.#queue) {
+      if ((this.#waiters.get(send.id)?.ticket ?? 0) > request.ticket) break;
+      if (waitsForSend(request, send, this.isPaused)) return true;
+    }
+    return false;
   }
 
   /** @param {Link | undefined} link */
@@ -96,7 +170,7 @@ export class Outbox {
   /** Takes on what other tabs have stored, since they may be gone. Keys make sending twice safe. */
   adopt() {
     this.#mustLoad = true;
-    this.#drain();
+    this.advance();
   }
 
   /**
@@ -104,7 +178,7 @@ export class Outbox {
    * @param {TidingsError} error
    */
   end(error) {
-    this.#isEnded = true;
+    this.#ending = error;
     this.#link = undefined;
     this.isThrottled = false;
     clearTimeout(this.#pause);
@@ -114,11 +188,13 @@ export class Outbox {
     return this.#shelf.idle;
   }
 
-  async #drain() {
+  /** Does whatever is due. */
+  async advance() {
     if (this.#isDraining) return;
     this.#isDraining = true;
     clearTimeout(this.#expiry);
-    while (!this.#isEnded) {
+    while (!this.#ending) {
+      if (this.#hasLoaded) this.#owner.advanced();
       const [first] = this.#queue;
       const leftMs = (first?.at ?? 0) + this.#options.sendWithinMs - Date.now();
       if (this.#mustLoad) {
@@ -128,35 +204,75 @@ export class Outbox {
       } else if (leftMs <= 0) {
         // The server forgets a key in the end, and then a retry could double the message.
         this.#settle(first, { error: new TidingsError("timeout", "it has waited too long") });
-      } else if (this.#link && !this.#pause) {
-        await this.#round(this.#link);
-      } else {
-        this.#expiry = setTimeout(() => this.#drain(), Math.min(leftMs, LONGEST_TIMER_MS));
+      } else if (this.#link && !this.#queue.every((send) => this.#claims.isMine(send))) {
+        await this.#claims.take(this.#queue);
+      } else if (!this.#link || this.#pause || this.#isHeld(first)) {
+        this.#expiry = setTimeout(() => this.advance(), Math.min(leftMs, LONGEST_TIMER_MS));
         break;
+      } else {
+        await this.#round(this.#link);
       }
     }
     this.#isDraining = false;
   }
 
+  /** @param {Stored} send */
+  #isHeld({ id, fields }) {
+    const ticket = this.#waiters.get(id)?.ticket ?? 0;
+    return this.#withdrawals.has(id) || this.#owner.holds({ ticket, type: "message.send", fields });
+  }
+
+  /** @param {Stored} send */
+  async #withdraw(send) {
+    const isDone = (await this.#claims.isUnsent(send)) && this.#queue.includes(send);
+    if (isDone) this.#settle(send, { error: withdrawn() });
+    else this.#withdrawals.delete(send.id);
+    this.advance();
+    return isDone;
+  }
+
   async #load() {
     this.#mustLoad = false;
-    const stored = await this.#shelf.load();
-    const known = new Set(this.#queue.map(({ id }) => id));
-    const found = stored.filter(({ id }) => !known.has(id)).sort(byOrder);
-    if (this.#isEnded || found.length === 0) return;
-    this.#queue = [...found, ...this.#queue].sort(byOrder);
+    const records = await this.#claims.load(this.#queue);
+    this.#hasLoaded = true;
+    if (this.#ending) return;
+    const known = new Map(this.#queue.map((send) => [send.id, send]));
+    /** @type {Stored[]} */
+    const found = [];
+    for (const record of records.sort((one, other) => one.at - other.at)) {
+      const send = known.get(record.id);
+      if (record.version === 2) {
+        this.#endedElsewhere(record, send);
+      } else if (!send && !this.#withdrawals.has(record.id)) {
+        found.push(Object.assign(record, { fields: mended(record.fields) }));
+      }
+    }
+    if (found.length === 0) return;
+    this.#queue = [...found.sort(byOrder), ...this.#queue].sort(byOrder);
     for (const send of found) this.#listeners.tell("send", outgoing(send));
+  }
+
+  /**
+   * @param {Ended} record
+   * @param {Stored | undefined} send This client's copy.
+   */
+  #endedElsewhere(record, send) {
+    const { code, message } = record.error;
+    if (send) this.#settle(send, { error: new TidingsError(code, message, record.error) });
+    else this.failures.restore(record);
   }
 
   /** @param {Link} link */
   async #round(link) {
-    const width = Math.min(Math.max(this.#streak, 1), WIDEST_ROUND);
-    const answers = nextRound(this.#queue, width).map(({ send, after_key }) => {
+    const front = this.#queue.slice(0, Math.min(Math.max(this.#streak, 1), WIDEST_ROUND));
+    const held = front.findIndex((send) => this.#isHeld(send));
+    const answers = nextRound(front, held < 0 ? front.length : held).map(({ send, after_key }) => {
       const fields = after_key === undefined ? send.fields : { ...send.fields, after_key };
+      this.#claims.count(send, 1);
       return new Promise((resolve) => {
         link.ask("message.send", fields, (error, sent) => {
           resolve(undefined);
-          if (!this.#isEnded) this.#answered(send, after_key !== undefined, error, sent);
+          if (!this.#ending) this.#answered(send, after_key !== undefined, error, sent);
         });
       });
     });
@@ -176,6 +292,8 @@ export class Outbox {
       this.#settle(send, { sent });
     } else if (error.code !== "disconnected") {
       this.#streak = 0;
+      // Only after `unavailable` is the outcome unknown.
+      if (error.code !== "unavailable") this.#claims.count(send, -1);
       if (isPassing(error)) this.#wait(error);
       // The fault may lie with `after_key`. Sent again without one, its answer is final.
       else if (!wasChained) this.#settle(send, { error });
@@ -187,7 +305,7 @@ export class Outbox {
     this.#pause ??= setTimeout(
       () => {
         this.#pause = undefined;
-        this.#drain();
+        this.advance();
       },
       retryDelay(error, this.#failures++, Math.random()),
     );
@@ -200,12 +318,16 @@ export class Outbox {
    */
   #settle(send, outcome) {
     this.#queue.splice(this.#queue.indexOf(send), 1);
-    this.#shelf.remove(send);
+    const error = "error" in outcome ? outcome.error : undefined;
+    if (error?.code === "withdrawn") this.#shelf.end(send, error);
+    else if (error && (send.keep || this.failures.isFollowed))
+      this.failures.add({ ...outgoing(send), error });
+    else this.#shelf.remove(send);
     const waiter = this.#waiters.get(send.id);
     this.#waiters.delete(send.id);
     if ("sent" in outcome) waiter?.resolve(outcome.sent);
     else if (waiter) waiter.reject(outcome.error);
-    else this.#listeners.tell("error", outcome.error);
+    else if (outcome.error.code !== "withdrawn") this.#listeners.tell("error", outcome.error);
     this.#listeners.tell("send", { ...outgoing(send), ...outcome });
     if (this.#queue.length === 0) this.#throttle(false);
   }
@@ -214,7 +336,7 @@ export class Outbox {
   #throttle(isThrottled) {
     if (isThrottled === this.isThrottled) return;
     this.isThrottled = isThrottled;
-    this.#throttleChanged();
+    this.#owner.throttleChanged();
   }
 }
 

@@ -1,12 +1,17 @@
 import { retryDelay } from "./backoff.js";
 import { isPassing, TidingsError } from "./errors.js";
+import { isRepeatable, nextTicket, takesTurn, waitsForRequest } from "./order.js";
 
 /** @import { Link, Reply } from "./link.js" */
+/** @import { Turn } from "./order.js" */
+/** @import { Outbox } from "./outbox.js" */
 
 /**
  * @typedef {object} Request
+ * @property {number} ticket
  * @property {string} type
  * @property {object} fields
+ * @property {boolean} isWritten It has had its turn on a link.
  * @property {Reply} reply
  * @property {number} failures
  * @property {(() => void) | undefined} abandon Set while it is on a link or between two tries.
@@ -14,19 +19,25 @@ import { isPassing, TidingsError } from "./errors.js";
  */
 
 const MOST_REQUESTS = 1024;
-/** Doing one of these twice, or late, changes nothing. Creations have a key. */
-const REPEATABLE = /\.(list|get|create|watch|mark)$|^ack$/;
 
-/** Requests other than sends. Each waits for a link, and is answered or fails within a timeout. */
+/**
+ * Requests other than sends. Each waits for a link and for its turn in its conversation, and is
+ * answered or fails within a timeout.
+ */
 export class Requests {
   #timeoutMs;
+  #outbox;
   /** @type {Set<Request>} */
   #open = new Set();
   /** @type {Link | undefined} */
   #link;
 
-  /** @param {number} timeoutMs */
-  constructor(timeoutMs) {
+  /**
+   * @param {number} timeoutMs
+   * @param {Outbox} outbox
+   */
+  constructor(timeoutMs, outbox) {
+    this.#outbox = outbox;
     this.#timeoutMs = timeoutMs;
   }
 
@@ -41,19 +52,49 @@ export class Requests {
       return;
     }
     const deadline = setTimeout(() => {
-      const why = this.#link ? "no answer" : "no connection";
+      const unwritten = this.#link
+        ? "no end to its conversation's earlier requests"
+        : "no connection";
+      const why = this.#link && request.isWritten ? "no answer" : unwritten;
       this.#settle(request, new TidingsError("timeout", `${why} in time for ${type}`));
     }, this.#timeoutMs);
     /** @type {Request} */
-    const request = { type, fields, reply, failures: 0, abandon: undefined, deadline };
+    const request = {
+      ticket: nextTicket(),
+      type,
+      fields,
+      reply,
+      isWritten: false,
+      failures: 0,
+      abandon: undefined,
+      deadline,
+    };
     this.#open.add(request);
-    this.#write(request);
+    this.#start(request);
   }
 
   /** @param {Link | undefined} link */
   use(link) {
     this.#link = link;
-    for (const request of this.#open) if (!request.abandon) this.#write(request);
+    this.advance();
+  }
+
+  /** Writes those whose turn has come. */
+  advance() {
+    const started = [...this.#open].filter((request) => this.#start(request));
+    if (started.length > 0) this.#outbox.advance();
+  }
+
+  /**
+   * Whether an earlier request has to go first.
+   * @param {Turn} later
+   */
+  holds(later) {
+    for (const earlier of this.#open) {
+      if (earlier.ticket >= later.ticket) break;
+      if (waitsForRequest(later, earlier, this.#outbox.isPaused)) return true;
+    }
+    return false;
   }
 
   /** @param {TidingsError} error */
@@ -63,10 +104,19 @@ export class Requests {
   }
 
   /** @param {Request} request */
+  #start(request) {
+    if (!this.#link || request.abandon) return false;
+    if (takesTurn(request) && (this.#outbox.holds(request) || this.holds(request))) return false;
+    request.isWritten = true;
+    this.#write(request);
+    return true;
+  }
+
+  /** @param {Request} request */
   #write(request) {
     request.abandon = this.#link?.ask(request.type, request.fields, (error, answer) => {
       if (!this.#open.has(request)) return;
-      if (error && isPassing(error) && REPEATABLE.test(request.type)) this.#repeat(request, error);
+      if (error && isPassing(error) && isRepeatable(request.type)) this.#repeat(request, error);
       else this.#settle(request, error, answer);
     });
   }
@@ -76,11 +126,11 @@ export class Requests {
    * @param {TidingsError} error
    */
   #repeat(request, error) {
-    const delayMs = retryDelay(error, request.failures++, Math.random());
-    if (error.code === "rate_limited" && delayMs >= this.#timeoutMs) {
+    if ((error.retry_after_ms ?? 0) >= this.#timeoutMs) {
       this.#settle(request, error);
       return;
     }
+    const delayMs = retryDelay(error, request.failures++, Math.random());
     const timer = setTimeout(() => this.#write(request), delayMs);
     request.abandon = () => clearTimeout(timer);
   }
@@ -95,5 +145,8 @@ export class Requests {
     clearTimeout(request.deadline);
     request.abandon?.();
     request.reply(error, answer);
+    if (!takesTurn(request)) return;
+    this.advance();
+    if (!request.isWritten) this.#outbox.advance();
   }
 }

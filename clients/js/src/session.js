@@ -36,10 +36,13 @@ export class Session {
   constructor(options) {
     this.#options = options;
     this.user = options.user;
-    this.#requests = new Requests(options.timeoutMs);
-    this.outbox = new Outbox(options, this.listeners, () => {
-      this.#report(this.status.state, this.status.error);
+    /** @type {Outbox} */
+    this.outbox = new Outbox(options, this.listeners, {
+      throttleChanged: () => this.#report(this.status.state, this.status.error),
+      holds: (send) => this.#requests.holds(send),
+      advanced: () => this.#requests.advance(),
     });
+    this.#requests = new Requests(options.timeoutMs, this.outbox);
     this.inbox = new Inbox(options.cursor, this.listeners, {
       ack: (cursor) => this.#link?.ack(cursor),
       replay: () => this.connection.redial(),
@@ -184,7 +187,7 @@ export class Session {
   /** @param {Link | undefined} link */
   #use(link) {
     this.#link = link;
-    for (const part of [this.#watches, this.#requests, this.outbox]) part.use(link);
+    for (const part of [this.#watches, this.outbox, this.#requests]) part.use(link);
   }
 
   /**

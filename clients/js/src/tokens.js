@@ -30,7 +30,7 @@ export class Tokens {
   /** The app is asked only when needed, so an outage of the chat does not flood its login. */
   async forHello() {
     if (this.#current === undefined || Date.now() >= this.#expiresAt) {
-      this.accept(await this.fetch(), Infinity);
+      this.accept(await this.fetch());
     }
     return /** @type {string} */ (this.#current);
   }
@@ -65,15 +65,15 @@ export class Tokens {
 
   /**
    * @param {string | undefined} token
-   * @param {number} expiresAt
+   * @param {number} [leftMs] As the server counts it, since this device's clock may be wrong.
    */
-  accept(token, expiresAt) {
+  accept(token, leftMs = Infinity) {
     this.#current = token;
-    this.#expiresAt = expiresAt;
+    this.#expiresAt = Date.now() + leftMs;
   }
 
   /**
-   * Spread over the third quarter of the life that is left. A clock that is ahead of the expiry
+   * Spread over the third quarter of the life that is left. A clock that has jumped past the expiry
    * tells nothing, so then the server's close code must.
    * @param {number} now
    * @param {number} roll

@@ -124,7 +124,7 @@ test("frames and events from a newer server do no harm", async (t) => {
     { type: "later" },
     { type: "events", cursor: receiver.cursor, events: [{ type: "poll" }] },
   ]) {
-    socket.emit("message", Buffer.from(JSON.stringify(frame)), false);
+    socket.inject(frame);
   }
   await receiver.message.send({ to: bob, body: 1 });
   await untilEqual(() => types, ["poll", "message"]);

@@ -3,7 +3,7 @@ import { once } from "node:events";
 import { test } from "node:test";
 import { WebSocketServer } from "ws";
 import { reconnectDelay } from "../../js/src/backoff.js";
-import { bodiesOf, client, online, slowStorage, tapped } from "../support/clients.js";
+import { bodiesOf, client, IS_GLOBAL, online, slowStorage, tapped } from "../support/clients.js";
 import { serverForFile, users } from "../support/server.js";
 import { numbered, until, untilEqual } from "../support/wait.js";
 
@@ -24,9 +24,10 @@ test("the close code decides whether to come back, and the wait is jittered and 
     [1000, 2000, 4000, 8000, 15_000, 15_000],
   );
   assert.deepEqual(
-    [0, 0.25].map((roll) => delay({ retry_after_ms: 30_000 }, 0, roll)),
-    [30_000, 30_250],
+    [0, 0.25].map((roll) => delay({ retry_after_ms: 3000 }, 0, roll)),
+    [3000, 3250],
   );
+  assert.equal(delay({ retry_after_ms: 3_600_000 }, 0, 0), 5000);
 });
 
 test("a proxy silently discards Bob's traffic, and he gets all 20 once when he is back", async (t) => {
@@ -140,6 +141,15 @@ test("an address with no Tidings is reported once, and tried until it has one", 
   );
 });
 
+test("an attempt that finds no server fails at once, and does not wait for its timeout", async (t) => {
+  const proxy = await server.proxy(t);
+  const patient = await online(t, proxy, users("bob")[0], { timeoutMs: 3_600_000 });
+  proxy.close();
+  await until(() => patient.seen.status.length > 4);
+  await proxy.listen();
+  await until(() => patient.status.state === "online");
+});
+
 test("switching off and on in any rhythm leaves one connection", async (t) => {
   const [bob] = users("bob");
   const WebSocket = tapped();
@@ -186,7 +196,9 @@ test("what a listener causes reaches the other listeners in order", async (t) =>
   await untilEqual(() => heard, ["online", "offline"]);
 });
 
-test("closing on a dead link ends the socket, so that Node can exit", async (t) => {
+test("closing on a dead link ends the socket, so that Node can exit", {
+  skip: IS_GLOBAL && "only `ws` can end a socket",
+}, async (t) => {
   const proxy = await server.proxy(t);
   const ends = [];
   const WebSocket = class extends tapped() {

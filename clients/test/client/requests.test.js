@@ -1,8 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import WebSocket from "ws";
 import { Client } from "../../js/src/index.js";
-import { client, online, tapped } from "../support/clients.js";
+import { client, online, tapped, WebSocket } from "../support/clients.js";
 import { serverForFile, users } from "../support/server.js";
 import { numbered, until } from "../support/wait.js";
 
@@ -17,6 +16,8 @@ test("bad options are refused at once, and name the field", () => {
     ["token", { ...good, token: Promise.resolve("t") }],
     ["WebSocket", { ...good, WebSocket: null }],
     ["user", { ...good, storage: {} }],
+    ["user", { ...good, user: { id: 42 } }],
+    ["user", { ...good, user: 2 ** 60 }],
     ["storage", { ...good, user: "alice", storage: { getItem() {} } }],
     ["timeoutMs", { ...good, timeoutMs: Infinity }],
   ]) {

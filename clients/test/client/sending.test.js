@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { TidingsError } from "../../js/src/index.js";
-import { bodiesOf, client, online, slowStorage, tapped } from "../support/clients.js";
+import { bodiesOf, client, online, outcomes, slowStorage, tapped } from "../support/clients.js";
 import { serverForFile, token, users } from "../support/server.js";
 import { numbered, until, untilEqual } from "../support/wait.js";
 
@@ -9,8 +9,6 @@ const server = serverForFile();
 
 const sendAll = (sender, to, bodies) =>
   Promise.all(bodies.map((body) => sender.message.send({ to, body })));
-const outcomes = async (promises) =>
-  (await Promise.allSettled(promises)).map(({ value, reason }) => value?.seq ?? reason.code);
 
 /** Leaves sends in storage, as a page does that is closed while offline. */
 async function leaveUnsent(t, where, user, options, to, bodies) {
@@ -73,8 +71,8 @@ test("no send overtakes one that has to be tried again", async (t) => {
       const { body, ref } = JSON.parse(text);
       if (body % 2 !== 1 || tried.has(body)) return super.send(text);
       tried.add(body);
-      const refusal = JSON.stringify({ type: "error", ref, code: "unavailable", message: "" });
-      setImmediate(() => this.emit("message", Buffer.from(refusal), false));
+      const refusal = { type: "error", ref, code: "unavailable", message: "" };
+      setImmediate(() => this.inject(refusal));
     }
   };
   for (const between of [[], [{ key: "old", body: "old" }]]) {
@@ -168,6 +166,40 @@ test("a bad key or field name does not take the next send with it", async (t) =>
     const sends = [bad, {}].map((fields) => sender.message.send({ to: bob, body: 1, ...fields }));
     assert.deepEqual(await outcomes(sends), ["bad_request", index + 1]);
   }
+});
+
+test("half an emoji is mended in all that people read, and nothing else is changed", async (t) => {
+  const [alice, bob] = users("alice", "bob");
+  const sender = client(t, server, alice);
+  const [half, other] = "😀".split("");
+  const nest = (cut) => ({ [`k${cut}`]: [{ text: `a${cut}` }, 1, null], whole: "😀\\ud83d" });
+  const group = await sender.group.create({ members: [bob], title: `T${half}`, data: nest(half) });
+  const about = async () => {
+    const { title, data } = await sender.conversation.get(group);
+    return [title, data];
+  };
+  assert.deepEqual(await about(), ["T\ufffd", nest("\ufffd")]);
+  await sender.conversation.update({ ...group, title: other + half, data: other });
+  assert.deepEqual(await about(), ["\ufffd\ufffd", "\ufffd"]);
+
+  for (const body of [nest(other), 1]) await sender.message.send({ ...group, body });
+  await sender.message.edit({ ...group, seq: 2, body: `${half}😀${other}` });
+  await sender.message.react({ ...group, seq: 1, reaction: half });
+  const { messages } = await sender.message.list(group);
+  assert.deepEqual(
+    [messages[0].body, messages[1].body, messages[0].reactions[0].reaction],
+    [nest("\ufffd"), "\ufffd😀\ufffd", "\ufffd"],
+  );
+});
+
+test("a send that waits for an hour's quota goes out once the quota is lifted", async (t) => {
+  const [alice, bob] = users("alice", "bob");
+  await server.setQuota(alice, "send", "1/h", 1);
+  const sender = client(t, server, alice);
+  sendAll(sender, bob, numbered(2)).catch(() => {});
+  await until(() => sender.status.throttled);
+  await server.unsetQuota(alice, "send");
+  await untilEqual(() => server.history(bob, { to: alice }), numbered(2));
 });
 
 test("a send fails in time even with no connection", async (t) => {
@@ -266,7 +298,7 @@ test("a storage that fails or holds junk is reported, and sends go on", async (t
   const [storage, where] = [slowStorage(), { url: server.url }];
   await leaveUnsent(t, where, alice, { storage }, bob, ["kept"]);
   const [key] = storage.values.keys();
-  for (const junk of ["{", "null", '{"version":1}', '{"version":2}'])
+  for (const junk of ["{", "null", '{"version":1}', '{"version":3}'])
     storage.values.set(key + junk, junk);
   storage.save = () => Promise.reject(new Error("the disk is full"));
 
@@ -287,10 +319,10 @@ test("the stored format of this release is read", async (t) => {
   const [storage, url] = [slowStorage(), server.url];
   storage.values.set(
     `tidings:["${new URL(url).host}/v1/ws","${alice}"]:0abc`,
-    `{"version":1,"id":"0abc","at":${Date.now()},"order":1.5,"isOwnKey":false,"fields":{"to":"${bob}","body":"hi","key":"0abc"}}`,
+    `{"version":1,"id":"0abc","at":${Date.now()},"order":1.5,"isOwnKey":false,"fields":{"to":"${bob}","body":"hi\\ud83d","key":"0abc"}}`,
   );
   client(t, { url }, alice, { storage });
-  await untilEqual(() => server.history(bob, { to: alice }), ["hi"]);
+  await untilEqual(() => server.history(bob, { to: alice }), ["hi\ufffd"]);
 });
 
 test("a send that has waited too long fails, since the server may have forgotten its key", async (t) => {

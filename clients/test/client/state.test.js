@@ -2,20 +2,13 @@ import assert from "node:assert/strict";
 import { cpSync, rmSync } from "node:fs";
 import { test } from "node:test";
 import { ChatState } from "../../js/src/index.js";
-import { client, foreignCursor, slowStorage, tapped } from "../support/clients.js";
+import { client, foreignCursor, screen, slowStorage, tapped } from "../support/clients.js";
 import { Server, serverForFile, users } from "../support/server.js";
 import { numbered, until, untilEqual } from "../support/wait.js";
 
 const server = serverForFile(
   "--rate 1000/s --burst 1000 --quota create=1000/s:1000 --presence-grace 100ms",
 );
-
-async function screen(t, where, user, options) {
-  const own = client(t, where, user, { start: "now", ...options });
-  const state = new ChatState(own);
-  await until(() => state.getSnapshot().loaded);
-  return [state, own];
-}
 
 const say = (actor, target, body) => server.api("message.send", { actor, ...target, body });
 const bodies = ({ messages }) => messages.map(({ body }) => body);
@@ -264,20 +257,62 @@ test("the backend's notices to a user make a whole timeline, under either name o
   await untilEqual(() => bodies(state.timeline(state.getSnapshot().conversations[0])), numbered(2));
 });
 
-test("someone who is blocked keeps the entry right, and can mark it read once the block ends", async (t) => {
+test("someone who is blocked keeps the entry right, and can mark it read", async (t) => {
   const [alice, bob] = users("alice", "bob");
-  const WebSocket = tapped();
-  const [state] = await screen(t, server, alice, { WebSocket });
+  const [state] = await screen(t, server, alice);
   await server.api("block.add", { actor: bob, user: alice });
   await say(bob, { to: alice }, "hi");
   await untilEqual(() => rows(state), [[bob, 1, "hi"]]);
   state.markRead({ to: bob });
-  await until(() => {
-    const { ref } = WebSocket.sent.find(({ read_seq }) => read_seq === 1);
-    return WebSocket.received.some((frame) => frame.ref === ref && frame.code === "forbidden");
+  await untilEqual(() => rows(state), [[bob, 0, "hi"]]);
+});
+
+test("a first message that is marked as soon as it shows is read", async (t) => {
+  const [alice, bob] = users("alice", "bob");
+  const [state] = await screen(t, server, alice);
+  state.open({ to: bob });
+  await until(() => state.timeline({ to: bob }).loaded);
+  const stop = state.subscribe(() => {
+    if (state.timeline({ to: bob }).messages.length === 0) return;
+    state.markRead({ to: bob });
+    stop();
   });
-  await server.api("block.remove", { actor: bob, user: alice });
+  await say(bob, { to: alice }, "hi");
+  await untilEqual(() => rows(state), [[bob, 0, "hi"]]);
+});
+
+test("typing shows before a chat's first message, and only in that chat", async (t) => {
+  const [alice, bob, carol] = users("alice", "bob", "carol");
+  const group = await server.api("group.create", { actor: carol, members: [alice] });
+  const [state] = await screen(t, server, alice);
+  const targets = [{ to: bob }, { to: carol }, group];
+  for (const target of targets) state.open(target);
+  await until(async () => {
+    await server.api("typing", { actor: bob, to: alice });
+    await server.api("typing", { actor: carol, ...group });
+    assert.deepEqual(
+      targets.map((target) => state.timeline(target).typing),
+      [[bob], [], [carol]],
+    );
+    return true;
+  });
+});
+
+test("a mark that met an hour's quota goes out once the quota is lifted", async (t) => {
+  const [alice, bob] = users("alice", "bob");
+  await say(bob, { to: alice }, "hi");
+  await server.setQuota(alice, "receipt", "1/h", 1);
+  const WebSocket = tapped();
+  const [state] = await screen(t, server, alice, { WebSocket });
+  state.open({ to: bob });
+  await until(
+    () =>
+      state.timeline({ to: bob }).members.every((one) => one.delivered_seq === 1) &&
+      state.timeline({ to: bob }).loaded,
+  );
   state.markRead({ to: bob });
+  await until(() => WebSocket.received.some(({ code }) => code === "rate_limited"));
+  await server.unsetQuota(alice, "receipt");
   await untilEqual(() => rows(state), [[bob, 0, "hi"]]);
 });
 

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { TidingsError } from "../../js/src/index.js";
-import { bodiesOf, client, online, tapped } from "../support/clients.js";
+import { bodiesOf, client, online, slowStorage, tapped } from "../support/clients.js";
 import { serverForFile, token, users } from "../support/server.js";
 import { until, untilEqual } from "../support/wait.js";
 
@@ -65,6 +65,38 @@ test("a reconnect does not ask for a token that is still good, and a clock far a
   const ahead = await online(t, proxy, user, { token: source });
   await ahead.message.send({ to: user, body: 1 });
   assert.equal(source.calls, 2);
+});
+
+test("a token is replaced by the server's clock, however wrong the device's is", async (t) => {
+  const { setTimeout } = globalThis;
+  const now = Date.now;
+  for (const aheadMs of [3_598_000, -86_400_000]) {
+    const [user] = users("alice");
+    const fixed = token(user, 3600);
+    const waits = [];
+    t.mock.method(Date, "now", () => now() + aheadMs);
+    t.mock.method(globalThis, "setTimeout", (work, ms) => {
+      if (`${work}`.includes("#refreshIfDue")) waits.push(ms);
+      return setTimeout(work, ms);
+    });
+    const alice = await online(t, server, user, { token: () => fixed });
+    await alice.token.refresh();
+    await alice.close();
+    t.mock.restoreAll();
+    assert.ok(
+      waits.length === 2 && waits.every((ms) => ms > 1_700_000 && ms < 2_700_000),
+      `${waits}`,
+    );
+  }
+});
+
+test("a user may be named by the integer that is in their token", async (t) => {
+  const user = Date.now();
+  for (const named of [user, BigInt(user)]) {
+    const own = await online(t, server, user, { user: named, storage: slowStorage() });
+    await own.message.send({ to: "bob", body: 1 });
+    assert.equal(own.user, `${user}`);
+  }
 });
 
 test("a callback that throws, hangs or gives no text is tried again", async (t) => {

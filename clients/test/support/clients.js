@@ -1,7 +1,13 @@
-import WebSocket from "ws";
-import { Client } from "../../js/src/index.js";
+import assert from "node:assert/strict";
+import PackagedWebSocket from "ws";
+import { ChatState, Client } from "../../js/src/index.js";
 import { Server, token } from "./server.js";
 import { until } from "./wait.js";
+
+/** With TIDINGS_TEST_WEBSOCKET=global the tests use Node's own WebSocket, and otherwise `ws`. */
+export const IS_GLOBAL = process.env.TIDINGS_TEST_WEBSOCKET === "global";
+export const WebSocket = IS_GLOBAL ? globalThis.WebSocket : PackagedWebSocket;
+assert.ok(WebSocket, `Node ${process.version} has no WebSocket`);
 
 export const QUICK = { firstMs: 50, capMs: 200 };
 
@@ -11,7 +17,7 @@ export function client(t, where, user, options) {
     url: where.url,
     user,
     token: token(user),
-    WebSocket,
+    WebSocket: IS_GLOBAL ? undefined : WebSocket,
     backoff: QUICK,
     ...options,
   });
@@ -28,6 +34,20 @@ export async function online(t, where, user, options) {
   const made = client(t, where, user, options);
   await made.connect();
   return made;
+}
+
+/** A loaded `ChatState`, and its client. */
+export async function screen(t, where, user, options) {
+  const own = client(t, where, user, { start: "now", ...options });
+  const state = new ChatState(own);
+  await until(() => state.getSnapshot().loaded);
+  return [state, own];
+}
+
+/** For each promise its `seq`, "ok", or its error's code. */
+export async function outcomes(promises) {
+  const settled = await Promise.allSettled(promises);
+  return settled.map(({ value, reason }) => reason?.code ?? value.seq ?? "ok");
 }
 
 /** A cursor of other data, which a server can no more honour than one that has expired. */
@@ -53,7 +73,14 @@ export function tapped(rewrite = (frame) => frame) {
 
     constructor(url) {
       super(url);
-      this.on("message", (text) => Tapped.received.push(JSON.parse(text)));
+      this.addEventListener("message", ({ data }) => Tapped.received.push(JSON.parse(data)));
+    }
+
+    /** As if the server had sent it. */
+    inject(frame) {
+      const data = JSON.stringify(frame);
+      if (IS_GLOBAL) this.dispatchEvent(new MessageEvent("message", { data }));
+      else this.emit("message", Buffer.from(data), false);
     }
 
     send(text) {

@@ -11,6 +11,7 @@ export class BadProxy {
   connections = [];
   #sockets = new Set();
   #server;
+  #port = 0;
 
   constructor(serverPort) {
     this.#server = createServer((client) => {
@@ -20,9 +21,11 @@ export class BadProxy {
     });
   }
 
+  /** After `close()`, on the same port. */
   async listen() {
-    await once(this.#server.listen(0, "127.0.0.1"), "listening");
-    this.address = `127.0.0.1:${this.#server.address().port}`;
+    await once(this.#server.listen(this.#port, "127.0.0.1"), "listening");
+    this.#port = this.#server.address().port;
+    this.address = `127.0.0.1:${this.#port}`;
     this.url = `ws://${this.address}/v1/ws`;
     return this;
   }

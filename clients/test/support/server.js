@@ -107,6 +107,10 @@ export class Server {
     }
   }
 
+  unsetQuota(user, action) {
+    return this.#call(this.#nodes[0], "admin/quota.unset", { user, action });
+  }
+
   /** The bodies of a conversation's whole history. */
   async history(actor, target) {
     const bodies = [];

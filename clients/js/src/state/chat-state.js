@@ -1,5 +1,6 @@
-import { newKey } from "../fields.js";
+import { outboxes } from "../outbox.js";
 import { lastSeq } from "./entries.js";
+import { NO_POSTS } from "./feed.js";
 import { Loader } from "./loader.js";
 import { Marks } from "./marks.js";
 import { People } from "./people.js";
@@ -10,7 +11,7 @@ import { Typists } from "./typists.js";
 /** @import { Client } from "../client.js" */
 /** @import { TidingsError } from "../errors.js" */
 /** @import { Status } from "../listeners.js" */
-/** @import { Outgoing } from "../outbox.js" */
+/** @import { Outbox, Outgoing } from "../outbox.js" */
 /** @import { Conversation, Event, Presence } from "../protocol.js" */
 /** @import { Target } from "./entries.js" */
 /** @import { Posts } from "./feed.js" */
@@ -45,12 +46,31 @@ const UNOPENED = {
   error: undefined,
 };
 
+/** @type {Snapshot} */
+const UNLOADED = {
+  status: { state: "connecting", throttled: false },
+  loaded: false,
+  error: undefined,
+  conversations: [],
+  unread: 0,
+  pending: [],
+  presence: new Map(),
+  typing: new Map(),
+  feed: NO_POSTS,
+};
+
 /**
  * What a chat screen shows, kept right through reconnects and resets. What it gives is never changed,
  * and is the same object until there is something new, as `useSyncExternalStore` requires.
  */
 export class ChatState {
+  /** What to render on a server, which has no client, and while its HTML is being hydrated. */
+  static emptySnapshot = () => UNLOADED;
+  /** The same for `timeline`. */
+  static emptyTimeline = () => UNOPENED;
+
   #client;
+  #outbox;
   #picture = new Picture();
   #loader;
   #marks;
@@ -77,8 +97,10 @@ export class ChatState {
     this.#marks = new Marks(client);
     this.#people = new People(client);
     this.#loader = new Loader(client, this.#picture, (entries) => this.#loaded(entries));
-    for (const send of client.outbox) this.#track(send);
+    this.#outbox = /** @type {Outbox} */ (outboxes.get(client));
+    for (const send of [...this.#outbox.failures.sends, ...client.outbox]) this.#track(send);
     this.#stops = [
+      this.#outbox.failures.follow((send) => this.#track(send)),
       client.on("event", (event) => this.#inTurn(() => this.#apply(event))),
       client.on("reset", () =>
         this.#inTurn(() => {
@@ -91,12 +113,12 @@ export class ChatState {
         this.#people.set(presence);
         this.#changed();
       }),
-      client.on("typing", ({ conversation, user }) => {
-        if (user !== client.user) this.#typists.add(conversation, user);
+      client.on("typing", (typing) => {
+        if (typing.user !== client.user) this.#typists.add(typing);
       }),
       client.on("status", ({ state }) => {
         if (state !== "online") this.#forgetPeople();
-        if (state === "closed") this.#loader.stop();
+        if (state === "closed") this.#stopRequests();
         this.#changed();
       }),
     ];
@@ -157,11 +179,12 @@ export class ChatState {
     const picture = this.#picture;
     const history = picture.historyOf(target);
     if (!history) return UNOPENED;
+    const id = picture.entries.idOf(target) ?? this.#typists.directs.get(target.to ?? "");
     const timeline = kept(this.#timelines.get(history), {
       ...history.held,
       entry: picture.entries.get(target) ?? history.preview,
       pending: this.getSnapshot().pending.filter(({ fields }) => picture.isSame(target, fields)),
-      typing: this.#typing.get(picture.entries.idOf(target) ?? "") ?? [],
+      typing: this.#typing.get(id ?? "") ?? [],
     });
     this.#timelines.set(history, timeline);
     return timeline;
@@ -191,10 +214,15 @@ export class ChatState {
    */
   markRead(target) {
     const entry = this.#picture.entries.get(target);
-    const shown = this.#picture.historyOf(target)?.held.messages.at(-1)?.seq;
-    const seq = entry && (shown ?? lastSeq(entry));
-    if (entry && seq && seq > entry.read_seq)
-      this.#marks.raise(entry.conversation, "read_seq", seq);
+    const history = this.#picture.historyOf(target);
+    const shown = history?.held.messages.at(-1);
+    // A first message is on screen before its conversation's entry has been fetched.
+    const conversation = entry?.conversation ?? shown?.conversation;
+    const seq = shown?.seq ?? (entry ? lastSeq(entry) : 0);
+    const isOutsider = !entry && history?.preview && !history.preview.role;
+    if (conversation && !isOutsider && seq > (entry?.read_seq ?? 0)) {
+      this.#marks.raise(conversation, "read_seq", seq);
+    }
     this.#marks.send();
   }
 
@@ -215,14 +243,7 @@ export class ChatState {
    */
   send(fields) {
     this.#typed.key = "";
-    const wasOpen = this.#client.status.state !== "closed";
-    this.#client.message.send(fields).catch((error) => {
-      const pending = [...this.#picture.pending.values()];
-      if (error.code === "closed" ? wasOpen : pending.some((send) => send.error === error)) return;
-      // Refused before it was queued, as when it is too large.
-      const id = newKey();
-      this.#track({ id, at: Date.now(), fields: { ...fields, key: fields.key ?? id }, error });
-    });
+    this.#outbox.addOrFail(fields);
   }
 
   /**
@@ -230,26 +251,32 @@ export class ChatState {
    * @param {Outgoing} send
    */
   retry(send) {
-    if (this.dismiss(send)) this.send(send.fields);
+    if (!this.#picture.pending.get(send.id)?.error) return;
+    // In this order, so that the storage has the text at every moment.
+    this.send(send.fields);
+    this.dismiss(send);
   }
 
   /**
-   * Takes a failed send out of `pending`.
+   * Takes a failed send out of `pending` and the storage.
    * @param {Outgoing} send
    * @returns {boolean} Whether it was there.
    */
   dismiss({ id }) {
-    const { pending } = this.#picture;
-    this.#changed();
-    return Boolean(pending.get(id)?.error) && pending.delete(id);
+    return this.#outbox.failures.dismiss(id);
   }
 
   /** Stops following the client, which stays open. */
   dispose() {
     for (const stop of this.#stops) stop();
     this.#subscribers.clear();
-    this.#loader.stop();
+    this.#stopRequests();
     this.#forgetPeople();
+  }
+
+  #stopRequests() {
+    this.#loader.stop();
+    this.#marks.stop();
   }
 
   /**

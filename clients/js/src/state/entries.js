@@ -1,4 +1,4 @@
-import { messageOf, revised } from "./revisions.js";
+import { mayErase, messageOf, revised } from "./revisions.js";
 
 /** @import { Conversation, Event } from "../protocol.js" */
 
@@ -13,7 +13,7 @@ export class Entries {
   stale = new Set();
   /** @type {Map<string, Conversation>} */
   #byId = new Map();
-  /** @type {Map<string, string>} */
+  /** A name always leads to the same id, also once its user is erased. @type {Map<string, string>} */
   #idsByPeer = new Map();
   /** @type {readonly Conversation[] | undefined} */
   #sorted;
@@ -37,10 +37,17 @@ export class Entries {
     return this.#byId.get(this.idOf(target) ?? "");
   }
 
+  /**
+   * @param {string} peer
+   * @param {string} id
+   */
+  pair(peer, id) {
+    this.#idsByPeer.set(peer, id);
+  }
+
   /** @param {Conversation[]} entries */
   replace(entries) {
     this.#byId.clear();
-    this.#idsByPeer.clear();
     this.stale.clear();
     this.#sorted = undefined;
     for (const entry of entries) this.put(entry);
@@ -53,7 +60,7 @@ export class Entries {
       return;
     }
     this.#byId.set(entry.conversation, entry);
-    if (entry.peer !== undefined) this.#idsByPeer.set(entry.peer, entry.conversation);
+    if (entry.peer !== undefined) this.pair(entry.peer, entry.conversation);
     this.#sorted = undefined;
   }
 
@@ -75,15 +82,24 @@ export class Entries {
     } else if (entry) {
       const changes = changesTo(entry, event, me);
       if (changes) this.put(/** @type {Conversation} */ (defined({ ...entry, ...changes })));
-      if (leavesCountUnknown(entry, event, me)) this.stale.add(id);
+      const mayLoseName = changesPeer(event) || mayErase(event, entry.last);
+      if (mayLoseName || leavesCountUnknown(entry, event, me)) this.stale.add(id);
     } else {
       this.stale.add(id);
       // Known at once, so that the first message takes its pending send's place without a blink.
       const isDirect = event.type === "message" && event.to !== undefined;
       const peer = isDirect && (event.to === me && !event.system ? event.from : event.to);
-      if (peer) this.#idsByPeer.set(peer, id);
+      if (peer) this.pair(peer, id);
     }
   }
+}
+
+/**
+ * The other user of a direct conversation has been erased, or someone has their name again.
+ * @param {Event} event
+ */
+export function changesPeer(event) {
+  return event.type === "membership" && event.kind === "direct";
 }
 
 /**
@@ -122,6 +138,8 @@ function changesTo(entry, event, me) {
       return read_seq < lastSeq(entry) ? { read_seq } : { read_seq, unread: 0 };
     }
     case "membership":
+      if (changesPeer(event))
+        return { peer: event.change === "added" ? event.users[0] : undefined };
       return event.users.includes(me) ? { role: event.role } : undefined;
     case "conversation.updated":
       return { title: event.title, data: event.data };

@@ -12,11 +12,13 @@ import { allRevised, messageOf } from "./revisions.js";
  * @property {TidingsError | undefined} error
  */
 
+/** @type {Posts} */
+export const NO_POSTS = { messages: [], loaded: false, more: false, error: undefined };
+
 export class Feed {
   /** @type {"latest" | "older" | undefined} */
   wants;
-  /** @type {Posts} */
-  held = { messages: [], loaded: false, more: false, error: undefined };
+  held = NO_POSTS;
   /** @type {string | undefined} */
   pageToken;
 
@@ -35,7 +37,10 @@ export class Feed {
       const index = messages.findIndex((post) => BigInt(post.id) <= id);
       // One that is older than all will come with a later page.
       const isHeld = index < 0 ? this.held.more : messages[index]?.id === event.id;
-      if (!isHeld) messages = messages.toSpliced(index < 0 ? Infinity : index, 0, messageOf(event));
+      if (!isHeld) {
+        const place = index < 0 ? messages.length : index;
+        messages = [...messages.slice(0, place), messageOf(event), ...messages.slice(place)];
+      }
     }
     if (messages === before) return;
     this.held = { ...this.held, messages: messages.filter((post) => !post.deleted) };

@@ -65,9 +65,9 @@ export class Loader {
     const { entries, histories, feed, wantsList } = this.#picture;
     if (wantsList || entries.stale.size > MOST_FETCHED) return [this.#list()];
     if (entries.stale.size > 0) return [...entries.stale].map((id) => this.#entry(id));
-    const wanting = [...histories.values()].filter(({ wants }) => wants);
+    const wanting = [...histories.values()].filter(({ wants, stale }) => wants || stale.size > 0);
     return [
-      ...wanting.map((history) => this.#history(history)),
+      ...wanting.map((one) => (one.wants ? this.#history(one) : this.#tombstones(one))),
       ...(feed.wants ? [this.#feed()] : []),
     ];
   }
@@ -121,6 +121,9 @@ export class Loader {
           this.#client.message.list(target),
           this.#members(history, listed ?? preview),
         ]);
+        // The entry of a conversation whose peer has been erased does not say who that was.
+        if (target.to && messages[0])
+          this.#picture.entries.pair(target.to, messages[0].conversation);
         history.preview = preview;
         history.held = { messages, members, more, loaded: true, error: undefined };
         this.#picture.arrived(messages, this.#client.user ?? "");
@@ -136,6 +139,27 @@ export class Loader {
       history.preview = undefined;
     }
     history.wants = undefined;
+  }
+
+  /** @param {History} history */
+  async #tombstones(history) {
+    const { target, stale } = history;
+    const seqs = [...stale].sort((one, other) => one - other);
+    const after_seq = (seqs[0] ?? 1) - 1;
+    const limit = Math.min((seqs.at(-1) ?? 1) - after_seq, LONGEST_PAGE);
+    try {
+      const page = await this.#client.message.list({ ...target, after_seq, limit });
+      const fetched = new Map(page.messages.map((message) => [message.seq, message]));
+      const messages = history.held.messages.map(
+        (message) => (stale.has(message.seq) && fetched.get(message.seq)) || message,
+      );
+      history.held = { ...history.held, messages };
+      const end = page.messages.at(-1)?.seq ?? Infinity;
+      for (const seq of seqs) if (seq <= end) stale.delete(seq);
+    } catch (error) {
+      lasting(error);
+      stale.clear();
+    }
   }
 
   /**

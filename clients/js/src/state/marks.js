@@ -1,3 +1,4 @@
+import { LONGEST_RETRY_AFTER_MS } from "../backoff.js";
 import { isPassing } from "../errors.js";
 
 /** @import { Client } from "../client.js" */
@@ -13,6 +14,9 @@ export class Marks {
   /** Reading goes first, because the user waits for the badge. */
   #unsent = { read_seq: new Set(), delivered_seq: new Set() };
   #isSending = false;
+  #isStopped = false;
+  /** @type {ReturnType<typeof setTimeout> | undefined} */
+  #pause;
 
   /** @param {Client} client */
   constructor(client) {
@@ -40,8 +44,14 @@ export class Marks {
     else this.#highest.delete(conversation);
   }
 
+  stop() {
+    this.#isStopped = true;
+    clearTimeout(this.#pause);
+  }
+
   async send() {
-    if (this.#isSending) return;
+    if (this.#isSending || this.#isStopped) return;
+    clearTimeout(this.#pause);
     this.#isSending = true;
     const { read_seq: read, delivered_seq: delivered } = this.#unsent;
     while (read.size + delivered.size > 0 && this.#client.status.state === "online") {
@@ -55,9 +65,10 @@ export class Marks {
       } catch (error) {
         if (isPassing(/** @type {TidingsError} */ (error))) {
           unsent.add(conversation);
+          if (!this.#isStopped) this.#pause = setTimeout(() => this.send(), LONGEST_RETRY_AFTER_MS);
           break;
         }
-        // The refusal may end, as a block does, and then the app can mark again.
+        // The refusal may end, as when the user is added again, and then the app can mark again.
         if (this.#highest.get(conversation) === mark) this.forget(conversation);
       }
     }

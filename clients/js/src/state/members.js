@@ -1,5 +1,6 @@
 // How events change the members of a conversation and their marks. Nothing is changed in place.
 
+import { replaced } from "./arrays.js";
 import { byCodePoints } from "./revisions.js";
 
 /** @import { Event, Member } from "../protocol.js" */
@@ -40,5 +41,5 @@ function raised(members, user, delivered, read) {
   if (!member) return members;
   const marks = { ...member, delivered_seq: Math.max(member.delivered_seq, delivered) };
   if (read !== undefined) marks.read_seq = Math.max(member.read_seq ?? 0, read);
-  return members.with(index, marks);
+  return replaced(members, index, marks);
 }

@@ -80,7 +80,7 @@ export class Picture {
       ? !this.pending.has(send.id) ||
         held.every(({ loaded, messages }) => !loaded || (messages.at(-1)?.seq ?? 0) >= sent.seq)
       : !send.error && held.some(({ messages }) => messages.some((one) => isOwn(one, send, me)));
-    if (isShown) this.pending.delete(send.id);
+    if (isShown || send.error?.code === "withdrawn") this.pending.delete(send.id);
     else this.pending.set(send.id, send);
   }
 

@@ -1,5 +1,7 @@
 // How events change a message. Nothing is changed in place.
 
+import { lastIndex, replaced } from "./arrays.js";
+
 /** @import { Event, Message, Reaction } from "../protocol.js" */
 
 /**
@@ -28,6 +30,16 @@ export function revised(message, event) {
 }
 
 /**
+ * Whether the event may have erased the message's sender. Only fetching the message tells.
+ * @param {Event} event
+ * @param {Message | undefined} message
+ */
+export function mayErase(event, message) {
+  if (event.type !== "message.deleted" || event.by !== undefined) return false;
+  return message?.seq === event.seq && message.from !== undefined;
+}
+
+/**
  * Gives the same array if no message changes.
  * @param {readonly Message[]} messages
  * @param {Event} event
@@ -35,12 +47,10 @@ export function revised(message, event) {
 export function allRevised(messages, event) {
   if (!("seq" in event)) return messages;
   const { seq, conversation } = event;
-  const index = messages.findLastIndex(
-    (one) => one.seq === seq && one.conversation === conversation,
-  );
+  const index = lastIndex(messages, (one) => one.seq === seq && one.conversation === conversation);
   const before = messages[index];
   const after = before && revised(before, event);
-  return after && after !== before ? messages.with(index, after) : messages;
+  return after && after !== before ? replaced(messages, index, after) : messages;
 }
 
 /**

@@ -1,5 +1,6 @@
+import { changesPeer } from "./entries.js";
 import { membersAfter } from "./members.js";
-import { allRevised, messageOf } from "./revisions.js";
+import { allRevised, mayErase, messageOf } from "./revisions.js";
 
 /** @import { TidingsError } from "../errors.js" */
 /** @import { Outgoing } from "../outbox.js" */
@@ -30,6 +31,8 @@ export class History {
   held = { messages: [], members: [], loaded: false, more: false, error: undefined };
   /** For a channel that the user does not follow. @type {Conversation | undefined} */
   preview;
+  /** Tombstones to fetch again, by `seq`, because their sender may have been erased. @type {Set<number>} */
+  stale = new Set();
 
   /** @param {Target} target */
   constructor(target) {
@@ -45,9 +48,12 @@ export class History {
     const isMine =
       event.type === "membership" && event.change !== "role" && event.users.includes(me);
     // What the user may read has changed, or a block has been lifted.
-    if (isMine || event.type === "conversation.deleted" || error) {
+    if (isMine || changesPeer(event) || event.type === "conversation.deleted" || error) {
       this.wants = "latest";
     } else if (loaded) {
+      if ("seq" in event && mayErase(event, messages[event.seq - (messages[0]?.seq ?? 0)])) {
+        this.stale.add(event.seq);
+      }
       const isNew = event.type === "message" && event.seq > (messages.at(-1)?.seq ?? 0);
       this.held = {
         ...this.held,

@@ -1,9 +1,13 @@
+/** @import { Typing } from "../protocol.js" */
+
 const SHOWN_MS = 5000;
 
 /** Who is typing where. */
 export class Typists {
   /** @type {Map<string, Map<string, ReturnType<typeof setTimeout>>>} */
   #timers = new Map();
+  /** The direct conversations in which the peer is typing, by peer. @type {Map<string, string>} */
+  directs = new Map();
   #changed;
 
   /** @param {() => void} changed */
@@ -16,11 +20,9 @@ export class Typists {
     return new Map([...this.#timers].map(([id, users]) => [id, [...users.keys()]]));
   }
 
-  /**
-   * @param {string} conversation
-   * @param {string} user
-   */
-  add(conversation, user) {
+  /** @param {Typing} typing */
+  add({ conversation, user, to }) {
+    if (to !== undefined) this.directs.set(user, conversation);
     const users = this.#timers.get(conversation) ?? new Map();
     clearTimeout(users.get(user));
     users.set(
@@ -39,6 +41,7 @@ export class Typists {
     const users = this.#timers.get(conversation);
     clearTimeout(users?.get(user));
     if (!users?.delete(user)) return;
+    if (this.directs.get(user) === conversation) this.directs.delete(user);
     if (users.size === 0) this.#timers.delete(conversation);
     this.#changed();
   }
