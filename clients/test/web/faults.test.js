@@ -55,7 +55,8 @@ const heardBy = (tab) => tab.page.evaluate(() => globalThis.sockets.map(({ heard
 test("one goes offline, both write, and all arrives once", async (t) => {
   const [alice, bob] = await pair(t);
   await bob.onlineSwitch.click();
-  await bob.write("b1", "b2");
+  await bob.write("b1", "on second thoughts", "b2");
+  await bob.message("on second thoughts").getByRole("button", { name: "Do not send" }).click();
   await alice.write("a1", "a2");
   await untilEqual(bob.banner, "You are offline. 2 messages waiting.");
   await untilEqual(alice.marks, ["Sent", "Sent"]);
@@ -193,6 +194,8 @@ test("a refused message says why and can be retried or discarded, and a ban show
   await bob.write("never", "again");
   await untilEqual(async () => (await bob.marks()).slice(1), ["Not sent", "Not sent"]);
   await server.api("block.remove", { actor: alice.name, user: bob.name });
+  await bob.page.reload();
+  await untilEqual(bob.texts, ["first", "never", "again"]);
   await bob.button("Discard").first().click();
   await bob.button("Try again").click();
   await assertAllHave([alice, bob], ["first", "again"]);

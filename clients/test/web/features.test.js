@@ -109,6 +109,17 @@ test("a group is made, and its members reply, react, edit, delete and leave", as
   await untilEqual(alice.subtitle, "2 members");
 });
 
+test("the picker takes back a reaction that another app spelled without U+FE0F", async (t) => {
+  const [alice, bob] = users("alice", "bob");
+  await server.api("message.send", { actor: bob, to: alice, body: "hi" });
+  await server.api("message.react", { actor: alice, to: bob, seq: 1, reaction: "\u2764" });
+  const tab = await open(await profile(t), alice, `#to=${bob}`);
+  await untilEqual(() => tab.textsOf(".chip"), ["\u2764 1"]);
+  await tab.act("hi", "React");
+  await tab.button("\u2764\ufe0f").click();
+  await untilEqual(() => tab.textsOf(".chip"), []);
+});
+
 test("a channel is found, followed and read in the feed", async (t) => {
   const [context, [title, ...names]] = [await profile(t), users("News", "alice", "bob")];
   const alice = await open(context, names[0], "#channels");

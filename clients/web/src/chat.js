@@ -3,6 +3,7 @@ import { details } from "./details.js";
 import { h } from "./dom.js";
 import { Log } from "./log.js";
 import { avatar, emptyState, iconButton, named, paneHeader } from "./parts.js";
+import { linkTo } from "./route.js";
 import { Scroller } from "./scroller.js";
 import { counted, presenceText, titleOf, typingText } from "./words.js";
 
@@ -16,6 +17,7 @@ export class ChatPage {
   #scroller;
   #composer;
   #log;
+  #hadPeer = false;
 
   /**
    * @param {App} app
@@ -58,10 +60,15 @@ export class ChatPage {
 
   drawn() {
     const { state } = this.#app;
+    const { entry, loaded, error } = state.timeline(this.#target);
+    // The name may pass to someone else, who must not get what was meant for its last holder.
+    if (this.#hadPeer && this.#target.to && entry && !entry.peer) location.replace(linkTo(entry));
+    this.#hadPeer = entry?.peer !== undefined;
     this.#scroller.restore();
     if (this.#scroller.isNearStart) state.loadOlder(this.#target);
-    const isSeen =
-      this.#scroller.isAtEnd && !document.hidden && state.timeline(this.#target).loaded;
+    // Someone who is blocked cannot load the messages, but can clear the badge.
+    const isShown = loaded || error?.code === "forbidden";
+    const isSeen = isShown && this.#scroller.isAtEnd && !document.hidden;
     if (isSeen) state.markRead(this.#target);
   }
 
@@ -70,7 +77,7 @@ export class ChatPage {
     const app = this.#app;
     const peer = this.#target.to ?? entry?.peer;
     const presence = app.state.getSnapshot().presence.get(peer ?? "");
-    const title = entry ? titleOf(entry) : (peer ?? (error ? "Conversation" : "Loading…"));
+    const title = peer ?? (entry ? titleOf(entry) : error ? "Conversation" : "Loading…");
     const kind = entry?.kind ?? (peer ? "direct" : "group");
     const about = {
       direct: presenceText(presence),
@@ -120,6 +127,8 @@ export class ChatPage {
   #footer({ entry, error }) {
     const app = this.#app;
     if (error) return undefined;
+    if (entry?.kind === "direct" && !entry.peer && !this.#target.to)
+      return h("footer.closed", {}, "This user has been deleted. What you wrote stays here.");
     if (entry?.frozen) return h("footer.closed", {}, "This conversation is frozen.");
     if (entry?.kind !== "channel" || (entry.role ?? "member") !== "member")
       return this.#composer.view();

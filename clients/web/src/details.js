@@ -9,6 +9,14 @@ import { presenceText, titleOf } from "./words.js";
 /** @import { Conversation, Member, Target } from "../../js/src/index.js" */
 /** @import { App } from "./app.js" */
 
+const LEAVING = {
+  title: "Leave this group?",
+  text: "An admin would have to add you again.",
+  verb: "Leave",
+};
+/** A channel can have any number of followers, so only its first are searched for a successor. */
+const PAGES_SEARCHED = 5;
+
 /**
  * @param {App} app
  * @param {Target} target
@@ -102,17 +110,36 @@ function member(app, { conversation, role: mine, managed }, { user, role }) {
  * @param {App} app
  * @param {Conversation} entry
  */
-function leave(app, { conversation, kind }) {
-  const words =
-    kind === "group"
-      ? { title: "Leave this group?", text: "An admin would have to add you again.", verb: "Leave" }
-      : {
-          title: "Unfollow this channel?",
-          text: "You lose any role that you have in it.",
-          verb: "Unfollow",
-        };
+async function leave(app, entry) {
+  const { conversation, kind } = entry;
+  const opened = app.dialog;
+  const words = kind === "group" ? LEAVING : await app.attempt(unfollowing(app, entry));
+  if (!words || app.dialog !== opened) return;
   confirm(app, words, async () => {
     if (await app.attempt(app.client.member.remove({ conversation, users: [app.user] })))
       location.hash = "";
   });
+}
+
+/**
+ * Only an admin succeeds a channel's last owner.
+ * @param {App} app
+ * @param {Conversation} entry
+ */
+async function unfollowing(app, { conversation, role }) {
+  /** @param {string} text */
+  const asking = (text) => ({ title: "Unfollow this channel?", text, verb: "Unfollow" });
+  const usual = asking("You lose any role that you have in it.");
+  if (role !== "owner") return usual;
+  const loss =
+    "nobody can post here until the app appoints an owner. Following again does not make you one.";
+  let page_token;
+  for (let pages = 0; pages < PAGES_SEARCHED; pages++) {
+    const page = await app.client.member.list({ conversation, limit: 200, page_token });
+    if (page.members.some((one) => one.role !== "member" && one.user !== app.user)) return usual;
+    page_token = page.next_page_token;
+    if (!page_token)
+      return asking(`You are its last owner, and it has no admin. If you go, ${loss}`);
+  }
+  return asking(`If it has no other owner and no admin, ${loss}`);
 }

@@ -95,13 +95,20 @@ function actions(log, message, { kind, role, isOnline, isPicking }) {
  * @param {Outgoing} send
  * @param {Pick<Look, "opensRun" | "quoted">} look
  */
-export function pendingItem({ state }, send, { opensRun, quoted }) {
+export function pendingItem(app, send, { opensRun, quoted }) {
+  const { state, client } = app;
   const { id, at, fields, sent, error } = send;
   const mark = error ? "failed" : sent ? "sent" : "waiting";
+  const isStuck = mark === "waiting" && (!app.isOnline || client.status.throttled);
+  const withdraw = async () => {
+    if ((await app.attempt(client.withdraw(send))) === false)
+      app.say("Too late: that message may have been sent already.");
+  };
   return h(
     "li.message.mine.pending",
     { key: id, class: opensRun && "opens-run" },
     h("div.body", {}, bubble({ ...fields, at }, { mark, quoted })),
+    isStuck && h("p.problem", {}, h("button.link", { onclick: withdraw }, "Do not send")),
     error &&
       h(
         "p.problem",

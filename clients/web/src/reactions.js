@@ -7,12 +7,19 @@ import { iconButton, whenFocusLeaves } from "./parts.js";
 const EMOJI = ["👍", "❤️", "😂", "🎉", "😮", "🙏"];
 
 /**
+ * Variation selectors do not make another reaction, and a message keeps the first spelling.
+ * @param {string} reaction
+ */
+const canonical = (reaction) => reaction.replace(/\ufe0e|\ufe0f/g, "");
+
+/**
  * @param {App} app
  * @param {Message} message
  * @param {string} reaction
  */
 function toggleReaction(app, { conversation, seq, reactions }, reaction) {
-  const on = !reactions?.some((one) => one.reaction === reaction && one.users.includes(app.user));
+  const own = reactions?.filter(({ users }) => users.includes(app.user));
+  const on = !own?.some((one) => canonical(one.reaction) === canonical(reaction));
   app.attempt(app.client.message.react({ conversation, seq, reaction, on }));
 }
 

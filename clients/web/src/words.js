@@ -41,9 +41,9 @@ export function presenceText(presence) {
   return `last seen ${day} at ${clockTime(last_seen)}`;
 }
 
-/** @param {Pick<Conversation, "title" | "peer">} entry */
-export function titleOf({ title, peer }) {
-  return title ?? peer ?? "Group";
+/** @param {Pick<Conversation, "kind" | "title" | "peer">} entry */
+export function titleOf({ kind, title, peer }) {
+  return title ?? peer ?? (kind === "direct" ? "Deleted user" : "Group");
 }
 
 /**
