@@ -7,7 +7,7 @@ use futures_util::{StreamExt, TryStreamExt, stream, try_join};
 use tidings_bus::messages::lane::{Actor, Command};
 use tidings_protocol::{ConversationId, Kind, UserId};
 use tidings_schema::{
-    ids::kind_of,
+    ids::{self, kind_of},
     record::{ChannelHead, Info, Membership},
     row::Range,
     tables,
@@ -19,7 +19,7 @@ use crate::{
     conversation::{Conversation, Members},
     draft::Loaded,
     room::Rooms,
-    rules::{self, Followers, Needs},
+    rules::{self, Needs},
 };
 
 const CONCURRENT_READS: usize = 32;
@@ -45,10 +45,9 @@ pub async fn load(
             store.backend().scan(list.partition(&user), Range::first(list.limit())).await?.len();
         Ok((user, list, count, wanted))
     });
-    let channels: Vec<_> = (needs.followers.into_iter())
-        .filter_map(|(id, wanted)| Some((id, conversations.get(&id)?.state, wanted)))
-        .collect();
-    let followers = concurrently(channels, |(id, head, wanted)| followers(store, id, head, wanted));
+    let followers = concurrently(needs.followers, |(id, users)| async move {
+        Ok((id, memberships(store, id, users.into_iter().collect()).await?))
+    });
     let (counts, followers, ()) = try_join!(counts, followers, needs.records.read_wanted(store))?;
 
     for (user, list, count, wanted) in counts {
@@ -120,7 +119,8 @@ async fn direct(
     let info =
         (!memberships.is_empty()).then(|| Info { pair: Some(pair.clone()), ..Info::default() });
     let mut conversation = assemble(store, id, info, memberships).await?;
-    conversation.pair = Some(pair.clone());
+    // After an erasure, only a command can give the other name.
+    conversation.pair = (ids::direct(a, b) == id).then(|| pair.clone());
     conversation.blockers =
         pair.iter().zip(blocks).filter_map(|(user, block)| block.map(|()| user.clone())).collect();
     Ok(Some(conversation))
@@ -145,19 +145,6 @@ async fn assemble(
     let mut members = Members::default();
     memberships.into_iter().for_each(|(user, membership)| members.load(user, membership));
     Ok(Conversation::new(id, info, state, members))
-}
-
-async fn followers(
-    store: &Store,
-    id: ConversationId,
-    head: ChannelHead,
-    mut wanted: Followers,
-) -> Result<(ConversationId, Vec<(UserId, Membership)>)> {
-    if wanted.may_need_successor {
-        let oldest = store.followers(id, &head, 0, wanted.removals + 1).await?;
-        wanted.users.extend(oldest.into_iter().map(|(_, user)| user));
-    }
-    Ok((id, memberships(store, id, wanted.users.into_iter().collect()).await?))
 }
 
 /// Of those who are members.

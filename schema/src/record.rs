@@ -1,18 +1,23 @@
 //! The values in the tables. They are stored by position, so any change here is a new format.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 use tidings_protocol::{
     self as wire, ConversationId, EventId, History, Json, Name, Role, UserId, Visibility,
+    answer::Marked,
 };
 
-use crate::{Cursor, IdParts};
+use crate::{
+    Cursor, IdParts,
+    format::Since,
+    reactions::{Reactions, Reactors},
+};
 
 /// What seldom changes about a conversation.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Info {
-    /// The two users of a direct conversation, who may be the same.
+    /// The two users of a direct conversation, who may be the same. Once one is erased, the other twice.
     pub pair: Option<[UserId; 2]>,
     pub title: Option<String>,
     pub data: Option<Json>,
@@ -69,6 +74,7 @@ pub struct ChannelHead {
 /// A user's row for a conversation that they are in.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Membership {
+    /// In a direct conversation, unless the other user has been erased.
     pub peer: Option<UserId>,
     pub role: Role,
     pub joined: EventId,
@@ -83,6 +89,19 @@ pub struct Membership {
     pub used_keys: UsedKeys,
     /// Not kept for a channel.
     pub head: Head,
+    /// The marks that the other user last saw, if this one has marked while they blocked them.
+    #[serde(with = "Since::<2>")]
+    pub shown_marks: Option<Marked>,
+}
+
+impl Membership {
+    pub fn marks(&self) -> Marked {
+        Marked { delivered_seq: self.delivered_seq, read_seq: self.read_seq }
+    }
+
+    pub fn marks_for_others(&self) -> Marked {
+        self.shown_marks.unwrap_or(self.marks())
+    }
 }
 
 /// What is known of the keys that a member has sent with. A key above them all needs no lookup.
@@ -149,14 +168,8 @@ pub struct Message {
     /// The event that made this revision. Zero for the first.
     pub revised: EventId,
     pub edited_at: Option<u64>,
-    pub reactions: BTreeMap<Name, Reactors>,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Reactors {
-    pub count: u64,
-    /// Empty in a channel, where each user's reactions have a row of their own.
-    pub users: BTreeSet<UserId>,
+    #[serde(deserialize_with = "crate::reactions::merged")]
+    pub reactions: Reactions,
 }
 
 impl Message {
@@ -245,6 +258,12 @@ impl Settings {
 pub enum Chore {
     Purge(ConversationId),
     Erase(UserId),
+    /// Deletes the rows that the full pages of a deleted post's index of reactions list.
+    PurgeReactions {
+        channel: ConversationId,
+        seq: u64,
+        full_pages: u64,
+    },
 }
 
 /// A device's last acknowledgement.

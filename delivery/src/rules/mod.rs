@@ -3,9 +3,11 @@
 mod access;
 mod create;
 mod details;
+mod direct;
 mod job;
 mod members;
 mod needs;
+mod reactions;
 mod receipt;
 mod relation;
 mod removal;
@@ -15,7 +17,7 @@ mod send;
 mod user;
 
 pub use job::{Outcomes, decide_job, needs_of_job};
-pub use needs::{Followers, Needs, needs};
+pub use needs::{Needs, needs};
 use tidings_bus::messages::lane::{Act, Actor, Command, Outcome, Target};
 use tidings_protocol::Error;
 use tidings_schema::{IdParts, tables};
@@ -33,6 +35,10 @@ fn decide(draft: &mut Draft, actor: &Actor, command: &Command) -> Decision {
             .unwrap_or_else(|| Err(access::not_found())),
         Command::About(user, personal) => user::decide(draft, user, personal),
         Command::Amend(holder, amendment) => user::amend(draft, holder, amendment),
+        Command::Unlist(conversation, user) => {
+            draft.write(tables::written_in(user).at(*conversation).delete());
+            Ok(Outcome::Done)
+        }
         Command::Finish(chore) => {
             draft.write(tables::chores(chore.lane()).at(*chore).delete());
             Ok(Outcome::Done)
@@ -47,13 +53,14 @@ fn decide_in(
     target: &Target,
     act: &Act,
 ) -> Decision {
-    let may_be_absent = matches!(act, Act::Create(_) | Act::Evict(_) | Act::Purge | Act::Unlist(_));
+    let may_be_absent =
+        matches!(act, Act::Create(_) | Act::Evict(_) | Act::Purge | Act::PurgeReactions { .. });
     // Or an id would tell whether its pair happens to be cached.
     if conversation.info.is_none() && target.peer.is_none() && !may_be_absent {
         return Err(access::not_found());
     }
     match act {
-        Act::Send(send) => send::send(draft, conversation, actor, send),
+        Act::Send(send) => send::send(draft, conversation, (actor, target), send),
         Act::Revise { seq, revision } => revise::revise(draft, conversation, actor, *seq, revision),
         Act::Mark { delivered_seq, read_seq } => {
             receipt::mark(draft, conversation, actor.person()?, *delivered_seq, *read_seq)
@@ -74,10 +81,10 @@ fn decide_in(
         Act::Evict(users) => removal::evict(draft, conversation, users),
         Act::Trim(seq) => removal::trim(draft, conversation, *seq),
         Act::Purge => removal::purge(draft, conversation),
+        Act::PurgeReactions { seq, page } => reactions::purge(draft, conversation.id, *seq, *page),
         Act::Erase { user, seq } => revise::erase(draft, conversation, user, *seq),
-        Act::Unlist(user) => {
-            draft.write(tables::written_in(user).at(conversation.id).delete());
-            Ok(Outcome::Done)
+        Act::Withdraw { user, only_theirs_through } => {
+            direct::withdraw(draft, conversation, user, *only_theirs_through)
         }
     }
 }

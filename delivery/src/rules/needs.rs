@@ -4,12 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use foldhash::HashMap;
 use tidings_bus::messages::lane::{Act, Actor, Command, Create, Personal, Revision, Send};
-use tidings_protocol::{ConversationId, Kind, Role, UserId};
+use tidings_protocol::{ConversationId, Kind, UserId};
 use tidings_schema::{
     row::Slot,
     tables::{self, HISTORY_BUCKET},
 };
 
+use super::removal;
 use crate::{conversation::Conversation, records::Records, room::List};
 
 #[derive(Default)]
@@ -17,18 +18,10 @@ pub struct Needs {
     pub records: Records,
     /// Places in users' lists.
     pub rooms: BTreeMap<(UserId, List), usize>,
-    pub followers: BTreeMap<ConversationId, Followers>,
+    /// Which of each channel's followers to load.
+    pub followers: BTreeMap<ConversationId, BTreeSet<UserId>>,
     /// A later send in the same batch would begin such a conversation again.
     dissolving: Vec<ConversationId>,
-}
-
-/// Which of a channel's followers to load.
-#[derive(Default)]
-pub struct Followers {
-    pub users: BTreeSet<UserId>,
-    /// Then also the oldest, and as many more as may be removed.
-    pub may_need_successor: bool,
-    pub removals: usize,
 }
 
 impl Needs {
@@ -49,13 +42,10 @@ impl Needs {
                     .into_iter()
                     .chain([send.digest])
                     .for_each(|digest| self.record(tables::sent_key(digest)));
-                if conversation.info.is_none() || self.dissolving.contains(&id) {
-                    conversation
-                        .pair
-                        .iter()
-                        .flatten()
-                        .for_each(|user| self.room(user, List::Conversations));
-                }
+                let may_end = self.dissolving.contains(&id);
+                let pair = conversation.pair.iter().flatten();
+                pair.filter(|user| may_end || conversation.members.get(user).is_none())
+                    .for_each(|user| self.room(user, List::Conversations));
             }
             Act::Revise { seq, .. } | Act::Erase { seq, .. } if *seq <= tables::LAST_SEQ => {
                 self.record(tables::message(id, *seq));
@@ -64,7 +54,7 @@ impl Needs {
                     self.record(tables::deletions(id).at(seq / HISTORY_BUCKET));
                 }
             }
-            Act::Dissolve => self.dissolving.push(id),
+            Act::Dissolve | Act::Withdraw { .. } => self.dissolving.push(id),
             Act::Create(Create { members: users, .. }) | Act::Add { users, .. } => {
                 users.iter().for_each(|user| self.room(user, List::Conversations));
             }
@@ -107,25 +97,23 @@ impl Needs {
     }
 
     fn in_channel(&mut self, channel: &Conversation, actor: &Actor, act: &Act) {
-        let (named, are_removed) = match act {
-            Act::Remove { users } => (&users[..], true),
-            Act::Follow(false) => (actor.user.as_slice(), true),
-            Act::SetRole { users, .. } | Act::Evict(users) => (&users[..], false),
-            _ => (&[][..], false),
+        let (id, index) = (channel.id, tables::reaction_index);
+        match act {
+            Act::Revise { seq, revision: Revision::Delete | Revision::React { .. } }
+            | Act::Erase { seq, .. } => self.record(index(id, *seq, 0)),
+            Act::Purge => {
+                removal::next_purged(channel).for_each(|seq| self.record(index(id, seq, 0)))
+            }
+            Act::PurgeReactions { seq, page } => self.record(index(id, *seq, *page)),
+            _ => {}
+        }
+        let named = match act {
+            Act::Remove { users } | Act::SetRole { users, .. } | Act::Evict(users) => &users[..],
+            _ => &[],
         };
-        let followers = self.followers.entry(channel.id).or_default();
-        followers.users.extend(
-            named
-                .iter()
-                .chain(&actor.user)
-                .filter(|user| channel.members.get(user).is_none())
-                .cloned(),
-        );
-        followers.removals += if are_removed { named.len() } else { 0 };
-        // The last owner can leave only after an owner of today has been removed or given another role.
-        followers.may_need_successor |= named
-            .iter()
-            .any(|user| channel.members.get(user).is_some_and(|member| member.role == Role::Owner));
+        let users = named.iter().chain(&actor.user);
+        let missing = users.filter(|user| channel.members.get(user).is_none());
+        self.followers.entry(id).or_default().extend(missing.cloned());
     }
 }
 
@@ -158,6 +146,6 @@ pub fn needs(
             }
         },
         Command::Amend(holder, _) => needs.record(tables::plan(holder)),
-        Command::Finish(_) => {}
+        Command::Finish(_) | Command::Unlist(..) => {}
     }
 }
