@@ -13,7 +13,7 @@ export const RETRY = { firstMs: 200, capMs: 5000 };
 export const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
 /** Nothing announces that a quota was lifted, and a refusal costs none, so a client asks again. */
-export const LONGEST_RETRY_AFTER_MS = 5000;
+const LONGEST_RETRY_AFTER_MS = 5000;
 const [OVERLOADED, FLOODING] = [1013, 4003];
 
 /**

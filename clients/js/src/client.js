@@ -1,7 +1,6 @@
 import { TidingsError } from "./errors.js";
 import { settle } from "./options.js";
-import { outboxes } from "./outbox.js";
-import { Session } from "./session.js";
+import { Session, sessions } from "./session.js";
 
 /** @import { Status, Updates } from "./listeners.js" */
 /** @import { Options } from "./options.js" */
@@ -29,7 +28,7 @@ export class Client {
     const settled = settle(options);
     this.#timeoutMs = settled.timeoutMs;
     this.#session = new Session(settled);
-    outboxes.set(this, this.#session.outbox);
+    sessions.set(this, this.#session);
   }
 
   message = {

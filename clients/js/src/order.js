@@ -10,7 +10,8 @@
 
 /** Doing one of these twice, or late, changes nothing. Creations have a key. */
 const REPEATABLE = /\.(list|get|create|watch|mark)$|^ack$/;
-const NEVER_DIRECT = /^channel\.|^member\.(add|remove|role)$|^conversation\.update$/;
+/** The last two bits of a direct conversation's id are 0. */
+const DIRECT_ID = /[048c]$/i;
 
 let lastTicket = 0;
 
@@ -28,7 +29,7 @@ export function takesTurn({ type, fields }) {
 }
 
 /**
- * Whether two are about one conversation. Of a `to` and a `conversation` only the server knows.
+ * Whether two are about one conversation. Of a `to` and a direct conversation's id only the server knows.
  * @param {Pick<Turn, "type" | "fields">} one
  * @param {Pick<Turn, "type" | "fields">} other
  * @returns {"same" | "perhaps" | undefined}
@@ -37,11 +38,11 @@ export function overlap(one, other) {
   if (!takesTurn(one) || !takesTurn(other)) return undefined;
   if (!one.fields.to === !other.fields.to)
     return nameOf(one) === nameOf(other) ? "same" : undefined;
-  return NEVER_DIRECT.test(one.type) || NEVER_DIRECT.test(other.type) ? undefined : "perhaps";
+  return isDirect(one) && isDirect(other) ? "perhaps" : undefined;
 }
 
 /**
- * A change waits out a send's rate limit, but a read does not, or the screen would freeze. Nor does
+ * A change waits out a send's retries, but a read does not, or the screen would freeze. Nor does
  * a change that only perhaps shares a direct conversation with the send: neither can undo the other.
  * @param {Turn} request
  * @param {{ fields: Turn["fields"] }} send An earlier one that has no final answer.
@@ -67,6 +68,11 @@ export function waitsForRequest(later, earlier, isPaused) {
 }
 
 /** @param {Pick<Turn, "fields">} request */
-function nameOf({ fields }) {
-  return fields.to || String(fields.conversation).toLowerCase();
+export function isDirect({ fields }) {
+  return Boolean(fields.to) || DIRECT_ID.test(String(fields.conversation));
+}
+
+/** @param {Pick<Turn, "fields">} request */
+export function nameOf({ fields }) {
+  return fields.to ? `@${fields.to}` : String(fields.conversation).toLowerCase();
 }

@@ -3,8 +3,9 @@ import { Claims } from "./claims.js";
 import { isPassing, TidingsError } from "./errors.js";
 import { Failures, withdrawn } from "./failures.js";
 import { copyForWire, mended, newKey } from "./fields.js";
-import { nextTicket, waitsForSend } from "./order.js";
-import { nextRound } from "./rounds.js";
+import { nextTicket, overlap, waitsForSend } from "./order.js";
+import { Retries } from "./retries.js";
+import { nextRound, readySends } from "./rounds.js";
 import { Shelf, UNORDERED } from "./shelf.js";
 
 /** @import { Link } from "./link.js" */
@@ -30,9 +31,6 @@ import { Shelf, UNORDERED } from "./shelf.js";
  * @property {(send: Turn) => boolean} holds Whether an earlier request has to go first.
  * @property {() => void} advanced Requests that waited for sends may have their turn.
  */
-
-/** Each client's, for the state layer. @type {WeakMap<object, Outbox>} */
-export const outboxes = new WeakMap();
 
 const MOST_SENDS = 10_000;
 const [FIRST_ROUND, WIDEST_ROUND] = [16, 64];
@@ -63,8 +61,9 @@ export class Outbox {
   #hasLoaded = false;
   /** Accepted since the last refusal. At the rate limit, a wider round could only waste quota. */
   #streak = FIRST_ROUND;
-  #failures = 0;
-  /** @type {ReturnType<typeof setTimeout> | undefined} */
+  /** Those that got `unavailable`, which may be true of their conversation alone. @type {Retries<Stored>} */
+  #retries = new Retries(() => this.advance());
+  /** Waits out the rate limit, which is the same for all. @type {ReturnType<typeof setTimeout> | undefined} */
   #pause;
   /** @type {ReturnType<typeof setTimeout> | undefined} */
   #expiry;
@@ -89,7 +88,7 @@ export class Outbox {
   }
 
   get isPaused() {
-    return this.#pause !== undefined;
+    return this.#pause !== undefined || this.#retries.failing.size > 0;
   }
 
   /**
@@ -150,10 +149,15 @@ export class Outbox {
 
   /**
    * Whether an earlier send has to go first. Those in storage are all earlier.
-   * @param {Turn} request
+   * @param {Turn & { at: number }} request
    */
   holds(request) {
     if (!this.#hasLoaded) return true;
+    // A send can be stuck for days, and meanwhile the user must be able to delete and to leave.
+    for (const [{ fields }, { since }] of this.#retries.failing) {
+      const isStuck = request.at - since > this.#options.timeoutMs;
+      if (isStuck && overlap(request, { type: "message.send", fields }) === "same") return false;
+    }
     for (const send of this.#queue) {
       if ((this.#waiters.get(send.id)?.ticket ?? 0) > request.ticket) break;
       if (waitsForSend(request, send, this.isPaused)) return true;
@@ -181,6 +185,7 @@ export class Outbox {
     this.#ending = error;
     this.#link = undefined;
     this.isThrottled = false;
+    this.#retries.stop();
     clearTimeout(this.#pause);
     clearTimeout(this.#expiry);
     for (const { reject } of this.#waiters.values()) reject(error);
@@ -206,20 +211,26 @@ export class Outbox {
         this.#settle(first, { error: new TidingsError("timeout", "it has waited too long") });
       } else if (this.#link && !this.#queue.every((send) => this.#claims.isMine(send))) {
         await this.#claims.take(this.#queue);
-      } else if (!this.#link || this.#pause || this.#isHeld(first)) {
-        this.#expiry = setTimeout(() => this.advance(), Math.min(leftMs, LONGEST_TIMER_MS));
-        break;
       } else {
-        await this.#round(this.#link);
+        const link = this.#pause ? undefined : this.#link;
+        const width = Math.min(Math.max(this.#streak, 1), WIDEST_ROUND);
+        const ready = link ? readySends(this.#queue, width, (send) => this.#mustWait(send)) : [];
+        if (!link || ready.length === 0) {
+          this.#expiry = setTimeout(() => this.advance(), Math.min(leftMs, LONGEST_TIMER_MS));
+          break;
+        }
+        await this.#round(link, ready);
       }
     }
     this.#isDraining = false;
   }
 
   /** @param {Stored} send */
-  #isHeld({ id, fields }) {
+  #mustWait(send) {
+    const { id, fields } = send;
+    if (this.#withdrawals.has(id) || this.#retries.isWaiting(send)) return true;
     const ticket = this.#waiters.get(id)?.ticket ?? 0;
-    return this.#withdrawals.has(id) || this.#owner.holds({ ticket, type: "message.send", fields });
+    return this.#owner.holds({ ticket, type: "message.send", fields });
   }
 
   /** @param {Stored} send */
@@ -262,11 +273,12 @@ export class Outbox {
     else this.failures.restore(record);
   }
 
-  /** @param {Link} link */
-  async #round(link) {
-    const front = this.#queue.slice(0, Math.min(Math.max(this.#streak, 1), WIDEST_ROUND));
-    const held = front.findIndex((send) => this.#isHeld(send));
-    const answers = nextRound(front, held < 0 ? front.length : held).map(({ send, after_key }) => {
+  /**
+   * @param {Link} link
+   * @param {Stored[]} ready
+   */
+  async #round(link, ready) {
+    const answers = nextRound(ready).map(({ send, after_key }) => {
       const fields = after_key === undefined ? send.fields : { ...send.fields, after_key };
       this.#claims.count(send, 1);
       return new Promise((resolve) => {
@@ -288,13 +300,13 @@ export class Outbox {
   #answered(send, wasChained, error, sent) {
     if (!error) {
       this.#streak++;
-      this.#failures = 0;
       this.#settle(send, { sent });
     } else if (error.code !== "disconnected") {
       this.#streak = 0;
       // Only after `unavailable` is the outcome unknown.
       if (error.code !== "unavailable") this.#claims.count(send, -1);
-      if (isPassing(error)) this.#wait(error);
+      if (error.code === "rate_limited") this.#wait(error);
+      else if (isPassing(error)) this.#retries.failed(send);
       // The fault may lie with `after_key`. Sent again without one, its answer is final.
       else if (!wasChained) this.#settle(send, { error });
     }
@@ -307,9 +319,9 @@ export class Outbox {
         this.#pause = undefined;
         this.advance();
       },
-      retryDelay(error, this.#failures++, Math.random()),
+      retryDelay(error, 0, Math.random()),
     );
-    if (error.code === "rate_limited") this.#throttle(true);
+    this.#throttle(true);
   }
 
   /**
@@ -318,6 +330,7 @@ export class Outbox {
    */
   #settle(send, outcome) {
     this.#queue.splice(this.#queue.indexOf(send), 1);
+    this.#retries.forget(send);
     const error = "error" in outcome ? outcome.error : undefined;
     if (error?.code === "withdrawn") this.#shelf.end(send, error);
     else if (error && (send.keep || this.failures.isFollowed))
@@ -329,7 +342,9 @@ export class Outbox {
     else if (waiter) waiter.reject(outcome.error);
     else if (outcome.error.code !== "withdrawn") this.#listeners.tell("error", outcome.error);
     this.#listeners.tell("send", { ...outgoing(send), ...outcome });
-    if (this.#queue.length === 0) this.#throttle(false);
+    // What is left may be stuck for another reason than the rate limit.
+    const isStuck = !this.#pause && this.#retries.failing.size > 0;
+    if (isStuck || this.#queue.length === 0) this.#throttle(false);
   }
 
   /** @param {boolean} isThrottled */

@@ -9,10 +9,12 @@ import { isRepeatable, nextTicket, takesTurn, waitsForRequest } from "./order.js
 /**
  * @typedef {object} Request
  * @property {number} ticket
+ * @property {number} at When it was made.
  * @property {string} type
  * @property {object} fields
  * @property {boolean} isWritten It has had its turn on a link.
  * @property {Reply} reply
+ * @property {boolean} failsFast
  * @property {number} failures
  * @property {(() => void) | undefined} abandon Set while it is on a link or between two tries.
  * @property {ReturnType<typeof setTimeout>} deadline
@@ -45,8 +47,9 @@ export class Requests {
    * @param {string} type
    * @param {object} fields
    * @param {Reply} reply Called once, and for an answer before any later frame is handled.
+   * @param {boolean} failsFast It is not repeated after `unavailable`.
    */
-  add(type, fields, reply) {
+  add(type, fields, reply, failsFast) {
     if (this.#open.size >= MOST_REQUESTS) {
       reply(new TidingsError("limit_reached", `${MOST_REQUESTS} requests are waiting already`));
       return;
@@ -61,6 +64,8 @@ export class Requests {
     /** @type {Request} */
     const request = {
       ticket: nextTicket(),
+      at: Date.now(),
+      failsFast,
       type,
       fields,
       reply,
@@ -126,7 +131,8 @@ export class Requests {
    * @param {TidingsError} error
    */
   #repeat(request, error) {
-    if ((error.retry_after_ms ?? 0) >= this.#timeoutMs) {
+    const isHopeless = (error.retry_after_ms ?? 0) >= this.#timeoutMs;
+    if (isHopeless || (request.failsFast && error.code === "unavailable")) {
       this.#settle(request, error);
       return;
     }

@@ -15,6 +15,9 @@ import { Watches } from "./watches.js";
 /** How long closing waits for the last acknowledgement and for the storage. */
 const CLOSING_MS = 2000;
 
+/** Each client's, for the state layer. @type {WeakMap<object, Session>} */
+export const sessions = new WeakMap();
+
 /** What outlives a link, and how the parts hear of each other. */
 export class Session {
   listeners = new Listeners();
@@ -68,9 +71,10 @@ export class Session {
   /**
    * @param {string} type
    * @param {any} fields
+   * @param {boolean} [failsFast] It is not repeated after `unavailable`.
    * @returns {Promise<any>}
    */
-  async request(type, fields = {}) {
+  async request(type, fields = {}, failsFast = false) {
     this.throwIfClosed();
     if (type === "message.send") return this.outbox.add(fields);
     // It would be stale by the time there is a link.
@@ -79,11 +83,16 @@ export class Session {
     if (type.endsWith(".create")) copy.key ??= newKey();
     const answered = this.#track(type, copy);
     return new Promise((resolve, reject) => {
-      this.#requests.add(type, copy, (error, answer) => {
-        answered?.(error, answer);
-        if (error) reject(error);
-        else resolve(answer);
-      });
+      this.#requests.add(
+        type,
+        copy,
+        (error, answer) => {
+          answered?.(error, answer);
+          if (error) reject(error);
+          else resolve(answer);
+        },
+        failsFast,
+      );
     });
   }
 

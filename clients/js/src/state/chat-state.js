@@ -1,4 +1,4 @@
-import { outboxes } from "../outbox.js";
+import { sessions } from "../session.js";
 import { lastSeq } from "./entries.js";
 import { NO_POSTS } from "./feed.js";
 import { Loader } from "./loader.js";
@@ -11,8 +11,9 @@ import { Typists } from "./typists.js";
 /** @import { Client } from "../client.js" */
 /** @import { TidingsError } from "../errors.js" */
 /** @import { Status } from "../listeners.js" */
-/** @import { Outbox, Outgoing } from "../outbox.js" */
+/** @import { Outgoing } from "../outbox.js" */
 /** @import { Conversation, Event, Presence } from "../protocol.js" */
+/** @import { Session } from "../session.js" */
 /** @import { Target } from "./entries.js" */
 /** @import { Posts } from "./feed.js" */
 /** @import { Timeline } from "./timeline.js" */
@@ -94,10 +95,11 @@ export class ChatState {
   /** @param {Client} client Best made with `start: "now"`, since the lists cover the backlog. */
   constructor(client) {
     this.#client = client;
-    this.#marks = new Marks(client);
+    const session = /** @type {Session} */ (sessions.get(client));
+    this.#outbox = session.outbox;
+    this.#marks = new Marks(session);
     this.#people = new People(client);
-    this.#loader = new Loader(client, this.#picture, (entries) => this.#loaded(entries));
-    this.#outbox = /** @type {Outbox} */ (outboxes.get(client));
+    this.#loader = new Loader(session, this.#picture, (entries) => this.#loaded(entries));
     for (const send of [...this.#outbox.failures.sends, ...client.outbox]) this.#track(send);
     this.#stops = [
       this.#outbox.failures.follow((send) => this.#track(send)),

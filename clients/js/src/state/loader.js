@@ -1,15 +1,17 @@
-import { jittered, RETRY } from "../backoff.js";
 import { isPassing } from "../errors.js";
+import { Retries } from "../retries.js";
 
-/** @import { Client } from "../client.js" */
 /** @import { TidingsError } from "../errors.js" */
-/** @import { Conversation, Member, Message } from "../protocol.js" */
+/** @import { Conversation, Member, Message, Requests } from "../protocol.js" */
+/** @import { Session } from "../session.js" */
 /** @import { Picture } from "./picture.js" */
 /** @import { History } from "./timeline.js" */
 
 const LONGEST_PAGE = 200;
 /** For more entries than this, the whole list is cheaper. */
 const MOST_FETCHED = 50;
+/** After this many tries, about five seconds, the screen says that something is unavailable. */
+const QUIET_TRIES = 5;
 
 /**
  * Loads what the picture lacks, whenever there is a connection. An answer may be ahead of the events
@@ -18,58 +20,91 @@ const MOST_FETCHED = 50;
 export class Loader {
   /** @type {Promise<void> | undefined} */
   busy;
-  #client;
+  #session;
   #picture;
   #changed;
-  #failures = 0;
   #isStopped = false;
-  /** @type {ReturnType<typeof setTimeout> | undefined} */
-  #pause;
+  /** By what is loaded: the picture for its list, an entry's id, a history or the feed. @type {Retries<unknown>} */
+  #retries = new Retries(() => this.run());
 
   /**
-   * @param {Client} client
+   * @param {Session} session
    * @param {Picture} picture
    * @param {(entries: readonly Conversation[]) => void} changed Gets the entries that are new.
    */
-  constructor(client, picture, changed) {
-    this.#client = client;
+  constructor(session, picture, changed) {
+    this.#session = session;
     this.#picture = picture;
     this.#changed = changed;
   }
 
   run() {
-    if (this.busy || this.#pause || this.#isStopped) return;
-    const loads = this.#client.status.state === "online" ? this.#start() : [];
+    if (this.busy || this.#isStopped) return;
+    const loads = this.#session.status.state === "online" ? this.#start() : [];
     if (loads.length === 0) return;
-    this.busy = Promise.allSettled(loads).then((outcomes) => {
+    this.busy = Promise.all(loads).then(() => {
       this.busy = undefined;
-      if (this.#isStopped) return;
-      if (outcomes.every(({ status }) => status === "fulfilled")) this.#failures = 0;
-      else this.#pause = setTimeout(() => this.#resume(), jittered(RETRY, this.#failures++, 1));
-      this.#changed([]);
+      if (!this.#isStopped) this.#changed([]);
     });
   }
 
   stop() {
     this.#isStopped = true;
-    clearTimeout(this.#pause);
+    this.#retries.stop();
   }
 
-  #resume() {
-    this.#pause = undefined;
-    this.run();
-  }
-
-  /** Entries come first, because timelines go by them. A load that rejects is still wanted. */
+  /** Entries come first, because timelines go by them. */
   #start() {
-    const { entries, histories, feed, wantsList } = this.#picture;
-    if (wantsList || entries.stale.size > MOST_FETCHED) return [this.#list()];
-    if (entries.stale.size > 0) return [...entries.stale].map((id) => this.#entry(id));
-    const wanting = [...histories.values()].filter(({ wants, stale }) => wants || stale.size > 0);
-    return [
-      ...wanting.map((one) => (one.wants ? this.#history(one) : this.#tombstones(one))),
-      ...(feed.wants ? [this.#feed()] : []),
-    ];
+    const picture = this.#picture;
+    const { entries, histories, feed, wantsList } = picture;
+    /** @param {unknown} what */
+    const isDue = (what) => !this.#retries.isWaiting(what);
+    if ((wantsList || entries.stale.size > MOST_FETCHED) && isDue(picture)) {
+      return [this.#try(picture, this.#list(), (error) => (picture.error = error))];
+    }
+    const ids = [...entries.stale].filter(isDue).slice(0, MOST_FETCHED);
+    if (ids.length > 0) return ids.map((id) => this.#try(id, this.#entry(id)));
+    const loads = [...histories.values()].filter(isDue).flatMap((history) => {
+      const { wants, stale, opened } = history;
+      if (opened === 0 && this.#retries.failing.has(history)) return [];
+      if (wants === "latest") {
+        return this.#try(history, this.#history(history), (error) => history.fail(error));
+      }
+      if (stale.size > 0) return this.#try(history, this.#tombstones(history));
+      return wants ? this.#try(history, this.#history(history)) : [];
+    });
+    if (feed.wants && isDue(feed)) {
+      loads.push(this.#try(feed, this.#feed(), (error) => (feed.held = { ...feed.held, error })));
+    }
+    return loads;
+  }
+
+  /**
+   * A load that rejects is still wanted. It waits by itself, since a damaged record can make one
+   * conversation unavailable for days while the others work.
+   * @param {unknown} what
+   * @param {Promise<void>} load
+   * @param {(error: TidingsError) => unknown} [show]
+   */
+  #try(what, load, show) {
+    return load.then(
+      () => this.#retries.forget(what),
+      (error) => {
+        if (this.#retries.failed(what) >= QUIET_TRIES && error.code === "unavailable")
+          show?.(error);
+      },
+    );
+  }
+
+  /**
+   * Does not wait out `unavailable`, which would hold back all events.
+   * @template {keyof Requests} Type
+   * @param {Type} type
+   * @param {Requests[Type]["fields"]} fields
+   * @returns {Promise<Requests[Type]["answer"]>}
+   */
+  #ask(type, fields) {
+    return this.#session.request(type, fields, true);
   }
 
   async #list() {
@@ -77,7 +112,8 @@ export class Loader {
     /** @type {Conversation[]} */
     let all = [];
     try {
-      all = (await everyPage(this.#client.conversation.list)).flatMap((page) => page.conversations);
+      const pages = await everyPage((paging) => this.#ask("conversation.list", paging));
+      all = pages.flatMap((page) => page.conversations);
       picture.error = undefined;
     } catch (error) {
       picture.error = lasting(error);
@@ -92,7 +128,7 @@ export class Loader {
   async #entry(conversation) {
     const { entries } = this.#picture;
     try {
-      const entry = await this.#client.conversation.get({ conversation });
+      const entry = await this.#ask("conversation.get", { conversation });
       entries.put(entry);
       this.#changed([entry]);
     } catch (error) {
@@ -108,7 +144,7 @@ export class Loader {
     const { target, held, wants } = history;
     try {
       if (wants === "older") {
-        const page = await this.#client.message.list({
+        const page = await this.#ask("message.list", {
           ...target,
           before_seq: held.messages[0]?.seq,
         });
@@ -116,9 +152,9 @@ export class Loader {
       } else {
         const listed = this.#picture.entries.get(target);
         const isUnlisted = !listed && target.conversation !== undefined;
-        const preview = isUnlisted ? await this.#client.conversation.get(target) : undefined;
+        const preview = isUnlisted ? await this.#ask("conversation.get", target) : undefined;
         const [{ messages, more }, members] = await Promise.all([
-          this.#client.message.list(target),
+          this.#ask("message.list", target),
           this.#members(history, listed ?? preview),
         ]);
         // The entry of a conversation whose peer has been erased does not say who that was.
@@ -126,17 +162,10 @@ export class Loader {
           this.#picture.entries.pair(target.to, messages[0].conversation);
         history.preview = preview;
         history.held = { messages, members, more, loaded: true, error: undefined };
-        this.#picture.arrived(messages, this.#client.user ?? "");
+        this.#picture.arrived(messages, this.#session.user ?? "");
       }
     } catch (error) {
-      history.held = {
-        messages: [],
-        members: [],
-        more: false,
-        loaded: false,
-        error: lasting(error),
-      };
-      history.preview = undefined;
+      history.fail(lasting(error));
     }
     history.wants = undefined;
   }
@@ -148,7 +177,7 @@ export class Loader {
     const after_seq = (seqs[0] ?? 1) - 1;
     const limit = Math.min((seqs.at(-1) ?? 1) - after_seq, LONGEST_PAGE);
     try {
-      const page = await this.#client.message.list({ ...target, after_seq, limit });
+      const page = await this.#ask("message.list", { ...target, after_seq, limit });
       const fetched = new Map(page.messages.map((message) => [message.seq, message]));
       const messages = history.held.messages.map(
         (message) => (stale.has(message.seq) && fetched.get(message.seq)) || message,
@@ -170,12 +199,12 @@ export class Loader {
   async #members({ target }, entry) {
     if (entry?.kind === "channel") return [];
     try {
-      const pages = await everyPage((paging) => this.#client.member.list({ ...target, ...paging }));
+      const pages = await everyPage((paging) => this.#ask("member.list", { ...target, ...paging }));
       return pages.flatMap((page) => page.members);
     } catch (error) {
       lasting(error);
       // A direct conversation that does not exist yet.
-      const pair = target.to === undefined ? [] : new Set([this.#client.user ?? "", target.to]);
+      const pair = target.to === undefined ? [] : new Set([this.#session.user ?? "", target.to]);
       return [...pair].map((user) => ({
         user,
         role: "member",
@@ -194,7 +223,7 @@ export class Loader {
     let posts = [];
     try {
       do {
-        const page = await this.#client.feed.list({ page_token });
+        const page = await this.#ask("feed.list", { page_token });
         posts = page.messages;
         page_token = page.next_page_token;
       } while (page_token && posts.length === 0);

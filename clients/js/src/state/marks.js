@@ -1,26 +1,26 @@
-import { LONGEST_RETRY_AFTER_MS } from "../backoff.js";
 import { isPassing } from "../errors.js";
+import { Retries } from "../retries.js";
 
-/** @import { Client } from "../client.js" */
 /** @import { TidingsError } from "../errors.js" */
+/** @import { Session } from "../session.js" */
 
 /** @typedef {{ delivered_seq: number, read_seq: number }} Mark */
 
 /** Sends the highest receipt of each conversation, one at a time, and keeps them while offline. */
 export class Marks {
-  #client;
+  #session;
   /** @type {Map<string, Mark>} */
   #highest = new Map();
   /** Reading goes first, because the user waits for the badge. */
   #unsent = { read_seq: new Set(), delivered_seq: new Set() };
   #isSending = false;
   #isStopped = false;
-  /** @type {ReturnType<typeof setTimeout> | undefined} */
-  #pause;
+  /** @type {Retries<string>} */
+  #retries = new Retries(() => this.send());
 
-  /** @param {Client} client */
-  constructor(client) {
-    this.#client = client;
+  /** @param {Session} session */
+  constructor(session) {
+    this.#session = session;
   }
 
   /**
@@ -46,31 +46,31 @@ export class Marks {
 
   stop() {
     this.#isStopped = true;
-    clearTimeout(this.#pause);
+    this.#retries.stop();
   }
 
   async send() {
-    if (this.#isSending || this.#isStopped) return;
-    clearTimeout(this.#pause);
+    if (this.#isSending) return;
     this.#isSending = true;
     const { read_seq: read, delivered_seq: delivered } = this.#unsent;
-    while (read.size + delivered.size > 0 && this.#client.status.state === "online") {
-      const unsent = read.size > 0 ? read : delivered;
-      const [conversation] = unsent;
-      read.delete(conversation);
+    while (!this.#isStopped && this.#session.status.state === "online") {
+      const conversation = [...read, ...delivered].find((id) => !this.#retries.isWaiting(id));
+      if (conversation === undefined) break;
+      const unsent = read.delete(conversation) ? read : delivered;
       delivered.delete(conversation);
       const mark = this.#highest.get(conversation);
       try {
-        if (mark) await this.#client.receipt.mark({ conversation, ...mark });
+        if (mark) await this.#session.request("receipt.mark", { conversation, ...mark }, true);
       } catch (error) {
         if (isPassing(/** @type {TidingsError} */ (error))) {
           unsent.add(conversation);
-          if (!this.#isStopped) this.#pause = setTimeout(() => this.send(), LONGEST_RETRY_AFTER_MS);
-          break;
+          this.#retries.failed(conversation);
+          continue;
         }
         // The refusal may end, as when the user is added again, and then the app can mark again.
         if (this.#highest.get(conversation) === mark) this.forget(conversation);
       }
+      this.#retries.forget(conversation);
     }
     this.#isSending = false;
   }

@@ -40,6 +40,16 @@ export class History {
   }
 
   /**
+   * What was held goes, since it may be out of date.
+   * @param {TidingsError} error
+   */
+  fail(error) {
+    this.held = { messages: [], members: [], more: false, loaded: false, error };
+    this.preview = undefined;
+    this.stale.clear();
+  }
+
+  /**
    * @param {Event} event One of this conversation.
    * @param {string} me
    */
