@@ -218,6 +218,26 @@ test("after a reset all is loaded afresh, and pending sends are kept", async (t)
   );
 });
 
+test("a link that is lost before its first cursor leaves no gap in the screen", async (t) => {
+  const [alice, bob] = users("alice", "bob");
+  let isLate = true;
+  const WebSocket = class extends tapped() {
+    addEventListener(type, listener) {
+      super.addEventListener(
+        type,
+        (event) => (isLate && event.data?.includes('"cursor":')) || listener(event),
+      );
+    }
+  };
+  const [state, own] = await screen(t, server, alice, { WebSocket });
+  own.disconnect();
+  assert.equal(own.cursor, undefined);
+  isLate = false;
+  await say(bob, { to: alice }, "meanwhile");
+  own.connect();
+  await untilEqual(() => rows(state), [[bob, 1, "meanwhile"]]);
+});
+
 test("a data folder that is put back takes the screen back with it", async (t) => {
   const single = await new Server("", false).start();
   const proxy = await single.proxy(t);

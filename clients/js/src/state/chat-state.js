@@ -120,6 +120,8 @@ export class ChatState {
       }),
       client.on("status", ({ state }) => {
         if (state !== "online") this.#forgetPeople();
+        // With no cursor, the next link may start later than what has been loaded.
+        if (state !== "online" && !client.cursor) this.#inTurn(() => this.#picture.reset());
         if (state === "closed") this.#stopRequests();
         this.#changed();
       }),

@@ -44,6 +44,7 @@ export class Loader {
     if (loads.length === 0) return;
     this.busy = Promise.all(loads).then(() => {
       this.busy = undefined;
+      this.#picture.dropErasedPeers(this.#session.user);
       if (!this.#isStopped) this.#changed([]);
     });
   }

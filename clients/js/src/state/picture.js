@@ -57,6 +57,28 @@ export class Picture {
     if (event.type === "message") this.arrived([event], me);
   }
 
+  /**
+   * The server takes an erased peer's name off the messages to them bit by bit, and with no event.
+   * @param {string | undefined} me
+   */
+  dropErasedPeers(me) {
+    /** @param {Message} message */
+    const isNamed = ({ to }) => to !== undefined && to !== me;
+    /** @param {Message} message */
+    const nameless = ({ to, ...rest }) => rest;
+    for (const entry of this.entries.sorted) {
+      if (entry.kind !== "direct" || entry.peer !== undefined) continue;
+      const { last } = entry;
+      if (last && isNamed(last)) this.entries.put({ ...entry, last: nameless(last) });
+      for (const history of this.#historiesFor(entry)) {
+        const { held } = history;
+        if (!held.messages.some(isNamed)) continue;
+        const messages = held.messages.map((one) => (isNamed(one) ? nameless(one) : one));
+        history.held = { ...held, messages };
+      }
+    }
+  }
+
   /** What is held stays on show until it is replaced. */
   reset() {
     this.wantsList = true;
