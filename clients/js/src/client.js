@@ -1,6 +1,6 @@
 import { TidingsError } from "./errors.js";
 import { settle } from "./options.js";
-import { Session } from "./session.js";
+import { Session, sessions } from "./session.js";
 
 /** @import { Status, Updates } from "./listeners.js" */
 /** @import { Options } from "./options.js" */
@@ -28,6 +28,7 @@ export class Client {
     const settled = settle(options);
     this.#timeoutMs = settled.timeoutMs;
     this.#session = new Session(settled);
+    sessions.set(this, this.#session);
   }
 
   message = {
@@ -124,6 +125,15 @@ export class Client {
    */
   get outbox() {
     return this.#session.outbox.sends;
+  }
+
+  /**
+   * Takes back a send that is waiting. Its promise then rejects with `withdrawn`.
+   * @param {Pick<Outgoing, "id">} send One of `outbox`.
+   * @returns {Promise<boolean>} False if it is too late, because the server may have it.
+   */
+  async withdraw({ id }) {
+    return this.#session.outbox.withdraw(id);
   }
 
   /**

@@ -15,6 +15,9 @@ import { Watches } from "./watches.js";
 /** How long closing waits for the last acknowledgement and for the storage. */
 const CLOSING_MS = 2000;
 
+/** Each client's, for the state layer. @type {WeakMap<object, Session>} */
+export const sessions = new WeakMap();
+
 /** What outlives a link, and how the parts hear of each other. */
 export class Session {
   listeners = new Listeners();
@@ -36,10 +39,13 @@ export class Session {
   constructor(options) {
     this.#options = options;
     this.user = options.user;
-    this.#requests = new Requests(options.timeoutMs);
-    this.outbox = new Outbox(options, this.listeners, () => {
-      this.#report(this.status.state, this.status.error);
+    /** @type {Outbox} */
+    this.outbox = new Outbox(options, this.listeners, {
+      throttleChanged: () => this.#report(this.status.state, this.status.error),
+      holds: (send) => this.#requests.holds(send),
+      advanced: () => this.#requests.advance(),
     });
+    this.#requests = new Requests(options.timeoutMs, this.outbox);
     this.inbox = new Inbox(options.cursor, this.listeners, {
       ack: (cursor) => this.#link?.ack(cursor),
       replay: () => this.connection.redial(),
@@ -65,9 +71,10 @@ export class Session {
   /**
    * @param {string} type
    * @param {any} fields
+   * @param {boolean} [failsFast] It is not repeated after `unavailable`.
    * @returns {Promise<any>}
    */
-  async request(type, fields = {}) {
+  async request(type, fields = {}, failsFast = false) {
     this.throwIfClosed();
     if (type === "message.send") return this.outbox.add(fields);
     // It would be stale by the time there is a link.
@@ -76,11 +83,16 @@ export class Session {
     if (type.endsWith(".create")) copy.key ??= newKey();
     const answered = this.#track(type, copy);
     return new Promise((resolve, reject) => {
-      this.#requests.add(type, copy, (error, answer) => {
-        answered?.(error, answer);
-        if (error) reject(error);
-        else resolve(answer);
-      });
+      this.#requests.add(
+        type,
+        copy,
+        (error, answer) => {
+          answered?.(error, answer);
+          if (error) reject(error);
+          else resolve(answer);
+        },
+        failsFast,
+      );
     });
   }
 
@@ -184,7 +196,7 @@ export class Session {
   /** @param {Link | undefined} link */
   #use(link) {
     this.#link = link;
-    for (const part of [this.#watches, this.#requests, this.outbox]) part.use(link);
+    for (const part of [this.#watches, this.outbox, this.#requests]) part.use(link);
   }
 
   /**
