@@ -135,3 +135,31 @@ fn webhooks_go_on_behind_a_damaged_one() {
     }
     eventually("the lost one is counted", || server.webhooks()["dropped"] == 1);
 }
+
+#[test]
+fn an_erasure_takes_all_that_it_can_read_and_holds_up_no_other() {
+    let mut server = Deployment::unlimited("--lanes 1");
+    // More than a lane works on at once.
+    let stuck: Vec<_> = (0..9).map(|number| format!("stuck{number}")).collect();
+    let mut alice = server.login("alice");
+    let group = alice.ok("group.create", json!({"members": stuck}))["conversation"].clone();
+    for user in stuck.iter().chain(&stuck) {
+        server.login(user).ok("message.send", json!({"conversation": group, "body": user}));
+    }
+    server.login("bob").say("alice", "his");
+    spoil(&mut server, &[tables::message(group.as_str().unwrap().parse().unwrap(), 9).key]);
+
+    for user in stuck.iter().map(String::as_str).chain(["bob"]) {
+        server.api("user.erase", json!({"user": user}));
+    }
+    let is_erasing = |user: &str| server.api("user.get", json!({"user": user}))["erasing"] == true;
+    eventually("Bob is erased", || !is_erasing("bob"));
+    assert!(stuck.iter().all(|user| is_erasing(user)));
+    let mut alice = server.login_with("alice", json!({"start": "now"}));
+    eventually("their other messages are gone", || {
+        let later = alice.ok("message.list", json!({"conversation": group, "after_seq": 9}));
+        let later = later["messages"].as_array().unwrap();
+        later.len() == 9 && later.iter().all(|message| message["deleted"] == true)
+    });
+    assert!(server.output().contains("a deletion or an erasure cannot finish"));
+}

@@ -160,6 +160,7 @@ fn an_erasure_survives_a_crash_and_leaves_nothing_of_the_user() {
     assert_eq!(new.welcome["resumed"], "new");
     new.exactly(0);
     assert_eq!(new.history("alice").len(), 0);
+    server.stop_and_check();
 }
 
 #[test]
@@ -283,6 +284,7 @@ fn the_other_user_keeps_a_direct_conversation_and_the_next_holder_of_the_name_se
     bob.say("carol", "hello");
     frozen.say(&mut carol, "hello");
     assert_eq!(column(&frozen.messages(&mut bob), "seq"), ["2", "3"]);
+    server.stop_and_check();
 }
 
 #[test]

@@ -101,6 +101,7 @@ fn a_deleted_conversation_is_gone_by_every_route() {
         "not_found",
     );
     crate::support::assert_error(&alice.call("channel.create", keyed), "conflict", Some("key"));
+    server.stop_and_check();
 }
 
 #[test]
@@ -173,4 +174,5 @@ fn messages_past_the_retention_period_are_gone_and_newer_ones_stay() {
         chat.refuses(&mut bob, "message.react", json!({"seq": 1, "reaction": "+1"}), "not_found");
     }
     assert_eq!(list(&bob.ok("feed.list", json!({"limit": 200}))["messages"]).len(), kept[2].len());
+    server.stop_and_check();
 }

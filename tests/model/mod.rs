@@ -255,6 +255,7 @@ impl Run {
             }
         }
         self.judge.settle_ties();
+        self.deployment.stop_and_check();
     }
 }
 

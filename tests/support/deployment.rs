@@ -197,6 +197,16 @@ impl Deployment {
         self.wait_for_exit();
     }
 
+    /// Whatever a test has done, `tidings check` must not take it for damage. A cluster has no folder to check.
+    #[track_caller]
+    pub fn stop_and_check(&mut self) {
+        if self.keyspace.is_none() {
+            self.stop();
+            let checked = self.on_data("check");
+            assert_eq!(checked.code, Some(0), "{checked:?}");
+        }
+    }
+
     fn next_node(&self) -> &Node {
         &self.nodes[self.turn.fetch_add(1, Ordering::Relaxed) % self.nodes.len()]
     }

@@ -8,19 +8,20 @@ use tidings_protocol::{ConversationId, EventId, Kind, UserId};
 use tidings_schema::{
     IdParts,
     ids::kind_of,
-    record::Author,
+    record::{Author, Message},
     row::{Key, PartitionKey, Range, Row},
     tables,
 };
-use tidings_store::Involvement;
+use tidings_store::{Involvement, UnlessUnreadable};
 
-use super::{Result, ask, ask_in, purge::purge, relations, within};
+use super::{Result, Skipped, ask, ask_in, purge::purge, relations, within};
 use crate::Delivery;
 
 /// Longer than a gateway takes to close the user's connections and give up on their last commands.
 const STRAGGLERS_MS: u64 = 10_000;
 const CONCURRENT_READS: usize = 8;
 const ROWS_AT_ONCE: usize = 1024;
+const PAST_DAMAGE: u64 = 256;
 
 /// `began` is the id of the chore.
 pub async fn erase(delivery: &Delivery, user: &UserId, began: EventId) -> Result<()> {
@@ -29,18 +30,19 @@ pub async fn erase(delivery: &Delivery, user: &UserId, began: EventId) -> Result
     if !store.get(tables::access(user)).await?.is_some_and(|access| access.erasing) {
         return Ok(());
     }
+    let mut skipped = Skipped::default();
     let quiet_ms = (began.unix_ms() + STRAGGLERS_MS).saturating_sub(clock.now_ms());
     if quiet_ms > 0 {
         let quiet = tokio::time::sleep(Duration::from_millis(quiet_ms.min(STRAGGLERS_MS)));
-        withdraw(delivery, user).await?;
+        skipped.on_damage(withdraw(delivery, user).await)?;
         quiet.await;
     }
-    withdraw(delivery, user).await?;
+    skipped.on_damage(withdraw(delivery, user).await)?;
     // The first erasure reads all contacts, and the later ones trust the mirrors.
     if store.get(tables::contacts_mirrored()).await?.is_none() {
-        relations::mirror_contacts(delivery).await?;
+        skipped.on_damage(relations::mirror_contacts(delivery).await)?;
     }
-    relations::end_all(delivery, user).await?;
+    skipped.on_damage(relations::end_all(delivery, user).await)?;
 
     // These rows are written once or by no lane, so no lane need delete them.
     let last = store.checkpoints(dataset).await?.into_iter().map(|lane| lane.last_id).max();
@@ -50,9 +52,10 @@ pub async fn erase(delivery: &Delivery, user: &UserId, began: EventId) -> Result
     let departures = [Kind::Group, Kind::Channel].map(|kind| tables::departures(user, kind).key);
     let others = departures.into_iter().chain([tables::cursors(user).key]);
     for partition in inbox.chain(others).collect::<Vec<_>>() {
-        empty(delivery, partition).await?;
+        skipped.on_damage(empty(delivery, partition).await)?;
     }
     store.write(&[tables::last_seen(user).delete()], clock.now_ms()).await?;
+    skipped.none()?;
     delivery.keeping.ended().await;
     // Only now, since a backup that was under way may lack the mirrors.
     store.write(&[tables::contacts_mirrored().put(&())], clock.now_ms()).await?;
@@ -63,10 +66,11 @@ pub async fn erase(delivery: &Delivery, user: &UserId, began: EventId) -> Result
 
 /// Takes the user out of every conversation.
 async fn withdraw(delivery: &Delivery, user: &UserId) -> Result<()> {
+    let mut skipped = Skipped::default();
     for (conversation, involvement) in delivery.store.involvements(user).await? {
-        leave(delivery, user, conversation, involvement).await?;
+        skipped.on_damage(leave(delivery, user, conversation, involvement).await)?;
     }
-    Ok(())
+    skipped.none()
 }
 
 async fn leave(
@@ -94,9 +98,10 @@ async fn leave(
         return Ok(());
     };
     let mut first = store.state(conversation).await?.head.floor + 1;
+    let mut skipped = Skipped::default();
     while first <= last {
         let messages;
-        (messages, first) = store.history_from(conversation, first).await?;
+        (messages, first) = readable_from(delivery, conversation, first, &mut skipped).await?;
         let reactions = store.reactions_by(user, conversation, &messages).await?;
         let (mut commands, mut revised) = (Vec::new(), Vec::new());
         for ((seq, message), reactions) in messages.iter().zip(reactions) {
@@ -111,12 +116,30 @@ async fn leave(
                 revised.push(tables::revisions(conversation, *seq).key);
             }
         }
-        ask(delivery, &Actor::SYSTEM, commands).await?;
+        skipped.on_damage(ask(delivery, &Actor::SYSTEM, commands).await)?;
         let emptied = stream::iter(revised).map(|partition| empty(delivery, partition));
-        emptied.buffer_unordered(CONCURRENT_READS).try_collect::<()>().await?;
+        skipped.on_damage(emptied.buffer_unordered(CONCURRENT_READS).try_collect::<()>().await)?;
     }
+    skipped.none()?;
     delivery.keeping.ended().await;
     ask(delivery, &Actor::SYSTEM, vec![Command::Unlist(conversation, user.clone())]).await.map(drop)
+}
+
+/// Some of the messages from `first` on, without those that are damaged, and where to go on.
+async fn readable_from(
+    delivery: &Delivery,
+    conversation: ConversationId,
+    first: u64,
+    skipped: &mut Skipped,
+) -> Result<(Vec<(u64, Message)>, u64)> {
+    let page = delivery.store.history_from(conversation, first).await;
+    if let Some(page) = skipped.on_damage(page.map_err(Into::into))? {
+        return Ok(page);
+    }
+    let seqs = first..first + PAST_DAMAGE;
+    let slots: Vec<_> = seqs.clone().map(|seq| tables::message(conversation, seq)).collect();
+    let each = seqs.clone().zip(delivery.store.get_each(slots).await?);
+    Ok((each.filter_map(|(seq, message)| Some((seq, message.ok()??))).collect(), seqs.end))
 }
 
 /// The last `seq`, if no message of anybody else's is left in the conversation.
@@ -128,8 +151,9 @@ async fn only_theirs_through(
     let head = delivery.store.state(conversation).await?.head;
     let mut first = head.floor + 1;
     while first <= head.seq {
-        let messages;
-        (messages, first) = delivery.store.history_from(conversation, first).await?;
+        let page = delivery.store.history_from(conversation, first).await;
+        let Some((messages, next)) = page.unless_unreadable()? else { return Ok(None) };
+        first = next;
         if messages.iter().any(|(_, one)| !one.is_deleted() && one.from.user() != Some(user)) {
             return Ok(None);
         }

@@ -10,8 +10,17 @@ use std::{sync::Arc, time::Duration};
 
 use tidings_bus::messages::lane::{Act, Actor, Command, Outcome, Target};
 use tidings_protocol::{ConversationId, ErrorCode, EventId};
-use tidings_schema::{record::Chore, row::Range, tables};
-use tokio::{sync::watch, task::JoinSet, time::sleep};
+use tidings_schema::{
+    IdParts,
+    record::Chore,
+    row::{Item, Range},
+    tables,
+};
+use tokio::{
+    sync::{OwnedSemaphorePermit, Semaphore, watch},
+    task::JoinSet,
+    time::sleep,
+};
 
 use crate::Delivery;
 
@@ -20,6 +29,8 @@ const CHORES_AT_ONCE: usize = 8;
 const COMMANDS_AT_ONCE: usize = 64;
 const FIRST_REST: Duration = Duration::from_millis(500);
 const LONGEST_REST: Duration = Duration::from_secs(30);
+/// Damage lasts until an operator repairs it.
+const REST_AFTER_DAMAGE: Duration = Duration::from_secs(600);
 
 #[derive(Debug, thiserror::Error)]
 enum Failure {
@@ -29,7 +40,36 @@ enum Failure {
     Lane(#[from] tidings_protocol::Error),
 }
 
+impl Failure {
+    fn is_damage(&self) -> bool {
+        match self {
+            Self::Store(cause) => matches!(cause, tidings_store::Error::Unreadable(_)),
+            Self::Lane(cause) => *cause == tidings_protocol::Error::unreadable(),
+        }
+    }
+}
+
 type Result<T> = std::result::Result<T, Failure>;
+
+/// Lets a job do all the steps that it can, and fail at its end if one met damage.
+#[derive(Default)]
+struct Skipped(Option<Failure>);
+
+impl Skipped {
+    fn on_damage<T>(&mut self, step: Result<T>) -> Result<Option<T>> {
+        match step {
+            Err(cause) if cause.is_damage() => {
+                self.0 = Some(cause);
+                Ok(None)
+            }
+            other => other.map(Some),
+        }
+    }
+
+    fn none(self) -> Result<()> {
+        self.0.map_or(Ok(()), Err)
+    }
+}
 
 /// `stored` has an id up to which all of the lane's chores are in the store.
 pub async fn run(delivery: Arc<Delivery>, lane: u16, mut stored: watch::Receiver<EventId>) {
@@ -39,17 +79,29 @@ pub async fn run(delivery: Arc<Delivery>, lane: u16, mut stored: watch::Receiver
         let delivery = delivery.clone();
         sweeper.spawn(async move { sweep::keep_sweeping(&delivery, retention).await });
     }
+    let places = Arc::new(Semaphore::new(CHORES_AT_ONCE));
     while let Some(chores) = next_chores(&delivery, lane, &mut stored, after).await {
-        for (id, chore) in chores {
-            if running.len() >= CHORES_AT_ONCE {
-                running.join_next().await;
-            }
-            let delivery = delivery.clone();
-            running.spawn(async move {
-                persist("finish a deletion", || finish(&delivery, id, &chore)).await
-            });
+        for id in chores {
+            let Ok(place) = places.clone().acquire_owned().await else { return };
+            while running.try_join_next().is_some() {}
+            running.spawn(see_through(delivery.clone(), id, place));
             after = id;
         }
+    }
+}
+
+async fn see_through(delivery: Arc<Delivery>, id: EventId, place: OwnedSemaphorePermit) {
+    let attempt = || async {
+        let mut skipped = Skipped::default();
+        skipped.on_damage(finish(&delivery, id).await)?;
+        Ok(skipped.none())
+    };
+    let mut place = Some(place);
+    while let Err(cause) = persist("finish a deletion", attempt).await {
+        tracing::error!(chore = %id, "a deletion or an erasure cannot finish: {cause}");
+        // The chores behind it must not wait for the repair.
+        place.take();
+        sleep(REST_AFTER_DAMAGE).await;
     }
 }
 
@@ -59,12 +111,14 @@ async fn next_chores(
     lane: u16,
     stored: &mut watch::Receiver<EventId>,
     mut after: EventId,
-) -> Option<Vec<(EventId, Chore)>> {
+) -> Option<Vec<EventId>> {
     loop {
         let through = *stored.wait_for(|stored| *stored > after).await.ok()?;
         let range = Range::first(CHORES_AT_ONCE).above(Some(after)).through(through);
-        let read = || async { Ok(delivery.store.scan(tables::chores(lane), range.clone()).await?) };
-        let chores = persist("read its chores", read).await;
+        let partition = tables::chores(lane).key;
+        let read = || async { Ok(delivery.store.scan_bytes(&partition, range.clone()).await?) };
+        let rows = persist("read its chores", read).await;
+        let chores: Vec<_> = rows.into_iter().filter_map(|(id, _)| Item::from_part(id)).collect();
         if !chores.is_empty() {
             return Some(chores);
         }
@@ -72,13 +126,14 @@ async fn next_chores(
     }
 }
 
-async fn finish(delivery: &Delivery, id: EventId, chore: &Chore) -> Result<()> {
-    match chore {
-        Chore::Purge(conversation) => purge::purge(delivery, *conversation).await?,
-        Chore::PurgeReactions { channel, seq, full_pages } => {
-            purge::reactions(delivery, *channel, *seq, *full_pages).await?
+async fn finish(delivery: &Delivery, id: EventId) -> Result<()> {
+    match delivery.store.get(tables::chores(id.lane()).at(id)).await? {
+        Some(Chore::Purge(conversation)) => purge::purge(delivery, conversation).await?,
+        Some(Chore::PurgeReactions { channel, seq, full_pages }) => {
+            purge::reactions(delivery, channel, seq, full_pages).await?
         }
-        Chore::Erase(user) => erase::erase(delivery, user, id).await?,
+        Some(Chore::Erase(user)) => erase::erase(delivery, &user, id).await?,
+        None => return Ok(()),
     }
     ask(delivery, &Actor::SYSTEM, vec![Command::Finish(id)]).await.map(drop)
 }
@@ -102,16 +157,16 @@ fn within(conversation: ConversationId, act: Act) -> Command {
 
 /// Whether the last command has more to do. What is not found has been deleted, which is the aim.
 async fn ask(delivery: &Delivery, actor: &Actor, commands: Vec<Command>) -> Result<bool> {
-    let mut has_more = false;
+    let (mut has_more, mut skipped) = (false, Skipped::default());
     for commands in commands.chunks(COMMANDS_AT_ONCE) {
         for outcome in delivery.bus.commit(delivery.dataset.lanes, actor, commands.into()).await {
             has_more = match outcome {
                 Err(error) if error.code == ErrorCode::NotFound => false,
-                outcome => outcome? == Outcome::More,
+                outcome => skipped.on_damage(outcome.map_err(Into::into))? == Some(Outcome::More),
             };
         }
     }
-    Ok(has_more)
+    skipped.none().map(|()| has_more)
 }
 
 async fn ask_in(delivery: &Delivery, conversation: ConversationId, act: Act) -> Result<bool> {
