@@ -18,7 +18,7 @@ use crate::{
         ChannelHead, Chore, Deletions, Departure, Info, Membership, Message, SavedCursor, SentKey,
         Settings,
     },
-    row::{Key, Part, PartType, Partition, Slot},
+    row::{Key, PartType, Partition, Slot},
     trail::Trail,
 };
 
