@@ -138,8 +138,8 @@ fn webhooks_go_on_behind_a_damaged_one() {
 
 #[test]
 fn an_erasure_takes_all_that_it_can_read_and_holds_up_no_other() {
-    let mut server = Deployment::unlimited("--lanes 1");
-    // More than a lane works on at once.
+    let mut server = Deployment::unlimited("");
+    // More than the one lane of a data folder works on at once.
     let stuck: Vec<_> = (0..9).map(|number| format!("stuck{number}")).collect();
     let mut alice = server.login("alice");
     let group = alice.ok("group.create", json!({"members": stuck}))["conversation"].clone();

@@ -2,13 +2,12 @@
 
 use std::{
     env, fs,
-    io::Read,
     process::{Child, Command, Stdio},
-    sync::{Arc, Mutex},
-    thread::{self, JoinHandle},
+    thread,
 };
 
 use serde_json::Value;
+use tempfile::NamedTempFile;
 
 use super::{PATIENCE, eventually, within};
 
@@ -79,9 +78,8 @@ pub struct Process {
 
 impl Process {
     pub fn spawn(command: &mut Command) -> Self {
-        let mut child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
-        let stdout = Capture::start(child.stdout.take().unwrap());
-        let stderr = Capture::start(child.stderr.take().unwrap());
+        let (stdout, stderr) = (Capture::new(), Capture::new());
+        let child = command.stdout(stdout.sink()).stderr(stderr.sink()).spawn().unwrap();
         Self { child, stdout, stderr }
     }
 
@@ -123,14 +121,11 @@ impl Process {
     /// `kill -9`.
     pub fn kill(&mut self) {
         let _ = self.child.kill().and_then(|()| self.child.wait());
-        self.stdout.finish();
-        self.stderr.finish();
     }
 
     #[track_caller]
     pub fn wait(&mut self) -> Finished {
         eventually("the process ends", || !self.is_running());
-        self.kill();
         let code = self.child.wait().unwrap().code();
         Finished { code, stdout: self.stdout(), stderr: self.stderr() }
     }
@@ -158,29 +153,19 @@ pub fn last_lines(log: &str) -> String {
     lines[lines.len().saturating_sub(40)..].join("\n")
 }
 
-struct Capture {
-    bytes: Arc<Mutex<Vec<u8>>>,
-    reader: Option<JoinHandle<()>>,
-}
+/// A file and no pipe, so that a line which was written before an answer is there after it.
+struct Capture(NamedTempFile);
 
 impl Capture {
-    fn start(mut pipe: impl Read + Send + 'static) -> Self {
-        let bytes = Arc::new(Mutex::new(Vec::new()));
-        let sink = Arc::clone(&bytes);
-        let reader = thread::spawn(move || {
-            let mut chunk = [0; 8192];
-            while let Ok(length @ 1..) = pipe.read(&mut chunk) {
-                sink.lock().unwrap().extend_from_slice(&chunk[..length]);
-            }
-        });
-        Self { bytes, reader: Some(reader) }
+    fn new() -> Self {
+        Self(NamedTempFile::new().unwrap())
+    }
+
+    fn sink(&self) -> fs::File {
+        self.0.as_file().try_clone().unwrap()
     }
 
     fn text(&self) -> String {
-        String::from_utf8_lossy(&self.bytes.lock().unwrap()).into_owned()
-    }
-
-    fn finish(&mut self) {
-        let _ = self.reader.take().map(JoinHandle::join);
+        String::from_utf8_lossy(&fs::read(&self.0).unwrap()).into_owned()
     }
 }
