@@ -7,16 +7,18 @@ use scylla::{
     errors::{DbError, ExecutionError, RequestAttemptError},
 };
 use tidings_schema::{format::Unreadable, tables::Table};
-use tokio::time::Instant;
+use tokio::time::{Instant, sleep};
 
 use super::{Answer, Scylla};
 use crate::Result;
 
 const BETWEEN_LOG_LINES: Duration = Duration::from_secs(60);
+const OVERLOAD_PASSES: Duration = Duration::from_secs(1);
+const DAMAGE_IS_KNOWN: Duration = Duration::from_secs(600);
 
 impl Scylla {
     /// A replica that is stopping or overloaded can fail a read too. So rows count as damaged only
-    /// if they fail twice, and in between another row can be read.
+    /// if they fail twice, a while apart, and in between another row can be read.
     pub(super) async fn read<T, F: Future<Output = Answer<T>>>(
         &self,
         session: &Session,
@@ -35,8 +37,16 @@ impl Scylla {
                 Err(_) => is_second = true,
             }
             // Boxed, so that this rare path does not enlarge the future of every read.
-            Box::pin(self.ping(session)).await?;
+            Box::pin(self.between_reads(session)).await?;
         }
+    }
+
+    async fn between_reads(&self, session: &Session) -> Result<()> {
+        // A lane halves a batch to find a damaged row, so pauses for known damage would add up.
+        if self.damage_logged_at.lock().is_none_or(|at| at.elapsed() >= DAMAGE_IS_KNOWN) {
+            sleep(OVERLOAD_PASSES).await;
+        }
+        self.ping(session).await
     }
 
     fn log_damage(&self, table: Table, cause: &ExecutionError) {

@@ -109,6 +109,8 @@ impl ScyllaError {
     /// `task` continues "cannot".
     pub(super) fn statement(options: &ScyllaOptions, task: &str, error: ExecutionError) -> Self {
         use DbError::{ConfigError, Invalid, SyntaxError, Unauthorized};
+        // The second is from releases that turn the number of replicas into a list of racks.
+        const TOO_FEW_RACKS: [&str; 2] = ["RF-rack-valid", "exceeds the number of racks"];
         let problem = format!("cannot {task} in {}", options.server());
         match error {
             ExecutionError::LastAttemptError(RequestAttemptError::DbError(Unauthorized, cause)) => {
@@ -121,10 +123,14 @@ impl ScyllaError {
             ExecutionError::LastAttemptError(RequestAttemptError::DbError(
                 ConfigError | Invalid,
                 cause,
-            )) if cause.contains("RF-rack-valid") => Self::Misconfigured(format!(
-                "{problem}: {cause} ScyllaDB wants one rack for each replica. Give its nodes as \
-                 many racks as --replication, or set `rf_rack_valid_keyspaces: false` on each"
-            )),
+            )) if TOO_FEW_RACKS.iter().any(|words| cause.contains(words)) => {
+                Self::Misconfigured(format!(
+                    "{problem}: {}. ScyllaDB wants one rack for each replica. Give its nodes as \
+                     many racks as --replication, or set `rf_rack_valid_keyspaces` and \
+                     `enforce_rack_list` to false on each",
+                    cause.trim_end_matches('.')
+                ))
+            }
             ExecutionError::LastAttemptError(RequestAttemptError::DbError(
                 ConfigError | Invalid | SyntaxError,
                 cause,
@@ -168,8 +174,15 @@ mod tests {
     fn scyllas_refusal_of_too_few_racks_gets_its_remedy() {
         let told =
             |cause| ScyllaError::statement(&ScyllaOptions::default(), "create", invalid(cause));
-        let error = told("The keyspace 'k' is required to be RF-rack-valid.");
-        assert!(matches!(&error, ScyllaError::Misconfigured(text) if text.contains("many racks")));
+        for cause in [
+            "The keyspace 'k' is required to be RF-rack-valid.",
+            "Replication factor 3 exceeds the number of racks (1) in dc datacenter1",
+        ] {
+            let error = told(cause);
+            assert!(
+                matches!(error, ScyllaError::Misconfigured(text) if text.contains("many racks"))
+            );
+        }
         assert!(matches!(told("unconfigured table"), ScyllaError::Incompatible(_)));
     }
 }

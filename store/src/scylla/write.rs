@@ -16,7 +16,7 @@ use super::{
 };
 use crate::Result;
 
-/// A batch holds one partition, so it is one mutation. ScyllaDB warns of one above 128 KiB.
+/// A batch holds one partition, so it is one mutation, which should stay small.
 const BATCH_BYTES: usize = 64 << 10;
 /// What a row counts for besides its record. It keeps a batch to 256 rows.
 const ROW_BYTES: usize = 256;
