@@ -44,10 +44,16 @@ export class Failures {
   }
 
   /** @param {Ended} record What an earlier run or another tab has stored. */
-  restore({ id, at, fields, error }) {
+  restore({ id, at, fields, bond, error }) {
     if (!fields) this.#forget(id);
     else if (!this.#byId.has(id) && !this.#dismissed.has(id)) {
-      this.#set({ id, at, fields, error: new TidingsError(error.code, error.message, error) });
+      this.#set({
+        id,
+        at,
+        fields,
+        bond,
+        error: new TidingsError(error.code, error.message, error),
+      });
     }
   }
 

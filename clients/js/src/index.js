@@ -4,6 +4,7 @@ export * from "./protocol.js";
 export { ChatState } from "./state/chat-state.js";
 export { webStorage } from "./storage.js";
 
+/** @typedef {import("./bonds.js").Bond} Bond */
 /** @typedef {import("./errors.js").Code} Code */
 /** @typedef {import("./listeners.js").Status} Status */
 /** @typedef {import("./listeners.js").Updates} Updates */

@@ -1,4 +1,5 @@
 import { LONGEST_TIMER_MS, retryDelay } from "./backoff.js";
+import { Bonds } from "./bonds.js";
 import { Claims } from "./claims.js";
 import { isPassing, TidingsError } from "./errors.js";
 import { Failures, withdrawn } from "./failures.js";
@@ -8,6 +9,7 @@ import { Retries } from "./retries.js";
 import { nextRound, readySends } from "./rounds.js";
 import { Shelf, UNORDERED } from "./shelf.js";
 
+/** @import { Bond } from "./bonds.js" */
 /** @import { Link } from "./link.js" */
 /** @import { Listeners } from "./listeners.js" */
 /** @import { Settled } from "./options.js" */
@@ -21,6 +23,7 @@ import { Shelf, UNORDERED } from "./shelf.js";
  * @property {string} id Names it in this client and in storage. The server never sees it.
  * @property {number} at When it was queued.
  * @property {MessageSendFields & { key: string }} fields
+ * @property {Bond} [bond] Whom it was written for, in a direct conversation that existed.
  * @property {Sent} [sent] The server has stored it.
  * @property {TidingsError} [error] It has failed for good.
  */
@@ -43,6 +46,7 @@ export class Outbox {
   #owner;
   #shelf;
   #claims;
+  #bonds = new Bonds();
   /** @type {Stored[]} */
   #queue = [];
   /**
@@ -93,9 +97,11 @@ export class Outbox {
 
   /**
    * @param {MessageSendFields} request
+   * @param {Bond} [bond]
+   * @param {boolean} [isCurrent] The bond is known to hold at this moment.
    * @returns {Promise<Sent>}
    */
-  add(request) {
+  add(request, bond, isCurrent) {
     if (this.#ending) throw this.#ending;
     if (this.#queue.length >= MOST_SENDS) {
       throw new TidingsError("limit_reached", `${MOST_SENDS} sends are waiting already`);
@@ -111,9 +117,11 @@ export class Outbox {
       order: UNORDERED,
       isOwnKey,
       fields,
+      bond,
       holder: this.#claims.first(this.#link !== undefined),
       keep: this.failures.isFollowed,
     };
+    if (isCurrent) this.#bonds.trust(send);
     this.#queue.push(send);
     this.#shelf.save(send);
     return new Promise((resolve, reject) => {
@@ -127,14 +135,16 @@ export class Outbox {
   /**
    * A send that cannot even be queued, as when it is too large, joins the failures.
    * @param {MessageSendFields} request
+   * @param {Bond} [bond]
+   * @param {boolean} [isCurrent]
    */
-  addOrFail(request) {
+  addOrFail(request, bond, isCurrent) {
     try {
-      this.add(request).catch(() => {});
+      this.add(request, bond, isCurrent).catch(() => {});
     } catch (thrown) {
       const [id, error] = [newKey(), /** @type {TidingsError} */ (thrown)];
       const fields = { ...request, key: request.key ?? id };
-      this.failures.add({ id, at: Date.now(), fields, error });
+      this.failures.add({ id, at: Date.now(), fields, bond, error });
     }
   }
 
@@ -219,7 +229,9 @@ export class Outbox {
           this.#expiry = setTimeout(() => this.advance(), Math.min(leftMs, LONGEST_TIMER_MS));
           break;
         }
-        await this.#round(link, ready);
+        const doubted = ready.filter((send) => this.#bonds.isInDoubt(send));
+        if (doubted.length === 0) await this.#round(link, ready);
+        else await this.#bonds.check(link, doubted, (send) => this.#postpone(send));
       }
     }
     this.#isDraining = false;
@@ -231,6 +243,11 @@ export class Outbox {
     if (this.#withdrawals.has(id) || this.#retries.isWaiting(send)) return true;
     const ticket = this.#waiters.get(id)?.ticket ?? 0;
     return this.#owner.holds({ ticket, type: "message.send", fields });
+  }
+
+  /** @param {Stored} send It may have been withdrawn since it was asked about. */
+  #postpone(send) {
+    if (!this.#ending && this.#queue.includes(send)) this.#retries.failed(send);
   }
 
   /** @param {Stored} send */
@@ -279,7 +296,7 @@ export class Outbox {
    */
   async #round(link, ready) {
     const answers = nextRound(ready).map(({ send, after_key }) => {
-      const fields = after_key === undefined ? send.fields : { ...send.fields, after_key };
+      const fields = this.#bonds.fieldsOf(send, after_key);
       this.#claims.count(send, 1);
       return new Promise((resolve) => {
         link.ask("message.send", fields, (error, sent) => {
@@ -308,7 +325,7 @@ export class Outbox {
       if (error.code === "rate_limited") this.#wait(error);
       else if (isPassing(error)) this.#retries.failed(send);
       // The fault may lie with `after_key`. Sent again without one, its answer is final.
-      else if (!wasChained) this.#settle(send, { error });
+      else if (!wasChained) this.#settle(send, { error: this.#bonds.explain(send, error) });
     }
   }
 
@@ -359,8 +376,8 @@ export class Outbox {
  * @param {Stored} send
  * @returns {Outgoing}
  */
-function outgoing({ id, at, fields }) {
-  return { id, at, fields };
+function outgoing({ id, at, fields, bond }) {
+  return { id, at, fields, bond };
 }
 
 /**

@@ -1,6 +1,7 @@
 import { hostAndPath } from "./address.js";
 import { callbackFailed } from "./errors.js";
 
+/** @import { Bond } from "./bonds.js" */
 /** @import { Code, TidingsError } from "./errors.js" */
 /** @import { Settled } from "./options.js" */
 /** @import { MessageSendFields } from "./protocol.js" */
@@ -14,6 +15,7 @@ import { callbackFailed } from "./errors.js";
  * @property {number} order The same, but rising even if the clock does not.
  * @property {boolean} isOwnKey The app chose the key, so an earlier run may have used it.
  * @property {MessageSendFields & { key: string }} fields
+ * @property {Bond} [bond]
  * @property {string} [holder] The last client that was online with it, and so may have written it.
  *   Empty if none has been.
  * @property {boolean} [keep] If it fails, it stays until it is dismissed.
@@ -26,6 +28,7 @@ import { callbackFailed } from "./errors.js";
  * @property {string} id
  * @property {number} at
  * @property {Stored["fields"]} [fields]
+ * @property {Bond} [bond]
  * @property {{ code: Code, message: string, field?: string }} error
  */
 
@@ -108,13 +111,13 @@ export class Shelf {
 
   /**
    * Removing it would not do, since another tab may hold a copy, and would send that.
-   * @param {Pick<Stored, "id" | "at" | "fields">} send
+   * @param {Pick<Stored, "id" | "at" | "fields" | "bond">} send
    * @param {TidingsError} error
    */
-  end({ id, at, fields }, { code, message, field }) {
+  end({ id, at, fields, bond }, { code, message, field }) {
     /** @type {Ended} */
     const ended = { version: 2, id, at, error: { code, message, field } };
-    if (code !== "withdrawn") ended.fields = fields;
+    if (code !== "withdrawn") Object.assign(ended, { fields, bond });
     this.#step(async () => {
       try {
         await this.#storage?.save(this.#prefix + id, JSON.stringify(ended));

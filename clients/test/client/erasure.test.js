@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { screen } from "../support/clients.js";
+import { screen, slowStorage, tapped } from "../support/clients.js";
 import { serverForFile, users } from "../support/server.js";
 import { until, untilEqual } from "../support/wait.js";
 
@@ -47,8 +47,7 @@ test("a screen drops an erased user's name, keeps its own messages, and meets th
   const bodies = (state, chat) => state.timeline(chat).messages.flatMap(({ body }) => body ?? []);
 
   const watching = await opened();
-  await server.api("user.erase", { user: bob });
-  await until(async () => !(await server.api("user.get", { user: bob })).erasing);
+  await server.erase(bob);
   const reloaded = await opened();
   for (const state of [watching, reloaded]) {
     await until(() => isRight(state));
@@ -71,4 +70,80 @@ test("a screen drops an erased user's name, keeps its own messages, and meets th
       [bob, ["mine", "new"]],
     );
   }
+});
+
+const failures = (state) => state.getSnapshot().pending.map(({ error }) => error?.code);
+const readBy = async (actor, to) =>
+  (await server.api("message.list", { actor, to })).messages.map(({ body }) => body);
+
+test("what waits for an erased user never reaches the name's next holder", async (t) => {
+  const [ed] = users("ed");
+  const cases = [];
+  for (const isReloaded of [false, true]) {
+    for (const isTaken of [false, true]) {
+      const [[ben], storage, where] = [users("ben"), slowStorage(), { url: server.url }];
+      const { conversation } = await server.api("message.send", { actor: ben, to: ed, body: "hi" });
+      const start = () => screen(t, where, ben, { storage });
+      const [state, own] = await start();
+      own.disconnect();
+      state.send({ to: ed, body: "by name" });
+      state.send({ conversation, body: "by id" });
+      const resume = async () => {
+        await (isReloaded ? own.close() : own.connect());
+        return isReloaded ? await start() : [state, own];
+      };
+      cases.push({ ben, conversation, isTaken, start, resume });
+    }
+  }
+  await server.erase(ed);
+
+  for (const { ben, conversation, isTaken, start, resume } of cases) {
+    if (isTaken) await server.api("message.send", { actor: ed, to: ben, body: "new" });
+    const [state, own] = await resume();
+    await untilEqual(() => failures(state), ["forbidden", "forbidden"]);
+    await untilEqual(() => state.getSnapshot().conversations[0].peer, isTaken ? ed : undefined);
+    await own.close();
+
+    const [later] = await start();
+    later.open({ conversation });
+    await untilEqual(() => later.timeline({ conversation }).pending.length, 2);
+    later.send({ to: ed, body: "for the newcomer" });
+    await untilEqual(() => failures(later), ["forbidden", "forbidden"]);
+    for (const send of later.getSnapshot().pending) later.retry(send);
+    await untilEqual(() => failures(later), ["forbidden", "forbidden"]);
+    assert.deepEqual(await readBy(ed, ben), [...(isTaken ? ["new"] : []), "for the newcomer"]);
+  }
+});
+
+test("a send that was stored before its peer was erased does not count as failed", async (t) => {
+  const [[ben, ed], proxy] = [users("ben", "ed"), await server.proxy(t)];
+  await server.api("message.send", { actor: ben, to: ed, body: "hi" });
+  const [state, own] = await screen(t, proxy, ben);
+  await until(() => own.seen.synced.length > 0);
+  proxy.traffic = "drop answers";
+  state.send({ to: ed, body: "stored" });
+  await untilEqual(() => readBy(ed, ben), ["hi", "stored"]);
+  own.disconnect();
+  proxy.cut();
+  await server.erase(ed);
+  await server.api("message.send", { actor: ed, to: ben, body: "new" });
+  own.connect();
+  await untilEqual(() => [own.outbox, failures(state)], [[], []]);
+  assert.deepEqual([own.seen.send.at(-1).sent.seq, await readBy(ed, ben)], [2, ["new"]]);
+});
+
+test("only a send that has waited costs a look at the members, and one to oneself never", async (t) => {
+  const [[ben, ed], WebSocket] = [users("ben", "ed"), tapped()];
+  for (const to of [ben, ed]) await server.api("message.send", { actor: ben, to, body: "hi" });
+  const [state, own] = await screen(t, server, ben, { WebSocket });
+  const looks = () => WebSocket.sent.filter(({ type }) => type === "member.list").length;
+  await until(() => own.seen.synced.length > 0);
+  state.send({ to: ed, body: "live" });
+  await untilEqual(() => failures(state), []);
+  assert.equal(looks(), 0);
+  own.disconnect();
+  for (const to of [ed, ed, ben]) state.send({ to, body: "waited" });
+  own.connect();
+  await untilEqual(() => failures(state), []);
+  assert.equal(looks(), 1);
 });

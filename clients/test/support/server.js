@@ -97,6 +97,12 @@ export class Server {
     return this.#call(this.#nodes[0], `api/${type}`, fields);
   }
 
+  /** Ends once the name is free again, which takes at least ten seconds. */
+  async erase(user) {
+    await this.api("user.erase", { user });
+    await until(async () => !(await this.api("user.get", { user })).erasing);
+  }
+
   async setQuota(user, action, rate, burst) {
     await this.#call(this.#nodes[0], "admin/quota.set", { user, action, rate, burst });
     for (const node of this.#nodes) {

@@ -56,6 +56,38 @@ test("a chat with an erased user keeps one's own messages, and takes no more", a
   }
 });
 
+test("a send to a group that the user was removed from has a row until it is discarded", async (t) => {
+  const [alice, bob] = users("alice", "bob");
+  const group = await server.api("group.create", { actor: alice, members: [bob], title: "Trip" });
+  const tab = await open(t, bob, `#in=${group.conversation}`);
+  await tab.row("Trip").waitFor();
+  await tab.onlineSwitch.click();
+  await tab.write("a long letter");
+  await server.api("member.remove", { ...group, users: [bob] });
+  await tab.onlineSwitch.click();
+  await untilEqual(tab.marks, ["Not sent"]);
+  await tab.page.getByRole("link", { name: "Tidings" }).click();
+  await tab.page.reload();
+  await tab.row("Unsent").click();
+  await tab.page.getByText("you are no longer in it").waitFor();
+  assert.deepEqual(await tab.texts(), ["a long letter"]);
+  await tab.button("Discard").click();
+  await untilEqual(() => tab.textsOf(".row"), []);
+  await until(() => tab.page.evaluate(() => !JSON.stringify(localStorage).includes("letter")));
+});
+
+test("someone who joins a group has not read what was sent before", async (t) => {
+  const [alice, bob] = users("alice", "bob");
+  const group = await server.api("group.create", { actor: alice, members: [] });
+  const tab = await open(t, alice, `#in=${group.conversation}`);
+  await tab.write("before");
+  await untilEqual(tab.marks, ["Sent"]);
+  await server.api("member.add", { ...group, users: [bob] });
+  await tab.write("after");
+  await until(() => server.api("receipt.mark", { actor: bob, ...group, read_seq: 2 }));
+  await untilEqual(tab.marks, ["Sent", "Read"]);
+});
+
 test("someone who is blocked clears the badge by opening the chat, and can mute it", async (t) => {
   const [ann, ben] = users("ann", "ben");
   await server.api("message.send", { actor: ann, to: ben, body: "bye" });

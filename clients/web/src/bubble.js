@@ -19,17 +19,19 @@ const MARKS = {
 };
 
 /**
- * How far all the others have got.
+ * How far all the others have got. Joining sets a member's marks, so those who came later do not count.
  * @param {Timeline} timeline
  * @param {string} me
- * @returns {(seq: number) => Mark}
+ * @returns {(message: Message) => Mark}
  */
 export function marksIn({ members }, me) {
   const others = members.filter(({ user }) => user !== me);
-  if (others.length === 0) return () => "sent";
-  const read = Math.min(...others.map(({ read_seq = 0 }) => read_seq));
-  const delivered = Math.min(...others.map(({ delivered_seq }) => delivered_seq));
-  return (seq) => (seq <= read ? "read" : seq <= delivered ? "delivered" : "sent");
+  return ({ seq, at }) => {
+    const present = others.filter(({ joined_at }) => joined_at <= at);
+    if (present.length === 0 || present.some(({ delivered_seq }) => delivered_seq < seq))
+      return "sent";
+    return present.every(({ read_seq = 0 }) => read_seq >= seq) ? "read" : "delivered";
+  };
 }
 
 /**

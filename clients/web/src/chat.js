@@ -1,6 +1,7 @@
 import { Composer } from "./composer.js";
 import { details } from "./details.js";
 import { h } from "./dom.js";
+import { Draft } from "./draft.js";
 import { Log } from "./log.js";
 import { avatar, emptyState, iconButton, named, paneHeader } from "./parts.js";
 import { linkTo } from "./route.js";
@@ -17,7 +18,8 @@ export class ChatPage {
   #scroller;
   #composer;
   #log;
-  #hadPeer = false;
+  #draft;
+  #close;
 
   /**
    * @param {App} app
@@ -27,17 +29,26 @@ export class ChatPage {
     this.#app = app;
     this.#target = target;
     this.#scroller = new Scroller(app.redraw);
-    this.#composer = new Composer(app, target, () => {
+    this.#draft = new Draft(app, target);
+    this.#composer = new Composer(app, target, this.#draft, () => {
       this.#log.unread = { after: 0, count: 0 };
       this.#scroller.toEnd();
     });
     /** @type {Log} */
     this.#log = new Log(app, this.#composer, this.#scroller);
-    this.leave = app.state.open(target);
+    this.#close = app.state.open(target);
+  }
+
+  leave() {
+    this.#draft.close();
+    this.#close();
   }
 
   view() {
     const timeline = this.#app.state.timeline(this.#target);
+    const conversation = this.#draft.follow(timeline);
+    // The name may pass to someone else, who must not get what was meant for its last holder.
+    if (conversation) location.replace(linkTo({ conversation }));
     const unread = timeline.entry?.unread ?? 0;
     if (timeline.loaded)
       this.#log.unread ??= { after: timeline.entry?.read_seq ?? 0, count: unread };
@@ -60,10 +71,7 @@ export class ChatPage {
 
   drawn() {
     const { state } = this.#app;
-    const { entry, loaded, error } = state.timeline(this.#target);
-    // The name may pass to someone else, who must not get what was meant for its last holder.
-    if (this.#hadPeer && this.#target.to && entry && !entry.peer) location.replace(linkTo(entry));
-    this.#hadPeer = entry?.peer !== undefined;
+    const { loaded, error } = state.timeline(this.#target);
     this.#scroller.restore();
     if (this.#scroller.isNearStart) state.loadOlder(this.#target);
     // Someone who is blocked cannot load the messages, but can clear the badge.
@@ -124,8 +132,10 @@ export class ChatPage {
   }
 
   /** @param {Timeline} timeline */
-  #footer({ entry, error }) {
+  #footer({ entry, pending, error }) {
     const app = this.#app;
+    if (error?.code === "not_found" && pending.length > 0)
+      return h("footer.closed", {}, "This conversation is gone, or you are no longer in it.");
     if (error) return undefined;
     if (entry?.kind === "direct" && !entry.peer && !this.#target.to)
       return h("footer.closed", {}, "This user has been deleted. What you wrote stays here.");

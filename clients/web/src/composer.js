@@ -2,12 +2,11 @@ import { messageAt } from "./bubble.js";
 import { h } from "./dom.js";
 import { icon } from "./icons.js";
 import { form, iconButton, named } from "./parts.js";
-import { linkTo } from "./route.js";
-import { recall, remember } from "./tab.js";
 import { bytesIn, textOf } from "./words.js";
 
 /** @import { Message, Target } from "../../js/src/index.js" */
 /** @import { App } from "./app.js" */
+/** @import { Draft } from "./draft.js" */
 
 const isTouch = () => matchMedia("(pointer: coarse)").matches;
 
@@ -15,6 +14,7 @@ const isTouch = () => matchMedia("(pointer: coarse)").matches;
 export class Composer {
   #app;
   #target;
+  #draft;
   #sent;
   /** @type {HTMLTextAreaElement | undefined} */
   #input;
@@ -26,21 +26,23 @@ export class Composer {
   /**
    * @param {App} app
    * @param {Target} target
+   * @param {Draft} draft
    * @param {() => void} sent
    */
-  constructor(app, target, sent) {
+  constructor(app, target, draft, sent) {
     this.#app = app;
     this.#target = target;
+    this.#draft = draft;
     this.#sent = sent;
   }
 
   get #text() {
-    return this.#edit?.text ?? recall(linkTo(this.#target));
+    return this.#edit?.text ?? this.#draft.text;
   }
 
   set #text(text) {
     if (this.#edit) this.#edit.text = text;
-    else remember(linkTo(this.#target), text);
+    else this.#draft.text = text;
     this.#app.redraw();
   }
 
@@ -125,7 +127,8 @@ export class Composer {
     if (bytesIn(JSON.stringify({ text })) > (app.client.welcome?.limits.body_bytes ?? Infinity)) {
       app.say("That is too long for one message. Send it in parts.");
     } else if (!edit) {
-      app.state.send({ ...this.#target, body: { text }, reply_to_seq: this.#replyTo?.seq });
+      const fields = { ...this.#target, body: { text }, reply_to_seq: this.#replyTo?.seq };
+      app.state.send(fields, this.#draft.bond);
       this.#text = "";
       this.begin({});
       this.#sent();

@@ -1,7 +1,7 @@
 import { marksIn, messageAt } from "./bubble.js";
 import { h, remembering } from "./dom.js";
 import { messageItem, pendingItem } from "./message.js";
-import { whenFocusLeaves } from "./parts.js";
+import { named, whenFocusLeaves } from "./parts.js";
 import { counted, dayName, daysBetween, textOf } from "./words.js";
 
 /** @import { Message, Timeline } from "../../js/src/index.js" */
@@ -83,28 +83,31 @@ export class Log {
 
   /** @param {Timeline} timeline */
   #items(timeline) {
-    const { entry, messages } = timeline;
+    const { entry, messages, members } = timeline;
     const { user, isOnline } = this.app;
     const markOf = marksIn(timeline, user);
     const { after = 0, count = 0 } = this.unread ?? {};
     const firstUnread = count > 0 && messages.find(({ seq }) => seq > after);
+    const peer = members.find((one) => one.user === entry?.peer);
     const tabStop = this.#selected ?? messages.at(-1)?.seq;
     return messages.flatMap((message, index) => {
       const { seq, at } = message;
       const before = messages[index - 1];
       const day = (!before || daysBetween(before.at, at) !== 0) && dayName(at);
+      const isNewPeer = peer && before && before.at < peer.joined_at && peer.joined_at <= at;
       /** @type {Look} */
       const look = {
         kind: entry?.kind,
         role: entry?.frozen ? undefined : entry?.role,
         isOnline,
-        opensRun: day !== false || message === firstUnread || !isRun(before, message),
-        mark: message.from === user && markOf(seq),
+        opensRun: day !== false || isNewPeer || message === firstUnread || !isRun(before, message),
+        mark: message.from === user && markOf(message),
         quoted: messageAt(timeline, message.reply_to_seq),
         isTabbable: seq === tabStop,
         isPicking: seq === this.#picking,
       };
       return [
+        isNewPeer && newPeerLine(peer.user),
         message === firstUnread
           ? h(
               "li.divider.new",
@@ -125,6 +128,21 @@ export class Log {
     event.preventDefault();
     document.getElementById(`message-${this.#selected + step}`)?.focus();
   }
+}
+
+/** @param {string} name */
+function newPeerLine(name) {
+  return h(
+    "li.divider.new-peer",
+    { key: "new peer" },
+    h(
+      "p",
+      {},
+      "The name ",
+      named(name),
+      " now belongs to a new account, which cannot read the messages above.",
+    ),
+  );
 }
 
 /**

@@ -31,7 +31,7 @@ export function avatar(name, kind = "direct", presence) {
   return h(
     `span.avatar.${kind}.hue-${hue}`,
     { "aria-hidden": true },
-    kind === "direct" ? initial : icon(kind),
+    kind === "direct" ? h("span.initial", {}, initial) : icon(kind),
     presence && presence.state !== "offline" && h(`span.dot.${presence.state}`),
   );
 }

@@ -8,7 +8,7 @@ import { linkTo } from "./route.js";
 import { switchTheme } from "./theme.js";
 import { shortTime, textOf, titleOf, typingText } from "./words.js";
 
-/** @import { Conversation } from "../../js/src/index.js" */
+/** @import { Conversation, Outgoing } from "../../js/src/index.js" */
 /** @import { App } from "./app.js" */
 /** @import { IconName } from "./icons.js" */
 
@@ -54,21 +54,25 @@ export function sidebar(app) {
 /** @param {App} app */
 function list(app) {
   const { conversations, pending, loaded, error } = app.state.getSnapshot();
-  const known = new Set(conversations.map(({ peer }) => peer));
-  /** A first message that is still waiting has no conversation yet. @type {Map<string, Row>} */
-  const unborn = new Map();
-  for (const {
-    fields: { to: peer },
-    at,
-  } of pending) {
-    if (peer && !known.has(peer)) unborn.set(peer, { kind: "direct", peer, active_at: at });
+  const listed = new Set(conversations.map(linkTo));
+  /** Sends with no entry: a first message, or one to a chat that the user is no longer in. @type {Map<string, Row>} */
+  const unlisted = new Map();
+  /** @type {Map<string, Outgoing>} */
+  const latest = new Map();
+  for (const send of pending) {
+    const chat = chatOf(app, send);
+    latest.set(linkTo(chat), send);
+    const title = chat.peer ?? "Unsent";
+    const kind = chat.peer ? "direct" : "group";
+    if (!listed.has(linkTo(chat)))
+      unlisted.set(linkTo(chat), { kind, ...chat, title, active_at: send.at });
   }
-  const rows = [...unborn.values(), ...conversations];
+  const rows = [...unlisted.values(), ...conversations];
   if (rows.length > 0)
     return h(
       "ul.rows",
       {},
-      rows.map((entry) => row(app, entry)),
+      rows.map((entry) => row(app, entry, latest.get(linkTo(entry)))),
     );
   const start = h("button", { onclick: () => app.show(() => newChat(app)) }, "Start one");
   const waiting =
@@ -83,10 +87,24 @@ function list(app) {
 }
 
 /**
+ * Where a send shows. Once the list is there it goes by its bond, since its `to` may have been erased.
+ * @param {App} app
+ * @param {Outgoing} send
+ * @returns {Pick<Row, "conversation" | "peer">}
+ */
+function chatOf(app, { fields, bond }) {
+  const { conversations, loaded } = app.state.getSnapshot();
+  const conversation = loaded && bond ? bond.conversation : fields.conversation;
+  if (!conversation) return { peer: fields.to };
+  return conversations.find((entry) => entry.conversation === conversation) ?? { conversation };
+}
+
+/**
  * @param {App} app
  * @param {Row} entry
+ * @param {Outgoing | undefined} send Its latest that is pending.
  */
-function row(app, entry) {
+function row(app, entry, send) {
   const href = linkTo(entry);
   const isOpen = app.route.page === "chat" && linkTo(app.route.target) === href;
   const presence = app.state.getSnapshot().presence.get(entry.peer ?? "");
@@ -101,7 +119,7 @@ function row(app, entry) {
       h("span.title", {}, named(titleOf(entry)), muted && icon("muted")),
       presence && h("span.unseen", {}, presence.state),
       h("time", {}, shortTime(entry.active_at)),
-      preview(app, entry),
+      preview(app, entry, send),
       unread > 0 &&
         h(
           "span.badge",
@@ -116,14 +134,12 @@ function row(app, entry) {
 /**
  * @param {App} app
  * @param {Row} entry
+ * @param {Outgoing | undefined} send
  */
-function preview(app, { conversation = "", peer, kind, last }) {
-  const { typing, pending } = app.state.getSnapshot();
+function preview(app, { conversation = "", peer, kind, last }, send) {
+  const { typing } = app.state.getSnapshot();
   const typists = typing.get(conversation);
   if (typists) return h("span.preview.typing", {}, peer ? "typing…" : typingText(typists));
-  const send = pending.findLast(({ fields }) =>
-    fields.to ? fields.to === peer : fields.conversation === conversation,
-  );
   if (send)
     return h("span.preview", {}, icon(send.error ? "alert" : "clock"), named(textOf(send.fields)));
   if (!last) return h("span.preview", {}, kind === "channel" ? "No posts yet" : "No messages yet");

@@ -8,6 +8,7 @@ import { bare, keyOf, Picture } from "./picture.js";
 import { kept } from "./sharing.js";
 import { Typists } from "./typists.js";
 
+/** @import { Bond } from "../bonds.js" */
 /** @import { Client } from "../client.js" */
 /** @import { TidingsError } from "../errors.js" */
 /** @import { Status } from "../listeners.js" */
@@ -89,6 +90,8 @@ export class ChatState {
   /** @type {Snapshot | undefined} */
   #snapshot;
   #isFresh = false;
+  /** Events arrive as they happen. */
+  #isLive = false;
   /** @type {WeakMap<object, Timeline>} */
   #timelines = new WeakMap();
 
@@ -110,6 +113,9 @@ export class ChatState {
           this.#marks.forget();
         }),
       ),
+      client.on("synced", () => {
+        this.#isLive = client.status.state === "online";
+      }),
       client.on("send", (send) => this.#track(send)),
       client.on("presence", (presence) => {
         this.#people.set(presence);
@@ -119,6 +125,7 @@ export class ChatState {
         if (typing.user !== client.user) this.#typists.add(typing);
       }),
       client.on("status", ({ state }) => {
+        this.#isLive &&= state === "online";
         if (state !== "online") this.#forgetPeople();
         // With no cursor, the next link may start later than what has been loaded.
         if (state !== "online" && !client.cursor) this.#inTurn(() => this.#picture.reset());
@@ -242,22 +249,30 @@ export class ChatState {
   }
 
   /**
-   * As `client.message.send`, but the outcome shows only in `pending`.
+   * As `client.message.send`, but the outcome shows only in `pending`. In a direct conversation that
+   * exists it goes to the present peer or fails, even if their name passes to someone else.
    * @param {Parameters<Client["message"]["send"]>[0]} fields
+   * @param {Bond} [bond] For text that was begun earlier, such as a draft from before a reload.
    */
-  send(fields) {
+  send(fields, bond) {
+    const picture = this.#picture;
+    const isCurrent = this.#isLive && picture.hasPeer(fields, bond);
     this.#typed.key = "";
-    this.#outbox.addOrFail(fields);
+    this.#outbox.addOrFail(
+      fields,
+      bond ?? picture.entries.bondFor(fields, this.#client.user),
+      isCurrent,
+    );
   }
 
   /**
-   * Tries a failed send again, with the same key.
+   * Tries a failed send again, with the same key, and for the same person.
    * @param {Outgoing} send
    */
   retry(send) {
     if (!this.#picture.pending.get(send.id)?.error) return;
     // In this order, so that the storage has the text at every moment.
-    this.send(send.fields);
+    this.send(send.fields, send.bond);
     this.dismiss(send);
   }
 

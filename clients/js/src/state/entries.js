@@ -1,5 +1,6 @@
 import { mayErase, messageOf, revised } from "./revisions.js";
 
+/** @import { Bond } from "../bonds.js" */
 /** @import { Conversation, Event } from "../protocol.js" */
 
 /**
@@ -35,6 +36,20 @@ export class Entries {
   /** @param {{ conversation?: string, to?: string }} target */
   get(target) {
     return this.#byId.get(this.idOf(target) ?? "");
+  }
+
+  /**
+   * A `to` for a name whose user is known to be erased is meant for its next holder, and has none.
+   * @param {{ conversation?: string, to?: string }} target
+   * @param {string | undefined} me
+   * @returns {Bond | undefined}
+   */
+  bondFor(target, me) {
+    const entry = this.get(target);
+    if (entry?.kind !== "direct" || entry.peer === me) return undefined;
+    if (target.to && entry.peer === undefined) return undefined;
+    // A newcomer joins with a message, so the peer who is known has joined by this time.
+    return { conversation: entry.conversation, at: entry.active_at };
   }
 
   /**

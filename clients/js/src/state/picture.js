@@ -2,6 +2,7 @@ import { Entries } from "./entries.js";
 import { Feed } from "./feed.js";
 import { History } from "./timeline.js";
 
+/** @import { Bond } from "../bonds.js" */
 /** @import { TidingsError } from "../errors.js" */
 /** @import { Outgoing } from "../outbox.js" */
 /** @import { Event, Message } from "../protocol.js" */
@@ -79,6 +80,22 @@ export class Picture {
     }
   }
 
+  /**
+   * Whether a direct conversation is known to have a peer.
+   * @param {{ conversation?: string, to?: string }} chat
+   * @param {Bond} [bond] It has to be the same person as then.
+   */
+  hasPeer(chat, bond) {
+    const peer = this.entries.get(chat)?.peer;
+    if (this.wantsList || peer === undefined) return false;
+    if (!bond) return true;
+    return this.#historiesFor(chat).some(
+      ({ wants, held }) =>
+        wants !== "latest" &&
+        held.members.some(({ user, joined_at }) => user === peer && joined_at <= bond.at),
+    );
+  }
+
   /** What is held stays on show until it is replaced. */
   reset() {
     this.wantsList = true;
@@ -95,6 +112,9 @@ export class Picture {
    * @param {string | undefined} me
    */
   track(send, me) {
+    const { to } = send.fields;
+    // After a reload, the entry of an erased peer does not say that this name leads to it.
+    if (to && send.bond) this.entries.pair(to, send.bond.conversation);
     const held = this.#historiesFor(send.fields).map(({ held }) => held);
     const { sent } = send;
     // An accepted send stays only for a timeline that its event has yet to reach.
