@@ -1,9 +1,11 @@
 //! `tidings check`: verifies a data folder, and saves what can be read of it.
 
+mod words;
+
 use std::{
     io::{self, Write},
     mem::take,
-    path::{Path, PathBuf},
+    path::PathBuf,
 };
 
 use anyhow::{Context, bail};
@@ -12,7 +14,6 @@ use tidings_schema::{
     Dataset, Lanes,
     backup::{Block, Encoder, Header},
     format::decode,
-    mending::LostMessages,
     row::Row,
     tables::{self, Table},
 };
@@ -22,7 +23,7 @@ use crate::{
     backup_file::Draft,
     config::ConfigFile,
     keys::DataFolder,
-    output::{Format, as_text},
+    output::Format,
     terminal::{Force, Progress},
 };
 
@@ -63,15 +64,11 @@ pub fn run(CheckArgs { save, force, format, folder, .. }: CheckArgs) -> anyhow::
     };
     let report = report.context("cannot write the backup")?;
     draft.map(Draft::keep).transpose()?;
-    format.print(&report, |report| in_words(report, &folder.data, save.as_deref()))?;
-    if !is_whole(&report) {
+    format.print(&report, |report| words::report(report, &folder.data, save.as_deref()))?;
+    if !report.is_whole() {
         bail!("the data folder {} is damaged", folder.data.display());
     }
     Ok(())
-}
-
-fn is_whole(report: &Report) -> bool {
-    report.damage.is_empty() && report.lost_messages.is_empty()
 }
 
 fn write_backup(folder: &mut Inspection, now_ms: u64, mut file: impl Write) -> io::Result<Report> {
@@ -107,33 +104,4 @@ fn lanes(folder: &mut Inspection, now_ms: u64) -> io::Result<Lanes> {
         })?;
     }
     Ok(stored.map(|dataset| dataset.lanes).or(Lanes::new(checkpoints)).unwrap_or(Lanes::ONE))
-}
-
-fn in_words(report: &Report, folder: &Path, saved: Option<&Path>) -> String {
-    let (Report { rows, damage, lost_messages }, folder) = (report, folder.display());
-    let mut lines = Vec::new();
-    if is_whole(report) {
-        lines.push(format!("The data folder {folder} is whole: {rows} rows."));
-        lines.extend(saved.map(|file| format!("Wrote {}.", file.display())));
-        return lines.join("\n");
-    }
-    lines.extend((!damage.is_empty()).then(|| "Damage:".into()));
-    lines.extend(damage.iter().map(|damage| format!("  {}", as_text(&damage.to_string()))));
-    lines.extend(
-        (!lost_messages.is_empty()).then(|| "Lost messages, which will show as deleted:".into()),
-    );
-    lines.extend(lost_messages.iter().map(
-        |LostMessages { conversation, first_seq, last_seq, .. }| {
-            format!("  conversation {conversation}, seq {first_seq} to {last_seq}")
-        },
-    ));
-    lines.push(match saved {
-        None => format!("{rows} rows can be read. Add `--save FILE` to write them to a backup."),
-        Some(file) => format!(
-            "Saved {rows} rows. To use them: tidings restore {} --data {folder}\n\
-             A lost row may come back in an older version, so repeat recent bans, deletions and erasures.",
-            file.display()
-        ),
-    });
-    lines.join("\n")
 }

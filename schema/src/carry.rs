@@ -49,7 +49,7 @@ pub enum Gap {
     Unrelated,
     #[error("the data here was older than the backup")]
     Older,
-    #[error("some of the data here could not be read: {}", .0.join("; "))]
+    #[error("some of the data here could not be read, which for a backup from `tidings check` can cost older ones too: {}", .0.join("; "))]
     Unread(Vec<String>),
 }
 

@@ -193,13 +193,19 @@ impl Store {
 
     /// Writes rows that no lane owns, of which the last write wins.
     pub async fn write(&self, rows: &[Row], now_ms: u64) -> Result<()> {
-        if rows.is_empty() {
-            return Ok(());
-        }
         // A start needs the data set's row, and deletions are what the reserve is for.
         let is_urgent =
             |row: &Row| row.value.is_none() || row.key.partition.table == Table::Dataset;
-        if self.backend.headroom() < Headroom::Plenty && !rows.iter().all(is_urgent) {
+        let needs = if rows.iter().all(is_urgent) { Headroom::Last } else { Headroom::Plenty };
+        self.write_within(needs, rows, now_ms).await
+    }
+
+    /// The same, for rows that may use a full disk's reserve down to `least`.
+    pub async fn write_within(&self, least: Headroom, rows: &[Row], now_ms: u64) -> Result<()> {
+        if rows.is_empty() {
+            return Ok(());
+        }
+        if self.backend.headroom() < least {
             return Err(Error::Unavailable("the disk is full".into()));
         }
         let stamp = self.stamp(now_ms);

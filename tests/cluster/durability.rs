@@ -22,7 +22,7 @@ fn too_few_replicas_and_any_node_that_does_not_sync_show_and_the_latter_stops_a_
         cluster[0].health()["problems"].as_array().unwrap().iter().any(says)
     };
     assert!(has(&cluster, "warning", "replication 1, though the database has 3 nodes"));
-    assert!(!has(&cluster, "error", "sync") && !has(&cluster, "warning", "sync"));
+    assert!(!has(&cluster, "error", "sync") && !has(&cluster, "warning", "commitlog_sync"));
 
     servers.run("kill cql 3");
     let stock = "commitlog_sync: periodic\ncommitlog_sync_period: 10s";

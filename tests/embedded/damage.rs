@@ -168,6 +168,36 @@ fn a_damaged_last_record_is_kept_aside_and_reported_until_it_is_removed() {
 }
 
 #[test]
+fn a_log_that_is_cut_short_does_not_pass_because_the_state_file_is_lost_too() {
+    let mut server = Deployment::start();
+    server.login("alice").say("bob", "cut off");
+    server.stop();
+    let log = only_file(server.data().join("commits"));
+    let bytes = fs::read(&log).unwrap();
+    fs::write(&log, &bytes[..bytes.windows(7).position(|text| text == b"cut off").unwrap()])
+        .unwrap();
+    fs::remove_file(server.data().join("state")).unwrap();
+
+    let check = server.on_data("check");
+    assert!(check.code == Some(1) && check.stdout.contains("state is missing"), "{check:?}");
+    server.start_again();
+    let health = server.cli("health");
+    assert!(health.code == Some(1) && health.stdout.contains("messages are lost"), "{health:?}");
+}
+
+#[test]
+fn a_folder_without_its_format_file_is_saved_and_restored_in_place() {
+    let mut server = stopped();
+    let format = server.data().join("format");
+    fs::remove_file(&format).unwrap();
+    assert_refused_unchanged(&server, &format);
+    assert_eq!(server.on_data("check --save rescued").code, Some(1));
+    assert_eq!(server.on_data("restore rescued --force").code, Some(0));
+    server.start_again();
+    assert_eq!(keys(&server.login("alice").history("bob")), numbered(0..MESSAGES));
+}
+
+#[test]
 fn the_damage_pages_commands_work() {
     let mut server = stopped();
     for line in crate::docs::blocks("docs/damage.md", "sh").concat().lines() {

@@ -60,9 +60,11 @@ fn room_is_held_back_for_bans_quotas_deletions_and_erasure() {
     alice.ok("message.delete", json!({"to": "bob", "seq": 2}));
     eventually("the erasure is done", || {
         fill();
-        node.api("user.get", r#"{"user":"carol"}"#).json()["erasing"] != true
+        node.api("user.get", r#"{"user":"carol"}"#).json()["erasing"] == false
     });
     assert_eq!(node.readiness().status, 503);
+    let reserve = std::path::Path::new(&filler).with_file_name("data/reserve");
+    assert!(reserve.metadata().unwrap().len() > 4 << 20, "it would not outlast a restart");
 
     fs::remove_file(&filler).unwrap();
     eventually("the node is ready", || node.readiness().status == 200);

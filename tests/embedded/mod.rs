@@ -6,6 +6,7 @@ mod data_folder;
 mod erasure;
 mod full_disk;
 mod random_damage;
+mod rescue;
 mod starting;
 
 use std::{

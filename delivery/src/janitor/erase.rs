@@ -12,7 +12,7 @@ use tidings_schema::{
     row::{Key, PartitionKey, Range, Row},
     tables,
 };
-use tidings_store::{Involvement, UnlessUnreadable};
+use tidings_store::{Headroom, Involvement, UnlessUnreadable};
 
 use super::{Result, Skipped, ask, ask_in, purge::purge, relations, within};
 use crate::Delivery;
@@ -58,7 +58,9 @@ pub async fn erase(delivery: &Delivery, user: &UserId, began: EventId) -> Result
     skipped.none()?;
     delivery.keeping.ended().await;
     // Only now, since a backup that was under way may lack the mirrors.
-    store.write(&[tables::contacts_mirrored().put(&())], clock.now_ms()).await?;
+    store
+        .write_within(Headroom::Reserve, &[tables::contacts_mirrored().put(&())], clock.now_ms())
+        .await?;
     ask(delivery, &Actor::SYSTEM, vec![Command::About(user.clone(), Personal::Forget)]).await?;
     tracing::info!(chore = %began, "a user is erased");
     Ok(())

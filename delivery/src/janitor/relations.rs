@@ -14,6 +14,7 @@ use tidings_schema::{
     row::{Part, Range, Row},
     tables::{self, CONTACT_OF_SHARDS, Table},
 };
+use tidings_store::Headroom;
 use tokio::sync::mpsc;
 
 use super::{Result, ask};
@@ -66,7 +67,9 @@ pub async fn mirror_contacts(delivery: &Delivery) -> Result<()> {
                     }
                     _ => None,
                 });
-            store.write(&mirrors.collect::<Vec<_>>(), clock.now_ms()).await?;
+            store
+                .write_within(Headroom::Reserve, &mirrors.collect::<Vec<_>>(), clock.now_ms())
+                .await?;
         }
         Ok(())
     };

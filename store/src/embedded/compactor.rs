@@ -8,7 +8,7 @@ use std::{
         mpsc::{self, Receiver, RecvTimeoutError, SyncSender, TryRecvError},
     },
     thread,
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use super::{Shared, tier::Tier, writer::Joined};
@@ -54,9 +54,12 @@ fn run(shared: &Shared, tier: Tier, signals: &Receiver<()>, next: &SyncSender<()
                 tracing::error!(
                     "cannot compact the tables, and will try again in {retry:?}: {cause}"
                 );
-                let signal = signals.recv_timeout(retry);
+                // A signal must not cut the rest short, or a full disk would flood the log.
+                let until = Instant::now() + retry;
                 retry = (retry * 2).min(LAST_RETRY);
-                signal != Err(RecvTimeoutError::Disconnected)
+                let wait = || signals.recv_timeout(until.saturating_duration_since(Instant::now()));
+                std::iter::repeat_with(wait).find_map(Result::err)
+                    == Some(RecvTimeoutError::Timeout)
             }
         };
         if !goes_on {

@@ -46,20 +46,30 @@ pub struct Folder {
 
 impl Folder {
     pub fn lock(path: &Path) -> Result<Self, OpenError> {
+        Self::lock_for(path, has_unfinished_restore(path))
+    }
+
+    fn lock_for(path: &Path, is_replaced: bool) -> Result<Self, OpenError> {
         let unusable = |cause: String| OpenError::Unusable { path: path.into(), cause };
         let failed = |cause: io::Error| unusable(cause.to_string());
         create_folder(path).map_err(failed)?;
         let lock = Self::lock_only(path)?;
         // A new folder gets its version before it gets any data.
         if !path.join("format").try_exists().map_err(failed)? {
-            if has_data(path) {
+            if !has_data(path) {
+                write_format(path).map_err(failed)?;
+            } else if recovery::is_new(path) {
                 let cause =
                     "it has `tables` or `commits` but no `format` file, so it may not be ours";
                 return Err(unusable(cause.into()));
             }
-            write_format(path).map_err(failed)?;
         }
-        let format = || read_format(path).map_err(|damage| unusable(damage.to_string()));
+        let format = || match read_format(path) {
+            // The replacement brings its own.
+            Err(_) if is_replaced => Ok(FORMAT),
+            found => found
+                .map_err(|damage| OpenError::Damaged { path: path.into(), damage: vec![damage] }),
+        };
         check_format(path, format()?)?;
         adopt_replacement(path).map_err(failed)?;
         Ok(Self { path: path.into(), format: format()?, _lock: lock })
@@ -83,13 +93,17 @@ impl Folder {
     }
 
     pub fn has_state_file(&self) -> bool {
-        self.format >= 2
+        has_state_file(self.format)
     }
 
     /// Call once the folder has all that this format adds, and before anything new is written.
     pub fn upgrade(&self) -> io::Result<()> {
         if self.format < FORMAT { write_format(&self.path) } else { Ok(()) }
     }
+}
+
+pub fn has_state_file(format: u32) -> bool {
+    format >= 2
 }
 
 pub fn has_data(folder: &Path) -> bool {
@@ -105,7 +119,7 @@ pub struct Replacement(Folder);
 
 impl Replacement {
     pub fn begin(path: &Path) -> Result<Self, OpenError> {
-        Folder::lock(path).map(Self)
+        Folder::lock_for(path, true).map(Self)
     }
 
     pub fn has_old_data(&self) -> bool {

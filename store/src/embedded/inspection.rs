@@ -4,7 +4,7 @@ use std::{cmp::Reverse, collections::BinaryHeap, fs, path::Path};
 
 use bytes::Bytes;
 use tidings_schema::{
-    row::{Part, Row},
+    row::{Key, Part, Row},
     tables::Table,
 };
 
@@ -20,11 +20,20 @@ use super::{
     table_file::{Piece, TableFile},
 };
 
+#[derive(Default)]
 pub struct Inspection {
     keyspaces: Vec<Keyspace>,
     log: Layers,
     damage: Vec<Damage>,
+    gaps: Vec<Gap>,
     _lock: Option<fs::File>,
+}
+
+/// The rows of a file that are lost, between two that are not.
+struct Gap {
+    table: Table,
+    after: Option<RawKey>,
+    before: Option<RawKey>,
 }
 
 impl Inspection {
@@ -50,12 +59,12 @@ impl Inspection {
     }
 
     pub(super) fn of_locked(path: &Path) -> Result<Self, OpenError> {
-        let mut found =
-            Self { keyspaces: Vec::new(), log: Layers::default(), damage: Vec::new(), _lock: None };
+        let mut found = Self::default();
         if recovery::is_new(path) {
             return Ok(found);
         }
-        let (known, mut is_readable) = (state::read(path).ok().map(|state| state.extent), true);
+        let (recorded, mut is_readable) = (state::read(path), true);
+        let known = recorded.as_ref().ok().map(|recorded| recorded.extent);
         let insert = |record| is_readable &= found.log.active.insert(&record);
         let (log, tables) =
             (replay(&path.join("commits"), known, insert), survey(&path.join("tables")));
@@ -64,12 +73,29 @@ impl Inspection {
         }
         found.damage = [tables.damage, log.damage, recovery::kept_aside(path)].concat();
         found.damage.extend(log.damaged_tail.map(|(damage, _)| damage));
+        let has_state_file = folder::read_format(path).is_ok_and(folder::has_state_file);
+        found.damage.extend(recorded.err().filter(|_| has_state_file).map(state::explained));
         Ok(Self { keyspaces: tables.keyspaces, ..found })
     }
 
     /// What has been found so far.
     pub fn damage(&self) -> &[Damage] {
         &self.damage
+    }
+
+    /// Of the tables whose rows have been read.
+    pub fn has_gaps(&self, table: Table) -> bool {
+        self.gaps.iter().any(|gap| gap.table == table)
+    }
+
+    /// Whether a version of this row may have been in a block that is lost.
+    pub fn is_in_gap(&self, key: &Key) -> bool {
+        let raw = codec::key(&key.partition, &key.item);
+        self.gaps.iter().any(|Gap { table, after, before }| {
+            *table == key.partition.table
+                && after.as_ref().is_none_or(|after| *after < raw)
+                && before.as_ref().is_none_or(|before| raw < *before)
+        })
     }
 
     /// What may have cost rows of these tables.
@@ -110,9 +136,10 @@ impl Inspection {
             .filter(|(_, stored)| !codec::has_expired(stored, now_ms))
             .filter_map(|(key, stored)| codec::row(table, &key, stored))
             .try_for_each(&mut each);
-        for damage in readers.into_iter().flat_map(|reader| reader.gaps) {
+        for (damage, gap) in readers.into_iter().flat_map(|reader| reader.gaps) {
             if !self.damage.contains(&damage) {
                 self.damage.push(damage);
+                self.gaps.push(gap);
             }
         }
         outcome
@@ -130,7 +157,7 @@ struct Reader {
     pieces: Box<dyn Iterator<Item = Piece>>,
     block: std::vec::IntoIter<lsm_tree::InternalValue>,
     last_key: Option<RawKey>,
-    gaps: Vec<Damage>,
+    gaps: Vec<(Damage, Gap)>,
 }
 
 impl Reader {
@@ -152,17 +179,18 @@ impl Reader {
             }
         };
         let key = row.as_ref().map(|row| RawKey::from_slice(&row.key.user_key));
-        let before = std::mem::replace(&mut self.last_key, key.clone());
+        let last_key = std::mem::replace(&mut self.last_key, key.clone());
         if let Some(at) = gap {
             let (name, from, to) = (
                 self.table.shape().name,
-                describe(self.table, before).unwrap_or("its first".into()),
+                describe(self.table, last_key.clone()).unwrap_or("its first".into()),
                 describe(self.table, key.clone()).unwrap_or("its last".into()),
             );
             let what = format!(
                 "has lost rows of the table `{name}` at byte {at}, between {from} and {to}"
             );
-            self.gaps.push(Damage::new(&self.file.path, what));
+            let gap = Gap { table: self.table, after: last_key, before: key.clone() };
+            self.gaps.push((Damage::new(&self.file.path, what), gap));
         }
         let row = row?;
         let age = match row.key.seqno {

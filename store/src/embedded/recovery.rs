@@ -60,21 +60,26 @@ pub fn recover(folder: &Folder, clock: Clock, brake: &Brake) -> Result<Recovered
             return Err(OpenError::Damaged { path: path.into(), damage });
         }
         extent = log.extent;
+        let mut damaged_tail = log.damaged_tail;
         match recorded {
             Ok(recorded) if recorded.is_copy => {
-                tracing::info!("the data folder is a copy, so it counts as restored");
+                tracing::warn!(
+                    "the data folder is a copy, so it counts as restored; if it is an older one, repeat the bans, revocations and erasures since then"
+                );
                 mark_rolled_back(path).map_err(failed)?;
             }
             // The first format has no such file.
             Err(damage) if folder.has_state_file() => {
-                tracing::warn!("{damage}, so the data folder counts as restored");
-                let remedy = "The file has been made anew, and clients have been reset. Check the disk. A restart clears this warning.";
+                let damage = state::explained(damage);
+                tracing::warn!("{damage}; the data folder counts as restored");
+                let remedy = "The file has been made anew, and clients have been reset. If the folder is an incomplete copy, the latest messages and bans may be lost: copy it again. Otherwise check the disk. A restart clears this warning.";
                 problems.push(damage.problem(Severity::Warning, remedy));
+                damaged_tail = damaged_tail.or(log.torn_tail);
                 mark_rolled_back(path).map_err(failed)?;
             }
             _ => {}
         }
-        if let Some((damage, bytes)) = log.damaged_tail {
+        if let Some((damage, bytes)) = damaged_tail {
             mark_rolled_back(path).map_err(failed)?;
             keep_aside(path, &damage, extent, &bytes, clock).map_err(failed)?;
             // Before the log is trimmed, or a crash in between would leave it looking cut short.

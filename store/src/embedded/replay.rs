@@ -13,6 +13,8 @@ pub struct Replay {
     pub damage: Vec<Damage>,
     /// What is left of a last record that may have been accepted.
     pub damaged_tail: Option<(Damage, Bytes)>,
+    /// The start of a last record. It was never accepted, if the `state` file is there to say so.
+    pub torn_tail: Option<(Damage, Bytes)>,
 }
 
 /// Hands over every whole record, oldest first. `known` is what the `state` file says of the log.
@@ -22,7 +24,7 @@ pub fn replay(folder: &Path, known: Option<Extent>, mut take: impl FnMut(Bytes))
     let all = numbers.iter().copied().chain(bounds);
     let (first, last) = (all.clone().min().unwrap_or(1), all.max().unwrap_or(1));
     let extent = Extent { first_segment: first, end: (last, 0) };
-    let mut found = Replay { extent, damage: Vec::new(), damaged_tail: None };
+    let mut found = Replay { extent, damage: Vec::new(), damaged_tail: None, torn_tail: None };
     let lacks = |number| {
         let name = segment_path(Path::new(""), number);
         Damage::new(folder, format!("lacks a file of accepted messages, {}", name.display()))
@@ -84,6 +86,9 @@ impl Replay {
         } else if lost > 0 || !segment::is_unfinished(&tail) {
             let what = format!("is damaged in its last record, at byte {end}");
             self.damaged_tail = Some((Damage::new(path, what), tail));
+        } else if tail.iter().any(|byte| *byte != 0) {
+            let what = format!("ends within a record, at byte {end}");
+            self.torn_tail = Some((Damage::new(path, what), tail));
         }
         if is_last {
             self.extent.end.1 = end as u64;

@@ -58,6 +58,14 @@ pub fn read(folder: &Path) -> Result<Recorded, Damage> {
     })
 }
 
+/// What it means that [`read`] failed.
+pub fn explained(damage: Damage) -> Damage {
+    Damage {
+        what: format!("{}, so nothing shows whether the log has lost its end", damage.what),
+        ..damage
+    }
+}
+
 pub struct State {
     path: PathBuf,
     file: File,

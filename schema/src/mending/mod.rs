@@ -3,8 +3,11 @@
 //! A lost row can leave a hole in a history, or a head that is behind its messages, so that the
 //! next message would overwrite one. A lost message becomes a deleted one, and heads move up.
 
+mod rosters;
+
 use std::{collections::BTreeMap, ops::RangeInclusive};
 
+pub use rosters::{Mended, Rebuilt, Rosters};
 use serde::Serialize;
 use tidings_protocol::{ConversationId, EventId};
 
@@ -19,7 +22,7 @@ use crate::{
 #[derive(Default)]
 pub struct Mending {
     histories: BTreeMap<ConversationId, History>,
-    has_dataset: bool,
+    dataset: Option<Dataset>,
     lanes: u16,
     lowest_id: Option<EventId>,
 }
@@ -51,13 +54,12 @@ impl LostMessages {
 }
 
 impl Mending {
-    /// The tables whose rows [`Self::raise`] must see.
-    pub const HEADS: [Table; 2] = [Table::Memberships, Table::ChannelHeads];
-
     /// Call with every row, and with a conversation's messages in their order.
     pub fn observe(&mut self, row: &Row) {
         match row.key.partition.table {
-            Table::Dataset => self.has_dataset |= row.key == tables::dataset().key,
+            Table::Dataset if row.key == tables::dataset().key => {
+                self.dataset = row.value.as_ref().and_then(|value| decode(value).ok())
+            }
             Table::Checkpoints => self.lanes += 1,
             Table::Messages => self.observe_message(row).unwrap_or_default(),
             _ => {
@@ -128,20 +130,30 @@ impl Mending {
         Some(Row { value: Some(value), ..row.clone() })
     }
 
-    /// Rows that the data cannot do without, and that are lost altogether.
-    pub fn missing_rows(&self, epoch: u32, now_ms: u64) -> Vec<Row> {
+    fn head_of(&self, conversation: ConversationId) -> Head {
+        self.histories.get(&conversation).map(History::mended_head).unwrap_or_default()
+    }
+
+    /// For the conversations that have messages, and no row left with their head.
+    pub fn missing_heads(&self) -> impl Iterator<Item = Row> {
         let headless = self.histories.iter().filter(|(_, history)| !history.has_head_row);
-        let heads = headless.map(|(conversation, history)| {
+        headless.map(|(conversation, history)| {
             let head = history.mended_head();
             let state = ChannelHead { head, last_event: head.id, ..ChannelHead::default() };
             tables::channel_head(*conversation).put(&state)
-        });
-        let dataset = (!self.has_dataset).then(|| {
-            let created_ms = self.lowest_id.map_or(now_ms, |id| id.unix_ms());
-            let lanes = Lanes::new(self.lanes).unwrap_or(Lanes::ONE);
-            tables::dataset().put(&Dataset::new(lanes, epoch, created_ms))
-        });
-        heads.chain(dataset).collect()
+        })
+    }
+
+    /// One that honours no cursor, since events that a client has yet to get may be lost.
+    pub fn dataset(&self, epoch: u32, now_ms: u64) -> Dataset {
+        let (lanes, created_ms) = match &self.dataset {
+            Some(saved) => (saved.lanes, saved.created.unix_ms()),
+            None => (
+                Lanes::new(self.lanes).unwrap_or(Lanes::ONE),
+                self.lowest_id.map_or(now_ms, |id| id.unix_ms()),
+            ),
+        };
+        Dataset::new(lanes, epoch, created_ms)
     }
 }
 
@@ -204,8 +216,7 @@ mod tests {
         let raised: Membership = decode(&behind.raise(&row).unwrap().value.unwrap()).unwrap();
         assert_eq!((raised.head.seq, raised.head.id), (3, EventId(103)));
 
-        let [head, dataset] = &mending(None, &[1, 2, 3]).0.missing_rows(7, 0)[..] else { panic!() };
-        assert_eq!(head_in(head).unwrap().1.seq, 3);
-        assert_eq!(decode::<Dataset>(dataset.value.as_ref().unwrap()).unwrap().epoch, 7);
+        let heads = Vec::from_iter(mending(None, &[1, 2, 3]).0.missing_heads());
+        assert_eq!(Vec::from_iter(heads.iter().map(|row| head_in(row).unwrap().1.seq)), [3]);
     }
 }
