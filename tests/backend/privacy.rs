@@ -280,11 +280,33 @@ fn the_other_user_keeps_a_direct_conversation_and_the_next_holder_of_the_name_se
     assert_eq!(chat.get(&mut alice)["peer"], "bob");
     assert!(!json!([export(&server, "bob").0, bob.events]).to_string().contains("hers"));
 
-    // A freeze was about the earlier holder.
+    // Only the backend ends a freeze, or he could let her delete the evidence.
+    assert_error(&bob.call("message.send", json!({"to": "carol", "body": 1})), "forbidden", None);
+    server.api("conversation.freeze", frozen.with(json!({"frozen": false})));
     bob.say("carol", "hello");
     frozen.say(&mut carol, "hello");
     assert_eq!(column(&frozen.messages(&mut bob), "seq"), ["2", "3"]);
     server.stop_and_check();
+}
+
+#[test]
+fn an_erased_users_keys_do_not_lead_the_next_holder_to_what_they_created() {
+    let server = Deployment::unlimited("");
+    let create = |bob: &mut Socket| {
+        ["group.create", "channel.create"].map(|r#type| {
+            bob.ok(r#type, json!({"title": "mine", "key": "k", "members": []}))["conversation"]
+                .clone()
+        })
+    };
+    let old = create(&mut server.login("bob"));
+    erase(&server, &["bob"]);
+    let mut bob = next_holder(&server, "bob");
+    let new = create(&mut bob);
+    assert!(new[0] != old[0] && new[1] != old[1]);
+    assert_eq!(create(&mut bob), new);
+    let retried = server
+        .api("group.create", json!({"actor": "bob", "title": "mine", "key": "k", "members": []}));
+    assert_eq!(retried["conversation"], new[0]);
 }
 
 #[test]

@@ -183,5 +183,7 @@ fn an_emoji_with_and_without_its_selector_is_one_reaction_in_the_spelling_that_c
             assert_eq!(column(&events, "count"), ["1", "2", "1", "0"]);
             assert_eq!(chat.messages(&mut bob)[0].get("reactions"), None);
         }
+        let unseen = json!({"seq": 1, "reaction": "\u{FE0F}"});
+        chat.refuses(&mut bob, "message.react", unseen, "bad_request");
     }
 }

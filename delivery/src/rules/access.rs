@@ -69,10 +69,15 @@ pub fn writer<'a>(
         return if exists_here { Ok(None) } else { Err(lacks(conversation, role)) };
     };
     let member = member(conversation, user, role)?;
+    check_not_frozen(conversation)?;
+    Ok(Some(member))
+}
+
+pub fn check_not_frozen(conversation: &Conversation) -> Result<(), Error> {
     if conversation.head().frozen {
         return Err(ErrorCode::Forbidden.because("this conversation is frozen"));
     }
-    Ok(Some(member))
+    Ok(())
 }
 
 /// For changes of members, title and data.

@@ -10,7 +10,7 @@ use tidings_schema::{
     tables,
 };
 
-use super::{Decision, access, details, removal, roster};
+use super::{Decision, access, removal, roster};
 use crate::{conversation::Conversation, draft::Draft, room::List};
 
 /// Those of the pair who are not in it: both before the first message, and one after an erasure.
@@ -36,8 +36,6 @@ pub fn begin(
     conversation.state.head.deleted = false;
     if conversation.members.len() > 0 {
         set_peer(draft, conversation, joined, (MemberChange::Added, &joining), sender);
-        // It was about the earlier holder of the name. A member of it cannot send while it lasts.
-        details::freeze(draft, conversation, false)?;
     }
     for user in &joining {
         let member = Membership {

@@ -56,7 +56,11 @@ pub fn send(
         if !send.may_begin {
             return Err(denied(DIRECT_START));
         }
-        sender.map(|sender| access::check_not_blocked(conversation, sender)).transpose()?;
+        if let Some(sender) = sender {
+            access::check_not_blocked(conversation, sender)?;
+            // What the other user kept may be evidence, so an erasure does not end a freeze.
+            access::check_not_frozen(conversation)?;
+        }
     }
     if let Some(after) = send.after
         && first_with(after)?.is_none()

@@ -87,13 +87,15 @@ async fn welcome(
         )?;
         Ok((session, state, access, start))
     };
-    let (session, state, access, (start, resumed)) = prepare.await.map_err(|error: Error| {
-        let close = (error.code == ErrorCode::Unavailable).then_some(Close::UNAVAILABLE);
-        (error, close)
-    })?;
+    let (mut session, state, access, (start, resumed)) =
+        prepare.await.map_err(|error: Error| {
+            let close = (error.code == ErrorCode::Unavailable).then_some(Close::UNAVAILABLE);
+            (error, close)
+        })?;
     if let Some(bar) = session.outbox.check(&access, gateway.clock.now_ms()) {
         return Err((access::error_for(bar), Some(access::close_for(bar))));
     }
+    session.erased_at = access.erased_at;
     session.attendance.set(state);
     let quotas = Action::ALL
         .map(|action| (action.as_str().to_owned(), gateway.limiter.quota(&login.user, action)));

@@ -52,8 +52,9 @@ impl Requests {
         request: Result<Request, Error>,
         bytes: usize,
     ) -> bool {
-        let plan =
-            request.and_then(|request| dispatch::plan(&session.gateway, &session.actor(), request));
+        let plan = request.and_then(|request| {
+            dispatch::plan(&session.gateway, &session.actor(), session.erased_at, request)
+        });
         let is_well_formed = plan.is_ok();
         self.bytes += bytes;
         self.waiting.push_back(Waiting { reference, plan, bytes });

@@ -26,6 +26,8 @@ pub struct Session {
     pub gateway: Arc<Gateway>,
     pub outbox: Arc<Outbox>,
     pub attendance: Attendance,
+    /// When the last holder of the name was erased. The next erasure ends the connection.
+    pub erased_at: u64,
     expires_at: AtomicU64,
 }
 
@@ -40,7 +42,7 @@ impl Session {
         }
         gateway.metrics.connections.inc();
         let attendance = Attendance::new(gateway.clone(), outbox.clone());
-        Self { gateway, outbox, attendance, expires_at: login.expires_at.into() }
+        Self { gateway, outbox, attendance, erased_at: 0, expires_at: login.expires_at.into() }
     }
 
     pub fn user(&self) -> &UserId {

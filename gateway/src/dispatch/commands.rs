@@ -9,13 +9,19 @@ use tidings_protocol::{
     limits::{BODY_BYTES, DATA_BYTES, GROUP_MEMBERS, TITLE_BYTES},
     request::{ChannelCreate, GroupCreate, MessageSend, Request},
 };
-use tidings_schema::ids;
+use tidings_schema::{ids, reactions::are_same};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::{Plan, denial, target};
 use crate::Gateway;
 
-pub fn plan(gateway: &Gateway, actor: &Actor, request: Request) -> Result<Plan, Error> {
+/// `erased_at` is when the last holder of the actor's name was erased, or zero.
+pub fn plan(
+    gateway: &Gateway,
+    actor: &Actor,
+    erased_at: u64,
+    request: Request,
+) -> Result<Plan, Error> {
     denial::check(gateway, actor, &request)?;
     let may = |what| denial::may(gateway, actor, what);
     let user = actor.user.as_ref();
@@ -32,6 +38,12 @@ pub fn plan(gateway: &Gateway, actor: &Actor, request: Request) -> Result<Plan, 
         ),
         Request::MessageDelete(one) => {
             (Action::Update, revise(one.conversation, one.to, one.seq, Revision::Delete))
+        }
+        Request::MessageReact(one) if one.on != Some(false) && are_same(&one.reaction, "") => {
+            return Err(Error::bad_field(
+                "reaction",
+                "a reaction needs more than a variation selector",
+            ));
         }
         Request::MessageReact(one) => {
             let revision = Revision::React { reaction: one.reaction, on: one.on.unwrap_or(true) };
@@ -57,14 +69,14 @@ pub fn plan(gateway: &Gateway, actor: &Actor, request: Request) -> Result<Plan, 
                 within(one.conversation, one.to, Act::Update { title: one.title, data: one.data }),
             )
         }
-        Request::GroupCreate(one) => (Action::Create, group(actor, one)),
+        Request::GroupCreate(one) => (Action::Create, group(actor, erased_at, one)),
         Request::ChannelCreate(one) if one.title.is_empty() => {
             return Err(Error::bad_field("title", "a channel needs a title"));
         }
         Request::ChannelCreate(ChannelCreate { title, data, key }) => (
             Action::Create,
             create(
-                user,
+                (user, erased_at),
                 Kind::Channel,
                 key,
                 Create {
@@ -144,7 +156,7 @@ fn send(actor: Option<&UserId>, request: MessageSend, may_begin: bool) -> Result
     ))
 }
 
-fn group(actor: &Actor, request: GroupCreate) -> Result<Command, Error> {
+fn group(actor: &Actor, erased_at: u64, request: GroupCreate) -> Result<Command, Error> {
     let GroupCreate { members, title, data, history, key, external_id, managed } = request;
     let (user, managed) = (actor.user.as_ref(), managed.unwrap_or(false));
     for (field, is_given) in [("external_id", external_id.is_some()), ("managed", managed)] {
@@ -161,12 +173,17 @@ fn group(actor: &Actor, request: GroupCreate) -> Result<Command, Error> {
     let mut members = distinct("members", members)?;
     members.retain(|member| Some(member) != user);
     let (title, history) = (title.filter(|title| !title.is_empty()), history.unwrap_or_default());
-    create(user, Kind::Group, key, Create { members, title, data, history, external_id, managed })
+    create(
+        (user, erased_at),
+        Kind::Group,
+        key,
+        Create { members, title, data, history, external_id, managed },
+    )
 }
 
 /// The id is chosen here, so that a retry finds what the first attempt made.
 fn create(
-    actor: Option<&UserId>,
+    (actor, erased_at): (Option<&UserId>, u64),
     kind: Kind,
     key: Option<Name>,
     create: Create,
@@ -175,7 +192,9 @@ fn create(
     let named = |parts: &[&[u8]]| ids::named(kind, &[&[encode(&kind).as_bytes()], parts].concat());
     let conversation = match (&create.external_id, key) {
         (Some(external_id), _) => named(&[external_id.as_bytes()]),
-        (None, Some(key)) => named(&[key_owner(actor), key.as_bytes()]),
+        (None, Some(key)) if erased_at == 0 => named(&[key_owner(actor), key.as_bytes()]),
+        // An earlier holder of the name may have used the same key.
+        (None, Some(key)) => named(&[key_owner(actor), key.as_bytes(), &erased_at.to_be_bytes()]),
         (None, None) => ids::named(kind, &[&rand::random::<[u8; 16]>()]),
     };
     Ok(Command::In(Target { conversation, peer: None }, Act::Create(create)))

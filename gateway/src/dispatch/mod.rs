@@ -26,7 +26,10 @@ use tidings_protocol::{
     Action, ConversationId, Error, UserId, answer, backend::HttpCall, frame::encode,
     request::Request,
 };
-use tidings_schema::{access::Pass, ids, tables};
+use tidings_schema::{
+    access::{Access, Pass},
+    ids, tables,
+};
 
 use crate::{Gateway, access, hook, unavailable};
 
@@ -45,13 +48,14 @@ pub async fn call(gateway: &Arc<Gateway>, call: HttpCall) -> Answer {
         HttpCall::System(request) => return system::answer(gateway, request).await,
         HttpCall::Shared(user, request) => (Actor::backend(user), request),
     };
-    let plan = plan(gateway, &actor, request)?;
-    if let Some(user) = &actor.user {
-        // The backend shows no token, so none is revoked.
-        let (mut pass, access) = (Pass::new(Some(u64::MAX)), access::read(gateway, user).await?);
-        if let Some(bar) = pass.check(&access, gateway.clock.now_ms()) {
-            return Err(access::error_for(bar).at("actor"));
-        }
+    let access = match &actor.user {
+        Some(user) => access::read(gateway, user).await?,
+        None => Access::default(),
+    };
+    let plan = plan(gateway, &actor, access.erased_at, request)?;
+    // The backend shows no token, so none is revoked.
+    if let Some(bar) = Pass::new(Some(u64::MAX)).check(&access, gateway.clock.now_ms()) {
+        return Err(access::error_for(bar).at("actor"));
     }
     match plan {
         Plan::Commit(action, command) => {
