@@ -14,6 +14,8 @@ pub enum Start {
     After(Cursor),
     /// The user has acknowledged nothing, so nothing is owed but what is still there.
     Oldest,
+    /// The same, but the user's acknowledgements may have gone back with the data. `reset` comes first.
+    OldestAfterRestore,
     /// Nothing is replayed, for this reason.
     Reset(&'static str),
 }
@@ -53,8 +55,11 @@ pub async fn start(
     };
     let start = match cursor {
         Some(cursor) => honour(gateway, cursor).await?.map_or(Start::Reset(REWOUND), Start::After),
-        None if saved.is_empty() => Start::Oldest,
-        None => Start::Reset(REWOUND),
+        None if !saved.is_empty() => Start::Reset(REWOUND),
+        None if hello.device.is_some() && gateway.dataset.was_restored() => {
+            Start::OldestAfterRestore
+        }
+        None => Start::Oldest,
     };
     Ok((start, resumed))
 }

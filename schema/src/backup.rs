@@ -16,7 +16,8 @@ use crate::{
 };
 
 const MARK: &[u8] = b"Tidings backup\n";
-const VERSION: u8 = 1;
+/// The second may hold records that a reader of the first would restore and then fail on.
+const VERSION: u8 = 2;
 /// Above the largest commit.
 const BLOCK_BYTES: u32 = 256 << 20;
 
@@ -84,7 +85,7 @@ impl<R: Read> Reader<R> {
         let mut reader = Self { source, checksum: 0, bytes: 0, has_dataset: false };
         let opening = reader.up_to(MARK.len() as u32 + 1)?;
         match opening.strip_prefix(MARK) {
-            Some([VERSION]) => reader.bytes = opening.len() as u64,
+            Some([1..=VERSION]) => reader.bytes = opening.len() as u64,
             Some(&[newer]) if newer > VERSION => return Err(Flaw::Newer(newer)),
             _ => return Err(Flaw::Foreign),
         }
@@ -215,6 +216,6 @@ mod tests {
         }
         let failed = read(&blocks(&[dataset()], Block::Failed("no quorum".into())).concat());
         assert!(failed.unwrap_err().to_string().contains("no quorum"));
-        assert!(matches!(read(&[MARK, &[2]].concat()), Err(Flaw::Newer(2))));
+        assert!(matches!(read(&[MARK, &[3]].concat()), Err(Flaw::Newer(3))));
     }
 }

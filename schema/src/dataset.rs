@@ -54,6 +54,10 @@ impl Dataset {
         self.restored = self.ended.len();
     }
 
+    pub fn was_restored(&self) -> bool {
+        self.restored > 0
+    }
+
     /// For a cursor that is stored with the data. After a restore, its device may have seen more.
     pub fn honour_saved(&self, cursor: Cursor) -> Option<Cursor> {
         let is_older = self.ended.iter().take(self.restored).any(|end| end.epoch == cursor.epoch);

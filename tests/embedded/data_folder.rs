@@ -168,7 +168,27 @@ fn a_copied_folder_counts_as_restored_for_a_device_that_resumes_by_name() {
 }
 
 #[test]
-fn so_does_a_copy_that_is_written_over_the_files() {
+fn a_device_whose_first_acknowledgement_went_back_too_gets_reset_and_then_its_backlog() {
+    let mut server = Deployment::start();
+    server.login("alice").say("bob", "in the backup");
+    assert_eq!(server.cli("backup b").code, Some(0));
+    server.login("alice").say("bob", "lost");
+    let phone = |server: &Deployment| server.login_with("bob", json!({"device": "phone"}));
+    phone(&server).ack();
+    server.stop();
+    assert_eq!(server.on_data("restore b --force").code, Some(0));
+    server.start_again();
+    server.login("alice").say("bob", "under the same seq");
+
+    let mut bob = phone(&server);
+    assert_eq!(bob.frame_types, ["ok", "reset", "events", "synced"]);
+    assert_eq!(keys(&bob.exactly(2)), ["in the backup", "under the same seq"]);
+    bob.ack();
+    assert_eq!(phone(&server).frame_types, ["ok", "synced"]);
+}
+
+#[test]
+fn a_copy_that_is_written_over_the_files_counts_as_restored() {
     assert_bob_is_reset_once(roll_back(|server, copied| copy(&copied.join("."), &server.data())));
 }
 

@@ -45,6 +45,8 @@ pub struct Page {
 
 pub enum Then {
     Continue(Box<CatchUp>),
+    /// `reset` for this reason, and then the replay.
+    Restart(&'static str, Box<CatchUp>),
     Synced,
     Reset(&'static str),
 }
@@ -64,6 +66,12 @@ impl CatchUp {
     /// Waits its turn, and waits out a failing store.
     pub async fn next_page(mut self: Box<Self>) -> Page {
         let gateway = self.gateway.clone();
+        if let Start::OldestAfterRestore = self.start {
+            let cursor = self.oldest();
+            self.start = Start::Oldest;
+            let then = Then::Restart(REWOUND, self);
+            return Page { events: Vec::new(), cursor, contacts: None, then };
+        }
         loop {
             let turn = gateway.catch_up_reads.acquire().await;
             match self.read().await {
@@ -101,18 +109,22 @@ impl CatchUp {
         self.start = Start::After(cursor.clone());
     }
 
+    fn oldest(&self) -> Cursor {
+        let Gateway { hub, dataset, clock, .. } = &*self.gateway;
+        let mut cursor = dataset.origin();
+        cursor.merge(&hub.floor(&hub.position(), clock.now_ms()));
+        cursor
+    }
+
     /// A page's events, the cursor before them, and how it ends.
     async fn read(&mut self) -> Result<(Vec<String>, Cursor, Ending)> {
-        let mut cursor = match &self.start {
+        let cursor = match &self.start {
             Start::After(cursor) => cursor.clone(),
-            Start::Oldest => self.gateway.dataset.origin(),
+            Start::Oldest | Start::OldestAfterRestore => self.oldest(),
             Start::Reset(_) => self.gateway.hub.position(),
         };
         let gateway = self.gateway.clone();
         let Gateway { hub, store, clock, .. } = &*gateway;
-        if let Start::Oldest = self.start {
-            cursor.merge(&hub.floor(&hub.position(), clock.now_ms()));
-        }
         let sources = match self.sources.take() {
             Some(sources) => sources,
             None => self.begin(&cursor).await?,

@@ -73,7 +73,7 @@ impl Events {
         if !events.is_empty() {
             frames.push(frame::events(events.iter().map(String::as_str), &cursor));
         }
-        if let Then::Reset(reason) = then {
+        if let Then::Reset(reason) | Then::Restart(reason, _) = then {
             session.gateway.metrics.resets.inc();
             frames.push(encode(&Frame::Reset(Reset {
                 cursor: cursor.clone(),
@@ -81,7 +81,7 @@ impl Events {
             })));
         }
         match then {
-            Then::Continue(catch_up) => {
+            Then::Continue(catch_up) | Then::Restart(_, catch_up) => {
                 self.read(catch_up);
                 // Even after a page with nothing to write, the next must be polled.
                 session.outbox.wake();
