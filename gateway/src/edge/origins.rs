@@ -2,7 +2,7 @@
 
 use std::str::FromStr;
 
-use tidings_callout::Url;
+use tidings_http_client::Url;
 
 /// An origin as a browser writes it, one whose host begins with `*.`, or `*` for any.
 #[derive(Clone, Debug)]

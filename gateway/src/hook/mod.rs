@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use futures_util::{StreamExt, stream};
 use tidings_bus::messages::lane::{Act, Command, Revision};
-use tidings_callout::Endpoint;
+use tidings_http_client::Endpoint;
 use tidings_protocol::{
     Error, ErrorCode, Json, UserId,
     limits::{BODY_BYTES, FRAME_BYTES},
@@ -62,7 +62,7 @@ impl BeforeSend {
             let _turn = self.turns.acquire().await;
             self.endpoint.post(id, call, now_ms, FRAME_BYTES).await
         });
-        let timed_out = tidings_callout::Failure::TimedOut(self.endpoint.timeout);
+        let timed_out = tidings_http_client::Failure::TimedOut(self.endpoint.timeout);
         answer.await.unwrap_or(Err(timed_out)).map_err(|cause| cause.to_string())
     }
 

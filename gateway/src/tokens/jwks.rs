@@ -7,7 +7,7 @@ use prometheus_client::{
     metrics::{counter::Counter, gauge::Gauge},
     registry::Registry,
 };
-use tidings_callout::{Caller, Url};
+use tidings_http_client::{Caller, Url};
 use tokio::{
     sync::{Notify, watch},
     time::{Instant, sleep, timeout, timeout_at},

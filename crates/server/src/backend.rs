@@ -1,0 +1,187 @@
+//! The settings that put the app's backend in charge: denied requests, webhooks and the before-send hook.
+
+use std::time::Duration;
+
+use tidings_bus::messages::lane::DIRECT_START;
+use tidings_http_client::{Endpoint, Secret};
+use tidings_gateway::{BeforeSend, CHANNEL_BROWSE};
+use tidings_protocol::{request::Request, webhook};
+use tidings_schema::notice::Interests;
+
+use crate::{
+    callout::CalloutArgs,
+    exit::Exit,
+    settings::{duration, period},
+};
+
+/// A connection cannot work without these.
+const NEVER_DENIED: [&str; 3] = ["hello", "ack", "token.refresh"];
+/// Stands for every type of the before-send hook.
+const ALL: &str = "all";
+
+#[derive(clap::Args)]
+pub struct BackendArgs {
+    /// Request types that only your backend may use. direct.start is the first message between two users,
+    /// and channel.browse any access to a channel that the user does not follow
+    #[arg(long, env = "TIDINGS_DENY", value_name = "TYPE,…", value_delimiter = ',', value_parser = deniable, help_heading = "Backend")]
+    deny: Vec<&'static str>,
+
+    /// Where webhooks are posted
+    #[arg(
+        long,
+        env = "TIDINGS_WEBHOOK_URL",
+        value_name = "URL",
+        hide_env_values = true,
+        help_heading = "Backend"
+    )]
+    webhook_url: Option<String>,
+    /// Signs webhooks and before-send calls: whsec_ and base64. Several sign side by side, for rotation
+    #[arg(
+        long,
+        env = "TIDINGS_WEBHOOK_SECRET",
+        value_name = "SECRET,…",
+        value_delimiter = ',',
+        hide_env_values = true,
+        help_heading = "Backend"
+    )]
+    webhook_secret: Vec<String>,
+    /// The types of webhook to send
+    #[arg(long, env = "TIDINGS_WEBHOOK_EVENTS", value_name = "TYPE,…", value_delimiter = ',', default_value = webhook::TYPES.join(","), value_parser = webhook_type, help_heading = "Backend")]
+    webhook_events: Vec<&'static str>,
+    /// How long the endpoint has to answer a webhook
+    #[arg(long, env = "TIDINGS_WEBHOOK_TIMEOUT", default_value = "15s", value_name = "TIME", value_parser = period, help_heading = "Backend")]
+    webhook_timeout: Duration,
+    /// How long a webhook is tried
+    #[arg(long, env = "TIDINGS_WEBHOOK_RETENTION", default_value = "24h", value_name = "TIME", value_parser = period, help_heading = "Backend")]
+    webhook_retention: Duration,
+    /// The most webhooks that wait; beyond it the oldest are dropped
+    #[arg(long, env = "TIDINGS_WEBHOOK_BACKLOG", default_value_t = 10_000_000, value_name = "N", value_parser = clap::value_parser!(u64).range(1..), help_heading = "Backend")]
+    webhook_backlog: u64,
+    /// How long a recipient has to acknowledge a message before message.undelivered is sent
+    #[arg(long, env = "TIDINGS_UNDELIVERED_AFTER", default_value = "30s", value_name = "TIME", value_parser = duration, help_heading = "Backend")]
+    undelivered_after: Duration,
+
+    /// Is asked before each message or edit of a client is stored
+    #[arg(
+        long,
+        env = "TIDINGS_BEFORE_SEND_URL",
+        value_name = "URL",
+        hide_env_values = true,
+        help_heading = "Backend"
+    )]
+    before_send_url: Option<String>,
+    /// What it is asked about. `all` adds reactions, titles, data and new members' names
+    #[arg(long, env = "TIDINGS_BEFORE_SEND_EVENTS", value_name = "TYPE,…", value_delimiter = ',', default_value = [webhook::BEFORE_SEND, webhook::BEFORE_EDIT].join(","), value_parser = hook_type, help_heading = "Backend")]
+    before_send_events: Vec<&'static str>,
+    /// How long it has to answer
+    #[arg(long, env = "TIDINGS_BEFORE_SEND_TIMEOUT", default_value = "2s", value_name = "TIME", value_parser = period, help_heading = "Backend")]
+    before_send_timeout: Duration,
+    /// Without a verdict, `closed` refuses the message and `open` lets it through
+    #[arg(long, env = "TIDINGS_BEFORE_SEND_FAILS", default_value = "closed", value_name = "HOW", value_parser = failing, help_heading = "Backend")]
+    before_send_fails: Failing,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Failing {
+    Open,
+    Closed,
+}
+
+/// What the services need of these settings.
+pub struct Backend {
+    pub denied: Vec<&'static str>,
+    pub before_send: Option<BeforeSend>,
+    pub webhooks: Option<tidings_webhooks::Settings>,
+    pub interests: Interests,
+}
+
+impl Backend {
+    /// What is switched on, for the operator to see at the start.
+    pub fn summary(&self) -> Vec<String> {
+        let list = |what: &str, names: Vec<&str>| {
+            (!names.is_empty()).then(|| format!("{what} {}", names.join(", ")))
+        };
+        let hook = self.before_send.as_ref().map(|_| "a before-send hook".to_owned());
+        let webhooks = list("webhooks for", self.interests.types.iter().copied().collect());
+        [hook, webhooks, list("clients denied", self.denied.clone())]
+            .into_iter()
+            .flatten()
+            .collect()
+    }
+}
+
+impl BackendArgs {
+    pub fn open(&self, callout: &CalloutArgs) -> anyhow::Result<Backend> {
+        let endpoint = |flag: &str, text: &Option<String>, timeout| -> anyhow::Result<_> {
+            let Some(text) = text else {
+                return Ok(None);
+            };
+            let (url, secrets) = (callout.url(flag, text)?, self.secrets(flag)?);
+            Ok(Some(Endpoint { caller: callout.caller()?, url, secrets, timeout }))
+        };
+        let before_send =
+            endpoint("--before-send-url", &self.before_send_url, self.before_send_timeout)?.map(
+                |endpoint| {
+                    let fails_open = self.before_send_fails == Failing::Open;
+                    BeforeSend::new(endpoint, self.hook_types(), fails_open)
+                },
+            );
+        let Self {
+            undelivered_after, webhook_retention: retention, webhook_backlog: backlog, ..
+        } = *self;
+        let webhooks =
+            endpoint("--webhook-url", &self.webhook_url, self.webhook_timeout)?.map(|endpoint| {
+                tidings_webhooks::Settings { endpoint, undelivered_after, retention, backlog }
+            });
+        let types = self.webhook_events.iter().copied().filter(|_| webhooks.is_some()).collect();
+        let interests = Interests { types, keep: retention + undelivered_after };
+        Ok(Backend { denied: self.deny.clone(), before_send, webhooks, interests })
+    }
+
+    fn hook_types(&self) -> Vec<&'static str> {
+        match self.before_send_events.contains(&ALL) {
+            true => webhook::HOOK_TYPES.into(),
+            false => self.before_send_events.clone(),
+        }
+    }
+
+    /// Checked here and not by clap, whose error would show the secret.
+    fn secrets(&self, needed_by: &str) -> anyhow::Result<Vec<Secret>> {
+        let given = self.webhook_secret.iter().filter(|text| !text.trim().is_empty());
+        let secrets: Result<Vec<_>, _> = given.map(|text| text.parse()).collect();
+        let secrets =
+            secrets.map_err(|why| Exit::Usage.because(format!("TIDINGS_WEBHOOK_SECRET: {why}")))?;
+        if secrets.is_empty() {
+            return Err(Exit::Usage.because(format!(
+                "{needed_by} needs TIDINGS_WEBHOOK_SECRET; make one with `echo whsec_$(openssl rand -base64 32)`"
+            )));
+        }
+        Ok(secrets)
+    }
+}
+
+fn one_of(text: &str, names: Vec<&'static str>) -> Result<&'static str, String> {
+    let found = names.iter().find(|name| name.eq_ignore_ascii_case(text.trim()));
+    found.copied().ok_or_else(|| format!("expected one of {}", names.join(", ")))
+}
+
+fn deniable(text: &str) -> Result<&'static str, String> {
+    let types = Request::TYPES.iter().copied().filter(|name| !NEVER_DENIED.contains(name));
+    one_of(text, types.chain([DIRECT_START, CHANNEL_BROWSE]).collect())
+}
+
+fn webhook_type(text: &str) -> Result<&'static str, String> {
+    one_of(text, webhook::TYPES.into())
+}
+
+fn hook_type(text: &str) -> Result<&'static str, String> {
+    one_of(text, [ALL].into_iter().chain(webhook::HOOK_TYPES).collect())
+}
+
+fn failing(text: &str) -> Result<Failing, String> {
+    Ok(if one_of(text, vec!["open", "closed"])? == "open" {
+        Failing::Open
+    } else {
+        Failing::Closed
+    })
+}

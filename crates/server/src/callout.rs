@@ -1,0 +1,62 @@
+//! What all calls to the app's own servers share.
+
+use std::{net::IpAddr, path::PathBuf};
+
+use tidings_http_client::{Caller, Url};
+
+use crate::exit::Exit;
+
+#[derive(clap::Args)]
+pub struct CalloutArgs {
+    /// PEM authorities to trust, in place of the system's, when calling your servers
+    #[arg(long, env = "TIDINGS_BACKEND_CA", value_name = "FILE", help_heading = "Backend")]
+    backend_ca: Option<PathBuf>,
+    /// Hosts on a network that you trust, which may be called with http://. Loopback always may
+    #[arg(long, env = "TIDINGS_ALLOW_PLAIN_HTTP", value_name = "HOST,…", value_delimiter = ',', value_parser = host, help_heading = "Backend")]
+    allow_plain_http: Vec<String>,
+}
+
+impl CalloutArgs {
+    pub fn caller(&self) -> anyhow::Result<Caller> {
+        let Some(path) = &self.backend_ca else {
+            let unusable =
+                |cause| format!("{cause}; install the system's authorities, or give --backend-ca");
+            return Caller::new(None).map_err(|cause| Exit::Usage.because(unusable(cause)));
+        };
+        let unusable = |cause: &dyn std::fmt::Display| {
+            Exit::Usage.because(format!("--backend-ca {}: {cause}", path.display()))
+        };
+        let pem = std::fs::read(path).map_err(|cause| unusable(&cause))?;
+        Caller::new(Some(&pem)).map_err(|cause| unusable(&cause))
+    }
+
+    /// Checked here and not by clap, whose error would show a URL that may hold a secret.
+    pub fn url(&self, flag: &str, text: &str) -> anyhow::Result<Url> {
+        let url = Url::parse(text.trim()).ok();
+        let url = url.filter(|url| matches!(url.scheme(), "http" | "https")).ok_or_else(|| {
+            Exit::Usage.because(format!("{flag} must be an http:// or https:// URL"))
+        })?;
+        let host = url.host_str().unwrap_or_default();
+        let is_safe = is_loopback(host) || self.allow_plain_http.iter().any(|one| one == host);
+        if url.scheme() == "http" && !is_safe {
+            return Err(Exit::Usage.because(format!(
+                "{flag} is plain http://, which anybody on the way can read and alter. \
+                 Use https://, or if you trust that network, list the host in --allow-plain-http"
+            )));
+        }
+        Ok(url)
+    }
+}
+
+fn is_loopback(host: &str) -> bool {
+    host == "localhost"
+        || host.trim_matches(['[', ']']).parse().is_ok_and(|address: IpAddr| address.is_loopback())
+}
+
+/// As a parsed URL has it.
+fn host(text: &str) -> Result<String, &'static str> {
+    // A scheme, a port or a path in the text would leave this port out of place.
+    let url = Url::parse(&format!("http://{}:1", text.trim())).ok();
+    let host = url.as_ref().filter(|url| url.port() == Some(1)).and_then(Url::host_str);
+    host.map(str::to_owned).ok_or("expected only a host, such as app.internal or 10.0.0.5")
+}

@@ -1,0 +1,210 @@
+//! The examples in the docs are run, so they cannot drift from the product.
+
+use std::{collections::HashMap, fs, path::PathBuf};
+
+use serde_json::{Value, json};
+
+use crate::support::{
+    API_KEY, Deployment, Names, Receiver, Socket, eventually, matches, run, token,
+};
+
+fn read(path: &str) -> String {
+    fs::read_to_string(PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("../..").join(path)).unwrap()
+}
+
+pub fn blocks(page: &str, language: &str) -> Vec<String> {
+    let (text, fence) = (read(page), format!("```{language}\n"));
+    let found: Vec<_> = text
+        .split(&fence)
+        .skip(1)
+        .map(|rest| rest.split("```").next().unwrap().to_owned())
+        .collect();
+    assert!(!found.is_empty(), "{page} has no {language} block");
+    found
+}
+
+struct Speaker {
+    socket: Socket,
+    /// Frames, and the events in them, that no line has matched yet.
+    received: Vec<Value>,
+}
+
+impl Speaker {
+    fn expect(&mut self, pattern: &Value, names: &mut Names) {
+        let deadline = std::time::Instant::now() + crate::support::PATIENCE;
+        loop {
+            if let Some(at) =
+                self.received.iter().position(|frame| matches(pattern, frame, &mut names.clone()))
+            {
+                matches(pattern, &self.received.remove(at), names);
+                return;
+            }
+            assert!(
+                std::time::Instant::now() < deadline,
+                "no {pattern} among {}",
+                json!(self.received)
+            );
+            if let Some(text) = self.socket.read_text() {
+                let frame: Value = serde_json::from_str(&text).unwrap();
+                self.received.extend(frame["events"].as_array().cloned().unwrap_or_default());
+                self.received.push(frame);
+            }
+        }
+    }
+}
+
+fn filled(text: &str, names: &Names) -> String {
+    let fill = |text: String, (name, value): (&String, &Value)| {
+        text.replace(&format!("\"{name}\""), &value.to_string())
+    };
+    names.iter().fold(text.to_owned(), fill)
+}
+
+/// `api` is the backend's calls, and `hook` its endpoint. A user who does not begin with `hello` is
+/// logged in when first mentioned.
+fn replay(deployment: &Deployment, receiver: Option<&Receiver>, example: &str) {
+    let mut response = None;
+    let (mut speakers, mut names) = (HashMap::<&str, Speaker>::new(), Names::new());
+    let example = example.replace("\n ", " ");
+    for line in example.lines().filter(|line| !line.is_empty()) {
+        let (user, text) = line.split_once(['→', '←']).unwrap();
+        let user = user.trim();
+        if user == "api" {
+            let (word, json) = text.trim().split_once(' ').unwrap();
+            if line.contains('→') {
+                response = Some(deployment.call(word, filled(json, &names)));
+            } else {
+                let (response, pattern) =
+                    (response.take().unwrap(), serde_json::from_str(json).unwrap());
+                assert!(
+                    response.status.to_string() == word
+                        && matches(&pattern, &response.json(), &mut names),
+                    "{line}: {response:?}"
+                );
+            }
+            continue;
+        }
+        if user == "hook" {
+            let (pattern, calls) =
+                (serde_json::from_str(text).unwrap(), || receiver.unwrap().calls().into_iter());
+            let find = |names: &Names| {
+                calls().find(|call| matches(&pattern, &call.json, &mut names.clone()))
+            };
+            eventually(line, || find(&names).is_some());
+            matches(&pattern, &find(&names).unwrap().json, &mut names);
+            continue;
+        }
+        let speaker = speakers.entry(user).or_insert_with(|| {
+            let mut speaker = Speaker { socket: deployment.socket(), received: Vec::new() };
+            if !text.contains("<token>") {
+                speaker.socket.write(json!({"type": "hello", "token": token(user)}).to_string());
+                speaker.expect(&json!({"type": "synced", "cursor": "…"}), &mut names);
+            }
+            speaker
+        });
+        if line.contains('→') {
+            speaker.socket.write(filled(&text.replace("<token>", &token(user)), &names));
+        } else {
+            speaker.expect(&serde_json::from_str(text).unwrap(), &mut names);
+        }
+    }
+}
+
+#[test]
+fn the_protocols_examples_are_what_the_server_does() {
+    for example in blocks("docs/protocol.md", "frames") {
+        replay(&Deployment::start(), None, &example);
+    }
+}
+
+#[test]
+fn the_chat_screen_guides_examples_are_what_the_server_does() {
+    for example in blocks("docs/chat-screen.md", "frames") {
+        replay(&Deployment::start(), None, &example);
+    }
+}
+
+#[test]
+fn the_backend_pages_examples_are_what_the_server_does() {
+    let (deployment, receiver) = (Deployment::start(), Receiver::start());
+    // In reverse, so that the lookups come before anybody has been written to.
+    for page in ["docs/backend.md", "docs/privacy.md"] {
+        blocks(page, "frames").iter().rev().for_each(|example| replay(&deployment, None, example));
+    }
+    let deployment = receiver.for_webhooks("--undelivered-after 0s").start();
+    replay(&deployment, Some(&receiver), &blocks("docs/webhooks.md", "frames")[0]);
+}
+
+#[test]
+fn the_backend_pages_settings_and_command_work() {
+    // Another URL beats the file's, so that nothing is sent to the example's.
+    let (folder, receiver) = (tempfile::tempdir().unwrap(), Receiver::start());
+    let file = folder.path().join("tidings.toml");
+    fs::write(
+        &file,
+        ["docs/backend.md", "docs/webhooks.md"].map(|page| blocks(page, "toml").concat()).concat(),
+    )
+    .unwrap();
+    let deployment = Deployment::with(&format!(
+        "--config {} --webhook-url {1} --before-send-url {1}",
+        file.display(),
+        receiver.url
+    ));
+    let command = blocks("docs/backend.md", "sh")[0]
+        .replace("127.0.0.1:7401", &deployment.admin_address().to_string());
+    let mut shell = std::process::Command::new("sh");
+    let sent =
+        run(shell.args(["-c", &command]).env("TIDINGS_API_KEY", API_KEY).env("no_proxy", "*"))
+            .json();
+    let bob = deployment.login("bob");
+    assert_eq!(
+        (&bob.events[0]["id"], &bob.welcome["denied"][0]),
+        (&sent["id"], &json!("direct.start"))
+    );
+}
+
+#[test]
+fn the_pages_name_every_request_and_event() {
+    let page =
+        ["protocol", "backend", "privacy"].map(|page| read(&format!("docs/{page}.md"))).concat();
+    for name in tidings_protocol::backend::signatures().map(|signature| signature.r#type) {
+        assert!(page.contains(&format!("`{name}`")), "the request {name}");
+    }
+    for name in tidings_protocol::event::Event::TYPES {
+        assert!(page.contains(&format!(r#"{{"type":"{name}","id""#)), "the event {name}");
+    }
+}
+
+#[test]
+fn the_cluster_page_gives_the_bound_of_every_table() {
+    let page = read("docs/cluster.md");
+    for table in tidings_schema::tables::Table::ALL {
+        assert!(page.contains(&format!("\n| `{}` |", table.shape().name)), "{table:?}");
+    }
+}
+
+#[test]
+fn the_server_pages_settings_and_the_operators_commands_work() {
+    let folder = tempfile::tempdir().unwrap();
+    let file = folder.path().join("tidings.toml");
+    fs::write(&file, &blocks("docs/server.md", "toml")[0]).unwrap();
+    // The harness's own flags beat the file's folder and address.
+    let deployment = Deployment::with(&format!("--config {}", file.display()));
+    assert_eq!(
+        deployment.login("bob").welcome["limits"]["quotas"]["read"],
+        json!({"rate": "20/s", "burst": 100})
+    );
+    for line in ["operations", "backups"]
+        .map(|page| blocks(&format!("docs/{page}.md"), "sh").concat())
+        .concat()
+        .lines()
+    {
+        let line = line.strip_prefix("tidings ").unwrap();
+        let finished = if line.starts_with("restore") {
+            deployment.on_data(line)
+        } else {
+            deployment.cli(line)
+        };
+        assert_eq!(finished.code, Some(0), "{line}: {finished:?}");
+    }
+}
