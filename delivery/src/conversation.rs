@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use tidings_protocol::{ConversationId, EventId, Kind, Role, UserId};
 use tidings_schema::{
-    Change, Recipients,
+    Recipients, StateUpdate,
     ids::kind_of,
     record::{ChannelHead, Head, Info, Membership},
     row::Row,
@@ -83,7 +83,7 @@ impl Conversation {
     }
 
     /// Adds the rows for what has changed, once however many events changed it.
-    pub fn save(&mut self, rows: &mut Vec<Row>) -> Option<Change> {
+    pub fn save(&mut self, rows: &mut Vec<Row>) -> Option<StateUpdate> {
         let before = std::mem::replace(&mut self.stored, self.state);
         let (has_moved, is_channel) = (before != self.state, self.kind == Kind::Channel);
         for entry in &mut self.members.entries {
@@ -100,7 +100,7 @@ impl Conversation {
         if has_moved && needs_own_row {
             rows.push(tables::channel_head(self.id).put(&self.state));
         }
-        (has_moved && is_channel).then_some(Change::Channel(self.id, self.state))
+        (has_moved && is_channel).then_some(StateUpdate::Channel(self.id, self.state))
     }
 
     pub fn forget_followers(&mut self) {

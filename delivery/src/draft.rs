@@ -7,11 +7,11 @@ use serde::{Serialize, de::DeserializeOwned};
 use tidings_idgen::Snowflake;
 use tidings_protocol::{ConversationId, Error, EventId, UserId};
 use tidings_schema::{
-    Change, Checkpoint, Commit, Delivery, Event, IdParts, News, Recipients,
+    Checkpoint, Commit, CommitEvents, Delivery, Event, IdParts, Recipients, StateUpdate,
     format::{Unreadable, decode, encode},
     inbox::Run,
     notice::{Interests, Subject},
-    record::{Chore, Message},
+    record::{BackgroundJob, Message},
     row::{PartitionKey, Row, Slot},
     tables, trail,
 };
@@ -31,7 +31,7 @@ pub struct Draft<'a> {
     pub lane: u16,
     pub now_ms: u64,
     from: Checkpoint,
-    news: News,
+    events: CommitEvents,
     records: Records,
     /// Rows that are written once and that no rule reads.
     appended: Vec<Row>,
@@ -58,12 +58,12 @@ impl<'a> Draft<'a> {
     ) -> Self {
         let (last_id, retention) = (from.last_id, from.retention.clone());
         let deliveries = Vec::with_capacity(loaded.records.len());
-        let news = News { last_id, retention, deliveries, ..News::default() };
+        let events = CommitEvents { last_id, retention, deliveries, ..CommitEvents::default() };
         Self {
             lane,
             now_ms,
             from,
-            news,
+            events,
             records: loaded.records,
             appended: Vec::new(),
             runs: Vec::new(),
@@ -83,13 +83,14 @@ impl<'a> Draft<'a> {
     }
 
     pub fn next_id(&mut self) -> EventId {
-        self.news.last_id = EventId(Snowflake(self.news.last_id.0).next(self.lane, self.now_ms).0);
-        self.news.last_id
+        self.events.last_id =
+            EventId(Snowflake(self.events.last_id.0).next(self.lane, self.now_ms).0);
+        self.events.last_id
     }
 
     /// When what is kept as long as the inbox may be dropped.
     pub fn expiry(&self, id: EventId) -> Option<u64> {
-        self.news.retention.expiry_ms(id.unix_ms())
+        self.events.retention.expiry_ms(id.unix_ms())
     }
 
     pub fn get<T: DeserializeOwned>(&self, slot: Slot<T>) -> Result<Option<T>, Error> {
@@ -172,7 +173,7 @@ impl<'a> Draft<'a> {
                 }
             }
         }
-        self.news.deliveries.push(Delivery { id, recipients, event, message });
+        self.events.deliveries.push(Delivery { id, recipients, event, message });
     }
 
     fn add_to_inboxes(&mut self, id: EventId, users: &Arc<[UserId]>, event: &Event) {
@@ -193,8 +194,8 @@ impl<'a> Draft<'a> {
         self.deliver(id, Recipients::Users([user.clone()].into()), event, None);
     }
 
-    pub fn announce(&mut self, change: Change) {
-        self.news.changes.push(change);
+    pub fn announce(&mut self, change: StateUpdate) {
+        self.events.updates.push(change);
     }
 
     /// A webhook that stands for no event.
@@ -203,17 +204,17 @@ impl<'a> Draft<'a> {
         self.notices.add(id, subject);
     }
 
-    pub fn leave_to_janitor(&mut self, chore: &Chore) {
+    pub fn leave_to_janitor(&mut self, chore: &BackgroundJob) {
         let id = self.next_id();
-        self.put(tables::chores(self.lane).at(id), chore);
-        self.announce(Change::Chore);
+        self.put(tables::background_jobs(self.lane).at(id), chore);
+        self.announce(StateUpdate::BackgroundJob);
     }
 
     pub fn finish(mut self) -> (Commit, Vec<Conversation>) {
-        if self.news.last_id == self.from.last_id {
+        if self.events.last_id == self.from.last_id {
             self.next_id();
         }
-        for (first, trail) in trail::lay(&self.news.deliveries) {
+        for (first, trail) in trail::lay(&self.events.deliveries) {
             self.append(first, tables::trails(first).at(first), &trail);
         }
         let mut rows = std::mem::take(&mut self.appended);
@@ -229,15 +230,16 @@ impl<'a> Draft<'a> {
                 expires_at,
             }));
         }
-        self.news.notices = self.notices.save(self.lane, self.from.notices, self.now_ms, &mut rows);
+        self.events.notices =
+            self.notices.save(self.lane, self.from.notices, self.now_ms, &mut rows);
         rows.extend(self.records.into_written());
         let mut conversations: Vec<_> = self.conversations.into_values().collect();
         for conversation in &mut conversations {
-            self.news.changes.extend(conversation.save(&mut rows));
+            self.events.updates.extend(conversation.save(&mut rows));
         }
         // ScyllaDB refuses a timestamp that is days ahead, so an id cannot serve as one.
         let stamp = (self.from.stamp + 1).max(self.now_ms * 1000);
-        (Commit { stamp, rows, news: Arc::new(self.news) }, conversations)
+        (Commit { stamp, rows, events: Arc::new(self.events) }, conversations)
     }
 }
 

@@ -2,10 +2,8 @@
 
 use std::{convert::Infallible, sync::Arc, time::Duration};
 
-use tidings_bus::{
-    Inbox, Lease, Responder,
-    messages::lane::{Command, Stalled, Submit},
-};
+use crate::command::{Command, Submit};
+use tidings_bus::{Inbox, Lease, Responder, messages::lane::Stalled};
 use tidings_protocol::{EventId, UserId};
 use tidings_store::Headroom;
 use tokio::{

@@ -1,10 +1,11 @@
 //! The lanes: the only writers of conversations, inboxes and settings. Delivery never sees a WebSocket.
 
+mod backup_hold;
 mod cache;
+pub mod command;
 mod conversation;
 mod draft;
 mod janitor;
-mod keeping;
 mod lane;
 mod load;
 mod notices;
@@ -18,7 +19,7 @@ mod writer;
 
 use std::{sync::Arc, time::Duration};
 
-pub use keeping::Keeping;
+pub use backup_hold::BackupHold;
 pub use offline::{OfflineError, erase_offline};
 use prometheus_client::{
     metrics::{
@@ -42,7 +43,7 @@ pub struct Delivery {
     /// How long messages are kept, if not for ever.
     pub history_retention: Option<Duration>,
     pub interests: Interests,
-    pub keeping: Keeping,
+    pub backup_hold: BackupHold,
     pub metrics: Metrics,
 }
 

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use foldhash::{HashMap, HashMapExt, HashSet};
 use futures_util::{StreamExt, TryStreamExt, stream, try_join};
-use tidings_bus::messages::lane::{Actor, Command};
+
+use crate::command::{Actor, Command};
 use tidings_protocol::{ConversationId, Kind, UserId};
 use tidings_schema::{
     ids::{self, kind_of},

@@ -2,11 +2,9 @@
 
 use std::{sync::Arc, time::Duration};
 
+use crate::command::{Actor, Command, UserCommand};
 use prometheus_client::registry::Registry;
-use tidings_bus::{
-    Bus, Node, Role,
-    messages::lane::{Actor, Command, Personal},
-};
+use tidings_bus::{Bus, Node, Role};
 use tidings_idgen::Clock;
 use tidings_protocol::UserId;
 use tidings_schema::{Dataset, row::Range, tables};
@@ -14,7 +12,7 @@ use tidings_store::Store;
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
-use crate::{Delivery, Keeping, Metrics};
+use crate::{BackupHold, Delivery, Metrics};
 
 const USERS_AT_ONCE: usize = 256;
 const POLL: Duration = Duration::from_millis(100);
@@ -51,7 +49,7 @@ pub async fn erase_offline(
         retention: Duration::from_millis(keep_ms.unwrap_or(u64::MAX)),
         history_retention: None,
         interests: Default::default(),
-        keeping: Keeping::start(&bus),
+        backup_hold: BackupHold::start(&bus),
         metrics: Metrics::register(&mut Registry::default()),
     });
     let stop = CancellationToken::new();
@@ -71,14 +69,17 @@ pub async fn erase_offline(
 async fn erase(delivery: &Delivery, users: &[UserId]) -> Result<(), OfflineError> {
     let Delivery { bus, store, dataset, .. } = delivery;
     for users in users.chunks(USERS_AT_ONCE) {
-        let commands = users.iter().map(|user| Command::About(user.clone(), Personal::Erase(0)));
-        for outcome in bus.commit(dataset.lanes, &Actor::SYSTEM, commands.collect()).await {
+        let commands = users.iter().map(|user| Command::About(user.clone(), UserCommand::Erase(0)));
+        for outcome in crate::command::LaneClient::new(&bus, dataset.lanes)
+            .commit(&Actor::SYSTEM, commands.collect())
+            .await
+        {
             outcome?;
         }
     }
     // Twice, since an erasure can leave a chore in a lane that the first round has passed.
     for lane in dataset.lanes.all().chain(dataset.lanes.all()) {
-        while !store.scan(tables::chores(lane), Range::first(1)).await?.is_empty() {
+        while !store.scan(tables::background_jobs(lane), Range::first(1)).await?.is_empty() {
             check_lanes(delivery)?;
             sleep(POLL).await;
         }

@@ -1,12 +1,11 @@
 //! What a black-box test cannot arrange or see: a submission that arrives twice, commands that
 //! share a batch, and rows that no request reads.
 
-use tidings_bus::{
-    Node, Role,
-    messages::lane::{
-        Act, Actor, Command, Create, Outcome, Personal, Revision, Send, Submit, Target,
-    },
+use crate::command::{
+    Actor, Command, ConversationCommand, Create, Outcome, Revision, Send, Submit, Target,
+    UserCommand,
 };
+use tidings_bus::{Node, Role};
 use tidings_protocol::{ConversationId, ErrorCode, History, Json, Kind, UserId};
 use tidings_schema::{
     Lanes, ids,
@@ -44,7 +43,7 @@ async fn start(store: &Store) -> (Bus, JoinHandle<()>) {
         retention: HOUR,
         history_retention: None,
         interests: Default::default(),
-        keeping: Keeping::start(&bus),
+        backup_hold: BackupHold::start(&bus),
         metrics: Metrics::register(&mut Registry::default()),
     });
     let serve = move |lease| delivery.serve(lease);
@@ -56,8 +55,8 @@ fn user(name: &str) -> UserId {
     name.parse().unwrap()
 }
 
-fn send(number: u64) -> Act {
-    Act::Send(Send {
+fn send(number: u64) -> ConversationCommand {
+    ConversationCommand::Send(Send {
         body: Json::of(&number).unwrap(),
         key: None,
         digest: u128::from(number).to_be_bytes(),
@@ -81,7 +80,7 @@ impl Lane {
         let mut lane = Self::new(ids::named(kind, &[]), None).await;
         let (members, title, data, external_id, managed) = Default::default();
         let create = Create { members, title, data, history: History::All, external_id, managed };
-        lane.ok(Some("alice"), [Act::Create(create)]).await;
+        lane.ok(Some("alice"), [ConversationCommand::Create(create)]).await;
         lane
     }
 
@@ -96,7 +95,7 @@ impl Lane {
         &self,
         id: u128,
         actor: Option<&str>,
-        acts: impl IntoIterator<Item = Act>,
+        acts: impl IntoIterator<Item = ConversationCommand>,
     ) -> Result<Vec<Outcome>, ErrorCode> {
         let commands = acts.into_iter().map(|act| Command::In(self.target.clone(), act)).collect();
         let actor = actor.map_or(Actor::SYSTEM, |name| Actor::client(&user(name)));
@@ -108,7 +107,7 @@ impl Lane {
     async fn ok(
         &mut self,
         actor: Option<&str>,
-        acts: impl IntoIterator<Item = Act>,
+        acts: impl IntoIterator<Item = ConversationCommand>,
     ) -> Vec<Outcome> {
         self.submitted += 1;
         self.submit(u128::MAX - self.submitted, actor, acts).await.unwrap()
@@ -117,7 +116,7 @@ impl Lane {
     /// Returns how many steps it took.
     async fn purge(&mut self) -> usize {
         for steps in 1..9 {
-            if self.ok(None, [Act::Purge]).await == [Outcome::Done] {
+            if self.ok(None, [ConversationCommand::Purge]).await == [Outcome::Done] {
                 return steps;
             }
         }
@@ -149,7 +148,7 @@ impl Lane {
     /// Waits until the janitor has finished what it was left.
     async fn finish_chores(&self) {
         let finished = async {
-            while !self.rows_in(Table::Chores).await.is_empty() {
+            while !self.rows_in(Table::BackgroundJobs).await.is_empty() {
                 tokio::time::sleep(Duration::from_millis(10)).await;
             }
         };
@@ -164,8 +163,8 @@ impl Lane {
 #[tokio::test]
 async fn a_repeated_submission_gets_its_first_outcomes_and_does_nothing() {
     let lane = Lane::with(Kind::Group).await;
-    let add = || [Act::Add { users: vec![user("bob")], role: Default::default() }];
-    let leave = || [Act::Remove { users: vec![user("bob")] }];
+    let add = || [ConversationCommand::Add { users: vec![user("bob")], role: Default::default() }];
+    let leave = || [ConversationCommand::Remove { users: vec![user("bob")] }];
     for _ in 0..2 {
         assert_eq!(lane.submit(2, Some("alice"), add()).await, Ok(vec![Outcome::Done]));
         assert_eq!(lane.submit(3, Some("bob"), leave()).await, Ok(vec![Outcome::Done]));
@@ -181,7 +180,7 @@ async fn a_purge_takes_in_steps_the_rows_up_to_the_floor_and_no_others() {
     for hundred in 0..LAST / 100 {
         lane.ok(None, (0..100).map(|number| send(hundred * 100 + number))).await;
     }
-    let delete = |seq| Act::Revise { seq, revision: Revision::Delete };
+    let delete = |seq| ConversationCommand::Revise { seq, revision: Revision::Delete };
     lane.ok(None, [5, 1030, 2100].map(delete)).await;
     for (floor, steps, first, noted) in [
         (LAST + 1, 1, 1, vec![0, 1, 2]),
@@ -190,11 +189,11 @@ async fn a_purge_takes_in_steps_the_rows_up_to_the_floor_and_no_others() {
         (2047, 2, 2048, vec![2]),
         (2199, 1, 2200, vec![2]),
     ] {
-        lane.ok(None, [Act::Trim(floor)]).await;
+        lane.ok(None, [ConversationCommand::Trim(floor)]).await;
         assert_eq!((lane.purge().await, lane.stored(LAST).await), (steps, (Some(first), noted)));
     }
     assert!(lane.has_info().await);
-    lane.ok(None, [Act::Dissolve]).await;
+    lane.ok(None, [ConversationCommand::Dissolve]).await;
     assert!(!lane.has_info().await);
     lane.purge().await;
     assert_eq!(lane.stored(LAST).await, (None, vec![]));
@@ -204,14 +203,14 @@ async fn a_purge_takes_in_steps_the_rows_up_to_the_floor_and_no_others() {
 async fn a_frozen_direct_conversation_begins_afresh_in_the_batch_that_deletes_it() {
     let bob = user("bob");
     let mut lane = Lane::new(ids::direct(&bob, &bob), Some(bob)).await;
-    lane.ok(None, [send(1), Act::Freeze(true)]).await;
+    lane.ok(None, [send(1), ConversationCommand::Freeze(true)]).await;
     lane.restart().await;
-    lane.ok(None, [Act::Dissolve, send(2)]).await;
+    lane.ok(None, [ConversationCommand::Dissolve, send(2)]).await;
     lane.ok(Some("bob"), [send(3)]).await;
     lane.purge().await;
     assert_eq!((lane.stored(3).await.0, lane.has_info().await), (Some(2), true));
 
-    lane.ok(None, [Act::Dissolve]).await;
+    lane.ok(None, [ConversationCommand::Dissolve]).await;
     lane.purge().await;
     assert_eq!((lane.stored(3).await.0, lane.has_info().await), (None, false));
 }
@@ -219,10 +218,10 @@ async fn a_frozen_direct_conversation_begins_afresh_in_the_batch_that_deletes_it
 #[tokio::test]
 async fn an_old_body_is_kept_only_once_for_a_departure_and_never_by_a_deletion() {
     let mut lane = Lane::with(Kind::Group).await;
-    let revise = |revision| Act::Revise { seq: 1, revision };
+    let revise = |revision| ConversationCommand::Revise { seq: 1, revision };
     let edit = |number: u8| revise(Revision::Edit(Json::of(&number).unwrap()));
-    let add = || Act::Add { users: vec![user("bob")], role: Default::default() };
-    let remove = || Act::Remove { users: vec![user("bob")] };
+    let add = || ConversationCommand::Add { users: vec![user("bob")], role: Default::default() };
+    let remove = || ConversationCommand::Remove { users: vec![user("bob")] };
     let acts = [send(0), edit(1), add(), remove(), edit(2), edit(3), add(), remove()];
     lane.ok(Some("alice"), acts.into_iter().chain([revise(Revision::Delete)])).await;
     let kept = lane.store.scan(tables::revisions(lane.target.conversation, 1), Range::first(9));
@@ -236,7 +235,7 @@ async fn a_direct_conversation_that_begins_again_has_no_used_keys_and_nothing_un
     let id = ids::direct(&alice, &bob);
     let mut lane = Lane::new(id, Some(bob.clone())).await;
     lane.ok(Some("alice"), [send(1), send(2)]).await;
-    lane.ok(None, [Act::Dissolve]).await;
+    lane.ok(None, [ConversationCommand::Dissolve]).await;
     let outcomes = lane.ok(Some("alice"), [send(2)]).await;
     assert!(matches!(&outcomes[..], [Outcome::Sent(sent)] if sent.seq == 3), "{outcomes:?}");
     let member = lane.store.get(tables::membership(&bob, id)).await.unwrap().unwrap();
@@ -247,10 +246,17 @@ async fn a_direct_conversation_that_begins_again_has_no_used_keys_and_nothing_un
 async fn a_departure_is_noted_for_erasure_only_if_something_written_remains() {
     let mut lane = Lane::with(Kind::Group).await;
     let users = || ["bob", "carol", "dave"].map(user).to_vec();
-    lane.ok(None, [Act::Add { users: users(), role: Default::default() }]).await;
+    lane.ok(None, [ConversationCommand::Add { users: users(), role: Default::default() }]).await;
     lane.ok(Some("bob"), [send(1)]).await;
     lane.ok(Some("dave"), [send(2)]).await;
-    lane.ok(None, [Act::Remove { users: users()[..2].to_vec() }, Act::Dissolve]).await;
+    lane.ok(
+        None,
+        [
+            ConversationCommand::Remove { users: users()[..2].to_vec() },
+            ConversationCommand::Dissolve,
+        ],
+    )
+    .await;
     let noted =
         users().into_iter().map(|one| tables::written_in(&one).at(lane.target.conversation));
     assert_eq!(lane.store.get_many(noted).await.unwrap(), [Some(2), None, None]);
@@ -259,7 +265,8 @@ async fn a_departure_is_noted_for_erasure_only_if_something_written_remains() {
 #[tokio::test]
 async fn each_change_of_a_users_access_raises_its_version() {
     let lane = Lane::with(Kind::Group).await;
-    let changes = [Personal::Kick, Personal::Revoke(5), Personal::Revoke(4), Personal::Kick];
+    let changes =
+        [UserCommand::Kick, UserCommand::Revoke(5), UserCommand::Revoke(4), UserCommand::Kick];
     let commands = changes.map(|change| Command::About(user("bob"), change)).into();
     let submit = Submit { id: [1; 16], actor: Actor::SYSTEM, commands };
     let outcomes = lane.running.0.call(0, submit, HOUR).await.unwrap().unwrap();

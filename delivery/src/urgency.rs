@@ -1,6 +1,6 @@
 //! Which commands may use the room that is held back on a full disk.
 
-use tidings_bus::messages::lane::{Act, Actor, Command, Personal, Revision, Submit};
+use crate::command::{Actor, Command, ConversationCommand, Revision, Submit, UserCommand};
 use tidings_store::Headroom;
 
 pub fn admits(headroom: Headroom, submit: &Submit) -> bool {
@@ -12,27 +12,34 @@ fn least_headroom(actor: &Actor, command: &Command) -> Headroom {
     match command {
         Command::About(
             _,
-            Personal::Kick | Personal::Ban(_) | Personal::Revoke(_) | Personal::Erase(_),
+            UserCommand::Kick
+            | UserCommand::Ban(_)
+            | UserCommand::Revoke(_)
+            | UserCommand::Erase(_),
         )
-        | Command::Amend(..)
-        | Command::In(_, Act::Freeze(_) | Act::Dissolve) => Headroom::Last,
-        Command::About(_, Personal::Settings { .. } | Personal::Presence { .. }) => {
-            Headroom::Plenty
+        | Command::ChangeQuota(..)
+        | Command::In(_, ConversationCommand::Freeze(_) | ConversationCommand::Dissolve) => {
+            Headroom::Last
         }
-        Command::In(_, Act::Revise { revision: Revision::Delete, .. } | Act::Block(true)) => {
-            Headroom::Reserve
+        Command::About(_, UserCommand::Settings { .. } | UserCommand::Presence { .. }) => {
+            Headroom::Plenty
         }
         Command::In(
             _,
-            Act::Send(_)
-            | Act::Revise { .. }
-            | Act::Mark { .. }
-            | Act::Mute(_)
-            | Act::Update { .. }
-            | Act::Create(_)
-            | Act::Add { .. }
-            | Act::Follow(true)
-            | Act::Contact(true),
+            ConversationCommand::Revise { revision: Revision::Delete, .. }
+            | ConversationCommand::Block(true),
+        ) => Headroom::Reserve,
+        Command::In(
+            _,
+            ConversationCommand::Send(_)
+            | ConversationCommand::Revise { .. }
+            | ConversationCommand::Mark { .. }
+            | ConversationCommand::Mute(_)
+            | ConversationCommand::Update { .. }
+            | ConversationCommand::Create(_)
+            | ConversationCommand::Add { .. }
+            | ConversationCommand::Follow(true)
+            | ConversationCommand::Contact(true),
         ) => Headroom::Plenty,
         // What remains takes something away: a member, a role, a conversation's rows or a user's.
         _ if actor.is_backend => Headroom::Reserve,

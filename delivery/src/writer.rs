@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use tidings_bus::{Journal, JournalError, Lease, messages::lane::Committed};
 use tidings_protocol::EventId;
-use tidings_schema::{Change, Checkpoint, Commit, Event, IdParts, News};
+use tidings_schema::{Checkpoint, Commit, CommitEvents, Event, IdParts, StateUpdate};
 use tokio::{sync::watch, time::Instant};
 
 use crate::{
@@ -140,7 +140,7 @@ impl<'a> Writer<'a> {
         }
         let (commit, conversations) = draft.finish();
         let messages = commit
-            .news
+            .events
             .deliveries
             .iter()
             .filter(|delivery| matches!(delivery.event, Event::Message { .. }));
@@ -169,22 +169,26 @@ impl<'a> Writer<'a> {
         let (lane, previous) = (self.lease.shard, self.checkpoint.sequence);
         self.delivery.store.apply(lane, sequence, &commit).await?;
         self.checkpoint = commit.checkpoint(sequence);
-        if commit.news.changes.contains(&Change::Chore) {
-            self.chores.send_replace(commit.news.last_id);
+        if commit.events.updates.contains(&StateUpdate::BackgroundJob) {
+            self.chores.send_replace(commit.events.last_id);
         }
-        if !self.delivery.keeping.is_asked() {
+        if !self.delivery.backup_hold.is_asked() {
             self.journal.trim(sequence);
         }
-        self.delivery.bus.publish(Committed { lane, previous, sequence, news: commit.news }).await;
+        self.delivery
+            .bus
+            .publish(Committed { lane, previous, sequence, events: commit.events })
+            .await;
         Ok(())
     }
 
     pub async fn announce(&self) {
         let Checkpoint { sequence, last_id, retention, notices, .. } = self.checkpoint.clone();
-        let news = Arc::new(News { last_id, retention, notices, ..News::default() });
+        let events =
+            Arc::new(CommitEvents { last_id, retention, notices, ..CommitEvents::default() });
         self.delivery
             .bus
-            .publish(Committed { lane: self.lease.shard, previous: sequence, sequence, news })
+            .publish(Committed { lane: self.lease.shard, previous: sequence, sequence, events })
             .await;
     }
 

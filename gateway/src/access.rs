@@ -2,11 +2,11 @@
 
 use std::{sync::Arc, time::Duration};
 
-use tidings_bus::Step;
+use tidings_bus::CommitNotification;
 use tidings_protocol::{Error, ErrorCode, UserId};
 use tidings_schema::{
-    Change,
-    access::{Access, Bar},
+    StateUpdate,
+    access::{Access, AccessDenial},
     tables,
 };
 use tokio::sync::Notify;
@@ -20,19 +20,19 @@ pub async fn read(gateway: &Gateway, user: &UserId) -> Result<Access, Error> {
     Ok(gateway.store.get(tables::access(user)).await.map_err(unavailable)?.unwrap_or_default())
 }
 
-pub fn close_for(bar: Bar) -> Close {
+pub fn close_for(bar: AccessDenial) -> Close {
     match bar {
-        Bar::Banned => Close::BANNED,
-        Bar::Erasing => Close::ERASING,
-        Bar::Revoked => Close::REVOKED,
-        Bar::Kicked => Close::KICKED,
+        AccessDenial::Banned => Close::BANNED,
+        AccessDenial::Erasing => Close::ERASING,
+        AccessDenial::Revoked => Close::REVOKED,
+        AccessDenial::Kicked => Close::KICKED,
     }
 }
 
-pub fn error_for(bar: Bar) -> Error {
+pub fn error_for(bar: AccessDenial) -> Error {
     let Close(_, reason) = close_for(bar);
     match bar {
-        Bar::Revoked => ErrorCode::Unauthorized.because(reason).at("token"),
+        AccessDenial::Revoked => ErrorCode::Unauthorized.because(reason).at("token"),
         _ => ErrorCode::Forbidden.because(reason),
     }
 }
@@ -49,19 +49,19 @@ impl Doorkeeper {
         doorkeeper
     }
 
-    pub fn learn(&self, step: &Step) {
+    pub fn learn(&self, step: &CommitNotification) {
         if step.after_gap {
             self.missed_commits.notify_one();
         }
-        for change in &step.news.changes {
-            if let Change::Access(user, access) = change {
+        for change in &step.events.updates {
+            if let StateUpdate::Access(user, access) = change {
                 let now_ms = self.gateway.clock.now_ms();
                 self.gateway
                     .hub
                     .outboxes_of(user)
                     .iter()
                     .for_each(|one| _ = one.check(access, now_ms));
-            } else if let Change::Forgotten(user) = change {
+            } else if let StateUpdate::Forgotten(user) = change {
                 self.gateway.presences.forget(user);
             }
         }

@@ -10,10 +10,10 @@ use futures_util::{
 use lru::LruCache;
 use parking_lot::Mutex;
 use prometheus_client::metrics::counter::Counter;
-use tidings_bus::Step;
+use tidings_bus::CommitNotification;
 use tidings_protocol::ConversationId;
 use tidings_schema::{
-    Change, Event, Recipients,
+    Event, Recipients, StateUpdate,
     record::{ChannelHead, Message},
     tables,
 };
@@ -224,13 +224,13 @@ impl Channels {
     }
 
     /// Must be called before the gateway's position moves past the commit.
-    pub fn learn(&self, step: &Step) {
+    pub fn learn(&self, step: &CommitNotification) {
         let mut entries = self.entries.lock();
         if step.after_gap {
             entries.by_channel.clear();
             entries.bytes = 0;
         }
-        for delivery in &step.news.deliveries {
+        for delivery in &step.events.deliveries {
             if let (Recipients::Followers(channel), Some(post)) =
                 (&delivery.recipients, &delivery.message)
                 && let Event::Message { seq, .. }
@@ -241,8 +241,8 @@ impl Channels {
                 entries.update(*channel, || Update::Post(seq, Arc::new(post.clone())));
             }
         }
-        for change in &step.news.changes {
-            if let Change::Channel(channel, state) = change {
+        for change in &step.events.updates {
+            if let StateUpdate::Channel(channel, state) = change {
                 entries.update(*channel, || Update::Head(*state));
             }
         }
@@ -267,7 +267,7 @@ async fn read(store: &Store, channel: ConversationId) -> Result<Recent> {
 #[cfg(test)]
 mod tests {
     use tidings_protocol::{EventId, Json, Kind};
-    use tidings_schema::{Delivery, News, ids, record::Head};
+    use tidings_schema::{CommitEvents, Delivery, ids, record::Head};
 
     use super::*;
 
@@ -303,9 +303,12 @@ mod tests {
             event,
             message: Some(post(1, 1, None)),
         };
-        channels.learn(&Step {
+        channels.learn(&CommitNotification {
             lane: 0,
-            news: Arc::new(News { deliveries: vec![delivery], ..News::default() }),
+            events: Arc::new(CommitEvents {
+                deliveries: vec![delivery],
+                ..CommitEvents::default()
+            }),
             after_gap: false,
         });
 
@@ -314,7 +317,7 @@ mod tests {
         assert_eq!(channels.reads.get(), 1);
 
         // A read during which commits were missed may be stale, so it is made again.
-        let gap = Step { lane: 0, news: Arc::default(), after_gap: true };
+        let gap = CommitNotification { lane: 0, events: Arc::default(), after_gap: true };
         channels.learn(&gap);
         let mut miss = Box::pin(channels.one(channel));
         assert!((&mut miss).now_or_never().is_none());

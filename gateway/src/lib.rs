@@ -32,6 +32,7 @@ pub use hook::BeforeSend;
 pub use http::{Admin, serve_admin, serve_clients};
 use prometheus_client::registry::Registry;
 use tidings_bus::{Bus, messages::limiter::Limiter};
+use tidings_delivery::command::LaneClient;
 use tidings_idgen::Clock;
 use tidings_protocol::{ConversationId, Error, ErrorCode};
 use tidings_schema::{Checkpoint, Cursor, Dataset};
@@ -88,6 +89,7 @@ pub struct Parts {
 }
 
 pub struct Gateway {
+    lanes: LaneClient,
     bus: Bus,
     store: Store,
     dataset: Arc<Dataset>,
@@ -119,6 +121,7 @@ impl Gateway {
         let Parts { bus, store, dataset, clock, limiter } = parts;
         let metrics = Metrics::register(registry);
         let gateway = Arc::new(Self {
+            lanes: LaneClient::new(&bus, dataset.lanes),
             hub: Hub::new(dataset.clone(), checkpoints, metrics.overflows.clone()),
             channels: Channels::new(store.clone(), metrics.channel_reads.clone()),
             presences: Presences::new(dataset.lanes),
@@ -155,7 +158,7 @@ impl Gateway {
                 gateway.channels.learn(&step);
                 gateway.hub.publish(&step);
                 let now_ms = gateway.clock.now_ms();
-                gateway.watchdog.time_arrival(&step.news, now_ms);
+                gateway.watchdog.time_arrival(&step.events, now_ms);
                 gateway.traffic.learn(&step, now_ms);
             }
         });

@@ -30,9 +30,9 @@ impl SignerClock {
 }
 
 pub fn start(gateway: &Arc<Gateway>) {
-    let (gateway, mut news) = (gateway.clone(), gateway.bus.subscribe::<SignerTime>());
+    let (gateway, mut events) = (gateway.clone(), gateway.bus.subscribe::<SignerTime>());
     tokio::spawn(async move {
-        while let Some(time) = news.recv().await {
+        while let Some(time) = events.recv().await {
             gateway.signer_clock.learn(time.issued_at);
         }
     });

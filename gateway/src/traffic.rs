@@ -5,7 +5,7 @@ use std::{collections::VecDeque, sync::Arc};
 use foldhash::{HashMap, HashMapExt};
 use parking_lot::Mutex;
 use tidings_bus::{
-    Step,
+    CommitNotification,
     messages::node::{Board, Counts, GetCounts, Subject},
 };
 use tidings_protocol::UserId;
@@ -67,8 +67,8 @@ impl Traffic {
         slots.back_mut().map(|slot| change(Arc::make_mut(slot)))
     }
 
-    pub fn learn(&self, step: &Step, now_ms: u64) {
-        let messages = step.news.deliveries.iter().filter_map(|delivery| match delivery.event {
+    pub fn learn(&self, step: &CommitNotification, now_ms: u64) {
+        let messages = step.events.deliveries.iter().filter_map(|delivery| match delivery.event {
             Event::Message { conversation, .. } => Some((conversation, delivery.message.as_ref()?)),
             _ => None,
         });

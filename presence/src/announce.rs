@@ -2,10 +2,8 @@
 //! owner neither repeats an `online` nor misses an `offline`.
 
 use parking_lot::Mutex;
-use tidings_bus::{
-    Lease,
-    messages::lane::{Actor, Command, Personal},
-};
+use tidings_bus::Lease;
+use tidings_delivery::command::{Actor, Command, LaneClient, UserCommand};
 use tidings_schema::{row::Range, tables};
 use tidings_store::{Result, UnlessUnreadable};
 
@@ -52,9 +50,10 @@ impl Presence {
     async fn announce_some(&self, shard: &Mutex<Shard>) -> usize {
         let (changed, at) = (shard.lock().take_announcements(USERS_AT_ONCE), self.clock.now_ms());
         let commands = changed.iter().map(|(user, state)| {
-            Command::About(user.clone(), Personal::Presence { state: *state, at })
+            Command::About(user.clone(), UserCommand::Presence { state: *state, at })
         });
-        let outcomes = self.bus.commit(self.lanes, &Actor::SYSTEM, commands.collect()).await;
+        let outcomes =
+            LaneClient::new(&self.bus, self.lanes).commit(&Actor::SYSTEM, commands.collect()).await;
         let failed = changed.into_iter().zip(&outcomes).filter(|(_, outcome)| outcome.is_err());
         shard.lock().announce(failed.map(|((user, _), _)| user));
         outcomes.iter().flatten().count()

@@ -11,11 +11,11 @@ use futures_util::future::{BoxFuture, Fuse, FusedFuture, FutureExt};
 use parking_lot::Mutex;
 use tidings_bus::{
     Bus, Follower, Inbox, Lease,
-    messages::presence::{Poke, Report},
+    messages::presence::{Report, ReportNow},
 };
 use tidings_idgen::Clock;
 use tidings_protocol::UserId;
-use tidings_schema::{Change, Lanes};
+use tidings_schema::{Lanes, StateUpdate};
 use tidings_store::Store;
 use tokio::{sync::Notify, time::Instant};
 
@@ -94,7 +94,7 @@ impl Presence {
     }
 
     async fn run(&self, lease: &Lease, mut inbox: Inbox<Report>, owned: &Owned) {
-        self.bus.publish(Poke { shard: lease.shard, gateway: None }).await;
+        self.bus.publish(ReportNow { shard: lease.shard, gateway: None }).await;
         let mut tick = tokio::time::interval(TICK);
         tick.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
         // The store is used beside the loop, so that a slow database makes no gateway look silent.
@@ -116,7 +116,7 @@ impl Presence {
             }
             let pokes = owned.shard.lock().take_pokes();
             for gateway in pokes {
-                self.bus.publish(Poke { shard: lease.shard, gateway: Some(gateway) }).await;
+                self.bus.publish(ReportNow { shard: lease.shard, gateway: Some(gateway) }).await;
             }
         }
         drop(inbox);
@@ -134,11 +134,11 @@ impl Presence {
             if step.after_gap {
                 self.owned.lock().values().for_each(|owned| disturb(owned, None));
             }
-            for change in &step.news.changes {
-                if let Change::Privacy(user) | Change::Forgotten(user) = change
+            for change in &step.events.updates {
+                if let StateUpdate::Privacy(user) | StateUpdate::Forgotten(user) = change
                     && let Some(owned) = self.owned.lock().get(&self.lanes.of_user(user))
                 {
-                    if let Change::Forgotten(_) = change {
+                    if let StateUpdate::Forgotten(_) = change {
                         owned.shard.lock().forget(user);
                     }
                     disturb(owned, Some(user));

@@ -6,7 +6,9 @@ use std::{
     time::Duration,
 };
 
-use tidings_bus::messages::presence::{Briefing, Change, HEARTBEAT, Notice, Report};
+use tidings_bus::messages::presence::{
+    HEARTBEAT, PresenceUpdate, Report, ReportReply, UserPresence,
+};
 use tidings_protocol::{PresenceState, UserId};
 use tokio::time::Instant;
 
@@ -93,7 +95,7 @@ impl Shard {
         users.take(limit).map(|user| (user.clone(), state(&user))).collect()
     }
 
-    pub fn report(&mut self, report: Report, now: Now) -> Option<Briefing> {
+    pub fn report(&mut self, report: Report, now: Now) -> Option<ReportReply> {
         let Report { gateway: id, session, number, changes, complete } = report;
         if number == 0 && self.gateways.get(&id).is_none_or(|known| known.session < session) {
             self.drop_watches(id);
@@ -131,9 +133,9 @@ impl Shard {
         self.brief(id)
     }
 
-    fn apply(&mut self, gateway: u64, session: u64, change: Change, now: Now) {
+    fn apply(&mut self, gateway: u64, session: u64, change: PresenceUpdate, now: Now) {
         match change {
-            Change::Connection { user, id, state: PresenceState::Offline, .. } => {
+            PresenceUpdate::Connection { user, id, state: PresenceState::Offline, .. } => {
                 self.disconnect(
                     &user,
                     |connection| (connection.gateway, connection.id) == (gateway, id),
@@ -141,7 +143,7 @@ impl Shard {
                     now,
                 );
             }
-            Change::Connection { user, id, state, since } => {
+            PresenceUpdate::Connection { user, id, state, since } => {
                 let evicted = self.change(&user, |entry| {
                     entry.connect(Connection { gateway, session, id, state, since })
                 });
@@ -153,9 +155,9 @@ impl Shard {
                 self.to_save.insert(user, now.unix_ms);
             }
             // An older one could undo a later visit, of which only the store knows.
-            Change::Left { at, .. }
+            PresenceUpdate::Left { at, .. }
                 if Duration::from_millis(now.unix_ms.saturating_sub(at)) > RESAVE => {}
-            Change::Left { user, mut at } => {
+            PresenceUpdate::Left { user, mut at } => {
                 if let Some(entry) = self.users.get_mut(&user) {
                     at = entry.seen_at(at);
                     owe(&mut self.gateways, &user, entry, false);
@@ -163,7 +165,7 @@ impl Shard {
                 let saved = self.to_save.entry(user).or_default();
                 *saved = at.max(*saved);
             }
-            Change::Watch { user, on } => {
+            PresenceUpdate::Watch { user, on } => {
                 let is_unread = self.change(&user, |entry| {
                     let was_unwatched = entry.watching_gateways.is_empty();
                     entry.watching_gateways.retain(|watching| *watching != gateway);
@@ -235,9 +237,9 @@ impl Shard {
             .collect()
     }
 
-    fn brief(&mut self, id: u64) -> Option<Briefing> {
+    fn brief(&mut self, id: u64) -> Option<ReportReply> {
         let gateway = self.gateways.get_mut(&id)?;
-        let (mut notices, mut bytes) = (Vec::new(), 0);
+        let (mut presences, mut bytes) = (Vec::new(), 0);
         for (user, with_privacy) in gateway.owed.extract_if(|_, _| true) {
             // A user whose privacy is being read is owed again when it has been.
             let Some((entry, privacy)) =
@@ -246,7 +248,7 @@ impl Shard {
                 continue;
             };
             bytes += user.len() + 16 + if with_privacy { privacy.bytes() } else { 0 };
-            notices.push(Notice {
+            presences.push(UserPresence {
                 user,
                 state: entry.state(),
                 last_seen: entry.last_seen.filter(|_| entry.state() == PresenceState::Offline),
@@ -260,7 +262,7 @@ impl Shard {
         let more = !gateway.owed.is_empty();
         gateway.is_poked = more;
         let evictions = std::mem::take(&mut gateway.evictions);
-        Some(Briefing { owner: self.owner, notices, evictions, more })
+        Some(ReportReply { owner: self.owner, presences, evictions, more })
     }
 
     pub fn tick(&mut self, now: Now) {

@@ -1,7 +1,7 @@
 //! Whether a user may be connected.
 
 use serde::{Deserialize, Serialize};
-use tidings_protocol::{UserId, backend::Standing};
+use tidings_protocol::{UserId, backend::UserStatus};
 
 /// The end of a ban that has none.
 pub const FOR_EVER: u64 = u64::MAX;
@@ -21,36 +21,36 @@ pub struct Access {
 
 /// What a connection showed when it was let in.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Pass {
+pub struct AccessCheck {
     pub issued_at: Option<u64>,
     /// The `version` and `kicks` of the latest record that it was checked against.
     checked: Option<(u64, u64)>,
 }
 
-impl Pass {
+impl AccessCheck {
     pub fn new(issued_at: Option<u64>) -> Self {
         Self { issued_at, checked: None }
     }
 
     /// What bars the connection, if anything does. Kicks before its first check do not count.
-    pub fn check(&mut self, access: &Access, now_ms: u64) -> Option<Bar> {
+    pub fn check(&mut self, access: &Access, now_ms: u64) -> Option<AccessDenial> {
         let (version, kicks) = self.checked.unwrap_or((access.version, access.kicks));
         if access.version < version {
             return None;
         }
         self.checked = Some((access.version, access.kicks));
         let bars = [
-            (now_ms < access.banned_until, Bar::Banned),
-            (access.erasing, Bar::Erasing),
-            (self.issued_at.unwrap_or(0) < access.revoked_before, Bar::Revoked),
-            (kicks < access.kicks, Bar::Kicked),
+            (now_ms < access.banned_until, AccessDenial::Banned),
+            (access.erasing, AccessDenial::Erasing),
+            (self.issued_at.unwrap_or(0) < access.revoked_before, AccessDenial::Revoked),
+            (kicks < access.kicks, AccessDenial::Kicked),
         ];
         bars.into_iter().find_map(|(holds, bar)| holds.then_some(bar))
     }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Bar {
+pub enum AccessDenial {
     Banned,
     Erasing,
     Revoked,
@@ -60,12 +60,12 @@ pub enum Bar {
 impl Access {
     /// Whether no token lets the user in.
     pub fn shuts_out(&self, now_ms: u64) -> bool {
-        Pass::new(Some(u64::MAX)).check(self, now_ms).is_some()
+        AccessCheck::new(Some(u64::MAX)).check(self, now_ms).is_some()
     }
 
-    pub fn to_wire(&self, user: UserId, now_ms: u64) -> Standing {
+    pub fn to_wire(&self, user: UserId, now_ms: u64) -> UserStatus {
         let (banned, known) = (now_ms < self.banned_until, |time| (time > 0).then_some(time));
-        Standing {
+        UserStatus {
             user,
             banned,
             banned_until: Some(self.banned_until).filter(|until| banned && *until != FOR_EVER),
@@ -84,12 +84,12 @@ mod tests {
     fn each_bar_holds_up_to_its_bound() {
         let access =
             Access { kicks: 2, banned_until: 100, revoked_before: 50, ..Access::default() };
-        let bar = |issued_at, now_ms| Pass::new(issued_at).check(&access, now_ms);
+        let bar = |issued_at, now_ms| AccessCheck::new(issued_at).check(&access, now_ms);
         assert_eq!(bar(Some(50), 100), None);
-        assert_eq!(bar(Some(50), 99), Some(Bar::Banned));
-        assert_eq!(bar(Some(49), 100), Some(Bar::Revoked));
-        assert_eq!(bar(None, 100), Some(Bar::Revoked));
-        assert_eq!(Pass::new(None).check(&Access::default(), 0), None);
+        assert_eq!(bar(Some(50), 99), Some(AccessDenial::Banned));
+        assert_eq!(bar(Some(49), 100), Some(AccessDenial::Revoked));
+        assert_eq!(bar(None, 100), Some(AccessDenial::Revoked));
+        assert_eq!(AccessCheck::new(None).check(&Access::default(), 0), None);
     }
 
     #[test]
@@ -100,10 +100,10 @@ mod tests {
             banned_until,
             ..Access::default()
         };
-        let mut pass = Pass::default();
+        let mut pass = AccessCheck::default();
         assert_eq!(pass.check(&after(3, 1, 0), 0), None);
         assert_eq!(pass.check(&after(2, 1, FOR_EVER), 0), None);
-        assert_eq!(pass.check(&after(4, 2, 0), 0), Some(Bar::Kicked));
+        assert_eq!(pass.check(&after(4, 2, 0), 0), Some(AccessDenial::Kicked));
     }
 
     #[test]

@@ -10,7 +10,7 @@ use crate::{
     Event, Retention,
     access::Access,
     notice::Tails,
-    quotas::{Holder, Plan},
+    quotas::{QuotaPlan, QuotaScope},
     record::{ChannelHead, Message},
     row::Row,
 };
@@ -22,18 +22,18 @@ pub struct Commit {
     pub stamp: u64,
     /// At most one for each key.
     pub rows: Vec<Row>,
-    pub news: Arc<News>,
+    pub events: Arc<CommitEvents>,
 }
 
 /// What the rest of the system hears of a commit.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct News {
+pub struct CommitEvents {
     pub last_id: EventId,
     pub retention: Retention,
     pub notices: Tails,
     /// In id order.
     pub deliveries: Vec<Delivery>,
-    pub changes: Vec<Change>,
+    pub updates: Vec<StateUpdate>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -54,16 +54,16 @@ pub enum Recipients {
 
 /// Stored state that another service keeps a copy of.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Change {
+pub enum StateUpdate {
     /// Who may see this user's presence.
     Privacy(UserId),
-    Plan(Holder, Plan),
+    QuotaPlan(QuotaScope, QuotaPlan),
     Channel(ConversationId, ChannelHead),
     Access(UserId, Access),
     /// The last step of an erasure.
     Forgotten(UserId),
     /// A chore was stored.
-    Chore,
+    BackgroundJob,
 }
 
 /// How far a lane's commits have reached the tables.
@@ -92,9 +92,9 @@ impl Commit {
         Checkpoint {
             sequence,
             stamp: self.stamp,
-            last_id: self.news.last_id,
-            retention: self.news.retention.clone(),
-            notices: self.news.notices,
+            last_id: self.events.last_id,
+            retention: self.events.retention.clone(),
+            notices: self.events.notices,
         }
     }
 }

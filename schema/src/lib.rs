@@ -23,7 +23,7 @@ pub mod row;
 pub mod tables;
 pub mod trail;
 
-pub use commit::{Change, Checkpoint, Commit, Delivery, News, Recipients, StagedPart};
+pub use commit::{Checkpoint, Commit, CommitEvents, Delivery, Recipients, StagedPart, StateUpdate};
 pub use cursor::{Cursor, GarbledCursor};
 pub use dataset::Dataset;
 pub use event::Event;

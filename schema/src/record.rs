@@ -255,7 +255,7 @@ impl Settings {
 
 /// Work that outlasts a commit. It is stored with its cause, and done again until it is finished.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Chore {
+pub enum BackgroundJob {
     Purge(ConversationId),
     Erase(UserId),
     /// Deletes the rows that the full pages of a deleted post's index of reactions list.

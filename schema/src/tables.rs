@@ -12,11 +12,11 @@ use crate::{
     ids,
     inbox::Run,
     notice::{Notice, PARKED_PER_ROW, Progress, Queue},
-    quotas::{Holder, Plan},
+    quotas::{QuotaPlan, QuotaScope},
     reactions::ReactionIndex,
     record::{
-        ChannelHead, Chore, Deletions, Departure, Info, Membership, Message, SavedCursor, SentKey,
-        Settings,
+        BackgroundJob, ChannelHead, Deletions, Departure, Info, Membership, Message, SavedCursor,
+        SentKey, Settings,
     },
     row::{Key, PartType, Partition, Slot},
     trail::Trail,
@@ -106,7 +106,7 @@ tables! {
     Reactions "reactions" ("digest" Id, None) "" None, Content;
     Directory "directory" ("shard" Number, Timed) "id" Number, State;
     Access "access" ("digest" Id, None) "" None, State;
-    Chores "chores" ("lane" Number, None) "id" Number, State;
+    BackgroundJobs "chores" ("lane" Number, None) "id" Number, State;
     Notices "notices" ("queue" Number, Numbered) "number" Number, Content;
     Progress "progress" ("queue" Number, None) "" None, State;
     Announced "announced" ("shard" Number, Numbered) "user_id" Text, State;
@@ -301,24 +301,26 @@ pub fn settings(user: &UserId) -> Slot<Settings> {
     Partition::new(Table::Settings, user.clone(), 0).at(())
 }
 
-pub fn plans(shard: u64) -> Partition<Name, Plan> {
+pub fn plans(shard: u64) -> Partition<Name, QuotaPlan> {
     Partition::new(Table::Quotas, shard, 0)
 }
 
-pub fn plan(holder: &Holder) -> Slot<Plan> {
+pub fn plan(holder: &QuotaScope) -> Slot<QuotaPlan> {
     match holder {
-        Holder::User(user) => plans(xxh3_64(user.as_bytes()) % USER_QUOTA_SHARDS).at(user.clone()),
-        Holder::Tier(tier) => plans(USER_QUOTA_SHARDS).at(tier.clone()),
-        Holder::Default => plans(USER_QUOTA_SHARDS + 1).at("*".parse().expect("it is a name")),
+        QuotaScope::User(user) => {
+            plans(xxh3_64(user.as_bytes()) % USER_QUOTA_SHARDS).at(user.clone())
+        }
+        QuotaScope::Tier(tier) => plans(USER_QUOTA_SHARDS).at(tier.clone()),
+        QuotaScope::Default => plans(USER_QUOTA_SHARDS + 1).at("*".parse().expect("it is a name")),
     }
 }
 
 /// Whose plan is stored at this place.
-pub fn holder_at(shard: u64, name: Name) -> Holder {
+pub fn scope_at(shard: u64, name: Name) -> QuotaScope {
     match shard {
-        ..USER_QUOTA_SHARDS => Holder::User(name),
-        USER_QUOTA_SHARDS => Holder::Tier(name),
-        _ => Holder::Default,
+        ..USER_QUOTA_SHARDS => QuotaScope::User(name),
+        USER_QUOTA_SHARDS => QuotaScope::Tier(name),
+        _ => QuotaScope::Default,
     }
 }
 
@@ -346,8 +348,8 @@ pub fn access(user: &UserId) -> Slot<Access> {
     Partition::new(Table::Access, ids::digest(&[user.as_bytes()]), 0).at(())
 }
 
-pub fn chores(lane: u16) -> Partition<EventId, Chore> {
-    Partition::new(Table::Chores, u64::from(lane), 0)
+pub fn background_jobs(lane: u16) -> Partition<EventId, BackgroundJob> {
+    Partition::new(Table::BackgroundJobs, u64::from(lane), 0)
 }
 
 /// A row has one commit's notices, under the number of the last. This partition holds `number`.

@@ -2,7 +2,7 @@
 
 use std::{collections::VecDeque, sync::Arc, time::Duration};
 
-use tidings_schema::{Checkpoint, News};
+use tidings_schema::{Checkpoint, CommitEvents};
 use tokio::sync::mpsc;
 
 use crate::{Bus, messages::lane::Committed};
@@ -12,9 +12,9 @@ const REFILL_COMMITS: usize = 256;
 /// The other lanes' commits wait meanwhile.
 const REFILL_TIME: Duration = Duration::from_secs(1);
 
-pub struct Step {
+pub struct CommitNotification {
     pub lane: u16,
-    pub news: Arc<News>,
+    pub events: Arc<CommitEvents>,
     /// Earlier commits were missed for good: what they did must be read from the store.
     pub after_gap: bool,
 }
@@ -24,7 +24,7 @@ pub struct Follower {
     heard: mpsc::Receiver<Arc<Committed>>,
     /// By lane.
     sequences: Vec<u64>,
-    ready: VecDeque<Step>,
+    ready: VecDeque<CommitNotification>,
 }
 
 impl Bus {
@@ -37,7 +37,7 @@ impl Bus {
 
 impl Follower {
     /// Not safe to cancel.
-    pub async fn next(&mut self) -> Option<Step> {
+    pub async fn next(&mut self) -> Option<CommitNotification> {
         while self.ready.is_empty() {
             let committed = self.heard.recv().await?;
             let lane = committed.lane;
@@ -56,9 +56,9 @@ impl Follower {
                 );
             }
             if reached < committed.sequence {
-                self.ready.push_back(Step {
+                self.ready.push_back(CommitNotification {
                     lane,
-                    news: committed.news.clone(),
+                    events: committed.events.clone(),
                     after_gap: reached != committed.previous,
                 });
             }
@@ -73,7 +73,11 @@ impl Follower {
             && self.ready.len() < REFILL_COMMITS
             && let Ok(Some((sequence, commit))) = journal.next(*reached, until).await
         {
-            self.ready.push_back(Step { lane, news: commit.news, after_gap: false });
+            self.ready.push_back(CommitNotification {
+                lane,
+                events: commit.events,
+                after_gap: false,
+            });
             *reached = sequence;
         }
     }

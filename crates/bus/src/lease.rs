@@ -99,17 +99,17 @@ impl Bus {
 
     /// Tells the other nodes to take over this one's lanes and shards.
     pub fn resign(&self) {
-        self.0.card.send_modify(|card| card.roles.clear());
+        self.0.node_info.send_modify(|node_info| node_info.roles.clear());
     }
 
     /// Gives up each role that another node has too, and returns those that this one must keep.
     pub fn hand_over(&self) -> Vec<Role> {
         let (roster, id) = (self.roster(), self.node_id());
         let is_needed = |role: &Role| roster.with(*role).all(|node| node.id == id);
-        self.0.card.send_modify(|card| {
-            card.roles.retain(|role| *role != Role::Gateway && is_needed(role))
+        self.0.node_info.send_modify(|node_info| {
+            node_info.roles.retain(|role| *role != Role::Gateway && is_needed(role))
         });
-        self.card().roles
+        self.node_info().roles
     }
 
     /// The last step of a shutdown: the other nodes forget this one without waiting for its lease.

@@ -12,12 +12,11 @@ mod nats;
 mod network;
 mod request;
 mod roster;
-mod submit;
 
 use std::sync::Arc;
 
 pub use encoding::{MESSAGE_VERSION, Request, Topic};
-pub use follow::{Follower, Step};
+pub use follow::{CommitNotification, Follower};
 pub use journal::{Journal, JournalError};
 pub use lease::Lease;
 pub use nats::{Nats, NatsError, NatsOptions};
@@ -31,7 +30,7 @@ pub struct Bus(Arc<Inner>);
 
 struct Inner {
     /// This node, as it describes itself to the others.
-    card: watch::Sender<Node>,
+    node_info: watch::Sender<Node>,
     roster: watch::Receiver<Roster>,
     services: request::Services,
     topics: broadcast::Topics,
@@ -47,12 +46,12 @@ impl Bus {
 
     /// `roster` is the network's to keep current.
     pub fn new(
-        card: watch::Sender<Node>,
+        node_info: watch::Sender<Node>,
         roster: watch::Receiver<Roster>,
         network: Option<Arc<dyn Network>>,
     ) -> Self {
         Self(Arc::new(Inner {
-            card,
+            node_info,
             roster,
             services: Default::default(),
             topics: Default::default(),
@@ -61,19 +60,19 @@ impl Bus {
     }
 
     pub fn node_id(&self) -> u64 {
-        self.0.card.borrow().id
+        self.0.node_info.borrow().id
     }
 
     /// This node, as it describes itself to the others.
-    pub fn card(&self) -> Node {
-        self.0.card.borrow().clone()
+    pub fn node_info(&self) -> Node {
+        self.0.node_info.borrow().clone()
     }
 
     /// The live nodes, as last seen.
     pub fn roster(&self) -> Roster {
-        let (mut roster, card) = (self.0.roster.borrow().clone(), self.0.card.borrow());
+        let (mut roster, node_info) = (self.0.roster.borrow().clone(), self.0.node_info.borrow());
         if self.network().is_none() {
-            roster.nodes = vec![card.clone()];
+            roster.nodes = vec![node_info.clone()];
         }
         roster
     }

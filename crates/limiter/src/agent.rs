@@ -15,7 +15,7 @@ use tidings_bus::{
 use tidings_protocol::{Action, Quota, UserId};
 use tidings_schema::{
     Lanes,
-    quotas::{Amendment, Book, Holder},
+    quotas::{QuotaChange, QuotaScope, QuotaTable},
 };
 
 use crate::{
@@ -120,14 +120,14 @@ impl Limiter for Agent {
         self.quotas.of(user, action)
     }
 
-    fn book(&self) -> RwLockReadGuard<'_, Book> {
-        self.quotas.book.read()
+    fn quota_table(&self) -> RwLockReadGuard<'_, QuotaTable> {
+        self.quotas.quota_table.read()
     }
 
-    async fn reflects(&self, holder: &Holder, amendment: &Amendment) {
+    async fn reflects(&self, holder: &QuotaScope, amendment: &QuotaChange) {
         loop {
             let changed = self.quotas.changed.notified();
-            if self.book().reflects(holder, amendment) {
+            if self.quota_table().reflects(holder, amendment) {
                 return;
             }
             changed.await;

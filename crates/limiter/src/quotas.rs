@@ -11,8 +11,8 @@ use tidings_bus::Follower;
 use tidings_idgen::Clock;
 use tidings_protocol::{Action, Quota, UserId, limits::QUOTA_OVERRIDES};
 use tidings_schema::{
-    Change,
-    quotas::{Book, Holder},
+    StateUpdate,
+    quotas::{QuotaScope, QuotaTable},
     row::Range,
     tables,
 };
@@ -24,14 +24,18 @@ use crate::SWEEP;
 const RETRY: Duration = Duration::from_secs(1);
 
 pub struct Quotas {
-    pub(crate) book: RwLock<Book>,
+    pub(crate) quota_table: RwLock<QuotaTable>,
     pub(crate) changed: Notify,
     clock: Clock,
 }
 
 impl Quotas {
     pub(crate) fn new(settings: BTreeMap<Action, Quota>, clock: Clock) -> Arc<Self> {
-        Arc::new(Self { book: RwLock::new(Book::new(settings)), changed: Notify::new(), clock })
+        Arc::new(Self {
+            quota_table: RwLock::new(QuotaTable::new(settings)),
+            changed: Notify::new(),
+            clock,
+        })
     }
 
     /// The follower must date from before this call.
@@ -57,7 +61,8 @@ impl Quotas {
     /// Also for how long it still applies, if it has an end.
     pub(crate) fn timed(&self, user: &UserId, action: Action) -> (Quota, Option<Duration>) {
         let now_ms = self.clock.now_ms();
-        let applied = self.book.read().applied(&Holder::User(user.clone()), action, now_ms);
+        let applied =
+            self.quota_table.read().applied(&QuotaScope::User(user.clone()), action, now_ms);
         let left = |until: u64| Duration::from_millis(until.saturating_sub(now_ms));
         (applied.quota, applied.until.map(left))
     }
@@ -69,10 +74,10 @@ impl Quotas {
             let stored = store.scan(tables::plans(shard), Range::whole(QUOTA_OVERRIDES)).await;
             let stored = stored.unless_unreadable()?.unwrap_or_default();
             plans.extend(
-                stored.into_iter().map(|(name, plan)| (tables::holder_at(shard, name), plan)),
+                stored.into_iter().map(|(name, plan)| (tables::scope_at(shard, name), plan)),
             );
         }
-        self.book.write().replace_plans(plans);
+        self.quota_table.write().replace_plans(plans);
         self.changed.notify_waiters();
         Ok(())
     }
@@ -86,9 +91,9 @@ impl Quotas {
                 tracing::warn!("cannot reload the quotas: {cause}");
                 tokio::time::sleep(RETRY).await;
             }
-            for change in &step.news.changes {
-                if let Change::Plan(holder, plan) = change {
-                    self.book.write().put(holder, plan);
+            for change in &step.events.updates {
+                if let StateUpdate::QuotaPlan(holder, plan) = change {
+                    self.quota_table.write().put(holder, plan);
                     self.changed.notify_waiters();
                 }
             }
@@ -98,7 +103,7 @@ impl Quotas {
     async fn keep_sweeping(&self) {
         loop {
             tokio::time::sleep(SWEEP).await;
-            self.book.write().forget_expired(self.clock.now_ms());
+            self.quota_table.write().forget_expired(self.clock.now_ms());
         }
     }
 }

@@ -30,23 +30,23 @@ requests! {
     System "unread.get" UnreadGet { users: Vec<UserId>; } -> Unreads;
 
     /// Tells whether a user is banned, has revoked tokens or is being erased.
-    System "user.get" UserGet { user: UserId; } -> Standing;
+    System "user.get" UserGet { user: UserId; } -> UserStatus;
     /// Closes the user's connections. They may connect again.
-    System "user.kick" UserKick { user: UserId; } -> Standing;
+    System "user.kick" UserKick { user: UserId; } -> UserStatus;
     /// Closes the user's connections and refuses new ones.
     System "user.ban" UserBan {
         user: UserId;
         /// When the ban ends, in Unix milliseconds. Without it, it lasts until `user.unban`.
         until: u64
-    } -> Standing;
+    } -> UserStatus;
     /// Ends a ban.
-    System "user.unban" UserUnban { user: UserId; } -> Standing;
+    System "user.unban" UserUnban { user: UserId; } -> UserStatus;
     /// Refuses every token of the user that was issued before the call, or that has no `iat`.
-    System "user.revoke" UserRevoke { user: UserId; } -> Standing;
+    System "user.revoke" UserRevoke { user: UserId; } -> UserStatus;
     /// Gives a page of all that is stored of a user.
     System "user.export" UserExport { user: UserId; page_token: String } -> Export;
     /// Begins to erase a user. `user.get` tells when it is done.
-    System "user.erase" UserErase { user: UserId; } -> Standing;
+    System "user.erase" UserErase { user: UserId; } -> UserStatus;
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -64,7 +64,8 @@ pub struct Unread {
 
 /// What the backend has done about a user.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
-pub struct Standing {
+#[schemars(rename = "Standing")]
+pub struct UserStatus {
     pub user: UserId,
     pub banned: bool,
     /// Left out for a ban without an end.
@@ -97,7 +98,7 @@ pub struct Export {
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Profile {
     #[serde(flatten)]
-    pub standing: Standing,
+    pub standing: UserStatus,
     pub settings: Settings,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub last_seen: Option<u64>,

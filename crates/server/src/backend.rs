@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use tidings_bus::messages::lane::DIRECT_START;
-use tidings_http_client::{Endpoint, Secret};
+use tidings_delivery::command::DIRECT_START;
 use tidings_gateway::{BeforeSend, CHANNEL_BROWSE};
+use tidings_http_client::{Endpoint, Secret};
 use tidings_protocol::{request::Request, webhook};
 use tidings_schema::notice::Interests;
 

@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use prometheus_client::registry::Registry;
 use tidings_bus::{Bus, Role};
-use tidings_delivery::{Delivery, Keeping, Metrics};
+use tidings_delivery::{BackupHold, Delivery, Metrics};
 use tidings_gateway::{Gateway, Parts, Settings, Tls, Tokens};
 use tidings_limiter::{Agent, Quotas};
 use tidings_presence::Presence;
@@ -113,7 +113,7 @@ impl Node {
                 retention,
                 history_retention: args.history_retention,
                 interests,
-                keeping: Keeping::start(&bus),
+                backup_hold: BackupHold::start(&bus),
                 metrics,
             });
             owners.spawn(

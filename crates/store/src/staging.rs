@@ -82,7 +82,7 @@ mod tests {
     fn commit(stamp: u64, bytes: usize) -> Commit {
         let value = Some((0..bytes).map(|at| (at % 251) as u8).collect());
         let rows = vec![Row { value, ..tables::restoring().delete() }];
-        Commit { stamp, rows, news: Default::default() }
+        Commit { stamp, rows, events: Default::default() }
     }
 
     fn parts(rows: Vec<Row>) -> Vec<Option<StagedPart>> {

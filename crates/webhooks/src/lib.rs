@@ -61,7 +61,7 @@ impl Webhooks {
         let (listener, mut commits) = (webhooks.clone(), bus.subscribe::<Committed>());
         tokio::spawn(async move {
             while let Some(commit) = commits.recv().await {
-                listener.hear(commit.lane, commit.news.notices);
+                listener.hear(commit.lane, commit.events.notices);
             }
         });
         webhooks

@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use futures_util::{StreamExt, TryStreamExt, stream};
-use tidings_bus::messages::lane::{Act, Actor, Command, Personal};
+
+use crate::command::{Actor, Command, ConversationCommand, UserCommand};
 use tidings_protocol::{ConversationId, EventId, Kind, UserId};
 use tidings_schema::{
     IdParts,
@@ -56,12 +57,12 @@ pub async fn erase(delivery: &Delivery, user: &UserId, began: EventId) -> Result
     }
     store.write(&[tables::last_seen(user).delete()], clock.now_ms()).await?;
     skipped.none()?;
-    delivery.keeping.ended().await;
+    delivery.backup_hold.ended().await;
     // Only now, since a backup that was under way may lack the mirrors.
     store
         .write_within(Headroom::Reserve, &[tables::contacts_mirrored().put(&())], clock.now_ms())
         .await?;
-    ask(delivery, &Actor::SYSTEM, vec![Command::About(user.clone(), Personal::Forget)]).await?;
+    ask(delivery, &Actor::SYSTEM, vec![Command::About(user.clone(), UserCommand::Forget)]).await?;
     tracing::info!(chore = %began, "a user is erased");
     Ok(())
 }
@@ -86,13 +87,19 @@ async fn leave(
         (None, _) => {}
         (Some(_), Kind::Direct) => {
             let only_theirs_through = only_theirs_through(delivery, user, conversation).await?;
-            let withdraw = Act::Withdraw { user: user.clone(), only_theirs_through };
+            let withdraw =
+                ConversationCommand::Withdraw { user: user.clone(), only_theirs_through };
             ask_in(delivery, conversation, withdraw).await?;
             // So that one which was deleted is gone before the erasure ends.
             purge(delivery, conversation).await?;
         }
         (Some(_), _) => {
-            ask_in(delivery, conversation, Act::Remove { users: vec![user.clone()] }).await?;
+            ask_in(
+                delivery,
+                conversation,
+                ConversationCommand::Remove { users: vec![user.clone()] },
+            )
+            .await?;
         }
     }
     // Read now, since the user may have written until the moment of leaving.
@@ -111,7 +118,10 @@ async fn leave(
             // A later message is for whoever holds the name next.
             let is_to_them = message.to.as_ref() == Some(user) && *seq <= last;
             if is_own || is_to_them || !reactions.is_empty() {
-                commands.push(within(conversation, Act::Erase { user: user.clone(), seq: *seq }));
+                commands.push(within(
+                    conversation,
+                    ConversationCommand::Erase { user: user.clone(), seq: *seq },
+                ));
             }
             // Also those of a message that an interrupted attempt has made nameless.
             if (is_own || message.from == Author::Erased) && kind_of(conversation) == Kind::Group {
@@ -123,7 +133,7 @@ async fn leave(
         skipped.on_damage(emptied.buffer_unordered(CONCURRENT_READS).try_collect::<()>().await)?;
     }
     skipped.none()?;
-    delivery.keeping.ended().await;
+    delivery.backup_hold.ended().await;
     ask(delivery, &Actor::SYSTEM, vec![Command::Unlist(conversation, user.clone())]).await.map(drop)
 }
 

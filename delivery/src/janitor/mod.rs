@@ -8,11 +8,11 @@ mod sweep;
 
 use std::{sync::Arc, time::Duration};
 
-use tidings_bus::messages::lane::{Act, Actor, Command, Outcome, Target};
+use crate::command::{Actor, Command, ConversationCommand, Outcome, Target};
 use tidings_protocol::{ConversationId, ErrorCode, EventId};
 use tidings_schema::{
     IdParts,
-    record::Chore,
+    record::BackgroundJob,
     row::{Item, Range},
     tables,
 };
@@ -115,7 +115,7 @@ async fn next_chores(
     loop {
         let through = *stored.wait_for(|stored| *stored > after).await.ok()?;
         let range = Range::first(CHORES_AT_ONCE).above(Some(after)).through(through);
-        let partition = tables::chores(lane).key;
+        let partition = tables::background_jobs(lane).key;
         let read = || async { Ok(delivery.store.scan_bytes(&partition, range.clone()).await?) };
         let rows = persist("read its chores", read).await;
         let chores: Vec<_> = rows.into_iter().filter_map(|(id, _)| Item::from_part(id)).collect();
@@ -127,12 +127,12 @@ async fn next_chores(
 }
 
 async fn finish(delivery: &Delivery, id: EventId) -> Result<()> {
-    match delivery.store.get(tables::chores(id.lane()).at(id)).await? {
-        Some(Chore::Purge(conversation)) => purge::purge(delivery, conversation).await?,
-        Some(Chore::PurgeReactions { channel, seq, full_pages }) => {
+    match delivery.store.get(tables::background_jobs(id.lane()).at(id)).await? {
+        Some(BackgroundJob::Purge(conversation)) => purge::purge(delivery, conversation).await?,
+        Some(BackgroundJob::PurgeReactions { channel, seq, full_pages }) => {
             purge::reactions(delivery, channel, seq, full_pages).await?
         }
-        Some(Chore::Erase(user)) => erase::erase(delivery, &user, id).await?,
+        Some(BackgroundJob::Erase(user)) => erase::erase(delivery, &user, id).await?,
         None => return Ok(()),
     }
     ask(delivery, &Actor::SYSTEM, vec![Command::Finish(id)]).await.map(drop)
@@ -151,7 +151,7 @@ async fn persist<T, F: Future<Output = Result<T>>>(what: &str, attempt: impl Fn(
     }
 }
 
-fn within(conversation: ConversationId, act: Act) -> Command {
+fn within(conversation: ConversationId, act: ConversationCommand) -> Command {
     Command::In(Target { conversation, peer: None }, act)
 }
 
@@ -159,7 +159,10 @@ fn within(conversation: ConversationId, act: Act) -> Command {
 async fn ask(delivery: &Delivery, actor: &Actor, commands: Vec<Command>) -> Result<bool> {
     let (mut has_more, mut skipped) = (false, Skipped::default());
     for commands in commands.chunks(COMMANDS_AT_ONCE) {
-        for outcome in delivery.bus.commit(delivery.dataset.lanes, actor, commands.into()).await {
+        for outcome in crate::command::LaneClient::new(&delivery.bus, delivery.dataset.lanes)
+            .commit(actor, commands.into())
+            .await
+        {
             has_more = match outcome {
                 Err(error) if error.code == ErrorCode::NotFound => false,
                 outcome => skipped.on_damage(outcome.map_err(Into::into))? == Some(Outcome::More),
@@ -169,6 +172,10 @@ async fn ask(delivery: &Delivery, actor: &Actor, commands: Vec<Command>) -> Resu
     skipped.none().map(|()| has_more)
 }
 
-async fn ask_in(delivery: &Delivery, conversation: ConversationId, act: Act) -> Result<bool> {
+async fn ask_in(
+    delivery: &Delivery,
+    conversation: ConversationId,
+    act: ConversationCommand,
+) -> Result<bool> {
     ask(delivery, &Actor::SYSTEM, vec![within(conversation, act)]).await
 }

@@ -1,7 +1,7 @@
 //! Deletes the rows that a conversation's floor hides, a deleted channel's follows, and a deleted
 //! post's reactions.
 
-use tidings_bus::messages::lane::{Act, Actor};
+use crate::command::{Actor, ConversationCommand};
 use tidings_protocol::{ConversationId, Kind};
 use tidings_schema::ids::kind_of;
 
@@ -11,7 +11,7 @@ use crate::Delivery;
 const EVICTED_AT_ONCE: usize = 256;
 
 pub async fn purge(delivery: &Delivery, conversation: ConversationId) -> Result<()> {
-    while ask_in(delivery, conversation, Act::Purge).await? {}
+    while ask_in(delivery, conversation, ConversationCommand::Purge).await? {}
     if kind_of(conversation) != Kind::Channel {
         return Ok(());
     }
@@ -23,7 +23,7 @@ pub async fn purge(delivery: &Delivery, conversation: ConversationId) -> Result<
     {
         from = last + 1;
         let users = followers.into_iter().map(|(_, user)| user).collect();
-        ask_in(delivery, conversation, Act::Evict(users)).await?;
+        ask_in(delivery, conversation, ConversationCommand::Evict(users)).await?;
     }
     Ok(())
 }
@@ -34,6 +34,7 @@ pub async fn reactions(
     seq: u64,
     full_pages: u64,
 ) -> Result<()> {
-    let pages = (1..=full_pages).map(|page| within(channel, Act::PurgeReactions { seq, page }));
+    let pages = (1..=full_pages)
+        .map(|page| within(channel, ConversationCommand::PurgeReactions { seq, page }));
     ask(delivery, &Actor::SYSTEM, pages.collect()).await.map(drop)
 }

@@ -4,7 +4,8 @@
 //! inherit that place. Others' blocks stay, as a ban does, or a new account would escape them.
 
 use futures_util::{StreamExt, TryStreamExt, stream};
-use tidings_bus::messages::lane::{Act, Actor, Command, Target};
+
+use crate::command::{Actor, Command, ConversationCommand, Target};
 use tidings_protocol::{
     UserId,
     limits::{BLOCKS_PER_USER, CONTACTS_PER_USER},
@@ -27,8 +28,9 @@ pub async fn end_all(delivery: &Delivery, user: &UserId) -> Result<()> {
     let store = &delivery.store;
     let contacts = store.whole_set(tables::contacts(user), CONTACTS_PER_USER).await?;
     let blocks = store.whole_set(tables::blocks(user), BLOCKS_PER_USER).await?;
-    let contacts = contacts.iter().map(|peer| about(user, peer, Act::Contact(false)));
-    let blocks = blocks.iter().map(|peer| about(user, peer, Act::Block(false)));
+    let contacts =
+        contacts.iter().map(|peer| about(user, peer, ConversationCommand::Contact(false)));
+    let blocks = blocks.iter().map(|peer| about(user, peer, ConversationCommand::Block(false)));
     ask(delivery, &Actor::backend(Some(user.clone())), contacts.chain(blocks).collect()).await?;
 
     for shard in 0..CONTACT_OF_SHARDS {
@@ -38,7 +40,7 @@ pub async fn end_all(delivery: &Delivery, user: &UserId) -> Result<()> {
             let holders = store.scan(tables::contact_of(user, shard), page).await?;
             after = holders.get(HOLDERS_PER_READ - 1).map(|(direct, _)| *direct);
             let removals = stream::iter(holders).map(|(_, holder)| async move {
-                let remove = about(&holder, user, Act::Contact(false));
+                let remove = about(&holder, user, ConversationCommand::Contact(false));
                 ask(delivery, &Actor::backend(Some(holder)), vec![remove]).await.map(drop)
             });
             removals.buffer_unordered(HOLDERS_AT_ONCE).try_collect::<()>().await?;
@@ -50,7 +52,7 @@ pub async fn end_all(delivery: &Delivery, user: &UserId) -> Result<()> {
     Ok(())
 }
 
-fn about(actor: &UserId, peer: &UserId, act: Act) -> Command {
+fn about(actor: &UserId, peer: &UserId, act: ConversationCommand) -> Command {
     Command::In(Target { conversation: ids::direct(actor, peer), peer: Some(peer.clone()) }, act)
 }
 

@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use futures_util::{StreamExt, stream};
-use tidings_bus::messages::lane::Act;
+
+use crate::command::ConversationCommand;
 use tidings_protocol::{ConversationId, EventId};
 use tidings_schema::{ids::first_id_at, record::Head, tables};
 use tokio::time::{Instant, sleep_until};
@@ -51,7 +52,7 @@ async fn trim(
         first_id_at(delivery.clock.now_ms().saturating_sub(retention.as_millis() as u64));
     let floor = last_before(delivery, conversation, head, kept_from).await?;
     if floor > head.floor {
-        ask_in(delivery, conversation, Act::Trim(floor)).await?;
+        ask_in(delivery, conversation, ConversationCommand::Trim(floor)).await?;
     }
     if floor > head.purged {
         purge(delivery, conversation).await?;

@@ -1,6 +1,6 @@
 //! Who may act in a conversation.
 
-use tidings_bus::messages::lane::Actor;
+use crate::command::Actor;
 use tidings_protocol::{Error, ErrorCode, Kind, Role, UserId};
 use tidings_schema::record::Membership;
 

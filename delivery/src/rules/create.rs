@@ -1,4 +1,4 @@
-use tidings_bus::messages::lane::{Actor, Create, Outcome};
+use crate::command::{Actor, Create, Outcome};
 use tidings_protocol::{ErrorCode, EventId, Kind, Role, frame::encode};
 use tidings_schema::{record::Info, tables};
 use xxhash_rust::xxh3::xxh3_64;

@@ -1,6 +1,6 @@
 //! A conversation's title, data and freezing, and a member's mute.
 
-use tidings_bus::messages::lane::{Actor, Outcome};
+use crate::command::{Actor, Outcome};
 use tidings_protocol::{Error, Json, Kind, Role, UserId};
 use tidings_schema::{Event, tables};
 

@@ -3,7 +3,7 @@
 //! Its id follows from the two names, so it outlives a user who is erased. The other user keeps it,
 //! with no peer. Whoever holds the name next joins as one joins a group, and reads only what follows.
 
-use tidings_bus::messages::lane::Outcome;
+use crate::command::Outcome;
 use tidings_protocol::{Error, EventId, Role, UserId, event::MemberChange};
 use tidings_schema::{
     record::{Info, Membership, UsedKeys},

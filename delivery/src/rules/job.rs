@@ -1,6 +1,6 @@
 //! A gateway that got no answer submits the same commands again. They must not act twice.
 
-use tidings_bus::messages::lane::{Act, Command, Create, Outcome, Refusal, Submit};
+use crate::command::{Command, ConversationCommand, Create, Outcome, Refusal, Submit};
 use tidings_schema::{row::Slot, tables};
 
 use super::{Needs, decide};
@@ -18,7 +18,9 @@ fn slot(submit: &Submit) -> Option<Slot<Outcomes>> {
             command,
             Command::In(
                 _,
-                Act::Send(_) | Act::Create(Create { external_id: None, .. }) | Act::Mark { .. }
+                ConversationCommand::Send(_)
+                    | ConversationCommand::Create(Create { external_id: None, .. })
+                    | ConversationCommand::Mark { .. }
             )
         )
     };

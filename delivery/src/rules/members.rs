@@ -2,7 +2,7 @@
 
 use std::slice;
 
-use tidings_bus::messages::lane::{Actor, Outcome};
+use crate::command::{Actor, Outcome};
 use tidings_protocol::{Error, ErrorCode, Kind, Role, UserId, limits::GROUP_MEMBERS};
 use tidings_schema::tables;
 

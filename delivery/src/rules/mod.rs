@@ -18,7 +18,8 @@ mod user;
 
 pub use job::{Outcomes, decide_job, needs_of_job};
 pub use needs::{Needs, needs};
-use tidings_bus::messages::lane::{Act, Actor, Command, Outcome, Target};
+
+use crate::command::{Actor, Command, ConversationCommand, Outcome, Target};
 use tidings_protocol::Error;
 use tidings_schema::{IdParts, tables};
 
@@ -37,13 +38,13 @@ fn decide(draft: &mut Draft, actor: &Actor, command: &Command) -> Decision {
             })
             .unwrap_or_else(|| Err(access::not_found())),
         Command::About(user, personal) => user::decide(draft, user, personal),
-        Command::Amend(holder, amendment) => user::amend(draft, holder, amendment),
+        Command::ChangeQuota(holder, amendment) => user::amend(draft, holder, amendment),
         Command::Unlist(conversation, user) => {
             draft.write(tables::written_in(user).at(*conversation).delete());
             Ok(Outcome::Done)
         }
         Command::Finish(chore) => {
-            draft.write(tables::chores(chore.lane()).at(*chore).delete());
+            draft.write(tables::background_jobs(chore.lane()).at(*chore).delete());
             Ok(Outcome::Done)
         }
     }
@@ -54,39 +55,60 @@ fn decide_in(
     conversation: &mut Conversation,
     actor: &Actor,
     target: &Target,
-    act: &Act,
+    act: &ConversationCommand,
 ) -> Decision {
-    let may_be_absent =
-        matches!(act, Act::Create(_) | Act::Evict(_) | Act::Purge | Act::PurgeReactions { .. });
+    let may_be_absent = matches!(
+        act,
+        ConversationCommand::Create(_)
+            | ConversationCommand::Evict(_)
+            | ConversationCommand::Purge
+            | ConversationCommand::PurgeReactions { .. }
+    );
     // Or an id would tell whether its pair happens to be cached.
     if conversation.info.is_none() && target.peer.is_none() && !may_be_absent {
         return Err(access::not_found());
     }
     match act {
-        Act::Send(send) => send::send(draft, conversation, (actor, target), send),
-        Act::Revise { seq, revision } => revise::revise(draft, conversation, actor, *seq, revision),
-        Act::Mark { delivered_seq, read_seq } => {
+        ConversationCommand::Send(send) => send::send(draft, conversation, (actor, target), send),
+        ConversationCommand::Revise { seq, revision } => {
+            revise::revise(draft, conversation, actor, *seq, revision)
+        }
+        ConversationCommand::Mark { delivered_seq, read_seq } => {
             receipt::mark(draft, conversation, actor.person()?, *delivered_seq, *read_seq)
         }
-        Act::Mute(muted) => details::mute(draft, conversation, actor.person()?, *muted),
-        Act::Update { title, data } => {
+        ConversationCommand::Mute(muted) => {
+            details::mute(draft, conversation, actor.person()?, *muted)
+        }
+        ConversationCommand::Update { title, data } => {
             details::update(draft, conversation, actor, title.as_deref(), data.as_ref())
         }
-        Act::Create(create) => create::create(draft, conversation, actor, create),
-        Act::Add { users, role } => members::add(draft, conversation, actor, users, *role),
-        Act::Remove { users } => members::remove(draft, conversation, actor, users),
-        Act::SetRole { users, role } => members::set_role(draft, conversation, actor, users, *role),
-        Act::Follow(on) => members::follow(draft, conversation, actor.person()?, *on),
-        Act::Contact(on) => relation::contact(draft, conversation, actor.person()?, *on),
-        Act::Block(on) => relation::block(draft, conversation, actor.person()?, *on),
-        Act::Freeze(frozen) => details::freeze(draft, conversation, *frozen),
-        Act::Dissolve => removal::dissolve(draft, conversation),
-        Act::Evict(users) => removal::evict(draft, conversation, users),
-        Act::Trim(seq) => removal::trim(draft, conversation, *seq),
-        Act::Purge => removal::purge(draft, conversation),
-        Act::PurgeReactions { seq, page } => reactions::purge(draft, conversation.id, *seq, *page),
-        Act::Erase { user, seq } => revise::erase(draft, conversation, user, *seq),
-        Act::Withdraw { user, only_theirs_through } => {
+        ConversationCommand::Create(create) => create::create(draft, conversation, actor, create),
+        ConversationCommand::Add { users, role } => {
+            members::add(draft, conversation, actor, users, *role)
+        }
+        ConversationCommand::Remove { users } => members::remove(draft, conversation, actor, users),
+        ConversationCommand::SetRole { users, role } => {
+            members::set_role(draft, conversation, actor, users, *role)
+        }
+        ConversationCommand::Follow(on) => {
+            members::follow(draft, conversation, actor.person()?, *on)
+        }
+        ConversationCommand::Contact(on) => {
+            relation::contact(draft, conversation, actor.person()?, *on)
+        }
+        ConversationCommand::Block(on) => {
+            relation::block(draft, conversation, actor.person()?, *on)
+        }
+        ConversationCommand::Freeze(frozen) => details::freeze(draft, conversation, *frozen),
+        ConversationCommand::Dissolve => removal::dissolve(draft, conversation),
+        ConversationCommand::Evict(users) => removal::evict(draft, conversation, users),
+        ConversationCommand::Trim(seq) => removal::trim(draft, conversation, *seq),
+        ConversationCommand::Purge => removal::purge(draft, conversation),
+        ConversationCommand::PurgeReactions { seq, page } => {
+            reactions::purge(draft, conversation.id, *seq, *page)
+        }
+        ConversationCommand::Erase { user, seq } => revise::erase(draft, conversation, user, *seq),
+        ConversationCommand::Withdraw { user, only_theirs_through } => {
             direct::withdraw(draft, conversation, user, *only_theirs_through)
         }
     }

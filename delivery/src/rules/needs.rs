@@ -3,7 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use foldhash::HashMap;
-use tidings_bus::messages::lane::{Act, Actor, Command, Create, Personal, Revision, Send};
+
+use crate::command::{Actor, Command, ConversationCommand, Create, Revision, Send, UserCommand};
 use tidings_protocol::{ConversationId, Kind, UserId};
 use tidings_schema::{
     row::Slot,
@@ -34,10 +35,10 @@ impl Needs {
     }
 
     /// What an act needs whoever does it.
-    fn in_conversation(&mut self, conversation: &Conversation, act: &Act) {
+    fn in_conversation(&mut self, conversation: &Conversation, act: &ConversationCommand) {
         let id = conversation.id;
         match act {
-            Act::Send(send) => {
+            ConversationCommand::Send(send) => {
                 send.after
                     .into_iter()
                     .chain([send.digest])
@@ -47,15 +48,23 @@ impl Needs {
                 pair.filter(|user| may_end || conversation.members.get(user).is_none())
                     .for_each(|user| self.room(user, List::Conversations));
             }
-            Act::Revise { seq, .. } | Act::Erase { seq, .. } if *seq <= tables::LAST_SEQ => {
+            ConversationCommand::Revise { seq, .. } | ConversationCommand::Erase { seq, .. }
+                if *seq <= tables::LAST_SEQ =>
+            {
                 self.record(tables::message(id, *seq));
-                if matches!(act, Act::Revise { revision: Revision::Delete, .. } | Act::Erase { .. })
-                {
+                if matches!(
+                    act,
+                    ConversationCommand::Revise { revision: Revision::Delete, .. }
+                        | ConversationCommand::Erase { .. }
+                ) {
                     self.record(tables::deletions(id).at(seq / HISTORY_BUCKET));
                 }
             }
-            Act::Dissolve | Act::Withdraw { .. } => self.dissolving.push(id),
-            Act::Create(Create { members: users, .. }) | Act::Add { users, .. } => {
+            ConversationCommand::Dissolve | ConversationCommand::Withdraw { .. } => {
+                self.dissolving.push(id)
+            }
+            ConversationCommand::Create(Create { members: users, .. })
+            | ConversationCommand::Add { users, .. } => {
                 users.iter().for_each(|user| self.room(user, List::Conversations));
             }
             _ => {}
@@ -63,14 +72,15 @@ impl Needs {
     }
 
     /// What it needs of the user whom it is done by, or to.
-    fn of_user(&mut self, conversation: &Conversation, actor: &UserId, act: &Act) {
+    fn of_user(&mut self, conversation: &Conversation, actor: &UserId, act: &ConversationCommand) {
         match act {
-            Act::Revise { seq, revision: Revision::React { .. } } | Act::Erase { seq, .. }
+            ConversationCommand::Revise { seq, revision: Revision::React { .. } }
+            | ConversationCommand::Erase { seq, .. }
                 if conversation.kind == Kind::Channel =>
             {
                 self.record(tables::reactions(conversation.id, *seq, actor));
             }
-            Act::Send(Send { key: Some(key), digest, .. })
+            ConversationCommand::Send(Send { key: Some(key), digest, .. })
                 if conversation
                     .members
                     .get(actor)
@@ -78,37 +88,45 @@ impl Needs {
             {
                 self.records.know_absent(tables::sent_key(*digest).key);
             }
-            Act::Mark { .. } => self.record(tables::settings(actor)),
-            Act::Create(Create { members: users, .. }) | Act::Add { users, .. } => {
+            ConversationCommand::Mark { .. } => self.record(tables::settings(actor)),
+            ConversationCommand::Create(Create { members: users, .. })
+            | ConversationCommand::Add { users, .. } => {
                 self.room(actor, List::of(conversation.kind));
                 users.iter().for_each(|user| self.record(tables::blocks(user).at(actor.clone())));
             }
-            Act::Follow(true) => self.room(actor, List::Follows),
-            Act::Contact(_) => {
+            ConversationCommand::Follow(true) => self.room(actor, List::Follows),
+            ConversationCommand::Contact(_) => {
                 conversation
                     .peer_of(actor)
                     .into_iter()
                     .for_each(|peer| self.record(tables::contacts(actor).at(peer.clone())));
                 self.room(actor, List::Contacts);
             }
-            Act::Block(_) => self.room(actor, List::Blocks),
+            ConversationCommand::Block(_) => self.room(actor, List::Blocks),
             _ => {}
         }
     }
 
-    fn in_channel(&mut self, channel: &Conversation, actor: &Actor, act: &Act) {
+    fn in_channel(&mut self, channel: &Conversation, actor: &Actor, act: &ConversationCommand) {
         let (id, index) = (channel.id, tables::reaction_index);
         match act {
-            Act::Revise { seq, revision: Revision::Delete | Revision::React { .. } }
-            | Act::Erase { seq, .. } => self.record(index(id, *seq, 0)),
-            Act::Purge => {
+            ConversationCommand::Revise {
+                seq,
+                revision: Revision::Delete | Revision::React { .. },
+            }
+            | ConversationCommand::Erase { seq, .. } => self.record(index(id, *seq, 0)),
+            ConversationCommand::Purge => {
                 removal::next_purged(channel).for_each(|seq| self.record(index(id, seq, 0)))
             }
-            Act::PurgeReactions { seq, page } => self.record(index(id, *seq, *page)),
+            ConversationCommand::PurgeReactions { seq, page } => {
+                self.record(index(id, *seq, *page))
+            }
             _ => {}
         }
         let named = match act {
-            Act::Remove { users } | Act::SetRole { users, .. } | Act::Evict(users) => &users[..],
+            ConversationCommand::Remove { users }
+            | ConversationCommand::SetRole { users, .. }
+            | ConversationCommand::Evict(users) => &users[..],
             _ => &[],
         };
         let users = named.iter().chain(&actor.user);
@@ -127,25 +145,28 @@ pub fn needs(
         Command::In(target, act) => {
             let Some(conversation) = conversations.get(&target.conversation) else { return };
             needs.in_conversation(conversation, act);
-            let subject =
-                if let Act::Erase { user, .. } = act { Some(user) } else { actor.user.as_ref() };
+            let subject = if let ConversationCommand::Erase { user, .. } = act {
+                Some(user)
+            } else {
+                actor.user.as_ref()
+            };
             subject.into_iter().for_each(|user| needs.of_user(conversation, user, act));
             if conversation.kind == Kind::Channel {
                 needs.in_channel(conversation, actor, act);
             }
         }
         Command::About(user, personal) => match personal {
-            Personal::Settings { .. } => needs.record(tables::settings(user)),
-            Personal::Presence { .. } => needs.record(tables::announced_state(lane, user)),
-            Personal::Kick
-            | Personal::Ban(_)
-            | Personal::Revoke(_)
-            | Personal::Erase(_)
-            | Personal::Forget => {
+            UserCommand::Settings { .. } => needs.record(tables::settings(user)),
+            UserCommand::Presence { .. } => needs.record(tables::announced_state(lane, user)),
+            UserCommand::Kick
+            | UserCommand::Ban(_)
+            | UserCommand::Revoke(_)
+            | UserCommand::Erase(_)
+            | UserCommand::Forget => {
                 needs.record(tables::access(user));
             }
         },
-        Command::Amend(holder, _) => needs.record(tables::plan(holder)),
+        Command::ChangeQuota(holder, _) => needs.record(tables::plan(holder)),
         Command::Finish(_) | Command::Unlist(..) => {}
     }
 }

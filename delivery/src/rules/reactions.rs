@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use tidings_bus::messages::lane::Outcome;
+use crate::command::Outcome;
 use tidings_protocol::{
     ConversationId, Error, ErrorCode, Kind, Name, UserId,
     limits::{DISTINCT_REACTIONS, REACTIONS_PER_MESSAGE, REACTIONS_PER_USER},
@@ -10,7 +10,7 @@ use tidings_protocol::{
 use tidings_schema::{
     ids,
     reactions::{ReactionIndex, are_same},
-    record::{Chore, Message},
+    record::{BackgroundJob, Message},
     tables,
 };
 
@@ -104,7 +104,7 @@ pub fn purge(draft: &mut Draft, channel: ConversationId, seq: u64, page: u64) ->
         digests.into_iter().for_each(|digest| draft.write(tables::reactions_at(digest).delete()));
         draft.write(slot().delete());
         if full_pages > 0 {
-            draft.leave_to_janitor(&Chore::PurgeReactions { channel, seq, full_pages });
+            draft.leave_to_janitor(&BackgroundJob::PurgeReactions { channel, seq, full_pages });
         }
     }
     Ok(Outcome::Done)

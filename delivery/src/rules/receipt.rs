@@ -1,4 +1,4 @@
-use tidings_bus::messages::lane::Outcome;
+use crate::command::Outcome;
 use tidings_protocol::{Error, Kind, UserId, answer::Marked, limits::RECEIPT_MEMBERS};
 use tidings_schema::{Event, tables};
 

@@ -2,9 +2,9 @@
 
 use std::slice;
 
-use tidings_bus::messages::lane::Outcome;
+use crate::command::Outcome;
 use tidings_protocol::{Error, UserId};
-use tidings_schema::{Change, Event, row::Slot, tables};
+use tidings_schema::{Event, StateUpdate, row::Slot, tables};
 
 use super::{Decision, access::not_found};
 use crate::{conversation::Conversation, draft::Draft, room::List};
@@ -57,6 +57,6 @@ fn set(
         draft.rooms.release(actor, list);
     }
     draft.write(slot.put_or_delete(on.then_some(&())));
-    draft.announce(Change::Privacy(actor.clone()));
+    draft.announce(StateUpdate::Privacy(actor.clone()));
     Ok(())
 }

@@ -2,11 +2,11 @@
 
 use std::ops::RangeInclusive;
 
-use tidings_bus::messages::lane::Outcome;
+use crate::command::Outcome;
 use tidings_protocol::{Kind, UserId};
 use tidings_schema::{
     Event,
-    record::{Chore, Head},
+    record::{BackgroundJob, Head},
     tables::{self, HISTORY_BUCKET},
 };
 
@@ -31,7 +31,7 @@ pub fn dissolve(draft: &mut Draft, conversation: &mut Conversation) -> Decision 
     if conversation.kind != Kind::Direct {
         draft.write(tables::info(conversation.id).delete());
     }
-    draft.leave_to_janitor(&Chore::Purge(conversation.id));
+    draft.leave_to_janitor(&BackgroundJob::Purge(conversation.id));
     let members = conversation.members.users();
     evict(draft, conversation, &members)
 }

@@ -1,6 +1,6 @@
 //! Edits, deletions and reactions.
 
-use tidings_bus::messages::lane::{Actor, Outcome, Revision};
+use crate::command::{Actor, Outcome, Revision};
 use tidings_protocol::{Error, ErrorCode, Kind, Name, Role, UserId};
 use tidings_schema::{
     Event, IdParts, ids,

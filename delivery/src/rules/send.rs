@@ -1,4 +1,4 @@
-use tidings_bus::messages::lane::{Actor, DIRECT_START, Outcome, Send, Target, denied};
+use crate::command::{Actor, DIRECT_START, Outcome, Send, Target, denied};
 use tidings_protocol::{ErrorCode, EventId, Kind, Role, answer::Sent};
 use tidings_schema::{
     Event, IdParts,

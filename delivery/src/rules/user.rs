@@ -1,39 +1,39 @@
 //! What is kept by the lane that a user hashes to.
 
-use tidings_bus::messages::lane::{Outcome, Personal};
+use crate::command::{Outcome, UserCommand};
 use tidings_protocol::{ErrorCode, PresenceState, UserId, Visibility};
 use tidings_schema::{
-    Change, Event,
+    Event, StateUpdate,
     access::Access,
     notice::Subject,
-    quotas::{Amendment, Holder, Plan},
-    record::{Chore, Settings},
+    quotas::{QuotaChange, QuotaPlan, QuotaScope},
+    record::{BackgroundJob, Settings},
     tables,
 };
 
 use super::Decision;
 use crate::draft::Draft;
 
-pub fn decide(draft: &mut Draft, user: &UserId, personal: &Personal) -> Decision {
+pub fn decide(draft: &mut Draft, user: &UserId, personal: &UserCommand) -> Decision {
     match *personal {
-        Personal::Settings { presence, read_receipts } => {
+        UserCommand::Settings { presence, read_receipts } => {
             settings(draft, user, presence, read_receipts)
         }
-        Personal::Presence { state, at } => presence(draft, user, state, at),
-        Personal::Kick => access(draft, user, |_, access| access.kicks += 1),
-        Personal::Ban(until) => access(draft, user, |_, access| access.banned_until = until),
-        Personal::Revoke(before) => access(draft, user, |_, access| revoke(access, before)),
-        Personal::Erase(before) => access(draft, user, |draft, access| {
+        UserCommand::Presence { state, at } => presence(draft, user, state, at),
+        UserCommand::Kick => access(draft, user, |_, access| access.kicks += 1),
+        UserCommand::Ban(until) => access(draft, user, |_, access| access.banned_until = until),
+        UserCommand::Revoke(before) => access(draft, user, |_, access| revoke(access, before)),
+        UserCommand::Erase(before) => access(draft, user, |draft, access| {
             revoke(access, before);
             if !std::mem::replace(&mut access.erasing, true) {
-                draft.leave_to_janitor(&Chore::Erase(user.clone()));
+                draft.leave_to_janitor(&BackgroundJob::Erase(user.clone()));
             }
         }),
-        Personal::Forget => access(draft, user, |draft, access| {
+        UserCommand::Forget => access(draft, user, |draft, access| {
             (access.erasing, access.erased_at) = (false, draft.now_ms);
             draft.write(tables::settings(user).delete());
-            store_plan(draft, Holder::User(user.clone()), Plan::default());
-            draft.announce(Change::Forgotten(user.clone()));
+            store_plan(draft, QuotaScope::User(user.clone()), QuotaPlan::default());
+            draft.announce(StateUpdate::Forgotten(user.clone()));
         }),
     }
 }
@@ -49,7 +49,7 @@ fn access(
     if new != old {
         new.version += 1;
         draft.put(tables::access(user), &new);
-        draft.announce(Change::Access(user.clone(), new));
+        draft.announce(StateUpdate::Access(user.clone(), new));
     }
     Ok(Outcome::Access(new))
 }
@@ -84,17 +84,17 @@ fn settings(
     if new != old {
         draft.put(tables::settings(user), &new);
         draft.tell(user, Event::Settings(new));
-        draft.announce(Change::Privacy(user.clone()));
+        draft.announce(StateUpdate::Privacy(user.clone()));
     }
     Ok(Outcome::Settings(new))
 }
 
-pub fn amend(draft: &mut Draft, holder: &Holder, amendment: &Amendment) -> Decision {
+pub fn amend(draft: &mut Draft, holder: &QuotaScope, amendment: &QuotaChange) -> Decision {
     let mut plan = draft.get(tables::plan(holder))?.unwrap_or_default();
     if !plan.amend(amendment.clone()) {
         let what = match amendment {
-            Amendment::Quota(action, _) => format!("quota for `{}`", action.as_str()),
-            Amendment::Tier(_) => "tier".into(),
+            QuotaChange::Quota(action, _) => format!("quota for `{}`", action.as_str()),
+            QuotaChange::Tier(_) => "tier".into(),
         };
         return Err(ErrorCode::NotFound
             .because(format!(
@@ -106,8 +106,8 @@ pub fn amend(draft: &mut Draft, holder: &Holder, amendment: &Amendment) -> Decis
     Ok(Outcome::Done)
 }
 
-fn store_plan(draft: &mut Draft, holder: Holder, plan: Plan) {
+fn store_plan(draft: &mut Draft, holder: QuotaScope, plan: QuotaPlan) {
     let lasting = Some(&plan).filter(|plan| plan.holds(draft.now_ms));
     draft.write(tables::plan(&holder).put_or_delete(lasting).expiring(plan.until()));
-    draft.announce(Change::Plan(holder, plan));
+    draft.announce(StateUpdate::QuotaPlan(holder, plan));
 }

@@ -6,7 +6,7 @@
 use std::{convert::Infallible, sync::Arc, time::Duration};
 
 use futures_util::{Stream, StreamExt, TryStreamExt, stream};
-use tidings_bus::messages::lane::KeepJournals;
+use tidings_bus::messages::lane::HoldJournals;
 use tidings_protocol::{Error, ErrorCode};
 use tidings_schema::{
     backup::{Block, Encoder, Header},
@@ -60,7 +60,7 @@ async fn write(gateway: &Gateway, bytes: &mpsc::Sender<Vec<u8>>) -> Option<Resul
     let mut encoder = Encoder::default();
     let mut send =
         async |block| timeout(READER_PATIENCE, bytes.send(encoder.encode(&block))).await.ok()?.ok();
-    let (release, lanes) = (gateway.bus.card().version, gateway.dataset.lanes);
+    let (release, lanes) = (gateway.bus.node_info().version, gateway.dataset.lanes);
     send(Block::Header(Header { release, began_at: gateway.clock.now_ms(), lanes })).await?;
     let (pages, mut read) = mpsc::channel(1);
     let forward = async {
@@ -81,7 +81,7 @@ async fn write(gateway: &Gateway, bytes: &mpsc::Sender<Vec<u8>>) -> Option<Resul
 
 async fn keep_journals(gateway: &Gateway) -> Infallible {
     while gateway.bus.network().is_some() {
-        gateway.bus.publish(KeepJournals).await;
+        gateway.bus.publish(HoldJournals).await;
         sleep(REMINDER).await;
     }
     std::future::pending().await

@@ -19,7 +19,7 @@ pub fn plan(gateway: &Gateway, Drain { node, over_ms }: Drain) -> Result<(Node, 
     let time = Duration::from_millis(
         over_ms.ok_or_else(|| Error::bad_field("over_ms", "a drain takes at most an hour"))?,
     );
-    let Some(name) = node else { return Ok((gateway.bus.card(), time)) };
+    let Some(name) = node else { return Ok((gateway.bus.node_info(), time)) };
     let mut named = nodes(gateway);
     named.retain(|node| node.name == name || id_of(node) == name);
     match named.as_slice() {

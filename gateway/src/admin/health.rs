@@ -19,11 +19,11 @@ pub async fn show(gateway: &Gateway) -> Health {
     let webhooks = webhooks.ok().and_then(Result::ok);
     let mut found = Vec::from_iter(problems::versions(&cards));
     found.extend(webhooks.as_ref().and_then(problems::webhooks));
-    for (card, status) in cards.iter().zip(&statuses) {
+    for (node_info, status) in cards.iter().zip(&statuses) {
         let own = status
             .as_ref()
             .map_or_else(|| vec![problems::silent()], |status| status.problems.clone());
-        own.into_iter().for_each(|problem| add(&mut found, problem, &card.name));
+        own.into_iter().for_each(|problem| add(&mut found, problem, &node_info.name));
     }
     found.sort_by_key(|problem| problem.severity);
     Health {
@@ -34,7 +34,7 @@ pub async fn show(gateway: &Gateway) -> Health {
         nodes: cards
             .into_iter()
             .zip(statuses)
-            .map(|(card, status)| node(gateway, &roster, card, status))
+            .map(|(node_info, status)| node(gateway, &roster, node_info, status))
             .collect(),
         dependencies: gateway.watchdog.dependencies(),
         webhooks,
@@ -52,24 +52,29 @@ fn add(found: &mut Vec<Problem>, problem: Problem, node: &str) {
 fn node(
     gateway: &Gateway,
     roster: &Roster,
-    card: tidings_bus::Node,
+    node_info: tidings_bus::Node,
     status: Option<Status>,
 ) -> Node {
     let owned = |role: Role| {
-        gateway.dataset.lanes.all().filter(|shard| roster.owns(card.id, role, *shard)).collect()
+        gateway
+            .dataset
+            .lanes
+            .all()
+            .filter(|shard| roster.owns(node_info.id, role, *shard))
+            .collect()
     };
     Node {
-        id: id_of(&card),
-        is_this: card.id == gateway.bus.node_id(),
-        roles: card.roles.iter().map(|role| role.as_str().to_owned()).collect(),
-        started_at: card.started_at,
+        id: id_of(&node_info),
+        is_this: node_info.id == gateway.bus.node_id(),
+        roles: node_info.roles.iter().map(|role| role.as_str().to_owned()).collect(),
+        started_at: node_info.started_at,
         lanes: owned(Role::Delivery),
         shards: owned(Role::Presence),
         connections: status.as_ref().map(|status| status.connections),
         state: status.as_ref().map_or(NodeState::Silent, |status| status.state),
         lag_ms: status.as_ref().map(|status| status.lag_ms),
         disk: status.and_then(|status| status.disk),
-        name: card.name,
-        version: card.version,
+        name: node_info.name,
+        version: node_info.version,
     }
 }

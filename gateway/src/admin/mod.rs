@@ -40,7 +40,7 @@ fn answer<R: Request>(gateway: &Arc<Gateway>, reply: fn(&Arc<Gateway>, R) -> R::
 
 /// By name. This node is among them even while its lease has lapsed.
 fn nodes(gateway: &Gateway) -> Vec<Node> {
-    let (mut nodes, own) = (gateway.bus.roster().nodes, gateway.bus.card());
+    let (mut nodes, own) = (gateway.bus.roster().nodes, gateway.bus.node_info());
     if nodes.iter().all(|node| node.id != own.id) {
         nodes.push(own);
     }

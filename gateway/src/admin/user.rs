@@ -47,7 +47,7 @@ pub async fn show(gateway: &Gateway, user: UserId) -> std::result::Result<UserRe
 }
 
 pub fn connections_here(gateway: &Gateway, user: &UserId) -> Vec<Connection> {
-    let node = gateway.bus.card().name;
+    let node = gateway.bus.node_info().name;
     let outboxes = gateway.hub.outboxes_of(user).into_iter();
     outboxes
         .map(|one| Connection { node: node.clone(), device: one.device.clone(), since: one.since })

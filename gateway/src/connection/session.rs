@@ -5,11 +5,11 @@ use std::sync::{
     atomic::{AtomicU64, Ordering},
 };
 
-use tidings_bus::messages::lane::Actor;
+use tidings_delivery::command::Actor;
 use tidings_protocol::{
     Action, Error, ErrorCode, Name, PresenceState, UserId, answer, frame::encode, request::Request,
 };
-use tidings_schema::{Cursor, access::Pass, record::SavedCursor};
+use tidings_schema::{Cursor, access::AccessCheck, record::SavedCursor};
 
 use super::Close;
 use crate::{
@@ -97,7 +97,9 @@ impl Session {
                         .at("token"));
                 }
                 let access = access::read(gateway, &user).await?;
-                if let Some(bar) = Pass::new(issued_at).check(&access, gateway.clock.now_ms()) {
+                if let Some(bar) =
+                    AccessCheck::new(issued_at).check(&access, gateway.clock.now_ms())
+                {
                     return Err(access::error_for(bar));
                 }
                 self.outbox.set_issued_at(issued_at);

@@ -1,6 +1,6 @@
 //! What `--deny` keeps from clients.
 
-use tidings_bus::messages::lane::{Actor, denied};
+use tidings_delivery::command::{Actor, denied};
 use tidings_protocol::{
     Error, Kind,
     request::{ConversationGet, MessageList, Request},

@@ -3,7 +3,8 @@
 use std::cmp::Reverse;
 
 use futures_util::try_join;
-use tidings_bus::messages::lane::Actor;
+
+use tidings_delivery::command::Actor;
 use tidings_protocol::{
     Channel, ConversationId, Error, EventId, UserId, answer::Channels, request::ChannelList,
 };

@@ -10,7 +10,7 @@ use tidings_protocol::{
 use tidings_schema::{
     IdParts,
     ids::kind_of,
-    quotas::Holder,
+    quotas::QuotaScope,
     record::{Membership, Message},
     row::Range,
     tables,
@@ -52,9 +52,9 @@ async fn profile(gateway: &Gateway, user: &UserId) -> Result<Profile> {
         store.whole_set(tables::contacts(user), CONTACTS_PER_USER),
         store.whole_set(tables::blocks(user), BLOCKS_PER_USER),
     )?;
-    let (book, holder, now_ms) =
-        (gateway.limiter.book(), Holder::User(user.clone()), gateway.clock.now_ms());
-    let own_quota = |action| Some((action, book.own(&holder, action, now_ms)?.quota));
+    let (quota_table, holder, now_ms) =
+        (gateway.limiter.quota_table(), QuotaScope::User(user.clone()), gateway.clock.now_ms());
+    let own_quota = |action| Some((action, quota_table.own(&holder, action, now_ms)?.quota));
     Ok(Profile {
         standing: access.unwrap_or_default().to_wire(user.clone(), now_ms),
         settings: settings.unwrap_or_default().to_wire(),
@@ -62,7 +62,7 @@ async fn profile(gateway: &Gateway, user: &UserId) -> Result<Profile> {
         devices: cursors.into_iter().filter_map(|(_, saved)| saved.device).collect(),
         contacts,
         blocks,
-        tier: book.tier(&holder, now_ms).map(|tier| tier.value.clone()),
+        tier: quota_table.tier(&holder, now_ms).map(|tier| tier.value.clone()),
         quotas: Action::ALL.into_iter().filter_map(own_quota).collect(),
     })
 }

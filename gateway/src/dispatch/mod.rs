@@ -1,6 +1,5 @@
 //! The requests that need only an actor, whatever they arrived on.
 
-mod commands;
 mod conversations;
 mod denial;
 mod directory;
@@ -14,21 +13,18 @@ mod system;
 
 use std::{sync::Arc, time::Instant};
 
-pub use commands::plan;
 pub use conversations::unread_total;
 pub use denial::CHANNEL_BROWSE;
 pub use standing::standing;
-use tidings_bus::messages::{
-    lane::{Actor, Command, Outcome, Target},
-    limiter::{Grant, Take},
-};
+use tidings_bus::messages::limiter::{Grant, Take};
+pub use tidings_delivery::command::Plan;
+use tidings_delivery::command::{self, Actor, Command, DIRECT_START, Outcome, target};
 use tidings_protocol::{
-    Action, ConversationId, Error, UserId, answer, backend::HttpCall, frame::encode,
-    request::Request,
+    Action, Error, UserId, answer, backend::HttpCall, frame::encode, request::Request,
 };
 use tidings_schema::{
-    access::{Access, Pass},
-    ids, tables,
+    access::{Access, AccessCheck},
+    tables,
 };
 
 use crate::{Gateway, access, hook, unavailable};
@@ -36,10 +32,15 @@ use crate::{Gateway, access, hook, unavailable};
 /// The JSON object of an `ok`'s fields.
 pub type Answer = Result<String, Error>;
 
-pub enum Plan {
-    /// A lane decides it.
-    Commit(Action, Command),
-    Other(Request),
+/// `erased_at` is when the last holder of the actor's name was erased, or zero.
+pub fn plan(
+    gateway: &Gateway,
+    actor: &Actor,
+    erased_at: u64,
+    request: Request,
+) -> Result<Plan, Error> {
+    denial::check(gateway, actor, &request)?;
+    command::plan(actor, erased_at, denial::may(gateway, actor, DIRECT_START), request)
 }
 
 /// Answers a call of the app's backend.
@@ -54,7 +55,7 @@ pub async fn call(gateway: &Arc<Gateway>, call: HttpCall) -> Answer {
     };
     let plan = plan(gateway, &actor, access.erased_at, request)?;
     // The backend shows no token, so none is revoked.
-    if let Some(bar) = Pass::new(Some(u64::MAX)).check(&access, gateway.clock.now_ms()) {
+    if let Some(bar) = AccessCheck::new(Some(u64::MAX)).check(&access, gateway.clock.now_ms()) {
         return Err(access::error_for(bar).at("actor"));
     }
     match plan {
@@ -84,13 +85,13 @@ pub async fn charge_and_commit(
         Some(user) => {
             commit_passed(gateway, actor, hook::screen(gateway, user, commands).await).await
         }
-        None => gateway.bus.commit(gateway.dataset.lanes, actor, commands).await,
+        None => gateway.lanes.commit(actor, commands).await,
     };
     if !outcomes.is_empty() {
         gateway.metrics.request_seconds.observe(began.elapsed().as_secs_f64());
     }
     let mut answers: Vec<_> =
-        outcomes.into_iter().map(|outcome| outcome.map(commands::answer)).collect();
+        outcomes.into_iter().map(|outcome| outcome.map(command::answer)).collect();
     answers.resize_with(asked, || Err(Error::rate_limited(retry_after)));
     answers
 }
@@ -101,7 +102,7 @@ async fn commit_passed(
     screened: Vec<Result<Command, Error>>,
 ) -> Vec<Result<Outcome, Error>> {
     let passed = screened.iter().flatten().cloned().collect();
-    let mut outcomes = gateway.bus.commit(gateway.dataset.lanes, actor, passed).await.into_iter();
+    let mut outcomes = gateway.lanes.commit(actor, passed).await.into_iter();
     screened
         .into_iter()
         .filter_map(|one| one.map_or_else(|refusal| Some(Err(refusal)), |_| outcomes.next()))
@@ -110,7 +111,7 @@ async fn commit_passed(
 
 /// Commits one command as the system.
 pub async fn order(gateway: &Gateway, command: Command) -> Result<Outcome, Error> {
-    gateway.bus.commit_one(gateway.dataset.lanes, &Actor::SYSTEM, command).await
+    gateway.lanes.commit_one(&Actor::SYSTEM, command).await
 }
 
 async fn take(gateway: &Gateway, user: &UserId, action: Action, count: u32) -> Grant {
@@ -164,24 +165,4 @@ pub fn check_until(until: Option<u64>, now_ms: u64) -> Result<(), Error> {
         ));
     }
     Ok(())
-}
-
-/// The system has no direct conversations, so its `to` names the user's own.
-fn target(
-    actor: Option<&UserId>,
-    conversation: Option<ConversationId>,
-    to: Option<UserId>,
-) -> Result<Target, Error> {
-    match (conversation, to) {
-        (Some(conversation), None) => Ok(Target { conversation, peer: None }),
-        (None, Some(peer)) => Ok(Target {
-            conversation: ids::direct(actor.unwrap_or(&peer), &peer),
-            peer: Some(peer),
-        }),
-        (None, None) => Err(Error::bad_field(
-            "conversation",
-            "give `conversation`, or `to` for a direct conversation",
-        )),
-        (Some(_), Some(_)) => Err(Error::bad_field("to", "give `conversation` or `to`, not both")),
-    }
 }

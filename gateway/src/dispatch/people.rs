@@ -1,7 +1,8 @@
 //! Lists of users: contacts, blocks and members. And typing, which goes to the members.
 
 use futures_util::try_join;
-use tidings_bus::messages::{lane::Actor, typing::Typing};
+use tidings_bus::messages::typing::Typing;
+use tidings_delivery::command::Actor;
 use tidings_protocol::{
     Error, ErrorCode, Kind, Member, UserId,
     answer::{Blocks, Contacts, Done, Members},
@@ -15,7 +16,7 @@ use tidings_schema::{
 
 use super::{
     paging::{next_token, place},
-    standing::{Standing, no_such_conversation, standing},
+    standing::{ConversationAccess, no_such_conversation, standing},
     target,
 };
 use crate::{Gateway, budget::page_items, unavailable};
@@ -104,7 +105,7 @@ pub async fn members(
 /// By name, but a channel's followers oldest first.
 async fn member_page(
     gateway: &Gateway,
-    standing: &Standing,
+    standing: &ConversationAccess,
     limit: Option<usize>,
     token: Option<&str>,
 ) -> Result<Page, Error> {

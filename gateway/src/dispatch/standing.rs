@@ -1,7 +1,8 @@
 //! Where a reader stands in a conversation. Lanes make the same checks for those who write.
 
 use futures_util::try_join;
-use tidings_bus::messages::lane::{DIRECT_START, Target, denied};
+
+use tidings_delivery::command::{DIRECT_START, Target, denied};
 use tidings_protocol::{ConversationId, Error, ErrorCode, Kind, Role, UserId};
 use tidings_schema::{
     ids::kind_of,
@@ -11,7 +12,7 @@ use tidings_schema::{
 
 use crate::{Gateway, unavailable};
 
-pub struct Standing {
+pub struct ConversationAccess {
     pub conversation: ConversationId,
     pub kind: Kind,
     pub peer: Option<UserId>,
@@ -31,7 +32,7 @@ pub async fn standing(
     gateway: &Gateway,
     reader: Option<&UserId>,
     target: Target,
-) -> Result<Standing, Error> {
+) -> Result<ConversationAccess, Error> {
     match reader {
         Some(user) => of_user(gateway, user, target).await,
         None => of_system(gateway, target).await,
@@ -41,7 +42,7 @@ pub async fn standing(
 async fn of_system(
     gateway: &Gateway,
     Target { conversation, peer }: Target,
-) -> Result<Standing, Error> {
+) -> Result<ConversationAccess, Error> {
     let (info, state) =
         try_join!(gateway.store.get(tables::info(conversation)), gateway.store.state(conversation))
             .map_err(unavailable)?;
@@ -50,14 +51,20 @@ async fn of_system(
         return Err(no_such_conversation());
     }
     let state = if exists { state } else { ChannelHead::default() };
-    Ok(Standing { conversation, kind: kind_of(conversation), peer, membership: None, state })
+    Ok(ConversationAccess {
+        conversation,
+        kind: kind_of(conversation),
+        peer,
+        membership: None,
+        state,
+    })
 }
 
 async fn of_user(
     gateway: &Gateway,
     actor: &UserId,
     Target { conversation, peer }: Target,
-) -> Result<Standing, Error> {
+) -> Result<ConversationAccess, Error> {
     let (store, kind) = (&gateway.store, kind_of(conversation));
     let channel =
         store.get_many((kind == Kind::Channel).then(|| tables::channel_head(conversation)));
@@ -79,7 +86,7 @@ async fn of_user(
     {
         return Err(ErrorCode::Forbidden.because("this user has blocked you"));
     }
-    Ok(Standing {
+    Ok(ConversationAccess {
         conversation,
         kind,
         peer,
@@ -88,7 +95,7 @@ async fn of_user(
     })
 }
 
-impl Standing {
+impl ConversationAccess {
     /// A direct conversation begins with its first message.
     pub fn has_begun(&self) -> bool {
         self.kind != Kind::Direct || self.state.head.seq > 0

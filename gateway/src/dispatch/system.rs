@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use futures_util::{StreamExt, TryStreamExt, stream};
-use tidings_bus::messages::lane::{Act, Command, Outcome, Personal, Target};
+
+use tidings_delivery::command::{self, Command, ConversationCommand, Outcome, Target, UserCommand};
 use tidings_protocol::{
     ConversationId, Error, ErrorCode, UserId, answer,
     backend::{SystemRequest, Unread, Unreads},
@@ -12,7 +13,7 @@ use tidings_protocol::{
 };
 use tidings_schema::access::FOR_EVER;
 
-use super::{Answer, commands, conversations, export, order};
+use super::{Answer, conversations, export, order};
 use crate::{Gateway, access, unavailable};
 
 const CONCURRENT_LOOKUPS: usize = 16;
@@ -22,10 +23,11 @@ pub async fn answer(gateway: &Gateway, request: SystemRequest) -> Answer {
     let next_second = gateway.signer_clock.next_second(now_ms);
     match request {
         SystemRequest::ConversationFreeze(one) => {
-            act(gateway, one.conversation, Act::Freeze(one.frozen.unwrap_or(true))).await
+            act(gateway, one.conversation, ConversationCommand::Freeze(one.frozen.unwrap_or(true)))
+                .await
         }
         SystemRequest::ConversationDelete(one) => {
-            act(gateway, one.conversation, Act::Dissolve).await
+            act(gateway, one.conversation, ConversationCommand::Dissolve).await
         }
         SystemRequest::PresenceGet(one) => {
             let users = gateway.presences.look(one.viewer.as_ref(), &few(one.users)?).await?;
@@ -35,14 +37,16 @@ pub async fn answer(gateway: &Gateway, request: SystemRequest) -> Answer {
         SystemRequest::UserGet(one) => {
             Ok(encode(&access::read(gateway, &one.user).await?.to_wire(one.user, now_ms)))
         }
-        SystemRequest::UserKick(one) => change_access(gateway, one.user, Personal::Kick).await,
+        SystemRequest::UserKick(one) => change_access(gateway, one.user, UserCommand::Kick).await,
         SystemRequest::UserBan(one) => {
             super::check_until(one.until, now_ms)?;
-            change_access(gateway, one.user, Personal::Ban(one.until.unwrap_or(FOR_EVER))).await
+            change_access(gateway, one.user, UserCommand::Ban(one.until.unwrap_or(FOR_EVER))).await
         }
-        SystemRequest::UserUnban(one) => change_access(gateway, one.user, Personal::Ban(0)).await,
+        SystemRequest::UserUnban(one) => {
+            change_access(gateway, one.user, UserCommand::Ban(0)).await
+        }
         SystemRequest::UserRevoke(one) => {
-            let answer = change_access(gateway, one.user, Personal::Revoke(next_second)).await?;
+            let answer = change_access(gateway, one.user, UserCommand::Revoke(next_second)).await?;
             // So that a token signed after the answer is good.
             let left_ms = next_second.saturating_sub(gateway.clock.now_ms()).min(1000);
             tokio::time::sleep(Duration::from_millis(left_ms)).await;
@@ -50,21 +54,21 @@ pub async fn answer(gateway: &Gateway, request: SystemRequest) -> Answer {
         }
         SystemRequest::UserExport(one) => Ok(encode(&export::page(gateway, one).await?)),
         SystemRequest::UserErase(one) => {
-            change_access(gateway, one.user, Personal::Erase(next_second)).await
+            change_access(gateway, one.user, UserCommand::Erase(next_second)).await
         }
     }
 }
 
-async fn act(gateway: &Gateway, conversation: ConversationId, act: Act) -> Answer {
+async fn act(gateway: &Gateway, conversation: ConversationId, act: ConversationCommand) -> Answer {
     order(gateway, Command::In(Target { conversation, peer: None }, act))
         .await
-        .map(commands::answer)
+        .map(command::answer)
 }
 
-async fn change_access(gateway: &Gateway, user: UserId, change: Personal) -> Answer {
+async fn change_access(gateway: &Gateway, user: UserId, change: UserCommand) -> Answer {
     match order(gateway, Command::About(user.clone(), change)).await? {
         Outcome::Access(access) => Ok(encode(&access.to_wire(user, gateway.clock.now_ms()))),
-        other => Ok(commands::answer(other)),
+        other => Ok(command::answer(other)),
     }
 }
 

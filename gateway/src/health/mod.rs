@@ -13,7 +13,7 @@ use tidings_bus::{
     },
 };
 use tidings_protocol::admin::{Dependency, Disk, NodeState, Problem, Severity};
-use tidings_schema::{IdParts, Lanes, News};
+use tidings_schema::{CommitEvents, IdParts, Lanes};
 use tokio::time::Instant;
 
 use crate::Gateway;
@@ -48,8 +48,8 @@ impl Watchdog {
         }
     }
 
-    pub fn time_arrival(&self, news: &News, now_ms: u64) {
-        let (second, lag_ms) = (now_ms / 1000, now_ms.saturating_sub(news.last_id.unix_ms()));
+    pub fn time_arrival(&self, events: &CommitEvents, now_ms: u64) {
+        let (second, lag_ms) = (now_ms / 1000, now_ms.saturating_sub(events.last_id.unix_ms()));
         let worst = &mut self.lags.lock()[second as usize % LAG_SECONDS];
         *worst = (second, if worst.0 == second { lag_ms.max(worst.1) } else { lag_ms });
     }
@@ -177,8 +177,9 @@ mod tests {
         const NOW: u64 = 1_798_200_000_000;
         let watchdog = Watchdog::new(Lanes::ONE);
         for (heard, lag) in [(0, 700), (500, 3), (4000, 20)] {
-            let news = News { last_id: first_id_at(NOW + heard - lag), ..News::default() };
-            watchdog.time_arrival(&news, NOW + heard);
+            let events =
+                CommitEvents { last_id: first_id_at(NOW + heard - lag), ..CommitEvents::default() };
+            watchdog.time_arrival(&events, NOW + heard);
         }
         assert_eq!([9999, 10_000, 14_000].map(|ms| watchdog.lag_ms(NOW + ms)), [700, 20, 0]);
     }

@@ -5,7 +5,8 @@ mod question;
 use std::sync::Arc;
 
 use futures_util::{StreamExt, stream};
-use tidings_bus::messages::lane::{Act, Command, Revision};
+
+use tidings_delivery::command::{Command, ConversationCommand, Revision};
 use tidings_http_client::Endpoint;
 use tidings_protocol::{
     Error, ErrorCode, Json, UserId,
@@ -93,10 +94,10 @@ fn decide(answer: &[u8], may_rewrite: bool) -> Result<Decision, String> {
 }
 
 /// Only a body can be rewritten.
-fn body_of(act: &mut Act) -> Option<&mut Json> {
+fn body_of(act: &mut ConversationCommand) -> Option<&mut Json> {
     match act {
-        Act::Send(send) => Some(&mut send.body),
-        Act::Revise { revision: Revision::Edit(body), .. } => Some(body),
+        ConversationCommand::Send(send) => Some(&mut send.body),
+        ConversationCommand::Revise { revision: Revision::Edit(body), .. } => Some(body),
         _ => None,
     }
 }
@@ -126,7 +127,7 @@ async fn screen_one(
         return Ok(command);
     };
     if question::is_retry(gateway, target, act).await? {
-        if let Act::Send(send) = act {
+        if let ConversationCommand::Send(send) = act {
             // Should its key expire just now, this keeps it from going out unchecked.
             send.after = Some(send.digest);
         }

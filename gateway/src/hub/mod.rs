@@ -18,7 +18,7 @@ pub use live::{Effect, Live};
 pub use outbox::Outbox;
 use parking_lot::Mutex;
 use prometheus_client::metrics::counter::Counter;
-use tidings_bus::{Step, messages::typing::Typing};
+use tidings_bus::{CommitNotification, messages::typing::Typing};
 use tidings_protocol::{
     EventId, Kind, Name, UserId,
     event::MemberChange,
@@ -160,7 +160,7 @@ impl Hub {
         self.dataset.place(floors.zip(goal.lanes()).map(|(floor, goal)| EventId(floor).min(*goal)))
     }
 
-    pub fn publish(&self, step: &Step) {
+    pub fn publish(&self, step: &CommitNotification) {
         let mut state = self.state.lock();
         if step.after_gap {
             tracing::info!(
@@ -171,7 +171,7 @@ impl Hub {
             state.follows.abandon_loading();
         }
         let State { users, follows, retention, .. } = &mut *state;
-        for delivery in &step.news.deliveries {
+        for delivery in &step.events.deliveries {
             let mut encoded = Encoded::new(delivery);
             let mut push = |outbox: &Arc<Outbox>| {
                 if encoded.for_user(&outbox.user).is_some_and(|live| outbox.push(live)) {
@@ -192,8 +192,8 @@ impl Hub {
             }
         }
         let lane = usize::from(step.lane);
-        retention[lane].clone_from(&step.news.retention);
-        self.position[lane].store(step.news.last_id.0, Ordering::Release);
+        retention[lane].clone_from(&step.events.retention);
+        self.position[lane].store(step.events.last_id.0, Ordering::Release);
         self.moved.notify_waiters();
     }
 

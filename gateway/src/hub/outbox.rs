@@ -5,7 +5,7 @@ use std::{collections::HashMap, sync::Arc, task::Waker};
 use futures_util::task::AtomicWaker;
 use parking_lot::Mutex;
 use tidings_protocol::{Name, Presence, UserId};
-use tidings_schema::access::{Access, Bar, Pass};
+use tidings_schema::access::{Access, AccessCheck, AccessDenial};
 
 use super::{Effect, Live};
 use crate::{access::close_for, connection::Close};
@@ -33,7 +33,7 @@ struct Waiting {
     /// Only each user's latest, so it is bounded by the watches.
     presence: HashMap<UserId, Presence>,
     typing: Vec<Arc<str>>,
-    pass: Pass,
+    pass: AccessCheck,
     close: Option<Close>,
 }
 
@@ -110,7 +110,7 @@ impl Outbox {
     }
 
     /// Closes the connection if this bars it.
-    pub fn check(&self, access: &Access, now_ms: u64) -> Option<Bar> {
+    pub fn check(&self, access: &Access, now_ms: u64) -> Option<AccessDenial> {
         let bar = self.waiting.lock().pass.check(access, now_ms);
         bar.inspect(|bar| self.close(close_for(*bar)))
     }

@@ -22,8 +22,8 @@ impl Collector for State {
     fn encode(&self, mut encoder: DescriptorEncoder) -> fmt::Result {
         let Some(gateway) = self.0.upgrade() else { return Ok(()) };
         let (Status { state, lag_ms, disk, .. }, roster) = (gateway.status(), gateway.bus.roster());
-        let (card, lanes) = (gateway.bus.card(), gateway.dataset.lanes);
-        let owns = |lane: &u16| roster.owns(card.id, Role::Delivery, *lane);
+        let (node_info, lanes) = (gateway.bus.node_info(), gateway.dataset.lanes);
+        let owns = |lane: &u16| roster.owns(node_info.id, Role::Delivery, *lane);
         let stored = gateway.store.problems();
         let max_open_files = proc("limits", "Max open files", 0);
         for (name, help, value) in [
@@ -89,7 +89,7 @@ impl Collector for State {
         }
         let mut build =
             encoder.encode_descriptor("build_info", "The version", None, MetricType::Gauge)?;
-        ConstGauge::new(1).encode(build.encode_family(&[("version", card.version)])?)?;
+        ConstGauge::new(1).encode(build.encode_family(&[("version", node_info.version)])?)?;
         let mut all = encoder.encode_descriptor(
             "dependency_up",
             "Whether a dependency works",

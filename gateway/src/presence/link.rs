@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use tidings_bus::{
     Bus,
-    messages::presence::{HEARTBEAT, Poke, Report},
+    messages::presence::{HEARTBEAT, Report, ReportNow},
 };
 use tokio::time::timeout;
 
@@ -21,7 +21,7 @@ pub fn start_links(gateway: &Arc<Gateway>) {
             link(&gateway.bus, &gateway.presences.shards[usize::from(index)], index).await;
         });
     }
-    let (gateway, mut pokes) = (gateway.clone(), gateway.bus.subscribe::<Poke>());
+    let (gateway, mut pokes) = (gateway.clone(), gateway.bus.subscribe::<ReportNow>());
     tokio::spawn(async move {
         while let Some(poke) = pokes.recv().await {
             if poke.gateway.is_none_or(|id| id == gateway.bus.node_id())
@@ -54,9 +54,9 @@ async fn run_session(bus: &Bus, shard: &Shard, index: u16, session: u64) -> Opti
     for number in 1.. {
         let (changes, complete) = shard.table.lock().take_changes()?;
         // Another owner believes that its earlier answers were heard.
-        let briefing = call(number, changes, complete).await.filter(|one| one.owner == owner)?;
-        let more = briefing.more;
-        shard.table.lock().learn(briefing);
+        let reply = call(number, changes, complete).await.filter(|one| one.owner == owner)?;
+        let more = reply.more;
+        shard.table.lock().learn(reply);
         if complete && !more {
             shard.reported.notify_waiters();
             drop(timeout(HEARTBEAT, shard.due.notified()).await);
@@ -69,7 +69,7 @@ async fn run_session(bus: &Bus, shard: &Shard, index: u16, session: u64) -> Opti
 mod tests {
     use tidings_bus::{
         Node,
-        messages::presence::{Briefing, Change},
+        messages::presence::{PresenceUpdate, ReportReply},
     };
     use tidings_protocol::UserId;
 
@@ -87,7 +87,7 @@ mod tests {
             for owner in [7, 7, 7, 8, 8, 8] {
                 let (report, responder) = reports.next().await.unwrap();
                 heard.push((report.session, report.changes));
-                responder.reply(Some(Briefing { owner, more: true, ..Briefing::default() }));
+                responder.reply(Some(ReportReply { owner, more: true, ..ReportReply::default() }));
             }
             heard
         };
@@ -95,7 +95,7 @@ mod tests {
             heard = answer => heard,
             () = link(&bus, &shard, 0) => unreachable!(),
         };
-        let watch = vec![Change::Watch { user, on: true }];
+        let watch = vec![PresenceUpdate::Watch { user, on: true }];
         assert_eq!(heard[1..4], [(0, watch.clone()), (0, vec![]), (0, vec![])]);
         assert_eq!(heard[4..], [(1, vec![]), (1, watch)]);
     }

@@ -5,7 +5,7 @@ use std::{
     sync::Arc,
 };
 
-use tidings_bus::messages::presence::{Briefing, Change, Notice};
+use tidings_bus::messages::presence::{PresenceUpdate, ReportReply, UserPresence};
 use tidings_protocol::{Presence, PresenceState, UserId};
 use tidings_schema::Privacy;
 use tokio::sync::oneshot;
@@ -75,8 +75,8 @@ struct Connected {
 }
 
 impl Connected {
-    fn change(&self) -> Change {
-        Change::Connection {
+    fn change(&self) -> PresenceUpdate {
+        PresenceUpdate::Connection {
             user: self.outbox.user.clone(),
             id: self.outbox.id,
             state: self.state,
@@ -90,13 +90,13 @@ pub struct Table {
     connections: HashMap<u64, Connected>,
     targets: HashMap<UserId, Target>,
     /// `None` between sessions: the next one starts by telling everything.
-    unreported: Option<VecDeque<Change>>,
+    unreported: Option<VecDeque<PresenceUpdate>>,
     /// When users left, until the owner has heard: a session that fails takes its changes with it.
     departures: HashMap<UserId, u64>,
 }
 
 impl Table {
-    fn report(&mut self, change: Change) {
+    fn report(&mut self, change: PresenceUpdate) {
         self.unreported.take_if(|changes| changes.len() > UNREPORTED);
         self.unreported.iter_mut().for_each(|changes| changes.push_back(change.clone()));
     }
@@ -121,7 +121,7 @@ impl Table {
 
     fn target(&mut self, user: &UserId) -> &mut Target {
         if !self.targets.contains_key(user) {
-            self.report(Change::Watch { user: user.clone(), on: true });
+            self.report(PresenceUpdate::Watch { user: user.clone(), on: true });
         }
         self.targets.entry(user.clone()).or_default()
     }
@@ -133,7 +133,7 @@ impl Table {
             .is_some_and(|target| target.watchers.is_empty() && target.askers.is_empty())
         {
             self.targets.remove(user);
-            self.report(Change::Watch { user: user.clone(), on: false });
+            self.report(PresenceUpdate::Watch { user: user.clone(), on: false });
         }
     }
 
@@ -182,9 +182,11 @@ impl Table {
 
     pub fn begin_session(&mut self) {
         let watches =
-            self.targets.keys().map(|user| Change::Watch { user: user.clone(), on: true });
-        let left =
-            self.departures.iter().map(|(user, at)| Change::Left { user: user.clone(), at: *at });
+            self.targets.keys().map(|user| PresenceUpdate::Watch { user: user.clone(), on: true });
+        let left = self
+            .departures
+            .iter()
+            .map(|(user, at)| PresenceUpdate::Left { user: user.clone(), at: *at });
         let connections = self.connections.values().map(Connected::change);
         self.unreported = Some(left.chain(connections).chain(watches).collect());
     }
@@ -198,21 +200,21 @@ impl Table {
     }
 
     /// The next report's changes, and whether they are the last. `None` between sessions.
-    pub fn take_changes(&mut self) -> Option<(Vec<Change>, bool)> {
+    pub fn take_changes(&mut self) -> Option<(Vec<PresenceUpdate>, bool)> {
         let unreported = self.unreported.as_mut()?;
         let changes = unreported.drain(..unreported.len().min(CHANGES_PER_REPORT)).collect();
         unreported.shrink_to(unreported.len() * 2);
         Some((changes, unreported.is_empty()))
     }
 
-    pub fn learn(&mut self, briefing: Briefing) {
+    pub fn learn(&mut self, reply: ReportReply) {
         if self.unreported.as_ref().is_some_and(VecDeque::is_empty) {
             self.departures = HashMap::new();
         }
-        for connected in briefing.evictions.iter().filter_map(|(_, id)| self.connections.get(id)) {
+        for connected in reply.evictions.iter().filter_map(|(_, id)| self.connections.get(id)) {
             connected.outbox.close(Close::EVICTED);
         }
-        for Notice { user, state, last_seen, provisional, privacy } in briefing.notices {
+        for UserPresence { user, state, last_seen, provisional, privacy } in reply.presences {
             let Some(target) = self.targets.get_mut(&user) else { continue };
             let Some(privacy) = privacy.or_else(|| Some(target.known.as_ref()?.privacy.clone()))
             else {

@@ -56,7 +56,7 @@ struct Fetch {
 }
 
 #[derive(Debug, PartialEq)]
-enum Step {
+enum CommitNotification {
     Refuse,
     Wait,
     GiveUp,
@@ -64,13 +64,17 @@ enum Step {
 
 /// For a token that no cached key fits. Only a fetch that began after it arrived can show it to be
 /// bad, since its key may have been published just before.
-fn step(last_fetch: Option<Fetch>, arrived: Instant) -> Step {
+fn step(last_fetch: Option<Fetch>, arrived: Instant) -> CommitNotification {
     match last_fetch {
-        Some(Fetch { failed: false, began, .. }) if began >= arrived => Step::Refuse,
+        Some(Fetch { failed: false, began, .. }) if began >= arrived => CommitNotification::Refuse,
         // In an outage, sockets do not pile up behind the cooldown.
-        Some(Fetch { failed: true, next_allowed, .. }) if next_allowed > arrived => Step::GiveUp,
-        Some(Fetch { next_allowed, .. }) if next_allowed >= arrived + PATIENCE => Step::GiveUp,
-        _ => Step::Wait,
+        Some(Fetch { failed: true, next_allowed, .. }) if next_allowed > arrived => {
+            CommitNotification::GiveUp
+        }
+        Some(Fetch { next_allowed, .. }) if next_allowed >= arrived + PATIENCE => {
+            CommitNotification::GiveUp
+        }
+        _ => CommitNotification::Wait,
     }
 }
 
@@ -115,9 +119,12 @@ impl Jwks {
                 self.wanted.notify_one();
             }
             match step(cache.last_fetch, arrived) {
-                Step::Refuse => return Ok(None),
-                Step::Wait if timeout_at(arrived + PATIENCE, updates.changed()).await.is_ok() => {}
-                Step::Wait | Step::GiveUp => return Err(Rejection::KeysUnreachable),
+                CommitNotification::Refuse => return Ok(None),
+                CommitNotification::Wait
+                    if timeout_at(arrived + PATIENCE, updates.changed()).await.is_ok() => {}
+                CommitNotification::Wait | CommitNotification::GiveUp => {
+                    return Err(Rejection::KeysUnreachable);
+                }
             }
         }
     }
@@ -204,15 +211,15 @@ mod tests {
     fn only_a_good_fetch_that_began_after_a_token_arrived_refuses_it() {
         let start = Instant::now();
         let at = |seconds| start + Duration::from_secs(seconds);
-        assert_eq!(step(None, at(10)), Step::Wait);
+        assert_eq!(step(None, at(10)), CommitNotification::Wait);
         for (began, next_allowed, failed, expected) in [
-            (11, 16, false, Step::Refuse),
-            (11, 16, true, Step::GiveUp),
-            (9, 16, false, Step::Wait),
-            (9, 16, true, Step::GiveUp),
-            (9, 60, false, Step::GiveUp),
-            (1, 6, false, Step::Wait),
-            (1, 6, true, Step::Wait),
+            (11, 16, false, CommitNotification::Refuse),
+            (11, 16, true, CommitNotification::GiveUp),
+            (9, 16, false, CommitNotification::Wait),
+            (9, 16, true, CommitNotification::GiveUp),
+            (9, 60, false, CommitNotification::GiveUp),
+            (1, 6, false, CommitNotification::Wait),
+            (1, 6, true, CommitNotification::Wait),
         ] {
             let fetch = Fetch { began: at(began), next_allowed: at(next_allowed), failed };
             assert_eq!(step(Some(fetch), at(10)), expected, "{began} {next_allowed} {failed}");

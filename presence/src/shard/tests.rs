@@ -25,12 +25,12 @@ fn everyone() -> Profile {
     Profile { privacy: Privacy::AllBut(Default::default()), last_seen: None }
 }
 
-fn watch(user: UserId, on: bool) -> Change {
-    Change::Watch { user, on }
+fn watch(user: UserId, on: bool) -> PresenceUpdate {
+    PresenceUpdate::Watch { user, on }
 }
 
-fn connection(id: u64, state: PresenceState, since: u64) -> Change {
-    Change::Connection { user: bob(), id, state, since }
+fn connection(id: u64, state: PresenceState, since: u64) -> PresenceUpdate {
+    PresenceUpdate::Connection { user: bob(), id, state, since }
 }
 
 impl Scene {
@@ -52,19 +52,19 @@ impl Scene {
         Now { instant: self.start + Duration::from_millis(self.ms), unix_ms: self.ms }
     }
 
-    fn report(&mut self, gateway: u64, changes: Vec<Change>) -> Briefing {
+    fn report(&mut self, gateway: u64, changes: Vec<PresenceUpdate>) -> ReportReply {
         let link = self.links.entry(gateway).or_default();
         let report = Report { gateway, session: link.0, number: link.1, changes, complete: true };
         link.1 += 1;
-        let briefing = self.shard.report(report, self.now()).unwrap();
-        self.shown.extend(briefing.notices.iter().map(|notice| (notice.state, notice.last_seen)));
-        briefing
+        let reply = self.shard.report(report, self.now()).unwrap();
+        self.shown.extend(reply.presences.iter().map(|notice| (notice.state, notice.last_seen)));
+        reply
     }
 
-    fn set(&mut self, gateway: u64, id: u64, state: PresenceState) -> Briefing {
-        let briefing = self.report(gateway, vec![connection(id, state, self.ms)]);
+    fn set(&mut self, gateway: u64, id: u64, state: PresenceState) -> ReportReply {
+        let reply = self.report(gateway, vec![connection(id, state, self.ms)]);
         self.pass(1);
-        briefing
+        reply
     }
 
     /// A second in which no gateway reports.
@@ -157,7 +157,7 @@ fn nothing_is_shown_under_a_privacy_that_changed_while_it_was_read() {
     scene.shard.forget_privacy(Some(&bob()));
     scene.report(1, vec![connection(1, Online, 0)]);
     scene.shard.finish(Done { work, profiles: Some(vec![everyone()]) });
-    assert_eq!(scene.report(WATCHER, Vec::new()).notices, []);
+    assert_eq!(scene.report(WATCHER, Vec::new()).presences, []);
     scene.pass(1);
     assert_eq!(scene.shown, [(Online, None)]);
 }
@@ -197,9 +197,9 @@ fn a_new_session_drops_no_connection_until_it_is_complete_and_only_its_own() {
 fn a_watch_ends_with_its_session_or_when_it_is_taken_back_and_others_go_on() {
     let mut scene = Scene::new();
     for gateway in [2, 3] {
-        assert_eq!(scene.report(gateway, vec![watch(bob(), true)]).notices.len(), 1);
+        assert_eq!(scene.report(gateway, vec![watch(bob(), true)]).presences.len(), 1);
     }
-    assert_eq!(scene.report(2, vec![watch(bob(), false)]).notices, []);
+    assert_eq!(scene.report(2, vec![watch(bob(), false)]).presences, []);
     scene.links.insert(3, (1, 0));
     scene.report(3, Vec::new());
     assert!(scene.shard.next_work().is_none());
@@ -222,14 +222,15 @@ fn a_user_who_is_neither_there_nor_watched_takes_no_room() {
 fn a_new_owner_is_not_sure_of_offline_until_every_gateway_could_report() {
     let mut scene = Scene::beginning(Duration::ZERO);
     let carol: UserId = "carol".parse().unwrap();
-    let connection = Change::Connection { user: carol.clone(), id: 1, state: Online, since: 0 };
+    let connection =
+        PresenceUpdate::Connection { user: carol.clone(), id: 1, state: Online, since: 0 };
     scene.report(WATCHER, vec![watch(bob(), true), watch(carol.clone(), true), connection]);
     let mut unsure_after_a_second = || {
         scene.tick();
-        let mut notices = scene.report(WATCHER, Vec::new()).notices;
-        assert_eq!(notices.len(), 2);
-        notices.retain(|notice| notice.provisional);
-        (scene.shard.is_settled(), notices.into_iter().map(|notice| notice.user).collect())
+        let mut presences = scene.report(WATCHER, Vec::new()).presences;
+        assert_eq!(presences.len(), 2);
+        presences.retain(|notice| notice.provisional);
+        (scene.shard.is_settled(), presences.into_iter().map(|notice| notice.user).collect())
     };
     assert_eq!(unsure_after_a_second(), (false, vec![bob()]));
     assert_eq!(unsure_after_a_second(), (true, vec![]));
@@ -254,16 +255,19 @@ fn last_seen_is_saved_every_minute_and_at_the_end_unless_the_user_is_erased() {
 fn a_privacy_is_read_only_for_the_watched_and_again_if_that_fails() {
     let mut scene = Scene::new();
     let carol = "carol".parse().unwrap();
-    scene.report(1, vec![Change::Connection { user: carol, id: 1, state: Online, since: 0 }]);
+    scene.report(
+        1,
+        vec![PresenceUpdate::Connection { user: carol, id: 1, state: Online, since: 0 }],
+    );
     scene.shard.forget_privacy(None);
     let work = scene.shard.next_work().unwrap();
     assert_eq!(work.loads, [bob()]);
     scene.shard.finish(Done { work, profiles: None });
     scene.tick();
     scene.report(1, vec![connection(1, Online, 0)]);
-    assert!(scene.report(WATCHER, Vec::new()).notices[0].privacy.is_some());
+    assert!(scene.report(WATCHER, Vec::new()).presences[0].privacy.is_some());
     scene.report(1, vec![connection(1, Away, 0)]);
-    assert!(scene.report(WATCHER, Vec::new()).notices[0].privacy.is_none());
+    assert!(scene.report(WATCHER, Vec::new()).presences[0].privacy.is_none());
 }
 
 #[test]
@@ -278,7 +282,7 @@ fn much_news_takes_one_poke_and_several_briefings() {
     assert_eq!([(); 2].map(|()| scene.shard.take_pokes()), [vec![WATCHER], vec![]]);
     let briefings = [(); 2].map(|()| scene.report(WATCHER, Vec::new()));
     // Each takes 5,064 bytes.
-    assert_eq!(briefings.map(|one| (one.notices.len(), one.more)), [(52, true), (48, false)]);
+    assert_eq!(briefings.map(|one| (one.presences.len(), one.more)), [(52, true), (48, false)]);
 }
 
 #[test]
@@ -300,7 +304,7 @@ fn a_departure_that_is_told_late_sets_last_seen_unless_it_is_old_or_overtaken() 
     let mut scene = Scene::new();
     scene.pass(90);
     for ago in [60_001, 60_000, 1000, 9000] {
-        scene.report(1, vec![Change::Left { user: bob(), at: scene.ms - ago }]);
+        scene.report(1, vec![PresenceUpdate::Left { user: bob(), at: scene.ms - ago }]);
         scene.pass(1);
     }
     assert_eq!(scene.saved, [41_000, 101_000, 101_000]);

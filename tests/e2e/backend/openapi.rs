@@ -48,8 +48,10 @@ fn schemathesis_finds_no_difference_between_the_server_and_the_document() {
             chat.with(json!({"actor": "alice", "seq": 20, "reaction": "+1"})),
         );
     }
-    let (folder, here) =
-        (tempfile::tempdir().unwrap(), concat!(env!("CARGO_MANIFEST_DIR"), "/../../tests/e2e/backend"));
+    let (folder, here) = (
+        tempfile::tempdir().unwrap(),
+        concat!(env!("CARGO_MANIFEST_DIR"), "/../../tests/e2e/backend"),
+    );
     let mut command = Command::new(variable("TIDINGS_TEST_SCHEMATHESIS"));
     command.current_dir(folder.path()).env("PYTHONDONTWRITEBYTECODE", "1").env("NO_PROXY", "*");
     command.env("SCHEMATHESIS_HOOKS", format!("{here}/schemathesis_hooks.py"));

@@ -112,16 +112,16 @@ fn without_the_recipe_the_same_requests_do() {
 fn with_the_recipe_users_have_the_channels_and_contacts_that_the_backend_gives_them() {
     let server = with_the_recipe();
     let [mut ann, _ben] = login(&server, ["ann", "ben"]);
-    let news = create(&server, "channel", json!({"title": "News"}));
-    server.api("message.send", news.with(json!({"body": "post"})));
-    news.refuses(&mut ann, "message.list", json!({}), "forbidden");
+    let events = create(&server, "channel", json!({"title": "News"}));
+    server.api("message.send", events.with(json!({"body": "post"})));
+    events.refuses(&mut ann, "message.list", json!({}), "forbidden");
     assert_error(&ann.call("channel.list", json!({})), "forbidden", Some("type"));
-    server.api("message.list", news.with(json!({"actor": "ann"})));
+    server.api("message.list", events.with(json!({"actor": "ann"})));
 
-    server.api("channel.follow", news.with(json!({"actor": "ann"})));
+    server.api("channel.follow", events.with(json!({"actor": "ann"})));
     server.api("contact.add", json!({"actor": "ann", "user": "ben"}));
-    assert_eq!(news.ok(&mut ann, "message.list", json!({}))["messages"][0]["body"], "post");
-    assert_eq!(news.ok(&mut ann, "conversation.get", json!({}))["title"], "News");
+    assert_eq!(events.ok(&mut ann, "message.list", json!({}))["messages"][0]["body"], "post");
+    assert_eq!(events.ok(&mut ann, "conversation.get", json!({}))["title"], "News");
     assert_eq!(ann.ok("channel.list", json!({"following": true}))["channels"][0]["title"], "News");
     while ann.presence_of("ben")["state"] != "online" {}
 }

@@ -99,15 +99,15 @@ fn creating_waits_out_the_quota_and_keeps_a_key_of_the_apps_own() {
 fn a_follower_gets_posts_and_a_refusal_for_good_is_not_repeated() {
     let server = Deployment::start();
     let [alice, mut bob] = ["alice", "bob"].map(|user| App::synced(config(server.url(), user)));
-    let news = finish(alice.client.create_channel(ChannelCreate::new("News".into()))).unwrap();
-    finish(bob.client.request_patiently(ChannelFollow::new(news))).unwrap();
-    accepted(vec![alice.client.send_in(news, &json!({"text": "Extra!"}))]);
+    let events = finish(alice.client.create_channel(ChannelCreate::new("News".into()))).unwrap();
+    finish(bob.client.request_patiently(ChannelFollow::new(events))).unwrap();
+    accepted(vec![alice.client.send_in(events, &json!({"text": "Extra!"}))]);
     assert_eq!(bob.texts(1), ["Extra!"]);
     let followed = ChannelList { following: Some(true), ..ChannelList::new() };
-    assert_eq!(finish(bob.client.request(followed)).unwrap().channels[0].conversation, news);
+    assert_eq!(finish(bob.client.request(followed)).unwrap().channels[0].conversation, events);
 
     let refusals = [
-        finish(bob.client.send_in(news, &1)).err(),
+        finish(bob.client.send_in(events, &1)).err(),
         finish(bob.client.request_patiently(MessageList::new())).err(),
     ];
     let codes = refusals.map(|error| match error {

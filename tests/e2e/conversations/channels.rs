@@ -10,35 +10,35 @@ fn channels_are_public_but_their_followers_are_not_and_only_an_admin_inherits() 
     let mut server = Deployment::unlimited("");
     let [mut alice, mut zoe, mut bob, mut carol] = login(&server, ["alice", "zoe", "bob", "carol"]);
     let create = json!({"title": "News", "data": [1], "key": "k"});
-    let news = Chat::create(&mut alice, "channel", create.clone());
-    news.say(&mut alice, "before");
+    let events = Chat::create(&mut alice, "channel", create.clone());
+    events.say(&mut alice, "before");
     let art = Chat::channel(&mut alice, "Art", [&mut bob]);
     art.say(&mut alice, "art");
     let sport = Chat::channel(&mut alice, "Sport", []);
     for follower in [&mut zoe, &mut bob, &mut carol] {
-        news.follow(follower);
-        news.follow(follower);
+        events.follow(follower);
+        events.follow(follower);
     }
     sport.unfollow(&mut bob);
-    news.appoint(&mut alice, &["carol"], "admin");
-    news.refuses(
+    events.appoint(&mut alice, &["carol"], "admin");
+    events.refuses(
         &mut alice,
         "member.role",
         json!({"users": ["stranger"], "role": "admin"}),
         "not_found",
     );
-    news.refuses(
+    events.refuses(
         &mut alice,
         "member.role",
         json!({"users": ["alice"], "role": "admin"}),
         "conflict",
     );
-    news.say(&mut carol, "after");
+    events.say(&mut carol, "after");
     art.ok(&mut alice, "conversation.update", json!({"title": "Arts"}));
 
     let after = "message seq=2 from=carol body=after";
-    news.tells(&mut bob, &["membership added users=[bob] role=member by=bob last_seq=1", after]);
-    news.tells(
+    events.tells(&mut bob, &["membership added users=[bob] role=member by=bob last_seq=1", after]);
+    events.tells(
         &mut carol,
         &[
             "membership added users=[carol] role=member by=carol last_seq=1",
@@ -46,7 +46,7 @@ fn channels_are_public_but_their_followers_are_not_and_only_an_admin_inherits() 
             after,
         ],
     );
-    news.tells(
+    events.tells(
         &mut alice,
         &[
             "membership added users=[alice] role=owner by=alice last_seq=0",
@@ -58,7 +58,7 @@ fn channels_are_public_but_their_followers_are_not_and_only_an_admin_inherits() 
 
     server.kill_and_restart();
     let [mut alice, mut zoe, mut bob, mut carol] = login(&server, ["alice", "zoe", "bob", "carol"]);
-    assert_eq!(Chat::create(&mut alice, "channel", create).id, news.id);
+    assert_eq!(Chat::create(&mut alice, "channel", create).id, events.id);
     assert_error(
         &alice.call("channel.create", json!({"title": "Other", "key": "k"})),
         "conflict",
@@ -74,35 +74,35 @@ fn channels_are_public_but_their_followers_are_not_and_only_an_admin_inherits() 
         lines(&paged(&mut bob, CHANNELS, json!({"limit": 1, "following": true}))),
         [listed[2], listed[1]]
     );
-    assert_eq!(news.roles(&mut carol), "alice:owner bob:member carol:admin zoe:member");
-    assert_eq!(column(&news.messages(&mut bob), "body"), ["before", "after"]);
+    assert_eq!(events.roles(&mut carol), "alice:owner bob:member carol:admin zoe:member");
+    assert_eq!(column(&events.messages(&mut bob), "body"), ["before", "after"]);
     let last = "last={seq=2 from=carol body=after}";
     assert_eq!(
-        news.entry(&mut bob),
+        events.entry(&mut bob),
         format!("role=member title=News data=[1] read_seq=1 unread=1 muted=false {last}")
     );
 
     // An admin succeeds. After her, only the backend can give the channel an owner.
     let crowned = |user| format!("membership role users=[{user}] role=owner last_seq=2");
     let left = |user, by| format!("membership removed users=[{user}] by={by} last_seq=2");
-    news.unfollow(&mut alice);
-    news.unfollow(&mut carol);
-    news.tells(&mut alice, &[&left("alice", "alice")]);
-    news.tells(&mut carol, &[&crowned("carol"), &left("carol", "carol")]);
+    events.unfollow(&mut alice);
+    events.unfollow(&mut carol);
+    events.tells(&mut alice, &[&left("alice", "alice")]);
+    events.tells(&mut carol, &[&crowned("carol"), &left("carol", "carol")]);
     for follower in [&mut zoe, &mut bob] {
-        assert_eq!(news.get(follower)["role"], "member");
-        news.refuses(follower, "message.send", json!({"body": 1}), "forbidden");
+        assert_eq!(events.get(follower)["role"], "member");
+        events.refuses(follower, "message.send", json!({"body": 1}), "forbidden");
         let crown = json!({"users": ["zoe"], "role": "owner"});
-        news.refuses(follower, "member.role", crown, "forbidden");
+        events.refuses(follower, "member.role", crown, "forbidden");
     }
-    server.api("member.role", news.with(json!({"users": ["zoe"], "role": "owner"})));
-    news.remove(&mut zoe, &["bob"]);
-    news.unfollow(&mut zoe);
-    news.tells(&mut zoe, &[&crowned("zoe"), &left("zoe", "zoe")]);
-    news.tells(&mut bob, &[&left("bob", "zoe")]);
+    server.api("member.role", events.with(json!({"users": ["zoe"], "role": "owner"})));
+    events.remove(&mut zoe, &["bob"]);
+    events.unfollow(&mut zoe);
+    events.tells(&mut zoe, &[&crowned("zoe"), &left("zoe", "zoe")]);
+    events.tells(&mut bob, &[&left("bob", "zoe")]);
 
     assert_eq!(
-        news.entry(&mut bob),
+        events.entry(&mut bob),
         format!("title=News data=[1] read_seq=0 unread=0 muted=false {last}")
     );
     assert_eq!(
@@ -110,11 +110,11 @@ fn channels_are_public_but_their_followers_are_not_and_only_an_admin_inherits() 
         "title=News data=[1] followers=0 following=false"
     );
     for user in [&mut alice, &mut bob] {
-        news.follow(user);
+        events.follow(user);
     }
-    news.unfollow(&mut alice);
-    assert_eq!(news.get(&mut bob)["role"], "member");
-    news.refuses(&mut bob, "message.send", json!({"body": 1}), "forbidden");
+    events.unfollow(&mut alice);
+    assert_eq!(events.get(&mut bob)["role"], "member");
+    events.refuses(&mut bob, "message.send", json!({"body": 1}), "forbidden");
 }
 
 #[test]
@@ -123,8 +123,8 @@ fn a_reaction_in_a_channel_names_its_user_only_to_that_user() {
     let names = ["alice", "bob", "carol"];
     let mut sockets = login(&server, names);
     let [alice, bob, carol] = &mut sockets;
-    let news = Chat::channel(alice, "News", [&mut *bob, &mut *carol]);
-    news.say(alice, "post");
+    let events = Chat::channel(alice, "News", [&mut *bob, &mut *carol]);
+    events.say(alice, "post");
     settle([&mut *alice, &mut *bob, &mut *carol]);
     // This puts the post into the gateway's cache, which must then follow it.
     assert_eq!(paged(alice, super::FEED, json!({}))[0]["body"], "post");
@@ -136,10 +136,10 @@ fn a_reaction_in_a_channel_names_its_user_only_to_that_user() {
         ("bob", "b", false, 1),
     ];
     for (user, reaction, on, _) in changes {
-        news.react(if user == "bob" { bob } else { carol }, 1, reaction, on);
+        events.react(if user == "bob" { bob } else { carol }, 1, reaction, on);
     }
-    assert_eq!(news.react(bob, 1, "a", true), 5);
-    assert_eq!(news.react(alice, 1, "a", false), 5);
+    assert_eq!(events.react(bob, 1, "a", true), 5);
+    assert_eq!(events.react(alice, 1, "a", false), 5);
 
     let told = |reader: &str| -> Vec<_> {
         let event = |((user, reaction, on, count), rev): ((&str, &str, bool, u64), u64)| {
@@ -149,7 +149,7 @@ fn a_reaction_in_a_channel_names_its_user_only_to_that_user() {
         changes.into_iter().zip(1..).map(event).collect()
     };
     for (socket, name) in sockets.iter_mut().zip(names) {
-        assert_eq!(lines(&news.events(socket, 5)), told(name));
+        assert_eq!(lines(&events.events(socket, 5)), told(name));
         assert_eq!(paged(socket, super::FEED, json!({}))[0]["rev"], 5);
     }
     server.kill_and_restart();
@@ -158,12 +158,12 @@ fn a_reaction_in_a_channel_names_its_user_only_to_that_user() {
         let post = format!(
             "seq=1 rev=5 from=alice body=post reactions=[{{users=[{a}] reaction=a count=2}},{{users=[{b}] reaction=b count=1}}]"
         );
-        let caught_up = lines(&news.events(&mut socket, 7));
+        let caught_up = lines(&events.events(&mut socket, 7));
         assert_eq!(caught_up[1], format!("message {post}"));
         assert_eq!(caught_up[2..], told(name));
         let routes = [
-            news.messages(&mut socket).remove(0),
-            news.get(&mut socket)["last"].take(),
+            events.messages(&mut socket).remove(0),
+            events.get(&mut socket)["last"].take(),
             paged(&mut socket, super::FEED, json!({})).remove(0),
         ];
         assert_eq!(lines(&routes), [&*post; 3]);
@@ -211,26 +211,26 @@ fn by_conversation(events: &[Value]) -> Vec<(String, u64)> {
 fn a_follower_resumes_from_every_cursor_across_following_and_unfollowing() {
     let mut server = Deployment::unlimited("");
     let [mut alice, mut bob] = login(&server, ["alice", "bob"]);
-    let [news, art] = ["News", "Art"].map(|title| Chat::channel(&mut alice, title, []));
+    let [events, art] = ["News", "Art"].map(|title| Chat::channel(&mut alice, title, []));
     let start = bob.cursor();
     let mut post = |body: &str| {
         for _ in 0..2 {
-            news.say_all(&mut alice, &[body; 60]);
+            events.say_all(&mut alice, &[body; 60]);
             alice.ok("message.send", json!({"to": "bob", "body": "direct"}));
             art.say_all(&mut alice, &[body; 10]);
         }
     };
     post("before");
-    news.follow(&mut bob);
+    events.follow(&mut bob);
     art.follow(&mut bob);
     post("first");
-    news.unfollow(&mut bob);
+    events.unfollow(&mut bob);
     post("between");
-    news.follow(&mut bob);
+    events.follow(&mut bob);
     post("second");
     art.unfollow(&mut bob);
     post("third");
-    news.unfollow(&mut bob);
+    events.unfollow(&mut bob);
     post("after");
 
     let mut live = bob.take_events(360 + 4 + 60 + 2 + 12);
@@ -247,7 +247,7 @@ fn a_follower_resumes_from_every_cursor_across_following_and_unfollowing() {
             .join(", ")
     };
     assert_eq!(
-        runs(&news),
+        runs(&events),
         "1 added, 120 first, 1 removed, 1 added, 120 second, 120 third, 1 removed"
     );
     assert_eq!(runs(&art), "1 added, 20 first, 20 between, 20 second, 1 removed");

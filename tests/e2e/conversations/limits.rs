@@ -112,30 +112,30 @@ fn a_message_has_at_most_32_different_reactions_and_8_by_one_user() {
 fn a_channel_has_at_most_1000_owners_and_admins_but_more_followers_and_reactions() {
     let server = Deployment::unlimited("");
     let mut alice = server.login("alice");
-    let news = Chat::channel(&mut alice, "News", []);
-    news.say(&mut alice, "popular");
+    let events = Chat::channel(&mut alice, "News", []);
+    events.say(&mut alice, "popular");
     alice.close();
     let eight: Vec<_> = numbered(0..8)
         .iter()
-        .map(|reaction| news.with(json!({"seq": 1, "reaction": reaction})))
+        .map(|reaction| events.with(json!({"seq": 1, "reaction": reaction})))
         .collect();
     for users in numbered(0..1000).chunks(25) {
-        crowd(&server, users, "channel.follow", &[news.with(json!({}))]);
+        crowd(&server, users, "channel.follow", &[events.with(json!({}))]);
     }
     for users in numbered(0..251).chunks(4) {
         crowd(&server, users, "message.react", &eight);
     }
     let [mut alice] = login(&server, ["alice"]);
-    assert_eq!(news.messages(&mut alice)[0]["rev"], 2008);
+    assert_eq!(events.messages(&mut alice)[0]["rev"], 2008);
 
     let admins = |count| json!({"users": numbered(0..count), "role": "admin"});
     let count = |alice: &mut Socket| {
-        column(&news.members(alice), "role").iter().filter(|role| *role == "admin").count()
+        column(&events.members(alice), "role").iter().filter(|role| *role == "admin").count()
     };
-    news.refuses(&mut alice, "member.role", admins(1000), "limit_reached");
+    events.refuses(&mut alice, "member.role", admins(1000), "limit_reached");
     assert_eq!(count(&mut alice), 0);
-    news.ok(&mut alice, "member.role", admins(999));
-    news.refuses(
+    events.ok(&mut alice, "member.role", admins(999));
+    events.refuses(
         &mut alice,
         "member.role",
         json!({"users": ["m999"], "role": "owner"}),

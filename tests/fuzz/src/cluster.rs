@@ -4,8 +4,9 @@ use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use serde::{Serialize, de::DeserializeOwned};
+use tidings_delivery::command::{Outcome, Refusal, Submit};
 use tidings_protocol::Error;
-use tidings_schema::{Commit, Lanes, News, format};
+use tidings_schema::{Commit, CommitEvents, Lanes, format};
 
 use crate::{
     MESSAGE_VERSION, Request, Role, Roster,
@@ -39,14 +40,14 @@ pub fn journal_parts(input: &[u8]) {
             }
             let again = reader.add(last).ok().flatten();
             assert_eq!(again.as_ref().map(format::encode), Some(format::encode(&commit)));
-            show(&commit.news);
+            show(&commit.events);
         }
     }
 }
 
-fn show(news: &News) {
-    let _floor = news.retention.floor_ms(1 << 41);
-    for delivery in &news.deliveries {
+fn show(events: &CommitEvents) {
+    let _floor = events.retention.floor_ms(1 << 41);
+    for delivery in &events.deliveries {
         drop(delivery.event.to_wire(delivery.id, delivery.message.as_ref(), true));
     }
 }
@@ -67,26 +68,27 @@ fn call<R: Request>(fields: &[u8]) -> (Option<R>, Option<R::Reply>) {
 pub fn node_messages(input: &[u8]) {
     drop((decode::<Batch>(input), read::<Batch>(input), read::<Vec<Reply>>(input)));
 
-    let (submit, outcomes) = call::<lane::Submit>(input);
+    let (submit, outcomes) =
+        (read::<Submit>(input), read::<Result<Vec<Result<Outcome, Refusal>>, String>>(input));
     for command in submit.iter().flat_map(|submit| submit.commands.iter()) {
         let _place_and_cost = (command.lane(Lanes::ONE), command.weight());
     }
     let outcomes = outcomes.into_iter().flatten().flatten();
     outcomes.for_each(|outcome| drop(outcome.map_err(Error::from)));
-    read::<lane::Committed>(input).inspect(|committed| show(&committed.news));
+    read::<lane::Committed>(input).inspect(|committed| show(&committed.events));
     // So that the recorded commits, which seed the corpus, lead to what is in their news.
-    if let Ok(Commit { news, .. }) = format::decode_fields(format::FIRST, input) {
-        let committed = encode(&lane::Committed { lane: 0, previous: 0, sequence: 1, news });
+    if let Ok(Commit { events, .. }) = format::decode_fields(format::FIRST, input) {
+        let committed = encode(&lane::Committed { lane: 0, previous: 0, sequence: 1, events });
         assert!(read::<lane::Committed>(&committed[1..]).is_some());
     }
-    drop((read::<lane::KeepJournals>(input), read::<lane::Stalled>(input)));
+    drop((read::<lane::HoldJournals>(input), read::<lane::Stalled>(input)));
 
     let wait = |time: Duration| Instant::now() + time;
     call::<limiter::Take>(input).1.map(|grant| wait(grant.retry_after));
     call::<node::BeginDraining>(input).0.map(|draining| wait(draining.0));
     drop((call::<limiter::Peek>(input), call::<node::GetStatus>(input)));
     drop((call::<node::GetConnections>(input), call::<node::GetCounts>(input)));
-    drop((call::<presence::Report>(input), read::<presence::Poke>(input)));
+    drop((call::<presence::Report>(input), read::<presence::ReportNow>(input)));
     drop(read::<typing::Typing>(input));
 }
 

@@ -10,10 +10,10 @@ use tidings_schema::{
     format::{decode, encode},
     inbox::Run,
     notice::{Notice, Progress},
-    quotas::Plan,
+    quotas::QuotaPlan,
     record::{
-        ChannelHead, Chore, Deletions, Departure, Info, Membership, Message, SavedCursor, SentKey,
-        Settings,
+        BackgroundJob, ChannelHead, Deletions, Departure, Info, Membership, Message, SavedCursor,
+        SentKey, Settings,
     },
     trail::Trail,
 };
@@ -49,10 +49,10 @@ pub fn records(input: &[u8]) {
         8 => drop(read::<Commit>(value)),
         9 => drop(read::<Vec<Notice>>(value)),
         10 => drop(read::<Progress>(value)),
-        11 => drop(read::<Plan>(value)),
+        11 => drop(read::<QuotaPlan>(value)),
         12 => drop(read::<Trail>(value)),
         13 => drop(read::<Deletions>(value)),
-        14 => drop(read::<Chore>(value)),
+        14 => drop(read::<BackgroundJob>(value)),
         _ => drop(read::<(Access, SentKey, Departure, Settings)>(value)),
     }
 }

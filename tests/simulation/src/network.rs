@@ -68,10 +68,10 @@ pub fn join(machine: usize, link: Link, node: Node) -> Bus {
 
 async fn renew(link: Link, node: Node, roster: watch::Sender<Roster>) {
     loop {
-        let (until, card) = (Instant::now() + VALIDITY, node.clone());
+        let (until, node_info) = (Instant::now() + VALIDITY, node.clone());
         let live = link.ask(move |world| {
             let leases = &mut world.exchange.lock().leases;
-            leases.insert(card.id, (world.now(), card));
+            leases.insert(node_info.id, (world.now(), node_info));
             leases.retain(|_, (renewed, _)| world.now() < *renewed + LIFE);
             leases.values().map(|(_, node)| node.clone()).collect()
         });

@@ -6,7 +6,7 @@ use anyhow::Result;
 use parking_lot::Mutex;
 use prometheus_client::registry::Registry;
 use tidings_bus::{Bus, Node, Role};
-use tidings_delivery::{Delivery, Keeping, Metrics};
+use tidings_delivery::{BackupHold, Delivery, Metrics};
 use tidings_gateway::{ClaimRules, Gateway, Parts, Settings, Tokens};
 use tidings_idgen::Clock;
 use tidings_limiter::{Agent, Quotas};
@@ -108,7 +108,7 @@ async fn start(
         retention: 30 * DAY,
         history_retention: None,
         interests: Default::default(),
-        keeping: Keeping::start(bus),
+        backup_hold: BackupHold::start(bus),
         metrics: Metrics::register(&mut registry),
     });
     let (never, own_bus) = (CancellationToken::new, bus.clone());

@@ -15,7 +15,7 @@ const LONGEST_DELAY: u64 = 4 * SECOND;
 const PATIENCE: Duration = Duration::from_secs(1);
 const NEVER: u64 = u64::MAX;
 
-type Step = Box<dyn FnOnce() + Send>;
+type CommitNotification = Box<dyn FnOnce() + Send>;
 
 #[derive(Default)]
 pub struct World {
@@ -29,7 +29,7 @@ pub struct World {
 #[derive(Default)]
 struct Schedule {
     now: u64,
-    steps: BTreeMap<u64, Vec<Step>>,
+    steps: BTreeMap<u64, Vec<CommitNotification>>,
 }
 
 impl World {

@@ -4,7 +4,7 @@ use async_trait::async_trait;
 use parking_lot::RwLockReadGuard;
 use serde::{Deserialize, Serialize};
 use tidings_protocol::{Action, Quota, UserId};
-use tidings_schema::quotas::{Amendment, Book, Holder};
+use tidings_schema::quotas::{QuotaChange, QuotaScope, QuotaTable};
 
 use crate::Request;
 
@@ -47,10 +47,10 @@ pub trait Limiter: Send + Sync {
     fn quota(&self, user: &UserId, action: Action) -> Quota;
 
     /// This process's copy.
-    fn book(&self) -> RwLockReadGuard<'_, Book>;
+    fn quota_table(&self) -> RwLockReadGuard<'_, QuotaTable>;
 
     /// Returns once that copy has the amendment.
-    async fn reflects(&self, holder: &Holder, amendment: &Amendment);
+    async fn reflects(&self, holder: &QuotaScope, amendment: &QuotaChange);
 
     fn flood_guard(&self, now: Instant) -> Box<dyn FloodGuard>;
 }

@@ -19,13 +19,13 @@ pub struct Report {
     pub session: u64,
     /// Counts from zero within a session.
     pub number: u64,
-    pub changes: Vec<Change>,
+    pub changes: Vec<PresenceUpdate>,
     /// The gateway has told all that it has.
     pub complete: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Change {
+pub enum PresenceUpdate {
     /// `Offline` means that it has closed.
     Connection {
         user: UserId,
@@ -47,21 +47,21 @@ pub enum Change {
 impl Request for Report {
     const SERVICE: &'static str = "presence";
     /// `None` if the owner has not seen the session's earlier reports.
-    type Reply = Option<Briefing>;
+    type Reply = Option<ReportReply>;
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Briefing {
+pub struct ReportReply {
     /// The node that answers. While a shard moves two may, and only the first answer is heard.
     pub owner: u64,
-    pub notices: Vec<Notice>,
+    pub presences: Vec<UserPresence>,
     /// Connections to close, because their user has too many.
     pub evictions: Vec<(UserId, u64)>,
     pub more: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Notice {
+pub struct UserPresence {
     pub user: UserId,
     pub state: PresenceState,
     pub last_seen: Option<u64>,
@@ -73,12 +73,12 @@ pub struct Notice {
 
 /// Asks a gateway, or all of them, to report now. If it is lost, the heartbeat does the same.
 #[derive(Debug, Serialize, Deserialize)]
-pub struct Poke {
+pub struct ReportNow {
     pub shard: u16,
     pub gateway: Option<u64>,
 }
 
-impl Topic for Poke {
+impl Topic for ReportNow {
     const NAME: &'static str = "poke";
     const BACKLOG: usize = 4096;
 }

@@ -74,7 +74,7 @@ mod tests {
 
     #[test]
     fn a_damaged_count_or_version_is_never_taken_for_a_takeover_or_an_unfinished_commit() {
-        let commit = Commit { stamp: 7, rows: Vec::new(), news: Default::default() };
+        let commit = Commit { stamp: 7, rows: Vec::new(), events: Default::default() };
         let [first, second, ..] = &of(&commit, 2).unwrap()[..] else { panic!("too few parts") };
         let with = |entry: &Bytes, at: usize, byte| {
             let mut entry = entry.to_vec();

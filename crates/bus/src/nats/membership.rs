@@ -57,14 +57,14 @@ struct Member {
 impl Membership {
     pub async fn join(
         link: Arc<Link>,
-        card: watch::Receiver<Node>,
+        node_info: watch::Receiver<Node>,
         generation: u32,
         clock: Clock,
     ) -> Result<Self, NatsError> {
         check_that_no_other_release_runs(&link).await?;
         let watch = streams::patiently(&link, "watch the roster", || watch(&link)).await?;
         let liveness = Liveness::of(stored(&link, generation).await?);
-        let (node, joined) = (card.borrow().clone(), Instant::now());
+        let (node, joined) = (node_info.borrow().clone(), Instant::now());
         let member = Arc::new(Member {
             link,
             id: node.id,
@@ -78,7 +78,11 @@ impl Membership {
         });
         let (stop, running) = (CancellationToken::new(), member.clone());
         tokio::spawn(stop.clone().run_until_cancelled_owned(async move {
-            tokio::join!(running.renew(card), running.listen(watch, liveness), running.repair())
+            tokio::join!(
+                running.renew(node_info),
+                running.listen(watch, liveness),
+                running.repair()
+            )
         }));
         let membership = Self { member, stop };
 
@@ -139,10 +143,10 @@ impl Member {
         streams::key(&self.link, "nodes", &self.id.to_string())
     }
 
-    async fn renew(&self, mut card: watch::Receiver<Node>) {
+    async fn renew(&self, mut node_info: watch::Receiver<Node>) {
         let mut may_own = self.may_own.subscribe();
         loop {
-            let (mut node, now) = (card.borrow_and_update().clone(), Instant::now());
+            let (mut node, now) = (node_info.borrow_and_update().clone(), Instant::now());
             if !*may_own.borrow_and_update() {
                 node.roles.retain(|role| *role == Role::Gateway);
             }
@@ -152,7 +156,7 @@ impl Member {
             *self.fault.lock() = stored.unwrap_or(Err(Fault::TimedOut)).err();
             tokio::select! {
                 () = sleep_until(now + RENEWAL) => {}
-                Ok(()) = card.changed() => {}
+                Ok(()) = node_info.changed() => {}
                 Ok(()) = may_own.changed() => {}
             }
         }

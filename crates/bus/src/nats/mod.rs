@@ -119,11 +119,11 @@ impl Nats {
             .try_collect::<()>()
             .await?;
 
-        let card = watch::Sender::new(node);
+        let node_info = watch::Sender::new(node);
         let membership =
-            Membership::join(link.clone(), card.subscribe(), generation, clock).await?;
+            Membership::join(link.clone(), node_info.subscribe(), generation, clock).await?;
         let roster = membership.roster();
         let network = NatsNetwork::start(link, membership, self.durability, generation).await?;
-        Ok(Bus::new(card, roster, Some(Arc::new(network))))
+        Ok(Bus::new(node_info, roster, Some(Arc::new(network))))
     }
 }

@@ -5,7 +5,7 @@ use tidings_bus::{Bus, JournalError, NatsError, messages::lane::Committed};
 use tidings_idgen::Clock;
 use tidings_protocol::EventId;
 use tidings_schema::{
-    Checkpoint, Commit, Lanes, News,
+    Checkpoint, Commit, CommitEvents, Lanes,
     row::{Key, Part, PartitionKey, Row},
     tables::Table,
 };
@@ -18,8 +18,8 @@ pub fn commit(number: u64, bytes: usize) -> Commit {
     let partition = PartitionKey { table: Table::ALL[0], owner: Part::None, bucket: 0 };
     let value = Some((0..bytes).map(|at| (at % 251) as u8).collect());
     let row = Row { key: Key { partition, item: Part::None }, value, expires_at: None };
-    let news = Arc::new(News { last_id: EventId(number), ..News::default() });
-    Commit { stamp: number, rows: vec![row], news }
+    let events = Arc::new(CommitEvents { last_id: EventId(number), ..CommitEvents::default() });
+    Commit { stamp: number, rows: vec![row], events }
 }
 
 #[track_caller]
@@ -222,11 +222,11 @@ async fn a_writer_from_before_a_reset_cannot_touch_the_new_journal_even_at_the_s
 /// What a follower that is at sequence 2 makes of hearing only of commit 5.
 async fn steps_after_a_gap(bus: &Bus) -> Vec<(u64, bool)> {
     let mut follower = bus.follow(&[Checkpoint { sequence: 2, ..Checkpoint::default() }]);
-    bus.publish(Committed { lane: 0, previous: 4, sequence: 5, news: commit(5, 0).news }).await;
+    bus.publish(Committed { lane: 0, previous: 4, sequence: 5, events: commit(5, 0).events }).await;
     let mut steps = Vec::new();
     while steps.last().is_none_or(|(number, _)| *number < 5) {
         let step = follower.next().await.unwrap();
-        steps.push((step.news.last_id.0, step.after_gap));
+        steps.push((step.events.last_id.0, step.after_gap));
     }
     steps
 }

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Quotas;
-use crate::{ConversationId, EventId, Kind, Name, Presence, UserId, backend::Standing};
+use crate::{ConversationId, EventId, Kind, Name, Presence, UserId, backend::UserStatus};
 
 /// The body of `POST /v1/admin/top`.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -57,7 +57,7 @@ pub struct UserShow {
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct UserReport {
     #[serde(flatten)]
-    pub standing: Standing,
+    pub standing: UserStatus,
     /// As it is, whatever the user hides. `null` if it is not known just now.
     pub presence: Option<Presence>,
     pub connections: Vec<Connection>,

@@ -3,7 +3,7 @@ use serde_json::json;
 use tidings_protocol::{
     Name, UserId,
     admin::{Backlog, UserReport},
-    backend::{Export, Standing},
+    backend::{Export, UserStatus},
     frame::encode,
 };
 
@@ -86,7 +86,7 @@ impl Whom {
     }
 
     /// `done` is followed by the user's name.
-    fn report(&self, done: &str, now: &Standing) -> anyhow::Result<()> {
+    fn report(&self, done: &str, now: &UserStatus) -> anyhow::Result<()> {
         self.server
             .format
             .print(now, |now| format!("{done} {:?}.\nAccess: {}", self.user, access(now)))
@@ -157,7 +157,7 @@ fn export(Whom { user, server }: &Whom) -> anyhow::Result<Export> {
 
 fn erase(whom: &Whom, no_wait: bool) -> anyhow::Result<()> {
     let (mut standing, began) =
-        (whom.call::<Standing>("api/user.erase")?, std::time::Instant::now());
+        (whom.call::<UserStatus>("api/user.erase")?, std::time::Instant::now());
     let mut progress = Progress::start();
     while standing.erasing && !no_wait {
         progress.show(|| {
@@ -173,7 +173,7 @@ fn erase(whom: &Whom, no_wait: bool) -> anyhow::Result<()> {
     whom.report(if standing.erasing { "Began to erase" } else { "Erased" }, &standing)
 }
 
-fn access(standing: &Standing) -> String {
+fn access(standing: &UserStatus) -> String {
     let banned =
         standing.banned_until.map_or("banned".into(), |end| format!("banned until {}", time(end)));
     let states = [

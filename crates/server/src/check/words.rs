@@ -19,7 +19,7 @@ const ADVICE: [(Table, &str); 6] = [
     (Table::Blocks, "Blocks are lost. Ask the users in that range to block again."),
     (Table::Contacts, "Contacts are lost. The users in that range must add them again."),
     (Table::Quotas, "Stored quotas are lost. Compare `tidings quota list` with what you have set."),
-    (Table::Chores, "An erasure that was under way may never finish. Repeat it."),
+    (Table::BackgroundJobs, "An erasure that was under way may never finish. Repeat it."),
     (Table::Notices, "Webhooks that were waiting are lost."),
 ];
 

@@ -1,10 +1,11 @@
 //! Turns requests into the commands that lanes decide, and their outcomes into answers.
 
-use tidings_bus::messages::lane::{
-    Act, Actor, Command, Create, DIRECT_START, Outcome, Personal, Revision, Send, Target, denied,
+use super::{
+    Actor, Command, ConversationCommand, Create, Outcome, Revision, Send, Target, UserCommand,
+    denied,
 };
 use tidings_protocol::{
-    Action, Error, ErrorCode, History, Json, Kind, Name, UserId, answer,
+    Action, ConversationId, Error, ErrorCode, History, Json, Kind, Name, UserId, answer,
     frame::encode,
     limits::{BODY_BYTES, DATA_BYTES, GROUP_MEMBERS, TITLE_BYTES},
     request::{ChannelCreate, GroupCreate, MessageSend, Request},
@@ -12,26 +13,28 @@ use tidings_protocol::{
 use tidings_schema::{ids, reactions::are_same};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use super::{Plan, denial, target};
-use crate::Gateway;
+pub enum Plan {
+    /// A lane decides it.
+    Commit(Action, Command),
+    Other(Request),
+}
 
 /// `erased_at` is when the last holder of the actor's name was erased, or zero.
 pub fn plan(
-    gateway: &Gateway,
     actor: &Actor,
     erased_at: u64,
+    may_begin: bool,
     request: Request,
 ) -> Result<Plan, Error> {
-    denial::check(gateway, actor, &request)?;
-    let may = |what| denial::may(gateway, actor, what);
     let user = actor.user.as_ref();
     let within = |conversation, to, act| {
         target(user, conversation, to).map(|target| Command::In(target, act))
     };
-    let revise =
-        |conversation, to, seq, revision| within(conversation, to, Act::Revise { seq, revision });
+    let revise = |conversation, to, seq, revision| {
+        within(conversation, to, ConversationCommand::Revise { seq, revision })
+    };
     let (action, command) = match request {
-        Request::MessageSend(one) => (Action::Send, send(user, one, may(DIRECT_START))),
+        Request::MessageSend(one) => (Action::Send, send(user, one, may_begin)),
         Request::MessageEdit(one) => (
             Action::Send,
             revise(one.conversation, one.to, one.seq, Revision::Edit(body(one.body)?)),
@@ -53,20 +56,25 @@ pub fn plan(
             one.delivered_seq.or(one.read_seq).ok_or_else(|| {
                 Error::bad_field("read_seq", "give `delivered_seq`, `read_seq` or both")
             })?;
-            let act = Act::Mark {
+            let act = ConversationCommand::Mark {
                 delivered_seq: one.delivered_seq.unwrap_or(0),
                 read_seq: one.read_seq.unwrap_or(0),
             };
             (Action::Receipt, within(one.conversation, one.to, act))
         }
-        Request::ConversationMute(one) => {
-            (Action::Update, within(one.conversation, one.to, Act::Mute(one.muted.unwrap_or(true))))
-        }
+        Request::ConversationMute(one) => (
+            Action::Update,
+            within(one.conversation, one.to, ConversationCommand::Mute(one.muted.unwrap_or(true))),
+        ),
         Request::ConversationUpdate(one) => {
             check_details(one.title.as_deref(), one.data.as_ref())?;
             (
                 Action::Membership,
-                within(one.conversation, one.to, Act::Update { title: one.title, data: one.data }),
+                within(
+                    one.conversation,
+                    one.to,
+                    ConversationCommand::Update { title: one.title, data: one.data },
+                ),
             )
         }
         Request::GroupCreate(one) => (Action::Create, group(actor, erased_at, one)),
@@ -94,47 +102,78 @@ pub fn plan(
             within(
                 one.conversation,
                 one.to,
-                Act::Add { users: some(one.users)?, role: one.role.unwrap_or_default() },
+                ConversationCommand::Add {
+                    users: some(one.users)?,
+                    role: one.role.unwrap_or_default(),
+                },
             ),
         ),
         Request::MemberRemove(one) => (
             Action::Membership,
-            within(one.conversation, one.to, Act::Remove { users: some(one.users)? }),
+            within(
+                one.conversation,
+                one.to,
+                ConversationCommand::Remove { users: some(one.users)? },
+            ),
         ),
         Request::MemberRole(one) => (
             Action::Membership,
             within(
                 one.conversation,
                 one.to,
-                Act::SetRole { users: some(one.users)?, role: one.role },
+                ConversationCommand::SetRole { users: some(one.users)?, role: one.role },
             ),
         ),
-        Request::ChannelFollow(one) => {
-            (Action::Membership, within(Some(one.conversation), None, Act::Follow(true)))
-        }
-        Request::ChannelUnfollow(one) => {
-            (Action::Membership, within(Some(one.conversation), None, Act::Follow(false)))
-        }
+        Request::ChannelFollow(one) => (
+            Action::Membership,
+            within(Some(one.conversation), None, ConversationCommand::Follow(true)),
+        ),
+        Request::ChannelUnfollow(one) => (
+            Action::Membership,
+            within(Some(one.conversation), None, ConversationCommand::Follow(false)),
+        ),
         Request::ContactAdd(one) => {
-            (Action::Update, within(None, Some(one.user), Act::Contact(true)))
+            (Action::Update, within(None, Some(one.user), ConversationCommand::Contact(true)))
         }
         Request::ContactRemove(one) => {
-            (Action::Update, within(None, Some(one.user), Act::Contact(false)))
+            (Action::Update, within(None, Some(one.user), ConversationCommand::Contact(false)))
         }
-        Request::BlockAdd(one) => (Action::Update, within(None, Some(one.user), Act::Block(true))),
+        Request::BlockAdd(one) => {
+            (Action::Update, within(None, Some(one.user), ConversationCommand::Block(true)))
+        }
         Request::BlockRemove(one) => {
-            (Action::Update, within(None, Some(one.user), Act::Block(false)))
+            (Action::Update, within(None, Some(one.user), ConversationCommand::Block(false)))
         }
         Request::SettingsSet(one) => (
             Action::Update,
             Ok(Command::About(
                 actor.person()?.clone(),
-                Personal::Settings { presence: one.presence, read_receipts: one.read_receipts },
+                UserCommand::Settings { presence: one.presence, read_receipts: one.read_receipts },
             )),
         ),
         other => return Ok(Plan::Other(other)),
     };
     Ok(Plan::Commit(action, command?))
+}
+
+/// The system has no direct conversations, so its `to` names the user's own.
+pub fn target(
+    actor: Option<&UserId>,
+    conversation: Option<ConversationId>,
+    to: Option<UserId>,
+) -> Result<Target, Error> {
+    match (conversation, to) {
+        (Some(conversation), None) => Ok(Target { conversation, peer: None }),
+        (None, Some(peer)) => Ok(Target {
+            conversation: ids::direct(actor.unwrap_or(&peer), &peer),
+            peer: Some(peer),
+        }),
+        (None, None) => Err(Error::bad_field(
+            "conversation",
+            "give `conversation`, or `to` for a direct conversation",
+        )),
+        (Some(_), Some(_)) => Err(Error::bad_field("to", "give `conversation` or `to`, not both")),
+    }
 }
 
 /// What a key belongs to. No user has the system's empty name.
@@ -152,7 +191,15 @@ fn send(actor: Option<&UserId>, request: MessageSend, may_begin: bool) -> Result
         xxh3_64_with_seed(body.text().as_bytes(), reply_to_seq.unwrap_or(0)).to_le_bytes();
     Ok(Command::In(
         target,
-        Act::Send(Send { body, key, digest, after, reply_to_seq, fingerprint, may_begin }),
+        ConversationCommand::Send(Send {
+            body,
+            key,
+            digest,
+            after,
+            reply_to_seq,
+            fingerprint,
+            may_begin,
+        }),
     ))
 }
 
@@ -197,7 +244,7 @@ fn create(
         (None, Some(key)) => named(&[key_owner(actor), key.as_bytes(), &erased_at.to_be_bytes()]),
         (None, None) => ids::named(kind, &[&rand::random::<[u8; 16]>()]),
     };
-    Ok(Command::In(Target { conversation, peer: None }, Act::Create(create)))
+    Ok(Command::In(Target { conversation, peer: None }, ConversationCommand::Create(create)))
 }
 
 /// Limited here, since a lane reads something for each user before it decides.

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use tidings_bus::{Bus, messages::lane::KeepJournals};
+use tidings_bus::{Bus, messages::lane::HoldJournals};
 use tokio::{
     sync::watch,
     time::{Instant, sleep_until},
@@ -11,12 +11,12 @@ use tokio::{
 /// How long one request counts.
 const HOLDS_FOR: Duration = Duration::from_secs(5);
 
-pub struct Keeping(watch::Receiver<Instant>);
+pub struct BackupHold(watch::Receiver<Instant>);
 
-impl Keeping {
+impl BackupHold {
     pub fn start(bus: &Bus) -> Self {
         let ((extend, until), mut requests) =
-            (watch::channel(Instant::now()), bus.subscribe::<KeepJournals>());
+            (watch::channel(Instant::now()), bus.subscribe::<HoldJournals>());
         tokio::spawn(async move {
             while requests.recv().await.is_some() && extend.send(Instant::now() + HOLDS_FOR).is_ok()
             {

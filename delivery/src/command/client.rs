@@ -3,17 +3,15 @@
 use std::{collections::BTreeMap, time::Duration};
 
 use futures_util::future::join_all;
+use tidings_bus::{Bus, Role, Unanswered};
 use tidings_protocol::{Error, ErrorCode};
 use tidings_schema::Lanes;
 use tokio::time::{sleep, timeout};
 
-use crate::{
-    Bus, Role, Unanswered,
-    messages::lane::{Actor, Command, Outcome, Submit},
-};
+use super::{Actor, Command, Outcome, Submit};
 
 /// Longer than a lane's move to another node.
-const PATIENCE: Duration = Duration::from_secs(8);
+const TIMEOUT: Duration = Duration::from_secs(8);
 /// For one attempt at a lane on another node. It doubles, so that a slow lane is not buried in repeats.
 const FIRST_ATTEMPT: Duration = Duration::from_secs(2);
 /// A node that froze or lost power stays subscribed, so NATS cannot say that no successor listens yet.
@@ -23,10 +21,21 @@ const LONGEST_PAUSE: Duration = Duration::from_millis(250);
 
 type Outcomes = Vec<Result<Outcome, Error>>;
 
-impl Bus {
+/// How any service on any node gets commands committed.
+#[derive(Clone)]
+pub struct LaneClient {
+    bus: Bus,
+    lanes: Lanes,
+}
+
+impl LaneClient {
+    pub fn new(bus: &Bus, lanes: Lanes) -> Self {
+        Self { bus: bus.clone(), lanes }
+    }
+
     /// Commands for one conversation commit in order, provided that the caller waits for each call.
-    pub async fn commit(&self, lanes: Lanes, actor: &Actor, commands: Vec<Command>) -> Outcomes {
-        let lanes: Vec<_> = commands.iter().map(|command| command.lane(lanes)).collect();
+    pub async fn commit(&self, actor: &Actor, commands: Vec<Command>) -> Outcomes {
+        let lanes: Vec<_> = commands.iter().map(|command| command.lane(self.lanes)).collect();
         let mut by_lane = BTreeMap::<u16, Vec<Command>>::new();
         for (lane, command) in lanes.iter().zip(commands) {
             by_lane.entry(*lane).or_default().push(command);
@@ -34,7 +43,7 @@ impl Bus {
         let calls = by_lane.into_iter().map(|(lane, commands)| async move {
             let commands =
                 Submit { id: rand::random(), actor: actor.clone(), commands: commands.into() };
-            (lane, submit(self, lane, commands).await.into_iter())
+            (lane, submit(&self.bus, lane, commands).await.into_iter())
         });
         let mut outcomes: BTreeMap<_, _> = join_all(calls).await.into_iter().collect();
         let next = |lane| outcomes.get_mut(lane)?.next();
@@ -45,13 +54,8 @@ impl Bus {
             .collect()
     }
 
-    pub async fn commit_one(
-        &self,
-        lanes: Lanes,
-        actor: &Actor,
-        command: Command,
-    ) -> Result<Outcome, Error> {
-        let mut outcomes = self.commit(lanes, actor, vec![command]).await;
+    pub async fn commit_one(&self, actor: &Actor, command: Command) -> Result<Outcome, Error> {
+        let mut outcomes = self.commit(actor, vec![command]).await;
         outcomes.pop().unwrap_or_else(|| Err(unknown("the answer was incomplete")))
     }
 }
@@ -72,7 +76,7 @@ async fn submit(bus: &Bus, lane: u16, submit: Submit) -> Outcomes {
             pause = (pause * 2).min(LONGEST_PAUSE);
         }
     };
-    match timeout(PATIENCE, attempts)
+    match timeout(TIMEOUT, attempts)
         .await
         .unwrap_or_else(|_| Err("no node could store it in time".into()))
     {
