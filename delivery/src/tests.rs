@@ -64,6 +64,7 @@ fn send(number: u64) -> ConversationCommand {
         reply_to_seq: None,
         fingerprint: [0; 8],
         may_begin: true,
+        own_time: None,
     })
 }
 

@@ -21,6 +21,7 @@ pub mod record;
 mod retention;
 pub mod row;
 pub mod tables;
+mod timeline;
 pub mod trail;
 
 pub use commit::{Checkpoint, Commit, CommitEvents, Delivery, Recipients, StagedPart, StateUpdate};
@@ -31,3 +32,4 @@ pub use fence::Fence;
 pub use ids::{IdParts, Lanes};
 pub use privacy::Privacy;
 pub use retention::Retention;
+pub use timeline::Timestamp;

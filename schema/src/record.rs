@@ -9,7 +9,7 @@ use tidings_protocol::{
 };
 
 use crate::{
-    Cursor, IdParts,
+    Cursor, Timestamp,
     format::Since,
     reactions::{Reactions, Reactors},
 };
@@ -49,9 +49,17 @@ pub struct Head {
     pub deleted: bool,
     /// The `seq` at which it was last deleted. Keys that were used up to there are free again.
     pub deleted_seq: u64,
+    /// The `own_time` of the message that `id` names.
+    #[serde(with = "Since::<2>")]
+    pub own_time: Option<u64>,
 }
 
 impl Head {
+    /// Of the last message, or else of the conversation's creation.
+    pub fn timestamp(&self) -> Timestamp {
+        Timestamp::new(self.id, self.own_time)
+    }
+
     /// The messages after `read_seq`, deleted ones included. One's own and those from before
     /// joining are never among them.
     pub fn count_after(&self, read_seq: u64) -> u64 {
@@ -170,6 +178,9 @@ pub struct Message {
     pub edited_at: Option<u64>,
     #[serde(deserialize_with = "crate::reactions::merged")]
     pub reactions: Reactions,
+    /// When it was sent, in Unix milliseconds, if that was before its id was made.
+    #[serde(with = "Since::<2>")]
+    pub own_time: Option<u64>,
 }
 
 impl Message {
@@ -187,7 +198,12 @@ impl Message {
             revised,
             edited_at,
             reactions,
+            own_time: None,
         }
+    }
+
+    pub fn timestamp(&self) -> Timestamp {
+        Timestamp::new(self.id, self.own_time)
     }
 
     pub fn is_deleted(&self) -> bool {
@@ -210,7 +226,7 @@ impl Message {
                 users: users.into_iter().collect(),
             })
             .collect();
-        let (at, deleted) = (id.unix_ms(), self.is_deleted());
+        let (at, deleted) = (self.timestamp().unix_ms, self.is_deleted());
         wire::event::Message {
             id,
             conversation,

@@ -204,6 +204,8 @@ pub struct Send {
     pub fingerprint: [u8; 8],
     /// Whether it may be the first message of a direct conversation.
     pub may_begin: bool,
+    /// For an import: when the message was first sent, in Unix milliseconds.
+    pub own_time: Option<u64>,
 }
 
 impl Command {

@@ -199,6 +199,7 @@ fn send(actor: Option<&UserId>, request: MessageSend, may_begin: bool) -> Result
             reply_to_seq,
             fingerprint,
             may_begin,
+            own_time: None,
         }),
     ))
 }

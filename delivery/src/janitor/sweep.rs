@@ -5,8 +5,8 @@ use std::time::Duration;
 use futures_util::{StreamExt, stream};
 
 use crate::command::ConversationCommand;
-use tidings_protocol::{ConversationId, EventId};
-use tidings_schema::{ids::first_id_at, record::Head, tables};
+use tidings_protocol::ConversationId;
+use tidings_schema::{record::Head, tables};
 use tokio::time::{Instant, sleep_until};
 
 use super::{Result, ask_in, persist, purge::purge};
@@ -48,8 +48,7 @@ async fn trim(
     retention: Duration,
 ) -> Result<()> {
     let head = delivery.store.state(conversation).await?.head;
-    let kept_from =
-        first_id_at(delivery.clock.now_ms().saturating_sub(retention.as_millis() as u64));
+    let kept_from = delivery.clock.now_ms().saturating_sub(retention.as_millis() as u64);
     let floor = last_before(delivery, conversation, head, kept_from).await?;
     if floor > head.floor {
         ask_in(delivery, conversation, ConversationCommand::Trim(floor)).await?;
@@ -60,21 +59,21 @@ async fn trim(
     Ok(())
 }
 
-/// The `seq` of the last message before `id`, or the floor. Usually few are, so the steps start small.
+/// The `seq` of the last message sent before `unix_ms`, or the floor. Usually few are, so the steps start small.
 async fn last_before(
     delivery: &Delivery,
     conversation: ConversationId,
     head: Head,
-    id: EventId,
+    unix_ms: u64,
 ) -> Result<u64> {
-    if head.id < id {
+    if head.timestamp().unix_ms < unix_ms {
         return Ok(head.seq);
     }
     let (mut old, mut new, mut step) = (head.floor, head.seq + 1, 1);
     while old + 1 < new {
         let probe = (old + step).min(old.midpoint(new));
         let message = delivery.store.get(tables::message(conversation, probe)).await?;
-        if message.is_some_and(|message| message.id < id) {
+        if message.is_some_and(|message| message.timestamp().unix_ms < unix_ms) {
             (old, step) = (probe, step * 2);
         } else {
             new = probe;

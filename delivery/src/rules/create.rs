@@ -48,7 +48,8 @@ pub fn create(
     let info = Info { pair: None, title, data, history, fingerprint, external_id, managed, listed };
     draft.put(tables::info(id), conversation.info.insert(info));
     // Until its first message, a conversation was last active when it was made.
-    (conversation.state.head.id, conversation.state.head.deleted) = (draft.next_id(), false);
+    let head = &mut conversation.state.head;
+    (head.id, head.own_time, head.deleted) = (draft.next_id(), None, false);
     roster::join(draft, conversation, creator, Role::Owner, by);
     roster::join(draft, conversation, &members, Role::Member, by);
     outcome(true)

@@ -1,8 +1,8 @@
 use crate::command::{Actor, DIRECT_START, Outcome, Send, Target, denied};
-use tidings_protocol::{ErrorCode, EventId, Kind, Role, answer::Sent};
+use tidings_protocol::{Error, ErrorCode, EventId, Kind, Role, answer::Sent};
 use tidings_schema::{
-    Event, IdParts,
-    record::{Author, Membership, Message, SentKey},
+    Event, Timestamp,
+    record::{Author, Head, Membership, Message, SentKey},
     tables,
 };
 
@@ -17,7 +17,12 @@ pub fn send(
 ) -> Decision {
     let conversation_id = conversation.id;
     let sent = |id: EventId, seq| {
-        Outcome::Sent(Sent { id, conversation: conversation_id, seq, at: id.unix_ms() })
+        Outcome::Sent(Sent {
+            id,
+            conversation: conversation_id,
+            seq,
+            at: Timestamp::new(id, send.own_time).unix_ms,
+        })
     };
     let (fingerprint, sender) = (send.fingerprint, actor.user.as_ref());
     let deleted_seq = conversation.head().deleted_seq;
@@ -72,12 +77,15 @@ pub fn send(
     if send.reply_to_seq.is_some_and(|seq| seq <= hidden_seq || seq > head.seq) {
         return Err(ErrorCode::NotFound.because("no such message").at("reply_to_seq"));
     }
+    if let Some(own_time) = send.own_time {
+        check_own_time(own_time, head, draft.now_ms)?;
+    }
     if begins {
         direct::begin(draft, conversation, sender)?;
     }
 
     let (id, seq) = (draft.next_id(), conversation.head().seq + 1);
-    (conversation.state.head.seq, conversation.state.head.id) = (seq, id);
+    conversation.state.head = Head { seq, id, own_time: send.own_time, ..conversation.head() };
     if let Some(sender) = sender {
         conversation.members.change(sender, |member| {
             (member.delivered_seq, member.read_seq, member.has_written) = (seq, seq, true);
@@ -96,6 +104,7 @@ pub fn send(
         key: send.key.clone(),
         body: Some(send.body.clone()),
         reply_to_seq: send.reply_to_seq,
+        own_time: send.own_time,
         ..Message::blank(id)
     };
     draft.put(tables::message(conversation_id, seq), &message);
@@ -111,4 +120,15 @@ pub fn send(
         Some(message),
     );
     Ok(sent(id, seq))
+}
+
+/// Time must rise with `seq`, because retention and the feed find their place by binary search.
+fn check_own_time(own_time: u64, head: Head, now_ms: u64) -> Result<(), Error> {
+    if own_time > now_ms {
+        return Err(Error::bad_field("at", "a message's time must not be in the future"));
+    }
+    if head.seq > head.floor && own_time < head.timestamp().unix_ms {
+        return Err(Error::bad_field("at", "a message must not be older than the one before it"));
+    }
+    Ok(())
 }

@@ -10,7 +10,7 @@ use tidings_protocol::{
     request::{ConversationGet, ConversationList},
 };
 use tidings_schema::{
-    IdParts,
+    Timestamp,
     ids::kind_of,
     record::{Head, Membership},
     row::Range,
@@ -46,11 +46,10 @@ impl Row {
         Self { conversation, membership, head, unread }
     }
 
-    fn place(&self) -> (EventId, ConversationId) {
-        (
-            self.head.id.max(self.membership.as_ref().map_or(EventId(0), |member| member.joined)),
-            self.conversation,
-        )
+    fn place(&self) -> (Timestamp, ConversationId) {
+        let joined = self.membership.as_ref().map_or(EventId(0), |member| member.joined);
+        let latest = if joined > self.head.id { joined.into() } else { self.head.timestamp() };
+        (latest, self.conversation)
     }
 
     fn has_readable_last(&self) -> bool {
@@ -166,7 +165,7 @@ async fn describe(
         Some(Showing {
             conversation: row.conversation,
             seq: row.head.seq,
-            member_at: row.place().0,
+            member_at: row.place().0.id,
             // A damaged message costs its conversation the preview, and the list nothing more.
             message: last.ok()??,
         })
@@ -194,7 +193,7 @@ async fn describe(
             read_seq: member.read_seq,
             unread: row.unread,
             muted: member.muted,
-            active_at: row.place().0.unix_ms(),
+            active_at: row.place().0.unix_ms,
         }
     });
     Ok(entries.collect())

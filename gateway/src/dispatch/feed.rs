@@ -1,10 +1,10 @@
-//! `feed.list`: the followed channels' posts, merged by id, newest first.
+//! `feed.list`: the followed channels' posts, merged by time, newest first.
 
 use std::{collections::BinaryHeap, ops, sync::Arc};
 
 use futures_util::{StreamExt, TryStreamExt, stream};
 use tidings_protocol::{ConversationId, Error, EventId, UserId, answer::Feed, request::FeedList};
-use tidings_schema::{Event, record::Message, row::Range, tables};
+use tidings_schema::{Event, Timestamp, record::Message, row::Range, tables};
 use tidings_store::{Result, Store};
 
 use super::{
@@ -39,10 +39,10 @@ impl Source {
         store: &Store,
         channel: ConversationId,
         recent: Arc<Recent>,
-        before: EventId,
+        before: Timestamp,
     ) -> Result<Self> {
         let buffered: Vec<_> =
-            recent.posts.iter().filter(|(_, post)| post.id < before).cloned().collect();
+            recent.posts.iter().filter(|(_, post)| post.timestamp() < before).cloned().collect();
         let first = recent.state.head.floor + 1;
         let unread = first..recent.posts.front().map_or(first, |(seq, _)| *seq);
         let mut source = Self { channel, buffered, unread };
@@ -65,35 +65,38 @@ impl Source {
         Ok(())
     }
 
-    fn newest(&self) -> Option<EventId> {
-        self.buffered.last().map(|(_, post)| post.id)
+    fn newest(&self) -> Option<Timestamp> {
+        self.buffered.last().map(|(_, post)| post.timestamp())
     }
 }
 
-/// The `seq` of the channel's first post from `id` on, which is among `seqs` or just after them.
+/// The `seq` of the channel's first post from `start` on, which is among `seqs` or just after them.
 async fn first_from(
     store: &Store,
     channel: ConversationId,
-    id: EventId,
+    start: Timestamp,
     seqs: ops::Range<u64>,
 ) -> Result<u64> {
-    let (mut low, mut high) = (seqs.start, seqs.end);
-    // One read of the log usually tells, as long as the log reaches back that far.
-    if high > low + 1 {
+    let (mut low, mut high, id) = (seqs.start, seqs.end, start.id);
+    let mut guess = None;
+    // The log usually tells, if it reaches back that far. It is in id order, so it only gives a guess.
+    if high > low + 1 && !start.has_own_time() {
         let earlier = Range::last(LOGGED_EVENTS).through(id.0.saturating_sub(1));
         for (_, event) in store.scan(tables::log(channel, tables::time_bucket(id)), earlier).await?
         {
             if let Event::Message { seq, .. } = event {
-                return Ok(seq + 1);
+                low = (seq + 1).clamp(low, high);
+                guess = Some(low);
+                break;
             }
         }
     }
-    // Ids rise with `seq`, so the place can be found by halving.
+    // Time rises with `seq`, so a binary search finds the place.
     while low < high {
-        let middle = low.midpoint(high);
+        let middle = guess.take().unwrap_or(low.midpoint(high));
         let missing = || store.missing(&tables::history(channel, middle).key);
         let post = store.get(tables::message(channel, middle)).await?.ok_or_else(missing)?;
-        if post.id < id {
+        if post.timestamp() < start {
             low = middle + 1;
         } else {
             high = middle;
@@ -109,7 +112,7 @@ pub async fn list(
 ) -> std::result::Result<Feed, Error> {
     let (limit, before) = (
         page_items(request.limit)?,
-        place(request.page_token.as_deref())?.unwrap_or(EventId(u64::MAX)),
+        place(request.page_token.as_deref())?.unwrap_or(EventId(u64::MAX).into()),
     );
     page(gateway, actor, before, limit).await.map_err(unavailable)
 }
@@ -117,7 +120,7 @@ pub async fn list(
 async fn page(
     gateway: &Gateway,
     actor: &UserId,
-    mut before: EventId,
+    mut before: Timestamp,
     limit: usize,
 ) -> Result<Feed> {
     let store = &gateway.store;
@@ -146,10 +149,10 @@ async fn page(
             }
             posts.push(shown);
         }
-        before = post.id;
+        before = post.timestamp();
         next.pop();
         source.refill(store, budget.next_read().clamp(1, POSTS_PER_READ)).await?;
-        next.extend(source.newest().map(|id| (id, at)));
+        next.extend(source.newest().map(|newest| (newest, at)));
     }
     let messages = messages::personalize(store, Some(actor), posts)
         .await?

@@ -60,9 +60,7 @@ pub async fn answer(gateway: &Gateway, request: SystemRequest) -> Answer {
 }
 
 async fn act(gateway: &Gateway, conversation: ConversationId, act: ConversationCommand) -> Answer {
-    order(gateway, Command::In(Target { conversation, peer: None }, act))
-        .await
-        .map(command::answer)
+    order(gateway, Command::In(Target { conversation, peer: None }, act)).await.map(command::answer)
 }
 
 async fn change_access(gateway: &Gateway, user: UserId, change: UserCommand) -> Answer {

@@ -161,7 +161,7 @@ impl History {
     fn mended_head(&self) -> Head {
         let mut head = self.head;
         if let Some((seqs, id)) = self.stretches.last().filter(|(seqs, _)| *seqs.end() > head.seq) {
-            (head.seq, head.id) = (*seqs.end(), *id);
+            (head.seq, head.id, head.own_time) = (*seqs.end(), *id, None);
         }
         head
     }
