@@ -8,7 +8,6 @@ mod catch_up;
 mod channels;
 mod connection;
 mod dispatch;
-mod edge;
 mod health;
 mod hook;
 mod http;
@@ -18,26 +17,24 @@ mod metrics;
 mod presence;
 mod resume;
 mod signer_clock;
-mod tokens;
 mod traffic;
-mod warning;
 
 use std::{sync::Arc, time::Duration};
 
 pub use admin::audit::AUDIT;
 pub use connection::run as serve_socket;
 pub use dispatch::CHANNEL_BROWSE;
-pub use edge::*;
 pub use hook::BeforeSend;
 pub use http::{Admin, serve_admin, serve_clients};
 use prometheus_client::registry::Registry;
+use tidings_auth::Tokens;
 use tidings_bus::{Bus, messages::limiter::Limiter};
 use tidings_delivery::command::LaneClient;
+use tidings_edge::Tls;
 use tidings_idgen::Clock;
 use tidings_protocol::{ConversationId, Error, ErrorCode};
 use tidings_schema::{Checkpoint, Cursor, Dataset};
 use tidings_store::Store;
-pub use tokens::*;
 use tokio::sync::Semaphore;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 

@@ -7,10 +7,9 @@ use std::sync::{
 
 use tidings_bus::messages::node::SignerTime;
 
-use crate::{
-    Gateway,
-    tokens::{Login, Rejection},
-};
+use tidings_auth::{Login, Rejection};
+
+use crate::Gateway;
 
 /// The latest `iat` that any gateway has seen, in milliseconds.
 #[derive(Default)]

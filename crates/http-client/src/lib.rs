@@ -32,9 +32,9 @@ impl From<reqwest::Error> for Failure {
 
 /// Follows no redirect and uses no proxy, so a call goes only where the settings say.
 #[derive(Clone)]
-pub struct Caller(Client);
+pub struct HttpClient(Client);
 
-impl Caller {
+impl HttpClient {
     /// `authorities` are PEM certificates to trust in place of the system's.
     pub fn new(authorities: Option<&[u8]>) -> Result<Self, Failure> {
         let mut client = Client::builder()
@@ -65,7 +65,7 @@ impl Caller {
 /// Where signed JSON is posted, as Standard Webhooks describes it.
 #[derive(Clone)]
 pub struct Endpoint {
-    pub caller: Caller,
+    pub client: HttpClient,
     pub url: Url,
     /// Each signs every call, so the receiver can change its secret at any time.
     pub secrets: Vec<Secret>,
@@ -84,7 +84,7 @@ impl Endpoint {
         let seconds = now_ms / 1000;
         let signatures: Vec<_> =
             self.secrets.iter().map(|secret| secret.sign(id, seconds, &json)).collect();
-        let request = (self.caller.0.post(self.url.clone()))
+        let request = (self.client.0.post(self.url.clone()))
             .header(header::CONTENT_TYPE, "application/json")
             .header("webhook-id", id)
             .header("webhook-timestamp", seconds)

@@ -117,7 +117,7 @@ impl BackendArgs {
                 return Ok(None);
             };
             let (url, secrets) = (callout.url(flag, text)?, self.secrets(flag)?);
-            Ok(Some(Endpoint { caller: callout.caller()?, url, secrets, timeout }))
+            Ok(Some(Endpoint { client: callout.client()?, url, secrets, timeout }))
         };
         let before_send =
             endpoint("--before-send-url", &self.before_send_url, self.before_send_timeout)?.map(

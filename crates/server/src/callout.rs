@@ -2,7 +2,7 @@
 
 use std::{net::IpAddr, path::PathBuf};
 
-use tidings_http_client::{Caller, Url};
+use tidings_http_client::{HttpClient, Url};
 
 use crate::exit::Exit;
 
@@ -17,17 +17,17 @@ pub struct CalloutArgs {
 }
 
 impl CalloutArgs {
-    pub fn caller(&self) -> anyhow::Result<Caller> {
+    pub fn client(&self) -> anyhow::Result<HttpClient> {
         let Some(path) = &self.backend_ca else {
             let unusable =
                 |cause| format!("{cause}; install the system's authorities, or give --backend-ca");
-            return Caller::new(None).map_err(|cause| Exit::Usage.because(unusable(cause)));
+            return HttpClient::new(None).map_err(|cause| Exit::Usage.because(unusable(cause)));
         };
         let unusable = |cause: &dyn std::fmt::Display| {
             Exit::Usage.because(format!("--backend-ca {}: {cause}", path.display()))
         };
         let pem = std::fs::read(path).map_err(|cause| unusable(&cause))?;
-        Caller::new(Some(&pem)).map_err(|cause| unusable(&cause))
+        HttpClient::new(Some(&pem)).map_err(|cause| unusable(&cause))
     }
 
     /// Checked here and not by clap, whose error would show a URL that may hold a secret.

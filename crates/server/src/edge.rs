@@ -2,7 +2,7 @@
 
 use std::{net::SocketAddr, num::NonZeroU32, path::PathBuf, str::FromStr};
 
-use tidings_gateway::{Edge, EdgeSettings, Network, OriginPattern, Tls, TlsFiles};
+use tidings_edge::{Edge, EdgeSettings, Network, OriginPattern, Tls, TlsFiles};
 use tidings_protocol::{Quota, Rate};
 use tokio::signal::unix::{SignalKind, signal};
 

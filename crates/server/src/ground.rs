@@ -3,8 +3,8 @@
 use std::{net::SocketAddr, path::Path, sync::Arc};
 
 use anyhow::Context;
+use tidings_auth::{PublicKeys, Tokens};
 use tidings_bus::{Bus, Node, Role};
-use tidings_gateway::{PublicKeys, Tokens};
 use tidings_idgen::Clock;
 use tidings_schema::{Dataset, Lanes, tables};
 use tidings_store::{Embedded, Store};

@@ -3,9 +3,11 @@
 use std::{sync::Arc, time::Duration};
 
 use prometheus_client::registry::Registry;
+use tidings_auth::Tokens;
 use tidings_bus::{Bus, Role};
 use tidings_delivery::{BackupHold, Delivery, Metrics};
-use tidings_gateway::{Gateway, Parts, Settings, Tls, Tokens};
+use tidings_edge::Tls;
+use tidings_gateway::{Gateway, Parts, Settings};
 use tidings_limiter::{Agent, Quotas};
 use tidings_presence::Presence;
 use tidings_protocol::webhook;

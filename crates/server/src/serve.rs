@@ -5,7 +5,8 @@ use std::{net::SocketAddr, time::Duration};
 use anyhow::Context;
 use prometheus_client::registry::Registry;
 use tidings_bus::Role;
-use tidings_gateway::{Admin, Edge, serve_admin, serve_clients};
+use tidings_edge::Edge;
+use tidings_gateway::{Admin, serve_admin, serve_clients};
 use tidings_idgen::Clock;
 use tokio::{
     net::{TcpListener, TcpSocket},

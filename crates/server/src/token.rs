@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use anyhow::Context;
-use tidings_gateway::Tokens;
+use tidings_auth::Tokens;
 use tidings_idgen::Clock;
 use tidings_protocol::{UserId, admin::Token};
 

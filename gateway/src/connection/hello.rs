@@ -3,6 +3,7 @@
 use std::{future::poll_fn, sync::Arc};
 
 use futures_util::try_join;
+use tidings_auth::Rejection;
 use tidings_bus::messages::limiter::FloodGuard;
 use tidings_protocol::{
     Action, Error, ErrorCode, PresenceState, answer,
@@ -19,7 +20,6 @@ use super::{
 use crate::{
     Gateway, access, dispatch,
     resume::{self, Start},
-    tokens::Rejection,
 };
 
 /// Frames behind a successful `hello` are left unread, for the connection to take in order.

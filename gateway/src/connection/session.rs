@@ -5,6 +5,7 @@ use std::sync::{
     atomic::{AtomicU64, Ordering},
 };
 
+use tidings_auth::Login;
 use tidings_delivery::command::Actor;
 use tidings_protocol::{
     Action, Error, ErrorCode, Name, PresenceState, UserId, answer, frame::encode, request::Request,
@@ -17,9 +18,7 @@ use crate::{
     dispatch::{self, Answer},
     hub::Outbox,
     presence::Attendance,
-    resume,
-    tokens::Login,
-    unavailable,
+    resume, unavailable,
 };
 
 pub struct Session {

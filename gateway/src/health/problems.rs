@@ -94,9 +94,9 @@ pub fn nearly_full(connections: u64, most: u64) -> Option<Problem> {
     })
 }
 
-pub fn certificate(tls: &crate::Tls) -> Option<Problem> {
+pub fn certificate(tls: &tidings_edge::Tls) -> Option<Problem> {
     let remedy = "Renew the files at --tls-cert and --tls-key, or correct this machine's clock. New files are loaded without a restart.";
-    Some(error(tls.date_fault()?, remedy))
+    Some(error(tls.validity_problem()?, remedy))
 }
 
 pub fn versions(nodes: &[Node]) -> Option<Problem> {

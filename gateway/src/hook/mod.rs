@@ -7,6 +7,7 @@ use std::sync::Arc;
 use futures_util::{StreamExt, stream};
 
 use tidings_delivery::command::{Command, ConversationCommand, Revision};
+use tidings_edge::LogThrottle;
 use tidings_http_client::Endpoint;
 use tidings_protocol::{
     Error, ErrorCode, Json, UserId,
@@ -16,7 +17,7 @@ use tidings_protocol::{
 use tokio::sync::Semaphore;
 use tokio_util::task::AbortOnDropHandle;
 
-use crate::{Gateway, warning::Warning};
+use crate::Gateway;
 
 /// Waiting for a turn counts towards the timeout.
 const CALLS_PER_NODE: usize = 256;
@@ -29,7 +30,7 @@ pub struct BeforeSend {
     /// Whether a message goes through when the hook gives no verdict.
     fails_open: bool,
     turns: Semaphore,
-    warning: Warning,
+    warning: LogThrottle,
 }
 
 enum Decision {
@@ -45,7 +46,7 @@ impl BeforeSend {
             types,
             fails_open,
             turns: Semaphore::new(CALLS_PER_NODE),
-            warning: Warning::default(),
+            warning: LogThrottle::default(),
         }
     }
 

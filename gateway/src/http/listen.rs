@@ -11,6 +11,7 @@ use hyper_util::{
     rt::{TokioIo, TokioTimer},
     service::TowerToHyperService,
 };
+use tidings_edge::{AdmittedSocket, Tls};
 use tidings_protocol::ErrorCode;
 use tokio::{
     io::{AsyncRead, AsyncWrite},
@@ -19,14 +20,13 @@ use tokio::{
 };
 
 use super::json::Failed;
-use crate::edge::{Arrival, Tls};
 
 const HEADER_BYTES: usize = 32 * 1024;
 const REST_AFTER_FAILURE: Duration = Duration::from_millis(200);
 
 /// A socket's claims. Each request carries them, for a WebSocket to keep.
 pub struct Place {
-    pub arrival: Arrival,
+    pub arrival: AdmittedSocket,
     pub descriptor: Arc<OwnedSemaphorePermit>,
 }
 
@@ -41,7 +41,7 @@ pub struct Listener {
 
 impl Listener {
     /// A socket that `arrive` has no place for is closed unread.
-    pub async fn serve(self, routes: Router, arrive: impl Fn(IpAddr) -> Option<Arrival>) {
+    pub async fn serve(self, routes: Router, arrive: impl Fn(IpAddr) -> Option<AdmittedSocket>) {
         let descriptors = Arc::new(Semaphore::new(self.sockets.min(Semaphore::MAX_PERMITS)));
         while let Ok(descriptor) = descriptors.clone().acquire_owned().await {
             let (stream, peer) = match self.tcp.accept().await {
@@ -108,11 +108,11 @@ impl Visit {
             Ok(Ok(secured)) => drop(self.over(secured).await),
             Ok(Err(plain)) => {
                 const ADVICE: &str = "this port speaks TLS: use wss:// or https://";
-                tls.failed(&"the peer speaks plain HTTP");
+                tls.record_handshake_failure(&"the peer speaks plain HTTP");
                 let advise = async || Failed(ErrorCode::BadRequest.because(ADVICE));
                 drop(Self { routes: Router::new().fallback(advise), ..self }.over(plain).await);
             }
-            Err(cause) => tls.failed(&cause),
+            Err(cause) => tls.record_handshake_failure(&cause),
         }
     }
 }

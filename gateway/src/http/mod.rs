@@ -20,6 +20,7 @@ use axum::{
 };
 use hyper_util::rt::TokioIo;
 use serde_json::json;
+use tidings_edge::{AdmittedSocket, Edge, Tls};
 use tidings_protocol::ErrorCode;
 use tokio::net::TcpListener;
 use tokio_tungstenite::tungstenite::handshake::server::create_response_with_body;
@@ -28,7 +29,7 @@ use self::{
     json::Failed,
     listen::{Listener, Place},
 };
-use crate::{Edge, Gateway, Tls, connection, edge::Arrival};
+use crate::{Gateway, connection};
 
 const ADMIN_SOCKETS: usize = 512;
 
@@ -46,7 +47,7 @@ pub async fn serve_clients(gateway: Arc<Gateway>, listener: TcpListener, edge: E
     let (sockets, timeout) = (gateway.settings.max_sockets, gateway.settings.hello_timeout);
     let listener = Listener { tcp: listener, tls: edge.tls(), sockets, timeout };
     let routes = routes.layer(axum::middleware::map_response(close_unless_upgraded));
-    listener.serve(routes.with_state(gateway), |peer| edge.arrive(peer)).await;
+    listener.serve(routes.with_state(gateway), |peer| edge.admit_socket(peer)).await;
 }
 
 /// Or a peer with no token could keep its socket, and fill its buffer, by asking again and again.
@@ -68,7 +69,7 @@ pub async fn serve_admin(
     let serve = |tcp, tls| {
         Listener { tcp, tls, sockets: ADMIN_SOCKETS, timeout: gateway.settings.hello_timeout }
             .serve(routes.clone().with_state(gateway.clone()), |peer| {
-                Some(Arrival::uncounted(peer))
+                Some(AdmittedSocket::uncounted(peer))
             })
     };
     if let Some((listener, tls)) = secure {
@@ -101,7 +102,7 @@ async fn upgrade(
     Extension(place): Extension<Arc<Place>>,
     mut request: Request,
 ) -> Response {
-    let claims = match edge.admit(&place.arrival, request.headers()) {
+    let claims = match edge.admit_handshake(&place.arrival, request.headers()) {
         // Not the whole place, which would add to what an idle connection costs.
         Ok(seat) => (place.descriptor.clone(), seat),
         Err(error) => return Failed(error).into_response(),

@@ -1,12 +1,12 @@
 //! What a login provider publishes.
 
-#[path = "../../../gateway/src/tokens/claims.rs"]
+#[path = "../../../crates/auth/src/claims.rs"]
 mod claims;
-#[path = "../../../gateway/src/tokens/jwk.rs"]
+#[path = "../../../crates/auth/src/jwk.rs"]
 mod jwk;
-#[path = "../../../gateway/src/tokens/key.rs"]
+#[path = "../../../crates/auth/src/key.rs"]
 mod key;
-#[path = "../../../gateway/src/tokens/outcome.rs"]
+#[path = "../../../crates/auth/src/outcome.rs"]
 mod outcome;
 
 use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};

@@ -10,7 +10,7 @@ mod stored;
 mod wire;
 
 // These are private to crates that take long to build, and need nothing else of them.
-#[path = "../../../gateway/src/edge/addresses.rs"]
+#[path = "../../../crates/edge/src/addresses.rs"]
 mod addresses;
 #[path = "../../../gateway/src/connection/socket/close.rs"]
 mod close;

@@ -8,9 +8,9 @@ const BETWEEN_WARNINGS: Duration = Duration::from_secs(60);
 
 /// When a kind of warning was last given.
 #[derive(Default)]
-pub struct Warning(Mutex<Option<Instant>>);
+pub struct LogThrottle(Mutex<Option<Instant>>);
 
-impl Warning {
+impl LogThrottle {
     pub fn is_due(&self) -> bool {
         let mut last = self.0.lock();
         let is_due = last.is_none_or(|last| last.elapsed() >= BETWEEN_WARNINGS);

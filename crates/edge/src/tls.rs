@@ -104,13 +104,13 @@ impl Tls {
     }
 
     /// Why clients refuse the certificate that is being served, if its dates are a reason.
-    pub(crate) fn date_fault(&self) -> Option<String> {
+    pub fn validity_problem(&self) -> Option<String> {
         dates::fault(&self.loaded.read().certificate, UnixTime::now())
     }
 
     /// Logs the fault unless it is the `known` one, and returns it.
     fn warn_of_dates(&self, known: Option<String>) -> Option<String> {
-        let fault = self.date_fault();
+        let fault = self.validity_problem();
         if let Some(fault) = fault.as_ref().filter(|_| fault != known) {
             tracing::warn!("{fault}, so clients refuse it");
         }
@@ -135,12 +135,12 @@ impl Tls {
         );
     }
 
-    pub(crate) async fn accept(&self, stream: TcpStream) -> std::io::Result<TlsStream<TcpStream>> {
+    pub async fn accept(&self, stream: TcpStream) -> std::io::Result<TlsStream<TcpStream>> {
         let acceptor = self.loaded.read().acceptor.clone();
         acceptor.accept(stream).await
     }
 
-    pub(crate) fn failed(&self, cause: &dyn std::fmt::Display) {
+    pub fn record_handshake_failure(&self, cause: &dyn std::fmt::Display) {
         self.failures.inc();
         tracing::debug!("a TLS handshake failed: {cause}");
     }

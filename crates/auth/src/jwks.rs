@@ -7,7 +7,7 @@ use prometheus_client::{
     metrics::{counter::Counter, gauge::Gauge},
     registry::Registry,
 };
-use tidings_http_client::{Caller, Url};
+use tidings_http_client::{HttpClient, Url};
 use tokio::{
     sync::{Notify, watch},
     time::{Instant, sleep, timeout, timeout_at},
@@ -25,7 +25,7 @@ const WARN_EVERY: Duration = Duration::from_secs(60);
 const SKIPPED_ENTRIES_LOGGED: usize = 8;
 
 pub struct JwksSource {
-    pub caller: Caller,
+    pub client: HttpClient,
     pub url: Url,
     pub refresh: Duration,
     /// From the end of one fetch to the start of the next, at least.
@@ -157,8 +157,8 @@ impl Jwks {
     /// The keys if the answer was a JWKS, and a line for the log. A set without a usable key both
     /// withdraws the old keys and is a failure, so that a publisher's slip sends nobody away for good.
     async fn fetch(&self) -> (Option<Vec<PublicKey>>, Result<String, String>) {
-        let JwksSource { caller, url, .. } = &self.source;
-        let entries = match caller.get(url, FETCH_TIMEOUT, SET_BYTES).await {
+        let JwksSource { client, url, .. } = &self.source;
+        let entries = match client.get(url, FETCH_TIMEOUT, SET_BYTES).await {
             Ok(body) => jwk::entries(&body),
             Err(failure) => return (None, Err(failure.to_string().escape_debug().to_string())),
         };

@@ -44,7 +44,7 @@ pub struct Seats {
 }
 
 /// Given back when dropped.
-pub struct Seat {
+pub struct ConnectionPermit {
     source: Source,
     taken: Taken,
 }
@@ -54,17 +54,17 @@ impl Seats {
         Self { per_address, taken: Taken::default() }
     }
 
-    pub fn take(&self, source: Source) -> Option<Seat> {
+    pub fn take(&self, source: Source) -> Option<ConnectionPermit> {
         let mut taken = self.taken.lock();
         let count = taken.entry(source).or_default();
         (*count < self.per_address).then(|| {
             *count += 1;
-            Seat { source, taken: self.taken.clone() }
+            ConnectionPermit { source, taken: self.taken.clone() }
         })
     }
 }
 
-impl Drop for Seat {
+impl Drop for ConnectionPermit {
     fn drop(&mut self) {
         if let Entry::Occupied(mut count) = self.taken.lock().entry(self.source) {
             *count.get_mut() -= 1;

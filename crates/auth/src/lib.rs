@@ -70,7 +70,7 @@ impl Tokens {
     }
 
     /// May wait some seconds for the JWKS.
-    pub(crate) async fn check(&self, token: &str, now_ms: u64) -> Result<Login, Rejection> {
+    pub async fn check(&self, token: &str, now_ms: u64) -> Result<Login, Rejection> {
         let header = jsonwebtoken::decode_header(token).map_err(|_| MALFORMED)?;
         // RFC 7515: a token must be refused if it depends on an extension that is not understood.
         if header.crit.is_some() {

@@ -3,6 +3,7 @@
 mod addresses;
 mod dates;
 mod limits;
+mod log_throttle;
 mod origins;
 mod report;
 mod tls;
@@ -11,6 +12,8 @@ use std::{net::IpAddr, num::NonZeroU32, sync::Arc, time::Instant};
 
 pub use addresses::Network;
 use axum::http::{HeaderMap, header};
+pub use limits::ConnectionPermit;
+pub use log_throttle::LogThrottle;
 pub use origins::OriginPattern;
 use parking_lot::Mutex;
 use prometheus_client::registry::Registry;
@@ -19,7 +22,7 @@ pub use tls::{Tls, TlsFiles};
 
 use self::{
     addresses::{FORWARDED_FOR, Source, is_among},
-    limits::{Excess, Handshakes, Seat, Seats},
+    limits::{Excess, Handshakes, Seats},
     report::Report,
 };
 
@@ -44,13 +47,13 @@ pub struct Edge {
 }
 
 /// What was decided about a socket before a byte of it was read.
-pub(crate) struct Arrival {
+pub struct AdmittedSocket {
     pub peer: IpAddr,
-    seat: Option<Arc<Seat>>,
+    seat: Option<Arc<ConnectionPermit>>,
     excess: Option<Excess>,
 }
 
-impl Arrival {
+impl AdmittedSocket {
     pub fn uncounted(peer: IpAddr) -> Self {
         Self { peer, seat: None, excess: None }
     }
@@ -84,8 +87,8 @@ impl Edge {
     }
 
     /// `None` if the socket is to be closed at once.
-    pub(crate) fn arrive(&self, peer: IpAddr) -> Option<Arrival> {
-        let mut arrival = Arrival::uncounted(peer.to_canonical());
+    pub fn admit_socket(&self, peer: IpAddr) -> Option<AdmittedSocket> {
+        let mut arrival = AdmittedSocket::uncounted(peer.to_canonical());
         if self.is_proxy(arrival.peer) {
             return Some(arrival);
         }
@@ -108,11 +111,11 @@ impl Edge {
 
     /// Decides on a handshake, and gives the seat for the WebSocket to keep. A proxy's client is
     /// known, and counted, only now.
-    pub(crate) fn admit(
+    pub fn admit_handshake(
         &self,
-        arrival: &Arrival,
+        arrival: &AdmittedSocket,
         headers: &HeaderMap,
-    ) -> Result<Option<Arc<Seat>>, Error> {
+    ) -> Result<Option<Arc<ConnectionPermit>>, Error> {
         let (client, counted) = if self.is_proxy(arrival.peer) {
             let client = addresses::client(arrival.peer, headers, &self.settings.trusted_proxies);
             if !headers.contains_key(FORWARDED_FOR) {
@@ -155,7 +158,7 @@ impl Edge {
             && headers.contains_key(FORWARDED_FOR)
     }
 
-    fn count(&self, client: IpAddr) -> Result<Option<Arc<Seat>>, Excess> {
+    fn count(&self, client: IpAddr) -> Result<Option<Arc<ConnectionPermit>>, Excess> {
         if is_among(&self.settings.exempt_addresses, client) {
             return Ok(None);
         }

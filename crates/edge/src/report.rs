@@ -2,29 +2,32 @@
 
 use std::net::IpAddr;
 
-use prometheus_client::registry::Registry;
+use prometheus_client::{
+    metrics::{counter::Counter, family::Family},
+    registry::Registry,
+};
 
 use super::{addresses::Source, limits::Excess};
-use crate::{
-    metrics::{Labelled, start_at_zero},
-    warning::Warning,
-};
+use crate::log_throttle::LogThrottle;
 
 const ORIGIN_CHARS: usize = 200;
 
 #[derive(Default)]
 pub struct Report {
-    refusals: Labelled,
-    connections: Warning,
-    handshakes: Warning,
-    origin: Warning,
-    untrusted_proxy: Warning,
-    silent_proxy: Warning,
+    refusals: Family<[(&'static str, &'static str); 1], Counter>,
+    connections: LogThrottle,
+    handshakes: LogThrottle,
+    origin: LogThrottle,
+    untrusted_proxy: LogThrottle,
+    silent_proxy: LogThrottle,
 }
 
 impl Report {
     pub fn register(&self, registry: &mut Registry) {
-        start_at_zero(&self.refusals, "reason", &["connections", "handshakes", "origin"]);
+        // Each series is exported from the start, at zero.
+        for reason in ["connections", "handshakes", "origin"] {
+            drop(self.refusals.get_or_create(&[("reason", reason)]));
+        }
         registry.register(
             "edge_refusals",
             "Clients turned away for their address's connections or handshakes, or for their origin",
