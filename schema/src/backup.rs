@@ -1,7 +1,8 @@
-//! The format of a backup: a mark, a version, and then blocks.
+//! The format of a backup: a magic string, a version, and then blocks.
 //!
-//! A block is its length (4 bytes), its checksum (8) and its content. Each checksum is seeded with the
-//! one before, so a block that is lost, repeated or moved shows. A later row replaces an earlier one.
+//! A block is its length (4 bytes), its checksum (8) and its content. Each checksum is seeded with
+//! the one before, which detects a lost, repeated or moved block. A later row replaces an earlier
+//! one.
 
 use std::io::{self, Read};
 
@@ -15,24 +16,24 @@ use crate::{
     tables::{self, Table},
 };
 
-const MARK: &[u8] = b"Tidings backup\n";
-/// The second may hold records that a reader of the first would restore and then fail on.
+const MAGIC: &[u8] = b"Tidings backup\n";
+/// Version 2 may hold records that a reader of version 1 would restore and then fail to decode.
 const VERSION: u8 = 2;
-/// Above the largest commit.
-const BLOCK_BYTES: u32 = 256 << 20;
+/// The limit on a block's size. It is above the largest commit.
+const MAX_BLOCK_BYTES: u32 = 256 << 20;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Block {
     Header(Header),
     Rows(Vec<Row>),
     End,
-    /// In place of the end: why the server could not go on.
+    /// Replaces `End` when the server could not finish, and says why.
     Failed(String),
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Header {
-    /// Of the server that made it.
+    /// The release of the server that made the backup.
     pub release: String,
     pub began_at: u64,
     pub lanes: Lanes,
@@ -47,23 +48,23 @@ impl Encoder {
     pub fn encode(&mut self, block: &Block) -> Vec<u8> {
         let content =
             postcard::to_stdvec(block).expect("blocks have no sequence of unknown length");
-        let opening =
-            if self.checksum.is_none() { [MARK, &[VERSION]].concat() } else { Vec::new() };
+        let preamble =
+            if self.checksum.is_none() { [MAGIC, &[VERSION]].concat() } else { Vec::new() };
         let checksum =
             *self.checksum.insert(xxh3_64_with_seed(&content, self.checksum.unwrap_or(0)));
-        [&opening[..], &(content.len() as u32).to_be_bytes(), &checksum.to_be_bytes(), &content]
+        [&preamble[..], &(content.len() as u32).to_be_bytes(), &checksum.to_be_bytes(), &content]
             .concat()
     }
 }
 
 #[derive(Debug, thiserror::Error)]
-pub enum Flaw {
+pub enum BackupError {
     #[error("it is not a Tidings backup; if it is compressed, unpack it first")]
-    Foreign,
+    NotABackup,
     #[error("it has format {0}, but this version reads up to {VERSION}; use a newer Tidings")]
     Newer(u8),
     #[error("it is cut short after byte {0}")]
-    CutShort(u64),
+    Truncated(u64),
     #[error("it is damaged after byte {0}")]
     Damaged(u64),
     #[error("the server could not finish it: {}", .0.escape_debug())]
@@ -72,7 +73,7 @@ pub enum Flaw {
     Io(#[from] io::Error),
 }
 
-/// Checks all that it reads. Only its end shows that a backup is whole.
+/// Reads and verifies a backup. The backup is known to be complete only once its end is read.
 pub struct Reader<R> {
     source: R,
     checksum: u64,
@@ -81,54 +82,55 @@ pub struct Reader<R> {
 }
 
 impl<R: Read> Reader<R> {
-    pub fn open(source: R) -> Result<(Self, Header), Flaw> {
+    pub fn open(source: R) -> Result<(Self, Header), BackupError> {
         let mut reader = Self { source, checksum: 0, bytes: 0, has_dataset: false };
-        let opening = reader.up_to(MARK.len() as u32 + 1)?;
-        match opening.strip_prefix(MARK) {
-            Some([1..=VERSION]) => reader.bytes = opening.len() as u64,
-            Some(&[newer]) if newer > VERSION => return Err(Flaw::Newer(newer)),
-            _ => return Err(Flaw::Foreign),
+        let preamble = reader.read_up_to(MAGIC.len() as u32 + 1)?;
+        match preamble.strip_prefix(MAGIC) {
+            Some([1..=VERSION]) => reader.bytes = preamble.len() as u64,
+            Some(&[newer]) if newer > VERSION => return Err(BackupError::Newer(newer)),
+            _ => return Err(BackupError::NotABackup),
         }
         match reader.block()? {
             Block::Header(header) if Lanes::new(header.lanes.count()).is_some() => {
                 Ok((reader, header))
             }
-            _ => Err(Flaw::Damaged(0)),
+            _ => Err(BackupError::Damaged(0)),
         }
     }
 
-    /// Read so far.
+    /// The number of bytes read so far.
     pub fn bytes(&self) -> u64 {
         self.bytes
     }
 
-    /// `None` at the end of a whole backup.
-    pub fn rows(&mut self) -> Result<Option<Vec<Row>>, Flaw> {
+    /// Returns the next block of rows, or `None` at the end of a complete backup.
+    pub fn rows(&mut self) -> Result<Option<Vec<Row>>, BackupError> {
         let at = self.bytes;
         match self.block()? {
-            Block::Rows(rows) if rows.iter().all(is_sound) => {
+            Block::Rows(rows) if rows.iter().all(is_restorable) => {
                 self.has_dataset |=
                     rows.iter().any(|row| row.key.partition.table == Table::Dataset);
                 Ok(Some(rows))
             }
-            Block::End if self.has_dataset && self.up_to(1)?.is_empty() => Ok(None),
-            Block::Failed(why) => Err(Flaw::Unfinished(why)),
-            _ => Err(Flaw::Damaged(at)),
+            Block::End if self.has_dataset && self.read_up_to(1)?.is_empty() => Ok(None),
+            Block::Failed(why) => Err(BackupError::Unfinished(why)),
+            _ => Err(BackupError::Damaged(at)),
         }
     }
 
-    fn block(&mut self) -> Result<Block, Flaw> {
-        let (cut_short, damaged) = (Flaw::CutShort(self.bytes), Flaw::Damaged(self.bytes));
-        let Ok([a, b, c, d, checksum @ ..]) = <[u8; 12]>::try_from(self.up_to(12)?) else {
-            return Err(cut_short);
+    fn block(&mut self) -> Result<Block, BackupError> {
+        let (truncated, damaged) =
+            (BackupError::Truncated(self.bytes), BackupError::Damaged(self.bytes));
+        let Ok([a, b, c, d, checksum @ ..]) = <[u8; 12]>::try_from(self.read_up_to(12)?) else {
+            return Err(truncated);
         };
         let (length, checksum) = (u32::from_be_bytes([a, b, c, d]), u64::from_be_bytes(checksum));
-        if length > BLOCK_BYTES {
+        if length > MAX_BLOCK_BYTES {
             return Err(damaged);
         }
-        let content = self.up_to(length)?;
+        let content = self.read_up_to(length)?;
         if content.len() < length as usize {
-            return Err(cut_short);
+            return Err(truncated);
         }
         if xxh3_64_with_seed(&content, self.checksum) != checksum {
             return Err(damaged);
@@ -137,15 +139,15 @@ impl<R: Read> Reader<R> {
         postcard::from_bytes(&content).map_err(|_| damaged)
     }
 
-    /// Takes memory for what is there, not for what a damaged length claims.
-    fn up_to(&mut self, length: u32) -> io::Result<Vec<u8>> {
+    /// Allocates only for the bytes that exist, since a damaged length may claim far more.
+    fn read_up_to(&mut self, length: u32) -> io::Result<Vec<u8>> {
         let mut bytes = Vec::new();
         self.source.by_ref().take(length.into()).read_to_end(&mut bytes).map(|_| bytes)
     }
 }
 
-/// Whether a restore can write it, and read what it needs of it.
-fn is_sound(row: &Row) -> bool {
+/// Whether a restore can write the row, and decode it if it has to.
+fn is_restorable(row: &Row) -> bool {
     let value = row.value.as_deref().unwrap_or_default();
     row.key.fits_its_table()
         && match row.key.partition.table {
@@ -175,7 +177,7 @@ mod tests {
         [header].into_iter().chain(rows).chain([last]).map(|block| encoder.encode(&block)).collect()
     }
 
-    fn read(bytes: &[u8]) -> Result<Vec<Row>, Flaw> {
+    fn read(bytes: &[u8]) -> Result<Vec<Row>, BackupError> {
         let (mut reader, _) = Reader::open(bytes)?;
         std::iter::from_fn(|| reader.rows().transpose())
             .collect::<Result<Vec<_>, _>>()
@@ -203,7 +205,7 @@ mod tests {
         let all = blocks(&[dataset(), other()], Block::End);
         for order in [&[0, 1, 3][..], &[0, 2, 1, 3], &[0, 1, 2, 2, 3]] {
             let bytes: Vec<_> = order.iter().flat_map(|at| all[*at].clone()).collect();
-            assert!(matches!(read(&bytes), Err(Flaw::Damaged(_))), "{order:?}");
+            assert!(matches!(read(&bytes), Err(BackupError::Damaged(_))), "{order:?}");
         }
     }
 
@@ -212,10 +214,13 @@ mod tests {
         let mut misshapen = other();
         misshapen.key.item = Part::Number(1);
         for rows in [vec![other()], vec![dataset(), misshapen], vec![tables::dataset().delete()]] {
-            assert!(matches!(read(&blocks(&rows, Block::End).concat()), Err(Flaw::Damaged(_))));
+            assert!(matches!(
+                read(&blocks(&rows, Block::End).concat()),
+                Err(BackupError::Damaged(_))
+            ));
         }
         let failed = read(&blocks(&[dataset()], Block::Failed("no quorum".into())).concat());
         assert!(failed.unwrap_err().to_string().contains("no quorum"));
-        assert!(matches!(read(&[MARK, &[3]].concat()), Err(Flaw::Newer(3))));
+        assert!(matches!(read(&[MAGIC, &[3]].concat()), Err(BackupError::Newer(3))));
     }
 }

@@ -25,12 +25,12 @@ impl Dataset {
         Self { lanes, created: first_id_at(now_ms), epoch, ended: Vec::new(), restored: 0 }
     }
 
-    /// Cursors of the old number of lanes are not honoured.
+    /// Changes the number of lanes, which invalidates every cursor.
     pub fn with_lanes(self, lanes: Lanes) -> Self {
         Self { lanes, ..self }
     }
 
-    /// The place before everything.
+    /// The cursor before the first event.
     pub fn origin(&self) -> Cursor {
         self.place(self.lanes.all().map(|_| self.created))
     }
@@ -39,8 +39,9 @@ impl Dataset {
         Cursor::new(self.epoch, ids)
     }
 
-    /// Ends the current epoch at `end`. If the data was put back from a copy, cursors from after
-    /// the copy are beyond that end or of an epoch never heard of, though their ids may come again.
+    /// Ends the current epoch at `end`. If the data was restored from a copy, a cursor from after
+    /// the copy is either beyond that end or of an unknown epoch. It is refused, though its ids may
+    /// be reused.
     pub fn open_epoch(&mut self, epoch: u32, end: impl IntoIterator<Item = EventId>) {
         self.ended.push(self.place(end));
         let forgotten =
@@ -49,7 +50,8 @@ impl Dataset {
         self.epoch = epoch;
     }
 
-    /// Notes that the data has come back from a backup, or may have, as the last epoch ended.
+    /// Records that the data was, or may have been, restored from a backup when the last epoch
+    /// ended.
     pub fn mark_restored(&mut self) {
         self.restored = self.ended.len();
     }
@@ -58,13 +60,15 @@ impl Dataset {
         self.restored > 0
     }
 
-    /// For a cursor that is stored with the data. After a restore, its device may have seen more.
+    /// Like [`Self::honour`], for a cursor that is stored with the data. One from before a restore
+    /// is refused, because its device may have seen later events.
     pub fn honour_saved(&self, cursor: Cursor) -> Option<Cursor> {
         let is_older = self.ended.iter().take(self.restored).any(|end| end.epoch == cursor.epoch);
         self.honour(cursor).filter(|_| !is_older)
     }
 
-    /// The same place in the current epoch, if the history that the cursor saw is still this one.
+    /// Moves the cursor into the current epoch, or returns `None` if the events that it saw are not
+    /// all part of this data.
     pub fn honour(&self, mut cursor: Cursor) -> Option<Cursor> {
         let continues = cursor.epoch == self.epoch
             || self.ended.iter().any(|end| end.epoch == cursor.epoch && end.covers(&cursor));

@@ -2,7 +2,7 @@
 
 pub mod access;
 pub mod backup;
-pub mod carry;
+pub mod carry_over;
 mod commit;
 mod cursor;
 mod dataset;
@@ -11,13 +11,13 @@ mod fence;
 pub mod format;
 pub mod ids;
 pub mod inbox;
-pub mod mending;
 pub mod migrations;
 pub mod notice;
 mod privacy;
 pub mod quotas;
 pub mod reactions;
 pub mod record;
+pub mod repair;
 mod retention;
 pub mod row;
 pub mod tables;

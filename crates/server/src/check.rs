@@ -17,7 +17,7 @@ use tidings_schema::{
     row::Row,
     tables::{self, Table},
 };
-use tidings_store::{Inspection, Report, salvage};
+use tidings_store::{CheckReport, Inspection, check_and_repair};
 
 use crate::{
     backup_file::Draft,
@@ -71,13 +71,17 @@ pub fn run(CheckArgs { save, force, format, folder, .. }: CheckArgs) -> anyhow::
     Ok(())
 }
 
-fn write_backup(folder: &mut Inspection, now_ms: u64, mut file: impl Write) -> io::Result<Report> {
+fn write_backup(
+    folder: &mut Inspection,
+    now_ms: u64,
+    mut file: impl Write,
+) -> io::Result<CheckReport> {
     let mut encoder = Encoder::default();
     let mut write = |block| file.write_all(&encoder.encode(&block));
     let (release, lanes) = (env!("CARGO_PKG_VERSION").into(), lanes(folder, now_ms)?);
     write(Block::Header(Header { release, began_at: now_ms, lanes }))?;
     let (mut page, mut bytes, mut rows, mut progress) = (Vec::new(), 0, 0, Progress::start());
-    let report = salvage(folder, now_ms, |row: Row| {
+    let report = check_and_repair(folder, now_ms, |row: Row| {
         bytes += ROW_BYTES + row.value.as_ref().map_or(0, |value| value.len());
         page.push(row);
         if bytes < PAGE_BYTES {

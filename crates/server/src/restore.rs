@@ -16,11 +16,13 @@ use tidings_delivery::erase_offline;
 use tidings_idgen::Clock;
 use tidings_schema::{
     Lanes,
-    backup::{Flaw, Header, Reader},
-    carry::OldData,
+    backup::{BackupError, Header, Reader},
+    carry_over::ReplacedData,
     tables,
 };
-use tidings_store::{Carried, Carry, Embedded, Error, OpenError, Replacement, Restore, Store};
+use tidings_store::{
+    CarryOver, CarryOverCounts, Embedded, Error, OpenError, Replacement, Restore, Store,
+};
 
 use crate::{
     cluster::{ClusterArgs, nats_error, scylla_error},
@@ -86,13 +88,13 @@ impl fmt::Display for Contents {
 struct Restored<'a> {
     #[serde(flatten)]
     contents: &'a Contents,
-    carried_over: Carried,
+    carried_over: CarryOverCounts,
     /// Why bans, revocations and erasures must be repeated by hand, if they must.
     must_repeat: Option<String>,
 }
 
 /// Reads a backup to its end. `bytes` is its size, if that is known.
-pub fn check(source: impl Read, bytes: Option<u64>) -> Result<Contents, Flaw> {
+pub fn check(source: impl Read, bytes: Option<u64>) -> Result<Contents, BackupError> {
     let ((mut reader, header), mut rows, mut progress) =
         (Reader::open(source)?, 0, Progress::start());
     while let Some(page) = reader.rows()? {
@@ -122,7 +124,7 @@ pub async fn run(args: RestoreArgs, sources: Sources) -> anyhow::Result<()> {
         if is_cluster { restoring.into_cluster().await? } else { restoring.into_folder().await? };
     logging::audit("restore", &target, Some(format!("{name}: {contents}")));
     args.format.print(&restored, |Restored { carried_over, .. }| {
-        let Carried { bans, revocations, erasures } = carried_over;
+        let CarryOverCounts { bans, revocations, erasures } = carried_over;
         format!(
             "Restored {target}: {contents}.\n\
              Carried over: bans {bans}, revocations {revocations}, erasures {erasures}."
@@ -171,9 +173,9 @@ impl<'a> Restoring<'a> {
         if replacement.has_old_data() {
             self.confirm(&target)?;
         }
-        let mut old = OldData::default();
+        let mut old = ReplacedData::default();
         let unread =
-            replacement.read_old(OldData::TABLES, self.clock.now_ms(), |row| old.note(&row));
+            replacement.read_old(ReplacedData::TABLES, self.clock.now_ms(), |row| old.note(&row));
         old.unread.extend(unread);
         let store = Store::new(Embedded::open(&replacement.path(), self.clock)?);
         let restored = self
@@ -232,10 +234,11 @@ impl<'a> Restoring<'a> {
         &self,
         store: &Store,
         lanes: Lanes,
-        old: OldData,
+        old: ReplacedData,
     ) -> anyhow::Result<Restored<'a>> {
         let ((mut reader, _), mut progress) = (Reader::open(&self.file)?, Progress::start());
-        let (mut restore, mut carry) = (Restore::new(store, lanes, self.clock), Carry::new(old));
+        let (mut restore, mut carry) =
+            (Restore::new(store, lanes, self.clock), CarryOver::new(old));
         while let Some(rows) = reader.rows()? {
             carry.note(&rows)?;
             restore.add(rows).await?;
@@ -260,7 +263,7 @@ impl<'a> Restoring<'a> {
     }
 
     /// Before any node can start, so that no client reads what was erased.
-    async fn erase_again(&self, store: &Store, carry: &Carry) -> anyhow::Result<()> {
+    async fn erase_again(&self, store: &Store, carry: &CarryOver) -> anyhow::Result<()> {
         let users = carry.users_to_erase();
         if users.is_empty() {
             return Ok(());

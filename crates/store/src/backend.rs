@@ -10,7 +10,7 @@ use tokio::sync::mpsc;
 
 pub type Result<T> = std::result::Result<T, Error>;
 
-/// For operators. It never holds a stored value.
+/// A storage failure. Its text is for operators, and never includes a stored value.
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum Error {
     /// After a failed write, any of its rows may or may not be stored.
@@ -23,9 +23,9 @@ pub enum Error {
 /// How much room a backend has left. Less room admits only more urgent writes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Headroom {
-    /// Under a quarter of the reserve, which is kept for the backend's bans, quotas and the like.
+    /// Less than a quarter of the reserve is left. It is kept for admin writes, such as bans.
     Last,
-    /// The disk is full, but the reserve takes deletions.
+    /// The disk is full, but deletions can use the reserve.
     Reserve,
     Plenty,
 }
@@ -40,17 +40,17 @@ impl Headroom {
     }
 }
 
-/// What `tests/conformance` holds every backend to.
+/// A place to store rows. `tests/conformance` checks every backend against this contract.
 #[async_trait]
 pub trait Backend: Send + Sync {
     /// One entry per key, in order. Deleted and expired rows are absent, here and in `scan`.
     async fn get(&self, keys: Vec<Key>) -> Result<Vec<Option<Bytes>>>;
 
-    /// Exactly `range.limit` rows unless there are no more. The range is not empty.
+    /// Returns exactly `range.limit` rows unless there are no more. The range must not be empty.
     async fn scan(&self, partition: PartitionKey, range: Range) -> Result<Vec<(Part, Bytes)>>;
 
-    /// The owners in a table whose owner is an id and which has no items, in an order of the
-    /// backend's own. Exactly `limit` of them unless there are no more.
+    /// Lists the partition owners of a table that is keyed by an id alone, in the backend's own
+    /// order. Returns exactly `limit` of them unless there are no more.
     async fn owners(
         &self,
         table: Table,
@@ -68,33 +68,35 @@ pub trait Backend: Send + Sync {
         false
     }
 
-    /// Makes rows with a lower stamp absent for every read. Only a backend that several processes
-    /// share has a use for it, since only there can a write arrive after a restore.
+    /// Hides rows with a lower stamp from every read. Only a backend that several processes share
+    /// needs this, since only there can a late write arrive after a restore.
     fn ignore_rows_before(&self, _stamp: u64) {}
 
-    /// Sends every live row that belongs in a backup, a page at a time, until the pages are no longer
-    /// wanted. What is written meanwhile may or may not be among them, unless the backend's writes
-    /// are atomic: then they are the rows of one moment.
+    /// Sends every live row that belongs in a backup, a page at a time, until the receiver is
+    /// dropped. An atomic backend sends a snapshot. Any other may or may not include concurrent
+    /// writes.
     async fn export(&self, pages: mpsc::Sender<Vec<Row>>) -> Result<()>;
 
     /// Like `export`, for one table.
     async fn export_only(&self, table: Table, pages: mpsc::Sender<Vec<Row>>) -> Result<()>;
 
-    /// `None` if it keeps nothing on this machine.
+    /// Returns disk usage, or `None` if the backend stores nothing on this machine.
     async fn disk(&self) -> Option<Disk>;
 
     /// What `tidings health` calls this backend.
     fn name(&self) -> &'static str;
 
-    /// A line about a working backend, or what is wrong with it. Answers within a few seconds.
+    /// Describes a working backend in one line, or says what is wrong. Answers within a few
+    /// seconds.
     async fn probe(&self) -> Result<String>;
 
-    /// What an operator should know of, though the backend goes on working. It does no I/O.
+    /// Problems to report to an operator, though the backend still works. This does no I/O.
     fn problems(&self) -> Vec<Problem> {
         Vec::new()
     }
 
-    /// It does no I/O. The backend takes any write that fits, so its callers must look.
+    /// Callers must check this before writing, because the backend accepts any write that fits.
+    /// This does no I/O.
     fn headroom(&self) -> Headroom {
         Headroom::Plenty
     }

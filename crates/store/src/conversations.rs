@@ -20,9 +20,9 @@ use crate::{Result, Store};
 const LEFT_PER_READ: usize = 10_000;
 const MESSAGES_PER_READ: usize = 256;
 
-/// A conversation that holds something of a user's.
+/// A conversation that a user is a member of, or has written in.
 #[derive(Default)]
-pub struct Involvement {
+pub struct UserConversation {
     pub membership: Option<Membership>,
     pub has_written: bool,
 }
@@ -37,7 +37,7 @@ impl Store {
         Ok(BTreeSet::from_iter(pair.into_iter().flatten()).into_iter().collect())
     }
 
-    /// Where a conversation stands, for a reader who has no membership to tell it.
+    /// Returns a conversation's head, for a reader who has no membership to take it from.
     pub async fn state(&self, conversation: ConversationId) -> Result<ChannelHead> {
         if kind_of(conversation) != Kind::Channel {
             for user in self.members(conversation).await? {
@@ -49,7 +49,8 @@ impl Store {
         Ok(self.get(tables::channel_head(conversation)).await?.unwrap_or_default())
     }
 
-    /// The messages after `read_seq` that are not deleted. It reads only if some of them are.
+    /// Counts the messages after `read_seq` that are not deleted. It reads the store only if some
+    /// are deleted.
     pub async fn unread(
         &self,
         conversation: ConversationId,
@@ -70,8 +71,8 @@ impl Store {
         Ok(count - deleted.filter(|seq| seqs.contains(seq)).count() as u64)
     }
 
-    /// The messages that events point at. One below its conversation's floor comes back blank, and
-    /// one that is missing above it as `None`.
+    /// Loads the messages that events point at. A message at or below its conversation's floor
+    /// comes back blank, and any other missing message as `None`.
     pub async fn pointed_at(
         &self,
         pointers: &[(EventId, ConversationId, u64)],
@@ -79,7 +80,8 @@ impl Store {
         let slots: Vec<_> =
             pointers.iter().map(|(_, id, seq)| tables::message(*id, *seq)).collect();
         let messages = self.get_many(slots).await?;
-        // After the messages, since a floor rises before the rows below it are deleted.
+        // Read the floors after the messages, since a floor rises before the rows below it are
+        // deleted.
         let ids = BTreeSet::from_iter(pointers.iter().map(|(_, id, _)| *id));
         let slots: Vec<_> = ids.iter().copied().map(tables::channel_head).collect();
         let states: BTreeMap<_, _> = ids.into_iter().zip(self.get_many(slots).await?).collect();
@@ -90,7 +92,7 @@ impl Store {
         Ok(shown.collect())
     }
 
-    /// For a walk through a whole history: some of the messages from `first` on, and where to go on.
+    /// Returns a page of messages from `first` on, and the `seq` at which the next page starts.
     pub async fn history_from(
         &self,
         conversation: ConversationId,
@@ -105,7 +107,7 @@ impl Store {
         Ok((messages, next))
     }
 
-    /// A page of all conversations, in no order that means anything.
+    /// Returns a page of all conversations, in no particular order.
     pub async fn conversations(
         &self,
         after: Option<ConversationId>,
@@ -140,17 +142,17 @@ impl Store {
     }
 
     /// Every conversation that the user is in, or has left after writing in it.
-    pub async fn involvements(
+    pub async fn conversations_of(
         &self,
         user: &UserId,
-    ) -> Result<BTreeMap<ConversationId, Involvement>> {
+    ) -> Result<BTreeMap<ConversationId, UserConversation>> {
         let (chats, follows) = try_join!(
             self.scan(tables::chats(user), Range::whole(CONVERSATIONS_PER_USER)),
             self.scan(tables::follows(user), Range::whole(FOLLOWS_PER_USER)),
         )?;
         let mut all: BTreeMap<_, _> = (chats.into_iter().chain(follows))
             .map(|(id, member)| {
-                (id, Involvement { has_written: member.has_written, membership: Some(member) })
+                (id, UserConversation { has_written: member.has_written, membership: Some(member) })
             })
             .collect();
         let mut after = None;

@@ -16,9 +16,9 @@ impl Store {
     /// and [`Self::write`] fails once `dataset` has been replaced.
     pub fn fenced(self, dataset: Arc<Dataset>, fence: &Fence) -> Self {
         self.backend.ignore_rows_before(fence.oldest_stamp);
-        // Or a node whose clock is behind would not see its own writes.
+        // Otherwise a node whose clock is behind would not see its own writes.
         self.last_stamp.fetch_max(fence.oldest_stamp, Ordering::Relaxed);
-        Self { serves: Some(dataset), ..self }
+        Self { dataset: Some(dataset), ..self }
     }
 
     /// Whether the data was restored, its journals reset or its cluster upgraded, since this process
@@ -31,10 +31,10 @@ impl Store {
         }
     }
 
-    /// Comes after a write has taken its stamp. If the node is paused any later, and the data is
-    /// restored meanwhile, that stamp is too old to count.
+    /// Call this after a write has taken its stamp. If the node pauses after the check and the data
+    /// is restored meanwhile, readers ignore the write because its stamp is too old.
     pub(crate) async fn check_not_replaced(&self) -> Result<()> {
-        match &self.serves {
+        match &self.dataset {
             Some(dataset) if self.has_replaced(dataset).await? => {
                 Err(Error::Unavailable("the data was replaced while this node ran".into()))
             }
@@ -42,7 +42,7 @@ impl Store {
         }
     }
 
-    /// Opens an epoch that honours every cursor of the last, only to stop the nodes that know the last.
+    /// Stops the nodes of the current epoch by opening a new one. All cursors stay valid.
     pub async fn dismiss_nodes(&self, mut dataset: Dataset, now_ms: u64) -> Result<Dataset> {
         let ends = dataset.lanes.all().map(|_| EventId(i64::MAX.cast_unsigned()));
         dataset.open_epoch(rand::random(), ends.collect::<Vec<_>>());

@@ -14,20 +14,23 @@ impl Store {
     }
 
     pub async fn checkpoint(&self, dataset: &Dataset, lane: u16) -> Result<Checkpoint> {
-        Ok(self.get(tables::checkpoint(lane)).await?.unwrap_or_else(|| unstarted(dataset, lane)))
+        Ok(self
+            .get(tables::checkpoint(lane))
+            .await?
+            .unwrap_or_else(|| initial_checkpoint(dataset, lane)))
     }
 
-    /// By lane.
+    /// Returns the checkpoints in lane order.
     pub async fn checkpoints(&self, dataset: &Dataset) -> Result<Vec<Checkpoint>> {
         let stored = self.get_many(dataset.lanes.all().map(tables::checkpoint)).await?;
         Ok(stored
             .into_iter()
             .zip(0..)
-            .map(|(found, lane)| found.unwrap_or_else(|| unstarted(dataset, lane)))
+            .map(|(found, lane)| found.unwrap_or_else(|| initial_checkpoint(dataset, lane)))
             .collect())
     }
 
-    /// Creates the data set, or ends its epoch where the lanes stand and opens a new one.
+    /// Creates the data set, or ends its epoch at the lanes' checkpoints and opens a new one.
     /// Nothing else may be using the store.
     pub async fn open_epoch(&self, lanes: Lanes, now_ms: u64) -> Result<Dataset> {
         let dataset = match self.get(tables::dataset()).await? {
@@ -53,7 +56,7 @@ impl Store {
                 self.apply(lane, checkpoint.sequence, &unfinished).await?;
                 checkpoint = unfinished.checkpoint(checkpoint.sequence);
             }
-            // Above the stamp of any commit that a paused node had prepared.
+            // The stamp must be above that of any commit that a paused node had prepared.
             let stamp = (checkpoint.stamp + 1).max(now_ms * 1000);
             let row =
                 tables::checkpoint(lane).put(&Checkpoint { sequence: 0, stamp, ..checkpoint });
@@ -65,7 +68,7 @@ impl Store {
     }
 }
 
-fn unstarted(dataset: &Dataset, lane: u16) -> Checkpoint {
+fn initial_checkpoint(dataset: &Dataset, lane: u16) -> Checkpoint {
     let last_id = dataset.origin().lanes().get(usize::from(lane)).copied().unwrap_or_default();
     Checkpoint { last_id, ..Checkpoint::default() }
 }

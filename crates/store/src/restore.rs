@@ -13,26 +13,27 @@ use tidings_schema::{
 
 use crate::{Result, Store};
 
-const BYTES_AT_ONCE: usize = 2 << 20;
-/// What a row counts for besides its value.
+const BATCH_BYTES: usize = 2 << 20;
+/// The overhead that is counted for each row, besides its value.
 const ROW_BYTES: usize = 256;
 
-/// Nothing else may be using the store, and any journals must be empty.
+/// A restore in progress. Nothing else may be using the store, and any journals must be empty.
 pub struct Restore<'a> {
     store: &'a Store,
-    /// No fewer than the backup has, since ids of a lane that is gone would never be read.
+    /// At least as many lanes as the backup has, since the ids of a removed lane would never be
+    /// read.
     lanes: Lanes,
     clock: Clock,
-    waiting: BTreeMap<Key, Row>,
-    waiting_bytes: usize,
+    pending: BTreeMap<Key, Row>,
+    pending_bytes: usize,
     dataset: Option<Dataset>,
     checkpoints: BTreeMap<Key, Checkpoint>,
 }
 
 impl<'a> Restore<'a> {
     pub fn new(store: &'a Store, lanes: Lanes, clock: Clock) -> Self {
-        let (waiting, waiting_bytes, dataset, checkpoints) = Default::default();
-        Self { store, lanes, clock, waiting, waiting_bytes, dataset, checkpoints }
+        let (pending, pending_bytes, dataset, checkpoints) = Default::default();
+        Self { store, lanes, clock, pending, pending_bytes, dataset, checkpoints }
     }
 
     pub async fn add(&mut self, rows: Vec<Row>) -> Result<()> {
@@ -42,21 +43,22 @@ impl<'a> Restore<'a> {
                 (Table::Dataset, _) => self.dataset = Some(decode(value)?),
                 (Table::Checkpoints, _) => drop(self.checkpoints.insert(row.key, decode(value)?)),
                 (table, item) => {
-                    self.waiting_bytes += ROW_BYTES + value.len();
-                    // Chores and webhooks stay with their lane, but these must follow their user.
+                    self.pending_bytes += ROW_BYTES + value.len();
+                    // Background and webhook jobs stay in their lane, but presence rows move to
+                    // their user's new lane.
                     if let (Table::Announced, Part::Text(user)) = (table, item) {
                         row.key = tables::announced_state(self.lanes.of_user(user), user).key;
                     }
-                    self.waiting.insert(row.key.clone(), row);
+                    self.pending.insert(row.key.clone(), row);
                 }
             }
         }
-        if self.waiting_bytes >= BYTES_AT_ONCE { self.flush().await } else { Ok(()) }
+        if self.pending_bytes >= BATCH_BYTES { self.flush().await } else { Ok(()) }
     }
 
     async fn flush(&mut self) -> Result<()> {
-        let rows: Vec<_> = take(&mut self.waiting).into_values().collect();
-        self.waiting_bytes = 0;
+        let rows: Vec<_> = take(&mut self.pending).into_values().collect();
+        self.pending_bytes = 0;
         self.store.write(&rows, self.clock.now_ms()).await
     }
 
@@ -69,7 +71,7 @@ impl<'a> Restore<'a> {
         let last_ms =
             self.checkpoints.values().map(|one| one.last_id).fold(old.created, Ord::max).unix_ms();
         for lane in self.lanes.all() {
-            // A lane may get any conversation, and its ids must go on rising.
+            // Any conversation may move to this lane, so its ids must start above every old id.
             let moved = || Checkpoint {
                 last_id: EventId(Snowflake::from_parts(last_ms + 1, lane, 0).0),
                 ..stored(lane).unwrap_or_else(|| Checkpoint {

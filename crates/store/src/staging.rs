@@ -16,10 +16,10 @@ use tidings_schema::{
 use crate::{Error, Result, Store};
 
 const MAX_PARTS: u8 = 8;
-/// Below the size of which ScyllaDB warns. Parts grow beyond it only if there would be too many.
+/// Below the size at which ScyllaDB warns. Parts are larger only if there would be too many.
 const PART_BYTES: usize = 960 << 10;
 /// In microseconds: how often a busy lane deletes the parts that an earlier, larger commit left.
-const SWEEP: u64 = 30_000_000;
+const CLEANUP_INTERVAL: u64 = 30_000_000;
 
 impl Store {
     /// Must succeed before [`Self::apply`] is given the commit, which follows `base`.
@@ -27,7 +27,8 @@ impl Store {
         if self.backend.is_atomic() {
             return Ok(());
         }
-        // Not the commit's own stamp, by which a deposed owner's copy could hide its successor's.
+        // Use the base's stamp. With the commit's own, a deposed owner's copy could hide its
+        // successor's.
         let stamp = base.stamp + u64::from(!commit.rows.is_empty());
         self.backend.apply(&rows(lane, base.stamp, commit).iter().collect::<Vec<_>>(), stamp).await
     }
@@ -58,7 +59,7 @@ fn rows(lane: u16, base: u64, commit: &Commit) -> Vec<Row> {
     };
     let mut rows: Vec<_> = parts.zip(0..count).map(put).collect();
     // A copy holds message bodies, which must not outlast their deletion.
-    if count == 0 || base / SWEEP != commit.stamp / SWEEP {
+    if count == 0 || base / CLEANUP_INTERVAL != commit.stamp / CLEANUP_INTERVAL {
         rows.extend((count..MAX_PARTS).map(|index| tables::staged(lane, index).delete()));
     }
     rows
@@ -106,6 +107,9 @@ mod tests {
     fn old_parts_are_deleted_by_an_idle_lane_and_twice_a_minute_by_a_busy_one() {
         let deleted = |commit| rows(0, 7, &commit).iter().filter(|row| row.value.is_none()).count();
         let tick = Commit { rows: Vec::new(), ..commit(8, 0) };
-        assert_eq!([tick, commit(SWEEP - 1, 1), commit(SWEEP, 1)].map(deleted), [8, 0, 7]);
+        assert_eq!(
+            [tick, commit(CLEANUP_INTERVAL - 1, 1), commit(CLEANUP_INTERVAL, 1)].map(deleted),
+            [8, 0, 7]
+        );
     }
 }

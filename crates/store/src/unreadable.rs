@@ -1,4 +1,4 @@
-//! Reads that fail for damage. Each is counted, and the log and `health` say which table it is in.
+//! Counts reads that fail on damaged data, and names the table in the log and in `health`.
 
 use std::{
     collections::BTreeMap,
@@ -12,10 +12,10 @@ use tidings_schema::{format::Unreadable, row::PartitionKey, tables::Table};
 
 use crate::{Error, Result};
 
-/// Clients try again, so a table gets a line in the log only this often.
+/// Clients retry, so each table is logged at most this often.
 const LOG_INTERVAL: Duration = Duration::from_secs(60);
-/// How long after its last line a table stays in `health`.
-const REMEMBERED: Duration = Duration::from_secs(15 * 60);
+/// How long a table stays in `health` after it was last logged.
+const REPORTED_FOR: Duration = Duration::from_secs(15 * 60);
 
 #[derive(Default)]
 pub struct UnreadableReads {
@@ -50,7 +50,7 @@ impl UnreadableReads {
         self.logged
             .lock()
             .values()
-            .filter(|(at, _)| at.elapsed() < REMEMBERED)
+            .filter(|(at, _)| at.elapsed() < REPORTED_FOR)
             .map(problem)
             .collect()
     }

@@ -13,7 +13,7 @@ use tidings_schema::{
     row::{Key, PartitionKey, Range, Row},
     tables,
 };
-use tidings_store::{Headroom, Involvement, UnlessUnreadable};
+use tidings_store::{Headroom, UnlessUnreadable, UserConversation};
 
 use super::{Result, Skipped, ask, ask_in, purge::purge, relations, within};
 use crate::Delivery;
@@ -70,7 +70,7 @@ pub async fn erase(delivery: &Delivery, user: &UserId, began: EventId) -> Result
 /// Takes the user out of every conversation.
 async fn withdraw(delivery: &Delivery, user: &UserId) -> Result<()> {
     let mut skipped = Skipped::default();
-    for (conversation, involvement) in delivery.store.involvements(user).await? {
+    for (conversation, involvement) in delivery.store.conversations_of(user).await? {
         skipped.on_damage(leave(delivery, user, conversation, involvement).await)?;
     }
     skipped.none()
@@ -80,7 +80,7 @@ async fn leave(
     delivery: &Delivery,
     user: &UserId,
     conversation: ConversationId,
-    involvement: Involvement,
+    involvement: UserConversation,
 ) -> Result<()> {
     let store = &delivery.store;
     match (involvement.membership, kind_of(conversation)) {

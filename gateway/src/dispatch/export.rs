@@ -82,9 +82,9 @@ impl Page<'_> {
 
     /// Returns where the next page begins.
     async fn fill(&mut self, from: Option<Place>) -> Result<Option<Place>> {
-        let mut involvements = self.store.involvements(self.user).await?;
-        involvements.retain(|id, _| from.is_none_or(|(first, _)| *id >= first));
-        for (count, (conversation, involvement)) in involvements.into_iter().enumerate() {
+        let mut conversations_of = self.store.conversations_of(self.user).await?;
+        conversations_of.retain(|id, _| from.is_none_or(|(first, _)| *id >= first));
+        for (count, (conversation, involvement)) in conversations_of.into_iter().enumerate() {
             if self.is_full() || count == PAGE_ITEMS {
                 return Ok(Some((conversation, 0)));
             }

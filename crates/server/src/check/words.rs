@@ -3,10 +3,10 @@
 use std::path::Path;
 
 use tidings_schema::{
-    mending::{LostMessages, Rebuilt},
+    repair::{LostMessages, Rebuilt},
     tables::Table,
 };
-use tidings_store::Report;
+use tidings_store::CheckReport;
 
 use crate::output::as_text;
 
@@ -23,7 +23,7 @@ const ADVICE: [(Table, &str); 6] = [
     (Table::Notices, "Webhooks that were waiting are lost."),
 ];
 
-pub fn report(report: &Report, folder: &Path, saved: Option<&Path>) -> String {
+pub fn report(report: &CheckReport, folder: &Path, saved: Option<&Path>) -> String {
     let (rows, folder) = (report.rows, folder.display());
     if report.is_whole() {
         let wrote = saved.map(|file| format!("\nWrote {}.", file.display())).unwrap_or_default();
@@ -42,7 +42,7 @@ pub fn report(report: &Report, folder: &Path, saved: Option<&Path>) -> String {
     lines.join("\n")
 }
 
-fn losses(report: &Report) -> Vec<String> {
+fn losses(report: &CheckReport) -> Vec<String> {
     let mut lines = Vec::new();
     let mut list = |heading: &str, items: Vec<String>| {
         lines.extend((!items.is_empty()).then(|| format!("{heading}:")));

@@ -2,19 +2,19 @@
 //! table `dataset`, for the next attempt if this one is interrupted.
 
 use tidings_idgen::Clock;
-use tidings_schema::{carry::OldData, row::Row, tables::Table};
+use tidings_schema::{carry_over::ReplacedData, row::Row, tables::Table};
 use tidings_store::{Backend, Result, Scylla, Store, UnlessUnreadable};
 
 /// Only while the keyspace is marked as being restored, since no backup may hold these rows.
-pub async fn keep(database: &Scylla, store: &Store, clock: Clock) -> Result<OldData> {
-    if let Some(old) = OldData::from_rows(&kept_rows(database).await?) {
+pub async fn keep(database: &Scylla, store: &Store, clock: Clock) -> Result<ReplacedData> {
+    if let Some(old) = ReplacedData::from_rows(&kept_rows(database).await?) {
         return Ok(old);
     }
-    let mut old = OldData::default();
+    let mut old = ReplacedData::default();
     // What the nodes ignored, as written by one that an earlier restore shut out, is not carried over.
     let fence = store.fence().await.unless_unreadable()?.unwrap_or_default();
     database.ignore_rows_before(fence.oldest_stamp);
-    let unread = database.read_old(OldData::TABLES, |row| old.note(&row)).await;
+    let unread = database.read_old(ReplacedData::TABLES, |row| old.note(&row)).await;
     database.ignore_rows_before(0);
     old.unread.extend(unread?);
     for row in old.to_rows() {
@@ -34,7 +34,7 @@ pub async fn discard(database: &Scylla, store: &Store, clock: Clock) -> Result<(
 async fn kept_rows(database: &Scylla) -> Result<Vec<Row>> {
     let mut rows = Vec::new();
     database.read_old(&[Table::Dataset], |row| rows.push(row)).await?;
-    rows.retain(|row| OldData::is_kept(&row.key));
+    rows.retain(|row| ReplacedData::is_kept(&row.key));
     rows.sort_by(|a, b| a.key.cmp(&b.key));
     Ok(rows)
 }

@@ -14,14 +14,14 @@ use crate::{
 };
 
 const USERS_PER_PAGE: usize = 1024;
-/// The partitions of `dataset` that hold what a restore keeps: a summary, and then pages.
-const KEPT: Range<u64> = 2..1 << 32;
+/// The partitions of `dataset` in which a restore saves its carry-over: a summary, and then pages.
+const SAVED: Range<u64> = 2..1 << 32;
 
 /// Which data set some rows belong to, and how recent they are.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Origin {
     created: Option<EventId>,
-    /// Of the last commit or restore.
+    /// The stamp of the last commit or restore.
     stamp: u64,
 }
 
@@ -39,12 +39,12 @@ impl Origin {
     }
 }
 
-/// Why the replaced data does not tell all that has happened since the backup.
+/// Why the replaced data cannot tell everything that has happened since the backup.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Gap {
     #[error("there was no data here to carry them over from")]
     NoData,
-    /// The same name may be another person there.
+    /// A user name in that data may belong to another person.
     #[error("the data here did not come from the same service as the backup")]
     Unrelated,
     #[error("the data here was older than the backup")]
@@ -55,9 +55,9 @@ pub enum Gap {
 
 /// What a restore has read of the data that it replaces.
 #[derive(Debug, Default, PartialEq)]
-pub struct OldData {
+pub struct ReplacedData {
     origin: Origin,
-    /// By the digest of each name.
+    /// The access records, by the digest of each user's name.
     access: BTreeMap<[u8; 16], Access>,
     /// A line for each thing that could not be read.
     pub unread: Vec<String>,
@@ -70,7 +70,7 @@ struct Summary {
     pages: u64,
 }
 
-impl OldData {
+impl ReplacedData {
     /// The tables whose rows [`note`](Self::note) needs.
     pub const TABLES: &[Table] = &[Table::Dataset, Table::Checkpoints, Table::Access];
 
@@ -89,7 +89,8 @@ impl OldData {
         }
     }
 
-    /// Nothing is carried over across a gap, except from data that could be read in part.
+    /// Says why the carry-over is incomplete, if it is. Only after [`Gap::Unread`] is anything
+    /// carried over.
     pub fn gap(&self, backup: Origin) -> Option<Gap> {
         match self.origin.created {
             Some(created) if Some(created) != backup.created => Some(Gap::Unrelated),
@@ -99,13 +100,14 @@ impl OldData {
         }
     }
 
-    /// Each user's record, and where it belongs.
+    /// Returns each user's access record with its slot.
     pub fn records(&self) -> impl Iterator<Item = (Slot<Access>, Access)> {
         let slot = |digest| Partition::new(Table::Access, digest, 0).at(());
         self.access.iter().map(move |(digest, access)| (slot(*digest), *access))
     }
 
-    /// Rows for `dataset`, which a restore does not empty. They count once the last is written.
+    /// Encodes this as rows of `dataset`, which a restore does not empty. They are valid only once
+    /// the last is written.
     pub fn to_rows(&self) -> Vec<Row> {
         let all: Vec<_> = self.access.iter().map(|(digest, access)| (*digest, *access)).collect();
         let mut rows: Vec<_> = (all.chunks(USERS_PER_PAGE).zip(0..))
@@ -119,10 +121,10 @@ impl OldData {
     /// Whether [`to_rows`](Self::to_rows) can make a row with this key.
     pub fn is_kept(key: &Key) -> bool {
         key.partition.table == Table::Dataset
-            && matches!(key.partition.owner, Part::Number(id) if KEPT.contains(&id))
+            && matches!(key.partition.owner, Part::Number(id) if SAVED.contains(&id))
     }
 
-    /// What an interrupted restore has kept among these rows, if anything.
+    /// Decodes what an interrupted restore saved among these rows, if anything.
     pub fn from_rows(rows: &[Row]) -> Option<Self> {
         let values: BTreeMap<_, _> = rows.iter().map(|row| (&row.key, &row.value)).collect();
         let value = |key: Key| values.get(&key)?.as_deref();
@@ -141,16 +143,16 @@ impl OldData {
 type Page = Vec<([u8; 16], Access)>;
 
 fn summary() -> Slot<Summary> {
-    Partition::new(Table::Dataset, KEPT.start, 0).at(())
+    Partition::new(Table::Dataset, SAVED.start, 0).at(())
 }
 
 fn page(number: u64) -> Slot<Page> {
-    Partition::new(Table::Dataset, KEPT.start + 1 + number, 0).at(())
+    Partition::new(Table::Dataset, SAVED.start + 1 + number, 0).at(())
 }
 
 impl Access {
-    /// This record from a backup, with the bans and revocations of the `later` one that it replaces.
-    pub fn with_bars_of(self, later: &Self) -> Self {
+    /// Merges the bans and revocations of the `later` record into this one, which is from a backup.
+    pub fn with_restrictions_of(self, later: &Self) -> Self {
         // A ban is lifted only by a record that has seen more changes.
         let floor = if later.version > self.version { 0 } else { self.banned_until };
         Self {
@@ -162,8 +164,8 @@ impl Access {
         }
     }
 
-    /// Whether the `later` record tells of an erasure that this one from a backup does not. If the
-    /// backup knows of the erasure, what it has under the name belongs to a later holder.
+    /// Whether the `later` record has an erasure that this one, from a backup, lacks. If the backup
+    /// has the erasure, its data under that name belongs to a later user.
     pub fn lacks_erasure_of(&self, later: &Self) -> bool {
         let has_changed =
             later.version > self.version || later.revoked_before > self.revoked_before;
@@ -178,8 +180,8 @@ mod tests {
 
     const NOW: u64 = 1_798_200_000_000;
 
-    fn data(created_ms: u64, stamp: u64, users: u64) -> OldData {
-        let mut old = OldData::default();
+    fn data(created_ms: u64, stamp: u64, users: u64) -> ReplacedData {
+        let mut old = ReplacedData::default();
         old.note(&tables::dataset().put(&Dataset::new(Lanes::ONE, 1, created_ms)));
         old.note(&tables::checkpoint(0).put(&Checkpoint { stamp, ..Checkpoint::default() }));
         for version in 0..users {
@@ -195,7 +197,7 @@ mod tests {
         assert_eq!(data(NOW, 5, 1).gap(backup), None);
         assert_eq!(data(NOW, 4, 1).gap(backup), Some(Gap::Older));
         assert_eq!(data(NOW + 1, 6, 1).gap(backup), Some(Gap::Unrelated));
-        assert_eq!(OldData::default().gap(backup), Some(Gap::NoData));
+        assert_eq!(ReplacedData::default().gap(backup), Some(Gap::NoData));
 
         let (mut damaged, slot) = (data(NOW, 6, 1), tables::access(&"a".parse().unwrap()));
         damaged.note(&Row { value: Some(vec![1].into()), ..slot.delete() });
@@ -206,11 +208,13 @@ mod tests {
     fn what_a_restore_keeps_counts_only_with_its_last_row_and_a_lost_page_shows() {
         let old = data(NOW, 5, USERS_PER_PAGE as u64 + 1);
         let rows = old.to_rows();
-        assert!(rows.iter().all(|row| OldData::is_kept(&row.key)));
-        assert!(![tables::dataset().key, tables::restoring().key].iter().any(OldData::is_kept));
-        assert_eq!(OldData::from_rows(&rows), Some(old));
-        assert_eq!(OldData::from_rows(&rows[..2]), None);
-        let part = OldData::from_rows(&rows[1..]).unwrap();
+        assert!(rows.iter().all(|row| ReplacedData::is_kept(&row.key)));
+        assert!(
+            ![tables::dataset().key, tables::restoring().key].iter().any(ReplacedData::is_kept)
+        );
+        assert_eq!(ReplacedData::from_rows(&rows), Some(old));
+        assert_eq!(ReplacedData::from_rows(&rows[..2]), None);
+        let part = ReplacedData::from_rows(&rows[1..]).unwrap();
         assert_eq!((part.records().count(), part.unread.len()), (1, 1));
     }
 
@@ -228,7 +232,7 @@ mod tests {
             (record(2, FOR_EVER, 0), record(2, 0, 0), record(2, FOR_EVER, 0)),
             (record(5, 0, 0), record(1, FOR_EVER, 0), record(5, FOR_EVER, 0)),
         ] {
-            assert_eq!(backup.with_bars_of(&later), merged);
+            assert_eq!(backup.with_restrictions_of(&later), merged);
         }
     }
 

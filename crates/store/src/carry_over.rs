@@ -6,41 +6,42 @@ use serde::Serialize;
 use tidings_protocol::UserId;
 use tidings_schema::{
     access::Access,
-    carry::{Gap, OldData, Origin},
+    carry_over::{Gap, Origin, ReplacedData},
     row::{Key, Part, Row},
     tables,
 };
 
 use crate::{Result, Store};
 
-const USERS_AT_ONCE: usize = 1024;
+const USERS_PER_BATCH: usize = 1024;
 
 /// How many users had each change since the backup.
 #[derive(Debug, Default, Serialize)]
-pub struct Carried {
-    /// Imposed or lifted.
+pub struct CarryOverCounts {
+    /// Bans that were imposed or lifted.
     pub bans: u64,
     pub revocations: u64,
     pub erasures: u64,
 }
 
-pub struct Carry {
-    old: OldData,
+pub struct CarryOver {
+    old: ReplacedData,
     backup: Origin,
-    /// Everybody who was ever erased. Their records have only a digest, so the backup must give the names.
+    /// Every user who was ever erased. Access rows hold only a digest of the name, so the names are
+    /// looked up in the backup.
     names: BTreeMap<Key, Option<UserId>>,
-    /// Those to erase again, each with when the first erasure ended, if it did.
+    /// The users to erase again, each with the time at which the first erasure finished, if it did.
     erasures: BTreeMap<UserId, Option<u64>>,
 }
 
-impl Carry {
-    pub fn new(old: OldData) -> Self {
+impl CarryOver {
+    pub fn new(old: ReplacedData) -> Self {
         let erased = old.records().filter(|(_, access)| access.erasing || access.erased_at > 0);
         let names = erased.map(|(slot, _)| (slot.key, None)).collect();
         Self { old, backup: Origin::default(), names, erasures: BTreeMap::new() }
     }
 
-    /// Must see every row of the backup.
+    /// Must be called with every row of the backup.
     pub fn note(&mut self, rows: &[Row]) -> Result<()> {
         rows.iter().try_for_each(|row| self.backup.note(row))?;
         if self.names.is_empty() {
@@ -61,26 +62,26 @@ impl Carry {
     }
 
     /// Writes the bans and revocations into the restored data, and finds whom to erase again.
-    pub async fn write(&mut self, store: &Store, now_ms: u64) -> Result<Carried> {
-        let mut carried = Carried::default();
+    pub async fn write(&mut self, store: &Store, now_ms: u64) -> Result<CarryOverCounts> {
+        let mut counts = CarryOverCounts::default();
         if !matches!(self.gap(), None | Some(Gap::Unread(_))) {
-            return Ok(carried);
+            return Ok(counts);
         }
         let (mut slots, mut records) =
             (self.old.records().map(|(slot, _)| slot), self.old.records());
         loop {
-            let page: Vec<_> = slots.by_ref().take(USERS_AT_ONCE).collect();
+            let page: Vec<_> = slots.by_ref().take(USERS_PER_BATCH).collect();
             if page.is_empty() {
-                return Ok(carried);
+                return Ok(counts);
             }
             let mut rows = Vec::new();
             for (restored, (slot, old)) in store.get_many(page).await?.into_iter().zip(&mut records)
             {
                 let restored = restored.unwrap_or_default();
-                let mut merged = restored.with_bars_of(&old);
-                carried.bans += u64::from(merged.banned_until != restored.banned_until);
+                let mut merged = restored.with_restrictions_of(&old);
+                counts.bans += u64::from(merged.banned_until != restored.banned_until);
                 if restored.lacks_erasure_of(&old) {
-                    carried.erasures += 1;
+                    counts.erasures += 1;
                     let ended_at = (!old.erasing).then_some(old.erased_at);
                     match self.names.get(&slot.key) {
                         Some(Some(user)) => drop(self.erasures.insert(user.clone(), ended_at)),
@@ -88,7 +89,7 @@ impl Carry {
                         _ => merged.erased_at = ended_at.unwrap_or(now_ms),
                     }
                 } else {
-                    carried.revocations +=
+                    counts.revocations +=
                         u64::from(merged.revoked_before > restored.revoked_before);
                 }
                 rows.extend((merged != restored).then(|| slot.put(&merged)));
@@ -101,8 +102,8 @@ impl Carry {
         self.erasures.keys().cloned().collect()
     }
 
-    /// Gives each repeated erasure the time of the first. Otherwise the next restore would take it
-    /// for a new one, and erase a later holder of the name.
+    /// Gives each repeated erasure the time of the first. Otherwise the next restore would see a
+    /// new erasure, and erase a later user of the same name.
     pub async fn backdate_erasures(&self, store: &Store, now_ms: u64) -> Result<()> {
         for (user, ended_at) in &self.erasures {
             if let Some((erased_at, access)) = ended_at.zip(store.get(tables::access(user)).await?)

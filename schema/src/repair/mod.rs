@@ -1,0 +1,7 @@
+//! Makes the rows that were saved from damaged data agree with one another.
+
+mod history;
+mod members;
+
+pub use history::{HistoryRepair, LostMessages};
+pub use members::{MemberRepair, Rebuilt, Repaired};
