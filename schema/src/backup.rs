@@ -108,8 +108,7 @@ impl<R: Read> Reader<R> {
         let at = self.bytes;
         match self.block()? {
             Block::Rows(rows) if rows.iter().all(is_restorable) => {
-                self.has_dataset |=
-                    rows.iter().any(|row| row.key.partition.table == Table::Dataset);
+                self.has_dataset |= rows.iter().any(|row| row.key == tables::dataset().key);
                 Ok(Some(rows))
             }
             Block::End if self.has_dataset && self.read_up_to(1)?.is_empty() => Ok(None),
@@ -151,6 +150,7 @@ fn is_restorable(row: &Row) -> bool {
     let value = row.value.as_deref().unwrap_or_default();
     row.key.fits_its_table()
         && match row.key.partition.table {
+            Table::Dataset if row.key == tables::data_version().key => true,
             Table::Dataset => row.key == tables::dataset().key && decode::<Dataset>(value).is_ok(),
             Table::Checkpoints => decode::<Checkpoint>(value).is_ok(),
             _ => true,

@@ -1,27 +1,72 @@
-//! The numbered CQL files in `cql/`. A released file never changes: add the next one.
+//! The numbered CQL migrations in `cql/`, and the record of which data migrations are done.
+//!
+//! A released CQL file never changes: add the next one. The data migrations themselves, which
+//! rewrite rows, are in the crate `tidings-migrations`.
+
+use bytes::Bytes;
+use serde::{Deserialize, Serialize};
 
 #[derive(Debug, PartialEq, Eq)]
 pub struct Migration {
     pub version: u16,
     /// The file's name without `.cql`.
     pub name: &'static str,
+    /// A build can run on a keyspace that has this migration if it knows at least this version.
+    pub oldest_compatible: u16,
     cql: &'static str,
 }
 
 macro_rules! migrations {
-    ($($version:literal $name:literal;)*) => {
+    ($($version:literal $name:literal, oldest_compatible: $oldest:literal;)*) => {
         /// Oldest first.
         pub const ALL: &[Migration] = &[$(Migration {
             version: $version,
             name: $name,
+            oldest_compatible: $oldest,
             cql: include_str!(concat!("../cql/", $name, ".cql")),
         }),*];
     };
 }
 
+// A migration that only adds to the schema keeps the `oldest_compatible` of the one before it, so
+// that `tidings migrate` can run while nodes of the previous release serve. The first release
+// refuses every later migration.
 migrations! {
-    1 "0001_tables";
-    2 "0002_tombstone_gc";
+    1 "0001_tables", oldest_compatible: 1;
+    2 "0002_tombstone_gc", oldest_compatible: 2;
+}
+
+/// Whether these pending migrations lock out a build that can run on the keyspace without them.
+pub fn lock_out_running_builds(pending: &[Migration]) -> bool {
+    pending
+        .first()
+        .zip(pending.last())
+        .is_some_and(|(next, last)| last.oldest_compatible >= next.version)
+}
+
+/// Which data migrations the data has had. The first release stored none, which the default describes.
+///
+/// Older builds read this record to learn whether they may run, so its fields never change.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct DataVersion {
+    /// How many steps are done.
+    pub done: u16,
+    /// A build can run on the data if it knows at least this many steps.
+    pub oldest_compatible: u16,
+    /// The next step's progress, once it has stored a batch.
+    pub current: Option<StepProgress>,
+    /// The highest write timestamp used so far. A resumed run stays above it, whatever its clock says.
+    pub stamp: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct StepProgress {
+    /// Where the next batch starts, in the step's own encoding.
+    pub position: Bytes,
+    /// How many rows the step has read.
+    pub read: u64,
+    /// How many damaged rows, or ranges of rows, it has skipped.
+    pub damaged: u64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -47,7 +92,7 @@ impl Migration {
     }
 }
 
-/// What `{tombstone_gc}` stands for. Either mode keeps a tombstone for ten days, to outlast late
+/// The value of `{tombstone_gc}` in a CQL file. Either mode keeps a tombstone for ten days, to outlast late
 /// writes. With several replicas it also waits for a repair, since one may have missed the deletion.
 pub fn tombstone_gc(replicas: usize) -> &'static str {
     if replicas > 1 {
@@ -134,6 +179,12 @@ mod tests {
     fn a_single_replica_never_gets_the_repair_mode_which_would_give_it_no_grace() {
         let is_repair = |replicas| tombstone_gc(replicas).contains("'repair'");
         assert_eq!([1, 2, 3].map(is_repair), [false, true, true]);
+    }
+
+    #[test]
+    fn a_migration_never_readmits_a_build_that_an_earlier_one_locked_out() {
+        assert!(ALL.is_sorted_by_key(|migration| migration.oldest_compatible));
+        assert!(ALL.iter().all(|migration| migration.oldest_compatible <= migration.version));
     }
 
     #[test]

@@ -11,6 +11,7 @@ use crate::{
     access::Access,
     ids,
     inbox::Run,
+    migrations::DataVersion,
     notice::{Notice, PARKED_PER_ROW, Progress, Queue},
     quotas::{QuotaPlan, QuotaScope},
     reactions::ReactionIndex,
@@ -153,6 +154,11 @@ pub fn fence() -> Slot<Fence> {
     Partition::new(Table::Dataset, 1 << 32, 0).at(())
 }
 
+/// A backup reads this table first, so its copy of this row never claims more than its other rows hold.
+pub fn data_version() -> Slot<DataVersion> {
+    Partition::new(Table::Dataset, (1 << 32) + 1, 0).at(())
+}
+
 /// One part of the lane's latest commit, in a partition whose number no lane has.
 pub fn staged(lane: u16, part: u8) -> Slot<StagedPart> {
     Partition::new(Table::Checkpoints, (u64::from(part) + 1) << 16 | u64::from(lane), 0).at(())
@@ -289,12 +295,6 @@ pub fn contact_of(user: &UserId, shard: u32) -> Partition<ConversationId, UserId
 pub fn contact_mirror(holder: &UserId, contact: &UserId) -> Slot<UserId> {
     let direct = ids::direct(holder, contact);
     contact_of(contact, u32::from(direct.0.as_bytes()[0]) % CONTACT_OF_SHARDS).at(direct)
-}
-
-/// Present once every contact has its mirror. The first release wrote none.
-pub fn contacts_mirrored() -> Slot<()> {
-    // Above the number of any queue.
-    Partition::new(Table::Progress, 1_u64 << 32, 0).at(())
 }
 
 pub fn settings(user: &UserId) -> Slot<Settings> {

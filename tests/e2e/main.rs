@@ -35,3 +35,4 @@ mod retries;
 mod support;
 mod tokens;
 mod unreadable;
+mod upgrades;

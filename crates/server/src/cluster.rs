@@ -6,7 +6,11 @@ use anyhow::Context;
 use clap::builder::BoolishValueParser;
 use tidings_bus::{Nats, NatsError, NatsOptions};
 use tidings_idgen::{Clock, MAX_LANES};
-use tidings_schema::{Dataset, Fence, Lanes, migrations::Migration, tables};
+use tidings_schema::{
+    Dataset, Fence, Lanes,
+    migrations::{self, Migration},
+    tables,
+};
 use tidings_store::{ScyllaError, ScyllaOptions, ScyllaSetup, Store};
 
 use crate::{exit::Exit, fence};
@@ -148,12 +152,11 @@ impl ClusterArgs {
     pub async fn connect(&self, clock: Clock, may_upgrade: bool) -> anyhow::Result<Servers> {
         let (nats, scylla) = self.reach().await?;
         let prepare = async {
-            let is_empty = scylla
-                .pending()
-                .await
-                .map_err(scylla_error)?
-                .first()
-                .is_some_and(|next| next.version == 1);
+            let pending = scylla.pending().await.map_err(scylla_error)?;
+            let is_empty = pending.first().is_some_and(|next| next.version == 1);
+            if may_upgrade && !is_empty && migrations::lock_out_running_builds(pending) {
+                nats.check_that_no_node_runs().await.map_err(nats_error)?;
+            }
             let applied = if is_empty || may_upgrade {
                 scylla.migrate().await.map_err(scylla_error)?
             } else {
@@ -168,6 +171,12 @@ impl ClusterArgs {
             let dataset = match store.get(tables::dataset()).await? {
                 Some(dataset) if may_upgrade => dataset,
                 Some(dataset) => {
+                    if let Some(step) = tidings_migrations::pending(&store).await?.names.first() {
+                        anyhow::bail!(
+                            "the keyspace {} lacks data migration {step}. Run `tidings migrate`",
+                            self.keyspace
+                        );
+                    }
                     fence::dismiss_other_releases(&nats, &store, dataset, clock).await?
                 }
                 None => self.create_dataset(&nats, &store, clock).await?,
@@ -194,6 +203,7 @@ impl ClusterArgs {
         // The journals of a keyspace that was dropped would be replayed into its successor.
         let cleared = fence::renew_journals(nats, store, clock).await;
         cleared.context("the keyspace is empty, so NATS must start afresh too; if it should not be, check --scylla")?;
+        tidings_migrations::mark_new_data(store, clock.now_ms()).await?;
         Ok(store.open_epoch(lanes, clock.now_ms()).await?)
     }
 

@@ -16,7 +16,7 @@ use tidings_store::Store;
 use tidings_webhooks::Webhooks;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-use crate::{backend::Backend, ground::Ground, settings::ServeArgs};
+use crate::{backend::Backend, infrastructure::Infrastructure, settings::ServeArgs};
 
 /// For the store's files, the admin listener, and calls to a cluster's and the app's servers.
 const RESERVED_DESCRIPTORS: usize = 1536;
@@ -35,14 +35,14 @@ pub struct Node {
 
 impl Node {
     pub async fn start(
-        ground: Ground,
+        infrastructure: Infrastructure,
         tokens: Tokens,
         tls: Option<Tls>,
         Backend { denied, before_send, webhooks, interests }: Backend,
         args: &ServeArgs,
         registry: &mut Registry,
     ) -> anyhow::Result<Self> {
-        let Ground { bus, store, dataset, clock } = ground;
+        let Infrastructure { bus, store, dataset, clock } = infrastructure;
         let (lanes, checkpoints) = (dataset.lanes, store.checkpoints(&dataset).await?);
         store.register(registry);
         let roles = args.roles();

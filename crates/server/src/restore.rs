@@ -1,6 +1,6 @@
-//! `tidings restore`: from a backup to a data folder or a keyspace that no node is using.
+//! `tidings restore`: writes a backup into a data folder or a keyspace that no node is using.
 
-mod kept;
+mod carry_over;
 
 use std::{
     fmt,
@@ -14,10 +14,13 @@ use anyhow::Context;
 use serde::Serialize;
 use tidings_delivery::erase_offline;
 use tidings_idgen::Clock;
+use tidings_migrations::Migrator;
 use tidings_schema::{
     Lanes,
     backup::{BackupError, Header, Reader},
     carry_over::ReplacedData,
+    format::decode,
+    migrations::DataVersion,
     tables,
 };
 use tidings_store::{
@@ -69,11 +72,13 @@ pub struct Contents {
     header: Header,
     rows: u64,
     bytes: u64,
+    #[serde(skip)]
+    data_version: DataVersion,
 }
 
 impl fmt::Display for Contents {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { header: Header { release, began_at, .. }, rows, bytes } = self;
+        let Self { header: Header { release, began_at, .. }, rows, bytes, .. } = self;
         write!(
             f,
             "{rows} rows, {}, from Tidings {} at {}",
@@ -89,20 +94,24 @@ struct Restored<'a> {
     #[serde(flatten)]
     contents: &'a Contents,
     carried_over: CarryOverCounts,
-    /// Why bans, revocations and erasures must be repeated by hand, if they must.
+    /// Set if bans, revocations and erasures must be repeated by hand. It gives the reason.
     must_repeat: Option<String>,
 }
 
-/// Reads a backup to its end. `bytes` is its size, if that is known.
+/// Reads and verifies a whole backup. `bytes` is its size, if known, for the progress report.
 pub fn check(source: impl Read, bytes: Option<u64>) -> Result<Contents, BackupError> {
     let ((mut reader, header), mut rows, mut progress) =
         (Reader::open(source)?, 0, Progress::start());
+    let (version_key, mut data_version) = (tables::data_version().key, DataVersion::default());
     while let Some(page) = reader.rows()? {
+        if let Some(row) = page.iter().rfind(|row| row.key == version_key) {
+            data_version = decode(row.value.as_deref().unwrap_or_default()).unwrap_or_default();
+        }
         rows += page.len() as u64;
-        let whole = bytes.map(|bytes| format!(" of {}", size(bytes))).unwrap_or_default();
-        progress.show(|| format!("Read {}{whole}", size(reader.bytes())));
+        let total = bytes.map(|bytes| format!(" of {}", size(bytes))).unwrap_or_default();
+        progress.show(|| format!("Read {}{total}", size(reader.bytes())));
     }
-    Ok(Contents { header, rows, bytes: reader.bytes() })
+    Ok(Contents { header, rows, bytes: reader.bytes(), data_version })
 }
 
 pub async fn run(args: RestoreArgs, sources: Sources) -> anyhow::Result<()> {
@@ -113,8 +122,9 @@ pub async fn run(args: RestoreArgs, sources: Sources) -> anyhow::Result<()> {
     }
     let mut file = File::open(&args.file)
         .map_err(|cause| Exit::Usage.because(format!("cannot read {name}: {cause}")))?;
-    let contents = check(&file, Some(file.metadata()?.len()))
-        .with_context(|| format!("{name} is refused, and nothing was changed"))?;
+    let refused = || format!("{name} is refused, and nothing was changed");
+    let contents = check(&file, Some(file.metadata()?.len())).with_context(refused)?;
+    tidings_migrations::check_compatible(&contents.data_version).with_context(refused)?;
     if args.check {
         return args.format.print(&contents, |contents| format!("{name} is whole: {contents}."));
     }
@@ -132,7 +142,7 @@ pub async fn run(args: RestoreArgs, sources: Sources) -> anyhow::Result<()> {
     })
 }
 
-fn with_remedy(error: OpenError) -> anyhow::Error {
+fn suggest_new_folder(error: OpenError) -> anyhow::Error {
     match error {
         OpenError::Unusable { .. } => anyhow::anyhow!(
             "{error}. Restore into a new folder, and copy `jwt-secret` and `api-key` over"
@@ -167,7 +177,7 @@ impl<'a> Restoring<'a> {
             )));
         }
         let (replacement, target) = (
-            Replacement::begin(path).map_err(with_remedy)?,
+            Replacement::begin(path).map_err(suggest_new_folder)?,
             format!("the data folder {}", path.display()),
         );
         if replacement.has_old_data() {
@@ -195,6 +205,7 @@ impl<'a> Restoring<'a> {
         );
         let (nats, scylla) = cluster.reach().await?;
         nats.check_that_no_node_runs().await.map_err(nats_error)?;
+        scylla.check_not_newer().await.map_err(scylla_error)?;
         nats.exclusively(scylla.migrate()).await.map_err(nats_error)?.map_err(scylla_error)?;
         let open = async || scylla.open(self.clock).await.map_err(scylla_error);
         let (database, store) = (open().await?, Store::new(open().await?));
@@ -202,7 +213,7 @@ impl<'a> Restoring<'a> {
             Err(Error::Unreadable(_)) => Ok(true),
             dataset => dataset.map(|dataset| dataset.is_some()),
         };
-        // Outside the lock, which is not renewed while the question waits.
+        // The prompt comes before the lock is taken, since waiting for the answer would block its renewal.
         if has_data().await? {
             self.confirm(&target)?;
         }
@@ -212,13 +223,15 @@ impl<'a> Restoring<'a> {
                 tokio::try_join!(has_data(), store.get(tables::restoring()))?;
             store.write(&[tables::restoring().put(&())], self.clock.now_ms()).await?;
             let fill = async {
-                let old = kept::keep(&database, &store, self.clock).await?;
+                let old = carry_over::save(&database, &store, self.clock).await?;
                 crate::fence::before_restore(&nats, &store, self.clock).await?;
                 if has_data || interrupted.is_some() {
                     scylla.truncate().await.map_err(scylla_error)?;
                 }
+                // Truncation spares this row's table, and an old backup has no row to replace it.
+                store.write(&[tables::data_version().delete()], self.clock.now_ms()).await?;
                 let restored = self.load(&store, lanes, old).await?;
-                kept::discard(&database, &store, self.clock).await?;
+                carry_over::discard(&database, &store, self.clock).await?;
                 store.write(&[tables::restoring().delete()], self.clock.now_ms()).await?;
                 anyhow::Ok(restored)
             };
@@ -248,9 +261,11 @@ impl<'a> Restoring<'a> {
         }
         drop(progress);
         restore.finish().await?;
+        // This precedes the erasures, which read what the migrations write.
+        self.migrate(store).await.context("cannot migrate the restored data")?;
         let carried_over = carry.write(store, self.clock.now_ms()).await?;
         self.erase_again(store, &carry).await.context("cannot repeat the erasures")?;
-        // Said before the old data is gone, since a later restore cannot know what this one lacked.
+        // The warning is printed now, since a later restore cannot tell what this one failed to carry over.
         let must_repeat = carry.gap().map(|gap| gap.to_string());
         if let Some(why) = &must_repeat {
             exit::remark(format!(
@@ -262,7 +277,14 @@ impl<'a> Restoring<'a> {
         Ok(Restored { contents: self.contents, carried_over, must_repeat })
     }
 
-    /// Before any node can start, so that no client reads what was erased.
+    async fn migrate(&self, store: &Store) -> anyhow::Result<()> {
+        let dataset = store.get(tables::dataset()).await?.context("the data set is missing")?;
+        tidings_migrations::restart_current_step(store, self.clock.now_ms()).await?;
+        Ok(Migrator::new(store, &dataset, self.clock, |line| exit::remark(line)).run().await?)
+    }
+
+    /// Repeats the erasures made since the backup. No node can start yet, so no client reads the
+    /// erased data in between.
     async fn erase_again(&self, store: &Store, carry: &CarryOver) -> anyhow::Result<()> {
         let users = carry.users_to_erase();
         if users.is_empty() {

@@ -17,7 +17,7 @@ use crate::{
     backend::Backend,
     config::Sources,
     exit::{self, Exit},
-    ground::{self, Given, Opened, Secrets},
+    infrastructure::{self, Credentials, Opened, Secrets},
     logging,
     node::Node,
     settings::ServeArgs,
@@ -41,7 +41,7 @@ Chat between two tabs at the `Web` address below, or between two more terminals:
 pub struct Prepared {
     edge: Edge,
     backend: Backend,
-    given: Given,
+    credentials: Credentials,
 }
 
 impl Prepared {
@@ -60,7 +60,7 @@ impl Prepared {
         Ok(Self {
             edge: args.edge.open().await?,
             backend: args.backend.open(&args.callout)?,
-            given: ground::check(args)?,
+            credentials: infrastructure::check(args)?,
         })
     }
 }
@@ -70,11 +70,12 @@ pub async fn run(args: ServeArgs, sources: Sources) -> anyhow::Result<()> {
     // It reloads the certificate. Without one, a service manager's reload must not end the process.
     let _hangups = signal(SignalKind::hangup())?;
     sources.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
-    let Prepared { edge, backend, given } =
+    let Prepared { edge, backend, credentials } =
         Prepared::new(&args).await.map_err(|error| sources.blame(error))?;
     let in_charge = backend.summary();
     let clock = Clock::offset_by(args.clock_offset_ms);
-    let (opened, Secrets { tokens, api_keys }) = ground::open(&args, given, clock).await?;
+    let (opened, Secrets { tokens, api_keys }) =
+        infrastructure::open(&args, credentials, clock).await?;
     let data = match opened {
         Opened::Folder(_) => args.keys.folder.data.display().to_string(),
         Opened::Cluster(_) => format!("keyspace {}", args.cluster.keyspace),

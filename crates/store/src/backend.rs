@@ -40,6 +40,16 @@ impl Headroom {
     }
 }
 
+/// One page of [`Backend::scan_table`].
+#[derive(Debug, Default)]
+pub struct TablePage {
+    pub rows: Vec<Row>,
+    /// How many damaged rows, or ranges of rows, were skipped.
+    pub damaged: u64,
+    /// Where the next page starts, or `None` at the end of the table. It stays valid across restarts.
+    pub next: Option<Bytes>,
+}
+
 /// A place to store rows. `tests/conformance` checks every backend against this contract.
 #[async_trait]
 pub trait Backend: Send + Sync {
@@ -57,6 +67,15 @@ pub trait Backend: Send + Sync {
         after: Option<[u8; 16]>,
         limit: usize,
     ) -> Result<Vec<[u8; 16]>>;
+
+    /// Up to `limit` live rows of a whole table, in an order of the backend's own, skipping what is
+    /// damaged. A page before the last may be short or empty. `limit` is not zero.
+    async fn scan_table(
+        &self,
+        table: Table,
+        position: Option<Bytes>,
+        limit: usize,
+    ) -> Result<TablePage>;
 
     /// Returns once the rows would survive a power loss and every later read sees them. No row is
     /// visible before all those of earlier stages are. Keys are distinct. `stamp` is in microseconds:

@@ -15,7 +15,7 @@ mod staging;
 mod store;
 mod unreadable;
 
-pub use backend::{Backend, Error, Headroom, Result};
+pub use backend::{Backend, Error, Headroom, Result, TablePage};
 pub use carry_over::{CarryOver, CarryOverCounts};
 pub use conversations::UserConversation;
 pub use embedded::{Damage, Embedded, Inspection, OpenError, Replacement};

@@ -40,7 +40,9 @@ impl<'a> Restore<'a> {
         for mut row in rows {
             let value = row.value.as_deref().unwrap_or_default();
             match (row.key.partition.table, &row.key.item) {
-                (Table::Dataset, _) => self.dataset = Some(decode(value)?),
+                (Table::Dataset, _) if row.key == tables::dataset().key => {
+                    self.dataset = Some(decode(value)?)
+                }
                 (Table::Checkpoints, _) => drop(self.checkpoints.insert(row.key, decode(value)?)),
                 (table, item) => {
                     self.pending_bytes += ROW_BYTES + value.len();

@@ -13,7 +13,7 @@ use tidings_schema::{
     row::{Key, PartitionKey, Range, Row},
     tables,
 };
-use tidings_store::{Headroom, UnlessUnreadable, UserConversation};
+use tidings_store::{UnlessUnreadable, UserConversation};
 
 use super::{Result, Skipped, ask, ask_in, purge::purge, relations, within};
 use crate::Delivery;
@@ -39,10 +39,6 @@ pub async fn erase(delivery: &Delivery, user: &UserId, began: EventId) -> Result
         quiet.await;
     }
     skipped.on_damage(withdraw(delivery, user).await)?;
-    // The first erasure reads all contacts, and the later ones trust the mirrors.
-    if store.get(tables::contacts_mirrored()).await?.is_none() {
-        skipped.on_damage(relations::mirror_contacts(delivery).await)?;
-    }
     skipped.on_damage(relations::end_all(delivery, user).await)?;
 
     // These rows are written once or by no lane, so no lane need delete them.
@@ -58,10 +54,6 @@ pub async fn erase(delivery: &Delivery, user: &UserId, began: EventId) -> Result
     store.write(&[tables::last_seen(user).delete()], clock.now_ms()).await?;
     skipped.none()?;
     delivery.backup_hold.ended().await;
-    // Only now, since a backup that was under way may lack the mirrors.
-    store
-        .write_within(Headroom::Reserve, &[tables::contacts_mirrored().put(&())], clock.now_ms())
-        .await?;
     ask(delivery, &Actor::SYSTEM, vec![Command::About(user.clone(), UserCommand::Forget)]).await?;
     tracing::info!(chore = %began, "a user is erased");
     Ok(())

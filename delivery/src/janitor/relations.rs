@@ -12,11 +12,9 @@ use tidings_protocol::{
 };
 use tidings_schema::{
     ids,
-    row::{Part, Range, Row},
-    tables::{self, CONTACT_OF_SHARDS, Table},
+    row::Range,
+    tables::{self, CONTACT_OF_SHARDS},
 };
-use tidings_store::Headroom;
-use tokio::sync::mpsc;
 
 use super::{Result, ask};
 use crate::Delivery;
@@ -54,27 +52,4 @@ pub async fn end_all(delivery: &Delivery, user: &UserId) -> Result<()> {
 
 fn about(actor: &UserId, peer: &UserId, act: ConversationCommand) -> Command {
     Command::In(Target { conversation: ids::direct(actor, peer), peer: Some(peer.clone()) }, act)
-}
-
-/// Writes the mirror of every contact, for those that were stored without one.
-pub async fn mirror_contacts(delivery: &Delivery) -> Result<()> {
-    let Delivery { store, clock, .. } = delivery;
-    let (pages, mut exported) = mpsc::channel::<Vec<Row>>(1);
-    let mirror = async move {
-        while let Some(page) = exported.recv().await {
-            let mirrors =
-                page.iter().filter_map(|row| match (&row.key.partition.owner, &row.key.item) {
-                    (Part::Text(holder), Part::Text(contact)) => {
-                        Some(tables::contact_mirror(holder, contact).put(holder))
-                    }
-                    _ => None,
-                });
-            store
-                .write_within(Headroom::Reserve, &mirrors.collect::<Vec<_>>(), clock.now_ms())
-                .await?;
-        }
-        Ok(())
-    };
-    tokio::try_join!(store.backend().export_only(Table::Contacts, pages), mirror)?;
-    Ok(())
 }

@@ -5,12 +5,18 @@ use tidings_protocol::limits::CONTACTS_PER_USER;
 use super::*;
 
 #[tokio::test]
-async fn an_erasure_finds_contacts_that_have_no_mirror_and_leaves_the_name_in_no_lasting_row() {
+async fn an_erasure_finds_contacts_by_their_mirrors_and_leaves_the_name_in_no_lasting_row() {
     let (alice, bob, carol) = (user("alice"), user("the erased"), user("carol"));
     let mut lane = Lane::new(ids::direct(&alice, &bob), Some(bob.clone())).await;
     lane.ok(Some("alice"), [send(1), ConversationCommand::Contact(true)]).await;
     let old = [(&carol, &bob), (&carol, &alice), (&bob, &carol)]
-        .map(|(holder, contact)| tables::contacts(holder).at(contact.clone()).put(&()));
+        .map(|(owner, contact)| {
+            [
+                tables::contacts(owner).at(contact.clone()).put(&()),
+                tables::contact_mirror(owner, contact).put(owner),
+            ]
+        })
+        .concat();
     lane.store.write(&old, Clock::default().now_ms()).await.unwrap();
 
     let erase = Command::About(bob.clone(), UserCommand::Erase(1));

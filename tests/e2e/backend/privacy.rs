@@ -315,7 +315,6 @@ fn the_next_holder_of_an_erased_name_is_nobodys_contact_but_is_still_blocked() {
     let [mut alice, mut carol] = login(&server, ["alice", "carol"]);
     carol.ok("block.add", json!({"user": "bob"}));
     alice.ok("settings.set", json!({"presence": "contacts"}));
-    // The first erasure looks through all contacts, and a later one trusts the index.
     for name in ["dave", "bob"] {
         alice.ok("contact.add", json!({"user": name}));
         let seen = || server.api("presence.get", json!({"users": ["alice"], "viewer": name}));

@@ -97,6 +97,15 @@ impl Backend for Link {
         not_simulated()
     }
 
+    async fn scan_table(
+        &self,
+        _: Table,
+        _: Option<Bytes>,
+        _: usize,
+    ) -> Result<tidings_store::TablePage> {
+        not_simulated()
+    }
+
     async fn export(&self, _: mpsc::Sender<Vec<Row>>) -> Result<()> {
         not_simulated()
     }

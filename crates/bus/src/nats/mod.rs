@@ -29,7 +29,7 @@ use tidings_idgen::Clock;
 use tidings_schema::Lanes;
 use tokio::sync::watch;
 
-use crate::{Bus, Node};
+use crate::{Bus, Journal, Node};
 use durability::Durability;
 use link::Link;
 use membership::Membership;
@@ -96,6 +96,12 @@ impl Nats {
             .buffer_unordered(STREAMS_AT_ONCE)
             .try_collect()
             .await
+    }
+
+    /// A lane's journal, for a command that works on a stopped cluster. It is created if it is absent.
+    pub async fn journal(&self, lane: u16, generation: u32) -> Result<impl Journal, NatsError> {
+        streams::ensure(&self.link, streams::journal(&self.link, lane, generation)).await?;
+        Ok(journal::NatsJournal::new(self.link.clone(), lane, generation))
     }
 
     /// Creates the streams that are absent, and returns once this node has its lease and knows the

@@ -106,6 +106,13 @@ impl Span {
         Self { low, high: Bound::Unbounded, prefix: RawKey::new(), item: PartType::Id }
     }
 
+    /// A range of raw keys, across partitions.
+    pub fn of_keys(from: &[u8], high: Bound<RawKey>) -> Self {
+        // fjall takes no empty key.
+        let low = if from.is_empty() { Bound::Unbounded } else { Bound::Included(from.into()) };
+        Self { low, high, prefix: RawKey::new(), item: PartType::None }
+    }
+
     pub fn partition(&self) -> Option<&[u8]> {
         Some(&self.prefix[..]).filter(|prefix| !prefix.is_empty())
     }

@@ -25,6 +25,7 @@ mod state;
 mod survey;
 mod sweeper;
 mod table_file;
+mod table_scan;
 mod tier;
 mod tree;
 mod trees;
@@ -63,7 +64,7 @@ use self::{
     trees::Trees,
     writer::{Joined, Writer},
 };
-use crate::{Backend, Error, Headroom, Result};
+use crate::{Backend, Error, Headroom, Result, TablePage};
 
 /// The log's size at which its rows move to fjall. It bounds memory and the replay at start.
 const SEGMENT_BYTES: u64 = 32 << 20;
@@ -317,6 +318,16 @@ impl Backend for Embedded {
         limit: usize,
     ) -> Result<Vec<[u8; 16]>> {
         self.read(move |shared| shared.owners(table, after, limit)).await
+    }
+
+    async fn scan_table(
+        &self,
+        table: Table,
+        position: Option<Bytes>,
+        limit: usize,
+    ) -> Result<TablePage> {
+        let from = position.unwrap_or_default();
+        self.read(move |shared| table_scan::page(shared, table, &from, limit)).await
     }
 
     fn is_atomic(&self) -> bool {

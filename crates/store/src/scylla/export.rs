@@ -85,7 +85,7 @@ impl Scylla {
     }
 }
 
-fn parse(table: Table, mut columns: ColumnIterator, now_ms: u64) -> Option<Row> {
+pub(super) fn parse(table: Table, mut columns: ColumnIterator, now_ms: u64) -> Option<Row> {
     let (shape, mut next) = (table.shape(), || columns.next()?.ok()?.slice);
     let int = |bytes: &[u8]| Some(u32::from_be_bytes(bytes.try_into().ok()?));
     let value = next()?.to_bytes();

@@ -12,6 +12,7 @@ mod read;
 mod replication;
 mod setup;
 mod statements;
+mod table_scan;
 mod topology;
 mod write;
 
@@ -47,7 +48,7 @@ use self::{
     topology::Nodes,
 };
 pub use self::{error::ScyllaError, options::ScyllaOptions, setup::ScyllaSetup};
-use crate::{Backend, Error, Result};
+use crate::{Backend, Error, Result, TablePage};
 
 /// Requests in flight for the whole backend, and for one call so that it cannot take them all.
 const REQUESTS: usize = 1024;
@@ -144,6 +145,15 @@ impl Backend for Scylla {
         limit: usize,
     ) -> Result<Vec<[u8; 16]>> {
         self.read_owners(&*self.session()?, table, after, limit).await
+    }
+
+    async fn scan_table(
+        &self,
+        table: Table,
+        position: Option<Bytes>,
+        limit: usize,
+    ) -> Result<TablePage> {
+        self.read_table_page(&*self.session()?, table, position, limit).await
     }
 
     async fn apply(&self, rows: &[&Row], stamp: u64) -> Result<()> {

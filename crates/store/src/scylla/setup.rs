@@ -22,6 +22,8 @@ use super::{
 
 type Result<T> = std::result::Result<T, ScyllaError>;
 
+const READ_MIGRATIONS: &str = "read the applied migrations";
+
 /// A connected database whose keyspace may be absent or out of date.
 pub struct ScyllaSetup {
     link: Arc<Link>,
@@ -45,30 +47,64 @@ impl ScyllaSetup {
         Ok(Self { link, product, durability })
     }
 
-    /// What `migrate` would apply. Changes nothing.
+    /// What `migrate` would apply. Fails if a newer build has migrated the keyspace beyond what this
+    /// one can run on. Changes nothing.
     pub async fn pending(&self) -> Result<&'static [Migration]> {
-        let (link, options) = (&self.link, &self.link.options);
-        let task = "read the applied migrations";
-        let table = "SELECT table_name FROM system_schema.tables \
-                     WHERE keyspace_name = ? AND table_name = 'migrations'";
-        if first::<String>(link, task, table, (&options.keyspace,)).await?.is_none() {
-            return Ok(migrations::ALL);
+        let applied = self.applied_version().await?;
+        match migrations::ALL.get(applied..) {
+            Some(pending) => Ok(pending),
+            None if self.oldest_compatible(applied).await? <= migrations::ALL.len() => Ok(&[]),
+            None => Err(self.too_new(applied)),
+        }
+    }
+
+    /// Fails if the keyspace has any migration that this build does not know. A restore checks this,
+    /// since it could not empty that migration's tables.
+    pub async fn check_not_newer(&self) -> Result<()> {
+        let applied = self.applied_version().await?;
+        if applied > migrations::ALL.len() { Err(self.too_new(applied)) } else { Ok(()) }
+    }
+
+    async fn applied_version(&self) -> Result<usize> {
+        if !self.has_table("migrations").await? {
+            return Ok(0);
         }
         self.check_replication().await?;
         let latest = format!(
             "SELECT version FROM {}.migrations WHERE id = 0 ORDER BY version DESC LIMIT 1",
-            options.keyspace_in_cql()
+            self.link.options.keyspace_in_cql()
         );
-        let applied = first::<i32>(link, task, &latest, ()).await?.unwrap_or(0);
-        migrations::ALL.get(applied as usize..).ok_or_else(|| {
-            ScyllaError::Incompatible(format!(
-                "a newer Tidings migrated the keyspace {} in {} to version {applied}, and this \
-                 one knows only {}. Upgrade it, or choose another --keyspace",
-                options.keyspace,
-                options.server(),
-                migrations::ALL.len()
-            ))
-        })
+        Ok(first::<i32>(&self.link, READ_MIGRATIONS, &latest, ()).await?.unwrap_or(0) as usize)
+    }
+
+    /// A migration that names no older compatible version admits only the builds that know it.
+    async fn oldest_compatible(&self, version: usize) -> Result<usize> {
+        if !self.has_table("compatibility").await? {
+            return Ok(version);
+        }
+        let oldest = format!(
+            "SELECT oldest_compatible FROM {}.compatibility WHERE version = {version}",
+            self.link.options.keyspace_in_cql()
+        );
+        let oldest = first::<i32>(&self.link, READ_MIGRATIONS, &oldest, ()).await?;
+        Ok(oldest.map_or(version, |oldest| oldest as usize))
+    }
+
+    async fn has_table(&self, name: &str) -> Result<bool> {
+        let table = "SELECT table_name FROM system_schema.tables \
+                     WHERE keyspace_name = ? AND table_name = ?";
+        let values = (&self.link.options.keyspace, name);
+        Ok(first::<String>(&self.link, READ_MIGRATIONS, table, values).await?.is_some())
+    }
+
+    fn too_new(&self, applied: usize) -> ScyllaError {
+        ScyllaError::Incompatible(format!(
+            "a newer Tidings migrated the keyspace {} in {} to version {applied}, and this \
+             one knows only {}. Upgrade it, or choose another --keyspace",
+            self.link.options.keyspace,
+            self.link.options.server(),
+            migrations::ALL.len()
+        ))
     }
 
     /// Creates the keyspace if it is absent, applies what is pending and returns that. It can be
@@ -87,6 +123,15 @@ impl ScyllaSetup {
              WITH comment = 'The migrations that are complete. One partition.'"
         );
         self.change_schema("create the table of migrations", ledger).await?;
+        let compatibility = format!(
+            "CREATE TABLE IF NOT EXISTS {keyspace}.compatibility \
+             (version int PRIMARY KEY, oldest_compatible int) \
+             WITH comment = 'For each migration, the version that a build must know to run on it.'"
+        );
+        self.change_schema("create the table of compatible versions", compatibility).await?;
+        let admit = format!(
+            "INSERT INTO {keyspace}.compatibility (version, oldest_compatible) VALUES (?, ?)"
+        );
         let record = format!(
             "INSERT INTO {keyspace}.migrations (id, version, name, applied_at) \
              VALUES (0, ?, ?, toTimestamp(now()))"
@@ -102,10 +147,16 @@ impl ScyllaSetup {
         // The newest comes first, so that a first start that is cut short never leaves a keyspace
         // that looks like an older release's.
         for migration in pending.iter().rev() {
-            let values = (i32::from(migration.version), migration.name);
-            (self.link.session().query_unpaged(idempotent(&record), values).await).map_err(
-                |error| ScyllaError::statement(&self.link.options, &task(migration), error),
-            )?;
+            let (session, version) = (self.link.session(), i32::from(migration.version));
+            let failed =
+                |error| ScyllaError::statement(&self.link.options, &task(migration), error);
+            // An older node that sees the migration must also see that it may run on it.
+            let oldest = i32::from(migration.oldest_compatible);
+            session.query_unpaged(idempotent(&admit), (version, oldest)).await.map_err(failed)?;
+            session
+                .query_unpaged(idempotent(&record), (version, migration.name))
+                .await
+                .map_err(failed)?;
         }
         Ok(pending)
     }

@@ -176,6 +176,19 @@ async fn a_migration_is_applied_once_resumed_if_cut_short_and_refused_if_newer()
     assert_says(setup.pending().await, &words);
     assert_says(setup.migrate().await, &words);
     assert_says(setup.open(clock).await, &words);
+
+    let admit = |oldest| {
+        cql(format!(
+            "UPDATE {keyspace}.compatibility SET oldest_compatible = {oldest} WHERE version = {newer}"
+        ))
+    };
+    admit(newer).await;
+    assert_says(setup.open(clock).await, &words);
+    admit(newer - 1).await;
+    assert_eq!(setup.migrate().await.unwrap(), []);
+    let store = Store::new(setup.open(clock).await.unwrap());
+    assert_eq!(values(&store, &kept).await, [Some("kept".into())]);
+    assert_says(setup.check_not_newer().await, &words);
     cql(format!("DROP KEYSPACE {keyspace}")).await;
 }
 

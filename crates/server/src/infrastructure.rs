@@ -1,4 +1,5 @@
-//! What the services stand on: a data folder, or a cluster's servers. Nothing above it tells them apart.
+//! Opens the bus and the store that the services run on, from a data folder or a cluster's servers.
+//! The services cannot tell the two apart.
 
 use std::{net::SocketAddr, path::Path, sync::Arc};
 
@@ -6,6 +7,7 @@ use anyhow::Context;
 use tidings_auth::{PublicKeys, Tokens};
 use tidings_bus::{Bus, Node, Role};
 use tidings_idgen::Clock;
+use tidings_migrations::Migrator;
 use tidings_schema::{Dataset, Lanes, tables};
 use tidings_store::{Embedded, Store};
 
@@ -16,7 +18,7 @@ use crate::{
     settings::ServeArgs,
 };
 
-pub struct Ground {
+pub struct Infrastructure {
     pub bus: Bus,
     pub store: Store,
     pub dataset: Arc<Dataset>,
@@ -25,27 +27,27 @@ pub struct Ground {
 
 pub struct Secrets {
     pub tokens: Tokens,
-    /// Any of them opens the admin and backend APIs.
+    /// Each of these keys gives access to the admin and backend APIs.
     pub api_keys: Vec<String>,
 }
 
-/// As far as a node can get without being seen by others.
+/// The storage of a node that has not joined the cluster yet, so no other node knows of it.
 pub enum Opened {
     Folder(Store),
     Cluster(Servers),
 }
 
-/// The keys that were given, checked before anything is opened.
-pub struct Given {
+/// The keys from the settings, which are checked before anything is opened.
+pub struct Credentials {
     secret: Vec<String>,
     public_keys: Option<PublicKeys>,
     needs_secret: bool,
 }
 
-pub fn check(args: &ServeArgs) -> anyhow::Result<Given> {
+pub fn check(args: &ServeArgs) -> anyhow::Result<Credentials> {
     let (secret, api_keys) = (args.keys.given(Key::JwtSecret)?, args.keys.given(Key::ApiKey)?);
     let public_keys = args.logins.public_keys(&args.callout)?;
-    // Beside public keys, a secret that nobody asked for would be a second way in.
+    // With public keys, no secret is generated: it would be a second way to log in that nobody asked for.
     let needs_secret = public_keys.is_none() || args.demo;
     if args.cluster.is_cluster()? {
         let missing = [
@@ -62,12 +64,12 @@ pub fn check(args: &ServeArgs) -> anyhow::Result<Given> {
     } else if args.roles() != Role::ALL {
         return Err(Exit::Usage.because("--roles is for a cluster: give --nats and --scylla too"));
     }
-    Ok(Given { secret, public_keys, needs_secret })
+    Ok(Credentials { secret, public_keys, needs_secret })
 }
 
 pub async fn open(
     args: &ServeArgs,
-    Given { mut secret, public_keys, needs_secret }: Given,
+    Credentials { mut secret, public_keys, needs_secret }: Credentials,
     clock: Clock,
 ) -> anyhow::Result<(Opened, Secrets)> {
     let secrets = |secret: Vec<String>, api_keys| {
@@ -92,7 +94,27 @@ pub async fn open(
             Key::JwtSecret.how_to_give()
         );
     }
-    Ok((Opened::Folder(store), secrets(secret, args.keys.get_or_generate(Key::ApiKey)?)?))
+    let secrets = secrets(secret, args.keys.get_or_generate(Key::ApiKey)?)?;
+    migrate_folder(&store, &args.keys.folder.data, clock).await?;
+    Ok((Opened::Folder(store), secrets))
+}
+
+async fn migrate_folder(store: &Store, folder: &Path, clock: Clock) -> anyhow::Result<()> {
+    let dataset = store.get(tables::dataset()).await.with_context(|| cannot_start(folder))?;
+    let migrated = match dataset {
+        Some(dataset) => {
+            Migrator::new(store, &dataset, clock, |line| tracing::info!("{line}")).run().await
+        }
+        None => tidings_migrations::mark_new_data(store, clock.now_ms()).await,
+    };
+    match migrated {
+        Err(tidings_migrations::Error::Store(cause)) => Err(cause).context(cannot_start(folder)),
+        other => other.with_context(|| format!("cannot start on {}", folder.display())),
+    }
+}
+
+fn cannot_start(folder: &Path) -> String {
+    format!("cannot start on {0}; run `tidings check --data {0}`", folder.display())
 }
 
 impl Opened {
@@ -101,7 +123,7 @@ impl Opened {
         args: &ServeArgs,
         admin_at: SocketAddr,
         clock: Clock,
-    ) -> anyhow::Result<Ground> {
+    ) -> anyhow::Result<Infrastructure> {
         let node = Node {
             id: rand::random(),
             name: args.node_name.clone().unwrap_or_else(|| admin_at.to_string()),
@@ -121,16 +143,14 @@ impl Opened {
                 (bus.map_err(nats_error)?, dataset, store)
             }
         };
-        Ok(Ground { bus, store, dataset: Arc::new(dataset), clock })
+        Ok(Infrastructure { bus, store, dataset: Arc::new(dataset), clock })
     }
 }
 
-/// After a rollback, no cursor that is stored with the data can be trusted.
+/// Starts a new epoch. If the folder was rolled back, this also invalidates the cursors saved in it.
 async fn open_epoch(store: &Store, folder: &Path, clock: Clock) -> anyhow::Result<Dataset> {
-    let unreadable =
-        || format!("cannot start on {0}; run `tidings check --data {0}`", folder.display());
     let mut dataset =
-        store.open_epoch(Lanes::ONE, clock.now_ms()).await.with_context(unreadable)?;
+        store.open_epoch(Lanes::ONE, clock.now_ms()).await.with_context(|| cannot_start(folder))?;
     if Embedded::is_rolled_back(folder) {
         dataset.mark_restored();
         store.write(&[tables::dataset().put(&dataset)], clock.now_ms()).await?;

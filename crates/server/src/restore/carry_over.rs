@@ -1,17 +1,19 @@
-//! A restore empties a keyspace before it fills it. What it carries over is meanwhile kept in the
-//! table `dataset`, for the next attempt if this one is interrupted.
+//! Saves the bans, revocations and erasures that a restore carries over into the restored keyspace.
+//!
+//! A restore empties the keyspace before it fills it. These records wait in the table `dataset`,
+//! which is not emptied, so that the next attempt still has them if this one is interrupted.
 
 use tidings_idgen::Clock;
 use tidings_schema::{carry_over::ReplacedData, row::Row, tables::Table};
 use tidings_store::{Backend, Result, Scylla, Store, UnlessUnreadable};
 
-/// Only while the keyspace is marked as being restored, since no backup may hold these rows.
-pub async fn keep(database: &Scylla, store: &Store, clock: Clock) -> Result<ReplacedData> {
-    if let Some(old) = ReplacedData::from_rows(&kept_rows(database).await?) {
+/// Call this only while the keyspace is marked as being restored, since no backup may hold these rows.
+pub async fn save(database: &Scylla, store: &Store, clock: Clock) -> Result<ReplacedData> {
+    if let Some(old) = ReplacedData::from_rows(&saved_rows(database).await?) {
         return Ok(old);
     }
     let mut old = ReplacedData::default();
-    // What the nodes ignored, as written by one that an earlier restore shut out, is not carried over.
+    // Nodes ignore late writes from a node that an earlier restore fenced off, so this read does too.
     let fence = store.fence().await.unless_unreadable()?.unwrap_or_default();
     database.ignore_rows_before(fence.oldest_stamp);
     let unread = database.read_old(ReplacedData::TABLES, |row| old.note(&row)).await;
@@ -24,14 +26,14 @@ pub async fn keep(database: &Scylla, store: &Store, clock: Clock) -> Result<Repl
 }
 
 pub async fn discard(database: &Scylla, store: &Store, clock: Clock) -> Result<()> {
-    for row in kept_rows(database).await? {
+    for row in saved_rows(database).await? {
         store.write(&[Row { value: None, ..row }], clock.now_ms()).await?;
     }
     Ok(())
 }
 
-/// In key order, so the row that makes the others count comes first.
-async fn kept_rows(database: &Scylla) -> Result<Vec<Row>> {
+/// The rows are in key order, so `discard` first deletes the summary, without which the rest is ignored.
+async fn saved_rows(database: &Scylla) -> Result<Vec<Row>> {
     let mut rows = Vec::new();
     database.read_old(&[Table::Dataset], |row| rows.push(row)).await?;
     rows.retain(|row| ReplacedData::is_kept(&row.key));

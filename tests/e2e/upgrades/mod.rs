@@ -1,0 +1,1 @@
+//! Upgrades from one release to the next.
