@@ -17,8 +17,8 @@ USER 10001:10001
 ENV TIDINGS_DATA=/var/lib/tidings TIDINGS_LISTEN=0.0.0.0:7400
 EXPOSE 7400
 
-# The check cannot see the server's flags, so give the API key and the admin address as variables.
-# Docker reserves exit code 2.
+# The health check cannot see the server's flags, so set the API key and the admin address as variables.
+# Docker reserves a health check's exit code 2.
 HEALTHCHECK --interval=5s --timeout=5s --start-period=2m CMD tidings health || exit 1
 
 # With no shell in between, SIGTERM reaches the server, which drains its connections.

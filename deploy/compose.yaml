@@ -20,7 +20,7 @@ x-node: &node
     scylla: { condition: service_healthy }
   # As process 1, a node that is still connecting would ignore SIGTERM.
   init: true
-  # Room for --drain-time, and then for handing over the lanes.
+  # This leaves time for --drain-time, and then for handing over the lanes.
   stop_grace_period: 20s
   restart: unless-stopped
 
@@ -34,7 +34,7 @@ services:
     networks:
       default: { ipv4_address: *balancer }
     ulimits:
-      # Two for each of maxconn in haproxy.cfg, and some to spare.
+      # HAProxy needs two files for each connection (maxconn in haproxy.cfg), and a few more.
       nofile: 16384
     depends_on:
       tidings-1: { condition: service_healthy }
@@ -79,7 +79,7 @@ services:
     restart: unless-stopped
 
 networks:
-  # The nodes trust the balancer by its address, so that is fixed and outside the range of the others.
+  # The nodes trust the balancer by its address, so it is fixed, outside the range of the other containers.
   default:
     ipam:
       config:

@@ -1,6 +1,6 @@
 
 authenticator: PasswordAuthenticator
-# Otherwise the built-in login outlives its removal by a few seconds.
+# With these caches on, the built-in login would work for a few seconds after its removal.
 credentials_validity: 0ms
 client_encryption_options:
   enabled: true

@@ -1,6 +1,6 @@
 cluster_name: "@CLUSTER@"
 partitioner: org.apache.cassandra.dht.Murmur3Partitioner
-# Calls its data center datacenter1.
+# This snitch names the data center datacenter1.
 endpoint_snitch: SimpleSnitch
 listen_address: "@HOST@"
 rpc_address: "@HOST@"
@@ -26,7 +26,7 @@ cdc_raw_directory: data/cdc
 commitlog_sync: batch
 commitlog_total_space: 256MiB
 
-# Tests drop many keyspaces.
+# Tests drop many keyspaces, and need no snapshot of them.
 auto_snapshot: false
 # A busy machine should slow a test, not fail it.
 write_request_timeout: 5s
