@@ -1,6 +1,7 @@
-// Holds a record to the eight promises. It knows the public protocol, and nothing of the server.
+// Checks a record against the eight guarantees. It knows the public protocol, and nothing of the
+// server.
 
-/** @import { Entry, Seen } from "./record.js" */
+/** @import { Entry, EventSummary } from "./record.js" */
 
 /**
  * @typedef {object} Message
@@ -19,7 +20,7 @@
  * @typedef {{seq: number, id: bigint, edited: Set<number>}} View What a device has seen of a conversation.
  */
 
-export const PROMISES = {
+export const GUARANTEES = {
   stored: "1. Accepted means stored",
   whole: "2. All or none",
   once: "3. No gap, no repeat",
@@ -31,7 +32,7 @@ export const PROMISES = {
   works: "The service works",
 };
 
-const MOST_MIB = 1024;
+const MAX_MIB = 1024;
 const EXAMPLES = 5;
 
 export class Checker {
@@ -42,14 +43,17 @@ export class Checker {
   /** @type {Map<string, {user: string, views: Map<string, View>}>} */
   #devices = new Map();
   #ids = new Set();
-  /** By device and conversation, the last accepted send without a key. @type {Map<string, number>} */
+  /**
+   * By device and conversation, the last accepted send without a key.
+   * @type {Map<string, number>}
+   */
   #keyless = new Map();
   #missing = new Set(["history", "presence", "budget", "memory", "end"]);
-  /** @type {Map<keyof typeof PROMISES, {count: number, examples: string[]}>} */
+  /** @type {Map<keyof typeof GUARANTEES, {count: number, examples: string[]}>} */
   #broken = new Map();
 
   /** @param {Entry} entry */
-  take(entry) {
+  add(entry) {
     this.#missing.delete(entry.t);
     switch (entry.t) {
       case "conversation":
@@ -64,15 +68,15 @@ export class Checker {
       case "sent":
         return this.#messages.set(entry.key, { ...entry });
       case "accepted":
-        return this.#accept(known(this.#messages, entry.key), entry.seq, entry.id);
+        return this.#accept(mustGet(this.#messages, entry.key), entry.seq, entry.id);
       case "edit":
-        return Object.assign(known(this.#messages, entry.key), { edit: entry.body });
+        return Object.assign(mustGet(this.#messages, entry.key), { edit: entry.body });
       case "edited":
-        return Object.assign(known(this.#messages, entry.key), { isEditAccepted: true });
+        return Object.assign(mustGet(this.#messages, entry.key), { isEditAccepted: true });
       case "saw":
-        return entry.events.map((event) => this.#saw(entry.device, event));
+        return entry.events.map((event) => this.#checkEvent(entry.device, event));
       case "history":
-        return entry.messages.map((message) => this.#listed(message));
+        return entry.messages.map((message) => this.#checkListed(message));
       case "reset":
         return this.#fail("once", `${entry.device} got a reset, though nothing expired`);
       case "presence":
@@ -85,13 +89,13 @@ export class Checker {
         return isRight || this.#fail("budget", `${entry.accepted} sends of ${allowed} allowed`);
       }
       case "memory":
-        return entry.mib <= MOST_MIB || this.#fail("bounded", `${entry.node}: ${entry.mib} MiB`);
+        return entry.mib <= MAX_MIB || this.#fail("bounded", `${entry.node}: ${entry.mib} MiB`);
       case "trouble":
         return this.#fail("works", entry.what);
     }
   }
 
-  /** The promises that were broken, each with how often and the first examples. */
+  /** Returns the guarantees that were broken, each with how often and the first examples. */
   finish() {
     for (const kind of this.#missing) this.#fail("works", `the record has no ${kind} entry`);
     if (!this.#missing.has("history")) {
@@ -101,28 +105,33 @@ export class Checker {
     return this.#broken;
   }
 
-  /** @param {keyof typeof PROMISES} promise @param {string} what */
-  #fail(promise, what) {
-    const found = this.#broken.get(promise) ?? { count: 0, examples: [] };
+  /** @param {keyof typeof GUARANTEES} guarantee @param {string} what */
+  #fail(guarantee, what) {
+    const found = this.#broken.get(guarantee) ?? { count: 0, examples: [] };
     if (found.count++ < EXAMPLES) found.examples.push(what);
-    this.#broken.set(promise, found);
+    this.#broken.set(guarantee, found);
   }
 
   /** @param {Message} message @param {number} seq @param {string} id */
   #accept(message, seq, id) {
     message.isAccepted = true;
-    this.#place(message, seq, id);
+    this.#checkPosition(message, seq, id);
     if (!message.keylessBy) return;
-    const line = `${message.keylessBy} ${message.conversation}`;
-    if (seq <= (this.#keyless.get(line) ?? 0)) {
+    const sender = `${message.keylessBy} ${message.conversation}`;
+    if (seq <= (this.#keyless.get(sender) ?? 0)) {
       this.#fail("order", `${message.key} overtook the send before it`);
     }
-    this.#keyless.set(line, seq);
+    this.#keyless.set(sender, seq);
   }
 
-  /** Every answer, event and list must agree. @param {Message} message @param {number} seq @param {string} id */
-  #place(message, seq, id) {
-    const { bySeq } = known(this.#conversations, message.conversation);
+  /**
+   * All answers, events and lists must agree on a message's `seq` and id.
+   * @param {Message} message
+   * @param {number} seq
+   * @param {string} id
+   */
+  #checkPosition(message, seq, id) {
+    const { bySeq } = mustGet(this.#conversations, message.conversation);
     if (message.id === undefined) {
       if (this.#ids.has(id)) this.#fail("order", `the id ${id} was given twice`);
       this.#ids.add(id);
@@ -136,8 +145,8 @@ export class Checker {
     }
   }
 
-  /** @param {Seen} seen */
-  #identify([, conversation, seq, id, key, body]) {
+  /** @param {EventSummary} summary */
+  #matchToSend([, conversation, seq, id, key, body]) {
     const message = this.#messages.get(key ?? "");
     if (
       message?.conversation !== conversation ||
@@ -145,14 +154,14 @@ export class Checker {
     ) {
       return this.#fail("stored", `nobody sent ${key} with the body ${body} to ${conversation}`);
     }
-    this.#place(message, seq, id);
+    this.#checkPosition(message, seq, id);
     return message;
   }
 
-  /** @param {string} device @param {Seen} event */
-  #saw(device, event) {
+  /** @param {string} device @param {EventSummary} event */
+  #checkEvent(device, event) {
     const [type, id, seq, eventId, , body] = event;
-    const { user, views } = known(this.#devices, device);
+    const { user, views } = mustGet(this.#devices, device);
     const conversation = this.#conversations.get(id);
     if (!conversation?.members.includes(user)) {
       return this.#fail("whole", `${device} got an event of ${id}, and is no member`);
@@ -167,7 +176,7 @@ export class Checker {
       if (seq !== view.seq + 1)
         this.#fail("once", `${device} got ${seq} after ${view.seq} in ${id}`);
       view.seq = seq;
-      this.#identify(event);
+      this.#matchToSend(event);
     } else if (view.edited.has(seq)) {
       this.#fail("once", `${device} got the edit of ${seq} in ${id} twice`);
     } else if (seq > view.seq || conversation.bySeq[seq]?.edit !== body) {
@@ -177,15 +186,15 @@ export class Checker {
     }
   }
 
-  /** @param {Seen} listed */
-  #listed(listed) {
+  /** @param {EventSummary} listed */
+  #checkListed(listed) {
     const [, id, seq, , , body] = listed;
-    const conversation = known(this.#conversations, id);
+    const conversation = mustGet(this.#conversations, id);
     if (seq !== conversation.stored + 1) {
       this.#fail("order", `the history of ${id} has ${seq} after ${conversation.stored}`);
     }
     conversation.stored = seq;
-    const message = this.#identify(listed);
+    const message = this.#matchToSend(listed);
     if (message) message.stored = body;
     if (message?.edit === body) conversation.edited.push(seq);
   }
@@ -201,14 +210,14 @@ export class Checker {
     } else if (isEditAccepted && stored !== edit) {
       this.#fail("stored", `the edit of ${key} is not in the history`);
     }
-    if (after && (known(this.#messages, after).seq ?? seq) >= seq) {
+    if (after && (mustGet(this.#messages, after).seq ?? seq) >= seq) {
       this.#fail("order", `${key} overtook ${after}`);
     }
   }
 
   /** @param {string} device */
   #checkComplete(device) {
-    const { user, views } = known(this.#devices, device);
+    const { user, views } = mustGet(this.#devices, device);
     for (const [id, { members, stored, edited }] of this.#conversations) {
       if (!members.includes(user)) continue;
       const view = views.get(id) ?? { seq: 0, edited: new Set() };
@@ -223,7 +232,7 @@ export class Checker {
 }
 
 /** @template T @param {Map<string, T>} map @param {string} name */
-function known(map, name) {
+function mustGet(map, name) {
   const found = map.get(name);
   if (found === undefined) throw new Error(`the record uses ${name} before it introduces it`);
   return found;

@@ -1,4 +1,4 @@
-// Three nodes each of Tidings, NATS and the database, and what can happen to one of them.
+// Three nodes each of Tidings, NATS and the database, and the faults that can hit them.
 
 import { fileURLToPath } from "node:url";
 import * as network from "./network.js";
@@ -7,36 +7,36 @@ import { run } from "./shell.js";
 import { sleep, timed } from "./wait.js";
 
 /**
- * @typedef {network.Member & Record<"kill" | "revive" | "pause" | "resume", () => unknown>} Victim
+ * @typedef {network.Host & Record<"kill" | "revive" | "pause" | "resume", () => unknown>} Target
  */
 
 const SERVERS = fileURLToPath(new URL("../../../deploy/servers", import.meta.url));
 const NUMBERS = [1, 2, 3];
-/** The first group id of deploy/servers, which gives the database's nodes ten more. */
+/** deploy/servers runs NATS node N with this group id plus N, and Cassandra's with ten more. */
 const GROUP = 7500;
 
-/** @param {import("./node.js").Bench} bench @returns {import("./embedded.js").Deployment} */
-export function cluster(bench) {
-  const { random } = bench;
-  /** @param {(string | number)[]} words */
-  const servers = (...words) =>
+/** @param {import("./node.js").Context} context @returns {import("./embedded.js").Deployment} */
+export function cluster(context) {
+  const { random } = context;
+  /** @param {(string | number)[]} args */
+  const servers = (...args) =>
     run(
       "env",
       `TIDINGS_SERVERS_GROUP=${GROUP}`,
       SERVERS,
-      ...words,
+      ...args,
       "--dir",
-      `${bench.folder}/servers`,
+      `${context.folder}/servers`,
     );
   const flags = [
     `--nats=${NUMBERS.map((number) => `nats://127.0.0.${number}:4222`)}`,
     `--scylla=${NUMBERS.map((number) => `127.0.0.${number}:9042`)}`,
     "--lanes=4",
   ];
-  const nodes = NUMBERS.map((number) => new Node(bench, number, flags));
+  const nodes = NUMBERS.map((number) => new Node(context, number, flags));
 
-  /** @param {"nats" | "cql"} kind @returns {Victim[]} */
-  const others = (kind) =>
+  /** @param {"nats" | "cql"} kind @returns {Target[]} */
+  const storageTargets = (kind) =>
     NUMBERS.map((number) => ({
       group: GROUP + number + (kind === "cql" ? 10 : 0),
       listens: { host: `127.0.0.${number}`, ports: kind === "cql" ? "9042-9043" : "4222-4223" },
@@ -45,9 +45,9 @@ export function cluster(bench) {
       pause: () => servers("pause", kind, number),
       resume: () => servers("continue", kind, number),
     }));
-  /** @type {Record<string, Victim[]>} */
+  /** @type {Record<string, Target[]>} */
   const kinds = {
-    // Without its listener, so clients stay on a node that is cut off from the others.
+    // These have no `listens`, so clients can still reach a node that is cut off from its peers.
     tidings: nodes.map((node) => ({
       group: node.group,
       kill: () => node.end(),
@@ -55,19 +55,22 @@ export function cluster(bench) {
       pause: () => node.signal("SIGSTOP"),
       resume: () => node.signal("SIGCONT"),
     })),
-    nats: others("nats"),
-    database: others("cql"),
+    nats: storageTargets("nats"),
+    database: storageTargets("cql"),
   };
-  /** @type {Record<string, [(victim: Victim) => unknown, (victim: Victim) => unknown]>} */
-  const harms = {
-    kill: [(victim) => victim.kill(), (victim) => victim.revive()],
-    pause: [(victim) => victim.pause(), (victim) => victim.resume()],
-    partition: [(victim) => network.lose(victim, ["from", "to"]), network.heal],
-    "one-way": [(victim) => network.lose(victim, [random.pick(["from", "to"])]), network.heal],
-    delay: [network.slow, network.heal],
+  /** @type {Record<string, [(target: Target) => unknown, (target: Target) => unknown]>} */
+  const actions = {
+    kill: [(target) => target.kill(), (target) => target.revive()],
+    pause: [(target) => target.pause(), (target) => target.resume()],
+    partition: [(target) => network.dropPackets(target, ["from", "to"]), network.heal],
+    "one-way": [
+      (target) => network.dropPackets(target, [random.pick(["from", "to"])]),
+      network.heal,
+    ],
+    delay: [network.slowDown, network.heal],
   };
-  // Both shorter and longer than a lease.
-  const aWhile = () => sleep(random.between(1500, 7000));
+  // Some faults end before a lease expires, and some after.
+  const waitRandomly = () => sleep(random.between(1500, 7000));
 
   /** @type {Record<string, import("./embedded.js").Fault>} */
   const faults = {
@@ -83,26 +86,29 @@ export function cluster(bench) {
       await Promise.all(nodes.map((node) => node.end()));
       for (const node of nodes) node.launch();
     },
-    /** The nodes stay this far apart until the next. */
+    /** The clocks stay skewed until the next clock fault. */
     async "skewed-clocks"() {
       await Promise.all(nodes.map((node) => node.setClock(random.between(-2, 2))));
     },
     async "clock-step"() {
       const node = random.pick(nodes);
       await node.setClock(random.pick([-1, 1]) * random.between(6, 30));
-      await aWhile();
+      await waitRandomly();
       await node.setClock(0);
     },
   };
-  for (const [kind, victims] of Object.entries(kinds)) {
-    for (const [name, [harm, mend]] of Object.entries(harms)) {
-      faults[`${name}-${kind}`] = async (crowd) => {
-        const victim = random.pick(victims);
-        const lasts = name === "kill" || (["pause", "partition"].includes(name) && random.oneIn(2));
-        await harm(victim);
-        const servedMs = lasts ? await timed(() => crowd.served(victim.group)) : undefined;
-        await aWhile();
-        await mend(victim);
+  for (const [kind, targets] of Object.entries(kinds)) {
+    for (const [name, [inject, repair]] of Object.entries(actions)) {
+      faults[`${name}-${kind}`] = async (workload) => {
+        const target = random.pick(targets);
+        const mustServeMeanwhile =
+          name === "kill" || (["pause", "partition"].includes(name) && random.oneIn(2));
+        await inject(target);
+        const servedMs = mustServeMeanwhile
+          ? await timed(() => workload.waitUntilServed(target.group))
+          : undefined;
+        await waitRandomly();
+        await repair(target);
         return servedMs;
       };
     }

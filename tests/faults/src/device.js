@@ -1,6 +1,6 @@
 import WebSocket from "ws";
 import { HEARTBEAT_MS, token } from "./node.js";
-import { seen } from "./record.js";
+import { summarize } from "./record.js";
 
 /**
  * @typedef {{type: string, conversation: string, key?: string, body: string, seq?: number,
@@ -9,19 +9,22 @@ import { seen } from "./record.js";
 
 const RETRY_MS = 200;
 const SILENCE_MS = 3 * HEARTBEAT_MS;
-/** The second follows from the first, for a send that is chained to one that failed. */
-const PASSING = ["unavailable", "conflict after_key"];
+/** A send gets `conflict after_key` if the send that it follows got `unavailable`. */
+const TRANSIENT_ERRORS = ["unavailable", "conflict after_key"];
 
-/** A client, written from the protocol alone. It reconnects, resumes and retries, and records all. */
+/**
+ * A client, written from the protocol alone. It reconnects, resumes and retries, and records what
+ * it sends and sees.
+ */
 export class Device {
-  /** Unanswered, by `ref` and so in the order asked. @type {Map<number, Request>} */
+  /** The unanswered requests by `ref`, oldest first. @type {Map<number, Request>} */
   pending = new Map();
-  /** By conversation. @type {Map<string, number>} */
+  /** The last `seq` seen in each conversation. @type {Map<string, number>} */
   lastSeq = new Map();
   /** The latest send that was accepted, with its `seq`. @type {Request | undefined} */
   accepted;
   isSynced = false;
-  /** That were accepted. */
+  /** How many of its messages were accepted. */
   messages = 0;
   refusals = 0;
   /** @type {WebSocket | undefined} */
@@ -30,11 +33,11 @@ export class Device {
   #cursor;
   /** @type {Set<number>} */
   #failed = new Set();
-  /** By conversation. @type {Map<string, {key: string, ref: number}>} */
+  /** The last send in each conversation. @type {Map<string, {key: string, ref: number}>} */
   #lastSent = new Map();
-  #isWanted = false;
-  #isGreeted = false;
-  #refs = 0;
+  #shouldConnect = false;
+  #isWelcomed = false;
+  #nextRef = 0;
   #record;
   #url;
 
@@ -54,34 +57,37 @@ export class Device {
 
   /** @param {string} conversation @param {string} body */
   send(conversation, body) {
-    const [key, last] = [`${this.name}.${this.#refs}`, this.#lastSent.get(conversation)];
+    const [key, last] = [`${this.name}.${this.#nextRef}`, this.#lastSent.get(conversation)];
     this.#record.add({ t: "sent", key, conversation, body, after: last?.key });
     const after_key = last && this.pending.has(last.ref) ? last.key : undefined;
-    const ref = this.#ask({ type: "message.send", conversation, key, body, after_key });
+    const ref = this.#request({ type: "message.send", conversation, key, body, after_key });
     this.#lastSent.set(conversation, { key, ref });
   }
 
-  /** Only the gateway can retry it, so it is written once. @param {string} conversation */
+  /**
+   * Without a key a retry could double the message, so it is sent only once.
+   * @param {string} conversation
+   */
   sendWithoutKey(conversation) {
-    if (!this.#isGreeted) return;
-    const body = `${this.name}.${this.#refs}`;
+    if (!this.#isWelcomed) return;
+    const body = `${this.name}.${this.#nextRef}`;
     this.#record.add({ t: "sent", key: body, conversation, body, keylessBy: this.name });
-    this.#ask({ type: "message.send", conversation, body });
+    this.#request({ type: "message.send", conversation, body });
   }
 
-  /** As if the `ok` had been lost. @param {Request} accepted */
+  /** Repeats an accepted send, as if its `ok` had been lost. @param {Request} accepted */
   sendAgain({ seq: _, ...request }) {
-    this.#ask(request);
+    this.#request(request);
   }
 
   /** @param {Request} accepted @param {string} body */
   edit({ conversation, key = "", seq }, body) {
     this.#record.add({ t: "edit", key, body });
-    this.#ask({ type: "message.edit", conversation, key, seq, body });
+    this.#request({ type: "message.edit", conversation, key, seq, body });
   }
 
   connect() {
-    this.#isWanted = true;
+    this.#shouldConnect = true;
     if (this.#socket) return;
     const socket = new WebSocket(this.#url(), { perMessageDeflate: false });
     const silence = setTimeout(() => this.#socket === socket && socket.terminate(), SILENCE_MS);
@@ -93,51 +99,54 @@ export class Device {
     socket.on("message", (data) => {
       if (this.#socket !== socket) return;
       silence.refresh();
-      this.#hear(JSON.parse(String(data)));
+      this.#onFrame(JSON.parse(String(data)));
     });
     socket.on("error", () => {});
     socket.on("close", () => {
       clearTimeout(silence);
-      if (this.#socket === socket) this.#letGo();
+      if (this.#socket === socket) this.#detachSocket();
     });
   }
 
-  /** Stays away until told to connect. */
+  /** Disconnects, and stays offline until `connect()`. */
   leave() {
-    this.#isWanted = false;
+    this.#shouldConnect = false;
     this.cut();
   }
 
   cut() {
-    this.#letGo()?.terminate();
+    this.#detachSocket()?.terminate();
   }
 
-  /** The server is not told, and what was written may still take effect. @param {number} ms */
+  /**
+   * Leaves the socket half-open for a time. Requests that were sent may still take effect.
+   * @param {number} ms
+   */
   abandon(ms) {
-    const socket = this.#letGo();
+    const socket = this.#detachSocket();
     socket?.pause();
     setTimeout(() => socket?.terminate(), ms);
   }
 
-  /** Writes on, but does not read. @param {number} ms */
+  /** Stops reading for a time, and goes on writing. @param {number} ms */
   stall(ms) {
     const socket = this.#socket;
     socket?.pause();
     setTimeout(() => socket?.resume(), ms);
   }
 
-  #letGo() {
+  #detachSocket() {
     const socket = this.#socket;
     this.#socket = undefined;
-    this.isSynced = this.#isGreeted = false;
+    this.isSynced = this.#isWelcomed = false;
     for (const [ref, { key }] of this.pending) if (!key) this.pending.delete(ref);
-    setTimeout(() => this.#isWanted && this.connect(), 50 + Math.random() * RETRY_MS);
+    setTimeout(() => this.#shouldConnect && this.connect(), 50 + Math.random() * RETRY_MS);
     return socket;
   }
 
   /** @param {Request} request */
-  #ask(request) {
-    const ref = this.#refs++;
+  #request(request) {
+    const ref = this.#nextRef++;
     this.pending.set(ref, request);
     this.#write([ref]);
     return ref;
@@ -145,35 +154,36 @@ export class Device {
 
   /** @param {number[]} refs */
   #write(refs) {
-    for (const ref of this.#isGreeted ? refs : []) {
+    for (const ref of this.#isWelcomed ? refs : []) {
       const request = this.pending.get(ref);
       if (request) this.#socket?.send(JSON.stringify({ ...request, ref }));
     }
   }
 
   /** @param {any} frame */
-  #hear(frame) {
+  #onFrame(frame) {
     if (frame.type === "events") {
-      this.#record.add({ t: "saw", device: this.name, events: frame.events.map(seen) });
+      this.#record.add({ t: "saw", device: this.name, events: frame.events.map(summarize) });
       for (const { type, conversation, seq } of frame.events) {
         if (type === "message") this.lastSeq.set(conversation, seq);
       }
     }
     if (frame.type === "reset") this.#record.add({ t: "reset", device: this.name });
     if (frame.type === "synced") this.isSynced = true;
-    if (frame.type === "ok") this.#succeed(frame);
-    if (frame.type === "error") this.#fail(frame);
+    if (frame.type === "ok") this.#onOk(frame);
+    if (frame.type === "error") this.#onError(frame);
     this.#cursor = frame.cursor ?? this.#cursor;
-    // Not before all have connected: a new device starts after what its user has acknowledged.
-    if (frame.cursor && this.#refs > 0 && Math.random() < 0.1) {
+    // Acks wait until sending has begun, by when all devices have connected. A new device would
+    // start after its user's last ack.
+    if (frame.cursor && this.#nextRef > 0 && Math.random() < 0.1) {
       this.#socket?.send(JSON.stringify({ type: "ack", cursor: frame.cursor }));
     }
   }
 
   /** @param {any} answer */
-  #succeed({ ref, seq, id }) {
+  #onOk({ ref, seq, id }) {
     if (ref === "hello") {
-      this.#isGreeted = true;
+      this.#isWelcomed = true;
       this.#failed.clear();
       return this.#write([...this.pending.keys()]);
     }
@@ -188,9 +198,9 @@ export class Device {
   }
 
   /** @param {any} error */
-  #fail({ ref, code, field, message }) {
+  #onError({ ref, code, field, message }) {
     this.refusals++;
-    if (!PASSING.includes(field ? `${code} ${field}` : code)) {
+    if (!TRANSIENT_ERRORS.includes(field ? `${code} ${field}` : code)) {
       const what = `${this.name} got ${code} for ${this.pending.get(ref)?.key ?? ref}: ${message}`;
       this.#record.add({ t: "trouble", what });
       this.pending.delete(ref);

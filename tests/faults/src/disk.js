@@ -2,7 +2,8 @@ import { existsSync, mkdirSync, rmSync, statfsSync, writeFileSync } from "node:f
 import { run } from "./shell.js";
 
 /**
- * A real ext4 file system, in a file. While that file is immutable, every write to the disk fails, so
+ * A real ext4 file system, in a file. While that file is immutable, every write to the disk fails,
+ * so
  * unmounting then loses all that the kernel had not yet written, as a power cut does.
  */
 export class Disk {
@@ -29,13 +30,13 @@ export class Disk {
     await run("chattr", "+i", this.#image);
   }
 
-  /** Nothing may be using the disk. */
+  /** Loses all writes that were not synced. No process may be using the disk. */
   async cutPower() {
     await this.remove();
     await this.#mount();
   }
 
-  /** Takes all free space. A write that does not fit takes what it can. */
+  /** Fills the disk. `fallocate` asks for more than is free, and keeps what it gets. */
   async fill() {
     const { bavail, bsize } = statfsSync(this.path);
     const filled = run("fallocate", "--length", (bavail + 256) * bsize, `${this.path}/filler`);
@@ -56,7 +57,7 @@ export class Disk {
   }
 
   async #mount() {
-    // A long interval, or the file system's own commits would cover for a missing fsync.
+    // With a short commit interval, the file system would hide a missing fsync.
     await run("mount", "-o", "loop,commit=600", this.#image, this.path);
   }
 }

@@ -1,12 +1,13 @@
-// One process on a disk of its own, and what can happen to them.
+// One process on a disk of its own, and the faults that can hit the two.
 
 import { Disk } from "./disk.js";
 import { Node } from "./node.js";
 import { sleep, timed, until } from "./wait.js";
 
 /**
- * @typedef {(crowd: import("./crowd.js").Crowd) => Promise<number | void>} Fault Returns when its
- *   cause has ended. If sends had to work before that, it gives the milliseconds until they did.
+ * @typedef {(workload: import("./workload.js").Workload) => Promise<number | void>} Fault Injects a
+ *   fault and removes it. If sends had to work meanwhile, it returns the milliseconds until they
+ * did.
  * @typedef {object} Deployment
  * @property {Node[]} nodes
  * @property {() => Promise<void>} start
@@ -16,30 +17,34 @@ import { sleep, timed, until } from "./wait.js";
 
 const DISK_MIB = 4096;
 
-/** @param {import("./node.js").Bench} bench @returns {Deployment} */
-export function embedded(bench) {
-  const { random } = bench;
-  const disk = new Disk(bench.folder);
-  const node = new Node(bench, 1, [`--data=${disk.path}/data`, "--compact-every=1m"]);
-  const aWhile = () => sleep(random.between(200, 2000));
-  /** @param {import("./crowd.js").Crowd} crowd */
-  const untilRefused = async (crowd) => {
-    const before = crowd.count("refusals");
-    await until("sends are refused", () => crowd.count("refusals") > before);
-    await aWhile();
+/** @param {import("./node.js").Context} context @returns {Deployment} */
+export function embedded(context) {
+  const { random } = context;
+  const disk = new Disk(context.folder);
+  const node = new Node(context, 1, [`--data=${disk.path}/data`, "--compact-every=1m"]);
+  const waitRandomly = () => sleep(random.between(200, 2000));
+  /** @param {import("./workload.js").Workload} workload */
+  const untilRefused = async (workload) => {
+    const before = workload.count("refusals");
+    await until("sends are refused", () => workload.count("refusals") > before);
+    await waitRandomly();
   };
 
-  /** How long a start takes grows with the log, so it is tried first. @param {() => Promise<void>} harm */
-  const duringRecovery = async (harm) => {
+  /**
+   * Crashes the node several times while it starts. Starts get slower as the log grows, so one is
+   * timed first.
+   * @param {() => Promise<void>} crash
+   */
+  const duringRecovery = async (crash) => {
     await node.end();
     node.launch();
     const startMs = await timed(() => node.ready());
     for (let times = random.between(2, 4); times > 0; times--) {
-      await harm();
+      await crash();
       node.launch();
       await sleep((startMs * random.below(100)) / 100);
     }
-    await harm();
+    await crash();
     node.launch();
   };
   const losePower = async () => {
@@ -60,21 +65,21 @@ export function embedded(bench) {
       "power-cut": () => losePower().then(() => node.launch()),
       "power-cut-in-recovery": () => duringRecovery(losePower),
       restart: () => node.end("SIGTERM").then(() => node.launch()),
-      async "failing-disk"(crowd) {
+      async "failing-disk"(workload) {
         await disk.breakWrites();
-        await untilRefused(crowd);
+        await untilRefused(workload);
         await losePower();
         node.launch();
       },
-      async "full-disk"(crowd) {
+      async "full-disk"(workload) {
         await disk.fill();
-        await untilRefused(crowd);
+        await untilRefused(workload);
         disk.free();
       },
       "clock-step": () => node.setClock(random.between(-30, 30)),
       async pause() {
         node.signal("SIGSTOP");
-        await aWhile();
+        await waitRandomly();
         node.signal("SIGCONT");
       },
     },

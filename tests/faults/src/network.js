@@ -1,25 +1,23 @@
-// Partitions and slow links between the processes of this network namespace. A packet's sender or
-// receiver is known by the group id of whoever opened the connection, or by the listening address.
+// Partitions and slow links between the processes of this network namespace. The firewall
+// recognizes a process by its group id if it opened the connection, and otherwise by its address.
 
 import { run } from "./shell.js";
 
-/** @typedef {{group: number, listens?: {host: string, ports: string}}} Member */
+/** @typedef {{group: number, listens?: {host: string, ports: string}}} Host */
 
 const SLOW = "1:1";
 
-/** Also makes sure that this is a new namespace, since the rules would harm a shared one. */
-export async function raiseLoopback() {
+/** Fails unless this namespace is new, because the firewall rules would break a shared one. */
+export async function bringUpLoopback() {
   if (await run("ip", "-brief", "link", "show", "up")) {
     throw new Error("this needs a network namespace of its own; use tests/faults/run");
   }
   await run("ip", "link", "set", "lo", "mtu", 1500, "up");
 }
 
-/** @param {Member[]} members */
-export async function prepare(members) {
-  const labels = members.map(
-    ({ group }) => `meta skgid ${group} ct state new ct mark set ${group}`,
-  );
+/** @param {Host[]} hosts */
+export async function prepare(hosts) {
+  const labels = hosts.map(({ group }) => `meta skgid ${group} ct state new ct mark set ${group}`);
   await run(
     "nft",
     `table ip faults {
@@ -32,10 +30,10 @@ export async function prepare(members) {
   await run("tc", ...`class add dev lo parent 1: classid ${SLOW} htb rate 1mbit`.split(" "));
 }
 
-/** @param {Member} member @param {"from" | "to"} way */
-function packets({ group, listens }, way) {
-  const [opened, accepted] = way === "from" ? ["original", "reply"] : ["reply", "original"];
-  const end = way === "from" ? "s" : "d";
+/** @param {Host} host @param {"from" | "to"} direction */
+function packets({ group, listens }, direction) {
+  const [opened, accepted] = direction === "from" ? ["original", "reply"] : ["reply", "original"];
+  const end = direction === "from" ? "s" : "d";
   const own = `ct mark ${group} ct direction ${opened}`;
   if (!listens) return [own];
   const address = `ip ${end}addr ${listens.host} tcp ${end}port ${listens.ports}`;
@@ -48,20 +46,20 @@ async function add(chain, matches, action) {
   await run("nft", rules.join("; "));
 }
 
-/** @param {Member} member @param {("from" | "to")[]} ways */
-export async function lose(member, ways) {
+/** @param {Host} host @param {("from" | "to")[]} directions */
+export async function dropPackets(host, directions) {
   await add(
     "lose",
-    ways.flatMap((way) => packets(member, way)),
+    directions.flatMap((direction) => packets(host, direction)),
     "drop",
   );
 }
 
-/** Its packets queue for a link of 1 Mbit/s. @param {Member} member */
-export async function slow(member) {
+/** Sends the host's packets through a link of 1 Mbit/s. @param {Host} host */
+export async function slowDown(host) {
   await add(
     "slow",
-    [...packets(member, "from"), ...packets(member, "to")],
+    [...packets(host, "from"), ...packets(host, "to")],
     `meta priority set "${SLOW}"`,
   );
 }

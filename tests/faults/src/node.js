@@ -5,11 +5,11 @@ import { openSync, readFileSync, renameSync, writeFileSync } from "node:fs";
 import { sleep, until } from "./wait.js";
 
 /**
- * @typedef {object} Bench What every part of a run shares.
+ * @typedef {object} Context What all the modules of one run share.
  * @property {string} server the binary
  * @property {string} folder
  * @property {import("./record.js").Recorder} record
- * @property {import("./random.js").Random} random for the faults alone
+ * @property {import("./random.js").Random} random used only to choose faults
  */
 
 export const HEARTBEAT_MS = 2000;
@@ -27,51 +27,51 @@ export function token(user) {
   return `${signed}.${createHmac("sha256", SECRET).update(signed).digest("base64url")}`;
 }
 
-/** One `tidings serve`, over all its starts. */
+/** One Tidings node. It keeps its ports, log and clock across restarts. */
 export class Node {
   /** @type {import("node:child_process").ChildProcess | undefined} */
   #child;
-  #bench;
+  #context;
   #flags;
   #admin;
   #clock;
   #log;
 
-  /** @param {Bench} bench @param {number} number @param {string[]} flags */
-  constructor(bench, number, flags) {
+  /** @param {Context} context @param {number} number @param {string[]} flags */
+  constructor(context, number, flags) {
     const [clients, admin] = [0, 1].map((port) => `127.0.0.1:${7400 + 10 * number + port}`);
     this.name = `tidings-${number}`;
-    /** The process's group id, by which the network knows its packets. */
+    /** The process's group id, by which the firewall recognizes its packets. */
     this.group = 7400 + number;
     this.url = `ws://${clients}/v1/ws`;
-    this.#bench = bench;
+    this.#context = context;
     this.#admin = `http://${admin}`;
     this.#flags = [...FLAGS, `--listen=${clients}`, `--admin-listen=${admin}`, ...flags];
-    this.#clock = `${bench.folder}/${this.name}.clock`;
-    this.#log = openSync(`${bench.folder}/${this.name}.log`, "a");
+    this.#clock = `${context.folder}/${this.name}.clock`;
+    this.#log = openSync(`${context.folder}/${this.name}.log`, "a");
     this.#writeClock(0);
   }
 
-  /** Does not wait. */
+  /** Starts the process, and does not wait until it is ready. */
   launch() {
     const env = {
       PATH: process.env.PATH,
       TIDINGS_CONFIG: "/dev/null",
       TIDINGS_JWT_SECRET: SECRET,
       TIDINGS_API_KEY: API_KEY,
-      LD_PRELOAD: process.env.FAULTS_FAKETIME,
+      LD_PRELOAD: process.env.TIDINGS_TEST_FAKETIME,
       FAKETIME_TIMESTAMP_FILE: this.#clock,
       FAKETIME_CACHE_DURATION: "1",
       FAKETIME_DONT_FAKE_MONOTONIC: "1",
       NO_FAKE_STAT: "1",
     };
     const as = [`--regid=${this.group}`, "--clear-groups", "--pdeathsig=KILL"];
-    const command = [...as, this.#bench.server, "serve", ...this.#flags];
+    const command = [...as, this.#context.server, "serve", ...this.#flags];
     const child = spawn("setpriv", command, { env, stdio: ["ignore", this.#log, this.#log] });
     this.#child = child.on("exit", (code, signal) => {
       if (this.#child !== child) return;
       this.#child = undefined;
-      this.#bench.record.add({ t: "trouble", what: `${this.name} ended with ${code ?? signal}` });
+      this.#context.record.add({ t: "trouble", what: `${this.name} ended with ${code ?? signal}` });
     });
   }
 
@@ -101,7 +101,7 @@ export class Node {
   async setClock(seconds) {
     this.#writeClock(seconds);
     await sleep(1000);
-    // The header never goes back, so only a step forward shows that steps work.
+    // The Date header never goes back, so this can confirm only a step forward.
     await until(`${this.name} shows the new time`, async () => {
       const { headers } = await fetch(`${this.#admin}/healthz`, { method: "HEAD" });
       return Date.parse(headers.get("date") ?? "") > Date.now() + (seconds - 2) * 1000;
@@ -117,10 +117,15 @@ export class Node {
   recordMemory() {
     const status = readFileSync(`/proc/${this.#child?.pid}/status`, "utf8");
     const mib = Number(/VmHWM:\s*(\d+)/.exec(status)?.[1]) >> 10;
-    this.#bench.record.add({ t: "memory", node: this.name, mib });
+    this.#context.record.add({ t: "memory", node: this.name, mib });
   }
 
-  /** A call that must succeed. @param {string} route @param {object} fields @returns {Promise<any>} */
+  /**
+   * Calls the admin API, retrying after 503, and throws on any other error.
+   * @param {string} route
+   * @param {object} fields
+   * @returns {Promise<any>}
+   */
   async call(route, fields) {
     const headers = { authorization: `Bearer ${API_KEY}` };
     const request = { method: "POST", headers, body: JSON.stringify(fields) };

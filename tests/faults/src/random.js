@@ -4,12 +4,12 @@ import { createHash } from "node:crypto";
 export class Random {
   #state;
 
-  /** @param {string} name with the seed in it */
+  /** @param {string} name which includes the seed */
   constructor(name) {
     this.#state = createHash("sha256").update(name).digest().readUInt32BE() || 1;
   }
 
-  /** From 0 up to, but without, `bound`. @param {number} bound */
+  /** Returns an integer from 0 to `bound` - 1. @param {number} bound */
   below(bound) {
     this.#state ^= this.#state << 13;
     this.#state ^= this.#state >>> 17;
@@ -32,11 +32,16 @@ export class Random {
     return items[this.below(items.length)];
   }
 
-  /** Every item once before any comes again. @template T @param {T[]} items @returns {Generator<T, never>} */
-  *deal(items) {
+  /**
+   * Yields every item once, in random order, and then starts again.
+   * @template T
+   * @param {T[]} items
+   * @returns {Generator<T, never>}
+   */
+  *shuffledForever(items) {
     for (;;) {
-      const deck = [...items];
-      while (deck.length > 0) yield deck.splice(this.below(deck.length), 1)[0];
+      const remaining = [...items];
+      while (remaining.length > 0) yield remaining.splice(this.below(remaining.length), 1)[0];
     }
   }
 }

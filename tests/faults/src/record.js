@@ -5,7 +5,8 @@ import { createInterface } from "node:readline";
 
 /**
  * @typedef {[type: string, conversation: string, seq: number, id: string, key: string | null,
- *   body: unknown]} Seen A message or an event. Keys are unique in the whole run, and a message
+ *   body: unknown]} EventSummary A message or an event. Keys are unique in the whole run, and a
+ * message
  *   that was sent without one has it as its body.
  * @typedef {{t: "conversation", conversation: string, members: string[]}
  *   | {t: "device", device: string, user: string}
@@ -14,9 +15,9 @@ import { createInterface } from "node:readline";
  *   | {t: "accepted", key: string, seq: number, id: string}
  *   | {t: "edit", key: string, body: string}
  *   | {t: "edited", key: string}
- *   | {t: "saw", device: string, events: Seen[]}
+ *   | {t: "saw", device: string, events: EventSummary[]}
  *   | {t: "reset", device: string}
- *   | {t: "history", messages: Seen[]}
+ *   | {t: "history", messages: EventSummary[]}
  *   | {t: "presence", expected: string, shown: Record<string, string>, ms: number}
  *   | {t: "budget", rate: number, burst: number, accepted: number, ms: number}
  *   | {t: "memory", node: string, mib: number}
@@ -43,7 +44,7 @@ export class Recorder {
     if (this.#lines.push(`${JSON.stringify(entry)}\n`) >= BUFFERED_LINES) this.#flush();
   }
 
-  /** What is added later is left out. */
+  /** Entries that are added after this are dropped. */
   close() {
     this.#flush();
     this.#file = openSync("/dev/null", "w");
@@ -61,7 +62,7 @@ export async function* readRecord(path) {
   }
 }
 
-/** @param {any} event or a listed message @returns {Seen} */
-export function seen({ type = "message", conversation, seq, id, body = null, key = null }) {
+/** @param {any} event or a listed message @returns {EventSummary} */
+export function summarize({ type = "message", conversation, seq, id, body = null, key = null }) {
   return [type, conversation, seq, id, key ?? (type === "message" ? body : null), body];
 }

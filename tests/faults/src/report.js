@@ -1,8 +1,8 @@
-import { Checker, PROMISES } from "./checker.js";
+import { Checker, GUARANTEES } from "./checker.js";
 import { readRecord } from "./record.js";
 
-/** The median and the longest. @param {number[]} times in milliseconds */
-function spread(times) {
+/** Formats the median and the maximum, in seconds. @param {number[]} times in milliseconds */
+function medianAndMax(times) {
   times.sort((a, b) => a - b);
   const seconds = (/** @type {number} */ at) => (times[at] / 1000).toFixed(1);
   return times.length
@@ -10,7 +10,10 @@ function spread(times) {
     : "";
 }
 
-/** Checks a record, prints its figures and the verdict, and says whether all held. @param {string} path */
+/**
+ * Checks a record, prints its figures and the verdict, and returns whether every guarantee held.
+ * @param {string} path
+ */
 export async function report(path) {
   const checker = new Checker();
   const accepted = new Set();
@@ -19,7 +22,7 @@ export async function report(path) {
   const faults = [];
   const notes = [];
   for await (const entry of readRecord(path)) {
-    checker.take(entry);
+    checker.add(entry);
     if (entry.t === "accepted") {
       accepted.add(entry.key);
       counts.answers++;
@@ -37,8 +40,8 @@ export async function report(path) {
   console.log("|---|---|---|---|");
   for (const name of [...new Set(faults.map(({ name }) => name).sort()), "all"]) {
     const own = faults.filter((fault) => name === "all" || fault.name === name);
-    const during = spread(own.flatMap(({ servedMs }) => servedMs ?? []));
-    const after = spread(own.map(({ recoveredMs }) => recoveredMs));
+    const during = medianAndMax(own.flatMap(({ servedMs }) => servedMs ?? []));
+    const after = medianAndMax(own.map(({ recoveredMs }) => recoveredMs));
     console.log(`| ${name} | ${own.length} | ${during} | ${after} |`);
   }
   console.log(`
@@ -48,9 +51,9 @@ ${faults.length} faults of servers, and ${counts.clientFaults} of clients.
 The largest process had ${counts.mib} MiB. ${notes.join(" ")}
 `);
   const broken = checker.finish();
-  for (const [promise, { count, examples }] of broken) {
-    console.log([`BROKEN ${count} times: ${PROMISES[promise]}`, ...examples].join("\n  "));
+  for (const [guarantee, { count, examples }] of broken) {
+    console.log([`BROKEN ${count} times: ${GUARANTEES[guarantee]}`, ...examples].join("\n  "));
   }
-  if (broken.size === 0) console.log("All eight promises held.");
+  if (broken.size === 0) console.log("All eight guarantees held.");
   return broken.size === 0;
 }

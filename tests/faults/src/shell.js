@@ -1,7 +1,7 @@
 import { execFile } from "node:child_process";
 import { promisify } from "node:util";
 
-/** Runs a program, and returns what it printed. @param {string} program @param {(string | number)[]} words */
-export async function run(program, ...words) {
-  return (await promisify(execFile)(program, words.map(String))).stdout;
+/** Runs a program, and returns what it printed. @param {string} program @param {(string | number)[]} args */
+export async function run(program, ...args) {
+  return (await promisify(execFile)(program, args.map(String))).stdout;
 }

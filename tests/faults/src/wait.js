@@ -2,25 +2,25 @@ import { setTimeout as sleep } from "node:timers/promises";
 
 export { sleep };
 
-/** For a recovery, on a busy machine. */
-export const PATIENCE_MS = 120_000;
+/** This is long enough for a recovery on a busy machine. */
+export const TIMEOUT_MS = 120_000;
 
-/** Whether it came to hold in time. @param {() => unknown} holds */
-export async function within(holds, ms = PATIENCE_MS) {
+/** Returns whether the condition became true in time. @param {() => unknown} condition */
+export async function waitFor(condition, ms = TIMEOUT_MS) {
   const deadline = performance.now() + ms;
-  while (!(await holds())) {
+  while (!(await condition())) {
     if (performance.now() > deadline) return false;
     await sleep(10);
   }
   return true;
 }
 
-/** @param {string} what @param {() => unknown} holds */
-export async function until(what, holds) {
-  if (!(await within(holds))) throw new Error(`gave up waiting until ${what}`);
+/** @param {string} what @param {() => unknown} condition */
+export async function until(what, condition) {
+  if (!(await waitFor(condition))) throw new Error(`gave up waiting until ${what}`);
 }
 
-/** In milliseconds. @param {() => Promise<unknown>} work */
+/** Returns how many milliseconds the work took. @param {() => Promise<unknown>} work */
 export async function timed(work) {
   const began = performance.now();
   await work();

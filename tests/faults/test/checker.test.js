@@ -5,9 +5,9 @@ import { Checker } from "../src/checker.js";
 const one = ["message", "c", 1, "101", "a", "one"];
 const two = ["message", "c", 2, "102", "b", "two"];
 const edit = ["message.edited", "c", 1, "103", null, "uno"];
-const changed = (seen, at, value) => seen.with(at, value);
+const changed = (event, at, value) => event.with(at, value);
 
-const sound = {
+const valid = {
   conversation: { t: "conversation", conversation: "c", members: ["ann", "bob"] },
   ann: { t: "device", device: "ann.1", user: "ann" },
   bob: { t: "device", device: "bob.1", user: "bob" },
@@ -31,13 +31,13 @@ const sound = {
 
 function broken(changes) {
   const checker = new Checker();
-  for (const name of Object.keys({ ...sound, ...changes })) {
-    if (changes[name] !== null) checker.take({ ...sound[name], ...changes[name] });
+  for (const name of Object.keys({ ...valid, ...changes })) {
+    if (changes[name] !== null) checker.add({ ...valid[name], ...changes[name] });
   }
   return [...checker.finish().keys()];
 }
 
-test("a sound record passes", () => assert.deepEqual(broken({}), []));
+test("a valid record passes", () => assert.deepEqual(broken({}), []));
 
 const flaws = {
   "a lost message": ["stored", { history: { messages: [changed(one, 5, "uno")] } }],
@@ -65,13 +65,13 @@ const flaws = {
   "an id given twice": ["order", { more: { t: "accepted", key: "z", seq: 3, id: "102" } }],
   "an overtaken send": ["order", { sentOne: { after: "b" } }],
   "a retry that makes a second message": ["retries", { okAgain: { seq: 3, id: "104" } }],
-  "a ghost": ["ghosts", { presence: { shown: { ann: "online" } } }],
+  "a user who is still shown online": ["ghosts", { presence: { shown: { ann: "online" } } }],
   "a send over budget": ["budget", { budget: { accepted: 26 } }],
   "a budget that allows nothing": ["budget", { budget: { accepted: 0 } }],
   "too much memory": ["bounded", { memory: { mib: 1025 } }],
   "a crash": ["works", { more: { t: "trouble", what: "it ended" } }],
   "a record that was cut short": ["works", { end: null }],
 };
-for (const [flaw, [promise, changes]] of Object.entries(flaws)) {
-  test(`${flaw} is caught`, () => assert.ok(broken(changes).includes(promise)));
+for (const [flaw, [guarantee, changes]] of Object.entries(flaws)) {
+  test(`${flaw} is caught`, () => assert.ok(broken(changes).includes(guarantee)));
 }

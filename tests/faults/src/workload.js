@@ -2,20 +2,20 @@
 
 import { Device } from "./device.js";
 import { Random } from "./random.js";
-import { seen } from "./record.js";
-import { until, within } from "./wait.js";
+import { summarize } from "./record.js";
+import { until, waitFor } from "./wait.js";
 
 const USERS = Array.from({ length: 24 }, (_, number) => `user${number}`);
 const GROUP_SIZE = 4;
 const CHANNELS = 2;
-/** Enough to be on every lane, as good as always. */
+/** With this many, a probe almost always has a conversation on every lane. */
 const PROBED_CONVERSATIONS = 16;
 const IN_FLIGHT = 32;
 const TICK_MS = 20;
-/** For each device. */
+/** On average, each device has one fault in this many ticks. */
 const TICKS_PER_CLIENT_FAULT = 500;
 
-export class Crowd {
+export class Workload {
   users = USERS;
   /** @type {{conversation: string, members: string[], writers: string[]}[]} */
   #conversations = [];
@@ -24,8 +24,8 @@ export class Crowd {
   #record;
   #nodes;
   #random;
-  #talkers;
-  #absent;
+  #senders;
+  #offline;
   #probes;
 
   /**
@@ -40,59 +40,64 @@ export class Crowd {
     /** @param {string} name */
     const devices = (name) =>
       USERS.map((user) => new Device(record, user, name, () => this.#random.pick(nodes).url));
-    this.#talkers = [...devices("phone"), ...devices("laptop")];
-    // They return only at the end, so all that they get comes from storage.
-    this.#absent = devices("drawer");
-    this.#probes = nodes.map(({ url }, at) => new Device(record, `probe${at}`, "only", () => url));
+    this.#senders = [...devices("phone"), ...devices("laptop")];
+    // These devices reconnect only at the end, so they get everything from storage.
+    this.#offline = devices("tablet");
+    this.#probes = nodes.map(
+      ({ url }, index) => new Device(record, `probe${index}`, "only", () => url),
+    );
   }
 
   get #all() {
-    return [...this.#talkers, ...this.#absent, ...this.#probes];
+    return [...this.#senders, ...this.#offline, ...this.#probes];
   }
 
   /** @param {"messages" | "refusals"} what */
   count(what) {
-    return this.#talkers.reduce((sum, device) => sum + device[what], 0);
+    return this.#senders.reduce((sum, device) => sum + device[what], 0);
   }
 
-  async gather() {
+  async setUp() {
     const [node] = this.#nodes;
-    for (const [at, actor] of USERS.entries()) {
-      await this.#beginDirect(actor, USERS[(at + 1) % USERS.length]);
-      if (at % GROUP_SIZE === 0) {
-        const members = USERS.slice(at, at + GROUP_SIZE);
-        this.#add(await node.call("api/group.create", { actor, members, key: "group" }), members);
+    for (const [index, actor] of USERS.entries()) {
+      await this.#startDirect(actor, USERS[(index + 1) % USERS.length]);
+      if (index % GROUP_SIZE === 0) {
+        const members = USERS.slice(index, index + GROUP_SIZE);
+        this.#addConversation(
+          await node.call("api/group.create", { actor, members, key: "group" }),
+          members,
+        );
       }
-      if (at < CHANNELS) {
+      if (index < CHANNELS) {
         const channel = await node.call("api/channel.create", {
           actor,
           title: "news",
           key: "news",
         });
         for (const actor of USERS) await node.call("api/channel.follow", { ...channel, actor });
-        this.#add(channel, USERS, [actor]);
+        this.#addConversation(channel, USERS, [actor]);
       }
     }
     for (const { user } of this.#probes) {
-      for (let at = 0; at < PROBED_CONVERSATIONS; at++)
-        await this.#beginDirect(user, `nobody${at}`);
+      for (let index = 0; index < PROBED_CONVERSATIONS; index++)
+        await this.#startDirect(user, `nobody${index}`);
     }
     for (const device of this.#all) device.connect();
     await until("all are connected", () => this.#all.every((device) => device.isSynced));
-    for (const device of this.#absent) device.leave();
+    for (const device of this.#offline) device.leave();
   }
 
   /** @param {string} actor @param {string} to */
-  async #beginDirect(actor, to) {
+  async #startDirect(actor, to) {
     const [key, body] = [`${actor} to ${to}`, "first"];
     const answer = await this.#nodes[0].call("api/message.send", { actor, to, key, body });
-    this.#add(answer, [actor, to]);
+    this.#addConversation(answer, [actor, to]);
     this.#record.add({ t: "sent", key, conversation: answer.conversation, body });
     this.#record.add({ t: "accepted", key, seq: answer.seq, id: answer.id });
   }
 
   /** @param {{conversation: string}} answer @param {string[]} members */
-  #add({ conversation }, members, writers = members) {
+  #addConversation({ conversation }, members, writers = members) {
     this.#conversations.push({ conversation, members, writers });
     this.#record.add({ t: "conversation", conversation, members });
   }
@@ -103,17 +108,17 @@ export class Crowd {
   }
 
   /** @param {number} rate messages a second, at most */
-  talk(rate) {
+  startSending(rate) {
     const random = this.#random;
-    const talkers = this.#talkers.map((device) => ({ device, own: this.#writableBy(device) }));
+    const senders = this.#senders.map((device) => ({ device, writable: this.#writableBy(device) }));
     const text = () => "x".repeat(random.oneIn(500) ? 8000 : random.below(40)) + random.below(1e9);
     let [due, last] = [0, performance.now()];
     this.#ticker = setInterval(() => {
       const now = performance.now();
       [due, last] = [due + (rate * Math.min(now - last, 10 * TICK_MS)) / 1000, now];
       while (due > 0) {
-        const { device, own } = random.pick(talkers);
-        const [{ conversation }, burst] = [random.pick(own), random.between(1, 8)];
+        const { device, writable } = random.pick(senders);
+        const [{ conversation }, burst] = [random.pick(writable), random.between(1, 8)];
         due -= burst;
         if (device.pending.size >= IN_FLIGHT) continue;
         const isKeyless = random.oneIn(5);
@@ -125,13 +130,13 @@ export class Crowd {
         if (device.accepted && random.oneIn(4)) device.edit(device.accepted, `edit ${text()}`);
         device.accepted = undefined;
       }
-      for (const { device } of talkers)
-        if (random.oneIn(TICKS_PER_CLIENT_FAULT)) this.#harm(device);
+      for (const { device } of senders)
+        if (random.oneIn(TICKS_PER_CLIENT_FAULT)) this.#injectClientFault(device);
     }, TICK_MS);
   }
 
   /** @param {Device} device */
-  #harm(device) {
+  #injectClientFault(device) {
     if (!device.isSynced) return;
     const name = this.#random.pick(["cut", "stalled", "half-open"]);
     this.#record.add({ t: "client fault", name });
@@ -142,18 +147,18 @@ export class Crowd {
 
   /**
    * Returns once every gateway has accepted a new message in each of many conversations.
-   * @param {number} [harmed] the group id of a process that need not
+   * @param {number} [faultyGroup] the group id of a node to leave out
    */
-  async served(harmed) {
-    const probes = this.#probes.filter((_, at) => this.#nodes[at].group !== harmed);
+  async waitUntilServed(faultyGroup) {
+    const probes = this.#probes.filter((_, index) => this.#nodes[index].group !== faultyGroup);
     for (const probe of probes) {
       for (const { conversation } of this.#writableBy(probe)) probe.send(conversation, "probe");
     }
     await until("sends work", () => probes.every(({ pending }) => pending.size === 0));
   }
 
-  /** Stops talking, records the histories, and gives every device time to get all of them. */
-  async settle() {
+  /** Stops sending, records the histories, and gives every device time to get all of them. */
+  async finish() {
     clearInterval(this.#ticker);
     await until("all is answered", () => this.#all.every(({ pending }) => pending.size === 0));
     /** @type {{members: string[], conversation: string, last: number}[]} */
@@ -161,9 +166,9 @@ export class Crowd {
     for (const { conversation, members } of this.#conversations) {
       ends.push({ conversation, members, last: await this.#recordHistory(conversation) });
     }
-    for (const device of this.#absent) device.connect();
-    // The checker says what is missing.
-    await within(() =>
+    for (const device of this.#offline) device.connect();
+    // A timeout is no error here, because the checker reports what is missing.
+    await waitFor(() =>
       this.#all.every(
         ({ user, lastSeq, isSynced }) =>
           isSynced &&
@@ -182,8 +187,8 @@ export class Crowd {
       const { messages, more } = await this.#random
         .pick(this.#nodes)
         .call("api/message.list", asked);
-      this.#record.add({ t: "history", messages: messages.map(seen) });
-      after_seq = messages.at(-1)?.seq ?? after_seq;
+      this.#record.add({ t: "history", messages: messages.map(summarize) });
+      after_seq = messages.index(-1)?.seq ?? after_seq;
       if (!more) return after_seq;
     }
   }
