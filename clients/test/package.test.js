@@ -14,7 +14,7 @@ import { build } from "esbuild";
 import { ROOT } from "../tools/paths.js";
 import { browserForFile } from "./support/browser.js";
 import { Server } from "./support/server.js";
-import { PATIENCE_MS, untilEqual } from "./support/wait.js";
+import { TIMEOUT_MS, untilEqual } from "./support/wait.js";
 
 const MODULES = join(ROOT, "clients/node_modules");
 const app = mkdtempSync(join(tmpdir(), "tidings-app-"));
@@ -22,7 +22,7 @@ const server = new Server("", false);
 const profile = browserForFile();
 
 async function run(command, ...args) {
-  const finished = promisify(execFile)(command, args, { cwd: app, timeout: PATIENCE_MS });
+  const finished = promisify(execFile)(command, args, { cwd: app, timeout: TIMEOUT_MS });
   return (await finished.catch((error) => assert.fail(`${error}${error.stdout}`))).stdout;
 }
 

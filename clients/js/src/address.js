@@ -1,9 +1,10 @@
-// The server's URL. React Native's `URL` is incomplete and adds slashes, so only a page uses `URL`.
+// The server's URL. React Native's `URL` is incomplete and adds slashes, so `URL` is used only in a
+// browser.
 
-const PARTS = /^ws(s?):\/\/(?:[^/?#]*@)?([^/?#\s]+)(\/[^?#]*)?(?:[?#]|$)/i;
+const URL_PARTS = /^ws(s?):\/\/(?:[^/?#]*@)?([^/?#\s]+)(\/[^?#]*)?(?:[?#]|$)/i;
 
 /**
- * Gives nothing if `text` is not the address of a WebSocket.
+ * Returns `text` as a WebSocket URL, or undefined if it is not one.
  * @param {unknown} text
  */
 export function socketUrl(text) {
@@ -11,17 +12,17 @@ export function socketUrl(text) {
   const base = globalThis.location?.href;
   try {
     const url = (base ? new URL(text, base).href : text.trim()).replace(/^http/i, "ws");
-    return PARTS.test(url) ? url : undefined;
+    return URL_PARTS.test(url) ? url : undefined;
   } catch {
     return undefined;
   }
 }
 
 /**
- * The host and path, as `URL` writes them.
- * @param {string} url One from `socketUrl`.
+ * Returns the host and path, normalized as `URL` does.
+ * @param {string} url A result of `socketUrl`.
  */
 export function hostAndPath(url) {
-  const [, secure, host = "", path = "/"] = PARTS.exec(url) ?? [];
+  const [, secure, host = "", path = "/"] = URL_PARTS.exec(url) ?? [];
   return host.toLowerCase().replace(secure ? /:443$/ : /:80$/, "") + path;
 }

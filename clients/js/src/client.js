@@ -1,10 +1,10 @@
 import { TidingsError } from "./errors.js";
-import { settle } from "./options.js";
+import { resolveOptions } from "./options.js";
 import { Session, sessions } from "./session.js";
 
 /** @import { Status, Updates } from "./listeners.js" */
 /** @import { Options } from "./options.js" */
-/** @import { Outgoing } from "./outbox.js" */
+/** @import { Outgoing } from "./send-types.js" */
 /** @import { Refreshed, Requests, Welcome } from "./protocol.js" */
 
 /**
@@ -25,14 +25,16 @@ export class Client {
 
   /** @param {Options} options */
   constructor(options) {
-    const settled = settle(options);
-    this.#timeoutMs = settled.timeoutMs;
-    this.#session = new Session(settled);
+    const resolved = resolveOptions(options);
+    this.#timeoutMs = resolved.timeoutMs;
+    this.#session = new Session(resolved);
     sessions.set(this, this.#session);
   }
 
   message = {
-    /** Queues a message, and resolves once it is stored. It outlasts outages and rate limits. */
+    /**
+     * Queues a message, and resolves once it is stored. It waits through outages and rate limits.
+     */
     send: this.#method("message.send"),
     list: this.#method("message.list"),
     edit: this.#method("message.edit"),
@@ -112,7 +114,7 @@ export class Client {
   }
 
   /**
-   * Everything up to here has been handled.
+   * The app has handled every event up to this cursor.
    * @returns {string | undefined}
    */
   get cursor() {
@@ -138,7 +140,7 @@ export class Client {
 
   /**
    * An event is acknowledged once every listener has returned, and the promise that it returned has
-   * resolved. One that throws gets the event again. With no listener, events wait.
+   * resolved. A listener that throws gets the event again. With no listener, events wait.
    * @template {keyof Updates} Name
    * @param {Name} name
    * @param {(update: Updates[Name]) => unknown} listener
@@ -176,7 +178,7 @@ export class Client {
       const stop = this.on("status", () => check());
       check();
     });
-    // A switch in a page need not care: the status tells it the same.
+    // A caller may ignore the promise, because the status reports the same failure.
     online.catch(() => {});
     return online;
   }

@@ -1,73 +1,75 @@
-import { LONGEST_TIMER_MS, RECONNECT, reconnectDelay } from "./backoff.js";
-import { isPassing, TidingsError } from "./errors.js";
+import { MAX_TIMER_MS, RECONNECT, reconnectDelay } from "./backoff.js";
+import { isTransient, TidingsError } from "./errors.js";
 import { Link } from "./link.js";
 import { Tokens } from "./tokens.js";
 
-/** @import { Settled } from "./options.js" */
+/** @import { ResolvedOptions } from "./options.js" */
 /** @import { Frame, HelloFields, Refreshed, Welcome } from "./protocol.js" */
 
 /**
- * @typedef {object} Owner
+ * @typedef {object} Callbacks
  * @property {() => Omit<HelloFields, "token">} hello
- * @property {(link: Link, welcome: Welcome) => void} up
- * @property {(frame: Frame, size: number) => void} heard
- * @property {(error: TidingsError) => void} down Another attempt will follow.
- * @property {(error: TidingsError) => void} ended None will.
- * @property {(error: TidingsError) => void} troubled
+ * @property {(link: Link, welcome: Welcome) => void} onConnected
+ * @property {(frame: Frame, size: number) => void} onFrame
+ * @property {(error: TidingsError) => void} onDisconnected Another attempt will follow.
+ * @property {(error: TidingsError) => void} onEnded No attempt will follow.
+ * @property {(error: TidingsError) => void} onError
  */
 
 const TOKEN_EXPIRED = 4001;
-/** A link that lasted this long starts the back-off afresh; one that flaps does not. */
-const STEADY_MS = 10_000;
+/** The backoff is reset only after a link has lasted this long. */
+const STABLE_MS = 10_000;
 
-/** Keeps a link up, with a token that is valid. */
+/** Keeps the client connected: it opens a new link when one is lost, and refreshes the token. */
 export class Connection {
   #options;
-  #owner;
+  #callbacks;
   #tokens;
   /** @type {Link | undefined} */
   #link;
-  /** @type {"stopped" | "waiting" | "dialling" | "up"} */
+  /** @type {"stopped" | "waiting" | "connecting" | "up"} */
   #phase = "stopped";
-  /** Whatever an earlier attempt still reports is ignored. */
+  /** Numbers the attempts, so that late callbacks of an earlier one are ignored. */
   #attempt = 0;
   #failures = 0;
   #upAt = 0;
-  #isTroubled = false;
+  #hasReportedOutage = false;
   #refreshAt = Infinity;
   /** @type {ReturnType<typeof setTimeout> | undefined} */
   #timer;
 
   /**
-   * @param {Settled} options
-   * @param {Owner} owner
+   * @param {ResolvedOptions} options
+   * @param {Callbacks} callbacks
    */
-  constructor(options, owner) {
+  constructor(options, callbacks) {
     this.#options = options;
-    this.#owner = owner;
+    this.#callbacks = callbacks;
     this.#tokens = new Tokens(options.token, options.timeoutMs);
   }
 
-  /** Also cuts a wait short. */
+  /** Connects now, even during a backoff. */
   start() {
-    if (this.#phase === "stopped") this.#hearNetwork("addEventListener");
-    if (this.#phase === "stopped" || this.#phase === "waiting") this.#dial();
+    if (this.#phase === "stopped") this.#listenToNetwork("addEventListener");
+    if (this.#phase === "stopped" || this.#phase === "waiting") this.#connect();
   }
 
   stop() {
-    this.#hearNetwork("removeEventListener");
+    this.#listenToNetwork("removeEventListener");
     this.#tokens.stop();
     this.#enter("stopped");
   }
 
-  /** Starts again from the cursor of the next `hello`. */
-  redial() {
+  /** Opens a new link, so that the server replays from the cursor in its `hello`. */
+  reconnect() {
     if (this.#phase !== "up") return;
-    this.#dial();
-    this.#owner.down(new TidingsError("disconnected", "the app fell behind, and is catching up"));
+    this.#connect();
+    this.#callbacks.onDisconnected(
+      new TidingsError("disconnected", "the app fell behind, and is catching up"),
+    );
   }
 
-  /** Gives the token that the server accepted a new life. */
+  /** Fetches a new token, and sends it on the open link. */
   async refresh() {
     const link = this.#link;
     if (!link || this.#phase !== "up") throw new TidingsError("disconnected", "not connected");
@@ -79,7 +81,9 @@ export class Connection {
       });
       /** @type {Refreshed} */
       const answer = await new Promise((resolve, reject) => {
-        link.ask("token.refresh", { token }, (error, ok) => (error ? reject(error) : resolve(ok)));
+        link.request("token.refresh", { token }, (error, ok) =>
+          error ? reject(error) : resolve(ok),
+        );
       });
       this.#tokens.accept(token, answer.expires_in_ms);
       return answer;
@@ -88,7 +92,7 @@ export class Connection {
     }
   }
 
-  /** @param {"stopped" | "waiting" | "dialling"} phase */
+  /** @param {"stopped" | "waiting" | "connecting"} phase */
   #enter(phase) {
     const link = this.#link;
     this.#phase = phase;
@@ -99,92 +103,94 @@ export class Connection {
     link?.drop(new TidingsError("disconnected", "the client closed the connection"));
   }
 
-  async #dial() {
-    this.#enter("dialling");
+  async #connect() {
+    this.#enter("connecting");
     const attempt = this.#attempt;
     const { url, WebSocket, timeoutMs } = this.#options;
     /** @param {TidingsError} error */
-    const lost = (error) => void (attempt === this.#attempt && this.#lost(error));
+    const onLost = (error) => void (attempt === this.#attempt && this.#onLost(error));
     try {
-      // Not before the constructor has returned, since the callback may use the client.
+      // Let the constructor return first, because the token callback may use the client.
       await undefined;
       if (attempt !== this.#attempt) return;
       const token = await this.#tokens.forHello();
       if (attempt !== this.#attempt) return;
-      const link = new Link(new WebSocket(url), { ...this.#owner.hello(), token }, timeoutMs, {
-        lost,
-        welcomed: (welcome) => {
+      const link = new Link(new WebSocket(url), { ...this.#callbacks.hello(), token }, timeoutMs, {
+        onLost,
+        onWelcome: (welcome) => {
           this.#phase = "up";
           this.#upAt = Date.now();
-          this.#isTroubled = false;
+          this.#hasReportedOutage = false;
           this.#tokens.accept(token, welcome.expires_in_ms);
           this.#planRefresh();
-          this.#owner.up(link, welcome);
+          this.#callbacks.onConnected(link, welcome);
         },
-        heard: (frame, size) => {
-          // Frames keep coming to a background tab whose timers are held back.
+        onFrame: (frame, size) => {
+          // A background tab's timers are throttled, but its frames still arrive.
           this.#refreshIfDue();
-          this.#owner.heard(frame, size);
+          this.#callbacks.onFrame(frame, size);
         },
       });
       this.#link = link;
     } catch (cause) {
       const refused = `cannot open ${url}: ${cause}`;
-      lost(cause instanceof TidingsError ? cause : new TidingsError("bad_request", refused));
+      onLost(cause instanceof TidingsError ? cause : new TidingsError("bad_request", refused));
     }
   }
 
   /** @param {TidingsError} error */
-  #lost(error) {
+  #onLost(error) {
     const wasUp = this.#phase === "up";
-    if (wasUp && Date.now() - this.#upAt >= STEADY_MS) this.#failures = 0;
+    if (wasUp && Date.now() - this.#upAt >= STABLE_MS) this.#failures = 0;
     const backoff = this.#options.backoff ?? RECONNECT;
     const delayMs = reconnectDelay(error, backoff, this.#failures++, Math.random());
     const isExpired = error.close_code === TOKEN_EXPIRED;
-    const mayPass = isPassing(error) || error.code === "callback" || error.close_code !== undefined;
-    if (delayMs === undefined || !mayPass || (isExpired && !this.#tokens.canRenew)) {
+    const mayRetry =
+      isTransient(error) || error.code === "callback" || error.close_code !== undefined;
+    if (delayMs === undefined || !mayRetry || (isExpired && !this.#tokens.canRenew)) {
       this.#end(error);
       return;
     }
     if (isExpired) this.#tokens.accept(undefined, 0);
     this.#enter("waiting");
-    this.#timer = setTimeout(() => this.#dial(), delayMs);
-    // Once per outage, so that a wrong address is seen and a tunnel is not a stream of errors.
-    const isNews = !wasUp && !this.#isTroubled;
-    this.#isTroubled ||= isNews;
-    this.#owner.down(error);
-    if (isNews) this.#owner.troubled(error);
+    this.#timer = setTimeout(() => this.#connect(), delayMs);
+    // Report one error per outage: enough to reveal a wrong URL, without a flood on a bad network.
+    const mustReport = !wasUp && !this.#hasReportedOutage;
+    this.#hasReportedOutage ||= mustReport;
+    this.#callbacks.onDisconnected(error);
+    if (mustReport) this.#callbacks.onError(error);
   }
 
   /** @param {TidingsError} error */
   #end(error) {
     this.stop();
-    this.#owner.ended(error);
+    this.#callbacks.onEnded(error);
   }
 
   #planRefresh() {
     clearTimeout(this.#timer);
     this.#refreshAt = this.#tokens.refreshAt(Date.now(), Math.random());
     const waitMs = this.#refreshAt - Date.now();
-    // A later one is left to the frames.
-    if (waitMs < LONGEST_TIMER_MS) this.#timer = setTimeout(() => this.#refreshIfDue(true), waitMs);
+    // If the wait is too long for a timer, the check on each frame starts the refresh.
+    if (waitMs < MAX_TIMER_MS) this.#timer = setTimeout(() => this.#refreshIfDue(true), waitMs);
   }
 
   /** @param {boolean} [isTime] */
   #refreshIfDue(isTime = false) {
     if (this.#refreshAt === Infinity || (!isTime && Date.now() < this.#refreshAt)) return;
     this.refresh().catch((error) => {
-      if (error.code !== "disconnected" && this.#phase !== "stopped") this.#owner.troubled(error);
+      if (error.code !== "disconnected" && this.#phase !== "stopped")
+        this.#callbacks.onError(error);
     });
   }
 
   /** @param {"addEventListener" | "removeEventListener"} how */
-  #hearNetwork(how) {
+  #listenToNetwork(how) {
     for (const type of ["online", "offline"]) globalThis[how]?.(type, this.#networkChanged);
   }
 
   /**
-   * Only a hint: a browser that calls itself offline may still reach the server.
+   * These events are only hints: a browser that calls itself offline may still reach the server.
    * @param {Event} change
    */
   #networkChanged = (change) => {
@@ -192,7 +198,7 @@ export class Connection {
     if (change.type === "offline") {
       this.#link?.drop(new TidingsError("disconnected", "the network is gone"));
     } else if (this.#phase !== "up") {
-      this.#dial();
+      this.#connect();
     }
   };
 }

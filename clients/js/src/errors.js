@@ -6,9 +6,10 @@
  * - `disconnected`: the link was lost. A request that was under way may have taken effect.
  * - `closed`: the client has ended, and `cause` says why.
  * - `callback`: the app's token callback, listener or storage threw `cause`.
- * - `reset`: events are missing for good, and nobody listens for `reset`.
+ * - `reset`: events are permanently lost, and nobody listens for `reset`.
  * - `withdrawn`: the app took the send back.
- * @typedef {ErrorCode | "timeout" | "disconnected" | "closed" | "callback" | "reset" | "withdrawn"} Code
+ * @typedef {ErrorCode | "timeout" | "disconnected" | "closed" | "callback" | "reset" | "withdrawn"}
+ *   Code
  */
 
 /**
@@ -32,9 +33,9 @@ export class TidingsError extends Error {
     this.code = code;
     /** The field at fault. */
     this.field = details.field;
-    /** With `rate_limited`. */
+    /** Set with `rate_limited`. */
     this.retry_after_ms = details.retry_after_ms;
-    /** If the socket was closed. */
+    /** Set if the socket was closed. */
     this.close_code = details.close_code;
   }
 }
@@ -43,7 +44,7 @@ export class TidingsError extends Error {
  * Whether the same request may succeed later.
  * @param {TidingsError} error
  */
-export function isPassing(error) {
+export function isTransient(error) {
   return ["rate_limited", "unavailable", "timeout", "disconnected"].includes(error.code);
 }
 

@@ -2,8 +2,8 @@ import { TidingsError } from "./errors.js";
 
 /** The server closes the socket for a larger frame. Some room is left for what the client adds. */
 const FRAME_BYTES = 65_536 - 1024;
-const TEXTS = ["body", "title", "reaction", "data"];
-/** A pair, or else a lone one. */
+const TEXT_FIELDS = ["body", "title", "reaction", "data"];
+/** Matches a surrogate pair, or else a lone surrogate. */
 const SURROGATES = /[\ud800-\udbff][\udc00-\udfff]|[\ud800-\udfff]/g;
 
 /**
@@ -28,18 +28,19 @@ export function copyForWire(fields) {
   if (Object.keys(copy).some((name) => name !== wellFormed(name))) {
     throw new TidingsError("bad_request", "a field's name is not valid Unicode");
   }
-  return mended(copy);
+  return withValidUnicode(copy);
 }
 
 /**
- * Cutting a string can leave half an emoji, which the server refuses. It becomes U+FFFD in what
- * people read. Names and keys are left to be refused, since a mended one would name something else.
+ * Cutting a string can leave half an emoji, which the server refuses. This replaces it with U+FFFD
+ * in text fields. Names and keys are left for the server to refuse, because a repaired one would
+ * identify something else.
  * @template {object} Fields
  * @param {Fields} fields
  * @returns {Fields}
  */
-export function mended(fields) {
-  const texts = Object.entries(fields).filter(([name]) => TEXTS.includes(name));
+export function withValidUnicode(fields) {
+  const texts = Object.entries(fields).filter(([name]) => TEXT_FIELDS.includes(name));
   return { ...fields, ...wellFormed(Object.fromEntries(texts)) };
 }
 
@@ -52,13 +53,13 @@ function wellFormed(value) {
     return value.replace(SURROGATES, (found) => (found.length === 2 ? found : "\ufffd"));
   }
   if (typeof value !== "object" || value === null) return value;
-  // An entry is an array too, so keys are mended with their values.
+  // An entry is an array too, so keys are repaired with their values.
   if (Array.isArray(value)) return value.map(wellFormed);
   return Object.fromEntries(Object.entries(value).map(wellFormed));
 }
 
 /**
- * In UTF-8. Not every runtime has `TextEncoder`.
+ * Returns the length in UTF-8. Not every runtime has `TextEncoder`.
  * @param {string} text
  */
 function bytesIn(text) {
@@ -72,13 +73,16 @@ function bytesIn(text) {
 
 let latestMicros = 0;
 
-/** The time and then chance. Keys that rise save the server a lookup. */
+/**
+ * Returns an idempotency key: the time, followed by random digits. For increasing keys the server
+ * can skip its duplicate check.
+ */
 export function newKey() {
   latestMicros = Math.max(latestMicros + 1, Date.now() * 1000);
   // React Native has no `crypto`. A key has to be unique, but need not be secret.
-  const chance =
+  const random =
     globalThis.crypto?.getRandomValues?.(new Uint32Array(2)) ??
     [0, 0].map(() => Math.floor(Math.random() * 2 ** 32));
-  const digits = Array.from(chance, (word) => word.toString(16).padStart(8, "0"));
+  const digits = Array.from(random, (word) => word.toString(16).padStart(8, "0"));
   return latestMicros.toString(16).padStart(14, "0") + digits.join("");
 }

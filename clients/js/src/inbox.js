@@ -12,11 +12,11 @@ import { callbackFailed, TidingsError } from "./errors.js";
  * @property {number} size
  */
 
-/** In characters of frames. Past it, frames are passed over and fetched again later. */
-const MOST_WAITING = 4 * 1024 * 1024;
+/** The most characters of frames that may wait. Further frames are dropped, and replayed later. */
+const MAX_WAITING = 4 * 1024 * 1024;
 const ACK_AT_LEAST_EVERY_MS = 1000;
 
-const unheardReset = () =>
+const unhandledReset = () =>
   new TidingsError(
     "reset",
     'events are missing for good: listen for "reset", and reload the lists',
@@ -24,46 +24,46 @@ const unheardReset = () =>
 
 /** Hands events to the app one at a time, and acknowledges only what it has handled. */
 export class Inbox {
-  /** All up to here has been handled. */
+  /** The app has handled every event up to this cursor. */
   handled;
   #received;
   #listeners;
-  #owner;
+  #callbacks;
   /** @type {Delivery[]} */
   #waiting = [];
   #size = 0;
-  /** How many updates of the first frame are handled, and by whom the next one is. */
-  #done = 0;
-  #served = new Set();
+  /** How many updates of the first frame are handled, and which listeners have had the next. */
+  #handledUpdates = 0;
+  #calledListeners = new Set();
   #failures = 0;
   #ackedAt = 0;
   #isBehind = false;
   #isRunning = false;
   #isEnded = false;
   /** @type {ReturnType<typeof setTimeout> | undefined} */
-  #pause;
+  #pauseTimer;
 
   /**
    * @param {string | undefined} cursor
    * @param {Listeners} listeners
-   * @param {{ ack: (cursor: string) => void, replay: () => void }} owner
+   * @param {{ ack: (cursor: string) => void, replay: () => void }} callbacks
    */
-  constructor(cursor, listeners, owner) {
+  constructor(cursor, listeners, callbacks) {
     this.handled = cursor;
     this.#received = cursor;
     this.#listeners = listeners;
-    this.#owner = owner;
+    this.#callbacks = callbacks;
   }
 
-  /** The cursor for a new link. */
+  /** Returns the cursor that a new link resumes from. */
   resume() {
     this.#isBehind = false;
     return this.#received;
   }
 
   /** @param {Delivery} delivery */
-  take(delivery) {
-    this.#isBehind ||= this.#size > MOST_WAITING;
+  add(delivery) {
+    this.#isBehind ||= this.#size > MAX_WAITING;
     if (this.#isBehind) return;
     this.#received = delivery.cursor;
     this.#size += delivery.size;
@@ -73,32 +73,35 @@ export class Inbox {
 
   end() {
     this.#isEnded = true;
-    clearTimeout(this.#pause);
+    clearTimeout(this.#pauseTimer);
   }
 
-  /** Stays in one tick for as long as the listeners do, so that a page of events is one update. */
+  /** Awaits only listeners that return a promise, so that a page of events causes one redraw. */
   async run() {
-    if (this.#isRunning || this.#pause) return;
+    if (this.#isRunning || this.#pauseTimer) return;
     this.#isRunning = true;
     for (let frame = this.#waiting[0]; frame; frame = this.#waiting[0]) {
-      if (this.#done === frame.updates.length) {
+      if (this.#handledUpdates === frame.updates.length) {
         this.#finish(frame);
         continue;
       }
-      const listener = [...this.#listeners.of(frame.name)].find((one) => !this.#served.has(one));
-      const isUnheard = this.#served.size === 0;
-      // Until the app listens for events, it may be about to listen for the rest too.
-      if (!listener && (!isUnheard || this.#listeners.of("event").size > 0)) {
-        if (isUnheard && frame.name === "reset") this.#listeners.tell("error", unheardReset());
-        this.#done++;
-        this.#served.clear();
+      const listener = [...this.#listeners.of(frame.name)].find(
+        (one) => !this.#calledListeners.has(one),
+      );
+      const isUnhandled = this.#calledListeners.size === 0;
+      // An update with no listener is skipped only once the app listens for events. Until then it
+      // may still be adding its listeners.
+      if (!listener && (!isUnhandled || this.#listeners.of("event").size > 0)) {
+        if (isUnhandled && frame.name === "reset") this.#listeners.emit("error", unhandledReset());
+        this.#handledUpdates++;
+        this.#calledListeners.clear();
         continue;
       }
       if (!listener || this.#isEnded) break;
       try {
-        const result = /** @type {any} */ (listener(frame.updates[this.#done]));
+        const result = /** @type {any} */ (listener(frame.updates[this.#handledUpdates]));
         if (result?.then) await result;
-        this.#served.add(listener);
+        this.#calledListeners.add(listener);
         this.#failures = 0;
       } catch (cause) {
         this.#retry(frame.name, cause);
@@ -106,20 +109,20 @@ export class Inbox {
       }
     }
     this.#isRunning = false;
-    if (this.#isBehind && this.#waiting.length === 0 && !this.#isEnded) this.#owner.replay();
+    if (this.#isBehind && this.#waiting.length === 0 && !this.#isEnded) this.#callbacks.replay();
   }
 
   /** @param {Delivery} frame */
   #finish(frame) {
     this.#waiting.shift();
     this.#size -= frame.size;
-    this.#done = 0;
+    this.#handledUpdates = 0;
     this.handled = frame.cursor;
-    // No timer, which a background tab would hold back.
+    // This uses no timer, because a background tab would delay it.
     const isLast = !this.#waiting[0] || this.#listeners.of("event").size === 0;
     if (isLast || Math.abs(Date.now() - this.#ackedAt) >= ACK_AT_LEAST_EVERY_MS) {
       this.#ackedAt = Date.now();
-      this.#owner.ack(frame.cursor);
+      this.#callbacks.ack(frame.cursor);
     }
   }
 
@@ -130,10 +133,10 @@ export class Inbox {
   #retry(name, cause) {
     if (this.#isEnded) return;
     const again = () => {
-      this.#pause = undefined;
+      this.#pauseTimer = undefined;
       this.run();
     };
-    this.#pause = setTimeout(again, jittered(RETRY, this.#failures++, 1));
-    this.#listeners.tell("error", callbackFailed(`a "${name}" listener`, cause));
+    this.#pauseTimer = setTimeout(again, jittered(RETRY, this.#failures++, 1));
+    this.#listeners.emit("error", callbackFailed(`a "${name}" listener`, cause));
   }
 }

@@ -11,59 +11,64 @@ import { TidingsError } from "./errors.js";
  * @property {() => void} [terminate]
  */
 
-/** @typedef {(error: TidingsError | undefined, answer?: any) => void} Reply */
+/** @typedef {(error: TidingsError | undefined, answer?: any) => void} AnswerCallback */
 
 /**
- * @typedef {object} Owner
- * @property {(welcome: Welcome) => void} welcomed
- * @property {(frame: Frame, size: number) => void} heard
- * @property {(error: TidingsError) => void} lost Called once, and nothing is called after it.
+ * @typedef {object} Callbacks
+ * @property {(welcome: Welcome) => void} onWelcome
+ * @property {(frame: Frame, size: number) => void} onFrame
+ * @property {(error: TidingsError) => void} onLost Called once, and nothing is called after it.
  */
 
-const IN_FLIGHT = 128;
+const MAX_IN_FLIGHT = 128;
 const ABNORMAL = 1006;
-/** The server's flood guard counts refusals. These keep to half its rate and part of its burst. */
-const [REFUSAL_COST_MS, REFUSAL_CREDIT_MS] = [10, 5000];
-/** After a sleep a timer may fire before the frames that are waiting, so they get this long. */
+/**
+ * The server closes a socket that causes too many errors. These values pace requests to half of its
+ * error rate, and to a part of its burst.
+ */
+const [ERROR_COST_MS, ERROR_BURST_MS] = [10, 5000];
+/**
+ * After a sleep a timer may fire before the frames that are waiting, so wait this long for them.
+ */
 const GRACE_MS = 1000;
 
-/** One socket: says `hello`, pairs requests with answers, and notices when it has gone silent. */
+/** One socket: sends `hello`, pairs requests with answers, and detects a silent server. */
 export class Link {
   #socket;
-  #owner;
+  #callbacks;
   #isLost = false;
   #nextRef = 1;
-  /** @type {Map<number, { text: string, reply: Reply }>} */
+  /** @type {Map<number, { text: string, reply: AnswerCallback }>} */
   #unwritten = new Map();
-  /** @type {Map<number, Reply>} */
+  /** @type {Map<number, AnswerCallback>} */
   #unanswered = new Map();
   /** @type {TidingsError | undefined} */
-  #refusal;
-  #refusalsRepaidAt = 0;
-  #heardAt = Date.now();
-  #patienceMs;
+  #helloError;
+  #errorsDrainedAt = 0;
+  #lastFrameAt = Date.now();
+  #timeoutMs;
   /** @type {ReturnType<typeof setTimeout> | undefined} */
   #watchdog;
   /** @type {ReturnType<typeof setTimeout> | undefined} */
-  #pause;
+  #pauseTimer;
 
   /**
-   * @param {Socket} socket One that is still opening.
+   * @param {Socket} socket A socket that is still opening.
    * @param {HelloFields} hello
    * @param {number} timeoutMs
-   * @param {Owner} owner
+   * @param {Callbacks} callbacks
    */
-  constructor(socket, hello, timeoutMs, owner) {
+  constructor(socket, hello, timeoutMs, callbacks) {
     this.#socket = socket;
-    this.#owner = owner;
-    this.#patienceMs = timeoutMs;
+    this.#callbacks = callbacks;
+    this.#timeoutMs = timeoutMs;
     let detail = "";
-    socket.addEventListener("open", () => this.ask("hello", hello, this.#greeted));
-    socket.addEventListener("message", ({ data }) => this.#hear(data));
+    socket.addEventListener("open", () => this.request("hello", hello, this.#onHelloAnswer));
+    socket.addEventListener("message", ({ data }) => this.#onMessage(data));
     /** @param {{ code: number, reason?: string }} closing */
     const closed = ({ code, reason }) => {
-      const why = this.#refusal?.message || reason || detail || "the connection was lost";
-      const kind = this.#refusal?.code ?? CLOSE_CODES[code] ?? "disconnected";
+      const why = this.#helloError?.message || reason || detail || "the connection was lost";
+      const kind = this.#helloError?.code ?? CLOSE_CODES[code] ?? "disconnected";
       this.drop(new TidingsError(kind, why, { close_code: code }));
     };
     socket.addEventListener("close", closed);
@@ -72,17 +77,17 @@ export class Link {
       // When it cannot connect, Node 22 fires no `close`. Elsewhere one follows, and has the code.
       if (!this.#isLost) setTimeout(() => closed({ code: ABNORMAL }), 0);
     });
-    this.#watch();
+    this.#checkSilence();
   }
 
   /**
    * `reply` is called once, with `disconnected` if the link is lost first.
    * @param {string} type
    * @param {object} fields
-   * @param {Reply} reply
+   * @param {AnswerCallback} reply
    * @returns {() => void} Takes the request back, if it has not been written yet.
    */
-  ask(type, fields, reply) {
+  request(type, fields, reply) {
     const ref = this.#nextRef++;
     if (this.#isLost) queueMicrotask(() => reply(interrupted()));
     else this.#unwritten.set(ref, { text: JSON.stringify({ ...fields, type, ref }), reply });
@@ -91,7 +96,7 @@ export class Link {
   }
 
   /**
-   * Without a `ref`, the server stores it within a second and does not answer.
+   * Sends an ack with no `ref`. The server stores the cursor within a second, and does not answer.
    * @param {string} cursor
    */
   ack(cursor) {
@@ -106,7 +111,7 @@ export class Link {
     if (this.#isLost) return;
     this.#isLost = true;
     clearTimeout(this.#watchdog);
-    clearTimeout(this.#pause);
+    clearTimeout(this.#pauseTimer);
     this.#socket.close(1000);
     if (this.#socket.terminate) {
       // With `ws`, a closing handshake that gets no answer would keep Node running.
@@ -116,29 +121,29 @@ export class Link {
     const replies = [...this.#unanswered.values(), ...unwritten];
     this.#unwritten.clear();
     this.#unanswered.clear();
-    this.#owner.lost(error);
+    this.#callbacks.onLost(error);
     for (const reply of replies) reply(interrupted(error));
   }
 
-  /** @type {Reply} */
-  #greeted = (error, welcome) => {
+  /** @type {AnswerCallback} */
+  #onHelloAnswer = (error, welcome) => {
     if (this.#isLost) return;
     if (!error) {
-      this.#patienceMs = 2 * welcome.heartbeat_ms + GRACE_MS;
-      this.#watch();
-      this.#owner.welcomed(welcome);
+      this.#timeoutMs = 2 * welcome.heartbeat_ms + GRACE_MS;
+      this.#checkSilence();
+      this.#callbacks.onWelcome(welcome);
     } else if (["unauthorized", "forbidden", "unavailable"].includes(error.code)) {
-      // A close code follows, and says whether to come back.
-      this.#refusal = error;
+      // A close code follows, and says whether to reconnect.
+      this.#helloError = error;
     } else {
       this.drop(error);
     }
   };
 
   /** @param {string} text */
-  #hear(text) {
+  #onMessage(text) {
     if (this.#isLost) return;
-    this.#heardAt = Date.now();
+    this.#lastFrameAt = Date.now();
     const frame = parse(text);
     if (!frame) {
       this.drop(new TidingsError("disconnected", "the server does not speak Tidings' protocol"));
@@ -146,7 +151,7 @@ export class Link {
     }
     const { type, ref, ...fields } = frame;
     if (type !== "ok" && type !== "error") {
-      this.#owner.heard(frame, text.length);
+      this.#callbacks.onFrame(frame, text.length);
       return;
     }
     const reply = this.#unanswered.get(ref);
@@ -154,20 +159,19 @@ export class Link {
     if (type === "ok") {
       reply?.(undefined, fields);
     } else {
-      this.#refusalsRepaidAt =
-        Math.max(this.#refusalsRepaidAt, performance.now()) + REFUSAL_COST_MS;
+      this.#errorsDrainedAt = Math.max(this.#errorsDrainedAt, performance.now()) + ERROR_COST_MS;
       reply?.(new TidingsError(fields.code, fields.message, fields));
     }
     this.#write();
   }
 
   #write() {
-    clearTimeout(this.#pause);
+    clearTimeout(this.#pauseTimer);
     for (const [ref, { text, reply }] of this.#unwritten) {
-      if (this.#unanswered.size >= IN_FLIGHT) return;
-      const waitMs = this.#refusalsRepaidAt - REFUSAL_CREDIT_MS - performance.now();
+      if (this.#unanswered.size >= MAX_IN_FLIGHT) return;
+      const waitMs = this.#errorsDrainedAt - ERROR_BURST_MS - performance.now();
       if (waitMs > 0) {
-        this.#pause = setTimeout(() => this.#write(), waitMs);
+        this.#pauseTimer = setTimeout(() => this.#write(), waitMs);
         return;
       }
       this.#unwritten.delete(ref);
@@ -177,20 +181,20 @@ export class Link {
   }
 
   /**
-   * Goes by the wall clock, which runs on in sleep, and not by when the timer fires, which in a
-   * background tab is up to a minute late.
-   * @param {boolean} [isSuspect]
+   * Drops the link if no frame has come for too long. This reads the wall clock, because timers
+   * stop while the device sleeps, and are up to a minute late in a background tab.
+   * @param {boolean} [isSecondCheck]
    */
-  #watch(isSuspect = false) {
+  #checkSilence(isSecondCheck = false) {
     clearTimeout(this.#watchdog);
-    this.#heardAt = Math.min(this.#heardAt, Date.now());
-    const leftMs = this.#heardAt + this.#patienceMs - Date.now();
+    this.#lastFrameAt = Math.min(this.#lastFrameAt, Date.now());
+    const leftMs = this.#lastFrameAt + this.#timeoutMs - Date.now();
     if (leftMs > 0) {
-      this.#watchdog = setTimeout(() => this.#watch(), Math.min(leftMs, 5 * GRACE_MS));
-    } else if (isSuspect) {
+      this.#watchdog = setTimeout(() => this.#checkSilence(), Math.min(leftMs, 5 * GRACE_MS));
+    } else if (isSecondCheck) {
       this.drop(new TidingsError("timeout", "the server has gone silent"));
     } else {
-      this.#watchdog = setTimeout(() => this.#watch(true), GRACE_MS);
+      this.#watchdog = setTimeout(() => this.#checkSilence(true), GRACE_MS);
     }
   }
 }

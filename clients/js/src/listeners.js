@@ -1,7 +1,7 @@
 import { callbackFailed } from "./errors.js";
 
 /** @import { TidingsError } from "./errors.js" */
-/** @import { Outgoing } from "./outbox.js" */
+/** @import { Outgoing } from "./send-types.js" */
 /** @import { Event, Presence, Reset, Typing } from "./protocol.js" */
 
 /**
@@ -16,8 +16,8 @@ import { callbackFailed } from "./errors.js";
  * What `client.on` takes. The first three come in order, each once the last has been handled.
  * @typedef {object} Updates
  * @property {Event} event
- * @property {Reset} reset Events are missing for good: reload what the app shows.
- * @property {undefined} synced The backlog is through.
+ * @property {Reset} reset Events are permanently lost: reload what the app shows.
+ * @property {undefined} synced The backlog has been delivered.
  * @property {Presence} presence
  * @property {Typing} typing
  * @property {Outgoing} send A send was queued, restored from storage, accepted or refused.
@@ -29,7 +29,7 @@ export class Listeners {
   /** @type {Map<keyof Updates, Set<(update: any) => unknown>>} */
   #byName = new Map();
   /** @type {[keyof Updates, unknown][]} */
-  #untold = [];
+  #queue = [];
 
   /** @param {keyof Updates} name */
   of(name) {
@@ -39,15 +39,16 @@ export class Listeners {
   }
 
   /**
-   * What a listener causes waits its turn, so that all hear everything in one order.
+   * An update that a listener causes is queued, so that all listeners get updates in the same
+   * order.
    * @template {keyof Updates} Name
    * @param {Name} name
    * @param {Updates[Name]} update
    */
-  tell(name, update) {
-    if (this.#untold.push([name, update]) > 1) return;
-    for (const next of this.#untold) this.#tellNow(...next);
-    this.#untold = [];
+  emit(name, update) {
+    if (this.#queue.push([name, update]) > 1) return;
+    for (const next of this.#queue) this.#emitNow(...next);
+    this.#queue = [];
   }
 
   /**
@@ -55,13 +56,13 @@ export class Listeners {
    * @param {keyof Updates} name
    * @param {unknown} update
    */
-  #tellNow(name, update) {
+  #emitNow(name, update) {
     const listeners = [...this.of(name)];
     if (name === "error" && listeners.length === 0) console.error(update);
     for (const listener of listeners) {
       new Promise((resolve) => resolve(listener(update))).catch((cause) => {
         if (name === "error") console.error(cause);
-        else this.tell("error", callbackFailed(`a "${name}" listener`, cause));
+        else this.emit("error", callbackFailed(`a "${name}" listener`, cause));
       });
     }
   }

@@ -10,28 +10,29 @@ import { TidingsError } from "./errors.js";
  * @typedef {object} Options
  * @property {string} url Such as `wss://chat.example.com/v1/ws`. On a page it may be relative.
  * @property {TokenSource} token A JWT, or a function that fetches a fresh one.
- * @property {string | number | bigint} [user] Whose tokens they are. `storage` needs it.
+ * @property {string | number | bigint} [user] The user whom the tokens are for. `storage` needs it.
  * @property {Storage} [storage] Keeps unsent messages across reloads.
  * @property {string} [device] Names the cursor that the server saves for the next run.
  * @property {string} [cursor] Start after this `client.cursor` of an earlier run.
  * @property {"now"} [start] Skip the backlog.
- * @property {number} [timeoutMs] For a request, a token and an attempt to connect. Default 30 s.
+ * @property {number} [timeoutMs] The limit for a request, a token and an attempt to connect.
+ *   Default 30 s.
  * @property {number} [sendWithinMs] A send that has waited longer fails. Default 7 days.
  * @property {Backoff} [backoff] Between attempts to connect. Default 1 s, doubling to 15 s.
- * @property {new (url: string) => Socket} [WebSocket] Where there is no global one.
+ * @property {new (url: string) => Socket} [WebSocket] For runtimes with no global `WebSocket`.
  */
 
 /**
  * @typedef {Options & Required<Pick<Options, "timeoutMs" | "sendWithinMs" | "WebSocket">>
- *   & { user?: string }} Settled
+ *   & { user?: string }} ResolvedOptions
  */
 
 /**
  * Checks the options and fills in the defaults.
  * @param {Options} options
- * @returns {Settled}
+ * @returns {ResolvedOptions}
  */
-export function settle(options) {
+export function resolveOptions(options) {
   const {
     token,
     storage,
@@ -40,26 +41,34 @@ export function settle(options) {
     WebSocket = globalThis.WebSocket,
   } = options ?? {};
   const url = socketUrl(options?.url) ?? "";
-  need(url, "url", "like wss://chat.example.com/v1/ws");
+  checkOption(url, "url", "like wss://chat.example.com/v1/ws");
   // The server reads a token's `sub: 42` as the user "42".
   const named = options.user ?? undefined;
   const isInteger = Number.isSafeInteger(named) || typeof named === "bigint";
-  need(isInteger || ["string", "undefined"].includes(typeof named), "user", "text or an integer");
+  checkOption(
+    isInteger || ["string", "undefined"].includes(typeof named),
+    "user",
+    "text or an integer",
+  );
   const user = named?.toString();
-  need(
+  checkOption(
     ["string", "function"].includes(typeof token),
     "token",
     "a JWT, or a function that gives one",
   );
-  need(WebSocket, "WebSocket", 'given where there is no global one, as from the package "ws"');
-  need(!storage || user, "user", "given with `storage`, which is kept apart for each user");
-  need(
+  checkOption(
+    WebSocket,
+    "WebSocket",
+    'given where there is no global one, as from the package "ws"',
+  );
+  checkOption(!storage || user, "user", "given with `storage`, which is kept apart for each user");
+  checkOption(
     !storage || [storage.load, storage.save, storage.remove].every((f) => typeof f === "function"),
     "storage",
     "an object with `load`, `save` and `remove`, such as `webStorage(localStorage)`",
   );
-  need(timeoutMs > 0 && timeoutMs < 2 ** 31, "timeoutMs", "above 0 and below 2^31");
-  need(sendWithinMs > 0, "sendWithinMs", "above 0");
+  checkOption(timeoutMs > 0 && timeoutMs < 2 ** 31, "timeoutMs", "above 0 and below 2^31");
+  checkOption(sendWithinMs > 0, "sendWithinMs", "above 0");
   return { ...options, url, user, timeoutMs, sendWithinMs, WebSocket };
 }
 
@@ -68,6 +77,6 @@ export function settle(options) {
  * @param {keyof Options} field
  * @param {string} what
  */
-function need(condition, field, what) {
+function checkOption(condition, field, what) {
   if (!condition) throw new TidingsError("bad_request", `\`${field}\` must be ${what}`, { field });
 }

@@ -2,14 +2,14 @@
 
 /**
  * A request or a send.
- * @typedef {object} Turn
- * @property {number} ticket Rises with each one that the app makes.
+ * @typedef {object} OrderedRequest
+ * @property {number} ticket Increases with each request that the app makes.
  * @property {string} type
  * @property {{ conversation?: unknown, to?: unknown }} fields
  */
 
-/** Doing one of these twice, or late, changes nothing. Creations have a key. */
-const REPEATABLE = /\.(list|get|create|watch|mark)$|^ack$/;
+/** These requests are safe to repeat or delay. A `create` is, because it has an idempotency key. */
+const IDEMPOTENT = /\.(list|get|create|watch|mark)$|^ack$/;
 /** The last two bits of a direct conversation's id are 0. */
 const DIRECT_ID = /[048c]$/i;
 
@@ -18,61 +18,64 @@ let lastTicket = 0;
 export const nextTicket = () => ++lastTicket;
 
 /** @param {string} type */
-export const isRepeatable = (type) => REPEATABLE.test(type);
+export const isIdempotent = (type) => IDEMPOTENT.test(type);
 
 /**
- * Typing takes no turn, since it would be stale after a wait.
- * @param {Pick<Turn, "type" | "fields">} request
+ * Whether a request waits for earlier ones of its conversation. Typing does not, because it would
+ * be stale afterwards.
+ * @param {Pick<OrderedRequest, "type" | "fields">} request
  */
-export function takesTurn({ type, fields }) {
+export function isOrdered({ type, fields }) {
   return type !== "typing" && Boolean(fields.to || fields.conversation);
 }
 
 /**
- * Whether two are about one conversation. Of a `to` and a direct conversation's id only the server knows.
- * @param {Pick<Turn, "type" | "fields">} one
- * @param {Pick<Turn, "type" | "fields">} other
+ * Whether two requests are about the same conversation. If one has a `to` and the other the id of a
+ * direct conversation, only the server knows.
+ * @param {Pick<OrderedRequest, "type" | "fields">} one
+ * @param {Pick<OrderedRequest, "type" | "fields">} other
  * @returns {"same" | "perhaps" | undefined}
  */
 export function overlap(one, other) {
-  if (!takesTurn(one) || !takesTurn(other)) return undefined;
+  if (!isOrdered(one) || !isOrdered(other)) return undefined;
   if (!one.fields.to === !other.fields.to)
-    return nameOf(one) === nameOf(other) ? "same" : undefined;
+    return targetKey(one) === targetKey(other) ? "same" : undefined;
   return isDirect(one) && isDirect(other) ? "perhaps" : undefined;
 }
 
 /**
- * A change waits out a send's retries, but a read does not, or the screen would freeze. Nor does
- * a change that only perhaps shares a direct conversation with the send: neither can undo the other.
- * @param {Turn} request
- * @param {{ fields: Turn["fields"] }} send An earlier one that has no final answer.
+ * While a send is being retried, a change to the same conversation waits for it. A read does not
+ * wait, because the screen would freeze. Nor does a change whose overlap is only "perhaps": in a
+ * direct conversation neither can undo the other.
+ * @param {OrderedRequest} request
+ * @param {{ fields: OrderedRequest["fields"] }} send An earlier send that has no final answer.
  * @param {boolean} isPaused Sends are waiting to be tried again.
  */
 export function waitsForSend(request, { fields }, isPaused) {
   const shared = overlap(request, { type: "message.send", fields });
-  return isPaused ? shared === "same" && !isRepeatable(request.type) : shared !== undefined;
+  return isPaused ? shared === "same" && !isIdempotent(request.type) : shared !== undefined;
 }
 
 /**
- * The server keeps the order of what has been written, so it is enough that a change is written.
- * A read may be written again, so a change waits for its answer.
- * @param {Turn} later
- * @param {Turn & { isWritten: boolean }} earlier A request that has no final answer.
+ * The server handles requests in the order sent, so an earlier change blocks others only until it
+ * is written to the socket. An earlier read may be retried, so a change waits for its answer.
+ * @param {OrderedRequest} later
+ * @param {OrderedRequest & { isWritten: boolean }} earlier A request that has no final answer.
  * @param {boolean} isPaused
  */
 export function waitsForRequest(later, earlier, isPaused) {
   if (!overlap(later, earlier)) return false;
-  const isRead = isRepeatable(later.type);
-  if (isRepeatable(earlier.type)) return !isRead && later.type !== "message.send";
+  const isRead = isIdempotent(later.type);
+  if (isIdempotent(earlier.type)) return !isRead && later.type !== "message.send";
   return !earlier.isWritten && !(isRead && isPaused);
 }
 
-/** @param {Pick<Turn, "fields">} request */
+/** @param {Pick<OrderedRequest, "fields">} request */
 export function isDirect({ fields }) {
   return Boolean(fields.to) || DIRECT_ID.test(String(fields.conversation));
 }
 
-/** @param {Pick<Turn, "fields">} request */
-export function nameOf({ fields }) {
+/** @param {Pick<OrderedRequest, "fields">} request */
+export function targetKey({ fields }) {
   return fields.to ? `@${fields.to}` : String(fields.conversation).toLowerCase();
 }

@@ -1,89 +1,91 @@
-import { LONGEST_TIMER_MS, retryDelay } from "./backoff.js";
-import { Bonds } from "./bonds.js";
-import { Claims } from "./claims.js";
-import { isPassing, TidingsError } from "./errors.js";
-import { Failures, withdrawn } from "./failures.js";
-import { copyForWire, mended, newKey } from "./fields.js";
+import { MAX_TIMER_MS, retryDelay } from "./backoff.js";
+import { nextBatch, readySends } from "./batches.js";
+import { isTransient, TidingsError } from "./errors.js";
+import { FailedSends, withdrawn } from "./failed-sends.js";
+import { copyForWire, newKey, withValidUnicode } from "./fields.js";
 import { nextTicket, overlap, waitsForSend } from "./order.js";
+import { OutboxStorage, UNORDERED } from "./outbox-storage.js";
+import { PeerGuard } from "./peer-guard.js";
 import { Retries } from "./retries.js";
-import { nextRound, readySends } from "./rounds.js";
-import { Shelf, UNORDERED } from "./shelf.js";
+import { SendAttempts } from "./send-attempts.js";
 
-/** @import { Bond } from "./bonds.js" */
 /** @import { Link } from "./link.js" */
 /** @import { Listeners } from "./listeners.js" */
-/** @import { Settled } from "./options.js" */
-/** @import { Turn } from "./order.js" */
+/** @import { ResolvedOptions } from "./options.js" */
+/** @import { OrderedRequest } from "./order.js" */
 /** @import { MessageSendFields, Sent } from "./protocol.js" */
-/** @import { Ended, Stored } from "./shelf.js" */
+/** @import { Bond, FailedRecord, Outgoing, QueuedSend } from "./send-types.js" */
 
 /**
- * A send, as the app sees it.
- * @typedef {object} Outgoing
- * @property {string} id Names it in this client and in storage. The server never sees it.
- * @property {number} at When it was queued.
- * @property {MessageSendFields & { key: string }} fields
- * @property {Bond} [bond] Whom it was written for, in a direct conversation that existed.
- * @property {Sent} [sent] The server has stored it.
- * @property {TidingsError} [error] It has failed for good.
- */
-
-/**
- * @typedef {object} Owner
+ * @typedef {object} Callbacks
  * @property {() => void} throttleChanged
- * @property {(send: Turn) => boolean} holds Whether an earlier request has to go first.
- * @property {() => void} advanced Requests that waited for sends may have their turn.
+ * @property {(send: OrderedRequest) => boolean} blocks Whether an earlier request has to go first.
+ * @property {() => void} advanced Requests that waited for sends may now be able to start.
  */
 
-const MOST_SENDS = 10_000;
-const [FIRST_ROUND, WIDEST_ROUND] = [16, 64];
+const MAX_SENDS = 10_000;
+const [FIRST_BATCH, MAX_BATCH] = [16, 64];
 
-/** The sends that the server has not answered for good, in the order in which they must arrive. */
+/**
+ * The sends that have no final answer from the server yet, in the order in which they must arrive.
+ */
 export class Outbox {
   isThrottled = false;
   #options;
   #listeners;
-  #owner;
-  #shelf;
-  #claims;
-  #bonds = new Bonds();
-  /** @type {Stored[]} */
+  #callbacks;
+  #storage;
+  #attempts;
+  #peerGuard = new PeerGuard();
+  /** @type {QueuedSend[]} */
   #queue = [];
   /**
-   * Those that this client has made.
+   * The promises of the sends that this client made, by id.
    * @type {Map<string, { ticket: number, resolve: (sent: Sent) => void, reject: (error: Error) => void }>}
    */
   #waiters = new Map();
-  /** By id. One is never written, nor loaded again, while it is in here. @type {Map<string, Promise<boolean>>} */
+  /**
+   * Withdrawals by id. A send that is listed here is neither sent nor loaded again.
+   * @type {Map<string, Promise<boolean>>}
+   */
   #withdrawals = new Map();
   /** @type {Link | undefined} */
   #link;
   #isDraining = false;
   /** @type {TidingsError | undefined} */
-  #ending;
+  #closedError;
   #mustLoad = true;
   #hasLoaded = false;
-  /** Accepted since the last refusal. At the rate limit, a wider round could only waste quota. */
-  #streak = FIRST_ROUND;
-  /** Those that got `unavailable`, which may be true of their conversation alone. @type {Retries<Stored>} */
+  /**
+   * Sends accepted since the last error. This caps the batch, because at the rate limit a larger
+   * batch would only waste quota.
+   */
+  #acceptedInRow = FIRST_BATCH;
+  /**
+   * Sends that got `unavailable`. Each backs off alone, because other conversations may work.
+   * @type {Retries<QueuedSend>}
+   */
   #retries = new Retries(() => this.advance());
-  /** Waits out the rate limit, which is the same for all. @type {ReturnType<typeof setTimeout> | undefined} */
-  #pause;
+  /**
+   * Runs while the rate limit holds back all sends.
+   * @type {ReturnType<typeof setTimeout> | undefined}
+   */
+  #pauseTimer;
   /** @type {ReturnType<typeof setTimeout> | undefined} */
-  #expiry;
+  #expiryTimer;
 
   /**
-   * @param {Settled} options
+   * @param {ResolvedOptions} options
    * @param {Listeners} listeners
-   * @param {Owner} owner
+   * @param {Callbacks} callbacks
    */
-  constructor(options, listeners, owner) {
+  constructor(options, listeners, callbacks) {
     this.#options = options;
     this.#listeners = listeners;
-    this.#owner = owner;
-    this.#shelf = new Shelf(options, (error) => listeners.tell("error", error));
-    this.#claims = new Claims(this.#shelf);
-    this.failures = new Failures(this.#shelf);
+    this.#callbacks = callbacks;
+    this.#storage = new OutboxStorage(options, (error) => listeners.emit("error", error));
+    this.#attempts = new SendAttempts(this.#storage);
+    this.failures = new FailedSends(this.#storage);
     this.advance();
   }
 
@@ -92,24 +94,24 @@ export class Outbox {
   }
 
   get isPaused() {
-    return this.#pause !== undefined || this.#retries.failing.size > 0;
+    return this.#pauseTimer !== undefined || this.#retries.failing.size > 0;
   }
 
   /**
    * @param {MessageSendFields} request
    * @param {Bond} [bond]
-   * @param {boolean} [isCurrent] The bond is known to hold at this moment.
+   * @param {boolean} [isCurrent] The peer is known to be the bond's at this moment.
    * @returns {Promise<Sent>}
    */
   add(request, bond, isCurrent) {
-    if (this.#ending) throw this.#ending;
-    if (this.#queue.length >= MOST_SENDS) {
-      throw new TidingsError("limit_reached", `${MOST_SENDS} sends are waiting already`);
+    if (this.#closedError) throw this.#closedError;
+    if (this.#queue.length >= MAX_SENDS) {
+      throw new TidingsError("limit_reached", `${MAX_SENDS} sends are waiting already`);
     }
     const copy = copyForWire(request);
     const [id, isOwnKey] = [newKey(), copy.key !== undefined && copy.key !== null];
     const fields = { ...copy, key: copy.key ?? id };
-    /** @type {Stored} */
+    /** @type {QueuedSend} */
     const send = {
       version: 1,
       id,
@@ -118,16 +120,16 @@ export class Outbox {
       isOwnKey,
       fields,
       bond,
-      holder: this.#claims.first(this.#link !== undefined),
-      keep: this.failures.isFollowed,
+      holder: this.#attempts.firstHolder(this.#link !== undefined),
+      keep: this.failures.hasSubscribers,
     };
-    if (isCurrent) this.#bonds.trust(send);
+    if (isCurrent) this.#peerGuard.verified(send);
     this.#queue.push(send);
-    this.#shelf.save(send);
+    this.#storage.save(send);
     return new Promise((resolve, reject) => {
       this.#waiters.set(id, { ticket: nextTicket(), resolve, reject });
-      this.#listeners.tell("send", outgoing(send));
-      // Later, so that the sends of one tick share a round.
+      this.#listeners.emit("send", outgoing(send));
+      // Deferred, so that the sends of one tick share a batch.
       queueMicrotask(() => this.advance());
     });
   }
@@ -158,10 +160,10 @@ export class Outbox {
   }
 
   /**
-   * Whether an earlier send has to go first. Those in storage are all earlier.
-   * @param {Turn & { at: number }} request
+   * Whether an earlier send has to go first. Sends restored from storage always count as earlier.
+   * @param {OrderedRequest & { at: number }} request
    */
-  holds(request) {
+  blocks(request) {
     if (!this.#hasLoaded) return true;
     // A send can be stuck for days, and meanwhile the user must be able to delete and to leave.
     for (const [{ fields }, { since }] of this.#retries.failing) {
@@ -176,13 +178,16 @@ export class Outbox {
   }
 
   /** @param {Link | undefined} link */
-  use(link) {
+  setLink(link) {
     this.#link = link;
-    if (link) this.adopt();
+    if (link) this.reloadStorage();
   }
 
-  /** Takes on what other tabs have stored, since they may be gone. Keys make sending twice safe. */
-  adopt() {
+  /**
+   * Picks up the sends that other tabs have stored, because those tabs may be closed. Idempotency
+   * keys make it safe if both send one.
+   */
+  reloadStorage() {
     this.#mustLoad = true;
     this.advance();
   }
@@ -192,24 +197,24 @@ export class Outbox {
    * @param {TidingsError} error
    */
   end(error) {
-    this.#ending = error;
+    this.#closedError = error;
     this.#link = undefined;
     this.isThrottled = false;
     this.#retries.stop();
-    clearTimeout(this.#pause);
-    clearTimeout(this.#expiry);
+    clearTimeout(this.#pauseTimer);
+    clearTimeout(this.#expiryTimer);
     for (const { reject } of this.#waiters.values()) reject(error);
     this.#waiters.clear();
-    return this.#shelf.idle;
+    return this.#storage.idle;
   }
 
-  /** Does whatever is due. */
+  /** Loads, expires, claims and sends, until nothing more can be done for now. */
   async advance() {
     if (this.#isDraining) return;
     this.#isDraining = true;
-    clearTimeout(this.#expiry);
-    while (!this.#ending) {
-      if (this.#hasLoaded) this.#owner.advanced();
+    clearTimeout(this.#expiryTimer);
+    while (!this.#closedError) {
+      if (this.#hasLoaded) this.#callbacks.advanced();
       const [first] = this.#queue;
       const leftMs = (first?.at ?? 0) + this.#options.sendWithinMs - Date.now();
       if (this.#mustLoad) {
@@ -217,42 +222,44 @@ export class Outbox {
       } else if (!first) {
         break;
       } else if (leftMs <= 0) {
-        // The server forgets a key in the end, and then a retry could double the message.
+        // The server keeps keys for a limited time, and then a retry could double the message.
         this.#settle(first, { error: new TidingsError("timeout", "it has waited too long") });
-      } else if (this.#link && !this.#queue.every((send) => this.#claims.isMine(send))) {
-        await this.#claims.take(this.#queue);
+      } else if (this.#link && !this.#queue.every((send) => this.#attempts.isClaimed(send))) {
+        await this.#attempts.claim(this.#queue);
       } else {
-        const link = this.#pause ? undefined : this.#link;
-        const width = Math.min(Math.max(this.#streak, 1), WIDEST_ROUND);
-        const ready = link ? readySends(this.#queue, width, (send) => this.#mustWait(send)) : [];
+        const link = this.#pauseTimer ? undefined : this.#link;
+        const batchSize = Math.min(Math.max(this.#acceptedInRow, 1), MAX_BATCH);
+        const ready = link
+          ? readySends(this.#queue, batchSize, (send) => this.#mustWait(send))
+          : [];
         if (!link || ready.length === 0) {
-          this.#expiry = setTimeout(() => this.advance(), Math.min(leftMs, LONGEST_TIMER_MS));
+          this.#expiryTimer = setTimeout(() => this.advance(), Math.min(leftMs, MAX_TIMER_MS));
           break;
         }
-        const doubted = ready.filter((send) => this.#bonds.isInDoubt(send));
-        if (doubted.length === 0) await this.#round(link, ready);
-        else await this.#bonds.check(link, doubted, (send) => this.#postpone(send));
+        const unchecked = ready.filter((send) => this.#peerGuard.needsCheck(send));
+        if (unchecked.length === 0) await this.#sendBatch(link, ready);
+        else await this.#peerGuard.check(link, unchecked, (send) => this.#postpone(send));
       }
     }
     this.#isDraining = false;
   }
 
-  /** @param {Stored} send */
+  /** @param {QueuedSend} send */
   #mustWait(send) {
     const { id, fields } = send;
     if (this.#withdrawals.has(id) || this.#retries.isWaiting(send)) return true;
     const ticket = this.#waiters.get(id)?.ticket ?? 0;
-    return this.#owner.holds({ ticket, type: "message.send", fields });
+    return this.#callbacks.blocks({ ticket, type: "message.send", fields });
   }
 
-  /** @param {Stored} send It may have been withdrawn since it was asked about. */
+  /** @param {QueuedSend} send It may have been withdrawn during the check of its peer. */
   #postpone(send) {
-    if (!this.#ending && this.#queue.includes(send)) this.#retries.failed(send);
+    if (!this.#closedError && this.#queue.includes(send)) this.#retries.failed(send);
   }
 
-  /** @param {Stored} send */
+  /** @param {QueuedSend} send */
   async #withdraw(send) {
-    const isDone = (await this.#claims.isUnsent(send)) && this.#queue.includes(send);
+    const isDone = (await this.#attempts.isUnsent(send)) && this.#queue.includes(send);
     if (isDone) this.#settle(send, { error: withdrawn() });
     else this.#withdrawals.delete(send.id);
     this.advance();
@@ -261,30 +268,30 @@ export class Outbox {
 
   async #load() {
     this.#mustLoad = false;
-    const records = await this.#claims.load(this.#queue);
+    const records = await this.#attempts.load(this.#queue);
     this.#hasLoaded = true;
-    if (this.#ending) return;
+    if (this.#closedError) return;
     const known = new Map(this.#queue.map((send) => [send.id, send]));
-    /** @type {Stored[]} */
+    /** @type {QueuedSend[]} */
     const found = [];
     for (const record of records.sort((one, other) => one.at - other.at)) {
       const send = known.get(record.id);
       if (record.version === 2) {
-        this.#endedElsewhere(record, send);
+        this.#failedElsewhere(record, send);
       } else if (!send && !this.#withdrawals.has(record.id)) {
-        found.push(Object.assign(record, { fields: mended(record.fields) }));
+        found.push(Object.assign(record, { fields: withValidUnicode(record.fields) }));
       }
     }
     if (found.length === 0) return;
     this.#queue = [...found.sort(byOrder), ...this.#queue].sort(byOrder);
-    for (const send of found) this.#listeners.tell("send", outgoing(send));
+    for (const send of found) this.#listeners.emit("send", outgoing(send));
   }
 
   /**
-   * @param {Ended} record
-   * @param {Stored | undefined} send This client's copy.
+   * @param {FailedRecord} record
+   * @param {QueuedSend | undefined} send This client's copy.
    */
-  #endedElsewhere(record, send) {
+  #failedElsewhere(record, send) {
     const { code, message } = record.error;
     if (send) this.#settle(send, { error: new TidingsError(code, message, record.error) });
     else this.failures.restore(record);
@@ -292,16 +299,16 @@ export class Outbox {
 
   /**
    * @param {Link} link
-   * @param {Stored[]} ready
+   * @param {QueuedSend[]} ready
    */
-  async #round(link, ready) {
-    const answers = nextRound(ready).map(({ send, after_key }) => {
-      const fields = this.#bonds.fieldsOf(send, after_key);
-      this.#claims.count(send, 1);
+  async #sendBatch(link, ready) {
+    const answers = nextBatch(ready).map(({ send, after_key }) => {
+      const fields = this.#peerGuard.fieldsOf(send, after_key);
+      this.#attempts.count(send, 1);
       return new Promise((resolve) => {
-        link.ask("message.send", fields, (error, sent) => {
+        link.request("message.send", fields, (error, sent) => {
           resolve(undefined);
-          if (!this.#ending) this.#answered(send, after_key !== undefined, error, sent);
+          if (!this.#closedError) this.#answered(send, after_key !== undefined, error, sent);
         });
       });
     });
@@ -309,71 +316,71 @@ export class Outbox {
   }
 
   /**
-   * @param {Stored} send
+   * @param {QueuedSend} send
    * @param {boolean} wasChained
    * @param {TidingsError | undefined} error
    * @param {Sent} sent
    */
   #answered(send, wasChained, error, sent) {
     if (!error) {
-      this.#streak++;
+      this.#acceptedInRow++;
       this.#settle(send, { sent });
     } else if (error.code !== "disconnected") {
-      this.#streak = 0;
+      this.#acceptedInRow = 0;
       // Only after `unavailable` is the outcome unknown.
-      if (error.code !== "unavailable") this.#claims.count(send, -1);
-      if (error.code === "rate_limited") this.#wait(error);
-      else if (isPassing(error)) this.#retries.failed(send);
-      // The fault may lie with `after_key`. Sent again without one, its answer is final.
-      else if (!wasChained) this.#settle(send, { error: this.#bonds.explain(send, error) });
+      if (error.code !== "unavailable") this.#attempts.count(send, -1);
+      if (error.code === "rate_limited") this.#pauseForRateLimit(error);
+      else if (isTransient(error)) this.#retries.failed(send);
+      // A chained send may have failed because of its `after_key`, so it is retried without one.
+      else if (!wasChained) this.#settle(send, { error: this.#peerGuard.explain(send, error) });
     }
   }
 
   /** @param {TidingsError} error */
-  #wait(error) {
-    this.#pause ??= setTimeout(
+  #pauseForRateLimit(error) {
+    this.#pauseTimer ??= setTimeout(
       () => {
-        this.#pause = undefined;
+        this.#pauseTimer = undefined;
         this.advance();
       },
       retryDelay(error, 0, Math.random()),
     );
-    this.#throttle(true);
+    this.#setThrottled(true);
   }
 
   /**
-   * @param {Stored} send
+   * @param {QueuedSend} send
    * @param {{ sent: Sent } | { error: TidingsError }} outcome
    */
   #settle(send, outcome) {
     this.#queue.splice(this.#queue.indexOf(send), 1);
     this.#retries.forget(send);
     const error = "error" in outcome ? outcome.error : undefined;
-    if (error?.code === "withdrawn") this.#shelf.end(send, error);
-    else if (error && (send.keep || this.failures.isFollowed))
+    if (error?.code === "withdrawn") this.#storage.saveFailed(send, error);
+    else if (error && (send.keep || this.failures.hasSubscribers))
       this.failures.add({ ...outgoing(send), error });
-    else this.#shelf.remove(send);
+    else this.#storage.remove(send);
     const waiter = this.#waiters.get(send.id);
     this.#waiters.delete(send.id);
     if ("sent" in outcome) waiter?.resolve(outcome.sent);
     else if (waiter) waiter.reject(outcome.error);
-    else if (outcome.error.code !== "withdrawn") this.#listeners.tell("error", outcome.error);
-    this.#listeners.tell("send", { ...outgoing(send), ...outcome });
-    // What is left may be stuck for another reason than the rate limit.
-    const isStuck = !this.#pause && this.#retries.failing.size > 0;
-    if (isStuck || this.#queue.length === 0) this.#throttle(false);
+    else if (outcome.error.code !== "withdrawn") this.#listeners.emit("error", outcome.error);
+    this.#listeners.emit("send", { ...outgoing(send), ...outcome });
+    // The remaining sends may be waiting because of `unavailable`, which is not throttling.
+    const isStuck = !this.#pauseTimer && this.#retries.failing.size > 0;
+    if (isStuck || this.#queue.length === 0) this.#setThrottled(false);
   }
 
   /** @param {boolean} isThrottled */
-  #throttle(isThrottled) {
+  #setThrottled(isThrottled) {
     if (isThrottled === this.isThrottled) return;
     this.isThrottled = isThrottled;
-    this.#owner.throttleChanged();
+    this.#callbacks.throttleChanged();
   }
 }
 
 /**
- * @param {Stored} send
+ * @param {QueuedSend} send
  * @returns {Outgoing}
  */
 function outgoing({ id, at, fields, bond }) {
@@ -382,8 +389,8 @@ function outgoing({ id, at, fields, bond }) {
 
 /**
  * Sends that have no `order` yet tie, and so stay as they were queued.
- * @param {Stored} one
- * @param {Stored} other
+ * @param {QueuedSend} one
+ * @param {QueuedSend} other
  */
 function byOrder(one, other) {
   return one.order - other.order;

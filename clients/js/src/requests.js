@@ -1,9 +1,9 @@
 import { retryDelay } from "./backoff.js";
-import { isPassing, TidingsError } from "./errors.js";
-import { isRepeatable, nextTicket, takesTurn, waitsForRequest } from "./order.js";
+import { isTransient, TidingsError } from "./errors.js";
+import { isIdempotent, isOrdered, nextTicket, waitsForRequest } from "./order.js";
 
-/** @import { Link, Reply } from "./link.js" */
-/** @import { Turn } from "./order.js" */
+/** @import { Link, AnswerCallback } from "./link.js" */
+/** @import { OrderedRequest } from "./order.js" */
 /** @import { Outbox } from "./outbox.js" */
 
 /**
@@ -12,15 +12,15 @@ import { isRepeatable, nextTicket, takesTurn, waitsForRequest } from "./order.js
  * @property {number} at When it was made.
  * @property {string} type
  * @property {object} fields
- * @property {boolean} isWritten It has had its turn on a link.
- * @property {Reply} reply
+ * @property {boolean} isWritten It has been handed to a link at least once.
+ * @property {AnswerCallback} reply
  * @property {boolean} failsFast
  * @property {number} failures
- * @property {(() => void) | undefined} abandon Set while it is on a link or between two tries.
+ * @property {(() => void) | undefined} cancel Set while it is on a link or between two tries.
  * @property {ReturnType<typeof setTimeout>} deadline
  */
 
-const MOST_REQUESTS = 1024;
+const MAX_REQUESTS = 1024;
 
 /**
  * Requests other than sends. Each waits for a link and for its turn in its conversation, and is
@@ -46,12 +46,12 @@ export class Requests {
   /**
    * @param {string} type
    * @param {object} fields
-   * @param {Reply} reply Called once, and for an answer before any later frame is handled.
+   * @param {AnswerCallback} reply Called once, and for an answer before any later frame is handled.
    * @param {boolean} failsFast It is not repeated after `unavailable`.
    */
   add(type, fields, reply, failsFast) {
-    if (this.#open.size >= MOST_REQUESTS) {
-      reply(new TidingsError("limit_reached", `${MOST_REQUESTS} requests are waiting already`));
+    if (this.#open.size >= MAX_REQUESTS) {
+      reply(new TidingsError("limit_reached", `${MAX_REQUESTS} requests are waiting already`));
       return;
     }
     const deadline = setTimeout(() => {
@@ -71,7 +71,7 @@ export class Requests {
       reply,
       isWritten: false,
       failures: 0,
-      abandon: undefined,
+      cancel: undefined,
       deadline,
     };
     this.#open.add(request);
@@ -79,12 +79,12 @@ export class Requests {
   }
 
   /** @param {Link | undefined} link */
-  use(link) {
+  setLink(link) {
     this.#link = link;
     this.advance();
   }
 
-  /** Writes those whose turn has come. */
+  /** Starts the requests that nothing blocks any more. */
   advance() {
     const started = [...this.#open].filter((request) => this.#start(request));
     if (started.length > 0) this.#outbox.advance();
@@ -92,9 +92,9 @@ export class Requests {
 
   /**
    * Whether an earlier request has to go first.
-   * @param {Turn} later
+   * @param {OrderedRequest} later
    */
-  holds(later) {
+  blocks(later) {
     for (const earlier of this.#open) {
       if (earlier.ticket >= later.ticket) break;
       if (waitsForRequest(later, earlier, this.#outbox.isPaused)) return true;
@@ -110,8 +110,8 @@ export class Requests {
 
   /** @param {Request} request */
   #start(request) {
-    if (!this.#link || request.abandon) return false;
-    if (takesTurn(request) && (this.#outbox.holds(request) || this.holds(request))) return false;
+    if (!this.#link || request.cancel) return false;
+    if (isOrdered(request) && (this.#outbox.blocks(request) || this.blocks(request))) return false;
     request.isWritten = true;
     this.#write(request);
     return true;
@@ -119,9 +119,9 @@ export class Requests {
 
   /** @param {Request} request */
   #write(request) {
-    request.abandon = this.#link?.ask(request.type, request.fields, (error, answer) => {
+    request.cancel = this.#link?.request(request.type, request.fields, (error, answer) => {
       if (!this.#open.has(request)) return;
-      if (error && isPassing(error) && isRepeatable(request.type)) this.#repeat(request, error);
+      if (error && isTransient(error) && isIdempotent(request.type)) this.#retry(request, error);
       else this.#settle(request, error, answer);
     });
   }
@@ -130,15 +130,15 @@ export class Requests {
    * @param {Request} request
    * @param {TidingsError} error
    */
-  #repeat(request, error) {
-    const isHopeless = (error.retry_after_ms ?? 0) >= this.#timeoutMs;
-    if (isHopeless || (request.failsFast && error.code === "unavailable")) {
+  #retry(request, error) {
+    const isWaitTooLong = (error.retry_after_ms ?? 0) >= this.#timeoutMs;
+    if (isWaitTooLong || (request.failsFast && error.code === "unavailable")) {
       this.#settle(request, error);
       return;
     }
     const delayMs = retryDelay(error, request.failures++, Math.random());
     const timer = setTimeout(() => this.#write(request), delayMs);
-    request.abandon = () => clearTimeout(timer);
+    request.cancel = () => clearTimeout(timer);
   }
 
   /**
@@ -149,9 +149,9 @@ export class Requests {
   #settle(request, error, answer) {
     this.#open.delete(request);
     clearTimeout(request.deadline);
-    request.abandon?.();
+    request.cancel?.();
     request.reply(error, answer);
-    if (!takesTurn(request)) return;
+    if (!isOrdered(request)) return;
     this.advance();
     if (!request.isWritten) this.#outbox.advance();
   }

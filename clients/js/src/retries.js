@@ -1,7 +1,7 @@
 import { jittered, RETRY } from "./backoff.js";
 
 /**
- * Backs off from each of several things by itself, so that one which keeps failing delays no other.
+ * Keeps a separate backoff for each key, so that one which keeps failing delays no other.
  * @template Key
  */
 export class Retries {
@@ -10,7 +10,7 @@ export class Retries {
   #due;
   #isStopped = false;
 
-  /** @param {() => void} due Called when one may be tried again. */
+  /** @param {() => void} due Called when a key may be tried again. */
   constructor(due) {
     this.#due = due;
   }

@@ -4,21 +4,23 @@ import { copyForWire, newKey } from "./fields.js";
 import { Inbox } from "./inbox.js";
 import { Listeners } from "./listeners.js";
 import { Outbox } from "./outbox.js";
+import { PresenceWatches } from "./presence-watches.js";
 import { Requests } from "./requests.js";
-import { Watches } from "./watches.js";
 
-/** @import { Link, Reply } from "./link.js" */
+/** @import { Link, AnswerCallback } from "./link.js" */
 /** @import { Status } from "./listeners.js" */
-/** @import { Settled } from "./options.js" */
+/** @import { ResolvedOptions } from "./options.js" */
 /** @import { Frame, PresenceState, Welcome } from "./protocol.js" */
 
 /** How long closing waits for the last acknowledgement and for the storage. */
 const CLOSING_MS = 2000;
 
-/** Each client's, for the state layer. @type {WeakMap<object, Session>} */
+/** Lets `ChatState` find the session of a client. @type {WeakMap<object, Session>} */
 export const sessions = new WeakMap();
 
-/** What outlives a link, and how the parts hear of each other. */
+/**
+ * Holds the state that survives reconnects, and wires the outbox, inbox and connection together.
+ */
 export class Session {
   listeners = new Listeners();
   /** @type {Status} */
@@ -27,7 +29,7 @@ export class Session {
   welcome;
   #options;
   #requests;
-  #watches = new Watches(this.listeners);
+  #watches = new PresenceWatches(this.listeners);
   /** @type {Link | undefined} */
   #link;
   /** @type {PresenceState | undefined} */
@@ -35,20 +37,20 @@ export class Session {
   /** @type {Promise<void> | undefined} */
   #closing;
 
-  /** @param {Settled} options */
+  /** @param {ResolvedOptions} options */
   constructor(options) {
     this.#options = options;
     this.user = options.user;
     /** @type {Outbox} */
     this.outbox = new Outbox(options, this.listeners, {
-      throttleChanged: () => this.#report(this.status.state, this.status.error),
-      holds: (send) => this.#requests.holds(send),
+      throttleChanged: () => this.#setStatus(this.status.state, this.status.error),
+      blocks: (send) => this.#requests.blocks(send),
       advanced: () => this.#requests.advance(),
     });
     this.#requests = new Requests(options.timeoutMs, this.outbox);
     this.inbox = new Inbox(options.cursor, this.listeners, {
       ack: (cursor) => this.#link?.ack(cursor),
-      replay: () => this.connection.redial(),
+      replay: () => this.connection.reconnect(),
     });
     /** @type {Connection} */
     this.connection = new Connection(options, {
@@ -56,14 +58,14 @@ export class Session {
         const { device, start } = options;
         return { device, start, cursor: this.inbox.resume(), presence: this.#presence };
       },
-      up: (link, welcome) => this.#up(link, welcome),
-      heard: (frame, size) => this.#heard(frame, size),
-      down: (error) => {
-        this.#use(undefined);
-        this.#report("connecting", error);
+      onConnected: (link, welcome) => this.#onConnected(link, welcome),
+      onFrame: (frame, size) => this.#onFrame(frame, size),
+      onDisconnected: (error) => {
+        this.#setLink(undefined);
+        this.#setStatus("connecting", error);
       },
-      ended: (error) => void this.close(error),
-      troubled: (error) => this.listeners.tell("error", error),
+      onEnded: (error) => void this.close(error),
+      onError: (error) => this.listeners.emit("error", error),
     });
     this.connection.start();
   }
@@ -77,11 +79,11 @@ export class Session {
   async request(type, fields = {}, failsFast = false) {
     this.throwIfClosed();
     if (type === "message.send") return this.outbox.add(fields);
-    // It would be stale by the time there is a link.
+    // A typing signal would be stale by the time there is a link.
     if (type === "typing" && !this.#link) return {};
     const copy = copyForWire(fields);
     if (type.endsWith(".create")) copy.key ??= newKey();
-    const answered = this.#track(type, copy);
+    const answered = this.#rememberPresence(type, copy);
     return new Promise((resolve, reject) => {
       this.#requests.add(
         type,
@@ -99,14 +101,14 @@ export class Session {
   connect() {
     this.throwIfClosed();
     this.connection.start();
-    if (this.status.state === "offline") this.#report("connecting");
+    if (this.status.state === "offline") this.#setStatus("connecting");
   }
 
   disconnect() {
     if (this.status.state === "closed") return;
-    this.#use(undefined);
+    this.#setLink(undefined);
     this.connection.stop();
-    this.#report("offline");
+    this.#setStatus("offline");
   }
 
   /** @param {TidingsError} [cause] Why the client cannot go on, unless the app has closed it. */
@@ -115,12 +117,12 @@ export class Session {
     const link = cause ? undefined : this.#link;
     this.status = { state: "closed", throttled: false, error: cause };
     const error = this.#closedError();
-    this.#use(undefined);
+    this.#setLink(undefined);
     this.inbox.end();
     this.#requests.end(error);
-    this.#closing = this.#wrapUp(link, this.outbox.end(error));
-    this.listeners.tell("status", this.status);
-    if (cause) this.listeners.tell("error", cause);
+    this.#closing = this.#finishClosing(link, this.outbox.end(error));
+    this.listeners.emit("status", this.status);
+    if (cause) this.listeners.emit("error", cause);
     return this.#closing;
   }
 
@@ -138,12 +140,12 @@ export class Session {
    * @param {Link | undefined} link
    * @param {Promise<unknown>} saved
    */
-  async #wrapUp(link, saved) {
+  async #finishClosing(link, saved) {
     if (!link) this.connection.stop();
     // A listener that closes the client gets to finish its event first.
     await undefined;
     const cursor = this.inbox.handled;
-    const acked = link && cursor && new Promise((done) => link.ask("ack", { cursor }, done));
+    const acked = link && cursor && new Promise((done) => link.request("ack", { cursor }, done));
     await new Promise((resolve) => {
       const timer = setTimeout(resolve, CLOSING_MS);
       Promise.all([acked, saved]).then(() => resolve(clearTimeout(timer)));
@@ -152,12 +154,12 @@ export class Session {
   }
 
   /**
-   * Remembers what every later link must be told, unless the server refuses it.
+   * Remembers the presence state and the watches for later links, unless the server refuses them.
    * @param {string} type
    * @param {any} fields
-   * @returns {Reply | undefined}
+   * @returns {AnswerCallback | undefined}
    */
-  #track(type, fields) {
+  #rememberPresence(type, fields) {
     const watched = this.#watches.users;
     /** @type {string[]} */
     const users = Array.isArray(fields.users) ? fields.users : [];
@@ -170,7 +172,7 @@ export class Session {
       for (const user of added) watched.add(user);
       return (error, answer) => {
         if (error && error.code !== "timeout") for (const user of added) watched.delete(user);
-        for (const presence of answer?.users ?? []) this.listeners.tell("presence", presence);
+        for (const presence of answer?.users ?? []) this.listeners.emit("presence", presence);
       };
     }
     return undefined;
@@ -180,7 +182,7 @@ export class Session {
    * @param {Link} link
    * @param {Welcome} welcome
    */
-  #up(link, welcome) {
+  #onConnected(link, welcome) {
     this.user ??= welcome.user;
     // Someone else may have signed in since, and must not send this user's messages.
     if (welcome.user !== this.user) {
@@ -189,47 +191,47 @@ export class Session {
       return;
     }
     this.welcome = welcome;
-    this.#use(link);
-    this.#report("online");
+    this.#setLink(link);
+    this.#setStatus("online");
   }
 
   /** @param {Link | undefined} link */
-  #use(link) {
+  #setLink(link) {
     this.#link = link;
-    for (const part of [this.#watches, this.outbox, this.#requests]) part.use(link);
+    for (const part of [this.#watches, this.outbox, this.#requests]) part.setLink(link);
   }
 
   /**
    * @param {Frame} frame
    * @param {number} size
    */
-  #heard(frame, size) {
+  #onFrame(frame, size) {
     if (!this.#link) return;
     switch (frame.type) {
       case "events":
-        return this.inbox.take({
+        return this.inbox.add({
           name: "event",
           updates: frame.events,
           cursor: frame.cursor,
           size,
         });
       case "reset":
-        return this.inbox.take({ name: "reset", updates: [frame], cursor: frame.cursor, size });
+        return this.inbox.add({ name: "reset", updates: [frame], cursor: frame.cursor, size });
       case "synced":
-        return this.inbox.take({
+        return this.inbox.add({
           name: "synced",
           updates: [undefined],
           cursor: frame.cursor,
           size,
         });
       case "heartbeat":
-        if (this.#options.storage) this.outbox.adopt();
-        return this.inbox.take({ name: "event", updates: [], cursor: frame.cursor, size });
+        if (this.#options.storage) this.outbox.reloadStorage();
+        return this.inbox.add({ name: "event", updates: [], cursor: frame.cursor, size });
       case "presence":
-        for (const presence of frame.users) this.listeners.tell("presence", presence);
+        for (const presence of frame.users) this.listeners.emit("presence", presence);
         return;
       case "typing":
-        return this.listeners.tell("typing", frame);
+        return this.listeners.emit("typing", frame);
     }
   }
 
@@ -237,9 +239,9 @@ export class Session {
    * @param {Status["state"]} state
    * @param {TidingsError} [error]
    */
-  #report(state, error) {
+  #setStatus(state, error) {
     if (this.status.state === "closed") return;
     this.status = { state, throttled: this.outbox.isThrottled, error };
-    this.listeners.tell("status", this.status);
+    this.listeners.emit("status", this.status);
   }
 }

@@ -11,7 +11,7 @@ export class Tokens {
   /** @type {string | undefined} */
   #current;
   #expiresAt = Infinity;
-  /** Each ends a fetch that is under way. @type {Set<(error: Error) => void>} */
+  /** The functions that abort the fetches in progress. @type {Set<(error: Error) => void>} */
   #fetching = new Set();
 
   /**
@@ -27,7 +27,7 @@ export class Tokens {
     return typeof this.#source === "function";
   }
 
-  /** The app is asked only when needed, so an outage of the chat does not flood its login. */
+  /** Reuses a valid token, so that a chat outage does not flood the app's login service. */
   async forHello() {
     if (this.#current === undefined || Date.now() >= this.#expiresAt) {
       this.accept(await this.fetch());
@@ -52,11 +52,11 @@ export class Tokens {
       };
       const deadline = setTimeout(() => failed(new Error("no token in time")), this.#timeoutMs);
       this.#fetching.add(end);
-      this.#ask().then(end, failed);
+      this.#callSource().then(end, failed);
     });
   }
 
-  async #ask() {
+  async #callSource() {
     const source = this.#source;
     const token = typeof source === "function" ? await source() : source;
     if (typeof token !== "string") throw new Error(`expected a string, not ${typeof token}`);
@@ -65,7 +65,8 @@ export class Tokens {
 
   /**
    * @param {string | undefined} token
-   * @param {number} [leftMs] As the server counts it, since this device's clock may be wrong.
+   * @param {number} [leftMs] The token's remaining life by the server's clock, since this device's
+   *   clock may be wrong.
    */
   accept(token, leftMs = Infinity) {
     this.#current = token;
@@ -73,15 +74,16 @@ export class Tokens {
   }
 
   /**
-   * Spread over the third quarter of the life that is left. A clock that has jumped past the expiry
-   * tells nothing, so then the server's close code must.
+   * Returns a random time in the third quarter of the token's remaining life. If the clock has
+   * jumped past the expiry, no refresh is planned: the server's close code will say when the token
+   * has expired.
    * @param {number} now
-   * @param {number} roll
+   * @param {number} random
    */
-  refreshAt(now, roll) {
+  refreshAt(now, random) {
     const leftMs = this.#expiresAt - now;
     if (!this.canRenew || leftMs <= 0) return Infinity;
-    return now + Math.max(SOONEST_REFRESH_MS, leftMs * (0.5 + roll / 4));
+    return now + Math.max(SOONEST_REFRESH_MS, leftMs * (0.5 + random / 4));
   }
 
   stop() {

@@ -5,7 +5,7 @@ import { readFileSync } from "node:fs";
 import { test } from "node:test";
 import Ajv from "ajv/dist/2020.js";
 import { generate, serverSchema, TYPES_FILE } from "../../tools/protocol-types.js";
-import { client, tapped } from "../support/clients.js";
+import { client, recordingSocket } from "../support/clients.js";
 import { serverForFile, token, users } from "../support/server.js";
 import { until } from "../support/wait.js";
 
@@ -22,7 +22,7 @@ test("the client's types are those of the server's schema", () => {
 
 test("every request is a method, and every frame in both directions fits the schema", async (t) => {
   const [alice, bob, carol] = users("alice", "bob", "carol");
-  const WebSocket = tapped();
+  const WebSocket = recordingSocket();
   const [me, other] = [alice, bob].map((user) =>
     client(t, server, user, { WebSocket, token: () => token(user), device: "d" }),
   );

@@ -1,8 +1,8 @@
-// An erased user leaves an open screen as they leave the server's lists.
+// An erased user disappears from an open `ChatState`, just as from the server's lists.
 
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { screen, slowStorage, tapped } from "../support/clients.js";
+import { loadedState, recordingSocket, slowStorage } from "../support/clients.js";
 import { serverForFile, users } from "../support/server.js";
 import { until, untilEqual } from "../support/wait.js";
 
@@ -24,7 +24,7 @@ test("a screen drops an erased user's name, keeps its own messages, and meets th
   }
   const chats = [group, channel, { conversation }, { to: bob }];
   const opened = async () => {
-    const [state] = await screen(t, server, alice);
+    const [state] = await loadedState(t, server, alice);
     for (const chat of chats) state.open(chat);
     await until(() => chats.every((chat) => state.timeline(chat).loaded));
     return state;
@@ -56,7 +56,7 @@ test("a screen drops an erased user's name, keeps its own messages, and meets th
     assert.deepEqual(bodies(state, { conversation }), ["mine"]);
   }
 
-  const [successor] = await screen(t, server, bob);
+  const [successor] = await loadedState(t, server, bob);
   successor.open({ to: alice });
   successor.send({ to: alice, body: "new" });
   await untilEqual(
@@ -83,7 +83,7 @@ test("what waits for an erased user never reaches the name's next holder", async
     for (const isTaken of [false, true]) {
       const [[ben], storage, where] = [users("ben"), slowStorage(), { url: server.url }];
       const { conversation } = await server.api("message.send", { actor: ben, to: ed, body: "hi" });
-      const start = () => screen(t, where, ben, { storage });
+      const start = () => loadedState(t, where, ben, { storage });
       const [state, own] = await start();
       own.disconnect();
       state.send({ to: ed, body: "by name" });
@@ -118,7 +118,7 @@ test("what waits for an erased user never reaches the name's next holder", async
 test("a send that was stored before its peer was erased does not count as failed", async (t) => {
   const [[ben, ed], proxy] = [users("ben", "ed"), await server.proxy(t)];
   await server.api("message.send", { actor: ben, to: ed, body: "hi" });
-  const [state, own] = await screen(t, proxy, ben);
+  const [state, own] = await loadedState(t, proxy, ben);
   await until(() => own.seen.synced.length > 0);
   proxy.traffic = "drop answers";
   state.send({ to: ed, body: "stored" });
@@ -133,9 +133,9 @@ test("a send that was stored before its peer was erased does not count as failed
 });
 
 test("only a send that has waited costs a look at the members, and one to oneself never", async (t) => {
-  const [[ben, ed], WebSocket] = [users("ben", "ed"), tapped()];
+  const [[ben, ed], WebSocket] = [users("ben", "ed"), recordingSocket()];
   for (const to of [ben, ed]) await server.api("message.send", { actor: ben, to, body: "hi" });
-  const [state, own] = await screen(t, server, ben, { WebSocket });
+  const [state, own] = await loadedState(t, server, ben, { WebSocket });
   const looks = () => WebSocket.sent.filter(({ type }) => type === "member.list").length;
   await until(() => own.seen.synced.length > 0);
   state.send({ to: ed, body: "live" });

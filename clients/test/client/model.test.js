@@ -1,4 +1,5 @@
-// Others act at random while a screen's link comes and goes. It must end as the server's lists say.
+// Users act at random while a client disconnects and reconnects. Its `ChatState` must end up equal
+// to the server's lists.
 
 import assert from "node:assert/strict";
 import { test } from "node:test";
@@ -14,7 +15,7 @@ const server = serverForFile(
 const SEEDS = Number(process.env.TIDINGS_TEST_SEEDS ?? 3);
 const [ROUNDS, STEPS] = [4, 50];
 
-function dice(seed) {
+function seededRandom(seed) {
   let state = seed * 2654435761 + 1;
   const below = (count) => {
     state = (Math.imul(state, 1664525) + 1013904223) >>> 0;
@@ -23,8 +24,11 @@ function dice(seed) {
   return { below, pick: (choices) => choices[below(choices.length)] };
 }
 
-/** As the backend, since the client under test must not be the judge. Many are refused, which is fine. */
-function act({ below, pick }, people, chats) {
+/**
+ * Acts through the backend API, so as not to depend on the client under test. Many actions are
+ * refused, which is fine.
+ */
+function randomAction({ below, pick }, people, chats) {
   const [actor, chat, other] = [pick(people), pick(chats), pick(people)];
   const seq = 1 + below(8);
   const [type, fields] = pick([
@@ -54,7 +58,7 @@ function act({ below, pick }, people, chats) {
     .catch((error) => assert.match(error.message, /"code":"(?!unavailable)/));
 }
 
-async function assertRight(state, actor, opened) {
+async function assertMatchesServer(state, actor, opened) {
   const snapshot = state.getSnapshot();
   const byId = (entries) => Object.fromEntries(entries.map((entry) => [entry.conversation, entry]));
   const { conversations, unread_total } = await server.api("conversation.list", { actor });
@@ -90,7 +94,7 @@ async function assertRight(state, actor, opened) {
 
 for (const seed of numbered(SEEDS)) {
   test(`the screen ends as the server's lists say, seed ${seed}`, async (t) => {
-    const random = dice(Number(seed));
+    const random = seededRandom(Number(seed));
     const people = users("me", "bob", "carol");
     const [me, bob] = people;
     const create = (kind, fields) =>
@@ -119,11 +123,14 @@ for (const seed of numbered(SEEDS)) {
     ];
     for (const _ of numbered(ROUNDS)) {
       for (const _ of numbered(STEPS)) {
-        await Promise.all([act(random, people, chats), act(random, people, chats)]);
+        await Promise.all([
+          randomAction(random, people, chats),
+          randomAction(random, people, chats),
+        ]);
         if (random.below(2) === 0) random.pick(disturbances)(random.pick(chats));
       }
       own.connect();
-      await until(() => assertRight(state, me, opened).then(() => true));
+      await until(() => assertMatchesServer(state, me, opened).then(() => true));
     }
     assert.deepEqual(
       own.seen.error.filter(({ code }) => code !== "disconnected"),

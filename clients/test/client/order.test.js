@@ -2,13 +2,13 @@
 
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { client, online, outcomes, slowStorage, tapped } from "../support/clients.js";
+import { client, online, outcomes, recordingSocket, slowStorage } from "../support/clients.js";
 import { serverForFile, users } from "../support/server.js";
 import { numbered, until } from "../support/wait.js";
 
 const server = serverForFile();
 
-async function trio() {
+async function groupOfThree() {
   const [alice, bob, carol] = users("alice", "bob", "carol");
   const group = await server.api("group.create", { actor: alice, members: [bob] });
   return { alice, bob, carol, group };
@@ -16,7 +16,7 @@ async function trio() {
 
 for (const when of ["online", "offline", "throttled"]) {
   test(`sends, an edit and changes of members keep their order when ${when}`, async (t) => {
-    const { alice, bob, carol, group } = await trio();
+    const { alice, bob, carol, group } = await groupOfThree();
     if (when === "throttled") await server.setQuota(alice, "send", "10/s", 1);
     const own = await online(t, server, alice, { storage: slowStorage() });
     if (when === "offline") own.disconnect();
@@ -55,7 +55,7 @@ test("a direct conversation keeps its order under both of its names, for reads t
 });
 
 test("leaving waits for what an earlier run left unsent", async (t) => {
-  const { alice, bob, group } = await trio();
+  const { alice, bob, group } = await groupOfThree();
   const [storage, where] = [slowStorage(), { url: server.url }];
   const earlier = client(t, where, alice, { storage });
   earlier.disconnect();
@@ -66,7 +66,7 @@ test("leaving waits for what an earlier run left unsent", async (t) => {
 });
 
 test("leaving waits for a read that has to be repeated", async (t) => {
-  const { alice, group } = await trio();
+  const { alice, group } = await groupOfThree();
   await server.setQuota(alice, "read", "10/s", 1);
   const own = await online(t, server, alice);
   const reads = numbered(3).map(() => own.message.list(group));
@@ -75,10 +75,10 @@ test("leaving waits for a read that has to be repeated", async (t) => {
 });
 
 test("a throttled send holds back only its own conversation's changes, which then time out unwritten", async (t) => {
-  const { alice, bob, group } = await trio();
+  const { alice, bob, group } = await groupOfThree();
   const other = await server.api("group.create", { actor: bob, members: [alice] });
   await server.setQuota(alice, "send", "1/h", 1);
-  const WebSocket = tapped();
+  const WebSocket = recordingSocket();
   const own = await online(t, server, alice, { WebSocket, timeoutMs: 4000 });
   outcomes([group, group, { to: bob }].map((chat) => own.message.send({ ...chat, body: 1 })));
   await until(() => own.status.throttled);

@@ -1,13 +1,13 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { Client } from "../../js/src/index.js";
-import { bodiesOf, client, foreignCursor, online, tapped } from "../support/clients.js";
+import { bodiesOf, client, foreignCursor, online, recordingSocket } from "../support/clients.js";
 import { serverForFile, token, users } from "../support/server.js";
 import { numbered, until, untilEqual } from "../support/wait.js";
 
 const server = serverForFile("--rate 1000/s --burst 1000");
 
-/** One at a time, so that each has a frame of its own. */
+/** Sends the messages one at a time, so that each arrives in a frame of its own. */
 async function write(from, to, bodies) {
   for (const body of bodies) await server.api("message.send", { actor: from, to, body });
 }
@@ -24,7 +24,7 @@ const messagesIn = ({ received }) => received.flatMap(({ events = [] }) => event
 
 test("an event is acknowledged only once the app has handled it", async (t) => {
   const [alice, bob] = users("alice", "bob");
-  const WebSocket = tapped();
+  const WebSocket = recordingSocket();
   const first = await online(t, server, bob, { device: "phone", WebSocket });
   const handled = [];
   first.on("event", async ({ body }) => {
@@ -50,7 +50,7 @@ test("what was handled is acknowledged with no call from the app", async (t) => 
   bodiesOf(await online(t, server, bob, { device: "phone" }));
   await write(alice, bob, ["one"]);
   await until(async () => {
-    const WebSocket = tapped();
+    const WebSocket = recordingSocket();
     const onlooker = client(t, server, bob, { device: "phone", WebSocket });
     await until(() => WebSocket.received.some(({ type }) => type === "synced"));
     await onlooker.close();
@@ -93,7 +93,7 @@ test("a listener that throws gets the event again, and the other listeners do no
 
 test("an app that falls far behind holds a bounded backlog, can still send, and misses nothing", async (t) => {
   const [alice, bob] = users("alice", "bob");
-  const WebSocket = tapped();
+  const WebSocket = recordingSocket();
   const slow = await online(t, server, bob, { WebSocket });
   const sender = client(t, server, alice);
   await Promise.all(
@@ -110,7 +110,7 @@ test("an app that falls far behind holds a bounded backlog, can still send, and 
 test("frames and events from a newer server do no harm", async (t) => {
   const [bob] = users("bob");
   let socket;
-  const WebSocket = class extends tapped() {
+  const WebSocket = class extends recordingSocket() {
     constructor(url) {
       super(url);
       socket = this;
@@ -138,7 +138,7 @@ test("a reset waits for a listener, and is an error if the app listens only for 
     ["reset", "rewound"],
     ["error", "reset"],
   ]) {
-    const WebSocket = tapped();
+    const WebSocket = recordingSocket();
     const late = new Client({ url: server.url, token: token(bob), cursor, WebSocket });
     t.after(() => late.close());
     await until(() => WebSocket.received.some(({ type }) => type === "synced"));

@@ -3,7 +3,14 @@ import { once } from "node:events";
 import { test } from "node:test";
 import { WebSocketServer } from "ws";
 import { reconnectDelay } from "../../js/src/backoff.js";
-import { bodiesOf, client, IS_GLOBAL, online, slowStorage, tapped } from "../support/clients.js";
+import {
+  bodiesOf,
+  client,
+  IS_GLOBAL,
+  online,
+  recordingSocket,
+  slowStorage,
+} from "../support/clients.js";
 import { serverForFile, users } from "../support/server.js";
 import { numbered, until, untilEqual } from "../support/wait.js";
 
@@ -53,7 +60,7 @@ test("a proxy silently discards Bob's traffic, and he gets all 20 once when he i
 test("a quiet connection outlives a proxy's idle limit", async (t) => {
   const proxy = await server.proxy(t);
   proxy.idleLimitMs = 5000;
-  const WebSocket = tapped();
+  const WebSocket = recordingSocket();
   const quiet = await online(t, proxy, users("bob")[0], { WebSocket });
   await until(() => WebSocket.received.filter(({ type }) => type === "heartbeat").length >= 8);
   assert.deepEqual([states(quiet), proxy.connections.length], [["online"], 1]);
@@ -152,7 +159,7 @@ test("an attempt that finds no server fails at once, and does not wait for its t
 
 test("switching off and on in any rhythm leaves one connection", async (t) => {
   const [bob] = users("bob");
-  const WebSocket = tapped();
+  const WebSocket = recordingSocket();
   const restless = client(t, server, bob, { WebSocket });
   const bodies = bodiesOf(restless);
   for (const body of numbered(12)) {
@@ -201,7 +208,7 @@ test("closing on a dead link ends the socket, so that Node can exit", {
 }, async (t) => {
   const proxy = await server.proxy(t);
   const ends = [];
-  const WebSocket = class extends tapped() {
+  const WebSocket = class extends recordingSocket() {
     terminate() {
       ends.push(once(this, "close"));
       super.terminate();

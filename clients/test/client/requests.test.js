@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { Client } from "../../js/src/index.js";
-import { client, online, tapped, WebSocket } from "../support/clients.js";
+import { client, online, recordingSocket, WebSocket } from "../support/clients.js";
 import { serverForFile, users } from "../support/server.js";
 import { numbered, until } from "../support/wait.js";
 
@@ -100,11 +100,11 @@ test("a throttled read waits, unless the wait is longer than its timeout; a chan
 test("a storm of refused requests is paced below the flood guard", async (t) => {
   const [user] = users("alice");
   await server.setQuota(user, "update", "1/h", 1);
-  const Tapped = tapped();
-  const alice = await online(t, server, user, { WebSocket: Tapped });
+  const RecordingSocket = recordingSocket();
+  const alice = await online(t, server, user, { WebSocket: RecordingSocket });
   const began = performance.now();
   await Promise.allSettled(numbered(900).map((name) => alice.contact.add({ user: name })));
   // 500 in a burst and 128 in flight; the rest at 100 a second.
   assert.ok(performance.now() - began > 2500);
-  assert.equal(Tapped.received.filter(({ code }) => code === "rate_limited").length, 899);
+  assert.equal(RecordingSocket.received.filter(({ code }) => code === "rate_limited").length, 899);
 });

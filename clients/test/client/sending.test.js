@@ -1,7 +1,14 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { TidingsError } from "../../js/src/index.js";
-import { bodiesOf, client, online, outcomes, slowStorage, tapped } from "../support/clients.js";
+import {
+  bodiesOf,
+  client,
+  online,
+  outcomes,
+  recordingSocket,
+  slowStorage,
+} from "../support/clients.js";
 import { serverForFile, token, users } from "../support/server.js";
 import { numbered, until, untilEqual } from "../support/wait.js";
 
@@ -66,7 +73,7 @@ test("no send overtakes one that has to be tried again", async (t) => {
   await server.api("message.send", { actor: alice, to: bob, key: "old", body: "old" });
   const tried = new Set();
   // The first try of each odd one never reaches the server, and gets the answer of an outage.
-  const WebSocket = class extends tapped() {
+  const WebSocket = class extends recordingSocket() {
     send(text) {
       const { body, ref } = JSON.parse(text);
       if (body % 2 !== 1 || tried.has(body)) return super.send(text);
@@ -283,7 +290,7 @@ test("one user's stored sends never go out as another, or to another server", as
       ["own", "own"],
     );
   }
-  const WebSocket = tapped();
+  const WebSocket = recordingSocket();
   const switched = client(t, where, alice, { storage, token: token(bob), WebSocket });
   await assert.rejects(switched.connect(), { code: "unauthorized", message: /the token is for/ });
   assert.deepEqual(

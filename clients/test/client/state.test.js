@@ -2,7 +2,13 @@ import assert from "node:assert/strict";
 import { cpSync, rmSync } from "node:fs";
 import { test } from "node:test";
 import { ChatState } from "../../js/src/index.js";
-import { client, foreignCursor, screen, slowStorage, tapped } from "../support/clients.js";
+import {
+  client,
+  foreignCursor,
+  loadedState,
+  recordingSocket,
+  slowStorage,
+} from "../support/clients.js";
 import { Server, serverForFile, users } from "../support/server.js";
 import { numbered, until, untilEqual } from "../support/wait.js";
 
@@ -23,7 +29,7 @@ const rows = (state) =>
 
 test("a first message shows exactly once at every moment from sending to arriving", async (t) => {
   const [alice, bob] = users("alice", "bob");
-  const [state, own] = await screen(t, server, alice);
+  const [state, own] = await loadedState(t, server, alice);
   state.open({ to: bob });
   await until(() => state.timeline({ to: bob }).loaded);
   own.disconnect();
@@ -42,7 +48,7 @@ test("a snapshot is never changed, and is the same object until something in it 
   const [alice, bob, carol] = users("alice", "bob", "carol");
   await say(bob, { to: alice }, "one");
   await say(carol, { to: alice }, "two");
-  const [state] = await screen(t, server, alice);
+  const [state] = await loadedState(t, server, alice);
   const { getSnapshot, subscribe } = state;
   state.open({ to: bob });
   await until(
@@ -68,7 +74,7 @@ test("a snapshot is never changed, and is the same object until something in it 
 
 test("delivery is marked by itself and reading on request, also if that was offline", async (t) => {
   const [alice, bob] = users("alice", "bob");
-  const [sender] = await screen(t, server, alice);
+  const [sender] = await loadedState(t, server, alice);
   sender.open({ to: bob });
   sender.send({ to: bob, body: "hi" });
   const marks = () =>
@@ -77,7 +83,7 @@ test("delivery is marked by itself and reading on request, also if that was offl
       .members.flatMap((one) => (one.user === bob ? [one.delivered_seq, one.read_seq] : []));
   await untilEqual(() => [bodies(sender.timeline({ to: bob })), marks()], [["hi"], [0, 0]]);
 
-  const [reader, own] = await screen(t, server, bob);
+  const [reader, own] = await loadedState(t, server, bob);
   await untilEqual(marks, [1, 0]);
   own.disconnect();
   reader.markRead({ to: alice });
@@ -89,12 +95,12 @@ test("delivery is marked by itself and reading on request, also if that was offl
 test("presence and typing follow the peer, and are not shown while they cannot be known", async (t) => {
   const [alice, bob] = users("alice", "bob");
   await say(bob, { to: alice }, "hi");
-  const [state, own] = await screen(t, server, alice);
+  const [state, own] = await loadedState(t, server, alice);
   state.open({ to: bob });
   const presence = () => state.getSnapshot().presence.get(bob);
   const typing = () => state.timeline({ to: bob }).typing;
-  const WebSocket = tapped();
-  const [peer, peers] = await screen(t, server, bob, { WebSocket });
+  const WebSocket = recordingSocket();
+  const [peer, peers] = await loadedState(t, server, bob, { WebSocket });
   await untilEqual(() => presence().state, "online");
 
   for (const _ of numbered(50)) peer.typing({ to: alice });
@@ -118,7 +124,7 @@ test("a failed send stays until it is retried or dismissed, and a restored one s
   const [alice, bob] = users("alice", "bob");
   const [storage, where] = [slowStorage(), { url: server.url }];
   await server.api("block.add", { actor: bob, user: alice });
-  const [state, own] = await screen(t, where, alice, { storage });
+  const [state, own] = await loadedState(t, where, alice, { storage });
   for (const body of ["again", "never", "x".repeat(70_000)]) state.send({ to: bob, body });
   const failed = () => state.getSnapshot().pending.map(({ error }) => error?.code);
   await untilEqual(failed, ["forbidden", "forbidden", "too_large"]);
@@ -145,7 +151,7 @@ test("a failed send stays until it is retried or dismissed, and a restored one s
 
 test("long lists, histories and feeds are paged with no gap, and many new conversations arrive whole", async (t) => {
   const [alice, bob] = users("alice", "bob");
-  const [state, own] = await screen(t, server, alice);
+  const [state, own] = await loadedState(t, server, alice);
   own.disconnect();
   const writer = client(t, server, bob);
   const { conversation } = await writer.channel.create({ title: "News" });
@@ -181,10 +187,10 @@ test("after a reset all is loaded afresh, and pending sends are kept", async (t)
 
   const group = await server.api("group.create", { actor: bob, title: "Gone", members: [alice] });
   await say(bob, { to: alice }, "old");
-  const WebSocket = tapped((frame) =>
+  const WebSocket = recordingSocket((frame) =>
     frame.type === "hello" && frame.cursor ? { ...frame, cursor: foreign } : frame,
   );
-  const [state, own] = await screen(t, server, alice, { WebSocket });
+  const [state, own] = await loadedState(t, server, alice, { WebSocket });
   for (const target of [{ to: bob }, group]) state.open(target);
   await until(() => state.timeline({ to: bob }).loaded && own.cursor);
   own.disconnect();
@@ -221,7 +227,7 @@ test("after a reset all is loaded afresh, and pending sends are kept", async (t)
 test("a link that is lost before its first cursor leaves no gap in the screen", async (t) => {
   const [alice, bob] = users("alice", "bob");
   let isLate = true;
-  const WebSocket = class extends tapped() {
+  const WebSocket = class extends recordingSocket() {
     addEventListener(type, listener) {
       super.addEventListener(
         type,
@@ -229,7 +235,7 @@ test("a link that is lost before its first cursor leaves no gap in the screen", 
       );
     }
   };
-  const [state, own] = await screen(t, server, alice, { WebSocket });
+  const [state, own] = await loadedState(t, server, alice, { WebSocket });
   own.disconnect();
   assert.equal(own.cursor, undefined);
   isLate = false;
@@ -248,7 +254,7 @@ test("a data folder that is put back takes the screen back with it", async (t) =
   await single.kill();
   cpSync(data, copy, { recursive: true });
   await single.start();
-  const [state] = await screen(t, proxy, "alice");
+  const [state] = await loadedState(t, proxy, "alice");
   state.open({ to: "bob" });
   for (const body of ["lost", "lost too"]) await write(body);
   await until(() => state.timeline({ to: "bob" }).messages.length === 3);
@@ -270,7 +276,7 @@ test("a data folder that is put back takes the screen back with it", async (t) =
 
 test("the backend's notices to a user make a whole timeline, under either name of the conversation", async (t) => {
   const [alice] = users("alice");
-  const [state] = await screen(t, server, alice);
+  const [state] = await loadedState(t, server, alice);
   state.open({ to: alice });
   await until(() => state.timeline({ to: alice }).loaded);
   for (const body of numbered(2)) await server.api("message.send", { to: alice, body });
@@ -279,7 +285,7 @@ test("the backend's notices to a user make a whole timeline, under either name o
 
 test("someone who is blocked keeps the entry right, and can mark it read", async (t) => {
   const [alice, bob] = users("alice", "bob");
-  const [state] = await screen(t, server, alice);
+  const [state] = await loadedState(t, server, alice);
   await server.api("block.add", { actor: bob, user: alice });
   await say(bob, { to: alice }, "hi");
   await untilEqual(() => rows(state), [[bob, 1, "hi"]]);
@@ -289,7 +295,7 @@ test("someone who is blocked keeps the entry right, and can mark it read", async
 
 test("a first message that is marked as soon as it shows is read", async (t) => {
   const [alice, bob] = users("alice", "bob");
-  const [state] = await screen(t, server, alice);
+  const [state] = await loadedState(t, server, alice);
   state.open({ to: bob });
   await until(() => state.timeline({ to: bob }).loaded);
   const stop = state.subscribe(() => {
@@ -304,7 +310,7 @@ test("a first message that is marked as soon as it shows is read", async (t) => 
 test("typing shows before a chat's first message, and only in that chat", async (t) => {
   const [alice, bob, carol] = users("alice", "bob", "carol");
   const group = await server.api("group.create", { actor: carol, members: [alice] });
-  const [state] = await screen(t, server, alice);
+  const [state] = await loadedState(t, server, alice);
   const targets = [{ to: bob }, { to: carol }, group];
   for (const target of targets) state.open(target);
   await until(async () => {
@@ -322,8 +328,8 @@ test("a mark that met an hour's quota goes out once the quota is lifted", async 
   const [alice, bob] = users("alice", "bob");
   await say(bob, { to: alice }, "hi");
   await server.setQuota(alice, "receipt", "1/h", 1);
-  const WebSocket = tapped();
-  const [state] = await screen(t, server, alice, { WebSocket });
+  const WebSocket = recordingSocket();
+  const [state] = await loadedState(t, server, alice, { WebSocket });
   state.open({ to: bob });
   await until(
     () =>
@@ -340,8 +346,8 @@ test("marking as read does not wait behind the marks of delivery", async (t) => 
   const [alice, ...peers] = users("alice", ...numbered(20));
   for (const peer of peers) await say(peer, { to: alice }, "hi");
   await server.setQuota(alice, "receipt", "2/s", 1);
-  const WebSocket = tapped();
-  const [state] = await screen(t, server, alice, { WebSocket });
+  const WebSocket = recordingSocket();
+  const [state] = await loadedState(t, server, alice, { WebSocket });
   state.markRead({ to: peers[0] });
   await untilEqual(() => state.getSnapshot().unread, 19);
   assert.ok(new Set(WebSocket.sent.map(({ conversation }) => conversation)).size < 10);
@@ -350,7 +356,7 @@ test("marking as read does not wait behind the marks of delivery", async (t) => 
 test("the unread count follows deletions, and reading part of the way on another device", async (t) => {
   const [alice, bob] = users("alice", "bob");
   for (const body of numbered(4)) await say(bob, { to: alice }, body);
-  const [state] = await screen(t, server, alice);
+  const [state] = await loadedState(t, server, alice);
   await server.api("message.delete", { actor: bob, to: alice, seq: 3 });
   await untilEqual(() => rows(state), [[bob, 3, "3"]]);
   await server.api("receipt.mark", { actor: alice, to: bob, read_seq: 2 });

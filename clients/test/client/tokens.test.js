@@ -1,14 +1,14 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { TidingsError } from "../../js/src/index.js";
-import { bodiesOf, client, online, slowStorage, tapped } from "../support/clients.js";
+import { bodiesOf, client, online, recordingSocket, slowStorage } from "../support/clients.js";
 import { serverForFile, token, users } from "../support/server.js";
 import { until, untilEqual } from "../support/wait.js";
 
 const server = serverForFile();
 
 /** A token callback that does one of `steps` at each call, and repeats the last. */
-function inTurn(...steps) {
+function scriptedCallback(...steps) {
   const callback = () => steps[Math.min(callback.calls++, steps.length - 1)]();
   callback.calls = 0;
   return callback;
@@ -16,8 +16,8 @@ function inTurn(...steps) {
 
 test("a token is replaced before it expires, on the same socket", async (t) => {
   const [user] = users("alice");
-  const WebSocket = tapped();
-  const source = inTurn(
+  const WebSocket = recordingSocket();
+  const source = scriptedCallback(
     () => token(user, 8),
     async () => `${token(user)}\n`,
   );
@@ -31,7 +31,7 @@ test("a token is replaced before it expires, on the same socket", async (t) => {
 test("a token that expires during a sleep is replaced, and the client catches up", async (t) => {
   const [alice, bob] = users("alice", "bob");
   const proxy = await server.proxy(t);
-  const source = inTurn(
+  const source = scriptedCallback(
     () => token(bob, 6),
     () => token(bob),
   );
@@ -53,7 +53,7 @@ test("a token that expires during a sleep is replaced, and the client catches up
 test("a reconnect does not ask for a token that is still good, and a clock far ahead causes no loop", async (t) => {
   const [user] = users("alice");
   const [proxy, fixed] = [await server.proxy(t), token(user)];
-  const source = inTurn(() => fixed);
+  const source = scriptedCallback(() => fixed);
   const alice = await online(t, proxy, user, { token: source });
   proxy.cut();
   await until(() => alice.seen.status.length === 3);
@@ -101,7 +101,7 @@ test("a user may be named by the integer that is in their token", async (t) => {
 
 test("a callback that throws, hangs or gives no text is tried again", async (t) => {
   const [user] = users("alice");
-  const source = inTurn(
+  const source = scriptedCallback(
     () => assert.fail("the login is down"),
     () => new Promise(() => {}),
     () => ({ token: token(user) }),
@@ -138,12 +138,14 @@ test("a bad token, a fixed one that has expired, and a user who has signed out e
 test("signing out at a refresh ends the client, and closing settles a refresh that hangs", async (t) => {
   const [user] = users("alice");
   const signedOut = () => Promise.reject(new TidingsError("unauthorized", "signed out"));
-  const leaving = await online(t, server, user, { token: inTurn(() => token(user), signedOut) });
+  const leaving = await online(t, server, user, {
+    token: scriptedCallback(() => token(user), signedOut),
+  });
   await assert.rejects(leaving.token.refresh(), { code: "unauthorized" });
   assert.equal(leaving.status.state, "closed");
 
   const stuck = await online(t, server, user, {
-    token: inTurn(
+    token: scriptedCallback(
       () => token(user),
       () => new Promise(() => {}),
     ),
@@ -153,7 +155,7 @@ test("signing out at a refresh ends the client, and closing settles a refresh th
     stuck.close(),
   ]);
 
-  const unasked = inTurn(() => token(user));
+  const unasked = scriptedCallback(() => token(user));
   await client(t, server, user, { token: unasked }).close();
   assert.equal(unasked.calls, 0);
 });

@@ -2,15 +2,21 @@
 
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { foreignCursor, online, outcomes, screen, tapped } from "../support/clients.js";
+import {
+  foreignCursor,
+  loadedState,
+  online,
+  outcomes,
+  recordingSocket,
+} from "../support/clients.js";
 import { serverForFile, users } from "../support/server.js";
 import { numbered, until, untilEqual } from "../support/wait.js";
 
 const server = serverForFile();
 
 /** A WebSocket class whose requests get `unavailable` while `isDamaged` says so. */
-function damaging(isDamaged, rewrite) {
-  return class extends tapped(rewrite) {
+function unavailableSocket(isDamaged, rewrite) {
+  return class extends recordingSocket(rewrite) {
     send(text) {
       const frame = JSON.parse(text);
       if (!isDamaged(frame)) return super.send(text);
@@ -25,7 +31,7 @@ test("a send that stays unavailable holds up only its own conversation, under bo
   const group = await server.api("group.create", { actor: alice, members: [bob] });
   const { conversation } = await server.api("message.send", { actor: alice, to: bob, body: "old" });
   let isDamaged = true;
-  const WebSocket = damaging(({ body }) => isDamaged && body === "stuck");
+  const WebSocket = unavailableSocket(({ body }) => isDamaged && body === "stuck");
   const own = await online(t, server, alice, { WebSocket });
   const send = (chat, body = 1) => own.message.send({ ...chat, body });
   const held = [send({ to: bob }, "stuck")];
@@ -47,7 +53,7 @@ test("once a send has been stuck for longer than a request may wait, its user ca
   const [alice, bob] = users("alice", "bob");
   const group = await server.api("group.create", { actor: bob, members: [alice] });
   await server.api("message.send", { actor: alice, ...group, body: "old" });
-  const WebSocket = damaging(({ type }) => type === "message.send");
+  const WebSocket = unavailableSocket(({ type }) => type === "message.send");
   const own = await online(t, server, alice, { WebSocket, timeoutMs: 3000 });
   outcomes(numbered(2).map((body) => own.message.send({ ...group, body })));
   const leave = () => own.member.remove({ ...group, users: [alice] });
@@ -64,12 +70,12 @@ test("after a reset, a conversation that cannot be read says so, while the other
   const { conversation } = await say(bob, "b1");
   await say(carol, "c1");
   let isDamaged = false;
-  const WebSocket = damaging(
+  const WebSocket = unavailableSocket(
     (frame) => isDamaged && (frame.to === bob || frame.conversation === conversation),
     (frame) => (frame.type === "hello" && frame.cursor ? { ...frame, cursor: foreign } : frame),
   );
   // A request that was repeated until its timeout would outlast the test.
-  const [state, own] = await screen(t, server, alice, { WebSocket, timeoutMs: 3_600_000 });
+  const [state, own] = await loadedState(t, server, alice, { WebSocket, timeoutMs: 3_600_000 });
   const view = (to) => {
     const { messages, error, entry } = state.timeline({ to });
     return [messages.map(({ body }) => body), error?.code, entry.unread];

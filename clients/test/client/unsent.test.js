@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { ChatState } from "../../js/src/index.js";
-import { client, online, outcomes, screen, slowStorage } from "../support/clients.js";
+import { client, loadedState, online, outcomes, slowStorage } from "../support/clients.js";
 import { serverForFile, users } from "../support/server.js";
 import { until, untilEqual } from "../support/wait.js";
 
@@ -158,7 +158,7 @@ test("the stored format of a failed send is read", async (t) => {
     `tidings:["${new URL(url).host}/v1/ws","${alice}"]:0abc`,
     '{"version":2,"id":"0abc","at":1,"error":{"code":"forbidden","message":"no"},"fields":{"to":"bob","body":"hi","key":"0abc"}}',
   );
-  const [state] = await screen(t, { url }, alice, { storage });
+  const [state] = await loadedState(t, { url }, alice, { storage });
   await untilEqual(() => pending(state), [["hi", "forbidden"]]);
 });
 
@@ -172,10 +172,10 @@ test("without a state layer, which could dismiss it, a refused send is not kept"
 
 test("what is written after the client has ended is kept as failed", async (t) => {
   const [[alice], storage, where] = [users("alice"), slowStorage(), { url: server.url }];
-  const [state, own] = await screen(t, where, alice, { storage });
+  const [state, own] = await loadedState(t, where, alice, { storage });
   await own.close();
   state.send({ to: alice, body: "late" });
   await until(() => storage.values.size === 1);
-  const [next] = await screen(t, where, alice, { storage });
+  const [next] = await loadedState(t, where, alice, { storage });
   await untilEqual(() => pending(next), [["late", "closed"]]);
 });

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import { after, before } from "node:test";
 import { chromium } from "playwright-core";
-import { PATIENCE_MS } from "./wait.js";
+import { TIMEOUT_MS } from "./wait.js";
 
 export function launch() {
   const onPath = () =>
@@ -13,7 +13,7 @@ export function launch() {
   });
 }
 
-/** One Chromium for all the tests of a file. Gives the function that makes a profile in it. */
+/** One Chromium for all the tests of a file. Returns a function that makes a browser profile. */
 export function browserForFile() {
   let browser;
   before(async () => {
@@ -27,20 +27,20 @@ export function browserForFile() {
       viewport: { width: 1100, height: 700 },
       ...options,
     });
-    context.setDefaultTimeout(PATIENCE_MS);
-    context.faults = [];
-    context.on("weberror", (fault) => context.faults.push(fault.error().stack));
+    context.setDefaultTimeout(TIMEOUT_MS);
+    context.pageErrors = [];
+    context.on("weberror", (event) => context.pageErrors.push(event.error().stack));
     context.on(
       "dialog",
-      (dialog) => context.faults.push(`a script ran: ${dialog.message()}`) && dialog.dismiss(),
+      (dialog) => context.pageErrors.push(`a script ran: ${dialog.message()}`) && dialog.dismiss(),
     );
     context.on(
       "console",
-      (line) => /Security Policy|Trusted/.test(line.text()) && context.faults.push(line.text()),
+      (line) => /Security Policy|Trusted/.test(line.text()) && context.pageErrors.push(line.text()),
     );
     t.after(async () => {
       await context.close();
-      assert.deepEqual(context.faults, []);
+      assert.deepEqual(context.pageErrors, []);
     });
     return context;
   };

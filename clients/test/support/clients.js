@@ -9,16 +9,16 @@ export const IS_GLOBAL = process.env.TIDINGS_TEST_WEBSOCKET === "global";
 export const WebSocket = IS_GLOBAL ? globalThis.WebSocket : PackagedWebSocket;
 assert.ok(WebSocket, `Node ${process.version} has no WebSocket`);
 
-export const QUICK = { firstMs: 50, capMs: 200 };
+export const FAST_BACKOFF = { firstMs: 50, capMs: 200 };
 
-/** A client that ends with the test. `seen` has what it has told the app, apart from events. */
+/** A client that ends with the test. Its `seen` records every update except events. */
 export function client(t, where, user, options) {
   const made = new Client({
     url: where.url,
     user,
     token: token(user),
     WebSocket: IS_GLOBAL ? undefined : WebSocket,
-    backoff: QUICK,
+    backoff: FAST_BACKOFF,
     ...options,
   });
   made.seen = {};
@@ -37,7 +37,7 @@ export async function online(t, where, user, options) {
 }
 
 /** A loaded `ChatState`, and its client. */
-export async function screen(t, where, user, options) {
+export async function loadedState(t, where, user, options) {
   const own = client(t, where, user, { start: "now", ...options });
   const state = new ChatState(own);
   await until(() => state.getSnapshot().loaded);
@@ -50,7 +50,7 @@ export async function outcomes(promises) {
   return settled.map(({ value, reason }) => reason?.code ?? value.seq ?? "ok");
 }
 
-/** A cursor of other data, which a server can no more honour than one that has expired. */
+/** Returns a cursor from another server. It causes a reset, as an expired cursor does. */
 export async function foreignCursor(t, user) {
   const elsewhere = await new Server("", false).start();
   t.after(() => elsewhere.remove());
@@ -65,18 +65,22 @@ export function bodiesOf(receiver) {
   return bodies;
 }
 
-/** A WebSocket class that records the frames of all its sockets. `rewrite` may change those sent. */
-export function tapped(rewrite = (frame) => frame) {
-  return class Tapped extends WebSocket {
+/**
+ * A WebSocket class that records the frames of all its sockets. `rewrite` may change those sent.
+ */
+export function recordingSocket(rewrite = (frame) => frame) {
+  return class RecordingSocket extends WebSocket {
     static sent = [];
     static received = [];
 
     constructor(url) {
       super(url);
-      this.addEventListener("message", ({ data }) => Tapped.received.push(JSON.parse(data)));
+      this.addEventListener("message", ({ data }) =>
+        RecordingSocket.received.push(JSON.parse(data)),
+      );
     }
 
-    /** As if the server had sent it. */
+    /** Delivers a frame as if the server had sent it. */
     inject(frame) {
       const data = JSON.stringify(frame);
       if (IS_GLOBAL) this.dispatchEvent(new MessageEvent("message", { data }));
@@ -85,7 +89,7 @@ export function tapped(rewrite = (frame) => frame) {
 
     send(text) {
       const frame = rewrite(JSON.parse(text));
-      Tapped.sent.push(frame);
+      RecordingSocket.sent.push(frame);
       super.send(JSON.stringify(frame));
     }
   };

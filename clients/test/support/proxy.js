@@ -2,10 +2,10 @@ import { once } from "node:events";
 import { connect, createServer } from "node:net";
 
 /** A TCP proxy that misbehaves on request. */
-export class BadProxy {
+export class FaultyProxy {
   /** `forward`, `refuse`, `discard` (nothing passes, not even the end) or `drop answers`. */
   traffic = "forward";
-  /** Like a load balancer's. */
+  /** Closes a connection that is idle for this long, as a load balancer does. */
   idleLimitMs = 0;
   /** When each connection was made. */
   connections = [];
@@ -21,7 +21,7 @@ export class BadProxy {
     });
   }
 
-  /** After `close()`, on the same port. */
+  /** After `close()`, it listens on the same port again. */
   async listen() {
     await once(this.#server.listen(this.#port, "127.0.0.1"), "listening");
     this.#port = this.#server.address().port;

@@ -10,7 +10,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { after, before } from "node:test";
 import { BINARY } from "../../tools/paths.js";
-import { BadProxy } from "./proxy.js";
+import { FaultyProxy } from "./proxy.js";
 import { until } from "./wait.js";
 
 const IS_CLUSTER = process.env.TIDINGS_TEST_MODE === "cluster";
@@ -45,7 +45,7 @@ export class Server {
   folder = mkdtempSync(join(tmpdir(), "tidings-"));
   #flags;
   #isCluster;
-  #turn = 0;
+  #nextNode = 0;
   #nodes;
 
   constructor(flags = "", isCluster = IS_CLUSTER) {
@@ -56,7 +56,7 @@ export class Server {
 
   /** Successive calls go round the nodes. */
   get port() {
-    return this.#nodes[this.#turn++ % this.#nodes.length].port;
+    return this.#nodes[this.#nextNode++ % this.#nodes.length].port;
   }
 
   get url() {
@@ -65,8 +65,8 @@ export class Server {
 
   /** A proxy in front of one node. It follows the node to its new port after a restart. */
   async proxy(t) {
-    const node = this.#nodes[this.#turn++ % this.#nodes.length];
-    const proxy = await new BadProxy(() => node.port).listen();
+    const node = this.#nodes[this.#nextNode++ % this.#nodes.length];
+    const proxy = await new FaultyProxy(() => node.port).listen();
     t.after(() => proxy.close());
     return proxy;
   }
@@ -97,7 +97,7 @@ export class Server {
     return this.#call(this.#nodes[0], `api/${type}`, fields);
   }
 
-  /** Ends once the name is free again, which takes at least ten seconds. */
+  /** Resolves once the name is free again, which takes at least ten seconds. */
   async erase(user) {
     await this.api("user.erase", { user });
     await until(async () => !(await this.api("user.get", { user })).erasing);
@@ -150,7 +150,7 @@ export class Server {
       !this.#isCluster || (TIDINGS_TEST_NATS && TIDINGS_TEST_SCYLLA),
       "tests/run names the servers",
     );
-    const ground = this.#isCluster
+    const storageFlags = this.#isCluster
       ? [
           "--nats",
           TIDINGS_TEST_NATS,
@@ -166,7 +166,7 @@ export class Server {
       "--admin-listen=127.0.0.1:0",
       "--drain-time=100ms",
     ];
-    node.child = spawn(BINARY, ["serve", ...fixed, ...ground, ...this.#flags], {
+    node.child = spawn(BINARY, ["serve", ...fixed, ...storageFlags, ...this.#flags], {
       env: { TIDINGS_JWT_SECRET: SECRET, TIDINGS_API_KEY: API_KEY, TIDINGS_CONFIG: "/dev/null" },
     });
     process.once("exit", () => node.child.kill("SIGKILL"));

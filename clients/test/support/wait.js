@@ -1,11 +1,11 @@
 import assert from "node:assert/strict";
 import { setTimeout as sleep } from "node:timers/promises";
 
-export const PATIENCE_MS = Number(process.env.TIDINGS_TEST_PATIENCE_MS ?? 60_000);
+export const TIMEOUT_MS = Number(process.env.TIDINGS_TEST_PATIENCE_MS ?? 60_000);
 
-/** Waits until `check` neither throws nor gives false or undefined, and gives what it gave. */
+/** Waits until `check` neither throws nor returns false or undefined, and returns its result. */
 export async function until(check) {
-  const deadline = Date.now() + PATIENCE_MS;
+  const deadline = Date.now() + TIMEOUT_MS;
   for (let pause = 5; ; pause = Math.min(pause * 2, 100)) {
     try {
       const result = await check();

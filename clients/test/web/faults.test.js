@@ -9,7 +9,10 @@ import { numbered, until, untilEqual } from "../support/wait.js";
 const server = serverForFile("--heartbeat 1s --idle-timeout 10s");
 const profile = browserForFile();
 
-/** Two users on machines of their own, each with the other's conversation open. `prepare` is for Bob's. */
+/**
+ * Two users on machines of their own, each with the other's conversation open. `prepare` gets Bob's
+ * browser context.
+ */
 async function pair(t, prepare = () => {}) {
   const names = users("alice", "bob");
   const tabs = names.map(async (name, index) => {

@@ -322,7 +322,7 @@ test("markup in names, titles and bodies stays text, under a strict content secu
       .waitFor();
     await assertNoElements();
   }
-  assert.deepEqual(context.faults, []);
+  assert.deepEqual(context.pageErrors, []);
 
   // The policy would stop a mistake, too.
   const blocked = await tab.page.evaluate(async () => {
@@ -336,8 +336,8 @@ test("markup in names, titles and bodies stays text, under a strict content secu
     );
   });
   assert.deepEqual(blocked, ["rejected", "rejected"]);
-  await until(() => context.faults.length === 2);
-  context.faults.length = 0;
+  await until(() => context.pageErrors.length === 2);
+  context.pageErrors.length = 0;
   const policy = (await fetch(tab.page.url())).headers.get("content-security-policy");
   assert.ok(policy.startsWith("default-src 'none'") && !/unsafe|\*/.test(policy), policy);
 });

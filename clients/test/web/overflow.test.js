@@ -11,7 +11,10 @@ const profile = browserForFile();
 /** A letter under a tower of combining marks, and short enough for a name. */
 const tall = (letter) => letter + "\u0302\u0303\u0323".repeat(20);
 
-/** Runs in the page. Gives the elements whose marks nothing cuts off near their own lines. */
+/**
+ * Runs in the page. Returns the elements whose combining marks are not clipped close to their
+ * lines.
+ */
 function unclipped() {
   const walker = document.createTreeWalker(document.body, NodeFilter.SHOW_TEXT);
   const found = [];
@@ -21,7 +24,7 @@ function unclipped() {
     let box = text.parentElement;
     while (getComputedStyle(box).display === "inline") box = box.parentElement;
     const isCut = (element) => getComputedStyle(element).overflowY !== "visible";
-    // The items of a row are blocks too, so a chip or a heading may do it for them.
+    // The items of a row are blocks too, so a chip or a heading may do the clipping for them.
     const isItem = getComputedStyle(box.parentElement).flexDirection === "row";
     const isRow = isItem && getComputedStyle(box.parentElement).display.includes("flex");
     if (!isCut(box) && !(isRow && isCut(box.parentElement)))

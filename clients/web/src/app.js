@@ -1,16 +1,12 @@
 import { ChatState, Client, webStorage } from "../../js/src/index.js";
-import { ChannelsPage } from "./channels.js";
-import { ChatPage } from "./chat.js";
 import { draw } from "./dom.js";
-import { FeedPage } from "./feed.js";
-import { HomePage } from "./home.js";
 import { fetchToken, namesUsedHere } from "./login.js";
 import { linkTo, routeOf } from "./route.js";
-import { shell } from "./shell.js";
-import { recall, remember } from "./tab.js";
+import { readTabValue, writeTabValue } from "./tab-storage.js";
 import { restoreTheme } from "./theme.js";
 
 /** @import { Child } from "./dom.js" */
+/** @import { Route } from "./route.js" */
 
 /**
  * What fills the main pane.
@@ -20,20 +16,29 @@ import { restoreTheme } from "./theme.js";
  * @property {() => void} [leave]
  */
 
+/**
+ * The views all use the app, so the app is handed them and does not import them.
+ * @typedef {object} Views
+ * @property {(app: App) => Child} layout
+ * @property {(app: App, route: Route) => Page} pageFor
+ */
+
 const AWAY_AFTER_MS = 60_000;
 const TOAST_MS = 6000;
 
 /** Holds the client and what is open, and draws the page whenever either changes. */
 export class App {
   route = routeOf(location.hash);
-  /** @type {Page} */
-  page = new HomePage(this);
   /** @type {(() => Child) | undefined} */
   dialog;
-  /** Each opening gets an element of its own, since the last may not have reported its closing yet. */
-  openings = 0;
+  /**
+   * Changes each time a dialog opens, so that it gets a new element. The old element may not have
+   * fired `close` yet.
+   */
+  dialogKey = 0;
   toast = "";
   #root;
+  #views;
   #isDrawDue = false;
   /** @type {Record<string, ReturnType<typeof setTimeout>>} */
   #timers = {};
@@ -41,9 +46,11 @@ export class App {
   /**
    * @param {HTMLElement} root
    * @param {string} user
+   * @param {Views} views
    */
-  constructor(root, user) {
+  constructor(root, user, views) {
     this.#root = root;
+    this.#views = views;
     this.user = user;
     this.client = new Client({
       url: "v1/ws",
@@ -52,29 +59,33 @@ export class App {
       storage: webStorage(localStorage),
       start: "now",
     });
-    if (recall("offline")) this.client.disconnect();
-    this.client.on("status", ({ state }) => remember("offline", state === "offline" ? "yes" : ""));
+    if (readTabValue("offline")) this.client.disconnect();
+    this.client.on("status", ({ state }) =>
+      writeTabValue("offline", state === "offline" ? "yes" : ""),
+    );
     this.state = new ChatState(this.client);
     this.state.subscribe(this.redraw);
     this.client.on("error", (error) => {
       // The banner shows what is wrong with the connection.
-      if (this.client.status.error !== error) this.say(error.message);
+      if (this.client.status.error !== error) this.showToast(error.message);
     });
     addEventListener("hashchange", () => this.#navigate());
     addEventListener("storage", () => {
       restoreTheme();
       this.redraw();
     });
-    document.addEventListener("visibilitychange", () => this.#showPresence());
-    this.#navigate();
+    document.addEventListener("visibilitychange", () => this.#updatePresence());
+    /** @type {Page} */
+    this.page = views.pageFor(this, this.route);
+    this.redraw();
   }
 
   get isOnline() {
     return this.client.status.state === "online";
   }
 
-  /** Those whom the user is likely to write to. */
-  get people() {
+  /** The users whom this user is likely to write to. */
+  get suggestedUsers() {
     const peers = this.state.getSnapshot().conversations.flatMap(({ peer }) => peer ?? []);
     return [...new Set([...peers, ...namesUsedHere()])].filter((name) => name !== this.user);
   }
@@ -86,61 +97,58 @@ export class App {
       this.#isDrawDue = false;
       const { unread } = this.state.getSnapshot();
       document.title = `${unread > 0 ? `(${unread}) ` : ""}${this.user} · Tidings`;
-      draw(this.#root, shell(this));
+      draw(this.#root, this.#views.layout(this));
       this.page.drawn?.();
     });
   };
 
   /** @param {Parameters<typeof linkTo>[0]} chat */
   go(chat) {
-    this.show(undefined);
+    this.showDialog(undefined);
     location.hash = linkTo(chat);
   }
 
   /** @param {(() => Child) | undefined} dialog */
-  show(dialog) {
+  showDialog(dialog) {
     const element = document.querySelector("dialog");
-    // Closing it properly gives the focus back to what opened it.
+    // `close()` gives the focus back to the element that opened the dialog.
     if (!dialog) element?.close();
-    else if (!element?.open) this.openings++;
+    else if (!element?.open) this.dialogKey++;
     this.dialog = dialog;
     this.redraw();
   }
 
   /** @param {string} text */
-  say(text) {
+  showToast(text) {
     this.toast = text;
     clearTimeout(this.#timers.toast);
-    if (text) this.#timers.toast = setTimeout(() => this.say(""), TOAST_MS);
+    if (text) this.#timers.toast = setTimeout(() => this.showToast(""), TOAST_MS);
     this.redraw();
   }
 
   /**
-   * Says why a request failed, and then gives nothing.
+   * Returns the request's answer. If it fails, shows a toast and returns undefined.
    * @template Answer
    * @param {Promise<Answer>} request
    */
-  async attempt(request) {
+  async reportFailure(request) {
     try {
       return await request;
     } catch (error) {
-      this.say(`That did not work: ${/** @type {Error} */ (error).message}`);
+      this.showToast(`That did not work: ${/** @type {Error} */ (error).message}`);
       return undefined;
     }
   }
 
   #navigate() {
-    const route = routeOf(location.hash);
-    const pages = { home: HomePage, feed: FeedPage, channels: ChannelsPage };
     this.page.leave?.();
-    this.show(undefined);
-    this.route = route;
-    this.page =
-      route.page === "chat" ? new ChatPage(this, route.target) : new pages[route.page](this);
+    this.showDialog(undefined);
+    this.route = routeOf(location.hash);
+    this.page = this.#views.pageFor(this, this.route);
     this.redraw();
   }
 
-  #showPresence() {
+  #updatePresence() {
     /** @param {"online" | "away"} state */
     const set = (state) => void this.client.presence.set({ state }).catch(() => {});
     clearTimeout(this.#timers.away);

@@ -1,9 +1,9 @@
 // What is inside a message: the quote, the text, the time and the mark.
 
+import { isolatedText } from "./components.js";
 import { h } from "./dom.js";
+import { clockTime, textOf } from "./format.js";
 import { icon } from "./icons.js";
-import { named } from "./parts.js";
-import { clockTime, textOf } from "./words.js";
 
 /** @import { Message, Timeline } from "../../js/src/index.js" */
 
@@ -19,7 +19,8 @@ const MARKS = {
 };
 
 /**
- * How far all the others have got. Joining sets a member's marks, so those who came later do not count.
+ * Returns a function that tells whether all other members have received or read a message. Members
+ * who joined after it do not count, because joining sets their marks to the end.
  * @param {Timeline} timeline
  * @param {string} me
  * @returns {(message: Message) => Mark}
@@ -80,7 +81,7 @@ function quote(quoted, isTabbable) {
   return h(
     "button.quote",
     { onclick, tabindex: isTabbable ? 0 : -1 },
-    h("strong", {}, named(quoted.from ?? "The app")),
+    h("strong", {}, isolatedText(quoted.from ?? "The app")),
     h("span", { dir: "auto" }, textOf(quoted)),
   );
 }

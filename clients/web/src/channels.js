@@ -1,8 +1,8 @@
-import { newChat } from "./creating.js";
+import { avatar, emptyState, isolatedText, paneHeader } from "./components.js";
 import { h } from "./dom.js";
-import { avatar, emptyState, named, paneHeader } from "./parts.js";
+import { pluralize } from "./format.js";
+import { newChat } from "./new-chat.js";
 import { linkTo } from "./route.js";
-import { counted } from "./words.js";
 
 /** @import { Channel } from "../../js/src/index.js" */
 /** @import { App } from "./app.js" */
@@ -26,7 +26,7 @@ export class ChannelsPage {
     const app = this.#app;
     const create = h(
       "button",
-      { onclick: () => app.show(() => newChat(app, "channel")) },
+      { onclick: () => app.showDialog(() => newChat(app, "channel")) },
       "New channel",
     );
     return [
@@ -45,7 +45,7 @@ export class ChannelsPage {
   async #load() {
     if (this.#isLoading) return;
     this.#hasTried = this.#isLoading = true;
-    const page = await this.#app.attempt(
+    const page = await this.#app.reportFailure(
       this.#app.client.channel.list({ page_token: this.#pageToken }),
     );
     this.#isLoading = false;
@@ -92,7 +92,7 @@ export class ChannelsPage {
       .conversations.find((one) => one.conversation === conversation)?.role;
     const count = followers + Number(role !== undefined) - Number(following);
     const onclick = () =>
-      app.attempt(app.client.channel[role ? "unfollow" : "follow"]({ conversation }));
+      app.reportFailure(app.client.channel[role ? "unfollow" : "follow"]({ conversation }));
     return h(
       "li",
       { key: conversation },
@@ -100,8 +100,8 @@ export class ChannelsPage {
       h(
         "div.heading",
         {},
-        h("a", { href: linkTo({ conversation }) }, named(title)),
-        h("p", {}, counted(count, "follower")),
+        h("a", { href: linkTo({ conversation }) }, isolatedText(title)),
+        h("p", {}, pluralize(count, "follower")),
       ),
       // Unfollowing would cost an admin their role, so that is left to a dialog that asks.
       role && role !== "member"

@@ -1,12 +1,12 @@
+import { avatar, emptyState, iconButton, isolatedText, paneHeader } from "./components.js";
 import { Composer } from "./composer.js";
 import { details } from "./details.js";
 import { h } from "./dom.js";
 import { Draft } from "./draft.js";
-import { Log } from "./log.js";
-import { avatar, emptyState, iconButton, named, paneHeader } from "./parts.js";
+import { pluralize, presenceText, titleOf, typingText } from "./format.js";
+import { MessageList } from "./message-list.js";
 import { linkTo } from "./route.js";
 import { Scroller } from "./scroller.js";
-import { counted, presenceText, titleOf, typingText } from "./words.js";
 
 /** @import { Target, Timeline } from "../../js/src/index.js" */
 /** @import { App } from "./app.js" */
@@ -17,7 +17,7 @@ export class ChatPage {
   #target;
   #scroller;
   #composer;
-  #log;
+  #messageList;
   #draft;
   #close;
 
@@ -31,11 +31,11 @@ export class ChatPage {
     this.#scroller = new Scroller(app.redraw);
     this.#draft = new Draft(app, target);
     this.#composer = new Composer(app, target, this.#draft, () => {
-      this.#log.unread = { after: 0, count: 0 };
+      this.#messageList.unread = { after: 0, count: 0 };
       this.#scroller.toEnd();
     });
-    /** @type {Log} */
-    this.#log = new Log(app, this.#composer, this.#scroller);
+    /** @type {MessageList} */
+    this.#messageList = new MessageList(app, this.#composer, this.#scroller);
     this.#close = app.state.open(target);
   }
 
@@ -46,12 +46,13 @@ export class ChatPage {
 
   view() {
     const timeline = this.#app.state.timeline(this.#target);
-    const conversation = this.#draft.follow(timeline);
-    // The name may pass to someone else, who must not get what was meant for its last holder.
+    const conversation = this.#draft.trackPeer(timeline);
+    // The peer was erased. Address the chat by id, so that a new user of the name gets nothing that
+    // was meant for the old one.
     if (conversation) location.replace(linkTo({ conversation }));
     const unread = timeline.entry?.unread ?? 0;
     if (timeline.loaded)
-      this.#log.unread ??= { after: timeline.entry?.read_seq ?? 0, count: unread };
+      this.#messageList.unread ??= { after: timeline.entry?.read_seq ?? 0, count: unread };
     this.#scroller.measure();
     return [
       this.#header(timeline),
@@ -89,7 +90,7 @@ export class ChatPage {
     const kind = entry?.kind ?? (peer ? "direct" : "group");
     const about = {
       direct: presenceText(presence),
-      group: members.length > 0 && counted(members.length, "member"),
+      group: members.length > 0 && pluralize(members.length, "member"),
       channel: "channel",
     }[kind];
     return paneHeader(
@@ -97,12 +98,12 @@ export class ChatPage {
       h(
         "div.heading",
         {},
-        h("h1", {}, named(title)),
+        h("h1", {}, isolatedText(title)),
         typing.length > 0 ? h("p.typing", {}, typingText(typing)) : h("p", {}, about),
       ),
       entry?.role &&
         iconButton("info", "Details", {
-          onclick: () => app.show(() => details(app, this.#target)),
+          onclick: () => app.showDialog(() => details(app, this.#target)),
         }),
     );
   }
@@ -110,7 +111,7 @@ export class ChatPage {
   /** @param {Timeline} timeline */
   #content(timeline) {
     const { entry, messages, pending, loaded, error } = timeline;
-    if (messages.length + pending.length > 0) return this.#log.view(timeline);
+    if (messages.length + pending.length > 0) return this.#messageList.view(timeline);
     if (error) {
       const why =
         error.code === "not_found" ? "It does not exist, or you are not in it." : error.message;
@@ -126,7 +127,7 @@ export class ChatPage {
       return emptyState("channel", "No posts yet", "Posts show here, and in each follower's feed.");
     const peer = this.#target.to;
     const text = peer
-      ? ["Say hello. If ", named(peer), " is offline, your message waits for them."]
+      ? ["Say hello. If ", isolatedText(peer), " is offline, your message waits for them."]
       : "Say hello to the group.";
     return emptyState("chat", "No messages yet", text);
   }
@@ -144,7 +145,7 @@ export class ChatPage {
       return this.#composer.view();
     if (entry.role) return h("footer.closed", {}, "Only admins post here. You can react.");
     const follow = () =>
-      app.attempt(app.client.channel.follow({ conversation: entry.conversation }));
+      app.reportFailure(app.client.channel.follow({ conversation: entry.conversation }));
     return h(
       "footer.closed",
       {},

@@ -1,8 +1,8 @@
 import { messageAt } from "./bubble.js";
+import { form, iconButton, isolatedText } from "./components.js";
 import { h } from "./dom.js";
+import { bytesIn, textOf } from "./format.js";
 import { icon } from "./icons.js";
-import { form, iconButton, named } from "./parts.js";
-import { bytesIn, textOf } from "./words.js";
 
 /** @import { Message, Target } from "../../js/src/index.js" */
 /** @import { App } from "./app.js" */
@@ -20,7 +20,10 @@ export class Composer {
   #input;
   /** @type {Message | undefined} */
   #replyTo;
-  /** Apart from the draft, which is still there afterwards. @type {{ message: Message, text: string } | undefined} */
+  /**
+   * An edit is kept apart from the draft, so that the draft returns afterwards.
+   * @type {{ message: Message, text: string } | undefined}
+   */
   #edit;
 
   /**
@@ -46,7 +49,7 @@ export class Composer {
     this.#app.redraw();
   }
 
-  /** @param {{ replyTo?: Message, edit?: Message }} about Nothing, for a plain message. */
+  /** @param {{ replyTo?: Message, edit?: Message }} about Empty for a plain message. */
   begin({ replyTo, edit }) {
     this.#replyTo = replyTo;
     this.#edit = edit && { message: edit, text: textOf(edit) };
@@ -71,9 +74,9 @@ export class Composer {
             h(
               "strong",
               {},
-              this.#edit ? "Editing" : ["Replying to ", named(about.from ?? "the app")],
+              this.#edit ? "Editing" : ["Replying to ", isolatedText(about.from ?? "the app")],
             ),
-            named(textOf(about)),
+            isolatedText(textOf(about)),
           ),
           iconButton("close", "Cancel", { onclick: () => this.begin({}) }),
         ),
@@ -96,7 +99,7 @@ export class Composer {
             this.#text = target.value;
             if (target.value && !this.#edit) this.#app.state.typing(this.#target);
           },
-          onkeydown: (event) => this.#key(event),
+          onkeydown: (event) => this.#onKeyDown(event),
         }),
         iconButton(this.#edit ? "sent" : "send", this.#edit ? "Save" : "Send", {
           type: "submit",
@@ -108,7 +111,7 @@ export class Composer {
   }
 
   /** @param {KeyboardEvent} event */
-  #key(event) {
+  #onKeyDown(event) {
     // Safari reports the Enter that ends a composition only by this code.
     if (event.isComposing || event.keyCode === 229) return;
     const { state, user } = this.#app;
@@ -125,7 +128,7 @@ export class Composer {
     const [app, edit, text] = [this.#app, this.#edit, this.#text.trim()];
     if (text === "") return;
     if (bytesIn(JSON.stringify({ text })) > (app.client.welcome?.limits.body_bytes ?? Infinity)) {
-      app.say("That is too long for one message. Send it in parts.");
+      app.showToast("That is too long for one message. Send it in parts.");
     } else if (!edit) {
       const fields = { ...this.#target, body: { text }, reply_to_seq: this.#replyTo?.seq };
       app.state.send(fields, this.#draft.bond);
@@ -133,12 +136,12 @@ export class Composer {
       this.begin({});
       this.#sent();
     } else if (!app.isOnline) {
-      app.say("Editing needs a connection.");
+      app.showToast("Editing needs a connection.");
     } else {
       const { conversation, seq, body } = edit.message;
       // Another app may have put more than text in the body.
       const rest = typeof body === "object" && !Array.isArray(body) ? body : {};
-      const saved = await app.attempt(
+      const saved = await app.reportFailure(
         app.client.message.edit({ conversation, seq, body: { ...rest, text } }),
       );
       if (saved && this.#edit === edit) this.#edit = undefined;

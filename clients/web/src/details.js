@@ -1,20 +1,31 @@
 // The dialog about one conversation: its title, its members, muting and leaving.
 
-import { namesIn } from "./creating.js";
-import { confirm, sheet } from "./dialogs.js";
+import {
+  avatar,
+  field,
+  fieldValue,
+  form,
+  iconButton,
+  isolatedText,
+  TITLE_RULES,
+} from "./components.js";
+import { confirm, dialogBody } from "./dialogs.js";
 import { h } from "./dom.js";
-import { avatar, field, form, iconButton, named, TITLE, typed } from "./parts.js";
-import { presenceText, titleOf } from "./words.js";
+import { presenceText, titleOf } from "./format.js";
+import { namesIn } from "./new-chat.js";
 
 /** @import { Conversation, Member, Target } from "../../js/src/index.js" */
 /** @import { App } from "./app.js" */
 
-const LEAVING = {
+const LEAVE_PROMPT = {
   title: "Leave this group?",
   text: "An admin would have to add you again.",
   verb: "Leave",
 };
-/** A channel can have any number of followers, so only its first are searched for a successor. */
+/**
+ * A channel can have any number of followers, so only this many pages are searched for another
+ * admin.
+ */
 const PAGES_SEARCHED = 5;
 
 /**
@@ -23,15 +34,15 @@ const PAGES_SEARCHED = 5;
  */
 export function details(app, target) {
   const { entry, members } = app.state.timeline(target);
-  if (!entry?.role) return sheet(app, "You are no longer in this conversation");
+  if (!entry?.role) return dialogBody(app, "You are no longer in this conversation");
   const { conversation, kind, muted } = entry;
   const { client } = app;
   const manages = entry.role !== "member" && !entry.managed;
   const add = form(
     "form.inline",
     async (fields, element) => {
-      const users = namesIn(typed(fields, "names"));
-      if (await app.attempt(client.member.add({ conversation, users }))) element.reset();
+      const users = namesIn(fieldValue(fields, "names"));
+      if (await app.reportFailure(client.member.add({ conversation, users }))) element.reset();
     },
     field("Add people", "names", { required: true, placeholder: "Names" }),
     h("button", {}, "Add"),
@@ -39,19 +50,21 @@ export function details(app, target) {
   const rename = form(
     "form.inline",
     (fields) =>
-      app.attempt(client.conversation.update({ conversation, title: typed(fields, "title") })),
+      app.reportFailure(
+        client.conversation.update({ conversation, title: fieldValue(fields, "title") }),
+      ),
     field("Title", "title", {
-      ...TITLE,
+      ...TITLE_RULES,
       mounted: (input) => Object.assign(input, { value: entry.title ?? "" }),
     }),
     h("button", {}, "Rename"),
   );
   const presence = app.state.getSnapshot().presence.get(entry.peer ?? "");
-  const mute = () => app.attempt(client.conversation.mute({ conversation, muted: !muted }));
-  return sheet(
+  const mute = () => app.reportFailure(client.conversation.mute({ conversation, muted: !muted }));
+  return dialogBody(
     app,
-    [avatar(titleOf(entry), kind, presence), named(titleOf(entry))],
-    presence && h("p.note", {}, named(titleOf(entry)), ": ", presenceText(presence)),
+    [avatar(titleOf(entry), kind, presence), isolatedText(titleOf(entry))],
+    presence && h("p.note", {}, isolatedText(titleOf(entry)), ": ", presenceText(presence)),
     h(
       "fieldset.stack",
       { disabled: !app.isOnline },
@@ -87,20 +100,20 @@ export function details(app, target) {
 function member(app, { conversation, role: mine, managed }, { user, role }) {
   const mayRemove =
     !managed && user !== app.user && (mine === "owner" || (mine === "admin" && role === "member"));
-  const words = {
+  const prompt = {
     title: `Remove ${user}?`,
     text: "They get no more of this group.",
     verb: "Remove",
   };
   const remove = () =>
-    confirm(app, words, () =>
-      app.attempt(app.client.member.remove({ conversation, users: [user] })),
+    confirm(app, prompt, () =>
+      app.reportFailure(app.client.member.remove({ conversation, users: [user] })),
     );
   return h(
     "li",
     { key: user },
     avatar(user),
-    h("span.title", {}, named(user), user === app.user && " (you)"),
+    h("span.title", {}, isolatedText(user), user === app.user && " (you)"),
     role !== "member" && h("span.tag", {}, role),
     mayRemove && iconButton("close", `Remove ${user}`, { onclick: remove }),
   );
@@ -113,23 +126,24 @@ function member(app, { conversation, role: mine, managed }, { user, role }) {
 async function leave(app, entry) {
   const { conversation, kind } = entry;
   const opened = app.dialog;
-  const words = kind === "group" ? LEAVING : await app.attempt(unfollowing(app, entry));
-  if (!words || app.dialog !== opened) return;
-  confirm(app, words, async () => {
-    if (await app.attempt(app.client.member.remove({ conversation, users: [app.user] })))
+  const prompt =
+    kind === "group" ? LEAVE_PROMPT : await app.reportFailure(unfollowPrompt(app, entry));
+  if (!prompt || app.dialog !== opened) return;
+  confirm(app, prompt, async () => {
+    if (await app.reportFailure(app.client.member.remove({ conversation, users: [app.user] })))
       location.hash = "";
   });
 }
 
 /**
- * Only an admin succeeds a channel's last owner.
+ * Returns the prompt for unfollowing. It warns a channel's last owner if no admin can take over.
  * @param {App} app
  * @param {Conversation} entry
  */
-async function unfollowing(app, { conversation, role }) {
+async function unfollowPrompt(app, { conversation, role }) {
   /** @param {string} text */
-  const asking = (text) => ({ title: "Unfollow this channel?", text, verb: "Unfollow" });
-  const usual = asking("You lose any role that you have in it.");
+  const withText = (text) => ({ title: "Unfollow this channel?", text, verb: "Unfollow" });
+  const usual = withText("You lose any role that you have in it.");
   if (role !== "owner") return usual;
   const loss =
     "nobody can post here until the app appoints an owner. Following again does not make you one.";
@@ -139,7 +153,7 @@ async function unfollowing(app, { conversation, role }) {
     if (page.members.some((one) => one.role !== "member" && one.user !== app.user)) return usual;
     page_token = page.next_page_token;
     if (!page_token)
-      return asking(`You are its last owner, and it has no admin. If you go, ${loss}`);
+      return withText(`You are its last owner, and it has no admin. If you go, ${loss}`);
   }
-  return asking(`If it has no other owner and no admin, ${loss}`);
+  return withText(`If it has no other owner and no admin, ${loss}`);
 }

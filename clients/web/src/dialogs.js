@@ -1,7 +1,7 @@
 // What all dialogs have in common.
 
+import { focus, iconButton } from "./components.js";
 import { h } from "./dom.js";
-import { focus, iconButton } from "./parts.js";
 
 /** @import { App } from "./app.js" */
 /** @import { Child } from "./dom.js" */
@@ -12,32 +12,32 @@ import { focus, iconButton } from "./parts.js";
  * @param {Child} title
  * @param {...Child} children
  */
-export function sheet(app, title, ...children) {
+export function dialogBody(app, title, ...children) {
   return h(
     "div.sheet",
     {},
     h("h2", { id: "dialog-title", tabindex: -1 }, title),
     children,
-    iconButton("close", "Close", { class: "corner", onclick: () => app.show(undefined) }),
+    iconButton("close", "Close", { class: "corner", onclick: () => app.showDialog(undefined) }),
   );
 }
 
 /**
  * @param {App} app
- * @param {{ title: string, text: string, verb: string }} words
+ * @param {{ title: string, text: string, verb: string }} prompt
  * @param {() => unknown} confirmed
  */
 export function confirm(app, { title, text, verb }, confirmed) {
   const act = () => {
-    app.show(undefined);
+    app.showDialog(undefined);
     confirmed();
   };
   const cancel = {
-    onclick: () => app.show(undefined),
+    onclick: () => app.showDialog(undefined),
     mounted: focus,
   };
-  app.show(() =>
-    sheet(
+  app.showDialog(() =>
+    dialogBody(
       app,
       title,
       h("p", {}, text),

@@ -1,24 +1,26 @@
 // Describes the page and patches it to match. Strings only ever become text nodes, never markup.
 
 /**
- * Attributes, and: `key` among siblings, `onclick` and the like, and `mounted`, which gets the new element.
- * @typedef {Record<string, string | number | boolean | undefined | ((event: any) => unknown)>} Props
+ * HTML attributes and event handlers such as `onclick`. Two more are special: `key` identifies a
+ * node among its siblings, and `mounted` is called with the new element.
+ * @typedef {Record<string, string | number | boolean | undefined | ((event: any) => unknown)>}
+ *   Props
  */
-/** @typedef {{ tag: string, props: Props, children: Child[] }} Described */
-/** @typedef {Described | string | false | null | undefined | Child[]} Child */
+/** @typedef {{ tag: string, props: Props, children: Child[] }} VirtualNode */
+/** @typedef {VirtualNode | string | false | null | undefined | Child[]} Child */
 
 const SVG_TAGS = ["svg", "path"];
 /** The user changes these too, so they are compared with the element. */
-const LIVE = ["value", "checked"];
+const USER_EDITED_PROPS = ["value", "checked"];
 
-/** @type {WeakMap<Node, { key: string, child: Described | string }>} */
+/** @type {WeakMap<Node, { key: string, child: VirtualNode | string }>} */
 const drawn = new WeakMap();
 
 /**
  * @param {string} selector A tag and its classes, as in `button.icon.small`.
  * @param {Props} props
  * @param {...Child} children
- * @returns {Described}
+ * @returns {VirtualNode}
  */
 export function h(selector, props = {}, ...children) {
   const [tag = "", ...classes] = selector.split(".");
@@ -31,18 +33,19 @@ export function h(selector, props = {}, ...children) {
  * @param {Child} child
  */
 export function draw(root, child) {
-  const around = [];
+  const focusPath = [];
   for (let one = document.activeElement; one && root.contains(one); one = one.parentElement)
-    around.push(one);
+    focusPath.push(one);
   /** @type {(() => unknown)[]} */
-  const afterwards = [];
-  patch(root, [child], afterwards);
-  for (const call of afterwards) call();
-  if (around.length > 0) keepFocus([...around, root.querySelector("main")]);
+  const onMounted = [];
+  patch(root, [child], onMounted);
+  for (const call of onMounted) call();
+  if (focusPath.length > 0) keepFocus([...focusPath, root.querySelector("main")]);
 }
 
 /**
- * An element that is moved, hidden or removed loses the focus. It goes to the first that can take it.
+ * An element that is moved, hidden or removed loses the focus. This gives it to the first of
+ * `elements` that can take it.
  * @param {(Element | null)[]} elements
  */
 function keepFocus(elements) {
@@ -54,28 +57,28 @@ function keepFocus(elements) {
 }
 
 /**
- * Remembers what `describe` gave for an object, for as long as the rest of what it shows is the same.
- * Drawing passes over a description that it has seen.
- * @returns {(subject: object, inputs: unknown[], describe: () => Described) => Described}
+ * Returns a function that caches the result of `describe` for an object until `inputs` change.
+ * `draw` skips a virtual node that it has drawn before.
+ * @returns {(subject: object, inputs: unknown[], describe: () => VirtualNode) => VirtualNode}
  */
-export function remembering() {
-  /** @type {WeakMap<object, { inputs: unknown[], described: Described }>} */
+export function memoizer() {
+  /** @type {WeakMap<object, { inputs: unknown[], virtualNode: VirtualNode }>} */
   const known = new WeakMap();
   return (subject, inputs, describe) => {
     const last = known.get(subject);
-    if (last?.inputs.every((input, index) => input === inputs[index])) return last.described;
-    const described = describe();
-    known.set(subject, { inputs, described });
-    return described;
+    if (last?.inputs.every((input, index) => input === inputs[index])) return last.virtualNode;
+    const virtualNode = describe();
+    known.set(subject, { inputs, virtualNode });
+    return virtualNode;
   };
 }
 
 /**
  * @param {Element} parent
  * @param {Child[]} children
- * @param {(() => unknown)[]} afterwards
+ * @param {(() => unknown)[]} onMounted
  */
-function patch(parent, children, afterwards) {
+function patch(parent, children, onMounted) {
   const wanted = new Map(keyed(children, ""));
   const kept = new Map();
   for (const node of [...parent.childNodes]) {
@@ -85,14 +88,14 @@ function patch(parent, children, afterwards) {
   }
   let next = parent.firstChild;
   for (const [key, child] of wanted) {
-    const node = kept.get(key) ?? create(child, afterwards);
+    const node = kept.get(key) ?? create(child, onMounted);
     const last = drawn.get(node)?.child;
     if (child !== last) {
       if (typeof child === "string") {
         node.data = child;
       } else {
         setProps(node, typeof last === "object" ? last.props : {}, child.props);
-        patch(node, child.children, afterwards);
+        patch(node, child.children, onMounted);
       }
       drawn.set(node, { key, child });
     }
@@ -102,10 +105,10 @@ function patch(parent, children, afterwards) {
 }
 
 /**
- * A child with no key goes by its place, which one that is left out still takes up.
+ * A child with no key is identified by its position. Omitted children still count as positions.
  * @param {Child[]} children
  * @param {string} path
- * @returns {[string, Described | string][]}
+ * @returns {[string, VirtualNode | string][]}
  */
 function keyed(children, path) {
   return children.flatMap((child, index) => {
@@ -118,16 +121,16 @@ function keyed(children, path) {
 }
 
 /**
- * @param {Described | string} child
- * @param {(() => unknown)[]} afterwards
+ * @param {VirtualNode | string} child
+ * @param {(() => unknown)[]} onMounted
  */
-function create(child, afterwards) {
+function create(child, onMounted) {
   if (typeof child === "string") return new Text();
   const element = SVG_TAGS.includes(child.tag)
     ? document.createElementNS("http://www.w3.org/2000/svg", child.tag)
     : document.createElement(child.tag);
   const { mounted } = child.props;
-  if (typeof mounted === "function") afterwards.push(() => mounted(element));
+  if (typeof mounted === "function") onMounted.push(() => mounted(element));
   return element;
 }
 
@@ -140,7 +143,7 @@ function setProps(element, before, after) {
   for (const name of Object.keys({ ...before, ...after })) {
     const value = after[name];
     if (name === "key" || name === "mounted") continue;
-    if (name.startsWith("on") || LIVE.includes(name)) {
+    if (name.startsWith("on") || USER_EDITED_PROPS.includes(name)) {
       if (element[name] !== value) element[name] = value;
     } else if (value !== before[name]) {
       const isFlag = typeof value === "boolean" && !name.startsWith("aria-");

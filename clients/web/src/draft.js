@@ -1,12 +1,12 @@
 import { linkTo } from "./route.js";
-import { recall, remember } from "./tab.js";
+import { readTabValue, writeTabValue } from "./tab-storage.js";
 
 /** @import { Bond, Target, Timeline } from "../../js/src/index.js" */
 /** @import { App } from "./app.js" */
 
 /**
- * What has been typed in a chat, and in a direct one for whom. Both outlive a reload, and an erased
- * user's name may pass to someone else meanwhile.
+ * The unsent text of a chat, which survives a reload. A direct chat's draft also keeps a bond to
+ * its recipient, because someone else may get an erased user's name meanwhile.
  */
 export class Draft {
   #app;
@@ -22,20 +22,20 @@ export class Draft {
   }
 
   get text() {
-    return recall(this.#key);
+    return readTabValue(this.#key);
   }
 
   set text(text) {
-    remember(this.#key, text);
+    writeTabValue(this.#key, text);
   }
 
   /** @returns {Bond | undefined} */
   get bond() {
-    return JSON.parse(recall(`bond${this.#key}`) || "null") ?? undefined;
+    return JSON.parse(readTabValue(`bond${this.#key}`) || "null") ?? undefined;
   }
 
   set bond(bond) {
-    remember(`bond${this.#key}`, bond ? JSON.stringify(bond) : "");
+    writeTabValue(`bond${this.#key}`, bond ? JSON.stringify(bond) : "");
   }
 
   /**
@@ -43,7 +43,7 @@ export class Draft {
    * @param {Timeline} timeline
    * @returns {string | undefined} The conversation, if it has just turned out to have no peer.
    */
-  follow({ entry, members, loaded }) {
+  trackPeer({ entry, members, loaded }) {
     const { bond } = this;
     const joinedAt = members.find(({ user }) => user === entry?.peer)?.joined_at ?? 0;
     const isGone = entry
@@ -58,7 +58,7 @@ export class Draft {
     return isGone ? bond?.conversation : undefined;
   }
 
-  /** With no text to guard, whoever has the name at the next visit is the one who is meant. */
+  /** An empty draft drops its bond, so the next visit addresses whoever has the name then. */
   close() {
     if (this.text === "" && this.#app.state.getSnapshot().loaded) this.bond = undefined;
   }

@@ -1,8 +1,8 @@
+import { avatar, emptyState, iconButton, isolatedText, paneHeader } from "./components.js";
 import { h } from "./dom.js";
-import { avatar, emptyState, iconButton, named, paneHeader } from "./parts.js";
+import { shortTime, textOf } from "./format.js";
 import { reactionChips, reactionPicker } from "./reactions.js";
 import { linkTo } from "./route.js";
-import { shortTime, textOf } from "./words.js";
 
 /** @import { Message } from "../../js/src/index.js" */
 /** @import { App } from "./app.js" */
@@ -14,8 +14,8 @@ export class FeedPage {
   #app;
   /** @type {HTMLElement | undefined} */
   #scroller;
-  /** The id of the post whose reactions are on offer. @type {string | undefined} */
-  #picking;
+  /** The id of the post whose reaction picker is open. @type {string | undefined} */
+  #pickerFor;
 
   /** @param {App} app */
   constructor(app) {
@@ -58,8 +58,8 @@ export class FeedPage {
   }
 
   /** @param {string | undefined} id */
-  #pickFor(id) {
-    this.#picking = id;
+  #openPicker(id) {
+    this.#pickerFor = id;
     this.#app.redraw();
   }
 
@@ -104,20 +104,20 @@ export class FeedPage {
         h(
           "div.heading",
           {},
-          h("a", { href: linkTo(post) }, named(title)),
+          h("a", { href: linkTo(post) }, isolatedText(title)),
           h(
             "p",
             {},
-            named(post.from ?? "The app"),
+            isolatedText(post.from ?? "The app"),
             ` · ${shortTime(post.at)}`,
             post.edited_at !== undefined && " · edited",
           ),
         ),
-        this.#picking === post.id
-          ? reactionPicker(this.#app, post, () => this.#pickFor(undefined))
+        this.#pickerFor === post.id
+          ? reactionPicker(this.#app, post, () => this.#openPicker(undefined))
           : iconButton("smile", "React", {
               disabled: !this.#app.isOnline,
-              onclick: () => this.#pickFor(post.id),
+              onclick: () => this.#openPicker(post.id),
             }),
       ),
       h("p.text", { dir: "auto" }, textOf(post)),

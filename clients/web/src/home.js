@@ -1,6 +1,6 @@
-import { newChat } from "./creating.js";
+import { avatar, emptyState, isolatedText } from "./components.js";
 import { h } from "./dom.js";
-import { avatar, emptyState, named } from "./parts.js";
+import { newChat } from "./new-chat.js";
 import { linkTo } from "./route.js";
 
 /** @import { App } from "./app.js" */
@@ -16,20 +16,22 @@ export class HomePage {
 
   view() {
     const app = this.#app;
-    const people = app.people.slice(0, 4);
-    if (people.length > 0) {
+    const suggestedUsers = app.suggestedUsers.slice(0, 4);
+    if (suggestedUsers.length > 0) {
       return emptyState(
         "chat",
-        ["Hello, ", named(app.user)],
+        ["Hello, ", isolatedText(app.user)],
         "Pick up a conversation, or start a new one.",
-        people.map((to) => h("a.button.person", { href: linkTo({ to }) }, avatar(to), named(to))),
-        h("button", { onclick: () => app.show(() => newChat(app)) }, "New chat"),
+        suggestedUsers.map((to) =>
+          h("a.button.person", { href: linkTo({ to }) }, avatar(to), isolatedText(to)),
+        ),
+        h("button", { onclick: () => app.showDialog(() => newChat(app)) }, "New chat"),
       );
     }
     const other = app.user === "bob" ? "alice" : "bob";
     return emptyState(
       "chat",
-      ["Hello, ", named(app.user)],
+      ["Hello, ", isolatedText(app.user)],
       `It takes two. Open a second tab as ${other}, or write to ${other} now: the message will wait.`,
       h(
         "a.button.primary",

@@ -1,7 +1,7 @@
 // Who this tab is. Replace `fetchToken` with a call to your own backend.
 
 import { TidingsError } from "../../js/src/index.js";
-import { recall, remember } from "./tab.js";
+import { readTabValue, writeTabValue } from "./tab-storage.js";
 
 const NAMES = "tidings-demo:name:";
 
@@ -25,13 +25,13 @@ export function tabUser() {
     signIn(linked);
     history.replaceState(null, "", location.pathname + location.hash);
   }
-  return recall("user");
+  return readTabValue("user");
 }
 
 /** @param {string} user */
 export function signIn(user) {
-  if (user !== recall("user")) sessionStorage.clear();
-  remember("user", user);
+  if (user !== readTabValue("user")) sessionStorage.clear();
+  writeTabValue("user", user);
   localStorage.setItem(NAMES + user, "");
 }
 

@@ -1,87 +1,98 @@
 // One message in a conversation, with what can be done to it.
 
 import { bubble } from "./bubble.js";
+import { avatar, iconButton, isolatedText } from "./components.js";
 import { confirm } from "./dialogs.js";
 import { h } from "./dom.js";
-import { avatar, iconButton, named } from "./parts.js";
 import { reactionChips, reactionPicker } from "./reactions.js";
 
 /** @import { Conversation, Message, Outgoing } from "../../js/src/index.js" */
 /** @import { App } from "./app.js" */
 /** @import { Mark } from "./bubble.js" */
-/** @import { Log } from "./log.js" */
+/** @import { Composer } from "./composer.js" */
+
+/**
+ * What a message uses of the list that shows it.
+ * @typedef {object} ParentList
+ * @property {App} app
+ * @property {Composer} composer
+ * @property {(seq: number) => void} select
+ * @property {(seq: number | undefined) => void} openPicker
+ */
 
 /**
  * All that a message's look depends on, so that it is drawn again only when one of these changes.
- * @typedef {object} Look
+ * @typedef {object} DisplayState
  * @property {Conversation["kind"] | undefined} kind
  * @property {Conversation["role"]} role Absent if the user cannot act here.
  * @property {boolean} isOnline
- * @property {boolean} opensRun
+ * @property {boolean} startsRun
  * @property {Mark | false} mark
  * @property {Message | undefined} quoted
  * @property {boolean} isTabbable
  * @property {boolean} isPicking
  */
 
-const DELETING = {
+const DELETE_PROMPT = {
   title: "Delete this message?",
   text: "It is deleted for everybody.",
   verb: "Delete",
 };
 
 /**
- * @param {Log} log
+ * @param {ParentList} list
  * @param {Message} message
- * @param {Look} look
+ * @param {DisplayState} display
  */
-export function messageItem(log, message, look) {
-  const { app } = log;
+export function messageItem(list, message, display) {
+  const { app } = list;
   const { seq, from, system } = message;
-  const { opensRun, isTabbable } = look;
+  const { startsRun, isTabbable } = display;
   const side = from === app.user ? "mine" : system ? "system" : "theirs";
-  const isNamed = side === "theirs" && look.kind !== "direct";
-  const mayAct = look.role !== undefined && !message.deleted;
+  const isNamed = side === "theirs" && display.kind !== "direct";
+  const mayAct = display.role !== undefined && !message.deleted;
   return h(
     `li.message.${side}`,
     {
       key: seq,
       id: `message-${seq}`,
-      class: `${opensRun ? "opens-run" : ""} ${isNamed ? "with-avatar" : ""}`,
+      class: `${startsRun ? "opens-run" : ""} ${isNamed ? "with-avatar" : ""}`,
       tabindex: isTabbable ? 0 : -1,
-      onfocus: () => log.select(seq),
-      // Or the actions of a message that was clicked would stay beside those of the next.
+      onfocus: () => list.select(seq),
+      // Drop the focus, or a clicked message would still show its actions while another is hovered.
       onpointerleave: ({ pointerType, target }) => {
         if (pointerType === "mouse" && target.matches(":focus:not(:focus-visible)")) target.blur();
       },
     },
-    isNamed && opensRun
-      ? [avatar(from ?? "?"), h("span.author", {}, named(from ?? "Someone"))]
+    isNamed && startsRun
+      ? [avatar(from ?? "?"), h("span.author", {}, isolatedText(from ?? "Someone"))]
       : h("span.unseen", {}, `${from ?? "The app"}: `),
-    h("div.body", {}, bubble(message, look), mayAct && actions(log, message, look)),
-    reactionChips(app, message, { mayReact: mayAct && look.isOnline, isTabbable }),
+    h("div.body", {}, bubble(message, display), mayAct && actions(list, message, display)),
+    reactionChips(app, message, { mayReact: mayAct && display.isOnline, isTabbable }),
   );
 }
 
 /**
- * @param {Log} log
+ * @param {ParentList} list
  * @param {Message} message
- * @param {Look} look
+ * @param {DisplayState} display
  */
-function actions(log, message, { kind, role, isOnline, isPicking }) {
-  const { app, composer } = log;
+function actions(list, message, { kind, role, isOnline, isPicking }) {
+  const { app, composer } = list;
   const { conversation, seq } = message;
-  if (isPicking) return reactionPicker(app, message, () => log.pickFor(undefined));
+  if (isPicking) return reactionPicker(app, message, () => list.openPicker(undefined));
   const isMine = message.from === app.user;
   const isAdmin = role !== "member";
   const writes = kind !== "channel" || isAdmin;
   const disabled = !isOnline;
   const remove = () =>
-    confirm(app, DELETING, () => app.attempt(app.client.message.delete({ conversation, seq })));
+    confirm(app, DELETE_PROMPT, () =>
+      app.reportFailure(app.client.message.delete({ conversation, seq })),
+    );
   return h(
     "div.actions",
     {},
-    iconButton("smile", "React", { disabled, onclick: () => log.pickFor(seq) }),
+    iconButton("smile", "React", { disabled, onclick: () => list.openPicker(seq) }),
     writes && iconButton("reply", "Reply", { onclick: () => composer.begin({ replyTo: message }) }),
     writes &&
       isMine &&
@@ -93,20 +104,20 @@ function actions(log, message, { kind, role, isOnline, isPicking }) {
 /**
  * @param {App} app
  * @param {Outgoing} send
- * @param {Pick<Look, "opensRun" | "quoted">} look
+ * @param {Pick<DisplayState, "startsRun" | "quoted">} display
  */
-export function pendingItem(app, send, { opensRun, quoted }) {
+export function pendingItem(app, send, { startsRun, quoted }) {
   const { state, client } = app;
   const { id, at, fields, sent, error } = send;
   const mark = error ? "failed" : sent ? "sent" : "waiting";
   const isStuck = mark === "waiting" && (!app.isOnline || client.status.throttled);
   const withdraw = async () => {
-    if ((await app.attempt(client.withdraw(send))) === false)
-      app.say("Too late: that message may have been sent already.");
+    if ((await app.reportFailure(client.withdraw(send))) === false)
+      app.showToast("Too late: that message may have been sent already.");
   };
   return h(
     "li.message.mine.pending",
-    { key: id, class: opensRun && "opens-run" },
+    { key: id, class: startsRun && "opens-run" },
     h("div.body", {}, bubble({ ...fields, at }, { mark, quoted })),
     isStuck && h("p.problem", {}, h("button.link", { onclick: withdraw }, "Do not send")),
     error &&

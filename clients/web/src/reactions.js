@@ -1,5 +1,5 @@
+import { iconButton, whenFocusLeaves } from "./components.js";
 import { h } from "./dom.js";
-import { iconButton, whenFocusLeaves } from "./parts.js";
 
 /** @import { Message } from "../../js/src/index.js" */
 /** @import { App } from "./app.js" */
@@ -20,7 +20,7 @@ const canonical = (reaction) => reaction.replace(/\ufe0e|\ufe0f/g, "");
 function toggleReaction(app, { conversation, seq, reactions }, reaction) {
   const own = reactions?.filter(({ users }) => users.includes(app.user));
   const on = !own?.some((one) => canonical(one.reaction) === canonical(reaction));
-  app.attempt(app.client.message.react({ conversation, seq, reaction, on }));
+  app.reportFailure(app.client.message.react({ conversation, seq, reaction, on }));
 }
 
 /**

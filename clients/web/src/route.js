@@ -17,7 +17,7 @@ export function routeOf(hash) {
 }
 
 /**
- * A direct conversation goes by its peer, since it has no id before its first message.
+ * A direct conversation is linked by its peer's name, since it has no id before its first message.
  * @param {{ conversation?: string, to?: string, peer?: string }} chat
  */
 export function linkTo({ conversation = "", to, peer = to }) {

@@ -4,7 +4,7 @@ const NEAR_START_PX = 400;
 /** Keeps a list at its end while the user is there, and otherwise keeps what they read in place. */
 export class Scroller {
   isAtEnd = true;
-  #moved;
+  #onMoved;
   /** @type {HTMLElement | undefined} */
   #element;
   /** @type {{ message: Element, top: number } | undefined} */
@@ -13,22 +13,22 @@ export class Scroller {
   #revealing;
   #top = 0;
 
-  /** @param {() => void} moved Called when the user reaches or leaves either end. */
-  constructor(moved) {
-    this.#moved = moved;
+  /** @param {() => void} onMoved Called when the user reaches or leaves either end. */
+  constructor(onMoved) {
+    this.#onMoved = onMoved;
   }
 
   props = {
     /** @param {HTMLElement} element */
     mounted: (element) => {
       this.#element = element;
-      // As when a phone's keyboard comes up, or the draft grows by a line.
+      // The list shrinks when a phone's keyboard opens, or the draft grows by a line.
       new ResizeObserver(() => this.isAtEnd && this.restore()).observe(element);
     },
     onscroll: () => {
       const wasAtEnd = this.isAtEnd;
-      this.#follow();
-      if (wasAtEnd !== this.isAtEnd || this.isNearStart) this.#moved();
+      this.#updateIsAtEnd();
+      if (wasAtEnd !== this.isAtEnd || this.isNearStart) this.#onMoved();
     },
   };
 
@@ -36,16 +36,16 @@ export class Scroller {
     return this.#element !== undefined && this.#element.scrollTop < NEAR_START_PX;
   }
 
-  /** Before the list changes. */
+  /** Notes the scroll position. Call it before the list changes. */
   measure() {
-    this.#follow();
+    this.#updateIsAtEnd();
     const edge = this.#element?.getBoundingClientRect().top ?? 0;
     const messages = this.isAtEnd ? [] : [...(this.#element?.querySelectorAll(".bubble") ?? [])];
     const message = messages.find((one) => one.getBoundingClientRect().bottom > edge);
     this.#anchor = message && { message, top: message.getBoundingClientRect().top };
   }
 
-  /** After it has changed. */
+  /** Restores the scroll position. Call it after the list has changed. */
   restore() {
     const [element, anchor] = [this.#element, this.#anchor];
     if (!element) return;
@@ -57,13 +57,13 @@ export class Scroller {
     if (this.#revealing) {
       this.#revealing.scrollIntoView({ block: "nearest" });
       this.#revealing = undefined;
-      this.#follow();
-      this.#moved();
+      this.#updateIsAtEnd();
+      this.#onMoved();
     }
   }
 
   /**
-   * Starts the reading there, unless it shows from the end anyway.
+   * Scrolls the line into view at the next `restore`, unless it is visible already.
    * @param {Element} line
    */
   reveal(line) {
@@ -73,11 +73,11 @@ export class Scroller {
   toEnd() {
     this.isAtEnd = true;
     this.restore();
-    this.#moved();
+    this.#onMoved();
   }
 
   /** Only scrolling up leaves the end. A list that has grown or shrunk does not. */
-  #follow() {
+  #updateIsAtEnd() {
     if (!this.#element) return;
     const { scrollTop, scrollHeight, clientHeight } = this.#element;
     const isClose = scrollHeight - scrollTop - clientHeight < AT_END_PX;

@@ -1,12 +1,12 @@
-import { newChat } from "./creating.js";
+import { avatar, iconButton, isolatedText } from "./components.js";
 import { h } from "./dom.js";
+import { shortTime, textOf, titleOf, typingText } from "./format.js";
 import { HomePage } from "./home.js";
 import { icon } from "./icons.js";
 import { signOut } from "./login.js";
-import { avatar, iconButton, named } from "./parts.js";
+import { newChat } from "./new-chat.js";
 import { linkTo } from "./route.js";
 import { switchTheme } from "./theme.js";
-import { shortTime, textOf, titleOf, typingText } from "./words.js";
 
 /** @import { Conversation, Outgoing } from "../../js/src/index.js" */
 /** @import { App } from "./app.js" */
@@ -42,7 +42,7 @@ export function sidebar(app) {
       ),
       iconButton("plus", "New chat", {
         class: "tinted",
-        onclick: () => app.show(() => newChat(app)),
+        onclick: () => app.showDialog(() => newChat(app)),
       }),
     ),
     h("div.tabs", {}, tab("feed", "feed", "Feed"), tab("channels", "channel", "Channels")),
@@ -55,7 +55,10 @@ export function sidebar(app) {
 function list(app) {
   const { conversations, pending, loaded, error } = app.state.getSnapshot();
   const listed = new Set(conversations.map(linkTo));
-  /** Sends with no entry: a first message, or one to a chat that the user is no longer in. @type {Map<string, Row>} */
+  /**
+   * Sends with no entry: a first message, or one to a chat that the user is no longer in.
+   * @type {Map<string, Row>}
+   */
   const unlisted = new Map();
   /** @type {Map<string, Outgoing>} */
   const latest = new Map();
@@ -74,7 +77,7 @@ function list(app) {
       {},
       rows.map((entry) => row(app, entry, latest.get(linkTo(entry)))),
     );
-  const start = h("button", { onclick: () => app.show(() => newChat(app)) }, "Start one");
+  const start = h("button", { onclick: () => app.showDialog(() => newChat(app)) }, "Start one");
   const waiting =
     app.client.status.state === "offline" ? "Go online to load your chats." : "Loading…";
   return h(
@@ -87,7 +90,8 @@ function list(app) {
 }
 
 /**
- * Where a send shows. Once the list is there it goes by its bond, since its `to` may have been erased.
+ * Returns the chat that a send is shown in. Once the list is loaded the bond decides, because the
+ * user in `to` may have been erased.
  * @param {App} app
  * @param {Outgoing} send
  * @returns {Pick<Row, "conversation" | "peer">}
@@ -102,7 +106,7 @@ function chatOf(app, { fields, bond }) {
 /**
  * @param {App} app
  * @param {Row} entry
- * @param {Outgoing | undefined} send Its latest that is pending.
+ * @param {Outgoing | undefined} send The chat's latest pending send.
  */
 function row(app, entry, send) {
   const href = linkTo(entry);
@@ -116,7 +120,7 @@ function row(app, entry, send) {
       "a.row",
       { href, class: unread > 0 && !muted && "unread", "aria-current": isOpen && "page" },
       avatar(titleOf(entry), entry.kind, presence),
-      h("span.title", {}, named(titleOf(entry)), muted && icon("muted")),
+      h("span.title", {}, isolatedText(titleOf(entry)), muted && icon("muted")),
       presence && h("span.unseen", {}, presence.state),
       h("time", {}, shortTime(entry.active_at)),
       preview(app, entry, send),
@@ -138,17 +142,22 @@ function row(app, entry, send) {
  */
 function preview(app, { conversation = "", peer, kind, last }, send) {
   const { typing } = app.state.getSnapshot();
-  const typists = typing.get(conversation);
-  if (typists) return h("span.preview.typing", {}, peer ? "typing…" : typingText(typists));
+  const typingUsers = typing.get(conversation);
+  if (typingUsers) return h("span.preview.typing", {}, peer ? "typing…" : typingText(typingUsers));
   if (send)
-    return h("span.preview", {}, icon(send.error ? "alert" : "clock"), named(textOf(send.fields)));
+    return h(
+      "span.preview",
+      {},
+      icon(send.error ? "alert" : "clock"),
+      isolatedText(textOf(send.fields)),
+    );
   if (!last) return h("span.preview", {}, kind === "channel" ? "No posts yet" : "No messages yet");
   const author = last.from === app.user ? "You" : kind === "group" && last.from;
   return h(
     "span.preview",
     {},
-    author && !last.deleted && [named(author), ": "],
-    named(textOf(last)),
+    author && !last.deleted && [isolatedText(author), ": "],
+    isolatedText(textOf(last)),
   );
 }
 
@@ -169,7 +178,7 @@ function account(app) {
     h(
       "div.who",
       {},
-      h("strong", {}, named(app.user)),
+      h("strong", {}, isolatedText(app.user)),
       h(
         "button.switch",
         {

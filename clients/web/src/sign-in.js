@@ -1,6 +1,6 @@
+import { avatar, field, fieldValue, focus, form, isolatedText, NAME_RULES } from "./components.js";
 import { draw, h } from "./dom.js";
 import { fetchToken, namesUsedHere, signIn } from "./login.js";
-import { avatar, field, focus, form, NAME, named, typed } from "./parts.js";
 
 const SUGGESTED = ["alice", "bob", "carol"];
 
@@ -35,11 +35,11 @@ function view(choose, problem) {
     {},
     form(
       "form.card",
-      (fields) => choose(typed(fields, "name")),
+      (fields) => choose(fieldValue(fields, "name")),
       h("img", { src: "web/icon.svg", alt: "", width: 48, height: 48 }),
       h("h1", {}, "Welcome to Tidings"),
       h("p", {}, "Pick a name here and another in a second tab, and chat between the two."),
-      field("Your name", "name", { ...NAME, mounted: focus }),
+      field("Your name", "name", { ...NAME_RULES, mounted: focus }),
       problem && h("p.problem", { role: "alert" }, problem),
       h("button.primary", {}, "Start chatting"),
       h("p.or", {}, "or continue as"),
@@ -51,7 +51,7 @@ function view(choose, problem) {
             "button.person",
             { type: "button", onclick: () => choose(name) },
             avatar(name),
-            named(name),
+            isolatedText(name),
           ),
         ),
       ),

@@ -1,4 +1,4 @@
-// What ES2023 has built in, and older runtimes lack.
+// Replacements for ES2023's `with` and `findLastIndex`, which older runtimes lack.
 
 /**
  * @template Item

@@ -1,21 +1,20 @@
 import { sessions } from "../session.js";
-import { lastSeq } from "./entries.js";
+import { ChatCache, keyOf, plainTarget } from "./chat-cache.js";
+import { lastSeq } from "./conversation-list.js";
 import { NO_POSTS } from "./feed.js";
 import { Loader } from "./loader.js";
-import { Marks } from "./marks.js";
-import { People } from "./people.js";
-import { bare, keyOf, Picture } from "./picture.js";
-import { kept } from "./sharing.js";
-import { Typists } from "./typists.js";
+import { PeerPresence } from "./peer-presence.js";
+import { Receipts } from "./receipts.js";
+import { reuseUnchanged } from "./reuse-unchanged.js";
+import { TypingUsers } from "./typing.js";
 
-/** @import { Bond } from "../bonds.js" */
 /** @import { Client } from "../client.js" */
 /** @import { TidingsError } from "../errors.js" */
 /** @import { Status } from "../listeners.js" */
-/** @import { Outgoing } from "../outbox.js" */
+/** @import { Bond, Outgoing } from "../send-types.js" */
 /** @import { Conversation, Event, Presence } from "../protocol.js" */
 /** @import { Session } from "../session.js" */
-/** @import { Target } from "./entries.js" */
+/** @import { Target } from "./conversation-list.js" */
 /** @import { Posts } from "./feed.js" */
 /** @import { Timeline } from "./timeline.js" */
 
@@ -23,18 +22,20 @@ import { Typists } from "./typists.js";
  * @typedef {object} Snapshot
  * @property {Status} status
  * @property {boolean} loaded The list has been loaded.
- * @property {TidingsError | undefined} error Why it cannot be.
+ * @property {TidingsError | undefined} error Why the list cannot be loaded.
  * @property {readonly Conversation[]} conversations Latest first.
  * @property {number} unread In all conversations that are not muted.
- * @property {readonly Outgoing[]} pending Of all conversations.
+ * @property {readonly Outgoing[]} pending The pending sends of all conversations.
  * @property {ReadonlyMap<string, Presence>} presence By user. Empty while there is no connection.
  * @property {ReadonlyMap<string, readonly string[]>} typing The users, by conversation.
  * @property {Posts} feed Empty until `loadFeed()`.
  */
 
 const TYPING_EVERY_MS = 3000;
-/** The list does not say what is marked as delivered, so each load marks its latest entries again. */
-const MOST_MARKED = 100;
+/**
+ * The list does not say what is marked as delivered, so each load marks its latest entries again.
+ */
+const MAX_MARKED = 100;
 
 /** @type {Timeline} */
 const UNOPENED = {
@@ -62,8 +63,8 @@ const UNLOADED = {
 };
 
 /**
- * What a chat screen shows, kept right through reconnects and resets. What it gives is never changed,
- * and is the same object until there is something new, as `useSyncExternalStore` requires.
+ * The state of a chat screen, kept correct through reconnects and resets. Its results are
+ * immutable, and are the same objects until something changes, as `useSyncExternalStore` requires.
  */
 export class ChatState {
   /** What to render on a server, which has no client, and while its HTML is being hydrated. */
@@ -73,24 +74,24 @@ export class ChatState {
 
   #client;
   #outbox;
-  #picture = new Picture();
+  #cache = new ChatCache();
   #loader;
-  #marks;
-  #people;
-  #typists = new Typists(() => {
-    this.#typing = this.#typists.all;
+  #receipts;
+  #peerPresence;
+  #typingUsers = new TypingUsers(() => {
+    this.#typing = this.#typingUsers.all;
     this.#changed();
   });
-  #typing = this.#typists.all;
-  #typed = { key: "", at: 0 };
+  #typing = this.#typingUsers.all;
+  #lastTyping = { key: "", at: 0 };
   /** @type {Set<() => void>} */
   #subscribers = new Set();
-  #isNoticeDue = false;
-  #stops;
+  #isNotifyDue = false;
+  #unsubscribes;
   /** @type {Snapshot | undefined} */
   #snapshot;
   #isFresh = false;
-  /** Events arrive as they happen. */
+  /** The backlog has been delivered, so the cache is current. */
   #isLive = false;
   /** @type {WeakMap<object, Timeline>} */
   #timelines = new WeakMap();
@@ -100,17 +101,17 @@ export class ChatState {
     this.#client = client;
     const session = /** @type {Session} */ (sessions.get(client));
     this.#outbox = session.outbox;
-    this.#marks = new Marks(session);
-    this.#people = new People(client);
-    this.#loader = new Loader(session, this.#picture, (entries) => this.#loaded(entries));
+    this.#receipts = new Receipts(session);
+    this.#peerPresence = new PeerPresence(client);
+    this.#loader = new Loader(session, this.#cache, (entries) => this.#loaded(entries));
     for (const send of [...this.#outbox.failures.sends, ...client.outbox]) this.#track(send);
-    this.#stops = [
-      this.#outbox.failures.follow((send) => this.#track(send)),
-      client.on("event", (event) => this.#inTurn(() => this.#apply(event))),
+    this.#unsubscribes = [
+      this.#outbox.failures.subscribe((send) => this.#track(send)),
+      client.on("event", (event) => this.#afterLoads(() => this.#apply(event))),
       client.on("reset", () =>
-        this.#inTurn(() => {
-          this.#picture.reset();
-          this.#marks.forget();
+        this.#afterLoads(() => {
+          this.#cache.reset();
+          this.#receipts.forget();
         }),
       ),
       client.on("synced", () => {
@@ -118,17 +119,17 @@ export class ChatState {
       }),
       client.on("send", (send) => this.#track(send)),
       client.on("presence", (presence) => {
-        this.#people.set(presence);
+        this.#peerPresence.set(presence);
         this.#changed();
       }),
       client.on("typing", (typing) => {
-        if (typing.user !== client.user) this.#typists.add(typing);
+        if (typing.user !== client.user) this.#typingUsers.add(typing);
       }),
       client.on("status", ({ state }) => {
         this.#isLive &&= state === "online";
-        if (state !== "online") this.#forgetPeople();
+        if (state !== "online") this.#forgetPresence();
         // With no cursor, the next link may start later than what has been loaded.
-        if (state !== "online" && !client.cursor) this.#inTurn(() => this.#picture.reset());
+        if (state !== "online" && !client.cursor) this.#afterLoads(() => this.#cache.reset());
         if (state === "closed") this.#stopRequests();
         this.#changed();
       }),
@@ -149,18 +150,18 @@ export class ChatState {
   /** @returns {Snapshot} */
   getSnapshot = () => {
     if (this.#snapshot && this.#isFresh) return this.#snapshot;
-    const { entries, feed, pending, isLoaded, error } = this.#picture;
+    const { entries, feed, pending, isLoaded, error } = this.#cache;
     this.#isFresh = true;
-    this.#snapshot = kept(this.#snapshot, {
+    this.#snapshot = reuseUnchanged(this.#snapshot, {
       status: this.#client.status,
       loaded: isLoaded,
       error,
       conversations: entries.sorted,
       unread: entries.sorted.reduce((sum, entry) => sum + (entry.muted ? 0 : entry.unread), 0),
       pending: [...pending.values()],
-      presence: this.#people.presence,
+      presence: this.#peerPresence.presence,
       typing: this.#typing,
-      feed: feed.held,
+      feed: feed.data,
     });
     return this.#snapshot;
   };
@@ -171,12 +172,12 @@ export class ChatState {
    * @returns {() => void} Closes it, so this can be returned from a React effect.
    */
   open(target) {
-    const history = this.#picture.open(target);
-    this.#people.watch([target.to ?? this.#picture.entries.get(target)?.peer], "opened");
+    const history = this.#cache.open(target);
+    this.#peerPresence.watch([target.to ?? this.#cache.entries.get(target)?.peer], "opened");
     this.#changed();
     let isOpen = true;
     return () => {
-      if (isOpen) history.opened--;
+      if (isOpen) history.openCount--;
       isOpen = false;
     };
   }
@@ -187,14 +188,14 @@ export class ChatState {
    * @returns {Timeline}
    */
   timeline(target) {
-    const picture = this.#picture;
-    const history = picture.historyOf(target);
+    const cache = this.#cache;
+    const history = cache.historyOf(target);
     if (!history) return UNOPENED;
-    const id = picture.entries.idOf(target) ?? this.#typists.directs.get(target.to ?? "");
-    const timeline = kept(this.#timelines.get(history), {
-      ...history.held,
-      entry: picture.entries.get(target) ?? history.preview,
-      pending: this.getSnapshot().pending.filter(({ fields }) => picture.isSame(target, fields)),
+    const id = cache.entries.idOf(target) ?? this.#typingUsers.directs.get(target.to ?? "");
+    const timeline = reuseUnchanged(this.#timelines.get(history), {
+      ...history.data,
+      entry: cache.entries.get(target) ?? history.preview,
+      pending: this.getSnapshot().pending.filter(({ fields }) => cache.isSame(target, fields)),
       typing: this.#typing.get(id ?? "") ?? [],
     });
     this.#timelines.set(history, timeline);
@@ -206,16 +207,16 @@ export class ChatState {
    * @param {Target} target
    */
   loadOlder(target) {
-    const history = this.#picture.historyOf(target);
-    if (history?.held.more) history.wants ??= "older";
+    const history = this.#cache.historyOf(target);
+    if (history?.data.more) history.wants ??= "older";
     this.#loader.run();
   }
 
   /** Loads the feed's first page, or its next. */
   loadFeed() {
-    const { feed } = this.#picture;
-    if (!feed.held.loaded) feed.wants = "latest";
-    else if (feed.held.more) feed.wants ??= "older";
+    const { feed } = this.#cache;
+    if (!feed.data.loaded) feed.wants = "latest";
+    else if (feed.data.more) feed.wants ??= "older";
     this.#loader.run();
   }
 
@@ -224,43 +225,45 @@ export class ChatState {
    * @param {Target} target
    */
   markRead(target) {
-    const entry = this.#picture.entries.get(target);
-    const history = this.#picture.historyOf(target);
-    const shown = history?.held.messages.at(-1);
+    const entry = this.#cache.entries.get(target);
+    const history = this.#cache.historyOf(target);
+    const shown = history?.data.messages.at(-1);
     // A first message is on screen before its conversation's entry has been fetched.
     const conversation = entry?.conversation ?? shown?.conversation;
     const seq = shown?.seq ?? (entry ? lastSeq(entry) : 0);
     const isOutsider = !entry && history?.preview && !history.preview.role;
     if (conversation && !isOutsider && seq > (entry?.read_seq ?? 0)) {
-      this.#marks.raise(conversation, "read_seq", seq);
+      this.#receipts.raise(conversation, "read_seq", seq);
     }
-    this.#marks.send();
+    this.#receipts.send();
   }
 
   /**
-   * Call it on every key. It sends only every few seconds.
+   * Call it on every keystroke. It sends only every few seconds.
    * @param {Target} target
    */
   typing(target) {
     const [key, at] = [keyOf(target), Date.now()];
-    if (key === this.#typed.key && Math.abs(at - this.#typed.at) < TYPING_EVERY_MS) return;
-    this.#typed = { key, at };
-    this.#client.typing(bare(target)).catch(() => {});
+    if (key === this.#lastTyping.key && Math.abs(at - this.#lastTyping.at) < TYPING_EVERY_MS)
+      return;
+    this.#lastTyping = { key, at };
+    this.#client.typing(plainTarget(target)).catch(() => {});
   }
 
   /**
-   * As `client.message.send`, but the outcome shows only in `pending`. In a direct conversation that
+   * As `client.message.send`, but the outcome shows only in `pending`. In a direct conversation
+   * that
    * exists it goes to the present peer or fails, even if their name passes to someone else.
    * @param {Parameters<Client["message"]["send"]>[0]} fields
    * @param {Bond} [bond] For text that was begun earlier, such as a draft from before a reload.
    */
   send(fields, bond) {
-    const picture = this.#picture;
-    const isCurrent = this.#isLive && picture.hasPeer(fields, bond);
-    this.#typed.key = "";
+    const cache = this.#cache;
+    const isCurrent = this.#isLive && cache.hasPeer(fields, bond);
+    this.#lastTyping.key = "";
     this.#outbox.addOrFail(
       fields,
-      bond ?? picture.entries.bondFor(fields, this.#client.user),
+      bond ?? cache.entries.bondFor(fields, this.#client.user),
       isCurrent,
     );
   }
@@ -270,8 +273,8 @@ export class ChatState {
    * @param {Outgoing} send
    */
   retry(send) {
-    if (!this.#picture.pending.get(send.id)?.error) return;
-    // In this order, so that the storage has the text at every moment.
+    if (!this.#cache.pending.get(send.id)?.error) return;
+    // Send before dismissing, so that the storage has the text at every moment.
     this.send(send.fields, send.bond);
     this.dismiss(send);
   }
@@ -287,47 +290,47 @@ export class ChatState {
 
   /** Stops following the client, which stays open. */
   dispose() {
-    for (const stop of this.#stops) stop();
+    for (const stop of this.#unsubscribes) stop();
     this.#subscribers.clear();
     this.#stopRequests();
-    this.#forgetPeople();
+    this.#forgetPresence();
   }
 
   #stopRequests() {
     this.#loader.stop();
-    this.#marks.stop();
+    this.#receipts.stop();
   }
 
   /**
    * @param {() => void} change
    * @returns {Promise<void> | void}
    */
-  #inTurn(change) {
-    if (this.#loader.busy) return this.#loader.busy.then(() => this.#inTurn(change));
+  #afterLoads(change) {
+    if (this.#loader.busy) return this.#loader.busy.then(() => this.#afterLoads(change));
     change();
     this.#changed();
   }
 
   /** @param {Outgoing} send */
   #track(send) {
-    this.#picture.track(send, this.#client.user);
+    this.#cache.track(send, this.#client.user);
     this.#changed();
   }
 
   /** @param {Event} event */
   #apply(event) {
     const me = this.#client.user ?? "";
-    this.#picture.apply(event, me);
-    if (event.type === "conversation.deleted") this.#marks.forget(event.conversation);
+    this.#cache.apply(event, me);
+    if (event.type === "conversation.deleted") this.#receipts.forget(event.conversation);
     if (event.type !== "message") return;
-    if (event.from !== undefined) this.#typists.remove(event.conversation, event.from);
-    this.#markDelivered(this.#picture.entries.get({ conversation: event.conversation }));
+    if (event.from !== undefined) this.#typingUsers.remove(event.conversation, event.from);
+    this.#markDelivered(this.#cache.entries.get({ conversation: event.conversation }));
   }
 
   /** @param {readonly Conversation[]} entries */
   #loaded(entries) {
-    for (const entry of entries.slice(0, MOST_MARKED)) this.#markDelivered(entry);
-    this.#people.watch(
+    for (const entry of entries.slice(0, MAX_MARKED)) this.#markDelivered(entry);
+    this.#peerPresence.watch(
       entries.map(({ peer }) => peer),
       "listed",
     );
@@ -337,22 +340,22 @@ export class ChatState {
   /** @param {Conversation | undefined} entry */
   #markDelivered(entry) {
     if (!entry || entry.kind === "channel" || entry.unread === 0) return;
-    this.#marks.raise(entry.conversation, "delivered_seq", lastSeq(entry));
+    this.#receipts.raise(entry.conversation, "delivered_seq", lastSeq(entry));
   }
 
-  #forgetPeople() {
-    this.#people.forget();
-    this.#typists.clear();
+  #forgetPresence() {
+    this.#peerPresence.forget();
+    this.#typingUsers.clear();
   }
 
   #changed() {
     this.#isFresh = false;
-    if (this.#isNoticeDue) return;
-    this.#isNoticeDue = true;
+    if (this.#isNotifyDue) return;
+    this.#isNotifyDue = true;
     queueMicrotask(() => {
-      this.#isNoticeDue = false;
+      this.#isNotifyDue = false;
       this.#loader.run();
-      this.#marks.send();
+      this.#receipts.send();
       for (const subscriber of [...this.#subscribers]) subscriber();
     });
   }

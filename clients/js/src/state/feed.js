@@ -18,31 +18,31 @@ export const NO_POSTS = { messages: [], loaded: false, more: false, error: undef
 export class Feed {
   /** @type {"latest" | "older" | undefined} */
   wants;
-  held = NO_POSTS;
+  data = NO_POSTS;
   /** @type {string | undefined} */
   pageToken;
 
   reload() {
-    if (this.held.loaded || this.held.error) this.wants = "latest";
+    if (this.data.loaded || this.data.error) this.wants = "latest";
   }
 
-  /** @param {Event} event One of a channel. */
+  /** @param {Event} event An event of a channel. */
   apply(event) {
-    const before = this.held.messages;
-    if (!this.held.loaded) return;
+    const before = this.data.messages;
+    if (!this.data.loaded) return;
     if (event.type === "membership" || event.type === "conversation.deleted") this.reload();
     let messages = allRevised(before, event);
     if (event.type === "message") {
       const id = BigInt(event.id);
       const index = messages.findIndex((post) => BigInt(post.id) <= id);
-      // One that is older than all will come with a later page.
-      const isHeld = index < 0 ? this.held.more : messages[index]?.id === event.id;
-      if (!isHeld) {
+      // A post that is older than all the loaded ones will come with a later page.
+      const isCovered = index < 0 ? this.data.more : messages[index]?.id === event.id;
+      if (!isCovered) {
         const place = index < 0 ? messages.length : index;
         messages = [...messages.slice(0, place), messageOf(event), ...messages.slice(place)];
       }
     }
     if (messages === before) return;
-    this.held = { ...this.held, messages: messages.filter((post) => !post.deleted) };
+    this.data = { ...this.data, messages: messages.filter((post) => !post.deleted) };
   }
 }

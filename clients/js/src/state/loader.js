@@ -1,40 +1,43 @@
-import { isPassing } from "../errors.js";
+import { isTransient } from "../errors.js";
 import { Retries } from "../retries.js";
 
 /** @import { TidingsError } from "../errors.js" */
 /** @import { Conversation, Member, Message, Requests } from "../protocol.js" */
 /** @import { Session } from "../session.js" */
-/** @import { Picture } from "./picture.js" */
+/** @import { ChatCache } from "./chat-cache.js" */
 /** @import { History } from "./timeline.js" */
 
-const LONGEST_PAGE = 200;
-/** For more entries than this, the whole list is cheaper. */
-const MOST_FETCHED = 50;
+const MAX_PAGE = 200;
+/** If more entries than this are stale, loading the whole list is cheaper. */
+const MAX_FETCHED = 50;
 /** After this many tries, about five seconds, the screen says that something is unavailable. */
-const QUIET_TRIES = 5;
+const TRIES_BEFORE_ERROR = 5;
 
 /**
- * Loads what the picture lacks, whenever there is a connection. An answer may be ahead of the events
+ * Loads what the cache lacks, whenever there is a connection. An answer may be ahead of the events
  * so far, or behind those that arrive before it, so events have to wait for `busy`.
  */
 export class Loader {
   /** @type {Promise<void> | undefined} */
   busy;
   #session;
-  #picture;
+  #cache;
   #changed;
   #isStopped = false;
-  /** By what is loaded: the picture for its list, an entry's id, a history or the feed. @type {Retries<unknown>} */
+  /**
+   * The key is what failed to load: the cache (for its list), an entry's id, a history or the feed.
+   * @type {Retries<unknown>}
+   */
   #retries = new Retries(() => this.run());
 
   /**
    * @param {Session} session
-   * @param {Picture} picture
+   * @param {ChatCache} cache
    * @param {(entries: readonly Conversation[]) => void} changed Gets the entries that are new.
    */
-  constructor(session, picture, changed) {
+  constructor(session, cache, changed) {
     this.#session = session;
-    this.#picture = picture;
+    this.#cache = cache;
     this.#changed = changed;
   }
 
@@ -44,7 +47,7 @@ export class Loader {
     if (loads.length === 0) return;
     this.busy = Promise.all(loads).then(() => {
       this.busy = undefined;
-      this.#picture.dropErasedPeers(this.#session.user);
+      this.#cache.dropErasedPeers(this.#session.user);
       if (!this.#isStopped) this.#changed([]);
     });
   }
@@ -54,140 +57,141 @@ export class Loader {
     this.#retries.stop();
   }
 
-  /** Entries come first, because timelines go by them. */
+  /** Entries come first, because loading a history depends on its entry. */
   #start() {
-    const picture = this.#picture;
-    const { entries, histories, feed, wantsList } = picture;
+    const cache = this.#cache;
+    const { entries, histories, feed, wantsList } = cache;
     /** @param {unknown} what */
     const isDue = (what) => !this.#retries.isWaiting(what);
-    if ((wantsList || entries.stale.size > MOST_FETCHED) && isDue(picture)) {
-      return [this.#try(picture, this.#list(), (error) => (picture.error = error))];
+    if ((wantsList || entries.stale.size > MAX_FETCHED) && isDue(cache)) {
+      return [this.#withRetry(cache, this.#loadList(), (error) => (cache.error = error))];
     }
-    const ids = [...entries.stale].filter(isDue).slice(0, MOST_FETCHED);
-    if (ids.length > 0) return ids.map((id) => this.#try(id, this.#entry(id)));
+    const ids = [...entries.stale].filter(isDue).slice(0, MAX_FETCHED);
+    if (ids.length > 0) return ids.map((id) => this.#withRetry(id, this.#loadEntry(id)));
     const loads = [...histories.values()].filter(isDue).flatMap((history) => {
-      const { wants, stale, opened } = history;
-      if (opened === 0 && this.#retries.failing.has(history)) return [];
+      const { wants, stale, openCount } = history;
+      if (openCount === 0 && this.#retries.failing.has(history)) return [];
       if (wants === "latest") {
-        return this.#try(history, this.#history(history), (error) => history.fail(error));
+        return this.#withRetry(history, this.#loadHistory(history), (error) => history.fail(error));
       }
-      if (stale.size > 0) return this.#try(history, this.#tombstones(history));
-      return wants ? this.#try(history, this.#history(history)) : [];
+      if (stale.size > 0) return this.#withRetry(history, this.#loadTombstones(history));
+      return wants ? this.#withRetry(history, this.#loadHistory(history)) : [];
     });
     if (feed.wants && isDue(feed)) {
-      loads.push(this.#try(feed, this.#feed(), (error) => (feed.held = { ...feed.held, error })));
+      loads.push(
+        this.#withRetry(feed, this.#loadFeed(), (error) => (feed.data = { ...feed.data, error })),
+      );
     }
     return loads;
   }
 
   /**
-   * A load that rejects is still wanted. It waits by itself, since a damaged record can make one
+   * A failed load is retried with a backoff of its own, because a damaged record can make one
    * conversation unavailable for days while the others work.
    * @param {unknown} what
    * @param {Promise<void>} load
    * @param {(error: TidingsError) => unknown} [show]
    */
-  #try(what, load, show) {
+  #withRetry(what, load, show) {
     return load.then(
       () => this.#retries.forget(what),
       (error) => {
-        if (this.#retries.failed(what) >= QUIET_TRIES && error.code === "unavailable")
+        if (this.#retries.failed(what) >= TRIES_BEFORE_ERROR && error.code === "unavailable")
           show?.(error);
       },
     );
   }
 
   /**
-   * Does not wait out `unavailable`, which would hold back all events.
+   * Fails at once on `unavailable`, because retrying here would hold back all events.
    * @template {keyof Requests} Type
    * @param {Type} type
    * @param {Requests[Type]["fields"]} fields
    * @returns {Promise<Requests[Type]["answer"]>}
    */
-  #ask(type, fields) {
+  #request(type, fields) {
     return this.#session.request(type, fields, true);
   }
 
-  async #list() {
-    const picture = this.#picture;
+  async #loadList() {
+    const cache = this.#cache;
     /** @type {Conversation[]} */
     let all = [];
     try {
-      const pages = await everyPage((paging) => this.#ask("conversation.list", paging));
+      const pages = await everyPage((paging) => this.#request("conversation.list", paging));
       all = pages.flatMap((page) => page.conversations);
-      picture.error = undefined;
+      cache.error = undefined;
     } catch (error) {
-      picture.error = lasting(error);
+      cache.error = throwIfTransient(error);
     }
-    picture.entries.replace(all);
-    picture.wantsList = false;
-    picture.isLoaded = !picture.error;
+    cache.entries.replace(all);
+    cache.wantsList = false;
+    cache.isLoaded = !cache.error;
     this.#changed(all);
   }
 
   /** @param {string} conversation */
-  async #entry(conversation) {
-    const { entries } = this.#picture;
+  async #loadEntry(conversation) {
+    const { entries } = this.#cache;
     try {
-      const entry = await this.#ask("conversation.get", { conversation });
+      const entry = await this.#request("conversation.get", { conversation });
       entries.put(entry);
       this.#changed([entry]);
     } catch (error) {
-      // Someone who is blocked finds the entry only in the list.
-      if (lasting(error).code === "not_found") entries.forget(conversation);
-      else this.#picture.wantsList = true;
+      // A blocked user can read the entry only through the list.
+      if (throwIfTransient(error).code === "not_found") entries.forget(conversation);
+      else this.#cache.wantsList = true;
     }
     entries.stale.delete(conversation);
   }
 
   /** @param {History} history */
-  async #history(history) {
-    const { target, held, wants } = history;
+  async #loadHistory(history) {
+    const { target, data, wants } = history;
     try {
       if (wants === "older") {
-        const page = await this.#ask("message.list", {
+        const page = await this.#request("message.list", {
           ...target,
-          before_seq: held.messages[0]?.seq,
+          before_seq: data.messages[0]?.seq,
         });
-        history.held = { ...held, messages: [...page.messages, ...held.messages], more: page.more };
+        history.data = { ...data, messages: [...page.messages, ...data.messages], more: page.more };
       } else {
-        const listed = this.#picture.entries.get(target);
+        const listed = this.#cache.entries.get(target);
         const isUnlisted = !listed && target.conversation !== undefined;
-        const preview = isUnlisted ? await this.#ask("conversation.get", target) : undefined;
+        const preview = isUnlisted ? await this.#request("conversation.get", target) : undefined;
         const [{ messages, more }, members] = await Promise.all([
-          this.#ask("message.list", target),
-          this.#members(history, listed ?? preview),
+          this.#request("message.list", target),
+          this.#loadMembers(history, listed ?? preview),
         ]);
         // The entry of a conversation whose peer has been erased does not say who that was.
-        if (target.to && messages[0])
-          this.#picture.entries.pair(target.to, messages[0].conversation);
+        if (target.to && messages[0]) this.#cache.entries.pair(target.to, messages[0].conversation);
         history.preview = preview;
-        history.held = { messages, members, more, loaded: true, error: undefined };
-        this.#picture.arrived(messages, this.#session.user ?? "");
+        history.data = { messages, members, more, loaded: true, error: undefined };
+        this.#cache.replacePending(messages, this.#session.user ?? "");
       }
     } catch (error) {
-      history.fail(lasting(error));
+      history.fail(throwIfTransient(error));
     }
     history.wants = undefined;
   }
 
   /** @param {History} history */
-  async #tombstones(history) {
+  async #loadTombstones(history) {
     const { target, stale } = history;
     const seqs = [...stale].sort((one, other) => one - other);
     const after_seq = (seqs[0] ?? 1) - 1;
-    const limit = Math.min((seqs.at(-1) ?? 1) - after_seq, LONGEST_PAGE);
+    const limit = Math.min((seqs.at(-1) ?? 1) - after_seq, MAX_PAGE);
     try {
-      const page = await this.#ask("message.list", { ...target, after_seq, limit });
+      const page = await this.#request("message.list", { ...target, after_seq, limit });
       const fetched = new Map(page.messages.map((message) => [message.seq, message]));
-      const messages = history.held.messages.map(
+      const messages = history.data.messages.map(
         (message) => (stale.has(message.seq) && fetched.get(message.seq)) || message,
       );
-      history.held = { ...history.held, messages };
+      history.data = { ...history.data, messages };
       const end = page.messages.at(-1)?.seq ?? Infinity;
       for (const seq of seqs) if (seq <= end) stale.delete(seq);
     } catch (error) {
-      lasting(error);
+      throwIfTransient(error);
       stale.clear();
     }
   }
@@ -197,13 +201,15 @@ export class Loader {
    * @param {Conversation | undefined} entry
    * @returns {Promise<Member[]>}
    */
-  async #members({ target }, entry) {
+  async #loadMembers({ target }, entry) {
     if (entry?.kind === "channel") return [];
     try {
-      const pages = await everyPage((paging) => this.#ask("member.list", { ...target, ...paging }));
+      const pages = await everyPage((paging) =>
+        this.#request("member.list", { ...target, ...paging }),
+      );
       return pages.flatMap((page) => page.members);
     } catch (error) {
-      lasting(error);
+      throwIfTransient(error);
       // A direct conversation that does not exist yet.
       const pair = target.to === undefined ? [] : new Set([this.#session.user ?? "", target.to]);
       return [...pair].map((user) => ({
@@ -216,23 +222,23 @@ export class Loader {
     }
   }
 
-  async #feed() {
-    const { feed } = this.#picture;
+  async #loadFeed() {
+    const { feed } = this.#cache;
     const isOlder = feed.wants === "older";
     let page_token = isOlder ? feed.pageToken : undefined;
     /** @type {Message[]} */
     let posts = [];
     try {
       do {
-        const page = await this.#ask("feed.list", { page_token });
+        const page = await this.#request("feed.list", { page_token });
         posts = page.messages;
         page_token = page.next_page_token;
       } while (page_token && posts.length === 0);
-      const messages = isOlder ? [...feed.held.messages, ...posts] : posts;
-      feed.held = { messages, loaded: true, more: page_token !== undefined, error: undefined };
+      const messages = isOlder ? [...feed.data.messages, ...posts] : posts;
+      feed.data = { messages, loaded: true, more: page_token !== undefined, error: undefined };
       feed.pageToken = page_token;
     } catch (error) {
-      feed.held = { messages: [], loaded: false, more: false, error: lasting(error) };
+      feed.data = { messages: [], loaded: false, more: false, error: throwIfTransient(error) };
     }
     feed.wants = undefined;
   }
@@ -246,17 +252,17 @@ async function everyPage(list) {
   /** @type {Page[]} */
   const pages = [];
   do {
-    pages.push(await list({ limit: LONGEST_PAGE, page_token: pages.at(-1)?.next_page_token }));
+    pages.push(await list({ limit: MAX_PAGE, page_token: pages.at(-1)?.next_page_token }));
   } while (pages.at(-1)?.next_page_token);
   return pages;
 }
 
 /**
- * Throws on an error that trying again may cure, and gives any other.
+ * Throws an error that a retry may fix, and returns any other.
  * @param {unknown} thrown
  */
-function lasting(thrown) {
+function throwIfTransient(thrown) {
   const error = /** @type {TidingsError} */ (thrown);
-  if (isPassing(error) || error.code === "closed") throw error;
+  if (isTransient(error) || error.code === "closed") throw error;
   return error;
 }

@@ -11,9 +11,9 @@ import { byCodePoints } from "./revisions.js";
  * @returns {readonly Member[]}
  */
 export function membersAfter(members, event) {
-  if (event.type === "message") return raised(members, event.from, event.seq, event.seq);
+  if (event.type === "message") return withMarksRaised(members, event.from, event.seq, event.seq);
   if (event.type === "receipt") {
-    return raised(members, event.user, event.delivered_seq, event.read_seq);
+    return withMarksRaised(members, event.user, event.delivered_seq, event.read_seq);
   }
   if (event.type !== "membership") return members;
   const { change, role = "member", last_seq, at } = event;
@@ -35,7 +35,7 @@ export function membersAfter(members, event) {
  * @param {number} delivered
  * @param {number | undefined} read Left out if the user hides it.
  */
-function raised(members, user, delivered, read) {
+function withMarksRaised(members, user, delivered, read) {
   const index = members.findIndex((member) => member.user === user);
   const member = members[index];
   if (!member) return members;

@@ -5,7 +5,7 @@ import { lastIndex, replaced } from "./arrays.js";
 /** @import { Event, Message, Reaction } from "../protocol.js" */
 
 /**
- * Gives the same object if the event is about another message, or is already in this one.
+ * Returns the same object if the event is about another message, or is already in this one.
  * @param {Message} message
  * @param {Event} event
  * @returns {Message}
@@ -40,7 +40,7 @@ export function mayErase(event, message) {
 }
 
 /**
- * Gives the same array if no message changes.
+ * Returns the same array if no message changes.
  * @param {readonly Message[]} messages
  * @param {Event} event
  */
@@ -75,7 +75,7 @@ function reacted(reactions, { reaction, count, user, on }) {
 }
 
 /**
- * The server's order. JavaScript's own differs for emoji.
+ * Compares strings as the server does. JavaScript's own order differs for emoji.
  * @param {string} one
  * @param {string} other
  */

@@ -1,11 +1,11 @@
-import { changesPeer } from "./entries.js";
+import { changesPeer } from "./conversation-list.js";
 import { membersAfter } from "./members.js";
 import { allRevised, mayErase, messageOf } from "./revisions.js";
 
 /** @import { TidingsError } from "../errors.js" */
-/** @import { Outgoing } from "../outbox.js" */
+/** @import { Outgoing } from "../send-types.js" */
 /** @import { Conversation, Event, Member, Message } from "../protocol.js" */
-/** @import { Target } from "./entries.js" */
+/** @import { Target } from "./conversation-list.js" */
 
 /**
  * What a conversation view shows.
@@ -24,14 +24,17 @@ import { allRevised, mayErase, messageOf } from "./revisions.js";
 /** The messages and members of a conversation that the app has opened. */
 export class History {
   /** How many callers have it open. */
-  opened = 0;
+  openCount = 0;
   /** @type {"latest" | "older" | undefined} */
   wants = "latest";
   /** @type {Pick<Timeline, "messages" | "members" | "loaded" | "more" | "error">} */
-  held = { messages: [], members: [], loaded: false, more: false, error: undefined };
-  /** For a channel that the user does not follow. @type {Conversation | undefined} */
+  data = { messages: [], members: [], loaded: false, more: false, error: undefined };
+  /** The entry of a channel that the user does not follow. @type {Conversation | undefined} */
   preview;
-  /** Tombstones to fetch again, by `seq`, because their sender may have been erased. @type {Set<number>} */
+  /**
+   * Tombstones to fetch again, by `seq`, because their sender may have been erased.
+   * @type {Set<number>}
+   */
   stale = new Set();
 
   /** @param {Target} target */
@@ -40,21 +43,21 @@ export class History {
   }
 
   /**
-   * What was held goes, since it may be out of date.
+   * Drops the loaded data, because it may be out of date.
    * @param {TidingsError} error
    */
   fail(error) {
-    this.held = { messages: [], members: [], more: false, loaded: false, error };
+    this.data = { messages: [], members: [], more: false, loaded: false, error };
     this.preview = undefined;
     this.stale.clear();
   }
 
   /**
-   * @param {Event} event One of this conversation.
+   * @param {Event} event An event of this conversation.
    * @param {string} me
    */
   apply(event, me) {
-    const { messages, members, loaded, error } = this.held;
+    const { messages, members, loaded, error } = this.data;
     const isMine =
       event.type === "membership" && event.change !== "role" && event.users.includes(me);
     // What the user may read has changed, or a block has been lifted.
@@ -65,8 +68,8 @@ export class History {
         this.stale.add(event.seq);
       }
       const isNew = event.type === "message" && event.seq > (messages.at(-1)?.seq ?? 0);
-      this.held = {
-        ...this.held,
+      this.data = {
+        ...this.data,
         messages: isNew ? [...messages, messageOf(event)] : allRevised(messages, event),
         members: membersAfter(members, event),
       };

@@ -1,20 +1,24 @@
 import { mayErase, messageOf, revised } from "./revisions.js";
 
-/** @import { Bond } from "../bonds.js" */
+/** @import { Bond } from "../send-types.js" */
 /** @import { Conversation, Event } from "../protocol.js" */
 
 /**
- * A conversation, or the direct one with a user, which need not exist yet. An entry of the list is one.
+ * A conversation, or the direct one with a user, which need not exist yet. An entry of the list can
+ * be used as a target.
  * @typedef {{ conversation: string, to?: undefined } | { to: string, conversation?: undefined }} Target
  */
 
 /** The conversation list. The rules are those of docs/chat-screen.md. */
-export class Entries {
-  /** Those whose entry has to be fetched. @type {Set<string>} */
+export class ConversationList {
+  /** The ids of the entries that have to be fetched. @type {Set<string>} */
   stale = new Set();
   /** @type {Map<string, Conversation>} */
   #byId = new Map();
-  /** A name always leads to the same id, also once its user is erased. @type {Map<string, string>} */
+  /**
+   * A name always leads to the same id, also once its user is erased.
+   * @type {Map<string, string>}
+   */
   #idsByPeer = new Map();
   /** @type {readonly Conversation[] | undefined} */
   #sorted;
@@ -39,7 +43,8 @@ export class Entries {
   }
 
   /**
-   * A `to` for a name whose user is known to be erased is meant for its next holder, and has none.
+   * Returns the bond for a new send. A `to` whose user is known to be erased gets none, because it
+   * is meant for whoever has the name next.
    * @param {{ conversation?: string, to?: string }} target
    * @param {string | undefined} me
    * @returns {Bond | undefined}
@@ -48,7 +53,7 @@ export class Entries {
     const entry = this.get(target);
     if (entry?.kind !== "direct" || entry.peer === me) return undefined;
     if (target.to && entry.peer === undefined) return undefined;
-    // A newcomer joins with a message, so the peer who is known has joined by this time.
+    // A new peer joins only with a message, so the current peer had joined by `active_at`.
     return { conversation: entry.conversation, at: entry.active_at };
   }
 
@@ -101,7 +106,8 @@ export class Entries {
       if (mayLoseName || leavesCountUnknown(entry, event, me)) this.stale.add(id);
     } else {
       this.stale.add(id);
-      // Known at once, so that the first message takes its pending send's place without a blink.
+      // Pair the peer with the id now, so that the first message replaces its pending send without
+      // flicker.
       const isDirect = event.type === "message" && event.to !== undefined;
       const peer = isDirect && (event.to === me && !event.system ? event.from : event.to);
       if (peer) this.pair(peer, id);
@@ -182,7 +188,7 @@ function leavesCountUnknown(entry, event, me) {
 }
 
 /**
- * An entry looks as the server would give it.
+ * Drops undefined fields, so that an entry equals the one that the server would return.
  * @param {object} object
  */
 function defined(object) {

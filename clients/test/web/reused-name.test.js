@@ -47,7 +47,7 @@ test("what was written offline for an erased user is not sent, across reloads to
     }
     assert.deepEqual(await readBy(ed, tab.name), []);
   }
-  // With no message of the user's own in it, the conversation went with its peer.
+  // With no message of the user's own in it, the conversation was erased with its peer.
   await unanswered.onlineSwitch.click();
   await untilEqual(unanswered.marks, ["Not sent"]);
   await untilEqual(() => unanswered.textsOf(".row .title"), ["Unsent"]);

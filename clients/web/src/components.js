@@ -1,8 +1,8 @@
 // Small pieces that several views share.
 
 import { h } from "./dom.js";
+import { bytesIn } from "./format.js";
 import { icon } from "./icons.js";
-import { bytesIn } from "./words.js";
 
 /** @import { Conversation, Presence } from "../../js/src/index.js" */
 /** @import { Child, Props } from "./dom.js" */
@@ -12,10 +12,10 @@ const HUES = 6;
 const letters = new Intl.Segmenter();
 
 /**
- * Someone's text, kept from changing the direction of what is around it.
+ * Wraps a user's text, so that it cannot change the writing direction of the text around it.
  * @param {string} text
  */
-export function named(text) {
+export function isolatedText(text) {
   return h("bdi", {}, text);
 }
 
@@ -98,7 +98,7 @@ export function field(label, name, props) {
 }
 
 /**
- * For a field that must hold more than spaces, and no more than the server takes.
+ * Returns the props of a field that must hold more than spaces, and no more than the server takes.
  * @param {number} bytes
  */
 function required(bytes) {
@@ -108,24 +108,24 @@ function required(bytes) {
   return { required: true, pattern: ".*\\S.*", oninput };
 }
 
-export const NAME = required(128);
-export const TITLE = required(256);
+export const NAME_RULES = required(128);
+export const TITLE_RULES = required(256);
 
 /**
  * @param {FormData} fields
  * @param {string} name
  */
-export function typed(fields, name) {
+export function fieldValue(fields, name) {
   return String(fields.get(name) ?? "").trim();
 }
 
-/** As `mounted`, for where the focus starts. @param {HTMLElement} element */
+/** Pass this as `mounted` to the element that gets the focus first. @param {HTMLElement} element */
 export function focus(element) {
   element.focus();
 }
 
 /**
- * Not when it only moves within the element.
+ * Calls `left` when the focus leaves the element, but not when it moves within it.
  * @param {HTMLElement} element
  * @param {() => void} left
  */

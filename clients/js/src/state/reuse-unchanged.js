@@ -1,12 +1,12 @@
 /**
- * `next`, but with the arrays of `last` wherever they hold the same, or `last` itself if all is the
- * same. A view that compares by identity then draws only what has changed.
+ * Returns `next`, reusing each array of `last` that has the same items, or `last` itself if nothing
+ * differs. A view that compares by identity then draws only what has changed.
  * @template {Record<string, unknown>} Shape
  * @param {Shape | undefined} last
  * @param {Shape} next
  * @returns {Shape}
  */
-export function kept(last, next) {
+export function reuseUnchanged(last, next) {
   if (!last) return next;
   const fields = Object.entries(next).map(([name, value]) => {
     return /** @type {const} */ ([name, isSame(last[name], value) ? last[name] : value]);

@@ -1,31 +1,31 @@
 import { marksIn, messageAt } from "./bubble.js";
-import { h, remembering } from "./dom.js";
+import { isolatedText, whenFocusLeaves } from "./components.js";
+import { h, memoizer } from "./dom.js";
+import { dayName, daysBetween, pluralize, textOf } from "./format.js";
 import { messageItem, pendingItem } from "./message.js";
-import { named, whenFocusLeaves } from "./parts.js";
-import { counted, dayName, daysBetween, textOf } from "./words.js";
 
 /** @import { Message, Timeline } from "../../js/src/index.js" */
 /** @import { App } from "./app.js" */
 /** @import { Composer } from "./composer.js" */
-/** @import { Look } from "./message.js" */
+/** @import { DisplayState } from "./message.js" */
 /** @import { Scroller } from "./scroller.js" */
 
-/** One sender's messages that are closer than this are shown as a run. */
+/** One sender's messages that are closer in time than this form a run, under one avatar. */
 const RUN_MS = 5 * 60_000;
 
 /** The messages of a conversation. They are one tab stop, and the arrow keys move among them. */
-export class Log {
+export class MessageList {
   /**
    * What was unread on opening. The line above it stays while the user reads.
    * @type {{ after: number, count: number } | undefined}
    */
   unread;
   #scroller;
-  #remembered = remembering();
+  #memoized = memoizer();
   /** @type {number | undefined} */
   #selected;
   /** @type {number | undefined} */
-  #picking;
+  #pickerFor;
 
   /**
    * @param {App} app
@@ -44,9 +44,9 @@ export class Log {
     this.app.redraw();
   }
 
-  /** @param {number | undefined} seq The message whose reactions are on offer. */
-  pickFor(seq) {
-    this.#picking = seq;
+  /** @param {number | undefined} seq The message whose reaction picker is open. */
+  openPicker(seq) {
+    this.#pickerFor = seq;
     this.app.redraw();
   }
 
@@ -58,13 +58,13 @@ export class Log {
     const continues = isRun(last, { from: user, at: pending[0]?.at ?? 0 });
     const waiting = pending.map((send, index) => {
       const quoted = messageAt(timeline, send.fields.reply_to_seq);
-      return pendingItem(this.app, send, { quoted, opensRun: index === 0 && !continues });
+      return pendingItem(this.app, send, { quoted, startsRun: index === 0 && !continues });
     });
-    /** @param {HTMLElement} log */
-    const mounted = (log) => whenFocusLeaves(log, () => this.select(undefined));
+    /** @param {HTMLElement} list */
+    const mounted = (list) => whenFocusLeaves(list, () => this.select(undefined));
     return h(
       "section.log",
-      { "aria-label": "Messages", mounted, onkeydown: (event) => this.#key(event) },
+      { "aria-label": "Messages", mounted, onkeydown: (event) => this.#onKeyDown(event) },
       more &&
         h(
           "p.hint",
@@ -72,7 +72,7 @@ export class Log {
           isOnline ? "Loading older messages…" : "Older messages load when you are back.",
         ),
       h("ol", {}, this.#items(timeline), waiting),
-      // Not the whole list, which would read out each page of history.
+      // Only the last message is announced. A live list would read out each page of history.
       h(
         "p.unseen",
         { "aria-live": "polite" },
@@ -95,16 +95,16 @@ export class Log {
       const before = messages[index - 1];
       const day = (!before || daysBetween(before.at, at) !== 0) && dayName(at);
       const isNewPeer = peer && before && before.at < peer.joined_at && peer.joined_at <= at;
-      /** @type {Look} */
-      const look = {
+      /** @type {DisplayState} */
+      const display = {
         kind: entry?.kind,
         role: entry?.frozen ? undefined : entry?.role,
         isOnline,
-        opensRun: day !== false || isNewPeer || message === firstUnread || !isRun(before, message),
+        startsRun: day !== false || isNewPeer || message === firstUnread || !isRun(before, message),
         mark: message.from === user && markOf(message),
         quoted: messageAt(timeline, message.reply_to_seq),
         isTabbable: seq === tabStop,
-        isPicking: seq === this.#picking,
+        isPicking: seq === this.#pickerFor,
       };
       return [
         isNewPeer && newPeerLine(peer.user),
@@ -113,16 +113,16 @@ export class Log {
               "li.divider.new",
               { key: "new", mounted: (line) => this.#scroller.reveal(line) },
               day && `${day} · `,
-              counted(count, "new message"),
+              pluralize(count, "new message"),
             )
           : day && h("li.divider", { key: `day ${seq}` }, day),
-        this.#remembered(message, Object.values(look), () => messageItem(this, message, look)),
+        this.#memoized(message, Object.values(display), () => messageItem(this, message, display)),
       ];
     });
   }
 
   /** @param {KeyboardEvent} event */
-  #key(event) {
+  #onKeyDown(event) {
     const step = { ArrowUp: -1, ArrowDown: 1 }[event.key];
     if (!step || this.#selected === undefined) return;
     event.preventDefault();
@@ -139,7 +139,7 @@ function newPeerLine(name) {
       "p",
       {},
       "The name ",
-      named(name),
+      isolatedText(name),
       " now belongs to a new account, which cannot read the messages above.",
     ),
   );

@@ -1,4 +1,4 @@
-// How times, names and messages read.
+// Formats times, names and messages as text.
 
 /** @import { Conversation, Presence } from "../../js/src/index.js" */
 
@@ -11,7 +11,7 @@ const longDate = formatter({ dateStyle: "full" });
 export const clockTime = formatter({ timeStyle: "short" });
 
 /**
- * Calendar days, so that 23:59 is yesterday a minute later.
+ * Counts calendar days, so that 23:59 is yesterday a minute later.
  * @param {number} at
  * @param {number} now
  */
@@ -66,7 +66,7 @@ export function typingText(users) {
  * @param {number} number
  * @param {string} noun
  */
-export function counted(number, noun) {
+export function pluralize(number, noun) {
   return `${number.toLocaleString()} ${noun}${number === 1 ? "" : "s"}`;
 }
 

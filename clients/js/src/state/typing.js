@@ -3,7 +3,7 @@
 const SHOWN_MS = 5000;
 
 /** Who is typing where. */
-export class Typists {
+export class TypingUsers {
   /** @type {Map<string, Map<string, ReturnType<typeof setTimeout>>>} */
   #timers = new Map();
   /** The direct conversations in which the peer is typing, by peer. @type {Map<string, string>} */

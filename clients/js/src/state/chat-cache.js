@@ -1,25 +1,24 @@
-import { Entries } from "./entries.js";
+import { ConversationList } from "./conversation-list.js";
 import { Feed } from "./feed.js";
 import { History } from "./timeline.js";
 
-/** @import { Bond } from "../bonds.js" */
 /** @import { TidingsError } from "../errors.js" */
-/** @import { Outgoing } from "../outbox.js" */
+/** @import { Bond, Outgoing } from "../send-types.js" */
 /** @import { Event, Message } from "../protocol.js" */
-/** @import { Target } from "./entries.js" */
+/** @import { Target } from "./conversation-list.js" */
 
 /** Timelines that were closed stay up to date, so that going back is instant and works offline. */
-const MOST_CLOSED = 20;
+const MAX_CLOSED = 20;
 
 /** All that is known of the user's conversations, and what has to be loaded. No I/O. */
-export class Picture {
-  entries = new Entries();
+export class ChatCache {
+  entries = new ConversationList();
   feed = new Feed();
   wantsList = true;
   isLoaded = false;
   /** @type {TidingsError | undefined} */
   error;
-  /** The last used last. @type {Map<string, History>} */
+  /** Ordered from least to most recently opened. @type {Map<string, History>} */
   histories = new Map();
   /** By their `id`. @type {Map<string, Outgoing>} */
   pending = new Map();
@@ -32,13 +31,14 @@ export class Picture {
   /** @param {Target} target */
   open(target) {
     const key = keyOf(target);
-    const history = this.histories.get(key) ?? new History(bare(target));
+    const history = this.histories.get(key) ?? new History(plainTarget(target));
     this.histories.delete(key);
     this.histories.set(key, history);
-    // No events come for these, so they may have changed.
-    if (history.opened++ === 0 && (history.preview || history.held.error)) history.wants = "latest";
-    const closed = [...this.histories].filter(([, { opened }]) => opened === 0);
-    for (const [old] of closed.slice(0, -MOST_CLOSED)) this.histories.delete(old);
+    // A preview, or a history that could not be read, gets no events, so it may be out of date.
+    if (history.openCount++ === 0 && (history.preview || history.data.error))
+      history.wants = "latest";
+    const closed = [...this.histories].filter(([, { openCount }]) => openCount === 0);
+    for (const [old] of closed.slice(0, -MAX_CLOSED)) this.histories.delete(old);
     return history;
   }
 
@@ -55,11 +55,12 @@ export class Picture {
       if (this.entries.idOf(history.target) === event.conversation) history.apply(event, me);
     }
     if (kind === "channel") this.feed.apply(event);
-    if (event.type === "message") this.arrived([event], me);
+    if (event.type === "message") this.replacePending([event], me);
   }
 
   /**
-   * The server takes an erased peer's name off the messages to them bit by bit, and with no event.
+   * Removes an erased peer's name from the cached messages to them. The server does the same
+   * gradually, and sends no event for it.
    * @param {string | undefined} me
    */
   dropErasedPeers(me) {
@@ -72,10 +73,10 @@ export class Picture {
       const { last } = entry;
       if (last && isNamed(last)) this.entries.put({ ...entry, last: nameless(last) });
       for (const history of this.#historiesFor(entry)) {
-        const { held } = history;
-        if (!held.messages.some(isNamed)) continue;
-        const messages = held.messages.map((one) => (isNamed(one) ? nameless(one) : one));
-        history.held = { ...held, messages };
+        const { data } = history;
+        if (!data.messages.some(isNamed)) continue;
+        const messages = data.messages.map((one) => (isNamed(one) ? nameless(one) : one));
+        history.data = { ...data, messages };
       }
     }
   }
@@ -83,25 +84,25 @@ export class Picture {
   /**
    * Whether a direct conversation is known to have a peer.
    * @param {{ conversation?: string, to?: string }} chat
-   * @param {Bond} [bond] It has to be the same person as then.
+   * @param {Bond} [bond] If given, the peer must also be the person whom it identifies.
    */
   hasPeer(chat, bond) {
     const peer = this.entries.get(chat)?.peer;
     if (this.wantsList || peer === undefined) return false;
     if (!bond) return true;
     return this.#historiesFor(chat).some(
-      ({ wants, held }) =>
+      ({ wants, data }) =>
         wants !== "latest" &&
-        held.members.some(({ user, joined_at }) => user === peer && joined_at <= bond.at),
+        data.members.some(({ user, joined_at }) => user === peer && joined_at <= bond.at),
     );
   }
 
-  /** What is held stays on show until it is replaced. */
+  /** Marks everything for reloading. The old data stays visible until it is replaced. */
   reset() {
     this.wantsList = true;
     this.feed.reload();
     for (const [key, history] of this.histories) {
-      if (history.opened > 0) history.wants = "latest";
+      if (history.openCount > 0) history.wants = "latest";
       else this.histories.delete(key);
     }
     for (const send of this.pending.values()) if (send.sent) this.pending.delete(send.id);
@@ -115,23 +116,23 @@ export class Picture {
     const { to } = send.fields;
     // After a reload, the entry of an erased peer does not say that this name leads to it.
     if (to && send.bond) this.entries.pair(to, send.bond.conversation);
-    const held = this.#historiesFor(send.fields).map(({ held }) => held);
+    const data = this.#historiesFor(send.fields).map(({ data }) => data);
     const { sent } = send;
     // An accepted send stays only for a timeline that its event has yet to reach.
     const isShown = sent
       ? !this.pending.has(send.id) ||
-        held.every(({ loaded, messages }) => !loaded || (messages.at(-1)?.seq ?? 0) >= sent.seq)
-      : !send.error && held.some(({ messages }) => messages.some((one) => isOwn(one, send, me)));
+        data.every(({ loaded, messages }) => !loaded || (messages.at(-1)?.seq ?? 0) >= sent.seq)
+      : !send.error && data.some(({ messages }) => messages.some((one) => isOwn(one, send, me)));
     if (isShown || send.error?.code === "withdrawn") this.pending.delete(send.id);
     else this.pending.set(send.id, send);
   }
 
   /**
-   * Messages take the place of their pending sends.
+   * Removes the pending sends whose messages have arrived.
    * @param {readonly Message[]} messages Of one conversation.
    * @param {string} me
    */
-  arrived(messages, me) {
+  replacePending(messages, me) {
     const last = messages.at(-1);
     if (!last) return;
     for (const send of this.pending.values()) {
@@ -163,11 +164,11 @@ export function keyOf({ conversation, to }) {
 }
 
 /**
- * Without the other fields of an entry.
+ * Returns only `conversation` or `to`, because a target may be a whole entry.
  * @param {Target} target
  * @returns {Target}
  */
-export function bare({ conversation, to }) {
+export function plainTarget({ conversation, to }) {
   return conversation === undefined ? { to } : { conversation };
 }
 

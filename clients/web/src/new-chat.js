@@ -1,15 +1,24 @@
 // The dialog that starts a direct conversation, a group or a channel.
 
-import { sheet } from "./dialogs.js";
+import {
+  avatar,
+  field,
+  fieldValue,
+  focus,
+  form,
+  isolatedText,
+  NAME_RULES,
+  TITLE_RULES,
+} from "./components.js";
+import { dialogBody } from "./dialogs.js";
 import { h } from "./dom.js";
-import { avatar, field, focus, form, NAME, named, TITLE, typed } from "./parts.js";
 
 /** @import { Created } from "../../js/src/index.js" */
 /** @import { App } from "./app.js" */
 
 const KINDS = { direct: "Person", group: "Group", channel: "Channel" };
-const MOST_SUGGESTED = 8;
-const titleField = () => field("Title", "title", { ...TITLE, mounted: focus });
+const MAX_SUGGESTED = 8;
+const titleField = () => field("Title", "title", { ...TITLE_RULES, mounted: focus });
 
 /**
  * @param {App} app
@@ -18,24 +27,35 @@ const titleField = () => field("Title", "title", { ...TITLE, mounted: focus });
  */
 export function newChat(app, kind = "direct") {
   const choices = Object.entries(KINDS).map(([name, label]) => {
-    const onclick = () => app.show(() => newChat(app, /** @type {keyof typeof KINDS} */ (name)));
+    const onclick = () =>
+      app.showDialog(() => newChat(app, /** @type {keyof typeof KINDS} */ (name)));
     return h("button", { "aria-pressed": name === kind, onclick }, label);
   });
   const content = { direct, group, channel }[kind](app);
-  return sheet(app, "New chat", h("div.segments", {}, choices), h("div", { key: kind }, content));
+  return dialogBody(
+    app,
+    "New chat",
+    h("div.segments", {}, choices),
+    h("div", { key: kind }, content),
+  );
 }
 
 /** @param {App} app */
 function direct(app) {
-  const suggested = app.people
-    .slice(0, MOST_SUGGESTED)
+  const suggested = app.suggestedUsers
+    .slice(0, MAX_SUGGESTED)
     .map((to) =>
-      h("button.person", { type: "button", onclick: () => app.go({ to }) }, avatar(to), named(to)),
+      h(
+        "button.person",
+        { type: "button", onclick: () => app.go({ to }) },
+        avatar(to),
+        isolatedText(to),
+      ),
     );
   return form(
     "form.stack",
-    (fields) => app.go({ to: typed(fields, "name") }),
-    field("Their name", "name", { ...NAME, mounted: focus }),
+    (fields) => app.go({ to: fieldValue(fields, "name") }),
+    field("Their name", "name", { ...NAME_RULES, mounted: focus }),
     h(
       "p.note",
       {},
@@ -48,26 +68,29 @@ function direct(app) {
 
 /** @param {App} app */
 function group(app) {
-  const suggested = app.people
-    .slice(0, MOST_SUGGESTED)
+  const suggested = app.suggestedUsers
+    .slice(0, MAX_SUGGESTED)
     .map((name) =>
       h(
         "label.button.person",
         { key: name },
         avatar(name),
-        named(name),
+        isolatedText(name),
         h("input", { type: "checkbox", name: "picked", value: name }),
       ),
     );
   /** @param {FormData} fields */
   const create = (fields) => {
-    const members = [...fields.getAll("picked").map(String), ...namesIn(typed(fields, "members"))];
+    const members = [
+      ...fields.getAll("picked").map(String),
+      ...namesIn(fieldValue(fields, "members")),
+    ];
     return app.client.group.create({
-      title: typed(fields, "title"),
+      title: fieldValue(fields, "title"),
       members: [...new Set(members)],
     });
   };
-  return creation(
+  return createForm(
     app,
     "Create group",
     create,
@@ -79,10 +102,10 @@ function group(app) {
 
 /** @param {App} app */
 function channel(app) {
-  return creation(
+  return createForm(
     app,
     "Create channel",
-    (fields) => app.client.channel.create({ title: typed(fields, "title") }),
+    (fields) => app.client.channel.create({ title: fieldValue(fields, "title") }),
     titleField(),
     h("p.note", {}, "You post, and anybody can find it, follow it and react."),
   );
@@ -96,12 +119,12 @@ let isCreating = false;
  * @param {(fields: FormData) => Promise<Created>} create
  * @param {...import("./dom.js").Child} children
  */
-function creation(app, verb, create, ...children) {
+function createForm(app, verb, create, ...children) {
   /** @param {FormData} fields */
   const submitted = async (fields) => {
     isCreating = true;
     app.redraw();
-    const created = await app.attempt(create(fields));
+    const created = await app.reportFailure(create(fields));
     isCreating = false;
     app.redraw();
     if (created) app.go(created);

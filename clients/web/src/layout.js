@@ -1,14 +1,14 @@
 import { h } from "./dom.js";
+import { pluralize } from "./format.js";
 import { icon } from "./icons.js";
 import { signOut } from "./login.js";
 import { sidebar } from "./sidebar.js";
-import { counted } from "./words.js";
 
 /** @import { App } from "./app.js" */
 /** @import { IconName } from "./icons.js" */
 
 /** @param {App} app */
-export function shell(app) {
+export function layout(app) {
   const toast = app.toast && h("p.toast", {}, app.toast);
   return h(
     `div.shell.at-${app.route.page}`,
@@ -21,12 +21,14 @@ export function shell(app) {
       ? h(
           "dialog",
           {
-            key: app.openings,
+            key: app.dialogKey,
             "aria-labelledby": "dialog-title",
-            // The sheet fills the dialog, so only the backdrop is the dialog itself.
-            onmousedown: ({ target }) => void (target.matches("dialog") && app.show(undefined)),
+            // The body fills the dialog, so the target is the dialog only for a click on the
+            // backdrop.
+            onmousedown: ({ target }) =>
+              void (target.matches("dialog") && app.showDialog(undefined)),
             mounted: (dialog) => dialog.showModal(),
-            onclose: ({ target }) => target.isConnected && app.show(undefined),
+            onclose: ({ target }) => target.isConnected && app.showDialog(undefined),
           },
           app.dialog(),
           h("div.toasts", { role: "alert" }, toast),
@@ -40,7 +42,7 @@ function banner(app) {
   const { state, throttled, error } = app.state.getSnapshot().status;
   const count = app.client.outbox.length;
   const waiting =
-    count > 0 ? `${counted(count, "message")} waiting.` : "What you write will be sent later.";
+    count > 0 ? `${pluralize(count, "message")} waiting.` : "What you write will be sent later.";
   /**
    * @param {IconName} name
    * @param {string} title

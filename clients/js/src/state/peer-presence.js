@@ -1,13 +1,13 @@
-import { USERS_PER_REQUEST } from "../watches.js";
+import { USERS_PER_REQUEST } from "../presence-watches.js";
 
 /** @import { Client } from "../client.js" */
 /** @import { Presence } from "../protocol.js" */
 
 /** Of the server's 1,000 watches, some are left for the app's own. */
-const MOST_WATCHED = { listed: 500, opened: 800 };
+const MAX_WATCHED = { listed: 500, opened: 800 };
 
 /** The presence of the peers in the list. */
-export class People {
+export class PeerPresence {
   #client;
   #watched = new Set();
   /** @type {Map<string, Presence>} */
@@ -27,16 +27,17 @@ export class People {
 
   /**
    * @param {(string | undefined)[]} peers
-   * @param {keyof typeof MOST_WATCHED} why
+   * @param {keyof typeof MAX_WATCHED} why
    */
   watch(peers, why) {
-    const room = Math.max(0, MOST_WATCHED[why] - this.#watched.size);
+    const room = Math.max(0, MAX_WATCHED[why] - this.#watched.size);
     const fresh = peers
       .flatMap((peer) => (peer && !this.#watched.has(peer) ? peer : []))
       .slice(0, room);
     for (const peer of fresh) this.#watched.add(peer);
     while (fresh.length > 0) {
-      // The client keeps a watch that has timed out. After any other failure, presence stays unknown.
+      // The client keeps a watch that has timed out. After any other failure, presence stays
+      // unknown.
       this.#client.presence.watch({ users: fresh.splice(0, USERS_PER_REQUEST) }).catch(() => {});
     }
   }
@@ -47,7 +48,7 @@ export class People {
     this.#copy = undefined;
   }
 
-  /** Without a connection nothing is known, and each new one is told afresh. */
+  /** Presence is unknown without a connection. The server sends it again on the next one. */
   forget() {
     if (this.#presence.size > 0) this.#copy = undefined;
     this.#presence.clear();

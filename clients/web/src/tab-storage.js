@@ -3,7 +3,7 @@
 const PREFIX = "tidings-demo:";
 
 /** @param {string} name */
-export function recall(name) {
+export function readTabValue(name) {
   return sessionStorage.getItem(PREFIX + name) ?? "";
 }
 
@@ -11,7 +11,7 @@ export function recall(name) {
  * @param {string} name
  * @param {string} text
  */
-export function remember(name, text) {
+export function writeTabValue(name, text) {
   if (text === "") sessionStorage.removeItem(PREFIX + name);
   else sessionStorage.setItem(PREFIX + name, text);
 }

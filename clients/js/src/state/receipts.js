@@ -1,4 +1,4 @@
-import { isPassing } from "../errors.js";
+import { isTransient } from "../errors.js";
 import { Retries } from "../retries.js";
 
 /** @import { TidingsError } from "../errors.js" */
@@ -7,11 +7,11 @@ import { Retries } from "../retries.js";
 /** @typedef {{ delivered_seq: number, read_seq: number }} Mark */
 
 /** Sends the highest receipt of each conversation, one at a time, and keeps them while offline. */
-export class Marks {
+export class Receipts {
   #session;
   /** @type {Map<string, Mark>} */
   #highest = new Map();
-  /** Reading goes first, because the user waits for the badge. */
+  /** Read receipts go first, because the user is waiting for the unread badge to clear. */
   #unsent = { read_seq: new Set(), delivered_seq: new Set() };
   #isSending = false;
   #isStopped = false;
@@ -36,7 +36,8 @@ export class Marks {
   }
 
   /**
-   * After a rewind, or the deletion of a conversation, `seq` may start lower.
+   * Forgets the highest marks. After the server's data is restored, or a conversation is deleted,
+   * `seq` may be lower than before.
    * @param {string} [conversation]
    */
   forget(conversation) {
@@ -62,12 +63,12 @@ export class Marks {
       try {
         if (mark) await this.#session.request("receipt.mark", { conversation, ...mark }, true);
       } catch (error) {
-        if (isPassing(/** @type {TidingsError} */ (error))) {
+        if (isTransient(/** @type {TidingsError} */ (error))) {
           unsent.add(conversation);
           this.#retries.failed(conversation);
           continue;
         }
-        // The refusal may end, as when the user is added again, and then the app can mark again.
+        // Forget the refused mark, so that it can be sent later, as when the user is added again.
         if (this.#highest.get(conversation) === mark) this.forget(conversation);
       }
       this.#retries.forget(conversation);

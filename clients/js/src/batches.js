@@ -1,0 +1,57 @@
+import { isDirect, targetKey } from "./order.js";
+
+/** @import { QueuedSend } from "./send-types.js" */
+
+/**
+ * Returns the first sends that need not wait. A waiting send blocks only its own conversation.
+ * @param {QueuedSend[]} queue
+ * @param {number} batchSize
+ * @param {(send: QueuedSend) => boolean} mustWait
+ */
+export function readySends(queue, batchSize, mustWait) {
+  /** @type {QueuedSend[]} */
+  const ready = [];
+  const blocked = new Set();
+  // Has true if a blocked direct send uses `to`, and false if one uses an id. A send that is
+  // addressed the other way may be for the same conversation, so it is blocked too.
+  const blockedByPeer = new Set();
+  for (const send of queue) {
+    if (ready.length === batchSize) break;
+    const isByPeer = Boolean(send.fields.to);
+    const isBehind =
+      blocked.has(targetKey(send)) || (isDirect(send) && blockedByPeer.has(!isByPeer));
+    if (isBehind || mustWait(send)) {
+      blocked.add(targetKey(send));
+      if (isDirect(send)) blockedByPeer.add(isByPeer);
+    } else {
+      ready.push(send);
+    }
+  }
+  return ready;
+}
+
+/**
+ * Returns the sends at the front of the queue that may be sent together. Each names the one before
+ * it in its
+ * conversation as `after_key`, so that none can overtake one that is refused.
+ * @param {QueuedSend[]} queue
+ */
+export function nextBatch(queue) {
+  /** @type {{ send: QueuedSend, after_key: string | undefined }[]} */
+  const batch = [];
+  /** @type {Map<string, string>} */
+  const lastKeys = new Map();
+  for (const send of queue) {
+    const { to, key } = send.fields;
+    // A `to` and a `conversation` may be the same conversation, and only the server knows.
+    if (!to !== !queue[0]?.fields.to) break;
+    const target = targetKey(send);
+    const after_key = lastKeys.get(target);
+    // A key that the app chose may be stored already. Its `ok` would then not prove that the sends
+    // before it are stored, so it starts a new batch.
+    if (after_key !== undefined && (send.isOwnKey || send.fields.after_key)) break;
+    lastKeys.set(target, key);
+    batch.push({ send, after_key });
+  }
+  return batch;
+}
