@@ -85,8 +85,8 @@ test("watches and the presence state hold on the next connection", async (t) => 
   await server.setQuota(alice, "presence", "20/s", 4);
   const proxy = await server.proxy(t);
   const watcher = await online(t, proxy, alice);
-  const crowd = numbered(400, "nobody ");
-  await watcher.presence.watch({ users: [...crowd, bob, carol] });
+  const clients = numbered(400, "nobody ");
+  await watcher.presence.watch({ users: [...clients, bob, carol] });
   await watcher.presence.unwatch({ users: [carol] });
   await watcher.presence.set({ state: "away" });
   await assert.rejects(watcher.presence.watch({ users: [""] }), { code: "bad_request" });
@@ -95,7 +95,7 @@ test("watches and the presence state hold on the next connection", async (t) => 
 
   await untilEqual(
     () => watcher.seen.presence.map(({ user }) => user).sort(),
-    [...crowd, bob].sort(),
+    [...clients, bob].sort(),
   );
   const other = await online(t, server, bob);
   await untilEqual(() => watcher.seen.presence.at(-1), { user: bob, state: "online" });
@@ -179,18 +179,18 @@ test("switching off and on in any rhythm leaves one connection", async (t) => {
 
 test("clients that are cut off together come back spread out", async (t) => {
   const proxy = await server.proxy(t);
-  const crowd = users(...numbered(40)).map((user) =>
+  const clients = users(...numbered(40)).map((user) =>
     client(t, proxy, user, { backoff: undefined }),
   );
-  await Promise.all(crowd.map((one) => one.connect()));
+  await Promise.all(clients.map((one) => one.connect()));
   const waits = [];
   const { setTimeout } = globalThis;
   t.mock.method(globalThis, "setTimeout", (work, ms) => {
-    if (`${work}`.includes("#dial")) waits.push(ms);
+    if (`${work}`.includes("#connect")) waits.push(ms);
     return setTimeout(work, ms);
   });
   proxy.cut();
-  await until(() => crowd.every((one) => states(one).join() === "online,connecting,online"));
+  await until(() => clients.every((one) => states(one).join() === "online,connecting,online"));
   const tenths = new Set(waits.map((ms) => Math.floor(ms / 100)));
   assert.ok(waits.length === 40 && tenths.size >= 5 && Math.max(...waits) < 1000, `${waits}`);
 });
