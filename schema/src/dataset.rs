@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use tidings_protocol::EventId;
 
-use crate::{Cursor, Lanes, ids::first_id_at};
+use crate::{Cursor, Lanes, format::InUse, ids::first_id_at};
 
 /// A client that stays away for more restarts than this gets `reset`.
 const REMEMBERED_EPOCHS: usize = 1000;
@@ -18,11 +18,19 @@ pub struct Dataset {
     ended: Vec<Cursor>,
     /// How many of those ended before the data was last restored.
     restored: usize,
+    pub format: InUse,
 }
 
 impl Dataset {
     pub fn new(lanes: Lanes, epoch: u32, now_ms: u64) -> Self {
-        Self { lanes, created: first_id_at(now_ms), epoch, ended: Vec::new(), restored: 0 }
+        Self {
+            lanes,
+            created: first_id_at(now_ms),
+            epoch,
+            ended: Vec::new(),
+            restored: 0,
+            format: InUse::default(),
+        }
     }
 
     /// Changes the number of lanes, which invalidates every cursor.

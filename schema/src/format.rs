@@ -1,7 +1,8 @@
-//! How records become bytes, and how the bytes of earlier releases are read.
+//! How values become bytes, and how the bytes of earlier releases are read.
 //!
-//! A stored value is one byte of version, then its fields by position. Each value has the lowest
-//! version that can hold it, so a change to one type leaves the bytes of every other as they are.
+//! A stored record, a journal entry and a message between nodes are each one byte of version, and
+//! then their fields by position. Each value has the lowest version that can hold it. So a new
+//! field changes only the values that use it, and an older node can still read all the others.
 //!
 //! To add a field, anywhere in a type, mark it with the version that brings it. Older values read
 //! as its default:
@@ -31,6 +32,9 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de::DeserializeOwn
 pub const FIRST: u8 = 1;
 /// The highest version that this build reads. The first change after a release raises it.
 pub const NEWEST: u8 = 2;
+/// Every node that can share a cluster with this build reads at least this version. Messages
+/// between nodes are never written in a lower one.
+pub const BASELINE: u8 = 2;
 
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum Unreadable {
@@ -40,22 +44,41 @@ pub enum Unreadable {
     Damaged,
 }
 
+const SIZED: &str = "values have no sequence of unknown length";
+
+/// For a value that is stored.
 pub fn encode(record: &impl Serialize) -> Bytes {
-    const SIZED: &str = "records have no sequence of unknown length";
-    let mut version = FIRST;
-    let size = loop {
-        // A field that a higher version lets in can hold fields of a higher one still.
-        let (size, needed) =
-            in_version(version, || postcard::experimental::serialized_size(record));
-        if needed == version {
-            break size.expect(SIZED);
-        }
-        version = needed;
-    };
+    let (version, size) = measure(FIRST, record);
     // Of the exact size, or making it `Bytes` would take a second allocation.
     let mut bytes = vec![version; 1 + size];
     in_version(version, || postcard::to_slice(record, &mut bytes[1..]).map(drop)).0.expect(SIZED);
     bytes.into()
+}
+
+/// For a value that is sent to another node. It is serialized in one pass, since it may be large.
+pub fn encode_message(message: &impl Serialize) -> Bytes {
+    let write = |version| postcard::to_extend(message, vec![version]).expect(SIZED);
+    in_lowest_version(BASELINE, write).1.into()
+}
+
+/// The version that a node must know in order to read this message.
+pub fn version_of_message(message: &impl Serialize) -> u8 {
+    measure(BASELINE, message).0
+}
+
+/// The lowest version from `least` on that holds the value, and the size of its fields.
+fn measure(least: u8, value: &impl Serialize) -> (u8, usize) {
+    in_lowest_version(least, |_| postcard::experimental::serialized_size(value).expect(SIZED))
+}
+
+fn in_lowest_version<T>(mut version: u8, write: impl Fn(u8) -> T) -> (u8, T) {
+    loop {
+        // A field that a higher version lets in can hold fields of a higher one still.
+        match in_version(version, || write(version)) {
+            (written, needed) if needed == version => return (version, written),
+            (_, needed) => version = needed,
+        }
+    }
 }
 
 pub fn decode<T: DeserializeOwned>(value: &[u8]) -> Result<T, Unreadable> {
@@ -76,7 +99,7 @@ pub fn decode_fields<T: DeserializeOwned>(version: u8, fields: &[u8]) -> Result<
 
 /// Marks a field that values have from this version on: `#[serde(with = "Since::<2>")]`.
 ///
-/// Outside [`encode`] and [`decode`], as in a message between nodes, the field is always there.
+/// Outside this module's functions, as in JSON, the field is always there.
 pub struct Since<const VERSION: u8>;
 
 impl<const VERSION: u8> Since<VERSION> {
@@ -108,6 +131,27 @@ impl<const VERSION: u8> Since<VERSION> {
     fn scope_without_the_field() -> Option<Scope> {
         const { assert!(FIRST < VERSION && VERSION <= NEWEST, "raise `NEWEST` to this version") };
         SCOPE.get().filter(|scope| scope.version < VERSION)
+    }
+}
+
+/// The highest version above [`BASELINE`] that anything in the data has, or zero.
+///
+/// It takes no bytes: it raises the version of the record that holds it. An older build then cannot
+/// read that record, and so refuses the data as a whole, instead of failing on single rows.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct InUse(pub u8);
+
+impl Serialize for InUse {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        SCOPE.set(SCOPE.get().map(|scope| Scope { needed: scope.needed.max(self.0), ..scope }));
+        serializer.serialize_unit()
+    }
+}
+
+impl<'de> Deserialize<'de> for InUse {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let version = SCOPE.get().map(|scope| scope.version).filter(|version| *version > BASELINE);
+        <()>::deserialize(deserializer).map(|()| Self(version.unwrap_or(0)))
     }
 }
 
@@ -175,6 +219,20 @@ mod tests {
         let bytes = postcard::to_stdvec(&grown(None)).unwrap();
         assert_eq!(bytes, [7, 0, 9]);
         assert_eq!(postcard::from_bytes::<Grown>(&bytes).unwrap(), grown(None));
+    }
+
+    #[test]
+    fn a_message_has_the_baseline_version_even_if_it_uses_no_new_field() {
+        assert_eq!(encode_message(&grown(None)), [BASELINE, 7, 0, 9][..]);
+        assert_eq!(version_of_message(&5_u8), BASELINE);
+    }
+
+    #[test]
+    fn a_version_in_use_makes_its_record_unreadable_to_older_builds() {
+        assert_eq!(encode(&(5_u8, InUse::default())), [1, 5][..]);
+        let marked = (5_u8, InUse(NEWEST + 1));
+        assert_eq!(version_of_message(&marked), NEWEST + 1);
+        assert!(matches!(decode::<(u8, InUse)>(&encode(&marked)), Err(Unreadable::Newer(_))));
     }
 
     #[test]

@@ -1,4 +1,4 @@
-//! Messages for whoever listens, in this process and in others.
+//! Publish and subscribe, within this process and between nodes.
 
 use std::{any::Any, collections::HashMap, sync::Arc};
 
@@ -15,7 +15,7 @@ type Subscribers<T> = Arc<Mutex<Vec<mpsc::Sender<Arc<T>>>>>;
 pub(crate) type Topics = Mutex<HashMap<&'static str, Box<dyn Any + Send + Sync>>>;
 
 impl Bus {
-    /// Waits for room at this process's subscribers. Those in other processes may miss it.
+    /// Subscribers in this process apply backpressure. Those on other nodes may miss the message.
     pub async fn publish<T: Topic>(&self, message: T) {
         if let Some(network) = self.network() {
             network.publish(T::NAME, encode(&message));

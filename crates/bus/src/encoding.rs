@@ -1,10 +1,11 @@
 //! What can be sent between nodes, and how it becomes bytes.
+//!
+//! Messages grow as stored records do: see [`tidings_schema::format`]. A sender may fill a new
+//! field, or use a new variant, only once [`crate::Bus::common_format`] has reached its version.
 
-use bytes::Bytes;
 use serde::{Serialize, de::DeserializeOwned};
-
-/// The first byte of every message between processes. Nodes that differ in it do not form a cluster.
-pub const MESSAGE_VERSION: u8 = 2;
+pub(crate) use tidings_schema::format::encode_message as encode;
+use tidings_schema::format::{self, BASELINE, Unreadable};
 
 pub trait Request: Serialize + DeserializeOwned + Send + 'static {
     const SERVICE: &'static str;
@@ -17,25 +18,20 @@ pub trait Topic: Serialize + DeserializeOwned + Send + Sync + 'static {
     const BACKLOG: usize;
 }
 
-pub(crate) fn encode(message: &impl Serialize) -> Bytes {
-    postcard::to_extend(message, vec![MESSAGE_VERSION])
-        .expect("messages have no sequence of unknown length")
-        .into()
-}
-
 pub(crate) fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, String> {
-    match bytes.split_first() {
-        Some((&MESSAGE_VERSION, message)) => {
-            postcard::from_bytes(message).map_err(|cause| format!("a damaged message: {cause}"))
-        }
-        Some((version, _)) => Err(format!(
-            "a message of version {version}, not {MESSAGE_VERSION}: run one release on all nodes"
-        )),
-        None => Err("an empty message".into()),
+    let too_old = bytes.first().filter(|version| **version < BASELINE);
+    if let Some(version) = too_old {
+        return Err(format!("a message of version {version}, which is too old: upgrade that node"));
     }
+    format::decode(bytes).map_err(|cause| match cause {
+        Unreadable::Newer(version) => {
+            format!("a message of version {version}, which is too new: upgrade this node")
+        }
+        Unreadable::Damaged => "a damaged message".into(),
+    })
 }
 
-/// For messages that can only be passed over; their senders time out or notice the gap.
+/// Logs and drops a message that cannot be read. Its sender times out, or the gap is noticed later.
 pub(crate) fn decode_or_log<T: DeserializeOwned>(bytes: &[u8]) -> Option<T> {
     decode(bytes).inspect_err(|what| tracing::error!("another node sent {what}")).ok()
 }

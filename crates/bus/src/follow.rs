@@ -1,4 +1,4 @@
-//! Hearing every commit of every lane, once and in order, over a network that loses messages.
+//! Delivers each lane's commits to a service once and in order, though the network loses messages.
 
 use std::{collections::VecDeque, sync::Arc, time::Duration};
 
@@ -9,19 +9,19 @@ use crate::{Bus, messages::lane::Committed};
 
 /// A longer gap is cheaper to read from the tables than from the journal.
 const REFILL_COMMITS: usize = 256;
-/// The other lanes' commits wait meanwhile.
+/// Kept short, because the other lanes' commits wait during a refill.
 const REFILL_TIME: Duration = Duration::from_secs(1);
 
 pub struct CommitNotification {
     pub lane: u16,
     pub events: Arc<CommitEvents>,
-    /// Earlier commits were missed for good: what they did must be read from the store.
+    /// True if commits before this one were missed. Their effects must then be read from the store.
     pub after_gap: bool,
 }
 
 pub struct Follower {
     bus: Bus,
-    heard: mpsc::Receiver<Arc<Committed>>,
+    received: mpsc::Receiver<Arc<Committed>>,
     /// By lane.
     sequences: Vec<u64>,
     ready: VecDeque<CommitNotification>,
@@ -31,7 +31,12 @@ impl Bus {
     /// Follows the commits after the given checkpoints, which are by lane.
     pub fn follow(&self, checkpoints: &[Checkpoint]) -> Follower {
         let sequences = checkpoints.iter().map(|checkpoint| checkpoint.sequence).collect();
-        Follower { bus: self.clone(), heard: self.subscribe(), sequences, ready: VecDeque::new() }
+        Follower {
+            bus: self.clone(),
+            received: self.subscribe(),
+            sequences,
+            ready: VecDeque::new(),
+        }
     }
 }
 
@@ -39,7 +44,7 @@ impl Follower {
     /// Not safe to cancel.
     pub async fn next(&mut self) -> Option<CommitNotification> {
         while self.ready.is_empty() {
-            let committed = self.heard.recv().await?;
+            let committed = self.received.recv().await?;
             let lane = committed.lane;
             let Some(&known) = self.sequences.get(usize::from(lane)) else { continue };
             if committed.sequence <= known {

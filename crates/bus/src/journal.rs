@@ -1,4 +1,4 @@
-//! A lane's journal: what makes a commit atomic and its writer unique where the store cannot.
+//! A lane's write-ahead log in a cluster. It makes a commit atomic, and fences off an old owner.
 
 use async_trait::async_trait;
 use tidings_schema::Commit;
@@ -15,7 +15,7 @@ pub enum JournalError {
     Broken(String),
 }
 
-/// Sequences rise, but not by one: takeovers take some, and a large commit takes several.
+/// Commits' sequences rise but have gaps: a takeover uses one, and a large commit uses several.
 #[async_trait]
 pub trait Journal: Send + Sync {
     /// Fences all earlier writers and returns the sequence to append after. Fails with `Broken`,
@@ -31,16 +31,16 @@ pub trait Journal: Send + Sync {
     /// The sequence of the last entry.
     async fn last(&self) -> Result<u64, JournalError>;
 
-    /// Lets go, without waiting, of entries well below the checkpoint, and allows the next append to
-    /// remove all up to it. Called after every commit, once the store has it.
+    /// Deletes entries well below the checkpoint in the background, and allows the next append to
+    /// delete all up to it. Called after every commit, once the store has it.
     fn trim(&self, checkpoint: u64);
 }
 
 /// On one machine the folder's lock makes the writer unique, and the store's writes are atomic.
-pub(crate) struct Unneeded;
+pub(crate) struct NoJournal;
 
 #[async_trait]
-impl Journal for Unneeded {
+impl Journal for NoJournal {
     async fn take_over(&self, checkpoint: u64) -> Result<u64, JournalError> {
         Ok(checkpoint)
     }

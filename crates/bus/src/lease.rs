@@ -12,8 +12,8 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{Bus, Role, Roster};
 
-/// The right to serve one shard. Two nodes can believe that they hold it, briefly: only liveness
-/// rests on leases, and safety on the journal's fence.
+/// The right to serve one shard. Two nodes can briefly both believe that they hold it. That is safe,
+/// because the journal's fence lets only one of them commit.
 pub struct Lease {
     pub shard: u16,
     term: u64,
@@ -45,7 +45,7 @@ impl Lease {
     }
 }
 
-struct Tenure {
+struct OwnedShard {
     term: u64,
     revoke: CancellationToken,
     task: JoinHandle<()>,
@@ -72,13 +72,13 @@ impl Bus {
             node: self.node_id(),
             roster: self.0.roster.clone(),
             serve,
-            tenures: HashMap::new(),
+            shards: HashMap::new(),
         };
         owner.start_owned();
         async move {
             while !stop.is_cancelled() {
                 let lapses_at =
-                    owner.roster.borrow().valid_until.filter(|_| !owner.tenures.is_empty());
+                    owner.roster.borrow().valid_until.filter(|_| !owner.shards.is_empty());
                 tokio::select! {
                     () = stop.cancelled() => break,
                     Ok(()) = owner.roster.changed() => {}
@@ -87,8 +87,8 @@ impl Bus {
                 let roster = owner.roster.borrow().clone();
                 let node = owner.node;
                 owner
-                    .end(|shard, tenure| {
-                        tenure.term != roster.term || !owns(&roster, node, role, shard)
+                    .end(|shard, owned| {
+                        owned.term != roster.term || !owns(&roster, node, role, shard)
                     })
                     .await;
                 owner.start_owned();
@@ -130,28 +130,27 @@ struct Owner<F> {
     node: u64,
     roster: watch::Receiver<Roster>,
     serve: F,
-    tenures: HashMap<u16, Tenure>,
+    shards: HashMap<u16, OwnedShard>,
 }
 
 impl<F: Fn(Lease) -> S, S: Future<Output = ()> + Send + 'static> Owner<F> {
     fn start_owned(&mut self) {
         let roster = self.roster.borrow().clone();
         for shard in self.lanes.all().filter(|shard| owns(&roster, self.node, self.role, *shard)) {
-            self.tenures.entry(shard).or_insert_with(|| {
+            self.shards.entry(shard).or_insert_with(|| {
                 let (term, revoke) = (roster.term, CancellationToken::new());
                 let lease =
                     Lease { shard, term, roster: self.roster.clone(), revoked: revoke.clone() };
-                Tenure { term, revoke, task: tokio::spawn((self.serve)(lease)) }
+                OwnedShard { term, revoke, task: tokio::spawn((self.serve)(lease)) }
             });
         }
     }
 
-    async fn end(&mut self, is_over: impl Fn(u16, &Tenure) -> bool) {
-        let over: Vec<_> =
-            self.tenures.extract_if(|shard, tenure| is_over(*shard, tenure)).collect();
-        over.iter().for_each(|(_, tenure)| tenure.revoke.cancel());
-        for (_, tenure) in over {
-            drop(tenure.task.await);
+    async fn end(&mut self, is_over: impl Fn(u16, &OwnedShard) -> bool) {
+        let over: Vec<_> = self.shards.extract_if(|shard, owned| is_over(*shard, owned)).collect();
+        over.iter().for_each(|(_, owned)| owned.revoke.cancel());
+        for (_, owned) in over {
+            drop(owned.task.await);
         }
     }
 }

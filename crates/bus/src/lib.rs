@@ -1,4 +1,4 @@
-//! Where the services meet: typed requests, broadcasts, leases and the lanes' journals.
+//! Connects the services: typed requests, broadcasts, leases and the lanes' journals.
 //!
 //! In one process messages are passed as they are. A [`Network`] carries them between processes.
 
@@ -15,7 +15,7 @@ mod roster;
 
 use std::sync::Arc;
 
-pub use encoding::{MESSAGE_VERSION, Request, Topic};
+pub use encoding::{Request, Topic};
 pub use follow::{CommitNotification, Follower};
 pub use journal::{Journal, JournalError};
 pub use lease::Lease;
@@ -23,6 +23,7 @@ pub use nats::{Nats, NatsError, NatsOptions};
 pub use network::{Address, Network, Replier, Unanswered};
 pub use request::{Inbox, Responder};
 pub use roster::{Node, Role, Roster};
+use tidings_schema::format::NEWEST;
 use tokio::sync::watch;
 
 #[derive(Clone)]
@@ -38,13 +39,13 @@ struct Inner {
 }
 
 impl Bus {
-    /// A bus for a node that is alone, and so owns everything for ever.
+    /// A bus for a node without a cluster, which owns every lane and shard.
     pub fn in_process(node: Node) -> Self {
         let (_, roster) = watch::channel(Roster { nodes: vec![node.clone()], ..Roster::default() });
         Self::new(watch::Sender::new(node), roster, None)
     }
 
-    /// `roster` is the network's to keep current.
+    /// The network must keep `roster` up to date.
     pub fn new(
         node_info: watch::Sender<Node>,
         roster: watch::Receiver<Roster>,
@@ -77,6 +78,12 @@ impl Bus {
         roster
     }
 
+    /// The highest format version that every live node reads. It is below this build's own only
+    /// during a rolling upgrade.
+    pub fn common_format(&self) -> u8 {
+        self.0.roster.borrow().common_format.map_or(NEWEST, |common| common.min(NEWEST))
+    }
+
     /// Completes when the node that owns the shard now has dropped off the roster.
     pub async fn owner_lost(&self, role: Role, shard: u16) {
         let mut roster = self.0.roster.clone();
@@ -92,7 +99,7 @@ impl Bus {
     pub fn journal(&self, lane: u16) -> Arc<dyn Journal> {
         match &self.0.network {
             Some(network) => network.journal(lane),
-            None => Arc::new(journal::Unneeded),
+            None => Arc::new(journal::NoJournal),
         }
     }
 

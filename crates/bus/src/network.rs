@@ -58,7 +58,7 @@ pub trait Network: Send + Sync {
     /// A line about a working network, or what is wrong with it. Answers within a few seconds.
     async fn probe(&self) -> Result<String, String>;
 
-    /// What an operator should know of, though the network goes on working. It does no I/O.
+    /// Warnings for `health` that do not stop the network from working. It does no I/O.
     fn problems(&self) -> Vec<Problem> {
         Vec::new()
     }

@@ -12,7 +12,7 @@ use crate::{
     encoding::{decode_or_log, encode},
 };
 
-/// A connection has at most one request at each service, so this many can be busy on a shard at once.
+/// The length of a shard's queue. A connection has at most one request in it.
 const WAITING_REQUESTS: usize = 65_536;
 
 type Queue<R> = mpsc::Sender<(R, Responder<R>)>;

@@ -1,6 +1,6 @@
 //! The live nodes, and which of them owns what.
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, de::IgnoredAny};
 use tokio::time::Instant;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
@@ -31,13 +31,28 @@ pub struct Node {
     pub id: u64,
     pub name: String,
     pub version: String,
+    #[serde(deserialize_with = "known_roles")]
     pub roles: Vec<Role>,
     pub started_at: u64,
+}
+
+/// Skips the roles of a later release, so that its nodes still count for those that this one knows.
+fn known_roles<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Role>, D::Error> {
+    #[derive(Deserialize)]
+    #[serde(untagged)]
+    enum Listed {
+        Known(Role),
+        Unknown(IgnoredAny),
+    }
+    let known = |listed| if let Listed::Known(role) = listed { Some(role) } else { None };
+    Ok(Vec::deserialize(deserializer)?.into_iter().filter_map(known).collect())
 }
 
 #[derive(Clone, Debug, Default)]
 pub struct Roster {
     pub nodes: Vec<Node>,
+    /// The highest format version that all of them read. `None` for a node that is not in a cluster.
+    pub common_format: Option<u8>,
     /// When this node's own lease runs out unless it is renewed. `None` is never.
     pub valid_until: Option<Instant>,
     /// Rises whenever this node's lease has lapsed, since others may have acted in the meantime.

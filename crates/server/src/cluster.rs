@@ -4,16 +4,19 @@ use std::path::PathBuf;
 
 use anyhow::Context;
 use clap::builder::BoolishValueParser;
-use tidings_bus::{Nats, NatsError, NatsOptions};
+use tidings_bus::{Nats, NatsOptions};
 use tidings_idgen::{Clock, MAX_LANES};
 use tidings_schema::{
     Dataset, Fence, Lanes,
     migrations::{self, Migration},
     tables,
 };
-use tidings_store::{ScyllaError, ScyllaOptions, ScyllaSetup, Store};
+use tidings_store::{ScyllaOptions, ScyllaSetup, Store};
 
-use crate::{exit::Exit, fence};
+use crate::{
+    exit::{Exit, nats_error, scylla_error},
+    fence,
+};
 
 const DEFAULT_LANES: u16 = 16;
 
@@ -177,7 +180,7 @@ impl ClusterArgs {
                             self.keyspace
                         );
                     }
-                    fence::dismiss_other_releases(&nats, &store, dataset, clock).await?
+                    fence::dismiss_first_release(&nats, &store, dataset, clock).await?
                 }
                 None => self.create_dataset(&nats, &store, clock).await?,
             };
@@ -244,22 +247,4 @@ impl ClusterArgs {
 /// People put spaces after commas, and a comma at the end.
 fn listed(items: &[String]) -> Vec<String> {
     items.iter().map(|item| item.trim().to_owned()).filter(|item| !item.is_empty()).collect()
-}
-
-pub fn nats_error(error: NatsError) -> anyhow::Error {
-    match error {
-        NatsError::Options(_) => Exit::Usage.because(error),
-        NatsError::Unreachable(_) => Exit::Unreachable.because(error),
-        NatsError::Unauthorized(_) => Exit::Unauthorized.because(error),
-        NatsError::Refused(_) => error.into(),
-    }
-}
-
-pub fn scylla_error(error: ScyllaError) -> anyhow::Error {
-    match error {
-        ScyllaError::Misconfigured(_) => Exit::Usage.because(error),
-        ScyllaError::Unreachable(_) => Exit::Unreachable.because(error),
-        ScyllaError::Unauthorized(_) => Exit::Unauthorized.because(error),
-        ScyllaError::Incompatible(_) => error.into(),
-    }
 }

@@ -8,6 +8,9 @@ use std::{
 
 use crate::logging;
 
+use tidings_bus::NatsError;
+use tidings_store::ScyllaError;
+
 /// Any other error exits with 1.
 #[derive(Clone, Copy, Debug)]
 pub enum Exit {
@@ -54,5 +57,23 @@ pub fn print(text: impl Display) -> anyhow::Result<()> {
     match writeln!(io::stdout(), "{text}") {
         Err(cause) if cause.kind() != io::ErrorKind::BrokenPipe => Err(cause.into()),
         _ => Ok(()),
+    }
+}
+
+pub fn nats_error(error: NatsError) -> anyhow::Error {
+    match error {
+        NatsError::Options(_) => Exit::Usage.because(error),
+        NatsError::Unreachable(_) => Exit::Unreachable.because(error),
+        NatsError::Unauthorized(_) => Exit::Unauthorized.because(error),
+        NatsError::Refused(_) => error.into(),
+    }
+}
+
+pub fn scylla_error(error: ScyllaError) -> anyhow::Error {
+    match error {
+        ScyllaError::Misconfigured(_) => Exit::Usage.because(error),
+        ScyllaError::Unreachable(_) => Exit::Unreachable.because(error),
+        ScyllaError::Unauthorized(_) => Exit::Unauthorized.because(error),
+        ScyllaError::Incompatible(_) => error.into(),
     }
 }

@@ -12,8 +12,8 @@ use tidings_schema::{Dataset, Lanes, tables};
 use tidings_store::{Embedded, Store};
 
 use crate::{
-    cluster::{Servers, nats_error},
-    exit::Exit,
+    cluster::Servers,
+    exit::{Exit, nats_error},
     keys::Key,
     settings::ServeArgs,
 };
@@ -143,6 +143,8 @@ impl Opened {
                 (bus.map_err(nats_error)?, dataset, store)
             }
         };
+        let peers = bus.clone();
+        let store = store.gated(move || peers.common_format());
         Ok(Infrastructure { bus, store, dataset: Arc::new(dataset), clock })
     }
 }

@@ -11,9 +11,9 @@ use tidings_schema::{Dataset, tables};
 use tidings_store::Store;
 
 use crate::{
-    cluster::{ClusterArgs, Servers, nats_error},
+    cluster::{ClusterArgs, Servers},
     config::ConfigFile,
-    exit::{self, Exit},
+    exit::{self, Exit, nats_error},
     fence, logging,
     output::Format,
     terminal::Force,

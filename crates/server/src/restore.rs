@@ -28,9 +28,9 @@ use tidings_store::{
 };
 
 use crate::{
-    cluster::{ClusterArgs, nats_error, scylla_error},
+    cluster::ClusterArgs,
     config::{ConfigFile, Sources},
-    exit::{self, Exit},
+    exit::{self, Exit, nats_error, scylla_error},
     keys::DataFolder,
     logging,
     output::{Format, as_text, size, time},

@@ -6,6 +6,7 @@ mod carry_over;
 mod conversations;
 mod embedded;
 mod fence;
+mod format_gate;
 mod lanes;
 mod notices;
 mod repair;

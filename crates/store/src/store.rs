@@ -2,7 +2,7 @@
 
 use std::sync::{
     Arc,
-    atomic::{AtomicU64, Ordering},
+    atomic::{AtomicU8, AtomicU64, Ordering},
 };
 
 use bytes::Bytes;
@@ -11,7 +11,7 @@ use serde::de::DeserializeOwned;
 use tidings_protocol::{ConversationId, UserId, admin::Problem};
 use tidings_schema::{
     Dataset,
-    format::{Unreadable, decode},
+    format::{FIRST, Unreadable, decode},
     record::ChannelHead,
     row::{Item, Key, Part, Partition, PartitionKey, Range, Row, Slot},
     tables::{self, Table},
@@ -30,6 +30,13 @@ pub struct Store {
     /// On a node of a cluster, the data set that it started with.
     pub(crate) dataset: Option<Arc<Dataset>>,
     pub(crate) unreadable: Arc<UnreadableReads>,
+    pub(crate) format_gate: Option<Arc<FormatGate>>,
+}
+
+pub(crate) struct FormatGate {
+    /// The highest version that the data is known to be marked with.
+    pub in_use: AtomicU8,
+    pub common_format: Box<dyn Fn() -> u8 + Send + Sync>,
 }
 
 impl Store {
@@ -39,6 +46,7 @@ impl Store {
             last_stamp: Arc::default(),
             dataset: None,
             unreadable: Arc::default(),
+            format_gate: None,
         }
     }
 
@@ -191,6 +199,7 @@ impl Store {
         if self.backend.headroom() < least {
             return Err(Error::Unavailable("the disk is full".into()));
         }
+        self.require_format(FIRST, rows, now_ms).await?;
         let stamp = self.stamp(now_ms);
         self.check_not_replaced().await?;
         self.backend.apply(&rows.iter().collect::<Vec<_>>(), stamp).await

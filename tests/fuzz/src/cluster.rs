@@ -9,7 +9,7 @@ use tidings_protocol::Error;
 use tidings_schema::{Commit, CommitEvents, Lanes, format};
 
 use crate::{
-    MESSAGE_VERSION, Request, Role, Roster,
+    Request, Role, Roster,
     batch::{Batch, Reply},
     encoding::{decode, encode},
     entries,
@@ -54,7 +54,7 @@ fn show(events: &CommitEvents) {
 
 /// What is read can be written, and read again as the same.
 fn read<T: Serialize + DeserializeOwned>(fields: &[u8]) -> Option<T> {
-    let message: T = decode(&[&[MESSAGE_VERSION], fields].concat()).ok()?;
+    let message: T = decode(&[&[format::BASELINE], fields].concat()).ok()?;
     let written = encode(&message);
     assert_eq!(decode::<T>(&written).map(|again| encode(&again)), Ok(written));
     Some(message)
@@ -109,7 +109,7 @@ pub fn leases(input: &[u8]) {
     for (value, sequence) in pieces(input).zip(1..) {
         let at_ms = sequence * 100 + value.len() as u64 * 10;
         let (entry, _) = renewal::read(sequence % 3, sequence, at_ms, &value, 0);
-        if let Some(node) = entry.node.clone().filter(|_| entry.is_foreign) {
+        if let Some(node) = entry.node.clone().filter(|_| entry.is_incompatible) {
             let roster = Roster { nodes: vec![node], ..Roster::default() };
             assert!(Role::ALL.iter().all(|role| roster.owner(*role, 0).is_none()));
         }

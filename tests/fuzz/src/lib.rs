@@ -42,8 +42,8 @@ mod renewal;
 mod roster;
 
 use close::Close;
-use encoding::{MESSAGE_VERSION, Request, Topic};
-use roster::{Node, Role, Roster};
+use encoding::{Request, Topic};
+use roster::{Role, Roster};
 
 pub fn parser(name: &str) -> Option<fn(&[u8])> {
     Some(match name {

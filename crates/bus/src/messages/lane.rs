@@ -7,8 +7,8 @@ use tidings_schema::CommitEvents;
 
 use crate::Topic;
 
-/// A commit has reached the tables. A lane also repeats its place, with `previous` equal to
-/// `sequence` and no deliveries, so that a follower notices when it has missed the last one.
+/// A commit has reached the tables. An idle lane also sends this as a heartbeat, with `previous`
+/// equal to `sequence` and no deliveries, so that a follower notices when it missed the last commit.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Committed {
     pub lane: u16,

@@ -46,16 +46,16 @@ pub trait Limiter: Send + Sync {
 
     fn quota(&self, user: &UserId, action: Action) -> Quota;
 
-    /// This process's copy.
+    /// This node's copy of all quotas.
     fn quota_table(&self) -> RwLockReadGuard<'_, QuotaTable>;
 
-    /// Returns once that copy has the amendment.
-    async fn reflects(&self, holder: &QuotaScope, amendment: &QuotaChange);
+    /// Returns once that copy includes the change.
+    async fn reflects(&self, scope: &QuotaScope, change: &QuotaChange);
 
     fn flood_guard(&self, now: Instant) -> Box<dyn FloodGuard>;
 }
 
-/// One connection's allowance of frames that no quota pays for.
+/// Limits one connection's unmetered frames, such as pings and invalid requests.
 pub trait FloodGuard: Send + Sync {
     fn allows(&mut self, now: Instant) -> bool;
 }

@@ -1,4 +1,4 @@
-//! What the services say to one another. Sent by position, so any change here is a new bus version.
+//! The messages between services. Fields are sent by position, so mark a new one with `Since`.
 
 pub mod lane;
 pub mod limiter;

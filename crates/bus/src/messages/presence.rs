@@ -1,5 +1,5 @@
-//! A gateway has one report in flight to each shard and learns everything from the replies, so
-//! nothing can arrive out of order. After any failure it starts a new session and tells all again.
+//! A gateway has one report in flight to each shard, and gets all presence updates in the replies, so
+//! none can arrive out of order. After any failure it starts a new session and resends its full state.
 
 use std::{sync::Arc, time::Duration};
 
@@ -20,7 +20,7 @@ pub struct Report {
     /// Counts from zero within a session.
     pub number: u64,
     pub changes: Vec<PresenceUpdate>,
-    /// The gateway has told all that it has.
+    /// True once the gateway has sent its full state.
     pub complete: bool,
 }
 
@@ -52,7 +52,7 @@ impl Request for Report {
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct ReportReply {
-    /// The node that answers. While a shard moves two may, and only the first answer is heard.
+    /// The node that answers. While a shard moves two may, and only the first answer is used.
     pub owner: u64,
     pub presences: Vec<UserPresence>,
     /// Connections to close, because their user has too many.

@@ -10,8 +10,8 @@ use tokio_util::sync::CancellationToken;
 use super::{
     NatsError,
     batch::{Batch, Reply, pack},
+    connection::Connection,
     fragments::Reassembly,
-    link::Link,
     pending::Pending,
     queue::{Backlog, Queue, queue},
 };
@@ -24,7 +24,7 @@ use crate::{
 const MAX_CALLERS: usize = 4096;
 
 pub(super) struct Calls {
-    link: Arc<Link>,
+    connection: Arc<Connection>,
     generation: u32,
     pending: Arc<Pending<Address, Bytes>>,
     calls: Queue<(Address, (u64, Bytes))>,
@@ -34,23 +34,24 @@ pub(super) struct Calls {
 
 impl Calls {
     pub async fn start(
-        link: Arc<Link>,
+        connection: Arc<Connection>,
         generation: u32,
         stop: CancellationToken,
     ) -> Result<Self, NatsError> {
         let (caller, pending) = (rand::random(), Arc::new(Pending::new()));
         let ((calls, unsent_calls), (replies, unsent_replies)) = (queue(), queue());
         let mut reassembly = Reassembly::default();
-        let read = link.read_answers(
-            inbox(&link, caller, ">"),
+        let read = connection.read_answers(
+            inbox(&connection, caller, ">"),
             pending.clone(),
-            move |pending, message| settle(pending, &mut reassembly, message),
+            move |pending, message| receive_replies(pending, &mut reassembly, message),
         );
         let read = read.await?;
-        let call = send_calls(link.clone(), generation, caller, pending.clone(), unsent_calls);
-        let reply = send_replies(link.clone(), unsent_replies);
+        let call =
+            send_calls(connection.clone(), generation, caller, pending.clone(), unsent_calls);
+        let reply = send_replies(connection.clone(), unsent_replies);
         tokio::spawn(stop.run_until_cancelled_owned(async { tokio::join!(read, call, reply) }));
-        Ok(Self { link, generation, pending, calls, replies: Arc::new(replies) })
+        Ok(Self { connection, generation, pending, calls, replies: Arc::new(replies) })
     }
 
     pub async fn call(
@@ -60,7 +61,7 @@ impl Calls {
         timeout: Duration,
     ) -> Result<Bytes, Unanswered> {
         let bytes = request.len();
-        if !self.link.is_connected() {
+        if !self.connection.is_connected() {
             return Err(Unanswered::NoOwner);
         }
         let enqueue = |id| self.calls.push((address, (id, request)), bytes);
@@ -76,8 +77,8 @@ impl Calls {
         handler: Box<dyn Fn(Bytes, Replier) + Send + Sync>,
         stop: CancellationToken,
     ) {
-        let (link, replies) = (self.link.clone(), self.replies.clone());
-        let subject = subject(&link, self.generation, address);
+        let (connection, replies) = (self.connection.clone(), self.replies.clone());
+        let subject = subject(&connection, self.generation, address);
         let (mut last_ids, mut reassembly) = (HashMap::new(), Reassembly::default());
         let mut receive = move |message: Message| {
             let Some(batch) = reassembly.add(message.payload) else { return };
@@ -87,16 +88,17 @@ impl Calls {
             }
             let last_id = last_ids.entry(caller).or_insert(0);
             for (id, request) in calls {
-                let debt = Debt { replies: replies.clone(), caller, id, reply: None };
+                let pending_reply =
+                    PendingReply { replies: replies.clone(), caller, id, reply: None };
                 // A server that was frozen may deliver calls that later ones have overtaken.
                 if id > *last_id {
                     *last_id = id;
-                    handler(request, Box::new(|reply| debt.pay(reply)));
+                    handler(request, Box::new(|reply| pending_reply.send(reply)));
                 }
             }
         };
         tokio::spawn(async move {
-            let Ok(mut batches) = link.subscribe(subject).await else { return };
+            let Ok(mut batches) = connection.subscribe(subject).await else { return };
             while let Some(Some(message)) = stop.run_until_cancelled(batches.next()).await {
                 receive(message);
             }
@@ -110,21 +112,21 @@ impl Calls {
     }
 }
 
-/// Answers one call when it is dropped.
-struct Debt {
+/// Answers one call when it is dropped, with `None` unless a reply was given.
+struct PendingReply {
     replies: Arc<Queue<(u64, Reply)>>,
     caller: u64,
     id: u64,
     reply: Option<Bytes>,
 }
 
-impl Debt {
-    fn pay(mut self, reply: Bytes) {
+impl PendingReply {
+    fn send(mut self, reply: Bytes) {
         self.reply = Some(reply);
     }
 }
 
-impl Drop for Debt {
+impl Drop for PendingReply {
     fn drop(&mut self) {
         let reply = (self.id, self.reply.take());
         let bytes = reply_bytes(&reply);
@@ -136,16 +138,20 @@ fn reply_bytes((_, reply): &Reply) -> usize {
     reply.as_ref().map_or(0, Bytes::len)
 }
 
-fn subject(link: &Link, generation: u32, Address { service, shard }: Address) -> String {
-    link.subject(format_args!("call.{generation:x}.{service}.{shard}"))
+fn subject(
+    connection: &Connection,
+    generation: u32,
+    Address { service, shard }: Address,
+) -> String {
+    connection.subject(format_args!("call.{generation:x}.{service}.{shard}"))
 }
 
-fn inbox(link: &Link, caller: u64, rest: &str) -> String {
-    link.subject(format_args!("reply.{caller:x}.{rest}"))
+fn inbox(connection: &Connection, caller: u64, rest: &str) -> String {
+    connection.subject(format_args!("reply.{caller:x}.{rest}"))
 }
 
 async fn send_calls(
-    link: Arc<Link>,
+    connection: Arc<Connection>,
     generation: u32,
     caller: u64,
     pending: Arc<Pending<Address, Bytes>>,
@@ -157,12 +163,12 @@ async fn send_calls(
             let (Some(&(first, _)), Some(&(last, _))) = (calls.first(), calls.last()) else {
                 continue;
             };
-            // If nobody listens, the server's notice comes to this subject, which says for what.
+            // If nobody listens, NATS sends "no responders" to this subject, which names the calls.
             let Address { service, shard } = address;
-            let bounce = inbox(&link, caller, &format!("{service}.{shard}.{first}.{last}"));
+            let bounce = inbox(&connection, caller, &format!("{service}.{shard}.{first}.{last}"));
             let batch = encode(&Batch { caller, calls });
-            if link
-                .send_to_nodes(subject(&link, generation, address), Some(bounce), batch)
+            if connection
+                .send_to_nodes(subject(&connection, generation, address), Some(bounce), batch)
                 .await
                 .is_err()
             {
@@ -172,15 +178,23 @@ async fn send_calls(
     }
 }
 
-async fn send_replies(link: Arc<Link>, mut backlog: Backlog<(u64, Reply)>) {
+async fn send_replies(connection: Arc<Connection>, mut backlog: Backlog<(u64, Reply)>) {
     while let Some(waiting) = backlog.take().await {
         for (caller, replies) in pack(waiting, reply_bytes) {
-            drop(link.send_to_nodes(inbox(&link, caller, "batch"), None, encode(&replies)).await);
+            drop(
+                connection
+                    .send_to_nodes(inbox(&connection, caller, "batch"), None, encode(&replies))
+                    .await,
+            );
         }
     }
 }
 
-fn settle(pending: &Pending<Address, Bytes>, reassembly: &mut Reassembly, message: Message) {
+fn receive_replies(
+    pending: &Pending<Address, Bytes>,
+    reassembly: &mut Reassembly,
+    message: Message,
+) {
     if message.status != Some(StatusCode::NO_RESPONDERS) {
         let Some(replies) = reassembly.add(message.payload) else { return };
         for (id, reply) in decode_or_log::<Vec<Reply>>(&replies).unwrap_or_default() {

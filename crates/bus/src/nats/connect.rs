@@ -5,7 +5,7 @@ use std::{error::Error, io, path::Path, sync::Arc, time::Duration};
 use async_nats::{ConnectError, ConnectErrorKind, ConnectOptions, Event, ServerAddr, ServerInfo};
 use tokio::sync::watch;
 
-use super::{NatsError, NatsOptions, batch::MAX_PAYLOAD, link::Link, options::Login};
+use super::{NatsError, NatsOptions, batch::MAX_PAYLOAD, connection::Connection, options::Login};
 
 /// Earlier servers can leave replicas with different entries at one sequence after an election.
 const OLDEST_VERSION: [u64; 3] = [2, 14, 4];
@@ -16,7 +16,7 @@ const RECONNECT: Duration = Duration::from_millis(200);
 /// Messages between our queues and the socket. Few, so that a lease's renewal waits behind few.
 const UNWRITTEN: usize = 64;
 
-pub(super) async fn connect(options: NatsOptions) -> Result<Arc<Link>, NatsError> {
+pub(super) async fn connect(options: NatsOptions) -> Result<Arc<Connection>, NatsError> {
     let (addresses, login) = options.checked()?;
     let servers = addresses.iter().map(ServerAddr::as_url_str).collect::<Vec<_>>().join(", ");
     let (disconnected, disconnects) = watch::channel(());
@@ -44,11 +44,11 @@ pub(super) async fn connect(options: NatsOptions) -> Result<Arc<Link>, NatsError
         .map_err(|error| explain(&servers, &login, &error))?;
 
     let server = client.server_info();
-    if let Some(flaw) = flaw(&server) {
-        return Err(NatsError::Refused(format!("NATS at {servers} {flaw}")));
+    if let Some(problem) = problem_with(&server) {
+        return Err(NatsError::Refused(format!("NATS at {servers} {problem}")));
     }
     let replicas = options.replicas.unwrap_or(if server.cluster.is_some() { 3 } else { 1 });
-    Link::open(client, disconnects, servers, options.namespace, replicas).await
+    Connection::open(client, disconnects, servers, options.namespace, replicas).await
 }
 
 async fn secured(options: &NatsOptions, login: &Login) -> Result<ConnectOptions, NatsError> {
@@ -134,7 +134,7 @@ fn explain(servers: &str, login: &Login, error: &ConnectError) -> NatsError {
 }
 
 /// Why this server will not do, as the end of a sentence about it.
-pub(super) fn flaw(server: &ServerInfo) -> Option<String> {
+pub(super) fn problem_with(server: &ServerInfo) -> Option<String> {
     let ServerInfo { version, max_payload, .. } = server;
     let numbers: Vec<u64> =
         version.split(['.', '-', '+']).map_while(|number| number.parse().ok()).collect();
@@ -165,7 +165,7 @@ mod tests {
     fn a_server_must_be_recent_with_jetstream_and_room() {
         let judge = |version: &str, jetstream, max_payload| {
             let version = version.into();
-            flaw(&ServerInfo { version, jetstream, max_payload, ..ServerInfo::default() })
+            problem_with(&ServerInfo { version, jetstream, max_payload, ..ServerInfo::default() })
         };
         for version in ["2.14.4", "2.14.10", "2.15.0-RC.1", "3.0.0"] {
             assert_eq!(judge(version, true, MAX_PAYLOAD), None);

@@ -18,16 +18,16 @@ use tokio::time::sleep;
 
 use super::{
     NatsError, NatsOptions,
-    link::{Link, REQUEST_TIME},
+    connection::{Connection, REQUEST_TIME},
 };
 
 /// Servers join, and restart with other settings.
-const BETWEEN_READINGS: Duration = Duration::from_secs(10);
+const CHECK_INTERVAL: Duration = Duration::from_secs(10);
 const MAX_ANSWER_BYTES: usize = 1 << 20;
 
 /// What a server says of itself at `/varz`.
 #[derive(Clone)]
-struct Reading {
+struct SyncSetting {
     name: String,
     syncs: bool,
     /// The servers in its JetStream cluster.
@@ -35,19 +35,22 @@ struct Reading {
 }
 
 /// By host and port: a monitoring port's last answer, or why it has given none.
-type Readings = Vec<(String, Result<Reading, String>)>;
+type SyncSettings = Vec<(String, Result<SyncSetting, String>)>;
 
 pub(super) struct Durability {
-    link: Arc<Link>,
+    connection: Arc<Connection>,
     /// `None` if the operator has waived the check.
-    readings: Mutex<Option<Readings>>,
+    readings: Mutex<Option<SyncSettings>>,
 }
 
 impl Durability {
     /// Refuses NATS if a server does not sync, and keeps watching one that it accepts.
-    pub async fn check(link: Arc<Link>, options: &NatsOptions) -> Result<Arc<Self>, NatsError> {
+    pub async fn check(
+        connection: Arc<Connection>,
+        options: &NatsOptions,
+    ) -> Result<Arc<Self>, NatsError> {
         let readings = Mutex::new((!options.allow_unsynced).then(Vec::new));
-        let (this, urls) = (Arc::new(Self { link, readings }), options.monitor_urls()?);
+        let (this, urls) = (Arc::new(Self { connection, readings }), options.monitor_urls()?);
         if options.allow_unsynced || urls.is_empty() {
             return Ok(this);
         }
@@ -64,7 +67,7 @@ impl Durability {
     }
 
     pub fn problems(&self) -> Vec<Problem> {
-        let connected = self.link.client.server_info().server_name;
+        let connected = self.connection.client.server_info().server_name;
         let readings = self.readings.lock();
         let found = readings.iter().flat_map(|all| [unsynced(all), unknown(all, &connected)]);
         found.flatten().collect()
@@ -85,7 +88,7 @@ impl Durability {
 
 async fn watch(durability: Weak<Durability>, client: Client, urls: Vec<Url>) {
     loop {
-        sleep(BETWEEN_READINGS).await;
+        sleep(CHECK_INTERVAL).await;
         let Some(durability) = durability.upgrade() else { return };
         durability.read_all(&client, &urls).await;
     }
@@ -106,7 +109,7 @@ async fn client(options: &NatsOptions, urls: &[Url]) -> Result<Client, Box<dyn s
     Ok(client.build()?)
 }
 
-async fn read(client: &Client, url: &Url) -> Result<Reading, String> {
+async fn read(client: &Client, url: &Url) -> Result<SyncSetting, String> {
     let failed = |error: reqwest::Error| {
         let error = error.without_url();
         let causes =
@@ -123,10 +126,10 @@ async fn read(client: &Client, url: &Url) -> Result<Reading, String> {
     parse(&body).ok_or_else(|| "the answer is not that of NATS with JetStream".into())
 }
 
-fn parse(varz: &[u8]) -> Option<Reading> {
+fn parse(varz: &[u8]) -> Option<SyncSetting> {
     let varz: Value = serde_json::from_slice(varz).ok()?;
     let jetstream = &varz["jetstream"];
-    Some(Reading {
+    Some(SyncSetting {
         name: varz["server_name"].as_str()?.into(),
         // The field is left out when it is false.
         syncs: jetstream.get("config")?["sync_always"] == true,
@@ -134,9 +137,10 @@ fn parse(varz: &[u8]) -> Option<Reading> {
     })
 }
 
-fn unsynced(readings: &Readings) -> Option<Problem> {
-    let lazy = readings.iter().filter(|(_, reading)| reading.as_ref().is_ok_and(|one| !one.syncs));
-    let servers: Vec<_> = lazy.map(|(address, _)| address.as_str()).collect();
+fn unsynced(readings: &SyncSettings) -> Option<Problem> {
+    let unsynced =
+        readings.iter().filter(|(_, reading)| reading.as_ref().is_ok_and(|one| !one.syncs));
+    let servers: Vec<_> = unsynced.map(|(address, _)| address.as_str()).collect();
     (!servers.is_empty()).then(|| Problem {
         severity: Severity::Error,
         nodes: Vec::new(),
@@ -149,7 +153,7 @@ fn unsynced(readings: &Readings) -> Option<Problem> {
 }
 
 /// `connected` is the name of the server that this node uses.
-fn unknown(readings: &Readings, connected: &str) -> Option<Problem> {
+fn unknown(readings: &SyncSettings, connected: &str) -> Option<Problem> {
     let answers = || readings.iter().filter_map(|(_, reading)| reading.as_ref().ok());
     let names: BTreeSet<_> = answers().map(|reading| reading.name.as_str()).collect();
     let servers = answers().map(|reading| reading.servers).max().unwrap_or(1);
@@ -183,7 +187,8 @@ mod tests {
     #[test]
     fn only_an_answer_from_every_server_of_this_nats_leaves_no_doubt() {
         let doubt = |names: &[&str], connected| {
-            let reading = |name: &&str| Reading { name: (*name).into(), syncs: true, servers: 3 };
+            let reading =
+                |name: &&str| SyncSetting { name: (*name).into(), syncs: true, servers: 3 };
             let readings = names.iter().map(|name| (String::new(), Ok(reading(name)))).collect();
             unknown(&readings, connected).map(|problem| problem.what).unwrap_or_default()
         };

@@ -4,9 +4,9 @@
 //! later entry lives there. Only a purge of all removes the file. It comes just before an append,
 //! when followers have had the longest to refill; one that is too late reads the store.
 
-/// In microseconds, as are the stamps of commits, which tell the time here.
+/// In microseconds. The commits' write timestamps serve as the clock.
 const PERIOD: u64 = 5 * 60_000_000;
-/// After a failure, and for a new owner, who does not know when it was last done.
+/// The delay after a failure, and for a new owner, which does not know when it was last emptied.
 const SOON: u64 = 30_000_000;
 
 #[derive(Default)]

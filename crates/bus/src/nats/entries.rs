@@ -11,7 +11,7 @@ use tidings_schema::{
     format::{self, FIRST, NEWEST, Unreadable},
 };
 
-/// Still one message when it is read back in base64.
+/// Small enough that an entry fits one NATS message when it is read back in base64.
 pub(super) const PART_BYTES: usize = 720 << 10;
 
 fn entry(version: u8, index: u16, count: u16, part: &[u8]) -> Bytes {
@@ -24,7 +24,7 @@ pub(super) fn takeover() -> Bytes {
 
 /// `None` if the commit has too many parts.
 pub(super) fn of(commit: &Commit, part_bytes: usize) -> Option<Vec<Bytes>> {
-    let bytes = format::encode(commit);
+    let bytes = format::encode_message(commit);
     let (version, parts) = (bytes[0], bytes[1..].chunks(part_bytes));
     let count = u16::try_from(parts.len()).ok()?;
     Some((0..count).zip(parts).map(|(index, part)| entry(version, index, count, part)).collect())
@@ -50,7 +50,7 @@ impl Reader {
         };
         let part = entry.slice(5..);
         if index == 0 {
-            // Whoever wrote the parts so far was cut off.
+            // A new commit begins, so the writer of any earlier parts died before it finished.
             *self = Self { header: (version, count), parts: Vec::new() };
         }
         if usize::from(index) != self.parts.len() || self.header != (version, count) {
@@ -82,7 +82,7 @@ mod tests {
             Bytes::from(entry)
         };
         assert!(Reader::default().add(&with(first, 4, 0)).is_err());
-        for damaged in [with(second, 4, 0), with(second, 4, 99), with(second, 0, NEWEST)] {
+        for damaged in [with(second, 4, 0), with(second, 4, 99), with(second, 0, FIRST)] {
             let mut reader = Reader::default();
             assert!(matches!(reader.add(first), Ok(None)) && reader.add(&damaged).is_err());
         }

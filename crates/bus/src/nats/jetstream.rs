@@ -1,4 +1,4 @@
-//! The few JetStream requests that the bus makes. Only a stream's leader is believed.
+//! The few JetStream requests that the bus makes. Answers count only from a stream's leader, since a replica may be stale.
 
 use async_nats::{
     HeaderMap, header,
@@ -17,9 +17,9 @@ use serde::{
 };
 use serde_json::json;
 
-use super::link::{Fault, Link};
+use super::connection::{Connection, RequestError};
 
-impl Fault {
+impl RequestError {
     pub fn is(&self, code: ErrorCode) -> bool {
         matches!(self, Self::Api(error) if error.error_code() == code)
     }
@@ -30,18 +30,18 @@ impl Fault {
     }
 }
 
-impl Link {
-    pub async fn create_stream(&self, config: &Config) -> Result<Info, Fault> {
+impl Connection {
+    pub async fn create_stream(&self, config: &Config) -> Result<Info, RequestError> {
         self.ask("CREATE", &config.name, config).await
     }
 
-    pub async fn delete_stream(&self, stream: &str) -> Result<(), Fault> {
+    pub async fn delete_stream(&self, stream: &str) -> Result<(), RequestError> {
         let answer = self.request(format!("$JS.API.STREAM.DELETE.{stream}"), None, Bytes::new());
         parse::<IgnoredAny>(&answer.await?).map(drop)
     }
 
     /// The streams that take any of these subjects.
-    pub async fn stream_names(&self, subjects: &str) -> Result<Vec<String>, Fault> {
+    pub async fn stream_names(&self, subjects: &str) -> Result<Vec<String>, RequestError> {
         #[derive(Deserialize)]
         struct Page {
             total: usize,
@@ -61,17 +61,17 @@ impl Link {
         }
     }
 
-    pub async fn stream_info(&self, stream: &str) -> Result<Info, Fault> {
+    pub async fn stream_info(&self, stream: &str) -> Result<Info, RequestError> {
         let info: Info = self.ask("INFO", stream, &json!({})).await?;
         // Without a leader any replica answers, however far behind it is.
         let is_led = info.cluster.as_ref().is_none_or(|cluster| {
             cluster.replicas.is_empty()
                 || cluster.leader.as_ref().is_some_and(|name| !name.is_empty())
         });
-        if is_led { Ok(info) } else { Err(Fault::NoLeader) }
+        if is_led { Ok(info) } else { Err(RequestError::NoLeader) }
     }
 
-    pub async fn purge_below(&self, stream: &str, sequence: u64) -> Result<(), Fault> {
+    pub async fn purge_below(&self, stream: &str, sequence: u64) -> Result<(), RequestError> {
         self.ask::<IgnoredAny>("PURGE", stream, &json!({ "seq": sequence })).await.map(drop)
     }
 
@@ -80,13 +80,13 @@ impl Link {
         &self,
         stream: &str,
         sequence: u64,
-    ) -> Result<Option<StreamMessage>, Fault> {
+    ) -> Result<Option<StreamMessage>, RequestError> {
         #[derive(Deserialize)]
         struct Found {
             message: RawMessage,
         }
         match self.ask("MSG.GET", stream, &json!({ "seq": sequence, "next_by_subj": ">" })).await {
-            Ok(Found { message }) => message.try_into().map(Some).map_err(Fault::unexpected),
+            Ok(Found { message }) => message.try_into().map(Some).map_err(RequestError::unexpected),
             Err(fault) if fault.is(ErrorCode::NO_MESSAGE_FOUND) => Ok(None),
             Err(fault) => Err(fault),
         }
@@ -98,7 +98,7 @@ impl Link {
         subject: String,
         headers: Option<HeaderMap>,
         entry: Bytes,
-    ) -> Result<u64, Fault> {
+    ) -> Result<u64, RequestError> {
         Ok(parse::<PublishAck>(&self.request(subject, headers, entry).await?)?.sequence)
     }
 
@@ -109,12 +109,14 @@ impl Link {
         subject: String,
         after: u64,
         entry: Bytes,
-    ) -> Result<u64, Fault> {
+    ) -> Result<u64, RequestError> {
         let mut headers = HeaderMap::new();
         headers.insert(header::NATS_EXPECTED_LAST_SEQUENCE, after.to_string());
         match self.store(subject, Some(headers), entry).await? {
             sequence if after.checked_add(1) == Some(sequence) => Ok(sequence),
-            other => Err(Fault::Unexpected(format!("the entry after {after} was put at {other}"))),
+            other => {
+                Err(RequestError::Unexpected(format!("the entry after {after} was put at {other}")))
+            }
         }
     }
 
@@ -123,15 +125,15 @@ impl Link {
         verb: &str,
         stream: &str,
         request: &impl Serialize,
-    ) -> Result<T, Fault> {
-        let request = serde_json::to_vec(request).map_err(Fault::unexpected)?;
+    ) -> Result<T, RequestError> {
+        let request = serde_json::to_vec(request).map_err(RequestError::unexpected)?;
         parse(&self.request(format!("$JS.API.STREAM.{verb}.{stream}"), None, request.into()).await?)
     }
 }
 
-fn parse<T: DeserializeOwned>(answer: &[u8]) -> Result<T, Fault> {
-    match serde_json::from_slice(answer).map_err(Fault::unexpected)? {
+fn parse<T: DeserializeOwned>(answer: &[u8]) -> Result<T, RequestError> {
+    match serde_json::from_slice(answer).map_err(RequestError::unexpected)? {
         Response::Ok(answer) => Ok(answer),
-        Response::Err { error } => Err(Fault::Api(error)),
+        Response::Err { error } => Err(RequestError::Api(error)),
     }
 }

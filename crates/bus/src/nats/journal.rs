@@ -12,16 +12,16 @@ use tidings_schema::{
 };
 
 use super::{
+    connection::{Connection, RequestError},
     emptying::Emptying,
     entries::{self, PART_BYTES},
-    link::{Fault, Link},
     streams,
-    tail::{self, Growth},
+    trimming::{self, Growth},
 };
 use crate::{Journal, JournalError};
 
 pub(super) struct NatsJournal {
-    link: Arc<Link>,
+    connection: Arc<Connection>,
     stream: String,
     subject: String,
     growth: Mutex<Growth>,
@@ -30,10 +30,10 @@ pub(super) struct NatsJournal {
 }
 
 impl NatsJournal {
-    pub fn new(link: Arc<Link>, lane: u16, generation: u32) -> Self {
-        let config = streams::journal(&link, lane, generation);
+    pub fn new(connection: Arc<Connection>, lane: u16, generation: u32) -> Self {
+        let config = streams::journal(&connection, lane, generation);
         Self {
-            link,
+            connection,
             stream: config.name,
             subject: config.subjects.concat(),
             growth: Mutex::new(Growth::UNKNOWN),
@@ -43,7 +43,7 @@ impl NatsJournal {
     }
 
     fn describe(&self, what: impl Display) -> String {
-        format!("the journal {} on {} {what}", self.stream, self.link)
+        format!("the journal {} on {} {what}", self.stream, self.connection)
     }
 
     fn lost(&self, what: impl Display) -> JournalError {
@@ -52,7 +52,7 @@ impl NatsJournal {
         )))
     }
 
-    fn failed(&self, fault: Fault) -> JournalError {
+    fn failed(&self, fault: RequestError) -> JournalError {
         if fault.is_wrong_sequence() {
             JournalError::Fenced
         } else if fault.is(ErrorCode::STREAM_NOT_FOUND) {
@@ -63,7 +63,7 @@ impl NatsJournal {
     }
 
     async fn read(&self, sequence: u64) -> Result<Bytes, JournalError> {
-        let found = self.link.entry_from(&self.stream, sequence).await;
+        let found = self.connection.entry_from(&self.stream, sequence).await;
         found
             .map_err(|fault| self.failed(fault))?
             .filter(|entry| entry.sequence == sequence)
@@ -72,12 +72,12 @@ impl NatsJournal {
     }
 
     /// Removes every entry, if `last` is the last, and returns whether it was.
-    async fn empty(&self, last: u64) -> Result<bool, Fault> {
+    async fn empty(&self, last: u64) -> Result<bool, RequestError> {
         // A purge past the end moves the end there, which would hide a loss and lift the fence.
-        if self.link.stream_info(&self.stream).await?.state.last_sequence != last {
+        if self.connection.stream_info(&self.stream).await?.state.last_sequence != last {
             return Ok(false);
         }
-        self.link.purge_below(&self.stream, last + 1).await.map(|()| true)
+        self.connection.purge_below(&self.stream, last + 1).await.map(|()| true)
     }
 
     fn unreadable(&self, sequence: u64, cause: &Unreadable) -> JournalError {
@@ -93,7 +93,7 @@ impl NatsJournal {
 #[async_trait]
 impl Journal for NatsJournal {
     async fn take_over(&self, checkpoint: u64) -> Result<u64, JournalError> {
-        let info = self.link.stream_info(&self.stream).await;
+        let info = self.connection.stream_info(&self.stream).await;
         let state = info.map_err(|fault| self.failed(fault))?.state;
         let (first, last) = (state.first_sequence, state.last_sequence);
         if last < checkpoint {
@@ -102,8 +102,8 @@ impl Journal for NatsJournal {
         if first.saturating_sub(1) > checkpoint {
             return Err(self.lost(format_args!("starts at {first}, after checkpoint {checkpoint}")));
         }
-        // It expects no sequence, or a busy earlier owner could win every race against it.
-        let stored = self.link.store(self.subject.clone(), None, entries::takeover()).await;
+        // The takeover is unconditional. Otherwise a busy earlier owner could win every race against it.
+        let stored = self.connection.store(self.subject.clone(), None, entries::takeover()).await;
         let sequence = stored.map_err(|fault| self.failed(fault))?;
         if sequence <= last {
             return Err(self.lost(format_args!("went back from {last} to {sequence}")));
@@ -128,7 +128,7 @@ impl Journal for NatsJournal {
         // One at a time: a part sent ahead could match the sequence of another owner's takeover.
         for entry in entries {
             self.growth.lock().add(entry.len());
-            let stored = self.link.store_after(self.subject.clone(), after, entry).await;
+            let stored = self.connection.store_after(self.subject.clone(), after, entry).await;
             after = stored.map_err(|fault| self.failed(fault))?;
         }
         Ok(after)
@@ -146,20 +146,20 @@ impl Journal for NatsJournal {
     }
 
     async fn last(&self) -> Result<u64, JournalError> {
-        let info = self.link.stream_info(&self.stream).await;
+        let info = self.connection.stream_info(&self.stream).await;
         Ok(info.map_err(|fault| self.failed(fault))?.state.last_sequence)
     }
 
     fn trim(&self, checkpoint: u64) {
         self.emptying.lock().allow(checkpoint);
         let mut growth = self.growth.lock();
-        if growth.is_worth_a_look()
+        if growth.is_worth_checking()
             && let Ok(turn) = self.trimming.clone().try_lock_owned()
         {
             *growth = Growth::default();
-            let (link, stream) = (self.link.clone(), self.stream.clone());
+            let (connection, stream) = (self.connection.clone(), self.stream.clone());
             tokio::spawn(async move {
-                if let Err(fault) = purge(&link, &stream, checkpoint).await {
+                if let Err(fault) = purge(&connection, &stream, checkpoint).await {
                     tracing::warn!(%stream, %fault, "could not trim the journal; will try again");
                 }
                 drop(turn);
@@ -168,15 +168,15 @@ impl Journal for NatsJournal {
     }
 }
 
-async fn purge(link: &Link, stream: &str, checkpoint: u64) -> Result<(), Fault> {
+async fn purge(connection: &Connection, stream: &str, checkpoint: u64) -> Result<(), RequestError> {
     let mut purged = 0;
     loop {
-        let state = link.stream_info(stream).await?.state;
+        let state = connection.stream_info(stream).await?.state;
         let first = state.first_sequence.max(purged);
-        let Some(cut) = tail::cut(first, state.messages, state.bytes, checkpoint) else {
+        let Some(cut) = trimming::cut(first, state.messages, state.bytes, checkpoint) else {
             return Ok(());
         };
-        link.purge_below(stream, cut).await?;
+        connection.purge_below(stream, cut).await?;
         purged = cut;
     }
 }

@@ -4,15 +4,15 @@ use std::{collections::BTreeMap, time::Duration};
 
 use tokio::time::Instant;
 
-use crate::{Node, Roster};
+use crate::roster::{Node, Roster};
 
 pub(super) const RENEWAL: Duration = Duration::from_millis(500);
-/// How long the others count a node in after its last renewal.
+/// How long other nodes treat a node as alive after its last renewal.
 pub(super) const LIFE_MS: u64 = 3000;
-/// How long a node counts itself in, from when it sent that renewal.
+/// How long a node trusts its own lease after sending a renewal. It ends before the others give up on it.
 pub(super) const VALIDITY: Duration = Duration::from_millis(2500);
-/// The most that one entry ages the others. If nobody at all was heard for longer, the fault was
-/// with NATS or with the listener, and the first node to renew must not evict the rest.
+/// The most time that can pass between two entries. After a longer silence from all nodes, the fault
+/// was with NATS or with this node, so the first node to renew must not evict the rest.
 const STEP_MS: u64 = 750;
 const MAX_SKEW_MS: u64 = 5000;
 
@@ -24,18 +24,27 @@ pub(super) struct Entry {
     pub id: u64,
     /// `None` when the node has left.
     pub node: Option<Node>,
-    /// Its messages are of another version.
-    pub is_foreign: bool,
+    /// It has no version of messages in common with this build.
+    pub is_incompatible: bool,
+    /// The highest version that it reads, if it works together with this node.
+    pub format: Option<u8>,
 }
 
 #[derive(Default)]
 pub(super) struct Liveness {
     /// The newest entry's sequence and timestamp.
     newest: (u64, u64),
-    /// The server's time, less its stalls and jumps.
+    /// A clock that follows the server's, but leaves out its stalls and jumps.
     elapsed_ms: u64,
-    /// By id, each with the elapsed time of its last renewal.
-    nodes: BTreeMap<u64, (u64, Node)>,
+    /// By id.
+    nodes: BTreeMap<u64, LiveNode>,
+}
+
+struct LiveNode {
+    node: Node,
+    format: Option<u8>,
+    /// The value of `elapsed_ms` at its last renewal.
+    renewed_ms: u64,
 }
 
 impl Liveness {
@@ -57,7 +66,12 @@ impl Liveness {
     }
 
     pub fn nodes(&self) -> impl Iterator<Item = &Node> {
-        self.nodes.values().map(|(_, node)| node)
+        self.nodes.values().map(|live| &live.node)
+    }
+
+    /// The highest version that every live node reads.
+    pub fn common_format(&self) -> Option<u8> {
+        self.nodes.values().filter_map(|live| live.format).min()
     }
 
     fn advance(&mut self, steps: u64, entry: Entry) {
@@ -65,10 +79,13 @@ impl Liveness {
         self.elapsed_ms += passed.min(steps.saturating_mul(STEP_MS));
         self.newest = (entry.sequence, entry.at_ms);
         match entry.node {
-            Some(node) => self.nodes.insert(entry.id, (self.elapsed_ms, node)),
+            Some(node) => self.nodes.insert(
+                entry.id,
+                LiveNode { node, format: entry.format, renewed_ms: self.elapsed_ms },
+            ),
             None => self.nodes.remove(&entry.id),
         };
-        self.nodes.retain(|_, (renewed, _)| self.elapsed_ms - *renewed < LIFE_MS);
+        self.nodes.retain(|_, live| self.elapsed_ms - live.renewed_ms < LIFE_MS);
     }
 }
 
@@ -96,7 +113,14 @@ mod tests {
     fn entry(sequence: u64, at_ms: u64, id: u64) -> Entry {
         let (name, version) = Default::default();
         let node = Node { id, name, version, roles: vec![], started_at: 0 };
-        Entry { sequence, at_ms, id, node: Some(node), is_foreign: false }
+        Entry {
+            sequence,
+            at_ms,
+            id,
+            node: Some(node),
+            is_incompatible: false,
+            format: Some(id as u8),
+        }
     }
 
     fn ids(liveness: &Liveness) -> Vec<u64> {
@@ -120,6 +144,14 @@ mod tests {
     fn a_silent_node_is_out_after_three_seconds() {
         assert_eq!(time_to_evict(&mut pair(), 100_000), 3000);
         assert_eq!(time_to_evict(&mut pair(), 100_499), 3000);
+    }
+
+    #[test]
+    fn the_common_format_is_that_of_the_oldest_live_node() {
+        let mut liveness = Liveness::of(vec![entry(50, 100_000, 3), entry(51, 100_000, 2)]);
+        assert_eq!(liveness.common_format(), Some(2));
+        liveness.hear(Entry { node: None, ..entry(52, 100_001, 2) });
+        assert_eq!(liveness.common_format(), Some(3));
     }
 
     #[test]

@@ -7,7 +7,7 @@ use tokio::time::{Instant, sleep, timeout_at};
 
 use super::{
     NatsError,
-    link::{Fault, Link},
+    connection::{Connection, RequestError},
     streams::{self, LOCK_LIFE},
 };
 
@@ -17,21 +17,23 @@ const POLL: Duration = Duration::from_millis(50);
 const HOLD: Duration = LOCK_LIFE.saturating_sub(Duration::from_secs(1));
 
 struct Lock<'a> {
-    link: &'a Link,
+    connection: &'a Connection,
     stream: &'a str,
     revision: u64,
     held_until: Instant,
 }
 
 pub(super) async fn exclusively<T>(
-    link: &Link,
+    connection: &Connection,
     work: impl Future<Output = T>,
 ) -> Result<T, NatsError> {
-    let config = streams::lock(link);
+    let config = streams::lock(connection);
     let stream = config.name.clone();
-    streams::ensure(link, config).await?;
+    streams::ensure(connection, config).await?;
 
-    let try_take = || streams::patiently(link, "take the lock", || Lock::try_take(link, &stream));
+    let try_take = || {
+        streams::with_retries(connection, "take the lock", || Lock::try_take(connection, &stream))
+    };
     let mut taken = try_take().await?;
     if taken.is_none() {
         tracing::info!("waiting for another node to finish setting up");
@@ -45,22 +47,25 @@ pub(super) async fn exclusively<T>(
     };
     let outcome = tokio::select! {
         biased;
-        fault = lock.keep() => return Err(link.unreachable("keep the lock", &fault)),
+        fault = lock.keep() => return Err(connection.unreachable("keep the lock", &fault)),
         outcome = work => outcome,
     };
     // If this fails, or misses a renewal that is on its way, the key expires.
-    drop(link.purge_below(&stream, lock.revision + 1).await);
+    drop(connection.purge_below(&stream, lock.revision + 1).await);
     Ok(outcome)
 }
 
 impl<'a> Lock<'a> {
-    async fn try_take(link: &'a Link, stream: &'a str) -> Result<Option<Self>, Fault> {
-        let state = link.stream_info(stream).await?.state;
+    async fn try_take(
+        connection: &'a Connection,
+        stream: &'a str,
+    ) -> Result<Option<Self>, RequestError> {
+        let state = connection.stream_info(stream).await?.state;
         if state.messages > 0 {
             return Ok(None);
         }
         let mut lock =
-            Self { link, stream, revision: state.last_sequence, held_until: Instant::now() };
+            Self { connection, stream, revision: state.last_sequence, held_until: Instant::now() };
         match lock.write().await {
             Ok(()) => Ok(Some(lock)),
             Err(fault) if fault.is_wrong_sequence() => Ok(None),
@@ -68,15 +73,16 @@ impl<'a> Lock<'a> {
         }
     }
 
-    async fn write(&mut self) -> Result<(), Fault> {
-        let (key, sent) = (streams::key(self.link, "lock", "holder"), Instant::now());
-        self.revision = self.link.store_after(key, self.revision, Bytes::from("held")).await?;
+    async fn write(&mut self) -> Result<(), RequestError> {
+        let (key, sent) = (streams::key(self.connection, "lock", "holder"), Instant::now());
+        self.revision =
+            self.connection.store_after(key, self.revision, Bytes::from("held")).await?;
         self.held_until = sent + HOLD;
         Ok(())
     }
 
     /// Returns when the lock is lost.
-    async fn keep(&mut self) -> Fault {
+    async fn keep(&mut self) -> RequestError {
         let mut in_doubt = false;
         loop {
             let deadline = self.held_until;
@@ -84,11 +90,16 @@ impl<'a> Lock<'a> {
                 sleep(RENEWAL).await;
                 if in_doubt {
                     // A failed write may have been stored. Until the deadline nobody else writes.
-                    self.revision = self.link.stream_info(self.stream).await?.state.last_sequence;
+                    self.revision =
+                        self.connection.stream_info(self.stream).await?.state.last_sequence;
                 }
-                if Instant::now() < deadline { self.write().await } else { Err(Fault::TimedOut) }
+                if Instant::now() < deadline {
+                    self.write().await
+                } else {
+                    Err(RequestError::TimedOut)
+                }
             };
-            match timeout_at(deadline, renewal).await.unwrap_or(Err(Fault::TimedOut)) {
+            match timeout_at(deadline, renewal).await.unwrap_or(Err(RequestError::TimedOut)) {
                 Ok(()) => in_doubt = false,
                 Err(fault) if Instant::now() >= deadline => return fault,
                 Err(fault) if fault.is_wrong_sequence() && !in_doubt => return fault,

@@ -1,7 +1,7 @@
 //! This node's lease and its view of the others: one key for each node in a bucket.
 //!
-//! A renewal counts when it is heard back through the watch. So a node that holds its lease has
-//! also heard all that came before it, and one that hears nothing owns nothing.
+//! A renewal counts only once the node receives it back through its own watch. So a node that holds
+//! a lease has also seen every earlier change to the roster, and one whose watch is broken owns nothing.
 
 use std::{collections::BTreeSet, mem::replace, sync::Arc, time::Duration};
 
@@ -23,16 +23,16 @@ use tokio_util::sync::CancellationToken;
 
 use super::{
     NatsError,
-    link::{Fault, Link},
+    connection::{Connection, RequestError},
     liveness::{self, Entry, LIFE_MS, Liveness, RENEWAL, VALIDITY},
     renewal,
-    streams::{self, PATIENCE},
+    streams::{self, SETUP_TIMEOUT},
 };
-use crate::{Node, Role, Roster};
+use crate::roster::{Node, Role, Roster};
 
 /// A watch that brings nothing for this long, not even this node's own renewals, is made again.
 const SILENCE: Duration = Duration::from_millis(1500);
-/// Ends a reading of the bucket that renewals keep ahead of.
+/// Bounds a scan of the bucket, which could otherwise chase new renewals for ever.
 const MAX_STORED: usize = 4096;
 
 pub(super) struct Membership {
@@ -41,32 +41,33 @@ pub(super) struct Membership {
 }
 
 struct Member {
-    link: Arc<Link>,
+    connection: Arc<Connection>,
     id: u64,
     generation: u32,
     clock: Clock,
     joined: Instant,
     roster: watch::Sender<Roster>,
-    /// Not until the first renewal has shown that the clock is right.
+    /// False until a renewal has shown that this node's clock agrees with the server's.
     may_own: watch::Sender<bool>,
     skew_ms: Mutex<Option<i64>>,
     /// Why the last renewal failed, if it did.
-    fault: Mutex<Option<Fault>>,
+    fault: Mutex<Option<RequestError>>,
 }
 
 impl Membership {
     pub async fn join(
-        link: Arc<Link>,
+        connection: Arc<Connection>,
         node_info: watch::Receiver<Node>,
         generation: u32,
         clock: Clock,
     ) -> Result<Self, NatsError> {
-        check_that_no_other_release_runs(&link).await?;
-        let watch = streams::patiently(&link, "watch the roster", || watch(&link)).await?;
-        let liveness = Liveness::of(stored(&link, generation).await?);
+        check_that_no_other_release_runs(&connection).await?;
+        let watch =
+            streams::with_retries(&connection, "watch the roster", || watch(&connection)).await?;
+        let liveness = Liveness::of(stored(&connection, generation).await?);
         let (node, joined) = (node_info.borrow().clone(), Instant::now());
         let member = Arc::new(Member {
-            link,
+            connection,
             id: node.id,
             generation,
             clock,
@@ -94,9 +95,9 @@ impl Membership {
                         && (seen.roles == node.roles || member.skew_ms.lock().is_some())
                 })
         };
-        if timeout(PATIENCE, roster.wait_for(is_in)).await.is_err() {
-            let fault = member.fault.lock().take().unwrap_or(Fault::TimedOut);
-            return Err(member.link.unreachable("take a lease", &fault));
+        if timeout(SETUP_TIMEOUT, roster.wait_for(is_in)).await.is_err() {
+            let fault = member.fault.lock().take().unwrap_or(RequestError::TimedOut);
+            return Err(member.connection.unreachable("take a lease", &fault));
         }
         Ok(membership)
     }
@@ -107,14 +108,14 @@ impl Membership {
 
     /// Why this node can own nothing now.
     pub fn trouble(&self) -> Option<String> {
-        let Member { link, roster, skew_ms, fault, .. } = &*self.member;
+        let Member { connection, roster, skew_ms, fault, .. } = &*self.member;
         if !roster.borrow().is_valid(Instant::now()) {
             let cause = fault.lock().as_ref().map(|fault| format!(": {fault}")).unwrap_or_default();
-            return Some(format!("{link} does not confirm this node's lease{cause}"));
+            return Some(format!("{connection} does not confirm this node's lease{cause}"));
         }
         let skew_ms = (*skew_ms.lock())?;
         Some(format!(
-            "this node's clock is {:.1} s {} that of {link}, so it owns nothing: set both by NTP",
+            "this node's clock is {:.1} s {} that of {connection}, so it owns nothing: set both by NTP",
             skew_ms.unsigned_abs() as f64 / 1000.0,
             if skew_ms > 0 { "ahead of" } else { "behind" },
         ))
@@ -126,7 +127,8 @@ impl Membership {
         member.roster.send_modify(|roster| roster.valid_until = Some(Instant::now()));
         let mut headers = HeaderMap::new();
         headers.insert("KV-Operation", "DEL");
-        if let Err(fault) = member.link.store(member.key(), Some(headers), Bytes::new()).await {
+        if let Err(fault) = member.connection.store(member.key(), Some(headers), Bytes::new()).await
+        {
             tracing::warn!(%fault, "could not leave the roster; the lease will run out instead");
         }
     }
@@ -140,7 +142,7 @@ impl Drop for Membership {
 
 impl Member {
     fn key(&self) -> String {
-        streams::key(&self.link, "nodes", &self.id.to_string())
+        streams::key(&self.connection, "nodes", &self.id.to_string())
     }
 
     async fn renew(&self, mut node_info: watch::Receiver<Node>) {
@@ -152,8 +154,8 @@ impl Member {
             }
             let renewal = renewal::write(node, self.generation, now - self.joined);
             let stored =
-                timeout_at(now + RENEWAL, self.link.store(self.key(), None, renewal)).await;
-            *self.fault.lock() = stored.unwrap_or(Err(Fault::TimedOut)).err();
+                timeout_at(now + RENEWAL, self.connection.store(self.key(), None, renewal)).await;
+            *self.fault.lock() = stored.unwrap_or(Err(RequestError::TimedOut)).err();
             tokio::select! {
                 () = sleep_until(now + RENEWAL) => {}
                 Ok(()) = node_info.changed() => {}
@@ -170,8 +172,8 @@ impl Member {
                     if silent_or_ended.is_ok() {
                         sleep(RENEWAL).await;
                     }
-                    if self.link.is_connected()
-                        && let Ok(fresh) = watch(&self.link).await
+                    if self.connection.is_connected()
+                        && let Ok(fresh) = watch(&self.connection).await
                     {
                         entries = fresh;
                     }
@@ -190,6 +192,7 @@ impl Member {
         }
         liveness.hear(entry);
         self.roster.send_if_modified(|roster| {
+            roster.common_format = liveness.common_format();
             let nodes_differ = !roster.nodes.iter().eq(liveness.nodes());
             if nodes_differ {
                 roster.nodes = liveness.nodes().cloned().collect();
@@ -213,31 +216,36 @@ impl Member {
     async fn repair(&self) {
         loop {
             sleep(2 * RENEWAL).await;
-            if matches!(*self.fault.lock(), Some(Fault::NoLeader)) {
-                drop(streams::find_or_create(&self.link, &streams::roster(&self.link)).await);
+            if matches!(*self.fault.lock(), Some(RequestError::NoLeader)) {
+                drop(
+                    streams::find_or_create(&self.connection, &streams::roster(&self.connection))
+                        .await,
+                );
             }
         }
     }
 }
 
-pub(super) async fn check_that_no_other_release_runs(link: &Link) -> Result<(), NatsError> {
-    let foreign = live_names(link, |entry| entry.is_foreign).await?;
-    if !foreign.is_empty() {
+pub(super) async fn check_that_no_other_release_runs(
+    connection: &Connection,
+) -> Result<(), NatsError> {
+    let incompatible = live_names(connection, |entry| entry.is_incompatible).await?;
+    if !incompatible.is_empty() {
         return Err(NatsError::Refused(format!(
-            "nodes of a release that cannot talk to this one run on {link} ({foreign:?}): \
+            "nodes of a release that cannot talk to this one run on {connection} ({incompatible:?}): \
                  stop them all first"
         )));
     }
     Ok(())
 }
 
-/// The wanted nodes that renew their leases while this looks on.
+/// The names of the wanted nodes that renew their leases within the next few seconds.
 pub(super) async fn live_names(
-    link: &Link,
+    connection: &Connection,
     is_wanted: fn(&Entry) -> bool,
 ) -> Result<BTreeSet<String>, NatsError> {
     // The generation decides only on roles, which do not matter here.
-    let read = || stored(link, 0);
+    let read = || stored(connection, 0);
     let before = read().await?;
     let deadline = Instant::now() + Duration::from_millis(LIFE_MS);
     let newest = before.last().map_or(0, |entry| entry.sequence);
@@ -253,17 +261,17 @@ pub(super) async fn live_names(
     Ok(names)
 }
 
-async fn watch(link: &Link) -> Result<Subscriber, Fault> {
-    link.subscribe(link.subject("nodes.*")).await
+async fn watch(connection: &Connection) -> Result<Subscriber, RequestError> {
+    connection.subscribe(connection.subject("nodes.*")).await
 }
 
 /// The bucket's contents, oldest first.
-async fn stored(link: &Link, generation: u32) -> Result<Vec<Entry>, NatsError> {
-    let stream = streams::roster(link).name;
+async fn stored(connection: &Connection, generation: u32) -> Result<Vec<Entry>, NatsError> {
+    let stream = streams::roster(connection).name;
     let read = || async {
         let (mut entries, mut from) = (Vec::new(), 1);
         for _ in 0..MAX_STORED {
-            let found = match link.entry_from(&stream, from).await {
+            let found = match connection.entry_from(&stream, from).await {
                 Err(fault) if fault.is(ErrorCode::STREAM_NOT_FOUND) => None,
                 found => found?,
             };
@@ -275,7 +283,7 @@ async fn stored(link: &Link, generation: u32) -> Result<Vec<Entry>, NatsError> {
         }
         Ok(entries)
     };
-    streams::patiently(link, "read the roster", read).await
+    streams::with_retries(connection, "read the roster", read).await
 }
 
 fn heard(message: &Message, generation: u32) -> Option<(Entry, Option<Duration>)> {

@@ -3,13 +3,13 @@
 mod batch;
 mod calls;
 mod connect;
+mod connection;
 mod durability;
 mod emptying;
 mod entries;
 mod fragments;
 mod jetstream;
 mod journal;
-mod link;
 mod liveness;
 mod lock;
 mod membership;
@@ -19,7 +19,7 @@ mod pending;
 mod queue;
 mod renewal;
 mod streams;
-mod tail;
+mod trimming;
 
 use std::sync::Arc;
 
@@ -30,8 +30,8 @@ use tidings_schema::Lanes;
 use tokio::sync::watch;
 
 use crate::{Bus, Journal, Node};
+use connection::Connection;
 use durability::Durability;
-use link::Link;
 use membership::Membership;
 use network::NatsNetwork;
 
@@ -56,43 +56,44 @@ pub enum NatsError {
 
 /// A connection to NATS that is not yet part of the cluster.
 pub struct Nats {
-    link: Arc<Link>,
+    connection: Arc<Connection>,
     durability: Arc<Durability>,
 }
 
 impl Nats {
     pub async fn connect(options: NatsOptions) -> Result<Self, NatsError> {
-        let link = connect::connect(options.clone()).await?;
-        Ok(Self { durability: Durability::check(link.clone(), &options).await?, link })
+        let connection = connect::connect(options.clone()).await?;
+        Ok(Self { durability: Durability::check(connection.clone(), &options).await?, connection })
     }
 
     /// Runs `work` while no other process of the namespace runs its own, waiting for as long as one
     /// does. If the lock cannot be renewed, `work` is dropped before anyone else can take it.
     pub async fn exclusively<T>(&self, work: impl Future<Output = T>) -> Result<T, NatsError> {
-        lock::exclusively(&self.link, work).await
+        lock::exclusively(&self.connection, work).await
     }
 
     pub async fn check_that_no_node_runs(&self) -> Result<(), NatsError> {
-        let (link, live) = (&self.link, membership::live_names(&self.link, |_| true).await?);
+        let (connection, live) =
+            (&self.connection, membership::live_names(&self.connection, |_| true).await?);
         if live.is_empty() {
             return Ok(());
         }
         Err(NatsError::Refused(format!(
-            "nodes are still running on {link} ({live:?}): stop them all first"
+            "nodes are still running on {connection} ({live:?}): stop them all first"
         )))
     }
 
     pub async fn check_that_no_other_release_runs(&self) -> Result<(), NatsError> {
-        membership::check_that_no_other_release_runs(&self.link).await
+        membership::check_that_no_other_release_runs(&self.connection).await
     }
 
     /// Deletes the journals. The next [`Self::join`] creates empty ones, which continue only from a
     /// checkpoint whose sequence is zero.
     pub async fn reset_journals(&self) -> Result<(), NatsError> {
-        let link = &*self.link;
+        let connection = &*self.connection;
         self.check_that_no_node_runs().await?;
-        stream::iter(streams::journals(link).await?)
-            .map(|name| streams::delete(link, name))
+        stream::iter(streams::journals(connection).await?)
+            .map(|name| streams::delete(connection, name))
             .buffer_unordered(STREAMS_AT_ONCE)
             .try_collect()
             .await
@@ -100,8 +101,9 @@ impl Nats {
 
     /// A lane's journal, for a command that works on a stopped cluster. It is created if it is absent.
     pub async fn journal(&self, lane: u16, generation: u32) -> Result<impl Journal, NatsError> {
-        streams::ensure(&self.link, streams::journal(&self.link, lane, generation)).await?;
-        Ok(journal::NatsJournal::new(self.link.clone(), lane, generation))
+        streams::ensure(&self.connection, streams::journal(&self.connection, lane, generation))
+            .await?;
+        Ok(journal::NatsJournal::new(self.connection.clone(), lane, generation))
     }
 
     /// Creates the streams that are absent, and returns once this node has its lease and knows the
@@ -116,20 +118,21 @@ impl Nats {
         generation: u32,
         clock: Clock,
     ) -> Result<Bus, NatsError> {
-        let link = self.link;
-        let mut wanted = vec![streams::roster(&link)];
-        wanted.extend(lanes.all().map(|lane| streams::journal(&link, lane, generation)));
+        let connection = self.connection;
+        let mut wanted = vec![streams::roster(&connection)];
+        wanted.extend(lanes.all().map(|lane| streams::journal(&connection, lane, generation)));
         stream::iter(wanted)
-            .map(|config| streams::ensure(&link, config))
+            .map(|config| streams::ensure(&connection, config))
             .buffer_unordered(STREAMS_AT_ONCE)
             .try_collect::<()>()
             .await?;
 
         let node_info = watch::Sender::new(node);
         let membership =
-            Membership::join(link.clone(), node_info.subscribe(), generation, clock).await?;
+            Membership::join(connection.clone(), node_info.subscribe(), generation, clock).await?;
         let roster = membership.roster();
-        let network = NatsNetwork::start(link, membership, self.durability, generation).await?;
+        let network =
+            NatsNetwork::start(connection, membership, self.durability, generation).await?;
         Ok(Bus::new(node_info, roster, Some(Arc::new(network))))
     }
 }

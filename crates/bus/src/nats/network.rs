@@ -1,4 +1,4 @@
-//! The parts put together as a [`Network`].
+//! Implements [`Network`] on NATS.
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
@@ -13,17 +13,17 @@ use super::{
     NatsError,
     calls::Calls,
     connect,
+    connection::Connection,
     durability::Durability,
     fragments::Reassembly,
     journal::NatsJournal,
-    link::Link,
     membership::Membership,
     queue::{Queue, queue},
 };
 use crate::{Address, Journal, Network, Unanswered, network::Replier};
 
 pub(super) struct NatsNetwork {
-    link: Arc<Link>,
+    connection: Arc<Connection>,
     membership: Membership,
     durability: Arc<Durability>,
     calls: Calls,
@@ -35,14 +35,14 @@ pub(super) struct NatsNetwork {
 
 impl NatsNetwork {
     pub async fn start(
-        link: Arc<Link>,
+        connection: Arc<Connection>,
         membership: Membership,
         durability: Arc<Durability>,
         generation: u32,
     ) -> Result<Self, NatsError> {
         let stop = CancellationToken::new();
-        let calls = Calls::start(link.clone(), generation, stop.clone()).await?;
-        let ((broadcasts, mut backlog), sender) = (queue(), link.clone());
+        let calls = Calls::start(connection.clone(), generation, stop.clone()).await?;
+        let ((broadcasts, mut backlog), sender) = (queue(), connection.clone());
         tokio::spawn(async move {
             while let Some(waiting) = backlog.take().await {
                 for (topic, message) in waiting {
@@ -55,7 +55,7 @@ impl NatsNetwork {
             }
         });
         Ok(Self {
-            link,
+            connection,
             membership,
             durability,
             calls,
@@ -73,8 +73,8 @@ impl Drop for NatsNetwork {
     }
 }
 
-fn subject(link: &Link, generation: u32, topic: &str) -> String {
-    link.subject(format_args!("topic.{generation:x}.{topic}"))
+fn subject(connection: &Connection, generation: u32, topic: &str) -> String {
+    connection.subject(format_args!("topic.{generation:x}.{topic}"))
 }
 
 #[async_trait]
@@ -104,9 +104,10 @@ impl Network for NatsNetwork {
     }
 
     fn subscribe(&self, topic: &'static str, handler: Box<dyn Fn(Bytes) + Send + Sync>) {
-        let (link, subject) = (self.link.clone(), subject(&self.link, self.generation, topic));
+        let (connection, subject) =
+            (self.connection.clone(), subject(&self.connection, self.generation, topic));
         tokio::spawn(self.stop.clone().run_until_cancelled_owned(async move {
-            let Ok(mut messages) = link.subscribe(subject).await else { return };
+            let Ok(mut messages) = connection.subscribe(subject).await else { return };
             let mut reassembly = Reassembly::default();
             while let Some(message) = messages.next().await {
                 reassembly.add(message.payload).into_iter().for_each(&handler);
@@ -115,20 +116,24 @@ impl Network for NatsNetwork {
     }
 
     fn journal(&self, lane: u16) -> Arc<dyn Journal> {
-        let open = || Arc::new(NatsJournal::new(self.link.clone(), lane, self.generation));
+        let open = || Arc::new(NatsJournal::new(self.connection.clone(), lane, self.generation));
         self.journals.lock().entry(lane).or_insert_with(open).clone()
     }
 
-    /// Asks nothing: the lease is a round trip through JetStream twice a second.
+    /// Sends nothing, since renewing the lease already tests JetStream twice a second.
     async fn probe(&self) -> Result<String, String> {
-        let (link, server) = (&self.link, self.link.client.server_info());
-        if !link.is_connected() {
-            return Err(format!("cannot reach {link}; reconnecting"));
+        let (connection, server) = (&self.connection, self.connection.client.server_info());
+        if !connection.is_connected() {
+            return Err(format!("cannot reach {connection}; reconnecting"));
         }
-        let flaw = connect::flaw(&server).map(|flaw| format!("{link} {flaw}"));
-        match flaw.or_else(|| self.membership.trouble()) {
+        let problem =
+            connect::problem_with(&server).map(|problem| format!("{connection} {problem}"));
+        match problem.or_else(|| self.membership.trouble()) {
             Some(trouble) => Err(trouble),
-            None => Ok(format!("{link}, version {}, replicas {}", server.version, link.replicas)),
+            None => Ok(format!(
+                "{connection}, version {}, replicas {}",
+                server.version, connection.replicas
+            )),
         }
     }
 

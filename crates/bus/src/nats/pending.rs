@@ -1,4 +1,4 @@
-//! Who waits for which answer. The client's own table keeps an unanswered request for ever.
+//! The requests that wait for an answer. async-nats's own table never drops an unanswered one.
 
 use std::{collections::BTreeMap, ops::RangeInclusive};
 
@@ -15,7 +15,7 @@ struct Table<To, Answer> {
     waiting: BTreeMap<u64, (To, oneshot::Sender<Answer>)>,
 }
 
-/// A place in the table, given up when dropped.
+/// An entry of the table. Dropping it removes the entry.
 pub(super) struct Ticket<'a, To, Answer> {
     pub id: u64,
     answer: oneshot::Receiver<Answer>,

@@ -13,7 +13,7 @@ const ITEM_BYTES: usize = 128;
 
 pub(super) struct Queue<T> {
     items: mpsc::UnboundedSender<(T, OwnedSemaphorePermit)>,
-    room: Arc<Semaphore>,
+    capacity: Arc<Semaphore>,
     refused: AtomicU64,
 }
 
@@ -21,24 +21,24 @@ pub(super) struct Backlog<T>(mpsc::UnboundedReceiver<(T, OwnedSemaphorePermit)>)
 
 pub(super) fn queue<T>() -> (Queue<T>, Backlog<T>) {
     let (items, backlog) = mpsc::unbounded_channel();
-    let room = Arc::new(Semaphore::new(QUEUE_BYTES));
-    (Queue { items, room, refused: AtomicU64::new(0) }, Backlog(backlog))
+    let capacity = Arc::new(Semaphore::new(QUEUE_BYTES));
+    (Queue { items, capacity, refused: AtomicU64::new(0) }, Backlog(backlog))
 }
 
 impl<T> Queue<T> {
-    /// False if there is no room.
+    /// False if the queue is full.
     pub fn push(&self, item: T, bytes: usize) -> bool {
-        let room = u32::try_from(bytes + ITEM_BYTES)
+        let capacity = u32::try_from(bytes + ITEM_BYTES)
             .ok()
-            .and_then(|bytes| self.room.clone().try_acquire_many_owned(bytes).ok());
-        if room.is_none() {
+            .and_then(|bytes| self.capacity.clone().try_acquire_many_owned(bytes).ok());
+        if capacity.is_none() {
             let so_far = self.refused.fetch_add(1, Ordering::Relaxed) + 1;
-            // A flood must not flood the log too.
+            // Logged ever more rarely, so that an overload does not flood the log.
             if so_far.is_power_of_two() {
                 tracing::warn!(bytes, so_far, "dropped a message, since too much waits for NATS");
             }
         }
-        room.is_some_and(|room| self.items.send((item, room)).is_ok())
+        capacity.is_some_and(|capacity| self.items.send((item, capacity)).is_ok())
     }
 }
 
@@ -50,7 +50,7 @@ impl<T> Backlog<T> {
         tokio::task::yield_now().await;
         let waiting = self.0.len();
         let rest = std::iter::from_fn(|| self.0.try_recv().ok()).take(waiting);
-        Some(std::iter::once(first).chain(rest).map(|(item, _room)| item).collect())
+        Some(std::iter::once(first).chain(rest).map(|(item, _capacity)| item).collect())
     }
 }
 

@@ -1,4 +1,4 @@
-//! The streams of a namespace, and the settings that the promises rest on.
+//! The streams of a namespace, and the settings that they need in order to lose nothing.
 
 use std::time::Duration;
 
@@ -11,66 +11,69 @@ use tokio::time::{Instant, sleep};
 use super::{
     NatsError,
     batch::MAX_PAYLOAD,
-    link::{Fault, Link},
+    connection::{Connection, RequestError},
 };
 
 /// Outlasts two elections.
-pub(super) const PATIENCE: Duration = Duration::from_secs(20);
+pub(super) const SETUP_TIMEOUT: Duration = Duration::from_secs(20);
 const RETRY: Duration = Duration::from_millis(100);
 /// A dead node's key stays this long.
-const CARD_LIFE: Duration = Duration::from_secs(10);
+const NODE_KEY_LIFE: Duration = Duration::from_secs(10);
 pub(super) const LOCK_LIFE: Duration = Duration::from_secs(5);
 
 /// A namespace has no hyphen, so no two of them share a name. Each generation has its own name and
 /// subject, so a node from before a reset can neither append to the new journal nor purge it.
-pub(super) fn journal(link: &Link, lane: u16, generation: u32) -> Config {
+pub(super) fn journal(connection: &Connection, lane: u16, generation: u32) -> Config {
     // The first release has no generations, and its journals count as generation zero.
     let suffix =
         |mark| if generation == 0 { String::new() } else { format!("{mark}{generation:x}") };
     Config {
-        name: format!("{}-journal-{lane}{}", link.namespace, suffix('-')),
-        subjects: vec![link.subject(format_args!("journal.{lane}{}", suffix('.')))],
+        name: format!("{}-journal-{lane}{}", connection.namespace, suffix('-')),
+        subjects: vec![connection.subject(format_args!("journal.{lane}{}", suffix('.')))],
         storage: StorageType::File,
-        num_replicas: link.replicas,
+        num_replicas: connection.replicas,
         deny_delete: true,
         ..Config::default()
     }
 }
 
 /// The names of the journals that exist, of every generation.
-pub(super) async fn journals(link: &Link) -> Result<Vec<String>, NatsError> {
-    let (subjects, prefix) = (link.subject("journal.>"), format!("{}-journal-", link.namespace));
-    let mut names = patiently(link, "list the journals", || link.stream_names(&subjects)).await?;
+pub(super) async fn journals(connection: &Connection) -> Result<Vec<String>, NatsError> {
+    let (subjects, prefix) =
+        (connection.subject("journal.>"), format!("{}-journal-", connection.namespace));
+    let mut names =
+        with_retries(connection, "list the journals", || connection.stream_names(&subjects))
+            .await?;
     names.retain(|name| name.starts_with(&prefix));
     Ok(names)
 }
 
 /// The bucket's leader repeats each write on a plain subject. Unlike a consumer, that has no state
 /// on a server, so nothing must be made again when one dies.
-pub(super) fn roster(link: &Link) -> Config {
+pub(super) fn roster(connection: &Connection) -> Config {
     let republish = Republish {
-        source: key(link, "nodes", ">"),
-        destination: link.subject("nodes.>"),
+        source: key(connection, "nodes", ">"),
+        destination: connection.subject("nodes.>"),
         headers_only: false,
     };
-    Config { republish: Some(republish), ..bucket(link, "nodes", CARD_LIFE) }
+    Config { republish: Some(republish), ..bucket(connection, "nodes", NODE_KEY_LIFE) }
 }
 
-pub(super) fn lock(link: &Link) -> Config {
-    bucket(link, "lock", LOCK_LIFE)
+pub(super) fn lock(connection: &Connection) -> Config {
+    bucket(connection, "lock", LOCK_LIFE)
 }
 
-pub(super) fn key(link: &Link, bucket: &str, key: &str) -> String {
-    format!("$KV.{}-{bucket}.{key}", link.namespace)
+pub(super) fn key(connection: &Connection, bucket: &str, key: &str) -> String {
+    format!("$KV.{}-{bucket}.{key}", connection.namespace)
 }
 
 /// A key-value bucket, as NATS's own tools lay it out.
-fn bucket(link: &Link, name: &str, max_age: Duration) -> Config {
+fn bucket(connection: &Connection, name: &str, max_age: Duration) -> Config {
     Config {
-        name: format!("KV_{}-{name}", link.namespace),
-        subjects: vec![key(link, name, ">")],
+        name: format!("KV_{}-{name}", connection.namespace),
+        subjects: vec![key(connection, name, ">")],
         storage: StorageType::File,
-        num_replicas: link.replicas,
+        num_replicas: connection.replicas,
         max_age,
         max_messages_per_subject: 1,
         discard: DiscardPolicy::New,
@@ -81,41 +84,48 @@ fn bucket(link: &Link, name: &str, max_age: Duration) -> Config {
 }
 
 /// Creates the stream if it is absent, and checks it if not.
-pub(super) async fn ensure(link: &Link, wanted: Config) -> Result<(), NatsError> {
+pub(super) async fn ensure(connection: &Connection, wanted: Config) -> Result<(), NatsError> {
     let name = &wanted.name;
     let task = format!("set up stream {name}");
-    let found = patiently(link, &task, || find_or_create(link, &wanted)).await?;
-    match flaw(&found, &wanted) {
-        Some(flaw) => Err(NatsError::Refused(format!("stream {name} on {link} {flaw}"))),
+    let found = with_retries(connection, &task, || find_or_create(connection, &wanted)).await?;
+    match problem_with(&found, &wanted) {
+        Some(problem) => {
+            Err(NatsError::Refused(format!("stream {name} on {connection} {problem}")))
+        }
         None => Ok(()),
     }
 }
 
-pub(super) async fn find_or_create(link: &Link, wanted: &Config) -> Result<Config, Fault> {
-    let info = match link.stream_info(&wanted.name).await {
-        Err(fault) if fault.is(ErrorCode::STREAM_NOT_FOUND) => link.create_stream(wanted).await,
+pub(super) async fn find_or_create(
+    connection: &Connection,
+    wanted: &Config,
+) -> Result<Config, RequestError> {
+    let info = match connection.stream_info(&wanted.name).await {
+        Err(fault) if fault.is(ErrorCode::STREAM_NOT_FOUND) => {
+            connection.create_stream(wanted).await
+        }
         found => found,
     };
     Ok(info?.config)
 }
 
-pub(super) async fn delete(link: &Link, name: String) -> Result<(), NatsError> {
+pub(super) async fn delete(connection: &Connection, name: String) -> Result<(), NatsError> {
     let attempt = || async {
-        match link.delete_stream(&name).await {
+        match connection.delete_stream(&name).await {
             Err(fault) if fault.is(ErrorCode::STREAM_NOT_FOUND) => Ok(()),
             outcome => outcome,
         }
     };
-    patiently(link, &format!("delete stream {name}"), attempt).await
+    with_retries(connection, &format!("delete stream {name}"), attempt).await
 }
 
 /// Tries again through an election, or a race with a node that is doing the same.
-pub(super) async fn patiently<T, F: Future<Output = Result<T, Fault>>>(
-    link: &Link,
+pub(super) async fn with_retries<T, F: Future<Output = Result<T, RequestError>>>(
+    connection: &Connection,
     task: &str,
     attempt: impl Fn() -> F,
 ) -> Result<T, NatsError> {
-    let deadline = Instant::now() + PATIENCE;
+    let deadline = Instant::now() + SETUP_TIMEOUT;
     loop {
         let fault = match attempt().await {
             Ok(done) => return Ok(done),
@@ -123,17 +133,19 @@ pub(super) async fn patiently<T, F: Future<Output = Result<T, Fault>>>(
         };
         let is_late = Instant::now() >= deadline;
         if let Some(remedy) = remedy(&fault, is_late) {
-            return Err(NatsError::Refused(format!("cannot {task} on {link} ({fault}): {remedy}")));
+            return Err(NatsError::Refused(format!(
+                "cannot {task} on {connection} ({fault}): {remedy}"
+            )));
         }
         if is_late {
-            return Err(link.unreachable(task, &fault));
+            return Err(connection.unreachable(task, &fault));
         }
         sleep(RETRY).await;
     }
 }
 
-fn remedy(fault: &Fault, is_late: bool) -> Option<&'static str> {
-    let Fault::Api(error) = fault else { return None };
+fn remedy(fault: &RequestError, is_late: bool) -> Option<&'static str> {
+    let RequestError::Api(error) = fault else { return None };
     Some(match error.error_code() {
         ErrorCode::JETSTREAM_NOT_ENABLED | ErrorCode::JETSTREAM_NOT_ENABLED_FOR_ACCOUNT => {
             "enable JetStream for this account, or use another with --nats-user or --nats-creds"
@@ -150,7 +162,7 @@ fn remedy(fault: &Fault, is_late: bool) -> Option<&'static str> {
 }
 
 /// What is wrong with a stream, as the end of a sentence about it.
-fn flaw(found: &Config, wanted: &Config) -> Option<String> {
+fn problem_with(found: &Config, wanted: &Config) -> Option<String> {
     let (has, needs) = (found.num_replicas, wanted.num_replicas);
     if has < needs {
         return Some(format!(

@@ -190,7 +190,8 @@ async fn a_node_of_another_version_that_wakes_is_given_nothing() {
 async fn work_takes_no_further_step_once_the_lease_has_run_out() {
     let second = std::time::Duration::from_secs(1);
     let valid_until = Some(Instant::now() + second * 5 / 2);
-    let (_roster, roster) = watch::channel(Roster { nodes: vec![node(1)], valid_until, term: 0 });
+    let (_roster, roster) =
+        watch::channel(Roster { common_format: None, nodes: vec![node(1)], valid_until, term: 0 });
     let (bus, (step, mut steps)) =
         (Bus::new(watch::Sender::new(node(1)), roster, None), mpsc::unbounded_channel());
     drop(bus.own(Role::Delivery, Lanes::ONE, Default::default(), move |lease| {

@@ -2,7 +2,7 @@
 
 const KEEP_ENTRIES: u64 = 1024;
 const KEEP_BYTES: u64 = 32 << 20;
-/// However large they are.
+/// At least this many entries are kept, however large they are.
 const LEAST_ENTRIES: u64 = 16;
 
 /// What a writer has added since the journal's size was last looked at.
@@ -21,7 +21,7 @@ impl Growth {
         self.bytes += bytes as u64;
     }
 
-    pub fn is_worth_a_look(&self) -> bool {
+    pub fn is_worth_checking(&self) -> bool {
         self.entries >= KEEP_ENTRIES / 4 || self.bytes >= KEEP_BYTES / 4
     }
 }
@@ -54,7 +54,7 @@ mod tests {
             kept.push_back(size);
             bytes += size;
             growth.add(size as usize);
-            if growth.is_worth_a_look() {
+            if growth.is_worth_checking() {
                 growth = Growth::default();
                 while let Some(cut) = cut(first, kept.len() as u64, bytes, checkpoint) {
                     bytes -= kept.drain(..(cut - first) as usize).sum::<u64>();

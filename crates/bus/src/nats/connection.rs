@@ -1,4 +1,4 @@
-//! The one connection, which refuses work while it is down.
+//! The node's connection to NATS. While it is down, requests fail at once instead of queueing.
 
 use std::{fmt, sync::Arc, time::Duration};
 
@@ -15,7 +15,7 @@ use super::{NatsError, fragments, pending::Pending};
 pub(super) const REQUEST_TIME: Duration = Duration::from_secs(2);
 
 #[derive(Debug, thiserror::Error)]
-pub(super) enum Fault {
+pub(super) enum RequestError {
     #[error("the connection is down")]
     Disconnected,
     /// Usual during an election, so it does not show that a stream is missing.
@@ -29,13 +29,13 @@ pub(super) enum Fault {
     Unexpected(String),
 }
 
-impl Fault {
+impl RequestError {
     pub fn unexpected(cause: impl ToString) -> Self {
         Self::Unexpected(cause.to_string())
     }
 }
 
-pub(super) struct Link {
+pub(super) struct Connection {
     pub client: Client,
     /// Changes whenever the connection is lost.
     pub disconnects: watch::Receiver<()>,
@@ -47,13 +47,13 @@ pub(super) struct Link {
     _reader: DropGuard,
 }
 
-impl fmt::Display for Link {
+impl fmt::Display for Connection {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "NATS at {}", self.servers)
     }
 }
 
-impl Link {
+impl Connection {
     pub async fn open(
         client: Client,
         disconnects: watch::Receiver<()>,
@@ -62,7 +62,7 @@ impl Link {
         replicas: usize,
     ) -> Result<Arc<Self>, NatsError> {
         let (stop, pending) = (CancellationToken::new(), Arc::new(Pending::new()));
-        let link = Self {
+        let connection = Self {
             inbox: format!("{namespace}.inbox.{:x}", rand::random::<u64>()),
             pending: pending.clone(),
             _reader: stop.clone().drop_guard(),
@@ -72,14 +72,18 @@ impl Link {
             namespace,
             replicas,
         };
-        let read = link.read_answers(format!("{}.*", link.inbox), pending, |pending, message| {
-            let id = message.subject.rsplit('.').next().and_then(|id| id.parse().ok());
-            if let Some(waiter) = id.and_then(|id| pending.take(id)) {
-                drop(waiter.send(message));
-            }
-        });
+        let read = connection.read_answers(
+            format!("{}.*", connection.inbox),
+            pending,
+            |pending, message| {
+                let id = message.subject.rsplit('.').next().and_then(|id| id.parse().ok());
+                if let Some(waiter) = id.and_then(|id| pending.take(id)) {
+                    drop(waiter.send(message));
+                }
+            },
+        );
         tokio::spawn(stop.run_until_cancelled_owned(read.await?));
-        Ok(Arc::new(link))
+        Ok(Arc::new(connection))
     }
 
     /// Subscribes. The returned future hands over what arrives, and abandons all that is pending
@@ -113,8 +117,8 @@ impl Link {
         format!("{}.{rest}", self.namespace)
     }
 
-    pub async fn subscribe(&self, subject: String) -> Result<Subscriber, Fault> {
-        self.client.subscribe(subject).await.map_err(Fault::unexpected)
+    pub async fn subscribe(&self, subject: String) -> Result<Subscriber, RequestError> {
+        self.client.subscribe(subject).await.map_err(RequestError::unexpected)
     }
 
     /// For another node, which passes all that it receives through a [`fragments::Reassembly`].
@@ -123,7 +127,7 @@ impl Link {
         subject: String,
         reply: Option<String>,
         message: Bytes,
-    ) -> Result<(), Fault> {
+    ) -> Result<(), RequestError> {
         for fragment in fragments::split(message, self.client.max_payload(), rand::random()) {
             self.send(subject.clone(), reply.clone(), None, fragment).await?;
         }
@@ -137,20 +141,20 @@ impl Link {
         reply: Option<String>,
         headers: Option<HeaderMap>,
         payload: Bytes,
-    ) -> Result<(), Fault> {
+    ) -> Result<(), RequestError> {
         use async_nats::{client::traits::Publisher, message::OutboundMessage};
 
         let mut disconnects = self.disconnects.clone();
         disconnects.mark_unchanged();
         if !self.is_connected() {
-            return Err(Fault::Disconnected);
+            return Err(RequestError::Disconnected);
         }
         let (subject, reply) = (subject.into(), reply.map(Into::into));
         let message = OutboundMessage { subject, reply, headers, payload };
         tokio::select! {
             biased;
-            sent = self.client.publish_message(message) => sent.map_err(Fault::unexpected),
-            _ = disconnects.changed() => Err(Fault::Disconnected),
+            sent = self.client.publish_message(message) => sent.map_err(RequestError::unexpected),
+            _ = disconnects.changed() => Err(RequestError::Disconnected),
         }
     }
 
@@ -159,21 +163,22 @@ impl Link {
         subject: String,
         headers: Option<HeaderMap>,
         payload: Bytes,
-    ) -> Result<Bytes, Fault> {
-        let ticket = self.pending.open((), |_| true).ok_or(Fault::TimedOut)?;
+    ) -> Result<Bytes, RequestError> {
+        let ticket = self.pending.open((), |_| true).ok_or(RequestError::TimedOut)?;
         let reply = format!("{}.{}", self.inbox, ticket.id);
         let exchange = async {
             self.send(subject, Some(reply), headers, payload).await?;
-            ticket.answer().await.ok_or(Fault::Disconnected)
+            ticket.answer().await.ok_or(RequestError::Disconnected)
         };
-        let answer = timeout(REQUEST_TIME, exchange).await.map_err(|_| Fault::TimedOut)??;
+        let answer =
+            timeout(REQUEST_TIME, exchange).await.map_err(|_| RequestError::TimedOut)??;
         if answer.status == Some(StatusCode::NO_RESPONDERS) {
-            return Err(Fault::NoLeader);
+            return Err(RequestError::NoLeader);
         }
         Ok(answer.payload)
     }
 
-    pub fn unreachable(&self, task: &str, fault: &Fault) -> NatsError {
+    pub fn unreachable(&self, task: &str, fault: &RequestError) -> NatsError {
         NatsError::Unreachable(format!(
             "cannot {task} on {self} ({fault}): check that most of its servers are up and that \
              this user may use JetStream, or correct --nats"

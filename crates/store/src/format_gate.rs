@@ -1,0 +1,63 @@
+//! Keeps values of a new format version out of the tables until every node can read them.
+//!
+//! The version is recorded in the data only when a write first needs it. Until then an upgrade can
+//! be rolled back. From then on an older build refuses to start, and one that is running exits.
+
+use std::sync::{Arc, atomic::Ordering};
+
+use tidings_schema::{
+    Dataset,
+    format::{BASELINE, InUse},
+    row::Row,
+    tables,
+};
+
+use crate::{
+    backend::{Error, Result},
+    store::{FormatGate, Store},
+};
+
+impl Store {
+    /// The store as a serving node uses it. `common_format` gives the highest version that every
+    /// live node reads.
+    pub fn gated(self, common_format: impl Fn() -> u8 + Send + Sync + 'static) -> Self {
+        let gate = FormatGate { in_use: BASELINE.into(), common_format: Box::new(common_format) };
+        Self { format_gate: Some(Arc::new(gate)), ..self }
+    }
+
+    /// Must succeed before these rows, or the effects of a command of version `least`, are stored.
+    pub async fn require_format(&self, least: u8, rows: &[Row], now_ms: u64) -> Result<()> {
+        let Some(gate) = &self.format_gate else { return Ok(()) };
+        let versions = rows.iter().filter_map(|row| row.value.as_ref()?.first().copied());
+        let version = versions.fold(least, u8::max);
+        if version <= gate.in_use.load(Ordering::Relaxed) {
+            return Ok(());
+        }
+        // Boxed, since this is rare and would otherwise enlarge the future of every write.
+        Box::pin(self.mark_in_use(gate, version, now_ms)).await
+    }
+
+    async fn mark_in_use(&self, gate: &FormatGate, version: u8, now_ms: u64) -> Result<()> {
+        let slot = tables::dataset;
+        let mut dataset: Dataset =
+            self.get(slot()).await?.ok_or_else(|| self.missing(&slot().key.partition))?;
+        if dataset.format.0 < version {
+            if (gate.common_format)() < version {
+                return Err(Error::Unavailable(format!(
+                    "a node cannot read format {version} yet: finish the upgrade"
+                )));
+            }
+            // Not just `version`, or two nodes that mark at once could lower each other's mark.
+            dataset.format = InUse((gate.common_format)().max(version));
+            let stamp = self.stamp(now_ms);
+            self.check_not_replaced().await?;
+            self.backend.apply(&[&slot().put(&dataset)], stamp).await?;
+            tracing::info!(
+                "the data now uses format {}, which older releases cannot read",
+                dataset.format.0
+            );
+        }
+        gate.in_use.fetch_max(dataset.format.0, Ordering::Relaxed);
+        Ok(())
+    }
+}
