@@ -1,4 +1,4 @@
-//! What a token must say, whichever key signed it.
+//! The rules for a token's claims, whichever key signed it.
 
 use std::collections::BTreeMap;
 
@@ -6,15 +6,16 @@ use serde::Deserialize;
 use serde_json::{Value, json, value::RawValue};
 use tidings_protocol::UserId;
 
-use super::{Login, Rejection};
+use super::login::{Login, Rejection};
 
-/// For a signer whose clock is ahead of ours. Expiry has no such allowance.
+/// Allows for a signer whose clock is ahead of ours. `exp` has no such leeway.
 const NOT_BEFORE_LEEWAY_MS: u64 = 60_000;
-/// The year 33658, which is where milliseconds since 2001 lead if they are read as seconds.
-const MISTAKEN_MS: u64 = 1_000_000_000_000_000;
-pub const LATEST_MS: u64 = MISTAKEN_MS - 1;
+/// The year 33658. A time this late was written in milliseconds by mistake: any date after 2001
+/// lands beyond it when its milliseconds are read as seconds.
+const IMPLAUSIBLE_TIME_MS: u64 = 1_000_000_000_000_000;
+pub const LATEST_MS: u64 = IMPLAUSIBLE_TIME_MS - 1;
 
-/// Unparsed, so that a numeric user id of any size keeps its digits.
+/// The values stay unparsed, so that a numeric user id of any size keeps its digits.
 pub type Claims = BTreeMap<String, Box<RawValue>>;
 
 #[derive(Default)]
@@ -22,13 +23,13 @@ pub struct ClaimRules {
     pub issuers: Vec<String>,
     pub audiences: Vec<String>,
     pub allows_no_audience: bool,
-    /// The whole name of a top-level claim: a dot in it is only a dot.
+    /// The name of a top-level claim. A dot in it does not select a nested field.
     pub user_claim: String,
 }
 
 impl ClaimRules {
-    /// Times are in seconds.
-    pub(super) fn write(&self, user: &UserId, iat: u64, exp: u64) -> Value {
+    /// The claims of a new token. `iat` and `exp` are in seconds.
+    pub(crate) fn claims_for(&self, user: &UserId, iat: u64, exp: u64) -> Value {
         let mut claims = json!({&self.user_claim: user, "iat": iat, "exp": exp});
         for (name, accepted) in [("iss", &self.issuers), ("aud", &self.audiences)] {
             if let Some(first) = accepted.first() {
@@ -39,38 +40,38 @@ impl ClaimRules {
     }
 }
 
-/// Whom a key signs for.
+/// Which apps a signing key may serve.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Signer {
-    /// This app alone, which holds the secret. A claim that has no rule is not checked.
-    App,
-    /// A public key may be a provider's, who signs for other apps too. So a token that names an
-    /// issuer or an audience passes only if the rules list it.
-    Anybody,
+pub enum KeyScope {
+    /// The secret signs for this app alone, so `iss` and `aud` are checked only if they have a rule.
+    ThisApp,
+    /// A public key may belong to a provider that signs for other apps too. So a token
+    /// that names an issuer or an audience passes only if the rules list it.
+    AnyApp,
 }
 
-pub struct Reader {
+pub struct ClaimChecker {
     pub rules: ClaimRules,
-    no_user: &'static str,
+    no_user_message: &'static str,
 }
 
-impl Reader {
+impl ClaimChecker {
     pub fn new(rules: ClaimRules) -> Self {
-        let no_user = format!(
+        let no_user_message = format!(
             "the token's `{}` must name the user, as an integer or as text of 1 to 128 bytes",
             rules.user_claim
         );
-        // Made once, for a server that needs it until it ends.
-        Self { rules, no_user: no_user.leak() }
+        // The message is leaked so that `Rejection` can stay `Copy`. It is made once per server.
+        Self { rules, no_user_message: no_user_message.leak() }
     }
 
-    pub fn read(&self, claims: &Claims, signer: Signer, now_ms: u64) -> Result<Login, Rejection> {
+    pub fn check(&self, claims: &Claims, scope: KeyScope, now_ms: u64) -> Result<Login, Rejection> {
         let claim = |name: &str| claims.get(name).map(|raw| raw.get());
         let ClaimRules { issuers, audiences, allows_no_audience, .. } = &self.rules;
         let passes = |name: &str, accepted: &[String], is_optional: bool| match claim(name) {
             None | Some("null") => is_optional || accepted.is_empty(),
-            Some(_) if accepted.is_empty() => signer == Signer::App,
-            Some(json) => holds_one_of(json, accepted),
+            Some(_) if accepted.is_empty() => scope == KeyScope::ThisApp,
+            Some(json) => contains_any(json, accepted),
         };
         if !passes("iss", issuers, false) {
             return Err(Rejection::Invalid(
@@ -83,12 +84,12 @@ impl Reader {
             ));
         }
         let user = claim(&self.rules.user_claim).and_then(user);
-        let user = user.ok_or(Rejection::Invalid(self.no_user))?;
+        let user = user.ok_or(Rejection::Invalid(self.no_user_message))?;
         let expires_at =
             millis(claim("exp"))?.ok_or(Rejection::Invalid("the token has no `exp`"))?;
         let issued_at = millis(claim("iat"))?;
         // Such a token would never expire, or could never be revoked.
-        if expires_at.max(issued_at.unwrap_or(0)) >= MISTAKEN_MS {
+        if expires_at.max(issued_at.unwrap_or(0)) >= IMPLAUSIBLE_TIME_MS {
             return Err(Rejection::Invalid(
                 "the token's `exp` and `iat` must be in seconds, not milliseconds",
             ));
@@ -102,7 +103,7 @@ impl Reader {
     }
 }
 
-fn holds_one_of(json: &str, accepted: &[String]) -> bool {
+fn contains_any(json: &str, accepted: &[String]) -> bool {
     #[derive(Deserialize)]
     #[serde(untagged)]
     enum Names {

@@ -1,4 +1,5 @@
-//! The cached JWKS. One task makes every fetch, so clients can only ask for the next to come sooner.
+//! The cached JWKS. One task makes every fetch. A token with an unknown key can only bring the next
+//! fetch forward, so clients cannot flood the publisher.
 
 use std::{sync::Arc, time::Duration};
 
@@ -13,29 +14,29 @@ use tokio::{
     time::{Instant, sleep, timeout, timeout_at},
 };
 
-use super::{PublicKey, Rejection, claims::Claims, jwk};
+use crate::{claims::Claims, jwk, key::PublicKey, login::Rejection};
 
 const FETCH_TIMEOUT: Duration = Duration::from_secs(5);
-const SET_BYTES: usize = 256 * 1024;
+const MAX_JWKS_BYTES: usize = 256 * 1024;
 /// How long a token waits for keys: the default cooldown and then a fetch.
-const PATIENCE: Duration = Duration::from_secs(8);
-/// After a failure, if no token asks sooner.
-const RETRY: Duration = Duration::from_secs(30);
+const KEY_WAIT_TIMEOUT: Duration = Duration::from_secs(8);
+/// The wait after a failed fetch, unless a token asks for one sooner.
+const RETRY_DELAY: Duration = Duration::from_secs(30);
 const WARN_EVERY: Duration = Duration::from_secs(60);
 const SKIPPED_ENTRIES_LOGGED: usize = 8;
 
-pub struct JwksSource {
+pub struct JwksSettings {
     pub client: HttpClient,
     pub url: Url,
     pub refresh: Duration,
-    /// From the end of one fetch to the start of the next, at least.
+    /// The least time from the end of one fetch to the start of the next.
     pub cooldown: Duration,
 }
 
 pub struct Jwks {
-    source: JwksSource,
+    settings: JwksSettings,
     cache: watch::Sender<Cache>,
-    wanted: Notify,
+    fetch_requested: Notify,
     fetches: Counter,
     failures: Counter,
     usable_keys: Gauge,
@@ -43,7 +44,7 @@ pub struct Jwks {
 
 #[derive(Clone, Default)]
 struct Cache {
-    /// Of the last answer that was a JWKS.
+    /// The usable keys of the last response that was a JWKS.
     keys: Arc<[PublicKey]>,
     last_fetch: Option<Fetch>,
 }
@@ -56,34 +57,34 @@ struct Fetch {
 }
 
 #[derive(Debug, PartialEq)]
-enum CommitNotification {
+enum UnknownKeyAction {
     Refuse,
     Wait,
     GiveUp,
 }
 
-/// For a token that no cached key fits. Only a fetch that began after it arrived can show it to be
-/// bad, since its key may have been published just before.
-fn step(last_fetch: Option<Fetch>, arrived: Instant) -> CommitNotification {
+/// Decides what to do with a token that no cached key fits. Its key may have just been published,
+/// so only a fetch that began after the token arrived can prove it bad.
+fn on_unknown_key(last_fetch: Option<Fetch>, arrived: Instant) -> UnknownKeyAction {
     match last_fetch {
-        Some(Fetch { failed: false, began, .. }) if began >= arrived => CommitNotification::Refuse,
-        // In an outage, sockets do not pile up behind the cooldown.
+        Some(Fetch { failed: false, began, .. }) if began >= arrived => UnknownKeyAction::Refuse,
+        // During an outage, give up at once, so that sockets do not pile up in the cooldown.
         Some(Fetch { failed: true, next_allowed, .. }) if next_allowed > arrived => {
-            CommitNotification::GiveUp
+            UnknownKeyAction::GiveUp
         }
-        Some(Fetch { next_allowed, .. }) if next_allowed >= arrived + PATIENCE => {
-            CommitNotification::GiveUp
+        Some(Fetch { next_allowed, .. }) if next_allowed >= arrived + KEY_WAIT_TIMEOUT => {
+            UnknownKeyAction::GiveUp
         }
-        _ => CommitNotification::Wait,
+        _ => UnknownKeyAction::Wait,
     }
 }
 
 impl Jwks {
-    pub fn new(source: JwksSource) -> Self {
+    pub fn new(settings: JwksSettings) -> Self {
         Self {
-            source,
+            settings,
             cache: watch::Sender::default(),
-            wanted: Notify::new(),
+            fetch_requested: Notify::new(),
             fetches: Counter::default(),
             failures: Counter::default(),
             usable_keys: Gauge::default(),
@@ -100,29 +101,29 @@ impl Jwks {
         registry.register("jwks_keys", "Usable keys in the cached JWKS", self.usable_keys.clone());
     }
 
-    /// Tries `verify` with the cached keys and, unless `is_worth_a_fetch` refuses, with newer ones.
-    /// `None` if the key is certainly not published.
+    /// Tries `verify` with the cached keys and, unless `precheck` refuses, with newer ones.
+    /// Returns `None` if the key is certainly not published.
     pub async fn find(
         &self,
         verify: impl Fn(&[PublicKey]) -> Result<Option<Claims>, Rejection>,
-        is_worth_a_fetch: impl FnOnce() -> Result<(), Rejection>,
+        precheck: impl FnOnce() -> Result<(), Rejection>,
     ) -> Result<Option<Claims>, Rejection> {
         let (arrived, mut updates) = (Instant::now(), self.cache.subscribe());
-        let mut is_worth_a_fetch = Some(is_worth_a_fetch);
+        let mut precheck = Some(precheck);
         loop {
             let cache = updates.borrow_and_update().clone();
             if let Some(claims) = verify(&cache.keys)? {
                 return Ok(Some(claims));
             }
-            if let Some(is_worth_a_fetch) = is_worth_a_fetch.take() {
-                is_worth_a_fetch()?;
-                self.wanted.notify_one();
+            if let Some(precheck) = precheck.take() {
+                precheck()?;
+                self.fetch_requested.notify_one();
             }
-            match step(cache.last_fetch, arrived) {
-                CommitNotification::Refuse => return Ok(None),
-                CommitNotification::Wait
-                    if timeout_at(arrived + PATIENCE, updates.changed()).await.is_ok() => {}
-                CommitNotification::Wait | CommitNotification::GiveUp => {
+            match on_unknown_key(cache.last_fetch, arrived) {
+                UnknownKeyAction::Refuse => return Ok(None),
+                UnknownKeyAction::Wait
+                    if timeout_at(arrived + KEY_WAIT_TIMEOUT, updates.changed()).await.is_ok() => {}
+                UnknownKeyAction::Wait | UnknownKeyAction::GiveUp => {
                     return Err(Rejection::KeysUnreachable);
                 }
             }
@@ -130,15 +131,15 @@ impl Jwks {
     }
 
     pub async fn keep_fetching(self: Arc<Self>) {
-        let JwksSource { refresh, cooldown, .. } = self.source;
-        let mut log = Log::default();
+        let JwksSettings { refresh, cooldown, .. } = self.settings;
+        let mut log = FetchLog::default();
         loop {
-            // This fetch serves all who have asked so far.
-            self.wanted.notified().now_or_never();
+            // This fetch answers every request so far, so clear the pending one.
+            self.fetch_requested.notified().now_or_never();
             let began = Instant::now();
             let (keys, outcome) = self.fetch().await;
             let (ended, failed) = (Instant::now(), outcome.is_err());
-            log.note(outcome, ended);
+            log.record(outcome, ended);
             self.fetches.inc();
             self.failures.inc_by(failed.into());
             self.cache.send_modify(|cache| {
@@ -149,16 +150,17 @@ impl Jwks {
                 cache.last_fetch = Some(Fetch { began, next_allowed: ended + cooldown, failed });
             });
             sleep(cooldown).await;
-            let pause = if failed { refresh.min(RETRY) } else { refresh };
-            let _ = timeout(pause.saturating_sub(cooldown), self.wanted.notified()).await;
+            let pause = if failed { refresh.min(RETRY_DELAY) } else { refresh };
+            let _ = timeout(pause.saturating_sub(cooldown), self.fetch_requested.notified()).await;
         }
     }
 
-    /// The keys if the answer was a JWKS, and a line for the log. A set without a usable key both
-    /// withdraws the old keys and is a failure, so that a publisher's slip sends nobody away for good.
+    /// Returns the keys, if the response was a JWKS, and a line for the log. A set without a usable
+    /// key withdraws the old keys. It also counts as a failure, so that after a publisher's mistake
+    /// clients are told to retry, not that their tokens are invalid.
     async fn fetch(&self) -> (Option<Vec<PublicKey>>, Result<String, String>) {
-        let JwksSource { client, url, .. } = &self.source;
-        let entries = match client.get(url, FETCH_TIMEOUT, SET_BYTES).await {
+        let JwksSettings { client, url, .. } = &self.settings;
+        let entries = match client.get(url, FETCH_TIMEOUT, MAX_JWKS_BYTES).await {
             Ok(body) => jwk::entries(&body),
             Err(failure) => return (None, Err(failure.to_string().escape_debug().to_string())),
         };
@@ -180,15 +182,15 @@ impl Jwks {
     }
 }
 
-/// Failures at most once in [`WARN_EVERY`], and successes only when they are news.
+/// Logs a failure at most once in [`WARN_EVERY`], and a success only if its summary has changed.
 #[derive(Default)]
-struct Log {
+struct FetchLog {
     warned_at: Option<Instant>,
     last_summary: Option<String>,
 }
 
-impl Log {
-    fn note(&mut self, outcome: Result<String, String>, now: Instant) {
+impl FetchLog {
+    fn record(&mut self, outcome: Result<String, String>, now: Instant) {
         match outcome {
             Ok(summary) if self.last_summary.as_ref() != Some(&summary) => {
                 tracing::info!("fetched the JWKS; {summary}");
@@ -211,18 +213,22 @@ mod tests {
     fn only_a_good_fetch_that_began_after_a_token_arrived_refuses_it() {
         let start = Instant::now();
         let at = |seconds| start + Duration::from_secs(seconds);
-        assert_eq!(step(None, at(10)), CommitNotification::Wait);
+        assert_eq!(on_unknown_key(None, at(10)), UnknownKeyAction::Wait);
         for (began, next_allowed, failed, expected) in [
-            (11, 16, false, CommitNotification::Refuse),
-            (11, 16, true, CommitNotification::GiveUp),
-            (9, 16, false, CommitNotification::Wait),
-            (9, 16, true, CommitNotification::GiveUp),
-            (9, 60, false, CommitNotification::GiveUp),
-            (1, 6, false, CommitNotification::Wait),
-            (1, 6, true, CommitNotification::Wait),
+            (11, 16, false, UnknownKeyAction::Refuse),
+            (11, 16, true, UnknownKeyAction::GiveUp),
+            (9, 16, false, UnknownKeyAction::Wait),
+            (9, 16, true, UnknownKeyAction::GiveUp),
+            (9, 60, false, UnknownKeyAction::GiveUp),
+            (1, 6, false, UnknownKeyAction::Wait),
+            (1, 6, true, UnknownKeyAction::Wait),
         ] {
             let fetch = Fetch { began: at(began), next_allowed: at(next_allowed), failed };
-            assert_eq!(step(Some(fetch), at(10)), expected, "{began} {next_allowed} {failed}");
+            assert_eq!(
+                on_unknown_key(Some(fetch), at(10)),
+                expected,
+                "{began} {next_allowed} {failed}"
+            );
         }
     }
 }

@@ -1,30 +1,32 @@
-//! The tokens that apps sign for their users.
+//! Signs and checks the JWTs that users log in with.
 
 mod claims;
 mod jwk;
 mod jwks;
 mod key;
-mod outcome;
+mod login;
 mod pem;
-mod public;
+mod public_keys;
+mod signature;
 
 use std::time::Duration;
 
 pub use claims::ClaimRules;
-use claims::{Claims, LATEST_MS, Reader, Signer};
+use claims::{ClaimChecker, Claims, KeyScope, LATEST_MS};
 use jsonwebtoken::{Algorithm, DecodingKey, EncodingKey, Header, errors::ErrorKind};
-pub use jwks::JwksSource;
-pub use key::{KEYS_TRIED, PublicKey};
-use outcome::MALFORMED;
-pub use outcome::{Login, Rejection};
+pub use jwks::JwksSettings;
+pub use key::PublicKey;
+use login::MALFORMED;
+pub use login::{Login, Rejection};
 use prometheus_client::registry::Registry;
-pub use public::PublicKeys;
+pub use public_keys::PublicKeys;
+pub use signature::KEYS_TRIED;
 use tidings_protocol::{UserId, admin::Token};
 
 pub struct Tokens {
     secret: Option<(EncodingKey, DecodingKey)>,
     public: Option<PublicKeys>,
-    claims: Reader,
+    claims: ClaimChecker,
 }
 
 impl Tokens {
@@ -40,7 +42,7 @@ impl Tokens {
             }
             None => None,
         };
-        Ok(Self { secret, public, claims: Reader::new(rules) })
+        Ok(Self { secret, public, claims: ClaimChecker::new(rules) })
     }
 
     /// Keeps the JWKS fresh, if there is one. A node that checks tokens calls it once.
@@ -50,7 +52,7 @@ impl Tokens {
         }
     }
 
-    /// With the secret, and with the claims that [`Tokens::check`] asks for.
+    /// Signs an HS256 token with the claims that [`Tokens::check`] requires.
     pub fn sign(
         &self,
         user: UserId,
@@ -61,7 +63,7 @@ impl Tokens {
         let exp = (u128::from(now_ms) + ttl.as_millis())
             .div_ceil(1000)
             .min((LATEST_MS / 1000).into()) as u64;
-        let claims = self.claims.rules.write(&user, now_ms / 1000, exp);
+        let claims = self.claims.rules.claims_for(&user, now_ms / 1000, exp);
         Ok(Token {
             token: jsonwebtoken::encode(&Header::default(), &claims, signing)?,
             user,
@@ -69,7 +71,7 @@ impl Tokens {
         })
     }
 
-    /// May wait some seconds for the JWKS.
+    /// Verifies the signature and the claims. It may wait some seconds for the JWKS.
     pub async fn check(&self, token: &str, now_ms: u64) -> Result<Login, Rejection> {
         let header = jsonwebtoken::decode_header(token).map_err(|_| MALFORMED)?;
         // RFC 7515: a token must be refused if it depends on an extension that is not understood.
@@ -78,19 +80,20 @@ impl Tokens {
                 "the token's header has `crit`, and this server supports no extension",
             ));
         }
-        let signer = if header.alg == Algorithm::HS256 { Signer::App } else { Signer::Anybody };
-        let read = |claims: &Claims| self.claims.read(claims, signer, now_ms);
+        let scope =
+            if header.alg == Algorithm::HS256 { KeyScope::ThisApp } else { KeyScope::AnyApp };
+        let check_claims = |claims: &Claims| self.claims.check(claims, scope, now_ms);
         match (header.alg, &self.secret, &self.public) {
             (Algorithm::HS256, Some((_, secret)), _) => {
-                read(&key::verify(token, secret, Algorithm::HS256)?.ok_or(Rejection::Invalid(
-                    "the token was not signed with this server's secret",
-                ))?)
+                check_claims(&signature::verify(token, secret, Algorithm::HS256)?.ok_or(
+                    Rejection::Invalid("the token was not signed with this server's secret"),
+                )?)
             }
             (Algorithm::HS256, None, _) => Err(Rejection::Invalid(
                 "this server has no secret for HS256 tokens, only public keys",
             )),
             (Algorithm::RS256 | Algorithm::ES256 | Algorithm::EdDSA, _, Some(public)) => {
-                public.check(token, &header, read).await
+                public.check(token, &header, check_claims).await
             }
             (_, _, Some(_)) => Err(MALFORMED),
             (_, _, None) => Err(Rejection::Invalid(

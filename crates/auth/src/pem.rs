@@ -1,13 +1,17 @@
-//! Public keys from a PEM file.
+//! Reads the public keys of a PEM file.
+//!
+//! jsonwebtoken gets each block's DER, because its PEM constructors read only the first block,
+//! accept private RSA keys, ignore the curve, and may take a certificate's key type from its issuer.
 
+use jsonwebtoken::DecodingKey;
 use rustls::{pki_types::CertificateDer, server::ParsedCertificate};
 
-use super::PublicKey;
+use crate::key::PublicKey;
 
 impl PublicKey {
     /// Every block must be usable: a key that is silently left out would lock its users out.
     pub fn all_in_pem(file: &[u8]) -> Result<Vec<Self>, String> {
-        // The parser takes an empty line for the end of headers.
+        // Empty lines are dropped, because the parser takes one for the end of the PEM headers.
         let text = String::from_utf8_lossy(file);
         let lines: Vec<_> = text.lines().filter(|line| !line.trim().is_empty()).collect();
         let blocks = ::pem::parse_many(lines.join("\n")).unwrap_or_default();
@@ -36,9 +40,28 @@ fn from_block(label: &str, der: &[u8]) -> Result<PublicKey, String> {
     }
 }
 
+/// Takes a SubjectPublicKeyInfo, or an RSA key in PKCS #1.
 fn from_der(der: &[u8]) -> Result<PublicKey, String> {
-    PublicKey::rsa(der).unwrap_or_else(|| {
-        let key = PublicKey::p256(der).or_else(|| PublicKey::ed25519(der));
-        key.ok_or_else(|| "a key must be RSA, P-256 or Ed25519".into())
-    })
+    let types = [DecodingKey::from_rsa_der, DecodingKey::from_ec_der, DecodingKey::from_ed_der];
+    let key = types.into_iter().find_map(|decoding_key| PublicKey::checked(decoding_key(der)));
+    key.ok_or("a key must be RSA, P-256 or Ed25519")?
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_key_of_another_curve_is_refused_though_its_point_is_on_p256_too() {
+        let read = |base64| {
+            let file = format!("-----BEGIN PUBLIC KEY-----\n{base64}\n-----END PUBLIC KEY-----\n");
+            PublicKey::all_in_pem(file.as_bytes()).map(|keys| keys.len())
+        };
+        let p256 =
+            "MDkwEwYHKoZIzj0CAQYIKoZIzj0DAQcDIgACAGVmZ2hpamtsbW5vcHFyc3R1dnd4eXp7fH1+f4CBgoU=";
+        let secp256k1 =
+            "MDYwEAYHKoZIzj0CAQYFK4EEAAoDIgACAGVmZ2hpamtsbW5vcHFyc3R1dnd4eXp7fH1+f4CBgoU=";
+        assert_eq!(read(p256), Ok(1));
+        assert_eq!(read(secp256k1), Err("a key must be RSA, P-256 or Ed25519".into()));
+    }
 }

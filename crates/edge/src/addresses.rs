@@ -1,4 +1,4 @@
-//! Whose connection it is: ranges of addresses, and the client behind the proxies.
+//! Address ranges, and how to find a client's address behind proxies.
 
 use std::{
     fmt,
@@ -38,15 +38,16 @@ impl From<IpAddr> for Network {
     }
 }
 
-pub fn is_among(networks: &[Network], address: IpAddr) -> bool {
+pub fn is_in_any(networks: &[Network], address: IpAddr) -> bool {
     networks.iter().any(|network| network.0.contains(&address))
 }
 
-/// What the limits count by: an IPv4 address, or an IPv6 /64, since one subscriber has a whole one.
+/// The key of the limits per address: an IPv4 address, or an IPv6 /64, because one subscriber
+/// usually has a whole /64.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Source(IpAddr);
+pub struct AddressKey(IpAddr);
 
-impl Source {
+impl AddressKey {
     pub fn of(address: IpAddr) -> Self {
         Self(match address.to_canonical() {
             IpAddr::V6(address) => Ipv6Addr::from_bits(address.to_bits() >> 64 << 64).into(),
@@ -55,19 +56,22 @@ impl Source {
     }
 }
 
-impl fmt::Display for Source {
+impl fmt::Display for AddressKey {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}{}", self.0, if self.0.is_ipv6() { "/64" } else { "" })
     }
 }
 
-/// Each proxy appends the address that it heard from, so an entry is as good as the hop to its right.
-/// The rest is the client's own text, and need not even be UTF-8.
+/// The client's address: the first untrusted hop from the right of `X-Forwarded-For`.
+///
+/// Each proxy appends its peer's address, so an entry is reliable only if a trusted proxy wrote it.
+/// The entries further left are the client's own text, and need not even be UTF-8.
 pub fn client(peer: IpAddr, headers: &HeaderMap, trusted: &[Network]) -> IpAddr {
     let lines = headers.get_all(FORWARDED_FOR).into_iter().rev();
-    let mut hops = lines.flat_map(|line| line.as_bytes().rsplit(|byte| *byte == b',')).map(hop);
+    let mut hops =
+        lines.flat_map(|line| line.as_bytes().rsplit(|byte| *byte == b',')).map(parse_hop);
     let mut client = peer;
-    while is_among(trusted, client)
+    while is_in_any(trusted, client)
         && let Some(Some(earlier)) = hops.next()
     {
         client = earlier;
@@ -75,8 +79,8 @@ pub fn client(peer: IpAddr, headers: &HeaderMap, trusted: &[Network]) -> IpAddr 
     client
 }
 
-/// Some balancers add the port, or brackets.
-fn hop(entry: &[u8]) -> Option<IpAddr> {
+/// Some load balancers add a port or brackets to the address.
+fn parse_hop(entry: &[u8]) -> Option<IpAddr> {
     let text = str::from_utf8(entry).ok()?.trim();
     let with_port = text.parse().map(|address: SocketAddr| address.ip());
     Some(with_port.or_else(|_| text.trim_matches(['[', ']']).parse()).ok()?.to_canonical())
@@ -119,8 +123,8 @@ mod tests {
 
     #[test]
     fn ipv6_counts_by_64_and_mapped_ipv4_as_itself() {
-        let source = |text| Source::of(address(text)).to_string();
-        assert_eq!(source("2001:db8:1:2:3:4:5:6"), "2001:db8:1:2::/64");
-        assert_eq!(source("::ffff:192.0.2.1"), "192.0.2.1");
+        let key = |text| AddressKey::of(address(text)).to_string();
+        assert_eq!(key("2001:db8:1:2:3:4:5:6"), "2001:db8:1:2::/64");
+        assert_eq!(key("::ffff:192.0.2.1"), "192.0.2.1");
     }
 }

@@ -1,32 +1,35 @@
-//! What stands between the internet and a WebSocket.
+//! The checks that a client passes before it gets a WebSocket: TLS, the limits per address, and
+//! the allowed origins.
 
 mod addresses;
-mod dates;
-mod limits;
+mod connections;
+mod handshakes;
 mod log_throttle;
 mod origins;
-mod report;
+mod refusals;
 mod tls;
+mod validity;
 
-use std::{net::IpAddr, num::NonZeroU32, sync::Arc, time::Instant};
+use std::{net::IpAddr, num::NonZeroU32, sync::Arc};
 
 pub use addresses::Network;
 use axum::http::{HeaderMap, header};
-pub use limits::ConnectionPermit;
+pub use connections::ConnectionPermit;
+use governor::clock::MonotonicClock;
 pub use log_throttle::LogThrottle;
 pub use origins::OriginPattern;
-use parking_lot::Mutex;
 use prometheus_client::registry::Registry;
 use tidings_protocol::{Error, ErrorCode, Quota};
 pub use tls::{Tls, TlsFiles};
 
-use self::{
-    addresses::{FORWARDED_FOR, Source, is_among},
-    limits::{Excess, Handshakes, Seats},
-    report::Report,
+use crate::{
+    addresses::{AddressKey, FORWARDED_FOR, is_in_any},
+    connections::ConnectionLimiter,
+    handshakes::HandshakeLimiter,
+    refusals::{LimitExceeded, RefusalLog},
 };
 
-/// Sockets of one address that may wait to be told 429. Any more are closed unanswered.
+/// How many sockets of one address may wait for a 429. Any more are closed without an answer.
 const REFUSALS_PER_ADDRESS: u32 = 64;
 
 pub struct EdgeSettings {
@@ -40,37 +43,39 @@ pub struct EdgeSettings {
 
 pub struct Edge {
     settings: EdgeSettings,
-    connections: Seats,
-    refusals: Seats,
-    handshakes: Mutex<Handshakes>,
-    report: Report,
+    connections: ConnectionLimiter,
+    /// The sockets that are over a limit and wait for their 429.
+    refused_sockets: ConnectionLimiter,
+    handshakes: HandshakeLimiter,
+    refusals: RefusalLog,
 }
 
-/// What was decided about a socket before a byte of it was read.
+/// A socket that may send a request, and what the limits said of it before anything was read.
 pub struct AdmittedSocket {
     pub peer: IpAddr,
-    seat: Option<Arc<ConnectionPermit>>,
-    excess: Option<Excess>,
+    permit: Option<Arc<ConnectionPermit>>,
+    exceeded: Option<LimitExceeded>,
 }
 
 impl AdmittedSocket {
+    /// A socket to which the limits per address do not apply.
     pub fn uncounted(peer: IpAddr) -> Self {
-        Self { peer, seat: None, excess: None }
+        Self { peer, permit: None, exceeded: None }
     }
 
-    /// It gets one answer, which is a refusal unless it is a health probe.
+    /// Such a socket gets one answer, which is a refusal unless the request is a health probe.
     pub fn is_over_limit(&self) -> bool {
-        self.excess.is_some()
+        self.exceeded.is_some()
     }
 }
 
 impl Edge {
     pub fn new(settings: EdgeSettings) -> Self {
         Self {
-            connections: Seats::new(settings.connections_per_address.get()),
-            refusals: Seats::new(REFUSALS_PER_ADDRESS),
-            handshakes: Mutex::new(Handshakes::new(settings.handshakes)),
-            report: Report::default(),
+            connections: ConnectionLimiter::new(settings.connections_per_address.get()),
+            refused_sockets: ConnectionLimiter::new(REFUSALS_PER_ADDRESS),
+            handshakes: HandshakeLimiter::new(settings.handshakes, MonotonicClock),
+            refusals: RefusalLog::default(),
             settings,
         }
     }
@@ -80,91 +85,96 @@ impl Edge {
     }
 
     pub fn register(&self, registry: &mut Registry) {
-        self.report.register(registry);
+        self.refusals.register(registry);
         if let Some(tls) = &self.settings.tls {
             tls.register(registry);
         }
     }
 
-    /// `None` if the socket is to be closed at once.
+    /// Applies the limits to a new socket. Returns `None` if it must be closed without an answer.
     pub fn admit_socket(&self, peer: IpAddr) -> Option<AdmittedSocket> {
-        let mut arrival = AdmittedSocket::uncounted(peer.to_canonical());
-        if self.is_proxy(arrival.peer) {
-            return Some(arrival);
+        let mut socket = AdmittedSocket::uncounted(peer.to_canonical());
+        if self.is_proxy(socket.peer) {
+            return Some(socket);
         }
-        match self.count(arrival.peer) {
-            Ok(seat) => arrival.seat = seat,
-            Err(excess) => {
-                let source = Source::of(arrival.peer);
-                // Over TLS an answer costs a handshake, which is what the limits are there to save.
-                let seat = self.refusals.take(source).filter(|_| self.settings.tls.is_none());
-                arrival.seat = seat.map(Arc::new);
-                if arrival.seat.is_none() {
-                    self.report.over_limit(source, excess);
+        match self.apply_limits(socket.peer) {
+            Ok(permit) => socket.permit = permit,
+            Err(exceeded) => {
+                let address = AddressKey::of(socket.peer);
+                // Over TLS nothing is answered, since the limits exist to save the handshake.
+                let permit = self
+                    .refused_sockets
+                    .try_acquire(address)
+                    .filter(|_| self.settings.tls.is_none());
+                socket.permit = permit.map(Arc::new);
+                if socket.permit.is_none() {
+                    self.refusals.over_limit(address, exceeded);
                     return None;
                 }
-                arrival.excess = Some(excess);
+                socket.exceeded = Some(exceeded);
             }
         }
-        Some(arrival)
+        Some(socket)
     }
 
-    /// Decides on a handshake, and gives the seat for the WebSocket to keep. A proxy's client is
-    /// known, and counted, only now.
+    /// Checks a WebSocket handshake, and returns the permit that the WebSocket must hold. A client
+    /// behind a proxy is counted here, because only the headers name it.
     pub fn admit_handshake(
         &self,
-        arrival: &AdmittedSocket,
+        socket: &AdmittedSocket,
         headers: &HeaderMap,
     ) -> Result<Option<Arc<ConnectionPermit>>, Error> {
-        let (client, counted) = if self.is_proxy(arrival.peer) {
-            let client = addresses::client(arrival.peer, headers, &self.settings.trusted_proxies);
+        let (client, counted) = if self.is_proxy(socket.peer) {
+            let client = addresses::client(socket.peer, headers, &self.settings.trusted_proxies);
             if !headers.contains_key(FORWARDED_FOR) {
-                self.report.silent_proxy(arrival.peer);
+                self.refusals.proxy_without_header(socket.peer);
             }
-            (client, self.count(client))
-        } else if self.is_local_proxy(arrival.peer, headers) {
-            let trusted = [&self.settings.trusted_proxies[..], &[arrival.peer.into()]].concat();
-            let client = addresses::client(arrival.peer, headers, &trusted);
-            (client, self.count(client))
+            (client, self.apply_limits(client))
+        } else if self.is_local_proxy(socket.peer, headers) {
+            let trusted = [&self.settings.trusted_proxies[..], &[socket.peer.into()]].concat();
+            let client = addresses::client(socket.peer, headers, &trusted);
+            (client, self.apply_limits(client))
         } else {
             if headers.contains_key(FORWARDED_FOR) {
-                self.report.untrusted_proxy(arrival.peer);
+                self.refusals.untrusted_proxy(socket.peer);
             }
-            (arrival.peer, arrival.excess.map_or_else(|| Ok(arrival.seat.clone()), Err))
+            (socket.peer, socket.exceeded.map_or_else(|| Ok(socket.permit.clone()), Err))
         };
-        let seat = counted.map_err(|excess| {
-            self.report.over_limit(Source::of(client), excess);
-            Error::from(excess)
+        let permit = counted.map_err(|exceeded| {
+            self.refusals.over_limit(AddressKey::of(client), exceeded);
+            Error::from(exceeded)
         })?;
         for origin in headers.get_all(header::ORIGIN) {
             let origin = String::from_utf8_lossy(origin.as_bytes());
-            if !origins::allow(&self.settings.allowed_origins, &origin) {
-                self.report.foreign_origin(&origin);
+            if !origins::is_allowed(&self.settings.allowed_origins, &origin) {
+                self.refusals.forbidden_origin(&origin);
                 return Err(ErrorCode::Forbidden
                     .because("this `Origin` is not among the server's allowed origins"));
             }
         }
-        Ok(seat)
+        Ok(permit)
     }
 
     fn is_proxy(&self, peer: IpAddr) -> bool {
-        is_among(&self.settings.trusted_proxies, peer)
+        is_in_any(&self.settings.trusted_proxies, peer)
     }
 
-    /// Unless it is believed, all its clients share its exemption. It has nothing to gain by lying.
+    /// An exempt proxy on loopback is trusted without being listed. Otherwise all its clients would
+    /// share its exemption, and a false header could gain it nothing.
     fn is_local_proxy(&self, peer: IpAddr, headers: &HeaderMap) -> bool {
         peer.is_loopback()
-            && is_among(&self.settings.exempt_addresses, peer)
+            && is_in_any(&self.settings.exempt_addresses, peer)
             && headers.contains_key(FORWARDED_FOR)
     }
 
-    fn count(&self, client: IpAddr) -> Result<Option<Arc<ConnectionPermit>>, Excess> {
-        if is_among(&self.settings.exempt_addresses, client) {
+    /// Counts a new connection against both limits. An exempt address needs no permit.
+    fn apply_limits(&self, client: IpAddr) -> Result<Option<Arc<ConnectionPermit>>, LimitExceeded> {
+        if is_in_any(&self.settings.exempt_addresses, client) {
             return Ok(None);
         }
-        let source = Source::of(client);
-        let seat = self.connections.take(source).ok_or(Excess::Connections)?;
-        self.handshakes.lock().take(source, Instant::now())?;
-        Ok(Some(seat.into()))
+        let address = AddressKey::of(client);
+        let permit = self.connections.try_acquire(address).ok_or(LimitExceeded::Connections)?;
+        self.handshakes.check(address).map_err(LimitExceeded::Handshakes)?;
+        Ok(Some(permit.into()))
     }
 }

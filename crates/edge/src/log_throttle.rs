@@ -4,16 +4,17 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
-const BETWEEN_WARNINGS: Duration = Duration::from_secs(60);
+const WARNING_INTERVAL: Duration = Duration::from_secs(60);
 
-/// When a kind of warning was last given.
+/// Remembers when one kind of warning was last logged.
 #[derive(Default)]
 pub struct LogThrottle(Mutex<Option<Instant>>);
 
 impl LogThrottle {
+    /// Returns true at most once a minute.
     pub fn is_due(&self) -> bool {
         let mut last = self.0.lock();
-        let is_due = last.is_none_or(|last| last.elapsed() >= BETWEEN_WARNINGS);
+        let is_due = last.is_none_or(|last| last.elapsed() >= WARNING_INTERVAL);
         if is_due {
             *last = Some(Instant::now());
         }

@@ -1,4 +1,4 @@
-//! Which sites' pages may open a WebSocket.
+//! The allowed origins: the sites whose pages may open a WebSocket.
 
 use std::str::FromStr;
 
@@ -23,8 +23,8 @@ impl FromStr for OriginPattern {
     }
 }
 
-pub fn allow(patterns: &[OriginPattern], origin: &str) -> bool {
-    // What is no origin at all matches only `*`.
+pub fn is_allowed(patterns: &[OriginPattern], origin: &str) -> bool {
+    // Text that is not an origin matches only `*`.
     let origin = normalize(origin).unwrap_or_default();
     patterns.iter().any(|OriginPattern(pattern)| match pattern.split_once('*') {
         Some((scheme, domain)) => origin.starts_with(scheme) && origin.ends_with(domain),
@@ -35,7 +35,7 @@ pub fn allow(patterns: &[OriginPattern], origin: &str) -> bool {
 fn normalize(text: &str) -> Result<String, &'static str> {
     const EXPECTED: &str = "expected a scheme and a host, such as https://app.example.com";
     let text = text.to_lowercase();
-    // What sandboxed frames and local files send.
+    // Sandboxed frames and local files send these.
     if matches!(text.as_str(), "null" | "file://") {
         return Ok(text);
     }
@@ -77,7 +77,7 @@ mod tests {
             ("https://example.com", "null", false),
             ("https://example.com", "", false),
         ] {
-            assert_eq!(allow(&[typed.parse().unwrap()], sent), expected, "{typed} and {sent}");
+            assert_eq!(is_allowed(&[typed.parse().unwrap()], sent), expected, "{typed} and {sent}");
         }
     }
 

@@ -1,4 +1,4 @@
-//! TLS with a certificate that follows its files. Connections keep the one that they began with.
+//! TLS with a certificate that is reloaded when its files change. Open connections are not affected.
 
 use std::{
     path::{Path, PathBuf},
@@ -19,33 +19,33 @@ use rustls::{
 use tokio::{net::TcpStream, signal::unix::Signal};
 use tokio_rustls::{TlsAcceptor, server::TlsStream};
 
-use super::dates;
+use crate::validity;
 
-/// The files are read rather than watched, which sees through any swap of links or folders.
-const LOOK_EVERY: Duration = Duration::from_secs(1);
+/// The files are polled rather than watched, so that a swapped link or folder is noticed too.
+const POLL_INTERVAL: Duration = Duration::from_secs(1);
 
 pub struct TlsFiles {
     pub cert: PathBuf,
     pub key: PathBuf,
 }
 
-/// The text of both files, or why it cannot be had.
-type Reading = Result<[String; 2], String>;
+/// The text of the certificate and of the key, or why one of them cannot be read.
+type FileContents = Result<[String; 2], String>;
 
-struct Loaded {
+struct LoadedCertificate {
     acceptor: TlsAcceptor,
-    /// The server's own, without the rest of the chain.
+    /// The server's own certificate, without the rest of the chain.
     certificate: CertificateDer<'static>,
 }
 
 impl TlsFiles {
-    async fn read(&self) -> Reading {
+    async fn read(&self) -> FileContents {
         Ok([read("--tls-cert", &self.cert).await?, read("--tls-key", &self.key).await?])
     }
 
     /// The PEM parser's own errors are left out, because they quote the file.
-    fn load(&self, reading: &Reading) -> Result<Loaded, String> {
-        let [cert, key] = reading.as_ref()?;
+    fn load(&self, contents: &FileContents) -> Result<LoadedCertificate, String> {
+        let [cert, key] = contents.as_ref()?;
         let bad_cert = |why: &str| format!("--tls-cert {}: {why}", self.cert.display());
         let bad_key = |why: &str| format!("--tls-key {}: {why}", self.key.display());
         let chain: Vec<_> = CertificateDer::pem_slice_iter(cert.as_bytes())
@@ -68,11 +68,11 @@ impl TlsFiles {
                 cause => bad_key(&cause.to_string()),
             })?;
         config.alpn_protocols = vec![b"http/1.1".to_vec()];
-        Ok(Loaded { acceptor: Arc::new(config).into(), certificate })
+        Ok(LoadedCertificate { acceptor: Arc::new(config).into(), certificate })
     }
 }
 
-/// Without the byte order mark and the indentation that editors and YAML leave.
+/// Drops the byte order mark and the indentation that editors and YAML leave.
 async fn read(flag: &str, path: &Path) -> Result<String, String> {
     let bytes = tokio::fs::read(path).await;
     let bytes = bytes.map_err(|cause| format!("{flag} {}: {cause}", path.display()))?;
@@ -82,7 +82,7 @@ async fn read(flag: &str, path: &Path) -> Result<String, String> {
 
 #[derive(Clone)]
 pub struct Tls {
-    loaded: Arc<RwLock<Loaded>>,
+    loaded: Arc<RwLock<LoadedCertificate>>,
     failures: Counter,
     reloads: Counter,
     unusable: Gauge,
@@ -91,33 +91,33 @@ pub struct Tls {
 impl Tls {
     /// Loads the files now, whenever they change, and at each of `hangups`.
     pub async fn start(files: TlsFiles, hangups: Signal) -> Result<Self, String> {
-        let reading = files.read().await;
+        let contents = files.read().await;
         let tls = Self {
-            loaded: Arc::new(RwLock::new(files.load(&reading)?)),
+            loaded: Arc::new(RwLock::new(files.load(&contents)?)),
             failures: Counter::default(),
             reloads: Counter::default(),
             unusable: Gauge::default(),
         };
-        let fault = tls.warn_of_dates(None);
-        tokio::spawn(tls.clone().follow(files, reading, fault, hangups));
+        let problem = tls.warn_if_invalid(None);
+        tokio::spawn(tls.clone().keep_reloading(files, contents, problem, hangups));
         Ok(tls)
     }
 
-    /// Why clients refuse the certificate that is being served, if its dates are a reason.
+    /// Describes the problem if the certificate being served has expired or is not valid yet.
     pub fn validity_problem(&self) -> Option<String> {
-        dates::fault(&self.loaded.read().certificate, UnixTime::now())
+        validity::problem(&self.loaded.read().certificate, UnixTime::now())
     }
 
-    /// Logs the fault unless it is the `known` one, and returns it.
-    fn warn_of_dates(&self, known: Option<String>) -> Option<String> {
-        let fault = self.validity_problem();
-        if let Some(fault) = fault.as_ref().filter(|_| fault != known) {
-            tracing::warn!("{fault}, so clients refuse it");
+    /// Returns the validity problem, and logs it unless it is the `known` one.
+    fn warn_if_invalid(&self, known: Option<String>) -> Option<String> {
+        let problem = self.validity_problem();
+        if let Some(problem) = problem.as_ref().filter(|_| problem != known) {
+            tracing::warn!("{problem}, so clients refuse it");
         }
-        fault
+        problem
     }
 
-    pub(super) fn register(&self, registry: &mut Registry) {
+    pub(crate) fn register(&self, registry: &mut Registry) {
         registry.register(
             "tls_handshake_failures",
             "Sockets that did not complete a TLS handshake",
@@ -145,38 +145,39 @@ impl Tls {
         tracing::debug!("a TLS handshake failed: {cause}");
     }
 
-    async fn follow(
+    async fn keep_reloading(
         self,
         files: TlsFiles,
-        mut tried: Reading,
-        mut fault: Option<String>,
+        mut last_tried: FileContents,
+        mut problem: Option<String>,
         mut hangups: Signal,
     ) {
-        let mut previous = tried.clone();
+        let mut previous = last_tried.clone();
         loop {
-            let is_asked = tokio::time::timeout(LOOK_EVERY, hangups.recv()).await == Ok(Some(()));
-            let reading = files.read().await;
-            // A change must hold still for one look, since half a chain can be a valid file.
-            if is_asked || (reading == previous && reading != tried) {
+            let got_sighup =
+                tokio::time::timeout(POLL_INTERVAL, hangups.recv()).await == Ok(Some(()));
+            let contents = files.read().await;
+            // A change is loaded once two polls agree, since a half-written chain can be valid PEM.
+            if got_sighup || (contents == previous && contents != last_tried) {
                 self.reload(
                     &files,
-                    &reading,
-                    if is_asked { "SIGHUP" } else { "its files changed" },
+                    &contents,
+                    if got_sighup { "SIGHUP" } else { "its files changed" },
                 );
-                tried = reading.clone();
+                last_tried = contents.clone();
             }
-            previous = reading;
-            fault = self.warn_of_dates(fault);
+            previous = contents;
+            problem = self.warn_if_invalid(problem);
         }
     }
 
-    fn reload(&self, files: &TlsFiles, reading: &Reading, occasion: &str) {
-        match files.load(reading) {
+    fn reload(&self, files: &TlsFiles, contents: &FileContents, reason: &str) {
+        match files.load(contents) {
             Ok(loaded) => {
                 *self.loaded.write() = loaded;
                 self.unusable.set(0);
                 self.reloads.inc();
-                tracing::info!("reloaded the certificate ({occasion})");
+                tracing::info!("reloaded the certificate ({reason})");
             }
             Err(cause) => {
                 self.unusable.set(1);

@@ -3,7 +3,7 @@
 use std::{fs, time::Duration};
 
 use clap::builder::BoolishValueParser;
-use tidings_auth::{ClaimRules, JwksSource, KEYS_TRIED, PublicKey, PublicKeys};
+use tidings_auth::{ClaimRules, JwksSettings, KEYS_TRIED, PublicKey, PublicKeys};
 
 use crate::{callout::CalloutArgs, exit::Exit, settings::period};
 
@@ -112,11 +112,11 @@ impl LoginArgs {
         Ok(keys)
     }
 
-    fn jwks(&self, callout: &CalloutArgs) -> anyhow::Result<Option<JwksSource>> {
+    fn jwks(&self, callout: &CalloutArgs) -> anyhow::Result<Option<JwksSettings>> {
         let Some(url) = &self.jwks_url else { return Ok(None) };
         let url = callout.url("--jwks-url", url)?;
         let (refresh, cooldown) = (self.jwks_refresh, self.jwks_cooldown.min(self.jwks_refresh));
-        Ok(Some(JwksSource { client: callout.client()?, url, refresh, cooldown }))
+        Ok(Some(JwksSettings { client: callout.client()?, url, refresh, cooldown }))
     }
 }
 

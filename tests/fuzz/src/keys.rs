@@ -6,13 +6,14 @@ mod claims;
 mod jwk;
 #[path = "../../../crates/auth/src/key.rs"]
 mod key;
-#[path = "../../../crates/auth/src/outcome.rs"]
-mod outcome;
+#[path = "../../../crates/auth/src/login.rs"]
+mod login;
+#[path = "../../../crates/auth/src/signature.rs"]
+mod signature;
 
 use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
 use jsonwebtoken::{Algorithm, Header};
 use key::PublicKey;
-use outcome::{Login, MALFORMED, Rejection};
 use serde_json::json;
 
 /// A JWKS. The input also stands for each kind of key's numbers, which JSON and base64 would hide.
@@ -40,6 +41,6 @@ fn try_key(key: PublicKey) {
     let header = Header { kid: key.id.clone(), ..Header::new(key.algorithm) };
     let parts = [json!(header).to_string().into_bytes(), b"{}".into(), vec![7; signature_bytes]];
     let token = parts.map(|part| URL_SAFE_NO_PAD.encode(part)).join(".");
-    let claims = key::verify_with_any(&token, &header, &[key]);
+    let claims = signature::verify_with_any(&token, &header, &[key]);
     assert!(!matches!(claims, Ok(Some(_))), "a made-up signature passed");
 }

@@ -1,4 +1,4 @@
-//! What the check of a token comes to.
+//! The result of checking a token: a login, or a rejection.
 
 use tidings_protocol::{Error, ErrorCode, UserId};
 
@@ -17,7 +17,7 @@ pub struct Login {
 pub enum Rejection {
     Expired,
     Invalid(&'static str),
-    /// The keys cannot be fetched, so nothing is known of the token.
+    /// The JWKS cannot be fetched, so the token may be good or bad.
     KeysUnreachable,
 }
 
