@@ -1,4 +1,5 @@
-//! Presence: soft state, rebuilt at any time from what the gateways report.
+//! Presence: who is online, away or offline. Users are divided into shards, and each shard's owner
+//! keeps their state in memory. A new owner rebuilds it from the gateways' reports.
 
 mod announce;
 mod shard;
@@ -13,6 +14,7 @@ use tidings_bus::{
     Bus, Follower, Inbox, Lease,
     messages::presence::{Report, ReportNow},
 };
+use tidings_delivery::command::LaneClient;
 use tidings_idgen::Clock;
 use tidings_protocol::UserId;
 use tidings_schema::{Lanes, StateUpdate};
@@ -20,13 +22,14 @@ use tidings_store::Store;
 use tokio::{sync::Notify, time::Instant};
 
 use crate::{
+    announce::Announcer,
     shard::{Now, Shard},
-    storage::Done,
+    storage::BatchResult,
 };
 
-const TICK: Duration = Duration::from_millis(100);
-/// For storing last-seen times when a shard is given up.
-const LAST_WRITE: Duration = Duration::from_secs(1);
+const TICK_INTERVAL: Duration = Duration::from_millis(100);
+/// How long a shard that is given up may take to store its last-seen times.
+const FINAL_WRITE_TIMEOUT: Duration = Duration::from_secs(1);
 
 pub struct Presence {
     bus: Bus,
@@ -34,20 +37,21 @@ pub struct Presence {
     lanes: Lanes,
     clock: Clock,
     settings: Settings,
-    owned: Mutex<HashMap<u16, Arc<Owned>>>,
+    owned: Mutex<HashMap<u16, Arc<OwnedShard>>>,
 }
 
 #[derive(Clone, Copy)]
 pub struct Settings {
-    /// How long a closed connection still counts.
+    /// How long a user still shows as present after a connection closes.
     pub grace: Duration,
     /// Whether changes become webhooks.
     pub announces: bool,
 }
 
-struct Owned {
+struct OwnedShard {
     shard: Mutex<Shard>,
-    disturbed: Notify,
+    /// Wakes the shard's loop when there are privacy settings to reload.
+    wake: Notify,
 }
 
 impl Presence {
@@ -65,83 +69,87 @@ impl Presence {
         presence
     }
 
-    /// Takes the shard's reports from this call on, until the lease ends.
+    /// Serves the shard until the lease ends. Reports are queued from this call on, even before the
+    /// future is polled.
     pub fn serve(self: &Arc<Self>, lease: Lease) -> impl Future<Output = ()> + use<> {
         let (presence, inbox) = (self.clone(), self.bus.serve(lease.shard));
-        let owned = Arc::new(Owned {
+        let owned = Arc::new(OwnedShard {
             shard: Mutex::new(
                 Shard::new(self.bus.node_id(), self.settings.grace, self.now())
-                    .announcing(self.settings.announces),
+                    .with_announcements(self.settings.announces),
             ),
-            disturbed: Notify::new(),
+            wake: Notify::new(),
         });
         self.owned.lock().insert(lease.shard, owned.clone());
+        let lanes = LaneClient::new(&self.bus, self.lanes);
+        let announcer = Announcer { lanes, store: self.store.clone(), clock: self.clock };
         async move {
             tokio::select! {
                 () = presence.run(&lease, inbox, &owned) => {}
-                () = presence.keep_announcing(&lease, &owned.shard), if presence.settings.announces => {}
+                () = announcer.run(&lease, &owned.shard), if presence.settings.announces => {}
             }
             presence.owned.lock().remove(&lease.shard);
-            let last = owned.shard.lock().last_work();
+            let last = owned.shard.lock().final_batch();
             drop(
                 tokio::time::timeout(
-                    LAST_WRITE,
-                    storage::perform(&presence.store, presence.clock, last),
+                    FINAL_WRITE_TIMEOUT,
+                    storage::execute(&presence.store, presence.clock, last),
                 )
                 .await,
             );
         }
     }
 
-    async fn run(&self, lease: &Lease, mut inbox: Inbox<Report>, owned: &Owned) {
+    async fn run(&self, lease: &Lease, mut inbox: Inbox<Report>, owned: &OwnedShard) {
         self.bus.publish(ReportNow { shard: lease.shard, gateway: None }).await;
-        let mut tick = tokio::time::interval(TICK);
+        let mut tick = tokio::time::interval(TICK_INTERVAL);
         tick.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
-        // The store is used beside the loop, so that a slow database makes no gateway look silent.
-        let mut working: Fuse<BoxFuture<Done>> = Fuse::terminated();
+        // Store I/O runs alongside the loop, so that a slow database does not delay reports and make
+        // gateways look dead.
+        let mut in_flight: Fuse<BoxFuture<BatchResult>> = Fuse::terminated();
         loop {
             tokio::select! {
                 Some((report, responder)) = inbox.next() => if lease.is_held() {
                     responder.reply(owned.shard.lock().report(report, self.now()));
                 },
-                done = &mut working => owned.shard.lock().finish(done),
+                result = &mut in_flight => owned.shard.lock().finish_batch(result),
                 _ = tick.tick() => owned.shard.lock().tick(self.now()),
-                () = owned.disturbed.notified() => {}
+                () = owned.wake.notified() => {}
                 () = lease.ended() => break,
             }
-            if working.is_terminated()
-                && let Some(work) = owned.shard.lock().next_work()
+            if in_flight.is_terminated()
+                && let Some(batch) = owned.shard.lock().next_batch()
             {
-                working = storage::perform(&self.store, self.clock, work).boxed().fuse();
+                in_flight = storage::execute(&self.store, self.clock, batch).boxed().fuse();
             }
-            let pokes = owned.shard.lock().take_pokes();
-            for gateway in pokes {
+            let gateways = owned.shard.lock().take_report_requests();
+            for gateway in gateways {
                 self.bus.publish(ReportNow { shard: lease.shard, gateway: Some(gateway) }).await;
             }
         }
         drop(inbox);
-        if !working.is_terminated() {
-            drop(tokio::time::timeout(LAST_WRITE, working).await);
+        if !in_flight.is_terminated() {
+            drop(tokio::time::timeout(FINAL_WRITE_TIMEOUT, in_flight).await);
         }
     }
 
     async fn follow_privacy(self: Arc<Self>, mut follower: Follower) {
-        while let Some(step) = follower.next().await {
-            let disturb = |owned: &Arc<Owned>, user: Option<&UserId>| {
-                owned.shard.lock().forget_privacy(user);
-                owned.disturbed.notify_one();
+        while let Some(notification) = follower.next().await {
+            let reload = |owned: &Arc<OwnedShard>, user: Option<&UserId>| {
+                owned.shard.lock().reload_privacy(user);
+                owned.wake.notify_one();
             };
-            if step.after_gap {
-                self.owned.lock().values().for_each(|owned| disturb(owned, None));
+            if notification.after_gap {
+                self.owned.lock().values().for_each(|owned| reload(owned, None));
             }
-            for change in &step.events.updates {
-                if let StateUpdate::Privacy(user) | StateUpdate::Forgotten(user) = change
+            for update in &notification.events.updates {
+                if let StateUpdate::Privacy(user) | StateUpdate::Forgotten(user) = update
                     && let Some(owned) = self.owned.lock().get(&self.lanes.of_user(user))
                 {
-                    if let StateUpdate::Forgotten(_) = change {
-                        owned.shard.lock().forget(user);
+                    if let StateUpdate::Forgotten(_) = update {
+                        owned.shard.lock().forget_last_seen(user);
                     }
-                    disturb(owned, Some(user));
+                    reload(owned, Some(user));
                 }
             }
         }

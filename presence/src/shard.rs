@@ -1,4 +1,4 @@
-//! The state of one shard of users. It does no I/O and is told the time.
+//! The state of one shard of users. It does no I/O and takes the time as an argument.
 
 use std::{
     collections::{HashMap, HashSet, VecDeque},
@@ -13,17 +13,19 @@ use tidings_protocol::{PresenceState, UserId};
 use tokio::time::Instant;
 
 use crate::{
-    storage::{Done, Work},
+    storage::{BatchResult, StoreBatch},
     user::{Connection, User},
 };
 
-/// A gateway that is silent for this long has lost its connections.
-const SILENCE: Duration = HEARTBEAT.saturating_mul(6);
-/// Bounds how wrong last seen is when a user's gateway and shard die together.
-const RESAVE: Duration = Duration::from_secs(60);
-const BRIEFING_BYTES: usize = 256 * 1024;
-const LOADS_AT_ONCE: usize = 512;
-const SAVES_AT_ONCE: usize = 4096;
+/// If a gateway sends no report for this long, its connections count as closed.
+const GATEWAY_TIMEOUT: Duration = HEARTBEAT.saturating_mul(6);
+/// How often the last-seen times of connected users are stored. It bounds their error when a user's
+/// gateway and the shard's owner die together.
+const LAST_SEEN_INTERVAL: Duration = Duration::from_secs(60);
+/// A reply to a report ends once it reaches about this size. The rest goes in the next.
+const REPLY_BYTES: usize = 256 * 1024;
+const BATCH_LOADS: usize = 512;
+const BATCH_SAVES: usize = 4096;
 
 #[derive(Clone, Copy)]
 pub struct Now {
@@ -31,29 +33,33 @@ pub struct Now {
     pub unix_ms: u64,
 }
 
-struct Gateway {
+struct GatewayState {
     session: u64,
     next_report: u64,
+    /// Whether this session has reported all the connections that the gateway has.
     is_complete: bool,
-    heard: Now,
-    /// Users to tell it of, and whether with their privacy.
-    owed: HashMap<UserId, bool>,
+    last_report: Now,
+    /// The users whose presence the gateway has yet to get. `true` also sends their privacy settings.
+    pending: HashMap<UserId, bool>,
     evictions: Vec<(UserId, u64)>,
-    is_poked: bool,
+    /// Whether the gateway already knows that it should report, to fetch what is waiting.
+    is_asked_to_report: bool,
 }
 
 pub struct Shard {
     owner: u64,
     grace: Duration,
     users: HashMap<UserId, User>,
-    gateways: HashMap<u64, Gateway>,
-    /// Until then a user may be connected to a gateway that has not reported yet.
-    settles_at: Option<Instant>,
-    resaves_at: Instant,
-    lingering: VecDeque<(Instant, UserId)>,
+    gateways: HashMap<u64, GatewayState>,
+    /// The end of a new owner's warm-up, during which a user who looks offline may be connected to
+    /// a gateway that has not reported yet. `None` once it is over.
+    warm_up_ends: Option<Instant>,
+    next_last_seen_save: Instant,
+    /// When each grace period ends, earliest first.
+    grace_periods: VecDeque<(Instant, UserId)>,
     to_load: HashSet<UserId>,
     to_save: HashMap<UserId, u64>,
-    /// Whose state the webhooks may not know. `None` if they are not wanted.
+    /// The users whose state has yet to be announced. `None` if presence webhooks are off.
     to_announce: Option<HashSet<UserId>>,
 }
 
@@ -64,52 +70,54 @@ impl Shard {
             grace,
             users: HashMap::new(),
             gateways: HashMap::new(),
-            settles_at: Some(now.instant + grace.max(HEARTBEAT * 2)),
-            resaves_at: now.instant + RESAVE,
-            lingering: VecDeque::new(),
+            warm_up_ends: Some(now.instant + grace.max(HEARTBEAT * 2)),
+            next_last_seen_save: now.instant + LAST_SEEN_INTERVAL,
+            grace_periods: VecDeque::new(),
             to_load: HashSet::new(),
             to_save: HashMap::new(),
             to_announce: None,
         }
     }
 
-    pub fn announcing(self, is_wanted: bool) -> Self {
+    pub fn with_announcements(self, is_wanted: bool) -> Self {
         Self { to_announce: is_wanted.then(HashSet::new), ..self }
     }
 
-    /// Whether every gateway has had the time to report.
-    pub fn is_settled(&self) -> bool {
-        self.settles_at.is_none()
+    /// Whether every gateway has had time to report to this owner.
+    pub fn is_warmed_up(&self) -> bool {
+        self.warm_up_ends.is_none()
     }
 
-    pub fn announce(&mut self, users: impl IntoIterator<Item = UserId>) {
+    pub fn queue_announcements(&mut self, users: impl IntoIterator<Item = UserId>) {
         if let Some(waiting) = &mut self.to_announce {
             waiting.extend(users);
         }
     }
 
-    /// Each with the state that they are in now.
+    /// Takes users from the queue, each with their current state.
     pub fn take_announcements(&mut self, limit: usize) -> Vec<(UserId, PresenceState)> {
         let state = |user: &UserId| self.users.get(user).map(User::state).unwrap_or_default();
         let users = self.to_announce.iter_mut().flat_map(|waiting| waiting.extract_if(|_| true));
         users.take(limit).map(|user| (user.clone(), state(&user))).collect()
     }
 
+    /// Applies a report. Returns `None` if it is out of sequence, and the gateway then starts a new
+    /// session.
     pub fn report(&mut self, report: Report, now: Now) -> Option<ReportReply> {
         let Report { gateway: id, session, number, changes, complete } = report;
         if number == 0 && self.gateways.get(&id).is_none_or(|known| known.session < session) {
             self.drop_watches(id);
-            let (owed, evictions) = Default::default();
+            let (pending, evictions) = Default::default();
             self.gateways.insert(
                 id,
-                Gateway {
+                GatewayState {
                     session,
                     next_report: 0,
                     is_complete: false,
-                    heard: now,
-                    owed,
+                    last_report: now,
+                    pending,
                     evictions,
-                    is_poked: false,
+                    is_asked_to_report: false,
                 },
             );
         }
@@ -118,7 +126,7 @@ impl Shard {
             .get_mut(&id)
             .filter(|known| (known.session, known.next_report) == (session, number))?;
         let has_completed = complete && !gateway.is_complete;
-        (gateway.next_report, gateway.heard, gateway.is_complete) =
+        (gateway.next_report, gateway.last_report, gateway.is_complete) =
             (number + 1, now, gateway.is_complete || complete);
         for change in changes {
             self.apply(id, session, change, now);
@@ -130,7 +138,7 @@ impl Shard {
                 now,
             );
         }
-        self.brief(id)
+        self.build_reply(id)
     }
 
     fn apply(&mut self, gateway: u64, session: u64, change: PresenceUpdate, now: Now) {
@@ -144,7 +152,7 @@ impl Shard {
                 );
             }
             PresenceUpdate::Connection { user, id, state, since } => {
-                let evicted = self.change(&user, |entry| {
+                let evicted = self.update_user(&user, |entry| {
                     entry.connect(Connection { gateway, session, id, state, since })
                 });
                 if let Some(evicted) = evicted
@@ -154,44 +162,44 @@ impl Shard {
                 }
                 self.to_save.insert(user, now.unix_ms);
             }
-            // An older one could undo a later visit, of which only the store knows.
+            // An old departure is ignored, since it could overwrite a later time in the store.
             PresenceUpdate::Left { at, .. }
-                if Duration::from_millis(now.unix_ms.saturating_sub(at)) > RESAVE => {}
+                if Duration::from_millis(now.unix_ms.saturating_sub(at)) > LAST_SEEN_INTERVAL => {}
             PresenceUpdate::Left { user, mut at } => {
                 if let Some(entry) = self.users.get_mut(&user) {
                     at = entry.seen_at(at);
-                    owe(&mut self.gateways, &user, entry, false);
+                    queue_update(&mut self.gateways, &user, entry, false);
                 }
                 let saved = self.to_save.entry(user).or_default();
                 *saved = at.max(*saved);
             }
             PresenceUpdate::Watch { user, on } => {
-                let is_unread = self.change(&user, |entry| {
+                let needs_load = self.update_user(&user, |entry| {
                     let was_unwatched = entry.watching_gateways.is_empty();
                     entry.watching_gateways.retain(|watching| *watching != gateway);
                     entry.watching_gateways.extend(on.then_some(gateway));
                     was_unwatched && entry.privacy.is_none()
                 });
-                if on && is_unread {
+                if on && needs_load {
                     self.to_load.insert(user.clone());
                 }
                 if on && let Some(gateway) = self.gateways.get_mut(&gateway) {
-                    gateway.owed.insert(user, true);
+                    gateway.pending.insert(user, true);
                 }
             }
         }
     }
 
-    /// Changes a user, and tells the watching gateways if their state changed.
-    fn change<T>(&mut self, user: &UserId, change: impl FnOnce(&mut User) -> T) -> T {
+    /// Changes a user, and queues an update for the watching gateways if the state changed.
+    fn update_user<T>(&mut self, user: &UserId, change: impl FnOnce(&mut User) -> T) -> T {
         let entry = self.users.entry(user.clone()).or_default();
         let before = entry.state();
         let outcome = change(entry);
         if entry.state() != before {
-            owe(&mut self.gateways, user, entry, false);
+            queue_update(&mut self.gateways, user, entry, false);
             self.to_announce.iter_mut().for_each(|waiting| _ = waiting.insert(user.clone()));
         }
-        if !entry.is_of_interest() {
+        if !entry.is_present_or_watched() {
             self.users.remove(user);
             self.to_load.remove(user);
         }
@@ -206,11 +214,11 @@ impl Shard {
         now: Now,
     ) {
         let until = now.instant + self.grace;
-        let last_seen = self.change(user, |entry| {
+        let last_seen = self.update_user(user, |entry| {
             entry.disconnect(is_closed, until).then(|| entry.seen_at(seen_ms))
         });
         if let Some(last_seen) = last_seen {
-            self.lingering.push_back((until, user.clone()));
+            self.grace_periods.push_back((until, user.clone()));
             self.to_save.insert(user.clone(), last_seen);
         }
     }
@@ -223,7 +231,7 @@ impl Shard {
 
     fn drop_watches(&mut self, gateway: u64) {
         for user in self.users_where(|entry| entry.watching_gateways.contains(&gateway)) {
-            self.change(&user, |entry| {
+            self.update_user(&user, |entry| {
                 entry.watching_gateways.retain(|watching| *watching != gateway)
             });
         }
@@ -237,11 +245,11 @@ impl Shard {
             .collect()
     }
 
-    fn brief(&mut self, id: u64) -> Option<ReportReply> {
+    fn build_reply(&mut self, id: u64) -> Option<ReportReply> {
         let gateway = self.gateways.get_mut(&id)?;
         let (mut presences, mut bytes) = (Vec::new(), 0);
-        for (user, with_privacy) in gateway.owed.extract_if(|_, _| true) {
-            // A user whose privacy is being read is owed again when it has been.
+        for (user, with_privacy) in gateway.pending.extract_if(|_, _| true) {
+            // Skip a user whose privacy settings are loading. The load queues the user again.
             let Some((entry, privacy)) =
                 self.users.get(&user).and_then(|entry| Some((entry, entry.privacy.as_ref()?)))
             else {
@@ -252,15 +260,15 @@ impl Shard {
                 user,
                 state: entry.state(),
                 last_seen: entry.last_seen.filter(|_| entry.state() == PresenceState::Offline),
-                provisional: self.settles_at.is_some() && !entry.reported,
+                provisional: self.warm_up_ends.is_some() && !entry.reported,
                 privacy: with_privacy.then(|| privacy.clone()),
             });
-            if bytes >= BRIEFING_BYTES {
+            if bytes >= REPLY_BYTES {
                 break;
             }
         }
-        let more = !gateway.owed.is_empty();
-        gateway.is_poked = more;
+        let more = !gateway.pending.is_empty();
+        gateway.is_asked_to_report = more;
         let evictions = std::mem::take(&mut gateway.evictions);
         Some(ReportReply { owner: self.owner, presences, evictions, more })
     }
@@ -268,28 +276,35 @@ impl Shard {
     pub fn tick(&mut self, now: Now) {
         let silent: Vec<_> = self
             .gateways
-            .extract_if(|_, gateway| now.instant > gateway.heard.instant + SILENCE)
+            .extract_if(|_, gateway| now.instant > gateway.last_report.instant + GATEWAY_TIMEOUT)
             .collect();
         for (id, gateway) in silent {
             self.drop_watches(id);
-            self.disconnect_all(|connection| connection.gateway == id, gateway.heard.unix_ms, now);
+            self.disconnect_all(
+                |connection| connection.gateway == id,
+                gateway.last_report.unix_ms,
+                now,
+            );
         }
-        while let Some((_, user)) = self.lingering.pop_front_if(|(until, _)| *until <= now.instant)
+        while let Some((_, user)) =
+            self.grace_periods.pop_front_if(|(until, _)| *until <= now.instant)
         {
-            self.change(&user, |entry| entry.stop_lingering(now.instant));
+            self.update_user(&user, |entry| entry.end_grace_period(now.instant));
         }
-        if self.settles_at.take_if(|at| *at <= now.instant).is_some() {
-            self.users.iter().for_each(|(user, entry)| owe(&mut self.gateways, user, entry, false));
+        if self.warm_up_ends.take_if(|at| *at <= now.instant).is_some() {
+            self.users
+                .iter()
+                .for_each(|(user, entry)| queue_update(&mut self.gateways, user, entry, false));
         }
-        if self.resaves_at <= now.instant {
-            self.resaves_at = now.instant + RESAVE;
+        if self.next_last_seen_save <= now.instant {
+            self.next_last_seen_save = now.instant + LAST_SEEN_INTERVAL;
             let connected = self.users_where(|entry| !entry.connections.is_empty());
             self.to_save.extend(connected.into_iter().map(|user| (user, now.unix_ms)));
         }
     }
 
-    /// A user's privacy, or with `None` anybody's, may have changed.
-    pub fn forget_privacy(&mut self, user: Option<&UserId>) {
+    /// Reloads the privacy settings of one user, or with `None` of all users.
+    pub fn reload_privacy(&mut self, user: Option<&UserId>) {
         for user in user.map_or_else(|| self.users_where(|_| true), |user| vec![user.clone()]) {
             if let Some(entry) = self.users.get_mut(&user)
                 && (entry.privacy.take().is_some() || !entry.watching_gateways.is_empty())
@@ -299,59 +314,69 @@ impl Shard {
         }
     }
 
-    /// The user has been erased.
-    pub fn forget(&mut self, user: &UserId) {
+    /// Drops the last-seen time of a user who has been erased.
+    pub fn forget_last_seen(&mut self, user: &UserId) {
         self.to_save.remove(user);
         self.users.get_mut(user).into_iter().for_each(|entry| entry.last_seen = None);
     }
 
-    /// The gateways that have something to fetch and have not been told so.
-    pub fn take_pokes(&mut self) -> Vec<u64> {
+    /// Returns the gateways that have updates waiting and have not been asked to report yet.
+    pub fn take_report_requests(&mut self) -> Vec<u64> {
         let waiting = self
             .gateways
             .iter_mut()
-            .filter(|(_, gateway)| !gateway.owed.is_empty() || !gateway.evictions.is_empty());
+            .filter(|(_, gateway)| !gateway.pending.is_empty() || !gateway.evictions.is_empty());
         waiting
             .filter_map(|(id, gateway)| {
-                (!std::mem::replace(&mut gateway.is_poked, true)).then_some(*id)
+                (!std::mem::replace(&mut gateway.is_asked_to_report, true)).then_some(*id)
             })
             .collect()
     }
 
-    /// The next is taken only after this one is finished.
-    pub fn next_work(&mut self) -> Option<Work> {
+    /// Takes the next reads and writes. Finish one batch before taking another.
+    pub fn next_batch(&mut self) -> Option<StoreBatch> {
         if self.to_save.is_empty() && self.to_load.is_empty() {
             return None;
         }
-        let saves = self.to_save.extract_if(|_, _| true).take(SAVES_AT_ONCE).collect();
-        Some(Work { saves, loads: self.to_load.extract_if(|_| true).take(LOADS_AT_ONCE).collect() })
+        let saves = self.to_save.extract_if(|_, _| true).take(BATCH_SAVES).collect();
+        Some(StoreBatch {
+            saves,
+            loads: self.to_load.extract_if(|_| true).take(BATCH_LOADS).collect(),
+        })
     }
 
-    pub fn last_work(&mut self) -> Work {
-        Work { saves: self.to_save.drain().collect(), loads: Vec::new() }
+    /// Takes all the writes that are left, for when the shard is given up.
+    pub fn final_batch(&mut self) -> StoreBatch {
+        StoreBatch { saves: self.to_save.drain().collect(), loads: Vec::new() }
     }
 
-    pub fn finish(&mut self, Done { work, profiles }: Done) {
-        let Some(profiles) = profiles else { return self.to_load.extend(work.loads) };
-        for (user, profile) in work.loads.into_iter().zip(profiles) {
-            // If it is wanted again, it changed while it was being read.
+    pub fn finish_batch(&mut self, BatchResult { batch, loaded }: BatchResult) {
+        let Some(loaded) = loaded else { return self.to_load.extend(batch.loads) };
+        for (user, stored) in batch.loads.into_iter().zip(loaded) {
+            // A user who is queued again changed their settings during the read, so it is stale.
             if !self.to_load.contains(&user)
                 && let Some(entry) =
                     self.users.get_mut(&user).filter(|entry| !entry.watching_gateways.is_empty())
             {
-                entry.privacy = Some(Arc::new(profile.privacy));
+                entry.privacy = Some(Arc::new(stored.privacy));
                 entry.last_seen =
-                    entry.last_seen.max(profile.last_seen).max(self.to_save.get(&user).copied());
-                owe(&mut self.gateways, &user, entry, true);
+                    entry.last_seen.max(stored.last_seen).max(self.to_save.get(&user).copied());
+                queue_update(&mut self.gateways, &user, entry, true);
             }
         }
     }
 }
 
-fn owe(gateways: &mut HashMap<u64, Gateway>, user: &UserId, entry: &User, with_privacy: bool) {
+/// Queues the user's presence for every gateway that watches the user.
+fn queue_update(
+    gateways: &mut HashMap<u64, GatewayState>,
+    user: &UserId,
+    entry: &User,
+    with_privacy: bool,
+) {
     for id in &entry.watching_gateways {
         if let Some(gateway) = gateways.get_mut(id) {
-            *gateway.owed.entry(user.clone()).or_default() |= with_privacy;
+            *gateway.pending.entry(user.clone()).or_default() |= with_privacy;
         }
     }
 }

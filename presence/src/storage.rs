@@ -12,55 +12,56 @@ use tidings_schema::{Privacy, tables};
 use tidings_store::{Result, Store, UnlessUnreadable};
 
 const CONCURRENT_READS: usize = 16;
-const REST_AFTER_FAILURE: Duration = Duration::from_millis(500);
+const RETRY_DELAY: Duration = Duration::from_millis(500);
 
 #[derive(Debug, Default, PartialEq)]
-pub struct Work {
-    /// Last-seen times.
+pub struct StoreBatch {
+    /// The last-seen times to write.
     pub saves: Vec<(UserId, u64)>,
+    /// The users whose privacy settings and last-seen times to read.
     pub loads: Vec<UserId>,
 }
 
-pub struct Profile {
+pub struct StoredUser {
     pub privacy: Privacy,
     pub last_seen: Option<u64>,
 }
 
-pub struct Done {
-    pub work: Work,
+pub struct BatchResult {
+    pub batch: StoreBatch,
     /// One for each load, or `None` if the store failed.
-    pub profiles: Option<Vec<Profile>>,
+    pub loaded: Option<Vec<StoredUser>>,
 }
 
-pub async fn perform(store: &Store, clock: Clock, work: Work) -> Done {
-    let profiles = save_and_load(store, clock, &work).await;
-    if let Err(cause) = &profiles {
+pub async fn execute(store: &Store, clock: Clock, batch: StoreBatch) -> BatchResult {
+    let loaded = save_and_load(store, clock, &batch).await;
+    if let Err(cause) = &loaded {
         tracing::debug!("presence cannot use the store: {cause}");
-        tokio::time::sleep(REST_AFTER_FAILURE).await;
+        tokio::time::sleep(RETRY_DELAY).await;
     }
-    Done { work, profiles: profiles.ok() }
+    BatchResult { batch, loaded: loaded.ok() }
 }
 
-async fn save_and_load(store: &Store, clock: Clock, work: &Work) -> Result<Vec<Profile>> {
+async fn save_and_load(store: &Store, clock: Clock, batch: &StoreBatch) -> Result<Vec<StoredUser>> {
     let rows: Vec<_> =
-        work.saves.iter().map(|(user, at)| tables::last_seen(user).put(at)).collect();
-    // A store that cannot be written to may still be read, and presence goes on without last seen.
+        batch.saves.iter().map(|(user, at)| tables::last_seen(user).put(at)).collect();
+    // A failed write loses only last-seen times. Reads may still work, so go on to them.
     if let Err(cause) = store.write(&rows, clock.now_ms()).await {
         tracing::debug!("cannot store last-seen times: {cause}");
     }
-    let settings = store.get_each(work.loads.iter().map(tables::settings)).await?;
-    let last_seen = store.get_each(work.loads.iter().map(tables::last_seen)).await?;
-    let profiles = stream::iter(0..work.loads.len()).map(|index| {
-        // A user whose choices cannot be read is shown to nobody.
+    let settings = store.get_each(batch.loads.iter().map(tables::settings)).await?;
+    let last_seen = store.get_each(batch.loads.iter().map(tables::last_seen)).await?;
+    let loaded = stream::iter(0..batch.loads.len()).map(|index| {
+        // A user whose settings cannot be read is shown to nobody.
         let visibility = (settings[index].as_ref())
             .map_or(Visibility::Nobody, |settings| settings.unwrap_or_default().presence);
-        let (user, last_seen) = (&work.loads[index], last_seen[index].clone().unwrap_or_default());
+        let (user, last_seen) = (&batch.loads[index], last_seen[index].clone().unwrap_or_default());
         async move {
             let privacy = privacy(store, user, visibility).await.unless_unreadable()?;
-            Ok(Profile { privacy: privacy.unwrap_or(Privacy::Only(BTreeSet::new())), last_seen })
+            Ok(StoredUser { privacy: privacy.unwrap_or(Privacy::Only(BTreeSet::new())), last_seen })
         }
     });
-    profiles.buffered(CONCURRENT_READS).try_collect().await
+    loaded.buffered(CONCURRENT_READS).try_collect().await
 }
 
 async fn privacy(store: &Store, user: &UserId, visibility: Visibility) -> Result<Privacy> {

@@ -1,4 +1,4 @@
-//! Calls to the app's own servers: its key set, its webhooks and its before-send hook.
+//! The HTTP client for the app's own servers: its JWKS, webhook endpoint and before-send hook.
 
 mod signature;
 
@@ -51,35 +51,35 @@ impl HttpClient {
         Ok(Self(client.build()?))
     }
 
-    /// The body of a successful answer.
+    /// Returns the body of a successful response, which may have at most `max_bytes`.
     pub async fn get(
         &self,
         url: &Url,
         timeout: Duration,
-        bytes: usize,
+        max_bytes: usize,
     ) -> Result<Vec<u8>, Failure> {
-        call(self.0.get(url.clone()), timeout, bytes).await
+        execute(self.0.get(url.clone()), timeout, max_bytes).await
     }
 }
 
-/// Where signed JSON is posted, as Standard Webhooks describes it.
+/// A URL that receives JSON, signed as Standard Webhooks specifies.
 #[derive(Clone)]
 pub struct Endpoint {
     pub client: HttpClient,
     pub url: Url,
-    /// Each signs every call, so the receiver can change its secret at any time.
+    /// Every request is signed with each secret, so the receiver can rotate at any time.
     pub secrets: Vec<Secret>,
     pub timeout: Duration,
 }
 
 impl Endpoint {
-    /// The body of a successful answer, which may take at most `bytes`.
+    /// Returns the body of a successful response, which may have at most `max_bytes`.
     pub async fn post(
         &self,
         id: &str,
         json: String,
         now_ms: u64,
-        bytes: usize,
+        max_bytes: usize,
     ) -> Result<Vec<u8>, Failure> {
         let seconds = now_ms / 1000;
         let signatures: Vec<_> =
@@ -89,27 +89,27 @@ impl Endpoint {
             .header("webhook-id", id)
             .header("webhook-timestamp", seconds)
             .header("webhook-signature", signatures.join(" "));
-        call(request.body(json), self.timeout, bytes).await
+        execute(request.body(json), self.timeout, max_bytes).await
     }
 }
 
-async fn call(
+async fn execute(
     request: RequestBuilder,
     timeout: Duration,
-    bytes: usize,
+    max_bytes: usize,
 ) -> Result<Vec<u8>, Failure> {
-    let answer = async {
+    let exchange = async {
         let (mut response, mut body) = (request.send().await?, Vec::new());
         if !response.status().is_success() {
             return Err(Failure::Status(response.status()));
         }
         while let Some(chunk) = response.chunk().await? {
             body.extend_from_slice(&chunk);
-            if body.len() > bytes {
-                return Err(Failure::TooLarge(bytes));
+            if body.len() > max_bytes {
+                return Err(Failure::TooLarge(max_bytes));
             }
         }
         Ok(body)
     };
-    tokio::time::timeout(timeout, answer).await.map_err(|_| Failure::TimedOut(timeout))?
+    tokio::time::timeout(timeout, exchange).await.map_err(|_| Failure::TimedOut(timeout))?
 }

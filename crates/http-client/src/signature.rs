@@ -5,7 +5,7 @@ use std::str::FromStr;
 use aws_lc_rs::hmac;
 use base64::{Engine, engine::general_purpose::STANDARD};
 
-/// Written as `whsec_` and 24 to 64 bytes in base64.
+/// A signing secret, written as `whsec_` and 24 to 64 bytes in base64.
 #[derive(Clone)]
 pub struct Secret(hmac::Key);
 

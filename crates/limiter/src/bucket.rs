@@ -1,4 +1,4 @@
-//! Token buckets that are told the time.
+//! Token buckets. They take the time as an argument, so tests need no clock.
 
 use std::{
     sync::atomic::{AtomicU64, Ordering},
@@ -15,15 +15,18 @@ use governor::{
 use tidings_bus::messages::limiter::{FloodGuard, Grant, Take};
 use tidings_protocol::{Action, Quota, UserId};
 
-/// governor counts nanoseconds in 64 bits, and multiplies the interval by the burst.
+/// How often full buckets are dropped from memory.
+pub const SWEEP_INTERVAL: Duration = Duration::from_secs(10);
+/// governor multiplies the interval by the burst, and the product must fit 64 bits of nanoseconds.
 const LONGEST_REFILL: Duration = Duration::from_secs(10 * 365 * 86_400);
-/// Generous, since it counts only frames that a well-behaved client hardly sends.
-const FLOOD: Quota = Quota::per_second(200, 2000);
+/// A connection's limit on unmetered frames, such as pings and invalid requests. It is generous,
+/// since a well-behaved client sends few.
+const FLOOD_QUOTA: Quota = Quota::per_second(200, 2000);
 
-/// Nanoseconds, as last told.
-struct Told(AtomicU64);
+/// A clock for governor that shows the time, in nanoseconds, that the caller last passed in.
+struct ManualClock(AtomicU64);
 
-impl Clock for Told {
+impl Clock for ManualClock {
     type Instant = Duration;
 
     fn now(&self) -> Duration {
@@ -32,7 +35,7 @@ impl Clock for Told {
 }
 
 /// A governor limiter has one fixed quota, so each bucket is a limiter of its own.
-struct Bucket(RateLimiter<NotKeyed, InMemoryState, Told, NoOpMiddleware<Duration>>);
+struct Bucket(RateLimiter<NotKeyed, InMemoryState, ManualClock, NoOpMiddleware<Duration>>);
 
 impl Bucket {
     fn new(quota: Quota) -> Self {
@@ -41,7 +44,7 @@ impl Bucket {
             .unwrap_or(governor::Quota::per_second(quota.burst));
         Self(RateLimiter::direct_with_clock(
             period.allow_burst(quota.burst),
-            Told(AtomicU64::new(0)),
+            ManualClock(AtomicU64::new(0)),
         ))
     }
 
@@ -59,7 +62,7 @@ impl Bucket {
 struct Entry {
     quota: Quota,
     bucket: Bucket,
-    /// From then on it is as good as new.
+    /// From this time on the bucket is full, so the entry can be dropped.
     full_at: Duration,
 }
 
@@ -86,6 +89,7 @@ impl Buckets {
         grant
     }
 
+    /// How many tokens the bucket holds. It takes none.
     pub fn left(&self, user: &UserId, action: Action, quota: Quota, now: Instant) -> u32 {
         let entry = self.entries.get(&(user.clone(), action)).filter(|entry| entry.quota == quota);
         let now = now.saturating_duration_since(self.began);
@@ -94,6 +98,7 @@ impl Buckets {
         quota.burst.get().saturating_sub(missing.try_into().unwrap_or(u32::MAX))
     }
 
+    /// Drops the buckets that are full, since a new bucket is the same.
     pub fn sweep(&mut self, now: Instant) {
         let now = now.saturating_duration_since(self.began);
         self.entries.retain(|_, entry| entry.full_at > now);
@@ -101,18 +106,18 @@ impl Buckets {
     }
 }
 
-pub struct Flood {
+pub struct FloodBucket {
     began: Instant,
     bucket: Bucket,
 }
 
-impl Flood {
+impl FloodBucket {
     pub fn new(now: Instant) -> Self {
-        Self { began: now, bucket: Bucket::new(FLOOD) }
+        Self { began: now, bucket: Bucket::new(FLOOD_QUOTA) }
     }
 }
 
-impl FloodGuard for Flood {
+impl FloodGuard for FloodBucket {
     fn allows(&mut self, now: Instant) -> bool {
         self.bucket.take(1, now.saturating_duration_since(self.began)).count == 1
     }
@@ -187,7 +192,7 @@ mod tests {
     #[test]
     fn a_flood_is_stopped_after_its_burst() {
         let now = Instant::now();
-        let mut flood = Flood::new(now);
+        let mut flood = FloodBucket::new(now);
         assert_eq!((0..3000).take_while(|_| flood.allows(now)).count(), 2000);
     }
 }

@@ -1,48 +1,10 @@
-//! Rate limits. A user's buckets live with the owner of the user's shard, so all gateways share them.
+//! Rate limits. A user's token buckets live on the node that owns the user's shard, so all gateways
+//! share them.
 
-mod agent;
 mod bucket;
+mod client;
+mod owner;
 mod quotas;
 
-use std::{
-    sync::Arc,
-    time::{Duration, Instant},
-};
-
-pub use agent::Agent;
+pub use client::Agent;
 pub use quotas::Quotas;
-use tidings_bus::{
-    Bus, Lease,
-    messages::limiter::{Peek, Take},
-};
-use tidings_protocol::Action;
-
-use crate::bucket::Buckets;
-
-/// How often buckets that are full again, and quotas that have expired, are forgotten.
-const SWEEP: Duration = Duration::from_secs(10);
-
-impl Quotas {
-    /// Keeps a shard's buckets until the lease ends. A new owner starts with full ones.
-    pub fn serve(self: &Arc<Self>, bus: &Bus, lease: Lease) -> impl Future<Output = ()> + use<> {
-        let (quotas, mut inbox) = (self.clone(), bus.serve::<Take>(lease.shard));
-        let mut peeks = bus.serve::<Peek>(lease.shard);
-        async move {
-            let (mut buckets, mut sweep) =
-                (Buckets::new(Instant::now()), tokio::time::interval(SWEEP));
-            loop {
-                tokio::select! {
-                    Some((take, responder)) = inbox.next() => if lease.is_held() {
-                        responder.reply(buckets.take(&take, quotas.of(&take.user, take.action), Instant::now()));
-                    },
-                    Some((Peek(user), responder)) = peeks.next() => {
-                        let left = |action| buckets.left(&user, action, quotas.of(&user, action), Instant::now());
-                        responder.reply(Action::ALL.map(left).into());
-                    }
-                    _ = sweep.tick() => buckets.sweep(Instant::now()),
-                    () = lease.ended() => return,
-                }
-            }
-        }
-    }
-}

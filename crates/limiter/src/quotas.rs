@@ -1,4 +1,4 @@
-//! This process's copy of the quotas, kept current by the commits.
+//! This process's copy of the quotas, kept current by following the commits.
 
 use std::{
     collections::{BTreeMap, HashMap},
@@ -19,9 +19,9 @@ use tidings_schema::{
 use tidings_store::{Store, UnlessUnreadable};
 use tokio::sync::Notify;
 
-use crate::SWEEP;
-
-const RETRY: Duration = Duration::from_secs(1);
+/// How often expired quotas are dropped from memory.
+const SWEEP_INTERVAL: Duration = Duration::from_secs(10);
+const RETRY_DELAY: Duration = Duration::from_secs(1);
 
 pub struct Quotas {
     pub(crate) quota_table: RwLock<QuotaTable>,
@@ -38,7 +38,7 @@ impl Quotas {
         })
     }
 
-    /// The follower must date from before this call.
+    /// Create `follower` before this call, so that no change is missed while the quotas load.
     pub async fn load(
         settings: BTreeMap<Action, Quota>,
         store: Store,
@@ -47,19 +47,19 @@ impl Quotas {
     ) -> tidings_store::Result<Arc<Self>> {
         let quotas = Self::new(settings, clock);
         quotas.reload(&store).await?;
-        let kept = quotas.clone();
-        tokio::spawn(
-            async move { tokio::join!(kept.follow(&store, follower), kept.keep_sweeping()) },
-        );
+        let shared = quotas.clone();
+        tokio::spawn(async move {
+            tokio::join!(shared.follow(&store, follower), shared.keep_sweeping())
+        });
         Ok(quotas)
     }
 
     pub(crate) fn of(&self, user: &UserId, action: Action) -> Quota {
-        self.timed(user, action).0
+        self.with_expiry(user, action).0
     }
 
-    /// Also for how long it still applies, if it has an end.
-    pub(crate) fn timed(&self, user: &UserId, action: Action) -> (Quota, Option<Duration>) {
+    /// The quota, and the time until it expires, if it does.
+    pub(crate) fn with_expiry(&self, user: &UserId, action: Action) -> (Quota, Option<Duration>) {
         let now_ms = self.clock.now_ms();
         let applied =
             self.quota_table.read().applied(&QuotaScope::User(user.clone()), action, now_ms);
@@ -70,7 +70,8 @@ impl Quotas {
     async fn reload(&self, store: &Store) -> tidings_store::Result<()> {
         let mut plans = HashMap::new();
         for shard in 0..tables::QUOTA_SHARDS {
-            // `health` names a damaged partition. Its users get the default, and the server starts.
+            // A damaged partition must not stop the start. Its users get the default quotas, and
+            // `tidings health` reports it.
             let stored = store.scan(tables::plans(shard), Range::whole(QUOTA_OVERRIDES)).await;
             let stored = stored.unless_unreadable()?.unwrap_or_default();
             plans.extend(
@@ -82,18 +83,18 @@ impl Quotas {
         Ok(())
     }
 
-    /// Changes carry absolute values, so ones that a reload has already seen do no harm.
+    /// Each update carries the whole plan, so applying one that a reload already saw is harmless.
     async fn follow(&self, store: &Store, mut follower: Follower) {
-        while let Some(step) = follower.next().await {
-            while step.after_gap
+        while let Some(notification) = follower.next().await {
+            while notification.after_gap
                 && let Err(cause) = self.reload(store).await
             {
                 tracing::warn!("cannot reload the quotas: {cause}");
-                tokio::time::sleep(RETRY).await;
+                tokio::time::sleep(RETRY_DELAY).await;
             }
-            for change in &step.events.updates {
-                if let StateUpdate::QuotaPlan(holder, plan) = change {
-                    self.quota_table.write().put(holder, plan);
+            for update in &notification.events.updates {
+                if let StateUpdate::QuotaPlan(scope, plan) = update {
+                    self.quota_table.write().put(scope, plan);
                     self.changed.notify_waiters();
                 }
             }
@@ -102,7 +103,7 @@ impl Quotas {
 
     async fn keep_sweeping(&self) {
         loop {
-            tokio::time::sleep(SWEEP).await;
+            tokio::time::sleep(SWEEP_INTERVAL).await;
             self.quota_table.write().forget_expired(self.clock.now_ms());
         }
     }

@@ -1,4 +1,4 @@
-//! A gateway's side of the limiter.
+//! The gateway's side of the limiter: it asks the owner of the user's shard for tokens.
 
 use std::{
     collections::HashMap,
@@ -19,25 +19,26 @@ use tidings_schema::{
 };
 
 use crate::{
-    Quotas, SWEEP,
-    bucket::{Buckets, Flood},
+    bucket::{Buckets, FloodBucket, SWEEP_INTERVAL},
+    quotas::Quotas,
 };
 
-const PATIENCE: Duration = Duration::from_secs(1);
-/// After an owner did not answer in time, its shard is not asked for this long.
-const RESPITE: Duration = Duration::from_secs(1);
+const CALL_TIMEOUT: Duration = Duration::from_secs(1);
+/// After a call times out, that shard is not called again for this long.
+const BACKOFF: Duration = Duration::from_secs(1);
 
 pub struct Agent {
     bus: Bus,
     lanes: Lanes,
     quotas: Arc<Quotas>,
-    memory: Mutex<Memory>,
+    local: Mutex<LocalState>,
 }
 
-struct Memory {
-    /// Until when, and under which quota. A flood then makes no traffic on the bus.
+struct LocalState {
+    /// Cached refusals, each with its end and its quota, so that a flood causes no traffic on the bus.
     refusals: HashMap<(UserId, Action), (Instant, Quota)>,
-    silent_until: HashMap<u16, Instant>,
+    /// The shards whose owner timed out, and when each may be called again.
+    backoff_until: HashMap<u16, Instant>,
     /// This gateway's share of each quota, for when the owner cannot be reached.
     shares: Buckets,
     swept_at: Instant,
@@ -46,63 +47,71 @@ struct Memory {
 impl Agent {
     pub fn new(bus: Bus, lanes: Lanes, quotas: Arc<Quotas>) -> Self {
         let now = Instant::now();
-        let memory = Memory {
+        let local = LocalState {
             refusals: HashMap::new(),
-            silent_until: HashMap::new(),
+            backoff_until: HashMap::new(),
             shares: Buckets::new(now),
             swept_at: now,
         };
-        Self { bus, lanes, quotas, memory: Mutex::new(memory) }
+        Self { bus, lanes, quotas, local: Mutex::new(local) }
     }
 
-    async fn take_under(&self, take: Take, quota: Quota) -> Grant {
+    async fn take_with_quota(&self, take: Take, quota: Quota) -> Grant {
         let (key, now) = ((take.user.clone(), take.action), Instant::now());
         let shard = self.lanes.of_user(&take.user);
-        let is_silent = {
-            let mut memory = self.memory.lock();
-            if let Some(refusal) = memory.refusal(&key, quota, now) {
+        let is_backing_off = {
+            let mut local = self.local.lock();
+            if let Some(refusal) = local.cached_refusal(&key, quota, now) {
                 return refusal;
             }
-            memory.silent_until.get(&shard).is_some_and(|until| *until > now)
+            local.backoff_until.get(&shard).is_some_and(|until| *until > now)
         };
-        if is_silent {
-            return self.take_share(&take, quota);
+        if is_backing_off {
+            return self.take_from_local_share(&take, quota);
         }
-        match self.bus.call(shard, take.clone(), PATIENCE).await {
+        match self.bus.call(shard, take.clone(), CALL_TIMEOUT).await {
             Ok(grant) if grant.count < take.count => {
-                // The owner may not have heard yet that a slower quota was lifted.
+                // Cap the wait, because the owner may not know yet that a slower quota was lifted.
                 let grant =
                     Grant { retry_after: grant.retry_after.min(quota.rate.interval()), ..grant };
-                // From the answer on, or whoever waited as told would come before the token.
+                // Count from the reply, not the request. Otherwise a client that waits as long as
+                // it was told would return before its token is there.
                 let until = Instant::now() + grant.retry_after;
-                self.memory.lock().refusals.insert(key, (until, quota));
+                self.local.lock().refusals.insert(key, (until, quota));
                 grant
             }
             Ok(grant) => grant,
             Err(cause) => {
                 if cause == tidings_bus::Unanswered::TimedOut {
-                    self.memory.lock().silent_until.insert(shard, Instant::now() + RESPITE);
+                    self.local.lock().backoff_until.insert(shard, Instant::now() + BACKOFF);
                 }
-                self.take_share(&take, quota)
+                self.take_from_local_share(&take, quota)
             }
         }
     }
 
-    fn take_share(&self, take: &Take, quota: Quota) -> Grant {
+    fn take_from_local_share(&self, take: &Take, quota: Quota) -> Grant {
         let gateways = self.bus.roster().with(Role::Gateway).count();
-        self.memory.lock().shares.take(take, quota.divided_by(gateways as u32), Instant::now())
+        self.local.lock().shares.take(take, quota.divided_by(gateways as u32), Instant::now())
     }
 }
 
-impl Memory {
-    fn refusal(&mut self, key: &(UserId, Action), quota: Quota, now: Instant) -> Option<Grant> {
-        if now > self.swept_at + SWEEP {
+impl LocalState {
+    fn cached_refusal(
+        &mut self,
+        key: &(UserId, Action),
+        quota: Quota,
+        now: Instant,
+    ) -> Option<Grant> {
+        if now > self.swept_at + SWEEP_INTERVAL {
             self.swept_at = now;
             self.refusals.retain(|_, (until, _)| *until > now);
             self.shares.sweep(now);
         }
-        let (until, _) =
-            self.refusals.get(key).filter(|(until, under)| *until > now && *under == quota)?;
+        let (until, _) = self
+            .refusals
+            .get(key)
+            .filter(|(until, refused_under)| *until > now && *refused_under == quota)?;
         Some(Grant { count: 0, retry_after: *until - now })
     }
 }
@@ -110,9 +119,9 @@ impl Memory {
 #[async_trait]
 impl Limiter for Agent {
     async fn take(&self, take: Take) -> Grant {
-        let (quota, ends_in) = self.quotas.timed(&take.user, take.action);
-        let grant = self.take_under(take, quota).await;
-        // The next quota begins with a full bucket.
+        let (quota, ends_in) = self.quotas.with_expiry(&take.user, take.action);
+        let grant = self.take_with_quota(take, quota).await;
+        // When this quota expires the next starts with a full bucket, so the wait ends by then.
         Grant { retry_after: grant.retry_after.min(ends_in.unwrap_or(Duration::MAX)), ..grant }
     }
 
@@ -124,10 +133,10 @@ impl Limiter for Agent {
         self.quotas.quota_table.read()
     }
 
-    async fn reflects(&self, holder: &QuotaScope, amendment: &QuotaChange) {
+    async fn reflects(&self, scope: &QuotaScope, change: &QuotaChange) {
         loop {
             let changed = self.quotas.changed.notified();
-            if self.quota_table().reflects(holder, amendment) {
+            if self.quota_table().reflects(scope, change) {
                 return;
             }
             changed.await;
@@ -135,7 +144,7 @@ impl Limiter for Agent {
     }
 
     fn flood_guard(&self, now: Instant) -> Box<dyn FloodGuard> {
-        Box::new(Flood::new(now))
+        Box::new(FloodBucket::new(now))
     }
 }
 
@@ -147,7 +156,7 @@ mod tests {
 
     const HOUR: Duration = Duration::from_secs(3600);
 
-    /// Asks twice under a quota of this rate. The owner answers the first, late, with an hour's wait.
+    /// Asks for a token twice. The owner answers the first request late, with a wait of an hour.
     /// Returns how long after the owner's answer the second refusal ends.
     async fn wait_after_a_refusal(rate: &str) -> Duration {
         let (name, version, roles) = Default::default();
@@ -155,7 +164,7 @@ mod tests {
         let mut owner = bus.serve::<Take>(0);
         let quota = Quota { rate: rate.parse().unwrap(), ..Action::Send.default_quota() };
         let quotas = Quotas::new([(Action::Send, quota)].into(), Default::default());
-        let agent = Agent::new(bus, Lanes::ONE, quotas);
+        let client = Agent::new(bus, Lanes::ONE, quotas);
         let take = Take { user: "alice".parse().unwrap(), action: Action::Send, count: 1 };
         let refuse_late = async {
             let (_, responder) = owner.next().await.unwrap();
@@ -163,8 +172,8 @@ mod tests {
             responder.reply(Grant { count: 0, retry_after: HOUR });
             Instant::now()
         };
-        let (_, answered_at) = tokio::join!(agent.take(take.clone()), refuse_late);
-        agent.take(take).await.retry_after + answered_at.elapsed()
+        let (_, answered_at) = tokio::join!(client.take(take.clone()), refuse_late);
+        client.take(take).await.retry_after + answered_at.elapsed()
     }
 
     #[tokio::test]
