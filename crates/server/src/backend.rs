@@ -11,12 +11,12 @@ use tidings_schema::notice::Interests;
 use crate::{
     callout::CalloutArgs,
     exit::Exit,
-    settings::{duration, period},
+    parse::{duration, period},
 };
 
 /// A connection cannot work without these.
 const NEVER_DENIED: [&str; 3] = ["hello", "ack", "token.refresh"];
-/// Stands for every type of the before-send hook.
+/// The value of `--before-send-events` that selects every type.
 const ALL: &str = "all";
 
 #[derive(clap::Args)]
@@ -77,17 +77,17 @@ pub struct BackendArgs {
     #[arg(long, env = "TIDINGS_BEFORE_SEND_TIMEOUT", default_value = "2s", value_name = "TIME", value_parser = period, help_heading = "Backend")]
     before_send_timeout: Duration,
     /// Without a verdict, `closed` refuses the message and `open` lets it through
-    #[arg(long, env = "TIDINGS_BEFORE_SEND_FAILS", default_value = "closed", value_name = "HOW", value_parser = failing, help_heading = "Backend")]
-    before_send_fails: Failing,
+    #[arg(long, env = "TIDINGS_BEFORE_SEND_FAILS", default_value = "closed", value_name = "HOW", value_parser = failure_mode, help_heading = "Backend")]
+    before_send_fails: FailureMode,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Failing {
+enum FailureMode {
     Open,
     Closed,
 }
 
-/// What the services need of these settings.
+/// These settings, checked and ready for the services to use.
 pub struct Backend {
     pub denied: Vec<&'static str>,
     pub before_send: Option<BeforeSend>,
@@ -96,7 +96,7 @@ pub struct Backend {
 }
 
 impl Backend {
-    /// What is switched on, for the operator to see at the start.
+    /// Lists what is switched on, for the lines that the server prints at its start.
     pub fn summary(&self) -> Vec<String> {
         let list = |what: &str, names: Vec<&str>| {
             (!names.is_empty()).then(|| format!("{what} {}", names.join(", ")))
@@ -122,7 +122,7 @@ impl BackendArgs {
         let before_send =
             endpoint("--before-send-url", &self.before_send_url, self.before_send_timeout)?.map(
                 |endpoint| {
-                    let fails_open = self.before_send_fails == Failing::Open;
+                    let fails_open = self.before_send_fails == FailureMode::Open;
                     BeforeSend::new(endpoint, self.hook_types(), fails_open)
                 },
             );
@@ -178,10 +178,10 @@ fn hook_type(text: &str) -> Result<&'static str, String> {
     one_of(text, [ALL].into_iter().chain(webhook::HOOK_TYPES).collect())
 }
 
-fn failing(text: &str) -> Result<Failing, String> {
+fn failure_mode(text: &str) -> Result<FailureMode, String> {
     Ok(if one_of(text, vec!["open", "closed"])? == "open" {
-        Failing::Open
+        FailureMode::Open
     } else {
-        Failing::Closed
+        FailureMode::Closed
     })
 }

@@ -1,4 +1,4 @@
-//! A backup file in the making. It gets its name only once it is whole and on disk.
+//! A backup file that is being written. It gets its final name only once it is complete and synced.
 
 use std::{
     fs::File,
@@ -10,14 +10,14 @@ use tempfile::NamedTempFile;
 
 use crate::{exit::Exit, terminal::Force};
 
-pub struct Draft {
+pub struct PartialBackup {
     target: PathBuf,
     temporary: NamedTempFile,
 }
 
-impl Draft {
-    /// Asks first if that would replace a file.
-    pub fn begin(target: &Path, force: &Force) -> anyhow::Result<Self> {
+impl PartialBackup {
+    /// Asks for confirmation if `target` exists.
+    pub fn create(target: &Path, force: &Force) -> anyhow::Result<Self> {
         let name = target.display();
         if target == Path::new("-") {
             return Err(Exit::Usage.because("a backup goes to a file, not to standard output"));
@@ -43,14 +43,15 @@ impl Draft {
         self.temporary.as_file()
     }
 
-    pub fn keep(self) -> anyhow::Result<()> {
+    /// Gives the file its final name. A backup that is dropped without this call is deleted.
+    pub fn persist(self) -> anyhow::Result<()> {
         let Self { target, temporary } = self;
-        let keep = || {
+        let persist = || {
             temporary.as_file().sync_all()?;
             temporary.persist(&target)?;
             File::open(folder_of(&target))?.sync_all()
         };
-        keep().with_context(|| format!("cannot write {}", target.display()))
+        persist().with_context(|| format!("cannot write {}", target.display()))
     }
 }
 

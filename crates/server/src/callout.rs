@@ -1,4 +1,4 @@
-//! What all calls to the app's own servers share.
+//! The settings of the HTTP client that calls the app's own servers.
 
 use std::{net::IpAddr, path::PathBuf};
 
@@ -53,9 +53,9 @@ fn is_loopback(host: &str) -> bool {
         || host.trim_matches(['[', ']']).parse().is_ok_and(|address: IpAddr| address.is_loopback())
 }
 
-/// As a parsed URL has it.
+/// Normalizes a host, so that it compares equal to the host of a parsed URL.
 fn host(text: &str) -> Result<String, &'static str> {
-    // A scheme, a port or a path in the text would leave this port out of place.
+    // The appended port parses as the port only if the text has no scheme, port or path.
     let url = Url::parse(&format!("http://{}:1", text.trim())).ok();
     let host = url.as_ref().filter(|url| url.port() == Some(1)).and_then(Url::host_str);
     host.map(str::to_owned).ok_or("expected only a host, such as app.internal or 10.0.0.5")

@@ -1,6 +1,6 @@
 //! `tidings check`: verifies a data folder, and saves what can be read of it.
 
-mod words;
+mod summary;
 
 use std::{
     io::{self, Write},
@@ -20,7 +20,7 @@ use tidings_schema::{
 use tidings_store::{CheckReport, Inspection, check_and_repair};
 
 use crate::{
-    backup_file::Draft,
+    backup_file::PartialBackup,
     config::ConfigFile,
     keys::DataFolder,
     output::Format,
@@ -28,8 +28,8 @@ use crate::{
 };
 
 const PAGE_BYTES: usize = 1 << 20;
-/// What a row counts for besides its value.
-const ROW_BYTES: usize = 64;
+/// An estimate of a row's size without its value.
+const ROW_OVERHEAD_BYTES: usize = 64;
 
 const EXAMPLES: &str = "\
 It reads every file, and changes nothing in the folder. It exits with 1 if it finds damage, even when it has saved the rest.
@@ -57,14 +57,14 @@ pub struct CheckArgs {
 
 pub fn run(CheckArgs { save, force, format, folder, .. }: CheckArgs) -> anyhow::Result<()> {
     let (mut inspection, now_ms) = (Inspection::open(&folder.data)?, Clock::default().now_ms());
-    let draft = save.as_deref().map(|file| Draft::begin(file, &force)).transpose()?;
-    let report = match &draft {
-        Some(draft) => write_backup(&mut inspection, now_ms, draft.file()),
+    let partial = save.as_deref().map(|file| PartialBackup::create(file, &force)).transpose()?;
+    let report = match &partial {
+        Some(partial) => write_backup(&mut inspection, now_ms, partial.file()),
         None => write_backup(&mut inspection, now_ms, io::sink()),
     };
     let report = report.context("cannot write the backup")?;
-    draft.map(Draft::keep).transpose()?;
-    format.print(&report, |report| words::report(report, &folder.data, save.as_deref()))?;
+    partial.map(PartialBackup::persist).transpose()?;
+    format.print(&report, |report| summary::report(report, &folder.data, save.as_deref()))?;
     if !report.is_whole() {
         bail!("the data folder {} is damaged", folder.data.display());
     }
@@ -82,7 +82,7 @@ fn write_backup(
     write(Block::Header(Header { release, began_at: now_ms, lanes }))?;
     let (mut page, mut bytes, mut rows, mut progress) = (Vec::new(), 0, 0, Progress::start());
     let report = check_and_repair(folder, now_ms, |row: Row| {
-        bytes += ROW_BYTES + row.value.as_ref().map_or(0, |value| value.len());
+        bytes += ROW_OVERHEAD_BYTES + row.value.as_ref().map_or(0, |value| value.len());
         page.push(row);
         if bytes < PAGE_BYTES {
             return Ok(());
@@ -95,7 +95,8 @@ fn write_backup(
     write(Block::End).map(|()| report)
 }
 
-/// More than one if the folder was restored from a cluster's backup. Each has a checkpoint.
+/// The folder's number of lanes, which is above one if it was restored from a cluster's backup. If
+/// the dataset row is lost, the checkpoints are counted, since each lane has one.
 fn lanes(folder: &mut Inspection, now_ms: u64) -> io::Result<Lanes> {
     let (mut stored, mut checkpoints) = (None, 0);
     for table in [Table::Dataset, Table::Checkpoints] {

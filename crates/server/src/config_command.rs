@@ -1,11 +1,11 @@
-//! `tidings config`: what `serve` would make of its settings.
+//! `tidings config`: checks or shows the settings that `serve` would use.
 
 use clap::{Arg, Subcommand};
 use serde::Serialize;
 use serde_json::json;
 
-use super::{Source, Sources, key_of};
 use crate::{
+    config::{Origin, Sources, key_of},
     logging,
     output::{Format, table},
     serve::Prepared,
@@ -31,14 +31,14 @@ pub struct ConfigArgs {
 enum Command {
     /// Check the settings, and the certificates and keys that they name. Connects to nothing
     #[command(after_help = EXAMPLES)]
-    Check(Given),
+    Check(CommonArgs),
     /// Show each value and where it comes from. Secrets are hidden
     #[command(after_help = EXAMPLES)]
-    Show(Given),
+    Show(CommonArgs),
 }
 
 #[derive(clap::Args)]
-struct Given {
+struct CommonArgs {
     #[command(flatten)]
     format: Format,
     #[command(flatten)]
@@ -48,27 +48,27 @@ struct Given {
 #[derive(Serialize)]
 struct Setting {
     name: String,
-    /// As the flag would take it.
+    /// The value, written as the flag would take it.
     value: Option<String>,
     source: &'static str,
 }
 
 pub async fn run(ConfigArgs { command }: ConfigArgs, sources: Sources) -> anyhow::Result<()> {
-    let (Command::Check(given) | Command::Show(given)) = &command;
+    let (Command::Check(args) | Command::Show(args)) = &command;
     logging::start_for_a_command();
     sources.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
     let file = sources.file.as_ref().map(|path| path.display().to_string());
     if let Command::Check(_) = command {
-        Prepared::new(&given.serve).await.map_err(|error| sources.blame(error))?;
+        Prepared::new(&args.serve).await.map_err(|error| sources.blame(error))?;
         let named = file.as_ref().map(|file| format!(", with those in {file}")).unwrap_or_default();
-        return given.format.print(&json!({"ok": true, "file": file}), |_| {
+        return args.format.print(&json!({"ok": true, "file": file}), |_| {
             format!("The settings are good{named}.")
         });
     }
     let mut settings: Vec<_> =
         sources.serve.get_arguments().filter_map(|arg| setting(&sources, arg)).collect();
     settings.sort_by(|a, b| a.name.cmp(&b.name));
-    given.format.print(&json!({"file": file, "settings": settings}), |_| {
+    args.format.print(&json!({"file": file, "settings": settings}), |_| {
         let rows = settings.iter().map(|one| {
             [one.name.clone(), one.source.into(), one.value.clone().unwrap_or("-".into())]
         });
@@ -82,12 +82,12 @@ pub async fn run(ConfigArgs { command }: ConfigArgs, sources: Sources) -> anyhow
 
 fn setting(sources: &Sources, arg: &Arg) -> Option<Setting> {
     let (id, matches) = (arg.get_id().as_str(), &sources.matches);
-    let source = match sources.source_of(arg)? {
-        Source::Flag => "flag",
-        Source::Variable => "variable",
-        Source::File => "file",
-        Source::Default if arg.is_hide_set() => return None,
-        Source::Default => "default",
+    let source = match sources.origin_of(arg)? {
+        Origin::Flag => "flag",
+        Origin::Variable => "variable",
+        Origin::File => "file",
+        Origin::Default if arg.is_hide_set() => return None,
+        Origin::Default => "default",
     };
     let value = matches.get_raw(id).map(|values| match arg.is_hide_env_values_set() {
         true => "(hidden)".into(),

@@ -1,4 +1,4 @@
-//! The settings of the client listener's edge.
+//! The settings for TLS, allowed origins, proxies and the limits per address.
 
 use std::{net::SocketAddr, num::NonZeroU32, path::PathBuf, str::FromStr};
 
@@ -6,7 +6,7 @@ use tidings_edge::{Edge, EdgeSettings, Network, OriginPattern, Tls, TlsFiles};
 use tidings_protocol::{Quota, Rate};
 use tokio::signal::unix::{SignalKind, signal};
 
-use crate::{exit::Exit, settings::address};
+use crate::{exit::Exit, parse::address};
 
 #[derive(clap::Args)]
 pub struct EdgeArgs {
@@ -61,15 +61,15 @@ impl EdgeArgs {
     pub async fn open(&self) -> anyhow::Result<Edge> {
         Ok(Edge::new(EdgeSettings {
             tls: self.tls().await?,
-            allowed_origins: given(&self.allowed_origins),
-            trusted_proxies: given(&self.trusted_proxies),
-            exempt_addresses: given(&self.exempt_addresses),
+            allowed_origins: non_blank(&self.allowed_origins),
+            trusted_proxies: non_blank(&self.trusted_proxies),
+            exempt_addresses: non_blank(&self.exempt_addresses),
             connections_per_address: self.connections_per_address,
             handshakes: Quota { rate: self.handshake_rate, burst: self.handshake_burst },
         }))
     }
 
-    /// Checked here and not by clap, which does not count what the settings file gives.
+    /// The flags' combination is checked here, because clap's `requires` ignores the settings file.
     async fn tls(&self) -> anyhow::Result<Option<Tls>> {
         let mistake = match (self.tls_cert.clone(), self.tls_key.clone(), self.admin_tls_listen) {
             (Some(cert), Some(key), _) => {
@@ -85,11 +85,11 @@ impl EdgeArgs {
     }
 }
 
-/// `None` for a blank, so that a list may be empty or end in a comma.
+/// Returns `None` for a blank item, so that a list may be empty or end in a comma.
 fn item<T: FromStr>(text: &str) -> Result<Option<T>, T::Err> {
     Some(text.trim()).filter(|text| !text.is_empty()).map(str::parse).transpose()
 }
 
-fn given<T: Clone>(items: &[Option<T>]) -> Vec<T> {
+fn non_blank<T: Clone>(items: &[Option<T>]) -> Vec<T> {
     items.iter().flatten().cloned().collect()
 }

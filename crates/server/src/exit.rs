@@ -21,19 +21,19 @@ pub enum Exit {
 }
 
 #[derive(Debug)]
-struct Coded(Exit, String);
+struct ErrorWithExit(Exit, String);
 
-impl Display for Coded {
+impl Display for ErrorWithExit {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         self.1.fmt(f)
     }
 }
 
-impl std::error::Error for Coded {}
+impl std::error::Error for ErrorWithExit {}
 
 impl Exit {
     pub fn because(self, message: impl Display) -> anyhow::Error {
-        Coded(self, message.to_string()).into()
+        ErrorWithExit(self, message.to_string()).into()
     }
 }
 
@@ -44,10 +44,10 @@ pub fn report(outcome: anyhow::Result<()>) -> ExitCode {
     } else {
         remark(format_args!("error: {error:#}"));
     }
-    ExitCode::from(error.downcast_ref::<Coded>().map_or(1, |coded| coded.0 as u8))
+    ExitCode::from(error.downcast_ref::<ErrorWithExit>().map_or(1, |error| error.0 as u8))
 }
 
-/// For the person, so that it stays out of what a script reads.
+/// Prints to standard error, so that the text stays out of what a script reads.
 pub fn remark(text: impl Display) {
     drop(writeln!(io::stderr(), "{text}"));
 }

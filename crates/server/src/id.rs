@@ -1,8 +1,10 @@
+//! `tidings id`: takes an event id apart.
+
 use serde_json::json;
 use tidings_idgen::Snowflake;
 use tidings_protocol::EventId;
 
-use crate::output::{Format, exact_time, facts};
+use crate::output::{Format, exact_time, labelled_values};
 
 /// Show when an id was made, and by which lane. Needs no server
 #[derive(clap::Args)]
@@ -15,7 +17,7 @@ pub struct IdArgs {
     format: Format,
 }
 
-/// With the quotes that come along when it is copied out of JSON.
+/// Accepts quotes around the id, since it is often copied from JSON.
 pub fn parse(text: &str) -> Result<EventId, &'static str> {
     let number =
         text.trim().trim_matches('"').parse::<i64>().ok().and_then(|id| id.try_into().ok());
@@ -28,7 +30,7 @@ pub fn run(IdArgs { id, format }: IdArgs) -> anyhow::Result<()> {
     let answer =
         json!({"id": id, "at": at, "time": exact_time(at), "lane": lane, "sequence": sequence});
     format.print(&answer, |_| {
-        facts([
+        labelled_values([
             ("Time", exact_time(at)),
             ("Lane", lane.to_string()),
             ("Sequence", sequence.to_string()),

@@ -1,4 +1,5 @@
-//! The token secret and the API keys: given, or on one machine generated into the data folder.
+//! The token secret and the API keys. They come from the settings, or else a single-node server
+//! generates them into its data folder.
 
 use std::{
     fs,
@@ -16,8 +17,8 @@ use crate::{
     exit::Exit,
 };
 
-/// What HS256 needs to resist guessing.
-const SHORTEST_BYTES: usize = 32;
+/// The shortest key that is accepted. HS256 needs this many bytes to resist guessing.
+const MIN_KEY_BYTES: usize = 32;
 
 #[derive(Clone, Copy)]
 pub enum Key {
@@ -26,7 +27,7 @@ pub enum Key {
 }
 
 impl Key {
-    /// Of both its flag and its file.
+    /// The name of the key's flag, and of its file.
     fn name(self) -> &'static str {
         match self {
             Self::JwtSecret => "jwt-secret",
@@ -70,9 +71,9 @@ pub struct KeySource {
     api_key: Vec<String>,
 }
 
-/// Lists hold at most one token secret, and any number of API keys.
+/// The lists that these methods return hold at most one token secret, or any number of API keys.
 impl KeySource {
-    /// Checked here and not by clap, whose error would show the value.
+    /// The keys from the settings. They are checked here, because clap's error would show the value.
     pub fn given(&self, key: Key) -> anyhow::Result<Vec<String>> {
         let given = match key {
             Key::JwtSecret => self.jwt_secret.as_slice(),
@@ -81,7 +82,7 @@ impl KeySource {
         if given.is_empty() {
             return Ok(Vec::new());
         }
-        checked(key, &given.join(","), &format!("--{}", key.name()))
+        parse_keys(key, &given.join(","), &format!("--{}", key.name()))
     }
 
     pub fn file(&self, key: Key) -> PathBuf {
@@ -94,7 +95,7 @@ impl KeySource {
             return Ok(given);
         }
         match fs::read_to_string(&path) {
-            Ok(text) => checked(
+            Ok(text) => parse_keys(
                 key,
                 text.trim_start_matches('\u{feff}').trim(),
                 &path.display().to_string(),
@@ -104,7 +105,7 @@ impl KeySource {
         }
     }
 
-    /// The first, if there are several.
+    /// The key from the settings or the data folder: the first, if there are several.
     pub fn get(&self, key: Key) -> anyhow::Result<String> {
         let missing = || {
             Exit::Usage.because(format!(
@@ -117,18 +118,19 @@ impl KeySource {
         self.find(key)?.into_iter().next().ok_or_else(missing)
     }
 
-    /// The data folder must be locked.
+    /// The caller must hold the data folder's lock.
     pub fn get_or_generate(&self, key: Key) -> anyhow::Result<Vec<String>> {
         let found = self.find(key)?;
         let keys = if found.is_empty() { self.generate(key)? } else { found };
         if self.given(key)?.is_empty() {
-            self.report_change(key, &keys);
+            self.warn_if_changed(key, &keys);
         }
         Ok(keys)
     }
 
-    /// A key's file may be edited, so damage to it cannot be refused. It can be pointed out.
-    fn report_change(&self, key: Key, keys: &[String]) {
+    /// Warns if the key's file changed since the last start. Operators may edit the file, so damage
+    /// cannot be told from an edit, and is not an error.
+    fn warn_if_changed(&self, key: Key, keys: &[String]) {
         let (path, digest) = (self.file(key), ids::digest(&[keys.join(",").as_bytes()]));
         let (seen_path, digest) = (path.with_extension("seen"), URL_SAFE_NO_PAD.encode(digest));
         let seen = fs::read(&seen_path).ok();
@@ -141,23 +143,23 @@ impl KeySource {
                 path.display()
             );
         }
-        // Without it there is only no warning, or one too many.
+        // A failed write is ignored: at worst, the next start misses a warning or repeats one.
         drop(fs::write(seen_path, digest));
     }
 
     fn generate(&self, key: Key) -> anyhow::Result<Vec<String>> {
         let (value, path) = (URL_SAFE_NO_PAD.encode(rand::random::<[u8; 32]>()), self.file(key));
         let write = || {
-            let draft = path.with_extension("new");
+            let temporary = path.with_extension("new");
             let mut file = fs::File::options()
                 .write(true)
                 .create(true)
                 .truncate(true)
                 .mode(0o600)
-                .open(&draft)?;
+                .open(&temporary)?;
             writeln!(file, "{value}")?;
             file.sync_all()?;
-            fs::rename(draft, &path)?;
+            fs::rename(temporary, &path)?;
             fs::File::open(&self.folder.data)?.sync_all()
         };
         write().with_context(|| format!("cannot write {}", path.display()))?;
@@ -165,19 +167,19 @@ impl KeySource {
     }
 }
 
-/// Never empty. API keys are separated by commas or line ends; a token secret may hold both.
-fn checked(key: Key, text: &str, source: &str) -> anyhow::Result<Vec<String>> {
+/// Returns at least one key. Commas and line ends separate API keys, but may be part of a secret.
+fn parse_keys(key: Key, text: &str, origin: &str) -> anyhow::Result<Vec<String>> {
     let (values, subject): (Vec<_>, _) = match key {
-        Key::JwtSecret => (vec![text], source.to_owned()),
+        Key::JwtSecret => (vec![text], origin.to_owned()),
         Key::ApiKey => (
             text.split([',', '\r', '\n']).map(str::trim).filter(|key| !key.is_empty()).collect(),
-            format!("each key in {source} (commas and line ends separate keys)"),
+            format!("each key in {origin} (commas and line ends separate keys)"),
         ),
     };
-    if values.is_empty() || values.iter().any(|value| value.len() < SHORTEST_BYTES) {
+    if values.is_empty() || values.iter().any(|value| value.len() < MIN_KEY_BYTES) {
         let remedy = "make one with `openssl rand -base64 32`";
         return Err(Exit::Usage
-            .because(format!("{subject} must be at least {SHORTEST_BYTES} bytes long; {remedy}")));
+            .because(format!("{subject} must be at least {MIN_KEY_BYTES} bytes long; {remedy}")));
     }
     let fits_a_header = |value: &&str| value.bytes().all(|byte| byte.is_ascii_graphic());
     if matches!(key, Key::ApiKey) && !values.iter().all(fits_a_header) {

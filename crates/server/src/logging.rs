@@ -26,7 +26,8 @@ pub fn is_json() -> bool {
     FORMAT.get() == Some(&LogFormat::Json)
 }
 
-/// Libraries are held to warnings, because their debug output can hold frames and credentials.
+/// Libraries log only warnings and errors, because their debug output can hold frames and
+/// credentials.
 pub fn start(level: LevelFilter, format: LogFormat) {
     let targets = Targets::new()
         .with_default(level.min(LevelFilter::WARN))
@@ -45,12 +46,12 @@ pub fn start_for_a_command() {
     start(LevelFilter::WARN, LogFormat::Text);
 }
 
-/// Who runs this command, as far as the environment tells.
+/// The name of the person who runs this command, according to the environment.
 pub fn operator() -> Option<String> {
     ["SUDO_USER", "USER"].into_iter().find_map(|name| std::env::var(name).ok())
 }
 
-/// For a change that a command makes by itself, with no server to log it.
+/// Writes the audit entry for a change that a command makes directly, without a server.
 pub fn audit(action: &str, subject: &str, detail: Option<String>) {
     tracing::info!(target: AUDIT, action, subject, detail, outcome = "ok", operator = operator(), "audit");
 }

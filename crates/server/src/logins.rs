@@ -1,11 +1,11 @@
-//! The settings that say which tokens are good.
+//! The settings that decide which login tokens are accepted.
 
 use std::{fs, time::Duration};
 
 use clap::builder::BoolishValueParser;
 use tidings_auth::{ClaimRules, JwksSettings, KEYS_TRIED, PublicKey, PublicKeys};
 
-use crate::{callout::CalloutArgs, exit::Exit, settings::period};
+use crate::{callout::CalloutArgs, exit::Exit, parse::period};
 
 #[derive(clap::Args)]
 pub struct LoginArgs {

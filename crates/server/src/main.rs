@@ -8,6 +8,7 @@ mod chat;
 mod check;
 mod cluster;
 mod config;
+mod config_command;
 mod edge;
 mod exit;
 mod fence;
@@ -19,6 +20,7 @@ mod logins;
 mod migrate;
 mod node;
 mod output;
+mod parse;
 mod restore;
 mod serve;
 mod settings;
@@ -32,7 +34,7 @@ use clap::{CommandFactory, Parser, Subcommand};
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-/// Store reads wait for the disk on these threads.
+/// The size of tokio's blocking pool, on which store reads wait for the disk.
 const BLOCKING_THREADS: usize = 16;
 
 const HELP: &str = "\
@@ -71,7 +73,7 @@ enum Command {
     Trace(admin::trace::TraceArgs),
     Id(id::IdArgs),
     Drain(admin::drain::DrainArgs),
-    Config(Box<config::command::ConfigArgs>),
+    Config(Box<config_command::ConfigArgs>),
     Backup(admin::backup::BackupArgs),
     Restore(Box<restore::RestoreArgs>),
     Check(check::CheckArgs),
@@ -108,7 +110,7 @@ fn run(command: Command, sources: config::Sources) -> anyhow::Result<()> {
         Command::Trace(args) => admin::trace::run(args),
         Command::Id(args) => id::run(args),
         Command::Drain(args) => admin::drain::run(args),
-        Command::Config(args) => block_on(config::command::run(*args, sources)),
+        Command::Config(args) => block_on(config_command::run(*args, sources)),
         Command::Backup(args) => block_on(admin::backup::run(args)),
         Command::Restore(args) => block_on(restore::run(*args, sources)),
         Command::Check(args) => check::run(args),
@@ -120,13 +122,13 @@ fn run(command: Command, sources: config::Sources) -> anyhow::Result<()> {
     }
 }
 
-fn block_on(work: impl Future<Output = anyhow::Result<()>>) -> anyhow::Result<()> {
+fn block_on(future: impl Future<Output = anyhow::Result<()>>) -> anyhow::Result<()> {
     let runtime = tokio::runtime::Builder::new_multi_thread()
         .max_blocking_threads(BLOCKING_THREADS)
         .enable_all()
         .build()?;
-    let outcome = runtime.block_on(work);
-    // All that was accepted is on disk, so nothing is worth waiting for.
+    let outcome = runtime.block_on(future);
+    // Everything that was accepted is on disk by now, so the remaining tasks need not finish.
     runtime.shutdown_background();
     outcome
 }

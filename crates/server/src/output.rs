@@ -1,4 +1,4 @@
-//! What commands print: JSON, or tables in which users' text stays text.
+//! Formats what commands print: JSON, or tables in which users' text is escaped.
 
 use std::time::{Duration, UNIX_EPOCH};
 
@@ -39,8 +39,8 @@ pub fn table<const N: usize>(
     aligned([heading.map(str::to_owned)].into_iter().chain(rows))
 }
 
-/// Labels, each with its value.
-pub fn facts<'a>(rows: impl IntoIterator<Item = (&'a str, String)>) -> String {
+/// Aligned lines of `label: value`.
+pub fn labelled_values<'a>(rows: impl IntoIterator<Item = (&'a str, String)>) -> String {
     aligned(rows.into_iter().map(|(label, value)| [format!("{label}:"), value]))
 }
 
@@ -55,6 +55,7 @@ fn aligned<const N: usize>(rows: impl Iterator<Item = [String; N]>) -> String {
     rows.iter().map(|row| line(row).trim_end().to_owned()).collect::<Vec<_>>().join("\n")
 }
 
+/// Escapes control characters, so that users' text cannot act on the terminal.
 pub fn as_text(text: &str) -> String {
     text.escape_debug().to_string().replace("\\'", "'").replace("\\\"", "\"")
 }
@@ -63,22 +64,22 @@ pub fn or_dash(value: Option<impl ToString>) -> String {
     value.map_or("-".into(), |value| value.to_string())
 }
 
-/// What JSON calls a variant of an enum.
+/// An enum variant's JSON name, with spaces for underscores.
 pub fn word(variant: &impl Serialize) -> String {
     encode(variant).trim_matches('"').replace('_', " ")
 }
 
-fn moment(unix_ms: u64) -> std::time::SystemTime {
+fn system_time(unix_ms: u64) -> std::time::SystemTime {
     UNIX_EPOCH + Duration::from_millis(unix_ms.min(LAST_TIME_MS))
 }
 
-/// In UTC, as in the log.
+/// Formats a time in UTC, as the log does.
 pub fn time(unix_ms: u64) -> String {
-    humantime::format_rfc3339_seconds(moment(unix_ms)).to_string()
+    humantime::format_rfc3339_seconds(system_time(unix_ms)).to_string()
 }
 
 pub fn exact_time(unix_ms: u64) -> String {
-    humantime::format_rfc3339_millis(moment(unix_ms)).to_string()
+    humantime::format_rfc3339_millis(system_time(unix_ms)).to_string()
 }
 
 pub fn size(bytes: u64) -> String {

@@ -15,6 +15,7 @@ use crate::{
     keys::KeySource,
     logging::{LogFormat, log_format},
     logins::LoginArgs,
+    parse::{address, duration, period},
 };
 
 const EXAMPLES: &str = "\
@@ -135,13 +136,6 @@ impl ServeArgs {
     }
 }
 
-pub fn address(text: &str) -> Result<SocketAddr, String> {
-    let text = text.trim().to_ascii_lowercase().replace("localhost:", "127.0.0.1:");
-    text.parse().map_err(|_| {
-        "expected an IP address and a port, such as 127.0.0.1:7400 or [::]:7400".into()
-    })
-}
-
 fn role(text: &str) -> Result<Role, String> {
     let found = Role::ALL.into_iter().find(|role| role.as_str().eq_ignore_ascii_case(text.trim()));
     found.ok_or_else(|| "expected gateway, delivery or presence".into())
@@ -160,21 +154,4 @@ fn quota(text: &str) -> Result<(Action, Quota), String> {
             Quota { rate: rate.parse()?, burst: burst.trim().parse().map_err(|_| expected())? },
         )),
     }
-}
-
-/// At most ten years, which is also as far ahead as a database lets a row expire.
-pub fn duration(text: &str) -> Result<Duration, String> {
-    let duration = humantime::parse_duration(text.trim())
-        .map_err(|cause| format!("{cause}; write it like 500ms, 10s, 1h or 30d"))?;
-    if duration.as_secs() > 3660 * 86_400 {
-        Err("the longest time is ten years".into())
-    } else {
-        Ok(duration)
-    }
-}
-
-pub fn period(text: &str) -> Result<Duration, String> {
-    Some(duration(text)?)
-        .filter(|duration| duration.as_millis() >= 10)
-        .ok_or_else(|| "the shortest time is 10ms".into())
 }

@@ -1,4 +1,4 @@
-//! Questions and progress. Both go to standard error.
+//! Confirmation prompts and progress reports. Both go to standard error.
 
 use std::{
     io::{self, IsTerminal, Write},
@@ -9,9 +9,9 @@ use anyhow::ensure;
 
 use crate::exit::{self, Exit};
 
-const REDRAW: Duration = Duration::from_millis(200);
-/// Without a terminal, each report is a line in somebody's log.
-const REPORT: Duration = Duration::from_secs(5);
+const REDRAW_INTERVAL: Duration = Duration::from_millis(200);
+/// Without a terminal each report is a new line in a log, so reports are rarer.
+const LOG_INTERVAL: Duration = Duration::from_secs(5);
 const CLEAR_LINE: &str = "\r\x1b[K";
 
 #[derive(clap::Args)]
@@ -22,17 +22,17 @@ pub struct Force {
 }
 
 impl Force {
-    /// `deed` follows "This will", and has users' text escaped already.
-    pub fn confirm(&self, deed: &str) -> anyhow::Result<()> {
+    /// Asks "This will `action`. Go on?". The caller must escape any user's text in `action`.
+    pub fn confirm(&self, action: &str) -> anyhow::Result<()> {
         if self.force {
             return Ok(());
         }
         if !io::stdin().is_terminal() {
             return Err(Exit::Usage.because(format!(
-                "this would {deed}. There is no terminal to ask on, so pass --force"
+                "this would {action}. There is no terminal to ask on, so pass --force"
             )));
         }
-        write!(io::stderr(), "This will {deed}. Go on? [y/N] ")?;
+        write!(io::stderr(), "This will {action}. Go on? [y/N] ")?;
         let mut answer = String::new();
         io::stdin().read_line(&mut answer)?;
         ensure!(["y", "yes"].contains(&answer.trim().to_lowercase().as_str()), "nothing was done");
@@ -40,7 +40,7 @@ impl Force {
     }
 }
 
-/// Quick work shows none.
+/// A progress line. Nothing is shown if the work ends before the first interval does.
 pub struct Progress {
     shown_at: Instant,
     is_terminal: bool,
@@ -52,7 +52,7 @@ impl Progress {
     }
 
     pub fn show(&mut self, text: impl FnOnce() -> String) {
-        if self.shown_at.elapsed() < if self.is_terminal { REDRAW } else { REPORT } {
+        if self.shown_at.elapsed() < if self.is_terminal { REDRAW_INTERVAL } else { LOG_INTERVAL } {
             return;
         }
         self.shown_at = Instant::now();

@@ -1,3 +1,5 @@
+//! `tidings token`: signs a token for a user.
+
 use std::time::Duration;
 
 use anyhow::Context;
@@ -9,7 +11,7 @@ use crate::{
     keys::{Key, KeySource},
     logins::ClaimArgs,
     output::Format,
-    settings,
+    parse,
 };
 
 const EXAMPLES: &str = "\
@@ -24,7 +26,7 @@ pub struct TokenArgs {
     /// Any text of 1 to 128 bytes
     user: UserId,
     /// How long the token is valid
-    #[arg(long, default_value = "1h", value_name = "TIME", value_parser = settings::period)]
+    #[arg(long, default_value = "1h", value_name = "TIME", value_parser = parse::period)]
     ttl: Duration,
     #[command(flatten)]
     format: Format,

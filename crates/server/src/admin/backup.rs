@@ -1,3 +1,5 @@
+//! `tidings backup`: downloads a backup from a running server.
+
 use std::{
     fs::File,
     io::{self, Read, Write},
@@ -14,12 +16,12 @@ use tokio::{
 
 use super::Server;
 use crate::{
-    backup_file::Draft,
+    backup_file::PartialBackup,
     restore::{Contents, check},
     terminal::Force,
 };
 
-const STALL: Duration = Duration::from_secs(60);
+const STALL_TIMEOUT: Duration = Duration::from_secs(60);
 
 const EXAMPLES: &str = "\
 The file holds every message in the clear, and not the server's keys or settings.
@@ -40,24 +42,24 @@ pub struct BackupArgs {
 }
 
 pub async fn run(BackupArgs { file, force, server }: BackupArgs) -> anyhow::Result<()> {
-    let draft = Draft::begin(&file, &force)?;
-    // Caught, so that the draft is removed.
+    let partial = PartialBackup::create(&file, &force)?;
+    // The signals are caught so that the partial file is removed.
     let (mut interrupt, mut terminate) =
         (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
-    let (copy, server) = (draft.file().try_clone()?, Arc::new(server));
-    let caller = server.clone();
+    let (copy, server) = (partial.file().try_clone()?, Arc::new(server));
+    let downloader = server.clone();
     let download = spawn_blocking(move || {
-        let source = caller.send("admin/backup", None, None)?.into_reader();
-        anyhow::Ok(check(Copying { source, copy }, None))
+        let source = downloader.send("admin/backup", None, None)?.into_reader();
+        anyhow::Ok(check(TeeReader { source, copy }, None))
     });
     let contents = tokio::select! {
         downloaded = download => downloaded??.map_err(anyhow::Error::from),
-        () = stops_growing(draft.file()) => Err(anyhow!("the server has sent nothing for {STALL:?}")),
+        () = stops_growing(partial.file()) => Err(anyhow!("the server has sent nothing for {STALL_TIMEOUT:?}")),
         _ = interrupt.recv() => Err(anyhow!("interrupted")),
         _ = terminate.recv() => Err(anyhow!("terminated")),
     };
     let contents = contents.with_context(|| format!("{} was not written", file.display()))?;
-    draft.keep()?;
+    partial.persist()?;
     server
         .format
         .print(&contents, |contents: &Contents| format!("Wrote {}: {contents}.", file.display()))
@@ -68,16 +70,17 @@ async fn stops_growing(file: &File) {
     while let Ok(now) = file.metadata()
         && length.replace(now.len()) != Some(now.len())
     {
-        tokio::time::sleep(STALL).await;
+        tokio::time::sleep(STALL_TIMEOUT).await;
     }
 }
 
-struct Copying<R> {
+/// Writes all that is read from `source` to `copy`, so the backup is checked as it is saved.
+struct TeeReader<R> {
     source: R,
     copy: File,
 }
 
-impl<R: Read> Read for Copying<R> {
+impl<R: Read> Read for TeeReader<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let length = self
             .source

@@ -1,17 +1,19 @@
+//! `tidings drain`: takes a node out of service.
+
 use std::time::{Duration, Instant};
 
 use anyhow::ensure;
 use tidings_protocol::admin::{Drain, Draining, Health, Node};
 
-use super::{POLL, Server};
+use super::{POLL_INTERVAL, Server};
 use crate::{
     output::{as_text, or_dash},
-    settings::duration,
+    parse::duration,
     terminal::{Force, Progress},
 };
 
-/// Beyond the drain's own time, for the last requests and closes.
-const GRACE: Duration = Duration::from_secs(30);
+/// How long to wait beyond `--over`, for the last requests to finish and connections to close.
+const EXTRA_WAIT: Duration = Duration::from_secs(30);
 
 const EXAMPLES: &str = "\
 The node fails /readyz and takes no new connections until it is restarted.
@@ -37,14 +39,14 @@ pub struct DrainArgs {
 
 pub fn run(DrainArgs { node, over, force, server }: DrainArgs) -> anyhow::Result<()> {
     let nodes = || server.get("admin/health").map(|health: Health| health.nodes);
-    let is_meant = |one: &&Node| {
+    let is_target = |one: &&Node| {
         node.as_ref().map_or(one.is_this, |name| [&one.name, &one.id].contains(&name))
     };
     let before = nodes()?;
-    // The server says what is wrong with a name that fits none.
-    if let Some(meant) = before.iter().find(is_meant) {
+    // A name that matches no node is still sent, so that the server explains the error.
+    if let Some(target) = before.iter().find(is_target) {
         let is_other_gateway =
-            |one: &Node| one.id != meant.id && one.roles.iter().any(|role| role == "gateway");
+            |one: &Node| one.id != target.id && one.roles.iter().any(|role| role == "gateway");
         let warning = if before.iter().any(is_other_gateway) {
             ""
         } else {
@@ -52,8 +54,8 @@ pub fn run(DrainArgs { node, over, force, server }: DrainArgs) -> anyhow::Result
         };
         force.confirm(&format!(
             "take {:?} out of service until it is restarted, and close its {} connections{warning}",
-            meant.name,
-            or_dash(meant.connections)
+            target.name,
+            or_dash(target.connections)
         ))?;
     } else {
         force.confirm(&format!(
@@ -64,7 +66,7 @@ pub fn run(DrainArgs { node, over, force, server }: DrainArgs) -> anyhow::Result
     let draining: Draining =
         server.post("admin/drain", &Drain { node, over_ms: Some(over.as_millis() as u64) })?;
 
-    let (mut progress, deadline) = (Progress::start(), Instant::now() + over + GRACE);
+    let (mut progress, deadline) = (Progress::start(), Instant::now() + over + EXTRA_WAIT);
     let is_busy = |node: &Node| {
         node.id == draining.id && (node.connections != Some(0) || node.roles != draining.keeps)
     };
@@ -72,7 +74,7 @@ pub fn run(DrainArgs { node, over, force, server }: DrainArgs) -> anyhow::Result
         let left = format!("{} connections and {} lanes", or_dash(connections), lanes.len());
         ensure!(Instant::now() < deadline, "the node still has {left}; see `tidings health`");
         progress.show(|| format!("Draining: {left} left"));
-        std::thread::sleep(POLL);
+        std::thread::sleep(POLL_INTERVAL);
     }
     drop(progress);
     server.format.print(&draining, |Draining { name, keeps, .. }| {

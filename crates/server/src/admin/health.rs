@@ -12,7 +12,7 @@ use super::Server;
 use crate::{
     keys::Key,
     output::{as_text, or_dash, size, table, time, word},
-    settings::period,
+    parse::period,
 };
 
 const CLEAR_SCREEN: &str = "\x1b[H\x1b[2J";

@@ -21,14 +21,14 @@ use crate::{
     keys::{Key, KeySource},
     logging,
     output::{Format, as_text},
-    settings::period,
+    parse::period,
 };
 
-/// Longer than the server waits for a lane.
-const PATIENCE: Duration = Duration::from_secs(15);
-const ANSWER_BYTES: u64 = 256 << 20;
-/// Between two looks at work that goes on in the server.
-const POLL: Duration = Duration::from_millis(250);
+/// It is longer than the server waits for a lane, so that the server's own error arrives first.
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(15);
+const MAX_RESPONSE_BYTES: u64 = 256 << 20;
+/// How often a command checks on a drain or an erasure that is under way.
+const POLL_INTERVAL: Duration = Duration::from_millis(250);
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Server")]
@@ -46,11 +46,11 @@ pub struct Server {
 
 impl Server {
     fn get<T: DeserializeOwned>(&self, route: &str) -> anyhow::Result<T> {
-        self.read(self.send(route, None, Some(PATIENCE))?)
+        self.read(self.send(route, None, Some(REQUEST_TIMEOUT))?)
     }
 
     fn post<T: DeserializeOwned>(&self, route: &str, body: &impl Serialize) -> anyhow::Result<T> {
-        self.read(self.send(route, Some(encode(body)), Some(PATIENCE))?)
+        self.read(self.send(route, Some(encode(body)), Some(REQUEST_TIMEOUT))?)
     }
 
     fn base(&self) -> String {
@@ -58,12 +58,12 @@ impl Server {
         if base.contains("://") { base.to_owned() } else { format!("http://{base}") }
     }
 
-    /// Returns the body of a success, for which there is `body_time`.
+    /// Returns the body of a successful response. `body_timeout` limits how long it may take to read.
     fn send(
         &self,
         route: &str,
         body: Option<String>,
-        body_time: Option<Duration>,
+        body_timeout: Option<Duration>,
     ) -> anyhow::Result<Body> {
         let base = self.base();
         let mut request = http::Request::builder()
@@ -72,11 +72,13 @@ impl Server {
         if let Some(operator) = logging::operator() {
             request = request.header(OPERATOR_HEADER, operator.escape_default().to_string());
         }
-        // No proxy and no redirect: the key goes to this address alone.
+        // Proxies and redirects are off, so that the API key goes to this address alone.
         let config =
             ureq::Agent::config_builder().http_status_as_error(false).proxy(None).max_redirects(0);
-        let config = config.timeout_connect(Some(PATIENCE)).timeout_recv_response(Some(PATIENCE));
-        let agent = config.timeout_recv_body(body_time).build().new_agent();
+        let config = config
+            .timeout_connect(Some(REQUEST_TIMEOUT))
+            .timeout_recv_response(Some(REQUEST_TIMEOUT));
+        let agent = config.timeout_recv_body(body_timeout).build().new_agent();
         let sent = || match body {
             Some(body) => agent.run(request.method("POST").body(body)?),
             None => agent.run(request.body(())?),
@@ -97,7 +99,7 @@ impl Server {
         Err(match code {
             ErrorCode::Unauthorized => Exit::Unauthorized
                 .because(format!("{base} refused the API key; {}", Key::ApiKey.how_to_give())),
-            ErrorCode::NotFound if field.is_none() => self.foreign(),
+            ErrorCode::NotFound if field.is_none() => self.not_an_admin_listener(),
             ErrorCode::NotFound => Exit::NotFound.because(as_text(&message)),
             ErrorCode::BadRequest => Exit::Usage.because(as_text(&message)),
             _ => anyhow!("{}", as_text(&message)),
@@ -105,23 +107,23 @@ impl Server {
     }
 
     fn read<T: DeserializeOwned>(&self, mut body: Body) -> anyhow::Result<T> {
-        let text = body.with_config().limit(ANSWER_BYTES).read_to_string()?;
-        serde_json::from_str(&text).map_err(|_| self.foreign())
+        let text = body.with_config().limit(MAX_RESPONSE_BYTES).read_to_string()?;
+        serde_json::from_str(&text).map_err(|_| self.not_an_admin_listener())
     }
 
-    fn foreign(&self) -> anyhow::Error {
+    fn not_an_admin_listener(&self) -> anyhow::Error {
         anyhow!("{} does not answer as an admin listener does; check --admin", self.base())
     }
 }
 
 #[derive(clap::Args)]
-struct Lasting {
+struct ExpiryArgs {
     /// Ends it after this time, such as 15m or 30d [default: never]
     #[arg(long = "for", value_name = "TIME", value_parser = period)]
     time: Option<Duration>,
 }
 
-impl Lasting {
+impl ExpiryArgs {
     fn until(&self) -> Option<u64> {
         self.time.map(|time| Clock::default().now_ms() + time.as_millis() as u64)
     }

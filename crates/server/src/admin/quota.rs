@@ -1,3 +1,5 @@
+//! `tidings quota`: shows and changes rate limits.
+
 use std::num::NonZeroU32;
 
 use clap::{ArgGroup, Args, Subcommand};
@@ -8,7 +10,7 @@ use tidings_protocol::{
     },
 };
 
-use super::{Lasting, Server};
+use super::{ExpiryArgs, Server};
 use crate::output::{as_text, or_dash, table, time};
 
 const EXAMPLES: &str = "\
@@ -54,20 +56,20 @@ enum Command {
         #[arg(long, group = "change")]
         burst: Option<NonZeroU32>,
         #[command(flatten)]
-        lasting: Lasting,
+        expiry: ExpiryArgs,
         #[command(flatten)]
-        whose: Whose,
+        scope: QuotaScopeArgs,
     },
     /// Remove a stored quota
     #[command(after_help = EXAMPLES)]
-    Unset(Whose),
+    Unset(QuotaScopeArgs),
     /// Put a user in a tier
     #[command(after_help = EXAMPLES)]
     Assign {
         user: UserId,
         tier: Name,
         #[command(flatten)]
-        lasting: Lasting,
+        expiry: ExpiryArgs,
         #[command(flatten)]
         server: Server,
     },
@@ -84,15 +86,15 @@ enum Command {
 }
 
 #[derive(Args)]
-#[command(group = ArgGroup::new("holder").required(true))]
-struct Whose {
-    #[arg(group = "holder")]
+#[command(group = ArgGroup::new("scope").required(true))]
+struct QuotaScopeArgs {
+    #[arg(group = "scope")]
     user: Option<UserId>,
     /// A named tier, which exists while it has a quota
-    #[arg(long, group = "holder", value_name = "NAME")]
+    #[arg(long, group = "scope", value_name = "NAME")]
     tier: Option<Name>,
     /// Everybody who has no other quota
-    #[arg(long, group = "holder")]
+    #[arg(long, group = "scope")]
     default: bool,
     /// The kind of request; `quota list` shows them
     #[arg(long, default_value = "send")]
@@ -109,19 +111,19 @@ pub fn run(args: QuotaArgs) -> anyhow::Result<()> {
             (server.post("admin/quota.get", &QuotaGet { user, action }), server)
         }
         Command::Set {
-            whose: Whose { user, tier, default, action, server },
+            scope: QuotaScopeArgs { user, tier, default, action, server },
             rate,
             burst,
-            lasting,
+            expiry,
         } => {
-            let set = QuotaSet { user, tier, default, action, rate, burst, until: lasting.until() };
+            let set = QuotaSet { user, tier, default, action, rate, burst, until: expiry.until() };
             (server.post("admin/quota.set", &set), server)
         }
-        Command::Unset(Whose { user, tier, default, action, server }) => {
+        Command::Unset(QuotaScopeArgs { user, tier, default, action, server }) => {
             (server.post("admin/quota.unset", &QuotaUnset { user, tier, default, action }), server)
         }
-        Command::Assign { user, tier, lasting, server } => {
-            assign(server, QuotaAssign { user, tier: Some(tier), until: lasting.until() })
+        Command::Assign { user, tier, expiry, server } => {
+            assign(server, QuotaAssign { user, tier: Some(tier), until: expiry.until() })
         }
         Command::Unassign { user, server } => {
             assign(server, QuotaAssign { user, tier: None, until: None })
@@ -153,20 +155,20 @@ pub fn readable(quotas: &Quotas) -> String {
             quotas.tier_until.map(|end| format!(" until {}", time(end))).unwrap_or_default()
         )
     });
-    let heading = as_text(&format!("Quotas of {}{}", holder(quotas), tier.unwrap_or_default()));
+    let heading = as_text(&format!("Quotas of {}{}", scope_name(quotas), tier.unwrap_or_default()));
     format!("{heading}\n{}", table(["ACTION", "RATE", "BURST", "LEFT", "FROM", "UNTIL"], rows))
 }
 
 fn list(list: &QuotaList) -> String {
-    let row = |holder: &str, quota: &AppliedQuota| {
+    let row = |scope_name: &str, quota: &AppliedQuota| {
         let [action, rate, burst, until] = cells(quota);
-        [holder.into(), action, rate, burst, until]
+        [scope_name.into(), action, rate, burst, until]
     };
     let defaults = list.defaults.iter().map(|quota| {
         row(if quota.source == QuotaSource::Default { "stored default" } else { "settings" }, quota)
     });
     let stored = (list.tiers.iter().chain(&list.users))
-        .flat_map(|one| one.quotas.iter().map(move |quota| row(&holder(one), quota)));
+        .flat_map(|one| one.quotas.iter().map(move |quota| row(&scope_name(one), quota)));
     let quotas = table(["HOLDER", "ACTION", "RATE", "BURST", "UNTIL"], defaults.chain(stored));
     let assigned = list.users.iter().filter_map(|one| {
         Some([
@@ -181,7 +183,7 @@ fn list(list: &QuotaList) -> String {
     }
 }
 
-fn holder(quotas: &Quotas) -> String {
+fn scope_name(quotas: &Quotas) -> String {
     match (quotas.user.as_deref(), quotas.tier.as_deref()) {
         (Some(user), _) => format!("user {user}"),
         (None, Some(tier)) => format!("tier {tier}"),

@@ -1,3 +1,5 @@
+//! `tidings top`: shows the busiest users and conversations.
+
 use std::time::Duration;
 
 use tidings_protocol::admin::{Top, TopGet, TopUser};
@@ -5,7 +7,7 @@ use tidings_protocol::admin::{Top, TopGet, TopUser};
 use super::Server;
 use crate::{
     output::{as_text, table, time, word},
-    settings::period,
+    parse::period,
 };
 
 /// Show the ten busiest senders, throttled users and conversations, over all nodes

@@ -1,3 +1,5 @@
+//! `tidings trace`: shows what became of one message.
+
 use tidings_protocol::{
     EventId, UserId,
     admin::{Recipient, Trace, TraceGet},
@@ -6,7 +8,7 @@ use tidings_protocol::{
 use super::Server;
 use crate::{
     id,
-    output::{exact_time, facts, or_dash, table, word},
+    output::{exact_time, labelled_values, or_dash, table, word},
 };
 
 const EXAMPLES: &str = "\
@@ -41,7 +43,7 @@ fn readable(trace: &Trace, only: Option<&UserId>) -> String {
     let stored_for = trace
         .stored_for
         .map(|count| format!("{count} {}", if count == 1 { "user" } else { "users" }));
-    let summary = facts([
+    let summary = labelled_values([
         ("Stored at", exact_time(trace.stored_at)),
         ("In", format!("{} {}, seq {}", word(&trace.kind), trace.conversation, trace.seq)),
         ("From", or_dash(trace.from.as_deref())),

@@ -1,3 +1,5 @@
+//! `tidings user`: shows, moderates, exports and erases a user.
+
 use clap::{Args, Subcommand};
 use serde_json::json;
 use tidings_protocol::{
@@ -7,10 +9,10 @@ use tidings_protocol::{
     frame::encode,
 };
 
-use super::{Lasting, POLL, Server, device_name, quota};
+use super::{ExpiryArgs, POLL_INTERVAL, Server, device_name, quota};
 use crate::{
     exit,
-    output::{facts, table, time, word},
+    output::{labelled_values, table, time, word},
     terminal::{Force, Progress},
 };
 
@@ -33,27 +35,27 @@ pub struct UserArgs {
 enum Command {
     /// Show the user's connections, devices, presence, backlog and quotas
     #[command(after_help = EXAMPLES)]
-    Show(Whom),
+    Show(TargetUser),
     /// Close the user's connections. They may connect again
     #[command(after_help = EXAMPLES)]
-    Kick(Against),
+    Kick(DestructiveArgs),
     /// Close the user's connections, and refuse new ones
     #[command(after_help = EXAMPLES)]
     Ban {
         #[command(flatten)]
-        lasting: Lasting,
+        expiry: ExpiryArgs,
         #[command(flatten)]
-        against: Against,
+        args: DestructiveArgs,
     },
     /// End a ban
     #[command(after_help = EXAMPLES)]
-    Unban(Whom),
+    Unban(TargetUser),
     /// Refuse every token that the user has been given so far
     #[command(after_help = EXAMPLES)]
-    Revoke(Against),
+    Revoke(DestructiveArgs),
     /// Print all that is stored of the user, as JSON
     #[command(after_help = EXAMPLES)]
-    Export(Whom),
+    Export(TargetUser),
     /// Delete all that the user wrote, and their direct conversations, and wait until it is done
     #[command(after_help = EXAMPLES)]
     Erase {
@@ -61,31 +63,31 @@ enum Command {
         #[arg(long)]
         no_wait: bool,
         #[command(flatten)]
-        against: Against,
+        args: DestructiveArgs,
     },
 }
 
 #[derive(Args)]
-struct Whom {
+struct TargetUser {
     user: UserId,
     #[command(flatten)]
     server: Server,
 }
 
 #[derive(Args)]
-struct Against {
+struct DestructiveArgs {
     #[command(flatten)]
     force: Force,
     #[command(flatten)]
-    whom: Whom,
+    target: TargetUser,
 }
 
-impl Whom {
+impl TargetUser {
     fn call<T: serde::de::DeserializeOwned>(&self, route: &str) -> anyhow::Result<T> {
         self.server.post(route, &json!({"user": self.user}))
     }
 
-    /// `done` is followed by the user's name.
+    /// Prints `done`, such as "Banned", then the user's name and status.
     fn report(&self, done: &str, now: &UserStatus) -> anyhow::Result<()> {
         self.server
             .format
@@ -93,38 +95,38 @@ impl Whom {
     }
 }
 
-impl Against {
-    /// `deed` is followed by the user's name.
-    fn confirmed(self, deed: &str) -> anyhow::Result<Whom> {
-        self.force.confirm(&format!("{deed} {:?}", self.whom.user)).map(|()| self.whom)
+impl DestructiveArgs {
+    /// Asks for confirmation. The question names `action`, and then the user.
+    fn confirmed(self, action: &str) -> anyhow::Result<TargetUser> {
+        self.force.confirm(&format!("{action} {:?}", self.target.user)).map(|()| self.target)
     }
 }
 
 pub fn run(args: UserArgs) -> anyhow::Result<()> {
-    let change = |whom: Whom, route, done| whom.report(done, &whom.call(route)?);
+    let change = |target: TargetUser, route, done| target.report(done, &target.call(route)?);
     match args.command {
-        Command::Show(whom) => whom.server.format.print(&whom.call("admin/user")?, readable),
-        Command::Kick(against) => {
-            change(against.confirmed("close all connections of")?, "api/user.kick", "Kicked")
+        Command::Show(target) => target.server.format.print(&target.call("admin/user")?, readable),
+        Command::Kick(args) => {
+            change(args.confirmed("close all connections of")?, "api/user.kick", "Kicked")
         }
-        Command::Unban(whom) => change(whom, "api/user.unban", "Unbanned"),
-        Command::Revoke(against) => change(
-            against.confirmed("refuse, for good, every token so far of")?,
+        Command::Unban(target) => change(target, "api/user.unban", "Unbanned"),
+        Command::Revoke(args) => change(
+            args.confirmed("refuse, for good, every token so far of")?,
             "api/user.revoke",
             "Revoked the tokens of",
         ),
-        Command::Ban { lasting, against } => {
-            let whom = against.confirmed("disconnect and ban")?;
-            whom.report(
+        Command::Ban { expiry, args } => {
+            let target = args.confirmed("disconnect and ban")?;
+            target.report(
                 "Banned",
-                &whom
+                &target
                     .server
-                    .post("api/user.ban", &json!({"user": whom.user, "until": lasting.until()}))?,
+                    .post("api/user.ban", &json!({"user": target.user, "until": expiry.until()}))?,
             )
         }
-        Command::Export(whom) => exit::print(encode(&export(&whom)?)),
-        Command::Erase { no_wait, against } => erase(
-            &against.confirmed(
+        Command::Export(target) => exit::print(encode(&export(&target)?)),
+        Command::Erase { no_wait, args } => erase(
+            &args.confirmed(
                 "delete, for good, the messages, direct conversations and all other data of",
             )?,
             no_wait,
@@ -132,7 +134,7 @@ pub fn run(args: UserArgs) -> anyhow::Result<()> {
     }
 }
 
-fn export(Whom { user, server }: &Whom) -> anyhow::Result<Export> {
+fn export(TargetUser { user, server }: &TargetUser) -> anyhow::Result<Export> {
     let (mut all, mut progress) = (Export::default(), Progress::start());
     loop {
         let page: Export = server
@@ -155,32 +157,32 @@ fn export(Whom { user, server }: &Whom) -> anyhow::Result<Export> {
     }
 }
 
-fn erase(whom: &Whom, no_wait: bool) -> anyhow::Result<()> {
-    let (mut standing, began) =
-        (whom.call::<UserStatus>("api/user.erase")?, std::time::Instant::now());
+fn erase(target: &TargetUser, no_wait: bool) -> anyhow::Result<()> {
+    let (mut status, began) =
+        (target.call::<UserStatus>("api/user.erase")?, std::time::Instant::now());
     let mut progress = Progress::start();
-    while standing.erasing && !no_wait {
+    while status.erasing && !no_wait {
         progress.show(|| {
             format!(
                 "Erasing for {} s; the server goes on if you stop waiting",
                 began.elapsed().as_secs()
             )
         });
-        std::thread::sleep(POLL);
-        standing = whom.call("api/user.get")?;
+        std::thread::sleep(POLL_INTERVAL);
+        status = target.call("api/user.get")?;
     }
     drop(progress);
-    whom.report(if standing.erasing { "Began to erase" } else { "Erased" }, &standing)
+    target.report(if status.erasing { "Began to erase" } else { "Erased" }, &status)
 }
 
-fn access(standing: &UserStatus) -> String {
+fn access(status: &UserStatus) -> String {
     let banned =
-        standing.banned_until.map_or("banned".into(), |end| format!("banned until {}", time(end)));
+        status.banned_until.map_or("banned".into(), |end| format!("banned until {}", time(end)));
     let states = [
-        standing.banned.then_some(banned),
-        standing.erasing.then(|| "being erased".into()),
-        standing.erased_at.map(|at| format!("erased at {}", time(at))),
-        standing.revoked_before.map(|at| format!("tokens from before {} are refused", time(at))),
+        status.banned.then_some(banned),
+        status.erasing.then(|| "being erased".into()),
+        status.erased_at.map(|at| format!("erased at {}", time(at))),
+        status.revoked_before.map(|at| format!("tokens from before {} are refused", time(at))),
     ];
     let states: Vec<_> = states.into_iter().flatten().collect();
     if states.is_empty() { "may connect".into() } else { states.join("; ") }
@@ -214,7 +216,7 @@ fn readable(report: &UserReport) -> String {
         ]
     });
     let parts = [
-        facts(summary.into_iter().chain(silent)),
+        labelled_values(summary.into_iter().chain(silent)),
         if report.connections.is_empty() {
             "No connections.".into()
         } else {

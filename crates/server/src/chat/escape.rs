@@ -1,7 +1,7 @@
-//! Keeps other people's text from acting on the terminal or passing for a line of ours.
+//! Escapes other users' text, so that it cannot control the terminal or imitate the chat's output.
 
 /// C0, DEL, C1, the Unicode line breaks and the bidi controls.
-fn is_active(character: char) -> bool {
+fn needs_escape(character: char) -> bool {
     character.is_control()
         || matches!(
             character,
@@ -9,10 +9,10 @@ fn is_active(character: char) -> bool {
         )
 }
 
-fn replace_active(text: &str, replacement: impl Fn(char) -> String) -> String {
+fn escape_with(text: &str, replacement: impl Fn(char) -> String) -> String {
     let mut safe = String::with_capacity(text.len());
     for character in text.chars() {
-        if is_active(character) {
+        if needs_escape(character) {
             safe.push_str(&replacement(character));
         } else {
             safe.push(character);
@@ -22,10 +22,10 @@ fn replace_active(text: &str, replacement: impl Fn(char) -> String) -> String {
 }
 
 pub fn text(text: &str) -> String {
-    replace_active(text, |character| character.escape_default().to_string())
+    escape_with(text, |character| character.escape_default().to_string())
 }
 
-/// A name that could be mistaken for more than a name is quoted.
+/// Quotes a name that has spaces or unusual punctuation, so that it is clear where the name ends.
 pub fn name(name: &str) -> String {
     let is_plain = |character: char| character.is_alphanumeric() || "._-+@|".contains(character);
     if name.chars().all(is_plain) {
@@ -34,10 +34,10 @@ pub fn name(name: &str) -> String {
     format!("\"{}\"", text(&name.replace('\\', "\\\\").replace('"', "\\\"")))
 }
 
-/// Valid JSON, on one line and with the same value.
+/// Escapes JSON onto one line, without changing its value.
 pub fn json(json: &str) -> String {
-    replace_active(json, |character| match character {
-        // Unescaped, these can only stand between tokens, and the others only in strings.
+    escape_with(json, |character| match character {
+        // In valid JSON these three occur only between tokens, and the others only in strings.
         '\t' | '\n' | '\r' => " ".to_owned(),
         _ => format!("\\u{:04x}", u32::from(character)),
     })
@@ -57,7 +57,7 @@ mod tests {
     }
 
     #[test]
-    fn a_name_cannot_pass_for_a_notice_or_another_sender() {
+    fn a_name_cannot_pass_for_a_status_line_or_another_sender() {
         assert_eq!(["auth0|5f", "a.b@c.d", "名前"].map(name), ["auth0|5f", "a.b@c.d", "名前"]);
         assert_eq!(name("* bob is offline"), r#""* bob is offline""#);
         assert_eq!(name("x\": hi\n"), r#""x\": hi\n""#);

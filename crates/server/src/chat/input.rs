@@ -5,7 +5,7 @@ use std::io::{self, BufRead, Read};
 use tidings_protocol::limits::BODY_BYTES;
 use tokio::sync::mpsc;
 
-/// No longer line fits a body, so the rest of one is not even kept.
+/// A longer line cannot fit in a message, so the rest of it is skipped.
 const LINE_BYTES: usize = BODY_BYTES;
 
 #[derive(Debug, PartialEq)]

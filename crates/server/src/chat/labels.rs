@@ -1,4 +1,4 @@
-//! What the chat calls each conversation. Events name them only by id.
+//! A cache of readable labels for conversations, since events carry only the id.
 
 use std::{collections::HashMap, time::Duration};
 
@@ -8,11 +8,12 @@ use tokio::time::timeout;
 
 use super::escape;
 
-const REMEMBERED: usize = 20_000;
+const MAX_LABELS: usize = 20_000;
 /// How long an event waits for its conversation's title.
-const PATIENCE: Duration = Duration::from_secs(10);
+const LOOKUP_TIMEOUT: Duration = Duration::from_secs(10);
 
-/// `None` for a conversation that could not be looked up, such as a group that the user has left.
+/// An entry is `None` for a conversation that could not be looked up, such as a group that the user
+/// has left.
 #[derive(Default)]
 pub struct Labels(HashMap<ConversationId, Option<(Kind, Option<String>)>>);
 
@@ -24,30 +25,30 @@ impl Labels {
 
     /// Asks the server about the event's conversation, unless that was done before. Safe to cancel.
     pub async fn look_up(&mut self, client: &Client, user: &UserId, event: &Event) {
-        let Some(id) = labelled(event) else { return };
+        let Some(id) = conversation_to_label(event) else { return };
         let may_have_joined =
             matches!(event, Event::Membership(change) if change.users.contains(user));
         if self.0.get(&id).is_some_and(|known| known.is_some() || !may_have_joined) {
             return;
         }
-        if self.0.len() >= REMEMBERED {
+        if self.0.len() >= MAX_LABELS {
             self.0.clear();
         }
         let get = ConversationGet { conversation: Some(id), to: None };
-        match timeout(PATIENCE, client.request_patiently(get)).await {
+        match timeout(LOOKUP_TIMEOUT, client.request_patiently(get)).await {
             Ok(Ok(found)) => self.add(&found),
             _ => drop(self.0.insert(id, None)),
         }
     }
 
-    /// A new connection may get the answers that the last one did not.
+    /// Lets failed lookups be tried again, since they may succeed on a new connection.
     pub fn forget_failures(&mut self) {
         self.0.retain(|_, known| known.is_some());
     }
 
-    /// The label to show with an event, whose change of title it then takes in.
+    /// The label to show with an event. If the event changes the title, later events get the new one.
     pub fn of_event(&mut self, event: &Event) -> Option<String> {
-        let label = self.of(labelled(event)?);
+        let label = self.of(conversation_to_label(event)?);
         if let Event::Updated(update) = event
             && let Some(Some((_, title))) = self.0.get_mut(&update.conversation)
         {
@@ -67,8 +68,8 @@ impl Labels {
     }
 }
 
-/// The conversation of an event that is shown with a label. A direct message's sender says enough.
-pub fn labelled(event: &Event) -> Option<ConversationId> {
+/// The conversation to label an event with. A direct message needs no label besides its sender.
+pub fn conversation_to_label(event: &Event) -> Option<ConversationId> {
     match event {
         Event::Message(message) => message.to.is_none().then_some(message.conversation),
         Event::Edited(edit) => Some(edit.conversation),

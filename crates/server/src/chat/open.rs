@@ -15,74 +15,87 @@ use tidings_protocol::{
 
 use super::{
     escape,
-    login::{failure, misuse},
+    login::{client_error, usage_error},
 };
 
 const LIMIT: Option<usize> = Some(PAGE_ITEMS);
-/// An error names no more of the conversations that share a title.
-const NAMED_MATCHES: usize = 10;
+/// The most ids that an error lists when several conversations share a title.
+const MAX_IDS_LISTED: usize = 10;
 
-pub struct Opened {
+pub struct OpenedConversation {
     pub conversation: Conversation,
     pub created: bool,
 }
 
-/// Those of `with` who are not members yet are added.
-pub async fn group(client: &Client, name: &str, with: &[UserId]) -> Result<Opened> {
+/// Opens or creates the group, and adds the users of `with` who are not members yet.
+pub async fn group(client: &Client, name: &str, with: &[UserId]) -> Result<OpenedConversation> {
     let found = match name.parse() {
         Ok(id) => Some(id),
-        Err(_) => only(groups_titled(client, name).await?, "groups", name)?,
+        Err(_) => at_most_one(groups_titled(client, name).await?, "groups", name)?,
     };
     let Some(id) = found else {
         let group = GroupCreate { title: Some(name.into()), ..GroupCreate::new(with.into()) };
-        let id = client.create_group(group).await.map_err(failure)?;
-        return Ok(Opened { conversation: get(client, id, Kind::Group).await?, created: true });
+        let id = client.create_group(group).await.map_err(client_error)?;
+        return Ok(OpenedConversation {
+            conversation: get(client, id, Kind::Group).await?,
+            created: true,
+        });
     };
     let conversation = get(client, id, Kind::Group).await?;
     add_missing(client, id, with.into()).await.context("cannot add the users of --with")?;
-    Ok(Opened { conversation, created: false })
+    Ok(OpenedConversation { conversation, created: false })
 }
 
-pub async fn channel(client: &Client, name: &str) -> Result<Opened> {
+pub async fn channel(client: &Client, name: &str) -> Result<OpenedConversation> {
     let found = match name.parse() {
         Ok(id) => Some(id),
-        Err(_) => only(channels_titled(client, name).await?, "channels", name)?,
+        Err(_) => at_most_one(channels_titled(client, name).await?, "channels", name)?,
     };
     let id = match found {
         Some(id) => id,
-        None => client.create_channel(ChannelCreate::new(name.into())).await.map_err(failure)?,
+        None => {
+            client.create_channel(ChannelCreate::new(name.into())).await.map_err(client_error)?
+        }
     };
     let conversation = get(client, id, Kind::Channel).await?;
     if conversation.role.is_none() {
-        ask(client, ChannelFollow::new(id)).await?;
+        request(client, ChannelFollow::new(id)).await?;
     }
-    Ok(Opened { conversation, created: found.is_none() })
+    Ok(OpenedConversation { conversation, created: found.is_none() })
 }
 
-async fn ask<C: Call + Clone>(client: &Client, call: C) -> Result<C::Answer> {
-    client.request_patiently(call).await.map_err(failure)
+async fn request<C: Call + Clone>(client: &Client, call: C) -> Result<C::Answer> {
+    client.request_patiently(call).await.map_err(client_error)
 }
 
 async fn get(client: &Client, id: ConversationId, kind: Kind) -> Result<Conversation> {
-    let found = ask(client, ConversationGet { conversation: Some(id), to: None }).await?;
+    let found = request(client, ConversationGet { conversation: Some(id), to: None }).await?;
     match found.kind {
         found_kind if found_kind == kind => Ok(found),
-        Kind::Direct => Err(misuse(format!("{id} is a direct conversation; open it with --to"))),
-        Kind::Group => Err(misuse(format!("{id} is a group; open it with --group"))),
-        Kind::Channel => Err(misuse(format!("{id} is a channel; open it with --channel"))),
+        Kind::Direct => {
+            Err(usage_error(format!("{id} is a direct conversation; open it with --to")))
+        }
+        Kind::Group => Err(usage_error(format!("{id} is a group; open it with --group"))),
+        Kind::Channel => Err(usage_error(format!("{id} is a channel; open it with --channel"))),
     }
 }
 
-fn only(ids: BTreeSet<ConversationId>, kinds: &str, title: &str) -> Result<Option<ConversationId>> {
+fn at_most_one(
+    ids: BTreeSet<ConversationId>,
+    kinds: &str,
+    title: &str,
+) -> Result<Option<ConversationId>> {
     if ids.len() < 2 {
         return Ok(ids.first().copied());
     }
-    let named = Vec::from_iter(ids.iter().take(NAMED_MATCHES).map(ToString::to_string)).join(", ");
+    let named = Vec::from_iter(ids.iter().take(MAX_IDS_LISTED).map(ToString::to_string)).join(", ");
     let (count, title) = (ids.len(), escape::name(title));
-    Err(misuse(format!("{count} {kinds} have the title {title}; give an id in its place: {named}")))
+    Err(usage_error(format!(
+        "{count} {kinds} have the title {title}; give an id in its place: {named}"
+    )))
 }
 
-/// Asks for page after page. `take` gives the token of the next.
+/// Requests every page. `take` consumes a page and returns the next page's token.
 async fn each_page<C: Call + Clone>(
     client: &Client,
     list: impl Fn(Option<String>) -> C,
@@ -90,7 +103,7 @@ async fn each_page<C: Call + Clone>(
 ) -> Result<()> {
     let mut token = None;
     loop {
-        token = take(ask(client, list(token)).await?);
+        token = take(request(client, list(token)).await?);
         if token.is_none() {
             return Ok(());
         }
@@ -111,14 +124,15 @@ async fn groups_titled(client: &Client, title: &str) -> Result<BTreeSet<Conversa
         page.next_page_token
     })
     .await?;
-    // One that got a message meanwhile has moved to the top, past the pages that were left.
+    // Read the first page again: a group that got a message during the paging has moved there.
     if pages > 1 {
-        search(ask(client, list(None)).await?.conversations);
+        search(request(client, list(None)).await?.conversations);
     }
     Ok(ids)
 }
 
-/// The user's own come first, so that a stranger's channel cannot take over a title that is in use.
+/// Followed channels are searched first, so that a stranger's channel with the same title cannot
+/// replace one of them.
 async fn channels_titled(client: &Client, title: &str) -> Result<BTreeSet<ConversationId>> {
     let mut ids = BTreeSet::new();
     for following in [Some(true), None] {
@@ -136,7 +150,7 @@ async fn channels_titled(client: &Client, title: &str) -> Result<BTreeSet<Conver
     Ok(ids)
 }
 
-/// Only admins may add, so a member who names other members must not ask.
+/// Only admins may add members, so no request is sent if all the users are members already.
 async fn add_missing(client: &Client, group: ConversationId, mut users: Vec<UserId>) -> Result<()> {
     let conversation = Some(group);
     if !users.is_empty() {
@@ -148,7 +162,7 @@ async fn add_missing(client: &Client, group: ConversationId, mut users: Vec<User
         .await?;
     }
     if !users.is_empty() {
-        ask(client, MemberAdd { conversation, ..MemberAdd::new(users) }).await?;
+        request(client, MemberAdd { conversation, ..MemberAdd::new(users) }).await?;
     }
     Ok(())
 }

@@ -21,7 +21,7 @@ const LATEST_MS: u64 = 253_402_300_799_000;
 
 #[derive(Serialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
-pub enum Notice {
+pub enum Output {
     Connected {
         user: UserId,
     },
@@ -54,7 +54,7 @@ pub enum Notice {
         line: Option<u64>,
         message: String,
     },
-    /// With the label of its conversation.
+    /// An event, with the label of its conversation.
     #[serde(untagged)]
     Event {
         #[serde(flatten)]
@@ -64,19 +64,19 @@ pub enum Notice {
     },
 }
 
-impl Notice {
+impl Output {
     pub fn print(&self, as_json: bool) -> io::Result<()> {
         if as_json {
             return writeln!(io::stdout(), "{}", escape::json(&encode(self)));
         }
-        let Some(line) = self.for_people().map(|line| escape::text(&line)) else { return Ok(()) };
+        let Some(line) = self.readable().map(|line| escape::text(&line)) else { return Ok(()) };
         match self {
             Self::Error { .. } => writeln!(io::stderr(), "{line}"),
             _ => writeln!(io::stdout(), "{line}"),
         }
     }
 
-    fn for_people(&self) -> Option<String> {
+    fn readable(&self) -> Option<String> {
         Some(match self {
             Self::Connected { user } => format!("* connected as {}", escape::name(user)),
             Self::Disconnected { cause } => format!("* reconnecting: {cause}"),
@@ -86,8 +86,10 @@ impl Notice {
                     if *created { "created" } else { "opened" }
                 )
             }
-            Self::Event { event, label: Some(label) } => format!("[{label}] {}", happening(event)?),
-            Self::Event { event, label: None } => happening(event)?,
+            Self::Event { event, label: Some(label) } => {
+                format!("[{label}] {}", describe_event(event)?)
+            }
+            Self::Event { event, label: None } => describe_event(event)?,
             Self::Presence(presence) => {
                 format!("* {} is {}", escape::name(&presence.user), state(presence))
             }
@@ -104,8 +106,8 @@ impl Notice {
     }
 }
 
-/// `None` for a message or an edit that was deleted since, which a later event tells.
-fn happening(event: &Event) -> Option<String> {
+/// Returns `None` for a message or edit that has been deleted since. A later event reports that.
+fn describe_event(event: &Event) -> Option<String> {
     Some(match event {
         Event::Message(message) => {
             let said =
@@ -163,7 +165,9 @@ fn membership(Membership { change, users, role, by, .. }: &Membership) -> String
 /// The text of `{"text":…}`, and any other body as JSON.
 fn body(body: &Json) -> String {
     let fields = serde_json::from_str::<BTreeMap<String, String>>(body.text()).ok();
-    let text = fields.filter(|fields| fields.len() == 1).and_then(|mut only| only.remove("text"));
+    let text = fields
+        .filter(|fields| fields.len() == 1)
+        .and_then(|mut at_most_one| at_most_one.remove("text"));
     text.unwrap_or_else(|| escape::json(body.text()))
 }
 

@@ -1,4 +1,4 @@
-//! The chat's loop: lines in, notices out, and a tidy end.
+//! The chat's main loop: it sends the input lines, prints updates, and acknowledges before it exits.
 
 use std::{collections::VecDeque, io, time::Duration};
 
@@ -13,46 +13,48 @@ use tokio::{
 };
 
 use super::{
-    ChatArgs, escape, input,
-    labels::{Labels, labelled},
+    args::ChatArgs,
+    conversation::{CurrentConversation, Destination},
+    escape, input,
+    labels::{Labels, conversation_to_label},
     login,
-    notice::Notice,
-    open::{self, Opened},
-    place::{Address, Place},
+    open::{self, OpenedConversation},
+    output::Output,
 };
 
-/// Input waits in its pipe while this many lines are unsettled.
-const UNSETTLED_LINES: usize = 1000;
+/// Input is not read while this many lines wait for the server's answer.
+const MAX_PENDING_LINES: usize = 1000;
 /// How long an interrupted chat tries to acknowledge.
-const HASTY_CLOSE: Duration = Duration::from_secs(5);
-/// How long the end waits for the last read mark.
-const LAST_MARK: Duration = Duration::from_secs(15);
+const INTERRUPTED_CLOSE_TIMEOUT: Duration = Duration::from_secs(5);
+/// How long the chat waits at exit for its last read receipt.
+const LAST_RECEIPT_TIMEOUT: Duration = Duration::from_secs(15);
 
-pub struct Talk {
+pub struct Session {
     args: ChatArgs,
     client: Client,
-    /// `None` until it is open.
-    place: Option<Place>,
+    /// `None` until the conversation is open.
+    current: Option<CurrentConversation>,
     labels: Labels,
-    /// Taken, and waiting for its label. It is printed even if the chat is interrupted meanwhile.
+    /// An update that waits for its conversation's label. It is kept here so that it is printed even
+    /// if the chat is interrupted meanwhile.
     held: Option<Update>,
-    unsettled: VecDeque<(u64, Sending)>,
+    pending_lines: VecDeque<(u64, Sending)>,
     failed_lines: usize,
     connected: bool,
     synced: bool,
     peer: Option<Presence>,
 }
 
-impl Talk {
+impl Session {
     pub fn new(args: ChatArgs, client: Client) -> Self {
-        let unsettled = VecDeque::new();
+        let pending_lines = VecDeque::new();
         Self {
             args,
             client,
-            place: None,
+            current: None,
             labels: Labels::default(),
             held: None,
-            unsettled,
+            pending_lines,
             failed_lines: 0,
             connected: false,
             synced: false,
@@ -69,7 +71,7 @@ impl Talk {
         // The first update is the welcome, which must be checked before anything is sent.
         self.show(updates.next().await.unwrap_or(Update::Closed(Error::Closed)))?;
         let interrupted = select! {
-            ended = self.converse(&mut updates) => ended.map(|()| false)?,
+            ended = self.exchange_messages(&mut updates) => ended.map(|()| false)?,
             () = interrupt() => true,
         };
 
@@ -77,42 +79,42 @@ impl Talk {
             self.show(update)?;
         }
         let close = async {
-            if let Some(place) = self.place.take() {
-                let _ = timeout(LAST_MARK, place.leave()).await;
+            if let Some(current) = self.current.take() {
+                let _ = timeout(LAST_RECEIPT_TIMEOUT, current.close()).await;
             }
             updates.close().await
         };
         let acknowledged = select! {
             closed = close => closed,
-            () = sleep(HASTY_CLOSE), if interrupted => Err(Error::TimedOut),
+            () = sleep(INTERRUPTED_CLOSE_TIMEOUT), if interrupted => Err(Error::TimedOut),
             () = interrupt() => Err(Error::Closed),
         };
         if acknowledged.is_ok() {
-            // The client has ended, so these have all settled.
-            while let Some((line, sending)) = self.unsettled.pop_front() {
-                self.settle(line, sending.await)?;
+            // The client has ended, so each of these has its result.
+            while let Some((line, sending)) = self.pending_lines.pop_front() {
+                self.finish_line(line, sending.await)?;
             }
         }
-        let missing = self.failed_lines + self.unsettled.len();
+        let missing = self.failed_lines + self.pending_lines.len();
         ensure!(missing == 0, "{missing} of your lines did not get the server's confirmation");
         acknowledged
-            .map_err(login::failure)
+            .map_err(login::client_error)
             .context("cannot acknowledge, so the last messages may be shown again next time")
     }
 
-    /// Ends when the input has, every line is settled, and the backlog is printed.
-    async fn converse(&mut self, updates: &mut Updates) -> anyhow::Result<()> {
-        let address = self.open().await?;
-        self.place = Some(Place::new(self.client.clone(), address));
+    /// Returns when the input has ended, every line is answered, and the backlog is printed.
+    async fn exchange_messages(&mut self, updates: &mut Updates) -> anyhow::Result<()> {
+        let destination = self.open().await?;
+        self.current = Some(CurrentConversation::new(self.client.clone(), destination));
         let (mut lines, mut reading) = (input::lines(), true);
-        while reading || !self.synced || !self.unsettled.is_empty() {
-            let has_room = self.unsettled.len() < UNSETTLED_LINES;
+        while reading || !self.synced || !self.pending_lines.is_empty() {
+            let has_room = self.pending_lines.len() < MAX_PENDING_LINES;
             select! {
                 update = updates.next() => {
                     self.held = Some(update.unwrap_or(Update::Closed(Error::Closed)));
                     self.show_frame(updates).await?;
                 }
-                (line, outcome) = oldest(&mut self.unsettled) => self.settle(line, outcome)?,
+                (line, outcome) = next_answered_line(&mut self.pending_lines) => self.finish_line(line, outcome)?,
                 line = lines.recv(), if reading && has_room => match line {
                     Some(line) => self.send(line.context("cannot read the input")?)?,
                     None => reading = false,
@@ -122,21 +124,21 @@ impl Talk {
         Ok(())
     }
 
-    async fn open(&mut self) -> anyhow::Result<Address> {
-        let Opened { conversation: found, created } = match &self.args {
+    async fn open(&mut self) -> anyhow::Result<Destination> {
+        let OpenedConversation { conversation: found, created } = match &self.args {
             ChatArgs { group: Some(name), with, .. } => {
                 open::group(&self.client, name, with).await.context("cannot open the group")?
             }
             ChatArgs { channel: Some(name), .. } => {
                 open::channel(&self.client, name).await.context("cannot open the channel")?
             }
-            ChatArgs { to, .. } => return to.clone().map(Address::Peer).context("give --to"),
+            ChatArgs { to, .. } => return to.clone().map(Destination::Peer).context("give --to"),
         };
         self.labels.add(&found);
         let Conversation { conversation, kind, title, .. } = found;
         let label = self.labels.of(conversation);
-        Notice::Opened { conversation, kind, title, created, label }.print(self.args.json)?;
-        Ok(Address::Conversation(conversation))
+        Output::Opened { conversation, kind, title, created, label }.print(self.args.json)?;
+        Ok(Destination::Conversation(conversation))
     }
 
     /// Shows the held update and the rest of its frame.
@@ -155,65 +157,68 @@ impl Talk {
         let body = line.text.map(|text| json!({"text": text}));
         let Some(body) = body.filter(|body| body.to_string().len() <= BODY_BYTES) else {
             let cause = format!("it is too long; a message takes at most {BODY_BYTES} bytes");
-            return self.settle(line.number, Err(Error::Invalid(cause)));
+            return self.finish_line(line.number, Err(Error::Invalid(cause)));
         };
-        self.unsettled.extend(self.place.as_ref().map(|place| (line.number, place.send(&body))));
+        self.pending_lines
+            .extend(self.current.as_ref().map(|current| (line.number, current.send(&body))));
         Ok(())
     }
 
-    fn settle(&mut self, line: u64, outcome: Result<Sent, Error>) -> io::Result<()> {
+    fn finish_line(&mut self, line: u64, outcome: Result<Sent, Error>) -> io::Result<()> {
         self.failed_lines += usize::from(outcome.is_err());
-        let notice = match outcome {
-            Ok(sent) => Notice::Sent { line, sent },
+        let output = match outcome {
+            Ok(sent) => Output::Sent { line, sent },
             Err(error @ (Error::Refused(_) | Error::Invalid(_))) => {
-                Notice::Error { line: Some(line), message: error.to_string() }
+                Output::Error { line: Some(line), message: error.to_string() }
             }
             // The client has ended, which is reported once rather than for each line.
             Err(_) => return Ok(()),
         };
-        notice.print(self.args.json)
+        output.print(self.args.json)
     }
 
     fn show(&mut self, update: Update) -> anyhow::Result<()> {
         let ChatArgs { user, to, json, .. } = &self.args;
-        let notice = match update {
+        let output = match update {
             Update::Connected(welcome) => {
                 if welcome.user != *user {
                     let (owner, user) = (escape::name(&welcome.user), escape::name(user));
-                    return Err(login::misuse(format!("the token is for {owner}, not {user}")));
+                    return Err(login::usage_error(format!(
+                        "the token is for {owner}, not {user}"
+                    )));
                 }
                 self.connected = true;
                 self.labels.forget_failures();
-                Notice::Connected { user: welcome.user }
+                Output::Connected { user: welcome.user }
             }
             Update::Disconnected { cause, .. } if self.connected => {
                 self.connected = false;
-                Notice::Disconnected { cause: cause.to_string() }
+                Output::Disconnected { cause: cause.to_string() }
             }
             Update::Event(event) if is_shown(&event, user) => {
-                Notice::Event { label: self.labels.of_event(&event), event }
+                Output::Event { label: self.labels.of_event(&event), event }
             }
             Update::Presence(peer)
                 if Some(&peer.user) == to.as_ref() && self.peer.as_ref() != Some(&peer) =>
             {
-                Notice::Presence(self.peer.insert(peer).clone())
+                Output::Presence(self.peer.insert(peer).clone())
             }
             Update::Throttled { retry_after, .. } => {
-                Notice::Throttled { retry_after_ms: retry_after.as_millis() as u64 }
+                Output::Throttled { retry_after_ms: retry_after.as_millis() as u64 }
             }
-            Update::Reset { reason } => Notice::Reset { reason },
-            Update::Problem(problem) => Notice::Error { line: None, message: problem.to_string() },
-            Update::Closed(cause) => return Err(login::failure(cause)),
+            Update::Reset { reason } => Output::Reset { reason },
+            Update::Problem(problem) => Output::Error { line: None, message: problem.to_string() },
+            Update::Closed(cause) => return Err(login::client_error(cause)),
             other => {
                 self.synced |= matches!(other, Update::Synced);
                 return Ok(());
             }
         };
-        notice.print(*json).context("cannot print")?;
-        if let (Notice::Event { event: Event::Message(message), .. }, Some(place)) =
-            (&notice, &self.place)
+        output.print(*json).context("cannot print")?;
+        if let (Output::Event { event: Event::Message(message), .. }, Some(current)) =
+            (&output, &self.current)
         {
-            place.shown(message);
+            current.mark_read(message);
         }
         Ok(())
     }
@@ -225,14 +230,18 @@ fn is_shown(event: &Event, user: &UserId) -> bool {
         Event::Message(message) => {
             message.from.as_ref() != Some(user) || message.to.as_ref() == Some(user)
         }
-        other => labelled(other).is_some(),
+        other => conversation_to_label(other).is_some(),
     }
 }
 
-/// Takes the oldest line once it has settled. Safe to cancel.
-async fn oldest(unsettled: &mut VecDeque<(u64, Sending)>) -> (u64, Result<Sent, Error>) {
-    let Some((line, sending)) = unsettled.front_mut() else { return std::future::pending().await };
-    let settled = (*line, sending.await);
-    unsettled.pop_front();
-    settled
+/// Removes the oldest line once it has its result. It is safe to cancel.
+async fn next_answered_line(
+    pending_lines: &mut VecDeque<(u64, Sending)>,
+) -> (u64, Result<Sent, Error>) {
+    let Some((line, sending)) = pending_lines.front_mut() else {
+        return std::future::pending().await;
+    };
+    let finished = (*line, sending.await);
+    pending_lines.pop_front();
+    finished
 }

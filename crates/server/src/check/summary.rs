@@ -10,7 +10,7 @@ use tidings_store::CheckReport;
 
 use crate::output::as_text;
 
-/// For the tables whose rows no other table can give back.
+/// Advice for each table that cannot be rebuilt from the others.
 const ADVICE: [(Table, &str); 6] = [
     (
         Table::Access,

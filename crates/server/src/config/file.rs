@@ -5,9 +5,9 @@ use std::path::Path;
 use clap::{Arg, Command};
 use toml::{Table, Value};
 
-use super::{Settings, key_of, nearest, variable};
+use super::names::{SettingValues, key_of, suggest_nearest, variable};
 
-pub fn read(path: &Path, serve: &Command) -> Result<Settings, String> {
+pub fn read(path: &Path, serve: &Command) -> Result<SettingValues, String> {
     let text = std::fs::read_to_string(path).map_err(|cause| cause.to_string())?;
     // The parser's own message quotes the line, which may hold a secret.
     let table: Table = text.parse().map_err(|cause: toml::de::Error| {
@@ -17,7 +17,7 @@ pub fn read(path: &Path, serve: &Command) -> Result<Settings, String> {
             .map_or(1, |before| before.matches('\n').count() + 1);
         format!("line {line}: {}", cause.message())
     })?;
-    let mut settings = Settings::new();
+    let mut settings = SettingValues::new();
     for (key, value) in table {
         let name = key.trim().to_lowercase().replace('-', "_");
         let arg = serve.get_arguments().find(|arg| key_of(arg).is_some_and(|own| own == name));
@@ -30,7 +30,7 @@ pub fn read(path: &Path, serve: &Command) -> Result<Settings, String> {
                 ),
                 _ => format!(
                     "{key:?} is not a setting; {}",
-                    nearest(name.trim_start_matches("tidings_"), shown)
+                    suggest_nearest(name.trim_start_matches("tidings_"), shown)
                 ),
             }
         })?;
