@@ -7,7 +7,7 @@ pub struct Clock {
 }
 
 impl Clock {
-    /// A clock that is wrong by a fixed amount, to rehearse skew without touching the machine's.
+    /// A clock that is wrong by a fixed amount, to test skew without changing the machine's clock.
     pub fn offset_by(offset_ms: i64) -> Self {
         Self { offset_ms }
     }

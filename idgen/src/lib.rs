@@ -39,8 +39,8 @@ impl Snowflake {
 
     /// The id that follows this one in `lane`.
     ///
-    /// It never waits: behind a clock that stepped back, or after a full millisecond, ids run on
-    /// from the last one until the clock overtakes them.
+    /// It never waits. If the clock stepped back or a millisecond is full, ids continue from the
+    /// last one until the clock catches up.
     pub fn next(self, lane: u16, now_ms: u64) -> Self {
         if now_ms > self.unix_ms() {
             Self::from_parts(now_ms, lane, 0)

@@ -1,4 +1,4 @@
-//! A reader's place in every lane.
+//! A reader's position in every lane.
 
 use std::{fmt, str::FromStr};
 
@@ -13,7 +13,7 @@ use crate::IdParts;
 const VERSION: u8 = 1;
 const CHECK_BYTES: usize = 4;
 
-/// Ids of different lanes commit out of order, so a place is the last id seen of each.
+/// Ids of different lanes commit out of order, so a cursor holds the last id seen in each lane.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Cursor {
     pub epoch: u32,
@@ -64,7 +64,7 @@ impl Cursor {
         other.lanes.iter().for_each(|id| self.advance(*id));
     }
 
-    /// Moves past a page, read in id order, that ended at `end` on the way to `goal`.
+    /// Advances past a page that was read in id order and ended at `end`, but not beyond `goal`.
     pub fn pass(&mut self, end: EventId, goal: &Self) {
         for (limit, lane) in goal.lanes.iter().zip(0..) {
             self.advance(floor_in(end, lane).min(*limit));
@@ -76,7 +76,8 @@ fn floor_in(id: EventId, lane: u16) -> EventId {
     EventId(Snowflake(id.0).floor_in(lane).0)
 }
 
-/// Lanes are stored as their distance from the newest, which ticks keep small.
+/// A cursor's wire form. Each lane's time is stored as its distance from the newest, which ticks
+/// keep small.
 #[derive(Serialize, Deserialize)]
 struct Packed {
     version: u8,
@@ -111,7 +112,7 @@ impl FromStr for Cursor {
 
     fn from_str(text: &str) -> Result<Self, GarbledCursor> {
         let bytes = URL_SAFE_NO_PAD.decode(text).map_err(|_| GarbledCursor)?;
-        // Without the check, a damaged cursor could pass for a later place and skip events.
+        // Without the checksum, a damaged cursor could look like a later position and skip events.
         let (content, _) = bytes
             .split_last_chunk()
             .filter(|(content, sum)| check(content) == **sum)

@@ -38,7 +38,7 @@ impl Lanes {
     }
 }
 
-/// What an id says about itself.
+/// The fields of a Snowflake id.
 pub trait IdParts {
     fn unix_ms(self) -> u64;
     fn lane(self) -> u16;
@@ -83,13 +83,14 @@ pub fn kind_of(conversation: ConversationId) -> Kind {
     }
 }
 
-/// Names what a sender's key was first used for. No user has the system's empty name.
+/// The key of the row that records an idempotency key's first use. System messages use the empty
+/// sender name, which no user has.
 pub fn sent_key(conversation: ConversationId, sender: Option<&UserId>, key: &Name) -> [u8; 16] {
     let sender = sender.map_or(&[][..], |user| user.as_bytes());
     digest(&[conversation.0.as_bytes(), sender, key.as_bytes()])
 }
 
-/// Names the row of one user's reactions to a channel's post.
+/// The key of the row of one user's reactions to a channel's post.
 pub fn reactions(channel: ConversationId, seq: u64, user: &UserId) -> [u8; 16] {
     digest(&[channel.0.as_bytes(), &seq.to_be_bytes(), user.as_bytes()])
 }

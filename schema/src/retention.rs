@@ -7,12 +7,12 @@ use serde::{Deserialize, Serialize};
 pub struct Retention {
     floor_ms: u64,
     keep_ms: Option<u64>,
-    /// Earlier settings that still bind: rows up to this time are kept for that long.
+    /// Earlier, shorter settings that still apply, as (time of the last row, how long it is kept).
     earlier: Vec<(u64, u64)>,
 }
 
 impl Retention {
-    /// Events from this time on are all there. It never falls, whatever the clock does.
+    /// The time from which all events still exist. It never falls, even if the clock does.
     pub fn floor_ms(&self, now_ms: u64) -> u64 {
         let periods = self.earlier.iter().copied().chain(self.keep_ms.map(|keep| (u64::MAX, keep)));
         periods
@@ -34,8 +34,8 @@ impl Retention {
         self.earlier.retain(|(until, _)| *until > self.floor_ms);
     }
 
-    /// When a row written at `at_ms` may be dropped: a little after readers stop counting on it,
-    /// since the database's clock is not theirs.
+    /// When a row written at `at_ms` may be dropped. That is a little after readers stop relying on
+    /// it, since the database's clock may differ from theirs.
     pub fn expiry_ms(&self, at_ms: u64) -> Option<u64> {
         self.keep_ms.map(|keep| {
             at_ms.saturating_add(keep).saturating_add((keep / 10).clamp(10_000, 600_000))

@@ -1,4 +1,4 @@
-//! Rows as bytes: keys that sort as their parts do, values with their expiry, and log records.
+//! Encodes rows as bytes: order-preserving keys, values with their expiry, and log records.
 
 use std::ops::Bound;
 
@@ -10,18 +10,19 @@ use tidings_schema::{
     tables::{Buckets, Table},
 };
 
-/// Inline at the usual sizes, so that comparing keys follows no pointer.
+/// An encoded key. Usual sizes are stored inline, so that a comparison follows no pointer.
 pub type RawKey = SmallVec<[u8; 40]>;
 
 const NEVER: u32 = 0;
 const EXPIRY_BYTES: usize = 4;
-/// A value that has always expired. It stands for a deletion where no compaction may drop that.
+/// A value that has always expired. It replaces a tombstone above a sealed tree, where compaction
+/// must not drop the deletion.
 pub const DELETED: &[u8] = &[0, 0, 0, 1];
 
 pub fn key(partition: &PartitionKey, item: &Part) -> RawKey {
     let buckets = partition.table.shape().buckets;
     let mut key = RawKey::new();
-    // Time first, so that compaction leaves finished buckets alone.
+    // The time bucket comes first, so that compaction leaves finished buckets alone.
     if buckets == Buckets::Timed {
         key.extend_from_slice(&partition.bucket.to_be_bytes());
     }
@@ -36,7 +37,7 @@ pub fn key(partition: &PartitionKey, item: &Part) -> RawKey {
     key
 }
 
-/// The start of a key, which all keys of its partition share and no others do.
+/// Returns the prefix that all keys of this key's partition share, and no others.
 pub fn partition_of(table: Table, key: &[u8]) -> &[u8] {
     let shape = table.shape();
     let (before, after) = (
@@ -52,7 +53,7 @@ pub fn partition_of(table: Table, key: &[u8]) -> &[u8] {
     key.get(..before + owner + after).unwrap_or(key)
 }
 
-/// The row that a key and a stored value stand for.
+/// Decodes a row from its key and stored value.
 pub fn row(table: Table, raw: &[u8], mut stored: Bytes) -> Option<Row> {
     let (shape, mut owner) = (table.shape(), partition_of(table, raw));
     let item = shape.item.r#type.read(&raw[owner.len()..])?;
@@ -95,12 +96,13 @@ impl Span {
             Bound::Unbounded => Bound::Included(prefix.iter().chain(filler).copied().collect()),
             bound => bound.as_ref().map(|item| key(partition, item)),
         };
-        // Above every item: no text holds this byte, and other items are shorter.
+        // The filler sorts above every item: UTF-8 never has this byte, and other items are
+        // shorter.
         let (low, high) = (bound(&range.low, &[]), bound(&range.high, &[0xFF; 17]));
         Self { low, high, prefix, item: partition.table.shape().item.r#type }
     }
 
-    /// A whole table whose keys are nothing but ids, which then stand as its items.
+    /// Covers a whole table. If its keys are bare ids, [`Self::item`] returns them.
     pub fn of_owners(after: Option<[u8; 16]>) -> Self {
         let low = after.map_or(Bound::Unbounded, |id| Bound::Excluded(RawKey::from_slice(&id)));
         Self { low, high: Bound::Unbounded, prefix: RawKey::new(), item: PartType::Id }
@@ -140,7 +142,8 @@ pub fn live_value(stored: Bytes, now_ms: u64) -> Option<Bytes> {
     (!has_expired(&stored, now_ms)).then(|| stored.slice(EXPIRY_BYTES.min(stored.len())..))
 }
 
-/// Each row is its table, key and stored value; an empty value deletes. Records can be joined.
+/// Encodes a log record. Each row is its table, key and stored value, and an empty value deletes.
+/// Concatenated records form a valid record.
 pub fn record(rows: &[&Row]) -> Vec<u8> {
     let mut record = Vec::with_capacity(
         rows.iter().map(|row| 48 + row.value.as_ref().map_or(0, Bytes::len)).sum(),
@@ -167,11 +170,11 @@ pub struct RawRow<'a> {
     pub key: &'a [u8],
     /// `None` deletes.
     pub stored: Option<&'a [u8]>,
-    /// What it takes in its record.
+    /// The row's encoded size.
     pub bytes: usize,
 }
 
-/// The first row of what is left of a record that passed its checksum.
+/// Decodes the first row of `record`, which must have passed its checksum.
 pub fn raw_row(record: &[u8]) -> Option<RawRow<'_>> {
     let (&[table, k0, k1, v0, v1, v2, v3], mut rest) = record.split_first_chunk()?;
     let key = rest.split_off(..usize::from(u16::from_be_bytes([k0, k1])))?;

@@ -1,5 +1,6 @@
-//! The threads that compact the tables: one for each tier, so that a long merge holds up no short one.
-//! fjall's own workers take only one step per ingestion, and stop for good at their first I/O error.
+//! The threads that compact the tables. Each tier has one, so that a long merge delays no short
+//! one. fjall's own workers are not used: they take only one step per ingestion, and stop for good
+//! at their first I/O error.
 
 use std::{
     io,
@@ -11,58 +12,60 @@ use std::{
     time::{Duration, Instant},
 };
 
-use super::{Shared, tier::Tier, writer::Joined};
+use super::{engine::Engine, join::JoinOnDrop, tier::Tier};
 
-/// A failed attempt may have filled the disk for a moment, so attempts grow rarer.
+/// Retries back off, because a failed attempt may have filled the disk for a moment.
 const FIRST_RETRY: Duration = Duration::from_secs(2);
-const LAST_RETRY: Duration = Duration::from_secs(30);
+const MAX_RETRY: Duration = Duration::from_secs(30);
 
 pub struct Compactor {
-    // Fields drop in order: without a sender the threads end in turn, and are then waited for.
+    // Fields drop in order: dropping the sender ends the threads one by one, and then they are
+    // joined.
     pub due: SyncSender<()>,
-    _threads: Vec<Joined<()>>,
+    _threads: Vec<JoinOnDrop<()>>,
 }
 
 impl Compactor {
-    pub fn start(shared: Arc<Shared>) -> io::Result<Self> {
+    pub fn start(engine: Arc<Engine>) -> io::Result<Self> {
         let mut compactor = Self { due: mpsc::sync_channel(1).0, _threads: Vec::new() };
         for tier in Tier::ALL.into_iter().rev() {
-            let ((due, signals), shared) = (mpsc::sync_channel(1), shared.clone());
+            let ((due, signals), engine) = (mpsc::sync_channel(1), engine.clone());
             let next = std::mem::replace(&mut compactor.due, due);
             let thread = thread::Builder::new()
                 .name("tidings-compact".into())
-                .spawn(move || run(&shared, tier, &signals, &next))?;
-            compactor._threads.push(Joined(Some(thread)));
+                .spawn(move || run(&engine, tier, &signals, &next))?;
+            compactor._threads.push(JoinOnDrop(Some(thread)));
         }
         Ok(compactor)
     }
 }
 
-fn run(shared: &Shared, tier: Tier, signals: &Receiver<()>, next: &SyncSender<()>) {
+fn run(engine: &Engine, tier: Tier, signals: &Receiver<()>, next: &SyncSender<()>) {
     let mut retry = FIRST_RETRY;
     loop {
-        let outcome = shared.trees.compact(tier, |table, cause| _ = shared.notice(table, cause));
+        let outcome =
+            engine.trees.compact(tier, |table, cause| _ = engine.report_if_damage(table, cause));
         let _: Result<_, _> = next.try_send(());
-        let goes_on = match outcome {
+        let keep_running = match outcome {
             Ok(true) => signals.try_recv() != Err(TryRecvError::Disconnected),
             Ok(false) => {
                 retry = FIRST_RETRY;
                 signals.recv().is_ok()
             }
-            Err(_) if shared.brake.is_stopped() => false,
+            Err(_) if engine.throttle.is_stopped() => false,
             Err(cause) => {
                 tracing::error!(
                     "cannot compact the tables, and will try again in {retry:?}: {cause}"
                 );
-                // A signal must not cut the rest short, or a full disk would flood the log.
+                // A signal must not shorten the backoff, or a full disk would flood the log.
                 let until = Instant::now() + retry;
-                retry = (retry * 2).min(LAST_RETRY);
+                retry = (retry * 2).min(MAX_RETRY);
                 let wait = || signals.recv_timeout(until.saturating_duration_since(Instant::now()));
                 std::iter::repeat_with(wait).find_map(Result::err)
                     == Some(RecvTimeoutError::Timeout)
             }
         };
-        if !goes_on {
+        if !keep_running {
             return;
         }
     }

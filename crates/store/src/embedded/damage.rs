@@ -1,4 +1,4 @@
-//! What is wrong with a file of the data folder, and what `health` says of it.
+//! Describes damage to a file of the data folder.
 
 use std::{
     fmt, io,
@@ -8,14 +8,14 @@ use std::{
 use rustix::io::Errno;
 use tidings_protocol::admin::{Problem, Severity};
 
-/// The way out of any damage that has cost data.
-pub const SALVAGE: &str =
+/// The advice for any damage that has lost data.
+pub const REMEDY: &str =
     "restore a backup, or save what is left with `tidings check --save FILE` and restore that";
 
 #[derive(Clone, Debug, PartialEq, Eq, serde::Serialize)]
 pub struct Damage {
     pub file: PathBuf,
-    /// It completes a sentence that begins with the file's name.
+    /// The rest of a sentence that begins with the file's name.
     pub what: String,
 }
 
@@ -44,15 +44,16 @@ impl fmt::Display for Damage {
     }
 }
 
-/// Whether a read failed for what is in a file, so that trying again will not help.
+/// Whether a read failed because of a file's content, so that a retry will not help.
 pub fn is_damage(cause: &io::Error) -> bool {
     use io::ErrorKind::{InvalidData, NotFound, UnexpectedEof};
     matches!(cause.kind(), InvalidData | NotFound | UnexpectedEof)
         || Errno::from_io_error(cause) == Some(Errno::IO)
 }
 
-/// fjall shows a failed checksum, and even a full disk, as the dump of a nested enum.
-pub fn plain(error: fjall::Error) -> io::Error {
+/// Makes a fjall error readable. fjall prints a failed checksum, and even a full disk, as a nested
+/// enum.
+pub fn to_io_error(error: fjall::Error) -> io::Error {
     match error {
         fjall::Error::Io(cause) | fjall::Error::Storage(fjall::LsmError::Io(cause)) => cause,
         fjall::Error::Storage(_) => io::Error::new(io::ErrorKind::InvalidData, "a file is damaged"),

@@ -1,4 +1,4 @@
-//! All rows as they are at one moment, while commits go on.
+//! Exports a snapshot of all rows while commits continue.
 
 use std::{mem::take, sync::Arc};
 
@@ -6,40 +6,41 @@ use tidings_schema::{format::Unreadable, row::Row, tables::Table};
 use tokio::sync::mpsc;
 
 use super::{
-    Shared,
     codec::{self, Span},
-    damage::SALVAGE,
-    generations::Fault,
-    recent::merge,
+    damage::REMEDY,
+    engine::Engine,
+    generations::ScanError,
+    merge::merge,
 };
 use crate::{Error, Result};
 
 const PAGE_BYTES: usize = 1 << 20;
 
-/// In a thread of its own, since it waits for whoever takes the pages.
+/// Runs on a blocking thread, since it waits for the receiver of the pages.
 pub async fn export(
-    shared: &Arc<Shared>,
+    engine: &Arc<Engine>,
     tables: Vec<Table>,
     pages: mpsc::Sender<Vec<Row>>,
 ) -> Result<()> {
-    let own = shared.clone();
+    let own = engine.clone();
     let exported = tokio::task::spawn_blocking(move || send(&own, &tables, &pages)).await;
-    exported.map_err(|cause| shared.failed("read", &cause))?
+    exported.map_err(|cause| engine.unavailable("read", &cause))?
 }
 
-fn send(shared: &Shared, tables: &[Table], pages: &mpsc::Sender<Vec<Row>>) -> Result<()> {
-    let (everything, now_ms) = (Span::of_owners(None), shared.clock.now_ms());
-    let fault = Fault::default();
-    // Under the lock no row leaves the layers, and a scan keeps the files that it began with.
-    let layers = shared.layers.read();
-    let scan = |table: &Table| shared.trees.of(*table).scan(&everything, false, &fault);
-    let settled: Vec<_> = tables.iter().map(scan).collect();
-    let recent = layers.clone();
-    drop(layers);
+fn send(engine: &Engine, tables: &[Table], pages: &mpsc::Sender<Vec<Row>>) -> Result<()> {
+    let (everything, now_ms) = (Span::of_owners(None), engine.clock.now_ms());
+    let scan_error = ScanError::default();
+    // This is a snapshot: no row leaves the memtables under the lock, and a scan keeps the files
+    // that it began with.
+    let memtables = engine.memtables.read();
+    let scan = |table: &Table| engine.trees.of(*table).scan(&everything, false, &scan_error);
+    let flushed: Vec<_> = tables.iter().map(scan).collect();
+    let unflushed = memtables.clone();
+    drop(memtables);
 
     let (mut page, mut bytes) = (Vec::new(), 0);
-    for (&table, settled) in tables.iter().zip(settled) {
-        for (key, stored) in merge(recent.rows(table, &everything, false), settled, false) {
+    for (&table, flushed) in tables.iter().zip(flushed) {
+        for (key, stored) in merge(unflushed.rows(table, &everything, false), flushed, false) {
             let Some(stored) = stored.filter(|stored| !codec::has_expired(stored, now_ms)) else {
                 continue;
             };
@@ -52,9 +53,9 @@ fn send(shared: &Shared, tables: &[Table], pages: &mpsc::Sender<Vec<Row>>) -> Re
                 }
             }
         }
-        match fault.take() {
-            Some(cause) if shared.notice(table, &cause) => return Err(damaged(table)),
-            Some(cause) => return Err(shared.failed("read", &cause)),
+        match scan_error.take() {
+            Some(cause) if engine.report_if_damage(table, &cause) => return Err(damaged(table)),
+            Some(cause) => return Err(engine.unavailable("read", &cause)),
             None => {}
         }
     }
@@ -64,7 +65,7 @@ fn send(shared: &Shared, tables: &[Table], pages: &mpsc::Sender<Vec<Row>>) -> Re
 
 fn damaged(table: Table) -> Error {
     Error::Unavailable(format!(
-        "a file of the table `{}` is damaged, and `tidings health` names it; stop the server, then {SALVAGE}",
+        "a file of the table `{}` is damaged, and `tidings health` names it; stop the server, then {REMEDY}",
         table.shape().name
     ))
 }

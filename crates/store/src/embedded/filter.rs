@@ -1,4 +1,4 @@
-//! What every compaction asks of each row: it drops the expired, and gives up at shutdown.
+//! The compaction filter. It drops expired rows, applies the throttle, and aborts at shutdown.
 
 use fjall::compaction::filter::{
     CompactionFilter, CompactionFilterResult, Context, Factory, ItemAccessor, Verdict,
@@ -7,19 +7,19 @@ use tidings_idgen::Clock;
 
 use super::{
     codec,
-    pace::{Brake, Pace},
+    throttle::{Throttle, ThrottledTask},
 };
 
 pub struct Filters {
     pub clock: Clock,
-    pub brake: Brake,
-    /// Whether a sealed tree lies below, whose rows a dropped one would bring back.
+    pub throttle: Throttle,
+    /// Whether a sealed tree lies below. Dropping a row would then expose its older version there.
     pub hides_sealed: bool,
 }
 
 struct Filter {
     now_ms: u64,
-    pace: Pace,
+    task: ThrottledTask,
     hides_sealed: bool,
 }
 
@@ -29,14 +29,14 @@ impl Factory for Filters {
     }
 
     fn make_filter(&self, _: &Context) -> Box<dyn CompactionFilter> {
-        let (now_ms, pace) = (self.clock.now_ms(), self.brake.pace());
-        Box::new(Filter { now_ms, pace, hides_sealed: self.hides_sealed })
+        let (now_ms, task) = (self.clock.now_ms(), self.throttle.task());
+        Box::new(Filter { now_ms, task, hides_sealed: self.hides_sealed })
     }
 }
 
 impl CompactionFilter for Filter {
     fn filter_item(&mut self, item: ItemAccessor<'_>, _: &Context) -> CompactionFilterResult {
-        self.pace.step()?;
+        self.task.step()?;
         Ok(match codec::has_expired(&item.value()?, self.now_ms) {
             false => Verdict::Keep,
             true if self.hides_sealed => Verdict::ReplaceValue(codec::DELETED.into()),

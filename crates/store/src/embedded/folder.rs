@@ -1,45 +1,30 @@
-//! The data folder: its lock, its format version, and replacing its data.
+//! The data folder: its lock, and what must be checked or finished before it is used.
 
 use std::{
-    convert::Infallible,
     fs::{self, File, TryLockError},
-    io::{self, Write},
-    os::unix::fs::DirBuilderExt,
+    io,
     path::{Path, PathBuf},
 };
 
-use tidings_schema::{row::Row, tables::Table};
+use super::{
+    catalog,
+    disk::{create_folder, remove, sync_entry},
+    last_compaction,
+    open_error::OpenError,
+    replay, state,
+    version::{FORMAT, has_state_file, read_format, write_format},
+};
 
-use super::{damage::Damage, inspection::Inspection, recovery, state};
-
-/// The second has the `state` file, may have several trees for a table, and records of version 2.
-const FORMAT: u32 = 2;
 const DATA: [&str; 2] = ["tables", "commits"];
 /// What a restore replaces, in this order.
 const REPLACED: [&str; 4] = ["format", "tables", "commits", state::FILE];
-/// A replacement is written under the first name, and counts from when it has the second.
-const RESTORING: &str = "restoring";
-const RESTORED: &str = "restored";
-
-#[derive(Debug, thiserror::Error)]
-pub enum OpenError {
-    #[error(
-        "the data folder {0} is locked by another running Tidings; stop it, or choose another folder with --data"
-    )]
-    Locked(PathBuf),
-    #[error(
-        "the data folder {path} has format {found} by its `format` file, but this version reads up to {FORMAT}; use a newer Tidings"
-    )]
-    Newer { path: PathBuf, found: u32 },
-    #[error("the data folder {path} is damaged: {}", recovery::refusal(damage))]
-    Damaged { path: PathBuf, damage: Vec<Damage> },
-    #[error("cannot open the data folder {path}: {cause}")]
-    Unusable { path: PathBuf, cause: String },
-}
+/// A replacement is written under the first name, and takes effect once renamed to the second.
+pub const RESTORING: &str = "restoring";
+pub const RESTORED: &str = "restored";
 
 pub struct Folder {
     path: PathBuf,
-    /// As it was found.
+    /// The format that the folder had when it was locked.
     format: u32,
     _lock: File,
 }
@@ -49,7 +34,7 @@ impl Folder {
         Self::lock_for(path, has_unfinished_restore(path))
     }
 
-    fn lock_for(path: &Path, is_replaced: bool) -> Result<Self, OpenError> {
+    pub fn lock_for(path: &Path, is_replaced: bool) -> Result<Self, OpenError> {
         let unusable = |cause: String| OpenError::Unusable { path: path.into(), cause };
         let failed = |cause: io::Error| unusable(cause.to_string());
         create_folder(path).map_err(failed)?;
@@ -58,14 +43,14 @@ impl Folder {
         if !path.join("format").try_exists().map_err(failed)? {
             if !has_data(path) {
                 write_format(path).map_err(failed)?;
-            } else if recovery::is_new(path) {
+            } else if is_new(path) {
                 let cause =
                     "it has `tables` or `commits` but no `format` file, so it may not be ours";
                 return Err(unusable(cause.into()));
             }
         }
         let format = || match read_format(path) {
-            // The replacement brings its own.
+            // The replacement has its own `format` file.
             Err(_) if is_replaced => Ok(FORMAT),
             found => found
                 .map_err(|damage| OpenError::Damaged { path: path.into(), damage: vec![damage] }),
@@ -78,7 +63,8 @@ impl Folder {
     pub fn lock_only(path: &Path) -> Result<File, OpenError> {
         let unusable =
             |cause: io::Error| OpenError::Unusable { path: path.into(), cause: cause.to_string() };
-        // Reading is enough, so a folder on a read-only disk can be checked.
+        // The file is opened read-only if it exists, so that a folder on a read-only disk can be
+        // checked.
         let file = path.join("lock");
         let lock = File::open(&file).or_else(|_| File::create(&file)).map_err(unusable)?;
         match lock.try_lock() {
@@ -96,14 +82,19 @@ impl Folder {
         has_state_file(self.format)
     }
 
-    /// Call once the folder has all that this format adds, and before anything new is written.
+    /// Records the current format. Call once the folder has everything that this format adds, and
+    /// before anything new is written.
     pub fn upgrade(&self) -> io::Result<()> {
         if self.format < FORMAT { write_format(&self.path) } else { Ok(()) }
     }
 }
 
-pub fn has_state_file(format: u32) -> bool {
-    format >= 2
+/// Whether no start has ever finished in this folder.
+pub fn is_new(folder: &Path) -> bool {
+    !folder.join(state::FILE).exists()
+        && !folder.join(last_compaction::FILE).exists()
+        && replay::is_blank(&folder.join("commits"))
+        && !catalog::has_rows(&folder.join("tables"))
 }
 
 pub fn has_data(folder: &Path) -> bool {
@@ -114,60 +105,8 @@ pub fn has_unfinished_restore(folder: &Path) -> bool {
     REPLACED.iter().any(|name| folder.join(RESTORED).join(name).exists())
 }
 
-/// New data for a folder. The old may be damaged, and it stays until the new is whole.
-pub struct Replacement(Folder);
-
-impl Replacement {
-    pub fn begin(path: &Path) -> Result<Self, OpenError> {
-        Folder::lock_for(path, true).map(Self)
-    }
-
-    pub fn has_old_data(&self) -> bool {
-        has_data(&self.0.path)
-    }
-
-    /// Hands over each live row of these tables that can be read in the old data, and returns a
-    /// line for each thing that cannot.
-    pub fn read_old(
-        &self,
-        tables: &[Table],
-        now_ms: u64,
-        mut each: impl FnMut(Row),
-    ) -> Vec<String> {
-        let mut old = match Inspection::of_locked(&self.0.path) {
-            Ok(old) => old,
-            Err(cause) => return vec![cause.to_string()],
-        };
-        for table in tables {
-            let Ok(()) = old.rows::<Infallible>(*table, now_ms, |row| {
-                each(row);
-                Ok(())
-            });
-        }
-        old.damage_to(tables).map(Damage::to_string).collect()
-    }
-
-    /// A data folder of its own, to be filled and closed.
-    pub fn path(&self) -> PathBuf {
-        self.0.path.join(RESTORING)
-    }
-
-    pub fn finish(self) -> io::Result<()> {
-        let restored = self.0.path.join(RESTORED);
-        fs::rename(self.path(), &restored)?;
-        sync_entry(&restored)?;
-        adopt_replacement(&self.0.path)
-    }
-}
-
-impl Drop for Replacement {
-    fn drop(&mut self) {
-        drop(remove(&self.path()));
-    }
-}
-
-/// Finishes a replacement that is whole, and removes one that is not. It may be cut off anywhere.
-fn adopt_replacement(folder: &Path) -> io::Result<()> {
+/// Installs a complete replacement, and removes an incomplete one. It is safe to interrupt.
+pub fn adopt_replacement(folder: &Path) -> io::Result<()> {
     for name in REPLACED {
         let (new, old) = (folder.join(RESTORED).join(name), folder.join(name));
         if new.try_exists()? {
@@ -183,62 +122,8 @@ fn adopt_replacement(folder: &Path) -> io::Result<()> {
     [RESTORED, RESTORING].iter().try_for_each(|name| remove(&folder.join(name)))
 }
 
-pub fn remove(path: &Path) -> io::Result<()> {
-    match path.try_exists()? {
-        false => Ok(()),
-        true if path.is_dir() => fs::remove_dir_all(path),
-        true => fs::remove_file(path),
-    }
-}
-
-/// With the folders above it, so that all survive a power loss.
-fn create_folder(path: &Path) -> io::Result<()> {
-    let path = std::path::absolute(path)?;
-    let missing: Vec<_> = path.ancestors().take_while(|folder| !folder.exists()).collect();
-    fs::DirBuilder::new().recursive(true).mode(0o700).create(&path)?;
-    missing.into_iter().try_for_each(sync_entry)
-}
-
-/// fjall syncs only some of the folders that it creates.
-pub fn sync_folders(folder: &Path) -> io::Result<()> {
-    for entry in fs::read_dir(folder)? {
-        let entry = entry?;
-        if entry.file_type()?.is_dir() {
-            sync_folders(&entry.path())?;
-        }
-    }
-    File::open(folder)?.sync_all().and_then(|()| sync_entry(folder))
-}
-
-pub fn read_format(folder: &Path) -> Result<u32, Damage> {
-    let path = folder.join("format");
-    let text = fs::read(&path).map_err(|cause| Damage::unreadable(&path, &cause))?;
-    let version = String::from_utf8_lossy(&text).trim().parse().ok().filter(|version| *version > 0);
-    version.ok_or_else(|| Damage::new(&path, "does not hold a version number"))
-}
-
 pub fn check_format(folder: &Path, found: u32) -> Result<(), OpenError> {
     if found <= FORMAT { Ok(()) } else { Err(OpenError::Newer { path: folder.into(), found }) }
-}
-
-fn write_format(folder: &Path) -> io::Result<()> {
-    let (draft, path) = (folder.join("format.new"), folder.join("format"));
-    let mut file = File::create(&draft)?;
-    writeln!(file, "{FORMAT}")?;
-    file.sync_all()?;
-    fs::rename(draft, &path)?;
-    sync_entry(&path)
-}
-
-/// Makes the creation or removal of `path` survive a power loss.
-pub fn sync_entry(path: &Path) -> io::Result<()> {
-    path.parent().map_or(Ok(()), |parent| File::open(parent)?.sync_all())
-}
-
-/// Of the disk that holds this path, in bytes.
-pub fn free_and_total(path: &Path) -> io::Result<(u64, u64)> {
-    let disk = rustix::fs::statvfs(path)?;
-    Ok((disk.f_bavail.saturating_mul(disk.f_frsize), disk.f_blocks.saturating_mul(disk.f_frsize)))
 }
 
 #[cfg(test)]

@@ -1,7 +1,8 @@
-//! A table as a stack of trees. It has one, until a file of it is damaged.
+//! A table as a stack of LSM trees. It has only one until a file is damaged.
 //!
 //! Compaction cannot get past a damaged block, and dropping the block would turn an error into a
-//! wrong answer. So that tree is left as it is and only read, and new rows go to a tree above it.
+//! wrong answer. So that tree is sealed, which makes it read-only, and new rows go to a tree above
+//! it.
 
 use std::{io, sync::Arc};
 
@@ -11,12 +12,12 @@ use tidings_schema::tables::Table;
 
 use super::{
     codec::{RawKey, Span},
-    damage::plain,
-    recent::{Written, in_order, merge},
+    damage::to_io_error,
+    merge::{KeyValue, in_order, merge},
     tree::Tree,
 };
 
-/// Of the fjall keyspace.
+/// Returns the name of the fjall keyspace.
 pub fn name(table: Table, generation: usize) -> String {
     match (table.shape().name, generation) {
         (name, 0) => name.into(),
@@ -42,14 +43,15 @@ impl Generations {
         Self(RwLock::new(Arc::new(Stack { newest: Arc::new(first), sealed: Vec::new() })))
     }
 
-    /// A run that is being written may still end in the old tree, since the next begins only after it.
+    /// Seals the newest tree under this one. A flush in progress may still finish in the sealed
+    /// tree, which is safe because the next flush begins only after it.
     pub fn push(&self, tree: Tree) {
         let mut stack = self.0.write();
         let sealed = [std::slice::from_ref(&stack.newest), &stack.sealed].concat();
         *stack = Arc::new(Stack { newest: Arc::new(tree), sealed });
     }
 
-    /// The only one that is written and compacted.
+    /// The only tree that is written and compacted.
     pub fn newest(&self) -> Arc<Tree> {
         self.0.read().newest.clone()
     }
@@ -62,30 +64,30 @@ impl Generations {
         let stack = self.0.read().clone();
         let mut trees = [&stack.newest].into_iter().chain(&stack.sealed);
         let found = trees.find_map(|tree| tree.keyspace.get(key).transpose()).transpose();
-        Ok(found.map_err(plain)?.map(|value| Bytes::copy_from_slice(&value)))
+        Ok(found.map_err(to_io_error)?.map(|value| Bytes::copy_from_slice(&value)))
     }
 
-    /// The rows end early where a read fails, which `fault` is then told of.
+    /// If a read fails, the rows end early and the error is put in `error`.
     pub fn scan<'a>(
         &self,
         span: &Span,
         descending: bool,
-        fault: &'a Fault,
-    ) -> impl Iterator<Item = Written> + use<'a> {
+        error: &'a ScanError,
+    ) -> impl Iterator<Item = KeyValue> + use<'a> {
         let rows = |tree: &Tree| {
             let rows = in_order(tree.keyspace.range::<&[u8], _>(span.bounds()), descending);
             rows.map_while(move |row| {
                 let (key, value) =
-                    row.into_inner().map_err(|cause| fault.set(Some(plain(cause)))).ok()?;
+                    row.into_inner().map_err(|cause| error.set(Some(to_io_error(cause)))).ok()?;
                 Some((RawKey::from_slice(&key), Some(Bytes::copy_from_slice(&value))))
             })
         };
         let stack = self.0.read().clone();
-        let none: Box<dyn Iterator<Item = Written>> = Box::new(std::iter::empty());
+        let none: Box<dyn Iterator<Item = KeyValue>> = Box::new(std::iter::empty());
         let sealed = (stack.sealed.iter().rev())
             .fold(none, |older, tree| Box::new(merge(rows(tree), older, descending)));
         merge(rows(&stack.newest), sealed, descending)
     }
 }
 
-pub type Fault = std::cell::Cell<Option<io::Error>>;
+pub type ScanError = std::cell::Cell<Option<io::Error>>;

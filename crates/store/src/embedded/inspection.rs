@@ -1,4 +1,4 @@
-//! Reads a stopped server's folder, whatever state it is in, and changes nothing.
+//! Reads a stopped server's folder, however damaged, without changing it.
 
 use std::{cmp::Reverse, collections::BinaryHeap, fs, path::Path};
 
@@ -9,27 +9,30 @@ use tidings_schema::{
 };
 
 use super::{
+    catalog::{self, Keyspace},
     codec::{self, RawKey, Span},
     damage::Damage,
-    folder::{self, Folder, OpenError},
-    recent::{Layers, Written, merge},
-    recovery,
+    folder::{self, Folder},
+    memtable::Memtables,
+    merge::{KeyValue, merge},
+    open_error::{NEWER, OpenError},
+    quarantine,
     replay::replay,
     state,
-    survey::{Keyspace, survey},
-    table_file::{Piece, TableFile},
+    table_file::{BlockRead, TableFile},
+    version,
 };
 
 #[derive(Default)]
 pub struct Inspection {
     keyspaces: Vec<Keyspace>,
-    log: Layers,
+    log: Memtables,
     damage: Vec<Damage>,
     gaps: Vec<Gap>,
     _lock: Option<fs::File>,
 }
 
-/// The rows of a file that are lost, between two that are not.
+/// A range of keys that a file has lost, between two keys that survive.
 struct Gap {
     table: Table,
     after: Option<RawKey>,
@@ -49,7 +52,7 @@ impl Inspection {
             ));
         }
         let (lock, mut format_damage) = (Folder::lock_only(path)?, None);
-        match folder::read_format(path) {
+        match version::read_format(path) {
             Ok(found) => folder::check_format(path, found)?,
             Err(damage) => format_damage = Some(damage),
         }
@@ -60,30 +63,30 @@ impl Inspection {
 
     pub(super) fn of_locked(path: &Path) -> Result<Self, OpenError> {
         let mut found = Self::default();
-        if recovery::is_new(path) {
+        if folder::is_new(path) {
             return Ok(found);
         }
         let (recorded, mut is_readable) = (state::read(path), true);
         let known = recorded.as_ref().ok().map(|recorded| recorded.extent);
         let insert = |record| is_readable &= found.log.active.insert(&record);
         let (log, tables) =
-            (replay(&path.join("commits"), known, insert), survey(&path.join("tables")));
+            (replay(&path.join("commits"), known, insert), catalog::read(&path.join("tables")));
         if !is_readable || !tables.unknown.is_empty() {
-            return Err(OpenError::Unusable { path: path.into(), cause: recovery::NEWER.into() });
+            return Err(OpenError::Unusable { path: path.into(), cause: NEWER.into() });
         }
-        found.damage = [tables.damage, log.damage, recovery::kept_aside(path)].concat();
+        found.damage = [tables.damage, log.damage, quarantine::list(path)].concat();
         found.damage.extend(log.damaged_tail.map(|(damage, _)| damage));
-        let has_state_file = folder::read_format(path).is_ok_and(folder::has_state_file);
+        let has_state_file = version::read_format(path).is_ok_and(version::has_state_file);
         found.damage.extend(recorded.err().filter(|_| has_state_file).map(state::explained));
         Ok(Self { keyspaces: tables.keyspaces, ..found })
     }
 
-    /// What has been found so far.
+    /// The damage found so far.
     pub fn damage(&self) -> &[Damage] {
         &self.damage
     }
 
-    /// Of the tables whose rows have been read.
+    /// Whether the table has lost rows. This is known only after [`Self::rows`] has read it.
     pub fn has_gaps(&self, table: Table) -> bool {
         self.gaps.iter().any(|gap| gap.table == table)
     }
@@ -98,7 +101,7 @@ impl Inspection {
         })
     }
 
-    /// What may have cost rows of these tables.
+    /// The damage that may have lost rows of these tables.
     pub(super) fn damage_to(&self, tables: &[Table]) -> impl Iterator<Item = &Damage> {
         let others = self.keyspaces.iter().filter(move |one| !tables.contains(&one.table));
         let is_elsewhere =
@@ -106,20 +109,21 @@ impl Inspection {
         self.damage.iter().filter(move |damage| !is_elsewhere(damage))
     }
 
-    /// Checks the table's files against their checksums. Reading its rows checks only those.
+    /// Verifies the checksums of the table's whole files. [`Self::rows`] checks only their data
+    /// blocks.
     pub fn verify(&mut self, table: Table) {
         let keyspaces = self.keyspaces.iter().filter(|keyspace| keyspace.table == table);
         for file in keyspaces.flat_map(|keyspace| &keyspace.files) {
             let is_reported = self.damage.iter().any(|damage| damage.file == file.path);
-            if !is_reported && !file.is_whole(|| Ok(())).unwrap_or(false) {
+            if !is_reported && !file.matches_checksum(|| Ok(())).unwrap_or(false) {
                 self.damage
                     .push(Damage::new(&file.path, "fails its checksum, though its rows are whole"));
             }
         }
     }
 
-    /// Hands over the table's live rows in order. Where a newer version of a row is lost, that may
-    /// be an older one. `each` can end the reading with an error.
+    /// Calls `each` with the table's live rows in order, until it returns an error. Where the
+    /// newest version of a row is lost, it may get an older one.
     pub fn rows<E>(
         &mut self,
         table: Table,
@@ -146,15 +150,16 @@ impl Inspection {
     }
 }
 
-/// The higher is the newer: by generation, then rows that no compaction has numbered yet, by their
-/// file, and then the others by their number. So no manifest is needed.
-type Age = (usize, bool, u64);
+/// Orders the versions of a row without a manifest, and higher is newer. The generation counts
+/// first. Within it, rows that no compaction has numbered are the newest and are ordered by file,
+/// and the others are ordered by sequence number.
+type Version = (usize, bool, u64);
 
 struct Reader {
     table: Table,
     generation: usize,
     file: TableFile,
-    pieces: Box<dyn Iterator<Item = Piece>>,
+    blocks: Box<dyn Iterator<Item = BlockRead>>,
     block: std::vec::IntoIter<lsm_tree::InternalValue>,
     last_key: Option<RawKey>,
     gaps: Vec<(Damage, Gap)>,
@@ -162,19 +167,19 @@ struct Reader {
 
 impl Reader {
     fn new(table: Table, generation: usize, file: &TableFile) -> Self {
-        let (pieces, (block, last_key, gaps)) = (Box::new(file.pieces()), Default::default());
-        Self { table, generation, file: file.clone(), pieces, block, last_key, gaps }
+        let (blocks, (block, last_key, gaps)) = (Box::new(file.blocks()), Default::default());
+        Self { table, generation, file: file.clone(), blocks, block, last_key, gaps }
     }
 
-    fn next(&mut self) -> Option<(RawKey, Reverse<Age>, Option<Bytes>)> {
+    fn next(&mut self) -> Option<(RawKey, Reverse<Version>, Option<Bytes>)> {
         let mut gap = None;
         let row = loop {
             if let Some(row) = self.block.next() {
                 break Some(row);
             }
-            match self.pieces.next() {
-                Some(Piece::Rows(rows)) => self.block = rows.into_iter(),
-                Some(Piece::Gap { at }) => gap = gap.or(Some(at)),
+            match self.blocks.next() {
+                Some(BlockRead::Rows(rows)) => self.block = rows.into_iter(),
+                Some(BlockRead::Gap { at }) => gap = gap.or(Some(at)),
                 None => break None,
             }
         };
@@ -205,8 +210,8 @@ impl Reader {
     }
 }
 
-/// The newest version of each key.
-fn newest(readers: &mut [Reader]) -> impl Iterator<Item = Written> {
+/// Merges the readers, keeping the newest version of each key.
+fn newest(readers: &mut [Reader]) -> impl Iterator<Item = KeyValue> {
     let mut heads: BinaryHeap<_> =
         (0..readers.len()).filter_map(|at| Some(Reverse((readers[at].next()?, at)))).collect();
     let mut last_key = None;
@@ -221,7 +226,7 @@ fn newest(readers: &mut [Reader]) -> impl Iterator<Item = Written> {
     })
 }
 
-/// Such as `user_id "bob", device 5f…`.
+/// Describes a key, such as `user_id "bob", device 5f…`.
 fn describe(table: Table, key: Option<RawKey>) -> Option<String> {
     let (key, shape) = (codec::row(table, &key?, Bytes::from_static(&[0; 4]))?.key, table.shape());
     let columns = [(shape.owner.name, key.partition.owner), (shape.item.name, key.item)];

@@ -7,7 +7,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use super::{folder::sync_entry, segment, state::Extent};
+use super::{disk::sync_entry, segment, state::Extent};
 
 pub struct Log {
     folder: PathBuf,
@@ -15,22 +15,23 @@ pub struct Log {
     file: File,
     /// Where the last whole record ends.
     end: u64,
-    /// A failed append left bytes behind `end`.
-    ragged: bool,
+    /// Whether a failed append may have left bytes after `end`.
+    has_partial_record: bool,
     /// Earlier segments whose rows are not in the tables yet, oldest first.
-    unsettled: Vec<PathBuf>,
+    unflushed: Vec<PathBuf>,
 }
 
 impl Log {
-    /// Goes on after the last whole record that was replayed.
+    /// Opens the log for appending after the last whole record that was replayed.
     pub fn open(folder: &Path, extent: Extent) -> io::Result<Self> {
         fs::create_dir_all(folder)?;
         sync_entry(folder)?;
         let (number, end) = extent.end;
-        let unsettled =
+        let unflushed =
             (extent.first_segment..number).map(|number| segment_path(folder, number)).collect();
         let file = open_segment(folder, number)?;
-        let mut log = Self { folder: folder.into(), number, file, end, ragged: true, unsettled };
+        let mut log =
+            Self { folder: folder.into(), number, file, end, has_partial_record: true, unflushed };
         // Also syncs what a killed process wrote but never synced, before anyone reads it.
         log.trim()?;
         Ok(log)
@@ -45,22 +46,23 @@ impl Log {
         self.end
     }
 
-    pub fn has_unsettled(&self) -> bool {
-        !self.unsettled.is_empty()
+    pub fn has_unflushed(&self) -> bool {
+        !self.unflushed.is_empty()
     }
 
     pub fn is_empty(&self) -> bool {
-        self.end == 0 && !self.ragged && !self.has_unsettled()
+        self.end == 0 && !self.has_partial_record && !self.has_unflushed()
     }
 
-    /// Returns once the record is on disk. After a failure, such as a full disk, the log goes on.
+    /// Returns once the record is on disk. The log stays usable after a failure, such as a full
+    /// disk.
     pub fn append(&mut self, record: &[u8]) -> io::Result<()> {
         self.trim()?;
         let framed = segment::frame(record).ok_or(io::ErrorKind::FileTooLarge)?;
         if let Err(cause) =
             self.file.write_all_at(&framed, self.end).and_then(|()| self.file.sync_data())
         {
-            self.ragged = true;
+            self.has_partial_record = true;
             return Err(cause);
         }
         self.end += framed.len() as u64;
@@ -68,25 +70,26 @@ impl Log {
     }
 
     fn trim(&mut self) -> io::Result<()> {
-        if self.ragged {
+        if self.has_partial_record {
             self.file.set_len(self.end)?;
             self.file.sync_all()?;
-            self.ragged = false;
+            self.has_partial_record = false;
         }
         Ok(())
     }
 
-    /// Starts a new segment and hands over all earlier ones, to be removed once they are settled.
+    /// Starts a new segment and returns all earlier ones, to be removed once they are flushed.
     pub fn rotate(&mut self) -> io::Result<Vec<PathBuf>> {
         self.trim()?;
         self.file = open_segment(&self.folder, self.number + 1)?;
-        self.unsettled.push(segment_path(&self.folder, self.number));
+        self.unflushed.push(segment_path(&self.folder, self.number));
         (self.number, self.end) = (self.number + 1, 0);
-        Ok(std::mem::take(&mut self.unsettled))
+        Ok(std::mem::take(&mut self.unflushed))
     }
 }
 
-/// Oldest first and each durably, or a replay could put old values over new ones.
+/// Removes segments oldest first and syncs each removal. Otherwise a replay could put old values
+/// over new ones.
 pub fn remove(segments: &[PathBuf]) -> io::Result<()> {
     for path in segments {
         if path.try_exists()? {

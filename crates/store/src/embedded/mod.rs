@@ -1,103 +1,86 @@
 //! The backend for one machine.
 //!
-//! A commit is one fsynced append to a sequential log. Its rows then wait in memory, where reads
-//! find them and repeated writes to a key merge, and go to fjall in large sorted runs. That is
-//! cheaper than writing each row through fjall's own journal and memtable.
+//! A commit is one fsynced append to a sequential log. Its rows then wait in a memtable, where
+//! reads find them and repeated writes to a key merge, and are flushed to fjall in large sorted
+//! runs. That is cheaper than writing each row through fjall's own journal and memtable.
 
+mod catalog;
 mod codec;
 mod compactor;
 mod damage;
+mod disk;
+mod engine;
 mod export;
 mod filter;
 mod folder;
 mod generations;
 mod inspection;
+mod join;
+mod last_compaction;
 mod log;
-mod pace;
-mod reads;
-mod recent;
+mod memtable;
+mod merge;
+mod open_error;
+mod periodic_compactor;
+mod quarantine;
+mod query;
+mod read_pool;
 mod recovery;
+mod replacement;
 mod replay;
 mod reserve;
+mod scrub_status;
 mod scrubber;
 mod segment;
 mod state;
-mod survey;
-mod sweeper;
 mod table_file;
 mod table_scan;
+mod throttle;
 mod tier;
 mod tree;
 mod trees;
+mod version;
 mod writer;
 
-use std::{fmt::Display, io, path::Path, sync::Arc, time::Duration};
+use std::{io, path::Path, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use bytes::Bytes;
 pub use damage::Damage;
-pub use folder::{OpenError, Replacement};
 pub use inspection::Inspection;
+pub use open_error::OpenError;
 use parking_lot::{Mutex, RwLock};
+pub use replacement::Replacement;
 use tidings_idgen::Clock;
 use tidings_protocol::admin::{Disk, Problem};
 use tidings_schema::{
-    format::Unreadable,
-    row::{Item, Key, Part, PartitionKey, Range, Row},
+    row::{Key, Part, PartitionKey, Range, Row},
     tables::Table,
 };
 use tokio::sync::mpsc;
 
 use self::{
-    compactor::Compactor,
-    folder::Folder,
-    generations::Fault,
-    log::Log,
-    pace::Brake,
-    reads::Reads,
-    recent::Layers,
-    recovery::Recovered,
-    reserve::Reserve,
-    scrubber::Findings,
-    state::State,
-    sweeper::Sweeper,
-    trees::Trees,
-    writer::{Joined, Writer},
+    compactor::Compactor, engine::Engine, folder::Folder, join::JoinOnDrop, log::Log,
+    periodic_compactor::PeriodicCompactor, read_pool::ReadPool, recovery::Recovered,
+    reserve::Reserve, scrub_status::ScrubStatus, throttle::Throttle, writer::Writer,
 };
-use crate::{Backend, Error, Headroom, Result, TablePage};
+use crate::{Backend, Headroom, Result, TablePage};
 
-/// The log's size at which its rows move to fjall. It bounds memory and the replay at start.
+/// The segment size at which the memtable is flushed. It bounds memory and the replay at start.
 const SEGMENT_BYTES: u64 = 32 << 20;
-/// The first step over a damaged block of ids. Each further step is a little longer.
-const FIRST_STRIDE: u128 = 1 << 100;
 
 pub struct Embedded {
-    // Fields drop in order: the writer ends only once the sweeper has let go of its queue.
-    sweeper: Sweeper,
+    // Fields drop in order: the writer ends only once the periodic compactor has dropped its handle
+    // to the writer's queue.
+    periodic_compactor: PeriodicCompactor,
     writer: Writer,
-    _scrubber: Joined<()>,
-    reads: Reads,
-    /// What the start found and mended.
+    _scrubber: JoinOnDrop<()>,
+    reads: ReadPool,
+    /// The problems that recovery found and repaired.
     problems: Vec<Problem>,
-    /// As of the last probe.
-    kept_aside: Mutex<Vec<Damage>>,
-    shared: Arc<Shared>,
-}
-
-struct Shared {
-    layers: RwLock<Layers>,
-    trees: Trees,
-    clock: Clock,
-    brake: Brake,
-    /// Why the last write failed, if it did.
-    fault: Mutex<Option<Error>>,
-    /// What is left of the log's spare room, and why, while its rows cannot move to the tables.
-    backlog: Mutex<Option<(Headroom, String)>>,
-    reserve: Reserve,
-    state: Mutex<State>,
-    findings: Findings,
-    /// Last, so that the lock outlives everything that writes.
-    folder: Folder,
+    /// The quarantined files, as of the last probe.
+    quarantined: Mutex<Vec<Damage>>,
+    engine: Arc<Engine>,
 }
 
 impl Embedded {
@@ -106,49 +89,51 @@ impl Embedded {
         Self::open_with(path, clock, SEGMENT_BYTES)
     }
 
-    /// With small segments, a test reaches every layer with little data.
+    /// Opens with a given segment size. Small segments let a test reach every tier with little
+    /// data.
     pub fn open_with(
         path: &Path,
         clock: Clock,
         segment_bytes: u64,
     ) -> std::result::Result<Self, OpenError> {
-        let (folder, brake) = (Folder::lock(path)?, Brake::default());
+        let (folder, throttle) = (Folder::lock(path)?, Throttle::default());
         let failed =
             |cause: io::Error| OpenError::Unusable { path: path.into(), cause: cause.to_string() };
-        let Recovered { layers, trees, log, state, problems } =
-            recovery::recover(&folder, clock, &brake)?;
-        let shared = Arc::new(Shared {
-            layers: RwLock::new(layers),
+        let Recovered { memtables, trees, log, state, problems } =
+            recovery::recover(&folder, clock, &throttle)?;
+        let engine = Arc::new(Engine {
+            memtables: RwLock::new(memtables),
             trees,
             clock,
-            brake,
-            fault: Mutex::new(None),
+            throttle,
+            last_write_error: Mutex::new(None),
             backlog: Mutex::new(None),
             reserve: Reserve::take(path).map_err(failed)?,
             state: Mutex::new(state),
-            findings: Findings::default(),
+            scrub_status: ScrubStatus::default(),
             folder,
         });
-        Self::start(log, shared, segment_bytes, problems).map_err(failed)
+        Self::start(log, engine, segment_bytes, problems).map_err(failed)
     }
 
     fn start(
         log: Log,
-        shared: Arc<Shared>,
+        engine: Arc<Engine>,
         segment_bytes: u64,
         problems: Vec<Problem>,
     ) -> io::Result<Self> {
-        let compactor = Compactor::start(shared.clone())?;
+        let compactor = Compactor::start(engine.clone())?;
         let compaction_due = compactor.due.clone();
-        let writer = Writer::start(log, shared.clone(), segment_bytes, compactor)?;
-        let sweeper = Sweeper::start(shared.clone(), writer.settler(), compaction_due)?;
-        let (_scrubber, reads) = (scrubber::start(shared.clone())?, Reads::default());
-        let kept_aside = Mutex::new(recovery::kept_aside(shared.folder.path()));
-        Ok(Self { sweeper, writer, _scrubber, reads, problems, kept_aside, shared })
+        let writer = Writer::start(log, engine.clone(), segment_bytes, compactor)?;
+        let periodic_compactor =
+            PeriodicCompactor::start(engine.clone(), writer.flusher(), compaction_due)?;
+        let (_scrubber, reads) = (scrubber::start(engine.clone())?, ReadPool::default());
+        let quarantined = Mutex::new(quarantine::list(engine.folder.path()));
+        Ok(Self { periodic_compactor, writer, _scrubber, reads, problems, quarantined, engine })
     }
 
     /// Whether clients may have seen more than this folder holds: it is a copy, it has lost its
-    /// last record, or the operator says so. That stays so until [`Self::forget_rollback`].
+    /// last record, or the operator says so. This stays true until [`Self::forget_rollback`].
     pub fn is_rolled_back(path: &Path) -> bool {
         recovery::is_rolled_back(path)
     }
@@ -157,157 +142,38 @@ impl Embedded {
         recovery::forget_rollback(path)
     }
 
-    /// From now on, takes deleted, overwritten and expired rows out of every file this often. The
-    /// period counts from the last time that this was done, even if another process did it.
+    /// Starts periodic compaction, which removes deleted, overwritten and expired rows from every
+    /// file. The period counts from the last such compaction, even one by an earlier process.
     pub fn compact_every(&self, period: Duration) {
-        self.sweeper.set_period(period);
+        self.periodic_compactor.set_period(period);
     }
 
     async fn read<T: Send + 'static>(
         &self,
-        read: impl FnOnce(&Shared) -> Result<T> + Send + 'static,
+        read: impl FnOnce(&Engine) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let shared = self.shared.clone();
-        let answer = self.reads.ask(move || read(&shared)).await;
-        answer.map_err(|cause| self.shared.failed("read", &cause))?
+        let engine = self.engine.clone();
+        let answer = self.reads.submit(move || read(&engine)).await;
+        answer.map_err(|cause| self.engine.unavailable("read", &cause))?
     }
 }
 
 impl Drop for Embedded {
     fn drop(&mut self) {
-        self.shared.brake.stop();
-        self.shared.findings.wake();
+        self.engine.throttle.stop();
+        self.engine.scrub_status.wake();
     }
-}
-
-impl Shared {
-    fn failed(&self, verb: &str, cause: &dyn Display) -> Error {
-        Error::Unavailable(format!(
-            "cannot {verb} the data folder {}: {cause}",
-            self.folder.path().display()
-        ))
-    }
-
-    /// Has the table checked if this failure is a sign of damage, and returns whether it is.
-    fn notice(&self, table: Table, cause: &io::Error) -> bool {
-        let is_damage = damage::is_damage(cause);
-        if is_damage {
-            self.findings.suspect(table);
-        }
-        is_damage
-    }
-
-    fn unread(&self, table: Table, cause: &io::Error) -> Error {
-        // Reads that keep meeting known damage must not keep the disk busy with checks.
-        let is_known = damage::is_damage(cause) && !self.trees.of(table).sealed().is_empty();
-        if is_known || self.notice(table, cause) {
-            Unreadable::Damaged.into()
-        } else {
-            self.failed("read", cause)
-        }
-    }
-
-    fn get(&self, key: &Key, now_ms: u64) -> Result<Option<Bytes>> {
-        let (table, key) = (key.partition.table, codec::key(&key.partition, &key.item));
-        let recent = self.layers.read().get(table, &key);
-        let stored = match recent {
-            Some(written) => written,
-            None => self.trees.of(table).get(&key).map_err(|cause| self.unread(table, &cause))?,
-        };
-        Ok(stored.and_then(|stored| codec::live_value(stored, now_ms)))
-    }
-
-    /// A stretch of one partition, such as a catch-up's messages, is cheaper to scan.
-    fn get_many(&self, keys: &[Key], now_ms: u64) -> Result<Vec<Option<Bytes>>> {
-        let mut order: Vec<_> = keys.iter().zip(0..).collect();
-        order.sort_unstable();
-        let mut values = vec![None; keys.len()];
-        for stretch in order.chunk_by(|(a, _), (b, _)| is_next(a, b)) {
-            let [(first, _), _, _, .., (last, _)] = stretch else {
-                for (key, at) in stretch {
-                    values[*at] = self.get(key, now_ms)?;
-                }
-                continue;
-            };
-            let range =
-                Range::first(stretch.len()).from(first.item.clone()).through(last.item.clone());
-            let span = codec::Span::new(&first.partition, &range);
-            for (item, value) in self.scan(first.partition.table, &span, &range, now_ms)? {
-                if let Ok(found) = stretch.binary_search_by(|(key, _)| key.item.cmp(&item)) {
-                    values[stretch[found].1] = Some(value);
-                }
-            }
-        }
-        Ok(values)
-    }
-
-    /// Steps over a damaged block, so that retention goes on for the conversations behind it.
-    fn owners(
-        &self,
-        table: Table,
-        mut after: Option<[u8; 16]>,
-        limit: usize,
-    ) -> Result<Vec<[u8; 16]>> {
-        let (mut owners, mut page, mut stride) = (Vec::new(), limit, FIRST_STRIDE);
-        while owners.len() < limit {
-            let (span, range) = (codec::Span::of_owners(after), Range::first(page));
-            match self.scan(table, &span, &range, self.clock.now_ms()) {
-                Err(Error::Unreadable(_)) if page > 1 => page = 1,
-                Err(Error::Unreadable(_)) => {
-                    let beyond = after.map_or(0, u128::from_be_bytes).checked_add(stride);
-                    let Some(beyond) = beyond else { break };
-                    (after, stride) =
-                        (Some(beyond.to_be_bytes()), stride.saturating_add(stride / 8));
-                }
-                rows => {
-                    let rows = rows?;
-                    let is_last = rows.len() < page;
-                    owners.extend(
-                        rows.into_iter().filter_map(|(owner, _)| <[u8; 16]>::from_part(owner)),
-                    );
-                    if is_last {
-                        break;
-                    }
-                    after = owners.last().copied();
-                }
-            }
-        }
-        Ok(owners)
-    }
-
-    fn scan(
-        &self,
-        table: Table,
-        span: &codec::Span,
-        range: &Range,
-        now_ms: u64,
-    ) -> Result<Vec<(Part, Bytes)>> {
-        let recent = self.layers.read().scan(table, span, range, now_ms);
-        let fault = Fault::default();
-        let settled = self.trees.of(table).scan(span, range.descending, &fault);
-        let rows = recent::merge(recent.into_iter(), settled, range.descending)
-            .filter_map(|(key, stored)| Some((key, codec::live_value(stored?, now_ms)?)))
-            .take(range.limit)
-            .map(|(key, value)| Ok((span.item(&key).ok_or(Unreadable::Damaged)?, value)))
-            .collect();
-        fault.take().map_or(rows, |cause| Err(self.unread(table, &cause)))
-    }
-}
-
-fn is_next(key: &Key, next: &Key) -> bool {
-    matches!((&key.item, &next.item), (Part::Number(a), Part::Number(b)) if a + 1 == *b)
-        && key.partition == next.partition
 }
 
 #[async_trait]
 impl Backend for Embedded {
     async fn get(&self, keys: Vec<Key>) -> Result<Vec<Option<Bytes>>> {
-        self.read(move |shared| shared.get_many(&keys, shared.clock.now_ms())).await
+        self.read(move |engine| engine.get_many(&keys, engine.clock.now_ms())).await
     }
 
     async fn scan(&self, partition: PartitionKey, range: Range) -> Result<Vec<(Part, Bytes)>> {
         let span = codec::Span::new(&partition, &range);
-        self.read(move |shared| shared.scan(partition.table, &span, &range, shared.clock.now_ms()))
+        self.read(move |engine| engine.scan(partition.table, &span, &range, engine.clock.now_ms()))
             .await
     }
 
@@ -317,7 +183,7 @@ impl Backend for Embedded {
         after: Option<[u8; 16]>,
         limit: usize,
     ) -> Result<Vec<[u8; 16]>> {
-        self.read(move |shared| shared.owners(table, after, limit)).await
+        self.read(move |engine| engine.owners(table, after, limit)).await
     }
 
     async fn scan_table(
@@ -327,7 +193,7 @@ impl Backend for Embedded {
         limit: usize,
     ) -> Result<TablePage> {
         let from = position.unwrap_or_default();
-        self.read(move |shared| table_scan::page(shared, table, &from, limit)).await
+        self.read(move |engine| table_scan::page(engine, table, &from, limit)).await
     }
 
     fn is_atomic(&self) -> bool {
@@ -340,22 +206,22 @@ impl Backend for Embedded {
     }
 
     async fn export(&self, pages: mpsc::Sender<Vec<Row>>) -> Result<()> {
-        export::export(&self.shared, Table::ALL.into(), pages).await
+        export::export(&self.engine, Table::ALL.into(), pages).await
     }
 
     async fn export_only(&self, table: Table, pages: mpsc::Sender<Vec<Row>>) -> Result<()> {
-        export::export(&self.shared, vec![table], pages).await
+        export::export(&self.engine, vec![table], pages).await
     }
 
     async fn disk(&self) -> Option<Disk> {
-        let measure = |shared: &Shared| {
-            let (free_bytes, total_bytes) = folder::free_and_total(shared.folder.path()).ok()?;
-            let segments = std::fs::read_dir(shared.folder.path().join("commits")).ok()?;
+        let measure = |engine: &Engine| {
+            let (free_bytes, total_bytes) = disk::free_and_total(engine.folder.path()).ok()?;
+            let segments = std::fs::read_dir(engine.folder.path().join("commits")).ok()?;
             let log: u64 =
                 segments.filter_map(|file| Some(file.ok()?.metadata().ok()?.len())).sum();
-            Some(Disk { data_bytes: log + shared.trees.bytes(), free_bytes, total_bytes })
+            Some(Disk { data_bytes: log + engine.trees.bytes(), free_bytes, total_bytes })
         };
-        self.read(move |shared| Ok(measure(shared))).await.ok()?
+        self.read(move |engine| Ok(measure(engine))).await.ok()?
     }
 
     fn name(&self) -> &'static str {
@@ -363,31 +229,31 @@ impl Backend for Embedded {
     }
 
     async fn probe(&self) -> Result<String> {
-        let look = |shared: &Shared| {
+        let check = |engine: &Engine| {
             // A failure leaves the disk counted as full, which is reported below.
-            drop(shared.reserve.refill(shared.folder.path()));
-            Ok(recovery::kept_aside(shared.folder.path()))
+            drop(engine.reserve.refill(engine.folder.path()));
+            Ok(quarantine::list(engine.folder.path()))
         };
-        *self.kept_aside.lock() = self.read(look).await?;
-        let Shared { backlog, reserve, fault, folder, .. } = &*self.shared;
+        *self.quarantined.lock() = self.read(check).await?;
+        let Engine { backlog, reserve, last_write_error, folder, .. } = &*self.engine;
         if let Some((_, cause)) = backlog.lock().clone() {
-            self.writer.settler().look();
-            return Err(self.shared.failed("write to", &cause));
+            self.writer.flusher().tick();
+            return Err(self.engine.unavailable("write to", &cause));
         }
         if reserve.headroom() < Headroom::Plenty {
-            return Err(self.shared.failed("write to", &"the disk is full"));
+            return Err(self.engine.unavailable("write to", &"the disk is full"));
         }
-        fault.lock().clone().map_or_else(|| Ok(folder.path().display().to_string()), Err)
+        last_write_error.lock().clone().map_or_else(|| Ok(folder.path().display().to_string()), Err)
     }
 
     fn problems(&self) -> Vec<Problem> {
-        let kept_aside = self.kept_aside.lock().iter().map(recovery::kept_aside_problem).collect();
-        [self.shared.findings.problems(), kept_aside, self.problems.clone()].concat()
+        let quarantined = self.quarantined.lock().iter().map(quarantine::problem).collect();
+        [self.engine.scrub_status.problems(), quarantined, self.problems.clone()].concat()
     }
 
     fn headroom(&self) -> Headroom {
-        let of_log = self.shared.backlog.lock().as_ref().map(|(headroom, _)| *headroom);
-        self.shared.reserve.headroom().min(of_log.unwrap_or(Headroom::Plenty))
+        let of_log = self.engine.backlog.lock().as_ref().map(|(headroom, _)| *headroom);
+        self.engine.reserve.headroom().min(of_log.unwrap_or(Headroom::Plenty))
     }
 
     async fn close(&self) {

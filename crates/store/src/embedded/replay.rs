@@ -1,4 +1,5 @@
-//! Reads the log that an earlier process left, and tells a crash from damage. It changes nothing.
+//! Reads the log that an earlier process left, and tells a torn write from damage. It changes
+//! nothing.
 
 use std::{fs, path::Path};
 
@@ -7,17 +8,17 @@ use bytes::Bytes;
 use super::{damage::Damage, log::segment_path, segment, state::Extent};
 
 pub struct Replay {
-    /// Of the whole records.
+    /// The extent of the whole records.
     pub extent: Extent,
     /// Files and records that are lost, other than the last record.
     pub damage: Vec<Damage>,
     /// What is left of a last record that may have been accepted.
     pub damaged_tail: Option<(Damage, Bytes)>,
-    /// The start of a last record. It was never accepted, if the `state` file is there to say so.
+    /// The start of an unfinished last record. If the `state` file exists, this was never accepted.
     pub torn_tail: Option<(Damage, Bytes)>,
 }
 
-/// Hands over every whole record, oldest first. `known` is what the `state` file says of the log.
+/// Calls `take` with every whole record, oldest first. `known` is the extent in the `state` file.
 pub fn replay(folder: &Path, known: Option<Extent>, mut take: impl FnMut(Bytes)) -> Replay {
     let numbers = segment_numbers(folder);
     let bounds = known.into_iter().flat_map(|known| [known.first_segment, known.end.0]);
@@ -106,7 +107,7 @@ mod tests {
         [&b"first"[..], b"second\0"].map(|record| segment::frame(record).unwrap()).concat()
     }
 
-    /// As after a crash, or else as after a clean stop.
+    /// Replays as after a clean stop if `is_known`, and otherwise as after a crash.
     fn replayed(file: &[u8], is_known: bool) -> (Vec<Bytes>, Replay) {
         let (folder, mut records) = (tempfile::tempdir().unwrap(), Vec::new());
         fs::write(segment_path(folder.path(), 1), file).unwrap();

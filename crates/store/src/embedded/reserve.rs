@@ -1,7 +1,7 @@
-//! Disk space that is held back, so that bans and deletions can still be stored on a full disk.
+//! Reserves disk space, so that bans and deletions can still be stored on a full disk.
 //!
-//! It is a file without a name, so it is in no copy of the folder. Once the disk is nearly full it
-//! gets one, or whatever fills the disk would take its room during a restart.
+//! The reserve is an unlinked file, so no copy of the folder includes it. When the disk is nearly
+//! full it is given a name, or whatever fills the disk would take its space during a restart.
 
 use std::{
     fs::File,
@@ -14,23 +14,23 @@ use std::{
 use parking_lot::Mutex;
 use rustix::fs::{AtFlags, CWD, FallocateFlags, fallocate, linkat};
 
-use super::folder::free_and_total;
+use super::disk::free_and_total;
 use crate::Headroom;
 
 const FILE: &str = "reserve";
 const BYTES: u64 = 32 << 20;
-/// For the blocks that a write needs besides those of its bytes.
+/// Space for the metadata blocks that a write needs besides its data.
 const SLACK_BYTES: u64 = 64 << 10;
 
 pub struct Reserve {
     file: Mutex<Option<File>>,
-    /// Zero on a file system that cannot hold space back.
+    /// Zero on a file system that cannot preallocate.
     wanted: u64,
     held: AtomicU64,
 }
 
 impl Reserve {
-    /// Takes as much as there is.
+    /// Reserves as much of the wanted space as is free.
     pub fn take(folder: &Path) -> io::Result<Self> {
         let (free, total) = free_and_total(folder)?;
         let named = File::options().write(true).open(folder.join(FILE));
@@ -51,18 +51,19 @@ impl Reserve {
         Headroom::after_using(self.wanted - self.held.load(Ordering::Relaxed), self.wanted)
     }
 
-    /// Gives up only what one write needs, since whatever filled the disk would take the rest.
-    /// Returns whether there was any.
+    /// Frees only what one write needs, since whatever filled the disk would take the rest. Returns
+    /// whether any space was freed.
     pub fn release(&self, bytes: u64) -> bool {
         let (file, held) = (self.file.lock(), self.held.load(Ordering::Relaxed));
         let left = held.saturating_sub(bytes + SLACK_BYTES);
         self.held.store(left, Ordering::Relaxed);
-        // A journalling file system frees the blocks only once that is synced.
+        // A journalling file system frees the blocks only after a sync.
         let shrink = |file: &File| file.set_len(left).and_then(|()| file.sync_all());
         held > 0 && file.as_ref().is_some_and(|file| shrink(file).is_ok())
     }
 
-    /// Only once as much again is free, or the disk would go from full to not full and back.
+    /// Refills the reserve only if as much again stays free, or the disk would flap between full
+    /// and not full.
     pub fn refill(&self, folder: &Path) -> io::Result<()> {
         let mut file = self.file.lock();
         let missing = self.wanted - self.held.load(Ordering::Relaxed);

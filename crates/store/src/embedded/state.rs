@@ -1,6 +1,6 @@
 //! The `state` file: how far the log is known to reach, and whether the folder is a copy.
 //!
-//! Without it, a log that has lost its end would pass for a shorter one.
+//! Without it, a log that has lost its end would look like a valid shorter log.
 
 use std::{
     fs::{self, File},
@@ -13,11 +13,11 @@ use std::{
 use serde::{Deserialize, Serialize};
 use tidings_schema::format;
 
-use super::{damage::Damage, folder::sync_entry, segment};
+use super::{damage::Damage, disk::sync_entry, segment};
 
 pub const FILE: &str = "state";
 
-/// What the log holds at least.
+/// The part of the log that is known to exist.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Extent {
     /// The segments before this one are in the tables.
@@ -26,17 +26,17 @@ pub struct Extent {
     pub end: (u64, u64),
 }
 
-/// No copy of a file has both its inode and its time of birth.
+/// Identifies a file. No copy has both the same inode and the same creation time.
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 struct Identity {
     inode: u64,
-    born: Option<Duration>,
+    created: Option<Duration>,
 }
 
 impl Identity {
     fn of(file: &fs::Metadata) -> Self {
-        let born = file.created().ok().and_then(|time| time.duration_since(UNIX_EPOCH).ok());
-        Self { inode: file.ino(), born }
+        let created = file.created().ok().and_then(|time| time.duration_since(UNIX_EPOCH).ok());
+        Self { inode: file.ino(), created }
     }
 }
 
@@ -58,7 +58,7 @@ pub fn read(folder: &Path) -> Result<Recorded, Damage> {
     })
 }
 
-/// What it means that [`read`] failed.
+/// Adds the consequence to a failure of [`read`].
 pub fn explained(damage: Damage) -> Damage {
     Damage {
         what: format!("{}, so nothing shows whether the log has lost its end", damage.what),
@@ -75,11 +75,11 @@ pub struct State {
 impl State {
     pub fn create(folder: &Path, extent: Extent) -> io::Result<Self> {
         let path = folder.join(FILE);
-        Ok(Self { file: renew(&path, extent)?, path, extent })
+        Ok(Self { file: recreate(&path, extent)?, path, extent })
     }
 
-    /// Not synced, since the log is, and an older extent is true too.
-    pub fn reach(&mut self, end: (u64, u64)) -> io::Result<()> {
+    /// Records a later end of the log. This needs no sync, since an older extent is still true.
+    pub fn extend_to(&mut self, end: (u64, u64)) -> io::Result<()> {
         if end <= self.extent.end {
             return Ok(());
         }
@@ -94,14 +94,15 @@ impl State {
         self.file.sync_data()
     }
 
-    /// So that a copy of the running server's file is told from it, even if it is written over it.
-    pub fn renew(&mut self) -> io::Result<()> {
-        self.file = renew(&self.path, self.extent)?;
+    /// Recreates the file with a new identity, so that a copy taken while the server ran is
+    /// recognised even if it is written over this file.
+    pub fn recreate(&mut self) -> io::Result<()> {
+        self.file = recreate(&self.path, self.extent)?;
         Ok(())
     }
 }
 
-fn renew(path: &Path, extent: Extent) -> io::Result<File> {
+fn recreate(path: &Path, extent: Extent) -> io::Result<File> {
     let draft = path.with_extension("new");
     let create = || {
         let file = File::create(&draft)?;
@@ -111,7 +112,7 @@ fn renew(path: &Path, extent: Extent) -> io::Result<File> {
         sync_entry(path).map(|()| file)
     };
     match create() {
-        // A full disk must not keep the server from starting, and the old file has the room.
+        // A full disk must not keep the server from starting, so reuse the old file's space.
         Err(cause) if cause.kind() == io::ErrorKind::StorageFull && path.exists() => {
             let file = File::options().write(true).open(path)?;
             overwrite(&file, extent).and_then(|()| file.sync_data()).map(|()| file)
@@ -120,7 +121,7 @@ fn renew(path: &Path, extent: Extent) -> io::Result<File> {
     }
 }
 
-/// It fits in one sector, so a power loss leaves the old or the new.
+/// The record fits in one sector, so the write is atomic under a power loss.
 fn overwrite(file: &File, extent: Extent) -> io::Result<()> {
     let record = format::encode(&(Identity::of(&file.metadata()?), extent));
     file.write_all_at(&segment::frame(&record).ok_or(io::ErrorKind::FileTooLarge)?, 0)

@@ -1,4 +1,5 @@
-//! One of fjall's sorted files, read without fjall, which gives up on a file at its first flaw.
+//! Reads one of fjall's sorted files directly, because fjall gives up on a file at its first
+//! damaged block.
 
 use std::{
     fs::File,
@@ -20,21 +21,22 @@ use xxhash_rust::xxh3::{Xxh3, xxh3_128};
 
 use super::damage::Damage;
 
-/// A mark and two bytes, then the checksum, the place and the length of the table of contents.
+/// The trailer has a magic number and two bytes, then the checksum, offset and length of the table
+/// of contents.
 const TRAILER_BYTES: u64 = 38;
 /// Far above any real table of contents.
-const CONTENTS_BYTES: u64 = 4096;
+const MAX_TOC_BYTES: u64 = 4096;
 const CHUNK_BYTES: usize = 256 << 10;
 
 #[derive(Clone)]
 pub struct TableFile {
     pub path: PathBuf,
-    /// Of the whole file. `None` if the manifest that has it is lost.
+    /// The checksum of the whole file. `None` if the manifest that has it is lost.
     pub checksum: Option<u128>,
 }
 
 impl TableFile {
-    /// Whether fjall can open it. That reads only its end.
+    /// Checks that fjall can open the file, which reads only its end.
     pub fn check_end(&self) -> Result<(), Damage> {
         self.open().map(drop)
     }
@@ -42,7 +44,7 @@ impl TableFile {
     fn open(&self) -> Result<lsm_tree::Table, Damage> {
         let damaged = || Damage::new(&self.path, "is cut short or damaged at its end");
         // fjall allocates for the length of the table of contents before it checks it.
-        match has_sound_contents(&self.path) {
+        match has_valid_toc(&self.path) {
             Err(cause) => return Err(Damage::unreadable(&self.path, &cause)),
             Ok(false) => return Err(damaged()),
             Ok(true) => {}
@@ -52,8 +54,9 @@ impl TableFile {
             .map_err(|_| damaged())
     }
 
-    /// Whether every byte is as it was written. `step` is called between reads, and may give up.
-    pub fn is_whole(&self, mut step: impl FnMut() -> io::Result<()>) -> io::Result<bool> {
+    /// Whether the file matches its checksum. `step` is called between reads, and may abort with an
+    /// error.
+    pub fn matches_checksum(&self, mut step: impl FnMut() -> io::Result<()>) -> io::Result<bool> {
         let (mut file, mut hasher) = (File::open(&self.path)?, Xxh3::new());
         let mut chunk = vec![0; CHUNK_BYTES];
         loop {
@@ -65,19 +68,21 @@ impl TableFile {
         }
     }
 
-    /// So if the damage is in an index or a filter, which a compaction does not read.
+    /// Whether every row can be read. That is so if only an index or a filter is damaged, which a
+    /// compaction does not read.
     pub fn has_all_rows(&self) -> bool {
         let rows = self.open().ok().and_then(|table| table.scan().ok());
         rows.is_some_and(|mut rows| rows.all(|row| row.is_ok()))
     }
 
-    /// Its blocks of rows in order, and the gaps between them.
-    pub fn pieces(&self) -> impl Iterator<Item = Piece> + use<> {
+    /// Returns the file's data blocks in order, and the gaps where blocks are damaged.
+    pub fn blocks(&self) -> impl Iterator<Item = BlockRead> + use<> {
         let (path, mut next) = (self.path.clone(), Some(0));
         std::iter::from_fn(move || {
             let at = next.take()?;
-            // Opened for each block, since a large table has more files than may be open at once.
-            let Ok(mut file) = File::open(&path) else { return Some(Piece::Gap { at }) };
+            // Reopen the file for each block, since a large table has more files than may be open
+            // at once.
+            let Ok(mut file) = File::open(&path) else { return Some(BlockRead::Gap { at }) };
             let header = header_at(&file, at);
             if header.is_some_and(|header| header.block_type != BlockType::Data) {
                 return None;
@@ -89,24 +94,24 @@ impl TableFile {
                 None => next_header(&mut file, at + 1),
             };
             let rows = header.and_then(|header| rows_at(&mut file, at, header));
-            Some(rows.map_or(Piece::Gap { at }, Piece::Rows))
+            Some(rows.map_or(BlockRead::Gap { at }, BlockRead::Rows))
         })
     }
 }
 
-pub enum Piece {
+pub enum BlockRead {
     Rows(Vec<InternalValue>),
     Gap { at: u64 },
 }
 
-fn has_sound_contents(path: &Path) -> io::Result<bool> {
+fn has_valid_toc(path: &Path) -> io::Result<bool> {
     let file = File::open(path)?;
     let Some(end) = file.metadata()?.len().checked_sub(TRAILER_BYTES) else { return Ok(false) };
     let (mut checksum, mut start) = ([0; 16], [0; 8]);
     file.read_exact_at(&mut checksum, end + 6)?;
     file.read_exact_at(&mut start, end + 22)?;
     let start = u64::from_le_bytes(start);
-    let Some(length) = end.checked_sub(start).filter(|length| *length <= CONTENTS_BYTES) else {
+    let Some(length) = end.checked_sub(start).filter(|length| *length <= MAX_TOC_BYTES) else {
         return Ok(false);
     };
     let mut contents = vec![0; length as usize];
@@ -133,7 +138,8 @@ fn next_header(file: &mut File, from: u64) -> Option<u64> {
 }
 
 fn rows_at(file: &mut File, at: u64, header: Header) -> Option<Vec<InternalValue>> {
-    // Only the file's end, which may be lost, says if it is compressed. Plain rows are never valid LZ4.
+    // Try both compressions, since the trailer that names one may be lost. Uncompressed rows are
+    // never valid LZ4.
     let may_be_plain = header.data_length == header.uncompressed_length;
     let mut kinds =
         [CompressionType::Lz4].into_iter().chain(may_be_plain.then_some(CompressionType::None));

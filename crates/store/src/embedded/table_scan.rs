@@ -6,32 +6,32 @@ use bytes::Bytes;
 use tidings_schema::tables::Table;
 
 use super::{
-    Shared,
     codec::{self, RawKey, Span},
-    generations::Fault,
-    recent::merge,
+    engine::Engine,
+    generations::ScanError,
+    merge::merge,
 };
 use crate::{Error, Result, TablePage};
 
-pub fn page(shared: &Shared, table: Table, from: &[u8], limit: usize) -> Result<TablePage> {
-    let (span, fault, now_ms) =
-        (Span::of_keys(from, Bound::Unbounded), Fault::default(), shared.clock.now_ms());
-    let layers = shared.layers.read();
-    let on_disk = shared.trees.of(table).scan(&span, false, &fault);
-    let mut rows = merge(layers.rows(table, &span, false), on_disk, false);
+pub fn page(engine: &Engine, table: Table, from: &[u8], limit: usize) -> Result<TablePage> {
+    let (span, scan_error, now_ms) =
+        (Span::of_keys(from, Bound::Unbounded), ScanError::default(), engine.clock.now_ms());
+    let memtables = engine.memtables.read();
+    let on_disk = engine.trees.of(table).scan(&span, false, &scan_error);
+    let mut rows = merge(memtables.rows(table, &span, false), on_disk, false);
     let (mut page, mut last) = (TablePage::default(), None);
     while page.rows.len() < limit {
         let row = rows.next();
         // A tree that fails just ends, so the merge may already have passed over some of its rows.
-        if let Some(cause) = fault.take() {
-            let error = shared.unread(table, &cause);
+        if let Some(cause) = scan_error.take() {
+            let error = engine.read_error(table, &cause);
             if !matches!(error, Error::Unreadable(_)) {
                 return Err(error);
             }
             drop(rows);
-            drop(layers);
+            drop(memtables);
             page.damaged += 1;
-            page.next = after_damage(shared, table, &last.map_or_else(|| from.into(), successor));
+            page.next = after_damage(engine, table, &last.map_or_else(|| from.into(), successor));
             return Ok(page);
         }
         let Some((key, stored)) = row else { return Ok(page) };
@@ -53,12 +53,12 @@ fn successor(mut key: RawKey) -> RawKey {
 }
 
 /// The first readable key after the damaged block that a scan from `from` meets.
-fn after_damage(shared: &Shared, table: Table, from: &[u8]) -> Option<Bytes> {
-    let tree = shared.trees.of(table);
+fn after_damage(engine: &Engine, table: Table, from: &[u8]) -> Option<Bytes> {
+    let tree = engine.trees.of(table);
     let is_readable = |key: &RawKey| {
-        let fault = Fault::default();
-        tree.scan(&Span::of_keys(key, Bound::Unbounded), false, &fault).next();
-        fault.take().is_none()
+        let scan_error = ScanError::default();
+        tree.scan(&Span::of_keys(key, Bound::Unbounded), false, &scan_error).next();
+        scan_error.take().is_none()
     };
     // Raising ever earlier bytes of the key gives ever longer jumps.
     let mut jumps = (0..from.len().max(1)).rev().flat_map(|at| {
@@ -67,9 +67,9 @@ fn after_damage(shared: &Shared, table: Table, from: &[u8]) -> Option<Bytes> {
     });
     let landing = jumps.find(is_readable);
     // The jump may have passed readable rows. A backward scan finds them, up to the damage.
-    let (end, fault) =
-        (landing.clone().map_or(Bound::Unbounded, Bound::Excluded), Fault::default());
-    let passed = tree.scan(&Span::of_keys(from, end), true, &fault);
-    let first = passed.take_while(|(key, _)| fault.take().is_none() && key[..] > *from).last();
+    let (end, scan_error) =
+        (landing.clone().map_or(Bound::Unbounded, Bound::Excluded), ScanError::default());
+    let passed = tree.scan(&Span::of_keys(from, end), true, &scan_error);
+    let first = passed.take_while(|(key, _)| scan_error.take().is_none() && key[..] > *from).last();
     first.map(|(key, _)| key).or(landing).map(|key| Bytes::copy_from_slice(&key))
 }

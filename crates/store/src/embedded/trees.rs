@@ -1,4 +1,4 @@
-//! The settled rows: for each table, a fjall keyspace.
+//! The flushed rows: a fjall keyspace for each table.
 
 use std::{fs, io, path::Path, sync::Arc};
 
@@ -11,11 +11,11 @@ use tidings_idgen::Clock;
 use tidings_schema::tables::Table;
 
 use super::{
-    damage::plain,
+    damage::to_io_error,
     filter::Filters,
     generations::{self, Generations},
-    pace::Brake,
-    recent::Recent,
+    memtable::Memtable,
+    throttle::Throttle,
     tier::Tier,
     tree::Tree,
 };
@@ -29,14 +29,15 @@ pub struct Trees {
 }
 
 impl Trees {
-    /// An existing folder must have passed its survey.
-    pub fn open(path: &Path, clock: Clock, brake: Brake) -> io::Result<Self> {
+    /// The catalog of an existing folder must have been read without damage first.
+    pub fn open(path: &Path, clock: Clock, throttle: Throttle) -> io::Result<Self> {
         if path.join("version").try_exists()? {
             reset_unused_files(path)?;
         }
         let filters = move |name: &str| {
             let hides_sealed = generations::parse_name(name).is_some_and(|(_, number)| number > 0);
-            Some(Arc::new(Filters { clock, brake: brake.clone(), hides_sealed }) as Arc<dyn Factory>)
+            Some(Arc::new(Filters { clock, throttle: throttle.clone(), hides_sealed })
+                as Arc<dyn Factory>)
         };
         let database = Database::builder(path)
             .cache_size(CACHE_BYTES)
@@ -44,7 +45,7 @@ impl Trees {
             .worker_threads_unchecked(0)
             .with_compaction_filter_factories(Arc::new(filters))
             .open()
-            .map_err(plain)?;
+            .map_err(to_io_error)?;
         let mut trees = Self { tables: Vec::new(), database };
         for &table in Table::ALL {
             trees.tables.push(Generations::new(trees.open_tree(table, 0)?));
@@ -58,14 +59,14 @@ impl Trees {
 
     fn open_tree(&self, table: Table, generation: usize) -> io::Result<Tree> {
         let name = generations::name(table, generation);
-        let keyspace = self.database.keyspace(&name, || options(table)).map_err(plain)?;
+        let keyspace = self.database.keyspace(&name, || options(table)).map_err(to_io_error)?;
         Ok(Tree::new(keyspace, generation > 0))
     }
 
-    /// Leaves the table's files as they are from now on, and puts a new tree above them.
+    /// Makes the table's current tree read-only, and puts a new tree above it.
     pub fn seal(&self, table: Table) -> io::Result<()> {
         let tree = self.open_tree(table, self.of(table).sealed().len() + 1)?;
-        super::folder::sync_entry(tree.keyspace.path())?;
+        super::disk::sync_entry(tree.keyspace.path())?;
         self.of(table).push(tree);
         Ok(())
     }
@@ -75,21 +76,21 @@ impl Trees {
     }
 
     /// Writes the rows as sorted runs, which are on disk when this returns.
-    pub fn ingest(&self, recent: &Recent, brake: &Brake) -> io::Result<()> {
-        Table::ALL.iter().filter(|table| recent.has_rows(**table)).try_for_each(|table| {
-            let mut pace = brake.pace();
-            // It is finished even at shutdown, or the log would be removed without it.
-            let rows = recent.sorted(*table).inspect(|_| drop(pace.step()));
+    pub fn ingest(&self, memtable: &Memtable, throttle: &Throttle) -> io::Result<()> {
+        Table::ALL.iter().filter(|table| memtable.has_rows(**table)).try_for_each(|table| {
+            let mut task = throttle.task();
+            // Ignore a shutdown here: the flush must finish, because the log is removed after it.
+            let rows = memtable.sorted(*table).inspect(|_| drop(task.step()));
             self.of(*table).newest().ingest(rows.map(|row| (row.key, row.stored)))
         })
     }
 
-    pub fn is_pressed(&self) -> bool {
-        self.tables.iter().any(|table| table.newest().is_pressed())
+    pub fn is_falling_behind(&self) -> bool {
+        self.tables.iter().any(|table| table.newest().is_falling_behind())
     }
 
-    /// Merges this tier of each table in which that is due, and returns whether it was in any.
-    /// A table that fails, of which `failed` is told, does not hold up the others.
+    /// Merges this tier in each table where that is due, and returns whether any was merged. A
+    /// table's error goes to `failed`, and does not stop the other tables.
     pub fn compact(&self, tier: Tier, failed: impl Fn(Table, &io::Error)) -> io::Result<bool> {
         let compact = |table: &Table| {
             self.of(*table).newest().compact(tier).inspect_err(|cause| failed(*table, cause))
@@ -107,8 +108,8 @@ impl Trees {
         Table::ALL.iter().map(|table| self.bytes_of(*table)).sum()
     }
 
-    pub fn compaction_is_behind(&self) -> bool {
-        self.tables.iter().any(|table| table.newest().is_behind())
+    pub fn must_stall(&self) -> bool {
+        self.tables.iter().any(|table| table.newest().must_stall())
     }
 }
 
@@ -118,8 +119,8 @@ fn reset_unused_files(path: &Path) -> io::Result<()> {
     ["0.jnl", "lock"].iter().try_for_each(|name| fs::File::create(path.join(name)).map(drop))
 }
 
-/// Indexes and filters go through the cache, so that memory does not grow with the data. Those of a
-/// merged file are in pieces, or a read that missed the cache would load megabytes.
+/// Indexes and filters go through the cache, so that memory does not grow with the data. In merged
+/// files they are partitioned, or a read that missed the cache would load megabytes.
 fn options(table: Table) -> KeyspaceCreateOptions {
     let once_merged = || PartitioningPolicy::new([false, false, true]);
     let options = KeyspaceCreateOptions::default()

@@ -1,10 +1,10 @@
-//! The thread that appends to the log, and the one that settles full segments into fjall.
+//! The thread that appends to the log, and the one that flushes a full memtable to fjall.
 
 use std::{
     io,
     path::PathBuf,
     sync::Arc,
-    thread::{self, JoinHandle},
+    thread,
     time::{Duration, Instant},
 };
 
@@ -12,61 +12,63 @@ use bytes::Bytes;
 use tokio::sync::{mpsc, oneshot};
 
 use super::{
-    Shared,
     compactor::Compactor,
+    engine::Engine,
+    join::JoinOnDrop,
     log::{self, Log},
-    pace::Brake,
-    recent::Recent,
+    memtable::Memtable,
     reserve::is_out_of_space,
+    throttle::Throttle,
 };
 use crate::{Error, Headroom, Result};
 
-const WAITING_WRITES: usize = 64;
-/// How long a write waits for the tables to catch up before it is refused.
-const STALL: Duration = Duration::from_secs(5);
+const QUEUE_CAPACITY: usize = 64;
+/// How long a write waits for flushes and compaction to catch up before it is refused.
+const STALL_TIMEOUT: Duration = Duration::from_secs(5);
 const RETRY: Duration = Duration::from_secs(1);
 const POLL: Duration = Duration::from_millis(2);
-const SETTLER_POLL: Duration = Duration::from_millis(20);
-/// A log that grows by less than the first between two looks is settled, if it has the second.
+const FLUSH_POLL: Duration = Duration::from_millis(20);
+/// An idle log is flushed: one that grew by less than `QUIET_BYTES` between two ticks, and holds at
+/// least `MIN_IDLE_FLUSH_BYTES`.
 const QUIET_BYTES: u64 = 64 << 10;
-const WORTH_SETTLING_BYTES: u64 = 1 << 20;
+const MIN_IDLE_FLUSH_BYTES: u64 = 1 << 20;
 const STOPPED: &str = "the log's writer has stopped";
 
 enum Task {
     Write(Vec<u8>, oneshot::Sender<Result<()>>),
-    /// Moves towards having settled all that was written before this time, and says if it has.
-    Settle(Instant, oneshot::Sender<io::Result<bool>>),
-    Look,
-    /// Records the end of the log, for the next start to hold it to.
+    /// Advances the flush of everything written before this time, and answers whether it is done.
+    Flush(Instant, oneshot::Sender<io::Result<bool>>),
+    Tick,
+    /// Records the end of the log, so that the next start can detect a truncation.
     Close(oneshot::Sender<()>),
 }
 
 pub struct Writer {
-    // Fields drop in order: closing the queue ends the thread, which is then waited for.
+    // Fields drop in order: closing the queue ends the thread, and then it is joined.
     queue: mpsc::Sender<Task>,
-    _thread: Joined<()>,
+    _thread: JoinOnDrop<()>,
 }
 
 impl Writer {
     pub fn start(
         log: Log,
-        shared: Arc<Shared>,
+        engine: Arc<Engine>,
         segment_bytes: u64,
         compactor: Compactor,
     ) -> io::Result<Self> {
-        let (queue, tasks) = mpsc::channel(WAITING_WRITES);
+        let (queue, tasks) = mpsc::channel(QUEUE_CAPACITY);
         let appender = Appender {
             compactor,
             log,
-            shared,
+            engine,
             segment_bytes,
-            settling: None,
-            settled_until: None,
+            flushing: None,
+            flushed_until: None,
             seen_bytes: 0,
         };
         let thread =
             thread::Builder::new().name("tidings-log".into()).spawn(move || appender.run(tasks))?;
-        Ok(Self { queue, _thread: Joined(Some(thread)) })
+        Ok(Self { queue, _thread: JoinOnDrop(Some(thread)) })
     }
 
     pub async fn write(&self, record: Vec<u8>) -> Result<()> {
@@ -82,67 +84,52 @@ impl Writer {
         drop(closed.await);
     }
 
-    pub fn settler(&self) -> Settler {
-        Settler(self.queue.clone())
+    pub fn flusher(&self) -> Flusher {
+        Flusher(self.queue.clone())
     }
 }
 
-/// Empties the log without waiting for it to fill.
-pub struct Settler(mpsc::Sender<Task>);
+/// Asks the writer to flush without waiting for the segment to fill.
+pub struct Flusher(mpsc::Sender<Task>);
 
-impl Settler {
-    /// Lets a server that has gone quiet give back the memory of its latest rows.
-    pub fn look(&self) {
-        drop(self.0.try_send(Task::Look));
+impl Flusher {
+    /// Runs the writer's upkeep, so that an idle server flushes and frees its memtable.
+    pub fn tick(&self) {
+        drop(self.0.try_send(Task::Tick));
     }
 
     /// Returns once no segment holds what was written before the call.
-    pub fn settle(&self, brake: &Brake) -> io::Result<()> {
+    pub fn flush(&self, throttle: &Throttle) -> io::Result<()> {
         let (asked_at, stopped) = (Instant::now(), || io::Error::other(STOPPED));
-        // The log's thread must never wait for this, and only a task wakes it.
+        // Poll, because the log's thread must never block on a flush, and only a task wakes it.
         loop {
-            brake.check()?;
+            throttle.check()?;
             let (answer, is_done) = oneshot::channel();
-            self.0.blocking_send(Task::Settle(asked_at, answer)).map_err(|_| stopped())?;
+            self.0.blocking_send(Task::Flush(asked_at, answer)).map_err(|_| stopped())?;
             if is_done.blocking_recv().map_err(|_| stopped())?? {
                 return Ok(());
             }
-            thread::sleep(SETTLER_POLL);
+            thread::sleep(FLUSH_POLL);
         }
     }
 }
 
-pub struct Joined<T>(pub Option<JoinHandle<T>>);
-
-impl<T> Joined<T> {
-    /// The thread's result, once.
-    fn finished(&mut self) -> Option<T> {
-        self.0.take_if(|thread| thread.is_finished())?.join().ok()
-    }
-}
-
-impl<T> Drop for Joined<T> {
-    fn drop(&mut self) {
-        drop(self.0.take().map(JoinHandle::join));
-    }
-}
-
-struct Settling {
+struct Flushing {
     began: Instant,
-    rows: Arc<Recent>,
+    rows: Arc<Memtable>,
     segments: Arc<[PathBuf]>,
-    attempt: Joined<io::Result<()>>,
+    attempt: JoinOnDrop<io::Result<()>>,
     failure: Option<(Instant, String)>,
 }
 
 struct Appender {
     log: Log,
-    shared: Arc<Shared>,
+    engine: Arc<Engine>,
     segment_bytes: u64,
-    settling: Option<Settling>,
-    /// What was written before this has left the log.
-    settled_until: Option<Instant>,
-    /// The segment's size at the last look.
+    flushing: Option<Flushing>,
+    /// Everything written before this time has been flushed.
+    flushed_until: Option<Instant>,
+    /// The segment's size at the last tick.
     seen_bytes: u64,
     compactor: Compactor,
 }
@@ -150,7 +137,7 @@ struct Appender {
 impl Appender {
     fn run(mut self, mut queue: mpsc::Receiver<Task>) {
         let mut tasks = Vec::new();
-        while queue.blocking_recv_many(&mut tasks, WAITING_WRITES) > 0 {
+        while queue.blocking_recv_many(&mut tasks, QUEUE_CAPACITY) > 0 {
             let (mut records, mut waiting) = (Vec::new(), Vec::new());
             for task in tasks.drain(..) {
                 match task {
@@ -158,12 +145,12 @@ impl Appender {
                         records.push(record);
                         waiting.push(done);
                     }
-                    Task::Look => drop(self.look()),
+                    Task::Tick => drop(self.tick()),
                     Task::Close(done) => {
                         self.close();
                         drop(done);
                     }
-                    Task::Settle(until, answer) => drop(answer.send(self.settle(until))),
+                    Task::Flush(until, answer) => drop(answer.send(self.flush(until))),
                 }
             }
             let record = records.into_iter().reduce(|mut joined, next| {
@@ -172,8 +159,8 @@ impl Appender {
             });
             let Some(record) = record else { continue };
             let outcome = self.append(record.into());
-            let outcome = outcome.map_err(|cause| self.shared.failed("write to", &cause));
-            *self.shared.fault.lock() = outcome.clone().err();
+            let outcome = outcome.map_err(|cause| self.engine.unavailable("write to", &cause));
+            *self.engine.last_write_error.lock() = outcome.clone().err();
             for done in waiting {
                 drop(done.send(outcome.clone()));
             }
@@ -182,137 +169,139 @@ impl Appender {
     }
 
     fn close(&self) {
-        let mut state = self.shared.state.lock();
-        if let Err(cause) = state.reach(self.log.end()).and_then(|()| state.renew()) {
+        let mut state = self.engine.state.lock();
+        if let Err(cause) = state.extend_to(self.log.end()).and_then(|()| state.recreate()) {
             tracing::warn!("cannot record where the log ends: {cause}");
         }
     }
 
-    /// A failure shows at the next write.
-    fn look(&mut self) -> io::Result<()> {
-        self.settle_if_quiet()?;
-        if self.shared.backlog.lock().is_some() {
+    /// The caller ignores an error, since the next write reports it.
+    fn tick(&mut self) -> io::Result<()> {
+        self.flush_if_idle()?;
+        if self.engine.backlog.lock().is_some() {
             self.make_room()?;
         }
-        self.shared.state.lock().reach(self.log.end())
+        self.engine.state.lock().extend_to(self.log.end())
     }
 
     fn append(&mut self, record: Bytes) -> io::Result<()> {
         self.make_room()?;
-        // Only writes that were admitted while there was room, and urgent ones, come this far.
+        // A write may use the reserve here: it is either urgent, or was admitted while there was
+        // room.
         while let Err(cause) = self.log.append(&record) {
-            if !is_out_of_space(&cause) || !self.shared.reserve.release(record.len() as u64) {
+            if !is_out_of_space(&cause) || !self.engine.reserve.release(record.len() as u64) {
                 return Err(cause);
             }
         }
-        self.shared.layers.write().active.insert(&record);
+        self.engine.memtables.write().active.insert(&record);
         Ok(())
     }
 
-    /// Keeps the rows in memory to those of one segment that is settling and two that are not.
+    /// Starts flushes and stalls writes, so that memory holds at most one flushing and two
+    /// unflushed segments.
     fn make_room(&mut self) -> io::Result<()> {
         let began = Instant::now();
         loop {
-            self.tend_settling()?;
-            let is_due = self.log.segment_bytes() >= self.segment_bytes || self.log.has_unsettled();
-            let may_settle =
-                is_due && self.settling.is_none() && !self.shared.trees.compaction_is_behind();
-            let begun = if may_settle { self.begin_settling() } else { Ok(()) };
+            self.poll_flush()?;
+            let is_due = self.log.segment_bytes() >= self.segment_bytes || self.log.has_unflushed();
+            let may_flush = is_due && self.flushing.is_none() && !self.engine.trees.must_stall();
+            let begun = if may_flush { self.start_flush() } else { Ok(()) };
             let is_filling_fast =
-                self.settling.is_some() && self.log.segment_bytes() >= self.segment_bytes / 4;
-            if is_filling_fast || (is_due && !may_settle) {
-                self.shared.brake.hurry(true);
+                self.flushing.is_some() && self.log.segment_bytes() >= self.segment_bytes / 4;
+            if is_filling_fast || (is_due && !may_flush) {
+                self.engine.throttle.set_unthrottled(true);
             }
-            // While there is room, a failure to begin is only a reason to try again at the next write.
+            // While there is room, a flush that failed to start is simply retried at the next
+            // write.
             let Some(excess) = self.log.segment_bytes().checked_sub(2 * self.segment_bytes) else {
-                *self.shared.backlog.lock() = None;
+                *self.engine.backlog.lock() = None;
                 return Ok(());
             };
-            let failure = self.settling.as_ref().and_then(|settling| settling.failure.clone());
+            let failure = self.flushing.as_ref().and_then(|flushing| flushing.failure.clone());
             if let Some(cause) =
                 begun.err().map(|cause| cause.to_string()).or(failure.map(|one| one.1))
             {
-                // Half a segment more is held back for urgent writes, as disk space is.
+                // Half a segment more is reserved for urgent writes, as disk space is.
                 let spare = self.segment_bytes / 2;
                 let headroom = Headroom::after_using(excess + 1, spare);
-                *self.shared.backlog.lock() = Some((headroom, cause.clone()));
+                *self.engine.backlog.lock() = Some((headroom, cause.clone()));
                 return if excess < spare { Ok(()) } else { Err(io::Error::other(cause)) };
             }
-            if began.elapsed() > STALL {
+            if began.elapsed() > STALL_TIMEOUT {
                 return Err(io::Error::other("compaction is not keeping up; see the log"));
             }
             thread::sleep(POLL);
         }
     }
 
-    fn settle_if_quiet(&mut self) -> io::Result<()> {
-        self.tend_settling()?;
+    fn flush_if_idle(&mut self) -> io::Result<()> {
+        self.poll_flush()?;
         let bytes = self.log.segment_bytes();
         let is_quiet = bytes.abs_diff(std::mem::replace(&mut self.seen_bytes, bytes)) < QUIET_BYTES;
-        if is_quiet && bytes >= WORTH_SETTLING_BYTES && self.settling.is_none() {
-            self.begin_settling()
+        if is_quiet && bytes >= MIN_IDLE_FLUSH_BYTES && self.flushing.is_none() {
+            self.start_flush()
         } else {
             Ok(())
         }
     }
 
-    fn settle(&mut self, until: Instant) -> io::Result<bool> {
-        self.tend_settling()?;
-        match &self.settling {
-            _ if self.settled_until > Some(until) => Ok(true),
-            Some(Settling { attempt: Joined(None), failure: Some((_, cause)), .. }) => {
+    fn flush(&mut self, until: Instant) -> io::Result<bool> {
+        self.poll_flush()?;
+        match &self.flushing {
+            _ if self.flushed_until > Some(until) => Ok(true),
+            Some(Flushing { attempt: JoinOnDrop(None), failure: Some((_, cause)), .. }) => {
                 Err(io::Error::other(cause.clone()))
             }
             Some(_) => Ok(false),
             None if self.log.is_empty() => Ok(true),
-            // It adds one run, however far behind compaction is, which may be waiting for room.
-            None => self.begin_settling().map(|()| false),
+            // Flush even if compaction is behind: it adds one run, and compaction may be waiting
+            // for the disk space that it frees.
+            None => self.start_flush().map(|()| false),
         }
     }
 
-    fn begin_settling(&mut self) -> io::Result<()> {
+    fn start_flush(&mut self) -> io::Result<()> {
         let segments: Arc<[_]> = self.log.rotate()?.into();
-        self.shared.brake.hurry(self.shared.trees.is_pressed());
-        let mut layers = self.shared.layers.write();
-        let rows = Arc::new(std::mem::take(&mut layers.active));
-        layers.settling = Some(rows.clone());
-        drop(layers);
-        self.settling = Some(Settling {
+        self.engine.throttle.set_unthrottled(self.engine.trees.is_falling_behind());
+        let mut memtables = self.engine.memtables.write();
+        let rows = Arc::new(std::mem::take(&mut memtables.active));
+        memtables.flushing = Some(rows.clone());
+        drop(memtables);
+        self.flushing = Some(Flushing {
             began: Instant::now(),
             rows,
             segments,
-            attempt: Joined(None),
+            attempt: JoinOnDrop(None),
             failure: None,
         });
-        self.tend_settling()
+        self.poll_flush()
     }
 
-    /// Collects an attempt that has ended, and starts one if it is time.
-    fn tend_settling(&mut self) -> io::Result<()> {
-        let Some(settling) = &mut self.settling else { return Ok(()) };
-        match settling.attempt.finished() {
-            Some(Ok(())) => self.settled_until = self.settling.take().map(|done| done.began),
+    /// Collects a flush attempt that has ended, and starts one if it is due.
+    fn poll_flush(&mut self) -> io::Result<()> {
+        let Some(flushing) = &mut self.flushing else { return Ok(()) };
+        match flushing.attempt.finished() {
+            Some(Ok(())) => self.flushed_until = self.flushing.take().map(|done| done.began),
             Some(Err(cause)) => {
                 tracing::error!("cannot move the log into the tables: {cause}");
-                settling.failure = Some((Instant::now(), cause.to_string()));
+                flushing.failure = Some((Instant::now(), cause.to_string()));
             }
-            None if settling.attempt.0.is_some() => {}
-            None if settling.failure.as_ref().is_some_and(|(at, _)| at.elapsed() < RETRY) => {}
+            None if flushing.attempt.0.is_some() => {}
+            None if flushing.failure.as_ref().is_some_and(|(at, _)| at.elapsed() < RETRY) => {}
             None => {
-                let (shared, rows, segments) =
-                    (self.shared.clone(), settling.rows.clone(), settling.segments.clone());
+                let (engine, rows, segments) =
+                    (self.engine.clone(), flushing.rows.clone(), flushing.segments.clone());
                 let next_segment = self.log.end().0;
                 let compaction_due = self.compactor.due.clone();
-                settling.attempt.0 = Some(
-                    thread::Builder::new().name("tidings-settle".into()).spawn(move || {
-                        shared.trees.ingest(&rows, &shared.brake)?;
+                flushing.attempt.0 =
+                    Some(thread::Builder::new().name("tidings-flush".into()).spawn(move || {
+                        engine.trees.ingest(&rows, &engine.throttle)?;
                         let _: std::result::Result<_, _> = compaction_due.try_send(());
-                        shared.state.lock().begin_at(next_segment)?;
+                        engine.state.lock().begin_at(next_segment)?;
                         log::remove(&segments)?;
-                        shared.layers.write().settling = None;
+                        engine.memtables.write().flushing = None;
                         Ok(())
-                    })?,
-                );
+                    })?);
             }
         }
         Ok(())

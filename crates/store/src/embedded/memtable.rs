@@ -1,10 +1,9 @@
-//! The rows that are in the log but not yet in fjall.
+//! The memtable: the rows that are in the log but not yet flushed to fjall.
 //!
-//! They stay in the log's records. A hash table finds a partition, whose rows nearly always come in
-//! order, so adding one is an append. Only settling needs the partitions sorted.
+//! Rows stay in the log's records. A hash table finds a partition, whose rows nearly always arrive
+//! in order, so adding one is an append. Only a flush needs the partitions sorted.
 
 use std::{
-    cmp::Ordering,
     collections::BTreeSet,
     hash::BuildHasher,
     ops::{Bound, RangeBounds},
@@ -17,35 +16,35 @@ use hashbrown::{HashTable, hash_table::Entry};
 use smallvec::{SmallVec, smallvec};
 use tidings_schema::{row::Range, tables::Table};
 
-use super::codec::{self, RawKey, RawRow, Span};
+use super::{
+    codec::{self, RawKey, RawRow, Span},
+    merge::{KeyValue, in_order, merge},
+};
 
-/// The table whose owners are listed, a page at a time.
+/// The table whose owners are listed in pages, so its keys are also kept sorted.
 const LISTED: Table = Table::Conversations;
 
-/// A key with its stored value, or with `None` if it was deleted.
-pub type Written = (RawKey, Option<Bytes>);
-
-/// Where a row is: its record, and how far into that.
+/// The location of a row: the index of its record, and its offset there.
 #[derive(Clone, Copy)]
-struct At(u32, u32);
+struct Location(u32, u32);
 
 #[derive(Clone)]
 struct Partition {
     hash: u64,
-    /// By key, and never empty.
-    rows: SmallVec<[At; 2]>,
+    /// Sorted by key, and never empty.
+    rows: SmallVec<[Location; 2]>,
 }
 
 #[derive(Clone, Default)]
 struct Records(Vec<Bytes>);
 
 impl Records {
-    fn row(&self, At(record, offset): At) -> RawRow<'_> {
+    fn row(&self, Location(record, offset): Location) -> RawRow<'_> {
         codec::raw_row(&self.0[record as usize][offset as usize..])
             .expect("it was read when it was added")
     }
 
-    fn written(&self, at: At) -> Written {
+    fn written(&self, at: Location) -> KeyValue {
         let RawRow { key, stored, .. } = self.row(at);
         (RawKey::from_slice(key), stored.map(|stored| self.0[at.0 as usize].slice_ref(stored)))
     }
@@ -55,7 +54,7 @@ impl Records {
             && partition.rows.last().is_some_and(|last| self.row(*last).key.starts_with(prefix))
     }
 
-    fn search(&self, rows: &[At], key: &[u8]) -> Result<usize, usize> {
+    fn search(&self, rows: &[Location], key: &[u8]) -> Result<usize, usize> {
         match rows.last() {
             Some(last) if self.row(*last).key < key => Err(rows.len()),
             _ => rows.binary_search_by(|at| self.row(*at).key.cmp(key)),
@@ -64,28 +63,28 @@ impl Records {
 }
 
 #[derive(Clone)]
-pub struct Recent {
+pub struct Memtable {
     records: Records,
     tables: Vec<HashTable<Partition>>,
     listed: BTreeSet<RawKey>,
     hasher: RandomState,
 }
 
-impl Default for Recent {
+impl Default for Memtable {
     fn default() -> Self {
         let (records, listed, hasher) = Default::default();
         Self { records, tables: vec![HashTable::new(); Table::ALL.len()], listed, hasher }
     }
 }
 
-impl Recent {
+impl Memtable {
     /// Returns whether every row could be read.
     pub fn insert(&mut self, record: &Bytes) -> bool {
         let Self { records, tables, listed, hasher } = self;
         let (number, mut offset) = (records.0.len() as u32, 0);
         records.0.push(record.clone());
         while let Some(RawRow { table, key, bytes, .. }) = codec::raw_row(&record[offset..]) {
-            let (at, prefix) = (At(number, offset as u32), codec::partition_of(table, key));
+            let (at, prefix) = (Location(number, offset as u32), codec::partition_of(table, key));
             let hash = hasher.hash_one(prefix);
             match tables[table as usize].entry(
                 hash,
@@ -107,7 +106,7 @@ impl Recent {
         offset == record.len()
     }
 
-    fn partition(&self, table: Table, prefix: &[u8]) -> &[At] {
+    fn partition(&self, table: Table, prefix: &[u8]) -> &[Location] {
         let hash = self.hasher.hash_one(prefix);
         let found =
             self.tables[table as usize].find(hash, |one| self.records.holds(one, hash, prefix));
@@ -127,7 +126,7 @@ impl Recent {
         self.all(table).map(|at| self.records.row(at))
     }
 
-    fn all(&self, table: Table) -> impl DoubleEndedIterator<Item = At> {
+    fn all(&self, table: Table) -> impl DoubleEndedIterator<Item = Location> {
         let keyed = self.tables[table as usize]
             .iter()
             .map(|one| (RawKey::from_slice(self.records.row(one.rows[0]).key), &one.rows));
@@ -140,8 +139,8 @@ impl Recent {
         &'a self,
         table: Table,
         span: &'a Span,
-    ) -> Box<dyn DoubleEndedIterator<Item = At> + 'a> {
-        let (key, (low, high)) = (move |at: &At| self.records.row(*at).key, span.bounds());
+    ) -> Box<dyn DoubleEndedIterator<Item = Location> + 'a> {
+        let (key, (low, high)) = (move |at: &Location| self.records.row(*at).key, span.bounds());
         match span.partition() {
             Some(prefix) => {
                 let rows = self.partition(table, prefix);
@@ -168,15 +167,15 @@ fn is_between(low: Bound<&[u8]>, key: &[u8], high: Bound<&[u8]>) -> bool {
 }
 
 #[derive(Clone, Default)]
-pub struct Layers {
-    pub active: Recent,
-    /// On its way into fjall.
-    pub settling: Option<Arc<Recent>>,
+pub struct Memtables {
+    pub active: Memtable,
+    /// The previous memtable, while it is being flushed.
+    pub flushing: Option<Arc<Memtable>>,
 }
 
-impl Layers {
+impl Memtables {
     pub fn get(&self, table: Table, key: &[u8]) -> Option<Option<Bytes>> {
-        self.active.get(table, key).or_else(|| self.settling.as_ref()?.get(table, key))
+        self.active.get(table, key).or_else(|| self.flushing.as_ref()?.get(table, key))
     }
 
     pub fn rows<'a>(
@@ -184,17 +183,19 @@ impl Layers {
         table: Table,
         span: &'a Span,
         descending: bool,
-    ) -> impl Iterator<Item = Written> {
-        let rows = |layer: Option<&'a Recent>| {
-            layer.into_iter().flat_map(move |layer| {
-                in_order(layer.within(table, span), descending).map(|at| layer.records.written(at))
+    ) -> impl Iterator<Item = KeyValue> {
+        let rows = |memtable: Option<&'a Memtable>| {
+            memtable.into_iter().flat_map(move |memtable| {
+                in_order(memtable.within(table, span), descending)
+                    .map(|at| memtable.records.written(at))
             })
         };
-        merge(rows(Some(&self.active)), rows(self.settling.as_deref()), descending)
+        merge(rows(Some(&self.active)), rows(self.flushing.as_deref()), descending)
     }
 
-    /// Enough live rows to fill the range, and the dead ones among them, which hide older values.
-    pub fn scan(&self, table: Table, span: &Span, range: &Range, now_ms: u64) -> Vec<Written> {
+    /// Returns enough live rows to fill the range, along with the deleted and expired rows among
+    /// them, which hide older values.
+    pub fn scan(&self, table: Table, span: &Span, range: &Range, now_ms: u64) -> Vec<KeyValue> {
         let mut live = 0;
         self.rows(table, span, range.descending)
             .take_while(|(_, value)| {
@@ -205,33 +206,4 @@ impl Layers {
             })
             .collect()
     }
-}
-
-pub fn in_order<I: DoubleEndedIterator>(
-    mut rows: I,
-    descending: bool,
-) -> impl Iterator<Item = I::Item> {
-    std::iter::from_fn(move || if descending { rows.next_back() } else { rows.next() })
-}
-
-/// Joins two sorted runs. Where both have a key, the newer one counts.
-pub fn merge(
-    newer: impl Iterator<Item = Written>,
-    older: impl Iterator<Item = Written>,
-    descending: bool,
-) -> impl Iterator<Item = Written> {
-    let (mut newer, mut older) = (newer.peekable(), older.peekable());
-    std::iter::from_fn(move || {
-        let order = match (newer.peek(), older.peek()) {
-            (Some((a, _)), Some((b, _))) if descending => b.cmp(a),
-            (Some((a, _)), Some((b, _))) => a.cmp(b),
-            (Some(_), None) => Ordering::Less,
-            (None, _) => Ordering::Greater,
-        };
-        match order {
-            Ordering::Less => newer.next(),
-            Ordering::Equal => older.next().and(newer.next()),
-            Ordering::Greater => older.next(),
-        }
-    })
 }

@@ -1,7 +1,7 @@
-//! Finds out which files make up each table, and changes nothing.
+//! Finds out which files make up each table, without changing anything.
 //!
-//! It runs before fjall opens the folder, because fjall checks none of its lists, and takes a file
-//! that a damaged list does not name for litter, which it deletes.
+//! This runs before fjall opens the folder, because fjall does not verify its manifests, and
+//! deletes any file that a damaged manifest fails to list.
 
 use std::{
     collections::BTreeMap,
@@ -17,12 +17,12 @@ use xxhash_rust::xxh3::xxh3_128;
 use super::{
     damage::Damage,
     generations,
-    table_file::{Piece, TableFile},
+    table_file::{BlockRead, TableFile},
 };
 
 const VERSION: &[u8] = b"FJL\x03";
 /// The keyspace in which fjall lists the others.
-const CATALOG: u64 = 0;
+const META_KEYSPACE: u64 = 0;
 
 pub struct Keyspace {
     pub table: Table,
@@ -32,52 +32,52 @@ pub struct Keyspace {
 }
 
 #[derive(Default)]
-pub struct Survey {
+pub struct Catalog {
     pub keyspaces: Vec<Keyspace>,
-    /// Any of it keeps fjall from opening the folder safely.
+    /// With any of this damage, fjall cannot open the folder safely.
     pub damage: Vec<Damage>,
     /// Tables that only a newer Tidings knows.
     pub unknown: Vec<String>,
 }
 
-pub fn survey(tables: &Path) -> Survey {
-    let mut survey = Survey::default();
+pub fn read(tables: &Path) -> Catalog {
+    let mut catalog = Catalog::default();
     if let Err(cause) = fs::read_dir(tables) {
-        survey.damage.push(Damage::unreadable(tables, &cause));
-        return survey;
+        catalog.damage.push(Damage::unreadable(tables, &cause));
+        return catalog;
     }
     let version = tables.join("version");
     match fs::read(&version) {
         Ok(found) if found == VERSION => {}
-        Ok(_) => survey.damage.push(Damage::new(&version, "is damaged")),
-        Err(cause) => survey.damage.push(Damage::unreadable(&version, &cause)),
+        Ok(_) => catalog.damage.push(Damage::new(&version, "is damaged")),
+        Err(cause) => catalog.damage.push(Damage::unreadable(&version, &cause)),
     }
     let root = tables.join("keyspaces");
-    let mut names = survey.names(&root.join(CATALOG.to_string()));
-    for (id, folder) in numbered(&root).into_iter().filter(|(id, _)| *id != CATALOG) {
-        // One without files was being created when the process ended.
+    let mut names = catalog.names(&root.join(META_KEYSPACE.to_string()));
+    for (id, folder) in numbered(&root).into_iter().filter(|(id, _)| *id != META_KEYSPACE) {
+        // A keyspace without files was being created when the process ended.
         if names.contains_key(&id) || numbered(&folder.join("tables")).is_empty() {
             continue;
         }
         // The first start creates the tables in their order.
         let name = Table::ALL.get(id as usize - 1).map(|table| table.shape().name.to_owned());
         let name = name.filter(|name| !names.values().any(|known| known == name));
-        if survey.damage.is_empty() || name.is_none() {
-            survey.damage.push(Damage::new(&folder, "holds rows of no known table"));
+        if catalog.damage.is_empty() || name.is_none() {
+            catalog.damage.push(Damage::new(&folder, "holds rows of no known table"));
         }
         names.extend(name.map(|name| (id, name)));
     }
     for (id, name) in names {
         let folder = root.join(id.to_string());
-        let files = survey.files(&folder);
+        let files = catalog.files(&folder);
         match generations::parse_name(&name) {
             Some((table, generation)) => {
-                survey.keyspaces.push(Keyspace { table, generation, folder, files })
+                catalog.keyspaces.push(Keyspace { table, generation, folder, files })
             }
-            None => survey.unknown.push(name),
+            None => catalog.unknown.push(name),
         }
     }
-    survey
+    catalog
 }
 
 /// Whether any table has rows in files.
@@ -85,21 +85,21 @@ pub fn has_rows(tables: &Path) -> bool {
     let keyspaces = numbered(&tables.join("keyspaces"));
     keyspaces
         .iter()
-        .any(|(id, folder)| *id != CATALOG && !numbered(&folder.join("tables")).is_empty())
+        .any(|(id, folder)| *id != META_KEYSPACE && !numbered(&folder.join("tables")).is_empty())
 }
 
-impl Survey {
-    fn names(&mut self, catalog: &Path) -> BTreeMap<u64, String> {
-        let files = self.files(catalog);
+impl Catalog {
+    fn names(&mut self, meta_keyspace: &Path) -> BTreeMap<u64, String> {
+        let files = self.files(meta_keyspace);
         for file in &files {
             let is_reported = self.damage.iter().any(|damage| damage.file == file.path);
-            if !is_reported && !file.is_whole(|| Ok(())).unwrap_or(false) {
+            if !is_reported && !file.matches_checksum(|| Ok(())).unwrap_or(false) {
                 self.damage.push(Damage::new(&file.path, "is damaged"));
             }
         }
-        let rows = files.iter().flat_map(TableFile::pieces).flat_map(|piece| match piece {
-            Piece::Rows(rows) => rows,
-            Piece::Gap { .. } => Vec::new(),
+        let rows = files.iter().flat_map(TableFile::blocks).flat_map(|block| match block {
+            BlockRead::Rows(rows) => rows,
+            BlockRead::Gap { .. } => Vec::new(),
         });
         rows.filter_map(|row| {
             let id = row.key.user_key.strip_prefix(b"n")?.try_into().ok()?;
@@ -108,7 +108,8 @@ impl Survey {
         .collect()
     }
 
-    /// Those that the keyspace's manifest names, or else all that are there.
+    /// Returns the files in the keyspace's manifest or, if that is damaged, all files in its
+    /// folder.
     fn files(&mut self, keyspace: &Path) -> Vec<TableFile> {
         let files = manifest(keyspace).unwrap_or_else(|damage| {
             self.damage.push(damage);

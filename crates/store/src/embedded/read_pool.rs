@@ -1,5 +1,5 @@
-//! Reads may wait for the disk, so they stay off the socket threads. Waking a thread costs more than
-//! most reads do, so those that are asked for together go there together.
+//! Runs reads on blocking threads, since they may wait for the disk. Waking a thread costs more
+//! than most reads do, so reads that arrive together are batched.
 
 use std::sync::Arc;
 
@@ -9,28 +9,28 @@ use tokio::{
     task::{spawn_blocking, yield_now},
 };
 
-/// Few, so that a slow disk is still asked for many things at once.
+/// Batches are small, so that a slow disk still gets many requests in parallel.
 const READS_PER_THREAD: usize = 16;
 
 type Read = Box<dyn FnOnce() + Send>;
 
 #[derive(Clone, Default)]
-pub struct Reads(Arc<Mutex<Vec<Read>>>);
+pub struct ReadPool(Arc<Mutex<Vec<Read>>>);
 
-impl Reads {
-    pub fn ask<T: Send + 'static>(
+impl ReadPool {
+    pub fn submit<T: Send + 'static>(
         &self,
         read: impl FnOnce() -> T + Send + 'static,
     ) -> oneshot::Receiver<T> {
         let ((answer, answered), mut waiting) = (oneshot::channel(), self.0.lock());
         waiting.push(Box::new(move || drop((!answer.is_closed()).then(|| answer.send(read())))));
         if waiting.len() == 1 {
-            tokio::spawn(self.clone().hand_over());
+            tokio::spawn(self.clone().dispatch());
         }
         answered
     }
 
-    async fn hand_over(self) {
+    async fn dispatch(self) {
         yield_now().await;
         let mut reads = std::mem::take(&mut *self.0.lock()).into_iter();
         while reads.len() > 0 {
