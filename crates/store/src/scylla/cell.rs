@@ -20,7 +20,7 @@ use tidings_schema::{
 
 const DAY: u64 = 24 * 60 * 60;
 const YEAR: u64 = 365 * DAY;
-const LONGEST_TTL: u64 = 20 * YEAR;
+const MAX_TTL: u64 = 20 * YEAR;
 /// In its default storage format, Cassandra refuses an expiry after January 2038.
 const LAST_EXPIRY: u64 = i32::MAX as u64 - 7 * DAY;
 
@@ -67,8 +67,8 @@ pub fn partition(key: &PartitionKey) -> impl Iterator<Item = Cell<'_>> {
     Cell::of(&key.owner).into_iter().chain(has_buckets.then(|| Cell::Int(key.bucket.cast_signed())))
 }
 
-/// The values of a scan that includes both ends, so that one statement serves every kind of bound.
-/// Its limit has room for the ends that the range leaves out.
+/// Returns the bounds and limit for a scan that includes both ends, so that one statement serves
+/// every kind of bound. The limit is raised by one for each end that the range excludes.
 pub fn span(range: &Range, item: PartType) -> [Cell<'_>; 3] {
     fn end(bound: &Bound<Part>) -> Option<Cell<'_>> {
         let (Bound::Included(part) | Bound::Excluded(part)) = bound else { return None };
@@ -82,12 +82,12 @@ pub fn span(range: &Range, item: PartType) -> [Cell<'_>; 3] {
         PartType::Text => (Cell::Bytes(&[0]), Cell::Bytes(AFTER_NAMES)),
         PartType::Id => (Cell::Bytes(&[0; 16]), Cell::Bytes(&[0xFF; 16])),
     };
-    let left_out = [&range.low, &range.high].into_iter();
-    let left_out = left_out.filter(|bound| matches!(bound, Bound::Excluded(_))).count();
+    let excluded = [&range.low, &range.high].into_iter();
+    let excluded = excluded.filter(|bound| matches!(bound, Bound::Excluded(_))).count();
     [
         end(&range.low).unwrap_or(lowest),
         end(&range.high).unwrap_or(highest),
-        Cell::Int(range.limit.saturating_add(left_out).try_into().unwrap_or(i32::MAX)),
+        Cell::Int(range.limit.saturating_add(excluded).try_into().unwrap_or(i32::MAX)),
     ]
 }
 
@@ -99,15 +99,17 @@ pub fn parse(mut columns: ColumnIterator, item: PartType) -> Option<(Part, Bytes
     Some((item, record))
 }
 
-/// Zero is for ever, and `None` is for a row that has expired already.
+/// Returns the TTL in seconds. Zero never expires, and `None` means that the row has already
+/// expired.
 pub fn ttl(expires_at: Option<u64>, now_ms: u64) -> Option<i32> {
     let Some(expires_at) = expires_at else { return Some(0) };
     // The server counts from the start of the current second, so this is never early.
     let now = now_ms / 1000;
     let longest = match LAST_EXPIRY.saturating_sub(now) {
-        // Near the end, a refusal is better than rows that quietly go early.
-        ..YEAR => LONGEST_TTL,
-        left => left.min(LONGEST_TTL),
+        // Close to 2038, let the server refuse the write, rather than expire rows early without
+        // notice.
+        ..YEAR => MAX_TTL,
+        left => left.min(MAX_TTL),
     };
     (expires_at > now_ms).then(|| (expires_at.div_ceil(1000) - now).min(longest) as i32)
 }

@@ -19,14 +19,17 @@ use tidings_protocol::admin::{Problem, Severity};
 use tidings_schema::migrations::Dialect;
 use tokio::time::sleep;
 
-use super::{PROBE_TIMEOUT, ScyllaError, link::Link};
+use super::{
+    ScyllaError,
+    link::{Link, PROBE_TIMEOUT},
+};
 
-/// Nodes join, and restart with other settings.
-const BETWEEN_READINGS: Duration = Duration::from_secs(10);
+/// The check repeats, because nodes join and restart with other settings.
+const CHECK_INTERVAL: Duration = Duration::from_secs(10);
 const OR_ALLOW: &str = "or give --scylla-allow-unsynced to accept that a power cut can lose \
                         accepted messages";
 
-/// By node: whether it syncs first, or `None` if it has never said.
+/// For each node, whether it syncs before it acknowledges, or `None` if it has never answered.
 type Readings = BTreeMap<IpAddr, Option<bool>>;
 
 pub struct Durability {
@@ -47,7 +50,7 @@ impl Durability {
         Ok(this)
     }
 
-    /// For when the keyspace exists.
+    /// Checks `durable_writes`. Call it once the keyspace exists.
     pub fn check_keyspace(&self) -> Result<(), ScyllaError> {
         refuse(self.skips_the_commit_log())
     }
@@ -70,7 +73,8 @@ impl Durability {
         })
     }
 
-    /// Only local nodes count towards `LOCAL_QUORUM`. One that is down keeps its last reading.
+    /// Reads the setting of each local node, since only those count towards `LOCAL_QUORUM`. A node
+    /// that is down keeps its last reading.
     async fn read_all(&self) {
         let session = self.link.session();
         let cluster = session.get_cluster_state();
@@ -103,7 +107,7 @@ impl Durability {
 
 async fn watch(durability: Weak<Durability>) {
     loop {
-        sleep(BETWEEN_READINGS).await;
+        sleep(CHECK_INTERVAL).await;
         let Some(durability) = durability.upgrade() else { return };
         durability.read_all().await;
     }

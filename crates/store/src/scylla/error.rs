@@ -106,7 +106,7 @@ impl ScyllaError {
         }
     }
 
-    /// `task` continues "cannot".
+    /// `task` completes the phrase "cannot …".
     pub(super) fn statement(options: &ScyllaOptions, task: &str, error: ExecutionError) -> Self {
         use DbError::{ConfigError, Invalid, SyntaxError, Unauthorized};
         // The second is from releases that turn the number of replicas into a list of racks.

@@ -10,39 +10,39 @@ use tidings_schema::{
 };
 use tokio::sync::mpsc;
 
-use super::{Scylla, statements::idempotent};
+use super::{client::Scylla, statements::idempotent};
 use crate::{Error, Result};
 
 const PAGE_ROWS: i32 = 500;
 
 impl Scylla {
-    /// For a restore: hands over each row of these tables that can be read, and returns a line for
-    /// each table that is damaged. An outage is an error, since waiting mends it.
+    /// Calls `each` with every readable row of these tables, for a restore, and describes each
+    /// table that is damaged. An outage is an error instead, since a later attempt can succeed.
     pub async fn read_old(
         &self,
         tables: &[Table],
         mut each: impl FnMut(Row),
     ) -> Result<Vec<String>> {
-        let (session, mut unread) = (self.session()?, Vec::new());
+        let (session, mut unreadable) = (self.session()?, Vec::new());
         for &table in tables {
             let (pages, mut received) = mpsc::channel::<Vec<Row>>(1);
             let export = async {
                 let pages = pages;
                 self.export_table(&session, table, &pages).await
             };
-            let hand_over = async {
+            let consume = async {
                 while let Some(rows) = received.recv().await {
                     rows.into_iter().for_each(&mut each);
                 }
             };
-            match tokio::join!(export, hand_over).0 {
+            match tokio::join!(export, consume).0 {
                 Err(Error::Unreadable(cause)) => {
-                    unread.push(format!("in the table {}, {cause}", table.shape().name));
+                    unreadable.push(format!("in the table {}, {cause}", table.shape().name));
                 }
                 outcome => outcome?,
             }
         }
-        Ok(unread)
+        Ok(unreadable)
     }
 
     pub(super) async fn export_table(
@@ -60,10 +60,10 @@ impl Scylla {
             columns.join(", "),
             self.link.options.keyspace_in_cql()
         );
-        let (statement, mut place) =
+        let (statement, mut paging) =
             (idempotent(&cql).with_page_size(PAGE_ROWS), PagingState::start());
         while !pages.is_closed() {
-            let read = || session.query_single_page(statement.clone(), (), place.clone());
+            let read = || session.query_single_page(statement.clone(), (), paging.clone());
             let (page, next) = self.read(session, table, read).await?;
             let (page, now_ms) =
                 (page.into_rows_result().map_err(|cause| self.failed(cause))?, self.clock.now_ms());
@@ -77,7 +77,7 @@ impl Scylla {
             rows.retain(|row| is_backed_up(&row.key));
             drop(pages.send(rows).await);
             match next.into_paging_control_flow() {
-                ControlFlow::Continue(next) => place = next,
+                ControlFlow::Continue(next) => paging = next,
                 ControlFlow::Break(()) => break,
             }
         }

@@ -24,13 +24,14 @@ use tokio::{
 use super::{ScyllaError, ScyllaOptions, topology};
 
 pub const REQUEST_TIMEOUT: Duration = Duration::from_secs(5);
+pub const PROBE_TIMEOUT: Duration = Duration::from_secs(3);
 const TCP_TIMEOUT: Duration = Duration::from_secs(2);
 /// Long enough to get past a node that accepts connections and then says nothing.
 const SESSION_TIMEOUT: Duration = Duration::from_secs(20);
 const KEEPALIVE: Duration = Duration::from_secs(2);
-/// A request that waits this long goes to a second node as well, in case the first is frozen.
-const SECOND_TRY: Duration = Duration::from_secs(1);
-const WATCH: Duration = Duration::from_millis(500);
+/// The delay before a request is also sent to a second node, in case the first is frozen.
+const SPECULATIVE_DELAY: Duration = Duration::from_secs(1);
+const WATCH_INTERVAL: Duration = Duration::from_millis(500);
 
 pub struct Link {
     pub options: ScyllaOptions,
@@ -77,7 +78,7 @@ impl Link {
         topology::nodes(&session.get_cluster_state(), &self.datacenter).up > 0
     }
 
-    /// The driver goes on to the addresses that nodes give for themselves.
+    /// The driver connects to the addresses that nodes advertise, which may differ from `--scylla`.
     fn nodes_out_of_reach(&self) -> ScyllaError {
         let cluster = self.session().get_cluster_state();
         let addresses: Vec<_> =
@@ -92,7 +93,8 @@ impl Link {
         ))
     }
 
-    /// Asked first because the driver logs an error for every session that fails to start.
+    /// Checked before a reconnect, because the driver logs an error for every session that fails to
+    /// start.
     async fn a_node_listens(&self) -> bool {
         let attempts =
             self.options.nodes.iter().map(|node| timeout(TCP_TIMEOUT, TcpStream::connect(node)));
@@ -105,13 +107,13 @@ fn profile(datacenter: Option<&str>) -> ExecutionProfile {
     if let Some(datacenter) = datacenter {
         routing = routing.prefer_datacenter(datacenter.into());
     }
-    let second_try =
-        SimpleSpeculativeExecutionPolicy { max_retry_count: 1, retry_interval: SECOND_TRY };
+    let speculative =
+        SimpleSpeculativeExecutionPolicy { max_retry_count: 1, retry_interval: SPECULATIVE_DELAY };
     ExecutionProfile::builder()
         .consistency(Consistency::LocalQuorum)
         .request_timeout(Some(REQUEST_TIMEOUT))
         .load_balancing_policy(routing.build())
-        .speculative_execution_policy(Some(Arc::new(second_try)))
+        .speculative_execution_policy(Some(Arc::new(speculative)))
         .build()
 }
 
@@ -127,7 +129,7 @@ async fn start(builder: &SessionBuilder, options: &ScyllaOptions) -> Result<Sess
 /// new session cuts the wait short. Prepared statements carry over.
 async fn watch(link: Weak<Link>) {
     loop {
-        sleep(WATCH).await;
+        sleep(WATCH_INTERVAL).await;
         let Some(link) = link.upgrade() else { return };
         if link.reaches_a_node(&link.session()) || !link.a_node_listens().await {
             continue;

@@ -7,7 +7,7 @@ use tidings_schema::migrations::Dialect;
 #[derive(Clone, Debug)]
 pub struct Product {
     pub dialect: Dialect,
-    /// ScyllaDB may keep it from a role with few permissions.
+    /// `None` if ScyllaDB hides it from a role with few permissions.
     pub version: Option<String>,
 }
 

@@ -18,8 +18,8 @@ use tidings_schema::{
 };
 
 use super::{
-    REQUESTS_PER_CALL, Scylla,
     cell::{self, Cell},
+    client::{REQUESTS_PER_CALL, Scylla},
     statements::idempotent,
 };
 use crate::Result;
@@ -88,7 +88,8 @@ impl Scylla {
         Ok(rows)
     }
 
-    /// In token order. It is asked too seldom to keep a statement prepared for each table.
+    /// Lists owners in token order. This is called too seldom to keep a statement prepared for each
+    /// table.
     pub(super) async fn read_owners(
         &self,
         session: &Session,
@@ -119,7 +120,8 @@ impl Scylla {
             .collect()
     }
 
-    /// For a statement whose last value is its limit, which is raised to make up for ignored rows.
+    /// Runs a statement whose last value is its limit, and raises the limit to make up for ignored
+    /// rows.
     async fn select_enough(
         &self,
         session: &Session,
@@ -138,7 +140,8 @@ impl Scylla {
         }
     }
 
-    /// Takes a row's first column, which is its stamp, and tells whether the row is to be ignored.
+    /// Consumes a row's first column, which is its stamp, and returns whether the row predates a
+    /// restore.
     pub(super) fn is_too_old(&self, columns: &mut ColumnIterator) -> bool {
         let mut stamp = || columns.next()?.ok()?.slice?.as_slice().try_into().ok();
         stamp().is_some_and(|stamp| {
@@ -146,7 +149,7 @@ impl Scylla {
         })
     }
 
-    /// Also counts the rows that it ignored.
+    /// Returns all pages of rows, and how many rows were ignored as too old.
     async fn select(
         &self,
         session: &Session,
@@ -155,9 +158,9 @@ impl Scylla {
         cells: &[Cell<'_>],
     ) -> Result<(Vec<(Part, Bytes)>, i32)> {
         let item = table.shape().item.r#type;
-        let (mut rows, mut ignored, mut place) = (Vec::new(), 0, PagingState::start());
+        let (mut rows, mut ignored, mut paging) = (Vec::new(), 0, PagingState::start());
         loop {
-            let read = || session.execute_single_page(statement, cells, place.clone());
+            let read = || session.execute_single_page(statement, cells, paging.clone());
             let (page, next) = self.read(session, table, read).await?;
             let page = page.into_rows_result().map_err(|cause| self.failed(cause))?;
             for columns in page.rows::<ColumnIterator>().map_err(|cause| self.failed(cause))? {
@@ -169,7 +172,7 @@ impl Scylla {
                 }
             }
             match next.into_paging_control_flow() {
-                ControlFlow::Continue(next) => place = next,
+                ControlFlow::Continue(next) => paging = next,
                 ControlFlow::Break(()) => return Ok((rows, ignored)),
             }
         }

@@ -4,11 +4,11 @@ use tidings_protocol::admin::{Problem, Severity};
 
 use super::{ScyllaError, ScyllaOptions};
 
-/// The fewest that keep a quorum when a node is lost.
-const SAFE: usize = 3;
+/// The fewest replicas that keep a quorum when a node is lost.
+const SAFE_REPLICAS: usize = 3;
 
-/// For a new keyspace. Beyond loopback, more nodes may be about to join, so those that have joined
-/// say nothing about the size of the database.
+/// Chooses a new keyspace's replication factor. Except on loopback, more nodes may be about to
+/// join, so the current count says nothing about the size of the database.
 pub fn choose(
     options: &ScyllaOptions,
     datacenter: &str,
@@ -18,20 +18,20 @@ pub fn choose(
     let has = format!("{} has {nodes} in {datacenter}", options.server());
     match options.replication {
         Some(asked) if asked <= nodes => Ok(asked),
-        None if is_on_loopback || nodes >= SAFE => Ok(nodes.min(SAFE)),
+        None if is_on_loopback || nodes >= SAFE_REPLICAS => Ok(nodes.min(SAFE_REPLICAS)),
         Some(asked) => Err(ScyllaError::Misconfigured(format!(
             "--replication {asked} needs as many nodes, and {has}. Add nodes, or lower it"
         ))),
         None => Err(ScyllaError::Misconfigured(format!(
-            "a new keyspace gets {SAFE} replicas, which need as many nodes, and {has}. Start again \
+            "a new keyspace gets {SAFE_REPLICAS} replicas, which need as many nodes, and {has}. Start again \
              when all have joined, or give --replication {nodes} if there will be no more"
         ))),
     }
 }
 
-/// Whether the data center has nodes for more replicas than the keyspace keeps, and should use them.
+/// Warns if the keyspace has fewer replicas than it should, and the data center has nodes for more.
 pub fn shortfall(options: &ScyllaOptions, replicas: usize, nodes: usize) -> Option<Problem> {
-    let wanted = options.replication.unwrap_or(0).max(SAFE).min(nodes);
+    let wanted = options.replication.unwrap_or(0).max(SAFE_REPLICAS).min(nodes);
     (replicas < wanted).then(|| Problem {
         severity: Severity::Warning,
         nodes: Vec::new(),

@@ -11,7 +11,8 @@ use tidings_schema::{
 use tokio::sync::Semaphore;
 
 use super::{
-    REQUESTS, Scylla, ScyllaError, ScyllaOptions,
+    ScyllaError, ScyllaOptions,
+    client::{REQUESTS, Scylla},
     durability::Durability,
     link::Link,
     product::Product,

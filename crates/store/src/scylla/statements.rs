@@ -93,7 +93,7 @@ async fn prepare(session: &Session, cql: String) -> Result<PreparedStatement, Pr
     Ok(prepared)
 }
 
-/// The driver retries no other kind on another node.
+/// Marks a statement as idempotent. The driver retries only such statements on another node.
 pub fn idempotent(cql: &str) -> Statement {
     let mut statement = Statement::new(cql);
     statement.set_is_idempotent(true);

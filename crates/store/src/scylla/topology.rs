@@ -11,7 +11,8 @@ pub struct Nodes {
     pub all: usize,
 }
 
-/// A guess among several could differ between Tidings nodes, whose quorums would then not overlap.
+/// Several data centers need an explicit choice. If Tidings nodes guessed differently, their
+/// quorums would not overlap.
 pub fn local_datacenter(
     cluster: &ClusterState,
     options: &ScyllaOptions,

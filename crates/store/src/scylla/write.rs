@@ -11,14 +11,14 @@ use scylla::{
 use tidings_schema::{row::Row, tables::Stage};
 
 use super::{
-    REQUESTS_PER_CALL, Scylla,
     cell::{self, Cell},
+    client::{REQUESTS_PER_CALL, Scylla},
 };
 use crate::Result;
 
 /// A batch holds one partition, so it is one mutation, which should stay small.
 const BATCH_BYTES: usize = 64 << 10;
-/// What a row counts for besides its record. It keeps a batch to 256 rows.
+/// The overhead that is counted for each row. It keeps a batch to 256 rows.
 const ROW_BYTES: usize = 256;
 
 impl Scylla {
@@ -53,7 +53,8 @@ impl Scylla {
         self.request(session.batch(&batch, values)).await.map(drop)
     }
 
-    /// A row that has expired already is a deletion, which still hides an older value.
+    /// A row that has already expired is written as a deletion, so that it still hides an older
+    /// value.
     fn bind<'a>(
         &self,
         row: &'a Row,
