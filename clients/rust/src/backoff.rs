@@ -1,4 +1,4 @@
-//! How long to wait before trying again. A `roll` is a random number from 0 to 1.
+//! How long to wait before trying again. Each `jitter` is a random number from 0 to 1.
 
 use std::time::Duration;
 
@@ -6,10 +6,11 @@ use tidings_protocol::{self as protocol, close};
 
 use crate::Error;
 
-/// A connection that lasted this long starts the back-off afresh; one that flaps does not.
-const STEADY: Duration = Duration::from_secs(10);
-/// No frame says that a quota was lifted, so the client asks again. A refusal costs no quota.
-const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(5);
+/// A connection that lasted this long resets the back-off. One that flaps does not.
+const STABLE_CONNECTION: Duration = Duration::from_secs(10);
+/// The longest wait for a quota. No frame says that a quota was lifted, so the client retries, and
+/// a refusal costs no quota.
+const MAX_RETRY_AFTER: Duration = Duration::from_secs(5);
 
 /// Full jitter: each wait is anywhere from zero to a ceiling that doubles, the first wait too.
 #[derive(Clone, Copy, Debug)]
@@ -31,35 +32,35 @@ impl Backoff {
         self.failures = 0;
     }
 
-    fn next(&mut self, roll: f64) -> Duration {
+    fn next(&mut self, jitter: f64) -> Duration {
         let ceiling = self.first.saturating_mul(2u32.saturating_pow(self.failures)).min(self.cap);
         self.failures = self.failures.saturating_add(1);
-        ceiling.mul_f64(roll)
+        ceiling.mul_f64(jitter)
     }
 
-    pub fn after_refusal(&mut self, refusal: &protocol::Error, roll: f64) -> Duration {
-        retry_after(refusal).unwrap_or_else(|| self.next(roll))
+    pub fn after_refusal(&mut self, refusal: &protocol::Error, jitter: f64) -> Duration {
+        retry_after(refusal).unwrap_or_else(|| self.next(jitter))
     }
 
     /// The wait after a connection that was up for `lasted`, which is zero for a failed attempt.
-    pub fn after_loss(&mut self, cause: &Error, lasted: Duration, roll: f64) -> Duration {
-        if lasted >= STEADY {
+    pub fn after_loss(&mut self, cause: &Error, lasted: Duration, jitter: f64) -> Duration {
+        if lasted >= STABLE_CONNECTION {
             self.reset();
         }
         match cause {
             Error::FellBehind => Duration::ZERO,
-            Error::Refused(refusal) => retry_after(refusal).unwrap_or_default() + self.next(roll),
+            Error::Refused(refusal) => retry_after(refusal).unwrap_or_default() + self.next(jitter),
             Error::ClosedByServer { code: close::OVERLOADED | close::FLOODING, .. } => {
                 self.failures = self.failures.max(2);
-                self.next(roll)
+                self.next(jitter)
             }
-            _ => self.next(roll),
+            _ => self.next(jitter),
         }
     }
 }
 
 fn retry_after(refusal: &protocol::Error) -> Option<Duration> {
-    refusal.retry_after_ms.map(|ms| Duration::from_millis(ms).min(LONGEST_RETRY_AFTER))
+    refusal.retry_after_ms.map(|ms| Duration::from_millis(ms).min(MAX_RETRY_AFTER))
 }
 
 #[cfg(test)]
@@ -86,30 +87,34 @@ mod tests {
 
     #[test]
     fn the_first_retry_is_jittered_over_the_whole_range() {
-        let first = |roll| backoff().after_loss(&closed(close::DRAINING), STEADY, roll);
+        let first =
+            |jitter| backoff().after_loss(&closed(close::DRAINING), STABLE_CONNECTION, jitter);
         assert_eq!([0.0, 0.25, 1.0].map(first), [Duration::ZERO, SECOND / 4, SECOND]);
     }
 
     #[test]
     fn only_a_steady_connection_starts_afresh() {
         let mut backoff = backoff();
-        let waits = [SECOND, SECOND, SECOND, STEADY]
+        let waits = [SECOND, SECOND, SECOND, STABLE_CONNECTION]
             .map(|lasted| backoff.after_loss(&Error::TimedOut, lasted, 1.0).as_secs());
         assert_eq!(waits, [1, 2, 4, 1]);
     }
 
     #[test]
     fn a_server_that_asks_for_room_gets_it() {
-        assert_eq!(backoff().after_loss(&closed(close::OVERLOADED), STEADY, 1.0), 4 * SECOND);
+        assert_eq!(
+            backoff().after_loss(&closed(close::OVERLOADED), STABLE_CONNECTION, 1.0),
+            4 * SECOND
+        );
         let limited = |wait| Error::Refused(protocol::Error::rate_limited(wait));
-        assert_eq!(backoff().after_loss(&limited(3 * SECOND), STEADY, 1.0), 4 * SECOND);
+        assert_eq!(backoff().after_loss(&limited(3 * SECOND), STABLE_CONNECTION, 1.0), 4 * SECOND);
         let forever = limited(Duration::from_millis(u64::MAX));
-        assert_eq!(backoff().after_loss(&forever, STEADY, 0.0), LONGEST_RETRY_AFTER);
+        assert_eq!(backoff().after_loss(&forever, STABLE_CONNECTION, 0.0), MAX_RETRY_AFTER);
     }
 
     #[test]
     fn the_range_of_a_close_code_decides_whether_to_retry() {
-        let retried = [1000, 1012, 4001, 4499, 4500, 4777].map(|code| closed(code).is_passing());
+        let retried = [1000, 1012, 4001, 4499, 4500, 4777].map(|code| closed(code).is_retryable());
         assert_eq!(retried, [true, true, true, true, false, false]);
     }
 }

@@ -5,14 +5,15 @@ use std::{collections::VecDeque, sync::Arc, time::Instant};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot};
 use tokio_tungstenite::tungstenite::Utf8Bytes;
 
-use crate::{Error, watches::Change};
+use crate::{Error, watches::PresenceChange};
 
 const IN_FLIGHT: usize = 64;
 
 /// The text of the `ok` frame.
 pub type Outcome = Result<Utf8Bytes, Error>;
 
-/// The caller's end of a request or send. Dropped unsettled, it reports why the client ended.
+/// Delivers the outcome of a request or send. If it is dropped instead, the caller gets the reason
+/// that the client ended.
 pub struct Waiter {
     reply: oneshot::Sender<Outcome>,
     slot: OwnedSemaphorePermit,
@@ -25,52 +26,52 @@ impl Waiter {
         Ok((Self { reply, slot }, answer))
     }
 
-    pub fn settle(self, outcome: Outcome) {
-        // First, so that a caller who awaited one call finds room for the next.
+    pub fn complete(self, outcome: Outcome) {
+        // Free the slot first, so that a caller who awaited one call finds room for the next.
         drop(self.slot);
         let _ = self.reply.send(outcome);
     }
 }
 
-pub struct Asked {
+pub struct PendingRequest {
     pub reference: u64,
     pub frame: String,
-    pub change: Option<Change>,
+    pub change: Option<PresenceChange>,
     pub waiter: Waiter,
 }
 
 /// Both queues are in the order of their deadlines.
 #[derive(Default)]
 pub struct Calls {
-    waiting: VecDeque<(Instant, Asked)>,
-    in_flight: VecDeque<(Instant, Asked)>,
+    waiting: VecDeque<(Instant, PendingRequest)>,
+    in_flight: VecDeque<(Instant, PendingRequest)>,
 }
 
 impl Calls {
-    pub fn push(&mut self, asked: Asked, deadline: Instant) {
-        self.waiting.push_back((deadline, asked));
+    pub fn push(&mut self, request: PendingRequest, deadline: Instant) {
+        self.waiting.push_back((deadline, request));
     }
 
-    /// The next frame to write. A request whose caller has gone is passed over.
+    /// Returns the next frame to write, skipping requests whose caller has gone.
     pub fn next(&mut self) -> Option<String> {
         while self.in_flight.len() < IN_FLIGHT {
-            let (deadline, mut asked) = self.waiting.pop_front()?;
-            if !asked.waiter.reply.is_closed() {
-                let frame = std::mem::take(&mut asked.frame);
-                self.in_flight.push_back((deadline, asked));
+            let (deadline, mut request) = self.waiting.pop_front()?;
+            if !request.waiter.reply.is_closed() {
+                let frame = std::mem::take(&mut request.frame);
+                self.in_flight.push_back((deadline, request));
                 return Some(frame);
             }
         }
         None
     }
 
-    pub fn in_flight(&self) -> impl Iterator<Item = &Asked> {
-        self.in_flight.iter().map(|(_, asked)| asked)
+    pub fn in_flight(&self) -> impl Iterator<Item = &PendingRequest> {
+        self.in_flight.iter().map(|(_, request)| request)
     }
 
-    pub fn answered(&mut self, reference: u64) -> Option<Asked> {
-        let index = self.in_flight().position(|asked| asked.reference == reference)?;
-        self.in_flight.remove(index).map(|(_, asked)| asked)
+    pub fn answered(&mut self, reference: u64) -> Option<PendingRequest> {
+        let index = self.in_flight().position(|request| request.reference == reference)?;
+        self.in_flight.remove(index).map(|(_, request)| request)
     }
 
     pub fn deadline(&self) -> Option<Instant> {
@@ -79,15 +80,15 @@ impl Calls {
 
     pub fn expire(&mut self, now: Instant) {
         for queue in [&mut self.in_flight, &mut self.waiting] {
-            while let Some((_, asked)) = queue.pop_front_if(|(deadline, _)| *deadline <= now) {
-                asked.waiter.settle(Err(Error::TimedOut));
+            while let Some((_, request)) = queue.pop_front_if(|(deadline, _)| *deadline <= now) {
+                request.waiter.complete(Err(Error::TimedOut));
             }
         }
     }
 
     pub fn interrupt(&mut self) {
-        for (_, asked) in self.in_flight.drain(..) {
-            asked.waiter.settle(Err(Error::Interrupted));
+        for (_, request) in self.in_flight.drain(..) {
+            request.waiter.complete(Err(Error::Interrupted));
         }
     }
 }

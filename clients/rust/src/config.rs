@@ -6,7 +6,7 @@ use tidings_protocol::{
     request::{Hello, Start},
 };
 
-use crate::{Client, Error, TokenSource, Updates, backoff::Backoff, driver, tls};
+use crate::{Error, TokenSource, backoff::Backoff, names::parse_name, tls};
 
 /// How to connect. Only the URL and the token are required.
 #[derive(Clone)]
@@ -15,18 +15,19 @@ pub struct Config {
     pub(crate) url: String,
     pub(crate) tokens: TokenSource,
     pub(crate) tls: Option<Arc<ClientConfig>>,
-    /// Without its token.
+    /// The `hello` request, without its token.
     pub(crate) hello: Hello,
     pub(crate) watches: Vec<UserId>,
     pub(crate) backoff: Backoff,
     pub(crate) timeout: Duration,
     pub(crate) max_sends: usize,
     pub(crate) max_unread_bytes: u64,
-    mistake: Option<Error>,
+    /// The last invalid setting, which `start` reports.
+    pub(crate) error: Option<Error>,
 }
 
 /// Keeps a duration from overflowing the clock that it is added to.
-const LONGEST: Duration = Duration::from_secs(365 * 86_400);
+const MAX_DURATION: Duration = Duration::from_secs(365 * 86_400);
 
 impl Config {
     /// `url` is the server's WebSocket, such as `ws://127.0.0.1:7400/v1/ws` or
@@ -42,13 +43,13 @@ impl Config {
             timeout: Duration::from_secs(30),
             max_sends: 10_000,
             max_unread_bytes: 4 << 20,
-            mistake: None,
+            error: None,
         }
     }
 
     /// PEM certificates of the authorities to trust for `wss://`, in place of the system's.
     pub fn authorities(mut self, pem: impl AsRef<[u8]>) -> Self {
-        self.tls = tls::trusting(pem.as_ref()).map_err(|mistake| self.mistake = Some(mistake)).ok();
+        self.tls = tls::trusting(pem.as_ref()).map_err(|error| self.error = Some(error)).ok();
         self
     }
 
@@ -58,13 +59,13 @@ impl Config {
         self
     }
 
-    /// Starts from a saved [`Updates::cursor`].
+    /// Starts from a saved [`Updates::cursor`](crate::Updates::cursor).
     pub fn cursor(mut self, cursor: impl Into<String>) -> Self {
         self.hello.cursor = Some(cursor.into());
         self
     }
 
-    /// Passes over whatever happened before the first connection.
+    /// Skips all events from before the first connection.
     pub fn skip_backlog(mut self) -> Self {
         self.hello.start = Some(Start::Now);
         self
@@ -85,50 +86,27 @@ impl Config {
 
     /// A reconnect waits a random time up to `first` (1 s), doubling to `cap` (15 s).
     pub fn backoff(self, first: Duration, cap: Duration) -> Self {
-        Self { backoff: Backoff::new(first, cap.min(LONGEST)), ..self }
+        Self { backoff: Backoff::new(first, cap.min(MAX_DURATION)), ..self }
     }
 
-    /// The time allowed for a connection attempt, a request or [`Updates::close`] (30 s).
+    /// The time allowed for a connection attempt, a request or [`Updates::close`](crate::Updates::close)
+    /// (30 s).
     pub fn timeout(self, timeout: Duration) -> Self {
-        Self { timeout: timeout.min(LONGEST), ..self }
+        Self { timeout: timeout.min(MAX_DURATION), ..self }
     }
 
-    /// How many sends may be unsettled (10,000). One more fails with [`Error::QueueFull`].
+    /// How many sends may be waiting for an answer (10,000). One more fails with
+    /// [`Error::QueueFull`].
     pub fn max_sends(self, max_sends: usize) -> Self {
         Self { max_sends, ..self }
     }
 
-    /// How much may wait in [`Updates`] (4 MiB). The rest waits on the server.
+    /// How much may wait in [`Updates`](crate::Updates) (4 MiB). The rest waits on the server.
     pub fn max_unread_bytes(self, bytes: u64) -> Self {
         Self { max_unread_bytes: bytes.max(1), ..self }
     }
 
-    /// Connects, and fails if that first attempt does. From then on the client reconnects.
-    pub async fn connect(self) -> Result<(Client, Updates), Error> {
-        let (client, mut updates) = self.start()?;
-        updates.first_attempt().await?;
-        Ok((client, updates))
-    }
-
-    /// Returns at once and connects in the background, for an app that may start offline.
-    /// Must be called inside a tokio runtime.
-    pub fn start(mut self) -> Result<(Client, Updates), Error> {
-        self.mistake.take().map_or(Ok(()), Err)?;
-        match (self.url.starts_with("wss://"), &self.tls) {
-            (true, None) => self.tls = Some(tls::trusting_the_system()?),
-            (false, Some(_)) => {
-                return Err(Error::Invalid("authorities need a wss:// URL".into()));
-            }
-            _ => {}
-        }
-        Ok(driver::spawn(self))
-    }
-
     fn name(&mut self, what: &str, text: &str) -> Option<Name> {
-        parse_name(what, text).map_err(|mistake| self.mistake = Some(mistake)).ok()
+        parse_name(what, text).map_err(|error| self.error = Some(error)).ok()
     }
-}
-
-pub(crate) fn parse_name(what: &str, text: &str) -> Result<Name, Error> {
-    text.parse().map_err(|cause| Error::Invalid(format!("{what} {cause}")))
 }

@@ -15,19 +15,19 @@ use tokio::{
 
 use crate::{
     Client, Config, Error, TokenSource, Update, Updates,
-    client::{Command, Mailbox},
-    feed::Feed,
-    link::{Activity, Link},
+    mailbox::{Command, Mailbox},
     session::Session,
+    socket::{Activity, Socket},
     token::refresh_delay,
+    update_queue::UpdateQueue,
 };
 
 pub fn spawn(config: Config) -> (Client, Updates) {
     let (mailbox, commands) = Mailbox::new(config.max_sends);
-    let (feed, pages, progress) = Feed::new(config.max_unread_bytes);
+    let (queue, pages, progress) = UpdateQueue::new(config.max_unread_bytes);
     let client = Client::new(mailbox.clone());
     let updates = Updates::new(client.clone(), pages, progress, config.timeout);
-    let session = Session::new(&config, feed, mailbox.clone());
+    let session = Session::new(&config, queue, mailbox.clone());
     tokio::spawn(Driver { config, mailbox, commands, session, token: None, user: None }.run());
     (client, updates)
 }
@@ -46,7 +46,7 @@ impl Driver {
     async fn run(mut self) {
         let cause = loop {
             let (cause, lasted) = self.connection().await;
-            if !cause.is_passing() || (cause.is_token_expiry() && self.config.tokens.is_fixed()) {
+            if !cause.is_retryable() || (cause.is_token_expiry() && self.config.tokens.is_fixed()) {
                 break cause;
             }
             if cause.is_token_expiry() {
@@ -55,9 +55,9 @@ impl Driver {
             self.session.disconnected();
             let retry_in = self.config.backoff.after_loss(&cause, lasted, rand::random());
             let mailbox = self.mailbox.clone();
-            let hurried = mailbox.hurry.notified();
-            self.session.feed.notify(Update::Disconnected { cause, retry_in });
-            if let Err(cause) = self.offline(timeout(retry_in, hurried)).await {
+            let reconnect = mailbox.reconnect.notified();
+            self.session.updates.notify(Update::Disconnected { cause, retry_in });
+            if let Err(cause) = self.offline(timeout(retry_in, reconnect)).await {
                 break cause;
             }
         };
@@ -68,35 +68,36 @@ impl Driver {
         while self.commands.recv().await.is_some() {}
     }
 
-    /// One connection from start to end: why it ended, and how long it was up.
+    /// Runs one connection, and returns why it ended and how long it was up.
     async fn connection(&mut self) -> (Error, Duration) {
-        let (mut link, welcome) = match self.connect().await {
+        let (mut socket, welcome) = match self.connect().await {
             Ok(connected) => connected,
             Err(cause) => return (cause, Duration::ZERO),
         };
         let since = Instant::now();
-        let Err(cause) = self.online(&mut link, welcome).await;
+        let Err(cause) = self.online(&mut socket, welcome).await;
         if matches!(cause, Error::Closed | Error::FellBehind) {
-            self.session.ack().into_iter().for_each(|ack| link.write(ack));
-            link.close().await;
+            self.session.ack().into_iter().for_each(|ack| socket.write(ack));
+            socket.close().await;
         }
         (cause, since.elapsed())
     }
 
-    async fn connect(&mut self) -> Result<(Link, Welcome), Error> {
-        let Config { url, tokens, tls, timeout: patience, .. } = self.config.clone();
+    async fn connect(&mut self) -> Result<(Socket, Welcome), Error> {
+        let Config { url, tokens, tls, timeout: connect_timeout, .. } = self.config.clone();
         let token = match self.token.take() {
             Some(token) => token,
             None => self.offline(tokens.fetch()).await??,
         };
         let hello = self.session.hello(self.token.insert(token).clone());
-        let opened = self.offline(timeout(patience, Link::open(&url, tls, &hello))).await?;
-        let (link, welcome) = opened.map_err(|_| Error::TimedOut)??;
+        let opened =
+            self.offline(timeout(connect_timeout, Socket::open(&url, tls, &hello))).await?;
+        let (socket, welcome) = opened.map_err(|_| Error::TimedOut)??;
         // The cursor and the queued sends belong to the first user.
         if *self.user.get_or_insert_with(|| welcome.user.clone()) != welcome.user {
             return Err(Error::Invalid("the new token is for another user".into()));
         }
-        Ok((link, welcome))
+        Ok((socket, welcome))
     }
 
     /// Awaits `work` while taking the app's calls and timing them out.
@@ -105,7 +106,7 @@ impl Driver {
         loop {
             select! {
                 done = &mut work => return Ok(done),
-                command = self.commands.recv() => self.session.obey(command, Instant::now())?,
+                command = self.commands.recv() => self.session.handle_command(command, Instant::now())?,
                 () = until(self.session.calls.deadline()) => self.session.calls.expire(Instant::now()),
             }
         }
@@ -113,50 +114,51 @@ impl Driver {
 
     async fn online(
         &mut self,
-        link: &mut Link,
+        socket: &mut Socket,
         welcome: Welcome,
     ) -> Result<std::convert::Infallible, Error> {
         let (tokens, mailbox) = (self.config.tokens.clone(), self.mailbox.clone());
         let mut expires_at = now_ms().saturating_add(welcome.expires_in_ms);
         let mut refreshing = pin!(refresh(&tokens, &mailbox, expires_at));
-        let silence = longest_silence(welcome.heartbeat_ms);
-        let mut heard_at = Instant::now();
+        let max_silence = heartbeat_timeout(welcome.heartbeat_ms);
+        let mut received_at = Instant::now();
         let session = &mut self.session;
-        session.feed.notify(Update::Connected(welcome));
+        session.updates.notify(Update::Connected(welcome));
         loop {
             let now = Instant::now();
             session.calls.expire(now);
-            if session.feed.needs_replay() && session.calls.in_flight().next().is_none() {
+            if session.updates.needs_replay() && session.calls.in_flight().next().is_none() {
                 return Err(Error::FellBehind);
             }
-            if link.is_flushed() {
-                std::iter::from_fn(|| session.next_frame(now)).for_each(|frame| link.write(frame));
+            if socket.is_flushed() {
+                std::iter::from_fn(|| session.next_frame(now))
+                    .for_each(|frame| socket.write(frame));
             }
-            let paused_until = session.feed.paused_until(now);
+            let paused_until = session.updates.paused_until(now);
             if paused_until.is_some() {
-                heard_at = now;
-            } else if now >= heard_at + silence {
+                received_at = now;
+            } else if now >= received_at + max_silence {
                 return Err(Error::Network("the server has gone silent".into()));
             }
-            let wake_at = [session.wake_at(now), paused_until, Some(heard_at + silence)];
+            let wake_at = [session.wake_at(now), paused_until, Some(received_at + max_silence)];
             select! {
-                activity = link.activity(paused_until.is_none()) => match activity? {
+                activity = socket.activity(paused_until.is_none()) => match activity? {
                     Activity::Text(text) => {
-                        heard_at = Instant::now();
-                        session.receive(text, heard_at)?;
+                        received_at = Instant::now();
+                        session.receive(text, received_at)?;
                     }
-                    Activity::Control => heard_at = Instant::now(),
+                    Activity::Control => received_at = Instant::now(),
                     Activity::Flushed => {}
                 },
-                command = self.commands.recv() => session.obey(command, Instant::now())?,
+                command = self.commands.recv() => session.handle_command(command, Instant::now())?,
                 refreshed = &mut refreshing, if !tokens.is_fixed() => {
                     match refreshed {
                         Ok((token, expiry)) => (self.token, expires_at) = (Some(token), expiry),
-                        Err(cause) => session.feed.notify(Update::Problem(cause)),
+                        Err(cause) => session.updates.notify(Update::Problem(cause)),
                     }
                     refreshing.set(refresh(&tokens, &mailbox, expires_at));
                 }
-                () = session.feed.moved() => {}
+                () = session.updates.progressed() => {}
                 () = until(wake_at.into_iter().flatten().min()) => {}
             }
         }
@@ -164,7 +166,7 @@ impl Driver {
 }
 
 /// Two missed heartbeats, and time for a slow network.
-fn longest_silence(heartbeat_ms: u64) -> Duration {
+fn heartbeat_timeout(heartbeat_ms: u64) -> Duration {
     2 * Duration::from_millis(heartbeat_ms.min(86_400_000)) + Duration::from_secs(2)
 }
 

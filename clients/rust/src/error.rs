@@ -31,7 +31,7 @@ pub enum Error {
     Token(String),
     #[error("cannot read the server's frame: {0}")]
     Unreadable(String),
-    /// The app left its updates unread, so the client connects again to fetch what it passed over.
+    /// The app left its updates unread, so the client reconnects to fetch those that it skipped.
     #[error("updates were not read in time")]
     FellBehind,
 }
@@ -42,9 +42,9 @@ impl Error {
     }
 
     /// Whether trying again later can help.
-    pub(crate) fn is_passing(&self) -> bool {
+    pub(crate) fn is_retryable(&self) -> bool {
         match self {
-            Self::Refused(refusal) => is_passing(refusal),
+            Self::Refused(refusal) => is_retryable(refusal),
             Self::ClosedByServer { code, .. } => close::invites_reconnect(*code),
             Self::Invalid(_) | Self::Closed => false,
             _ => true,
@@ -57,7 +57,7 @@ impl Error {
 }
 
 /// `unauthorized` is about the connection, not the request: a close code follows and decides.
-pub(crate) fn is_passing(refusal: &protocol::Error) -> bool {
+pub(crate) fn is_retryable(refusal: &protocol::Error) -> bool {
     use ErrorCode::{RateLimited, Unauthorized, Unavailable};
     matches!(refusal.code, RateLimited | Unavailable | Unauthorized)
         || refusal.retry_after_ms.is_some()

@@ -2,10 +2,11 @@
 
 use std::time::{Duration, Instant};
 
-/// Half the guard's 200 a second.
-const COST: Duration = Duration::from_millis(10);
-/// 500 of the guard's burst of 2,000. The requests in flight can add little more than 128.
-const CREDIT: Duration = Duration::from_secs(5);
+/// Each refusal costs this much time, which allows half of the guard's 200 a second.
+const REFUSAL_COST: Duration = Duration::from_millis(10);
+/// This allows a burst of 500, against the guard's 2,000. The requests in flight can add little
+/// more than 128.
+const BURST_ALLOWANCE: Duration = Duration::from_secs(5);
 
 #[derive(Default)]
 pub struct FloodBudget {
@@ -14,12 +15,12 @@ pub struct FloodBudget {
 
 impl FloodBudget {
     pub fn refused(&mut self, now: Instant) {
-        self.repaid_at = Some(self.repaid_at.map_or(now, |at| at.max(now)) + COST);
+        self.repaid_at = Some(self.repaid_at.map_or(now, |at| at.max(now)) + REFUSAL_COST);
     }
 
     /// When requests may go out again, if not now.
     pub fn blocked_until(&self, now: Instant) -> Option<Instant> {
-        self.repaid_at?.checked_sub(CREDIT).filter(|open_at| *open_at > now)
+        self.repaid_at?.checked_sub(BURST_ALLOWANCE).filter(|open_at| *open_at > now)
     }
 }
 

@@ -1,4 +1,5 @@
-//! What outlives a connection: turns frames into updates and answers, and says what to write.
+//! The state that outlives a connection. It turns frames into updates and answers, and chooses what
+//! to write.
 
 use std::{
     sync::Arc,
@@ -16,17 +17,17 @@ use tokio_tungstenite::tungstenite::Utf8Bytes;
 use crate::{
     Config, Error, Update,
     calls::{Calls, Waiter},
-    client::{Command, Mailbox},
-    feed::Feed,
     flood::FloodBudget,
+    mailbox::{Command, Mailbox},
     outbox::Outbox,
-    watches::{Change, Watches},
+    update_queue::UpdateQueue,
+    watches::{PresenceChange, Watches},
 };
 
 const ACK_INTERVAL: Duration = Duration::from_millis(100);
 
 pub struct Session {
-    pub feed: Feed,
+    pub updates: UpdateQueue,
     pub calls: Calls,
     mailbox: Arc<Mailbox>,
     timeout: Duration,
@@ -35,15 +36,16 @@ pub struct Session {
     throttled: bool,
     watches: Watches,
     flood: FloodBudget,
-    /// On this connection. The server may have lost the last one's, so each starts over.
+    /// The last cursor acknowledged on this connection. Each connection starts over, since the
+    /// server may have lost an earlier one's `ack`.
     acked: Option<String>,
     next_ack_at: Instant,
 }
 
 impl Session {
-    pub fn new(config: &Config, feed: Feed, mailbox: Arc<Mailbox>) -> Self {
+    pub fn new(config: &Config, updates: UpdateQueue, mailbox: Arc<Mailbox>) -> Self {
         Self {
-            feed,
+            updates,
             calls: Calls::default(),
             mailbox,
             timeout: config.timeout,
@@ -57,11 +59,11 @@ impl Session {
         }
     }
 
-    /// How the next connection begins.
+    /// Returns the `hello` for the next connection.
     pub fn hello(&mut self, token: String) -> Hello {
-        self.feed.connecting();
+        self.updates.connecting();
         let hello = Hello { token, ..self.hello.clone() };
-        match self.feed.cursor.clone() {
+        match self.updates.cursor.clone() {
             None => hello,
             cursor => Hello { cursor, start: None, ..hello },
         }
@@ -75,10 +77,10 @@ impl Session {
         self.acked = None;
     }
 
-    pub fn obey(&mut self, command: Option<Command>, now: Instant) -> Result<(), Error> {
+    pub fn handle_command(&mut self, command: Option<Command>, now: Instant) -> Result<(), Error> {
         match command {
             Some(Command::Send(queued)) => self.outbox.push(queued),
-            Some(Command::Request(asked)) => self.calls.push(asked, now + self.timeout),
+            Some(Command::Request(request)) => self.calls.push(request, now + self.timeout),
             Some(Command::Stop) | None => return Err(Error::Closed),
         }
         Ok(())
@@ -92,11 +94,11 @@ impl Session {
             self.next_ack_at = now + ACK_INTERVAL;
             return Some(ack);
         }
-        if self.flood.blocked_until(now).is_some() || self.feed.needs_replay() {
+        if self.flood.blocked_until(now).is_some() || self.updates.needs_replay() {
             return None;
         }
         // An unwatch in flight must not be undone by a watch restored behind it.
-        if self.calls.in_flight().all(|asked| asked.change.is_none())
+        if self.calls.in_flight().all(|request| request.change.is_none())
             && let Some(watch) = self.watches.next(now, || self.mailbox.reference())
         {
             return Some(watch);
@@ -107,12 +109,12 @@ impl Session {
 
     /// Acknowledges what the app has handled since the last time.
     pub fn ack(&mut self) -> Option<String> {
-        let cursor = self.feed.handled().filter(|cursor| Some(cursor) != self.acked.as_ref())?;
+        let cursor = self.updates.handled().filter(|cursor| Some(cursor) != self.acked.as_ref())?;
         self.acked = Some(cursor.clone());
         Some(Ack::new(cursor).frame(None))
     }
 
-    /// When time alone gives the session something to do.
+    /// The time of the session's next timer.
     pub fn wake_at(&self, now: Instant) -> Option<Instant> {
         let times = [
             Some(self.next_ack_at).filter(|at| *at > now),
@@ -138,7 +140,7 @@ impl Session {
             Frame::Ok { reference } => (self.accepted(&reference, &text)?, None),
             Frame::Error(refusal) => {
                 self.flood.refused(now);
-                // Only an `ack` has no reference, and the next one makes up for it.
+                // Only an `ack` has no reference, and the next `ack` replaces a refused one.
                 if let Some(reference) = refusal.reference.as_ref().and_then(number) {
                     self.refused(reference, refusal.error, now);
                 }
@@ -149,17 +151,17 @@ impl Session {
         };
         self.throttled &= self.outbox.len() > 0;
         if !updates.is_empty() || cursor.is_some() {
-            self.feed.push_frame(updates, cursor, text.len());
+            self.updates.push_frame(updates, cursor, text.len());
         }
         Ok(())
     }
 
-    /// Settles every call with `cause` and tells the app.
+    /// Fails every send with `cause`, and tells the app.
     pub fn end(self, cause: Error) {
         for waiter in self.outbox.into_waiters() {
-            waiter.settle(Err(cause.clone()));
+            waiter.complete(Err(cause.clone()));
         }
-        self.feed.finish(Update::Closed(cause));
+        self.updates.finish(Update::Closed(cause));
     }
 
     /// The answer to a watch also gives updates, so that presence has one path and one order.
@@ -167,16 +169,16 @@ impl Session {
         let Some(reference) = number(reference) else { return Ok(Vec::new()) };
         let mut is_watch = self.watches.answered(reference).is_some();
         if let Some(waiter) = self.outbox.accepted(reference) {
-            waiter.settle(Ok(text.clone()));
-        } else if let Some(asked) = self.calls.answered(reference) {
-            is_watch = matches!(asked.change, Some(Change::Watch(_)));
-            match asked.change {
-                Some(Change::Watch(users)) => self.watches.add(users),
-                Some(Change::Unwatch(users)) => self.watches.remove(&users),
-                Some(Change::State(state)) => self.hello.presence = Some(state),
+            waiter.complete(Ok(text.clone()));
+        } else if let Some(request) = self.calls.answered(reference) {
+            is_watch = matches!(request.change, Some(PresenceChange::Watch(_)));
+            match request.change {
+                Some(PresenceChange::Watch(users)) => self.watches.add(users),
+                Some(PresenceChange::Unwatch(users)) => self.watches.remove(&users),
+                Some(PresenceChange::State(state)) => self.hello.presence = Some(state),
                 None => {}
             }
-            asked.waiter.settle(Ok(text.clone()));
+            request.waiter.complete(Ok(text.clone()));
         }
         if !is_watch {
             return Ok(Vec::new());
@@ -185,21 +187,21 @@ impl Session {
     }
 
     fn refused(&mut self, reference: u64, refusal: protocol::Error, now: Instant) {
-        if let Some(asked) = self.calls.answered(reference) {
-            asked.waiter.settle(Err(refusal.into()));
+        if let Some(request) = self.calls.answered(reference) {
+            request.waiter.complete(Err(refusal.into()));
         } else if let Some(users) = self.watches.answered(reference) {
             if !self.watches.retry(users, &refusal, now, rand::random()) {
-                self.feed.notify(Update::Problem(refusal.into()));
+                self.updates.notify(Update::Problem(refusal.into()));
             }
         } else if let Some(waiter) = self.outbox.refused(reference, &refusal, now, rand::random()) {
-            waiter.settle(Err(refusal.into()));
+            waiter.complete(Err(refusal.into()));
         } else if refusal.code == ErrorCode::RateLimited
             && !self.throttled
             && self.outbox.is_in_flight(reference)
         {
             self.throttled = true;
             let retry_after = Duration::from_millis(refusal.retry_after_ms.unwrap_or(0));
-            self.feed.notify(Update::Throttled { retry_after, queued: self.outbox.len() });
+            self.updates.notify(Update::Throttled { retry_after, queued: self.outbox.len() });
         }
     }
 }

@@ -55,14 +55,15 @@ impl<T: Into<String>> From<T> for TokenSource {
     }
 }
 
-/// Early enough to try again after a failure, and jittered so that tokens issued together part.
-pub(crate) fn refresh_delay(expires_at_ms: u64, now_ms: u64, roll: f64) -> Duration {
+/// The wait before a refresh. It leaves time to retry a failure, and is jittered so that tokens
+/// issued together are not refreshed together.
+pub(crate) fn refresh_delay(expires_at_ms: u64, now_ms: u64, jitter: f64) -> Duration {
     let left = Duration::from_millis(expires_at_ms.saturating_sub(now_ms));
     if left.is_zero() {
         // The connection is still open, so this clock has jumped and says nothing about the expiry.
         return Duration::from_secs(60);
     }
-    left.mul_f64(0.5 + roll / 4.0).clamp(Duration::from_millis(250), Duration::from_secs(86_400))
+    left.mul_f64(0.5 + jitter / 4.0).clamp(Duration::from_millis(250), Duration::from_secs(86_400))
 }
 
 #[cfg(test)]
@@ -71,7 +72,7 @@ mod tests {
 
     #[test]
     fn a_refresh_comes_before_expiry_and_never_in_a_tight_loop() {
-        let delay_ms = |expires_at, roll| refresh_delay(expires_at, 1000, roll).as_millis();
+        let delay_ms = |expires_at, jitter| refresh_delay(expires_at, 1000, jitter).as_millis();
         assert_eq!([delay_ms(101_000, 0.0), delay_ms(101_000, 1.0)], [50_000, 75_000]);
         assert_eq!([delay_ms(1001, 0.0), delay_ms(5, 0.0)], [250, 60_000]);
         assert_eq!(delay_ms(u64::MAX, 1.0), 86_400_000);

@@ -1,4 +1,4 @@
-//! What an app receives.
+//! The stream from which an app takes its updates, and so acknowledges them.
 
 use std::{
     future::poll_fn,
@@ -9,48 +9,15 @@ use std::{
 };
 
 use futures_util::Stream;
-use tidings_protocol::{Presence, answer::Welcome, event::Event, frame::Typing, request::Ack};
+use tidings_protocol::request::Ack;
 use tokio::sync::{mpsc, watch};
 
 use crate::{
-    Client, Error,
-    feed::{Page, Progress},
+    Client, Error, Update,
+    update_queue::{Page, Progress},
 };
 
 const ACK_RETRY: Duration = Duration::from_millis(250);
-
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub enum Update {
-    /// Each event comes once and in order, across reconnects. The user's own messages come too.
-    Event(Event),
-    /// The state of a watched user or a contact. It comes again after a reconnect.
-    Presence(Presence),
-    /// Someone is writing. Show it for five seconds; it is not stored, and may be lost.
-    Typing(Typing),
-    /// Events are missing for good, because they `expired` or the server's data was `rewound`.
-    /// Reload what the app shows.
-    Reset {
-        reason: String,
-    },
-    Connected(Welcome),
-    /// The backlog is through, and events are live.
-    Synced,
-    /// The connection or an attempt at one failed. The client tries again by itself.
-    Disconnected {
-        cause: Error,
-        retry_in: Duration,
-    },
-    /// Sends have met the rate limit and go on at its pace. Comes once until none is left.
-    Throttled {
-        retry_after: Duration,
-        queued: usize,
-    },
-    /// Refreshing the token or restoring watches failed. The connection goes on.
-    Problem(Error),
-    /// The last update: the client has given up, and every call fails with this error.
-    Closed(Error),
-}
 
 /// The stream of [`Update`]s.
 ///
@@ -96,7 +63,7 @@ impl Updates {
     }
 
     /// Acknowledges the updates taken, waits until the server has stored that, and ends the client.
-    /// Sends that are still unsettled fail with [`Error::Closed`], so await them first.
+    /// Sends that have no answer yet fail with [`Error::Closed`], so await them first.
     pub async fn close(mut self) -> Result<(), Error> {
         self.pages.close();
         self.finish_page();
@@ -110,7 +77,7 @@ impl Updates {
         let Some(cursor) = self.cursor() else { return Ok(()) };
         loop {
             match self.client.request(Ack::new(cursor.clone())).await {
-                Err(error) if error.is_passing() && self.client.mailbox().end.get().is_none() => {
+                Err(error) if error.is_retryable() && self.client.mailbox().end.get().is_none() => {
                     tokio::time::sleep(ACK_RETRY).await;
                 }
                 outcome => return outcome.map(drop),

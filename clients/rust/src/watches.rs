@@ -7,20 +7,20 @@ use tidings_protocol::{
     request::{Call, PresenceSet, PresenceUnwatch, PresenceWatch, Request},
 };
 
-use crate::{backoff::Backoff, error::is_passing};
+use crate::{backoff::Backoff, error::is_retryable};
 
 /// As many as fit a frame with every byte escaped.
 const USERS_PER_REQUEST: usize = 80;
 
-/// What a request does that the next connection must do again.
-pub enum Change {
+/// A change to the connection's presence state that the next connection must repeat.
+pub enum PresenceChange {
     Watch(Vec<UserId>),
     Unwatch(Vec<UserId>),
     State(PresenceState),
 }
 
-impl Change {
-    pub fn asked_by(r#type: &str, frame: &str) -> Option<Self> {
+impl PresenceChange {
+    pub fn of_request(r#type: &str, frame: &str) -> Option<Self> {
         if ![PresenceWatch::TYPE, PresenceUnwatch::TYPE, PresenceSet::TYPE].contains(&r#type) {
             return None;
         }
@@ -80,25 +80,25 @@ impl Watches {
         self.paused_until.filter(|until| *until > now)
     }
 
-    /// The users that the request asked for, if it was one of these.
+    /// If `reference` is the restoring request in flight, returns the users that it asked for.
     pub fn answered(&mut self, reference: u64) -> Option<Vec<UserId>> {
-        self.in_flight.take_if(|(asked, _)| *asked == reference).map(|(_, users)| users)
+        self.in_flight.take_if(|(request, _)| *request == reference).map(|(_, users)| users)
     }
 
-    /// Whether the users will be asked for again.
+    /// Schedules a retry if the refusal is temporary, and returns whether it did.
     pub fn retry(
         &mut self,
         users: Vec<UserId>,
         refusal: &protocol::Error,
         now: Instant,
-        roll: f64,
+        jitter: f64,
     ) -> bool {
-        if !is_passing(refusal) {
+        if !is_retryable(refusal) {
             self.remove(&users);
             return false;
         }
         self.missing.extend(users);
-        self.paused_until = Some(now + self.backoff.after_refusal(refusal, roll));
+        self.paused_until = Some(now + self.backoff.after_refusal(refusal, jitter));
         true
     }
 }

@@ -23,7 +23,8 @@ pub struct Welcome {
     pub expires_in_ms: u64,
     pub heartbeat_ms: u64,
     pub limits: Limits,
-    /// The request types that this server keeps from clients, and perhaps `direct.start` and `channel.browse`.
+    /// The request types that this server denies to clients. It may also list `direct.start` and
+    /// `channel.browse`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub denied: Vec<String>,
 }
@@ -44,7 +45,8 @@ pub struct Limits {
     pub frame_bytes: usize,
     pub page_items: usize,
     pub watches: usize,
-    /// By the name of the action, as text so that an old client passes over a new action.
+    /// The quotas by action. The keys are plain text, so that an old client can ignore a new
+    /// action.
     pub quotas: BTreeMap<String, Quota>,
 }
 
@@ -67,7 +69,7 @@ pub struct Sent {
 pub struct Messages {
     /// Oldest first.
     pub messages: Vec<Message>,
-    /// Whether the history goes on in the direction that was asked for.
+    /// Whether there are more messages in the requested direction.
     pub more: bool,
 }
 
@@ -111,7 +113,7 @@ pub struct Created {
 pub struct Conversations {
     /// Latest first.
     pub conversations: Vec<Conversation>,
-    /// Of all conversations that are not muted, not only this page.
+    /// The unread messages in all conversations that are not muted, not only those of this page.
     pub unread_total: u64,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub next_page_token: Option<String>,

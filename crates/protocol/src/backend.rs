@@ -58,11 +58,11 @@ pub struct Unreads {
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Unread {
     pub user: UserId,
-    /// Of all conversations that are not muted.
+    /// The unread messages in all conversations that are not muted.
     pub unread_total: u64,
 }
 
-/// What the backend has done about a user.
+/// Whether a user is banned, has revoked tokens or is being erased.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[schemars(rename = "Standing")]
 pub struct UserStatus {
@@ -83,10 +83,10 @@ pub struct UserStatus {
 /// One page. Join the lists of all pages; a page may be empty and still have a next.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Export {
-    /// On the first page.
+    /// Only on the first page.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub profile: Option<Profile>,
-    /// Those that the user is in, and those that they left after writing or reacting.
+    /// The conversations that the user is in, or left after writing or reacting.
     pub conversations: Vec<Participation>,
     /// What the user wrote, without others' reactions.
     pub messages: Vec<Message>,
@@ -144,7 +144,7 @@ pub struct OwnReaction {
 
 /// The body of `POST /v1/api/TYPE`.
 pub enum HttpCall {
-    /// With its `actor`, or as the system.
+    /// A request that clients have too, made as its `actor` or, without one, as the system.
     Shared(Option<UserId>, Request),
     System(SystemRequest),
 }

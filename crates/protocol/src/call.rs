@@ -8,7 +8,8 @@ pub trait Call: Serialize {
     const TYPE: &'static str;
     type Answer: serde::de::DeserializeOwned;
 
-    /// The frame that asks for this. Without a `reference`, only an error is answered.
+    /// Encodes the request's frame. Without a `reference`, the server answers only if there is an
+    /// error.
     fn frame(&self, reference: Option<u64>) -> String {
         #[derive(Serialize)]
         struct Frame<'a, T: ?Sized> {
@@ -18,7 +19,7 @@ pub trait Call: Serialize {
             #[serde(flatten)]
             fields: &'a T,
         }
-        crate::frame::encode(&Frame { r#type: Self::TYPE, r#ref: reference, fields: self })
+        crate::encoding::encode(&Frame { r#type: Self::TYPE, r#ref: reference, fields: self })
     }
 }
 

@@ -10,7 +10,7 @@ pub const TIMED_OUT: u16 = 4002;
 pub const FLOODING: u16 = 4003;
 pub const BAD_TOKEN: u16 = 4500;
 pub const BANNED: u16 = 4501;
-/// Also for a kick.
+/// Also sent for a kick.
 pub const EVICTED: u16 = 4502;
 
 /// The range decides, so that an old client handles a new code correctly.

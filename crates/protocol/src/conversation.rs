@@ -3,39 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{
-    ConversationId, Json, Name, UserId,
-    event::{Message, is_default},
-};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum Kind {
-    Direct,
-    Group,
-    Channel,
-}
-
-/// Ordered by what they may do.
-#[derive(
-    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
-)]
-#[serde(rename_all = "snake_case")]
-pub enum Role {
-    #[default]
-    Member,
-    Admin,
-    Owner,
-}
-
-/// Which of a group's messages a new member may read.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum History {
-    #[default]
-    Joined,
-    All,
-}
+use crate::{ConversationId, Json, Kind, Name, Role, UserId, encoding::is_default, event::Message};
 
 /// A conversation as one user sees it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -49,7 +17,7 @@ pub struct Conversation {
     pub peer: Option<UserId>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub data: Option<Json>,
-    /// What the backend calls this group.
+    /// The backend's own name for this group.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub external_id: Option<Name>,
     /// Only the backend changes the members, title and data.

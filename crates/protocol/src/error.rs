@@ -23,7 +23,7 @@ pub enum ErrorCode {
 }
 
 impl ErrorCode {
-    /// Those that this release gives.
+    /// Every code that this release sends.
     pub const ALL: [Self; 9] = [
         Self::BadRequest,
         Self::Unauthorized,
@@ -68,7 +68,7 @@ pub struct Error {
 }
 
 impl Error {
-    /// For a request that needs stored data which is damaged. Other requests go on working.
+    /// The error for a request that needs damaged data. Other requests still work.
     pub fn unreadable() -> Self {
         ErrorCode::Unavailable.because("a stored record that this needs cannot be read")
     }

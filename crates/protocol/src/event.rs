@@ -3,12 +3,15 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, de};
 
-use crate::{ConversationId, EventId, Json, Kind, Name, Role, Settings, UserId, frame::type_of};
+use crate::{
+    ConversationId, EventId, Json, Kind, Name, Role, Settings, UserId,
+    encoding::{is_default, type_of},
+};
 
 impl Event {
     pub fn encode(&self) -> String {
         let body = if let Self::Message(message) = self { message.body.as_ref() } else { None };
-        crate::frame::encode_about(256 + body.map_or(0, |body| body.text().len()), self)
+        crate::encoding::encode_about(256 + body.map_or(0, |body| body.text().len()), self)
     }
 }
 
@@ -68,7 +71,7 @@ pub struct Message {
     /// Left out for the system, and once the sender has been erased.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub from: Option<UserId>,
-    /// The app's backend sent it, as nobody in particular.
+    /// Whether the app's backend sent it as the system, with no user.
     #[serde(default, skip_serializing_if = "is_default")]
     pub system: bool,
     /// In a direct conversation, the other user.
@@ -81,7 +84,8 @@ pub struct Message {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reply_to_seq: Option<u64>,
     pub at: u64,
-    /// Counts edits, reactions and the deletion. An event with a `rev` no higher is already in here.
+    /// The revision, which counts edits, reactions and the deletion. The message already includes
+    /// every event whose `rev` is no higher.
     #[serde(default, skip_serializing_if = "is_default")]
     pub rev: u64,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -93,15 +97,11 @@ pub struct Message {
     pub reactions: Vec<Reaction>,
 }
 
-pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
-    *value == T::default()
-}
-
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Reaction {
     pub reaction: Name,
     pub count: u64,
-    /// Sorted. In a channel it has only the reader, if they are among them.
+    /// The users who reacted, sorted. In a channel it lists only the reader, if they reacted.
     pub users: Vec<UserId>,
 }
 
@@ -111,7 +111,8 @@ pub struct Edited {
     pub conversation: ConversationId,
     pub seq: u64,
     pub rev: u64,
-    /// To a reader who is catching up: the latest body, or none if the message has been deleted since.
+    /// The new body. During a catch-up it is the latest body, and is left out if the message has
+    /// been deleted since.
     #[serde(default, skip_serializing_if = "Option::is_none", deserialize_with = "Json::present")]
     pub body: Option<Json>,
     #[serde(default, skip_serializing_if = "is_default")]
@@ -137,12 +138,12 @@ pub struct Reacted {
     pub conversation: ConversationId,
     pub seq: u64,
     pub rev: u64,
-    /// In a channel, only if it is the reader.
+    /// Who reacted. In a channel it is left out unless it is the reader.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub user: Option<UserId>,
     pub reaction: Name,
     pub on: bool,
-    /// Of this reaction, after the change.
+    /// How many users have this reaction after the change.
     pub count: u64,
     pub at: u64,
 }
@@ -177,7 +178,7 @@ pub struct Membership {
     /// Their role from here on, unless they were removed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub role: Option<Role>,
-    /// Left out for the system, and when a role passes by succession.
+    /// Who made the change. Left out for the system, and when a role passes by succession.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub by: Option<UserId>,
     /// The last message before the change.
@@ -185,7 +186,7 @@ pub struct Membership {
     pub at: u64,
 }
 
-/// Has the title and data as they are from here on.
+/// The title or data changed. The event has the new values of both.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Updated {
     pub id: EventId,

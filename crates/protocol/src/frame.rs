@@ -5,7 +5,8 @@ use std::borrow::Cow;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{ConversationId, Error, Json, Presence, UserId, event::Event};
+pub use crate::encoding::{encode, encode_about};
+use crate::{ConversationId, Error, Json, Presence, UserId, encoding::type_of, event::Event};
 
 /// A frame from the server.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
@@ -112,27 +113,6 @@ pub fn events<'a>(encoded: impl Iterator<Item = &'a str> + Clone, cursor: &str) 
     }
     frame.push_str("]}");
     frame
-}
-
-/// Encodes a wire type. They have only text as map keys, so this cannot fail.
-pub fn encode(value: &impl Serialize) -> String {
-    serde_json::to_string(value).expect("wire types always serialize")
-}
-
-/// For what is known to be longer than the usual answer, so that it is not moved as it grows.
-pub fn encode_about(bytes: usize, value: &impl Serialize) -> String {
-    let mut text = Vec::with_capacity(bytes);
-    serde_json::to_writer(&mut text, value).expect("wire types always serialize");
-    String::from_utf8(text).expect("JSON is UTF-8")
-}
-
-pub(crate) fn type_of(object: &str) -> serde_json::Result<Cow<'_, str>> {
-    #[derive(Deserialize)]
-    struct Typed<'a> {
-        #[serde(borrow)]
-        r#type: Cow<'a, str>,
-    }
-    serde_json::from_str::<Typed>(object).map(|typed| typed.r#type)
 }
 
 #[cfg(test)]

@@ -66,8 +66,9 @@ impl<'de> Deserialize<'de> for Json {
         if deserializer.is_human_readable() {
             Box::<RawValue>::deserialize(deserializer).map(|raw| Self(raw.into()))
         } else {
-            // The first release stored values that `check` refuses. Every read of one comes by here.
-            let text = portable::mended(String::deserialize(deserializer)?);
+            // The first release stored values that `check` refuses, and every read of one passes
+            // through here.
+            let text = portable::sanitized(String::deserialize(deserializer)?);
             Self::parse(text).map_err(de::Error::custom)
         }
     }
@@ -102,7 +103,8 @@ pub(crate) fn parse_object<'a, T: Deserialize<'a>>(text: &'a str) -> Result<T, E
     Err(Error { field, ..ErrorCode::BadRequest.because(message) })
 }
 
-/// [`Json::check`] for these fields of an object. What is no object is left for the parser to refuse.
+/// Applies [`Json::check`] to these fields of an object. Other input is left for the parser to
+/// refuse.
 pub(crate) fn check_portable(object: &str, fields: &[&str]) -> Result<(), Error> {
     if portable::is_portable(object) {
         return Ok(());
@@ -112,15 +114,15 @@ pub(crate) fn check_portable(object: &str, fields: &[&str]) -> Result<(), Error>
     read.try_for_each(|(name, value)| portable::check(name, value.get()))
 }
 
-/// For optional text that must not fail to parse for a lone surrogate.
-pub(crate) fn mended_text<'de, D: Deserializer<'de>>(
+/// Reads optional text, and replaces a lone surrogate instead of failing.
+pub(crate) fn sanitized_text<'de, D: Deserializer<'de>>(
     deserializer: D,
 ) -> Result<Option<String>, D::Error> {
-    let text = portable::mended(Json::deserialize(deserializer)?.text().to_owned());
+    let text = portable::sanitized(Json::deserialize(deserializer)?.text().to_owned());
     serde_json::from_str(&text).map_err(de::Error::custom)
 }
 
-/// serde does not count the depth of values that it passes through.
+/// Limits the depth of nesting, which serde does not count in raw values.
 pub(crate) fn check_nesting(text: &str) -> Result<(), Error> {
     // Nearly every frame has too few brackets to be too deep, and counting them is far quicker.
     let is_opening = |byte: &u8| u8::from(matches!(byte, b'[' | b'{'));

@@ -4,9 +4,9 @@
 pub const NAME_BYTES: usize = 128;
 pub const BODY_BYTES: usize = 32 * 1024;
 pub const FRAME_BYTES: usize = 64 * 1024;
-/// Of one frame. Empty ones would never reach its limit of size.
+/// The fragments of one frame. Without this limit, empty fragments could go on for ever.
 pub const FRAGMENTS: u16 = 4096;
-/// Arrays and objects inside one another in a frame. Recipients' parsers must survive a body too.
+/// The depth of arrays and objects in a frame. It also protects the parsers of a body's recipients.
 pub const NESTING: usize = 64;
 pub const TITLE_BYTES: usize = 256;
 /// A conversation's `data`.
@@ -28,14 +28,15 @@ pub const QUOTA_OVERRIDES: usize = 100_000;
 
 /// The body of an HTTP call, which has room for a full group of the longest names.
 pub const CALL_BYTES: usize = 256 * 1024;
-/// In one `presence.get` or `unread.get`.
+/// The users in one `presence.get` or `unread.get`.
 pub const USERS_PER_LOOKUP: usize = 1000;
 
-/// Also the owners and admins of a channel.
+/// The members of a group, and also the owners and admins of a channel.
 pub const GROUP_MEMBERS: usize = 1000;
 /// In a larger group, a receipt goes only to the reader's own devices.
 pub const RECEIPT_MEMBERS: usize = 32;
-/// On one message: different reactions, those of one user, and outside channels all together.
+/// The limits on one message: distinct reactions, reactions by one user, and, outside channels, the
+/// total.
 pub const DISTINCT_REACTIONS: usize = 32;
 pub const REACTIONS_PER_USER: usize = 8;
 pub const REACTIONS_PER_MESSAGE: usize = 2000;

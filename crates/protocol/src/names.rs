@@ -1,4 +1,4 @@
-//! What names a user, a conversation and an event.
+//! The identifiers of users, conversations and events.
 
 use std::{borrow::Borrow, fmt, ops::Deref, str::FromStr, sync::Arc};
 
@@ -52,7 +52,7 @@ impl<'de> Deserialize<'de> for Name {
     }
 }
 
-/// For an optional name whose `null` is an error: it is what a backend sends when it has lost the value.
+/// Reads an optional name, and refuses `null`: a backend that sends it has probably lost the value.
 pub(crate) fn not_null<'de, D: Deserializer<'de>>(
     deserializer: D,
 ) -> Result<Option<Name>, D::Error> {
@@ -86,8 +86,8 @@ pub struct ConversationId(pub Uuid);
 
 impl<'de> Deserialize<'de> for ConversationId {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let is_typed_by_people = deserializer.is_human_readable();
-        Uuid::deserialize(deserializer).map(Self).map_err(|cause| match is_typed_by_people {
+        let is_json = deserializer.is_human_readable();
+        Uuid::deserialize(deserializer).map(Self).map_err(|cause| match is_json {
             true => de::Error::custom(
                 "expected a conversation's id, which is a UUID that the server gave",
             ),

@@ -1,6 +1,6 @@
 //! Values that JSON's grammar allows, but that common parsers refuse.
 //!
-//! One such value in a frame would stop a recipient from reading the whole frame, for good.
+//! One such value would stop a recipient from ever reading the frame that holds it.
 
 use std::{iter, ops::Range};
 
@@ -11,51 +11,55 @@ const ESCAPE_BYTES: usize = r"\u0000".len();
 const SAFE_DIGITS: usize = f64::MAX_10_EXP as usize;
 
 #[derive(Clone, Copy)]
-enum Flaw {
+enum Unportable {
     LoneSurrogate,
     HugeNumber,
 }
 
 pub fn is_portable(json: &str) -> bool {
-    flaws(json).next().is_none()
+    unportable_values(json).next().is_none()
 }
 
 /// `json` is the value of `field`.
 pub fn check(field: &str, json: &str) -> Result<(), Error> {
-    let what = match flaws(json).next() {
+    let what = match unportable_values(json).next() {
         None => return Ok(()),
-        Some((_, Flaw::LoneSurrogate)) => "a lone surrogate, which is half of an emoji or the like",
-        Some((_, Flaw::HugeNumber)) => "a number beyond the range of a double; send it as a string",
+        Some((_, Unportable::LoneSurrogate)) => {
+            "a lone surrogate, which is half of an emoji or the like"
+        }
+        Some((_, Unportable::HugeNumber)) => {
+            "a number beyond the range of a double; send it as a string"
+        }
     };
     Err(Error::bad_field(field, format!("`{field}` holds {what}")))
 }
 
 /// A lone surrogate becomes U+FFFD, and a huge number a string of its digits.
-pub fn mended(json: String) -> String {
+pub fn sanitized(json: String) -> String {
     if is_portable(&json) {
         return json;
     }
-    let (mut mended, mut copied) = (String::with_capacity(json.len()), 0);
-    for (span, flaw) in flaws(&json) {
-        mended.push_str(&json[copied..span.start]);
+    let (mut sanitized, mut copied) = (String::with_capacity(json.len()), 0);
+    for (span, kind) in unportable_values(&json) {
+        sanitized.push_str(&json[copied..span.start]);
         copied = span.end;
-        match flaw {
-            Flaw::LoneSurrogate => mended.push_str(r"\ufffd"),
-            Flaw::HugeNumber => mended.extend(["\"", &json[span], "\""]),
+        match kind {
+            Unportable::LoneSurrogate => sanitized.push_str(r"\ufffd"),
+            Unportable::HugeNumber => sanitized.extend(["\"", &json[span], "\""]),
         }
     }
-    mended + &json[copied..]
+    sanitized + &json[copied..]
 }
 
-/// In order. Each span is ASCII, even if the text is no JSON.
-fn flaws(json: &str) -> impl Iterator<Item = (Range<usize>, Flaw)> {
+/// Finds the unportable values in order. Each span is ASCII, even if the text is not JSON.
+fn unportable_values(json: &str) -> impl Iterator<Item = (Range<usize>, Unportable)> {
     let (bytes, mut at, mut in_string) = (json.as_bytes(), 0, false);
     iter::from_fn(move || {
         loop {
             if in_string {
                 at += memchr::memchr2(b'"', b'\\', bytes.get(at..)?)?;
             }
-            let (length, flaw) = match bytes.get(at)? {
+            let (length, kind) = match bytes.get(at)? {
                 b'"' => {
                     in_string = !in_string;
                     (1, None)
@@ -65,15 +69,15 @@ fn flaws(json: &str) -> impl Iterator<Item = (Range<usize>, Flaw)> {
                 _ => (1, None),
             };
             at += length;
-            if let Some(flaw) = flaw {
-                return Some((at - length..at, flaw));
+            if let Some(kind) = kind {
+                return Some((at - length..at, kind));
             }
         }
     })
 }
 
 /// The length of the escape that begins `bytes`. A surrogate pair counts as one.
-fn escape(bytes: &[u8]) -> (usize, Option<Flaw>) {
+fn escape(bytes: &[u8]) -> (usize, Option<Unportable>) {
     let code_unit = |at: usize| {
         let digits = bytes.get(at..at + ESCAPE_BYTES)?.strip_prefix(br"\u")?;
         u16::from_str_radix(str::from_utf8(digits).ok()?, 16).ok()
@@ -82,18 +86,18 @@ fn escape(bytes: &[u8]) -> (usize, Option<Flaw>) {
         Some(0xd800..0xdc00) if matches!(code_unit(ESCAPE_BYTES), Some(0xdc00..0xe000)) => {
             (2 * ESCAPE_BYTES, None)
         }
-        Some(0xd800..0xe000) => (ESCAPE_BYTES, Some(Flaw::LoneSurrogate)),
+        Some(0xd800..0xe000) => (ESCAPE_BYTES, Some(Unportable::LoneSurrogate)),
         _ => (2, None),
     }
 }
 
 /// The length of the number that begins `text`.
-fn number(text: &str) -> (usize, Option<Flaw>) {
+fn number(text: &str) -> (usize, Option<Unportable>) {
     let is_part = |byte: &u8| matches!(byte, b'0'..=b'9' | b'-' | b'+' | b'.' | b'e' | b'E');
     let number = &text[..text.bytes().take_while(is_part).count()];
     let may_overflow = number.len() > SAFE_DIGITS || number.contains(['e', 'E']);
     let overflows = may_overflow && number.parse().is_ok_and(f64::is_infinite);
-    (number.len(), overflows.then_some(Flaw::HugeNumber))
+    (number.len(), overflows.then_some(Unportable::HugeNumber))
 }
 
 #[cfg(test)]
@@ -109,12 +113,12 @@ mod tests {
             "[1.7976931348623157e308, -1E+308, 1e-999, 0e999, 123456789012345678901234567890]",
             &largest_power,
         ] {
-            assert_eq!((check("body", json), &*mended(json.into())), (Ok(()), json));
+            assert_eq!((check("body", json), &*sanitized(json.into())), (Ok(()), json));
         }
     }
 
     #[test]
-    fn each_flaw_is_refused_and_can_be_mended() {
+    fn each_unportable_value_is_refused_and_can_be_sanitized() {
         let too_long = "9".repeat(309);
         for (json, expected) in [
             (r#""\ud83d""#, r#""\ufffd""#),
@@ -125,7 +129,7 @@ mod tests {
             (&too_long, &format!("\"{too_long}\"")),
         ] {
             assert_eq!(check("data", json).unwrap_err().field.as_deref(), Some("data"), "{json}");
-            assert_eq!(mended(json.into()), expected);
+            assert_eq!(sanitized(json.into()), expected);
             serde_json::from_str::<serde_json::Value>(expected).unwrap();
         }
     }

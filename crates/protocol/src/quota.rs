@@ -114,7 +114,7 @@ pub struct Rate {
 }
 
 impl Rate {
-    /// The time in which one request is earned back.
+    /// The time that the bucket takes to refill by one request.
     pub fn interval(self) -> Duration {
         (Duration::from_secs(self.seconds.into()) / self.count.get()).max(Duration::from_nanos(1))
     }

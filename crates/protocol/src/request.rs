@@ -11,7 +11,7 @@ use crate::{
 
 requests! {
     Request:
-    /// Says who the connection is, and where its events resume.
+    /// Authenticates the connection, and says where its events resume.
     Connection "hello" Hello { token: String; device: Name, cursor: String, start: Start, presence: PresenceState } -> answer::Welcome;
     /// Saves a cursor for this device.
     Connection "ack" Ack { cursor: String; } -> answer::Done;

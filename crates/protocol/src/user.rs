@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::UserId;
 
-/// Ordered so that the greatest of a user's devices is the user's state.
+/// A user's state is the highest among their devices, from `offline` through `away` to `online`.
 #[derive(
     Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
 )]

@@ -38,7 +38,7 @@ impl<T: Serialize> Envelope<T> {
     pub fn encode(r#type: &'static str, at_ms: u64, data: T) -> String {
         let at = std::time::UNIX_EPOCH + std::time::Duration::from_millis(at_ms);
         let timestamp = humantime::format_rfc3339_millis(at).to_string();
-        crate::frame::encode(&Self { r#type, timestamp, data })
+        crate::encoding::encode(&Self { r#type, timestamp, data })
     }
 }
 
@@ -63,7 +63,7 @@ pub struct PresenceChanged {
 #[derive(Serialize, JsonSchema)]
 pub struct Undelivered {
     pub user: UserId,
-    /// In this conversation, at the time of the call.
+    /// The user's unread messages in this conversation, at the time of the call.
     pub unread: u64,
     pub kind: Kind,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -73,7 +73,7 @@ pub struct Undelivered {
     pub message: Message,
 }
 
-/// Who asks the before-send hook for something, and where.
+/// The user and the conversation that the before-send hook is asked about.
 #[derive(Serialize, JsonSchema)]
 pub struct Context {
     pub from: UserId,
@@ -91,7 +91,7 @@ pub struct Context {
 pub struct Proposal {
     #[serde(flatten)]
     pub context: Context,
-    /// Of the message that is edited.
+    /// The `seq` of the message that is edited.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub seq: Option<u64>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -99,7 +99,7 @@ pub struct Proposal {
     pub body: Json,
 }
 
-/// Any other text of a client that others would see. It can be allowed or rejected.
+/// Any other client text that others would see. The hook can allow or reject it.
 #[derive(Serialize, JsonSchema)]
 pub struct TextProposal {
     #[serde(flatten)]
@@ -108,10 +108,10 @@ pub struct TextProposal {
     pub texts: Texts,
 }
 
-/// Those that the request has.
+/// The texts of a request. Only those that it has are present.
 #[derive(Default, Serialize, JsonSchema)]
 pub struct Texts {
-    /// Of the message that is reacted to.
+    /// The `seq` of the message that is reacted to.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub seq: Option<u64>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -132,7 +132,7 @@ pub struct Verdict {
     #[serde(default, deserialize_with = "Json::present")]
     pub body: Option<Json>,
     /// For `reject`: what the sender is told.
-    #[serde(default, deserialize_with = "crate::json::mended_text")]
+    #[serde(default, deserialize_with = "crate::json::sanitized_text")]
     pub message: Option<String>,
 }
 
@@ -145,7 +145,7 @@ pub enum Ruling {
 }
 
 impl Verdict {
-    /// Nesting counts as it does for a frame, since the body goes on to clients.
+    /// Limits nesting as for a frame, since a rewritten body is sent to clients.
     pub fn parse(answer: &str) -> Result<Self, crate::Error> {
         crate::json::check_nesting(answer)?;
         crate::json::parse_object(answer.trim_start_matches('\u{feff}'))

@@ -1,9 +1,10 @@
-//! The sends that are not settled yet, and which of them may be written now. No I/O.
+//! The sends that have no final answer yet, and which of them may be written now. No I/O.
 //!
-//! Sends leave in the order queued. Each names the one in flight before it to the same conversation
-//! as `after_key`, so none can overtake a refused one. After a refusal the outbox waits for the
-//! answers still due and starts again from the oldest, with a window of one that grows with each `ok`.
-//! A conversation that was `unavailable` lets the others go first, since it may stay so for long.
+//! Sends leave in the order queued. Each names the previous send in flight to its conversation as
+//! `after_key`, so none can overtake a refused one. After a refusal the outbox waits for the
+//! outstanding answers and starts again from the oldest, with a window of one that grows with each
+//! `ok`. A conversation that was `unavailable` lets the others go first, since it may stay so for
+//! long.
 
 #[cfg(test)]
 mod tests;
@@ -12,16 +13,17 @@ use std::{collections::VecDeque, time::Instant};
 
 use tidings_protocol::{self as protocol, ConversationId, ErrorCode, UserId, request::MessageSend};
 
-use crate::{backoff::Backoff, error::is_passing};
+use crate::{backoff::Backoff, error::is_retryable};
 
-const FIRST_WINDOW: usize = 16;
-const WIDEST_WINDOW: usize = 64;
+const INITIAL_WINDOW: usize = 16;
+const MAX_WINDOW: usize = 64;
 
 pub struct Queued<T> {
     pub reference: u64,
-    /// Has a `key`.
+    /// The request, which always has a `key`.
     pub send: MessageSend,
-    /// The client made the key up, so it cannot be committed before the sends ahead of it are.
+    /// Whether the client generated the key. Such a key cannot be committed before the sends ahead
+    /// of it.
     pub fresh_key: bool,
     pub waiter: T,
 }
@@ -31,7 +33,7 @@ pub struct Outbox<T> {
     /// How many at the front of the queue were written in this round.
     written: usize,
     /// How many of those were refused and must go again.
-    bounced: usize,
+    to_resend: usize,
     window: usize,
     paused_until: Option<Instant>,
     backoff: Backoff,
@@ -44,8 +46,8 @@ impl<T> Outbox<T> {
         Self {
             queue: VecDeque::new(),
             written: 0,
-            bounced: 0,
-            window: FIRST_WINDOW,
+            to_resend: 0,
+            window: INITIAL_WINDOW,
             paused_until: None,
             backoff: Backoff::REQUEST,
             stalled: None,
@@ -62,10 +64,10 @@ impl<T> Outbox<T> {
 
     /// The next send to write, with its reference.
     pub fn next(&mut self, now: Instant) -> Option<(u64, &MessageSend)> {
-        if self.bounced == self.written {
+        if self.to_resend == self.written {
             self.rewind();
         }
-        if self.bounced > 0 || self.written >= self.window.max(1) || self.wake_at(now).is_some() {
+        if self.to_resend > 0 || self.written >= self.window.max(1) || self.wake_at(now).is_some() {
             return None;
         }
         self.put_stalled_last();
@@ -77,7 +79,8 @@ impl<T> Outbox<T> {
                 return None;
             }
             if (&send.to, send.conversation) == (&next.to, next.conversation) {
-                // The app's own key may date from an earlier run, and then vouches for nothing.
+                // The app's own key may have been committed in an earlier run, so it does not prove
+                // that the sends before it were.
                 if after_key.is_some() && !fresh_key {
                     return None;
                 }
@@ -90,7 +93,8 @@ impl<T> Outbox<T> {
         Some((queued.reference, &queued.send))
     }
 
-    /// Only as far as the next switch between `to` and `conversation`, which may name the same one.
+    /// Moves the stalled conversation's sends behind the others. It stops at the next switch
+    /// between `to` and `conversation`, since those may name the same conversation.
     fn put_stalled_last(&mut self) {
         let Some((to, conversation)) = self.stalled.take_if(|_| self.written == 0) else { return };
         let alike =
@@ -100,51 +104,51 @@ impl<T> Outbox<T> {
             .sort_by_key(|one| (&one.send.to, one.send.conversation) == (&to, conversation));
     }
 
-    /// The end of the pause, during one.
+    /// When the current pause ends, if there is one.
     pub fn wake_at(&self, now: Instant) -> Option<Instant> {
         self.paused_until.filter(|until| *until > now)
     }
 
     pub fn accepted(&mut self, reference: u64) -> Option<T> {
         let index = self.position(reference)?;
-        if self.bounced == 0 {
-            self.window = (self.window + 1).min(WIDEST_WINDOW);
+        if self.to_resend == 0 {
+            self.window = (self.window + 1).min(MAX_WINDOW);
             self.backoff.reset();
         }
-        self.settle(index)
+        self.complete(index)
     }
 
-    /// Gives the waiter if the refusal is for good.
+    /// Records a refusal, and returns the waiter if it is final.
     pub fn refused(
         &mut self,
         reference: u64,
         refusal: &protocol::Error,
         now: Instant,
-        roll: f64,
+        jitter: f64,
     ) -> Option<T> {
         let index = self.position(reference)?;
-        // From zero, the first `ok` does not widen the window: at the rate limit, a second send in
-        // flight could only be refused, or spend quota on a `conflict`.
+        // Start from zero, so that the first `ok` leaves the window at one. At the rate limit, a
+        // second send in flight could only be refused, or spend quota on a `conflict`.
         self.window = 0;
         // A `conflict` may be about `after_key`. Sent again without one, its answer is final.
         let send = &self.queue.get(index)?.send;
         let chained = send.after_key.is_some();
-        if is_passing(refusal) {
+        if is_retryable(refusal) {
             if self.wake_at(now).is_none() {
-                self.paused_until = Some(now + self.backoff.after_refusal(refusal, roll));
+                self.paused_until = Some(now + self.backoff.after_refusal(refusal, jitter));
                 self.stalled = (refusal.code == ErrorCode::Unavailable)
                     .then(|| (send.to.clone(), send.conversation));
             }
         } else if !(chained && refusal.code == ErrorCode::Conflict) {
-            return self.settle(index);
+            return self.complete(index);
         }
-        self.bounced = (self.bounced + 1).min(self.written);
+        self.to_resend = (self.to_resend + 1).min(self.written);
         None
     }
 
-    /// No more answers will come: whatever is unsettled is written again.
+    /// Call when no more answers will come. Every unanswered send will be written again.
     pub fn rewind(&mut self) {
-        (self.written, self.bounced) = (0, 0);
+        (self.written, self.to_resend) = (0, 0);
     }
 
     pub fn is_in_flight(&self, reference: u64) -> bool {
@@ -159,9 +163,9 @@ impl<T> Outbox<T> {
         self.queue.range(..self.written).position(|queued| queued.reference == reference)
     }
 
-    fn settle(&mut self, index: usize) -> Option<T> {
+    fn complete(&mut self, index: usize) -> Option<T> {
         self.written -= 1;
-        self.bounced = self.bounced.min(self.written);
+        self.to_resend = self.to_resend.min(self.written);
         self.queue.remove(index).map(|queued| queued.waiter)
     }
 }

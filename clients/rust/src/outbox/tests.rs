@@ -51,7 +51,7 @@ fn the_window_grows_to_its_bound() {
         let round = written(&mut outbox, now);
         round.iter().filter_map(|(number, _)| outbox.accepted(*number)).count()
     });
-    assert_eq!(rounds, [FIRST_WINDOW, 32, WIDEST_WINDOW, WIDEST_WINDOW]);
+    assert_eq!(rounds, [INITIAL_WINDOW, 32, MAX_WINDOW, MAX_WINDOW]);
 }
 
 #[test]
@@ -124,18 +124,23 @@ fn a_key_of_the_app_does_not_vouch_for_the_sends_before_it() {
 
 /// The server's rules for keys, with faults thrown in.
 #[derive(Default)]
-struct Histories(BTreeMap<String, Vec<u64>>);
+struct ModelServer(BTreeMap<String, Vec<u64>>);
 
-impl Histories {
+impl ModelServer {
     fn is_forbidden(number: u64) -> bool {
         number.is_multiple_of(17)
     }
 
-    fn answer(&mut self, number: u64, send: &MessageSend, dice: u8) -> Result<(), protocol::Error> {
+    fn answer(
+        &mut self,
+        number: u64,
+        send: &MessageSend,
+        fault: u8,
+    ) -> Result<(), protocol::Error> {
         let history = self.0.entry(send.to.as_deref().unwrap().to_owned()).or_default();
         let after = send.after_key.as_ref().map(|key| key.parse().unwrap());
         let unavailable = Err(ErrorCode::Unavailable.because(""));
-        match dice {
+        match fault {
             0 => Err(protocol::Error::rate_limited(WAIT)),
             1 => unavailable,
             _ if history.contains(&number) => Ok(()),
@@ -145,25 +150,25 @@ impl Histories {
             _ if Self::is_forbidden(number) => Err(ErrorCode::Forbidden.because("")),
             _ => {
                 history.push(number);
-                if dice == 2 { unavailable } else { Ok(()) }
+                if fault == 2 { unavailable } else { Ok(()) }
             }
         }
     }
 }
 
 #[test]
-fn whatever_goes_wrong_every_send_settles_once_and_in_order() {
+fn whatever_goes_wrong_every_send_completes_once_and_in_order() {
     for seed in 0..200 {
         let mut rng = StdRng::seed_from_u64(seed);
         let peer = |number: u64| if number.is_multiple_of(3) { "eve" } else { "bob" };
         let mut outbox = outbox((1..=100).map(|number| queued(number, peer(number))));
-        let (mut server, mut now) = (Histories::default(), Instant::now());
-        let (mut answers, mut settled) = (VecDeque::new(), Vec::new());
+        let (mut server, mut now) = (ModelServer::default(), Instant::now());
+        let (mut answers, mut completed) = (VecDeque::new(), Vec::new());
         for _ in 0..5000 {
             while let Some((number, send)) = outbox.next(now) {
                 answers.push_back((number, server.answer(number, send, rng.random_range(0..30))));
             }
-            settled.extend(match answers.pop_front() {
+            completed.extend(match answers.pop_front() {
                 _ if rng.random_ratio(1, 40) => {
                     answers.clear();
                     outbox.rewind();
@@ -179,9 +184,9 @@ fn whatever_goes_wrong_every_send_settles_once_and_in_order() {
                 }
             });
         }
-        settled.sort_unstable();
-        let expected = (1..=100).map(|number| (number, !Histories::is_forbidden(number)));
-        assert_eq!(settled, expected.clone().collect::<Vec<_>>(), "seed {seed}");
+        completed.sort_unstable();
+        let expected = (1..=100).map(|number| (number, !ModelServer::is_forbidden(number)));
+        assert_eq!(completed, expected.clone().collect::<Vec<_>>(), "seed {seed}");
         for (to, history) in server.0 {
             let own = expected.clone().filter(|(number, allowed)| *allowed && peer(*number) == to);
             assert_eq!(history, own.map(|(number, _)| number).collect::<Vec<_>>(), "seed {seed}");

@@ -6,15 +6,15 @@ use serde::{Deserialize, Serialize};
 /// The answer of `GET /v1/admin/health`.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Health {
-    /// Whether the node that answers is ready, as its `/readyz` tells.
+    /// Whether the answering node is ready, as its `/readyz` reports.
     pub ready: bool,
-    /// Whether no problem is an error, on any node.
+    /// Whether no node has a problem of severity `error`.
     pub healthy: bool,
     pub problems: Vec<Problem>,
     /// `embedded` or `cluster`.
     pub mode: String,
     pub nodes: Vec<Node>,
-    /// As the node that answers sees them.
+    /// The dependencies, as the answering node sees them.
     pub dependencies: Vec<Dependency>,
     /// `null` if the store cannot be read.
     pub webhooks: Option<Webhooks>,
@@ -23,7 +23,7 @@ pub struct Health {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Problem {
     pub severity: Severity,
-    /// The nodes that have it. Empty if it is no node's own.
+    /// The nodes that have the problem. Empty if it belongs to no particular node.
     pub nodes: Vec<String>,
     pub what: String,
     pub remedy: String,
@@ -40,7 +40,7 @@ pub enum Severity {
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Node {
-    /// New at every start.
+    /// The node's id, which is new at every start.
     pub id: String,
     pub name: String,
     /// Whether it is the node that answers.
@@ -51,9 +51,10 @@ pub struct Node {
     pub lanes: Vec<u16>,
     pub shards: Vec<u16>,
     pub state: NodeState,
-    /// `null` if it is silent, as are the next two.
+    /// `null` if the node is silent, as are `lag_ms` and `disk`.
     pub connections: Option<u64>,
-    /// The longest, in the last ten seconds, from a lane deciding a commit to this node hearing it.
+    /// The longest delay, in the last ten seconds, between a lane deciding a commit and this node
+    /// receiving it.
     pub lag_ms: Option<u64>,
     /// `null` in a cluster, whose nodes store nothing.
     pub disk: Option<Disk>,
@@ -65,13 +66,13 @@ pub enum NodeState {
     Ready,
     NotReady,
     Draining,
-    /// It holds its lease, but does not answer.
+    /// The node holds its lease, but does not answer.
     Silent,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Disk {
-    /// Of the data folder.
+    /// The size of the data folder.
     pub data_bytes: u64,
     pub free_bytes: u64,
     pub total_bytes: u64,
@@ -87,11 +88,11 @@ pub struct Dependency {
 /// The answer of `GET /v1/admin/webhooks`, over all nodes and at most a second or two old.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Webhooks {
-    /// Events that the endpoint has not taken yet.
+    /// Events that the endpoint has not accepted yet.
     pub backlog: u64,
     /// Messages that have not been checked for `message.undelivered` yet.
     pub unchecked: u64,
-    /// Events that were given up, ever, because they grew too old or too many.
+    /// The total of events that were dropped because they were too old or too many.
     pub dropped: u64,
     /// Why calls are failing, if they are.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -102,17 +103,17 @@ pub struct Webhooks {
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Drain {
-    /// Its name or id. Without it, the node that is called.
+    /// The node's name or id. The default is the node that is called.
     pub node: Option<String>,
     /// The time over which its connections are closed: 30 s unless given, and at most an hour.
     pub over_ms: Option<u64>,
 }
 
-/// The answer of `drain`, which comes when it has begun.
+/// The answer of `drain`, which comes as soon as draining has begun.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Draining {
     pub id: String,
     pub name: String,
-    /// The roles that it goes on with, because no other node has them.
+    /// The roles that the node keeps, because no other node has them.
     pub keeps: Vec<String>,
 }

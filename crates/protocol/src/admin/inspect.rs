@@ -1,4 +1,4 @@
-//! Who is busy, how a user stands, and where a message went. Times are Unix milliseconds.
+//! The busiest users, a user's status, and a message's delivery. Times are Unix milliseconds.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -10,11 +10,11 @@ use crate::{ConversationId, EventId, Kind, Name, Presence, UserId, backend::User
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct TopGet {
-    /// A minute unless given, and at most five.
+    /// The window's length: a minute by default, and at most five.
     pub window_ms: Option<u64>,
 }
 
-/// Up to ten of each, the highest first.
+/// Each list has up to ten entries, the highest first.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Top {
     /// The window's start, rounded down to ten seconds.
@@ -23,11 +23,11 @@ pub struct Top {
     /// False if a bound was reached or a node did not answer. `notes` then says which.
     pub exact: bool,
     pub notes: Vec<String>,
-    /// By messages stored.
+    /// Ranked by messages stored.
     pub senders: Vec<TopUser>,
-    /// By requests that a quota refused.
+    /// Ranked by requests that a quota refused.
     pub throttled: Vec<TopUser>,
-    /// By messages stored.
+    /// Ranked by messages stored.
     pub conversations: Vec<TopConversation>,
 }
 
@@ -43,7 +43,7 @@ pub struct TopConversation {
     pub count: u64,
     pub kind: Kind,
     pub title: Option<String>,
-    /// Of a direct conversation.
+    /// The users, if it is a direct conversation.
     pub users: Vec<UserId>,
 }
 
@@ -58,14 +58,15 @@ pub struct UserShow {
 pub struct UserReport {
     #[serde(flatten)]
     pub standing: UserStatus,
-    /// As it is, whatever the user hides. `null` if it is not known just now.
+    /// The user's true presence, whatever their privacy settings. `null` if it is currently
+    /// unknown.
     pub presence: Option<Presence>,
     pub connections: Vec<Connection>,
     /// The nodes that did not answer, whose connections are missing.
     pub silent_nodes: Vec<String>,
-    /// Those that have acknowledged something.
+    /// The devices that have acknowledged something.
     pub devices: Vec<Device>,
-    /// What no device has acknowledged.
+    /// The events that no device has acknowledged.
     pub backlog: Backlog,
     pub unread_total: u64,
     pub quotas: Quotas,
@@ -80,18 +81,18 @@ pub struct Connection {
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Device {
-    /// `null` stands for all connections that name none.
+    /// `null` stands for all connections that give no device name.
     pub device: Option<Name>,
     /// The time up to which it has acknowledged.
     pub acknowledged_until: u64,
-    /// `null` if it will get `reset`.
+    /// `null` if the device will get `reset`.
     pub backlog: Option<Backlog>,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Backlog {
     pub events: u64,
-    /// Whether counting stopped there.
+    /// Whether there are more events than were counted.
     pub more: bool,
 }
 
@@ -100,7 +101,7 @@ pub struct Backlog {
 #[serde(deny_unknown_fields)]
 pub struct TraceGet {
     pub id: EventId,
-    /// Looks at this user alone, who may have left since.
+    /// Limits the trace to this user, who may have left since.
     pub user: Option<UserId>,
 }
 
@@ -114,11 +115,12 @@ pub struct Trace {
     /// `null` for the system, and if the sender was erased or the message is gone.
     pub from: Option<UserId>,
     pub state: MessageState,
-    /// The inboxes that it was put in, the sender's included. `null` in a channel, whose followers share one log.
+    /// The number of inboxes that got the message, including the sender's. `null` in a channel,
+    /// whose followers share one log.
     pub stored_for: Option<u64>,
-    /// Those who got it and are still members. Of a channel, the first hundred.
+    /// The recipients who are still members. For a channel, only the first hundred.
     pub recipients: Vec<Recipient>,
-    /// Whether it was stored for others too.
+    /// Whether it was stored for more users than are listed.
     pub more: bool,
 }
 

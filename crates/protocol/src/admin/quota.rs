@@ -12,7 +12,7 @@ use crate::{Action, Name, Quota, Rate, UserId};
 #[serde(deny_unknown_fields)]
 pub struct QuotaGet {
     pub user: UserId,
-    /// Without it, all of them.
+    /// The default is all actions.
     pub action: Option<Action>,
 }
 
@@ -29,7 +29,7 @@ pub struct QuotaSet {
     pub action: Action,
     pub rate: Option<Rate>,
     pub burst: Option<NonZeroU32>,
-    /// Without it, it lasts until it is unset.
+    /// When the quota expires. Without it, the quota lasts until it is unset.
     pub until: Option<u64>,
 }
 
@@ -59,13 +59,13 @@ fn sending() -> Action {
     Action::Send
 }
 
-/// Quotas of a user, of a tier, or with neither of everybody.
+/// The quotas of a user or of a tier, or the defaults if neither is set.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Quotas {
     pub user: Option<UserId>,
     /// With a user, the tier that they are in.
     pub tier: Option<Name>,
-    /// When the user leaves it.
+    /// When the user leaves that tier.
     pub tier_until: Option<u64>,
     pub quotas: Vec<AppliedQuota>,
 }
@@ -78,11 +78,11 @@ pub struct AppliedQuota {
     pub source: QuotaSource,
     /// When it stops applying.
     pub until: Option<u64>,
-    /// The requests that the user could make at once now. Only `quota.get` and `user` tell.
+    /// The requests that the user could make at once now. Only `quota.get` and `user` report it.
     pub left: Option<u32>,
 }
 
-/// Each beats those after it.
+/// Where a quota comes from. Each source overrides those after it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum QuotaSource {

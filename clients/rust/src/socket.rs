@@ -32,24 +32,24 @@ use crate::Error;
 
 /// Far above any frame that a server sends.
 const MAX_FRAME_BYTES: usize = 16 * PAGE_BYTES;
-const GOODBYE_TIMEOUT: Duration = Duration::from_secs(1);
+const CLOSE_TIMEOUT: Duration = Duration::from_secs(1);
 
 pub enum Activity {
     Text(Utf8Bytes),
-    /// A ping or the like: a sign of life and no more.
+    /// A ping or other control frame, which only shows that the server is alive.
     Control,
-    /// All that was written has left.
+    /// Everything that was queued has been written to the socket.
     Flushed,
 }
 
-pub struct Link {
-    socket: WebSocketStream<MaybeTlsStream<TcpStream>>,
+pub struct Socket {
+    stream: WebSocketStream<MaybeTlsStream<TcpStream>>,
     outgoing: VecDeque<String>,
     flushing: bool,
     write_failed: bool,
 }
 
-impl Link {
+impl Socket {
     /// Connects and says `hello`.
     pub async fn open(
         url: &str,
@@ -62,15 +62,15 @@ impl Link {
             .max_frame_size(Some(MAX_FRAME_BYTES));
         let connector = tls.map_or(Connector::Plain, Connector::Rustls);
         let connecting = connect_async_tls_with_config(url, Some(config), true, Some(connector));
-        let (socket, _) = connecting.await.map_err(failure)?;
-        let mut link =
-            Self { socket, outgoing: VecDeque::new(), flushing: false, write_failed: false };
-        link.write(hello.frame(Some(0)));
+        let (stream, _) = connecting.await.map_err(failure)?;
+        let mut socket =
+            Self { stream, outgoing: VecDeque::new(), flushing: false, write_failed: false };
+        socket.write(hello.frame(Some(0)));
         loop {
-            let Activity::Text(text) = link.activity(true).await? else { continue };
+            let Activity::Text(text) = socket.activity(true).await? else { continue };
             match Frame::parse(&text).map_err(Error::unreadable)? {
                 Frame::Ok { .. } => {
-                    return Ok((link, serde_json::from_str(&text).map_err(Error::unreadable)?));
+                    return Ok((socket, serde_json::from_str(&text).map_err(Error::unreadable)?));
                 }
                 // After `unauthorized`, the close code tells an expired token from a bad one.
                 Frame::Error(refusal) if refusal.error.code != ErrorCode::Unauthorized => {
@@ -112,31 +112,31 @@ impl Link {
 
     /// Writes the rest and closes, waiting briefly for the server to do the same.
     pub async fn close(mut self) {
-        let goodbye = async {
+        let handshake = async {
             poll_fn(|context| self.poll_write(context)).await?;
-            self.socket.close(None).await?;
-            while self.socket.next().await.transpose()?.is_some() {}
+            self.stream.close(None).await?;
+            while self.stream.next().await.transpose()?.is_some() {}
             Ok::<_, tungstenite::Error>(())
         };
-        let _ = tokio::time::timeout(GOODBYE_TIMEOUT, goodbye).await;
+        let _ = tokio::time::timeout(CLOSE_TIMEOUT, handshake).await;
     }
 
     fn poll_write(&mut self, context: &mut Context<'_>) -> Poll<tungstenite::Result<()>> {
         loop {
-            ready!(self.socket.poll_ready_unpin(context))?;
+            ready!(self.stream.poll_ready_unpin(context))?;
             match self.outgoing.pop_front() {
-                Some(frame) => self.socket.start_send_unpin(Message::text(frame))?,
-                None => return self.socket.poll_flush_unpin(context),
+                Some(frame) => self.stream.start_send_unpin(Message::text(frame))?,
+                None => return self.stream.poll_flush_unpin(context),
             }
         }
     }
 
     fn poll_read(&mut self, context: &mut Context<'_>) -> Poll<Result<Activity, Error>> {
-        Poll::Ready(match ready!(self.socket.poll_next_unpin(context)) {
+        Poll::Ready(match ready!(self.stream.poll_next_unpin(context)) {
             Some(Ok(Message::Text(text))) => Ok(Activity::Text(text)),
             Some(Ok(Message::Close(Some(close)))) => {
                 // Sends the reply to the close, so that the server need not wait for it.
-                let _ = self.socket.poll_flush_unpin(context);
+                let _ = self.stream.poll_flush_unpin(context);
                 let (code, reason) = (close.code.into(), close.reason.to_string());
                 Err(Error::ClosedByServer { code, reason })
             }
@@ -151,8 +151,9 @@ fn lost() -> Error {
     Error::Network("the server went away".into())
 }
 
-/// Goes by the header, since the body may not have arrived, or may be a proxy's.
-fn turned_away(headers: &HeaderMap) -> Error {
+/// The error for HTTP 429. It uses the header, since the body may not have arrived, or may be a
+/// proxy's.
+fn too_many_requests(headers: &HeaderMap) -> Error {
     let seconds =
         headers.get(header::RETRY_AFTER).and_then(|text| text.to_str().ok()?.parse().ok());
     Error::Refused(protocol::Error {
@@ -170,7 +171,7 @@ fn failure(cause: tungstenite::Error) -> Error {
         }
         Cause::Protocol(ResetWithoutClosingHandshake) => lost(),
         Cause::Http(answer) if answer.status() == StatusCode::TOO_MANY_REQUESTS => {
-            turned_away(answer.headers())
+            too_many_requests(answer.headers())
         }
         Cause::Io(cause) if cause.kind() == ErrorKind::UnexpectedEof => lost(),
         Cause::Io(cause) => Error::Network(cause.to_string()),

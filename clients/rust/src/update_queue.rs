@@ -1,8 +1,9 @@
-//! The background task's end of [`Updates`](crate::Updates): what is queued and what is handled.
+//! The queue from the background task to [`Updates`](crate::Updates), and the app's progress
+//! through it.
 //!
 //! When the queue is full the task stops reading, and the rest waits on the server. But the app may
-//! be awaiting an answer that is behind those events. So if it takes nothing for a while, the task
-//! reads on and skips updates, and fetches them again from its cursor once the queue is empty.
+//! be awaiting an answer that is behind those events. So if the app takes nothing for a while, the
+//! task reads on and skips updates, and fetches them again from its cursor once the queue is empty.
 
 use std::time::{Duration, Instant};
 
@@ -10,7 +11,7 @@ use tokio::sync::{mpsc, watch};
 
 use crate::Update;
 
-const PATIENCE: Duration = Duration::from_secs(1);
+const STALL_TIMEOUT: Duration = Duration::from_secs(1);
 /// Counted for each page beside its frame's length.
 const PAGE_OVERHEAD: u64 = 256;
 
@@ -28,44 +29,44 @@ pub struct Progress {
     pub handled: Option<String>,
 }
 
-pub struct Feed {
+pub struct UpdateQueue {
     pages: mpsc::UnboundedSender<Page>,
     progress: watch::Receiver<Progress>,
     capacity: u64,
     queued_bytes: u64,
     /// When the app last took something, or the queue last had room.
-    moved_at: Instant,
+    progressed_at: Instant,
     skipping: bool,
-    /// Follows the last page queued, so the next connection starts here.
+    /// The cursor after the last page queued. The next connection starts here.
     pub cursor: Option<String>,
 }
 
-impl Feed {
+impl UpdateQueue {
     pub fn new(capacity: u64) -> (Self, mpsc::UnboundedReceiver<Page>, watch::Sender<Progress>) {
         let (pages, page_receiver) = mpsc::unbounded_channel();
         let (progress_sender, progress) = watch::channel(Progress::default());
-        let feed = Self {
+        let updates = Self {
             pages,
             progress,
             capacity,
             queued_bytes: 0,
-            moved_at: Instant::now(),
+            progressed_at: Instant::now(),
             skipping: false,
             cursor: None,
         };
-        (feed, page_receiver, progress_sender)
+        (updates, page_receiver, progress_sender)
     }
 
     /// Queues a frame's updates. The caller reads no frame during a [`pause`](Self::paused_until).
     pub fn push_frame(&mut self, updates: Vec<Update>, cursor: Option<String>, bytes: usize) {
         self.skipping |= self.unread() >= self.capacity;
         if !self.skipping {
-            self.moved_at = Instant::now();
+            self.progressed_at = Instant::now();
             self.queue(updates, cursor, bytes);
         }
     }
 
-    /// Queues news of the client itself, which has some room beyond the capacity.
+    /// Queues an update about the client itself. These may exceed the capacity a little.
     pub fn notify(&mut self, update: Update) {
         if self.unread() < self.capacity.saturating_add(1 << 20) {
             self.queue(vec![update], None, 0);
@@ -79,10 +80,10 @@ impl Feed {
         self.queue(vec![update], None, 0);
     }
 
-    /// Until when not to read from the socket, while the queue is full.
+    /// While the queue is full, the time until which the socket must not be read.
     pub fn paused_until(&self, now: Instant) -> Option<Instant> {
         let full = !self.skipping && self.unread() >= self.capacity;
-        Some(self.moved_at + PATIENCE).filter(|until| full && *until > now)
+        Some(self.progressed_at + STALL_TIMEOUT).filter(|until| full && *until > now)
     }
 
     /// Whether updates were skipped and the app is now waiting for them.
@@ -90,7 +91,7 @@ impl Feed {
         self.skipping && self.unread() == 0 && !self.pages.is_closed()
     }
 
-    /// A new connection brings again what was skipped.
+    /// Stops skipping, since a new connection replays what was skipped.
     pub fn connecting(&mut self) {
         self.skipping = false;
     }
@@ -100,11 +101,11 @@ impl Feed {
     }
 
     /// Waits until the app takes or finishes an update.
-    pub async fn moved(&mut self) {
+    pub async fn progressed(&mut self) {
         if self.progress.changed().await.is_err() {
             std::future::pending().await
         }
-        self.moved_at = Instant::now();
+        self.progressed_at = Instant::now();
     }
 
     fn unread(&self) -> u64 {

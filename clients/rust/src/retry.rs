@@ -5,7 +5,7 @@ use tidings_protocol::{
     request::{Call, ChannelCreate, GroupCreate},
 };
 
-use crate::{Client, Error, backoff::Backoff, client::new_key};
+use crate::{Client, Error, backoff::Backoff, names::new_key};
 
 impl Client {
     /// Like [`request`](Self::request), but waits out rate limits and outages for as long as the
@@ -14,7 +14,7 @@ impl Client {
         let mut backoff = Backoff::REQUEST;
         loop {
             let error = match self.request(call.clone()).await {
-                Err(error) if error.is_passing() && self.mailbox().end.get().is_none() => error,
+                Err(error) if error.is_retryable() && self.mailbox().end.get().is_none() => error,
                 outcome => return outcome,
             };
             match error {
@@ -31,7 +31,7 @@ impl Client {
     /// Creates one group however often the request has to be written. Set `key` yourself to make
     /// that hold across runs of the app.
     pub async fn create_group(&self, mut group: GroupCreate) -> Result<ConversationId, Error> {
-        give_key(&mut group.key)?;
+        ensure_key(&mut group.key)?;
         Ok(self.request_patiently(group).await?.conversation)
     }
 
@@ -40,12 +40,12 @@ impl Client {
         &self,
         mut channel: ChannelCreate,
     ) -> Result<ConversationId, Error> {
-        give_key(&mut channel.key)?;
+        ensure_key(&mut channel.key)?;
         Ok(self.request_patiently(channel).await?.conversation)
     }
 }
 
-fn give_key(key: &mut Option<Name>) -> Result<(), Error> {
+fn ensure_key(key: &mut Option<Name>) -> Result<(), Error> {
     *key = Some(key.take().map_or_else(new_key, Ok)?);
     Ok(())
 }

@@ -1,0 +1,91 @@
+//! The channel from the app's handles to the background task.
+
+use std::sync::{
+    Arc,
+    atomic::{AtomicU64, Ordering},
+};
+
+use serde::de::DeserializeOwned;
+use tidings_protocol::{limits::FRAME_BYTES, request::Call};
+use tokio::sync::{Notify, Semaphore, mpsc};
+
+use crate::{
+    Error,
+    calls::{Outcome, PendingRequest, Waiter},
+    outbox::Queued,
+    watches::PresenceChange,
+};
+
+const MAX_REQUESTS: usize = 1024;
+
+pub(crate) enum Command {
+    Send(Queued<Waiter>),
+    Request(PendingRequest),
+    Stop,
+}
+
+/// The queue of commands for the background task. Every command but `Stop` holds a slot, which
+/// bounds it.
+pub(crate) struct Mailbox {
+    commands: mpsc::UnboundedSender<Command>,
+    references: AtomicU64,
+    pub send_slots: Arc<Semaphore>,
+    request_slots: Arc<Semaphore>,
+    /// Why the task ended, once it has.
+    pub end: std::sync::OnceLock<Error>,
+    pub reconnect: Notify,
+}
+
+impl Mailbox {
+    pub fn new(max_sends: usize) -> (Arc<Self>, mpsc::UnboundedReceiver<Command>) {
+        let (commands, receiver) = mpsc::unbounded_channel();
+        let mailbox = Self {
+            commands,
+            references: AtomicU64::new(1),
+            send_slots: Arc::new(Semaphore::new(max_sends.min(Semaphore::MAX_PERMITS))),
+            request_slots: Arc::new(Semaphore::new(MAX_REQUESTS)),
+            end: Default::default(),
+            reconnect: Notify::new(),
+        };
+        (Arc::new(mailbox), receiver)
+    }
+
+    pub fn reference(&self) -> u64 {
+        self.references.fetch_add(1, Ordering::Relaxed)
+    }
+
+    pub async fn request<C: Call>(&self, call: C) -> Result<C::Answer, Error> {
+        let reference = self.reference();
+        let frame = call.frame(Some(reference));
+        check_size(frame.len())?;
+        let change = PresenceChange::of_request(C::TYPE, &frame);
+        let (waiter, answer) = Waiter::new(&self.request_slots)?;
+        self.post(Command::Request(PendingRequest { reference, frame, change, waiter }));
+        self.read(answer.await.ok())
+    }
+
+    /// Ends the task and waits until it has closed the socket.
+    pub async fn stop(&self) {
+        self.post(Command::Stop);
+        self.commands.closed().await;
+    }
+
+    pub fn post(&self, command: Command) {
+        // Once the task is gone, the command's waiter is dropped here and `read` says why.
+        let _ = self.commands.send(command);
+    }
+
+    pub fn read<T: DeserializeOwned>(&self, outcome: Option<Outcome>) -> Result<T, Error> {
+        let text = outcome.ok_or_else(|| self.end.get().cloned().unwrap_or(Error::Closed))??;
+        serde_json::from_str(&text).map_err(Error::unreadable)
+    }
+}
+
+/// Refuses a frame that is too large. The server would close the connection, again after each
+/// reconnect.
+pub fn check_size(bytes: usize) -> Result<(), Error> {
+    if bytes > FRAME_BYTES {
+        return Err(Error::Invalid(format!("the request is over {FRAME_BYTES} bytes long")));
+    }
+    Ok(())
+}

@@ -1,0 +1,41 @@
+//! What an app receives.
+
+use std::time::Duration;
+
+use tidings_protocol::{Presence, answer::Welcome, event::Event, frame::Typing};
+
+use crate::Error;
+
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum Update {
+    /// Each event comes once and in order, across reconnects. The user's own messages come too.
+    Event(Event),
+    /// The state of a watched user or a contact. It comes again after a reconnect.
+    Presence(Presence),
+    /// Someone is writing. Show it for five seconds; it is not stored, and may be lost.
+    Typing(Typing),
+    /// Events are missing for good, because they `expired` or the server's data was `rewound`.
+    /// Reload what the app shows.
+    Reset {
+        reason: String,
+    },
+    Connected(Welcome),
+    /// The backlog has been delivered, and events are now live.
+    Synced,
+    /// The connection or an attempt at one failed. The client tries again by itself.
+    Disconnected {
+        cause: Error,
+        retry_in: Duration,
+    },
+    /// Sends have hit the rate limit and continue at that rate. This comes once until the queue
+    /// empties.
+    Throttled {
+        retry_after: Duration,
+        queued: usize,
+    },
+    /// Refreshing the token or restoring watches failed. The connection goes on.
+    Problem(Error),
+    /// The last update: the client has given up, and every call fails with this error.
+    Closed(Error),
+}
