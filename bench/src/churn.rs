@@ -10,11 +10,12 @@ use crate::{
     connection,
     payload::{Bodies, USUAL_BODY_BYTES},
     peers::{
-        Dialect, To,
+        Protocol,
         tidings::{self, Tidings},
     },
     report::{MIB, Report},
     server::Server,
+    shape::Recipient,
     wire::User,
 };
 
@@ -34,7 +35,7 @@ pub async fn run(options: &Options, server: &Server) -> Result<Report> {
     for reading in 0..READINGS {
         let peak = Cell::new(0);
         let visit = async |user: u32| {
-            timeout(server.patience, visit(server, &bodies, user, options.users)).await??;
+            timeout(server.time_limit, visit(server, &bodies, user, options.users)).await??;
             if user.is_multiple_of(100) || peak.get() == 0 {
                 peak.set(server.process()?.resident_bytes()?.max(peak.get()));
             }
@@ -58,15 +59,17 @@ pub async fn run(options: &Options, server: &Server) -> Result<Report> {
     Ok(report)
 }
 
-/// The message is for somebody who never connects.
+/// Connects, sends one message to a user who never connects, acknowledges it and disconnects.
 async fn visit(server: &Server, bodies: &Bodies, user: u32, users: u32) -> Result<()> {
-    let (dialect, number) = (Tidings::default(), u64::from(user));
+    let (protocol, number) = (Tidings::default(), u64::from(user));
     let (mut socket, _) = tidings::open(server, User(user)).await?;
-    socket.send(dialect.send(number, To::User(User(users + user)), &bodies.body(number))).await?;
+    socket
+        .send(protocol.send(number, Recipient::User(User(users + user)), &bodies.body(number)))
+        .await?;
     loop {
         let frame = connection::next(&mut socket).await?;
-        dialect.hear(&frame)?;
-        if let Some(ack) = dialect.acknowledge(&frame) {
+        protocol.parse(&frame)?;
+        if let Some(ack) = protocol.acknowledge(&frame) {
             ensure!(bodies.numbers_in(&frame).eq([Some(number)]), "another message came");
             socket.feed(ack).await?;
             socket.close(None).await?;

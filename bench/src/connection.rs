@@ -26,10 +26,10 @@ const OTHER_FILES: u64 = 64;
 pub type Socket = WebSocketStream<MaybeTlsStream<TcpStream>>;
 
 /// What one connection does in a workload.
-pub trait Role {
+pub trait Behaviour {
     fn receive(&mut self, frame: &[u8]) -> Result<()>;
 
-    /// The next frame to send, if any. Asked again after every read, and when `context` is woken.
+    /// The next frame to send, if any. It is polled after every read, and when `context` is woken.
     fn request(&mut self, context: &mut Context<'_>) -> Option<Message>;
 }
 
@@ -41,7 +41,7 @@ pub async fn connect(request: impl IntoClientRequest + Unpin) -> Result<Socket> 
 /// What `open` gives for each user, in the users' order.
 pub async fn open_all<T>(
     users: u32,
-    patience: Duration,
+    time_limit: Duration,
     open: impl AsyncFn(User) -> Result<T>,
 ) -> Result<Vec<T>> {
     let (files, _) = rlimit::Resource::NOFILE.get()?;
@@ -51,7 +51,7 @@ pub async fn open_all<T>(
     );
     let open = &open;
     let opening = stream::iter((0..users).map(User)).map(|user| async move {
-        let opened = timeout(patience, open(user)).await;
+        let opened = timeout(time_limit, open(user)).await;
         opened
             .unwrap_or_else(|late| Err(late.into()))
             .with_context(|| format!("{user} cannot connect"))
@@ -80,19 +80,21 @@ fn data_of(read: Option<tungstenite::Result<Message>>) -> Result<Option<Bytes>> 
     }
 }
 
-/// The running connections. Each ends only with a fault.
+/// The running connections. A connection ends only if it fails.
 #[derive(Default)]
 pub struct Connections(JoinSet<Result<Infallible>>);
 
 impl Connections {
-    pub fn add(&mut self, user: User, mut socket: Socket, mut role: impl Role + 'static) {
-        self.0.spawn_local(poll_fn(move |context| match turn(&mut socket, &mut role, context) {
-            Ok(()) => Poll::Pending,
-            Err(fault) => Poll::Ready(Err(fault.context(user))),
+    pub fn add(&mut self, user: User, mut socket: Socket, mut behaviour: impl Behaviour + 'static) {
+        self.0.spawn_local(poll_fn(move |context| {
+            match poll_socket(&mut socket, &mut behaviour, context) {
+                Ok(()) => Poll::Pending,
+                Err(error) => Poll::Ready(Err(error.context(user))),
+            }
         }));
     }
 
-    /// Lets them run, and fails as soon as one does.
+    /// Runs the connections for this long, and fails as soon as one does.
     pub async fn run_for(&mut self, time: Duration) -> Result<()> {
         match timeout(time, self.0.join_next()).await {
             Ok(ended) => match ended.context("no connection is open")??? {},
@@ -102,16 +104,20 @@ impl Connections {
 }
 
 /// Reads all that has arrived, then answers in one write. A blocked write never stops reading.
-fn turn(socket: &mut Socket, role: &mut impl Role, context: &mut Context<'_>) -> Result<()> {
+fn poll_socket(
+    socket: &mut Socket,
+    behaviour: &mut impl Behaviour,
+    context: &mut Context<'_>,
+) -> Result<()> {
     while let Poll::Ready(read) = socket.poll_next_unpin(context) {
-        data_of(read)?.map(|data| role.receive(&data)).transpose()?;
+        data_of(read)?.map(|data| behaviour.receive(&data)).transpose()?;
     }
     while socket.poll_ready_unpin(context)?.is_ready()
-        && let Some(request) = role.request(context)
+        && let Some(request) = behaviour.request(context)
     {
         socket.start_send_unpin(request)?;
     }
-    // If it is pending, the socket wakes this task for another turn.
+    // If the flush is pending, the socket wakes this task again.
     let _ = socket.poll_flush_unpin(context)?;
     Ok(())
 }

@@ -38,7 +38,7 @@ pub fn command(core: Option<u32>, program: impl AsRef<OsStr>) -> tokio::process:
     command
 }
 
-/// The ends of a list such as `0-3,8`, since neighbours may be two threads of one core.
+/// Picks the two ends of a list such as `0-3,8`, since neighbours may be two threads of one core.
 fn first_and_last(list: &str) -> Option<(u32, u32)> {
     let mut cores = list.split([',', '-']);
     Some((cores.next()?.parse().ok()?, cores.next_back()?.parse().ok()?))

@@ -28,7 +28,8 @@ impl Cpu {
     }
 }
 
-/// Read while no message is on its way, so that the counts are exact.
+/// A reading of what is stored. Take it while no message is in flight, so that the counts are
+/// exact.
 pub struct Stored {
     messages: f64,
     rows: f64,

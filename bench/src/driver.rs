@@ -33,7 +33,7 @@ const TTL_SECONDS: i32 = 3600;
 
 pub async fn run(options: &load::Options, bench: &Bench<'_>) -> Result<Report> {
     let peer = Peer::start(Kind::Tidings, bench, &[]).await?;
-    let outcome = load::run(options, &peer, bench.patience).await;
+    let outcome = load::run(options, &peer, bench.time_limit).await;
     let Peer::Tidings(mut server) = peer else { bail!("it is Tidings") };
     let sent = outcome?;
     server.shut_down().await?;

@@ -17,10 +17,10 @@ const INTERVAL: Duration = Duration::from_secs(1);
 #[group(skip)]
 pub struct Options {
     /// How long the server keeps messages and inbox rows
-    #[arg(long, default_value = "60s", value_parser = crate::duration)]
+    #[arg(long, default_value = "60s", value_parser = crate::duration::parse)]
     retention: Duration,
     /// Give up if, this long after the last message has expired, more than a twentieth is left
-    #[arg(long, default_value = "10m", value_parser = crate::duration)]
+    #[arg(long, default_value = "10m", value_parser = crate::duration::parse)]
     wait: Duration,
     #[command(flatten)]
     load: load::Options,
@@ -38,7 +38,7 @@ pub async fn run(options: &Options, bench: &Bench<'_>) -> Result<Report> {
     let disk = || server.storage.disk_bytes()?.context("a cluster's disks belong to its database");
     disk()?;
     let messages =
-        load::run(&options.load, &peer, bench.patience).await?.number("messages_checked");
+        load::run(&options.load, &peer, bench.time_limit).await?.number("messages_checked");
     let (full, ended) = (disk()?, Instant::now());
     while disk()? > full / 20 {
         ensure!(

@@ -12,11 +12,12 @@ use crate::{
     connection, load,
     payload::{Bodies, USUAL_BODY_BYTES},
     peers::{
-        Bench, Dialect, Kind, Peer, To,
+        Bench, Kind, Peer, Protocol,
         tidings::{self, Tidings},
     },
     process,
     report::Report,
+    shape::Recipient,
     wire::User,
 };
 
@@ -43,12 +44,13 @@ pub async fn run(options: &Options, bench: &Bench<'_>) -> Result<Report> {
     ];
     let flags = if options.unthrottled { &[][..] } else { &usual };
     let calm = Peer::start(Kind::Tidings, bench, flags).await?;
-    let outcome = load::run(&load, &calm, bench.patience).await;
+    let outcome = load::run(&load, &calm, bench.time_limit).await;
     let calm = calm.stop(outcome).await?.number(P99).context("the run has no latency")?;
 
     let peer = Peer::start(Kind::Tidings, bench, flags).await?;
     let server = peer.tidings().context("it is Tidings")?;
-    // It gets what the others leave of the load's core, or they would be timing its turns.
+    // The flooder runs at idle priority, or the others' latency would include its time on their
+    // core.
     let mut command = Command::new("chrt");
     command.args(["--idle", "0"]).arg(env::current_exe()?).arg("flooder").arg(&server.clients_url);
     command
@@ -56,7 +58,7 @@ pub async fn run(options: &Options, bench: &Bench<'_>) -> Result<Report> {
         .stdin(Stdio::null())
         .kill_on_drop(true);
     let mut flooder = Some(command.spawn().context("cannot run `chrt`")?);
-    let outcome = load::measure(&load, &peer, bench.patience).await;
+    let outcome = load::measure(&load, &peer, bench.time_limit).await;
     process::end(&mut flooder).await.context("the flooder has failed")?;
     let (metrics, mut report) = (server.metrics()?, server.report("flood"));
     let (flooded, sent) = peer.stop(outcome).await?;
@@ -79,9 +81,9 @@ pub async fn run(options: &Options, bench: &Bench<'_>) -> Result<Report> {
     Ok(report)
 }
 
-/// Writes without waiting for answers, and comes back at once whenever it is thrown out.
+/// Writes without waiting for answers, and reconnects at once whenever it is disconnected.
 pub async fn flood(url: &str, hello: &str) -> Result<Infallible> {
-    let (bodies, dialect) = (Bodies::new(USUAL_BODY_BYTES), Tidings::default());
+    let (bodies, protocol) = (Bodies::new(USUAL_BODY_BYTES), Tidings::default());
     let frames = &mut 0;
     loop {
         let (mut writer, reader) = connection::connect(url).await?.split();
@@ -89,7 +91,11 @@ pub async fn flood(url: &str, hello: &str) -> Result<Infallible> {
             let mut frame = Message::text(hello);
             while writer.feed(frame).await.is_ok() {
                 *frames += 1;
-                frame = dialect.send(*frames, To::User(User(FLOODER.0 - 1)), &bodies.body(*frames));
+                frame = protocol.send(
+                    *frames,
+                    Recipient::User(User(FLOODER.0 - 1)),
+                    &bodies.body(*frames),
+                );
             }
         };
         tokio::select! {

@@ -14,9 +14,9 @@ use tidings_protocol::{
 };
 
 use crate::{
-    caller::Caller,
     payload::{Bodies, USUAL_BODY_BYTES},
     report::Report,
+    requester::Requester,
     server::Server,
     timings::Comparison,
     wire::User,
@@ -25,7 +25,7 @@ use crate::{
 const SMALL: u32 = 1000;
 const PAGE: u64 = DEFAULT_PAGE_ITEMS as u64;
 const READER: User = User(0);
-/// Connections that fill a conversation together, so that commits are larger than one allows.
+/// The connections that fill a conversation together, which makes commits larger than one could.
 const WRITERS: u32 = 4;
 
 #[derive(clap::Args)]
@@ -53,7 +53,7 @@ pub async fn run(options: &Options, server: &mut Server) -> Result<Report> {
     large.fill(server, options.messages).await?;
     let filling = start.elapsed();
 
-    let mut reader = Caller::connect(server, READER).await?;
+    let mut reader = Requester::connect(server, READER).await?;
     let mut random = SmallRng::seed_from_u64(0);
     let (mut latest, mut anywhere) = (Comparison::default(), Comparison::default());
     for round in 0..options.rounds {
@@ -85,7 +85,8 @@ struct History<'a> {
 }
 
 impl History<'_> {
-    /// Begins the conversation with `count` messages, and gives how many of them were not sent.
+    /// Starts the conversation with `count` messages, and returns how many were written straight to
+    /// the tables.
     async fn seed(&mut self, server: &mut Server, count: u32) -> Result<u32> {
         let count = count.max(1);
         self.fill(server, 1).await?;
@@ -107,7 +108,7 @@ impl History<'_> {
             let send = |number| {
                 Ok(MessageSend { to: to.clone(), ..MessageSend::new(bodies.json(number)?) })
             };
-            let mut writer = Caller::connect(server, peer).await?;
+            let mut writer = Requester::connect(server, peer).await?;
             let sent = writer.call_all(numbers.clone().map(send)).await?;
             anyhow::Ok(sent.into_iter().map(|sent| sent.seq).zip(numbers))
         };
@@ -121,7 +122,7 @@ impl History<'_> {
     }
 
     /// Reads a page, checks it, and gives the time that it took.
-    async fn page(&self, reader: &mut Caller, before_seq: Option<u64>) -> Result<Duration> {
+    async fn page(&self, reader: &mut Requester, before_seq: Option<u64>) -> Result<Duration> {
         let list = MessageList { to: Some(self.peer.id()?), before_seq, ..MessageList::new() };
         let (page, time) = reader.time(list).await?;
         let end = before_seq.unwrap_or(self.numbers.len() as u64 + 1);

@@ -6,9 +6,10 @@ use anyhow::{Result, ensure};
 use tidings_protocol::limits::BODY_BYTES;
 
 use crate::{
-    load::{self, Load, Shape},
+    load::{self, Load},
     peers::Peer,
     report::{KIB, MIB, Report},
+    shape::Shape,
 };
 
 /// Large messages a second.
@@ -23,11 +24,11 @@ pub struct Options {
     #[arg(long)]
     pub after_large: bool,
     /// How long they are idle before memory is read
-    #[arg(long, default_value = "10s", value_parser = crate::duration)]
+    #[arg(long, default_value = "10s", value_parser = crate::duration::parse)]
     pub duration: Duration,
 }
 
-pub async fn run(options: &Options, peer: &Peer, patience: Duration) -> Result<Report> {
+pub async fn run(options: &Options, peer: &Peer, time_limit: Duration) -> Result<Report> {
     let Options { connections, after_large, duration } = *options;
     let messages = if after_large { connections } else { 0 };
     let sending = load::Options {
@@ -42,8 +43,8 @@ pub async fn run(options: &Options, peer: &Peer, patience: Duration) -> Result<R
     };
     let before = peer.process()?.resident_bytes()? as f64;
     // A history in memory would hold the large messages, which is not what a connection costs.
-    let mut load = Load::open(&sending, peer, !after_large, patience).await?;
-    load.settle(messages.into()).await?;
+    let mut load = Load::open(&sending, peer, !after_large, time_limit).await?;
+    load.drain(messages.into()).await?;
     load.run_until(load.now() + duration).await?;
     let (after, opened) = (peer.process()?.resident_bytes()? as f64, f64::from(connections));
     if let Some(server) = peer.tidings() {

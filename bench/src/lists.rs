@@ -2,6 +2,7 @@
 
 mod conversations;
 mod feed;
+mod list;
 
 use std::time::Duration;
 
@@ -12,13 +13,12 @@ use tidings_protocol::{
     request::Call,
 };
 
-use self::{conversations::Conversations, feed::Feed};
+use self::{conversations::Conversations, feed::Feed, list::List};
 use crate::{
-    caller::Caller,
     report::Report,
+    requester::Requester,
     server::Server,
     timings::{Timings, milliseconds},
-    wire::User,
 };
 
 /// How far each round scrolls.
@@ -40,24 +40,6 @@ pub struct Options {
     /// Times that the first three pages of each list are read
     #[arg(long, default_value_t = 200, value_parser = value_parser!(u32).range(1..))]
     rounds: u32,
-}
-
-/// A list whose whole content is known.
-trait List {
-    type Call: Call;
-    const NAME: &str;
-    const READER: User;
-
-    fn len(&self) -> usize;
-
-    fn ask(page_token: Option<String>) -> Self::Call;
-
-    /// Checks a page that follows the items `seen`, adds its own, and gives the next page's token.
-    fn check(
-        &self,
-        page: <Self::Call as Call>::Answer,
-        seen: &mut Vec<usize>,
-    ) -> Result<Option<String>>;
 }
 
 pub async fn run(options: &Options, server: &mut Server) -> Result<Report> {
@@ -82,7 +64,7 @@ async fn measure<L: List>(
 ) -> Result<()> {
     server.shut_down().await?;
     server.launch().await?;
-    let mut reader = Caller::connect(server, L::READER).await?;
+    let mut reader = Requester::connect(server, L::READER).await?;
     let (mut first, mut later) = (Timings::default(), Timings::default());
     for round in 0..=rounds {
         for (page, time) in
@@ -109,11 +91,11 @@ async fn measure<L: List>(
     whole.report(&format!("{}_to_the_end", L::NAME), report).map(drop)
 }
 
-/// Reads and checks up to so many pages from the top, and gives the time of each.
-async fn scroll<L: List>(list: &L, reader: &mut Caller, pages: usize) -> Result<Vec<Duration>> {
+/// Reads and checks up to `pages` pages from the top, and returns the time of each.
+async fn scroll<L: List>(list: &L, reader: &mut Requester, pages: usize) -> Result<Vec<Duration>> {
     let (mut times, mut seen, mut token) = (Vec::new(), Vec::new(), None);
     while times.len() < pages {
-        let (page, time) = reader.time(L::ask(token)).await?;
+        let (page, time) = reader.time(L::request(token)).await?;
         times.push(time);
         token = list.check(page, &mut seen)?;
         if token.is_none() {

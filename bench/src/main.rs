@@ -1,12 +1,13 @@
 //! A load generator that checks what it receives. See `bench/README.md`.
 
-mod caller;
 mod churn;
 mod compare;
 mod connection;
 mod cores;
 mod cost;
+mod delivery_stats;
 mod driver;
+mod duration;
 mod expiry;
 mod flood;
 mod history;
@@ -15,7 +16,7 @@ mod lists;
 mod load;
 mod metrics;
 mod outage;
-mod pace;
+mod pacer;
 mod payload;
 mod peers;
 mod post;
@@ -24,11 +25,13 @@ mod process;
 mod quiet;
 mod reconnect;
 mod report;
+mod requester;
 mod server;
+mod shape;
 mod storage;
-mod tally;
 mod timings;
 mod wire;
+mod workload;
 
 use std::{io::Write, process::ExitCode, time::Duration};
 
@@ -37,9 +40,8 @@ use clap::{Parser, Subcommand};
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::{
-    peers::{Bench, Kind, Peer},
-    report::Report,
-    server::Server,
+    peers::{Bench, Kind},
+    workload::Workload,
 };
 
 #[global_allocator]
@@ -67,8 +69,8 @@ struct Arguments {
     #[arg(long, global = true, value_enum, default_value = "tidings")]
     peer: Kind,
     /// Fail when the server takes longer than this to start, answer or deliver
-    #[arg(long, global = true, default_value = "30s", value_parser = duration)]
-    patience: Duration,
+    #[arg(global = true, long = "patience", value_name = "PATIENCE", default_value = "30s", value_parser = crate::duration::parse)]
+    time_limit: Duration,
     /// Print one JSON object in place of the table
     #[arg(long, global = true)]
     json: bool,
@@ -80,42 +82,6 @@ enum Command {
     Compare(compare::Options),
     #[command(flatten)]
     One(Workload),
-}
-
-#[derive(Subcommand)]
-enum Workload {
-    /// Messages in pairs, groups or a channel: rate, latency, CPU and storage
-    Messages(load::Options),
-    /// One message at a time, against a bare fdatasync
-    Quiet(quiet::Options),
-    /// All clients come back at once, each to a backlog: time until all are synced
-    Reconnect(reconnect::Options),
-    /// A user whom many watch changes state: latency
-    Presence(presence::Options),
-    /// The others' latency while one user floods, against the same without
-    Flood(flood::Options),
-    /// Connections that do nothing: memory per connection
-    Idle(idle::Options),
-    /// The feed of a user with many follows, and the list of one with many conversations: latency
-    Lists(lists::Options),
-    /// A post to a channel of very many followers, against one to a channel of ten
-    Post(post::Options),
-    /// A page of a very long history, against one of a short history
-    History(history::Options),
-    /// One-to-one messages with the webhook endpoint down, against the same without webhooks
-    Outage(outage::Options),
-    /// Very many users who each connect, send and leave: memory over time
-    Churn(churn::Options),
-    /// One-to-one messages with a short retention: disk space before and after they expire
-    Expiry(expiry::Options),
-    /// A cluster's one-to-one messages, against the bare driver writing their rows
-    Driver(load::Options),
-    /// Be the flooder
-    #[command(hide = true)]
-    Flooder { url: String, hello: String },
-    /// Serve as the bare relay
-    #[command(hide = true)]
-    Relay { port: u16 },
 }
 
 fn main() -> ExitCode {
@@ -146,8 +112,11 @@ fn run(arguments: &Arguments) -> Result<()> {
 
 async fn measure(arguments: &Arguments) -> Result<String> {
     rlimit::increase_nofile_limit(u64::MAX)?;
-    let bench =
-        Bench { server: &arguments.server, peers: &arguments.peers, patience: arguments.patience };
+    let bench = Bench {
+        server: &arguments.server,
+        peers: &arguments.peers,
+        time_limit: arguments.time_limit,
+    };
     match &arguments.command {
         Command::Compare(options) => {
             let all = compare::run(options, &bench).await?;
@@ -158,76 +127,4 @@ async fn measure(arguments: &Arguments) -> Result<String> {
             Ok(if arguments.json { serde_json::to_string(&report)? } else { report.table() })
         }
     }
-}
-
-impl Workload {
-    async fn run(&self, kind: Kind, bench: &Bench<'_>) -> Result<Report> {
-        let patience = bench.patience;
-        match self {
-            Self::Messages(options) => {
-                on_peer(kind, bench, async |peer| {
-                    load::run_and_crash(options, peer, patience).await
-                })
-                .await
-            }
-            Self::Quiet(options) => {
-                on_peer(kind, bench, async |peer| quiet::run(options, peer, patience).await).await
-            }
-            Self::Idle(options) => {
-                on_peer(kind, bench, async |peer| idle::run(options, peer, patience).await).await
-            }
-            _ if kind != Kind::Tidings => bail!("this workload is for Tidings alone"),
-            Self::Reconnect(options) => {
-                on_tidings(bench, async |server| reconnect::run(options, server).await).await
-            }
-            Self::Presence(options) => {
-                on_tidings(bench, async |server| presence::run(options, server).await).await
-            }
-            Self::Lists(options) => {
-                on_tidings(bench, async |server| lists::run(options, server).await).await
-            }
-            Self::Post(options) => {
-                on_tidings(bench, async |server| post::run(options, server).await).await
-            }
-            Self::History(options) => {
-                on_tidings(bench, async |server| history::run(options, server).await).await
-            }
-            Self::Churn(options) => {
-                on_tidings(bench, async |server| churn::run(options, server).await).await
-            }
-            Self::Flood(options) => flood::run(options, bench).await,
-            Self::Driver(options) => driver::run(options, bench).await,
-            Self::Outage(options) => outage::run(options, bench).await,
-            Self::Expiry(options) => expiry::run(options, bench).await,
-            Self::Flooder { url, hello } => match flood::flood(url, hello).await? {},
-            Self::Relay { port } => match peers::relay::serve(*port).await? {},
-        }
-    }
-}
-
-async fn on_peer(
-    kind: Kind,
-    bench: &Bench<'_>,
-    work: impl AsyncFnOnce(&mut Peer) -> Result<Report>,
-) -> Result<Report> {
-    let mut peer = Peer::start(kind, bench, &[]).await?;
-    let outcome = work(&mut peer).await;
-    peer.stop(outcome).await
-}
-
-async fn on_tidings(
-    bench: &Bench<'_>,
-    work: impl AsyncFnOnce(&mut Server) -> Result<Report>,
-) -> Result<Report> {
-    let mut server = Server::start(bench.server, &[], bench.patience).await?;
-    let outcome = work(&mut server).await;
-    // The server's end explains a broken socket better than the socket does.
-    server.stop().await.and(outcome)
-}
-
-/// Reads `500ms`, `10s` or `2m`. The bound lets durations be added to instants freely.
-fn duration(text: &str) -> Result<Duration> {
-    let duration = humantime::parse_duration(text)?;
-    anyhow::ensure!(duration <= Duration::from_hours(24), "must be at most 24h");
-    Ok(duration)
 }

@@ -45,7 +45,7 @@ pub async fn run(options: &Options, bench: &Bench<'_>) -> Result<Report> {
         for (flags, rates) in [&[][..], &webhooks].into_iter().zip(&mut rates) {
             let peer = Peer::start(Kind::Tidings, bench, flags).await?;
             let (outcome, server) = (
-                load::run(&options.load, &peer, bench.patience).await,
+                load::run(&options.load, &peer, bench.time_limit).await,
                 peer.tidings().context("it is Tidings")?,
             );
             rates.push(outcome?.number(RATE).context("the run has no rate")?);

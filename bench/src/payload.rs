@@ -17,14 +17,15 @@ pub const MIN_BODY_BYTES: usize = 32;
 
 const TEXTS: usize = 1 << 19;
 
-const SCRAMBLE: u64 = 0x9e37_79b9_7f4a_7c15;
+const HASH_MULTIPLIER: u64 = 0x9e37_79b9_7f4a_7c15;
 
 /// Looks random, and is the same for the same number.
 pub fn key(number: u64) -> u64 {
-    number.wrapping_mul(SCRAMBLE)
+    number.wrapping_mul(HASH_MULTIPLIER)
 }
 
-/// A body is its number and a slice of one random text. Padding would compress, and flatter the store.
+/// Generates bodies. Each is its number and a slice of one random text, because padding would
+/// compress and understate the storage cost.
 pub struct Bodies {
     letters: String,
     text_bytes: usize,

@@ -14,9 +14,9 @@ use tidings_protocol::{
 };
 
 use crate::{
-    caller::{Caller, send},
     payload::{Bodies, USUAL_BODY_BYTES},
     report::Report,
+    requester::{Requester, send},
     server::Server,
     timings::{Comparison, milliseconds},
     wire::User,
@@ -68,7 +68,7 @@ pub async fn run(options: &Options, server: &mut Server) -> Result<Report> {
     report.add_rounded("seeded_rows_per_second", rows as f64 / seeding);
     report.add("rounds", options.rounds);
 
-    let mut owner = Caller::connect(server, OWNER).await?;
+    let mut owner = Requester::connect(server, OWNER).await?;
     for (channel, size) in channels.iter_mut().zip(["small", "large"]) {
         let (before, cold) = (rows_written(server)?, channel.post(&mut owner).await?);
         for _ in 1..COUNTED_POSTS {
@@ -112,10 +112,10 @@ impl<'a> Channel<'a> {
     /// The first ten followers come through the protocol.
     async fn create(server: &Server, bodies: &'a Bodies) -> Result<Self> {
         let create = ChannelCreate::new("News".into());
-        let id = Caller::connect(server, OWNER).await?.call(create).await?.conversation;
+        let id = Requester::connect(server, OWNER).await?.call(create).await?.conversation;
         for user in (1..SMALL).map(User) {
             let before = rows_written(server)?;
-            Caller::connect(server, user).await?.call(ChannelFollow::new(id)).await?;
+            Requester::connect(server, user).await?.call(ChannelFollow::new(id)).await?;
             let (rows, seeded) = (rows_written(server)? - before, seed::ROWS_PER_FOLLOW);
             ensure!(rows == seeded, "a follow writes {rows} rows, but seeding knows of {seeded}");
         }
@@ -123,7 +123,7 @@ impl<'a> Channel<'a> {
     }
 
     /// Gives the time until `ok`.
-    async fn post(&mut self, owner: &mut Caller) -> Result<Duration> {
+    async fn post(&mut self, owner: &mut Requester) -> Result<Duration> {
         let seq = self.posts.len() as u64 + 1;
         let (sent, time) = owner.time(send(self.bodies, seq, self.id)?).await?;
         ensure!(sent.seq == seq, "post {seq} got seq {}", sent.seq);
@@ -132,7 +132,7 @@ impl<'a> Channel<'a> {
     }
 
     /// Pages through the first `count` followers, and gives how many it saw.
-    async fn check_members(&self, owner: &mut Caller, count: u32) -> Result<u32> {
+    async fn check_members(&self, owner: &mut Requester, count: u32) -> Result<u32> {
         let (mut seen, mut page_token) = (0, None);
         while seen < count {
             let limit = Some(PAGE_ITEMS.min((count - seen) as usize));
@@ -158,13 +158,13 @@ impl<'a> Channel<'a> {
     async fn check_delivery(
         &mut self,
         server: &Server,
-        owner: &mut Caller,
+        owner: &mut Requester,
         complete: u32,
     ) -> Result<u32> {
         let span = u64::from(complete - 1 - SMALL);
         for step in 0..SAMPLED {
             let user = User(SMALL + (span * u64::from(step) / u64::from(SAMPLED - 1)) as u32);
-            let mut follower = Caller::greet(server, user, None).await?;
+            let mut follower = Requester::say_hello(server, user, None).await?;
             let mut events = follower.events(1 + self.posts.len()).await?;
             self.post(owner).await?;
             events.extend(follower.events(1).await?);

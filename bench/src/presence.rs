@@ -11,7 +11,7 @@ use tidings_protocol::{
 };
 
 use crate::{
-    caller::Caller, connection, report::Report, server::Server, timings::Timings, wire::User,
+    connection, report::Report, requester::Requester, server::Server, timings::Timings, wire::User,
 };
 
 #[derive(clap::Args)]
@@ -24,19 +24,19 @@ pub struct Options {
 }
 
 pub async fn run(&Options { watchers, changes }: &Options, server: &Server) -> Result<Report> {
-    let (mut star, watched) =
-        (Caller::connect(server, User(watchers)).await?, User(watchers).id()?);
+    let (mut subject, watched) =
+        (Requester::connect(server, User(watchers)).await?, User(watchers).id()?);
     let watch = async |user| {
-        let mut watcher = Caller::connect(server, user).await?;
+        let mut watcher = Requester::connect(server, user).await?;
         watcher.call(PresenceWatch::new(vec![watched.clone()])).await.map(|_| watcher)
     };
     let (mut all, mut timings) =
-        (connection::open_all(watchers, server.patience, watch).await?, Timings::default());
+        (connection::open_all(watchers, server.time_limit, watch).await?, Timings::default());
     for state in
         [PresenceState::Away, PresenceState::Online].into_iter().cycle().take(changes as usize)
     {
         let began = Instant::now();
-        let heard = all.iter_mut().map(async |watcher| {
+        let latencies = all.iter_mut().map(async |watcher| {
             let (frame, _, arrived) = watcher.next("presence").await?;
             let Presences { users } = serde_json::from_slice(&frame)?;
             ensure!(
@@ -45,7 +45,8 @@ pub async fn run(&Options { watchers, changes }: &Options, server: &Server) -> R
             );
             Ok(arrived - began)
         });
-        let (_, times) = tokio::try_join!(star.call(PresenceSet::new(state)), try_join_all(heard))?;
+        let (_, times) =
+            tokio::try_join!(subject.call(PresenceSet::new(state)), try_join_all(latencies))?;
         times.into_iter().for_each(|time| timings.record(time));
     }
     let mut report = server.report("presence");

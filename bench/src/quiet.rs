@@ -8,11 +8,7 @@ use std::{
 use anyhow::{Context, Result};
 
 use crate::{
-    load::{self, Shape},
-    payload::USUAL_BODY_BYTES,
-    peers::Peer,
-    report::Report,
-    storage::Storage,
+    load, payload::USUAL_BODY_BYTES, peers::Peer, report::Report, shape::Shape, storage::Storage,
     timings::Timings,
 };
 
@@ -22,14 +18,14 @@ const RECORD_BYTES: usize = 512;
 
 #[derive(clap::Args)]
 pub struct Options {
-    #[arg(long, default_value = "5s", value_parser = crate::duration)]
+    #[arg(long, default_value = "5s", value_parser = crate::duration::parse)]
     pub duration: Duration,
 }
 
 pub async fn run(
     &Options { duration }: &Options,
     peer: &Peer,
-    patience: Duration,
+    time_limit: Duration,
 ) -> Result<Report> {
     let pair = load::Options {
         shape: Shape::Pairs,
@@ -41,9 +37,9 @@ pub async fn run(
         warm_up: duration / 5,
         duration,
     };
-    let mut report = load::run(&pair, peer, patience).await?;
+    let mut report = load::run(&pair, peer, time_limit).await?;
     if let Some(Storage::Folder(folder)) = peer.tidings().map(|server| &server.storage) {
-        // At the same pace, since a disk that is kept busy answers sooner.
+        // Sync at the same rate as the messages, since a disk that is kept busy answers sooner.
         let (mut file, mut timings, began) =
             (tempfile::tempfile_in(folder)?, Timings::default(), Instant::now());
         while began.elapsed() < duration / 2 {

@@ -9,22 +9,22 @@ use tidings_protocol::request::{Hello, MessageSend};
 use tokio::time::timeout;
 
 use crate::{
-    caller::Caller,
     connection::{self, Socket},
     cost::Cpu,
     payload::{Bodies, USUAL_BODY_BYTES},
     peers::{
-        Dialect,
+        Protocol,
         tidings::{self, Tidings},
     },
     report::{MIB, Report},
+    requester::Requester,
     server::Server,
     timings::milliseconds,
     wire::{Frame, User},
 };
 
 /// Each user's backlog comes from this many others, who each write to this many users.
-const CORRESPONDENTS: u32 = 4;
+const SENDERS_PER_USER: u32 = 4;
 const READERS: u32 = 200;
 
 #[derive(clap::Args)]
@@ -41,7 +41,7 @@ pub async fn run(
     server: &mut Server,
 ) -> Result<Report> {
     let cursor = async |user| Ok(tidings::open(server, user).await?.1);
-    let cursors = connection::open_all(connections, server.patience, cursor).await?;
+    let cursors = connection::open_all(connections, server.time_limit, cursor).await?;
     let bodies = Bodies::new(USUAL_BODY_BYTES);
     fill(server, &bodies, connections, queued).await?;
     let start = server.crash().await?;
@@ -55,7 +55,7 @@ pub async fn run(
         let synced = sync(server, &bodies, hello, numbers(*user, queued)).await;
         synced.with_context(|| User(*user))
     });
-    let _still_connected = timeout(4 * server.patience, try_join_all(syncs))
+    let _still_connected = timeout(4 * server.time_limit, try_join_all(syncs))
         .await
         .context("they did not all sync")??;
     let (took, cpu_after, events) = (
@@ -78,16 +78,17 @@ fn numbers(user: u32, queued: u32) -> std::ops::Range<u64> {
     u64::from(user) * u64::from(queued)..u64::from(user + 1) * u64::from(queued)
 }
 
-/// Everybody's first message, then everybody's second, so that no backlog is stored in one piece.
+/// Sends everybody's first message, then everybody's second, so that no backlog is stored
+/// contiguously.
 async fn fill(server: &Server, bodies: &Bodies, users: u32, queued: u32) -> Result<()> {
-    let circles = users.div_ceil(READERS);
-    let connect = async |User(sender)| Caller::connect(server, User(users + sender)).await;
+    let cohorts = users.div_ceil(READERS);
+    let connect = async |User(sender)| Requester::connect(server, User(users + sender)).await;
     let mut senders =
-        connection::open_all(circles * CORRESPONDENTS, server.patience, connect).await?;
+        connection::open_all(cohorts * SENDERS_PER_USER, server.time_limit, connect).await?;
     for round in 0..queued {
-        let turn = senders.chunks_mut(circles as usize).nth((round % CORRESPONDENTS) as usize);
-        let sends = turn.into_iter().flatten().zip(0..).map(|(sender, circle)| {
-            sender.call_all((circle * READERS..users.min((circle + 1) * READERS)).map(
+        let turn = senders.chunks_mut(cohorts as usize).nth((round % SENDERS_PER_USER) as usize);
+        let sends = turn.into_iter().flatten().zip(0..).map(|(sender, cohort)| {
+            sender.call_all((cohort * READERS..users.min((cohort + 1) * READERS)).map(
                 move |user| {
                     let body = bodies.json(numbers(user, queued).start + u64::from(round))?;
                     Ok(MessageSend { to: Some(User(user).id()?), ..MessageSend::new(body) })
@@ -105,7 +106,7 @@ async fn sync(
     hello: &Hello,
     mut expected: std::ops::Range<u64>,
 ) -> Result<Socket> {
-    let mut socket = tidings::greet(server, hello).await?;
+    let mut socket = tidings::say_hello(server, hello).await?;
     loop {
         let frame = connection::next(&mut socket).await?;
         if let Some(ack) = Tidings::default().acknowledge(&frame) {

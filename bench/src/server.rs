@@ -26,7 +26,7 @@ use crate::{
     storage::{self, Storage},
 };
 
-/// The quotas are out of reach, but the limiter still charges every request.
+/// The quotas are too high to reach, but the limiter still charges every request.
 const DEFAULT_FLAGS: [(&str, &str); 6] = [
     ("--listen", "127.0.0.1:0"),
     ("--admin-listen", "127.0.0.1:0"),
@@ -55,7 +55,7 @@ pub struct Options {
 }
 
 impl Options {
-    /// The server's, if it is pinned. This process is then pinned to another.
+    /// Returns the server's core, if pinning is on, and pins this process to another.
     pub fn core(&self) -> Result<Option<u32>> {
         (!self.no_pin).then(cores::pin_generator).transpose()
     }
@@ -70,13 +70,13 @@ pub struct Server {
     api_key: String,
     pinned: bool,
     pub storage: Storage,
-    pub patience: Duration,
+    pub time_limit: Duration,
     pub clients_url: String,
 }
 
 impl Server {
     /// `flags` are the workload's own.
-    pub async fn start(options: &Options, flags: &[String], patience: Duration) -> Result<Self> {
+    pub async fn start(options: &Options, flags: &[String], time_limit: Duration) -> Result<Self> {
         let mut home = env::current_exe()?;
         home.pop();
         let binary = options.server.clone().unwrap_or_else(|| home.join("tidings"));
@@ -99,7 +99,7 @@ impl Server {
             admin_url: String::new(),
             pinned: core.is_some(),
             storage,
-            patience,
+            time_limit,
             clients_url: String::new(),
         };
         server.launch().await?;
@@ -108,7 +108,7 @@ impl Server {
 
     /// Starts a process on the data as it is, and waits until it is ready.
     pub async fn launch(&mut self) -> Result<()> {
-        let patience = self.patience;
+        let time_limit = self.time_limit;
         let started = async {
             self.spawn().await?;
             while self.admin("readyz").is_err() {
@@ -116,7 +116,7 @@ impl Server {
             }
             Ok(())
         };
-        timeout(patience, started).await.context("the server did not start")?
+        timeout(time_limit, started).await.context("the server did not start")?
     }
 
     async fn spawn(&mut self) -> Result<()> {
@@ -144,7 +144,7 @@ impl Server {
         let terminate = format!("kill -TERM {}", self.process()?.0);
         let mut child = self.child.take().context("the server is not running")?;
         Command::new("sh").args(["-c", &terminate]).status().await?;
-        let status = timeout(self.patience, child.wait()).await;
+        let status = timeout(self.time_limit, child.wait()).await;
         let status = status.context("the server did not shut down")??;
         ensure!(status.success(), "the server failed to shut down ({status})");
         Ok(())
@@ -195,7 +195,7 @@ impl Server {
     /// Calls the backend API. It blocks too.
     pub fn api(&self, r#type: &str, fields: &Value) -> Result<Value> {
         let request = ureq::post(format!("{}/v1/api/{type}", self.admin_url));
-        let request = request.config().proxy(None).timeout_global(Some(self.patience)).build();
+        let request = request.config().proxy(None).timeout_global(Some(self.time_limit)).build();
         let answer =
             request.header("authorization", format!("Bearer {}", self.api_key)).send_json(fields);
         Ok(answer.with_context(|| format!("{type} failed"))?.into_body().read_json()?)
@@ -203,7 +203,7 @@ impl Server {
 
     fn admin(&self, path: &str) -> Result<String> {
         let request = ureq::get(format!("{}/{path}", self.admin_url));
-        let request = request.config().proxy(None).timeout_global(Some(self.patience)).build();
+        let request = request.config().proxy(None).timeout_global(Some(self.time_limit)).build();
         Ok(request.call()?.into_body().read_to_string()?)
     }
 }

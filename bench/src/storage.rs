@@ -59,13 +59,13 @@ impl Storage {
         }
     }
 
-    /// The tables themselves. The server must have run, and be stopped.
+    /// Opens the store directly. The server must have run, and be stopped.
     pub async fn open(&self) -> Result<Store> {
         Ok(match self {
             Self::Folder(folder) => Store::new(Embedded::open(folder.path(), Clock::default())?),
             Self::Cluster { scylla, keyspace, .. } => {
                 let nodes = scylla.split(',').map(|node| node.trim().to_owned()).collect();
-                // The server has judged the database's sync setting, by its own flags.
+                // The server has already checked the database's sync setting, under its own flags.
                 let (keyspace, allow_unsynced) = (keyspace.clone(), true);
                 let options =
                     ScyllaOptions { nodes, keyspace, allow_unsynced, ..Default::default() };

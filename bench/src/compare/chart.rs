@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Write};
 
-use super::{RATE, Series, short};
+use super::series::{RATE, Series, short};
 use crate::peers::Kind;
 
 const LEFT: f64 = 100.0;

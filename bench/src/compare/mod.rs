@@ -1,25 +1,23 @@
 //! `compare`: every workload that has a target, on every server that can run it, round after round.
 
 mod chart;
+mod series;
 
 use std::{fmt::Write, fs, path::PathBuf};
 
 use anyhow::{Context, Result};
 use clap::Parser;
-use serde::Serialize;
 
+use self::series::{RATE, Series, short};
 use crate::{
-    Workload,
     peers::{Bench, Kind},
+    workload::Workload,
 };
 
 const ALL: &[Kind] = &[Kind::Tidings, Kind::Centrifugo, Kind::SocketIo, Kind::Relay];
 const CHAT_SERVERS: &[Kind] = &[Kind::Tidings, Kind::Centrifugo, Kind::SocketIo];
 const FASTEST: &[Kind] = &[Kind::Tidings, Kind::Centrifugo];
 const TIDINGS: &[Kind] = &[Kind::Tidings];
-const RATE: &[&str] =
-    &["delivered_per_second", "server_cpu_us_per_delivery", "generator_cpu_percent"];
-
 /// A name, a workload, who runs it, and its figures. `TIME` stands for the warm-up and the duration.
 const CASES: [(&str, &str, &[Kind], &[&str]); 12] = [
     ("one-to-one", "messages TIME", ALL, RATE),
@@ -42,7 +40,7 @@ pub struct Options {
     #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u8).range(1..))]
     rounds: u8,
     /// Of each run with a steady load
-    #[arg(long, default_value = "10s", value_parser = crate::duration)]
+    #[arg(long, default_value = "10s", value_parser = crate::duration::parse)]
     duration: std::time::Duration,
     /// Only these cases
     #[arg(long, value_delimiter = ',', value_parser = CASES.map(|case| case.0))]
@@ -57,22 +55,6 @@ pub struct Options {
 struct Line {
     #[command(subcommand)]
     workload: Workload,
-}
-
-/// One figure of one case on one server, over the rounds.
-#[derive(Serialize)]
-pub struct Series {
-    case: &'static str,
-    figure: &'static str,
-    server: &'static str,
-    /// Lowest first.
-    runs: Vec<f64>,
-}
-
-impl Series {
-    fn median(&self) -> f64 {
-        self.runs[(self.runs.len() - 1) / 2].midpoint(self.runs[self.runs.len() / 2])
-    }
 }
 
 pub async fn run(options: &Options, bench: &Bench<'_>) -> Result<Vec<Series>> {
@@ -140,13 +122,6 @@ pub fn table(all: &[Series]) -> Result<String> {
         }
     }
     Ok(text)
-}
-
-/// Three significant digits at most.
-fn short(value: f64) -> String {
-    let (value, unit) = if value >= 10_000.0 { (value / 1000.0, "k") } else { (value, "") };
-    let decimals = [100.0, 10.0].iter().take_while(|bound| value < **bound).count();
-    format!("{value:.decimals$}{unit}")
 }
 
 #[cfg(test)]

@@ -14,10 +14,11 @@ const MESSAGES_PER_WRITE: u64 = 8192;
 pub async fn messages(store: &Store, bodies: &Bodies, pair: [User; 2], count: u64) -> Result<()> {
     let (clock, pair) = (Clock::default(), [pair[0].id()?, pair[1].id()?]);
     let conversation = ids::direct(&pair[0], &pair[1]);
-    let model = store.get(tables::message(conversation, 1)).await?.context("no first message")?;
+    let template =
+        store.get(tables::message(conversation, 1)).await?.context("no first message")?;
     for start in (2..=count).step_by(MESSAGES_PER_WRITE as usize) {
         let rows = (start..=count.min(start + MESSAGES_PER_WRITE - 1)).map(|seq| {
-            let message = Message { body: Some(bodies.json(seq - 1)?), ..model.clone() };
+            let message = Message { body: Some(bodies.json(seq - 1)?), ..template.clone() };
             Ok(tables::message(conversation, seq).put(&message))
         });
         store.write(&rows.collect::<Result<Vec<_>>>()?, clock.now_ms()).await?;

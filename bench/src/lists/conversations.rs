@@ -12,10 +12,10 @@ use tidings_protocol::{
     },
 };
 
-use super::List;
+use super::list::List;
 use crate::{
-    caller::Caller,
     payload::{Bodies, USUAL_BODY_BYTES},
+    requester::Requester,
     server::Server,
     wire::User,
 };
@@ -23,7 +23,7 @@ use crate::{
 /// Each conversation is begun by a user of its own, numbered from here.
 const FIRST_PEER: u32 = 100;
 /// In every group, beside the reader and the peer.
-const BYSTANDERS: [User; 3] = [User(3), User(4), User(5)];
+const OTHER_MEMBERS: [User; 3] = [User(3), User(4), User(5)];
 const PEERS_AT_ONCE: usize = 32;
 
 /// What happens in one conversation. The periods share no factor, so every mix occurs.
@@ -54,7 +54,7 @@ impl Plan {
 
 pub struct Conversations {
     bodies: Bodies,
-    /// With the last message of each, latest first.
+    /// Each conversation's plan and last message, latest first.
     entries: Vec<(Plan, Sent)>,
     places: HashMap<ConversationId, usize>,
     unread_total: u64,
@@ -67,7 +67,7 @@ impl Conversations {
         let mut entries: Vec<_> = begun.buffer_unordered(PEERS_AT_ONCE).try_collect().await?;
         entries.sort_by_key(|(_, last)| Reverse(last.at));
 
-        let mut reader = Caller::connect(server, Self::READER).await?;
+        let mut reader = Requester::connect(server, Self::READER).await?;
         let read = entries.iter().filter(|(plan, _)| plan.read_seq > 0).map(|(plan, last)| {
             let (conversation, read_seq) = (Some(last.conversation), Some(plan.read_seq));
             Ok(ReceiptMark { conversation, read_seq, ..ReceiptMark::new() })
@@ -106,9 +106,9 @@ impl Conversations {
 /// Does the peer's part of a plan. Each body's number is its `seq`.
 async fn begin(server: &Server, bodies: &Bodies, number: u32) -> Result<(Plan, Sent)> {
     let (plan, reader) = (Plan::numbered(number), Conversations::READER.id()?);
-    let mut peer = Caller::connect(server, User(FIRST_PEER + number)).await?;
+    let mut peer = Requester::connect(server, User(FIRST_PEER + number)).await?;
     let (to, conversation) = if plan.kind == Kind::Group {
-        let members = BYSTANDERS.map(User::id).into_iter().chain([Ok(reader)]);
+        let members = OTHER_MEMBERS.map(User::id).into_iter().chain([Ok(reader)]);
         let members = members.collect::<Result<_>>()?;
         let create =
             GroupCreate { title: Some(format!("Group {number}")), ..GroupCreate::new(members) };
@@ -135,7 +135,7 @@ impl List for Conversations {
         self.entries.len()
     }
 
-    fn ask(page_token: Option<String>) -> ConversationList {
+    fn request(page_token: Option<String>) -> ConversationList {
         ConversationList { page_token, ..ConversationList::new() }
     }
 
@@ -145,7 +145,7 @@ impl List for Conversations {
         for entry in &page.conversations {
             let place = *self.places.get(&entry.conversation).context("an unknown conversation")?;
             ensure!(self.matches(entry, &self.entries[place]), "a wrong entry: {entry:?}");
-            // Those of one millisecond may come in any order.
+            // Conversations that were active in the same millisecond may come in any order.
             let is_next =
                 self.entries.get(seen.len()).is_some_and(|(_, last)| last.at == entry.active_at);
             ensure!(is_next && !seen.contains(&place), "an entry out of order: {entry:?}");

@@ -9,10 +9,10 @@ use tidings_protocol::{
     request::{ChannelCreate, ChannelFollow, FeedList, MessageDelete},
 };
 
-use super::List;
+use super::list::List;
 use crate::{
-    caller::{Caller, send},
     payload::{Bodies, USUAL_BODY_BYTES},
+    requester::{Requester, send},
     server::Server,
     wire::User,
 };
@@ -23,18 +23,21 @@ const DELETED_EVERY: u64 = 20;
 
 pub struct Feed {
     bodies: Bodies,
-    /// With the number of each body, newest first, and without the deleted.
+    /// The posts that are not deleted, newest first, each with the number of its body.
     posts: Vec<(u64, Sent)>,
 }
 
 impl Feed {
     pub async fn fill(server: &Server, follows: u32, posts_each: u32) -> Result<Self> {
         let bodies = Bodies::new(USUAL_BODY_BYTES);
-        let mut author = Caller::connect(server, AUTHOR).await?;
+        let mut author = Requester::connect(server, AUTHOR).await?;
         let creations = (0..follows).map(|n| Ok(ChannelCreate::new(format!("Channel {n}"))));
         let channels = author.call_all(creations).await?;
         let follow = |channel: &answer::Created| Ok(ChannelFollow::new(channel.conversation));
-        Caller::connect(server, Self::READER).await?.call_all(channels.iter().map(follow)).await?;
+        Requester::connect(server, Self::READER)
+            .await?
+            .call_all(channels.iter().map(follow))
+            .await?;
 
         let mut random = SmallRng::seed_from_u64(0);
         let sends = (0..u64::from(follows * posts_each)).map(|number| {
@@ -61,7 +64,7 @@ impl List for Feed {
         self.posts.len()
     }
 
-    fn ask(page_token: Option<String>) -> FeedList {
+    fn request(page_token: Option<String>) -> FeedList {
         FeedList { page_token, ..FeedList::new() }
     }
 

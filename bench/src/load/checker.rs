@@ -18,7 +18,7 @@ struct Sent {
     /// The sender's message before this one to the same recipients.
     previous: Option<u64>,
     due: Duration,
-    /// Its deliveries and its answer.
+    /// How many of its deliveries and its answer have not arrived.
     missing: u32,
 }
 
@@ -28,30 +28,32 @@ impl Sent {
     }
 }
 
-/// What an arrival has brought about.
+/// The effect of one delivery or answer.
 #[derive(Debug, Default, PartialEq)]
-pub struct Step {
-    /// When the message was due to be sent, if it has reached somebody but its sender.
+pub struct Progress {
+    /// When the message was due to be sent, if this was a delivery to someone other than its
+    /// sender.
     pub delivered: Option<Duration>,
-    /// The sender, if nothing of the message is missing any more.
+    /// The sender, if this completed the message.
     pub finished: Option<User>,
 }
 
 /// The last message of each stream.
-type Streams = HashMap<u64, u64, BuildHasherDefault<Scramble>>;
+type Streams = HashMap<u64, u64, BuildHasherDefault<FastHasher>>;
 
 #[derive(Default)]
-struct Person {
+struct UserState {
     written: Streams,
     read: Streams,
     unanswered: VecDeque<u64>,
 }
 
 pub struct Checker {
-    /// From the oldest unfinished message on, so memory follows the backlog, not the run's length.
+    /// The messages from the oldest unfinished one on, so memory grows with the backlog and not
+    /// with the run's length.
     open: VecDeque<Sent>,
     first_open: u64,
-    people: Vec<Person>,
+    users: Vec<UserState>,
 }
 
 impl Checker {
@@ -59,7 +61,7 @@ impl Checker {
         Self {
             open: VecDeque::new(),
             first_open: 0,
-            people: (0..users).map(|_| Person::default()).collect(),
+            users: (0..users).map(|_| UserState::default()).collect(),
         }
     }
 
@@ -67,18 +69,18 @@ impl Checker {
         self.first_open + self.open.len() as u64
     }
 
-    pub fn is_settled(&self) -> bool {
+    pub fn is_drained(&self) -> bool {
         self.open.is_empty()
     }
 
-    /// Gives the next message its number. Only `echoes` says whether its sender gets it.
+    /// Records a send, and returns its number. The sender gets a copy only if `echoes` is set.
     pub fn send(&mut self, from: User, recipients: Range<u32>, echoes: bool, due: Duration) -> u64 {
         let missing = recipients.len() as u32 - u32::from(recipients.contains(&from.0))
             + u32::from(echoes)
             + 1;
         let (number, mut sent) =
             (self.sent(), Sent { from, recipients, echoes, previous: None, due, missing });
-        let sender = &mut self.people[from.0 as usize];
+        let sender = &mut self.users[from.0 as usize];
         sent.previous = sender.written.insert(sent.stream(), number);
         sender.unanswered.push_back(number);
         self.open.push_back(sent);
@@ -86,15 +88,15 @@ impl Checker {
     }
 
     /// The sender's oldest unanswered message was accepted.
-    pub fn accept(&mut self, sender: User) -> Result<Step> {
-        let number = self.people[sender.0 as usize]
+    pub fn accept(&mut self, sender: User) -> Result<Progress> {
+        let number = self.users[sender.0 as usize]
             .unanswered
             .pop_front()
             .context("an answer came to no send")?;
-        Ok(Step { delivered: None, finished: self.count(number) })
+        Ok(Progress { delivered: None, finished: self.count(number) })
     }
 
-    pub fn deliver(&mut self, reader: User, number: u64) -> Result<Step> {
+    pub fn deliver(&mut self, reader: User, number: u64) -> Result<Progress> {
         let index = number
             .checked_sub(self.first_open)
             .with_context(|| format!("message {number} came once too often"))?;
@@ -107,13 +109,13 @@ impl Checker {
             if is_own { sent.echoes } else { sent.recipients.contains(&reader.0) },
             "message {number} reached the wrong user"
         );
-        let last = self.people[reader.0 as usize].read.insert(sent.stream(), number);
+        let last = self.users[reader.0 as usize].read.insert(sent.stream(), number);
         ensure!(
             last == sent.previous,
             "message {number} came after {last:?}, not after {:?}",
             sent.previous
         );
-        Ok(Step { delivered: (!is_own).then_some(sent.due), finished: self.count(number) })
+        Ok(Progress { delivered: (!is_own).then_some(sent.due), finished: self.count(number) })
     }
 
     /// Fails if a message that was due before `cutoff` is unfinished. This finds the losses that
@@ -142,11 +144,11 @@ impl Checker {
     }
 }
 
-/// The default hasher would be a large part of what a delivery costs.
+/// A cheap hasher. The default one would be a large part of what a delivery costs.
 #[derive(Default)]
-struct Scramble(u64);
+struct FastHasher(u64);
 
-impl Hasher for Scramble {
+impl Hasher for FastHasher {
     fn write(&mut self, bytes: &[u8]) {
         bytes.iter().for_each(|byte| self.write_u64((*byte).into()));
     }
@@ -180,15 +182,15 @@ mod tests {
     fn a_message_is_finished_by_its_answer_and_all_its_deliveries() {
         let mut checker = after(true, &[(1, 0), (1, 1), (0, 0), (2, 0)]).unwrap();
         assert_eq!(checker.accept(User(0)).unwrap().finished, Some(User(0)));
-        assert_eq!(checker.accept(User(0)).unwrap(), Step::default());
-        assert_eq!(checker.deliver(User(0), 1).unwrap(), Step::default());
+        assert_eq!(checker.accept(User(0)).unwrap(), Progress::default());
+        assert_eq!(checker.deliver(User(0), 1).unwrap(), Progress::default());
         assert!(checker.expect_finished(DUE).is_ok() && checker.expect_finished(DUE * 2).is_err());
         assert_eq!(
             checker.deliver(User(2), 1).unwrap(),
-            Step { delivered: Some(DUE), finished: Some(User(0)) }
+            Progress { delivered: Some(DUE), finished: Some(User(0)) }
         );
         assert!(
-            checker.is_settled()
+            checker.is_drained()
                 && checker.accept(User(0)).is_err()
                 && checker.deliver(User(2), 1).is_err()
         );

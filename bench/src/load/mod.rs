@@ -1,8 +1,7 @@
 //! The `messages` workload: users send, and acknowledge what arrives, on any of the servers.
 
 mod checker;
-mod shape;
-mod talker;
+mod virtual_user;
 
 use std::{
     cell::RefCell,
@@ -13,21 +12,21 @@ use std::{
 use anyhow::{Context, Result, ensure};
 use clap::value_parser;
 use rand::{SeedableRng, rngs::SmallRng};
-pub use shape::Shape;
 use tidings_protocol::limits::BODY_BYTES;
 
 use self::{
     checker::Checker,
-    talker::{Books, Talker},
+    virtual_user::{LoadState, VirtualUser},
 };
 use crate::{
     connection::Connections,
     cost::{Cpu, Stored},
-    pace::{Pace, Schedule},
+    delivery_stats::DeliveryStats,
+    pacer::{Pacer, Schedule},
     payload::{Bodies, MIN_BODY_BYTES, USUAL_BODY_BYTES},
     peers::Peer,
     report::{MIB, Report},
-    tally::Tally,
+    shape::Shape,
     timings::milliseconds,
     wire::User,
 };
@@ -35,10 +34,10 @@ use crate::{
 /// How often overdue messages are looked for.
 const WATCH_INTERVAL: Duration = Duration::from_millis(100);
 /// How long to listen for repeats after the last message.
-const AFTERMATH: Duration = Duration::from_millis(250);
+const GRACE_PERIOD: Duration = Duration::from_millis(250);
 /// A long run is also reported in this many parts.
 const PARTS: u32 = 10;
-const LONG: Duration = Duration::from_mins(1);
+const LONG_RUN: Duration = Duration::from_mins(1);
 
 #[derive(Clone, clap::Args)]
 pub struct Options {
@@ -61,10 +60,10 @@ pub struct Options {
     #[arg(long)]
     pub random_keys: bool,
     /// Load that is checked but not measured
-    #[arg(long, default_value = "3s", value_parser = crate::duration)]
+    #[arg(long, default_value = "3s", value_parser = crate::duration::parse)]
     pub warm_up: Duration,
     /// The measured time, 1s or more
-    #[arg(long, default_value = "20s", value_parser = crate::duration)]
+    #[arg(long, default_value = "20s", value_parser = crate::duration::parse)]
     pub duration: Duration,
 }
 
@@ -77,15 +76,16 @@ impl Options {
         self.rate.map(|per_second| Schedule { per_second, end: self.end() })
     }
 
-    fn paces(&self, zero: Instant) -> Vec<Pace> {
-        let (senders, closed) =
-            (self.shape.senders(self.connections), |room| Pace::Closed { room, end: self.end() });
-        let mut paces = match self.schedule() {
-            Some(schedule) => schedule.start(senders, zero),
+    fn pacers(&self, started: Instant) -> Vec<Pacer> {
+        let (senders, closed) = (self.shape.senders(self.connections), |free_slots| {
+            Pacer::Closed { free_slots, end: self.end() }
+        });
+        let mut pacers = match self.schedule() {
+            Some(schedule) => schedule.start(senders, started),
             None => (0..senders).map(|_| closed(self.in_flight)).collect(),
         };
-        paces.resize_with(self.connections as usize, || closed(0));
-        paces
+        pacers.resize_with(self.connections as usize, || closed(0));
+        pacers
     }
 
     fn describe(&self, peer: &Peer) -> Report {
@@ -102,9 +102,9 @@ impl Options {
     }
 }
 
-pub async fn run(options: &Options, peer: &Peer, patience: Duration) -> Result<Report> {
+pub async fn run(options: &Options, peer: &Peer, time_limit: Duration) -> Result<Report> {
     let before = peer.tidings().map(Stored::read).transpose()?;
-    let (mut report, sent) = measure(options, peer, patience).await?;
+    let (mut report, sent) = measure(options, peer, time_limit).await?;
     if let Some((server, before)) = peer.tidings().zip(before) {
         Stored::read(server)?.report_since(&before, sent, &mut report)?;
     }
@@ -115,37 +115,42 @@ pub async fn run(options: &Options, peer: &Peer, patience: Duration) -> Result<R
 pub async fn run_and_crash(
     options: &Options,
     peer: &mut Peer,
-    patience: Duration,
+    time_limit: Duration,
 ) -> Result<Report> {
-    let mut report = run(options, peer, patience).await?;
+    let mut report = run(options, peer, time_limit).await?;
     if let Peer::Tidings(server) = peer
-        && options.duration >= LONG
+        && options.duration >= LONG_RUN
     {
         report.add_rounded("start_after_kill_ms", milliseconds(server.crash().await?));
     }
     Ok(report)
 }
 
-/// Without what is stored, to which others may add. With the number of messages.
-pub async fn measure(options: &Options, peer: &Peer, patience: Duration) -> Result<(Report, u64)> {
+/// Runs the load, and returns its report and the number of messages sent. Storage is not reported,
+/// since other clients may add to it.
+pub async fn measure(
+    options: &Options,
+    peer: &Peer,
+    time_limit: Duration,
+) -> Result<(Report, u64)> {
     ensure!(options.duration.as_secs() >= 1, "--duration must be 1s or more");
-    let mut load = Load::open(options, peer, true, patience).await?;
+    let mut load = Load::open(options, peer, true, time_limit).await?;
     load.run_until(options.warm_up).await?;
     let (cpu_before, mut parts) = (Cpu::read(peer.process()?)?, Vec::new());
     for part in 1..=PARTS {
         load.run_until(options.warm_up + options.duration * part / PARTS).await?;
-        parts.push((load.books.borrow().tally.delivered, peer.process()?.resident_bytes()? >> 20));
+        parts.push((load.state.borrow().stats.delivered, peer.process()?.resident_bytes()? >> 20));
     }
     let cpu_after = Cpu::read(peer.process()?)?;
-    load.settle(options.schedule().map_or(0, Schedule::sends)).await?;
+    load.drain(options.schedule().map_or(0, Schedule::sends)).await?;
 
-    let Books { checker, tally, .. } = &*load.books.borrow();
+    let LoadState { checker, stats, .. } = &*load.state.borrow();
     let mut report = options.describe(peer);
     report.add("messages_checked", checker.sent());
-    report_deliveries(&mut report, tally, options.duration)?;
-    cpu_after.report_since(&cpu_before, tally.delivered, &mut report);
+    report_deliveries(&mut report, stats, options.duration)?;
+    cpu_after.report_since(&cpu_before, stats.delivered, &mut report);
     report.add_rounded("peak_resident_mib", peer.process()?.peak_resident_bytes()? as f64 / MIB);
-    if options.duration >= LONG {
+    if options.duration >= LONG_RUN {
         let (seconds, mut before) = ((options.duration / PARTS).as_secs_f64(), 0);
         let rates = parts
             .iter()
@@ -158,17 +163,17 @@ pub async fn measure(options: &Options, peer: &Peer, patience: Duration) -> Resu
 
 pub struct Load {
     connections: Connections,
-    books: Rc<RefCell<Books>>,
-    patience: Duration,
+    state: Rc<RefCell<LoadState>>,
+    time_limit: Duration,
 }
 
 impl Load {
-    /// It begins once all are connected.
+    /// Connects all users, and then starts the clock.
     pub async fn open(
         options: &Options,
         peer: &Peer,
         keeps_history: bool,
-        patience: Duration,
+        time_limit: Duration,
     ) -> Result<Self> {
         let Options { shape, connections: users, .. } = *options;
         ensure!(
@@ -176,59 +181,61 @@ impl Load {
             "this shape needs a multiple of {} --connections",
             shape.unit()
         );
-        let dialect = peer.dialect(shape, users, keeps_history, options.random_keys)?;
-        let sockets = peer.open(shape, users, keeps_history, patience).await?;
-        let (bodies, tally) =
-            (Bodies::new(options.body_bytes as usize), Tally::new(options.warm_up..options.end())?);
-        let (checker, random, zero) =
+        let protocol = peer.protocol(shape, users, keeps_history, options.random_keys)?;
+        let sockets = peer.open(shape, users, keeps_history, time_limit).await?;
+        let (bodies, stats) = (
+            Bodies::new(options.body_bytes as usize),
+            DeliveryStats::new(options.warm_up..options.end())?,
+        );
+        let (checker, random, started) =
             (Checker::new(users), SmallRng::seed_from_u64(0), Instant::now());
-        let paces = options.paces(zero).into_iter().map(|pace| (pace, None)).collect();
-        let books = Rc::new(RefCell::new(Books {
-            zero,
+        let pacers = options.pacers(started).into_iter().map(|pacer| (pacer, None)).collect();
+        let state = Rc::new(RefCell::new(LoadState {
+            started,
             shape,
-            dialect,
+            protocol,
             bodies,
             checker,
-            tally,
+            stats,
             random,
-            paces,
+            pacers,
         }));
         let mut connections = Connections::default();
         for (user, socket) in (0..).map(User).zip(sockets) {
-            connections.add(user, socket, Talker::new(user, books.clone()));
+            connections.add(user, socket, VirtualUser::new(user, state.clone()));
         }
-        Ok(Self { connections, books, patience })
+        Ok(Self { connections, state, time_limit })
     }
 
     pub fn now(&self) -> Duration {
-        self.books.borrow().zero.elapsed()
+        self.state.borrow().started.elapsed()
     }
 
     pub async fn run_until(&mut self, time: Duration) -> Result<()> {
         while let Some(left) = time.checked_sub(self.now()) {
             self.connections.run_for(left.min(WATCH_INTERVAL)).await?;
-            let cutoff = self.now().saturating_sub(self.patience);
-            self.books.borrow().checker.expect_finished(cutoff)?;
+            let cutoff = self.now().saturating_sub(self.time_limit);
+            self.state.borrow().checker.expect_finished(cutoff)?;
         }
         Ok(())
     }
 
     /// Waits until the `scheduled` messages are sent, and all that were sent have arrived.
-    pub async fn settle(&mut self, scheduled: u64) -> Result<()> {
-        let settled = |checker: &Checker| checker.sent() >= scheduled && checker.is_settled();
-        while !settled(&self.books.borrow().checker) {
+    pub async fn drain(&mut self, scheduled: u64) -> Result<()> {
+        let is_drained = |checker: &Checker| checker.sent() >= scheduled && checker.is_drained();
+        while !is_drained(&self.state.borrow().checker) {
             self.run_until(self.now() + WATCH_INTERVAL).await?;
         }
-        self.connections.run_for(AFTERMATH).await
+        self.connections.run_for(GRACE_PERIOD).await
     }
 }
 
-fn report_deliveries(report: &mut Report, tally: &Tally, duration: Duration) -> Result<()> {
+fn report_deliveries(report: &mut Report, stats: &DeliveryStats, duration: Duration) -> Result<()> {
     let too_short = "no message fell in the measured time; raise --duration";
-    ensure!(tally.delivered > 0, too_short);
-    report.add_rounded("delivered_per_second", tally.delivered as f64 / duration.as_secs_f64());
-    report.add("slowest_second", tally.seconds.iter().min().copied());
-    report.add("fastest_second", tally.seconds.iter().max().copied());
+    ensure!(stats.delivered > 0, too_short);
+    report.add_rounded("delivered_per_second", stats.delivered as f64 / duration.as_secs_f64());
+    report.add("slowest_second", stats.seconds.iter().min().copied());
+    report.add("fastest_second", stats.seconds.iter().max().copied());
     for (name, quantile) in [
         ("latency_p50_ms", 0.5),
         ("latency_p90_ms", 0.9),
@@ -236,7 +243,7 @@ fn report_deliveries(report: &mut Report, tally: &Tally, duration: Duration) -> 
         ("latency_p999_ms", 0.999),
         ("latency_max_ms", 1.0),
     ] {
-        report.add_rounded(name, tally.latency_ms(quantile).context(too_short)?);
+        report.add_rounded(name, stats.latency_ms(quantile).context(too_short)?);
     }
     Ok(())
 }

@@ -8,9 +8,14 @@ use jsonwebtoken::{EncodingKey, Header};
 use serde_json::json;
 use tokio_tungstenite::tungstenite::{ClientRequestBuilder, Message};
 
-use super::{Dialect, Foreign, Heard, Options, To};
+use super::{
+    external::External,
+    options::Options,
+    protocol::{Parsed, Protocol},
+};
 use crate::{
     connection::{self, Socket},
+    shape::Recipient,
     wire::User,
 };
 
@@ -20,7 +25,7 @@ const ERROR: u8 = 2 << 3 | 2;
 const CONNECT: u8 = 4;
 const PUBLISH: u8 = 7;
 
-pub fn command(options: &Options, peer: &Foreign) -> Result<Vec<OsString>> {
+pub fn command(options: &Options, peer: &External) -> Result<Vec<OsString>> {
     let binary = options.centrifugo.as_ref().context("pass --centrifugo, or use bench/run")?;
     let settings = json!({
         "http_server": {"address": "127.0.0.1", "port": peer.port},
@@ -44,17 +49,17 @@ pub struct Centrifugo {
 }
 
 impl Centrifugo {
-    fn channel(&self, to: To) -> String {
+    fn channel(&self, to: Recipient) -> String {
         let namespace = if self.keeps_history { "kept" } else { "live" };
         match to {
-            To::User(user) => format!("{namespace}:{user}"),
-            To::Room(room) => format!("{namespace}:room-{room}"),
+            Recipient::User(user) => format!("{namespace}:{user}"),
+            Recipient::Room(room) => format!("{namespace}:room-{room}"),
         }
     }
 
-    /// The token subscribes it to one channel.
-    pub async fn open(&self, peer: &Foreign, user: User, room: Option<u32>) -> Result<Socket> {
-        let claims = json!({"sub": user.to_string(), "channels": [self.channel(room.map_or(To::User(user), To::Room))]});
+    /// Connects with a token that subscribes the user to one channel.
+    pub async fn open(&self, peer: &External, user: User, room: Option<u32>) -> Result<Socket> {
+        let claims = json!({"sub": user.to_string(), "channels": [self.channel(room.map_or(Recipient::User(user), Recipient::Room))]});
         let token = jsonwebtoken::encode(
             &Header::default(),
             &claims,
@@ -64,13 +69,13 @@ impl Centrifugo {
         let mut socket =
             connection::connect(request.with_sub_protocol("centrifuge-protobuf")).await?;
         socket.send(request_of(1, CONNECT, &[token.as_bytes()])).await?;
-        self.hear(&connection::next(&mut socket).await?)?;
+        self.parse(&connection::next(&mut socket).await?)?;
         Ok(socket)
     }
 }
 
-impl Dialect for Centrifugo {
-    fn send(&self, number: u64, to: To, body: &str) -> Message {
+impl Protocol for Centrifugo {
+    fn send(&self, number: u64, to: Recipient, body: &str) -> Message {
         request_of(
             number as u32 | 1 << 31,
             PUBLISH,
@@ -78,27 +83,27 @@ impl Dialect for Centrifugo {
         )
     }
 
-    fn hear(&self, mut frame: &[u8]) -> Result<Heard> {
-        let mut heard = Heard::default();
+    fn parse(&self, mut frame: &[u8]) -> Result<Parsed> {
+        let mut parsed = Parsed::default();
         while !frame.is_empty() {
             let reply = take_varint(&mut frame).and_then(|length| frame.split_off(..length));
             match reply.context("received a reply that is cut short")? {
-                [] => heard.pong = Some(Message::binary(vec![0])),
+                [] => parsed.pong = Some(Message::binary(vec![0])),
                 [ID, rest @ ..] => {
                     let mut rest = rest;
                     if take_varint(&mut rest).is_none() || rest.first() == Some(&ERROR) {
                         bail!("refused: {:?}", String::from_utf8_lossy(rest));
                     }
-                    heard.accepted += 1;
+                    parsed.accepted += 1;
                 }
                 _push => {}
             }
         }
-        Ok(heard)
+        Ok(parsed)
     }
 
-    fn echoes(&self, to: To) -> bool {
-        matches!(to, To::Room(_))
+    fn echoes(&self, to: Recipient) -> bool {
+        matches!(to, Recipient::Room(_))
     }
 }
 

@@ -1,5 +1,5 @@
-//! The limit: a tokio-tungstenite server that passes bodies on and says `ok`. It has no tokens,
-//! no JSON, no storage and no bounds.
+//! The upper bound on speed: a tokio-tungstenite server that forwards bodies and says `ok`. It has
+//! no tokens, no JSON, no storage and no limits.
 
 use std::{cell::RefCell, collections::HashMap, env, ffi::OsString, net::Ipv4Addr, rc::Rc};
 
@@ -14,46 +14,55 @@ use tokio_tungstenite::{
     tungstenite::{Bytes, Message, protocol::WebSocketConfig},
 };
 
-use super::{Dialect, Foreign, Heard, To};
+use super::{
+    external::External,
+    protocol::{Parsed, Protocol},
+};
 use crate::{
     connection::{self, Socket},
+    shape::Recipient,
     wire::User,
 };
 
 const READ_BUFFER_BYTES: usize = 1024;
 const OK: Bytes = Bytes::from_static(b"ok");
 
-pub fn command(peer: &Foreign) -> Result<Vec<OsString>> {
+pub fn command(peer: &External) -> Result<Vec<OsString>> {
     Ok(vec![env::current_exe()?.into(), "relay".into(), peer.port.to_string().into()])
 }
 
-/// Every frame begins with one, and the first is only the one that its sender listens to.
-fn address(to: To) -> [u8; 4] {
+/// Every frame begins with an address. A connection's first frame is only the address that it
+/// listens on.
+fn address(to: Recipient) -> [u8; 4] {
     match to {
-        To::User(User(user)) => user,
-        To::Room(room) => !room,
+        Recipient::User(User(user)) => user,
+        Recipient::Room(room) => !room,
     }
     .to_be_bytes()
 }
 
-pub async fn open(peer: &Foreign, user: User, room: Option<u32>) -> Result<Socket> {
+pub async fn open(peer: &External, user: User, room: Option<u32>) -> Result<Socket> {
     let mut socket = connection::connect(peer.url("/")).await?;
-    socket.send(Message::binary(address(room.map_or(To::User(user), To::Room)).to_vec())).await?;
+    socket
+        .send(Message::binary(
+            address(room.map_or(Recipient::User(user), Recipient::Room)).to_vec(),
+        ))
+        .await?;
     connection::next(&mut socket).await.map(|_| socket)
 }
 
 pub struct Relay;
 
-impl Dialect for Relay {
-    fn send(&self, _: u64, to: To, body: &str) -> Message {
+impl Protocol for Relay {
+    fn send(&self, _: u64, to: Recipient, body: &str) -> Message {
         Message::binary([&address(to), body.as_bytes()].concat())
     }
 
-    fn hear(&self, frame: &[u8]) -> Result<Heard> {
-        Ok(Heard { accepted: (frame == OK).into(), pong: None })
+    fn parse(&self, frame: &[u8]) -> Result<Parsed> {
+        Ok(Parsed { accepted: (frame == OK).into(), pong: None })
     }
 
-    fn echoes(&self, _: To) -> bool {
+    fn echoes(&self, _: Recipient) -> bool {
         false
     }
 }

@@ -7,18 +7,23 @@ use futures_util::SinkExt;
 use serde_json::json;
 use tokio_tungstenite::tungstenite::Message;
 
-use super::{Dialect, Foreign, Heard, Options, To};
+use super::{
+    external::External,
+    options::Options,
+    protocol::{Parsed, Protocol},
+};
 use crate::{
     connection::{self, Socket},
+    shape::Recipient,
     wire::User,
 };
 
-pub fn command(options: &Options, peer: &Foreign) -> Result<Vec<OsString>> {
+pub fn command(options: &Options, peer: &External) -> Result<Vec<OsString>> {
     let script = options.socket_io.as_ref().context("pass --socket-io, or use bench/run")?;
     Ok(vec!["node".into(), script.into(), peer.port.to_string().into()])
 }
 
-pub async fn open(peer: &Foreign, user: User, room: Option<u32>) -> Result<Socket> {
+pub async fn open(peer: &External, user: User, room: Option<u32>) -> Result<Socket> {
     let mut socket = connection::connect(peer.url("/socket.io/?EIO=4&transport=websocket")).await?;
     connection::next(&mut socket).await?;
     let login = json!({"user": user.to_string(), "room": room.map(|room| format!("room-{room}"))});
@@ -29,24 +34,24 @@ pub async fn open(peer: &Foreign, user: User, room: Option<u32>) -> Result<Socke
 
 pub struct SocketIo;
 
-impl Dialect for SocketIo {
-    fn send(&self, number: u64, to: To, body: &str) -> Message {
+impl Protocol for SocketIo {
+    fn send(&self, number: u64, to: Recipient, body: &str) -> Message {
         Message::text(match to {
-            To::User(user) => format!(r#"42{number}["user","{user}",{body}]"#),
-            To::Room(room) => format!(r#"42{number}["room","room-{room}",{body}]"#),
+            Recipient::User(user) => format!(r#"42{number}["user","{user}",{body}]"#),
+            Recipient::Room(room) => format!(r#"42{number}["room","room-{room}",{body}]"#),
         })
     }
 
-    fn hear(&self, frame: &[u8]) -> Result<Heard> {
+    fn parse(&self, frame: &[u8]) -> Result<Parsed> {
         Ok(match frame {
-            [b'4', b'2', ..] => Heard::default(),
-            [b'4', b'3', ..] => Heard { accepted: 1, pong: None },
-            b"2" => Heard { accepted: 0, pong: Some(Message::text("3")) },
+            [b'4', b'2', ..] => Parsed::default(),
+            [b'4', b'3', ..] => Parsed { accepted: 1, pong: None },
+            b"2" => Parsed { accepted: 0, pong: Some(Message::text("3")) },
             other => bail!("received {:?}", String::from_utf8_lossy(other)),
         })
     }
 
-    fn echoes(&self, _: To) -> bool {
+    fn echoes(&self, _: Recipient) -> bool {
         false
     }
 }

@@ -6,12 +6,12 @@ use serde_json::json;
 use tidings_protocol::request::{Call, Hello, Start};
 use tokio_tungstenite::tungstenite::Message;
 
-use super::{Dialect, Heard, To};
+use super::protocol::{Parsed, Protocol};
 use crate::{
     connection::{self, Socket},
-    load::Shape,
     payload,
     server::Server,
+    shape::{Recipient, Shape},
     wire::{Frame, User},
 };
 
@@ -55,17 +55,17 @@ impl Tidings {
     }
 }
 
-impl Dialect for Tidings {
-    fn send(&self, number: u64, to: To, body: &str) -> Message {
-        let (start, chance) = (r#"{"type":"message.send","ref":"#, payload::key(number));
+impl Protocol for Tidings {
+    fn send(&self, number: u64, to: Recipient, body: &str) -> Message {
+        let (start, random) = (r#"{"type":"message.send","ref":"#, payload::key(number));
         // As long as our clients' keys, which begin with the time.
-        let first = if self.has_random_keys { payload::key(chance) >> 8 } else { number };
-        let key = u128::from(first) << 64 | u128::from(chance);
+        let first = if self.has_random_keys { payload::key(random) >> 8 } else { number };
+        let key = u128::from(first) << 64 | u128::from(random);
         Message::text(match to {
-            To::User(user) => {
+            Recipient::User(user) => {
                 format!(r#"{start}{number},"to":"{user}","key":"{key:030x}","body":{body}}}"#)
             }
-            To::Room(room) => {
+            Recipient::Room(room) => {
                 let id = &self.rooms[room as usize];
                 format!(
                     r#"{start}{number},"conversation":"{id}","key":"{key:030x}","body":{body}}}"#
@@ -74,15 +74,15 @@ impl Dialect for Tidings {
         })
     }
 
-    fn hear(&self, frame: &[u8]) -> Result<Heard> {
+    fn parse(&self, frame: &[u8]) -> Result<Parsed> {
         let is_ok = frame.starts_with(br#"{"type":"ok""#);
         if !is_ok && !frame.starts_with(EVENTS) {
             Frame::parse(frame)?;
         }
-        Ok(Heard { accepted: is_ok.into(), pong: None })
+        Ok(Parsed { accepted: is_ok.into(), pong: None })
     }
 
-    fn echoes(&self, _: To) -> bool {
+    fn echoes(&self, _: Recipient) -> bool {
         true
     }
 
@@ -98,17 +98,17 @@ pub fn hello(server: &Server, user: User) -> Result<Hello> {
     Ok(Hello { device: "bench".parse().ok(), ..Hello::new(server.token(&user.to_string())?) })
 }
 
-/// A new socket on which `hello` is written, with the `ref` 0.
-pub async fn greet(server: &Server, hello: &Hello) -> Result<Socket> {
+/// Opens a socket and writes `hello` with the `ref` 0.
+pub async fn say_hello(server: &Server, hello: &Hello) -> Result<Socket> {
     let mut socket = connection::connect(&server.clients_url).await?;
     socket.send(Message::text(hello.frame(Some(0)))).await?;
     Ok(socket)
 }
 
-/// Synced, without the backlog. With its cursor.
+/// Connects, skipping the backlog, and returns the synced socket and its cursor.
 pub async fn open(server: &Server, user: User) -> Result<(Socket, String)> {
     let mut socket =
-        greet(server, &Hello { start: Some(Start::Now), ..hello(server, user)? }).await?;
+        say_hello(server, &Hello { start: Some(Start::Now), ..hello(server, user)? }).await?;
     loop {
         let frame = connection::next(&mut socket).await?;
         if let Frame { r#type: "synced", cursor: Some(cursor), .. } = Frame::parse(&frame)? {

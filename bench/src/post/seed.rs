@@ -12,8 +12,9 @@ use tidings_store::Store;
 
 use crate::wire::User;
 
-/// The channel's list of followers and its head, and the user's membership and inbox.
-/// The fifth remembers the answer for a few minutes, in case the gateway retries, and is not seeded.
+/// A follow writes the channel's list of followers and its head, and the user's membership and
+/// inbox. A fifth row, which is not seeded, keeps the answer for a few minutes in case the gateway
+/// retries.
 pub const ROWS_PER_FOLLOW: f64 = 5.0;
 const FOLLOWS_PER_WRITE: u32 = 8192;
 
@@ -30,12 +31,12 @@ pub async fn followers(
     let head =
         store.get(tables::channel_head(channel)).await?.context("the channel has no head")?;
     let first = u32::try_from(head.follows_ever)?;
-    let model = User(first.saturating_sub(1)).id()?;
-    let membership = store.get(tables::membership(&model, channel)).await?;
+    let template = User(first.saturating_sub(1)).id()?;
+    let membership = store.get(tables::membership(&template, channel)).await?;
     let membership = membership.context("a follow wrote no membership")?;
     let joined = membership.joined;
     let inbox = |user: &_| tables::inbox(user, tables::time_bucket(joined)).at(joined);
-    let mut event = store.get(inbox(&model)).await?.context("a follow wrote no event")?;
+    let mut event = store.get(inbox(&template)).await?.context("a follow wrote no event")?;
     let checkpoint = store.get(tables::checkpoint(joined.lane())).await?;
     let expiry = checkpoint.context("no checkpoint")?.retention.expiry_ms(joined.unix_ms());
 

@@ -5,7 +5,7 @@ use std::{ops::Range, time::Duration};
 use anyhow::Result;
 use hdrhistogram::Histogram;
 
-pub struct Tally {
+pub struct DeliveryStats {
     window: Range<Duration>,
     /// Deliveries in each whole second of the window.
     pub seconds: Vec<u64>,
@@ -14,7 +14,7 @@ pub struct Tally {
     latency_micros: Histogram<u64>,
 }
 
-impl Tally {
+impl DeliveryStats {
     pub fn new(window: Range<Duration>) -> Result<Self> {
         let seconds = vec![0; (window.end - window.start).as_secs() as usize];
         let longest = Duration::from_hours(24).as_micros() as u64;
@@ -34,7 +34,8 @@ impl Tally {
                 *count += 1;
             }
         }
-        // By `due`, or a stall at the end of the window would hide its own victims.
+        // Select by `due`, or a stall at the end of the window would omit the messages that it
+        // delayed.
         if self.window.contains(&due) {
             self.latency_micros.saturating_record(received.saturating_sub(due).as_micros() as u64);
         }
@@ -54,12 +55,12 @@ mod tests {
     #[test]
     fn the_rate_counts_by_receipt_and_the_latency_by_intent() {
         let ms = Duration::from_millis;
-        let mut tally = Tally::new(ms(1000)..ms(3500)).unwrap();
-        assert_eq!(tally.latency_ms(0.5), None);
+        let mut stats = DeliveryStats::new(ms(1000)..ms(3500)).unwrap();
+        assert_eq!(stats.latency_ms(0.5), None);
         for (due, received) in [(0, 999), (0, 1000), (1500, 1502), (3200, 3202), (3400, 3900)] {
-            tally.record(ms(due), ms(received));
+            stats.record(ms(due), ms(received));
         }
-        assert_eq!((tally.delivered, &tally.seconds[..]), (3, &[2, 0][..]));
-        assert_eq!([0.5, 1.0].map(|at| tally.latency_ms(at).unwrap().round()), [2.0, 500.0]);
+        assert_eq!((stats.delivered, &stats.seconds[..]), (3, &[2, 0][..]));
+        assert_eq!([0.5, 1.0].map(|at| stats.latency_ms(at).unwrap().round()), [2.0, 500.0]);
     }
 }

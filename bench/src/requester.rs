@@ -24,34 +24,34 @@ use crate::{
 /// Pipelined requests are written this many at a time, and twice as many may await their answers.
 const BURST: usize = 128;
 
-pub struct Caller {
+pub struct Requester {
     socket: Socket,
-    patience: Duration,
-    asked: u64,
+    time_limit: Duration,
+    requested: u64,
     answered: u64,
 }
 
-impl Caller {
-    /// Skips the backlog.
+impl Requester {
+    /// Connects and waits until synced, skipping the backlog.
     pub async fn connect(server: &Server, user: User) -> Result<Self> {
-        let mut caller = Self::greet(server, user, Some(Start::Now)).await?;
-        caller.next("synced").await?;
-        Ok(caller)
+        let mut requester = Self::say_hello(server, user, Some(Start::Now)).await?;
+        requester.next("synced").await?;
+        Ok(requester)
     }
 
-    /// The backlog is still to be read.
-    pub async fn greet(server: &Server, user: User, start: Option<Start>) -> Result<Self> {
+    /// Connects and says `hello`, without waiting for the backlog.
+    pub async fn say_hello(server: &Server, user: User, start: Option<Start>) -> Result<Self> {
         let hello = Hello { start, ..Hello::new(server.token(&user.to_string())?) };
-        let socket = timeout(server.patience, tidings::greet(server, &hello)).await;
+        let socket = timeout(server.time_limit, tidings::say_hello(server, &hello)).await;
         let socket = socket.with_context(|| format!("{user} cannot connect"))??;
-        Ok(Self { socket, patience: server.patience, asked: 0, answered: 0 })
+        Ok(Self { socket, time_limit: server.time_limit, requested: 0, answered: 0 })
     }
 
     pub async fn call<C: Call>(&mut self, call: C) -> Result<C::Answer> {
         Ok(self.time(call).await?.0)
     }
 
-    /// With the time from writing the request until its answer had arrived.
+    /// Makes a request, and also returns the time from writing it until its answer arrived.
     pub async fn time<C: Call>(&mut self, call: C) -> Result<(C::Answer, Duration)> {
         let frame = self.frame(&call);
         let start = Instant::now();
@@ -67,14 +67,14 @@ impl Caller {
     ) -> Result<Vec<C::Answer>> {
         let (mut calls, mut answers) = (calls.into_iter().fuse(), Vec::new());
         loop {
-            if self.asked - self.answered <= BURST as u64 {
+            if self.requested - self.answered <= BURST as u64 {
                 for call in calls.by_ref().take(BURST) {
                     let frame = self.frame(&call?);
                     self.socket.feed(frame).await?;
                 }
                 self.socket.flush().await?;
             }
-            if self.asked == self.answered {
+            if self.requested == self.answered {
                 return Ok(answers);
             }
             answers.push(self.answer::<C>().await?.0);
@@ -92,8 +92,8 @@ impl Caller {
     }
 
     fn frame(&mut self, call: &impl Call) -> Message {
-        self.asked += 1;
-        Message::text(call.frame(Some(self.asked)))
+        self.requested += 1;
+        Message::text(call.frame(Some(self.requested)))
     }
 
     async fn answer<C: Call>(&mut self) -> Result<(C::Answer, Instant)> {
@@ -104,7 +104,7 @@ impl Caller {
         Ok((answer.with_context(|| format!("{} has an unreadable answer", C::TYPE))?, arrived))
     }
 
-    /// The next frame of this type, with its `ref` and when it arrived. Others are passed over.
+    /// Skips to the next frame of this type, and returns it with its `ref` and arrival time.
     pub async fn next(&mut self, r#type: &str) -> Result<(Bytes, Option<u64>, Instant)> {
         let reading = async {
             loop {
@@ -117,7 +117,7 @@ impl Caller {
                 }
             }
         };
-        timeout(self.patience, reading).await.with_context(|| format!("no `{type}` came"))?
+        timeout(self.time_limit, reading).await.with_context(|| format!("no `{type}` came"))?
     }
 }
 

@@ -4,9 +4,15 @@ use std::ops::Range;
 
 use rand::{RngExt, rngs::SmallRng};
 
-use crate::{peers::To, wire::User};
+use crate::wire::User;
 
 const GROUP: u32 = 10;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Recipient {
+    User(User),
+    Room(u32),
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum Shape {
@@ -30,7 +36,7 @@ impl Shape {
         }
     }
 
-    /// They are the first users.
+    /// The number of senders, who are the first users.
     pub fn senders(self, users: u32) -> u32 {
         if self == Self::Channel { 1 } else { users }
     }
@@ -43,25 +49,25 @@ impl Shape {
         }
     }
 
-    /// The members of each.
+    /// Returns the members of each room.
     pub fn rooms(self, users: u32) -> impl Iterator<Item = Range<u32>> {
         let count = self.room(User(users - 1)).map_or(0, |last| last + 1);
-        (0..count).map(move |room| self.members(To::Room(room), users))
+        (0..count).map(move |room| self.members(Recipient::Room(room), users))
     }
 
-    pub fn members(self, to: To, users: u32) -> Range<u32> {
+    pub fn members(self, to: Recipient, users: u32) -> Range<u32> {
         match to {
-            To::User(User(user)) => user..user + 1,
-            To::Room(_) if self == Self::Channel => 0..users,
-            To::Room(room) => room * GROUP..(room + 1) * GROUP,
+            Recipient::User(User(user)) => user..user + 1,
+            Recipient::Room(_) if self == Self::Channel => 0..users,
+            Recipient::Room(room) => room * GROUP..(room + 1) * GROUP,
         }
     }
 
-    pub fn target(self, sender: User, users: u32, random: &mut SmallRng) -> To {
+    pub fn target(self, sender: User, users: u32, random: &mut SmallRng) -> Recipient {
         match self.room(sender) {
-            Some(room) => To::Room(room),
-            None if self == Self::Pairs => To::User(User(sender.0 ^ 1)),
-            None => To::User(User((sender.0 + random.random_range(1..users)) % users)),
+            Some(room) => Recipient::Room(room),
+            None if self == Self::Pairs => Recipient::User(User(sender.0 ^ 1)),
+            None => Recipient::User(User((sender.0 + random.random_range(1..users)) % users)),
         }
     }
 }

@@ -13,14 +13,14 @@ const WAITING_SENDS: usize = 1024;
 /// At high rates, waking for every message would cost more than sending it.
 const SHORTEST_SLEEP: Duration = Duration::from_micros(100);
 
-pub enum Pace {
-    /// Each message that is answered and has reached everybody makes room for the next.
-    Closed { room: u32, end: Duration },
-    /// Sends fall due on a schedule, however slow the server is.
+pub enum Pacer {
+    /// Closed loop: a message that is answered and has reached everybody frees a slot for the next.
+    Closed { free_slots: u32, end: Duration },
+    /// Open loop: sends are due on a schedule, however slow the server is.
     Open(mpsc::Receiver<Duration>),
 }
 
-impl Pace {
+impl Pacer {
     /// The time at which the next send was due, if one is.
     pub fn next_due(
         &mut self,
@@ -28,8 +28,8 @@ impl Pace {
         context: &mut Context<'_>,
     ) -> Option<Duration> {
         match self {
-            Self::Closed { room, end } => {
-                *room = room.checked_sub(1)?;
+            Self::Closed { free_slots, end } => {
+                *free_slots = free_slots.checked_sub(1)?;
                 Some(now()).filter(|now| now < end)
             }
             Self::Open(schedule) => match schedule.poll_recv(context) {
@@ -39,10 +39,10 @@ impl Pace {
         }
     }
 
-    /// Returns whether that lets a message be sent.
-    pub fn make_room(&mut self) -> bool {
-        let Self::Closed { room, .. } = self else { return false };
-        *room += 1;
+    /// Frees a slot, and returns whether that lets a message be sent.
+    pub fn free_slot(&mut self) -> bool {
+        let Self::Closed { free_slots, .. } = self else { return false };
+        *free_slots += 1;
         true
     }
 }
@@ -63,17 +63,17 @@ impl Schedule {
         Duration::from_secs(index) / self.per_second
     }
 
-    /// Deals the sends to the connections in turn. It has a thread because tokio's timers round
-    /// up to a millisecond, which would count as the server's latency.
-    pub fn start(self, connections: u32, zero: Instant) -> Vec<Pace> {
-        let (senders, paces): (Vec<_>, _) = (0..connections)
+    /// Assigns the sends to the connections round-robin. It uses a thread because tokio's timers
+    /// round up to a millisecond, which would count as the server's latency.
+    pub fn start(self, connections: u32, started: Instant) -> Vec<Pacer> {
+        let (senders, pacers): (Vec<_>, _) = (0..connections)
             .map(|_| mpsc::channel(WAITING_SENDS))
-            .map(|(sender, receiver)| (sender, Pace::Open(receiver)))
+            .map(|(sender, receiver)| (sender, Pacer::Open(receiver)))
             .unzip();
         thread::spawn(move || {
             for (index, sender) in (0..self.sends()).zip(senders.iter().cycle()) {
                 let due = self.due(index);
-                if let Some(wait) = due.checked_sub(zero.elapsed()) {
+                if let Some(wait) = due.checked_sub(started.elapsed()) {
                     thread::sleep(wait.max(SHORTEST_SLEEP));
                 }
                 if sender.blocking_send(due).is_err() {
@@ -81,7 +81,7 @@ impl Schedule {
                 }
             }
         });
-        paces
+        pacers
     }
 }
 
@@ -96,21 +96,21 @@ mod tests {
     #[test]
     fn a_closed_loop_keeps_to_its_room_and_stops_at_the_end() {
         let context = &mut Context::from_waker(Waker::noop());
-        let mut pace = Pace::Closed { room: 2, end: MS * 9 };
-        assert_eq!([MS; 3].map(|now| pace.next_due(|| now, context)), [Some(MS), Some(MS), None]);
-        assert!(pace.make_room() && pace.make_room());
-        assert_eq!([MS, MS * 9].map(|now| pace.next_due(|| now, context)), [Some(MS), None]);
+        let mut pacer = Pacer::Closed { free_slots: 2, end: MS * 9 };
+        assert_eq!([MS; 3].map(|now| pacer.next_due(|| now, context)), [Some(MS), Some(MS), None]);
+        assert!(pacer.free_slot() && pacer.free_slot());
+        assert_eq!([MS, MS * 9].map(|now| pacer.next_due(|| now, context)), [Some(MS), None]);
     }
 
     #[test]
     fn an_open_loop_deals_out_the_intended_times_not_the_actual_ones() {
-        let paces = Schedule { per_second: 1000, end: MS * 5 }.start(2, Instant::now());
-        let dealt = paces.into_iter().map(|pace| {
-            let Pace::Open(mut schedule) = pace else { panic!("a closed loop") };
+        let pacers = Schedule { per_second: 1000, end: MS * 5 }.start(2, Instant::now());
+        let assigned = pacers.into_iter().map(|pacer| {
+            let Pacer::Open(mut schedule) = pacer else { panic!("a closed loop") };
             std::iter::from_fn(|| schedule.blocking_recv()).collect::<Vec<_>>()
         });
         assert_eq!(
-            dealt.collect::<Vec<_>>(),
+            assigned.collect::<Vec<_>>(),
             [vec![Duration::ZERO, MS * 2, MS * 4], vec![MS, MS * 3]]
         );
     }

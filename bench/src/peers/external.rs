@@ -16,19 +16,19 @@ use tokio::{
     time::{sleep, timeout},
 };
 
-use super::Bench;
+use super::options::Bench;
 use crate::{cores, process::Process};
 
-pub struct Foreign {
+pub struct External {
     pub child: Option<Child>,
     pub port: u16,
     pub secret: String,
     pub folder: TempDir,
     core: Option<u32>,
-    patience: Duration,
+    time_limit: Duration,
 }
 
-impl Foreign {
+impl External {
     pub fn reserve(bench: &Bench) -> Result<Self> {
         Ok(Self {
             child: None,
@@ -36,7 +36,7 @@ impl Foreign {
             secret: Alphanumeric.sample_string(&mut rand::rng(), 48),
             folder: TempDir::new()?,
             core: bench.server.core()?,
-            patience: bench.patience,
+            time_limit: bench.time_limit,
         })
     }
 
@@ -63,7 +63,7 @@ impl Foreign {
             }
             Ok(())
         };
-        timeout(self.patience, listening).await.context("the server did not start")??;
+        timeout(self.time_limit, listening).await.context("the server did not start")??;
         Ok(self)
     }
 

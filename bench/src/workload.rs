@@ -1,0 +1,113 @@
+//! The workloads that can be named on the command line, and how each is started.
+
+use anyhow::{Result, bail};
+use clap::Subcommand;
+
+use crate::{
+    churn, driver, expiry, flood, history, idle, lists, load, outage,
+    peers::{self, Bench, Kind, Peer},
+    post, presence, quiet, reconnect,
+    report::Report,
+    server::Server,
+};
+
+#[derive(Subcommand)]
+pub enum Workload {
+    /// Messages in pairs, groups or a channel: rate, latency, CPU and storage
+    Messages(load::Options),
+    /// One message at a time, against a bare fdatasync
+    Quiet(quiet::Options),
+    /// All clients come back at once, each to a backlog: time until all are synced
+    Reconnect(reconnect::Options),
+    /// A user whom many watch changes state: latency
+    Presence(presence::Options),
+    /// The others' latency while one user floods, against the same without
+    Flood(flood::Options),
+    /// Connections that do nothing: memory per connection
+    Idle(idle::Options),
+    /// The feed of a user with many follows, and the list of one with many conversations: latency
+    Lists(lists::Options),
+    /// A post to a channel of very many followers, against one to a channel of ten
+    Post(post::Options),
+    /// A page of a very long history, against one of a short history
+    History(history::Options),
+    /// One-to-one messages with the webhook endpoint down, against the same without webhooks
+    Outage(outage::Options),
+    /// Very many users who each connect, send and leave: memory over time
+    Churn(churn::Options),
+    /// One-to-one messages with a short retention: disk space before and after they expire
+    Expiry(expiry::Options),
+    /// A cluster's one-to-one messages, against the bare driver writing their rows
+    Driver(load::Options),
+    /// Be the flooder
+    #[command(hide = true)]
+    Flooder { url: String, hello: String },
+    /// Serve as the bare relay
+    #[command(hide = true)]
+    Relay { port: u16 },
+}
+
+impl Workload {
+    pub async fn run(&self, kind: Kind, bench: &Bench<'_>) -> Result<Report> {
+        let time_limit = bench.time_limit;
+        match self {
+            Self::Messages(options) => {
+                on_peer(kind, bench, async |peer| {
+                    load::run_and_crash(options, peer, time_limit).await
+                })
+                .await
+            }
+            Self::Quiet(options) => {
+                on_peer(kind, bench, async |peer| quiet::run(options, peer, time_limit).await).await
+            }
+            Self::Idle(options) => {
+                on_peer(kind, bench, async |peer| idle::run(options, peer, time_limit).await).await
+            }
+            _ if kind != Kind::Tidings => bail!("this workload is for Tidings alone"),
+            Self::Reconnect(options) => {
+                on_tidings(bench, async |server| reconnect::run(options, server).await).await
+            }
+            Self::Presence(options) => {
+                on_tidings(bench, async |server| presence::run(options, server).await).await
+            }
+            Self::Lists(options) => {
+                on_tidings(bench, async |server| lists::run(options, server).await).await
+            }
+            Self::Post(options) => {
+                on_tidings(bench, async |server| post::run(options, server).await).await
+            }
+            Self::History(options) => {
+                on_tidings(bench, async |server| history::run(options, server).await).await
+            }
+            Self::Churn(options) => {
+                on_tidings(bench, async |server| churn::run(options, server).await).await
+            }
+            Self::Flood(options) => flood::run(options, bench).await,
+            Self::Driver(options) => driver::run(options, bench).await,
+            Self::Outage(options) => outage::run(options, bench).await,
+            Self::Expiry(options) => expiry::run(options, bench).await,
+            Self::Flooder { url, hello } => match flood::flood(url, hello).await? {},
+            Self::Relay { port } => match peers::relay::serve(*port).await? {},
+        }
+    }
+}
+
+async fn on_peer(
+    kind: Kind,
+    bench: &Bench<'_>,
+    work: impl AsyncFnOnce(&mut Peer) -> Result<Report>,
+) -> Result<Report> {
+    let mut peer = Peer::start(kind, bench, &[]).await?;
+    let outcome = work(&mut peer).await;
+    peer.stop(outcome).await
+}
+
+async fn on_tidings(
+    bench: &Bench<'_>,
+    work: impl AsyncFnOnce(&mut Server) -> Result<Report>,
+) -> Result<Report> {
+    let mut server = Server::start(bench.server, &[], bench.time_limit).await?;
+    let outcome = work(&mut server).await;
+    // If the server has exited, report that: it explains a broken socket better.
+    server.stop().await.and(outcome)
+}
