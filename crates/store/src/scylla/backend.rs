@@ -14,7 +14,7 @@ use tokio::sync::mpsc;
 
 use super::{
     client::Scylla,
-    link::Link,
+    connection::Connection,
     replication,
     topology::{self, Nodes},
 };
@@ -82,8 +82,8 @@ impl Backend for Scylla {
     }
 
     fn problems(&self) -> Vec<Problem> {
-        let Link { options, datacenter, .. } = &*self.link;
-        let cluster = self.link.session().get_cluster_state();
+        let Connection { options, datacenter, .. } = &*self.connection;
+        let cluster = self.connection.session().get_cluster_state();
         let nodes = topology::nodes(&cluster, datacenter).all;
         let replicas = topology::replication(&cluster, &options.keyspace, datacenter);
         let mut problems = self.durability.problems();
@@ -96,8 +96,8 @@ impl Scylla {
     /// Describes the cluster, or fails if some rows lack a quorum. A successful ping proves a
     /// quorum for every partition only if every node has a replica of everything.
     fn describe(&self, session: &Session) -> Result<String> {
-        let (cluster, Link { options, datacenter, .. }) =
-            (session.get_cluster_state(), &*self.link);
+        let (cluster, Connection { options, datacenter, .. }) =
+            (session.get_cluster_state(), &*self.connection);
         let keyspace = &options.keyspace;
         let Nodes { up, all } = topology::nodes(&cluster, datacenter);
         let copies = topology::replication(&cluster, keyspace, datacenter);

@@ -15,9 +15,9 @@ use tokio::{
 };
 
 use super::{
+    connection::{Connection, PROBE_TIMEOUT, REQUEST_TIMEOUT},
     durability::Durability,
     error,
-    link::{Link, PROBE_TIMEOUT, REQUEST_TIMEOUT},
     product::Product,
     statements::Statements,
 };
@@ -32,7 +32,7 @@ pub(super) type DriverResult<T> = std::result::Result<T, ExecutionError>;
 
 /// Made by [`ScyllaSetup::open`](super::ScyllaSetup::open).
 pub struct Scylla {
-    pub(super) link: Arc<Link>,
+    pub(super) connection: Arc<Connection>,
     pub(super) product: Product,
     pub(super) durability: Arc<Durability>,
     pub(super) statements: Statements,
@@ -47,8 +47,8 @@ impl Scylla {
     /// Fails at once if no node is connected. The driver would first wait for its speculative
     /// retry.
     pub(super) fn session(&self) -> Result<Arc<Session>> {
-        Some(self.link.session())
-            .filter(|session| self.link.reaches_a_node(session))
+        Some(self.connection.session())
+            .filter(|session| self.connection.reaches_a_node(session))
             .ok_or_else(|| self.failed("no node can be reached"))
     }
 
@@ -85,6 +85,6 @@ impl Scylla {
     }
 
     pub(super) fn failed(&self, cause: impl Display) -> Error {
-        Error::Unavailable(format!("cannot use {}: {cause}", self.link.options.server()))
+        Error::Unavailable(format!("cannot use {}: {cause}", self.connection.options.server()))
     }
 }

@@ -21,7 +21,7 @@ use tokio::time::sleep;
 
 use super::{
     ScyllaError,
-    link::{Link, PROBE_TIMEOUT},
+    connection::{Connection, PROBE_TIMEOUT},
 };
 
 /// The check repeats, because nodes join and restart with other settings.
@@ -33,16 +33,19 @@ const OR_ALLOW: &str = "or give --scylla-allow-unsynced to accept that a power c
 type Readings = BTreeMap<IpAddr, Option<bool>>;
 
 pub struct Durability {
-    link: Arc<Link>,
+    connection: Arc<Connection>,
     dialect: Dialect,
     readings: Mutex<Readings>,
 }
 
 impl Durability {
     /// Refuses a database with a node that does not sync, and keeps watching one that it accepts.
-    pub async fn check(link: Arc<Link>, dialect: Dialect) -> Result<Arc<Self>, ScyllaError> {
-        let this = Arc::new(Self { link, dialect, readings: Mutex::default() });
-        if !this.link.options.allow_unsynced {
+    pub async fn check(
+        connection: Arc<Connection>,
+        dialect: Dialect,
+    ) -> Result<Arc<Self>, ScyllaError> {
+        let this = Arc::new(Self { connection, dialect, readings: Mutex::default() });
+        if !this.connection.options.allow_unsynced {
             this.read_all().await;
             refuse(unsynced(&this.readings.lock()))?;
             tokio::spawn(watch(Arc::downgrade(&this)));
@@ -62,7 +65,8 @@ impl Durability {
     }
 
     fn skips_the_commit_log(&self) -> Option<Problem> {
-        let (options, cluster) = (&self.link.options, self.link.session().get_cluster_state());
+        let (options, cluster) =
+            (&self.connection.options, self.connection.session().get_cluster_state());
         let keyspace = &options.keyspace;
         (!options.allow_unsynced && !cluster.get_keyspace(keyspace)?.durable_writes).then(|| {
             problem(
@@ -76,10 +80,10 @@ impl Durability {
     /// Reads the setting of each local node, since only those count towards `LOCAL_QUORUM`. A node
     /// that is down keeps its last reading.
     async fn read_all(&self) {
-        let session = self.link.session();
+        let session = self.connection.session();
         let cluster = session.get_cluster_state();
         let reads = (cluster.get_nodes_info().iter())
-            .filter(|node| node.datacenter.as_ref() == Some(&self.link.datacenter))
+            .filter(|node| node.datacenter.as_ref() == Some(&self.connection.datacenter))
             .map(async |node| (node.address.ip(), self.read(&session, node).await));
         let answers = join_all(Vec::from_iter(reads)).await;
         let mut readings = self.readings.lock();

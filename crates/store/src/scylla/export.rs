@@ -58,7 +58,7 @@ impl Scylla {
         let cql = format!(
             "SELECT {} FROM {}.{name}",
             columns.join(", "),
-            self.link.options.keyspace_in_cql()
+            self.connection.options.keyspace_in_cql()
         );
         let (statement, mut paging) =
             (idempotent(&cql).with_page_size(PAGE_ROWS), PagingState::start());

@@ -3,11 +3,11 @@
 mod backend;
 mod cell;
 mod client;
+mod connection;
 mod damage;
 mod durability;
 mod error;
 mod export;
-mod link;
 mod options;
 mod product;
 mod read;

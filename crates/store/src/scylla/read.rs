@@ -102,7 +102,7 @@ impl Scylla {
             return Ok(Vec::new());
         }
         let (keyspace, Shape { name, owner, .. }) =
-            (self.link.options.keyspace_in_cql(), table.shape());
+            (self.connection.options.keyspace_in_cql(), table.shape());
         let start =
             after.map_or(String::new(), |_| format!("WHERE token({}) > token(?)", owner.name));
         let cql = format!(

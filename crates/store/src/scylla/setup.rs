@@ -13,8 +13,8 @@ use tokio::sync::Semaphore;
 use super::{
     ScyllaError, ScyllaOptions,
     client::{REQUESTS, Scylla},
+    connection::Connection,
     durability::Durability,
-    link::Link,
     product::Product,
     replication,
     statements::{Statements, idempotent, once},
@@ -27,7 +27,7 @@ const READ_MIGRATIONS: &str = "read the applied migrations";
 
 /// A connected database whose keyspace may be absent or out of date.
 pub struct ScyllaSetup {
-    link: Arc<Link>,
+    connection: Arc<Connection>,
     product: Product,
     durability: Arc<Durability>,
 }
@@ -35,17 +35,17 @@ pub struct ScyllaSetup {
 impl ScyllaSetup {
     /// Signs in and checks the server's version and its sync setting. Changes nothing.
     pub async fn connect(options: ScyllaOptions) -> Result<Self> {
-        let link = Link::connect(options).await?;
-        let product = identify(&link).await?;
+        let connection = Connection::connect(options).await?;
+        let product = identify(&connection).await?;
         if product.is_too_old() {
             return Err(ScyllaError::Incompatible(format!(
                 "{} is {product}, which is too old. Upgrade it, or point --scylla at \
                  ScyllaDB 5.4, Cassandra 4.0 or later",
-                link.options.server()
+                connection.options.server()
             )));
         }
-        let durability = Durability::check(link.clone(), product.dialect).await?;
-        Ok(Self { link, product, durability })
+        let durability = Durability::check(connection.clone(), product.dialect).await?;
+        Ok(Self { connection, product, durability })
     }
 
     /// What `migrate` would apply. Fails if a newer build has migrated the keyspace beyond what this
@@ -73,9 +73,10 @@ impl ScyllaSetup {
         self.check_replication().await?;
         let latest = format!(
             "SELECT version FROM {}.migrations WHERE id = 0 ORDER BY version DESC LIMIT 1",
-            self.link.options.keyspace_in_cql()
+            self.connection.options.keyspace_in_cql()
         );
-        Ok(first::<i32>(&self.link, READ_MIGRATIONS, &latest, ()).await?.unwrap_or(0) as usize)
+        Ok(first::<i32>(&self.connection, READ_MIGRATIONS, &latest, ()).await?.unwrap_or(0)
+            as usize)
     }
 
     /// A migration that names no older compatible version admits only the builds that know it.
@@ -85,25 +86,25 @@ impl ScyllaSetup {
         }
         let oldest = format!(
             "SELECT oldest_compatible FROM {}.compatibility WHERE version = {version}",
-            self.link.options.keyspace_in_cql()
+            self.connection.options.keyspace_in_cql()
         );
-        let oldest = first::<i32>(&self.link, READ_MIGRATIONS, &oldest, ()).await?;
+        let oldest = first::<i32>(&self.connection, READ_MIGRATIONS, &oldest, ()).await?;
         Ok(oldest.map_or(version, |oldest| oldest as usize))
     }
 
     async fn has_table(&self, name: &str) -> Result<bool> {
         let table = "SELECT table_name FROM system_schema.tables \
                      WHERE keyspace_name = ? AND table_name = ?";
-        let values = (&self.link.options.keyspace, name);
-        Ok(first::<String>(&self.link, READ_MIGRATIONS, table, values).await?.is_some())
+        let values = (&self.connection.options.keyspace, name);
+        Ok(first::<String>(&self.connection, READ_MIGRATIONS, table, values).await?.is_some())
     }
 
     fn too_new(&self, applied: usize) -> ScyllaError {
         ScyllaError::Incompatible(format!(
             "a newer Tidings migrated the keyspace {} in {} to version {applied}, and this \
              one knows only {}. Upgrade it, or choose another --keyspace",
-            self.link.options.keyspace,
-            self.link.options.server(),
+            self.connection.options.keyspace,
+            self.connection.options.server(),
             migrations::ALL.len()
         ))
     }
@@ -117,13 +118,13 @@ impl ScyllaSetup {
         }
         self.create_keyspace().await?;
         self.check_replication().await?;
-        let keyspace = self.link.options.keyspace_in_cql();
-        let ledger = format!(
+        let keyspace = self.connection.options.keyspace_in_cql();
+        let history = format!(
             "CREATE TABLE IF NOT EXISTS {keyspace}.migrations \
              (id int, version int, name text, applied_at timestamp, PRIMARY KEY (id, version)) \
              WITH comment = 'The migrations that are complete. One partition.'"
         );
-        self.change_schema("create the table of migrations", ledger).await?;
+        self.change_schema("create the table of migrations", history).await?;
         let compatibility = format!(
             "CREATE TABLE IF NOT EXISTS {keyspace}.compatibility \
              (version int PRIMARY KEY, oldest_compatible int) \
@@ -148,9 +149,9 @@ impl ScyllaSetup {
         // The newest comes first, so that a first start that is cut short never leaves a keyspace
         // that looks like an older release's.
         for migration in pending.iter().rev() {
-            let (session, version) = (self.link.session(), i32::from(migration.version));
+            let (session, version) = (self.connection.session(), i32::from(migration.version));
             let failed =
-                |error| ScyllaError::statement(&self.link.options, &task(migration), error);
+                |error| ScyllaError::statement(&self.connection.options, &task(migration), error);
             // An older node that sees the migration must also see that it may run on it.
             let oldest = i32::from(migration.oldest_compatible);
             session.query_unpaged(idempotent(&admit), (version, oldest)).await.map_err(failed)?;
@@ -162,9 +163,9 @@ impl ScyllaSetup {
         Ok(pending)
     }
 
-    /// The backend, unless a migration is pending. `clock` is the one that rows' expiries follow.
+    /// Opens the backend, or fails if a migration is pending. Rows expire by `clock`.
     pub async fn open(&self, clock: Clock) -> Result<Scylla> {
-        let options = &self.link.options;
+        let options = &self.connection.options;
         if let Some(next) = self.pending().await?.first() {
             return Err(ScyllaError::Incompatible(format!(
                 "the keyspace {} in {} lacks migration {}. Run `tidings migrate`, \
@@ -177,11 +178,14 @@ impl ScyllaSetup {
         // Requests go straight to a replica only if the driver knows their table.
         self.refresh().await?;
         self.durability.check_keyspace()?;
-        let statements = Statements::prepare(&self.link.session(), &options.keyspace_in_cql())
-            .await
-            .map_err(|error| ScyllaError::statement(options, "prepare statements", error.into()))?;
+        let statements =
+            Statements::prepare(&self.connection.session(), &options.keyspace_in_cql())
+                .await
+                .map_err(|error| {
+                    ScyllaError::statement(options, "prepare statements", error.into())
+                })?;
         Ok(Scylla {
-            link: self.link.clone(),
+            connection: self.connection.clone(),
             product: self.product.clone(),
             durability: self.durability.clone(),
             statements,
@@ -194,27 +198,27 @@ impl ScyllaSetup {
 
     /// Empties every table but `dataset`, which can meanwhile say that the data is not whole.
     pub async fn truncate(&self) -> Result<()> {
-        let Link { options, .. } = &*self.link;
+        let Connection { options, .. } = &*self.connection;
         for table in Table::ALL.iter().filter(|table| **table != Table::Dataset) {
             let table = format!("{}.{}", options.keyspace_in_cql(), table.shape().name);
             let statement = once(&format!("TRUNCATE {table}"));
-            (self.link.session().query_unpaged(statement, ()).await).map_err(|error| {
+            (self.connection.session().query_unpaged(statement, ()).await).map_err(|error| {
                 ScyllaError::statement(options, &format!("empty {table}"), error)
             })?;
         }
         Ok(())
     }
 
-    /// Looks first, because even `IF NOT EXISTS` needs the permission to create keyspaces.
+    /// Checks for it first, because even `IF NOT EXISTS` needs the permission to create keyspaces.
     async fn create_keyspace(&self) -> Result<()> {
-        let Link { options, datacenter, .. } = &*self.link;
+        let Connection { options, datacenter, .. } = &*self.connection;
         let task = "create the keyspace";
         let named = "SELECT keyspace_name FROM system_schema.keyspaces WHERE keyspace_name = ?";
-        if first::<String>(&self.link, task, named, (&options.keyspace,)).await?.is_some() {
+        if first::<String>(&self.connection, task, named, (&options.keyspace,)).await?.is_some() {
             // An interrupted run may have left a change on its way to the other nodes.
             return self.await_agreement().await;
         }
-        let cluster = self.link.session().get_cluster_state();
+        let cluster = self.connection.session().get_cluster_state();
         let nodes = topology::nodes(&cluster, datacenter).all;
         let replication =
             replication::choose(options, datacenter, nodes, topology::is_on_loopback(&cluster))?;
@@ -229,7 +233,7 @@ impl ScyllaSetup {
 
     /// Without a local replica, every request would fail as if nodes were down.
     async fn check_replication(&self) -> Result<()> {
-        let Link { options, datacenter, .. } = &*self.link;
+        let Connection { options, datacenter, .. } = &*self.connection;
         if self.replicas().unwrap_or(0) == 0 {
             self.refresh().await?;
         }
@@ -245,42 +249,42 @@ impl ScyllaSetup {
     }
 
     fn replicas(&self) -> Option<usize> {
-        let Link { options, datacenter, .. } = &*self.link;
-        let cluster = self.link.session().get_cluster_state();
+        let Connection { options, datacenter, .. } = &*self.connection;
+        let cluster = self.connection.session().get_cluster_state();
         topology::replication(&cluster, &options.keyspace, datacenter)
     }
 
     async fn change_schema(&self, task: &str, cql: String) -> Result<()> {
-        (self.link.session().query_unpaged(once(&cql), ()).await)
-            .map_err(|error| ScyllaError::statement(&self.link.options, task, error))?;
+        (self.connection.session().query_unpaged(once(&cql), ()).await)
+            .map_err(|error| ScyllaError::statement(&self.connection.options, task, error))?;
         self.await_agreement().await
     }
 
     async fn await_agreement(&self) -> Result<()> {
-        self.link.session().await_schema_agreement().await.map(drop).map_err(|cause| {
+        self.connection.session().await_schema_agreement().await.map(drop).map_err(|cause| {
             ScyllaError::Unreachable(format!(
                 "the nodes of {} do not agree on the schema: {cause}. Try again; if it lasts, \
                  restart the node that differs in `nodetool describecluster`",
-                self.link.options.server()
+                self.connection.options.server()
             ))
         })
     }
 
     async fn refresh(&self) -> Result<()> {
-        self.link.session().refresh_metadata().await.map_err(|error| {
-            ScyllaError::statement(&self.link.options, "read the schema", error.into())
+        self.connection.session().refresh_metadata().await.map_err(|error| {
+            ScyllaError::statement(&self.connection.options, "read the schema", error.into())
         })
     }
 }
 
-async fn identify(link: &Link) -> Result<Product> {
-    let version = async |cql| first::<String>(link, "read the version", cql, ()).await;
+async fn identify(connection: &Connection) -> Result<Product> {
+    let version = async |cql| first::<String>(connection, "read the version", cql, ()).await;
     // ScyllaDB gives the version of an old Cassandra in `system.local`, and its own here.
     let own = match version("SELECT version FROM system.versions").await {
         Err(error @ ScyllaError::Unreachable(_)) => return Err(error),
         answer => answer.ok().flatten(),
     };
-    let cluster = link.session().get_cluster_state();
+    let cluster = connection.session().get_cluster_state();
     if own.is_some() || cluster.get_nodes_info().iter().any(|node| node.sharder().is_some()) {
         return Ok(Product { dialect: Dialect::Scylla, version: own });
     }
@@ -290,16 +294,19 @@ async fn identify(link: &Link) -> Result<Product> {
 
 /// The only column of the first row.
 async fn first<T: for<'a, 'b> DeserializeValue<'a, 'b>>(
-    link: &Link,
+    connection: &Connection,
     task: &str,
     cql: &str,
     values: impl SerializeRow,
 ) -> Result<Option<T>> {
-    let odd = |cause: &dyn std::error::Error| {
-        ScyllaError::Incompatible(format!("cannot {task} in {}: {cause}", link.options.server()))
+    let unexpected = |cause: &dyn std::error::Error| {
+        ScyllaError::Incompatible(format!(
+            "cannot {task} in {}: {cause}",
+            connection.options.server()
+        ))
     };
-    let answer = (link.session().query_unpaged(idempotent(cql), values).await)
-        .map_err(|error| ScyllaError::statement(&link.options, task, error))?;
-    let rows = answer.into_rows_result().map_err(|cause| odd(&cause))?;
-    Ok(rows.maybe_first_row::<(T,)>().map_err(|cause| odd(&cause))?.map(|(value,)| value))
+    let answer = (connection.session().query_unpaged(idempotent(cql), values).await)
+        .map_err(|error| ScyllaError::statement(&connection.options, task, error))?;
+    let rows = answer.into_rows_result().map_err(|cause| unexpected(&cause))?;
+    Ok(rows.maybe_first_row::<(T,)>().map_err(|cause| unexpected(&cause))?.map(|(value,)| value))
 }

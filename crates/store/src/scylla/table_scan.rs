@@ -13,8 +13,8 @@ use tidings_schema::{
 };
 
 use super::{
-    Scylla,
     cell::{self, Cell},
+    client::Scylla,
     export::parse,
     statements::idempotent,
 };
@@ -88,7 +88,7 @@ impl Scylla {
             "SELECT {token}, WRITETIME(record), record, TTL(record), {} FROM {}.{name} \
              WHERE {condition} LIMIT ?",
             key.join(", "),
-            self.link.options.keyspace_in_cql()
+            self.connection.options.keyspace_in_cql()
         );
         let statement =
             session.prepare(idempotent(&cql)).await.map_err(|cause| self.failed(cause))?;

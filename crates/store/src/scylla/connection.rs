@@ -33,14 +33,14 @@ const KEEPALIVE: Duration = Duration::from_secs(2);
 const SPECULATIVE_DELAY: Duration = Duration::from_secs(1);
 const WATCH_INTERVAL: Duration = Duration::from_millis(500);
 
-pub struct Link {
+pub struct Connection {
     pub options: ScyllaOptions,
     pub datacenter: String,
     builder: SessionBuilder,
     session: RwLock<Arc<Session>>,
 }
 
-impl Link {
+impl Connection {
     pub async fn connect(options: ScyllaOptions) -> Result<Arc<Self>, ScyllaError> {
         options.check()?;
         let mut profile = profile(options.datacenter.as_deref()).into_handle();
@@ -62,12 +62,12 @@ impl Link {
         let datacenter = topology::local_datacenter(&session.get_cluster_state(), &options)?;
         profile.map_to_another_profile(self::profile(Some(&datacenter)));
         let session = RwLock::new(Arc::new(session));
-        let link = Arc::new(Self { options, datacenter, builder, session });
-        if !link.reaches_a_node(&link.session()) {
-            return Err(link.nodes_out_of_reach());
+        let connection = Arc::new(Self { options, datacenter, builder, session });
+        if !connection.reaches_a_node(&connection.session()) {
+            return Err(connection.nodes_out_of_reach());
         }
-        tokio::spawn(watch(Arc::downgrade(&link)));
-        Ok(link)
+        tokio::spawn(watch(Arc::downgrade(&connection)));
+        Ok(connection)
     }
 
     pub fn session(&self) -> Arc<Session> {
@@ -127,17 +127,17 @@ async fn start(builder: &SessionBuilder, options: &ScyllaOptions) -> Result<Sess
 /// The driver's reconnect back-off grows to ten seconds, and no stable setting shortens it. That
 /// does no harm while one node is connected, since any node serves any request. When none is, a
 /// new session cuts the wait short. Prepared statements carry over.
-async fn watch(link: Weak<Link>) {
+async fn watch(connection: Weak<Connection>) {
     loop {
         sleep(WATCH_INTERVAL).await;
-        let Some(link) = link.upgrade() else { return };
-        if link.reaches_a_node(&link.session()) || !link.a_node_listens().await {
+        let Some(connection) = connection.upgrade() else { return };
+        if connection.reaches_a_node(&connection.session()) || !connection.a_node_listens().await {
             continue;
         }
-        match start(&link.builder, &link.options).await {
-            Ok(session) if link.reaches_a_node(&session) => {
-                *link.session.write() = Arc::new(session);
-                tracing::info!("connected to {} again", link.options.server());
+        match start(&connection.builder, &connection.options).await {
+            Ok(session) if connection.reaches_a_node(&session) => {
+                *connection.session.write() = Arc::new(session);
+                tracing::info!("connected to {} again", connection.options.server());
             }
             Ok(_) => {}
             Err(error) => tracing::debug!("{error}"),
