@@ -94,7 +94,7 @@ fn the_flood_guard_spares_a_client_within_a_raised_quota() {
     let server = Deployment::start();
     let raise = json!({"user": "alice", "rate": "100000/s", "burst": 100_000});
     assert_eq!(server.admin("quota.set", raise).status, 200);
-    server.let_quotas_spread();
+    server.wait_for_quota_propagation();
     let mut alice = server.login("alice");
     for chunk in numbered(0..8000).chunks(1000) {
         alice.say_all("bob", chunk);

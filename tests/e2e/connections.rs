@@ -10,14 +10,14 @@ use std::{
 use serde_json::json;
 use tokio_tungstenite::tungstenite::Message;
 
-use crate::support::{Deployment, PATIENCE, Proxy, Socket, eventually, keys, numbered};
+use crate::support::{Deployment, Proxy, Socket, TIMEOUT, eventually, keys, numbered};
 
 #[test]
 fn a_peer_that_never_says_hello_is_dropped_whatever_else_it_does() {
     let server = Deployment::with("--hello-timeout 1s");
     let stalled = ["", "GET /v1/ws HTTP/1.1\r\nHost: loc"].map(|start| {
         let mut stream = TcpStream::connect(server.address()).unwrap();
-        stream.set_read_timeout(Some(PATIENCE)).unwrap();
+        stream.set_read_timeout(Some(TIMEOUT)).unwrap();
         stream.write_all(start.as_bytes()).unwrap();
         stream
     });

@@ -31,7 +31,7 @@ struct Speaker {
 
 impl Speaker {
     fn expect(&mut self, pattern: &Value, names: &mut Names) {
-        let deadline = std::time::Instant::now() + crate::support::PATIENCE;
+        let deadline = std::time::Instant::now() + crate::support::TIMEOUT;
         loop {
             if let Some(at) =
                 self.received.iter().position(|frame| matches(pattern, frame, &mut names.clone()))

@@ -129,7 +129,7 @@ fn the_client_listener_closes_a_socket_after_any_answer_but_an_upgrade() {
     let server = Deployment::with("--hello-timeout 1h");
     let (mut socket, mut answers) =
         (std::net::TcpStream::connect(server.address()).unwrap(), String::new());
-    socket.set_read_timeout(Some(crate::support::PATIENCE)).unwrap();
+    socket.set_read_timeout(Some(crate::support::TIMEOUT)).unwrap();
     socket.write_all("GET /healthz HTTP/1.1\r\nHost: a\r\n\r\n".repeat(2).as_bytes()).unwrap();
     socket.read_to_string(&mut answers).unwrap();
     assert_eq!(answers.matches("200 OK").count(), 1, "{answers}");

@@ -5,7 +5,7 @@ use tidings_protocol::Json;
 use tidings_schema::format::{decode, encode};
 
 use crate::{
-    conversations::{Chat, login, settle},
+    conversations::{Chat, discard_events, login},
     support::{Deployment, assert_error},
 };
 
@@ -17,7 +17,7 @@ fn a_lone_surrogate_or_a_huge_number_is_refused_in_whichever_field_it_is() {
     let [mut alice, mut bob] = login(&server, ["alice", "bob"]);
     let group = Chat::group(&mut alice, &["bob"]);
     group.say(&mut alice, "first");
-    settle([&mut bob]);
+    discard_events([&mut bob]);
 
     let here = format!(r#""conversation":{}"#, group.id);
     let (first, nines) = (format!(r#"{here},"seq":1"#), "9".repeat(309));

@@ -4,7 +4,7 @@ use std::{thread, time::Duration};
 
 use serde_json::{Value, json};
 
-use crate::support::{Deployment, PATIENCE, Socket, assert_error, token};
+use crate::support::{Deployment, Socket, TIMEOUT, assert_error, token};
 
 fn send() -> Value {
     json!({"to": "bob", "body": "hi"})
@@ -23,7 +23,7 @@ pub fn accepted(sockets: &mut [Socket]) -> usize {
 
 fn change(server: &Deployment, command: &str) {
     assert_eq!(server.cli(command).code, Some(0));
-    server.let_quotas_spread();
+    server.wait_for_quota_propagation();
 }
 
 #[test]
@@ -70,7 +70,7 @@ fn each_kind_of_request_has_a_budget_of_its_own() {
         let refusal = alice.call(r#type, fields);
         assert_error(&refusal, "rate_limited", None);
         let wait = Duration::from_millis(refusal["retry_after_ms"].as_u64().unwrap());
-        assert!(Duration::from_secs(3600).checked_sub(wait).unwrap() < PATIENCE, "{refusal}");
+        assert!(Duration::from_secs(3600).checked_sub(wait).unwrap() < TIMEOUT, "{refusal}");
     }
     for (r#type, fields) in [
         ("contact.list", json!({})),
@@ -133,10 +133,7 @@ fn a_wait_never_goes_beyond_the_end_of_its_quota() {
         // The gateway answers the second from its memory of the first.
         for refusal in [(); 2].map(|()| socket.call("message.send", send())) {
             let wait = Duration::from_millis(refusal["retry_after_ms"].as_u64().unwrap());
-            assert!(
-                Duration::from_secs(300).checked_sub(wait).unwrap() < 2 * PATIENCE,
-                "{refusal}"
-            );
+            assert!(Duration::from_secs(300).checked_sub(wait).unwrap() < 2 * TIMEOUT, "{refusal}");
         }
     }
 }

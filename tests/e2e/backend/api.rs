@@ -5,7 +5,7 @@ use tidings_protocol::{backend::signatures, request::Scope};
 
 use super::{create, history, list};
 use crate::{
-    conversations::{Chat, line, lines, login, settle, unread_total},
+    conversations::{Chat, discard_events, line, lines, login, unread_total},
     support::{API_KEY, Deployment, eventually, get, id, post},
 };
 
@@ -67,7 +67,7 @@ fn the_system_needs_no_membership_and_no_quota() {
     group.say(&mut bob, "mine");
     bob.ok("settings.set", json!({"read_receipts": false}));
     bob.ok("block.add", json!({"user": "alice"}));
-    settle([&mut alice, &mut bob]);
+    discard_events([&mut alice, &mut bob]);
     let system = |r#type, fields| server.api(r#type, group.with(fields));
 
     let shipped = json!({"body": "shipped", "key": "s"});

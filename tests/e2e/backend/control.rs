@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::{create, history};
 use crate::{
-    conversations::{Chat, login, settle},
+    conversations::{Chat, discard_events, login},
     support::{Deployment, Setup, assert_error, run},
 };
 
@@ -71,7 +71,7 @@ fn only_the_system_writes_in_a_frozen_conversation() {
     ];
     let keyed = || json!({"key": "k", "body": "evidence"});
     let sent = chats.each_ref().map(|chat| chat.ok(&mut alice, "message.send", keyed()));
-    settle([&mut bob]);
+    discard_events([&mut bob]);
     for chat in &chats {
         for told in [&["frozen=true conversation.frozen"][..], &[]] {
             server.api("conversation.freeze", chat.with(json!({})));

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::{create, history};
 use crate::{
-    conversations::{Chat, column, line, login, settle},
+    conversations::{Chat, column, discard_events, line, login},
     support::{Receiver, assert_error, eventually, keys, numbered},
 };
 
@@ -199,7 +199,7 @@ fn a_hook_that_asks_for_all_is_shown_every_text_and_any_other_hook_no_new_type()
         ])
     );
 
-    settle([&mut bob]);
+    discard_events([&mut bob]);
     let refused = [
         ("message.react", json!({"seq": 1, "reaction": "rude"}), "reaction"),
         ("conversation.update", json!({"title": "rude"}), "title"),

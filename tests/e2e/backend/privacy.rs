@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::{history, list};
 use crate::{
-    conversations::{Chat, column, line, lines, login, settle, unread_total},
+    conversations::{Chat, column, discard_events, line, lines, login, unread_total},
     support::{Deployment, Socket, assert_error, eventually, fresh_token, token},
 };
 
@@ -62,7 +62,7 @@ fn an_export_has_all_that_a_user_wrote_and_nothing_of_others() {
     let server = Deployment::unlimited("");
     let [mut alice] = login(&server, ["alice"]);
     let chats = live_a_life(&server, &mut alice);
-    server.let_quotas_spread();
+    server.wait_for_quota_propagation();
     eventually("presence has stored when Bob was seen", || {
         export(&server, "bob").0["profile"]["last_seen"].is_u64()
     });
@@ -212,7 +212,7 @@ fn the_other_user_keeps_a_direct_conversation_and_the_next_holder_of_the_name_se
     server.api("conversation.freeze", frozen.with(json!({})));
     let (spam, both) = (Chat::direct(&mut bob, "erin", "his"), Chat::direct(&mut dave, "bob", "1"));
     both.say(&mut bob, "2");
-    settle([&mut alice]);
+    discard_events([&mut alice]);
 
     erase(&server, &["bob", "dave"]);
     chat.tells(
@@ -259,7 +259,7 @@ fn the_other_user_keeps_a_direct_conversation_and_the_next_holder_of_the_name_se
     }
 
     // The earlier holder's key is free.
-    settle([&mut alice]);
+    discard_events([&mut alice]);
     bob.ok("message.send", json!({"to": "alice", "body": "new"   , "key": "1"}));
     assert_eq!(column(&chat.events(&mut bob, 1), "seq"), ["3"]);
     let told = chat.events(&mut alice, 2);
@@ -319,7 +319,7 @@ fn the_next_holder_of_an_erased_name_is_nobodys_contact_but_is_still_blocked() {
         alice.ok("contact.add", json!({"user": name}));
         let seen = || server.api("presence.get", json!({"users": ["alice"], "viewer": name}));
         eventually("a contact sees her", || seen()["users"][0]["state"] == "online");
-        settle([&mut alice]);
+        discard_events([&mut alice]);
         erase(&server, &[name]);
         assert_eq!(lines(&alice.exactly(1)), [format!("contact user={name} on=false")]);
         assert_eq!(alice.ok("contact.list", json!({})), json!({"contacts": []}));

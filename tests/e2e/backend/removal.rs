@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::{create, history, list};
 use crate::{
-    conversations::{Chat, column, login, settle, unread_total},
+    conversations::{Chat, column, discard_events, login, unread_total},
     support::{Deployment, eventually, now_ms},
 };
 
@@ -21,7 +21,7 @@ fn a_deleted_conversation_is_gone_by_every_route() {
         create(&server, "group", order.clone()),
         channel,
     ];
-    settle([&mut carol]);
+    discard_events([&mut carol]);
     let away = carol.cursor();
     carol.close();
     for chat in &chats {
@@ -30,7 +30,7 @@ fn a_deleted_conversation_is_gone_by_every_route() {
         chat.edit(&mut alice, 2, "secret too");
     }
     assert_eq!(list(&bob.ok("feed.list", json!({}))["messages"]).len(), 2);
-    settle([&mut alice, &mut bob]);
+    discard_events([&mut alice, &mut bob]);
 
     for chat in &chats {
         server.api("conversation.delete", chat.with(json!({})));

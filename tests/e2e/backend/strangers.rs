@@ -7,7 +7,7 @@ use tidings_protocol::request::{Request, Signature};
 
 use super::create;
 use crate::{
-    conversations::{drain, login, settle},
+    conversations::{discard_events, drain, login},
     support::{BARRIER, Deployment, assert_error, token},
 };
 
@@ -71,7 +71,7 @@ fn leaks(server: &Deployment) -> Vec<&'static str> {
         server.api("message.send", json!({"actor": user, "to": BARRIER, "body": "may begin"}));
     }
     let [mut ann, mut eve] = login(server, ["ann", "eve"]);
-    settle([&mut ann, &mut eve]);
+    discard_events([&mut ann, &mut eve]);
 
     let mut found = Vec::new();
     for signature in Request::SIGNATURES {

@@ -46,7 +46,7 @@ fn thousands_of_throttled_sends_keep_their_order_and_their_connection() {
 fn lifting_a_quota_frees_a_send_that_was_told_to_wait_for_an_hour() {
     let server = Deployment::start();
     assert_eq!(server.cli("quota set alice --rate 1/h --burst 1").code, Some(0));
-    server.let_quotas_spread();
+    server.wait_for_quota_propagation();
     let mut alice = App::synced(config(server.url(), "alice"));
     let sends = alice.queue("bob", &numbered(0..2));
     alice.until(|update| matches!(update, Update::Throttled { retry_after, .. } if retry_after.as_secs() > 3000));

@@ -16,7 +16,7 @@ fn nodes_two_seconds_apart_repeat_no_id_and_a_resume_skips_nothing() {
     while [1, 2].iter().any(|node| cluster.owned(*node, "lanes").is_empty()) {
         cluster.stop(2);
         cluster.start_again(2, ahead);
-        cluster.settle();
+        cluster.wait_for_convergence();
     }
     let mut bob = cluster[0].login("bob");
     let mut senders: Vec<_> =

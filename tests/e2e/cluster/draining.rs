@@ -67,7 +67,7 @@ fn a_rolling_restart_under_load_fails_no_send() {
             }
             cluster.stop(node);
             cluster.start_again(node, ALL_ROLES);
-            cluster.settle();
+            cluster.wait_for_convergence();
             let before = counts.each_ref().map(|count| count.load(Relaxed));
             eventually("all go on", || {
                 counts.iter().zip(before).all(|(count, before)| count.load(Relaxed) > before)

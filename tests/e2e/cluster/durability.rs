@@ -39,7 +39,7 @@ fn too_few_replicas_and_any_node_that_does_not_sync_show_and_the_latter_stops_a_
     }
 
     cluster.start_again(0, "--scylla-allow-unsynced");
-    cluster.settle();
+    cluster.wait_for_convergence();
     assert_eq!(cluster[0].login("alice").say("bob", "allowed")["seq"], 1);
     assert!(!has(&cluster, "error", "sync"));
 }

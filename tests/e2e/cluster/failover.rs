@@ -14,10 +14,10 @@ const FAILOVER: Duration = Duration::from_secs(5);
 fn when_a_delivery_node_is_killed_under_load_sends_go_on_within_five_seconds() {
     let _machine = alone();
     let mut cluster = Cluster::start(unlimited(), &[GATEWAY, GATEWAY, OWNER, OWNER]);
-    let load = Load::start(&cluster[0], &cluster[1], Pace::BUSY);
+    let load = Load::start(&cluster[0], &cluster[1], SendInterval::BUSY);
     let victim = cluster.busiest("lanes");
     cluster[victim].kill();
-    load.goes_on();
+    load.wait_for_deliveries();
 
     let report = load.finish(&cluster[1]);
     assert!(report.longest_wait < FAILOVER && report.refusals == 0, "{report:?}");
@@ -30,7 +30,7 @@ fn an_owner_that_is_paused_past_its_lease_and_continued_changes_nothing() {
     let _machine = alone();
     let mut cluster = Cluster::start(unlimited(), &[GATEWAY, OWNER, OWNER]);
     let (mut alice, victim) = (cluster[0].login("alice"), cluster.busiest("lanes"));
-    let load = Load::start(&cluster[0], &cluster[0], Pace::BUSY);
+    let load = Load::start(&cluster[0], &cluster[0], SendInterval::BUSY);
     cluster[victim].process().signal("STOP");
 
     // The first attempts of these wait in the paused node's socket. If it acted on them later,
@@ -39,12 +39,12 @@ fn an_owner_that_is_paused_past_its_lease_and_continued_changes_nothing() {
     alice.all_ok("contact.add", contacts());
     eventually("the lease has run out", || cluster.owned(victim, "lanes").is_empty());
     alice.all_ok("contact.remove", contacts());
-    load.goes_on();
+    load.wait_for_deliveries();
 
     cluster[victim].process().signal("CONT");
-    cluster.settle();
+    cluster.wait_for_convergence();
     assert_ne!(cluster.owned(victim, "lanes"), [0; 0], "it does not take part again");
-    load.goes_on();
+    load.wait_for_deliveries();
     let report = load.finish(&cluster[0]);
     assert!(report.longest_wait < FAILOVER && report.refusals == 0, "{report:?}");
     assert_eq!(alice.ok("contact.list", json!({})), json!({"contacts": []}));
@@ -61,20 +61,20 @@ fn lanes_and_shards_move_when_nodes_join_and_leave_and_no_client_notices() {
     let mut online: Vec<_> = users.iter().map(|user| cluster[1].login(user)).collect();
     let mut watcher = cluster[0].login("watcher");
     watch_online(&mut watcher, &users);
-    let load = Load::start(&cluster[0], &cluster[1], Pace::GENTLE);
+    let load = Load::start(&cluster[0], &cluster[1], SendInterval::GENTLE);
 
     // Ids are random, so a newcomer may get no share.
     while ["lanes", "shards"].iter().any(|what| cluster.owned(2, what).len() == LANES) {
         let newcomer = cluster.add(OWNER);
-        cluster.settle();
+        cluster.wait_for_convergence();
         if !cluster.owned(newcomer, "lanes").is_empty() {
             eventually("it commits", || cluster[newcomer].metric("tidings_messages_total") > 0);
         }
     }
     while let Some(leaver) = (2..cluster.nodes.len() - 1).find(|node| cluster[*node].is_started()) {
         cluster.stop(leaver);
-        cluster.settle();
-        load.goes_on();
+        cluster.wait_for_convergence();
+        load.wait_for_deliveries();
     }
     let last = cluster.nodes.len() - 1;
     assert_eq!(["lanes", "shards"].map(|what| cluster.owned(last, what).len()), [LANES; 2]);

@@ -69,7 +69,7 @@ fn a_gateway_that_was_cut_off_from_nats_misses_nothing_afterwards() {
     let behind_proxy = format!("{GATEWAY} --idle-timeout 10m --nats nats://{}", proxy.address);
     let mut cluster =
         Cluster::new(servers.keyspace(), unlimited()).with(&[ALL_ROLES, &behind_proxy]);
-    let load = Load::start(&cluster[0], &cluster[1], Pace::GENTLE);
+    let load = Load::start(&cluster[0], &cluster[1], SendInterval::GENTLE);
     let [mut alice, mut bob] = [(0, "alice"), (1, "bob")].map(|(at, user)| cluster[at].login(user));
 
     // The journal fills the first gap. The second is too long for that, so the store does.
@@ -80,16 +80,16 @@ fn a_gateway_that_was_cut_off_from_nats_misses_nothing_afterwards() {
         let burst = missed.end;
         let changed = cluster[0].admin("quota.set", json!({"user": "carol", "burst": burst}));
         assert_eq!(changed.status, 200);
-        load.is_accepted();
+        load.wait_for_accepts();
 
         proxy.cut();
-        cluster.settle();
+        cluster.wait_for_convergence();
         assert_eq!(keys(&bob.exactly(missed.len())), numbered(missed));
         eventually("the quota has come", || {
             cluster[1].admin("quota.get", json!({"user": "carol"})).json()["quotas"][0]["burst"]
                 == burst
         });
-        load.goes_on();
+        load.wait_for_deliveries();
     }
     assert!(cluster[1].output().contains("missed some commits"));
     load.finish(&cluster[1]);

@@ -27,7 +27,7 @@ fn second() -> Value {
 
 fn assert_whole(mut cluster: Cluster, bob: Socket) {
     cluster.start_again(0, ALL_ROLES);
-    cluster.settle();
+    cluster.wait_for_convergence();
     let mut alice = cluster[0].login_with("alice", json!({"start": "now"}));
     assert_eq!(alice.ok("message.send", second())["seq"], 2);
     assert_eq!(alice.say("bob", "m2")["seq"], 3);

@@ -53,7 +53,7 @@ fn after_nats_has_lost_its_data_the_lanes_stop_until_the_journal_is_reset() {
     cluster.stop(0);
     assert_eq!(reset(&cluster).json()["journal_reset"], true);
     cluster.start_again(0, ALL_ROLES);
-    cluster.settle();
+    cluster.wait_for_convergence();
     let mut alice = cluster[0].login("alice");
     assert_eq!(alice.say("bob", "read"), first);
     assert_eq!(alice.say("bob", "new")["seq"], 4);

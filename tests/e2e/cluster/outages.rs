@@ -10,7 +10,7 @@ fn rides_out(server: &str, dependency: &str, options: &str) {
     let servers = Servers::start(options);
     let setup = unlimited().flags("--presence-grace 100ms");
     let mut cluster = Cluster::new(servers.keyspace(), setup).with(&[ALL_ROLES; 2]);
-    let load = Load::start(&cluster[0], &cluster[1], Pace::GENTLE);
+    let load = Load::start(&cluster[0], &cluster[1], SendInterval::GENTLE);
 
     for (harm, cure) in [("kill", "revive"), ("pause", "continue")] {
         let users = ["leaver", "stayer"].map(|user| format!("{user} at {harm}"));
@@ -19,7 +19,7 @@ fn rides_out(server: &str, dependency: &str, options: &str) {
         watch_online(&mut watcher, &users);
         servers.run(&format!("{harm} {server} 1"));
         drop(leaver);
-        load.is_refused();
+        load.wait_for_refusals();
         for node in [0, 1] {
             until_unready(&cluster[node], &format!("{dependency}: "));
         }
@@ -28,8 +28,8 @@ fn rides_out(server: &str, dependency: &str, options: &str) {
 
         servers.run(&format!("{cure} {server} 1"));
         let back = Instant::now();
-        load.goes_on();
-        cluster.settle();
+        load.wait_for_deliveries();
+        cluster.wait_for_convergence();
         println!("recovered {:?} after `{cure} {server}`", back.elapsed());
         assert_eq!(watcher.presence_of(&users[0])["state"], "offline");
         assert_eq!(states(&mut watcher, &users), ["offline", "online"]);
@@ -60,14 +60,14 @@ fn with_three_nodes_of_each_server_the_loss_of_one_loses_nothing() {
     for copies in ["replicas 3", "replication 3"] {
         assert!(dependencies.contains(copies), "{dependencies}");
     }
-    let load = Load::start(&cluster[0], &cluster[1], Pace::GENTLE);
+    let load = Load::start(&cluster[0], &cluster[1], SendInterval::GENTLE);
 
     // The second loss takes away a node that has what the first one missed.
     for (harm, node) in [("kill", 1), ("pause", 2)] {
         for server in ["cql", "nats"] {
             servers.run(&format!("{harm} {server} {node}"));
             let lost = Instant::now();
-            load.goes_on();
+            load.wait_for_deliveries();
             println!("sends went on {:?} after `{harm} {server} {node}`", lost.elapsed());
         }
         if node == 1 {
@@ -80,7 +80,7 @@ fn with_three_nodes_of_each_server_the_loss_of_one_loses_nothing() {
     }
     // It knows only what the remaining servers have kept.
     let newcomer = cluster.add(ALL_ROLES);
-    cluster.settle();
-    load.goes_on();
+    cluster.wait_for_convergence();
+    load.wait_for_deliveries();
     load.finish(&cluster[newcomer]);
 }

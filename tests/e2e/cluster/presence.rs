@@ -18,7 +18,7 @@ fn of_fifty_users_on_a_killed_gateway_forty_go_offline_once_and_ten_who_reconnec
     while [0, 1].iter().any(|node| cluster.owned(*node, "shards").is_empty()) {
         cluster.stop(1);
         cluster.start_again(1, ALL_ROLES);
-        cluster.settle();
+        cluster.wait_for_convergence();
     }
     let users: Vec<_> = (0..50).map(|number| format!("user{number}")).collect();
     let _doomed: Vec<_> = users.iter().map(|user| cluster[1].login(user)).collect();
@@ -91,7 +91,7 @@ fn a_visit_while_presence_has_no_owner_sets_last_seen() {
     let left = now_ms();
 
     cluster.start_again(1, PRESENCE);
-    cluster.settle();
+    cluster.wait_for_convergence();
     let (mut alice, mut seen) = (cluster[0].login("alice"), None);
     eventually("Bob was seen", || {
         seen =

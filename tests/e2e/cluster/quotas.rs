@@ -50,7 +50,7 @@ fn with_no_owner_to_ask_each_gateway_allows_its_share() {
     assert_eq!(shares, [10; 3]);
 
     cluster.start_again(3, PRESENCE);
-    cluster.settle();
+    cluster.wait_for_convergence();
     let shares = on_three_gateways(&cluster, "carol").map(|socket| accepted(&mut [socket]));
     assert_eq!(shares, [20, 10, 0]);
 }

@@ -35,7 +35,7 @@ fn rows_that_were_on_their_way_before_a_restore_count_for_nothing_after_it() {
 
     finish(store.backend().apply(&late.iter().collect::<Vec<_>>(), stamp)).unwrap();
     cluster.start_again(0, ALL_ROLES);
-    cluster.settle();
+    cluster.wait_for_convergence();
     let mut bob = cluster[0].login("bob");
     assert_eq!(keys(&bob.exactly(1)), ["kept"]);
     let mut alice = cluster[0].login_with("alice", json!({"start": "now"}));

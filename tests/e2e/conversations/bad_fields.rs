@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{BLOCKS, CHANNELS, CONVERSATIONS, Chat, FEED, MEMBERS, login, settle};
+use super::{BLOCKS, CHANNELS, CONVERSATIONS, Chat, FEED, MEMBERS, discard_events, login};
 use crate::support::{Deployment, assert_error};
 
 #[test]
@@ -12,7 +12,7 @@ fn a_wrong_field_or_page_token_is_named_and_changes_nothing() {
     let (group, channel) =
         (Chat::group(&mut alice, &["bob"]), Chat::channel(&mut alice, "News", [&mut bob]));
     group.say(&mut alice, "1");
-    settle([&mut alice, &mut bob]);
+    discard_events([&mut alice, &mut bob]);
 
     for (r#type, fields, field) in [
         ("message.edit", json!({"seq": 1}), "body"),

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::{
-    BLOCKS, CONVERSATIONS, Chat, column, drain, lines, login, paged, settle, unread_total,
+    BLOCKS, CONVERSATIONS, Chat, column, discard_events, drain, lines, login, paged, unread_total,
 };
 use crate::support::{Deployment, assert_error};
 
@@ -16,7 +16,7 @@ fn a_block_hides_the_blocker_closes_the_direct_conversation_and_spares_shared_gr
     if alice.ok("presence.watch", json!({"users": ["bob"]}))["users"][0]["state"] != "online" {
         assert_eq!(alice.presence_of("bob")["state"], "online");
     }
-    settle([&mut alice, &mut laptop]);
+    discard_events([&mut alice, &mut laptop]);
 
     for user in ["alice", "alice", "stranger"] {
         bob.ok("block.add", json!({"user": user}));
@@ -69,7 +69,7 @@ fn a_blocked_user_can_mark_and_mute_and_the_blocker_learns_nothing_by_it() {
     chat.ok(&mut ben, "receipt.mark", json!({"delivered_seq": 1}));
     ann.ok("block.add", json!({"user": "ben"}));
     chat.say(&mut ann, "two");
-    settle([&mut ann, &mut ben]);
+    discard_events([&mut ann, &mut ben]);
     let before = chat.members(&mut ann);
     assert_eq!(unread_total(&mut ben), 2);
 

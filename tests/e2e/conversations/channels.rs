@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{CHANNELS, Chat, MEMBERS, column, crowd, drain, lines, login, paged, settle};
+use super::{CHANNELS, Chat, MEMBERS, column, crowd, discard_events, drain, lines, login, paged};
 use crate::support::{Deployment, assert_error, id, numbered};
 
 #[test]
@@ -125,7 +125,7 @@ fn a_reaction_in_a_channel_names_its_user_only_to_that_user() {
     let [alice, bob, carol] = &mut sockets;
     let events = Chat::channel(alice, "News", [&mut *bob, &mut *carol]);
     events.say(alice, "post");
-    settle([&mut *alice, &mut *bob, &mut *carol]);
+    discard_events([&mut *alice, &mut *bob, &mut *carol]);
     // This puts the post into the gateway's cache, which must then follow it.
     assert_eq!(paged(alice, super::FEED, json!({}))[0]["body"], "post");
     let changes = [

@@ -4,7 +4,7 @@ use std::thread;
 
 use serde_json::{Value, json};
 
-use super::{CONVERSATIONS, Chat, column, login, paged, settle};
+use super::{CONVERSATIONS, Chat, column, discard_events, login, paged};
 use crate::support::{Deployment, assert_error, numbered};
 
 #[test]
@@ -115,7 +115,7 @@ fn membership_is_ordered_with_concurrent_messages_and_a_removed_member_gets_noth
     let [mut alice, mut guest, mut bob, mut carol] =
         login(&server, ["alice", "guest", "bob", "carol"]);
     let (group, start) = (Chat::group(&mut alice, &["bob", "carol"]), guest.cursor());
-    settle([&mut alice, &mut bob, &mut carol]);
+    discard_events([&mut alice, &mut bob, &mut carol]);
 
     let guest_said = thread::scope(|scope| {
         for sender in [&mut bob, &mut carol] {
@@ -179,7 +179,7 @@ fn the_history_setting_decides_what_a_new_or_returning_member_may_read() {
                 .iter()
                 .all(|entry| entry["conversation"] != group.id)
         );
-        settle([&mut bob]);
+        discard_events([&mut bob]);
         group.add(&mut alice, &["bob"]);
         let mut told = vec!["membership added users=[bob] role=member by=alice last_seq=2"];
         let mut entry = "role=member read_seq=2 unread=0 muted=false".to_owned();

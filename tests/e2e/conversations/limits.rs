@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{BLOCKS, CHANNELS, Chat, column, crowd, login, paged, settle};
+use super::{BLOCKS, CHANNELS, Chat, column, crowd, discard_events, login, paged};
 use crate::support::{Deployment, Socket, assert_error, numbered};
 
 /// A JSON string that takes this many bytes with its quotes.
@@ -33,7 +33,7 @@ fn sizes_are_limited_in_bytes() {
     }
     for (r#type, field, at_limit, over, code) in cases {
         let mut fields = group.with(json!({"seq": 1, "members": [], "title": "t"}));
-        settle([&mut alice]);
+        discard_events([&mut alice]);
         fields[field] = over;
         assert_error(&alice.call(r#type, fields.clone()), code, Some(field));
         alice.exactly(0);

@@ -4,7 +4,9 @@ use std::{thread, time::Duration};
 
 use serde_json::{Value, json};
 
-use super::{CONVERSATIONS, Chat, column, lines, login, paged, paged_with, settle, unread_total};
+use super::{
+    CONVERSATIONS, Chat, column, discard_events, lines, login, paged, paged_with, unread_total,
+};
 use crate::support::{Deployment, Socket, assert_error, numbered};
 
 /// Without the conversation that barriers make.
@@ -57,7 +59,7 @@ fn unread_counts_are_exact_on_every_device_and_after_a_crash() {
         chat.delete(&mut alice, 5);
         counts(chat, &mut bob, 2, rest + 2);
 
-        settle(bob.iter_mut().chain([&mut alice]));
+        discard_events(bob.iter_mut().chain([&mut alice]));
         chat.ok(&mut bob[0], "conversation.mute", json!({}));
         chat.ok(&mut bob[1], "conversation.mute", json!({"muted": true}));
         chat.say(&mut alice, "9");

@@ -38,7 +38,7 @@ pub fn drain(socket: &mut Socket) -> Vec<Value> {
 
 /// Forgets every event that has been committed so far.
 #[track_caller]
-pub fn settle<'a>(sockets: impl IntoIterator<Item = &'a mut Socket>) {
+pub fn discard_events<'a>(sockets: impl IntoIterator<Item = &'a mut Socket>) {
     sockets.into_iter().for_each(|socket| _ = drain(socket));
 }
 

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Chat, login, settle};
+use super::{Chat, discard_events, login};
 use crate::support::{Deployment, assert_error};
 
 /// In an order in which they all succeed, whichever quota's requests are left out.
@@ -63,14 +63,14 @@ fn each_quota_limits_its_own_requests_and_no_others() {
         let quota = json!({"user": action, "action": action, "rate": "1/h", "burst": 1});
         assert_eq!(server.admin("quota.set", quota).status, 200);
     }
-    server.let_quotas_spread();
+    server.wait_for_quota_propagation();
 
     for (action, (mut user, group)) in actions.into_iter().zip(users) {
         let (own, others): (Vec<_>, Vec<_>) =
             requests(&group, &channel).into_iter().partition(|(payer, ..)| *payer == action);
         // The burst. What the user spent before the change may have used it up.
         user.call(own[0].1, own[0].2.clone());
-        settle([&mut witness]);
+        discard_events([&mut witness]);
         for (_, r#type, fields) in own {
             let refusal = user.call(r#type, fields);
             assert_error(&refusal, "rate_limited", None);

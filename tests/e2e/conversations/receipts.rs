@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Chat, line, lines, login, settle};
+use super::{Chat, discard_events, line, lines, login};
 use crate::support::{Deployment, Socket, assert_error, numbered};
 
 #[track_caller]
@@ -16,7 +16,7 @@ fn marks_only_rise_and_the_privacy_setting_hides_reading_from_others() {
     let [mut alice, mut bob, mut laptop] = login(&server, ["alice", "bob", "bob"]);
     let chat = Chat::direct(&mut alice, "bob", "1");
     chat.say_all(&mut alice, &numbered(2..7));
-    settle([&mut alice, &mut bob, &mut laptop]);
+    discard_events([&mut alice, &mut bob, &mut laptop]);
     let start = alice.cursor();
 
     assert_eq!(mark(&chat, &mut bob, json!({"delivered_seq": 2})), "delivered_seq=2 read_seq=0");
@@ -89,7 +89,7 @@ fn a_receipt_goes_to_all_of_32_members_but_not_to_33_or_to_a_channel() {
     channel.say(&mut alice, "1");
 
     let mut read = |chat: &Chat, alice: &mut Socket, seq: u64, is_shared: bool| {
-        settle([&mut *alice, &mut laptop]);
+        discard_events([&mut *alice, &mut laptop]);
         mark(chat, &mut bob, json!({"read_seq": seq}));
         let marks = format!("delivered_seq={seq} read_seq={seq}");
         let receipt = format!("receipt user=bob {marks}");
@@ -118,7 +118,7 @@ fn typing_reaches_the_other_members_who_may_write_and_is_never_stored() {
     let group = Chat::group(alice, &["bob", "carol"]);
     let channel = Chat::channel(alice, "News", [&mut *bob, carol]);
     channel.appoint(alice, &["bob"], "admin");
-    settle(&mut sockets);
+    discard_events(&mut sockets);
     let start = sockets[1].cursor();
 
     let plain = json!({"type": "typing", "user": "alice"});

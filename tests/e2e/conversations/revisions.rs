@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{Chat, column, drain, lines, login, settle};
+use super::{Chat, column, discard_events, drain, lines, login};
 use crate::support::Deployment;
 
 #[test]
@@ -10,7 +10,7 @@ fn each_revision_raises_rev_once_and_a_catch_up_shows_messages_as_they_are_now()
     let mut server = Deployment::unlimited("");
     let [mut alice, mut bob] = login(&server, ["alice", "bob"]);
     let group = Chat::group(&mut alice, &["bob"]);
-    settle([&mut bob]);
+    discard_events([&mut bob]);
     let start = bob.cursor();
     group.say(&mut alice, "helo");
     group.ok(&mut bob, "message.send", json!({"body": "what?", "reply_to_seq": 1}));
@@ -167,7 +167,7 @@ fn an_emoji_with_and_without_its_selector_is_one_reaction_in_the_spelling_that_c
     chats[1..].iter().for_each(|chat| _ = chat.say(&mut alice, "hi"));
     for chat in &chats {
         for (first, other) in [("👍", "👍\u{FE0F}"), ("❤\u{FE0F}", "❤")] {
-            settle([&mut bob]);
+            discard_events([&mut bob]);
             let rev = chat.react(&mut alice, 1, first, true);
             assert_eq!(chat.react(&mut alice, 1, other, true), rev);
             chat.react(&mut bob, 1, other, true);

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Chat, login, settle};
+use super::{Chat, discard_events, login};
 use crate::support::{Deployment, Socket};
 
 /// The columns of each kind. `blocked` is blocked by the founder, and `blocker` blocks the founder.
@@ -88,7 +88,7 @@ fn check(kind: &str, column: usize, names: &[&str]) {
     for (index, name) in names.iter().enumerate() {
         let mut sockets = login(&server, [name, "founder", "plain", "other", "deputy"]);
         let chat = stage(kind, name, &mut sockets);
-        settle(&mut sockets);
+        discard_events(&mut sockets);
         let before = views(&chat, &mut sockets);
         let (allowed, refused): (Vec<_>, Vec<_>) = table(name)
             .into_iter()

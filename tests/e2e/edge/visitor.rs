@@ -11,7 +11,7 @@ use tokio::net::TcpSocket;
 use tokio_tungstenite::tungstenite::{Message, WebSocket, protocol::Role};
 
 use super::authority::Authority;
-use crate::support::{PATIENCE, app::finish, token};
+use crate::support::{TIMEOUT, app::finish, token};
 
 const UPGRADE: &str = "Connection: Upgrade\r\nUpgrade: websocket\r\nSec-WebSocket-Version: 13\r\n\
     Sec-WebSocket-Key: AAAAAAAAAAAAAAAAAAAAAA==";
@@ -25,7 +25,7 @@ pub fn dial(host: u8, server: SocketAddr) -> TcpStream {
     });
     let stream = stream.unwrap();
     stream.set_nonblocking(false).unwrap();
-    stream.set_read_timeout(Some(PATIENCE)).unwrap();
+    stream.set_read_timeout(Some(TIMEOUT)).unwrap();
     stream
 }
 

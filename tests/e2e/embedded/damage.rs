@@ -5,7 +5,7 @@ use std::{fs, path::PathBuf};
 use serde_json::{Value, json};
 use tidings_schema::tables::Table;
 
-use super::{contents, flip, noise, serve, settle};
+use super::{contents, flip, noise, restart_and_flush, serve};
 use crate::support::{Deployment, assert_error, eventually, get, keys, numbered, run};
 
 const PEERS: [&str; 3] = ["bob", "carol", "dave"];
@@ -20,7 +20,7 @@ fn stopped() -> Deployment {
             |number| json!({"to": peer, "key": format!("m{number}"), "body": noise(number as u64)});
         alice.all_ok("message.send", (0..MESSAGES).map(send));
     }
-    settle(&mut server);
+    restart_and_flush(&mut server);
     server.stop();
     server
 }

@@ -50,7 +50,7 @@ fn flip(file: &Path, bit: usize) {
 }
 
 /// Restarts the server, and waits until all that it has accepted is in the tables.
-fn settle(server: &mut Deployment) {
+fn restart_and_flush(server: &mut Deployment) {
     let note = server.data().join("compacted");
     server.stop();
     fs::remove_file(&note).unwrap();

@@ -13,7 +13,7 @@ use rand::{RngExt, SeedableRng, rngs::StdRng, seq::IndexedRandom};
 use serde_json::{Value, json};
 use tidings_schema::tables::Table;
 
-use super::{contents, copy, flip, noise, settle};
+use super::{contents, copy, flip, noise, restart_and_flush};
 use crate::support::{
     API_KEY, Deployment, JWT_SECRET, Node, Setup, eventually, get, run, tidings, token,
 };
@@ -105,7 +105,7 @@ fn original() -> Original {
         server.api("user.ban", json!({"user": format!("banned in the {half}")}));
         reads.push(("user.get", json!({"user": format!("banned in the {half}")})));
         if half == "tables" {
-            settle(&mut server);
+            restart_and_flush(&mut server);
         }
     }
     for actor in ["alice", "bob", "carol"] {

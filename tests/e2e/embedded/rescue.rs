@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use tidings_schema::tables::Table;
 
-use super::{contents, flip, settle};
+use super::{contents, flip, restart_and_flush};
 use crate::support::{Deployment, keys};
 
 struct Rescued {
@@ -34,7 +34,7 @@ fn rescued_after_losing(table: Table) -> Rescued {
     {
         alice.ok("message.send", json!({"conversation": chat, "key": key, "body": key}));
     }
-    settle(&mut server);
+    restart_and_flush(&mut server);
     server.stop();
     let folder = server.data().join(format!("tables/keyspaces/{}/tables", table as usize + 1));
     let files = contents(&folder);

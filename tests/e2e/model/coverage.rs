@@ -1,4 +1,4 @@
-//! What a run must have come across to count.
+//! The cases that a run must cover to pass.
 
 use std::collections::BTreeMap;
 

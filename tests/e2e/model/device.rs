@@ -1,17 +1,18 @@
-//! One of a user's devices. All that it is told goes past the judge, and then into its picture.
+//! One of a user's devices. The checker compares all that it receives with the model, and then it
+//! is applied to the device's chat state.
 //!
-//! It reads only when asked to, so its picture is often far behind the answers that it gets.
+//! It reads only when told to, so its chat state is often far behind the answers that it gets.
 
 use std::{collections::VecDeque, net::SocketAddr, time::Instant};
 
 use serde_json::{Value, json};
 
 use super::{
-    judge::{Judge, Progress},
-    picture::Picture,
+    chat_state::ChatState,
+    checker::{Checker, Progress},
     world::{Answer, Moment, Outcome, text},
 };
-use crate::support::{PATIENCE, Socket, token};
+use crate::support::{Socket, TIMEOUT, token};
 
 /// A request with the model's names in it, and the model's answer.
 pub type Planned = (Value, Outcome<Answer>);
@@ -19,27 +20,27 @@ pub type Planned = (Value, Outcome<Answer>);
 pub struct Device {
     pub user: &'static str,
     pub name: &'static str,
-    pub picture: Picture,
+    pub chat_state: ChatState,
     pub cursor: Option<String>,
     acknowledged: Option<String>,
     progress: Progress,
-    link: Option<Link>,
+    connection: Option<Connection>,
 }
 
-struct Link {
+struct Connection {
     socket: Socket,
     address: SocketAddr,
     /// The `resumed` that the unread answer to `hello` must have.
     resumes: Option<&'static str>,
-    /// Until `synced`: the moment of `hello`.
+    /// The moment of `hello`, until `synced` arrives.
     catching_up_since: Option<Moment>,
     /// Frames that came while an answer was awaited.
     held: VecDeque<Value>,
 }
 
-impl Link {
+impl Connection {
     fn read(&mut self, what: &str) -> Value {
-        let deadline = Instant::now() + PATIENCE;
+        let deadline = Instant::now() + TIMEOUT;
         loop {
             assert_eq!(self.socket.closed, None, "the connection ended before {what}");
             assert!(Instant::now() < deadline, "gave up waiting for {what}");
@@ -72,7 +73,7 @@ impl Link {
     }
 
     /// Adds the items of the later pages to the first.
-    fn turn_pages(&mut self, mut request: Value, field: &str, whole: &mut Value) {
+    fn read_all_pages(&mut self, mut request: Value, field: &str, whole: &mut Value) {
         let mut next = whole["next_page_token"].clone();
         while !next.is_null() {
             request["page_token"] = next;
@@ -90,20 +91,20 @@ impl Link {
 
 impl Device {
     pub fn new(user: &'static str, name: &'static str, cursor: Option<String>) -> Self {
-        let (picture, acknowledged, progress, link) = Default::default();
-        Self { user, name, picture, cursor, acknowledged, progress, link }
+        let (chat_state, acknowledged, progress, connection) = Default::default();
+        Self { user, name, chat_state, cursor, acknowledged, progress, connection }
     }
 
     pub fn is_online(&self) -> bool {
-        self.link.is_some()
+        self.connection.is_some()
     }
 
-    fn link(&mut self) -> &mut Link {
-        self.link.as_mut().unwrap()
+    fn connection(&mut self) -> &mut Connection {
+        self.connection.as_mut().unwrap()
     }
 
     /// Says `hello`, and waits for nothing.
-    pub fn connect(&mut self, judge: &mut Judge, address: SocketAddr) {
+    pub fn connect(&mut self, checker: &mut Checker, address: SocketAddr) {
         let mut hello = json!({"token": token(self.user), "device": self.name});
         let resumes = match &self.cursor {
             None => {
@@ -116,98 +117,98 @@ impl Device {
                 "cursor"
             }
         };
-        judge.cover(format!("resumed {resumes}"));
+        checker.cover(format!("resumed {resumes}"));
         let mut socket = Socket::open(address);
         socket.request("hello", hello);
-        let (resumes, catching_up_since) = (Some(resumes), Some(judge.world.now));
-        self.link =
-            Some(Link { socket, address, resumes, catching_up_since, held: VecDeque::new() });
+        let (resumes, catching_up_since) = (Some(resumes), Some(checker.world.now));
+        self.connection =
+            Some(Connection { socket, address, resumes, catching_up_since, held: VecDeque::new() });
     }
 
     /// Frames that it has not handled are lost.
     pub fn disconnect(&mut self) {
-        self.link = None;
+        self.connection = None;
     }
 
     pub fn acknowledge(&mut self) {
         let ack = json!({"type": "ack", "cursor": self.cursor});
-        let reference = self.link().request(&ack);
-        assert_eq!(self.link().answer(reference), json!({"type": "ok"}));
+        let reference = self.connection().request(&ack);
+        assert_eq!(self.connection().answer(reference), json!({"type": "ok"}));
         self.acknowledged = self.cursor.clone();
     }
 
     /// Forgets everything and starts from the lists, as on a first run or after `reset`.
-    pub fn start_afresh(&mut self, judge: &mut Judge) {
-        // "Now" is known only on a node that has heard all there is.
-        self.catch_up(judge);
-        let address = self.link().address;
+    pub fn reset_and_reload(&mut self, checker: &mut Checker) {
+        // `start: "now"` is exact only on a node that has received every commit.
+        self.catch_up(checker);
+        let address = self.connection().address;
         *self = Self::new(self.user, self.name, None);
-        self.progress = judge.whole_inbox(self.user);
-        self.connect(judge, address);
-        self.catch_up(judge);
-        self.load_list(judge);
+        self.progress = checker.whole_inbox(self.user);
+        self.connect(checker, address);
+        self.catch_up(checker);
+        self.load_list(checker);
     }
 
-    fn write(&mut self, judge: &Judge, planned: &[Planned]) -> Vec<(u64, Value)> {
+    fn write(&mut self, checker: &Checker, planned: &[Planned]) -> Vec<(u64, Value)> {
         let write = |(request, _): &Planned| {
             let mut request = request.clone();
             if let Some(conversation) = request.get_mut("conversation") {
-                *conversation = judge.real(conversation).clone();
+                *conversation = checker.server_value(conversation).clone();
             }
-            (self.link().request(&request), request)
+            (self.connection().request(&request), request)
         };
         planned.iter().map(write).collect()
     }
 
     /// Pipelines requests, and stops listening after the first answer.
-    pub fn abandon(&mut self, judge: &Judge, planned: &[Planned]) {
-        let (first, _) = self.write(judge, planned)[0];
-        self.link().answer(first);
+    pub fn abandon(&mut self, checker: &Checker, planned: &[Planned]) {
+        let (first, _) = self.write(checker, planned)[0];
+        self.connection().answer(first);
     }
 
     /// Pipelines requests, of which only the last may have several pages.
-    pub fn perform(&mut self, judge: &mut Judge, planned: Vec<Planned>) -> Vec<Value> {
-        let written = self.write(judge, &planned);
+    pub fn perform(&mut self, checker: &mut Checker, planned: Vec<Planned>) -> Vec<Value> {
+        let written = self.write(checker, &planned);
         let check = |((reference, request), (_, expected)): ((u64, Value), Planned)| {
-            let mut answer = self.link().answer(reference);
+            let mut answer = self.connection().answer(reference);
             if let Ok(Answer::List(listing)) = &expected {
-                self.link().turn_pages(request.clone(), listing.field, &mut answer);
+                self.connection().read_all_pages(request.clone(), listing.field, &mut answer);
             }
             if let Some(key) = request["key"].as_str().filter(|_| answer["type"] == "error") {
-                self.picture.pending.remove(key);
+                self.chat_state.pending.remove(key);
             }
-            judge.answer(&request, expected, &answer);
+            checker.answer(&request, expected, &answer);
             answer
         };
         written.into_iter().zip(planned).map(check).collect()
     }
 
-    fn load(&mut self, judge: &mut Judge, request: Value) -> Value {
-        let expected = judge.world.apply(self.user, &request);
-        self.perform(judge, vec![(request, expected)]).remove(0)
+    fn load(&mut self, checker: &mut Checker, request: Value) -> Value {
+        let expected = checker.world.apply(self.user, &request);
+        self.perform(checker, vec![(request, expected)]).remove(0)
     }
 
-    fn load_list(&mut self, judge: &mut Judge) {
-        let list = self.load(judge, json!({"type": "conversation.list"}));
+    fn load_list(&mut self, checker: &mut Checker) {
+        let list = self.load(checker, json!({"type": "conversation.list"}));
         for entry in list["conversations"].as_array().unwrap() {
-            self.picture.take_entry(entry.clone());
+            self.chat_state.take_entry(entry.clone());
         }
     }
 
     /// Opens a conversation, and scrolls back by up to `pages`.
-    pub fn open(&mut self, judge: &mut Judge, id: &str, pages: usize) {
-        let name = judge.name_of(id);
-        if self.picture.views[id].row()["kind"] != "channel" {
-            let list = self.load(judge, json!({"type": "member.list", "conversation": name}));
+    pub fn open(&mut self, checker: &mut Checker, id: &str, pages: usize) {
+        let name = checker.name_of(id);
+        if self.chat_state.views[id].row()["kind"] != "channel" {
+            let list = self.load(checker, json!({"type": "member.list", "conversation": name}));
             let by_user = |member: &Value| (text(&member["user"]).to_owned(), member.clone());
             let members = list["members"].as_array().map(|all| all.iter().map(by_user).collect());
-            self.picture.views.get_mut(id).unwrap().members = members;
+            self.chat_state.views.get_mut(id).unwrap().members = members;
         }
         let mut request = json!({"type": "message.list", "conversation": name, "limit": 5});
         for _ in 0..pages {
-            let page = self.load(judge, request.clone());
+            let page = self.load(checker, request.clone());
             for message in page["messages"].as_array().into_iter().flatten() {
-                self.picture.views.get_mut(id).unwrap().keep(message.clone());
+                self.chat_state.views.get_mut(id).unwrap().keep(message.clone());
             }
             if page["more"] != true {
                 break;
@@ -217,56 +218,57 @@ impl Device {
     }
 
     /// Loads the timeline.
-    pub fn load_feed(&mut self, judge: &mut Judge) {
-        let feed = self.load(judge, json!({"type": "feed.list"}));
+    pub fn load_feed(&mut self, checker: &mut Checker) {
+        let feed = self.load(checker, json!({"type": "feed.list"}));
         for post in feed["messages"].as_array().unwrap() {
-            if let Some(view) = self.picture.views.get_mut(text(&post["conversation"])) {
+            if let Some(view) = self.chat_state.views.get_mut(text(&post["conversation"])) {
                 view.keep(post.clone());
             }
         }
     }
 
-    pub fn is_behind(&mut self, judge: &Judge) -> bool {
-        self.link().catching_up_since.is_some() || judge.awaits_events(self.user, &self.progress)
+    pub fn is_behind(&mut self, checker: &Checker) -> bool {
+        self.connection().catching_up_since.is_some()
+            || checker.awaits_events(self.user, &self.progress)
     }
 
     /// Handles frames until it has had every event.
-    pub fn catch_up(&mut self, judge: &mut Judge) {
-        while self.is_behind(judge) {
-            self.handle_frame(judge);
+    pub fn catch_up(&mut self, checker: &mut Checker) {
+        while self.is_behind(checker) {
+            self.handle_frame(checker);
         }
     }
 
-    pub fn handle_frame(&mut self, judge: &mut Judge) {
+    pub fn handle_frame(&mut self, checker: &mut Checker) {
         let what = format!("the events of {}'s {}", self.user, self.name);
-        let link = self.link();
-        let frame = link.held.pop_front().unwrap_or_else(|| link.read(&what));
+        let connection = self.connection();
+        let frame = connection.held.pop_front().unwrap_or_else(|| connection.read(&what));
         // A live event may have been on its way since it happened.
-        let since = link.catching_up_since.unwrap_or(0);
+        let since = connection.catching_up_since.unwrap_or(0);
         match text(&frame["type"]) {
-            "typing" => return judge.typing(self.user, &frame),
-            "synced" => link.catching_up_since = None,
+            "typing" => return checker.typing(self.user, &frame),
+            "synced" => connection.catching_up_since = None,
             "events" => {
                 for event in frame["events"].as_array().unwrap() {
-                    judge.event(self.user, &mut self.progress, since, event);
-                    self.picture.apply(self.user, event);
+                    checker.event(self.user, &mut self.progress, since, event);
+                    self.chat_state.apply(self.user, event);
                 }
             }
             _ => panic!("{frame} came among {what}"),
         }
         self.cursor = Some(text(&frame["cursor"]).to_owned());
-        self.fetch_stale(judge);
+        self.fetch_stale(checker);
     }
 
-    fn fetch_stale(&mut self, judge: &mut Judge) {
-        while let Some(id) = self.picture.stale.pop_first() {
-            let get = json!({"type": "conversation.get", "conversation": judge.name_of(&id)});
-            let mut entry = self.load(judge, get);
+    fn fetch_stale(&mut self, checker: &mut Checker) {
+        while let Some(id) = self.chat_state.stale.pop_first() {
+            let get = json!({"type": "conversation.get", "conversation": checker.name_of(&id)});
+            let mut entry = self.load(checker, get);
             entry["type"].take();
             match entry["code"].as_str() {
-                None => self.picture.take_entry(entry),
-                Some("forbidden") => self.load_list(judge),
-                Some(_) => drop(self.picture.views.remove(&id)),
+                None => self.chat_state.take_entry(entry),
+                Some("forbidden") => self.load_list(checker),
+                Some(_) => drop(self.chat_state.views.remove(&id)),
             }
         }
     }

@@ -6,14 +6,14 @@ use serde_json::{Value, json};
 use tidings_client::{Client, Config, Event, Sending, Update, Updates};
 use tokio::runtime::Runtime;
 
-use super::PATIENCE;
+use super::TIMEOUT;
 
 static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| Runtime::new().unwrap());
 
 /// Runs a future to its end. Clients that it starts go on in the background.
 #[track_caller]
 pub fn finish<T>(work: impl Future<Output = T>) -> T {
-    RUNTIME.block_on(async { tokio::time::timeout(PATIENCE, work).await }).expect("gave up waiting")
+    RUNTIME.block_on(async { tokio::time::timeout(TIMEOUT, work).await }).expect("gave up waiting")
 }
 
 pub struct App {

@@ -1,4 +1,4 @@
-//! The protocol's moves, on a [`Socket`].
+//! Chat requests and waits on a [`Socket`].
 
 use std::{collections::VecDeque, ops::Range};
 
@@ -82,8 +82,8 @@ impl Socket {
         })
     }
 
-    /// Sends a marker message and waits for its event, so that what was stored before has come.
-    /// It costs one send of the user's quota.
+    /// Sends a marker message and waits for its event, which proves that every earlier event has
+    /// arrived. It costs one send of the user's quota.
     #[track_caller]
     pub fn barrier(&mut self) {
         let sent = self.ok("message.send", json!({"to": BARRIER, "body": null}));
@@ -163,7 +163,8 @@ pub fn id(of: &Value) -> u64 {
     of["id"].as_str().unwrap().parse().unwrap()
 }
 
-/// `answer` is an error with this code and a message. It blames `field`, if one is given.
+/// Asserts that `answer` is an error with this code and a message, and names `field` if one is
+/// given.
 #[track_caller]
 pub fn assert_error(answer: &Value, code: &str, field: Option<&str>) {
     assert!(answer["type"] == "error" && answer["code"] == code, "expected {code}: {answer}");

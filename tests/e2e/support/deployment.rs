@@ -12,12 +12,14 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use super::{
-    Finished, Keyspace, Node, Response, Socket, process::tidings_with_limit, run, settle, tidings,
+    Finished, Keyspace, Node, Response, Socket, process::tidings_with_limit, run, tidings,
+    wait_for_convergence,
 };
 
 pub const JWT_SECRET: &str = "the-token-secret-of-the-black-box-tests";
 pub const API_KEY: &str = "the-admin-api-key-of-the-black-box-tests";
-/// Enough for conversations to differ in lane and in owner. Each more makes a start slower.
+/// Enough lanes for conversations to differ in lane and in owner. Each further lane slows the
+/// start.
 pub const LANES: usize = 4;
 
 /// How the servers are started.
@@ -73,7 +75,7 @@ impl Setup {
         self.without("TIDINGS_JWT_SECRET").without("TIDINGS_API_KEY")
     }
 
-    /// Takes back a variable.
+    /// Removes an environment variable.
     pub fn without(mut self, variable: &str) -> Self {
         self.variables.retain(|(name, _)| name != variable);
         self
@@ -118,7 +120,7 @@ impl Setup {
     fn start_on(self, count: usize, keyspace: Option<Keyspace>) -> Deployment {
         let mut deployment = Deployment {
             nodes: (0..count).map(|_| Node::reserve()).collect(),
-            turn: AtomicUsize::new(0),
+            next_node_index: AtomicUsize::new(0),
             setup: self,
             keyspace,
             folder: TempDir::new().unwrap(),
@@ -131,7 +133,7 @@ impl Setup {
 /// Dropping it kills the servers, then removes their data.
 pub struct Deployment {
     nodes: Vec<Node>,
-    turn: AtomicUsize,
+    next_node_index: AtomicUsize,
     /// Applies from the next start.
     pub setup: Setup,
     keyspace: Option<Keyspace>,
@@ -153,7 +155,8 @@ impl Deployment {
         Setup::default().unlimited().flags(flags).start()
     }
 
-    /// After [`kill`](Self::kill) or [`stop`](Self::stop): the same ports and the same data.
+    /// Starts the nodes after [`kill`](Self::kill) or [`stop`](Self::stop), with the same ports and
+    /// data.
     pub fn start_again(&mut self) {
         let data = self.data();
         for node in &mut self.nodes {
@@ -167,7 +170,7 @@ impl Deployment {
         }
         match self.nodes.as_mut_slice() {
             [only] => only.wait_until_ready(),
-            several => settle(several),
+            several => wait_for_convergence(several),
         }
     }
 
@@ -197,7 +200,8 @@ impl Deployment {
         self.wait_for_exit();
     }
 
-    /// Whatever a test has done, `tidings check` must not take it for damage. A cluster has no folder to check.
+    /// Stops the server and asserts that `tidings check` finds no damage. It does nothing in a
+    /// cluster, which has no folder to check.
     #[track_caller]
     pub fn stop_and_check(&mut self) {
         if self.keyspace.is_none() {
@@ -208,7 +212,7 @@ impl Deployment {
     }
 
     fn next_node(&self) -> &Node {
-        &self.nodes[self.turn.fetch_add(1, Ordering::Relaxed) % self.nodes.len()]
+        &self.nodes[self.next_node_index.fetch_add(1, Ordering::Relaxed) % self.nodes.len()]
     }
 
     pub fn node_count(&self) -> usize {
@@ -276,8 +280,9 @@ impl Deployment {
         self.next_node().webhooks()
     }
 
-    /// A changed quota applies at once on one machine. A cluster has one second.
-    pub fn let_quotas_spread(&self) {
+    /// Waits until a changed quota applies: at once on one machine, and within a second in a
+    /// cluster.
+    pub fn wait_for_quota_propagation(&self) {
         if self.node_count() > 1 {
             std::thread::sleep(std::time::Duration::from_secs(1));
         }
@@ -322,7 +327,7 @@ impl Deployment {
         self.nodes.iter().map(|node| node.metric(series)).sum()
     }
 
-    /// Of the largest node.
+    /// The resident memory of the largest node.
     pub fn resident_bytes(&self) -> u64 {
         self.nodes.iter().map(Node::resident_bytes).max().unwrap()
     }

@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 use serde_json::Value;
 use ureq::{Agent, http};
 
-use super::PATIENCE;
+use super::TIMEOUT;
 
 #[derive(Debug)]
 pub struct Response {
@@ -15,7 +15,8 @@ pub struct Response {
 }
 
 impl Response {
-    /// It is a JSON error with this status and code. It blames `field`, or with `""` none.
+    /// Asserts that this is a JSON error with this status, code and `field`. Pass `""` for no
+    /// field.
     #[track_caller]
     pub fn assert_error(&self, status: u16, code: &str, field: &str) {
         let error = self.json();
@@ -49,7 +50,7 @@ fn call(
     body: impl ureq::AsSendBody,
 ) -> Response {
     let config = Agent::config_builder().http_status_as_error(false).proxy(None);
-    let agent = config.timeout_global(Some(PATIENCE)).build().new_agent();
+    let agent = config.timeout_global(Some(TIMEOUT)).build().new_agent();
     let request =
         headers.iter().fold(request, |request, &(name, value)| request.header(name, value));
     let mut response = agent.run(request.body(body).unwrap()).unwrap();

@@ -10,7 +10,7 @@ use super::app::finish;
 
 type Outcome<T = ()> = Result<T, Box<dyn Error>>;
 
-/// Emptying tables costs a fraction of making and dropping them, so tests hand keyspaces on.
+/// Emptying tables costs a fraction of creating and dropping them, so tests reuse keyspaces.
 static POOL: Mutex<Pool> = Mutex::new(Pool { in_use: 0, spare: Vec::new() });
 
 struct Pool {
@@ -28,12 +28,12 @@ pub struct Keyspace {
     pub nats: String,
     /// As `--scylla` takes it.
     pub scylla: String,
-    /// On the servers that the tests were pointed at, where nothing may be left behind.
+    /// Whether it is on the shared test servers, where nothing may be left behind.
     is_shared: bool,
 }
 
 impl Keyspace {
-    /// Holds no rows, but may have its tables.
+    /// A keyspace that holds no rows, but may have its tables.
     pub fn empty() -> Self {
         let mut keyspace = Self::unused();
         if let Some(name) = POOL.lock().unwrap().spare.pop() {
@@ -42,7 +42,7 @@ impl Keyspace {
         keyspace
     }
 
-    /// Does not exist yet.
+    /// A keyspace that does not exist yet.
     pub fn unused() -> Self {
         let mut keyspace = Self::on(variable("TIDINGS_TEST_NATS"), variable("TIDINGS_TEST_SCYLLA"));
         keyspace.is_shared = true;
@@ -50,7 +50,7 @@ impl Keyspace {
         keyspace
     }
 
-    /// On servers that are thrown away afterwards.
+    /// A keyspace on servers that are thrown away afterwards.
     pub fn on(nats: String, scylla: String) -> Self {
         Self {
             name: format!("test_{:016x}", rand::random::<u64>()),
@@ -75,8 +75,8 @@ impl Keyspace {
         Ok(())
     }
 
-    /// The last test to end drops what the others have left.
-    async fn give_back(&self) -> Outcome {
+    /// Returns the keyspace to the pool. The last test to end drops all that are left.
+    async fn release(&self) -> Outcome {
         let streams = self.delete_streams().await;
         let session = SessionBuilder::new().known_nodes(self.scylla.split(','));
         let session = session.keyspaces_to_fetch([&self.name]).build().await?;
@@ -118,7 +118,7 @@ impl Keyspace {
 impl Drop for Keyspace {
     fn drop(&mut self) {
         if self.is_shared
-            && let Err(cause) = finish(self.give_back())
+            && let Err(cause) = finish(self.release())
         {
             assert!(thread::panicking(), "cannot clear away {}: {cause}", self.name);
         }

@@ -12,13 +12,14 @@ impl Marker {
         Self(Alphanumeric.sample_string(&mut rand::rng(), 48))
     }
 
-    /// Whether a file under `folder` holds it. A third counts, since compression can change a few
-    /// bytes by chance.
+    /// Whether a file under `folder` holds the text. Any third of it counts, since compression can
+    /// change a few bytes by chance.
     pub fn is_in(&self, folder: &Path) -> bool {
         let mut grep = Command::new("grep");
         grep.env("LC_ALL", "C").arg("-rqsF");
         grep.args([0, 16, 32].map(|at| format!("-e{}", &self.0[at..at + 16]))).arg(folder);
-        // One search can miss text that moves meanwhile, and fails if a file goes while it looks.
+        // Search several times: one search can miss text that moves, and fails if a file is deleted
+        // meanwhile.
         let mut misses = 0;
         for _ in 0..1000 {
             match grep.status().unwrap().code() {

@@ -1,4 +1,4 @@
-//! The harness. Everything here blocks, and panics when [`PATIENCE`] runs out.
+//! The harness. Everything here blocks, and panics when [`TIMEOUT`] runs out.
 
 #![allow(dead_code, unused_imports, reason = "each test binary uses its own part")]
 #![allow(clippy::unwrap_used, reason = "a panic is how a test fails")]
@@ -28,7 +28,7 @@ pub use deployment::{API_KEY, Deployment, JWT_SECRET, LANES, Setup};
 pub use http::{Response, get, post};
 pub use keyspace::{Keyspace, variable};
 pub use marker::Marker;
-pub use node::{Node, settle};
+pub use node::{Node, wait_for_convergence};
 pub use pattern::{Names, matches};
 pub use port::Port;
 pub use process::{Finished, Process, last_lines, run, tidings};
@@ -38,17 +38,17 @@ pub use socket::{BARRIER, Socket};
 pub use token::{fresh_token, sign, token, token_until};
 
 /// Long enough for a busy machine. Only a failing test waits this long.
-pub const PATIENCE: Duration = Duration::from_secs(45);
+pub const TIMEOUT: Duration = Duration::from_secs(45);
 
 /// Polls for something that no frame announces.
 #[track_caller]
 pub fn eventually(what: &str, holds: impl FnMut() -> bool) {
-    within(PATIENCE, what, holds);
+    within(TIMEOUT, what, holds);
 }
 
 #[track_caller]
-fn within(patience: Duration, what: &str, mut holds: impl FnMut() -> bool) {
-    let deadline = Instant::now() + patience;
+fn within(timeout: Duration, what: &str, mut holds: impl FnMut() -> bool) {
+    let deadline = Instant::now() + timeout;
     while !holds() {
         assert!(Instant::now() < deadline, "gave up waiting until {what}");
         thread::sleep(Duration::from_millis(10));

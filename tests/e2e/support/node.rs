@@ -29,7 +29,7 @@ impl Node {
         self.runs.push(Process::spawn(&mut serve));
     }
 
-    /// Until the test kills it or waits for its exit, even if it ends by itself.
+    /// True until the test kills the node or waits for its exit, even if it ends by itself.
     pub fn is_started(&self) -> bool {
         self.is_started
     }
@@ -126,7 +126,7 @@ impl Node {
 /// Waits until the started nodes are ready, know just each other, and agree on the owners. Being
 /// ready is not enough: a dead node keeps its shards for a few seconds.
 #[track_caller]
-pub fn settle(nodes: &mut [Node]) {
+pub fn wait_for_convergence(nodes: &mut [Node]) {
     let mut started: Vec<_> = nodes.iter_mut().filter(|node| node.is_started).collect();
     started.iter_mut().for_each(|node| node.wait_until_ready());
     eventually("the nodes agree", || {

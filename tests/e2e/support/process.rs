@@ -9,7 +9,7 @@ use std::{
 use serde_json::Value;
 use tempfile::NamedTempFile;
 
-use super::{PATIENCE, eventually, within};
+use super::{TIMEOUT, eventually, within};
 
 const BINARY: &str = env!("CARGO_BIN_EXE_tidings");
 
@@ -34,7 +34,7 @@ fn isolated(program: &str) -> Command {
             command.env_remove(name);
         }
     }
-    // Or a package's settings would apply.
+    // Otherwise the settings of an installed package would apply.
     command.env("TIDINGS_CONFIG", "/dev/null").stdin(Stdio::null());
     command
 }
@@ -100,7 +100,7 @@ impl Process {
     pub fn line_after(&mut self, prefix: &str) -> String {
         let mut rest = None;
         // A node may first create its keyspace, while other tests create theirs.
-        within(4 * PATIENCE, &format!("the process prints {prefix:?}"), || {
+        within(4 * TIMEOUT, &format!("the process prints {prefix:?}"), || {
             let (running, stdout) = (self.is_running(), self.stdout());
             rest = stdout.split_inclusive('\n').find_map(|line| {
                 Some(line.strip_prefix(prefix)?.strip_suffix('\n')?.trim().to_owned())
@@ -153,7 +153,8 @@ pub fn last_lines(log: &str) -> String {
     lines[lines.len().saturating_sub(40)..].join("\n")
 }
 
-/// A file and no pipe, so that a line which was written before an answer is there after it.
+/// Captures output in a file rather than a pipe, so that a line written before an answer can be
+/// read as soon as the answer arrives.
 struct Capture(NamedTempFile);
 
 impl Capture {

@@ -28,7 +28,7 @@ pub struct Proxy {
 struct State {
     traffic: Traffic,
     idle_limit: Duration,
-    /// Connections made before the last cut end.
+    /// Counts the calls of `cut`. A connection ends when this changes.
     cuts: u64,
     connections: usize,
 }
@@ -50,7 +50,7 @@ impl Proxy {
         thread::spawn(move || {
             while let Some(state) = state.upgrade() {
                 match listener.accept() {
-                    Ok((client, _)) => Link::start(client, servers.next().unwrap(), &state),
+                    Ok((client, _)) => Pipe::start(client, servers.next().unwrap(), &state),
                     Err(_) => thread::sleep(POLL),
                 }
             }
@@ -86,7 +86,7 @@ impl Proxy {
 }
 
 /// One direction of a connection.
-struct Link {
+struct Pipe {
     from: TcpStream,
     to: TcpStream,
     from_server: bool,
@@ -94,7 +94,7 @@ struct Link {
     state: Weak<Mutex<State>>,
 }
 
-impl Link {
+impl Pipe {
     fn start(client: TcpStream, server: SocketAddr, state: &Arc<Mutex<State>>) {
         let Ok(server) = TcpStream::connect(server) else { return };
         let mut locked = state.lock().unwrap();
@@ -104,20 +104,20 @@ impl Link {
             from.set_nodelay(true).unwrap();
             from.set_read_timeout(Some(POLL)).unwrap();
             let (from, to) = (from.try_clone().unwrap(), to.try_clone().unwrap());
-            let link =
+            let pipe =
                 Self { from, to, from_server, cuts: locked.cuts, state: Arc::downgrade(state) };
-            thread::spawn(move || link.copy());
+            thread::spawn(move || pipe.copy());
         }
     }
 
     fn copy(mut self) {
-        let (mut chunk, mut heard) = ([0; 16 * 1024], Instant::now());
+        let (mut chunk, mut read_at) = ([0; 16 * 1024], Instant::now());
         loop {
             let read = self.from.read(&mut chunk).map_err(|error| error.kind());
             if read.is_ok() {
-                heard = Instant::now();
+                read_at = Instant::now();
             }
-            let Some(traffic) = self.traffic(heard.elapsed()) else { break };
+            let Some(traffic) = self.traffic(read_at.elapsed()) else { break };
             let passes = traffic == Traffic::Forward
                 || (traffic == Traffic::DropAnswers && !self.from_server);
             match read {

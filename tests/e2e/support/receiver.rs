@@ -18,11 +18,11 @@ pub struct Call {
     pub headers: HeaderMap,
     pub text: String,
     pub json: Value,
-    /// What it was answered, or `None` while it is not.
+    /// The status that it was answered with, or `None` while it is unanswered.
     pub status: Option<u16>,
 }
 
-/// A status and a body, or `None` to be asked again in a moment.
+/// A status and a body, or `None` to delay the answer and be called again in a moment.
 type Answer = Option<(u16, String)>;
 type Answering = Box<dyn Fn(&Value) -> Answer + Send>;
 
@@ -33,14 +33,15 @@ struct State {
 
 pub struct Receiver {
     pub url: String,
-    /// For a server whose clock is set off, whose calls the verifier would take for replays.
+    /// Skips the timestamp check, for a server whose clock is offset: its calls would look like
+    /// replays.
     pub takes_any_time: bool,
     state: Arc<Mutex<State>>,
     _runtime: Runtime,
 }
 
 impl Receiver {
-    /// Takes everything, until it is told otherwise.
+    /// Starts a receiver that accepts every call, until [`Self::answer`] changes that.
     pub fn start() -> Self {
         let runtime = tokio::runtime::Builder::new_multi_thread()
             .worker_threads(1)
@@ -62,12 +63,12 @@ impl Receiver {
         Self { url, takes_any_time: false, state, _runtime: runtime }
     }
 
-    /// Servers that send their webhooks here.
+    /// A setup whose servers send their webhooks here.
     pub fn for_webhooks(&self, flags: &str) -> Setup {
         signing().env("TIDINGS_WEBHOOK_URL", &self.url).flags(flags)
     }
 
-    /// Servers that ask here before a send.
+    /// A setup whose servers call the before-send hook here.
     pub fn for_hook(&self, flags: &str) -> Setup {
         signing().env("TIDINGS_BEFORE_SEND_URL", &self.url).flags(flags)
     }

@@ -14,7 +14,7 @@ use tokio_tungstenite::tungstenite::{
     Error, Message, WebSocket, client::client_with_config, protocol::WebSocketConfig,
 };
 
-use super::PATIENCE;
+use super::TIMEOUT;
 
 /// Barriers are messages to this user. They are kept out of [`Socket::events`].
 pub const BARRIER: &str = "the barrier";
@@ -49,7 +49,7 @@ impl Socket {
     pub fn open(address: SocketAddr) -> Self {
         let stream = TcpStream::connect(address).unwrap();
         stream.set_nodelay(true).unwrap();
-        stream.set_read_timeout(Some(PATIENCE)).unwrap();
+        stream.set_read_timeout(Some(TIMEOUT)).unwrap();
         let config = WebSocketConfig::default().read_buffer_size(16 * 1024);
         let (wire, _) =
             client_with_config(format!("ws://{address}/v1/ws"), stream, Some(config)).unwrap();
@@ -75,9 +75,9 @@ impl Socket {
 
     /// Writes a frame. On a connection that has ended, the next wait fails instead.
     pub fn write(&mut self, frame: impl Into<Message>) {
-        let deadline = Instant::now() + PATIENCE;
+        let deadline = Instant::now() + TIMEOUT;
         let mut written = self.wire.send(frame.into());
-        // The server may not read on until we do.
+        // The server may stop reading until this side reads.
         while written.as_ref().is_err_and(is_timeout) {
             assert!(Instant::now() < deadline, "the server does not read");
             while self.read_frame() {}
@@ -147,7 +147,7 @@ impl Socket {
         what: &str,
         mut found: impl FnMut(&mut Self) -> Option<T>,
     ) -> Option<T> {
-        let deadline = Instant::now() + PATIENCE;
+        let deadline = Instant::now() + TIMEOUT;
         loop {
             let value = found(self);
             if value.is_some() || self.closed.is_some() {
@@ -187,7 +187,7 @@ impl Socket {
         self.wait("the close", |socket| socket.closed)
     }
 
-    /// Closes politely. Dropping a socket ends it without a close frame.
+    /// Closes with a close frame. Dropping a socket ends it without one.
     #[track_caller]
     pub fn close(mut self) {
         let _ = self.wire.close(None);

@@ -19,14 +19,15 @@ use crate::{
     renewal,
 };
 
-/// One input stands for several messages, with this between them.
-const BETWEEN: u8 = 0xFE;
+/// The separator between the several messages in one input.
+const SEPARATOR: u8 = 0xFE;
 
 fn pieces(input: &[u8]) -> impl Iterator<Item = Bytes> {
-    input.split(|byte| *byte == BETWEEN).map(Bytes::copy_from_slice)
+    input.split(|byte| *byte == SEPARATOR).map(Bytes::copy_from_slice)
 }
 
-/// The input as one entry, and as several. A commit that is read survives being cut in other places.
+/// Reads the input as one journal entry, and as several. A commit that decodes must also survive
+/// being split at other offsets.
 pub fn journal_parts(input: &[u8]) {
     for journal in [vec![Bytes::copy_from_slice(input)], pieces(input).collect()] {
         let mut reader = entries::Reader::default();
@@ -52,7 +53,7 @@ fn show(events: &CommitEvents) {
     }
 }
 
-/// What is read can be written, and read again as the same.
+/// Decodes a message, and checks that it survives a round trip.
 fn read<T: Serialize + DeserializeOwned>(fields: &[u8]) -> Option<T> {
     let message: T = decode(&[&[format::BASELINE], fields].concat()).ok()?;
     let written = encode(&message);
@@ -76,7 +77,7 @@ pub fn node_messages(input: &[u8]) {
     let outcomes = outcomes.into_iter().flatten().flatten();
     outcomes.for_each(|outcome| drop(outcome.map_err(Error::from)));
     read::<lane::Committed>(input).inspect(|committed| show(&committed.events));
-    // So that the recorded commits, which seed the corpus, lead to what is in their news.
+    // The corpus is seeded with recorded commits, so turn one into the notification of its events.
     if let Ok(Commit { events, .. }) = format::decode_fields(format::FIRST, input) {
         let committed = encode(&lane::Committed { lane: 0, previous: 0, sequence: 1, events });
         assert!(read::<lane::Committed>(&committed[1..]).is_some());
@@ -92,7 +93,7 @@ pub fn node_messages(input: &[u8]) {
     drop(read::<typing::Typing>(input));
 }
 
-/// Whatever a subscription has received before, the next message passes whole.
+/// Checks that a message is reassembled whole, whatever fragments came before it.
 pub fn fragments(input: &[u8]) {
     let mut reassembly = Reassembly::default();
     pieces(input).for_each(|piece| drop(reassembly.add(piece)));

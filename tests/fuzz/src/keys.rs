@@ -16,7 +16,8 @@ use jsonwebtoken::{Algorithm, Header};
 use key::PublicKey;
 use serde_json::json;
 
-/// A JWKS. The input also stands for each kind of key's numbers, which JSON and base64 would hide.
+/// Parses a JWKS. The input is also used as each kind of key's raw numbers, which a fuzzer would
+/// seldom reach through JSON and base64.
 pub fn key_sets(input: &[u8]) {
     let (first, second) = input.split_at(input.len() / 2);
     let [whole, x, y] = [input, first, second].map(|bytes| URL_SAFE_NO_PAD.encode(bytes));

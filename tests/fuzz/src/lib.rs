@@ -1,6 +1,6 @@
 //! Each function takes any bytes, and panics if a parser does or if it breaks its own rules.
 //!
-//! Checksums are put right first, since a fuzzer would seldom get past them.
+//! Checksums are corrected first, since a fuzzer would seldom get past them.
 
 #![allow(dead_code, reason = "of the borrowed modules, only what parses is called")]
 

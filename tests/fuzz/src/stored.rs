@@ -21,7 +21,7 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use crate::{codec, segment};
 
-/// What is read can be written, and read again as the same.
+/// Decodes a record, and checks that it survives a round trip.
 fn read<T: Serialize + DeserializeOwned>(value: &[u8]) -> Option<T> {
     let record: T = decode(value).ok()?;
     let written = encode(&record);
@@ -75,7 +75,7 @@ pub fn log(input: &[u8]) {
     rows(input);
 }
 
-/// A row that is read has the key that it was read from.
+/// Checks that a decoded row encodes to the key that it was read from.
 fn rows(mut input: &[u8]) {
     while let Some(raw) = codec::raw_row(input) {
         let stored = Bytes::copy_from_slice(raw.stored.unwrap_or_default());
@@ -86,18 +86,18 @@ fn rows(mut input: &[u8]) {
     }
 }
 
-/// Only rows that fit their tables come out.
+/// Checks that a backup yields only rows that fit their tables.
 pub fn backups(input: &[u8]) {
-    const OPENING_BYTES: usize = 16;
-    let (mut mended, mut checksum) = (input.to_vec(), 0);
-    let mut rest = mended.get_mut(OPENING_BYTES..).unwrap_or_default();
+    const PREAMBLE_BYTES: usize = 16;
+    let (mut corrected, mut checksum) = (input.to_vec(), 0);
+    let mut rest = corrected.get_mut(PREAMBLE_BYTES..).unwrap_or_default();
     while let Some([a, b, c, d, sum @ ..]) = rest.split_off_mut(..12)
         && let Some(content) = rest.split_off_mut(..u32::from_be_bytes([*a, *b, *c, *d]) as usize)
     {
         checksum = xxh3_64_with_seed(content, checksum);
         sum.copy_from_slice(&checksum.to_be_bytes());
     }
-    for bytes in [input, &mended] {
+    for bytes in [input, &corrected] {
         let Ok((mut reader, _)) = Reader::open(bytes) else { continue };
         while let Ok(Some(rows)) = reader.rows() {
             assert!(rows.iter().all(|row| row.key.fits_its_table()));

@@ -15,7 +15,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use crate::{addresses, framing::Reader, paging};
 
-/// The same frames come out however the bytes are cut.
+/// Checks that the same frames are parsed however the bytes are split.
 pub fn frames(input: &[u8]) {
     let read = |piece: usize| {
         let (mut reader, mut frames) = (Reader::default(), Vec::new());
@@ -34,7 +34,7 @@ pub fn frames(input: &[u8]) {
     assert_eq!(read(1 + input.len() % 7), read(usize::MAX));
 }
 
-/// Whatever is said of a request is JSON, and a `ref` cannot break out of its answer.
+/// Checks that every answer is valid JSON, so a `ref` cannot break out of it.
 pub fn requests(input: &[u8]) {
     let Ok(text) = str::from_utf8(input) else { return };
     let Incoming { reference, request } = Incoming::parse(text);
@@ -51,7 +51,7 @@ pub fn requests(input: &[u8]) {
     }
 }
 
-/// Nothing that a client writes counts once a trusted proxy has added its address.
+/// Checks that a client cannot spoof its address once a trusted proxy has appended the real one.
 pub fn forwarded_for(input: &[u8]) {
     let (proxy, client) = ([10, 0, 0, 1].into(), std::net::IpAddr::from([192, 0, 2, 1]));
     let trusted = Vec::from_iter("10.0.0.0/8".parse());

@@ -134,14 +134,14 @@ async fn a_damaged_block_costs_only_its_rows_however_much_is_written_afterwards(
     }
     drop(store);
 
-    // A sweep rewrites all that is not sealed, down to the level that drops deletions.
+    // Periodic compaction rewrites all that is not sealed, down to the level that drops deletions.
     std::fs::remove_file(folder.path().join("compacted")).unwrap();
-    let swept = Embedded::open_with(folder.path(), Clock::default(), 8192).unwrap();
-    swept.compact_every(Duration::from_secs(3600));
+    let compacted = Embedded::open_with(folder.path(), Clock::default(), 8192).unwrap();
+    compacted.compact_every(Duration::from_secs(3600));
     while !folder.path().join("compacted").exists() {
         tokio::time::sleep(Duration::from_millis(10)).await;
     }
-    let store = Store::new(swept);
+    let store = Store::new(compacted);
     let read = store.get_bytes(&keys).await.unwrap();
     let first: Vec<_> = read[..3].iter().map(|value| value.clone().unwrap()).collect();
     assert_eq!(first, [None, None, Some("new".into())]);

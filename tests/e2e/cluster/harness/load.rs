@@ -16,17 +16,17 @@ use crate::support::{Node, Socket, assert_error, eventually, id, keys, numbered}
 
 const IN_FLIGHT: usize = 4;
 
-/// The rest between one flight of sends and the next.
-pub struct Pace(Duration);
+/// The pause between one batch of sends and the next.
+pub struct SendInterval(Duration);
 
-impl Pace {
+impl SendInterval {
     /// A commit is nearly always under way.
     pub const BUSY: Self = Self(Duration::ZERO);
     /// Leaves the processor to servers that are starting.
     pub const GENTLE: Self = Self(Duration::from_millis(150));
 }
 
-/// The worst that a sender met.
+/// The worst delays and refusals that the senders saw.
 #[derive(Debug, Default)]
 pub struct Report {
     /// From a send to its `ok`, retries included.
@@ -36,10 +36,10 @@ pub struct Report {
 }
 
 pub struct Load {
-    talks: Vec<Talk>,
+    pairs: Vec<Pair>,
 }
 
-struct Talk {
+struct Pair {
     sender: String,
     recipient: String,
     progress: Arc<Progress>,
@@ -51,7 +51,7 @@ struct Talk {
 struct Progress {
     accepted: AtomicUsize,
     refused: AtomicUsize,
-    heard: AtomicUsize,
+    received: AtomicUsize,
     is_over: AtomicBool,
 }
 
@@ -61,7 +61,7 @@ pub fn lane_of(event: &Value) -> u64 {
 
 impl Load {
     /// The senders are on one gateway and the recipients on the other. No socket may close.
-    pub fn start(from: &Node, to: &Node, Pace(rest): Pace) -> Self {
+    pub fn start(from: &Node, to: &Node, SendInterval(pause): SendInterval) -> Self {
         let health = from.health();
         let nodes = health["nodes"].as_array().unwrap().iter();
         let lanes: usize = nodes.map(|node| node["lanes"].as_array().unwrap().len()).sum();
@@ -75,40 +75,41 @@ impl Load {
                 break;
             }
         }
-        let talks = by_lane.into_values().map(|(sender, recipient, socket, first)| {
+        let pairs = by_lane.into_values().map(|(sender, recipient, socket, first)| {
             let (progress, listener) = (Arc::<Progress>::default(), to.login(&recipient));
-            let (peer, sent, heard) = (recipient.clone(), progress.clone(), progress.clone());
-            let sending = thread::spawn(move || send(socket, &peer, first, rest, &sent));
-            let listening = thread::spawn(move || listen(listener, &heard));
-            Talk { sender, recipient, progress, sending, listening }
+            let (peer, sent, received) = (recipient.clone(), progress.clone(), progress.clone());
+            let sending = thread::spawn(move || send(socket, &peer, first, pause, &sent));
+            let listening = thread::spawn(move || listen(listener, &received));
+            Pair { sender, recipient, progress, sending, listening }
         });
-        let load = Self { talks: talks.collect() };
-        load.goes_on();
+        let load = Self { pairs: pairs.collect() };
+        load.wait_for_deliveries();
         load
     }
 
-    /// Waits until sends made after this call have been accepted in every lane, and heard.
+    /// Waits until sends made after this call have been accepted and delivered in every lane.
     #[track_caller]
-    pub fn goes_on(&self) {
-        self.advances("every lane delivers", |progress| &progress.heard);
+    pub fn wait_for_deliveries(&self) {
+        self.advances("every lane delivers", |progress| &progress.received);
     }
 
-    /// Like [`goes_on`](Self::goes_on), but the recipients need not hear them yet.
+    /// Like [`wait_for_deliveries`](Self::wait_for_deliveries), but the sends need only be
+    /// accepted.
     #[track_caller]
-    pub fn is_accepted(&self) {
+    pub fn wait_for_accepts(&self) {
         self.advances("every lane accepts", |progress| &progress.accepted);
     }
 
     #[track_caller]
     fn advances(&self, what: &str, count: fn(&Progress) -> &AtomicUsize) {
-        let goal = |talk: &Talk| talk.progress.accepted.load(Relaxed) + 2 * IN_FLIGHT;
-        self.reaches(what, count, self.talks.iter().map(goal).collect());
+        let goal = |pair: &Pair| pair.progress.accepted.load(Relaxed) + 2 * IN_FLIGHT;
+        self.reaches(what, count, self.pairs.iter().map(goal).collect());
     }
 
     /// Waits until every sender is told `unavailable` once more.
     #[track_caller]
-    pub fn is_refused(&self) {
-        let goals = self.talks.iter().map(|talk| talk.progress.refused.load(Relaxed) + 1);
+    pub fn wait_for_refusals(&self) {
+        let goals = self.pairs.iter().map(|pair| pair.progress.refused.load(Relaxed) + 1);
         self.reaches("every lane refuses", |progress| &progress.refused, goals.collect());
     }
 
@@ -116,21 +117,21 @@ impl Load {
     fn reaches(&self, what: &str, count: fn(&Progress) -> &AtomicUsize, goals: Vec<usize>) {
         eventually(what, || {
             let has_failed =
-                |talk: &Talk| talk.sending.is_finished() || talk.listening.is_finished();
-            assert!(!self.talks.iter().any(has_failed), "a sender or a recipient has failed");
-            self.talks
+                |pair: &Pair| pair.sending.is_finished() || pair.listening.is_finished();
+            assert!(!self.pairs.iter().any(has_failed), "a sender or a recipient has failed");
+            self.pairs
                 .iter()
                 .zip(&goals)
-                .all(|(talk, goal)| count(&talk.progress).load(Relaxed) >= *goal)
+                .all(|(pair, goal)| count(&pair.progress).load(Relaxed) >= *goal)
         });
     }
 
-    /// What was accepted came live, and is in both inboxes and the history: once, in order, and
-    /// with nothing else.
+    /// Stops the load, and asserts that every accepted message was delivered live and is in both
+    /// inboxes and the history: once, in order, and with nothing else.
     pub fn finish(mut self, gateway: &Node) -> Report {
-        self.talks.iter().for_each(|talk| talk.progress.is_over.store(true, Relaxed));
+        self.pairs.iter().for_each(|pair| pair.progress.is_over.store(true, Relaxed));
         let mut worst = Report::default();
-        for Talk { sender, recipient, sending, listening, .. } in self.talks.drain(..) {
+        for Pair { sender, recipient, sending, listening, .. } in self.pairs.drain(..) {
             let (accepted, report) = sending.join().unwrap();
             let live = listening.join().unwrap().exactly(accepted.len());
             assert_eq!(keys(&live), numbered(0..accepted.len()));
@@ -154,16 +155,16 @@ impl Load {
 
 impl Drop for Load {
     fn drop(&mut self) {
-        self.talks.iter().for_each(|talk| talk.progress.is_over.store(true, Relaxed));
+        self.pairs.iter().for_each(|pair| pair.progress.is_over.store(true, Relaxed));
     }
 }
 
-/// A careful client: after `unavailable` it sends the same keys again.
+/// Sends until the load ends. After `unavailable` it retries with the same keys.
 fn send(
     mut socket: Socket,
     to: &str,
     first: Value,
-    rest: Duration,
+    pause: Duration,
     progress: &Progress,
 ) -> (Vec<Value>, Report) {
     let (mut accepted, mut report) = (vec![first], Report::default());
@@ -175,25 +176,25 @@ fn send(
                 let fields = json!({"to": to, "key": key, "after_key": after_key, "body": number});
                 socket.request("message.send", fields)
             };
-            let asked: Vec<_> = (accepted.len()..goal).map(request).collect();
-            let mut answers = asked.into_iter().map(|reference| socket.answer(reference));
-            if let Some(refusal) = answers.find_map(|answer| keep(answer, &mut accepted)) {
+            let references: Vec<_> = (accepted.len()..goal).map(request).collect();
+            let mut answers = references.into_iter().map(|reference| socket.answer(reference));
+            if let Some(refusal) = answers.find_map(|answer| record_if_ok(answer, &mut accepted)) {
                 assert_error(&refusal, "unavailable", None);
                 answers.for_each(drop);
                 report.refusals = progress.refused.fetch_add(1, Relaxed) + 1;
-                thread::sleep(Pace::GENTLE.0);
+                thread::sleep(SendInterval::GENTLE.0);
             }
         }
         report.longest_wait = report.longest_wait.max(began.elapsed());
         progress.accepted.store(accepted.len(), Relaxed);
         socket.events.clear();
-        thread::sleep(rest);
+        thread::sleep(pause);
     }
     (accepted, report)
 }
 
-/// Gives back an answer that is not `ok`.
-fn keep(answer: Value, accepted: &mut Vec<Value>) -> Option<Value> {
+/// Records an `ok`, and returns any other answer.
+fn record_if_ok(answer: Value, accepted: &mut Vec<Value>) -> Option<Value> {
     if answer["type"] != "ok" {
         return Some(answer);
     }
@@ -201,12 +202,12 @@ fn keep(answer: Value, accepted: &mut Vec<Value>) -> Option<Value> {
     None
 }
 
-/// Has no deadline of its own: a test may keep events from it for as long as it likes.
+/// Receives until the load ends. It has no timeout, since a test may withhold events for any time.
 fn listen(mut socket: Socket, progress: &Progress) -> Socket {
     while !progress.is_over.load(Relaxed) {
         let until = Instant::now() + Duration::from_millis(20);
         socket.wait("the end of the load", |_| (Instant::now() >= until).then_some(()));
-        progress.heard.store(socket.events.len(), Relaxed);
+        progress.received.store(socket.events.len(), Relaxed);
     }
     socket
 }

@@ -1,6 +1,6 @@
-//! A cluster whose nodes a test starts, stops and harms one by one.
+//! A cluster whose nodes a test starts, stops and kills one by one.
 
-mod inside;
+mod direct;
 mod load;
 mod servers;
 
@@ -10,12 +10,14 @@ use std::{
     sync::{RwLock, RwLockReadGuard, RwLockWriteGuard},
 };
 
-pub use inside::{all_rows, dataset};
-pub use load::{Load, Pace, lane_of};
+pub use direct::{all_rows, dataset};
+pub use load::{Load, SendInterval, lane_of};
 use serde_json::{Value, json};
 pub use servers::Servers;
 
-use crate::support::{Finished, Keyspace, LANES, Node, Setup, Socket, eventually, run, settle};
+use crate::support::{
+    Finished, Keyspace, LANES, Node, Setup, Socket, eventually, run, wait_for_convergence,
+};
 
 pub const ALL_ROLES: &str = "";
 pub const GATEWAY: &str = "--roles gateway";
@@ -62,21 +64,21 @@ impl Cluster {
         Self::new(Keyspace::empty(), setup).with(nodes)
     }
 
-    /// Starts the nodes together, and waits until they have settled.
+    /// Starts the nodes together, and waits until they agree on the owners.
     pub fn with(mut self, nodes: &[&str]) -> Self {
         nodes.iter().for_each(|flags| _ = self.add(flags));
-        self.settle();
+        self.wait_for_convergence();
         self
     }
 
-    /// Does not wait.
+    /// Starts a new node without waiting for it, and returns its index.
     pub fn add(&mut self, flags: &str) -> usize {
         self.nodes.push(Node::reserve());
         self.start_again(self.nodes.len() - 1, flags);
         self.nodes.len() - 1
     }
 
-    /// Does not wait.
+    /// Restarts a node without waiting for it.
     pub fn start_again(&mut self, node: usize, flags: &str) {
         let mut serve = self.setup.serve();
         serve.arg(format!("--node-name=n{node}")).args(flags.split_whitespace());
@@ -84,8 +86,8 @@ impl Cluster {
     }
 
     #[track_caller]
-    pub fn settle(&mut self) {
-        settle(&mut self.nodes);
+    pub fn wait_for_convergence(&mut self) {
+        wait_for_convergence(&mut self.nodes);
     }
 
     /// The `lanes` or the `shards` of a node, as node 0 sees it.

@@ -57,7 +57,7 @@ impl Servers {
         fs::write(&file, fs::read_to_string(&file).unwrap().replace(from, to)).unwrap();
     }
 
-    /// In the shared database, if these servers have none.
+    /// Returns a keyspace on these servers, or in the shared database if they have none.
     pub fn keyspace(&self) -> Keyspace {
         if let Some(scylla) = self.exports.get("TIDINGS_TEST_SCYLLA") {
             return Keyspace::on(self.nats().into(), scylla.clone());

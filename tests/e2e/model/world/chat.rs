@@ -8,7 +8,7 @@ use std::{
 use serde_json::{Value, json};
 pub use tidings_protocol::{Kind, Role};
 
-use super::{Moment, at, id, number, tidy};
+use super::{Moment, at, id, number, without_nulls};
 
 #[derive(Clone)]
 pub struct Chat {
@@ -20,7 +20,7 @@ pub struct Chat {
     /// 0 for a direct conversation before its first message.
     pub created: Moment,
     pub members: BTreeMap<String, Member>,
-    /// Whether there ever were too many members for receipts to go round.
+    /// Whether it ever had too many members for receipts to be sent to all.
     pub was_large: bool,
     pub departures: Vec<(String, Moment)>,
     pub messages: Vec<Rc<Message>>,
@@ -144,7 +144,7 @@ impl Chat {
             let shown = users.iter().filter(|other| self.kind != Kind::Channel || *other == user);
             json!({"reaction": reaction, "count": users.len(), "users": Vec::from_iter(shown)})
         });
-        tidy(json!({
+        without_nulls(json!({
             "id": id(message.sent()), "at": at(message.sent()),
             "conversation": self.name, "seq": message.seq,
             "from": message.from, "to": self.peer(&message.from),
@@ -173,7 +173,7 @@ impl Chat {
     /// As in `conversation.list`.
     pub fn entry(&self, user: &str) -> Value {
         let member = self.members.get(user).cloned().unwrap_or_default();
-        tidy(json!({
+        without_nulls(json!({
             "conversation": self.name, "kind": self.kind, "title": self.title, "data": self.data,
             "peer": self.peer(user), "role": self.role(user), "muted": member.muted,
             "last": self.readable(user).last().map(|last| self.show(last, user)),
@@ -196,7 +196,13 @@ impl Chat {
 
     /// Every form in which an event of `moment` may reach `user`, if the server wrote it no
     /// earlier than `since`. None has a body that was deleted by then.
-    pub fn forms(&self, event: &Value, moment: Moment, user: &str, since: Moment) -> Vec<Value> {
+    pub fn allowed_forms(
+        &self,
+        event: &Value,
+        moment: Moment,
+        user: &str,
+        since: Moment,
+    ) -> Vec<Value> {
         if event["type"] != "message" && event["type"] != "message.edited" {
             return vec![event.clone()];
         }
@@ -211,18 +217,19 @@ impl Chat {
                 (form["body"], form["deleted"]) =
                     (json!(body), json!(body.is_none().then_some(true)));
             }
-            tidy(form)
+            without_nulls(form)
         };
         if message.is_deleted() && message.rev_at(since.max(moment)) == message.rev() {
             return vec![form(message.rev())];
         }
-        let left = self.sight_ends(user, moment);
+        let left = self.access_ends(user, moment);
         let revs = message.rev_at(since.clamp(moment, left))..=message.rev_at(left);
         revs.chain(message.is_deleted().then_some(message.rev())).map(form).collect()
     }
 
-    /// When a member of `moment` next left the group. A channel is never out of sight.
-    fn sight_ends(&self, user: &str, moment: Moment) -> Moment {
+    /// The moment at which a user who was a member at `moment` next left the group. For a channel
+    /// there is none, since anybody may read it.
+    fn access_ends(&self, user: &str, moment: Moment) -> Moment {
         let departure = self.departures.iter().find(|(who, left)| who == user && *left > moment);
         departure.filter(|_| self.kind == Kind::Group).map_or(Moment::MAX, |(_, left)| *left)
     }

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Chat, Kind, Moment, Outcome, World, at, require, tidy};
+use super::{Chat, Kind, Moment, Outcome, World, at, require, without_nulls};
 
 /// All the pages of a list together.
 pub struct Listing {
@@ -32,8 +32,8 @@ impl World {
 
     pub(super) fn conversations(&self, user: &str) -> Listing {
         let entries = self.chats_of(user).map(|chat| (chat.active(user), chat.entry(user)));
-        let audible = self.chats_of(user).filter(|chat| !chat.members[user].muted);
-        let unread_total = Some(audible.map(|chat| chat.unread(user)).sum());
+        let unmuted = self.chats_of(user).filter(|chat| !chat.members[user].muted);
+        let unread_total = Some(unmuted.map(|chat| chat.unread(user)).sum());
         Listing { unread_total, ..Listing::new("conversations", "/conversation", entries) }
     }
 
@@ -49,7 +49,7 @@ impl World {
                 "user": name, "role": member.role, "joined_at": at(member.joined),
                 "delivered_seq": delivered, "read_seq": shows_read.then_some(read),
             });
-            (0, tidy(entry))
+            (0, without_nulls(entry))
         });
         Ok(Listing::new("members", "/user", members))
     }
@@ -63,7 +63,7 @@ impl World {
                 "conversation": chat.name, "title": chat.title, "data": chat.data,
                 "followers": chat.members.len(), "following": follower.is_some(),
             });
-            Some((moment, tidy(entry)))
+            Some((moment, without_nulls(entry)))
         });
         Listing::new("channels", "/conversation", listed)
     }

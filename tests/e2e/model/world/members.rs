@@ -36,7 +36,7 @@ impl World {
         let answer = json!({"conversation": chat.name});
         self.chats.insert(chat.name.clone(), chat);
         let creation = key.map(|key| (key.to_owned(), (request.clone(), answer.clone())));
-        self.person(user).creations.extend(creation);
+        self.user_state(user).creations.extend(creation);
         Ok(answer)
     }
 
@@ -60,14 +60,14 @@ impl World {
         let members = users.iter().filter(|other| chat.role(other).is_some()).cloned().collect();
         self.change(chat, Some(user), &members, Change::Removed);
 
-        let heir = chat
+        let successor = chat
             .members
             .iter()
             .filter(|(name, _)| chat.kind == Kind::Group || chat.is_admin(name))
             .min_by_key(|(_, member)| (member.role != Role::Admin, member.joined));
-        if let Some((heir, _)) = heir.filter(|_| had_owner && !has_owner(chat)) {
-            let heir = only(heir);
-            self.change(chat, None, &heir, Change::Role(Role::Owner));
+        if let Some((successor, _)) = successor.filter(|_| had_owner && !has_owner(chat)) {
+            let successor = only(successor);
+            self.change(chat, None, &successor, Change::Role(Role::Owner));
         }
         Ok(json!({}))
     }
@@ -138,7 +138,7 @@ impl World {
         });
         let others = chat.members.keys().filter(|_| chat.kind == Kind::Group);
         for user in BTreeSet::from_iter(others.chain(users)) {
-            self.tell(user, event.clone());
+            self.deliver(user, event.clone());
         }
     }
 
@@ -154,7 +154,7 @@ impl World {
                 "type": "conversation.updated", "conversation": chat.name,
                 "title": title, "data": data, "by": user,
             });
-            chat.members.keys().for_each(|member| self.tell(member, event.clone()));
+            chat.members.keys().for_each(|member| self.deliver(member, event.clone()));
             (chat.title, chat.data) = (title, data);
         }
         Ok(json!({}))
@@ -166,7 +166,7 @@ impl World {
         if member.muted != muted {
             member.muted = muted;
             self.tick();
-            self.tell(
+            self.deliver(
                 user,
                 json!({"type": "conversation.muted", "conversation": chat.name, "muted": muted}),
             );

@@ -42,7 +42,7 @@ impl World {
         let sender = chat.members.get_mut(user).unwrap();
         (sender.delivered_seq, sender.read_seq, sender.shown) = (seq, seq, None);
         for member in chat.members.keys() {
-            self.tell(member, json!({"type": "message", "conversation": chat.name, "seq": seq}));
+            self.deliver(member, json!({"type": "message", "conversation": chat.name, "seq": seq}));
         }
         let answer = accepted(chat, &message);
         chat.messages.push(Rc::new(message));
@@ -87,7 +87,7 @@ impl World {
             if chat.kind == Kind::Channel && member != user {
                 event["user"] = Value::Null;
             }
-            self.tell(member, event);
+            self.deliver(member, event);
         }
         Ok(json!({"rev": rev}))
     }
@@ -116,7 +116,7 @@ impl World {
                     "type": "receipt", "conversation": chat.name, "user": user,
                     "delivered_seq": delivered, "read_seq": shows_read.then_some(read),
                 });
-                self.tell(member, receipt);
+                self.deliver(member, receipt);
             }
         }
         Ok(answer)
@@ -125,7 +125,7 @@ impl World {
     pub(super) fn typing(&mut self, chat: &Chat, user: &str) -> Outcome {
         require(may_post(chat, user), "forbidden")?;
         for other in chat.members.keys().filter(|other| *other != user && may_post(chat, other)) {
-            self.person(other).typing.insert((chat.name.clone(), user.to_owned()));
+            self.user_state(other).typing.insert((chat.name.clone(), user.to_owned()));
         }
         Ok(json!({}))
     }

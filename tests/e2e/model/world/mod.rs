@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 pub use chat::{Chat, Kind, Role};
 pub use lists::Listing;
 
-/// Counts the changes so far.
+/// The model's logical clock, which counts the changes so far.
 pub type Moment = usize;
 /// The fields of an `ok`, or an error's code.
 pub type Outcome<T = Value> = Result<T, &'static str>;
@@ -25,10 +25,10 @@ pub enum Answer {
 }
 
 #[derive(Default)]
-pub struct Person {
+pub struct UserState {
     /// Events keep their order only within a [`stream`].
     pub inbox: BTreeMap<String, Vec<(Moment, Value)>>,
-    /// The conversations and typists that they may hear of.
+    /// The (conversation, typist) pairs that this user may get a `typing` frame for.
     pub typing: BTreeSet<(String, String)>,
     pub ever_hid_reading: bool,
     hides_reading: bool,
@@ -39,7 +39,7 @@ pub struct Person {
     creations: BTreeMap<String, (Value, Value)>,
 }
 
-impl Person {
+impl UserState {
     fn settings(&self) -> Value {
         let presence = self.presence.as_deref().unwrap_or("everyone");
         json!({"settings": {"presence": presence, "read_receipts": !self.hides_reading}})
@@ -50,12 +50,12 @@ impl Person {
 pub struct World {
     pub now: Moment,
     pub chats: BTreeMap<String, Chat>,
-    pub people: BTreeMap<String, Person>,
+    pub people: BTreeMap<String, UserState>,
 }
 
 impl World {
     pub fn new(users: impl Iterator<Item = String>) -> Self {
-        Self { people: users.map(|user| (user, Person::default())).collect(), ..Self::default() }
+        Self { people: users.map(|user| (user, UserState::default())).collect(), ..Self::default() }
     }
 
     pub fn apply(&mut self, user: &str, request: &Value) -> Outcome<Answer> {
@@ -131,7 +131,7 @@ impl World {
         self.people[blocker].blocks.contains(user)
     }
 
-    fn person(&mut self, user: &str) -> &mut Person {
+    fn user_state(&mut self, user: &str) -> &mut UserState {
         self.people.get_mut(user).unwrap()
     }
 
@@ -141,33 +141,40 @@ impl World {
     }
 
     /// Puts an event of this moment in a user's inbox.
-    fn tell(&mut self, user: &str, mut event: Value) {
+    fn deliver(&mut self, user: &str, mut event: Value) {
         let now = self.now;
         (event["id"], event["at"]) = (id(now), at(now));
-        self.person(user).inbox.entry(stream(&event)).or_default().push((now, tidy(event)));
+        self.user_state(user)
+            .inbox
+            .entry(stream(&event))
+            .or_default()
+            .push((now, without_nulls(event)));
     }
 
     fn relate(&mut self, user: &str, request: &Value) -> Value {
         let (list, verb) = text(&request["type"]).split_once('.').unwrap();
-        let (person, other, on) = (self.person(user), text(&request["user"]), verb == "add");
-        let users = if list == "block" { &mut person.blocks } else { &mut person.contacts };
+        let (user_state, other, on) =
+            (self.user_state(user), text(&request["user"]), verb == "add");
+        let users = if list == "block" { &mut user_state.blocks } else { &mut user_state.contacts };
         if if on { users.insert(other.to_owned()) } else { users.remove(other) } {
             self.tick();
-            self.tell(user, json!({"type": list, "user": other, "on": on}));
+            self.deliver(user, json!({"type": list, "user": other, "on": on}));
         }
         json!({})
     }
 
     fn set_settings(&mut self, user: &str, request: &Value) -> Value {
-        let person = self.person(user);
-        let before = person.settings();
-        person.presence = request["presence"].as_str().map(Into::into).or(person.presence.take());
-        person.hides_reading = !request["read_receipts"].as_bool().unwrap_or(!person.hides_reading);
-        person.ever_hid_reading |= person.hides_reading;
-        let after = person.settings();
+        let user_state = self.user_state(user);
+        let before = user_state.settings();
+        user_state.presence =
+            request["presence"].as_str().map(Into::into).or(user_state.presence.take());
+        user_state.hides_reading =
+            !request["read_receipts"].as_bool().unwrap_or(!user_state.hides_reading);
+        user_state.ever_hid_reading |= user_state.hides_reading;
+        let after = user_state.settings();
         if after != before {
             self.tick();
-            self.tell(user, json!({"type": "settings", "settings": after["settings"]}));
+            self.deliver(user, json!({"type": "settings", "settings": after["settings"]}));
         }
         after
     }
@@ -200,8 +207,8 @@ pub fn names(list: &Value) -> BTreeSet<String> {
     list.as_array().unwrap().iter().map(|name| text(name).to_owned()).collect()
 }
 
-/// Leaves out the fields that do not apply.
-pub fn tidy(mut object: Value) -> Value {
+/// Removes the fields that are `null`.
+pub fn without_nulls(mut object: Value) -> Value {
     object.as_object_mut().unwrap().retain(|_, field| !field.is_null());
     object
 }

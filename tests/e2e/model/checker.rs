@@ -1,4 +1,4 @@
-//! Holds what the server says against the model.
+//! Compares what the server says with the model.
 
 use std::{
     collections::{BTreeMap, BTreeSet, HashMap},
@@ -8,7 +8,7 @@ use std::{
 use serde_json::{Value, json};
 
 use super::{
-    picture::{Picture, View},
+    chat_state::{ChatState, View},
     world::{Answer, Chat, Listing, Moment, Outcome, World, at, number, stream, text},
 };
 use crate::support::{Names, assert_error, matches};
@@ -16,13 +16,13 @@ use crate::support::{Names, assert_error, matches};
 /// How many events of each stream a device has had.
 pub type Progress = HashMap<String, usize>;
 
-pub struct Judge {
+pub struct Checker {
     pub world: World,
     /// The ids and times that the server picked, by the model's names for them.
     names: Names,
     /// The model's names of conversations, by their ids.
     chats: HashMap<String, String>,
-    /// Moments that a list had the wrong way round, which only their times can excuse.
+    /// Pairs of moments that a list had in reverse order. Their timestamps must justify that.
     ties: Vec<(Moment, Moment)>,
     /// The moments of pipelines in a cluster, whose lanes pick their times independently.
     pub concurrent: Vec<RangeInclusive<Moment>>,
@@ -30,7 +30,7 @@ pub struct Judge {
     pub covered: BTreeMap<String, usize>,
 }
 
-impl Judge {
+impl Checker {
     pub fn new(world: World) -> Self {
         let (names, chats, ties, concurrent, covered) = Default::default();
         Self { world, names, chats, ties, concurrent, covered }
@@ -44,18 +44,18 @@ impl Judge {
         self.names.contains_key(name)
     }
 
-    /// The server's value for a name of the model's. Any other value stays.
-    pub fn real<'a>(&'a self, value: &'a Value) -> &'a Value {
+    /// Translates a model name to the server's value. Any other value is returned unchanged.
+    pub fn server_value<'a>(&'a self, value: &'a Value) -> &'a Value {
         value.as_str().and_then(|name| self.names.get(name)).unwrap_or(value)
     }
 
-    /// The model's name for a conversation's id. Any other text stays.
+    /// Translates a conversation's id to its model name. Any other text is returned unchanged.
     pub fn name_of(&self, id: &str) -> String {
         self.chats.get(id).map_or(id, String::as_str).to_owned()
     }
 
     #[track_caller]
-    fn same(&mut self, expected: &Value, actual: &Value) {
+    fn assert_matches(&mut self, expected: &Value, actual: &Value) {
         let is_same = matches(expected, actual, &mut self.names);
         assert!(is_same, "\nexpected {expected}\n     got {actual}");
         if let Some(name) = expected["conversation"].as_str() {
@@ -72,7 +72,7 @@ impl Judge {
             Ok(Answer::List(listing)) => self.list(listing, answer),
             Ok(Answer::Fields(mut fields)) => {
                 fields["type"] = json!("ok");
-                self.same(&fields, answer);
+                self.assert_matches(&fields, answer);
             }
         }
     }
@@ -84,12 +84,12 @@ impl Judge {
         for item in answer[field].as_array().unwrap() {
             let item = if field == "contacts" { &json!({"user": item["user"]}) } else { item };
             let is_it = |(_, it): &(_, Value)| {
-                it.pointer(key).map(|key| self.real(key)) == item.pointer(key)
+                it.pointer(key).map(|key| self.server_value(key)) == item.pointer(key)
             };
             let place = items.iter().position(is_it);
             let (moment, expected) =
                 items.swap_remove(place.unwrap_or_else(|| panic!("{item} is one too many")));
-            self.same(&expected, item);
+            self.assert_matches(&expected, item);
             if moment > earliest {
                 self.ties.push((earliest, moment));
             }
@@ -98,8 +98,9 @@ impl Judge {
         assert_eq!(items, [], "missing from {field}");
     }
 
-    /// For when every event has been seen, so that all times are known.
-    pub fn settle_ties(&mut self) {
+    /// Checks the reversed pairs. Call it once every event has been seen, so that all times are
+    /// known.
+    pub fn check_ties(&mut self) {
         for (first, second) in std::mem::take(&mut self.ties) {
             let time = |moment| self.names[text(&at(moment))].as_u64();
             let raced =
@@ -126,14 +127,16 @@ impl Judge {
         let next = self.world.people[user].inbox.get(&stream).and_then(|events| events.get(*had));
         let (moment, next) = next.unwrap_or_else(|| panic!("{user} should not get {event}"));
         *had += 1;
-        let forms = match self.world.chats.get(&stream) {
-            Some(chat) => chat.forms(next, *moment, user, since),
+        let allowed_forms = match self.world.chats.get(&stream) {
+            Some(chat) => chat.allowed_forms(next, *moment, user, since),
             None => vec![next.clone()],
         };
         let fits = |form: &&Value| form["rev"] == event["rev"] && form["body"] == event["body"];
-        let form = forms.iter().find(fits);
-        self.same(
-            form.unwrap_or_else(|| panic!("\n{user} got {event}\nnot one of {}", json!(forms))),
+        let form = allowed_forms.iter().find(fits);
+        self.assert_matches(
+            form.unwrap_or_else(|| {
+                panic!("\n{user} got {event}\nnot one of {}", json!(allowed_forms))
+            }),
             event,
         );
 
@@ -151,35 +154,40 @@ impl Judge {
         let (chat, typist) = (self.name_of(text(&frame["conversation"])), text(&frame["user"]));
         // A direct conversation's id is not known here before its first message.
         let chat = if self.knows(&chat) { chat } else { Chat::direct(user, typist).name };
-        let may_hear = self.world.people[user].typing.contains(&(chat, typist.to_owned()));
-        assert!(may_hear, "{user} should not get {frame}");
+        let may_receive = self.world.people[user].typing.contains(&(chat, typist.to_owned()));
+        assert!(may_receive, "{user} should not get {frame}");
         self.cover("frame typing");
     }
 
-    /// A device that has had all its events shows what the model holds.
-    pub fn picture(&mut self, user: &str, picture: &Picture) {
-        assert_eq!(picture.pending, BTreeSet::new(), "{user} has sends that never showed");
+    /// Asserts that a device that has had all its events shows what the model holds.
+    pub fn chat_state(&mut self, user: &str, chat_state: &ChatState) {
+        assert_eq!(chat_state.pending, BTreeSet::new(), "{user} has sends that never showed");
         let chats: Vec<_> = self.world.chats_of(user).cloned().collect();
-        let shown: BTreeSet<_> = picture.views.keys().map(|id| self.name_of(id)).collect();
+        let shown: BTreeSet<_> = chat_state.views.keys().map(|id| self.name_of(id)).collect();
         assert_eq!(shown, chats.iter().map(|chat| chat.name.clone()).collect(), "{user}'s list");
         for chat in chats {
-            let view = &picture.views[text(&self.names[&chat.name])];
-            self.same(&chat.entry(user), &view.row());
+            let view = &chat_state.views[text(&self.names[&chat.name])];
+            self.assert_matches(&chat.entry(user), &view.row());
             for (seq, message) in &view.messages {
                 assert!(chat.may_read(user, *seq), "{user} still shows {message}");
-                self.same(&chat.show(&chat.messages[seq - 1], user), message);
+                self.assert_matches(&chat.show(&chat.messages[seq - 1], user), message);
             }
-            self.roster(&chat, view);
+            self.members(&chat, view);
         }
     }
 
-    fn roster(&self, chat: &Chat, view: &View) {
-        let Some(roster) = &view.members else { return };
-        assert!(roster.keys().eq(chat.members.keys()), "the members of {}: {roster:?}", chat.name);
-        // Receipts do not arrive while a group is large, nor tell of reading while that is hidden.
+    fn members(&self, chat: &Chat, view: &View) {
+        let Some(members) = &view.members else { return };
+        assert!(
+            members.keys().eq(chat.members.keys()),
+            "the members of {}: {members:?}",
+            chat.name
+        );
+        // Receipts do not arrive while a group is large, and omit `read_seq` while the reader hides
+        // it.
         let has_all_receipts = !chat.was_large;
         for (name, member) in &chat.members {
-            let shown = &roster[name];
+            let shown = &members[name];
             let is_right = shown["role"] == json!(member.role)
                 && (!has_all_receipts
                     || number(&shown["delivered_seq"]) == member.delivered_seq

@@ -4,10 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
 
-use super::world::{names, number, text, tidy};
+use super::world::{names, number, text, without_nulls};
 
 #[derive(Default)]
-pub struct Picture {
+pub struct ChatState {
     /// By conversation id.
     pub views: BTreeMap<String, View>,
     /// Conversations whose entry must be fetched.
@@ -27,7 +27,7 @@ pub struct View {
     pub members: Option<BTreeMap<String, Value>>,
 }
 
-impl Picture {
+impl ChatState {
     /// An entry of `conversation.list` or `conversation.get`.
     pub fn take_entry(&mut self, mut entry: Value) {
         let id = text(&entry["conversation"]).to_owned();
@@ -65,7 +65,7 @@ impl View {
     pub fn row(&self) -> Value {
         let mut row = self.entry.clone();
         row["last"] = json!(self.messages.values().next_back());
-        tidy(row)
+        without_nulls(row)
     }
 
     /// A message from anywhere: an event, a page or an entry.
@@ -107,7 +107,7 @@ impl View {
     fn add_message(&mut self, me: &str, event: &Value) {
         let mut message = event.clone();
         message["type"].take();
-        self.keep(tidy(message));
+        self.keep(without_nulls(message));
         self.raise_marks(&event["from"], &event["seq"], &event["seq"]);
         if number(&event["seq"]) > self.last_seq {
             self.last_seq = number(&event["seq"]);
@@ -141,7 +141,7 @@ impl View {
         } else {
             message["reactions"] = react(&message["reactions"], event);
         }
-        *message = tidy(message.take());
+        *message = without_nulls(message.take());
     }
 
     fn raise_marks(&mut self, user: &Value, delivered_seq: &Value, read_seq: &Value) {

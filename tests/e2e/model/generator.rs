@@ -1,11 +1,11 @@
-//! Random requests, aimed so that most are allowed and the rest are near misses.
+//! Generates random requests. Most are allowed, and the rest are nearly allowed.
 
 use rand::{RngExt, SeedableRng, rngs::StdRng, seq::IndexedRandom};
 use serde_json::{Value, json};
 
 use super::{
-    judge::Judge,
-    world::{Chat, Kind, text, tidy},
+    checker::Checker,
+    world::{Chat, Kind, text, without_nulls},
 };
 use crate::support::token;
 
@@ -28,18 +28,18 @@ const WEIGHTS: &[(&str, u32)] = &[
 ];
 
 /// Users who never connect. With a few others they take a group to either side of 32.
-pub fn crowd() -> impl Iterator<Item = String> {
+pub fn offline_users() -> impl Iterator<Item = String> {
     (0..29).map(|number| format!("guest {number:02}"))
 }
 
-pub struct Dice {
+pub struct Generator {
     random: StdRng,
     texts: usize,
     /// The conversation of the last request, which the next one often shares.
     focus: String,
 }
 
-impl Dice {
+impl Generator {
     pub fn new(seed: u64) -> Self {
         Self { random: StdRng::seed_from_u64(seed), texts: 0, focus: String::new() }
     }
@@ -65,7 +65,7 @@ impl Dice {
         self.one_of(&[None, Some(true), Some(false)]).flatten()
     }
 
-    /// Never the same twice.
+    /// Returns a text that is new each time.
     fn text(&mut self) -> String {
         self.texts += 1;
         format!("t{}", self.texts)
@@ -79,7 +79,7 @@ impl Dice {
         let mut users: Vec<_> =
             (0..=self.below(most)).map(|_| self.other_than("").to_owned()).collect();
         if self.percent(4) {
-            users.extend(crowd());
+            users.extend(offline_users());
         }
         users
     }
@@ -89,13 +89,13 @@ impl Dice {
     }
 
     /// A message that may be sent twice to the same effect.
-    pub fn keyed_send(&mut self, judge: &Judge, user: &str) -> Value {
-        let (address, _) = self.conversation(judge, user, "message.send");
+    pub fn keyed_send(&mut self, checker: &Checker, user: &str) -> Value {
+        let (address, _) = self.conversation(checker, user, "message.send");
         let fields = json!({"key": self.text(), "body": {"text": self.text()}});
         assemble("message.send", address, fields)
     }
 
-    pub fn request(&mut self, judge: &Judge, user: &str) -> Value {
+    pub fn request(&mut self, checker: &Checker, user: &str) -> Value {
         let r#type = WEIGHTS.choose_weighted(&mut self.random, |(_, weight)| *weight).unwrap().0;
         let fields = match r#type {
             "group.create" | "channel.create" => self.creation(r#type),
@@ -108,14 +108,14 @@ impl Dice {
             "settings.get" => json!({}),
             "settings.set" => json!({
                 "presence": self.one_of(&[None, Some("everyone"), Some("contacts"), Some("nobody")]),
-                // The others' read marks can then be held against every picture.
+                // Only two users ever hide their read marks, so the others' can always be checked.
                 "read_receipts": USERS[..2].contains(&user).then(|| self.percent(50)),
             }),
             "presence.set" => json!({"state": self.one_of(&["online", "away"])}),
             "presence.watch" | "presence.unwatch" => json!({"users": [self.other_than(user)]}),
             "token.refresh" => json!({"token": token(user)}),
             _ => {
-                let (address, chat) = self.conversation(judge, user, r#type);
+                let (address, chat) = self.conversation(checker, user, r#type);
                 let mut request = assemble(r#type, address, self.fields_in(&chat, user, r#type));
                 if r#type == "conversation.update" && self.percent(20) {
                     request["data"] = Value::Null;
@@ -126,7 +126,8 @@ impl Dice {
         assemble(r#type, json!({}), fields)
     }
 
-    /// Most share one key, and those have few forms, so that some are true repeats.
+    /// Generates a creation. Most share one key and have few variants, so that some are true
+    /// repeats.
     fn creation(&mut self, r#type: &str) -> Value {
         let is_group = r#type == "group.create";
         let is_keyed = self.percent(if is_group { 60 } else { 90 });
@@ -141,11 +142,11 @@ impl Dice {
     }
 
     /// The field that names a conversation, and that conversation or an empty one.
-    fn conversation(&mut self, judge: &Judge, user: &str, r#type: &str) -> (Value, Chat) {
+    fn conversation(&mut self, checker: &Checker, user: &str, r#type: &str) -> (Value, Chat) {
         let takes_to = !r#type.starts_with("channel.");
-        let is_wild = self.percent(16);
+        let ignores_role = self.percent(16);
         let suits = |chat: &Chat| match r#type {
-            _ if is_wild => true,
+            _ if ignores_role => true,
             "channel.follow" => chat.kind == Kind::Channel,
             "channel.unfollow" => chat.kind == Kind::Channel && chat.role(user).is_some(),
             "member.add" => chat.kind == Kind::Group && chat.is_admin(user),
@@ -154,7 +155,7 @@ impl Dice {
             _ => chat.role(user).is_some(),
         };
         let chats =
-            judge.world.chats.values().filter(|chat| judge.knows(&chat.name) && suits(chat));
+            checker.world.chats.values().filter(|chat| checker.knows(&chat.name) && suits(chat));
         let chats: Vec<_> = chats.collect();
         let in_focus =
             chats.iter().find(|chat| chat.name == self.focus && self.percent(75)).copied();
@@ -171,7 +172,7 @@ impl Dice {
         (peer.map_or(json!({"conversation": chat.name}), |peer| json!({"to": peer})), chat.clone())
     }
 
-    /// Mostly a recent one, and sometimes one too many.
+    /// Picks a `seq`: mostly a recent one, and sometimes one past the end.
     fn seq(&mut self, chat: &Chat) -> usize {
         let last = chat.messages.len();
         if self.percent(20) {
@@ -243,5 +244,5 @@ fn assemble(r#type: &str, address: Value, mut fields: Value) -> Value {
     fields["type"] = json!(r#type);
     (fields["conversation"], fields["to"]) =
         (address["conversation"].clone(), address["to"].clone());
-    tidy(fields)
+    without_nulls(fields)
 }
