@@ -1,4 +1,4 @@
-//! The compiler notices a change to an embedded file, but not a new file.
+//! Rebuilds when a file is added to an embedded folder. The compiler notices only changed files.
 
 fn main() {
     for folder in ["../clients/web", "../clients/js/src"] {

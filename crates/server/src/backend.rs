@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
+use tidings_api::{BeforeSend, CHANNEL_BROWSE};
 use tidings_delivery::command::DIRECT_START;
-use tidings_gateway::{BeforeSend, CHANNEL_BROWSE};
 use tidings_http_client::{Endpoint, Secret};
 use tidings_protocol::{request::Request, webhook};
 use tidings_schema::notice::Interests;

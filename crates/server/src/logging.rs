@@ -2,7 +2,7 @@
 
 use std::{io, sync::OnceLock};
 
-use tidings_gateway::AUDIT;
+use tidings_api::audit::AUDIT;
 use tracing::level_filters::LevelFilter;
 use tracing_subscriber::{filter::Targets, fmt, prelude::*};
 

@@ -4,9 +4,10 @@ use std::{net::SocketAddr, time::Duration};
 
 use anyhow::Context;
 use prometheus_client::registry::Registry;
+use tidings_admin::AdminListener;
 use tidings_bus::Role;
 use tidings_edge::Edge;
-use tidings_gateway::{Admin, serve_admin, serve_clients};
+use tidings_gateway::ClientListener;
 use tidings_idgen::Clock;
 use tokio::{
     net::{TcpListener, TcpSocket},
@@ -18,8 +19,7 @@ use crate::{
     config::Sources,
     exit::{self, Exit},
     infrastructure::{self, Credentials, Opened, Secrets},
-    logging,
-    node::Node,
+    logging, node,
     settings::ServeArgs,
 };
 
@@ -98,7 +98,7 @@ pub async fn run(args: ServeArgs, sources: Sources) -> anyhow::Result<()> {
     if is_gateway {
         tokens.start_fetching(&mut registry);
     }
-    let node = Node::start(
+    let node = node::start(
         opened.join(&args, admin_at, clock).await?,
         tokens,
         edge.tls(),
@@ -108,16 +108,18 @@ pub async fn run(args: ServeArgs, sources: Sources) -> anyhow::Result<()> {
     )
     .await?;
     let secure = secure.zip(edge.tls());
-    tokio::spawn(serve_admin(node.gateway.clone(), admin, secure, Admin { api_keys, registry }));
+    let admin =
+        AdminListener { tcp: admin, secure, timeout: args.hello_timeout, api_keys, registry };
+    tokio::spawn(node.frontend.admin.serve(admin));
+    let health = node.frontend.admin.health();
     tokio::spawn(keep_returning_memory());
     let ready = async {
-        while !node.gateway.obstacles().is_empty() {
+        while !health.reasons_not_ready().is_empty() {
             tokio::time::sleep(Duration::from_millis(5)).await;
         }
     };
     if tokio::time::timeout(FIRST_READINESS, ready).await.is_err() {
-        let problems: Vec<_> = node.gateway.obstacles().into_iter().map(|one| one.what).collect();
-        tracing::warn!("not ready yet: {}", problems.join("; "));
+        tracing::warn!("not ready yet: {}", health.reasons_not_ready().join("; "));
     }
     if args.demo {
         announce(DEMO_NOTICE)?;
@@ -138,7 +140,10 @@ pub async fn run(args: ServeArgs, sources: Sources) -> anyhow::Result<()> {
             announce(format!("Web:     {}://{address}/", scheme.replace("ws", "http")))?;
         }
         announce(format!("Clients: {scheme}://{address}/v1/ws"))?;
-        tokio::spawn(serve_clients(node.gateway.clone(), clients, edge, args.demo));
+        let listener = ClientListener { tcp: clients, edge, demo: args.demo };
+        tokio::spawn(
+            node.frontend.gateway.serve_clients(listener, move || health.reasons_not_ready()),
+        );
     }
     announce(format!("Admin:   http://{admin_at}"))?;
     if let Some(secure_at) = secure_at {

@@ -1,6 +1,6 @@
-//! Reads a user's events between a cursor and the gateway's position, a page at a time.
+//! Catch-up: replays a user's stored events from a cursor to this node's position, a page at a time.
 
-mod backlog;
+mod reader;
 mod resolve;
 mod sources;
 
@@ -8,44 +8,45 @@ use std::{sync::Arc, time::Duration};
 
 use futures_util::try_join;
 use tidings_protocol::{EventId, UserId, limits::CONTACTS_PER_USER};
+use tidings_queries::budget::{self, Budget};
 use tidings_schema::{Cursor, tables};
 use tidings_store::{Error, Result, UnlessUnreadable};
 
-pub use self::{backlog::backlog, sources::spans};
-use self::{resolve::resolve, sources::Sources};
+use self::{resolve::resolve, sources::MergedSources};
 use crate::{
-    Gateway,
-    budget::{self, Budget},
     hub::Outbox,
     resume::{REWOUND, Start, UNREADABLE},
 };
 
-const RETRY: Duration = Duration::from_millis(500);
+pub use self::{reader::EventReader, sources::follow_spans};
 
-pub struct CatchUp {
-    gateway: Arc<Gateway>,
+const RETRY_DELAY: Duration = Duration::from_millis(500);
+
+pub(crate) struct CatchUp {
+    reader: Arc<EventReader>,
     outbox: Arc<Outbox>,
-    /// Moves on with each page.
+    /// Advances with each page.
     start: Start,
     /// `None` until the outbox is buffering.
-    sources: Option<Sources>,
+    sources: Option<MergedSources>,
     contacts: Option<Vec<UserId>>,
-    /// Of the last page's largest event. The first page is read in one go.
+    /// The size of the last page's largest event. It starts at zero, so the first page takes one read.
     event_bytes: usize,
 }
 
-pub struct Page {
+pub(crate) struct Page {
     pub events: Vec<String>,
-    /// After these events.
+    /// The client's cursor after these events.
     pub cursor: Cursor,
-    /// With the first page, since changes to them may be among what was missed.
+    /// The user's contacts, on the first page only. They may have changed during the missed events.
     pub contacts: Option<Vec<UserId>>,
-    pub then: Then,
+    pub next: Next,
 }
 
-pub enum Then {
+/// What the connection does after it has written a page.
+pub(crate) enum Next {
     Continue(Box<CatchUp>),
-    /// `reset` for this reason, and then the replay.
+    /// Send `reset` with this reason, then continue with the replay.
     Restart(&'static str, Box<CatchUp>),
     Synced,
     Reset(&'static str),
@@ -54,116 +55,111 @@ pub enum Then {
 /// How a page ends.
 enum Ending {
     MoreAfter(EventId),
-    Last(Then),
+    Last(Next),
 }
 
 impl CatchUp {
-    pub fn new(gateway: Arc<Gateway>, outbox: Arc<Outbox>, start: Start) -> Box<Self> {
-        gateway.metrics.catch_ups.inc();
-        Box::new(Self { gateway, outbox, start, sources: None, contacts: None, event_bytes: 0 })
+    pub fn new(reader: Arc<EventReader>, outbox: Arc<Outbox>, start: Start) -> Box<Self> {
+        reader.catch_ups.inc();
+        Box::new(Self { reader, outbox, start, sources: None, contacts: None, event_bytes: 0 })
     }
 
-    /// Waits its turn, and waits out a failing store.
+    /// Waits for a free slot, and retries for as long as the store is unavailable.
     pub async fn next_page(mut self: Box<Self>) -> Page {
-        let gateway = self.gateway.clone();
+        let reader = self.reader.clone();
         if let Start::OldestAfterRestore = self.start {
             let cursor = self.oldest();
             self.start = Start::Oldest;
-            let then = Then::Restart(REWOUND, self);
-            return Page { events: Vec::new(), cursor, contacts: None, then };
+            let next = Next::Restart(REWOUND, self);
+            return Page { events: Vec::new(), cursor, contacts: None, next };
         }
         loop {
-            let turn = gateway.catch_up_reads.acquire().await;
+            let slot = reader.page_slots.acquire().await;
             match self.read().await {
                 Ok((events, mut cursor, ending)) => {
                     let contacts = self.contacts.take();
-                    let then = match ending {
+                    let next = match ending {
                         Ending::MoreAfter(end) => {
-                            self.pass(&mut cursor, end);
-                            Then::Continue(self)
+                            self.advance(&mut cursor, end);
+                            Next::Continue(self)
                         }
-                        Ending::Last(then) => {
+                        Ending::Last(next) => {
                             self.sources.iter().for_each(|sources| cursor.merge(&sources.goal));
-                            then
+                            next
                         }
                     };
-                    return Page { events, cursor, contacts, then };
+                    return Page { events, cursor, contacts, next };
                 }
-                // Waiting will not mend it. The client reloads, and goes on from the live events.
+                // A retry cannot fix damage. After `reset`, the client reloads and gets live events.
                 Err(Error::Unreadable(_)) if !matches!(self.start, Start::Reset(_)) => {
                     (self.start, self.sources) = (Start::Reset(UNREADABLE), None);
                     continue;
                 }
                 Err(cause) => tracing::debug!("cannot catch up: {cause}"),
             }
-            drop(turn);
-            tokio::time::sleep(RETRY).await;
+            drop(slot);
+            tokio::time::sleep(RETRY_DELAY).await;
         }
     }
 
-    fn pass(&mut self, cursor: &mut Cursor, end: EventId) {
+    fn advance(&mut self, cursor: &mut Cursor, end: EventId) {
         if let Some(sources) = &mut self.sources {
             cursor.pass(end, &sources.goal);
-            sources.pass(end);
+            sources.advance(end);
         }
         self.start = Start::After(cursor.clone());
     }
 
     fn oldest(&self) -> Cursor {
-        let Gateway { hub, dataset, clock, .. } = &*self.gateway;
-        let mut cursor = dataset.origin();
-        cursor.merge(&hub.floor(&hub.position(), clock.now_ms()));
-        cursor
+        self.reader.oldest(&self.reader.hub.position())
     }
 
-    /// A page's events, the cursor before them, and how it ends.
+    /// Returns a page's events, the cursor before them, and how the page ends.
     async fn read(&mut self) -> Result<(Vec<String>, Cursor, Ending)> {
         let cursor = match &self.start {
             Start::After(cursor) => cursor.clone(),
             Start::Oldest | Start::OldestAfterRestore => self.oldest(),
-            Start::Reset(_) => self.gateway.hub.position(),
+            Start::Reset(_) => self.reader.hub.position(),
         };
-        let gateway = self.gateway.clone();
-        let Gateway { hub, store, clock, .. } = &*gateway;
+        let reader = self.reader.clone();
+        let store = &reader.store;
         let sources = match self.sources.take() {
             Some(sources) => sources,
             None => self.begin(&cursor).await?,
         };
         let (sources, user) = (self.sources.insert(sources), &self.outbox.user);
-        let reset = |cursor, reason| Ok((Vec::new(), cursor, Ending::Last(Then::Reset(reason))));
-        let has_expired =
-            |cursor: &Cursor, goal: &Cursor| !cursor.covers(&hub.floor(goal, clock.now_ms()));
+        let reset = |cursor, reason| Ok((Vec::new(), cursor, Ending::Last(Next::Reset(reason))));
         match self.start {
             Start::Reset(reason) => return reset(cursor, reason),
-            Start::After(_) if has_expired(&cursor, &sources.goal) => {
+            Start::After(_) if reader.has_expired(&cursor, &sources.goal) => {
                 return reset(cursor, "expired");
             }
-            // Rows outlast the floor by far longer than these reads may take.
+            // No row expires during these reads, because rows are kept well beyond the floor.
             _ => sources.fill(store, user).await?,
         }
 
-        let (entries, end) = sources.next();
+        let (entries, end) = sources.peek_page();
         let encoded = |chunk| resolve(store, user, chunk);
         let budget = Budget::new(entries.len()).expecting(self.event_bytes);
         let events = budget::fill_by(&entries, budget, encoded, String::len).await?;
         self.event_bytes = events.iter().map(String::len).max().unwrap_or_default();
         let end =
             if events.len() < entries.len() { Some(entries[events.len() - 1].0) } else { end };
-        Ok((events, cursor, end.map_or(Ending::Last(Then::Synced), Ending::MoreAfter)))
+        Ok((events, cursor, end.map_or(Ending::Last(Next::Synced), Ending::MoreAfter)))
     }
 
     /// Subscribes to the user's channels and starts the outbox buffering.
-    async fn begin(&mut self, cursor: &Cursor) -> Result<Sources> {
-        let (Gateway { hub, store, .. }, user) = (&*self.gateway, &self.outbox.user);
+    async fn begin(&mut self, cursor: &Cursor) -> Result<MergedSources> {
+        let (EventReader { hub, store, .. }, user) = (&*self.reader, &self.outbox.user);
         hub.begin_loading(&self.outbox);
-        let (spans, is_whole) = match spans(store, user, cursor.lowest()).await {
-            // The user's other conversations go on without the channels.
+        let (spans, is_complete) = match follow_spans(store, user, cursor.lowest()).await {
+            // The follows are damaged, so the connection gets no channel events but all others.
             Err(Error::Unreadable(_)) if matches!(self.start, Start::Reset(_)) => {
                 (Vec::new(), true)
             }
             found => found?,
         };
-        if !is_whole {
+        if !is_complete {
             self.start = Start::Reset(REWOUND);
         }
         let missed =
@@ -174,7 +170,7 @@ impl CatchUp {
         // Nothing is replayed after a reset, so no channel need be read.
         let spans = if matches!(self.start, Start::Reset(_)) { Vec::new() } else { spans };
         let (sources, contacts) =
-            try_join!(Sources::new(&self.gateway, cursor.clone(), goal, spans), contacts)?;
+            try_join!(self.reader.sources(cursor.clone(), goal, spans), contacts)?;
         self.contacts = Some(contacts);
         Ok(sources)
     }

@@ -1,11 +1,11 @@
 //! Turns stored entries into the encoded events that one user is shown.
 
 use tidings_protocol::UserId;
+use tidings_queries::messages::{MessageView, personalize};
 use tidings_schema::{Event, tables};
 use tidings_store::{Result, Store};
 
 use super::sources::Entry;
-use crate::messages::{Showing, personalize};
 
 pub async fn resolve(store: &Store, user: &UserId, entries: &[Entry]) -> Result<Vec<String>> {
     let logged = entries.iter().filter_map(|(id, event)| match event {
@@ -24,7 +24,7 @@ pub async fn resolve(store: &Store, user: &UserId, entries: &[Entry]) -> Result<
     let messages = pointers.iter().zip(store.pointed_at(&pointers).await?).map(
         |(&(member_at, conversation, seq), message)| {
             let missing = || store.missing(&tables::history(conversation, seq).key);
-            Ok(Showing { conversation, seq, member_at, message: message.ok_or_else(missing)? })
+            Ok(MessageView { conversation, seq, member_at, message: message.ok_or_else(missing)? })
         },
     );
     let messages = messages.collect::<Result<_>>()?;

@@ -7,58 +7,72 @@ use tidings_protocol::{
     ConversationId, EventId, Kind, UserId,
     limits::{FOLLOWS_PER_USER, PAGE_ITEMS},
 };
-use tidings_schema::{Cursor, Event, row::Range, tables};
+use tidings_queries::ChannelCache;
+use tidings_schema::{Cursor, Event, Lanes, row::Range, tables};
 use tidings_store::{Result, Store};
 
-use crate::{Gateway, hub::Span};
+use crate::hub::FollowSpan;
 
-/// More channels than anybody leaves within the inbox's retention.
-const DEPARTURES: usize = 20_000;
-/// Rows read ahead over all sources, though each gets at least a few.
+/// The most unfollows that are read, which is more than a user makes within the inbox's retention.
+const MAX_DEPARTURES: usize = 20_000;
+/// The rows that are read ahead, over all sources. Each source gets at least `FEWEST_ROWS`.
 const BUFFERED_ROWS: usize = 2000;
-/// What is kept of the inbox's rows, each of which may be a run.
+/// The most events kept from one read of the inbox, where one row may hold a run of many.
 const RUN_ENTRIES: usize = 5 * PAGE_ITEMS;
 const FEWEST_ROWS: usize = 8;
 const CONCURRENT_READS: usize = 16;
 
 pub type Entry = (EventId, Event);
 
-/// The user's follows that last, or that ended after `since`, and whether these are all of them.
-pub async fn spans(store: &Store, user: &UserId, since: EventId) -> Result<(Vec<Span>, bool)> {
+/// Reads the user's current follows and those that ended after `since`. The flag is false if there
+/// were too many to read.
+pub async fn follow_spans(
+    store: &Store,
+    user: &UserId,
+    since: EventId,
+) -> Result<(Vec<FollowSpan>, bool)> {
     let follows = store.scan(tables::follows(user), Range::whole(FOLLOWS_PER_USER)).await?;
-    // After the follows: a departure is stored before its follow is deleted, so one of them is seen.
+    // Departures are read second. One is stored before its follow is deleted, so a concurrent
+    // unfollow shows in at least one of the two reads.
     let departures = store
-        .scan(tables::departures(user, Kind::Channel), Range::last(DEPARTURES).above(Some(since)))
+        .scan(
+            tables::departures(user, Kind::Channel),
+            Range::last(MAX_DEPARTURES).above(Some(since)),
+        )
         .await?;
-    let is_whole = departures.len() < DEPARTURES;
-    let ended = departures.into_iter().map(|(left, one)| Span {
+    let is_complete = departures.len() < MAX_DEPARTURES;
+    let ended = departures.into_iter().map(|(left, one)| FollowSpan {
         channel: one.conversation,
         joined: one.joined,
         left: Some(left),
     });
-    let lasting =
-        follows.into_iter().map(|(channel, one)| Span { channel, joined: one.joined, left: None });
-    let mut spans: Vec<_> = ended.chain(lasting).collect();
+    let current = follows.into_iter().map(|(channel, one)| FollowSpan {
+        channel,
+        joined: one.joined,
+        left: None,
+    });
+    let mut spans: Vec<_> = ended.chain(current).collect();
     spans.sort_by_key(|span| span.joined);
     spans.dedup_by_key(|span| span.joined);
-    Ok((spans, is_whole))
+    Ok((spans, is_complete))
 }
 
-struct Source {
+struct EventSource {
     /// `None` for the inbox.
     channel: Option<ConversationId>,
-    /// Rows up to this id have been read. Lanes share milliseconds, so the cursor alone could stand still.
+    /// Rows up to this id have been read. The cursor cannot serve for this: ids of different lanes
+    /// interleave, so its lowest id may not advance with a page.
     scanned: EventId,
     last: EventId,
     buffered: VecDeque<Entry>,
 }
 
-impl Source {
+impl EventSource {
     fn is_exhausted(&self) -> bool {
         self.scanned >= self.last
     }
 
-    /// At least `limit` entries, unless there are no more.
+    /// Reads at least `limit` entries, unless there are no more.
     async fn read(&self, store: &Store, user: &UserId, limit: usize) -> Result<Vec<Entry>> {
         let mut entries = Vec::new();
         for bucket in tables::time_bucket(self.scanned)..=tables::time_bucket(self.last) {
@@ -79,31 +93,35 @@ impl Source {
     }
 }
 
-/// What lies between a cursor and a goal.
-pub struct Sources {
+/// The events after `start`, up to and including `goal`.
+pub struct MergedSources {
     start: Cursor,
     pub goal: Cursor,
-    sources: Vec<Source>,
+    sources: Vec<EventSource>,
 }
 
-impl Sources {
+impl MergedSources {
     pub async fn new(
-        gateway: &Gateway,
+        channels: &ChannelCache,
+        lanes: Lanes,
         start: Cursor,
         goal: Cursor,
-        spans: Vec<Span>,
+        spans: Vec<FollowSpan>,
     ) -> Result<Self> {
-        let source =
-            |channel, scanned, last| Source { channel, scanned, last, buffered: VecDeque::new() };
+        let source = |channel, scanned, last| EventSource {
+            channel,
+            scanned,
+            last,
+            buffered: VecDeque::new(),
+        };
         let behind = || start.lanes().iter().zip(goal.lanes()).filter(|(at, goal)| at < goal);
         let inbox = behind().map(|(at, _)| *at).min().zip(behind().map(|(_, goal)| *goal).max());
         let mut sources = Vec::from_iter(inbox.map(|(low, high)| source(None, low, high)));
 
-        let heads =
-            gateway.channels.recent(spans.iter().map(|span| span.channel).collect()).await?;
-        for (span, recent) in spans.into_iter().zip(heads) {
-            let lane = usize::from(gateway.dataset.lanes.of_conversation(span.channel));
-            let last = goal.lanes()[lane].min(recent.state.last_event);
+        let heads = channels.get_many(spans.iter().map(|span| span.channel).collect()).await?;
+        for (span, cached) in spans.into_iter().zip(heads) {
+            let lane = usize::from(lanes.of_conversation(span.channel));
+            let last = goal.lanes()[lane].min(cached.state.last_event);
             sources.push(source(
                 Some(span.channel),
                 start.lanes()[lane].max(span.joined),
@@ -114,7 +132,7 @@ impl Sources {
         Ok(Self { start, goal, sources })
     }
 
-    /// Reads on in each source whose buffer has run out.
+    /// Refills each source whose buffer is empty.
     pub async fn fill(&mut self, store: &Store, user: &UserId) -> Result<()> {
         let limit = (BUFFERED_ROWS / self.sources.len().max(1)).clamp(FEWEST_ROWS, PAGE_ITEMS);
         let empty: Vec<_> =
@@ -133,8 +151,9 @@ impl Sources {
         Ok(())
     }
 
-    /// Up to a page of the next entries, and the id up to which they are all. `None` if they are the last.
-    pub fn next(&self) -> (Vec<Entry>, Option<EventId>) {
+    /// Returns up to a page of entries, and the id up to which no entry is missing from it. The id is
+    /// `None` on the last page.
+    pub fn peek_page(&self) -> (Vec<Entry>, Option<EventId>) {
         let horizon = self
             .sources
             .iter()
@@ -150,7 +169,8 @@ impl Sources {
         (entries.into_iter().take(PAGE_ITEMS).cloned().collect(), end)
     }
 
-    pub fn pass(&mut self, end: EventId) {
+    /// Drops the entries up to and including `end`.
+    pub fn advance(&mut self, end: EventId) {
         for source in &mut self.sources {
             source.buffered.retain(|(id, _)| *id > end);
         }

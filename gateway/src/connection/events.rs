@@ -7,21 +7,22 @@ use tidings_protocol::{
     frame::{self, Frame, Position, Reset, encode},
     limits::PAGE_ITEMS,
 };
+use tidings_queries::budget::Budget;
 use tidings_schema::Cursor;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::session::Session;
 use crate::{
-    budget::Budget,
-    catch_up::{CatchUp, Page, Then},
-    hub::Effect,
+    catch_up::{CatchUp, Next, Page},
+    close::Close,
+    hub::LiveKind,
     resume::Start,
 };
 
 pub struct Events {
-    /// After all that has been written. `None` until the first page, unless the client had one.
+    /// Covers every event written so far. `None` until the first page, unless the client gave one.
     cursor: Option<Cursor>,
-    /// A task of its own, so that a blocked socket does not hold a turn at reading.
+    /// The page being read. It runs in a task, so that a blocked socket does not hold a read slot.
     reading: Option<AbortOnDropHandle<Page>>,
 }
 
@@ -34,7 +35,7 @@ impl Events {
     }
 
     fn catch_up(&mut self, session: &Session, start: Start) {
-        self.read(CatchUp::new(session.gateway.clone(), session.outbox.clone(), start));
+        self.read(CatchUp::new(session.services.events.clone(), session.outbox.clone(), start));
     }
 
     fn read(&mut self, catch_up: Box<CatchUp>) {
@@ -57,7 +58,7 @@ impl Events {
         match page {
             Ok(page) => self.page_frames(session, page),
             Err(_) => {
-                session.outbox.close(super::Close::UNAVAILABLE);
+                session.outbox.close(Close::UNAVAILABLE);
                 Vec::new()
             }
         }
@@ -66,22 +67,22 @@ impl Events {
     fn page_frames(
         &mut self,
         session: &Session,
-        Page { events, cursor, contacts, then }: Page,
+        Page { events, cursor, contacts, next }: Page,
     ) -> Vec<String> {
-        contacts.into_iter().for_each(|contacts| session.attendance.set_contacts(contacts));
+        contacts.into_iter().for_each(|contacts| session.presence.set_contacts(contacts));
         let (mut frames, cursor) = (Vec::new(), self.cursor.insert(cursor).to_string());
         if !events.is_empty() {
             frames.push(frame::events(events.iter().map(String::as_str), &cursor));
         }
-        if let Then::Reset(reason) | Then::Restart(reason, _) = then {
-            session.gateway.metrics.resets.inc();
+        if let Next::Reset(reason) | Next::Restart(reason, _) = next {
+            session.services.metrics.count_reset();
             frames.push(encode(&Frame::Reset(Reset {
                 cursor: cursor.clone(),
                 reason: reason.into(),
             })));
         }
-        match then {
-            Then::Continue(catch_up) | Then::Restart(_, catch_up) => {
+        match next {
+            Next::Continue(catch_up) | Next::Restart(_, catch_up) => {
                 self.read(catch_up);
                 // Even after a page with nothing to write, the next must be polled.
                 session.outbox.wake();
@@ -92,8 +93,9 @@ impl Events {
     }
 
     fn live_frames(&mut self, session: &Session) -> Vec<String> {
-        // Before the queue is taken, so that every event up to it is either written or in the queue.
-        let position = session.gateway.hub.position();
+        // The position is read before the queue is taken. Every event up to it has then been written
+        // already or is in the queue, so the cursor may safely advance to it.
+        let position = session.services.hub.position();
         let Some(cursor) = &mut self.cursor else { return Vec::new() };
         let Some(mut events) = session.outbox.take_events() else {
             let start = Start::After(cursor.clone());
@@ -101,8 +103,8 @@ impl Events {
             return Vec::new();
         };
         for event in &events {
-            if let Effect::Contact(user, on) = &event.effect {
-                session.attendance.set_contact(user, *on);
+            if let LiveKind::Contact(user, on) = &event.kind {
+                session.presence.set_contact(user, *on);
             }
         }
         events.retain(|event| !cursor.has_seen(event.id));
@@ -126,7 +128,7 @@ impl Events {
         }
     }
 
-    /// A heartbeat, after whatever must be written before its cursor is true.
+    /// Returns a heartbeat, preceded by any queued events that its cursor covers.
     pub fn heartbeat(&mut self, session: &Session) -> Vec<String> {
         let mut frames =
             if self.reading.is_none() { self.live_frames(session) } else { Vec::new() };

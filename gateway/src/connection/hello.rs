@@ -1,8 +1,9 @@
-//! A socket before it has said who it is.
+//! A connection's first stage, up to a successful `hello`.
 
 use std::{future::poll_fn, sync::Arc};
 
 use futures_util::try_join;
+use tidings_api::access::error_for;
 use tidings_auth::Rejection;
 use tidings_bus::messages::limiter::FloodGuard;
 use tidings_protocol::{
@@ -13,50 +14,52 @@ use tidings_protocol::{
 };
 
 use super::{
-    reply,
+    reply::reply,
+    services::Services,
     session::{Session, connected_state},
-    socket::{Close, End, Heard, Socket},
 };
 use crate::{
-    Gateway, access, dispatch,
-    resume::{self, Start},
+    close::Close,
+    hub::close_for,
+    resume::Start,
+    socket::{End, Received, Socket},
 };
 
-/// Frames behind a successful `hello` are left unread, for the connection to take in order.
-pub async fn greet(
-    gateway: &Arc<Gateway>,
+/// Frames after a successful `hello` are left unread, for the connection to take in order.
+pub async fn authenticate(
+    services: &Arc<Services>,
     socket: &mut Socket,
     guard: &mut dyn FloodGuard,
 ) -> Result<(Session, Start), End> {
-    let deadline = tokio::time::Instant::now() + gateway.settings.hello_timeout;
+    let deadline = tokio::time::Instant::now() + services.settings.hello_timeout;
     loop {
-        let heard = async {
+        let received = async {
             poll_fn(|cx| socket.poll_flush(cx)).await?;
-            poll_fn(|cx| socket.poll_hear(cx)).await
+            poll_fn(|cx| socket.poll_receive(cx)).await
         };
-        let heard = tokio::select! {
+        let received = tokio::select! {
             biased;
-            () = gateway.draining.cancelled() => return Err(Close::DRAINING.into()),
+            () = services.connections.until_draining() => return Err(Close::DRAINING.into()),
             () = tokio::time::sleep_until(deadline) => return Err(Close::NO_HELLO.into()),
-            heard = heard => heard?,
+            received = received => received?,
         };
-        socket.strike();
+        socket.count_unmetered();
         if !guard.allows(std::time::Instant::now()) {
             return Err(Close::FLOODING.into());
         }
-        let Heard::Request(Incoming { reference, request }, _) = heard else { continue };
+        let Received::Request(Incoming { reference, request }, _) = received else { continue };
         let outcome = match request {
-            Ok(Request::Hello(hello)) => welcome(gateway, hello).await,
+            Ok(Request::Hello(hello)) => welcome(services, hello).await,
             Ok(_) => Err((ErrorCode::Unauthorized.because("say `hello` first"), None)),
             Err(error) => Err((error, None)),
         };
         match outcome {
             Ok((session, start, welcome)) => {
-                reply(gateway, socket, reference, Ok(encode(&welcome)));
+                reply(&services.metrics, socket, reference, Ok(encode(&welcome)));
                 return Ok((session, start));
             }
             Err((error, close)) => {
-                reply(gateway, socket, reference, Err(error));
+                reply(&services.metrics, socket, reference, Err(error));
                 close.map_or(Ok(()), Err)?;
             }
         }
@@ -64,10 +67,10 @@ pub async fn greet(
 }
 
 async fn welcome(
-    gateway: &Arc<Gateway>,
+    services: &Arc<Services>,
     hello: Hello,
 ) -> Result<(Session, Start, answer::Welcome), (Error, Option<Close>)> {
-    let checked = gateway.check_token(&hello.token).await;
+    let checked = services.logins.check_token(&hello.token).await;
     let login = checked.map_err(|rejection| {
         let close = match rejection {
             Rejection::Expired => Close::EXPIRED,
@@ -78,12 +81,12 @@ async fn welcome(
     })?;
     let prepare = async {
         let state = connected_state("presence", hello.presence.unwrap_or(PresenceState::Online))?;
-        dispatch::charge(gateway, &login.user, Action::Connect).await?;
-        // Before the access is read, so that no change to it falls in between.
-        let session = Session::begin(gateway.clone(), &login, hello.device.clone());
+        services.api.quotas().charge(&login.user, Action::Connect).await?;
+        // The session begins before the access is read, so that a concurrent ban is not missed.
+        let session = Session::begin(services.clone(), &login, hello.device.clone());
         let (access, start) = try_join!(
-            access::read(gateway, &login.user),
-            resume::start(gateway, &login.user, &hello)
+            services.logins.access(&login.user),
+            services.resumer.start(&login.user, &hello)
         )?;
         Ok((session, state, access, start))
     };
@@ -92,19 +95,20 @@ async fn welcome(
             let close = (error.code == ErrorCode::Unavailable).then_some(Close::UNAVAILABLE);
             (error, close)
         })?;
-    if let Some(bar) = session.outbox.check(&access, gateway.clock.now_ms()) {
-        return Err((access::error_for(bar), Some(access::close_for(bar))));
+    if let Some(denial) = session.outbox.check_access(&access, services.clock.now_ms()) {
+        return Err((error_for(denial), Some(close_for(denial))));
     }
     session.erased_at = access.erased_at;
-    session.attendance.set(state);
-    let quotas = Action::ALL
-        .map(|action| (action.as_str().to_owned(), gateway.limiter.quota(&login.user, action)));
+    session.presence.set(state);
+    let limiter = services.api.quotas().limiter();
+    let quotas =
+        Action::ALL.map(|action| (action.as_str().to_owned(), limiter.quota(&login.user, action)));
     let welcome = answer::Welcome {
         user: login.user.clone(),
         resumed,
         expires_at: login.expires_at,
-        expires_in_ms: login.expires_at.saturating_sub(gateway.clock.now_ms()),
-        heartbeat_ms: gateway.settings.heartbeat.as_millis() as u64,
+        expires_in_ms: login.expires_at.saturating_sub(services.clock.now_ms()),
+        heartbeat_ms: services.settings.heartbeat.as_millis() as u64,
         limits: answer::Limits {
             body_bytes: limits::BODY_BYTES,
             frame_bytes: limits::FRAME_BYTES,
@@ -112,7 +116,7 @@ async fn welcome(
             watches: limits::WATCHES_PER_CONNECTION,
             quotas: quotas.into(),
         },
-        denied: gateway.settings.denied.iter().map(|name| name.to_string()).collect(),
+        denied: services.api.deny_list().names().iter().map(|name| name.to_string()).collect(),
     };
     Ok((session, start, welcome))
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 #[derive(Debug, PartialEq, Eq)]
-pub enum Due {
+pub enum TimerAction {
     GiveUp,
     Ping,
     /// Browsers do not show pings to scripts, so a ping does not count as writing.
@@ -16,31 +16,31 @@ pub enum Due {
 pub struct Liveness {
     heartbeat: Duration,
     idle_timeout: Duration,
-    pub heard: Instant,
-    pub wrote: Instant,
-    pinged: Instant,
+    pub last_read: Instant,
+    pub last_write: Instant,
+    last_ping: Instant,
 }
 
 impl Liveness {
     pub fn new(heartbeat: Duration, idle_timeout: Duration, now: Instant) -> Self {
-        Self { heartbeat, idle_timeout, heard: now, wrote: now, pinged: now }
+        Self { heartbeat, idle_timeout, last_read: now, last_write: now, last_ping: now }
     }
 
-    /// What is returned counts as done.
-    pub fn due(&mut self, now: Instant) -> Due {
-        let give_up = self.heard + self.idle_timeout;
-        let ping = self.heard.max(self.pinged) + self.heartbeat.min(self.idle_timeout / 2);
-        let heartbeat = self.wrote + self.heartbeat;
+    /// Returns the next action that is due, and records it as done.
+    pub fn next_action(&mut self, now: Instant) -> TimerAction {
+        let give_up = self.last_read + self.idle_timeout;
+        let ping = self.last_read.max(self.last_ping) + self.heartbeat.min(self.idle_timeout / 2);
+        let heartbeat = self.last_write + self.heartbeat;
         if now >= give_up {
-            Due::GiveUp
+            TimerAction::GiveUp
         } else if now >= ping {
-            self.pinged = now;
-            Due::Ping
+            self.last_ping = now;
+            TimerAction::Ping
         } else if now >= heartbeat {
-            self.wrote = now;
-            Due::Heartbeat
+            self.last_write = now;
+            TimerAction::Heartbeat
         } else {
-            Due::NothingUntil(give_up.min(ping).min(heartbeat))
+            TimerAction::NothingUntil(give_up.min(ping).min(heartbeat))
         }
     }
 }
@@ -50,18 +50,18 @@ mod tests {
     use super::*;
 
     /// What is due in the first two minutes, by second.
-    fn timeline(answers_pings: bool) -> Vec<(u64, Due)> {
+    fn timeline(answers_pings: bool) -> Vec<(u64, TimerAction)> {
         let start = Instant::now();
         let (mut liveness, mut now) =
             (Liveness::new(Duration::from_secs(25), Duration::from_secs(60), start), start);
         let mut seen = Vec::new();
         while now < start + Duration::from_secs(120)
-            && !matches!(seen.last(), Some((_, Due::GiveUp)))
+            && !matches!(seen.last(), Some((_, TimerAction::GiveUp)))
         {
-            match liveness.due(now) {
-                Due::NothingUntil(next) => now = next,
-                Due::Ping if answers_pings => liveness.heard = now,
-                due => seen.push(((now - start).as_secs(), due)),
+            match liveness.next_action(now) {
+                TimerAction::NothingUntil(next) => now = next,
+                TimerAction::Ping if answers_pings => liveness.last_read = now,
+                action => seen.push(((now - start).as_secs(), action)),
             }
         }
         seen
@@ -69,17 +69,20 @@ mod tests {
 
     #[test]
     fn a_peer_that_only_answers_pings_stays_and_gets_heartbeats() {
-        assert_eq!(timeline(true), [25, 50, 75, 100].map(|second| (second, Due::Heartbeat)));
+        assert_eq!(
+            timeline(true),
+            [25, 50, 75, 100].map(|second| (second, TimerAction::Heartbeat))
+        );
     }
 
     #[test]
     fn a_silent_peer_is_pinged_twice_and_then_dropped() {
         let expected = [
-            (25, Due::Ping),
-            (25, Due::Heartbeat),
-            (50, Due::Ping),
-            (50, Due::Heartbeat),
-            (60, Due::GiveUp),
+            (25, TimerAction::Ping),
+            (25, TimerAction::Heartbeat),
+            (50, TimerAction::Ping),
+            (50, TimerAction::Heartbeat),
+            (60, TimerAction::GiveUp),
         ];
         assert_eq!(timeline(false), expected);
     }

@@ -3,9 +3,10 @@
 mod events;
 mod hello;
 mod liveness;
+mod reply;
 mod requests;
+mod services;
 mod session;
-mod socket;
 
 use std::{
     future::poll_fn,
@@ -15,11 +16,11 @@ use std::{
     time::Duration,
 };
 
-pub use socket::Close;
+pub use services::{Services, Settings};
 use tidings_bus::messages::limiter::FloodGuard;
 use tidings_protocol::{
-    ErrorCode, Json,
-    frame::{self, Frame, encode},
+    ErrorCode,
+    frame::{Frame, encode},
     limits::PAGE_ITEMS,
     request::{Incoming, Request},
 };
@@ -27,35 +28,39 @@ use tokio::time::{Instant, Sleep};
 
 use self::{
     events::Events,
-    liveness::{Due, Liveness},
+    liveness::{Liveness, TimerAction},
+    reply::reply,
     requests::Requests,
     session::Session,
-    socket::{End, Heard, Socket, Stream},
 };
-use crate::{Gateway, dispatch::Answer};
+use crate::{
+    close::Close,
+    socket::{End, Received, Socket, Stream},
+};
 
-/// Frames read before anything else gets a turn.
-const FRAMES_PER_TURN: usize = 128;
-/// Unanswered cursors and pings that a client may still answer for free.
-const FREE_FRAMES: u32 = 10_000;
+/// The most frames that are read before the connection turns to its other work.
+const FRAMES_PER_POLL: usize = 128;
+/// Each cursor or ping that is sent earns the client one `ack` or pong that the flood guard does
+/// not count. This is the most that it can save up.
+const MAX_FREE_FRAMES: u32 = 10_000;
 
 /// Serves a WebSocket whose handshake is done. The rare stages are boxed, so that an idle
 /// connection does not carry their state.
-pub async fn run(gateway: Arc<Gateway>, stream: Box<dyn Stream>) {
+pub async fn run(services: Arc<Services>, stream: Box<dyn Stream>) {
     let mut socket = Socket::new(stream);
-    let mut guard = gateway.limiter.flood_guard(Instant::now().into());
-    let greeted = if gateway.sockets.len() > gateway.settings.max_connections {
+    let mut guard = services.api.quotas().limiter().flood_guard(Instant::now().into());
+    let authenticated = if services.connections.is_over_limit() {
         Err(Close::FULL.into())
     } else {
-        Box::pin(hello::greet(&gateway, &mut socket, &mut *guard)).await
+        Box::pin(hello::authenticate(&services, &mut socket, &mut *guard)).await
     };
-    let end = match greeted {
+    let end = match authenticated {
         Ok((session, start)) => {
             let mut connection = Connection {
                 events: Events::new(&session, start),
                 liveness: Liveness::new(
-                    gateway.settings.heartbeat,
-                    gateway.settings.idle_timeout,
+                    services.settings.heartbeat,
+                    services.settings.idle_timeout,
                     Instant::now(),
                 ),
                 timer: Box::pin(tokio::time::sleep(Duration::ZERO)),
@@ -74,21 +79,9 @@ pub async fn run(gateway: Arc<Gateway>, stream: Box<dyn Stream>) {
         Err(end) => end,
     };
     if let End::Close(Close(code, _)) = end {
-        gateway.metrics.closed(code);
+        services.metrics.count_close(code);
     }
     Box::pin(socket.end(end)).await;
-}
-
-/// Without a reference, only an error is answered. Returns whether anything was written.
-fn reply(gateway: &Gateway, socket: &mut Socket, reference: Option<Json>, answer: Answer) -> bool {
-    let frame = match answer {
-        Ok(answer) => reference.map(|reference| frame::ok(&reference, &answer)),
-        Err(error) => {
-            gateway.metrics.refused(&error);
-            Some(encode(&Frame::error(reference, error)))
-        }
-    };
-    frame.map(|frame| socket.write(&frame)).is_some()
 }
 
 struct Connection<'a> {
@@ -98,6 +91,7 @@ struct Connection<'a> {
     events: Events,
     liveness: Liveness,
     timer: Pin<Box<Sleep>>,
+    /// The token's expiry when the timer was last set.
     armed_for_expiry: u64,
     guard: Box<dyn FloodGuard>,
     free_frames: u32,
@@ -106,7 +100,7 @@ struct Connection<'a> {
 impl Connection<'_> {
     fn poll_until_end(&mut self, cx: &mut Context<'_>) -> Poll<End> {
         loop {
-            match self.turn(cx) {
+            match self.poll_once(cx) {
                 Ok(true) => {}
                 Ok(false) => return Poll::Pending,
                 Err(end) => return Poll::Ready(end),
@@ -114,9 +108,10 @@ impl Connection<'_> {
         }
     }
 
-    /// Whether there may be more. A ban or a kick ends these too, though the socket is gone.
+    /// Works on a request that was read before the peer left, and returns whether there may be more.
+    /// A ban or a kick cancels these requests too.
     fn poll_last_request(&mut self, cx: &mut Context<'_>) -> Poll<bool> {
-        match self.session.outbox.attend(cx.waker()) {
+        match self.session.outbox.register_waker(cx.waker()) {
             None | Some(Close::DRAINING) => {
                 self.requests.poll(&self.session, cx).map(|answers| answers.is_some())
             }
@@ -124,73 +119,75 @@ impl Connection<'_> {
         }
     }
 
-    /// Gives every source one turn, and returns whether any did something. What they write goes out
-    /// in one flush, and until the socket has taken it nothing more is answered or fetched.
-    fn turn(&mut self, cx: &mut Context<'_>) -> Result<bool, End> {
-        let close = self.session.outbox.attend(cx.waker());
+    /// Polls the socket, requests, events and timer once each, and returns whether any made progress.
+    /// Their output goes out in one flush. Until that is done, nothing more is answered or fetched.
+    fn poll_once(&mut self, cx: &mut Context<'_>) -> Result<bool, End> {
+        let close = self.session.outbox.register_waker(cx.waker());
         let is_flushed = self.socket.poll_flush(cx)?.is_ready();
         if let Some(close) = close {
             self.requests.clear();
-            // A drain lets the request in hand be answered, so that its sender need not retry.
+            // During a drain, the request in progress is answered first, so that it needs no retry.
             if close != Close::DRAINING || !is_flushed || !self.requests.is_working() {
                 return Err(close.into());
             }
         }
         let now = Instant::now();
-        // Also while the socket is blocked, or a slow reader that acknowledges would look silent.
-        let mut progress = close.is_none() && self.hear(cx, now)?;
+        // Read even while writes are blocked, or a slow reader that still acknowledges would time out.
+        let mut progress = close.is_none() && self.read_frames(cx, now)?;
         if is_flushed {
-            progress |= self.answer(cx, now)?;
+            progress |= self.write_answers(cx, now)?;
             let frames = self.events.poll(&self.session, cx);
             progress |= self.write_with_cursors(frames, now);
-            progress |= self.show_unstored(now);
+            progress |= self.write_presence_and_typing(now);
         }
-        Ok(self.keep_time(cx, now, is_flushed)? || progress)
+        Ok(self.poll_timer(cx, now, is_flushed)? || progress)
     }
 
-    fn hear(&mut self, cx: &mut Context<'_>, now: Instant) -> Result<bool, End> {
+    fn read_frames(&mut self, cx: &mut Context<'_>, now: Instant) -> Result<bool, End> {
         let mut frames = 0;
-        while frames < FRAMES_PER_TURN
+        while frames < FRAMES_PER_POLL
             && self.requests.has_room()
-            && let Poll::Ready(heard) = self.socket.poll_hear(cx)?
+            && let Poll::Ready(received) = self.socket.poll_receive(cx)?
         {
-            (frames, self.liveness.heard) = (frames + 1, now);
-            let is_paid_for = match heard {
-                Heard::Request(Incoming { reference, request: Ok(Request::Ack(ack)) }, bytes) => {
+            (frames, self.liveness.last_read) = (frames + 1, now);
+            let is_metered = match received {
+                Received::Request(
+                    Incoming { reference, request: Ok(Request::Ack(ack)) },
+                    bytes,
+                ) => {
                     if !self.session.try_ack(&ack.cursor) || reference.is_some() {
                         self.requests.push(&self.session, reference, Ok(Request::Ack(ack)), bytes);
                     }
                     self.take_free_frame()
                 }
-                Heard::Request(Incoming { reference, request }, bytes) => {
+                Received::Request(Incoming { reference, request }, bytes) => {
                     self.requests.push(&self.session, reference, request, bytes)
                 }
-                Heard::Pong => self.take_free_frame(),
-                Heard::Ping => false,
+                Received::Pong => self.take_free_frame(),
+                Received::Ping => false,
             };
-            self.guard_unless(is_paid_for, now)?;
+            self.guard_flood(is_metered, now)?;
         }
         Ok(frames > 0)
     }
 
-    fn answer(&mut self, cx: &mut Context<'_>, now: Instant) -> Result<bool, End> {
+    fn write_answers(&mut self, cx: &mut Context<'_>, now: Instant) -> Result<bool, End> {
         let Poll::Ready(Some(answers)) = self.requests.poll(&self.session, cx) else {
             return Ok(false);
         };
         for (reference, answer) in answers {
-            self.guard_unless(
+            self.guard_flood(
                 !answer.as_ref().is_err_and(|error| error.code == ErrorCode::RateLimited),
                 now,
             )?;
-            if reply(&self.session.gateway, self.socket, reference, answer) {
-                self.liveness.wrote = now;
+            if reply(&self.session.services.metrics, self.socket, reference, answer) {
+                self.liveness.last_write = now;
             }
         }
         Ok(true)
     }
 
-    /// Presence and typing.
-    fn show_unstored(&mut self, now: Instant) -> bool {
+    fn write_presence_and_typing(&mut self, now: Instant) -> bool {
         let (users, typing) = (
             self.session.outbox.take_presence().unwrap_or_default(),
             self.session.outbox.take_typing(),
@@ -202,12 +199,12 @@ impl Connection<'_> {
             .chunks(PAGE_ITEMS)
             .for_each(|users| self.socket.write(&encode(&Frame::presence(users.to_vec()))));
         typing.iter().for_each(|frame| self.socket.write(frame));
-        self.liveness.wrote = now;
+        self.liveness.last_write = now;
         true
     }
 
-    /// The timer is set only when it fires, not at every frame.
-    fn keep_time(
+    /// Handles pings, heartbeats and timeouts. The timer is reset when it fires, not at every frame.
+    fn poll_timer(
         &mut self,
         cx: &mut Context<'_>,
         now: Instant,
@@ -218,23 +215,23 @@ impl Connection<'_> {
             return Ok(false);
         }
         let token_ms = expires_at
-            .checked_sub(self.session.gateway.clock.now_ms())
+            .checked_sub(self.session.services.clock.now_ms())
             .filter(|ms| *ms > 0)
             .ok_or(Close::EXPIRED)?;
         let next = loop {
-            match self.liveness.due(now) {
-                Due::GiveUp => return Err(Close::SILENT.into()),
-                // They would only pile up behind what the peer has not read.
-                Due::Ping | Due::Heartbeat if !is_flushed => {}
-                Due::Ping => {
+            match self.liveness.next_action(now) {
+                TimerAction::GiveUp => return Err(Close::IDLE.into()),
+                // These frames would only pile up behind those that the peer has not read.
+                TimerAction::Ping | TimerAction::Heartbeat if !is_flushed => {}
+                TimerAction::Ping => {
                     self.socket.ping();
                     self.grant_free_frames(1);
                 }
-                Due::Heartbeat => {
+                TimerAction::Heartbeat => {
                     let frames = self.events.heartbeat(&self.session);
                     self.write_with_cursors(frames, now);
                 }
-                Due::NothingUntil(next) => break next,
+                TimerAction::NothingUntil(next) => break next,
             }
         };
         self.timer.as_mut().reset(now + (next - now).min(Duration::from_millis(token_ms)));
@@ -248,24 +245,24 @@ impl Connection<'_> {
         }
         self.grant_free_frames(frames.len() as u32);
         frames.iter().for_each(|frame| self.socket.write(frame));
-        self.liveness.wrote = now;
+        self.liveness.last_write = now;
         true
     }
 
     fn grant_free_frames(&mut self, count: u32) {
-        self.free_frames = (self.free_frames + count).min(FREE_FRAMES);
+        self.free_frames = (self.free_frames + count).min(MAX_FREE_FRAMES);
     }
 
     fn take_free_frame(&mut self) -> bool {
         self.free_frames.checked_sub(1).map(|left| self.free_frames = left).is_some()
     }
 
-    /// The flood guard counts only what no quota pays for, so it never trips a client within its quota.
-    fn guard_unless(&mut self, is_paid_for: bool, now: Instant) -> Result<(), Close> {
-        if is_paid_for {
+    /// The flood guard counts only unmetered frames, so it never closes a client within its quotas.
+    fn guard_flood(&mut self, is_metered: bool, now: Instant) -> Result<(), Close> {
+        if is_metered {
             return Ok(());
         }
-        self.socket.strike();
+        self.socket.count_unmetered();
         if self.guard.allows(now.into()) { Ok(()) } else { Err(Close::FLOODING) }
     }
 }

@@ -1,4 +1,5 @@
-//! A connection's requests, done in order. Neighbouring commands of one kind go to the lanes together.
+//! A connection's requests, handled in order. Consecutive commands that are charged to the same
+//! quota go to the lanes as one batch.
 
 use std::{
     collections::VecDeque,
@@ -7,18 +8,20 @@ use std::{
 };
 
 use futures_util::{FutureExt, future::BoxFuture};
+use tidings_api::Answer;
+use tidings_delivery::command::Plan;
 use tidings_protocol::{Error, ErrorCode, Json, request::Request};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::session::Session;
-use crate::dispatch::{self, Answer, Plan};
 
-/// Beyond these the socket is not read, so the client's own buffers take the strain.
+/// With this many requests or bytes waiting, the socket is not read, which slows the client.
 const WAITING_REQUESTS: usize = 128;
 const WAITING_BYTES: usize = 256 * 1024;
-const COMMANDS_AT_ONCE: usize = 64;
-/// So that one connection takes only a part of a commit.
-const WEIGHT_AT_ONCE: usize = 256 * 1024;
+const BATCH_COMMANDS: usize = 64;
+/// Limits a batch by [`tidings_delivery::command::Command::weight`], so that one connection cannot
+/// fill a whole commit.
+const BATCH_WEIGHT: usize = 256 * 1024;
 
 struct Waiting {
     reference: Option<Json>,
@@ -53,7 +56,7 @@ impl Requests {
         bytes: usize,
     ) -> bool {
         let plan = request.and_then(|request| {
-            dispatch::plan(&session.gateway, &session.actor(), session.erased_at, request)
+            session.services.api.plan(&session.actor(), session.erased_at, request)
         });
         let is_well_formed = plan.is_ok();
         self.bytes += bytes;
@@ -61,7 +64,7 @@ impl Requests {
         is_well_formed
     }
 
-    /// Forgets what has not been begun.
+    /// Drops the requests that have not been started.
     pub fn clear(&mut self) {
         (self.waiting, self.bytes) = Default::default();
     }
@@ -85,11 +88,11 @@ impl Requests {
         let session = session.clone();
         Some(match plan {
             Err(error) => std::future::ready(vec![(reference, Err(error))]).boxed(),
-            // Not in a task, so that its answer is written before any later change of presence.
+            // This runs inline, so that its answer is written before any later change of presence.
             Ok(Plan::Other(request @ Request::PresenceWatch(_))) => {
                 async move { vec![(reference, session.handle(request).await)] }.boxed()
             }
-            // In a task, so that a blocked socket does not hold the store's turns at reading.
+            // This runs in a task, so that a blocked socket does not hold the store's read slots.
             Ok(Plan::Other(request)) => {
                 let task =
                     AbortOnDropHandle::new(tokio::spawn(
@@ -101,24 +104,19 @@ impl Requests {
             Ok(Plan::Commit(action, command)) => {
                 let mut weight = command.weight();
                 let (mut references, mut commands) = (vec![reference], vec![command]);
-                let is_alike = |next: &Waiting| matches!(next.plan, Ok(Plan::Commit(other, _)) if other == action);
-                while commands.len() < COMMANDS_AT_ONCE
-                    && weight < WEIGHT_AT_ONCE
+                let has_same_action = |next: &Waiting| matches!(next.plan, Ok(Plan::Commit(other, _)) if other == action);
+                while commands.len() < BATCH_COMMANDS
+                    && weight < BATCH_WEIGHT
                     && let Some(Waiting { reference, plan: Ok(Plan::Commit(_, command)), .. }) =
-                        self.pop_if(is_alike)
+                        self.pop_if(has_same_action)
                 {
                     weight += command.weight();
                     references.push(reference);
                     commands.push(command);
                 }
                 let work = async move {
-                    let answers = dispatch::charge_and_commit(
-                        &session.gateway,
-                        &session.actor(),
-                        action,
-                        commands,
-                    )
-                    .await;
+                    let answers =
+                        session.services.api.commit(&session.actor(), action, commands).await;
                     references.into_iter().zip(answers).collect()
                 };
                 work.boxed()

@@ -1,47 +1,38 @@
-//! Who a connection is, and the requests that are about the connection itself.
+//! An authenticated connection's state, and the requests that concern the connection itself.
 
 use std::sync::{
     Arc,
     atomic::{AtomicU64, Ordering},
 };
 
+use tidings_api::{Answer, access::error_for};
 use tidings_auth::Login;
 use tidings_delivery::command::Actor;
 use tidings_protocol::{
     Action, Error, ErrorCode, Name, PresenceState, UserId, answer, frame::encode, request::Request,
 };
+use tidings_queries::unavailable;
 use tidings_schema::{Cursor, access::AccessCheck, record::SavedCursor};
 
-use super::Close;
-use crate::{
-    Gateway, access,
-    dispatch::{self, Answer},
-    hub::Outbox,
-    presence::Attendance,
-    resume, unavailable,
-};
+use super::services::Services;
+use crate::{hub::Outbox, presence::PresenceSession, resume};
 
 pub struct Session {
-    pub gateway: Arc<Gateway>,
+    pub services: Arc<Services>,
     pub outbox: Arc<Outbox>,
-    pub attendance: Attendance,
-    /// When the last holder of the name was erased. The next erasure ends the connection.
+    pub presence: PresenceSession,
+    /// When an earlier user of this name was erased. Another erasure would close the connection.
     pub erased_at: u64,
     expires_at: AtomicU64,
 }
 
 impl Session {
     /// From here on, changes to the user's access reach the connection.
-    pub fn begin(gateway: Arc<Gateway>, login: &Login, device: Option<Name>) -> Self {
-        let outbox = gateway.hub.join(&login.user, device, gateway.clock.now_ms());
+    pub fn begin(services: Arc<Services>, login: &Login, device: Option<Name>) -> Self {
+        let outbox = services.connections.join(&login.user, device, services.clock.now_ms());
         outbox.set_issued_at(login.issued_at);
-        // The drain closes those that have joined by the time that it begins.
-        if gateway.draining.is_cancelled() {
-            outbox.close(Close::DRAINING);
-        }
-        gateway.metrics.connections.inc();
-        let attendance = Attendance::new(gateway.clone(), outbox.clone());
-        Self { gateway, outbox, attendance, erased_at: 0, expires_at: login.expires_at.into() }
+        let presence = PresenceSession::new(services.presences.clone(), outbox.clone());
+        Self { services, outbox, presence, erased_at: 0, expires_at: login.expires_at.into() }
     }
 
     pub fn user(&self) -> &UserId {
@@ -56,71 +47,69 @@ impl Session {
         self.expires_at.load(Ordering::Relaxed)
     }
 
-    /// Takes an acknowledgement at once if that needs no reading, which is nearly always.
+    /// Records an acknowledgement if it can be validated without I/O, which is nearly always.
     pub fn try_ack(&self, cursor: &str) -> bool {
-        let cursor = cursor.parse().ok().and_then(|cursor| self.gateway.dataset.honour(cursor));
-        cursor
-            .filter(|cursor| self.gateway.hub.position().covers(cursor))
-            .map(|cursor| self.record_ack(cursor))
-            .is_some()
+        let cursor =
+            cursor.parse().ok().and_then(|cursor| self.services.resumer.validate_locally(cursor));
+        cursor.map(|cursor| self.record_ack(cursor)).is_some()
     }
 
     fn record_ack(&self, cursor: Cursor) {
-        self.gateway
+        self.services
             .acks
             .record(self.user(), SavedCursor { device: self.outbox.device.clone(), cursor });
     }
 
     pub async fn handle(&self, request: Request) -> Answer {
-        let gateway = &*self.gateway;
-        let charge = |action| dispatch::charge(gateway, self.user(), action);
+        let services = &*self.services;
+        let charge = |action| services.api.quotas().charge(self.user(), action);
         match request {
             Request::Hello(_) => {
                 charge(Action::Connect).await?;
                 return Err(Error::bad_field("type", "this connection has said `hello` already"));
             }
             Request::Ack(ack) => {
-                let cursor = resume::honour(gateway, resume::parse(&ack.cursor)?).await?;
+                let cursor = services.resumer.validate(resume::parse(&ack.cursor)?).await?;
                 self.record_ack(cursor.ok_or_else(|| {
                     Error::bad_field("cursor", "the data has never reached this cursor")
                 })?);
-                gateway.acks.stored().await.map_err(unavailable)?;
+                services.acks.flush().await.map_err(unavailable)?;
             }
             Request::TokenRefresh(refresh) => {
                 charge(Action::Connect).await?;
                 let Login { user, expires_at, issued_at } =
-                    gateway.check_token(&refresh.token).await?;
+                    services.logins.check_token(&refresh.token).await?;
                 if user != *self.user() {
                     return Err(ErrorCode::Unauthorized
                         .because("the token is another user's")
                         .at("token"));
                 }
-                let access = access::read(gateway, &user).await?;
-                if let Some(bar) =
-                    AccessCheck::new(issued_at).check(&access, gateway.clock.now_ms())
+                let access = services.logins.access(&user).await?;
+                if let Some(denial) =
+                    AccessCheck::new(issued_at).check(&access, services.clock.now_ms())
                 {
-                    return Err(access::error_for(bar));
+                    return Err(error_for(denial));
                 }
                 self.outbox.set_issued_at(issued_at);
                 self.expires_at.store(expires_at, Ordering::Relaxed);
-                let expires_in_ms = expires_at.saturating_sub(gateway.clock.now_ms());
+                let expires_in_ms = expires_at.saturating_sub(services.clock.now_ms());
                 return Ok(encode(&answer::Refreshed { expires_at, expires_in_ms }));
             }
             Request::PresenceSet(set) => {
                 charge(Action::Presence).await?;
-                self.attendance.set(connected_state("state", set.state)?);
+                self.presence.set(connected_state("state", set.state)?);
             }
             Request::PresenceWatch(watch) => {
                 charge(Action::Presence).await?;
                 return Ok(encode(&answer::Presences {
-                    users: self.attendance.watch(watch.users).await?,
+                    users: self.presence.watch(watch.users).await?,
                 }));
             }
             Request::PresenceUnwatch(unwatch) => {
                 charge(Action::Presence).await?;
-                self.attendance.unwatch(&unwatch.users);
+                self.presence.unwatch(&unwatch.users);
             }
-            other => return dispatch::query(gateway, &self.actor(), other).await,
+            other => return services.api.query(&self.actor(), other).await,
         }
         Ok(encode(&answer::Done {}))
     }
@@ -128,9 +117,8 @@ impl Session {
 
 impl Drop for Session {
     fn drop(&mut self) {
-        self.gateway.hub.leave(&self.outbox);
-        self.gateway.acks.hurry(self.user());
-        self.gateway.metrics.connections.dec();
+        self.services.connections.leave(&self.outbox);
+        self.services.acks.flush_soon(self.user());
     }
 }
 

@@ -10,31 +10,34 @@ use axum::{
     response::{IntoResponse, Response},
     routing::post,
 };
+use tidings_auth::Tokens;
+use tidings_http_server::{HttpError, JsonBody};
+use tidings_idgen::Clock;
 use tidings_protocol::{
     ErrorCode,
     admin::{DemoLogin, Token},
 };
 
-use super::json::{Failed, Fields};
-use crate::Gateway;
-
 const TOKEN_LIFE: Duration = Duration::from_secs(3600);
 
-pub fn add_to(routes: Router<Arc<Gateway>>) -> Router<Arc<Gateway>> {
+pub fn add_to(routes: Router, tokens: Arc<Tokens>, clock: Clock) -> Router {
     routes
-        .route("/demo/token", post(token).options(StatusCode::NO_CONTENT))
+        .route(
+            "/demo/token",
+            post(token).options(StatusCode::NO_CONTENT).with_state((tokens, clock)),
+        )
         .layer(middleware::from_fn(guard))
 }
 
 async fn token(
-    State(gateway): State<Arc<Gateway>>,
-    Fields(login): Fields<DemoLogin>,
-) -> Result<Json<Token>, Failed> {
-    let signed = gateway.settings.tokens.sign(login.user, TOKEN_LIFE, gateway.clock.now_ms());
+    State((tokens, clock)): State<(Arc<Tokens>, Clock)>,
+    JsonBody(login): JsonBody<DemoLogin>,
+) -> Result<Json<Token>, HttpError> {
+    let signed = tokens.sign(login.user, TOKEN_LIFE, clock.now_ms());
     Ok(Json(signed.map_err(|_| ErrorCode::Unavailable.because("cannot sign a token"))?))
 }
 
-/// `Host` stops a name that was rebound to loopback; `Origin` stops a page on another site.
+/// The check of `Host` stops DNS rebinding, and the check of `Origin` stops pages of other sites.
 /// Pages on this machine, such as a development server's, are let in.
 async fn guard(request: Request, next: Next) -> Response {
     let hosts = request.headers().get_all(header::HOST);
@@ -46,14 +49,14 @@ async fn guard(request: Request, next: Next) -> Response {
             .is_ok_and(|uri| uri.scheme().is_some() && uri.authority().is_some_and(is_loopback))
     };
     if hosts.iter().next().is_none() || !hosts.iter().all(is_local_host) {
-        return Failed(
+        return HttpError(
             ErrorCode::Forbidden
                 .because("with --demo, the `Host` must be localhost or a loopback address"),
         )
         .into_response();
     }
     if !request.headers().get_all(header::ORIGIN).iter().all(is_local_origin) {
-        return Failed(
+        return HttpError(
             ErrorCode::Forbidden.because("with --demo, the `Origin` must be on this machine"),
         )
         .into_response();

@@ -1,17 +1,12 @@
-//! The two listeners.
+//! The client listener: the WebSocket route, the probes, and the routes of `--demo`.
 
-mod admin;
-mod api;
 mod demo;
-mod json;
-mod listen;
 mod web;
 
 use std::sync::Arc;
 
-pub use admin::Admin;
 use axum::{
-    Extension, Json, Router,
+    Extension,
     body::Body,
     extract::{Request, State},
     http::{HeaderValue, StatusCode, header},
@@ -19,38 +14,48 @@ use axum::{
     routing::get,
 };
 use hyper_util::rt::TokioIo;
-use serde_json::json;
-use tidings_edge::{AdmittedSocket, Edge, Tls};
+use tidings_edge::Edge;
+use tidings_http_server::{HttpError, Listener, SocketInfo, probes};
 use tidings_protocol::ErrorCode;
 use tokio::net::TcpListener;
 use tokio_tungstenite::tungstenite::handshake::server::create_response_with_body;
 
-use self::{
-    json::Failed,
-    listen::{Listener, Place},
-};
-use crate::{Gateway, connection};
+use crate::connection::{self, Services};
 
-const ADMIN_SOCKETS: usize = 512;
-
-/// With `demo`, anybody who can reach the listener can get a token for any name.
-pub async fn serve_clients(gateway: Arc<Gateway>, listener: TcpListener, edge: Edge, demo: bool) {
-    let edge = Arc::new(edge);
-    // The details of a problem name hosts and paths, which are for the admin listener.
-    let mut routes = probes(|problem| {
-        problem.split_once(':').map(|(subject, _)| format!("{subject}: not working"))
-    })
-    .route("/v1/ws", get(upgrade).layer(Extension(edge.clone())));
-    if demo {
-        routes = demo::add_to(web::add_to(routes));
-    }
-    let (sockets, timeout) = (gateway.settings.max_sockets, gateway.settings.hello_timeout);
-    let listener = Listener { tcp: listener, tls: edge.tls(), sockets, timeout };
-    let routes = routes.layer(axum::middleware::map_response(close_unless_upgraded));
-    listener.serve(routes.with_state(gateway), |peer| edge.admit_socket(peer)).await;
+pub struct ClientListener {
+    pub tcp: TcpListener,
+    pub edge: Edge,
+    /// If set, anybody who can reach the listener can get a token for any name.
+    pub demo: bool,
 }
 
-/// Or a peer with no token could keep its socket, and fill its buffer, by asking again and again.
+impl ClientListener {
+    pub(crate) async fn serve(
+        self,
+        services: Arc<Services>,
+        problems: impl Fn() -> Vec<String> + Clone + Send + Sync + 'static,
+    ) {
+        let edge = Arc::new(self.edge);
+        let mut routes = probes(move || problems().into_iter().map(without_details).collect())
+            .route("/v1/ws", get(upgrade).with_state((services.clone(), edge.clone())));
+        if self.demo {
+            routes =
+                demo::add_to(web::add_to(routes), services.logins.tokens.clone(), services.clock);
+        }
+        let (sockets, timeout) = (services.settings.max_sockets, services.settings.hello_timeout);
+        let listener = Listener { tcp: self.tcp, tls: edge.tls(), sockets, timeout };
+        let routes = routes.layer(axum::middleware::map_response(close_unless_upgraded));
+        listener.serve(routes, |peer| edge.admit_socket(peer)).await;
+    }
+}
+
+/// The details of a problem may name hosts and paths, which only the admin listener shows.
+fn without_details(problem: String) -> String {
+    problem.split_once(':').map(|(subject, _)| format!("{subject}: not working")).unwrap_or(problem)
+}
+
+/// Turns off keep-alive. Otherwise a peer with no token could hold its socket, and fill its buffer,
+/// by repeating requests.
 async fn close_unless_upgraded(mut response: Response) -> Response {
     if response.status() != StatusCode::SWITCHING_PROTOCOLS {
         response.headers_mut().insert(header::CONNECTION, HeaderValue::from_static("close"));
@@ -58,67 +63,28 @@ async fn close_unless_upgraded(mut response: Response) -> Response {
     response
 }
 
-/// `secure` is a second listener with the same routes, for callers on other machines.
-pub async fn serve_admin(
-    gateway: Arc<Gateway>,
-    listener: TcpListener,
-    secure: Option<(TcpListener, Tls)>,
-    admin: Admin,
-) {
-    let routes = probes(|_| None).merge(admin::routes(admin));
-    let serve = |tcp, tls| {
-        Listener { tcp, tls, sockets: ADMIN_SOCKETS, timeout: gateway.settings.hello_timeout }
-            .serve(routes.clone().with_state(gateway.clone()), |peer| {
-                Some(AdmittedSocket::uncounted(peer))
-            })
-    };
-    if let Some((listener, tls)) = secure {
-        tokio::spawn(serve(listener, Some(tls)));
-    }
-    serve(listener, None).await;
-}
-
-/// `shorten` may put a problem in other words.
-fn probes(shorten: fn(&str) -> Option<String>) -> Router<Arc<Gateway>> {
-    let ready = move |State(gateway): State<Arc<Gateway>>| async move {
-        let problems = gateway
-            .obstacles()
-            .into_iter()
-            .map(|problem| shorten(&problem.what).unwrap_or(problem.what));
-        let problems: Vec<_> = problems.collect();
-        let status =
-            if problems.is_empty() { StatusCode::OK } else { StatusCode::SERVICE_UNAVAILABLE };
-        (status, Json(json!({ "ready": problems.is_empty(), "problems": problems })))
-    };
-    Router::new()
-        .route("/healthz", get(async || "ok\n"))
-        .route("/readyz", get(ready))
-        .fallback(async || Failed(ErrorCode::NotFound.because("no such route")))
-}
-
 async fn upgrade(
-    State(gateway): State<Arc<Gateway>>,
-    Extension(edge): Extension<Arc<Edge>>,
-    Extension(place): Extension<Arc<Place>>,
+    State((services, edge)): State<(Arc<Services>, Arc<Edge>)>,
+    Extension(socket): Extension<Arc<SocketInfo>>,
     mut request: Request,
 ) -> Response {
-    let claims = match edge.admit_handshake(&place.arrival, request.headers()) {
-        // Not the whole place, which would add to what an idle connection costs.
-        Ok(seat) => (place.descriptor.clone(), seat),
-        Err(error) => return Failed(error).into_response(),
+    let permits = match edge.admit_handshake(&socket.admitted, request.headers()) {
+        // Only the permits are kept, because all of `SocketInfo` would enlarge an idle connection.
+        Ok(permit) => (socket.descriptor.clone(), permit),
+        Err(error) => return HttpError(error).into_response(),
     };
     let Ok(response) = create_response_with_body(&request, Body::empty) else {
-        return Failed(
+        return HttpError(
             ErrorCode::BadRequest.because("this route takes only a WebSocket handshake"),
         )
         .into_response();
     };
     let upgrade = hyper::upgrade::on(&mut request);
-    gateway.sockets.clone().spawn(async move {
+    services.connections.clone().spawn(async move {
         if let Ok(upgraded) = upgrade.await {
-            connection::run(gateway, Box::new(TokioIo::new(upgraded))).await;
+            connection::run(services, Box::new(TokioIo::new(upgraded))).await;
         }
-        drop(claims);
+        drop(permits);
     });
     response
 }

@@ -1,4 +1,4 @@
-//! The web chat of `--demo`, and the client that it is built on. Both run as they are written.
+//! Serves the web chat of `--demo` and the JavaScript client. Neither has a build step.
 
 use axum::{
     Router,
@@ -8,11 +8,10 @@ use axum::{
     routing::get,
 };
 use include_dir::{Dir, include_dir};
+use tidings_http_server::HttpError;
 use tidings_protocol::ErrorCode;
 
-use super::json::Failed;
-
-/// Nothing inline, nothing from elsewhere, and no way for a script to turn text into markup.
+/// Forbids inline code, other origins, and any way for a script to turn text into markup.
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \
     connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; \
     require-trusted-types-for 'script'; trusted-types 'none'";
@@ -20,8 +19,8 @@ const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; i
 static PAGE: Dir = include_dir!("$CARGO_MANIFEST_DIR/../clients/web");
 static CLIENT: Dir = include_dir!("$CARGO_MANIFEST_DIR/../clients/js/src");
 
-/// The paths are those of `clients/`, so that the page's imports need no map.
-pub fn add_to<S: Clone + Send + Sync + 'static>(routes: Router<S>) -> Router<S> {
+/// The paths are those of `clients/`, so that the page's imports need no import map.
+pub fn add_to(routes: Router) -> Router {
     routes
         .route("/", get(async || file(&PAGE, "index.html")))
         .route("/web/{*path}", get(async |Path(path): Path<String>| file(&PAGE, &path)))
@@ -37,7 +36,7 @@ fn file(folder: &'static Dir, path: &str) -> Response {
         _ => "application/octet-stream",
     };
     let Some(file) = folder.get_file(path) else {
-        return Failed(ErrorCode::NotFound.because("no such file")).into_response();
+        return HttpError(ErrorCode::NotFound.because("no such file")).into_response();
     };
     let headers = [
         (header::CONTENT_TYPE, r#type),

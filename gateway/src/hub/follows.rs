@@ -1,5 +1,7 @@
-//! Which connections here get which channels' events. A follow is a span of ids, so it does not
-//! matter whether what was read from the store is older or newer than the commits heard so far.
+//! Tracks which connections on this node get which channels' events.
+//!
+//! A follow is held as a span of event ids. The result is then the same whether the rows read from
+//! the store are older or newer than the commits that this node has received.
 
 use std::{
     collections::{HashMap, HashSet, hash_map::Entry},
@@ -8,20 +10,20 @@ use std::{
 
 use tidings_protocol::{ConversationId, EventId};
 
-use super::Outbox;
+use super::outbox::Outbox;
 
-/// Changes that may wait for a connection's follows to be read. Beyond them it reads again.
+/// How many changes may queue up while a connection's follows are read. One more restarts the read.
 const WAITING_CHANGES: usize = 4096;
 
-/// The time in which a user followed a channel.
+/// The range of event ids in which a user followed a channel.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Span {
+pub struct FollowSpan {
     pub channel: ConversationId,
     pub joined: EventId,
     pub left: Option<EventId>,
 }
 
-impl Span {
+impl FollowSpan {
     pub fn holds(&self, id: EventId) -> bool {
         self.joined < id && self.left.is_none_or(|left| id < left)
     }
@@ -29,25 +31,25 @@ impl Span {
 
 /// A follow or an unfollow, by its event's id.
 #[derive(Clone, Copy)]
-pub struct Turn {
+pub struct FollowChange {
     pub channel: ConversationId,
     pub id: EventId,
     pub on: bool,
 }
 
-impl Turn {
-    fn apply(self, spans: &mut Vec<Span>) {
+impl FollowChange {
+    fn apply(self, spans: &mut Vec<FollowSpan>) {
         let Self { channel, id, on } = self;
         let mut own = spans.iter_mut().filter(|span| span.channel == channel);
         if !on {
             own.filter(|span| span.holds(id)).for_each(|span| span.left = Some(id));
         } else if !own.any(|span| span.joined == id) {
-            spans.push(Span { channel, joined: id, left: None });
+            spans.push(FollowSpan { channel, joined: id, left: None });
         }
     }
 }
 
-type Follower = (Arc<Outbox>, Vec<Span>);
+type Follower = (Arc<Outbox>, Vec<FollowSpan>);
 
 #[derive(Default)]
 pub struct Follows {
@@ -55,8 +57,8 @@ pub struct Follows {
     audiences: HashMap<ConversationId, HashMap<u64, Follower>>,
     /// By connection, for those that follow any.
     channels: HashMap<u64, HashSet<ConversationId>>,
-    /// By connection, while its follows are being read.
-    loading: HashMap<u64, Vec<Turn>>,
+    /// The queued changes of each connection whose follows are being read.
+    loading: HashMap<u64, Vec<FollowChange>>,
 }
 
 impl Follows {
@@ -82,19 +84,20 @@ impl Follows {
         self.loading.insert(outbox.id, Vec::new());
     }
 
-    /// After commits were missed, what is being read cannot be brought up to date.
+    /// Called after commits were missed, because the reads in progress can no longer be updated.
     pub fn abandon_loading(&mut self) {
         self.loading.clear();
     }
 
-    /// Brings what was read up to date, and subscribes to the spans that `is_ahead` says are not over.
+    /// Applies the queued changes to `spans`, and subscribes to those that have not ended.
+    /// `is_ahead` tells whether an id is beyond this node's position.
     pub fn finish_loading(
         &mut self,
         outbox: &Arc<Outbox>,
-        mut spans: Vec<Span>,
+        mut spans: Vec<FollowSpan>,
         is_ahead: impl Fn(EventId) -> bool,
-    ) -> Option<Vec<Span>> {
-        self.loading.remove(&outbox.id)?.into_iter().for_each(|turn| turn.apply(&mut spans));
+    ) -> Option<Vec<FollowSpan>> {
+        self.loading.remove(&outbox.id)?.into_iter().for_each(|change| change.apply(&mut spans));
         for span in spans.iter().filter(|span| span.left.is_none_or(&is_ahead)) {
             let mut own = self.take(outbox, span.channel);
             own.push(*span);
@@ -103,21 +106,21 @@ impl Follows {
         Some(spans)
     }
 
-    pub fn turn(&mut self, outbox: &Arc<Outbox>, turn: Turn) {
+    pub fn apply(&mut self, outbox: &Arc<Outbox>, change: FollowChange) {
         if let Entry::Occupied(mut waiting) = self.loading.entry(outbox.id) {
-            waiting.get_mut().push(turn);
+            waiting.get_mut().push(change);
             if waiting.get().len() > WAITING_CHANGES {
                 waiting.remove();
             }
             return;
         }
-        let mut spans = self.take(outbox, turn.channel);
-        turn.apply(&mut spans);
-        spans.retain(|span| span.left.is_none_or(|left| left > turn.id));
-        self.put(outbox, turn.channel, spans);
+        let mut spans = self.take(outbox, change.channel);
+        change.apply(&mut spans);
+        spans.retain(|span| span.left.is_none_or(|left| left > change.id));
+        self.put(outbox, change.channel, spans);
     }
 
-    fn take(&mut self, outbox: &Outbox, channel: ConversationId) -> Vec<Span> {
+    fn take(&mut self, outbox: &Outbox, channel: ConversationId) -> Vec<FollowSpan> {
         self.channels.get_mut(&outbox.id).map(|channels| channels.remove(&channel));
         let Entry::Occupied(mut audience) = self.audiences.entry(channel) else {
             return Vec::new();
@@ -129,7 +132,7 @@ impl Follows {
         spans.unwrap_or_default()
     }
 
-    fn put(&mut self, outbox: &Arc<Outbox>, channel: ConversationId, mut spans: Vec<Span>) {
+    fn put(&mut self, outbox: &Arc<Outbox>, channel: ConversationId, mut spans: Vec<FollowSpan>) {
         if !spans.is_empty() {
             spans.shrink_to_fit();
             self.channels.entry(outbox.id).or_default().insert(channel);
@@ -148,8 +151,9 @@ mod tests {
     #[test]
     fn posts_reach_a_follower_whenever_the_follows_were_read() {
         let channel = tidings_schema::ids::named(Kind::Channel, &[]);
-        let turn = |id| Turn { channel, id: EventId(id), on: id != 4 };
-        let turns = |from: u64, to| (from + 1..=to).filter(|id| id % 2 == 0 && *id < 8).map(turn);
+        let change = |id| FollowChange { channel, id: EventId(id), on: id != 4 };
+        let changes =
+            |from: u64, to| (from + 1..=to).filter(|id| id % 2 == 0 && *id < 8).map(change);
         for (began, read_at, finished) in
             (0..8).flat_map(|a| (a..8).flat_map(move |b| (a..8).map(move |c| (a, b, c))))
         {
@@ -157,11 +161,11 @@ mod tests {
                 (Follows::default(), Arc::new(Outbox::new(1, "a".parse().unwrap(), None, 0)));
             follows.begin_loading(&outbox);
             let mut stored = Vec::new();
-            turns(0, read_at).for_each(|turn| turn.apply(&mut stored));
-            turns(began, finished).for_each(|turn| follows.turn(&outbox, turn));
+            changes(0, read_at).for_each(|change| change.apply(&mut stored));
+            changes(began, finished).for_each(|change| follows.apply(&outbox, change));
             follows.finish_loading(&outbox, stored, |id| id.0 > finished).unwrap();
             for id in finished + 1..8 {
-                turns(id - 1, id).for_each(|turn| follows.turn(&outbox, turn));
+                changes(id - 1, id).for_each(|change| follows.apply(&outbox, change));
                 let gets = follows.audience(channel, EventId(id)).count() == 1;
                 assert!(
                     id % 2 == 0 || gets == [3, 7].contains(&id),

@@ -1,37 +1,38 @@
-//! Events as they wait in outboxes: encoded once for all their recipients here.
+//! Live events as they wait in outboxes. Each is encoded once for all its recipients on this node.
 
 use std::sync::Arc;
 
 use tidings_protocol::{ConversationId, EventId, UserId};
 use tidings_schema::{Delivery, Event, record::Message};
 
-pub struct Live {
+pub struct LiveEvent {
     pub id: EventId,
     pub json: String,
-    pub effect: Effect,
+    pub kind: LiveKind,
 }
 
-pub enum Effect {
-    None,
-    /// Changes whom the connection watches.
+/// Marks the events that need more than being written to the socket.
+pub enum LiveKind {
+    Other,
+    /// A contact was added or removed, which changes whose presence the connection watches.
     Contact(UserId, bool),
-    /// Kept so that it can be encoded again without the body.
+    /// The event is kept so that it can be encoded again if its message is deleted while it waits.
     HasBody(Event),
-    /// With the tombstone.
-    Deletes((ConversationId, u64), Box<Message>),
-    Dissolves(ConversationId),
+    /// A message was deleted, and this is its tombstone.
+    MessageDeleted((ConversationId, u64), Box<Message>),
+    ConversationDeleted(ConversationId),
 }
 
-impl Live {
+impl LiveEvent {
     pub fn has_body_in(&self, conversation: ConversationId) -> bool {
-        let Effect::HasBody(event) = &self.effect else { return false };
+        let LiveKind::HasBody(event) = &self.kind else { return false };
         event.points_at().is_some_and(|(own, _)| own == conversation)
     }
 
-    /// This event as it reads after `deletion`, if that takes its body away.
-    pub fn after(&self, deletion: &Self) -> Option<Self> {
-        let (Effect::HasBody(event), Effect::Deletes(deleted, tombstone)) =
-            (&self.effect, &deletion.effect)
+    /// Encodes this event again without its body, if `deletion` deletes its message.
+    pub fn redacted_by(&self, deletion: &Self) -> Option<Self> {
+        let (LiveKind::HasBody(event), LiveKind::MessageDeleted(deleted, tombstone)) =
+            (&self.kind, &deletion.kind)
         else {
             return None;
         };
@@ -39,40 +40,41 @@ impl Live {
         Some(Self {
             id: self.id,
             json: event.to_wire(self.id, Some(tombstone), false)?.encode(),
-            effect: Effect::None,
+            kind: LiveKind::Other,
         })
     }
 }
 
-/// A delivery's forms, each made when its first recipient turns up.
-pub struct Encoded<'a> {
+/// A delivery's two encodings, each made when first needed: one for the user whom
+/// [`Event::insider`] names, and one for everybody else.
+pub struct EncodedDelivery<'a> {
     delivery: &'a Delivery,
     insider: Option<&'a UserId>,
-    forms: [Option<Arc<Live>>; 2],
+    encodings: [Option<Arc<LiveEvent>>; 2],
 }
 
-impl<'a> Encoded<'a> {
+impl<'a> EncodedDelivery<'a> {
     pub fn new(delivery: &'a Delivery) -> Self {
-        Self { delivery, insider: delivery.event.insider(), forms: [None, None] }
+        Self { delivery, insider: delivery.event.insider(), encodings: [None, None] }
     }
 
-    pub fn for_user(&mut self, user: &UserId) -> Option<&Arc<Live>> {
+    pub fn for_user(&mut self, user: &UserId) -> Option<&Arc<LiveEvent>> {
         let (Delivery { id, event, message, .. }, is_insider) =
             (self.delivery, self.insider == Some(user));
-        let form = &mut self.forms[usize::from(is_insider)];
-        if form.is_none() {
+        let encoding = &mut self.encodings[usize::from(is_insider)];
+        if encoding.is_none() {
             let json = event.to_wire(*id, message.as_ref(), is_insider)?.encode();
-            let effect = match event {
-                Event::Contact { user, on } => Effect::Contact(user.clone(), *on),
+            let kind = match event {
+                Event::Contact { user, on } => LiveKind::Contact(user.clone(), *on),
                 Event::Deleted { conversation, seq, .. } => {
-                    Effect::Deletes((*conversation, *seq), Box::new(message.clone()?))
+                    LiveKind::MessageDeleted((*conversation, *seq), Box::new(message.clone()?))
                 }
-                Event::Dissolved { conversation } => Effect::Dissolves(*conversation),
-                other if other.points_at().is_some() => Effect::HasBody(other.clone()),
-                _ => Effect::None,
+                Event::Dissolved { conversation } => LiveKind::ConversationDeleted(*conversation),
+                other if other.points_at().is_some() => LiveKind::HasBody(other.clone()),
+                _ => LiveKind::Other,
             };
-            *form = Some(Arc::new(Live { id: *id, json, effect }));
+            *encoding = Some(Arc::new(LiveEvent { id: *id, json, kind }));
         }
-        form.as_ref()
+        encoding.as_ref()
     }
 }

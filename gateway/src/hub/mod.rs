@@ -1,59 +1,52 @@
-//! Hands committed events to the connections on this gateway.
+//! Fan-out: puts each committed event in the outboxes of its recipients' connections on this node.
 
 mod follows;
 mod live;
 mod outbox;
 
-use std::{
-    collections::hash_map::Entry,
-    sync::{
-        Arc,
-        atomic::{AtomicU64, Ordering},
-    },
-};
+use std::{collections::hash_map::Entry, sync::Arc};
 
 use foldhash::{HashMap, HashMapExt};
-pub use follows::Span;
-pub use live::{Effect, Live};
-pub use outbox::Outbox;
+pub use follows::FollowSpan;
+pub use live::LiveKind;
+pub use outbox::{Outbox, close_for};
 use parking_lot::Mutex;
-use prometheus_client::metrics::counter::Counter;
+use prometheus_client::{metrics::counter::Counter, registry::Registry};
 use tidings_bus::{CommitNotification, messages::typing::Typing};
 use tidings_protocol::{
     EventId, Kind, Name, UserId,
     event::MemberChange,
     frame::{self, Frame},
 };
+use tidings_queries::NodePosition;
 use tidings_schema::{
     Checkpoint, Cursor, Dataset, Event, Recipients, Retention,
     ids::{first_id_at, kind_of},
 };
-use tokio::sync::Notify;
 
 use self::{
-    follows::{Follows, Turn},
-    live::Encoded,
+    follows::{FollowChange, Follows},
+    live::EncodedDelivery,
 };
 
 pub struct Hub {
     dataset: Arc<Dataset>,
     state: Mutex<State>,
-    /// By lane. Moves only after the events up to it are in the outboxes.
-    position: Box<[AtomicU64]>,
-    moved: Notify,
+    /// Advances only after the events up to it are in the outboxes, and under the lock of `state`.
+    position: Arc<NodePosition>,
     overflows: Counter,
 }
 
 struct State {
     users: HashMap<UserId, Vec<Arc<Outbox>>>,
     follows: Follows,
-    /// By lane.
+    /// The inbox retention of each lane.
     retention: Vec<Retention>,
-    connections_ever: u64,
+    last_connection_id: u64,
 }
 
 impl State {
-    /// Oldest first.
+    /// Returns every outbox, oldest first.
     fn outboxes(&self) -> Vec<Arc<Outbox>> {
         let mut all: Vec<_> = self.users.values().flatten().cloned().collect();
         all.sort_unstable_by_key(|outbox| outbox.id);
@@ -62,20 +55,25 @@ impl State {
 }
 
 impl Hub {
-    pub fn new(dataset: Arc<Dataset>, checkpoints: &[Checkpoint], overflows: Counter) -> Self {
+    pub fn new(
+        dataset: Arc<Dataset>,
+        position: Arc<NodePosition>,
+        checkpoints: &[Checkpoint],
+        registry: &mut Registry,
+    ) -> Self {
         let retention = checkpoints.iter().map(|checkpoint| checkpoint.retention.clone()).collect();
-        let position =
-            checkpoints.iter().map(|checkpoint| AtomicU64::new(checkpoint.last_id.0)).collect();
+        let overflows = Counter::default();
+        let help = "Times that a reader was too slow for live events";
+        registry.register("queue_overflows", help, overflows.clone());
         Self {
             dataset,
             state: Mutex::new(State {
                 users: HashMap::new(),
                 follows: Follows::default(),
                 retention,
-                connections_ever: 0,
+                last_connection_id: 0,
             }),
             position,
-            moved: Notify::new(),
             overflows,
         }
     }
@@ -83,8 +81,8 @@ impl Hub {
     /// The outbox takes no events until [`Hub::begin_buffering`].
     pub fn join(&self, user: &UserId, device: Option<Name>, now_ms: u64) -> Arc<Outbox> {
         let mut state = self.state.lock();
-        state.connections_ever += 1;
-        let outbox = Arc::new(Outbox::new(state.connections_ever, user.clone(), device, now_ms));
+        state.last_connection_id += 1;
+        let outbox = Arc::new(Outbox::new(state.last_connection_id, user.clone(), device, now_ms));
         state.users.entry(user.clone()).or_default().push(outbox.clone());
         outbox
     }
@@ -109,23 +107,13 @@ impl Hub {
     }
 
     pub fn position(&self) -> Cursor {
-        self.dataset.place(self.position.iter().map(|id| EventId(id.load(Ordering::Acquire))))
-    }
-
-    pub async fn reach(&self, cursor: &Cursor) {
-        loop {
-            let moved = self.moved.notified();
-            if self.position().covers(cursor) {
-                return;
-            }
-            moved.await;
-        }
+        self.position.get()
     }
 
     /// Call before reading the user's follows, so that changes to them in the meantime are kept.
     pub fn begin_loading(&self, outbox: &Outbox) {
         let mut state = self.state.lock();
-        // A catch-up may take its last step after its connection has left.
+        // A catch-up may make its last read after its connection has left.
         if state
             .users
             .get(&outbox.user)
@@ -135,22 +123,25 @@ impl Hub {
         }
     }
 
-    /// Everything up to the returned position is in the store; everything after it goes to the outbox.
-    /// The spans come back brought up to date. `None` if they must be read again.
+    /// Switches a connection to live events. Every event up to the returned position is in the
+    /// store, and every later one goes to the outbox. None is missed, because [`Hub::publish`] holds
+    /// the same lock for a whole commit.
+    ///
+    /// Also returns `spans`, updated with the follows and unfollows since [`Hub::begin_loading`].
+    /// Returns `None` if some of those were missed, so that the spans must be read again.
     pub fn begin_buffering(
         &self,
         outbox: &Arc<Outbox>,
-        spans: Vec<Span>,
-    ) -> Option<(Cursor, Vec<Span>)> {
-        let mut between_commits = self.state.lock();
+        spans: Vec<FollowSpan>,
+    ) -> Option<(Cursor, Vec<FollowSpan>)> {
+        let mut state = self.state.lock();
         let position = self.position();
-        let spans =
-            between_commits.follows.finish_loading(outbox, spans, |id| !position.has_seen(id))?;
+        let spans = state.follows.finish_loading(outbox, spans, |id| !position.has_seen(id))?;
         outbox.restart(true);
         Some((position, spans))
     }
 
-    /// The earliest place from which nothing up to `goal` has expired.
+    /// The earliest cursor from which a replay up to `goal` meets no expired event.
     pub fn floor(&self, goal: &Cursor, now_ms: u64) -> Cursor {
         let state = self.state.lock();
         let floors = state
@@ -160,19 +151,19 @@ impl Hub {
         self.dataset.place(floors.zip(goal.lanes()).map(|(floor, goal)| EventId(floor).min(*goal)))
     }
 
-    pub fn publish(&self, step: &CommitNotification) {
+    pub fn publish(&self, commit: &CommitNotification) {
         let mut state = self.state.lock();
-        if step.after_gap {
+        if commit.after_gap {
             tracing::info!(
-                lane = step.lane,
+                lane = commit.lane,
                 "missed some commits, so every connection catches up from the store"
             );
             state.outboxes().iter().for_each(|outbox| outbox.restart(false));
             state.follows.abandon_loading();
         }
         let State { users, follows, retention, .. } = &mut *state;
-        for delivery in &step.events.deliveries {
-            let mut encoded = Encoded::new(delivery);
+        for delivery in &commit.events.deliveries {
+            let mut encoded = EncodedDelivery::new(delivery);
             let mut push = |outbox: &Arc<Outbox>| {
                 if encoded.for_user(&outbox.user).is_some_and(|live| outbox.push(live)) {
                     self.overflows.inc();
@@ -183,18 +174,16 @@ impl Hub {
                     follows.audience(*channel, delivery.id).for_each(push)
                 }
                 Recipients::Users(recipients) => {
-                    let turn = turn(delivery.id, &delivery.event);
+                    let change = follow_change(delivery.id, &delivery.event);
                     for outbox in recipients.iter().filter_map(|user| users.get(user)).flatten() {
-                        turn.into_iter().for_each(|turn| follows.turn(outbox, turn));
+                        change.into_iter().for_each(|change| follows.apply(outbox, change));
                         push(outbox);
                     }
                 }
             }
         }
-        let lane = usize::from(step.lane);
-        retention[lane].clone_from(&step.events.retention);
-        self.position[lane].store(step.events.last_id.0, Ordering::Release);
-        self.moved.notify_waiters();
+        retention[usize::from(commit.lane)].clone_from(&commit.events.retention);
+        self.position.advance(commit.lane, commit.events.last_id);
     }
 
     pub fn show_typing(&self, Typing { conversation, user, recipients }: &Typing) {
@@ -213,10 +202,11 @@ impl Hub {
     }
 }
 
-/// A channel's membership event goes only to the user whom it is about.
-fn turn(id: EventId, event: &Event) -> Option<Turn> {
+/// A channel's membership event goes only to the user whom it is about, so it always changes its
+/// recipient's own follows.
+fn follow_change(id: EventId, event: &Event) -> Option<FollowChange> {
     let Event::Membership { conversation: channel, change, .. } = *event else { return None };
-    (kind_of(channel) == Kind::Channel && change != MemberChange::Role).then_some(Turn {
+    (kind_of(channel) == Kind::Channel && change != MemberChange::Role).then_some(FollowChange {
         channel,
         id,
         on: change == MemberChange::Added,

@@ -1,18 +1,19 @@
-//! What waits for one connection. Nothing here ever waits for the connection.
+//! One connection's queues of outgoing frames. Adding to them never waits for the connection.
 
 use std::{collections::HashMap, sync::Arc, task::Waker};
 
 use futures_util::task::AtomicWaker;
 use parking_lot::Mutex;
-use tidings_protocol::{Name, Presence, UserId};
+use tidings_api::access::reason;
+use tidings_protocol::{Name, Presence, UserId, close};
 use tidings_schema::access::{Access, AccessCheck, AccessDenial};
 
-use super::{Effect, Live};
-use crate::{access::close_for, connection::Close};
+use super::live::{LiveEvent, LiveKind};
+use crate::close::Close;
 
 /// Beyond this a connection's events are dropped, and it reads them from the store instead.
 const QUEUE_BYTES: usize = 1 << 20;
-/// More than this are dropped.
+/// Typing frames beyond this number are dropped.
 const TYPING_FRAMES: usize = 64;
 
 pub struct Outbox {
@@ -21,29 +22,29 @@ pub struct Outbox {
     pub device: Option<Name>,
     /// When its connection said `hello`.
     pub since: u64,
-    waiting: Mutex<Waiting>,
+    queues: Mutex<Queues>,
     waker: AtomicWaker,
 }
 
 #[derive(Default)]
-struct Waiting {
+struct Queues {
     /// `None` from when an event was dropped until the connection begins to catch up.
-    events: Option<Vec<Arc<Live>>>,
+    events: Option<Vec<Arc<LiveEvent>>>,
     bytes: usize,
-    /// Only each user's latest, so it is bounded by the watches.
+    /// Holds only each user's latest state, so the limit on watches bounds it.
     presence: HashMap<UserId, Presence>,
     typing: Vec<Arc<str>>,
-    pass: AccessCheck,
+    access_check: AccessCheck,
     close: Option<Close>,
 }
 
 impl Outbox {
     pub(super) fn new(id: u64, user: UserId, device: Option<Name>, since: u64) -> Self {
-        Self { id, user, device, since, waiting: Mutex::default(), waker: AtomicWaker::new() }
+        Self { id, user, device, since, queues: Mutex::default(), waker: AtomicWaker::new() }
     }
 
-    fn change<T>(&self, change: impl FnOnce(&mut Waiting) -> T) -> T {
-        let outcome = change(&mut self.waiting.lock());
+    fn update<T>(&self, update: impl FnOnce(&mut Queues) -> T) -> T {
+        let outcome = update(&mut self.queues.lock());
         self.wake();
         outcome
     }
@@ -53,87 +54,96 @@ impl Outbox {
     }
 
     /// Returns whether this event overflowed the queue.
-    pub(super) fn push(&self, event: &Arc<Live>) -> bool {
-        self.change(|waiting| {
-            let Some(events) = &mut waiting.events else { return false };
-            if let Effect::Deletes(..) = event.effect {
+    pub(super) fn push(&self, event: &Arc<LiveEvent>) -> bool {
+        self.update(|queues| {
+            let Some(events) = &mut queues.events else { return false };
+            if let LiveKind::MessageDeleted(..) = event.kind {
                 for earlier in events.iter_mut() {
                     earlier
-                        .after(event)
+                        .redacted_by(event)
                         .into_iter()
-                        .for_each(|emptied| *earlier = Arc::new(emptied));
+                        .for_each(|redacted| *earlier = Arc::new(redacted));
                 }
             }
             // The store no longer serves these bodies, so the connection reads the events there.
-            if let Effect::Dissolves(conversation) = event.effect
+            if let LiveKind::ConversationDeleted(conversation) = event.kind
                 && events.iter().any(|earlier| earlier.has_body_in(conversation))
             {
-                waiting.events = None;
+                queues.events = None;
                 return false;
             }
-            waiting.bytes += event.json.len();
+            queues.bytes += event.json.len();
             events.push(event.clone());
-            waiting.events.take_if(|_| waiting.bytes > QUEUE_BYTES).is_some()
+            queues.events.take_if(|_| queues.bytes > QUEUE_BYTES).is_some()
         })
     }
 
-    /// Empties the queue, and either starts it afresh or leaves it off.
+    /// Empties the event queue. Unless `is_on`, it stays off, which makes the connection catch up.
     pub(super) fn restart(&self, is_on: bool) {
-        self.change(|waiting| (waiting.events, waiting.bytes) = (is_on.then(Vec::new), 0));
+        self.update(|queues| (queues.events, queues.bytes) = (is_on.then(Vec::new), 0));
     }
 
-    pub fn show(&self, presence: Presence) {
-        self.change(|waiting| waiting.presence.insert(presence.user.clone(), presence));
+    pub fn show_presence(&self, presence: Presence) {
+        self.update(|queues| queues.presence.insert(presence.user.clone(), presence));
     }
 
     pub(super) fn show_typing(&self, frame: &Arc<str>) {
-        self.change(|waiting| {
-            waiting.typing.extend((waiting.typing.len() < TYPING_FRAMES).then(|| frame.clone()))
+        self.update(|queues| {
+            queues.typing.extend((queues.typing.len() < TYPING_FRAMES).then(|| frame.clone()))
         });
     }
 
     pub fn take_typing(&self) -> Vec<Arc<str>> {
-        std::mem::take(&mut self.waiting.lock().typing)
+        std::mem::take(&mut self.queues.lock().typing)
     }
 
-    pub fn unshow(&self, user: &UserId) {
-        self.waiting.lock().presence.remove(user);
+    pub fn discard_presence(&self, user: &UserId) {
+        self.queues.lock().presence.remove(user);
     }
 
     pub fn close(&self, close: Close) {
-        self.change(|waiting| waiting.close = waiting.close.or(Some(close)));
+        self.update(|queues| queues.close = queues.close.or(Some(close)));
     }
 
-    /// Of the token that the connection holds from now on.
+    /// Records the `iat` of the connection's current token, for later revocations.
     pub fn set_issued_at(&self, issued_at: Option<u64>) {
-        self.waiting.lock().pass.issued_at = issued_at;
+        self.queues.lock().access_check.issued_at = issued_at;
     }
 
-    /// Closes the connection if this bars it.
-    pub fn check(&self, access: &Access, now_ms: u64) -> Option<AccessDenial> {
-        let bar = self.waiting.lock().pass.check(access, now_ms);
-        bar.inspect(|bar| self.close(close_for(*bar)))
+    /// Closes the connection if `access` no longer allows it.
+    pub fn check_access(&self, access: &Access, now_ms: u64) -> Option<AccessDenial> {
+        let denial = self.queues.lock().access_check.check(access, now_ms);
+        denial.inspect(|denial| self.close(close_for(*denial)))
     }
 
-    /// Has the connection woken at the next change, and tells it whether to close.
-    pub fn attend(&self, waker: &Waker) -> Option<Close> {
+    /// Wakes the connection at the next change. Returns the reason if it must close.
+    pub fn register_waker(&self, waker: &Waker) -> Option<Close> {
         self.waker.register(waker);
-        self.waiting.lock().close
+        self.queues.lock().close
     }
 
     /// `None` if events were dropped.
-    pub fn take_events(&self) -> Option<Vec<Arc<Live>>> {
-        let mut waiting = self.waiting.lock();
-        waiting.bytes = 0;
-        waiting.events.as_mut().map(std::mem::take)
+    pub fn take_events(&self) -> Option<Vec<Arc<LiveEvent>>> {
+        let mut queues = self.queues.lock();
+        queues.bytes = 0;
+        queues.events.as_mut().map(std::mem::take)
     }
 
     pub fn has_events(&self) -> bool {
-        self.waiting.lock().events.as_ref().is_none_or(|events| !events.is_empty())
+        self.queues.lock().events.as_ref().is_none_or(|events| !events.is_empty())
     }
 
     pub fn take_presence(&self) -> Option<Vec<Presence>> {
-        let presence = &mut self.waiting.lock().presence;
+        let presence = &mut self.queues.lock().presence;
         (!presence.is_empty()).then(|| std::mem::take(presence).into_values().collect())
     }
+}
+
+pub fn close_for(denial: AccessDenial) -> Close {
+    let code = match denial {
+        AccessDenial::Banned | AccessDenial::Erasing => close::BANNED,
+        AccessDenial::Revoked => close::BAD_TOKEN,
+        AccessDenial::Kicked => close::EVICTED,
+    };
+    Close(code, reason(denial))
 }

@@ -1,33 +1,40 @@
-//! Keeps a session of reports going with each shard's owner.
+//! Sends numbered reports to each shard's owner. After a failure, a new session reports everything.
 
 use std::{sync::Arc, time::Duration};
 
+use parking_lot::Mutex;
 use tidings_bus::{
     Bus,
     messages::presence::{HEARTBEAT, Report, ReportNow},
 };
-use tokio::time::timeout;
+use tidings_schema::Lanes;
+use tokio::{sync::Notify, time::timeout};
 
-use super::Shard;
-use crate::Gateway;
+use super::table::Table;
 
-const REPORT_PATIENCE: Duration = Duration::from_secs(2);
-const RETRY: Duration = Duration::from_millis(250);
+const REPORT_TIMEOUT: Duration = Duration::from_secs(2);
+const RETRY_DELAY: Duration = Duration::from_millis(250);
 
-pub fn start_links(gateway: &Arc<Gateway>) {
-    for index in gateway.dataset.lanes.all() {
-        let gateway = gateway.clone();
-        tokio::spawn(async move {
-            link(&gateway.bus, &gateway.presences.shards[usize::from(index)], index).await;
-        });
+#[derive(Default)]
+pub struct Shard {
+    pub table: Mutex<Table>,
+    pub report_needed: Notify,
+    /// Signalled when a report that left no change unsent has been answered, or any report fails.
+    pub reported: Notify,
+}
+
+pub fn start(bus: &Bus, lanes: Lanes, shards: &Arc<[Shard]>) {
+    for index in lanes.all() {
+        let (bus, shards) = (bus.clone(), shards.clone());
+        tokio::spawn(async move { link(&bus, &shards[usize::from(index)], index).await });
     }
-    let (gateway, mut pokes) = (gateway.clone(), gateway.bus.subscribe::<ReportNow>());
+    let (bus, shards, mut requests) = (bus.clone(), shards.clone(), bus.subscribe::<ReportNow>());
     tokio::spawn(async move {
-        while let Some(poke) = pokes.recv().await {
-            if poke.gateway.is_none_or(|id| id == gateway.bus.node_id())
-                && let Some(shard) = gateway.presences.shards.get(usize::from(poke.shard))
+        while let Some(request) = requests.recv().await {
+            if request.gateway.is_none_or(|id| id == bus.node_id())
+                && let Some(shard) = shards.get(usize::from(request.shard))
             {
-                shard.due.notify_one();
+                shard.report_needed.notify_one();
             }
         }
     });
@@ -38,7 +45,7 @@ async fn link(bus: &Bus, shard: &Shard, index: u16) {
         run_session(bus, shard, index, session).await;
         shard.table.lock().end_session();
         shard.reported.notify_waiters();
-        tokio::time::sleep(RETRY).await;
+        tokio::time::sleep(RETRY_DELAY).await;
     }
 }
 
@@ -46,20 +53,20 @@ async fn link(bus: &Bus, shard: &Shard, index: u16) {
 async fn run_session(bus: &Bus, shard: &Shard, index: u16, session: u64) -> Option<()> {
     let call = async |number, changes, complete| {
         let report = Report { gateway: bus.node_id(), session, number, changes, complete };
-        bus.call(index, report, REPORT_PATIENCE).await.ok().flatten()
+        bus.call(index, report, REPORT_TIMEOUT).await.ok().flatten()
     };
-    // Empty, so that nothing is gathered while the shard has no owner.
+    // The first report is empty, so that the full state is not collected while there is no owner.
     let owner = call(0, Vec::new(), false).await?.owner;
     shard.table.lock().begin_session();
     for number in 1.. {
         let (changes, complete) = shard.table.lock().take_changes()?;
-        // Another owner believes that its earlier answers were heard.
+        // A different owner assumes that this node got its earlier replies, so the session ends.
         let reply = call(number, changes, complete).await.filter(|one| one.owner == owner)?;
         let more = reply.more;
-        shard.table.lock().learn(reply);
+        shard.table.lock().apply_reply(reply);
         if complete && !more {
             shard.reported.notify_waiters();
-            drop(timeout(HEARTBEAT, shard.due.notified()).await);
+            drop(timeout(HEARTBEAT, shard.report_needed.notified()).await);
         }
     }
     None
@@ -80,23 +87,23 @@ mod tests {
         let (name, version, roles) = Default::default();
         let bus = Bus::in_process(Node { id: 1, name, version, roles, started_at: 0 });
         let (shard, user): (Shard, UserId) = (Shard::default(), "alice".parse().unwrap());
-        let _asker = shard.table.lock().ask(&user);
+        let _lookup = shard.table.lock().request_once(&user);
         let mut reports = bus.serve::<Report>(0);
         let answer = async {
-            let mut heard = Vec::new();
+            let mut received = Vec::new();
             for owner in [7, 7, 7, 8, 8, 8] {
                 let (report, responder) = reports.next().await.unwrap();
-                heard.push((report.session, report.changes));
+                received.push((report.session, report.changes));
                 responder.reply(Some(ReportReply { owner, more: true, ..ReportReply::default() }));
             }
-            heard
+            received
         };
-        let heard = tokio::select! {
-            heard = answer => heard,
+        let received = tokio::select! {
+            received = answer => received,
             () = link(&bus, &shard, 0) => unreachable!(),
         };
         let watch = vec![PresenceUpdate::Watch { user, on: true }];
-        assert_eq!(heard[1..4], [(0, watch.clone()), (0, vec![]), (0, vec![])]);
-        assert_eq!(heard[4..], [(1, vec![]), (1, watch)]);
+        assert_eq!(received[1..4], [(0, watch.clone()), (0, vec![]), (0, vec![])]);
+        assert_eq!(received[4..], [(1, vec![]), (1, watch)]);
     }
 }

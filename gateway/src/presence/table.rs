@@ -10,24 +10,24 @@ use tidings_protocol::{Presence, PresenceState, UserId};
 use tidings_schema::Privacy;
 use tokio::sync::oneshot;
 
-use crate::{connection::Close, hub::Outbox};
+use crate::{close::Close, hub::Outbox};
 
 /// Keeps a report well within one message on the bus.
 const CHANGES_PER_REPORT: usize = 2000;
-/// Beyond this it is cheaper to start a new session.
-const UNREPORTED: usize = 1_000_000;
-/// Bounds what is kept while the owner is out of reach.
-const DEPARTURES: usize = 10_000;
+/// With more unreported changes than this, it is cheaper to start a new session.
+const MAX_UNREPORTED: usize = 1_000_000;
+/// The most departures that are remembered while the shard's owner cannot be reached.
+const MAX_DEPARTURES: usize = 10_000;
 
 #[derive(Clone)]
-pub struct Known {
+pub struct KnownPresence {
     state: PresenceState,
     last_seen: Option<u64>,
     privacy: Arc<Privacy>,
 }
 
-impl Known {
-    /// A hidden user looks like one who was never here.
+impl KnownPresence {
+    /// A user who hides from `viewer` looks like one who has never connected.
     pub fn shown_to(&self, viewer: &UserId, user: &UserId) -> Presence {
         let (state, last_seen) = if self.privacy.shows(user, viewer) {
             (self.state, self.last_seen)
@@ -41,41 +41,41 @@ impl Known {
 struct Watcher {
     outbox: Arc<Outbox>,
     shown: Option<(PresenceState, Option<u64>)>,
-    /// It is about to be answered, so it needs no frame.
+    /// Its `presence.watch` is about to be answered with the state, so it needs no separate frame.
     is_waiting: bool,
 }
 
 impl Watcher {
-    /// What to show it, if that differs from what it was last shown.
-    fn update(&mut self, user: &UserId, known: &Known) -> Option<Presence> {
+    /// Returns the presence to show, if it differs from what the watcher was last shown.
+    fn update(&mut self, user: &UserId, known: &KnownPresence) -> Option<Presence> {
         let presence = known.shown_to(&self.outbox.user, user);
         let shown = Some((presence.state, presence.last_seen));
         (std::mem::replace(&mut self.shown, shown) != shown).then_some(presence)
     }
 
-    fn notify(&mut self, user: &UserId, known: &Known) {
+    fn notify(&mut self, user: &UserId, known: &KnownPresence) {
         if !self.is_waiting
             && let Some(presence) = self.update(user, known)
         {
-            self.outbox.show(presence);
+            self.outbox.show_presence(presence);
         }
     }
 }
 
 #[derive(Default)]
-struct Target {
-    known: Option<Known>,
+struct WatchedUser {
+    known: Option<KnownPresence>,
     watchers: HashMap<u64, Watcher>,
-    askers: Vec<oneshot::Sender<Known>>,
+    lookups: Vec<oneshot::Sender<KnownPresence>>,
 }
 
-struct Connected {
+struct LocalConnection {
     outbox: Arc<Outbox>,
     state: PresenceState,
 }
 
-impl Connected {
-    fn change(&self) -> PresenceUpdate {
+impl LocalConnection {
+    fn to_update(&self) -> PresenceUpdate {
         PresenceUpdate::Connection {
             user: self.outbox.user.clone(),
             id: self.outbox.id,
@@ -87,59 +87,60 @@ impl Connected {
 
 #[derive(Default)]
 pub struct Table {
-    connections: HashMap<u64, Connected>,
-    targets: HashMap<UserId, Target>,
-    /// `None` between sessions: the next one starts by telling everything.
+    connections: HashMap<u64, LocalConnection>,
+    watched_users: HashMap<UserId, WatchedUser>,
+    /// `None` between sessions: the next one starts by reporting the full state.
     unreported: Option<VecDeque<PresenceUpdate>>,
-    /// When users left, until the owner has heard: a session that fails takes its changes with it.
+    /// When users disconnected. It is kept until the owner has been told, because a failed session
+    /// loses its unreported changes.
     departures: HashMap<UserId, u64>,
 }
 
 impl Table {
     fn report(&mut self, change: PresenceUpdate) {
-        self.unreported.take_if(|changes| changes.len() > UNREPORTED);
+        self.unreported.take_if(|changes| changes.len() > MAX_UNREPORTED);
         self.unreported.iter_mut().for_each(|changes| changes.push_back(change.clone()));
     }
 
     /// `Offline` removes the connection.
     pub fn set(&mut self, outbox: &Arc<Outbox>, state: PresenceState, now_ms: u64) {
-        let connected = Connected { outbox: outbox.clone(), state };
-        self.report(connected.change());
+        let connected = LocalConnection { outbox: outbox.clone(), state };
+        self.report(connected.to_update());
         if state != PresenceState::Offline {
             self.connections.insert(outbox.id, connected);
         } else if self.connections.remove(&outbox.id).is_some()
-            && self.departures.len() < DEPARTURES
+            && self.departures.len() < MAX_DEPARTURES
         {
             self.departures.insert(outbox.user.clone(), now_ms);
         }
     }
 
-    /// The user has been erased.
+    /// Drops an erased user's departure, so that no last-seen time is stored for them.
     pub fn forget(&mut self, user: &UserId) {
         self.departures.remove(user);
     }
 
-    fn target(&mut self, user: &UserId) -> &mut Target {
-        if !self.targets.contains_key(user) {
+    fn watched(&mut self, user: &UserId) -> &mut WatchedUser {
+        if !self.watched_users.contains_key(user) {
             self.report(PresenceUpdate::Watch { user: user.clone(), on: true });
         }
-        self.targets.entry(user.clone()).or_default()
+        self.watched_users.entry(user.clone()).or_default()
     }
 
     fn drop_if_unwanted(&mut self, user: &UserId) {
         if self
-            .targets
+            .watched_users
             .get(user)
-            .is_some_and(|target| target.watchers.is_empty() && target.askers.is_empty())
+            .is_some_and(|watched| watched.watchers.is_empty() && watched.lookups.is_empty())
         {
-            self.targets.remove(user);
+            self.watched_users.remove(user);
             self.report(PresenceUpdate::Watch { user: user.clone(), on: false });
         }
     }
 
     /// With `is_waiting`, a new watcher is shown nothing until [`Table::answer`].
     pub fn watch(&mut self, outbox: &Arc<Outbox>, user: &UserId, is_waiting: bool) {
-        let Target { known, watchers, .. } = self.target(user);
+        let WatchedUser { known, watchers, .. } = self.watched(user);
         let watcher = watchers.entry(outbox.id).or_insert_with(|| Watcher {
             outbox: outbox.clone(),
             shown: None,
@@ -150,7 +151,7 @@ impl Table {
     }
 
     pub fn answer(&mut self, outbox: &Outbox, user: &UserId) -> Option<Presence> {
-        let Target { known, watchers, .. } = self.targets.get_mut(user)?;
+        let WatchedUser { known, watchers, .. } = self.watched_users.get_mut(user)?;
         let (known, watcher) = (known.as_ref()?, watchers.get_mut(&outbox.id)?);
         watcher.is_waiting = false;
         watcher.update(user, known);
@@ -158,44 +159,47 @@ impl Table {
     }
 
     pub fn unwatch(&mut self, outbox: &Outbox, user: &UserId) {
-        if let Some(target) = self.targets.get_mut(user) {
-            target.watchers.remove(&outbox.id);
+        if let Some(watched) = self.watched_users.get_mut(user) {
+            watched.watchers.remove(&outbox.id);
         }
-        outbox.unshow(user);
+        outbox.discard_presence(user);
         self.drop_if_unwanted(user);
     }
 
-    pub fn ask(&mut self, user: &UserId) -> oneshot::Receiver<Known> {
-        let (target, (asker, answer)) = (self.target(user), oneshot::channel());
-        match &target.known {
-            Some(known) => drop(asker.send(known.clone())),
+    /// Looks up a user's presence without watching it.
+    pub fn request_once(&mut self, user: &UserId) -> oneshot::Receiver<KnownPresence> {
+        let (watched, (lookup, answer)) = (self.watched(user), oneshot::channel());
+        match &watched.known {
+            Some(known) => drop(lookup.send(known.clone())),
             None => {
-                // While no answer comes, those who have given up would pile up.
-                if target.askers.len() == target.askers.capacity() {
-                    target.askers.retain(|asker| !asker.is_closed());
+                // Drop the lookups that timed out, which would pile up while the owner is silent.
+                if watched.lookups.len() == watched.lookups.capacity() {
+                    watched.lookups.retain(|lookup| !lookup.is_closed());
                 }
-                target.askers.push(asker);
+                watched.lookups.push(lookup);
             }
         }
         answer
     }
 
     pub fn begin_session(&mut self) {
-        let watches =
-            self.targets.keys().map(|user| PresenceUpdate::Watch { user: user.clone(), on: true });
+        let watches = self
+            .watched_users
+            .keys()
+            .map(|user| PresenceUpdate::Watch { user: user.clone(), on: true });
         let left = self
             .departures
             .iter()
             .map(|(user, at)| PresenceUpdate::Left { user: user.clone(), at: *at });
-        let connections = self.connections.values().map(Connected::change);
+        let connections = self.connections.values().map(LocalConnection::to_update);
         self.unreported = Some(left.chain(connections).chain(watches).collect());
     }
 
     pub fn end_session(&mut self) {
         self.unreported = None;
-        self.targets.retain(|_, target| {
-            target.askers.retain(|asker| !asker.is_closed());
-            !target.watchers.is_empty() || !target.askers.is_empty()
+        self.watched_users.retain(|_, watched| {
+            watched.lookups.retain(|lookup| !lookup.is_closed());
+            !watched.watchers.is_empty() || !watched.lookups.is_empty()
         });
     }
 
@@ -207,7 +211,7 @@ impl Table {
         Some((changes, unreported.is_empty()))
     }
 
-    pub fn learn(&mut self, reply: ReportReply) {
+    pub fn apply_reply(&mut self, reply: ReportReply) {
         if self.unreported.as_ref().is_some_and(VecDeque::is_empty) {
             self.departures = HashMap::new();
         }
@@ -215,20 +219,20 @@ impl Table {
             connected.outbox.close(Close::EVICTED);
         }
         for UserPresence { user, state, last_seen, provisional, privacy } in reply.presences {
-            let Some(target) = self.targets.get_mut(&user) else { continue };
-            let Some(privacy) = privacy.or_else(|| Some(target.known.as_ref()?.privacy.clone()))
+            let Some(watched) = self.watched_users.get_mut(&user) else { continue };
+            let Some(privacy) = privacy.or_else(|| Some(watched.known.as_ref()?.privacy.clone()))
             else {
                 continue;
             };
-            let kept = target
+            let kept = watched
                 .known
                 .as_ref()
                 .filter(|_| provisional)
                 .map(|known| (known.state, known.last_seen));
             let (state, last_seen) = kept.unwrap_or((state, last_seen));
-            let known = target.known.insert(Known { state, last_seen, privacy });
-            target.watchers.values_mut().for_each(|watcher| watcher.notify(&user, known));
-            target.askers.drain(..).for_each(|asker| drop(asker.send(known.clone())));
+            let known = watched.known.insert(KnownPresence { state, last_seen, privacy });
+            watched.watchers.values_mut().for_each(|watcher| watcher.notify(&user, known));
+            watched.lookups.drain(..).for_each(|lookup| drop(lookup.send(known.clone())));
             self.drop_if_unwanted(&user);
         }
     }

@@ -12,13 +12,13 @@ mod wire;
 // These are private to crates that take long to build, and need nothing else of them.
 #[path = "../../../crates/edge/src/addresses.rs"]
 mod addresses;
-#[path = "../../../gateway/src/connection/socket/close.rs"]
+#[path = "../../../gateway/src/close.rs"]
 mod close;
 #[path = "../../../crates/store/src/embedded/codec.rs"]
 mod codec;
-#[path = "../../../gateway/src/connection/socket/framing.rs"]
+#[path = "../../../gateway/src/socket/framing.rs"]
 mod framing;
-#[path = "../../../gateway/src/dispatch/paging.rs"]
+#[path = "../../../crates/queries/src/paging.rs"]
 mod paging;
 #[path = "../../../crates/store/src/embedded/segment.rs"]
 mod segment;
@@ -41,7 +41,6 @@ mod renewal;
 #[path = "../../../crates/bus/src/roster.rs"]
 mod roster;
 
-use close::Close;
 use encoding::{Request, Topic};
 use roster::{Role, Roster};
 

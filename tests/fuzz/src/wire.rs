@@ -73,8 +73,8 @@ pub fn cursors(input: &[u8]) {
 
 pub fn page_tokens(input: &[u8]) {
     fn check<T: Serialize + DeserializeOwned + PartialEq>(token: &str) {
-        if let Ok(Some(place)) = paging::place::<T>(Some(token)) {
-            let again = paging::place::<T>(Some(&paging::token(&place)));
+        if let Ok(Some(place)) = paging::parse_token::<T>(Some(token)) {
+            let again = paging::parse_token::<T>(Some(&paging::token(&place)));
             assert!(again.is_ok_and(|again| again == Some(place)));
         }
     }

@@ -1,0 +1,120 @@
+//! `tidings trace`: where a message went. Its body is never part of the answer.
+
+use std::sync::Arc;
+
+use futures_util::{StreamExt, TryStreamExt, stream, try_join};
+use tidings_gateway::{Acks, catch_up::follow_spans};
+use tidings_protocol::{
+    Error, ErrorCode, EventId, Kind, UserId,
+    admin::{Acknowledgement, MessageState, Recipient, Trace, TraceGet},
+};
+use tidings_queries::unavailable;
+use tidings_schema::{
+    IdParts,
+    ids::kind_of,
+    row::Range,
+    tables,
+    trail::{self, Mark},
+};
+use tidings_store::{Result, Store};
+
+const FOLLOWERS_SHOWN: usize = 100;
+const CONCURRENT_USERS: usize = 32;
+
+pub struct Tracer {
+    pub store: Store,
+    pub acks: Arc<Acks>,
+}
+
+impl Tracer {
+    pub async fn show(&self, TraceGet { id, user }: TraceGet) -> std::result::Result<Trace, Error> {
+        let trails = self
+            .store
+            .scan(tables::trails(id), Range::last(1).through(id))
+            .await
+            .map_err(unavailable)?;
+        let mark = trails.first().and_then(|trail| trail::find(trail, id)).ok_or_else(|| {
+        let why =
+            "no message has this id. It may be another event's, or older than --inbox-retention";
+        ErrorCode::NotFound.because(why).at("id")
+    })?;
+        self.follow(id, mark, user).await.map_err(unavailable)
+    }
+
+    async fn follow(&self, id: EventId, mark: Mark, only: Option<UserId>) -> Result<Trace> {
+        let (store, Mark { conversation, seq, inboxes, .. }) = (&self.store, mark);
+        let (message, state) =
+            try_join!(store.get(tables::message(conversation, seq)), store.state(conversation))?;
+        let (message, kind) = (message.filter(|_| seq > state.head.floor), kind_of(conversation));
+        let (users, has_later_followers) = match only {
+            Some(user) => (vec![user], kind == Kind::Channel),
+            None if kind == Kind::Channel => {
+                let followers = store.followers(conversation, &state, 0, FOLLOWERS_SHOWN).await?;
+                (
+                    followers.into_iter().map(|(_, user)| user).collect(),
+                    state.followers > FOLLOWERS_SHOWN as u64,
+                )
+            }
+            None => (store.members(conversation).await?, false),
+        };
+        let found = stream::iter(users)
+            .map(|user| self.recipient(id, mark, user))
+            .buffered(CONCURRENT_USERS);
+        let recipients: Vec<_> =
+            found.try_collect::<Vec<_>>().await?.into_iter().flatten().collect();
+        Ok(Trace {
+            id,
+            stored_at: id.unix_ms(),
+            conversation,
+            kind,
+            seq,
+            from: message.as_ref().and_then(|message| message.from.user().cloned()),
+            state: match message {
+                None => MessageState::Gone,
+                Some(message) if message.is_deleted() => MessageState::Deleted,
+                Some(message) if message.edited_at.is_some() => MessageState::Edited,
+                Some(_) => MessageState::Stored,
+            },
+            stored_for: inboxes.map(u64::from),
+            more: inboxes
+                .map_or(has_later_followers, |inboxes| recipients.len() < inboxes as usize),
+            recipients,
+        })
+    }
+
+    /// `None` if the message was not stored for this user.
+    async fn recipient(&self, id: EventId, mark: Mark, user: UserId) -> Result<Option<Recipient>> {
+        let store = &self.store;
+        let is_theirs = match mark.inboxes {
+            Some(_) => {
+                let rows = store
+                    .scan(tables::inbox(&user, tables::time_bucket(id)), Range::first(1).from(id))
+                    .await?;
+                rows.into_iter().flat_map(|(end, run)| run.events(end)).any(|(own, _)| own == id)
+            }
+            None => {
+                let (spans, _) = follow_spans(store, &user, id).await?;
+                spans.iter().any(|span| span.channel == mark.conversation && span.holds(id))
+            }
+        };
+        if !is_theirs {
+            return Ok(None);
+        }
+        let (member, saved) = try_join!(
+            store.get(tables::membership(&user, mark.conversation)),
+            self.acks.saved(&user)
+        )?;
+        // Joining again raises both receipts, so those of a later membership prove nothing.
+        let member = member.filter(|member| member.joined <= id).unwrap_or_default();
+        let devices = saved.into_iter().map(|one| Acknowledgement {
+            acknowledged: (!one.is_obsolete).then(|| one.cursor.has_seen(id)),
+            device: one.device,
+        });
+        Ok(Some(Recipient {
+            user,
+            marked_delivered: member.delivered_seq >= mark.seq,
+            marked_read: member.read_seq >= mark.seq,
+            devices: devices.collect(),
+        }))
+    }
+}

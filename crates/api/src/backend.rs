@@ -1,0 +1,157 @@
+//! Calls from the app's backend, including the requests that only it can make.
+
+use std::{sync::Arc, time::Duration};
+
+use futures_util::{StreamExt, TryStreamExt, stream};
+use tidings_delivery::command::{
+    self, Actor, Command, ConversationCommand, LaneClient, Outcome, Plan, Target, UserCommand,
+};
+use tidings_idgen::Clock;
+use tidings_protocol::{
+    ConversationId, Error, ErrorCode, UserId, answer,
+    backend::{HttpCall, SystemRequest, Unread, Unreads},
+    frame::encode,
+    limits::USERS_PER_LOOKUP,
+    request::Request,
+};
+use tidings_queries::{PresenceLookup, Queries, export, people::user_access, unavailable};
+use tidings_schema::access::{Access, AccessCheck, FOR_EVER};
+use tidings_store::Store;
+
+use crate::{
+    access,
+    requests::{Answer, Api},
+    signer_clock::SignerClock,
+};
+
+const CONCURRENT_LOOKUPS: usize = 16;
+
+pub struct BackendApi {
+    pub api: Arc<Api>,
+    pub queries: Arc<Queries>,
+    pub presence: Arc<dyn PresenceLookup>,
+    pub store: Store,
+    pub lanes: LaneClient,
+    pub clock: Clock,
+    pub signer_clock: Arc<SignerClock>,
+}
+
+impl BackendApi {
+    pub(crate) async fn call(&self, call: HttpCall) -> Answer {
+        match call {
+            HttpCall::System(request) => self.answer_system(request).await,
+            HttpCall::Shared(user, request) => {
+                self.answer_shared(Actor::backend(user), request).await
+            }
+        }
+    }
+
+    /// Answers a request that a client could make too.
+    async fn answer_shared(&self, actor: Actor, request: Request) -> Answer {
+        let access = match &actor.user {
+            Some(user) => user_access(&self.store, user).await?,
+            None => Access::default(),
+        };
+        let plan = self.api.plan(&actor, access.erased_at, request)?;
+        // The backend presents no token, so revocations do not apply to it.
+        if let Some(denial) = AccessCheck::new(Some(u64::MAX)).check(&access, self.clock.now_ms()) {
+            return Err(access::error_for(denial).at("actor"));
+        }
+        match plan {
+            Plan::Commit(action, command) => {
+                self.api.commit(&actor, action, vec![command]).await.swap_remove(0)
+            }
+            Plan::Other(request) => self.api.query(&actor, request).await,
+        }
+    }
+
+    async fn answer_system(&self, request: SystemRequest) -> Answer {
+        let now_ms = self.clock.now_ms();
+        let next_second = self.signer_clock.next_second(now_ms);
+        match request {
+            SystemRequest::ConversationFreeze(one) => {
+                let freeze = ConversationCommand::Freeze(one.frozen.unwrap_or(true));
+                self.change_conversation(one.conversation, freeze).await
+            }
+            SystemRequest::ConversationDelete(one) => {
+                self.change_conversation(one.conversation, ConversationCommand::Dissolve).await
+            }
+            SystemRequest::PresenceGet(one) => {
+                check_lookup_size(&one.users)?;
+                let users = self.presence.lookup(one.viewer.as_ref(), &one.users).await?;
+                Ok(encode(&answer::Presences { users }))
+            }
+            SystemRequest::UnreadGet(one) => self.unread(one.users).await,
+            SystemRequest::UserGet(one) => {
+                Ok(encode(&user_access(&self.store, &one.user).await?.to_wire(one.user, now_ms)))
+            }
+            SystemRequest::UserKick(one) => self.change_access(one.user, UserCommand::Kick).await,
+            SystemRequest::UserBan(one) => {
+                check_until(one.until, now_ms)?;
+                self.change_access(one.user, UserCommand::Ban(one.until.unwrap_or(FOR_EVER))).await
+            }
+            SystemRequest::UserUnban(one) => {
+                self.change_access(one.user, UserCommand::Ban(0)).await
+            }
+            SystemRequest::UserRevoke(one) => {
+                let answer = self.change_access(one.user, UserCommand::Revoke(next_second)).await?;
+                // Wait for the cut-off to pass, so that a token signed after the answer is valid.
+                let left_ms = next_second.saturating_sub(self.clock.now_ms()).min(1000);
+                tokio::time::sleep(Duration::from_millis(left_ms)).await;
+                Ok(answer)
+            }
+            SystemRequest::UserExport(one) => {
+                let limiter = self.api.quotas().limiter();
+                Ok(encode(&export::page(&self.store, limiter, self.clock, one).await?))
+            }
+            SystemRequest::UserErase(one) => {
+                self.change_access(one.user, UserCommand::Erase(next_second)).await
+            }
+        }
+    }
+
+    async fn change_conversation(
+        &self,
+        conversation: ConversationId,
+        change: ConversationCommand,
+    ) -> Answer {
+        let command = Command::In(Target { conversation, peer: None }, change);
+        self.lanes.commit_one(&Actor::SYSTEM, command).await.map(command::answer)
+    }
+
+    async fn change_access(&self, user: UserId, change: UserCommand) -> Answer {
+        match self.lanes.commit_one(&Actor::SYSTEM, Command::About(user.clone(), change)).await? {
+            Outcome::Access(access) => Ok(encode(&access.to_wire(user, self.clock.now_ms()))),
+            other => Ok(command::answer(other)),
+        }
+    }
+
+    async fn unread(&self, users: Vec<UserId>) -> Answer {
+        check_lookup_size(&users)?;
+        let totals = stream::iter(users).map(|user| async move {
+            let unread_total = self.queries.unread_total(&user).await?;
+            Ok(Unread { user, unread_total })
+        });
+        let users = totals.buffered(CONCURRENT_LOOKUPS).try_collect().await.map_err(unavailable)?;
+        Ok(encode(&Unreads { users }))
+    }
+}
+
+fn check_lookup_size(users: &[UserId]) -> Result<(), Error> {
+    if users.len() > USERS_PER_LOOKUP {
+        let message = format!("a lookup may name at most {USERS_PER_LOOKUP} users");
+        return Err(ErrorCode::LimitReached.because(message).at("users"));
+    }
+    Ok(())
+}
+
+/// Refuses an `until` field that is not in the future.
+pub fn check_until(until: Option<u64>, now_ms: u64) -> Result<(), Error> {
+    if until.is_some_and(|until| until <= now_ms) {
+        return Err(Error::bad_field(
+            "until",
+            "`until` must be a future time, in Unix milliseconds",
+        ));
+    }
+    Ok(())
+}

@@ -1,0 +1,197 @@
+//! The before-send hook. It is called before a command goes to its lane, so no lane waits for it.
+
+mod question;
+
+use std::sync::Arc;
+
+use futures_util::{StreamExt, stream};
+use prometheus_client::registry::Registry;
+use tidings_delivery::command::{Command, ConversationCommand, Revision};
+use tidings_edge::LogThrottle;
+use tidings_http_client::Endpoint;
+use tidings_idgen::Clock;
+use tidings_protocol::{
+    Error, ErrorCode, Json, UserId,
+    limits::{BODY_BYTES, FRAME_BYTES},
+    webhook::{Ruling, Verdict},
+};
+use tidings_store::Store;
+use tokio::sync::Semaphore;
+use tokio_util::task::AbortOnDropHandle;
+
+use crate::{counters::Counters, deny::DenyList};
+
+/// Time spent waiting for one of these slots counts towards the hook's timeout.
+const CALLS_PER_NODE: usize = 256;
+const CALLS_PER_CONNECTION: usize = 16;
+
+/// The app's endpoint for the hook, and how to call it.
+pub struct BeforeSend {
+    endpoint: Endpoint,
+    /// The types that the app wants to be asked about.
+    types: Vec<&'static str>,
+    /// Whether a message goes through when the hook gives no verdict.
+    fails_open: bool,
+    call_slots: Semaphore,
+    warning: LogThrottle,
+}
+
+enum Decision {
+    Allow,
+    Reject(Option<String>),
+    Rewrite(Json),
+}
+
+impl BeforeSend {
+    pub fn new(endpoint: Endpoint, types: Vec<&'static str>, fails_open: bool) -> Self {
+        Self {
+            endpoint,
+            types,
+            fails_open,
+            call_slots: Semaphore::new(CALLS_PER_NODE),
+            warning: LogThrottle::default(),
+        }
+    }
+
+    fn type_of(&self, command: &Command) -> Option<&'static str> {
+        let Command::In(_, inner) = command else { return None };
+        question::type_of(inner).filter(|r#type| self.types.contains(r#type))
+    }
+
+    async fn ask(&self, id: &str, call: String, now_ms: u64) -> Result<Vec<u8>, String> {
+        let answer = tokio::time::timeout(self.endpoint.timeout, async {
+            let _slot = self.call_slots.acquire().await;
+            self.endpoint.post(id, call, now_ms, FRAME_BYTES).await
+        });
+        let timed_out = tidings_http_client::Failure::TimedOut(self.endpoint.timeout);
+        answer.await.unwrap_or(Err(timed_out)).map_err(|cause| cause.to_string())
+    }
+
+    fn warn(&self, cause: &str) {
+        if self.warning.is_due() {
+            let fate = if self.fails_open { "go through unchecked" } else { "are refused" };
+            tracing::warn!("the before-send hook fails, so messages {fate}: {cause}");
+        }
+    }
+}
+
+/// Parses the hook's answer. The parser's error is dropped, because it may quote a message body.
+fn decide(answer: &[u8], may_rewrite: bool) -> Result<Decision, String> {
+    let verdict = str::from_utf8(answer).ok().and_then(|text| Verdict::parse(text).ok());
+    let verdict = verdict
+        .ok_or("its answer is not a JSON object whose `action` is allow, reject or rewrite")?;
+    Ok(match verdict.action {
+        Ruling::Allow => Decision::Allow,
+        Ruling::Rewrite if may_rewrite => {
+            let body = verdict.body.filter(|body| body.text().len() <= BODY_BYTES);
+            Decision::Rewrite(
+                body.ok_or(format!("a rewrite needs a `body` of at most {BODY_BYTES} bytes"))?,
+            )
+        }
+        // A rewrite that cannot be applied is a rejection. As a failure, it could fail open.
+        Ruling::Reject | Ruling::Rewrite => Decision::Reject(verdict.message),
+    })
+}
+
+/// Only a body can be rewritten.
+fn body_of(command: &mut ConversationCommand) -> Option<&mut Json> {
+    match command {
+        ConversationCommand::Send(send) => Some(&mut send.body),
+        ConversationCommand::Revise { revision: Revision::Edit(body), .. } => Some(body),
+        _ => None,
+    }
+}
+
+/// Applies the app's verdicts to commands.
+pub struct Hook {
+    before_send: BeforeSend,
+    store: Store,
+    deny: DenyList,
+    clock: Clock,
+    calls: Counters,
+}
+
+impl Hook {
+    /// Returns `None` if no hook is configured. The metric is registered either way.
+    pub fn new(
+        before_send: Option<BeforeSend>,
+        store: &Store,
+        deny: &DenyList,
+        clock: Clock,
+        registry: &mut Registry,
+    ) -> Option<Arc<Self>> {
+        let calls = Counters::new("outcome", ["allow", "rewrite", "reject", "failure"]);
+        calls.register(registry, "before_send_calls", "Calls to the before-send hook, by outcome");
+        let (before_send, store, deny) = (before_send?, store.clone(), deny.clone());
+        Some(Arc::new(Self { before_send, store, deny, clock, calls }))
+    }
+
+    pub fn asks_about_any(&self, commands: &[Command]) -> bool {
+        commands.iter().any(|command| self.before_send.type_of(command).is_some())
+    }
+
+    /// Returns each command, perhaps rewritten, or its refusal, in the original order. The calls
+    /// run in a task, so that a connection with a blocked socket holds no call slot.
+    pub async fn screen(
+        self: &Arc<Self>,
+        user: &UserId,
+        commands: Vec<Command>,
+    ) -> Vec<Result<Command, Error>> {
+        let (hook, user, count) = (self.clone(), user.clone(), commands.len());
+        let task = AbortOnDropHandle::new(tokio::spawn(async move {
+            let screened = stream::iter(commands).map(|command| hook.screen_one(&user, command));
+            screened.buffered(CALLS_PER_CONNECTION).collect().await
+        }));
+        let stopping = ErrorCode::Unavailable.because("the server is stopping");
+        task.await.unwrap_or_else(|_| vec![Err(stopping); count])
+    }
+
+    async fn screen_one(&self, user: &UserId, mut command: Command) -> Result<Command, Error> {
+        let Self { before_send: hook, store, deny, clock, calls } = self;
+        let (Some(r#type), Command::In(target, inner)) = (hook.type_of(&command), &mut command)
+        else {
+            return Ok(command);
+        };
+        if question::is_retry(store, target, inner).await? {
+            if let ConversationCommand::Send(send) = inner {
+                // If the key expires before the lane sees it, the send fails instead of skipping the hook.
+                send.after = Some(send.digest);
+            }
+            return Ok(command);
+        }
+        let context = question::context(store, deny, user, target, inner).await?;
+        // The id is never reused, or a verdict that the app has cached could approve another body.
+        let (id, now_ms) = (format!("hook_{:032x}", rand::random::<u128>()), clock.now_ms());
+        let answer = hook.ask(&id, question::encode(r#type, context, inner, now_ms), now_ms).await;
+        match answer.and_then(|answer| decide(&answer, body_of(inner).is_some())) {
+            Ok(Decision::Allow) => calls.add("allow", 1),
+            Ok(Decision::Rewrite(new)) => {
+                calls.add("rewrite", 1);
+                // An invalid rewrite is refused outright. A retry would get the same rewrite, and
+                // failing open would send the original.
+                new.check("body").map_err(|error| Error {
+                    message: format!("as the app has rewritten it, {}", error.message),
+                    ..error
+                })?;
+                if let Some(body) = body_of(inner) {
+                    *body = new;
+                }
+            }
+            Ok(Decision::Reject(why)) => {
+                calls.add("reject", 1);
+                let why = why.unwrap_or_else(|| "the app has refused this".into());
+                return Err(ErrorCode::Forbidden.because(why).at(question::field_of(inner)));
+            }
+            Err(cause) => {
+                calls.add("failure", 1);
+                hook.warn(&cause);
+                if !hook.fails_open {
+                    return Err(
+                        ErrorCode::Unavailable.because("this could not be checked; try again")
+                    );
+                }
+            }
+        }
+        Ok(command)
+    }
+}

@@ -1,0 +1,24 @@
+//! The path of a request, whether it came over a WebSocket or from the app's backend.
+//!
+//! [`Api`] checks a request against `--deny` and charges it to the user's quota. A command then
+//! passes the before-send hook and goes to its lane, and a read goes to `tidings-queries`.
+
+pub mod access;
+pub mod audit;
+mod backend;
+mod counters;
+mod deny;
+mod hook;
+mod quotas;
+mod requests;
+pub mod routes;
+mod signer_clock;
+mod typing;
+
+pub use backend::{BackendApi, check_until};
+pub use counters::Counters;
+pub use deny::{CHANNEL_BROWSE, DenyList};
+pub use hook::BeforeSend;
+pub use quotas::QuotaMeter;
+pub use requests::{Answer, Api, Parts};
+pub use signer_clock::SignerClock;

@@ -1,0 +1,37 @@
+//! `typing`, which is broadcast to a conversation's members and never stored.
+
+use tidings_bus::{Bus, messages::typing::Typing};
+use tidings_delivery::command::{Actor, target};
+use tidings_protocol::{Error, ErrorCode, answer::Done, request};
+use tidings_queries::{conversation_access, unavailable};
+use tidings_store::Store;
+
+use crate::deny::DenyList;
+
+pub async fn broadcast(
+    store: &Store,
+    bus: &Bus,
+    deny: &DenyList,
+    actor: &Actor,
+    request: request::Typing,
+) -> Result<Done, Error> {
+    let user = actor.person()?;
+    let target = target(Some(user), request.conversation, request.to)?;
+    let access = conversation_access::read(store, Some(user), target).await?;
+    access.check_may_know_members()?;
+    if !actor.is_backend {
+        deny.check_client_may_begin(&access)?;
+    }
+    if access.state.head.frozen {
+        return Err(ErrorCode::Forbidden.because("this conversation is frozen"));
+    }
+    let conversation = access.conversation;
+    // The membership row is preferred, because its `peer` is cleared when the peer is erased.
+    let mut recipients = match access.membership.map_or(access.peer, |member| member.peer) {
+        Some(peer) => vec![peer],
+        None => store.members(conversation).await.map_err(unavailable)?,
+    };
+    recipients.retain(|recipient| recipient != user);
+    bus.publish(Typing { conversation, user: user.clone(), recipients }).await;
+    Ok(Done {})
+}

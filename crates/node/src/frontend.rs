@@ -1,0 +1,125 @@
+//! Wires the services that answer requests: queries, the API, the gateway and admin.
+
+use std::sync::Arc;
+
+use prometheus_client::registry::Registry;
+use tidings_admin::{Admin, Traffic};
+use tidings_api::{Api, BackendApi, BeforeSend, DenyList, QuotaMeter, SignerClock};
+use tidings_auth::Tokens;
+use tidings_bus::{Bus, messages::limiter::Limiter};
+use tidings_delivery::command::LaneClient;
+use tidings_edge::Tls;
+use tidings_gateway::{Gateway, Presences};
+use tidings_idgen::Clock;
+use tidings_protocol::UserId;
+use tidings_queries::{ChannelCache, NodePosition, Queries};
+use tidings_schema::{Checkpoint, Dataset};
+use tidings_store::Store;
+
+pub struct FrontendSettings {
+    pub tokens: Tokens,
+    /// The certificate whose dates `tidings health` checks.
+    pub tls: Option<Tls>,
+    pub deny: DenyList,
+    pub before_send: Option<BeforeSend>,
+    pub gateway: tidings_gateway::Settings,
+}
+
+/// Every node has one, because the admin listener needs all of it. Only a node with the gateway
+/// role also serves clients.
+pub struct Frontend {
+    pub gateway: Gateway,
+    pub admin: Admin,
+}
+
+impl Frontend {
+    /// Call this before the node's lanes start, so that it misses none of their commits.
+    pub fn start(
+        (bus, store, dataset, clock): (&Bus, &Store, &Arc<Dataset>, Clock),
+        limiter: Arc<dyn Limiter>,
+        settings: FrontendSettings,
+        checkpoints: &[Checkpoint],
+        registry: &mut Registry,
+    ) -> Arc<Self> {
+        let position = Arc::new(NodePosition::new(store.clone(), dataset.clone(), checkpoints));
+        let channels = Arc::new(ChannelCache::new(store.clone(), position.clone(), registry));
+        let presences = Presences::start(bus, dataset.lanes, clock);
+        let queries = Arc::new(Queries {
+            store: store.clone(),
+            dataset: dataset.clone(),
+            channels: channels.clone(),
+            presence: presences.clone(),
+        });
+
+        let (lanes, signer_clock) = (LaneClient::new(bus, dataset.lanes), SignerClock::start(bus));
+        let traffic = Arc::<Traffic>::default();
+        let on_throttled = {
+            let traffic = traffic.clone();
+            move |user: &UserId, count| traffic.count_throttled(user, count, clock.now_ms())
+        };
+        let parts = tidings_api::Parts {
+            bus: bus.clone(),
+            store: store.clone(),
+            clock,
+            lanes: lanes.clone(),
+            queries: queries.clone(),
+            quotas: QuotaMeter::new(limiter.clone(), on_throttled, registry),
+            deny: settings.deny,
+            before_send: settings.before_send,
+        };
+        let api = Arc::new(Api::new(parts, registry));
+
+        let parts = tidings_gateway::Parts {
+            bus: bus.clone(),
+            store: store.clone(),
+            dataset: dataset.clone(),
+            clock,
+            api: api.clone(),
+            tokens: Arc::new(settings.tokens),
+            signer_clock: signer_clock.clone(),
+            position: position.clone(),
+            channels,
+            presences: presences.clone(),
+        };
+        let gateway = Gateway::start(parts, settings.gateway, checkpoints, registry);
+
+        let backend_api = BackendApi {
+            api,
+            queries: queries.clone(),
+            presence: presences.clone(),
+            store: store.clone(),
+            lanes,
+            clock,
+            signer_clock,
+        };
+        let parts = tidings_admin::Parts {
+            bus: bus.clone(),
+            store: store.clone(),
+            dataset: dataset.clone(),
+            clock,
+            limiter,
+            backend_api,
+            queries,
+            position,
+            presence: presences,
+            connections: gateway.connections(),
+            acks: gateway.acks(),
+            events: gateway.event_reader(),
+            traffic,
+            tls: settings.tls,
+        };
+        let frontend = Arc::new(Self { gateway, admin: Admin::start(parts, registry) });
+        frontend.follow_commits(bus, checkpoints);
+        frontend
+    }
+
+    fn follow_commits(self: &Arc<Self>, bus: &Bus, checkpoints: &[Checkpoint]) {
+        let (frontend, mut commits) = (self.clone(), bus.follow(checkpoints));
+        tokio::spawn(async move {
+            while let Some(commit) = commits.next().await {
+                frontend.gateway.on_commit(&commit);
+                frontend.admin.on_commit(&commit);
+            }
+        });
+    }
+}

@@ -1,0 +1,52 @@
+//! Passes each read request to its feature's module.
+
+use std::sync::Arc;
+
+use tidings_delivery::command::Actor;
+use tidings_protocol::{Error, UserId, frame::encode, request::Request};
+use tidings_schema::Dataset;
+use tidings_store::Store;
+
+use crate::{
+    channel_cache::ChannelCache,
+    conversations, directory, feed, history,
+    people::{self, PresenceLookup},
+};
+
+pub struct Queries {
+    pub store: Store,
+    pub dataset: Arc<Dataset>,
+    pub channels: Arc<ChannelCache>,
+    pub presence: Arc<dyn PresenceLookup>,
+}
+
+impl Queries {
+    /// Returns the fields of the `ok` as a JSON object.
+    pub async fn answer(&self, actor: &Actor, request: Request) -> Result<String, Error> {
+        let Self { store, dataset, channels, presence } = self;
+        let (reader, user) = (actor.user.as_ref(), || actor.person());
+        Ok(match request {
+            Request::MessageList(one) => encode(&history::list(store, reader, one).await?),
+            Request::ConversationList(one) => {
+                encode(&conversations::list(store, channels, user()?, one).await?)
+            }
+            Request::ConversationGet(one) => encode(&conversations::get(store, reader, one).await?),
+            Request::ChannelList(one) => {
+                encode(&directory::list(store, dataset, channels, actor, one).await?)
+            }
+            Request::FeedList(one) => encode(&feed::list(store, channels, user()?, one).await?),
+            Request::MemberList(one) => encode(&people::members(store, reader, one).await?),
+            Request::ContactList(one) => {
+                encode(&people::contacts(store, &**presence, user()?, one).await?)
+            }
+            Request::BlockList(one) => encode(&people::blocks(store, user()?, one).await?),
+            Request::SettingsGet(_) => encode(&people::settings(store, user()?).await?),
+            _ => return Err(Error::bad_field("type", "this request needs a connection")),
+        })
+    }
+
+    /// Counts the unread messages in all conversations that the user has not muted.
+    pub async fn unread_total(&self, user: &UserId) -> tidings_store::Result<u64> {
+        conversations::unread_total(&self.store, &self.channels, user).await
+    }
+}

@@ -1,0 +1,169 @@
+//! `user.export`: the profile, then each conversation with what the user wrote in it.
+
+use futures_util::try_join;
+use tidings_bus::messages::limiter::Limiter;
+use tidings_idgen::Clock;
+use tidings_protocol::{
+    Action, ConversationId, Error, UserId,
+    backend::{Export, OwnMembership, OwnReaction, Participation, Profile, UserExport},
+    frame::encode,
+    limits::{BLOCKS_PER_USER, CONTACTS_PER_USER, PAGE_BYTES, PAGE_ITEMS},
+};
+use tidings_schema::{
+    IdParts,
+    ids::kind_of,
+    quotas::QuotaScope,
+    record::{Membership, Message},
+    row::Range,
+    tables,
+};
+use tidings_store::{Result, Store};
+
+use crate::{
+    error::unavailable,
+    paging::{parse_token, token},
+};
+
+/// The most messages that are examined for one page, including those of other users.
+const EXAMINED_PER_PAGE: usize = 20_000;
+
+/// A conversation and the next `seq` to export, or zero if the conversation is not listed yet.
+type PageStart = (ConversationId, u64);
+
+pub async fn page(
+    store: &Store,
+    limiter: &dyn Limiter,
+    clock: Clock,
+    request: UserExport,
+) -> std::result::Result<Export, Error> {
+    let from: Option<PageStart> = parse_token(request.page_token.as_deref())?;
+    let mut page =
+        Page { store, user: &request.user, export: Export::default(), bytes: 0, examined: 0 };
+    if from.is_none() {
+        page.export.profile =
+            Some(profile(store, limiter, clock, &request.user).await.map_err(unavailable)?);
+    }
+    let next = page.fill(from).await.map_err(unavailable)?;
+    Ok(Export { next_page_token: next.as_ref().map(token), ..page.export })
+}
+
+async fn profile(
+    store: &Store,
+    limiter: &dyn Limiter,
+    clock: Clock,
+    user: &UserId,
+) -> Result<Profile> {
+    let (access, settings, last_seen, cursors, contacts, blocks) = try_join!(
+        store.get(tables::access(user)),
+        store.get(tables::settings(user)),
+        store.get(tables::last_seen(user)),
+        store.scan(tables::cursors(user), Range::first(tables::STORED_DEVICES)),
+        store.whole_set(tables::contacts(user), CONTACTS_PER_USER),
+        store.whole_set(tables::blocks(user), BLOCKS_PER_USER),
+    )?;
+    let (quota_table, scope, now_ms) =
+        (limiter.quota_table(), QuotaScope::User(user.clone()), clock.now_ms());
+    let own_quota = |action| Some((action, quota_table.own(&scope, action, now_ms)?.quota));
+    Ok(Profile {
+        standing: access.unwrap_or_default().to_wire(user.clone(), now_ms),
+        settings: settings.unwrap_or_default().to_wire(),
+        last_seen,
+        devices: cursors.into_iter().filter_map(|(_, saved)| saved.device).collect(),
+        contacts,
+        blocks,
+        tier: quota_table.tier(&scope, now_ms).map(|tier| tier.value.clone()),
+        quotas: Action::ALL.into_iter().filter_map(own_quota).collect(),
+    })
+}
+
+struct Page<'a> {
+    store: &'a Store,
+    user: &'a UserId,
+    export: Export,
+    bytes: usize,
+    examined: usize,
+}
+
+impl Page<'_> {
+    fn is_full(&self) -> bool {
+        self.bytes >= PAGE_BYTES || self.examined >= EXAMINED_PER_PAGE
+    }
+
+    /// Returns where the next page begins.
+    async fn fill(&mut self, from: Option<PageStart>) -> Result<Option<PageStart>> {
+        let mut conversations_of = self.store.conversations_of(self.user).await?;
+        conversations_of.retain(|id, _| from.is_none_or(|(first, _)| *id >= first));
+        for (count, (conversation, involvement)) in conversations_of.into_iter().enumerate() {
+            if self.is_full() || count == PAGE_ITEMS {
+                return Ok(Some((conversation, 0)));
+            }
+            let head = self.store.state(conversation).await?.head;
+            if head.deleted {
+                continue;
+            }
+            let mut seq = from.filter(|(id, _)| *id == conversation).map_or(0, |(_, seq)| seq);
+            if seq == 0 {
+                self.add_conversation(conversation, involvement.membership).await?;
+            }
+            seq = seq.max(head.floor + 1);
+            while involvement.has_written && seq <= head.seq {
+                if self.is_full() {
+                    return Ok(Some((conversation, seq)));
+                }
+                seq = self.add_messages(conversation, seq).await?;
+            }
+        }
+        Ok(None)
+    }
+
+    async fn add_conversation(
+        &mut self,
+        conversation: ConversationId,
+        membership: Option<Membership>,
+    ) -> Result<()> {
+        let info = self.store.get(tables::info(conversation)).await?.unwrap_or_default();
+        let membership = membership.map(
+            |Membership { peer, role, joined, delivered_seq, read_seq, muted, .. }| OwnMembership {
+                peer,
+                role,
+                joined_at: joined.unix_ms(),
+                delivered_seq,
+                read_seq,
+                muted,
+            },
+        );
+        let (kind, title, external_id) = (kind_of(conversation), info.title, info.external_id);
+        self.export.conversations.push(Participation {
+            conversation,
+            kind,
+            title,
+            external_id,
+            membership,
+        });
+        Ok(())
+    }
+
+    /// Returns the next `seq` to export.
+    async fn add_messages(&mut self, conversation: ConversationId, first: u64) -> Result<u64> {
+        let (messages, next) = self.store.history_from(conversation, first).await?;
+        let reactions = self.store.reactions_by(self.user, conversation, &messages).await?;
+        for ((seq, message), reactions) in messages.into_iter().zip(reactions) {
+            if self.is_full() {
+                return Ok(seq);
+            }
+            self.examined += 1;
+            for reaction in reactions {
+                let reaction = OwnReaction { conversation, seq, reaction };
+                self.bytes += encode(&reaction).len();
+                self.export.reactions.push(reaction);
+            }
+            if message.from.user() == Some(self.user) {
+                let message =
+                    Message { reactions: Default::default(), ..message }.to_wire(conversation, seq);
+                self.bytes += encode(&message).len();
+                self.export.messages.push(message);
+            }
+        }
+        Ok(next)
+    }
+}

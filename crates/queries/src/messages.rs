@@ -1,0 +1,112 @@
+//! Reads messages, and adapts them to what one user may see.
+
+use std::ops;
+
+use tidings_protocol::{ConversationId, EventId, Kind, UserId};
+use tidings_schema::{ids::kind_of, reactions, record::Message, row::Range, tables};
+use tidings_store::{Result, Store};
+
+const DEPARTURES_PER_READ: usize = 1024;
+
+/// Reads at least one and at most `limit` messages from one end of `seqs`, which must not be empty.
+pub async fn read(
+    store: &Store,
+    conversation: ConversationId,
+    seqs: &ops::Range<u64>,
+    descending: bool,
+    limit: usize,
+) -> Result<Vec<(u64, Message)>> {
+    let partition =
+        tables::history(conversation, if descending { seqs.end - 1 } else { seqs.start });
+    let range = Range { descending, ..Range::first(limit).from(seqs.start).through(seqs.end - 1) };
+    let key = partition.key.clone();
+    let rows = store.scan(partition, range).await?;
+    if rows.is_empty() { Err(store.missing(&key)) } else { Ok(rows) }
+}
+
+/// A stored message that is about to be shown to one user.
+pub struct MessageView {
+    pub conversation: ConversationId,
+    pub seq: u64,
+    /// An event id at which the user is known to have been a member.
+    pub member_at: EventId,
+    pub message: Message,
+}
+
+impl MessageView {
+    pub fn to_wire(&self) -> tidings_protocol::event::Message {
+        self.message.to_wire(self.conversation, self.seq)
+    }
+}
+
+/// Every message that is read from the store passes through here before it is shown. With no
+/// user, the reader is the system, which sees messages unchanged.
+pub async fn personalize(
+    store: &Store,
+    user: Option<&UserId>,
+    mut messages: Vec<MessageView>,
+) -> Result<Vec<MessageView>> {
+    let Some(user) = user else { return Ok(messages) };
+    withhold_later_revisions(store, user, &mut messages).await?;
+    add_own_reactions(store, user, &mut messages).await?;
+    Ok(messages)
+}
+
+/// A user who left a group sees each message as it was when they left. Later deletions still
+/// apply, because they reveal nothing.
+async fn withhold_later_revisions(
+    store: &Store,
+    user: &UserId,
+    messages: &mut [MessageView],
+) -> Result<()> {
+    let may_be_revised_after_leaving = |one: &MessageView| {
+        kind_of(one.conversation) == Kind::Group
+            && one.message.revised > one.member_at
+            && !one.message.is_deleted()
+    };
+    let mut unchecked: Vec<_> =
+        messages.iter_mut().filter(|one| may_be_revised_after_leaving(one)).collect();
+    let mut after = unchecked.iter().map(|one| one.member_at).min();
+    while after.is_some() && !unchecked.is_empty() {
+        let page = Range::first(DEPARTURES_PER_READ).above(after);
+        let departures = store.scan(tables::departures(user, Kind::Group), page).await?;
+        after = departures.get(DEPARTURES_PER_READ - 1).map(|(left, _)| *left);
+        for (left, departure) in departures {
+            let has_left = |one: &mut &mut MessageView| {
+                one.conversation == departure.conversation && one.member_at < left
+            };
+            for one in unchecked.extract_if(.., has_left).filter(|one| left < one.message.revised) {
+                let revisions = tables::revisions(one.conversation, one.seq);
+                let key = revisions.key.clone();
+                let mut kept = store.scan(revisions, Range::first(1).above(Some(left))).await?;
+                one.message = kept.pop().ok_or_else(|| store.missing(&key))?.1;
+            }
+        }
+    }
+    Ok(())
+}
+
+/// A channel's post stores only reaction counts, so the user's own reactions are read separately.
+async fn add_own_reactions(
+    store: &Store,
+    user: &UserId,
+    messages: &mut [MessageView],
+) -> Result<()> {
+    let mut posts: Vec<_> = messages
+        .iter_mut()
+        .filter(|one| {
+            kind_of(one.conversation) == Kind::Channel && !one.message.reactions.is_empty()
+        })
+        .collect();
+    let slots: Vec<_> =
+        posts.iter().map(|post| tables::reactions(post.conversation, post.seq, user)).collect();
+    for (post, own) in posts.iter_mut().zip(store.get_many(slots).await?) {
+        let own = own.unwrap_or_default();
+        for (reaction, reactors) in &mut post.message.reactions {
+            if own.iter().any(|own| reactions::are_same(own, reaction)) {
+                reactors.users = [user.clone()].into();
+            }
+        }
+    }
+    Ok(())
+}
