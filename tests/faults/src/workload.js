@@ -188,7 +188,7 @@ export class Workload {
         .pick(this.#nodes)
         .call("api/message.list", asked);
       this.#record.add({ t: "history", messages: messages.map(summarize) });
-      after_seq = messages.index(-1)?.seq ?? after_seq;
+      after_seq = messages.at(-1)?.seq ?? after_seq;
       if (!more) return after_seq;
     }
   }
