@@ -2,26 +2,32 @@
 
 use std::sync::Arc;
 
-use tidings_protocol::{ConversationId, EventId, Kind, Role, UserId};
+use tidings_protocol::{ConversationId, Error, EventId, Kind, Role, UserId};
 use tidings_schema::{
     Recipients, StateUpdate,
     ids::kind_of,
+    permission::{self, Facts, Operation},
     record::{ChannelHead, Head, Info, Membership},
     row::Row,
     tables,
 };
 
+use crate::actor::Actor;
+
 pub struct Conversation {
     pub id: ConversationId,
     pub kind: Kind,
-    /// `None` until it exists, and once it is deleted. A direct conversation begins with its first message.
+    /// `None` before the conversation is created and after it is deleted. A direct conversation is
+    /// created by its first message.
     pub info: Option<Info>,
-    /// Of a direct conversation: its users, even before it begins, and which of them block the other.
+    /// The users of a direct conversation, even before its first message.
     pub pair: Option<[UserId; 2]>,
+    /// The users of the pair who block the other.
     pub blockers: Vec<UserId>,
-    /// Outside channels only `head` counts, and it is kept in the members' rows, which their lists read.
+    /// Groups and direct conversations use only `head`. They store it in each member's row, so that
+    /// listing a user's conversations takes one read.
     pub state: ChannelHead,
-    /// Of a channel: its staff, and the followers that this batch needs.
+    /// For a channel this has only the owners, the admins and the followers that this batch names.
     pub members: Members,
     stored: ChannelHead,
 }
@@ -50,7 +56,8 @@ impl Conversation {
         self.state.head
     }
 
-    /// As of the last commit. Readers know of no higher floor, so only rows below it may be deleted.
+    /// The head as of the last commit. Readers know of no higher floor, so only the rows below this
+    /// one may be deleted.
     pub fn stored_head(&self) -> Head {
         self.stored.head
     }
@@ -58,6 +65,28 @@ impl Conversation {
     pub fn peer_of(&self, user: &UserId) -> Option<&UserId> {
         let [a, b] = self.pair.as_ref()?;
         [(a, b), (b, a)].into_iter().find_map(|(one, other)| (one == user).then_some(other))
+    }
+
+    pub fn is_blocked(&self, user: &UserId) -> bool {
+        self.peer_of(user).is_some_and(|peer| self.blockers.contains(peer))
+    }
+
+    pub fn membership_of(&self, actor: &Actor) -> Option<&Membership> {
+        self.members.get(actor.user.as_ref()?)
+    }
+
+    /// Checks the actor's permission, and returns their membership if they have one.
+    pub fn check(&self, actor: &Actor, operation: Operation) -> Result<Option<&Membership>, Error> {
+        let facts = Facts {
+            caller: actor.caller(),
+            kind: self.kind,
+            membership: self.membership_of(actor),
+            names_peer: false,
+            is_blocked: actor.user.as_ref().is_some_and(|user| self.is_blocked(user)),
+            is_frozen: self.state.head.frozen,
+            is_managed: self.info.as_ref().is_some_and(|info| info.managed),
+        };
+        permission::check(operation, &facts).map(|()| facts.membership)
     }
 
     /// Who gets the event `id`: everybody, or with a `seq` those who may read that message.
@@ -78,11 +107,11 @@ impl Conversation {
     }
 
     /// Whether a member of this role is in the `members` table, and so always loaded.
-    pub fn lists(&self, role: Role) -> bool {
+    pub fn has_member_row(&self, role: Role) -> bool {
         self.kind == Kind::Group || role > Role::Member
     }
 
-    /// Adds the rows for what has changed, once however many events changed it.
+    /// Adds one row for each record that has changed, however many events changed it.
     pub fn save(&mut self, rows: &mut Vec<Row>) -> Option<StateUpdate> {
         let before = std::mem::replace(&mut self.stored, self.state);
         let (has_moved, is_channel) = (before != self.state, self.kind == Kind::Channel);
@@ -117,11 +146,11 @@ struct Entry {
     is_changed: bool,
 }
 
-/// Sorted by user. A vector, because most conversations have two.
+/// Members sorted by user. A vector beats a map, because most conversations have two.
 #[derive(Default)]
 pub struct Members {
     entries: Vec<Entry>,
-    /// Since the last save, and not added again.
+    /// The users who were removed since the last save, and not added again.
     removed: Vec<UserId>,
     users: Option<Arc<[UserId]>>,
 }
@@ -149,6 +178,10 @@ impl Members {
         Some(&self.entries[self.find(user).ok()?].membership)
     }
 
+    pub fn contains(&self, user: &UserId) -> bool {
+        self.find(user).is_ok()
+    }
+
     pub fn change(&mut self, user: &UserId, change: impl FnOnce(&mut Membership)) {
         if let Ok(at) = self.find(user) {
             change(&mut self.entries[at].membership);
@@ -156,7 +189,7 @@ impl Members {
         }
     }
 
-    /// Takes in a member as they are stored, unless they are here already.
+    /// Adds a member who was read from the store, unless they are loaded already.
     pub fn load(&mut self, user: UserId, membership: Membership) {
         if let Err(at) = self.find(&user) {
             self.entries.reserve_exact(usize::from(self.entries.len() < 2));

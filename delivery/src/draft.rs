@@ -16,7 +16,12 @@ use tidings_schema::{
     tables, trail,
 };
 
-use crate::{conversation::Conversation, notices::Notices, records::Records, room::Rooms};
+use crate::{
+    capacity::ListCapacity,
+    conversation::Conversation,
+    notices::Notices,
+    records::{Read, Records},
+};
 
 /// The state that a batch needs.
 #[derive(Default)]
@@ -44,7 +49,7 @@ pub struct Draft<'a> {
     unreadable: HashSet<ConversationId>,
     undecodable: RefCell<Vec<(PartitionKey, Unreadable)>>,
     notices: Notices<'a>,
-    pub rooms: &'a mut Rooms,
+    pub capacity: &'a mut ListCapacity,
 }
 
 impl<'a> Draft<'a> {
@@ -52,7 +57,7 @@ impl<'a> Draft<'a> {
         lane: u16,
         from: Checkpoint,
         loaded: Loaded,
-        rooms: &'a mut Rooms,
+        capacity: &'a mut ListCapacity,
         interests: &'a Interests,
         now_ms: u64,
     ) -> Self {
@@ -73,7 +78,7 @@ impl<'a> Draft<'a> {
             unreadable: loaded.unreadable,
             undecodable: RefCell::default(),
             notices: Notices::new(interests),
-            rooms,
+            capacity,
         }
     }
 
@@ -93,16 +98,12 @@ impl<'a> Draft<'a> {
         self.events.retention.expiry_ms(id.unix_ms())
     }
 
-    pub fn get<T: DeserializeOwned>(&self, slot: Slot<T>) -> Result<Option<T>, Error> {
-        let Some(value) = self.records.get(&slot.key) else {
-            let table = slot.key.partition.table.shape().name;
-            tracing::error!(table, "a rule read what was not loaded");
-            return Err(Error::unreadable());
-        };
-        // What the store could not read it has reported already.
-        let value = value.map_err(|_| Error::unreadable())?.as_ref();
+    /// The row's value, including what earlier commands of this batch have written to it.
+    pub fn get<T: DeserializeOwned>(&self, read: Read<T>) -> Result<Option<T>, Error> {
+        // The store has already reported the rows that it could not read.
+        let value = self.records.get(read).map_err(|_| Error::unreadable())?;
         value.map(|value| decode(value)).transpose().map_err(|cause| {
-            self.undecodable.borrow_mut().push((slot.key.partition, cause));
+            self.undecodable.borrow_mut().push((self.records.key(read).partition, cause));
             Error::unreadable()
         })
     }

@@ -2,9 +2,8 @@
 
 use std::{convert::Infallible, sync::Arc, time::Duration};
 
-use crate::command::{Command, Submit};
 use tidings_bus::{Inbox, Lease, Responder, messages::lane::Stalled};
-use tidings_protocol::{EventId, UserId};
+use tidings_protocol::EventId;
 use tidings_store::Headroom;
 use tokio::{
     sync::watch,
@@ -13,10 +12,10 @@ use tokio::{
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::{
-    Delivery, janitor,
-    queue::{FairQueue, Queued},
-    rules::Outcomes,
-    urgency,
+    janitor,
+    queue::FairQueue,
+    service::DeliveryService,
+    submission::{Submission, Submit},
     writer::{Failure, Writer},
 };
 
@@ -31,34 +30,20 @@ const REST_AFTER_FAILURE: Duration = Duration::from_millis(250);
 /// For a commit in flight when the lease ends. Abandoning it is safe, but its senders must retry.
 const LAST_COMMIT: Duration = Duration::from_secs(1);
 
-pub struct Job {
-    pub submit: Submit,
-    pub outcomes: Outcomes,
-    responder: Responder<Submit>,
-}
-
-impl Job {
-    pub fn undecided(&self) -> &[Command] {
-        &self.submit.commands[self.outcomes.len()..]
+impl DeliveryService {
+    /// Takes the lane's requests from this call on, and commits them until the lease ends.
+    pub fn serve(self: &Arc<Self>, lease: Lease) -> impl Future<Output = ()> + use<> {
+        let inbox = self.bus.serve(lease.shard);
+        run(self.clone(), lease, inbox)
     }
 }
 
-impl Queued for Job {
-    fn user(&self) -> &Option<UserId> {
-        &self.submit.actor.user
-    }
-
-    fn bytes(&self) -> usize {
-        self.undecided().iter().map(Command::weight).sum()
-    }
-}
-
-pub async fn run(delivery: Arc<Delivery>, lease: Lease, inbox: Inbox<Submit>) {
-    let (chores, stored_chores) = watch::channel(EventId::default());
+async fn run(delivery: Arc<DeliveryService>, lease: Lease, inbox: Inbox<Submit>) {
+    let (stored_jobs, janitor_wakeups) = watch::channel(EventId::default());
     let mut lane = Lane {
         delivery: &delivery,
         lease: &lease,
-        chores: &chores,
+        stored_jobs: &stored_jobs,
         inbox,
         queue: FairQueue::default(),
         reported: None,
@@ -67,7 +52,7 @@ pub async fn run(delivery: Arc<Delivery>, lease: Lease, inbox: Inbox<Submit>) {
     let _janitor = AbortOnDropHandle::new(tokio::spawn(janitor::run(
         delivery.clone(),
         lease.shard,
-        stored_chores,
+        janitor_wakeups,
     )));
     let overdue = async {
         lease.ended().await;
@@ -80,11 +65,11 @@ pub async fn run(delivery: Arc<Delivery>, lease: Lease, inbox: Inbox<Submit>) {
 }
 
 struct Lane<'a> {
-    delivery: &'a Delivery,
+    delivery: &'a DeliveryService,
     lease: &'a Lease,
-    chores: &'a watch::Sender<EventId>,
+    stored_jobs: &'a watch::Sender<EventId>,
     inbox: Inbox<Submit>,
-    queue: FairQueue<Job>,
+    queue: FairQueue<Submission>,
     /// The failure that the log has been told of.
     reported: Option<String>,
 }
@@ -102,7 +87,7 @@ impl Lane<'_> {
     }
 
     async fn work(&mut self) -> Result<Infallible, Failure> {
-        let mut writer = Writer::recover(self.delivery, self.lease, self.chores).await?;
+        let mut writer = Writer::recover(self.delivery, self.lease, self.stored_jobs).await?;
         if self.reported.take().is_some() {
             tracing::info!(lane = self.lease.shard, "the lane works again");
         }
@@ -124,25 +109,34 @@ impl Lane<'_> {
             while let Some(request) = self.inbox.waiting() {
                 self.admit(request);
             }
-            let mut jobs = self.queue.take(BATCH_BYTES);
+            let mut submissions = self.queue.take(BATCH_BYTES);
             let headroom = self.delivery.store.backend().headroom();
-            if headroom < Headroom::Plenty && !jobs.is_empty() {
+            if headroom < Headroom::Plenty && !submissions.is_empty() {
                 // Before the commit, since even a refusal that is committed takes room.
-                for job in jobs.extract_if(.., |job| !urgency::admits(headroom, &job.submit)) {
-                    job.responder.reply(Err("storage is full".into()));
+                for submission in
+                    submissions.extract_if(.., |submission| !submission.fits(headroom))
+                {
+                    submission.responder.reply(Err("storage is full".into()));
                 }
-                if jobs.is_empty() {
+                if submissions.is_empty() {
                     continue;
                 }
             }
-            if let Err(failure) = writer.commit(&mut jobs).await {
-                jobs.into_iter().for_each(|job| turn_away(job.responder, &failure));
+            if let Err(failure) = writer.commit(&mut submissions).await {
+                submissions
+                    .into_iter()
+                    .for_each(|submission| turn_away(submission.responder, &failure));
                 return Err(failure);
             }
             committed_at = Instant::now();
-            let finished = jobs.iter().take_while(|job| job.undecided().is_empty()).count();
-            self.queue.put_back(jobs.split_off(finished));
-            jobs.into_iter().for_each(|job| job.responder.reply(Ok(job.outcomes)));
+            let finished = submissions
+                .iter()
+                .take_while(|submission| submission.undecided().is_empty())
+                .count();
+            self.queue.put_back(submissions.split_off(finished));
+            submissions
+                .into_iter()
+                .for_each(|submission| submission.responder.reply(Ok(submission.outcomes)));
         }
     }
 
@@ -150,11 +144,7 @@ impl Lane<'_> {
         if self.queue.bytes() >= WAITING_BYTES {
             return responder.reply(Err("too much is waiting to be stored".into()));
         }
-        self.queue.push(Job {
-            outcomes: Vec::with_capacity(submit.commands.len()),
-            submit,
-            responder,
-        });
+        self.queue.push(Submission::new(submit, responder));
     }
 
     async fn rest(&mut self, failure: &Failure) {
@@ -166,7 +156,10 @@ impl Lane<'_> {
         if failure.is_lasting() {
             self.delivery.bus.publish(Stalled { lane, reason }).await;
         }
-        self.queue.take(usize::MAX).into_iter().for_each(|job| turn_away(job.responder, failure));
+        self.queue
+            .take(usize::MAX)
+            .into_iter()
+            .for_each(|submission| turn_away(submission.responder, failure));
         let until = Instant::now() + REST_AFTER_FAILURE;
         while Instant::now() < until
             && let Ok(Some((_, responder))) = timeout_at(until, self.inbox.next()).await

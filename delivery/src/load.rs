@@ -1,11 +1,9 @@
-//! Reads what the rules say that a batch will need.
+//! Reads from the store all that a batch needs, so that its rules do no I/O.
 
 use std::collections::BTreeMap;
 
 use foldhash::{HashMap, HashMapExt, HashSet};
 use futures_util::{StreamExt, TryStreamExt, stream, try_join};
-
-use crate::command::{Actor, Command};
 use tidings_protocol::{ConversationId, Kind, UserId};
 use tidings_schema::{
     ids::{self, kind_of},
@@ -16,44 +14,52 @@ use tidings_schema::{
 use tidings_store::{Result, Store, UnlessUnreadable};
 
 use crate::{
+    batch::{Batch, undecided_count},
     cache::Cache,
+    capacity::ListCapacity,
     conversation::{Conversation, Members},
     draft::Loaded,
-    room::Rooms,
-    rules::{self, Needs},
+    loader::{Loader, Wanted},
+    submission::Submission,
 };
 
 const CONCURRENT_READS: usize = 32;
 
-pub async fn load(
+/// Loads in two rounds: the conversations, and then what the commands ask for in view of them.
+pub async fn load<'a>(
     store: &Store,
     cache: &mut Cache,
-    rooms: &mut Rooms,
-    commands: &[(&Actor, &Command)],
-    mut needs: Needs,
+    capacity: &mut ListCapacity,
+    submissions: &'a mut [Submission],
     lane: u16,
     now_ms: u64,
-) -> Result<Loaded> {
-    let (mut conversations, mut unreadable) = conversations(store, cache, commands).await?;
-    for &command in commands {
-        rules::needs(&mut needs, &conversations, lane, command);
-    }
+) -> Result<(Batch<'a>, Loaded)> {
+    let (mut conversations, missing) = take_cached(cache, submissions);
+    let mut unreadable = read_missing(store, missing, &mut conversations).await?;
 
-    rooms.forget_oldest();
-    needs.rooms.retain(|(user, list), wanted| rooms.must_count(user, *list, *wanted, now_ms));
-    let counts = concurrently(needs.rooms, |((user, list), wanted)| async move {
+    // A send uses two rows: its key and its message.
+    let mut loader = Loader::new(lane, &conversations, 2 * undecided_count(submissions));
+    let batch = Batch::prepare(submissions, &mut loader);
+    let Wanted { records, counts, followers } = loader.finish();
+
+    capacity.forget_oldest();
+    let stale: Vec<_> = counts
+        .into_lists()
+        .filter(|(user, list, wanted)| capacity.must_count(user, *list, *wanted, now_ms))
+        .collect();
+    let counts = concurrently(stale, |(user, list, wanted)| async move {
         // One user's damaged list must not keep the others out of a new group.
         let rows = store.scan_bytes(&list.partition(&user), Range::first(list.limit())).await;
         let count = rows.unless_unreadable()?.map_or(0, |rows| rows.len());
         Ok((user, list, count, wanted))
     });
-    let followers = concurrently(needs.followers, |(id, users)| async move {
+    let followers = concurrently(followers, |(id, users)| async move {
         Ok((id, memberships(store, id, users.into_iter().collect()).await.unless_unreadable()?))
     });
-    let (counts, followers, ()) = try_join!(counts, followers, needs.records.read_wanted(store))?;
+    let (counts, followers, records) = try_join!(counts, followers, records.fetch(store))?;
 
     for (user, list, count, wanted) in counts {
-        rooms.counted(user, list, count, wanted, now_ms);
+        capacity.counted(user, list, count, wanted, now_ms);
     }
     for (id, followers) in followers {
         let Some(followers) = followers else {
@@ -66,7 +72,7 @@ pub async fn load(
                 .for_each(|(user, membership)| channel.members.load(user, membership));
         }
     }
-    Ok(Loaded { conversations, unreadable, records: needs.records })
+    Ok((batch, Loaded { conversations, unreadable, records }))
 }
 
 async fn concurrently<I, T, F: Future<Output = Result<T>>>(
@@ -76,32 +82,44 @@ async fn concurrently<I, T, F: Future<Output = Result<T>>>(
     stream::iter(items).map(read).buffer_unordered(CONCURRENT_READS).try_collect().await
 }
 
-async fn conversations(
-    store: &Store,
+/// The conversations that are not cached. A direct one has its pair, if a command names it.
+type Missing = BTreeMap<ConversationId, Option<[UserId; 2]>>;
+
+fn take_cached(
     cache: &mut Cache,
-    commands: &[(&Actor, &Command)],
-) -> Result<(HashMap<ConversationId, Conversation>, HashSet<ConversationId>)> {
-    let mut conversations = HashMap::new();
-    let mut missing = BTreeMap::<ConversationId, Option<[UserId; 2]>>::new();
-    for &(actor, command) in commands {
-        let Command::In(target, _) = command else { continue };
-        let id = target.conversation;
-        if conversations.contains_key(&id) {
-            continue;
-        }
-        if let Some(cached) = cache.take(id) {
-            conversations.insert(id, cached);
-        } else {
-            let pair = missing.entry(id).or_default();
-            let named = |peer: &UserId| [actor.user.as_ref().unwrap_or(peer).clone(), peer.clone()];
-            *pair = pair.take().or_else(|| target.peer.as_ref().map(named));
+    submissions: &[Submission],
+) -> (HashMap<ConversationId, Conversation>, Missing) {
+    let (mut conversations, mut missing) = (HashMap::new(), Missing::new());
+    for submission in submissions {
+        let actor = submission.submit.actor.user.as_ref();
+        for target in submission.undecided().iter().filter_map(|command| command.target()) {
+            let id = target.conversation;
+            if conversations.contains_key(&id) {
+                continue;
+            }
+            if let Some(cached) = cache.take(id) {
+                conversations.insert(id, cached);
+            } else {
+                let pair = missing.entry(id).or_default();
+                let named = |peer: &UserId| [actor.unwrap_or(peer).clone(), peer.clone()];
+                *pair = pair.take().or_else(|| target.peer.as_ref().map(named));
+            }
         }
     }
+    (conversations, missing)
+}
+
+/// Returns the conversations whose rows are damaged.
+async fn read_missing(
+    store: &Store,
+    missing: Missing,
+    conversations: &mut HashMap<ConversationId, Conversation>,
+) -> Result<HashSet<ConversationId>> {
     let found = concurrently(missing, |(id, pair)| async move {
         let found = if kind_of(id) == Kind::Direct {
             direct(store, id, pair).await
         } else {
-            shared(store, id).await.map(Some)
+            group_or_channel(store, id).await.map(Some)
         };
         Ok((id, found.unless_unreadable()?))
     });
@@ -112,7 +130,7 @@ async fn conversations(
             None => drop(unreadable.insert(id)),
         }
     }
-    Ok((conversations, unreadable))
+    Ok(unreadable)
 }
 
 async fn direct(
@@ -130,14 +148,14 @@ async fn direct(
     let info =
         (!memberships.is_empty()).then(|| Info { pair: Some(pair.clone()), ..Info::default() });
     let mut conversation = assemble(store, id, info, memberships).await?;
-    // After an erasure, only a command can give the other name.
+    // After an erasure the stored pair lacks the erased name, which only a command can supply.
     conversation.pair = (ids::direct(a, b) == id).then(|| pair.clone());
     conversation.blockers =
         pair.iter().zip(blocks).filter_map(|(user, block)| block.map(|()| user.clone())).collect();
     Ok(Some(conversation))
 }
 
-async fn shared(store: &Store, id: ConversationId) -> Result<Conversation> {
+async fn group_or_channel(store: &Store, id: ConversationId) -> Result<Conversation> {
     let info = store.get(tables::info(id)).await?;
     let users = if info.is_some() { store.members(id).await? } else { Vec::new() };
     assemble(store, id, info, memberships(store, id, users).await?).await
@@ -158,7 +176,7 @@ async fn assemble(
     Ok(Conversation::new(id, info, state, members))
 }
 
-/// Of those who are members.
+/// The memberships of those among `users` who are members.
 async fn memberships(
     store: &Store,
     id: ConversationId,

@@ -2,7 +2,6 @@
 
 use std::{sync::Arc, time::Duration};
 
-use crate::command::{Actor, Command, UserCommand};
 use prometheus_client::registry::Registry;
 use tidings_bus::{Bus, Node, Role};
 use tidings_idgen::Clock;
@@ -12,7 +11,10 @@ use tidings_store::Store;
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
-use crate::{BackupHold, Delivery, Metrics};
+use crate::{
+    actor::Actor, backup_hold::BackupHold, client::LaneClient, features::erasure::BeginErasure,
+    metrics::Metrics, service::DeliveryService,
+};
 
 const USERS_AT_ONCE: usize = 256;
 const POLL: Duration = Duration::from_millis(100);
@@ -27,7 +29,7 @@ pub enum OfflineError {
     Lane,
 }
 
-/// Returns once these erasures, and all other chores, are finished. It sends no webhooks.
+/// Returns once these erasures, and all other background jobs, are finished. It sends no webhooks.
 ///
 /// There is no journal. So after an error a commit may be half applied, and the data must not be
 /// used; after success, a cluster's journals must be restarted.
@@ -41,7 +43,7 @@ pub async fn erase_offline(
     let keep_ms = checkpoints.iter().filter_map(|lane| lane.retention.keep_ms()).max();
     let (lanes, (id, name, version, started_at)) = (dataset.lanes, Default::default());
     let bus = Bus::in_process(Node { id, name, version, roles: Role::ALL.into(), started_at });
-    let delivery = Arc::new(Delivery {
+    let delivery = Arc::new(DeliveryService {
         bus: bus.clone(),
         store: store.clone(),
         dataset: Arc::new(dataset),
@@ -66,18 +68,18 @@ pub async fn erase_offline(
     outcome.and_then(|()| check_lanes(&delivery))
 }
 
-async fn erase(delivery: &Delivery, users: &[UserId]) -> Result<(), OfflineError> {
-    let Delivery { bus, store, dataset, .. } = delivery;
+async fn erase(delivery: &DeliveryService, users: &[UserId]) -> Result<(), OfflineError> {
+    let DeliveryService { bus, store, dataset, .. } = delivery;
     for users in users.chunks(USERS_AT_ONCE) {
-        let commands = users.iter().map(|user| Command::About(user.clone(), UserCommand::Erase(0)));
-        for outcome in crate::command::LaneClient::new(&bus, dataset.lanes)
-            .commit(&Actor::SYSTEM, commands.collect())
-            .await
+        let commands =
+            users.iter().map(|user| BeginErasure { user: user.clone(), revoke_before: 0 }.into());
+        for outcome in
+            LaneClient::new(bus, dataset.lanes).commit(&Actor::SYSTEM, commands.collect()).await
         {
             outcome?;
         }
     }
-    // Twice, since an erasure can leave a chore in a lane that the first round has passed.
+    // Check the lanes twice, because an erasure can add a job to one that the first round has passed.
     for lane in dataset.lanes.all().chain(dataset.lanes.all()) {
         while !store.scan(tables::background_jobs(lane), Range::first(1)).await?.is_empty() {
             check_lanes(delivery)?;
@@ -87,6 +89,6 @@ async fn erase(delivery: &Delivery, users: &[UserId]) -> Result<(), OfflineError
     Ok(())
 }
 
-fn check_lanes(delivery: &Delivery) -> Result<(), OfflineError> {
+fn check_lanes(delivery: &DeliveryService) -> Result<(), OfflineError> {
     if delivery.metrics.failures.get() == 0 { Ok(()) } else { Err(OfflineError::Lane) }
 }

@@ -1,68 +1,96 @@
 //! The single rows that a batch reads and writes.
 
+use std::marker::PhantomData;
+
 use bytes::Bytes;
-use indexmap::IndexMap;
+use indexmap::{IndexMap, map::Entry};
 use tidings_schema::{
     format::Unreadable,
-    row::{Key, Row},
+    row::{Key, Row, Slot},
 };
 use tidings_store::{Result, Store};
 
-enum Record {
-    Wanted,
-    Read(Option<Bytes>),
-    Unreadable,
-    /// With its expiry.
-    Written(Option<Bytes>, Option<u64>),
+/// Proof that a row was loaded for this batch. `Draft::get` turns it into the row's current value.
+pub struct Read<T> {
+    index: usize,
+    value: PhantomData<fn() -> T>,
 }
 
-/// In the order of first use, so that a conversation's messages reach the store in theirs.
+impl<T> Clone for Read<T> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<T> Copy for Read<T> {}
+
+enum Record {
+    Stored(Option<Bytes>),
+    Unreadable,
+    Written { value: Option<Bytes>, expires_at: Option<u64> },
+}
+
+/// Rows are kept in the order of first use, so that a conversation's messages reach the store in order.
 #[derive(Default)]
 pub struct Records(IndexMap<Key, Record, foldhash::fast::RandomState>);
 
-impl Records {
+/// The rows that a batch has asked for. Only [`Self::fetch`] makes them readable.
+pub struct WantedRecords {
+    records: Records,
+    /// The indices of those that must come from the store.
+    to_fetch: Vec<usize>,
+}
+
+impl WantedRecords {
     pub fn with_capacity(rows: usize) -> Self {
-        Self(IndexMap::with_capacity_and_hasher(rows, Default::default()))
+        let records = Records(IndexMap::with_capacity_and_hasher(rows, Default::default()));
+        Self { records, to_fetch: Vec::new() }
     }
 
+    pub fn add<T>(&mut self, slot: Slot<T>, may_be_stored: bool) -> Read<T> {
+        let entry = self.records.0.entry(slot.key);
+        let index = entry.index();
+        if let Entry::Vacant(entry) = entry {
+            entry.insert(Record::Stored(None));
+            self.to_fetch.extend(may_be_stored.then_some(index));
+        }
+        Read { index, value: PhantomData }
+    }
+
+    pub async fn fetch(self, store: &Store) -> Result<Records> {
+        let Self { mut records, to_fetch } = self;
+        let keys: Vec<_> = to_fetch.iter().map(|index| records.0.keys()[*index].clone()).collect();
+        for (index, value) in to_fetch.into_iter().zip(store.get_bytes(&keys).await?) {
+            records.0[index] = value.map_or(Record::Unreadable, Record::Stored);
+        }
+        Ok(records)
+    }
+}
+
+impl Records {
     pub fn len(&self) -> usize {
         self.0.len()
     }
 
-    pub fn want(&mut self, key: Key) {
-        self.0.entry(key).or_insert(Record::Wanted);
+    pub fn key<T>(&self, read: Read<T>) -> Key {
+        self.0.keys()[read.index].clone()
     }
 
-    pub fn know_absent(&mut self, key: Key) {
-        self.0.insert(key, Record::Read(None));
-    }
-
-    pub async fn read_wanted(&mut self, store: &Store) -> Result<()> {
-        let wanted = self.0.iter_mut().filter(|(_, record)| matches!(record, Record::Wanted));
-        let (keys, records): (Vec<_>, Vec<_>) = wanted.map(|(key, one)| (key.clone(), one)).unzip();
-        for (record, value) in records.into_iter().zip(store.get_bytes(&keys).await?) {
-            *record = value.map_or(Record::Unreadable, Record::Read);
-        }
-        Ok(())
-    }
-
-    /// `None` if it was not asked for.
-    pub fn get(&self, key: &Key) -> Option<std::result::Result<&Option<Bytes>, Unreadable>> {
-        match self.0.get(key)? {
-            Record::Wanted => None,
-            Record::Unreadable => Some(Err(Unreadable::Damaged)),
-            Record::Read(value) | Record::Written(value, _) => Some(Ok(value)),
+    pub fn get<T>(&self, read: Read<T>) -> std::result::Result<Option<&Bytes>, Unreadable> {
+        match &self.0[read.index] {
+            Record::Stored(value) | Record::Written { value, .. } => Ok(value.as_ref()),
+            Record::Unreadable => Err(Unreadable::Damaged),
         }
     }
 
     pub fn write(&mut self, Row { key, value, expires_at }: Row) {
-        self.0.insert(key, Record::Written(value, expires_at));
+        self.0.insert(key, Record::Written { value, expires_at });
     }
 
     pub fn into_written(self) -> impl Iterator<Item = Row> {
         self.0.into_iter().filter_map(|(key, record)| match record {
-            Record::Written(value, expires_at) => Some(Row { key, value, expires_at }),
-            _ => None,
+            Record::Written { value, expires_at } => Some(Row { key, value, expires_at }),
+            Record::Stored(_) | Record::Unreadable => None,
         })
     }
 }

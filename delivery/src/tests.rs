@@ -1,21 +1,33 @@
 //! What a black-box test cannot arrange or see: a submission that arrives twice, commands that
 //! share a batch, and rows that no request reads.
 
-use crate::command::{
-    Actor, Command, ConversationCommand, Create, Outcome, Revision, Send, Submit, Target,
-    UserCommand,
-};
-use tidings_bus::{Node, Role};
+use std::{sync::Arc, time::Duration};
+
+use prometheus_client::registry::Registry;
+use tidings_bus::{Bus, Node, Role};
+use tidings_idgen::Clock;
 use tidings_protocol::{ConversationId, ErrorCode, History, Json, Kind, UserId};
 use tidings_schema::{
     Lanes, ids,
     row::{Range, Row},
     tables::{self, Table},
 };
-use tidings_store::Embedded;
+use tidings_store::{Embedded, Store};
 use tokio::task::JoinHandle;
 
-use super::*;
+use crate::{
+    BackupHold, DeliveryService, Metrics,
+    command::{Actor, Command, In, Outcome, Submit, Target},
+    features::{
+        access::{AccessChange, ChangeAccess},
+        creation::Create,
+        deletion::{DeleteConversation, Purge, Trim},
+        edits::{DeleteMessage, EditMessage},
+        freeze::Freeze,
+        members::{AddMembers, RemoveMembers},
+        messages::SendMessage,
+    },
+};
 
 mod erasure;
 mod reactions;
@@ -35,7 +47,7 @@ async fn start(store: &Store) -> (Bus, JoinHandle<()>) {
     let (clock, (name, version)) = (Clock::default(), Default::default());
     let bus =
         Bus::in_process(Node { id: 1, name, version, roles: Role::ALL.into(), started_at: 0 });
-    let delivery = Arc::new(Delivery {
+    let delivery = Arc::new(DeliveryService {
         bus: bus.clone(),
         store: store.clone(),
         dataset: Arc::new(store.open_epoch(Lanes::ONE, clock.now_ms()).await.unwrap()),
@@ -55,15 +67,38 @@ fn user(name: &str) -> UserId {
     name.parse().unwrap()
 }
 
-fn send(number: u64) -> ConversationCommand {
-    ConversationCommand::Send(Send {
+/// A command that lacks only its conversation.
+type Unaddressed = Box<dyn FnOnce(Target) -> Command>;
+
+fn here<C: 'static>(command: C) -> Unaddressed
+where
+    Command: From<In<C>>,
+{
+    Box::new(|target| In::new(target, command).into())
+}
+
+fn add(names: &[&str]) -> Unaddressed {
+    here(AddMembers { users: names.iter().copied().map(user).collect(), role: Default::default() })
+}
+
+fn remove(names: &[&str]) -> Unaddressed {
+    here(RemoveMembers { users: Vec::from_iter(names.iter().copied().map(user)).into() })
+}
+
+fn delete(seq: u64) -> Unaddressed {
+    here(DeleteMessage { seq })
+}
+
+fn send(number: u64) -> Unaddressed {
+    here(SendMessage {
         body: Json::of(&number).unwrap(),
         key: None,
         digest: u128::from(number).to_be_bytes(),
         after: None,
         reply_to_seq: None,
         fingerprint: [0; 8],
-        may_begin: true,
+        names_peer: true,
+        may_start_direct: true,
         own_time: None,
     })
 }
@@ -81,7 +116,7 @@ impl Lane {
         let mut lane = Self::new(ids::named(kind, &[]), None).await;
         let (members, title, data, external_id, managed) = Default::default();
         let create = Create { members, title, data, history: History::All, external_id, managed };
-        lane.ok(Some("alice"), [ConversationCommand::Create(create)]).await;
+        lane.ok(Some("alice"), [here(create)]).await;
         lane
     }
 
@@ -96,9 +131,9 @@ impl Lane {
         &self,
         id: u128,
         actor: Option<&str>,
-        acts: impl IntoIterator<Item = ConversationCommand>,
+        commands: impl IntoIterator<Item = Unaddressed>,
     ) -> Result<Vec<Outcome>, ErrorCode> {
-        let commands = acts.into_iter().map(|act| Command::In(self.target.clone(), act)).collect();
+        let commands = commands.into_iter().map(|command| command(self.target.clone())).collect();
         let actor = actor.map_or(Actor::SYSTEM, |name| Actor::client(&user(name)));
         let submit = Submit { id: id.to_be_bytes(), actor, commands };
         let outcomes = self.running.0.call(0, submit, HOUR).await.unwrap().unwrap();
@@ -108,16 +143,16 @@ impl Lane {
     async fn ok(
         &mut self,
         actor: Option<&str>,
-        acts: impl IntoIterator<Item = ConversationCommand>,
+        commands: impl IntoIterator<Item = Unaddressed>,
     ) -> Vec<Outcome> {
         self.submitted += 1;
-        self.submit(u128::MAX - self.submitted, actor, acts).await.unwrap()
+        self.submit(u128::MAX - self.submitted, actor, commands).await.unwrap()
     }
 
     /// Returns how many steps it took.
     async fn purge(&mut self) -> usize {
         for steps in 1..9 {
-            if self.ok(None, [ConversationCommand::Purge]).await == [Outcome::Done] {
+            if self.ok(None, [here(Purge)]).await == [Outcome::Done] {
                 return steps;
             }
         }
@@ -147,7 +182,7 @@ impl Lane {
     }
 
     /// Waits until the janitor has finished what it was left.
-    async fn finish_chores(&self) {
+    async fn finish_jobs(&self) {
         let finished = async {
             while !self.rows_in(Table::BackgroundJobs).await.is_empty() {
                 tokio::time::sleep(Duration::from_millis(10)).await;
@@ -164,14 +199,12 @@ impl Lane {
 #[tokio::test]
 async fn a_repeated_submission_gets_its_first_outcomes_and_does_nothing() {
     let lane = Lane::with(Kind::Group).await;
-    let add = || [ConversationCommand::Add { users: vec![user("bob")], role: Default::default() }];
-    let leave = || [ConversationCommand::Remove { users: vec![user("bob")] }];
     for _ in 0..2 {
-        assert_eq!(lane.submit(2, Some("alice"), add()).await, Ok(vec![Outcome::Done]));
-        assert_eq!(lane.submit(3, Some("bob"), leave()).await, Ok(vec![Outcome::Done]));
+        assert_eq!(lane.submit(2, Some("alice"), [add(&["bob"])]).await, Ok(vec![Outcome::Done]));
+        assert_eq!(lane.submit(3, Some("bob"), [remove(&["bob"])]).await, Ok(vec![Outcome::Done]));
     }
-    assert_eq!(lane.submit(2, Some("alice"), add()).await, Ok(vec![Outcome::Done]));
-    assert_eq!(lane.submit(4, Some("bob"), leave()).await, Err(ErrorCode::NotFound));
+    assert_eq!(lane.submit(2, Some("alice"), [add(&["bob"])]).await, Ok(vec![Outcome::Done]));
+    assert_eq!(lane.submit(4, Some("bob"), [remove(&["bob"])]).await, Err(ErrorCode::NotFound));
 }
 
 #[tokio::test]
@@ -181,7 +214,6 @@ async fn a_purge_takes_in_steps_the_rows_up_to_the_floor_and_no_others() {
     for hundred in 0..LAST / 100 {
         lane.ok(None, (0..100).map(|number| send(hundred * 100 + number))).await;
     }
-    let delete = |seq| ConversationCommand::Revise { seq, revision: Revision::Delete };
     lane.ok(None, [5, 1030, 2100].map(delete)).await;
     for (floor, steps, first, noted) in [
         (LAST + 1, 1, 1, vec![0, 1, 2]),
@@ -190,11 +222,11 @@ async fn a_purge_takes_in_steps_the_rows_up_to_the_floor_and_no_others() {
         (2047, 2, 2048, vec![2]),
         (2199, 1, 2200, vec![2]),
     ] {
-        lane.ok(None, [ConversationCommand::Trim(floor)]).await;
+        lane.ok(None, [here(Trim { floor })]).await;
         assert_eq!((lane.purge().await, lane.stored(LAST).await), (steps, (Some(first), noted)));
     }
     assert!(lane.has_info().await);
-    lane.ok(None, [ConversationCommand::Dissolve]).await;
+    lane.ok(None, [here(DeleteConversation)]).await;
     assert!(!lane.has_info().await);
     lane.purge().await;
     assert_eq!(lane.stored(LAST).await, (None, vec![]));
@@ -204,14 +236,14 @@ async fn a_purge_takes_in_steps_the_rows_up_to_the_floor_and_no_others() {
 async fn a_frozen_direct_conversation_begins_afresh_in_the_batch_that_deletes_it() {
     let bob = user("bob");
     let mut lane = Lane::new(ids::direct(&bob, &bob), Some(bob)).await;
-    lane.ok(None, [send(1), ConversationCommand::Freeze(true)]).await;
+    lane.ok(None, [send(1), here(Freeze { frozen: true })]).await;
     lane.restart().await;
-    lane.ok(None, [ConversationCommand::Dissolve, send(2)]).await;
+    lane.ok(None, [here(DeleteConversation), send(2)]).await;
     lane.ok(Some("bob"), [send(3)]).await;
     lane.purge().await;
     assert_eq!((lane.stored(3).await.0, lane.has_info().await), (Some(2), true));
 
-    lane.ok(None, [ConversationCommand::Dissolve]).await;
+    lane.ok(None, [here(DeleteConversation)]).await;
     lane.purge().await;
     assert_eq!((lane.stored(3).await.0, lane.has_info().await), (None, false));
 }
@@ -219,12 +251,10 @@ async fn a_frozen_direct_conversation_begins_afresh_in_the_batch_that_deletes_it
 #[tokio::test]
 async fn an_old_body_is_kept_only_once_for_a_departure_and_never_by_a_deletion() {
     let mut lane = Lane::with(Kind::Group).await;
-    let revise = |revision| ConversationCommand::Revise { seq: 1, revision };
-    let edit = |number: u8| revise(Revision::Edit(Json::of(&number).unwrap()));
-    let add = || ConversationCommand::Add { users: vec![user("bob")], role: Default::default() };
-    let remove = || ConversationCommand::Remove { users: vec![user("bob")] };
-    let acts = [send(0), edit(1), add(), remove(), edit(2), edit(3), add(), remove()];
-    lane.ok(Some("alice"), acts.into_iter().chain([revise(Revision::Delete)])).await;
+    let edit = |number: u8| here(EditMessage { seq: 1, body: Json::of(&number).unwrap() });
+    let (add, remove) = (|| add(&["bob"]), || remove(&["bob"]));
+    let commands = [send(0), edit(1), add(), remove(), edit(2), edit(3), add(), remove()];
+    lane.ok(Some("alice"), commands.into_iter().chain([delete(1)])).await;
     let kept = lane.store.scan(tables::revisions(lane.target.conversation, 1), Range::first(9));
     let bodies: Vec<_> = kept.await.unwrap().into_iter().map(|(_, old)| old.body).collect();
     assert_eq!(bodies, [Json::of(&1).ok()]);
@@ -236,7 +266,7 @@ async fn a_direct_conversation_that_begins_again_has_no_used_keys_and_nothing_un
     let id = ids::direct(&alice, &bob);
     let mut lane = Lane::new(id, Some(bob.clone())).await;
     lane.ok(Some("alice"), [send(1), send(2)]).await;
-    lane.ok(None, [ConversationCommand::Dissolve]).await;
+    lane.ok(None, [here(DeleteConversation)]).await;
     let outcomes = lane.ok(Some("alice"), [send(2)]).await;
     assert!(matches!(&outcomes[..], [Outcome::Sent(sent)] if sent.seq == 3), "{outcomes:?}");
     let member = lane.store.get(tables::membership(&bob, id)).await.unwrap().unwrap();
@@ -246,20 +276,12 @@ async fn a_direct_conversation_that_begins_again_has_no_used_keys_and_nothing_un
 #[tokio::test]
 async fn a_departure_is_noted_for_erasure_only_if_something_written_remains() {
     let mut lane = Lane::with(Kind::Group).await;
-    let users = || ["bob", "carol", "dave"].map(user).to_vec();
-    lane.ok(None, [ConversationCommand::Add { users: users(), role: Default::default() }]).await;
+    let names = ["bob", "carol", "dave"];
+    lane.ok(None, [add(&names)]).await;
     lane.ok(Some("bob"), [send(1)]).await;
     lane.ok(Some("dave"), [send(2)]).await;
-    lane.ok(
-        None,
-        [
-            ConversationCommand::Remove { users: users()[..2].to_vec() },
-            ConversationCommand::Dissolve,
-        ],
-    )
-    .await;
-    let noted =
-        users().into_iter().map(|one| tables::written_in(&one).at(lane.target.conversation));
+    lane.ok(None, [remove(&names[..2]), here(DeleteConversation)]).await;
+    let noted = names.map(|name| tables::written_in(&user(name)).at(lane.target.conversation));
     assert_eq!(lane.store.get_many(noted).await.unwrap(), [Some(2), None, None]);
 }
 
@@ -267,8 +289,9 @@ async fn a_departure_is_noted_for_erasure_only_if_something_written_remains() {
 async fn each_change_of_a_users_access_raises_its_version() {
     let lane = Lane::with(Kind::Group).await;
     let changes =
-        [UserCommand::Kick, UserCommand::Revoke(5), UserCommand::Revoke(4), UserCommand::Kick];
-    let commands = changes.map(|change| Command::About(user("bob"), change)).into();
+        [AccessChange::Kick, AccessChange::Revoke(5), AccessChange::Revoke(4), AccessChange::Kick];
+    let commands =
+        changes.map(|change| Command::from(ChangeAccess { user: user("bob"), change })).into();
     let submit = Submit { id: [1; 16], actor: Actor::SYSTEM, commands };
     let outcomes = lane.running.0.call(0, submit, HOUR).await.unwrap().unwrap();
     let versions = outcomes.into_iter().map(|outcome| match outcome {

@@ -8,7 +8,8 @@ use tidings_schema::{Checkpoint, Commit, CommitEvents, Event, IdParts, StateUpda
 use tokio::{sync::watch, time::Instant};
 
 use crate::{
-    Delivery, cache::Cache, draft::Draft, lane::Job, load, records::Records, room::Rooms, rules,
+    cache::Cache, capacity::ListCapacity, draft::Draft, load, service::DeliveryService,
+    submission::Submission,
 };
 
 /// A commit stops taking commands at this many rows.
@@ -34,24 +35,24 @@ impl Failure {
 }
 
 pub struct Writer<'a> {
-    delivery: &'a Delivery,
+    delivery: &'a DeliveryService,
     lease: &'a Lease,
-    /// Tells the janitor an id up to which all chores are stored.
-    chores: &'a watch::Sender<EventId>,
+    /// Tells the janitor an id up to which all background jobs are stored.
+    stored_jobs: &'a watch::Sender<EventId>,
     journal: Arc<dyn Journal>,
     /// The journal's last sequence, which after a takeover is beyond the checkpoint's.
     tail: u64,
     checkpoint: Checkpoint,
     cache: Cache,
-    rooms: Rooms,
+    capacity: ListCapacity,
 }
 
 impl<'a> Writer<'a> {
     /// Fences earlier owners, finishes what they began, and commits a tick.
     pub async fn recover(
-        delivery: &'a Delivery,
+        delivery: &'a DeliveryService,
         lease: &'a Lease,
-        chores: &'a watch::Sender<EventId>,
+        stored_jobs: &'a watch::Sender<EventId>,
     ) -> Result<Self, Failure> {
         let read = || delivery.store.checkpoint(&delivery.dataset, lease.shard);
         let (checkpoint, is_replaced) =
@@ -61,7 +62,7 @@ impl<'a> Writer<'a> {
             return Err(Failure::Replaced);
         }
         let sequence = checkpoint.sequence;
-        let recovered = Self::recover_from(delivery, lease, chores, checkpoint).await;
+        let recovered = Self::recover_from(delivery, lease, stored_jobs, checkpoint).await;
         // Nothing is lost if the earlier owner has gone on meanwhile, and emptied the journal.
         if matches!(recovered, Err(Failure::Journal(JournalError::Broken(_))))
             && read().await?.sequence > sequence
@@ -72,21 +73,21 @@ impl<'a> Writer<'a> {
     }
 
     async fn recover_from(
-        delivery: &'a Delivery,
+        delivery: &'a DeliveryService,
         lease: &'a Lease,
-        chores: &'a watch::Sender<EventId>,
+        stored_jobs: &'a watch::Sender<EventId>,
         checkpoint: Checkpoint,
     ) -> Result<Self, Failure> {
         let (journal, lanes) = (delivery.bus.journal(lease.shard), delivery.dataset.lanes);
         let mut writer = Self {
             delivery,
             lease,
-            chores,
+            stored_jobs,
             journal,
             tail: 0,
             checkpoint,
             cache: Cache::new(lanes),
-            rooms: Rooms::new(lanes),
+            capacity: ListCapacity::new(lanes),
         };
         writer.check_lease()?;
         writer.tail = writer.journal.take_over(writer.checkpoint.sequence).await?;
@@ -101,40 +102,22 @@ impl<'a> Writer<'a> {
             writer.append_and_apply(commit).await?;
         }
         writer.commit(&mut []).await?;
-        chores.send_replace(writer.checkpoint.last_id);
+        stored_jobs.send_replace(writer.checkpoint.last_id);
         Ok(writer)
     }
 
-    /// Decides the jobs in order, as far as they fit. Repeats and refusals wait for the commit too,
+    /// Decides the submissions in order, as far as they fit. Repeats and refusals wait for the commit too,
     /// since only the fence shows that this writer's knowledge was current.
-    pub async fn commit(&mut self, jobs: &mut [Job]) -> Result<(), Failure> {
-        let Delivery { store, clock, retention, interests, metrics, .. } = self.delivery;
-        let (mut commands, mut needs) = (Vec::new(), rules::Needs::default());
-        // A send has its key and its message.
-        needs.records =
-            Records::with_capacity(jobs.iter().map(|job| 2 * job.undecided().len()).sum());
-        for job in jobs.iter() {
-            rules::needs_of_job(&mut needs, &job.submit);
-            commands.extend(job.undecided().iter().map(|command| (&job.submit.actor, command)));
-        }
-        let loaded = load::load(
-            store,
-            &mut self.cache,
-            &mut self.rooms,
-            &commands,
-            needs,
-            self.lease.shard,
-            clock.now_ms(),
-        )
-        .await?;
+    pub async fn commit(&mut self, submissions: &mut [Submission]) -> Result<(), Failure> {
+        let DeliveryService { store, clock, retention, interests, metrics, .. } = self.delivery;
+        let (lane, cache, capacity) = (self.lease.shard, &mut self.cache, &mut self.capacity);
+        let (batch, loaded) =
+            load::load(store, cache, capacity, submissions, lane, clock.now_ms()).await?;
 
         let (now_ms, mut from) = (clock.now_ms(), self.checkpoint.clone());
         from.retention.update(retention.as_millis() as u64, from.last_id.unix_ms(), now_ms);
-        let mut draft =
-            Draft::new(self.lease.shard, from, loaded, &mut self.rooms, interests, now_ms);
-        for job in jobs {
-            rules::decide_job(&mut draft, &job.submit, &mut job.outcomes, BATCH_ROWS);
-        }
+        let mut draft = Draft::new(lane, from, loaded, &mut self.capacity, interests, now_ms);
+        batch.decide(&mut draft, BATCH_ROWS);
         for (partition, cause) in draft.take_undecodable() {
             store.unreadable(&partition, cause);
         }
@@ -170,7 +153,7 @@ impl<'a> Writer<'a> {
         self.delivery.store.apply(lane, sequence, &commit).await?;
         self.checkpoint = commit.checkpoint(sequence);
         if commit.events.updates.contains(&StateUpdate::BackgroundJob) {
-            self.chores.send_replace(commit.events.last_id);
+            self.stored_jobs.send_replace(commit.events.last_id);
         }
         if !self.delivery.backup_hold.is_asked() {
             self.journal.trim(sequence);

@@ -5,7 +5,10 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use tidings_bus::Lease;
-use tidings_delivery::command::{Actor, Command, LaneClient, UserCommand};
+use tidings_delivery::{
+    command::{Actor, LaneClient},
+    features::presence::AnnouncePresence,
+};
 use tidings_idgen::Clock;
 use tidings_schema::{row::Range, tables};
 use tidings_store::{Result, Store, UnlessUnreadable};
@@ -60,9 +63,9 @@ impl Announcer {
     /// Returns how many announcements were committed. Those that failed are queued again.
     async fn announce_batch(&self, shard: &Mutex<Shard>) -> usize {
         let (changed, at) = (shard.lock().take_announcements(BATCH_USERS), self.clock.now_ms());
-        let commands = changed.iter().map(|(user, state)| {
-            Command::About(user.clone(), UserCommand::Presence { state: *state, at })
-        });
+        let commands = changed
+            .iter()
+            .map(|(user, state)| AnnouncePresence { user: user.clone(), state: *state, at }.into());
         let outcomes = self.lanes.commit(&Actor::SYSTEM, commands.collect()).await;
         let failed = changed.into_iter().zip(&outcomes).filter(|(_, outcome)| outcome.is_err());
         shard.lock().queue_announcements(failed.map(|((user, _), _)| user));

@@ -13,6 +13,7 @@ pub mod ids;
 pub mod inbox;
 pub mod migrations;
 pub mod notice;
+pub mod permission;
 mod privacy;
 pub mod quotas;
 pub mod reactions;

@@ -7,7 +7,10 @@ use tidings_bus::{
     Bus,
     messages::limiter::{Limiter, Peek},
 };
-use tidings_delivery::command::{Actor, Command, LaneClient};
+use tidings_delivery::{
+    command::{Actor, LaneClient},
+    features::quotas::ChangeQuota,
+};
 use tidings_idgen::Clock;
 use tidings_protocol::{
     Action, Error, ErrorCode, Name, Quota, UserId,
@@ -165,7 +168,10 @@ impl QuotaUpdate {
         let Self(scope, change) = self;
         admin
             .lane_client
-            .commit_one(&Actor::SYSTEM, Command::ChangeQuota(scope.clone(), change.clone()))
+            .commit_one(
+                &Actor::SYSTEM,
+                ChangeQuota { scope: scope.clone(), change: change.clone() },
+            )
             .await?;
         drop(tokio::time::timeout(APPLY_TIMEOUT, admin.limiter.reflects(&scope, &change)).await);
         Ok(match change {

@@ -3,12 +3,18 @@
 use std::{sync::Arc, time::Duration};
 
 use futures_util::{StreamExt, TryStreamExt, stream};
-use tidings_delivery::command::{
-    self, Actor, Command, ConversationCommand, LaneClient, Outcome, Plan, Target, UserCommand,
+use tidings_delivery::{
+    command::{self, Actor, Command, In, LaneClient, Outcome, Plan},
+    features::{
+        access::{AccessChange, ChangeAccess},
+        deletion::DeleteConversation,
+        erasure::BeginErasure,
+        freeze::Freeze,
+    },
 };
 use tidings_idgen::Clock;
 use tidings_protocol::{
-    ConversationId, Error, ErrorCode, UserId, answer,
+    Error, ErrorCode, UserId, answer,
     backend::{HttpCall, SystemRequest, Unread, Unreads},
     frame::encode,
     limits::USERS_PER_LOOKUP,
@@ -70,11 +76,11 @@ impl BackendApi {
         let next_second = self.signer_clock.next_second(now_ms);
         match request {
             SystemRequest::ConversationFreeze(one) => {
-                let freeze = ConversationCommand::Freeze(one.frozen.unwrap_or(true));
-                self.change_conversation(one.conversation, freeze).await
+                let freeze = Freeze { frozen: one.frozen.unwrap_or(true) };
+                self.commit(In::new(one.conversation, freeze)).await
             }
             SystemRequest::ConversationDelete(one) => {
-                self.change_conversation(one.conversation, ConversationCommand::Dissolve).await
+                self.commit(In::new(one.conversation, DeleteConversation)).await
             }
             SystemRequest::PresenceGet(one) => {
                 check_lookup_size(&one.users)?;
@@ -85,16 +91,17 @@ impl BackendApi {
             SystemRequest::UserGet(one) => {
                 Ok(encode(&user_access(&self.store, &one.user).await?.to_wire(one.user, now_ms)))
             }
-            SystemRequest::UserKick(one) => self.change_access(one.user, UserCommand::Kick).await,
+            SystemRequest::UserKick(one) => self.change_access(one.user, AccessChange::Kick).await,
             SystemRequest::UserBan(one) => {
                 check_until(one.until, now_ms)?;
-                self.change_access(one.user, UserCommand::Ban(one.until.unwrap_or(FOR_EVER))).await
+                self.change_access(one.user, AccessChange::Ban(one.until.unwrap_or(FOR_EVER))).await
             }
             SystemRequest::UserUnban(one) => {
-                self.change_access(one.user, UserCommand::Ban(0)).await
+                self.change_access(one.user, AccessChange::Ban(0)).await
             }
             SystemRequest::UserRevoke(one) => {
-                let answer = self.change_access(one.user, UserCommand::Revoke(next_second)).await?;
+                let answer =
+                    self.change_access(one.user, AccessChange::Revoke(next_second)).await?;
                 // Wait for the cut-off to pass, so that a token signed after the answer is valid.
                 let left_ms = next_second.saturating_sub(self.clock.now_ms()).min(1000);
                 tokio::time::sleep(Duration::from_millis(left_ms)).await;
@@ -105,22 +112,23 @@ impl BackendApi {
                 Ok(encode(&export::page(&self.store, limiter, self.clock, one).await?))
             }
             SystemRequest::UserErase(one) => {
-                self.change_access(one.user, UserCommand::Erase(next_second)).await
+                let erase = BeginErasure { user: one.user.clone(), revoke_before: next_second };
+                self.commit_with_status(one.user, erase).await
             }
         }
     }
 
-    async fn change_conversation(
-        &self,
-        conversation: ConversationId,
-        change: ConversationCommand,
-    ) -> Answer {
-        let command = Command::In(Target { conversation, peer: None }, change);
+    async fn commit(&self, command: impl Into<Command>) -> Answer {
         self.lanes.commit_one(&Actor::SYSTEM, command).await.map(command::answer)
     }
 
-    async fn change_access(&self, user: UserId, change: UserCommand) -> Answer {
-        match self.lanes.commit_one(&Actor::SYSTEM, Command::About(user.clone(), change)).await? {
+    async fn change_access(&self, user: UserId, change: AccessChange) -> Answer {
+        self.commit_with_status(user.clone(), ChangeAccess { user, change }).await
+    }
+
+    /// Commits a command that changes the user's access, and answers with their new status.
+    async fn commit_with_status(&self, user: UserId, command: impl Into<Command>) -> Answer {
+        match self.lanes.commit_one(&Actor::SYSTEM, command).await? {
             Outcome::Access(access) => Ok(encode(&access.to_wire(user, self.clock.now_ms()))),
             other => Ok(command::answer(other)),
         }

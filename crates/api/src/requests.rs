@@ -7,7 +7,9 @@ use prometheus_client::{
     registry::Registry,
 };
 use tidings_bus::Bus;
-use tidings_delivery::command::{self, Actor, Command, DIRECT_START, LaneClient, Outcome, Plan};
+use tidings_delivery::command::{
+    self, Actor, Command, DIRECT_START, LaneClient, Outcome, Plan, Requester,
+};
 use tidings_idgen::Clock;
 use tidings_protocol::{Action, Error, frame::encode, request::Request};
 use tidings_queries::Queries;
@@ -68,7 +70,8 @@ impl Api {
     /// `erased_at` is when an earlier user with the actor's name was erased, or zero.
     pub fn plan(&self, actor: &Actor, erased_at: u64, request: Request) -> Result<Plan, Error> {
         self.deny.check(actor, &request)?;
-        command::plan(actor, erased_at, self.deny.allows(actor, DIRECT_START), request)
+        let may_start_direct = self.deny.allows(actor, DIRECT_START);
+        command::plan(&Requester { actor, erased_at, may_start_direct }, request)
     }
 
     /// Charges the commands to one quota, and commits as many as it allows. Each gets an answer.

@@ -2,8 +2,9 @@
 
 use tidings_bus::{Bus, messages::typing::Typing};
 use tidings_delivery::command::{Actor, target};
-use tidings_protocol::{Error, ErrorCode, answer::Done, request};
+use tidings_protocol::{Error, answer::Done, request};
 use tidings_queries::{conversation_access, unavailable};
+use tidings_schema::permission::Operation;
 use tidings_store::Store;
 
 use crate::deny::DenyList;
@@ -18,12 +19,9 @@ pub async fn broadcast(
     let user = actor.person()?;
     let target = target(Some(user), request.conversation, request.to)?;
     let access = conversation_access::read(store, Some(user), target).await?;
-    access.check_may_know_members()?;
+    access.check(Operation::Type)?;
     if !actor.is_backend {
         deny.check_client_may_begin(&access)?;
-    }
-    if access.state.head.frozen {
-        return Err(ErrorCode::Forbidden.because("this conversation is frozen"));
     }
     let conversation = access.conversation;
     // The membership row is preferred, because its `peer` is cleared when the peer is erased.

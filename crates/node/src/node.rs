@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use prometheus_client::registry::Registry;
 use tidings_bus::{Bus, Role};
-use tidings_delivery::{BackupHold, Delivery, Metrics};
+use tidings_delivery::{BackupHold, DeliveryService, Metrics};
 use tidings_idgen::Clock;
 use tidings_limiter::{Agent, Quotas};
 use tidings_presence::Presence;
@@ -95,7 +95,7 @@ impl Node {
                 );
             }
             let (retention, metrics) = (settings.inbox_retention, Metrics::register(registry));
-            let delivery = Arc::new(Delivery {
+            let delivery = Arc::new(DeliveryService {
                 bus: bus.clone(),
                 store: store.clone(),
                 dataset: dataset.clone(),

@@ -1,11 +1,12 @@
-//! Whether a reader may see a conversation. Lanes make the same checks for writes.
+//! Reads what decides whether a reader may see a conversation. [`permission::check`] decides it.
 
 use futures_util::try_join;
 
 use tidings_delivery::command::Target;
-use tidings_protocol::{ConversationId, Error, ErrorCode, Kind, Role, UserId};
+use tidings_protocol::{ConversationId, Error, Kind, UserId};
 use tidings_schema::{
     ids::kind_of,
+    permission::{self, Caller, Facts, Operation, not_found},
     record::{ChannelHead, Membership},
     tables,
 };
@@ -22,10 +23,8 @@ pub struct ConversationAccess {
     pub membership: Option<Membership>,
     /// For a group or a direct conversation, only `head` is filled in.
     pub state: ChannelHead,
-}
-
-pub fn no_such_conversation() -> Error {
-    ErrorCode::NotFound.because("no such conversation")
+    caller: Caller,
+    is_blocked: bool,
 }
 
 /// Fails if the reader may not see the conversation. A reader of `None` is the system.
@@ -34,10 +33,11 @@ pub async fn read(
     reader: Option<&UserId>,
     target: Target,
 ) -> Result<ConversationAccess, Error> {
-    match reader {
-        Some(user) => of_user(store, user, target).await,
-        None => of_system(store, target).await,
-    }
+    let access = match reader {
+        Some(user) => of_user(store, user, target).await?,
+        None => of_system(store, target).await?,
+    };
+    access.check(Operation::Read).map(|()| access)
 }
 
 async fn of_system(
@@ -48,7 +48,7 @@ async fn of_system(
         .map_err(unavailable)?;
     let exists = info.is_some() && !state.head.deleted;
     if !exists && peer.is_none() {
-        return Err(no_such_conversation());
+        return Err(not_found());
     }
     let state = if exists { state } else { ChannelHead::default() };
     Ok(ConversationAccess {
@@ -57,6 +57,8 @@ async fn of_system(
         peer,
         membership: None,
         state,
+        caller: Caller::System,
+        is_blocked: false,
     })
 }
 
@@ -72,27 +74,22 @@ async fn of_user(
         try_join!(store.get(tables::membership(actor, conversation)), channel)
             .map_err(unavailable)?;
     let peer = peer.or_else(|| membership.as_ref()?.peer.clone());
-    let state = match (channel.pop(), &membership) {
-        (Some(channel), _) => channel.filter(|channel| !channel.head.deleted),
-        (None, Some(membership)) => {
-            Some(ChannelHead { head: membership.head, ..ChannelHead::default() })
+    let state = match channel.pop() {
+        Some(channel) => channel.filter(|channel| !channel.head.deleted).ok_or_else(not_found)?,
+        None => {
+            let head = membership.as_ref().map(|member| member.head).unwrap_or_default();
+            ChannelHead { head, ..ChannelHead::default() }
         }
-        (None, None) => peer.is_some().then(ChannelHead::default),
     };
-    // If the peer was erased, a block by a new user of that name does not hide the old conversation.
-    if let Some(peer) = &peer
-        && membership.as_ref().is_none_or(|member| member.peer.is_some())
-        && store.get(tables::blocks(peer).at(actor.clone())).await.map_err(unavailable)?.is_some()
-    {
-        return Err(ErrorCode::Forbidden.because("this user has blocked you"));
-    }
-    Ok(ConversationAccess {
-        conversation,
-        kind,
-        peer,
-        membership,
-        state: state.ok_or_else(no_such_conversation)?,
-    })
+    let block = match &peer {
+        Some(peer) => {
+            store.get(tables::blocks(peer).at(actor.clone())).await.map_err(unavailable)?
+        }
+        None => None,
+    };
+    // No read depends on whether it is the backend that acts as the user.
+    let (caller, is_blocked) = (Caller::Client, block.is_some());
+    Ok(ConversationAccess { conversation, kind, peer, membership, state, caller, is_blocked })
 }
 
 impl ConversationAccess {
@@ -101,13 +98,16 @@ impl ConversationAccess {
         self.kind != Kind::Direct || self.state.head.seq > 0
     }
 
-    /// Only a channel's owners and admins may know who follows it.
-    pub fn check_may_know_members(&self) -> Result<(), Error> {
-        if self.kind == Kind::Channel
-            && self.membership.as_ref().is_none_or(|member| member.role < Role::Admin)
-        {
-            return Err(ErrorCode::Forbidden.because("only an owner or admin may do this"));
-        }
-        Ok(())
+    pub fn check(&self, operation: Operation) -> Result<(), Error> {
+        let facts = Facts {
+            caller: self.caller,
+            kind: self.kind,
+            membership: self.membership.as_ref(),
+            names_peer: self.peer.is_some(),
+            is_blocked: self.is_blocked,
+            is_frozen: self.state.head.frozen,
+            is_managed: false,
+        };
+        permission::check(operation, &facts)
     }
 }

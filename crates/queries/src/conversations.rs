@@ -13,6 +13,7 @@ use tidings_protocol::{
 use tidings_schema::{
     Timestamp,
     ids::kind_of,
+    permission::not_found,
     record::{Head, Membership},
     row::Range,
     tables,
@@ -22,7 +23,7 @@ use tidings_store::{Result, Store};
 use crate::{
     budget::{self, page_items},
     channel_cache::{CachedChannel, ChannelCache},
-    conversation_access::{self, no_such_conversation},
+    conversation_access,
     error::unavailable,
     messages::{MessageView, personalize},
     paging::{next_token, parse_token},
@@ -94,11 +95,11 @@ pub async fn get(
         conversation_access::read(store, actor, target(actor, request.conversation, request.to)?)
             .await?;
     if !access.has_begun() {
-        return Err(no_such_conversation());
+        return Err(not_found());
     }
     let mut rows = [Row::new(access.conversation, access.membership, access.state.head)];
     discount_deleted(store, &mut rows).await.map_err(unavailable)?;
-    describe(store, actor, &rows).await.map_err(unavailable)?.pop().ok_or_else(no_such_conversation)
+    describe(store, actor, &rows).await.map_err(unavailable)?.pop().ok_or_else(not_found)
 }
 
 /// The channels that a user follows, as they are now.

@@ -11,6 +11,7 @@ use tidings_protocol::{
 use tidings_schema::{
     IdParts,
     access::Access,
+    permission::{Operation, not_found},
     row::{Partition, Range},
     tables,
 };
@@ -18,7 +19,7 @@ use tidings_store::Store;
 
 use crate::{
     budget::page_items,
-    conversation_access::{self, ConversationAccess, no_such_conversation},
+    conversation_access::{self, ConversationAccess},
     error::unavailable,
     paging::{next_token, parse_token},
 };
@@ -81,11 +82,9 @@ pub async fn members(
     let access =
         conversation_access::read(store, actor, target(actor, request.conversation, request.to)?)
             .await?;
-    if actor.is_some() {
-        access.check_may_know_members()?;
-    }
+    access.check(Operation::SeeMembers)?;
     if !access.has_begun() {
-        return Err(no_such_conversation());
+        return Err(not_found());
     }
     let (users, next_page_token) =
         member_page(store, &access, request.limit, request.page_token.as_deref()).await?;

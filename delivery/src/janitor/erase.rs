@@ -4,7 +4,6 @@ use std::time::Duration;
 
 use futures_util::{StreamExt, TryStreamExt, stream};
 
-use crate::command::{Actor, Command, ConversationCommand, UserCommand};
 use tidings_protocol::{ConversationId, EventId, Kind, UserId};
 use tidings_schema::{
     IdParts,
@@ -15,8 +14,16 @@ use tidings_schema::{
 };
 use tidings_store::{UnlessUnreadable, UserConversation};
 
-use super::{Result, Skipped, ask, ask_in, purge::purge, relations, within};
-use crate::Delivery;
+use super::{Result, Skipped, ask, ask_one, purge::purge, relations};
+use crate::{
+    actor::Actor,
+    features::{
+        erasure::{EraseFromDirect, EraseFromMessage, FinishErasure, ForgetWrittenIn},
+        members::RemoveMembers,
+    },
+    rule::In,
+    service::DeliveryService,
+};
 
 /// Longer than a gateway takes to close the user's connections and give up on their last commands.
 const STRAGGLERS_MS: u64 = 10_000;
@@ -25,8 +32,8 @@ const ROWS_AT_ONCE: usize = 1024;
 const PAST_DAMAGE: u64 = 256;
 
 /// `began` is the id of the chore.
-pub async fn erase(delivery: &Delivery, user: &UserId, began: EventId) -> Result<()> {
-    let Delivery { store, clock, dataset, .. } = delivery;
+pub async fn erase(delivery: &DeliveryService, user: &UserId, began: EventId) -> Result<()> {
+    let DeliveryService { store, clock, dataset, .. } = delivery;
     // It may have ended just before a crash, and the name may be in use again.
     if !store.get(tables::access(user)).await?.is_some_and(|access| access.erasing) {
         return Ok(());
@@ -54,13 +61,13 @@ pub async fn erase(delivery: &Delivery, user: &UserId, began: EventId) -> Result
     store.write(&[tables::last_seen(user).delete()], clock.now_ms()).await?;
     skipped.none()?;
     delivery.backup_hold.ended().await;
-    ask(delivery, &Actor::SYSTEM, vec![Command::About(user.clone(), UserCommand::Forget)]).await?;
+    ask_one(delivery, FinishErasure { user: user.clone() }).await?;
     tracing::info!(chore = %began, "a user is erased");
     Ok(())
 }
 
 /// Takes the user out of every conversation.
-async fn withdraw(delivery: &Delivery, user: &UserId) -> Result<()> {
+async fn withdraw(delivery: &DeliveryService, user: &UserId) -> Result<()> {
     let mut skipped = Skipped::default();
     for (conversation, involvement) in delivery.store.conversations_of(user).await? {
         skipped.on_damage(leave(delivery, user, conversation, involvement).await)?;
@@ -69,7 +76,7 @@ async fn withdraw(delivery: &Delivery, user: &UserId) -> Result<()> {
 }
 
 async fn leave(
-    delivery: &Delivery,
+    delivery: &DeliveryService,
     user: &UserId,
     conversation: ConversationId,
     involvement: UserConversation,
@@ -79,19 +86,14 @@ async fn leave(
         (None, _) => {}
         (Some(_), Kind::Direct) => {
             let only_theirs_through = only_theirs_through(delivery, user, conversation).await?;
-            let withdraw =
-                ConversationCommand::Withdraw { user: user.clone(), only_theirs_through };
-            ask_in(delivery, conversation, withdraw).await?;
+            let erase = EraseFromDirect { user: user.clone(), only_theirs_through };
+            ask_one(delivery, In::new(conversation, erase)).await?;
             // So that one which was deleted is gone before the erasure ends.
             purge(delivery, conversation).await?;
         }
         (Some(_), _) => {
-            ask_in(
-                delivery,
-                conversation,
-                ConversationCommand::Remove { users: vec![user.clone()] },
-            )
-            .await?;
+            let remove = RemoveMembers { users: vec![user.clone()].into() };
+            ask_one(delivery, In::new(conversation, remove)).await?;
         }
     }
     // Read now, since the user may have written until the moment of leaving.
@@ -110,10 +112,8 @@ async fn leave(
             // A later message is for whoever holds the name next.
             let is_to_them = message.to.as_ref() == Some(user) && *seq <= last;
             if is_own || is_to_them || !reactions.is_empty() {
-                commands.push(within(
-                    conversation,
-                    ConversationCommand::Erase { user: user.clone(), seq: *seq },
-                ));
+                let erase = EraseFromMessage { user: user.clone(), seq: *seq };
+                commands.push(In::new(conversation, erase).into());
             }
             // Also those of a message that an interrupted attempt has made nameless.
             if (is_own || message.from == Author::Erased) && kind_of(conversation) == Kind::Group {
@@ -126,12 +126,12 @@ async fn leave(
     }
     skipped.none()?;
     delivery.backup_hold.ended().await;
-    ask(delivery, &Actor::SYSTEM, vec![Command::Unlist(conversation, user.clone())]).await.map(drop)
+    ask_one(delivery, ForgetWrittenIn { user: user.clone(), conversation }).await.map(drop)
 }
 
 /// Some of the messages from `first` on, without those that are damaged, and where to go on.
 async fn readable_from(
-    delivery: &Delivery,
+    delivery: &DeliveryService,
     conversation: ConversationId,
     first: u64,
     skipped: &mut Skipped,
@@ -148,7 +148,7 @@ async fn readable_from(
 
 /// The last `seq`, if no message of anybody else's is left in the conversation.
 async fn only_theirs_through(
-    delivery: &Delivery,
+    delivery: &DeliveryService,
     user: &UserId,
     conversation: ConversationId,
 ) -> Result<Option<u64>> {
@@ -165,7 +165,7 @@ async fn only_theirs_through(
     Ok(Some(head.seq))
 }
 
-async fn empty(delivery: &Delivery, partition: PartitionKey) -> Result<()> {
+async fn empty(delivery: &DeliveryService, partition: PartitionKey) -> Result<()> {
     let mut after = None;
     loop {
         let rows = delivery

@@ -8,8 +8,7 @@ mod sweep;
 
 use std::{sync::Arc, time::Duration};
 
-use crate::command::{Actor, Command, ConversationCommand, Outcome, Target};
-use tidings_protocol::{ConversationId, ErrorCode, EventId};
+use tidings_protocol::{ErrorCode, EventId};
 use tidings_schema::{
     IdParts,
     record::BackgroundJob,
@@ -22,7 +21,13 @@ use tokio::{
     time::sleep,
 };
 
-use crate::Delivery;
+use crate::{
+    actor::Actor,
+    client::LaneClient,
+    features::{Command, jobs::FinishJob},
+    outcome::Outcome,
+    service::DeliveryService,
+};
 
 const CHORES_AT_ONCE: usize = 8;
 /// Others get their turns at the lane in between.
@@ -72,7 +77,7 @@ impl Skipped {
 }
 
 /// `stored` has an id up to which all of the lane's chores are in the store.
-pub async fn run(delivery: Arc<Delivery>, lane: u16, mut stored: watch::Receiver<EventId>) {
+pub async fn run(delivery: Arc<DeliveryService>, lane: u16, mut stored: watch::Receiver<EventId>) {
     let (mut sweeper, mut running, mut after) =
         (JoinSet::new(), JoinSet::new(), EventId::default());
     if let Some(retention) = delivery.history_retention.filter(|_| lane == 0) {
@@ -90,7 +95,7 @@ pub async fn run(delivery: Arc<Delivery>, lane: u16, mut stored: watch::Receiver
     }
 }
 
-async fn see_through(delivery: Arc<Delivery>, id: EventId, place: OwnedSemaphorePermit) {
+async fn see_through(delivery: Arc<DeliveryService>, id: EventId, place: OwnedSemaphorePermit) {
     let attempt = || async {
         let mut skipped = Skipped::default();
         skipped.on_damage(finish(&delivery, id).await)?;
@@ -107,7 +112,7 @@ async fn see_through(delivery: Arc<Delivery>, id: EventId, place: OwnedSemaphore
 
 /// Waits for at least one.
 async fn next_chores(
-    delivery: &Delivery,
+    delivery: &DeliveryService,
     lane: u16,
     stored: &mut watch::Receiver<EventId>,
     mut after: EventId,
@@ -126,7 +131,7 @@ async fn next_chores(
     }
 }
 
-async fn finish(delivery: &Delivery, id: EventId) -> Result<()> {
+async fn finish(delivery: &DeliveryService, id: EventId) -> Result<()> {
     match delivery.store.get(tables::background_jobs(id.lane()).at(id)).await? {
         Some(BackgroundJob::Purge(conversation)) => purge::purge(delivery, conversation).await?,
         Some(BackgroundJob::PurgeReactions { channel, seq, full_pages }) => {
@@ -135,7 +140,7 @@ async fn finish(delivery: &Delivery, id: EventId) -> Result<()> {
         Some(BackgroundJob::Erase(user)) => erase::erase(delivery, &user, id).await?,
         None => return Ok(()),
     }
-    ask(delivery, &Actor::SYSTEM, vec![Command::Finish(id)]).await.map(drop)
+    ask_one(delivery, FinishJob { id }).await.map(drop)
 }
 
 async fn persist<T, F: Future<Output = Result<T>>>(what: &str, attempt: impl Fn() -> F) -> T {
@@ -151,15 +156,11 @@ async fn persist<T, F: Future<Output = Result<T>>>(what: &str, attempt: impl Fn(
     }
 }
 
-fn within(conversation: ConversationId, act: ConversationCommand) -> Command {
-    Command::In(Target { conversation, peer: None }, act)
-}
-
 /// Whether the last command has more to do. What is not found has been deleted, which is the aim.
-async fn ask(delivery: &Delivery, actor: &Actor, commands: Vec<Command>) -> Result<bool> {
+async fn ask(delivery: &DeliveryService, actor: &Actor, commands: Vec<Command>) -> Result<bool> {
     let (mut has_more, mut skipped) = (false, Skipped::default());
     for commands in commands.chunks(COMMANDS_AT_ONCE) {
-        for outcome in crate::command::LaneClient::new(&delivery.bus, delivery.dataset.lanes)
+        for outcome in LaneClient::new(&delivery.bus, delivery.dataset.lanes)
             .commit(actor, commands.into())
             .await
         {
@@ -172,10 +173,6 @@ async fn ask(delivery: &Delivery, actor: &Actor, commands: Vec<Command>) -> Resu
     skipped.none().map(|()| has_more)
 }
 
-async fn ask_in(
-    delivery: &Delivery,
-    conversation: ConversationId,
-    act: ConversationCommand,
-) -> Result<bool> {
-    ask(delivery, &Actor::SYSTEM, vec![within(conversation, act)]).await
+async fn ask_one(delivery: &DeliveryService, command: impl Into<Command>) -> Result<bool> {
+    ask(delivery, &Actor::SYSTEM, vec![command.into()]).await
 }

@@ -1,17 +1,24 @@
 //! Deletes the rows that a conversation's floor hides, a deleted channel's follows, and a deleted
 //! post's reactions.
 
-use crate::command::{Actor, ConversationCommand};
 use tidings_protocol::{ConversationId, Kind};
 use tidings_schema::ids::kind_of;
 
-use super::{Result, ask, ask_in, within};
-use crate::Delivery;
+use super::{Result, ask, ask_one};
+use crate::{
+    actor::Actor,
+    features::{
+        deletion::{EvictFollowers, Purge},
+        reactions::PurgeReactions,
+    },
+    rule::In,
+    service::DeliveryService,
+};
 
 const EVICTED_AT_ONCE: usize = 256;
 
-pub async fn purge(delivery: &Delivery, conversation: ConversationId) -> Result<()> {
-    while ask_in(delivery, conversation, ConversationCommand::Purge).await? {}
+pub async fn purge(delivery: &DeliveryService, conversation: ConversationId) -> Result<()> {
+    while ask_one(delivery, In::new(conversation, Purge)).await? {}
     if kind_of(conversation) != Kind::Channel {
         return Ok(());
     }
@@ -22,19 +29,18 @@ pub async fn purge(delivery: &Delivery, conversation: ConversationId) -> Result<
         && let Some((last, _)) = followers.last()
     {
         from = last + 1;
-        let users = followers.into_iter().map(|(_, user)| user).collect();
-        ask_in(delivery, conversation, ConversationCommand::Evict(users)).await?;
+        let users: Vec<_> = followers.into_iter().map(|(_, user)| user).collect();
+        ask_one(delivery, In::new(conversation, EvictFollowers { users: users.into() })).await?;
     }
     Ok(())
 }
 
 pub async fn reactions(
-    delivery: &Delivery,
+    delivery: &DeliveryService,
     channel: ConversationId,
     seq: u64,
     full_pages: u64,
 ) -> Result<()> {
-    let pages = (1..=full_pages)
-        .map(|page| within(channel, ConversationCommand::PurgeReactions { seq, page }));
+    let pages = (1..=full_pages).map(|page| In::new(channel, PurgeReactions { seq, page }).into());
     ask(delivery, &Actor::SYSTEM, pages.collect()).await.map(drop)
 }

@@ -5,30 +5,37 @@
 
 use futures_util::{StreamExt, TryStreamExt, stream};
 
-use crate::command::{Actor, Command, ConversationCommand, Target};
 use tidings_protocol::{
     UserId,
     limits::{BLOCKS_PER_USER, CONTACTS_PER_USER},
 };
 use tidings_schema::{
-    ids,
     row::Range,
     tables::{self, CONTACT_OF_SHARDS},
 };
 
 use super::{Result, ask};
-use crate::Delivery;
+use crate::{
+    actor::{Actor, Target},
+    features::{
+        Command,
+        relations::{SetBlock, SetContact},
+    },
+    rule::In,
+    service::DeliveryService,
+};
 
 const HOLDERS_PER_READ: usize = 1024;
 const HOLDERS_AT_ONCE: usize = 16;
 
-pub async fn end_all(delivery: &Delivery, user: &UserId) -> Result<()> {
+pub async fn end_all(delivery: &DeliveryService, user: &UserId) -> Result<()> {
     let store = &delivery.store;
     let contacts = store.whole_set(tables::contacts(user), CONTACTS_PER_USER).await?;
     let blocks = store.whole_set(tables::blocks(user), BLOCKS_PER_USER).await?;
-    let contacts =
-        contacts.iter().map(|peer| about(user, peer, ConversationCommand::Contact(false)));
-    let blocks = blocks.iter().map(|peer| about(user, peer, ConversationCommand::Block(false)));
+    let contacts = contacts.iter().map(|peer| remove_contact(user, peer));
+    let blocks = blocks.iter().map(|peer| {
+        In::new(Target::direct(Some(user), peer.clone()), SetBlock { on: false }).into()
+    });
     ask(delivery, &Actor::backend(Some(user.clone())), contacts.chain(blocks).collect()).await?;
 
     for shard in 0..CONTACT_OF_SHARDS {
@@ -38,7 +45,7 @@ pub async fn end_all(delivery: &Delivery, user: &UserId) -> Result<()> {
             let holders = store.scan(tables::contact_of(user, shard), page).await?;
             after = holders.get(HOLDERS_PER_READ - 1).map(|(direct, _)| *direct);
             let removals = stream::iter(holders).map(|(_, holder)| async move {
-                let remove = about(&holder, user, ConversationCommand::Contact(false));
+                let remove = remove_contact(&holder, user);
                 ask(delivery, &Actor::backend(Some(holder)), vec![remove]).await.map(drop)
             });
             removals.buffer_unordered(HOLDERS_AT_ONCE).try_collect::<()>().await?;
@@ -50,6 +57,6 @@ pub async fn end_all(delivery: &Delivery, user: &UserId) -> Result<()> {
     Ok(())
 }
 
-fn about(actor: &UserId, peer: &UserId, act: ConversationCommand) -> Command {
-    Command::In(Target { conversation: ids::direct(actor, peer), peer: Some(peer.clone()) }, act)
+fn remove_contact(owner: &UserId, contact: &UserId) -> Command {
+    In::new(Target::direct(Some(owner), contact.clone()), SetContact { on: false }).into()
 }

@@ -4,19 +4,18 @@ use std::time::Duration;
 
 use futures_util::{StreamExt, stream};
 
-use crate::command::ConversationCommand;
 use tidings_protocol::ConversationId;
 use tidings_schema::{record::Head, tables};
 use tokio::time::{Instant, sleep_until};
 
-use super::{Result, ask_in, persist, purge::purge};
-use crate::Delivery;
+use super::{Result, ask_one, persist, purge::purge};
+use crate::{features::deletion::Trim, rule::In, service::DeliveryService};
 
 const LONGEST_PERIOD: Duration = Duration::from_secs(3600);
 const CONVERSATIONS_PER_READ: usize = 256;
 const CONVERSATIONS_AT_ONCE: usize = 4;
 
-pub async fn keep_sweeping(delivery: &Delivery, retention: Duration) {
+pub async fn keep_sweeping(delivery: &DeliveryService, retention: Duration) {
     loop {
         let (next, mut after) = (Instant::now() + (retention / 10).min(LONGEST_PERIOD), None);
         loop {
@@ -43,7 +42,7 @@ pub async fn keep_sweeping(delivery: &Delivery, retention: Duration) {
 }
 
 async fn trim(
-    delivery: &Delivery,
+    delivery: &DeliveryService,
     conversation: ConversationId,
     retention: Duration,
 ) -> Result<()> {
@@ -51,7 +50,7 @@ async fn trim(
     let kept_from = delivery.clock.now_ms().saturating_sub(retention.as_millis() as u64);
     let floor = last_before(delivery, conversation, head, kept_from).await?;
     if floor > head.floor {
-        ask_in(delivery, conversation, ConversationCommand::Trim(floor)).await?;
+        ask_one(delivery, In::new(conversation, Trim { floor })).await?;
     }
     if floor > head.purged {
         purge(delivery, conversation).await?;
@@ -61,7 +60,7 @@ async fn trim(
 
 /// The `seq` of the last message sent before `unix_ms`, or the floor. Usually few are, so the steps start small.
 async fn last_before(
-    delivery: &Delivery,
+    delivery: &DeliveryService,
     conversation: ConversationId,
     head: Head,
     unix_ms: u64,

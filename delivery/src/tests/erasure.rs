@@ -3,12 +3,19 @@
 use tidings_protocol::limits::CONTACTS_PER_USER;
 
 use super::*;
+use crate::{
+    command::LaneClient,
+    features::{
+        erasure::{BeginErasure, EraseFromDirect},
+        relations::SetContact,
+    },
+};
 
 #[tokio::test]
 async fn an_erasure_finds_contacts_by_their_mirrors_and_leaves_the_name_in_no_lasting_row() {
     let (alice, bob, carol) = (user("alice"), user("the erased"), user("carol"));
     let mut lane = Lane::new(ids::direct(&alice, &bob), Some(bob.clone())).await;
-    lane.ok(Some("alice"), [send(1), ConversationCommand::Contact(true)]).await;
+    lane.ok(Some("alice"), [send(1), here(SetContact { on: true })]).await;
     let old = [(&carol, &bob), (&carol, &alice), (&bob, &carol)]
         .map(|(owner, contact)| {
             [
@@ -19,12 +26,9 @@ async fn an_erasure_finds_contacts_by_their_mirrors_and_leaves_the_name_in_no_la
         .concat();
     lane.store.write(&old, Clock::default().now_ms()).await.unwrap();
 
-    let erase = Command::About(bob.clone(), UserCommand::Erase(1));
-    crate::command::LaneClient::new(&lane.running.0, Lanes::ONE)
-        .commit_one(&Actor::SYSTEM, erase)
-        .await
-        .unwrap();
-    lane.finish_chores().await;
+    let erase = BeginErasure { user: bob.clone(), revoke_before: 1 };
+    LaneClient::new(&lane.running.0, Lanes::ONE).commit_one(&Actor::SYSTEM, erase).await.unwrap();
+    lane.finish_jobs().await;
     let contacts = lane.store.whole_set(tables::contacts(&carol), CONTACTS_PER_USER).await;
     assert_eq!(contacts.unwrap(), [alice]);
     assert_eq!(lane.stored(1).await.0, Some(1));
@@ -43,9 +47,8 @@ async fn a_direct_conversation_is_paired_again_in_the_batch_that_a_user_leaves_i
     lane.ok(Some("alice"), [send(1)]).await;
     lane.restart().await;
     // A message has come since the janitor looked, so it is not deleted.
-    let withdraw =
-        ConversationCommand::Withdraw { user: bob.clone(), only_theirs_through: Some(0) };
-    lane.ok(Some("alice"), [withdraw, send(2)]).await;
+    let erase = here(EraseFromDirect { user: bob.clone(), only_theirs_through: Some(0) });
+    lane.ok(Some("alice"), [erase, send(2)]).await;
     let member = lane.store.get(tables::membership(&bob, id)).await.unwrap().unwrap();
     assert_eq!((member.hidden_seq, member.head.floor, member.head.seq), (1, 0, 2));
 }

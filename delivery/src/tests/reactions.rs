@@ -5,9 +5,10 @@ use std::collections::BTreeSet;
 use tidings_schema::reactions::Reactors;
 
 use super::*;
+use crate::features::{erasure::EraseFromMessage, follows::Follow, reactions::React};
 
-fn react(seq: u64, reaction: &str, on: bool) -> ConversationCommand {
-    ConversationCommand::Revise { seq, revision: Revision::React { reaction: user(reaction), on } }
+fn react(seq: u64, reaction: &str, on: bool) -> Unaddressed {
+    here(React { seq, reaction: user(reaction), on })
 }
 
 #[tokio::test]
@@ -17,29 +18,21 @@ async fn reactions_go_with_their_post_however_it_goes() {
     // Two full pages of the index, and some more on page 0.
     for fan in 0..70 {
         let reactions = [1, 2, 3, 200].map(|seq| react(seq, "+1", true));
-        lane.ok(
-            Some(&format!("fan {fan}")),
-            [ConversationCommand::Follow(true)].into_iter().chain(reactions),
-        )
-        .await;
+        lane.ok(Some(&format!("fan {fan}")), [here(Follow)].into_iter().chain(reactions)).await;
     }
     const ROWS_PER_POST: usize = 70 + 3;
-    let delete = |seq| ConversationCommand::Revise { seq, revision: Revision::Delete };
     lane.ok(Some("alice"), [react(4, "+1", true), delete(4)]).await;
     lane.ok(Some("alice"), [react(5, "+1", true), react(5, "+1", false)]).await;
     assert_eq!(lane.rows_in(Table::Reactions).await.len(), 4 * ROWS_PER_POST);
 
-    let erase = ConversationCommand::Erase { user: user("alice"), seq: 3 };
-    for (act, posts) in [
-        (ConversationCommand::Trim(1), 3),
-        (delete(2), 2),
-        (erase, 1),
-        (ConversationCommand::Dissolve, 0),
-    ] {
+    let erase = here(EraseFromMessage { user: user("alice"), seq: 3 });
+    for (command, posts) in
+        [(here(Trim { floor: 1 }), 3), (delete(2), 2), (erase, 1), (here(DeleteConversation), 0)]
+    {
         lane.restart().await;
-        lane.ok(None, [act]).await;
-        lane.ok(None, [ConversationCommand::Purge, ConversationCommand::Purge]).await;
-        lane.finish_chores().await;
+        lane.ok(None, [command]).await;
+        lane.ok(None, [here(Purge), here(Purge)]).await;
+        lane.finish_jobs().await;
         assert_eq!(lane.rows_in(Table::Reactions).await.len(), posts * ROWS_PER_POST);
     }
 }
@@ -50,7 +43,7 @@ async fn spellings_that_were_stored_apart_are_removed_together() {
     let mut lane = Lane::with(Kind::Channel).await;
     let channel = lane.target.conversation;
     lane.ok(Some("alice"), [send(1)]).await;
-    lane.ok(Some("bob"), [ConversationCommand::Follow(true)]).await;
+    lane.ok(Some("bob"), [here(Follow)]).await;
     let mut post = lane.store.get(tables::message(channel, 1)).await.unwrap().unwrap();
     for (reaction, count) in [(plain, 1), (selected, 2)] {
         post.reactions.insert(user(reaction), Reactors { count, ..Reactors::default() });

@@ -1,12 +1,12 @@
 //! The before-send hook. It is called before a command goes to its lane, so no lane waits for it.
 
-mod question;
+mod lookup;
 
 use std::sync::Arc;
 
 use futures_util::{StreamExt, stream};
 use prometheus_client::registry::Registry;
-use tidings_delivery::command::{Command, ConversationCommand, Revision};
+use tidings_delivery::command::{Command, Question};
 use tidings_edge::LogThrottle;
 use tidings_http_client::Endpoint;
 use tidings_idgen::Clock;
@@ -53,9 +53,8 @@ impl BeforeSend {
         }
     }
 
-    fn type_of(&self, command: &Command) -> Option<&'static str> {
-        let Command::In(_, inner) = command else { return None };
-        question::type_of(inner).filter(|r#type| self.types.contains(r#type))
+    fn question<'a>(&self, command: &'a Command) -> Option<Question<'a>> {
+        command.question().filter(|question| self.types.contains(&question.r#type))
     }
 
     async fn ask(&self, id: &str, call: String, now_ms: u64) -> Result<Vec<u8>, String> {
@@ -93,15 +92,6 @@ fn decide(answer: &[u8], may_rewrite: bool) -> Result<Decision, String> {
     })
 }
 
-/// Only a body can be rewritten.
-fn body_of(command: &mut ConversationCommand) -> Option<&mut Json> {
-    match command {
-        ConversationCommand::Send(send) => Some(&mut send.body),
-        ConversationCommand::Revise { revision: Revision::Edit(body), .. } => Some(body),
-        _ => None,
-    }
-}
-
 /// Applies the app's verdicts to commands.
 pub struct Hook {
     before_send: BeforeSend,
@@ -127,7 +117,7 @@ impl Hook {
     }
 
     pub fn asks_about_any(&self, commands: &[Command]) -> bool {
-        commands.iter().any(|command| self.before_send.type_of(command).is_some())
+        commands.iter().any(|command| self.before_send.question(command).is_some())
     }
 
     /// Returns each command, perhaps rewritten, or its refusal, in the original order. The calls
@@ -148,22 +138,18 @@ impl Hook {
 
     async fn screen_one(&self, user: &UserId, mut command: Command) -> Result<Command, Error> {
         let Self { before_send: hook, store, deny, clock, calls } = self;
-        let (Some(r#type), Command::In(target, inner)) = (hook.type_of(&command), &mut command)
-        else {
+        let Some((question, target)) = hook.question(&command).zip(command.target()) else {
             return Ok(command);
         };
-        if question::is_retry(store, target, inner).await? {
-            if let ConversationCommand::Send(send) = inner {
-                // If the key expires before the lane sees it, the send fails instead of skipping the hook.
-                send.after = Some(send.digest);
-            }
+        if lookup::is_retry(store, target, question.retry).await? {
+            command.restrict_to_retry();
             return Ok(command);
         }
-        let context = question::context(store, deny, user, target, inner).await?;
+        let context = lookup::context(store, deny, user, target, question.audience).await?;
         // The id is never reused, or a verdict that the app has cached could approve another body.
         let (id, now_ms) = (format!("hook_{:032x}", rand::random::<u128>()), clock.now_ms());
-        let answer = hook.ask(&id, question::encode(r#type, context, inner, now_ms), now_ms).await;
-        match answer.and_then(|answer| decide(&answer, body_of(inner).is_some())) {
+        let answer = hook.ask(&id, question.encode(context, now_ms), now_ms).await;
+        match answer.and_then(|answer| decide(&answer, question.allows_rewrite())) {
             Ok(Decision::Allow) => calls.add("allow", 1),
             Ok(Decision::Rewrite(new)) => {
                 calls.add("rewrite", 1);
@@ -173,14 +159,14 @@ impl Hook {
                     message: format!("as the app has rewritten it, {}", error.message),
                     ..error
                 })?;
-                if let Some(body) = body_of(inner) {
+                if let Some(body) = command.body_mut() {
                     *body = new;
                 }
             }
             Ok(Decision::Reject(why)) => {
                 calls.add("reject", 1);
                 let why = why.unwrap_or_else(|| "the app has refused this".into());
-                return Err(ErrorCode::Forbidden.because(why).at(question::field_of(inner)));
+                return Err(ErrorCode::Forbidden.because(why).at(question.field));
             }
             Err(cause) => {
                 calls.add("failure", 1);

@@ -1,4 +1,4 @@
-//! Carries out changes of membership that have been allowed.
+//! Applies changes of membership. The caller has checked the permission.
 
 use std::{cmp::Reverse, slice};
 
@@ -9,7 +9,7 @@ use tidings_schema::{
     tables,
 };
 
-use crate::{conversation::Conversation, draft::Draft, room::List};
+use crate::{capacity::List, conversation::Conversation, draft::Draft};
 
 pub fn join(
     draft: &mut Draft,
@@ -19,12 +19,13 @@ pub fn join(
     by: Option<&UserId>,
 ) {
     let seq = conversation.head().seq;
-    let hides = conversation.info.as_ref().is_some_and(|info| info.history == History::Joined);
+    let hides_history =
+        conversation.info.as_ref().is_some_and(|info| info.history == History::Joined);
     for users in events_for(conversation, users) {
         let joined = draft.next_id();
         for user in users {
             let (follow_number, hidden_seq) =
-                (conversation.state.follows_ever, if hides { seq } else { 0 });
+                (conversation.state.follows_ever, if hides_history { seq } else { 0 });
             if conversation.kind == Kind::Channel {
                 draft
                     .put(tables::followers(conversation.id, follow_number).at(follow_number), user);
@@ -42,7 +43,7 @@ pub fn join(
                 ..Membership::default()
             };
             conversation.members.add(user, membership);
-            list(draft, conversation, user, None, Some(role));
+            update_member_row(draft, conversation, user, None, Some(role));
         }
         let recipients = recipients(conversation, users);
         draft.deliver(
@@ -73,20 +74,21 @@ pub fn leave(
             None,
         );
     }
-    // In a managed group, roles are the backend's to give.
-    let is_vacant = owner_left && conversation.info.as_ref().is_some_and(|info| !info.managed);
-    // Anybody can follow a channel, so only someone whom an owner chose may inherit it.
-    let heirs = conversation.members.iter().filter(|(_, member)| conversation.lists(member.role));
-    let senior = heirs.min_by_key(|(_, member)| (Reverse(member.role), member.joined));
+    // In a managed group, only the backend appoints an owner.
+    let needs_owner = owner_left && conversation.info.as_ref().is_some_and(|info| !info.managed);
+    // Anybody can follow a channel, so only an admin may become its next owner.
+    let candidates =
+        conversation.members.iter().filter(|(_, member)| conversation.has_member_row(member.role));
+    let senior = candidates.min_by_key(|(_, member)| (Reverse(member.role), member.joined));
     if let Some((successor, _)) =
-        senior.filter(|(_, member)| is_vacant && member.role != Role::Owner)
+        senior.filter(|(_, member)| needs_owner && member.role != Role::Owner)
     {
         let successor = successor.clone();
         give_role(draft, conversation, slice::from_ref(&successor), Role::Owner, None);
     }
 }
 
-/// Ends a membership at `id`, and tells nobody.
+/// Ends a membership at the event `id`, which the caller delivers. Returns the role that it had.
 pub fn depart(
     draft: &mut Draft,
     conversation: &mut Conversation,
@@ -104,13 +106,13 @@ pub fn depart(
     } else {
         conversation.state.head.last_departure = id;
     }
-    list(draft, conversation, user, Some(role), None);
+    update_member_row(draft, conversation, user, Some(role), None);
     draft.append(
         id,
         tables::departures(user, conversation.kind).at(id),
         &Departure { conversation: conversation.id, joined },
     );
-    draft.rooms.release(user, List::of(conversation.kind));
+    draft.capacity.release(user, List::of(conversation.kind));
     Some(role)
 }
 
@@ -123,7 +125,7 @@ pub fn give_role(
 ) {
     for users in events_for(conversation, users) {
         for user in users {
-            list(
+            update_member_row(
                 draft,
                 conversation,
                 user,
@@ -143,7 +145,7 @@ pub fn give_role(
 }
 
 /// Keeps the `members` table in step with a change of role.
-fn list(
+fn update_member_row(
     draft: &mut Draft,
     conversation: &Conversation,
     user: &UserId,
@@ -151,7 +153,7 @@ fn list(
     new: Option<Role>,
 ) {
     let [was_listed, is_listed] =
-        [old, new].map(|role| role.is_some_and(|role| conversation.lists(role)));
+        [old, new].map(|role| role.is_some_and(|role| conversation.has_member_row(role)));
     if was_listed != is_listed {
         draft.write(
             tables::members(conversation.id)
@@ -161,7 +163,7 @@ fn list(
     }
 }
 
-/// The users of each event. Followers must not learn of one another, so they get one each.
+/// Splits the users into events. Followers must not learn of one another, so each gets their own.
 fn events_for<'a>(conversation: &Conversation, users: &'a [UserId]) -> slice::Chunks<'a, UserId> {
     users.chunks(if conversation.kind == Kind::Channel { 1 } else { users.len().max(1) })
 }
@@ -189,4 +191,9 @@ pub fn event(
         by: by.cloned(),
         last_seq: conversation.head().seq,
     }
+}
+
+/// The weight of a command that changes the membership of this many users.
+pub fn weight(users: usize) -> usize {
+    4096 + 1024 * users
 }

@@ -1,4 +1,4 @@
-//! Gets commands to their lanes, through a failover if need be.
+//! Sends commands to their lanes, and retries them through a failover.
 
 use std::{collections::BTreeMap, time::Duration};
 
@@ -8,18 +8,19 @@ use tidings_protocol::{Error, ErrorCode};
 use tidings_schema::Lanes;
 use tokio::time::{sleep, timeout};
 
-use super::{Actor, Command, Outcome, Submit};
+use crate::{actor::Actor, features::Command, outcome::Outcome, submission::Submit};
 
-/// Longer than a lane's move to another node.
+/// The time for all attempts. It is longer than a lane takes to move to another node.
 const TIMEOUT: Duration = Duration::from_secs(8);
-/// For one attempt at a lane on another node. It doubles, so that a slow lane is not buried in repeats.
+/// The timeout of the first call to another node. It doubles, so that retries do not swamp a slow lane.
 const FIRST_ATTEMPT: Duration = Duration::from_secs(2);
-/// A node that froze or lost power stays subscribed, so NATS cannot say that no successor listens yet.
-const AFTER_A_LOSS: Duration = Duration::from_millis(250);
+/// The timeout once the lane's owner is lost. It is short because a dead node stays subscribed, so
+/// NATS swallows calls instead of reporting that no successor listens yet.
+const ATTEMPT_AFTER_FAILOVER: Duration = Duration::from_millis(250);
 const FIRST_PAUSE: Duration = Duration::from_millis(20);
 const LONGEST_PAUSE: Duration = Duration::from_millis(250);
 
-type Outcomes = Vec<Result<Outcome, Error>>;
+type Results = Vec<Result<Outcome, Error>>;
 
 /// How any service on any node gets commands committed.
 #[derive(Clone)]
@@ -34,7 +35,7 @@ impl LaneClient {
     }
 
     /// Commands for one conversation commit in order, provided that the caller waits for each call.
-    pub async fn commit(&self, actor: &Actor, commands: Vec<Command>) -> Outcomes {
+    pub async fn commit(&self, actor: &Actor, commands: Vec<Command>) -> Results {
         let lanes: Vec<_> = commands.iter().map(|command| command.lane(self.lanes)).collect();
         let mut by_lane = BTreeMap::<u16, Vec<Command>>::new();
         for (lane, command) in lanes.iter().zip(commands) {
@@ -54,13 +55,17 @@ impl LaneClient {
             .collect()
     }
 
-    pub async fn commit_one(&self, actor: &Actor, command: Command) -> Result<Outcome, Error> {
-        let mut outcomes = self.commit(actor, vec![command]).await;
+    pub async fn commit_one(
+        &self,
+        actor: &Actor,
+        command: impl Into<Command>,
+    ) -> Result<Outcome, Error> {
+        let mut outcomes = self.commit(actor, vec![command.into()]).await;
         outcomes.pop().unwrap_or_else(|| Err(unknown("the answer was incomplete")))
     }
 }
 
-async fn submit(bus: &Bus, lane: u16, submit: Submit) -> Outcomes {
+async fn submit(bus: &Bus, lane: u16, submit: Submit) -> Results {
     let attempts = async {
         let (mut attempt, mut pause) = (FIRST_ATTEMPT, FIRST_PAUSE);
         loop {
@@ -71,7 +76,7 @@ async fn submit(bus: &Bus, lane: u16, submit: Submit) -> Outcomes {
                     Err(Unanswered::TimedOut) => attempt *= 2,
                     Err(_) => sleep(pause).await,
                 },
-                () = bus.owner_lost(Role::Delivery, lane) => attempt = AFTER_A_LOSS,
+                () = bus.owner_lost(Role::Delivery, lane) => attempt = ATTEMPT_AFTER_FAILOVER,
             }
             pause = (pause * 2).min(LONGEST_PAUSE);
         }

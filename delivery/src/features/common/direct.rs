@@ -1,37 +1,54 @@
 //! Who is in a direct conversation.
 //!
-//! Its id follows from the two names, so it outlives a user who is erased. The other user keeps it,
-//! with no peer. Whoever holds the name next joins as one joins a group, and reads only what follows.
+//! Its id is derived from the two names, so it outlives a user who is erased. The other user keeps
+//! it, with no peer. A new user of the erased name joins as one joins a group, and reads only the
+//! messages that follow.
 
-use crate::command::Outcome;
 use tidings_protocol::{Error, EventId, Role, UserId, event::MemberChange};
 use tidings_schema::{
+    permission::not_found,
     record::{Info, Membership, UsedKeys},
     tables,
 };
 
-use super::{Decision, access, removal, roster};
-use crate::{conversation::Conversation, draft::Draft, room::List};
+use super::roster;
+use crate::{
+    capacity::{CountedList, List},
+    conversation::Conversation,
+    draft::Draft,
+    loader::Loader,
+};
 
-/// Those of the pair who are not in it: both before the first message, and one after an erasure.
-pub fn absent(conversation: &Conversation) -> Vec<UserId> {
-    let pair = conversation.pair.iter().flatten();
-    let mut absent: Vec<_> =
-        pair.filter(|user| conversation.members.get(user).is_none()).cloned().collect();
-    absent.dedup();
-    absent
+/// The users of the pair who are not members: both before the first message, one after an erasure.
+pub fn absent(conversation: &Conversation) -> impl Iterator<Item = &UserId> {
+    pair(conversation).filter(|user| !conversation.members.contains(user))
+}
+
+/// A conversation with oneself has one user.
+fn pair(conversation: &Conversation) -> impl Iterator<Item = &UserId> {
+    conversation.pair.iter().flat_map(|[a, b]| [Some(a), (a != b).then_some(b)]).flatten()
+}
+
+/// Counts the conversations of the users whom [`start`] may bring in. Usually there are none.
+pub fn count_lists(loader: &mut Loader, conversation: &Conversation) -> Vec<CountedList> {
+    let may_restart = loader.expects_departures(conversation);
+    pair(conversation)
+        .filter(|user| may_restart || !conversation.members.contains(user))
+        .map(|user| loader.count(user, List::Conversations))
+        .collect()
 }
 
 /// Brings in whoever is absent, for a message that `sender` is about to send.
-pub fn begin(
+pub fn start(
     draft: &mut Draft,
     conversation: &mut Conversation,
+    lists: &[CountedList],
     sender: Option<&UserId>,
 ) -> Result<(), Error> {
-    let (pair, joining) =
-        (conversation.pair.clone().ok_or_else(access::not_found)?, absent(conversation));
-    draft.rooms.take(&joining, List::Conversations)?;
-    // It may have been deleted, and then goes on from its last `seq`.
+    let pair = conversation.pair.clone().ok_or_else(not_found)?;
+    let joining: Vec<_> = absent(conversation).cloned().collect();
+    draft.capacity.take(lists.iter().filter(|list| joining.contains(list.user())))?;
+    // A conversation that was deleted continues from its last `seq`.
     let (joined, seq) = (draft.next_id(), conversation.head().seq);
     conversation.state.head.deleted = false;
     if conversation.members.len() > 0 {
@@ -53,29 +70,18 @@ pub fn begin(
     Ok(())
 }
 
-pub fn withdraw(
-    draft: &mut Draft,
-    conversation: &mut Conversation,
-    user: &UserId,
-    only_theirs_through: Option<u64>,
-) -> Decision {
-    access::membership(conversation, user)?;
-    let (seq, users) = (conversation.head().seq, conversation.members.users());
-    let other = users.iter().find(|other| *other != user);
-    let Some(other) = other.filter(|_| only_theirs_through != Some(seq)) else {
-        return removal::dissolve(draft, conversation);
-    };
+/// Takes `user` out, and leaves the conversation to `other`.
+pub fn leave(draft: &mut Draft, conversation: &mut Conversation, user: &UserId, other: &UserId) {
     conversation.members.remove(user);
-    draft.rooms.release(user, List::Conversations);
-    // Even if they never wrote, since the other's messages name them.
-    draft.put(tables::written_in(user).at(conversation.id), &seq);
+    draft.capacity.release(user, List::Conversations);
+    // The row is needed even if the user never wrote, because the other's messages name them.
+    draft.put(tables::written_in(user).at(conversation.id), &conversation.head().seq);
     store_pair(draft, conversation, [other.clone(), other.clone()]);
     let id = draft.next_id();
     set_peer(draft, conversation, id, (MemberChange::Removed, std::slice::from_ref(user)), None);
-    Ok(Outcome::Done)
 }
 
-/// Changes the peer of the one member, and tells them.
+/// Changes the peer of the only member, and sends that member the event.
 fn set_peer(
     draft: &mut Draft,
     conversation: &mut Conversation,

@@ -1,10 +1,12 @@
 //! Limits on how long a user's lists may grow, without counting a list at every addition.
 
+use std::collections::BTreeMap;
+
 use lru::LruCache;
 use tidings_protocol::{Error, ErrorCode, Kind, UserId, limits};
 use tidings_schema::{Lanes, row::PartitionKey, tables};
 
-const REMEMBERED: usize = 8192;
+const CACHED_LISTS: usize = 8192;
 /// How long a count is trusted while other lanes may be adding to the same list.
 const TRUST_MS: u64 = 10_000;
 const TRUST_FULL_MS: u64 = 1000;
@@ -53,28 +55,56 @@ impl List {
     }
 }
 
+/// Proof that a user's list was counted for this batch, which [`ListCapacity::take`] requires.
+pub struct CountedList((UserId, List));
+
+impl CountedList {
+    pub fn user(&self) -> &UserId {
+        &self.0.0
+    }
+
+    pub fn list(&self) -> List {
+        self.0.1
+    }
+}
+
+/// How many places a batch may take in each list.
+#[derive(Default)]
+pub struct WantedCounts(BTreeMap<(UserId, List), usize>);
+
+impl WantedCounts {
+    pub fn add(&mut self, user: &UserId, list: List) -> CountedList {
+        *self.0.entry((user.clone(), list)).or_default() += 1;
+        CountedList((user.clone(), list))
+    }
+
+    pub fn into_lists(self) -> impl Iterator<Item = (UserId, List, usize)> {
+        self.0.into_iter().map(|((user, list), wanted)| (user, list, wanted))
+    }
+}
+
 struct Allowance {
     left: usize,
     counted_ms: u64,
-    /// Counts in a row that found the list full.
+    /// How many consecutive counts found the list full.
     times_full: u8,
 }
 
 /// A lane may use its share of a list's free places before it counts again. With one lane that is
 /// exact; with several, additions at the same moment can overshoot a little.
-pub struct Rooms {
+pub struct ListCapacity {
     lanes: usize,
     allowances: LruCache<(UserId, List), Allowance>,
 }
 
-impl Rooms {
+impl ListCapacity {
     pub fn new(lanes: Lanes) -> Self {
         Self { lanes: lanes.count().into(), allowances: LruCache::unbounded() }
     }
 
-    /// Called between batches, so that a batch keeps all that it has counted.
+    /// Call this only between batches, so that a batch keeps every count that it asked for.
     pub fn forget_oldest(&mut self) {
-        while self.allowances.len() > REMEMBERED {
+        while self.allowances.len() > CACHED_LISTS {
             self.allowances.pop_lru();
         }
     }
@@ -82,7 +112,7 @@ impl Rooms {
     pub fn must_count(&mut self, user: &UserId, list: List, wanted: usize, now_ms: u64) -> bool {
         self.allowances.get(&(user.clone(), list)).is_none_or(|allowance| {
             let age_ms = now_ms.abs_diff(allowance.counted_ms);
-            // Or asking again and again for a place in a full list would keep the lane counting.
+            // Cache "list full", so that retries do not rescan the list.
             let is_surely_full = allowance.times_full >= 3 && age_ms <= TRUST_FULL_MS;
             self.lanes > 1 && !is_surely_full && (allowance.left < wanted || age_ms > TRUST_MS)
         })
@@ -96,17 +126,20 @@ impl Rooms {
         self.allowances.put(key, Allowance { left, counted_ms: now_ms, times_full });
     }
 
-    /// Takes a place in each user's list, or in none.
-    pub fn take(&mut self, users: &[UserId], list: List) -> Result<(), Error> {
-        let is_full = |user: &&UserId| {
-            self.allowances.peek(&((*user).clone(), list)).is_none_or(|room| room.left == 0)
+    /// Takes a place in every list, or in none if one is full.
+    pub fn take<'a>(
+        &mut self,
+        lists: impl IntoIterator<Item = &'a CountedList> + Clone,
+    ) -> Result<(), Error> {
+        let is_full = |counted: &&CountedList| {
+            self.allowances.peek(&counted.0).is_none_or(|allowance| allowance.left == 0)
         };
-        if let Some(user) = users.iter().find(is_full) {
-            return Err(list.full(user));
+        if let Some(full) = lists.clone().into_iter().find(is_full) {
+            return Err(full.list().full(full.user()));
         }
-        for user in users {
-            if let Some(allowance) = self.allowances.peek_mut(&(user.clone(), list)) {
-                allowance.left -= 1;
+        for counted in lists {
+            if let Some(allowance) = self.allowances.peek_mut(&counted.0) {
+                allowance.left = allowance.left.saturating_sub(1);
             }
         }
         Ok(())
@@ -128,9 +161,11 @@ mod tests {
         let (lanes, user): (_, UserId) = (Lanes::new(16).unwrap(), "bob".parse().unwrap());
         let (list, limit) = (List::Contacts, List::Contacts.limit());
         let fill = |_| {
-            let mut rooms = Rooms::new(lanes);
-            rooms.counted(user.clone(), list, 0, limit, 0);
-            (0..).take_while(|_| rooms.take(std::slice::from_ref(&user), list).is_ok()).count()
+            let mut capacity = ListCapacity::new(lanes);
+            capacity.counted(user.clone(), list, 0, limit, 0);
+            (0..)
+                .take_while(|_| capacity.take([&CountedList((user.clone(), list))]).is_ok())
+                .count()
         };
         let added: usize = lanes.all().map(fill).sum();
         assert!(limit < added && added <= tidings_schema::row::Range::whole(limit).limit);
@@ -139,12 +174,12 @@ mod tests {
     #[test]
     fn a_full_list_is_seldom_counted_however_often_it_is_asked() {
         for (lanes, expected_counts) in [(1, 1), (16, 7)] {
-            let (mut rooms, user): (_, UserId) =
-                (Rooms::new(Lanes::new(lanes).unwrap()), "bob".parse().unwrap());
+            let (mut capacity, user): (_, UserId) =
+                (ListCapacity::new(Lanes::new(lanes).unwrap()), "bob".parse().unwrap());
             let mut counts = 0;
             for now_ms in (0..5000).step_by(10) {
-                if rooms.must_count(&user, List::Contacts, 1, now_ms) {
-                    rooms.counted(
+                if capacity.must_count(&user, List::Contacts, 1, now_ms) {
+                    capacity.counted(
                         user.clone(),
                         List::Contacts,
                         limits::CONTACTS_PER_USER,
@@ -154,7 +189,7 @@ mod tests {
                     counts += 1;
                 }
                 assert_eq!(
-                    rooms.take(std::slice::from_ref(&user), List::Contacts).unwrap_err().code,
+                    capacity.take([&CountedList((user.clone(), List::Contacts))]).unwrap_err().code,
                     ErrorCode::LimitReached
                 );
             }

@@ -1,0 +1,12 @@
+//! What other crates need in order to get a change committed. The commands are in
+//! [`features`](crate::features).
+
+pub use crate::{
+    actor::{Actor, DIRECT_START, Target, denied, target},
+    client::LaneClient,
+    features::{Command, Plan, plan},
+    outcome::{Outcome, Refusal, answer},
+    question::{Audience, Content, Question, Retry},
+    rule::{In, Requester},
+    submission::Submit,
+};

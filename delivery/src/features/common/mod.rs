@@ -1,0 +1,6 @@
+//! Steps that several features share.
+
+pub mod direct;
+pub mod revision;
+pub mod roster;
+pub mod validate;

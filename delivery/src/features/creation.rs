@@ -1,0 +1,210 @@
+//! Creating a group or a channel.
+
+use serde::{Deserialize, Serialize};
+use tidings_protocol::{
+    Action, ConversationId, Error, ErrorCode, EventId, History, Json, Kind, Name, Role, UserId,
+    frame::encode,
+    request::{ChannelCreate, GroupCreate},
+    webhook,
+};
+use tidings_schema::{ids, record::Info, tables};
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::{
+    common::{roster, validate},
+    members::{self, Invitee},
+};
+use crate::{
+    actor::{Actor, denied},
+    capacity::{CountedList, List},
+    conversation::Conversation,
+    draft::Draft,
+    loader::Loader,
+    outcome::Outcome,
+    question::{Audience, Content, Question, Retry},
+    rule::{ConversationRule, Decision, In, Requester, StoredRequest},
+};
+
+/// The conversation's id says whether it is a group or a channel.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Create {
+    /// Sorted and distinct, without the creator.
+    pub members: Vec<UserId>,
+    pub title: Option<String>,
+    pub data: Option<Json>,
+    pub history: History,
+    pub external_id: Option<Name>,
+    pub managed: bool,
+}
+
+impl StoredRequest for GroupCreate {
+    const ACTION: Action = Action::Create;
+    type Command = In<Create>;
+
+    fn plan(self, requester: &Requester) -> Result<Self::Command, Error> {
+        let Self { members, title, data, history, key, external_id, managed } = self;
+        let managed = managed.unwrap_or(false);
+        for (field, is_given) in [("external_id", external_id.is_some()), ("managed", managed)] {
+            if is_given && !requester.actor.is_backend {
+                return Err(denied(field).at(field));
+            }
+        }
+        if key.is_some() && external_id.is_some() {
+            return Err(Error::bad_field(
+                "key",
+                "an `external_id` makes retries safe, so leave `key` out",
+            ));
+        }
+        let mut members = validate::distinct_users("members", members)?;
+        members.retain(|member| Some(member) != requester.user());
+        let (title, history) =
+            (title.filter(|title| !title.is_empty()), history.unwrap_or_default());
+        Create { members, title, data, history, external_id, managed }.with_id(
+            requester,
+            Kind::Group,
+            key,
+        )
+    }
+}
+
+impl StoredRequest for ChannelCreate {
+    const ACTION: Action = Action::Create;
+    type Command = In<Create>;
+
+    fn plan(self, requester: &Requester) -> Result<Self::Command, Error> {
+        let Self { title, data, key } = self;
+        if title.is_empty() {
+            return Err(Error::bad_field("title", "a channel needs a title"));
+        }
+        let create =
+            Create { title: Some(title), data, history: History::All, ..Create::default() };
+        create.with_id(requester, Kind::Channel, key)
+    }
+}
+
+impl Create {
+    /// The gateway chooses the id, so that a retry finds what the first attempt created.
+    fn with_id(
+        self,
+        requester: &Requester,
+        kind: Kind,
+        key: Option<Name>,
+    ) -> Result<In<Self>, Error> {
+        validate::details(self.title.as_deref(), self.data.as_ref())?;
+        let named =
+            |parts: &[&[u8]]| ids::named(kind, &[&[encode(&kind).as_bytes()], parts].concat());
+        // The system's keys go under the empty name, which no user has.
+        let owner = requester.user().map_or(&[][..], |user| user.as_bytes());
+        let conversation = match (&self.external_id, key) {
+            (Some(external_id), _) => named(&[external_id.as_bytes()]),
+            (None, Some(key)) if requester.erased_at == 0 => named(&[owner, key.as_bytes()]),
+            // An erased user of the same name may have used the same key.
+            (None, Some(key)) => {
+                named(&[owner, key.as_bytes(), &requester.erased_at.to_be_bytes()])
+            }
+            (None, None) => ids::named(kind, &[&rand::random::<[u8; 16]>()]),
+        };
+        Ok(In::new(conversation, self))
+    }
+
+    fn outcome(&self, conversation: ConversationId, is_new: bool) -> Outcome {
+        match self.external_id {
+            Some(_) => Outcome::Found { conversation, is_new },
+            None => Outcome::Created(conversation),
+        }
+    }
+}
+
+pub(crate) struct CreateReads {
+    creator: Option<CountedList>,
+    invitees: Vec<Invitee>,
+}
+
+impl ConversationRule for Create {
+    const ALLOWS_ABSENT: bool = true;
+    type Reads = CreateReads;
+
+    fn reads(
+        &self,
+        loader: &mut Loader,
+        conversation: &Conversation,
+        actor: &Actor,
+    ) -> Self::Reads {
+        let creator =
+            actor.user.as_ref().map(|user| loader.count(user, List::of(conversation.kind)));
+        CreateReads { creator, invitees: Invitee::read_all(loader, actor, &self.members) }
+    }
+
+    fn decide(
+        &self,
+        reads: Self::Reads,
+        draft: &mut Draft,
+        conversation: &mut Conversation,
+        actor: &Actor,
+    ) -> Decision {
+        let Self { members, title, data, history, external_id, managed } = self.clone();
+        let fingerprint = xxh3_64(encode(&(&members, &title, &data, history, managed)).as_bytes());
+        let (id, by, is_external) = (conversation.id, actor.user.as_ref(), external_id.is_some());
+        let key_is_used = |what| Err(ErrorCode::Conflict.because(what).at("key"));
+        match &conversation.info {
+            Some(first) if is_external && managed && !first.managed => {
+                return Err(ErrorCode::Conflict
+                    .because("this group exists, and is not managed")
+                    .at("managed"));
+            }
+            Some(first) if is_external || first.fingerprint == fingerprint => {
+                return Ok(self.outcome(id, false));
+            }
+            Some(_) => return key_is_used("this key was used to create something else"),
+            None if conversation.head().deleted && !is_external => {
+                return key_is_used("what this key created has been deleted");
+            }
+            None => {}
+        }
+        let creator = actor.user.as_slice();
+        members::check_invitees(draft, &reads.invitees, creator.len(), "members")?;
+        draft
+            .capacity
+            .take(reads.creator.iter().chain(reads.invitees.iter().map(|one| &one.list)))?;
+
+        let mut listed = EventId::default();
+        if conversation.kind == Kind::Channel {
+            listed = draft.next_id();
+            draft.put(tables::directory(tables::time_bucket(listed)).at(listed), &id);
+        }
+        let info =
+            Info { pair: None, title, data, history, fingerprint, external_id, managed, listed };
+        draft.put(tables::info(id), conversation.info.insert(info));
+        // Until its first message, lists sort a conversation by when it was created.
+        let head = &mut conversation.state.head;
+        (head.id, head.own_time, head.deleted) = (draft.next_id(), None, false);
+        roster::join(draft, conversation, creator, Role::Owner, by);
+        roster::join(draft, conversation, &members, Role::Member, by);
+        Ok(self.outcome(id, true))
+    }
+
+    fn weight(&self) -> usize {
+        roster::weight(self.members.len())
+    }
+
+    /// With an `external_id`, a repeat would say that the group was found instead of created.
+    fn is_idempotent(&self) -> bool {
+        self.external_id.is_none()
+    }
+
+    fn question(&self) -> Option<Question<'_>> {
+        let (title, data) = (self.title.as_deref(), self.data.as_ref());
+        let field = match (title, data) {
+            (Some(_), _) => "title",
+            (None, Some(_)) => "data",
+            (None, None) => "members",
+        };
+        Some(Question {
+            r#type: webhook::BEFORE_CREATE,
+            field,
+            content: Content::Details { title, data, users: &self.members },
+            audience: Audience::Anybody,
+            retry: Retry::IfConversationExists,
+        })
+    }
+}

@@ -1,0 +1,213 @@
+//! Deleting a conversation, or its old messages. Only the system asks for these.
+//!
+//! Raising the conversation's floor hides the messages at once. The janitor then has their rows
+//! deleted in steps.
+
+use std::{ops::RangeInclusive, sync::Arc};
+
+use serde::{Deserialize, Serialize};
+use tidings_protocol::{Kind, UserId};
+use tidings_schema::{
+    Event,
+    permission::not_found,
+    record::{BackgroundJob, Head},
+    tables::{self, HISTORY_BUCKET},
+};
+use tidings_store::Headroom;
+
+use super::{common::roster, reactions::IndexPage};
+use crate::{
+    actor::Actor,
+    conversation::Conversation,
+    draft::Draft,
+    loader::{Loader, MemberNames},
+    outcome::Outcome,
+    rule::{ConversationRule, Decision},
+};
+
+const MESSAGES_PER_PURGE: u64 = 1024;
+/// A channel's steps are smaller, because each post may take a page of reactions with it.
+const POSTS_PER_PURGE: u64 = 128;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct DeleteConversation;
+
+impl ConversationRule for DeleteConversation {
+    type Reads = ();
+
+    fn reads(&self, loader: &mut Loader, conversation: &Conversation, _: &Actor) {
+        loader.expect_departures(conversation);
+    }
+
+    fn decide(
+        &self,
+        (): Self::Reads,
+        draft: &mut Draft,
+        conversation: &mut Conversation,
+        _: &Actor,
+    ) -> Decision {
+        delete(draft, conversation)
+    }
+
+    fn weight(&self) -> usize {
+        128 * 1024
+    }
+
+    fn least_headroom(&self, _: &Actor) -> Headroom {
+        Headroom::Last
+    }
+}
+
+pub(super) fn delete(draft: &mut Draft, conversation: &mut Conversation) -> Decision {
+    let listed = conversation.info.take().ok_or_else(not_found)?.listed;
+    let head = conversation.head();
+    conversation.state.head =
+        Head { floor: head.seq, frozen: false, deleted: true, deleted_seq: head.seq, ..head };
+    let (id, event) = (draft.next_id(), Event::Dissolved { conversation: conversation.id });
+    draft.deliver(id, conversation.audience(id, None), event, None);
+    if conversation.kind == Kind::Channel {
+        draft.write(tables::directory(tables::time_bucket(listed)).at(listed).delete());
+    }
+    // A lane loads a direct conversation through the pair in this row, so it stays until the purge ends.
+    if conversation.kind != Kind::Direct {
+        draft.write(tables::info(conversation.id).delete());
+    }
+    draft.leave_to_janitor(&BackgroundJob::Purge(conversation.id));
+    let members = conversation.members.users();
+    evict(draft, conversation, &members);
+    Ok(Outcome::Done)
+}
+
+/// Takes some followers off a deleted channel.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct EvictFollowers {
+    pub users: MemberNames,
+}
+
+impl ConversationRule for EvictFollowers {
+    const ALLOWS_ABSENT: bool = true;
+    type Reads = Arc<[UserId]>;
+
+    fn reads(&self, loader: &mut Loader, conversation: &Conversation, _: &Actor) -> Self::Reads {
+        loader.members(conversation, &self.users)
+    }
+
+    fn decide(
+        &self,
+        users: Self::Reads,
+        draft: &mut Draft,
+        conversation: &mut Conversation,
+        _: &Actor,
+    ) -> Decision {
+        if conversation.head().deleted {
+            evict(draft, conversation, &users);
+        }
+        Ok(Outcome::Done)
+    }
+
+    fn weight(&self) -> usize {
+        roster::weight(self.users.count())
+    }
+
+    fn least_headroom(&self, _: &Actor) -> Headroom {
+        Headroom::Reserve
+    }
+}
+
+fn evict(draft: &mut Draft, conversation: &mut Conversation, users: &[UserId]) {
+    for user in users {
+        // The membership ends after the deletion's event, so that a follower still gets that event.
+        let id = draft.next_id();
+        roster::depart(draft, conversation, user, id);
+    }
+}
+
+/// Hides the messages up to `floor`, which are past the retention period.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Trim {
+    pub floor: u64,
+}
+
+impl ConversationRule for Trim {
+    type Reads = ();
+
+    fn reads(&self, _: &mut Loader, _: &Conversation, _: &Actor) {}
+
+    fn decide(
+        &self,
+        (): Self::Reads,
+        draft: &mut Draft,
+        conversation: &mut Conversation,
+        _: &Actor,
+    ) -> Decision {
+        let head = conversation.head();
+        if head.floor < self.floor && self.floor <= head.seq {
+            conversation.state.head.floor = self.floor;
+            // A gateway replaces its cached head of a channel only if `last_event` has risen.
+            conversation.state.last_event = draft.next_id();
+        }
+        Ok(Outcome::Done)
+    }
+
+    fn least_headroom(&self, _: &Actor) -> Headroom {
+        Headroom::Reserve
+    }
+}
+
+/// Deletes some of the rows below the floor. It answers [`Outcome::More`] until none is left.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Purge;
+
+impl ConversationRule for Purge {
+    const ALLOWS_ABSENT: bool = true;
+    type Reads = Vec<IndexPage>;
+
+    fn reads(&self, loader: &mut Loader, conversation: &Conversation, _: &Actor) -> Self::Reads {
+        next_purged(conversation)
+            .filter_map(|seq| IndexPage::read(loader, conversation, seq, 0))
+            .collect()
+    }
+
+    fn decide(
+        &self,
+        reactions: Self::Reads,
+        draft: &mut Draft,
+        conversation: &mut Conversation,
+        _: &Actor,
+    ) -> Decision {
+        reactions.into_iter().try_for_each(|page| page.purge(draft))?;
+        let (id, head, seqs) = (conversation.id, conversation.head(), next_purged(conversation));
+        let until = *seqs.end();
+        for seq in seqs {
+            draft.write(tables::message(id, seq).delete());
+            let ends_bucket = (seq + 1) % HISTORY_BUCKET == 0 || seq == head.seq;
+            if ends_bucket && head.last_deleted > 0 {
+                draft.write(tables::deletions(id).at(seq / HISTORY_BUCKET).delete());
+            }
+        }
+        conversation.state.head.purged = until;
+        if until < head.floor {
+            return Ok(Outcome::More);
+        }
+        if head.deleted {
+            draft.write(tables::info(id).delete());
+        }
+        Ok(Outcome::Done)
+    }
+
+    fn weight(&self) -> usize {
+        128 * 1024
+    }
+
+    fn least_headroom(&self, _: &Actor) -> Headroom {
+        Headroom::Reserve
+    }
+}
+
+/// The messages of the next step. They depend only on the last commit, so `reads` and `decide` agree.
+fn next_purged(conversation: &Conversation) -> RangeInclusive<u64> {
+    let Head { floor, purged, .. } = conversation.stored_head();
+    let step =
+        if conversation.kind == Kind::Channel { POSTS_PER_PURGE } else { MESSAGES_PER_PURGE };
+    purged + 1..=floor.min(purged + step)
+}

@@ -1,0 +1,214 @@
+//! The steps of erasing a user. The backend asks for the first, and `janitor/erase.rs` for the rest.
+
+use serde::{Deserialize, Serialize};
+use tidings_protocol::{ConversationId, UserId};
+use tidings_schema::{
+    Lanes, StateUpdate,
+    access::Access,
+    ids,
+    permission::not_found,
+    quotas::{QuotaPlan, QuotaScope},
+    reactions::spelling,
+    record::{Author, BackgroundJob, Message},
+    tables,
+};
+use tidings_store::Headroom;
+
+use super::{
+    access,
+    common::direct,
+    deletion,
+    edits::{self, DeleteReads},
+    quotas,
+    reactions::{self, ReactionReads},
+};
+use crate::{
+    actor::Actor,
+    conversation::Conversation,
+    draft::Draft,
+    loader::Loader,
+    outcome::Outcome,
+    records::Read,
+    rule::{ConversationRule, Decision, Rule},
+};
+
+/// Shuts the user out, and starts the background job.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct BeginErasure {
+    pub user: UserId,
+    /// Tokens that were issued before this time, in Unix milliseconds, are revoked.
+    pub revoke_before: u64,
+}
+
+impl Rule for BeginErasure {
+    type Reads = Read<Access>;
+
+    fn lane(&self, lanes: Lanes) -> u16 {
+        lanes.of_user(&self.user)
+    }
+
+    fn reads(&self, loader: &mut Loader, _: &Actor) -> Self::Reads {
+        loader.read(tables::access(&self.user))
+    }
+
+    fn decide(&self, access: Self::Reads, draft: &mut Draft, _: &Actor) -> Decision {
+        access::update(access, draft, &self.user, |draft, access| {
+            access.revoked_before = access.revoked_before.max(self.revoke_before);
+            if !std::mem::replace(&mut access.erasing, true) {
+                draft.leave_to_janitor(&BackgroundJob::Erase(self.user.clone()));
+            }
+        })
+    }
+
+    fn least_headroom(&self, _: &Actor) -> Headroom {
+        Headroom::Last
+    }
+}
+
+/// Takes the user out of a direct conversation.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct EraseFromDirect {
+    pub user: UserId,
+    /// Nobody else has a message up to this `seq`. If the conversation ends there, it is deleted.
+    pub only_theirs_through: Option<u64>,
+}
+
+impl ConversationRule for EraseFromDirect {
+    type Reads = ();
+
+    fn reads(&self, loader: &mut Loader, conversation: &Conversation, _: &Actor) {
+        loader.expect_departures(conversation);
+    }
+
+    fn decide(
+        &self,
+        (): Self::Reads,
+        draft: &mut Draft,
+        conversation: &mut Conversation,
+        _: &Actor,
+    ) -> Decision {
+        if !conversation.members.contains(&self.user) {
+            return Err(not_found());
+        }
+        let (seq, users) = (conversation.head().seq, conversation.members.users());
+        let other = users.iter().find(|other| **other != self.user);
+        let Some(other) = other.filter(|_| self.only_theirs_through != Some(seq)) else {
+            return deletion::delete(draft, conversation);
+        };
+        direct::leave(draft, conversation, &self.user, other);
+        Ok(Outcome::Done)
+    }
+
+    fn least_headroom(&self, _: &Actor) -> Headroom {
+        Headroom::Reserve
+    }
+}
+
+/// Deletes a message that the user sent. From any other, it removes their name and their reactions.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct EraseFromMessage {
+    pub user: UserId,
+    pub seq: u64,
+}
+
+impl ConversationRule for EraseFromMessage {
+    type Reads = (DeleteReads, ReactionReads);
+
+    fn reads(&self, loader: &mut Loader, conversation: &Conversation, _: &Actor) -> Self::Reads {
+        let deletion = DeleteReads::new(loader, conversation, self.seq);
+        (deletion, ReactionReads::new(loader, conversation, self.seq, &self.user))
+    }
+
+    fn decide(
+        &self,
+        (deletion, reactions): Self::Reads,
+        draft: &mut Draft,
+        conversation: &mut Conversation,
+        _: &Actor,
+    ) -> Decision {
+        let (user, message) = (Some(&self.user), deletion.message);
+        let old = message.get(draft, conversation, 0)?;
+        if old.from.user() == user {
+            // The key goes too, or a new user of the name could get this message's `ok` for their own.
+            if let Some(key) = &old.key {
+                draft.write(tables::sent_key(ids::sent_key(conversation.id, user, key)).delete());
+            }
+            let nameless = Message { from: Author::Erased, key: None, ..old };
+            return edits::delete(deletion, draft, conversation, nameless, None);
+        }
+        if old.to.as_ref() == user {
+            draft.put(
+                tables::message(conversation.id, self.seq),
+                &Message { to: None, ..old.clone() },
+            );
+        }
+        let own = reactions.own(draft, &old)?;
+        for reaction in own.iter().filter(|reaction| spelling(&old.reactions, reaction).is_some()) {
+            let current = message.get(draft, conversation, 0)?;
+            reactions::set(&reactions, draft, conversation, current, reaction, false)?;
+        }
+        Ok(Outcome::Done)
+    }
+
+    fn least_headroom(&self, _: &Actor) -> Headroom {
+        Headroom::Reserve
+    }
+}
+
+/// Deletes the note that the user once wrote in a conversation, which may itself be gone.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ForgetWrittenIn {
+    pub user: UserId,
+    pub conversation: ConversationId,
+}
+
+impl Rule for ForgetWrittenIn {
+    type Reads = ();
+
+    fn lane(&self, lanes: Lanes) -> u16 {
+        lanes.of_conversation(self.conversation)
+    }
+
+    fn reads(&self, _: &mut Loader, _: &Actor) {}
+
+    fn decide(&self, (): Self::Reads, draft: &mut Draft, _: &Actor) -> Decision {
+        draft.write(tables::written_in(&self.user).at(self.conversation).delete());
+        Ok(Outcome::Done)
+    }
+
+    fn least_headroom(&self, _: &Actor) -> Headroom {
+        Headroom::Reserve
+    }
+}
+
+/// Deletes what the user's own lane stores, and frees the name.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct FinishErasure {
+    pub user: UserId,
+}
+
+impl Rule for FinishErasure {
+    type Reads = Read<Access>;
+
+    fn lane(&self, lanes: Lanes) -> u16 {
+        lanes.of_user(&self.user)
+    }
+
+    fn reads(&self, loader: &mut Loader, _: &Actor) -> Self::Reads {
+        loader.read(tables::access(&self.user))
+    }
+
+    fn decide(&self, access: Self::Reads, draft: &mut Draft, _: &Actor) -> Decision {
+        let user = &self.user;
+        access::update(access, draft, user, |draft, access| {
+            (access.erasing, access.erased_at) = (false, draft.now_ms);
+            draft.write(tables::settings(user).delete());
+            quotas::store_plan(draft, QuotaScope::User(user.clone()), QuotaPlan::default());
+            draft.announce(StateUpdate::Forgotten(user.clone()));
+        })
+    }
+
+    fn least_headroom(&self, _: &Actor) -> Headroom {
+        Headroom::Reserve
+    }
+}

@@ -1,0 +1,248 @@
+//! Sending a message.
+
+use serde::{Deserialize, Serialize};
+use tidings_protocol::{
+    Action, Error, ErrorCode, EventId, Json, Kind, Name, UserId, answer::Sent,
+    request::MessageSend, webhook,
+};
+use tidings_schema::{
+    Event, Timestamp, ids,
+    permission::Operation,
+    record::{Author, Head, Message, SentKey},
+    tables,
+};
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+use super::common::{direct, validate};
+use crate::{
+    actor::{Actor, DIRECT_START, denied},
+    capacity::CountedList,
+    conversation::Conversation,
+    draft::Draft,
+    loader::Loader,
+    outcome::Outcome,
+    question::{Audience, Content, Question, Retry},
+    records::Read,
+    rule::{ConversationRule, Decision, In, Requester, StoredRequest},
+};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct SendMessage {
+    pub body: Json,
+    /// The idempotency key, as the sender gave it.
+    pub key: Option<Name>,
+    /// The digest of conversation, sender and key. Without a key it is random, so that the gateway
+    /// can still retry.
+    pub digest: [u8; 16],
+    /// The digest of a message that must be committed first.
+    pub after: Option<[u8; 16]>,
+    pub reply_to_seq: Option<u64>,
+    /// A hash of what the sender wrote, so that a retry matches even if the hook rewrote the body.
+    pub fingerprint: [u8; 8],
+    /// Whether the request had `to`. Only such a message starts a direct conversation.
+    pub names_peer: bool,
+    pub may_start_direct: bool,
+    /// For an import: when the message was first sent, in Unix milliseconds.
+    pub own_time: Option<u64>,
+}
+
+impl StoredRequest for MessageSend {
+    const ACTION: Action = Action::Send;
+    type Command = In<SendMessage>;
+
+    fn plan(self, requester: &Requester) -> Result<Self::Command, Error> {
+        let Self { body, conversation, to, key, after_key, reply_to_seq } = self;
+        let target = requester.target(conversation, to)?;
+        validate::body(&body)?;
+        let digest_of = |key: &Name| ids::sent_key(target.conversation, requester.user(), key);
+        let fingerprint = xxh3_64_with_seed(body.text().as_bytes(), reply_to_seq.unwrap_or(0));
+        let command = SendMessage {
+            digest: key.as_ref().map_or_else(rand::random, digest_of),
+            after: after_key.as_ref().map(digest_of),
+            body,
+            key,
+            reply_to_seq,
+            fingerprint: fingerprint.to_le_bytes(),
+            names_peer: target.peer.is_some(),
+            may_start_direct: requester.may_start_direct,
+            own_time: None,
+        };
+        Ok(In::new(target, command))
+    }
+}
+
+pub(crate) struct SendReads {
+    key: Read<SentKey>,
+    after: Option<Read<SentKey>>,
+    lists: Vec<CountedList>,
+}
+
+impl ConversationRule for SendMessage {
+    type Reads = SendReads;
+
+    fn reads(&self, loader: &mut Loader, conversation: &Conversation, actor: &Actor) -> SendReads {
+        // A key above all that the member has used cannot be stored, so it needs no lookup.
+        let own = conversation.membership_of(actor);
+        let is_new =
+            own.zip(self.key.as_ref()).is_some_and(|(own, key)| own.used_keys.exclude(key));
+        let key = tables::sent_key(self.digest);
+        SendReads {
+            key: if is_new { loader.known_absent(key) } else { loader.read(key) },
+            after: self.after.map(|digest| loader.read(tables::sent_key(digest))),
+            lists: direct::count_lists(loader, conversation),
+        }
+    }
+
+    fn decide(
+        &self,
+        reads: SendReads,
+        draft: &mut Draft,
+        conversation: &mut Conversation,
+        actor: &Actor,
+    ) -> Decision {
+        let (head, sender) = (conversation.head(), actor.user.as_ref());
+        // Deleting a conversation frees its keys.
+        let first_use = |key: Read<SentKey>| {
+            draft.get(key).map(|first| first.filter(|first| first.seq > head.deleted_seq))
+        };
+        // This comes before the permission, so that a retry is answered even if its sender has left.
+        if let Some(first) = first_use(reads.key)? {
+            if first.fingerprint != self.fingerprint {
+                return Err(ErrorCode::Conflict
+                    .because("this key was used for another message")
+                    .at("key"));
+            }
+            return Ok(self.sent(conversation, first.id, first.seq));
+        }
+        let starts_direct = self.names_peer && direct::absent(conversation).next().is_some();
+        let hidden_seq = self.check_sender(conversation, actor, starts_direct)?;
+        if let Some(after) = reads.after
+            && first_use(after)?.is_none()
+        {
+            return Err(ErrorCode::Conflict
+                .because("no message with that key is committed")
+                .at("after_key"));
+        }
+        if self.reply_to_seq.is_some_and(|seq| seq <= hidden_seq || seq > head.seq) {
+            return Err(ErrorCode::NotFound.because("no such message").at("reply_to_seq"));
+        }
+        if let Some(own_time) = self.own_time {
+            check_own_time(own_time, head, draft.now_ms)?;
+        }
+        if starts_direct {
+            direct::start(draft, conversation, &reads.lists, sender)?;
+        }
+        Ok(self.append(draft, conversation, sender))
+    }
+
+    fn weight(&self) -> usize {
+        self.body.text().len()
+    }
+
+    fn is_idempotent(&self) -> bool {
+        true
+    }
+
+    fn question(&self) -> Option<Question<'_>> {
+        Some(Question {
+            r#type: webhook::BEFORE_SEND,
+            field: "body",
+            content: Content::Body { seq: None, key: self.key.as_ref(), body: &self.body },
+            audience: Audience::Posters,
+            retry: if self.key.is_some() { Retry::IfKeyIsUsed(self.digest) } else { Retry::Never },
+        })
+    }
+
+    fn body_mut(&mut self) -> Option<&mut Json> {
+        Some(&mut self.body)
+    }
+
+    /// If the key expires just now, the lane refuses the message instead of sending it unchecked.
+    fn restrict_to_retry(&mut self) {
+        self.after = Some(self.digest);
+    }
+}
+
+impl SendMessage {
+    /// Returns the `seq` up to which messages are hidden from the sender.
+    fn check_sender(
+        &self,
+        conversation: &Conversation,
+        actor: &Actor,
+        starts_direct: bool,
+    ) -> Result<u64, Error> {
+        let head = conversation.head();
+        let hidden_seq = if starts_direct && conversation.membership_of(actor).is_none() {
+            head.seq
+        } else {
+            let member = conversation.check(actor, Operation::Send)?;
+            let is_alone = conversation.kind == Kind::Direct
+                && member.is_some_and(|member| member.peer.is_none());
+            if is_alone && !starts_direct {
+                return Err(ErrorCode::Forbidden.because("the other user has been erased"));
+            }
+            member.map_or(0, |member| member.hidden_seq).max(head.floor)
+        };
+        if starts_direct {
+            if !self.may_start_direct {
+                return Err(denied(DIRECT_START));
+            }
+            conversation.check(actor, Operation::StartDirect)?;
+        }
+        Ok(hidden_seq)
+    }
+
+    fn append(
+        &self,
+        draft: &mut Draft,
+        conversation: &mut Conversation,
+        sender: Option<&UserId>,
+    ) -> Outcome {
+        let (id, seq) = (draft.next_id(), conversation.head().seq + 1);
+        conversation.state.head = Head { seq, id, own_time: self.own_time, ..conversation.head() };
+        if let Some(sender) = sender {
+            conversation.members.change(sender, |member| {
+                (member.delivered_seq, member.read_seq, member.has_written) = (seq, seq, true);
+                member.shown_marks = None;
+                self.key.iter().for_each(|key| member.used_keys.add(key));
+            });
+        }
+        let to = match (sender, &conversation.pair) {
+            (Some(sender), _) => conversation.peer_of(sender),
+            (None, Some([user, same])) if user == same => Some(user),
+            (None, _) => None,
+        };
+        let message = Message {
+            from: sender.cloned().map_or(Author::System, Author::User),
+            to: to.cloned(),
+            key: self.key.clone(),
+            body: Some(self.body.clone()),
+            reply_to_seq: self.reply_to_seq,
+            own_time: self.own_time,
+            ..Message::blank(id)
+        };
+        draft.put(tables::message(conversation.id, seq), &message);
+        let key =
+            tables::sent_key(self.digest).put(&SentKey { id, seq, fingerprint: self.fingerprint });
+        draft.write(key.expiring(draft.expiry(id)));
+        let event = Event::Message { conversation: conversation.id, seq };
+        draft.deliver(id, conversation.audience(id, None), event, Some(message));
+        self.sent(conversation, id, seq)
+    }
+
+    fn sent(&self, conversation: &Conversation, id: EventId, seq: u64) -> Outcome {
+        let at = Timestamp::new(id, self.own_time).unix_ms;
+        Outcome::Sent(Sent { id, conversation: conversation.id, seq, at })
+    }
+}
+
+/// Time must rise with `seq`, because retention and the feed find their place by binary search.
+fn check_own_time(own_time: u64, head: Head, now_ms: u64) -> Result<(), Error> {
+    if own_time > now_ms {
+        return Err(Error::bad_field("at", "a message's time must not be in the future"));
+    }
+    if head.seq > head.floor && own_time < head.timestamp().unix_ms {
+        return Err(Error::bad_field("at", "a message must not be older than the one before it"));
+    }
+    Ok(())
+}

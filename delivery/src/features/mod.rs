@@ -1,0 +1,103 @@
+//! One module for each feature, and the list of all commands.
+//!
+//! A feature's module holds its commands, their planning from requests, their reads, their
+//! permission checks and their rules. `rule.rs` has the traits that they implement.
+
+pub mod access;
+mod common;
+pub mod creation;
+pub mod deletion;
+pub mod details;
+pub mod edits;
+pub mod erasure;
+pub mod follows;
+pub mod freeze;
+pub mod jobs;
+pub mod members;
+pub mod messages;
+pub mod mute;
+pub mod presence;
+pub mod quotas;
+pub mod reactions;
+pub mod receipts;
+pub mod relations;
+pub mod settings;
+
+use tidings_protocol::{Action, Error, Json, request::Request};
+use tidings_schema::Lanes;
+use tidings_store::Headroom;
+
+use crate::{
+    actor::{Actor, Target},
+    draft::Draft,
+    loader::Loader,
+    question::Question,
+    registry::{BASE_WEIGHT, commands},
+    rule::{Decision, In, Requester, Rule, StoredRequest},
+};
+
+pub enum Plan {
+    /// A lane decides the command, and the quota for the action pays for it.
+    Commit(Action, Command),
+    Other(Request),
+}
+
+// Commands travel between nodes by position. Add a new one at the end, with the version of the
+// node messages that brings it, and the requests that it serves:
+//
+//     Pin(In<pins::Pin>) since 3 for MessagePin;
+commands! {
+    commands {
+        SendMessage(In<messages::SendMessage>) for MessageSend;
+        EditMessage(In<edits::EditMessage>) for MessageEdit;
+        DeleteMessage(In<edits::DeleteMessage>) for MessageDelete;
+        React(In<reactions::React>) for MessageReact;
+        PurgeReactions(In<reactions::PurgeReactions>);
+        Mark(In<receipts::Mark>) for ReceiptMark;
+        Mute(In<mute::Mute>) for ConversationMute;
+        UpdateDetails(In<details::UpdateDetails>) for ConversationUpdate;
+        Create(In<creation::Create>) for GroupCreate, ChannelCreate;
+        AddMembers(In<members::AddMembers>) for MemberAdd;
+        RemoveMembers(In<members::RemoveMembers>) for MemberRemove;
+        SetRole(In<members::SetRole>) for MemberRole;
+        Follow(In<follows::Follow>) for ChannelFollow;
+        Unfollow(In<follows::Unfollow>) for ChannelUnfollow;
+        SetContact(In<relations::SetContact>) for ContactAdd, ContactRemove;
+        SetBlock(In<relations::SetBlock>) for BlockAdd, BlockRemove;
+        ChangeSettings(settings::ChangeSettings) for SettingsSet;
+        Freeze(In<freeze::Freeze>);
+        DeleteConversation(In<deletion::DeleteConversation>);
+        EvictFollowers(In<deletion::EvictFollowers>);
+        Trim(In<deletion::Trim>);
+        Purge(In<deletion::Purge>);
+        ChangeAccess(access::ChangeAccess);
+        ChangeQuota(quotas::ChangeQuota);
+        AnnouncePresence(presence::AnnouncePresence);
+        BeginErasure(erasure::BeginErasure);
+        EraseFromDirect(In<erasure::EraseFromDirect>);
+        EraseFromMessage(In<erasure::EraseFromMessage>);
+        ForgetWrittenIn(erasure::ForgetWrittenIn);
+        FinishErasure(erasure::FinishErasure);
+        FinishJob(jobs::FinishJob);
+    }
+    not_stored {
+        Hello, Ack, TokenRefresh, Typing, PresenceSet, PresenceWatch, PresenceUnwatch,
+        MessageList, ConversationList, ConversationGet, MemberList, ChannelList, FeedList,
+        ContactList, BlockList, SettingsGet,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn released_commands_keep_their_positions() {
+        let released = "SendMessage EditMessage DeleteMessage React PurgeReactions Mark Mute \
+            UpdateDetails Create AddMembers RemoveMembers SetRole Follow Unfollow SetContact \
+            SetBlock ChangeSettings Freeze DeleteConversation EvictFollowers Trim Purge \
+            ChangeAccess ChangeQuota AnnouncePresence BeginErasure EraseFromDirect \
+            EraseFromMessage ForgetWrittenIn FinishErasure FinishJob";
+        assert!(Command::NAMES.join(" ").starts_with(released), "{:?}", Command::NAMES);
+    }
+}

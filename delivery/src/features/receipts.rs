@@ -1,0 +1,102 @@
+//! Delivery and read receipts.
+
+use serde::{Deserialize, Serialize};
+use tidings_protocol::{
+    Action, Error, Kind, answer::Marked, limits::RECEIPT_MEMBERS, request::ReceiptMark,
+};
+use tidings_schema::{Event, permission::Operation, record::Settings, tables};
+
+use crate::{
+    actor::{Actor, needs_user},
+    conversation::Conversation,
+    draft::Draft,
+    loader::Loader,
+    outcome::Outcome,
+    records::Read,
+    rule::{ConversationRule, Decision, In, Requester, StoredRequest},
+};
+
+/// Raises the actor's marks. A mark never falls, so zero leaves it as it is.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Mark {
+    pub delivered_seq: u64,
+    pub read_seq: u64,
+}
+
+impl StoredRequest for ReceiptMark {
+    const ACTION: Action = Action::Receipt;
+    type Command = In<Mark>;
+
+    fn plan(self, requester: &Requester) -> Result<Self::Command, Error> {
+        if self.delivered_seq.is_none() && self.read_seq.is_none() {
+            return Err(Error::bad_field("read_seq", "give `delivered_seq`, `read_seq` or both"));
+        }
+        let mark = Mark {
+            delivered_seq: self.delivered_seq.unwrap_or(0),
+            read_seq: self.read_seq.unwrap_or(0),
+        };
+        Ok(In::new(requester.target(self.conversation, self.to)?, mark))
+    }
+}
+
+impl ConversationRule for Mark {
+    /// `None` for the system, which has no marks.
+    type Reads = Option<Read<Settings>>;
+
+    fn reads(&self, loader: &mut Loader, _: &Conversation, actor: &Actor) -> Self::Reads {
+        Some(loader.read(tables::settings(actor.user.as_ref()?)))
+    }
+
+    fn decide(
+        &self,
+        settings: Self::Reads,
+        draft: &mut Draft,
+        conversation: &mut Conversation,
+        actor: &Actor,
+    ) -> Decision {
+        let member = conversation.check(actor, Operation::ChangeOwnState)?;
+        let (user, (member, settings)) =
+            (actor.person()?, member.zip(settings).ok_or_else(needs_user)?);
+        let last = conversation.head().seq;
+        for (field, seq) in [("delivered_seq", self.delivered_seq), ("read_seq", self.read_seq)] {
+            if seq > last {
+                return Err(Error::bad_field(field, format!("the last message is {last}")));
+            }
+        }
+        let (old, shown) = (member.marks(), member.marks_for_others());
+        let delivered_seq = old.delivered_seq.max(self.delivered_seq).max(self.read_seq);
+        let read_seq = old.read_seq.max(self.read_seq);
+        let new = Marked { delivered_seq, read_seq };
+        if new == old {
+            return Ok(Outcome::Marked(new));
+        }
+        let hides_reading = draft.get(settings)?.unwrap_or_default().hides_reading;
+        let is_blocked = conversation.is_blocked(user);
+
+        conversation.members.change(user, |member| {
+            (member.delivered_seq, member.read_seq) = (delivered_seq, read_seq);
+            member.shown_marks = is_blocked.then_some(shown);
+        });
+        let event = Event::Receipt {
+            conversation: conversation.id,
+            user: user.clone(),
+            delivered_seq,
+            read_seq,
+            hides_reading,
+        };
+        let is_small =
+            conversation.kind != Kind::Channel && conversation.members.len() <= RECEIPT_MEMBERS;
+        // If only a hidden read mark has moved, even an empty event would reveal when the user read.
+        if is_small && !is_blocked && (!hides_reading || delivered_seq > shown.delivered_seq) {
+            let id = draft.next_id();
+            draft.deliver(id, conversation.audience(id, None), event, None);
+        } else {
+            draft.tell(user, event);
+        }
+        Ok(Outcome::Marked(new))
+    }
+
+    fn is_idempotent(&self) -> bool {
+        true
+    }
+}

@@ -1,0 +1,58 @@
+//! A user's privacy settings.
+
+use serde::{Deserialize, Serialize};
+use tidings_protocol::{Action, Error, UserId, Visibility, request::SettingsSet};
+use tidings_schema::{Event, Lanes, StateUpdate, record::Settings, tables};
+
+use crate::{
+    actor::Actor,
+    draft::Draft,
+    loader::Loader,
+    outcome::Outcome,
+    records::Read,
+    rule::{Decision, Requester, Rule, StoredRequest},
+};
+
+/// `None` leaves a setting as it is.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ChangeSettings {
+    pub user: UserId,
+    pub presence: Option<Visibility>,
+    pub read_receipts: Option<bool>,
+}
+
+impl StoredRequest for SettingsSet {
+    const ACTION: Action = Action::Update;
+    type Command = ChangeSettings;
+
+    fn plan(self, requester: &Requester) -> Result<Self::Command, Error> {
+        let Self { presence, read_receipts } = self;
+        Ok(ChangeSettings { user: requester.actor.person()?.clone(), presence, read_receipts })
+    }
+}
+
+impl Rule for ChangeSettings {
+    type Reads = Read<Settings>;
+
+    fn lane(&self, lanes: Lanes) -> u16 {
+        lanes.of_user(&self.user)
+    }
+
+    fn reads(&self, loader: &mut Loader, _: &Actor) -> Self::Reads {
+        loader.read(tables::settings(&self.user))
+    }
+
+    fn decide(&self, settings: Self::Reads, draft: &mut Draft, _: &Actor) -> Decision {
+        let old = draft.get(settings)?.unwrap_or_default();
+        let new = Settings {
+            presence: self.presence.unwrap_or(old.presence),
+            hides_reading: self.read_receipts.map_or(old.hides_reading, |shown| !shown),
+        };
+        if new != old {
+            draft.put(tables::settings(&self.user), &new);
+            draft.tell(&self.user, Event::Settings(new));
+            draft.announce(StateUpdate::Privacy(self.user.clone()));
+        }
+        Ok(Outcome::Settings(new))
+    }
+}

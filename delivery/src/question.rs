@@ -1,0 +1,70 @@
+//! What the before-send hook is asked about a command. Each feature fills this in for its own.
+
+use tidings_protocol::{
+    Json, Name, UserId,
+    webhook::{Context, Envelope, Proposal, TextProposal, Texts},
+};
+
+pub struct Question<'a> {
+    /// The webhook's type.
+    pub r#type: &'static str,
+    /// The field of the request that a rejection names.
+    pub field: &'static str,
+    pub content: Content<'a>,
+    pub audience: Audience,
+    pub retry: Retry,
+}
+
+/// What the hook is shown. Only a body can be rewritten.
+#[derive(Clone, Copy)]
+pub enum Content<'a> {
+    Body { seq: Option<u64>, key: Option<&'a Name>, body: &'a Json },
+    Reaction { seq: u64, reaction: &'a Name },
+    Details { title: Option<&'a str>, data: Option<&'a Json>, users: &'a [UserId] },
+}
+
+/// Whose commands the hook hears of. Anybody else is refused before the app is called.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Audience {
+    /// The command creates its conversation, so there is nothing to check.
+    Anybody,
+    /// Members, and a channel's followers.
+    Members,
+    /// Members, but in a channel only its owners and admins.
+    Posters,
+}
+
+/// How to recognise a retry. The hook is not asked about one, since the lane only repeats its answer.
+#[derive(Clone, Copy)]
+pub enum Retry {
+    Never,
+    /// The idempotency key with this digest has been used.
+    IfKeyIsUsed([u8; 16]),
+    IfConversationExists,
+}
+
+impl Question<'_> {
+    pub fn allows_rewrite(&self) -> bool {
+        matches!(self.content, Content::Body { .. })
+    }
+
+    /// The body of the call to the hook.
+    pub fn encode(&self, context: Context, now_ms: u64) -> String {
+        let texts = match self.content {
+            Content::Body { seq, key, body } => {
+                let proposal = Proposal { context, seq, key: key.cloned(), body: body.clone() };
+                return Envelope::encode(self.r#type, now_ms, proposal);
+            }
+            Content::Reaction { seq, reaction } => {
+                Texts { seq: Some(seq), reaction: Some(reaction.clone()), ..Texts::default() }
+            }
+            Content::Details { title, data, users } => Texts {
+                title: title.map(str::to_owned),
+                data: data.cloned(),
+                users: (!users.is_empty()).then(|| users.to_vec()),
+                ..Texts::default()
+            },
+        };
+        Envelope::encode(self.r#type, now_ms, TextProposal { context, texts })
+    }
+}

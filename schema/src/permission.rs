@@ -1,0 +1,227 @@
+//! Who may do what in a conversation. Lanes ask [`check`] before a write, and queries before a read.
+
+use tidings_protocol::{Error, ErrorCode, Kind, Role};
+
+use crate::record::Membership;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Operation {
+    /// Read the history and the details.
+    Read,
+    /// Learn who else is in the conversation. A channel shows that only to its owners and admins.
+    SeeMembers,
+    /// Send a typing signal.
+    Type,
+    /// Change one's own receipt marks or mute, which a block or a freeze does not prevent.
+    ChangeOwnState,
+    /// Send the message that starts a direct conversation, or that brings its other user back.
+    StartDirect,
+    Send,
+    /// Edit, delete or react to a message.
+    Revise,
+    Leave,
+    /// Change the members, title or data, which takes at least this role.
+    Manage(Role),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Caller {
+    /// The app's backend or the server itself, acting as no user.
+    System,
+    /// The app's backend, acting as a user.
+    Backend,
+    Client,
+}
+
+/// Everything that a permission depends on. The caller has checked that the conversation exists.
+#[derive(Clone, Copy, Debug)]
+pub struct Facts<'a> {
+    pub caller: Caller,
+    pub kind: Kind,
+    pub membership: Option<&'a Membership>,
+    /// The request named a direct conversation by its other user, so it need not have started.
+    pub names_peer: bool,
+    /// The other user of a direct conversation has blocked the caller.
+    pub is_blocked: bool,
+    pub is_frozen: bool,
+    /// Only [`Operation::Leave`] and [`Operation::Manage`] depend on this.
+    pub is_managed: bool,
+}
+
+/// One error serves both a missing conversation and a hidden one, so that ids cannot be probed.
+pub fn not_found() -> Error {
+    ErrorCode::NotFound.because("no such conversation")
+}
+
+/// Returns the first refusal that applies.
+pub fn check(operation: Operation, facts: &Facts) -> Result<(), Error> {
+    if facts.caller == Caller::System {
+        // The system needs no membership, but a direct conversation has nothing to manage.
+        let manages = matches!(operation, Operation::Leave | Operation::Manage(_));
+        return refuse_if(manages && facts.kind == Kind::Direct, NOT_IN_DIRECT);
+    }
+    match operation {
+        Operation::Read => facts.may_read(),
+        Operation::SeeMembers => facts.may_see_members(),
+        Operation::Type => facts.may_see_members().and_then(|()| facts.not_frozen()),
+        Operation::ChangeOwnState => facts.member().map(drop),
+        // A freeze outlasts an erasure, because what the other user kept may be evidence.
+        Operation::StartDirect => {
+            refuse_if(facts.is_blocked, BLOCKED).and_then(|()| facts.not_frozen())
+        }
+        Operation::Send if facts.kind == Kind::Channel => facts.may_write_as(Role::Admin),
+        Operation::Send | Operation::Revise => facts.may_write_as(Role::Member),
+        Operation::Leave => {
+            facts.has_role(Role::Member)?;
+            refuse_if(facts.kind == Kind::Direct, NOT_IN_DIRECT)?;
+            facts.not_managed()
+        }
+        Operation::Manage(role) => facts.may_write_as(role).and_then(|()| facts.not_managed()),
+    }
+}
+
+const BLOCKED: &str = "this user has blocked you";
+const FROZEN: &str = "this conversation is frozen";
+const MANAGED: &str = "only the app's backend changes a managed group";
+const NOT_FOLLOWING: &str = "you do not follow this channel";
+const NOT_IN_DIRECT: &str = "this cannot be done in a direct conversation";
+const ONLY_ADMINS: &str = "only an owner or admin may do this";
+const ONLY_OWNERS: &str = "only an owner may do this";
+
+fn refuse_if(is_refused: bool, why: &str) -> Result<(), Error> {
+    if is_refused { Err(ErrorCode::Forbidden.because(why)) } else { Ok(()) }
+}
+
+impl Facts<'_> {
+    fn may_read(&self) -> Result<(), Error> {
+        self.not_blocked()?;
+        let is_visible = self.membership.is_some() || self.kind == Kind::Channel || self.names_peer;
+        if is_visible { Ok(()) } else { Err(not_found()) }
+    }
+
+    fn may_see_members(&self) -> Result<(), Error> {
+        self.may_read()?;
+        let is_admin = self.membership.is_some_and(|member| member.role >= Role::Admin);
+        refuse_if(self.kind == Kind::Channel && !is_admin, ONLY_ADMINS)
+    }
+
+    fn may_write_as(&self, role: Role) -> Result<(), Error> {
+        self.has_role(role)?;
+        self.not_frozen()
+    }
+
+    fn has_role(&self, role: Role) -> Result<(), Error> {
+        self.not_blocked()?;
+        let why = match (self.kind, role) {
+            (Kind::Direct, _) => NOT_IN_DIRECT,
+            (_, Role::Owner) => ONLY_OWNERS,
+            _ => ONLY_ADMINS,
+        };
+        refuse_if(self.member()?.role < role, why)
+    }
+
+    fn member(&self) -> Result<&Membership, Error> {
+        self.membership.ok_or_else(|| match self.kind {
+            Kind::Channel => ErrorCode::Forbidden.because(NOT_FOLLOWING),
+            Kind::Direct | Kind::Group => not_found(),
+        })
+    }
+
+    /// A member whose peer was erased keeps the history, even if a new user of that name blocks them.
+    fn not_blocked(&self) -> Result<(), Error> {
+        let peer_was_erased = self.membership.is_some_and(|member| member.peer.is_none());
+        refuse_if(self.is_blocked && !peer_was_erased, BLOCKED)
+    }
+
+    fn not_frozen(&self) -> Result<(), Error> {
+        refuse_if(self.is_frozen, FROZEN)
+    }
+
+    fn not_managed(&self) -> Result<(), Error> {
+        refuse_if(self.is_managed && self.caller == Caller::Client, MANAGED)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const OPERATIONS: [Operation; 10] = [
+        Operation::Read,
+        Operation::SeeMembers,
+        Operation::Type,
+        Operation::ChangeOwnState,
+        Operation::StartDirect,
+        Operation::Send,
+        Operation::Revise,
+        Operation::Leave,
+        Operation::Manage(Role::Admin),
+        Operation::Manage(Role::Owner),
+    ];
+
+    /// A column for each of `OPERATIONS`. A dot allows it, and a word names the refusal.
+    const TABLE: &str = "
+        group stranger               | hidden hidden hidden hidden .      hidden hidden hidden  hidden  hidden
+        group member                 | .      .      .      .      .      .      .      .       admins  owners
+        group admin                  | .      .      .      .      .      .      .      .       .       owners
+        group owner                  | .      .      .      .      .      .      .      .       .       .
+        group owner frozen           | .      .      frozen .      frozen frozen frozen .       frozen  frozen
+        group member frozen managed  | .      .      frozen .      frozen frozen frozen managed admins  owners
+        group owner managed          | .      .      .      .      .      .      .      managed managed managed
+        group owner managed backend  | .      .      .      .      .      .      .      .       .       .
+        group system frozen managed  | .      .      .      .      .      .      .      .       .       .
+        channel stranger             | .      admins admins follow .      follow follow follow  follow  follow
+        channel member               | .      admins admins .      .      admins .      .       admins  owners
+        channel admin                | .      .      .      .      .      .      .      .       .       owners
+        direct stranger              | hidden hidden hidden hidden .      hidden hidden hidden  hidden  hidden
+        direct stranger named        | .      .      .      hidden .      hidden hidden hidden  hidden  hidden
+        direct stranger blocked      | block  block  block  hidden block  block  block  block   block   block
+        direct member                | .      .      .      .      .      .      .      direct  direct  direct
+        direct member blocked        | block  block  block  .      block  block  block  block   block   block
+        direct member alone blocked  | .      .      .      .      block  .      .      direct  direct  direct
+        direct system                | .      .      .      .      .      .      .      direct  direct  direct";
+
+    fn expected(cell: &str) -> Result<(), Error> {
+        let why = match cell {
+            "." => return Ok(()),
+            "hidden" => return Err(not_found()),
+            "admins" => ONLY_ADMINS,
+            "block" => BLOCKED,
+            "direct" => NOT_IN_DIRECT,
+            "follow" => NOT_FOLLOWING,
+            "frozen" => FROZEN,
+            "managed" => MANAGED,
+            "owners" => ONLY_OWNERS,
+            other => panic!("no refusal is called {other}"),
+        };
+        Err(ErrorCode::Forbidden.because(why))
+    }
+
+    fn named<T, const N: usize>(case: &str, choices: [(&str, T); N]) -> Option<T> {
+        choices.into_iter().find_map(|(word, value)| case.contains(word).then_some(value))
+    }
+
+    #[test]
+    fn each_operation_is_allowed_or_refused_as_the_table_says() {
+        for (case, cells) in TABLE.lines().filter_map(|line| line.split_once('|')) {
+            let kind = named(case, [("direct", Kind::Direct), ("channel", Kind::Channel)]);
+            let roles = [("member", Role::Member), ("admin", Role::Admin), ("owner", Role::Owner)];
+            let has_peer = kind == Some(Kind::Direct) && !case.contains("alone");
+            let peer = has_peer.then(|| "bob".parse().unwrap());
+            let membership =
+                named(case, roles).map(|role| Membership { role, peer, ..Membership::default() });
+            let caller = named(case, [("system", Caller::System), ("backend", Caller::Backend)]);
+            let facts = Facts {
+                caller: caller.unwrap_or(Caller::Client),
+                kind: kind.unwrap_or(Kind::Group),
+                membership: membership.as_ref(),
+                names_peer: case.contains("named"),
+                is_blocked: case.contains("blocked"),
+                is_frozen: case.contains("frozen"),
+                is_managed: case.contains("managed"),
+            };
+            let cells: Vec<_> = cells.split_whitespace().map(expected).collect();
+            assert_eq!(OPERATIONS.map(|operation| check(operation, &facts)), cells[..], "{case}");
+        }
+    }
+}
