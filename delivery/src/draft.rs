@@ -1,25 +1,25 @@
 //! A commit in the making. Rules read and write only this, so they do no I/O.
 
-use std::{cell::RefCell, sync::Arc};
+use std::{cell::RefCell, mem::take, sync::Arc};
 
 use foldhash::{HashMap, HashSet};
 use serde::{Serialize, de::DeserializeOwned};
 use tidings_idgen::Snowflake;
-use tidings_protocol::{ConversationId, Error, EventId, UserId};
+use tidings_protocol::{ConversationId, Error, EventId, PresenceState, UserId};
 use tidings_schema::{
     Checkpoint, Commit, CommitEvents, Delivery, Event, IdParts, Recipients, StateUpdate,
+    changes::{Change, Detail, Interest},
     format::{Unreadable, decode, encode},
     inbox::Run,
-    notice::{Interests, Subject},
     record::{BackgroundJob, Message},
     row::{PartitionKey, Row, Slot},
-    tables, trail,
+    tables,
 };
 
 use crate::{
     capacity::ListCapacity,
+    changes::Changes,
     conversation::Conversation,
-    notices::Notices,
     records::{Read, Records},
 };
 
@@ -40,15 +40,15 @@ pub struct Draft<'a> {
     records: Records,
     /// Rows that are written once and that no rule reads.
     appended: Vec<Row>,
-    /// Each with its last id, and whose inboxes it goes in.
+    /// Inbox rows, each with its last id and the users who get it.
     runs: Vec<(EventId, Run, Arc<[UserId]>)>,
-    /// Events, once for each inbox.
+    /// The number of events, counting each once for every inbox that gets it.
     deliveries: usize,
     written_bytes: usize,
     conversations: HashMap<ConversationId, Conversation>,
     unreadable: HashSet<ConversationId>,
     undecodable: RefCell<Vec<(PartitionKey, Unreadable)>>,
-    notices: Notices<'a>,
+    changes: Changes,
     pub capacity: &'a mut ListCapacity,
 }
 
@@ -58,11 +58,12 @@ impl<'a> Draft<'a> {
         from: Checkpoint,
         loaded: Loaded,
         capacity: &'a mut ListCapacity,
-        interests: &'a Interests,
+        interests: &[Interest],
         now_ms: u64,
     ) -> Self {
         let (last_id, retention) = (from.last_id, from.retention.clone());
         let deliveries = Vec::with_capacity(loaded.records.len());
+        let changes = Changes::new(from.log_end(), interests, loaded.records.len(), now_ms);
         let events = CommitEvents { last_id, retention, deliveries, ..CommitEvents::default() };
         Self {
             lane,
@@ -77,12 +78,13 @@ impl<'a> Draft<'a> {
             conversations: loaded.conversations,
             unreadable: loaded.unreadable,
             undecodable: RefCell::default(),
-            notices: Notices::new(interests),
+            changes,
             capacity,
         }
     }
 
-    /// Roughly, so far. A delivery may bring an inbox row and a membership row, and a record counts by its size.
+    /// An estimate of the commit's rows so far. A delivery counts as an inbox row and a membership
+    /// row, and a record counts by its size.
     pub fn rows(&self) -> usize {
         (self.appended.len() + self.deliveries) * 2 + self.written_bytes / 256
     }
@@ -93,7 +95,7 @@ impl<'a> Draft<'a> {
         self.events.last_id
     }
 
-    /// When what is kept as long as the inbox may be dropped.
+    /// When a row expires that is kept as long as the inbox keeps the event `id`.
     pub fn expiry(&self, id: EventId) -> Option<u64> {
         self.events.retention.expiry_ms(id.unix_ms())
     }
@@ -138,7 +140,7 @@ impl<'a> Draft<'a> {
         Some(outcome)
     }
 
-    /// A row that is written once, and kept as long as the inbox.
+    /// Adds a row that is written once, and kept as long as the inbox.
     pub fn append<T: Serialize>(&mut self, id: EventId, slot: Slot<T>, record: &T) {
         let row = slot.put(record).expiring(self.expiry(id));
         self.written_bytes += row.value.as_ref().map_or(0, |value| value.len());
@@ -153,27 +155,26 @@ impl<'a> Draft<'a> {
         message: Option<Message>,
     ) {
         let bucket = tables::time_bucket(id);
+        let mut pointer = None;
         match &recipients {
             Recipients::Followers(channel) => {
                 self.append(id, tables::log(*channel, bucket).at(id), &event);
-                self.notices.of_event(id, &event, &event);
             }
             Recipients::Users(users) => {
-                let pointer = large_in(&event).map(|conversation| {
-                    // A webhook points at it too, and may wait for longer than the inbox does.
-                    let expiry = self.expiry(id).max(self.notices.expiry(self.now_ms));
+                pointer = large_in(&event).map(|conversation| {
+                    // The change log points at this row too, and a consumer may outwait the inbox.
+                    let expiry = self.expiry(id).max(self.changes.needed_until());
                     self.write(
                         tables::log(conversation, bucket).at(id).put(&event).expiring(expiry),
                     );
                     Event::Logged { conversation }
                 });
                 self.add_to_inboxes(id, users, pointer.as_ref().unwrap_or(&event));
-                self.notices.of_event(id, &event, pointer.as_ref().unwrap_or(&event));
-                if let (Event::Message { conversation, seq }, Some(message)) = (&event, &message) {
-                    self.notices.of_message(id, (*conversation, *seq), message.from.user(), users);
-                }
             }
         }
+        let sender = message.as_ref().and_then(|message| message.from.user());
+        let stored = pointer.as_ref().unwrap_or(&event);
+        self.changes.add_event(id, (&event, stored), &recipients, sender);
         self.events.deliveries.push(Delivery { id, recipients, event, message });
     }
 
@@ -189,38 +190,59 @@ impl<'a> Draft<'a> {
         }
     }
 
-    /// An event for one user's own devices.
+    /// Delivers an event to one user's own devices.
     pub fn tell(&mut self, user: &UserId, event: Event) {
         let id = self.next_id();
         self.deliver(id, Recipients::Users([user.clone()].into()), event, None);
     }
 
-    pub fn announce(&mut self, change: StateUpdate) {
-        self.events.updates.push(change);
+    /// Tells the other services of a change to state that they keep a copy of.
+    pub fn announce(&mut self, update: StateUpdate) {
+        if let StateUpdate::Forgotten(user) = &update {
+            self.log(Change::erasure_of(user));
+        }
+        self.events.updates.push(update);
     }
 
-    /// A webhook that stands for no event.
-    pub fn notify(&mut self, subject: Subject) {
-        let id = self.next_id();
-        self.notices.add(id, subject);
+    /// Adds a change of presence to the change log. No inbox gets it.
+    pub fn log_presence(&mut self, user: UserId, state: PresenceState, at: u64) {
+        let (id, detail) = (self.next_id(), || Detail::Presence { user, state, at });
+        self.changes.add_detailed(id, Change::Presence, detail);
     }
 
-    pub fn leave_to_janitor(&mut self, chore: &BackgroundJob) {
+    fn log(&mut self, change: Change) {
         let id = self.next_id();
-        self.put(tables::background_jobs(self.lane).at(id), chore);
+        self.changes.add(id, change);
+    }
+
+    /// Removals are read off the conversation's head, so no rule can forget to log one.
+    fn log_removals(&mut self, of: &Conversation) {
+        let (conversation, before, after) = (of.id, of.stored_head(), of.head());
+        if after.floor > before.floor {
+            self.log(Change::MessagesRemoved { conversation, through_seq: after.floor });
+        }
+        if after.purged > before.purged {
+            self.log(Change::MessagesPurged { conversation, through_seq: after.purged });
+        }
+    }
+
+    pub fn leave_to_janitor(&mut self, job: &BackgroundJob) {
+        let id = self.next_id();
+        self.put(tables::background_jobs(self.lane).at(id), job);
         self.announce(StateUpdate::BackgroundJob);
     }
 
     pub fn finish(mut self) -> (Commit, Vec<Conversation>) {
+        let mut conversations: Vec<_> = take(&mut self.conversations).into_values().collect();
+        conversations.iter().for_each(|conversation| self.log_removals(conversation));
         if self.events.last_id == self.from.last_id {
             self.next_id();
         }
-        for (first, trail) in trail::lay(&self.events.deliveries) {
-            self.append(first, tables::trails(first).at(first), &trail);
-        }
-        let mut rows = std::mem::take(&mut self.appended);
+        let mut rows = take(&mut self.appended);
         rows.reserve(
-            self.records.len() + 2 * self.runs.iter().map(|(.., users)| users.len()).sum::<usize>(),
+            self.records.len()
+                + 1
+                + 2 * self.runs.iter().map(|(.., users)| users.len()).sum::<usize>(),
         );
         for (id, run, users) in &self.runs {
             let (value, expires_at) = (Some(encode(run)), self.expiry(*id));
@@ -231,10 +253,9 @@ impl<'a> Draft<'a> {
                 expires_at,
             }));
         }
-        self.events.notices =
-            self.notices.save(self.lane, self.from.notices, self.now_ms, &mut rows);
+        let inbox_expiry = self.expiry(self.events.last_id);
+        self.events.log = self.changes.save(self.lane, inbox_expiry, &mut rows);
         rows.extend(self.records.into_written());
-        let mut conversations: Vec<_> = self.conversations.into_values().collect();
         for conversation in &mut conversations {
             self.events.updates.extend(conversation.save(&mut rows));
         }

@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use tidings_bus::Bus;
 use tidings_idgen::Clock;
-use tidings_schema::{Dataset, notice::Interests};
+use tidings_schema::{Dataset, changes::Interest};
 use tidings_store::Store;
 
 use crate::{backup_hold::BackupHold, metrics::Metrics};
@@ -18,7 +18,8 @@ pub struct DeliveryService {
     pub retention: Duration,
     /// How long messages are kept, if not for ever.
     pub history_retention: Option<Duration>,
-    pub interests: Interests,
+    /// The consumers of the change log that this node runs.
+    pub interests: Vec<Interest>,
     pub backup_hold: BackupHold,
     pub metrics: Metrics,
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use tidings_bus::{Journal, JournalError, Lease, messages::lane::Committed};
 use tidings_protocol::EventId;
-use tidings_schema::{Checkpoint, Commit, CommitEvents, Event, IdParts, StateUpdate};
+use tidings_schema::{Checkpoint, Commit, Event, IdParts, StateUpdate};
 use tokio::{sync::watch, time::Instant};
 
 use crate::{
@@ -166,9 +166,7 @@ impl<'a> Writer<'a> {
     }
 
     pub async fn announce(&self) {
-        let Checkpoint { sequence, last_id, retention, notices, .. } = self.checkpoint.clone();
-        let events =
-            Arc::new(CommitEvents { last_id, retention, notices, ..CommitEvents::default() });
+        let (sequence, events) = (self.checkpoint.sequence, Arc::new(self.checkpoint.to_events()));
         self.delivery
             .bus
             .publish(Committed { lane: self.lease.shard, previous: sequence, sequence, events })

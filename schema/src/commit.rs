@@ -1,4 +1,4 @@
-//! What a lane decides in one step.
+//! A commit, which is what a lane decides in one step, and the checkpoint that it leaves.
 
 use std::sync::Arc;
 
@@ -9,7 +9,9 @@ use tidings_protocol::{ConversationId, EventId, UserId};
 use crate::{
     Event, Retention,
     access::Access,
-    notice::Tails,
+    before_change_log::{self, QueueEnds},
+    changes::LogEnd,
+    format::Since,
     quotas::{QuotaPlan, QuotaScope},
     record::{ChannelHead, Message},
     row::Row,
@@ -20,17 +22,21 @@ use crate::{
 pub struct Commit {
     /// The rows' write timestamp: microseconds, strictly rising in a lane.
     pub stamp: u64,
-    /// At most one for each key.
+    /// At most one row for each key.
     pub rows: Vec<Row>,
     pub events: Arc<CommitEvents>,
 }
 
-/// What the rest of the system hears of a commit.
+/// The part of a commit that is broadcast to the other services.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct CommitEvents {
     pub last_id: EventId,
     pub retention: Retention,
-    pub notices: Tails,
+    /// Only the first release set these.
+    pub queue_ends: QueueEnds,
+    /// Read it with [`log_end`](Self::log_end).
+    #[serde(with = "Since::<2>")]
+    pub log: LogEnd,
     /// In id order.
     pub deliveries: Vec<Delivery>,
     pub updates: Vec<StateUpdate>,
@@ -41,7 +47,8 @@ pub struct Delivery {
     pub id: EventId,
     pub recipients: Recipients,
     pub event: Event,
-    /// What the event points at, deletes or in a channel revises, so that live delivery reads nothing.
+    /// The message that the event points at, deletes, or revises in a channel. With it, live
+    /// delivery needs no read.
     pub message: Option<Message>,
 }
 
@@ -62,7 +69,7 @@ pub enum StateUpdate {
     Access(UserId, Access),
     /// The last step of an erasure.
     Forgotten(UserId),
-    /// A chore was stored.
+    /// A background job was stored.
     BackgroundJob,
 }
 
@@ -74,10 +81,14 @@ pub struct Checkpoint {
     pub stamp: u64,
     pub last_id: EventId,
     pub retention: Retention,
-    pub notices: Tails,
+    /// Only the first release set these.
+    pub queue_ends: QueueEnds,
+    /// Read it with [`log_end`](Self::log_end).
+    #[serde(with = "Since::<2>")]
+    pub log: LogEnd,
 }
 
-/// A piece of the copy that the database gets of a commit before any of the commit's rows.
+/// Part of a staged commit: the copy that the database gets before any of the commit's rows.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct StagedPart {
     /// The stamp of the checkpoint that the commit follows.
@@ -94,7 +105,28 @@ impl Commit {
             stamp: self.stamp,
             last_id: self.events.last_id,
             retention: self.events.retention.clone(),
-            notices: self.events.notices,
+            queue_ends: self.events.queue_ends,
+            log: self.events.log.clone(),
         }
+    }
+}
+
+impl CommitEvents {
+    /// Where the lane's change log ends with this commit.
+    pub fn log_end(&self) -> LogEnd {
+        before_change_log::log_end(&self.log, self.queue_ends)
+    }
+}
+
+impl Checkpoint {
+    /// Where the lane's change log ends.
+    pub fn log_end(&self) -> LogEnd {
+        before_change_log::log_end(&self.log, self.queue_ends)
+    }
+
+    /// The lane's place with no events, which an idle lane repeats to its followers.
+    pub fn to_events(&self) -> CommitEvents {
+        let Self { last_id, retention, queue_ends, log, .. } = self.clone();
+        CommitEvents { last_id, retention, queue_ends, log, ..CommitEvents::default() }
     }
 }

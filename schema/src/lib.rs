@@ -2,7 +2,9 @@
 
 pub mod access;
 pub mod backup;
+pub mod before_change_log;
 pub mod carry_over;
+pub mod changes;
 mod commit;
 mod cursor;
 mod dataset;
@@ -12,7 +14,6 @@ pub mod format;
 pub mod ids;
 pub mod inbox;
 pub mod migrations;
-pub mod notice;
 pub mod permission;
 mod privacy;
 pub mod quotas;
@@ -23,7 +24,7 @@ mod retention;
 pub mod row;
 pub mod tables;
 mod timeline;
-pub mod trail;
+pub mod webhook_job;
 
 pub use commit::{Checkpoint, Commit, CommitEvents, Delivery, Recipients, StagedPart, StateUpdate};
 pub use cursor::{Cursor, GarbledCursor};

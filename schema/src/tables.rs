@@ -7,12 +7,12 @@ use tidings_protocol::{ConversationId, EventId, Kind, Name, PresenceState, UserI
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::{
-    Checkpoint, Dataset, Event, Fence, IdParts, StagedPart,
+    Checkpoint, Dataset, Event, Fence, StagedPart,
     access::Access,
+    changes::{ChangeSet, Details, Progress},
     ids,
     inbox::Run,
     migrations::DataVersion,
-    notice::{Notice, PARKED_PER_ROW, Progress, Queue},
     quotas::{QuotaPlan, QuotaScope},
     reactions::ReactionIndex,
     record::{
@@ -20,7 +20,7 @@ use crate::{
         SentKey, Settings,
     },
     row::{Key, PartType, Partition, Slot},
-    trail::Trail,
+    webhook_job::{WebhookConsumer, WebhookJob},
 };
 
 /// A backend that cannot write a commit atomically finishes each stage before the next. Readers
@@ -112,6 +112,9 @@ tables! {
     Progress "progress" ("queue" Number, None) "" None, State;
     Announced "announced" ("shard" Number, Numbered) "user_id" Text, State;
     Trails "trails" ("lane" Number, Timed) "id" Number, Content;
+    Changes "changes" ("lane" Number, Timed) "number" Number, Content;
+    ChangeDetails "change_details" ("lane" Number, Timed) "number" Number, Content;
+    Consumers "consumers" ("lane" Number, None) "consumer" Text, State;
 }
 
 /// Messages in one partition of a conversation's history.
@@ -127,8 +130,10 @@ const USER_QUOTA_SHARDS: u64 = 16;
 pub const QUOTA_SHARDS: u64 = USER_QUOTA_SHARDS + 2;
 /// Partitions of the users who have one user as a contact.
 pub const CONTACT_OF_SHARDS: u32 = 16;
-/// Notices in one partition of a webhook queue.
-pub const NOTICE_BUCKET: u64 = 16_384;
+/// Rows in one partition of a change log.
+const CHANGE_BUCKET: u64 = 512;
+/// Rows in one partition of failed webhooks.
+const OVERFLOW_BUCKET: u64 = 64;
 /// Partitions of each shard's users whom the backend believes to be connected.
 pub const ANNOUNCED_BUCKETS: u32 = 64;
 
@@ -324,16 +329,6 @@ pub fn scope_at(shard: u64, name: Name) -> QuotaScope {
     }
 }
 
-/// About sixteen seconds.
-pub fn trail_bucket(id: EventId) -> u32 {
-    (id.0 >> (22 + 14)) as u32
-}
-
-/// A row has one commit's messages, under the id of the first. This partition holds `id`.
-pub fn trails(id: EventId) -> Partition<EventId, Trail> {
-    Partition::new(Table::Trails, u64::from(id.lane()), trail_bucket(id))
-}
-
 pub fn cursors(user: &UserId) -> Partition<[u8; 16], SavedCursor> {
     Partition::new(Table::Cursors, user.clone(), 0)
 }
@@ -352,23 +347,23 @@ pub fn background_jobs(lane: u16) -> Partition<EventId, BackgroundJob> {
     Partition::new(Table::BackgroundJobs, u64::from(lane), 0)
 }
 
-/// A row has one commit's notices, under the number of the last. This partition holds `number`.
-pub fn notices(lane: u16, queue: Queue, number: u64) -> Partition<u64, Vec<Notice>> {
-    Partition::new(Table::Notices, queue_number(lane, queue), (number / NOTICE_BUCKET) as u32)
+/// The partition of a lane's change log that holds this row.
+pub fn changes(lane: u16, row: u64) -> Partition<u64, ChangeSet> {
+    Partition::new(Table::Changes, u64::from(lane), (row / CHANGE_BUCKET) as u32)
 }
 
-/// One row of a queue's failed notices. They share the table, as a queue of their own.
-pub fn parked(lane: u16, queue: Queue, row: u64) -> Slot<Vec<Notice>> {
-    let bucket = row / (NOTICE_BUCKET / PARKED_PER_ROW as u64);
-    Partition::new(Table::Notices, queue_number(lane, queue) | 0x80, bucket as u32).at(row)
+pub fn change_details(lane: u16, row: u64) -> Slot<Details> {
+    Partition::new(Table::ChangeDetails, u64::from(lane), (row / CHANGE_BUCKET) as u32).at(row)
 }
 
-pub fn progress(lane: u16, queue: Queue) -> Slot<Progress> {
-    Partition::new(Table::Progress, queue_number(lane, queue), 0).at(())
+pub fn consumer(lane: u16, name: &Name) -> Slot<Progress> {
+    Partition::new(Table::Consumers, u64::from(lane), 0).at(name.clone())
 }
 
-fn queue_number(lane: u16, queue: Queue) -> u64 {
-    u64::from(lane) << 8 | queue as u64
+/// One row of failed webhooks. The bit `0x80` keeps them apart from the first release's queues.
+pub fn webhook_overflow(lane: u16, consumer: WebhookConsumer, row: u64) -> Slot<Vec<WebhookJob>> {
+    let queue = u64::from(lane) << 8 | 0x80 | consumer as u64;
+    Partition::new(Table::Notices, queue, (row / OVERFLOW_BUCKET) as u32).at(row)
 }
 
 /// The state that the webhooks last gave for each user who is not offline.

@@ -6,9 +6,9 @@ use serde_json::json;
 use tidings_schema::{
     IdParts,
     backup::{Block, Encoder, Reader},
-    notice::Queue,
     row::Key,
     tables,
+    webhook_job::WebhookConsumer,
 };
 
 use crate::support::{Deployment, Receiver, assert_error, eventually, get, id, keys};
@@ -115,12 +115,12 @@ fn webhooks_go_on_behind_a_damaged_one() {
     receiver.answer_all(500);
     let mut server = receiver.for_webhooks("--webhook-events message").start();
     let mut alice = server.login("alice");
-    let sent = ["queue row damaged", "message damaged", "whole"].map(|key| alice.say("bob", key));
+    let sent = ["log row damaged", "message damaged", "whole"].map(|key| alice.say("bob", key));
     let chat = sent[0]["conversation"].as_str().unwrap().parse().unwrap();
     let lane = tidings_protocol::EventId(id(&sent[0])).lane();
     let spoilt = [
-        tables::progress(lane, Queue::Events).key,
-        tables::notices(lane, Queue::Events, 1).at(1).key,
+        tables::consumer(lane, &WebhookConsumer::Events.name()).key,
+        tables::changes(lane, 1).at(1).key,
         tables::message(chat, 2).key,
     ];
     spoil(&mut server, &spoilt);

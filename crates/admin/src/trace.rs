@@ -9,13 +9,7 @@ use tidings_protocol::{
     admin::{Acknowledgement, MessageState, Recipient, Trace, TraceGet},
 };
 use tidings_queries::unavailable;
-use tidings_schema::{
-    IdParts,
-    ids::kind_of,
-    row::Range,
-    tables,
-    trail::{self, Mark},
-};
+use tidings_schema::{IdParts, changes::MessageLocation, ids::kind_of, row::Range, tables};
 use tidings_store::{Result, Store};
 
 const FOLLOWERS_SHOWN: usize = 100;
@@ -28,21 +22,20 @@ pub struct Tracer {
 
 impl Tracer {
     pub async fn show(&self, TraceGet { id, user }: TraceGet) -> std::result::Result<Trace, Error> {
-        let trails = self
-            .store
-            .scan(tables::trails(id), Range::last(1).through(id))
-            .await
-            .map_err(unavailable)?;
-        let mark = trails.first().and_then(|trail| trail::find(trail, id)).ok_or_else(|| {
         let why =
             "no message has this id. It may be another event's, or older than --inbox-retention";
-        ErrorCode::NotFound.because(why).at("id")
-    })?;
-        self.follow(id, mark, user).await.map_err(unavailable)
+        let found = self.store.find_message(id).await.map_err(unavailable)?;
+        let location = found.ok_or_else(|| ErrorCode::NotFound.because(why).at("id"))?;
+        self.follow(id, location, user).await.map_err(unavailable)
     }
 
-    async fn follow(&self, id: EventId, mark: Mark, only: Option<UserId>) -> Result<Trace> {
-        let (store, Mark { conversation, seq, inboxes, .. }) = (&self.store, mark);
+    async fn follow(
+        &self,
+        id: EventId,
+        location: MessageLocation,
+        only: Option<UserId>,
+    ) -> Result<Trace> {
+        let (store, MessageLocation { conversation, seq, inboxes }) = (&self.store, location);
         let (message, state) =
             try_join!(store.get(tables::message(conversation, seq)), store.state(conversation))?;
         let (message, kind) = (message.filter(|_| seq > state.head.floor), kind_of(conversation));
@@ -58,7 +51,7 @@ impl Tracer {
             None => (store.members(conversation).await?, false),
         };
         let found = stream::iter(users)
-            .map(|user| self.recipient(id, mark, user))
+            .map(|user| self.recipient(id, location, user))
             .buffered(CONCURRENT_USERS);
         let recipients: Vec<_> =
             found.try_collect::<Vec<_>>().await?.into_iter().flatten().collect();
@@ -83,9 +76,14 @@ impl Tracer {
     }
 
     /// `None` if the message was not stored for this user.
-    async fn recipient(&self, id: EventId, mark: Mark, user: UserId) -> Result<Option<Recipient>> {
+    async fn recipient(
+        &self,
+        id: EventId,
+        location: MessageLocation,
+        user: UserId,
+    ) -> Result<Option<Recipient>> {
         let store = &self.store;
-        let is_theirs = match mark.inboxes {
+        let is_theirs = match location.inboxes {
             Some(_) => {
                 let rows = store
                     .scan(tables::inbox(&user, tables::time_bucket(id)), Range::first(1).from(id))
@@ -94,14 +92,14 @@ impl Tracer {
             }
             None => {
                 let (spans, _) = follow_spans(store, &user, id).await?;
-                spans.iter().any(|span| span.channel == mark.conversation && span.holds(id))
+                spans.iter().any(|span| span.channel == location.conversation && span.holds(id))
             }
         };
         if !is_theirs {
             return Ok(None);
         }
         let (member, saved) = try_join!(
-            store.get(tables::membership(&user, mark.conversation)),
+            store.get(tables::membership(&user, location.conversation)),
             self.acks.saved(&user)
         )?;
         // Joining again raises both receipts, so those of a later membership prove nothing.
@@ -112,8 +110,8 @@ impl Tracer {
         });
         Ok(Some(Recipient {
             user,
-            marked_delivered: member.delivered_seq >= mark.seq,
-            marked_read: member.read_seq >= mark.seq,
+            marked_delivered: member.delivered_seq >= location.seq,
+            marked_read: member.read_seq >= location.seq,
             devices: devices.collect(),
         }))
     }

@@ -4,12 +4,13 @@ use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use prometheus_client::registry::Registry;
 use tidings_bus::{Bus, Role};
+use tidings_changelog::ChangeLog;
 use tidings_delivery::{BackupHold, DeliveryService, Metrics};
 use tidings_idgen::Clock;
 use tidings_limiter::{Agent, Quotas};
 use tidings_presence::Presence;
-use tidings_protocol::{Action, Quota, webhook};
-use tidings_schema::{Dataset, notice::Interests};
+use tidings_protocol::{Action, Quota};
+use tidings_schema::{Dataset, changes::ChangeKind};
 use tidings_store::Store;
 use tidings_webhooks::Webhooks;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
@@ -27,7 +28,6 @@ pub struct NodeSettings {
     pub inbox_retention: Duration,
     pub history_retention: Option<Duration>,
     pub webhooks: Option<tidings_webhooks::Settings>,
-    pub interests: Interests,
 }
 
 pub struct Node {
@@ -48,7 +48,8 @@ impl Node {
         settings: NodeSettings,
         registry: &mut Registry,
     ) -> tidings_store::Result<Self> {
-        let NodeSettings { roles, interests, .. } = settings;
+        let roles = settings.roles;
+        let interests: Vec<_> = settings.webhooks.iter().flat_map(|one| one.interests()).collect();
         let (lanes, checkpoints) = (dataset.lanes, store.checkpoints(&dataset).await?);
         store.register(registry);
         let (owners, stop) = (TaskTracker::new(), CancellationToken::new());
@@ -72,7 +73,7 @@ impl Node {
                 clock,
                 tidings_presence::Settings {
                     grace: settings.presence_grace,
-                    announces: interests.has(webhook::PRESENCE),
+                    announces: interests.iter().any(|one| one.kinds.contains(ChangeKind::Presence)),
                 },
                 bus.follow(&checkpoints),
             );
@@ -87,7 +88,9 @@ impl Node {
         if roles.contains(&Role::Delivery) {
             if let Some(settings) = settings.webhooks {
                 let parts = (&bus, store.clone(), dataset.clone(), clock);
-                let webhooks = Webhooks::start(parts, settings, &checkpoints, registry);
+                let log = Arc::new(ChangeLog::start(parts, &checkpoints, registry));
+                let parts = (store.clone(), dataset.clone(), clock);
+                let webhooks = Webhooks::new(log, parts, settings, registry);
                 owners.spawn(
                     bus.own(Role::Delivery, lanes, stop.clone(), move |lease| {
                         webhooks.serve(lease)

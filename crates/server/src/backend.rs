@@ -6,7 +6,6 @@ use tidings_api::{BeforeSend, CHANNEL_BROWSE};
 use tidings_delivery::command::DIRECT_START;
 use tidings_http_client::{Endpoint, Secret};
 use tidings_protocol::{request::Request, webhook};
-use tidings_schema::notice::Interests;
 
 use crate::{
     callout::CalloutArgs,
@@ -92,7 +91,6 @@ pub struct Backend {
     pub denied: Vec<&'static str>,
     pub before_send: Option<BeforeSend>,
     pub webhooks: Option<tidings_webhooks::Settings>,
-    pub interests: Interests,
 }
 
 impl Backend {
@@ -102,7 +100,10 @@ impl Backend {
             (!names.is_empty()).then(|| format!("{what} {}", names.join(", ")))
         };
         let hook = self.before_send.as_ref().map(|_| "a before-send hook".to_owned());
-        let webhooks = list("webhooks for", self.interests.types.iter().copied().collect());
+        let webhooks = list(
+            "webhooks for",
+            self.webhooks.iter().flat_map(|one| &one.types).copied().collect(),
+        );
         [hook, webhooks, list("clients denied", self.denied.clone())]
             .into_iter()
             .flatten()
@@ -131,11 +132,16 @@ impl BackendArgs {
         } = *self;
         let webhooks =
             endpoint("--webhook-url", &self.webhook_url, self.webhook_timeout)?.map(|endpoint| {
-                tidings_webhooks::Settings { endpoint, undelivered_after, retention, backlog }
+                let types = self.webhook_events.iter().copied().collect();
+                tidings_webhooks::Settings {
+                    endpoint,
+                    types,
+                    undelivered_after,
+                    retention,
+                    backlog,
+                }
             });
-        let types = self.webhook_events.iter().copied().filter(|_| webhooks.is_some()).collect();
-        let interests = Interests { types, keep: retention + undelivered_after };
-        Ok(Backend { denied: self.deny.clone(), before_send, webhooks, interests })
+        Ok(Backend { denied: self.deny.clone(), before_send, webhooks })
     }
 
     fn hook_types(&self) -> Vec<&'static str> {

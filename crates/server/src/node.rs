@@ -17,7 +17,7 @@ pub async fn start(
     infrastructure: Infrastructure,
     tokens: Tokens,
     tls: Option<Tls>,
-    Backend { denied, before_send, webhooks, interests }: Backend,
+    Backend { denied, before_send, webhooks }: Backend,
     args: &ServeArgs,
     registry: &mut Registry,
 ) -> anyhow::Result<Node> {
@@ -45,7 +45,6 @@ pub async fn start(
         inbox_retention: args.inbox_retention,
         history_retention: args.history_retention,
         webhooks,
-        interests,
     };
     Ok(Node::start(bus, store, dataset, clock, settings, registry).await?)
 }

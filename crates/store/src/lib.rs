@@ -2,13 +2,15 @@
 //! types.
 
 mod backend;
+mod before_change_log;
 mod carry_over;
+mod changes;
+mod consumers;
 mod conversations;
 mod embedded;
 mod fence;
 mod format_gate;
 mod lanes;
-mod notices;
 mod repair;
 mod restore;
 mod scylla;
@@ -18,6 +20,8 @@ mod unreadable;
 
 pub use backend::{Backend, Error, Headroom, Result, TablePage};
 pub use carry_over::{CarryOver, CarryOverCounts};
+pub use changes::UnreadChanges;
+pub use consumers::Lag;
 pub use conversations::UserConversation;
 pub use embedded::{Damage, Embedded, Inspection, OpenError, Replacement};
 pub use repair::{CheckReport, check_and_repair};

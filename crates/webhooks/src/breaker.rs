@@ -1,4 +1,4 @@
-//! A circuit breaker: after many failures in a row, calls are made one at a time and ever more seldom.
+//! A circuit breaker: after many failures in a row, calls are made one at a time, with backoff.
 
 use std::time::Duration;
 
@@ -8,7 +8,7 @@ const FIRST_PAUSE: Duration = Duration::from_secs(1);
 const FAILURES_OF_AN_OUTAGE: u32 = 8;
 const LONGEST_PAUSE_BETWEEN_PROBES: Duration = Duration::from_secs(30);
 
-/// Doubles with each failure. `jitter` is from 0 to 1.
+/// The pause doubles with each failure. `jitter` is from 0 to 1.
 pub fn pause(failures: u32, longest: Duration, jitter: f64) -> Duration {
     FIRST_PAUSE
         .saturating_mul(2u32.saturating_pow(failures))

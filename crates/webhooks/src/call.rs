@@ -8,71 +8,74 @@ use tidings_protocol::{
 use tidings_schema::{
     Event, IdParts,
     ids::{digest, kind_of},
-    notice::{Notice, Subject},
     tables,
+    webhook_job::{Subject, WebhookJob},
 };
 use tidings_store::{Error, Result, Store};
 
-use crate::{Webhooks, owed};
+use crate::{context::Context, undelivered};
 
-/// Of an answer, which is read only so that its connection can be used again.
+/// The most that is read of an answer. It is read only so that its connection can be reused.
 const ANSWER_BYTES: usize = 16 * 1024;
-const ASK_FOR_A_REST: [StatusCode; 2] =
+const OVERLOADED: [StatusCode; 2] =
     [StatusCode::TOO_MANY_REQUESTS, StatusCode::SERVICE_UNAVAILABLE];
 
-pub enum Fate {
+pub enum Outcome {
     Sent,
-    /// There was nothing to tell any more.
+    /// The webhook no longer applies, for example because the message was acknowledged.
     Skipped,
-    /// The endpoint's error, or a damaged record, which may be about this webhook alone.
+    /// The endpoint gave an error, or a record is damaged. Other webhooks may still succeed.
     Refused(String),
-    /// No webhook would have got through: there was no answer, or one that asks for a rest.
+    /// No webhook would have got through: there was no answer, or it was 429 or 503.
     Down(String),
 }
 
-pub async fn attempt(webhooks: &Webhooks, notice: &Notice) -> Fate {
-    let body = match body(webhooks, notice).await {
+pub async fn attempt(context: &Context, job: &WebhookJob) -> Outcome {
+    let body = match body(context, job).await {
         Ok(Some(body)) => body,
-        Ok(None) => return Fate::Skipped,
-        Err(Error::Unreadable(cause)) => return Fate::Refused(cause.to_string()),
-        Err(cause) => return Fate::Down(format!("storage is not working: {cause}")),
+        Ok(None) => return Outcome::Skipped,
+        Err(Error::Unreadable(cause)) => return Outcome::Refused(cause.to_string()),
+        Err(cause) => return Outcome::Down(format!("storage is not working: {cause}")),
     };
-    let (endpoint, now_ms) = (&webhooks.settings.endpoint, webhooks.clock.now_ms());
-    match endpoint.post(&webhook_id(notice), body, now_ms, ANSWER_BYTES).await {
-        Ok(_) | Err(Failure::TooLarge(_)) => Fate::Sent,
-        Err(cause @ Failure::Status(status)) if !ASK_FOR_A_REST.contains(&status) => {
-            Fate::Refused(cause.to_string())
+    let (endpoint, now_ms) = (&context.settings.endpoint, context.clock.now_ms());
+    match endpoint.post(&webhook_id(job), body, now_ms, ANSWER_BYTES).await {
+        Ok(_) | Err(Failure::TooLarge(_)) => Outcome::Sent,
+        Err(cause @ Failure::Status(status)) if !OVERLOADED.contains(&status) => {
+            Outcome::Refused(cause.to_string())
         }
-        Err(cause) => Fate::Down(cause.to_string()),
+        Err(cause) => Outcome::Down(cause.to_string()),
     }
 }
 
-/// The same in every attempt. A user's name may be any text, so a header gets only its digest.
-fn webhook_id(Notice { id, subject }: &Notice) -> String {
+/// The id is the same in every attempt. A user's name may be any text, so a header gets only its digest.
+fn webhook_id(WebhookJob { id, subject }: &WebhookJob) -> String {
     match subject {
-        Subject::Owed { user, .. } => {
+        Subject::Undelivered { user, .. } => {
             format!("evt_{id}_{:032x}", u128::from_be_bytes(digest(&[user.as_bytes()])))
         }
         _ => format!("evt_{id}"),
     }
 }
 
-async fn body(webhooks: &Webhooks, Notice { id, subject }: &Notice) -> Result<Option<String>> {
+async fn body(
+    context: &Context,
+    WebhookJob { id, subject }: &WebhookJob,
+) -> Result<Option<String>> {
     Ok(match subject.clone() {
-        Subject::Event(event) => happened(&webhooks.store, *id, event).await?,
+        Subject::Event(event) => event_body(&context.store, *id, event).await?,
         Subject::Presence { user, state, at } => {
             Some(Envelope::encode(PRESENCE, at, PresenceChanged { user, state, at }))
         }
-        Subject::Owed { conversation, seq, user } => {
-            let due_ms = id.unix_ms() + webhooks.settings.undelivered_after.as_millis() as u64;
-            let undelivered = owed::undelivered(webhooks, *id, (conversation, seq), &user).await?;
+        Subject::Undelivered { conversation, seq, user } => {
+            let due_ms = id.unix_ms() + context.settings.undelivered_after.as_millis() as u64;
+            let undelivered =
+                undelivered::payload(context, *id, (conversation, seq), &user).await?;
             undelivered.map(|data| Envelope::encode(UNDELIVERED, due_ms, data))
         }
-        Subject::OwedToAll { .. } => None,
     })
 }
 
-async fn happened(store: &Store, id: EventId, mut event: Event) -> Result<Option<String>> {
+async fn event_body(store: &Store, id: EventId, mut event: Event) -> Result<Option<String>> {
     if let Event::Logged { conversation } = event {
         let logged = store.get(tables::log(conversation, tables::time_bucket(id)).at(id)).await?;
         event = logged.unwrap_or(event);

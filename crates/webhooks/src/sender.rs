@@ -1,12 +1,12 @@
-//! Sends one of a lane's queues.
+//! One consumer's webhooks in one lane: it reads changes, makes the calls, and stores what is left.
 
-use std::{collections::VecDeque, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use tidings_bus::Lease;
+use tidings_changelog::{Batch, ChangeLog, Reader};
 use tidings_schema::{
-    IdParts,
-    notice::{Notice, PARKED_PER_ROW, Progress, Queue},
-    tables,
+    IdParts, tables,
+    webhook_job::{JOBS_PER_OVERFLOW_ROW, SenderState, WebhookConsumer},
 };
 use tidings_store::{Result, UnlessUnreadable};
 use tokio::{
@@ -15,308 +15,257 @@ use tokio::{
 };
 
 use crate::{
-    Webhooks,
-    call::{self, Fate},
-    owed,
+    call::{self, Outcome},
+    context::Context,
+    jobs, undelivered,
     window::{Attempt, LONGEST_PAUSE, Window},
 };
 
-/// First attempts under way in each of the two queues, over all lanes. Retries get half as many more.
+/// Concurrent first attempts of each consumer, over all lanes. Retries get half as many on top.
 const CALLS: usize = 64;
 const FEWEST_CALLS_PER_LANE: usize = 4;
-/// How often checks are looked at, so that they are done in batches.
-const TICK: Duration = Duration::from_millis(100);
+const PAUSE_AFTER_FAILED_READ: Duration = Duration::from_millis(100);
 const SAVE_INTERVAL: Duration = Duration::from_secs(1);
-/// Longer than a gateway keeps an acknowledgement before it stores it.
-const ACKS_STORED: Duration = Duration::from_secs(1);
 
 pub struct Sender {
-    webhooks: Arc<Webhooks>,
+    context: Arc<Context>,
     lane: u16,
-    queue: Queue,
-    /// Its `unsent` and `failed` are in the window.
-    progress: Progress,
-    saved: Progress,
-    /// Read from the store, and not taken yet.
-    ahead: VecDeque<(u64, Notice)>,
+    consumer: WebhookConsumer,
+    /// The age of its change at which a job is given up.
+    lifetime_ms: u64,
+    reader: Reader,
+    /// Its `untried` and `failed` are empty, since those jobs are in the window.
+    state: SenderState,
+    /// What the operator's log has been told: whether calls fail, and how many jobs were dropped.
+    logged: (bool, u64),
     window: Window,
-    calls: JoinSet<(Attempt, Fate)>,
-    /// When parked notices get a turn even if the window has no room for them.
-    unpark_at: Instant,
-    /// This sender's part of the gauge.
+    calls: JoinSet<(Attempt, Outcome)>,
+    /// When the overflow gets a turn even if the window has no room for it.
+    overflow_turn: Instant,
+    /// This sender's part of the backlog gauge.
     backlog: i64,
 }
 
 impl Sender {
-    pub async fn run(webhooks: Arc<Webhooks>, lease: &Lease, queue: Queue) {
-        let load = async {
-            loop {
-                match webhooks
-                    .store
-                    .get(tables::progress(lease.shard, queue))
-                    .await
-                    .unless_unreadable()
-                {
-                    // If it is damaged, the queue is sent again from its start, with the same ids.
-                    Ok(progress) => break progress.flatten().unwrap_or_default(),
-                    Err(_) => sleep(SAVE_INTERVAL).await,
-                }
-            }
-        };
-        let saved = tokio::select! {
-            saved = load => saved,
+    pub async fn run(
+        log: &ChangeLog,
+        context: Arc<Context>,
+        lease: &Lease,
+        consumer: WebhookConsumer,
+    ) {
+        let interest = context.settings.interest(consumer);
+        let (reader, mut state) = tokio::select! {
+            opened = log.open::<SenderState>(lease.shard, &interest) => opened,
             () = lease.ended() => return,
         };
-        let mut sender = Self::new(webhooks, lease.shard, queue, saved);
+        let lanes = usize::from(context.dataset.lanes.count());
+        let mut window = Window::new((CALLS / lanes).max(FEWEST_CALLS_PER_LANE));
+        state.untried.drain(..).for_each(|job| window.add(job));
+        state.failed.drain(..).for_each(|job| window.add_failed(job, Instant::now()));
+        let mut sender = Self {
+            context,
+            lane: lease.shard,
+            consumer,
+            lifetime_ms: interest.keep.as_millis() as u64,
+            reader,
+            logged: (state.failure.is_some(), state.dropped),
+            state,
+            window,
+            calls: JoinSet::new(),
+            overflow_turn: Instant::now() + LONGEST_PAUSE,
+            backlog: 0,
+        };
         tokio::select! {
             () = sender.keep_sending(lease) => {}
             () = lease.ended() => {}
         }
         drop(timeout(SAVE_INTERVAL, sender.save()).await);
-        sender.webhooks.metrics.backlog.dec_by(sender.backlog);
-    }
-
-    fn new(webhooks: Arc<Webhooks>, lane: u16, queue: Queue, saved: Progress) -> Self {
-        let lanes = usize::from(webhooks.dataset.lanes.count());
-        let (mut window, mut progress) =
-            (Window::new((CALLS / lanes).max(FEWEST_CALLS_PER_LANE)), saved.clone());
-        progress.unsent.drain(..).for_each(|notice| window.add(notice));
-        progress.failed.drain(..).for_each(|notice| window.add_failed(notice, Instant::now()));
-        let ((ahead, calls, backlog), unpark_at) =
-            (Default::default(), Instant::now() + LONGEST_PAUSE);
-        Self { webhooks, lane, queue, progress, saved, ahead, window, calls, unpark_at, backlog }
+        sender.context.metrics.backlog.dec_by(sender.backlog);
     }
 
     /// Never returns.
     async fn keep_sending(&mut self, lease: &Lease) {
-        let mut tails = self.webhooks.tails[usize::from(self.lane)].subscribe();
-        let [mut tick, mut save] = [TICK, SAVE_INTERVAL].map(interval);
-        tick.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        let (lane, mut save) = (self.lane, interval(SAVE_INTERVAL));
         save.set_missed_tick_behavior(MissedTickBehavior::Delay);
         loop {
-            while let Some(Ok((attempt, fate))) = self.calls.try_join_next() {
-                self.end_call(attempt, fate);
+            while let Some(Ok((attempt, outcome))) = self.calls.try_join_next() {
+                self.end_call(attempt, outcome);
             }
-            if let Err(cause) = self.park(lease).await.and(self.unpark().await) {
-                tracing::debug!(lane = self.lane, "cannot store or read failed webhooks: {cause}");
+            if let Err(cause) = self.write_overflow(lease).await.and(self.read_overflow().await) {
+                tracing::debug!(lane, "cannot store or read failed webhooks: {cause}");
             }
-            let has_taken = self.take().await.unwrap_or_else(|cause| {
-                tracing::debug!(lane = self.lane, "cannot read the webhooks: {cause}");
-                false
-            });
+            let read = self.read_changes().await;
+            if let Err(cause) = &read {
+                tracing::debug!(lane, "cannot read the change log: {cause}");
+            }
             self.begin_calls();
             let (next_call, has_room) =
                 (self.window.next_call(Instant::now()), self.window.room() > 0);
-            let has_more = has_room && self.progress.taken < self.tail();
             tokio::select! {
                 biased;
                 _ = save.tick() => {
-                    self.keep_bounds();
+                    self.enforce_bounds();
                     self.save().await;
                 }
-                Some(Ok((attempt, fate))) = self.calls.join_next() => self.end_call(attempt, fate),
-                () = tokio::task::yield_now(), if has_more && has_taken => {}
-                _ = tick.tick(), if has_more => {}
-                _ = tails.changed(), if has_room && !has_more => {}
+                Some(Ok((attempt, outcome))) = self.calls.join_next() => self.end_call(attempt, outcome),
+                () = self.reader.wait(), if has_room && read.is_ok() => {}
+                () = sleep(PAUSE_AFTER_FAILED_READ), if read.is_err() => {}
                 () = sleep_until(next_call.unwrap_or_else(Instant::now)), if next_call.is_some() => {}
             }
         }
     }
 
-    fn tail(&self) -> u64 {
-        self.webhooks.tails[usize::from(self.lane)].borrow()[self.queue as usize]
+    /// Jobs for changes from before this time are given up.
+    fn too_old_before(&self) -> u64 {
+        self.context.clock.now_ms().saturating_sub(self.lifetime_ms)
     }
 
-    /// How long after its cause a notice is due.
-    fn delay(&self) -> Duration {
-        match self.queue {
-            Queue::Events => Duration::ZERO,
-            Queue::Checks => self.webhooks.settings.undelivered_after + ACKS_STORED,
+    /// Turns the changes that are due into jobs, as far as the window has room.
+    async fn read_changes(&mut self) -> Result<()> {
+        let (room, cutoff) = (self.window.room(), self.too_old_before());
+        if room == 0 {
+            return Ok(());
         }
-    }
-
-    /// Notices from before this time are that much past their due time.
-    fn overdue_before(&self, by: Duration) -> u64 {
-        self.webhooks.clock.now_ms().saturating_sub((self.delay() + by).as_millis() as u64)
-    }
-
-    /// Moves the notices that are due into the window. Returns whether more may be.
-    async fn take(&mut self) -> Result<bool> {
-        let (room, tail) = (self.window.room(), self.tail());
-        if room == 0 || self.progress.taken >= tail {
-            return Ok(false);
+        let Batch { missed, entries } = self.reader.read().await?;
+        let too_old = entries.iter().take_while(|entry| entry.id.unix_ms() < cutoff).count() as u64;
+        if missed + too_old > 0 {
+            self.reader.advance(too_old);
+            self.count_dropped(missed + too_old);
+            return Ok(());
         }
-        if self.ahead.is_empty() {
-            self.ahead = self
-                .webhooks
-                .store
-                .notices(self.lane, self.queue, self.progress.taken, tail)
-                .await?
-                .into();
-        }
-        let too_old = self.overdue_before(self.webhooks.settings.retention);
-        let mut lost_through = self.ahead.front().map_or(tail, |(first, _)| first - 1);
-        while let Some((number, _)) =
-            self.ahead.pop_front_if(|(_, notice)| notice.id.unix_ms() < too_old)
-        {
-            lost_through = number;
-        }
-        self.drop_through(lost_through);
-
-        let due_before = if self.queue == Queue::Checks {
-            self.overdue_before(Duration::ZERO)
-        } else {
-            u64::MAX
+        let entries = &entries[..entries.len().min(room)];
+        let (count, jobs) = match self.consumer {
+            WebhookConsumer::Undelivered => undelivered::check(&self.context, entries).await?,
+            WebhookConsumer::Events => {
+                let (count, jobs) =
+                    (entries.len(), Vec::from_iter(entries.iter().filter_map(jobs::of_event)));
+                self.count_dropped((count - jobs.len()) as u64);
+                (count, jobs)
+            }
         };
-        let due = (self.ahead.iter().take(room).zip(self.progress.taken + 1..)).take_while(
-            |((number, notice), next)| number == next && notice.id.unix_ms() < due_before,
-        );
-        let due: Vec<_> = due.map(|((_, notice), _)| notice.clone()).collect();
-        let (count, notices) = match self.queue {
-            Queue::Events => (due.len(), due),
-            Queue::Checks => owed::sift(&self.webhooks, &due).await?,
-        };
-        self.ahead.drain(..count);
-        self.progress.taken += count as u64;
-        notices.into_iter().for_each(|notice| self.window.add(notice));
-        Ok(self.ahead.front().is_none_or(|(_, next)| next.id.unix_ms() < due_before))
+        self.reader.advance(count as u64);
+        jobs.into_iter().for_each(|job| self.window.add(job));
+        Ok(())
     }
 
-    /// Moves failed notices to the store, so that they leave the window room for fresh ones.
-    async fn park(&mut self, lease: &Lease) -> Result<()> {
-        let Webhooks { store, clock, settings, .. } = &*self.webhooks;
+    /// Moves failed jobs to the store, so that they leave room in the window for new ones.
+    async fn write_overflow(&mut self, lease: &Lease) -> Result<()> {
+        let Context { store, clock, .. } = &*self.context;
         loop {
-            // Taken under the lease, so that a write which lands late loses to the next owner's.
+            // The time is read under the lease, so a write that lands late loses to the next owner's.
             let now_ms = clock.now_ms();
             let surplus = lease.is_held().then(|| self.window.surplus()).flatten();
-            let Some(notices) = surplus else { return Ok(()) };
-            let newest = notices.iter().map(|notice| notice.id.unix_ms()).max().unwrap_or(now_ms);
-            let expiry = newest + (self.delay() + settings.retention).as_millis() as u64;
-            let slot = tables::parked(self.lane, self.queue, self.progress.parked.tail + 1);
-            store.write(&[slot.put(&notices).expiring(Some(expiry))], now_ms).await?;
+            let Some(jobs) = surplus else { return Ok(()) };
+            let newest = jobs.iter().map(|job| job.id.unix_ms()).max().unwrap_or(now_ms);
+            let slot =
+                tables::webhook_overflow(self.lane, self.consumer, self.state.overflow.last + 1);
+            let row = slot.put(&jobs).expiring(Some(newest + self.lifetime_ms));
+            store.write(&[row], now_ms).await?;
             self.window.forget_surplus();
-            self.progress.parked.tail += 1;
+            self.state.overflow.last += 1;
         }
     }
 
-    /// Takes back the oldest parked row. In a full window, it takes the place of those that have
-    /// failed most.
-    async fn unpark(&mut self) -> Result<()> {
-        while self.progress.parked.notices() > 0
-            && (self.window.has_room_for_parked() || Instant::now() >= self.unpark_at)
+    /// Reads back the oldest overflow row. In a full window, it pushes out the jobs that have
+    /// failed most often.
+    async fn read_overflow(&mut self) -> Result<()> {
+        while self.state.overflow.jobs() > 0
+            && (self.window.has_room_for_overflow() || Instant::now() >= self.overflow_turn)
         {
-            let slot = tables::parked(self.lane, self.queue, self.progress.parked.taken + 1);
-            let parked = self.webhooks.store.get(slot).await.unless_unreadable()?;
-            let mut notices = parked.flatten().unwrap_or_default();
-            let too_old = self.overdue_before(self.webhooks.settings.retention);
-            notices.retain(|notice| notice.id.unix_ms() >= too_old);
-            self.progress.parked.taken += 1;
-            self.count_dropped(PARKED_PER_ROW.saturating_sub(notices.len()) as u64);
-            for notice in notices {
-                self.window.add_failed(notice, Instant::now());
-                self.unpark_at = Instant::now() + LONGEST_PAUSE;
+            let slot =
+                tables::webhook_overflow(self.lane, self.consumer, self.state.overflow.taken + 1);
+            let stored = self.context.store.get(slot).await.unless_unreadable()?;
+            let (mut jobs, cutoff) = (stored.flatten().unwrap_or_default(), self.too_old_before());
+            jobs.retain(|job| job.id.unix_ms() >= cutoff);
+            self.state.overflow.taken += 1;
+            self.count_dropped(JOBS_PER_OVERFLOW_ROW.saturating_sub(jobs.len()) as u64);
+            for job in jobs {
+                self.window.add_failed(job, Instant::now());
+                self.overflow_turn = Instant::now() + LONGEST_PAUSE;
             }
         }
         Ok(())
     }
 
-    fn drop_through(&mut self, number: u64) {
-        while self.ahead.pop_front_if(|(first, _)| *first <= number).is_some() {}
-        let count = number.saturating_sub(self.progress.taken);
-        self.progress.taken += count;
-        self.count_dropped(count);
-    }
-
     fn count_dropped(&mut self, count: u64) {
-        self.progress.dropped += count;
-        self.webhooks.metrics.dropped.inc_by(count);
+        self.state.dropped += count;
+        self.context.metrics.dropped.inc_by(count);
     }
 
-    /// Checks wait by design, so only their age is bounded.
+    /// Unchecked messages are not in the backlog, since they wait on purpose.
     fn waiting(&self) -> u64 {
-        let untaken = if self.queue == Queue::Events {
-            self.tail().saturating_sub(self.progress.taken)
-        } else {
-            0
+        let unread = match self.consumer {
+            WebhookConsumer::Events => self.reader.unread(),
+            WebhookConsumer::Undelivered => 0,
         };
-        untaken + self.window.len() as u64 + self.progress.parked.notices()
+        unread + self.window.len() as u64 + self.state.overflow.jobs()
     }
 
-    /// Those that have failed go first, and then the oldest.
-    fn keep_bounds(&mut self) {
-        let Webhooks { settings, dataset, .. } = &*self.webhooks;
-        let (too_old, share) = (
-            self.overdue_before(settings.retention),
-            settings.backlog.div_ceil(dataset.lanes.count().into()),
-        );
-        let mut excess =
-            if self.queue == Queue::Events { self.waiting().saturating_sub(share) } else { 0 };
-        while excess > 0 && self.progress.parked.notices() > 0 {
-            self.progress.parked.taken += 1;
-            self.count_dropped(PARKED_PER_ROW as u64);
-            excess = excess.saturating_sub(PARKED_PER_ROW as u64);
+    /// Drops the jobs that are too old. If there are too many, failed jobs go first, then the oldest.
+    fn enforce_bounds(&mut self) {
+        let Context { settings, dataset, .. } = &*self.context;
+        let (cutoff, share) =
+            (self.too_old_before(), settings.backlog.div_ceil(dataset.lanes.count().into()));
+        let mut excess = match self.consumer {
+            WebhookConsumer::Events => self.waiting().saturating_sub(share),
+            WebhookConsumer::Undelivered => 0,
+        };
+        while excess > 0 && self.state.overflow.jobs() > 0 {
+            self.state.overflow.taken += 1;
+            self.count_dropped(JOBS_PER_OVERFLOW_ROW as u64);
+            excess = excess.saturating_sub(JOBS_PER_OVERFLOW_ROW as u64);
         }
-        let given_up = self.window.give_up(|notice| {
-            let is_lost = excess > 0 || notice.id.unix_ms() < too_old;
+        let given_up = self.window.give_up(|job| {
+            let is_lost = excess > 0 || job.id.unix_ms() < cutoff;
             excess = excess.saturating_sub(1);
             is_lost
         });
-        self.count_dropped(given_up);
-        self.drop_through(self.progress.taken + excess);
+        self.reader.advance(excess);
+        self.count_dropped(given_up + excess);
 
         let backlog = self.waiting() as i64;
-        self.webhooks
-            .metrics
-            .backlog
-            .inc_by(backlog - std::mem::replace(&mut self.backlog, backlog));
+        let growth = backlog - std::mem::replace(&mut self.backlog, backlog);
+        self.context.metrics.backlog.inc_by(growth);
     }
 
     fn begin_calls(&mut self) {
-        while let Some((attempt, notice)) = self.window.begin_call(Instant::now()) {
-            let webhooks = self.webhooks.clone();
-            self.calls.spawn(async move { (attempt, call::attempt(&webhooks, &notice).await) });
+        while let Some((attempt, job)) = self.window.begin_call(Instant::now()) {
+            let context = self.context.clone();
+            self.calls.spawn(async move { (attempt, call::attempt(&context, &job).await) });
         }
     }
 
-    fn end_call(&mut self, attempt: Attempt, fate: Fate) {
-        self.window.end_call(attempt, &fate, Instant::now(), rand::random());
-        match fate {
-            Fate::Skipped => {}
-            Fate::Sent => {
-                self.webhooks.metrics.sent.inc();
-                self.progress.failure = None;
+    fn end_call(&mut self, attempt: Attempt, outcome: Outcome) {
+        self.window.end_call(attempt, &outcome, Instant::now(), rand::random());
+        match outcome {
+            Outcome::Skipped => {}
+            Outcome::Sent => {
+                self.context.metrics.sent.inc();
+                self.state.failure = None;
             }
-            Fate::Refused(cause) | Fate::Down(cause) => {
-                self.webhooks.metrics.failures.inc();
-                self.progress.failure = Some(cause);
+            Outcome::Refused(cause) | Outcome::Down(cause) => {
+                self.context.metrics.failures.inc();
+                self.state.failure = Some(cause);
             }
         }
     }
 
-    /// The log hears of changes here, so at most once a second.
+    /// Failures and drops are logged here, so at most once a second.
     async fn save(&mut self) {
-        self.progress.failure.take_if(|_| self.window.len() == 0);
-        let [unsent, failed] = self.window.notices();
-        let progress = Progress { unsent, failed, ..self.progress.clone() };
-        if progress == self.saved {
-            return;
-        }
-        let (lane, Webhooks { store, clock, .. }) = (self.lane, &*self.webhooks);
-        if let Err(cause) =
-            store.write(&[tables::progress(lane, self.queue).put(&progress)], clock.now_ms()).await
-        {
+        self.state.failure.take_if(|_| self.window.len() == 0);
+        let (lane, [untried, failed]) = (self.lane, self.window.jobs());
+        let state = SenderState { untried, failed, ..self.state.clone() };
+        if let Err(cause) = self.reader.save(&state).await {
             return tracing::debug!(lane, "cannot store how far the webhooks are sent: {cause}");
         }
-        if let (None, Some(cause)) = (&self.saved.failure, &progress.failure) {
+        let (was_failing, dropped) =
+            std::mem::replace(&mut self.logged, (state.failure.is_some(), state.dropped));
+        if let Some(cause) = state.failure.filter(|_| !was_failing) {
             tracing::warn!(lane, "webhooks fail, and will be tried again: {cause}");
         }
-        if progress.dropped > self.saved.dropped {
-            tracing::warn!(
-                lane,
-                "gave up {} webhooks that were too old or too many",
-                progress.dropped - self.saved.dropped
-            );
+        if state.dropped > dropped {
+            let count = state.dropped - dropped;
+            tracing::warn!(lane, "gave up {count} webhooks that were too old or too many");
         }
-        self.saved = progress;
     }
 }

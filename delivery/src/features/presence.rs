@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 use tidings_protocol::{PresenceState, UserId};
-use tidings_schema::{Lanes, notice::Subject, tables};
+use tidings_schema::{Lanes, tables};
 
 use crate::{
     actor::Actor,
@@ -37,7 +37,7 @@ impl Rule for AnnouncePresence {
         if draft.get(announced)?.unwrap_or_default() != state {
             let stored = Some(&state).filter(|state| **state != PresenceState::Offline);
             draft.write(tables::announced_state(draft.lane, &user).put_or_delete(stored));
-            draft.notify(Subject::Presence { user, state, at });
+            draft.log_presence(user, state, at);
         }
         Ok(Outcome::Done)
     }

@@ -7,15 +7,16 @@ use tidings_schema::{
     Checkpoint, Commit, Dataset, Event,
     access::Access,
     backup::Reader,
+    before_change_log::{MessageIndex, QueueItem, QueueProgress},
+    changes::{ChangeSet, Details, Progress},
     format::{decode, encode},
     inbox::Run,
-    notice::{Notice, Progress},
     quotas::QuotaPlan,
     record::{
         BackgroundJob, ChannelHead, Deletions, Departure, Info, Membership, Message, SavedCursor,
         SentKey, Settings,
     },
-    trail::Trail,
+    webhook_job::SenderState,
 };
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
@@ -33,7 +34,7 @@ fn read<T: Serialize + DeserializeOwned>(value: &[u8]) -> Option<T> {
 pub fn records(input: &[u8]) {
     let [kind, value @ ..] = input else { return };
     let (id, show) = (EventId(1 << 40), |event: Event| event.to_wire(EventId(1), None, true));
-    match kind % 16 {
+    match kind % 19 {
         0 => drop(read::<Info>(value)),
         1 => drop(read::<Membership>(value)),
         2 => drop(read::<ChannelHead>(value)),
@@ -47,12 +48,15 @@ pub fn records(input: &[u8]) {
         6 => drop(read::<Dataset>(value).map(|dataset| dataset.honour(dataset.origin()))),
         7 => drop(read::<Checkpoint>(value).map(|one| one.retention.floor_ms(1 << 41))),
         8 => drop(read::<Commit>(value)),
-        9 => drop(read::<Vec<Notice>>(value)),
-        10 => drop(read::<Progress>(value)),
+        9 => drop(read::<Vec<QueueItem>>(value)),
+        10 => drop(read::<QueueProgress>(value)),
         11 => drop(read::<QuotaPlan>(value)),
-        12 => drop(read::<Trail>(value)),
+        12 => drop(read::<MessageIndex>(value)),
         13 => drop(read::<Deletions>(value)),
         14 => drop(read::<BackgroundJob>(value)),
+        16 => drop(read::<ChangeSet>(value).map(|set| set.entries_for("webhooks").count())),
+        17 => drop(read::<Details>(value)),
+        18 => drop(read::<Progress>(value).map(|progress| read::<SenderState>(&progress.state))),
         _ => drop(read::<(Access, SentKey, Departure, Settings)>(value)),
     }
 }

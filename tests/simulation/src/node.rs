@@ -91,7 +91,6 @@ async fn start(bus: &Bus, store: Store, dataset: &Arc<Dataset>, clock: Clock) ->
         inbox_retention: 30 * DAY,
         history_retention: None,
         webhooks: None,
-        interests: Default::default(),
     };
     Ok(Node::start(bus.clone(), store, dataset.clone(), clock, settings, &mut Registry::default())
         .await?)

@@ -5,9 +5,10 @@ use std::collections::BTreeSet;
 
 use tidings_bus::{Node, Role};
 use tidings_edge::Tls;
-use tidings_protocol::admin::{Dependency, Disk, Problem, Severity, Webhooks};
+use tidings_protocol::admin::{Consumer, Dependency, Disk, Problem, Severity, Webhooks};
 
 const LONGEST_LAG_MS: u64 = 2000;
+const LONGEST_CONSUMER_LAG_MS: u64 = 5 * 60_000;
 const LEAST_FREE_BYTES: u64 = 512 << 20;
 
 fn error(what: impl Into<String>, remedy: impl Into<String>) -> Problem {
@@ -120,6 +121,22 @@ pub fn webhooks(webhooks: &Webhooks) -> Option<Problem> {
     ))
 }
 
+pub fn consumer(Consumer { name, lag_ms, delay_ms, fell_off, .. }: &Consumer) -> Option<Problem> {
+    if *fell_off {
+        return Some(warning(
+            format!("the consumer {name} has missed changes, which expired or were damaged"),
+            "It goes on with the oldest change that is left. Missed webhooks are not sent: fetch what you need with `message.list`.",
+        ));
+    }
+    (lag_ms.saturating_sub(*delay_ms) >= LONGEST_CONSUMER_LAG_MS).then(|| {
+        let minutes = LONGEST_CONSUMER_LAG_MS / 60_000;
+        warning(
+            format!("the consumer {name} is over {minutes} minutes behind the change log"),
+            "Check that the endpoint at --webhook-url answers quickly, and that every lane has an owner. The consumer then catches up by itself.",
+        )
+    })
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -136,6 +153,14 @@ mod tests {
         );
         assert_eq!([1999, 2000].map(|ms| lag(ms).is_some()), [false, true]);
         assert_eq!([89, 90].map(|count| nearly_full(count, 100).is_some()), [false, true]);
+    }
+
+    #[test]
+    fn a_consumer_is_a_warning_when_it_is_far_behind_its_delay_or_fell_off() {
+        let warns = |(lag_ms, fell_off)| {
+            consumer(&Consumer { lag_ms, delay_ms: 1000, fell_off, ..Default::default() }).is_some()
+        };
+        assert_eq!([(300_999, false), (301_000, false), (0, true)].map(warns), [false, true, true]);
     }
 
     #[test]

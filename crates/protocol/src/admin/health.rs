@@ -18,6 +18,8 @@ pub struct Health {
     pub dependencies: Vec<Dependency>,
     /// `null` if the store cannot be read.
     pub webhooks: Option<Webhooks>,
+    /// The consumers of the change log that are switched on. `null` if the store cannot be read.
+    pub consumers: Option<Vec<Consumer>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -83,6 +85,22 @@ pub struct Dependency {
     pub name: String,
     pub ok: bool,
     pub detail: String,
+}
+
+/// A consumer of the change log, over all lanes and at most a second or two old.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+pub struct Consumer {
+    pub name: String,
+    /// Changes that it has not read yet.
+    pub lag: u64,
+    /// The age of the oldest of those.
+    pub lag_ms: u64,
+    /// How long it leaves each change unread on purpose.
+    pub delay_ms: u64,
+    /// Changes, ever, that had expired or were damaged before it read them.
+    pub missed: u64,
+    /// Whether its next change is gone, or it has missed one in the last 15 minutes.
+    pub fell_off: bool,
 }
 
 /// The answer of `GET /v1/admin/webhooks`, over all nodes and at most a second or two old.

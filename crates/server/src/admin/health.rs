@@ -6,7 +6,7 @@ use std::{
 use anyhow::ensure;
 use serde_json::json;
 use tidings_idgen::Clock;
-use tidings_protocol::admin::{Disk, Health, Problem, Webhooks};
+use tidings_protocol::admin::{Consumer, Disk, Health, Problem, Webhooks};
 
 use super::Server;
 use crate::{
@@ -106,7 +106,9 @@ fn readable(health: &Health) -> String {
     ));
     parts.push(table(["DEPENDENCY", "STATE", "DETAIL"], dependencies));
     let disks = health.nodes.iter().filter_map(|node| node.disk).map(disk);
-    parts.push(disks.chain([webhooks(health.webhooks.as_ref())]).collect::<Vec<_>>().join("\n"));
+    let consumers = health.consumers.iter().flatten().map(consumer);
+    let lines = disks.chain([webhooks(health.webhooks.as_ref())]).chain(consumers);
+    parts.push(lines.collect::<Vec<_>>().join("\n"));
     parts.join("\n\n")
 }
 
@@ -133,6 +135,12 @@ fn disk(Disk { data_bytes, free_bytes, total_bytes }: Disk) -> String {
 fn webhooks(webhooks: Option<&Webhooks>) -> String {
     let known = webhooks.map(|one| format!("{} waiting, {} dropped", one.backlog, one.dropped));
     format!("Webhooks: {}", known.as_deref().unwrap_or("not known"))
+}
+
+fn consumer(Consumer { name, lag, lag_ms, missed, .. }: &Consumer) -> String {
+    let age = if *lag > 0 { format!(", the oldest for {} s", lag_ms / 1000) } else { "".into() };
+    let missed = if *missed > 0 { format!("; {missed} missed") } else { "".into() };
+    format!("Consumer: {} has {lag} changes unread{age}{missed}", as_text(name))
 }
 
 /// Such as `0-3`, `7`.

@@ -131,8 +131,10 @@ fn options(table: Table) -> KeyspaceCreateOptions {
     match table {
         // Digests do not compress.
         Table::SentKeys => options.data_block_compression_policy(CompressionPolicy::disabled()),
-        // These are only scanned.
-        Table::Inbox | Table::Trails => options.filter_policy(FilterPolicy::disabled()),
+        // These are scanned, or seldom read.
+        Table::Inbox | Table::Trails | Table::Changes => {
+            options.filter_policy(FilterPolicy::disabled())
+        }
         _ => options,
     }
 }

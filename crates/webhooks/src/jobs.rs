@@ -1,0 +1,54 @@
+//! Which changes become which webhooks.
+
+use tidings_protocol::webhook::{PRESENCE, UNDELIVERED};
+use tidings_schema::{
+    Event,
+    changes::{Change, ChangeKind, Detail, Entry},
+    webhook_job::{Subject, WebhookConsumer, WebhookJob},
+};
+
+/// The changes that the consumer reads in order to send webhooks of this type.
+pub fn kinds(consumer: WebhookConsumer, r#type: &str) -> &'static [ChangeKind] {
+    use WebhookConsumer::{Events, Undelivered};
+    match (consumer, r#type) {
+        (Events, "message") => &[ChangeKind::MessageToInboxes, ChangeKind::OtherMessage],
+        (Events, "message.edited") => &[ChangeKind::Edit],
+        (Events, "message.deleted") => &[ChangeKind::Deletion],
+        (Events, "membership") => &[ChangeKind::Membership],
+        (Events, PRESENCE) => &[ChangeKind::Presence],
+        (Undelivered, UNDELIVERED) => &[ChangeKind::MessageToInboxes],
+        _ => &[],
+    }
+}
+
+/// The job for an entry of the `Events` consumer. `None` if the entry's detail is lost.
+pub fn of_event(entry: &Entry) -> Option<WebhookJob> {
+    let subject = match entry.change {
+        Change::Message { conversation, seq, .. } | Change::Post { conversation, seq } => {
+            Subject::Event(Event::Message { conversation, seq })
+        }
+        Change::Edited { conversation, seq, rev } => {
+            Subject::Event(Event::Edited { conversation, seq, rev })
+        }
+        _ => match entry.detail.as_deref()?.clone() {
+            Detail::Event(event) | Detail::Preference { event, .. } => Subject::Event(event),
+            Detail::Presence { user, state, at } => Subject::Presence { user, state, at },
+        },
+    };
+    Some(WebhookJob { id: entry.id, subject })
+}
+
+#[cfg(test)]
+mod tests {
+    use tidings_protocol::webhook::TYPES;
+
+    use super::*;
+
+    #[test]
+    fn exactly_one_consumer_sends_each_type() {
+        for r#type in TYPES {
+            let sends = WebhookConsumer::ALL.map(|consumer| !kinds(consumer, r#type).is_empty());
+            assert_ne!(sends[0], sends[1], "{type}");
+        }
+    }
+}

@@ -1,0 +1,129 @@
+//! Finds the recipients who have not acknowledged a message.
+
+use std::collections::{HashMap, HashSet, hash_map};
+
+use futures_util::{StreamExt, TryStreamExt, stream, try_join};
+use tidings_protocol::{ConversationId, EventId, UserId, webhook::Undelivered};
+use tidings_schema::{
+    Cursor,
+    changes::{Change, Entry},
+    ids::kind_of,
+    row::Range,
+    tables,
+    webhook_job::{Subject, WebhookJob},
+};
+use tidings_store::{Result, UnlessUnreadable};
+
+use crate::context::Context;
+
+const MESSAGES_AT_ONCE: usize = 256;
+const RECIPIENTS_AT_ONCE: usize = 1024;
+const CONCURRENT_READS: usize = 16;
+
+/// Checks the first few of the entries. Returns how many, and a job for each recipient whose
+/// devices have not acknowledged. Each user's cursors are read only once.
+pub async fn check(context: &Context, entries: &[Entry]) -> Result<(usize, Vec<WebhookJob>)> {
+    let entries = &entries[..entries.len().min(MESSAGES_AT_ONCE)];
+    let (count, mut recipients) = recipients(context, entries).await?;
+    let users: HashSet<_> = recipients.iter().map(|one| one.user.clone()).collect();
+    let cursors = stream::iter(users)
+        .map(|user| async move { Result::Ok((user.clone(), acknowledged(context, &user).await?)) });
+    let cursors: HashMap<_, _> = cursors.buffer_unordered(CONCURRENT_READS).try_collect().await?;
+    recipients.retain(|one| !cursors[&one.user].has_seen(one.id));
+    let job = |Recipient { id, conversation, seq, user }| WebhookJob {
+        id,
+        subject: Subject::Undelivered { conversation, seq, user },
+    };
+    Ok((count, recipients.into_iter().map(job).collect()))
+}
+
+struct Recipient {
+    id: EventId,
+    conversation: ConversationId,
+    seq: u64,
+    user: UserId,
+}
+
+/// Returns how many entries it has covered, and their recipients. The log names no users, so the
+/// names come from the messages and the lists of members.
+async fn recipients(
+    Context { store, .. }: &Context,
+    entries: &[Entry],
+) -> Result<(usize, Vec<Recipient>)> {
+    let messages = entries.iter().enumerate().filter_map(|(at, entry)| match entry.change {
+        Change::Message { conversation, seq, .. } => Some((at, entry.id, conversation, seq)),
+        _ => None,
+    });
+    let messages: Vec<_> = messages.collect();
+    let slots: Vec<_> = messages.iter().map(|&(.., id, seq)| tables::message(id, seq)).collect();
+    let stored = store.get_each(slots).await?;
+    let (mut recipients, mut members) = (Vec::new(), HashMap::new());
+    for ((at, id, conversation, seq), message) in messages.into_iter().zip(stored) {
+        if recipients.len() >= RECIPIENTS_AT_ONCE {
+            return Ok((at, recipients));
+        }
+        let (sender, to) = match message.unless_unreadable()? {
+            Some(Some(one)) if !one.is_deleted() => (one.from.user().cloned(), one.to),
+            Some(_) => continue,
+            // The jobs of a damaged message fail, which tells the operator.
+            None => (None, None),
+        };
+        let users = match (&to, members.entry(conversation)) {
+            (Some(user), _) => std::slice::from_ref(user),
+            (None, hash_map::Entry::Occupied(known)) => Vec::as_slice(known.into_mut()),
+            (None, hash_map::Entry::Vacant(unknown)) => {
+                let members = store.members(conversation).await.unless_unreadable()?;
+                unknown.insert(members.unwrap_or_default()).as_slice()
+            }
+        };
+        let others = users.iter().filter(|user| Some(*user) != sender.as_ref()).cloned();
+        recipients.extend(others.map(|user| Recipient { id, conversation, seq, user }));
+    }
+    Ok((entries.len(), recipients))
+}
+
+/// The furthest position that any of the user's devices has acknowledged. Acknowledgements from
+/// before a restore count, since those messages were delivered.
+async fn acknowledged(Context { store, dataset, .. }: &Context, user: &UserId) -> Result<Cursor> {
+    let mut furthest = dataset.place(dataset.lanes.all().map(|_| EventId::default()));
+    let saved = store.scan(tables::cursors(user), Range::first(tables::STORED_DEVICES)).await;
+    // Damaged cursors count as none: one extra notification is better than blocking all others.
+    for (_, saved) in saved.unless_unreadable()?.unwrap_or_default() {
+        dataset.honour(saved.cursor).inspect(|cursor| furthest.merge(cursor));
+    }
+    Ok(furthest)
+}
+
+/// The data of the webhook, or `None` if the user does not need a notification.
+pub async fn payload(
+    context: &Context,
+    id: EventId,
+    (conversation, seq): (ConversationId, u64),
+    user: &UserId,
+) -> Result<Option<Undelivered>> {
+    let store = &context.store;
+    let (member, cursor) =
+        try_join!(store.get(tables::membership(user, conversation)), acknowledged(context, user))?;
+    // Joining, reading and writing all raise `delivered_seq` too.
+    let member =
+        member.filter(|member| !member.muted && member.delivered_seq.max(member.head.floor) < seq);
+    let Some(member) = member.filter(|_| !cursor.has_seen(id)) else { return Ok(None) };
+    let (access, message, info, unread) = try_join!(
+        store.get(tables::access(user)),
+        store.get(tables::message(conversation, seq)),
+        store.get(tables::info(conversation)),
+        store.unread(conversation, member.head, member.read_seq),
+    )?;
+    if access.is_some_and(|access| access.shuts_out(context.clock.now_ms())) {
+        return Ok(None);
+    }
+    let info = info.unwrap_or_default();
+    Ok(message.filter(|message| !message.is_deleted()).map(|message| Undelivered {
+        user: user.clone(),
+        unread,
+        kind: kind_of(conversation),
+        title: info.title,
+        external_id: info.external_id,
+        message: message.to_wire(conversation, seq),
+    }))
+}

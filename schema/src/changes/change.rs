@@ -1,0 +1,192 @@
+//! One entry of the change log.
+
+use serde::{Deserialize, Serialize};
+use tidings_protocol::{ConversationId, PresenceState, UserId};
+
+use crate::{Event, Recipients, ids::digest};
+
+/// Variants are stored by position: add new ones at the end.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Change {
+    /// A message in a group or a direct conversation.
+    Message {
+        conversation: ConversationId,
+        seq: u64,
+        /// How many inboxes got it.
+        inboxes: u32,
+        /// Whether anybody but its sender got it.
+        has_recipients: bool,
+    },
+    /// A message in a channel.
+    Post {
+        conversation: ConversationId,
+        seq: u64,
+    },
+    Edited {
+        conversation: ConversationId,
+        seq: u64,
+        rev: u64,
+    },
+    /// One message was deleted, by a request or by the erasure of its sender.
+    Deleted {
+        conversation: ConversationId,
+        seq: u64,
+    },
+    Reaction {
+        conversation: ConversationId,
+        seq: u64,
+    },
+    Receipt {
+        conversation: ConversationId,
+    },
+    Membership {
+        conversation: ConversationId,
+    },
+    /// The title or the data changed, or the conversation was frozen or unfrozen.
+    ConversationUpdated {
+        conversation: ConversationId,
+    },
+    /// A `MessagesRemoved` for all its messages follows in the same commit, unless it had none.
+    ConversationDeleted {
+        conversation: ConversationId,
+    },
+    /// A user changed their settings, contacts, blocks or muted conversations.
+    Preference,
+    /// A user's announced presence changed.
+    Presence,
+    /// The messages up to here are no longer served, because of retention or a deleted conversation.
+    MessagesRemoved {
+        conversation: ConversationId,
+        through_seq: u64,
+    },
+    /// The rows of the removed messages up to here are deleted.
+    MessagesPurged {
+        conversation: ConversationId,
+        through_seq: u64,
+    },
+    /// An erasure has finished. The user is named by the digest that [`Change::erasure_of`] makes.
+    UserErased {
+        user: [u8; 16],
+    },
+}
+
+impl Change {
+    /// `sender` matters only for a message. Returns `None` for a pointer, which is not an event.
+    pub fn of_event(
+        event: &Event,
+        recipients: &Recipients,
+        sender: Option<&UserId>,
+    ) -> Option<Self> {
+        Some(match *event {
+            Event::Message { conversation, seq } => match recipients {
+                Recipients::Followers(_) => Self::Post { conversation, seq },
+                Recipients::Users(users) => Self::Message {
+                    conversation,
+                    seq,
+                    inboxes: users.len() as u32,
+                    has_recipients: users.len() > 1
+                        || users.iter().any(|user| Some(user) != sender),
+                },
+            },
+            Event::Edited { conversation, seq, rev } => Self::Edited { conversation, seq, rev },
+            Event::Deleted { conversation, seq, .. } => Self::Deleted { conversation, seq },
+            Event::Reaction { conversation, seq, .. } => Self::Reaction { conversation, seq },
+            Event::Receipt { conversation, .. } => Self::Receipt { conversation },
+            Event::Membership { conversation, .. } => Self::Membership { conversation },
+            Event::Updated { conversation, .. } | Event::Frozen { conversation, .. } => {
+                Self::ConversationUpdated { conversation }
+            }
+            Event::Dissolved { conversation } => Self::ConversationDeleted { conversation },
+            Event::Muted { .. }
+            | Event::Contact { .. }
+            | Event::Block { .. }
+            | Event::Settings(_) => Self::Preference,
+            Event::Logged { .. } => return None,
+        })
+    }
+
+    pub fn erasure_of(user: &UserId) -> Self {
+        Self::UserErased { user: digest(&[user.as_bytes()]) }
+    }
+
+    /// Consumers' numbers are counted by kind, so a released change must keep its kind.
+    pub fn kind(&self) -> ChangeKind {
+        match self {
+            Self::Message { has_recipients: true, .. } => ChangeKind::MessageToInboxes,
+            Self::Message { .. } | Self::Post { .. } => ChangeKind::OtherMessage,
+            Self::Edited { .. } => ChangeKind::Edit,
+            Self::Deleted { .. } => ChangeKind::Deletion,
+            Self::Reaction { .. } => ChangeKind::Reaction,
+            Self::Receipt { .. } => ChangeKind::Receipt,
+            Self::Membership { .. } => ChangeKind::Membership,
+            Self::ConversationUpdated { .. } => ChangeKind::ConversationUpdate,
+            Self::Preference => ChangeKind::Preference,
+            Self::Presence => ChangeKind::Presence,
+            Self::ConversationDeleted { .. }
+            | Self::MessagesRemoved { .. }
+            | Self::MessagesPurged { .. }
+            | Self::UserErased { .. } => ChangeKind::Removal,
+        }
+    }
+
+    /// Whether a [`Detail`] is stored with it when a consumer subscribes to its kind.
+    pub fn has_detail(&self) -> bool {
+        use ChangeKind::{Deletion, Membership, Preference, Presence, Reaction, Receipt};
+        matches!(self.kind(), Deletion | Reaction | Receipt | Membership | Preference | Presence)
+    }
+}
+
+/// The part of a change that names users. It is stored apart from the log, only if a consumer
+/// subscribes to the change, and only for as long as that consumer asks.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Detail {
+    /// A large event is an [`Event::Logged`], which points into the conversation's log.
+    Event(Event),
+    Preference {
+        user: UserId,
+        event: Event,
+    },
+    Presence {
+        user: UserId,
+        state: PresenceState,
+        at: u64,
+    },
+}
+
+/// What a consumer can subscribe to. Kinds are stored by position: add new ones at the end.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ChangeKind {
+    /// A message that went to the inbox of somebody other than its sender.
+    MessageToInboxes,
+    /// A post in a channel, or a message that only its sender got.
+    OtherMessage,
+    Edit,
+    Deletion,
+    Reaction,
+    Receipt,
+    Membership,
+    ConversationUpdate,
+    Preference,
+    Presence,
+    /// By retention, a purge, the deletion of a conversation or an erasure.
+    Removal,
+}
+
+/// A set of [`ChangeKind`]s.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ChangeKinds(u32);
+
+impl ChangeKinds {
+    /// Includes the kinds of later releases.
+    pub const ALL: Self = Self(u32::MAX);
+
+    pub fn contains(self, kind: ChangeKind) -> bool {
+        self.0 & 1 << kind as u32 != 0
+    }
+}
+
+impl FromIterator<ChangeKind> for ChangeKinds {
+    fn from_iter<I: IntoIterator<Item = ChangeKind>>(kinds: I) -> Self {
+        Self(kinds.into_iter().fold(0, |bits, kind| bits | 1 << kind as u32))
+    }
+}
