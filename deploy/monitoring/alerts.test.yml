@@ -325,6 +325,48 @@ tests:
               summary: Webhooks were given up for good.
               runbook: docs/runbook.md#tidingswebhooksdropped
 
+  - name: a consumer that is behind in any lane, not one that waits on purpose
+    interval: 1m
+    input_series:
+      - series: tidings_consumer_lag_seconds{instance="a", consumer="webhooks", lane="0"}
+        values: 0x20
+      - series: tidings_consumer_lag_seconds{instance="a", consumer="webhooks", lane="1"}
+        values: 0+60x20
+      - series: tidings_consumer_delay_seconds{instance="a", consumer="webhooks"}
+        values: 0x20
+      - series: tidings_consumer_lag_seconds{instance="a", consumer="undelivered", lane="0"}
+        values: 3601x20
+      - series: tidings_consumer_delay_seconds{instance="a", consumer="undelivered"}
+        values: 3601x20
+    alert_rule_test:
+      - eval_time: 10m
+        alertname: TidingsConsumerBehind
+        exp_alerts: []
+      - eval_time: 12m
+        alertname: TidingsConsumerBehind
+        exp_alerts:
+          - exp_labels: {instance: a, consumer: webhooks, severity: warning}
+            exp_annotations:
+              summary: A consumer of the change log is over 5 minutes behind.
+              runbook: docs/runbook.md#tidingsconsumerbehind
+
+  - name: changes that a consumer has just missed, not ones from long ago
+    interval: 1m
+    input_series:
+      - series: tidings_consumer_missed_total{instance="a", consumer="webhooks"}
+        values: 0 0 5x20
+    alert_rule_test:
+      - eval_time: 20m
+        alertname: TidingsConsumerMissedChanges
+        exp_alerts: []
+      - eval_time: 2m
+        alertname: TidingsConsumerMissedChanges
+        exp_alerts:
+          - exp_labels: {instance: a, consumer: webhooks, severity: warning}
+            exp_annotations:
+              summary: Changes were gone before a consumer read them.
+              runbook: docs/runbook.md#tidingsconsumermissedchanges
+
   - name: a hook that fails, not one that rejects
     interval: 1m
     input_series:

@@ -1,4 +1,4 @@
-# Where a rule has both a window and `for`, `for` is the longer, so that one burst wakes nobody.
+# Where a rule has both a window and `for`, `for` is longer, so that a single burst fires no alert.
 groups:
   - name: tidings
     rules:
@@ -11,7 +11,7 @@ groups:
           runbook: docs/runbook.md#tidingsdown
 
       - alert: TidingsRestarting
-        # A node that its supervisor brings back at once is never down for long.
+        # TidingsDown misses a node that its supervisor restarts at once.
         expr: resets(tidings_cpu_seconds_total[30m]) >= 3
         labels: {severity: warning}
         annotations:
@@ -80,7 +80,7 @@ groups:
           runbook: docs/runbook.md#tidingsnearlyfull
 
       - alert: TidingsFlooded
-        # 4003 is the flood guard's close code. It also covers frames that no quota counts.
+        # 4003 is the flood guard's close code. It also covers unmetered frames, such as pings.
         expr: |
           sum without (action) (rate(tidings_throttled_total[2m])) > 100
           or sum without (code) (rate(tidings_closes_total{code="4003"}[2m])) > 0.1
@@ -108,6 +108,21 @@ groups:
         annotations:
           summary: Webhooks were given up for good.
           runbook: docs/runbook.md#tidingswebhooksdropped
+
+      - alert: TidingsConsumerBehind
+        expr: max without (lane) (tidings_consumer_lag_seconds) - tidings_consumer_delay_seconds > 300
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: A consumer of the change log is over 5 minutes behind.
+          runbook: docs/runbook.md#tidingsconsumerbehind
+
+      - alert: TidingsConsumerMissedChanges
+        expr: increase(tidings_consumer_missed_total[15m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: Changes were gone before a consumer read them.
+          runbook: docs/runbook.md#tidingsconsumermissedchanges
 
       - alert: TidingsBeforeSendFailing
         expr: |
