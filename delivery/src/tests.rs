@@ -29,6 +29,7 @@ use crate::{
     },
 };
 
+mod changes;
 mod erasure;
 mod reactions;
 
@@ -54,7 +55,7 @@ async fn start(store: &Store) -> (Bus, JoinHandle<()>) {
         clock,
         retention: HOUR,
         history_retention: None,
-        interests: Default::default(),
+        interests: changes::interests(),
         backup_hold: BackupHold::start(&bus),
         metrics: Metrics::register(&mut Registry::default()),
     });

@@ -1,11 +1,14 @@
 //! Lanes and shards move when nodes die, freeze, join and leave.
 
-use std::time::Duration;
+use std::{collections::BTreeSet, time::Duration};
 
 use serde_json::json;
 
 use super::harness::*;
-use crate::support::{LANES, eventually, keys};
+use crate::{
+    operations::consumers::{consumer, over_lanes},
+    support::{LANES, Receiver, eventually, keys, numbered},
+};
 
 const FAILOVER: Duration = Duration::from_secs(5);
 
@@ -113,4 +116,45 @@ fn each_role_runs_in_a_process_of_its_own() {
     cluster.start_again(2, DELIVERY);
     assert_eq!(alice.answer(waiting)["seq"], 2);
     assert_eq!(keys(&bob.exactly(1)), ["later"]);
+}
+
+#[test]
+#[ignore = "needs NATS and a database"]
+fn a_consumer_that_is_stopped_through_a_failover_shows_its_lag_and_misses_nothing() {
+    let _machine = with_others();
+    let receiver = Receiver::start();
+    // With this delay the consumer stays where it is, however slow the machine is.
+    let stopped = &format!("{OWNER} --undelivered-after 1h");
+    let setup = receiver.for_webhooks("--webhook-events message.undelivered");
+    let mut cluster = Cluster::start(setup, &[GATEWAY, stopped, stopped]);
+    let (mut alice, users) = (cluster[0].login("alice"), numbered(0..64));
+    let shows_lag = |cluster: &Cluster, lag: u64| {
+        eventually(&format!("health and the metrics show a lag of {lag}"), || {
+            let shown = consumer(&cluster[0].health(), "undelivered");
+            let running = || cluster.nodes.iter().filter(|node| node.is_started());
+            let metric = |series: &str| running().map(|node| node.metric(series)).sum();
+            shown["lag"] == lag
+                && shown["missed"] == 0
+                && (shown["lag_ms"].as_u64() >= Some(1000)) == (lag > 0)
+                && over_lanes("lag", "undelivered", metric) == lag
+                && (over_lanes("lag_seconds", "undelivered", metric) > 0) == (lag > 0)
+        });
+    };
+    users[..32].iter().for_each(|user| _ = alice.say(user, user));
+    shows_lag(&cluster, 32);
+
+    let victim = cluster.busiest("lanes");
+    cluster[victim].kill();
+    users[32..].iter().for_each(|user| _ = alice.say(user, user));
+    shows_lag(&cluster, 64);
+    assert_eq!(receiver.calls().len(), 0);
+
+    // The consumer goes on in a third node, once the survivor is killed too.
+    let survivor = 3 - victim;
+    cluster[survivor].kill();
+    cluster.add(&format!("{OWNER} --undelivered-after 0s"));
+    let taken = receiver.wait("message.undelivered", users.len());
+    let notified = BTreeSet::from_iter(taken.iter().map(|one| one["user"].as_str().unwrap()));
+    assert_eq!(notified, users.iter().map(String::as_str).collect());
+    shows_lag(&cluster, 0);
 }

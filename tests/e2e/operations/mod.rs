@@ -3,6 +3,7 @@
 pub mod backups;
 mod carrying;
 mod config;
+pub mod consumers;
 mod health;
 mod inspecting;
 mod moderating;
