@@ -44,7 +44,7 @@
  * @property {number} active_at The time of the last message or of joining, whichever is later. Lists are sorted by it.
  * @property {ConversationId} conversation
  * @property {Json} [data]
- * @property {Name} [external_id] What the backend calls this group.
+ * @property {Name} [external_id] The backend's own name for this group.
  * @property {boolean} [frozen] Only the system writes in it.
  * @property {Kind} kind
  * @property {Message} [last] The last message, if the user may read it.
@@ -65,7 +65,7 @@
  * @typedef {object} Conversations
  * @property {Conversation[]} conversations Latest first.
  * @property {string} [next_page_token]
- * @property {number} unread_total Of all conversations that are not muted, not only this page.
+ * @property {number} unread_total The unread messages in all conversations that are not muted, not only those of this page.
  */
 
 /**
@@ -104,7 +104,7 @@
 /**
  * @typedef {object} Edited
  * @property {number} at
- * @property {Json} [body] To a reader who is catching up: the latest body, or none if the message has been deleted since.
+ * @property {Json} [body] The new body. During a catch-up it is the latest body, and is left out if the message has been deleted since.
  * @property {ConversationId} conversation
  * @property {boolean} [deleted]
  * @property {EventId} id
@@ -178,7 +178,7 @@
  * @property {number} body_bytes
  * @property {number} frame_bytes
  * @property {number} page_items
- * @property {Record<string, Quota>} quotas By the name of the action, as text so that an old client passes over a new action.
+ * @property {Record<string, Quota>} quotas The quotas by action. The keys are plain text, so that an old client can ignore a new action.
  * @property {number} watches
  */
 
@@ -210,7 +210,7 @@
 /**
  * @typedef {object} Membership
  * @property {number} at
- * @property {Name} [by] Left out for the system, and when a role passes by succession.
+ * @property {Name} [by] Who made the change. Left out for the system, and when a role passes by succession.
  * @property {MemberChange} change
  * @property {ConversationId} conversation
  * @property {EventId} id
@@ -232,16 +232,16 @@
  * @property {Name} [key]
  * @property {Reaction[]} [reactions] Sorted by `reaction`.
  * @property {number} [reply_to_seq]
- * @property {number} [rev] Counts edits, reactions and the deletion. An event with a `rev` no higher is already in here.
+ * @property {number} [rev] The revision, which counts edits, reactions and the deletion. The message already includes every event whose `rev` is no higher.
  * @property {number} seq
- * @property {boolean} [system] The app's backend sent it, as nobody in particular.
+ * @property {boolean} [system] Whether the app's backend sent it as the system, with no user.
  * @property {Name} [to] In a direct conversation, the other user.
  */
 
 /**
  * @typedef {object} Messages
  * @property {Message[]} messages Oldest first.
- * @property {boolean} more Whether the history goes on in the direction that was asked for.
+ * @property {boolean} more Whether there are more messages in the requested direction.
  */
 
 /**
@@ -270,7 +270,7 @@
  */
 
 /**
- * Ordered so that the greatest of a user's devices is the user's state.
+ * A user's state is the highest among their devices, from `offline` through `away` to `online`.
  * @typedef {"offline" | "away" | "online"} PresenceState
  */
 
@@ -295,20 +295,20 @@
  * @typedef {object} Reacted
  * @property {number} at
  * @property {ConversationId} conversation
- * @property {number} count Of this reaction, after the change.
+ * @property {number} count How many users have this reaction after the change.
  * @property {EventId} id
  * @property {boolean} on
  * @property {Name} reaction
  * @property {number} rev
  * @property {number} seq
- * @property {Name} [user] In a channel, only if it is the reader.
+ * @property {Name} [user] Who reacted. In a channel it is left out unless it is the reader.
  */
 
 /**
  * @typedef {object} Reaction
  * @property {number} count
  * @property {Name} reaction
- * @property {Name[]} users Sorted. In a channel it has only the reader, if they are among them.
+ * @property {Name[]} users The users who reacted, sorted. In a channel it lists only the reader, if they reacted.
  */
 
 /**
@@ -362,7 +362,7 @@
  */
 
 /**
- * Ordered by what they may do.
+ * A member's role, from the fewest permissions to the most.
  * @typedef {"member" | "admin" | "owner"} Role
  */
 
@@ -399,7 +399,7 @@
  */
 
 /**
- * Has the title and data as they are from here on.
+ * The title or data changed. The event has the new values of both.
  * @typedef {object} Updated
  * @property {number} at
  * @property {Name} [by] Left out for the system.
@@ -416,7 +416,7 @@
 
 /**
  * @typedef {object} Welcome
- * @property {string[]} [denied] The request types that this server keeps from clients, and perhaps `direct.start` and `channel.browse`.
+ * @property {string[]} [denied] The request types that this server denies to clients. It may also list `direct.start` and `channel.browse`.
  * @property {number} expires_at
  * @property {number} expires_in_ms The time left until `expires_at`, for a device whose clock is wrong.
  * @property {number} heartbeat_ms
@@ -548,7 +548,7 @@
  */
 
 /**
- * Says who the connection is, and where its events resume.
+ * Authenticates the connection, and says where its events resume.
  * @typedef {object} HelloFields
  * @property {string} [cursor]
  * @property {Name} [device]
