@@ -39,7 +39,7 @@ struct GatewayState {
     /// Whether this session has reported all the connections that the gateway has.
     is_complete: bool,
     last_report: Now,
-    /// The users whose presence the gateway has yet to get. `true` also sends their privacy settings.
+    /// The users whose presence the gateway has yet to get. `true` adds their privacy settings.
     pending: HashMap<UserId, bool>,
     evictions: Vec<(UserId, u64)>,
     /// Whether the gateway already knows that it should report, to fetch what is waiting.

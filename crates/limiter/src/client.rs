@@ -35,7 +35,7 @@ pub struct Agent {
 }
 
 struct LocalState {
-    /// Cached refusals, each with its end and its quota, so that a flood causes no traffic on the bus.
+    /// Cached refusals, with their end and quota, so that a flood causes no traffic on the bus.
     refusals: HashMap<(UserId, Action), (Instant, Quota)>,
     /// The shards whose owner timed out, and when each may be called again.
     backoff_until: HashMap<u16, Instant>,

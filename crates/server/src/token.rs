@@ -31,19 +31,19 @@ pub struct TokenArgs {
     #[command(flatten)]
     format: Format,
     #[command(flatten)]
-    signer: Signer,
+    signer: SignerArgs,
 }
 
 /// What a command needs to sign a token that the server accepts.
 #[derive(Clone, clap::Args)]
-pub struct Signer {
+pub struct SignerArgs {
     #[command(flatten)]
     keys: KeySource,
     #[command(flatten)]
     claims: ClaimArgs,
 }
 
-impl Signer {
+impl SignerArgs {
     pub fn sign(&self, user: UserId, ttl: Duration) -> anyhow::Result<Token> {
         let secret = self.keys.get(Key::JwtSecret).context(
             "signing needs the server's secret, and a server with public keys has none unless it is given one",

@@ -58,7 +58,7 @@ impl Server {
         if base.contains("://") { base.to_owned() } else { format!("http://{base}") }
     }
 
-    /// Returns the body of a successful response. `body_timeout` limits how long it may take to read.
+    /// Returns the body of a successful response. Reading it may take `body_timeout`.
     fn send(
         &self,
         route: &str,

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::{ArgGroup, builder::NonEmptyStringValueParser};
 use tidings_protocol::{Name, UserId};
 
-use crate::token::Signer;
+use crate::token::SignerArgs;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -53,5 +53,5 @@ pub struct ChatArgs {
     #[arg(long)]
     pub json: bool,
     #[command(flatten)]
-    pub signer: Signer,
+    pub signer: SignerArgs,
 }

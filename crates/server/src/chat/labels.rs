@@ -46,7 +46,7 @@ impl Labels {
         self.0.retain(|_, known| known.is_some());
     }
 
-    /// The label to show with an event. If the event changes the title, later events get the new one.
+    /// The label to show with an event. If it changes the title, later events get the new one.
     pub fn of_event(&mut self, event: &Event) -> Option<String> {
         let label = self.of(conversation_to_label(event)?);
         if let Event::Updated(update) = event

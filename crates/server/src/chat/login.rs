@@ -12,7 +12,7 @@ use tidings_protocol::{
 use ureq::http::Uri;
 
 use super::{args::ChatArgs, escape};
-use crate::{exit::Exit, token::Signer};
+use crate::{exit::Exit, token::SignerArgs};
 
 const TIMEOUT: Duration = Duration::from_secs(10);
 const TOKEN_TTL: Duration = Duration::from_secs(3600);
@@ -60,7 +60,7 @@ struct TokenIssuer {
     /// `None` for a `wss://` server, which is not asked for a demo token.
     demo_route: Option<String>,
     user: UserId,
-    signer: Signer,
+    signer: SignerArgs,
 }
 
 impl TokenIssuer {

@@ -165,9 +165,7 @@ fn membership(Membership { change, users, role, by, .. }: &Membership) -> String
 /// The text of `{"text":…}`, and any other body as JSON.
 fn body(body: &Json) -> String {
     let fields = serde_json::from_str::<BTreeMap<String, String>>(body.text()).ok();
-    let text = fields
-        .filter(|fields| fields.len() == 1)
-        .and_then(|mut at_most_one| at_most_one.remove("text"));
+    let text = fields.filter(|fields| fields.len() == 1).and_then(|mut only| only.remove("text"));
     text.unwrap_or_else(|| escape::json(body.text()))
 }
 
