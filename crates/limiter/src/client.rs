@@ -27,7 +27,7 @@ const CALL_TIMEOUT: Duration = Duration::from_secs(1);
 /// After a call times out, that shard is not called again for this long.
 const BACKOFF: Duration = Duration::from_secs(1);
 
-pub struct Agent {
+pub struct LimiterClient {
     bus: Bus,
     lanes: Lanes,
     quotas: Arc<Quotas>,
@@ -44,7 +44,7 @@ struct LocalState {
     swept_at: Instant,
 }
 
-impl Agent {
+impl LimiterClient {
     pub fn new(bus: Bus, lanes: Lanes, quotas: Arc<Quotas>) -> Self {
         let now = Instant::now();
         let local = LocalState {
@@ -117,7 +117,7 @@ impl LocalState {
 }
 
 #[async_trait]
-impl Limiter for Agent {
+impl Limiter for LimiterClient {
     async fn take(&self, take: Take) -> Grant {
         let (quota, ends_in) = self.quotas.with_expiry(&take.user, take.action);
         let grant = self.take_with_quota(take, quota).await;
@@ -164,7 +164,7 @@ mod tests {
         let mut owner = bus.serve::<Take>(0);
         let quota = Quota { rate: rate.parse().unwrap(), ..Action::Send.default_quota() };
         let quotas = Quotas::new([(Action::Send, quota)].into(), Default::default());
-        let client = Agent::new(bus, Lanes::ONE, quotas);
+        let client = LimiterClient::new(bus, Lanes::ONE, quotas);
         let take = Take { user: "alice".parse().unwrap(), action: Action::Send, count: 1 };
         let refuse_late = async {
             let (_, responder) = owner.next().await.unwrap();

@@ -6,5 +6,5 @@ mod client;
 mod owner;
 mod quotas;
 
-pub use client::Agent;
+pub use client::LimiterClient;
 pub use quotas::Quotas;

@@ -7,7 +7,7 @@ use tidings_bus::{Bus, Role};
 use tidings_changelog::ChangeLog;
 use tidings_delivery::{BackupHold, DeliveryService, Metrics};
 use tidings_idgen::Clock;
-use tidings_limiter::{Agent, Quotas};
+use tidings_limiter::{LimiterClient, Quotas};
 use tidings_presence::Presence;
 use tidings_protocol::{Action, Quota};
 use tidings_schema::{Dataset, changes::ChangeKind};
@@ -57,7 +57,7 @@ impl Node {
         // Every service that follows commits starts before this node's lanes, so that it misses none.
         let quotas =
             Quotas::load(settings.quotas, store.clone(), clock, bus.follow(&checkpoints)).await?;
-        let limiter = Arc::new(Agent::new(bus.clone(), lanes, quotas.clone()));
+        let limiter = Arc::new(LimiterClient::new(bus.clone(), lanes, quotas.clone()));
         let frontend = Frontend::start(
             (&bus, &store, &dataset, clock),
             limiter,

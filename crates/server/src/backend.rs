@@ -8,8 +8,8 @@ use tidings_http_client::{Endpoint, Secret};
 use tidings_protocol::{request::Request, webhook};
 
 use crate::{
-    callout::CalloutArgs,
     exit::Exit,
+    http_client::HttpClientArgs,
     parse::{duration, period},
 };
 
@@ -112,13 +112,13 @@ impl Backend {
 }
 
 impl BackendArgs {
-    pub fn open(&self, callout: &CalloutArgs) -> anyhow::Result<Backend> {
+    pub fn open(&self, http_client: &HttpClientArgs) -> anyhow::Result<Backend> {
         let endpoint = |flag: &str, text: &Option<String>, timeout| -> anyhow::Result<_> {
             let Some(text) = text else {
                 return Ok(None);
             };
-            let (url, secrets) = (callout.url(flag, text)?, self.secrets(flag)?);
-            Ok(Some(Endpoint { client: callout.client()?, url, secrets, timeout }))
+            let (url, secrets) = (http_client.url(flag, text)?, self.secrets(flag)?);
+            Ok(Some(Endpoint { client: http_client.client()?, url, secrets, timeout }))
         };
         let before_send =
             endpoint("--before-send-url", &self.before_send_url, self.before_send_timeout)?.map(

@@ -5,10 +5,10 @@ use serde::Serialize;
 use serde_json::json;
 
 use crate::{
-    config::{Origin, Sources, key_of},
+    config::{Origin, SettingOrigins, key_of},
     logging,
     output::{Format, table},
-    serve::Prepared,
+    serve::CheckedSettings,
     settings::ServeArgs,
 };
 
@@ -53,20 +53,23 @@ struct Setting {
     source: &'static str,
 }
 
-pub async fn run(ConfigArgs { command }: ConfigArgs, sources: Sources) -> anyhow::Result<()> {
+pub async fn run(
+    ConfigArgs { command }: ConfigArgs,
+    origins: SettingOrigins,
+) -> anyhow::Result<()> {
     let (Command::Check(args) | Command::Show(args)) = &command;
-    logging::start_for_a_command();
-    sources.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
-    let file = sources.file.as_ref().map(|path| path.display().to_string());
+    logging::start_for_command();
+    origins.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
+    let file = origins.file.as_ref().map(|path| path.display().to_string());
     if let Command::Check(_) = command {
-        Prepared::new(&args.serve).await.map_err(|error| sources.blame(error))?;
+        CheckedSettings::new(&args.serve).await.map_err(|error| origins.name_file_keys(error))?;
         let named = file.as_ref().map(|file| format!(", with those in {file}")).unwrap_or_default();
         return args.format.print(&json!({"ok": true, "file": file}), |_| {
             format!("The settings are good{named}.")
         });
     }
     let mut settings: Vec<_> =
-        sources.serve.get_arguments().filter_map(|arg| setting(&sources, arg)).collect();
+        origins.serve.get_arguments().filter_map(|arg| setting(&origins, arg)).collect();
     settings.sort_by(|a, b| a.name.cmp(&b.name));
     args.format.print(&json!({"file": file, "settings": settings}), |_| {
         let rows = settings.iter().map(|one| {
@@ -80,9 +83,9 @@ pub async fn run(ConfigArgs { command }: ConfigArgs, sources: Sources) -> anyhow
     })
 }
 
-fn setting(sources: &Sources, arg: &Arg) -> Option<Setting> {
-    let (id, matches) = (arg.get_id().as_str(), &sources.matches);
-    let source = match sources.origin_of(arg)? {
+fn setting(origins: &SettingOrigins, arg: &Arg) -> Option<Setting> {
+    let (id, matches) = (arg.get_id().as_str(), &origins.matches);
+    let source = match origins.origin_of(arg)? {
         Origin::Flag => "flag",
         Origin::Variable => "variable",
         Origin::File => "file",

@@ -42,13 +42,13 @@ pub fn report(outcome: anyhow::Result<()>) -> ExitCode {
     if logging::is_json() {
         tracing::error!("{error:#}");
     } else {
-        remark(format_args!("error: {error:#}"));
+        print_note(format_args!("error: {error:#}"));
     }
     ExitCode::from(error.downcast_ref::<ErrorWithExit>().map_or(1, |error| error.0 as u8))
 }
 
 /// Prints to standard error, so that the text stays out of what a script reads.
-pub fn remark(text: impl Display) {
+pub fn print_note(text: impl Display) {
     drop(writeln!(io::stderr(), "{text}"));
 }
 

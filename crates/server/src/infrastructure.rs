@@ -46,7 +46,7 @@ pub struct Credentials {
 
 pub fn check(args: &ServeArgs) -> anyhow::Result<Credentials> {
     let (secret, api_keys) = (args.keys.given(Key::JwtSecret)?, args.keys.given(Key::ApiKey)?);
-    let public_keys = args.logins.public_keys(&args.callout)?;
+    let public_keys = args.logins.public_keys(&args.http_client)?;
     // With public keys, no secret is generated: it would be a second way to log in that nobody asked for.
     let needs_secret = public_keys.is_none() || args.demo;
     if args.cluster.is_cluster()? {

@@ -52,7 +52,7 @@ pub struct DataFolder {
 }
 
 #[derive(Clone, clap::Args)]
-pub struct KeySource {
+pub struct KeyArgs {
     #[command(flatten)]
     config: ConfigFile,
     #[command(flatten)]
@@ -72,7 +72,7 @@ pub struct KeySource {
 }
 
 /// The lists that these methods return hold at most one token secret, or any number of API keys.
-impl KeySource {
+impl KeyArgs {
     /// The keys from the settings. They are checked here, because clap's error would show the value.
     pub fn given(&self, key: Key) -> anyhow::Result<Vec<String>> {
         let given = match key {

@@ -42,7 +42,7 @@ pub fn start(level: LevelFilter, format: LogFormat) {
     tracing_subscriber::registry().with(lines).with(targets).init();
 }
 
-pub fn start_for_a_command() {
+pub fn start_for_command() {
     start(LevelFilter::WARN, LogFormat::Text);
 }
 

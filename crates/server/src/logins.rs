@@ -5,7 +5,7 @@ use std::{fs, time::Duration};
 use clap::builder::BoolishValueParser;
 use tidings_auth::{ClaimRules, JwksSettings, KEYS_TRIED, PublicKey, PublicKeys};
 
-use crate::{callout::CalloutArgs, exit::Exit, parse::period};
+use crate::{exit::Exit, http_client::HttpClientArgs, parse::period};
 
 #[derive(clap::Args)]
 pub struct LoginArgs {
@@ -61,8 +61,8 @@ impl ClaimArgs {
 
 impl LoginArgs {
     /// `None` if there are neither files nor a JWKS.
-    pub fn public_keys(&self, callout: &CalloutArgs) -> anyhow::Result<Option<PublicKeys>> {
-        let (fixed, jwks) = (self.read_files()?, self.jwks(callout)?);
+    pub fn public_keys(&self, http_client: &HttpClientArgs) -> anyhow::Result<Option<PublicKeys>> {
+        let (fixed, jwks) = (self.read_files()?, self.jwks(http_client)?);
         if fixed.is_empty() && jwks.is_none() {
             return Ok(None);
         }
@@ -112,11 +112,11 @@ impl LoginArgs {
         Ok(keys)
     }
 
-    fn jwks(&self, callout: &CalloutArgs) -> anyhow::Result<Option<JwksSettings>> {
+    fn jwks(&self, http_client: &HttpClientArgs) -> anyhow::Result<Option<JwksSettings>> {
         let Some(url) = &self.jwks_url else { return Ok(None) };
-        let url = callout.url("--jwks-url", url)?;
+        let url = http_client.url("--jwks-url", url)?;
         let (refresh, cooldown) = (self.jwks_refresh, self.jwks_cooldown.min(self.jwks_refresh));
-        Ok(Some(JwksSettings { client: callout.client()?, url, refresh, cooldown }))
+        Ok(Some(JwksSettings { client: http_client.client()?, url, refresh, cooldown }))
     }
 }
 

@@ -3,7 +3,6 @@
 mod admin;
 mod backend;
 mod backup_file;
-mod callout;
 mod chat;
 mod check;
 mod cluster;
@@ -12,6 +11,7 @@ mod config_command;
 mod edge;
 mod exit;
 mod fence;
+mod http_client;
 mod id;
 mod infrastructure;
 mod keys;
@@ -92,12 +92,12 @@ enum Command {
 }
 
 fn main() -> ExitCode {
-    exit::report(config::parse::<Cli>().and_then(|(cli, sources)| run(cli.command, sources)))
+    exit::report(config::parse::<Cli>().and_then(|(cli, origins)| run(cli.command, origins)))
 }
 
-fn run(command: Command, sources: config::Sources) -> anyhow::Result<()> {
+fn run(command: Command, origins: config::SettingOrigins) -> anyhow::Result<()> {
     match command {
-        Command::Serve(args) => block_on(serve::run(*args, sources)),
+        Command::Serve(args) => block_on(serve::run(*args, origins)),
         Command::Migrate(args) => block_on(migrate::run(*args)),
         Command::Openapi => exit::print(format!("{:#}", tidings_protocol::describe::openapi())),
         Command::Schema => exit::print(format!("{:#}", tidings_protocol::describe::protocol())),
@@ -110,9 +110,9 @@ fn run(command: Command, sources: config::Sources) -> anyhow::Result<()> {
         Command::Trace(args) => admin::trace::run(args),
         Command::Id(args) => id::run(args),
         Command::Drain(args) => admin::drain::run(args),
-        Command::Config(args) => block_on(config_command::run(*args, sources)),
+        Command::Config(args) => block_on(config_command::run(*args, origins)),
         Command::Backup(args) => block_on(admin::backup::run(args)),
-        Command::Restore(args) => block_on(restore::run(*args, sources)),
+        Command::Restore(args) => block_on(restore::run(*args, origins)),
         Command::Check(args) => check::run(args),
         Command::Completions { shell } => {
             let mut script = Vec::new();

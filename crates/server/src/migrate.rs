@@ -51,7 +51,7 @@ pub async fn run(args: MigrateArgs) -> anyhow::Result<()> {
         return Err(Exit::Usage
             .because("give --nats and --scylla; a data folder needs no migrating by hand"));
     }
-    logging::start_for_a_command();
+    logging::start_for_command();
     let (clock, keyspace) = (Clock::default(), &args.cluster.keyspace);
     if args.reset_journal {
         args.force.confirm(&format!("delete the journals of the keyspace {keyspace:?}"))?;
@@ -117,7 +117,7 @@ async fn run_in_turns(
     dataset: &Dataset,
     clock: Clock,
 ) -> anyhow::Result<()> {
-    let mut migrator = Migrator::new(store, dataset, clock, |line| exit::remark(line));
+    let mut migrator = Migrator::new(store, dataset, clock, |line| exit::print_note(line));
     loop {
         let turn = async {
             ensure!(

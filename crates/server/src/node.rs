@@ -8,9 +8,9 @@ use tidings_node::{FrontendSettings, Node, NodeSettings};
 
 use crate::{backend::Backend, infrastructure::Infrastructure, settings::ServeArgs};
 
-/// For the store's files, the admin listener, and calls to a cluster's and the app's servers.
+/// File descriptors kept for the store, the admin listener, and calls to other servers.
 const RESERVED_DESCRIPTORS: usize = 1536;
-/// Sockets that are not connections yet, or are being turned away.
+/// Extra sockets, for clients that have not said `hello` yet or are being refused.
 const SPARE_SOCKETS: usize = 8192;
 
 pub async fn start(
@@ -49,7 +49,7 @@ pub async fn start(
     Ok(Node::start(bus, store, dataset, clock, settings, registry).await?)
 }
 
-/// The most connections and sockets that the descriptor limit allows, once raised as far as it may be.
+/// Raises the limit on open files, and returns the most connections and sockets that it allows.
 fn socket_limits(wanted: usize) -> (usize, usize) {
     let descriptors = rlimit::increase_nofile_limit(u64::MAX).map_or(1024, |limit| limit as usize);
     let sockets = (descriptors - RESERVED_DESCRIPTORS.min(descriptors / 2))

@@ -29,7 +29,7 @@ use tidings_store::{
 
 use crate::{
     cluster::ClusterArgs,
-    config::{ConfigFile, Sources},
+    config::{ConfigFile, SettingOrigins},
     exit::{self, Exit, nats_error, scylla_error},
     keys::DataFolder,
     logging,
@@ -114,10 +114,10 @@ pub fn check(source: impl Read, bytes: Option<u64>) -> Result<Contents, BackupEr
     Ok(Contents { header, rows, bytes: reader.bytes(), data_version })
 }
 
-pub async fn run(args: RestoreArgs, sources: Sources) -> anyhow::Result<()> {
-    logging::start_for_a_command();
+pub async fn run(args: RestoreArgs, origins: SettingOrigins) -> anyhow::Result<()> {
+    logging::start_for_command();
     let (name, is_cluster) = (args.file.display(), args.cluster.is_cluster()?);
-    if is_cluster && sources.is_flag("data") && !args.check {
+    if is_cluster && origins.is_flag("data") && !args.check {
         return Err(Exit::Usage.because("--data names a folder, but the settings name a cluster; leave out one of them, for instance with --config /dev/null"));
     }
     let mut file = File::open(&args.file)
@@ -268,7 +268,7 @@ impl<'a> Restoring<'a> {
         // The warning is printed now, since a later restore cannot tell what this one failed to carry over.
         let must_repeat = carry.gap().map(|gap| gap.to_string());
         if let Some(why) = &must_repeat {
-            exit::remark(format!(
+            exit::print_note(format!(
                 "warning: before you let clients in, repeat any bans, revocations and erasures since {}, because {}",
                 time(self.contents.header.began_at),
                 as_text(why)
@@ -280,7 +280,7 @@ impl<'a> Restoring<'a> {
     async fn migrate(&self, store: &Store) -> anyhow::Result<()> {
         let dataset = store.get(tables::dataset()).await?.context("the data set is missing")?;
         tidings_migrations::restart_current_step(store, self.clock.now_ms()).await?;
-        Ok(Migrator::new(store, &dataset, self.clock, |line| exit::remark(line)).run().await?)
+        Ok(Migrator::new(store, &dataset, self.clock, |line| exit::print_note(line)).run().await?)
     }
 
     /// Repeats the erasures made since the backup. No node can start yet, so no client reads the
@@ -290,7 +290,7 @@ impl<'a> Restoring<'a> {
         if users.is_empty() {
             return Ok(());
         }
-        exit::remark("Repeating the erasures since the backup. This takes at least 10 s.");
+        exit::print_note("Repeating the erasures since the backup. This takes at least 10 s.");
         let dataset = store.get(tables::dataset()).await?.context("the data set is missing")?;
         erase_offline(store, dataset.clone(), self.clock, &users).await?;
         carry.backdate_erasures(store, self.clock.now_ms()).await?;

@@ -1,4 +1,4 @@
-//! `tidings serve`: from the settings to a running node, and back down at a signal.
+//! `tidings serve`: checks the settings, starts a node, and shuts it down at a signal.
 
 use std::{net::SocketAddr, time::Duration};
 
@@ -16,20 +16,20 @@ use tokio::{
 
 use crate::{
     backend::Backend,
-    config::Sources,
+    config::SettingOrigins,
     exit::{self, Exit},
     infrastructure::{self, Credentials, Opened, Secrets},
     logging, node,
     settings::ServeArgs,
 };
 
-/// Room for a crowd that reconnects at once.
+/// The kernel's queue of sockets to accept. It is long, since many clients may reconnect at once.
 const ACCEPT_BACKLOG: u32 = 8192;
 /// How long start-up waits for the lanes before it prints the addresses anyway.
-const FIRST_READINESS: Duration = Duration::from_secs(5);
-const BETWEEN_COLLECTIONS: Duration = Duration::from_secs(1);
+const READINESS_TIMEOUT: Duration = Duration::from_secs(5);
+const MEMORY_RELEASE_INTERVAL: Duration = Duration::from_secs(1);
 
-const DEMO_NOTICE: &str = "\
+const DEMO_WARNING: &str = "\
 Demo mode: anybody on this machine can get a token for any name. Never use it in production.";
 const DEMO_HINT: &str = "\
 Chat between two tabs at the `Web` address below, or between two more terminals:
@@ -37,14 +37,15 @@ Chat between two tabs at the `Web` address below, or between two more terminals:
   tidings chat bob --to alice
 ";
 
-/// All that can be checked without opening, binding or connecting to anything.
-pub struct Prepared {
+/// The result of every check that needs no data folder, port or connection. `tidings config check`
+/// stops here.
+pub struct CheckedSettings {
     edge: Edge,
     backend: Backend,
     credentials: Credentials,
 }
 
-impl Prepared {
+impl CheckedSettings {
     pub async fn new(args: &ServeArgs) -> anyhow::Result<Self> {
         let mut addresses =
             [args.listen, args.admin_listen].into_iter().chain(args.edge.admin_tls_listen);
@@ -59,20 +60,21 @@ impl Prepared {
         }
         Ok(Self {
             edge: args.edge.open().await?,
-            backend: args.backend.open(&args.callout)?,
+            backend: args.backend.open(&args.http_client)?,
             credentials: infrastructure::check(args)?,
         })
     }
 }
 
-pub async fn run(args: ServeArgs, sources: Sources) -> anyhow::Result<()> {
+pub async fn run(args: ServeArgs, origins: SettingOrigins) -> anyhow::Result<()> {
     logging::start(args.log_level, args.log_format);
-    // It reloads the certificate. Without one, a service manager's reload must not end the process.
+    // SIGHUP reloads the certificate. It is caught without TLS too, so that a service manager's
+    // reload does not end the process.
     let _hangups = signal(SignalKind::hangup())?;
-    sources.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
-    let Prepared { edge, backend, credentials } =
-        Prepared::new(&args).await.map_err(|error| sources.blame(error))?;
-    let in_charge = backend.summary();
+    origins.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
+    let CheckedSettings { edge, backend, credentials } =
+        CheckedSettings::new(&args).await.map_err(|error| origins.name_file_keys(error))?;
+    let backend_summary = backend.summary();
     let clock = Clock::offset_by(args.clock_offset_ms);
     let (opened, Secrets { tokens, api_keys }) =
         infrastructure::open(&args, credentials, clock).await?;
@@ -88,7 +90,7 @@ pub async fn run(args: ServeArgs, sources: Sources) -> anyhow::Result<()> {
         args.edge.admin_tls_listen.map(|at| listen(at, "--admin-tls-listen")).transpose()?;
     let secure_at = secure.as_ref().map(TcpListener::local_addr).transpose()?;
 
-    // Until here a signal may simply end the process, since it owns nothing.
+    // Signals are caught only from here on. Until now there was nothing to shut down.
     let (mut terminate, mut interrupt) =
         (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     let mut stopped =
@@ -112,42 +114,45 @@ pub async fn run(args: ServeArgs, sources: Sources) -> anyhow::Result<()> {
         AdminListener { tcp: admin, secure, timeout: args.hello_timeout, api_keys, registry };
     tokio::spawn(node.frontend.admin.serve(admin));
     let health = node.frontend.admin.health();
-    tokio::spawn(keep_returning_memory());
+    tokio::spawn(keep_releasing_memory());
     let ready = async {
         while !health.reasons_not_ready().is_empty() {
             tokio::time::sleep(Duration::from_millis(5)).await;
         }
     };
-    if tokio::time::timeout(FIRST_READINESS, ready).await.is_err() {
+    if tokio::time::timeout(READINESS_TIMEOUT, ready).await.is_err() {
         tracing::warn!("not ready yet: {}", health.reasons_not_ready().join("; "));
     }
     if args.demo {
-        announce(DEMO_NOTICE)?;
-        announce(if edge.tls().is_none() { DEMO_HINT } else { "" })?;
+        print_startup_line(DEMO_WARNING)?;
+        print_startup_line(if edge.tls().is_none() { DEMO_HINT } else { "" })?;
     }
-    sources.file.iter().try_for_each(|file| announce(format!("Config:  {}", file.display())))?;
-    announce(format!("Data:    {data}"))?;
+    origins
+        .file
+        .iter()
+        .try_for_each(|file| print_startup_line(format!("Config:  {}", file.display())))?;
+    print_startup_line(format!("Data:    {data}"))?;
     if let Some(retention) = args.history_retention {
-        announce(format!("History: deleted after {}", in_words(retention)))?;
+        print_startup_line(format!("History: deleted after {}", with_unit_name(retention)))?;
     }
-    if !in_charge.is_empty() {
-        announce(format!("Backend: {}", in_charge.join("; ")))?;
+    if !backend_summary.is_empty() {
+        print_startup_line(format!("Backend: {}", backend_summary.join("; ")))?;
     }
     if let Some(clients) = clients {
         let scheme = if edge.tls().is_some() { "wss" } else { "ws" };
         let address = clients.local_addr()?;
         if args.demo {
-            announce(format!("Web:     {}://{address}/", scheme.replace("ws", "http")))?;
+            print_startup_line(format!("Web:     {}://{address}/", scheme.replace("ws", "http")))?;
         }
-        announce(format!("Clients: {scheme}://{address}/v1/ws"))?;
+        print_startup_line(format!("Clients: {scheme}://{address}/v1/ws"))?;
         let listener = ClientListener { tcp: clients, edge, demo: args.demo };
         tokio::spawn(
             node.frontend.gateway.serve_clients(listener, move || health.reasons_not_ready()),
         );
     }
-    announce(format!("Admin:   http://{admin_at}"))?;
+    print_startup_line(format!("Admin:   http://{admin_at}"))?;
     if let Some(secure_at) = secure_at {
-        announce(format!("         https://{secure_at}"))?;
+        print_startup_line(format!("         https://{secure_at}"))?;
     }
 
     tokio::select! {
@@ -162,16 +167,17 @@ pub async fn run(args: ServeArgs, sources: Sources) -> anyhow::Result<()> {
     Ok(())
 }
 
-/// The allocator gives freed memory back only while it is busy, so a quiet server would keep its peak.
-async fn keep_returning_memory() {
+/// The allocator returns freed memory to the system only while it is busy, so without this a quiet
+/// server would stay at its peak size.
+async fn keep_releasing_memory() {
     loop {
-        tokio::time::sleep(BETWEEN_COLLECTIONS).await;
+        tokio::time::sleep(MEMORY_RELEASE_INTERVAL).await;
         mimalloc::collect(false);
     }
 }
 
-/// Since `6m`, six minutes, is easily taken for six months.
-fn in_words(time: Duration) -> String {
+/// Spells out the unit, since `6m`, six minutes, is easily taken for six months.
+fn with_unit_name(time: Duration) -> String {
     let units = [("days", 86_400.0), ("hours", 3600.0), ("minutes", 60.0)];
     let (unit, seconds) = units
         .into_iter()
@@ -180,8 +186,8 @@ fn in_words(time: Duration) -> String {
     format!("{:.0} {unit}", time.as_secs_f64() / seconds)
 }
 
-/// With JSON logs, a collector that reads both streams must meet nothing else.
-fn announce(line: impl AsRef<str>) -> anyhow::Result<()> {
+/// With JSON logs the line is logged instead, so that a collector of both streams gets only JSON.
+fn print_startup_line(line: impl AsRef<str>) -> anyhow::Result<()> {
     match line.as_ref() {
         line if !logging::is_json() => return exit::print(line),
         "" => {}

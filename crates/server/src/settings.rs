@@ -9,10 +9,10 @@ use tracing::level_filters::LevelFilter;
 
 use crate::{
     backend::BackendArgs,
-    callout::CalloutArgs,
     cluster::ClusterArgs,
     edge::EdgeArgs,
-    keys::KeySource,
+    http_client::HttpClientArgs,
+    keys::KeyArgs,
     logging::{LogFormat, log_format},
     logins::LoginArgs,
     parse::{address, duration, period},
@@ -34,7 +34,7 @@ pub struct ServeArgs {
     #[arg(long, env = "TIDINGS_DEMO", value_parser = BoolishValueParser::new())]
     pub demo: bool,
     #[command(flatten)]
-    pub keys: KeySource,
+    pub keys: KeyArgs,
     /// Where clients connect
     #[arg(long, env = "TIDINGS_LISTEN", default_value = "127.0.0.1:7400", value_name = "ADDR", value_parser = address)]
     pub listen: SocketAddr,
@@ -94,7 +94,7 @@ pub struct ServeArgs {
     #[command(flatten)]
     pub backend: BackendArgs,
     #[command(flatten)]
-    pub callout: CalloutArgs,
+    pub http_client: HttpClientArgs,
 
     /// off, error, warn, info, debug or trace
     #[arg(long, env = "TIDINGS_LOG_LEVEL", default_value = "info", value_name = "LEVEL")]

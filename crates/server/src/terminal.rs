@@ -59,7 +59,7 @@ impl Progress {
         if self.is_terminal {
             drop(write!(io::stderr(), "{CLEAR_LINE}{}", text()));
         } else {
-            exit::remark(text());
+            exit::print_note(text());
         }
     }
 }

@@ -8,7 +8,7 @@ use tidings_idgen::Clock;
 use tidings_protocol::{UserId, admin::Token};
 
 use crate::{
-    keys::{Key, KeySource},
+    keys::{Key, KeyArgs},
     logins::ClaimArgs,
     output::Format,
     parse,
@@ -38,7 +38,7 @@ pub struct TokenArgs {
 #[derive(Clone, clap::Args)]
 pub struct SignerArgs {
     #[command(flatten)]
-    keys: KeySource,
+    keys: KeyArgs,
     #[command(flatten)]
     claims: ClaimArgs,
 }

@@ -14,7 +14,7 @@ use tokio::{
     task::spawn_blocking,
 };
 
-use super::Server;
+use super::AdminClient;
 use crate::{
     backup_file::PartialBackup,
     restore::{Contents, check},
@@ -38,7 +38,7 @@ pub struct BackupArgs {
     #[command(flatten)]
     force: Force,
     #[command(flatten)]
-    server: Server,
+    server: AdminClient,
 }
 
 pub async fn run(BackupArgs { file, force, server }: BackupArgs) -> anyhow::Result<()> {

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use anyhow::ensure;
 use tidings_protocol::admin::{Drain, Draining, Health, Node};
 
-use super::{POLL_INTERVAL, Server};
+use super::{AdminClient, POLL_INTERVAL};
 use crate::{
     output::{as_text, or_dash},
     parse::duration,
@@ -34,7 +34,7 @@ pub struct DrainArgs {
     #[command(flatten)]
     force: Force,
     #[command(flatten)]
-    server: Server,
+    server: AdminClient,
 }
 
 pub fn run(DrainArgs { node, over, force, server }: DrainArgs) -> anyhow::Result<()> {

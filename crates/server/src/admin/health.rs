@@ -1,3 +1,5 @@
+//! `tidings health`: shows the nodes, their dependencies and any problems.
+
 use std::{
     io::{self, IsTerminal, Write},
     time::Duration,
@@ -8,7 +10,7 @@ use serde_json::json;
 use tidings_idgen::Clock;
 use tidings_protocol::admin::{Consumer, Disk, Health, Problem, Webhooks};
 
-use super::Server;
+use super::AdminClient;
 use crate::{
     keys::Key,
     output::{as_text, or_dash, size, table, time, word},
@@ -37,7 +39,7 @@ pub struct HealthArgs {
     #[arg(long, conflicts_with = "watch")]
     strict: bool,
     #[command(flatten)]
-    server: Server,
+    server: AdminClient,
 }
 
 pub fn run(HealthArgs { watch, strict, server }: HealthArgs) -> anyhow::Result<()> {
@@ -52,8 +54,8 @@ pub fn run(HealthArgs { watch, strict, server }: HealthArgs) -> anyhow::Result<(
     Ok(())
 }
 
-/// Goes on through an outage, since that is what it is watched for.
-fn keep_showing(server: &Server, pause: Duration) -> anyhow::Result<()> {
+/// Errors are shown and do not end the loop, since an operator watches for outages too.
+fn keep_showing(server: &AdminClient, pause: Duration) -> anyhow::Result<()> {
     server.keys.get(Key::ApiKey)?;
     loop {
         let text = match server.get("admin/health") {
@@ -82,7 +84,7 @@ fn readable(health: &Health) -> String {
         (false, _) => "NOT HEALTHY",
     };
     let list = |items: Vec<String>| or_dash(Some(items.join(",")).filter(|list| !list.is_empty()));
-    let numbers = |numbers: &[u16]| list(runs(numbers));
+    let numbers = |numbers: &[u16]| list(ranges(numbers));
     let nodes = health.nodes.iter().map(|node| {
         [
             node.name.clone(),
@@ -113,11 +115,12 @@ fn readable(health: &Health) -> String {
 }
 
 fn problem(Problem { severity, nodes, what, remedy }: &Problem) -> String {
-    let place = if nodes.is_empty() { String::new() } else { format!(" on {}", nodes.join(", ")) };
+    let location =
+        if nodes.is_empty() { String::new() } else { format!(" on {}", nodes.join(", ")) };
     format!(
         "{}{}: {}\n  {}",
         word(severity).to_uppercase(),
-        as_text(&place),
+        as_text(&location),
         as_text(what),
         as_text(remedy)
     )
@@ -143,12 +146,13 @@ fn consumer(Consumer { name, lag, lag_ms, missed, .. }: &Consumer) -> String {
     format!("Consumer: {} has {lag} changes unread{age}{missed}", as_text(name))
 }
 
-/// Such as `0-3`, `7`.
-fn runs(numbers: &[u16]) -> Vec<String> {
-    let runs = numbers.chunk_by(|a, b| a.checked_add(1) == Some(*b));
-    runs.map(|run| match run {
-        [first, .., last] => format!("{first}-{last}"),
-        run => or_dash(run.first()),
-    })
-    .collect()
+/// Joins consecutive numbers into ranges, such as `0-3` and `7`.
+fn ranges(numbers: &[u16]) -> Vec<String> {
+    let ranges = numbers.chunk_by(|a, b| a.checked_add(1) == Some(*b));
+    ranges
+        .map(|run| match run {
+            [first, .., last] => format!("{first}-{last}"),
+            run => or_dash(run.first()),
+        })
+        .collect()
 }

@@ -18,7 +18,7 @@ use ureq::{Body, http};
 
 use crate::{
     exit::Exit,
-    keys::{Key, KeySource},
+    keys::{Key, KeyArgs},
     logging,
     output::{Format, as_text},
     parse::period,
@@ -32,19 +32,19 @@ const POLL_INTERVAL: Duration = Duration::from_millis(250);
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Server")]
-pub struct Server {
+pub struct AdminClient {
     /// The admin listener of any node [default: where --admin-listen is set to, or http://127.0.0.1:7401]
     #[arg(long, env = "TIDINGS_ADMIN", value_name = "URL")]
     admin: Option<String>,
     #[arg(long, env = "TIDINGS_ADMIN_LISTEN", default_value = "127.0.0.1:7401", hide = true)]
     admin_listen: String,
     #[command(flatten)]
-    keys: KeySource,
+    keys: KeyArgs,
     #[command(flatten)]
     format: Format,
 }
 
-impl Server {
+impl AdminClient {
     fn get<T: DeserializeOwned>(&self, route: &str) -> anyhow::Result<T> {
         self.read(self.send(route, None, Some(REQUEST_TIMEOUT))?)
     }

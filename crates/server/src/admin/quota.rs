@@ -10,7 +10,7 @@ use tidings_protocol::{
     },
 };
 
-use super::{ExpiryArgs, Server};
+use super::{AdminClient, ExpiryArgs};
 use crate::output::{as_text, or_dash, table, time};
 
 const EXAMPLES: &str = "\
@@ -44,7 +44,7 @@ enum Command {
         #[arg(long)]
         action: Option<Action>,
         #[command(flatten)]
-        server: Server,
+        server: AdminClient,
     },
     /// Store a quota for a user, a tier or everybody. A rate or burst that is left out stays as it is
     #[command(after_help = EXAMPLES, group = ArgGroup::new("change").required(true).multiple(true))]
@@ -71,18 +71,18 @@ enum Command {
         #[command(flatten)]
         expiry: ExpiryArgs,
         #[command(flatten)]
-        server: Server,
+        server: AdminClient,
     },
     /// Take a user out of their tier
     #[command(after_help = EXAMPLES)]
     Unassign {
         user: UserId,
         #[command(flatten)]
-        server: Server,
+        server: AdminClient,
     },
     /// Show the defaults, the tiers, and all that is set for single users
     #[command(after_help = EXAMPLES)]
-    List(Server),
+    List(AdminClient),
 }
 
 #[derive(Args)]
@@ -100,12 +100,13 @@ struct QuotaScopeArgs {
     #[arg(long, default_value = "send")]
     action: Action,
     #[command(flatten)]
-    server: Server,
+    server: AdminClient,
 }
 
 pub fn run(args: QuotaArgs) -> anyhow::Result<()> {
-    let assign =
-        |server: Server, assign: QuotaAssign| (server.post("admin/quota.assign", &assign), server);
+    let assign = |server: AdminClient, assign: QuotaAssign| {
+        (server.post("admin/quota.assign", &assign), server)
+    };
     let (quotas, server) = match args.command {
         Command::Get { user, action, server } => {
             (server.post("admin/quota.get", &QuotaGet { user, action }), server)

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use tidings_protocol::admin::{Top, TopGet, TopUser};
 
-use super::Server;
+use super::AdminClient;
 use crate::{
     output::{as_text, table, time, word},
     parse::period,
@@ -18,7 +18,7 @@ pub struct TopArgs {
     #[arg(long, default_value = "1m", value_name = "TIME", value_parser = period)]
     window: Duration,
     #[command(flatten)]
-    server: Server,
+    server: AdminClient,
 }
 
 pub fn run(TopArgs { window, server }: TopArgs) -> anyhow::Result<()> {

@@ -5,7 +5,7 @@ use tidings_protocol::{
     admin::{Recipient, Trace, TraceGet},
 };
 
-use super::Server;
+use super::AdminClient;
 use crate::{
     id,
     output::{exact_time, labelled_values, or_dash, table, word},
@@ -29,7 +29,7 @@ pub struct TraceArgs {
     #[arg(long)]
     user: Option<UserId>,
     #[command(flatten)]
-    server: Server,
+    server: AdminClient,
 }
 
 pub fn run(TraceArgs { id, user, server }: TraceArgs) -> anyhow::Result<()> {

@@ -9,7 +9,7 @@ use tidings_protocol::{
     frame::encode,
 };
 
-use super::{ExpiryArgs, POLL_INTERVAL, Server, device_name, quota};
+use super::{AdminClient, ExpiryArgs, POLL_INTERVAL, device_name, quota};
 use crate::{
     exit,
     output::{labelled_values, table, time, word},
@@ -71,7 +71,7 @@ enum Command {
 struct TargetUser {
     user: UserId,
     #[command(flatten)]
-    server: Server,
+    server: AdminClient,
 }
 
 #[derive(Args)]

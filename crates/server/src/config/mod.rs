@@ -11,7 +11,7 @@ use std::{fs::File, io::ErrorKind, path::PathBuf};
 use clap::{ArgMatches, Command, Parser};
 pub use names::key_of;
 use names::{SettingValues, map_arguments, variable};
-pub use origins::{Origin, Sources};
+pub use origins::{Origin, SettingOrigins};
 
 use crate::exit::Exit;
 
@@ -26,7 +26,7 @@ pub struct ConfigFile {
     config: Option<PathBuf>,
 }
 
-pub fn parse<Cli: Parser>() -> anyhow::Result<(Cli, Sources)> {
+pub fn parse<Cli: Parser>() -> anyhow::Result<(Cli, SettingOrigins)> {
     let command = Cli::command();
     let serve = command.find_subcommand("serve").cloned().unwrap_or_default();
     let warnings = variables::unknown(&command);
@@ -43,8 +43,9 @@ pub fn parse<Cli: Parser>() -> anyhow::Result<(Cli, Sources)> {
     });
     let in_file = in_file.transpose()?.unwrap_or_default();
     let matches = variables::with_trimmed_values(with_defaults(command, &in_file))?.get_matches();
-    let sources = Sources { file, warnings, in_file, serve, matches: innermost(&matches).clone() };
-    Ok((Cli::from_arg_matches(&matches)?, sources))
+    let origins =
+        SettingOrigins { file, warnings, in_file, serve, matches: innermost(&matches).clone() };
+    Ok((Cli::from_arg_matches(&matches)?, origins))
 }
 
 /// A hint to add to an error, if the default settings file exists but may not be read.

@@ -7,7 +7,7 @@ use clap::{Arg, ArgMatches, Command, parser::ValueSource};
 use super::names::{SettingValues, key_of, variable};
 use crate::exit::Exit;
 
-pub struct Sources {
+pub struct SettingOrigins {
     pub file: Option<PathBuf>,
     pub warnings: Vec<String>,
     pub(super) in_file: SettingValues,
@@ -24,7 +24,7 @@ pub enum Origin {
     Default,
 }
 
-impl Sources {
+impl SettingOrigins {
     pub fn is_flag(&self, id: &str) -> bool {
         self.matches.value_source(id) == Some(ValueSource::CommandLine)
     }
@@ -42,7 +42,7 @@ impl Sources {
 
     /// Errors name a setting by its flag or variable. If the value came from the file, this puts
     /// the key and the file's name there instead.
-    pub fn blame(&self, error: anyhow::Error) -> anyhow::Error {
+    pub fn name_file_keys(&self, error: anyhow::Error) -> anyhow::Error {
         let is_separator = |one: char| !one.is_ascii_alphanumeric() && !matches!(one, '-' | '_');
         let (original, mut message) = (format!("{error:#}"), String::new());
         for piece in original.split_inclusive(is_separator) {

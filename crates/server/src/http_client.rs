@@ -7,7 +7,7 @@ use tidings_http_client::{HttpClient, Url};
 use crate::exit::Exit;
 
 #[derive(clap::Args)]
-pub struct CalloutArgs {
+pub struct HttpClientArgs {
     /// PEM authorities to trust, in place of the system's, when calling your servers
     #[arg(long, env = "TIDINGS_BACKEND_CA", value_name = "FILE", help_heading = "Backend")]
     backend_ca: Option<PathBuf>,
@@ -16,7 +16,7 @@ pub struct CalloutArgs {
     allow_plain_http: Vec<String>,
 }
 
-impl CalloutArgs {
+impl HttpClientArgs {
     pub fn client(&self) -> anyhow::Result<HttpClient> {
         let Some(path) = &self.backend_ca else {
             let unusable =
