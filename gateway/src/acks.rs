@@ -176,7 +176,7 @@ impl Acks {
     }
 }
 
-/// A cursor never moves back, even if an older one is acknowledged by another tab of the same device.
+/// A cursor never moves back, even if another tab of the same device acknowledges an older one.
 fn merge(devices: &mut Vec<SavedCursor>, saved: SavedCursor) {
     match devices.iter_mut().find(|known| known.device == saved.device) {
         Some(known) => known.cursor.merge(&saved.cursor),

@@ -1,4 +1,4 @@
-//! One connection's part in presence. Dropping it ends the connection's watches and takes it offline.
+//! One connection's presence and watches. Dropping it ends the watches and takes it offline.
 
 use std::{collections::HashSet, sync::Arc};
 

@@ -14,12 +14,12 @@ use tokio_tungstenite::tungstenite::{
     protocol::{Role, WebSocketConfig},
 };
 
-use crate::{judge::Judge, world::SECOND};
+use crate::{checker::Checker, world::SECOND};
 
-const RETRY: u64 = SECOND / 5;
+const RETRY_DELAY: u64 = SECOND / 5;
 pub const USERS: [&str; 4] = ["ann", "ben", "cat", "dan"];
 
-/// Never waits.
+/// A non-blocking stream, for the synchronous WebSocket client.
 struct Pipe(DuplexStream);
 
 impl Read for Pipe {
@@ -42,21 +42,22 @@ impl Write for Pipe {
 pub struct Device {
     pub user: &'static str,
     pub name: String,
-    pub is_wanted: bool,
+    /// Whether the device tries to stay connected.
+    pub is_active: bool,
     pub is_synced: bool,
     /// It neither reads nor reconnects before this tick.
     pub asleep_until: u64,
-    /// Unanswered, by `ref`.
+    /// The unanswered requests, by `ref`.
     pub pending: BTreeMap<u64, Value>,
-    /// As this connection was last shown.
+    /// Each user's presence, as this connection last received it.
     pub presence: BTreeMap<String, Value>,
     token: String,
     socket: Option<WebSocket<Pipe>>,
-    /// The server is not told that these have been given up.
+    /// Half-open sockets, kept so that the server does not see them close.
     abandoned: Vec<WebSocket<Pipe>>,
     cursor: Value,
     refs: u64,
-    /// When all that is pending is written again.
+    /// The tick at which the pending requests are sent again.
     retry_at: Option<u64>,
 }
 
@@ -83,7 +84,7 @@ impl Device {
         self.ask(request);
     }
 
-    /// Only the gateway can retry it, so it is written once.
+    /// A send without a key is written once, because only the gateway can retry it safely.
     pub fn send_without_key(&mut self, mut request: Value) {
         request["type"] = json!("message.send");
         request["body"] = json!(format!("{} {}", self.name, self.refs));
@@ -119,13 +120,13 @@ impl Device {
         &mut self,
         now: u64,
         connect: impl FnOnce() -> Option<DuplexStream>,
-        judge: &mut Judge,
+        checker: &mut Checker,
     ) -> Result<()> {
-        if !self.is_wanted || now < self.asleep_until {
+        if !self.is_active || now < self.asleep_until {
             return Ok(());
         }
         if self.socket.is_none() {
-            self.greet(connect());
+            self.say_hello(connect());
             self.retry_at = Some(now);
         }
         if self.retry_at.take_if(|at| *at <= now).is_some() {
@@ -137,18 +138,18 @@ impl Device {
             match socket.read() {
                 Ok(Message::Text(text)) => {
                     println!("{now} {} {:.300}", self.name, text.as_str());
-                    self.hear(serde_json::from_str(&text)?, now, judge)?;
+                    self.handle_frame(serde_json::from_str(&text)?, now, checker)?;
                 }
                 Ok(Message::Ping(_)) => {}
                 Err(Error::Io(cause)) if cause.kind() == ErrorKind::WouldBlock => return Ok(()),
                 _ => self.cut(),
             }
         }
-        self.asleep_until = now + rand::random_range(1..=RETRY);
+        self.asleep_until = now + rand::random_range(1..=RETRY_DELAY);
         Ok(())
     }
 
-    fn greet(&mut self, stream: Option<DuplexStream>) {
+    fn say_hello(&mut self, stream: Option<DuplexStream>) {
         let config = Some(WebSocketConfig::default().read_buffer_size(1024));
         self.socket = stream.map(|one| WebSocket::from_raw_socket(Pipe(one), Role::Client, config));
         // Nobody acknowledges, so a device without a cursor starts at the beginning.
@@ -156,7 +157,7 @@ impl Device {
         self.write(&json!({"type": "presence.watch", "ref": "watch", "users": USERS}));
     }
 
-    fn hear(&mut self, frame: Value, now: u64, judge: &mut Judge) -> Result<()> {
+    fn handle_frame(&mut self, frame: Value, now: u64, checker: &mut Checker) -> Result<()> {
         for shown in frame["users"].as_array().into_iter().flatten() {
             let user = shown["user"].as_str().unwrap_or_default();
             self.presence.insert(user.into(), shown["state"].clone());
@@ -166,8 +167,8 @@ impl Device {
         }
         let reference = frame["ref"].as_u64();
         let request = reference.and_then(|reference| self.pending.get(&reference));
-        let is_passing = frame["code"] == "unavailable" || frame["field"] == "after_key";
-        // Other requests are made without a look at who may make them, or at what exists.
+        let is_transient = frame["code"] == "unavailable" || frame["field"] == "after_key";
+        // Requests other than sends and creations are random, so they may be refused.
         let may_be_refused = |request: &Value| {
             request["key"].is_null()
                 && !is_keyless(request)
@@ -178,22 +179,22 @@ impl Device {
         match frame["type"].as_str().unwrap_or_default() {
             "events" => {
                 for event in frame["events"].as_array().into_iter().flatten() {
-                    judge.saw(self.user, &self.name, event)?;
+                    checker.check_event(self.user, &self.name, event)?;
                 }
             }
             "synced" => self.is_synced = true,
             "reset" => bail!("{} got a reset, though nothing expired", self.name),
-            "error" if is_passing && reference.is_none() => self.cut(),
-            "error" if is_passing && !request.is_some_and(is_keyless) => {
-                self.retry_at = self.retry_at.or(Some(now + RETRY));
+            "error" if is_transient && reference.is_none() => self.cut(),
+            "error" if is_transient && !request.is_some_and(is_keyless) => {
+                self.retry_at = self.retry_at.or(Some(now + RETRY_DELAY));
             }
-            "error" if !is_passing && !request.map_or(reference.is_some(), may_be_refused) => {
+            "error" if !is_transient && !request.map_or(reference.is_some(), may_be_refused) => {
                 bail!("{} got {frame}", self.name)
             }
             r#type @ ("ok" | "error") => {
                 // A second answer finds no request, and may have been overtaken.
                 if let Some(request) = request.filter(|_| r#type == "ok") {
-                    judge.answered(self, request, &frame)?;
+                    checker.check_answer(self, request, &frame)?;
                 }
                 self.pending.retain(|pending, _| Some(*pending) != reference);
             }

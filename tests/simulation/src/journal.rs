@@ -1,4 +1,4 @@
-//! A lane's journal, which is often trimmed as far as it may be.
+//! A lane's simulated journal. It is often trimmed right up to the checkpoint.
 
 use async_trait::async_trait;
 use tidings_bus::{Journal, JournalError};

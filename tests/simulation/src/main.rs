@@ -3,9 +3,9 @@
 //! turmoil gives each node a runtime that can be crashed. mad-turmoil replaces the process's clocks
 //! and entropy, so that tokio's choices and the order of hash tables follow from the seed too.
 
+mod checker;
 mod device;
 mod journal;
-mod judge;
 mod network;
 mod node;
 mod scenario;

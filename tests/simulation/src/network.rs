@@ -24,10 +24,10 @@ use crate::{
     world::{Link, SECOND},
 };
 
-const RENEWAL: Duration = Duration::from_millis(500);
-/// How long a node counts itself in, and how long the others do.
-const VALIDITY: Duration = Duration::from_millis(2500);
-const LIFE: u64 = 3 * SECOND;
+const RENEWAL_INTERVAL: Duration = Duration::from_millis(500);
+/// How long a node trusts its own lease. The others keep it for longer, until `LEASE_EXPIRY`.
+const LEASE_VALIDITY: Duration = Duration::from_millis(2500);
+const LEASE_EXPIRY: u64 = 3 * SECOND;
 
 #[derive(Clone)]
 struct Server {
@@ -43,7 +43,7 @@ struct Listener {
 }
 
 #[derive(Default)]
-pub struct Exchange {
+pub struct NetworkState {
     servers: HashMap<Address, Vec<Server>>,
     /// By topic and by machine.
     listeners: HashMap<&'static str, BTreeMap<usize, Listener>>,
@@ -51,7 +51,7 @@ pub struct Exchange {
     leases: BTreeMap<u64, (u64, Node)>,
 }
 
-struct Port {
+struct NodeNetwork {
     machine: usize,
     link: Link,
     /// When the latest call to each address arrives, which no later one may overtake.
@@ -62,51 +62,51 @@ pub fn join(machine: usize, link: Link, node: Node) -> Bus {
     let roster = Roster { valid_until: Some(Instant::now()), ..Roster::default() };
     let (renewed, roster) = watch::channel(roster);
     tokio::spawn(renew(link.clone(), node.clone(), renewed));
-    let port = Port { machine, link, arrivals: Mutex::default() };
-    Bus::new(watch::Sender::new(node), roster, Some(Arc::new(port)))
+    let network = NodeNetwork { machine, link, arrivals: Mutex::default() };
+    Bus::new(watch::Sender::new(node), roster, Some(Arc::new(network)))
 }
 
 async fn renew(link: Link, node: Node, roster: watch::Sender<Roster>) {
     loop {
-        let (until, node_info) = (Instant::now() + VALIDITY, node.clone());
+        let (until, node_info) = (Instant::now() + LEASE_VALIDITY, node.clone());
         let live = link.ask(move |world| {
-            let leases = &mut world.exchange.lock().leases;
+            let leases = &mut world.network.lock().leases;
             leases.insert(node_info.id, (world.now(), node_info));
-            leases.retain(|_, (renewed, _)| world.now() < *renewed + LIFE);
+            leases.retain(|_, (renewed, _)| world.now() < *renewed + LEASE_EXPIRY);
             leases.values().map(|(_, node)| node.clone()).collect()
         });
         if let Some(live) = live.await {
             roster.send_modify(|roster| {
                 roster.nodes =
-                    if link.weather.lock().is_misled { vec![node.clone()] } else { live };
+                    if link.faults.lock().sees_only_itself { vec![node.clone()] } else { live };
                 roster.term += u64::from(!roster.is_valid(Instant::now()));
                 roster.valid_until = Some(until);
             });
         }
-        sleep(RENEWAL).await;
+        sleep(RENEWAL_INTERVAL).await;
     }
 }
 
-impl Port {
+impl NodeNetwork {
     /// When each copy of a message arrives at the other end of `far`.
     fn copies(&self, far: &Link) -> Vec<u64> {
-        let copies = 1 + usize::from(rand::random_bool(self.link.weather.lock().repeat));
-        let arrival = |_| Some(self.link.world.now() + self.link.trip()? + far.trip()?);
+        let copies = 1 + usize::from(rand::random_bool(self.link.faults.lock().repeat));
+        let arrival = |_| Some(self.link.world.now() + self.link.latency()? + far.latency()?);
         (0..copies).filter_map(arrival).collect()
     }
 }
 
 #[async_trait]
-impl Network for Port {
+impl Network for NodeNetwork {
     async fn call(
         &self,
         address: Address,
         request: Bytes,
-        patience: Duration,
+        reply_timeout: Duration,
     ) -> Result<Bytes, Unanswered> {
         let servers = {
-            let mut exchange = self.link.world.exchange.lock();
-            let servers = exchange.servers.entry(address).or_default();
+            let mut network = self.link.world.network.lock();
+            let servers = network.servers.entry(address).or_default();
             servers.retain(|server| !server.ended.is_cancelled());
             servers.clone()
         };
@@ -125,9 +125,9 @@ impl Network for Port {
                 self.link.world.at(*latest, move || (server.handler)(request, replier));
             }
         }
-        // Nobody says that a call was lost.
+        // Keeping the sender alive makes a lost call time out, instead of failing at once.
         let _silence = is_lost.then_some(reply);
-        let answer = timeout(patience, replies.recv()).await;
+        let answer = timeout(reply_timeout, replies.recv()).await;
         answer.map_err(|_| Unanswered::TimedOut)?.ok_or(Unanswered::NoOwner)
     }
 
@@ -139,17 +139,18 @@ impl Network for Port {
         let ended = CancellationToken::new();
         let server =
             Server { link: self.link.clone(), handler: handler.into(), ended: ended.clone() };
-        self.link.world.exchange.lock().servers.entry(address).or_default().push(server);
+        self.link.world.network.lock().servers.entry(address).or_default().push(server);
         ended.drop_guard()
     }
 
     fn publish(&self, topic: &'static str, message: Bytes) {
-        // No journal here loses anything. A new owner that meets a trim has only lost a race.
+        // Simulated journals never lose entries. A new owner that finds them trimmed has only lost a
+        // race, and must not report damage.
         assert!(
             topic != Stalled::NAME || !message.ends_with(MISSING.as_bytes()),
             "a lane reports that its journal is broken"
         );
-        let listeners = self.link.world.exchange.lock().listeners.get(topic).cloned();
+        let listeners = self.link.world.network.lock().listeners.get(topic).cloned();
         let others =
             listeners.into_iter().flatten().filter(|(machine, _)| *machine != self.machine);
         for (_, Listener { link, handler }) in others {
@@ -162,8 +163,8 @@ impl Network for Port {
 
     fn subscribe(&self, topic: &'static str, handler: Box<dyn Fn(Bytes) + Send + Sync>) {
         let listener = Listener { link: self.link.clone(), handler: handler.into() };
-        let mut exchange = self.link.world.exchange.lock();
-        exchange.listeners.entry(topic).or_default().insert(self.machine, listener);
+        let mut network = self.link.world.network.lock();
+        network.listeners.entry(topic).or_default().insert(self.machine, listener);
     }
 
     fn journal(&self, lane: u16) -> Arc<dyn Journal> {

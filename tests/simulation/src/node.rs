@@ -32,7 +32,7 @@ pub fn tokens() -> Result<Tokens> {
 pub struct Machine {
     pub number: usize,
     pub link: Link,
-    pub door: Arc<Mutex<Option<mpsc::UnboundedSender<DuplexStream>>>>,
+    pub accept_queue: Arc<Mutex<Option<mpsc::UnboundedSender<DuplexStream>>>>,
 }
 
 impl Machine {
@@ -43,7 +43,7 @@ impl Machine {
     /// A WebSocket after its handshake. `None` while the node is down.
     pub fn connect(&self) -> Option<DuplexStream> {
         let (near, far) = tokio::io::duplex(SOCKET_BYTES);
-        self.door.lock().as_ref()?.send(far).ok().map(|()| near)
+        self.accept_queue.lock().as_ref()?.send(far).ok().map(|()| near)
     }
 
     pub async fn serve(self, dataset: Arc<Dataset>) {
@@ -61,8 +61,8 @@ impl Machine {
                 break node;
             }
         };
-        let (door, mut sockets) = mpsc::unbounded_channel();
-        *self.door.lock() = Some(door);
+        let (accept_queue, mut sockets) = mpsc::unbounded_channel();
+        *self.accept_queue.lock() = Some(accept_queue);
         while let Some(socket) = sockets.recv().await {
             tokio::spawn(node.frontend.gateway.serve_socket(Box::new(socket)));
         }

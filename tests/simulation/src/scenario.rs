@@ -1,4 +1,4 @@
-//! One run: people talk through a storm of faults, and then all must come right in bounded time.
+//! One run: users chat under injected faults, and then the cluster must converge in bounded time.
 
 use std::{sync::Arc, time::Duration};
 
@@ -8,17 +8,18 @@ use serde_json::{Value, json};
 use tidings_schema::{Dataset, Lanes, tables};
 
 use crate::{
+    checker::Checker,
     device::{Device, USERS},
-    judge::Judge,
     node::{self, DAY, Machine, START_MS},
-    world::{Link, SECOND, TICK, Weather, World},
+    world::{Link, LinkFaults, SECOND, TICK, World},
 };
 
-const STORM: u64 = 10 * SECOND;
-/// The longest delay, then a half-open socket's timeout or a gateway's silence, and the grace period.
-const RECOVERY: u64 = 20 * SECOND;
+const FAULT_PERIOD: u64 = 10 * SECOND;
+/// Covers the longest delay, the timeout of a half-open socket or a silent gateway, and the
+/// presence grace period.
+const RECOVERY_TIMEOUT: u64 = 20 * SECOND;
 const IN_FLIGHT: usize = 8;
-/// Of each user. The last connects only after the storm, so all that it gets comes from storage.
+/// Each user's devices. The last connects only after the faults, so it gets everything from storage.
 const DEVICES: [&str; 3] = ["phone", "laptop", "drawer"];
 /// Owns the group and the channel.
 const OWNER: &str = USERS[0];
@@ -30,7 +31,7 @@ struct Run<'a> {
     world: Arc<World>,
     machines: Vec<Machine>,
     devices: Vec<Device>,
-    judge: Judge,
+    checker: Checker,
     /// Large bodies fill pages and overflow queues.
     body_bytes: usize,
 }
@@ -44,21 +45,21 @@ pub fn run() -> Result<()> {
     run.devices[0].ask(json!({"type": "group.create", "key": "group", "members": USERS[1..]}));
     run.devices[0].ask(json!({"type": "channel.create", "key": "channel", "title": "news"}));
     run.until(Run::check_answered)?;
-    for _ in 0..STORM {
+    for _ in 0..FAULT_PERIOD {
         if random_ratio(1, 3) {
-            run.talk();
+            run.make_request();
         }
         if random_ratio(1, 40) {
-            run.harm_device();
+            run.disrupt_device();
         }
         if random_ratio(1, 80) {
-            run.harm_machine();
+            run.disrupt_machine();
         }
         run.step()?;
     }
 
     for machine in &run.machines {
-        *machine.link.weather.lock() = Weather::default();
+        *machine.link.faults.lock() = LinkFaults::default();
         if !run.hosts.is_host_running(machine.name()) {
             run.hosts.bounce(machine.name());
         }
@@ -67,13 +68,13 @@ pub fn run() -> Result<()> {
     if run.machines.len() > 1 && random_ratio(1, 2) {
         run.lose_a_user_with_a_machine()?;
     }
-    run.devices.iter_mut().for_each(|device| device.is_wanted = true);
+    run.devices.iter_mut().for_each(|device| device.is_active = true);
     run.until(|run| {
         run.check_answered()?;
         run.check_presence()?;
-        run.judge.check_whole()
+        run.checker.check_converged()
     })?;
-    println!("{} messages", run.judge.messages());
+    println!("{} messages", run.checker.messages());
     Ok(())
 }
 
@@ -89,8 +90,8 @@ impl Run<'_> {
             .rng_seed(rand::random())
             .build();
         let machine = |number| {
-            let link = Link { world: world.clone(), weather: Arc::default() };
-            Machine { number, link, door: Arc::default() }
+            let link = Link { world: world.clone(), faults: Arc::default() };
+            Machine { number, link, accept_queue: Arc::default() }
         };
         let machines: Vec<_> = (0..pick(&[1, 2, 2, 3, 3])).map(machine).collect();
         for machine in machines.clone() {
@@ -103,31 +104,31 @@ impl Run<'_> {
                 }
             });
         }
-        let (mut devices, mut judge) = (Vec::new(), Judge::default());
+        let (mut devices, mut checker) = (Vec::new(), Checker::default());
         for user in USERS {
             let token = node::tokens()?
                 .sign(user.parse().map_err(anyhow::Error::msg)?, DAY, START_MS - 60_000)?
                 .token;
             for name in DEVICES {
                 let mut device = Device::new(user, name, token.clone());
-                device.is_wanted = name != DEVICES[2];
-                judge.expect(user, &device.name);
+                device.is_active = name != DEVICES[2];
+                checker.expect(user, &device.name);
                 devices.push(device);
             }
         }
         let body_bytes = if random_ratio(1, 10) { 30_000 } else { 10 };
-        Ok(Self { hosts, world, machines, devices, judge, body_bytes })
+        Ok(Self { hosts, world, machines, devices, checker, body_bytes })
     }
 
     fn step(&mut self) -> Result<()> {
         self.world.tick();
         self.hosts.step().map_err(|cause| anyhow!("{cause}"))?;
         let (now, connect) = (self.world.now(), || pick(&self.machines).connect());
-        self.devices.iter_mut().try_for_each(|device| device.step(now, connect, &mut self.judge))
+        self.devices.iter_mut().try_for_each(|device| device.step(now, connect, &mut self.checker))
     }
 
     fn until(&mut self, check: impl Fn(&Self) -> Result<()>) -> Result<()> {
-        let deadline = self.world.now() + RECOVERY;
+        let deadline = self.world.now() + RECOVERY_TIMEOUT;
         while self.world.now() < deadline && check(self).is_err() {
             (0..SECOND / 4).try_for_each(|_| self.step())?;
         }
@@ -135,14 +136,14 @@ impl Run<'_> {
     }
 
     fn check_answered(&self) -> Result<()> {
-        self.devices.iter().filter(|device| device.is_wanted).try_for_each(|device| {
+        self.devices.iter().filter(|device| device.is_active).try_for_each(|device| {
             ensure!(device.is_synced && device.pending.is_empty(), "{} is waiting", device.name);
             Ok(())
         })
     }
 
     fn check_presence(&self) -> Result<()> {
-        let wanted = || self.devices.iter().filter(|device| device.is_wanted);
+        let wanted = || self.devices.iter().filter(|device| device.is_active);
         for user in USERS {
             let state =
                 if wanted().any(|device| device.user == user) { "online" } else { "offline" };
@@ -154,11 +155,11 @@ impl Run<'_> {
         Ok(())
     }
 
-    fn talk(&mut self) {
-        let (group, channel) = (&self.judge.created["group"], &self.judge.created["channel"]);
+    fn make_request(&mut self) {
+        let (group, channel) = (&self.checker.created["group"], &self.checker.created["channel"]);
         let at = random_range(0..self.devices.len());
         let device = &mut self.devices[at];
-        if !device.is_wanted || device.pending.len() >= IN_FLIGHT {
+        if !device.is_active || device.pending.len() >= IN_FLIGHT {
             return;
         }
         let mut request = match random_range(0..3) {
@@ -197,38 +198,39 @@ impl Run<'_> {
         device.ask(action);
     }
 
-    fn harm_device(&mut self) {
+    fn disrupt_device(&mut self) {
         let (now, user) = (self.world.now(), pick(&USERS));
-        let harm = pick(&["cut", "cut", "away", "stalled", "half-open", "gone"]);
+        let fault = pick(&["cut", "cut", "away", "stalled", "half-open", "gone"]);
         let mut own = self.devices.iter_mut().filter(|device| device.user == user);
         let Some(device) = own.nth(random_range(0..2)) else { return };
-        println!("{now} {} is {harm}", device.name);
-        match harm {
+        println!("{now} {} is {fault}", device.name);
+        match fault {
             "stalled" => {}
             "half-open" => device.abandon(),
             _ => device.cut(),
         }
-        if harm == "away" || harm == "stalled" {
+        if fault == "away" || fault == "stalled" {
             device.asleep_until = now + random_range(1..4 * SECOND);
         }
-        device.is_wanted = harm != "gone" && (device.is_wanted || harm != "stalled");
+        device.is_active = fault != "gone" && (device.is_active || fault != "stalled");
     }
 
-    /// Only its silence tells of it. In the storm, shards move too often for a ghost to last.
+    /// Checks that a crashed gateway's users go offline, which only its silence can reveal. This runs
+    /// after the faults, because during them shards move too often for a stale entry to last.
     fn lose_a_user_with_a_machine(&mut self) -> Result<()> {
         let (name, user) = (pick(&self.machines).name(), pick(&USERS));
         println!("{} {name} crashes, and {user} is gone", self.world.now());
         self.hosts.crash(&*name);
         for device in self.devices.iter_mut().filter(|device| device.user == user) {
             device.cut();
-            device.is_wanted = false;
+            device.is_active = false;
         }
         self.until(Self::check_presence)?;
         self.hosts.bounce(name);
         Ok(())
     }
 
-    fn harm_machine(&mut self) {
+    fn disrupt_machine(&mut self) {
         let machine = pick(&self.machines);
         let (now, name) = (self.world.now(), machine.name());
         if !self.hosts.is_host_running(&*name) || random_ratio(1, 8) {
@@ -239,13 +241,13 @@ impl Run<'_> {
             println!("{now} {name} crashes");
             return self.hosts.crash(name);
         }
-        let weather = Weather {
+        let faults = LinkFaults {
             loss: pick(&[0.0, 0.0, 0.0, 0.01, 0.05, 1.0]),
             delay: pick(&[0.0, 0.0, 0.01, 0.05]),
             repeat: pick(&[0.0, 0.3]),
-            is_misled: random_ratio(1, 4),
+            sees_only_itself: random_ratio(1, 4),
         };
-        println!("{now} {name} has {weather:?}");
-        *machine.link.weather.lock() = weather;
+        println!("{now} {name} has {faults:?}");
+        *machine.link.faults.lock() = faults;
     }
 }

@@ -1,5 +1,5 @@
-//! The database, as little as a cluster promises: each partition's write lands by itself or not at
-//! all, perhaps long after its writer has given up, and the higher stamp wins.
+//! The simulated database, with only a cluster's guarantees: each partition's write is atomic but
+//! independent, it may be applied long after its writer gave up, and the higher stamp wins.
 
 use std::collections::BTreeMap;
 

@@ -1,35 +1,35 @@
-//! All that is outside the nodes, and the links that carry things there late or never.
+//! The simulated clock, database, journals and network, and the unreliable links to them.
 
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use parking_lot::Mutex;
 use tokio::{sync::oneshot, time::timeout};
 
-use crate::{journal::Entries, network::Exchange, tables::Tables};
+use crate::{journal::Entries, network::NetworkState, tables::Tables};
 
-/// Time is counted in these. Every trip takes one at least, so a crash can come between any two.
+/// The unit of simulated time. A message takes at least one, so a crash can fall between any two.
 pub const TICK: Duration = Duration::from_millis(10);
 pub const SECOND: u64 = 100;
 /// Longer than a lease.
 const LONGEST_DELAY: u64 = 4 * SECOND;
-const PATIENCE: Duration = Duration::from_secs(1);
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(1);
 const NEVER: u64 = u64::MAX;
 
-type CommitNotification = Box<dyn FnOnce() + Send>;
+type Action = Box<dyn FnOnce() + Send>;
 
 #[derive(Default)]
 pub struct World {
     pub tables: Mutex<Tables>,
     /// By lane.
     pub journals: Mutex<BTreeMap<u16, Entries>>,
-    pub exchange: Mutex<Exchange>,
+    pub network: Mutex<NetworkState>,
     schedule: Mutex<Schedule>,
 }
 
 #[derive(Default)]
 struct Schedule {
     now: u64,
-    steps: BTreeMap<u64, Vec<CommitNotification>>,
+    actions: BTreeMap<u64, Vec<Action>>,
 }
 
 impl World {
@@ -37,60 +37,60 @@ impl World {
         self.schedule.lock().now
     }
 
-    pub fn at(&self, tick: u64, step: impl FnOnce() + Send + 'static) {
-        self.schedule.lock().steps.entry(tick).or_default().push(Box::new(step));
+    pub fn at(&self, tick: u64, action: impl FnOnce() + Send + 'static) {
+        self.schedule.lock().actions.entry(tick).or_default().push(Box::new(action));
     }
 
     pub fn tick(&self) {
         let mut schedule = self.schedule.lock();
         let now = schedule.now + 1;
         schedule.now = now;
-        let steps = schedule.steps.remove(&now);
+        let actions = schedule.actions.remove(&now);
         drop(schedule);
-        steps.into_iter().flatten().for_each(|step| step());
+        actions.into_iter().flatten().for_each(|action| action());
     }
 }
 
-/// The chances for each trip over a link.
+/// The probability of each fault, for each message on a link.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Weather {
+pub struct LinkFaults {
     pub loss: f64,
     pub delay: f64,
     pub repeat: f64,
     /// The node is told that it is alone, and so takes every lane and shard from its owner.
-    pub is_misled: bool,
+    pub sees_only_itself: bool,
 }
 
-/// One node's way to everything else.
+/// One node's connection to everything outside it.
 #[derive(Clone)]
 pub struct Link {
     pub world: Arc<World>,
-    pub weather: Arc<Mutex<Weather>>,
+    pub faults: Arc<Mutex<LinkFaults>>,
 }
 
 impl Link {
-    /// How long a trip that begins now takes. `None` if it is lost.
-    pub fn trip(&self) -> Option<u64> {
-        let Weather { loss, delay, .. } = *self.weather.lock();
+    /// Draws the latency of one message, in ticks. `None` if the message is lost.
+    pub fn latency(&self) -> Option<u64> {
+        let LinkFaults { loss, delay, .. } = *self.faults.lock();
         let longest = if rand::random_bool(delay) { LONGEST_DELAY } else { 2 };
         (!rand::random_bool(loss)).then(|| rand::random_range(1..=longest))
     }
 
-    /// What is lost is kept, so that whoever waits for it is not told.
-    pub fn send(&self, step: impl FnOnce() + Send + 'static) {
-        self.world.at(self.trip().map_or(NEVER, |ticks| self.world.now() + ticks), step);
+    /// A lost message is scheduled for never. Dropping it would tell the task that waits for it.
+    pub fn send(&self, action: impl FnOnce() + Send + 'static) {
+        self.world.at(self.latency().map_or(NEVER, |ticks| self.world.now() + ticks), action);
     }
 
-    /// A request to a server. After `None` it may have been done, or may still be.
+    /// Sends a request to a server. After `None`, it may have been carried out, or may be later.
     pub async fn ask<T: Send + 'static>(
         &self,
         request: impl FnOnce(&World) -> T + Send + 'static,
     ) -> Option<T> {
-        let ((answer, answered), back) = (oneshot::channel(), self.clone());
+        let ((answer, receiver), back) = (oneshot::channel(), self.clone());
         self.send(move || {
             let outcome = request(&back.world);
             back.send(move || drop(answer.send(outcome)));
         });
-        timeout(PATIENCE, answered).await.ok()?.ok()
+        timeout(REQUEST_TIMEOUT, receiver).await.ok()?.ok()
     }
 }

@@ -12,7 +12,7 @@ use tidings_protocol::admin::{NodeState, Severity};
 
 use super::node::NodeHealth;
 
-/// The unit of the times in `/read_proc`, on every architecture that Rust runs Linux on.
+/// The unit of the times in `/proc`, on every architecture that Rust runs Linux on.
 const TICKS_PER_SECOND: f64 = 100.0;
 
 #[derive(Debug)]
@@ -107,7 +107,7 @@ impl Collector for NodeCollector {
     }
 }
 
-/// Reads the number that is `word` words after `label` in a file of `/read_proc/self`, on Linux only.
+/// Reads the number that is `word` words after `label` in a file of `/proc/self`, on Linux only.
 fn read_proc(file: &str, label: &str, word: usize) -> Option<u64> {
     let text = fs::read_to_string(format!("/proc/self/{file}")).ok()?;
     text.rsplit_once(label)?.1.split_whitespace().nth(word)?.parse().ok()

@@ -1,4 +1,4 @@
-//! Watches the lanes and probes the dependencies in the background, so that a health check needs no I/O.
+//! Watches the lanes and probes the dependencies in the background, so health checks need no I/O.
 
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 

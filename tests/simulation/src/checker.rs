@@ -1,4 +1,4 @@
-//! Holds what the devices were told to the promises. It knows only the protocol.
+//! Checks the devices' answers and events against the guarantees. It knows only the protocol.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -8,12 +8,12 @@ use serde_json::Value;
 use crate::device::Device;
 
 #[derive(Default)]
-pub struct Judge {
+pub struct Checker {
     /// Groups and channels, by the key that made them.
     pub created: BTreeMap<String, Value>,
     conversations: BTreeMap<String, Conversation>,
     /// The `seq` and id of each key.
-    places: BTreeMap<String, (u64, String)>,
+    positions: BTreeMap<String, (u64, String)>,
     /// By user and device.
     views: BTreeMap<(&'static str, String), View>,
 }
@@ -22,7 +22,7 @@ pub struct Judge {
 struct Conversation {
     /// By `seq`.
     keys: BTreeMap<u64, String>,
-    /// Those who are known to be in it for good.
+    /// The users who are known to be members for the whole run.
     members: BTreeSet<String>,
     /// The ids of its edits, deletions and reactions.
     revisions: BTreeSet<u64>,
@@ -38,7 +38,7 @@ struct Conversation {
 struct View {
     ids: BTreeSet<u64>,
     /// By conversation: the last event's id, and the last `seq`, which is `None` after leaving.
-    places: BTreeMap<String, (u64, Option<u64>)>,
+    positions: BTreeMap<String, (u64, Option<u64>)>,
 }
 
 fn text<'a>(frame: &'a Value, field: &str) -> Result<&'a str> {
@@ -49,7 +49,7 @@ fn number(frame: &Value, field: &str) -> Result<u64> {
     frame[field].as_u64().with_context(|| format!("no `{field}` in {frame}"))
 }
 
-/// A message without a key is known by its body, until that is edited or deleted.
+/// A message without a key is identified by its body, until that is edited or deleted.
 fn name_of(message: &Value) -> Option<&str> {
     message["key"].as_str().or(message["body"].as_str())
 }
@@ -59,18 +59,19 @@ fn raise(highest: &mut BTreeMap<u64, u64>, seq: u64, rev: u64) {
     *known = rev.max(*known);
 }
 
-impl Judge {
+impl Checker {
     pub fn expect(&mut self, user: &'static str, device: &str) {
         self.views.insert((user, device.into()), View::default());
     }
 
     pub fn messages(&self) -> usize {
-        self.places.len()
+        self.positions.len()
     }
 
-    pub fn answered(&mut self, device: &Device, request: &Value, answer: &Value) -> Result<()> {
+    pub fn check_answer(&mut self, device: &Device, request: &Value, answer: &Value) -> Result<()> {
         if request["type"] == "message.send" {
-            let conversation = self.place(name_of(request).context("it has no name")?, answer)?;
+            let conversation =
+                self.position(name_of(request).context("it has no name")?, answer)?;
             let members = request["to"].as_str().into_iter().chain([device.user]);
             conversation.members.extend(members.map(String::from));
             if request["key"].is_null() {
@@ -88,23 +89,23 @@ impl Judge {
         Ok(())
     }
 
-    /// Every answer and event must agree on where a message is.
-    fn place(&mut self, key: &str, frame: &Value) -> Result<&mut Conversation> {
-        let place = (number(frame, "seq")?, text(frame, "id")?.to_owned());
-        let first = self.places.entry(key.into()).or_insert_with(|| place.clone());
-        ensure!(*first == place, "the key {key} gave two messages: {first:?} and {place:?}");
+    /// Every answer and event must agree on a message's `seq` and id.
+    fn position(&mut self, key: &str, frame: &Value) -> Result<&mut Conversation> {
+        let position = (number(frame, "seq")?, text(frame, "id")?.to_owned());
+        let first = self.positions.entry(key.into()).or_insert_with(|| position.clone());
+        ensure!(*first == position, "the key {key} gave two messages: {first:?} and {position:?}");
         let conversation =
             self.conversations.entry(text(frame, "conversation")?.into()).or_default();
-        let first = conversation.keys.entry(place.0).or_insert_with(|| key.into());
-        ensure!(first == key, "{first} and {key} both have seq {}", place.0);
+        let first = conversation.keys.entry(position.0).or_insert_with(|| key.into());
+        ensure!(first == key, "{first} and {key} both have seq {}", position.0);
         Ok(conversation)
     }
 
-    pub fn saw(&mut self, user: &'static str, device: &str, event: &Value) -> Result<()> {
+    pub fn check_event(&mut self, user: &'static str, device: &str, event: &Value) -> Result<()> {
         let (id, conversation) = (text(event, "id")?.parse()?, text(event, "conversation")?);
         let view = self.views.get_mut(&(user, device.into())).context("an unknown device")?;
         ensure!(view.ids.insert(id), "{device} got {id} twice");
-        let (last_id, seq) = view.places.entry(conversation.into()).or_insert((0, Some(0)));
+        let (last_id, seq) = view.positions.entry(conversation.into()).or_insert((0, Some(0)));
         ensure!(id > *last_id, "{device} got {id} after {last_id}");
         *last_id = id;
         let is_about_user = event["users"].as_array().is_some_and(|all| all.contains(&user.into()));
@@ -120,7 +121,7 @@ impl Judge {
                 *seq = seq.map(|seq| seq + 1);
                 ensure!(*seq == event["seq"].as_u64(), "{device} got {id} when {seq:?} was due");
                 if let Some(name) = name_of(event) {
-                    self.place(name, event)?;
+                    self.position(name, event)?;
                 } else {
                     ensure!(event["rev"].is_u64(), "{event} has lost its key or its body");
                 }
@@ -135,8 +136,8 @@ impl Judge {
         Ok(())
     }
 
-    /// What must come to hold once the faults have ended.
-    pub fn check_whole(&self) -> Result<()> {
+    /// Checks what must eventually hold once the faults have ended.
+    pub fn check_converged(&self) -> Result<()> {
         for ((user, device), view) in &self.views {
             for ((_, other), theirs) in self.views.iter().filter(|((of, _), _)| of == user) {
                 if let Some(id) = theirs.ids.difference(&view.ids).next() {
@@ -145,7 +146,7 @@ impl Judge {
             }
             for (id, Conversation { keys, members, revisions, .. }) in &self.conversations {
                 let last = keys.last_key_value().map_or(0, |(seq, _)| *seq);
-                let seen = view.places.get(id).and_then(|(_, seq)| *seq);
+                let seen = view.positions.get(id).and_then(|(_, seq)| *seq);
                 ensure!(
                     seen.map_or(!members.contains(*user), |seen| seen >= last),
                     "{device} has {seen:?} of the {last} messages in {id}"
