@@ -5,7 +5,10 @@ use std::{collections::BTreeMap, time::Duration};
 use futures_util::future::join_all;
 use tidings_bus::{Bus, Role, Unanswered};
 use tidings_protocol::{Error, ErrorCode};
-use tidings_schema::Lanes;
+use tidings_schema::{
+    Lanes,
+    format::{NEWEST, version_of_message},
+};
 use tokio::time::{sleep, timeout};
 
 use crate::{actor::Actor, features::Command, outcome::Outcome, submission::Submit};
@@ -36,6 +39,21 @@ impl LaneClient {
 
     /// Commands for one conversation commit in order, provided that the caller waits for each call.
     pub async fn commit(&self, actor: &Actor, commands: Vec<Command>) -> Results {
+        let common = self.bus.common_format();
+        if common == NEWEST {
+            return self.commit_all(actor, commands).await;
+        }
+        // During a rolling upgrade, an older node may own the lane or have to read what it stores.
+        let is_known =
+            |command: &Command| command.since().max(version_of_message(command)) <= common;
+        let known: Vec<_> = commands.iter().map(is_known).collect();
+        let commands = commands.into_iter().filter(is_known).collect();
+        let mut results = Box::pin(self.commit_all(actor, commands)).await.into_iter();
+        let result = |is_known| if is_known { results.next() } else { Some(Err(needs_upgrade())) };
+        known.into_iter().filter_map(result).collect()
+    }
+
+    async fn commit_all(&self, actor: &Actor, commands: Vec<Command>) -> Results {
         let lanes: Vec<_> = commands.iter().map(|command| command.lane(self.lanes)).collect();
         let mut by_lane = BTreeMap::<u16, Vec<Command>>::new();
         for (lane, command) in lanes.iter().zip(commands) {
@@ -88,6 +106,13 @@ async fn submit(bus: &Bus, lane: u16, submit: Submit) -> Results {
         Ok(outcomes) => outcomes.into_iter().map(|outcome| outcome.map_err(Error::from)).collect(),
         Err(why) => vec![Err(unknown(&why)); submit.commands.len()],
     }
+}
+
+fn needs_upgrade() -> Error {
+    ErrorCode::Unavailable.because(
+        "this request is new, and an upgrade of the servers is not finished; nothing was stored, \
+         so try again later",
+    )
 }
 
 fn unknown(why: &str) -> Error {

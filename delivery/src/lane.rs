@@ -1,4 +1,4 @@
-//! One lane's loop: gather, commit, answer; and after any failure, start over from the store.
+//! One lane's loop: it gathers a batch, commits it and answers. After a failure it recovers from the store.
 
 use std::{convert::Infallible, sync::Arc, time::Duration};
 
@@ -22,7 +22,7 @@ use crate::{
 /// About a thousand usual messages. A larger commit is no cheaper for each, and makes others wait.
 const BATCH_BYTES: usize = 256 << 10;
 const WAITING_BYTES: usize = 256 << 20;
-/// How often a lane repeats its place to followers.
+/// How often an idle lane broadcasts its position, so that a missed commit is noticed.
 const ANNOUNCE: Duration = Duration::from_secs(1);
 /// An idle lane commits this often, so that cursors stay recent and short.
 const TICK: Duration = Duration::from_secs(30);
@@ -48,7 +48,7 @@ async fn run(delivery: Arc<DeliveryService>, lease: Lease, inbox: Inbox<Submit>)
         queue: FairQueue::default(),
         reported: None,
     };
-    // In a task, so that its reading does not come between the lane's steps.
+    // The janitor has its own task, so that its reads do not delay the lane.
     let _janitor = AbortOnDropHandle::new(tokio::spawn(janitor::run(
         delivery.clone(),
         lease.shard,
@@ -70,7 +70,7 @@ struct Lane<'a> {
     stored_jobs: &'a watch::Sender<EventId>,
     inbox: Inbox<Submit>,
     queue: FairQueue<Submission>,
-    /// The failure that the log has been told of.
+    /// The last failure that was logged, so that it is not logged again.
     reported: Option<String>,
 }
 
@@ -112,7 +112,7 @@ impl Lane<'_> {
             let mut submissions = self.queue.take(BATCH_BYTES);
             let headroom = self.delivery.store.backend().headroom();
             if headroom < Headroom::Plenty && !submissions.is_empty() {
-                // Before the commit, since even a refusal that is committed takes room.
+                // Refused before the commit, because storing a refusal's outcome takes disk space too.
                 for submission in
                     submissions.extract_if(.., |submission| !submission.fits(headroom))
                 {

@@ -1,4 +1,4 @@
-//! A lane's memory, and the order in which it makes things durable. Any failure discards it.
+//! Commits a lane's batches, and recovers after a takeover. After any failure the writer is discarded.
 
 use std::sync::Arc;
 
@@ -8,8 +8,8 @@ use tidings_schema::{Checkpoint, Commit, Event, IdParts, StateUpdate};
 use tokio::{sync::watch, time::Instant};
 
 use crate::{
-    cache::Cache, capacity::ListCapacity, draft::Draft, load, service::DeliveryService,
-    submission::Submission,
+    cache::Cache, capacity::ListCapacity, draft::Draft, features::Command, load,
+    service::DeliveryService, submission::Submission,
 };
 
 /// A commit stops taking commands at this many rows.
@@ -28,7 +28,7 @@ pub enum Failure {
 }
 
 impl Failure {
-    /// As opposed to a handover or an election, which senders can wait out.
+    /// False for a handover or a NATS election, which end before senders give up.
     pub fn is_lasting(&self) -> bool {
         matches!(self, Self::Store(_) | Self::Journal(JournalError::Broken(_)))
     }
@@ -48,7 +48,7 @@ pub struct Writer<'a> {
 }
 
 impl<'a> Writer<'a> {
-    /// Fences earlier owners, finishes what they began, and commits a tick.
+    /// Fences earlier owners, finishes what they began, and makes an empty commit.
     pub async fn recover(
         delivery: &'a DeliveryService,
         lease: &'a Lease,
@@ -106,11 +106,13 @@ impl<'a> Writer<'a> {
         Ok(writer)
     }
 
-    /// Decides the submissions in order, as far as they fit. Repeats and refusals wait for the commit too,
-    /// since only the fence shows that this writer's knowledge was current.
+    /// Decides the submissions in order, as far as they fit. Retries and refusals also wait for the
+    /// commit, because only a successful append proves that this writer's cache was up to date.
     pub async fn commit(&mut self, submissions: &mut [Submission]) -> Result<(), Failure> {
         let DeliveryService { store, clock, retention, interests, metrics, .. } = self.delivery;
         let (lane, cache, capacity) = (self.lease.shard, &mut self.cache, &mut self.capacity);
+        let commands = submissions.iter().flat_map(Submission::undecided);
+        let newest_command = commands.map(Command::since).max().unwrap_or_default();
         let (batch, loaded) =
             load::load(store, cache, capacity, submissions, lane, clock.now_ms()).await?;
 
@@ -129,6 +131,7 @@ impl<'a> Writer<'a> {
             .filter(|delivery| matches!(delivery.event, Event::Message { .. }));
         let (messages, rows, began) = (messages.count(), commit.rows.len(), Instant::now());
 
+        store.require_format(newest_command, &commit.rows, now_ms).await?;
         self.append_and_apply(commit).await?;
         self.cache.keep(conversations);
         metrics.commit_seconds.observe(began.elapsed().as_secs_f64());

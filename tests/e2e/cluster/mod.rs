@@ -9,7 +9,7 @@ mod durability;
 mod failover;
 mod frozen;
 mod gateways;
-mod harness;
+pub mod harness;
 mod lost_journals;
 mod migrating;
 mod nats_settings;

@@ -10,6 +10,7 @@ mod groups;
 mod limits;
 mod line;
 mod list;
+mod own_time;
 mod quotas;
 mod receipts;
 mod revisions;

@@ -12,8 +12,9 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use super::{
-    Finished, Keyspace, Node, Response, Socket, process::tidings_with_limit, run, tidings,
-    wait_for_convergence,
+    Finished, Keyspace, Node, Response, Socket,
+    process::{isolated, tidings_with_limit},
+    run, tidings, wait_for_convergence,
 };
 
 pub const JWT_SECRET: &str = "the-token-secret-of-the-black-box-tests";
@@ -28,11 +29,12 @@ pub struct Setup {
     flags: Vec<String>,
     variables: Vec<(String, String)>,
     ulimit: Option<String>,
+    binary: Option<String>,
 }
 
 impl Default for Setup {
     fn default() -> Self {
-        Self { flags: Vec::new(), variables: Vec::new(), ulimit: None }
+        Self { flags: Vec::new(), variables: Vec::new(), ulimit: None, binary: None }
             .env("TIDINGS_JWT_SECRET", JWT_SECRET)
             .env("TIDINGS_API_KEY", API_KEY)
     }
@@ -90,9 +92,17 @@ impl Setup {
         Self { ulimit: Some(format!("-n {files}")), ..self }
     }
 
+    /// Runs this program instead of the binary under test.
+    pub fn binary(self, path: &str) -> Self {
+        Self { binary: Some(path.to_owned()), ..self }
+    }
+
     /// The binary with these variables.
     pub fn command(&self) -> Command {
-        let mut command = self.ulimit.as_deref().map_or_else(tidings, tidings_with_limit);
+        let mut command = match &self.binary {
+            Some(path) => isolated(path),
+            None => self.ulimit.as_deref().map_or_else(tidings, tidings_with_limit),
+        };
         command.envs(self.variables.iter().cloned());
         command
     }

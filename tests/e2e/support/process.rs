@@ -26,7 +26,7 @@ pub(super) fn tidings_with_limit(limit: &str) -> Command {
     command
 }
 
-fn isolated(program: &str) -> Command {
+pub(super) fn isolated(program: &str) -> Command {
     let mut command = Command::new(program);
     for (name, _) in env::vars_os() {
         let text = name.to_string_lossy().to_uppercase();

@@ -2,6 +2,7 @@
 
 mod direct;
 mod load;
+mod senders;
 mod servers;
 
 use std::{
@@ -12,6 +13,7 @@ use std::{
 
 pub use direct::{all_rows, dataset};
 pub use load::{Load, SendInterval, lane_of};
+pub use senders::Senders;
 use serde_json::{Value, json};
 pub use servers::Servers;
 
