@@ -4,6 +4,7 @@ pub mod access;
 pub mod backup;
 pub mod before_change_log;
 pub mod carry_over;
+pub mod catalog;
 pub mod changes;
 mod commit;
 mod cursor;

@@ -7,9 +7,10 @@ use serde::{Deserialize, Serialize};
 use tidings_idgen::MAX_LANES;
 use tidings_protocol::{ConversationId, EventId, Name};
 
+pub use crate::catalog::PartType;
 use crate::{
+    catalog::{Buckets, Table},
     format::encode,
-    tables::{Buckets, Table},
 };
 
 /// One column of a key. Numbers are below 2^63; the others sort by their bytes.
@@ -31,14 +32,6 @@ impl fmt::Display for Part {
             Self::Id(bytes) => uuid::Uuid::from_bytes(*bytes).fmt(f),
         }
     }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum PartType {
-    None,
-    Number,
-    Text,
-    Id,
 }
 
 impl PartType {
@@ -69,6 +62,10 @@ pub struct Key {
 }
 
 impl Key {
+    pub fn delete(self) -> Row {
+        Row { key: self, value: None, expires_at: None }
+    }
+
     /// Always so, unless it comes from outside.
     pub fn fits_its_table(&self) -> bool {
         let (PartitionKey { table, owner, bucket }, item) = (&self.partition, &self.item);
@@ -175,7 +172,7 @@ impl<T: Serialize> Slot<T> {
     }
 
     pub fn delete(self) -> Row {
-        Row { key: self.key, value: None, expires_at: None }
+        self.key.delete()
     }
 
     pub fn put_or_delete(self, record: Option<&T>) -> Row {

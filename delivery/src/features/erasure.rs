@@ -202,7 +202,7 @@ impl Rule for FinishErasure {
         let user = &self.user;
         access::update(access, draft, user, |draft, access| {
             (access.erasing, access.erased_at) = (false, draft.now_ms);
-            draft.write(tables::settings(user).delete());
+            tables::deleted_with_user(user).for_each(|row| draft.write(row));
             quotas::store_plan(draft, QuotaScope::User(user.clone()), QuotaPlan::default());
             draft.announce(StateUpdate::Forgotten(user.clone()));
         })

@@ -9,7 +9,7 @@ use tidings_schema::{
     IdParts,
     ids::kind_of,
     record::{Author, Message},
-    row::{Key, PartitionKey, Range, Row},
+    row::{Key, Part, PartType, PartitionKey, Range},
     tables,
 };
 use tidings_store::{UnlessUnreadable, UserConversation};
@@ -48,17 +48,13 @@ pub async fn erase(delivery: &DeliveryService, user: &UserId, began: EventId) ->
     skipped.on_damage(withdraw(delivery, user).await)?;
     skipped.on_damage(relations::end_all(delivery, user).await)?;
 
-    // These rows are written once or by no lane, so no lane need delete them.
+    // No lane reads or overwrites these rows, so they are deleted directly, past the journal.
     let last = store.checkpoints(dataset).await?.into_iter().map(|lane| lane.last_id).max();
-    let buckets = tables::time_bucket(dataset.created).saturating_sub(1)
-        ..=tables::time_bucket(last.unwrap_or(began));
-    let inbox = buckets.map(|bucket| tables::inbox(user, bucket).key);
-    let departures = [Kind::Group, Kind::Channel].map(|kind| tables::departures(user, kind).key);
-    let others = departures.into_iter().chain([tables::cursors(user).key]);
-    for partition in inbox.chain(others).collect::<Vec<_>>() {
+    let first_bucket = tables::time_bucket(dataset.created).saturating_sub(1);
+    let time_buckets = first_bucket..tables::time_bucket(last.unwrap_or(began)) + 1;
+    for partition in tables::swept_partitions(user, time_buckets) {
         skipped.on_damage(empty(delivery, partition).await)?;
     }
-    store.write(&[tables::last_seen(user).delete()], clock.now_ms()).await?;
     skipped.none()?;
     delivery.backup_hold.ended().await;
     ask_one(delivery, FinishErasure { user: user.clone() }).await?;
@@ -165,22 +161,21 @@ async fn only_theirs_through(
     Ok(Some(head.seq))
 }
 
+/// Deletes every row of a partition.
 async fn empty(delivery: &DeliveryService, partition: PartitionKey) -> Result<()> {
+    let DeliveryService { store, clock, .. } = delivery;
+    let delete = |item| Key { partition: partition.clone(), item }.delete();
+    if partition.table.shape().item.r#type == PartType::None {
+        store.write(&[delete(Part::None)], clock.now_ms()).await?;
+        return Ok(());
+    }
     let mut after = None;
     loop {
-        let rows = delivery
-            .store
-            .backend()
-            .scan(partition.clone(), Range::first(ROWS_AT_ONCE).above(after))
-            .await?;
+        let page = Range::first(ROWS_AT_ONCE).above(after);
+        let rows = store.backend().scan(partition.clone(), page).await?;
         after = rows.get(ROWS_AT_ONCE - 1).map(|(item, _)| item.clone());
-        let delete = |(item, _)| Row {
-            key: Key { partition: partition.clone(), item },
-            value: None,
-            expires_at: None,
-        };
-        let deletes: Vec<_> = rows.into_iter().map(delete).collect();
-        delivery.store.write(&deletes, delivery.clock.now_ms()).await?;
+        let deletes: Vec<_> = rows.into_iter().map(|(item, _)| delete(item)).collect();
+        store.write(&deletes, clock.now_ms()).await?;
         if after.is_none() {
             return Ok(());
         }

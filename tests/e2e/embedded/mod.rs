@@ -5,6 +5,7 @@ mod damage;
 mod data_folder;
 mod erasure;
 mod full_disk;
+mod lifecycle;
 mod random_damage;
 mod rescue;
 mod starting;

@@ -1,0 +1,234 @@
+//! Every table, with the kinds of row that it holds and the [`Lifecycle`] of each.
+
+mod lifecycle;
+mod shape;
+
+pub use lifecycle::{Deletion, Lifecycle, Lifetime, Mentions, OwnRows};
+use serde::{Deserialize, Serialize};
+pub use shape::{Buckets, Column, PartType, Shape, Stage};
+
+macro_rules! tables {
+    ($(
+        $table:ident $name:literal ($owner:literal $owner_type:ident, $buckets:ident)
+        $item:literal $item_type:ident, $stage:ident {$(
+            $(#[$doc:meta])*
+            $kind:ident: own $own:ident $(($count:literal))?, mentions $mentions:ident,
+            deletion $deletion:ident, retention $retention:ident, export [$($path:literal),*];
+        )+}
+    )*) => {
+        /// Journals and backups name a table by its position here, so add new ones at the end.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+        pub enum Table {
+            $($table,)*
+        }
+
+        impl Table {
+            pub const ALL: &[Self] = &[$(Self::$table),*];
+
+            pub fn shape(self) -> &'static Shape {
+                match self {
+                    $(Self::$table => &Shape {
+                        name: $name,
+                        owner: Column { name: $owner, r#type: PartType::$owner_type },
+                        buckets: Buckets::$buckets,
+                        item: Column { name: $item, r#type: PartType::$item_type },
+                        stage: Stage::$stage,
+                    },)*
+                }
+            }
+
+            /// There is at least one.
+            pub fn row_kinds(self) -> &'static [RowKind] {
+                match self {
+                    $(Self::$table => &[$(RowKind::$kind),+],)*
+                }
+            }
+        }
+
+        /// The rows of one table that share a lifecycle.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+        pub enum RowKind {
+            $($($(#[$doc])* $kind,)+)*
+        }
+
+        impl RowKind {
+            pub const ALL: &[Self] = &[$($(Self::$kind,)+)*];
+
+            pub fn table(self) -> Table {
+                match self {
+                    $($(Self::$kind => Table::$table,)+)*
+                }
+            }
+
+            pub fn lifecycle(self) -> Lifecycle {
+                match self {
+                    $($(Self::$kind => Lifecycle {
+                        own: OwnRows::$own $(($count))?,
+                        mentions: Mentions::$mentions,
+                        export: &[$($path),*],
+                        deletion: Deletion::$deletion,
+                        retention: Lifetime::$retention,
+                    },)+)*
+                }
+            }
+        }
+    };
+}
+
+// Each table has: its stored name (partition column and type, buckets), its clustering column and
+// type, its stage, and then its kinds of row.
+tables! {
+    Dataset "dataset" ("id" Number, None) "" None, State {
+        /// The dataset, its data version, the fence, and the mark of a running restore.
+        Dataset: own None, mentions None, deletion None, retention Forever, export [];
+    }
+    Checkpoints "checkpoints" ("lane" Number, None) "" None, Checkpoint {
+        Checkpoint: own None, mentions None, deletion None, retention Forever, export [];
+        /// A copy of the lane's last commit, which the next one overwrites.
+        StagedCommit: own None, mentions Transient, deletion Transient, retention Transient, export [];
+    }
+    Conversations "conversations" ("conversation" Id, None) "" None, Content {
+        /// A direct conversation's row names its two users.
+        Info: own None, mentions Removed, deletion Deleted, retention Forever,
+            export ["conversations/title"];
+    }
+    Memberships "memberships" ("user_id" Text, Numbered) "conversation" Id, State {
+        /// A user's chats and follows. In a direct conversation the row names the peer.
+        Membership: own ByRule, mentions Removed, deletion Deleted, retention Forever,
+            export ["conversations/membership"];
+        /// The conversations that a user has left after writing in them.
+        WrittenIn: own ByRule, mentions None, deletion Kept, retention Forever,
+            export ["conversations/conversation"];
+        /// Who has a user as a contact. Its key has the id of their direct conversation.
+        ContactMirror: own ByRule, mentions Removed, deletion Kept, retention Forever, export [];
+    }
+    Messages "messages" ("conversation" Id, Numbered) "seq" Number, Content {
+        /// An erased user's messages become tombstones with no sender.
+        Message: own None, mentions Removed, deletion Deleted, retention History,
+            export ["messages"];
+    }
+    Inbox "inbox" ("user_id" Text, Timed) "id" Number, Content {
+        Inbox: own SweptOverTime, mentions Expire, deletion Expire, retention Expires, export [];
+    }
+    SentKeys "sent_keys" ("digest" Id, None) "" None, Content {
+        SentKey: own ByRule, mentions None, deletion Expire, retention Expires, export [];
+        /// A lane's answers to a submission, kept for ten minutes. A refusal may name a user.
+        Outcomes: own None, mentions Expire, deletion Expire, retention Expires, export [];
+    }
+    Contacts "contacts" ("user_id" Text, None) "contact" Text, State {
+        Contact: own ByRule, mentions Removed, deletion None, retention Forever,
+            export ["profile/contacts"];
+    }
+    Settings "settings" ("user_id" Text, None) "" None, State {
+        Settings: own WithUser, mentions None, deletion None, retention Forever,
+            export ["profile/settings"];
+    }
+    Quotas "quotas" ("shard" Number, None) "holder" Text, State {
+        /// A plan expires only if every part of it was given an end.
+        QuotaPlan: own ByRule, mentions None, deletion None, retention Forever,
+            export ["profile/quotas", "profile/tier"];
+    }
+    Cursors "cursors" ("user_id" Text, None) "device" Id, State {
+        /// A device's cursor expires a fixed time after it was last saved.
+        Cursor: own Swept(1), mentions None, deletion None, retention Expires,
+            export ["profile/devices"];
+    }
+    LastSeen "last_seen" ("user_id" Text, None) "" None, State {
+        LastSeen: own Swept(1), mentions None, deletion None, retention Forever,
+            export ["profile/last_seen"];
+    }
+    Blocks "blocks" ("user_id" Text, None) "blocked" Text, State {
+        /// Others' blocks stay, so that a new account of the name does not escape them.
+        Block: own ByRule, mentions Kept, deletion None, retention Forever,
+            export ["profile/blocks"];
+    }
+    Members "members" ("conversation" Id, None) "user_id" Text, State {
+        Member: own ByRule, mentions None, deletion Deleted, retention Forever, export [];
+    }
+    Departures "departures" ("user_id" Text, Numbered) "id" Number, Guard {
+        Departure: own Swept(2), mentions None, deletion Expire, retention Expires, export [];
+    }
+    Revisions "revisions" ("message" Id, None) "id" Number, Guard {
+        /// A user's own rows here are the revisions of their messages.
+        Revision: own ByRule, mentions Expire, deletion Expire, retention Expires, export [];
+    }
+    Deletions "deletions" ("conversation" Id, None) "history_bucket" Number, Content {
+        Deletions: own None, mentions None, deletion Deleted, retention History, export [];
+    }
+    Log "log" ("conversation" Id, Timed) "id" Number, Content {
+        LoggedEvent: own None, mentions Expire, deletion Expire, retention Expires, export [];
+    }
+    ChannelHeads "channel_heads" ("conversation" Id, None) "" None, State {
+        /// It outlives its conversation, so that no `seq` is used twice.
+        Head: own None, mentions None, deletion Kept, retention Forever, export [];
+    }
+    Followers "followers" ("conversation" Id, Numbered) "number" Number, State {
+        Follower: own None, mentions Removed, deletion Deleted, retention Forever, export [];
+    }
+    Reactions "reactions" ("digest" Id, None) "" None, Content {
+        /// One user's reactions to a channel's post.
+        OwnReactions: own ByRule, mentions None, deletion Deleted, retention History,
+            export ["reactions"];
+        ReactionIndex: own None, mentions None, deletion Deleted, retention History, export [];
+    }
+    Directory "directory" ("shard" Number, Timed) "id" Number, State {
+        DirectoryEntry: own None, mentions None, deletion Deleted, retention Forever, export [];
+    }
+    Access "access" ("digest" Id, None) "" None, State {
+        /// A ban and a revocation outlive the user, under a hash of the name.
+        Access: own Kept, mentions None, deletion None, retention Forever,
+            export ["profile/banned", "profile/erasing"];
+    }
+    BackgroundJobs "chores" ("lane" Number, None) "id" Number, State {
+        BackgroundJob: own None, mentions Transient, deletion Transient, retention Transient, export [];
+    }
+    Notices "notices" ("queue" Number, Numbered) "number" Number, Content {
+        /// Failed webhooks that do not fit in memory. They expire after `--webhook-retention`.
+        FailedWebhooks: own None, mentions Expire, deletion Expire, retention Expires, export [];
+        /// Only the first release wrote these.
+        OldWebhookQueue: own None, mentions Expire, deletion Expire, retention Expires, export [];
+    }
+    Progress "progress" ("queue" Number, None) "" None, State {
+        /// Only the first release wrote these. Each is deleted once its consumer has taken it over.
+        OldWebhookProgress: own None, mentions Transient, deletion Transient, retention Transient, export [];
+    }
+    Announced "announced" ("shard" Number, Numbered) "user_id" Text, State {
+        /// An erasure closes the connections, and the row goes when its user is offline.
+        AnnouncedPresence: own ByRule, mentions None, deletion None, retention Transient, export [];
+    }
+    Trails "trails" ("lane" Number, Timed) "id" Number, Content {
+        /// Only the first release wrote these.
+        OldMessageIndex: own None, mentions None, deletion Expire, retention Expires, export [];
+    }
+    Changes "changes" ("lane" Number, Timed) "number" Number, Content {
+        /// It is kept as long as the inbox, or longer if a consumer asks for that.
+        ChangeSet: own None, mentions None, deletion Expire, retention Expires, export [];
+    }
+    ChangeDetails "change_details" ("lane" Number, Timed) "number" Number, Content {
+        /// They are kept as long as the consumers ask.
+        ChangeDetails: own None, mentions Expire, deletion Expire, retention Expires, export [];
+    }
+    Consumers "consumers" ("lane" Number, None) "consumer" Text, State {
+        /// A webhook sender's row holds the webhooks that it has yet to deliver.
+        ConsumerProgress: own None, mentions Transient, deletion Transient, retention Forever, export [];
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_table_that_is_erased_by_its_declaration_has_the_shape_for_that() {
+        for kind in RowKind::ALL {
+            let Shape { owner, buckets, item, .. } = kind.table().shape();
+            let fits = match kind.lifecycle().own {
+                OwnRows::Swept(count) => count == 1 || *buckets == Buckets::Numbered,
+                OwnRows::SweptOverTime => *buckets == Buckets::Timed,
+                OwnRows::WithUser => *buckets == Buckets::None && item.r#type == PartType::None,
+                OwnRows::None | OwnRows::ByRule | OwnRows::Kept => continue,
+            };
+            assert!(fits && owner.name == "user_id", "{kind:?}");
+        }
+    }
+}

@@ -1,0 +1,37 @@
+//! Where quota plans are stored.
+
+use tidings_protocol::Name;
+use xxhash_rust::xxh3::xxh3_64;
+
+use crate::{
+    catalog::Table,
+    quotas::{QuotaPlan, QuotaScope},
+    row::{Partition, Slot},
+};
+
+/// Partitions of the users' quotas. Those of the tiers and of the default come after them.
+const USER_QUOTA_SHARDS: u64 = 16;
+pub const QUOTA_SHARDS: u64 = USER_QUOTA_SHARDS + 2;
+
+pub fn plans(shard: u64) -> Partition<Name, QuotaPlan> {
+    Partition::new(Table::Quotas, shard, 0)
+}
+
+pub fn plan(scope: &QuotaScope) -> Slot<QuotaPlan> {
+    match scope {
+        QuotaScope::User(user) => {
+            plans(xxh3_64(user.as_bytes()) % USER_QUOTA_SHARDS).at(user.clone())
+        }
+        QuotaScope::Tier(tier) => plans(USER_QUOTA_SHARDS).at(tier.clone()),
+        QuotaScope::Default => plans(USER_QUOTA_SHARDS + 1).at("*".parse().expect("it is a name")),
+    }
+}
+
+/// Whose plan is stored at this place.
+pub fn scope_at(shard: u64, name: Name) -> QuotaScope {
+    match shard {
+        ..USER_QUOTA_SHARDS => QuotaScope::User(name),
+        USER_QUOTA_SHARDS => QuotaScope::Tier(name),
+        _ => QuotaScope::Default,
+    }
+}
