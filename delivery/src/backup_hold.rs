@@ -1,4 +1,4 @@
-//! Whether a cluster's backup is under way, and will replay the journals.
+//! While a cluster's backup runs, lanes keep their journals, which the backup replays at its end.
 
 use std::time::Duration;
 
@@ -8,7 +8,7 @@ use tokio::{
     time::{Instant, sleep_until},
 };
 
-/// How long one request counts.
+/// The hold ends this long after the last request for it.
 const HOLDS_FOR: Duration = Duration::from_secs(5);
 
 pub struct BackupHold(watch::Receiver<Instant>);
@@ -25,14 +25,14 @@ impl BackupHold {
         Self(until)
     }
 
-    pub(crate) fn is_asked(&self) -> bool {
+    pub(crate) fn is_active(&self) -> bool {
         Instant::now() < *self.0.borrow()
     }
 
-    /// Comes before noting that rows were deleted past the journal. The backup may hold those rows,
-    /// so it must also hold the reason to delete them again.
+    /// Wait for this before marking as done a deletion that bypassed the journal. The backup may
+    /// contain the deleted rows, so it must also contain the unfinished job that deletes them again.
     pub(crate) async fn ended(&self) {
-        while self.is_asked() {
+        while self.is_active() {
             let until = *self.0.borrow();
             sleep_until(until).await;
         }

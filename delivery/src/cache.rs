@@ -6,7 +6,7 @@ use tidings_schema::Lanes;
 
 use crate::conversation::Conversation;
 
-/// Over all lanes, counting each conversation and each of its members as one.
+/// The capacity of all lanes together. Each conversation and each of its members counts as one.
 const ENTRIES: usize = 300_000;
 
 pub struct Cache {
@@ -30,7 +30,7 @@ impl Cache {
 
     pub fn keep(&mut self, conversations: impl IntoIterator<Item = Conversation>) {
         for mut conversation in conversations {
-            // A later command may name the pair, whose blocks must then be read.
+            // Without its pair it has no blocks loaded, which a later command that names the pair needs.
             if conversation.kind == Kind::Direct && conversation.pair.is_none() {
                 continue;
             }

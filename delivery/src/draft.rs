@@ -10,7 +10,7 @@ use tidings_schema::{
     Checkpoint, Commit, CommitEvents, Delivery, Event, IdParts, Recipients, StateUpdate,
     changes::{Change, Detail, Interest},
     format::{Unreadable, decode, encode},
-    inbox::Run,
+    inbox::InboxRow,
     record::{BackgroundJob, Message},
     row::{PartitionKey, Row, Slot},
     tables,
@@ -41,7 +41,7 @@ pub struct Draft<'a> {
     /// Rows that are written once and that no rule reads.
     appended: Vec<Row>,
     /// Inbox rows, each with its last id and the users who get it.
-    runs: Vec<(EventId, Run, Arc<[UserId]>)>,
+    runs: Vec<(EventId, InboxRow, Arc<[UserId]>)>,
     /// The number of events, counting each once for every inbox that gets it.
     deliveries: usize,
     written_bytes: usize,

@@ -61,7 +61,7 @@ pub async fn erase_offline(
         erase(&delivery, users).await
     };
     let ((), outcome) = tokio::join!(running, erasing);
-    // The janitors end a moment after their lanes, and the caller may be about to close the store.
+    // Wait for the janitors, which end a moment after their lanes, because the caller may be about to close the store.
     while Arc::strong_count(&delivery) > 1 {
         sleep(POLL).await;
     }

@@ -1,4 +1,4 @@
-//! Waiting work, taken in turn from each user and in order for each.
+//! A lane's waiting work. Users take turns, and each user's work stays in order.
 
 use std::collections::{VecDeque, hash_map::Entry};
 
@@ -12,7 +12,7 @@ pub trait Queued {
 }
 
 pub struct FairQueue<T> {
-    /// Each user with waiting work, once.
+    /// Every user who has waiting work is here once.
     turns: VecDeque<Option<UserId>>,
     waiting: HashMap<Option<UserId>, VecDeque<T>>,
     bytes: usize,
@@ -34,7 +34,7 @@ impl<T: Queued> FairQueue<T> {
     }
 
     pub fn push(&mut self, work: T) {
-        self.line_of(&work, VecDeque::push_back).push_back(work);
+        self.queue_of(&work, VecDeque::push_back).push_back(work);
     }
 
     /// Takes turns until about `bytes` are taken.
@@ -42,15 +42,15 @@ impl<T: Queued> FairQueue<T> {
         let (mut taken, before) = (Vec::new(), self.bytes);
         while before - self.bytes < bytes
             && let Some(user) = self.turns.pop_front()
-            && let Entry::Occupied(mut line) = self.waiting.entry(user)
-            && let Some(work) = line.get_mut().pop_front()
+            && let Entry::Occupied(mut queue) = self.waiting.entry(user)
+            && let Some(work) = queue.get_mut().pop_front()
         {
             self.bytes -= work.bytes();
             taken.push(work);
-            if line.get().is_empty() {
-                line.remove();
+            if queue.get().is_empty() {
+                queue.remove();
             } else {
-                self.turns.push_back(line.key().clone());
+                self.turns.push_back(queue.key().clone());
             }
         }
         taken
@@ -60,7 +60,7 @@ impl<T: Queued> FairQueue<T> {
     pub fn put_back(&mut self, unfinished: Vec<T>) {
         let filler = unfinished.first().map(|work| work.user().clone());
         for work in unfinished.into_iter().rev() {
-            self.line_of(&work, VecDeque::push_front).push_front(work);
+            self.queue_of(&work, VecDeque::push_front).push_front(work);
         }
         if let Some(filler) = filler {
             self.turns.retain(|user| *user != filler);
@@ -68,7 +68,7 @@ impl<T: Queued> FairQueue<T> {
         }
     }
 
-    fn line_of(
+    fn queue_of(
         &mut self,
         work: &T,
         give_turn: fn(&mut VecDeque<Option<UserId>>, Option<UserId>),

@@ -158,7 +158,7 @@ impl<'a> Writer<'a> {
         if commit.events.updates.contains(&StateUpdate::BackgroundJob) {
             self.stored_jobs.send_replace(commit.events.last_id);
         }
-        if !self.delivery.backup_hold.is_asked() {
+        if !self.delivery.backup_hold.is_active() {
             self.journal.trim(sequence);
         }
         self.delivery

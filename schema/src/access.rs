@@ -3,15 +3,15 @@
 use serde::{Deserialize, Serialize};
 use tidings_protocol::{UserId, backend::UserStatus};
 
-/// The end of a ban that has none.
+/// The `banned_until` of a permanent ban.
 pub const FOR_EVER: u64 = u64::MAX;
 
 /// Times are Unix milliseconds, and zero for never.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Access {
-    /// Counts the changes, so that late news of one cannot undo a later one.
+    /// Counts the changes, so that a delayed update cannot undo a later one.
     pub version: u64,
-    /// A count, so that no clocks need agree on which connections a kick was meant for.
+    /// Kicks are counted instead of timed, so that clocks need not agree on which connections to close.
     pub kicks: u64,
     pub banned_until: u64,
     pub revoked_before: u64,
@@ -19,7 +19,7 @@ pub struct Access {
     pub erased_at: u64,
 }
 
-/// What a connection showed when it was let in.
+/// One connection's state for checking it against its user's [`Access`].
 #[derive(Clone, Copy, Debug, Default)]
 pub struct AccessCheck {
     pub issued_at: Option<u64>,
@@ -32,20 +32,20 @@ impl AccessCheck {
         Self { issued_at, checked: None }
     }
 
-    /// What bars the connection, if anything does. Kicks before its first check do not count.
+    /// Returns why the connection must close, if it must. Kicks before its first check do not count.
     pub fn check(&mut self, access: &Access, now_ms: u64) -> Option<AccessDenial> {
         let (version, kicks) = self.checked.unwrap_or((access.version, access.kicks));
         if access.version < version {
             return None;
         }
         self.checked = Some((access.version, access.kicks));
-        let bars = [
+        let denials = [
             (now_ms < access.banned_until, AccessDenial::Banned),
             (access.erasing, AccessDenial::Erasing),
             (self.issued_at.unwrap_or(0) < access.revoked_before, AccessDenial::Revoked),
             (kicks < access.kicks, AccessDenial::Kicked),
         ];
-        bars.into_iter().find_map(|(holds, bar)| holds.then_some(bar))
+        denials.into_iter().find_map(|(holds, denial)| holds.then_some(denial))
     }
 }
 
@@ -81,14 +81,14 @@ mod tests {
     use super::*;
 
     #[test]
-    fn each_bar_holds_up_to_its_bound() {
+    fn each_denial_holds_up_to_its_bound() {
         let access =
             Access { kicks: 2, banned_until: 100, revoked_before: 50, ..Access::default() };
-        let bar = |issued_at, now_ms| AccessCheck::new(issued_at).check(&access, now_ms);
-        assert_eq!(bar(Some(50), 100), None);
-        assert_eq!(bar(Some(50), 99), Some(AccessDenial::Banned));
-        assert_eq!(bar(Some(49), 100), Some(AccessDenial::Revoked));
-        assert_eq!(bar(None, 100), Some(AccessDenial::Revoked));
+        let denial = |issued_at, now_ms| AccessCheck::new(issued_at).check(&access, now_ms);
+        assert_eq!(denial(Some(50), 100), None);
+        assert_eq!(denial(Some(50), 99), Some(AccessDenial::Banned));
+        assert_eq!(denial(Some(49), 100), Some(AccessDenial::Revoked));
+        assert_eq!(denial(None, 100), Some(AccessDenial::Revoked));
         assert_eq!(AccessCheck::new(None).check(&Access::default(), 0), None);
     }
 
@@ -100,10 +100,10 @@ mod tests {
             banned_until,
             ..Access::default()
         };
-        let mut pass = AccessCheck::default();
-        assert_eq!(pass.check(&after(3, 1, 0), 0), None);
-        assert_eq!(pass.check(&after(2, 1, FOR_EVER), 0), None);
-        assert_eq!(pass.check(&after(4, 2, 0), 0), Some(AccessDenial::Kicked));
+        let mut connection = AccessCheck::default();
+        assert_eq!(connection.check(&after(3, 1, 0), 0), None);
+        assert_eq!(connection.check(&after(2, 1, FOR_EVER), 0), None);
+        assert_eq!(connection.check(&after(4, 2, 0), 0), Some(AccessDenial::Kicked));
     }
 
     #[test]

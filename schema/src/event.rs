@@ -12,7 +12,7 @@ use crate::{
     record::{Message, Settings},
 };
 
-/// No event holds a body. They point into the history, so that a deleted body is gone from all.
+/// No event holds a body. Events point into the history, so deleting a body removes its only copy.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Event {
     Message {
@@ -68,7 +68,7 @@ pub enum Event {
         conversation: ConversationId,
         frozen: bool,
     },
-    Dissolved {
+    ConversationDeleted {
         conversation: ConversationId,
     },
     Contact {
@@ -108,7 +108,8 @@ impl Event {
         })
     }
 
-    /// The user who is shown more of this event than others are.
+    /// The user who is shown more of this event than others are: who reacted in a channel, or whose
+    /// read mark is hidden.
     pub fn insider(&self) -> Option<&UserId> {
         match self {
             Self::Reaction { conversation, user, .. }
@@ -121,7 +122,7 @@ impl Event {
         }
     }
 
-    /// `None` if the event points at something that is not given.
+    /// Returns `None` if the event needs a message that is not given, or is only a pointer to the log.
     pub fn to_wire(
         &self,
         id: EventId,
@@ -188,7 +189,7 @@ impl Event {
             Self::Frozen { conversation, frozen } => {
                 wire::Event::Frozen(wire::Frozen { id, conversation, frozen, at })
             }
-            Self::Dissolved { conversation } => {
+            Self::ConversationDeleted { conversation } => {
                 wire::Event::Dissolved(wire::Dissolved { id, conversation, at })
             }
             Self::Contact { user, on } => wire::Event::Contact(wire::Relation { id, user, on, at }),

@@ -9,24 +9,24 @@ use tidings_protocol::EventId;
 
 use crate::{Event, IdParts};
 
-/// So that reading a page of rows never brings many pages of events.
+/// Runs are short, so that one page of rows never expands to many pages of events.
 const LONGEST_RUN: u8 = 32;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Run {
+pub struct InboxRow {
     pub last: Event,
-    /// The messages before it.
+    /// How many messages of the run come before the last.
     earlier: u8,
 }
 
-impl From<Event> for Run {
+impl From<Event> for InboxRow {
     fn from(last: Event) -> Self {
         Self { last, earlier: 0 }
     }
 }
 
-impl Run {
-    /// Takes the event in, if it continues this run, which ends at `end`.
+impl InboxRow {
+    /// Adds the event if it continues this run, which ends at `end`. Returns whether it did.
     pub fn extend(&mut self, end: EventId, id: EventId, event: &Event) -> bool {
         let continues = matches!(
             (&self.last, event),
@@ -42,7 +42,7 @@ impl Run {
         fits
     }
 
-    /// Oldest first.
+    /// The events of the row that is stored under `end`, oldest first.
     pub fn events(self, end: EventId) -> impl Iterator<Item = (EventId, Event)> {
         let message = if let Event::Message { conversation, seq } = self.last {
             Some((conversation, seq))
@@ -87,7 +87,7 @@ mod tests {
             }
             events.push((EventId(id), Event::Message { conversation, seq }));
         }
-        let mut rows: Vec<(EventId, Run)> = Vec::new();
+        let mut rows: Vec<(EventId, InboxRow)> = Vec::new();
         for (id, event) in events.clone() {
             match rows.last_mut() {
                 Some((end, run)) if run.clone().extend(*end, id, &event) => {

@@ -27,14 +27,14 @@ impl<T> Timed<T> {
     }
 }
 
-/// All that is stored for one holder. Only a user has a tier.
+/// All that is stored for one scope. Only a user has a tier.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct QuotaPlan {
     tier: Option<Timed<Name>>,
     quotas: BTreeMap<Action, Timed<Quota>>,
 }
 
-/// `None` removes.
+/// `None` removes the quota or the tier.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum QuotaChange {
     Quota(Action, Option<Timed<Quota>>),
@@ -43,8 +43,8 @@ pub enum QuotaChange {
 
 impl QuotaPlan {
     /// Returns false if there was nothing to remove.
-    pub fn amend(&mut self, amendment: QuotaChange) -> bool {
-        match amendment {
+    pub fn amend(&mut self, change: QuotaChange) -> bool {
+        match change {
             QuotaChange::Quota(action, None) => return self.quotas.remove(&action).is_some(),
             QuotaChange::Tier(None) => return self.tier.take().is_some(),
             QuotaChange::Quota(action, Some(quota)) => drop(self.quotas.insert(action, quota)),
@@ -53,7 +53,7 @@ impl QuotaPlan {
         true
     }
 
-    /// When the last of it expires. `None` is never, and an empty plan has expired.
+    /// When its last part expires, or `None` for never. An empty plan has already expired.
     pub fn until(&self) -> Option<u64> {
         let ends = self.quotas.values().map(|quota| quota.until);
         ends.chain(self.tier.as_ref().map(|tier| tier.until))
@@ -65,7 +65,7 @@ impl QuotaPlan {
     }
 }
 
-/// Every quota there is.
+/// All stored plans, and the quotas from the settings.
 pub struct QuotaTable {
     settings: BTreeMap<Action, Quota>,
     plans: HashMap<QuotaScope, QuotaPlan>,
@@ -80,11 +80,11 @@ impl QuotaTable {
         self.plans = plans;
     }
 
-    pub fn put(&mut self, holder: &QuotaScope, plan: &QuotaPlan) {
+    pub fn put(&mut self, scope: &QuotaScope, plan: &QuotaPlan) {
         if *plan == QuotaPlan::default() {
-            self.plans.remove(holder);
+            self.plans.remove(scope);
         } else {
-            self.plans.insert(holder.clone(), plan.clone());
+            self.plans.insert(scope.clone(), plan.clone());
         }
     }
 
@@ -92,26 +92,26 @@ impl QuotaTable {
         self.plans.retain(|_, plan| plan.holds(now_ms));
     }
 
-    /// Some may have expired.
+    /// Some of these plans may have expired.
     pub fn plans(&self) -> &HashMap<QuotaScope, QuotaPlan> {
         &self.plans
     }
 
-    pub fn reflects(&self, holder: &QuotaScope, amendment: &QuotaChange) -> bool {
-        let plan = self.plans.get(holder).cloned().unwrap_or_default();
+    pub fn reflects(&self, scope: &QuotaScope, change: &QuotaChange) -> bool {
+        let plan = self.plans.get(scope).cloned().unwrap_or_default();
         let mut amended = plan.clone();
-        amended.amend(amendment.clone());
+        amended.amend(change.clone());
         amended == plan
     }
 
-    pub fn tier(&self, holder: &QuotaScope, now_ms: u64) -> Option<&Timed<Name>> {
-        self.plans.get(holder)?.tier.as_ref().filter(|tier| tier.holds(now_ms))
+    pub fn tier(&self, scope: &QuotaScope, now_ms: u64) -> Option<&Timed<Name>> {
+        self.plans.get(scope)?.tier.as_ref().filter(|tier| tier.holds(now_ms))
     }
 
-    /// What was set for the holder itself.
-    pub fn own(&self, holder: &QuotaScope, action: Action, now_ms: u64) -> Option<AppliedQuota> {
-        let own = self.plans.get(holder)?.quotas.get(&action).filter(|own| own.holds(now_ms))?;
-        let source = match holder {
+    /// The quota that was set for the scope itself.
+    pub fn own(&self, scope: &QuotaScope, action: Action, now_ms: u64) -> Option<AppliedQuota> {
+        let own = self.plans.get(scope)?.quotas.get(&action).filter(|own| own.holds(now_ms))?;
+        let source = match scope {
             QuotaScope::User(_) => QuotaSource::User,
             QuotaScope::Tier(_) => QuotaSource::Tier,
             QuotaScope::Default => QuotaSource::Default,
@@ -119,10 +119,10 @@ impl QuotaTable {
         Some(AppliedQuota { action, quota: own.value, source, until: own.until, left: None })
     }
 
-    /// The holder's own, or else its tier's, the stored default, or the setting.
-    pub fn applied(&self, holder: &QuotaScope, action: Action, now_ms: u64) -> AppliedQuota {
+    /// The first that exists of: the scope's own quota, its tier's, the stored default and the setting.
+    pub fn applied(&self, scope: &QuotaScope, action: Action, now_ms: u64) -> AppliedQuota {
         let of_tier = || {
-            let tier = self.tier(holder, now_ms)?;
+            let tier = self.tier(scope, now_ms)?;
             let quota = self.own(&QuotaScope::Tier(tier.value.clone()), action, now_ms)?;
             Some(AppliedQuota { until: quota.until.into_iter().chain(tier.until).min(), ..quota })
         };
@@ -133,7 +133,7 @@ impl QuotaTable {
             until: None,
             left: None,
         };
-        (self.own(holder, action, now_ms).or_else(of_tier))
+        (self.own(scope, action, now_ms).or_else(of_tier))
             .or_else(|| self.own(&QuotaScope::Default, action, now_ms))
             .unwrap_or_else(setting)
     }

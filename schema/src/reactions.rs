@@ -5,10 +5,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Deserializer, Serialize};
 use tidings_protocol::{Name, UserId};
 
-/// These ask for an emoji as text or as a picture. Keyboards differ in whether they add one.
+/// Variation selectors ask for an emoji as text or as a picture. Keyboards differ in whether they add one.
 const PRESENTATION_SELECTORS: [char; 2] = ['\u{FE0E}', '\u{FE0F}'];
 
-/// Each reaction is there once, in the spelling that came first.
+/// Each reaction appears once, in the spelling that was used first.
 pub type Reactions = BTreeMap<Name, Reactors>;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -47,7 +47,7 @@ pub(crate) fn merged<'de, D: Deserializer<'de>>(deserializer: D) -> Result<React
 
 /// Lists the rows that hold users' reactions to one post, so that they can be deleted with it.
 ///
-/// Page 0 takes the new ones. When it is full they move to the next free page, which never changes.
+/// New entries go to page 0. When it is full they move to the next free page, which never changes.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct ReactionIndex {
     pub digests: BTreeSet<[u8; 16]>,

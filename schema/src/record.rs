@@ -1,4 +1,4 @@
-//! The values in the tables. They are stored by position, so any change here is a new format.
+//! The values in the tables. Fields are stored by position: `format.rs` says how to add one.
 
 use std::collections::BTreeSet;
 
@@ -17,23 +17,25 @@ use crate::{
 /// What seldom changes about a conversation.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Info {
-    /// The two users of a direct conversation, who may be the same. Once one is erased, the other twice.
+    /// The two users of a direct conversation, who may be the same. Once one is erased, it has the
+    /// other twice.
     pub pair: Option<[UserId; 2]>,
     pub title: Option<String>,
     pub data: Option<Json>,
     pub history: History,
-    /// Of the request that created it, to tell a retry from another use of the same key.
+    /// A hash of the request that created it, to tell a retry from another use of the same key.
     pub fingerprint: u64,
     pub external_id: Option<Name>,
     /// Only the backend changes its members, title and data.
     pub managed: bool,
-    /// Of a channel: its place in the directory.
+    /// A channel's key in the directory.
     pub listed: EventId,
 }
 
-/// Where a conversation's history begins and ends, and whether it may grow.
+/// The head of a conversation: where its history begins and ends, and whether it may grow.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Head {
+    /// The `seq` and the id of the last message.
     pub seq: u64,
     pub id: EventId,
     /// The highest `seq` that is deleted. Counting unread messages above it needs no reading.
@@ -42,7 +44,7 @@ pub struct Head {
     pub last_departure: EventId,
     /// Messages up to here are gone: too old, or deleted with the conversation.
     pub floor: u64,
-    /// Their rows are deleted after the floor has risen, and so far up to here.
+    /// The rows of the messages up to here are deleted. It trails the floor.
     pub purged: u64,
     pub frozen: bool,
     /// The head outlives its conversation, so that no `seq` is used twice if it begins again.
@@ -55,13 +57,13 @@ pub struct Head {
 }
 
 impl Head {
-    /// Of the last message, or else of the conversation's creation.
+    /// The time of the last message, or else of the conversation's creation.
     pub fn timestamp(&self) -> Timestamp {
         Timestamp::new(self.id, self.own_time)
     }
 
-    /// The messages after `read_seq`, deleted ones included. One's own and those from before
-    /// joining are never among them.
+    /// Counts the messages after `read_seq`, deleted ones included. Sending and joining both raise
+    /// `read_seq`, so a user's own messages and those from before they joined are never counted.
     pub fn count_after(&self, read_seq: u64) -> u64 {
         self.seq.saturating_sub(read_seq.max(self.floor))
     }
@@ -82,7 +84,7 @@ pub struct ChannelHead {
 /// A user's row for a conversation that they are in.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Membership {
-    /// In a direct conversation, unless the other user has been erased.
+    /// The other user of a direct conversation, unless they have been erased.
     pub peer: Option<UserId>,
     pub role: Role,
     pub joined: EventId,
@@ -95,9 +97,9 @@ pub struct Membership {
     /// Whether the history may hold a message or reaction of theirs from this membership.
     pub has_written: bool,
     pub used_keys: UsedKeys,
-    /// Not kept for a channel.
+    /// A copy of the conversation's head. It is empty for a channel.
     pub head: Head,
-    /// The marks that the other user last saw, if this one has marked while they blocked them.
+    /// The marks that the peer still sees, if this user's marks have moved while the peer blocked them.
     #[serde(with = "Since::<2>")]
     pub shown_marks: Option<Marked>,
 }
@@ -115,7 +117,7 @@ impl Membership {
 /// What is known of the keys that a member has sent with. A key above them all needs no lookup.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub enum UsedKeys {
-    /// They may have been a member before.
+    /// The user may have sent with any key during an earlier membership.
     #[default]
     Unknown,
     None,
@@ -127,7 +129,7 @@ impl UsedKeys {
         if head.seq == head.deleted_seq { Self::None } else { Self::Unknown }
     }
 
-    /// Longer keys are higher, so that counters rise too.
+    /// Whether the key is certainly unused. Longer keys sort higher, so that "10" follows "9".
     pub fn exclude(&self, key: &Name) -> bool {
         match self {
             Self::Unknown => false,
@@ -143,7 +145,8 @@ impl UsedKeys {
     }
 }
 
-/// A membership that has ended. It is kept as long as the inbox, whose events it explains.
+/// A membership that has ended. It is kept as long as the inbox, so that catch-up knows which
+/// events the user may still see.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Departure {
     pub conversation: ConversationId,
@@ -184,7 +187,7 @@ pub struct Message {
 }
 
 impl Message {
-    /// Also stands in for a message that is below the floor.
+    /// A tombstone with no sender. It also stands in for a message that is below the floor.
     pub fn blank(id: EventId) -> Self {
         let (to, key, body, reply_to_seq, rev, revised, edited_at, reactions) = Default::default();
         Self {
@@ -210,7 +213,7 @@ impl Message {
         self.body.is_none()
     }
 
-    /// None in a channel, where each user's reactions have a row of their own.
+    /// The set is empty in a channel, where each user's reactions have a row of their own.
     pub fn reactions_by(&self, user: &UserId) -> BTreeSet<Name> {
         let own = self.reactions.iter().filter(|(_, reactors)| reactors.users.contains(user));
         own.map(|(name, _)| name.clone()).collect()
@@ -249,7 +252,7 @@ impl Message {
 /// The deleted messages of one bucket of the history, by their place in it.
 pub type Deletions = BTreeSet<u16>;
 
-/// What a key was first used for.
+/// The message that an idempotency key was first used for.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct SentKey {
     pub id: EventId,
@@ -269,12 +272,13 @@ impl Settings {
     }
 }
 
-/// Work that outlasts a commit. It is stored with its cause, and done again until it is finished.
+/// Work that takes more than one commit. It is stored in the commit that causes it, and retried
+/// until it is finished.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum BackgroundJob {
     Purge(ConversationId),
     Erase(UserId),
-    /// Deletes the rows that the full pages of a deleted post's index of reactions list.
+    /// Deletes a deleted post's reactions that are listed on the full pages of its index.
     PurgeReactions {
         channel: ConversationId,
         seq: u64,

@@ -1,4 +1,4 @@
-//! The one shape that every table has, so that backends hold no rules.
+//! Keys and rows. Every table has this one shape, so that a backend needs no rules of its own.
 
 use std::{fmt, marker::PhantomData, ops::Bound};
 
@@ -13,7 +13,7 @@ use crate::{
     format::encode,
 };
 
-/// One column of a key. Numbers are below 2^63; the others sort by their bytes.
+/// The value of one key column. Numbers are below 2^63; the others sort by their bytes.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub enum Part {
     None,
@@ -22,7 +22,7 @@ pub enum Part {
     Id([u8; 16]),
 }
 
-/// Text is quoted and escaped, since it is a user's.
+/// Text is quoted and escaped, because users choose it.
 impl fmt::Display for Part {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
@@ -35,7 +35,7 @@ impl fmt::Display for Part {
 }
 
 impl PartType {
-    /// The part that both backends write as these bytes.
+    /// Parses a key column from the bytes that both backends write for it.
     pub fn read(self, bytes: &[u8]) -> Option<Part> {
         Some(match self {
             Self::None => Part::None,
@@ -66,7 +66,7 @@ impl Key {
         Row { key: self, value: None, expires_at: None }
     }
 
-    /// Always so, unless it comes from outside.
+    /// Whether the key has its table's column types. Only a key that was read from outside can fail.
     pub fn fits_its_table(&self) -> bool {
         let (PartitionKey { table, owner, bucket }, item) = (&self.partition, &self.item);
         let fits = |part: &Part, r#type| match part {
@@ -82,7 +82,7 @@ impl Key {
     }
 }
 
-/// A write. It is absolute, so doing it again changes nothing.
+/// A write. It replaces the whole row, so repeating it changes nothing.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Row {
     pub key: Key,
@@ -112,7 +112,8 @@ impl Range {
         Self { low: Bound::Unbounded, high: Bound::Unbounded, descending: false, limit }
     }
 
-    /// All of a list that has a limit. At worst every lane fills the free places at the same moment.
+    /// Reads all of a list that has a limit. The list can exceed it, because every lane may fill the
+    /// free places at the same moment.
     pub fn whole(limit: usize) -> Self {
         Self::first((usize::from(MAX_LANES) + 1) * limit)
     }

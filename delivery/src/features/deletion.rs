@@ -63,7 +63,8 @@ pub(super) fn delete(draft: &mut Draft, conversation: &mut Conversation) -> Deci
     let head = conversation.head();
     conversation.state.head =
         Head { floor: head.seq, frozen: false, deleted: true, deleted_seq: head.seq, ..head };
-    let (id, event) = (draft.next_id(), Event::Dissolved { conversation: conversation.id });
+    let (id, event) =
+        (draft.next_id(), Event::ConversationDeleted { conversation: conversation.id });
     draft.deliver(id, conversation.audience(id, None), event, None);
     if conversation.kind == Kind::Channel {
         draft.write(tables::directory(tables::time_bucket(listed)).at(listed).delete());

@@ -1,4 +1,5 @@
-//! Erases a user. Each step takes away what leads to it only when it is done, so none is lost.
+//! Erases a user. A row that points to more of their data is deleted only after that data, so an
+//! interrupted erasure finds the rest when it starts again.
 
 use std::time::Duration;
 
@@ -14,7 +15,7 @@ use tidings_schema::{
 };
 use tidings_store::{UnlessUnreadable, UserConversation};
 
-use super::{Result, Skipped, ask, ask_one, purge::purge, relations};
+use super::{DeferredDamage, Result, purge::purge, relations, submit, submit_all};
 use crate::{
     actor::Actor,
     features::{
@@ -26,123 +27,123 @@ use crate::{
 };
 
 /// Longer than a gateway takes to close the user's connections and give up on their last commands.
-const STRAGGLERS_MS: u64 = 10_000;
+const IN_FLIGHT_MS: u64 = 10_000;
 const CONCURRENT_READS: usize = 8;
 const ROWS_AT_ONCE: usize = 1024;
-const PAST_DAMAGE: u64 = 256;
+const READ_PAST_DAMAGE: u64 = 256;
 
-/// `began` is the id of the chore.
+/// `began` is the id of the job.
 pub async fn erase(delivery: &DeliveryService, user: &UserId, began: EventId) -> Result<()> {
     let DeliveryService { store, clock, dataset, .. } = delivery;
-    // It may have ended just before a crash, and the name may be in use again.
+    // The erasure may have finished just before a crash, and the name may be in use again.
     if !store.get(tables::access(user)).await?.is_some_and(|access| access.erasing) {
         return Ok(());
     }
-    let mut skipped = Skipped::default();
-    let quiet_ms = (began.unix_ms() + STRAGGLERS_MS).saturating_sub(clock.now_ms());
+    let mut damage = DeferredDamage::default();
+    let quiet_ms = (began.unix_ms() + IN_FLIGHT_MS).saturating_sub(clock.now_ms());
     if quiet_ms > 0 {
-        let quiet = tokio::time::sleep(Duration::from_millis(quiet_ms.min(STRAGGLERS_MS)));
-        skipped.on_damage(withdraw(delivery, user).await)?;
+        let quiet = tokio::time::sleep(Duration::from_millis(quiet_ms.min(IN_FLIGHT_MS)));
+        damage.defer(leave_all(delivery, user).await)?;
         quiet.await;
     }
-    skipped.on_damage(withdraw(delivery, user).await)?;
-    skipped.on_damage(relations::end_all(delivery, user).await)?;
+    damage.defer(leave_all(delivery, user).await)?;
+    damage.defer(relations::remove_all(delivery, user).await)?;
 
     // No lane reads or overwrites these rows, so they are deleted directly, past the journal.
     let last = store.checkpoints(dataset).await?.into_iter().map(|lane| lane.last_id).max();
     let first_bucket = tables::time_bucket(dataset.created).saturating_sub(1);
     let time_buckets = first_bucket..tables::time_bucket(last.unwrap_or(began)) + 1;
     for partition in tables::swept_partitions(user, time_buckets) {
-        skipped.on_damage(empty(delivery, partition).await)?;
+        damage.defer(empty(delivery, partition).await)?;
     }
-    skipped.none()?;
+    damage.into_result()?;
     delivery.backup_hold.ended().await;
-    ask_one(delivery, FinishErasure { user: user.clone() }).await?;
-    tracing::info!(chore = %began, "a user is erased");
+    submit(delivery, FinishErasure { user: user.clone() }).await?;
+    tracing::info!(job = %began, "a user is erased");
     Ok(())
 }
 
 /// Takes the user out of every conversation.
-async fn withdraw(delivery: &DeliveryService, user: &UserId) -> Result<()> {
-    let mut skipped = Skipped::default();
-    for (conversation, involvement) in delivery.store.conversations_of(user).await? {
-        skipped.on_damage(leave(delivery, user, conversation, involvement).await)?;
+async fn leave_all(delivery: &DeliveryService, user: &UserId) -> Result<()> {
+    let mut damage = DeferredDamage::default();
+    for (conversation, participation) in delivery.store.conversations_of(user).await? {
+        damage.defer(leave(delivery, user, conversation, participation).await)?;
     }
-    skipped.none()
+    damage.into_result()
 }
 
 async fn leave(
     delivery: &DeliveryService,
     user: &UserId,
     conversation: ConversationId,
-    involvement: UserConversation,
+    participation: UserConversation,
 ) -> Result<()> {
     let store = &delivery.store;
-    match (involvement.membership, kind_of(conversation)) {
+    match (participation.membership, kind_of(conversation)) {
         (None, _) => {}
         (Some(_), Kind::Direct) => {
             let only_theirs_through = only_theirs_through(delivery, user, conversation).await?;
             let erase = EraseFromDirect { user: user.clone(), only_theirs_through };
-            ask_one(delivery, In::new(conversation, erase)).await?;
-            // So that one which was deleted is gone before the erasure ends.
+            submit(delivery, In::new(conversation, erase)).await?;
+            // If that deleted the conversation, its rows must be gone before the erasure ends.
             purge(delivery, conversation).await?;
         }
         (Some(_), _) => {
             let remove = RemoveMembers { users: vec![user.clone()].into() };
-            ask_one(delivery, In::new(conversation, remove)).await?;
+            submit(delivery, In::new(conversation, remove)).await?;
         }
     }
-    // Read now, since the user may have written until the moment of leaving.
+    // Read this only now, because the user may have written until the moment of leaving.
     let Some(last) = store.get(tables::written_in(user).at(conversation)).await? else {
         return Ok(());
     };
     let mut first = store.state(conversation).await?.head.floor + 1;
-    let mut skipped = Skipped::default();
+    let mut damage = DeferredDamage::default();
     while first <= last {
         let messages;
-        (messages, first) = readable_from(delivery, conversation, first, &mut skipped).await?;
+        (messages, first) = readable_from(delivery, conversation, first, &mut damage).await?;
         let reactions = store.reactions_by(user, conversation, &messages).await?;
         let (mut commands, mut revised) = (Vec::new(), Vec::new());
         for ((seq, message), reactions) in messages.iter().zip(reactions) {
             let is_own = message.from.user() == Some(user);
-            // A later message is for whoever holds the name next.
+            // A later message is addressed to a new user of the same name.
             let is_to_them = message.to.as_ref() == Some(user) && *seq <= last;
             if is_own || is_to_them || !reactions.is_empty() {
                 let erase = EraseFromMessage { user: user.clone(), seq: *seq };
                 commands.push(In::new(conversation, erase).into());
             }
-            // Also those of a message that an interrupted attempt has made nameless.
+            // An interrupted attempt may have erased the sender but left the revisions.
             if (is_own || message.from == Author::Erased) && kind_of(conversation) == Kind::Group {
                 revised.push(tables::revisions(conversation, *seq).key);
             }
         }
-        skipped.on_damage(ask(delivery, &Actor::SYSTEM, commands).await)?;
+        damage.defer(submit_all(delivery, &Actor::SYSTEM, commands).await)?;
         let emptied = stream::iter(revised).map(|partition| empty(delivery, partition));
-        skipped.on_damage(emptied.buffer_unordered(CONCURRENT_READS).try_collect::<()>().await)?;
+        damage.defer(emptied.buffer_unordered(CONCURRENT_READS).try_collect::<()>().await)?;
     }
-    skipped.none()?;
+    damage.into_result()?;
     delivery.backup_hold.ended().await;
-    ask_one(delivery, ForgetWrittenIn { user: user.clone(), conversation }).await.map(drop)
+    submit(delivery, ForgetWrittenIn { user: user.clone(), conversation }).await.map(drop)
 }
 
-/// Some of the messages from `first` on, without those that are damaged, and where to go on.
+/// Returns a page of messages from `first` on, without the damaged ones, and the next page's `seq`.
 async fn readable_from(
     delivery: &DeliveryService,
     conversation: ConversationId,
     first: u64,
-    skipped: &mut Skipped,
+    damage: &mut DeferredDamage,
 ) -> Result<(Vec<(u64, Message)>, u64)> {
     let page = delivery.store.history_from(conversation, first).await;
-    if let Some(page) = skipped.on_damage(page.map_err(Into::into))? {
+    if let Some(page) = damage.defer(page.map_err(Into::into))? {
         return Ok(page);
     }
-    let seqs = first..first + PAST_DAMAGE;
+    let seqs = first..first + READ_PAST_DAMAGE;
     let slots: Vec<_> = seqs.clone().map(|seq| tables::message(conversation, seq)).collect();
     let each = seqs.clone().zip(delivery.store.get_each(slots).await?);
     Ok((each.filter_map(|(seq, message)| Some((seq, message.ok()??))).collect(), seqs.end))
 }
 
-/// The last `seq`, if no message of anybody else's is left in the conversation.
+/// Returns the last `seq` if the conversation has no message left from anybody else.
 async fn only_theirs_through(
     delivery: &DeliveryService,
     user: &UserId,

@@ -1,5 +1,5 @@
-//! Work that is too long for one commit. It asks lanes for steps as anybody else does, and every
-//! step may be repeated, so after a crash or a failover it simply begins again.
+//! The janitor runs background jobs: work that is too long for one commit. It submits commands to
+//! lanes like any other caller. Every step can be repeated, so after a crash a job starts again.
 
 mod erase;
 mod purge;
@@ -29,13 +29,13 @@ use crate::{
     service::DeliveryService,
 };
 
-const CHORES_AT_ONCE: usize = 8;
-/// Others get their turns at the lane in between.
+const JOBS_AT_ONCE: usize = 8;
+/// A small submission lets other users take their turns at the lane in between.
 const COMMANDS_AT_ONCE: usize = 64;
-const FIRST_REST: Duration = Duration::from_millis(500);
-const LONGEST_REST: Duration = Duration::from_secs(30);
+const FIRST_BACKOFF: Duration = Duration::from_millis(500);
+const LONGEST_BACKOFF: Duration = Duration::from_secs(30);
 /// Damage lasts until an operator repairs it.
-const REST_AFTER_DAMAGE: Duration = Duration::from_secs(600);
+const BACKOFF_AFTER_DAMAGE: Duration = Duration::from_secs(600);
 
 #[derive(Debug, thiserror::Error)]
 enum Failure {
@@ -56,12 +56,12 @@ impl Failure {
 
 type Result<T> = std::result::Result<T, Failure>;
 
-/// Lets a job do all the steps that it can, and fail at its end if one met damage.
+/// Holds back an error about damaged rows, so that a job does all the steps that it can before it fails.
 #[derive(Default)]
-struct Skipped(Option<Failure>);
+struct DeferredDamage(Option<Failure>);
 
-impl Skipped {
-    fn on_damage<T>(&mut self, step: Result<T>) -> Result<Option<T>> {
+impl DeferredDamage {
+    fn defer<T>(&mut self, step: Result<T>) -> Result<Option<T>> {
         match step {
             Err(cause) if cause.is_damage() => {
                 self.0 = Some(cause);
@@ -71,12 +71,12 @@ impl Skipped {
         }
     }
 
-    fn none(self) -> Result<()> {
+    fn into_result(self) -> Result<()> {
         self.0.map_or(Ok(()), Err)
     }
 }
 
-/// `stored` has an id up to which all of the lane's chores are in the store.
+/// `stored` has an id up to which all of the lane's jobs are in the store.
 pub async fn run(delivery: Arc<DeliveryService>, lane: u16, mut stored: watch::Receiver<EventId>) {
     let (mut sweeper, mut running, mut after) =
         (JoinSet::new(), JoinSet::new(), EventId::default());
@@ -84,34 +84,38 @@ pub async fn run(delivery: Arc<DeliveryService>, lane: u16, mut stored: watch::R
         let delivery = delivery.clone();
         sweeper.spawn(async move { sweep::keep_sweeping(&delivery, retention).await });
     }
-    let places = Arc::new(Semaphore::new(CHORES_AT_ONCE));
-    while let Some(chores) = next_chores(&delivery, lane, &mut stored, after).await {
-        for id in chores {
-            let Ok(place) = places.clone().acquire_owned().await else { return };
+    let permits = Arc::new(Semaphore::new(JOBS_AT_ONCE));
+    while let Some(jobs) = next_jobs(&delivery, lane, &mut stored, after).await {
+        for id in jobs {
+            let Ok(permit) = permits.clone().acquire_owned().await else { return };
             while running.try_join_next().is_some() {}
-            running.spawn(see_through(delivery.clone(), id, place));
+            running.spawn(run_to_completion(delivery.clone(), id, permit));
             after = id;
         }
     }
 }
 
-async fn see_through(delivery: Arc<DeliveryService>, id: EventId, place: OwnedSemaphorePermit) {
+async fn run_to_completion(
+    delivery: Arc<DeliveryService>,
+    id: EventId,
+    permit: OwnedSemaphorePermit,
+) {
     let attempt = || async {
-        let mut skipped = Skipped::default();
-        skipped.on_damage(finish(&delivery, id).await)?;
-        Ok(skipped.none())
+        let mut damage = DeferredDamage::default();
+        damage.defer(finish(&delivery, id).await)?;
+        Ok(damage.into_result())
     };
-    let mut place = Some(place);
-    while let Err(cause) = persist("finish a deletion", attempt).await {
-        tracing::error!(chore = %id, "a deletion or an erasure cannot finish: {cause}");
-        // The chores behind it must not wait for the repair.
-        place.take();
-        sleep(REST_AFTER_DAMAGE).await;
+    let mut permit = Some(permit);
+    while let Err(cause) = retry_forever("finish a deletion", attempt).await {
+        tracing::error!(job = %id, "a deletion or an erasure cannot finish: {cause}");
+        // Give up the permit, so that later jobs do not wait for the repair.
+        permit.take();
+        sleep(BACKOFF_AFTER_DAMAGE).await;
     }
 }
 
-/// Waits for at least one.
-async fn next_chores(
+/// Waits until at least one job is stored after `after`.
+async fn next_jobs(
     delivery: &DeliveryService,
     lane: u16,
     stored: &mut watch::Receiver<EventId>,
@@ -119,13 +123,13 @@ async fn next_chores(
 ) -> Option<Vec<EventId>> {
     loop {
         let through = *stored.wait_for(|stored| *stored > after).await.ok()?;
-        let range = Range::first(CHORES_AT_ONCE).above(Some(after)).through(through);
+        let range = Range::first(JOBS_AT_ONCE).above(Some(after)).through(through);
         let partition = tables::background_jobs(lane).key;
         let read = || async { Ok(delivery.store.scan_bytes(&partition, range.clone()).await?) };
-        let rows = persist("read its chores", read).await;
-        let chores: Vec<_> = rows.into_iter().filter_map(|(id, _)| Item::from_part(id)).collect();
-        if !chores.is_empty() {
-            return Some(chores);
+        let rows = retry_forever("read its background jobs", read).await;
+        let jobs: Vec<_> = rows.into_iter().filter_map(|(id, _)| Item::from_part(id)).collect();
+        if !jobs.is_empty() {
+            return Some(jobs);
         }
         after = through;
     }
@@ -140,25 +144,32 @@ async fn finish(delivery: &DeliveryService, id: EventId) -> Result<()> {
         Some(BackgroundJob::Erase(user)) => erase::erase(delivery, &user, id).await?,
         None => return Ok(()),
     }
-    ask_one(delivery, FinishJob { id }).await.map(drop)
+    submit(delivery, FinishJob { id }).await.map(drop)
 }
 
-async fn persist<T, F: Future<Output = Result<T>>>(what: &str, attempt: impl Fn() -> F) -> T {
-    let mut rest = FIRST_REST;
+async fn retry_forever<T, F: Future<Output = Result<T>>>(what: &str, attempt: impl Fn() -> F) -> T {
+    let mut backoff = FIRST_BACKOFF;
     loop {
         match attempt().await {
             Ok(value) => return value,
-            Err(cause) if rest == LONGEST_REST => tracing::warn!("a lane cannot {what}: {cause}"),
+            Err(cause) if backoff == LONGEST_BACKOFF => {
+                tracing::warn!("a lane cannot {what}: {cause}")
+            }
             Err(cause) => tracing::debug!("a lane cannot {what}: {cause}"),
         }
-        sleep(rest).await;
-        rest = (rest * 2).min(LONGEST_REST);
+        sleep(backoff).await;
+        backoff = (backoff * 2).min(LONGEST_BACKOFF);
     }
 }
 
-/// Whether the last command has more to do. What is not found has been deleted, which is the aim.
-async fn ask(delivery: &DeliveryService, actor: &Actor, commands: Vec<Command>) -> Result<bool> {
-    let (mut has_more, mut skipped) = (false, Skipped::default());
+/// Returns whether the last command has more to do. `not_found` counts as success, because it means
+/// that the thing is already deleted.
+async fn submit_all(
+    delivery: &DeliveryService,
+    actor: &Actor,
+    commands: Vec<Command>,
+) -> Result<bool> {
+    let (mut has_more, mut damage) = (false, DeferredDamage::default());
     for commands in commands.chunks(COMMANDS_AT_ONCE) {
         for outcome in LaneClient::new(&delivery.bus, delivery.dataset.lanes)
             .commit(actor, commands.into())
@@ -166,13 +177,13 @@ async fn ask(delivery: &DeliveryService, actor: &Actor, commands: Vec<Command>) 
         {
             has_more = match outcome {
                 Err(error) if error.code == ErrorCode::NotFound => false,
-                outcome => skipped.on_damage(outcome.map_err(Into::into))? == Some(Outcome::More),
+                outcome => damage.defer(outcome.map_err(Into::into))? == Some(Outcome::More),
             };
         }
     }
-    skipped.none().map(|()| has_more)
+    damage.into_result().map(|()| has_more)
 }
 
-async fn ask_one(delivery: &DeliveryService, command: impl Into<Command>) -> Result<bool> {
-    ask(delivery, &Actor::SYSTEM, vec![command.into()]).await
+async fn submit(delivery: &DeliveryService, command: impl Into<Command>) -> Result<bool> {
+    submit_all(delivery, &Actor::SYSTEM, vec![command.into()]).await
 }

@@ -4,7 +4,7 @@
 use tidings_protocol::{ConversationId, Kind};
 use tidings_schema::ids::kind_of;
 
-use super::{Result, ask, ask_one};
+use super::{Result, submit, submit_all};
 use crate::{
     actor::Actor,
     features::{
@@ -18,7 +18,7 @@ use crate::{
 const EVICTED_AT_ONCE: usize = 256;
 
 pub async fn purge(delivery: &DeliveryService, conversation: ConversationId) -> Result<()> {
-    while ask_one(delivery, In::new(conversation, Purge)).await? {}
+    while submit(delivery, In::new(conversation, Purge)).await? {}
     if kind_of(conversation) != Kind::Channel {
         return Ok(());
     }
@@ -30,7 +30,7 @@ pub async fn purge(delivery: &DeliveryService, conversation: ConversationId) -> 
     {
         from = last + 1;
         let users: Vec<_> = followers.into_iter().map(|(_, user)| user).collect();
-        ask_one(delivery, In::new(conversation, EvictFollowers { users: users.into() })).await?;
+        submit(delivery, In::new(conversation, EvictFollowers { users: users.into() })).await?;
     }
     Ok(())
 }
@@ -42,5 +42,5 @@ pub async fn reactions(
     full_pages: u64,
 ) -> Result<()> {
     let pages = (1..=full_pages).map(|page| In::new(channel, PurgeReactions { seq, page }).into());
-    ask(delivery, &Actor::SYSTEM, pages.collect()).await.map(drop)
+    submit_all(delivery, &Actor::SYSTEM, pages.collect()).await.map(drop)
 }

@@ -1,7 +1,7 @@
-//! An erased user's contacts and blocks, and their place among others' contacts.
+//! Removes an erased user's contacts and blocks, and their entries in other users' contacts.
 //!
-//! A contact is shown presence that strangers are not, so the next holder of the name must not
-//! inherit that place. Others' blocks stay, as a ban does, or a new account would escape them.
+//! A contact can see presence that strangers cannot, so a new user of the name must not inherit
+//! those entries. Other users' blocks stay, so that a new account does not escape them.
 
 use futures_util::{StreamExt, TryStreamExt, stream};
 
@@ -14,7 +14,7 @@ use tidings_schema::{
     tables::{self, CONTACT_OF_SHARDS},
 };
 
-use super::{Result, ask};
+use super::{Result, submit_all};
 use crate::{
     actor::{Actor, Target},
     features::{
@@ -25,10 +25,10 @@ use crate::{
     service::DeliveryService,
 };
 
-const HOLDERS_PER_READ: usize = 1024;
-const HOLDERS_AT_ONCE: usize = 16;
+const OWNERS_PER_READ: usize = 1024;
+const OWNERS_AT_ONCE: usize = 16;
 
-pub async fn end_all(delivery: &DeliveryService, user: &UserId) -> Result<()> {
+pub async fn remove_all(delivery: &DeliveryService, user: &UserId) -> Result<()> {
     let store = &delivery.store;
     let contacts = store.whole_set(tables::contacts(user), CONTACTS_PER_USER).await?;
     let blocks = store.whole_set(tables::blocks(user), BLOCKS_PER_USER).await?;
@@ -36,19 +36,20 @@ pub async fn end_all(delivery: &DeliveryService, user: &UserId) -> Result<()> {
     let blocks = blocks.iter().map(|peer| {
         In::new(Target::direct(Some(user), peer.clone()), SetBlock { on: false }).into()
     });
-    ask(delivery, &Actor::backend(Some(user.clone())), contacts.chain(blocks).collect()).await?;
+    submit_all(delivery, &Actor::backend(Some(user.clone())), contacts.chain(blocks).collect())
+        .await?;
 
     for shard in 0..CONTACT_OF_SHARDS {
         let mut after = None;
         loop {
-            let page = Range::first(HOLDERS_PER_READ).above(after);
-            let holders = store.scan(tables::contact_of(user, shard), page).await?;
-            after = holders.get(HOLDERS_PER_READ - 1).map(|(direct, _)| *direct);
-            let removals = stream::iter(holders).map(|(_, holder)| async move {
-                let remove = remove_contact(&holder, user);
-                ask(delivery, &Actor::backend(Some(holder)), vec![remove]).await.map(drop)
+            let page = Range::first(OWNERS_PER_READ).above(after);
+            let owners = store.scan(tables::contact_of(user, shard), page).await?;
+            after = owners.get(OWNERS_PER_READ - 1).map(|(direct, _)| *direct);
+            let removals = stream::iter(owners).map(|(_, owner)| async move {
+                let remove = remove_contact(&owner, user);
+                submit_all(delivery, &Actor::backend(Some(owner)), vec![remove]).await.map(drop)
             });
-            removals.buffer_unordered(HOLDERS_AT_ONCE).try_collect::<()>().await?;
+            removals.buffer_unordered(OWNERS_AT_ONCE).try_collect::<()>().await?;
             if after.is_none() {
                 break;
             }

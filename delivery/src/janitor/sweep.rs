@@ -8,7 +8,7 @@ use tidings_protocol::ConversationId;
 use tidings_schema::{record::Head, tables};
 use tokio::time::{Instant, sleep_until};
 
-use super::{Result, ask_one, persist, purge::purge};
+use super::{Result, purge::purge, retry_forever, submit};
 use crate::{features::deletion::Trim, rule::In, service::DeliveryService};
 
 const LONGEST_PERIOD: Duration = Duration::from_secs(3600);
@@ -21,12 +21,12 @@ pub async fn keep_sweeping(delivery: &DeliveryService, retention: Duration) {
         loop {
             let read =
                 || async { Ok(delivery.store.conversations(after, CONVERSATIONS_PER_READ).await?) };
-            let conversations = persist("list the conversations", read).await;
+            let conversations = retry_forever("list the conversations", read).await;
             after = conversations.get(CONVERSATIONS_PER_READ - 1).copied();
             let trims = stream::iter(conversations).for_each_concurrent(
                 CONVERSATIONS_AT_ONCE,
                 |id| async move {
-                    // Left for the next sweep, so that one damaged conversation does not stop the others.
+                    // A failure waits for the next sweep, so that one damaged conversation does not stop the others.
                     if let Err(cause) = trim(delivery, id, retention).await {
                         tracing::warn!(conversation = %id, "cannot delete old messages: {cause}");
                     }
@@ -50,7 +50,7 @@ async fn trim(
     let kept_from = delivery.clock.now_ms().saturating_sub(retention.as_millis() as u64);
     let floor = last_before(delivery, conversation, head, kept_from).await?;
     if floor > head.floor {
-        ask_one(delivery, In::new(conversation, Trim { floor })).await?;
+        submit(delivery, In::new(conversation, Trim { floor })).await?;
     }
     if floor > head.purged {
         purge(delivery, conversation).await?;
@@ -58,7 +58,8 @@ async fn trim(
     Ok(())
 }
 
-/// The `seq` of the last message sent before `unix_ms`, or the floor. Usually few are, so the steps start small.
+/// Returns the `seq` of the last message sent before `unix_ms`, or else the floor. Usually few
+/// messages have expired, so the search starts with small steps.
 async fn last_before(
     delivery: &DeliveryService,
     conversation: ConversationId,

@@ -69,7 +69,9 @@ impl<'a> EncodedDelivery<'a> {
                 Event::Deleted { conversation, seq, .. } => {
                     LiveKind::MessageDeleted((*conversation, *seq), Box::new(message.clone()?))
                 }
-                Event::Dissolved { conversation } => LiveKind::ConversationDeleted(*conversation),
+                Event::ConversationDeleted { conversation } => {
+                    LiveKind::ConversationDeleted(*conversation)
+                }
                 other if other.points_at().is_some() => LiveKind::HasBody(other.clone()),
                 _ => LiveKind::Other,
             };

@@ -96,7 +96,9 @@ impl Change {
             Event::Updated { conversation, .. } | Event::Frozen { conversation, .. } => {
                 Self::ConversationUpdated { conversation }
             }
-            Event::Dissolved { conversation } => Self::ConversationDeleted { conversation },
+            Event::ConversationDeleted { conversation } => {
+                Self::ConversationDeleted { conversation }
+            }
             Event::Muted { .. }
             | Event::Contact { .. }
             | Event::Block { .. }

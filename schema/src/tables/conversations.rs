@@ -48,7 +48,8 @@ pub fn log(conversation: ConversationId, bucket: u32) -> Partition<EventId, Even
     Partition::new(Table::Log, conversation, bucket)
 }
 
-/// A message as someone who left last knew it, by the id of the event that then revised it.
+/// Earlier revisions of a message, kept for members who have left. Each is stored under the id of
+/// the event that replaced it.
 pub fn revisions(conversation: ConversationId, seq: u64) -> Partition<EventId, Message> {
     Partition::new(
         Table::Revisions,
@@ -57,7 +58,7 @@ pub fn revisions(conversation: ConversationId, seq: u64) -> Partition<EventId, M
     )
 }
 
-/// By `seq` divided by [`HISTORY_BUCKET`].
+/// Which messages are deleted, by `seq` divided by [`HISTORY_BUCKET`].
 pub fn deletions(conversation: ConversationId) -> Partition<u64, Deletions> {
     Partition::new(Table::Deletions, conversation, 0)
 }
@@ -72,7 +73,7 @@ pub fn reactions_at(digest: [u8; 16]) -> Slot<BTreeSet<Name>> {
 }
 
 pub fn reaction_index(channel: ConversationId, seq: u64, page: u64) -> Slot<ReactionIndex> {
-    // No user has the empty name.
+    // The empty name, which no user has, keeps these keys apart from those of users' rows.
     let parts: [&[u8]; 4] = [channel.0.as_bytes(), &seq.to_be_bytes(), &[], &page.to_be_bytes()];
     Partition::new(Table::Reactions, ids::digest(&parts), 0).at(())
 }

@@ -56,7 +56,7 @@ pub fn is_backed_up(key: &Key) -> bool {
     !is_staged && *key != fence().key
 }
 
-/// What a lane answered to a gateway's submission, whose random id is a key of a kind.
+/// What a lane answered to a submission. The submission's random id acts as an idempotency key.
 pub fn outcomes<T>(submission: [u8; 16]) -> Slot<T> {
     Partition::new(Table::SentKeys, submission, 0).at(())
 }
@@ -90,6 +90,6 @@ pub fn announced(shard: u16, bucket: u32) -> Partition<UserId, PresenceState> {
 }
 
 pub fn announced_state(shard: u16, user: &UserId) -> Slot<PresenceState> {
-    // The high bits, since the low ones chose the shard.
+    // Use the high bits of the hash, because the low ones chose the shard.
     announced(shard, (xxh3_64(user.as_bytes()) >> 32) as u32 % ANNOUNCED_BUCKETS).at(user.clone())
 }

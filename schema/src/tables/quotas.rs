@@ -27,7 +27,7 @@ pub fn plan(scope: &QuotaScope) -> Slot<QuotaPlan> {
     }
 }
 
-/// Whose plan is stored at this place.
+/// The scope whose plan is stored under this key.
 pub fn scope_at(shard: u64, name: Name) -> QuotaScope {
     match shard {
         ..USER_QUOTA_SHARDS => QuotaScope::User(name),

@@ -6,12 +6,13 @@ use crate::{
     access::Access,
     catalog::Table,
     ids,
-    inbox::Run,
+    inbox::InboxRow,
     record::{Departure, Membership, SavedCursor, Settings},
     row::{Partition, Slot},
 };
 
-/// A user's saved cursors that are read. The oldest beyond the limit go at the next `hello`.
+/// How many of a user's saved cursors are read. Those beyond the limit of devices are deleted,
+/// oldest first, at the next `hello`.
 pub const STORED_DEVICES: usize = 4 * tidings_protocol::limits::DEVICES_PER_USER;
 /// Partitions of the users who have one user as a contact.
 pub const CONTACT_OF_SHARDS: u32 = 16;
@@ -21,7 +22,7 @@ pub fn chats(user: &UserId) -> Partition<ConversationId, Membership> {
     Partition::new(Table::Memberships, user.clone(), 0)
 }
 
-/// Apart from the chats, because every connection reads them.
+/// A user's channels. They are apart from the chats, because every connection reads them.
 pub fn follows(user: &UserId) -> Partition<ConversationId, Membership> {
     Partition::new(Table::Memberships, user.clone(), 1)
 }
@@ -37,8 +38,8 @@ pub fn membership(user: &UserId, conversation: ConversationId) -> Slot<Membershi
         .at(conversation)
 }
 
-/// By the id of the event that ended each membership. Those of channels are apart, because every
-/// catch-up reads them, and others can put a user into groups and take them out without end.
+/// A user's ended memberships, by the id of the event that ended each. Channels have their own
+/// partition: every catch-up reads it, and others can add any number of departures from groups.
 pub fn departures(user: &UserId, kind: Kind) -> Partition<EventId, Departure> {
     Partition::new(Table::Departures, user.clone(), (kind == Kind::Channel).into())
 }
@@ -47,7 +48,7 @@ pub fn blocks(user: &UserId) -> Partition<UserId, ()> {
     Partition::new(Table::Blocks, user.clone(), 0)
 }
 
-pub fn inbox(user: &UserId, bucket: u32) -> Partition<EventId, Run> {
+pub fn inbox(user: &UserId, bucket: u32) -> Partition<EventId, InboxRow> {
     Partition::new(Table::Inbox, user.clone(), bucket)
 }
 
@@ -55,9 +56,9 @@ pub fn contacts(user: &UserId) -> Partition<UserId, ()> {
     Partition::new(Table::Contacts, user.clone(), 0)
 }
 
-/// Some of the users who have this one as a contact, by their direct conversation. For erasure.
+/// Some of the users who have this one as a contact, by their direct conversation. Erasure reads it.
 pub fn contact_of(user: &UserId, shard: u32) -> Partition<ConversationId, UserId> {
-    // The buckets below are kept for the user's own lists.
+    // The first 16 buckets are reserved for the user's own lists.
     Partition::new(Table::Memberships, user.clone(), 16 + shard)
 }
 
@@ -80,7 +81,7 @@ pub fn cursor(user: &UserId, device: Option<&Name>) -> Slot<SavedCursor> {
     cursors(user).at(ids::digest(&[device.map_or(&[], |name| name.as_bytes())]))
 }
 
-/// By a digest, since it outlives an erasure.
+/// The key is a digest of the name, because the row outlives an erasure.
 pub fn access(user: &UserId) -> Slot<Access> {
     Partition::new(Table::Access, ids::digest(&[user.as_bytes()]), 0).at(())
 }

@@ -10,7 +10,7 @@ use tidings_schema::{
     before_change_log::{MessageIndex, QueueItem, QueueProgress},
     changes::{ChangeSet, Details, Progress},
     format::{decode, encode},
-    inbox::Run,
+    inbox::InboxRow,
     quotas::QuotaPlan,
     record::{
         BackgroundJob, ChannelHead, Deletions, Departure, Info, Membership, Message, SavedCursor,
@@ -42,7 +42,8 @@ pub fn records(input: &[u8]) {
             one.to_wire(tidings_schema::ids::named(tidings_protocol::Kind::Group, &[]), 1)
         })),
         4 => drop(
-            read::<Run>(value).map(|run| run.events(id).filter_map(|(_, one)| show(one)).count()),
+            read::<InboxRow>(value)
+                .map(|run| run.events(id).filter_map(|(_, one)| show(one)).count()),
         ),
         5 => drop(read::<SavedCursor>(value).map(|saved| saved.cursor.to_string())),
         6 => drop(read::<Dataset>(value).map(|dataset| dataset.honour(dataset.origin()))),
