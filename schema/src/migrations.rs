@@ -148,7 +148,7 @@ mod tests {
             let found = created.iter().position(|table| *table == expected);
             created.remove(found.unwrap_or_else(|| panic!("cql/ lacks {expected} WITH comment")));
         }
-        assert!(created.is_empty(), "tables.rs lacks {created:?}");
+        assert!(created.is_empty(), "the catalog lacks {created:?}");
     }
 
     #[test]
