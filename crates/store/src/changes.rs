@@ -46,15 +46,10 @@ impl Store {
         let is_ahead = |set: &ChangeSet| set.end.count(consumer) > read;
         let mut row = position.row;
         while read < last && row < end.row {
-            let range = Range::first(rows).from(row + 1).through(end.row);
-            let page =
-                self.scan(tables::changes(lane, row + 1), range).await.unless_unreadable()?;
-            let page: Vec<_> = page.into_iter().flatten().map(|(_, set)| set).collect();
-            if let Some(set) = page.last() {
-                row = set.end.row.max(row + 1);
-                if is_ahead(set) {
-                    return Ok(unread_in(&page, row, set.end.count(consumer)));
-                }
+            let (page, covered) = self.change_page(lane, row + 1..=end.row, rows).await?;
+            row = covered.unwrap_or(row);
+            if let Some(set) = page.last().filter(|set| is_ahead(set)) {
+                return Ok(unread_in(&page, set.end.row, set.end.count(consumer)));
             }
             // The next change may be far away, after expired rows or rows for other consumers.
             let found = match self.search_changes(lane, row + 1..=end.row, is_ahead).await? {
@@ -66,11 +61,34 @@ impl Store {
             };
             // A hole in the middle of the log can make the search overshoot. So a loss is believed
             // only when the very next rows are gone.
-            if page.is_empty() || found.entries.first().is_some_and(|one| one.number == read + 1) {
+            if covered.is_none() || found.entries.first().is_some_and(|one| one.number == read + 1)
+            {
                 return Ok(found);
             }
         }
         Ok(unread_in(&[], end.row, last))
+    }
+
+    /// The first few of these rows, without damaged ones, and the last row that the read covered.
+    /// That is `None` if all rows that it looked for are missing.
+    async fn change_page(
+        &self,
+        lane: u16,
+        rows: RangeInclusive<u64>,
+        limit: usize,
+    ) -> Result<(Vec<ChangeSet>, Option<u64>)> {
+        let (first, last) = rows.into_inner();
+        let range = Range::first(limit).from(first).through(last);
+        if let Some(page) =
+            self.scan(tables::changes(lane, first), range).await.unless_unreadable()?
+        {
+            let covered = page.last().map(|(row, _)| *row);
+            return Ok((page.into_iter().map(|(_, set)| set).collect(), covered));
+        }
+        let last = last.min(first + limit as u64 - 1);
+        let slots: Vec<_> = (first..=last).map(|row| tables::changes(lane, row).at(row)).collect();
+        let readable = self.get_each(slots).await?.into_iter().filter_map(|set| set.ok().flatten());
+        Ok((readable.collect(), Some(last)))
     }
 
     /// Fills in the details of entries that are in the order of the log.
