@@ -1,1 +1,5 @@
 //! Upgrades from one release to the next.
+
+mod data_migrations;
+mod first_release;
+mod interrupt;

@@ -376,3 +376,35 @@ pub async fn a_record_of_a_newer_version_is_refused(store: Store) {
         Err(Error::Unreadable(Unreadable::Newer(200)))
     ));
 }
+
+/// Returns the keys of a whole table, and how many damaged places were skipped.
+pub async fn scan_whole_table(store: &Store, table: Table, limit: usize) -> (Vec<Key>, u64) {
+    let (mut keys, mut damaged, mut position) = (Vec::new(), 0, None);
+    loop {
+        let page = store.backend().scan_table(table, position, limit).await.unwrap();
+        assert!(page.rows.len() <= limit);
+        keys.extend(page.rows.into_iter().map(|row| row.key));
+        (damaged, position) = (damaged + page.damaged, page.next);
+        if position.is_none() {
+            return (keys, damaged);
+        }
+    }
+}
+
+pub async fn a_table_scan_has_every_live_row_once_whatever_its_page_size(store: Store) {
+    for table in [Table::Blocks, Table::Followers, Table::LastSeen] {
+        let partitions = [table; 5].map(fresh);
+        let item = || unique(table.shape().item.r#type);
+        let rows =
+            partitions.iter().flat_map(|partition| (0..6).map(|_| row(partition, item(), "v")));
+        let mut rows = BTreeMap::from_iter(rows.map(|row| (row.key.clone(), row)));
+        apply(&store, &Vec::from_iter(rows.values().cloned())).await;
+        apply(&store, &[Row { value: None, ..rows.pop_first().unwrap().1 }]).await;
+        for limit in [4, 6, 1000] {
+            let (mut keys, damaged) = scan_whole_table(&store, table, limit).await;
+            keys.retain(|key| partitions.contains(&key.partition));
+            keys.sort();
+            assert_eq!((keys, damaged), (Vec::from_iter(rows.keys().cloned()), 0));
+        }
+    }
+}

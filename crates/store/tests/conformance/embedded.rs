@@ -223,3 +223,20 @@ fn a_folder_in_use_or_of_a_newer_format_is_refused() {
         Err(OpenError::Newer { found: 3, .. })
     ));
 }
+
+#[tokio::test]
+async fn a_table_scan_skips_a_damaged_block_and_nothing_else() {
+    for place in [|_| 100, |length| length / 2] as [fn(usize) -> usize; 2] {
+        let folder = tempfile::tempdir().unwrap();
+        let keys = Vec::from_iter(filled(folder.path()).await.into_iter().map(|row| row.key));
+        flip(&largest_file(folder.path(), Table::Messages), |bytes| place(bytes.len()));
+        let store = open_at(folder.path());
+        let readable = store.get_bytes(&keys).await.unwrap().into_iter().zip(&keys);
+        let readable =
+            Vec::from_iter(readable.filter(|(value, _)| value.is_ok()).map(|(_, key)| key));
+        let (scanned, damaged) = cases::scan_whole_table(&store, Table::Messages, 300).await;
+        assert!(readable.len() < keys.len() && damaged > 0);
+        assert_eq!(scanned.len(), readable.len());
+        assert!(scanned.iter().eq(readable));
+    }
+}

@@ -18,6 +18,7 @@ macro_rules! conformance {
             items_sort_by_number_or_by_bytes
             random_writes_and_scans_match_a_map
             expired_rows_are_absent
+            a_table_scan_has_every_live_row_once_whatever_its_page_size
             owners_come_in_full_pages_without_the_deleted_and_expired
             a_large_commit_is_whole_and_replaying_it_changes_nothing
             a_reader_that_follows_the_stages_never_meets_a_hole

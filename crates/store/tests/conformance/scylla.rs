@@ -234,7 +234,10 @@ async fn a_partition_that_the_database_fails_to_read_is_damaged_and_no_outage() 
 
     let read = backend.scan(buried, Range::first(1)).await;
     let unread = backend.read_old(&[Table::Followers, Table::Access], drop).await.unwrap();
+    let (scanned, damaged) = cases::scan_whole_table(&store, Table::Followers, 2).await;
+    assert_eq!(scanned, [row(&other, 1, "kept").key]);
     if backend.probe().await.unwrap().starts_with("Cassandra") {
+        assert!(damaged > 0);
         assert!(matches!(read, Err(Error::Unreadable(Unreadable::Damaged))), "{read:?}");
         assert_eq!(unread, ["in the table followers, a record is damaged"]);
     } else {
