@@ -171,15 +171,7 @@ impl Lane {
     }
 
     async fn rows_in(&self, table: Table) -> Vec<Row> {
-        let ((pages, mut exported), mut rows) =
-            (tokio::sync::mpsc::channel::<Vec<Row>>(1), Vec::new());
-        let gather = async {
-            while let Some(page) = exported.recv().await {
-                rows.extend(page);
-            }
-        };
-        tokio::join!(self.store.backend().export_only(table, pages), gather).0.unwrap();
-        rows
+        self.store.backend().scan_table(table, None, usize::MAX).await.unwrap().rows
     }
 
     /// Waits until the janitor has finished what it was left.

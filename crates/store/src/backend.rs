@@ -96,9 +96,6 @@ pub trait Backend: Send + Sync {
     /// writes.
     async fn export(&self, pages: mpsc::Sender<Vec<Row>>) -> Result<()>;
 
-    /// Like `export`, for one table.
-    async fn export_only(&self, table: Table, pages: mpsc::Sender<Vec<Row>>) -> Result<()>;
-
     /// Returns disk usage, or `None` if the backend stores nothing on this machine.
     async fn disk(&self) -> Option<Disk>;
 

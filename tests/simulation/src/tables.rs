@@ -110,10 +110,6 @@ impl Backend for Link {
         not_simulated()
     }
 
-    async fn export_only(&self, _: Table, _: mpsc::Sender<Vec<Row>>) -> Result<()> {
-        not_simulated()
-    }
-
     async fn disk(&self) -> Option<Disk> {
         None
     }

@@ -17,29 +17,25 @@ use crate::{Error, Result};
 const PAGE_BYTES: usize = 1 << 20;
 
 /// Runs on a blocking thread, since it waits for the receiver of the pages.
-pub async fn export(
-    engine: &Arc<Engine>,
-    tables: Vec<Table>,
-    pages: mpsc::Sender<Vec<Row>>,
-) -> Result<()> {
+pub async fn export(engine: &Arc<Engine>, pages: mpsc::Sender<Vec<Row>>) -> Result<()> {
     let own = engine.clone();
-    let exported = tokio::task::spawn_blocking(move || send(&own, &tables, &pages)).await;
+    let exported = tokio::task::spawn_blocking(move || send(&own, &pages)).await;
     exported.map_err(|cause| engine.unavailable("read", &cause))?
 }
 
-fn send(engine: &Engine, tables: &[Table], pages: &mpsc::Sender<Vec<Row>>) -> Result<()> {
+fn send(engine: &Engine, pages: &mpsc::Sender<Vec<Row>>) -> Result<()> {
     let (everything, now_ms) = (Span::of_owners(None), engine.clock.now_ms());
     let scan_error = ScanError::default();
     // This is a snapshot: no row leaves the memtables under the lock, and a scan keeps the files
     // that it began with.
     let memtables = engine.memtables.read();
     let scan = |table: &Table| engine.trees.of(*table).scan(&everything, false, &scan_error);
-    let flushed: Vec<_> = tables.iter().map(scan).collect();
+    let flushed: Vec<_> = Table::ALL.iter().map(scan).collect();
     let unflushed = memtables.clone();
     drop(memtables);
 
     let (mut page, mut bytes) = (Vec::new(), 0);
-    for (&table, flushed) in tables.iter().zip(flushed) {
+    for (&table, flushed) in Table::ALL.iter().zip(flushed) {
         for (key, stored) in merge(unflushed.rows(table, &everything, false), flushed, false) {
             let Some(stored) = stored.filter(|stored| !codec::has_expired(stored, now_ms)) else {
                 continue;

@@ -206,11 +206,7 @@ impl Backend for Embedded {
     }
 
     async fn export(&self, pages: mpsc::Sender<Vec<Row>>) -> Result<()> {
-        export::export(&self.engine, Table::ALL.into(), pages).await
-    }
-
-    async fn export_only(&self, table: Table, pages: mpsc::Sender<Vec<Row>>) -> Result<()> {
-        export::export(&self.engine, vec![table], pages).await
+        export::export(&self.engine, pages).await
     }
 
     async fn disk(&self) -> Option<Disk> {

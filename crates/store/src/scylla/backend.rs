@@ -63,10 +63,6 @@ impl Backend for Scylla {
         Ok(())
     }
 
-    async fn export_only(&self, table: Table, pages: mpsc::Sender<Vec<Row>>) -> Result<()> {
-        self.export_table(&*self.session()?, table, &pages).await
-    }
-
     async fn disk(&self) -> Option<Disk> {
         None
     }

@@ -125,18 +125,6 @@ pub async fn an_export_has_every_live_row_with_its_expiry(store: Store) {
     };
     tokio::join!(store.backend().export(pages), gather).0.unwrap();
     assert_eq!(found.len(), 2 * Table::ALL.len());
-    let ((pages, mut exported), mut contacts) =
-        (tokio::sync::mpsc::channel::<Vec<Row>>(1), Vec::new());
-    let gather = async {
-        while let Some(page) = exported.recv().await {
-            contacts.extend(page.into_iter().map(|row| row.key).filter(|key| own.contains(key)));
-        }
-    };
-    tokio::join!(store.backend().export_only(Table::Contacts, pages), gather).0.unwrap();
-    assert_eq!(
-        Vec::from_iter(contacts.iter().map(|key| key.partition.table)),
-        [Table::Contacts; 2]
-    );
     lasting.iter().for_each(|row| assert_eq!(found[&row.key], *row));
     for row in &expiring {
         let Row { value, expires_at: exported, .. } = &found[&row.key];
