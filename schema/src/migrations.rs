@@ -56,6 +56,8 @@ pub struct DataVersion {
     pub oldest_compatible: u16,
     /// The next step's progress, once it has stored a batch.
     pub current: Option<StepProgress>,
+    /// The first finished step that skipped damaged rows. A restore runs it again.
+    pub first_incomplete: Option<u16>,
     /// The highest write timestamp used so far. A resumed run stays above it, whatever its clock says.
     pub stamp: u64,
 }

@@ -13,6 +13,6 @@ mod steps;
 pub use error::Error;
 pub use journal::replay_journal;
 pub use migrator::{
-    Migrator, Pending, check_compatible, mark_new_data, pending, restart_current_step,
+    Migrator, Pending, check_compatible, mark_new_data, pending, rewind_after_restore,
 };
 pub use step::{Batch, Mode, Step};

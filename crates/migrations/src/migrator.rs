@@ -56,11 +56,16 @@ pub async fn mark_new_data(store: &Store, now_ms: u64) -> Result<(), Error> {
     Ok(store.write(&[tables::data_version().put(&version)], now_ms).await?)
 }
 
-/// Makes an unfinished step start again. A restore needs this, because a position means nothing to
-/// another kind of backend.
-pub async fn restart_current_step(store: &Store, now_ms: u64) -> Result<(), Error> {
+/// Prepares restored data for a [`Migrator`]. An unfinished step starts again, because its position
+/// means nothing to another kind of backend. So does a step that skipped damaged rows, which may
+/// have been repaired since.
+pub async fn rewind_after_restore(store: &Store, now_ms: u64) -> Result<(), Error> {
     let version = read_version(store, steps::ALL).await?;
-    let version = DataVersion { current: None, stamp: 0, ..version };
+    let version = DataVersion {
+        done: version.first_incomplete.map_or(version.done, |step| step.saturating_sub(1)),
+        oldest_compatible: version.oldest_compatible,
+        ..DataVersion::default()
+    };
     store.write(&[tables::data_version().put(&version)], now_ms).await?;
     Ok(())
 }
@@ -138,12 +143,14 @@ impl<'a> Migrator<'a> {
             self.raise_lane_stamps(self.next_stamp(&mut version)).await?;
         }
         version.done = number;
+        version.first_incomplete = version.first_incomplete.or((damaged > 0).then_some(number));
         self.write_version(&mut version).await?;
         self.report(number, step, &format!("done, {read} rows"));
         if damaged > 0 {
             tracing::warn!(
-                "data migration {} skipped damaged rows in {damaged} places. For a data folder, \
-                 run `tidings check`. For a cluster, read the database's log",
+                "data migration {} skipped damaged rows in {damaged} places. A restore runs it \
+                 again: restore a data folder from `tidings check --save`, and a cluster from a \
+                 backup made after its database is repaired",
                 step.name()
             );
         }

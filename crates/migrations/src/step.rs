@@ -8,8 +8,8 @@ use tidings_store::{Result, Store};
 /// One data migration. It only reads: the migrator writes each batch's rows, and then its position.
 ///
 /// - A step is idempotent. After a crash its last batch runs again, perhaps over some of that batch's
-///   own rows, so a step deletes a row only in a later batch than the one that copies it. If the
-///   record of progress is lost to damage, the whole step runs again on migrated data.
+///   own rows, so a step deletes a row only in a later batch than the one that copies it. After
+///   damage, the whole step may run again on migrated data.
 /// - A step skips what it cannot read, and counts it in [`Batch::damaged`]. An error stops the
 ///   upgrade, so it is only for failures that a retry can cure.
 #[async_trait]

@@ -279,7 +279,7 @@ impl<'a> Restoring<'a> {
 
     async fn migrate(&self, store: &Store) -> anyhow::Result<()> {
         let dataset = store.get(tables::dataset()).await?.context("the data set is missing")?;
-        tidings_migrations::restart_current_step(store, self.clock.now_ms()).await?;
+        tidings_migrations::rewind_after_restore(store, self.clock.now_ms()).await?;
         Ok(Migrator::new(store, &dataset, self.clock, |line| exit::print_note(line)).run().await?)
     }
 

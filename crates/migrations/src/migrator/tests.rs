@@ -103,3 +103,43 @@ async fn stamps_rise_above_those_of_a_lane_whose_clock_was_ahead() {
     assert!(raised.stamp > ahead.stamp);
     assert_eq!(Checkpoint { stamp: ahead.stamp, ..raised }, ahead);
 }
+
+/// Skips one damaged row.
+struct MeetsDamage;
+
+#[async_trait]
+impl Step for MeetsDamage {
+    fn name(&self) -> &'static str {
+        "meets_damage"
+    }
+
+    fn mode(&self) -> Mode {
+        Mode::Offline
+    }
+
+    async fn batch(
+        &self,
+        _: &Store,
+        _: &Dataset,
+        _: Option<Bytes>,
+    ) -> tidings_store::Result<Batch> {
+        Ok(Batch { damaged: 1, ..Batch::default() })
+    }
+}
+
+#[tokio::test]
+async fn a_restore_repeats_a_step_only_if_it_was_unfinished_or_met_damage() {
+    let data = Data::old().await;
+    let rewind = async || {
+        rewind_after_restore(&data.store, Clock::default().now_ms()).await.unwrap();
+        let version = data.version().await;
+        (version.done, version.current)
+    };
+    data.migrator(&[OFFLINE]).run_batch().await.unwrap();
+    assert_eq!(rewind().await, (0, None));
+    data.migrator(&[&MeetsDamage]).run().await.unwrap();
+    assert_eq!(data.version().await.done, 1);
+    assert_eq!(rewind().await, (0, None));
+    data.migrator(&[OFFLINE]).run().await.unwrap();
+    assert_eq!(rewind().await, (1, None));
+}

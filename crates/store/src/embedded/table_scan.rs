@@ -52,7 +52,8 @@ fn successor(mut key: RawKey) -> RawKey {
     key
 }
 
-/// The first readable key after the damaged block that a scan from `from` meets.
+/// The first readable key after the damaged block that a scan from `from` meets. fjall reads one
+/// row ahead, so the row on each side of the block is skipped with it.
 fn after_damage(engine: &Engine, table: Table, from: &[u8]) -> Option<Bytes> {
     let tree = engine.trees.of(table);
     let is_readable = |key: &RawKey| {
