@@ -197,6 +197,13 @@ fn history(socket: &mut Socket, field: &str, conversation: &Value) -> Vec<Value>
 }
 
 pub fn contacts(node: &Node, user: &str) -> BTreeSet<String> {
-    let mut list = node.login_with(user, json!({"start": "now"})).ok("contact.list", json!({}));
-    serde_json::from_value(list["contacts"].take()).unwrap()
+    let mut socket = node.login_with(user, json!({"start": "now"}));
+    let (mut names, mut request) = (BTreeSet::new(), json!({"limit": 200}));
+    loop {
+        let page = socket.ok("contact.list", request.clone());
+        let contacts = page["contacts"].as_array().unwrap().iter();
+        names.extend(contacts.map(|contact| contact["user"].as_str().unwrap().to_owned()));
+        let Some(token) = page.get("next_page_token") else { return names };
+        request["page_token"] = token.clone();
+    }
 }
