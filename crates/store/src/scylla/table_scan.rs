@@ -20,8 +20,8 @@ use super::{
 };
 use crate::{Error, Result, TablePage};
 
-/// The first jump over damage, in tokens. Each further jump is an eighth longer.
-const FIRST_JUMP: i64 = 1 << 32;
+/// The first jump over damage, in tokens. Two partitions are hardly ever this close.
+const FIRST_JUMP: u64 = 1 << 32;
 
 #[derive(Serialize, Deserialize)]
 struct Position {
@@ -42,7 +42,7 @@ impl Scylla {
         // No partition has the lowest token.
         let start = Position { token: i64::MIN, within: None };
         let mut position = position.map_or(Ok(start), |bytes| decode(&bytes))?;
-        let (mut damaged, mut jump) = (0, FIRST_JUMP);
+        let mut damaged = 0;
         loop {
             match self.read_from(session, table, &position, limit).await {
                 // The rows before the damage can still be read, in smaller pages.
@@ -50,10 +50,10 @@ impl Scylla {
                 Err(Error::Unreadable(_)) => {
                     damaged = 1;
                     if position.within.take().is_none() {
-                        let Some(token) = position.token.checked_add(jump) else {
+                        if position.token == i64::MAX {
                             return Ok(TablePage { damaged, ..TablePage::default() });
-                        };
-                        (position.token, jump) = (token, jump.saturating_add(jump / 8));
+                        }
+                        position.token = self.after_damage(session, table, position.token).await?;
                     }
                 }
                 page => {
@@ -61,6 +61,21 @@ impl Scylla {
                 }
             }
         }
+    }
+
+    /// Finds a token just past the damage that a scan from `failing` meets. A failed read is costly,
+    /// so this jumps ever further until a read works, and then bisects the last jump.
+    async fn after_damage(&self, session: &Session, table: Table, mut failing: i64) -> Result<i64> {
+        let (mut working, mut jump) = (i64::MAX, FIRST_JUMP);
+        while working.abs_diff(failing) > FIRST_JUMP {
+            let token = failing.saturating_add_unsigned(jump.min(working.abs_diff(failing) / 2));
+            match self.read_from(session, table, &Position { token, within: None }, 1).await {
+                Ok(_) => working = token,
+                Err(Error::Unreadable(_)) => (failing, jump) = (token, jump.saturating_mul(4)),
+                Err(cause) => return Err(cause),
+            }
+        }
+        Ok(working)
     }
 
     /// One query: for the rest of the current partition, or else for the partitions after it.
