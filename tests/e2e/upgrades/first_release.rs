@@ -179,7 +179,7 @@ fn check_trace(site: &Site, message: &Value) {
     let mut trace = site.setup.command();
     trace.args(["trace", message["id"].as_str().unwrap(), "--json"]);
     let found = run(trace.arg(format!("--admin=http://{}", site.node(0).admin_address()))).json();
-    assert_eq!(found["state"], "stored");
+    assert_eq!(found["state"], if message["body"].is_number() { "stored" } else { "edited" });
     for field in ["conversation", "seq", "from"] {
         assert_eq!(found[field], message[field]);
     }
