@@ -58,7 +58,7 @@ pub struct LagReporter {
 impl LagReporter {
     pub fn new(metrics: Arc<Metrics>, lane: u16, consumer: Name, delay: Duration) -> Self {
         let label = ("consumer", str::to_owned(&consumer));
-        metrics.delay_seconds.get_or_create(&[label.clone()]).set(delay.as_secs_f64());
+        metrics.delay_seconds.get_or_create(std::array::from_ref(&label)).set(delay.as_secs_f64());
         // The series must exist at zero, or Prometheus would not see the first loss as an increase.
         metrics.count_missed(&consumer, 0);
         Self { metrics, lane, consumer, labels: [label, ("lane", lane.to_string())] }

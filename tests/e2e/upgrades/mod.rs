@@ -3,3 +3,4 @@
 mod data_migrations;
 mod first_release;
 mod interrupt;
+mod rolling;

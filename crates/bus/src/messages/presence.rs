@@ -79,6 +79,6 @@ pub struct ReportNow {
 }
 
 impl Topic for ReportNow {
-    const NAME: &'static str = "poke";
+    const NAME: &'static str = "report-now";
     const BACKLOG: usize = 4096;
 }
