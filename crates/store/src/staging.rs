@@ -8,7 +8,7 @@
 use bytes::Bytes;
 use tidings_schema::{
     Checkpoint, Commit, StagedPart,
-    format::{Unreadable, decode, encode},
+    format::{Unreadable, decode, encode_message},
     row::Row,
     tables,
 };
@@ -51,7 +51,7 @@ impl Store {
 }
 
 fn rows(lane: u16, base: u64, commit: &Commit) -> Vec<Row> {
-    let bytes = if commit.rows.is_empty() { Bytes::new() } else { encode(commit) };
+    let bytes = if commit.rows.is_empty() { Bytes::new() } else { encode_message(commit) };
     let parts = bytes.chunks(bytes.len().div_ceil(MAX_PARTS.into()).max(PART_BYTES));
     let count = parts.len() as u8;
     let put = |(part, index)| {
