@@ -84,7 +84,8 @@ fn no_send_fails_and_the_new_request_waits_for_the_last_node() {
     for user in 0..USERS {
         eventually("the color is kept", || color(&cluster[0], user) == format!("color{user}"));
     }
-    run(this.serve().args(["--listen=127.0.0.1:0", "--admin-listen=127.0.0.1:0"])).assert_failed(1, "a newer Tidings wrote");
+    run(this.serve().args(["--listen=127.0.0.1:0", "--admin-listen=127.0.0.1:0"]))
+        .assert_failed(1, "a newer Tidings wrote");
     senders.wait_for_accepts();
     senders.finish();
 }
