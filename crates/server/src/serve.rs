@@ -76,18 +76,25 @@ pub async fn run(args: ServeArgs, origins: SettingOrigins) -> anyhow::Result<()>
         CheckedSettings::new(&args).await.map_err(|error| origins.name_file_keys(error))?;
     let backend_summary = backend.summary();
     let clock = Clock::offset_by(args.clock_offset_ms);
+    let is_gateway = args.roles().contains(&Role::Gateway);
+    let bind = || {
+        anyhow::Ok((
+            is_gateway.then(|| listen(args.listen, "--listen")).transpose()?,
+            listen(args.admin_listen, "--admin-listen")?,
+            args.edge.admin_tls_listen.map(|at| listen(at, "--admin-tls-listen")).transpose()?,
+        ))
+    };
+    // Opening the data may upgrade it for good, so a port that is taken must stop the start first.
+    // The ports are then released, or clients would hang on them during a long recovery.
+    drop(bind()?);
     let (opened, Secrets { tokens, api_keys }) =
         infrastructure::open(&args, credentials, clock).await?;
     let data = match opened {
         Opened::Folder(_) => args.keys.folder.data.display().to_string(),
         Opened::Cluster(_) => format!("keyspace {}", args.cluster.keyspace),
     };
-    let is_gateway = args.roles().contains(&Role::Gateway);
-    let clients = is_gateway.then(|| listen(args.listen, "--listen")).transpose()?;
-    let admin = listen(args.admin_listen, "--admin-listen")?;
+    let (clients, admin, secure) = bind()?;
     let admin_at = admin.local_addr()?;
-    let secure =
-        args.edge.admin_tls_listen.map(|at| listen(at, "--admin-tls-listen")).transpose()?;
     let secure_at = secure.as_ref().map(TcpListener::local_addr).transpose()?;
 
     // Signals are caught only from here on. Until now there was nothing to shut down.

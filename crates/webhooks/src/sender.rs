@@ -68,7 +68,7 @@ impl Sender {
             consumer,
             lifetime_ms: interest.keep.as_millis() as u64,
             reader,
-            logged: (state.failure.is_some(), state.dropped),
+            logged: (false, state.dropped),
             state,
             window,
             calls: JoinSet::new(),
@@ -260,8 +260,12 @@ impl Sender {
         }
         let (was_failing, dropped) =
             std::mem::replace(&mut self.logged, (state.failure.is_some(), state.dropped));
-        if let Some(cause) = state.failure.filter(|_| !was_failing) {
-            tracing::warn!(lane, "webhooks fail, and will be tried again: {cause}");
+        match (was_failing, state.failure) {
+            (false, Some(cause)) => {
+                tracing::warn!(lane, "webhooks fail, and will be tried again: {cause}")
+            }
+            (true, None) => tracing::info!(lane, "no webhook is failing any more"),
+            _ => {}
         }
         if state.dropped > dropped {
             let count = state.dropped - dropped;

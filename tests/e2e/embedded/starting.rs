@@ -50,6 +50,8 @@ fn a_port_in_use_is_named() {
         let refusal = run(serve(folder.path()).args([flag, &address]));
         refusal.assert_failed(1, &address);
         refusal.assert_failed(1, "in use");
+        // Opening a folder may upgrade it, which a start that fails must not do.
+        assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 0);
     }
 }
 

@@ -70,12 +70,21 @@ fn webhooks_that_are_switched_off_raise_no_alarm_and_get_nothing_from_that_time(
     receiver.answer_all(500);
     restart_and_say(&mut server, &on, "waiting");
     eventually("it fails", || server.webhooks()["failure"].is_string());
+    let warnings = |server: &Deployment| server.output().matches("webhooks fail").count();
+    server.stop();
+    let before_the_restart = warnings(&server);
+    server.start_again();
+    eventually("the new process warns too", || warnings(&server) > before_the_restart);
 
     restart_and_say(&mut server, &off, "between");
     eventually("nothing warns", || {
         let health = health(&server);
         health["consumers"] == json!([]) && !health["problems"].to_string().contains("webhooks")
     });
+    assert_line(
+        &server.cli("health").stdout,
+        "Webhooks: 1 waiting, 0 dropped; they are switched off",
+    );
 
     receiver.answer_all(200);
     restart_and_say(&mut server, &on, "after");

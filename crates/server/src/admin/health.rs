@@ -109,7 +109,7 @@ fn readable(health: &Health) -> String {
     parts.push(table(["DEPENDENCY", "STATE", "DETAIL"], dependencies));
     let disks = health.nodes.iter().filter_map(|node| node.disk).map(disk);
     let consumers = health.consumers.iter().flatten().map(consumer);
-    let lines = disks.chain([webhooks(health.webhooks.as_ref())]).chain(consumers);
+    let lines = disks.chain([webhooks(health)]).chain(consumers);
     parts.push(lines.collect::<Vec<_>>().join("\n"));
     parts.join("\n\n")
 }
@@ -135,15 +135,28 @@ fn disk(Disk { data_bytes, free_bytes, total_bytes }: Disk) -> String {
     )
 }
 
-fn webhooks(webhooks: Option<&Webhooks>) -> String {
-    let known = webhooks.map(|one| format!("{} waiting, {} dropped", one.backlog, one.dropped));
-    format!("Webhooks: {}", known.as_deref().unwrap_or("not known"))
+fn webhooks(health: &Health) -> String {
+    let Some(Webhooks { backlog, unchecked, dropped, .. }) = health.webhooks else {
+        return "Webhooks: not known".into();
+    };
+    let is_off = health.consumers.as_ref().is_some_and(Vec::is_empty);
+    let remark = if is_off && backlog + unchecked > 0 {
+        "; they are switched off, so none is sent until --webhook-url is given again"
+    } else {
+        ""
+    };
+    format!("Webhooks: {backlog} waiting, {dropped} dropped{remark}")
 }
 
-fn consumer(Consumer { name, lag, lag_ms, missed, .. }: &Consumer) -> String {
+fn consumer(Consumer { name, lag, lag_ms, delay_ms, missed, .. }: &Consumer) -> String {
     let age = if *lag > 0 { format!(", the oldest for {} s", lag_ms / 1000) } else { "".into() };
+    let delay = if *lag > 0 && *delay_ms > 0 {
+        format!(" (it waits {} s on purpose)", delay_ms / 1000)
+    } else {
+        "".into()
+    };
     let missed = if *missed > 0 { format!("; {missed} missed") } else { "".into() };
-    format!("Consumer: {} has {lag} changes unread{age}{missed}", as_text(name))
+    format!("Consumer: {} has {lag} changes unread{age}{delay}{missed}", as_text(name))
 }
 
 /// Joins consecutive numbers into ranges, such as `0-3` and `7`.
