@@ -9,6 +9,7 @@ use tidings_bus::Role;
 use tidings_edge::Edge;
 use tidings_gateway::ClientListener;
 use tidings_idgen::Clock;
+use tidings_store::Embedded;
 use tokio::{
     net::{TcpListener, TcpSocket},
     signal::unix::{SignalKind, signal},
@@ -86,7 +87,13 @@ pub async fn run(args: ServeArgs, origins: SettingOrigins) -> anyhow::Result<()>
     };
     // Opening the data may upgrade it for good, so a port that is taken must stop the start first.
     // The ports are then released, or clients would hang on them during a long recovery.
-    drop(bind()?);
+    if let Err(taken) = bind() {
+        // If the same server is running already, that explains more than the port does.
+        if !args.cluster.is_cluster()? {
+            Embedded::check_not_in_use(&args.keys.folder.data)?;
+        }
+        return Err(taken);
+    }
     let (opened, Secrets { tokens, api_keys }) =
         infrastructure::open(&args, credentials, clock).await?;
     let data = match opened {

@@ -132,6 +132,11 @@ impl Embedded {
         Ok(Self { periodic_compactor, writer, _scrubber, reads, problems, quarantined, engine })
     }
 
+    /// Fails if another process has the folder open. It changes nothing.
+    pub fn check_not_in_use(path: &Path) -> std::result::Result<(), OpenError> {
+        if path.join("lock").exists() { Folder::lock_only(path).map(drop) } else { Ok(()) }
+    }
+
     /// Whether clients may have seen more than this folder holds: it is a copy, it has lost its
     /// last record, or the operator says so. This stays true until [`Self::forget_rollback`].
     pub fn is_rolled_back(path: &Path) -> bool {
