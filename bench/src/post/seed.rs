@@ -13,9 +13,9 @@ use tidings_store::Store;
 use crate::wire::User;
 
 /// A follow writes the channel's list of followers and its head, and the user's membership and
-/// inbox. A fifth row, which is not seeded, keeps the answer for a few minutes in case the gateway
-/// retries.
-pub const ROWS_PER_FOLLOW: f64 = 5.0;
+/// inbox. Two more rows are not seeded: the commit's row of the change log, and the answer, which is
+/// kept for a few minutes in case the gateway retries.
+pub const ROWS_PER_FOLLOW: f64 = 6.0;
 const FOLLOWS_PER_WRITE: u32 = 8192;
 
 /// Raises a channel's followers to `count`, and gives the number of rows written. The rows are copies
