@@ -136,7 +136,7 @@ struct Appender {
 
 impl Appender {
     fn run(mut self, mut queue: mpsc::Receiver<Task>) {
-        let mut tasks = Vec::new();
+        let (mut tasks, mut is_closed) = (Vec::new(), false);
         while queue.blocking_recv_many(&mut tasks, QUEUE_CAPACITY) > 0 {
             let (mut records, mut waiting) = (Vec::new(), Vec::new());
             for task in tasks.drain(..) {
@@ -148,6 +148,7 @@ impl Appender {
                     Task::Tick => drop(self.tick()),
                     Task::Close(done) => {
                         self.close();
+                        is_closed = true;
                         drop(done);
                     }
                     Task::Flush(until, answer) => drop(answer.send(self.flush(until))),
@@ -165,7 +166,11 @@ impl Appender {
                 drop(done.send(outcome.clone()));
             }
         }
-        self.close();
+        // After `Task::Close` the process does not wait for this thread, and could exit with the
+        // state file's draft half written.
+        if !is_closed {
+            self.close();
+        }
     }
 
     fn close(&self) {

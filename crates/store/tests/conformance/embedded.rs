@@ -1,4 +1,4 @@
-use std::{path::Path, time::Duration};
+use std::{fs::File, os::unix::fs::MetadataExt, path::Path, time::Duration};
 
 use tempfile::TempDir;
 use tidings_idgen::Clock;
@@ -21,6 +21,16 @@ async fn open() -> (Store, TempDir) {
 }
 
 crate::conformance!(open);
+
+#[tokio::test]
+async fn a_closed_store_starts_no_new_file_while_the_process_exits() {
+    let (store, folder) = open().await;
+    store.backend().close().await;
+    // It is held open, so that a new file cannot get its inode.
+    let closed = File::open(folder.path().join("state")).unwrap();
+    drop(store);
+    assert_eq!(closed.metadata().unwrap().nlink(), 1, "the state file was replaced");
+}
 
 #[tokio::test]
 async fn an_empty_table_has_no_owners() {
