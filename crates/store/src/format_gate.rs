@@ -7,7 +7,7 @@ use std::sync::{Arc, atomic::Ordering};
 
 use tidings_schema::{
     Dataset,
-    format::{BASELINE, InUse},
+    format::{BASELINE, InUse, NEWEST},
     row::Row,
     tables,
 };
@@ -28,9 +28,13 @@ impl Store {
     /// Must succeed before these rows, or the effects of a command of version `least`, are stored.
     pub async fn require_format(&self, least: u8, rows: &[Row], now_ms: u64) -> Result<()> {
         let Some(gate) = &self.format_gate else { return Ok(()) };
+        let in_use = gate.in_use.load(Ordering::Relaxed);
+        if in_use >= NEWEST {
+            return Ok(());
+        }
         let versions = rows.iter().filter_map(|row| row.value.as_ref()?.first().copied());
         let version = versions.fold(least, u8::max);
-        if version <= gate.in_use.load(Ordering::Relaxed) {
+        if version <= in_use {
             return Ok(());
         }
         // Boxed, since this is rare and would otherwise enlarge the future of every write.
@@ -42,13 +46,14 @@ impl Store {
         let mut dataset: Dataset =
             self.get(slot()).await?.ok_or_else(|| self.missing(&slot().key.partition))?;
         if dataset.format.0 < version {
-            if (gate.common_format)() < version {
+            let common = (gate.common_format)();
+            if common < version {
                 return Err(Error::Unavailable(format!(
                     "a node cannot read format {version} yet: finish the upgrade"
                 )));
             }
             // Not just `version`, or two nodes that mark at once could lower each other's mark.
-            dataset.format = InUse((gate.common_format)().max(version));
+            dataset.format = InUse(common);
             let stamp = self.stamp(now_ms);
             self.check_not_replaced().await?;
             self.backend.apply(&[&slot().put(&dataset)], stamp).await?;
