@@ -171,8 +171,12 @@ fn the_backlog_is_bounded_in_number_and_in_age() {
     eventually("all are too old", || {
         server.webhooks() == json!({"backlog": 0, "unchecked": 0, "dropped": 101})
     });
-    let tried = refusing.calls().into_iter().filter_map(|call| call.json["data"]["seq"].as_u64());
-    assert!(tried.min().is_none_or(|seq| seq > 100 - kept));
+    let tried = |receiver: &Receiver| -> HashSet<_> {
+        receiver.calls().iter().filter_map(|call| call.json["data"]["seq"].as_u64()).collect()
+    };
+    // Failed webhooks are dropped first, so each new one that has failed may spare an older one.
+    let spared = tried(&receiver).into_iter().filter(|seq| *seq > 100 - kept).count() as u64;
+    assert!(tried(&refusing).into_iter().all(|seq| seq > 100 - kept - spared));
     assert!(server.output().contains("gave up"));
 }
 
