@@ -1,26 +1,55 @@
-//! On a disk that is really full, sends are refused, and bans and deletions still work.
+//! On a disk that is really full, sends and migrations are refused, and bans and deletions still work.
 
-use std::{fs, io::Write, process::Command};
+use std::{fs, io::Write, path::Path, process::Command};
 
 use serde_json::json;
+use tidings_idgen::Clock;
+use tidings_schema::tables;
+use tidings_store::{Embedded, Store};
 
-use crate::support::{Node, Setup, assert_error, eventually, keys};
+use crate::support::{Node, Setup, app::finish, assert_error, eventually, keys};
+
+/// `tidings serve` on a disk of 64 MiB that is mounted on `folder`. The shell command `before` runs
+/// first, with the folder as `$0` and the server's command as `$@`.
+fn on_small_disk(folder: &Path, before: &str, setup: &Setup) -> Command {
+    let (serve, mut command) = (setup.serve(), Command::new("unshare"));
+    command.args(["--user", "--map-root-user", "--mount", "sh", "-c"]);
+    command.arg(format!(r#"mount -t tmpfs -o size=64m small "$0" && {before} && exec "$@""#));
+    command.arg(folder).arg(serve.get_program()).args(serve.get_args());
+    command.arg("--data").arg(folder.join("data"));
+    command.envs(serve.get_envs().filter_map(|(name, value)| Some((name, value?))));
+    command
+}
+
+#[test]
+#[ignore = "needs user and mount namespaces"]
+fn a_migration_waits_for_room_and_then_loses_nothing() {
+    let mut old = Setup::default().start_on(1, None);
+    old.login("alice").say("bob", "kept");
+    old.stop();
+    finish(async {
+        let (clock, rows) = (Clock::default(), [tables::data_version().delete()]);
+        let store = Store::new(Embedded::open(&old.data(), clock).unwrap());
+        store.write(&rows, clock.now_ms()).await.unwrap();
+    });
+    let (folder, mut node) = (tempfile::tempdir().unwrap(), Node::reserve());
+    let fail_with_1_mib_free = r#"cp -r "$OLD" "$0/data" && ! cat /dev/zero >"$0/filler" &&
+        truncate -s -1M "$0/filler" && ! "$@" && rm "$0/filler""#;
+    let mut serve = on_small_disk(folder.path(), fail_with_1_mib_free, &Setup::default());
+    serve.env("OLD", old.data());
+    node.spawn(serve);
+    node.wait_until_ready();
+    let output = node.output();
+    let (_, afterwards) = output.split_once("the disk is too full to migrate").expect(&output);
+    assert!(afterwards.contains("Data migration 1 of"), "{output}");
+    assert_eq!(keys(&node.login("alice").history("bob")), ["kept"]);
+}
 
 #[test]
 #[ignore = "needs user and mount namespaces"]
 fn room_is_held_back_for_bans_quotas_deletions_and_erasure() {
     let (folder, mut node) = (tempfile::tempdir().unwrap(), Node::reserve());
-    let (serve, mut on_small_disk) =
-        (Setup::default().unlimited().serve(), Command::new("unshare"));
-    on_small_disk.args(["--user", "--map-root-user", "--mount", "sh", "-c"]);
-    on_small_disk.arg(r#"mount -t tmpfs -o size=64m small "$0" && exec "$@""#).arg(folder.path());
-    on_small_disk
-        .arg(serve.get_program())
-        .args(serve.get_args())
-        .arg("--data")
-        .arg(folder.path().join("data"));
-    on_small_disk.envs(serve.get_envs().filter_map(|(name, value)| Some((name, value?))));
-    node.spawn(on_small_disk);
+    node.spawn(on_small_disk(folder.path(), "true", &Setup::default().unlimited()));
     node.wait_until_ready();
     let filler =
         format!("/proc/{}/root{}/filler", node.process().child.id(), folder.path().display());
@@ -63,7 +92,7 @@ fn room_is_held_back_for_bans_quotas_deletions_and_erasure() {
         node.api("user.get", r#"{"user":"carol"}"#).json()["erasing"] == false
     });
     assert_eq!(node.readiness().status, 503);
-    let reserve = std::path::Path::new(&filler).with_file_name("data/reserve");
+    let reserve = Path::new(&filler).with_file_name("data/reserve");
     assert!(reserve.metadata().unwrap().len() > 4 << 20, "it would not outlast a restart");
 
     fs::remove_file(&filler).unwrap();

@@ -127,7 +127,8 @@ impl Setup {
         self.start_on(2, Some(Keyspace::empty()))
     }
 
-    fn start_on(self, count: usize, keyspace: Option<Keyspace>) -> Deployment {
+    /// On a keyspace, or else on a new data folder.
+    pub fn start_on(self, count: usize, keyspace: Option<Keyspace>) -> Deployment {
         let mut deployment = Deployment {
             nodes: (0..count).map(|_| Node::reserve()).collect(),
             next_node_index: AtomicUsize::new(0),
@@ -168,20 +169,25 @@ impl Deployment {
     /// Starts the nodes after [`kill`](Self::kill) or [`stop`](Self::stop), with the same ports and
     /// data.
     pub fn start_again(&mut self) {
-        let data = self.data();
-        for node in &mut self.nodes {
-            let mut serve = self.setup.serve();
-            serve.current_dir(self.folder.path());
-            match &self.keyspace {
-                Some(keyspace) => serve.envs(keyspace.variables()).arg(format!("--lanes={LANES}")),
-                None => serve.arg("--data").arg(&data),
-            };
-            node.spawn(serve);
+        for at in 0..self.nodes.len() {
+            let serve = self.serve();
+            self.nodes[at].spawn(serve);
         }
         match self.nodes.as_mut_slice() {
             [only] => only.wait_until_ready(),
             several => wait_for_convergence(several),
         }
+    }
+
+    /// `tidings serve` on this deployment's data, with no ports chosen.
+    pub fn serve(&self) -> Command {
+        let mut serve = self.setup.serve();
+        serve.current_dir(self.folder.path());
+        match &self.keyspace {
+            Some(keyspace) => serve.envs(keyspace.variables()).arg(format!("--lanes={LANES}")),
+            None => serve.arg("--data").arg(self.data()),
+        };
+        serve
     }
 
     /// `kill -9` for every node.
@@ -221,8 +227,12 @@ impl Deployment {
         }
     }
 
+    pub fn node(&self, turn: usize) -> &Node {
+        &self.nodes[turn % self.nodes.len()]
+    }
+
     fn next_node(&self) -> &Node {
-        &self.nodes[self.next_node_index.fetch_add(1, Ordering::Relaxed) % self.nodes.len()]
+        self.node(self.next_node_index.fetch_add(1, Ordering::Relaxed))
     }
 
     pub fn node_count(&self) -> usize {

@@ -14,13 +14,10 @@ use std::{
 
 use client::{Chats, Client, contacts};
 use serde_json::{Value, json};
-use tempfile::TempDir;
 use tidings_protocol::limits::CONTACTS_PER_USER;
 
 use super::interrupt::{assert_resumed, kill_partway, migrate_to_the_end};
-use crate::support::{
-    Keyspace, LANES, Node, Receiver, Setup, eventually, run, variable, wait_for_convergence,
-};
+use crate::support::{Deployment, Keyspace, Receiver, eventually, run, variable};
 
 const FLAGS: &str =
     "--webhook-events message,message.edited,message.undelivered --undelivered-after 1s";
@@ -33,71 +30,31 @@ const ABSENT: &str = "absent";
 /// A contact of every collector, who is erased after the upgrade.
 const ERASED: &str = "erased";
 
-/// One node on a data folder, or two on a keyspace.
-struct Site {
-    nodes: Vec<Node>,
-    setup: Setup,
-    keyspace: Option<Keyspace>,
-    folder: TempDir,
+fn is_cluster(server: &Deployment) -> bool {
+    server.node_count() > 1
 }
 
-impl Site {
-    fn on_data(&self, mut command: Command) -> Command {
-        match &self.keyspace {
-            Some(keyspace) => command.envs(keyspace.variables()).arg(format!("--lanes={LANES}")),
-            None => command.arg("--data").arg(self.folder.path().join("data")),
-        };
-        command
-    }
-
-    fn start(&mut self, serve: fn(&Setup) -> Command) {
-        for at in 0..self.nodes.len() {
-            let command = self.on_data(serve(&self.setup));
-            self.nodes[at].spawn(command);
-        }
-        wait_for_convergence(&mut self.nodes);
-    }
-
-    fn serve_on_any_port(&self) -> Command {
-        let mut command = self.on_data(self.setup.serve());
-        command.args(["--listen=127.0.0.1:0", "--admin-listen=127.0.0.1:0"]);
-        command
-    }
-
-    fn migrate(&self) -> Command {
-        let mut command = self.setup.command();
-        command.arg("migrate");
-        self.on_data(command)
-    }
-
-    /// The users with full contact lists, which make the migration long enough to interrupt. A data
-    /// folder needs more of them, since it is migrated faster.
-    fn collectors(&self) -> impl Iterator<Item = String> {
-        (0..if self.keyspace.is_some() { 4 } else { 12 }).map(|number| format!("collector{number}"))
-    }
-
-    fn node(&self, turn: usize) -> &Node {
-        &self.nodes[turn % self.nodes.len()]
-    }
-}
-
-fn serve_first_release(setup: &Setup) -> Command {
-    let (serve, mut command) =
-        (setup.serve(), Command::new(variable("TIDINGS_TEST_FIRST_RELEASE")));
-    command.args(serve.get_args()).env_clear();
-    command.envs(serve.get_envs().filter_map(|(name, value)| Some((name, value?))));
+fn serve_on_any_port(server: &Deployment) -> Command {
+    let mut command = server.serve();
+    command.args(["--listen=127.0.0.1:0", "--admin-listen=127.0.0.1:0"]);
     command
 }
 
+/// The users with full contact lists, which make the migration long enough to interrupt. A data
+/// folder needs more of them, since it is migrated faster.
+fn collectors(server: &Deployment) -> impl Iterator<Item = String> {
+    (0..if is_cluster(server) { 4 } else { 12 }).map(|number| format!("collector{number}"))
+}
+
 /// Returns the clients, with all that they were told before the kill.
-fn load_and_kill(site: &mut Site) -> Vec<Client> {
-    for (turn, collector) in site.collectors().enumerate() {
+fn load_and_kill(server: &mut Deployment) -> Vec<Client> {
+    for (turn, collector) in collectors(server).enumerate() {
         let others = (1..CONTACTS_PER_USER).map(|number| format!("known{number}"));
         let requests = others.chain([ERASED.to_owned()]).map(|user| json!({"user": user}));
-        site.node(turn).login(&collector).all_ok("contact.add", requests);
+        server.node(turn).login(&collector).all_ok("contact.add", requests);
     }
     let users: Vec<_> = (0..CLIENTS).map(|number| format!("user{number}")).collect();
-    let mut sockets: Vec<_> = (0..CLIENTS).map(|at| site.node(at).login(&users[at])).collect();
+    let mut sockets: Vec<_> = (0..CLIENTS).map(|at| server.node(at).login(&users[at])).collect();
     let members = [&users[1..], &[ABSENT.to_owned()]].concat();
     let chats = Chats {
         group: sockets[0].ok("group.create", json!({"members": members}))["conversation"].take(),
@@ -109,15 +66,15 @@ fn load_and_kill(site: &mut Site) -> Vec<Client> {
 
     let client = |at: usize| Client::new(&users[at], &users[at ^ 1], &chats, at == 0);
     let (mut clients, answers) = (Vec::from_iter((0..CLIENTS).map(client)), AtomicUsize::new(0));
-    site.nodes = thread::scope(|scope| {
-        // The nodes are owned here, so that a failure kills them and the clients end too.
-        let mut nodes = std::mem::take(&mut site.nodes);
+    thread::scope(|scope| {
         for (client, socket) in clients.iter_mut().zip(sockets) {
             scope.spawn(|| client.work_until_cut_off(socket, &answers));
         }
-        wait_for_zero("answers", || ANSWERS.saturating_sub(answers.load(Ordering::Relaxed)) as u64);
-        nodes.iter_mut().for_each(Node::kill);
-        nodes
+        let missing = || ANSWERS.saturating_sub(answers.load(Ordering::Relaxed)) as u64;
+        let waited = scope.spawn(move || wait_for_zero("answers", missing)).join();
+        // Also after a failure, or the clients would never end.
+        server.kill();
+        waited.unwrap();
     });
     clients
 }
@@ -136,23 +93,28 @@ fn wait_for_zero(what: &str, count: impl Fn() -> u64) {
 }
 
 /// Returns how many contacts the migration read.
-fn migrate_in_two_runs(site: &mut Site) -> usize {
-    if site.keyspace.is_none() {
-        let killed_after = kill_partway(&mut site.serve_on_any_port());
-        site.start(Setup::serve);
-        return assert_resumed(&site.nodes[0].output(), killed_after);
+fn migrate_in_two_runs(server: &mut Deployment) -> usize {
+    if !is_cluster(server) {
+        let killed_after = kill_partway(&mut serve_on_any_port(server));
+        server.start_again();
+        return assert_resumed(&server.output(), killed_after);
     }
-    run(&mut site.serve_on_any_port()).assert_failed(1, "Run `tidings migrate`");
-    let killed_after = kill_partway(&mut site.migrate());
-    run(&mut site.serve_on_any_port()).assert_failed(1, "Run `tidings migrate`");
-    let resumed = migrate_to_the_end(&mut site.migrate());
-    site.start(Setup::serve);
+    run(&mut serve_on_any_port(server)).assert_failed(1, "Run `tidings migrate`");
+    let killed_after = kill_partway(&mut server.command_on_data("migrate"));
+    run(&mut serve_on_any_port(server)).assert_failed(1, "Run `tidings migrate`");
+    let resumed = migrate_to_the_end(&mut server.command_on_data("migrate"));
+    server.start_again();
     assert_resumed(&resumed, killed_after)
 }
 
-fn check_webhooks(site: &Site, receiver: &Receiver, clients: &[Client], messages: &[Value]) {
+fn check_webhooks(
+    server: &Deployment,
+    receiver: &Receiver,
+    clients: &[Client],
+    messages: &[Value],
+) {
     let waiting = || {
-        let queues = site.node(0).webhooks();
+        let queues = server.node(0).webhooks();
         assert_eq!(queues["dropped"], 0);
         queues["backlog"].as_u64().unwrap() + queues["unchecked"].as_u64().unwrap()
     };
@@ -175,22 +137,20 @@ fn check_webhooks(site: &Site, receiver: &Receiver, clients: &[Client], messages
     assert_taken("message.undelivered", to_absent, in_group.collect());
 }
 
-fn check_trace(site: &Site, message: &Value) {
-    let mut trace = site.setup.command();
-    trace.args(["trace", message["id"].as_str().unwrap(), "--json"]);
-    let found = run(trace.arg(format!("--admin=http://{}", site.node(0).admin_address()))).json();
+fn check_trace(server: &Deployment, message: &Value) {
+    let found = server.cli(&format!("trace {} --json", message["id"].as_str().unwrap())).json();
     assert_eq!(found["state"], if message["body"].is_number() { "stored" } else { "edited" });
     for field in ["conversation", "seq", "from"] {
         assert_eq!(found[field], message[field]);
     }
 }
 
-fn check_erasure(site: &Site) {
-    let api = |r#type| site.node(0).api(r#type, &json!({"user": ERASED}).to_string());
+fn check_erasure(server: &Deployment) {
+    let api = |r#type| server.node(0).api(r#type, &json!({"user": ERASED}).to_string());
     assert_eq!(api("user.erase").status, 200);
     eventually("the user is erased", || api("user.get").json()["erasing"] == false);
-    for collector in site.collectors() {
-        let left = contacts(site.node(0), &collector);
+    for collector in collectors(server) {
+        let left = contacts(server.node(0), &collector);
         assert!(left.len() == CONTACTS_PER_USER - 1 && !left.contains(ERASED), "{collector}");
     }
 }
@@ -198,30 +158,30 @@ fn check_erasure(site: &Site) {
 fn upgrade(keyspace: Option<Keyspace>) {
     let receiver = Receiver::start();
     receiver.answer_all(500);
-    let nodes = (0..if keyspace.is_some() { 2 } else { 1 }).map(|_| Node::reserve()).collect();
-    let (setup, folder) = (receiver.for_webhooks(FLAGS), TempDir::new().unwrap());
-    let mut site = Site { nodes, setup, keyspace, folder };
-    site.start(serve_first_release);
-    if site.keyspace.is_some() {
-        run(&mut site.migrate()).assert_failed(1, "stop them all first");
+    let setup = receiver.for_webhooks(FLAGS);
+    let first_release = setup.clone().binary(&variable("TIDINGS_TEST_FIRST_RELEASE"));
+    let mut server = first_release.start_on(if keyspace.is_some() { 2 } else { 1 }, keyspace);
+    server.setup = setup;
+    if is_cluster(&server) {
+        run(&mut server.command_on_data("migrate")).assert_failed(1, "stop them all first");
     }
-    let clients = load_and_kill(&mut site);
+    let clients = load_and_kill(&mut server);
     assert!(!receiver.calls().is_empty(), "the first release tried no webhook");
     receiver.answer_all(204);
 
-    let migrated_contacts = migrate_in_two_runs(&mut site);
+    let migrated_contacts = migrate_in_two_runs(&mut server);
 
     let mut messages = Vec::new();
     for (turn, client) in clients.iter().enumerate() {
-        messages.extend(client.check(site.node(turn)));
+        messages.extend(client.check(server.node(turn)));
     }
-    check_webhooks(&site, &receiver, &clients, &messages);
-    [&messages[0], &messages[messages.len() - 1]].iter().for_each(|one| check_trace(&site, one));
+    check_webhooks(&server, &receiver, &clients, &messages);
+    [&messages[0], &messages[messages.len() - 1]].iter().for_each(|one| check_trace(&server, one));
     // A contact that reached the tables from a journal only after the migration would be uncounted.
-    let owners = site.collectors().chain(clients.iter().map(|client| client.user.clone()));
-    let listed: usize = owners.map(|owner| contacts(site.node(0), &owner).len()).sum();
+    let owners = collectors(&server).chain(clients.iter().map(|client| client.user.clone()));
+    let listed: usize = owners.map(|owner| contacts(server.node(0), &owner).len()).sum();
     assert_eq!(migrated_contacts, listed);
-    check_erasure(&site);
+    check_erasure(&server);
 }
 
 #[test]
