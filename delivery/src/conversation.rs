@@ -1,7 +1,11 @@
 //! What a lane knows of a conversation, and the rows that record a change to it.
 
-use std::sync::Arc;
+mod members;
 
+use std::collections::{BTreeMap, BTreeSet};
+
+use indexmap::IndexMap;
+pub use members::{LoadedUser, Members};
 use tidings_protocol::{ConversationId, Error, EventId, Kind, Role, UserId};
 use tidings_schema::{
     Recipients, StateUpdate,
@@ -13,6 +17,12 @@ use tidings_schema::{
 };
 
 use crate::actor::Actor;
+
+/// The followers of each channel whose memberships must be read from the store.
+pub type WantedFollowers = BTreeMap<ConversationId, BTreeSet<UserId>>;
+
+/// In the order of first use, because the order of a commit's events must not depend on a hash.
+pub type Conversations = IndexMap<ConversationId, Conversation, foldhash::fast::RandomState>;
 
 pub struct Conversation {
     pub id: ConversationId,
@@ -72,7 +82,31 @@ impl Conversation {
     }
 
     pub fn membership_of(&self, actor: &Actor) -> Option<&Membership> {
-        self.members.get(actor.user.as_ref()?)
+        self.members.get_by_name(actor.user.as_ref()?)
+    }
+
+    pub fn change_membership_of(&mut self, actor: &Actor, change: impl FnOnce(&mut Membership)) {
+        if let Some(user) = &actor.user {
+            self.members.change_by_name(user, change);
+        }
+    }
+
+    /// The users of the pair who are not members: both before the first message, one after an erasure.
+    pub fn absent_from_pair(&self) -> impl Iterator<Item = &UserId> {
+        self.users_of_pair().filter(|user| self.members.get_by_name(user).is_none())
+    }
+
+    /// A conversation with oneself has one user.
+    pub fn users_of_pair(&self) -> impl Iterator<Item = &UserId> {
+        self.pair.iter().flat_map(|[a, b]| [Some(a), (a != b).then_some(b)]).flatten()
+    }
+
+    /// Adds the user to `wanted`, unless it is known without a read whether they are a member.
+    pub fn want_member(&self, user: &UserId, wanted: &mut WantedFollowers) -> LoadedUser {
+        if self.kind == Kind::Channel && self.members.get_by_name(user).is_none() {
+            wanted.entry(self.id).or_default().insert(user.clone());
+        }
+        LoadedUser(user.clone())
     }
 
     /// Checks the actor's permission, and returns their membership if they have one.
@@ -137,77 +171,5 @@ impl Conversation {
             self.members.entries.retain(|entry| entry.membership.role > Role::Member);
             self.members.entries.shrink_to_fit();
         }
-    }
-}
-
-struct Entry {
-    user: UserId,
-    membership: Membership,
-    is_changed: bool,
-}
-
-/// Members sorted by user. A vector beats a map, because most conversations have two.
-#[derive(Default)]
-pub struct Members {
-    entries: Vec<Entry>,
-    /// The users who were removed since the last save, and not added again.
-    removed: Vec<UserId>,
-    users: Option<Arc<[UserId]>>,
-}
-
-impl Members {
-    fn find(&self, user: &UserId) -> Result<usize, usize> {
-        self.entries.binary_search_by(|entry| entry.user.cmp(user))
-    }
-
-    pub fn len(&self) -> usize {
-        self.entries.len()
-    }
-
-    pub fn iter(&self) -> impl Iterator<Item = (&UserId, &Membership)> {
-        self.entries.iter().map(|entry| (&entry.user, &entry.membership))
-    }
-
-    pub fn users(&mut self) -> Arc<[UserId]> {
-        self.users
-            .get_or_insert_with(|| self.entries.iter().map(|entry| entry.user.clone()).collect())
-            .clone()
-    }
-
-    pub fn get(&self, user: &UserId) -> Option<&Membership> {
-        Some(&self.entries[self.find(user).ok()?].membership)
-    }
-
-    pub fn contains(&self, user: &UserId) -> bool {
-        self.find(user).is_ok()
-    }
-
-    pub fn change(&mut self, user: &UserId, change: impl FnOnce(&mut Membership)) {
-        if let Ok(at) = self.find(user) {
-            change(&mut self.entries[at].membership);
-            self.entries[at].is_changed = true;
-        }
-    }
-
-    /// Adds a member who was read from the store, unless they are loaded already.
-    pub fn load(&mut self, user: UserId, membership: Membership) {
-        if let Err(at) = self.find(&user) {
-            self.entries.reserve_exact(usize::from(self.entries.len() < 2));
-            self.entries.insert(at, Entry { user, membership, is_changed: false });
-            self.users = None;
-        }
-    }
-
-    pub fn add(&mut self, user: &UserId, membership: Membership) {
-        self.removed.retain(|removed| removed != user);
-        self.load(user.clone(), membership);
-        self.change(user, |_| {});
-    }
-
-    pub fn remove(&mut self, user: &UserId) -> Option<Membership> {
-        let entry = self.entries.remove(self.find(user).ok()?);
-        self.removed.push(entry.user);
-        self.users = None;
-        Some(entry.membership)
     }
 }

@@ -2,7 +2,7 @@
 
 use std::{cell::RefCell, mem::take, sync::Arc};
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashSet;
 use serde::{Serialize, de::DeserializeOwned};
 use tidings_idgen::Snowflake;
 use tidings_protocol::{ConversationId, Error, EventId, PresenceState, UserId};
@@ -19,14 +19,14 @@ use tidings_schema::{
 use crate::{
     capacity::ListCapacity,
     changes::Changes,
-    conversation::Conversation,
+    conversation::{Conversation, Conversations},
     records::{Read, Records},
 };
 
 /// The state that a batch needs.
 #[derive(Default)]
 pub struct Loaded {
-    pub conversations: HashMap<ConversationId, Conversation>,
+    pub conversations: Conversations,
     /// Conversations whose rows are damaged.
     pub unreadable: HashSet<ConversationId>,
     pub records: Records,
@@ -45,7 +45,7 @@ pub struct Draft<'a> {
     /// The number of events, counting each once for every inbox that gets it.
     deliveries: usize,
     written_bytes: usize,
-    conversations: HashMap<ConversationId, Conversation>,
+    conversations: Conversations,
     unreadable: HashSet<ConversationId>,
     undecodable: RefCell<Vec<(PartitionKey, Unreadable)>>,
     changes: Changes,
@@ -134,10 +134,10 @@ impl<'a> Draft<'a> {
         id: ConversationId,
         rule: impl FnOnce(&mut Self, &mut Conversation) -> T,
     ) -> Option<T> {
-        let mut conversation = self.conversations.remove(&id)?;
-        let outcome = rule(self, &mut conversation);
-        self.conversations.insert(id, conversation);
-        Some(outcome)
+        let mut conversations = take(&mut self.conversations);
+        let outcome = conversations.get_mut(&id).map(|conversation| rule(self, conversation));
+        self.conversations = conversations;
+        outcome
     }
 
     /// Adds a row that is written once, and kept as long as the inbox.

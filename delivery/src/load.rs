@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use foldhash::{HashMap, HashMapExt, HashSet};
+use foldhash::HashSet;
 use futures_util::{StreamExt, TryStreamExt, stream, try_join};
 use tidings_protocol::{ConversationId, Kind, UserId};
 use tidings_schema::{
@@ -17,7 +17,7 @@ use crate::{
     batch::{Batch, undecided_count},
     cache::Cache,
     capacity::ListCapacity,
-    conversation::{Conversation, Members},
+    conversation::{Conversation, Conversations, Members},
     draft::Loaded,
     loader::{Loader, Wanted},
     submission::Submission,
@@ -85,11 +85,8 @@ async fn concurrently<I, T, F: Future<Output = Result<T>>>(
 /// The conversations that are not cached. A direct one has its pair, if a command names it.
 type Missing = BTreeMap<ConversationId, Option<[UserId; 2]>>;
 
-fn take_cached(
-    cache: &mut Cache,
-    submissions: &[Submission],
-) -> (HashMap<ConversationId, Conversation>, Missing) {
-    let (mut conversations, mut missing) = (HashMap::new(), Missing::new());
+fn take_cached(cache: &mut Cache, submissions: &[Submission]) -> (Conversations, Missing) {
+    let (mut conversations, mut missing) = (Conversations::default(), Missing::new());
     for submission in submissions {
         let actor = submission.submit.actor.user.as_ref();
         for target in submission.undecided().iter().filter_map(|command| command.target()) {
@@ -113,7 +110,7 @@ fn take_cached(
 async fn read_missing(
     store: &Store,
     missing: Missing,
-    conversations: &mut HashMap<ConversationId, Conversation>,
+    conversations: &mut Conversations,
 ) -> Result<HashSet<ConversationId>> {
     let found = concurrently(missing, |(id, pair)| async move {
         let found = if kind_of(id) == Kind::Direct {

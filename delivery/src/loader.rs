@@ -1,60 +1,32 @@
 //! Collects what the commands of a batch ask to read, and gives them a handle for each read.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    sync::Arc,
-};
-
-use foldhash::HashMap;
-use serde::{Deserialize, Serialize};
-use tidings_protocol::{ConversationId, Kind, UserId};
+use tidings_protocol::{ConversationId, UserId};
 use tidings_schema::row::Slot;
 
 use crate::{
     actor::Actor,
     capacity::{CountedList, List, WantedCounts},
-    conversation::Conversation,
+    conversation::{Conversation, Conversations, LoadedUser, WantedFollowers},
     records::{Read, WantedRecords},
 };
-
-/// Users whose memberships a rule looks at. A channel's followers are loaded only on demand, so the
-/// names can be had only from [`Loader::members`].
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct MemberNames(Arc<[UserId]>);
-
-impl MemberNames {
-    pub(crate) fn count(&self) -> usize {
-        self.0.len()
-    }
-}
-
-impl From<Vec<UserId>> for MemberNames {
-    fn from(users: Vec<UserId>) -> Self {
-        Self(users.into())
-    }
-}
 
 /// Everything that a batch has asked for.
 pub struct Wanted {
     pub records: WantedRecords,
     pub counts: WantedCounts,
-    pub followers: BTreeMap<ConversationId, BTreeSet<UserId>>,
+    pub followers: WantedFollowers,
 }
 
 pub struct Loader<'a> {
     pub lane: u16,
-    conversations: &'a HashMap<ConversationId, Conversation>,
+    conversations: &'a Conversations,
     wanted: Wanted,
     losing_members: Vec<ConversationId>,
 }
 
 impl<'a> Loader<'a> {
     /// `rows` is an estimate of the rows that the batch will read and write.
-    pub fn new(
-        lane: u16,
-        conversations: &'a HashMap<ConversationId, Conversation>,
-        rows: usize,
-    ) -> Self {
+    pub fn new(lane: u16, conversations: &'a Conversations, rows: usize) -> Self {
         let (counts, followers) = Default::default();
         let wanted = Wanted { records: WantedRecords::with_capacity(rows), counts, followers };
         Self { lane, conversations, wanted, losing_members: Vec::new() }
@@ -74,16 +46,21 @@ impl<'a> Loader<'a> {
         self.wanted.counts.add(user, list)
     }
 
-    /// Loads these users' memberships into the conversation, and returns their names.
-    pub fn members(&mut self, conversation: &Conversation, names: &MemberNames) -> Arc<[UserId]> {
-        self.followers(conversation, &names.0);
-        names.0.clone()
+    /// Loads the user's membership into the conversation, if they have one.
+    pub fn member(&mut self, conversation: &Conversation, user: &UserId) -> LoadedUser {
+        conversation.want_member(user, &mut self.wanted.followers)
+    }
+
+    pub fn members(&mut self, conversation: &Conversation, users: &[UserId]) -> Vec<LoadedUser> {
+        users.iter().map(|user| self.member(conversation, user)).collect()
     }
 
     /// The conversation that a command names. The actor's membership is always loaded with it.
     pub fn conversation(&mut self, id: ConversationId, actor: &Actor) -> Option<&'a Conversation> {
         let conversation = self.conversations.get(&id)?;
-        self.followers(conversation, actor.user.as_slice());
+        if let Some(user) = &actor.user {
+            self.member(conversation, user);
+        }
         Some(conversation)
     }
 
@@ -98,13 +75,5 @@ impl<'a> Loader<'a> {
 
     pub fn finish(self) -> Wanted {
         self.wanted
-    }
-
-    fn followers(&mut self, conversation: &Conversation, users: &[UserId]) {
-        if conversation.kind == Kind::Channel {
-            for user in users.iter().filter(|user| !conversation.members.contains(user)) {
-                self.wanted.followers.entry(conversation.id).or_default().insert(user.clone());
-            }
-        }
     }
 }

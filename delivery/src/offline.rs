@@ -2,7 +2,6 @@
 
 use std::{sync::Arc, time::Duration};
 
-use prometheus_client::registry::Registry;
 use tidings_bus::{Bus, Node, Role};
 use tidings_idgen::Clock;
 use tidings_protocol::UserId;
@@ -12,8 +11,7 @@ use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    actor::Actor, backup_hold::BackupHold, client::LaneClient, features::erasure::BeginErasure,
-    metrics::Metrics, service::DeliveryService,
+    actor::Actor, client::LaneClient, features::erasure::BeginErasure, service::DeliveryService,
 };
 
 const USERS_AT_ONCE: usize = 256;
@@ -43,17 +41,8 @@ pub async fn erase_offline(
     let keep_ms = checkpoints.iter().filter_map(|lane| lane.retention.keep_ms()).max();
     let (lanes, (id, name, version, started_at)) = (dataset.lanes, Default::default());
     let bus = Bus::in_process(Node { id, name, version, roles: Role::ALL.into(), started_at });
-    let delivery = Arc::new(DeliveryService {
-        bus: bus.clone(),
-        store: store.clone(),
-        dataset: Arc::new(dataset),
-        clock,
-        retention: Duration::from_millis(keep_ms.unwrap_or(u64::MAX)),
-        history_retention: None,
-        interests: Default::default(),
-        backup_hold: BackupHold::start(&bus),
-        metrics: Metrics::register(&mut Registry::default()),
-    });
+    let retention = Duration::from_millis(keep_ms.unwrap_or(u64::MAX));
+    let delivery = Arc::new(DeliveryService::standalone(&bus, store, dataset, clock, retention));
     let stop = CancellationToken::new();
     let running = bus.own(Role::Delivery, lanes, stop.clone(), |lease| delivery.serve(lease));
     let erasing = async {

@@ -1,8 +1,8 @@
 //! A lane's waiting work. Users take turns, and each user's work stays in order.
 
-use std::collections::{VecDeque, hash_map::Entry};
+use std::collections::VecDeque;
 
-use foldhash::{HashMap, HashMapExt};
+use indexmap::{IndexMap, map::Entry};
 use tidings_protocol::UserId;
 
 pub trait Queued {
@@ -14,13 +14,14 @@ pub trait Queued {
 pub struct FairQueue<T> {
     /// Every user who has waiting work is here once.
     turns: VecDeque<Option<UserId>>,
-    waiting: HashMap<Option<UserId>, VecDeque<T>>,
+    /// Dropping work wakes its senders, in an order that must not depend on a hash.
+    waiting: IndexMap<Option<UserId>, VecDeque<T>, foldhash::fast::RandomState>,
     bytes: usize,
 }
 
 impl<T> Default for FairQueue<T> {
     fn default() -> Self {
-        Self { turns: VecDeque::new(), waiting: HashMap::new(), bytes: 0 }
+        Self { turns: VecDeque::new(), waiting: IndexMap::default(), bytes: 0 }
     }
 }
 
@@ -48,7 +49,7 @@ impl<T: Queued> FairQueue<T> {
             self.bytes -= work.bytes();
             taken.push(work);
             if queue.get().is_empty() {
-                queue.remove();
+                queue.swap_remove();
             } else {
                 self.turns.push_back(queue.key().clone());
             }

@@ -2,6 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
+use prometheus_client::registry::Registry;
 use tidings_bus::Bus;
 use tidings_idgen::Clock;
 use tidings_schema::{Dataset, changes::Interest};
@@ -22,4 +23,27 @@ pub struct DeliveryService {
     pub interests: Vec<Interest>,
     pub backup_hold: BackupHold,
     pub metrics: Metrics,
+}
+
+impl DeliveryService {
+    /// A service that keeps history for ever, feeds no consumer and exports no metrics.
+    pub fn standalone(
+        bus: &Bus,
+        store: &Store,
+        dataset: Dataset,
+        clock: Clock,
+        retention: Duration,
+    ) -> Self {
+        Self {
+            bus: bus.clone(),
+            store: store.clone(),
+            dataset: Arc::new(dataset),
+            clock,
+            retention,
+            history_retention: None,
+            interests: Vec::new(),
+            backup_hold: BackupHold::start(bus),
+            metrics: Metrics::register(&mut Registry::default()),
+        }
+    }
 }

@@ -3,7 +3,6 @@
 
 use std::{sync::Arc, time::Duration};
 
-use prometheus_client::registry::Registry;
 use tidings_bus::{Bus, Node, Role};
 use tidings_idgen::Clock;
 use tidings_protocol::{ConversationId, ErrorCode, History, Json, Kind, UserId};
@@ -16,7 +15,7 @@ use tidings_store::{Embedded, Store};
 use tokio::task::JoinHandle;
 
 use crate::{
-    BackupHold, DeliveryService, Metrics,
+    DeliveryService,
     command::{Actor, Command, In, Outcome, Submit, Target},
     features::{
         access::{AccessChange, ChangeAccess},
@@ -48,16 +47,10 @@ async fn start(store: &Store) -> (Bus, JoinHandle<()>) {
     let (clock, (name, version)) = (Clock::default(), Default::default());
     let bus =
         Bus::in_process(Node { id: 1, name, version, roles: Role::ALL.into(), started_at: 0 });
+    let dataset = store.open_epoch(Lanes::ONE, clock.now_ms()).await.unwrap();
     let delivery = Arc::new(DeliveryService {
-        bus: bus.clone(),
-        store: store.clone(),
-        dataset: Arc::new(store.open_epoch(Lanes::ONE, clock.now_ms()).await.unwrap()),
-        clock,
-        retention: HOUR,
-        history_retention: None,
         interests: changes::interests(),
-        backup_hold: BackupHold::start(&bus),
-        metrics: Metrics::register(&mut Registry::default()),
+        ..DeliveryService::standalone(&bus, store, dataset, clock, HOUR)
     });
     let serve = move |lease| delivery.serve(lease);
     let task = tokio::spawn(bus.own(Role::Delivery, Lanes::ONE, Default::default(), serve));
@@ -83,7 +76,7 @@ fn add(names: &[&str]) -> Unaddressed {
 }
 
 fn remove(names: &[&str]) -> Unaddressed {
-    here(RemoveMembers { users: Vec::from_iter(names.iter().copied().map(user)).into() })
+    here(RemoveMembers { users: names.iter().copied().map(user).collect() })
 }
 
 fn delete(seq: u64) -> Unaddressed {

@@ -2,7 +2,7 @@
 
 use std::{cmp::Reverse, collections::BTreeMap, sync::Arc, time::Duration};
 
-use foldhash::HashMap;
+use indexmap::IndexMap;
 use parking_lot::Mutex;
 use tidings_idgen::Clock;
 use tidings_protocol::{Name, UserId, limits::DEVICES_PER_USER};
@@ -25,7 +25,8 @@ const CURSOR_RETENTION_MS: u64 = 2 * 365 * 86_400_000;
 /// A batch that failed is retried only if it has at most this many users, which bounds memory.
 const MAX_RETRIED_USERS: usize = 100_000;
 
-type ByUser = HashMap<UserId, Vec<SavedCursor>>;
+/// Ordered by arrival, so that the simulation splits a batch the same way in every run.
+type ByUser = IndexMap<UserId, Vec<SavedCursor>, foldhash::fast::RandomState>;
 
 /// A device's last acknowledgement.
 pub struct DeviceCursor {

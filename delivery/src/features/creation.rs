@@ -132,7 +132,10 @@ impl ConversationRule for Create {
     ) -> Self::Reads {
         let creator =
             actor.user.as_ref().map(|user| loader.count(user, List::of(conversation.kind)));
-        CreateReads { creator, invitees: Invitee::read_all(loader, actor, &self.members) }
+        CreateReads {
+            creator,
+            invitees: Invitee::read_all(loader, conversation, actor, &self.members),
+        }
     }
 
     fn decide(

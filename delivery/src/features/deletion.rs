@@ -3,7 +3,7 @@
 //! Raising the conversation's floor hides the messages at once. The janitor then has their rows
 //! deleted in steps.
 
-use std::{ops::RangeInclusive, sync::Arc};
+use std::ops::RangeInclusive;
 
 use serde::{Deserialize, Serialize};
 use tidings_protocol::{Kind, UserId};
@@ -18,9 +18,9 @@ use tidings_store::Headroom;
 use super::{common::roster, reactions::IndexPage};
 use crate::{
     actor::Actor,
-    conversation::Conversation,
+    conversation::{Conversation, LoadedUser},
     draft::Draft,
-    loader::{Loader, MemberNames},
+    loader::Loader,
     outcome::Outcome,
     rule::{ConversationRule, Decision},
 };
@@ -74,7 +74,7 @@ pub(super) fn delete(draft: &mut Draft, conversation: &mut Conversation) -> Deci
         draft.write(tables::info(conversation.id).delete());
     }
     draft.leave_to_janitor(&BackgroundJob::Purge(conversation.id));
-    let members = conversation.members.users();
+    let members: Vec<_> = conversation.members.loaded().map(|(user, _)| user).collect();
     evict(draft, conversation, &members);
     Ok(Outcome::Done)
 }
@@ -82,12 +82,12 @@ pub(super) fn delete(draft: &mut Draft, conversation: &mut Conversation) -> Deci
 /// Takes some followers off a deleted channel.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct EvictFollowers {
-    pub users: MemberNames,
+    pub users: Vec<UserId>,
 }
 
 impl ConversationRule for EvictFollowers {
     const ALLOWS_ABSENT: bool = true;
-    type Reads = Arc<[UserId]>;
+    type Reads = Vec<LoadedUser>;
 
     fn reads(&self, loader: &mut Loader, conversation: &Conversation, _: &Actor) -> Self::Reads {
         loader.members(conversation, &self.users)
@@ -107,7 +107,7 @@ impl ConversationRule for EvictFollowers {
     }
 
     fn weight(&self) -> usize {
-        roster::weight(self.users.count())
+        roster::weight(self.users.len())
     }
 
     fn least_headroom(&self, _: &Actor) -> Headroom {
@@ -115,7 +115,7 @@ impl ConversationRule for EvictFollowers {
     }
 }
 
-fn evict(draft: &mut Draft, conversation: &mut Conversation, users: &[UserId]) {
+fn evict(draft: &mut Draft, conversation: &mut Conversation, users: &[LoadedUser]) {
     for user in users {
         // The membership ends after the deletion's event, so that a follower still gets that event.
         let id = draft.next_id();

@@ -1,7 +1,7 @@
 //! The steps of erasing a user. The backend asks for the first, and `janitor/erase.rs` for the rest.
 
 use serde::{Deserialize, Serialize};
-use tidings_protocol::{ConversationId, UserId};
+use tidings_protocol::{ConversationId, EventId, UserId};
 use tidings_schema::{
     Lanes, StateUpdate,
     access::Access,
@@ -16,7 +16,7 @@ use tidings_store::Headroom;
 
 use super::{
     access,
-    common::direct,
+    common::{direct, revision::MessageRead},
     deletion,
     edits::{self, DeleteReads},
     quotas,
@@ -24,7 +24,7 @@ use super::{
 };
 use crate::{
     actor::Actor,
-    conversation::Conversation,
+    conversation::{Conversation, LoadedUser},
     draft::Draft,
     loader::Loader,
     outcome::Outcome,
@@ -74,20 +74,21 @@ pub struct EraseFromDirect {
 }
 
 impl ConversationRule for EraseFromDirect {
-    type Reads = ();
+    type Reads = LoadedUser;
 
-    fn reads(&self, loader: &mut Loader, conversation: &Conversation, _: &Actor) {
+    fn reads(&self, loader: &mut Loader, conversation: &Conversation, _: &Actor) -> Self::Reads {
         loader.expect_departures(conversation);
+        loader.member(conversation, &self.user)
     }
 
     fn decide(
         &self,
-        (): Self::Reads,
+        user: Self::Reads,
         draft: &mut Draft,
         conversation: &mut Conversation,
         _: &Actor,
     ) -> Decision {
-        if !conversation.members.contains(&self.user) {
+        if !conversation.members.contains(&user) {
             return Err(not_found());
         }
         let (seq, users) = (conversation.head().seq, conversation.members.users());
@@ -95,7 +96,7 @@ impl ConversationRule for EraseFromDirect {
         let Some(other) = other.filter(|_| self.only_theirs_through != Some(seq)) else {
             return deletion::delete(draft, conversation);
         };
-        direct::leave(draft, conversation, &self.user, other);
+        direct::leave(draft, conversation, &user, other);
         Ok(Outcome::Done)
     }
 
@@ -147,6 +148,56 @@ impl ConversationRule for EraseFromMessage {
             let current = message.get(draft, conversation, 0)?;
             reactions::set(&reactions, draft, conversation, current, reaction, false)?;
         }
+        Ok(Outcome::Done)
+    }
+
+    fn least_headroom(&self, _: &Actor) -> Headroom {
+        Headroom::Reserve
+    }
+}
+
+/// Removes the user's reactions from an earlier revision of a message, which is kept for a member
+/// who has left.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct EraseFromRevision {
+    pub user: UserId,
+    pub seq: u64,
+    /// The event that replaced the revision.
+    pub id: EventId,
+}
+
+impl ConversationRule for EraseFromRevision {
+    type Reads = (MessageRead, Read<Message>);
+
+    fn reads(&self, loader: &mut Loader, conversation: &Conversation, _: &Actor) -> Self::Reads {
+        let revision = tables::revisions(conversation.id, self.seq).at(self.id);
+        (MessageRead::new(loader, conversation, self.seq), loader.read(revision))
+    }
+
+    fn decide(
+        &self,
+        (message, revision): Self::Reads,
+        draft: &mut Draft,
+        conversation: &mut Conversation,
+        _: &Actor,
+    ) -> Decision {
+        // Nobody is shown the revisions of a deleted message. Writing one could also bring back a
+        // body that the erasure of its sender is deleting just now.
+        let is_shown = !message.get(draft, conversation, 0)?.is_deleted();
+        let mut kept = draft.get(revision)?.filter(|_| is_shown);
+        if let Some(kept) = &mut kept {
+            kept.reactions.retain(|_, reactors| {
+                let removed = u64::from(reactors.users.remove(&self.user));
+                reactors.count = reactors.count.saturating_sub(removed);
+                reactors.count > 0
+            });
+        }
+        let slot = tables::revisions(conversation.id, self.seq).at(self.id);
+        let row = match kept {
+            Some(kept) => slot.put(&kept).expiring(draft.expiry(self.id)),
+            None => slot.delete(),
+        };
+        draft.write(row);
         Ok(Outcome::Done)
     }
 

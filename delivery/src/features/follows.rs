@@ -14,7 +14,7 @@ use super::common::roster;
 use crate::{
     actor::{Actor, needs_user},
     capacity::{CountedList, List},
-    conversation::Conversation,
+    conversation::{Conversation, LoadedUser},
     draft::Draft,
     loader::Loader,
     outcome::Outcome,
@@ -71,20 +71,23 @@ impl StoredRequest for ChannelUnfollow {
 }
 
 impl ConversationRule for Unfollow {
-    type Reads = ();
+    /// `None` for the system, which cannot follow.
+    type Reads = Option<LoadedUser>;
 
-    fn reads(&self, _: &mut Loader, _: &Conversation, _: &Actor) {}
+    fn reads(&self, loader: &mut Loader, channel: &Conversation, actor: &Actor) -> Self::Reads {
+        Some(loader.member(channel, actor.user.as_ref()?))
+    }
 
     fn decide(
         &self,
-        (): Self::Reads,
+        user: Self::Reads,
         draft: &mut Draft,
         conversation: &mut Conversation,
         actor: &Actor,
     ) -> Decision {
-        let user = actor.person()?;
+        let user = user.ok_or_else(needs_user)?;
         if is_following(conversation, actor)? {
-            roster::leave(draft, conversation, slice::from_ref(user), Some(user));
+            roster::leave(draft, conversation, slice::from_ref(&user), Some(&user));
         }
         Ok(Outcome::Done)
     }

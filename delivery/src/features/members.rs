@@ -1,7 +1,5 @@
 //! Adding and removing members, and giving them roles. Each command's users are sorted and distinct.
 
-use std::sync::Arc;
-
 use serde::{Deserialize, Serialize};
 use tidings_protocol::{
     Action, Error, ErrorCode, Kind, Role, UserId,
@@ -16,9 +14,9 @@ use super::common::{roster, validate};
 use crate::{
     actor::Actor,
     capacity::{CountedList, List},
-    conversation::Conversation,
+    conversation::{Conversation, LoadedUser},
     draft::Draft,
-    loader::{Loader, MemberNames},
+    loader::Loader,
     outcome::Outcome,
     question::{Audience, Content, Question, Retry},
     records::Read,
@@ -45,8 +43,13 @@ impl StoredRequest for MemberAdd {
 impl ConversationRule for AddMembers {
     type Reads = Vec<Invitee>;
 
-    fn reads(&self, loader: &mut Loader, _: &Conversation, actor: &Actor) -> Self::Reads {
-        Invitee::read_all(loader, actor, &self.users)
+    fn reads(
+        &self,
+        loader: &mut Loader,
+        conversation: &Conversation,
+        actor: &Actor,
+    ) -> Self::Reads {
+        Invitee::read_all(loader, conversation, actor, &self.users)
     }
 
     fn decide(
@@ -60,10 +63,10 @@ impl ConversationRule for AddMembers {
         if conversation.kind == Kind::Channel {
             return Err(ErrorCode::Forbidden.because("users follow a channel by themselves"));
         }
-        invitees.retain(|invitee| !conversation.members.contains(invitee.list.user()));
+        invitees.retain(|invitee| !conversation.members.contains(&invitee.user));
         check_invitees(draft, &invitees, conversation.members.len(), "users")?;
         draft.capacity.take(invitees.iter().map(|invitee| &invitee.list))?;
-        let users: Vec<_> = invitees.iter().map(|invitee| invitee.list.user().clone()).collect();
+        let users: Vec<_> = invitees.iter().map(|invitee| invitee.user.name()).collect();
         roster::join(draft, conversation, &users, self.role, actor.user.as_ref());
         Ok(Outcome::Done)
     }
@@ -85,7 +88,7 @@ impl ConversationRule for AddMembers {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct RemoveMembers {
-    pub users: MemberNames,
+    pub users: Vec<UserId>,
 }
 
 impl StoredRequest for MemberRemove {
@@ -93,13 +96,13 @@ impl StoredRequest for MemberRemove {
     type Command = In<RemoveMembers>;
 
     fn plan(self, requester: &Requester) -> Result<Self::Command, Error> {
-        let command = RemoveMembers { users: at_least_one(self.users)?.into() };
+        let command = RemoveMembers { users: at_least_one(self.users)? };
         Ok(In::new(requester.target(self.conversation, self.to)?, command))
     }
 }
 
 impl ConversationRule for RemoveMembers {
-    type Reads = Arc<[UserId]>;
+    type Reads = Vec<LoadedUser>;
 
     fn reads(&self, loader: &mut Loader, conversation: &Conversation, _: &Actor) -> Self::Reads {
         loader.members(conversation, &self.users)
@@ -114,7 +117,7 @@ impl ConversationRule for RemoveMembers {
     ) -> Decision {
         let role_of =
             |user| conversation.members.get(user).map_or(Role::Member, |member| member.role);
-        let others = users.iter().filter(|user| Some(*user) != actor.user.as_ref());
+        let others = users.iter().filter(|user| actor.user.as_ref() != Some(user));
         match others.map(|user| role_to_manage(role_of(user))).max() {
             Some(needed) => {
                 // The general check comes first, so that a refusal does not reveal who is an admin.
@@ -130,7 +133,7 @@ impl ConversationRule for RemoveMembers {
     }
 
     fn weight(&self) -> usize {
-        roster::weight(self.users.count())
+        roster::weight(self.users.len())
     }
 
     fn least_headroom(&self, actor: &Actor) -> Headroom {
@@ -140,7 +143,7 @@ impl ConversationRule for RemoveMembers {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct SetRole {
-    pub users: MemberNames,
+    pub users: Vec<UserId>,
     pub role: Role,
 }
 
@@ -149,13 +152,13 @@ impl StoredRequest for MemberRole {
     type Command = In<SetRole>;
 
     fn plan(self, requester: &Requester) -> Result<Self::Command, Error> {
-        let command = SetRole { users: at_least_one(self.users)?.into(), role: self.role };
+        let command = SetRole { users: at_least_one(self.users)?, role: self.role };
         Ok(In::new(requester.target(self.conversation, self.to)?, command))
     }
 }
 
 impl ConversationRule for SetRole {
-    type Reads = Arc<[UserId]>;
+    type Reads = Vec<LoadedUser>;
 
     fn reads(&self, loader: &mut Loader, conversation: &Conversation, _: &Actor) -> Self::Reads {
         loader.members(conversation, &self.users)
@@ -172,12 +175,12 @@ impl ConversationRule for SetRole {
         let members = &conversation.members;
         if let Some(user) = users.iter().find(|user| !members.contains(user)) {
             return Err(ErrorCode::NotFound
-                .because(format!("{user:?} is not a member"))
+                .because(format!("{:?} is not a member", user.name()))
                 .at("users"));
         }
         let roles_after = || {
             members.iter().map(|(user, member)| {
-                if users.binary_search(user).is_ok() { self.role } else { member.role }
+                if self.users.binary_search(user).is_ok() { self.role } else { member.role }
             })
         };
         // The system may remove the last owner, because it can always appoint another.
@@ -192,14 +195,14 @@ impl ConversationRule for SetRole {
                 .at("users"));
         }
         let changes =
-            |user: &&UserId| members.get(user).is_some_and(|member| member.role != self.role);
+            |user: &&LoadedUser| members.get(user).is_some_and(|member| member.role != self.role);
         let changed: Vec<_> = users.iter().filter(changes).cloned().collect();
         roster::give_role(draft, conversation, &changed, self.role, actor.user.as_ref());
         Ok(Outcome::Done)
     }
 
     fn weight(&self) -> usize {
-        roster::weight(self.users.count())
+        roster::weight(self.users.len())
     }
 
     fn least_headroom(&self, actor: &Actor) -> Headroom {
@@ -209,14 +212,21 @@ impl ConversationRule for SetRole {
 
 /// What it takes to put one user into a group.
 pub(crate) struct Invitee {
+    user: LoadedUser,
     pub(super) list: CountedList,
     /// The invitee's block of the actor. Nobody can block the system.
     block: Option<Read<()>>,
 }
 
 impl Invitee {
-    pub(super) fn read_all(loader: &mut Loader, actor: &Actor, users: &[UserId]) -> Vec<Self> {
+    pub(super) fn read_all(
+        loader: &mut Loader,
+        conversation: &Conversation,
+        actor: &Actor,
+        users: &[UserId],
+    ) -> Vec<Self> {
         let read = |user| Self {
+            user: loader.member(conversation, user),
             list: loader.count(user, List::Conversations),
             block: actor.user.clone().map(|actor| loader.read(tables::blocks(user).at(actor))),
         };
@@ -236,12 +246,12 @@ pub(super) fn check_invitees(
             .because(format!("a group may have at most {GROUP_MEMBERS} members"))
             .at(field));
     }
-    for Invitee { list, block } in invitees {
+    for Invitee { user, block, .. } in invitees {
         if let Some(block) = block
             && draft.get(*block)?.is_some()
         {
             return Err(ErrorCode::Forbidden
-                .because(format!("{:?} has blocked you", list.user()))
+                .because(format!("{:?} has blocked you", user.name()))
                 .at(field));
         }
     }

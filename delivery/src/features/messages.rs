@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 use tidings_protocol::{
-    Action, Error, ErrorCode, EventId, Json, Kind, Name, UserId, answer::Sent,
-    request::MessageSend, webhook,
+    Action, Error, ErrorCode, EventId, Json, Kind, Name, answer::Sent, request::MessageSend,
+    webhook,
 };
 use tidings_schema::{
     Event, Timestamp, ids,
@@ -114,7 +114,7 @@ impl ConversationRule for SendMessage {
             }
             return Ok(self.sent(conversation, first.id, first.seq));
         }
-        let starts_direct = self.names_peer && direct::absent(conversation).next().is_some();
+        let starts_direct = self.names_peer && conversation.absent_from_pair().next().is_some();
         let hidden_seq = self.check_sender(conversation, actor, starts_direct)?;
         if let Some(after) = reads.after
             && first_use(after)?.is_none()
@@ -132,7 +132,7 @@ impl ConversationRule for SendMessage {
         if starts_direct {
             direct::start(draft, conversation, &reads.lists, sender)?;
         }
-        Ok(self.append(draft, conversation, sender))
+        Ok(self.append(draft, conversation, actor))
     }
 
     fn weight(&self) -> usize {
@@ -192,21 +192,15 @@ impl SendMessage {
         Ok(hidden_seq)
     }
 
-    fn append(
-        &self,
-        draft: &mut Draft,
-        conversation: &mut Conversation,
-        sender: Option<&UserId>,
-    ) -> Outcome {
+    fn append(&self, draft: &mut Draft, conversation: &mut Conversation, actor: &Actor) -> Outcome {
+        let sender = actor.user.as_ref();
         let (id, seq) = (draft.next_id(), conversation.head().seq + 1);
         conversation.state.head = Head { seq, id, own_time: self.own_time, ..conversation.head() };
-        if let Some(sender) = sender {
-            conversation.members.change(sender, |member| {
-                (member.delivered_seq, member.read_seq, member.has_written) = (seq, seq, true);
-                member.shown_marks = None;
-                self.key.iter().for_each(|key| member.used_keys.add(key));
-            });
-        }
+        conversation.change_membership_of(actor, |member| {
+            (member.delivered_seq, member.read_seq, member.has_written) = (seq, seq, true);
+            member.shown_marks = None;
+            self.key.iter().for_each(|key| member.used_keys.add(key));
+        });
         let to = match (sender, &conversation.pair) {
             (Some(sender), _) => conversation.peer_of(sender),
             (None, Some([user, same])) if user == same => Some(user),

@@ -76,6 +76,7 @@ commands! {
         BeginErasure(erasure::BeginErasure);
         EraseFromDirect(In<erasure::EraseFromDirect>);
         EraseFromMessage(In<erasure::EraseFromMessage>);
+        EraseFromRevision(In<erasure::EraseFromRevision>);
         ForgetWrittenIn(erasure::ForgetWrittenIn);
         FinishErasure(erasure::FinishErasure);
         FinishJob(jobs::FinishJob);
@@ -97,7 +98,7 @@ mod tests {
             UpdateDetails Create AddMembers RemoveMembers SetRole Follow Unfollow SetContact \
             SetBlock ChangeSettings Freeze DeleteConversation EvictFollowers Trim Purge \
             ChangeAccess ChangeQuota AnnouncePresence BeginErasure EraseFromDirect \
-            EraseFromMessage ForgetWrittenIn FinishErasure FinishJob";
+            EraseFromMessage EraseFromRevision ForgetWrittenIn FinishErasure FinishJob";
         assert!(Command::NAMES.join(" ").starts_with(released), "{:?}", Command::NAMES);
     }
 }

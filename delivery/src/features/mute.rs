@@ -43,7 +43,7 @@ impl ConversationRule for Mute {
         let (user, muted) = (actor.person()?, self.muted);
         let member = conversation.check(actor, Operation::ChangeOwnState)?;
         if member.is_some_and(|member| member.muted != muted) {
-            conversation.members.change(user, |member| member.muted = muted);
+            conversation.change_membership_of(actor, |member| member.muted = muted);
             draft.tell(user, Event::Muted { conversation: conversation.id, muted });
         }
         Ok(Outcome::Done)

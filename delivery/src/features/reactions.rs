@@ -23,7 +23,7 @@ use tidings_store::Headroom;
 use super::common::revision::{self, MessageRead};
 use crate::{
     actor::{Actor, needs_user},
-    conversation::Conversation,
+    conversation::{Conversation, LoadedUser},
     draft::Draft,
     loader::Loader,
     outcome::Outcome,
@@ -134,7 +134,7 @@ impl ConversationRule for PurgeReactions {
 
 /// What it takes to change one user's reactions to one message.
 pub(crate) struct ReactionReads {
-    user: UserId,
+    user: LoadedUser,
     message: MessageRead,
     /// In a channel: the user's own row, and page 0 of the index.
     channel_rows: Option<(Read<BTreeSet<Name>>, IndexPage)>,
@@ -150,7 +150,7 @@ impl ReactionReads {
         let message = MessageRead::new(loader, conversation, seq);
         let channel_rows = IndexPage::read(loader, conversation, seq, 0)
             .map(|page| (loader.read(tables::reactions(conversation.id, seq, user)), page));
-        Self { user: user.clone(), message, channel_rows }
+        Self { user: loader.member(conversation, user), message, channel_rows }
     }
 
     /// The user's reactions. A channel's row has the user's own spellings, maybe several of one reaction.
@@ -184,8 +184,8 @@ pub(super) fn set(
     let reactors = new.reactions.entry(reaction.clone()).or_default();
     let count = reactors.count.saturating_sub(counted) + u64::from(on);
     reactors.count = count;
-    reactors.users.remove(user);
-    reactors.users.extend((on && conversation.kind != Kind::Channel).then(|| user.clone()));
+    reactors.users.remove(&**user);
+    reactors.users.extend((on && conversation.kind != Kind::Channel).then(|| user.name()));
     new.reactions.retain(|_, reactors| reactors.count > 0);
     check_limits(&new, own.len())?;
 
@@ -195,7 +195,7 @@ pub(super) fn set(
     if conversation.members.get(user).is_some_and(|member| !member.has_written) {
         conversation.members.change(user, |member| member.has_written = true);
     }
-    let (user, reaction, rev) = (user.clone(), reaction.clone(), old.rev + 1);
+    let (user, reaction, rev) = (user.name(), reaction.clone(), old.rev + 1);
     let event =
         Event::Reaction { conversation: conversation.id, seq, rev, user, reaction, on, count };
     Ok(revision::store(draft, conversation, (seq, &old), new, event))

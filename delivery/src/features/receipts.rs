@@ -73,7 +73,7 @@ impl ConversationRule for Mark {
         let hides_reading = draft.get(settings)?.unwrap_or_default().hides_reading;
         let is_blocked = conversation.is_blocked(user);
 
-        conversation.members.change(user, |member| {
+        conversation.change_membership_of(actor, |member| {
             (member.delivered_seq, member.read_seq) = (delivered_seq, read_seq);
             member.shown_marks = is_blocked.then_some(shown);
         });

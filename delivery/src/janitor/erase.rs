@@ -19,7 +19,9 @@ use super::{DeferredDamage, Result, purge::purge, relations, submit, submit_all}
 use crate::{
     actor::Actor,
     features::{
-        erasure::{EraseFromDirect, EraseFromMessage, FinishErasure, ForgetWrittenIn},
+        erasure::{
+            EraseFromDirect, EraseFromMessage, EraseFromRevision, FinishErasure, ForgetWrittenIn,
+        },
         members::RemoveMembers,
     },
     rule::In,
@@ -89,7 +91,7 @@ async fn leave(
             purge(delivery, conversation).await?;
         }
         (Some(_), _) => {
-            let remove = RemoveMembers { users: vec![user.clone()].into() };
+            let remove = RemoveMembers { users: vec![user.clone()] };
             submit(delivery, In::new(conversation, remove)).await?;
         }
     }
@@ -98,12 +100,14 @@ async fn leave(
         return Ok(());
     };
     let mut first = store.state(conversation).await?.head.floor + 1;
+    let lane = delivery.dataset.lanes.of_conversation(conversation);
+    let retention = store.checkpoint(&delivery.dataset, lane).await?.retention;
     let mut damage = DeferredDamage::default();
     while first <= last {
         let messages;
         (messages, first) = readable_from(delivery, conversation, first, &mut damage).await?;
         let reactions = store.reactions_by(user, conversation, &messages).await?;
-        let (mut commands, mut revised) = (Vec::new(), Vec::new());
+        let (mut commands, mut revised, mut others_revised) = (Vec::new(), Vec::new(), Vec::new());
         for ((seq, message), reactions) in messages.iter().zip(reactions) {
             let is_own = message.from.user() == Some(user);
             // A later message is addressed to a new user of the same name.
@@ -112,18 +116,54 @@ async fn leave(
                 let erase = EraseFromMessage { user: user.clone(), seq: *seq };
                 commands.push(In::new(conversation, erase).into());
             }
+            if kind_of(conversation) != Kind::Group {
+                continue;
+            }
+            let revisions_expire = retention.expiry_ms(message.revised.unix_ms());
+            let may_have_revisions =
+                message.rev > 0 && revisions_expire.is_none_or(|at| at > delivery.clock.now_ms());
             // An interrupted attempt may have erased the sender but left the revisions.
-            if (is_own || message.from == Author::Erased) && kind_of(conversation) == Kind::Group {
+            if is_own || message.from == Author::Erased {
                 revised.push(tables::revisions(conversation, *seq).key);
+            } else if may_have_revisions || !reactions.is_empty() {
+                // Removing a reaction can itself keep a revision that has it.
+                others_revised.push(*seq);
             }
         }
         damage.defer(submit_all(delivery, &Actor::SYSTEM, commands).await)?;
         let emptied = stream::iter(revised).map(|partition| empty(delivery, partition));
         damage.defer(emptied.buffer_unordered(CONCURRENT_READS).try_collect::<()>().await)?;
+        damage.defer(erase_from_revisions(delivery, user, conversation, others_revised).await)?;
     }
     damage.into_result()?;
     delivery.backup_hold.ended().await;
     submit(delivery, ForgetWrittenIn { user: user.clone(), conversation }).await.map(drop)
+}
+
+/// Removes the user's reactions from the kept revisions of these messages.
+async fn erase_from_revisions(
+    delivery: &DeliveryService,
+    user: &UserId,
+    conversation: ConversationId,
+    seqs: Vec<u64>,
+) -> Result<()> {
+    let naming_the_user = |seq| async move {
+        let (mut commands, mut after) = (Vec::new(), None);
+        loop {
+            let page = Range::first(ROWS_AT_ONCE).above(after);
+            let kept = delivery.store.scan(tables::revisions(conversation, seq), page).await?;
+            after = kept.get(ROWS_AT_ONCE - 1).map(|(id, _)| *id);
+            for (id, _) in kept.iter().filter(|(_, old)| !old.reactions_by(user).is_empty()) {
+                let erase = EraseFromRevision { user: user.clone(), seq, id: *id };
+                commands.push(In::new(conversation, erase).into());
+            }
+            if after.is_none() {
+                return tidings_store::Result::Ok(commands);
+            }
+        }
+    };
+    let found = stream::iter(seqs).map(naming_the_user).buffered(CONCURRENT_READS);
+    submit_all(delivery, &Actor::SYSTEM, found.try_concat().await?).await.map(drop)
 }
 
 /// Returns a page of messages from `first` on, without the damaged ones, and the next page's `seq`.

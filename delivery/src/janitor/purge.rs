@@ -30,7 +30,7 @@ pub async fn purge(delivery: &DeliveryService, conversation: ConversationId) -> 
     {
         from = last + 1;
         let users: Vec<_> = followers.into_iter().map(|(_, user)| user).collect();
-        submit(delivery, In::new(conversation, EvictFollowers { users: users.into() })).await?;
+        submit(delivery, In::new(conversation, EvictFollowers { users })).await?;
     }
     Ok(())
 }

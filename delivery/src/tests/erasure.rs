@@ -7,6 +7,7 @@ use crate::{
     command::LaneClient,
     features::{
         erasure::{BeginErasure, EraseFromDirect},
+        reactions::React,
         relations::SetContact,
     },
 };
@@ -51,4 +52,32 @@ async fn a_direct_conversation_is_paired_again_in_the_batch_that_a_user_leaves_i
     lane.ok(Some("alice"), [erase, send(2)]).await;
     let member = lane.store.get(tables::membership(&bob, id)).await.unwrap().unwrap();
     assert_eq!((member.hidden_seq, member.head.floor, member.head.seq), (1, 0, 2));
+}
+
+#[tokio::test]
+async fn an_erasure_takes_reactions_out_of_the_revisions_kept_for_former_members() {
+    let mut lane = Lane::with(Kind::Group).await;
+    let react = |seq, on| here(React { seq, reaction: "+1".parse().unwrap(), on });
+    lane.ok(None, [add(&["bob", "carol", "dave"])]).await;
+    lane.ok(Some("alice"), [send(1), send(2), send(3), react(1, true)]).await;
+    lane.ok(Some("bob"), [react(1, true), react(2, true), react(3, true)]).await;
+    lane.ok(None, [remove(&["carol"])]).await;
+    // These two messages then name him only in a revision.
+    lane.ok(Some("bob"), [react(2, false), react(3, false)]).await;
+    lane.ok(Some("alice"), [delete(3)]).await;
+
+    let erase = BeginErasure { user: user("bob"), revoke_before: 1 };
+    LaneClient::new(&lane.running.0, Lanes::ONE).commit_one(&Actor::SYSTEM, erase).await.unwrap();
+    lane.finish_jobs().await;
+    let mut kept = Vec::new();
+    for seq in 1..=3 {
+        let revisions = tables::revisions(lane.target.conversation, seq);
+        for (_, old) in lane.store.scan(revisions, Range::first(9)).await.unwrap() {
+            let reactors = old.reactions.into_values().map(|one| (one.count, one.users));
+            kept.push((old.body, Vec::from_iter(reactors)));
+        }
+    }
+    let body = |number: u8| Json::of(&number).ok();
+    assert_eq!(kept, [(body(1), vec![(1, [user("alice")].into())]), (body(2), vec![])]);
+    assert!(lane.rows_in(Table::Revisions).await.iter().all(|row| row.expires_at.is_some()));
 }

@@ -149,7 +149,8 @@ tables! {
         Departure: own Swept(2), mentions None, deletion Expire, retention Expires, export [];
     }
     Revisions "revisions" ("message" Id, None) "id" Number, Guard {
-        /// A user's own rows here are the revisions of their messages.
+        /// A user's own rows here are the revisions of their messages. Their reactions are removed
+        /// from the others, except where the message is gone and so leads nobody to them.
         Revision: own ByRule, mentions Expire, deletion Expire, retention Expires, export [];
     }
     Deletions "deletions" ("conversation" Id, None) "history_bucket" Number, Content {

@@ -2,11 +2,10 @@
 
 use std::{sync::Arc, time::Duration};
 
-use prometheus_client::registry::Registry;
 use serde_json::{Value, json};
 use tidings_bus::{Bus, Nats, NatsOptions, Node, Role};
 use tidings_delivery::{
-    BackupHold, DeliveryService, Metrics,
+    DeliveryService,
     command::{Actor, Command, In, LaneClient, Outcome},
     features::messages::SendMessage,
 };
@@ -69,17 +68,13 @@ fn import(server: &mut Deployment, commands: Vec<Command>) -> Vec<Result<Outcome
         let store = Store::new(Embedded::open(&server.data(), clock).unwrap());
         let dataset = store.get(tables::dataset()).await.unwrap().unwrap();
         let (bus, lanes) = (Bus::in_process(node(Role::ALL.into())), dataset.lanes);
-        let service = Arc::new(DeliveryService {
-            bus: bus.clone(),
-            store: store.clone(),
-            dataset: Arc::new(dataset),
+        let service = Arc::new(DeliveryService::standalone(
+            &bus,
+            &store,
+            dataset,
             clock,
-            retention: Duration::from_secs(3600),
-            history_retention: None,
-            interests: Default::default(),
-            backup_hold: BackupHold::start(&bus),
-            metrics: Metrics::register(&mut Registry::default()),
-        });
+            Duration::from_secs(3600),
+        ));
         let stop = CancellationToken::new();
         let serving = bus.own(Role::Delivery, lanes, stop.clone(), |lease| service.serve(lease));
         let committing = async {

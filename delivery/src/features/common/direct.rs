@@ -14,28 +14,20 @@ use tidings_schema::{
 use super::roster;
 use crate::{
     capacity::{CountedList, List},
-    conversation::Conversation,
+    conversation::{Conversation, LoadedUser},
     draft::Draft,
     loader::Loader,
 };
 
-/// The users of the pair who are not members: both before the first message, one after an erasure.
-pub fn absent(conversation: &Conversation) -> impl Iterator<Item = &UserId> {
-    pair(conversation).filter(|user| !conversation.members.contains(user))
-}
-
-/// A conversation with oneself has one user.
-fn pair(conversation: &Conversation) -> impl Iterator<Item = &UserId> {
-    conversation.pair.iter().flat_map(|[a, b]| [Some(a), (a != b).then_some(b)]).flatten()
-}
-
 /// Counts the conversations of the users whom [`start`] may bring in. Usually there are none.
 pub fn count_lists(loader: &mut Loader, conversation: &Conversation) -> Vec<CountedList> {
     let may_restart = loader.expects_departures(conversation);
-    pair(conversation)
-        .filter(|user| may_restart || !conversation.members.contains(user))
-        .map(|user| loader.count(user, List::Conversations))
-        .collect()
+    let count = |user| loader.count(user, List::Conversations);
+    if may_restart {
+        conversation.users_of_pair().map(count).collect()
+    } else {
+        conversation.absent_from_pair().map(count).collect()
+    }
 }
 
 /// Brings in whoever is absent, for a message that `sender` is about to send.
@@ -46,7 +38,7 @@ pub fn start(
     sender: Option<&UserId>,
 ) -> Result<(), Error> {
     let pair = conversation.pair.clone().ok_or_else(not_found)?;
-    let joining: Vec<_> = absent(conversation).cloned().collect();
+    let joining: Vec<_> = conversation.absent_from_pair().cloned().collect();
     draft.capacity.take(lists.iter().filter(|list| joining.contains(list.user())))?;
     // A conversation that was deleted continues from its last `seq`.
     let (joined, seq) = (draft.next_id(), conversation.head().seq);
@@ -71,14 +63,19 @@ pub fn start(
 }
 
 /// Takes `user` out, and leaves the conversation to `other`.
-pub fn leave(draft: &mut Draft, conversation: &mut Conversation, user: &UserId, other: &UserId) {
+pub fn leave(
+    draft: &mut Draft,
+    conversation: &mut Conversation,
+    user: &LoadedUser,
+    other: &UserId,
+) {
     conversation.members.remove(user);
     draft.capacity.release(user, List::Conversations);
     // The row is needed even if the user never wrote, because the other's messages name them.
     draft.put(tables::written_in(user).at(conversation.id), &conversation.head().seq);
     store_pair(draft, conversation, [other.clone(), other.clone()]);
     let id = draft.next_id();
-    set_peer(draft, conversation, id, (MemberChange::Removed, std::slice::from_ref(user)), None);
+    set_peer(draft, conversation, id, (MemberChange::Removed, &[user.name()]), None);
 }
 
 /// Changes the peer of the only member, and sends that member the event.
@@ -90,8 +87,9 @@ fn set_peer(
     by: Option<&UserId>,
 ) {
     let peer = users.first().filter(|_| change == MemberChange::Added);
-    for member in conversation.members.users().iter() {
-        conversation.members.change(member, |member| member.peer = peer.cloned());
+    let only = conversation.members.loaded().next();
+    if let Some((only, _)) = only {
+        conversation.members.change(&only, |member| member.peer = peer.cloned());
     }
     let event = roster::event(conversation, change, users, peer.map(|_| Role::Member), by);
     draft.deliver(id, conversation.audience(id, None), event, None);

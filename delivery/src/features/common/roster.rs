@@ -9,7 +9,11 @@ use tidings_schema::{
     tables,
 };
 
-use crate::{capacity::List, conversation::Conversation, draft::Draft};
+use crate::{
+    capacity::List,
+    conversation::{Conversation, LoadedUser},
+    draft::Draft,
+};
 
 pub fn join(
     draft: &mut Draft,
@@ -58,33 +62,35 @@ pub fn join(
 pub fn leave(
     draft: &mut Draft,
     conversation: &mut Conversation,
-    users: &[UserId],
+    users: &[LoadedUser],
     by: Option<&UserId>,
 ) {
     let mut owner_left = false;
     for users in events_for(conversation, users) {
-        let (id, recipients) = (draft.next_id(), recipients(conversation, users));
+        let names: Vec<_> = users.iter().map(LoadedUser::name).collect();
+        let (id, recipients) = (draft.next_id(), recipients(conversation, &names));
         for user in users {
             owner_left |= depart(draft, conversation, user, id) == Some(Role::Owner);
         }
         draft.deliver(
             id,
             recipients,
-            event(conversation, MemberChange::Removed, users, None, by),
+            event(conversation, MemberChange::Removed, &names, None, by),
             None,
         );
     }
     // In a managed group, only the backend appoints an owner.
     let needs_owner = owner_left && conversation.info.as_ref().is_some_and(|info| !info.managed);
     // Anybody can follow a channel, so only an admin may become its next owner.
-    let candidates =
-        conversation.members.iter().filter(|(_, member)| conversation.has_member_row(member.role));
+    let candidates = conversation
+        .members
+        .loaded()
+        .filter(|(_, member)| conversation.has_member_row(member.role));
     let senior = candidates.min_by_key(|(_, member)| (Reverse(member.role), member.joined));
     if let Some((successor, _)) =
         senior.filter(|(_, member)| needs_owner && member.role != Role::Owner)
     {
-        let successor = successor.clone();
-        give_role(draft, conversation, slice::from_ref(&successor), Role::Owner, None);
+        give_role(draft, conversation, &[successor], Role::Owner, None);
     }
 }
 
@@ -92,7 +98,7 @@ pub fn leave(
 pub fn depart(
     draft: &mut Draft,
     conversation: &mut Conversation,
-    user: &UserId,
+    user: &LoadedUser,
     id: EventId,
 ) -> Option<Role> {
     let Membership { role, joined, follow_number, has_written, .. } =
@@ -119,7 +125,7 @@ pub fn depart(
 pub fn give_role(
     draft: &mut Draft,
     conversation: &mut Conversation,
-    users: &[UserId],
+    users: &[LoadedUser],
     role: Role,
     by: Option<&UserId>,
 ) {
@@ -134,11 +140,12 @@ pub fn give_role(
             );
             conversation.members.change(user, |member| member.role = role);
         }
-        let (id, recipients) = (draft.next_id(), recipients(conversation, users));
+        let names: Vec<_> = users.iter().map(LoadedUser::name).collect();
+        let (id, recipients) = (draft.next_id(), recipients(conversation, &names));
         draft.deliver(
             id,
             recipients,
-            event(conversation, MemberChange::Role, users, Some(role), by),
+            event(conversation, MemberChange::Role, &names, Some(role), by),
             None,
         );
     }
@@ -164,7 +171,7 @@ fn update_member_row(
 }
 
 /// Splits the users into events. Followers must not learn of one another, so each gets their own.
-fn events_for<'a>(conversation: &Conversation, users: &'a [UserId]) -> slice::Chunks<'a, UserId> {
+fn events_for<'a, T>(conversation: &Conversation, users: &'a [T]) -> slice::Chunks<'a, T> {
     users.chunks(if conversation.kind == Kind::Channel { 1 } else { users.len().max(1) })
 }
 
