@@ -2,7 +2,7 @@
 
 use std::{convert::Infallible, sync::Arc, time::Duration};
 
-use tidings_bus::{Inbox, Lease, Responder, messages::lane::Stalled};
+use tidings_bus::{Lease, RequestQueue, Responder, messages::lane::Stalled};
 use tidings_protocol::EventId;
 use tidings_store::Headroom;
 use tokio::{
@@ -33,18 +33,18 @@ const LAST_COMMIT: Duration = Duration::from_secs(1);
 impl DeliveryService {
     /// Takes the lane's requests from this call on, and commits them until the lease ends.
     pub fn serve(self: &Arc<Self>, lease: Lease) -> impl Future<Output = ()> + use<> {
-        let inbox = self.bus.serve(lease.shard);
-        run(self.clone(), lease, inbox)
+        let requests = self.bus.serve(lease.shard);
+        run(self.clone(), lease, requests)
     }
 }
 
-async fn run(delivery: Arc<DeliveryService>, lease: Lease, inbox: Inbox<Submit>) {
+async fn run(delivery: Arc<DeliveryService>, lease: Lease, requests: RequestQueue<Submit>) {
     let (stored_jobs, janitor_wakeups) = watch::channel(EventId::default());
     let mut lane = Lane {
         delivery: &delivery,
         lease: &lease,
         stored_jobs: &stored_jobs,
-        inbox,
+        requests,
         queue: FairQueue::default(),
         reported: None,
     };
@@ -68,7 +68,7 @@ struct Lane<'a> {
     delivery: &'a DeliveryService,
     lease: &'a Lease,
     stored_jobs: &'a watch::Sender<EventId>,
-    inbox: Inbox<Submit>,
+    requests: RequestQueue<Submit>,
     queue: FairQueue<Submission>,
     /// The last failure that was logged, so that it is not logged again.
     reported: Option<String>,
@@ -98,7 +98,7 @@ impl Lane<'_> {
         loop {
             if self.queue.is_empty() {
                 tokio::select! {
-                    Some(request) = self.inbox.next() => self.admit(request),
+                    Some(request) = self.requests.next() => self.admit(request),
                     _ = announce.tick() => if committed_at.elapsed() < tick {
                         writer.announce().await;
                         continue;
@@ -106,7 +106,7 @@ impl Lane<'_> {
                     () = self.lease.ended() => return Err(Failure::Deposed),
                 }
             }
-            while let Some(request) = self.inbox.waiting() {
+            while let Some(request) = self.requests.waiting() {
                 self.admit(request);
             }
             let mut submissions = self.queue.take(BATCH_BYTES);
@@ -162,7 +162,7 @@ impl Lane<'_> {
             .for_each(|submission| turn_away(submission.responder, failure));
         let until = Instant::now() + REST_AFTER_FAILURE;
         while Instant::now() < until
-            && let Ok(Some((_, responder))) = timeout_at(until, self.inbox.next()).await
+            && let Ok(Some((_, responder))) = timeout_at(until, self.requests.next()).await
         {
             turn_away(responder, failure);
         }

@@ -11,7 +11,7 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 use futures_util::future::{BoxFuture, Fuse, FusedFuture, FutureExt};
 use parking_lot::Mutex;
 use tidings_bus::{
-    Bus, Follower, Inbox, Lease,
+    Bus, Follower, Lease, RequestQueue,
     messages::presence::{Report, ReportNow},
 };
 use tidings_delivery::command::LaneClient;
@@ -72,7 +72,7 @@ impl Presence {
     /// Serves the shard until the lease ends. Reports are queued from this call on, even before the
     /// future is polled.
     pub fn serve(self: &Arc<Self>, lease: Lease) -> impl Future<Output = ()> + use<> {
-        let (presence, inbox) = (self.clone(), self.bus.serve(lease.shard));
+        let (presence, requests) = (self.clone(), self.bus.serve(lease.shard));
         let owned = Arc::new(OwnedShard {
             shard: Mutex::new(
                 Shard::new(self.bus.node_id(), self.settings.grace, self.now())
@@ -85,7 +85,7 @@ impl Presence {
         let announcer = Announcer { lanes, store: self.store.clone(), clock: self.clock };
         async move {
             tokio::select! {
-                () = presence.run(&lease, inbox, &owned) => {}
+                () = presence.run(&lease, requests, &owned) => {}
                 () = announcer.run(&lease, &owned.shard), if presence.settings.announces => {}
             }
             presence.owned.lock().remove(&lease.shard);
@@ -100,7 +100,7 @@ impl Presence {
         }
     }
 
-    async fn run(&self, lease: &Lease, mut inbox: Inbox<Report>, owned: &OwnedShard) {
+    async fn run(&self, lease: &Lease, mut requests: RequestQueue<Report>, owned: &OwnedShard) {
         self.bus.publish(ReportNow { shard: lease.shard, gateway: None }).await;
         let mut tick = tokio::time::interval(TICK_INTERVAL);
         tick.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
@@ -109,7 +109,7 @@ impl Presence {
         let mut in_flight: Fuse<BoxFuture<BatchResult>> = Fuse::terminated();
         loop {
             tokio::select! {
-                Some((report, responder)) = inbox.next() => if lease.is_held() {
+                Some((report, responder)) = requests.next() => if lease.is_held() {
                     responder.reply(owned.shard.lock().report(report, self.now()));
                 },
                 result = &mut in_flight => owned.shard.lock().finish_batch(result),
@@ -127,7 +127,7 @@ impl Presence {
                 self.bus.publish(ReportNow { shard: lease.shard, gateway: Some(gateway) }).await;
             }
         }
-        drop(inbox);
+        drop(requests);
         if !in_flight.is_terminated() {
             drop(tokio::time::timeout(FINAL_WRITE_TIMEOUT, in_flight).await);
         }

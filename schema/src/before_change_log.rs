@@ -44,7 +44,7 @@ impl Queue {
 
     /// The partition that holds `number`. A row has one commit's items, under the number of the last.
     pub fn items(self, number: u64) -> Partition<u64, Vec<QueueItem>> {
-        Partition::new(Table::Notices, self.0, (number / QUEUE_BUCKET) as u32)
+        Partition::new(Table::WebhookJobs, self.0, (number / QUEUE_BUCKET) as u32)
     }
 
     pub fn progress(self) -> Slot<QueueProgress> {
@@ -122,7 +122,7 @@ struct IndexedMessage {
 impl MessageIndex {
     /// The partition that holds `id`. Each spans about sixteen seconds.
     pub fn partition(id: EventId) -> Partition<EventId, Self> {
-        Partition::new(Table::Trails, u64::from(id.lane()), (id.0 >> (22 + 14)) as u32)
+        Partition::new(Table::MessageIndex, u64::from(id.lane()), (id.0 >> (22 + 14)) as u32)
     }
 
     pub fn find(&self, first: EventId, id: EventId) -> Option<MessageLocation> {

@@ -49,7 +49,7 @@ const SIZED: &str = "values have no sequence of unknown length";
 /// For a value that is stored.
 pub fn encode(record: &impl Serialize) -> Bytes {
     let (version, size) = measure(FIRST, record);
-    // Of the exact size, or making it `Bytes` would take a second allocation.
+    // With the exact size, the conversion to `Bytes` needs no second allocation.
     let mut bytes = vec![version; 1 + size];
     in_version(version, || postcard::to_slice(record, &mut bytes[1..]).map(drop)).0.expect(SIZED);
     bytes.into()

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { setTimeout as sleep } from "node:timers/promises";
 
-export const TIMEOUT_MS = Number(process.env.TIDINGS_TEST_PATIENCE_MS ?? 60_000);
+export const TIMEOUT_MS = Number(process.env.TIDINGS_TEST_TIMEOUT_MS ?? 60_000);
 
 /** Waits until `check` neither throws nor returns false or undefined, and returns its result. */
 export async function until(check) {

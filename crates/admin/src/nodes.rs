@@ -13,9 +13,9 @@ pub fn serve<S: Send + Sync + 'static, R: Request>(
     state: Arc<S>,
     reply: fn(&Bus, &Arc<S>, R) -> R::Reply,
 ) {
-    let (bus, mut inbox) = (bus.clone(), bus.serve_node());
+    let (bus, mut requests) = (bus.clone(), bus.serve_node());
     tokio::spawn(async move {
-        while let Some((request, responder)) = inbox.next().await {
+        while let Some((request, responder)) = requests.next().await {
             responder.reply(reply(&bus, &state, request));
         }
     });

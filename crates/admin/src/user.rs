@@ -53,7 +53,7 @@ impl UserReports {
         let (access, (devices, backlog), unread_total) = stored.map_err(unavailable)?;
         let silent = nodes.into_iter().zip(&replies).filter(|(_, reply)| reply.is_none());
         Ok(UserReport {
-            standing: access.unwrap_or_default().to_wire(user, self.clock.now_ms()),
+            status: access.unwrap_or_default().to_wire(user, self.clock.now_ms()),
             presence: presence.ok().and_then(|presence| presence.ok()?.pop()),
             silent_nodes: silent.map(|(node, _)| node.name).collect(),
             connections: replies.into_iter().flatten().flatten().collect(),

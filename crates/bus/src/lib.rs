@@ -21,7 +21,7 @@ pub use journal::{Journal, JournalError};
 pub use lease::Lease;
 pub use nats::{Nats, NatsError, NatsOptions};
 pub use network::{Address, Network, Replier, Unanswered};
-pub use request::{Inbox, Responder};
+pub use request::{RequestQueue, Responder};
 pub use roster::{Node, Role, Roster};
 use tidings_schema::format::NEWEST;
 use tokio::sync::watch;

@@ -12,7 +12,7 @@ use crate::Journal;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Address {
     pub service: &'static str,
-    /// Or the id of a node, for a service that each node has.
+    /// The shard's number, or the node's id for a service that runs on every node.
     pub shard: u64,
 }
 

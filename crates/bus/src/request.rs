@@ -38,12 +38,12 @@ impl<R: Request> Responder<R> {
 }
 
 /// A shard's requests, in the order in which they arrived. It is served until this is dropped.
-pub struct Inbox<R: Request> {
+pub struct RequestQueue<R: Request> {
     requests: mpsc::Receiver<(R, Responder<R>)>,
     _remote: Option<DropGuard>,
 }
 
-impl<R: Request> Inbox<R> {
+impl<R: Request> RequestQueue<R> {
     pub async fn next(&mut self) -> Option<(R, Responder<R>)> {
         self.requests.recv().await
     }
@@ -54,16 +54,16 @@ impl<R: Request> Inbox<R> {
 }
 
 impl Bus {
-    pub fn serve<R: Request>(&self, shard: u16) -> Inbox<R> {
+    pub fn serve<R: Request>(&self, shard: u16) -> RequestQueue<R> {
         self.serve_at(shard.into())
     }
 
     /// Takes the requests that [`Bus::ask`] sends to this node.
-    pub fn serve_node<R: Request>(&self) -> Inbox<R> {
+    pub fn serve_node<R: Request>(&self) -> RequestQueue<R> {
         self.serve_at(self.node_id())
     }
 
-    fn serve_at<R: Request>(&self, shard: u64) -> Inbox<R> {
+    fn serve_at<R: Request>(&self, shard: u64) -> RequestQueue<R> {
         let address = Address { service: R::SERVICE, shard };
         let (queue, requests) = mpsc::channel(WAITING_REQUESTS);
         self.0.services.write().insert(address, Box::new(Queue::<R>::clone(&queue)));
@@ -72,7 +72,7 @@ impl Bus {
                 drop(queue.try_send((request, Responder(Route::Remote(replier)))));
             }
         };
-        Inbox {
+        RequestQueue {
             requests,
             _remote: self.network().map(|network| network.serve(address, Box::new(handler))),
         }

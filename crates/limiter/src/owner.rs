@@ -16,14 +16,14 @@ use crate::{
 impl Quotas {
     /// Serves a shard's buckets until the lease ends. A new owner starts with full buckets.
     pub fn serve(self: &Arc<Self>, bus: &Bus, lease: Lease) -> impl Future<Output = ()> + use<> {
-        let (quotas, mut inbox) = (self.clone(), bus.serve::<Take>(lease.shard));
+        let (quotas, mut requests) = (self.clone(), bus.serve::<Take>(lease.shard));
         let mut peeks = bus.serve::<Peek>(lease.shard);
         async move {
             let (mut buckets, mut sweep) =
                 (Buckets::new(Instant::now()), tokio::time::interval(SWEEP_INTERVAL));
             loop {
                 tokio::select! {
-                    Some((take, responder)) = inbox.next() => if lease.is_held() {
+                    Some((take, responder)) = requests.next() => if lease.is_held() {
                         responder.reply(buckets.take(&take, quotas.of(&take.user, take.action), Instant::now()));
                     },
                     Some((Peek(user), responder)) = peeks.next() => {

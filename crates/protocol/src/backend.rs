@@ -64,6 +64,7 @@ pub struct Unread {
 
 /// Whether a user is banned, has revoked tokens or is being erased.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+// Generated clients know it by this name.
 #[schemars(rename = "Standing")]
 pub struct UserStatus {
     pub user: UserId,
@@ -98,7 +99,7 @@ pub struct Export {
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Profile {
     #[serde(flatten)]
-    pub standing: UserStatus,
+    pub status: UserStatus,
     pub settings: Settings,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub last_seen: Option<u64>,

@@ -65,7 +65,7 @@ async fn profile(
         (limiter.quota_table(), QuotaScope::User(user.clone()), clock.now_ms());
     let own_quota = |action| Some((action, quota_table.own(&scope, action, now_ms)?.quota));
     Ok(Profile {
-        standing: access.unwrap_or_default().to_wire(user.clone(), now_ms),
+        status: access.unwrap_or_default().to_wire(user.clone(), now_ms),
         settings: settings.unwrap_or_default().to_wire(),
         last_seen,
         devices: cursors.into_iter().filter_map(|(_, saved)| saved.device).collect(),

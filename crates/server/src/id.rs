@@ -10,7 +10,7 @@ use crate::output::{Format, exact_time, labelled_values};
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  tidings id 130115126886400001")]
 pub struct IdArgs {
-    /// Of a message or any other event
+    /// The id of a message or any other event
     #[arg(value_parser = parse)]
     id: EventId,
     #[command(flatten)]

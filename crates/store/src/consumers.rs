@@ -24,7 +24,7 @@ const MISS_REPORTED_MS: u64 = 15 * 60_000;
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Lag {
     pub changes: u64,
-    /// Of the oldest unread change that is left.
+    /// The age of the oldest unread change that has not expired.
     pub age_ms: u64,
     /// Whether its next change has expired or is damaged.
     pub fell_off: bool,

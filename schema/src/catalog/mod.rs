@@ -183,7 +183,7 @@ tables! {
     BackgroundJobs "chores" ("lane" Number, None) "id" Number, State {
         BackgroundJob: own None, mentions Transient, deletion Transient, retention Transient, export [];
     }
-    Notices "notices" ("queue" Number, Numbered) "number" Number, Content {
+    WebhookJobs "notices" ("queue" Number, Numbered) "number" Number, Content {
         /// Failed webhooks that do not fit in memory. They expire after `--webhook-retention`.
         FailedWebhooks: own None, mentions Expire, deletion Expire, retention Expires, export [];
         /// Only the first release wrote these.
@@ -197,7 +197,7 @@ tables! {
         /// An erasure closes the connections, and the row goes when its user is offline.
         AnnouncedPresence: own ByRule, mentions None, deletion None, retention Transient, export [];
     }
-    Trails "trails" ("lane" Number, Timed) "id" Number, Content {
+    MessageIndex "trails" ("lane" Number, Timed) "id" Number, Content {
         /// Only the first release wrote these.
         OldMessageIndex: own None, mentions None, deletion Expire, retention Expires, export [];
     }

@@ -40,7 +40,7 @@ pub struct Subscription {
 pub struct LogEnd {
     /// The number of the last row.
     pub row: u64,
-    /// Of every consumer that the lane has ever had.
+    /// One entry for each consumer that the lane has ever had.
     pub subscriptions: Vec<Subscription>,
 }
 

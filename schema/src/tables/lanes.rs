@@ -81,7 +81,7 @@ pub fn consumer(lane: u16, name: &Name) -> Slot<Progress> {
 /// One row of failed webhooks. The bit `0x80` keeps them apart from the first release's queues.
 pub fn webhook_overflow(lane: u16, consumer: WebhookConsumer, row: u64) -> Slot<Vec<WebhookJob>> {
     let queue = u64::from(lane) << 8 | 0x80 | consumer as u64;
-    Partition::new(Table::Notices, queue, (row / OVERFLOW_BUCKET) as u32).at(row)
+    Partition::new(Table::WebhookJobs, queue, (row / OVERFLOW_BUCKET) as u32).at(row)
 }
 
 /// The state that the webhooks last gave for each user who is not offline.

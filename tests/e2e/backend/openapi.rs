@@ -61,7 +61,7 @@ fn schemathesis_finds_no_difference_between_the_server_and_the_document() {
     command.args(["--config-file", &format!("{here}/schemathesis.toml"), "run"]);
     let mut process =
         Process::spawn(command.arg(format!("http://{}/v1/openapi.json", server.admin_address())));
-    // It makes a few thousand calls, which can take longer than a test's usual patience.
+    // It makes a few thousand calls, which can take longer than a test's usual timeout.
     let status = process.child.wait().unwrap();
     process.kill();
     println!("{}", process.stdout());

@@ -109,13 +109,13 @@ fn an_erasure_survives_a_crash_and_leaves_nothing_of_the_user() {
     big.say_all(&mut bob, &["his"; 1100]);
     big.say(&mut carol, "hers");
     server.api("conversation.freeze", chats[1].with(json!({})));
-    let standing = |server: &Deployment| server.api("user.get", json!({"user": "bob"}));
+    let status = |server: &Deployment| server.api("user.get", json!({"user": "bob"}));
 
     assert_eq!(server.api("user.erase", json!({"user": "bob"}))["erasing"], true);
     assert_eq!(bob.close_code(), 4501);
     server.kill_and_restart();
-    eventually("Bob is erased", || standing(&server)["erasing"] == false);
-    assert!(standing(&server)["erased_at"].is_u64());
+    eventually("Bob is erased", || status(&server)["erasing"] == false);
+    assert!(status(&server)["erased_at"].is_u64());
 
     let (mut left, mut stranger) = (export(&server, "bob").0, export(&server, "never here").0);
     for profile in [&mut left["profile"], &mut stranger["profile"]] {

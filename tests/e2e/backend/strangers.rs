@@ -98,7 +98,7 @@ fn with_the_recipe_no_request_reaches_a_stranger_or_shows_anything_of_theirs() {
     assert_eq!(leaks(&with_the_recipe()), [""; 0]);
 }
 
-/// Or the test above could pass because it is blind.
+/// Shows that the test above can detect a leak.
 #[test]
 fn without_the_recipe_the_same_requests_do() {
     let found = leaks(&Deployment::unlimited(""));

@@ -126,8 +126,8 @@ fn a_request_settles_when_its_answer_is_lost() {
 #[test]
 fn while_the_server_is_down_the_queue_is_bounded_and_every_call_settles() {
     let mut server = Deployment::start();
-    let patience = Duration::from_secs(3);
-    let mut alice = App::synced(config(server.url(), "alice").max_sends(2).timeout(patience));
+    let timeout = Duration::from_secs(3);
+    let mut alice = App::synced(config(server.url(), "alice").max_sends(2).timeout(timeout));
     server.kill();
     alice.until(is_disconnected);
 

@@ -19,8 +19,8 @@ use crate::support::{Deployment, Names, Receiver, Setup, eventually, now_ms, run
 
 /// The longest times, so that recorded rows last.
 const FLAGS: &str = "--inbox-retention 10y --webhook-retention 10y --webhook-events message";
-/// Of the writes. These are only in the log, or only in the journals.
-const UNSETTLED: usize = 5;
+/// The number of final writes that are only in the log or the journals.
+const UNFLUSHED: usize = 5;
 /// In the first release's script.
 const MESSAGES: usize = 7;
 
@@ -53,15 +53,15 @@ pub fn record(
     before_the_last: impl FnOnce(&mut Deployment),
 ) -> Vec<Value> {
     let (mut names, mut writes) = (Names::new(), load(&here().join("writes.jsonl")));
-    let settled = writes.len() - UNSETTLED;
+    let flushed = writes.len() - UNFLUSHED;
     let mut play_all = |server: &Deployment, lines: &mut [Value]| {
         for line in lines {
             line["gives"] = play(server, line, &mut names)["gives"].take();
         }
     };
-    play_all(server, &mut writes[..settled]);
+    play_all(server, &mut writes[..flushed]);
     before_the_last(server);
-    play_all(server, &mut writes[settled..]);
+    play_all(server, &mut writes[flushed..]);
     let lines = load(&here().join("reads.jsonl"));
     save(reads, &lines.iter().map(|line| play(server, line, &mut names)).collect::<Vec<_>>());
     writes

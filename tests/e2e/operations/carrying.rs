@@ -7,7 +7,7 @@ use crate::{
     support::{Deployment, Finished, Process, Socket, eventually, fresh_token, keys, run, token},
 };
 
-fn standing(server: &Deployment, user: &str) -> Value {
+fn status(server: &Deployment, user: &str) -> Value {
     server.api("user.get", json!({"user": user}))
 }
 
@@ -46,10 +46,10 @@ fn bans_revocations_and_erasures_outlast_a_restore_which_spares_a_later_holder_o
         server.api(&format!("user.{verb}"), json!({"user": user}));
     }
     for user in ["eve", "newcomer"] {
-        eventually("the erasure ends", || standing(&server, user)["erasing"] == false);
+        eventually("the erasure ends", || status(&server, user)["erasing"] == false);
     }
-    let standings = |server: &Deployment| changes.map(|(_, user)| standing(server, user));
-    let expected = standings(&server);
+    let statuses = |server: &Deployment| changes.map(|(_, user)| status(server, user));
+    let expected = statuses(&server);
     login_anew(&server, "eve").say("bob", "of the later holder");
     server.cli("backup after --json").json();
     server.api("user.erase", json!({"user": "late"}));
@@ -64,14 +64,14 @@ fn bans_revocations_and_erasures_outlast_a_restore_which_spares_a_later_holder_o
     assert_eq!(restored["must_repeat"], Value::Null);
 
     server.start_again();
-    assert_eq!(standing(&server, "late")["erasing"], false);
+    assert_eq!(status(&server, "late")["erasing"], false);
     assert_eq!(
         lines(&group.messages(&mut server.login("alice"))),
         ["seq=1 from=alice body=stays", "seq=2 rev=1 deleted=true", "seq=3 rev=1 deleted=true"]
     );
     let replayed = json!(server.login_with("alice", json!({"cursor": away})).events).to_string();
     assert!(replayed.contains("stays") && !replayed.contains("secret"), "{replayed}");
-    assert_eq!(standings(&server), expected);
+    assert_eq!(statuses(&server), expected);
     let refusals = ["banned", "robbed", "eve"].map(|user| refusal(&server, user));
     assert_eq!(refusals, [4501, 4500, 4500]);
     server.login("pardoned");
@@ -101,7 +101,7 @@ fn a_restore_says_what_to_repeat_if_the_data_is_absent_older_or_another_services
     };
     assert_asks(other.on_data(&format!("restore {early} --force --json")), "same service");
     other.start_again();
-    assert_eq!(standing(&other, "alice")["banned"], false);
+    assert_eq!(status(&other, "alice")["banned"], false);
     other.stop();
 
     source.login("alice").say("bob", "later");

@@ -33,7 +33,7 @@ pub(super) fn of(commit: &Commit, part_bytes: usize) -> Option<Vec<Bytes>> {
 /// Takes a journal's entries in order.
 #[derive(Default)]
 pub(super) struct Reader {
-    /// Of the commit that is being read: its version and count of parts.
+    /// The version and the number of parts of the commit that is being read.
     header: (u8, u16),
     parts: Vec<Bytes>,
 }

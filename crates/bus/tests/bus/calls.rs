@@ -14,16 +14,16 @@ use crate::support::*;
 async fn a_late_reply_is_a_timeout_and_goes_to_no_other_call() {
     let cluster = Cluster::new();
     let (here, there) = tokio::join!(cluster.join(1), cluster.join(2));
-    let mut inbox = serve(&there, &here, 0).await;
+    let mut requests = serve(&there, &here, 0).await;
     let first = here.call(0, Echo("first".into()), Duration::from_secs(1));
-    let (first, late) = tokio::join!(first, inbox.next());
+    let (first, late) = tokio::join!(first, requests.next());
     assert_eq!(first, Err(Unanswered::TimedOut));
     let owner = async {
-        let (_, responder) = inbox.next().await.unwrap();
+        let (_, responder) = requests.next().await.unwrap();
         late.unwrap().1.reply("late".into());
         responder.reply("right".into());
     };
-    let (second, ()) = tokio::join!(here.call(0, Echo("second".into()), PATIENCE), owner);
+    let (second, ()) = tokio::join!(here.call(0, Echo("second".into()), TIMEOUT), owner);
     assert_eq!(second, Ok("right".into()));
 }
 
@@ -49,7 +49,7 @@ async fn calls_that_wait_together_travel_in_one_message() {
     };
     tokio::select! {
         count = batch => assert_eq!(count, 20),
-        replies = join_all((0..20).map(|_| call("ping", PATIENCE))) => panic!("{replies:?}"),
+        replies = join_all((0..20).map(|_| call("ping", TIMEOUT))) => panic!("{replies:?}"),
     }
 }
 
@@ -59,7 +59,7 @@ async fn namespaces_share_nothing() {
     let (ours, theirs) = (Cluster::new(), Cluster::new());
     let (here, there, stranger) = tokio::join!(ours.join(1), ours.join(2), theirs.join(3));
     let _inbox = serve(&there, &here, 0).await;
-    assert_eq!(stranger.call(0, Echo("hi".into()), PATIENCE).await, Err(Unanswered::NoOwner));
+    assert_eq!(stranger.call(0, Echo("hi".into()), TIMEOUT).await, Err(Unanswered::NoOwner));
     assert_eq!(stranger.roster().nodes, [node(3)]);
 }
 
@@ -73,7 +73,7 @@ async fn a_node_of_an_earlier_generation_is_not_heard_and_is_given_nothing() {
     let mut heard = there.subscribe::<Note>();
     let _inbox = serve(&there, &here, 0).await;
     earlier.publish(Note(3)).await;
-    assert_eq!(earlier.call(0, Echo("hi".into()), PATIENCE).await, Err(Unanswered::NoOwner));
+    assert_eq!(earlier.call(0, Echo("hi".into()), TIMEOUT).await, Err(Unanswered::NoOwner));
     eventually("a broadcast is heard", async || {
         here.publish(Note(1)).await;
         !heard.is_empty()

@@ -47,7 +47,7 @@ async fn the_lock_of_a_dead_holder_expires() {
         outcome = dying.exclusively(work) => panic!("{outcome:?}"),
         _ = is_holding => {}
     }
-    assert_eq!(timeout(PATIENCE, next.exclusively(async { 7 })).await, Ok(Ok(7)));
+    assert_eq!(timeout(TIMEOUT, next.exclusively(async { 7 })).await, Ok(Ok(7)));
 }
 
 #[tokio::test]
@@ -57,7 +57,7 @@ async fn work_stops_when_the_lock_cannot_be_renewed() {
     let work = async {
         let bucket = format!("{}-lock", cluster.0.namespace);
         cluster.jetstream().await.delete_key_value(bucket).await.unwrap();
-        sleep(PATIENCE).await;
+        sleep(TIMEOUT).await;
     };
     let outcome = cluster.connect().await.exclusively(work).await;
     assert!(matches!(&outcome, Err(NatsError::Unreachable(why)) if why.contains("keep the lock")));

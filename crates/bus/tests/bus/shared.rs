@@ -39,15 +39,15 @@ on_both_buses!(
 );
 
 async fn calls_arrive_in_order_and_each_gets_its_own_reply(here: Bus, there: Bus) {
-    let mut inbox = serve(&there, &here, 3).await;
+    let mut requests = serve(&there, &here, 3).await;
     let texts: Vec<_> = (0..5000).map(|number| Bytes::from(format!("{number}"))).collect();
     // Unconstrained, so that the calls are made in the order of the list.
-    let calls = texts.iter().map(|text| here.call(3, Echo(text.clone()), PATIENCE));
+    let calls = texts.iter().map(|text| here.call(3, Echo(text.clone()), TIMEOUT));
     let calls = tokio::task::unconstrained(join_all(calls));
     let owner = async {
         let mut waiting = Vec::new();
         for text in &texts {
-            let (Echo(heard), responder) = inbox.next().await.unwrap();
+            let (Echo(heard), responder) = requests.next().await.unwrap();
             assert_eq!(heard, text);
             waiting.push((heard, responder));
         }
@@ -58,11 +58,11 @@ async fn calls_arrive_in_order_and_each_gets_its_own_reply(here: Bus, there: Bus
 }
 
 async fn large_calls_and_replies_pass_together(here: Bus, there: Bus) {
-    let mut inbox = serve(&there, &here, 0).await;
-    let calls = (0..5).map(|fill| here.call(0, Echo(vec![fill; 400 << 10].into()), PATIENCE));
+    let mut requests = serve(&there, &here, 0).await;
+    let calls = (0..5).map(|fill| here.call(0, Echo(vec![fill; 400 << 10].into()), TIMEOUT));
     let owner = async {
         for _ in 0..5 {
-            let (Echo(heard), responder) = inbox.next().await.unwrap();
+            let (Echo(heard), responder) = requests.next().await.unwrap();
             responder.reply(vec![heard[0]; 900 << 10].into());
         }
     };
@@ -73,19 +73,19 @@ async fn large_calls_and_replies_pass_together(here: Bus, there: Bus) {
 }
 
 async fn a_call_and_its_reply_may_be_larger_than_a_message_of_nats(here: Bus, there: Bus) {
-    let mut inbox = serve(&there, &here, 0).await;
+    let mut requests = serve(&there, &here, 0).await;
     let texts = [1, (1 << 20) - 8, 1 << 20, 3 << 20, 2].map(patterned);
-    let calls = texts.iter().map(|text| here.call(0, Echo(text.clone()), PATIENCE));
+    let calls = texts.iter().map(|text| here.call(0, Echo(text.clone()), TIMEOUT));
     let owner = async {
         for text in &texts {
-            let (Echo(heard), responder) = inbox.next().await.unwrap();
+            let (Echo(heard), responder) = requests.next().await.unwrap();
             assert!(heard == text, "{} bytes came for {}", heard.len(), text.len());
             responder.reply(heard);
         }
     };
     let (replies, ()) = tokio::join!(join_all(calls), owner);
     assert!(replies == texts.map(Ok));
-    assert_eq!(here.call(1, Echo(patterned(3 << 20)), PATIENCE).await, Err(Unanswered::NoOwner));
+    assert_eq!(here.call(1, Echo(patterned(3 << 20)), TIMEOUT).await, Err(Unanswered::NoOwner));
 }
 
 async fn a_broadcast_may_be_larger_than_a_message_of_nats(here: Bus, there: Bus) {
@@ -109,18 +109,18 @@ async fn a_broadcast_may_be_larger_than_a_message_of_nats(here: Bus, there: Bus)
 }
 
 async fn a_shard_that_nobody_serves_has_no_owner(here: Bus, there: Bus) {
-    let mut inbox = serve(&there, &here, 1).await;
-    let call = |shard| here.call(shard, Echo("hi".into()), PATIENCE);
-    let owner = async { inbox.next().await.unwrap().1.reply("ho".into()) };
+    let mut requests = serve(&there, &here, 1).await;
+    let call = |shard| here.call(shard, Echo("hi".into()), TIMEOUT);
+    let owner = async { requests.next().await.unwrap().1.reply("ho".into()) };
     let (before, served, after, ()) = tokio::join!(call(2), call(1), call(2), owner);
     assert_eq!(served, Ok("ho".into()));
     assert_eq!([before, after], [Err(Unanswered::NoOwner), Err(Unanswered::NoOwner)]);
 }
 
 async fn a_dropped_request_has_no_owner(here: Bus, there: Bus) {
-    let mut inbox = serve(&there, &here, 0).await;
-    let call = here.call(0, Echo("hi".into()), PATIENCE);
-    let (reply, ()) = tokio::join!(call, async { drop(inbox.next().await) });
+    let mut requests = serve(&there, &here, 0).await;
+    let call = here.call(0, Echo("hi".into()), TIMEOUT);
+    let (reply, ()) = tokio::join!(call, async { drop(requests.next().await) });
     assert_eq!(reply, Err(Unanswered::NoOwner));
 }
 
@@ -138,7 +138,7 @@ async fn every_subscriber_hears_each_broadcast_once_and_in_order(here: Bus, ther
         for subscriber in &mut subscribers {
             let mut heard = Vec::new();
             while heard.len() < round.len() {
-                let note = tokio::time::timeout(PATIENCE, subscriber.recv()).await.unwrap();
+                let note = tokio::time::timeout(TIMEOUT, subscriber.recv()).await.unwrap();
                 heard.extend(Some(note.unwrap().0).filter(|number| *number > 0));
             }
             assert_eq!(heard, round.clone().collect::<Vec<_>>());

@@ -5,7 +5,7 @@ use bytes::Bytes;
 use futures_util::TryStreamExt;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
-use tidings_bus::{Bus, Inbox, Nats, NatsOptions, Node, Request, Role, Topic};
+use tidings_bus::{Bus, Nats, NatsOptions, Node, Request, RequestQueue, Role, Topic};
 use tidings_idgen::Clock;
 use tidings_schema::Lanes;
 use tokio::{
@@ -14,7 +14,7 @@ use tokio::{
 };
 use tokio_util::sync::CancellationToken;
 
-pub const PATIENCE: Duration = Duration::from_secs(60);
+pub const TIMEOUT: Duration = Duration::from_secs(60);
 pub const SHARDS: u16 = 16;
 
 pub fn variable(name: &str) -> String {
@@ -32,7 +32,7 @@ pub async fn eventually(what: &str, mut holds: impl AsyncFnMut() -> bool) {
             sleep(Duration::from_millis(10)).await;
         }
     };
-    timeout(PATIENCE, wait).await.unwrap_or_else(|_| panic!("never came true: {what}"));
+    timeout(TIMEOUT, wait).await.unwrap_or_else(|_| panic!("never came true: {what}"));
 }
 
 /// Options for a fresh namespace.
@@ -105,12 +105,12 @@ pub fn patterned(length: usize) -> Bytes {
 }
 
 /// Returns once `caller` reaches the shard.
-pub async fn serve(owner: &Bus, caller: &Bus, shard: u16) -> Inbox<Echo> {
-    let mut inbox = owner.serve::<Echo>(shard);
-    let answer = async { inbox.next().await.unwrap().1.reply(Bytes::new()) };
-    let call = async || caller.call(shard, Echo(Bytes::new()), PATIENCE).await.is_ok();
+pub async fn serve(owner: &Bus, caller: &Bus, shard: u16) -> RequestQueue<Echo> {
+    let mut requests = owner.serve::<Echo>(shard);
+    let answer = async { requests.next().await.unwrap().1.reply(Bytes::new()) };
+    let call = async || caller.call(shard, Echo(Bytes::new()), TIMEOUT).await.is_ok();
     tokio::join!(answer, eventually("the shard is served", call));
-    inbox
+    requests
 }
 
 #[derive(Debug, PartialEq, Serialize, Deserialize)]

@@ -57,7 +57,7 @@ pub struct UserShow {
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct UserReport {
     #[serde(flatten)]
-    pub standing: UserStatus,
+    pub status: UserStatus,
     /// The user's true presence, whatever their privacy settings. `null` if it is currently
     /// unknown.
     pub presence: Option<Presence>,

@@ -198,8 +198,8 @@ fn readable(report: &UserReport) -> String {
     let silent = (!report.silent_nodes.is_empty())
         .then(|| ("No answer from", report.silent_nodes.join(", ")));
     let summary = [
-        ("User", report.standing.user.to_string()),
-        ("Access", access(&report.standing)),
+        ("User", report.status.user.to_string()),
+        ("Access", access(&report.status)),
         ("Presence", presence.unwrap_or("not known just now".into())),
         ("Backlog", format!("{} events that no device has acknowledged", backlog(report.backlog))),
         ("Unread", format!("{} messages", report.unread_total)),

@@ -21,7 +21,7 @@ const ADVICE: [(Table, &str); 7] = [
     (Table::Quotas, "Stored quotas are lost. Compare `tidings quota list` with what you have set."),
     (Table::BackgroundJobs, "An erasure that was under way may never finish. Repeat it."),
     (Table::Changes, "Part of the change log is lost, with any webhooks that waited in it."),
-    (Table::Notices, "Webhooks that were waiting are lost."),
+    (Table::WebhookJobs, "Webhooks that were waiting are lost."),
 ];
 
 pub fn report(report: &CheckReport, folder: &Path, saved: Option<&Path>) -> String {

@@ -132,7 +132,7 @@ fn options(table: Table) -> KeyspaceCreateOptions {
         // Digests do not compress.
         Table::SentKeys => options.data_block_compression_policy(CompressionPolicy::disabled()),
         // These are scanned, or seldom read.
-        Table::Inbox | Table::Trails | Table::Changes => {
+        Table::Inbox | Table::MessageIndex | Table::Changes => {
             options.filter_policy(FilterPolicy::disabled())
         }
         _ => options,
