@@ -21,8 +21,23 @@ pub fn kinds(consumer: WebhookConsumer, r#type: &str) -> &'static [ChangeKind] {
     }
 }
 
-/// The job for an entry of the `Events` consumer. `None` if the entry's detail is lost.
-pub fn of_event(entry: &Entry) -> Option<WebhookJob> {
+/// What the first few of a consumer's entries come to.
+pub struct Jobs {
+    /// How many entries that is.
+    pub covered: usize,
+    /// How many of them have no job because a row that they need is gone or damaged.
+    pub lost: usize,
+    pub jobs: Vec<WebhookJob>,
+}
+
+/// The jobs of the `Events` consumer.
+pub fn of_events(entries: &[Entry]) -> Jobs {
+    let jobs: Vec<_> = entries.iter().filter_map(of_event).collect();
+    Jobs { covered: entries.len(), lost: entries.len() - jobs.len(), jobs }
+}
+
+/// `None` if the entry's detail is lost.
+fn of_event(entry: &Entry) -> Option<WebhookJob> {
     let subject = match entry.change {
         Change::Message { conversation, seq, .. } | Change::Post { conversation, seq } => {
             Subject::Event(Event::Message { conversation, seq })

@@ -17,8 +17,9 @@ use tokio::{
 use crate::{
     call::{self, Outcome},
     context::Context,
-    jobs, undelivered,
-    window::{Attempt, LONGEST_PAUSE, Window},
+    jobs::{self, Jobs},
+    undelivered,
+    window::{Attempt, Window},
 };
 
 /// Concurrent first attempts of each consumer, over all lanes. Retries get half as many on top.
@@ -40,8 +41,6 @@ pub struct Sender {
     logged: (bool, u64),
     window: Window,
     calls: JoinSet<(Attempt, Outcome)>,
-    /// When the overflow gets a turn even if the window has no room for it.
-    overflow_turn: Instant,
     /// This sender's part of the backlog gauge.
     backlog: i64,
 }
@@ -59,7 +58,7 @@ impl Sender {
             () = lease.ended() => return,
         };
         let lanes = usize::from(context.dataset.lanes.count());
-        let mut window = Window::new((CALLS / lanes).max(FEWEST_CALLS_PER_LANE));
+        let mut window = Window::new((CALLS / lanes).max(FEWEST_CALLS_PER_LANE), Instant::now());
         state.untried.drain(..).for_each(|job| window.add(job));
         state.failed.drain(..).for_each(|job| window.add_failed(job, Instant::now()));
         let mut sender = Self {
@@ -72,14 +71,17 @@ impl Sender {
             state,
             window,
             calls: JoinSet::new(),
-            overflow_turn: Instant::now() + LONGEST_PAUSE,
             backlog: 0,
         };
-        tokio::select! {
-            () = sender.keep_sending(lease) => {}
-            () = lease.ended() => {}
-        }
-        drop(timeout(SAVE_INTERVAL, sender.save()).await);
+        let send_and_save = async {
+            tokio::select! {
+                () = sender.keep_sending(lease) => {}
+                () = lease.ended() => {}
+            }
+            drop(timeout(SAVE_INTERVAL, sender.save()).await);
+        };
+        // A node that was paused must not save its old position over its successor's.
+        lease.unless_lapsed(send_and_save).await;
         sender.context.metrics.backlog.dec_by(sender.backlog);
     }
 
@@ -134,16 +136,12 @@ impl Sender {
             return Ok(());
         }
         let entries = &entries[..entries.len().min(room)];
-        let (count, jobs) = match self.consumer {
+        let Jobs { covered, lost, jobs } = match self.consumer {
             WebhookConsumer::Undelivered => undelivered::check(&self.context, entries).await?,
-            WebhookConsumer::Events => {
-                let (count, jobs) =
-                    (entries.len(), Vec::from_iter(entries.iter().filter_map(jobs::of_event)));
-                self.count_dropped((count - jobs.len()) as u64);
-                (count, jobs)
-            }
+            WebhookConsumer::Events => jobs::of_events(entries),
         };
-        self.reader.advance(count as u64);
+        self.reader.advance(covered as u64);
+        self.count_dropped(lost as u64);
         jobs.into_iter().for_each(|job| self.window.add(job));
         Ok(())
     }
@@ -166,12 +164,8 @@ impl Sender {
         }
     }
 
-    /// Reads back the oldest overflow row. In a full window, it pushes out the jobs that have
-    /// failed most often.
     async fn read_overflow(&mut self) -> Result<()> {
-        while self.state.overflow.jobs() > 0
-            && (self.window.has_room_for_overflow() || Instant::now() >= self.overflow_turn)
-        {
+        while self.window.wants_overflow_row(self.state.overflow, Instant::now()) {
             let slot =
                 tables::webhook_overflow(self.lane, self.consumer, self.state.overflow.taken + 1);
             let stored = self.context.store.get(slot).await.unless_unreadable()?;
@@ -179,10 +173,7 @@ impl Sender {
             jobs.retain(|job| job.id.unix_ms() >= cutoff);
             self.state.overflow.taken += 1;
             self.count_dropped(JOBS_PER_OVERFLOW_ROW.saturating_sub(jobs.len()) as u64);
-            for job in jobs {
-                self.window.add_failed(job, Instant::now());
-                self.overflow_turn = Instant::now() + LONGEST_PAUSE;
-            }
+            jobs.into_iter().for_each(|job| self.window.add_failed(job, Instant::now()));
         }
         Ok(())
     }

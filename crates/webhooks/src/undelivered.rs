@@ -14,17 +14,17 @@ use tidings_schema::{
 };
 use tidings_store::{Result, UnlessUnreadable};
 
-use crate::context::Context;
+use crate::{context::Context, jobs::Jobs};
 
 const MESSAGES_AT_ONCE: usize = 256;
 const RECIPIENTS_AT_ONCE: usize = 1024;
 const CONCURRENT_READS: usize = 16;
 
-/// Checks the first few of the entries. Returns how many, and a job for each recipient whose
+/// Checks the first few of the entries. Returns a job for each recipient whose
 /// devices have not acknowledged. Each user's cursors are read only once.
-pub async fn check(context: &Context, entries: &[Entry]) -> Result<(usize, Vec<WebhookJob>)> {
+pub async fn check(context: &Context, entries: &[Entry]) -> Result<Jobs> {
     let entries = &entries[..entries.len().min(MESSAGES_AT_ONCE)];
-    let (count, mut recipients) = recipients(context, entries).await?;
+    let (covered, lost, mut recipients) = recipients(context, entries).await?;
     let users: HashSet<_> = recipients.iter().map(|one| one.user.clone()).collect();
     let cursors = stream::iter(users)
         .map(|user| async move { Result::Ok((user.clone(), acknowledged(context, &user).await?)) });
@@ -34,7 +34,7 @@ pub async fn check(context: &Context, entries: &[Entry]) -> Result<(usize, Vec<W
         id,
         subject: Subject::Undelivered { conversation, seq, user },
     };
-    Ok((count, recipients.into_iter().map(job).collect()))
+    Ok(Jobs { covered, lost, jobs: recipients.into_iter().map(job).collect() })
 }
 
 struct Recipient {
@@ -44,12 +44,12 @@ struct Recipient {
     user: UserId,
 }
 
-/// Returns how many entries it has covered, and their recipients. The log names no users, so the
-/// names come from the messages and the lists of members.
+/// Returns how many entries it has covered, how many of them have a damaged list of members, and the
+/// others' recipients. The log names no users, so the names come from the messages and those lists.
 async fn recipients(
     Context { store, .. }: &Context,
     entries: &[Entry],
-) -> Result<(usize, Vec<Recipient>)> {
+) -> Result<(usize, usize, Vec<Recipient>)> {
     let messages = entries.iter().enumerate().filter_map(|(at, entry)| match entry.change {
         Change::Message { conversation, seq, .. } => Some((at, entry.id, conversation, seq)),
         _ => None,
@@ -57,10 +57,10 @@ async fn recipients(
     let messages: Vec<_> = messages.collect();
     let slots: Vec<_> = messages.iter().map(|&(.., id, seq)| tables::message(id, seq)).collect();
     let stored = store.get_each(slots).await?;
-    let (mut recipients, mut members) = (Vec::new(), HashMap::new());
+    let (mut recipients, mut members, mut lost) = (Vec::new(), HashMap::new(), 0);
     for ((at, id, conversation, seq), message) in messages.into_iter().zip(stored) {
         if recipients.len() >= RECIPIENTS_AT_ONCE {
-            return Ok((at, recipients));
+            return Ok((at, lost, recipients));
         }
         let (sender, to) = match message.unless_unreadable()? {
             Some(Some(one)) if !one.is_deleted() => (one.from.user().cloned(), one.to),
@@ -69,17 +69,18 @@ async fn recipients(
             None => (None, None),
         };
         let users = match (&to, members.entry(conversation)) {
-            (Some(user), _) => std::slice::from_ref(user),
-            (None, hash_map::Entry::Occupied(known)) => Vec::as_slice(known.into_mut()),
+            (Some(user), _) => Some(std::slice::from_ref(user)),
+            (None, hash_map::Entry::Occupied(known)) => Option::as_deref(known.into_mut()),
             (None, hash_map::Entry::Vacant(unknown)) => {
-                let members = store.members(conversation).await.unless_unreadable()?;
-                unknown.insert(members.unwrap_or_default()).as_slice()
+                unknown.insert(store.members(conversation).await.unless_unreadable()?).as_deref()
             }
         };
-        let others = users.iter().filter(|user| Some(*user) != sender.as_ref()).cloned();
+        lost += usize::from(users.is_none());
+        let others =
+            users.into_iter().flatten().filter(|user| Some(*user) != sender.as_ref()).cloned();
         recipients.extend(others.map(|user| Recipient { id, conversation, seq, user }));
     }
-    Ok((entries.len(), recipients))
+    Ok((entries.len(), lost, recipients))
 }
 
 /// The furthest position that any of the user's devices has acknowledged. Acknowledgements from

@@ -11,7 +11,7 @@ use std::{
     time::Duration,
 };
 
-use tidings_schema::webhook_job::{JOBS_PER_OVERFLOW_ROW, WebhookJob};
+use tidings_schema::webhook_job::{JOBS_PER_OVERFLOW_ROW, Overflow, WebhookJob};
 use tokio::time::Instant;
 
 use crate::{
@@ -21,7 +21,7 @@ use crate::{
 
 /// How many untried jobs the window holds, and how many failed ones. The rest wait in the store.
 const JOBS: usize = 1024;
-pub const LONGEST_PAUSE: Duration = Duration::from_secs(300);
+const LONGEST_PAUSE: Duration = Duration::from_secs(300);
 /// With this many failures the pause is at its longest, so no more are counted.
 const MOST_FAILURES: usize = 10;
 
@@ -44,13 +44,16 @@ pub struct Window {
     retries: [BTreeSet<(Instant, JobKey)>; MOST_FAILURES],
     first_calls: Breaker,
     retry_calls: Breaker,
+    /// When the next pass over the overflow begins, and the last row of the current one.
+    overflow_pass: (Instant, u64),
 }
 
 impl Window {
-    pub fn new(most_calls: usize) -> Self {
+    pub fn new(most_calls: usize, now: Instant) -> Self {
         let (jobs, last_key, untried, retries) = Default::default();
         let [first_calls, retry_calls] = [most_calls, most_calls.div_ceil(2)].map(Breaker::new);
-        Self { jobs, last_key, untried, retries, first_calls, retry_calls }
+        let overflow_pass = (now + LONGEST_PAUSE, 0);
+        Self { jobs, last_key, untried, retries, first_calls, retry_calls, overflow_pass }
     }
 
     pub fn len(&self) -> usize {
@@ -68,8 +71,22 @@ impl Window {
         if is_full { 0 } else { JOBS - self.untried.len() }
     }
 
-    pub fn has_room_for_overflow(&self) -> bool {
+    /// Whether to read back the overflow's oldest row now.
+    ///
+    /// Jobs that always fail can fill the window. So at the longest pause a pass begins, which reads
+    /// each row once the one before it has been tried, and pushes out the jobs that fail most.
+    pub fn wants_overflow_row(&mut self, overflow: Overflow, now: Instant) -> bool {
+        if overflow.jobs() == 0 {
+            self.overflow_pass.0 = now + LONGEST_PAUSE;
+            return false;
+        }
+        if now >= self.overflow_pass.0 {
+            self.overflow_pass = (now + LONGEST_PAUSE, overflow.last);
+            return true;
+        }
+        let is_row_tried = self.retries[1].first().is_none_or(|(due, _)| *due > now);
         self.waiting_retries() <= JOBS / 2
+            || (overflow.taken < self.overflow_pass.1 && is_row_tried)
     }
 
     /// The jobs that have not failed, and those that have.

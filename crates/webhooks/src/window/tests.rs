@@ -1,4 +1,4 @@
-use std::ops::Range;
+use std::{collections::HashSet, ops::Range};
 
 use tidings_protocol::EventId;
 use tidings_schema::{Event, webhook_job::Subject};
@@ -8,7 +8,7 @@ use super::*;
 const FRESH: u64 = 9999;
 
 fn window(ids: Range<u64>) -> Window {
-    let mut window = Window::new(16);
+    let mut window = Window::new(16, Instant::now());
     ids.for_each(|id| window.add(job(id)));
     window
 }
@@ -112,4 +112,36 @@ fn failed_jobs_take_no_room_and_are_the_first_to_overflow_or_be_given_up() {
     let mut excess = 1..window.len();
     window.give_up(|_| excess.next().is_some());
     assert_eq!(window.jobs(), [vec![job(FRESH)], vec![]]);
+}
+
+#[test]
+fn jobs_that_always_fail_neither_starve_the_overflow_nor_are_retried_without_a_pause() {
+    const JOBS_IN_ALL: u64 = 40 * JOBS_PER_OVERFLOW_ROW as u64;
+    let outcome = |id| if id % 8 == 0 { refused(id) } else { Outcome::Sent };
+    let mut rows: Vec<Vec<_>> = (Vec::from_iter(0..JOBS_IN_ALL).chunks(JOBS_PER_OVERFLOW_ROW))
+        .map(|ids| ids.iter().copied().map(job).collect())
+        .collect();
+    let (mut window, start, mut taken) = (window(0..0), Instant::now(), 0);
+    let mut calls = Vec::new();
+    for second in 0..3600 {
+        let now = start + Duration::from_secs(second);
+        // New webhooks go on succeeding, so the breaker does not slow the retries.
+        for _ in 0..20 {
+            while let Some(surplus) = window.surplus() {
+                rows.push(surplus);
+                window.forget_surplus();
+            }
+            while window.wants_overflow_row(Overflow { taken, last: rows.len() as u64 }, now) {
+                rows[taken as usize].drain(..).for_each(|job| window.add_failed(job, now));
+                taken += 1;
+            }
+            window.add(job(JOBS_IN_ALL + 1));
+            calls.extend(run(&mut window, start, second..second + 1, outcome));
+        }
+    }
+    let soon = calls.iter().filter(|(second, id)| *second < 600 && *id < JOBS_IN_ALL);
+    assert_eq!(HashSet::<u64>::from_iter(soon.map(|(_, id)| *id)).len() as u64, JOBS_IN_ALL);
+    let late = calls.iter().filter(|(second, id)| *second >= 600 && *id < JOBS_IN_ALL).count();
+    let per_job_and_pass = late as u64 / (JOBS_IN_ALL / 8) / 10;
+    assert!((1..=8).contains(&per_job_and_pass), "{per_job_and_pass}");
 }
