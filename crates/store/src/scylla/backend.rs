@@ -57,8 +57,11 @@ impl Backend for Scylla {
     }
 
     async fn export(&self, pages: mpsc::Sender<Vec<Row>>) -> Result<()> {
-        for table in Table::ALL {
-            self.export_table(&*self.session()?, *table, &pages).await?;
+        // A consumer's row points at its failed webhooks, and neither is in the journals. Reading
+        // those last makes sure that the backup has every row that is pointed at.
+        let others = Table::ALL.iter().copied().filter(|table| *table != Table::WebhookJobs);
+        for table in others.chain([Table::WebhookJobs]) {
+            self.export_table(&*self.session()?, table, &pages).await?;
         }
         Ok(())
     }
