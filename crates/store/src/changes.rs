@@ -44,12 +44,16 @@ impl Store {
             UnreadChanges { entries: entries.filter(|one| one.number > read).collect(), row, count }
         };
         let is_ahead = |set: &ChangeSet| set.end.count(consumer) > read;
-        let mut row = position.row;
+        let (mut row, mut has_searched) = (position.row, false);
         while read < last && row < end.row {
             let (page, covered) = self.change_page(lane, row + 1..=end.row, rows).await?;
             row = covered.unwrap_or(row);
             if let Some(set) = page.last().filter(|set| is_ahead(set)) {
                 return Ok(unread_in(&page, set.end.row, set.end.count(consumer)));
+            }
+            // A search reads every damaged row that is left, so repeating it would be quadratic.
+            if covered.is_some() && std::mem::replace(&mut has_searched, true) {
+                continue;
             }
             // The next change may be far away, after expired rows or rows for other consumers.
             let found = match self.search_changes(lane, row + 1..=end.row, is_ahead).await? {
