@@ -131,7 +131,7 @@ impl<'a> Writer<'a> {
             .filter(|delivery| matches!(delivery.event, Event::Message { .. }));
         let (messages, rows, began) = (messages.count(), commit.rows.len(), Instant::now());
 
-        store.require_format(newest_command, &commit.rows, now_ms).await?;
+        store.require_format_of(newest_command, &commit, now_ms).await?;
         self.append_and_apply(commit).await?;
         self.cache.keep(conversations);
         metrics.commit_seconds.observe(began.elapsed().as_secs_f64());

@@ -93,6 +93,11 @@ pub struct Row {
 }
 
 impl Row {
+    /// The format version of the value, unless the row is a deletion.
+    pub fn version(&self) -> Option<u8> {
+        self.value.as_ref()?.first().copied()
+    }
+
     pub fn expiring(self, expires_at: Option<u64>) -> Self {
         Self { expires_at, ..self }
     }

@@ -84,7 +84,7 @@ impl Reader {
     /// every change stores this number, and rebuilds when it differs.
     pub fn complete_after(&self) -> Option<u64> {
         let end = self.end.borrow();
-        end.subscription(&self.consumer).filter(|one| one.kinds.is_some()).map(|one| one.since_row)
+        end.subscription(&self.consumer).filter(|one| one.is_on()).map(|one| one.since_row)
     }
 
     /// Waits until [`read`](Self::read) may have something.

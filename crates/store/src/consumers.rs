@@ -10,7 +10,7 @@ use tidings_protocol::{
 use tidings_schema::{
     Dataset, IdParts,
     changes::{LogEnd, Position, Progress, Subscription},
-    format::decode,
+    format::{FIRST, decode},
     tables,
     webhook_job::{SenderState, WebhookConsumer},
 };
@@ -48,6 +48,8 @@ impl Store {
         is_first: bool,
         now_ms: u64,
     ) -> Result<()> {
+        // The state is a record of its own, whose version the row does not show.
+        self.require_format(progress.state.first().copied().unwrap_or(FIRST), &[], now_ms).await?;
         self.write(&[tables::consumer(lane, consumer).put(progress)], now_ms).await?;
         if is_first && let Some((_, deletion)) = self.inherited_progress(lane, consumer).await? {
             self.write(&[deletion], now_ms).await?;
@@ -80,7 +82,7 @@ impl Store {
         let ends = self.log_ends(dataset).await?;
         let mut reads = Vec::new();
         for (end, lane) in ends.iter().zip(0..) {
-            for subscription in end.subscriptions.iter().filter(|one| one.kinds.is_some()) {
+            for subscription in end.subscriptions.iter().filter(|one| one.is_on()) {
                 reads.push(self.consumer_in_lane(lane, subscription, end, now_ms));
             }
         }
@@ -138,7 +140,7 @@ impl Store {
                 all.backlog += state.overflow.jobs();
                 all.dropped += state.dropped;
                 // Nothing would ever clear the last failure of a consumer that is switched off.
-                let is_on = end.subscription(&name).is_some_and(|one| one.kinds.is_some());
+                let is_on = end.subscription(&name).is_some_and(Subscription::is_on);
                 all.failure = all.failure.or(state.failure.filter(|_| is_on));
             }
         }

@@ -6,8 +6,8 @@
 use std::sync::{Arc, atomic::Ordering};
 
 use tidings_schema::{
-    Dataset,
-    format::{BASELINE, InUse, NEWEST},
+    Commit, Dataset,
+    format::{BASELINE, InUse, NEWEST, version_of_message},
     row::Row,
     tables,
 };
@@ -25,16 +25,23 @@ impl Store {
         Self { format_gate: Some(Arc::new(gate)), ..self }
     }
 
-    /// Must succeed before these rows, or the effects of a command of version `least`, are stored.
-    pub async fn require_format(&self, least: u8, rows: &[Row], now_ms: u64) -> Result<()> {
-        let Some(gate) = &self.format_gate else { return Ok(()) };
-        let in_use = gate.in_use.load(Ordering::Relaxed);
-        if in_use >= NEWEST {
+    /// Must succeed before a commit that decides a command of version `least` is stored or sent.
+    pub async fn require_format_of(&self, least: u8, commit: &Commit, now_ms: u64) -> Result<()> {
+        let is_unmarked = |gate: &Arc<FormatGate>| gate.in_use.load(Ordering::Relaxed) < NEWEST;
+        if !self.format_gate.as_ref().is_some_and(is_unmarked) {
             return Ok(());
         }
-        let versions = rows.iter().filter_map(|row| row.value.as_ref()?.first().copied());
+        // The checkpoint's row is made from the events.
+        let least = least.max(version_of_message(&commit.events));
+        self.require_format(least, &commit.rows, now_ms).await
+    }
+
+    /// Must succeed before these rows, or a value of version `least`, are stored.
+    pub(crate) async fn require_format(&self, least: u8, rows: &[Row], now_ms: u64) -> Result<()> {
+        let Some(gate) = &self.format_gate else { return Ok(()) };
+        let versions = rows.iter().filter_map(Row::version);
         let version = versions.fold(least, u8::max);
-        if version <= in_use {
+        if version <= gate.in_use.load(Ordering::Relaxed) {
             return Ok(());
         }
         // Boxed, since this is rare and would otherwise enlarge the future of every write.

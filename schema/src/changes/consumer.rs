@@ -73,6 +73,10 @@ impl LogEnd {
 }
 
 impl Subscription {
+    pub fn is_on(&self) -> bool {
+        self.kinds.is_some()
+    }
+
     /// One that is switched off.
     pub(crate) fn new(consumer: Name, inherited: u64) -> Self {
         Self { consumer, kinds: None, delay_ms: 0, count: inherited, since_row: 0, inherited }
