@@ -11,7 +11,7 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use crate::{
     Checkpoint, Dataset, Lanes,
-    format::decode,
+    format::{NEWEST, decode},
     row::Row,
     tables::{self, Table},
 };
@@ -63,6 +63,10 @@ pub enum BackupError {
     NotABackup,
     #[error("it has format {0}, but this version reads up to {VERSION}; use a newer Tidings")]
     Newer(u8),
+    #[error(
+        "it has records of version {0}, but this one reads up to {NEWEST}; use a newer Tidings"
+    )]
+    NewerRecords(u8),
     #[error("it is cut short after byte {0}")]
     Truncated(u64),
     #[error("it is damaged after byte {0}")]
@@ -106,7 +110,13 @@ impl<R: Read> Reader<R> {
     /// Returns the next block of rows, or `None` at the end of a complete backup.
     pub fn rows(&mut self) -> Result<Option<Vec<Row>>, BackupError> {
         let at = self.bytes;
-        match self.block()? {
+        let block = self.block()?;
+        if let Block::Rows(rows) = &block
+            && let Some(version) = rows.iter().find_map(newer_version)
+        {
+            return Err(BackupError::NewerRecords(version));
+        }
+        match block {
             Block::Rows(rows) if rows.iter().all(is_restorable) => {
                 self.has_dataset |= rows.iter().any(|row| row.key == tables::dataset().key);
                 Ok(Some(rows))
@@ -143,6 +153,12 @@ impl<R: Read> Reader<R> {
         let mut bytes = Vec::new();
         self.source.by_ref().take(length.into()).read_to_end(&mut bytes).map(|_| bytes)
     }
+}
+
+/// A later release marks the data set's row, and may write checkpoints, in a version of its own.
+fn newer_version(row: &Row) -> Option<u8> {
+    let is_decoded = matches!(row.key.partition.table, Table::Dataset | Table::Checkpoints);
+    row.version().filter(|version| is_decoded && *version > NEWEST)
 }
 
 /// Whether a restore can write the row, and decode it if it has to.
@@ -222,5 +238,14 @@ mod tests {
         let failed = read(&blocks(&[dataset()], Block::Failed("no quorum".into())).concat());
         assert!(failed.unwrap_err().to_string().contains("no quorum"));
         assert!(matches!(read(&[MAGIC, &[3]].concat()), Err(BackupError::Newer(3))));
+    }
+
+    #[test]
+    fn records_of_a_later_release_are_not_called_damaged() {
+        let mut marked = Dataset::new(Lanes::ONE, 1, 0);
+        marked.format = crate::format::InUse(NEWEST + 1);
+        let marked = tables::dataset().put(&marked);
+        let refusal = read(&blocks(&[marked], Block::End).concat()).unwrap_err().to_string();
+        assert!(refusal.contains("use a newer Tidings"), "{refusal}");
     }
 }

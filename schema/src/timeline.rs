@@ -24,6 +24,10 @@ impl Timestamp {
     pub fn has_own_time(self) -> bool {
         self.unix_ms != self.id.unix_ms()
     }
+
+    pub fn own_time(self) -> Option<u64> {
+        self.has_own_time().then_some(self.unix_ms)
+    }
 }
 
 impl From<EventId> for Timestamp {

@@ -13,7 +13,7 @@ use tidings_idgen::Clock;
 use tidings_schema::{
     Dataset, Lanes,
     backup::{Block, Encoder, Header},
-    format::decode,
+    format::{Unreadable, decode},
     row::Row,
     tables::{self, Table},
 };
@@ -57,10 +57,12 @@ pub struct CheckArgs {
 
 pub fn run(CheckArgs { save, force, format, folder, .. }: CheckArgs) -> anyhow::Result<()> {
     let (mut inspection, now_ms) = (Inspection::open(&folder.data)?, Clock::default().now_ms());
+    let lanes = lanes(&mut inspection, now_ms)
+        .with_context(|| format!("cannot check {}", folder.data.display()))?;
     let partial = save.as_deref().map(|file| PartialBackup::create(file, &force)).transpose()?;
     let report = match &partial {
-        Some(partial) => write_backup(&mut inspection, now_ms, partial.file()),
-        None => write_backup(&mut inspection, now_ms, io::sink()),
+        Some(partial) => write_backup(&mut inspection, lanes, now_ms, partial.file()),
+        None => write_backup(&mut inspection, lanes, now_ms, io::sink()),
     };
     let report = report.context("cannot write the backup")?;
     partial.map(PartialBackup::persist).transpose()?;
@@ -73,12 +75,13 @@ pub fn run(CheckArgs { save, force, format, folder, .. }: CheckArgs) -> anyhow::
 
 fn write_backup(
     folder: &mut Inspection,
+    lanes: Lanes,
     now_ms: u64,
     mut file: impl Write,
 ) -> io::Result<CheckReport> {
     let mut encoder = Encoder::default();
     let mut write = |block| file.write_all(&encoder.encode(&block));
-    let (release, lanes) = (env!("CARGO_PKG_VERSION").into(), lanes(folder, now_ms)?);
+    let release = env!("CARGO_PKG_VERSION").into();
     write(Block::Header(Header { release, began_at: now_ms, lanes }))?;
     let (mut page, mut bytes, mut rows, mut progress) = (Vec::new(), 0, 0, Progress::start());
     let report = check_and_repair(folder, now_ms, |row: Row| {
@@ -97,16 +100,22 @@ fn write_backup(
 
 /// The folder's number of lanes, which is above one if it was restored from a cluster's backup. If
 /// the dataset row is lost, the checkpoints are counted, since each lane has one.
-fn lanes(folder: &mut Inspection, now_ms: u64) -> io::Result<Lanes> {
-    let (mut stored, mut checkpoints) = (None, 0);
+///
+/// It fails for data of a newer format, whose intact rows this build would take for damage.
+fn lanes(folder: &mut Inspection, now_ms: u64) -> anyhow::Result<Lanes> {
+    let (mut stored, mut checkpoints) = (Err(Unreadable::Damaged), 0);
     for table in [Table::Dataset, Table::Checkpoints] {
         folder.rows(table, now_ms, |row| {
             checkpoints += u16::from(table == Table::Checkpoints);
             if row.key == tables::dataset().key {
-                stored = decode::<Dataset>(&row.value.unwrap_or_default()).ok();
+                stored = decode::<Dataset>(&row.value.unwrap_or_default());
             }
             io::Result::Ok(())
         })?;
     }
-    Ok(stored.map(|dataset| dataset.lanes).or(Lanes::new(checkpoints)).unwrap_or(Lanes::ONE))
+    match stored {
+        Ok(dataset) => Ok(dataset.lanes),
+        Err(Unreadable::Damaged) => Ok(Lanes::new(checkpoints).unwrap_or(Lanes::ONE)),
+        Err(newer) => Err(newer.into()),
+    }
 }

@@ -14,6 +14,7 @@ use crate::{
     record::{ChannelHead, Head, Membership, Message},
     row::{Item, Row},
     tables::{self, Table},
+    timeline::Timestamp,
 };
 
 #[derive(Default)]
@@ -28,8 +29,10 @@ pub struct HistoryRepair {
 struct History {
     /// The highest head that any row has.
     head: Head,
-    /// The runs of consecutive messages that survive, each with the id of its last.
-    runs: Vec<(RangeInclusive<u64>, EventId)>,
+    /// The runs of consecutive messages that survive, each with the timestamp of its last.
+    runs: Vec<(RangeInclusive<u64>, Timestamp)>,
+    /// The timestamp of the first message that survives.
+    first: Option<Timestamp>,
     has_head_row: bool,
 }
 
@@ -38,15 +41,17 @@ pub struct LostMessages {
     pub conversation: ConversationId,
     pub first_seq: u64,
     pub last_seq: u64,
-    /// The id for the placeholders, chosen so that ids do not fall as `seq` rises.
+    /// The placeholders' timestamp, chosen so that neither ids nor times fall as `seq` rises.
     #[serde(skip)]
-    id: EventId,
+    timestamp: Timestamp,
 }
 
 impl LostMessages {
     pub fn placeholders(&self) -> impl Iterator<Item = Row> {
+        let blank =
+            Message { own_time: self.timestamp.own_time(), ..Message::blank(self.timestamp.id) };
         (self.first_seq..=self.last_seq)
-            .map(|seq| tables::message(self.conversation, seq).put(&Message::blank(self.id)))
+            .map(move |seq| tables::message(self.conversation, seq).put(&blank))
     }
 }
 
@@ -75,11 +80,14 @@ impl HistoryRepair {
             Item::from_part(row.key.partition.owner.clone())?,
             u64::from_part(row.key.item.clone())?,
         );
-        let id = decode::<Message>(row.value.as_ref()?).ok()?.id;
+        let timestamp = decode::<Message>(row.value.as_ref()?).ok()?.timestamp();
+        let id = timestamp.id;
         self.lowest_id = Some(self.lowest_id.map_or(id, |lowest| lowest.min(id)));
-        let runs = &mut self.histories.entry(conversation).or_default().runs;
+        let history = self.histories.entry(conversation).or_default();
+        history.first.get_or_insert(timestamp);
+        let runs = &mut history.runs;
         let first = runs.pop_if(|(seqs, _)| seqs.end() + 1 == seq).map(|(seqs, _)| *seqs.start());
-        runs.push((first.unwrap_or(seq)..=seq, id));
+        runs.push((first.unwrap_or(seq)..=seq, timestamp));
         Some(())
     }
 
@@ -87,19 +95,23 @@ impl HistoryRepair {
         let mut lost = Vec::new();
         for (&conversation, history) in &self.histories {
             let head = history.repaired_head();
-            let after_head = (head.seq + 1..=head.seq + 1, head.id);
+            let after_head = (head.seq + 1..=head.seq + 1, head.timestamp());
+            let first = history.first.unwrap_or(head.timestamp());
+            let earliest = Timestamp { id: self.lowest_id.unwrap_or(first.id), ..first };
             let (mut first_seq, mut before) = (head.floor + 1, None);
-            for (seqs, id) in history.runs.iter().chain([&after_head]) {
+            for (seqs, last) in history.runs.iter().chain([&after_head]) {
                 if first_seq < *seqs.start() {
-                    let id = before.or(self.lowest_id).unwrap_or(*id).min(*id);
+                    let Timestamp { id, unix_ms } = before.unwrap_or(earliest);
+                    let id = id.min(last.id);
+                    let timestamp = Timestamp { id, unix_ms: unix_ms.min(id.unix_ms()) };
                     lost.push(LostMessages {
                         conversation,
                         first_seq,
                         last_seq: seqs.start() - 1,
-                        id,
+                        timestamp,
                     });
                 }
-                (first_seq, before) = (first_seq.max(seqs.end() + 1), Some(*id));
+                (first_seq, before) = (first_seq.max(seqs.end() + 1), Some(*last));
             }
         }
         lost
@@ -152,15 +164,17 @@ impl HistoryRepair {
                 self.lowest_id.map_or(now_ms, |id| id.unix_ms()),
             ),
         };
-        Dataset::new(lanes, epoch, created_ms)
+        let mut dataset = Dataset::new(lanes, epoch, created_ms);
+        dataset.format = self.dataset.as_ref().map(|saved| saved.format).unwrap_or_default();
+        dataset
     }
 }
 
 impl History {
     fn repaired_head(&self) -> Head {
         let mut head = self.head;
-        if let Some((seqs, id)) = self.runs.last().filter(|(seqs, _)| *seqs.end() > head.seq) {
-            (head.seq, head.id, head.own_time) = (*seqs.end(), *id, None);
+        if let Some((seqs, last)) = self.runs.last().filter(|(seqs, _)| *seqs.end() > head.seq) {
+            (head.seq, head.id, head.own_time) = (*seqs.end(), last.id, last.own_time());
         }
         head
     }
@@ -208,6 +222,22 @@ mod tests {
         assert_eq!(lost(&histories(head, &[1, 5, 6, 9]).0), [(3, 4), (7, 8), (10, 12)]);
         let (whole, row) = histories(head, &Vec::from_iter(3..=12));
         assert_eq!((lost(&whole), whole.raise_head(&row)), (vec![], None));
+    }
+
+    #[test]
+    fn placeholders_among_imported_messages_keep_time_from_falling() {
+        let (mut repair, row) = histories(Some(Head { seq: 1, ..Head::default() }), &[]);
+        let chat = head_in(&row).unwrap().0;
+        for (seq, own_time) in [(2, 1000), (4, 2000)] {
+            let message = Message { own_time: Some(own_time), ..Message::blank(EventId(seq)) };
+            repair.observe(&tables::message(chat, seq).put(&message));
+        }
+        let lost = repair.lost_messages();
+        let placeholders = lost.iter().flat_map(LostMessages::placeholders);
+        let times =
+            placeholders.map(|row| decode::<Message>(&row.value.unwrap()).unwrap().own_time);
+        assert_eq!(Vec::from_iter(times), [Some(1000), Some(1000)]);
+        assert_eq!(repair.head_of(chat).own_time, Some(2000));
     }
 
     #[test]

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use tidings_idgen::Clock;
 use tidings_protocol::UserId;
 use tidings_schema::{
+    format::{InUse, NEWEST},
     migrations::DataVersion,
     row::Row,
     tables::{self, Table},
@@ -12,7 +13,7 @@ use tidings_schema::{
 use tidings_store::{Embedded, ScyllaOptions, ScyllaSetup, Store};
 
 use super::interrupt::{assert_resumed, kill_partway, migrate_to_the_end};
-use crate::support::{Deployment, app::finish};
+use crate::support::{Deployment, Setup, app::finish};
 
 /// The store of a stopped deployment.
 async fn open(server: &Deployment) -> Store {
@@ -103,4 +104,17 @@ fn a_later_step_is_refused_only_if_it_locks_this_build_out() {
         let restore = server.on_data("restore later.backup --force");
         restore.assert_failed(1, "nothing was changed: a newer Tidings migrated this data");
     }
+}
+
+#[test]
+fn a_folder_in_a_later_format_is_not_rescued_as_if_it_were_damaged() {
+    let mut server = Setup::default().start_on(1, None);
+    server.stop();
+    let dataset = finish(async { open(&server).await.get(tables::dataset()).await });
+    let mut marked = dataset.unwrap().unwrap();
+    marked.format = InUse(NEWEST + 1);
+    write(&server, &[tables::dataset().put(&marked)]);
+    server.on_data(migrating(&server)).assert_failed(1, "a newer Tidings wrote");
+    server.on_data("check --save rescued").assert_failed(1, "a newer Tidings wrote");
+    assert!(!server.file("rescued").exists());
 }
