@@ -1,4 +1,4 @@
-//! The record that fences off a node whose cluster was reset, restored or upgraded while it was paused.
+//! The record that fences off a node whose cluster was reset or restored while it was paused.
 
 use serde::{Deserialize, Serialize};
 
@@ -11,7 +11,4 @@ pub struct Fence {
     /// When the last restore began. A row with an older stamp was written for the data that the
     /// restore replaced, and arrived late.
     pub oldest_stamp: u64,
-    /// The baseline version of the node that wrote this row. Zero means that nodes of the first
-    /// release, which can share a cluster with no later one, may still be running.
-    pub message_version: u8,
 }

@@ -180,7 +180,7 @@ impl ClusterArgs {
                             self.keyspace
                         );
                     }
-                    fence::dismiss_first_release(&nats, &store, dataset, clock).await?
+                    dataset
                 }
                 None => self.create_dataset(&nats, &store, clock).await?,
             };

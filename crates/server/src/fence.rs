@@ -4,7 +4,7 @@
 
 use tidings_bus::Nats;
 use tidings_idgen::Clock;
-use tidings_schema::{Dataset, Fence, format::BASELINE, tables};
+use tidings_schema::{Fence, tables};
 use tidings_store::Store;
 
 use crate::exit::nats_error;
@@ -24,25 +24,6 @@ pub async fn before_restore(nats: &Nats, store: &Store, clock: Clock) -> anyhow:
 async fn renew(nats: &Nats, store: &Store, clock: Clock, oldest_stamp: u64) -> anyhow::Result<()> {
     nats.reset_journals().await.map_err(nats_error)?;
     let generation = rand::random_range(1..=u32::MAX);
-    let fence = Fence { generation, oldest_stamp, message_version: BASELINE };
+    let fence = Fence { generation, oldest_stamp };
     Ok(store.write(&[tables::fence().put(&fence)], clock.now_ms()).await?)
-}
-
-/// The first node to start after an upgrade from the first release opens a new epoch. A paused node
-/// of that release then takes over no lane when it wakes, and exits.
-pub async fn dismiss_first_release(
-    nats: &Nats,
-    store: &Store,
-    dataset: Dataset,
-    clock: Clock,
-) -> anyhow::Result<Dataset> {
-    let fence = store.fence().await?;
-    if fence.message_version != 0 {
-        return Ok(dataset);
-    }
-    nats.check_that_no_other_release_runs().await.map_err(nats_error)?;
-    let dataset = store.dismiss_nodes(dataset, clock.now_ms()).await?;
-    let fence = Fence { message_version: BASELINE, ..fence };
-    store.write(&[tables::fence().put(&fence)], clock.now_ms()).await?;
-    Ok(dataset)
 }

@@ -206,6 +206,12 @@ impl<'a> Restoring<'a> {
         let (nats, scylla) = cluster.reach().await?;
         nats.check_that_no_node_runs().await.map_err(nats_error)?;
         scylla.check_not_newer().await.map_err(scylla_error)?;
+        // A migration can lock out the earlier release, so it must not precede the prompt.
+        let pending = scylla.pending().await.map_err(scylla_error)?;
+        let is_older = pending.first().is_some_and(|next| next.version > 1);
+        if is_older {
+            self.confirm(&target)?;
+        }
         nats.exclusively(scylla.migrate()).await.map_err(nats_error)?.map_err(scylla_error)?;
         let open = async || scylla.open(self.clock).await.map_err(scylla_error);
         let (database, store) = (open().await?, Store::new(open().await?));
@@ -214,7 +220,7 @@ impl<'a> Restoring<'a> {
             dataset => dataset.map(|dataset| dataset.is_some()),
         };
         // The prompt comes before the lock is taken, since waiting for the answer would block its renewal.
-        if has_data().await? {
+        if !is_older && has_data().await? {
             self.confirm(&target)?;
         }
         let replace = async {

@@ -7,7 +7,6 @@ use serde_json::json;
 use tempfile::TempDir;
 use tidings_protocol::Kind;
 use tidings_schema::{
-    Fence,
     row::Range,
     tables::{self, Table},
 };
@@ -119,10 +118,10 @@ fn a_node_that_slept_through_an_upgrade_exits_and_clients_resume() {
     cluster[0].login("alice").say("bob", "before");
     bob.exactly(1);
     cluster[0].process().signal("STOP");
-    // To the next node, the paused one is then of the first release.
-    let store = cluster.store();
-    let fence = Fence { message_version: 0, ..finish(store.fence()).unwrap() };
-    finish(store.write(&[tables::fence().put(&fence)], now_ms())).unwrap();
+    // The data then looks like the first release's.
+    finish(cluster.store().write(&[tables::data_version().delete()], now_ms())).unwrap();
+    let migrated = run(&mut cluster.command("migrate --json")).json();
+    assert_eq!(migrated["applied"], json!(["contact_mirrors"]));
     cluster.add(ALL_ROLES);
     cluster[1].wait_until_ready();
     cluster[0].process().signal("CONT");

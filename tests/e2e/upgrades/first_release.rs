@@ -99,7 +99,11 @@ fn migrate_in_two_runs(server: &mut Deployment) -> usize {
         server.start_again();
         return assert_resumed(&server.output(), killed_after);
     }
-    run(&mut serve_on_any_port(server)).assert_failed(1, "Run `tidings migrate`");
+    // A restore that is declined must leave the tables as the first release knows them.
+    server.on_data("restore early.backup").assert_failed(2, "--force");
+    let refusal = run(&mut serve_on_any_port(server));
+    refusal.assert_failed(1, "Run `tidings migrate`");
+    assert!(!refusal.stderr.contains("data migration"), "{refusal:?}");
     let killed_after = kill_partway(&mut server.command_on_data("migrate"));
     run(&mut serve_on_any_port(server)).assert_failed(1, "Run `tidings migrate`");
     let resumed = migrate_to_the_end(&mut server.command_on_data("migrate"));
@@ -164,6 +168,7 @@ fn upgrade(keyspace: Option<Keyspace>) {
     server.setup = setup;
     if is_cluster(&server) {
         run(&mut server.command_on_data("migrate")).assert_failed(1, "stop them all first");
+        server.cli("backup early.backup --json").json();
     }
     let clients = load_and_kill(&mut server);
     assert!(!receiver.calls().is_empty(), "the first release tried no webhook");

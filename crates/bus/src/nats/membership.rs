@@ -226,9 +226,7 @@ impl Member {
     }
 }
 
-pub(super) async fn check_that_no_other_release_runs(
-    connection: &Connection,
-) -> Result<(), NatsError> {
+async fn check_that_no_other_release_runs(connection: &Connection) -> Result<(), NatsError> {
     let incompatible = live_names(connection, |entry| entry.is_incompatible).await?;
     if !incompatible.is_empty() {
         return Err(NatsError::Refused(format!(

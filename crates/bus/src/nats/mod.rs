@@ -83,10 +83,6 @@ impl Nats {
         )))
     }
 
-    pub async fn check_that_no_other_release_runs(&self) -> Result<(), NatsError> {
-        membership::check_that_no_other_release_runs(&self.connection).await
-    }
-
     /// Deletes the journals. The next [`Self::join`] creates empty ones, which continue only from a
     /// checkpoint whose sequence is zero.
     pub async fn reset_journals(&self) -> Result<(), NatsError> {
