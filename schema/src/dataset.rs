@@ -78,10 +78,15 @@ impl Dataset {
     /// Moves the cursor into the current epoch, or returns `None` if the events that it saw are not
     /// all part of this data.
     pub fn honour(&self, mut cursor: Cursor) -> Option<Cursor> {
-        let continues = cursor.epoch == self.epoch
-            || self.ended.iter().any(|end| end.epoch == cursor.epoch && end.covers(&cursor));
+        let continues = self.continues(&cursor);
         cursor.epoch = self.epoch;
         (continues && cursor.lanes().len() == usize::from(self.lanes.count())).then_some(cursor)
+    }
+
+    /// Whether every event that the cursor saw is part of this data. It may have fewer lanes.
+    pub fn continues(&self, cursor: &Cursor) -> bool {
+        cursor.epoch == self.epoch
+            || self.ended.iter().any(|end| end.epoch == cursor.epoch && end.covers(cursor))
     }
 }
 

@@ -39,6 +39,8 @@ pub struct Sender {
     state: SenderState,
     /// What the operator's log has been told: whether calls fail, and how many jobs were dropped.
     logged: (bool, u64),
+    /// False while `state.failure` is an earlier owner's, which may no longer be true.
+    has_failed: bool,
     window: Window,
     calls: JoinSet<(Attempt, Outcome)>,
     /// This sender's part of the backlog gauge.
@@ -68,6 +70,7 @@ impl Sender {
             lifetime_ms: interest.keep.as_millis() as u64,
             reader,
             logged: (false, state.dropped),
+            has_failed: false,
             state,
             window,
             calls: JoinSet::new(),
@@ -236,7 +239,7 @@ impl Sender {
             }
             Outcome::Refused(cause) | Outcome::Down(cause) => {
                 self.context.metrics.failures.inc();
-                self.state.failure = Some(cause);
+                (self.state.failure, self.has_failed) = (Some(cause), true);
             }
         }
     }
@@ -249,9 +252,10 @@ impl Sender {
         if let Err(cause) = self.reader.save(&state).await {
             return tracing::debug!(lane, "cannot store how far the webhooks are sent: {cause}");
         }
+        let failure = state.failure.filter(|_| self.has_failed);
         let (was_failing, dropped) =
-            std::mem::replace(&mut self.logged, (state.failure.is_some(), state.dropped));
-        match (was_failing, state.failure) {
+            std::mem::replace(&mut self.logged, (failure.is_some(), state.dropped));
+        match (was_failing, failure) {
             (false, Some(cause)) => {
                 tracing::warn!(lane, "webhooks fail, and will be tried again: {cause}")
             }

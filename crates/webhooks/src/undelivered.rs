@@ -84,13 +84,15 @@ async fn recipients(
 }
 
 /// The furthest position that any of the user's devices has acknowledged. Acknowledgements from
-/// before a restore count, since those messages were delivered.
+/// before a restore count, even if it added lanes, since those messages were delivered.
 async fn acknowledged(Context { store, dataset, .. }: &Context, user: &UserId) -> Result<Cursor> {
     let mut furthest = dataset.place(dataset.lanes.all().map(|_| EventId::default()));
     let saved = store.scan(tables::cursors(user), Range::first(tables::STORED_DEVICES)).await;
     // Damaged cursors count as none: one extra notification is better than blocking all others.
     for (_, saved) in saved.unless_unreadable()?.unwrap_or_default() {
-        dataset.honour(saved.cursor).inspect(|cursor| furthest.merge(cursor));
+        if dataset.continues(&saved.cursor) {
+            furthest.merge(&saved.cursor);
+        }
     }
     Ok(furthest)
 }

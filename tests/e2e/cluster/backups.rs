@@ -141,3 +141,29 @@ fn an_erasure_during_a_backup_is_finished_after_the_restore_which_a_paused_node_
     eventually("she is erased", || eve(&cluster, 1)["erased_at"].is_u64());
     assert_eq!(eve(&cluster, 1)["backlog"]["events"], 0);
 }
+
+#[test]
+#[ignore = "needs NATS and a database"]
+fn what_was_acknowledged_before_a_move_to_more_lanes_is_not_reported_as_undelivered() {
+    let _machine = with_others();
+    let (folder, receiver) = (TempDir::new().unwrap(), Receiver::start());
+    let setup = receiver.for_webhooks("--webhook-events message.undelivered");
+    let small = alone_on(&setup.clone().flags("--undelivered-after 1h"), folder.path());
+    let (mut alice, mut bob) = (small.login("alice"), small.login("bob"));
+    alice.say("bob", "acknowledged");
+    bob.take_events(1);
+    bob.ack();
+    alice.say("bob", "waiting");
+    let (file, mut backup) = (folder.path().join("b"), setup.command());
+    backup.arg("backup").arg(&file).arg(format!("--admin={}", small.admin_address()));
+    assert_eq!(run(&mut backup).code, Some(0));
+
+    let cluster = Cluster::new(Keyspace::empty(), setup.flags("--undelivered-after 1s"));
+    assert_eq!(run(cluster.command("restore").arg(&file)).code, Some(0));
+    let cluster = cluster.with(&[ALL_ROLES]);
+    eventually("both messages are checked", || {
+        cluster[0].webhooks() == json!({"backlog": 0, "unchecked": 0, "dropped": 0})
+    });
+    let taken = receiver.taken("message.undelivered");
+    assert_eq!(Vec::from_iter(taken.iter().map(|one| &one["message"]["seq"])), [2]);
+}
