@@ -149,9 +149,9 @@ tables! {
         Departure: own Swept(2), mentions None, deletion Expire, retention Expires, export [];
     }
     Revisions "revisions" ("message" Id, None) "id" Number, Guard {
-        /// A user's own rows here are the revisions of their messages. Their reactions are removed
-        /// from the others, except where the message is gone and so leads nobody to them.
-        Revision: own ByRule, mentions Expire, deletion Expire, retention Expires, export [];
+        /// A user's own rows here are the revisions of their messages. An erasure finds these rows
+        /// through their messages, so those of a purged message only expire.
+        Revision: own ByRule, mentions Removed, deletion Expire, retention Expires, export [];
     }
     Deletions "deletions" ("conversation" Id, None) "history_bucket" Number, Content {
         Deletions: own None, mentions None, deletion Deleted, retention History, export [];
