@@ -99,9 +99,10 @@ fn fill(server: &Deployment, sockets: &mut [Socket; 3], title: &str) -> Vec<Conv
         group.react(socket, 1, "+1", true);
         channel.react(socket, 1, "+1", true);
     }
-    // An edit after a departure keeps the earlier revision.
+    // An edit after a departure keeps the earlier revision, with its reactions.
     group.say(&mut leaving, "goodbye");
     group.remove(alice, &[&leaver]);
+    group.edit(alice, 1, "edited");
     group.edit(bob, 3, "edited");
     group.edit(erased, 4, "edited");
 
