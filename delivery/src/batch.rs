@@ -3,6 +3,7 @@
 use tidings_schema::{row::Slot, tables};
 
 use crate::{
+    cost::Cost,
     draft::Draft,
     features::{Command, Prepared},
     loader::Loader,
@@ -23,6 +24,7 @@ pub struct Batch<'a> {
 struct Pending<'a> {
     submit: &'a Submit,
     outcomes: &'a mut Outcomes,
+    cost: &'a mut Cost,
     stored_outcomes: Option<Read<Outcomes>>,
 }
 
@@ -30,11 +32,12 @@ impl<'a> Batch<'a> {
     pub fn prepare(submissions: &'a mut [Submission], loader: &mut Loader) -> Self {
         let mut commands = Vec::with_capacity(undecided_count(submissions));
         let prepare = |submission: &'a mut Submission| {
-            let (submit, outcomes) = (&submission.submit, &mut submission.outcomes);
+            let Submission { submit, outcomes, cost, .. } = submission;
+            let submit = &*submit;
             let stored_outcomes = outcomes_slot(submit).map(|slot| loader.read(slot));
             let undecided = &submit.commands[outcomes.len()..];
             commands.extend(undecided.iter().map(|command| command.prepare(loader, &submit.actor)));
-            Pending { submit, outcomes, stored_outcomes }
+            Pending { submit, outcomes, cost, stored_outcomes }
         };
         let submissions = submissions.iter_mut().map(prepare).collect();
         Self { submissions, commands }
@@ -43,7 +46,7 @@ impl<'a> Batch<'a> {
     /// Decides commands in order, until all have an outcome or the draft has `max_rows`.
     pub fn decide(self, draft: &mut Draft, max_rows: usize) {
         let mut commands = self.commands.into_iter();
-        for Pending { submit, outcomes, stored_outcomes } in self.submissions {
+        for Pending { submit, outcomes, cost, stored_outcomes } in self.submissions {
             if draft.rows() >= max_rows {
                 return;
             }
@@ -53,7 +56,10 @@ impl<'a> Batch<'a> {
             }
             for (position, command) in undecided.zip(&mut commands) {
                 if position == outcomes.len() && draft.rows() < max_rows {
-                    outcomes.push(command.decide(draft, &submit.actor).map_err(Into::into));
+                    draft.meter.begin(submit.allowance, *cost);
+                    let decision = command.decide(draft, &submit.actor);
+                    *cost += draft.meter.end(decision.is_ok());
+                    outcomes.push(decision.map_err(Into::into));
                 }
             }
             if stored_outcomes.is_some() {

@@ -11,7 +11,13 @@ use tidings_schema::{
 };
 use tokio::time::{sleep, timeout};
 
-use crate::{actor::Actor, features::Command, outcome::Outcome, submission::Submit};
+use crate::{
+    actor::Actor,
+    cost::{Allowance, Cost},
+    features::Command,
+    outcome::Outcome,
+    submission::Submit,
+};
 
 /// The time for all attempts. It is longer than a lane takes to move to another node.
 const TIMEOUT: Duration = Duration::from_secs(8);
@@ -39,38 +45,59 @@ impl LaneClient {
 
     /// Commands for one conversation commit in order, provided that the caller waits for each call.
     pub async fn commit(&self, actor: &Actor, commands: Vec<Command>) -> Results {
+        self.commit_within(Allowance::UNLIMITED, actor, commands).await.0
+    }
+
+    /// Like [`Self::commit`], for an actor who is charged the cost.
+    pub async fn commit_within(
+        &self,
+        allowance: Allowance,
+        actor: &Actor,
+        commands: Vec<Command>,
+    ) -> (Results, Cost) {
         let common = self.bus.common_format();
         if common == NEWEST {
-            return self.commit_all(actor, commands).await;
+            return self.commit_all(allowance, actor, commands).await;
         }
         // During a rolling upgrade, an older node may own the lane or have to read what it stores.
         let is_known =
             |command: &Command| command.since().max(version_of_message(command)) <= common;
         let known: Vec<_> = commands.iter().map(is_known).collect();
         let commands = commands.into_iter().filter(is_known).collect();
-        let mut results = Box::pin(self.commit_all(actor, commands)).await.into_iter();
+        let (results, cost) = Box::pin(self.commit_all(allowance, actor, commands)).await;
+        let mut results = results.into_iter();
         let result = |is_known| if is_known { results.next() } else { Some(Err(needs_upgrade())) };
-        known.into_iter().filter_map(result).collect()
+        (known.into_iter().filter_map(result).collect(), cost)
     }
 
-    async fn commit_all(&self, actor: &Actor, commands: Vec<Command>) -> Results {
+    async fn commit_all(
+        &self,
+        mut allowance: Allowance,
+        actor: &Actor,
+        commands: Vec<Command>,
+    ) -> (Results, Cost) {
         let lanes: Vec<_> = commands.iter().map(|command| command.lane(self.lanes)).collect();
         let mut by_lane = BTreeMap::<u16, Vec<Command>>::new();
         for (lane, command) in lanes.iter().zip(commands) {
             by_lane.entry(*lane).or_default().push(command);
         }
-        let calls = by_lane.into_iter().map(|(lane, commands)| async move {
+        let calls = by_lane.into_iter().map(|(lane, commands)| {
+            let (id, allowance) = (rand::random(), allowance.split_off(&commands));
             let commands =
-                Submit { id: rand::random(), actor: actor.clone(), commands: commands.into() };
-            (lane, submit(&self.bus, lane, commands).await.into_iter())
+                Submit { id, actor: actor.clone(), commands: commands.into(), allowance };
+            async move { (lane, submit(&self.bus, lane, commands).await) }
         });
-        let mut outcomes: BTreeMap<_, _> = join_all(calls).await.into_iter().collect();
+        let (mut outcomes, mut total) = (BTreeMap::new(), Cost::default());
+        for (lane, (results, cost)) in join_all(calls).await {
+            outcomes.insert(lane, results.into_iter());
+            total += cost;
+        }
         let next = |lane| outcomes.get_mut(lane)?.next();
-        lanes
+        let results = lanes
             .iter()
             .map(next)
-            .map(|outcome| outcome.unwrap_or_else(|| Err(unknown("the answer was incomplete"))))
-            .collect()
+            .map(|outcome| outcome.unwrap_or_else(|| Err(unknown("the answer was incomplete"))));
+        (results.collect(), total)
     }
 
     pub async fn commit_one(
@@ -83,7 +110,7 @@ impl LaneClient {
     }
 }
 
-async fn submit(bus: &Bus, lane: u16, submit: Submit) -> Results {
+async fn submit(bus: &Bus, lane: u16, submit: Submit) -> (Results, Cost) {
     let attempts = async {
         let (mut attempt, mut pause) = (FIRST_ATTEMPT, FIRST_PAUSE);
         loop {
@@ -103,8 +130,10 @@ async fn submit(bus: &Bus, lane: u16, submit: Submit) -> Results {
         .await
         .unwrap_or_else(|_| Err("no node could store it in time".into()))
     {
-        Ok(outcomes) => outcomes.into_iter().map(|outcome| outcome.map_err(Error::from)).collect(),
-        Err(why) => vec![Err(unknown(&why)); submit.commands.len()],
+        Ok((outcomes, cost)) => {
+            (outcomes.into_iter().map(|outcome| outcome.map_err(Error::from)).collect(), cost)
+        }
+        Err(why) => (vec![Err(unknown(&why)); submit.commands.len()], Cost::default()),
     }
 }
 

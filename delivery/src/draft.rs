@@ -20,6 +20,7 @@ use crate::{
     capacity::ListCapacity,
     changes::Changes,
     conversation::{Conversation, Conversations},
+    cost::Meter,
     records::{Read, Records},
 };
 
@@ -49,6 +50,7 @@ pub struct Draft<'a> {
     unreadable: HashSet<ConversationId>,
     undecodable: RefCell<Vec<(PartitionKey, Unreadable)>>,
     changes: Changes,
+    pub meter: Meter,
     pub capacity: &'a mut ListCapacity,
 }
 
@@ -79,6 +81,7 @@ impl<'a> Draft<'a> {
             unreadable: loaded.unreadable,
             undecodable: RefCell::default(),
             changes,
+            meter: Meter::default(),
             capacity,
         }
     }
@@ -87,6 +90,12 @@ impl<'a> Draft<'a> {
     /// row, and a record counts by its size.
     pub fn rows(&self) -> usize {
         (self.appended.len() + self.deliveries) * 2 + self.written_bytes / 256
+    }
+
+    /// Charges the actor for people whom they reach for the first time, or refuses. Call it as the
+    /// last check, before any change. [`most_reach`](crate::cost::most_reach) must cover `people`.
+    pub fn reach(&mut self, people: usize) -> Result<(), Error> {
+        self.meter.reach(people)
     }
 
     pub fn next_id(&mut self) -> EventId {
@@ -121,6 +130,7 @@ impl<'a> Draft<'a> {
 
     pub fn write(&mut self, row: Row) {
         self.written_bytes += row.value.as_ref().map_or(0, |value| value.len());
+        self.meter.count_row(&row);
         self.records.write(row);
     }
 
@@ -135,7 +145,12 @@ impl<'a> Draft<'a> {
         rule: impl FnOnce(&mut Self, &mut Conversation) -> T,
     ) -> Option<T> {
         let mut conversations = take(&mut self.conversations);
-        let outcome = conversations.get_mut(&id).map(|conversation| rule(self, conversation));
+        let outcome = conversations.get_mut(&id).map(|conversation| {
+            let members = conversation.members.len();
+            let outcome = rule(self, conversation);
+            self.meter.count_members(members.abs_diff(conversation.members.len()));
+            outcome
+        });
         self.conversations = conversations;
         outcome
     }
@@ -144,6 +159,7 @@ impl<'a> Draft<'a> {
     pub fn append<T: Serialize>(&mut self, id: EventId, slot: Slot<T>, record: &T) {
         let row = slot.put(record).expiring(self.expiry(id));
         self.written_bytes += row.value.as_ref().map_or(0, |value| value.len());
+        self.meter.count_row(&row);
         self.appended.push(row);
     }
 
@@ -180,6 +196,7 @@ impl<'a> Draft<'a> {
 
     fn add_to_inboxes(&mut self, id: EventId, users: &Arc<[UserId]>, event: &Event) {
         self.deliveries += users.len();
+        self.meter.count_delivery(users, event);
         if let Some((end, run, readers)) = self.runs.last_mut()
             && Arc::ptr_eq(readers, users)
             && run.extend(*end, id, event)

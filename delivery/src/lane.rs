@@ -136,7 +136,7 @@ impl Lane<'_> {
             self.queue.put_back(submissions.split_off(finished));
             submissions
                 .into_iter()
-                .for_each(|submission| submission.responder.reply(Ok(submission.outcomes)));
+                .for_each(|done| done.responder.reply(Ok((done.outcomes, done.cost))));
         }
     }
 

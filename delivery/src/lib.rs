@@ -12,6 +12,7 @@ mod changes;
 mod client;
 pub mod command;
 mod conversation;
+mod cost;
 mod draft;
 pub mod features;
 mod janitor;

@@ -153,6 +153,10 @@ impl<C> In<C> {
     pub fn new(target: impl Into<Target>, command: C) -> Self {
         Self { target: target.into(), command }
     }
+
+    pub(crate) fn command(&self) -> &C {
+        &self.command
+    }
 }
 
 impl<C: ConversationRule> Rule for In<C> {

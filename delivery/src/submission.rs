@@ -7,7 +7,13 @@ use tidings_bus::{Request, Responder};
 use tidings_protocol::UserId;
 use tidings_store::Headroom;
 
-use crate::{actor::Actor, features::Command, outcome::Outcomes, queue::Queued};
+use crate::{
+    actor::Actor,
+    cost::{Allowance, Cost},
+    features::Command,
+    outcome::Outcomes,
+    queue::Queued,
+};
 
 /// One actor's commands for one lane, which decides them in order. Sending it again is safe.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -16,24 +22,27 @@ pub struct Submit {
     pub id: [u8; 16],
     pub actor: Actor,
     pub commands: Arc<[Command]>,
+    pub allowance: Allowance,
 }
 
 impl Request for Submit {
     const SERVICE: &'static str = "lane";
-    /// One entry per command, or why the lane cannot work for now.
-    type Reply = Result<Outcomes, String>;
+    /// One entry per command and their cost, or why the lane cannot work for now.
+    type Reply = Result<(Outcomes, Cost), String>;
 }
 
 /// A [`Submit`] that a lane has received. A large one may take several commits.
 pub struct Submission {
     pub submit: Submit,
     pub outcomes: Outcomes,
+    pub cost: Cost,
     pub responder: Responder<Submit>,
 }
 
 impl Submission {
     pub fn new(submit: Submit, responder: Responder<Submit>) -> Self {
-        Self { outcomes: Vec::with_capacity(submit.commands.len()), submit, responder }
+        let outcomes = Vec::with_capacity(submit.commands.len());
+        Self { submit, outcomes, cost: Cost::default(), responder }
     }
 
     pub fn undecided(&self) -> &[Command] {

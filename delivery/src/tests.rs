@@ -16,7 +16,7 @@ use tokio::task::JoinHandle;
 
 use crate::{
     DeliveryService,
-    command::{Actor, Command, In, Outcome, Submit, Target},
+    command::{Actor, Allowance, Command, In, Outcome, Submit, Target},
     features::{
         access::{AccessChange, ChangeAccess},
         creation::Create,
@@ -129,8 +129,9 @@ impl Lane {
     ) -> Result<Vec<Outcome>, ErrorCode> {
         let commands = commands.into_iter().map(|command| command(self.target.clone())).collect();
         let actor = actor.map_or(Actor::SYSTEM, |name| Actor::client(&user(name)));
-        let submit = Submit { id: id.to_be_bytes(), actor, commands };
-        let outcomes = self.running.0.call(0, submit, HOUR).await.unwrap().unwrap();
+        let submit =
+            Submit { id: id.to_be_bytes(), actor, commands, allowance: Allowance::UNLIMITED };
+        let (outcomes, _) = self.running.0.call(0, submit, HOUR).await.unwrap().unwrap();
         outcomes.into_iter().map(|outcome| outcome.map_err(|refusal| refusal.code)).collect()
     }
 
@@ -278,8 +279,9 @@ async fn each_change_of_a_users_access_raises_its_version() {
         [AccessChange::Kick, AccessChange::Revoke(5), AccessChange::Revoke(4), AccessChange::Kick];
     let commands =
         changes.map(|change| Command::from(ChangeAccess { user: user("bob"), change })).into();
-    let submit = Submit { id: [1; 16], actor: Actor::SYSTEM, commands };
-    let outcomes = lane.running.0.call(0, submit, HOUR).await.unwrap().unwrap();
+    let submit =
+        Submit { id: [1; 16], actor: Actor::SYSTEM, commands, allowance: Allowance::UNLIMITED };
+    let (outcomes, _) = lane.running.0.call(0, submit, HOUR).await.unwrap().unwrap();
     let versions = outcomes.into_iter().map(|outcome| match outcome {
         Ok(Outcome::Access(access)) => access.version,
         other => panic!("{other:?}"),

@@ -55,6 +55,11 @@ pub fn encode(record: &impl Serialize) -> Bytes {
     bytes.into()
 }
 
+/// The length of what [`encode`] returns.
+pub fn encoded_size(record: &impl Serialize) -> usize {
+    1 + measure(FIRST, record).1
+}
+
 /// For a value that is sent to another node. It is serialized in one pass, since it may be large.
 pub fn encode_message(message: &impl Serialize) -> Bytes {
     let write = |version| postcard::to_extend(message, vec![version]).expect(SIZED);

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use serde::{Serialize, de::DeserializeOwned};
-use tidings_delivery::command::{Outcome, Refusal, Submit};
+use tidings_delivery::command::{Cost, Outcome, Refusal, Submit};
 use tidings_protocol::Error;
 use tidings_schema::{Commit, CommitEvents, Lanes, format};
 
@@ -69,12 +69,14 @@ fn call<R: Request>(fields: &[u8]) -> (Option<R>, Option<R::Reply>) {
 pub fn node_messages(input: &[u8]) {
     drop((decode::<Batch>(input), read::<Batch>(input), read::<Vec<Reply>>(input)));
 
-    let (submit, outcomes) =
-        (read::<Submit>(input), read::<Result<Vec<Result<Outcome, Refusal>>, String>>(input));
+    let (submit, outcomes) = (
+        read::<Submit>(input),
+        read::<Result<(Vec<Result<Outcome, Refusal>>, Cost), String>>(input),
+    );
     for command in submit.iter().flat_map(|submit| submit.commands.iter()) {
         let _place_and_cost = (command.lane(Lanes::ONE), command.weight());
     }
-    let outcomes = outcomes.into_iter().flatten().flatten();
+    let outcomes = outcomes.into_iter().flatten().flat_map(|(outcomes, _)| outcomes);
     outcomes.for_each(|outcome| drop(outcome.map_err(Error::from)));
     read::<lane::Committed>(input).inspect(|committed| show(&committed.events));
     // The corpus is seeded with recorded commits, so turn one into the notification of its events.

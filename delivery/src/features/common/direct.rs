@@ -39,6 +39,7 @@ pub fn start(
 ) -> Result<(), Error> {
     let pair = conversation.pair.clone().ok_or_else(not_found)?;
     let joining: Vec<_> = conversation.absent_from_pair().cloned().collect();
+    draft.reach(usize::from(sender.is_some() && pair[0] != pair[1]))?;
     draft.capacity.take(lists.iter().filter(|list| joining.contains(list.user())))?;
     // A conversation that was deleted continues from its last `seq`.
     let (joined, seq) = (draft.next_id(), conversation.head().seq);
