@@ -36,6 +36,7 @@ const DEFAULT_FLAGS: [(&str, &str); 6] = [
     ("--log-level", "warn"),
 ];
 const OTHER_QUOTAS: &str = "1000000/s:1000000";
+const STORAGE_QUOTA: &str = "1TiB/s:4000MiB";
 const READINESS_INTERVAL: Duration = Duration::from_millis(20);
 
 #[derive(clap::Args)]
@@ -214,9 +215,10 @@ fn command(binary: &Path, core: Option<u32>, extra: &[String]) -> Command {
     let is_given = |action: &Action| {
         extra.iter().any(|flag| flag.starts_with(&format!("--quota={}=", action.as_str())))
     };
-    let quotas = others
-        .filter(|action| !is_given(action))
-        .map(|action| format!("--quota={}={OTHER_QUOTAS}", action.as_str()));
+    let quotas = others.filter(|action| !is_given(action)).map(|action| {
+        let quota = if action == Action::Storage { STORAGE_QUOTA } else { OTHER_QUOTAS };
+        format!("--quota={}={quota}", action.as_str())
+    });
     command.arg("serve").args(quotas).args(extra);
     for (flag, value) in DEFAULT_FLAGS {
         if !extra.iter().any(|argument| argument.split('=').next() == Some(flag)) {

@@ -4,7 +4,7 @@
 pub use crate::{
     actor::{Actor, DIRECT_START, Target, denied, target},
     client::LaneClient,
-    cost::{Allowance, Cost, most_reach},
+    cost::{Allowance, Cost, assumed_bytes, most_reach},
     features::{Command, Plan, plan},
     outcome::{Outcome, Refusal, answer},
     question::{Audience, Content, Question, Retry},

@@ -17,6 +17,8 @@ use crate::features::Command;
 const ROW_BYTES: usize = 64;
 /// The rows that put one user in a conversation, or the tombstones that take them out.
 const MEMBER_BYTES: usize = 512;
+/// More than one event costs in the largest group that has inbox rows.
+const FAN_OUT_BYTES: usize = 64 << 10;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Cost {
@@ -65,6 +67,12 @@ pub fn most_reach(commands: &[Command]) -> u32 {
         _ => 0,
     });
     named.sum::<usize>().try_into().unwrap_or(u32::MAX)
+}
+
+/// What the commands are taken to have stored if nobody hears the answer. It errs on the high side.
+pub fn assumed_bytes(commands: &[Command]) -> u64 {
+    let bytes: usize = commands.iter().map(|command| command.weight() + FAN_OUT_BYTES).sum();
+    bytes as u64 + u64::from(most_reach(commands)) * 4 * MEMBER_BYTES as u64
 }
 
 impl Command {

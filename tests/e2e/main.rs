@@ -14,6 +14,7 @@ mod cluster;
 mod command_line;
 mod connections;
 mod conversations;
+mod costs;
 mod crashes;
 mod docs;
 mod edge;

@@ -147,7 +147,13 @@ impl QuotaUpdate {
         let (action, detail) = match &self.1 {
             QuotaChange::Quota(action, Some(Timed { value, until: end })) => (
                 "quota.set",
-                format!("{} {}, burst {}{}", action.as_str(), value.rate, value.burst, until(*end)),
+                format!(
+                    "{} {}, burst {}{}",
+                    action.as_str(),
+                    action.rate_text(value.rate),
+                    action.amount_text(value.burst.get().into()),
+                    until(*end)
+                ),
             ),
             QuotaChange::Quota(action, None) => ("quota.unset", action.as_str().into()),
             QuotaChange::Tier(Some(tier)) => {

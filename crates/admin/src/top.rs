@@ -47,6 +47,8 @@ impl TopReports {
         let mut collector =
             Collector { bus: &self.bus, since, caveats: BTreeSet::new(), silent: Vec::new() };
         let throttled = users(collector.busiest(Board::Throttled, &nodes).await);
+        let storage = users(collector.busiest(Board::Storage, &nodes).await);
+        let reach = users(collector.busiest(Board::Reach, &nodes).await);
         // Every node counts all messages, and the oldest has done so for longest.
         let oldest = nodes
             .iter()
@@ -58,7 +60,8 @@ impl TopReports {
             conversations(&self.store, collector.busiest(Board::Conversations, oldest).await).await;
 
         let recently_started = nodes.iter().filter(|node| node.started_at > since).map(|node| {
-            let lacking = if oldest.contains(node) { "nothing" } else { "no refusal of its own" };
+            let lacking =
+                if oldest.contains(node) { "nothing" } else { "no refusal or cost of its own" };
             format!(
                 "{} started {} s ago, so {lacking} from before then is counted",
                 node.name,
@@ -69,7 +72,7 @@ impl TopReports {
             collector.caveats.is_empty(),
             collector.caveats.into_iter().chain(recently_started).collect(),
         );
-        Ok(Top { since, until, exact, notes, senders, throttled, conversations })
+        Ok(Top { since, until, exact, notes, senders, throttled, storage, reach, conversations })
     }
 }
 
@@ -121,6 +124,8 @@ impl Collector<'_> {
                 Board::Senders => "senders",
                 Board::Conversations => "conversations",
                 Board::Throttled => "throttled users",
+                Board::Storage => "users who stored something",
+                Board::Reach => "users who reached somebody new",
             };
             self.caveats.insert(format!("there were over {SUBJECTS} {what} within ten seconds, so their counts may be up to {shortfall} too low"));
         }

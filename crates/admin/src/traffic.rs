@@ -19,9 +19,10 @@ pub const SUBJECTS: usize = 14_336;
 /// This many subjects fit one message between nodes, even with the longest names.
 const SUBJECTS_PER_REPLY: usize = 5000;
 
-/// Every node receives every commit, so each counts all messages. It counts only its own refusals.
+/// Every node receives every commit, so each counts all messages. It counts only its own
+/// refusals and costs.
 #[derive(Default)]
-pub struct Traffic([Mutex<Slots>; 3]);
+pub struct Traffic([Mutex<Slots>; 5]);
 
 /// Ordered oldest first. Each is in an `Arc`, so that a report can read it without the lock.
 type Slots = VecDeque<Arc<Slot>>;
@@ -85,12 +86,14 @@ impl Traffic {
             let senders = messages.filter_map(|(_, message)| message.from.user());
             senders.for_each(|user| slot.add(Subject::User(user.clone()), 1));
         });
-        // This drops the board's expired slots even if nobody is being throttled.
-        self.current(Board::Throttled, now_ms, |_| {});
+        // This drops the other boards' expired slots even if nothing is counted on them.
+        for board in [Board::Throttled, Board::Storage, Board::Reach] {
+            self.current(board, now_ms, |_| {});
+        }
     }
 
-    pub fn count_throttled(&self, user: &UserId, count: u32, now_ms: u64) {
-        self.current(Board::Throttled, now_ms, |slot| slot.add(Subject::User(user.clone()), count));
+    pub fn count(&self, board: Board, user: &UserId, count: u32, now_ms: u64) {
+        self.current(board, now_ms, |slot| slot.add(Subject::User(user.clone()), count));
     }
 
     /// Sums one share of a board, or returns `None` if it is too large. It may block for milliseconds.
@@ -145,11 +148,11 @@ mod tests {
     fn a_window_has_its_slots_and_older_ones_are_forgotten() {
         let traffic = Traffic::default();
         for (count, at) in [(1, 9999), (2, 10_000), (4, 300_000)] {
-            traffic.count_throttled(&user(0), count, at);
+            traffic.count(Board::Throttled, &user(0), count, at);
         }
         let since = |ms| counted(&traffic, ms).0[&Subject::User(user(0))];
         assert_eq!([0, 10_000, 20_000].map(since), [7, 6, 4]);
-        traffic.count_throttled(&user(0), 8, 310_000);
+        traffic.count(Board::Throttled, &user(0), 8, 310_000);
         assert_eq!(since(0), 14);
     }
 
@@ -157,7 +160,7 @@ mod tests {
     fn past_the_bound_a_flooder_stays_and_no_count_is_short_by_more_than_is_said() {
         let (traffic, mut truth) = (Traffic::default(), HashMap::<Subject, u64>::new());
         let mut add = |number, count| {
-            traffic.count_throttled(&user(number), count, 0);
+            traffic.count(Board::Throttled, &user(number), count, 0);
             *truth.entry(Subject::User(user(number))).or_default() += u64::from(count);
         };
         (0..SUBJECTS).for_each(|number| add(number, 1));

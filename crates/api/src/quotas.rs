@@ -1,26 +1,32 @@
-//! Charges requests to users' quotas, and counts the refusals.
+//! Charges requests and their cost to users' quotas, and counts both the cost and the refusals.
 
 use std::sync::Arc;
 
-use prometheus_client::registry::Registry;
-use tidings_bus::messages::limiter::{Grant, Limiter, Take};
-use tidings_protocol::{Action, Error, UserId};
+use prometheus_client::{metrics::counter::Counter, registry::Registry};
+use tidings_bus::messages::{
+    limiter::{Debt, Limiter, Needs, Room, Take},
+    node::Board,
+};
+use tidings_delivery::command::{Allowance, Command, Cost, Outcome, assumed_bytes, most_reach};
+use tidings_protocol::{Action, Error, ErrorCode, UserId};
 
 use crate::counters::Counters;
 
-type OnThrottled = Box<dyn Fn(&UserId, u32) + Send + Sync>;
+type OnCount = Box<dyn Fn(Board, &UserId, u32) + Send + Sync>;
 
 pub struct QuotaMeter {
     limiter: Arc<dyn Limiter>,
     throttled: Counters,
-    on_throttled: OnThrottled,
+    charged_bytes: Counter,
+    reached: Counter,
+    on_count: OnCount,
 }
 
 impl QuotaMeter {
-    /// `on_throttled` is called with a user and the number of their requests that were refused.
+    /// `on_count` is called with a user's refused requests, stored bytes or people reached.
     pub fn new(
         limiter: Arc<dyn Limiter>,
-        on_throttled: impl Fn(&UserId, u32) + Send + Sync + 'static,
+        on_count: impl Fn(Board, &UserId, u32) + Send + Sync + 'static,
         registry: &mut Registry,
     ) -> Self {
         let throttled = Counters::new("action", Action::ALL.map(Action::as_str));
@@ -29,26 +35,122 @@ impl QuotaMeter {
             "throttled",
             "Requests that a user's quota refused, by action",
         );
-        Self { limiter, throttled, on_throttled: Box::new(on_throttled) }
+        let (charged_bytes, reached) = (Counter::default(), Counter::default());
+        registry.register(
+            "charged_bytes",
+            "Bytes charged to users' storage quotas",
+            charged_bytes.clone(),
+        );
+        registry.register(
+            "reached",
+            "People whom a user reached for the first time",
+            reached.clone(),
+        );
+        Self { limiter, throttled, charged_bytes, reached, on_count: Box::new(on_count) }
     }
 
     pub fn limiter(&self) -> &dyn Limiter {
         &*self.limiter
     }
 
-    /// Charges one request.
+    /// Charges one request that stores nothing.
     pub async fn charge(&self, user: &UserId, action: Action) -> Result<(), Error> {
-        let grant = self.take(user, action, 1).await;
-        if grant.count == 1 { Ok(()) } else { Err(Error::rate_limited(grant.retry_after)) }
+        let grant = self.limiter.take(Take::requests(user, action, 1)).await;
+        if grant.count == 1 {
+            return Ok(());
+        }
+        self.count_refusal(user, action);
+        Err(Error::rate_limited(grant.retry_after))
     }
 
-    /// Charges as many of `count` requests as the quota allows.
-    pub(crate) async fn take(&self, user: &UserId, action: Action, count: u32) -> Grant {
-        let grant = self.limiter.take(Take { user: user.clone(), action, count }).await;
-        if let refused @ 1.. = count.saturating_sub(grant.count) {
-            self.throttled.add(action.as_str(), refused.into());
-            (self.on_throttled)(user, refused);
+    /// Charges as many of the commands as the quotas allow, and takes the others out.
+    pub(crate) async fn admit<'a>(
+        &'a self,
+        user: &'a UserId,
+        action: Action,
+        commands: &mut Vec<Command>,
+    ) -> Bill<'a> {
+        let overdrawing = commands.iter().filter(|command| !command.adds_content()).count() as u32;
+        let needs = Needs { overdrawing, reach: most_reach(commands) };
+        let take =
+            Take { needs: Some(needs), ..Take::requests(user, action, commands.len() as u32) };
+        let grant = self.limiter.take(take).await;
+        let (room, mut refusals, mut admitted) = (grant.room, Vec::new(), 0);
+        commands.retain(|command| {
+            let wait = if command.adds_content() { room.content_wait } else { room.overdraft_wait };
+            let (quota, refusal) = if !wait.is_zero() {
+                (Action::Storage, Error::used_up(Action::Storage, wait))
+            } else if admitted == grant.count as usize {
+                (action, Error::rate_limited(grant.retry_after))
+            } else {
+                admitted += 1;
+                return true;
+            };
+            self.count_refusal(user, quota);
+            refusals.push((admitted + refusals.len(), refusal));
+            false
+        });
+        let allowance = if room.reach_held == needs.reach {
+            Allowance::UNLIMITED
+        } else {
+            let burst = self.limiter.quota(user, Action::Reach).burst.get();
+            Allowance { people: room.reach_held, burst }
+        };
+        let cost =
+            Cost { bytes: assumed_bytes(commands), reach: room.reach_held, refused_reach: 0 };
+        Bill { meter: self, user, room, refusals, allowance, cost }
+    }
+
+    fn count_refusal(&self, user: &UserId, action: Action) {
+        self.throttled.add(action.as_str(), 1);
+        (self.on_count)(Board::Throttled, user, 1);
+    }
+}
+
+/// The cost of commands that are on their way. It is charged on drop.
+pub(crate) struct Bill<'a> {
+    meter: &'a QuotaMeter,
+    user: &'a UserId,
+    room: Room,
+    /// The commands that were not admitted, by position.
+    refusals: Vec<(usize, Error)>,
+    pub allowance: Allowance,
+    /// A high estimate until the lanes answer. A connection that is closed meanwhile never hears
+    /// them, and provoking that must not make its commands free.
+    cost: Cost,
+}
+
+impl Bill<'_> {
+    /// Charges the true cost, and adds the refusals to the outcomes of the admitted commands.
+    pub fn settle(mut self, cost: Cost, outcomes: &mut Vec<Result<Outcome, Error>>) {
+        self.cost = cost;
+        for refusal in outcomes.iter_mut().filter_map(|outcome| outcome.as_mut().err()) {
+            if refusal.code == ErrorCode::RateLimited && refusal.retry_after_ms.is_none() {
+                let wanted = i64::from(cost.reach) + i64::from(cost.refused_reach.max(1));
+                let lacking = wanted.saturating_sub(self.room.reach_left).try_into().unwrap_or(0);
+                let wait = self.meter.limiter.time_to_refill(self.user, Action::Reach, lacking);
+                *refusal = Error::used_up(Action::Reach, wait);
+                self.meter.count_refusal(self.user, Action::Reach);
+            }
         }
-        grant
+        for (position, refusal) in self.refusals.drain(..) {
+            outcomes.insert(position.min(outcomes.len()), Err(refusal));
+        }
+    }
+}
+
+impl Drop for Bill<'_> {
+    fn drop(&mut self) {
+        let (meter, Cost { bytes, reach, .. }) = (self.meter, self.cost);
+        let beyond_held = i64::from(reach) - i64::from(self.room.reach_held);
+        meter.limiter.owe(self.user, Debt { bytes, reach: beyond_held });
+        if bytes > 0 {
+            meter.charged_bytes.inc_by(bytes);
+            (meter.on_count)(Board::Storage, self.user, bytes.try_into().unwrap_or(u32::MAX));
+        }
+        if reach > 0 {
+            meter.reached.inc_by(reach.into());
+            (meter.on_count)(Board::Reach, self.user, reach);
+        }
     }
 }

@@ -8,7 +8,7 @@ use prometheus_client::{
 };
 use tidings_bus::Bus;
 use tidings_delivery::command::{
-    self, Actor, Command, DIRECT_START, LaneClient, Outcome, Plan, Requester,
+    self, Actor, Allowance, Command, Cost, DIRECT_START, LaneClient, Outcome, Plan, Requester,
 };
 use tidings_idgen::Clock;
 use tidings_protocol::{Action, Error, frame::encode, request::Request};
@@ -74,48 +74,50 @@ impl Api {
         command::plan(&Requester { actor, erased_at, may_start_direct }, request)
     }
 
-    /// Charges the commands to one quota, and commits as many as it allows. Each gets an answer.
+    /// Commits as many of the commands as the quotas allow, and charges them. Each gets an answer.
     pub async fn commit(
         &self,
         actor: &Actor,
         action: Action,
         mut commands: Vec<Command>,
     ) -> Vec<Answer> {
-        let (asked, mut retry_after, began) = (commands.len(), Default::default(), Instant::now());
-        if let Some(user) = &actor.user {
-            let grant = self.quotas.take(user, action, asked as u32).await;
-            commands.truncate(grant.count as usize);
-            retry_after = grant.retry_after;
-        }
+        let began = Instant::now();
+        let bill = match &actor.user {
+            Some(user) => Some(self.quotas.admit(user, action, &mut commands).await),
+            None => None,
+        };
+        let allowance = bill.as_ref().map_or(Allowance::UNLIMITED, |bill| bill.allowance);
         let hook =
             self.hook.as_ref().filter(|hook| !actor.is_backend && hook.asks_about_any(&commands));
-        let outcomes = match hook.zip(actor.user.as_ref()) {
+        let (mut outcomes, cost) = match hook.zip(actor.user.as_ref()) {
             Some((hook, user)) => {
-                self.commit_screened(actor, hook.screen(user, commands).await).await
+                self.commit_screened(allowance, actor, hook.screen(user, commands).await).await
             }
-            None => self.lanes.commit(actor, commands).await,
+            None => self.lanes.commit_within(allowance, actor, commands).await,
         };
         if !outcomes.is_empty() {
             self.request_seconds.observe(began.elapsed().as_secs_f64());
         }
-        let mut answers: Vec<_> =
-            outcomes.into_iter().map(|outcome| outcome.map(command::answer)).collect();
-        answers.resize_with(asked, || Err(Error::rate_limited(retry_after)));
-        answers
+        if let Some(bill) = bill {
+            bill.settle(cost, &mut outcomes);
+        }
+        outcomes.into_iter().map(|outcome| outcome.map(command::answer)).collect()
     }
 
     /// Commits the commands that the hook let through, and keeps its refusals in their places.
     async fn commit_screened(
         &self,
+        allowance: Allowance,
         actor: &Actor,
         screened: Vec<Result<Command, Error>>,
-    ) -> Vec<Result<Outcome, Error>> {
+    ) -> (Vec<Result<Outcome, Error>>, Cost) {
         let passed = screened.iter().flatten().cloned().collect();
-        let mut outcomes = self.lanes.commit(actor, passed).await.into_iter();
-        screened
+        let (outcomes, cost) = self.lanes.commit_within(allowance, actor, passed).await;
+        let mut outcomes = outcomes.into_iter();
+        let in_place = screened
             .into_iter()
-            .filter_map(|one| one.map_or_else(|refusal| Some(Err(refusal)), |_| outcomes.next()))
-            .collect()
+            .filter_map(|one| one.map_or_else(|refusal| Some(Err(refusal)), |_| outcomes.next()));
+        (in_place.collect(), cost)
     }
 
     /// Charges and answers a request that stores nothing.

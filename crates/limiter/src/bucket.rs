@@ -12,7 +12,7 @@ use governor::{
     middleware::NoOpMiddleware,
     state::{InMemoryState, NotKeyed},
 };
-use tidings_bus::messages::limiter::{FloodGuard, Grant, Take};
+use tidings_bus::messages::limiter::{FloodGuard, Grant};
 use tidings_protocol::{Action, Quota, UserId};
 
 /// How often full buckets are dropped from memory.
@@ -52,10 +52,14 @@ impl Bucket {
         self.0.clock().0.store(now.as_nanos() as u64, Ordering::Relaxed);
         for count in 0..wanted {
             if let Err(refusal) = self.0.check() {
-                return Grant { count, retry_after: refusal.wait_time_from(now) };
+                return Grant {
+                    count,
+                    retry_after: refusal.wait_time_from(now),
+                    ..Grant::default()
+                };
             }
         }
-        Grant { count: wanted, retry_after: Duration::ZERO }
+        Grant { count: wanted, ..Grant::default() }
     }
 }
 
@@ -77,14 +81,21 @@ impl Buckets {
     }
 
     /// A changed quota starts with a full bucket.
-    pub fn take(&mut self, take: &Take, quota: Quota, now: Instant) -> Grant {
+    pub fn take(
+        &mut self,
+        user: &UserId,
+        action: Action,
+        count: u32,
+        quota: Quota,
+        now: Instant,
+    ) -> Grant {
         let now = now.saturating_duration_since(self.began);
         let fresh = || Entry { quota, bucket: Bucket::new(quota), full_at: now };
-        let entry = self.entries.entry((take.user.clone(), take.action)).or_insert_with(fresh);
+        let entry = self.entries.entry((user.clone(), action)).or_insert_with(fresh);
         if entry.quota != quota {
             *entry = fresh();
         }
-        let grant = entry.bucket.take(take.count, now);
+        let grant = entry.bucket.take(count, now);
         entry.full_at = entry.full_at.max(now) + quota.rate.interval() * grant.count;
         grant
     }
@@ -129,8 +140,8 @@ mod tests {
 
     const QUOTA: Quota = Quota::per_second(10, 5);
 
-    fn take(user: &str, count: u32) -> Take {
-        Take { user: user.parse().unwrap(), action: Action::Send, count }
+    fn user(name: &str) -> UserId {
+        name.parse().unwrap()
     }
 
     #[test]
@@ -138,23 +149,30 @@ mod tests {
         let start = Instant::now();
         let (mut buckets, at) = (Buckets::new(start), |ms| start + Duration::from_millis(ms));
         assert_eq!(
-            buckets.take(&take("a", 8), QUOTA, at(30)),
-            Grant { count: 5, retry_after: Duration::from_millis(100) }
+            buckets.take(&user("a"), Action::Send, 8, QUOTA, at(30)),
+            Grant { count: 5, retry_after: Duration::from_millis(100), ..Grant::default() }
         );
-        assert_eq!(buckets.take(&take("a", 1), QUOTA, at(129)).count, 0);
-        assert_eq!(buckets.take(&take("a", 2), QUOTA, at(130)).count, 1);
-        assert_eq!(buckets.take(&take("b", 5), QUOTA, at(130)).count, 5);
-        assert_eq!(buckets.take(&take("a", 9), Quota::per_second(10, 7), at(130)).count, 7);
+        assert_eq!(buckets.take(&user("a"), Action::Send, 1, QUOTA, at(129)).count, 0);
+        assert_eq!(buckets.take(&user("a"), Action::Send, 2, QUOTA, at(130)).count, 1);
+        assert_eq!(buckets.take(&user("b"), Action::Send, 5, QUOTA, at(130)).count, 5);
+        assert_eq!(
+            buckets.take(&user("a"), Action::Send, 9, Quota::per_second(10, 7), at(130)).count,
+            7
+        );
     }
 
     #[test]
     fn what_is_left_is_what_can_be_taken() {
         let start = Instant::now();
-        let (mut buckets, all) = (Buckets::new(start), take("a", 9));
+        let mut buckets = Buckets::new(start);
         for (ms, expected) in [(0, 5), (0, 0), (99, 0), (100, 1), (399, 2), (400, 1), (5000, 5)] {
             let now = start + Duration::from_millis(ms);
-            let left = buckets.left(&all.user, all.action, QUOTA, now);
-            assert_eq!((left, buckets.take(&all, QUOTA, now).count), (expected, expected), "{ms}");
+            let left = buckets.left(&user("a"), Action::Send, QUOTA, now);
+            assert_eq!(
+                (left, buckets.take(&user("a"), Action::Send, 9, QUOTA, now).count),
+                (expected, expected),
+                "{ms}"
+            );
         }
     }
 
@@ -162,11 +180,11 @@ mod tests {
     fn a_sweep_forgets_only_full_buckets() {
         let start = Instant::now();
         let (mut buckets, later) = (Buckets::new(start), start + Duration::from_millis(250));
-        buckets.take(&take("a", 5), QUOTA, start);
-        buckets.take(&take("b", 2), QUOTA, start);
+        buckets.take(&user("a"), Action::Send, 5, QUOTA, start);
+        buckets.take(&user("b"), Action::Send, 2, QUOTA, start);
         buckets.sweep(later);
         assert_eq!(
-            (buckets.entries.len(), buckets.take(&take("a", 5), QUOTA, later).count),
+            (buckets.entries.len(), buckets.take(&user("a"), Action::Send, 5, QUOTA, later).count),
             (1, 2)
         );
     }
@@ -178,7 +196,7 @@ mod tests {
             Quota { rate: "1/h".parse().unwrap(), burst: u32::MAX.try_into().unwrap() },
         );
         for quota in [slowest, Quota::per_second(u32::MAX, u32::MAX)] {
-            assert_eq!(Buckets::new(now).take(&take("a", 64), quota, now).count, 64);
+            assert_eq!(Buckets::new(now).take(&user("a"), Action::Send, 64, quota, now).count, 64);
         }
     }
 
@@ -186,7 +204,10 @@ mod tests {
     fn a_slow_quota_with_a_large_burst_keeps_its_rate() {
         let quota = Quota { rate: "1/h".parse().unwrap(), burst: 80_000.try_into().unwrap() };
         let grant = Bucket::new(quota).take(80_001, Duration::ZERO);
-        assert_eq!(grant, Grant { count: 80_000, retry_after: Duration::from_secs(3600) });
+        assert_eq!(
+            grant,
+            Grant { count: 80_000, retry_after: Duration::from_secs(3600), ..Grant::default() }
+        );
     }
 
     #[test]

@@ -4,33 +4,43 @@ use std::{sync::Arc, time::Instant};
 
 use tidings_bus::{
     Bus, Lease,
-    messages::limiter::{Peek, Take},
+    messages::limiter::{Peek, Settle, Take},
 };
 use tidings_protocol::Action;
 
-use crate::{
-    bucket::{Buckets, SWEEP_INTERVAL},
-    quotas::Quotas,
-};
+use crate::{bucket::SWEEP_INTERVAL, budget::Budgets, quotas::Quotas};
+
+/// Tokio's clock, so that a grant is the same in every run of a simulation.
+fn now() -> Instant {
+    tokio::time::Instant::now().into_std()
+}
 
 impl Quotas {
     /// Serves a shard's buckets until the lease ends. A new owner starts with full buckets.
     pub fn serve(self: &Arc<Self>, bus: &Bus, lease: Lease) -> impl Future<Output = ()> + use<> {
         let (quotas, mut requests) = (self.clone(), bus.serve::<Take>(lease.shard));
-        let mut peeks = bus.serve::<Peek>(lease.shard);
+        let (mut peeks, mut settlements) =
+            (bus.serve::<Peek>(lease.shard), bus.serve::<Settle>(lease.shard));
         async move {
-            let (mut buckets, mut sweep) =
-                (Buckets::new(Instant::now()), tokio::time::interval(SWEEP_INTERVAL));
+            let (mut budgets, mut sweep) =
+                (Budgets::new(now()), tokio::time::interval(SWEEP_INTERVAL));
             loop {
                 tokio::select! {
                     Some((take, responder)) = requests.next() => if lease.is_held() {
-                        responder.reply(buckets.take(&take, quotas.of(&take.user, take.action), Instant::now()));
+                        let quota_of = |action| quotas.of(&take.user, action);
+                        responder.reply(budgets.take(&take, quota_of, now()));
+                    },
+                    Some((Settle(debts), responder)) = settlements.next() => if lease.is_held() {
+                        for (user, debt) in debts {
+                            budgets.settle(&user, debt, |action| quotas.of(&user, action), now());
+                        }
+                        responder.reply(());
                     },
                     Some((Peek(user), responder)) = peeks.next() => {
-                        let left = |action| buckets.left(&user, action, quotas.of(&user, action), Instant::now());
+                        let left = |action| budgets.left(&user, action, quotas.of(&user, action), now());
                         responder.reply(Action::ALL.map(left).into());
                     }
-                    _ = sweep.tick() => buckets.sweep(Instant::now()),
+                    _ = sweep.tick() => budgets.sweep(now()),
                     () = lease.ended() => return,
                 }
             }

@@ -53,9 +53,9 @@ impl Frontend {
 
         let (lanes, signer_clock) = (LaneClient::new(bus, dataset.lanes), SignerClock::start(bus));
         let traffic = Arc::<Traffic>::default();
-        let on_throttled = {
+        let on_count = {
             let traffic = traffic.clone();
-            move |user: &UserId, count| traffic.count_throttled(user, count, clock.now_ms())
+            move |board, user: &UserId, count| traffic.count(board, user, count, clock.now_ms())
         };
         let parts = tidings_api::Parts {
             bus: bus.clone(),
@@ -63,7 +63,7 @@ impl Frontend {
             clock,
             lanes: lanes.clone(),
             queries: queries.clone(),
-            quotas: QuotaMeter::new(limiter.clone(), on_throttled, registry),
+            quotas: QuotaMeter::new(limiter.clone(), on_count, registry),
             deny: settings.deny,
             before_send: settings.before_send,
         };

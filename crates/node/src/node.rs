@@ -57,7 +57,7 @@ impl Node {
         // Every service that follows commits starts before this node's lanes, so that it misses none.
         let quotas =
             Quotas::load(settings.quotas, store.clone(), clock, bus.follow(&checkpoints)).await?;
-        let limiter = Arc::new(LimiterClient::new(bus.clone(), lanes, quotas.clone()));
+        let limiter = LimiterClient::start(bus.clone(), lanes, quotas.clone());
         let frontend = Frontend::start(
             (&bus, &store, &dataset, clock),
             limiter,

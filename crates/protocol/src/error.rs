@@ -3,6 +3,8 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::Action;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum ErrorCode {
@@ -81,6 +83,12 @@ impl Error {
         // Rounded up: a client that waits exactly this long must succeed.
         let retry_after_ms = Some(retry_after.as_nanos().div_ceil(1_000_000).max(1) as u64);
         Self { retry_after_ms, ..ErrorCode::RateLimited.because("the rate limit is used up") }
+    }
+
+    /// Names the quota, for one that the kind of request does not imply.
+    pub fn used_up(quota: Action, retry_after: Duration) -> Self {
+        let message = format!("the `{}` quota is used up", quota.as_str());
+        Self { message, ..Self::rate_limited(retry_after) }
     }
 
     pub fn at(self, field: &str) -> Self {

@@ -23,6 +23,9 @@ pub const CONVERSATIONS_PER_USER: usize = 10_000;
 pub const BLOCKS_PER_USER: usize = 2000;
 pub const FOLLOWS_PER_USER: usize = 1000;
 pub const WATCHES_PER_CONNECTION: usize = 1000;
+/// How far deleting, leaving, blocking and the like may overdraw the `storage` quota. They store
+/// events too, so without a bound they could fill the disk.
+pub const STORAGE_OVERDRAFT: u32 = 256 << 20;
 /// The users and tiers that have a stored quota or tier.
 pub const QUOTA_OVERRIDES: usize = 100_000;
 

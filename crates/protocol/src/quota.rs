@@ -1,11 +1,21 @@
 //! Rate limits, as operators write them and clients see them.
 
-use std::{fmt, num::NonZeroU32, str::FromStr, time::Duration};
+use std::{
+    fmt,
+    num::{NonZeroU32, NonZeroU64},
+    str::FromStr,
+    time::Duration,
+};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-/// The kinds of request. Each has a bucket of its own per user.
+const HOUR: u32 = 3600;
+const DAY: u32 = 24 * HOUR;
+const SIZES: [(&str, u64); 4] =
+    [("TiB", 1 << 40), ("GiB", 1 << 30), ("MiB", 1 << 20), ("KiB", 1 << 10)];
+
+/// What a quota counts: a kind of request, or a cost. Each has a bucket of its own per user.
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
 )]
@@ -21,10 +31,14 @@ pub enum Action {
     React,
     Receipt,
     Typing,
+    /// The bytes that a user causes to be stored.
+    Storage,
+    /// The people whom a user reaches for the first time.
+    Reach,
 }
 
 impl Action {
-    pub const ALL: [Self; 10] = [
+    pub const ALL: [Self; 12] = [
         Self::Send,
         Self::Connect,
         Self::Read,
@@ -35,6 +49,8 @@ impl Action {
         Self::React,
         Self::Receipt,
         Self::Typing,
+        Self::Storage,
+        Self::Reach,
     ];
 
     pub fn as_str(self) -> &'static str {
@@ -49,6 +65,8 @@ impl Action {
             Self::React => "react",
             Self::Receipt => "receipt",
             Self::Typing => "typing",
+            Self::Storage => "storage",
+            Self::Reach => "reach",
         }
     }
 
@@ -64,7 +82,22 @@ impl Action {
             Self::React => Quota::per_second(10, 50),
             Self::Receipt => Quota::per_second(50, 200),
             Self::Typing => Quota::per_second(2, 20),
+            Self::Storage => Quota::per_day(1 << 30, 256 << 20),
+            Self::Reach => Quota::per_day(5000, 10_000),
         }
+    }
+
+    /// An amount of what this counts, exactly and as an operator would type it.
+    pub fn amount_text(self, amount: u64) -> String {
+        let is_whole = |(_, size): &(&str, u64)| amount > 0 && amount.is_multiple_of(*size);
+        match SIZES.into_iter().find(is_whole).filter(|_| self == Self::Storage) {
+            Some((unit, size)) => format!("{}{unit}", amount / size),
+            None => amount.to_string(),
+        }
+    }
+
+    pub fn rate_text(self, rate: Rate) -> String {
+        format!("{}/{}", self.amount_text(rate.count()), rate.unit())
     }
 }
 
@@ -78,7 +111,7 @@ impl FromStr for Action {
     }
 }
 
-/// A token bucket: `burst` requests at once, refilled at `rate`.
+/// A token bucket: `burst` requests, bytes or people at once, refilled at `rate`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Quota {
     pub rate: Rate,
@@ -88,35 +121,92 @@ pub struct Quota {
 impl Quota {
     /// Zero counts as one.
     pub const fn per_second(count: u32, burst: u32) -> Self {
-        Self { rate: Rate { count: at_least_one(count), seconds: 1 }, burst: at_least_one(burst) }
+        Self { rate: Rate::new(count as u64, 1), burst: at_least_one(burst) }
     }
 
-    /// An equal share, though never less than one request an hour and one at once.
+    /// Zero counts as one.
+    pub const fn per_day(count: u64, burst: u32) -> Self {
+        Self { rate: Rate::new(count, DAY), burst: at_least_one(burst) }
+    }
+
+    /// An equal share, though never less than one a day and one at once.
     pub fn divided_by(self, shares: u32) -> Self {
         let shares = shares.max(1);
-        let hourly = u64::from(self.rate.count.get()) * u64::from(3600 / self.rate.seconds)
-            / u64::from(shares);
-        let rate =
-            Rate { count: at_least_one(hourly.try_into().unwrap_or(u32::MAX)), seconds: 3600 };
-        Self { rate, burst: at_least_one(self.burst.get() / shares) }
+        let daily = self.rate.count().saturating_mul((DAY / self.rate.seconds).into());
+        Self::per_day(daily / u64::from(shares), self.burst.get() / shares)
     }
+
+    /// The nearest quota that every client can parse: `hello` has always promised a rate of 32 bits
+    /// per second, minute or hour.
+    pub fn for_clients(self) -> Self {
+        let Rate { count, seconds } = self.rate;
+        let (count, seconds) =
+            if seconds == DAY { (count.get() / 24, HOUR) } else { (count.get(), seconds) };
+        Self { rate: Rate::new(count.min(u32::MAX.into()), seconds), ..self }
+    }
+
+    /// Reads a burst such as `100` or `256MiB`.
+    pub fn parse_burst(text: &str) -> Result<NonZeroU32, String> {
+        parse_amount(text).and_then(|amount| amount.try_into().ok()).ok_or_else(|| {
+            "expected a whole number above zero, such as 100, or a size below 4GiB, such as 256MiB".into()
+        })
+    }
+}
+
+fn parse_amount(text: &str) -> Option<NonZeroU64> {
+    let text = text.trim();
+    let number = text.trim_end_matches(|c: char| c.is_ascii_alphabetic());
+    let size = match &text[number.len()..] {
+        "" => 1,
+        unit => SIZES.into_iter().find(|(name, _)| name.eq_ignore_ascii_case(unit))?.1,
+    };
+    NonZeroU64::new(number.trim().parse::<u64>().ok()?.checked_mul(size)?)
 }
 
 const fn at_least_one(number: u32) -> NonZeroU32 {
     NonZeroU32::MIN.saturating_add(number.saturating_sub(1))
 }
 
-/// Written `20/s`, `30/m` or `100/h`.
+/// Written `20/s`, `30/m`, `100/h` or `5000/d`. The number may be typed as a size, as in `1GiB/d`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Rate {
-    count: NonZeroU32,
+    count: NonZeroU64,
     seconds: u32,
 }
 
 impl Rate {
+    const fn new(count: u64, seconds: u32) -> Self {
+        Self { count: NonZeroU64::MIN.saturating_add(count.saturating_sub(1)), seconds }
+    }
+
+    /// The tokens that the bucket gains in each [`period`](Self::period).
+    pub fn count(self) -> u64 {
+        self.count.get()
+    }
+
+    pub fn period(self) -> Duration {
+        Duration::from_secs(self.seconds.into())
+    }
+
     /// The time that the bucket takes to refill by one request.
     pub fn interval(self) -> Duration {
-        (Duration::from_secs(self.seconds.into()) / self.count.get()).max(Duration::from_nanos(1))
+        Duration::from_nanos((self.period().as_nanos() as u64 / self.count).max(1))
+    }
+
+    /// The time that the bucket takes to refill by this many tokens, rounded up, and at most a century.
+    pub fn time_for(self, tokens: u64) -> Duration {
+        const CENTURY_NANOS: u128 = 36_500 * DAY as u128 * 1_000_000_000;
+        let nanos = (u128::from(tokens) * self.period().as_nanos()).div_ceil(self.count().into());
+        Duration::from_nanos(nanos.min(CENTURY_NANOS) as u64)
+    }
+
+    fn unit(self) -> &'static str {
+        match self.seconds {
+            1 => "s",
+            60 => "m",
+            HOUR => "h",
+            _ => "d",
+        }
     }
 }
 
@@ -125,27 +215,24 @@ impl FromStr for Rate {
 
     fn from_str(text: &str) -> Result<Self, String> {
         let expected = || {
-            "expected a whole number above zero and a unit, such as 20/s, 30/m or 100/h".to_owned()
+            "expected a whole number above zero and a unit, such as 20/s, 30/m, 100/h or 1GiB/d"
+                .to_owned()
         };
         let (count, unit) = text.split_once('/').ok_or_else(expected)?;
         let seconds = match unit.trim().to_ascii_lowercase().as_str() {
             "s" | "sec" | "second" => 1,
             "m" | "min" | "minute" => 60,
-            "h" | "hour" => 3600,
+            "h" | "hour" => HOUR,
+            "d" | "day" => DAY,
             _ => return Err(expected()),
         };
-        Ok(Self { count: count.trim().parse().map_err(|_| expected())?, seconds })
+        Ok(Self { count: parse_amount(count).ok_or_else(expected)?, seconds })
     }
 }
 
 impl fmt::Display for Rate {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let unit = match self.seconds {
-            1 => "s",
-            60 => "m",
-            _ => "h",
-        };
-        write!(f, "{}/{unit}", self.count)
+        write!(f, "{}/{}", self.count, self.unit())
     }
 }
 
@@ -176,8 +263,28 @@ mod tests {
                 (written, interval_ms)
             );
         }
-        for bad in ["20", "0/s", "-1/s", "1.5/s", "5/week", ""] {
+        for bad in ["20", "0/s", "-1/s", "1.5/s", "5/week", "", "1GB/d", "MiB/d", "99999999TiB/d"] {
             assert!(bad.parse::<Rate>().unwrap_err().contains("20/s"), "{bad}");
+        }
+    }
+
+    #[test]
+    fn sizes_are_shown_as_they_are_typed() {
+        for typed in ["1GiB/d", "1536MiB/h", "2TiB/d", "1000/s"] {
+            assert_eq!(Action::Storage.rate_text(typed.parse().unwrap()), typed);
+        }
+        assert_eq!(Action::Reach.rate_text("1 kib/day".parse().unwrap()), "1024/d");
+        assert_eq!(Quota::parse_burst("256MiB").unwrap().get(), 256 << 20);
+        assert!(Quota::parse_burst("4GiB").unwrap_err().contains("below 4GiB"));
+    }
+
+    #[test]
+    fn clients_get_a_rate_in_the_form_of_the_first_release() {
+        for (set, shown) in
+            [("20/s", "20/s"), ("5000/d", "208/h"), ("1/d", "1/h"), ("1TiB/s", "4294967295/s")]
+        {
+            let quota = Quota { rate: set.parse().unwrap(), burst: NonZeroU32::MIN };
+            assert_eq!(quota.for_clients().rate.to_string(), shown);
         }
     }
 }

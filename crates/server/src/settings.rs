@@ -22,7 +22,7 @@ const EXAMPLES: &str = "\
 Examples:
   tidings serve --demo
   tidings serve --data /var/lib/tidings --listen 0.0.0.0:7400
-  tidings serve --rate 5/s --burst 20 --quota read=10/s:50
+  tidings serve --rate 5/s --burst 20 --quota read=10/s:50 --quota storage=100MiB/d:20MiB
   tidings serve --config tidings.toml
   tidings serve --nats nats://10.0.0.2:4222 --scylla 10.0.0.3:9042 --roles gateway";
 
@@ -48,7 +48,7 @@ pub struct ServeArgs {
     /// How many messages a user may send at once
     #[arg(long, env = "TIDINGS_BURST", default_value_t = Action::Send.default_quota().burst, help_heading = "Limits")]
     burst: NonZeroU32,
-    /// The quota of another kind of request; `tidings quota list` shows them
+    /// The quota of another kind of request, or of storage or reach; `tidings quota list` shows them
     #[arg(long, env = "TIDINGS_QUOTA", value_name = "ACTION=RATE:BURST", value_delimiter = ',', value_parser = quota, help_heading = "Limits")]
     quota: Vec<(Action, Quota)>,
     /// Connections on this node; more are closed with 1013
@@ -149,9 +149,6 @@ fn quota(text: &str) -> Result<(Action, Quota), String> {
         .ok_or_else(expected)?;
     match action.parse()? {
         Action::Send => Err("the quota of sending is set with --rate and --burst".into()),
-        action => Ok((
-            action,
-            Quota { rate: rate.parse()?, burst: burst.trim().parse().map_err(|_| expected())? },
-        )),
+        action => Ok((action, Quota { rate: rate.parse()?, burst: Quota::parse_burst(burst)? })),
     }
 }

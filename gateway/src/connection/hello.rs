@@ -101,8 +101,9 @@ async fn welcome(
     session.erased_at = access.erased_at;
     session.presence.set(state);
     let limiter = services.api.quotas().limiter();
-    let quotas =
-        Action::ALL.map(|action| (action.as_str().to_owned(), limiter.quota(&login.user, action)));
+    let quotas = Action::ALL.map(|action| {
+        (action.as_str().to_owned(), limiter.quota(&login.user, action).for_clients())
+    });
     let welcome = answer::Welcome {
         user: login.user.clone(),
         resumed,

@@ -64,7 +64,9 @@ pub fn keeps(then: &Value, now: &Value, is_new_run: bool) -> bool {
                 })
         }),
         (Value::Array(then), Value::Array(now)) => {
-            then.len() == now.len()
+            // A list with one entry for each quota grows at its end when a quota is added.
+            let may_grow = then.len() > 1 && then.iter().all(|entry| entry["burst"].is_u64());
+            (then.len() == now.len() || may_grow && then.len() < now.len())
                 && then.iter().zip(now).all(|(then, now)| keeps(then, now, is_new_run))
         }
         _ => then == now,

@@ -20,7 +20,7 @@ pub fn pick(items: &Value, fields: &[&str]) -> Value {
 
 /// Some line has these words, and no others between them.
 #[track_caller]
-fn assert_line(text: &str, words: &str) {
+pub fn assert_line(text: &str, words: &str) {
     let has = |line: &str| line.split_whitespace().collect::<Vec<_>>().join(" ").contains(words);
     assert!(text.lines().any(has), "no line has {words:?}:\n{text}");
 }

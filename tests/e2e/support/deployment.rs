@@ -56,7 +56,7 @@ impl Setup {
     pub fn unlimited(self) -> Self {
         let raise =
             |setup: Self, action| setup.flags(&format!("--quota {action}=1000000/s:1000000"));
-        let setup = self.flags("--rate 1000000/s --burst 1000000");
+        let setup = self.flags("--rate 1000000/s --burst 1000000 --quota storage=1TiB/s:4000MiB");
         [
             "connect",
             "read",
@@ -67,6 +67,7 @@ impl Setup {
             "react",
             "receipt",
             "typing",
+            "reach",
         ]
         .into_iter()
         .fold(setup, raise)

@@ -16,6 +16,7 @@ export const HEARTBEAT_MS = 2000;
 const [SECRET, API_KEY] = [1, 2].map(() => randomBytes(32).toString("hex"));
 const FLAGS = [
   ...["--rate=100000/s", "--burst=100000", "--quota=read=100000/s:100000"],
+  ...["--quota=storage=1TiB/s:4000MiB", "--quota=reach=100000/s:100000"],
   ...[`--heartbeat=${HEARTBEAT_MS}ms`, "--idle-timeout=10s", "--drain-time=1s"],
 ];
 

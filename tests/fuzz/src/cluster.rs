@@ -87,7 +87,10 @@ pub fn node_messages(input: &[u8]) {
     drop((read::<lane::HoldJournals>(input), read::<lane::Stalled>(input)));
 
     let wait = |time: Duration| Instant::now() + time;
-    call::<limiter::Take>(input).1.map(|grant| wait(grant.retry_after));
+    call::<limiter::Take>(input).1.map(|grant| {
+        [grant.retry_after, grant.room.content_wait, grant.room.overdraft_wait].map(wait)
+    });
+    drop(call::<limiter::Settle>(input));
     call::<node::BeginDraining>(input).0.map(|draining| wait(draining.0));
     drop((call::<limiter::Peek>(input), call::<node::GetStatus>(input)));
     drop((call::<node::GetConnections>(input), call::<node::GetCounts>(input)));

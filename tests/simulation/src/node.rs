@@ -86,7 +86,12 @@ async fn start(bus: &Bus, store: Store, dataset: &Arc<Dataset>, clock: Clock) ->
             before_send: None,
             gateway,
         },
-        quotas: Action::ALL.map(|action| (action, Quota::per_second(10_000, 10_000))).into(),
+        quotas: Action::ALL
+            .map(|action| {
+                let amount = if action == Action::Storage { u32::MAX } else { 10_000 };
+                (action, Quota::per_second(amount, amount))
+            })
+            .into(),
         presence_grace: Duration::from_secs(1),
         inbox_retention: 30 * DAY,
         history_retention: None,

@@ -65,6 +65,8 @@ pub enum Board {
     Senders,
     Conversations,
     Throttled,
+    Storage,
+    Reach,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]

@@ -27,6 +27,10 @@ pub struct Top {
     pub senders: Vec<TopUser>,
     /// Ranked by requests that a quota refused.
     pub throttled: Vec<TopUser>,
+    /// Ranked by bytes charged to the `storage` quota.
+    pub storage: Vec<TopUser>,
+    /// Ranked by people reached for the first time.
+    pub reach: Vec<TopUser>,
     /// Ranked by messages stored.
     pub conversations: Vec<TopConversation>,
 }

@@ -78,8 +78,8 @@ pub struct AppliedQuota {
     pub source: QuotaSource,
     /// When it stops applying.
     pub until: Option<u64>,
-    /// The requests that the user could make at once now. Only `quota.get` and `user` report it.
-    pub left: Option<u32>,
+    /// The tokens in the user's bucket now, negative in debt. Only `quota.get` and `user` report it.
+    pub left: Option<i64>,
 }
 
 /// Where a quota comes from. Each source overrides those after it.

@@ -50,5 +50,5 @@ described! {
     ConversationId { "type": "string", "format": "uuid" }
     EventId { "type": "string", "pattern": "^[0-9]+$", "description": "A 64-bit number, as text." }
     Json { "description": "Any JSON value, passed on unchanged." }
-    Rate { "type": "string", "description": "Such as 20/s, 30/m or 100/h.", "examples": ["20/s"] }
+    Rate { "type": "string", "description": "Such as 20/s, 30/m, 100/h or 5000/d.", "examples": ["20/s"] }
 }

@@ -4,14 +4,14 @@ use std::num::NonZeroU32;
 
 use clap::{ArgGroup, Args, Subcommand};
 use tidings_protocol::{
-    Action, Name, Rate, UserId,
+    Action, Name, Quota, Rate, UserId,
     admin::{
         AppliedQuota, QuotaAssign, QuotaGet, QuotaList, QuotaSet, QuotaSource, QuotaUnset, Quotas,
     },
 };
 
 use super::{AdminClient, ExpiryArgs};
-use crate::output::{as_text, or_dash, table, time};
+use crate::output::{as_text, or_dash, size, table, time};
 
 const EXAMPLES: &str = "\
 For each action, a user's own quota beats their tier's, which beats the stored default, which beats
@@ -21,6 +21,7 @@ Examples:
   tidings quota get alice
   tidings quota set alice --rate 1/m --burst 1 --for 1h
   tidings quota set --tier bots --action read --rate 500/s
+  tidings quota set --tier bots --action storage --rate 20GiB/d --burst 1GiB
   tidings quota assign support-bot bots
   tidings quota set --default --rate 5/s
   tidings quota unset --default
@@ -40,7 +41,7 @@ enum Command {
     #[command(after_help = EXAMPLES)]
     Get {
         user: UserId,
-        /// Only this kind of request
+        /// Only this quota
         #[arg(long)]
         action: Option<Action>,
         #[command(flatten)]
@@ -49,11 +50,11 @@ enum Command {
     /// Store a quota for a user, a tier or everybody. A rate or burst that is left out stays as it is
     #[command(after_help = EXAMPLES, group = ArgGroup::new("change").required(true).multiple(true))]
     Set {
-        /// Such as 5/s, 30/m or 100/h
+        /// Such as 5/s, 30/m, 100/h or 5000/d; for storage, such as 1GiB/d
         #[arg(long, group = "change")]
         rate: Option<Rate>,
-        /// How many requests may come at once
-        #[arg(long, group = "change")]
+        /// How many requests or people at once; for storage, a size such as 256MiB
+        #[arg(long, group = "change", value_parser = Quota::parse_burst)]
         burst: Option<NonZeroU32>,
         #[command(flatten)]
         expiry: ExpiryArgs,
@@ -96,7 +97,7 @@ struct QuotaScopeArgs {
     /// Everybody who has no other quota
     #[arg(long, group = "scope")]
     default: bool,
-    /// The kind of request; `quota list` shows them
+    /// A kind of request, storage or reach; `quota list` shows them
     #[arg(long, default_value = "send")]
     action: Action,
     #[command(flatten)]
@@ -147,7 +148,13 @@ pub fn readable(quotas: &Quotas) -> String {
             QuotaSource::Default => "the stored default".into(),
             QuotaSource::Settings => "the server's settings".into(),
         };
-        [action, rate, burst, or_dash(one.left), source, until]
+        let left = one.left.map(|left| match one.action {
+            Action::Storage => {
+                format!("{}{}", if left < 0 { "-" } else { "" }, size(left.unsigned_abs()))
+            }
+            _ => left.to_string(),
+        });
+        [action, rate, burst, or_dash(left), source, until]
     });
     let tier = quotas.user.as_ref().and(quotas.tier.as_ref()).map(|tier| {
         format!(
@@ -195,8 +202,8 @@ fn scope_name(quotas: &Quotas) -> String {
 fn cells(AppliedQuota { action, quota, until, .. }: &AppliedQuota) -> [String; 4] {
     [
         action.as_str().into(),
-        quota.rate.to_string(),
-        quota.burst.to_string(),
+        action.rate_text(quota.rate),
+        action.amount_text(quota.burst.get().into()),
         or_dash(until.map(time)),
     ]
 }

@@ -6,11 +6,11 @@ use tidings_protocol::admin::{Top, TopGet, TopUser};
 
 use super::AdminClient;
 use crate::{
-    output::{as_text, table, time, word},
+    output::{as_text, size, table, time, word},
     parse::period,
 };
 
-/// Show the ten busiest senders, throttled users and conversations, over all nodes
+/// Show the ten busiest senders, costliest users, throttled users and conversations, over all nodes
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  tidings top\n  tidings top --window 5m --json")]
 pub struct TopArgs {
@@ -53,6 +53,9 @@ fn readable(top: &Top) -> String {
         users(["MESSAGES", "SENDER"], &top.senders, "No user has sent a message."),
         users(["REFUSED", "THROTTLED USER"], &top.throttled, "Nobody was throttled."),
     ];
+    let storage = top.storage.iter().map(|one| [size(one.count), one.user.to_string()]);
+    parts.extend((storage.len() > 0).then(|| table(["STORAGE", "USER"], storage)));
+    parts.extend((!top.reach.is_empty()).then(|| users(["REACH", "USER"], &top.reach, "")));
     parts.extend(
         (conversations.len() > 0)
             .then(|| table(["MESSAGES", "CONVERSATION", "KIND", "TITLE OR USERS"], conversations)),
