@@ -1,6 +1,4 @@
-//! Keys, ranges and expiries as CQL values.
-
-use std::ops::Bound;
+//! Keys, limits and expiries as CQL values.
 
 use bytes::Bytes;
 use scylla::{
@@ -12,9 +10,8 @@ use scylla::{
         writers::{CellWriter, WrittenCellProof},
     },
 };
-use tidings_protocol::limits::NAME_BYTES;
 use tidings_schema::{
-    row::{Part, PartType, PartitionKey, Range},
+    row::{Part, PartType, PartitionKey},
     tables::Buckets,
 };
 
@@ -24,14 +21,11 @@ const MAX_TTL: u64 = 20 * YEAR;
 /// In its default storage format, Cassandra refuses an expiry after January 2038.
 const LAST_EXPIRY: u64 = i32::MAX as u64 - 7 * DAY;
 
-/// Sorts after every name: these bytes are the highest that UTF-8 has, and it is longer.
-const AFTER_NAMES: &[u8] = [[0xF4, 0x8F, 0xBF, 0xBF]; NAME_BYTES / 4 + 1].as_flattened();
-
 #[derive(Clone, Debug)]
 pub enum Cell<'a> {
     Int(i32),
     BigInt(i64),
-    /// A `text`, `uuid` or `blob`.
+    /// A value in CQL's own encoding, as a `text`, `uuid` or `blob` already is.
     Bytes(&'a [u8]),
     List(Vec<Cell<'a>>),
 }
@@ -67,28 +61,9 @@ pub fn partition(key: &PartitionKey) -> impl Iterator<Item = Cell<'_>> {
     Cell::of(&key.owner).into_iter().chain(has_buckets.then(|| Cell::Int(key.bucket.cast_signed())))
 }
 
-/// Returns the bounds and limit for a scan that includes both ends, so that one statement serves
-/// every kind of bound. The limit is raised by one for each end that the range excludes.
-pub fn span(range: &Range, item: PartType) -> [Cell<'_>; 3] {
-    fn end(bound: &Bound<Part>) -> Option<Cell<'_>> {
-        let (Bound::Included(part) | Bound::Excluded(part)) = bound else { return None };
-        match part {
-            Part::Number(number) => Some(Cell::BigInt((*number).try_into().unwrap_or(i64::MAX))),
-            other => Cell::of(other),
-        }
-    }
-    let (lowest, highest) = match item {
-        PartType::None | PartType::Number => (Cell::BigInt(0), Cell::BigInt(i64::MAX)),
-        PartType::Text => (Cell::Bytes(&[0]), Cell::Bytes(AFTER_NAMES)),
-        PartType::Id => (Cell::Bytes(&[0; 16]), Cell::Bytes(&[0xFF; 16])),
-    };
-    let excluded = [&range.low, &range.high].into_iter();
-    let excluded = excluded.filter(|bound| matches!(bound, Bound::Excluded(_))).count();
-    [
-        end(&range.low).unwrap_or(lowest),
-        end(&range.high).unwrap_or(highest),
-        Cell::Int(range.limit.saturating_add(excluded).try_into().unwrap_or(i32::MAX)),
-    ]
+/// A limit beyond an `int` is as good as none.
+pub fn limit(rows: usize) -> Cell<'static> {
+    Cell::Int(rows.try_into().unwrap_or(i32::MAX))
 }
 
 /// The item and record of a row that was read.

@@ -20,6 +20,7 @@ use super::{
     error,
     product::Product,
     statements::Statements,
+    tombstones::KnownCuts,
 };
 use crate::{Error, Result};
 
@@ -39,6 +40,7 @@ pub struct Scylla {
     pub(super) clock: Clock,
     pub(super) requests: Semaphore,
     pub(super) damage_logged_at: Mutex<Option<Instant>>,
+    pub(super) cuts: KnownCuts,
     /// Reads ignore rows with a lower stamp.
     pub(super) oldest_stamp: AtomicU64,
 }

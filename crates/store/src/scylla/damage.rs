@@ -10,11 +10,40 @@ use tidings_schema::{format::Unreadable, tables::Table};
 use tokio::time::{Instant, sleep};
 
 use super::client::{DriverResult, Scylla};
-use crate::Result;
+use crate::{Error, Result};
 
 const LOG_INTERVAL: Duration = Duration::from_secs(60);
 const RETRY_DELAY: Duration = Duration::from_secs(1);
 const DAMAGE_REMEMBERED_FOR: Duration = Duration::from_secs(600);
+
+pub(super) enum ReadError {
+    /// Cassandra refused the read because it met too many tombstones. A smaller range may work.
+    Tombstones,
+    Other(Error),
+}
+
+pub(super) type ReadResult<T> = std::result::Result<T, ReadError>;
+
+impl From<Error> for ReadError {
+    fn from(cause: Error) -> Self {
+        Self::Other(cause)
+    }
+}
+
+impl From<Unreadable> for ReadError {
+    fn from(cause: Unreadable) -> Self {
+        Self::Other(cause.into())
+    }
+}
+
+impl From<ReadError> for Error {
+    fn from(cause: ReadError) -> Self {
+        match cause {
+            ReadError::Tombstones => Unreadable::Damaged.into(),
+            ReadError::Other(cause) => cause,
+        }
+    }
+}
 
 impl Scylla {
     /// Runs a read. A stopping or overloaded replica can also fail one, so rows count as damaged
@@ -24,12 +53,13 @@ impl Scylla {
         session: &Session,
         table: Table,
         read: impl Fn() -> F,
-    ) -> Result<T> {
+    ) -> ReadResult<T> {
         let mut is_retry = false;
         loop {
             match self.attempt(read()).await? {
                 Ok(answer) => return Ok(answer),
-                Err(cause) if !is_read_failure(&cause) => return Err(self.failed(cause)),
+                Err(cause) if !is_read_failure(&cause) => return Err(self.failed(cause).into()),
+                Err(cause) if blames_tombstones(&cause) => return Err(ReadError::Tombstones),
                 Err(cause) if is_retry => {
                     self.log_damage(table, &cause);
                     return Err(Unreadable::Damaged.into());
@@ -70,5 +100,14 @@ fn is_read_failure(error: &ExecutionError) -> bool {
             DbError::ReadFailure { .. },
             _
         ))
+    )
+}
+
+/// In the protocol version that the driver speaks, only the message has the reason.
+fn blames_tombstones(error: &ExecutionError) -> bool {
+    matches!(
+        error,
+        ExecutionError::LastAttemptError(RequestAttemptError::DbError(_, message))
+            if message.to_ascii_lowercase().contains("tombstones")
     )
 }

@@ -2,18 +2,20 @@
 
 use std::ops::ControlFlow;
 
-use scylla::{client::session::Session, deserialize::row::ColumnIterator, response::PagingState};
+use scylla::{client::session::Session, response::PagingState};
 use tidings_schema::{
     format::Unreadable,
-    row::{Key, Part, PartType, PartitionKey, Row},
-    tables::{Buckets, Shape, Table, is_backed_up},
+    row::Row,
+    tables::{Table, is_backed_up},
 };
 use tokio::sync::mpsc;
 
-use super::{client::Scylla, statements::idempotent};
+use super::{
+    client::Scylla, damage::ReadError, ring::Entry, statements::idempotent, table_scan::Position,
+};
 use crate::{Error, Result};
 
-const PAGE_ROWS: i32 = 500;
+const PAGE_ROWS: u16 = 500;
 
 impl Scylla {
     /// Calls `each` with every readable row of these tables, for a restore, and describes each
@@ -51,31 +53,22 @@ impl Scylla {
         table: Table,
         pages: &mpsc::Sender<Vec<Row>>,
     ) -> Result<()> {
-        let Shape { name, owner, buckets, item, .. } = table.shape();
-        let mut columns = vec!["WRITETIME(record)", "record", "TTL(record)", owner.name];
-        columns.extend((*buckets != Buckets::None).then_some("bucket"));
-        columns.extend((item.r#type != PartType::None).then_some(item.name));
-        let cql = format!(
-            "SELECT {} FROM {}.{name}",
-            columns.join(", "),
-            self.connection.options.keyspace_in_cql()
+        let (statement, mut paging, mut position) = (
+            idempotent(&self.select_entries(table)).with_page_size(PAGE_ROWS.into()),
+            PagingState::start(),
+            Position::START,
         );
-        let (statement, mut paging) =
-            (idempotent(&cql).with_page_size(PAGE_ROWS), PagingState::start());
         while !pages.is_closed() {
             let read = || session.query_single_page(statement.clone(), (), paging.clone());
-            let (page, next) = self.read(session, table, read).await?;
-            let (page, now_ms) =
-                (page.into_rows_result().map_err(|cause| self.failed(cause))?, self.clock.now_ms());
-            let rows = page.rows::<ColumnIterator>().map_err(|cause| self.failed(cause))?;
-            let current = rows.filter_map(|mut columns| {
-                (!columns.as_mut().is_ok_and(|columns| self.is_too_old(columns))).then_some(columns)
-            });
-            let rows: Option<_> =
-                current.map(|columns| parse(table, columns.ok()?, now_ms)).collect();
-            let mut rows: Vec<Row> = rows.ok_or(Unreadable::Damaged)?;
-            rows.retain(|row| is_backed_up(&row.key));
-            drop(pages.send(rows).await);
+            let (page, next) = match self.read(session, table, read).await {
+                Err(ReadError::Tombstones) => {
+                    return self.export_past_tombstones(session, table, position, pages).await;
+                }
+                page => page?,
+            };
+            let entries = self.entries(table, page)?;
+            position = entries.last().map_or(position, Position::after);
+            send(entries, pages).await?;
             match next.into_paging_control_flow() {
                 ControlFlow::Continue(next) => paging = next,
                 ControlFlow::Break(()) => break,
@@ -83,20 +76,30 @@ impl Scylla {
         }
         Ok(())
     }
+
+    /// The driver's paging cannot step over tombstones, so the rest of the table is read without it.
+    async fn export_past_tombstones(
+        &self,
+        session: &Session,
+        table: Table,
+        position: Position,
+        pages: &mpsc::Sender<Vec<Row>>,
+    ) -> Result<()> {
+        let mut next = Some(position);
+        while let Some(position) = next.filter(|_| !pages.is_closed()) {
+            let entries;
+            (entries, next) = self.read_from(session, table, &position, PAGE_ROWS.into()).await?;
+            send(entries, pages).await?;
+        }
+        Ok(())
+    }
 }
 
-pub(super) fn parse(table: Table, mut columns: ColumnIterator, now_ms: u64) -> Option<Row> {
-    let (shape, mut next) = (table.shape(), || columns.next()?.ok()?.slice);
-    let int = |bytes: &[u8]| Some(u32::from_be_bytes(bytes.try_into().ok()?));
-    let value = next()?.to_bytes();
-    let expires_at =
-        next().and_then(|ttl| int(ttl.as_slice())).map(|ttl| now_ms + u64::from(ttl) * 1000);
-    let owner = shape.owner.r#type.read(next()?.as_slice())?;
-    let bucket = if shape.buckets == Buckets::None { 0 } else { int(next()?.as_slice())? };
-    let item = next().map_or(Some(Part::None), |item| shape.item.r#type.read(item.as_slice()))?;
-    Some(Row {
-        key: Key { partition: PartitionKey { table, owner, bucket }, item },
-        value: Some(value),
-        expires_at,
-    })
+async fn send(entries: Vec<Entry>, pages: &mpsc::Sender<Vec<Row>>) -> Result<()> {
+    let current = entries.into_iter().filter(|entry| !entry.is_ignored);
+    let rows: Option<Vec<Row>> = current.map(|entry| entry.row).collect();
+    let mut rows = rows.ok_or(Unreadable::Damaged)?;
+    rows.retain(|row| is_backed_up(&row.key));
+    drop(pages.send(rows).await);
+    Ok(())
 }

@@ -1,6 +1,7 @@
 //! Point reads, grouped by partition, and paged scans.
 
 use std::{
+    collections::BTreeSet,
     ops::{ControlFlow, RangeBounds},
     sync::atomic::Ordering,
 };
@@ -14,13 +15,16 @@ use scylla::{
 use tidings_schema::{
     format::Unreadable,
     row::{Key, Part, PartType, PartitionKey, Range},
-    tables::{Shape, Table},
+    tables::Table,
 };
 
 use super::{
     cell::{self, Cell},
     client::{REQUESTS_PER_CALL, Scylla},
-    statements::idempotent,
+    damage::{ReadError, ReadResult},
+    span::{Point, Span, cuts_around},
+    statements::Scans,
+    tombstones::{Piece, Place, failing_fast, warns_of_tombstones},
 };
 use crate::Result;
 
@@ -58,7 +62,8 @@ impl Scylla {
         }
         let statement = &self.statements.of(partition.table).get;
         let mut values = vec![None; keys.len()];
-        for (item, value) in self.select(session, partition.table, statement, &cells).await?.0 {
+        let (found, _) = self.select(session, partition.table, statement, &cells).await?;
+        for (item, value) in found.rows {
             if let Ok(at) = keys.binary_search_by(|key| key.item.cmp(&item)) {
                 values[at] = Some(value);
             }
@@ -72,15 +77,15 @@ impl Scylla {
         partition: &PartitionKey,
         range: &Range,
     ) -> Result<Vec<(Part, Bytes)>> {
-        let item = partition.table.shape().item.r#type;
-        let statements = self.statements.of(partition.table);
-        let mut cells: Vec<_> = cell::partition(partition).collect();
+        let (table, statements) = (partition.table, self.statements.of(partition.table));
         let mut rows = match &statements.scans {
-            None => self.select(session, partition.table, &statements.get, &cells).await?.0,
+            None => {
+                let cells: Vec<_> = cell::partition(partition).collect();
+                self.select(session, table, &statements.get, &cells).await?.0.rows
+            }
             Some(scans) => {
-                cells.extend(cell::span(range, item));
-                let statement = if range.descending { &scans.descending } else { &scans.ascending };
-                self.select_enough(session, partition.table, statement, cells).await?
+                let span = Span::of(range, table.shape().item.r#type);
+                self.read_span(session, partition, scans, span).await?
             }
         };
         rows.retain(|(item, _)| (range.low.as_ref(), range.high.as_ref()).contains(item));
@@ -88,53 +93,72 @@ impl Scylla {
         Ok(rows)
     }
 
-    /// Lists owners in token order. This is called too seldom to keep a statement prepared for each
-    /// table.
-    pub(super) async fn read_owners(
+    async fn read_span(
         &self,
         session: &Session,
-        table: Table,
-        after: Option<[u8; 16]>,
-        limit: usize,
-    ) -> Result<Vec<[u8; 16]>> {
-        // CQL takes neither a limit of zero nor one beyond an `int`.
-        if limit == 0 {
-            return Ok(Vec::new());
+        partition: &PartitionKey,
+        scans: &Scans,
+        span: Span,
+    ) -> ReadResult<Vec<(Part, Bytes)>> {
+        if !self.cuts.has(&Place::Partition(partition.clone())) {
+            match self.read_piece(session, partition, scans, span.clone()).await {
+                Err(ReadError::Tombstones) => {}
+                piece => return Ok(piece?.rows),
+            }
         }
-        let (keyspace, Shape { name, owner, .. }) =
-            (self.connection.options.keyspace_in_cql(), table.shape());
-        let start =
-            after.map_or(String::new(), |_| format!("WHERE token({}) > token(?)", owner.name));
-        let cql = format!(
-            "SELECT WRITETIME(record), {} FROM {keyspace}.{name} {start} LIMIT ?",
-            owner.name
-        );
-        let statement =
-            session.prepare(idempotent(&cql)).await.map_err(|cause| self.failed(cause))?;
-        let mut cells = Vec::from_iter(after.as_ref().map(|id| Cell::Bytes(id)));
-        cells.push(Cell::Int(limit.try_into().unwrap_or(i32::MAX)));
-        let rows = self.select_enough(session, table, &statement, cells).await?;
-        rows.into_iter()
-            .take(limit)
-            .map(|(_, id)| Ok(id[..].try_into().or(Err(Unreadable::Damaged))?))
-            .collect()
+        // Boxed, so that this rare path does not enlarge the future of every read.
+        Box::pin(self.read_past_tombstones(session, partition, scans, span)).await
     }
 
-    /// Runs a statement whose last value is its limit, and raises the limit to make up for ignored
-    /// rows.
-    async fn select_enough(
+    async fn read_past_tombstones(
         &self,
         session: &Session,
-        table: Table,
-        statement: &PreparedStatement,
-        mut cells: Vec<Cell<'_>>,
-    ) -> Result<Vec<(Part, Bytes)>> {
-        let mut spare = 0;
+        partition: &PartitionKey,
+        scans: &Scans,
+        span: Span,
+    ) -> ReadResult<Vec<(Part, Bytes)>> {
+        let (place, mut cuts) = (Place::Partition(partition.clone()), BTreeSet::new());
+        let scans = &Scans {
+            ascending: failing_fast(&scans.ascending),
+            descending: failing_fast(&scans.descending),
+        };
+        let read = |span| self.read_piece(session, partition, scans, span);
+        if !self.cuts.has(&place) {
+            cuts.extend(span.cuts());
+            if matches!(span.low, Point::Text(_)) {
+                // If the deleted names share a prefix, the owner or a name at either end may have it too.
+                let mut names = vec![partition.owner.clone()];
+                for descending in [false, true] {
+                    let end = read(Span { descending, limit: 1, ..span.clone() }).await;
+                    names.extend(end.into_iter().flat_map(|end| end.rows).map(|(name, _)| name));
+                }
+                for name in names {
+                    if let Part::Text(name) = name {
+                        cuts.extend(cuts_around(&name));
+                    }
+                }
+            }
+        }
+        self.cuts.read(&place, span, cuts, read).await
+    }
+
+    /// Reads a span with one statement, and raises its limit to make up for ignored rows.
+    async fn read_piece(
+        &self,
+        session: &Session,
+        partition: &PartitionKey,
+        scans: &Scans,
+        span: Span,
+    ) -> ReadResult<Piece<(Part, Bytes)>> {
+        let statement = if span.descending { &scans.descending } else { &scans.ascending };
+        let (low, high, mut spare) = (span.low.to_bytes(), span.high.to_bytes(), 0);
         loop {
-            let (rows, ignored) = self.select(session, table, statement, &cells).await?;
-            match cells.last_mut() {
-                Some(Cell::Int(limit)) if ignored > spare => *limit = limit.saturating_add(ignored),
-                _ => return Ok(rows),
+            let limit = cell::limit(span.limit.saturating_add(spare));
+            let bounds = [Cell::Bytes(&low), Cell::Bytes(&high), limit];
+            let cells: Vec<_> = cell::partition(partition).chain(bounds).collect();
+            let (piece, ignored) = self.select(session, partition.table, statement, &cells).await?;
+            if ignored <= spare {
+                return Ok(piece);
             }
             spare += ignored;
         }
@@ -156,12 +180,14 @@ impl Scylla {
         table: Table,
         statement: &PreparedStatement,
         cells: &[Cell<'_>],
-    ) -> Result<(Vec<(Part, Bytes)>, i32)> {
+    ) -> ReadResult<(Piece<(Part, Bytes)>, usize)> {
         let item = table.shape().item.r#type;
         let (mut rows, mut ignored, mut paging) = (Vec::new(), 0, PagingState::start());
+        let mut is_dense = false;
         loop {
             let read = || session.execute_single_page(statement, cells, paging.clone());
             let (page, next) = self.read(session, table, read).await?;
+            is_dense |= warns_of_tombstones(&page);
             let page = page.into_rows_result().map_err(|cause| self.failed(cause))?;
             for columns in page.rows::<ColumnIterator>().map_err(|cause| self.failed(cause))? {
                 let mut columns = columns.or(Err(Unreadable::Damaged))?;
@@ -173,7 +199,7 @@ impl Scylla {
             }
             match next.into_paging_control_flow() {
                 ControlFlow::Continue(next) => paging = next,
-                ControlFlow::Break(()) => return Ok((rows, ignored)),
+                ControlFlow::Break(()) => return Ok((Piece { rows, is_dense }, ignored)),
             }
         }
     }

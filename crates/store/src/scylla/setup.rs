@@ -191,6 +191,7 @@ impl ScyllaSetup {
             statements,
             clock,
             requests: Semaphore::new(REQUESTS),
+            cuts: Default::default(),
             damage_logged_at: Default::default(),
             oldest_stamp: Default::default(),
         })

@@ -4,34 +4,70 @@
 //! partition nor be trusted after the database is upgraded.
 
 use bytes::Bytes;
-use scylla::{client::session::Session, deserialize::row::ColumnIterator};
+use scylla::client::session::Session;
 use serde::{Deserialize, Serialize};
 use tidings_schema::{
     format::{Unreadable, decode, encode},
-    row::{Key, Part, PartType, Row},
-    tables::{Buckets, Shape, Table},
+    row::{Key, Part},
+    tables::Table,
 };
 
-use super::{
-    cell::{self, Cell},
-    client::Scylla,
-    export::parse,
-    statements::idempotent,
-};
+use super::{cell::Cell, client::Scylla, ring::Entry};
 use crate::{Error, Result, TablePage};
 
 /// The first jump over damage, in tokens. Two partitions are hardly ever this close.
 const FIRST_JUMP: u64 = 1 << 32;
+const OWNERS_PER_READ: usize = 1000;
 
 #[derive(Serialize, Deserialize)]
-struct Position {
+pub(super) struct Position {
     /// The scan has reached the partition with this token.
     token: i64,
     /// The last key that was read, if that partition may have more rows.
     within: Option<Key>,
 }
 
+impl Position {
+    /// No partition has the lowest token.
+    pub const START: Self = Self { token: i64::MIN, within: None };
+
+    pub fn after(entry: &Entry) -> Self {
+        let key = entry.row.as_ref().map(|row| row.key.clone());
+        Self { token: entry.token, within: key.filter(|key| key.item != Part::None) }
+    }
+}
+
 impl Scylla {
+    /// Lists owners in token order.
+    pub(super) async fn read_owners(
+        &self,
+        session: &Session,
+        table: Table,
+        after: Option<[u8; 16]>,
+        limit: usize,
+    ) -> Result<Vec<[u8; 16]>> {
+        let (mut owners, mut start) = (Vec::new(), Position::START);
+        if let Some(id) = &after {
+            let token =
+                self.statements.of(table).get.calculate_token(&[Cell::Bytes(id)].as_slice());
+            let token = token.map_err(|cause| self.failed(cause))?;
+            start.token = token.ok_or_else(|| self.failed("a key has no token"))?.value();
+        }
+        let mut next = Some(start);
+        while let Some(position) = next.filter(|_| owners.len() < limit) {
+            let entries;
+            let wanted = OWNERS_PER_READ.min(limit - owners.len());
+            (entries, next) = self.read_from(session, table, &position, wanted).await?;
+            for entry in entries.into_iter().filter(|entry| !entry.is_ignored) {
+                match entry.row.map(|row| row.key.partition.owner) {
+                    Some(Part::Id(id)) => owners.push(id),
+                    _ => return Err(Unreadable::Damaged.into()),
+                }
+            }
+        }
+        Ok(owners)
+    }
+
     pub(super) async fn read_table_page(
         &self,
         session: &Session,
@@ -39,9 +75,7 @@ impl Scylla {
         position: Option<Bytes>,
         mut limit: usize,
     ) -> Result<TablePage> {
-        // No partition has the lowest token.
-        let start = Position { token: i64::MIN, within: None };
-        let mut position = position.map_or(Ok(start), |bytes| decode(&bytes))?;
+        let mut position = position.map_or(Ok(Position::START), |bytes| decode(&bytes))?;
         let mut damaged = 0;
         loop {
             match self.read_from(session, table, &position, limit).await {
@@ -56,8 +90,12 @@ impl Scylla {
                         position.token = self.after_damage(session, table, position.token).await?;
                     }
                 }
-                page => {
-                    return page.map(|page| TablePage { damaged: page.damaged + damaged, ..page });
+                read => {
+                    let (entries, next) = read?;
+                    damaged += entries.iter().filter(|entry| entry.row.is_none()).count() as u64;
+                    let current = entries.into_iter().filter(|entry| !entry.is_ignored);
+                    let rows = current.filter_map(|entry| entry.row).collect();
+                    return Ok(TablePage { rows, damaged, next: next.as_ref().map(encode) });
                 }
             }
         }
@@ -78,59 +116,24 @@ impl Scylla {
         Ok(working)
     }
 
-    /// One query: for the rest of the current partition, or else for the partitions after it.
-    async fn read_from(
+    /// Reads the rest of the current partition, or else the partitions after it. Also returns where
+    /// to go on.
+    pub(super) async fn read_from(
         &self,
         session: &Session,
         table: Table,
         position: &Position,
         limit: usize,
-    ) -> Result<TablePage> {
-        let Shape { name, owner, buckets, item, .. } = table.shape();
-        let mut partition = vec![owner.name];
-        partition.extend((*buckets != Buckets::None).then_some("bucket"));
-        let (token, mut key) = (format!("token({})", partition.join(", ")), partition.clone());
-        key.extend((item.r#type != PartType::None).then_some(item.name));
-        let (condition, mut cells) = match &position.within {
-            Some(last) => (
-                format!("{} = ? AND {} > ?", partition.join(" = ? AND "), item.name),
-                cell::partition(&last.partition).chain(Cell::of(&last.item)).collect(),
-            ),
-            None => (format!("{token} > ?"), vec![Cell::BigInt(position.token)]),
+    ) -> Result<(Vec<Entry>, Option<Position>)> {
+        let entries = match &position.within {
+            Some(last) => self.read_after_key(session, position.token, last, limit).await?,
+            None => self.read_after_token(session, table, position.token, limit).await?,
         };
-        cells.push(Cell::Int(limit.try_into().unwrap_or(i32::MAX)));
-        let cql = format!(
-            "SELECT {token}, WRITETIME(record), record, TTL(record), {} FROM {}.{name} \
-             WHERE {condition} LIMIT ?",
-            key.join(", "),
-            self.connection.options.keyspace_in_cql()
-        );
-        let statement =
-            session.prepare(idempotent(&cql)).await.map_err(|cause| self.failed(cause))?;
-        let answer =
-            self.read(session, table, || session.execute_unpaged(&statement, &cells)).await?;
-        let answer = answer.into_rows_result().map_err(|cause| self.failed(cause))?;
-
-        let (mut page, mut last, now_ms) = (TablePage::default(), None, self.clock.now_ms());
-        for columns in answer.rows::<ColumnIterator>().map_err(|cause| self.failed(cause))? {
-            let mut columns = columns.or(Err(Unreadable::Damaged))?;
-            let token = read_token(&mut columns).ok_or(Unreadable::Damaged)?;
-            let is_ignored = self.is_too_old(&mut columns);
-            let row: Option<Row> = parse(table, columns, now_ms);
-            let key = row.as_ref().map(|row| row.key.clone());
-            last = Some(Position { token, within: key.filter(|key| key.item != Part::None) });
-            page.damaged += u64::from(row.is_none());
-            page.rows.extend(row.filter(|_| !is_ignored));
-        }
         let next = match position.within {
-            _ if answer.rows_num() == limit => last,
+            _ if entries.len() == limit => entries.last().map(Position::after),
             Some(_) => Some(Position { token: position.token, within: None }),
             None => None,
         };
-        Ok(TablePage { next: next.as_ref().map(encode), ..page })
+        Ok((entries, next))
     }
-}
-
-fn read_token(columns: &mut ColumnIterator) -> Option<i64> {
-    Some(i64::from_be_bytes(columns.next()?.ok()?.slice?.as_slice().try_into().ok()?))
 }

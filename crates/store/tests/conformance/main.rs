@@ -5,6 +5,7 @@
 mod cases;
 mod embedded;
 mod scylla;
+mod tombstones;
 
 /// Declares every case as a test. `$open` is an async function that returns a store, and anything
 /// that must live as long. Cases use owners of their own, so they can share a store.

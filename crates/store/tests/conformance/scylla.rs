@@ -46,7 +46,7 @@ fn secure() -> ScyllaOptions {
 }
 
 /// Migrations must not run at once.
-async fn schema_lock() -> MutexGuard<'static, ()> {
+pub async fn schema_lock() -> MutexGuard<'static, ()> {
     static LOCK: Mutex<()> = Mutex::const_new(());
     LOCK.lock().await
 }
@@ -65,12 +65,12 @@ async fn open() -> (Store, ()) {
     (open_with(plain()).await, ())
 }
 
-async fn cql(statement: String) {
+pub async fn cql(statement: String) {
     let session = SessionBuilder::new().known_nodes(plain().nodes).fetch_schema_metadata(false);
     session.build().await.unwrap().query_unpaged(statement, ()).await.unwrap();
 }
 
-fn unused_keyspace() -> ScyllaOptions {
+pub fn unused_keyspace() -> ScyllaOptions {
     ScyllaOptions { keyspace: format!("scratch_{:x}", rand::random::<u64>()), ..plain() }
 }
 
@@ -217,32 +217,24 @@ async fn an_existing_keyspace_keeps_its_replication_and_the_probe_says_so() {
 
 #[tokio::test]
 #[ignore = "needs TIDINGS_TEST_SCYLLA"]
-async fn a_partition_that_the_database_fails_to_read_is_damaged_and_no_outage() {
+async fn a_row_that_cannot_be_read_is_damage_and_no_outage() {
     let (_lock, options) = (schema_lock().await, unused_keyspace());
     let keyspace = options.keyspace.clone();
     let setup = ScyllaSetup::connect(options).await.unwrap();
     setup.migrate().await.unwrap();
     let open = async || setup.open(Clock::default()).await.unwrap();
     let (backend, store) = (open().await, Store::new(open().await));
-    let [buried, other] = [Table::Followers; 2].map(fresh);
-    // One more tombstone than Cassandra reads. ScyllaDB has no such limit.
-    let deletes = (0..=100_000_u64).map(|item| Row { value: None, ..row(&buried, item, "") });
-    for rows in Vec::from_iter(deletes).chunks(2048) {
-        apply(&store, rows).await;
-    }
+    let [spoilt, other] = [Table::Followers; 2].map(fresh);
+    let (columns, owner) = ("conversation, bucket, number", &spoilt.owner);
+    cql(format!("INSERT INTO {keyspace}.followers ({columns}) VALUES ({owner}, 3, 1)")).await;
     apply(&store, &[row(&other, 1, "kept")]).await;
 
-    let read = backend.scan(buried, Range::first(1)).await;
+    let read = backend.scan(spoilt, Range::first(1)).await;
+    assert!(matches!(read, Err(Error::Unreadable(Unreadable::Damaged))), "{read:?}");
     let unread = backend.read_old(&[Table::Followers, Table::Access], drop).await.unwrap();
-    let (scanned, damaged) = cases::scan_whole_table(&store, Table::Followers, 2).await;
-    assert_eq!(scanned, [row(&other, 1, "kept").key]);
-    if backend.probe().await.unwrap().starts_with("Cassandra") {
-        assert!(damaged > 0);
-        assert!(matches!(read, Err(Error::Unreadable(Unreadable::Damaged))), "{read:?}");
-        assert_eq!(unread, ["in the table followers, a record is damaged"]);
-    } else {
-        assert!(read.unwrap().is_empty() && unread.is_empty());
-    }
+    assert_eq!(unread, ["in the table followers, a record is damaged"]);
+    let scanned = cases::scan_whole_table(&store, Table::Followers, 2).await;
+    assert_eq!(scanned, (vec![row(&other, 1, "kept").key], 1));
     assert_eq!(items(&store, &other, Range::first(9)).await, [Part::Number(1)]);
     cql(format!("DROP KEYSPACE {keyspace}")).await;
     let read = backend.scan(other, Range::first(1)).await;
