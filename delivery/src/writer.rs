@@ -130,6 +130,10 @@ impl<'a> Writer<'a> {
             .iter()
             .filter(|delivery| matches!(delivery.event, Event::Message { .. }));
         let (messages, rows, began) = (messages.count(), commit.rows.len(), Instant::now());
+        // The janitor acts as the backend, and sends no messages.
+        if messages > 0 || submissions.iter().any(|one| !one.submit.actor.is_backend) {
+            store.pacer().note_live_traffic();
+        }
 
         store.require_format_of(newest_command, &commit, now_ms).await?;
         self.append_and_apply(commit).await?;

@@ -81,6 +81,7 @@ impl Api {
         action: Action,
         mut commands: Vec<Command>,
     ) -> Vec<Answer> {
+        self.store.pacer().note_live_traffic();
         let began = Instant::now();
         let bill = match &actor.user {
             Some(user) => Some(self.quotas.admit(user, action, &mut commands).await),
@@ -123,6 +124,7 @@ impl Api {
     /// Charges and answers a request that stores nothing.
     pub async fn query(&self, actor: &Actor, request: Request) -> Answer {
         let Self { store, bus, deny, .. } = self;
+        store.pacer().note_live_traffic();
         if let Some(user) = &actor.user {
             let action =
                 if let Request::Typing(_) = request { Action::Typing } else { Action::Read };

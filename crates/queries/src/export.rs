@@ -1,5 +1,7 @@
 //! `user.export`: the profile, then each conversation with what the user wrote in it.
 
+use std::time::Duration;
+
 use futures_util::try_join;
 use tidings_bus::messages::limiter::Limiter;
 use tidings_idgen::Clock;
@@ -18,6 +20,7 @@ use tidings_schema::{
     tables,
 };
 use tidings_store::{Result, Store};
+use tokio::time::Instant;
 
 use crate::{
     error::unavailable,
@@ -26,6 +29,8 @@ use crate::{
 
 /// The most messages that are examined for one page, including those of other users.
 const EXAMINED_PER_PAGE: usize = 20_000;
+/// A page gives way to live traffic for this long, and then finishes at full speed.
+const PATIENCE: Duration = Duration::from_secs(2);
 
 /// A conversation and the next `seq` to export, or zero if the conversation is not listed yet.
 type PageStart = (ConversationId, u64);
@@ -37,8 +42,14 @@ pub async fn page(
     request: UserExport,
 ) -> std::result::Result<Export, Error> {
     let from: Option<PageStart> = parse_token(request.page_token.as_deref())?;
-    let mut page =
-        Page { store, user: &request.user, export: Export::default(), bytes: 0, examined: 0 };
+    let mut page = Page {
+        store,
+        user: &request.user,
+        export: Export::default(),
+        bytes: 0,
+        examined: 0,
+        deadline: Instant::now() + PATIENCE,
+    };
     if from.is_none() {
         page.export.profile =
             Some(profile(store, limiter, clock, &request.user).await.map_err(unavailable)?);
@@ -82,6 +93,7 @@ struct Page<'a> {
     export: Export,
     bytes: usize,
     examined: usize,
+    deadline: Instant,
 }
 
 impl Page<'_> {
@@ -91,29 +103,31 @@ impl Page<'_> {
 
     /// Returns where the next page begins.
     async fn fill(&mut self, from: Option<PageStart>) -> Result<Option<PageStart>> {
-        let mut conversations_of = self.store.conversations_of(self.user).await?;
-        conversations_of.retain(|id, _| from.is_none_or(|(first, _)| *id >= first));
-        for (count, (conversation, involvement)) in conversations_of.into_iter().enumerate() {
-            if self.is_full() || count == PAGE_ITEMS {
+        let (store, pacer, deadline) = (self.store, self.store.pacer(), self.deadline);
+        let read = store.conversations_of(self.user, from.map(|(first, _)| first), PAGE_ITEMS);
+        let (conversations, next) = pacer.step_by(deadline, read).await?;
+        for (conversation, involvement) in conversations {
+            if self.is_full() {
                 return Ok(Some((conversation, 0)));
             }
-            let head = self.store.state(conversation).await?.head;
-            if head.deleted {
-                continue;
-            }
             let mut seq = from.filter(|(id, _)| *id == conversation).map_or(0, |(_, seq)| seq);
-            if seq == 0 {
-                self.add_conversation(conversation, involvement.membership).await?;
-            }
+            let begin = async {
+                let head = store.state(conversation).await?.head;
+                if seq == 0 && !head.deleted {
+                    self.add_conversation(conversation, involvement.membership).await?;
+                }
+                Result::Ok(head)
+            };
+            let head = pacer.step_by(deadline, begin).await?;
             seq = seq.max(head.floor + 1);
-            while involvement.has_written && seq <= head.seq {
+            while involvement.has_written && !head.deleted && seq <= head.seq {
                 if self.is_full() {
                     return Ok(Some((conversation, seq)));
                 }
-                seq = self.add_messages(conversation, seq).await?;
+                seq = pacer.step_by(deadline, self.add_messages(conversation, seq)).await?;
             }
         }
-        Ok(None)
+        Ok(next.map(|conversation| (conversation, 0)))
     }
 
     async fn add_conversation(

@@ -3,10 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use futures_util::try_join;
-use tidings_protocol::{
-    ConversationId, EventId, Kind, Name, UserId,
-    limits::{CONVERSATIONS_PER_USER, FOLLOWS_PER_USER, GROUP_MEMBERS},
-};
+use tidings_protocol::{ConversationId, EventId, Kind, Name, UserId, limits::GROUP_MEMBERS};
 use tidings_schema::{
     ids::kind_of,
     reactions::spelling,
@@ -17,7 +14,6 @@ use tidings_schema::{
 
 use crate::{Result, Store};
 
-const LEFT_PER_READ: usize = 10_000;
 const MESSAGES_PER_READ: usize = 256;
 
 /// A conversation that a user is a member of, or has written in.
@@ -141,30 +137,30 @@ impl Store {
         Ok(own.collect())
     }
 
-    /// Every conversation that the user is in, or has left after writing in it.
+    /// Returns a page of the conversations that the user is in, or has left after writing in them.
+    /// They come in the order of their ids, with the id at which the next page starts.
     pub async fn conversations_of(
         &self,
         user: &UserId,
-    ) -> Result<BTreeMap<ConversationId, UserConversation>> {
+        from: Option<ConversationId>,
+        limit: usize,
+    ) -> Result<(BTreeMap<ConversationId, UserConversation>, Option<ConversationId>)> {
+        let range = || from.into_iter().fold(Range::first(limit + 1), Range::from);
         let (chats, follows) = try_join!(
-            self.scan(tables::chats(user), Range::whole(CONVERSATIONS_PER_USER)),
-            self.scan(tables::follows(user), Range::whole(FOLLOWS_PER_USER)),
+            self.scan(tables::chats(user), range()),
+            self.scan(tables::follows(user), range()),
         )?;
-        let mut all: BTreeMap<_, _> = (chats.into_iter().chain(follows))
+        let mut page: BTreeMap<_, _> = (chats.into_iter().chain(follows))
             .map(|(id, member)| {
                 (id, UserConversation { has_written: member.has_written, membership: Some(member) })
             })
             .collect();
-        let mut after = None;
-        loop {
-            let left = self
-                .scan(tables::written_in(user), Range::first(LEFT_PER_READ).above(after))
-                .await?;
-            after = left.get(LEFT_PER_READ - 1).map(|(id, _)| *id);
-            left.into_iter().for_each(|(id, _)| all.entry(id).or_default().has_written = true);
-            if after.is_none() {
-                return Ok(all);
-            }
+        // These are read last, because leaving moves a conversation here.
+        for (id, _) in self.scan(tables::written_in(user), range()).await? {
+            page.entry(id).or_default().has_written = true;
         }
+        let next = page.keys().nth(limit).copied();
+        page.retain(|id, _| next.is_none_or(|next| *id < next));
+        Ok((page, next))
     }
 }

@@ -19,6 +19,7 @@ use tidings_schema::{
 
 use crate::{
     backend::{Backend, Error, Headroom, Result},
+    pacer::Pacer,
     unreadable::UnreadableReads,
 };
 
@@ -31,6 +32,7 @@ pub struct Store {
     pub(crate) dataset: Option<Arc<Dataset>>,
     pub(crate) unreadable: Arc<UnreadableReads>,
     pub(crate) format_gate: Option<Arc<FormatGate>>,
+    pub(crate) pacer: Arc<Pacer>,
 }
 
 pub(crate) struct FormatGate {
@@ -47,6 +49,7 @@ impl Store {
             dataset: None,
             unreadable: Arc::default(),
             format_gate: None,
+            pacer: Arc::default(),
         }
     }
 
@@ -210,6 +213,10 @@ impl Store {
     pub fn stamp(&self, now_ms: u64) -> u64 {
         self.last_stamp.fetch_max(now_ms * 1000, Ordering::Relaxed);
         self.last_stamp.fetch_add(1, Ordering::Relaxed)
+    }
+
+    pub fn pacer(&self) -> &Pacer {
+        &self.pacer
     }
 
     pub fn backend(&self) -> &dyn Backend {

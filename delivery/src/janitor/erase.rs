@@ -31,7 +31,9 @@ use crate::{
 /// Longer than a gateway takes to close the user's connections and give up on their last commands.
 const IN_FLIGHT_MS: u64 = 10_000;
 const CONCURRENT_READS: usize = 8;
-const ROWS_AT_ONCE: usize = 1024;
+const CONVERSATIONS_PER_READ: usize = 256;
+const CONVERSATIONS_AT_ONCE: usize = 16;
+const ROWS_AT_ONCE: usize = 256;
 const READ_PAST_DAMAGE: u64 = 256;
 
 /// `began` is the id of the job.
@@ -67,11 +69,21 @@ pub async fn erase(delivery: &DeliveryService, user: &UserId, began: EventId) ->
 
 /// Takes the user out of every conversation.
 async fn leave_all(delivery: &DeliveryService, user: &UserId) -> Result<()> {
-    let mut damage = DeferredDamage::default();
-    for (conversation, participation) in delivery.store.conversations_of(user).await? {
-        damage.defer(leave(delivery, user, conversation, participation).await)?;
+    let (store, mut damage, mut from) = (&delivery.store, DeferredDamage::default(), None);
+    loop {
+        let conversations;
+        let read = store.conversations_of(user, from, CONVERSATIONS_PER_READ);
+        (conversations, from) = store.pacer().step(read).await?;
+        let mut leaving = stream::iter(conversations)
+            .map(|(conversation, participation)| leave(delivery, user, conversation, participation))
+            .buffer_unordered(CONVERSATIONS_AT_ONCE);
+        while let Some(left) = leaving.next().await {
+            damage.defer(left)?;
+        }
+        if from.is_none() {
+            return damage.into_result();
+        }
     }
-    damage.into_result()
 }
 
 async fn leave(
@@ -80,7 +92,7 @@ async fn leave(
     conversation: ConversationId,
     participation: UserConversation,
 ) -> Result<()> {
-    let store = &delivery.store;
+    let (store, pacer) = (&delivery.store, delivery.store.pacer());
     match (participation.membership, kind_of(conversation)) {
         (None, _) => {}
         (Some(_), Kind::Direct) => {
@@ -105,8 +117,9 @@ async fn leave(
     let mut damage = DeferredDamage::default();
     while first <= last {
         let messages;
-        (messages, first) = readable_from(delivery, conversation, first, &mut damage).await?;
-        let reactions = store.reactions_by(user, conversation, &messages).await?;
+        let read = readable_from(delivery, conversation, first, &mut damage);
+        (messages, first) = pacer.step(read).await?;
+        let reactions = pacer.step(store.reactions_by(user, conversation, &messages)).await?;
         let (mut commands, mut revised, mut others_revised) = (Vec::new(), Vec::new(), Vec::new());
         for ((seq, message), reactions) in messages.iter().zip(reactions) {
             let is_own = message.from.user() == Some(user);
@@ -151,7 +164,8 @@ async fn erase_from_revisions(
         let (mut commands, mut after) = (Vec::new(), None);
         loop {
             let page = Range::first(ROWS_AT_ONCE).above(after);
-            let kept = delivery.store.scan(tables::revisions(conversation, seq), page).await?;
+            let read = delivery.store.scan(tables::revisions(conversation, seq), page);
+            let kept = delivery.store.pacer().step(read).await?;
             after = kept.get(ROWS_AT_ONCE - 1).map(|(id, _)| *id);
             for (id, _) in kept.iter().filter(|(_, old)| !old.reactions_by(user).is_empty()) {
                 let erase = EraseFromRevision { user: user.clone(), seq, id: *id };
@@ -192,7 +206,8 @@ async fn only_theirs_through(
     let head = delivery.store.state(conversation).await?.head;
     let mut first = head.floor + 1;
     while first <= head.seq {
-        let page = delivery.store.history_from(conversation, first).await;
+        let page =
+            delivery.store.pacer().step(delivery.store.history_from(conversation, first)).await;
         let Some((messages, next)) = page.unless_unreadable()? else { return Ok(None) };
         first = next;
         if messages.iter().any(|(_, one)| !one.is_deleted() && one.from.user() != Some(user)) {
@@ -213,10 +228,13 @@ async fn empty(delivery: &DeliveryService, partition: PartitionKey) -> Result<()
     let mut after = None;
     loop {
         let page = Range::first(ROWS_AT_ONCE).above(after);
-        let rows = store.backend().scan(partition.clone(), page).await?;
-        after = rows.get(ROWS_AT_ONCE - 1).map(|(item, _)| item.clone());
-        let deletes: Vec<_> = rows.into_iter().map(|(item, _)| delete(item)).collect();
-        store.write(&deletes, clock.now_ms()).await?;
+        let delete_page = async {
+            let rows = store.backend().scan(partition.clone(), page).await?;
+            let last = rows.get(ROWS_AT_ONCE - 1).map(|(item, _)| item.clone());
+            let deletes: Vec<_> = rows.into_iter().map(|(item, _)| delete(item)).collect();
+            store.write(&deletes, clock.now_ms()).await.map(|()| last)
+        };
+        after = store.pacer().step(delete_page).await?;
         if after.is_none() {
             return Ok(());
         }

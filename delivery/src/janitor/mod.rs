@@ -1,5 +1,7 @@
 //! The janitor runs background jobs: work that is too long for one commit. It submits commands to
 //! lanes like any other caller. Every step can be repeated, so after a crash a job starts again.
+//!
+//! Each submission and each long read is a step of the [pacer](tidings_store::Pacer).
 
 mod erase;
 mod purge;
@@ -30,8 +32,9 @@ use crate::{
 };
 
 const JOBS_AT_ONCE: usize = 8;
-/// A small submission lets other users take their turns at the lane in between.
 const COMMANDS_AT_ONCE: usize = 64;
+/// A user's command waits for the commit that it joins, so beside live traffic a submission is small.
+const COMMANDS_WHILE_BUSY: usize = 4;
 const FIRST_BACKOFF: Duration = Duration::from_millis(500);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(30);
 /// Damage lasts until an operator repairs it.
@@ -170,11 +173,12 @@ async fn submit_all(
     commands: Vec<Command>,
 ) -> Result<bool> {
     let (mut has_more, mut damage) = (false, DeferredDamage::default());
-    for commands in commands.chunks(COMMANDS_AT_ONCE) {
-        for outcome in LaneClient::new(&delivery.bus, delivery.dataset.lanes)
-            .commit(actor, commands.into())
-            .await
-        {
+    let lanes = LaneClient::new(&delivery.bus, delivery.dataset.lanes);
+    let (pacer, mut commands) = (delivery.store.pacer(), commands.into_iter());
+    while commands.len() > 0 {
+        let count = if pacer.is_busy() { COMMANDS_WHILE_BUSY } else { COMMANDS_AT_ONCE };
+        let commands = commands.by_ref().take(count).collect();
+        for outcome in pacer.step(lanes.commit(actor, commands)).await {
             has_more = match outcome {
                 Err(error) if error.code == ErrorCode::NotFound => false,
                 outcome => damage.defer(outcome.map_err(Into::into))? == Some(Outcome::More),

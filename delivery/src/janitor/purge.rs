@@ -16,6 +16,7 @@ use crate::{
 };
 
 const EVICTED_AT_ONCE: usize = 256;
+const EVICTED_WHILE_BUSY: usize = 32;
 
 pub async fn purge(delivery: &DeliveryService, conversation: ConversationId) -> Result<()> {
     while submit(delivery, In::new(conversation, Purge)).await? {}
@@ -24,8 +25,9 @@ pub async fn purge(delivery: &DeliveryService, conversation: ConversationId) -> 
     }
     let (state, mut from) = (delivery.store.state(conversation).await?, 0);
     while state.head.deleted
-        && let followers =
-            delivery.store.followers(conversation, &state, from, EVICTED_AT_ONCE).await?
+        && let count =
+            if delivery.store.pacer().is_busy() { EVICTED_WHILE_BUSY } else { EVICTED_AT_ONCE }
+        && let followers = delivery.store.followers(conversation, &state, from, count).await?
         && let Some((last, _)) = followers.last()
     {
         from = last + 1;

@@ -19,8 +19,10 @@ pub async fn keep_sweeping(delivery: &DeliveryService, retention: Duration) {
     loop {
         let (next, mut after) = (Instant::now() + (retention / 10).min(LONGEST_PERIOD), None);
         loop {
-            let read =
-                || async { Ok(delivery.store.conversations(after, CONVERSATIONS_PER_READ).await?) };
+            let read = || async {
+                let page = delivery.store.conversations(after, CONVERSATIONS_PER_READ);
+                Ok(delivery.store.pacer().step(page).await?)
+            };
             let conversations = retry_forever("list the conversations", read).await;
             after = conversations.get(CONVERSATIONS_PER_READ - 1).copied();
             let trims = stream::iter(conversations).for_each_concurrent(
@@ -46,9 +48,12 @@ async fn trim(
     conversation: ConversationId,
     retention: Duration,
 ) -> Result<()> {
-    let head = delivery.store.state(conversation).await?.head;
-    let kept_from = delivery.clock.now_ms().saturating_sub(retention.as_millis() as u64);
-    let floor = last_before(delivery, conversation, head, kept_from).await?;
+    let find_floor = async {
+        let head = delivery.store.state(conversation).await?.head;
+        let kept_from = delivery.clock.now_ms().saturating_sub(retention.as_millis() as u64);
+        Result::Ok((head, last_before(delivery, conversation, head, kept_from).await?))
+    };
+    let (head, floor) = delivery.store.pacer().step(find_floor).await?;
     if floor > head.floor {
         submit(delivery, In::new(conversation, Trim { floor })).await?;
     }
