@@ -47,5 +47,6 @@ impl Cache {
 }
 
 fn entries(conversation: &Conversation) -> usize {
-    1 + conversation.members.len()
+    // A large group's member numbers take a bit or two each.
+    1 + conversation.members.len() + (conversation.roster.numbers.len() / 256) as usize
 }

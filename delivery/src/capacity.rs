@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use lru::LruCache;
 use tidings_protocol::{Error, ErrorCode, Kind, UserId, limits};
-use tidings_schema::{Lanes, row::PartitionKey, tables};
+use tidings_schema::{Lanes, record::Membership};
 
 const CACHED_LISTS: usize = 8192;
 /// How long a count is trusted while other lanes may be adding to the same list.
@@ -13,39 +13,39 @@ const TRUST_FULL_MS: u64 = 1000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum List {
-    Conversations,
+    /// The large groups that others have put the user in.
+    AddedGroups,
+    /// The large groups that the user has created or joined.
+    ChosenGroups,
     Follows,
     Contacts,
     Blocks,
 }
 
 impl List {
-    /// The list that a conversation of this kind takes a place in.
-    pub fn of(kind: Kind) -> Self {
-        if kind == Kind::Channel { Self::Follows } else { Self::Conversations }
+    /// The list in which a membership takes a place. Only those that every connection reads do.
+    pub fn of(kind: Kind, member: &Membership) -> Option<Self> {
+        match kind {
+            Kind::Channel => Some(Self::Follows),
+            _ if !member.is_logged() => None,
+            _ if member.is_chosen => Some(Self::ChosenGroups),
+            _ => Some(Self::AddedGroups),
+        }
     }
 
     pub fn limit(self) -> usize {
         match self {
-            Self::Conversations => limits::CONVERSATIONS_PER_USER,
+            Self::AddedGroups | Self::ChosenGroups => limits::LARGE_GROUPS_PER_USER,
             Self::Follows => limits::FOLLOWS_PER_USER,
             Self::Blocks => limits::BLOCKS_PER_USER,
             Self::Contacts => limits::CONTACTS_PER_USER,
         }
     }
 
-    pub fn partition(self, user: &UserId) -> PartitionKey {
-        match self {
-            Self::Conversations => tables::chats(user).key,
-            Self::Follows => tables::follows(user).key,
-            Self::Blocks => tables::blocks(user).key,
-            Self::Contacts => tables::contacts(user).key,
-        }
-    }
-
     fn full(self, user: &UserId) -> Error {
         let what = match self {
-            Self::Conversations => "conversations",
+            Self::AddedGroups => "large groups that others chose",
+            Self::ChosenGroups => "large groups of their own choice",
             Self::Follows => "follows",
             Self::Blocks => "blocks",
             Self::Contacts => "contacts",
@@ -55,7 +55,7 @@ impl List {
     }
 }
 
-/// Proof that a user's list was counted for this batch, which [`ListCapacity::take`] requires.
+/// Proof that a user's list was counted for this batch, which [`ListCapacity::has_room`] requires.
 pub struct CountedList((UserId, List));
 
 impl CountedList {
@@ -126,23 +126,19 @@ impl ListCapacity {
         self.allowances.put(key, Allowance { left, counted_ms: now_ms, times_full });
     }
 
-    /// Takes a place in every list, or in none if one is full.
-    pub fn take<'a>(
-        &mut self,
-        lists: impl IntoIterator<Item = &'a CountedList> + Clone,
-    ) -> Result<(), Error> {
-        let is_full = |counted: &&CountedList| {
-            self.allowances.peek(&counted.0).is_none_or(|allowance| allowance.left == 0)
-        };
-        if let Some(full) = lists.clone().into_iter().find(is_full) {
-            return Err(full.list().full(full.user()));
+    pub fn has_room(&self, list: &CountedList) -> bool {
+        self.allowances.peek(&list.0).is_some_and(|allowance| allowance.left > 0)
+    }
+
+    pub fn check_room(&self, list: &CountedList) -> Result<(), Error> {
+        if self.has_room(list) { Ok(()) } else { Err(list.list().full(list.user())) }
+    }
+
+    /// Takes a place, even in a full list.
+    pub fn occupy(&mut self, user: &UserId, list: List) {
+        if let Some(allowance) = self.allowances.peek_mut(&(user.clone(), list)) {
+            allowance.left = allowance.left.saturating_sub(1);
         }
-        for counted in lists {
-            if let Some(allowance) = self.allowances.peek_mut(&counted.0) {
-                allowance.left = allowance.left.saturating_sub(1);
-            }
-        }
-        Ok(())
     }
 
     pub fn release(&mut self, user: &UserId, list: List) {
@@ -163,9 +159,12 @@ mod tests {
         let fill = |_| {
             let mut capacity = ListCapacity::new(lanes);
             capacity.counted(user.clone(), list, 0, limit, 0);
-            (0..)
-                .take_while(|_| capacity.take([&CountedList((user.clone(), list))]).is_ok())
-                .count()
+            let mut added = 0;
+            while capacity.has_room(&CountedList((user.clone(), list))) {
+                capacity.occupy(&user, list);
+                added += 1;
+            }
+            added
         };
         let added: usize = lanes.all().map(fill).sum();
         assert!(limit < added && added <= tidings_schema::row::Range::whole(limit).limit);
@@ -189,7 +188,10 @@ mod tests {
                     counts += 1;
                 }
                 assert_eq!(
-                    capacity.take([&CountedList((user.clone(), List::Contacts))]).unwrap_err().code,
+                    capacity
+                        .check_room(&CountedList((user.clone(), List::Contacts)))
+                        .unwrap_err()
+                        .code,
                     ErrorCode::LimitReached
                 );
             }

@@ -6,19 +6,19 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use indexmap::IndexMap;
 pub use members::{LoadedUser, Members};
-use tidings_protocol::{ConversationId, Error, EventId, Kind, Role, UserId};
+use tidings_protocol::{ConversationId, Error, EventId, Kind, Role, UserId, limits::CROWD_MEMBERS};
 use tidings_schema::{
     Recipients, StateUpdate,
     ids::kind_of,
     permission::{self, Facts, Operation},
-    record::{ChannelHead, Head, Info, Membership},
+    record::{ChannelHead, Head, Info, Membership, Roster},
     row::Row,
     tables,
 };
 
 use crate::actor::Actor;
 
-/// The followers of each channel whose memberships must be read from the store.
+/// The users of each channel or large group whose memberships must be read from the store.
 pub type WantedFollowers = BTreeMap<ConversationId, BTreeSet<UserId>>;
 
 /// In the order of first use, because the order of a commit's events must not depend on a hash.
@@ -34,11 +34,14 @@ pub struct Conversation {
     pub pair: Option<[UserId; 2]>,
     /// The users of the pair who block the other.
     pub blockers: Vec<UserId>,
-    /// Groups and direct conversations use only `head`. They store it in each member's row, so that
-    /// listing a user's conversations takes one read.
+    /// Small groups and direct conversations use only `head`. They store it in each member's row, so
+    /// that listing a user's conversations takes one read.
     pub state: ChannelHead,
-    /// For a channel this has only the owners, the admins and the followers that this batch names.
+    /// For a channel or a large group this has only the owners, the admins and those whom this batch names.
     pub members: Members,
+    /// Its `users` are filled in only while it is saved.
+    pub roster: Roster,
+    pub is_roster_changed: bool,
     stored: ChannelHead,
 }
 
@@ -58,12 +61,34 @@ impl Conversation {
             blockers: Vec::new(),
             state,
             members,
+            roster: Roster::default(),
+            is_roster_changed: false,
             stored: state,
         }
     }
 
     pub fn head(&self) -> Head {
         self.state.head
+    }
+
+    /// Whether its events are stored once, in its log, and its members are loaded on demand.
+    pub fn has_log(&self) -> bool {
+        self.kind == Kind::Channel || self.state.is_large
+    }
+
+    /// Whether it had a log as of the last commit.
+    pub fn stored_has_log(&self) -> bool {
+        self.kind == Kind::Channel || self.stored.is_large
+    }
+
+    /// The number of members, loaded or not.
+    pub fn size(&self) -> usize {
+        if self.has_log() { self.state.followers as usize } else { self.members.len() }
+    }
+
+    /// Whether members learn of one another's joins and reactions, if it has `size` of them.
+    pub fn names_members(&self, size: usize) -> bool {
+        self.kind != Kind::Channel && size <= CROWD_MEMBERS
     }
 
     /// The head as of the last commit. Readers know of no higher floor, so only the rows below this
@@ -103,7 +128,7 @@ impl Conversation {
 
     /// Adds the user to `wanted`, unless it is known without a read whether they are a member.
     pub fn want_member(&self, user: &UserId, wanted: &mut WantedFollowers) -> LoadedUser {
-        if self.kind == Kind::Channel && self.members.get_by_name(user).is_none() {
+        if self.has_log() && self.members.get_by_name(user).is_none() {
             wanted.entry(self.id).or_default().insert(user.clone());
         }
         LoadedUser(user.clone())
@@ -123,9 +148,10 @@ impl Conversation {
         permission::check(operation, &facts).map(|()| facts.membership)
     }
 
-    /// Who gets the event `id`: everybody, or with a `seq` those who may read that message.
+    /// Who gets the event `id`: everybody, or with a `seq` those who may read that message. The
+    /// readers of a log skip the events of hidden messages by themselves.
     pub fn audience(&mut self, id: EventId, seq: Option<u64>) -> Recipients {
-        if self.kind == Kind::Channel {
+        if self.has_log() {
             self.state.last_event = id;
             return Recipients::Followers(self.id);
         }
@@ -140,17 +166,18 @@ impl Conversation {
         })
     }
 
-    /// Whether a member of this role is in the `members` table, and so always loaded.
-    pub fn has_member_row(&self, role: Role) -> bool {
-        self.kind == Kind::Group || role > Role::Member
+    /// Whether a member of this role is named in the roster, and so always loaded.
+    pub fn is_in_roster(&self, role: Role) -> bool {
+        !self.has_log() || role > Role::Member
     }
 
     /// Adds one row for each record that has changed, however many events changed it.
     pub fn save(&mut self, rows: &mut Vec<Row>) -> Option<StateUpdate> {
         let before = std::mem::replace(&mut self.stored, self.state);
         let (has_moved, is_channel) = (before != self.state, self.kind == Kind::Channel);
+        let has_log = self.has_log();
         for entry in &mut self.members.entries {
-            if std::mem::take(&mut entry.is_changed) || (has_moved && !is_channel) {
+            if std::mem::take(&mut entry.is_changed) || (has_moved && !has_log) {
                 entry.membership.head = if is_channel { Head::default() } else { self.state.head };
                 rows.push(tables::membership(&entry.user, self.id).put(&entry.membership));
             }
@@ -158,18 +185,30 @@ impl Conversation {
         for user in std::mem::take(&mut self.members.removed) {
             rows.push(tables::membership(&user, self.id).delete());
         }
+        if std::mem::take(&mut self.is_roster_changed) {
+            rows.push(self.roster_row());
+        }
         let needs_own_row =
-            is_channel || self.members.len() == 0 || before.head.floor != self.head().floor;
+            has_log || self.members.len() == 0 || before.head.floor != self.head().floor;
         if has_moved && needs_own_row {
             rows.push(tables::channel_head(self.id).put(&self.state));
         }
-        (has_moved && is_channel).then_some(StateUpdate::Channel(self.id, self.state))
+        (has_moved && has_log).then_some(StateUpdate::Channel(self.id, self.state))
+    }
+
+    fn roster_row(&mut self) -> Row {
+        let listed = self.members.iter().filter(|(_, member)| self.is_in_roster(member.role));
+        self.roster.users = listed.map(|(user, _)| user.clone()).collect();
+        self.roster.numbers.optimize();
+        let stored = Some(&self.roster).filter(|roster| !roster.is_empty());
+        let row = tables::roster(self.id).put_or_delete(stored);
+        self.roster.users = Vec::new();
+        row
     }
 
     pub fn forget_followers(&mut self) {
-        if self.kind == Kind::Channel {
-            self.members.entries.retain(|entry| entry.membership.role > Role::Member);
-            self.members.entries.shrink_to_fit();
+        if self.has_log() {
+            self.members.forget_all_but_admins();
         }
     }
 }

@@ -87,6 +87,7 @@ impl Command {
                 | Self::UpdateDetails(_)
                 | Self::Create(_)
                 | Self::AddMembers(_)
+                | Self::Join(_)
                 | Self::Follow(_)
         )
     }

@@ -7,7 +7,8 @@ use serde::{Serialize, de::DeserializeOwned};
 use tidings_idgen::Snowflake;
 use tidings_protocol::{ConversationId, Error, EventId, PresenceState, UserId};
 use tidings_schema::{
-    Checkpoint, Commit, CommitEvents, Delivery, Event, IdParts, Recipients, StateUpdate,
+    Checkpoint, Commit, CommitEvents, Delivery, Event, IdParts, Recipients, SpanChange,
+    StateUpdate,
     changes::{Change, Detail, Interest},
     format::{Unreadable, decode, encode},
     inbox::InboxRow,
@@ -109,6 +110,10 @@ impl<'a> Draft<'a> {
         self.events.retention.expiry_ms(id.unix_ms())
     }
 
+    pub fn expiry_from_now(&self) -> Option<u64> {
+        self.events.retention.expiry_ms(self.now_ms)
+    }
+
     /// The row's value, including what earlier commands of this batch have written to it.
     pub fn get<T: DeserializeOwned>(&self, read: Read<T>) -> Result<Option<T>, Error> {
         // The store has already reported the rows that it could not read.
@@ -170,28 +175,52 @@ impl<'a> Draft<'a> {
         event: Event,
         message: Option<Message>,
     ) {
-        let bucket = tables::time_bucket(id);
-        let mut pointer = None;
-        match &recipients {
-            Recipients::Followers(channel) => {
-                self.append(id, tables::log(*channel, bucket).at(id), &event);
-            }
-            Recipients::Users(users) => {
-                pointer = large_in(&event).map(|conversation| {
-                    // The change log points at this row too, and a consumer may outwait the inbox.
-                    let expiry = self.expiry(id).max(self.changes.needed_until());
-                    self.write(
-                        tables::log(conversation, bucket).at(id).put(&event).expiring(expiry),
-                    );
-                    Event::Logged { conversation }
-                });
-                self.add_to_inboxes(id, users, pointer.as_ref().unwrap_or(&event));
-            }
+        self.store_event(Delivery { id, recipients, event, message, span: None });
+    }
+
+    /// Delivers an event that changes which logs the users among its recipients read.
+    pub fn deliver_span(
+        &mut self,
+        id: EventId,
+        recipients: Recipients,
+        event: Event,
+        span: Option<SpanChange>,
+    ) {
+        self.store_event(Delivery { id, recipients, event, message: None, span });
+    }
+
+    /// Marks a change to these users' lists that no event tells them of.
+    pub fn touch(
+        &mut self,
+        id: EventId,
+        users: Arc<[UserId]>,
+        conversation: ConversationId,
+        span: Option<SpanChange>,
+    ) {
+        if !users.is_empty() {
+            self.deliver_span(id, Recipients::Users(users), Event::Touched { conversation }, span);
+        }
+    }
+
+    fn store_event(&mut self, delivery: Delivery) {
+        let Delivery { id, recipients, event, message, .. } = &delivery;
+        let slot = |conversation| tables::log(conversation, tables::time_bucket(*id)).at(*id);
+        let pointer = large_in(event).map(|conversation| {
+            // The change log points at this row too, and a consumer may outwait the inbox.
+            let expiry = self.expiry(*id).max(self.changes.needed_until());
+            self.write(slot(conversation).put(event).expiring(expiry));
+            Event::Logged { conversation }
+        });
+        if let Some(conversation) = recipients.log().filter(|_| pointer.is_none()) {
+            self.append(*id, slot(conversation), event);
+        }
+        let stored = pointer.as_ref().unwrap_or(event);
+        if let Some(users) = recipients.users() {
+            self.add_to_inboxes(*id, users, stored);
         }
         let sender = message.as_ref().and_then(|message| message.from.user());
-        let stored = pointer.as_ref().unwrap_or(&event);
-        self.changes.add_event(id, (&event, stored), &recipients, sender);
-        self.events.deliveries.push(Delivery { id, recipients, event, message });
+        self.changes.add_event(*id, (event, stored), recipients, sender);
+        self.events.deliveries.push(delivery);
     }
 
     fn add_to_inboxes(&mut self, id: EventId, users: &Arc<[UserId]>, event: &Event) {

@@ -17,6 +17,7 @@ mod draft;
 pub mod features;
 mod janitor;
 mod lane;
+mod large_group;
 mod load;
 mod loader;
 mod metrics;

@@ -16,8 +16,8 @@ use tidings_store::{Result, Store, UnlessUnreadable};
 use crate::{
     batch::{Batch, undecided_count},
     cache::Cache,
-    capacity::ListCapacity,
-    conversation::{Conversation, Conversations, Members},
+    capacity::{List, ListCapacity},
+    conversation::{Conversation, Conversations, Members, WantedFollowers},
     draft::Loaded,
     loader::{Loader, Wanted},
     submission::Submission,
@@ -40,7 +40,8 @@ pub async fn load<'a>(
     // A send uses two rows: its key and its message.
     let mut loader = Loader::new(lane, &conversations, 2 * undecided_count(submissions));
     let batch = Batch::prepare(submissions, &mut loader);
-    let Wanted { records, counts, followers } = loader.finish();
+    let Wanted { records, counts, mut followers, earliest } = loader.finish();
+    unreadable.extend(want_earliest(store, &conversations, earliest, &mut followers).await?);
 
     capacity.forget_oldest();
     let stale: Vec<_> = counts
@@ -49,8 +50,7 @@ pub async fn load<'a>(
         .collect();
     let counts = concurrently(stale, |(user, list, wanted)| async move {
         // One user's damaged list must not keep the others out of a new group.
-        let rows = store.scan_bytes(&list.partition(&user), Range::first(list.limit())).await;
-        let count = rows.unless_unreadable()?.map_or(0, |rows| rows.len());
+        let count = count(store, &user, list).await.unless_unreadable()?.unwrap_or(0);
         Ok((user, list, count, wanted))
     });
     let followers = concurrently(followers, |(id, users)| async move {
@@ -73,6 +73,42 @@ pub async fn load<'a>(
         }
     }
     Ok((batch, Loaded { conversations, unreadable, records }))
+}
+
+async fn count(store: &Store, user: &UserId, list: List) -> Result<usize> {
+    let partition = match list {
+        List::Follows => tables::follows(user).key,
+        List::Blocks => tables::blocks(user).key,
+        List::Contacts => tables::contacts(user).key,
+        List::AddedGroups | List::ChosenGroups => {
+            let groups = store.scan(tables::large_groups(user), Range::whole(list.limit())).await?;
+            let is_chosen = list == List::ChosenGroups;
+            return Ok(groups.iter().filter(|(_, group)| group.is_chosen == is_chosen).count());
+        }
+    };
+    Ok(store.scan_bytes(&partition, Range::first(list.limit())).await?.len())
+}
+
+/// Adds the names of large groups' earliest members to `wanted`. Returns the groups that are damaged.
+async fn want_earliest(
+    store: &Store,
+    conversations: &Conversations,
+    earliest: BTreeMap<ConversationId, usize>,
+    wanted: &mut WantedFollowers,
+) -> Result<Vec<ConversationId>> {
+    let found = concurrently(earliest, |(id, count)| async move {
+        let numbers = conversations.get(&id).into_iter().flat_map(|group| &group.roster.numbers);
+        let numbers: Vec<_> = numbers.take(count).collect();
+        Ok((id, store.numbered_members(id, &numbers).await.unless_unreadable()?))
+    });
+    let mut unreadable = Vec::new();
+    for (id, users) in found.await? {
+        match users {
+            Some(users) => wanted.entry(id).or_default().extend(users),
+            None => unreadable.push(id),
+        }
+    }
+    Ok(unreadable)
 }
 
 async fn concurrently<I, T, F: Future<Output = Result<T>>>(
@@ -153,9 +189,11 @@ async fn direct(
 }
 
 async fn group_or_channel(store: &Store, id: ConversationId) -> Result<Conversation> {
-    let info = store.get(tables::info(id)).await?;
-    let users = if info.is_some() { store.members(id).await? } else { Vec::new() };
-    assemble(store, id, info, memberships(store, id, users).await?).await
+    let (info, mut roster) = try_join!(store.get(tables::info(id)), store.roster(id))?;
+    let members = memberships(store, id, std::mem::take(&mut roster.users)).await?;
+    let mut conversation = assemble(store, id, info, members).await?;
+    conversation.roster = roster;
+    Ok(conversation)
 }
 
 async fn assemble(
@@ -164,7 +202,8 @@ async fn assemble(
     info: Option<Info>,
     memberships: Vec<(UserId, Membership)>,
 ) -> Result<Conversation> {
-    let state = match memberships.first().filter(|_| kind_of(id) != Kind::Channel) {
+    let has_head = |member: &Membership| kind_of(id) != Kind::Channel && !member.is_logged();
+    let state = match memberships.first().filter(|(_, member)| has_head(member)) {
         Some((_, member)) => ChannelHead { head: member.head, ..ChannelHead::default() },
         None => store.get(tables::channel_head(id)).await?.unwrap_or_default(),
     };

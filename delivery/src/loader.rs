@@ -1,6 +1,8 @@
 //! Collects what the commands of a batch ask to read, and gives them a handle for each read.
 
-use tidings_protocol::{ConversationId, UserId};
+use std::collections::BTreeMap;
+
+use tidings_protocol::{ConversationId, Kind, UserId, limits::INBOX_MEMBERS};
 use tidings_schema::row::Slot;
 
 use crate::{
@@ -15,6 +17,8 @@ pub struct Wanted {
     pub records: WantedRecords,
     pub counts: WantedCounts,
     pub followers: WantedFollowers,
+    /// How many of each large group's earliest members are wanted.
+    pub earliest: BTreeMap<ConversationId, usize>,
 }
 
 pub struct Loader<'a> {
@@ -22,14 +26,17 @@ pub struct Loader<'a> {
     conversations: &'a Conversations,
     wanted: Wanted,
     losing_members: Vec<ConversationId>,
+    /// The users whom the batch may add to each small group.
+    joining: BTreeMap<ConversationId, Vec<UserId>>,
 }
 
 impl<'a> Loader<'a> {
     /// `rows` is an estimate of the rows that the batch will read and write.
     pub fn new(lane: u16, conversations: &'a Conversations, rows: usize) -> Self {
-        let (counts, followers) = Default::default();
-        let wanted = Wanted { records: WantedRecords::with_capacity(rows), counts, followers };
-        Self { lane, conversations, wanted, losing_members: Vec::new() }
+        let (counts, followers, earliest) = Default::default();
+        let wanted =
+            Wanted { records: WantedRecords::with_capacity(rows), counts, followers, earliest };
+        Self { lane, conversations, wanted, losing_members: Vec::new(), joining: BTreeMap::new() }
     }
 
     pub fn read<T>(&mut self, slot: Slot<T>) -> Read<T> {
@@ -53,6 +60,34 @@ impl<'a> Loader<'a> {
 
     pub fn members(&mut self, conversation: &Conversation, users: &[UserId]) -> Vec<LoadedUser> {
         users.iter().map(|user| self.member(conversation, user)).collect()
+    }
+
+    /// Loads `count` more of a large group's members, from the one who joined first.
+    pub fn earliest_members(&mut self, group: &Conversation, count: usize) {
+        if group.state.is_large {
+            *self.wanted.earliest.entry(group.id).or_default() += count;
+        }
+    }
+
+    /// Warns later commands of the batch that this group may have these members too.
+    pub fn expect_members<'u>(
+        &mut self,
+        group: &Conversation,
+        users: impl Iterator<Item = &'u UserId>,
+    ) {
+        if !group.has_log() {
+            self.joining.entry(group.id).or_default().extend(users.cloned());
+        }
+    }
+
+    pub fn expected_members(&self, group: &Conversation) -> &[UserId] {
+        self.joining.get(&group.id).map_or(&[], Vec::as_slice)
+    }
+
+    /// Whether the conversation has a log, or may have one after the commands prepared so far.
+    pub fn may_have_log(&self, conversation: &Conversation) -> bool {
+        let most = conversation.size() + self.expected_members(conversation).len();
+        conversation.has_log() || (conversation.kind == Kind::Group && most > INBOX_MEMBERS)
     }
 
     /// The conversation that a command names. The actor's membership is always loaded with it.

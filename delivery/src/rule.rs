@@ -12,6 +12,7 @@ use crate::{
     actor::{Actor, Target, target},
     conversation::Conversation,
     draft::Draft,
+    large_group,
     loader::Loader,
     outcome::Outcome,
     question::Question,
@@ -157,6 +158,10 @@ impl<C> In<C> {
     pub(crate) fn command(&self) -> &C {
         &self.command
     }
+
+    pub fn parts_mut(&mut self) -> (&Target, &mut C) {
+        (&self.target, &mut self.command)
+    }
 }
 
 impl<C: ConversationRule> Rule for In<C> {
@@ -184,6 +189,7 @@ impl<C: ConversationRule> Rule for In<C> {
             if conversation.info.is_none() && peer.is_none() && !C::ALLOWS_ABSENT {
                 return Err(not_found());
             }
+            large_group::cross_over_if_due(draft, conversation);
             self.command.decide(reads, draft, conversation, actor)
         });
         decision.unwrap_or_else(|| Err(not_found()))

@@ -90,6 +90,7 @@ fn send(number: u64) -> Unaddressed {
         digest: u128::from(number).to_be_bytes(),
         after: None,
         reply_to_seq: None,
+        read_seq: None,
         fingerprint: [0; 8],
         names_peer: true,
         may_start_direct: true,

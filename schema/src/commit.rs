@@ -50,13 +50,50 @@ pub struct Delivery {
     /// The message that the event points at, deletes, or revises in a channel. With it, live
     /// delivery needs no read.
     pub message: Option<Message>,
+    /// What the event changes about the logs that the users among its recipients read.
+    #[serde(with = "Since::<2>")]
+    pub span: Option<SpanChange>,
+}
+
+/// A change to the span in which a user reads the log of a channel or a large group. A span holds
+/// neither the event that begins it nor the one that ends it.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum SpanChange {
+    Begin {
+        hidden_seq: u64,
+    },
+    /// The user has cleared the history, so one span ends and the next begins.
+    Restart {
+        hidden_seq: u64,
+    },
+    End,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Recipients {
     Users(Arc<[UserId]>),
-    /// Whoever follows the channel at the event's id.
+    /// Whoever reads the log of the channel or large group at the event's id.
     Followers(ConversationId),
+    /// The users who join or leave a large group with this event, and whoever reads its log.
+    Both(Arc<[UserId]>, ConversationId),
+}
+
+impl Recipients {
+    /// Those who get the event in their inboxes.
+    pub fn users(&self) -> Option<&Arc<[UserId]>> {
+        match self {
+            Self::Users(users) | Self::Both(users, _) => Some(users),
+            Self::Followers(_) => None,
+        }
+    }
+
+    /// The conversation whose log has the event for its readers.
+    pub fn log(&self) -> Option<ConversationId> {
+        match *self {
+            Self::Followers(conversation) | Self::Both(_, conversation) => Some(conversation),
+            Self::Users(_) => None,
+        }
+    }
 }
 
 /// Stored state that another service keeps a copy of.

@@ -2,12 +2,13 @@
 
 use serde::{Deserialize, Serialize};
 use tidings_protocol::{
-    ConversationId, EventId, Json, Kind, Name, Role, UserId,
+    ConversationId, EventId, Json, Kind, Name, Notify, Role, UserId,
     event::{self as wire, MemberChange},
 };
 
 use crate::{
     IdParts,
+    format::Since,
     ids::kind_of,
     record::{Message, Settings},
 };
@@ -38,6 +39,9 @@ pub enum Event {
         reaction: Name,
         on: bool,
         count: u64,
+        /// The group was crowded, so only the user is told who reacted.
+        #[serde(with = "Since::<2>")]
+        is_private: bool,
     },
     Receipt {
         conversation: ConversationId,
@@ -84,9 +88,66 @@ pub enum Event {
     Logged {
         conversation: ConversationId,
     },
+    /// No client is shown this. It marks a change to the user's lists that no other event tells of.
+    Touched {
+        conversation: ConversationId,
+    },
+    Preferences {
+        conversation: ConversationId,
+        archived: bool,
+        pinned: bool,
+        notify: Option<Notify>,
+        private_data: Option<Json>,
+    },
+    Unread {
+        conversation: ConversationId,
+        read_seq: u64,
+        unread: Option<u64>,
+    },
+    Cleared {
+        conversation: ConversationId,
+        last_seq: u64,
+    },
+    Invited {
+        conversation: ConversationId,
+        by: Option<UserId>,
+    },
 }
 
 impl Event {
+    pub fn conversation(&self) -> Option<ConversationId> {
+        match *self {
+            Self::Message { conversation, .. }
+            | Self::Edited { conversation, .. }
+            | Self::Deleted { conversation, .. }
+            | Self::Reaction { conversation, .. }
+            | Self::Receipt { conversation, .. }
+            | Self::Membership { conversation, .. }
+            | Self::Updated { conversation, .. }
+            | Self::Muted { conversation, .. }
+            | Self::Frozen { conversation, .. }
+            | Self::ConversationDeleted { conversation }
+            | Self::Logged { conversation }
+            | Self::Touched { conversation }
+            | Self::Preferences { conversation, .. }
+            | Self::Unread { conversation, .. }
+            | Self::Cleared { conversation, .. }
+            | Self::Invited { conversation, .. } => Some(conversation),
+            Self::Contact { .. } | Self::Block { .. } | Self::Settings(_) => None,
+        }
+    }
+
+    /// Whether a member is shown this event who may read only the messages after `hidden_seq`.
+    pub fn is_shown(&self, hidden_seq: u64) -> bool {
+        match *self {
+            Self::Edited { seq, .. } | Self::Deleted { seq, .. } | Self::Reaction { seq, .. } => {
+                seq > hidden_seq
+            }
+            Self::Touched { .. } => false,
+            _ => true,
+        }
+    }
+
     /// The message without which this event cannot be shown.
     pub fn points_at(&self) -> Option<(ConversationId, u64)> {
         match self {
@@ -108,12 +169,12 @@ impl Event {
         })
     }
 
-    /// The user who is shown more of this event than others are: who reacted in a channel, or whose
-    /// read mark is hidden.
+    /// The user who is shown more of this event than others are: who reacted in a channel or a
+    /// crowded group, or whose read mark is hidden.
     pub fn insider(&self) -> Option<&UserId> {
         match self {
-            Self::Reaction { conversation, user, .. }
-                if kind_of(*conversation) == Kind::Channel =>
+            Self::Reaction { conversation, user, is_private, .. }
+                if *is_private || kind_of(*conversation) == Kind::Channel =>
             {
                 Some(user)
             }
@@ -122,7 +183,7 @@ impl Event {
         }
     }
 
-    /// Returns `None` if the event needs a message that is not given, or is only a pointer to the log.
+    /// Returns `None` if the event needs a message that is not given, or is not for clients.
     pub fn to_wire(
         &self,
         id: EventId,
@@ -141,7 +202,7 @@ impl Event {
             Self::Deleted { conversation, seq, rev, by } => {
                 wire::Event::Deleted(wire::Deleted { id, conversation, seq, rev, by, at })
             }
-            Self::Reaction { conversation, seq, rev, user, reaction, on, count } => {
+            Self::Reaction { conversation, seq, rev, user, reaction, on, count, .. } => {
                 let user = shows_all.then_some(user);
                 wire::Event::Reaction(wire::Reacted {
                     id,
@@ -199,7 +260,27 @@ impl Event {
                 settings: settings.to_wire(),
                 at,
             }),
-            Self::Logged { .. } => return None,
+            Self::Preferences { conversation, archived, pinned, notify, private_data } => {
+                wire::Event::Preferences(wire::Preferences {
+                    id,
+                    conversation,
+                    archived,
+                    pinned,
+                    notify,
+                    private_data,
+                    at,
+                })
+            }
+            Self::Unread { conversation, read_seq, unread } => {
+                wire::Event::Unread(wire::UnreadChanged { id, conversation, read_seq, unread, at })
+            }
+            Self::Cleared { conversation, last_seq } => {
+                wire::Event::Cleared(wire::Cleared { id, conversation, last_seq, at })
+            }
+            Self::Invited { conversation, by } => {
+                wire::Event::Invited(wire::Invited { id, conversation, by, at })
+            }
+            Self::Logged { .. } | Self::Touched { .. } => return None,
         })
     }
 }

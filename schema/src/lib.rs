@@ -12,8 +12,11 @@ mod dataset;
 mod event;
 mod fence;
 pub mod format;
+mod head;
+pub mod history_change;
 pub mod ids;
 pub mod inbox;
+mod membership;
 pub mod migrations;
 pub mod permission;
 mod privacy;
@@ -22,12 +25,16 @@ pub mod reactions;
 pub mod record;
 pub mod repair;
 mod retention;
+mod roster;
 pub mod row;
 pub mod tables;
 mod timeline;
+mod unread;
 pub mod webhook_job;
 
-pub use commit::{Checkpoint, Commit, CommitEvents, Delivery, Recipients, StagedPart, StateUpdate};
+pub use commit::{
+    Checkpoint, Commit, CommitEvents, Delivery, Recipients, SpanChange, StagedPart, StateUpdate,
+};
 pub use cursor::{Cursor, GarbledCursor};
 pub use dataset::Dataset;
 pub use event::Event;

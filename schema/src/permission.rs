@@ -1,8 +1,8 @@
 //! Who may do what in a conversation. Lanes ask [`check`] before a write, and queries before a read.
 
-use tidings_protocol::{Error, ErrorCode, Kind, Role};
+use tidings_protocol::{Error, ErrorCode, Kind, ReachableBy, Role, UserId};
 
-use crate::record::Membership;
+use crate::record::{Membership, Settings};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Operation {
@@ -12,7 +12,7 @@ pub enum Operation {
     SeeMembers,
     /// Send a typing signal.
     Type,
-    /// Change one's own receipt marks or mute, which a block or a freeze does not prevent.
+    /// Change one's own marks or preferences, which a block or a freeze does not prevent.
     ChangeOwnState,
     /// Send the message that starts a direct conversation, or that brings its other user back.
     StartDirect,
@@ -20,6 +20,8 @@ pub enum Operation {
     /// Edit, delete or react to a message.
     Revise,
     Leave,
+    /// Join a group. The caller has checked that there is an invitation.
+    AcceptInvitation,
     /// Change the members, title or data, which takes at least this role.
     Manage(Role),
 }
@@ -76,8 +78,18 @@ pub fn check(operation: Operation, facts: &Facts) -> Result<(), Error> {
             refuse_if(facts.kind == Kind::Direct, NOT_IN_DIRECT)?;
             facts.not_managed()
         }
+        Operation::AcceptInvitation => facts.not_frozen(),
         Operation::Manage(role) => facts.may_write_as(role).and_then(|()| facts.not_managed()),
     }
+}
+
+/// Whether `user`, who has these settings, lets the caller start a direct conversation with them or
+/// add them to a group. `is_contact` says whether they have the caller as a contact.
+pub fn check_reachable(user: &UserId, settings: Settings, is_contact: bool) -> Result<(), Error> {
+    if settings.reachable_by == ReachableBy::Contacts && !is_contact {
+        return Err(ErrorCode::Forbidden.because(format!("only their contacts can reach {user:?}")));
+    }
+    Ok(())
 }
 
 const BLOCKED: &str = "this user has blocked you";

@@ -14,7 +14,7 @@ pub type Reactions = BTreeMap<Name, Reactors>;
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Reactors {
     pub count: u64,
-    /// Empty in a channel, where each user's reactions have a row of their own.
+    /// It leaves out those who reacted in a channel or a crowded group, who each have a row of their own.
     pub users: BTreeSet<UserId>,
 }
 

@@ -4,14 +4,19 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 use tidings_protocol::{
-    self as wire, ConversationId, EventId, History, Json, Name, Role, UserId, Visibility,
-    answer::Marked,
+    self as wire, ConversationId, EventId, History, Json, Name, ReachableBy, UserId, Visibility,
 };
 
 use crate::{
     Cursor, Timestamp,
     format::Since,
     reactions::{Reactions, Reactors},
+};
+pub use crate::{
+    head::{ChannelHead, Head},
+    membership::{Departure, Invitation, LargeGroup, Membership, Preferences, UsedKeys},
+    roster::Roster,
+    unread::OwnMessages,
 };
 
 /// What seldom changes about a conversation.
@@ -30,127 +35,9 @@ pub struct Info {
     pub managed: bool,
     /// A channel's key in the directory.
     pub listed: EventId,
-}
-
-/// The head of a conversation: where its history begins and ends, and whether it may grow.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Head {
-    /// The `seq` and the id of the last message.
-    pub seq: u64,
-    pub id: EventId,
-    /// The highest `seq` that is deleted. Counting unread messages above it needs no reading.
-    pub last_deleted: u64,
-    /// When someone last left the group.
-    pub last_departure: EventId,
-    /// Messages up to here are gone: too old, or deleted with the conversation.
-    pub floor: u64,
-    /// The rows of the messages up to here are deleted. It trails the floor.
-    pub purged: u64,
-    pub frozen: bool,
-    /// The head outlives its conversation, so that no `seq` is used twice if it begins again.
-    pub deleted: bool,
-    /// The `seq` at which it was last deleted. Keys that were used up to there are free again.
-    pub deleted_seq: u64,
-    /// The `own_time` of the message that `id` names.
+    /// If an earlier group of this id was deleted, the event at which this one began.
     #[serde(with = "Since::<2>")]
-    pub own_time: Option<u64>,
-}
-
-impl Head {
-    /// The time of the last message, or else of the conversation's creation.
-    pub fn timestamp(&self) -> Timestamp {
-        Timestamp::new(self.id, self.own_time)
-    }
-
-    /// Counts the messages after `read_seq`, deleted ones included. Sending and joining both raise
-    /// `read_seq`, so a user's own messages and those from before they joined are never counted.
-    pub fn count_after(&self, read_seq: u64) -> u64 {
-        self.seq.saturating_sub(read_seq.max(self.floor))
-    }
-}
-
-/// A channel's head has a row of its own, since a post must not touch its followers' rows. Another
-/// conversation writes that row only when its floor moves or it has no members to keep its head.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct ChannelHead {
-    pub head: Head,
-    /// The last event in the channel's log.
-    pub last_event: EventId,
-    pub followers: u64,
-    /// Follows are numbered from zero, so that followers can be read oldest first.
-    pub follows_ever: u64,
-}
-
-/// A user's row for a conversation that they are in.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Membership {
-    /// The other user of a direct conversation, unless they have been erased.
-    pub peer: Option<UserId>,
-    pub role: Role,
-    pub joined: EventId,
-    pub follow_number: u64,
-    /// Messages up to here were sent before joining, and may not be read.
-    pub hidden_seq: u64,
-    pub delivered_seq: u64,
-    pub read_seq: u64,
-    pub muted: bool,
-    /// Whether the history may hold a message or reaction of theirs from this membership.
-    pub has_written: bool,
-    pub used_keys: UsedKeys,
-    /// A copy of the conversation's head. It is empty for a channel.
-    pub head: Head,
-    /// The marks that the peer still sees, if this user's marks have moved while the peer blocked them.
-    #[serde(with = "Since::<2>")]
-    pub shown_marks: Option<Marked>,
-}
-
-impl Membership {
-    pub fn marks(&self) -> Marked {
-        Marked { delivered_seq: self.delivered_seq, read_seq: self.read_seq }
-    }
-
-    pub fn marks_for_others(&self) -> Marked {
-        self.shown_marks.unwrap_or(self.marks())
-    }
-}
-
-/// What is known of the keys that a member has sent with. A key above them all needs no lookup.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub enum UsedKeys {
-    /// The user may have sent with any key during an earlier membership.
-    #[default]
-    Unknown,
-    None,
-    UpTo(Name),
-}
-
-impl UsedKeys {
-    pub fn on_joining(head: Head) -> Self {
-        if head.seq == head.deleted_seq { Self::None } else { Self::Unknown }
-    }
-
-    /// Whether the key is certainly unused. Longer keys sort higher, so that "10" follows "9".
-    pub fn exclude(&self, key: &Name) -> bool {
-        match self {
-            Self::Unknown => false,
-            Self::None => true,
-            Self::UpTo(highest) => (key.len(), key) > (highest.len(), highest),
-        }
-    }
-
-    pub fn add(&mut self, key: &Name) {
-        if self.exclude(key) {
-            *self = Self::UpTo(key.clone());
-        }
-    }
-}
-
-/// A membership that has ended. It is kept as long as the inbox, so that catch-up knows which
-/// events the user may still see.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Departure {
-    pub conversation: ConversationId,
-    pub joined: EventId,
+    pub recreated: EventId,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -184,6 +71,9 @@ pub struct Message {
     /// When it was sent, in Unix milliseconds, if that was before its id was made.
     #[serde(with = "Since::<2>")]
     pub own_time: Option<u64>,
+    /// The sender had not read all earlier messages.
+    #[serde(with = "Since::<2>")]
+    pub is_behind: bool,
 }
 
 impl Message {
@@ -202,6 +92,7 @@ impl Message {
             edited_at,
             reactions,
             own_time: None,
+            is_behind: false,
         }
     }
 
@@ -213,7 +104,12 @@ impl Message {
         self.body.is_none()
     }
 
-    /// The set is empty in a channel, where each user's reactions have a row of their own.
+    /// Whether some reactions are only counted here. Each of their users has a row of their own.
+    pub fn has_unnamed_reactions(&self) -> bool {
+        self.reactions.values().any(|reactors| reactors.count > reactors.users.len() as u64)
+    }
+
+    /// The reactions that name this user.
     pub fn reactions_by(&self, user: &UserId) -> BTreeSet<Name> {
         let own = self.reactions.iter().filter(|(_, reactors)| reactors.users.contains(user));
         own.map(|(name, _)| name.clone()).collect()
@@ -240,6 +136,7 @@ impl Message {
             key,
             body,
             reply_to_seq,
+            behind: self.is_behind,
             at,
             rev,
             edited_at,
@@ -264,11 +161,14 @@ pub struct SentKey {
 pub struct Settings {
     pub presence: Visibility,
     pub hides_reading: bool,
+    #[serde(with = "Since::<2>")]
+    pub reachable_by: ReachableBy,
 }
 
 impl Settings {
     pub fn to_wire(self) -> wire::Settings {
-        wire::Settings { presence: self.presence, read_receipts: !self.hides_reading }
+        let Self { presence, hides_reading, reachable_by } = self;
+        wire::Settings { presence, read_receipts: !hides_reading, reachable_by }
     }
 }
 

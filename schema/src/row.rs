@@ -9,7 +9,7 @@ use tidings_protocol::{ConversationId, EventId, Name};
 
 pub use crate::catalog::PartType;
 use crate::{
-    catalog::{Buckets, Table},
+    catalog::{Buckets, Stage, Table},
     format::encode,
 };
 
@@ -96,6 +96,15 @@ impl Row {
     /// The format version of the value, unless the row is a deletion.
     pub fn version(&self) -> Option<u8> {
         self.value.as_ref()?.first().copied()
+    }
+
+    /// A membership ends before any head is written, so a reader who takes a large group's head and
+    /// then still finds their membership may read all of that head's messages.
+    pub fn stage(&self) -> Stage {
+        match (self.key.partition.table, &self.value) {
+            (Table::Memberships, None) => Stage::Content,
+            (table, _) => table.shape().stage,
+        }
     }
 
     pub fn expiring(self, expires_at: Option<u64>) -> Self {

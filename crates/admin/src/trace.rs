@@ -40,12 +40,22 @@ impl Tracer {
             try_join!(store.get(tables::message(conversation, seq)), store.state(conversation))?;
         let (message, kind) = (message.filter(|_| seq > state.head.floor), kind_of(conversation));
         let (users, has_later_followers) = match only {
-            Some(user) => (vec![user], kind == Kind::Channel),
+            Some(user) => (vec![user], inboxes.is_none()),
             None if kind == Kind::Channel => {
                 let followers = store.followers(conversation, &state, 0, FOLLOWERS_SHOWN).await?;
                 (
                     followers.into_iter().map(|(_, user)| user).collect(),
                     state.followers > FOLLOWERS_SHOWN as u64,
+                )
+            }
+            None if state.is_large => {
+                // All who got it in an inbox had joined by the time that the group crossed over.
+                let shown = inboxes.map_or(FOLLOWERS_SHOWN, |inboxes| inboxes as usize);
+                let numbers: Vec<_> =
+                    store.roster(conversation).await?.numbers.iter().take(shown).collect();
+                (
+                    store.numbered_members(conversation, &numbers).await?,
+                    state.followers > shown as u64,
                 )
             }
             None => (store.members(conversation).await?, false),

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use tidings_delivery::command::{Actor, DIRECT_START, denied};
 use tidings_protocol::{
     Error, Kind,
-    request::{ConversationGet, MessageList, Request},
+    request::{ConversationGet, MessageGet, MessageList, Request},
 };
 use tidings_queries::{conversation_access::ConversationAccess, unavailable};
 use tidings_schema::{ids::kind_of, tables};
@@ -33,15 +33,29 @@ impl DenyList {
 
     /// Makes the checks that need no read from the store.
     pub(crate) fn check(&self, actor: &Actor, request: &Request) -> Result<(), Error> {
-        let browses = match request {
-            Request::ChannelList(list) => list.following != Some(true),
-            Request::ChannelFollow(_) => true,
-            _ => false,
+        // Denying a request also denies the others that reach the same end.
+        let kin = match request {
+            Request::ChannelList(list) if list.following != Some(true) => Some(CHANNEL_BROWSE),
+            Request::ChannelFollow(_) => Some(CHANNEL_BROWSE),
+            Request::MessageGet(_) => Some("message.list"),
+            Request::ConversationJoin(_) => Some("member.add"),
+            Request::ConversationMarkUnread(_) => Some("receipt.mark"),
+            Request::ConversationPreferences(one) if one.notify.is_some() => {
+                Some("conversation.mute")
+            }
+            _ => None,
         };
-        let mut needed = [request.r#type()].into_iter().chain(browses.then_some(CHANNEL_BROWSE));
+        let mut needed = [request.r#type()].into_iter().chain(kin);
         match needed.find(|name| !self.allows(actor, name)) {
             Some(name) => Err(denied(name).at("type")),
             None => Ok(()),
+        }
+    }
+
+    /// A client that may not list the members gets its history without who joined and left.
+    pub(crate) fn restrict(&self, actor: &Actor, request: &mut Request) {
+        if let Request::MessageList(list) = request {
+            list.changes.take_if(|_| !self.allows(actor, "member.list"));
         }
     }
 
@@ -53,6 +67,7 @@ impl DenyList {
         request: &Request,
     ) -> Result<(), Error> {
         if let Request::MessageList(MessageList { conversation: Some(id), .. })
+        | Request::MessageGet(MessageGet { conversation: Some(id), .. })
         | Request::ConversationGet(ConversationGet { conversation: Some(id), .. }) = request
             && kind_of(*id) == Kind::Channel
             && !self.allows(actor, CHANNEL_BROWSE)

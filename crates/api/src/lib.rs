@@ -9,6 +9,7 @@ mod backend;
 mod counters;
 mod deny;
 mod hook;
+mod own_messages;
 mod quotas;
 mod requests;
 pub mod routes;

@@ -18,6 +18,7 @@ use tidings_store::Store;
 use crate::{
     deny::DenyList,
     hook::{BeforeSend, Hook},
+    own_messages,
     quotas::QuotaMeter,
     typing,
 };
@@ -94,6 +95,9 @@ impl Api {
             Some((hook, user)) => {
                 self.commit_screened(allowance, actor, hook.screen(user, commands).await).await
             }
+            None if commands.iter().any(own_messages::is_needed) => {
+                self.commit_screened(allowance, actor, commands.into_iter().map(Ok).collect()).await
+            }
             None => self.lanes.commit_within(allowance, actor, commands).await,
         };
         if !outcomes.is_empty() {
@@ -110,8 +114,9 @@ impl Api {
         &self,
         allowance: Allowance,
         actor: &Actor,
-        screened: Vec<Result<Command, Error>>,
+        mut screened: Vec<Result<Command, Error>>,
     ) -> (Vec<Result<Outcome, Error>>, Cost) {
+        own_messages::fill_in_all(&self.store, &self.quotas, actor, &mut screened).await;
         let passed = screened.iter().flatten().cloned().collect();
         let (outcomes, cost) = self.lanes.commit_within(allowance, actor, passed).await;
         let mut outcomes = outcomes.into_iter();
@@ -122,7 +127,7 @@ impl Api {
     }
 
     /// Charges and answers a request that stores nothing.
-    pub async fn query(&self, actor: &Actor, request: Request) -> Answer {
+    pub async fn query(&self, actor: &Actor, mut request: Request) -> Answer {
         let Self { store, bus, deny, .. } = self;
         store.pacer().note_live_traffic();
         if let Some(user) = &actor.user {
@@ -130,6 +135,7 @@ impl Api {
                 if let Request::Typing(_) = request { Action::Typing } else { Action::Read };
             self.quotas.charge(user, action).await?;
         }
+        deny.restrict(actor, &mut request);
         deny.check_read(store, actor, &request).await?;
         match request {
             Request::Typing(one) => {

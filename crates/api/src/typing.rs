@@ -1,10 +1,14 @@
 //! `typing`, which is broadcast to a conversation's members and never stored.
 
+use futures_util::try_join;
 use tidings_bus::{Bus, messages::typing::Typing};
 use tidings_delivery::command::{Actor, target};
 use tidings_protocol::{Error, answer::Done, request};
 use tidings_queries::{conversation_access, unavailable};
-use tidings_schema::permission::Operation;
+use tidings_schema::{
+    permission::{Operation, check_reachable},
+    tables,
+};
 use tidings_store::Store;
 
 use crate::deny::DenyList;
@@ -23,13 +27,22 @@ pub async fn broadcast(
     if !actor.is_backend {
         deny.check_client_may_begin(&access)?;
     }
+    if let Some(peer) = access.peer.as_ref().filter(|peer| !access.has_begun() && *peer != user) {
+        let (settings, contact) = try_join!(
+            store.get(tables::settings(peer)),
+            store.get(tables::contacts(peer).at(user.clone()))
+        )
+        .map_err(unavailable)?;
+        check_reachable(peer, settings.unwrap_or_default(), contact.is_some())?;
+    }
     let conversation = access.conversation;
     // The membership row is preferred, because its `peer` is cleared when the peer is erased.
     let mut recipients = match access.membership.map_or(access.peer, |member| member.peer) {
-        Some(peer) => vec![peer],
-        None => store.members(conversation).await.map_err(unavailable)?,
+        Some(peer) => Some(vec![peer]),
+        None if access.state.is_large => None,
+        None => Some(store.members(conversation).await.map_err(unavailable)?),
     };
-    recipients.retain(|recipient| recipient != user);
+    recipients.iter_mut().for_each(|users| users.retain(|recipient| recipient != user));
     bus.publish(Typing { conversation, user: user.clone(), recipients }).await;
     Ok(Done {})
 }

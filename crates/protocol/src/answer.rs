@@ -6,8 +6,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Channel, Conversation, ConversationId, EventId, Member, Presence, Quota, Settings, UserId,
-    event::Message,
+    Channel, Conversation, ConversationId, EventId, HistoryChange, Invitation, Member, Presence,
+    Quota, Settings, UserId, encoding::is_default, event::Message,
 };
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -71,6 +71,33 @@ pub struct Messages {
     pub messages: Vec<Message>,
     /// Whether there are more messages in the requested direction.
     pub more: bool,
+    /// With `around_seq`: whether there are earlier messages.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub more_before: Option<bool>,
+    /// With `around_seq`: whether there are later messages.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub more_after: Option<bool>,
+    /// With `changes`: who joined, left or renamed among these messages, oldest first.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub changes: Option<Vec<HistoryChange>>,
+    /// Whether some of the oldest changes did not fit.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub more_changes: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct FoundMessages {
+    /// Those that the user may read, oldest first.
+    pub messages: Vec<Message>,
+    /// Whether the later ones did not fit. Ask for them again.
+    pub more: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Invitations {
+    pub invitations: Vec<Invitation>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub next_page_token: Option<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -122,6 +149,9 @@ pub struct Conversations {
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Members {
     pub members: Vec<Member>,
+    /// The members on all pages.
+    #[serde(default)]
+    pub total: u64,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub next_page_token: Option<String>,
 }

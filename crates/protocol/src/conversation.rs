@@ -3,7 +3,9 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{ConversationId, Json, Kind, Name, Role, UserId, encoding::is_default, event::Message};
+use crate::{
+    ConversationId, Json, Kind, Name, Notify, Role, UserId, encoding::is_default, event::Message,
+};
 
 /// A conversation as one user sees it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -35,6 +37,17 @@ pub struct Conversation {
     pub read_seq: u64,
     pub unread: u64,
     pub muted: bool,
+    /// A new message ends it, unless the conversation is muted.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub archived: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub pinned: bool,
+    /// Left out until the user sets it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub notify: Option<Notify>,
+    /// Only this user sees it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub private_data: Option<Json>,
     /// The time of the last message or of joining, whichever is later. Lists are sorted by it.
     pub active_at: u64,
 }
@@ -58,4 +71,17 @@ pub struct Channel {
     pub data: Option<Json>,
     pub followers: u64,
     pub following: bool,
+}
+
+/// A place in a large group that the user can take with `conversation.join`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Invitation {
+    pub conversation: ConversationId,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub title: Option<String>,
+    pub role: Role,
+    /// Left out for the system.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub by: Option<UserId>,
+    pub at: u64,
 }

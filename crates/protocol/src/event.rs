@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, de};
 
 use crate::{
-    ConversationId, EventId, Json, Kind, Name, Role, Settings, UserId,
+    ConversationId, EventId, Json, Kind, Name, Notify, Role, Settings, UserId,
     encoding::{is_default, type_of},
 };
 
@@ -50,6 +50,10 @@ events! {
     "membership" Membership(Membership),
     "conversation.updated" Updated(Updated),
     "conversation.muted" Muted(Muted),
+    "conversation.preferences" Preferences(Preferences),
+    "conversation.unread" Unread(UnreadChanged),
+    "conversation.cleared" Cleared(Cleared),
+    "conversation.invited" Invited(Invited),
     "conversation.frozen" Frozen(Frozen),
     "conversation.deleted" Dissolved(Dissolved),
     "contact" Contact(Relation),
@@ -83,6 +87,9 @@ pub struct Message {
     pub body: Option<Json>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reply_to_seq: Option<u64>,
+    /// The sender had not read all earlier messages, so this one marks nothing as read.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub behind: bool,
     pub at: u64,
     /// The revision, which counts edits, reactions and the deletion. The message already includes
     /// every event whose `rev` is no higher.
@@ -101,7 +108,8 @@ pub struct Message {
 pub struct Reaction {
     pub reaction: Name,
     pub count: u64,
-    /// The users who reacted, sorted. In a channel it lists only the reader, if they reacted.
+    /// The users who reacted, sorted. Of those who reacted in a channel, or in a group of over 1,000,
+    /// it lists only the reader.
     pub users: Vec<UserId>,
 }
 
@@ -138,7 +146,7 @@ pub struct Reacted {
     pub conversation: ConversationId,
     pub seq: u64,
     pub rev: u64,
-    /// Who reacted. In a channel it is left out unless it is the reader.
+    /// Who reacted. In a channel, or a group of over 1,000, it is left out unless it is the reader.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub user: Option<UserId>,
     pub reaction: Name,
@@ -206,6 +214,53 @@ pub struct Muted {
     pub id: EventId,
     pub conversation: ConversationId,
     pub muted: bool,
+    pub at: u64,
+}
+
+/// The user's own preferences changed. The event has the new values of all of them.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Preferences {
+    pub id: EventId,
+    pub conversation: ConversationId,
+    pub archived: bool,
+    pub pinned: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub notify: Option<Notify>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub private_data: Option<Json>,
+    pub at: u64,
+}
+
+/// The user's read mark and unread count, when the other events do not give them.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct UnreadChanged {
+    pub id: EventId,
+    pub conversation: ConversationId,
+    /// It may be lower than before.
+    pub read_seq: u64,
+    /// Left out if a message after the mark is deleted. `conversation.get` then has the count.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unread: Option<u64>,
+    pub at: u64,
+}
+
+/// The messages up to `last_seq` are hidden from the user.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Cleared {
+    pub id: EventId,
+    pub conversation: ConversationId,
+    pub last_seq: u64,
+    pub at: u64,
+}
+
+/// The user is in too many large groups to be added to this one, and may join it instead.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Invited {
+    pub id: EventId,
+    pub conversation: ConversationId,
+    /// Left out for the system.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub by: Option<UserId>,
     pub at: u64,
 }
 

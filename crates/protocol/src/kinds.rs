@@ -1,4 +1,4 @@
-//! The kinds of conversation, of member and of history.
+//! The kinds of conversation, of member, of history and of notification.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -30,4 +30,13 @@ pub enum History {
     #[default]
     Joined,
     All,
+}
+
+/// Which of a conversation's messages a user wants to be notified of.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Notify {
+    All,
+    Mentions,
+    None,
 }

@@ -9,7 +9,7 @@ pub const FRAGMENTS: u16 = 4096;
 /// The depth of arrays and objects in a frame. It also protects the parsers of a body's recipients.
 pub const NESTING: usize = 64;
 pub const TITLE_BYTES: usize = 256;
-/// A conversation's `data`.
+/// A conversation's `data`, and a user's `private_data` for it.
 pub const DATA_BYTES: usize = 4096;
 
 pub const PAGE_ITEMS: usize = 200;
@@ -22,6 +22,8 @@ pub const CONTACTS_PER_USER: usize = 2000;
 pub const CONVERSATIONS_PER_USER: usize = 10_000;
 pub const BLOCKS_PER_USER: usize = 2000;
 pub const FOLLOWS_PER_USER: usize = 1000;
+/// The large groups that others can put a user in, and again those that the user can choose.
+pub const LARGE_GROUPS_PER_USER: usize = 1000;
 pub const WATCHES_PER_CONNECTION: usize = 1000;
 /// How far deleting, leaving, blocking and the like may overdraw the `storage` quota. They store
 /// events too, so without a bound they could fill the disk.
@@ -29,17 +31,26 @@ pub const STORAGE_OVERDRAFT: u32 = 256 << 20;
 /// The users and tiers that have a stored quota or tier.
 pub const QUOTA_OVERRIDES: usize = 100_000;
 
-/// The body of an HTTP call, which has room for a full group of the longest names.
+/// The body of an HTTP call, which has room for a full request of the longest names.
 pub const CALL_BYTES: usize = 256 * 1024;
 /// The users in one `presence.get` or `unread.get`.
 pub const USERS_PER_LOOKUP: usize = 1000;
 
-/// The members of a group, and also the owners and admins of a channel.
-pub const GROUP_MEMBERS: usize = 1000;
+pub const GROUP_MEMBERS: usize = 100_000;
+/// A group that grows beyond this becomes a large group for good: its events are stored once, in
+/// its log, instead of in each member's inbox.
+pub const INBOX_MEMBERS: usize = 64;
+/// A group with more members is crowded: joins and reactions are told as in a channel.
+pub const CROWD_MEMBERS: usize = 1000;
+/// The owners and admins of a group or channel.
+pub const ADMINS: usize = 1000;
+pub const USERS_PER_REQUEST: usize = 1000;
+/// How far behind the read mark `conversation.mark_unread` reaches.
+pub const MARK_UNREAD_MESSAGES: u64 = 1000;
 /// In a larger group, a receipt goes only to the reader's own devices.
 pub const RECEIPT_MEMBERS: usize = 32;
-/// The limits on one message: distinct reactions, reactions by one user, and, outside channels, the
-/// total.
+/// The limits on one message: distinct reactions, reactions by one user, and the total of those
+/// that name their user.
 pub const DISTINCT_REACTIONS: usize = 32;
 pub const REACTIONS_PER_USER: usize = 8;
 pub const REACTIONS_PER_MESSAGE: usize = 2000;

@@ -5,8 +5,8 @@ use serde::{Deserialize, Serialize};
 
 pub use crate::call::{Call, Scope, Signature};
 use crate::{
-    ConversationId, Error, ErrorCode, History, Json, Name, PresenceState, Role, UserId, Visibility,
-    answer, call::requests, json::parse_object,
+    ConversationId, Error, ErrorCode, History, Json, Name, Notify, PresenceState, ReachableBy,
+    Role, UserId, Visibility, answer, call::requests, json::parse_object,
 };
 
 requests! {
@@ -20,12 +20,18 @@ requests! {
 
     /// Sends a message. Name the conversation with either `conversation` or `to`.
     Anyone "message.send" MessageSend {
-        body: Json; conversation: ConversationId, to: UserId, key: Name, after_key: Name, reply_to_seq: u64
+        body: Json; conversation: ConversationId, to: UserId, key: Name, after_key: Name, reply_to_seq: u64,
+        /// The sender has read only this far, so later messages stay unread.
+        read_seq: u64
     } -> answer::Sent;
     /// Reads a page of the history.
     Anyone "message.list" MessageList {
-        ; conversation: ConversationId, to: UserId, before_seq: u64, after_seq: u64, limit: usize
+        ; conversation: ConversationId, to: UserId, before_seq: u64, after_seq: u64, around_seq: u64, limit: usize,
+        /// Also gives who joined, left or renamed.
+        changes: bool
     } -> answer::Messages;
+    /// Reads single messages, such as those that others quote.
+    Anyone "message.get" MessageGet { seqs: Vec<u64>; conversation: ConversationId, to: UserId } -> answer::FoundMessages;
     /// Replaces a message's body.
     Anyone "message.edit" MessageEdit { seq: u64, body: Json; conversation: ConversationId, to: UserId } -> answer::Revised;
     /// Deletes a message, which keeps its `seq`.
@@ -41,12 +47,23 @@ requests! {
     /// Tells the other members that the user is typing.
     User "typing" Typing { ; conversation: ConversationId, to: UserId } -> answer::Done;
 
-    /// Lists the user's conversations, latest first.
-    User "conversation.list" ConversationList { ; limit: usize, page_token: String } -> answer::Conversations;
+    /// Lists the user's conversations, latest first. A filter gives only those, or with `false` none of them.
+    User "conversation.list" ConversationList {
+        ; archived: bool, unread: bool, pinned: bool, limit: usize, page_token: String
+    } -> answer::Conversations;
     /// Reads one conversation.
     Anyone "conversation.get" ConversationGet { ; conversation: ConversationId, to: UserId } -> crate::Conversation;
     /// Mutes a conversation, or with `muted: false` unmutes it.
     User "conversation.mute" ConversationMute { ; conversation: ConversationId, to: UserId, muted: bool } -> answer::Done;
+    /// Changes the user's own preferences for a conversation. `null` removes the private data.
+    User "conversation.preferences" ConversationPreferences {
+        ; conversation: ConversationId, to: UserId, archived: bool, pinned: bool, notify: Notify,
+        #[serde(deserialize_with = "Json::present")] private_data: Json
+    } -> answer::Done;
+    /// Makes the messages from `seq` on unread again, for this user only.
+    User "conversation.mark_unread" ConversationMarkUnread { seq: u64; conversation: ConversationId, to: UserId } -> answer::Done;
+    /// Hides the history so far from this user, and the list's entry until a new message.
+    User "conversation.clear" ConversationClear { ; conversation: ConversationId, to: UserId } -> answer::Done;
     /// Changes the title or data. An empty title and `null` data remove them.
     Anyone "conversation.update" ConversationUpdate {
         ; conversation: ConversationId, to: UserId, title: String,
@@ -71,6 +88,10 @@ requests! {
     Anyone "member.list" MemberList {
         ; conversation: ConversationId, to: UserId, limit: usize, page_token: String
     } -> answer::Members;
+    /// Accepts an invitation to a group.
+    User "conversation.join" ConversationJoin { conversation: ConversationId; } -> answer::Done;
+    /// Lists the user's invitations.
+    User "invitation.list" InvitationList { ; limit: usize, page_token: String } -> answer::Invitations;
 
     /// Creates a channel.
     Anyone "channel.create" ChannelCreate { title: String; data: Json, key: Name } -> answer::Created;
@@ -106,7 +127,9 @@ requests! {
     /// Reads the privacy settings.
     User "settings.get" SettingsGet { ; } -> answer::CurrentSettings;
     /// Changes the privacy settings.
-    User "settings.set" SettingsSet { ; presence: Visibility, read_receipts: bool } -> answer::CurrentSettings;
+    User "settings.set" SettingsSet {
+        ; presence: Visibility, read_receipts: bool, reachable_by: ReachableBy
+    } -> answer::CurrentSettings;
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

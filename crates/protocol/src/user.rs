@@ -35,8 +35,19 @@ pub enum Visibility {
     Nobody,
 }
 
+/// Who may start a direct conversation with a user, or add them to a group.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum ReachableBy {
+    #[default]
+    Everyone,
+    Contacts,
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Settings {
     pub presence: Visibility,
     pub read_receipts: bool,
+    #[serde(default)]
+    pub reachable_by: ReachableBy,
 }

@@ -1,4 +1,4 @@
-//! Caches the heads and recent posts of busy channels. Commit notifications keep the entries
+//! Caches the heads and recent posts of busy channels, and the heads of large groups. Commit notifications keep the entries
 //! current, so a hit needs no read from the store.
 
 use std::{collections::VecDeque, sync::Arc};
@@ -12,9 +12,10 @@ use lru::LruCache;
 use parking_lot::Mutex;
 use prometheus_client::{metrics::counter::Counter, registry::Registry};
 use tidings_bus::CommitNotification;
-use tidings_protocol::ConversationId;
+use tidings_protocol::{ConversationId, Kind};
 use tidings_schema::{
     Event, Recipients, StateUpdate,
+    ids::kind_of,
     record::{ChannelHead, Message},
     tables,
 };
@@ -37,7 +38,7 @@ const CONCURRENT_READS: usize = 32;
 pub struct CachedChannel {
     /// Commits do not update the count of followers in it.
     pub state: ChannelHead,
-    /// The newest posts above the retention floor, oldest first and without gaps.
+    /// The newest posts above the retention floor, oldest first and without gaps. A group has none.
     pub posts: VecDeque<(u64, Arc<Message>)>,
 }
 
@@ -251,6 +252,7 @@ impl ChannelCache {
         for delivery in &commit.events.deliveries {
             if let (Recipients::Followers(channel), Some(post)) =
                 (&delivery.recipients, &delivery.message)
+                && kind_of(*channel) == Kind::Channel
                 && let Event::Message { seq, .. }
                 | Event::Edited { seq, .. }
                 | Event::Deleted { seq, .. }
@@ -273,7 +275,7 @@ async fn read(store: &Store, channel: ConversationId) -> Result<CachedChannel> {
         ..CachedChannel::default()
     };
     let seqs = cached.state.head.floor + 1..cached.state.head.seq + 1;
-    if !seqs.is_empty() {
+    if !seqs.is_empty() && kind_of(channel) == Kind::Channel {
         let newest_first = messages::read(store, channel, &seqs, true, RECENT_POSTS).await?;
         cached.posts =
             newest_first.into_iter().rev().map(|(seq, post)| (seq, Arc::new(post))).collect();
@@ -322,6 +324,7 @@ mod tests {
             recipients: Recipients::Followers(channel),
             event,
             message: Some(post(1, 1, None)),
+            span: None,
         };
         channels.on_commit(&CommitNotification {
             lane: 0,

@@ -1,5 +1,7 @@
 //! Reads what decides whether a reader may see a conversation. [`permission::check`] decides it.
 
+use std::ops::Range;
+
 use futures_util::try_join;
 
 use tidings_delivery::command::Target;
@@ -21,7 +23,7 @@ pub struct ConversationAccess {
     /// `None` for the system, in a channel that the reader does not follow, and in a direct
     /// conversation that has not begun.
     pub membership: Option<Membership>,
-    /// For a group or a direct conversation, only `head` is filled in.
+    /// For a small group or a direct conversation, only `head` is filled in.
     pub state: ChannelHead,
     caller: Caller,
     is_blocked: bool,
@@ -70,17 +72,24 @@ async fn of_user(
     let kind = kind_of(conversation);
     let channel =
         store.get_many((kind == Kind::Channel).then(|| tables::channel_head(conversation)));
-    let (membership, mut channel) =
-        try_join!(store.get(tables::membership(actor, conversation)), channel)
-            .map_err(unavailable)?;
+    let own = || store.get(tables::membership(actor, conversation));
+    let (mut membership, mut channel) = try_join!(own(), channel).map_err(unavailable)?;
     let peer = peer.or_else(|| membership.as_ref()?.peer.clone());
-    let state = match channel.pop() {
-        Some(channel) => channel.filter(|channel| !channel.head.deleted).ok_or_else(not_found)?,
-        None => {
-            let head = membership.as_ref().map(|member| member.head).unwrap_or_default();
-            ChannelHead { head, ..ChannelHead::default() }
-        }
+    let state = match (channel.pop(), &membership) {
+        (Some(channel), _) => channel.ok_or_else(not_found)?,
+        (None, Some(member)) => store.state_for(conversation, member).await.map_err(unavailable)?,
+        (None, None) => ChannelHead::default(),
     };
+    if state.head.deleted {
+        return Err(not_found());
+    }
+    // Somebody has left a large group since this row was written, and it may be this user, just now.
+    if membership
+        .as_ref()
+        .is_some_and(|one| one.is_logged() && one.head.last_departure < state.head.last_departure)
+    {
+        membership = own().await.map_err(unavailable)?;
+    }
     let block = match &peer {
         Some(peer) => {
             store.get(tables::blocks(peer).at(actor.clone())).await.map_err(unavailable)?
@@ -93,6 +102,12 @@ async fn of_user(
 }
 
 impl ConversationAccess {
+    /// The messages that the reader may read.
+    pub fn readable(&self) -> Range<u64> {
+        let hidden_seq = self.membership.as_ref().map_or(0, |member| member.hidden_seq);
+        hidden_seq.max(self.state.head.floor) + 1..self.state.head.seq + 1
+    }
+
     /// A direct conversation begins with its first message.
     pub fn has_begun(&self) -> bool {
         self.kind != Kind::Direct || self.state.head.seq > 0

@@ -1,13 +1,13 @@
 //! `conversation.list` and `conversation.get`. A user has one row per conversation, sorted here.
 
-use std::{cmp::Reverse, sync::Arc};
+use std::{cmp::Reverse, collections::BTreeMap, sync::Arc};
 
 use futures_util::{StreamExt, TryStreamExt, stream, try_join};
 use tidings_delivery::command::target;
 use tidings_protocol::{
     Conversation, ConversationId, Error, EventId, Kind, UserId,
     answer::Conversations,
-    limits::{CONVERSATIONS_PER_USER, FOLLOWS_PER_USER},
+    limits::{CONVERSATIONS_PER_USER, FOLLOWS_PER_USER, LARGE_GROUPS_PER_USER},
     request::{ConversationGet, ConversationList},
 };
 use tidings_schema::{
@@ -40,7 +40,7 @@ struct Row {
 
 impl Row {
     fn new(conversation: ConversationId, membership: Option<Membership>, head: Head) -> Self {
-        let unread = membership.as_ref().map_or(0, |member| head.count_after(member.read_seq));
+        let unread = membership.as_ref().map_or(0, |member| member.count_unread(&head));
         Self { conversation, membership, head, unread }
     }
 
@@ -48,6 +48,15 @@ impl Row {
         let joined = self.membership.as_ref().map_or(EventId(0), |member| member.joined);
         let latest = if joined > self.head.id { joined.into() } else { self.head.timestamp() };
         (latest, self.conversation)
+    }
+
+    fn is_wanted(&self, request: &ConversationList) -> bool {
+        let Some(member) = &self.membership else { return false };
+        let passes = |filter: Option<bool>, value| filter.is_none_or(|wanted| wanted == value);
+        !member.is_cleared(&self.head)
+            && passes(request.archived, member.is_archived(&self.head))
+            && passes(request.unread, self.unread > 0)
+            && passes(request.pinned, member.preferences.pinned)
     }
 
     fn has_readable_last(&self) -> bool {
@@ -64,7 +73,7 @@ pub async fn list(
     let (limit, after) = (page_items(request.limit)?, parse_token(request.page_token.as_deref())?);
     let mut rows = rows(store, channels, actor).await.map_err(unavailable)?;
     let unread_total = total(&rows);
-    rows.retain(|row| after.is_none_or(|after| row.sort_key() < after));
+    rows.retain(|row| row.is_wanted(&request) && after.is_none_or(|after| row.sort_key() < after));
     rows.sort_unstable_by_key(|row| Reverse(row.sort_key()));
     let conversations = budget::fill(&rows, limit, |rows| describe(store, Some(actor), rows))
         .await
@@ -116,6 +125,12 @@ pub async fn follows(
 }
 
 async fn rows(store: &Store, channels: &ChannelCache, actor: &UserId) -> Result<Vec<Row>> {
+    // The heads are read before the memberships, so that a removed member sees no later message.
+    let large =
+        store.scan(tables::large_groups(actor), Range::whole(LARGE_GROUPS_PER_USER)).await?;
+    let large: Vec<_> = large.into_iter().map(|(group, _)| group).collect();
+    let heads: BTreeMap<_, _> =
+        large.iter().zip(channels.get_current(large.clone()).await?).collect();
     let (chats, follows) = try_join!(
         store.scan(tables::chats(actor), Range::whole(CONVERSATIONS_PER_USER)),
         follows(store, channels, actor)
@@ -125,7 +140,12 @@ async fn rows(store: &Store, channels: &ChannelCache, actor: &UserId) -> Result<
         .map(|(channel, member, cached)| Row::new(channel, Some(member), cached.state.head));
     let chats = chats
         .into_iter()
-        .map(|(conversation, member)| Row::new(conversation, Some(member.clone()), member.head));
+        .map(|(conversation, member)| {
+            let head =
+                heads.get(&conversation).map_or(member.head, |one| member.current_head(&one.state));
+            Row::new(conversation, Some(member), head)
+        })
+        .filter(|row| !row.head.deleted);
     let mut rows: Vec<_> = chats.chain(follows).collect();
     discount_deleted(store, &mut rows).await?;
     Ok(rows)
@@ -134,13 +154,13 @@ async fn rows(store: &Store, channels: &ChannelCache, actor: &UserId) -> Result<
 /// Takes deleted messages out of the unread counts.
 async fn discount_deleted(store: &Store, rows: &mut [Row]) -> Result<()> {
     let with_deletions: Vec<_> = (rows.iter().enumerate())
-        .map(|(at, row)| (at, row.conversation, row.head, row.head.seq - row.unread))
-        .filter(|(_, _, head, read_seq)| head.last_deleted > *read_seq)
+        .filter_map(|(at, row)| Some((at, row.conversation, row.head, row.membership.as_ref()?)))
+        .filter(|(_, _, head, member)| head.last_deleted > member.unread_after(head))
+        .map(|(at, conversation, head, member)| (at, conversation, head, member.clone()))
         .collect();
-    let counts =
-        stream::iter(with_deletions).map(|(at, conversation, head, read_seq)| async move {
-            Result::Ok((at, store.unread(conversation, head, read_seq).await?))
-        });
+    let counts = stream::iter(with_deletions).map(|(at, conversation, head, member)| async move {
+        Result::Ok((at, store.unread(conversation, head, &member).await?))
+    });
     for (at, unread) in counts.buffer_unordered(CONCURRENT_READS).try_collect::<Vec<_>>().await? {
         rows[at].unread = unread;
     }
@@ -158,7 +178,14 @@ async fn describe(
     let with_last: Vec<_> = rows.iter().filter(|row| row.has_readable_last()).collect();
     let lasts: Vec<_> =
         with_last.iter().map(|row| tables::message(row.conversation, row.head.seq)).collect();
-    let (infos, lasts) = try_join!(store.get_many(infos), store.get_each(lasts))?;
+    let has_data =
+        |row: &Row| row.membership.as_ref().is_some_and(|one| one.preferences.has_private_data);
+    let data: Vec<_> = (rows.iter().filter(|row| has_data(row)))
+        .filter_map(|row| Some(tables::private_data(actor?).at(row.conversation)))
+        .collect();
+    let (infos, lasts, data) =
+        try_join!(store.get_many(infos), store.get_each(lasts), store.get_many(data))?;
+    let mut data = data.into_iter();
     let lasts = with_last.iter().zip(lasts).filter_map(|(row, last)| {
         Some(MessageView {
             conversation: row.conversation,
@@ -179,7 +206,7 @@ async fn describe(
             conversation: row.conversation,
             kind: kind_of(row.conversation),
             title: info.title,
-            peer: member.peer,
+            peer: member.peer.clone(),
             data: info.data,
             external_id: info.external_id,
             managed: info.managed,
@@ -188,9 +215,13 @@ async fn describe(
             last: lasts
                 .next_if(|last| last.conversation == row.conversation)
                 .map(|last| last.to_wire()),
-            read_seq: member.read_seq,
+            read_seq: member.own_read_seq(),
             unread: row.unread,
             muted: member.muted,
+            archived: member.is_archived(&row.head),
+            pinned: member.preferences.pinned,
+            notify: member.preferences.notify,
+            private_data: has_data(row).then(|| data.next()).flatten().flatten(),
             active_at: row.sort_key().0.unix_ms,
         }
     });

@@ -9,7 +9,7 @@ use tidings_store::Store;
 
 use crate::{
     channel_cache::ChannelCache,
-    conversations, directory, feed, history,
+    conversations, directory, feed, history, invitations, members,
     people::{self, PresenceLookup},
 };
 
@@ -27,6 +27,7 @@ impl Queries {
         let (reader, user) = (actor.user.as_ref(), || actor.person());
         Ok(match request {
             Request::MessageList(one) => encode(&history::list(store, reader, one).await?),
+            Request::MessageGet(one) => encode(&history::get(store, reader, one).await?),
             Request::ConversationList(one) => {
                 encode(&conversations::list(store, channels, user()?, one).await?)
             }
@@ -35,7 +36,8 @@ impl Queries {
                 encode(&directory::list(store, dataset, channels, actor, one).await?)
             }
             Request::FeedList(one) => encode(&feed::list(store, channels, user()?, one).await?),
-            Request::MemberList(one) => encode(&people::members(store, reader, one).await?),
+            Request::MemberList(one) => encode(&members::list(store, reader, one).await?),
+            Request::InvitationList(one) => encode(&invitations::list(store, user()?, one).await?),
             Request::ContactList(one) => {
                 encode(&people::contacts(store, &**presence, user()?, one).await?)
             }

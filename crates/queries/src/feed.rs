@@ -36,12 +36,14 @@ impl ChannelPosts {
         store: &Store,
         channel: ConversationId,
         cached: Arc<CachedChannel>,
+        hidden_seq: u64,
         before: Timestamp,
     ) -> Result<Self> {
-        let buffered: Vec<_> =
-            cached.posts.iter().filter(|(_, post)| post.timestamp() < before).cloned().collect();
-        let first = cached.state.head.floor + 1;
-        let unfetched = first..cached.posts.front().map_or(first, |(seq, _)| *seq);
+        let first = cached.state.head.floor.max(hidden_seq) + 1;
+        let shown =
+            cached.posts.iter().filter(|(seq, post)| *seq >= first && post.timestamp() < before);
+        let buffered: Vec<_> = shown.cloned().collect();
+        let unfetched = first..cached.posts.front().map_or(first, |(seq, _)| first.max(*seq));
         let mut source = Self { channel, buffered, unfetched };
         if source.buffered.is_empty() {
             source.unfetched.end =
@@ -124,8 +126,11 @@ async fn page(
     mut before: Timestamp,
     limit: usize,
 ) -> Result<Feed> {
-    let sources = stream::iter(follows(store, channels, actor).await?)
-        .map(move |(channel, _, cached)| ChannelPosts::before(store, channel, cached, before));
+    let sources = stream::iter(follows(store, channels, actor).await?).map(
+        move |(channel, member, cached)| {
+            ChannelPosts::before(store, channel, cached, member.hidden_seq, before)
+        },
+    );
     let mut sources: Vec<_> = sources.buffer_unordered(CONCURRENT_READS).try_collect().await?;
 
     let mut next: BinaryHeap<_> = sources

@@ -69,7 +69,7 @@ async fn withhold_later_revisions(
     let mut after = unchecked.iter().map(|one| one.member_at).min();
     while after.is_some() && !unchecked.is_empty() {
         let page = Range::first(DEPARTURES_PER_READ).above(after);
-        let departures = store.scan(tables::departures(user, Kind::Group), page).await?;
+        let departures = store.scan(tables::departures(user), page).await?;
         after = departures.get(DEPARTURES_PER_READ - 1).map(|(left, _)| *left);
         for (left, departure) in departures {
             let has_left = |one: &mut &mut MessageView| {
@@ -86,25 +86,21 @@ async fn withhold_later_revisions(
     Ok(())
 }
 
-/// A channel's post stores only reaction counts, so the user's own reactions are read separately.
+/// Reactions in a channel or a crowded group are only counted, so the user's own are read separately.
 async fn add_own_reactions(
     store: &Store,
     user: &UserId,
     messages: &mut [MessageView],
 ) -> Result<()> {
-    let mut posts: Vec<_> = messages
-        .iter_mut()
-        .filter(|one| {
-            kind_of(one.conversation) == Kind::Channel && !one.message.reactions.is_empty()
-        })
-        .collect();
+    let mut posts: Vec<_> =
+        messages.iter_mut().filter(|one| one.message.has_unnamed_reactions()).collect();
     let slots: Vec<_> =
         posts.iter().map(|post| tables::reactions(post.conversation, post.seq, user)).collect();
     for (post, own) in posts.iter_mut().zip(store.get_many(slots).await?) {
         let own = own.unwrap_or_default();
         for (reaction, reactors) in &mut post.message.reactions {
             if own.iter().any(|own| reactions::are_same(own, reaction)) {
-                reactors.users = [user.clone()].into();
+                reactors.users.insert(user.clone());
             }
         }
     }

@@ -1,17 +1,13 @@
-//! Reads about users: contacts, blocks, members, settings and account status.
+//! Reads about users: contacts, blocks, settings and account status.
 
 use async_trait::async_trait;
-use futures_util::try_join;
-use tidings_delivery::command::target;
 use tidings_protocol::{
-    Error, Kind, Member, Presence, UserId,
-    answer::{Blocks, Contacts, CurrentSettings, Members},
-    request::{BlockList, ContactList, MemberList},
+    Error, Presence, UserId,
+    answer::{Blocks, Contacts, CurrentSettings},
+    request::{BlockList, ContactList},
 };
 use tidings_schema::{
-    IdParts,
     access::Access,
-    permission::{Operation, not_found},
     row::{Partition, Range},
     tables,
 };
@@ -19,7 +15,6 @@ use tidings_store::Store;
 
 use crate::{
     budget::page_items,
-    conversation_access::{self, ConversationAccess},
     error::unavailable,
     paging::{next_token, parse_token},
 };
@@ -36,9 +31,9 @@ pub trait PresenceLookup: Send + Sync {
 }
 
 /// Users, and the token of the next page.
-type Page = (Vec<UserId>, Option<String>);
+pub(crate) type Page = (Vec<UserId>, Option<String>);
 
-fn page(mut users: Vec<UserId>, limit: usize) -> Page {
+pub(crate) fn page(mut users: Vec<UserId>, limit: usize) -> Page {
     let next = next_token(&users, limit, UserId::clone);
     users.truncate(limit);
     (users, next)
@@ -72,75 +67,6 @@ pub async fn blocks(store: &Store, actor: &UserId, request: BlockList) -> Result
         page_of_set(store, tables::blocks(actor), request.limit, request.page_token.as_deref())
             .await?;
     Ok(Blocks { users, next_page_token })
-}
-
-pub async fn members(
-    store: &Store,
-    actor: Option<&UserId>,
-    request: MemberList,
-) -> Result<Members, Error> {
-    let access =
-        conversation_access::read(store, actor, target(actor, request.conversation, request.to)?)
-            .await?;
-    access.check(Operation::SeeMembers)?;
-    if !access.has_begun() {
-        return Err(not_found());
-    }
-    let (users, next_page_token) =
-        member_page(store, &access, request.limit, request.page_token.as_deref()).await?;
-
-    let memberships: Vec<_> =
-        users.iter().map(|user| tables::membership(user, access.conversation)).collect();
-    let settings: Vec<_> = users.iter().map(tables::settings).collect();
-    let (memberships, settings) =
-        try_join!(store.get_many(memberships), store.get_many(settings)).map_err(unavailable)?;
-    let members = users.into_iter().zip(memberships).zip(settings).filter_map(
-        |((user, member), settings)| {
-            let (member, sees_all) = (member?, actor.is_none_or(|actor| *actor == user));
-            let marks = if sees_all { member.marks() } else { member.marks_for_others() };
-            let shows_reading = sees_all || !settings.unwrap_or_default().hides_reading;
-            Some(Member {
-                user,
-                role: member.role,
-                joined_at: member.joined.unix_ms(),
-                delivered_seq: marks.delivered_seq,
-                read_seq: shows_reading.then_some(marks.read_seq),
-            })
-        },
-    );
-    Ok(Members { members: members.collect(), next_page_token })
-}
-
-/// Members are ordered by name, except that a channel's followers come oldest first.
-async fn member_page(
-    store: &Store,
-    access: &ConversationAccess,
-    limit: Option<usize>,
-    token: Option<&str>,
-) -> Result<Page, Error> {
-    match access.kind {
-        Kind::Group => page_of_set(store, tables::members(access.conversation), limit, token).await,
-        Kind::Direct => {
-            let after = parse_token::<UserId>(token)?;
-            let pair = store.members(access.conversation).await.map_err(unavailable)?;
-            Ok(page(
-                pair.into_iter().filter(|user| Some(user) > after.as_ref()).collect(),
-                page_items(limit)?,
-            ))
-        }
-        Kind::Channel => {
-            let (limit, from) = (
-                page_items(limit)?,
-                parse_token::<u64>(token)?.map_or(0, |last| last.saturating_add(1)),
-            );
-            let followers = store
-                .followers(access.conversation, &access.state, from, limit + 1)
-                .await
-                .map_err(unavailable)?;
-            let next = next_token(&followers, limit, |(number, _)| *number);
-            Ok((followers.into_iter().take(limit).map(|(_, user)| user).collect(), next))
-        }
-    }
 }
 
 pub async fn settings(store: &Store, user: &UserId) -> Result<CurrentSettings, Error> {

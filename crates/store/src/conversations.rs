@@ -3,11 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use futures_util::try_join;
-use tidings_protocol::{ConversationId, EventId, Kind, Name, UserId, limits::GROUP_MEMBERS};
+use tidings_protocol::{ConversationId, EventId, Kind, Name, UserId};
 use tidings_schema::{
     ids::kind_of,
     reactions::spelling,
-    record::{ChannelHead, Head, Membership, Message},
+    record::{ChannelHead, Head, Membership, Message, Roster},
     row::{Item, Range},
     tables::{self, HISTORY_BUCKET, Table},
 };
@@ -24,13 +24,29 @@ pub struct UserConversation {
 }
 
 impl Store {
-    /// The users of a group or direct conversation, or a channel's staff.
+    pub async fn roster(&self, conversation: ConversationId) -> Result<Roster> {
+        Ok(self.get(tables::roster(conversation)).await?.unwrap_or_default())
+    }
+
+    /// The users of a small group or a direct conversation, or the owners and admins of a large
+    /// group or a channel.
     pub async fn members(&self, conversation: ConversationId) -> Result<Vec<UserId>> {
         if kind_of(conversation) != Kind::Direct {
-            return self.whole_set(tables::members(conversation), GROUP_MEMBERS).await;
+            return Ok(self.roster(conversation).await?.users);
         }
         let pair = self.get(tables::info(conversation)).await?.and_then(|info| info.pair);
         Ok(BTreeSet::from_iter(pair.into_iter().flatten()).into_iter().collect())
+    }
+
+    /// The members of a large group who have these numbers. Each row is looked up, because a scan
+    /// would meet the tombstones of all who have left.
+    pub async fn numbered_members(
+        &self,
+        group: ConversationId,
+        numbers: &[u64],
+    ) -> Result<Vec<UserId>> {
+        let slots = numbers.iter().map(|number| tables::followers(group, *number).at(*number));
+        Ok(self.get_many(slots.collect::<Vec<_>>()).await?.into_iter().flatten().collect())
     }
 
     /// Returns a conversation's head, for a reader who has no membership to take it from.
@@ -38,23 +54,33 @@ impl Store {
         if kind_of(conversation) != Kind::Channel {
             for user in self.members(conversation).await? {
                 if let Some(member) = self.get(tables::membership(&user, conversation)).await? {
-                    return Ok(ChannelHead { head: member.head, ..ChannelHead::default() });
+                    return self.state_for(conversation, &member).await;
                 }
             }
         }
         Ok(self.get(tables::channel_head(conversation)).await?.unwrap_or_default())
     }
 
-    /// Counts the messages after `read_seq` that are not deleted. It reads the store only if some
+    /// Returns the head of a member's group or direct conversation. It reads only for a large group.
+    pub async fn state_for(
+        &self,
+        conversation: ConversationId,
+        member: &Membership,
+    ) -> Result<ChannelHead> {
+        let slot = member.is_logged().then(|| tables::channel_head(conversation));
+        let stored = self.get_many(slot).await?.pop().flatten().unwrap_or_default();
+        Ok(ChannelHead { head: member.current_head(&stored), ..stored })
+    }
+
+    /// Counts the member's unread messages that are not deleted. It reads the store only if some
     /// are deleted.
     pub async fn unread(
         &self,
         conversation: ConversationId,
         head: Head,
-        read_seq: u64,
+        member: &Membership,
     ) -> Result<u64> {
-        let count = head.count_after(read_seq);
-        let seqs = head.seq - count + 1..=head.seq;
+        let (count, seqs) = (member.count_unread(&head), member.unread_after(&head) + 1..=head.seq);
         if !seqs.contains(&head.last_deleted) {
             return Ok(count);
         }
@@ -64,7 +90,9 @@ impl Store {
         let deleted = buckets.iter().flat_map(|(bucket, places)| {
             places.iter().map(move |place| bucket * HISTORY_BUCKET + u64::from(*place))
         });
-        Ok(count - deleted.filter(|seq| seqs.contains(seq)).count() as u64)
+        let counted =
+            deleted.filter(|seq| seqs.contains(seq) && !member.own_messages.contains(*seq));
+        Ok(count.saturating_sub(counted.count() as u64))
     }
 
     /// Loads the messages that events point at. A message at or below its conversation's floor
@@ -121,10 +149,7 @@ impl Store {
         conversation: ConversationId,
         messages: &[(u64, Message)],
     ) -> Result<Vec<BTreeSet<Name>>> {
-        if kind_of(conversation) != Kind::Channel {
-            return Ok(messages.iter().map(|(_, message)| message.reactions_by(user)).collect());
-        }
-        let has_any = |message: &Message| !message.reactions.is_empty();
+        let has_any = Message::has_unnamed_reactions;
         let wanted = messages.iter().filter(|(_, message)| has_any(message));
         let slots: Vec<_> =
             wanted.map(|(seq, _)| tables::reactions(conversation, *seq, user)).collect();
@@ -132,7 +157,7 @@ impl Store {
         let own = messages.iter().map(|(_, message)| {
             let own = if has_any(message) { found.next().flatten() } else { None };
             let spelt = own.iter().flatten().filter_map(|own| spelling(&message.reactions, own));
-            spelt.cloned().collect()
+            spelt.cloned().chain(message.reactions_by(user)).collect()
         });
         Ok(own.collect())
     }

@@ -4,7 +4,7 @@
 use std::collections::BTreeSet;
 
 use serde::Serialize;
-use tidings_protocol::{UserId, Visibility};
+use tidings_protocol::{ReachableBy, UserId, Visibility};
 use tidings_schema::{
     record::Settings,
     repair::{HistoryRepair, LostMessages, MemberRepair, Rebuilt, Repaired},
@@ -84,7 +84,11 @@ fn repair<E>(
             Ok(())
         })?;
         users.retain(|user| folder.is_in_gap(&tables::settings(user).key));
-        let strictest = Settings { presence: Visibility::Nobody, hides_reading: true };
+        let strictest = Settings {
+            presence: Visibility::Nobody,
+            hides_reading: true,
+            reachable_by: ReachableBy::Contacts,
+        };
         users.iter().try_for_each(|user| save(tables::settings(user).put(&strictest)))?;
         report.hidden_users = users;
     }

@@ -3,7 +3,9 @@
 use std::collections::{HashMap, HashSet, hash_map};
 
 use futures_util::{StreamExt, TryStreamExt, stream, try_join};
-use tidings_protocol::{ConversationId, EventId, UserId, webhook::Undelivered};
+use tidings_protocol::{
+    ConversationId, EventId, Kind, UserId, limits::CROWD_MEMBERS, webhook::Undelivered,
+};
 use tidings_schema::{
     Cursor,
     changes::{Change, Entry},
@@ -12,7 +14,7 @@ use tidings_schema::{
     tables,
     webhook_job::{Subject, WebhookJob},
 };
-use tidings_store::{Result, UnlessUnreadable};
+use tidings_store::{Result, Store, UnlessUnreadable};
 
 use crate::{context::Context, jobs::Jobs};
 
@@ -71,9 +73,9 @@ async fn recipients(
         let users = match (&to, members.entry(conversation)) {
             (Some(user), _) => Some(std::slice::from_ref(user)),
             (None, hash_map::Entry::Occupied(known)) => Option::as_deref(known.into_mut()),
-            (None, hash_map::Entry::Vacant(unknown)) => {
-                unknown.insert(store.members(conversation).await.unless_unreadable()?).as_deref()
-            }
+            (None, hash_map::Entry::Vacant(unknown)) => unknown
+                .insert(candidates(store, conversation).await.unless_unreadable()?)
+                .as_deref(),
         };
         lost += usize::from(users.is_none());
         let others =
@@ -81,6 +83,19 @@ async fn recipients(
         recipients.extend(others.map(|user| Recipient { id, conversation, seq, user }));
     }
     Ok((entries.len(), lost, recipients))
+}
+
+/// The members who may want a notification. In a crowded group, only those who asked for them.
+async fn candidates(store: &Store, conversation: ConversationId) -> Result<Vec<UserId>> {
+    if kind_of(conversation) == Kind::Direct {
+        return store.members(conversation).await;
+    }
+    let numbers = match store.roster(conversation).await? {
+        roster if !roster.is_large() => return Ok(roster.users),
+        roster if roster.is_crowded() => roster.notified,
+        roster => roster.numbers,
+    };
+    store.numbered_members(conversation, &Vec::from_iter(numbers)).await
 }
 
 /// The furthest position that any of the user's devices has acknowledged. Acknowledgements from
@@ -107,15 +122,18 @@ pub async fn payload(
     let store = &context.store;
     let (member, cursor) =
         try_join!(store.get(tables::membership(user, conversation)), acknowledged(context, user))?;
-    // Joining, reading and writing all raise `delivered_seq` too.
-    let member =
-        member.filter(|member| !member.muted && member.delivered_seq.max(member.head.floor) < seq);
     let Some(member) = member.filter(|_| !cursor.has_seen(id)) else { return Ok(None) };
+    let state = store.state_for(conversation, &member).await?;
+    // Joining and reading raise `delivered_seq` too.
+    let is_past = seq <= member.delivered_seq.max(member.hidden_seq).max(state.head.floor);
+    if is_past || !member.wants_notifications(state.followers > CROWD_MEMBERS as u64) {
+        return Ok(None);
+    }
     let (access, message, info, unread) = try_join!(
         store.get(tables::access(user)),
         store.get(tables::message(conversation, seq)),
         store.get(tables::info(conversation)),
-        store.unread(conversation, member.head, member.read_seq),
+        store.unread(conversation, state.head, &member),
     )?;
     if access.is_some_and(|access| access.shuts_out(context.clock.now_ms())) {
         return Ok(None);

@@ -2,13 +2,13 @@
 
 use std::{ops::Deref, sync::Arc};
 
-use tidings_protocol::UserId;
+use tidings_protocol::{Role, UserId};
 use tidings_schema::record::Membership;
 
 /// A user whose membership is loaded, if they have one.
 ///
-/// A channel's followers are loaded only on demand. [`Members`] is asked with this type and not with
-/// a name, so that a follower whom a rule forgot to load cannot pass for a non-member.
+/// The members of a channel or a large group are loaded only on demand. [`Members`] is asked with this type and not with
+/// a name, so that a member whom a rule forgot to load cannot pass for a non-member.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct LoadedUser(pub(super) UserId);
 
@@ -101,6 +101,12 @@ impl Members {
         self.removed.retain(|removed| removed != user);
         self.load(user.clone(), membership);
         self.change_by_name(user, |_| {});
+    }
+
+    pub(super) fn forget_all_but_admins(&mut self) {
+        self.entries.retain(|entry| entry.membership.role > Role::Member);
+        self.entries.shrink_to_fit();
+        self.users = None;
     }
 
     pub fn remove(&mut self, user: &LoadedUser) -> Option<Membership> {

@@ -4,16 +4,14 @@ use serde::{Deserialize, Serialize};
 use tidings_protocol::{
     Action, ConversationId, Error, ErrorCode, EventId, History, Json, Kind, Name, Role, UserId,
     frame::encode,
+    limits::INBOX_MEMBERS,
     request::{ChannelCreate, GroupCreate},
     webhook,
 };
 use tidings_schema::{ids, record::Info, tables};
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::{
-    common::{roster, validate},
-    members::{self, Invitee},
-};
+use super::common::{admission::Admission, roster, validate};
 use crate::{
     actor::{Actor, denied},
     capacity::{CountedList, List},
@@ -116,8 +114,9 @@ impl Create {
 }
 
 pub(crate) struct CreateReads {
+    /// The creator's list, if the conversation may take a place in it.
     creator: Option<CountedList>,
-    invitees: Vec<Invitee>,
+    admission: Admission,
 }
 
 impl ConversationRule for Create {
@@ -130,12 +129,14 @@ impl ConversationRule for Create {
         conversation: &Conversation,
         actor: &Actor,
     ) -> Self::Reads {
+        let admission = Admission::read(loader, conversation, actor, &self.members);
+        let list =
+            if conversation.kind == Kind::Channel { List::Follows } else { List::ChosenGroups };
+        let may_take_place =
+            loader.may_have_log(conversation) || self.members.len() >= INBOX_MEMBERS;
         let creator =
-            actor.user.as_ref().map(|user| loader.count(user, List::of(conversation.kind)));
-        CreateReads {
-            creator,
-            invitees: Invitee::read_all(loader, conversation, actor, &self.members),
-        }
+            actor.user.as_ref().filter(|_| may_take_place).map(|user| loader.count(user, list));
+        CreateReads { creator, admission }
     }
 
     fn decide(
@@ -162,27 +163,49 @@ impl ConversationRule for Create {
             None if conversation.head().deleted && !is_external => {
                 return key_is_used("what this key created has been deleted");
             }
+            None if conversation.size() > 0 => {
+                return Err(ErrorCode::Unavailable.because(
+                    "the members of the deleted group are still being removed; nothing was stored, so try again later",
+                ));
+            }
             None => {}
         }
         let creator = actor.user.as_slice();
-        members::check_invitees(draft, &reads.invitees, creator.len(), "members")?;
-        draft
-            .capacity
-            .take(reads.creator.iter().chain(reads.invitees.iter().map(|one| &one.list)))?;
+        if conversation.has_log() || creator.len() + members.len() > INBOX_MEMBERS {
+            reads.creator.iter().try_for_each(|list| draft.capacity.check_room(list))?;
+        }
+        let approved =
+            reads.admission.check(draft, conversation, (creator.len(), Role::Member), "members")?;
 
         let mut listed = EventId::default();
         if conversation.kind == Kind::Channel {
             listed = draft.next_id();
             draft.put(tables::directory(tables::time_bucket(listed)).at(listed), &id);
         }
-        let info =
-            Info { pair: None, title, data, history, fingerprint, external_id, managed, listed };
+        let recreated =
+            if conversation.head().deleted { draft.next_id() } else { EventId::default() };
+        let info = Info {
+            pair: None,
+            title,
+            data,
+            history,
+            fingerprint,
+            external_id,
+            managed,
+            listed,
+            recreated,
+        };
         draft.put(tables::info(id), conversation.info.insert(info));
         // Until its first message, lists sort a conversation by when it was created.
         let head = &mut conversation.state.head;
         (head.id, head.own_time, head.deleted) = (draft.next_id(), None, false);
-        roster::join(draft, conversation, creator, Role::Owner, by);
-        roster::join(draft, conversation, &members, Role::Member, by);
+        // A gateway replaces its cached head only if `last_event` has risen.
+        if conversation.state.is_large {
+            conversation.state.last_event = conversation.head().id;
+        }
+        approved.prepare(draft, conversation, actor);
+        roster::join(draft, conversation, creator, Role::Owner, by, roster::Choice::Own);
+        approved.admit(draft, conversation, Role::Member, actor);
         Ok(self.outcome(id, true))
     }
 

@@ -6,9 +6,9 @@
 use std::ops::RangeInclusive;
 
 use serde::{Deserialize, Serialize};
-use tidings_protocol::{Kind, UserId};
+use tidings_protocol::{Kind, UserId, limits::CROWD_MEMBERS};
 use tidings_schema::{
-    Event,
+    Event, SpanChange,
     permission::not_found,
     record::{BackgroundJob, Head},
     tables::{self, HISTORY_BUCKET},
@@ -26,7 +26,7 @@ use crate::{
 };
 
 const MESSAGES_PER_PURGE: u64 = 1024;
-/// A channel's steps are smaller, because each post may take a page of reactions with it.
+/// The steps of a channel or a large group are smaller, because each message may take a page of reactions with it.
 const POSTS_PER_PURGE: u64 = 128;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -37,6 +37,10 @@ impl ConversationRule for DeleteConversation {
 
     fn reads(&self, loader: &mut Loader, conversation: &Conversation, _: &Actor) {
         loader.expect_departures(conversation);
+        // The janitor evicts the members of a crowded group.
+        if conversation.size() <= CROWD_MEMBERS {
+            loader.earliest_members(conversation, conversation.size());
+        }
     }
 
     fn decide(
@@ -79,7 +83,7 @@ pub(super) fn delete(draft: &mut Draft, conversation: &mut Conversation) -> Deci
     Ok(Outcome::Done)
 }
 
-/// Takes some followers off a deleted channel.
+/// Takes some members off a deleted channel or large group.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct EvictFollowers {
     pub users: Vec<UserId>,
@@ -116,10 +120,13 @@ impl ConversationRule for EvictFollowers {
 }
 
 fn evict(draft: &mut Draft, conversation: &mut Conversation, users: &[LoadedUser]) {
-    for user in users {
-        // The membership ends after the deletion's event, so that a follower still gets that event.
-        let id = draft.next_id();
-        roster::depart(draft, conversation, user, id);
+    // The memberships end after the deletion's event, so that a reader of the log still gets that event.
+    let id = draft.next_id();
+    let evicted =
+        users.iter().filter(|user| roster::depart(draft, conversation, user, id).is_some());
+    let evicted = evicted.map(LoadedUser::name).collect();
+    if conversation.has_log() {
+        draft.touch(id, evicted, conversation.id, Some(SpanChange::End));
     }
 }
 
@@ -144,8 +151,22 @@ impl ConversationRule for Trim {
         let head = conversation.head();
         if head.floor < self.floor && self.floor <= head.seq {
             conversation.state.head.floor = self.floor;
-            // A gateway replaces its cached head of a channel only if `last_event` has risen.
-            conversation.state.last_event = draft.next_id();
+            // A gateway replaces its cached head only if `last_event` has risen.
+            let id = draft.next_id();
+            conversation.state.last_event = id;
+            if !conversation.has_log() {
+                // Their unread counts have fallen.
+                let affected = conversation
+                    .members
+                    .iter()
+                    .filter(|(_, member)| member.count_unread(&head) > 0);
+                draft.touch(
+                    id,
+                    affected.map(|(user, _)| user.clone()).collect(),
+                    conversation.id,
+                    None,
+                );
+            }
         }
         Ok(Outcome::Done)
     }
@@ -208,7 +229,6 @@ impl ConversationRule for Purge {
 /// The messages of the next step. They depend only on the last commit, so `reads` and `decide` agree.
 fn next_purged(conversation: &Conversation) -> RangeInclusive<u64> {
     let Head { floor, purged, .. } = conversation.stored_head();
-    let step =
-        if conversation.kind == Kind::Channel { POSTS_PER_PURGE } else { MESSAGES_PER_PURGE };
+    let step = if conversation.stored_has_log() { POSTS_PER_PURGE } else { MESSAGES_PER_PURGE };
     purged + 1..=floor.min(purged + step)
 }

@@ -8,7 +8,7 @@ use tidings_schema::{
     tables,
 };
 
-use super::common::validate;
+use super::common::{history, validate};
 use crate::{
     actor::Actor,
     conversation::Conversation,
@@ -59,9 +59,13 @@ impl ConversationRule for UpdateDetails {
         let data =
             self.data.as_ref().or(info.data.as_ref()).filter(|data| data.text() != "null").cloned();
         if (&title, &data) != (&info.title, &info.data) {
+            let is_renamed = title != info.title;
             (info.title, info.data) = (title.clone(), data.clone());
             draft.put(tables::info(conversation.id), info);
             let (id, by) = (draft.next_id(), actor.user.clone());
+            if is_renamed {
+                history::record_title(draft, conversation, id, title.clone(), by.clone());
+            }
             let event = Event::Updated { conversation: conversation.id, title, data, by };
             draft.deliver(id, conversation.audience(id, None), event, None);
         }

@@ -51,8 +51,15 @@ impl ConversationRule for Follow {
         let follows = follows.ok_or_else(needs_user)?;
         if !is_following(conversation, actor)? {
             let user = follows.user();
-            draft.capacity.take([&follows])?;
-            roster::join(draft, conversation, slice::from_ref(user), Role::Member, Some(user));
+            draft.capacity.check_room(&follows)?;
+            roster::join(
+                draft,
+                conversation,
+                slice::from_ref(user),
+                Role::Member,
+                Some(user),
+                roster::Choice::Own,
+            );
         }
         Ok(Outcome::Done)
     }

@@ -3,17 +3,18 @@
 use serde::{Deserialize, Serialize};
 use tidings_protocol::{
     Action, Error, ErrorCode, Kind, Role, UserId,
-    limits::GROUP_MEMBERS,
     request::{MemberAdd, MemberRemove, MemberRole},
     webhook,
 };
-use tidings_schema::{permission::Operation, tables};
+use tidings_schema::{permission::Operation, record::Invitation, tables};
 use tidings_store::Headroom;
 
-use super::common::{roster, validate};
+use super::common::{
+    admission::{self, Admission},
+    roster, validate,
+};
 use crate::{
     actor::Actor,
-    capacity::{CountedList, List},
     conversation::{Conversation, LoadedUser},
     draft::Draft,
     loader::Loader,
@@ -41,7 +42,7 @@ impl StoredRequest for MemberAdd {
 }
 
 impl ConversationRule for AddMembers {
-    type Reads = Vec<Invitee>;
+    type Reads = Admission;
 
     fn reads(
         &self,
@@ -49,12 +50,12 @@ impl ConversationRule for AddMembers {
         conversation: &Conversation,
         actor: &Actor,
     ) -> Self::Reads {
-        Invitee::read_all(loader, conversation, actor, &self.users)
+        Admission::read(loader, conversation, actor, &self.users)
     }
 
     fn decide(
         &self,
-        mut invitees: Self::Reads,
+        admission: Self::Reads,
         draft: &mut Draft,
         conversation: &mut Conversation,
         actor: &Actor,
@@ -63,11 +64,10 @@ impl ConversationRule for AddMembers {
         if conversation.kind == Kind::Channel {
             return Err(ErrorCode::Forbidden.because("users follow a channel by themselves"));
         }
-        invitees.retain(|invitee| !conversation.members.contains(&invitee.user));
-        check_invitees(draft, &invitees, conversation.members.len(), "users")?;
-        draft.capacity.take(invitees.iter().map(|invitee| &invitee.list))?;
-        let users: Vec<_> = invitees.iter().map(|invitee| invitee.user.name()).collect();
-        roster::join(draft, conversation, &users, self.role, actor.user.as_ref());
+        let approved =
+            admission.check(draft, conversation, (conversation.size(), self.role), "users")?;
+        approved.prepare(draft, conversation, actor);
+        approved.admit(draft, conversation, self.role, actor);
         Ok(Outcome::Done)
     }
 
@@ -102,30 +102,49 @@ impl StoredRequest for MemberRemove {
 }
 
 impl ConversationRule for RemoveMembers {
-    type Reads = Vec<LoadedUser>;
+    /// The users, and in a large group their invitations.
+    type Reads = (Vec<LoadedUser>, Vec<Read<Invitation>>);
 
     fn reads(&self, loader: &mut Loader, conversation: &Conversation, _: &Actor) -> Self::Reads {
-        loader.members(conversation, &self.users)
+        // The last owner may leave, and any of these users may be among the earliest.
+        loader.earliest_members(conversation, self.users.len() + 1);
+        let may_be_invited = conversation.kind == Kind::Group && loader.may_have_log(conversation);
+        let invitations = (self.users.iter().filter(|_| may_be_invited))
+            .map(|user| loader.read(tables::invitations(user).at(conversation.id)))
+            .collect();
+        (loader.members(conversation, &self.users), invitations)
     }
 
     fn decide(
         &self,
-        users: Self::Reads,
+        (users, invitations): Self::Reads,
         draft: &mut Draft,
         conversation: &mut Conversation,
         actor: &Actor,
     ) -> Decision {
-        let role_of =
-            |user| conversation.members.get(user).map_or(Role::Member, |member| member.role);
+        let mut invited = Vec::new();
+        for (user, invitation) in self.users.iter().zip(invitations) {
+            invited.extend(draft.get(invitation)?.map(|invitation| (user, invitation.role)));
+        }
+        let role_of = |user: &LoadedUser| {
+            let offered =
+                invited.iter().find(|(other, _)| *other == &**user).map(|(_, role)| *role);
+            conversation.members.get(user).map(|member| member.role).or(offered).unwrap_or_default()
+        };
         let others = users.iter().filter(|user| actor.user.as_ref() != Some(user));
         match others.map(|user| role_to_manage(role_of(user))).max() {
             Some(needed) => {
                 // The general check comes first, so that a refusal does not reveal who is an admin.
                 conversation.check(actor, Operation::Manage(Role::Admin))?;
-                conversation.check(actor, Operation::Manage(needed))?
+                conversation.check(actor, Operation::Manage(needed))?;
             }
-            None => conversation.check(actor, Operation::Leave)?,
-        };
+            // Anybody may decline their own invitation.
+            None if !invited.is_empty() && conversation.membership_of(actor).is_none() => {}
+            None => drop(conversation.check(actor, Operation::Leave)?),
+        }
+        for (user, _) in invited {
+            draft.write(tables::invitations(user).at(conversation.id).delete());
+        }
         let present: Vec<_> =
             users.iter().filter(|user| conversation.members.contains(user)).cloned().collect();
         roster::leave(draft, conversation, &present, actor.user.as_ref());
@@ -189,11 +208,8 @@ impl ConversationRule for SetRole {
                 .because("no owner would be left; make someone else an owner first")
                 .at("users"));
         }
-        if roles_after().filter(|role| conversation.has_member_row(*role)).count() > GROUP_MEMBERS {
-            return Err(ErrorCode::LimitReached
-                .because(format!("a channel may have at most {GROUP_MEMBERS} owners and admins"))
-                .at("users"));
-        }
+        admission::check_admins(roles_after().filter(|role| *role > Role::Member).count())
+            .map_err(|refusal| refusal.at("users"))?;
         let changes =
             |user: &&LoadedUser| members.get(user).is_some_and(|member| member.role != self.role);
         let changed: Vec<_> = users.iter().filter(changes).cloned().collect();
@@ -208,54 +224,6 @@ impl ConversationRule for SetRole {
     fn least_headroom(&self, actor: &Actor) -> Headroom {
         removal_headroom(actor)
     }
-}
-
-/// What it takes to put one user into a group.
-pub(crate) struct Invitee {
-    user: LoadedUser,
-    pub(super) list: CountedList,
-    /// The invitee's block of the actor. Nobody can block the system.
-    block: Option<Read<()>>,
-}
-
-impl Invitee {
-    pub(super) fn read_all(
-        loader: &mut Loader,
-        conversation: &Conversation,
-        actor: &Actor,
-        users: &[UserId],
-    ) -> Vec<Self> {
-        let read = |user| Self {
-            user: loader.member(conversation, user),
-            list: loader.count(user, List::Conversations),
-            block: actor.user.clone().map(|actor| loader.read(tables::blocks(user).at(actor))),
-        };
-        users.iter().map(read).collect()
-    }
-}
-
-/// Checks that the invitees fit into a group of `present` members, and that none blocks the actor.
-pub(super) fn check_invitees(
-    draft: &Draft,
-    invitees: &[Invitee],
-    present: usize,
-    field: &str,
-) -> Result<(), Error> {
-    if present + invitees.len() > GROUP_MEMBERS {
-        return Err(ErrorCode::LimitReached
-            .because(format!("a group may have at most {GROUP_MEMBERS} members"))
-            .at(field));
-    }
-    for Invitee { user, block, .. } in invitees {
-        if let Some(block) = block
-            && draft.get(*block)?.is_some()
-        {
-            return Err(ErrorCode::Forbidden
-                .because(format!("{:?} has blocked you", user.name()))
-                .at(field));
-        }
-    }
-    Ok(())
 }
 
 fn at_least_one(users: Vec<UserId>) -> Result<Vec<UserId>, Error> {

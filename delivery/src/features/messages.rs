@@ -13,10 +13,9 @@ use tidings_schema::{
 };
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use super::common::{direct, validate};
+use super::common::{direct, reachable::Reachability, unread, validate};
 use crate::{
     actor::{Actor, DIRECT_START, denied},
-    capacity::CountedList,
     conversation::Conversation,
     draft::Draft,
     loader::Loader,
@@ -37,6 +36,8 @@ pub struct SendMessage {
     /// The digest of a message that must be committed first.
     pub after: Option<[u8; 16]>,
     pub reply_to_seq: Option<u64>,
+    /// How far the sender had read. `None` means everything.
+    pub read_seq: Option<u64>,
     /// A hash of what the sender wrote, so that a retry matches even if the hook rewrote the body.
     pub fingerprint: [u8; 8],
     /// Whether the request had `to`. Only such a message starts a direct conversation.
@@ -51,7 +52,7 @@ impl StoredRequest for MessageSend {
     type Command = In<SendMessage>;
 
     fn plan(self, requester: &Requester) -> Result<Self::Command, Error> {
-        let Self { body, conversation, to, key, after_key, reply_to_seq } = self;
+        let Self { body, conversation, to, key, after_key, reply_to_seq, read_seq } = self;
         let target = requester.target(conversation, to)?;
         validate::body(&body)?;
         let digest_of = |key: &Name| ids::sent_key(target.conversation, requester.user(), key);
@@ -62,6 +63,7 @@ impl StoredRequest for MessageSend {
             body,
             key,
             reply_to_seq,
+            read_seq,
             fingerprint: fingerprint.to_le_bytes(),
             names_peer: target.peer.is_some(),
             may_start_direct: requester.may_start_direct,
@@ -74,7 +76,7 @@ impl StoredRequest for MessageSend {
 pub(crate) struct SendReads {
     key: Read<SentKey>,
     after: Option<Read<SentKey>>,
-    lists: Vec<CountedList>,
+    reachability: Option<Reachability>,
 }
 
 impl ConversationRule for SendMessage {
@@ -89,7 +91,7 @@ impl ConversationRule for SendMessage {
         SendReads {
             key: if is_new { loader.known_absent(key) } else { loader.read(key) },
             after: self.after.map(|digest| loader.read(tables::sent_key(digest))),
-            lists: direct::count_lists(loader, conversation),
+            reachability: direct::reachability(loader, conversation, actor),
         }
     }
 
@@ -130,7 +132,7 @@ impl ConversationRule for SendMessage {
             check_own_time(own_time, head, draft.now_ms)?;
         }
         if starts_direct {
-            direct::start(draft, conversation, &reads.lists, sender)?;
+            direct::start(draft, conversation, reads.reachability, sender)?;
         }
         Ok(self.append(draft, conversation, actor))
     }
@@ -196,9 +198,11 @@ impl SendMessage {
         let sender = actor.user.as_ref();
         let (id, seq) = (draft.next_id(), conversation.head().seq + 1);
         conversation.state.head = Head { seq, id, own_time: self.own_time, ..conversation.head() };
+        let read_seq = self.read_seq.unwrap_or(seq).max(conversation.head().floor);
+        let mut is_behind = false;
         conversation.change_membership_of(actor, |member| {
-            (member.delivered_seq, member.read_seq, member.has_written) = (seq, seq, true);
-            member.shown_marks = None;
+            is_behind = member.record_send(seq, read_seq);
+            (member.has_written, member.shown_marks) = (true, None);
             self.key.iter().for_each(|key| member.used_keys.add(key));
         });
         let to = match (sender, &conversation.pair) {
@@ -213,6 +217,7 @@ impl SendMessage {
             body: Some(self.body.clone()),
             reply_to_seq: self.reply_to_seq,
             own_time: self.own_time,
+            is_behind,
             ..Message::blank(id)
         };
         draft.put(tables::message(conversation.id, seq), &message);
@@ -221,6 +226,9 @@ impl SendMessage {
         draft.write(key.expiring(draft.expiry(id)));
         let event = Event::Message { conversation: conversation.id, seq };
         draft.deliver(id, conversation.audience(id, None), event, Some(message));
+        if is_behind {
+            unread::tell(draft, conversation, actor);
+        }
         self.sent(conversation, id, seq)
     }
 

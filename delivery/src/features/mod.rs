@@ -4,6 +4,7 @@
 //! permission checks and their rules. `rule.rs` has the traits that they implement.
 
 pub mod access;
+pub mod clear;
 mod common;
 pub mod creation;
 pub mod deletion;
@@ -12,10 +13,14 @@ pub mod edits;
 pub mod erasure;
 pub mod follows;
 pub mod freeze;
+pub mod history_changes;
+pub mod invitations;
 pub mod jobs;
+pub mod mark_unread;
 pub mod members;
 pub mod messages;
 pub mod mute;
+pub mod preferences;
 pub mod presence;
 pub mod quotas;
 pub mod reactions;
@@ -55,11 +60,15 @@ commands! {
         PurgeReactions(In<reactions::PurgeReactions>);
         Mark(In<receipts::Mark>) for ReceiptMark;
         Mute(In<mute::Mute>) for ConversationMute;
+        SetPreferences(In<preferences::SetPreferences>) for ConversationPreferences;
+        MarkUnread(In<mark_unread::MarkUnread>) for ConversationMarkUnread;
+        Clear(In<clear::Clear>) for ConversationClear;
         UpdateDetails(In<details::UpdateDetails>) for ConversationUpdate;
         Create(In<creation::Create>) for GroupCreate, ChannelCreate;
         AddMembers(In<members::AddMembers>) for MemberAdd;
         RemoveMembers(In<members::RemoveMembers>) for MemberRemove;
         SetRole(In<members::SetRole>) for MemberRole;
+        Join(In<invitations::Join>) for ConversationJoin;
         Follow(In<follows::Follow>) for ChannelFollow;
         Unfollow(In<follows::Unfollow>) for ChannelUnfollow;
         SetContact(In<relations::SetContact>) for ContactAdd, ContactRemove;
@@ -70,6 +79,7 @@ commands! {
         EvictFollowers(In<deletion::EvictFollowers>);
         Trim(In<deletion::Trim>);
         Purge(In<deletion::Purge>);
+        PurgeChange(history_changes::PurgeChange);
         ChangeAccess(access::ChangeAccess);
         ChangeQuota(quotas::ChangeQuota);
         AnnouncePresence(presence::AnnouncePresence);
@@ -77,14 +87,15 @@ commands! {
         EraseFromDirect(In<erasure::EraseFromDirect>);
         EraseFromMessage(In<erasure::EraseFromMessage>);
         EraseFromRevision(In<erasure::EraseFromRevision>);
+        EraseFromChange(history_changes::EraseFromChange);
         ForgetWrittenIn(erasure::ForgetWrittenIn);
         FinishErasure(erasure::FinishErasure);
         FinishJob(jobs::FinishJob);
     }
     not_stored {
         Hello, Ack, TokenRefresh, Typing, PresenceSet, PresenceWatch, PresenceUnwatch,
-        MessageList, ConversationList, ConversationGet, MemberList, ChannelList, FeedList,
-        ContactList, BlockList, SettingsGet,
+        MessageList, MessageGet, ConversationList, ConversationGet, MemberList, ChannelList, FeedList,
+        ContactList, BlockList, InvitationList, SettingsGet,
     }
 }
 

@@ -43,7 +43,12 @@ impl ConversationRule for Mute {
         let (user, muted) = (actor.person()?, self.muted);
         let member = conversation.check(actor, Operation::ChangeOwnState)?;
         if member.is_some_and(|member| member.muted != muted) {
-            conversation.change_membership_of(actor, |member| member.muted = muted);
+            let head = conversation.head();
+            conversation.change_membership_of(actor, |member| {
+                // Whether a message has ended the archiving depends on the mute, so it is settled first.
+                member.preferences.archived_at = member.is_archived(&head).then_some(head.seq);
+                member.muted = muted;
+            });
             draft.tell(user, Event::Muted { conversation: conversation.id, muted });
         }
         Ok(Outcome::Done)

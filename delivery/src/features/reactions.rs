@@ -1,11 +1,11 @@
-//! Reactions. A message lists who reacted, except in a channel: there it has only counts, each
+//! Reactions. A message lists who reacted, except in a channel or a crowded group: there it has only counts, each
 //! user's reactions have a row of their own, and an index finds those rows when the post goes.
 
 use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 use tidings_protocol::{
-    Action, ConversationId, Error, ErrorCode, Kind, Name, UserId,
+    Action, ConversationId, Error, ErrorCode, Name, UserId,
     limits::{DISTINCT_REACTIONS, REACTIONS_PER_MESSAGE, REACTIONS_PER_USER},
     request::MessageReact,
     webhook,
@@ -136,8 +136,8 @@ impl ConversationRule for PurgeReactions {
 pub(crate) struct ReactionReads {
     user: LoadedUser,
     message: MessageRead,
-    /// In a channel: the user's own row, and page 0 of the index.
-    channel_rows: Option<(Read<BTreeSet<Name>>, IndexPage)>,
+    /// In a channel or a large group: the user's own row, and page 0 of the index.
+    own_rows: Option<(Read<BTreeSet<Name>>, IndexPage)>,
 }
 
 impl ReactionReads {
@@ -148,17 +148,19 @@ impl ReactionReads {
         user: &UserId,
     ) -> Self {
         let message = MessageRead::new(loader, conversation, seq);
-        let channel_rows = IndexPage::read(loader, conversation, seq, 0)
+        let own_rows = IndexPage::read(loader, conversation, seq, 0)
             .map(|page| (loader.read(tables::reactions(conversation.id, seq, user)), page));
-        Self { user: loader.member(conversation, user), message, channel_rows }
+        Self { user: loader.member(conversation, user), message, own_rows }
     }
 
-    /// The user's reactions. A channel's row has the user's own spellings, maybe several of one reaction.
+    /// The reactions in the user's own row. It has the user's own spellings, maybe several of one reaction.
+    fn unnamed(&self, draft: &Draft) -> Result<BTreeSet<Name>, Error> {
+        let own = self.own_rows.map(|(own, _)| draft.get(own)).transpose()?;
+        Ok(own.flatten().unwrap_or_default())
+    }
+
     pub(super) fn own(&self, draft: &Draft, message: &Message) -> Result<BTreeSet<Name>, Error> {
-        match self.channel_rows {
-            Some((own, _)) => Ok(draft.get(own)?.unwrap_or_default()),
-            None => Ok(message.reactions_by(&self.user)),
-        }
+        Ok(&self.unnamed(draft)? | &message.reactions_by(&self.user))
     }
 }
 
@@ -173,31 +175,41 @@ pub(super) fn set(
 ) -> Decision {
     let (user, seq) = (&reads.user, reads.message.seq);
     let reaction = spelling(&old.reactions, reaction).unwrap_or(reaction);
-    let mut own = reads.own(draft, &old)?;
-    let counted = own.extract_if(.., |own| are_same(own, reaction)).count() as u64;
+    let (mut unnamed, mut new) = (reads.unnamed(draft)?, old.clone());
+    let reactors = new.reactions.entry(reaction.clone()).or_default();
+    let were_unnamed = unnamed.extract_if(.., |own| are_same(own, reaction)).count() as u64;
+    let counted = were_unnamed + u64::from(reactors.users.remove(&**user));
     if counted == u64::from(on) {
         return Ok(Outcome::Revised(old.rev));
     }
-    own.extend(on.then(|| reaction.clone()));
-
-    let mut new = old.clone();
-    let reactors = new.reactions.entry(reaction.clone()).or_default();
+    // A reaction is taken back as it was told, even if the group has grown or shrunk since.
+    let is_private = were_unnamed > 0 || (on && !conversation.names_members(conversation.size()));
+    unnamed.extend((on && is_private).then(|| reaction.clone()));
+    reactors.users.extend((on && !is_private).then(|| user.name()));
     let count = reactors.count.saturating_sub(counted) + u64::from(on);
     reactors.count = count;
-    reactors.users.remove(&**user);
-    reactors.users.extend((on && conversation.kind != Kind::Channel).then(|| user.name()));
     new.reactions.retain(|_, reactors| reactors.count > 0);
-    check_limits(&new, own.len())?;
+    check_limits(&new, unnamed.len() + new.reactions_by(user).len())?;
 
-    if let Some((_, first_page)) = reads.channel_rows {
-        store_own(draft, first_page, user, &own)?;
+    if let Some((_, first_page)) = reads.own_rows.filter(|_| is_private) {
+        store_own(draft, first_page, user, &unnamed)?;
     }
     if conversation.members.get(user).is_some_and(|member| !member.has_written) {
         conversation.members.change(user, |member| member.has_written = true);
     }
     let (user, reaction, rev) = (user.name(), reaction.clone(), old.rev + 1);
-    let event =
-        Event::Reaction { conversation: conversation.id, seq, rev, user, reaction, on, count };
+    // In a channel every reaction is private, so its event need not say so.
+    let is_private = is_private && conversation.state.is_large;
+    let event = Event::Reaction {
+        conversation: conversation.id,
+        seq,
+        rev,
+        user,
+        reaction,
+        on,
+        count,
+        is_private,
+    };
     Ok(revision::store(draft, conversation, (seq, &old), new, event))
 }
 
@@ -216,7 +228,7 @@ fn check_limits(message: &Message, by_user: usize) -> Result<(), Error> {
     Ok(())
 }
 
-/// Writes the user's row for a channel's post, and lists it in the index.
+/// Writes the user's row for a message, and lists it in the index.
 fn store_own(
     draft: &mut Draft,
     first_page: IndexPage,
@@ -252,14 +264,14 @@ pub(crate) struct IndexPage {
 }
 
 impl IndexPage {
-    /// Returns `None` outside channels, which have no index.
+    /// Returns `None` for a conversation that can have no index.
     pub(super) fn read(
         loader: &mut Loader,
         conversation: &Conversation,
         seq: u64,
         number: u64,
     ) -> Option<Self> {
-        (conversation.kind == Kind::Channel).then(|| {
+        loader.may_have_log(conversation).then(|| {
             let row = loader.read(tables::reaction_index(conversation.id, seq, number));
             Self { channel: conversation.id, seq, number, row }
         })

@@ -6,6 +6,7 @@ use tidings_protocol::{
 };
 use tidings_schema::{Event, permission::Operation, record::Settings, tables};
 
+use super::common::unread;
 use crate::{
     actor::{Actor, needs_user},
     conversation::Conversation,
@@ -64,34 +65,39 @@ impl ConversationRule for Mark {
             }
         }
         let (old, shown) = (member.marks(), member.marks_for_others());
-        let delivered_seq = old.delivered_seq.max(self.delivered_seq).max(self.read_seq);
-        let read_seq = old.read_seq.max(self.read_seq);
-        let new = Marked { delivered_seq, read_seq };
-        if new == old {
+        let mut marked = member.clone();
+        marked.delivered_seq = old.delivered_seq.max(self.delivered_seq);
+        marked.read_through(self.read_seq);
+        let new @ Marked { delivered_seq, read_seq } = marked.marks();
+        if marked == *member {
             return Ok(Outcome::Marked(new));
         }
+        let has_private_marks = member.has_private_marks();
         let hides_reading = draft.get(settings)?.unwrap_or_default().hides_reading;
         let is_blocked = conversation.is_blocked(user);
 
-        conversation.change_membership_of(actor, |member| {
-            (member.delivered_seq, member.read_seq) = (delivered_seq, read_seq);
-            member.shown_marks = is_blocked.then_some(shown);
-        });
-        let event = Event::Receipt {
-            conversation: conversation.id,
-            user: user.clone(),
-            delivered_seq,
-            read_seq,
-            hides_reading,
-        };
-        let is_small =
-            conversation.kind != Kind::Channel && conversation.members.len() <= RECEIPT_MEMBERS;
-        // If only a hidden read mark has moved, even an empty event would reveal when the user read.
-        if is_small && !is_blocked && (!hides_reading || delivered_seq > shown.delivered_seq) {
-            let id = draft.next_id();
-            draft.deliver(id, conversation.audience(id, None), event, None);
-        } else {
-            draft.tell(user, event);
+        marked.shown_marks = is_blocked.then_some(shown);
+        conversation.change_membership_of(actor, |member| *member = marked);
+        if new != old {
+            let event = Event::Receipt {
+                conversation: conversation.id,
+                user: user.clone(),
+                delivered_seq,
+                read_seq,
+                hides_reading,
+            };
+            let is_small =
+                conversation.kind != Kind::Channel && conversation.size() <= RECEIPT_MEMBERS;
+            // If only a hidden read mark has moved, even an empty event would reveal when the user read.
+            if is_small && !is_blocked && (!hides_reading || delivered_seq > shown.delivered_seq) {
+                let id = draft.next_id();
+                draft.deliver(id, conversation.audience(id, None), event, None);
+            } else {
+                draft.tell(user, event);
+            }
+        }
+        if has_private_marks {
+            unread::tell(draft, conversation, actor);
         }
         Ok(Outcome::Marked(new))
     }

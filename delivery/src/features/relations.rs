@@ -142,7 +142,8 @@ impl ConversationRule for SetBlock {
 
 fn set(draft: &mut Draft, list: &CountedList, slot: Slot<()>, on: bool) -> Result<(), Error> {
     if on {
-        draft.capacity.take([list])?;
+        draft.capacity.check_room(list)?;
+        draft.capacity.occupy(list.user(), list.list());
     } else {
         draft.capacity.release(list.user(), list.list());
     }

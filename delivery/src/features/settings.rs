@@ -1,7 +1,7 @@
 //! A user's privacy settings.
 
 use serde::{Deserialize, Serialize};
-use tidings_protocol::{Action, Error, UserId, Visibility, request::SettingsSet};
+use tidings_protocol::{Action, Error, ReachableBy, UserId, Visibility, request::SettingsSet};
 use tidings_schema::{Event, Lanes, StateUpdate, record::Settings, tables};
 
 use crate::{
@@ -19,6 +19,7 @@ pub struct ChangeSettings {
     pub user: UserId,
     pub presence: Option<Visibility>,
     pub read_receipts: Option<bool>,
+    pub reachable_by: Option<ReachableBy>,
 }
 
 impl StoredRequest for SettingsSet {
@@ -26,8 +27,13 @@ impl StoredRequest for SettingsSet {
     type Command = ChangeSettings;
 
     fn plan(self, requester: &Requester) -> Result<Self::Command, Error> {
-        let Self { presence, read_receipts } = self;
-        Ok(ChangeSettings { user: requester.actor.person()?.clone(), presence, read_receipts })
+        let Self { presence, read_receipts, reachable_by } = self;
+        Ok(ChangeSettings {
+            user: requester.actor.person()?.clone(),
+            presence,
+            read_receipts,
+            reachable_by,
+        })
     }
 }
 
@@ -47,6 +53,7 @@ impl Rule for ChangeSettings {
         let new = Settings {
             presence: self.presence.unwrap_or(old.presence),
             hides_reading: self.read_receipts.map_or(old.hides_reading, |shown| !shown),
+            reachable_by: self.reachable_by.unwrap_or(old.reachable_by),
         };
         if new != old {
             draft.put(tables::settings(&self.user), &new);

@@ -15,7 +15,7 @@ use tidings_schema::{
 };
 use tidings_store::{UnlessUnreadable, UserConversation};
 
-use super::{DeferredDamage, Result, purge::purge, relations, submit, submit_all};
+use super::{DeferredDamage, Result, history_changes, purge::purge, relations, submit, submit_all};
 use crate::{
     actor::Actor,
     features::{
@@ -57,6 +57,7 @@ pub async fn erase(delivery: &DeliveryService, user: &UserId, began: EventId) ->
     let last = store.checkpoints(dataset).await?.into_iter().map(|lane| lane.last_id).max();
     let first_bucket = tables::time_bucket(dataset.created).saturating_sub(1);
     let time_buckets = first_bucket..tables::time_bucket(last.unwrap_or(began)) + 1;
+    damage.defer(history_changes::erase(delivery, user, time_buckets.clone()).await)?;
     for partition in tables::swept_partitions(user, time_buckets) {
         damage.defer(empty(delivery, partition).await)?;
     }

@@ -4,6 +4,7 @@
 //! Each submission and each long read is a step of the [pacer](tidings_store::Pacer).
 
 mod erase;
+mod history_changes;
 mod purge;
 mod relations;
 mod sweep;

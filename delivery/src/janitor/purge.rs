@@ -1,10 +1,10 @@
-//! Deletes the rows that a conversation's floor hides, a deleted channel's follows, and a deleted
-//! post's reactions.
+//! Deletes the rows that a conversation's floor hides, the members of a deleted channel or large
+//! group, and a deleted post's reactions.
 
 use tidings_protocol::{ConversationId, Kind};
-use tidings_schema::ids::kind_of;
+use tidings_schema::{ids::kind_of, tables};
 
-use super::{Result, submit, submit_all};
+use super::{Result, history_changes, submit, submit_all};
 use crate::{
     actor::Actor,
     features::{
@@ -19,14 +19,41 @@ const EVICTED_AT_ONCE: usize = 256;
 const EVICTED_WHILE_BUSY: usize = 32;
 
 pub async fn purge(delivery: &DeliveryService, conversation: ConversationId) -> Result<()> {
-    while submit(delivery, In::new(conversation, Purge)).await? {}
-    if kind_of(conversation) != Kind::Channel {
-        return Ok(());
+    let kind = kind_of(conversation);
+    // The members go first, because a group cannot be created again until they have.
+    match kind {
+        Kind::Direct => {}
+        Kind::Group => evict_members(delivery, conversation).await?,
+        Kind::Channel => evict_followers(delivery, conversation).await?,
     }
+    if kind != Kind::Direct {
+        history_changes::purge(delivery, conversation).await?;
+    }
+    while submit(delivery, In::new(conversation, Purge)).await? {}
+    Ok(())
+}
+
+fn evicted_at_once(delivery: &DeliveryService) -> usize {
+    if delivery.store.pacer().is_busy() { EVICTED_WHILE_BUSY } else { EVICTED_AT_ONCE }
+}
+
+async fn evict_members(delivery: &DeliveryService, group: ConversationId) -> Result<()> {
+    let store = &delivery.store;
+    if store.get(tables::info(group)).await?.is_none() {
+        let mut all = store.roster(group).await?.numbers.into_iter().peekable();
+        while all.peek().is_some() {
+            let numbers: Vec<_> = all.by_ref().take(evicted_at_once(delivery)).collect();
+            let users = store.numbered_members(group, &numbers).await?;
+            submit(delivery, In::new(group, EvictFollowers { users })).await?;
+        }
+    }
+    Ok(())
+}
+
+async fn evict_followers(delivery: &DeliveryService, conversation: ConversationId) -> Result<()> {
     let (state, mut from) = (delivery.store.state(conversation).await?, 0);
     while state.head.deleted
-        && let count =
-            if delivery.store.pacer().is_busy() { EVICTED_WHILE_BUSY } else { EVICTED_AT_ONCE }
+        && let count = evicted_at_once(delivery)
         && let followers = delivery.store.followers(conversation, &state, from, count).await?
         && let Some((last, _)) = followers.last()
     {

@@ -1,11 +1,11 @@
-//! A user's inbox and the logs of the channels that they followed, merged in id order.
+//! A user's inbox and the logs of their channels and large groups, merged in id order.
 
 use std::collections::VecDeque;
 
-use futures_util::{StreamExt, TryStreamExt, stream};
+use futures_util::{StreamExt, TryStreamExt, stream, try_join};
 use tidings_protocol::{
-    ConversationId, EventId, Kind, UserId,
-    limits::{FOLLOWS_PER_USER, PAGE_ITEMS},
+    ConversationId, EventId, UserId,
+    limits::{FOLLOWS_PER_USER, LARGE_GROUPS_PER_USER, PAGE_ITEMS},
 };
 use tidings_queries::ChannelCache;
 use tidings_schema::{Cursor, Event, Lanes, row::Range, tables};
@@ -13,7 +13,7 @@ use tidings_store::{Result, Store};
 
 use crate::hub::FollowSpan;
 
-/// The most unfollows that are read, which is more than a user makes within the inbox's retention.
+/// The most ended spans that are read, which is more than a user has within the inbox's retention.
 const MAX_DEPARTURES: usize = 20_000;
 /// The rows that are read ahead, over all sources. Each source gets at least `FEWEST_ROWS`.
 const BUFFERED_ROWS: usize = 2000;
@@ -24,32 +24,36 @@ const CONCURRENT_READS: usize = 16;
 
 pub type Entry = (EventId, Event);
 
-/// Reads the user's current follows and those that ended after `since`. The flag is false if there
+/// Reads the user's current spans and those that ended after `since`. The flag is false if there
 /// were too many to read.
 pub async fn follow_spans(
     store: &Store,
     user: &UserId,
     since: EventId,
 ) -> Result<(Vec<FollowSpan>, bool)> {
-    let follows = store.scan(tables::follows(user), Range::whole(FOLLOWS_PER_USER)).await?;
+    let (follows, groups) = try_join!(
+        store.scan(tables::follows(user), Range::whole(FOLLOWS_PER_USER)),
+        store.scan(tables::large_groups(user), Range::whole(LARGE_GROUPS_PER_USER)),
+    )?;
     // Departures are read second. One is stored before its follow is deleted, so a concurrent
     // unfollow shows in at least one of the two reads.
     let departures = store
-        .scan(
-            tables::departures(user, Kind::Channel),
-            Range::last(MAX_DEPARTURES).above(Some(since)),
-        )
+        .scan(tables::ended_spans(user), Range::last(MAX_DEPARTURES).above(Some(since)))
         .await?;
     let is_complete = departures.len() < MAX_DEPARTURES;
     let ended = departures.into_iter().map(|(left, one)| FollowSpan {
         channel: one.conversation,
         joined: one.joined,
         left: Some(left),
+        hidden_seq: one.hidden_seq,
     });
-    let current = follows.into_iter().map(|(channel, one)| FollowSpan {
+    let follows = follows.into_iter().map(|(id, one)| (id, one.span_start(), one.hidden_seq));
+    let groups = groups.into_iter().map(|(id, one)| (id, one.since, one.hidden_seq));
+    let current = (follows.chain(groups)).map(|(channel, joined, hidden_seq)| FollowSpan {
         channel,
-        joined: one.joined,
+        joined,
         left: None,
+        hidden_seq,
     });
     let mut spans: Vec<_> = ended.chain(current).collect();
     spans.sort_by_key(|span| span.joined);
@@ -64,6 +68,7 @@ struct EventSource {
     /// interleave, so its lowest id may not advance with a page.
     scanned: EventId,
     last: EventId,
+    hidden_seq: u64,
     buffered: VecDeque<Entry>,
 }
 
@@ -108,15 +113,16 @@ impl MergedSources {
         goal: Cursor,
         spans: Vec<FollowSpan>,
     ) -> Result<Self> {
-        let source = |channel, scanned, last| EventSource {
+        let source = |channel, scanned, last, hidden_seq| EventSource {
             channel,
             scanned,
             last,
+            hidden_seq,
             buffered: VecDeque::new(),
         };
         let behind = || start.lanes().iter().zip(goal.lanes()).filter(|(at, goal)| at < goal);
         let inbox = behind().map(|(at, _)| *at).min().zip(behind().map(|(_, goal)| *goal).max());
-        let mut sources = Vec::from_iter(inbox.map(|(low, high)| source(None, low, high)));
+        let mut sources = Vec::from_iter(inbox.map(|(low, high)| source(None, low, high, 0)));
 
         let heads = channels.get_many(spans.iter().map(|span| span.channel).collect()).await?;
         for (span, cached) in spans.into_iter().zip(heads) {
@@ -125,7 +131,9 @@ impl MergedSources {
             sources.push(source(
                 Some(span.channel),
                 start.lanes()[lane].max(span.joined),
-                span.left.map_or(last, |left| left.min(last)),
+                // The event that ends a span reaches the user through their inbox.
+                span.left.map_or(last, |left| EventId(left.0.saturating_sub(1)).min(last)),
+                span.hidden_seq,
             ));
         }
         sources.retain(|source| !source.is_exhausted());
@@ -146,6 +154,7 @@ impl MergedSources {
             source.buffered = rows
                 .into_iter()
                 .filter(|(id, _)| !self.start.has_seen(*id) && self.goal.has_seen(*id))
+                .filter(|(_, event)| event.is_shown(source.hidden_seq))
                 .collect();
         }
         Ok(())

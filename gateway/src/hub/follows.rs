@@ -1,4 +1,4 @@
-//! Tracks which connections on this node get which channels' events.
+//! Tracks which connections on this node read the logs of which channels and large groups.
 //!
 //! A follow is held as a span of event ids. The result is then the same whether the rows read from
 //! the store are older or newer than the commits that this node has received.
@@ -9,18 +9,21 @@ use std::{
 };
 
 use tidings_protocol::{ConversationId, EventId};
+use tidings_schema::{Event, SpanChange};
 
 use super::outbox::Outbox;
 
 /// How many changes may queue up while a connection's follows are read. One more restarts the read.
 const WAITING_CHANGES: usize = 4096;
 
-/// The range of event ids in which a user followed a channel.
+/// The range of event ids in which a user followed a channel, or was in a large group.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct FollowSpan {
     pub channel: ConversationId,
     pub joined: EventId,
     pub left: Option<EventId>,
+    /// The user is told nothing of the messages up to here.
+    pub hidden_seq: u64,
 }
 
 impl FollowSpan {
@@ -29,22 +32,25 @@ impl FollowSpan {
     }
 }
 
-/// A follow or an unfollow, by its event's id.
+/// The beginning or the end of a span, by its event's id.
 #[derive(Clone, Copy)]
 pub struct FollowChange {
     pub channel: ConversationId,
     pub id: EventId,
-    pub on: bool,
+    pub change: SpanChange,
 }
 
 impl FollowChange {
     fn apply(self, spans: &mut Vec<FollowSpan>) {
-        let Self { channel, id, on } = self;
-        let mut own = spans.iter_mut().filter(|span| span.channel == channel);
-        if !on {
+        let Self { channel, id, change } = self;
+        let own = spans.iter_mut().filter(|span| span.channel == channel);
+        if let SpanChange::End | SpanChange::Restart { .. } = change {
             own.filter(|span| span.holds(id)).for_each(|span| span.left = Some(id));
-        } else if !own.any(|span| span.joined == id) {
-            spans.push(FollowSpan { channel, joined: id, left: None });
+        }
+        if let SpanChange::Begin { hidden_seq } | SpanChange::Restart { hidden_seq } = change
+            && !spans.iter().any(|span| span.channel == channel && span.joined == id)
+        {
+            spans.push(FollowSpan { channel, joined: id, left: None, hidden_seq });
         }
     }
 }
@@ -62,14 +68,28 @@ pub struct Follows {
 }
 
 impl Follows {
+    /// The connections that get this event of a conversation's log.
     pub fn audience(
         &self,
         channel: ConversationId,
         id: EventId,
+        event: &Event,
+    ) -> impl Iterator<Item = &Arc<Outbox>> {
+        self.matching(channel, move |span| span.holds(id) && event.is_shown(span.hidden_seq))
+    }
+
+    /// The connections of a large group's members.
+    pub fn present(&self, group: ConversationId) -> impl Iterator<Item = &Arc<Outbox>> {
+        self.matching(group, |span| span.left.is_none())
+    }
+
+    fn matching(
+        &self,
+        channel: ConversationId,
+        matches: impl Fn(&FollowSpan) -> bool,
     ) -> impl Iterator<Item = &Arc<Outbox>> {
         let all = self.audiences.get(&channel).into_iter().flat_map(HashMap::values);
-        all.filter(move |(_, spans)| spans.iter().any(|span| span.holds(id)))
-            .map(|(outbox, _)| outbox)
+        all.filter(move |(_, spans)| spans.iter().any(&matches)).map(|(outbox, _)| outbox)
     }
 
     pub fn forget(&mut self, outbox: &Outbox) {
@@ -151,7 +171,9 @@ mod tests {
     #[test]
     fn posts_reach_a_follower_whenever_the_follows_were_read() {
         let channel = tidings_schema::ids::named(Kind::Channel, &[]);
-        let change = |id| FollowChange { channel, id: EventId(id), on: id != 4 };
+        let kind = |id| if id == 4 { SpanChange::End } else { SpanChange::Begin { hidden_seq: 0 } };
+        let change = |id| FollowChange { channel, id: EventId(id), change: kind(id) };
+        let post = Event::Message { conversation: channel, seq: 1 };
         let changes =
             |from: u64, to| (from + 1..=to).filter(|id| id % 2 == 0 && *id < 8).map(change);
         for (began, read_at, finished) in
@@ -166,7 +188,7 @@ mod tests {
             follows.finish_loading(&outbox, stored, |id| id.0 > finished).unwrap();
             for id in finished + 1..8 {
                 changes(id - 1, id).for_each(|change| follows.apply(&outbox, change));
-                let gets = follows.audience(channel, EventId(id)).count() == 1;
+                let gets = follows.audience(channel, EventId(id), &post).count() == 1;
                 assert!(
                     id % 2 == 0 || gets == [3, 7].contains(&id),
                     "{began} {read_at} {finished}: {id}"

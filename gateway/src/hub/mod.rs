@@ -15,12 +15,11 @@ use prometheus_client::{metrics::counter::Counter, registry::Registry};
 use tidings_bus::{CommitNotification, messages::typing::Typing};
 use tidings_protocol::{
     EventId, Kind, Name, UserId,
-    event::MemberChange,
     frame::{self, Frame},
 };
 use tidings_queries::NodePosition;
 use tidings_schema::{
-    Checkpoint, Cursor, Dataset, Event, Recipients, Retention,
+    Checkpoint, Cursor, Dataset, Delivery, Retention,
     ids::{first_id_at, kind_of},
 };
 
@@ -169,17 +168,15 @@ impl Hub {
                     self.overflows.inc();
                 }
             };
-            match &delivery.recipients {
-                Recipients::Followers(channel) => {
-                    follows.audience(*channel, delivery.id).for_each(push)
+            if let Some(recipients) = delivery.recipients.users() {
+                let change = follow_change(delivery);
+                for outbox in recipients.iter().filter_map(|user| users.get(user)).flatten() {
+                    change.into_iter().for_each(|change| follows.apply(outbox, change));
+                    push(outbox);
                 }
-                Recipients::Users(recipients) => {
-                    let change = follow_change(delivery.id, &delivery.event);
-                    for outbox in recipients.iter().filter_map(|user| users.get(user)).flatten() {
-                        change.into_iter().for_each(|change| follows.apply(outbox, change));
-                        push(outbox);
-                    }
-                }
+            }
+            if let Some(conversation) = delivery.recipients.log() {
+                follows.audience(conversation, delivery.id, &delivery.event).for_each(push);
             }
         }
         retention[usize::from(commit.lane)].clone_from(&commit.events.retention);
@@ -187,28 +184,24 @@ impl Hub {
     }
 
     pub fn show_typing(&self, Typing { conversation, user, recipients }: &Typing) {
-        let frame = frame::encode(&Frame::Typing(frame::Typing {
-            conversation: *conversation,
-            user: user.clone(),
-            to: recipients.first().filter(|_| kind_of(*conversation) == Kind::Direct).cloned(),
-        }))
-        .into();
-        let state = self.state.lock();
-        recipients
-            .iter()
-            .filter_map(|user| state.users.get(user))
-            .flatten()
-            .for_each(|outbox| outbox.show_typing(&frame));
+        let peer =
+            recipients.iter().flatten().next().filter(|_| kind_of(*conversation) == Kind::Direct);
+        let typing =
+            frame::Typing { conversation: *conversation, user: user.clone(), to: peer.cloned() };
+        let frame = frame::encode(&Frame::Typing(typing)).into();
+        let (state, show) = (self.state.lock(), |outbox: &Arc<Outbox>| outbox.show_typing(&frame));
+        match recipients {
+            Some(users) => {
+                users.iter().filter_map(|user| state.users.get(user)).flatten().for_each(show)
+            }
+            None => {
+                state.follows.present(*conversation).filter(|one| one.user != *user).for_each(show)
+            }
+        }
     }
 }
 
-/// A channel's membership event goes only to the user whom it is about, so it always changes its
-/// recipient's own follows.
-fn follow_change(id: EventId, event: &Event) -> Option<FollowChange> {
-    let Event::Membership { conversation: channel, change, .. } = *event else { return None };
-    (kind_of(channel) == Kind::Channel && change != MemberChange::Role).then_some(FollowChange {
-        channel,
-        id,
-        on: change == MemberChange::Added,
-    })
+fn follow_change(delivery: &Delivery) -> Option<FollowChange> {
+    let (change, channel) = (delivery.span?, delivery.event.conversation()?);
+    Some(FollowChange { channel, id: delivery.id, change })
 }

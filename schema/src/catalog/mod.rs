@@ -99,6 +99,9 @@ tables! {
         /// The conversations that a user has left after writing in them.
         WrittenIn: own ByRule, mentions None, deletion Kept, retention Forever,
             export ["conversations/conversation"];
+        /// Where a user's connections begin to read each large group's log.
+        LargeGroup: own ByRule, mentions None, deletion Deleted, retention Forever, export [];
+        PrivateData: own ByRule, mentions None, deletion Deleted, retention Forever, export [];
         /// Who has a user as a contact. Its key has the id of their direct conversation.
         ContactMirror: own ByRule, mentions Removed, deletion Kept, retention Forever, export [];
     }
@@ -143,7 +146,8 @@ tables! {
             export ["profile/blocks"];
     }
     Members "members" ("conversation" Id, None) "user_id" Text, State {
-        Member: own ByRule, mentions None, deletion Deleted, retention Forever, export [];
+        /// Only the first release wrote these. A data migration turns them into rosters.
+        OldMember: own None, mentions Transient, deletion Transient, retention Transient, export [];
     }
     Departures "departures" ("user_id" Text, Numbered) "id" Number, Guard {
         Departure: own Swept(2), mentions None, deletion Expire, retention Expires, export [];
@@ -167,7 +171,7 @@ tables! {
         Follower: own None, mentions Removed, deletion Deleted, retention Forever, export [];
     }
     Reactions "reactions" ("digest" Id, None) "" None, Content {
-        /// One user's reactions to a channel's post.
+        /// One user's reactions to a message of a channel or a crowded group.
         OwnReactions: own ByRule, mentions None, deletion Deleted, retention History,
             export ["reactions"];
         ReactionIndex: own None, mentions None, deletion Deleted, retention History, export [];
@@ -212,6 +216,23 @@ tables! {
     Consumers "consumers" ("lane" Number, None) "consumer" Text, State {
         /// A webhook sender's row holds the webhooks that it has yet to deliver.
         ConsumerProgress: own None, mentions Transient, deletion Transient, retention Forever, export [];
+    }
+    Rosters "rosters" ("conversation" Id, None) "" None, State {
+        Roster: own None, mentions Removed, deletion Deleted, retention Forever, export [];
+    }
+    Invitations "invitations" ("user_id" Text, None) "conversation" Id, State {
+        Invitation: own Swept(1), mentions Expire, deletion Expire, retention Expires, export [];
+    }
+    Reached "reached" ("digest" Id, None) "" None, Content {
+        /// One user has added another to a group. The key is a hash of the two names.
+        Reached: own None, mentions None, deletion None, retention Expires, export [];
+    }
+    HistoryChanges "history_changes" ("conversation" Id, Numbered) "place" Number, Content {
+        HistoryChange: own None, mentions Removed, deletion Deleted, retention History, export [];
+    }
+    NamedIn "named_in" ("user_id" Text, Timed) "id" Number, Content {
+        /// The changes in histories that name a user, so that an erasure finds them.
+        NamedIn: own ByRule, mentions None, deletion Kept, retention Forever, export [];
     }
 }
 

@@ -1,9 +1,12 @@
 //! One entry of the change log.
 
 use serde::{Deserialize, Serialize};
-use tidings_protocol::{ConversationId, PresenceState, UserId};
+use tidings_protocol::{ConversationId, Kind, PresenceState, UserId};
 
-use crate::{Event, Recipients, ids::digest};
+use crate::{
+    Event, Recipients,
+    ids::{digest, kind_of},
+};
 
 /// Variants are stored by position: add new ones at the end.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -12,7 +15,7 @@ pub enum Change {
     Message {
         conversation: ConversationId,
         seq: u64,
-        /// How many inboxes got it.
+        /// How many inboxes got it. It is zero in a large group.
         inboxes: u32,
         /// Whether anybody but its sender got it.
         has_recipients: bool,
@@ -50,7 +53,7 @@ pub enum Change {
     ConversationDeleted {
         conversation: ConversationId,
     },
-    /// A user changed their settings, contacts, blocks or muted conversations.
+    /// A user changed their settings, contacts, blocks or own view of a conversation, or was invited.
     Preference,
     /// A user's announced presence changed.
     Presence,
@@ -71,7 +74,7 @@ pub enum Change {
 }
 
 impl Change {
-    /// `sender` matters only for a message. Returns `None` for a pointer, which is not an event.
+    /// `sender` matters only for a message. Returns `None` for a row that is not an event.
     pub fn of_event(
         event: &Event,
         recipients: &Recipients,
@@ -79,7 +82,10 @@ impl Change {
     ) -> Option<Self> {
         Some(match *event {
             Event::Message { conversation, seq } => match recipients {
-                Recipients::Followers(_) => Self::Post { conversation, seq },
+                _ if kind_of(conversation) == Kind::Channel => Self::Post { conversation, seq },
+                Recipients::Followers(_) | Recipients::Both(..) => {
+                    Self::Message { conversation, seq, inboxes: 0, has_recipients: true }
+                }
                 Recipients::Users(users) => Self::Message {
                     conversation,
                     seq,
@@ -102,8 +108,12 @@ impl Change {
             Event::Muted { .. }
             | Event::Contact { .. }
             | Event::Block { .. }
+            | Event::Preferences { .. }
+            | Event::Unread { .. }
+            | Event::Cleared { .. }
+            | Event::Invited { .. }
             | Event::Settings(_) => Self::Preference,
-            Event::Logged { .. } => return None,
+            Event::Logged { .. } | Event::Touched { .. } => return None,
         })
     }
 
@@ -158,7 +168,7 @@ pub enum Detail {
 /// What a consumer can subscribe to. Kinds are stored by position: add new ones at the end.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ChangeKind {
-    /// A message that went to the inbox of somebody other than its sender.
+    /// A message of a group or a direct conversation that went to somebody other than its sender.
     MessageToInboxes,
     /// A post in a channel, or a message that only its sender got.
     OtherMessage,

@@ -37,7 +37,7 @@ pub struct Entry {
 pub struct MessageLocation {
     pub conversation: ConversationId,
     pub seq: u64,
-    /// How many inboxes got it. `None` in a channel.
+    /// How many inboxes got it. `None` in a channel or a large group.
     pub inboxes: Option<u32>,
 }
 
@@ -94,7 +94,7 @@ impl ChangeSet {
     pub fn find_message(&self, id: EventId) -> Option<MessageLocation> {
         let (conversation, seq, inboxes) = match self.changes().find(|(own, _)| *own == id)?.1 {
             Change::Message { conversation, seq, inboxes, .. } => {
-                (conversation, seq, Some(inboxes))
+                (conversation, seq, (inboxes > 0).then_some(inboxes))
             }
             Change::Post { conversation, seq } => (conversation, seq, None),
             _ => return None,

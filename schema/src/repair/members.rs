@@ -230,7 +230,7 @@ impl ConversationRepair<'_> {
             .or(member_rows.in_followers);
         let follower = number.map(|number| tables::followers(id, number).at(number));
         let (user_row, member) =
-            (tables::membership(user, id), tables::members(id).at(user.clone()));
+            (tables::membership(user, id), tables::old_members(id).at(user.clone()));
         let (is_listed, listing) = match (kind, &follower) {
             (Kind::Direct, _) => {
                 (pair.is_some_and(|pair| pair.contains(user)), tables::info(id).key)

@@ -2,14 +2,16 @@
 
 use std::collections::BTreeSet;
 
+use tidings_idgen::Snowflake;
 use tidings_protocol::{ConversationId, EventId, Name, UserId};
 
 use crate::{
     catalog::Table,
     event::Event,
+    history_change::{ChangeLocation, HistoryChange},
     ids,
     reactions::ReactionIndex,
-    record::{ChannelHead, Deletions, Info, Message, SentKey},
+    record::{ChannelHead, Deletions, Info, Message, Roster, SentKey},
     row::{Partition, Slot},
 };
 
@@ -24,8 +26,12 @@ pub fn info(conversation: ConversationId) -> Slot<Info> {
     Partition::new(Table::Conversations, conversation, 0).at(())
 }
 
-/// A group's members, or a channel's owners and admins.
-pub fn members(conversation: ConversationId) -> Partition<UserId, ()> {
+pub fn roster(conversation: ConversationId) -> Slot<Roster> {
+    Partition::new(Table::Rosters, conversation, 0).at(())
+}
+
+/// Where the first release kept what is now in [`roster`].
+pub fn old_members(conversation: ConversationId) -> Partition<UserId, ()> {
     Partition::new(Table::Members, conversation, 0)
 }
 
@@ -33,7 +39,7 @@ pub fn channel_head(channel: ConversationId) -> Slot<ChannelHead> {
     Partition::new(Table::ChannelHeads, channel, 0).at(())
 }
 
-/// The partition of a channel's followers that holds the follow of this number.
+/// The partition of a channel's followers, or a large group's members, that holds this number.
 pub fn followers(channel: ConversationId, number: u64) -> Partition<u64, UserId> {
     Partition::new(Table::Followers, channel, (number / FOLLOWER_BUCKET) as u32)
 }
@@ -43,7 +49,7 @@ pub fn directory(bucket: u32) -> Partition<EventId, ConversationId> {
     Partition::new(Table::Directory, 0, bucket)
 }
 
-/// All of a channel's events, and a group's large ones.
+/// The events of a channel or a large group, and a small group's large events.
 pub fn log(conversation: ConversationId, bucket: u32) -> Partition<EventId, Event> {
     Partition::new(Table::Log, conversation, bucket)
 }
@@ -63,7 +69,7 @@ pub fn deletions(conversation: ConversationId) -> Partition<u64, Deletions> {
     Partition::new(Table::Deletions, conversation, 0)
 }
 
-/// One user's reactions to a channel's post.
+/// One user's reactions to a message of a channel or a crowded group.
 pub fn reactions(channel: ConversationId, seq: u64, user: &UserId) -> Slot<BTreeSet<Name>> {
     reactions_at(ids::reactions(channel, seq, user))
 }
@@ -85,6 +91,27 @@ pub fn history(conversation: ConversationId, seq: u64) -> Partition<u64, Message
 
 pub fn message(conversation: ConversationId, seq: u64) -> Slot<Message> {
     history(conversation, seq).at(seq)
+}
+
+/// The partition that holds the changes after the message `last_seq`, by [`change_place`].
+pub fn history_changes(
+    conversation: ConversationId,
+    last_seq: u64,
+) -> Partition<u64, HistoryChange> {
+    Partition::new(Table::HistoryChanges, conversation, (last_seq / HISTORY_BUCKET) as u32)
+}
+
+/// Orders a partition's changes by `last_seq` and then by id. To fit 63 bits, it leaves out the
+/// id's lane.
+pub fn change_place(last_seq: u64, id: EventId) -> u64 {
+    let (ms, sequence) = (id.0 >> 22 & ((1 << 41) - 1), Snowflake(id.0).sequence());
+    (last_seq % HISTORY_BUCKET) << 53 | ms << 12 | u64::from(sequence)
+}
+
+pub fn history_change(
+    ChangeLocation { conversation, last_seq, id }: ChangeLocation,
+) -> Slot<HistoryChange> {
+    history_changes(conversation, last_seq).at(change_place(last_seq, id))
 }
 
 pub fn sent_key(digest: [u8; 16]) -> Slot<SentKey> {

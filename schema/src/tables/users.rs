@@ -1,13 +1,14 @@
 //! Where a user's records are stored.
 
-use tidings_protocol::{ConversationId, EventId, Kind, Name, UserId};
+use tidings_protocol::{ConversationId, EventId, Json, Kind, Name, UserId};
 
 use crate::{
     access::Access,
     catalog::Table,
+    history_change::ChangeLocation,
     ids,
     inbox::InboxRow,
-    record::{Departure, Membership, SavedCursor, Settings},
+    record::{Departure, Invitation, LargeGroup, Membership, SavedCursor, Settings},
     row::{Partition, Slot},
 };
 
@@ -33,15 +34,42 @@ pub fn written_in(user: &UserId) -> Partition<ConversationId, u64> {
     Partition::new(Table::Memberships, user.clone(), 2)
 }
 
+/// A user's large groups, which every connection reads. Their memberships are among the chats.
+pub fn large_groups(user: &UserId) -> Partition<ConversationId, LargeGroup> {
+    Partition::new(Table::Memberships, user.clone(), 3)
+}
+
+pub fn private_data(user: &UserId) -> Partition<ConversationId, Json> {
+    Partition::new(Table::Memberships, user.clone(), 4)
+}
+
+pub fn invitations(user: &UserId) -> Partition<ConversationId, Invitation> {
+    Partition::new(Table::Invitations, user.clone(), 0)
+}
+
+/// Present if `actor` has lately added `user` to a group.
+pub fn reached(actor: &UserId, user: &UserId) -> Slot<()> {
+    Partition::new(Table::Reached, ids::digest(&[actor.as_bytes(), user.as_bytes()]), 0).at(())
+}
+
+pub fn named_in(user: &UserId, bucket: u32) -> Partition<EventId, ChangeLocation> {
+    Partition::new(Table::NamedIn, user.clone(), bucket)
+}
+
 pub fn membership(user: &UserId, conversation: ConversationId) -> Slot<Membership> {
     if ids::kind_of(conversation) == Kind::Channel { follows(user) } else { chats(user) }
         .at(conversation)
 }
 
-/// A user's ended memberships, by the id of the event that ended each. Channels have their own
-/// partition: every catch-up reads it, and others can add any number of departures from groups.
-pub fn departures(user: &UserId, kind: Kind) -> Partition<EventId, Departure> {
-    Partition::new(Table::Departures, user.clone(), (kind == Kind::Channel).into())
+/// The groups that a user has left, by the id of the event that ended each membership.
+pub fn departures(user: &UserId) -> Partition<EventId, Departure> {
+    Partition::new(Table::Departures, user.clone(), 0)
+}
+
+/// The logs that a user no longer reads, by the id of the event that ended each span. Every
+/// catch-up reads them.
+pub fn ended_spans(user: &UserId) -> Partition<EventId, Departure> {
+    Partition::new(Table::Departures, user.clone(), 1)
 }
 
 pub fn blocks(user: &UserId) -> Partition<UserId, ()> {

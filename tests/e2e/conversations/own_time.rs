@@ -32,6 +32,7 @@ fn message(conversation: &Value, at: u64) -> Command {
         digest: rand::random(),
         after: None,
         reply_to_seq: None,
+        read_seq: None,
         fingerprint: [0; 8],
         names_peer: false,
         may_start_direct: false,

@@ -80,7 +80,7 @@ impl Backend for Link {
     }
 
     async fn apply(&self, rows: &[&Row], stamp: u64) -> Result<()> {
-        let stage = |row: &Row| row.key.partition.table.shape().stage;
+        let stage = Row::stage;
         let mut rows: Vec<_> = rows.iter().copied().cloned().collect();
         rows.sort_by_cached_key(|row| (stage(row), row.key.clone()));
         for rows in rows.chunk_by(|a, b| stage(a) == stage(b)) {

@@ -8,7 +8,8 @@ use crate::Topic;
 pub struct Typing {
     pub conversation: ConversationId,
     pub user: UserId,
-    pub recipients: Vec<UserId>,
+    /// `None` for all other members of a large group.
+    pub recipients: Option<Vec<UserId>>,
 }
 
 impl Topic for Typing {

@@ -117,7 +117,8 @@ async fn groups_titled(client: &Client, title: &str) -> Result<BTreeSet<Conversa
         let titled = groups.filter(|group| group.title.as_deref() == Some(title));
         ids.extend(titled.map(|group| group.conversation));
     };
-    let list = |page_token| ConversationList { limit: LIMIT, page_token };
+    let list =
+        |page_token| ConversationList { limit: LIMIT, page_token, ..ConversationList::new() };
     each_page(client, list, |page| {
         pages += 1;
         search(page.conversations);

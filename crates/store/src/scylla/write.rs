@@ -8,7 +8,7 @@ use scylla::{
         prepared::PreparedStatement,
     },
 };
-use tidings_schema::{row::Row, tables::Stage};
+use tidings_schema::row::Row;
 
 use super::{
     cell::{self, Cell},
@@ -24,8 +24,8 @@ const ROW_BYTES: usize = 256;
 impl Scylla {
     pub(super) async fn write(&self, session: &Session, rows: &[&Row], stamp: i64) -> Result<()> {
         let mut rows = rows.to_vec();
-        rows.sort_unstable_by_key(|&row| (stage(row), &row.key.partition));
-        for stage in rows.chunk_by(|a, b| stage(a) == stage(b)) {
+        rows.sort_unstable_by_key(|&row| (row.stage(), &row.key.partition));
+        for stage in rows.chunk_by(|a, b| a.stage() == b.stage()) {
             let batches = batches(stage);
             stream::iter(0..batches.len())
                 .map(|batch| self.write_batch(session, batches[batch], stamp))
@@ -74,10 +74,6 @@ impl Scylla {
         cells.extend(cell::partition(&row.key.partition).chain(Cell::of(&row.key.item)));
         (statement, cells)
     }
-}
-
-fn stage(row: &Row) -> Stage {
-    row.key.partition.table.shape().stage
 }
 
 /// Cuts sorted rows where the partition changes or a batch is full. A larger row goes alone.

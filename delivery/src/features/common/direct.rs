@@ -11,36 +11,42 @@ use tidings_schema::{
     tables,
 };
 
-use super::roster;
+use super::{reachable::Reachability, roster};
 use crate::{
-    capacity::{CountedList, List},
+    actor::Actor,
     conversation::{Conversation, LoadedUser},
     draft::Draft,
     loader::Loader,
 };
 
-/// Counts the conversations of the users whom [`start`] may bring in. Usually there are none.
-pub fn count_lists(loader: &mut Loader, conversation: &Conversation) -> Vec<CountedList> {
-    let may_restart = loader.expects_departures(conversation);
-    let count = |user| loader.count(user, List::Conversations);
-    if may_restart {
-        conversation.users_of_pair().map(count).collect()
-    } else {
-        conversation.absent_from_pair().map(count).collect()
-    }
+/// Reads whether the peer lets the actor start the conversation. Usually it has started long ago.
+pub fn reachability(
+    loader: &mut Loader,
+    conversation: &Conversation,
+    actor: &Actor,
+) -> Option<Reachability> {
+    let user = actor.user.as_ref()?;
+    let peer = conversation.peer_of(user).filter(|peer| *peer != user)?;
+    let may_start =
+        conversation.absent_from_pair().next().is_some() || loader.expects_departures(conversation);
+    may_start.then(|| Reachability::read(loader, user, peer))
 }
 
 /// Brings in whoever is absent, for a message that `sender` is about to send.
 pub fn start(
     draft: &mut Draft,
     conversation: &mut Conversation,
-    lists: &[CountedList],
+    reachability: Option<Reachability>,
     sender: Option<&UserId>,
 ) -> Result<(), Error> {
     let pair = conversation.pair.clone().ok_or_else(not_found)?;
     let joining: Vec<_> = conversation.absent_from_pair().cloned().collect();
+    if let Some((reachability, peer)) =
+        reachability.zip(sender.and_then(|user| conversation.peer_of(user)))
+    {
+        reachability.check(draft, peer)?;
+    }
     draft.reach(usize::from(sender.is_some() && pair[0] != pair[1]))?;
-    draft.capacity.take(lists.iter().filter(|list| joining.contains(list.user())))?;
     // A conversation that was deleted continues from its last `seq`.
     let (joined, seq) = (draft.next_id(), conversation.head().seq);
     conversation.state.head.deleted = false;
@@ -70,8 +76,7 @@ pub fn leave(
     user: &LoadedUser,
     other: &UserId,
 ) {
-    conversation.members.remove(user);
-    draft.capacity.release(user, List::Conversations);
+    roster::remove(draft, conversation, user);
     // The row is needed even if the user never wrote, because the other's messages name them.
     draft.put(tables::written_in(user).at(conversation.id), &conversation.head().seq);
     store_pair(draft, conversation, [other.clone(), other.clone()]);

@@ -1,19 +1,27 @@
-//! Applies changes of membership. The caller has checked the permission.
+//! Applies changes of membership. The caller has checked the permission and the limits.
 
 use std::{cmp::Reverse, slice};
 
 use tidings_protocol::{EventId, History, Kind, Role, UserId, event::MemberChange};
 use tidings_schema::{
-    Event, Recipients,
+    Event, Recipients, SpanChange,
     record::{Departure, Membership, UsedKeys},
     tables,
 };
 
+use super::history;
 use crate::{
-    capacity::List,
     conversation::{Conversation, LoadedUser},
     draft::Draft,
+    large_group,
 };
+
+/// Who wanted a membership. A user's large groups are limited separately for each.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Choice {
+    Own,
+    Others,
+}
 
 pub fn join(
     draft: &mut Draft,
@@ -21,71 +29,64 @@ pub fn join(
     users: &[UserId],
     role: Role,
     by: Option<&UserId>,
+    choice: Choice,
 ) {
-    let seq = conversation.head().seq;
+    let (seq, is_large) = (conversation.head().seq, conversation.state.is_large);
     let hides_history =
         conversation.info.as_ref().is_some_and(|info| info.history == History::Joined);
-    for users in events_for(conversation, users) {
+    let hidden_seq = if hides_history { seq } else { 0 };
+    let is_public = conversation.names_members(conversation.size() + users.len());
+    for users in events_for(users, is_public) {
         let joined = draft.next_id();
         for user in users {
-            let (follow_number, hidden_seq) =
-                (conversation.state.follows_ever, if hides_history { seq } else { 0 });
-            if conversation.kind == Kind::Channel {
-                draft
-                    .put(tables::followers(conversation.id, follow_number).at(follow_number), user);
-                conversation.state.follows_ever += 1;
-                conversation.state.followers += 1;
-            }
-            let membership = Membership {
+            let mut membership = Membership {
                 role,
                 joined,
-                follow_number,
                 hidden_seq,
                 delivered_seq: seq,
                 read_seq: seq,
                 used_keys: UsedKeys::on_joining(conversation.head()),
+                logged_since: if is_large { joined } else { EventId::default() },
+                is_chosen: is_large && choice == Choice::Own,
                 ..Membership::default()
             };
+            if conversation.has_log() {
+                large_group::enrol(draft, conversation, user, &mut membership);
+            }
             conversation.members.add(user, membership);
-            update_member_row(draft, conversation, user, None, Some(role));
         }
-        let recipients = recipients(conversation, users);
-        draft.deliver(
-            joined,
-            recipients,
-            event(conversation, MemberChange::Added, users, Some(role), by),
-            None,
-        );
+        conversation.is_roster_changed |= conversation.is_in_roster(role);
+        let recipients = recipients(conversation, joined, users, is_public);
+        let span = conversation.has_log().then_some(SpanChange::Begin { hidden_seq });
+        let change = (MemberChange::Added, users, Some(role));
+        tell(draft, conversation, (joined, recipients, span), change, by, is_public);
     }
 }
 
+/// In a large group, the caller has loaded enough of the earliest members to find a successor.
 pub fn leave(
     draft: &mut Draft,
     conversation: &mut Conversation,
     users: &[LoadedUser],
     by: Option<&UserId>,
 ) {
-    let mut owner_left = false;
-    for users in events_for(conversation, users) {
-        let names: Vec<_> = users.iter().map(LoadedUser::name).collect();
-        let (id, recipients) = (draft.next_id(), recipients(conversation, &names));
+    let (mut owner_left, is_public) = (false, conversation.names_members(conversation.size()));
+    for users in events_for(users, is_public) {
+        let (id, names): (_, Vec<_>) =
+            (draft.next_id(), users.iter().map(LoadedUser::name).collect());
+        let recipients = recipients(conversation, id, &names, is_public);
         for user in users {
             owner_left |= depart(draft, conversation, user, id) == Some(Role::Owner);
         }
-        draft.deliver(
-            id,
-            recipients,
-            event(conversation, MemberChange::Removed, &names, None, by),
-            None,
-        );
+        let span = conversation.has_log().then_some(SpanChange::End);
+        let change = (MemberChange::Removed, &names[..], None);
+        tell(draft, conversation, (id, recipients, span), change, by, is_public);
     }
     // In a managed group, only the backend appoints an owner.
     let needs_owner = owner_left && conversation.info.as_ref().is_some_and(|info| !info.managed);
     // Anybody can follow a channel, so only an admin may become its next owner.
-    let candidates = conversation
-        .members
-        .loaded()
-        .filter(|(_, member)| conversation.has_member_row(member.role));
+    let candidates = (conversation.members.loaded())
+        .filter(|(_, member)| conversation.kind == Kind::Group || member.role > Role::Member);
     let senior = candidates.min_by_key(|(_, member)| (Reverse(member.role), member.joined));
     if let Some((successor, _)) =
         senior.filter(|(_, member)| needs_owner && member.role != Role::Owner)
@@ -101,25 +102,36 @@ pub fn depart(
     user: &LoadedUser,
     id: EventId,
 ) -> Option<Role> {
-    let Membership { role, joined, follow_number, has_written, .. } =
-        conversation.members.remove(user)?;
-    if has_written && !conversation.head().deleted {
+    let member = remove(draft, conversation, user)?;
+    if member.has_written && !conversation.head().deleted {
         draft.put(tables::written_in(user).at(conversation.id), &conversation.head().seq);
     }
-    if conversation.kind == Kind::Channel {
-        draft.write(tables::followers(conversation.id, follow_number).at(follow_number).delete());
-        conversation.state.followers = conversation.state.followers.saturating_sub(1);
-    } else {
-        conversation.state.head.last_departure = id;
+    if conversation.has_log() {
+        large_group::strike_off(draft, conversation, user, &member);
+        draft.append(id, tables::ended_spans(user).at(id), &member.ended_span(conversation.id));
     }
-    update_member_row(draft, conversation, user, Some(role), None);
-    draft.append(
-        id,
-        tables::departures(user, conversation.kind).at(id),
-        &Departure { conversation: conversation.id, joined },
-    );
-    draft.capacity.release(user, List::of(conversation.kind));
-    Some(role)
+    if conversation.kind != Kind::Channel {
+        conversation.state.head.last_departure = id;
+        let departure =
+            Departure { conversation: conversation.id, joined: member.joined, hidden_seq: 0 };
+        draft.append(id, tables::departures(user).at(id), &departure);
+    }
+    conversation.is_roster_changed |=
+        conversation.kind != Kind::Direct && conversation.is_in_roster(member.role);
+    Some(member.role)
+}
+
+/// Deletes a membership, and the private data that goes with it.
+pub fn remove(
+    draft: &mut Draft,
+    conversation: &mut Conversation,
+    user: &LoadedUser,
+) -> Option<Membership> {
+    let member = conversation.members.remove(user)?;
+    if member.preferences.has_private_data {
+        draft.write(tables::private_data(user).at(conversation.id).delete());
+    }
+    Some(member)
 }
 
 pub fn give_role(
@@ -129,58 +141,56 @@ pub fn give_role(
     role: Role,
     by: Option<&UserId>,
 ) {
-    for users in events_for(conversation, users) {
-        for user in users {
-            update_member_row(
-                draft,
-                conversation,
-                user,
-                conversation.members.get(user).map(|member| member.role),
-                Some(role),
-            );
-            conversation.members.change(user, |member| member.role = role);
-        }
-        let names: Vec<_> = users.iter().map(LoadedUser::name).collect();
-        let (id, recipients) = (draft.next_id(), recipients(conversation, &names));
-        draft.deliver(
-            id,
-            recipients,
-            event(conversation, MemberChange::Role, &names, Some(role), by),
-            None,
-        );
+    let is_public = conversation.names_members(conversation.size());
+    for users in events_for(users, is_public) {
+        users
+            .iter()
+            .for_each(|user| conversation.members.change(user, |member| member.role = role));
+        conversation.is_roster_changed |= conversation.has_log();
+        let (id, names): (_, Vec<_>) =
+            (draft.next_id(), users.iter().map(LoadedUser::name).collect());
+        let recipients = if is_public {
+            conversation.audience(id, None)
+        } else {
+            Recipients::Users(names[..].into())
+        };
+        let change = (MemberChange::Role, &names[..], Some(role));
+        tell(draft, conversation, (id, recipients, None), change, by, is_public);
     }
 }
 
-/// Keeps the `members` table in step with a change of role.
-fn update_member_row(
+/// Splits the users into events. Where they must not learn of one another, each gets their own.
+fn events_for<T>(users: &[T], is_public: bool) -> slice::Chunks<'_, T> {
+    users.chunks(if is_public { users.len().max(1) } else { 1 })
+}
+
+/// Who is told that these users join or leave. Their spans of a log do not hold the event, so they
+/// get it in their inboxes.
+fn recipients(
+    conversation: &mut Conversation,
+    id: EventId,
+    users: &[UserId],
+    is_public: bool,
+) -> Recipients {
+    match is_public.then(|| conversation.audience(id, None)) {
+        None => Recipients::Users(users.into()),
+        Some(Recipients::Followers(group)) => Recipients::Both(users.into(), group),
+        Some(members) => members,
+    }
+}
+
+fn tell(
     draft: &mut Draft,
     conversation: &Conversation,
-    user: &UserId,
-    old: Option<Role>,
-    new: Option<Role>,
+    (id, recipients, span): (EventId, Recipients, Option<SpanChange>),
+    (change, users, role): (MemberChange, &[UserId], Option<Role>),
+    by: Option<&UserId>,
+    is_public: bool,
 ) {
-    let [was_listed, is_listed] =
-        [old, new].map(|role| role.is_some_and(|role| conversation.has_member_row(role)));
-    if was_listed != is_listed {
-        draft.write(
-            tables::members(conversation.id)
-                .at(user.clone())
-                .put_or_delete(is_listed.then_some(&())),
-        );
+    if is_public {
+        history::record_members(draft, conversation, id, (change, users, role), by);
     }
-}
-
-/// Splits the users into events. Followers must not learn of one another, so each gets their own.
-fn events_for<'a, T>(conversation: &Conversation, users: &'a [T]) -> slice::Chunks<'a, T> {
-    users.chunks(if conversation.kind == Kind::Channel { 1 } else { users.len().max(1) })
-}
-
-fn recipients(conversation: &mut Conversation, users: &[UserId]) -> Recipients {
-    Recipients::Users(if conversation.kind == Kind::Channel {
-        users.into()
-    } else {
-        conversation.members.users()
-    })
+    draft.deliver_span(id, recipients, event(conversation, change, users, role, by), span);
 }
 
 pub fn event(

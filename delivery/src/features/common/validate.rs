@@ -2,7 +2,7 @@
 
 use tidings_protocol::{
     Error, ErrorCode, Json, UserId,
-    limits::{BODY_BYTES, DATA_BYTES, GROUP_MEMBERS, TITLE_BYTES},
+    limits::{BODY_BYTES, DATA_BYTES, TITLE_BYTES, USERS_PER_REQUEST},
 };
 
 pub fn body(body: &Json) -> Result<(), Error> {
@@ -14,14 +14,18 @@ pub fn details(title: Option<&str>, data: Option<&Json>) -> Result<(), Error> {
     size("data", data.map_or("", Json::text), DATA_BYTES)
 }
 
+pub fn private_data(data: Option<&Json>) -> Result<(), Error> {
+    size("private_data", data.map_or("", Json::text), DATA_BYTES)
+}
+
 /// Sorts the users and drops repeats. The limit is checked here, because a lane reads something for
 /// each user before it decides.
 pub fn distinct_users(field: &str, mut users: Vec<UserId>) -> Result<Vec<UserId>, Error> {
     users.sort_unstable();
     users.dedup();
-    if users.len() > GROUP_MEMBERS {
+    if users.len() > USERS_PER_REQUEST {
         return Err(ErrorCode::LimitReached
-            .because(format!("a request may name at most {GROUP_MEMBERS} members"))
+            .because(format!("a request may name at most {USERS_PER_REQUEST} members"))
             .at(field));
     }
     Ok(users)
