@@ -29,6 +29,10 @@ fn aimed_at_ann(field: &str) -> Option<Value> {
         "seq" | "delivered_seq" | "read_seq" => json!(1),
         "role" => json!("member"),
         "state" => json!("online"),
+        "seqs" => json!([1]),
+        "changes" => json!(true),
+        "around_seq" | "archived" | "unread" | "pinned" | "notify" | "private_data"
+        | "reachable_by" => return None,
         "token" => json!(token("eve")),
         "conversation" | "to" | "key" | "after_key" | "reply_to_seq" | "before_seq"
         | "after_seq" | "limit" | "page_token" | "on" | "muted" | "following" | "history"

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{BLOCKS, CHANNELS, Chat, column, crowd, discard_events, login, paged};
+use super::{BLOCKS, CHANNELS, Chat, MEMBERS, column, crowd, discard_events, login, paged};
 use crate::support::{Deployment, Socket, assert_error, numbered};
 
 /// A JSON string that takes this many bytes with its quotes.
@@ -48,26 +48,24 @@ fn sizes_are_limited_in_bytes() {
 }
 
 #[test]
-fn a_group_has_at_most_1000_members_and_a_message_2000_reactions() {
+fn a_request_names_at_most_1000_users_and_a_message_has_2000_reactions() {
     let server = Deployment::unlimited("--idle-timeout 10m");
     let [mut alice, mut last] = login(&server, ["alice", "m998"]);
     assert_error(
-        &alice.call("group.create", json!({"members": numbered(0..1000)})),
+        &alice.call("group.create", json!({"members": numbered(0..1001)})),
         "limit_reached",
         None,
     );
     last.exactly(0);
     let full = Chat::create(&mut alice, "group", json!({"members": numbered(0..999)}));
-    full.refuses(&mut alice, "member.add", json!({"users": ["x"]}), "limit_reached");
     full.add(&mut alice, &["m0"]);
     full.remove(&mut alice, &["m0"]);
-    full.refuses(&mut alice, "member.add", json!({"users": ["x", "y"]}), "limit_reached");
     full.add(&mut alice, &["y"]);
     full.say(&mut alice, "to all");
     assert_eq!(column(&last.exactly(4), "change"), ["added", "removed", "added", "null"]);
     let mut expected = [numbered(1..999), vec!["alice".into(), "y".into()]].concat();
     expected.sort();
-    assert_eq!(column(&full.members(&mut last), "user"), expected);
+    assert_eq!(column(&paged(&mut last, MEMBERS, full.with(json!({}))), "user"), expected);
 
     // Each of them leaves after reacting, or every reaction would go to 250 members.
     let group = Chat::create(&mut alice, "group", json!({"members": [], "history": "all"}));

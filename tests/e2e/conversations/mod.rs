@@ -7,14 +7,18 @@ mod chat;
 mod deletions;
 mod feed;
 mod groups;
+mod large_groups;
 mod limits;
 mod line;
 mod list;
 mod own_time;
+mod preferences;
 mod quotas;
+mod reading;
 mod receipts;
 mod revisions;
 mod roles;
+mod unread;
 
 use serde_json::{Value, json};
 
