@@ -12,6 +12,8 @@ pub struct DeliveryStats {
     /// Deliveries in the window.
     pub delivered: u64,
     latency_micros: Histogram<u64>,
+    /// If it is `Some`, it gets the due time and the latency of every delivery.
+    pub latencies: Option<Vec<(Duration, Duration)>>,
 }
 
 impl DeliveryStats {
@@ -23,10 +25,14 @@ impl DeliveryStats {
             seconds,
             delivered: 0,
             latency_micros: Histogram::new_with_max(longest, 3)?,
+            latencies: None,
         })
     }
 
     pub fn record(&mut self, due: Duration, received: Duration) {
+        if let Some(latencies) = &mut self.latencies {
+            latencies.push((due, received.saturating_sub(due)));
+        }
         if self.window.contains(&received) {
             self.delivered += 1;
             let second = (received - self.window.start).as_secs() as usize;

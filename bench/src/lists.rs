@@ -62,8 +62,7 @@ async fn measure<L: List>(
     rounds: u32,
     report: &mut Report,
 ) -> Result<()> {
-    server.shut_down().await?;
-    server.launch().await?;
+    server.restart().await?;
     let mut reader = Requester::connect(server, L::READER).await?;
     let (mut first, mut later) = (Timings::default(), Timings::default());
     for round in 0..=rounds {

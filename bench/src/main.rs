@@ -1,19 +1,24 @@
 //! A load generator that checks what it receives. See `bench/README.md`.
 
+mod backend;
 mod churn;
 mod compare;
 mod connection;
 mod cores;
 mod cost;
+mod crowd;
 mod delivery_stats;
 mod driver;
 mod duration;
 mod expiry;
 mod flood;
+mod group;
 mod history;
 mod idle;
 mod lists;
 mod load;
+mod long_list;
+mod members;
 mod metrics;
 mod outage;
 mod pacer;
@@ -24,11 +29,13 @@ mod presence;
 mod process;
 mod quiet;
 mod reconnect;
+mod removals;
 mod report;
 mod requester;
 mod server;
 mod shape;
 mod storage;
+mod sync;
 mod timings;
 mod wire;
 mod workload;

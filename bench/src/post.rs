@@ -70,11 +70,11 @@ pub async fn run(options: &Options, server: &mut Server) -> Result<Report> {
 
     let mut owner = Requester::connect(server, OWNER).await?;
     for (channel, size) in channels.iter_mut().zip(["small", "large"]) {
-        let (before, cold) = (rows_written(server)?, channel.post(&mut owner).await?);
+        let (before, cold) = (server.rows_written()?, channel.post(&mut owner).await?);
         for _ in 1..COUNTED_POSTS {
             channel.post(&mut owner).await?;
         }
-        let rows = (rows_written(server)? - before) / f64::from(COUNTED_POSTS);
+        let rows = (server.rows_written()? - before) / f64::from(COUNTED_POSTS);
         report.add_rounded(&format!("rows_per_post_{size}"), rows);
         report.add_rounded(&format!("first_post_{size}_ms"), milliseconds(cold));
     }
@@ -97,10 +97,6 @@ pub async fn run(options: &Options, server: &mut Server) -> Result<Report> {
     Ok(report)
 }
 
-fn rows_written(server: &Server) -> Result<f64> {
-    server.metrics()?.get("tidings_rows_total")
-}
-
 struct Channel<'a> {
     id: ConversationId,
     bodies: &'a Bodies,
@@ -114,9 +110,9 @@ impl<'a> Channel<'a> {
         let create = ChannelCreate::new("News".into());
         let id = Requester::connect(server, OWNER).await?.call(create).await?.conversation;
         for user in (1..SMALL).map(User) {
-            let before = rows_written(server)?;
+            let before = server.rows_written()?;
             Requester::connect(server, user).await?.call(ChannelFollow::new(id)).await?;
-            let (rows, seeded) = (rows_written(server)? - before, seed::ROWS_PER_FOLLOW);
+            let (rows, seeded) = (server.rows_written()? - before, seed::ROWS_PER_FOLLOW);
             ensure!(rows == seeded, "a follow writes {rows} rows, but seeding knows of {seeded}");
         }
         Ok(Self { id, bodies, posts: Vec::new() })

@@ -1,10 +1,13 @@
 //! A workload's figures, for people and for scripts.
 
+use anyhow::{Context, Result};
 use serde::{Serialize, Serializer};
 use serde_json::Value;
 
 pub const KIB: f64 = 1024.0;
 pub const MIB: f64 = KIB * KIB;
+/// The target for a large case divided by its small one.
+pub const MOST_RATIO: f64 = 2.0;
 
 /// Named values in the order added. A name carries its unit, and is the same in both forms.
 #[derive(Default)]
@@ -22,6 +25,24 @@ impl Report {
         } else {
             self.add(name, (value * 100.0).round() / 100.0);
         }
+    }
+
+    /// Adds `NAME_ratio`: the second case's `NAME_CASE_ms` divided by the first's.
+    pub fn add_ratio(&mut self, name: &str, cases: [&str; 2]) -> Result<()> {
+        let [first, second] = cases.map(|case| self.number(&format!("{name}_{case}_ms")));
+        let (first, second) = first.zip(second).with_context(|| format!("{name} has no times"))?;
+        self.add_rounded(&format!("{name}_ratio"), second / first);
+        Ok(())
+    }
+
+    /// Puts `NAME_target` after a figure, saying whether it is met. A miss does not fail the run.
+    pub fn add_target(&mut self, name: &str, most: f64) -> Result<()> {
+        let place = self.0.iter().position(|(own, _)| own == name);
+        let (place, value) =
+            place.zip(self.number(name)).with_context(|| format!("no figure is named {name}"))?;
+        let verdict = format!("at most {most}: {}", if value <= most { "met" } else { "MISSED" });
+        self.0.insert(place + 1, (format!("{name}_target"), verdict.into()));
+        Ok(())
     }
 
     pub fn number(&self, name: &str) -> Option<f64> {
@@ -57,5 +78,21 @@ mod tests {
         let json = serde_json::to_string(&report).unwrap();
         assert_eq!(json, r#"{"workload":"idle","rate":15001,"p50_ms":1.23}"#);
         assert_eq!(report.table(), "workload       idle\nrate          15001\np50 ms         1.23");
+    }
+
+    #[test]
+    fn a_target_follows_its_figure_and_says_whether_it_is_met() {
+        let mut report = Report::default();
+        report.add("a_x_ms", 2);
+        report.add("a_y_ms", 5);
+        report.add_ratio("a", ["x", "y"]).unwrap();
+        report.add_target("a_x_ms", 2.0).unwrap();
+        report.add_target("a_ratio", 2.0).unwrap();
+        let expected = concat!(
+            r#"{"a_x_ms":2,"a_x_ms_target":"at most 2: met","a_y_ms":5,"#,
+            r#""a_ratio":2.5,"a_ratio_target":"at most 2: MISSED"}"#
+        );
+        assert_eq!(serde_json::to_string(&report).unwrap(), expected);
+        assert!(report.add_target("b", 2.0).is_err());
     }
 }

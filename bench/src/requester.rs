@@ -8,7 +8,7 @@ use tidings_protocol::{
     ConversationId,
     event::Event,
     frame::Events,
-    request::{Call, Hello, MessageSend, Start},
+    request::{Call, Hello, MessageReact, MessageSend, Start},
 };
 use tokio::time::timeout;
 use tokio_tungstenite::tungstenite::{Bytes, Message};
@@ -42,8 +42,12 @@ impl Requester {
     /// Connects and says `hello`, without waiting for the backlog.
     pub async fn say_hello(server: &Server, user: User, start: Option<Start>) -> Result<Self> {
         let hello = Hello { start, ..Hello::new(server.token(&user.to_string())?) };
-        let socket = timeout(server.time_limit, tidings::say_hello(server, &hello)).await;
-        let socket = socket.with_context(|| format!("{user} cannot connect"))??;
+        Self::greet(server, &hello).await.with_context(|| format!("{user} cannot connect"))
+    }
+
+    /// The same with any `hello`.
+    pub async fn greet(server: &Server, hello: &Hello) -> Result<Self> {
+        let socket = timeout(server.time_limit, tidings::say_hello(server, hello)).await??;
         Ok(Self { socket, time_limit: server.time_limit, requested: 0, answered: 0 })
     }
 
@@ -124,4 +128,9 @@ impl Requester {
 /// A send of the body with this number.
 pub fn send(bodies: &Bodies, number: u64, conversation: ConversationId) -> Result<MessageSend> {
     Ok(MessageSend { conversation: Some(conversation), ..MessageSend::new(bodies.json(number)?) })
+}
+
+/// A reaction to the message with this `seq`, which still lacks its conversation.
+pub fn react(seq: u64) -> Result<MessageReact> {
+    Ok(MessageReact::new(seq, "👍".parse().map_err(anyhow::Error::msg)?))
 }

@@ -19,6 +19,7 @@ use tokio::{
 };
 
 use crate::{
+    backend::Backend,
     cores,
     metrics::Metrics,
     process::{self, Process},
@@ -151,6 +152,12 @@ impl Server {
         Ok(())
     }
 
+    /// Replaces the process, which empties its caches.
+    pub async fn restart(&mut self) -> Result<()> {
+        self.shut_down().await?;
+        self.launch().await
+    }
+
     /// Fails if the server ended by itself.
     pub async fn stop(&mut self) -> Result<()> {
         process::end(&mut self.child).await
@@ -193,13 +200,19 @@ impl Server {
         self.admin("metrics").map(Metrics).context("cannot read the server's metrics")
     }
 
+    /// The rows that the lanes have committed since the process began. It blocks too.
+    pub fn rows_written(&self) -> Result<f64> {
+        self.metrics()?.get("tidings_rows_total")
+    }
+
     /// Calls the backend API. It blocks too.
     pub fn api(&self, r#type: &str, fields: &Value) -> Result<Value> {
-        let request = ureq::post(format!("{}/v1/api/{type}", self.admin_url));
-        let request = request.config().proxy(None).timeout_global(Some(self.time_limit)).build();
-        let answer =
-            request.header("authorization", format!("Bearer {}", self.api_key)).send_json(fields);
-        Ok(answer.with_context(|| format!("{type} failed"))?.into_body().read_json()?)
+        self.backend().call_blocking(r#type, fields)
+    }
+
+    /// It serves until the next restart, which changes the port.
+    pub fn backend(&self) -> Backend {
+        Backend::new(&self.admin_url, &self.api_key, self.time_limit)
     }
 
     fn admin(&self, path: &str) -> Result<String> {

@@ -46,8 +46,13 @@ impl Comparison {
     }
 
     pub fn report(&mut self, name: &str, report: &mut Report) -> Result<()> {
-        let small = self.0[0].report(&format!("{name}_small"), report)?;
-        let large = self.0[1].report(&format!("{name}_large"), report)?;
+        self.report_as(name, ["small", "large"], report)
+    }
+
+    /// The same with other names for the two cases.
+    pub fn report_as(&mut self, name: &str, cases: [&str; 2], report: &mut Report) -> Result<()> {
+        let small = self.0[0].report(&format!("{name}_{}", cases[0]), report)?;
+        let large = self.0[1].report(&format!("{name}_{}", cases[1]), report)?;
         report.add_rounded(&format!("{name}_p50_ratio"), large[0] / small[0]);
         report.add_rounded(&format!("{name}_p99_ratio"), large[1] / small[1]);
         Ok(())

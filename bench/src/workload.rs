@@ -4,11 +4,12 @@ use anyhow::{Result, bail};
 use clap::Subcommand;
 
 use crate::{
-    churn, driver, expiry, flood, history, idle, lists, load, outage,
+    churn, crowd, driver, expiry, flood, group, history, idle, lists, load, long_list, outage,
     peers::{self, Bench, Kind, Peer},
-    post, presence, quiet, reconnect,
+    post, presence, quiet, reconnect, removals,
     report::Report,
     server::Server,
+    sync,
 };
 
 #[derive(Subcommand)]
@@ -31,6 +32,16 @@ pub enum Workload {
     Post(post::Options),
     /// A page of a very long history, against one of a short history
     History(history::Options),
+    /// A message, an edit and a reaction in large groups, against a group of ten
+    Group(group::Options),
+    /// The others' latency beside a busy large group and an erasure in it, against calm
+    Crowd(crowd::Options),
+    /// The first page of very many conversations, against that of a thousand
+    LongList(long_list::Options),
+    /// The time from `hello` to `synced` for a member of many large groups, against one of none
+    Sync(sync::Options),
+    /// Lists of members, conversations and contacts after very many removals, against fresh ones
+    Removals(removals::Options),
     /// One-to-one messages with the webhook endpoint down, against the same without webhooks
     Outage(outage::Options),
     /// Very many users who each connect, send and leave: memory over time
@@ -78,6 +89,21 @@ impl Workload {
             }
             Self::History(options) => {
                 on_tidings(bench, async |server| history::run(options, server).await).await
+            }
+            Self::Group(options) => {
+                on_tidings(bench, async |server| group::run(options, server).await).await
+            }
+            Self::Crowd(options) => {
+                on_peer(kind, bench, async |peer| crowd::run(options, peer).await).await
+            }
+            Self::LongList(options) => {
+                on_tidings(bench, async |server| long_list::run(options, server).await).await
+            }
+            Self::Sync(options) => {
+                on_tidings(bench, async |server| sync::run(options, server).await).await
+            }
+            Self::Removals(options) => {
+                on_tidings(bench, async |server| removals::run(options, server).await).await
             }
             Self::Churn(options) => {
                 on_tidings(bench, async |server| churn::run(options, server).await).await

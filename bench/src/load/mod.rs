@@ -14,6 +14,7 @@ use clap::value_parser;
 use rand::{SeedableRng, rngs::SmallRng};
 use tidings_protocol::limits::BODY_BYTES;
 
+pub use self::virtual_user::ACK_INTERVAL;
 use self::{
     checker::Checker,
     virtual_user::{LoadState, VirtualUser},
@@ -218,6 +219,21 @@ impl Load {
             self.state.borrow().checker.expect_finished(cutoff)?;
         }
         Ok(())
+    }
+
+    /// Keeps every latency from now on, for [`Self::finish`].
+    pub fn keep_latencies(&mut self) {
+        self.state.borrow_mut().stats.latencies = Some(Vec::new());
+    }
+
+    /// Stops sending and drains. Gives each kept latency, with the time when its send was due.
+    pub async fn finish(mut self) -> Result<Vec<(Instant, Duration)>> {
+        for (pacer, _) in &mut self.state.borrow_mut().pacers {
+            *pacer = Pacer::Closed { free_slots: 0, end: Duration::ZERO };
+        }
+        self.drain(0).await?;
+        let LoadState { started, stats, .. } = &*self.state.borrow();
+        Ok(stats.latencies.iter().flatten().map(|(due, time)| (*started + *due, *time)).collect())
     }
 
     /// Waits until the `scheduled` messages are sent, and all that were sent have arrived.

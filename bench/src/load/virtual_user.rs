@@ -23,7 +23,7 @@ use crate::{
 };
 
 /// The same interval as the Rust client's.
-const ACK_INTERVAL: Duration = Duration::from_millis(100);
+pub const ACK_INTERVAL: Duration = Duration::from_millis(100);
 
 /// The state that all virtual users share.
 pub struct LoadState {
