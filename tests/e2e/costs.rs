@@ -172,3 +172,40 @@ fn reach_that_was_held_for_a_known_person_comes_back() {
     server.login("alice").say("carol", "hello");
     assert_used_up(&alice.call("message.send", text_to("dave", 1)), "reach");
 }
+
+#[test]
+fn putting_people_in_a_group_uses_reach_and_a_refusal_adds_nobody() {
+    let server = Deployment::with("--quota reach=1/h:10");
+    let mut alice = server.login("alice");
+    let too_many = alice.call("group.create", json!({"members": people(0..11)}));
+    assert_error(&too_many, "limit_reached", None);
+    let group = alice.ok("group.create", json!({"members": people(0..6)}))["conversation"].take();
+    let add = |numbers| json!({"conversation": group, "users": people(numbers)});
+    wait_for_left(&server, "alice", "reach", |left| left == 4);
+
+    let mut elsewhere = server.login("alice");
+    assert_eq!(assert_used_up(&elsewhere.call("member.add", add(6..13)), "reach"), 3 * HOUR_MS);
+    let members = elsewhere.ok("member.list", json!({"conversation": group}));
+    assert_eq!(members["members"].as_array().unwrap().len(), 7);
+    wait_for_left(&server, "alice", "reach", |left| left == 4);
+
+    // Six of these are members already, and the system needs no reach.
+    elsewhere.ok("member.add", add(0..10));
+    assert_used_up(&elsewhere.call("member.add", add(10..11)), "reach");
+    server.api("member.add", add(10..30));
+    assert_eq!(charged(&server, "alice", "reach"), 10);
+}
+
+#[test]
+fn an_owner_builds_a_room_of_5000_within_the_default_quotas() {
+    let server = Deployment::start();
+    let mut alice = server.login("alice");
+    let room = alice.ok("group.create", json!({"members": people(0..999)}))["conversation"].take();
+    for first in (999..4999).step_by(1000) {
+        alice.ok("member.add", json!({"conversation": room, "users": people(first..first + 1000)}));
+    }
+    alice.ok("message.send", json!({"conversation": room, "body": "welcome"}));
+    assert_eq!(charged(&server, "alice", "reach"), 4999);
+    let bytes = charged(&server, "alice", "storage");
+    assert!((4999 * 200..16 << 20).contains(&bytes), "{bytes}");
+}
