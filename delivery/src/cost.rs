@@ -79,6 +79,9 @@ impl Command {
     /// Whether it is refused as soon as the `storage` quota is used up. The others may overdraw it,
     /// so that the user can still delete, leave, block and mark as read.
     pub fn adds_content(&self) -> bool {
+        if let Self::SetPreferences(set) = self {
+            return set.command().private_data.as_ref().is_some_and(|data| data.text() != "null");
+        }
         matches!(
             self,
             Self::SendMessage(_)

@@ -94,6 +94,7 @@ fn a_user_in_debt_adds_nothing_on_any_connection_but_can_still_read_and_tidy_up(
             ("message.edit", json!({"to": "bob", "seq": 1, "body": "x"})),
             ("message.react", json!({"to": "bob", "seq": 1, "reaction": "x"})),
             ("group.create", json!({"members": ["bob"]})),
+            ("conversation.preferences", json!({"to": "bob", "private_data": "x"})),
         ] {
             let wait = assert_used_up(&alice.call(r#type, fields), "storage");
             assert!((13 * HOUR_MS..17 * HOUR_MS).contains(&wait), "{wait}");
@@ -101,7 +102,7 @@ fn a_user_in_debt_adds_nothing_on_any_connection_but_can_still_read_and_tidy_up(
     }
     let as_alice = server.call("message.send", json!({"actor": "alice", "to": "bob", "body": 1}));
     assert_eq!(as_alice.status, 429);
-    assert_eq!(server.metric("tidings_throttled_total{action=\"storage\"}"), 9);
+    assert_eq!(server.metric("tidings_throttled_total{action=\"storage\"}"), 11);
     assert_line(&server.cli("quota get alice").stdout, "storage 1KiB/h 16KiB -1");
     wait_for_left(&server, "alice", "create", |left| left == 20);
 
@@ -109,6 +110,10 @@ fn a_user_in_debt_adds_nothing_on_any_connection_but_can_still_read_and_tidy_up(
     alice.ok("message.list", json!({"conversation": group}));
     alice.ok("receipt.mark", json!({"conversation": group, "read_seq": 1}));
     alice.ok("message.delete", json!({"to": "bob", "seq": 1}));
+    alice.ok(
+        "conversation.preferences",
+        json!({"to": "bob", "archived": true, "private_data": null}),
+    );
     alice.ok("block.add", json!({"user": "mallory"}));
     // These share a request quota, so they may travel as one batch.
     let rename = alice.request("conversation.update", json!({"conversation": group, "title": "t"}));

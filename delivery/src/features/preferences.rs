@@ -22,7 +22,7 @@ pub struct SetPreferences {
     archived: Option<bool>,
     pinned: Option<bool>,
     notify: Option<Notify>,
-    private_data: Option<Json>,
+    pub private_data: Option<Json>,
 }
 
 impl StoredRequest for ConversationPreferences {
