@@ -32,7 +32,7 @@ fn copy(from: &Path, to: &Path) {
 }
 
 /// Every file below this folder, with its bytes.
-fn contents(folder: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
+pub fn contents(folder: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
     let paths = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
     let of = |path: PathBuf| {
         if path.is_dir() {
@@ -44,14 +44,14 @@ fn contents(folder: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
     paths.flat_map(of).collect()
 }
 
-fn flip(file: &Path, bit: usize) {
+pub fn flip(file: &Path, bit: usize) {
     let mut bytes = fs::read(file).unwrap();
     bytes[bit / 8] ^= 1 << (bit % 8);
     fs::write(file, bytes).unwrap();
 }
 
 /// Restarts the server, and waits until all that it has accepted is in the tables.
-fn restart_and_flush(server: &mut Deployment) {
+pub fn restart_and_flush(server: &mut Deployment) {
     let note = server.data().join("compacted");
     server.stop();
     fs::remove_file(&note).unwrap();

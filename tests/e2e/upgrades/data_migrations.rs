@@ -16,7 +16,7 @@ use super::interrupt::{assert_resumed, kill_partway, migrate_to_the_end};
 use crate::support::{Deployment, Setup, app::finish};
 
 /// The store of a stopped deployment.
-async fn open(server: &Deployment) -> Store {
+pub async fn open(server: &Deployment) -> Store {
     if server.node_count() == 1 {
         return Store::new(Embedded::open(&server.data(), Clock::default()).unwrap());
     }
@@ -28,7 +28,7 @@ async fn open(server: &Deployment) -> Store {
     Store::new(setup.await.unwrap().open(Clock::default()).await.unwrap())
 }
 
-fn write(server: &Deployment, rows: &[Row]) {
+pub fn write(server: &Deployment, rows: &[Row]) {
     let store = finish(open(server));
     for rows in rows.chunks(4096) {
         finish(store.write(rows, Clock::default().now_ms())).unwrap();

@@ -4,6 +4,7 @@
 //! `TIDINGS_TEST_FIRST_RELEASE` is the path of a binary that was built from commit `aeb54ba`.
 
 mod client;
+mod rosters;
 
 use std::{
     collections::BTreeSet,
