@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use tidings_protocol::{self as wire, ConversationId, EventId, HistoryChangeKind, Role, UserId};
 
-use crate::ids::IdParts;
+use crate::{ids::IdParts, row::Row, tables};
 
 /// Where a change stands in its conversation's history.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -27,6 +27,13 @@ pub struct HistoryChange {
 impl HistoryChange {
     pub fn location(&self, conversation: ConversationId) -> ChangeLocation {
         ChangeLocation { conversation, last_seq: self.last_seq, id: self.id }
+    }
+
+    /// The rows by which an erasure finds this change: one for each user whom it names.
+    pub fn index_rows(&self, conversation: ConversationId) -> impl Iterator<Item = Row> {
+        let (bucket, location) = (tables::time_bucket(self.id), self.location(conversation));
+        let users = self.users.iter().chain(&self.by);
+        users.map(move |user| tables::named_in(user, bucket).at(self.id).put(&location))
     }
 
     /// The change without this user's name, or `None` if it was about nobody else.

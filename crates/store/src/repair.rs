@@ -6,6 +6,8 @@ use std::collections::BTreeSet;
 use serde::Serialize;
 use tidings_protocol::{ReachableBy, UserId, Visibility};
 use tidings_schema::{
+    format::decode,
+    history_change::HistoryChange,
     record::Settings,
     repair::{HistoryRepair, LostMessages, MemberRepair, Rebuilt, Repaired},
     row::{Item, Row},
@@ -91,6 +93,15 @@ fn repair<E>(
         };
         users.iter().try_for_each(|user| save(tables::settings(user).put(&strictest)))?;
         report.hidden_users = users;
+    }
+
+    // Without this index, an erasure would leave its user's name in histories.
+    if folder.has_gaps(Table::NamedIn) {
+        folder.rows(Table::HistoryChanges, now_ms, |row| {
+            let change = row.value.and_then(|value| decode::<HistoryChange>(&value).ok());
+            let found = change.as_ref().zip(Item::from_part(row.key.partition.owner));
+            found.into_iter().flat_map(|(change, id)| change.index_rows(id)).try_for_each(&mut save)
+        })?;
     }
 
     let Repaired { rows, rebuilt } = members.repair(histories, &|key| folder.is_in_gap(key));

@@ -126,7 +126,9 @@ impl HistoryRepair {
         let value = match row.key.partition.table {
             _ if stored.seq >= head.seq => return None,
             Table::Memberships => {
-                crate::format::encode(&Membership { head, ..decode(value).ok()? })
+                // In a large group, this copy is behind by design.
+                let member = decode(value).ok().filter(|member| !Membership::is_logged(member))?;
+                crate::format::encode(&Membership { head, ..member })
             }
             // Outside a channel, this row is behind by design while there are members.
             _ if !is_channel && head == self.histories[&conversation].head => return None,

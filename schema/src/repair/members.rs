@@ -1,17 +1,16 @@
-//! Repairs member lists. Membership is stored twice, in each user's list and in the conversation's
-//! own rows, so a damaged copy can be rebuilt from the other.
+//! Collects what the saved rows say of each conversation's members.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
-use tidings_protocol::{ConversationId, EventId, History, Kind, Role, UserId};
+use tidings_protocol::{ConversationId, EventId, History, Kind, Notify, Role, UserId};
 
-use super::history::HistoryRepair;
+use super::{conversation::ConversationRepair, history::HistoryRepair};
 use crate::{
     access::Access,
     format::decode,
     ids::kind_of,
-    record::{ChannelHead, Head, Info, Membership},
+    record::{ChannelHead, Info, LargeGroup, Membership, Roster},
     row::{Item, Key, Part, Row},
     tables::{self, Table},
 };
@@ -24,26 +23,61 @@ pub struct MemberRepair {
 }
 
 #[derive(Default)]
-struct ConversationRows {
+pub(super) struct ConversationRows {
     /// The direct pair and the history setting, if the conversation's row survives.
-    info: Option<(Option<[UserId; 2]>, History)>,
-    in_directory: Option<EventId>,
-    state: Option<ChannelHead>,
-    members: BTreeMap<UserId, MemberRows>,
+    pub info: Option<(Option<[UserId; 2]>, History)>,
+    pub in_directory: Option<EventId>,
+    pub state: Option<ChannelHead>,
+    pub roster: Option<Box<Roster>>,
+    pub members: BTreeMap<UserId, MemberRows>,
+}
+
+impl ConversationRows {
+    /// A group stays large for good, so any row that says so is right.
+    fn is_large_group(&self, id: ConversationId) -> bool {
+        let is_logged = |rows: &MemberRows| {
+            let user_row = rows.user_row.as_ref().and_then(|row| row.large_group);
+            user_row.or(rows.large_group).is_some() || !rows.in_followers.is_empty()
+        };
+        kind_of(id) == Kind::Group
+            && (self.state.is_some_and(|state| state.is_large)
+                || self.members.values().any(is_logged))
+    }
 }
 
 #[derive(Default)]
-struct MemberRows {
-    user_row: Option<UserRow>,
-    is_in_members: bool,
-    in_followers: Option<u64>,
+pub(super) struct MemberRows {
+    pub user_row: Option<UserRow>,
+    pub is_in_roster: bool,
+    pub is_in_old_members: bool,
+    /// There are several if the deletion of an earlier one is lost.
+    pub in_followers: Vec<u64>,
+    pub large_group: Option<LargeGroup>,
+    pub has_private_data: bool,
 }
 
 /// The fields of a user's membership row that the repair needs.
-struct UserRow {
-    peer: Option<UserId>,
-    role: Role,
-    follow_number: u64,
+pub(super) struct UserRow {
+    pub peer: Option<UserId>,
+    pub role: Role,
+    pub follow_number: u64,
+    /// The row that it calls for among the user's large groups.
+    pub large_group: Option<LargeGroup>,
+    pub is_notified: bool,
+    pub has_private_data: bool,
+}
+
+impl From<Membership> for UserRow {
+    fn from(member: Membership) -> Self {
+        Self {
+            role: member.role,
+            follow_number: member.follow_number,
+            large_group: member.is_logged().then(|| member.as_large_group()),
+            is_notified: member.preferences.notify == Some(Notify::All),
+            has_private_data: member.preferences.has_private_data,
+            peer: member.peer,
+        }
+    }
 }
 
 /// A row that could be rebuilt only in part.
@@ -52,7 +86,7 @@ struct UserRow {
 pub enum Rebuilt {
     /// The conversation's title, `data` and `external_id` are lost.
     Details { conversation: ConversationId },
-    /// The user's role, read marks, mute and start of history are lost.
+    /// The user's role, read marks, preferences and start of history are lost.
     Membership { conversation: ConversationId, user: UserId },
 }
 
@@ -64,9 +98,10 @@ pub struct Repaired {
 
 impl MemberRepair {
     /// The tables whose rows [`Self::observe`] must see.
-    pub const TABLES: [Table; 7] = [
+    pub const TABLES: [Table; 8] = [
         Table::Conversations,
         Table::Memberships,
+        Table::Rosters,
         Table::Members,
         Table::Followers,
         Table::ChannelHeads,
@@ -83,15 +118,18 @@ impl MemberRepair {
                 let Info { pair, history, .. } = decode(value).ok()?;
                 self.stored(owner)?.info = Some((pair, history));
             }
-            Table::Memberships if partition.bucket <= 1 => {
-                let Membership { peer, role, follow_number, .. } = decode(value).ok()?;
-                self.member_rows(item, owner)?.user_row =
-                    Some(UserRow { peer, role, follow_number });
+            Table::Memberships => self.observe_user_row(&row.key, value)?,
+            Table::Rosters => {
+                let roster: Roster = decode(value).ok()?;
+                for user in &roster.users {
+                    self.member_rows(owner, &user.clone().into())?.is_in_roster = true;
+                }
+                self.stored(owner)?.roster = Some(roster.into());
             }
-            Table::Members => self.member_rows(owner, item)?.is_in_members = true,
+            Table::Members => self.member_rows(owner, item)?.is_in_old_members = true,
             Table::Followers => {
                 let user = Part::Text(decode(value).ok()?);
-                self.member_rows(owner, &user)?.in_followers = Item::from_part(item.clone());
+                self.member_rows(owner, &user)?.in_followers.extend(u64::from_part(item.clone()));
             }
             Table::ChannelHeads => self.stored(owner)?.state = decode(value).ok(),
             Table::Directory => {
@@ -102,6 +140,19 @@ impl MemberRepair {
                 self.erased.insert(row.key.clone());
             }
             _ => return None,
+        }
+        Some(())
+    }
+
+    fn observe_user_row(&mut self, Key { partition, item }: &Key, value: &[u8]) -> Option<()> {
+        let (owner, user) = (&partition.owner, UserId::from_part(partition.owner.clone())?);
+        if [tables::chats(&user).key, tables::follows(&user).key].contains(partition) {
+            self.member_rows(item, owner)?.user_row =
+                Some(decode::<Membership>(value).ok()?.into());
+        } else if *partition == tables::large_groups(&user).key {
+            self.member_rows(item, owner)?.large_group = decode(value).ok();
+        } else if *partition == tables::private_data(&user).key {
+            self.member_rows(item, owner)?.has_private_data = true;
         }
         Some(())
     }
@@ -130,6 +181,8 @@ impl MemberRepair {
                 ConversationRepair {
                     id,
                     head,
+                    is_large: stored.is_large_group(id),
+                    has_roster: stored.roster.is_some(),
                     is_in_gap,
                     erased: &self.erased,
                     repaired: &mut repaired,
@@ -138,175 +191,5 @@ impl MemberRepair {
             }
         }
         repaired
-    }
-}
-
-struct ConversationRepair<'a> {
-    id: ConversationId,
-    head: Head,
-    is_in_gap: &'a dyn Fn(&Key) -> bool,
-    erased: &'a BTreeSet<Key>,
-    repaired: &'a mut Repaired,
-}
-
-impl ConversationRepair<'_> {
-    fn conversation(&mut self, mut stored: ConversationRows) {
-        let (kind, rows_before) = (kind_of(self.id), self.repaired.rows.len());
-        let Some((pair, history)) = stored.info.take().or_else(|| self.info(&stored)) else {
-            return;
-        };
-        for user in pair.iter().flatten() {
-            stored.members.entry(user.clone()).or_default();
-        }
-        let (mut followers, mut follows_ever) = (0, 0);
-        for (user, member_rows) in &stored.members {
-            if self.member_rows(user, member_rows, pair.as_ref(), history) {
-                let number = member_rows
-                    .user_row
-                    .as_ref()
-                    .map(|user_row| user_row.follow_number)
-                    .or(member_rows.in_followers);
-                followers += 1;
-                follows_ever = follows_ever.max(number.map_or(0, |number| number + 1));
-            }
-        }
-        let mut state = ChannelHead { head: self.head, ..stored.state.unwrap_or_default() };
-        if kind == Kind::Channel {
-            state.last_event = state.last_event.max(self.head.id);
-            (state.followers, state.follows_ever) =
-                (followers, follows_ever.max(state.follows_ever));
-        }
-        // Without a head row, a conversation that has lost all its members would restart at `seq`
-        // 1.
-        let has_changed = self.repaired.rows.len() > rows_before;
-        if has_changed || (kind == Kind::Channel && stored.state != Some(state)) {
-            self.repaired.rows.push(tables::channel_head(self.id).put(&state));
-        }
-    }
-
-    /// Rebuilds the conversation's own row, with the most restrictive settings.
-    fn info(&mut self, stored: &ConversationRows) -> Option<(Option<[UserId; 2]>, History)> {
-        let mut user_rows = stored
-            .members
-            .iter()
-            .filter_map(|(user, member_rows)| Some((user, member_rows.user_row.as_ref()?)));
-        let info = match kind_of(self.id) {
-            Kind::Direct => {
-                let (user, user_row) = user_rows.next()?;
-                let pair = [user.clone(), user_row.peer.as_ref().unwrap_or(user).clone()];
-                Info { pair: Some(pair), ..Info::default() }
-            }
-            Kind::Group if stored.members.is_empty() => return None,
-            // A group without an owner is most likely the backend's.
-            Kind::Group => Info {
-                managed: !user_rows.any(|(_, user_row)| user_row.role == Role::Owner),
-                ..Info::default()
-            },
-            Kind::Channel => {
-                let (listed, title) = (stored.in_directory?, Some(self.id.to_string()));
-                Info { history: History::All, listed, title, ..Info::default() }
-            }
-        };
-        self.repaired.rows.push(tables::info(self.id).put(&info));
-        if info.pair.is_none() {
-            self.repaired.rebuilt.push(Rebuilt::Details { conversation: self.id });
-        }
-        Some((info.pair, info.history))
-    }
-
-    /// Makes the user's rows agree, and returns whether the user is a member.
-    fn member_rows(
-        &mut self,
-        user: &UserId,
-        member_rows: &MemberRows,
-        pair: Option<&[UserId; 2]>,
-        history: History,
-    ) -> bool {
-        let (id, kind) = (self.id, kind_of(self.id));
-        let number = member_rows
-            .user_row
-            .as_ref()
-            .map(|user_row| user_row.follow_number)
-            .or(member_rows.in_followers);
-        let follower = number.map(|number| tables::followers(id, number).at(number));
-        let (user_row, member) =
-            (tables::membership(user, id), tables::old_members(id).at(user.clone()));
-        let (is_listed, listing) = match (kind, &follower) {
-            (Kind::Direct, _) => {
-                (pair.is_some_and(|pair| pair.contains(user)), tables::info(id).key)
-            }
-            (Kind::Channel, Some(follower)) => {
-                (member_rows.in_followers.is_some(), follower.key.clone())
-            }
-            _ => (member_rows.is_in_members, member.key.clone()),
-        };
-        // A row is stale if its own deletion may be lost, and the other row cannot be.
-        let is_stale = |row: &Key, other: &Key| (self.is_in_gap)(row) && !(self.is_in_gap)(other);
-        let is_member = match (member_rows.user_row.is_some(), is_listed) {
-            (true, true) => true,
-            (true, false) => !is_stale(&user_row.key, &listing),
-            (false, _) => {
-                is_listed
-                    && number.is_some() == (kind == Kind::Channel)
-                    && !is_stale(&listing, &user_row.key)
-            }
-        };
-        let lost_role = if kind == Kind::Channel && member_rows.is_in_members {
-            Role::Admin
-        } else {
-            Role::Member
-        };
-        let role = member_rows.user_row.as_ref().map_or(lost_role, |user_row| user_row.role);
-        if is_member && member_rows.user_row.is_none() {
-            let membership =
-                Membership { role, ..self.membership(user, member_rows, pair, history) };
-            self.repaired.rows.push(user_row.put(&membership));
-            self.repaired
-                .rebuilt
-                .push(Rebuilt::Membership { conversation: id, user: user.clone() });
-        } else if !is_member && member_rows.user_row.is_some() {
-            self.repaired.rows.push(user_row.delete());
-        }
-        let belongs_in_members = is_member && (kind == Kind::Group || role > Role::Member);
-        if belongs_in_members != member_rows.is_in_members {
-            self.repaired.rows.push(member.put_or_delete(belongs_in_members.then_some(&())));
-        }
-        if let Some(follower) = follower.filter(|_| kind == Kind::Channel && is_member != is_listed)
-        {
-            self.repaired.rows.push(follower.put_or_delete(is_member.then_some(user)));
-        }
-        is_member
-    }
-
-    /// Rebuilds a membership. The time of joining is lost, so the user may read only what they
-    /// could have read whenever they joined.
-    fn membership(
-        &self,
-        user: &UserId,
-        member_rows: &MemberRows,
-        pair: Option<&[UserId; 2]>,
-        history: History,
-    ) -> Membership {
-        let kind = kind_of(self.id);
-        let hides = match kind {
-            Kind::Direct => self.erased.contains(&tables::access(user).key),
-            _ => history == History::Joined,
-        };
-        let hidden_seq = if hides { self.head.seq } else { 0 };
-        // After an erasure the pair has one name twice, as does a user's chat with themselves.
-        let peer = pair
-            .filter(|[a, b]| crate::ids::direct(a, b) == self.id)
-            .map(|[a, b]| if a == user { b.clone() } else { a.clone() });
-        Membership {
-            peer,
-            joined: self.head.id,
-            follow_number: member_rows.in_followers.unwrap_or(0),
-            hidden_seq,
-            delivered_seq: hidden_seq,
-            read_seq: hidden_seq,
-            has_written: true,
-            head: if kind == Kind::Channel { Head::default() } else { self.head },
-            ..Membership::default()
-        }
     }
 }

@@ -1,5 +1,6 @@
 //! Makes the rows that were saved from damaged data agree with one another.
 
+mod conversation;
 mod history;
 mod members;
 

@@ -1,10 +1,14 @@
 //! Whichever table has lost a block, the data that `tidings check` saves is safe to go on with.
 
 use serde_json::{Value, json};
+use tidings_protocol::limits::INBOX_MEMBERS;
 use tidings_schema::tables::Table;
 
 use super::{contents, flip, restart_and_flush};
-use crate::support::{Deployment, keys};
+use crate::{
+    conversations::{Chat, column, login},
+    support::{Deployment, eventually, keys},
+};
 
 struct Rescued {
     server: Deployment,
@@ -34,7 +38,13 @@ fn rescued_after_losing(table: Table) -> Rescued {
     {
         alice.ok("message.send", json!({"conversation": chat, "key": key, "body": key}));
     }
-    restart_and_flush(&mut server);
+    let said = lose_and_rescue(&mut server, table);
+    Rescued { server, chats: [group, channel, direct], cursor, said }
+}
+
+/// Damages the table's first block, and restores what is left. Returns what the check said.
+fn lose_and_rescue(server: &mut Deployment, table: Table) -> String {
+    restart_and_flush(server);
     server.stop();
     let folder = server.data().join(format!("tables/keyspaces/{}/tables", table as usize + 1));
     let files = contents(&folder);
@@ -47,13 +57,13 @@ fn rescued_after_losing(table: Table) -> Rescued {
     let restored = server.on_data("restore rescued --force");
     assert_eq!(restored.code, Some(0), "{restored:?}");
     server.start_again();
-    Rescued { server, chats: [group, channel, direct], cursor, said: check.stdout }
+    check.stdout
 }
 
 #[test]
 fn conversations_go_on_with_their_members_and_history_whatever_is_lost() {
     use Table::*;
-    for table in [Conversations, Memberships, Members, Followers, ChannelHeads, Inbox, Log] {
+    for table in [Conversations, Memberships, Rosters, Followers, ChannelHeads, Inbox, Log] {
         let Rescued { mut server, chats, cursor, said } = rescued_after_losing(table);
         let mut bob = server.login_with("bob", json!({"cursor": cursor}));
         assert_eq!(bob.notice("reset")["reason"], "rewound", "{table:?}");
@@ -77,6 +87,47 @@ fn conversations_go_on_with_their_members_and_history_whatever_is_lost() {
         assert_eq!(names_group, [Conversations, Memberships].contains(&table), "{said}");
         server.stop_and_check();
     }
+}
+
+#[test]
+fn a_large_group_goes_on_whatever_is_lost() {
+    use Table::*;
+    for table in [Conversations, Memberships, Rosters, Followers, ChannelHeads] {
+        let mut server = Deployment::unlimited("");
+        let mut members = Vec::from_iter((0..INBOX_MEMBERS).map(|at| format!("other{at:02}")));
+        members.extend(["bob", "gone"].map(String::from));
+        let [mut alice, mut bob] = login(&server, ["alice", "bob"]);
+        let group =
+            Chat::create(&mut alice, "group", json!({"members": members, "history": "all"}));
+        group.say_all(&mut alice, &["1", "2"]);
+        group.remove(&mut alice, &["gone"]);
+        group.ok(&mut bob, "conversation.preferences", json!({"private_data": "mine"}));
+        lose_and_rescue(&mut server, table);
+
+        let [mut alice, mut bob] = login(&server, ["alice", "bob"]);
+        assert_eq!(group.say(&mut alice, "3")["seq"], 3, "{table:?}");
+        assert_eq!(column(&group.events(&mut bob, 1), "body"), ["3"], "{table:?}");
+        assert_eq!(column(&group.messages(&mut bob), "body"), ["1", "2", "3"], "{table:?}");
+        assert!(table == Memberships || group.get(&mut bob)["private_data"] == "mine", "{table:?}");
+        // A newcomer must not get the number of a member.
+        group.add(&mut alice, &["carol"]);
+        members.retain(|user| user != "gone");
+        members.extend(["alice", "carol"].map(String::from));
+        members.sort();
+        assert_eq!(column(&group.members(&mut alice), "user"), members, "{table:?}");
+        assert_eq!(group.ok(&mut alice, "member.list", json!({}))["total"], members.len());
+        server.stop_and_check();
+    }
+}
+
+#[test]
+fn an_erasure_finds_a_name_in_a_history_whose_index_was_lost() {
+    let Rescued { server, chats, .. } = rescued_after_losing(Table::NamedIn);
+    let list = json!({"actor": "alice", "conversation": chats[0], "changes": true});
+    let is_named = || server.api("message.list", list.clone()).to_string().contains("gone");
+    assert!(is_named());
+    server.api("user.erase", json!({"user": "gone"}));
+    eventually("the name is gone", || !is_named());
 }
 
 #[test]

@@ -11,13 +11,14 @@ use tidings_store::CheckReport;
 use crate::output::as_text;
 
 /// Advice for each table that cannot be rebuilt from the others.
-const ADVICE: [(Table, &str); 7] = [
+const ADVICE: [(Table, &str); 8] = [
     (
         Table::Access,
         "Bans and revocations of any age are lost. Repeat all of them: the audit log names the users.",
     ),
     (Table::Blocks, "Blocks are lost. Ask the users in that range to block again."),
     (Table::Contacts, "Contacts are lost. The users in that range must add them again."),
+    (Table::Invitations, "Invitations to large groups are lost. Add those users again."),
     (Table::Quotas, "Stored quotas are lost. Compare `tidings quota list` with what you have set."),
     (Table::BackgroundJobs, "An erasure that was under way may never finish. Repeat it."),
     (Table::Changes, "Part of the change log is lost, with any webhooks that waited in it."),

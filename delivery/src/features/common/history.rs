@@ -36,7 +36,5 @@ pub fn record_title(
 fn record(draft: &mut Draft, conversation: &Conversation, change: &HistoryChange) {
     let location = change.location(conversation.id);
     draft.put(tables::history_change(location), change);
-    for user in change.users.iter().chain(&change.by) {
-        draft.put(tables::named_in(user, tables::time_bucket(change.id)).at(change.id), &location);
-    }
+    change.index_rows(conversation.id).for_each(|row| draft.write(row));
 }
