@@ -6,7 +6,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize, de::IgnoredAny};
 
 use crate::{
-    Action, ConversationId, Error, ErrorCode, Kind, Name, Quota, Role, Settings, UserId, answer,
+    Action, ConversationId, Error, ErrorCode, Invitation, Json, Kind, Name, Notify, Quota, Role,
+    Settings, UserId, answer,
     call::{Scope, Signature, requests, unknown_type},
     event::Message,
     json::parse_object,
@@ -92,6 +93,9 @@ pub struct Export {
     /// What the user wrote, without others' reactions.
     pub messages: Vec<Message>,
     pub reactions: Vec<OwnReaction>,
+    /// The open invitations to large groups.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub invitations: Vec<Invitation>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub next_page_token: Option<String>,
 }
@@ -123,6 +127,8 @@ pub struct Participation {
     /// Left out if the user has left.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub membership: Option<OwnMembership>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub private_data: Option<Json>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -134,6 +140,15 @@ pub struct OwnMembership {
     pub delivered_seq: u64,
     pub read_seq: u64,
     pub muted: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub archived: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub pinned: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub notify: Option<Notify>,
+    /// When the user last cleared the conversation.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cleared_at: Option<u64>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]

@@ -1,8 +1,10 @@
-//! `user.export`: the profile, then each conversation with what the user wrote in it.
+//! `user.export`: the profile, then each conversation with what the user wrote in it, and then the
+//! invitations.
 
 use std::time::Duration;
 
 use futures_util::try_join;
+use serde::{Deserialize, Serialize};
 use tidings_bus::messages::limiter::Limiter;
 use tidings_idgen::Clock;
 use tidings_protocol::{
@@ -10,12 +12,13 @@ use tidings_protocol::{
     backend::{Export, OwnMembership, OwnReaction, Participation, Profile, UserExport},
     frame::encode,
     limits::{BLOCKS_PER_USER, CONTACTS_PER_USER, PAGE_BYTES, PAGE_ITEMS},
+    request::InvitationList,
 };
 use tidings_schema::{
     IdParts,
     ids::kind_of,
     quotas::QuotaScope,
-    record::{Membership, Message},
+    record::{Head, Membership, Message},
     row::Range,
     tables,
 };
@@ -24,6 +27,7 @@ use tokio::time::Instant;
 
 use crate::{
     error::unavailable,
+    invitations,
     paging::{parse_token, token},
 };
 
@@ -33,7 +37,15 @@ const EXAMINED_PER_PAGE: usize = 20_000;
 const PATIENCE: Duration = Duration::from_secs(2);
 
 /// A conversation and the next `seq` to export, or zero if the conversation is not listed yet.
-type PageStart = (ConversationId, u64);
+type Place = (ConversationId, u64);
+
+#[derive(Serialize, Deserialize)]
+#[serde(untagged)]
+enum PageStart {
+    Conversations(Place),
+    /// A page token of `invitation.list`.
+    Invitations(String),
+}
 
 pub async fn page(
     store: &Store,
@@ -54,7 +66,18 @@ pub async fn page(
         page.export.profile =
             Some(profile(store, limiter, clock, &request.user).await.map_err(unavailable)?);
     }
-    let next = page.fill(from).await.map_err(unavailable)?;
+    let (next, page_token) = match from {
+        None => (page.fill(None).await, None),
+        Some(PageStart::Conversations(place)) => (page.fill(Some(place)).await, None),
+        Some(PageStart::Invitations(token)) => (Ok(None), Some(token)),
+    };
+    let mut next = next.map_err(unavailable)?.map(PageStart::Conversations);
+    if next.is_none() {
+        let list = InvitationList { limit: Some(PAGE_ITEMS), page_token };
+        let listed = invitations::list(store, &request.user, list).await?;
+        page.export.invitations = listed.invitations;
+        next = listed.next_page_token.map(PageStart::Invitations);
+    }
     Ok(Export { next_page_token: next.as_ref().map(token), ..page.export })
 }
 
@@ -102,7 +125,7 @@ impl Page<'_> {
     }
 
     /// Returns where the next page begins.
-    async fn fill(&mut self, from: Option<PageStart>) -> Result<Option<PageStart>> {
+    async fn fill(&mut self, from: Option<Place>) -> Result<Option<Place>> {
         let (store, pacer, deadline) = (self.store, self.store.pacer(), self.deadline);
         let read = store.conversations_of(self.user, from.map(|(first, _)| first), PAGE_ITEMS);
         let (conversations, next) = pacer.step_by(deadline, read).await?;
@@ -114,7 +137,7 @@ impl Page<'_> {
             let begin = async {
                 let head = store.state(conversation).await?.head;
                 if seq == 0 && !head.deleted {
-                    self.add_conversation(conversation, involvement.membership).await?;
+                    self.add_conversation(conversation, head, involvement.membership).await?;
                 }
                 Result::Ok(head)
             };
@@ -133,27 +156,33 @@ impl Page<'_> {
     async fn add_conversation(
         &mut self,
         conversation: ConversationId,
-        membership: Option<Membership>,
+        head: Head,
+        member: Option<Membership>,
     ) -> Result<()> {
         let info = self.store.get(tables::info(conversation)).await?.unwrap_or_default();
-        let membership = membership.map(
-            |Membership { peer, role, joined, delivered_seq, read_seq, muted, .. }| OwnMembership {
-                peer,
-                role,
-                joined_at: joined.unix_ms(),
-                delivered_seq,
-                read_seq,
-                muted,
-            },
-        );
-        let (kind, title, external_id) = (kind_of(conversation), info.title, info.external_id);
-        self.export.conversations.push(Participation {
+        let has_data = member.as_ref().is_some_and(|member| member.preferences.has_private_data);
+        let slot = has_data.then(|| tables::private_data(self.user).at(conversation));
+        let participation = Participation {
             conversation,
-            kind,
-            title,
-            external_id,
-            membership,
-        });
+            kind: kind_of(conversation),
+            title: info.title,
+            external_id: info.external_id,
+            private_data: self.store.get_many(slot).await?.pop().flatten(),
+            membership: member.map(|member| OwnMembership {
+                role: member.role,
+                joined_at: member.joined.unix_ms(),
+                delivered_seq: member.delivered_seq,
+                read_seq: member.own_read_seq(),
+                muted: member.muted,
+                archived: member.is_archived(&head),
+                pinned: member.preferences.pinned,
+                notify: member.preferences.notify,
+                cleared_at: member.preferences.cleared.map(|id| id.unix_ms()),
+                peer: member.peer,
+            }),
+        };
+        self.bytes += encode(&participation).len();
+        self.export.conversations.push(participation);
         Ok(())
     }
 

@@ -4,6 +4,7 @@ use std::ops;
 
 use tidings_protocol::{ConversationId, EventId, UserId};
 use tidings_schema::{
+    ids,
     row::Range,
     tables::{self, HISTORY_BUCKET},
 };
@@ -56,16 +57,41 @@ pub async fn purge(delivery: &DeliveryService, conversation: ConversationId) -> 
             last,
             if last == head.floor { gone_through } else { EventId(u64::MAX) },
         );
-        let mut from = Some(tables::change_place(first, EventId::default()));
-        while let Some(start) = from {
-            let page = Range::first(CHANGES_AT_ONCE).from(start).through(end);
-            let changes = store.scan(tables::history_changes(conversation, first), page).await?;
-            from = changes.get(CHANGES_AT_ONCE - 1).map(|(place, _)| place + 1);
-            let purges =
-                changes.iter().map(|(_, change)| PurgeChange(change.location(conversation)).into());
-            submit_all(delivery, &Actor::SYSTEM, purges.collect()).await?;
-        }
+        purge_places(delivery, conversation, first, end).await?;
         first = last + 1;
+    }
+    Ok(())
+}
+
+/// Deletes the changes from before `unix_ms` that follow the message `floor`. They may be old
+/// although no later message is, as in a group that has gone quiet.
+pub async fn expire(
+    delivery: &DeliveryService,
+    conversation: ConversationId,
+    floor: u64,
+    unix_ms: u64,
+) -> Result<()> {
+    let end = tables::change_place(floor, ids::first_id_at(unix_ms));
+    purge_places(delivery, conversation, floor, end).await
+}
+
+/// Deletes the changes from the message `first` on, up to the place `end` of the same partition.
+async fn purge_places(
+    delivery: &DeliveryService,
+    conversation: ConversationId,
+    first: u64,
+    end: u64,
+) -> Result<()> {
+    let store = &delivery.store;
+    let mut from = Some(tables::change_place(first, EventId::default()));
+    while let Some(start) = from {
+        let page = Range::first(CHANGES_AT_ONCE).from(start).through(end);
+        let read = store.scan(tables::history_changes(conversation, first), page);
+        let changes = store.pacer().step(read).await?;
+        from = changes.get(CHANGES_AT_ONCE - 1).map(|(place, _)| place + 1);
+        let purges =
+            changes.iter().map(|(_, change)| PurgeChange(change.location(conversation)).into());
+        submit_all(delivery, &Actor::SYSTEM, purges.collect()).await?;
     }
     Ok(())
 }

@@ -4,11 +4,11 @@ use std::time::Duration;
 
 use futures_util::{StreamExt, stream};
 
-use tidings_protocol::ConversationId;
-use tidings_schema::{record::Head, tables};
+use tidings_protocol::{ConversationId, Kind};
+use tidings_schema::{ids::kind_of, record::Head, tables};
 use tokio::time::{Instant, sleep_until};
 
-use super::{Result, purge::purge, retry_forever, submit};
+use super::{Result, history_changes, purge::purge, retry_forever, submit};
 use crate::{features::deletion::Trim, rule::In, service::DeliveryService};
 
 const LONGEST_PERIOD: Duration = Duration::from_secs(3600);
@@ -48,9 +48,9 @@ async fn trim(
     conversation: ConversationId,
     retention: Duration,
 ) -> Result<()> {
+    let kept_from = delivery.clock.now_ms().saturating_sub(retention.as_millis() as u64);
     let find_floor = async {
         let head = delivery.store.state(conversation).await?.head;
-        let kept_from = delivery.clock.now_ms().saturating_sub(retention.as_millis() as u64);
         Result::Ok((head, last_before(delivery, conversation, head, kept_from).await?))
     };
     let (head, floor) = delivery.store.pacer().step(find_floor).await?;
@@ -59,6 +59,9 @@ async fn trim(
     }
     if floor > head.purged {
         purge(delivery, conversation).await?;
+    }
+    if kind_of(conversation) != Kind::Direct {
+        history_changes::expire(delivery, conversation, floor, kept_from).await?;
     }
     Ok(())
 }

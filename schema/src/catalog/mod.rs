@@ -101,7 +101,8 @@ tables! {
             export ["conversations/conversation"];
         /// Where a user's connections begin to read each large group's log.
         LargeGroup: own ByRule, mentions None, deletion Deleted, retention Forever, export [];
-        PrivateData: own ByRule, mentions None, deletion Deleted, retention Forever, export [];
+        PrivateData: own ByRule, mentions None, deletion Deleted, retention Forever,
+            export ["conversations/private_data"];
         /// Who has a user as a contact. Its key has the id of their direct conversation.
         ContactMirror: own ByRule, mentions Removed, deletion Kept, retention Forever, export [];
     }
@@ -221,7 +222,8 @@ tables! {
         Roster: own None, mentions Removed, deletion Deleted, retention Forever, export [];
     }
     Invitations "invitations" ("user_id" Text, None) "conversation" Id, State {
-        Invitation: own Swept(1), mentions Expire, deletion Expire, retention Expires, export [];
+        Invitation: own Swept(1), mentions Expire, deletion Expire, retention Expires,
+            export ["invitations"];
     }
     Reached "reached" ("digest" Id, None) "" None, Content {
         /// One user has added another to a group. The key is a hash of the two names.

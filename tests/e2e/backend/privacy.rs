@@ -329,3 +329,35 @@ fn the_next_holder_of_an_erased_name_is_nobodys_contact_but_is_still_blocked() {
         next_holder(&server, "bob").call("message.send", json!({"to": "carol", "body": 1}));
     assert_error(&refused, "forbidden", None);
 }
+
+#[test]
+fn an_export_and_an_erasure_reach_every_page_of_conversations() {
+    let server = Deployment::unlimited("");
+    let mut shop = server.login_with("shop", json!({"start": "now"}));
+    let sends = (0..300).map(|number| json!({"to": format!("customer{number}"), "body": number}));
+    let mut written = shop.all_ok("message.send", sends);
+    // These lie between the others by their ids, and are in another list.
+    for _ in 0..10 {
+        let group = shop.ok("group.create", json!({"members": ["bob"]}))["conversation"].take();
+        written.push(shop.ok("message.send", json!({"conversation": group, "body": "bye"})));
+        shop.ok("member.remove", json!({"conversation": group, "users": ["shop"]}));
+    }
+    let id = |item: &Value| item["conversation"].to_string();
+    let exported = |field: &str| {
+        let (mut ids, mut request) = (Vec::new(), json!({"user": "shop"}));
+        loop {
+            let page = server.api("user.export", request.clone());
+            ids.extend(page[field].as_array().unwrap().iter().map(id));
+            let Some(token) = page.get("next_page_token") else { return ids };
+            request["page_token"] = token.clone();
+        }
+    };
+    let mut expected: Vec<_> = written.iter().map(id).collect();
+    expected.sort();
+    assert_eq!([exported("conversations"), exported("messages")], [&expected[..]; 2]);
+
+    server.api("user.erase", json!({"user": "shop"}));
+    let is_erased = || server.api("user.get", json!({"user": "shop"}))["erasing"] == false;
+    eventually("the shop is erased", is_erased);
+    assert_eq!(exported("conversations"), [""; 0]);
+}

@@ -6,13 +6,16 @@
 use std::{collections::BTreeMap, fs::File};
 
 use serde_json::{Value, json};
-use tidings_protocol::{ConversationId, UserId};
+use tidings_protocol::{
+    ConversationId, EventId, Kind, UserId,
+    limits::{INBOX_MEMBERS, LARGE_GROUPS_PER_USER},
+};
 use tidings_schema::{
     backup::Reader,
     catalog::{Deletion, Lifetime, Mentions, OwnRows, RowKind, Table},
     format::{decode, encode},
     ids,
-    record::Message,
+    record::{LargeGroup, Message},
     row::{Item, Key, Part, PartitionKey, Row},
     tables,
 };
@@ -20,6 +23,7 @@ use tidings_schema::{
 use crate::{
     conversations::{Chat, login},
     support::{Deployment, Receiver, Socket, eventually},
+    upgrades::data_migrations::write,
 };
 
 /// The user who is exported and erased.
@@ -27,12 +31,13 @@ const ERASED: &str = "the-erased-user";
 const USERS: [&str; 3] = ["alice", "bob", ERASED];
 
 /// The kinds whose declarations this test cannot check.
-const UNCHECKED: [RowKind; 5] = [
+const UNCHECKED: [RowKind; 6] = [
     // Only a cluster has these, and backups leave them out.
     RowKind::StagedCommit,
     // It takes over a thousand failed webhooks in one lane to write one.
     RowKind::FailedWebhooks,
     // Nothing writes these any more.
+    RowKind::OldMember,
     RowKind::OldWebhookQueue,
     RowKind::OldWebhookProgress,
     RowKind::OldMessageIndex,
@@ -47,8 +52,10 @@ fn every_table_is_exported_erased_deleted_and_retained_as_it_declares() {
     let mut server = receiver.for_webhooks("").start();
     let mut data = Data::default();
 
+    let inviting = leave_invitations(&mut server);
     let mut sockets = USERS.map(|user| server.login_with(user, json!({"device": "phone"})));
-    let doomed = fill(&server, &mut sockets, "doomed");
+    let mut doomed = fill(&server, &mut sockets, "doomed");
+    doomed.push(inviting);
     fill(&server, &mut sockets, "kept");
     fill_profiles(&server, &mut sockets);
     data.wait_for_own(&server, RowKind::AnnouncedPresence);
@@ -81,6 +88,35 @@ fn every_table_is_exported_erased_deleted_and_retained_as_it_declares() {
     });
 }
 
+/// Enough members, with these, for a large group.
+fn crowd_with(users: [&str; 2]) -> Vec<String> {
+    let others = (2..INBOX_MEMBERS).map(|number| format!("other{number}"));
+    others.chain(users.map(String::from)).collect()
+}
+
+/// Has the erased user be invited, and invite Bob. Returns the group of the first invitation.
+fn leave_invitations(server: &mut Deployment) -> ConversationId {
+    // These rows stand in for a thousand large groups, which would take too long to create.
+    let mut full = Vec::new();
+    for user in ["bob", ERASED].map(|user| user.parse().unwrap()) {
+        let group = LargeGroup { since: EventId(1), hidden_seq: 0, is_chosen: false };
+        let id = |number: usize| ids::named(Kind::Group, &[&number.to_be_bytes()]);
+        let row = |number| tables::large_groups(&user).at(id(number)).put(&group);
+        full.extend((0..LARGE_GROUPS_PER_USER).map(row));
+    }
+    let restart_with = |server: &mut Deployment, rows: &[Row]| {
+        server.stop();
+        write(server, rows);
+        server.start_again();
+    };
+    restart_with(server, &full);
+    let [mut group, _] = [("alice", ERASED), (ERASED, "alice")].map(|(actor, other)| {
+        server.api("group.create", json!({"actor": actor, "members": crowd_with(["bob", other])}))
+    });
+    restart_with(server, &Vec::from_iter(full.into_iter().map(|row| row.key.delete())));
+    serde_json::from_value(group["conversation"].take()).unwrap()
+}
+
 /// Has Bob and the erased user do the same in conversations of each kind, so that Bob's rows remain
 /// after the erasure. Returns those of the conversations that outlive it.
 fn fill(server: &Deployment, sockets: &mut [Socket; 3], title: &str) -> Vec<ConversationId> {
@@ -90,7 +126,10 @@ fn fill(server: &Deployment, sockets: &mut [Socket; 3], title: &str) -> Vec<Conv
     let group =
         Chat::create(alice, "group", json!({"title": title, "members": ["bob", ERASED, leaver]}));
     let channel = Chat::channel(alice, title, [&mut *bob, &mut *erased]);
-    for chat in [&group, &channel] {
+    let large = Chat::create(alice, "group", json!({"members": crowd_with(["bob", ERASED])}));
+    large.appoint(alice, &[ERASED], "admin");
+    large.ok(erased, "conversation.update", json!({"title": title}));
+    for chat in [&group, &channel, &large] {
         chat.say_all(alice, &["first", "deleted"]);
         chat.delete(alice, 2);
     }
@@ -98,6 +137,14 @@ fn fill(server: &Deployment, sockets: &mut [Socket; 3], title: &str) -> Vec<Conv
         group.ok(socket, "message.send", json!({"body": "draft", "key": "key"}));
         group.react(socket, 1, "+1", true);
         channel.react(socket, 1, "+1", true);
+        large.say(socket, "hello");
+        large.react(socket, 1, "+1", true);
+        for chat in [&group, &channel, &large] {
+            let preferences =
+                json!({"pinned": true, "notify": "all", "private_data": {"draft": 1}});
+            chat.ok(socket, "conversation.preferences", preferences);
+        }
+        large.ok(socket, "conversation.clear", json!({}));
     }
     // An edit after a departure keeps the earlier revision, with its reactions.
     group.say(&mut leaving, "goodbye");
@@ -116,9 +163,12 @@ fn fill(server: &Deployment, sockets: &mut [Socket; 3], title: &str) -> Vec<Conv
 
     let direct = Chat::direct(alice, &leaver, "hello");
     alice.ok("contact.add", json!({"user": leaver}));
-    Chat::direct(alice, ERASED, "hello");
+    let with_erased = Chat::direct(alice, ERASED, "hello");
+    for (chat, socket) in [(&direct, &mut *alice), (&with_erased, &mut *erased)] {
+        chat.ok(socket, "conversation.preferences", json!({"private_data": 1}));
+    }
     let order = server.api("group.create", json!({"external_id": title, "members": ["bob"]}));
-    let ids = [group.id, channel.id, direct.id, order["conversation"].clone()];
+    let ids = [group.id, channel.id, large.id, direct.id, order["conversation"].clone()];
     ids.map(|id| serde_json::from_value(id).unwrap()).to_vec()
 }
 
@@ -133,7 +183,7 @@ fn fill_profiles(server: &Deployment, sockets: &mut [Socket; 3]) {
             socket.ok("contact.add", json!({"user": other}));
         }
         socket.ok("block.add", json!({"user": if user == "bob" { ERASED } else { "mallory" }}));
-        socket.ok("settings.set", json!({"read_receipts": false}));
+        socket.ok("settings.set", json!({"read_receipts": false, "reachable_by": "contacts"}));
         socket.take_events(1);
         socket.ack();
     }
@@ -146,6 +196,12 @@ fn fill_profiles(server: &Deployment, sockets: &mut [Socket; 3]) {
 
 /// Every declared path must lead to something, and every field must have been declared.
 fn check_export(export: &Value) {
+    assert_eq!(export["profile"]["settings"]["reachable_by"], "contacts");
+    let mut conversations = export["conversations"].as_array().unwrap().iter();
+    let cleared = conversations.find(|one| one["membership"]["cleared_at"].is_u64()).unwrap();
+    assert!(cleared["membership"]["pinned"] == true && cleared["membership"]["notify"] == "all");
+    assert_eq!(cleared["private_data"], json!({"draft": 1}));
+
     let mut fields = Vec::new();
     for (name, value) in export.as_object().unwrap() {
         fields.extend(has_content(value).then(|| name.clone()));
@@ -322,6 +378,8 @@ impl Data {
             (Table::Memberships, _) => match partition.bucket {
                 0 | 1 => RowKind::Membership,
                 2 => RowKind::WrittenIn,
+                3 => RowKind::LargeGroup,
+                4 => RowKind::PrivateData,
                 _ => RowKind::ContactMirror,
             },
             // The random digests of sends without a key end up here too.
