@@ -1,6 +1,8 @@
 // Checks a record against the eight guarantees. It knows the public protocol, and nothing of the
 // server.
 
+import { changeOf, SITUATIONS, Spans } from "./spans.js";
+
 /** @import { Entry, EventSummary } from "./record.js" */
 
 /**
@@ -16,8 +18,19 @@
  * @property {boolean} [isAccepted]
  * @property {boolean} [isEditAccepted]
  * @property {unknown} [stored] its body in the final history
- * @typedef {{members: string[], bySeq: Message[], stored: number, edited: number[]}} Conversation
- * @typedef {{seq: number, id: bigint, edited: Set<number>}} View What a device has seen of a conversation.
+ * @typedef {object} Conversation
+ * @property {string[]} members who belong to it from before its first message to the end
+ * @property {string[]} visitors who join and leave, and belong to it at the end
+ * @property {Spans} [spans] if it is a room
+ * @property {Message[]} bySeq
+ * @property {number} stored
+ * @property {number[]} edited
+ * @typedef {object} View What a device has seen of a conversation.
+ * @property {number} seq
+ * @property {bigint} id
+ * @property {Set<number>} edited
+ * @property {boolean} isMember
+ * @property {Set<string>} ids of a room's events other than messages
  */
 
 export const GUARANTEES = {
@@ -48,7 +61,9 @@ export class Checker {
    * @type {Map<string, number>}
    */
   #keyless = new Map();
-  #missing = new Set(["history", "presence", "budget", "memory", "end"]);
+  #missing = new Set(["history", "presence", "budget", "memory", "size", "end"]);
+  /** @type {Set<string>} */
+  #covered = new Set();
   /** @type {Map<keyof typeof GUARANTEES, {count: number, examples: string[]}>} */
   #broken = new Map();
 
@@ -59,10 +74,15 @@ export class Checker {
       case "conversation":
         return this.#conversations.set(entry.conversation, {
           members: entry.members,
+          visitors: entry.visitors ?? [],
+          spans: entry.visitors && new Spans(),
           bySeq: [],
           stored: 0,
           edited: [],
         });
+      case "size":
+      case "moved":
+        return mustGet(this.#conversations, entry.conversation).spans?.note(entry);
       case "device":
         return this.#devices.set(entry.device, { user: entry.user, views: new Map() });
       case "sent":
@@ -101,6 +121,9 @@ export class Checker {
     if (!this.#missing.has("history")) {
       for (const message of this.#messages.values()) this.#checkStored(message);
       for (const device of this.#devices.keys()) this.#checkComplete(device);
+      for (const situation of Object.values(SITUATIONS)) {
+        if (!this.#covered.has(situation)) this.#fail("works", `no large group had ${situation}`);
+      }
     }
     return this.#broken;
   }
@@ -163,14 +186,15 @@ export class Checker {
     const [type, id, seq, eventId, , body] = event;
     const { user, views } = mustGet(this.#devices, device);
     const conversation = this.#conversations.get(id);
-    if (!conversation?.members.includes(user)) {
+    if (!conversation || !belongsTo(conversation, user)) {
       return this.#fail("whole", `${device} got an event of ${id}, and is no member`);
     }
-    const view = views.get(id) ?? { seq: 0, id: 0n, edited: new Set() };
+    const view = views.get(id) ?? emptyView(!conversation.spans);
     views.set(id, view);
     if (BigInt(eventId) <= view.id)
       this.#fail("order", `${device} got ${eventId} after ${view.id}`);
     view.id = BigInt(eventId);
+    if (conversation.spans) this.#followSpans(device, conversation.spans, view, event);
     if (type !== "message" && type !== "message.edited") return;
     if (type === "message") {
       if (seq !== view.seq + 1)
@@ -184,6 +208,26 @@ export class Checker {
     } else {
       view.edited.add(seq);
     }
+  }
+
+  /** @param {string} device @param {Spans} spans @param {View} view @param {EventSummary} event */
+  #followSpans(device, spans, view, event) {
+    const [type, id, seq, eventId] = event;
+    const { user } = mustGet(this.#devices, device);
+    const change = changeOf(user, event);
+    if (view.ids.has(eventId)) this.#fail("once", `${device} got ${eventId} twice`);
+    if (view.isMember === (change === "added")) {
+      const state = view.isMember ? "a member already" : "no member";
+      this.#fail("whole", `${device} got the ${type} ${eventId} of ${id}, and is ${state}`);
+    }
+    if (change === "added") Object.assign(view, { isMember: true, seq });
+    if (type === "membership" && seq !== view.seq) {
+      this.#fail("once", `${device} got ${eventId} after ${view.seq} and not ${seq} in ${id}`);
+    }
+    if (change === "removed") view.isMember = false;
+    if (type === "message") return;
+    view.ids.add(eventId);
+    spans.add(user, event);
   }
 
   /** @param {EventSummary} listed */
@@ -218,17 +262,32 @@ export class Checker {
   /** @param {string} device */
   #checkComplete(device) {
     const { user, views } = mustGet(this.#devices, device);
-    for (const [id, { members, stored, edited }] of this.#conversations) {
-      if (!members.includes(user)) continue;
-      const view = views.get(id) ?? { seq: 0, edited: new Set() };
+    for (const [id, conversation] of this.#conversations) {
+      if (!belongsTo(conversation, user)) continue;
+      const { members, spans, stored, edited } = conversation;
+      const view = views.get(id) ?? emptyView(false);
+      for (const flaw of spans?.check(user, view.ids, this.#covered) ?? []) {
+        this.#fail("whole", `${device} ${flaw} in ${id}`);
+      }
       if (view.seq !== stored) {
         this.#fail("whole", `${device} got ${view.seq} of the ${stored} messages in ${id}`);
       }
+      if (!members.includes(user)) continue;
       if (view.edited.size !== edited.length || edited.some((seq) => !view.edited.has(seq))) {
         this.#fail("whole", `${device} got ${view.edited.size} of ${edited.length} edits in ${id}`);
       }
     }
   }
+}
+
+/** @param {Conversation} conversation @param {string} user */
+function belongsTo({ members, visitors }, user) {
+  return members.includes(user) || visitors.includes(user);
+}
+
+/** @param {boolean} isMember @returns {View} */
+function emptyView(isMember) {
+  return { seq: 0, id: 0n, edited: new Set(), isMember, ids: new Set() };
 }
 
 /** @template T @param {Map<string, T>} map @param {string} name */

@@ -5,10 +5,12 @@ import { createInterface } from "node:readline";
 
 /**
  * @typedef {[type: string, conversation: string, seq: number, id: string, key: string | null,
- *   body: unknown]} EventSummary A message or an event. Keys are unique in the whole run, and a
- * message
- *   that was sent without one has it as its body.
- * @typedef {{t: "conversation", conversation: string, members: string[]}
+ *   body: unknown, membership?: {change: string, users: string[]}]} EventSummary A message or an
+ *   event. Keys are unique in the whole run, and a message that was sent without one has it as its
+ *   body. The `seq` of a `membership` is its `last_seq`.
+ * @typedef {{t: "conversation", conversation: string, members: string[], visitors?: string[]}
+ *   | {t: "size", conversation: string, total: number}
+ *   | {t: "moved", conversation: string, user: string}
  *   | {t: "device", device: string, user: string}
  *   | {t: "sent", key: string, conversation: string, body: string, after?: string,
  *       keylessBy?: string}
@@ -63,6 +65,8 @@ export async function* readRecord(path) {
 }
 
 /** @param {any} event or a listed message @returns {EventSummary} */
-export function summarize({ type = "message", conversation, seq, id, body = null, key = null }) {
+export function summarize(event) {
+  const { type = "message", conversation, seq, id, body = null, key = null, change, users } = event;
+  if (change) return [type, conversation, event.last_seq, id, null, null, { change, users }];
   return [type, conversation, seq, id, key ?? (type === "message" ? body : null), body];
 }

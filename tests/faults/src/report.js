@@ -1,5 +1,6 @@
 import { Checker, GUARANTEES } from "./checker.js";
 import { readRecord } from "./record.js";
+import { CROWDED, LARGE } from "./spans.js";
 
 /** Formats the median and the maximum, in seconds. @param {number[]} times in milliseconds */
 function medianAndMax(times) {
@@ -17,6 +18,7 @@ function medianAndMax(times) {
 export async function report(path) {
   const checker = new Checker();
   const accepted = new Set();
+  const [large, crowded] = [new Set(), new Set()];
   const counts = { answers: 0, edits: 0, events: 0, clientFaults: 0, mib: 0 };
   /** @type {Extract<import("./record.js").Entry, {t: "fault"}>[]} */
   const faults = [];
@@ -27,6 +29,8 @@ export async function report(path) {
       accepted.add(entry.key);
       counts.answers++;
     }
+    if (entry.t === "size" && entry.total > LARGE) large.add(entry.conversation);
+    if (entry.t === "size" && entry.total > CROWDED) crowded.add(entry.conversation);
     if (entry.t === "edited") counts.edits++;
     if (entry.t === "saw") counts.events += entry.events.length;
     if (entry.t === "client fault") counts.clientFaults++;
@@ -48,6 +52,7 @@ export async function report(path) {
 ${accepted.size} messages and ${counts.edits} edits accepted, ${counts.answers - accepted.size} \
 of the messages a second time; ${counts.events} events seen.
 ${faults.length} faults of servers, and ${counts.clientFaults} of clients.
+${large.size} groups grew beyond ${LARGE} members, and ${crowded.size} beyond ${CROWDED}.
 The largest process had ${counts.mib} MiB. ${notes.join(" ")}
 `);
   const broken = checker.finish();

@@ -3,6 +3,7 @@
 import { Device } from "./device.js";
 import { Random } from "./random.js";
 import { summarize } from "./record.js";
+import { Rooms } from "./rooms.js";
 import { until, waitFor } from "./wait.js";
 
 const USERS = Array.from({ length: 24 }, (_, number) => `user${number}`);
@@ -27,6 +28,7 @@ export class Workload {
   #senders;
   #offline;
   #probes;
+  #rooms;
 
   /**
    * @param {import("./record.js").Recorder} record
@@ -37,6 +39,7 @@ export class Workload {
     this.#record = record;
     this.#nodes = nodes;
     this.#random = new Random(`${seed} crowd`);
+    this.#rooms = new Rooms(record, nodes, USERS, seed);
     /** @param {string} name */
     const devices = (name) =>
       USERS.map((user) => new Device(record, user, name, () => this.#random.pick(nodes).url));
@@ -113,12 +116,16 @@ export class Workload {
     const senders = this.#senders.map((device) => ({ device, writable: this.#writableBy(device) }));
     const text = () => "x".repeat(random.oneIn(500) ? 8000 : random.below(40)) + random.below(1e9);
     let [due, last] = [0, performance.now()];
+    this.#rooms.start();
     this.#ticker = setInterval(() => {
       const now = performance.now();
       [due, last] = [due + (rate * Math.min(now - last, 10 * TICK_MS)) / 1000, now];
       while (due > 0) {
         const { device, writable } = random.pick(senders);
-        const [{ conversation }, burst] = [random.pick(writable), random.between(1, 8)];
+        const room = this.#rooms.all.at(-1);
+        const isToRoom = room?.members.includes(device.user) && random.oneIn(2);
+        const { conversation } = room && isToRoom ? room : random.pick(writable);
+        const burst = random.between(1, 8);
         due -= burst;
         if (device.pending.size >= IN_FLIGHT) continue;
         const isKeyless = random.oneIn(5);
@@ -160,10 +167,16 @@ export class Workload {
   /** Stops sending, records the histories, and gives every device time to get all of them. */
   async finish() {
     clearInterval(this.#ticker);
+    await this.#rooms.stop();
     await until("all is answered", () => this.#all.every(({ pending }) => pending.size === 0));
+    await this.#rooms.close();
+    const rooms = this.#rooms.all.map(({ conversation, members, visitors }) => ({
+      conversation,
+      members: [...members, ...visitors],
+    }));
     /** @type {{members: string[], conversation: string, last: number}[]} */
     const ends = [];
-    for (const { conversation, members } of this.#conversations) {
+    for (const { conversation, members } of [...this.#conversations, ...rooms]) {
       ends.push({ conversation, members, last: await this.#recordHistory(conversation) });
     }
     for (const device of this.#offline) device.connect();

@@ -7,6 +7,37 @@ const two = ["message", "c", 2, "102", "b", "two"];
 const edit = ["message.edited", "c", 1, "103", null, "uno"];
 const changed = (event, at, value) => event.with(at, value);
 
+// In the room `r`, Ann stays. Bob leaves after the crossing, comes back, and does both in a crowd.
+const fillers = Array.from({ length: 64 }, (_, number) => `f${number}`);
+const member = (id, seq, change, ...users) => [
+  ...["membership", "r", seq, `${id}`, null, null],
+  { change, users },
+];
+const room = {
+  annJoins: member(201, 0, "added", "ann"),
+  bobJoins: member(202, 0, "added", "bob"),
+  crossing: member(203, 0, "added", ...fillers),
+  early: ["message", "r", 1, "204", "early", "hi"],
+  bobLeaves: member(205, 1, "removed", "bob"),
+  between: ["message", "r", 2, "206", "between", "hi"],
+  bobReturns: member(207, 2, "added", "bob"),
+  hiddenEdit: ["message.edited", "r", 1, "208", null, "ho"],
+  hiddenReaction: ["reaction", "r", 2, "209", null, null],
+  late: ["message", "r", 3, "210", "late", "hi"],
+  reaction: ["reaction", "r", 3, "211", null, null],
+  bobLeavesCrowd: member(212, 3, "removed", "bob"),
+  bobJoinsCrowd: member(213, 3, "added", "bob"),
+};
+const roomWithout = (...names) => ({
+  events: Object.keys(room).flatMap((name) => (names.includes(name) ? [] : [room[name]])),
+});
+const notForAnn = ["bobLeavesCrowd", "bobJoinsCrowd"];
+const notForBob = ["annJoins", "between", "hiddenEdit", "hiddenReaction"];
+const bobAlsoGets = (name) => ({ bobInRoom: roomWithout(...notForBob.filter((n) => n !== name)) });
+const bobMisses = (...names) => ({ bobInRoom: roomWithout(...notForBob, ...names) });
+const bobMoved = { t: "moved", conversation: "r", user: "bob" };
+const sentInRoom = (key) => ({ t: "sent", key, conversation: "r", body: "hi" });
+
 const valid = {
   conversation: { t: "conversation", conversation: "c", members: ["ann", "bob"] },
   ann: { t: "device", device: "ann.1", user: "ann" },
@@ -23,6 +54,16 @@ const valid = {
   annSaw: { t: "saw", device: "ann.1", events: [one, two, edit] },
   bobSaw: { t: "saw", device: "bob.1", events: [changed(one, 5, "uno"), two, edit] },
   history: { t: "history", messages: [changed(one, 5, "uno"), two] },
+  room: { t: "conversation", conversation: "r", members: ["ann"], visitors: ["bob"] },
+  early: sentInRoom("early"),
+  between: sentInRoom("between"),
+  late: sentInRoom("late"),
+  editInRoom: { t: "edit", key: "early", body: "ho" },
+  size: { t: "size", conversation: "r", total: 1066 },
+  ...Object.fromEntries([1, 2, 3, 4, 5].map((turn) => [`move${turn}`, bobMoved])),
+  annInRoom: { t: "saw", device: "ann.1", ...roomWithout(...notForAnn) },
+  bobInRoom: { t: "saw", device: "bob.1", ...roomWithout(...notForBob) },
+  roomHistory: { t: "history", messages: [changed(room.early, 5, "ho"), room.between, room.late] },
   presence: { t: "presence", expected: "offline", shown: { ann: "offline" }, ms: 1 },
   budget: { t: "budget", rate: 10, burst: 5, accepted: 25, ms: 2000 },
   memory: { t: "memory", node: "n", mib: 1024 },
@@ -69,6 +110,20 @@ const flaws = {
   "a send over budget": ["budget", { budget: { accepted: 26 } }],
   "a budget that allows nothing": ["budget", { budget: { accepted: 0 } }],
   "too much memory": ["bounded", { memory: { mib: 1025 } }],
+  "a gap before a departure": ["once", bobMisses("early")],
+  "a missed crossing": ["whole", bobMisses("crossing")],
+  "a missed reaction": ["whole", bobMisses("reaction")],
+  "a departure and return that nobody hears of": ["whole", bobMisses(...notForAnn)],
+  "a repeated crossing": ["once", { more: { t: "saw", device: "ann.1", events: [room.crossing] } }],
+  "an event from before a join": ["whole", bobAlsoGets("annJoins")],
+  "a message between two spans": ["whole", bobAlsoGets("between")],
+  "an edit of a hidden message": ["whole", bobAlsoGets("hiddenEdit")],
+  "a reaction to a hidden message": ["whole", bobAlsoGets("hiddenReaction")],
+  "a join that is kept quiet without a crowd": ["whole", { size: { total: 1000 } }],
+  "a run in which no group crosses": [
+    "works",
+    { annInRoom: roomWithout(...notForAnn, "crossing"), ...bobMisses("crossing") },
+  ],
   "a crash": ["works", { more: { t: "trouble", what: "it ended" } }],
   "a record that was cut short": ["works", { end: null }],
 };
