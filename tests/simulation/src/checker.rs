@@ -2,10 +2,15 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde_json::Value;
 
-use crate::device::Device;
+use crate::{
+    coverage::Situation,
+    device::Device,
+    group::GUEST,
+    spans::{CROWDED, Log, change_of},
+};
 
 #[derive(Default)]
 pub struct Checker {
@@ -16,16 +21,16 @@ pub struct Checker {
     positions: BTreeMap<String, (u64, String)>,
     /// By user and device.
     views: BTreeMap<(&'static str, String), View>,
+    has_anonymous_reaction: bool,
 }
 
 #[derive(Default)]
 struct Conversation {
     /// By `seq`.
     keys: BTreeMap<u64, String>,
-    /// The users who are known to be members for the whole run.
-    members: BTreeSet<String>,
-    /// The ids of its edits, deletions and reactions.
-    revisions: BTreeSet<u64>,
+    log: Log,
+    /// The sender and id of each send that was answered.
+    sent: BTreeSet<(&'static str, u64)>,
     /// By `seq`, the highest `rev` that was answered.
     accepted: BTreeMap<u64, u64>,
     /// By `seq`, the highest `rev` that was delivered.
@@ -39,6 +44,10 @@ struct View {
     ids: BTreeSet<u64>,
     /// By conversation: the last event's id, and the last `seq`, which is `None` after leaving.
     positions: BTreeMap<String, (u64, Option<u64>)>,
+    /// The events that came while the device caught up from a cursor.
+    replayed: BTreeSet<u64>,
+    /// The events that came after `synced`.
+    live: BTreeSet<u64>,
 }
 
 fn text<'a>(frame: &'a Value, field: &str) -> Result<&'a str> {
@@ -68,12 +77,24 @@ impl Checker {
         self.positions.len()
     }
 
+    /// The highest `seq` that any device knows of.
+    pub fn last_seq(&self, conversation: &Value) -> u64 {
+        let known = conversation.as_str().and_then(|id| self.conversations.get(id));
+        known.and_then(|known| known.keys.last_key_value()).map_or(0, |(seq, _)| *seq)
+    }
+
+    /// A request may take effect long before its answer, so a crowd counts from when it is asked for.
+    pub fn note_resizing(&mut self, request: &Value) -> Result<()> {
+        let group = self.conversations.entry(text(request, "conversation")?.into()).or_default();
+        group.log.may_be_crowded |= request["users"].as_array().map(Vec::len) >= Some(CROWDED);
+        Ok(())
+    }
+
     pub fn check_answer(&mut self, device: &Device, request: &Value, answer: &Value) -> Result<()> {
         if request["type"] == "message.send" {
             let conversation =
                 self.position(name_of(request).context("it has no name")?, answer)?;
-            let members = request["to"].as_str().into_iter().chain([device.user]);
-            conversation.members.extend(members.map(String::from));
+            conversation.sent.insert((device.user, text(answer, "id")?.parse()?));
             if request["key"].is_null() {
                 let seq = number(answer, "seq")?;
                 let before = conversation.keyless.insert(device.name.clone(), seq);
@@ -81,6 +102,10 @@ impl Checker {
             }
         } else if let Some(key) = request["key"].as_str() {
             self.created.insert(key.into(), answer["conversation"].clone());
+            let created = self.conversations.entry(text(answer, "conversation")?.into());
+            let log = &mut created.or_default().log;
+            log.is_group = request["type"] == "group.create";
+            log.hides_history = request["history"] == "joined";
         } else if let Some((id, rev)) = request["conversation"].as_str().zip(answer["rev"].as_u64())
         {
             let accepted = &mut self.conversations.entry(id.into()).or_default().accepted;
@@ -101,15 +126,29 @@ impl Checker {
         Ok(conversation)
     }
 
-    pub fn check_event(&mut self, user: &'static str, device: &str, event: &Value) -> Result<()> {
+    pub fn check_event(&mut self, from: &Device, event: &Value) -> Result<()> {
+        let (user, device) = (from.user, from.name.as_str());
         let (id, conversation) = (text(event, "id")?.parse()?, text(event, "conversation")?);
         let view = self.views.get_mut(&(user, device.into())).context("an unknown device")?;
         ensure!(view.ids.insert(id), "{device} got {id} twice");
+        if from.is_synced {
+            view.live.insert(id);
+        } else if from.has_resumed {
+            view.replayed.insert(id);
+        }
+        let log = &mut self.conversations.entry(conversation.into()).or_default().log;
+        log.add(user, id, event);
+        if event["type"] == "message" && event["to"].is_string() {
+            log.pair.extend([text(event, "from")?.into(), text(event, "to")?.into()]);
+        }
+        if log.is_group && event["type"] == "reaction" && event["user"].is_null() {
+            ensure!(log.may_be_crowded, "{device} is not told who made {event}");
+            self.has_anonymous_reaction = true;
+        }
         let (last_id, seq) = view.positions.entry(conversation.into()).or_insert((0, Some(0)));
         ensure!(id > *last_id, "{device} got {id} after {last_id}");
         *last_id = id;
-        let is_about_user = event["users"].as_array().is_some_and(|all| all.contains(&user.into()));
-        match (text(event, "type")?, event["change"].as_str().filter(|_| is_about_user)) {
+        match (text(event, "type")?, change_of(user, event)) {
             ("membership", Some("added")) => *seq = event["last_seq"].as_u64(),
             ("membership", Some("removed")) => {
                 ensure!(
@@ -128,7 +167,6 @@ impl Checker {
             }
             ("message.edited" | "message.deleted" | "reaction", _) => {
                 let known = self.conversations.entry(conversation.into()).or_default();
-                known.revisions.insert(id);
                 raise(&mut known.delivered, number(event, "seq")?, number(event, "rev")?);
             }
             _ => {}
@@ -136,23 +174,33 @@ impl Checker {
         Ok(())
     }
 
+    pub fn situations(&self) -> BTreeSet<Situation> {
+        let mut found = BTreeSet::new();
+        found.extend(self.has_anonymous_reaction.then_some(Situation::ReactionInACrowd));
+        for Conversation { log, .. } in self.conversations.values() {
+            found.extend(log.situations(GUEST));
+            let Some(crossing) = log.crossing() else { continue };
+            for View { live, replayed, .. } in self.views.values() {
+                found.extend(live.contains(&crossing).then_some(Situation::LiveOverCrossing));
+                found.extend(replayed.contains(&crossing).then_some(Situation::ResumeOverCrossing));
+            }
+        }
+        found
+    }
+
     /// Checks what must eventually hold once the faults have ended.
     pub fn check_converged(&self) -> Result<()> {
         for ((user, device), view) in &self.views {
+            for (id, Conversation { log, sent, .. }) in &self.conversations {
+                log.check(user, &view.ids).map_err(|why| anyhow!("{device} {why}"))?;
+                let is_missing = |(from, id): &&(_, _)| from == user && !view.ids.contains(id);
+                let missed = sent.iter().find(is_missing);
+                ensure!(missed.is_none(), "{device} missed its user's {missed:?} in {id}");
+            }
             for ((_, other), theirs) in self.views.iter().filter(|((of, _), _)| of == user) {
                 if let Some(id) = theirs.ids.difference(&view.ids).next() {
-                    anyhow::bail!("{other} got {id}, and {device} did not");
+                    bail!("{other} got {id}, and {device} did not");
                 }
-            }
-            for (id, Conversation { keys, members, revisions, .. }) in &self.conversations {
-                let last = keys.last_key_value().map_or(0, |(seq, _)| *seq);
-                let seen = view.positions.get(id).and_then(|(_, seq)| *seq);
-                ensure!(
-                    seen.map_or(!members.contains(*user), |seen| seen >= last),
-                    "{device} has {seen:?} of the {last} messages in {id}"
-                );
-                let missed = revisions.difference(&view.ids).next();
-                ensure!(missed.is_none() || !members.contains(*user), "{device} missed {missed:?}");
             }
         }
         for conversation in self.conversations.values() {

@@ -14,7 +14,7 @@ use tokio_tungstenite::tungstenite::{
     protocol::{Role, WebSocketConfig},
 };
 
-use crate::{checker::Checker, world::SECOND};
+use crate::{checker::Checker, group::GUEST, world::SECOND};
 
 const RETRY_DELAY: u64 = SECOND / 5;
 pub const USERS: [&str; 4] = ["ann", "ben", "cat", "dan"];
@@ -45,6 +45,8 @@ pub struct Device {
     /// Whether the device tries to stay connected.
     pub is_active: bool,
     pub is_synced: bool,
+    /// Whether this connection began with a cursor.
+    pub has_resumed: bool,
     /// It neither reads nor reconnects before this tick.
     pub asleep_until: u64,
     /// The unanswered requests, by `ref`.
@@ -152,6 +154,7 @@ impl Device {
     fn say_hello(&mut self, stream: Option<DuplexStream>) {
         let config = Some(WebSocketConfig::default().read_buffer_size(1024));
         self.socket = stream.map(|one| WebSocket::from_raw_socket(Pipe(one), Role::Client, config));
+        self.has_resumed = !self.cursor.is_null();
         // Nobody acknowledges, so a device without a cursor starts at the beginning.
         self.write(&json!({"type": "hello", "token": self.token, "cursor": self.cursor}));
         self.write(&json!({"type": "presence.watch", "ref": "watch", "users": USERS}));
@@ -168,10 +171,11 @@ impl Device {
         let reference = frame["ref"].as_u64();
         let request = reference.and_then(|reference| self.pending.get(&reference));
         let is_transient = frame["code"] == "unavailable" || frame["field"] == "after_key";
-        // Requests other than sends and creations are random, so they may be refused.
+        // Requests other than sends and creations are random, so they may be refused. So may
+        // the guest's sends to a group.
         let may_be_refused = |request: &Value| {
             request["key"].is_null()
-                && !is_keyless(request)
+                && (!is_keyless(request) || self.user == GUEST && request["to"].is_null())
                 && (frame["code"] == "not_found"
                     || frame["code"] == "forbidden"
                     || frame["field"] == "read_seq")
@@ -179,7 +183,7 @@ impl Device {
         match frame["type"].as_str().unwrap_or_default() {
             "events" => {
                 for event in frame["events"].as_array().into_iter().flatten() {
-                    checker.check_event(self.user, &self.name, event)?;
+                    checker.check_event(self, event)?;
                 }
             }
             "synced" => self.is_synced = true,

@@ -4,15 +4,19 @@
 //! and entropy, so that tokio's choices and the order of hash tables follow from the seed too.
 
 mod checker;
+mod coverage;
 mod device;
+mod group;
 mod journal;
 mod network;
 mod node;
 mod scenario;
+mod spans;
 mod tables;
 mod world;
 
 use std::{
+    collections::BTreeSet,
     env,
     process::{self, Command},
     sync::atomic::{AtomicU64, Ordering},
@@ -21,7 +25,10 @@ use std::{
 
 use anyhow::{Result, bail, ensure};
 use clap::Parser;
+use parking_lot::Mutex;
 use rand::{SeedableRng, rngs::StdRng};
+
+use crate::coverage::Situation;
 
 /// One seed in this many is run twice, to show that it replays.
 const REPLAYED: u64 = 10;
@@ -50,23 +57,27 @@ fn main() -> Result<()> {
 
 fn run(from: u64, seeds: u64) -> Result<()> {
     let (next, end) = (AtomicU64::new(from), from.saturating_add(seeds));
+    let covered = Mutex::new(Vec::new());
     let work = || loop {
         let seed = next.fetch_add(1, Ordering::Relaxed);
         if seed >= end {
-            return Ok(());
+            return anyhow::Ok(());
         }
-        check(seed).inspect_err(|_| next.store(end, Ordering::Relaxed))?;
+        let situations = check(seed).inspect_err(|_| next.store(end, Ordering::Relaxed))?;
+        covered.lock().push(situations);
     };
     let threads = thread::available_parallelism()?.get();
     thread::scope(|scope| {
         let workers: Vec<_> = (0..threads).map(|_| scope.spawn(work)).collect();
         workers.into_iter().try_for_each(|worker| worker.join().expect("it does not panic"))
-    })
-    .map(|()| println!("Seeds {from} to {} passed.", end - 1))
+    })?;
+    coverage::check(&covered.lock())?;
+    println!("Seeds {from} to {} passed.", end - 1);
+    Ok(())
 }
 
 /// Each seed has a process of its own, since tokio mixes a count of its runtimes into their seeds.
-fn check(seed: u64) -> Result<()> {
+fn check(seed: u64) -> Result<BTreeSet<Situation>> {
     let replay = || Command::new(env::current_exe()?).args(["replay", &seed.to_string()]).output();
     let first = replay()?;
     if !first.status.success() {
@@ -77,7 +88,7 @@ fn check(seed: u64) -> Result<()> {
         !seed.is_multiple_of(REPLAYED) || replay()?.stdout == first.stdout,
         "seed {seed} went another way the second time"
     );
-    Ok(())
+    Ok(Situation::all_in(&first.stdout))
 }
 
 fn replay(seed: u64) -> Result<()> {

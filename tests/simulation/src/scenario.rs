@@ -10,6 +10,7 @@ use tidings_schema::{Dataset, Lanes, tables};
 use crate::{
     checker::Checker,
     device::{Device, USERS},
+    group::{GUEST, Group},
     node::{self, DAY, Machine, START_MS},
     world::{Link, LinkFaults, SECOND, TICK, World},
 };
@@ -21,16 +22,15 @@ const RECOVERY_TIMEOUT: u64 = 20 * SECOND;
 const IN_FLIGHT: usize = 8;
 /// Each user's devices. The last connects only after the faults, so it gets everything from storage.
 const DEVICES: [&str; 3] = ["phone", "laptop", "drawer"];
-/// Owns the group and the channel.
+/// Owns the groups and the channel.
 const OWNER: &str = USERS[0];
-/// Is in the group only now and then.
-const GUEST: &str = USERS[3];
 
 struct Run<'a> {
     hosts: turmoil::Sim<'a>,
     world: Arc<World>,
     machines: Vec<Machine>,
     devices: Vec<Device>,
+    groups: [Group; 2],
     checker: Checker,
     /// Large bodies fill pages and overflow queues.
     body_bytes: usize,
@@ -42,10 +42,14 @@ fn pick<T: Clone>(choices: &[T]) -> T {
 
 pub fn run() -> Result<()> {
     let mut run = Run::new()?;
-    run.devices[0].ask(json!({"type": "group.create", "key": "group", "members": USERS[1..]}));
+    run.groups.iter().for_each(|group| run.devices[0].ask(group.creation.clone()));
     run.devices[0].ask(json!({"type": "channel.create", "key": "channel", "title": "news"}));
     run.until(Run::check_answered)?;
-    for _ in 0..FAULT_PERIOD {
+    for tick in 0..FAULT_PERIOD {
+        run.resize_groups(tick)?;
+        if random_ratio(1, 40) {
+            run.move_guest();
+        }
         if random_ratio(1, 3) {
             run.make_request();
         }
@@ -75,6 +79,7 @@ pub fn run() -> Result<()> {
         run.checker.check_converged()
     })?;
     println!("{} messages", run.checker.messages());
+    run.checker.situations().into_iter().for_each(|situation| println!("{}", situation.line()));
     Ok(())
 }
 
@@ -117,7 +122,9 @@ impl Run<'_> {
             }
         }
         let body_bytes = if random_ratio(1, 10) { 30_000 } else { 10 };
-        Ok(Self { hosts, world, machines, devices, checker, body_bytes })
+        let groups = [("first", "joined"), ("second", pick(&["joined", "all"]))]
+            .map(|(key, history)| Group::new(key, history, FAULT_PERIOD));
+        Ok(Self { hosts, world, machines, devices, groups, checker, body_bytes })
     }
 
     fn step(&mut self) -> Result<()> {
@@ -155,38 +162,67 @@ impl Run<'_> {
         Ok(())
     }
 
+    fn any_group(&self) -> Value {
+        self.checker.created[self.groups[random_range(0..self.groups.len())].key].clone()
+    }
+
+    /// One of the user's devices that are in use during the faults. It is a connected one, if any is.
+    fn device_of(&mut self, user: &str) -> &mut Device {
+        let own = self.devices.iter_mut().filter(|device| device.user == user).take(2);
+        own.max_by_key(|device| (device.is_active, device.is_synced)).expect("there are two")
+    }
+
+    fn resize_groups(&mut self, tick: u64) -> Result<()> {
+        for index in 0..self.groups.len() {
+            let Some(mut request) = self.groups[index].resizings.remove(&tick) else { continue };
+            request["conversation"] = self.checker.created[self.groups[index].key].clone();
+            self.checker.note_resizing(&request)?;
+            self.device_of(OWNER).ask(request);
+        }
+        Ok(())
+    }
+
+    fn move_guest(&mut self) {
+        let (add, remove) = ("member.add", "member.remove");
+        let (user, r#type) = pick(&[(OWNER, add), (OWNER, add), (OWNER, remove), (GUEST, remove)]);
+        let request = json!({"type": r#type, "conversation": self.any_group(), "users": [GUEST]});
+        let device = self.device_of(user);
+        if device.is_active && device.pending.len() < IN_FLIGHT {
+            device.ask(request);
+        }
+    }
+
     fn make_request(&mut self) {
-        let (group, channel) = (&self.checker.created["group"], &self.checker.created["channel"]);
+        let (group, channel) = (self.any_group(), &self.checker.created["channel"]);
         let at = random_range(0..self.devices.len());
         let device = &mut self.devices[at];
         if !device.is_active || device.pending.len() >= IN_FLIGHT {
             return;
         }
-        let mut request = match random_range(0..3) {
-            0 if device.user != GUEST => json!({"conversation": group}),
-            1 if device.user == OWNER => json!({"conversation": channel}),
+        let mut request = match random_range(0..4) {
+            0 | 1 => json!({"conversation": group}),
+            2 if device.user == OWNER => json!({"conversation": channel}),
             _ => json!({"to": pick(&USERS)}),
         };
         if random_ratio(1, 5) {
             return (0..random_range(1..=3)).for_each(|_| device.send_without_key(request.clone()));
         }
-        if random_ratio(2, 3) {
+        // A refused send would hold up the sends that are chained to it.
+        if random_ratio(1, 2) && (device.user != GUEST || request["to"].is_string()) {
             let body = "x".repeat(self.body_bytes);
             return (0..random_range(1..=3))
                 .for_each(|_| device.send(request.clone(), body.clone()));
         }
-        let seq = random_range(1..10);
-        let mut action = match random_range(0..8) {
+        let recent = self.checker.last_seq(&request["conversation"]).saturating_sub(pick(&[0, 2]));
+        let seq = if recent > 0 && random_ratio(1, 2) { recent } else { random_range(1..10) };
+        let mut action = match random_range(0..7) {
             0 => json!({"type": "message.edit", "seq": seq, "body": rand::random::<u16>()}),
             1 => json!({"type": "message.delete", "seq": seq}),
-            2 => {
+            2 | 4 => {
                 json!({"type": "message.react", "seq": seq, "reaction": "+", "on": random_bool(0.7)})
             }
             3 => json!({"type": "receipt.mark", "read_seq": seq}),
-            _ if device.user == OWNER => {
-                request = json!({"conversation": group});
-                json!({"type": pick(&["member.add", "member.remove"]), "users": [GUEST]})
-            }
+            _ if device.user == OWNER => return,
             _ => {
                 request = json!({"conversation": channel});
                 json!({"type": pick(&["channel.follow", "channel.follow", "channel.unfollow"])})
