@@ -22,6 +22,8 @@ pub struct View {
     entry: Value,
     /// The entry counts the messages up to here.
     last_seq: usize,
+    /// The id of the entry's `last`, if it has one.
+    last_id: Option<u64>,
     pub messages: BTreeMap<usize, Value>,
     /// Loaded when the conversation is opened.
     pub members: Option<BTreeMap<String, Value>>,
@@ -37,7 +39,7 @@ impl ChatState {
         }
         let (view, last) = (self.views.entry(id).or_default(), entry["last"].take());
         view.last_seq = number(&last["seq"]).max(number(&entry["read_seq"]));
-        view.entry = entry;
+        (view.entry, view.last_id) = (entry, id_of(&last));
         if !last.is_null() {
             view.keep(last);
         }
@@ -79,6 +81,8 @@ impl View {
     /// Returns whether the entry is still known to be right.
     fn apply(&mut self, me: &str, event: &Value) -> bool {
         let read_seq = number(&self.entry["read_seq"]);
+        // If the entry counts later messages, their events will not correct what this one replaces.
+        let is_level = self.last_id.is_some() && self.last_id < id_of(event);
         match text(&event["type"]) {
             "message" => self.add_message(me, event),
             "message.edited" | "reaction" => self.revise(event),
@@ -99,6 +103,25 @@ impl View {
                 self.entry["data"] = event["data"].clone();
             }
             "conversation.muted" => self.entry["muted"] = event["muted"].clone(),
+            "conversation.preferences" => {
+                for flag in ["archived", "pinned"] {
+                    self.entry[flag] = json!((event[flag] == true).then_some(true));
+                }
+                self.entry["notify"] = event["notify"].clone();
+                self.entry["private_data"] = event["private_data"].clone();
+                return is_level;
+            }
+            "conversation.unread" => {
+                self.entry["read_seq"] = event["read_seq"].clone();
+                self.entry["unread"] = event["unread"].clone();
+                return is_level && !event["unread"].is_null();
+            }
+            "conversation.cleared" => {
+                self.messages.retain(|seq, _| *seq > number(&event["last_seq"]));
+                if self.last_seq <= number(&event["last_seq"]) {
+                    self.read_up_to(&event["last_seq"]);
+                }
+            }
             _ => {}
         }
         true
@@ -108,13 +131,18 @@ impl View {
         let mut message = event.clone();
         message["type"].take();
         self.keep(without_nulls(message));
-        self.raise_marks(&event["from"], &event["seq"], &event["seq"]);
+        if event["behind"] != true {
+            self.raise_marks(&event["from"], &event["seq"], &event["seq"]);
+        }
         if number(&event["seq"]) > self.last_seq {
-            self.last_seq = number(&event["seq"]);
+            (self.last_seq, self.last_id) = (number(&event["seq"]), id_of(event));
             self.entry["active_at"] = event["at"].clone();
-            if event["from"] == me {
+            if self.entry["muted"] != true {
+                self.entry["archived"] = Value::Null;
+            }
+            if event["from"] == me && event["behind"] != true {
                 self.read_up_to(&event["seq"]);
-            } else if event["deleted"] != true {
+            } else if event["from"] != me && event["deleted"] != true {
                 self.entry["unread"] = json!(number(&self.entry["unread"]) + 1);
             }
         }
@@ -169,6 +197,10 @@ impl View {
             }
         }
     }
+}
+
+fn id_of(event: &Value) -> Option<u64> {
+    event["id"].as_str()?.parse().ok()
 }
 
 fn react(reactions: &Value, event: &Value) -> Value {

@@ -1,6 +1,7 @@
 //! Compares what the server says with the model.
 
 use std::{
+    cmp::Ordering,
     collections::{BTreeMap, BTreeSet, HashMap},
     ops::RangeInclusive,
 };
@@ -67,6 +68,13 @@ impl Checker {
     pub fn answer(&mut self, request: &Value, expected: Outcome<Answer>, answer: &Value) {
         let r#type = text(&request["type"]);
         self.cover(format!("{type} {}", expected.as_ref().err().unwrap_or(&"ok")));
+        std::mem::take(&mut self.world.covered).into_iter().for_each(|case| self.cover(case));
+        if answer["changes"].as_array().is_some_and(|changes| !changes.is_empty()) {
+            self.cover("page with changes");
+        }
+        if answer["more_before"] == true && answer["more_after"] == true {
+            self.cover("page with more on both sides");
+        }
         match expected {
             Err(code) => assert_error(answer, code, None),
             Ok(Answer::List(listing)) => self.list(listing, answer),
@@ -77,18 +85,21 @@ impl Checker {
         }
     }
 
-    fn list(&mut self, Listing { field, key, mut items, unread_total }: Listing, answer: &Value) {
+    fn list(&mut self, listing: Listing, answer: &Value) {
+        let Listing { field, key, mut items, is_in_order, unread_total, total } = listing;
         assert_eq!(answer["type"], "ok", "{answer}");
         assert_eq!(answer["unread_total"], json!(unread_total), "unread_total of {answer}");
+        assert_eq!(answer["total"], json!(total), "the total of {field}");
         let mut earliest = Moment::MAX;
         for item in answer[field].as_array().unwrap() {
             let item = if field == "contacts" { &json!({"user": item["user"]}) } else { item };
             let is_it = |(_, it): &(_, Value)| {
-                it.pointer(key).map(|key| self.server_value(key)) == item.pointer(key)
+                is_in_order
+                    || it.pointer(key).map(|key| self.server_value(key)) == item.pointer(key)
             };
             let place = items.iter().position(is_it);
             let (moment, expected) =
-                items.swap_remove(place.unwrap_or_else(|| panic!("{item} is one too many")));
+                items.remove(place.unwrap_or_else(|| panic!("{item} is one too many")));
             self.assert_matches(&expected, item);
             if moment > earliest {
                 self.ties.push((earliest, moment));
@@ -131,6 +142,8 @@ impl Checker {
             Some(chat) => chat.allowed_forms(next, *moment, user, since),
             None => vec![next.clone()],
         };
+        let crossed = self.world.chats.get(&stream).and_then(|chat| chat.crossed);
+        let since_crossing = crossed.map(|crossed| moment.cmp(&crossed));
         let fits = |form: &&Value| form["rev"] == event["rev"] && form["body"] == event["body"];
         let form = allowed_forms.iter().find(fits);
         self.assert_matches(
@@ -142,6 +155,14 @@ impl Checker {
 
         let r#type = text(&event["type"]);
         self.cover(format!("event {type}"));
+        match since_crossing {
+            Some(Ordering::Equal) if Some(since) >= crossed => {
+                self.cover("large: resumed crossing")
+            }
+            Some(Ordering::Equal) => self.cover("large: live crossing"),
+            Some(Ordering::Greater) => self.cover(format!("large: event {type}")),
+            _ => {}
+        }
         if event["deleted"] == true {
             self.cover(format!("event {type} without its body"));
         }
@@ -162,8 +183,10 @@ impl Checker {
     /// Asserts that a device that has had all its events shows what the model holds.
     pub fn chat_state(&mut self, user: &str, chat_state: &ChatState) {
         assert_eq!(chat_state.pending, BTreeSet::new(), "{user} has sends that never showed");
-        let chats: Vec<_> = self.world.chats_of(user).cloned().collect();
         let shown: BTreeSet<_> = chat_state.views.keys().map(|id| self.name_of(id)).collect();
+        // A device that loads the list after a conversation was cleared does not learn of it.
+        let is_known = |chat: &&Chat| !chat.is_cleared(user) || shown.contains(&chat.name);
+        let chats: Vec<_> = self.world.chats_of(user).filter(is_known).cloned().collect();
         assert_eq!(shown, chats.iter().map(|chat| chat.name.clone()).collect(), "{user}'s list");
         for chat in chats {
             let view = &chat_state.views[text(&self.names[&chat.name])];
@@ -177,19 +200,21 @@ impl Checker {
     }
 
     fn members(&self, chat: &Chat, view: &View) {
-        let Some(members) = &view.members else { return };
+        // Nobody hears of the others who join or leave a crowd.
+        let Some(members) = view.members.as_ref().filter(|_| !chat.was_crowded) else { return };
         assert!(
             members.keys().eq(chat.members.keys()),
             "the members of {}: {members:?}",
             chat.name
         );
-        // Receipts do not arrive while a group is large, and omit `read_seq` while the reader hides
+        // Receipts do not arrive while a group has over 32 members, and omit `read_seq` while the reader hides
         // it.
-        let has_all_receipts = !chat.was_large;
+        let has_all_receipts = !chat.kept_receipts_private;
         for (name, member) in &chat.members {
             let shown = &members[name];
             let is_right = shown["role"] == json!(member.role)
                 && (!has_all_receipts
+                    || member.has_untold_marks
                     || number(&shown["delivered_seq"]) == member.delivered_seq
                         && (self.world.people[name].ever_hid_reading
                             || number(&shown["read_seq"]) == member.read_seq));

@@ -7,6 +7,7 @@ use tidings_protocol::{event::Event, request::Request};
 const REFUSALS: &[(&str, &[&str])] = &[
     ("message.send", &["not_found", "forbidden", "conflict"]),
     ("message.list", &["not_found"]),
+    ("message.get", &["not_found"]),
     ("message.edit", &["not_found", "forbidden"]),
     ("message.delete", &["not_found", "forbidden"]),
     ("message.react", &["not_found", "forbidden"]),
@@ -14,6 +15,9 @@ const REFUSALS: &[(&str, &[&str])] = &[
     ("typing", &["not_found", "forbidden"]),
     ("conversation.get", &["not_found"]),
     ("conversation.mute", &["not_found"]),
+    ("conversation.preferences", &["not_found"]),
+    ("conversation.mark_unread", &["not_found"]),
+    ("conversation.clear", &["not_found"]),
     ("conversation.update", &["not_found", "forbidden"]),
     ("group.create", &["conflict"]),
     ("member.add", &["not_found", "forbidden"]),
@@ -34,13 +38,43 @@ const SITUATIONS: &[&str] = &[
     "frame typing",
     "event message without its body",
     "event message.edited without its body",
+    "send behind",
+    "page with changes",
+    "page with more on both sides",
+    "reached by a contact",
+    "out of reach",
+    "large: live crossing",
+    "large: resumed crossing",
+    "large: span over the crossing",
+    "large: join",
+    "large: departure",
+    "large: role",
+    "large: join after a crowd",
+    "large: hidden edit",
+    "large: hidden reaction",
+    "large: event message",
+    "large: event message.edited",
+    "large: event message.deleted",
+    "large: event reaction",
+    "large: event receipt",
+    "large: event conversation.updated",
+    "large: event conversation.unread",
+    "large: event conversation.cleared",
 ];
+
+/// A group keeps its crowd until these have been covered.
+pub const IN_A_CROWD: [&str; 3] = ["crowd: join", "crowd: departure", "crowd: reaction"];
+
+/// An invitation takes a user who is in 1,000 large groups, so it has tests of its own.
+const FOR_INVITATIONS: [&str; 2] = ["conversation.join", "conversation.invited"];
 
 /// The model has clients only.
 const FROM_THE_BACKEND: [&str; 2] = ["conversation.frozen", "conversation.deleted"];
 
 pub fn missing(covered: &BTreeMap<String, usize>) -> Vec<String> {
-    let requests = Request::TYPES.iter().filter(|name| !["hello", "ack"].contains(name));
+    let requests = Request::TYPES
+        .iter()
+        .filter(|name| !["hello", "ack"].contains(name) && !FOR_INVITATIONS.contains(name));
     let refusals = REFUSALS
         .iter()
         .flat_map(|(name, codes)| codes.iter().map(move |code| format!("{name} {code}")));
@@ -50,10 +84,10 @@ pub fn missing(covered: &BTreeMap<String, usize>) -> Vec<String> {
         .chain(
             Event::TYPES
                 .iter()
-                .filter(|name| !FROM_THE_BACKEND.contains(name))
+                .filter(|name| !FROM_THE_BACKEND.contains(name) && !FOR_INVITATIONS.contains(name))
                 .map(|name| format!("event {name}")),
         )
-        .chain(SITUATIONS.iter().map(|situation| situation.to_string()))
+        .chain(SITUATIONS.iter().chain(&IN_A_CROWD).map(|situation| situation.to_string()))
         .filter(|wanted| !covered.contains_key(wanted))
         .collect()
 }

@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 use super::{
     chat_state::ChatState,
     checker::{Checker, Progress},
+    generator::WHOLE_LIST,
     world::{Answer, Moment, Outcome, text},
 };
 use crate::support::{Socket, TIMEOUT, token};
@@ -199,7 +200,8 @@ impl Device {
     pub fn open(&mut self, checker: &mut Checker, id: &str, pages: usize) {
         let name = checker.name_of(id);
         if self.chat_state.views[id].row()["kind"] != "channel" {
-            let list = self.load(checker, json!({"type": "member.list", "conversation": name}));
+            let request = json!({"type": "member.list", "conversation": name, "limit": WHOLE_LIST});
+            let list = self.load(checker, request);
             let by_user = |member: &Value| (text(&member["user"]).to_owned(), member.clone());
             let members = list["members"].as_array().map(|all| all.iter().map(by_user).collect());
             self.chat_state.views.get_mut(id).unwrap().members = members;

@@ -5,31 +5,42 @@ use serde_json::{Value, json};
 
 use super::{
     checker::Checker,
-    world::{Chat, Kind, text, without_nulls},
+    coverage::IN_A_CROWD,
+    world::{CROWDED, Chat, Kind, LARGE, filler, text, without_nulls},
 };
 use crate::support::token;
 
 pub const USERS: [&str; 5] = ["alice", "bob", "carol", "dave", "名前"];
 const NO_SUCH_CONVERSATION: &str = "00000000-0000-4000-8000-000000000000";
-/// Every list but the feed fits in a page of this size.
+/// Every list but the feed and a crowd's members fits in a page of this size.
 pub const WHOLE_LIST: usize = 200;
 
-/// Every request but `hello` and `ack`, which the devices make, with how often it is tried.
+/// The requests, with how often each is tried. The devices make `hello` and `ack` themselves.
 #[rustfmt::skip]
 const WEIGHTS: &[(&str, u32)] = &[
-    ("message.send", 60), ("message.list", 10), ("message.edit", 20), ("message.delete", 14),
-    ("message.react", 24), ("receipt.mark", 24), ("typing", 8),
+    ("message.send", 60), ("message.list", 16), ("message.edit", 20), ("message.delete", 14),
+    ("message.react", 24), ("receipt.mark", 24), ("typing", 8), ("message.get", 4),
+    ("conversation.preferences", 12), ("conversation.mark_unread", 10), ("conversation.clear", 4), ("invitation.list", 1),
     ("conversation.list", 10), ("conversation.get", 5), ("conversation.mute", 8), ("conversation.update", 8),
     ("group.create", 6), ("member.add", 20), ("member.remove", 14), ("member.role", 14), ("member.list", 8),
     ("channel.create", 5), ("channel.follow", 14), ("channel.unfollow", 5), ("channel.list", 4), ("feed.list", 6),
-    ("contact.add", 1), ("contact.remove", 1), ("contact.list", 1),
-    ("block.add", 2), ("block.remove", 6), ("block.list", 1), ("settings.get", 1), ("settings.set", 3),
+    ("contact.add", 3), ("contact.remove", 1), ("contact.list", 1),
+    ("block.add", 2), ("block.remove", 6), ("block.list", 1), ("settings.get", 1), ("settings.set", 5),
     ("presence.set", 1), ("presence.watch", 1), ("presence.unwatch", 1), ("token.refresh", 1),
 ];
 
-/// Users who never connect. With a few others they take a group to either side of 32.
-pub fn offline_users() -> impl Iterator<Item = String> {
-    (0..29).map(|number| format!("guest {number:02}"))
+/// With a few users, these numbers of fillers take a group to either side of a threshold: that for
+/// receipts, that for storage, and that for a crowd.
+const FEW: usize = 29;
+const MANY: usize = LARGE - 2;
+const CROWD: usize = CROWDED - 2;
+
+fn fillers(count: usize) -> Vec<String> {
+    (0..count).map(filler).collect()
+}
+
+pub fn all_fillers() -> Vec<String> {
+    fillers(CROWD)
 }
 
 pub struct Generator {
@@ -79,7 +90,7 @@ impl Generator {
         let mut users: Vec<_> =
             (0..=self.below(most)).map(|_| self.other_than("").to_owned()).collect();
         if self.percent(4) {
-            users.extend(offline_users());
+            users.extend(fillers(self.one_of(&[FEW, FEW, MANY]).unwrap()));
         }
         users
     }
@@ -100,23 +111,34 @@ impl Generator {
         let fields = match r#type {
             "group.create" | "channel.create" => self.creation(r#type),
             "channel.list" => json!({"following": self.switch(), "limit": self.limit()}),
-            "conversation.list" | "contact.list" | "block.list" => json!({"limit": self.limit()}),
+            "conversation.list" => {
+                let [archived, unread, pinned] =
+                    [(); 3].map(|()| self.switch().filter(|_| self.percent(40)));
+                json!({"archived": archived, "unread": unread, "pinned": pinned, "limit": self.limit()})
+            }
+            "contact.list" | "block.list" => json!({"limit": self.limit()}),
             "feed.list" => json!({"limit": 3 + self.below(20)}),
             "contact.add" | "contact.remove" | "block.add" | "block.remove" => {
                 json!({"user": self.other_than(user)})
             }
-            "settings.get" => json!({}),
+            "settings.get" | "invitation.list" => json!({}),
             "settings.set" => json!({
                 "presence": self.one_of(&[None, Some("everyone"), Some("contacts"), Some("nobody")]),
                 // Only two users ever hide their read marks, so the others' can always be checked.
                 "read_receipts": USERS[..2].contains(&user).then(|| self.percent(50)),
+                "reachable_by": self.one_of(&[None, Some("everyone"), Some("everyone"), Some("contacts")]),
             }),
             "presence.set" => json!({"state": self.one_of(&["online", "away"])}),
             "presence.watch" | "presence.unwatch" => json!({"users": [self.other_than(user)]}),
             "token.refresh" => json!({"token": token(user)}),
             _ => {
                 let (address, chat) = self.conversation(checker, user, r#type);
-                let mut request = assemble(r#type, address, self.fields_in(&chat, user, r#type));
+                let resizing = self.resizing(checker, &chat, r#type);
+                let fields = resizing.unwrap_or_else(|| self.fields_in(&chat, user, r#type));
+                let mut request = assemble(r#type, address, fields);
+                if r#type == "conversation.preferences" && self.percent(15) {
+                    request["private_data"] = Value::Null;
+                }
                 if r#type == "conversation.update" && self.percent(20) {
                     request["data"] = Value::Null;
                 }
@@ -159,7 +181,11 @@ impl Generator {
         let chats: Vec<_> = chats.collect();
         let in_focus =
             chats.iter().find(|chat| chat.name == self.focus && self.percent(75)).copied();
-        let chat = in_focus.or_else(|| self.one_of(&chats)).filter(|_| self.percent(95));
+        let crowd = chats.iter().find(|chat| has_crowd(chat) && self.percent(70)).copied();
+        let large = Vec::from_iter(chats.iter().copied().filter(|chat| chat.crossed.is_some()));
+        let large = self.one_of(&large).filter(|_| self.percent(30));
+        let chat = crowd.or(in_focus).or(large).or_else(|| self.one_of(&chats));
+        let chat = chat.filter(|_| self.percent(95));
         let Some(chat) = chat else {
             let empty = Chat::direct(user, self.other_than(user));
             let by_peer = json!({"to": empty.peer(user)});
@@ -170,6 +196,22 @@ impl Generator {
         let peer =
             chat.peer(user).filter(|_| takes_to && chat.role(user).is_some() && self.percent(50));
         (peer.map_or(json!({"conversation": chat.name}), |peer| json!({"to": peer})), chat.clone())
+    }
+
+    /// Adds or removes fillers. A crowd is slow, so only one group has one, and no longer than it must.
+    fn resizing(&mut self, checker: &Checker, chat: &Chat, r#type: &str) -> Option<Value> {
+        let needs_crowd = IN_A_CROWD.iter().any(|case| !checker.covered.contains_key(*case));
+        let is_lively = chat.listeners().count() >= 3 && chat.messages.len() >= 3;
+        let may_have_crowd =
+            needs_crowd && is_lively && !checker.world.chats.values().any(has_crowd);
+        let count = match r#type {
+            "member.add" if may_have_crowd && self.percent(30) => CROWD,
+            "member.add" if is_lively && self.percent(20) => MANY,
+            "member.remove" if has_crowd(chat) => (!needs_crowd).then_some(CROWD)?,
+            "member.remove" if chat.crossed.is_some() && self.percent(10) => MANY,
+            _ => return None,
+        };
+        Some(json!({"users": fillers(count)}))
     }
 
     /// Picks a `seq`: mostly a recent one, and sometimes one past the end.
@@ -189,10 +231,17 @@ impl Generator {
         let own_seq = own.filter(|_| self.percent(70)).map_or(seq, |own| own.seq);
         let (text, role) = (self.text(), self.one_of(&["member", "admin", "owner"]));
         match r#type {
-            "message.send" => self.send(own.map(|own| &own.request), seq),
+            "message.send" => {
+                let mut send = self.send(own.map(|own| &own.request), seq);
+                let read_seq = self.seq(chat) - self.below(2);
+                send["read_seq"] = json!(self.maybe(30, read_seq));
+                send
+            }
+            "message.get" => json!({"seqs": [seq, self.seq(chat), own_seq]}),
             "message.list" => {
-                let bound = self.one_of(&["before_seq", "after_seq"]).unwrap();
-                json!({bound: self.maybe(70, seq), "limit": self.one_of(&[None, Some(1), Some(4)])})
+                let bound = self.one_of(&["before_seq", "after_seq", "around_seq"]).unwrap();
+                let limit = self.one_of(&[None, Some(1), Some(3), Some(4)]);
+                json!({bound: self.maybe(70, seq), "limit": limit, "changes": self.switch()})
             }
             "message.edit" => {
                 let first_body =
@@ -209,6 +258,12 @@ impl Generator {
                 _ => json!({"read_seq": seq}),
             },
             "conversation.mute" => json!({"muted": self.switch()}),
+            "conversation.preferences" => json!({
+                "archived": self.percent(70), "pinned": self.switch(),
+                "notify": self.one_of(&[None, None, Some("all"), Some("mentions"), Some("none")]),
+                "private_data": self.maybe(30, [text]),
+            }),
+            "conversation.mark_unread" => json!({"seq": seq}),
             "conversation.update" => match self.below(4) {
                 0 => json!({"title": ""}),
                 1 => json!({"data": [text]}),
@@ -218,6 +273,7 @@ impl Generator {
             "member.remove" if self.percent(25) => json!({"users": [user]}),
             "member.remove" => json!({"users": self.some_users(2)}),
             "member.role" => json!({"users": self.some_users(2), "role": role}),
+            "member.list" if has_crowd(chat) => json!({"limit": WHOLE_LIST}),
             "member.list" => json!({"limit": self.limit()}),
             _ => json!({}),
         }
@@ -238,6 +294,10 @@ impl Generator {
             }
         }
     }
+}
+
+fn has_crowd(chat: &Chat) -> bool {
+    chat.members.len() >= CROWD
 }
 
 fn assemble(r#type: &str, address: Value, mut fields: Value) -> Value {

@@ -16,7 +16,7 @@ use serde_json::{Value, json};
 use self::{
     checker::Checker,
     device::{Device, Planned},
-    generator::{Generator, USERS, WHOLE_LIST, offline_users},
+    generator::{Generator, USERS, WHOLE_LIST, all_fillers},
     world::{Answer, World, number, text},
 };
 use crate::support::Deployment;
@@ -84,7 +84,7 @@ impl Run {
     fn start(seed: u64) -> Self {
         let deployment = Deployment::unlimited("");
         let mut checker =
-            Checker::new(World::new(USERS.map(String::from).into_iter().chain(offline_users())));
+            Checker::new(World::new(USERS.map(String::from).into_iter().chain(all_fillers())));
         let (mut devices, mut late_devices) = (Vec::new(), Vec::new());
         for user in USERS {
             let cursor = Some(deployment.login(user).cursor());
@@ -148,10 +148,11 @@ impl Run {
                 for _ in 0..if self.generator.percent(35) { 2 + self.generator.below(8) } else { 1 }
                 {
                     let request = self.generator.request(&self.checker, user);
-                    let is_paged =
-                        request.get("limit").is_some_and(|limit| number(limit) < WHOLE_LIST);
+                    let limit = number(&request["limit"]);
                     planned.push(self.plan(index, request));
-                    if is_paged && matches!(planned.last(), Some((_, Ok(Answer::List(_))))) {
+                    if let Some((_, Ok(Answer::List(listing)))) = planned.last()
+                        && (limit < WHOLE_LIST || listing.items.len() >= limit)
+                    {
                         break;
                     }
                 }
@@ -175,7 +176,11 @@ impl Run {
         let outcome = expected.as_ref().err().unwrap_or(&"ok");
         self.log_action(
             index,
-            &format!("asks {request}, for {outcome} at {}", self.checker.world.now),
+            &format!(
+                "asks {:.400}, for {outcome} at {}",
+                request.to_string(),
+                self.checker.world.now
+            ),
         );
         (request, expected)
     }
@@ -252,7 +257,8 @@ impl Run {
             for chat in self.checker.world.chats_of(user).filter(|_| *name != PHONE) {
                 let held =
                     &chat_state.views[text(self.checker.server_value(&json!(chat.name)))].messages;
-                let mut since_joining = chat.members[*user].joined_seq + 1..=chat.messages.len();
+                let first = chat.hidden_seq(user).max(chat.members[*user].joined_seq) + 1;
+                let mut since_joining = first..=chat.messages.len();
                 assert_eq!(
                     since_joining.find(|seq| !held.contains_key(seq)),
                     None,

@@ -1,14 +1,28 @@
 //! One conversation, and how it looks to each user.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    rc::Rc,
-};
+use std::{collections::BTreeMap, rc::Rc};
 
 use serde_json::{Value, json};
 pub use tidings_protocol::{Kind, Role};
 
-use super::{Moment, at, id, number, without_nulls};
+use super::{Moment, at, id, number, own_state::Preferences, without_nulls};
+
+/// Above this many members, a receipt goes only to the reader.
+const RECEIPT_MEMBERS: usize = 32;
+/// Above this many members, the server stores a group's events once. Clients must see no difference.
+pub const LARGE: usize = 64;
+/// Above this many members, joins and reactions are told as in a channel.
+pub const CROWDED: usize = 1000;
+const FILLER: &str = "guest";
+
+/// A user who never connects, and only adds to the size of groups.
+pub fn filler(number: usize) -> String {
+    format!("{FILLER} {number:03}")
+}
+
+pub fn is_filler(user: &str) -> bool {
+    user.starts_with(FILLER)
+}
 
 #[derive(Clone)]
 pub struct Chat {
@@ -21,7 +35,12 @@ pub struct Chat {
     pub created: Moment,
     pub members: BTreeMap<String, Member>,
     /// Whether it ever had too many members for receipts to be sent to all.
-    pub was_large: bool,
+    pub kept_receipts_private: bool,
+    /// The moment at which it first had more than [`LARGE`] members. Only coverage depends on it.
+    pub crossed: Option<Moment>,
+    pub was_crowded: bool,
+    /// Who joined, left or renamed, as `message.list` shows it.
+    pub changes: Vec<(Moment, Rc<Value>)>,
     pub departures: Vec<(String, Moment)>,
     pub messages: Vec<Rc<Message>>,
 }
@@ -34,6 +53,13 @@ pub struct Member {
     pub joined_seq: usize,
     pub delivered_seq: usize,
     pub read_seq: usize,
+    /// The read mark on their own devices, which they can lower or raise without others seeing it.
+    pub own_read_seq: usize,
+    /// Whether their last send was behind. Its `read_seq` raised their marks with no event.
+    pub has_untold_marks: bool,
+    /// When they last cleared the history, and its last message then.
+    pub cleared: Option<(Moment, usize)>,
+    pub preferences: Preferences,
     pub muted: bool,
     /// The delivered and read marks that the peer last saw, if they have risen under a block.
     pub shown: Option<(usize, usize)>,
@@ -45,6 +71,7 @@ pub struct Message {
     pub from: String,
     /// The `message.send` that made it.
     pub request: Value,
+    pub is_behind: bool,
     /// By `rev`.
     pub versions: Vec<Version>,
 }
@@ -55,7 +82,8 @@ pub struct Version {
     /// `None` once deleted.
     pub body: Option<Value>,
     pub edited: Option<Moment>,
-    pub reactions: BTreeMap<String, BTreeSet<String>>,
+    /// By reaction and user, whether others may see the user's name.
+    pub reactions: BTreeMap<String, BTreeMap<String, bool>>,
 }
 
 impl Message {
@@ -86,7 +114,10 @@ impl Chat {
             open_history: kind != Kind::Group,
             created: 0,
             members: BTreeMap::new(),
-            was_large: false,
+            kept_receipts_private: false,
+            crossed: None,
+            was_crowded: false,
+            changes: Vec::new(),
             departures: Vec::new(),
             messages: Vec::new(),
         }
@@ -102,8 +133,17 @@ impl Chat {
         self.created > 0
     }
 
-    pub fn is_large(&self) -> bool {
-        self.members.len() > 32
+    pub fn keeps_receipts_private(&self) -> bool {
+        self.kind == Kind::Channel || self.members.len() > RECEIPT_MEMBERS
+    }
+
+    pub fn is_crowded(&self) -> bool {
+        self.members.len() > CROWDED
+    }
+
+    /// The members who have devices.
+    pub fn listeners(&self) -> impl Iterator<Item = &String> {
+        self.members.keys().filter(|member| !is_filler(member))
     }
 
     pub fn peer(&self, user: &str) -> Option<&str> {
@@ -120,9 +160,36 @@ impl Chat {
         self.role(user) >= Some(Role::Admin)
     }
 
+    /// The last message that is hidden from a member, or from anybody in a channel.
+    pub fn hidden_seq(&self, user: &str) -> usize {
+        let Some(member) = self.members.get(user) else { return 0 };
+        member.cleared.map_or(if self.open_history { 0 } else { member.joined_seq }, |(_, seq)| seq)
+    }
+
+    /// Whether the user has cleared it, and no message has come since.
+    pub fn is_cleared(&self, user: &str) -> bool {
+        let cleared = self.members.get(user).and_then(|member| member.cleared);
+        cleared.is_some_and(|(_, seq)| seq == self.messages.len())
+    }
+
+    /// A read mark, moved past the user's own messages that follow it.
+    pub fn past_own_messages(&self, user: &str, mark: usize) -> usize {
+        mark + self.messages[mark..].iter().take_while(|message| message.from == user).count()
+    }
+
+    /// Raises the user's marks, as reading up to `seq` does.
+    pub fn read_through(&mut self, user: &str, seq: usize) {
+        let before = self.members[user].own_read_seq;
+        let own = self.past_own_messages(user, before.max(seq));
+        let member = self.members.get_mut(user).unwrap();
+        member.own_read_seq = own;
+        member.read_seq = member.read_seq.max(if own > before { own } else { seq });
+        member.delivered_seq = member.delivered_seq.max(member.read_seq);
+    }
+
     /// The messages that a member, or anybody in a channel, may read.
     pub fn readable(&self, user: &str) -> &[Rc<Message>] {
-        &self.messages[if self.open_history { 0 } else { self.members[user].joined_seq }..]
+        &self.messages[self.hidden_seq(user)..]
     }
 
     pub fn may_read(&self, user: &str, seq: usize) -> bool {
@@ -141,7 +208,7 @@ impl Chat {
     pub fn show_rev(&self, message: &Message, rev: usize, user: &str) -> Value {
         let version = &message.versions[rev];
         let reactions = version.reactions.iter().map(|(reaction, users)| {
-            let shown = users.iter().filter(|other| self.kind != Kind::Channel || *other == user);
+            let shown = users.keys().filter(|other| users[*other] || *other == user);
             json!({"reaction": reaction, "count": users.len(), "users": Vec::from_iter(shown)})
         });
         without_nulls(json!({
@@ -149,6 +216,7 @@ impl Chat {
             "conversation": self.name, "seq": message.seq,
             "from": message.from, "to": self.peer(&message.from),
             "key": message.request["key"], "reply_to_seq": message.request["reply_to_seq"],
+            "behind": message.is_behind.then_some(true),
             "body": version.body, "deleted": version.body.is_none().then_some(true),
             "rev": (rev > 0).then_some(rev), "edited_at": version.edited.map(at),
             "reactions": Some(Vec::from_iter(reactions)).filter(|all| !all.is_empty()),
@@ -163,9 +231,7 @@ impl Chat {
     pub fn unread(&self, user: &str) -> usize {
         let Some(member) = self.members.get(user) else { return 0 };
         let counts = |message: &&Rc<Message>| {
-            message.seq > member.read_seq.max(member.joined_seq)
-                && message.from != user
-                && !message.is_deleted()
+            message.seq > member.own_read_seq && message.from != user && !message.is_deleted()
         };
         self.messages.iter().filter(counts).count()
     }
@@ -173,25 +239,16 @@ impl Chat {
     /// As in `conversation.list`.
     pub fn entry(&self, user: &str) -> Value {
         let member = self.members.get(user).cloned().unwrap_or_default();
+        let Preferences { archived, pinned, notify, private_data } = member.preferences;
         without_nulls(json!({
             "conversation": self.name, "kind": self.kind, "title": self.title, "data": self.data,
             "peer": self.peer(user), "role": self.role(user), "muted": member.muted,
             "last": self.readable(user).last().map(|last| self.show(last, user)),
-            "read_seq": member.read_seq, "unread": self.unread(user),
+            "read_seq": member.own_read_seq, "unread": self.unread(user),
+            "archived": archived.then_some(true), "pinned": pinned.then_some(true),
+            "notify": notify, "private_data": private_data,
             "active_at": at(self.active(user)),
         }))
-    }
-
-    /// The answer to `message.list`.
-    pub fn page(&self, user: &str, request: &Value) -> Value {
-        let limit = request.get("limit").map_or(50, number);
-        let before = request.get("before_seq").map_or(usize::MAX, number);
-        let after = request.get("after_seq").map(number);
-        let wanted = |message: &&Rc<Message>| after < Some(message.seq) && message.seq < before;
-        let all: Vec<_> = self.readable(user).iter().filter(wanted).collect();
-        let skipped = if after.is_some() { 0 } else { all.len().saturating_sub(limit) };
-        let page = all.iter().skip(skipped).take(limit).map(|message| self.show(message, user));
-        json!({"messages": Vec::from_iter(page), "more": all.len() > limit})
     }
 
     /// Every form in which an event of `moment` may reach `user`, if the server wrote it no

@@ -2,7 +2,9 @@
 
 use serde_json::{Value, json};
 
-use super::{Chat, Kind, Moment, Outcome, World, at, require, without_nulls};
+use super::{
+    Chat, Kind, Moment, Outcome, World, at, own_state::Preferences, require, without_nulls,
+};
 
 /// All the pages of a list together.
 pub struct Listing {
@@ -12,7 +14,10 @@ pub struct Listing {
     pub key: &'static str,
     /// A list puts the latest moment first. Where no order is promised, all are 0.
     pub items: Vec<(Moment, Value)>,
+    /// Whether the answer must have the items in just this order.
+    pub is_in_order: bool,
     pub unread_total: Option<usize>,
+    pub total: Option<usize>,
 }
 
 impl Listing {
@@ -21,7 +26,14 @@ impl Listing {
         key: &'static str,
         items: impl Iterator<Item = (Moment, Value)>,
     ) -> Self {
-        Self { field, key, items: items.collect(), unread_total: None }
+        Self {
+            field,
+            key,
+            items: items.collect(),
+            is_in_order: false,
+            unread_total: None,
+            total: None,
+        }
     }
 }
 
@@ -30,8 +42,15 @@ impl World {
         self.chats.values().filter(move |chat| chat.members.contains_key(user))
     }
 
-    pub(super) fn conversations(&self, user: &str) -> Listing {
-        let entries = self.chats_of(user).map(|chat| (chat.active(user), chat.entry(user)));
+    pub(super) fn conversations(&self, user: &str, request: &Value) -> Listing {
+        let passes = |chat: &&Chat| {
+            let Preferences { archived, pinned, .. } = chat.members[user].preferences;
+            let states =
+                [("archived", archived), ("pinned", pinned), ("unread", chat.unread(user) > 0)];
+            !chat.is_cleared(user) && states.iter().all(|(filter, is_so)| request[filter] != !is_so)
+        };
+        let entries =
+            self.chats_of(user).filter(passes).map(|chat| (chat.active(user), chat.entry(user)));
         let unmuted = self.chats_of(user).filter(|chat| !chat.members[user].muted);
         let unread_total = Some(unmuted.map(|chat| chat.unread(user)).sum());
         Listing { unread_total, ..Listing::new("conversations", "/conversation", entries) }
@@ -41,7 +60,11 @@ impl World {
         let chat = self.find(user, request)?;
         require(chat.exists(), "not_found")?;
         require(chat.kind != Kind::Channel || chat.is_admin(user), "forbidden")?;
-        let members = chat.members.iter().map(|(name, member)| {
+        let mut members = Vec::from_iter(&chat.members);
+        if chat.is_crowded() {
+            members.sort_by_key(|(_, member)| member.joined);
+        }
+        let members = members.into_iter().map(|(name, member)| {
             let shows_read = name == user || !self.people[name].hides_reading;
             let shown = member.shown.filter(|_| name != user);
             let (delivered, read) = shown.unwrap_or((member.delivered_seq, member.read_seq));
@@ -51,7 +74,8 @@ impl World {
             });
             (0, without_nulls(entry))
         });
-        Ok(Listing::new("members", "/user", members))
+        let (is_in_order, total) = (chat.kind == Kind::Group, Some(chat.members.len()));
+        Ok(Listing { is_in_order, total, ..Listing::new("members", "/user", members) })
     }
 
     pub(super) fn channels(&self, user: &str, request: &Value) -> Listing {

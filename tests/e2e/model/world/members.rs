@@ -1,10 +1,14 @@
 //! Making groups and channels, and changing their members and settings.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, rc::Rc};
 
 use serde_json::{Value, json};
 
-use super::{Chat, Kind, Outcome, Role, World, chat::Member, names, require, text};
+use super::{
+    CROWDED, Chat, Kind, LARGE, Outcome, Role, World, at,
+    chat::{Member, is_filler},
+    id, names, require, text, without_nulls,
+};
 
 type Users = BTreeSet<String>;
 
@@ -23,7 +27,7 @@ impl World {
         }
         let mut invited = request.get("members").map(names).unwrap_or_default();
         invited.remove(user);
-        require(!invited.iter().any(|other| self.has_blocked(other, user)), "forbidden")?;
+        self.check_may_add(user, &invited)?;
 
         let kind = if request["type"] == "group.create" { Kind::Group } else { Kind::Channel };
         let mut chat = Chat::new(format!("<{kind:?} {}>", self.now), kind);
@@ -45,9 +49,14 @@ impl World {
         require(chat.kind == Kind::Group && may_manage(chat, user, role), "forbidden")?;
         let mut users = names(&request["users"]);
         users.retain(|other| chat.role(other).is_none());
-        require(!users.iter().any(|other| self.has_blocked(other, user)), "forbidden")?;
+        self.check_may_add(user, &users)?;
         self.change(chat, Some(user), &users, Change::Added(role));
         Ok(json!({}))
+    }
+
+    fn check_may_add(&mut self, user: &str, others: &Users) -> Outcome<()> {
+        require(!others.iter().any(|other| self.has_blocked(other, user)), "forbidden")?;
+        others.iter().try_for_each(|other| self.check_reach(user, other))
     }
 
     pub(super) fn remove(&mut self, chat: &mut Chat, user: &str, users: &Users) -> Outcome {
@@ -97,15 +106,26 @@ impl World {
     }
 
     fn change(&mut self, chat: &mut Chat, by: Option<&str>, users: &Users, change: Change) {
-        if users.is_empty() {
-            return;
+        let newcomers = if matches!(change, Change::Added(_)) { users.len() } else { 0 };
+        // Followers must not learn of one another, and a crowd would hear of little else.
+        if chat.kind == Kind::Channel || chat.members.len() + newcomers > CROWDED {
+            users.iter().for_each(|user| self.announce(chat, by, &only(user), change, true));
+        } else if !users.is_empty() {
+            self.announce(chat, by, users, change, false);
         }
-        // Followers must not learn of one another.
-        if chat.kind == Kind::Channel && users.len() > 1 {
-            return users.iter().for_each(|user| self.change(chat, by, &only(user), change));
-        }
+    }
+
+    fn announce(
+        &mut self,
+        chat: &mut Chat,
+        by: Option<&str>,
+        users: &Users,
+        change: Change,
+        is_private: bool,
+    ) {
         let (now, last_seq) = (self.tick(), chat.messages.len());
         for user in users {
+            self.cover_change(chat, user, change, is_private);
             match change {
                 Change::Added(role) => {
                     let (joined_seq, delivered_seq, read_seq) = (last_seq, last_seq, last_seq);
@@ -115,6 +135,7 @@ impl World {
                         joined_seq,
                         delivered_seq,
                         read_seq,
+                        own_read_seq: last_seq,
                         ..Member::default()
                     };
                     chat.members.insert(user.clone(), member);
@@ -126,20 +147,47 @@ impl World {
                 }
             }
         }
-        chat.was_large |= chat.is_large();
+        chat.kept_receipts_private |= chat.keeps_receipts_private();
+        chat.crossed = chat.crossed.or((chat.members.len() > LARGE).then_some(now));
+        chat.was_crowded |= chat.is_crowded();
         let (change, role) = match change {
             Change::Added(role) => ("added", Some(role)),
             Change::Role(role) => ("role", Some(role)),
             Change::Removed => ("removed", None),
         };
-        let event = json!({
-            "type": "membership", "conversation": chat.name, "kind": chat.kind,
-            "change": change, "users": users, "role": role, "by": by, "last_seq": last_seq,
-        });
-        let others = chat.members.keys().filter(|_| chat.kind == Kind::Group);
-        for user in BTreeSet::from_iter(others.chain(users)) {
+        let mut event = json!({"change": change, "users": users, "role": role, "by": by});
+        if !is_private {
+            self.record(chat, event.clone());
+        }
+        (event["type"], event["conversation"]) = (json!("membership"), json!(chat.name));
+        (event["kind"], event["last_seq"]) = (json!(chat.kind), json!(last_seq));
+        let others = (!is_private).then(|| chat.listeners()).into_iter().flatten();
+        for user in BTreeSet::from_iter(others.chain(users.iter().filter(|user| !is_filler(user))))
+        {
             self.deliver(user, event.clone());
         }
+    }
+
+    fn cover_change(&mut self, chat: &Chat, user: &str, change: Change, is_private: bool) {
+        let Some(crossed) = chat.crossed.filter(|_| !is_filler(user)) else { return };
+        self.covered.push(match change {
+            Change::Added(_) if is_private => "crowd: join",
+            Change::Removed if is_private => "crowd: departure",
+            Change::Added(_) if chat.was_crowded => "large: join after a crowd",
+            Change::Added(_) => "large: join",
+            Change::Removed if chat.members[user].joined < crossed => {
+                "large: span over the crossing"
+            }
+            Change::Removed => "large: departure",
+            Change::Role(_) => "large: role",
+        });
+    }
+
+    /// Puts a change of this moment in the history.
+    fn record(&self, chat: &mut Chat, mut change: Value) {
+        (change["id"], change["at"]) = (id(self.now), at(self.now));
+        change["last_seq"] = json!(chat.messages.len());
+        chat.changes.push((self.now, Rc::new(without_nulls(change))));
     }
 
     pub(super) fn update(&mut self, chat: &mut Chat, user: &str, request: &Value) -> Outcome {
@@ -154,22 +202,11 @@ impl World {
                 "type": "conversation.updated", "conversation": chat.name,
                 "title": title, "data": data, "by": user,
             });
-            chat.members.keys().for_each(|member| self.deliver(member, event.clone()));
+            chat.listeners().for_each(|member| self.deliver(member, event.clone()));
+            if title != chat.title {
+                self.record(chat, json!({"change": "renamed", "title": title, "by": user}));
+            }
             (chat.title, chat.data) = (title, data);
-        }
-        Ok(json!({}))
-    }
-
-    pub(super) fn mute(&mut self, chat: &mut Chat, user: &str, request: &Value) -> Outcome {
-        let (member, muted) =
-            (chat.members.get_mut(user).ok_or("forbidden")?, request["muted"] != false);
-        if member.muted != muted {
-            member.muted = muted;
-            self.tick();
-            self.deliver(
-                user,
-                json!({"type": "conversation.muted", "conversation": chat.name, "muted": muted}),
-            );
         }
         Ok(json!({}))
     }

@@ -3,21 +3,32 @@
 //! It cannot know the ids and times that the server picks, so it names them, as in `"<at 17>"`.
 
 mod chat;
+mod history;
 mod lists;
 mod members;
 mod messages;
+mod own_state;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
 
-pub use chat::{Chat, Kind, Role};
+pub use chat::{CROWDED, Chat, Kind, LARGE, Role, filler};
 pub use lists::Listing;
 
 /// The model's logical clock, which counts the changes so far.
 pub type Moment = usize;
 /// The fields of an `ok`, or an error's code.
 pub type Outcome<T = Value> = Result<T, &'static str>;
+
+/// The requests that a block does not prevent.
+const OWN_STATE: [&str; 5] = [
+    "receipt.mark",
+    "conversation.mute",
+    "conversation.preferences",
+    "conversation.mark_unread",
+    "conversation.clear",
+];
 
 pub enum Answer {
     Fields(Value),
@@ -33,6 +44,7 @@ pub struct UserState {
     pub ever_hid_reading: bool,
     hides_reading: bool,
     presence: Option<String>,
+    is_reachable_by_contacts_only: bool,
     contacts: BTreeSet<String>,
     blocks: BTreeSet<String>,
     /// By `key`: the request, and its answer.
@@ -42,7 +54,10 @@ pub struct UserState {
 impl UserState {
     fn settings(&self) -> Value {
         let presence = self.presence.as_deref().unwrap_or("everyone");
-        json!({"settings": {"presence": presence, "read_receipts": !self.hides_reading}})
+        let reachable_by = if self.is_reachable_by_contacts_only { "contacts" } else { "everyone" };
+        json!({"settings": {
+            "presence": presence, "read_receipts": !self.hides_reading, "reachable_by": reachable_by,
+        }})
     }
 }
 
@@ -51,6 +66,8 @@ pub struct World {
     pub now: Moment,
     pub chats: BTreeMap<String, Chat>,
     pub people: BTreeMap<String, UserState>,
+    /// The cases that have arisen, for the checker to take.
+    pub covered: Vec<&'static str>,
 }
 
 impl World {
@@ -60,7 +77,9 @@ impl World {
 
     pub fn apply(&mut self, user: &str, request: &Value) -> Outcome<Answer> {
         let fields = match text(&request["type"]) {
-            "conversation.list" => return Ok(Answer::List(self.conversations(user))),
+            "conversation.list" => return Ok(Answer::List(self.conversations(user, request))),
+            // Nobody here is in enough large groups to be invited.
+            "invitation.list" => json!({"invitations": []}),
             "channel.list" => return Ok(Answer::List(self.channels(user, request))),
             "feed.list" => return Ok(Answer::List(self.feed(user))),
             "contact.list" => return Ok(Answer::List(self.contacts(user))),
@@ -85,6 +104,7 @@ impl World {
         let answer = match text(&request["type"]) {
             "message.send" => self.send(&mut chat, user, request),
             "message.list" => Ok(chat.page(user, request)),
+            "message.get" => Ok(chat.chosen(user, request)),
             "typing" => self.typing(&chat, user),
             _ if !chat.exists() => Err("not_found"),
             "message.edit" | "message.delete" | "message.react" => {
@@ -93,6 +113,9 @@ impl World {
             "receipt.mark" => self.mark(&mut chat, user, request),
             "conversation.get" => Ok(chat.entry(user)),
             "conversation.mute" => self.mute(&mut chat, user, request),
+            "conversation.preferences" => self.prefer(&mut chat, user, request),
+            "conversation.mark_unread" => self.mark_unread(&mut chat, user, request),
+            "conversation.clear" => self.clear(&mut chat, user),
             "conversation.update" => self.update(&mut chat, user, request),
             "member.add" => self.add(&mut chat, user, request),
             "member.remove" => self.remove(&mut chat, user, &names(&request["users"])),
@@ -118,7 +141,7 @@ impl World {
     fn find(&self, user: &str, request: &Value) -> Outcome<Chat> {
         let chat = self.addressed(user, request).ok_or("not_found")?;
         require(chat.kind == Kind::Channel || chat.members.contains_key(user), "not_found")?;
-        let is_private = ["receipt.mark", "conversation.mute"].contains(&text(&request["type"]));
+        let is_private = OWN_STATE.contains(&text(&request["type"]));
         require(is_private || !self.is_blocked(&chat, user), "forbidden")?;
         Ok(chat)
     }
@@ -129,6 +152,21 @@ impl World {
 
     fn has_blocked(&self, blocker: &str, user: &str) -> bool {
         self.people[blocker].blocks.contains(user)
+    }
+
+    /// Whether `user` may start a direct conversation with `other`, or add them to a group.
+    fn check_reach(&mut self, user: &str, other: &str) -> Outcome<()> {
+        let UserState { is_reachable_by_contacts_only, contacts, .. } = &self.people[other];
+        if !is_reachable_by_contacts_only {
+            return Ok(());
+        }
+        let is_contact = contacts.contains(user);
+        self.covered.push(if is_contact { "reached by a contact" } else { "out of reach" });
+        require(is_contact, "forbidden")
+    }
+
+    fn cover_if(&mut self, has_arisen: bool, case: &'static str) {
+        self.covered.extend(has_arisen.then_some(case));
     }
 
     fn user_state(&mut self, user: &str) -> &mut UserState {
@@ -170,6 +208,9 @@ impl World {
             request["presence"].as_str().map(Into::into).or(user_state.presence.take());
         user_state.hides_reading =
             !request["read_receipts"].as_bool().unwrap_or(!user_state.hides_reading);
+        if let Some(reachable_by) = request.get("reachable_by") {
+            user_state.is_reachable_by_contacts_only = reachable_by == "contacts";
+        }
         user_state.ever_hid_reading |= user_state.hides_reading;
         let after = user_state.settings();
         if after != before {
