@@ -95,7 +95,7 @@ impl World {
     pub(super) fn feed(&self, user: &str) -> Listing {
         let posts =
             self.chats_of(user).filter(|chat| chat.kind == Kind::Channel).flat_map(|chat| {
-                let posts = chat.messages.iter().filter(|post| !post.is_deleted());
+                let posts = chat.readable(user).iter().filter(|post| !post.is_deleted());
                 posts.map(|post| (post.sent(), chat.show(post, user)))
             });
         Listing::new("messages", "/id", posts)
