@@ -12,7 +12,7 @@ const STEADY_MEMBERS = 3;
 const VISITORS = 2;
 /** A crowd is thousands of rows, so only the first room and then one in this many gets one. */
 const ROOMS_PER_CROWD = 5;
-const LONGEST_PAUSE_MS = 150;
+const LONGEST_PAUSE_MS = 100;
 
 export class Rooms {
   /** @type {Room[]} */
@@ -89,7 +89,7 @@ export class Rooms {
       const { total } = await this.#call("member.list", { conversation, limit: 1 });
       this.#record.add({ t: "size", conversation, total });
       // One visitor is in and one is out, so every size has a join and a departure.
-      for (let left = this.#isEnding ? 1 : this.#random.between(1, 3); left > 0; left--) {
+      for (let left = this.#isEnding ? 1 : this.#random.between(1, 2); left > 0; left--) {
         await this.#visit(conversation, present, visitors);
       }
     }
