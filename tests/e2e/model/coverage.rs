@@ -49,7 +49,7 @@ const SITUATIONS: &[&str] = &[
     "large: join",
     "large: departure",
     "large: role",
-    "large: join after a crowd",
+    AFTER_A_CROWD,
     "large: hidden edit",
     "large: hidden reaction",
     "large: event message",
@@ -64,6 +64,7 @@ const SITUATIONS: &[&str] = &[
 
 /// A group keeps its crowd until these have been covered.
 pub const IN_A_CROWD: [&str; 3] = ["crowd: join", "crowd: departure", "crowd: reaction"];
+pub const AFTER_A_CROWD: &str = "large: join after a crowd";
 
 /// An invitation takes a user who is in 1,000 large groups, so it has tests of its own.
 const FOR_INVITATIONS: [&str; 2] = ["conversation.join", "conversation.invited"];

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::{
     checker::Checker,
-    coverage::IN_A_CROWD,
+    coverage::{AFTER_A_CROWD, IN_A_CROWD},
     world::{CROWDED, Chat, Kind, LARGE, filler, text, without_nulls},
 };
 use crate::support::token;
@@ -181,7 +181,10 @@ impl Generator {
         let chats: Vec<_> = chats.collect();
         let in_focus =
             chats.iter().find(|chat| chat.name == self.focus && self.percent(75)).copied();
-        let crowd = chats.iter().find(|chat| has_crowd(chat) && self.percent(70)).copied();
+        let is_unfinished = |chat: &Chat| {
+            has_crowd(chat) || chat.was_crowded && !checker.covered.contains_key(AFTER_A_CROWD)
+        };
+        let crowd = chats.iter().find(|chat| is_unfinished(chat) && self.percent(70)).copied();
         let large = Vec::from_iter(chats.iter().copied().filter(|chat| chat.crossed.is_some()));
         let large = self.one_of(&large).filter(|_| self.percent(30));
         let chat = crowd.or(in_focus).or(large).or_else(|| self.one_of(&chats));
@@ -273,7 +276,7 @@ impl Generator {
             "member.remove" if self.percent(25) => json!({"users": [user]}),
             "member.remove" => json!({"users": self.some_users(2)}),
             "member.role" => json!({"users": self.some_users(2), "role": role}),
-            "member.list" if has_crowd(chat) => json!({"limit": WHOLE_LIST}),
+            "member.list" if chat.members.len() > WHOLE_LIST => json!({"limit": WHOLE_LIST}),
             "member.list" => json!({"limit": self.limit()}),
             _ => json!({}),
         }
@@ -296,8 +299,9 @@ impl Generator {
     }
 }
 
+/// A crowd that no user can remove any more does not count, so that another group can get one.
 fn has_crowd(chat: &Chat) -> bool {
-    chat.members.len() >= CROWD
+    chat.members.len() >= CROWD && chat.listeners().any(|user| chat.is_admin(user))
 }
 
 fn assemble(r#type: &str, address: Value, mut fields: Value) -> Value {

@@ -37,8 +37,13 @@ fn random_actions_give_every_device_what_the_model_predicts() {
     for seed in seeds() {
         let mut run = Run::start(seed);
         for step in 0..STEPS * 10 {
-            if step >= STEPS && coverage::missing(&run.checker.covered).is_empty() {
-                break;
+            if step >= STEPS {
+                let missing = coverage::missing(&run.checker.covered);
+                if missing.is_empty() {
+                    break;
+                } else if step.is_multiple_of(STEPS / 4) {
+                    println!("seed {seed} goes on after {step} steps, for {missing:?}");
+                }
             }
             let first = run.checker.world.now + 1;
             if RESTARTS_AT.contains(&step) {
