@@ -196,6 +196,13 @@ impl Conversation {
         (has_moved && has_log).then_some(StateUpdate::Channel(self.id, self.state))
     }
 
+    /// About the size of the roster's row.
+    pub fn roster_bytes(&self) -> usize {
+        let listed = self.members.iter().filter(|(_, member)| self.is_in_roster(member.role));
+        let names: usize = listed.map(|(user, _)| user.len()).sum();
+        names + self.roster.numbers.serialized_size() + self.roster.notified.serialized_size()
+    }
+
     fn roster_row(&mut self) -> Row {
         let listed = self.members.iter().filter(|(_, member)| self.is_in_roster(member.role));
         self.roster.users = listed.map(|(user, _)| user.clone()).collect();

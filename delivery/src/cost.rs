@@ -138,6 +138,11 @@ impl Meter {
         self.count(members * MEMBER_BYTES);
     }
 
+    /// For a row that is written when the commit is finished.
+    pub fn count_rewrite(&mut self, bytes: usize) {
+        self.count(ROW_BYTES + bytes);
+    }
+
     fn count(&mut self, bytes: usize) {
         self.cost.bytes += bytes as u64;
     }

@@ -152,7 +152,12 @@ impl<'a> Draft<'a> {
         let mut conversations = take(&mut self.conversations);
         let outcome = conversations.get_mut(&id).map(|conversation| {
             let members = conversation.members.len();
+            let was_roster_changed = take(&mut conversation.is_roster_changed);
             let outcome = rule(self, conversation);
+            if conversation.is_roster_changed {
+                self.meter.count_rewrite(conversation.roster_bytes());
+            }
+            conversation.is_roster_changed |= was_roster_changed;
             self.meter.count_members(members.abs_diff(conversation.members.len()));
             outcome
         });

@@ -9,7 +9,7 @@ use tidings_protocol::{
     admin::{Acknowledgement, MessageState, Recipient, Trace, TraceGet},
 };
 use tidings_queries::unavailable;
-use tidings_schema::{IdParts, changes::MessageLocation, ids::kind_of, row::Range, tables};
+use tidings_schema::{Cursor, IdParts, changes::MessageLocation, ids::kind_of, row::Range, tables};
 use tidings_store::{Result, Store};
 
 const FOLLOWERS_SHOWN: usize = 100;
@@ -101,7 +101,7 @@ impl Tracer {
                 rows.into_iter().flat_map(|(end, run)| run.events(end)).any(|(own, _)| own == id)
             }
             None => {
-                let (spans, _) = follow_spans(store, &user, id).await?;
+                let (spans, _) = follow_spans(store, &user, &Cursor::new(0, [id])).await?;
                 spans.iter().any(|span| span.channel == location.conversation && span.holds(id))
             }
         };

@@ -1,5 +1,6 @@
 //! Catch-up: replays a user's stored events from a cursor to this node's position, a page at a time.
 
+mod ended_spans;
 mod reader;
 mod resolve;
 mod sources;
@@ -107,6 +108,8 @@ impl CatchUp {
             cursor.pass(end, &sources.goal);
             sources.advance(end);
         }
+        // The next page then begins anew, from this cursor.
+        self.sources.take_if(|sources| sources.ends_at(end));
         self.start = Start::After(cursor.clone());
     }
 
@@ -152,16 +155,13 @@ impl CatchUp {
     async fn begin(&mut self, cursor: &Cursor) -> Result<MergedSources> {
         let (EventReader { hub, store, .. }, user) = (&*self.reader, &self.outbox.user);
         hub.begin_loading(&self.outbox);
-        let (spans, is_complete) = match follow_spans(store, user, cursor.lowest()).await {
+        let (spans, leg_end) = match follow_spans(store, user, cursor).await {
             // The follows are damaged, so the connection gets no channel events but all others.
             Err(Error::Unreadable(_)) if matches!(self.start, Start::Reset(_)) => {
-                (Vec::new(), true)
+                (Vec::new(), None)
             }
             found => found?,
         };
-        if !is_complete {
-            self.start = Start::Reset(REWOUND);
-        }
         let missed =
             || Error::Unavailable("commits were missed while the follows were read".into());
         let (goal, spans) = hub.begin_buffering(&self.outbox, spans).ok_or_else(missed)?;
@@ -170,7 +170,7 @@ impl CatchUp {
         // Nothing is replayed after a reset, so no channel need be read.
         let spans = if matches!(self.start, Start::Reset(_)) { Vec::new() } else { spans };
         let (sources, contacts) =
-            try_join!(self.reader.sources(cursor.clone(), goal, spans), contacts)?;
+            try_join!(self.reader.sources(cursor.clone(), goal, (spans, leg_end)), contacts)?;
         self.contacts = Some(contacts);
         Ok(sources)
     }

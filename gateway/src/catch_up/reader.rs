@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use prometheus_client::{metrics::counter::Counter, registry::Registry};
 use tidings_idgen::Clock;
-use tidings_protocol::{UserId, admin::Backlog};
+use tidings_protocol::{EventId, UserId, admin::Backlog};
 use tidings_queries::ChannelCache;
 use tidings_schema::{Cursor, Dataset};
 use tidings_store::{Result, Store};
@@ -60,25 +60,25 @@ impl EventReader {
         &self,
         start: Cursor,
         goal: Cursor,
-        spans: Vec<FollowSpan>,
+        spans: (Vec<FollowSpan>, Option<EventId>),
     ) -> Result<MergedSources> {
         MergedSources::new(&self.channels, self.dataset.lanes, start, goal, spans).await
     }
 
     /// Counts the events that a catch-up from `start` to `goal` would send.
     pub async fn backlog(&self, user: &UserId, start: Cursor, goal: Cursor) -> Result<Backlog> {
-        let (spans, _) = follow_spans(&self.store, user, start.lowest()).await?;
+        let spans = follow_spans(&self.store, user, &start).await?;
         let (mut sources, mut events) = (self.sources(start, goal, spans).await?, 0);
         loop {
             sources.fill(&self.store, user).await?;
             let (entries, end) = sources.peek_page();
             events += entries.len() as u64;
             match end {
-                Some(end) if events <= MAX_COUNTED => sources.advance(end),
+                Some(end) if events <= MAX_COUNTED && !sources.ends_at(end) => sources.advance(end),
                 _ => {
                     return Ok(Backlog {
                         events: events.min(MAX_COUNTED),
-                        more: events > MAX_COUNTED,
+                        more: end.is_some() || events > MAX_COUNTED,
                     });
                 }
             }

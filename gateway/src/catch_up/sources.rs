@@ -11,10 +11,9 @@ use tidings_queries::ChannelCache;
 use tidings_schema::{Cursor, Event, Lanes, row::Range, tables};
 use tidings_store::{Result, Store};
 
+use super::ended_spans;
 use crate::hub::FollowSpan;
 
-/// The most ended spans that are read, which is more than a user has within the inbox's retention.
-const MAX_DEPARTURES: usize = 20_000;
 /// The rows that are read ahead, over all sources. Each source gets at least `FEWEST_ROWS`.
 const BUFFERED_ROWS: usize = 2000;
 /// The most events kept from one read of the inbox, where one row may hold a run of many.
@@ -24,29 +23,20 @@ const CONCURRENT_READS: usize = 16;
 
 pub type Entry = (EventId, Event);
 
-/// Reads the user's current spans and those that ended after `since`. The flag is false if there
-/// were too many to read.
+/// Reads the user's current spans and those that ended after `cursor`. If those are too many, it also
+/// returns the id up to which none is missing.
 pub async fn follow_spans(
     store: &Store,
     user: &UserId,
-    since: EventId,
-) -> Result<(Vec<FollowSpan>, bool)> {
+    cursor: &Cursor,
+) -> Result<(Vec<FollowSpan>, Option<EventId>)> {
     let (follows, groups) = try_join!(
         store.scan(tables::follows(user), Range::whole(FOLLOWS_PER_USER)),
         store.scan(tables::large_groups(user), Range::whole(LARGE_GROUPS_PER_USER)),
     )?;
     // Departures are read second. One is stored before its follow is deleted, so a concurrent
     // unfollow shows in at least one of the two reads.
-    let departures = store
-        .scan(tables::ended_spans(user), Range::last(MAX_DEPARTURES).above(Some(since)))
-        .await?;
-    let is_complete = departures.len() < MAX_DEPARTURES;
-    let ended = departures.into_iter().map(|(left, one)| FollowSpan {
-        channel: one.conversation,
-        joined: one.joined,
-        left: Some(left),
-        hidden_seq: one.hidden_seq,
-    });
+    let (ended, leg_end) = ended_spans::read(store, user, cursor).await?;
     let follows = follows.into_iter().map(|(id, one)| (id, one.span_start(), one.hidden_seq));
     let groups = groups.into_iter().map(|(id, one)| (id, one.since, one.hidden_seq));
     let current = (follows.chain(groups)).map(|(channel, joined, hidden_seq)| FollowSpan {
@@ -55,10 +45,10 @@ pub async fn follow_spans(
         left: None,
         hidden_seq,
     });
-    let mut spans: Vec<_> = ended.chain(current).collect();
+    let mut spans: Vec<_> = ended.into_iter().chain(current).collect();
     spans.sort_by_key(|span| span.joined);
     spans.dedup_by_key(|span| span.joined);
-    Ok((spans, is_complete))
+    Ok((spans, leg_end))
 }
 
 struct EventSource {
@@ -102,6 +92,8 @@ impl EventSource {
 pub struct MergedSources {
     start: Cursor,
     pub goal: Cursor,
+    /// If some spans are left out, the sources are complete only up to this id.
+    leg_end: Option<EventId>,
     sources: Vec<EventSource>,
 }
 
@@ -111,7 +103,7 @@ impl MergedSources {
         lanes: Lanes,
         start: Cursor,
         goal: Cursor,
-        spans: Vec<FollowSpan>,
+        (spans, leg_end): (Vec<FollowSpan>, Option<EventId>),
     ) -> Result<Self> {
         let source = |channel, scanned, last, hidden_seq| EventSource {
             channel,
@@ -137,7 +129,13 @@ impl MergedSources {
             ));
         }
         sources.retain(|source| !source.is_exhausted());
-        Ok(Self { start, goal, sources })
+        let leg_end = leg_end.filter(|end| *end < goal.highest());
+        Ok(Self { start, goal, leg_end, sources })
+    }
+
+    /// Whether the events after `id` need the spans that were left out.
+    pub fn ends_at(&self, id: EventId) -> bool {
+        self.leg_end.is_some_and(|end| end <= id)
     }
 
     /// Refills each source whose buffer is empty.
@@ -168,6 +166,7 @@ impl MergedSources {
             .iter()
             .filter(|source| !source.is_exhausted())
             .map(|source| source.scanned)
+            .chain(self.leg_end)
             .min();
         let buffered = self.sources.iter().flat_map(|source| &source.buffered);
         let mut entries: Vec<_> =

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Chat, MEMBERS, column, discard_events, lines, login, paged};
+use super::{CONVERSATIONS, Chat, MEMBERS, column, discard_events, drain, lines, login, paged};
 use crate::support::{Deployment, Receiver, assert_error, eventually, numbered};
 
 fn fill(server: &Deployment, group: &Chat, names: std::ops::Range<usize>) {
@@ -130,7 +130,9 @@ fn a_deleted_large_group_is_gone_at_once_and_its_name_can_be_used_again() {
         group.tells(&mut bob, &["conversation.deleted"]);
         group.refuses(&mut bob, "message.list", json!({}), "not_found");
         group.refuses(&mut bob, "message.send", json!({"body": 1}), "not_found");
-        assert_eq!(bob.ok("conversation.list", json!({}))["conversations"], json!([]));
+        assert!(
+            paged(&mut bob, CONVERSATIONS, json!({})).iter().all(|entry| entry["kind"] == "direct")
+        );
 
         let again = json!({"external_id": create["external_id"], "members": ["carol"]});
         eventually("it is created again", || server.call("group.create", &again).status == 200);
@@ -147,7 +149,7 @@ fn a_deleted_large_group_is_gone_at_once_and_its_name_can_be_used_again() {
 fn in_a_crowd_only_those_who_ask_are_reported_as_undelivered() {
     let receiver = Receiver::start();
     let flags = "--webhook-events message.undelivered --undelivered-after 200ms";
-    let server = receiver.for_webhooks(flags).unlimited().start();
+    let server = receiver.for_webhooks(flags).start();
     let mut alice = server.login("alice");
     let notify = |group: &Chat, user, level| {
         server.api("conversation.preferences", group.with(json!({"actor": user, "notify": level})))
@@ -215,4 +217,36 @@ fn beyond_the_limit_of_large_groups_a_user_is_invited_and_may_still_join() {
         "not_found",
         None,
     );
+}
+
+mod embedded {
+    use super::*;
+
+    #[test]
+    fn endless_removals_from_a_large_group_do_not_reset_a_backlog() {
+        let server = Deployment::unlimited("");
+        let [mut alice] = login(&server, ["alice"]);
+        let members = [numbered(0..64), vec!["bob".into()]].concat();
+        let stays = Chat::create(&mut alice, "group", json!({"members": members}));
+        let door = Chat::create(&mut alice, "group", json!({"members": numbered(0..64)}));
+        stays.say(&mut alice, "first");
+        let turn = door.with(json!({"users": ["bob"]}));
+        for _ in 0..51 {
+            let types = ["member.add", "member.remove"].repeat(200);
+            let asked: Vec<_> = types.iter().map(|one| alice.request(one, turn.clone())).collect();
+            asked.into_iter().for_each(|one| assert_eq!(alice.answer(one)["type"], "ok"));
+            door.add(&mut alice, &["bob"]);
+            door.say(&mut alice, "seen");
+            door.remove(&mut alice, &["bob"]);
+            door.say(&mut alice, "unseen");
+            alice.events.clear();
+        }
+        stays.say(&mut alice, "last");
+        stays.remove(&mut alice, &["bob"]);
+        let events = drain(&mut server.login("bob"));
+        assert_eq!(events.len(), 4 + 51 * 403);
+        let bodies: Vec<_> =
+            column(&events, "body").into_iter().filter(|body| body != "null").collect();
+        assert_eq!(bodies, [&["first"][..], &["seen"; 51], &["last"]].concat());
+    }
 }

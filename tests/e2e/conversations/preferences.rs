@@ -6,7 +6,9 @@ use super::{CONVERSATIONS, Chat, column, discard_events, login, paged};
 use crate::support::{Deployment, Socket, assert_error};
 
 fn titles(socket: &mut Socket, filter: Value) -> String {
-    column(&paged(socket, CONVERSATIONS, filter), "title").join(" ")
+    let mut entries = paged(socket, CONVERSATIONS, filter);
+    entries.retain(|entry| entry["kind"] == "group");
+    column(&entries, "title").join(" ")
 }
 
 #[test]

@@ -111,7 +111,15 @@ fn clearing_hides_the_history_and_the_entry_from_one_user() {
     for chat in chats.iter().chain(&chats) {
         chat.ok(&mut ben, "conversation.clear", json!({}));
     }
-    assert_eq!((paged(&mut ben, CONVERSATIONS, json!({})).len(), unread_total(&mut ben)), (0, 0));
+    let listed = |ben: &mut Socket| {
+        let entries = paged(ben, CONVERSATIONS, json!({}));
+        let count = chats
+            .iter()
+            .filter(|chat| entries.iter().any(|one| one["conversation"] == chat.id))
+            .count();
+        (count, unread_total(ben))
+    };
+    assert_eq!(listed(&mut ben), (0, 0));
     assert_eq!(ben.ok("feed.list", json!({}))["messages"], json!([]));
     for chat in &chats {
         chat.tells(&mut ann, &[]);
@@ -123,5 +131,5 @@ fn clearing_hides_the_history_and_the_entry_from_one_user() {
         assert_eq!(chat.ok(&mut ben, "message.get", json!({"seqs": [1]}))["messages"], json!([]));
         assert_eq!(column(&chat.messages(&mut ann), "body"), ["edited", "2"]);
     }
-    assert_eq!((paged(&mut ben, CONVERSATIONS, json!({})).len(), unread_total(&mut ben)), (4, 4));
+    assert_eq!(listed(&mut ben), (4, 4));
 }
