@@ -71,12 +71,12 @@ after(async () => {
   rmSync(app, { recursive: true });
 });
 
-test("it has no dependency, and all of it is under 16 KB minified and gzipped", async (t) => {
+test("it has no dependency, and all of it is under 20 KB minified and gzipped", async (t) => {
   const { packages } = JSON.parse(readFileSync(join(app, "package-lock.json")));
   assert.deepEqual(Object.keys(packages), ["", "node_modules/tidings-client"]);
   const bytes = gzipSync(await bundle('export * from "tidings-client"')).length;
   t.diagnostic(`${bytes} bytes`);
-  assert.ok(bytes > 5000 && bytes < 16_000, `${bytes}`);
+  assert.ok(bytes > 5000 && bytes < 20_000, `${bytes}`);
 });
 
 test("the Node example sends a message from JavaScript, and then exits", async () => {

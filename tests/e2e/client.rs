@@ -5,6 +5,7 @@ mod receiving;
 mod reconnecting;
 mod sending;
 mod tokens;
+mod unread;
 
 #[path = "../../clients/rust/examples/first_message.rs"]
 #[allow(dead_code, reason = "its `main` has the default address")]

@@ -16,7 +16,7 @@ export const MAX_TIMER_MS = 2 ** 31 - 1;
  * The server does not announce a raised quota, and refused requests use no quota, so retry at least
  * this often.
  */
-const MAX_RETRY_AFTER_MS = 5000;
+export const MAX_RETRY_AFTER_MS = 5000;
 const [OVERLOADED, FLOODING] = [1013, 4003];
 
 /**

@@ -7,22 +7,27 @@ import { isDirect, targetKey } from "./order.js";
  * @param {QueuedSend[]} queue
  * @param {number} batchSize
  * @param {(send: QueuedSend) => boolean} mustWait
+ * @param {(id: string) => string | undefined} peerOf
  */
-export function readySends(queue, batchSize, mustWait) {
+export function readySends(queue, batchSize, mustWait, peerOf) {
   /** @type {QueuedSend[]} */
   const ready = [];
   const blocked = new Set();
-  // Has true if a blocked direct send uses `to`, and false if one uses an id. A send that is
-  // addressed the other way may be for the same conversation, so it is blocked too.
-  const blockedByPeer = new Set();
+  // A `to` and the id of a direct conversation with an unknown peer may be the same conversation.
+  // So a blocked send of either form blocks those of the other.
+  const blockedForms = new Set();
   for (const send of queue) {
     if (ready.length === batchSize) break;
+    const key = targetKey(send);
+    const peer = peerOf(key);
+    const names = peer === undefined ? [key] : [key, `@${peer}`];
+    const isVague = peer === undefined && isDirect(send);
     const isByPeer = Boolean(send.fields.to);
     const isBehind =
-      blocked.has(targetKey(send)) || (isDirect(send) && blockedByPeer.has(!isByPeer));
+      names.some((name) => blocked.has(name)) || (isVague && blockedForms.has(!isByPeer));
     if (isBehind || mustWait(send)) {
-      blocked.add(targetKey(send));
-      if (isDirect(send)) blockedByPeer.add(isByPeer);
+      for (const name of names) blocked.add(name);
+      if (isVague) blockedForms.add(isByPeer);
     } else {
       ready.push(send);
     }

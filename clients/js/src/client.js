@@ -34,9 +34,11 @@ export class Client {
   message = {
     /**
      * Queues a message, and resolves once it is stored. It waits through outages and rate limits.
+     * `read_seq` defaults to the last message of others that the app has been given by now.
      */
     send: this.#method("message.send"),
     list: this.#method("message.list"),
+    get: this.#method("message.get"),
     edit: this.#method("message.edit"),
     delete: this.#method("message.delete"),
     react: this.#method("message.react"),
@@ -49,7 +51,12 @@ export class Client {
     get: this.#method("conversation.get"),
     mute: this.#method("conversation.mute"),
     update: this.#method("conversation.update"),
+    preferences: this.#method("conversation.preferences"),
+    mark_unread: this.#method("conversation.mark_unread"),
+    clear: this.#method("conversation.clear"),
+    join: this.#method("conversation.join"),
   };
+  invitation = { list: this.#method("invitation.list") };
   group = { create: this.#method("group.create") };
   member = {
     add: this.#method("member.add"),

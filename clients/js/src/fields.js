@@ -2,7 +2,7 @@ import { TidingsError } from "./errors.js";
 
 /** The server closes the socket for a larger frame. Some room is left for what the client adds. */
 const FRAME_BYTES = 65_536 - 1024;
-const TEXT_FIELDS = ["body", "title", "reaction", "data"];
+const TEXT_FIELDS = ["body", "title", "reaction", "data", "private_data"];
 /** Matches a surrogate pair, or else a lone surrogate. */
 const SURROGATES = /[\ud800-\udbff][\udc00-\udfff]|[\ud800-\udfff]/g;
 

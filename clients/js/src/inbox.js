@@ -12,6 +12,13 @@ import { callbackFailed, TidingsError } from "./errors.js";
  * @property {number} size
  */
 
+/**
+ * @typedef {object} Callbacks
+ * @property {(cursor: string) => void} ack
+ * @property {() => void} replay
+ * @property {(name: Delivery["name"], update: any) => void} showing Called before the listeners.
+ */
+
 /** The most characters of frames that may wait. Further frames are dropped, and replayed later. */
 const MAX_WAITING = 4 * 1024 * 1024;
 const ACK_AT_LEAST_EVERY_MS = 1000;
@@ -46,7 +53,7 @@ export class Inbox {
   /**
    * @param {string | undefined} cursor
    * @param {Listeners} listeners
-   * @param {{ ack: (cursor: string) => void, replay: () => void }} callbacks
+   * @param {Callbacks} callbacks
    */
   constructor(cursor, listeners, callbacks) {
     this.handled = cursor;
@@ -89,6 +96,8 @@ export class Inbox {
         (one) => !this.#calledListeners.has(one),
       );
       const isUnhandled = this.#calledListeners.size === 0;
+      if (isUnhandled && (listener || frame.name === "reset"))
+        this.#callbacks.showing(frame.name, frame.updates[this.#handledUpdates]);
       // An update with no listener is skipped only once the app listens for events. Until then it
       // may still be adding its listeners.
       if (!listener && (!isUnhandled || this.#listeners.of("event").size > 0)) {

@@ -13,4 +13,6 @@ export { webStorage } from "./storage.js";
 /** @typedef {import("./storage.js").Storage} Storage */
 /** @typedef {import("./state/chat-state.js").Snapshot} Snapshot */
 /** @typedef {import("./state/conversation-list.js").Target} Target */
+/** @typedef {import("./state/list-windows.js").Filter} Filter */
+/** @typedef {import("./state/list-windows.js").List} List */
 /** @typedef {import("./state/timeline.js").Timeline} Timeline */

@@ -12,6 +12,8 @@
 const IDEMPOTENT = /\.(list|get|create|watch|mark)$|^ack$/;
 /** The last two bits of a direct conversation's id are 0. */
 const DIRECT_ID = /[048c]$/i;
+/** Those of a channel's id are 2. */
+export const CHANNEL_ID = /[26ae]$/i;
 
 let lastTicket = 0;
 

@@ -3,7 +3,8 @@ import { nextBatch, readySends } from "./batches.js";
 import { isTransient, TidingsError } from "./errors.js";
 import { FailedSends, withdrawn } from "./failed-sends.js";
 import { copyForWire, newKey, withValidUnicode } from "./fields.js";
-import { nextTicket, overlap, waitsForSend } from "./order.js";
+import { Holds } from "./holds.js";
+import { nextTicket, overlap, targetKey, waitsForSend } from "./order.js";
 import { OutboxStorage, UNORDERED } from "./outbox-storage.js";
 import { PeerGuard } from "./peer-guard.js";
 import { Retries } from "./retries.js";
@@ -21,10 +22,16 @@ import { SendAttempts } from "./send-attempts.js";
  * @property {() => void} throttleChanged
  * @property {(send: OrderedRequest) => boolean} blocks Whether an earlier request has to go first.
  * @property {() => void} advanced Requests that waited for sends may now be able to start.
+ * @property {(id: string) => string | undefined} peerOf
+ * @property {(chat: MessageSendFields) => number} shownSeq
  */
 
 const MAX_SENDS = 10_000;
 const [FIRST_BATCH, MAX_BATCH] = [16, 64];
+/** A longer wait for a quota holds back only the conversation that met it. */
+const MAX_PAUSE_MS = 1000;
+/** Keeps many such refusals in a row clear of the server's flood guard. */
+const PAUSE_AFTER_HOLD_MS = 20;
 
 /**
  * The sends that have no final answer from the server yet, in the order in which they must arrive.
@@ -66,6 +73,7 @@ export class Outbox {
    * @type {Retries<QueuedSend>}
    */
   #retries = new Retries(() => this.advance());
+  #holds = new Holds(() => this.advance());
   /**
    * Runs while the rate limit holds back all sends.
    * @type {ReturnType<typeof setTimeout> | undefined}
@@ -94,7 +102,7 @@ export class Outbox {
   }
 
   get isPaused() {
-    return this.#pauseTimer !== undefined || this.#retries.failing.size > 0;
+    return this.#pauseTimer !== undefined || this.#holds.size + this.#retries.failing.size > 0;
   }
 
   /**
@@ -110,7 +118,9 @@ export class Outbox {
     }
     const copy = copyForWire(request);
     const [id, isOwnKey] = [newKey(), copy.key !== undefined && copy.key !== null];
-    const fields = { ...copy, key: copy.key ?? id };
+    // Fixed now, because what arrives while the send waits was not read by its writer.
+    const read_seq = copy.read_seq ?? this.#callbacks.shownSeq(copy);
+    const fields = { ...copy, key: copy.key ?? id, read_seq };
     /** @type {QueuedSend} */
     const send = {
       version: 1,
@@ -201,6 +211,7 @@ export class Outbox {
     this.#link = undefined;
     this.isThrottled = false;
     this.#retries.stop();
+    this.#holds.stop();
     clearTimeout(this.#pauseTimer);
     clearTimeout(this.#expiryTimer);
     for (const { reject } of this.#waiters.values()) reject(error);
@@ -230,7 +241,12 @@ export class Outbox {
         const link = this.#pauseTimer ? undefined : this.#link;
         const batchSize = Math.min(Math.max(this.#acceptedInRow, 1), MAX_BATCH);
         const ready = link
-          ? readySends(this.#queue, batchSize, (send) => this.#mustWait(send))
+          ? readySends(
+              this.#queue,
+              batchSize,
+              (send) => this.#mustWait(send),
+              this.#callbacks.peerOf,
+            )
           : [];
         if (!link || ready.length === 0) {
           this.#expiryTimer = setTimeout(() => this.advance(), Math.min(leftMs, MAX_TIMER_MS));
@@ -248,6 +264,7 @@ export class Outbox {
   #mustWait(send) {
     const { id, fields } = send;
     if (this.#withdrawals.has(id) || this.#retries.isWaiting(send)) return true;
+    if (this.#holds.has(targetKey(send))) return true;
     const ticket = this.#waiters.get(id)?.ticket ?? 0;
     return this.#callbacks.blocks({ ticket, type: "message.send", fields });
   }
@@ -329,21 +346,26 @@ export class Outbox {
       this.#acceptedInRow = 0;
       // Only after `unavailable` is the outcome unknown.
       if (error.code !== "unavailable") this.#attempts.count(send, -1);
-      if (error.code === "rate_limited") this.#pauseForRateLimit(error);
+      if (error.code === "rate_limited") this.#pauseForRateLimit(send, error);
       else if (isTransient(error)) this.#retries.failed(send);
       // A chained send may have failed because of its `after_key`, so it is retried without one.
       else if (!wasChained) this.#settle(send, { error: this.#peerGuard.explain(send, error) });
     }
   }
 
-  /** @param {TidingsError} error */
-  #pauseForRateLimit(error) {
+  /**
+   * @param {QueuedSend} send
+   * @param {TidingsError} error
+   */
+  #pauseForRateLimit(send, error) {
+    const waitMs = error.retry_after_ms ?? 0;
+    if (waitMs > MAX_PAUSE_MS) this.#holds.add(targetKey(send), waitMs);
     this.#pauseTimer ??= setTimeout(
       () => {
         this.#pauseTimer = undefined;
         this.advance();
       },
-      retryDelay(error, 0, Math.random()),
+      waitMs > MAX_PAUSE_MS ? PAUSE_AFTER_HOLD_MS : retryDelay(error, 0, Math.random()),
     );
     this.#setThrottled(true);
   }
@@ -355,6 +377,8 @@ export class Outbox {
   #settle(send, outcome) {
     this.#queue.splice(this.#queue.indexOf(send), 1);
     this.#retries.forget(send);
+    const key = targetKey(send);
+    this.#holds.settled(key, () => this.#queue.some((one) => targetKey(one) === key));
     const error = "error" in outcome ? outcome.error : undefined;
     if (error?.code === "withdrawn") this.#storage.saveFailed(send, error);
     else if (error && (send.keep || this.failures.hasSubscribers))
@@ -367,7 +391,7 @@ export class Outbox {
     else if (outcome.error.code !== "withdrawn") this.#listeners.emit("error", outcome.error);
     this.#listeners.emit("send", { ...outgoing(send), ...outcome });
     // The remaining sends may be waiting because of `unavailable`, which is not throttling.
-    const isStuck = !this.#pauseTimer && this.#retries.failing.size > 0;
+    const isStuck = !this.#pauseTimer && this.#holds.size === 0 && this.#retries.failing.size > 0;
     if (isStuck || this.#queue.length === 0) this.#setThrottled(false);
   }
 

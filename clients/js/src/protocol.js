@@ -33,6 +33,15 @@
  */
 
 /**
+ * The messages up to `last_seq` are hidden from the user.
+ * @typedef {object} Cleared
+ * @property {number} at
+ * @property {ConversationId} conversation
+ * @property {EventId} id
+ * @property {number} last_seq
+ */
+
+/**
  * @typedef {object} Contacts
  * @property {Presence[]} contacts
  * @property {string} [next_page_token]
@@ -42,6 +51,8 @@
  * A conversation as one user sees it.
  * @typedef {object} Conversation
  * @property {number} active_at The time of the last message or of joining, whichever is later. Lists are sorted by it.
+ * @property {boolean} [archived] A new message ends it, unless the conversation is muted.
+ * @property {boolean} [cleared] The user has cleared it and no message has come since, so lists leave it out.
  * @property {ConversationId} conversation
  * @property {Json} [data]
  * @property {Name} [external_id] The backend's own name for this group.
@@ -50,7 +61,10 @@
  * @property {Message} [last] The last message, if the user may read it.
  * @property {boolean} [managed] Only the backend changes the members, title and data.
  * @property {boolean} muted
+ * @property {Notify} [notify] Left out until the user sets it.
  * @property {Name} [peer] The other user of a direct conversation.
+ * @property {boolean} [pinned]
+ * @property {Json} [private_data] Only this user sees it.
  * @property {number} read_seq
  * @property {Role} [role] Left out for the system, and for a channel that the user does not follow.
  * @property {string} [title]
@@ -126,6 +140,10 @@
  *   | ({ type: "membership" } & Membership)
  *   | ({ type: "conversation.updated" } & Updated)
  *   | ({ type: "conversation.muted" } & Muted)
+ *   | ({ type: "conversation.preferences" } & Preferences)
+ *   | ({ type: "conversation.unread" } & UnreadChanged)
+ *   | ({ type: "conversation.cleared" } & Cleared)
+ *   | ({ type: "conversation.invited" } & Invited)
  *   | ({ type: "conversation.frozen" } & Frozen)
  *   | ({ type: "conversation.deleted" } & Dissolved)
  *   | ({ type: "contact" } & Relation)
@@ -151,6 +169,12 @@
  */
 
 /**
+ * @typedef {object} FoundMessages
+ * @property {Message[]} messages Those that the user may read, oldest first.
+ * @property {boolean} more Whether the later ones did not fit. Ask for them again.
+ */
+
+/**
  * While it is frozen, only the system writes in a conversation.
  * @typedef {object} Frozen
  * @property {number} at
@@ -162,6 +186,47 @@
 /**
  * Which of a group's messages a new member may read.
  * @typedef {"joined" | "all"} History
+ */
+
+/**
+ * @typedef {object} HistoryChange
+ * @property {number} at
+ * @property {Name} [by] Left out for the system, and once that user has been erased.
+ * @property {HistoryChangeKind} change
+ * @property {EventId} id The id of the event that told of it.
+ * @property {number} last_seq The last message before the change.
+ * @property {Role} [role] The users' role from here on, unless they were removed.
+ * @property {string} [title] The new title. Left out if it was removed.
+ * @property {Name[]} [users]
+ */
+
+/**
+ * @typedef {"added" | "removed" | "role" | "renamed"} HistoryChangeKind
+ */
+
+/**
+ * A place in a large group that the user can take with `conversation.join`.
+ * @typedef {object} Invitation
+ * @property {number} at
+ * @property {Name} [by] Left out for the system.
+ * @property {ConversationId} conversation
+ * @property {Role} role
+ * @property {string} [title]
+ */
+
+/**
+ * @typedef {object} Invitations
+ * @property {Invitation[]} invitations
+ * @property {string} [next_page_token]
+ */
+
+/**
+ * The user is in too many large groups to be added to this one, and may join it instead.
+ * @typedef {object} Invited
+ * @property {number} at
+ * @property {Name} [by] Left out for the system.
+ * @property {ConversationId} conversation
+ * @property {EventId} id
  */
 
 /**
@@ -205,6 +270,7 @@
  * @typedef {object} Members
  * @property {Member[]} members
  * @property {string} [next_page_token]
+ * @property {number} total The members on all pages.
  */
 
 /**
@@ -223,6 +289,7 @@
 /**
  * @typedef {object} Message
  * @property {number} at
+ * @property {boolean} [behind] The sender had not read all earlier messages, so this one marks nothing as read.
  * @property {Json} [body]
  * @property {ConversationId} conversation
  * @property {boolean} [deleted]
@@ -240,8 +307,12 @@
 
 /**
  * @typedef {object} Messages
+ * @property {HistoryChange[]} [changes] With `changes`: who joined, left or renamed among these messages, oldest first.
  * @property {Message[]} messages Oldest first.
  * @property {boolean} more Whether there are more messages in the requested direction.
+ * @property {boolean} [more_after] With `around_seq`: whether there are later messages.
+ * @property {boolean} [more_before] With `around_seq`: whether there are earlier messages.
+ * @property {boolean} [more_changes] Whether some of the oldest changes did not fit.
  */
 
 /**
@@ -258,8 +329,25 @@
  */
 
 /**
+ * Which of a conversation's messages a user wants to be notified of.
+ * @typedef {"all" | "mentions" | "none"} Notify
+ */
+
+/**
  * @typedef {object} Position
  * @property {string} cursor
+ */
+
+/**
+ * The user's own preferences changed. The event has the new values of all of them.
+ * @typedef {object} Preferences
+ * @property {boolean} archived
+ * @property {number} at
+ * @property {ConversationId} conversation
+ * @property {EventId} id
+ * @property {Notify} [notify]
+ * @property {boolean} pinned
+ * @property {Json} [private_data]
  */
 
 /**
@@ -280,15 +368,20 @@
  */
 
 /**
- * A token bucket: `burst` requests at once, refilled at `rate`.
+ * A token bucket: `burst` requests, bytes or people at once, refilled at `rate`.
  * @typedef {object} Quota
  * @property {number} burst
  * @property {Rate} rate
  */
 
 /**
- * Such as 20/s, 30/m or 100/h.
+ * Such as 20/s, 30/m, 100/h or 5000/d.
  * @typedef {string} Rate
+ */
+
+/**
+ * Who may start a direct conversation with a user, or add them to a group.
+ * @typedef {"everyone" | "contacts"} ReachableBy
  */
 
 /**
@@ -301,14 +394,14 @@
  * @property {Name} reaction
  * @property {number} rev
  * @property {number} seq
- * @property {Name} [user] Who reacted. In a channel it is left out unless it is the reader.
+ * @property {Name} [user] Who reacted. In a channel, or a group of over 1,000, it is left out unless it is the reader.
  */
 
 /**
  * @typedef {object} Reaction
  * @property {number} count
  * @property {Name} reaction
- * @property {Name[]} users The users who reacted, sorted. In a channel it lists only the reader, if they reacted.
+ * @property {Name[]} users The users who reacted, sorted. Of those who reacted in a channel, or in a group of over 1,000, it lists only the reader.
  */
 
 /**
@@ -377,6 +470,7 @@
 /**
  * @typedef {object} Settings
  * @property {Visibility} presence
+ * @property {ReachableBy} reachable_by
  * @property {boolean} read_receipts
  */
 
@@ -396,6 +490,16 @@
  * @property {ConversationId} conversation
  * @property {Name} [to] In a direct conversation, the other user. Its id is unknown before its first message.
  * @property {Name} user
+ */
+
+/**
+ * The user's read mark and unread count, when the other events do not give them.
+ * @typedef {object} UnreadChanged
+ * @property {number} at
+ * @property {ConversationId} conversation
+ * @property {EventId} id
+ * @property {number} read_seq It may be lower than before.
+ * @property {number} [unread] Left out if a message after the mark is deleted. `conversation.get` then has the count.
  */
 
 /**
@@ -498,6 +602,13 @@
  */
 
 /**
+ * Hides the history so far from this user, and the list's entry until a new message.
+ * @typedef {object} ConversationClearFields
+ * @property {ConversationId} [conversation]
+ * @property {Name} [to]
+ */
+
+/**
  * Reads one conversation.
  * @typedef {object} ConversationGetFields
  * @property {ConversationId} [conversation]
@@ -505,10 +616,27 @@
  */
 
 /**
- * Lists the user's conversations, latest first.
+ * Accepts an invitation to a group.
+ * @typedef {object} ConversationJoinFields
+ * @property {ConversationId} conversation
+ */
+
+/**
+ * Lists the user's conversations, latest first. A filter gives only those, or with `false` none of them.
  * @typedef {object} ConversationListFields
+ * @property {boolean} [archived]
  * @property {number} [limit]
  * @property {string} [page_token]
+ * @property {boolean} [pinned]
+ * @property {boolean} [unread]
+ */
+
+/**
+ * Makes the messages from `seq` on unread again, for this user only.
+ * @typedef {object} ConversationMark_unreadFields
+ * @property {ConversationId} [conversation]
+ * @property {number} seq
+ * @property {Name} [to]
  */
 
 /**
@@ -516,6 +644,17 @@
  * @typedef {object} ConversationMuteFields
  * @property {ConversationId} [conversation]
  * @property {boolean} [muted]
+ * @property {Name} [to]
+ */
+
+/**
+ * Changes the user's own preferences for a conversation. `null` removes the private data.
+ * @typedef {object} ConversationPreferencesFields
+ * @property {boolean} [archived]
+ * @property {ConversationId} [conversation]
+ * @property {Notify} [notify]
+ * @property {boolean} [pinned]
+ * @property {Json} [private_data]
  * @property {Name} [to]
  */
 
@@ -555,6 +694,13 @@
  * @property {PresenceState} [presence]
  * @property {Start} [start]
  * @property {string} token
+ */
+
+/**
+ * Lists the user's invitations.
+ * @typedef {object} InvitationListFields
+ * @property {number} [limit]
+ * @property {string} [page_token]
  */
 
 /**
@@ -610,10 +756,20 @@
  */
 
 /**
+ * Reads single messages, such as those that others quote.
+ * @typedef {object} MessageGetFields
+ * @property {ConversationId} [conversation]
+ * @property {number[]} seqs
+ * @property {Name} [to]
+ */
+
+/**
  * Reads a page of the history.
  * @typedef {object} MessageListFields
  * @property {number} [after_seq]
+ * @property {number} [around_seq]
  * @property {number} [before_seq]
+ * @property {boolean} [changes] Also gives who joined, left or renamed.
  * @property {ConversationId} [conversation]
  * @property {number} [limit]
  * @property {Name} [to]
@@ -636,6 +792,7 @@
  * @property {Json} body
  * @property {ConversationId} [conversation]
  * @property {Name} [key]
+ * @property {number} [read_seq] The sender has read only this far, so later messages stay unread.
  * @property {number} [reply_to_seq]
  * @property {Name} [to]
  */
@@ -676,6 +833,7 @@
  * Changes the privacy settings.
  * @typedef {object} SettingsSetFields
  * @property {Visibility} [presence]
+ * @property {ReachableBy} [reachable_by]
  * @property {boolean} [read_receipts]
  */
 
@@ -705,19 +863,25 @@
  *   "contact.add": { fields: ContactAddFields, answer: Done },
  *   "contact.list": { fields: ContactListFields, answer: Contacts },
  *   "contact.remove": { fields: ContactRemoveFields, answer: Done },
+ *   "conversation.clear": { fields: ConversationClearFields, answer: Done },
  *   "conversation.get": { fields: ConversationGetFields, answer: Conversation },
+ *   "conversation.join": { fields: ConversationJoinFields, answer: Done },
  *   "conversation.list": { fields: ConversationListFields, answer: Conversations },
+ *   "conversation.mark_unread": { fields: ConversationMark_unreadFields, answer: Done },
  *   "conversation.mute": { fields: ConversationMuteFields, answer: Done },
+ *   "conversation.preferences": { fields: ConversationPreferencesFields, answer: Done },
  *   "conversation.update": { fields: ConversationUpdateFields, answer: Done },
  *   "feed.list": { fields: FeedListFields, answer: Feed },
  *   "group.create": { fields: GroupCreateFields, answer: Created },
  *   "hello": { fields: HelloFields, answer: Welcome },
+ *   "invitation.list": { fields: InvitationListFields, answer: Invitations },
  *   "member.add": { fields: MemberAddFields, answer: Done },
  *   "member.list": { fields: MemberListFields, answer: Members },
  *   "member.remove": { fields: MemberRemoveFields, answer: Done },
  *   "member.role": { fields: MemberRoleFields, answer: Done },
  *   "message.delete": { fields: MessageDeleteFields, answer: Revised },
  *   "message.edit": { fields: MessageEditFields, answer: Revised },
+ *   "message.get": { fields: MessageGetFields, answer: FoundMessages },
  *   "message.list": { fields: MessageListFields, answer: Messages },
  *   "message.react": { fields: MessageReactFields, answer: Revised },
  *   "message.send": { fields: MessageSendFields, answer: Sent },

@@ -6,6 +6,7 @@ import { Listeners } from "./listeners.js";
 import { Outbox } from "./outbox.js";
 import { PresenceWatches } from "./presence-watches.js";
 import { Requests } from "./requests.js";
+import { Shown } from "./shown.js";
 
 /** @import { Link, AnswerCallback } from "./link.js" */
 /** @import { Status } from "./listeners.js" */
@@ -29,6 +30,7 @@ export class Session {
   welcome;
   #options;
   #requests;
+  #shown = new Shown();
   #watches = new PresenceWatches(this.listeners);
   /** @type {Link | undefined} */
   #link;
@@ -46,11 +48,17 @@ export class Session {
       throttleChanged: () => this.#setStatus(this.status.state, this.status.error),
       blocks: (send) => this.#requests.blocks(send),
       advanced: () => this.#requests.advance(),
+      peerOf: (id) => this.#shown.peerOf(id),
+      shownSeq: (chat) => this.#shown.seqIn(chat),
     });
     this.#requests = new Requests(options.timeoutMs, this.outbox);
     this.inbox = new Inbox(options.cursor, this.listeners, {
       ack: (cursor) => this.#link?.ack(cursor),
       replay: () => this.connection.reconnect(),
+      showing: (name, update) => {
+        if (name === "event") this.#shown.noteEvent(update, this.user);
+        else if (name === "reset") this.#shown.reset();
+      },
     });
     /** @type {Connection} */
     this.connection = new Connection(options, {
@@ -90,8 +98,9 @@ export class Session {
         copy,
         (error, answer) => {
           answered?.(error, answer);
-          if (error) reject(error);
-          else resolve(answer);
+          if (error) return reject(error);
+          this.#shown.noteAnswer(answer, this.user);
+          resolve(answer);
         },
         failsFast,
       );

@@ -21,6 +21,7 @@ use crate::{
     mailbox::{Command, Mailbox, check_size},
     names::{new_key, parse_name},
     outbox::Queued,
+    shown::Known,
 };
 
 /// Room for `after_key`, with every byte escaped.
@@ -59,6 +60,8 @@ impl Client {
     ///
     /// The client waits out rate limits and outages for as long as it runs, and the message is
     /// stored once however often it has to be written.
+    ///
+    /// It marks as read only what the app has been given by now, in updates or in answers.
     pub fn send(&self, to: &str, body: &impl Serialize) -> Sending {
         let addressed = parse_name("the recipient", to)
             .and_then(|to| Ok(MessageSend { to: Some(to), ..unaddressed(body)? }));
@@ -72,7 +75,8 @@ impl Client {
     }
 
     /// [`send`](Self::send) with every field, such as a reply, or a `key` of your own
-    /// that makes a retry safe across runs of the app. Leave `after_key` to the client.
+    /// that makes a retry safe across runs of the app. Leave `after_key` to the client. Set
+    /// `read_seq` if the user has read less than the app has been given.
     pub fn send_with(&self, send: MessageSend) -> Sending {
         self.sending(Ok(send))
     }
@@ -102,10 +106,13 @@ impl Client {
             send.key = Some(new_key()?);
         }
         let mailbox = self.mailbox();
+        // Fixed now, because what arrives while the send waits was not read by its writer.
+        let Known { seq, peer } = mailbox.shown().of(send.to.as_ref(), send.conversation);
+        send.read_seq.get_or_insert(seq);
         let reference = mailbox.reference();
         check_size(send.frame(Some(reference)).len() + AFTER_KEY_BYTES)?;
         let (waiter, answer) = Waiter::new(&mailbox.send_slots)?;
-        mailbox.post(Command::Send(Queued { reference, send, fresh_key, waiter }));
+        mailbox.post(Command::Send(Queued { reference, send, peer, fresh_key, waiter }));
         Ok(answer)
     }
 }

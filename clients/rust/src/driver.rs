@@ -97,6 +97,7 @@ impl Driver {
         if *self.user.get_or_insert_with(|| welcome.user.clone()) != welcome.user {
             return Err(Error::Invalid("the new token is for another user".into()));
         }
+        self.mailbox.shown().set_user(welcome.user.clone());
         Ok((socket, welcome))
     }
 

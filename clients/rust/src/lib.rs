@@ -16,6 +16,7 @@ mod names;
 mod outbox;
 mod retry;
 mod session;
+mod shown;
 mod socket;
 mod tls;
 mod token;

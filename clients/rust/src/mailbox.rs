@@ -1,7 +1,7 @@
 //! The channel from the app's handles to the background task.
 
 use std::sync::{
-    Arc,
+    Arc, Mutex, MutexGuard, PoisonError,
     atomic::{AtomicU64, Ordering},
 };
 
@@ -13,6 +13,7 @@ use crate::{
     Error,
     calls::{Outcome, PendingRequest, Waiter},
     outbox::Queued,
+    shown::{Contents, Shown},
     watches::PresenceChange,
 };
 
@@ -34,6 +35,7 @@ pub(crate) struct Mailbox {
     /// Why the task ended, once it has.
     pub end: std::sync::OnceLock<Error>,
     pub reconnect: Notify,
+    shown: Mutex<Shown>,
 }
 
 impl Mailbox {
@@ -46,12 +48,17 @@ impl Mailbox {
             request_slots: Arc::new(Semaphore::new(MAX_REQUESTS)),
             end: Default::default(),
             reconnect: Notify::new(),
+            shown: Mutex::default(),
         };
         (Arc::new(mailbox), receiver)
     }
 
     pub fn reference(&self) -> u64 {
         self.references.fetch_add(1, Ordering::Relaxed)
+    }
+
+    pub fn shown(&self) -> MutexGuard<'_, Shown> {
+        self.shown.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub async fn request<C: Call>(&self, call: C) -> Result<C::Answer, Error> {
@@ -61,7 +68,13 @@ impl Mailbox {
         let change = PresenceChange::of_request(C::TYPE, &frame);
         let (waiter, answer) = Waiter::new(&self.request_slots)?;
         self.post(Command::Request(PendingRequest { reference, frame, change, waiter }));
-        self.read(answer.await.ok())
+        let outcome = answer.await.ok();
+        if let Some(Ok(text)) = &outcome
+            && let Some(contents) = Contents::of_answer(C::TYPE, text)
+        {
+            self.shown().note_answer(&contents);
+        }
+        self.read(outcome)
     }
 
     /// Ends the task and waits until it has closed the socket.

@@ -52,8 +52,11 @@ impl Updates {
     /// Events are acknowledged a whole frame at a time. Take these before [`close`](Self::close),
     /// or the next run gets the start of the frame again.
     pub fn next_in_frame(&mut self) -> Option<Update> {
+        let update = self.page.next()?;
+        self.client.mailbox().shown().note_update(&update);
         // Tells the task that the app is busy rather than stuck.
-        self.page.next().inspect(|_| self.progress.send_modify(|_| ()))
+        self.progress.send_modify(|_| ());
+        Some(update)
     }
 
     /// The cursor after the last whole frame taken, for [`Config::cursor`](crate::Config::cursor).

@@ -14,6 +14,7 @@ const server = serverForFile(
 );
 const SEEDS = Number(process.env.TIDINGS_TEST_SEEDS ?? 3);
 const [ROUNDS, STEPS] = [4, 50];
+const FILTERS = [{}, { archived: true }, { unread: true }, { pinned: false, archived: false }];
 
 function seededRandom(seed) {
   let state = seed * 2654435761 + 1;
@@ -33,6 +34,28 @@ function randomAction({ below, pick }, people, chats) {
   const seq = 1 + below(8);
   const [type, fields] = pick([
     ...Array(5).fill(["message.send", { actor, ...chat, body: { text: `${below(1000)}` } }]),
+    ["message.send", { actor, ...chat, body: "late", read_seq: seq - 1 }],
+    ["message.send", { actor, ...chat, body: "reply", reply_to_seq: seq }],
+    ["conversation.mark_unread", { actor, ...chat, seq }],
+    ["conversation.preferences", { actor, ...chat, archived: below(4) > 0 }],
+    [
+      "conversation.preferences",
+      {
+        actor,
+        ...chat,
+        ...pick([
+          { pinned: below(3) > 0 },
+          { notify: "none" },
+          { private_data: pick([null, seq]) },
+        ]),
+      },
+    ],
+    pick([
+      ["conversation.clear", { actor, ...chat }],
+      ["settings.set", { actor, reachable_by: pick(["everyone", "everyone", "contacts"]) }],
+      // This makes a large group of it.
+      ["member.add", { ...chat, users: below(3) ? [other] : numbered(64, people[0]) }],
+    ]),
     ["message.send", { ...chat, body: "from the system" }],
     ["message.edit", { actor, ...chat, seq, body: below(1000) }],
     ["message.delete", { ...(below(2) ? { actor } : {}), ...chat, seq }],
@@ -58,15 +81,28 @@ function randomAction({ below, pick }, people, chats) {
     .catch((error) => assert.match(error.message, /"code":"(?!unavailable)/));
 }
 
+async function assertListMatches(list, actor, filter) {
+  const byId = (entries) => Object.fromEntries(entries.map((entry) => [entry.conversation, entry]));
+  const { conversations } = await server.api("conversation.list", { actor, ...filter });
+  const oldest = list.more ? (list.conversations.at(-1)?.active_at ?? Infinity) : 0;
+  // A page may end between two entries of the same time.
+  const expected = conversations.filter(
+    ({ conversation, active_at }) =>
+      active_at > oldest || (active_at === oldest && conversation in byId(list.conversations)),
+  );
+  assert.ok(list.loaded);
+  assert.deepEqual(byId(list.conversations), byId(expected));
+  assert.deepEqual(
+    list.conversations.map(({ active_at }) => active_at),
+    expected.map(({ active_at }) => active_at),
+  );
+}
+
 async function assertMatchesServer(state, actor, opened) {
   const snapshot = state.getSnapshot();
-  const byId = (entries) => Object.fromEntries(entries.map((entry) => [entry.conversation, entry]));
+  for (const filter of FILTERS) await assertListMatches(state.list(filter), actor, filter);
   const { conversations, unread_total } = await server.api("conversation.list", { actor });
-  assert.deepEqual(byId(snapshot.conversations), byId(conversations));
-  assert.deepEqual(
-    snapshot.conversations.map(({ active_at }) => active_at),
-    conversations.map(({ active_at }) => active_at),
-  );
+  assert.deepEqual(snapshot.settings, (await server.api("settings.get", { actor })).settings);
   assert.equal(snapshot.unread, unread_total);
   assert.deepEqual(
     snapshot.pending.filter(({ error }) => !error),
@@ -78,14 +114,13 @@ async function assertMatchesServer(state, actor, opened) {
     const entry = conversations.find((one) =>
       chat.to ? one.peer === chat.to : one.conversation === chat.conversation,
     );
-    assert.deepEqual(timeline.entry?.role, entry?.role);
+    if (!timeline.entry?.cleared) assert.deepEqual(timeline.entry?.role, entry?.role);
     if (!entry) continue;
-    assert.deepEqual(
-      timeline.messages,
-      (await server.api("message.list", { actor, ...chat, limit: 200 })).messages,
-    );
+    assert.deepEqual(timeline.entry, entry);
+    const page = await server.api("message.list", { actor, ...chat, limit: 200, changes: true });
+    assert.deepEqual([timeline.messages, timeline.changes], [page.messages, page.changes]);
     if (entry.kind === "channel") continue;
-    const { members } = await server.api("member.list", { actor, ...chat });
+    const { members } = await server.api("member.list", { actor, ...chat, limit: 200 });
     const marks = (all) =>
       all.map(({ joined_at, ...member }) => member).sort((a, b) => a.user.localeCompare(b.user));
     assert.deepEqual(marks(timeline.members), marks(members));
@@ -109,7 +144,8 @@ for (const seed of numbered(SEEDS)) {
     // Without `start`, the backlog is replayed over lists that already include it.
     const own = client(t, proxy, me, seed % 2 ? {} : { start: "now" });
     own.disconnect();
-    const state = new ChatState(own);
+    const state = new ChatState(own, { listSize: seed % 3 ? 2 : 1000 });
+    for (const filter of FILTERS) state.openList(filter);
     const opened = new Set();
     state.loadFeed();
     const disturbances = [
@@ -118,6 +154,9 @@ for (const seed of numbered(SEEDS)) {
       () => own.connect(),
       () => own.connect(),
       (chat) => state.markRead(chat),
+      (chat) => state.markUnread(chat).catch(({ code }) => assert.notEqual(code, undefined)),
+      (chat) => state.jumpTo(chat, 1 + random.below(8)),
+      () => random.below(4) === 0 && state.loadMore(random.pick(FILTERS)),
       (chat) => state.send({ ...chat, body: "mine" }),
       (chat) => opened.add(chat) && state.open(chat),
     ];

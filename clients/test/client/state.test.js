@@ -210,7 +210,7 @@ test("after a reset all is loaded afresh, and pending sends are kept", async (t)
     ],
     [
       [
-        [bob, 0, "mine"],
+        [bob, 1, "mine"],
         [carol, 1, "new"],
       ],
       ["edited", "missed", "mine"],

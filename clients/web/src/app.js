@@ -23,6 +23,12 @@ import { restoreTheme } from "./theme.js";
  * @property {(app: App, route: Route) => Page} pageFor
  */
 
+export const LISTS = {
+  pinned: { archived: false, pinned: true },
+  others: { archived: false, pinned: false },
+  archived: { archived: true },
+};
+
 const AWAY_AFTER_MS = 60_000;
 const TOAST_MS = 6000;
 
@@ -37,6 +43,7 @@ export class App {
    */
   dialogKey = 0;
   toast = "";
+  showsArchive = false;
   #root;
   #views;
   #isDrawDue = false;
@@ -64,6 +71,7 @@ export class App {
       writeTabValue("offline", state === "offline" ? "yes" : ""),
     );
     this.state = new ChatState(this.client);
+    for (const filter of Object.values(LISTS)) this.state.openList(filter);
     this.state.subscribe(this.redraw);
     this.client.on("error", (error) => {
       // The banner shows what is wrong with the connection.

@@ -8,6 +8,7 @@ import { icon } from "./icons.js";
 /** @import { Message, Timeline } from "../../js/src/index.js" */
 
 /** @typedef {"waiting" | "failed" | "sent" | "delivered" | "read"} Mark */
+/** @typedef {(seq: number) => void} Jump */
 
 /** @type {Record<Mark, [import("./icons.js").IconName, string]>} */
 const MARKS = {
@@ -25,7 +26,8 @@ const MARKS = {
  * @param {string} me
  * @returns {(message: Message) => Mark}
  */
-export function marksIn({ members }, me) {
+export function marksIn({ members, moreMembers }, me) {
+  if (moreMembers) return () => "sent";
   const others = members.filter(({ user }) => user !== me);
   return ({ seq, at }) => {
     const present = others.filter(({ joined_at }) => joined_at <= at);
@@ -39,21 +41,21 @@ export function marksIn({ members }, me) {
  * @param {Timeline} timeline
  * @param {number | undefined} seq
  */
-export function messageAt({ messages }, seq = 0) {
+export function messageAt({ messages, quotes }, seq = 0) {
   // The messages have no holes.
-  return messages[seq - (messages[0]?.seq ?? 0)];
+  return messages[seq - (messages[0]?.seq ?? 0)] ?? quotes.find((one) => one.seq === seq);
 }
 
 /**
  * @param {Pick<Message, "body" | "deleted" | "reply_to_seq" | "edited_at" | "at">} message
- * @param {{ mark: Mark | false, quoted?: Message, isTabbable?: boolean }} how
+ * @param {{ mark: Mark | false, quoted?: Message, isTabbable?: boolean, jump?: Jump }} how
  */
-export function bubble(message, { mark, quoted, isTabbable }) {
+export function bubble(message, { mark, quoted, isTabbable, jump }) {
   const { deleted, reply_to_seq, edited_at, at } = message;
   return h(
     "div.bubble",
     { class: deleted && "deleted" },
-    reply_to_seq !== undefined && !deleted && quote(quoted, isTabbable),
+    reply_to_seq !== undefined && !deleted && quote(quoted, isTabbable, jump),
     h("p.text", { dir: "auto" }, textOf(message)),
     h(
       "span.meta",
@@ -74,10 +76,11 @@ export function bubble(message, { mark, quoted, isTabbable }) {
 /**
  * @param {Message | undefined} quoted
  * @param {boolean | undefined} isTabbable
+ * @param {Jump | undefined} jump
  */
-function quote(quoted, isTabbable) {
+function quote(quoted, isTabbable, jump) {
   if (!quoted) return h("div.quote", {}, h("span", {}, "An earlier message"));
-  const onclick = () => document.getElementById(`message-${quoted.seq}`)?.focus();
+  const onclick = () => jump?.(quoted.seq);
   return h(
     "button.quote",
     { onclick, tabindex: isTabbable ? 0 : -1 },

@@ -87,9 +87,9 @@ export class ChannelsPage {
   /** @param {Channel} channel */
   #row({ conversation, title, followers, following }) {
     const app = this.#app;
-    const role = app.state
-      .getSnapshot()
-      .conversations.find((one) => one.conversation === conversation)?.role;
+    const isListed = !app.state.getSnapshot().more;
+    const role =
+      app.state.entry({ conversation })?.role ?? (isListed || !following ? undefined : "member");
     const count = followers + Number(role !== undefined) - Number(following);
     const onclick = () =>
       app.reportFailure(app.client.channel[role ? "unfollow" : "follow"]({ conversation }));

@@ -32,10 +32,10 @@ export class ChatPage {
     this.#draft = new Draft(app, target);
     this.#composer = new Composer(app, target, this.#draft, () => {
       this.#messageList.unread = { after: 0, count: 0 };
-      this.#scroller.toEnd();
+      this.#messageList.toEnd();
     });
     /** @type {MessageList} */
-    this.#messageList = new MessageList(app, this.#composer, this.#scroller);
+    this.#messageList = new MessageList(app, target, this.#composer, this.#scroller);
     this.#close = app.state.open(target);
   }
 
@@ -53,7 +53,7 @@ export class ChatPage {
     const unread = timeline.entry?.unread ?? 0;
     if (timeline.loaded)
       this.#messageList.unread ??= { after: timeline.entry?.read_seq ?? 0, count: unread };
-    this.#scroller.measure();
+    this.#scroller.measure(!timeline.moreAfter);
     return [
       this.#header(timeline),
       h(
@@ -63,7 +63,7 @@ export class ChatPage {
         !this.#scroller.isAtEnd &&
           iconButton("down", "Go to the latest message", {
             class: `to-end ${unread > 0 ? "primary" : ""}`,
-            onclick: () => this.#scroller.toEnd(),
+            onclick: () => this.#messageList.toEnd(),
           }),
       ),
       this.#footer(timeline),
@@ -72,17 +72,19 @@ export class ChatPage {
 
   drawn() {
     const { state } = this.#app;
-    const { loaded, error } = state.timeline(this.#target);
+    const { loaded, error, moreAfter } = state.timeline(this.#target);
+    this.#messageList.drawn();
     this.#scroller.restore();
     if (this.#scroller.isNearStart) state.loadOlder(this.#target);
+    if (this.#scroller.isNearEnd) state.loadNewer(this.#target);
     // Someone who is blocked cannot load the messages, but can clear the badge.
     const isShown = loaded || error?.code === "forbidden";
-    const isSeen = isShown && this.#scroller.isAtEnd && !document.hidden;
+    const isSeen = isShown && !moreAfter && this.#scroller.isAtEnd && !document.hidden;
     if (isSeen) state.markRead(this.#target);
   }
 
   /** @param {Timeline} timeline */
-  #header({ entry, members, typing, error }) {
+  #header({ entry, memberCount, typing, error }) {
     const app = this.#app;
     const peer = this.#target.to ?? entry?.peer;
     const presence = app.state.getSnapshot().presence.get(peer ?? "");
@@ -90,7 +92,7 @@ export class ChatPage {
     const kind = entry?.kind ?? (peer ? "direct" : "group");
     const about = {
       direct: presenceText(presence),
-      group: members.length > 0 && pluralize(members.length, "member"),
+      group: memberCount > 0 && pluralize(memberCount, "member"),
       channel: "channel",
     }[kind];
     return paneHeader(
@@ -110,8 +112,9 @@ export class ChatPage {
 
   /** @param {Timeline} timeline */
   #content(timeline) {
-    const { entry, messages, pending, loaded, error } = timeline;
-    if (messages.length + pending.length > 0) return this.#messageList.view(timeline);
+    const { entry, messages, changes, pending, loaded, error } = timeline;
+    if (messages.length + changes.length + pending.length > 0)
+      return this.#messageList.view(timeline);
     if (error) {
       const why =
         error.code === "not_found" ? "It does not exist, or you are not in it." : error.message;

@@ -98,6 +98,26 @@ export function field(label, name, props) {
 }
 
 /**
+ * One of a few values, as a row of buttons.
+ * @template {string} Value
+ * @param {string} label
+ * @param {Record<Value, string>} labels
+ * @param {NoInfer<Value> | undefined} current
+ * @param {(value: Value) => unknown} chosen
+ */
+export function choice(label, labels, current, chosen) {
+  const buttons = /** @type {Value[]} */ (Object.keys(labels)).map((value) =>
+    h("button", { "aria-pressed": value === current, onclick: () => chosen(value) }, labels[value]),
+  );
+  return h(
+    "div.field",
+    { role: "group", "aria-label": label },
+    h("span", {}, label),
+    h("div.segments", {}, buttons),
+  );
+}
+
+/**
  * Returns the props of a field that must hold more than spaces, and no more than the server takes.
  * @param {number} bytes
  */

@@ -1,4 +1,4 @@
-// The dialog about one conversation: its title, its members, muting and leaving.
+// The dialog about one conversation: its title, its members, preferences and leaving.
 
 import {
   avatar,
@@ -11,8 +11,9 @@ import {
 } from "./components.js";
 import { confirm, dialogBody } from "./dialogs.js";
 import { h } from "./dom.js";
-import { presenceText, titleOf } from "./format.js";
+import { pluralize, presenceText, titleOf } from "./format.js";
 import { namesIn } from "./new-chat.js";
+import { conversationPreferences } from "./preferences.js";
 
 /** @import { Conversation, Member, Target } from "../../js/src/index.js" */
 /** @import { App } from "./app.js" */
@@ -27,13 +28,14 @@ const LEAVE_PROMPT = {
  * admin.
  */
 const PAGES_SEARCHED = 5;
+const CROWD = 1000;
 
 /**
  * @param {App} app
  * @param {Target} target
  */
 export function details(app, target) {
-  const { entry, members } = app.state.timeline(target);
+  const { entry, members, memberCount, moreMembers } = app.state.timeline(target);
   if (!entry?.role) return dialogBody(app, "You are no longer in this conversation");
   const { conversation, kind, muted } = entry;
   const { client } = app;
@@ -73,9 +75,20 @@ export function details(app, target) {
           "ul.members",
           { "aria-label": "Members" },
           members.map((one) => member(app, entry, one)),
+          moreMembers &&
+            h(
+              "li",
+              {},
+              h(
+                "button.link",
+                { onclick: () => app.state.loadMembers(target) },
+                `Show more of ${pluralize(memberCount, "member")}`,
+              ),
+            ),
         ),
       manages && kind === "group" && add,
       manages && rename,
+      conversationPreferences(app, entry, memberCount > CROWD),
       h(
         "div.buttons",
         {},

@@ -1,10 +1,11 @@
 import { marksIn, messageAt } from "./bubble.js";
+import { changeLine } from "./change-line.js";
 import { isolatedText, whenFocusLeaves } from "./components.js";
 import { h, memoizer } from "./dom.js";
 import { dayName, daysBetween, pluralize, textOf } from "./format.js";
 import { messageItem, pendingItem } from "./message.js";
 
-/** @import { Message, Timeline } from "../../js/src/index.js" */
+/** @import { Message, Target, Timeline } from "../../js/src/index.js" */
 /** @import { App } from "./app.js" */
 /** @import { Composer } from "./composer.js" */
 /** @import { DisplayState } from "./message.js" */
@@ -26,13 +27,18 @@ export class MessageList {
   #selected;
   /** @type {number | undefined} */
   #pickerFor;
+  /** The message that gets the focus once it is loaded. @type {number | undefined} */
+  #sought;
+  #target;
 
   /**
    * @param {App} app
+   * @param {Target} target
    * @param {Composer} composer
    * @param {Scroller} scroller
    */
-  constructor(app, composer, scroller) {
+  constructor(app, target, composer, scroller) {
+    this.#target = target;
     this.app = app;
     this.composer = composer;
     this.#scroller = scroller;
@@ -50,15 +56,38 @@ export class MessageList {
     this.app.redraw();
   }
 
+  /** @param {number} seq */
+  jump = (seq) => {
+    this.#sought = seq;
+    this.app.state.jumpTo(this.#target, seq);
+    this.app.redraw();
+  };
+
+  toEnd() {
+    this.#sought = undefined;
+    this.app.state.jumpTo(this.#target);
+    this.#scroller.toEnd();
+  }
+
+  /** Call it after drawing, before the scroll position is restored. */
+  drawn() {
+    const element = this.#sought && document.getElementById(`message-${this.#sought}`);
+    if (!element) return;
+    this.#sought = undefined;
+    element.focus({ preventScroll: true });
+    this.#scroller.reveal(element, "center");
+  }
+
   /** @param {Timeline} timeline */
   view(timeline) {
-    const { messages, pending, more } = timeline;
+    const { messages, more, moreAfter } = timeline;
+    const pending = moreAfter ? [] : timeline.pending;
     const { user, isOnline } = this.app;
     const last = messages.at(-1);
     const continues = isRun(last, { from: user, at: pending[0]?.at ?? 0 });
     const waiting = pending.map((send, index) => {
       const quoted = messageAt(timeline, send.fields.reply_to_seq);
-      return pendingItem(this.app, send, { quoted, startsRun: index === 0 && !continues });
+      return pendingItem(this, send, { quoted, startsRun: index === 0 && !continues });
     });
     /** @param {HTMLElement} list */
     const mounted = (list) => whenFocusLeaves(list, () => this.select(undefined));
@@ -72,25 +101,35 @@ export class MessageList {
           isOnline ? "Loading older messages…" : "Older messages load when you are back.",
         ),
       h("ol", {}, this.#items(timeline), waiting),
+      moreAfter &&
+        h(
+          "p.hint",
+          {},
+          isOnline ? "Loading newer messages…" : "Newer messages load when you are back.",
+        ),
       // Only the last message is announced. A live list would read out each page of history.
       h(
         "p.unseen",
         { "aria-live": "polite" },
-        last && last.from !== user && `${last.from ?? "The app"}: ${textOf(last)}`,
+        last && !moreAfter && last.from !== user && `${last.from ?? "The app"}: ${textOf(last)}`,
       ),
     );
   }
 
   /** @param {Timeline} timeline */
   #items(timeline) {
-    const { entry, messages, members } = timeline;
+    const { entry, messages, members, changes } = timeline;
     const { user, isOnline } = this.app;
     const markOf = marksIn(timeline, user);
     const { after = 0, count = 0 } = this.unread ?? {};
-    const firstUnread = count > 0 && messages.find(({ seq }) => seq > after);
+    const firstUnread = count > 0 && messages.find(({ seq, from }) => seq > after && from !== user);
     const peer = members.find((one) => one.user === entry?.peer);
     const tabStop = this.#selected ?? messages.at(-1)?.seq;
-    return messages.flatMap((message, index) => {
+    const firstSeq = messages[0]?.seq ?? Infinity;
+    const changesAfter = Map.groupBy(changes, ({ last_seq }) =>
+      last_seq < firstSeq ? 0 : last_seq,
+    );
+    const items = messages.flatMap((message, index) => {
       const { seq, at } = message;
       const before = messages[index - 1];
       const day = (!before || daysBetween(before.at, at) !== 0) && dayName(at);
@@ -100,7 +139,12 @@ export class MessageList {
         kind: entry?.kind,
         role: entry?.frozen ? undefined : entry?.role,
         isOnline,
-        startsRun: day !== false || isNewPeer || message === firstUnread || !isRun(before, message),
+        startsRun:
+          day !== false ||
+          isNewPeer ||
+          message === firstUnread ||
+          changesAfter.has(seq - 1) ||
+          !isRun(before, message),
         mark: message.from === user && markOf(message),
         quoted: messageAt(timeline, message.reply_to_seq),
         isTabbable: seq === tabStop,
@@ -117,8 +161,10 @@ export class MessageList {
             )
           : day && h("li.divider", { key: `day ${seq}` }, day),
         this.#memoized(message, Object.values(display), () => messageItem(this, message, display)),
+        ...(changesAfter.get(seq) ?? []).map(changeLine),
       ];
     });
+    return [changesAfter.get(0)?.map(changeLine), items];
   }
 
   /** @param {KeyboardEvent} event */

@@ -17,6 +17,7 @@ import { reactionChips, reactionPicker } from "./reactions.js";
  * @property {App} app
  * @property {Composer} composer
  * @property {(seq: number) => void} select
+ * @property {(seq: number) => void} jump
  * @property {(seq: number | undefined) => void} openPicker
  */
 
@@ -67,7 +68,12 @@ export function messageItem(list, message, display) {
     isNamed && startsRun
       ? [avatar(from ?? "?"), h("span.author", {}, isolatedText(from ?? "Someone"))]
       : h("span.unseen", {}, `${from ?? "The app"}: `),
-    h("div.body", {}, bubble(message, display), mayAct && actions(list, message, display)),
+    h(
+      "div.body",
+      {},
+      bubble(message, { ...display, jump: list.jump }),
+      mayAct && actions(list, message, display),
+    ),
     reactionChips(app, message, { mayReact: mayAct && display.isOnline, isTabbable }),
   );
 }
@@ -102,11 +108,11 @@ function actions(list, message, { kind, role, isOnline, isPicking }) {
 }
 
 /**
- * @param {App} app
+ * @param {ParentList} list
  * @param {Outgoing} send
  * @param {Pick<DisplayState, "startsRun" | "quoted">} display
  */
-export function pendingItem(app, send, { startsRun, quoted }) {
+export function pendingItem({ app, jump }, send, { startsRun, quoted }) {
   const { state, client } = app;
   const { id, at, fields, sent, error } = send;
   const mark = error ? "failed" : sent ? "sent" : "waiting";
@@ -118,7 +124,7 @@ export function pendingItem(app, send, { startsRun, quoted }) {
   return h(
     "li.message.mine.pending",
     { key: id, class: startsRun && "opens-run" },
-    h("div.body", {}, bubble({ ...fields, at }, { mark, quoted })),
+    h("div.body", {}, bubble({ ...fields, at }, { mark, quoted, jump })),
     isStuck && h("p.problem", {}, h("button.link", { onclick: withdraw }, "Do not send")),
     error &&
       h(

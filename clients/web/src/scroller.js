@@ -1,5 +1,5 @@
 const AT_END_PX = 40;
-const NEAR_START_PX = 400;
+const NEAR_EDGE_PX = 400;
 
 /** Keeps a list at its end while the user is there, and otherwise keeps what they read in place. */
 export class Scroller {
@@ -9,9 +9,12 @@ export class Scroller {
   #element;
   /** @type {{ message: Element, top: number } | undefined} */
   #anchor;
-  /** @type {Element | undefined} */
+  /** @type {{ line: Element, block: ScrollLogicalPosition } | undefined} */
   #revealing;
   #top = 0;
+  #hasEnd = true;
+  /** The user has asked for an end that is still loading. */
+  #wantsEnd = false;
 
   /** @param {() => void} onMoved Called when the user reaches or leaves either end. */
   constructor(onMoved) {
@@ -28,17 +31,29 @@ export class Scroller {
     onscroll: () => {
       const wasAtEnd = this.isAtEnd;
       this.#updateIsAtEnd();
-      if (wasAtEnd !== this.isAtEnd || this.isNearStart) this.#onMoved();
+      if (wasAtEnd !== this.isAtEnd || this.isNearStart || (!this.#hasEnd && this.isNearEnd))
+        this.#onMoved();
     },
   };
 
   get isNearStart() {
-    return this.#element !== undefined && this.#element.scrollTop < NEAR_START_PX;
+    return this.#element !== undefined && this.#element.scrollTop < NEAR_EDGE_PX;
   }
 
-  /** Notes the scroll position. Call it before the list changes. */
-  measure() {
+  get isNearEnd() {
+    const { scrollHeight = 0, scrollTop = 0, clientHeight = 0 } = this.#element ?? {};
+    return scrollHeight - scrollTop - clientHeight < NEAR_EDGE_PX;
+  }
+
+  /**
+   * Notes the scroll position. Call it before the list changes.
+   * @param {boolean} hasEnd False if newer messages are missing, so that there is no end to keep to.
+   */
+  measure(hasEnd) {
     this.#updateIsAtEnd();
+    this.#hasEnd = hasEnd;
+    this.isAtEnd &&= hasEnd || this.#wantsEnd;
+    this.#wantsEnd &&= !hasEnd;
     const edge = this.#element?.getBoundingClientRect().top ?? 0;
     const messages = this.isAtEnd ? [] : [...(this.#element?.querySelectorAll(".bubble") ?? [])];
     const message = messages.find((one) => one.getBoundingClientRect().bottom > edge);
@@ -55,7 +70,7 @@ export class Scroller {
     else if (shift) element.scrollTop += shift;
     this.#top = element.scrollTop;
     if (this.#revealing) {
-      this.#revealing.scrollIntoView({ block: "nearest" });
+      this.#revealing.line.scrollIntoView({ block: this.#revealing.block });
       this.#revealing = undefined;
       this.#updateIsAtEnd();
       this.#onMoved();
@@ -65,13 +80,15 @@ export class Scroller {
   /**
    * Scrolls the line into view at the next `restore`, unless it is visible already.
    * @param {Element} line
+   * @param {ScrollLogicalPosition} [block]
    */
-  reveal(line) {
-    this.#revealing = line;
+  reveal(line, block = "nearest") {
+    this.#revealing = { line, block };
   }
 
   toEnd() {
     this.isAtEnd = true;
+    this.#wantsEnd = !this.#hasEnd;
     this.restore();
     this.#onMoved();
   }
@@ -81,7 +98,7 @@ export class Scroller {
     if (!this.#element) return;
     const { scrollTop, scrollHeight, clientHeight } = this.#element;
     const isClose = scrollHeight - scrollTop - clientHeight < AT_END_PX;
-    this.isAtEnd = isClose || (this.isAtEnd && scrollTop >= this.#top);
+    this.isAtEnd = (isClose && this.#hasEnd) || (this.isAtEnd && scrollTop >= this.#top);
     this.#top = scrollTop;
   }
 }

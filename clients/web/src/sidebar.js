@@ -1,10 +1,13 @@
+import { LISTS } from "./app.js";
 import { avatar, iconButton, isolatedText } from "./components.js";
 import { h } from "./dom.js";
 import { shortTime, textOf, titleOf, typingText } from "./format.js";
 import { HomePage } from "./home.js";
 import { icon } from "./icons.js";
+import { invitations } from "./invitations.js";
 import { signOut } from "./login.js";
 import { newChat } from "./new-chat.js";
+import { settings } from "./preferences.js";
 import { linkTo } from "./route.js";
 import { switchTheme } from "./theme.js";
 
@@ -40,20 +43,43 @@ export function sidebar(app) {
         h("img", { src: "web/icon.svg", alt: "", width: 26, height: 26 }),
         "Tidings",
       ),
+      iconButton("settings", "Settings", { onclick: () => app.showDialog(() => settings(app)) }),
       iconButton("plus", "New chat", {
         class: "tinted",
         onclick: () => app.showDialog(() => newChat(app)),
       }),
     ),
     h("div.tabs", {}, tab("feed", "feed", "Feed"), tab("channels", "channel", "Channels")),
+    invitations(app),
+    archiveSwitch(app),
     list(app),
     account(app),
   );
 }
 
 /** @param {App} app */
+function archiveSwitch(app) {
+  const { showsArchive } = app;
+  if (!showsArchive && app.state.list(LISTS.archived).conversations.length === 0) return undefined;
+  const onclick = () => {
+    app.showsArchive = !showsArchive;
+    app.redraw();
+  };
+  return h(
+    "button.archive",
+    { onclick, "aria-pressed": showsArchive },
+    icon(showsArchive ? "back" : "archive"),
+    "Archived",
+  );
+}
+
+/** @param {App} app */
 function list(app) {
-  const { conversations, pending, loaded, error } = app.state.getSnapshot();
+  const { state, showsArchive } = app;
+  const { pending, loaded, error } = state.getSnapshot();
+  const filters = showsArchive ? [LISTS.archived] : [LISTS.pinned, LISTS.others];
+  const conversations = filters.flatMap((filter) => state.list(filter).conversations);
+  const unfinished = filters.find((filter) => state.list(filter).more);
   const listed = new Set(conversations.map(linkTo));
   /**
    * Sends with no entry: a first message, or one to a chat that the user is no longer in.
@@ -67,8 +93,8 @@ function list(app) {
     latest.set(linkTo(chat), send);
     const title = chat.peer ?? "Unsent";
     const kind = chat.peer ? "direct" : "group";
-    if (!listed.has(linkTo(chat)))
-      unlisted.set(linkTo(chat), { kind, ...chat, title, active_at: send.at });
+    if (!showsArchive && !listed.has(linkTo(chat)))
+      unlisted.set(linkTo(chat), { kind, title, ...chat, active_at: send.at });
   }
   const rows = [...unlisted.values(), ...conversations];
   if (rows.length > 0)
@@ -76,7 +102,10 @@ function list(app) {
       "ul.rows",
       {},
       rows.map((entry) => row(app, entry, latest.get(linkTo(entry)))),
+      unfinished &&
+        h("li.hint", {}, h("button", { onclick: () => state.loadMore(unfinished) }, "Show more")),
     );
+  if (showsArchive) return h("div.rows.hint", {}, h("p", {}, "Nothing is archived."));
   const start = h("button", { onclick: () => app.showDialog(() => newChat(app)) }, "Start one");
   const waiting =
     app.client.status.state === "offline" ? "Go online to load your chats." : "Loading…";
@@ -97,10 +126,10 @@ function list(app) {
  * @returns {Pick<Row, "conversation" | "peer">}
  */
 function chatOf(app, { fields, bond }) {
-  const { conversations, loaded } = app.state.getSnapshot();
+  const { loaded } = app.state.getSnapshot();
   const conversation = loaded && bond ? bond.conversation : fields.conversation;
   if (!conversation) return { peer: fields.to };
-  return conversations.find((entry) => entry.conversation === conversation) ?? { conversation };
+  return app.state.entry({ conversation }) ?? { conversation };
 }
 
 /**
@@ -112,7 +141,7 @@ function row(app, entry, send) {
   const href = linkTo(entry);
   const isOpen = app.route.page === "chat" && linkTo(app.route.target) === href;
   const presence = app.state.getSnapshot().presence.get(entry.peer ?? "");
-  const { unread = 0, muted } = entry;
+  const { unread = 0, muted, pinned } = entry;
   return h(
     "li",
     { key: href },
@@ -120,7 +149,13 @@ function row(app, entry, send) {
       "a.row",
       { href, class: unread > 0 && !muted && "unread", "aria-current": isOpen && "page" },
       avatar(titleOf(entry), entry.kind, presence),
-      h("span.title", {}, isolatedText(titleOf(entry)), muted && icon("muted")),
+      h(
+        "span.title",
+        {},
+        isolatedText(titleOf(entry)),
+        muted && icon("muted"),
+        pinned && icon("pin"),
+      ),
       presence && h("span.unseen", {}, presence.state),
       h("time", {}, shortTime(entry.active_at)),
       preview(app, entry, send),

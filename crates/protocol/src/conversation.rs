@@ -42,6 +42,9 @@ pub struct Conversation {
     pub archived: bool,
     #[serde(default, skip_serializing_if = "is_default")]
     pub pinned: bool,
+    /// The user has cleared it and no message has come since, so lists leave it out.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub cleared: bool,
     /// Left out until the user sets it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub notify: Option<Notify>,

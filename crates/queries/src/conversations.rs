@@ -220,6 +220,7 @@ async fn describe(
             muted: member.muted,
             archived: member.is_archived(&row.head),
             pinned: member.preferences.pinned,
+            cleared: member.is_cleared(&row.head),
             notify: member.preferences.notify,
             private_data: has_data(row).then(|| data.next()).flatten().flatten(),
             active_at: row.sort_key().0.unix_ms,

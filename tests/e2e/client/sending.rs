@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use futures_util::FutureExt;
 use serde_json::json;
 use tidings_client::{Error, Update};
 use tidings_protocol::{
@@ -40,6 +41,17 @@ fn thousands_of_throttled_sends_keep_their_order_and_their_connection() {
     for peer in ["bob", "carol"] {
         assert_eq!(texts(&server.login(peer).history("alice")), lines);
     }
+}
+
+#[test]
+fn first_messages_that_wait_for_the_reach_quota_hold_up_no_other_conversation() {
+    let server = Deployment::with("--quota reach=1/h:1");
+    let alice = App::synced(config(server.url(), "alice"));
+    let send = |to: &str| alice.client.send(to, &json!({"text": "hi"}));
+    assert_eq!(accepted(vec![send("bob")]), [1]);
+    let mut held = Vec::from_iter(numbered(0..30).iter().map(|stranger| send(stranger)));
+    assert_eq!(accepted(vec![send("bob"), send("bob")]), [2, 3]);
+    assert!(held.iter_mut().all(|sending| sending.now_or_never().is_none()));
 }
 
 #[test]

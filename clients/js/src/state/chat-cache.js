@@ -1,27 +1,60 @@
-import { ConversationList } from "./conversation-list.js";
+import { CHANNEL_ID } from "../order.js";
+import { Account } from "./account.js";
+import { ConversationList, mayChangeLists } from "./conversation-list.js";
 import { Feed } from "./feed.js";
+import { ListWindows } from "./list-windows.js";
+import { CROWD } from "./members.js";
 import { History } from "./timeline.js";
 
-/** @import { TidingsError } from "../errors.js" */
 /** @import { Bond, Outgoing } from "../send-types.js" */
-/** @import { Event, Message } from "../protocol.js" */
+/** @import { Conversation, Event, Message } from "../protocol.js" */
 /** @import { Target } from "./conversation-list.js" */
 
 /** Timelines that were closed stay up to date, so that going back is instant and works offline. */
 const MAX_CLOSED = 20;
+/** Once events have brought this many entries beyond those asked for, the lists are cut back. */
+const MAX_EXTRA_ENTRIES = 5000;
 
 /** All that is known of the user's conversations, and what has to be loaded. No I/O. */
 export class ChatCache {
   entries = new ConversationList();
   feed = new Feed();
   wantsList = true;
-  isLoaded = false;
-  /** @type {TidingsError | undefined} */
-  error;
+  account = new Account();
+  /** The server's count, which is needed only if some conversations are not loaded. */
+  total = { unread: 0, isStale: false };
   /** Ordered from least to most recently opened. @type {Map<string, History>} */
   histories = new Map();
   /** By their `id`. @type {Map<string, Outgoing>} */
   pending = new Map();
+
+  /** @param {number} listSize */
+  constructor(listSize) {
+    this.lists = new ListWindows(listSize);
+  }
+
+  get unread() {
+    if (!this.lists.all.isComplete) return this.total.unread;
+    return this.entries.sorted.reduce((sum, entry) => sum + (entry.muted ? 0 : entry.unread), 0);
+  }
+
+  get wantsTotal() {
+    return this.total.isStale && this.lists.all.pageToken !== undefined;
+  }
+
+  get isOvergrown() {
+    const wanted = this.lists.active.reduce((sum, window) => sum + window.wanted, 0);
+    return this.entries.size > wanted + this.histories.size + MAX_EXTRA_ENTRIES;
+  }
+
+  /** @param {Conversation[]} listed */
+  replaceEntries(listed) {
+    const opened = [...this.histories.values()].flatMap(
+      ({ target }) => this.entries.get(target) ?? [],
+    );
+    this.entries.replace(listed, opened);
+    this.wantsList = false;
+  }
 
   /** @param {Target} target */
   historyOf(target) {
@@ -34,9 +67,13 @@ export class ChatCache {
     const history = this.histories.get(key) ?? new History(plainTarget(target));
     this.histories.delete(key);
     this.histories.set(key, history);
-    // A preview, or a history that could not be read, gets no events, so it may be out of date.
-    if (history.openCount++ === 0 && (history.preview || history.data.error))
-      history.wants = "latest";
+    if (history.openCount++ === 0) {
+      history.markedSeq = 0;
+      history.jumpTo(undefined);
+      // None of these gets events, so each may be out of date.
+      if (history.preview || history.data.error || history.mayNameErased) history.reload();
+      if (history.data.memberCount > CROWD) history.wantsMembers = "all";
+    }
     const closed = [...this.histories].filter(([, { openCount }]) => openCount === 0);
     for (const [old] of closed.slice(0, -MAX_CLOSED)) this.histories.delete(old);
     return history;
@@ -47,14 +84,14 @@ export class ChatCache {
    * @param {string} me
    */
   apply(event, me) {
+    this.account.apply(event);
     if (!("conversation" in event)) return;
-    const kind =
-      "kind" in event ? event.kind : this.entries.get({ conversation: event.conversation })?.kind;
+    this.total.isStale ||= mayChangeLists(event, me);
     this.entries.apply(event, me);
     for (const history of this.histories.values()) {
       if (this.entries.idOf(history.target) === event.conversation) history.apply(event, me);
     }
-    if (kind === "channel") this.feed.apply(event);
+    if (CHANNEL_ID.test(event.conversation)) this.feed.apply(event);
     if (event.type === "message") this.replacePending([event], me);
   }
 
@@ -92,7 +129,7 @@ export class ChatCache {
     if (!bond) return true;
     return this.#historiesFor(chat).some(
       ({ wants, data }) =>
-        wants !== "latest" &&
+        wants !== "all" &&
         data.members.some(({ user, joined_at }) => user === peer && joined_at <= bond.at),
     );
   }
@@ -100,9 +137,10 @@ export class ChatCache {
   /** Marks everything for reloading. The old data stays visible until it is replaced. */
   reset() {
     this.wantsList = true;
+    this.account.isStale = true;
     this.feed.reload();
     for (const [key, history] of this.histories) {
-      if (history.openCount > 0) history.wants = "latest";
+      if (history.openCount > 0) history.reload();
       else this.histories.delete(key);
     }
     for (const send of this.pending.values()) if (send.sent) this.pending.delete(send.id);

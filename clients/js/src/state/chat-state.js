@@ -1,21 +1,25 @@
 import { sessions } from "../session.js";
+import { lastIndex } from "./arrays.js";
 import { ChatCache, keyOf, plainTarget } from "./chat-cache.js";
 import { lastSeq } from "./conversation-list.js";
 import { NO_POSTS } from "./feed.js";
+import { NO_LIST } from "./list-windows.js";
 import { Loader } from "./loader.js";
 import { PeerPresence } from "./peer-presence.js";
 import { Receipts } from "./receipts.js";
 import { reuseUnchanged } from "./reuse-unchanged.js";
+import { NO_DATA } from "./timeline.js";
 import { TypingUsers } from "./typing.js";
 
 /** @import { Client } from "../client.js" */
 /** @import { TidingsError } from "../errors.js" */
 /** @import { Status } from "../listeners.js" */
 /** @import { Bond, Outgoing } from "../send-types.js" */
-/** @import { Conversation, Event, Presence } from "../protocol.js" */
+/** @import { Conversation, Event, Invitation, Presence, Settings } from "../protocol.js" */
 /** @import { Session } from "../session.js" */
 /** @import { Target } from "./conversation-list.js" */
 /** @import { Posts } from "./feed.js" */
+/** @import { Filter, List } from "./list-windows.js" */
 /** @import { Timeline } from "./timeline.js" */
 
 /**
@@ -23,8 +27,11 @@ import { TypingUsers } from "./typing.js";
  * @property {Status} status
  * @property {boolean} loaded The list has been loaded.
  * @property {TidingsError | undefined} error Why the list cannot be loaded.
- * @property {readonly Conversation[]} conversations Latest first.
- * @property {number} unread In all conversations that are not muted.
+ * @property {readonly Conversation[]} conversations Latest first, archived ones included.
+ * @property {boolean} more There are older conversations, which `loadMore()` adds.
+ * @property {number} unread In all conversations that are not muted, loaded or not.
+ * @property {readonly Invitation[]} invitations The first 200.
+ * @property {Settings | undefined} settings
  * @property {readonly Outgoing[]} pending The pending sends of all conversations.
  * @property {ReadonlyMap<string, Presence>} presence By user. Empty while there is no connection.
  * @property {ReadonlyMap<string, readonly string[]>} typing The users, by conversation.
@@ -38,24 +45,15 @@ const TYPING_EVERY_MS = 3000;
 const MAX_MARKED = 100;
 
 /** @type {Timeline} */
-const UNOPENED = {
-  entry: undefined,
-  messages: [],
-  pending: [],
-  members: [],
-  typing: [],
-  loaded: false,
-  more: false,
-  error: undefined,
-};
+const UNOPENED = { ...NO_DATA, entry: undefined, pending: [], moreMembers: false, typing: [] };
 
 /** @type {Snapshot} */
 const UNLOADED = {
   status: { state: "connecting", throttled: false },
-  loaded: false,
-  error: undefined,
-  conversations: [],
+  ...NO_LIST,
   unread: 0,
+  invitations: [],
+  settings: undefined,
   pending: [],
   presence: new Map(),
   typing: new Map(),
@@ -71,10 +69,12 @@ export class ChatState {
   static emptySnapshot = () => UNLOADED;
   /** The same for `timeline`. */
   static emptyTimeline = () => UNOPENED;
+  /** The same for `list`. */
+  static emptyList = () => NO_LIST;
 
   #client;
   #outbox;
-  #cache = new ChatCache();
+  #cache;
   #loader;
   #receipts;
   #peerPresence;
@@ -96,9 +96,15 @@ export class ChatState {
   /** @type {WeakMap<object, Timeline>} */
   #timelines = new WeakMap();
 
-  /** @param {Client} client Best made with `start: "now"`, since the lists cover the backlog. */
-  constructor(client) {
+  /**
+   * @param {Client} client Best made with `start: "now"`, since the lists cover the backlog.
+   * @param {{ listSize?: number }} [options] How many conversations a list loads at a time.
+   */
+  constructor(client, { listSize = 1000 } = {}) {
+    if (!(Number.isInteger(listSize) && listSize > 0))
+      throw new TypeError("`listSize` must be a positive integer");
     this.#client = client;
+    this.#cache = new ChatCache(listSize);
     const session = /** @type {Session} */ (sessions.get(client));
     this.#outbox = session.outbox;
     this.#receipts = new Receipts(session);
@@ -150,14 +156,14 @@ export class ChatState {
   /** @returns {Snapshot} */
   getSnapshot = () => {
     if (this.#snapshot && this.#isFresh) return this.#snapshot;
-    const { entries, feed, pending, isLoaded, error } = this.#cache;
+    const { account, feed, pending, unread } = this.#cache;
     this.#isFresh = true;
     this.#snapshot = reuseUnchanged(this.#snapshot, {
       status: this.#client.status,
-      loaded: isLoaded,
-      error,
-      conversations: entries.sorted,
-      unread: entries.sorted.reduce((sum, entry) => sum + (entry.muted ? 0 : entry.unread), 0),
+      ...this.list({}),
+      unread,
+      invitations: account.invitations,
+      settings: account.settings,
       pending: [...pending.values()],
       presence: this.#peerPresence.presence,
       typing: this.#typing,
@@ -167,19 +173,55 @@ export class ChatState {
   };
 
   /**
+   * Loads the start of a filtered list, and keeps it up to date.
+   * @param {Filter} filter
+   * @returns {() => void} Closes it.
+   */
+  openList(filter) {
+    const window = this.#cache.lists.open(filter);
+    this.#changed();
+    return once(() => this.#cache.lists.close(window));
+  }
+
+  /**
+   * Empty until the list is opened.
+   * @param {Filter} filter
+   * @returns {List}
+   */
+  list(filter) {
+    const { lists, entries } = this.#cache;
+    return lists.get(filter)?.listOf(entries.sorted, lists.all) ?? NO_LIST;
+  }
+
+  /**
+   * Returns a conversation's entry if it is known, whether or not a list has it.
+   * @param {Target} target
+   */
+  entry(target) {
+    return this.#cache.entries.get(target);
+  }
+
+  /**
+   * Adds older conversations to an open list, if it has `more`.
+   * @param {Filter} [filter] Left out for the snapshot's list.
+   */
+  loadMore(filter = {}) {
+    this.#cache.lists.extend(filter);
+    this.#loader.run();
+  }
+
+  /**
    * Loads a conversation's latest messages and its members, and keeps them up to date.
    * @param {Target} target
+   * @param {number} [aroundSeq] Starts at this message instead.
    * @returns {() => void} Closes it, so this can be returned from a React effect.
    */
-  open(target) {
+  open(target, aroundSeq) {
     const history = this.#cache.open(target);
+    if (aroundSeq !== undefined) history.jumpTo(aroundSeq);
     this.#peerPresence.watch([target.to ?? this.#cache.entries.get(target)?.peer], "opened");
     this.#changed();
-    let isOpen = true;
-    return () => {
-      if (isOpen) history.openCount--;
-      isOpen = false;
-    };
+    return once(() => history.openCount--);
   }
 
   /**
@@ -192,8 +234,10 @@ export class ChatState {
     const history = cache.historyOf(target);
     if (!history) return UNOPENED;
     const id = cache.entries.idOf(target) ?? this.#typingUsers.directs.get(target.to ?? "");
+    const { memberToken, ...data } = history.data;
     const timeline = reuseUnchanged(this.#timelines.get(history), {
-      ...history.data,
+      ...data,
+      moreMembers: memberToken !== undefined,
       entry: cache.entries.get(target) ?? history.preview,
       pending: this.getSnapshot().pending.filter(({ fields }) => cache.isSame(target, fields)),
       typing: this.#typing.get(id ?? "") ?? [],
@@ -212,6 +256,36 @@ export class ChatState {
     this.#loader.run();
   }
 
+  /**
+   * Adds a page of later messages, if it has `moreAfter`. With the last, it is live again.
+   * @param {Target} target
+   */
+  loadNewer(target) {
+    const history = this.#cache.historyOf(target);
+    if (history?.data.moreAfter) history.wants ??= "newer";
+    this.#loader.run();
+  }
+
+  /**
+   * Replaces an open conversation's messages with those around one, unless that is loaded.
+   * @param {Target} target
+   * @param {number} [seq] Left out for the latest.
+   */
+  jumpTo(target, seq) {
+    this.#cache.historyOf(target)?.jumpTo(seq);
+    this.#loader.run();
+  }
+
+  /**
+   * Adds a page of members, if it has `moreMembers`.
+   * @param {Target} target
+   */
+  loadMembers(target) {
+    const history = this.#cache.historyOf(target);
+    if (history?.data.memberToken) history.wantsMembers ??= "more";
+    this.#loader.run();
+  }
+
   /** Loads the feed's first page, or its next. */
   loadFeed() {
     const { feed } = this.#cache;
@@ -221,21 +295,59 @@ export class ChatState {
   }
 
   /**
-   * Call it whenever the conversation's end is on screen. It sends only what is new.
+   * Call it whenever the conversation's end is on screen. It sends only what is new, and while the
+   * conversation stays open it does not undo "mark as unread".
    * @param {Target} target
    */
   markRead(target) {
     const entry = this.#cache.entries.get(target);
     const history = this.#cache.historyOf(target);
-    const shown = history?.data.messages.at(-1);
+    const isOpen = history !== undefined && history.openCount > 0;
+    const shown = isOpen || !history?.data.moreAfter ? history?.data.messages.at(-1) : undefined;
     // A first message is on screen before its conversation's entry has been fetched.
     const conversation = entry?.conversation ?? shown?.conversation;
     const seq = shown?.seq ?? (entry ? lastSeq(entry) : 0);
     const isOutsider = !entry && history?.preview && !history.preview.role;
-    if (conversation && !isOutsider && seq > (entry?.read_seq ?? 0)) {
-      this.#receipts.raise(conversation, "read_seq", seq);
-    }
+    const isNew = seq > Math.max(entry?.read_seq ?? 0, isOpen ? history.markedSeq : 0);
+    if (conversation && !isOutsider && isNew) this.#receipts.raise(conversation, "read_seq", seq);
+    if (isOpen) history.markedSeq = Math.max(history.markedSeq, seq);
     this.#receipts.send();
+  }
+
+  /**
+   * Makes the messages from `seq` on unread, for this user only.
+   * @param {Target} target
+   * @param {number} [seq] By default the last loaded message that is not the user's own.
+   */
+  async markUnread(target, seq) {
+    const entry = this.#cache.entries.get(target);
+    const history = this.#cache.historyOf(target);
+    const messages = [...(history?.data.messages ?? []), ...(entry?.last ? [entry.last] : [])];
+    const index = lastIndex(
+      messages,
+      ({ from, deleted }) => from !== this.#client.user && !deleted,
+    );
+    const first = seq ?? messages[index]?.seq;
+    if (first === undefined) return;
+    if (entry) this.#receipts.dropRead(entry.conversation);
+    if (history) history.markedSeq = history.lastSeq;
+    await this.#client.conversation.mark_unread({ ...plainTarget(target), seq: first });
+  }
+
+  /**
+   * @param {Pick<Invitation, "conversation">} invitation
+   * @param {boolean} accepts
+   */
+  async answerInvitation({ conversation }, accepts) {
+    const client = this.#client;
+    try {
+      if (accepts) await client.conversation.join({ conversation });
+      else await client.member.remove({ conversation, users: [client.user ?? ""] });
+    } finally {
+      // A refusal may mean that the invitation has been withdrawn, or has expired.
+      this.#cache.account.isStale = true;
+      this.#changed();
+    }
   }
 
   /**
@@ -252,8 +364,8 @@ export class ChatState {
 
   /**
    * As `client.message.send`, but the outcome shows only in `pending`. In a direct conversation
-   * that
-   * exists it goes to the present peer or fails, even if their name passes to someone else.
+   * that exists it goes to the present peer or fails, even if their name passes to someone else.
+   * `read_seq` defaults to what the user has seen by now.
    * @param {Parameters<Client["message"]["send"]>[0]} fields
    * @param {Bond} [bond] For text that was begun earlier, such as a draft from before a reload.
    */
@@ -262,7 +374,7 @@ export class ChatState {
     const isCurrent = this.#isLive && cache.hasPeer(fields, bond);
     this.#lastTyping.key = "";
     this.#outbox.addOrFail(
-      fields,
+      { ...fields, read_seq: fields.read_seq ?? this.#seenSeq(fields) },
       bond ?? cache.entries.bondFor(fields, this.#client.user),
       isCurrent,
     );
@@ -294,6 +406,17 @@ export class ChatState {
     this.#subscribers.clear();
     this.#stopRequests();
     this.#forgetPresence();
+  }
+
+  /**
+   * What has been marked as read but not yet confirmed, or is at the end of an open timeline.
+   * @param {{ conversation?: string, to?: string }} chat
+   */
+  #seenSeq(chat) {
+    const history = this.#cache.historyOf(/** @type {Target} */ (chat));
+    const isOnScreen = history && history.openCount > 0 && !history.data.moreAfter;
+    const marked = this.#receipts.unconfirmedRead(this.#cache.entries.idOf(chat) ?? "");
+    return Math.max(marked, isOnScreen ? history.lastSeq : 0);
   }
 
   #stopRequests() {
@@ -359,4 +482,13 @@ export class ChatState {
       for (const subscriber of [...this.#subscribers]) subscriber();
     });
   }
+}
+
+/** @param {() => unknown} close */
+function once(close) {
+  let isOpen = true;
+  return () => {
+    if (isOpen) close();
+    isOpen = false;
+  };
 }

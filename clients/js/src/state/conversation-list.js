@@ -1,3 +1,4 @@
+import { isBefore } from "./changes.js";
 import { mayErase, messageOf, revised } from "./revisions.js";
 
 /** @import { Bond } from "../send-types.js" */
@@ -9,10 +10,12 @@ import { mayErase, messageOf, revised } from "./revisions.js";
  * @typedef {{ conversation: string, to?: undefined } | { to: string, conversation?: undefined }} Target
  */
 
-/** The conversation list. The rules are those of docs/chat-screen.md. */
+/** The entries that are known, in lists or not. The rules are those of docs/chat-screen.md. */
 export class ConversationList {
   /** The ids of the entries that have to be fetched. @type {Set<string>} */
   stale = new Set();
+  /** Those of `stale` that the freshly loaded lists did not have. @type {Set<string>} */
+  unlisted = new Set();
   /** @type {Map<string, Conversation>} */
   #byId = new Map();
   /**
@@ -22,6 +25,10 @@ export class ConversationList {
   #idsByPeer = new Map();
   /** @type {readonly Conversation[] | undefined} */
   #sorted;
+
+  get size() {
+    return this.#byId.size;
+  }
 
   /** Latest first. The same array until something changes. */
   get sorted() {
@@ -65,12 +72,18 @@ export class ConversationList {
     this.#idsByPeer.set(peer, id);
   }
 
-  /** @param {Conversation[]} entries */
-  replace(entries) {
+  /**
+   * @param {Conversation[]} entries
+   * @param {Conversation[]} needed Each of these that `entries` lacks stays until it is fetched.
+   */
+  replace(entries, needed) {
     this.#byId.clear();
-    this.stale.clear();
     this.#sorted = undefined;
     for (const entry of entries) this.put(entry);
+    const missing = needed.filter((entry) => !this.get(entry));
+    for (const entry of missing) this.put(entry);
+    this.unlisted = new Set(missing.map(({ conversation }) => conversation));
+    this.stale = new Set(this.unlisted);
   }
 
   /** @param {Conversation} entry */
@@ -87,6 +100,7 @@ export class ConversationList {
   /** @param {string} id */
   forget(id) {
     this.stale.delete(id);
+    this.unlisted.delete(id);
     if (this.#byId.delete(id)) this.#sorted = undefined;
   }
 
@@ -103,8 +117,9 @@ export class ConversationList {
       const changes = changesTo(entry, event, me);
       if (changes) this.put(/** @type {Conversation} */ (defined({ ...entry, ...changes })));
       const mayLoseName = changesPeer(event) || mayErase(event, entry.last);
-      if (mayLoseName || leavesCountUnknown(entry, event, me)) this.stale.add(id);
-    } else {
+      if (mayLoseName || leavesCountUnknown(entry, event, me) || isOvertaken(event, entry))
+        this.stale.add(id);
+    } else if (mayChangeLists(event, me)) {
       this.stale.add(id);
       // Pair the peer with the id now, so that the first message replaces its pending send without
       // flicker.
@@ -121,6 +136,26 @@ export class ConversationList {
  */
 export function changesPeer(event) {
   return event.type === "membership" && event.kind === "direct";
+}
+
+/**
+ * Whether the event can move a conversation in a list, or change its unread count.
+ * @param {Event} event
+ * @param {string} me
+ */
+export function mayChangeLists(event, me) {
+  if (event.type === "receipt") return event.user === me;
+  return !["reaction", "message.edited", "conversation.invited"].includes(event.type);
+}
+
+/**
+ * Whether the event sets what a later message changes, and the entry has that message already.
+ * @param {Event} event
+ * @param {Conversation} entry
+ */
+function isOvertaken(event, { last }) {
+  const types = ["conversation.unread", "conversation.preferences", "conversation.cleared"];
+  return last !== undefined && types.includes(event.type) && isBefore(event, last);
 }
 
 /**
@@ -148,8 +183,14 @@ function endsMembership(event, me) {
  */
 function changesTo(entry, event, me) {
   if (event.type === "message" && event.seq > lastSeq(entry)) {
-    const arrived = { last: messageOf(event), active_at: Math.max(event.at, entry.active_at) };
-    if (event.from === me) return { ...arrived, read_seq: event.seq, unread: 0 };
+    const arrived = {
+      last: messageOf(event),
+      active_at: Math.max(event.at, entry.active_at),
+      archived: (entry.muted && entry.archived) || undefined,
+      cleared: undefined,
+    };
+    if (event.from === me)
+      return event.behind ? arrived : { ...arrived, read_seq: event.seq, unread: 0 };
     return { ...arrived, unread: entry.unread + (event.deleted ? 0 : 1) };
   }
   switch (event.type) {
@@ -166,6 +207,15 @@ function changesTo(entry, event, me) {
       return { title: event.title, data: event.data };
     case "conversation.muted":
       return { muted: event.muted };
+    case "conversation.preferences": {
+      const { archived, pinned, notify, private_data } = event;
+      return { archived: archived || undefined, pinned: pinned || undefined, notify, private_data };
+    }
+    case "conversation.unread":
+      return { read_seq: event.read_seq, unread: event.unread ?? entry.unread };
+    case "conversation.cleared":
+      if (event.last_seq < lastSeq(entry)) return undefined;
+      return { cleared: true, last: undefined, read_seq: event.last_seq, unread: 0 };
     case "conversation.frozen":
       return { frozen: event.frozen || undefined };
     default: {
@@ -182,6 +232,7 @@ function changesTo(entry, event, me) {
  */
 function leavesCountUnknown(entry, event, me) {
   if (event.type === "message.deleted") return event.seq > entry.read_seq;
+  if (event.type === "conversation.unread") return event.unread === undefined || !entry.last;
   if (event.type !== "receipt" || event.user !== me) return false;
   const { read_seq = 0 } = event;
   return read_seq > entry.read_seq && read_seq < lastSeq(entry);

@@ -30,7 +30,8 @@ export class Feed {
   apply(event) {
     const before = this.data.messages;
     if (!this.data.loaded) return;
-    if (event.type === "membership" || event.type === "conversation.deleted") this.reload();
+    if (["membership", "conversation.deleted", "conversation.cleared"].includes(event.type))
+      this.reload();
     let messages = allRevised(before, event);
     if (event.type === "message") {
       const id = BigInt(event.id);

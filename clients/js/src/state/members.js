@@ -5,13 +5,17 @@ import { byCodePoints } from "./revisions.js";
 
 /** @import { Event, Member } from "../protocol.js" */
 
+/** A group with more members is crowded: no event tells of others who join or leave it. */
+export const CROWD = 1000;
+
 /**
  * @param {readonly Member[]} members
  * @param {Event} event
  * @returns {readonly Member[]}
  */
 export function membersAfter(members, event) {
-  if (event.type === "message") return withMarksRaised(members, event.from, event.seq, event.seq);
+  if (event.type === "message" && !event.behind)
+    return withMarksRaised(members, event.from, event.seq, event.seq);
   if (event.type === "receipt") {
     return withMarksRaised(members, event.user, event.delivered_seq, event.read_seq);
   }

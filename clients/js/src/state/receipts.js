@@ -36,6 +36,21 @@ export class Receipts {
   }
 
   /**
+   * The read mark that the server has yet to confirm, or 0.
+   * @param {string} conversation
+   */
+  unconfirmedRead(conversation) {
+    return this.#highest.get(conversation)?.read_seq ?? 0;
+  }
+
+  /** @param {string} conversation */
+  dropRead(conversation) {
+    const mark = this.#highest.get(conversation);
+    if (mark) this.#highest.set(conversation, { ...mark, read_seq: 0 });
+    this.#unsent.read_seq.delete(conversation);
+  }
+
+  /**
    * Forgets the highest marks. After the server's data is restored, or a conversation is deleted,
    * `seq` may be lower than before.
    * @param {string} [conversation]
@@ -62,6 +77,8 @@ export class Receipts {
       const mark = this.#highest.get(conversation);
       try {
         if (mark) await this.#session.request("receipt.mark", { conversation, ...mark }, true);
+        // If it went out again with a later mark of delivery, it would undo "mark as unread".
+        if (this.unconfirmedRead(conversation) === mark?.read_seq) this.dropRead(conversation);
       } catch (error) {
         if (isTransient(/** @type {TidingsError} */ (error))) {
           unsent.add(conversation);

@@ -4,24 +4,33 @@
 //! `after_key`, so none can overtake a refused one. After a refusal the outbox waits for the
 //! outstanding answers and starts again from the oldest, with a window of one that grows with each
 //! `ok`. A conversation that was `unavailable` lets the others go first, since it may stay so for
-//! long.
+//! long. So does one that must wait long for a quota.
 
+mod holds;
 #[cfg(test)]
 mod tests;
 
-use std::{collections::VecDeque, time::Instant};
+use std::{
+    collections::VecDeque,
+    time::{Duration, Instant},
+};
 
 use tidings_protocol::{self as protocol, ConversationId, ErrorCode, UserId, request::MessageSend};
 
+use self::holds::Holds;
 use crate::{backoff::Backoff, error::is_retryable};
 
 const INITIAL_WINDOW: usize = 16;
 const MAX_WINDOW: usize = 64;
+/// A longer wait for a quota holds back only the conversation that met it.
+const MAX_PAUSE: Duration = Duration::from_secs(1);
 
 pub struct Queued<T> {
     pub reference: u64,
     /// The request, which always has a `key`.
     pub send: MessageSend,
+    /// The other user of the conversation, if it is direct and they are known.
+    pub peer: Option<UserId>,
     /// Whether the client generated the key. Such a key cannot be committed before the sends ahead
     /// of it.
     pub fresh_key: bool,
@@ -39,6 +48,7 @@ pub struct Outbox<T> {
     backoff: Backoff,
     /// The `to` and `conversation` that caused the pause by being `unavailable`.
     stalled: Option<(Option<UserId>, Option<ConversationId>)>,
+    holds: Holds,
 }
 
 impl<T> Outbox<T> {
@@ -51,6 +61,7 @@ impl<T> Outbox<T> {
             paused_until: None,
             backoff: Backoff::REQUEST,
             stalled: None,
+            holds: Holds::default(),
         }
     }
 
@@ -64,13 +75,20 @@ impl<T> Outbox<T> {
 
     /// The next send to write, with its reference.
     pub fn next(&mut self, now: Instant) -> Option<(u64, &MessageSend)> {
+        self.holds.release_due(now);
         if self.to_resend == self.written {
             self.rewind();
         }
-        if self.to_resend > 0 || self.written >= self.window.max(1) || self.wake_at(now).is_some() {
+        if self.to_resend > 0 || self.written >= self.window.max(1) || self.is_paused(now) {
             return None;
         }
         self.put_stalled_last();
+        let waiting = self.queue.range(self.written..).map(|one| (&one.send, one.peer.as_ref()));
+        let passed = self.holds.first_free(waiting)?;
+        if passed > 0 {
+            let free = self.queue.remove(self.written + passed)?;
+            self.queue.insert(self.written, free);
+        }
         let next = &self.queue.get(self.written)?.send;
         let mut after_key = None;
         for Queued { send, fresh_key, .. } in self.queue.range(..self.written) {
@@ -104,9 +122,13 @@ impl<T> Outbox<T> {
             .sort_by_key(|one| (&one.send.to, one.send.conversation) == (&to, conversation));
     }
 
-    /// When the current pause ends, if there is one.
+    /// When the current pause ends, or a held conversation has its turn.
     pub fn wake_at(&self, now: Instant) -> Option<Instant> {
-        self.paused_until.filter(|until| *until > now)
+        [self.paused_until, self.holds.wake_at()].into_iter().flatten().filter(|at| *at > now).min()
+    }
+
+    fn is_paused(&self, now: Instant) -> bool {
+        self.paused_until.is_some_and(|until| until > now)
     }
 
     pub fn accepted(&mut self, reference: u64) -> Option<T> {
@@ -133,8 +155,11 @@ impl<T> Outbox<T> {
         // A `conflict` may be about `after_key`. Sent again without one, its answer is final.
         let send = &self.queue.get(index)?.send;
         let chained = send.after_key.is_some();
-        if is_retryable(refusal) {
-            if self.wake_at(now).is_none() {
+        let asked = Duration::from_millis(refusal.retry_after_ms.unwrap_or(0));
+        if refusal.code == ErrorCode::RateLimited && asked > MAX_PAUSE {
+            self.holds.add(send, self.backoff.after_refusal(refusal, jitter), now);
+        } else if is_retryable(refusal) {
+            if !self.is_paused(now) {
                 self.paused_until = Some(now + self.backoff.after_refusal(refusal, jitter));
                 self.stalled = (refusal.code == ErrorCode::Unavailable)
                     .then(|| (send.to.clone(), send.conversation));
@@ -166,6 +191,8 @@ impl<T> Outbox<T> {
     fn complete(&mut self, index: usize) -> Option<T> {
         self.written -= 1;
         self.to_resend = self.to_resend.min(self.written);
-        self.queue.remove(index).map(|queued| queued.waiter)
+        let queued = self.queue.remove(index)?;
+        self.holds.settled(&queued.send);
+        Some(queued.waiter)
     }
 }

@@ -12,7 +12,7 @@ fn queued(number: u64, to: &str) -> Queued<u64> {
     let mut send = MessageSend::new(Json::of(&number).unwrap());
     send.to = Some(to.parse().unwrap());
     send.key = Some(number.to_string().parse().unwrap());
-    Queued { reference: number, send, fresh_key: true, waiter: number }
+    Queued { reference: number, send, peer: None, fresh_key: true, waiter: number }
 }
 
 fn outbox(sends: impl IntoIterator<Item = Queued<u64>>) -> Outbox<u64> {
@@ -93,6 +93,34 @@ fn a_conversation_that_stays_unavailable_lets_later_sends_to_others_pass() {
 }
 
 #[test]
+fn a_long_wait_holds_only_what_may_be_the_same_conversation() {
+    let by_id = |number: u64, id: u128, peer: Option<&str>| {
+        let mut one =
+            Queued { peer: peer.map(|peer| peer.parse().unwrap()), ..queued(number, "x") };
+        (one.send.to, one.send.conversation) =
+            (None, Some(ConversationId(uuid::Uuid::from_u128(id))));
+        one
+    };
+    let (mut outbox, now) = (outbox([queued(1, "bob"), queued(2, "eve")]), Instant::now());
+    let hour = protocol::Error::rate_limited(Duration::from_secs(3600));
+    for (number, _) in written(&mut outbox, now) {
+        outbox.refused(number, &hour, now, 0.0);
+    }
+    let later =
+        [by_id(3, 4, Some("bob")), by_id(4, 8, None), by_id(5, 12, Some("dan")), by_id(6, 1, None)];
+    later.into_iter().for_each(|send| outbox.push(send));
+    let mut accept_all = |now| {
+        let accept = || {
+            let (number, _) = outbox.next(now)?;
+            outbox.accepted(number)
+        };
+        Vec::from_iter(std::iter::from_fn(accept))
+    };
+    assert_eq!(accept_all(now), [5, 6]);
+    assert_eq!(accept_all(now + Duration::from_secs(5)), [1, 2, 3, 4]);
+}
+
+#[test]
 fn a_conflict_is_final_only_without_after_key() {
     let (mut outbox, now) = (to_bob(2), Instant::now());
     written(&mut outbox, now);
@@ -143,6 +171,7 @@ impl ModelServer {
         match fault {
             0 => Err(protocol::Error::rate_limited(WAIT)),
             1 => unavailable,
+            3 => Err(protocol::Error::rate_limited(2 * MAX_PAUSE)),
             _ if history.contains(&number) => Ok(()),
             _ if after.is_some_and(|key| !history.contains(&key)) => {
                 Err(ErrorCode::Conflict.because(""))

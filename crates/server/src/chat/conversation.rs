@@ -1,8 +1,11 @@
 //! The conversation that the chat has open. Input is sent to it, and its messages are marked read.
 
-use serde_json::Value;
 use tidings_client::{Client, Sending};
-use tidings_protocol::{ConversationId, UserId, event::Message, request::ReceiptMark};
+use tidings_protocol::{
+    ConversationId, Json, UserId,
+    event::Message,
+    request::{MessageSend, ReceiptMark},
+};
 use tokio::{sync::watch, task::JoinHandle};
 
 pub enum Destination {
@@ -30,11 +33,15 @@ impl CurrentConversation {
         Self { client, destination, shown_seq, receipts }
     }
 
-    pub fn send(&self, body: &Value) -> Sending {
+    /// The client would also count what the chat has looked up but not printed as read.
+    pub fn send(&self, body: Json) -> Sending {
+        let read_seq = Some(*self.shown_seq.borrow());
+        let mut send = MessageSend { read_seq, ..MessageSend::new(body) };
         match &self.destination {
-            Destination::Peer(peer) => self.client.send(peer, body),
-            Destination::Conversation(id) => self.client.send_in(*id, body),
+            Destination::Peer(peer) => send.to = Some(peer.clone()),
+            Destination::Conversation(id) => send.conversation = Some(*id),
         }
+        self.client.send_with(send)
     }
 
     /// Marks a printed message as read, if it belongs to this conversation.

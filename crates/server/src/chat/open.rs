@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use tidings_client::Client;
 use tidings_protocol::{
     Conversation, ConversationId, Kind, UserId,
-    limits::PAGE_ITEMS,
+    limits::{CROWD_MEMBERS, PAGE_ITEMS},
     request::{
         Call, ChannelCreate, ChannelFollow, ChannelList, ConversationGet, ConversationList,
         GroupCreate, MemberAdd, MemberList,
@@ -158,7 +158,8 @@ async fn add_missing(client: &Client, group: ConversationId, mut users: Vec<User
         let list = |page_token| MemberList { conversation, to: None, limit: LIMIT, page_token };
         each_page(client, list, |page| {
             users.retain(|user| page.members.iter().all(|member| member.user != *user));
-            page.next_page_token
+            // A crowd is not searched. Adding a member again changes nothing.
+            page.next_page_token.filter(|_| !users.is_empty() && page.total <= CROWD_MEMBERS as u64)
         })
         .await?;
     }

@@ -5,7 +5,7 @@ use std::{collections::VecDeque, io, time::Duration};
 use anyhow::{Context, ensure};
 use serde_json::json;
 use tidings_client::{Client, Error, Event, Sending, Update, Updates};
-use tidings_protocol::{Conversation, Presence, UserId, answer::Sent, limits::BODY_BYTES};
+use tidings_protocol::{Conversation, Json, Presence, UserId, answer::Sent, limits::BODY_BYTES};
 use tokio::{
     select,
     signal::unix::{SignalKind, signal},
@@ -154,13 +154,13 @@ impl Session {
     }
 
     fn send(&mut self, line: input::Line) -> io::Result<()> {
-        let body = line.text.map(|text| json!({"text": text}));
-        let Some(body) = body.filter(|body| body.to_string().len() <= BODY_BYTES) else {
+        let body = line.text.and_then(|text| Json::of(&json!({"text": text})).ok());
+        let Some(body) = body.filter(|body| body.text().len() <= BODY_BYTES) else {
             let cause = format!("it is too long; a message takes at most {BODY_BYTES} bytes");
             return self.finish_line(line.number, Err(Error::Invalid(cause)));
         };
         self.pending_lines
-            .extend(self.current.as_ref().map(|current| (line.number, current.send(&body))));
+            .extend(self.current.as_ref().map(|current| (line.number, current.send(body))));
         Ok(())
     }
 
