@@ -72,7 +72,8 @@ fn an_export_has_all_that_a_user_wrote_and_nothing_of_others() {
         bob["profile"],
         json!({
             "user": "bob", "banned": false, "erasing": false, "devices": ["phone"], "contacts": ["alice"],
-            "blocks": ["mallory"], "settings": {"presence": "everyone", "read_receipts": false},
+            "blocks": ["mallory"],
+            "settings": {"presence": "everyone", "read_receipts": false, "reachable_by": "everyone"},
             "quotas": {"send": {"rate": "99999/s", "burst": 9999}},
         })
     );
