@@ -23,6 +23,7 @@ test("further groups leave invitations, which are declined or accepted", async (
   await create("Choir");
   await untilEqual(titles, ["Choir"]);
   await answer("Join");
-  await untilEqual(async () => [await titles(), await tab.subtitle()], [[], "65 members"]);
+  // The others are at their limit too, so they are only invited.
+  await untilEqual(async () => [await titles(), await tab.subtitle()], [[], "1 member"]);
   await tab.row("Choir").waitFor();
 });
