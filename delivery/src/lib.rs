@@ -18,6 +18,7 @@ pub mod features;
 mod janitor;
 mod lane;
 mod large_group;
+mod list_triggers;
 mod load;
 mod loader;
 mod metrics;
@@ -33,6 +34,7 @@ mod submission;
 mod writer;
 
 pub use backup_hold::BackupHold;
+pub use list_triggers::ListTriggers;
 pub use metrics::Metrics;
 pub use offline::{OfflineError, erase_offline};
 pub use service::DeliveryService;

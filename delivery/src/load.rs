@@ -8,7 +8,6 @@ use tidings_protocol::{ConversationId, Kind, UserId};
 use tidings_schema::{
     ids::{self, kind_of},
     record::{ChannelHead, Info, Membership},
-    row::Range,
     tables,
 };
 use tidings_store::{Result, Store, UnlessUnreadable};
@@ -76,17 +75,16 @@ pub async fn load<'a>(
 }
 
 async fn count(store: &Store, user: &UserId, list: List) -> Result<usize> {
-    let partition = match list {
-        List::Follows => tables::follows(user).key,
-        List::Blocks => tables::blocks(user).key,
-        List::Contacts => tables::contacts(user).key,
+    let sets = store.sets(user).await?;
+    Ok(match list {
+        List::Follows => sets.follows().await?.len(),
+        List::Blocks => sets.blocks().await?.len(),
+        List::Contacts => sets.contacts().await?.len(),
         List::AddedGroups | List::ChosenGroups => {
-            let groups = store.scan(tables::large_groups(user), Range::whole(list.limit())).await?;
-            let is_chosen = list == List::ChosenGroups;
-            return Ok(groups.iter().filter(|(_, group)| group.is_chosen == is_chosen).count());
+            let (groups, is_chosen) = (sets.large_groups().await?, list == List::ChosenGroups);
+            groups.iter().filter(|(_, group)| group.is_chosen == is_chosen).count()
         }
-    };
-    Ok(store.scan_bytes(&partition, Range::first(list.limit())).await?.len())
+    })
 }
 
 /// Adds the names of large groups' earliest members to `wanted`. Returns the groups that are damaged.

@@ -12,6 +12,7 @@ pub struct Metrics {
     pub(crate) messages: Counter,
     pub(crate) rows: Counter,
     pub(crate) failures: Counter,
+    pub(crate) list_snapshots: Counter,
     pub(crate) commit_seconds: Histogram,
 }
 
@@ -21,6 +22,7 @@ impl Metrics {
             messages: Counter::default(),
             rows: Counter::default(),
             failures: Counter::default(),
+            list_snapshots: Counter::default(),
             commit_seconds: Histogram::new(exponential_buckets(0.000_25, 2.0, 15)),
         };
         registry.register("messages", "Messages committed", metrics.messages.clone());
@@ -34,6 +36,11 @@ impl Metrics {
             "commit_seconds",
             "Time to make a commit durable",
             metrics.commit_seconds.clone(),
+        );
+        registry.register(
+            "list_snapshots",
+            "Times that a snapshot of a user's lists was made or brought up to date",
+            metrics.list_snapshots.clone(),
         );
         metrics
     }

@@ -8,7 +8,7 @@ use tidings_idgen::Clock;
 use tidings_schema::{Dataset, changes::Interest};
 use tidings_store::Store;
 
-use crate::{backup_hold::BackupHold, metrics::Metrics};
+use crate::{backup_hold::BackupHold, list_triggers::ListTriggers, metrics::Metrics};
 
 pub struct DeliveryService {
     pub bus: Bus,
@@ -22,6 +22,7 @@ pub struct DeliveryService {
     /// The consumers of the change log that this node runs.
     pub interests: Vec<Interest>,
     pub backup_hold: BackupHold,
+    pub list_triggers: ListTriggers,
     pub metrics: Metrics,
 }
 
@@ -43,6 +44,7 @@ impl DeliveryService {
             history_retention: None,
             interests: Vec::new(),
             backup_hold: BackupHold::start(bus),
+            list_triggers: ListTriggers::default(),
             metrics: Metrics::register(&mut Registry::default()),
         }
     }

@@ -159,6 +159,7 @@ impl<'a> Writer<'a> {
         let (lane, previous) = (self.lease.shard, self.checkpoint.sequence);
         self.delivery.store.apply(lane, sequence, &commit).await?;
         self.checkpoint = commit.checkpoint(sequence);
+        self.delivery.list_triggers.count(&commit, &self.delivery.store);
         if commit.events.updates.contains(&StateUpdate::BackgroundJob) {
             self.stored_jobs.send_replace(commit.events.last_id);
         }

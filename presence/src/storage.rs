@@ -4,10 +4,7 @@ use std::{collections::BTreeSet, time::Duration};
 
 use futures_util::{StreamExt, TryStreamExt, stream};
 use tidings_idgen::Clock;
-use tidings_protocol::{
-    UserId, Visibility,
-    limits::{BLOCKS_PER_USER, CONTACTS_PER_USER},
-};
+use tidings_protocol::{UserId, Visibility};
 use tidings_schema::{Privacy, tables};
 use tidings_store::{Result, Store, UnlessUnreadable};
 
@@ -65,16 +62,11 @@ async fn save_and_load(store: &Store, clock: Clock, batch: &StoreBatch) -> Resul
 }
 
 async fn privacy(store: &Store, user: &UserId, visibility: Visibility) -> Result<Privacy> {
-    let blocked = async || {
-        store.whole_set(tables::blocks(user), BLOCKS_PER_USER).await.map(BTreeSet::from_iter)
-    };
     Ok(match visibility {
-        Visibility::Everyone => Privacy::AllBut(blocked().await?),
+        Visibility::Everyone => Privacy::AllBut(store.sets(user).await?.blocks().await?),
         Visibility::Contacts => {
-            let contacts = BTreeSet::from_iter(
-                store.whole_set(tables::contacts(user), CONTACTS_PER_USER).await?,
-            );
-            Privacy::Only(&contacts - &blocked().await?)
+            let sets = store.sets(user).await?;
+            Privacy::Only(&sets.contacts().await? - &sets.blocks().await?)
         }
         Visibility::Nobody => Privacy::Only(BTreeSet::new()),
     })

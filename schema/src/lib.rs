@@ -16,6 +16,7 @@ mod head;
 pub mod history_change;
 pub mod ids;
 pub mod inbox;
+pub mod lists;
 mod membership;
 pub mod migrations;
 pub mod permission;

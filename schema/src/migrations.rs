@@ -36,6 +36,7 @@ migrations! {
     2 "0002_tombstone_gc", oldest_compatible: 2;
     3 "0003_change_log", oldest_compatible: 2;
     4 "0004_large_groups", oldest_compatible: 2;
+    5 "0005_list_index", oldest_compatible: 2;
 }
 
 /// Whether these pending migrations lock out a build that can run on the keyspace without them.

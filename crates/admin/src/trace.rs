@@ -101,7 +101,8 @@ impl Tracer {
                 rows.into_iter().flat_map(|(end, run)| run.events(end)).any(|(own, _)| own == id)
             }
             None => {
-                let (spans, _) = follow_spans(store, &user, &Cursor::new(0, [id])).await?;
+                let (sets, cursor) = (store.sets(&user).await?, Cursor::new(0, [id]));
+                let (spans, _) = follow_spans(store, &user, &sets, &cursor).await?;
                 spans.iter().any(|span| span.channel == location.conversation && span.holds(id))
             }
         };

@@ -3,9 +3,9 @@
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use prometheus_client::registry::Registry;
-use tidings_bus::{Bus, Role};
+use tidings_bus::{Bus, Role, messages::lane::ListUpkeep};
 use tidings_changelog::ChangeLog;
-use tidings_delivery::{BackupHold, DeliveryService, Metrics};
+use tidings_delivery::{BackupHold, DeliveryService, ListTriggers, Metrics};
 use tidings_idgen::Clock;
 use tidings_limiter::{LimiterClient, Quotas};
 use tidings_presence::Presence;
@@ -18,6 +18,8 @@ use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use crate::frontend::{Frontend, FrontendSettings};
 
 const DATASET_CHECK_INTERVAL: Duration = Duration::from_secs(1);
+/// Requests for the upkeep of lists that wait for the bus. More are dropped.
+const WAITING_UPKEEP: usize = 1024;
 
 pub struct NodeSettings {
     pub roles: Vec<Role>,
@@ -52,6 +54,7 @@ impl Node {
         let interests: Vec<_> = settings.webhooks.iter().flat_map(|one| one.interests()).collect();
         let (lanes, checkpoints) = (dataset.lanes, store.checkpoints(&dataset).await?);
         store.register(registry);
+        let store = with_list_snapshots(store, &bus, &dataset, clock);
         let (owners, stop) = (TaskTracker::new(), CancellationToken::new());
 
         // Every service that follows commits starts before this node's lanes, so that it misses none.
@@ -107,6 +110,7 @@ impl Node {
                 history_retention: settings.history_retention,
                 interests,
                 backup_hold: BackupHold::start(&bus),
+                list_triggers: ListTriggers::default(),
                 metrics,
             });
             owners.spawn(
@@ -137,4 +141,15 @@ impl Node {
         self.store.backend().close().await;
         self.bus.leave().await;
     }
+}
+
+/// Passes the store's requests for the upkeep of lists on to the janitors.
+fn with_list_snapshots(store: Store, bus: &Bus, dataset: &Arc<Dataset>, clock: Clock) -> Store {
+    let (bus, (sender, mut requests)) = (bus.clone(), tokio::sync::mpsc::channel(WAITING_UPKEEP));
+    tokio::spawn(async move {
+        while let Some((user, upkeep)) = requests.recv().await {
+            bus.publish(ListUpkeep { user, upkeep }).await;
+        }
+    });
+    store.with_list_snapshots(dataset.clone(), clock, sender)
 }

@@ -1,24 +1,28 @@
-//! `conversation.list` and `conversation.get`. A user has one row per conversation, sorted here.
+//! `conversation.list` and `conversation.get`.
+//!
+//! Channels and large groups write nothing for their members when a message comes, so their rows
+//! are worked out here from cached heads. The other conversations come from the store in order.
 
-use std::{cmp::Reverse, collections::BTreeMap, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
-use futures_util::{StreamExt, TryStreamExt, stream, try_join};
+use futures_util::try_join;
 use tidings_delivery::command::target;
 use tidings_protocol::{
-    Conversation, ConversationId, Error, EventId, Kind, UserId,
+    Conversation, ConversationId, Error, Kind, UserId,
     answer::Conversations,
-    limits::{CONVERSATIONS_PER_USER, FOLLOWS_PER_USER, LARGE_GROUPS_PER_USER},
     request::{ConversationGet, ConversationList},
 };
 use tidings_schema::{
-    Timestamp,
     ids::kind_of,
+    lists::{Filter, ListRow, Listing, Selection, SortKey, Upkeep},
     permission::not_found,
-    record::{Head, Membership},
-    row::Range,
+    record::Membership,
     tables,
 };
-use tidings_store::{Result, Store};
+use tidings_store::{Indexed, Result, Store, UnlessUnreadable, UserSets};
 
 use crate::{
     budget::{self, page_items},
@@ -29,40 +33,10 @@ use crate::{
     paging::{next_token, parse_token},
 };
 
-const CONCURRENT_READS: usize = 32;
+/// How many versions of an index a read tries before it scans instead.
+const ATTEMPTS: usize = 4;
 
-struct Row {
-    conversation: ConversationId,
-    membership: Option<Membership>,
-    head: Head,
-    unread: u64,
-}
-
-impl Row {
-    fn new(conversation: ConversationId, membership: Option<Membership>, head: Head) -> Self {
-        let unread = membership.as_ref().map_or(0, |member| member.count_unread(&head));
-        Self { conversation, membership, head, unread }
-    }
-
-    fn sort_key(&self) -> (Timestamp, ConversationId) {
-        let joined = self.membership.as_ref().map_or(EventId(0), |member| member.joined);
-        let latest = if joined > self.head.id { joined.into() } else { self.head.timestamp() };
-        (latest, self.conversation)
-    }
-
-    fn is_wanted(&self, request: &ConversationList) -> bool {
-        let Some(member) = &self.membership else { return false };
-        let passes = |filter: Option<bool>, value| filter.is_none_or(|wanted| wanted == value);
-        !member.is_cleared(&self.head)
-            && passes(request.archived, member.is_archived(&self.head))
-            && passes(request.unread, self.unread > 0)
-            && passes(request.pinned, member.preferences.pinned)
-    }
-
-    fn has_readable_last(&self) -> bool {
-        self.head.count_after(self.membership.as_ref().map_or(0, |member| member.hidden_seq)) > 0
-    }
-}
+type Follows = Vec<(ConversationId, Membership, Arc<CachedChannel>)>;
 
 pub async fn list(
     store: &Store,
@@ -71,28 +45,28 @@ pub async fn list(
     request: ConversationList,
 ) -> std::result::Result<Conversations, Error> {
     let (limit, after) = (page_items(request.limit)?, parse_token(request.page_token.as_deref())?);
-    let mut rows = rows(store, channels, actor).await.map_err(unavailable)?;
-    let unread_total = total(&rows);
-    rows.retain(|row| row.is_wanted(&request) && after.is_none_or(|after| row.sort_key() < after));
-    rows.sort_unstable_by_key(|row| Reverse(row.sort_key()));
+    let selection = Selection {
+        filter: Filter::new(request.archived, request.unread, request.pinned),
+        after: after.map(|(active, conversation)| SortKey::new(active, conversation)),
+        // One more row tells whether there is a next page.
+        count: limit + 1,
+    };
+    let Listing { rows, unread_total, .. } =
+        listing(store, channels, actor, selection).await.map_err(unavailable)?;
     let conversations = budget::fill(&rows, limit, |rows| describe(store, Some(actor), rows))
         .await
         .map_err(unavailable)?;
+    let in_token = |row: &ListRow| (row.key().active(), row.conversation);
     Ok(Conversations {
-        next_page_token: next_token(&rows, conversations.len(), Row::sort_key),
+        next_page_token: next_token(&rows, conversations.len(), in_token),
         conversations,
         unread_total,
     })
 }
 
 pub async fn unread_total(store: &Store, channels: &ChannelCache, user: &UserId) -> Result<u64> {
-    Ok(total(&rows(store, channels, user).await?))
-}
-
-fn total(rows: &[Row]) -> u64 {
-    let unmuted =
-        rows.iter().filter(|row| row.membership.as_ref().is_some_and(|member| !member.muted));
-    unmuted.map(|row| row.unread).sum()
+    let nothing = Selection { filter: Filter::new(None, None, None), after: None, count: 0 };
+    Ok(listing(store, channels, user, nothing).await?.unread_total)
 }
 
 pub async fn get(
@@ -106,91 +80,117 @@ pub async fn get(
     if !access.has_begun() {
         return Err(not_found());
     }
-    let mut rows = [Row::new(access.conversation, access.membership, access.state.head)];
-    discount_deleted(store, &mut rows).await.map_err(unavailable)?;
-    describe(store, actor, &rows).await.map_err(unavailable)?.pop().ok_or_else(not_found)
+    let (conversation, head) = (access.conversation, access.state.head);
+    let role = access.membership.as_ref().map(|member| member.role);
+    let rows = match access.membership {
+        Some(member) => {
+            store.list_rows(vec![(conversation, member, head)]).await.map_err(unavailable)?
+        }
+        None => vec![ListRow { conversation, membership: Membership::default(), head, unread: 0 }],
+    };
+    let entry = describe(store, actor, &rows).await.map_err(unavailable)?.pop();
+    Ok(Conversation { role, ..entry.ok_or_else(not_found)? })
 }
 
 /// The channels that a user follows, as they are now.
-pub async fn follows(
-    store: &Store,
-    channels: &ChannelCache,
-    user: &UserId,
-) -> Result<Vec<(ConversationId, Membership, Arc<CachedChannel>)>> {
-    let follows = store.scan(tables::follows(user), Range::whole(FOLLOWS_PER_USER)).await?;
+pub async fn follows(store: &Store, channels: &ChannelCache, user: &UserId) -> Result<Follows> {
+    follows_in(&store.sets(user).await?, channels).await
+}
+
+async fn follows_in(sets: &UserSets<'_>, channels: &ChannelCache) -> Result<Follows> {
+    let follows = sets.follows().await?;
     let cached =
         channels.get_current(follows.iter().map(|(channel, _)| *channel).collect()).await?;
     let all = follows.into_iter().zip(cached).filter(|(_, cached)| !cached.state.head.deleted);
     Ok(all.map(|((channel, member), cached)| (channel, member, cached)).collect())
 }
 
-async fn rows(store: &Store, channels: &ChannelCache, actor: &UserId) -> Result<Vec<Row>> {
-    // The heads are read before the memberships, so that a removed member sees no later message.
-    let large =
-        store.scan(tables::large_groups(actor), Range::whole(LARGE_GROUPS_PER_USER)).await?;
-    let large: Vec<_> = large.into_iter().map(|(group, _)| group).collect();
-    let heads: BTreeMap<_, _> =
-        large.iter().zip(channels.get_current(large.clone()).await?).collect();
-    let (chats, follows) = try_join!(
-        store.scan(tables::chats(actor), Range::whole(CONVERSATIONS_PER_USER)),
-        follows(store, channels, actor)
-    )?;
-    let follows = follows
-        .into_iter()
-        .map(|(channel, member, cached)| Row::new(channel, Some(member), cached.state.head));
-    let chats = chats
-        .into_iter()
-        .map(|(conversation, member)| {
-            let head =
-                heads.get(&conversation).map_or(member.head, |one| member.current_head(&one.state));
-            Row::new(conversation, Some(member), head)
-        })
-        .filter(|row| !row.head.deleted);
-    let mut rows: Vec<_> = chats.chain(follows).collect();
-    discount_deleted(store, &mut rows).await?;
-    Ok(rows)
+async fn listing(
+    store: &Store,
+    channels: &ChannelCache,
+    user: &UserId,
+    selection: Selection,
+) -> Result<Listing> {
+    let (mut failed_version, mut attempts) = (None, 0);
+    loop {
+        let (index, sets) = try_join!(store.list_index(user), store.sets(user))?;
+        let (logged, large_groups) = logged_rows(store, channels, user, &sets).await?;
+        let is_damaged = index.as_ref().is_some_and(|it| Some(it.version) == failed_version);
+        let mut listing = None;
+        if let Some(index) = index.filter(|it| it.is_complete && !is_damaged && attempts < ATTEMPTS)
+        {
+            let indexed = store.indexed_chats(user, &index, &large_groups, selection).await;
+            match indexed.unless_unreadable()? {
+                Some(Indexed::Listing(found)) => listing = Some(found),
+                Some(Indexed::Unusable) => {}
+                Some(Indexed::Outdated) | None => {
+                    (failed_version, attempts) = (Some(index.version), attempts + 1);
+                    continue;
+                }
+            }
+        }
+        let mut listing = match listing {
+            Some(listing) => listing,
+            None => store.scan_chats(user, &large_groups, selection).await?,
+        };
+        // Only now is it clear that the damage is in the index, and not in what it is built from.
+        if is_damaged {
+            store.ask_for_upkeep(user, Upkeep::Rebuild);
+        }
+        listing.add(logged);
+        return Ok(listing);
+    }
 }
 
-/// Takes deleted messages out of the unread counts.
-async fn discount_deleted(store: &Store, rows: &mut [Row]) -> Result<()> {
-    let with_deletions: Vec<_> = (rows.iter().enumerate())
-        .filter_map(|(at, row)| Some((at, row.conversation, row.head, row.membership.as_ref()?)))
-        .filter(|(_, _, head, member)| head.last_deleted > member.unread_after(head))
-        .map(|(at, conversation, head, member)| (at, conversation, head, member.clone()))
-        .collect();
-    let counts = stream::iter(with_deletions).map(|(at, conversation, head, member)| async move {
-        Result::Ok((at, store.unread(conversation, head, &member).await?))
-    });
-    for (at, unread) in counts.buffer_unordered(CONCURRENT_READS).try_collect::<Vec<_>>().await? {
-        rows[at].unread = unread;
-    }
-    Ok(())
+/// The rows of the user's channels and large groups, and the ids of those groups.
+async fn logged_rows(
+    store: &Store,
+    channels: &ChannelCache,
+    user: &UserId,
+    sets: &UserSets<'_>,
+) -> Result<(Vec<ListRow>, BTreeSet<ConversationId>)> {
+    let groups = async {
+        let ids: Vec<_> = sets.large_groups().await?.into_iter().map(|(id, _)| id).collect();
+        // The heads are read first, so that somebody who is removed meanwhile sees no later message.
+        let heads = channels.get_current(ids.clone()).await?;
+        let slots: Vec<_> = ids.iter().map(|id| tables::membership(user, *id)).collect();
+        let members = ids.iter().zip(store.get_many(slots).await?).zip(heads);
+        let current = members.filter_map(|((id, member), cached)| {
+            let member = member?;
+            let head = member.current_head(&cached.state);
+            Some((*id, member, head))
+        });
+        Ok((current.collect::<Vec<_>>(), BTreeSet::from_iter(ids)))
+    };
+    let (follows, (mut all, ids)) = try_join!(follows_in(sets, channels), groups)?;
+    all.extend(follows.into_iter().map(|(id, member, cached)| (id, member, cached.state.head)));
+    Ok((store.list_rows(all).await?, ids))
 }
 
 async fn describe(
     store: &Store,
     actor: Option<&UserId>,
-    rows: &[Row],
+    rows: &[ListRow],
 ) -> Result<Vec<Conversation>> {
-    let has_info = |row: &Row| kind_of(row.conversation) != Kind::Direct;
+    let has_info = |row: &ListRow| kind_of(row.conversation) != Kind::Direct;
     let infos: Vec<_> =
         rows.iter().filter(|row| has_info(row)).map(|row| tables::info(row.conversation)).collect();
-    let with_last: Vec<_> = rows.iter().filter(|row| row.has_readable_last()).collect();
+    let with_last: Vec<_> =
+        rows.iter().filter(|row| row.head.count_after(row.membership.hidden_seq) > 0).collect();
     let lasts: Vec<_> =
         with_last.iter().map(|row| tables::message(row.conversation, row.head.seq)).collect();
-    let has_data =
-        |row: &Row| row.membership.as_ref().is_some_and(|one| one.preferences.has_private_data);
-    let data: Vec<_> = (rows.iter().filter(|row| has_data(row)))
-        .filter_map(|row| Some(tables::private_data(actor?).at(row.conversation)))
-        .collect();
+    let with_data = rows.iter().filter(|row| row.membership.preferences.has_private_data);
+    let with_data: Vec<_> = with_data.map(|row| row.conversation).collect();
+    let data: Vec<_> =
+        with_data.iter().filter_map(|id| Some(tables::private_data(actor?).at(*id))).collect();
     let (infos, lasts, data) =
         try_join!(store.get_many(infos), store.get_each(lasts), store.get_many(data))?;
-    let mut data = data.into_iter();
+    let mut data: BTreeMap<_, _> = with_data.into_iter().zip(data).collect();
     let lasts = with_last.iter().zip(lasts).filter_map(|(row, last)| {
         Some(MessageView {
             conversation: row.conversation,
             seq: row.head.seq,
-            member_at: row.sort_key().0.id,
+            member_at: row.key().active().id,
             // If the message is damaged, the conversation is listed without a preview.
             message: last.ok()??,
         })
@@ -201,17 +201,16 @@ async fn describe(
 
     let entries = rows.iter().map(|row| {
         let info = has_info(row).then(|| infos.next()).flatten().flatten().unwrap_or_default();
-        let member = row.membership.clone().unwrap_or_default();
+        let member = row.membership.clone();
         Conversation {
             conversation: row.conversation,
             kind: kind_of(row.conversation),
             title: info.title,
-            peer: member.peer.clone(),
             data: info.data,
             external_id: info.external_id,
             managed: info.managed,
             frozen: row.head.frozen,
-            role: row.membership.is_some().then_some(member.role),
+            role: Some(member.role),
             last: lasts
                 .next_if(|last| last.conversation == row.conversation)
                 .map(|last| last.to_wire()),
@@ -222,8 +221,9 @@ async fn describe(
             pinned: member.preferences.pinned,
             cleared: member.is_cleared(&row.head),
             notify: member.preferences.notify,
-            private_data: has_data(row).then(|| data.next()).flatten().flatten(),
-            active_at: row.sort_key().0.unix_ms,
+            private_data: data.remove(&row.conversation).flatten(),
+            peer: member.peer,
+            active_at: row.key().active().unix_ms,
         }
     });
     Ok(entries.collect())

@@ -11,7 +11,7 @@ use tidings_protocol::{
     Action, ConversationId, Error, UserId,
     backend::{Export, OwnMembership, OwnReaction, Participation, Profile, UserExport},
     frame::encode,
-    limits::{BLOCKS_PER_USER, CONTACTS_PER_USER, PAGE_BYTES, PAGE_ITEMS},
+    limits::{PAGE_BYTES, PAGE_ITEMS},
     request::InvitationList,
 };
 use tidings_schema::{
@@ -92,8 +92,8 @@ async fn profile(
         store.get(tables::settings(user)),
         store.get(tables::last_seen(user)),
         store.scan(tables::cursors(user), Range::first(tables::STORED_DEVICES)),
-        store.whole_set(tables::contacts(user), CONTACTS_PER_USER),
-        store.whole_set(tables::blocks(user), BLOCKS_PER_USER),
+        async { store.sets(user).await?.contacts().await.map(Vec::from_iter) },
+        async { store.sets(user).await?.blocks().await.map(Vec::from_iter) },
     )?;
     let (quota_table, scope, now_ms) =
         (limiter.quota_table(), QuotaScope::User(user.clone()), clock.now_ms());

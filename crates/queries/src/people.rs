@@ -6,11 +6,7 @@ use tidings_protocol::{
     answer::{Blocks, Contacts, CurrentSettings},
     request::{BlockList, ContactList},
 };
-use tidings_schema::{
-    access::Access,
-    row::{Partition, Range},
-    tables,
-};
+use tidings_schema::{access::Access, tables};
 use tidings_store::Store;
 
 use crate::{
@@ -39,33 +35,22 @@ pub(crate) fn page(mut users: Vec<UserId>, limit: usize) -> Page {
     (users, next)
 }
 
-async fn page_of_set(
-    store: &Store,
-    set: Partition<UserId, ()>,
-    limit: Option<usize>,
-    token: Option<&str>,
-) -> Result<Page, Error> {
-    let limit = page_items(limit)?;
-    let range = Range::first(limit + 1).above(parse_token::<UserId>(token)?);
-    Ok(page(store.items(set, range).await.map_err(unavailable)?, limit))
-}
-
 pub async fn contacts(
     store: &Store,
     presence: &dyn PresenceLookup,
     actor: &UserId,
     request: ContactList,
 ) -> Result<Contacts, Error> {
-    let (users, next_page_token) =
-        page_of_set(store, tables::contacts(actor), request.limit, request.page_token.as_deref())
-            .await?;
+    let (limit, after) = (page_items(request.limit)?, parse_token(request.page_token.as_deref())?);
+    let users = async { store.sets(actor).await?.contacts_after(after, limit + 1).await };
+    let (users, next_page_token) = page(users.await.map_err(unavailable)?, limit);
     Ok(Contacts { contacts: presence.lookup(Some(actor), &users).await?, next_page_token })
 }
 
 pub async fn blocks(store: &Store, actor: &UserId, request: BlockList) -> Result<Blocks, Error> {
-    let (users, next_page_token) =
-        page_of_set(store, tables::blocks(actor), request.limit, request.page_token.as_deref())
-            .await?;
+    let (limit, after) = (page_items(request.limit)?, parse_token(request.page_token.as_deref())?);
+    let users = async { store.sets(actor).await?.blocks_after(after, limit + 1).await };
+    let (users, next_page_token) = page(users.await.map_err(unavailable)?, limit);
     Ok(Blocks { users, next_page_token })
 }
 

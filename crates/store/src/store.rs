@@ -6,7 +6,7 @@ use std::sync::{
 };
 
 use bytes::Bytes;
-use prometheus_client::registry::Registry;
+use prometheus_client::{metrics::counter::Counter, registry::Registry};
 use serde::de::DeserializeOwned;
 use tidings_protocol::{ConversationId, UserId, admin::Problem};
 use tidings_schema::{
@@ -19,6 +19,7 @@ use tidings_schema::{
 
 use crate::{
     backend::{Backend, Error, Headroom, Result},
+    lists::Snapshots,
     pacer::Pacer,
     unreadable::UnreadableReads,
 };
@@ -32,6 +33,8 @@ pub struct Store {
     pub(crate) dataset: Option<Arc<Dataset>>,
     pub(crate) unreadable: Arc<UnreadableReads>,
     pub(crate) format_gate: Option<Arc<FormatGate>>,
+    pub(crate) snapshots: Option<Arc<Snapshots>>,
+    pub(crate) long_list_scans: Counter,
     pub(crate) pacer: Arc<Pacer>,
 }
 
@@ -49,6 +52,8 @@ impl Store {
             dataset: None,
             unreadable: Arc::default(),
             format_gate: None,
+            snapshots: None,
+            long_list_scans: Counter::default(),
             pacer: Arc::default(),
         }
     }
@@ -56,6 +61,8 @@ impl Store {
     pub fn register(&self, registry: &mut Registry) {
         let help = "Reads that failed because stored data is damaged";
         registry.register("unreadable_reads", help, self.unreadable.count.clone());
+        let help = "Times that a long list of conversations was read whole, for want of an index";
+        registry.register("long_list_scans", help, self.long_list_scans.clone());
     }
 
     /// Problems to report to an operator, though most requests still work.

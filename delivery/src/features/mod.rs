@@ -16,6 +16,7 @@ pub mod freeze;
 pub mod history_changes;
 pub mod invitations;
 pub mod jobs;
+pub mod lists;
 pub mod mark_unread;
 pub mod members;
 pub mod messages;
@@ -91,6 +92,9 @@ commands! {
         ForgetWrittenIn(erasure::ForgetWrittenIn);
         FinishErasure(erasure::FinishErasure);
         FinishJob(jobs::FinishJob);
+        StoreIndex(lists::StoreIndex) since 2;
+        StoreSets(lists::StoreSets) since 2;
+        ForgetSnapshots(lists::ForgetSnapshots) since 2;
     }
     not_stored {
         Hello, Ack, TokenRefresh, Typing, PresenceSet, PresenceWatch, PresenceUnwatch,

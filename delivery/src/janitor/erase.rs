@@ -22,6 +22,7 @@ use crate::{
         erasure::{
             EraseFromDirect, EraseFromMessage, EraseFromRevision, FinishErasure, ForgetWrittenIn,
         },
+        lists::ForgetSnapshots,
         members::RemoveMembers,
     },
     rule::In,
@@ -52,6 +53,8 @@ pub async fn erase(delivery: &DeliveryService, user: &UserId, began: EventId) ->
     }
     damage.defer(leave_all(delivery, user).await)?;
     damage.defer(relations::remove_all(delivery, user).await)?;
+
+    submit(delivery, ForgetSnapshots { user: user.clone() }).await?;
 
     // No lane reads or overwrites these rows, so they are deleted directly, past the journal.
     let last = store.checkpoints(dataset).await?.into_iter().map(|lane| lane.last_id).max();

@@ -5,6 +5,7 @@
 
 mod erase;
 mod history_changes;
+mod lists;
 mod purge;
 mod relations;
 mod sweep;
@@ -88,6 +89,10 @@ pub async fn run(delivery: Arc<DeliveryService>, lane: u16, mut stored: watch::R
         let delivery = delivery.clone();
         sweeper.spawn(async move { sweep::keep_sweeping(&delivery, retention).await });
     }
+    sweeper.spawn({
+        let delivery = delivery.clone();
+        async move { lists::keep_up(&delivery, lane).await }
+    });
     let permits = Arc::new(Semaphore::new(JOBS_AT_ONCE));
     while let Some(jobs) = next_jobs(&delivery, lane, &mut stored, after).await {
         for id in jobs {

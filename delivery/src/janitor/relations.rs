@@ -5,10 +5,7 @@
 
 use futures_util::{StreamExt, TryStreamExt, stream};
 
-use tidings_protocol::{
-    UserId,
-    limits::{BLOCKS_PER_USER, CONTACTS_PER_USER},
-};
+use tidings_protocol::UserId;
 use tidings_schema::{
     row::Range,
     tables::{self, CONTACT_OF_SHARDS},
@@ -30,8 +27,8 @@ const OWNERS_AT_ONCE: usize = 16;
 
 pub async fn remove_all(delivery: &DeliveryService, user: &UserId) -> Result<()> {
     let store = &delivery.store;
-    let contacts = store.whole_set(tables::contacts(user), CONTACTS_PER_USER).await?;
-    let blocks = store.whole_set(tables::blocks(user), BLOCKS_PER_USER).await?;
+    let sets = store.sets(user).await?;
+    let (contacts, blocks) = (sets.contacts().await?, sets.blocks().await?);
     let contacts = contacts.iter().map(|peer| remove_contact(user, peer));
     let blocks = blocks.iter().map(|peer| {
         In::new(Target::direct(Some(user), peer.clone()), SetBlock { on: false }).into()

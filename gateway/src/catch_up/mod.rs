@@ -8,9 +8,9 @@ mod sources;
 use std::{sync::Arc, time::Duration};
 
 use futures_util::try_join;
-use tidings_protocol::{EventId, UserId, limits::CONTACTS_PER_USER};
+use tidings_protocol::{EventId, UserId};
 use tidings_queries::budget::{self, Budget};
-use tidings_schema::{Cursor, tables};
+use tidings_schema::Cursor;
 use tidings_store::{Error, Result, UnlessUnreadable};
 
 use self::{resolve::resolve, sources::MergedSources};
@@ -155,7 +155,8 @@ impl CatchUp {
     async fn begin(&mut self, cursor: &Cursor) -> Result<MergedSources> {
         let (EventReader { hub, store, .. }, user) = (&*self.reader, &self.outbox.user);
         hub.begin_loading(&self.outbox);
-        let (spans, leg_end) = match follow_spans(store, user, cursor).await {
+        let sets = store.sets(user).await?;
+        let (spans, leg_end) = match follow_spans(store, user, &sets, cursor).await {
             // The follows are damaged, so the connection gets no channel events but all others.
             Err(Error::Unreadable(_)) if matches!(self.start, Start::Reset(_)) => {
                 (Vec::new(), None)
@@ -165,8 +166,10 @@ impl CatchUp {
         let missed =
             || Error::Unavailable("commits were missed while the follows were read".into());
         let (goal, spans) = hub.begin_buffering(&self.outbox, spans).ok_or_else(missed)?;
-        let contacts = store.whole_set(tables::contacts(user), CONTACTS_PER_USER);
-        let contacts = async { Ok(contacts.await.unless_unreadable()?.unwrap_or_default()) };
+        let contacts = async {
+            let contacts = sets.renewed().contacts().await.unless_unreadable()?;
+            Ok(contacts.into_iter().flatten().collect())
+        };
         // Nothing is replayed after a reset, so no channel need be read.
         let spans = if matches!(self.start, Start::Reset(_)) { Vec::new() } else { spans };
         let (sources, contacts) =

@@ -67,7 +67,8 @@ impl EventReader {
 
     /// Counts the events that a catch-up from `start` to `goal` would send.
     pub async fn backlog(&self, user: &UserId, start: Cursor, goal: Cursor) -> Result<Backlog> {
-        let spans = follow_spans(&self.store, user, &start).await?;
+        let sets = self.store.sets(user).await?;
+        let spans = follow_spans(&self.store, user, &sets, &start).await?;
         let (mut sources, mut events) = (self.sources(start, goal, spans).await?, 0);
         loop {
             sources.fill(&self.store, user).await?;

@@ -3,13 +3,10 @@
 use std::collections::VecDeque;
 
 use futures_util::{StreamExt, TryStreamExt, stream, try_join};
-use tidings_protocol::{
-    ConversationId, EventId, UserId,
-    limits::{FOLLOWS_PER_USER, LARGE_GROUPS_PER_USER, PAGE_ITEMS},
-};
+use tidings_protocol::{ConversationId, EventId, UserId, limits::PAGE_ITEMS};
 use tidings_queries::ChannelCache;
 use tidings_schema::{Cursor, Event, Lanes, row::Range, tables};
-use tidings_store::{Result, Store};
+use tidings_store::{Result, Store, UserSets};
 
 use super::ended_spans;
 use crate::hub::FollowSpan;
@@ -28,12 +25,10 @@ pub type Entry = (EventId, Event);
 pub async fn follow_spans(
     store: &Store,
     user: &UserId,
+    sets: &UserSets<'_>,
     cursor: &Cursor,
 ) -> Result<(Vec<FollowSpan>, Option<EventId>)> {
-    let (follows, groups) = try_join!(
-        store.scan(tables::follows(user), Range::whole(FOLLOWS_PER_USER)),
-        store.scan(tables::large_groups(user), Range::whole(LARGE_GROUPS_PER_USER)),
-    )?;
+    let (follows, groups) = try_join!(sets.follows(), sets.large_groups())?;
     // Departures are read second. One is stored before its follow is deleted, so a concurrent
     // unfollow shows in at least one of the two reads.
     let (ended, leg_end) = ended_spans::read(store, user, cursor).await?;

@@ -236,6 +236,21 @@ tables! {
         /// The changes in histories that name a user, so that an erasure finds them.
         NamedIn: own ByRule, mentions None, deletion Kept, retention Forever, export [];
     }
+    ListIndexes "list_indexes" ("user_id" Text, None) "" None, State {
+        /// An index, like a snapshot of sets, names a deleted conversation until a fold drops it.
+        ListIndex: own ByRule, mentions None, deletion Kept, retention Forever, export [];
+    }
+    ListPages "list_pages" ("user_id" Text, None) "number" Number, Content {
+        /// The lane refuses to write these, and positions, once an erasure has begun.
+        ListPage: own Swept(1), mentions None, deletion Kept, retention Forever, export [];
+    }
+    ListPositions "list_positions" ("user_id" Text, None) "conversation" Id, Content {
+        /// Once a fold has found its conversation gone, the row expires within an hour.
+        ListPosition: own Swept(1), mentions None, deletion Kept, retention Forever, export [];
+    }
+    ListSets "list_sets" ("user_id" Text, None) "" None, State {
+        ListSets: own ByRule, mentions Expire, deletion Expire, retention Expires, export [];
+    }
 }
 
 #[cfg(test)]

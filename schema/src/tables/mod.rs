@@ -3,12 +3,14 @@
 mod conversations;
 mod erasure;
 mod lanes;
+mod lists;
 mod quotas;
 mod users;
 
 pub use conversations::*;
 pub use erasure::*;
 pub use lanes::*;
+pub use lists::*;
 pub use quotas::*;
 use tidings_protocol::EventId;
 pub use users::*;

@@ -11,6 +11,7 @@ mod large_groups;
 mod limits;
 mod line;
 mod list;
+mod long_lists;
 mod own_time;
 mod preferences;
 mod quotas;
@@ -25,6 +26,7 @@ use serde_json::{Value, json};
 pub use self::{
     chat::Chat,
     line::{line, lines},
+    long_lists::make_snapshots,
 };
 use crate::support::{Deployment, Socket, token};
 

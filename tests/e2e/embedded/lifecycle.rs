@@ -21,7 +21,7 @@ use tidings_schema::{
 };
 
 use crate::{
-    conversations::{Chat, login},
+    conversations::{Chat, login, make_snapshots},
     support::{Deployment, Receiver, Socket, eventually},
     upgrades::data_migrations::write,
 };
@@ -49,7 +49,7 @@ const NOT_STORED: [&str; 2] = ["profile/user", "conversations/kind"];
 #[test]
 fn every_table_is_exported_erased_deleted_and_retained_as_it_declares() {
     let receiver = Receiver::start();
-    let mut server = receiver.for_webhooks("").start();
+    let mut server = receiver.for_webhooks("").unlimited().start();
     let mut data = Data::default();
 
     let inviting = leave_invitations(&mut server);
@@ -64,6 +64,11 @@ fn every_table_is_exported_erased_deleted_and_retained_as_it_declares() {
     data.wait_for_own(&server, RowKind::LastSeen);
 
     check_export(&server.api("user.export", json!({"user": ERASED})));
+
+    for user in ["bob", ERASED] {
+        make_snapshots(&server, user);
+    }
+    data.read(&server);
 
     server.api("user.erase", json!({"user": ERASED}));
     data.read(&server);

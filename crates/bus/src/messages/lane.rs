@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use tidings_schema::CommitEvents;
+use tidings_protocol::UserId;
+use tidings_schema::{CommitEvents, lists::Upkeep};
 
 use crate::Topic;
 
@@ -41,4 +42,16 @@ pub struct Stalled {
 impl Topic for Stalled {
     const NAME: &'static str = "stalled";
     const BACKLOG: usize = 64;
+}
+
+/// For the janitor of the user's lane.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct ListUpkeep {
+    pub user: UserId,
+    pub upkeep: Upkeep,
+}
+
+impl Topic for ListUpkeep {
+    const NAME: &'static str = "upkeep";
+    const BACKLOG: usize = 256;
 }

@@ -1,0 +1,162 @@
+//! A user's groups and direct conversations, from their index or from a scan.
+
+use std::collections::{BTreeSet, VecDeque};
+
+use futures_util::{StreamExt, TryStreamExt, stream, try_join};
+use tidings_protocol::{ConversationId, UserId};
+use tidings_schema::{
+    lists::{Index, LONG_LIST, ListRow, Listing, Position, Selection, Upkeep},
+    record::{Head, Membership},
+    row::Range,
+    tables,
+};
+
+use crate::{Result, Store, UnlessUnreadable};
+
+const ROWS_PER_READ: usize = 2048;
+const CONCURRENT_READS: usize = 32;
+const MOST_PAGES_PER_READ: usize = 32;
+
+/// What came of reading an index.
+pub enum Indexed {
+    Listing(Listing),
+    /// Its rows have changed since the root was read, or are damaged.
+    Outdated,
+    /// The inbox cannot bring it up to date.
+    Unusable,
+}
+
+impl Store {
+    /// A damaged root counts as none.
+    pub async fn list_index(&self, user: &UserId) -> Result<Option<Index>> {
+        Ok(self.get(tables::list_index(user)).await.unless_unreadable()?.flatten())
+    }
+
+    /// Counts each conversation's unread messages.
+    pub async fn list_rows(
+        &self,
+        conversations: Vec<(ConversationId, Membership, Head)>,
+    ) -> Result<Vec<ListRow>> {
+        let (mut rows, mut with_deletions) = (Vec::with_capacity(conversations.len()), Vec::new());
+        for (conversation, membership, head) in conversations {
+            let has_deletions = head.last_deleted > membership.unread_after(&head);
+            let unread = membership.count_unread(&head);
+            let row = ListRow { conversation, membership, head, unread };
+            if has_deletions { with_deletions.push(row) } else { rows.push(row) }
+        }
+        let counted = stream::iter(with_deletions).map(|row| async move {
+            let unread = self.unread(row.conversation, row.head, &row.membership).await?;
+            Result::Ok(ListRow { unread, ..row })
+        });
+        rows.extend(counted.buffered(CONCURRENT_READS).try_collect::<Vec<_>>().await?);
+        Ok(rows)
+    }
+
+    /// Those of these conversations that the user is in, in any order.
+    pub async fn chats(&self, user: &UserId, ids: &[ConversationId]) -> Result<Vec<ListRow>> {
+        let slots: Vec<_> = ids.iter().map(|id| tables::chats(user).at(*id)).collect();
+        let found = ids.iter().zip(self.get_many(slots).await?);
+        self.list_rows(found.filter_map(|(id, member)| Some(own_head(*id, member?))).collect())
+            .await
+    }
+
+    pub async fn list_positions(
+        &self,
+        user: &UserId,
+        ids: &[ConversationId],
+    ) -> Result<Vec<Option<Position>>> {
+        let slots: Vec<_> = ids.iter().map(|id| tables::list_position(user, *id)).collect();
+        self.get_many(slots).await
+    }
+
+    /// One page of a scan, without those in `except`, and the id after which the next page starts.
+    pub async fn chats_after(
+        &self,
+        user: &UserId,
+        after: Option<ConversationId>,
+        except: &BTreeSet<ConversationId>,
+    ) -> Result<(Vec<ListRow>, Option<ConversationId>)> {
+        let page = self.scan(tables::chats(user), Range::first(ROWS_PER_READ).above(after)).await?;
+        let next = page.get(ROWS_PER_READ - 1).map(|(id, _)| *id);
+        let wanted = page.into_iter().filter(|(id, _)| !except.contains(id));
+        Ok((self.list_rows(wanted.map(|(id, member)| own_head(id, member)).collect()).await?, next))
+    }
+
+    /// Lists the user's chats without those in `except`, by reading them all.
+    pub async fn scan_chats(
+        &self,
+        user: &UserId,
+        except: &BTreeSet<ConversationId>,
+        selection: Selection,
+    ) -> Result<Listing> {
+        let (mut listing, mut after, mut scanned) = (Listing::new(selection), None, 0);
+        loop {
+            let rows;
+            (rows, after) = self.chats_after(user, after, except).await?;
+            if scanned <= LONG_LIST && scanned + rows.len() > LONG_LIST {
+                self.long_list_scans.inc();
+                self.ask_for_upkeep(user, Upkeep::IndexIfLong);
+            }
+            scanned += rows.len();
+            listing.add(rows);
+            if after.is_none() {
+                return Ok(listing);
+            }
+        }
+    }
+
+    /// Like [`Self::scan_chats`]. `except` must be the user's large groups, read after the root.
+    /// One that the root still has is then in the tail, and so is not counted twice.
+    pub async fn indexed_chats(
+        &self,
+        user: &UserId,
+        index: &Index,
+        except: &BTreeSet<ConversationId>,
+        selection: Selection,
+    ) -> Result<Indexed> {
+        let Some(tail) = self.whole_tail(user, &index.cursor).await? else {
+            return Ok(Indexed::Unusable);
+        };
+        let (changed, mut listing) = (tail.chats(), Listing::new(selection));
+        let ids: Vec<_> = changed.iter().copied().collect();
+        let (positions, mut rows) =
+            try_join!(self.list_positions(user, &ids), self.chats(user, &ids))?;
+        listing.unread_total = index.unread_total;
+        for position in positions {
+            let Ok(entry) = index.entry(position.as_ref()) else { return Ok(Indexed::Outdated) };
+            let counted = entry.map_or(0, |entry| entry.counted);
+            let Some(rest) = listing.unread_total.checked_sub(counted) else {
+                return Ok(Indexed::Outdated);
+            };
+            listing.unread_total = rest;
+        }
+        rows.retain(|row| !except.contains(&row.conversation));
+        listing.add(rows);
+
+        let mut pages: VecDeque<_> = index.pages(selection).collect();
+        let (mut candidates, mut missing, mut at_once) = (Vec::new(), selection.count, 1);
+        while missing > 0 && !(pages.is_empty() && candidates.is_empty()) {
+            if candidates.len() >= missing || pages.is_empty() {
+                let ids: Vec<_> = candidates.drain(..missing.min(candidates.len())).collect();
+                missing -= listing.add_counted(self.chats(user, &ids).await?);
+                continue;
+            }
+            let next: Vec<_> = pages.drain(..at_once.min(pages.len())).collect();
+            let slots: Vec<_> = next.iter().map(|it| tables::list_page(user, it.number)).collect();
+            for (page, stored) in next.into_iter().zip(self.get_many(slots).await?) {
+                let Ok(items) = page.items(stored) else { return Ok(Indexed::Outdated) };
+                let ids = items.filter(|it| selection.admits(*it)).map(|it| it.key.conversation);
+                candidates.extend(ids.filter(|id| !changed.contains(id) && !except.contains(id)));
+            }
+            // A filter may admit only one item of each page.
+            at_once = (at_once * 2).min(MOST_PAGES_PER_READ);
+        }
+        Ok(Indexed::Listing(listing))
+    }
+}
+
+/// A large group gets here only if it became one during the read, so its copy of the head is recent.
+fn own_head(id: ConversationId, member: Membership) -> (ConversationId, Membership, Head) {
+    let head = member.head;
+    (id, member, head)
+}
