@@ -207,8 +207,8 @@ impl Checker {
             "the members of {}: {members:?}",
             chat.name
         );
-        // Receipts do not arrive while a group has over 32 members, and omit `read_seq` while the reader hides
-        // it.
+        // Receipts do not arrive while a group has over 32 members, and omit `read_seq` while the
+        // reader hides it.
         let has_all_receipts = !chat.kept_receipts_private;
         for (name, member) in &chat.members {
             let shown = &members[name];

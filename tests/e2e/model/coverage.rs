@@ -17,7 +17,6 @@ const REFUSALS: &[(&str, &[&str])] = &[
     ("conversation.mute", &["not_found"]),
     ("conversation.preferences", &["not_found"]),
     ("conversation.mark_unread", &["not_found"]),
-    ("conversation.clear", &["not_found"]),
     ("conversation.update", &["not_found", "forbidden"]),
     ("group.create", &["conflict"]),
     ("member.add", &["not_found", "forbidden"]),

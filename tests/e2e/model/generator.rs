@@ -1,12 +1,14 @@
 //! Generates random requests. Most are allowed, and the rest are nearly allowed.
 
+use std::rc::Rc;
+
 use rand::{RngExt, SeedableRng, rngs::StdRng, seq::IndexedRandom};
 use serde_json::{Value, json};
 
 use super::{
     checker::Checker,
     coverage::{AFTER_A_CROWD, IN_A_CROWD},
-    world::{CROWDED, Chat, Kind, LARGE, filler, text, without_nulls},
+    world::{CROWDED, Chat, Kind, LARGE, Message, filler, text, without_nulls},
 };
 use crate::support::token;
 
@@ -251,7 +253,14 @@ impl Generator {
                     own.filter(|_| self.percent(15)).map(|own| own.request["body"].clone());
                 json!({"seq": own_seq, "body": first_body.unwrap_or(json!({"text": text}))})
             }
-            "message.delete" => json!({"seq": if chat.is_admin(user) { seq } else { own_seq }}),
+            "message.delete" => {
+                // An edit loses its body only if it is deleted before some device has caught up.
+                let is_edited = |one: &&Rc<Message>| {
+                    one.from == user && one.versions[one.rev()].edited.is_some()
+                };
+                let edited = chat.messages.iter().rfind(is_edited).map(|one| one.seq);
+                json!({"seq": edited.unwrap_or(if chat.is_admin(user) { seq } else { own_seq })})
+            }
             "message.react" => {
                 json!({"seq": seq, "reaction": self.one_of(&["👍", "+1"]), "on": self.switch()})
             }

@@ -138,7 +138,9 @@ impl World {
         if marks != before || own_read_seq != old.own_read_seq {
             let shown = old.shown.unwrap_or(before);
             let is_blocked = self.is_blocked(chat, user);
-            chat.members.get_mut(user).unwrap().shown = is_blocked.then_some(shown);
+            let reader = chat.members.get_mut(user).unwrap();
+            reader.shown = is_blocked.then_some(shown);
+            reader.has_untold_marks |= is_blocked;
             if marks != before {
                 self.send_receipt(chat, user, shown.0);
             }

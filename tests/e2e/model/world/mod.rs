@@ -13,7 +13,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
 
-pub use chat::{CROWDED, Chat, Kind, LARGE, Role, filler};
+pub use chat::{CROWDED, Chat, Kind, LARGE, Message, Role, filler};
 pub use lists::Listing;
 
 /// The model's logical clock, which counts the changes so far.
