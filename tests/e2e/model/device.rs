@@ -189,11 +189,14 @@ impl Device {
         self.perform(checker, vec![(request, expected)]).remove(0)
     }
 
-    fn load_list(&mut self, checker: &mut Checker) {
+    /// Returns the ids of the listed conversations.
+    fn load_list(&mut self, checker: &mut Checker) -> Vec<String> {
         let list = self.load(checker, json!({"type": "conversation.list"}));
-        for entry in list["conversations"].as_array().unwrap() {
+        let take = |entry: &Value| {
             self.chat_state.take_entry(entry.clone());
-        }
+            text(&entry["conversation"]).to_owned()
+        };
+        list["conversations"].as_array().unwrap().iter().map(take).collect()
     }
 
     /// Opens a conversation, and scrolls back by up to `pages`.
@@ -269,7 +272,8 @@ impl Device {
             entry["type"].take();
             match entry["code"].as_str() {
                 None => self.chat_state.take_entry(entry),
-                Some("forbidden") => self.load_list(checker),
+                // Under a block only the list has the entry, and not while it is cleared.
+                Some("forbidden") if self.load_list(checker).contains(&id) => {}
                 Some(_) => drop(self.chat_state.views.remove(&id)),
             }
         }

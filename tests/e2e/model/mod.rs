@@ -23,6 +23,7 @@ use crate::support::Deployment;
 
 /// The least number of steps. A run continues until it has covered every case.
 const STEPS: usize = 800;
+const USERS_PER_PART: usize = 100;
 const RESTARTS_AT: [usize; 2] = [STEPS / 3, STEPS * 2 / 3];
 
 /// This device is always online and up to date.
@@ -71,6 +72,17 @@ fn seeds() -> RangeInclusive<u64> {
     let (first, last) = seeds.split_once("..").unwrap_or((&seeds, &seeds));
     let parse = |seed: &str| seed.parse().expect("TIDINGS_TEST_SEED is a number, or FIRST..LAST");
     parse(first)..=parse(last)
+}
+
+/// Splits a request that names many users, since a busy test cluster would not answer it in time.
+fn in_parts(request: Value) -> Vec<Value> {
+    let Some(users) = request["users"].as_array() else { return vec![request] };
+    let part = |users: &[Value]| {
+        let mut part = request.clone();
+        part["users"] = json!(users);
+        part
+    };
+    users.chunks(USERS_PER_PART).map(part).collect()
 }
 
 struct Run {
@@ -154,7 +166,8 @@ impl Run {
                 {
                     let request = self.generator.request(&self.checker, user);
                     let limit = number(&request["limit"]);
-                    planned.push(self.plan(index, request));
+                    planned
+                        .extend(in_parts(request).into_iter().map(|part| self.plan(index, part)));
                     if let Some((_, Ok(Answer::List(listing)))) = planned.last()
                         && (limit < WHOLE_LIST || listing.items.len() >= limit)
                     {

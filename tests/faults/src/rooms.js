@@ -12,6 +12,8 @@ const STEADY_MEMBERS = 3;
 const VISITORS = 2;
 /** A crowd is thousands of rows, so only the first room and then one in this many gets one. */
 const ROOMS_PER_CROWD = 5;
+/** A busy test cluster does not add a whole crowd within the time that one request has. */
+const USERS_PER_REQUEST = 200;
 const LONGEST_PAUSE_MS = 100;
 
 export class Rooms {
@@ -85,7 +87,10 @@ export class Rooms {
     const present = new Set();
     await this.#visit(conversation, present, visitors.slice(1));
     for (const { type, users } of resizings) {
-      await this.#call(type, { conversation, users });
+      for (let from = 0; from < users.length; from += USERS_PER_REQUEST) {
+        const part = users.slice(from, from + USERS_PER_REQUEST);
+        await this.#call(type, { conversation, users: part });
+      }
       const { total } = await this.#call("member.list", { conversation, limit: 1 });
       this.#record.add({ t: "size", conversation, total });
       // One visitor is in and one is out, so every size has a join and a departure.
