@@ -8,10 +8,7 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use clap::value_parser;
-use tidings_protocol::{
-    limits::{CONVERSATIONS_PER_USER, FOLLOWS_PER_USER},
-    request::Call,
-};
+use tidings_protocol::{limits::FOLLOWS_PER_USER, request::Call};
 
 use self::{conversations::Conversations, feed::Feed, list::List};
 use crate::{
@@ -35,7 +32,7 @@ pub struct Options {
     posts: u32,
     /// Groups and direct conversations in the conversation list
     #[arg(long, default_value_t = 1000)]
-    #[arg(value_parser = value_parser!(u32).range(1..=CONVERSATIONS_PER_USER as i64))]
+    #[arg(value_parser = value_parser!(u32).range(1..))]
     conversations: u32,
     /// Times that the first three pages of each list are read
     #[arg(long, default_value_t = 200, value_parser = value_parser!(u32).range(1..))]

@@ -19,7 +19,6 @@ pub const PAGE_BYTES: usize = 256 * 1024;
 pub const CONNECTIONS_PER_USER: usize = 32;
 pub const DEVICES_PER_USER: usize = 100;
 pub const CONTACTS_PER_USER: usize = 2000;
-pub const CONVERSATIONS_PER_USER: usize = 10_000;
 pub const BLOCKS_PER_USER: usize = 2000;
 pub const FOLLOWS_PER_USER: usize = 1000;
 /// The large groups that others can put a user in, and again those that the user can choose.
