@@ -91,10 +91,10 @@ commands! {
         EraseFromChange(history_changes::EraseFromChange);
         ForgetWrittenIn(erasure::ForgetWrittenIn);
         FinishErasure(erasure::FinishErasure);
+        StoreIndex(lists::StoreIndex);
+        StoreSets(lists::StoreSets);
+        ForgetSnapshots(lists::ForgetSnapshots);
         FinishJob(jobs::FinishJob);
-        StoreIndex(lists::StoreIndex) since 2;
-        StoreSets(lists::StoreSets) since 2;
-        ForgetSnapshots(lists::ForgetSnapshots) since 2;
     }
     not_stored {
         Hello, Ack, TokenRefresh, Typing, PresenceSet, PresenceWatch, PresenceUnwatch,
