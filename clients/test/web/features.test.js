@@ -203,7 +203,7 @@ test("it works by keyboard alone", async (t) => {
   };
   const focused = () =>
     page.evaluate(() => document.activeElement.ariaLabel ?? document.activeElement.id);
-  await press("Tab", "Tab", "Enter", "Escape");
+  await press("Tab", "Tab", "Tab", "Enter", "Escape");
   await untilEqual(focused, "New chat");
   await press("Enter");
   await page.keyboard.type(`${bob}\n`);
