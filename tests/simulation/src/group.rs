@@ -19,6 +19,8 @@ pub struct Group {
     pub creation: Value,
     /// The owner's requests, by the tick of the fault period at which they are made.
     pub resizings: BTreeMap<u64, Value>,
+    /// The names that it gains during the faults and loses after them, if it gets crowded.
+    pub crowd: Option<Vec<String>>,
 }
 
 fn fillers(numbers: Range<usize>) -> Vec<String> {
@@ -39,17 +41,17 @@ impl Group {
         let creation =
             json!({"type": "group.create", "key": key, "history": history, "members": members});
 
-        let (some, crowd) = (fillers(0..LARGE), fillers(LARGE..LARGE + CROWDED));
-        let mut changes = vec![("member.add", &some)];
         // A crowd is thousands of rows, which take most of its seed's time.
-        if random_ratio(1, 12) {
-            changes.extend([("member.add", &crowd), ("member.remove", &crowd)]);
-        }
+        let crowd = random_ratio(1, 12).then(|| fillers(LARGE..LARGE + CROWDED));
+        let some = fillers(0..LARGE);
+        let mut changes = vec![("member.add", &some)];
+        changes.extend(crowd.iter().map(|crowd| ("member.add", crowd)));
         changes.extend(random_ratio(1, 2).then_some(("member.remove", &some)));
         let share = ticks / changes.len() as u64;
         let schedule = |(turn, (r#type, users))| {
             (turn * share + random_range(0..share), json!({"type": r#type, "users": users}))
         };
-        Self { key, creation, resizings: (0..).zip(changes).map(schedule).collect() }
+        let resizings = (0..).zip(changes).map(schedule).collect();
+        Self { key, creation, resizings, crowd }
     }
 }

@@ -73,6 +73,7 @@ pub fn run() -> Result<()> {
         run.lose_a_user_with_a_machine()?;
     }
     run.devices.iter_mut().for_each(|device| device.is_active = true);
+    run.disperse_crowds()?;
     run.until(|run| {
         run.check_answered()?;
         run.check_presence()?;
@@ -178,6 +179,31 @@ impl Run<'_> {
             request["conversation"] = self.checker.created[self.groups[index].key].clone();
             self.checker.note_resizing(&request)?;
             self.device_of(OWNER).ask(request);
+        }
+        Ok(())
+    }
+
+    /// Few seeds have a crowd, so what must happen in one and after it is not left to chance.
+    fn disperse_crowds(&mut self) -> Result<()> {
+        for index in 0..self.groups.len() {
+            let Some(crowd) = self.groups[index].crowd.take() else { continue };
+            let group = self.checker.created[self.groups[index].key].clone();
+            self.until(Self::check_answered)?;
+            self.devices[0].send(json!({"conversation": group}), "x".into());
+            self.until(Self::check_answered)?;
+            let seq = self.checker.last_seq(&group);
+            let change = |r#type, users| json!({"type": r#type, "users": users});
+            let rejoin =
+                ["member.remove", "member.add"].map(|r#type| change(r#type, json!([GUEST])));
+            let between = [
+                json!({"type": "message.react", "seq": seq, "reaction": "+"}),
+                change("member.remove", json!(crowd)),
+            ];
+            for mut request in [rejoin.clone(), between, rejoin].concat() {
+                request["conversation"] = group.clone();
+                self.devices[0].ask(request);
+                self.until(Self::check_answered)?;
+            }
         }
         Ok(())
     }
