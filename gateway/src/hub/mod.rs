@@ -3,6 +3,7 @@
 mod follows;
 mod live;
 mod outbox;
+mod waker;
 
 use std::{collections::hash_map::Entry, sync::Arc};
 
@@ -26,6 +27,8 @@ use tidings_schema::{
 use self::{
     follows::{FollowChange, Follows},
     live::EncodedDelivery,
+    outbox::Pushed,
+    waker::PacedWaker,
 };
 
 pub struct Hub {
@@ -34,6 +37,7 @@ pub struct Hub {
     /// Advances only after the events up to it are in the outboxes, and under the lock of `state`.
     position: Arc<NodePosition>,
     overflows: Counter,
+    waker: PacedWaker,
 }
 
 struct State {
@@ -74,6 +78,7 @@ impl Hub {
             }),
             position,
             overflows,
+            waker: PacedWaker::start(),
         }
     }
 
@@ -161,24 +166,33 @@ impl Hub {
             state.follows.abandon_loading();
         }
         let State { users, follows, retention, .. } = &mut *state;
+        let mut readers = Vec::new();
         for delivery in &commit.events.deliveries {
             let mut encoded = EncodedDelivery::new(delivery);
-            let mut push = |outbox: &Arc<Outbox>| {
-                if encoded.for_user(&outbox.user).is_some_and(|live| outbox.push(live)) {
+            let mut push = |outbox: &Outbox| {
+                let pushed = encoded.for_user(&outbox.user).map(|live| outbox.push(live));
+                if pushed == Some(Pushed::Overflowed) {
                     self.overflows.inc();
+                    outbox.wake();
                 }
+                pushed
             };
             if let Some(recipients) = delivery.recipients.users() {
                 let change = follow_change(delivery);
                 for outbox in recipients.iter().filter_map(|user| users.get(user)).flatten() {
                     change.into_iter().for_each(|change| follows.apply(outbox, change));
-                    push(outbox);
+                    if push(outbox).is_some() {
+                        outbox.wake();
+                    }
                 }
             }
             if let Some(conversation) = delivery.recipients.log() {
-                follows.audience(conversation, delivery.id, &delivery.event).for_each(push);
+                let audience = follows.audience(conversation, delivery.id, &delivery.event);
+                readers
+                    .extend(audience.filter(|outbox| push(outbox) == Some(Pushed::First)).cloned());
             }
         }
+        self.waker.wake(readers);
         retention[usize::from(commit.lane)].clone_from(&commit.events.retention);
         self.position.advance(commit.lane, commit.events.last_id);
     }

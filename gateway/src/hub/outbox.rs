@@ -26,6 +26,15 @@ pub struct Outbox {
     waker: AtomicWaker,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Pushed {
+    /// The queue was empty, so the connection must be woken.
+    First,
+    /// The connection already has events to take, or knows that it must catch up.
+    Later,
+    Overflowed,
+}
+
 #[derive(Default)]
 struct Queues {
     /// `None` from when an event was dropped until the connection begins to catch up.
@@ -53,29 +62,32 @@ impl Outbox {
         self.waker.wake();
     }
 
-    /// Returns whether this event overflowed the queue.
-    pub(super) fn push(&self, event: &Arc<LiveEvent>) -> bool {
-        self.update(|queues| {
-            let Some(events) = &mut queues.events else { return false };
-            if let LiveKind::MessageDeleted(..) = event.kind {
-                for earlier in events.iter_mut() {
-                    earlier
-                        .redacted_by(event)
-                        .into_iter()
-                        .for_each(|redacted| *earlier = Arc::new(redacted));
-                }
+    /// Queues the event without waking the connection.
+    pub(super) fn push(&self, event: &Arc<LiveEvent>) -> Pushed {
+        let queues = &mut *self.queues.lock();
+        let Some(events) = &mut queues.events else { return Pushed::Later };
+        if let LiveKind::MessageDeleted(..) = event.kind {
+            for earlier in events.iter_mut() {
+                earlier
+                    .redacted_by(event)
+                    .into_iter()
+                    .for_each(|redacted| *earlier = Arc::new(redacted));
             }
-            // The store no longer serves these bodies, so the connection reads the events there.
-            if let LiveKind::ConversationDeleted(conversation) = event.kind
-                && events.iter().any(|earlier| earlier.has_body_in(conversation))
-            {
-                queues.events = None;
-                return false;
-            }
-            queues.bytes += event.json.len();
-            events.push(event.clone());
-            queues.events.take_if(|_| queues.bytes > QUEUE_BYTES).is_some()
-        })
+        }
+        // The store no longer serves these bodies, so the connection reads the events there.
+        if let LiveKind::ConversationDeleted(conversation) = event.kind
+            && events.iter().any(|earlier| earlier.has_body_in(conversation))
+        {
+            queues.events = None;
+            return Pushed::Later;
+        }
+        queues.bytes += event.json.len();
+        events.push(event.clone());
+        if queues.bytes > QUEUE_BYTES {
+            queues.events = None;
+            return Pushed::Overflowed;
+        }
+        if events.len() == 1 { Pushed::First } else { Pushed::Later }
     }
 
     /// Empties the event queue. Unless `is_on`, it stays off, which makes the connection catch up.

@@ -167,7 +167,12 @@ fn a_reader_sees_each_write_at_once_while_folds_go_on() {
         // Reactions fill the inbox, and change no count.
         scope.spawn(|| {
             for round in (0..2000).take_while(|_| !is_over.load(Relaxed)) {
-                chats[round % GROUPS].react(&mut other, 1, "+1", round / GROUPS % 2 == 0);
+                chats[round % GROUPS].react(
+                    &mut other,
+                    1,
+                    "+1",
+                    (round / GROUPS).is_multiple_of(2),
+                );
             }
         });
         let mut sent = 0;

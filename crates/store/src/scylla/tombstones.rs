@@ -134,7 +134,7 @@ mod tests {
         let read = |span: Span| {
             let holds = |point: &Point| span.low <= *point && *point <= span.high;
             let tombstones = dead.clone().map(Point::Number).filter(holds).count();
-            let mut rows = Vec::from_iter(live.iter().cloned().filter(holds));
+            let mut rows = Vec::from_iter(live.iter().filter(|point| holds(point)).cloned());
             if span.descending {
                 rows.reverse();
             }
