@@ -82,11 +82,13 @@ impl Command {
         if let Self::SetPreferences(set) = self {
             return set.command().private_data.as_ref().is_some_and(|data| data.text() != "null");
         }
+        if let Self::React(react) = self {
+            return react.command().on;
+        }
         matches!(
             self,
             Self::SendMessage(_)
                 | Self::EditMessage(_)
-                | Self::React(_)
                 | Self::UpdateDetails(_)
                 | Self::Create(_)
                 | Self::AddMembers(_)
@@ -138,13 +140,13 @@ impl Meter {
         self.count(members * MEMBER_BYTES);
     }
 
-    /// For a row that is written when the commit is finished.
-    pub fn count_rewrite(&mut self, bytes: usize) {
-        self.count(ROW_BYTES + bytes);
+    pub fn count(&mut self, bytes: usize) {
+        self.cost.bytes += bytes as u64;
     }
 
-    fn count(&mut self, bytes: usize) {
-        self.cost.bytes += bytes as u64;
+    /// Makes what the command has stored so far free.
+    pub fn waive(&mut self) {
+        self.cost.bytes = 0;
     }
 
     pub fn reach(&mut self, people: usize) -> Result<(), Error> {

@@ -155,7 +155,7 @@ impl<'a> Draft<'a> {
             let was_roster_changed = take(&mut conversation.is_roster_changed);
             let outcome = rule(self, conversation);
             if conversation.is_roster_changed {
-                self.meter.count_rewrite(conversation.roster_bytes());
+                self.meter.count(conversation.roster_bytes());
             }
             conversation.is_roster_changed |= was_roster_changed;
             self.meter.count_members(members.abs_diff(conversation.members.len()));

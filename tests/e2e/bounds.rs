@@ -3,7 +3,7 @@
 use serde_json::json;
 use tokio_tungstenite::tungstenite::Message;
 
-use crate::support::{Deployment, Proxy, Socket, assert_error, eventually, keys, now_ms, numbered};
+use crate::support::{Deployment, Proxy, Socket, eventually, keys, now_ms, numbered};
 
 const MIB: u64 = 1 << 20;
 
@@ -106,31 +106,17 @@ fn the_flood_guard_spares_a_client_within_a_raised_quota() {
 }
 
 #[test]
-fn a_user_has_at_most_10000_conversations() {
+fn a_shop_hears_from_its_10001st_customer() {
     let server = Deployment::unlimited("");
-    let mut alice = server.login("alice");
+    let mut shop = server.login("shop");
     for peers in numbered(0..10_000).chunks(500) {
-        alice.all_ok("message.send", peers.iter().map(|peer| json!({"to": peer, "body": 1})));
+        shop.all_ok("message.send", peers.iter().map(|peer| json!({"to": peer, "body": 1})));
     }
-    // One lane counts exactly. Several share out the free places, and may overshoot a little.
-    let overshoot = if server.node_count() == 1 { 0 } else { 500 };
-    let send = |peer| alice.request("message.send", json!({"to": peer, "body": 1}));
-    let asked: Vec<_> = numbered(10_000..10_020 + overshoot).into_iter().map(send).collect();
-    let answers: Vec<_> = asked.into_iter().map(|reference| alice.answer(reference)).collect();
-    answers[overshoot..].iter().for_each(|answer| assert_error(answer, "limit_reached", None));
-    assert_eq!(alice.say("m0", "an old one goes on")["seq"], 2);
-
     let mut bob = server.login("bob");
-    let group = bob.ok("group.create", json!({"members": []}))["conversation"].take();
-    for (r#type, fields) in [
-        ("message.send", json!({"to": "alice", "body": 1})),
-        ("group.create", json!({"members": ["alice"]})),
-        ("member.add", json!({"conversation": group, "users": ["alice"]})),
-    ] {
-        assert_error(&bob.call(r#type, fields), "limit_reached", None);
-    }
-    assert_error(&alice.call("group.create", json!({"members": ["bob"]})), "limit_reached", None);
-    bob.exactly(1);
+    bob.say("shop", "hello");
+    bob.ok("group.create", json!({"members": ["shop"]}));
+    server.api("message.send", json!({"to": "shop", "body": "notice"}));
+    assert_eq!(shop.ok("conversation.list", json!({"limit": 1}))["unread_total"], 2);
 }
 
 #[test]

@@ -214,3 +214,17 @@ fn an_owner_builds_a_room_of_5000_within_the_default_quotas() {
     let bytes = charged(&server, "alice", "storage");
     assert!((4999 * 200..16 << 20).contains(&bytes), "{bytes}");
 }
+
+#[test]
+fn marking_what_others_send_costs_the_recipient_nothing() {
+    let server = Deployment::with("--quota storage=1KiB/h:64KiB --quota receipt=1000/s:1000");
+    let mut idle = server.login("idle");
+    let members = [crate::support::numbered(0..30), vec!["idle".into()]].concat();
+    let group = server.api("group.create", json!({"members": members}))["conversation"].take();
+    for seq in 1..=40 {
+        server.api("message.send", json!({"conversation": group, "body": seq}));
+        idle.ok("receipt.mark", json!({"conversation": group, "delivered_seq": seq}));
+    }
+    idle.say("mum", "still here");
+    idle.say("mum", "and not in debt");
+}

@@ -45,6 +45,7 @@ export function details(app, target) {
     async (fields, element) => {
       const users = namesIn(fieldValue(fields, "names"));
       if (await app.reportFailure(client.member.add({ conversation, users }))) element.reset();
+      app.state.reloadMembers({ conversation });
     },
     field("Add people", "names", { required: true, placeholder: "Names" }),
     h("button", {}, "Add"),
@@ -119,9 +120,10 @@ function member(app, { conversation, role: mine, managed }, { user, role }) {
     verb: "Remove",
   };
   const remove = () =>
-    confirm(app, prompt, () =>
-      app.reportFailure(app.client.member.remove({ conversation, users: [user] })),
-    );
+    confirm(app, prompt, async () => {
+      await app.reportFailure(app.client.member.remove({ conversation, users: [user] }));
+      app.state.reloadMembers({ conversation });
+    });
   return h(
     "li",
     { key: user },

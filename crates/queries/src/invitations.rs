@@ -3,7 +3,7 @@
 use tidings_protocol::{
     ConversationId, Error, Invitation, UserId, answer::Invitations, request::InvitationList,
 };
-use tidings_schema::{IdParts, row::Range, tables};
+use tidings_schema::{IdParts, record, row::Range, tables};
 use tidings_store::Store;
 
 use crate::{
@@ -23,6 +23,11 @@ pub async fn list(
     let mut rows = store.scan(tables::invitations(user), range).await.map_err(unavailable)?;
     let next_page_token = next_token(&rows, limit, |(group, _)| *group);
     rows.truncate(limit);
+    let block = |(_, one): &(_, record::Invitation)| Some(tables::blocks(user).at(one.by.clone()?));
+    let blocks = store.get_many(rows.iter().filter_map(block).collect::<Vec<_>>()).await;
+    let mut blocks = blocks.map_err(unavailable)?.into_iter();
+    // A blocked user could otherwise go on showing text, through the group's title.
+    rows.retain(|(_, one)| one.by.is_none() || blocks.next().flatten().is_none());
     let infos: Vec<_> = rows.iter().map(|(group, _)| tables::info(*group)).collect();
     let infos = store.get_many(infos).await.map_err(unavailable)?;
     // An invitation outlives its group until it expires.

@@ -203,7 +203,7 @@ impl ConversationRule for Create {
         if conversation.state.is_large {
             conversation.state.last_event = conversation.head().id;
         }
-        approved.prepare(draft, conversation, actor);
+        approved.prepare(draft, conversation);
         roster::join(draft, conversation, creator, Role::Owner, by, roster::Choice::Own);
         approved.admit(draft, conversation, Role::Member, actor);
         Ok(self.outcome(id, true))

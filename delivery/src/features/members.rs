@@ -66,7 +66,7 @@ impl ConversationRule for AddMembers {
         }
         let approved =
             admission.check(draft, conversation, (conversation.size(), self.role), "users")?;
-        approved.prepare(draft, conversation, actor);
+        approved.prepare(draft, conversation);
         approved.admit(draft, conversation, self.role, actor);
         Ok(Outcome::Done)
     }

@@ -99,6 +99,11 @@ impl ConversationRule for Mark {
         if has_private_marks {
             unread::tell(draft, conversation, actor);
         }
+        // Clients mark whatever arrives, so a charge would let senders use up a recipient's quota.
+        // These marks move only for a message that somebody else has paid for.
+        if new != old {
+            draft.meter.waive();
+        }
         Ok(Outcome::Marked(new))
     }
 

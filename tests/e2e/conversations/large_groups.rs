@@ -181,7 +181,10 @@ fn beyond_the_limit_of_large_groups_a_user_is_invited_and_may_still_join() {
     let [mut alice, mut bob] = login(&server, ["alice", "bob"]);
     let small = Chat::group(&mut alice, &["bob"]);
     let members = [numbered(1..64), vec!["bob".into()]].concat();
-    server.login("carol").all_ok("group.create", (0..999).map(|_| json!({"members": members})));
+    let mut carol = server.login("carol");
+    for _ in 0..27 {
+        carol.all_ok("group.create", (0..37).map(|_| json!({"members": members})));
+    }
     let create = |title| json!({"members": numbered(100..164), "title": title});
     let [last, over, declined] =
         ["Last", "Over", "Declined"].map(|title| Chat::create(&mut alice, "group", create(title)));
@@ -209,14 +212,23 @@ fn beyond_the_limit_of_large_groups_a_user_is_invited_and_may_still_join() {
     );
     assert_eq!(invitations(&mut bob), [""; 0]);
 
-    // Growing a small group is no way round the limit.
+    // Nobody loses a place when a group grows, but whoever grows it pays.
+    let charged = || server.metric("tidings_charged_bytes_total");
+    let before = charged();
     small.ok(&mut alice, "member.add", json!({"users": numbered(100..164)}));
-    small.tells(&mut bob, &["membership removed users=[bob] last_seq=0", "conversation.invited"]);
-    assert_error(
-        &server.login("carol").call("conversation.join", small.with(json!({}))),
-        "not_found",
-        None,
-    );
+    small.say(&mut alice, "still here");
+    assert_eq!(column(&small.events(&mut bob, 2), "type"), ["membership", "message"]);
+    eventually("she has paid", || charged() >= before + (16 << 20));
+
+    let course = json!({"members": members, "managed": true, "actor": "alice"});
+    let course = server.api("group.create", course)["conversation"].take();
+    assert_eq!(bob.ok("conversation.get", json!({"conversation": course}))["role"], "member");
+
+    declined.add(&mut alice, &["bob"]);
+    assert_eq!(invitations(&mut bob).len(), 1);
+    bob.ok("block.add", json!({"user": "alice"}));
+    assert_eq!(invitations(&mut bob), [""; 0]);
+    assert_error(&carol.call("conversation.join", small.with(json!({}))), "not_found", None);
 }
 
 mod embedded {

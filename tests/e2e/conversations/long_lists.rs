@@ -215,8 +215,9 @@ fn an_index_outlasts_a_crash_and_retention_but_not_a_restore() {
     server.setup = server.setup.clone().flags("--history-retention 1s");
     server.start_again();
     shop.reconnect(&server);
+    // A user's requests would make the sweep rest.
     eventually("retention has removed every message", || {
-        shop.socket.ok("conversation.list", json!({"limit": 1}))["unread_total"] == 0
+        server.api("unread.get", json!({"users": ["shop"]}))["users"][0]["unread_total"] == 0
     });
     shop.check_all();
     assert_eq!(server.metric(SCANS), 0);

@@ -286,6 +286,17 @@ export class ChatState {
     this.#loader.run();
   }
 
+  /**
+   * Loads the members anew. Call it after you change those of a group of over 1,000, since no event
+   * tells you of that.
+   * @param {Target} target
+   */
+  reloadMembers(target) {
+    const history = this.#cache.historyOf(target);
+    if (history) history.wantsMembers = "all";
+    this.#loader.run();
+  }
+
   /** Loads the feed's first page, or its next. */
   loadFeed() {
     const { feed } = this.#cache;

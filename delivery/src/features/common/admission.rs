@@ -21,6 +21,10 @@ use crate::{
     records::Read,
 };
 
+/// What it costs the actor to take members beyond their limit of large groups. Otherwise anybody could
+/// do that without end, by adding a user to small groups and then growing those.
+const OVER_LIMIT_BYTES: usize = 16 << 20;
+
 /// What it takes to put some users into a group.
 pub struct Admission {
     candidates: Vec<Candidate>,
@@ -170,22 +174,17 @@ pub fn is_valid(invitation: &Invitation, group: &Conversation) -> bool {
 }
 
 impl Approved {
-    /// Makes the group large if it is about to be. A member who has no room for it and has never
-    /// written in it is invited instead. Otherwise anybody could push a user past their limit, by
-    /// adding them to small groups and then growing those.
-    pub fn prepare(&self, draft: &mut Draft, group: &mut Conversation, actor: &Actor) {
+    /// Makes the group large if it is about to be. Nobody loses their place for that, even beyond
+    /// their limit.
+    pub fn prepare(&self, draft: &mut Draft, group: &mut Conversation) {
         if !self.is_large || group.has_log() {
             return;
         }
-        for (user, place) in &self.present {
-            let is_passive =
-                |member: &&Membership| !member.has_written && actor.user.as_ref() != Some(user);
-            if let Some(&Membership { role, .. }) = group.members.get(user).filter(is_passive)
-                && !draft.capacity.has_room(place)
-            {
-                roster::leave(draft, group, std::slice::from_ref(user), None);
-                invite(draft, group, user, role, None);
-            }
+        let is_over = |(user, place): &(LoadedUser, CountedList)| {
+            group.members.contains(user) && !draft.capacity.has_room(place)
+        };
+        if self.present.iter().any(is_over) {
+            draft.meter.count(OVER_LIMIT_BYTES);
         }
         large_group::cross_over(draft, group);
     }
@@ -193,9 +192,11 @@ impl Approved {
     /// Call [`Self::prepare`] first.
     pub fn admit(self, draft: &mut Draft, group: &mut Conversation, role: Role, actor: &Actor) {
         let (by, mut joining) = (actor.user.as_ref(), Vec::new());
+        // Nobody may leave a managed group, so nobody may stay out of one either.
+        let has_limit = self.is_large && group.info.as_ref().is_none_or(|info| !info.managed);
         for (Candidate { user, place, .. }, is_invited) in self.newcomers {
             let is_full =
-                place.is_some_and(|(list, _)| self.is_large && !draft.capacity.has_room(&list));
+                place.is_some_and(|(list, _)| has_limit && !draft.capacity.has_room(&list));
             match (is_full, is_invited) {
                 (true, true) => {}
                 (true, false) => invite(draft, group, &user, role, by),
