@@ -72,6 +72,7 @@ fn a_catch_up_that_meets_damage_tells_the_client_and_goes_live() {
     let cursor = server.login("bob").cursor();
     let sent = server.login("alice").say("bob", "damaged");
     server.login("carol").say("bob", "fine");
+    server.login("frank").say("dave", "begun");
     let (chat, name) = (sent["conversation"].as_str().unwrap().parse().unwrap(), |name: &str| {
         name.parse().unwrap()
     });
@@ -100,7 +101,9 @@ fn a_catch_up_that_meets_damage_tells_the_client_and_goes_live() {
     assert_eq!(keys(&bob.history("carol")), ["fine"]);
     assert_error(&bob.call("message.list", json!({"to": "alice"})), "unavailable", None);
 
-    // Dave's choice of who sees him is lost, so nobody does. Everybody else's presence goes on.
+    // Dave's choice of who may reach him is lost, so nobody new can.
+    assert_error(&bob.call("message.send", json!({"to": "dave", "body": 1})), "unavailable", None);
+    // So is his choice of who sees him, so nobody does. Everybody else's presence goes on.
     let _online = ["dave", "carol"].map(|user| server.login(user));
     eventually("only Carol is shown", || {
         let seen =

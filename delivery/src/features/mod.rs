@@ -61,15 +61,11 @@ commands! {
         PurgeReactions(In<reactions::PurgeReactions>);
         Mark(In<receipts::Mark>) for ReceiptMark;
         Mute(In<mute::Mute>) for ConversationMute;
-        SetPreferences(In<preferences::SetPreferences>) for ConversationPreferences;
-        MarkUnread(In<mark_unread::MarkUnread>) for ConversationMarkUnread;
-        Clear(In<clear::Clear>) for ConversationClear;
         UpdateDetails(In<details::UpdateDetails>) for ConversationUpdate;
         Create(In<creation::Create>) for GroupCreate, ChannelCreate;
         AddMembers(In<members::AddMembers>) for MemberAdd;
         RemoveMembers(In<members::RemoveMembers>) for MemberRemove;
         SetRole(In<members::SetRole>) for MemberRole;
-        Join(In<invitations::Join>) for ConversationJoin;
         Follow(In<follows::Follow>) for ChannelFollow;
         Unfollow(In<follows::Unfollow>) for ChannelUnfollow;
         SetContact(In<relations::SetContact>) for ContactAdd, ContactRemove;
@@ -80,7 +76,6 @@ commands! {
         EvictFollowers(In<deletion::EvictFollowers>);
         Trim(In<deletion::Trim>);
         Purge(In<deletion::Purge>);
-        PurgeChange(history_changes::PurgeChange);
         ChangeAccess(access::ChangeAccess);
         ChangeQuota(quotas::ChangeQuota);
         AnnouncePresence(presence::AnnouncePresence);
@@ -88,13 +83,18 @@ commands! {
         EraseFromDirect(In<erasure::EraseFromDirect>);
         EraseFromMessage(In<erasure::EraseFromMessage>);
         EraseFromRevision(In<erasure::EraseFromRevision>);
-        EraseFromChange(history_changes::EraseFromChange);
         ForgetWrittenIn(erasure::ForgetWrittenIn);
         FinishErasure(erasure::FinishErasure);
+        FinishJob(jobs::FinishJob);
+        SetPreferences(In<preferences::SetPreferences>) for ConversationPreferences;
+        MarkUnread(In<mark_unread::MarkUnread>) for ConversationMarkUnread;
+        Clear(In<clear::Clear>) for ConversationClear;
+        Join(In<invitations::Join>) for ConversationJoin;
+        PurgeChange(history_changes::PurgeChange);
+        EraseFromChange(history_changes::EraseFromChange);
         StoreIndex(lists::StoreIndex);
         StoreSets(lists::StoreSets);
         ForgetSnapshots(lists::ForgetSnapshots);
-        FinishJob(jobs::FinishJob);
     }
     not_stored {
         Hello, Ack, TokenRefresh, Typing, PresenceSet, PresenceWatch, PresenceUnwatch,

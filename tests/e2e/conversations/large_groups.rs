@@ -177,7 +177,7 @@ fn in_a_crowd_only_those_who_ask_are_reported_as_undelivered() {
 
 #[test]
 fn beyond_the_limit_of_large_groups_a_user_is_invited_and_may_still_join() {
-    let server = Deployment::unlimited("");
+    let server = Deployment::unlimited("--idle-timeout 10m");
     let [mut alice, mut bob] = login(&server, ["alice", "bob"]);
     let small = Chat::group(&mut alice, &["bob"]);
     let members = [numbered(1..64), vec!["bob".into()]].concat();

@@ -49,7 +49,7 @@ const NOT_STORED: [&str; 2] = ["profile/user", "conversations/kind"];
 #[test]
 fn every_table_is_exported_erased_deleted_and_retained_as_it_declares() {
     let receiver = Receiver::start();
-    let mut server = receiver.for_webhooks("").unlimited().start();
+    let mut server = receiver.for_webhooks("").start();
     let mut data = Data::default();
 
     let inviting = leave_invitations(&mut server);

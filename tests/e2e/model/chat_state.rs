@@ -120,6 +120,7 @@ impl View {
                 self.messages.retain(|seq, _| *seq > number(&event["last_seq"]));
                 if self.last_seq <= number(&event["last_seq"]) {
                     self.read_up_to(&event["last_seq"]);
+                    self.entry["cleared"] = true.into();
                 }
             }
             _ => {}
@@ -137,6 +138,7 @@ impl View {
         if number(&event["seq"]) > self.last_seq {
             (self.last_seq, self.last_id) = (number(&event["seq"]), id_of(event));
             self.entry["active_at"] = event["at"].clone();
+            self.entry["cleared"] = Value::Null;
             if self.entry["muted"] != true {
                 self.entry["archived"] = Value::Null;
             }

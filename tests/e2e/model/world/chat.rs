@@ -246,7 +246,7 @@ impl Chat {
             "last": self.readable(user).last().map(|last| self.show(last, user)),
             "read_seq": member.own_read_seq, "unread": self.unread(user),
             "archived": archived.then_some(true), "pinned": pinned.then_some(true),
-            "notify": notify, "private_data": private_data,
+            "notify": notify, "private_data": private_data, "cleared": self.is_cleared(user).then_some(true),
             "active_at": at(self.active(user)),
         }))
     }
