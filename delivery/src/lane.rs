@@ -13,7 +13,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 use crate::{
     janitor,
-    queue::FairQueue,
+    queue::{FairQueue, Queued},
     service::DeliveryService,
     submission::{Submission, Submit},
     writer::{Failure, Writer},
@@ -21,6 +21,8 @@ use crate::{
 
 /// About a thousand usual messages. A larger commit is no cheaper for each, and makes others wait.
 const BATCH_BYTES: usize = 256 << 10;
+/// Only a submission of this weight is looked for among the waiting ones, since that takes a scan.
+const HEAVY_BYTES: usize = 32 << 10;
 const WAITING_BYTES: usize = 256 << 20;
 /// How often an idle lane broadcasts its position, so that a missed commit is noticed.
 const ANNOUNCE: Duration = Duration::from_secs(1);
@@ -144,7 +146,19 @@ impl Lane<'_> {
         if self.queue.bytes() >= WAITING_BYTES {
             return responder.reply(Err("too much is waiting to be stored".into()));
         }
-        self.queue.push(Submission::new(submit, responder));
+        let submission = Submission::new(submit, responder);
+        // A gateway repeats what takes long, and loading each copy would make it take longer still.
+        let id = submission.submit.id;
+        if submission.bytes() >= HEAVY_BYTES
+            && let Some(first) = self
+                .queue
+                .waiting_of(submission.user())
+                .and_then(|all| all.iter_mut().find(|one| one.submit.id == id))
+        {
+            first.responder = submission.responder;
+            return;
+        }
+        self.queue.push(submission);
     }
 
     async fn rest(&mut self, failure: &Failure) {

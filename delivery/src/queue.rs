@@ -38,6 +38,11 @@ impl<T: Queued> FairQueue<T> {
         self.queue_of(&work, VecDeque::push_back).push_back(work);
     }
 
+    /// The user's waiting work, oldest first. Its size must not be changed.
+    pub fn waiting_of(&mut self, user: &Option<UserId>) -> Option<&mut VecDeque<T>> {
+        self.waiting.get_mut(user)
+    }
+
     /// Takes turns until about `bytes` are taken.
     pub fn take(&mut self, bytes: usize) -> Vec<T> {
         let (mut taken, before) = (Vec::new(), self.bytes);

@@ -13,7 +13,7 @@ const VISITORS = 2;
 /** A crowd is thousands of rows, so only the first room and then one in this many gets one. */
 const ROOMS_PER_CROWD = 5;
 /** A busy test cluster does not add a whole crowd within the time that one request has. */
-const USERS_PER_REQUEST = 200;
+const USERS_PER_REQUEST = 50;
 const LONGEST_PAUSE_MS = 100;
 
 export class Rooms {
@@ -89,7 +89,8 @@ export class Rooms {
     for (const { type, users } of resizings) {
       for (let from = 0; from < users.length; from += USERS_PER_REQUEST) {
         const part = users.slice(from, from + USERS_PER_REQUEST);
-        await this.#call(type, { conversation, users: part });
+        // The system needs nobody's consent, which saves most of the reads.
+        await this.#call(type, { conversation, users: part, actor: undefined });
       }
       const { total } = await this.#call("member.list", { conversation, limit: 1 });
       this.#record.add({ t: "size", conversation, total });
