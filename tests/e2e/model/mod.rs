@@ -175,7 +175,16 @@ impl Run {
                     }
                 }
                 self.log_action(index, &format!("pipelines these {}", planned.len()));
-                self.devices[index].perform(&mut self.checker, planned);
+                // Pipelined parts would travel as one submission again.
+                let named =
+                    |(request, _): &Planned| request["users"].as_array().map_or(0, Vec::len);
+                if planned.iter().map(named).sum::<usize>() > USERS_PER_PART {
+                    for one in planned {
+                        self.devices[index].perform(&mut self.checker, vec![one]);
+                    }
+                } else {
+                    self.devices[index].perform(&mut self.checker, planned);
+                }
             }
         }
         if name != DESKTOP && self.generator.percent(if name == TABLET { 60 } else { 20 }) {
