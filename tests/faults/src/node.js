@@ -14,9 +14,11 @@ import { sleep, until } from "./wait.js";
 
 export const HEARTBEAT_MS = 2000;
 const [SECRET, API_KEY] = [1, 2].map(() => randomBytes(32).toString("hex"));
+/** The workload's pace depends on the machine, so no quota that it spends may set a limit. */
+const LIFTED_QUOTAS = ["read", "create", "membership", "react", "receipt", "update", "reach"];
 const FLAGS = [
-  ...["--rate=100000/s", "--burst=100000", "--quota=read=100000/s:100000"],
-  ...["--quota=storage=1TiB/s:4000MiB", "--quota=reach=100000/s:100000"],
+  ...["--rate=100000/s", "--burst=100000", "--quota=storage=1TiB/s:4000MiB"],
+  ...LIFTED_QUOTAS.map((action) => `--quota=${action}=100000/s:100000`),
   ...[`--heartbeat=${HEARTBEAT_MS}ms`, "--idle-timeout=10s", "--drain-time=1s"],
 ];
 
