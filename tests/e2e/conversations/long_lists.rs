@@ -8,9 +8,13 @@ use std::{
 };
 
 use serde_json::{Value, json};
+use tidings_schema::{format::NEWEST, tables::Table};
 
 use super::{BLOCKS, CONVERSATIONS, Chat, FEED, column, line, login, paged};
-use crate::support::{Deployment, Socket, eventually, id, now_ms};
+use crate::{
+    support::{Deployment, Socket, app::finish, eventually, id, now_ms},
+    upgrades::data_migrations::{open, write},
+};
 
 const SCANS: &str = "tidings_long_list_scans_total";
 const SNAPSHOTS: &str = "tidings_list_snapshots_total";
@@ -237,6 +241,30 @@ fn an_index_that_the_inbox_no_longer_reaches_is_made_again() {
     assert!(server.metric(SCANS) > 0);
     wait_for_index(&server, &mut shop.socket);
     shop.check_all();
+}
+
+#[test]
+fn a_damaged_index_gives_no_wrong_answer_and_is_made_again() {
+    let mut server = Deployment::unlimited("");
+    let mut shop = Shop::open(&server, 10);
+    for table in [Table::ListPages, Table::ListPositions, Table::ListIndexes] {
+        server.stop();
+        let mut rows = finish(async {
+            let store = open(&server).await;
+            store.backend().scan_table(table, None, 2 * GROUPS).await.unwrap().rows
+        });
+        assert!(!rows.is_empty(), "{table:?}");
+        rows.iter_mut().for_each(|row| row.value = Some(vec![NEWEST, u8::MAX].into()));
+        write(&server, &rows);
+        server.start_again();
+        shop.reconnect(&server);
+        // A position is read only for a conversation that has changed.
+        shop.ask(0..3);
+        shop.check_all();
+        assert!(server.metric(SCANS) > 0, "{table:?}");
+        wait_for_index(&server, &mut shop.socket);
+        shop.check_all();
+    }
 }
 
 #[test]
