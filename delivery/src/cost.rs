@@ -58,44 +58,15 @@ impl Allowance {
     }
 }
 
-/// The most people that the commands can reach. It must cover every call of `Draft::reach`.
+/// The most people that the commands can reach for the first time.
 pub fn most_reach(commands: &[Command]) -> u32 {
-    let named = commands.iter().map(|command| match command {
-        Command::SendMessage(send) => usize::from(send.command().names_peer),
-        Command::Create(create) => create.command().members.len(),
-        Command::AddMembers(add) => add.command().users.len(),
-        _ => 0,
-    });
-    named.sum::<usize>().try_into().unwrap_or(u32::MAX)
+    commands.iter().map(Command::most_reach).sum::<usize>().try_into().unwrap_or(u32::MAX)
 }
 
 /// What the commands are taken to have stored if nobody hears the answer. It errs on the high side.
 pub fn assumed_bytes(commands: &[Command]) -> u64 {
     let bytes: usize = commands.iter().map(|command| command.weight() + FAN_OUT_BYTES).sum();
     bytes as u64 + u64::from(most_reach(commands)) * 4 * MEMBER_BYTES as u64
-}
-
-impl Command {
-    /// Whether it is refused as soon as the `storage` quota is used up. The others may overdraw it,
-    /// so that the user can still delete, leave, block and mark as read.
-    pub fn adds_content(&self) -> bool {
-        if let Self::SetPreferences(set) = self {
-            return set.command().private_data.as_ref().is_some_and(|data| data.text() != "null");
-        }
-        if let Self::React(react) = self {
-            return react.command().on;
-        }
-        matches!(
-            self,
-            Self::SendMessage(_)
-                | Self::EditMessage(_)
-                | Self::UpdateDetails(_)
-                | Self::Create(_)
-                | Self::AddMembers(_)
-                | Self::Join(_)
-                | Self::Follow(_)
-        )
-    }
 }
 
 /// Measures the command that is being decided.

@@ -94,7 +94,7 @@ impl<'a> Draft<'a> {
     }
 
     /// Charges the actor for people whom they reach for the first time, or refuses. Call it as the
-    /// last check, before any change. [`most_reach`](crate::cost::most_reach) must cover `people`.
+    /// last check, before any change. The rule's `most_reach` must cover `people`.
     pub fn reach(&mut self, people: usize) -> Result<(), Error> {
         self.meter.reach(people)
     }

@@ -48,6 +48,15 @@ macro_rules! commands {
                 BASE_WEIGHT + match self { $(Self::$name(command) => command.weight(),)* }
             }
 
+            /// Whether it is refused as soon as the `storage` quota is used up.
+            pub fn adds_content(&self) -> bool {
+                match self { $(Self::$name(command) => command.adds_content(),)* }
+            }
+
+            pub(crate) fn most_reach(&self) -> usize {
+                match self { $(Self::$name(command) => command.most_reach(),)* }
+            }
+
             /// The conversation that it acts in, if any.
             pub fn target(&self) -> Option<&Target> {
                 match self { $(Self::$name(command) => command.target(),)* }

@@ -72,6 +72,17 @@ pub(crate) trait Rule {
         0
     }
 
+    /// Whether it is refused as soon as the `storage` quota is used up. The others may overdraw it,
+    /// so that the user can still delete, leave, block and mark as read.
+    fn adds_content(&self) -> bool {
+        false
+    }
+
+    /// The most people that `decide` passes to [`Draft::reach`].
+    fn most_reach(&self) -> usize {
+        0
+    }
+
     /// The least disk room at which it is still written. Deletions get only part of the reserve, so
     /// that they cannot use up the room for a ban.
     fn least_headroom(&self, _actor: &Actor) -> Headroom {
@@ -124,6 +135,14 @@ pub(crate) trait ConversationRule {
         0
     }
 
+    fn adds_content(&self) -> bool {
+        false
+    }
+
+    fn most_reach(&self) -> usize {
+        0
+    }
+
     fn least_headroom(&self, _actor: &Actor) -> Headroom {
         Headroom::Plenty
     }
@@ -153,10 +172,6 @@ pub struct In<C> {
 impl<C> In<C> {
     pub fn new(target: impl Into<Target>, command: C) -> Self {
         Self { target: target.into(), command }
-    }
-
-    pub(crate) fn command(&self) -> &C {
-        &self.command
     }
 
     pub fn parts_mut(&mut self) -> (&Target, &mut C) {
@@ -197,6 +212,14 @@ impl<C: ConversationRule> Rule for In<C> {
 
     fn weight(&self) -> usize {
         self.command.weight()
+    }
+
+    fn adds_content(&self) -> bool {
+        self.command.adds_content()
+    }
+
+    fn most_reach(&self) -> usize {
+        self.command.most_reach()
     }
 
     fn least_headroom(&self, actor: &Actor) -> Headroom {

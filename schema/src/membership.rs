@@ -6,6 +6,7 @@ use tidings_protocol::{ConversationId, EventId, Name, Notify, Role, UserId, answ
 use crate::{
     format::Since,
     head::{ChannelHead, Head},
+    record::Info,
     unread::OwnMessages,
 };
 
@@ -184,6 +185,13 @@ pub struct Invitation {
     pub id: EventId,
     pub role: Role,
     pub by: Option<UserId>,
+}
+
+impl Invitation {
+    /// An invitation to a group that was deleted does not open a later group of the same id.
+    pub fn opens(&self, group: &Info) -> bool {
+        group.recreated < self.id
+    }
 }
 
 /// What is known of the keys that a member has sent with. A key above them all needs no lookup.

@@ -2,9 +2,9 @@
 //! may be long, so it is made here and not on the lane, where others would wait for it.
 
 use tidings_delivery::command::{Actor, Command, Target};
-use tidings_protocol::{Action, Error, Kind, UserId};
+use tidings_protocol::{Action, Error, UserId};
 use tidings_queries::{messages, unavailable};
-use tidings_schema::{ids::kind_of, tables};
+use tidings_schema::tables;
 use tidings_store::Store;
 
 use crate::quotas::QuotaMeter;
@@ -46,10 +46,7 @@ async fn fill_in(
     else {
         return Ok(());
     };
-    let state = match kind_of(*conversation) {
-        Kind::Channel => store.state(*conversation).await,
-        Kind::Direct | Kind::Group => store.state_for(*conversation, &member).await,
-    };
+    let state = store.state_for(*conversation, &member).await;
     mark.check(&member, state.map_err(unavailable)?.head)?;
     let mut seqs = mark.seq..member.own_read_seq() + 1;
     while !seqs.is_empty() {

@@ -32,7 +32,7 @@ pub async fn list(
     let infos = store.get_many(infos).await.map_err(unavailable)?;
     // An invitation outlives its group until it expires.
     let open = rows.into_iter().zip(infos).filter_map(|((conversation, one), info)| {
-        let title = info.filter(|info| info.recreated < one.id)?.title;
+        let title = info.filter(|info| one.opens(info))?.title;
         Some(Invitation { conversation, title, role: one.role, by: one.by, at: one.id.unix_ms() })
     });
     Ok(Invitations { invitations: open.collect(), next_page_token })

@@ -61,12 +61,15 @@ impl Store {
         Ok(self.get(tables::channel_head(conversation)).await?.unwrap_or_default())
     }
 
-    /// Returns the head of a member's group or direct conversation. It reads only for a large group.
+    /// Returns the head of a member's conversation. It reads only for a channel or a large group.
     pub async fn state_for(
         &self,
         conversation: ConversationId,
         member: &Membership,
     ) -> Result<ChannelHead> {
+        if kind_of(conversation) == Kind::Channel {
+            return Ok(self.get(tables::channel_head(conversation)).await?.unwrap_or_default());
+        }
         let slot = member.is_logged().then(|| tables::channel_head(conversation));
         let stored = self.get_many(slot).await?.pop().flatten().unwrap_or_default();
         Ok(ChannelHead { head: member.current_head(&stored), ..stored })

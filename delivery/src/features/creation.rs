@@ -233,4 +233,12 @@ impl ConversationRule for Create {
             retry: Retry::IfConversationExists,
         })
     }
+
+    fn adds_content(&self) -> bool {
+        true
+    }
+
+    fn most_reach(&self) -> usize {
+        self.members.len()
+    }
 }

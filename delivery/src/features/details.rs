@@ -86,4 +86,8 @@ impl ConversationRule for UpdateDetails {
             retry: Retry::Never,
         })
     }
+
+    fn adds_content(&self) -> bool {
+        true
+    }
 }

@@ -95,6 +95,10 @@ impl ConversationRule for EditMessage {
     fn body_mut(&mut self) -> Option<&mut Json> {
         Some(&mut self.body)
     }
+
+    fn adds_content(&self) -> bool {
+        true
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

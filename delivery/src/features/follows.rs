@@ -63,6 +63,10 @@ impl ConversationRule for Follow {
         }
         Ok(Outcome::Done)
     }
+
+    fn adds_content(&self) -> bool {
+        true
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -78,4 +78,8 @@ impl ConversationRule for Join {
         );
         Ok(Outcome::Done)
     }
+
+    fn adds_content(&self) -> bool {
+        true
+    }
 }

@@ -84,6 +84,14 @@ impl ConversationRule for AddMembers {
             retry: Retry::Never,
         })
     }
+
+    fn adds_content(&self) -> bool {
+        true
+    }
+
+    fn most_reach(&self) -> usize {
+        self.users.len()
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

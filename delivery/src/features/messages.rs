@@ -163,6 +163,14 @@ impl ConversationRule for SendMessage {
     fn restrict_to_retry(&mut self) {
         self.after = Some(self.digest);
     }
+
+    fn adds_content(&self) -> bool {
+        true
+    }
+
+    fn most_reach(&self) -> usize {
+        self.names_peer.into()
+    }
 }
 
 impl SendMessage {

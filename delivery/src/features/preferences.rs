@@ -90,4 +90,8 @@ impl ConversationRule for SetPreferences {
     fn weight(&self) -> usize {
         self.private_data.as_ref().map_or(0, |data| data.text().len())
     }
+
+    fn adds_content(&self) -> bool {
+        self.private_data.as_ref().is_some_and(|data| data.text() != "null")
+    }
 }

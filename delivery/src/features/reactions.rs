@@ -96,6 +96,10 @@ impl ConversationRule for React {
             retry: Retry::Never,
         })
     }
+
+    fn adds_content(&self) -> bool {
+        self.on
+    }
 }
 
 /// Deletes one page of a deleted post's index, and the rows that it lists.

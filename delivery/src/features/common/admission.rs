@@ -168,9 +168,8 @@ pub fn check_admins(count: usize) -> Result<(), Error> {
     Ok(())
 }
 
-/// An invitation to a group that was deleted does not open a later group of the same id.
 pub fn is_valid(invitation: &Invitation, group: &Conversation) -> bool {
-    group.info.as_ref().is_some_and(|info| info.recreated < invitation.id)
+    group.info.as_ref().is_some_and(|info| invitation.opens(info))
 }
 
 impl Approved {
