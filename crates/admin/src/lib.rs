@@ -3,6 +3,7 @@
 //! Any node takes a command, and asks the other nodes for what only they know.
 
 mod backup;
+mod departures;
 mod drain;
 mod health;
 mod listener;

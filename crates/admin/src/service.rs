@@ -22,6 +22,7 @@ use tidings_store::Store;
 
 use crate::{
     backup::Backups,
+    departures::Departures,
     drain,
     health::{NodeCollector, NodeHealth, Watchdog},
     listener::AdminListener,
@@ -96,9 +97,11 @@ impl Admin {
             quotas: quotas.clone(),
             clock,
         };
+        let departures = Departures::watch(&bus, clock);
+        let top = TopReports { bus: bus.clone(), store: store.clone(), departures, clock };
         let routes = tidings_api::routes::calls(parts.backend_api, registry)
             .merge(routes::health(health.clone()))
-            .merge(routes::top(TopReports { bus: bus.clone(), store: store.clone(), clock }))
+            .merge(routes::top(top))
             .merge(routes::user(users))
             .merge(routes::trace(Tracer { store: store.clone(), acks }))
             .merge(routes::drain(bus.clone()))

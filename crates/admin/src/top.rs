@@ -20,6 +20,7 @@ use tidings_store::Store;
 use tokio::time::timeout;
 
 use crate::{
+    departures::Departures,
     nodes::{NODE_TIMEOUT, nodes},
     traffic::{LONGEST_WINDOW_MS, SLOT_MS, SUBJECTS},
 };
@@ -32,6 +33,7 @@ const SPLIT: u64 = 4;
 pub struct TopReports {
     pub bus: Bus,
     pub store: Store,
+    pub departures: Departures,
     pub clock: Clock,
 }
 
@@ -44,8 +46,12 @@ impl TopReports {
         })?;
         let (until, nodes) = (self.clock.now_ms(), nodes(&self.bus));
         let since = until.saturating_sub(window_ms) / SLOT_MS * SLOT_MS;
+        let left = self.departures.names_since(since).into_iter();
+        let caveats = left.map(|name| {
+            format!("{name} stopped, so the refusals and costs that it counted are lost")
+        });
         let mut collector =
-            Collector { bus: &self.bus, since, caveats: BTreeSet::new(), silent: Vec::new() };
+            Collector { bus: &self.bus, since, caveats: caveats.collect(), silent: Vec::new() };
         let throttled = users(collector.busiest(Board::Throttled, &nodes).await);
         let storage = users(collector.busiest(Board::Storage, &nodes).await);
         let reach = users(collector.busiest(Board::Reach, &nodes).await);

@@ -78,6 +78,11 @@ impl Bus {
         roster
     }
 
+    /// Tells of every change to the roster of a cluster.
+    pub fn watch_roster(&self) -> watch::Receiver<Roster> {
+        self.0.roster.clone()
+    }
+
     /// The highest format version that every live node reads. It is below this build's own only
     /// during a rolling upgrade.
     pub fn common_format(&self) -> u8 {

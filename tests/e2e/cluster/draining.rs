@@ -66,4 +66,10 @@ fn a_node_without_clients_answers_for_all_and_tells_of_one_that_is_silent() {
         json!([top["exact"], top["notes"][0], top["senders"][0]["user"]]),
         json!([false, "n1 did not answer", "alice"])
     );
+
+    eventually("n1 is off the roster", || cluster[0].health()["nodes"][1].is_null());
+    eventually("the loss of its counts is told", || {
+        let top = cluster[0].admin("top", json!({})).json();
+        top["exact"] == false && top["notes"][0].as_str().unwrap().starts_with("n1 stopped")
+    });
 }
