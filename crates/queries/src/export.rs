@@ -171,7 +171,8 @@ impl Page<'_> {
             membership: member.map(|member| OwnMembership {
                 role: member.role,
                 joined_at: member.joined.unix_ms(),
-                delivered_seq: member.delivered_seq,
+                // Clearing counts as reading for the user alone, and reading implies delivery.
+                delivered_seq: member.delivered_seq.max(member.own_read_seq()),
                 read_seq: member.own_read_seq(),
                 muted: member.muted,
                 archived: member.is_archived(&head),

@@ -120,6 +120,13 @@ fn clearing_hides_the_history_and_the_entry_from_one_user() {
         (count, unread_total(ben))
     };
     assert_eq!(listed(&mut ben), (0, 0));
+    let export = server.api("user.export", json!({"user": "ben"}));
+    let exported = export["conversations"].as_array().unwrap();
+    for chat in &chats {
+        let own =
+            &exported.iter().find(|one| one["conversation"] == chat.id).unwrap()["membership"];
+        assert_eq!([&own["delivered_seq"], &own["read_seq"]], [1, 1]);
+    }
     assert_eq!(ben.ok("feed.list", json!({}))["messages"], json!([]));
     for chat in &chats {
         chat.tells(&mut ann, &[]);
