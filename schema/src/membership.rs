@@ -106,10 +106,10 @@ impl Membership {
         self.preferences.cleared.is_some() && head.seq <= self.hidden_seq
     }
 
-    /// In a crowded group only those who asked for it are notified of every message.
-    pub fn wants_notifications(&self, is_crowded: bool) -> bool {
+    /// Of a message to a crowd, only those are notified who asked for every message.
+    pub fn wants_notifications(&self, is_to_crowd: bool) -> bool {
         let level = self.preferences.notify;
-        !self.muted && level.map_or(!is_crowded, |level| level == Notify::All)
+        !self.muted && level.map_or(!is_to_crowd, |level| level == Notify::All)
     }
 
     /// The mark up to which the user's own devices show the conversation as read.

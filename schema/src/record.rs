@@ -74,6 +74,9 @@ pub struct Message {
     /// The sender had not read all earlier messages.
     #[serde(with = "Since::<2>")]
     pub is_behind: bool,
+    /// Its group had over 1,000 members when it was sent, which decides who is notified of it.
+    #[serde(with = "Since::<2>")]
+    pub is_to_crowd: bool,
 }
 
 impl Message {
@@ -93,6 +96,7 @@ impl Message {
             reactions,
             own_time: None,
             is_behind: false,
+            is_to_crowd: false,
         }
     }
 

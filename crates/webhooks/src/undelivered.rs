@@ -64,17 +64,19 @@ async fn recipients(
         if recipients.len() >= RECIPIENTS_AT_ONCE {
             return Ok((at, lost, recipients));
         }
-        let (sender, to) = match message.unless_unreadable()? {
-            Some(Some(one)) if !one.is_deleted() => (one.from.user().cloned(), one.to),
+        let (sender, to, is_to_crowd) = match message.unless_unreadable()? {
+            Some(Some(one)) if !one.is_deleted() => {
+                (one.from.user().cloned(), one.to, one.is_to_crowd)
+            }
             Some(_) => continue,
             // The jobs of a damaged message fail, which tells the operator.
-            None => (None, None),
+            None => (None, None, false),
         };
-        let users = match (&to, members.entry(conversation)) {
+        let users = match (&to, members.entry((conversation, is_to_crowd))) {
             (Some(user), _) => Some(std::slice::from_ref(user)),
             (None, hash_map::Entry::Occupied(known)) => Option::as_deref(known.into_mut()),
             (None, hash_map::Entry::Vacant(unknown)) => unknown
-                .insert(candidates(store, conversation).await.unless_unreadable()?)
+                .insert(candidates(store, conversation, is_to_crowd).await.unless_unreadable()?)
                 .as_deref(),
         };
         lost += usize::from(users.is_none());
@@ -85,17 +87,22 @@ async fn recipients(
     Ok((entries.len(), lost, recipients))
 }
 
-/// The members who may want a notification. In a crowded group, only those who asked for them.
-async fn candidates(store: &Store, conversation: ConversationId) -> Result<Vec<UserId>> {
+/// The members who may want a notification. Of a message to a crowd, only those who asked for them.
+async fn candidates(
+    store: &Store,
+    conversation: ConversationId,
+    is_to_crowd: bool,
+) -> Result<Vec<UserId>> {
     if kind_of(conversation) == Kind::Direct {
         return store.members(conversation).await;
     }
-    let numbers = match store.roster(conversation).await? {
+    let numbers: Vec<_> = match store.roster(conversation).await? {
         roster if !roster.is_large() => return Ok(roster.users),
-        roster if roster.is_crowded() => roster.notified,
-        roster => roster.numbers,
+        roster if is_to_crowd => roster.notified.iter().collect(),
+        // Whoever has joined since the message has a higher number than all who got it.
+        roster => roster.numbers.iter().take(CROWD_MEMBERS).collect(),
     };
-    store.numbered_members(conversation, &Vec::from_iter(numbers)).await
+    store.numbered_members(conversation, &numbers).await
 }
 
 /// The furthest position that any of the user's devices has acknowledged. Acknowledgements from
@@ -126,7 +133,8 @@ pub async fn payload(
     let state = store.state_for(conversation, &member).await?;
     // Joining and reading raise `delivered_seq` too.
     let is_past = seq <= member.delivered_seq.max(member.hidden_seq).max(state.head.floor);
-    if is_past || !member.wants_notifications(state.followers > CROWD_MEMBERS as u64) {
+    // The message is not read for a user who wants no notification in a group of any size.
+    if is_past || !member.wants_notifications(false) {
         return Ok(None);
     }
     let (access, message, info, unread) = try_join!(
@@ -139,7 +147,9 @@ pub async fn payload(
         return Ok(None);
     }
     let info = info.unwrap_or_default();
-    Ok(message.filter(|message| !message.is_deleted()).map(|message| Undelivered {
+    let message =
+        message.filter(|one| !one.is_deleted() && member.wants_notifications(one.is_to_crowd));
+    Ok(message.map(|message| Undelivered {
         user: user.clone(),
         unread,
         kind: kind_of(conversation),

@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 use tidings_protocol::{
-    Action, Error, ErrorCode, EventId, Json, Kind, Name, answer::Sent, request::MessageSend,
-    webhook,
+    Action, Error, ErrorCode, EventId, Json, Kind, Name, answer::Sent, limits::CROWD_MEMBERS,
+    request::MessageSend, webhook,
 };
 use tidings_schema::{
     Event, Timestamp, ids,
@@ -226,6 +226,7 @@ impl SendMessage {
             reply_to_seq: self.reply_to_seq,
             own_time: self.own_time,
             is_behind,
+            is_to_crowd: conversation.kind == Kind::Group && conversation.size() > CROWD_MEMBERS,
             ..Message::blank(id)
         };
         draft.put(tables::message(conversation.id, seq), &message);

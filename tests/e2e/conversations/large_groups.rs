@@ -176,6 +176,27 @@ fn in_a_crowd_only_those_who_ask_are_reported_as_undelivered() {
 }
 
 #[test]
+fn the_size_at_the_send_decides_who_is_reported_as_undelivered() {
+    let receiver = Receiver::start();
+    // Without a delay for the check, the group could not change its size in between.
+    let flags = "--webhook-events message.undelivered --undelivered-after 5s";
+    let server = receiver.for_webhooks(flags).start();
+    let mut alice = server.login("alice");
+    let (growing, shrinking) = (Chat::group(&mut alice, &["early"]), Chat::group(&mut alice, &[]));
+    fill(&server, &shrinking, 0..1000);
+    shrinking.say(&mut alice, "to a crowd");
+    server.api("member.remove", shrinking.with(json!({"users": ["m0"]})));
+    growing.say(&mut alice, "to one");
+    fill(&server, &growing, 0..1000);
+    let reported = receiver.wait("message.undelivered", 1);
+    eventually("all are checked", || {
+        server.webhooks() == json!({"backlog": 0, "unchecked": 0, "dropped": 0})
+    });
+    assert_eq!(receiver.wait("message.undelivered", 1), reported);
+    assert_eq!(column(&reported, "user"), ["early"]);
+}
+
+#[test]
 fn beyond_the_limit_of_large_groups_a_user_is_invited_and_may_still_join() {
     let server = Deployment::unlimited("--idle-timeout 10m");
     let [mut alice, mut bob] = login(&server, ["alice", "bob"]);
