@@ -31,6 +31,9 @@ auto_snapshot: false
 # A busy machine should slow a test, not fail it.
 write_request_timeout: 5s
 
+# Looking up one row of a large partition means decoding a block of this size.
+column_index_size: 4KiB
+
 concurrent_reads: 8
 concurrent_writes: 16
 concurrent_compactors: 1

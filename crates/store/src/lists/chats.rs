@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, VecDeque};
 use futures_util::{StreamExt, TryStreamExt, stream, try_join};
 use tidings_protocol::{ConversationId, UserId};
 use tidings_schema::{
-    lists::{Index, LONG_LIST, ListRow, Listing, Position, Selection, Upkeep},
+    lists::{Index, Item, LONG_LIST, ListRow, Listing, PageRef, Position, Selection, Upkeep},
     record::{Head, Membership},
     row::Range,
     tables,
@@ -114,9 +114,14 @@ impl Store {
         except: &BTreeSet<ConversationId>,
         selection: Selection,
     ) -> Result<Indexed> {
-        let Some(tail) = self.whole_tail(user, &index.cursor).await? else {
-            return Ok(Indexed::Unusable);
-        };
+        let mut pages: VecDeque<_> = index.pages(selection).collect();
+        // The second page is read too, because the first may be nearly empty.
+        let mut at_once = if selection.count == 0 { 0 } else { 2 };
+        let (tail, first_items) = try_join!(
+            self.whole_tail(user, &index.cursor),
+            self.next_items(user, &mut pages, at_once)
+        )?;
+        let Some(tail) = tail else { return Ok(Indexed::Unusable) };
         let (changed, mut listing) = (tail.chats(), Listing::new(selection));
         let ids: Vec<_> = changed.iter().copied().collect();
         let (positions, mut rows) =
@@ -133,25 +138,41 @@ impl Store {
         rows.retain(|row| !except.contains(&row.conversation));
         listing.add(rows);
 
-        let mut pages: VecDeque<_> = index.pages(selection).collect();
-        let (mut candidates, mut missing, mut at_once) = (Vec::new(), selection.count, 1);
-        while missing > 0 && !(pages.is_empty() && candidates.is_empty()) {
-            if candidates.len() >= missing || pages.is_empty() {
+        let (mut next_items, mut missing) = (first_items, selection.count);
+        let mut candidates = Vec::new();
+        loop {
+            let Some(items) = next_items else { return Ok(Indexed::Outdated) };
+            let admitted = items.into_iter().filter(|item| selection.admits(*item));
+            let ids = admitted.map(|item| item.key.conversation);
+            candidates.extend(ids.filter(|id| !changed.contains(id) && !except.contains(id)));
+            while missing > 0 && candidates.len() >= if pages.is_empty() { 1 } else { missing } {
                 let ids: Vec<_> = candidates.drain(..missing.min(candidates.len())).collect();
                 missing -= listing.add_counted(self.chats(user, &ids).await?);
-                continue;
             }
-            let next: Vec<_> = pages.drain(..at_once.min(pages.len())).collect();
-            let slots: Vec<_> = next.iter().map(|it| tables::list_page(user, it.number)).collect();
-            for (page, stored) in next.into_iter().zip(self.get_many(slots).await?) {
-                let Ok(items) = page.items(stored) else { return Ok(Indexed::Outdated) };
-                let ids = items.filter(|it| selection.admits(*it)).map(|it| it.key.conversation);
-                candidates.extend(ids.filter(|id| !changed.contains(id) && !except.contains(id)));
+            if missing == 0 || pages.is_empty() {
+                return Ok(Indexed::Listing(listing));
             }
             // A filter may admit only one item of each page.
             at_once = (at_once * 2).min(MOST_PAGES_PER_READ);
+            next_items = self.next_items(user, &mut pages, at_once).await?;
         }
-        Ok(Indexed::Listing(listing))
+    }
+
+    /// Takes `count` of the pages and reads their items. `None` if one of them is outdated.
+    async fn next_items(
+        &self,
+        user: &UserId,
+        pages: &mut VecDeque<&PageRef>,
+        count: usize,
+    ) -> Result<Option<Vec<Item>>> {
+        let next: Vec<_> = pages.drain(..count.min(pages.len())).collect();
+        let slots: Vec<_> = next.iter().map(|it| tables::list_page(user, it.number)).collect();
+        let mut all = Vec::new();
+        for (page, stored) in next.into_iter().zip(self.get_many(slots).await?) {
+            let Ok(items) = page.items(stored) else { return Ok(None) };
+            all.extend(items);
+        }
+        Ok(Some(all))
     }
 }
 
