@@ -28,8 +28,9 @@ const FEWEST_ITEMS: usize = PAGE_ITEMS / 4;
 const NOTED_REMOVALS: usize = 32;
 /// How long a replaced page is left for readers of an earlier version.
 const REUSE_AFTER_MS: u64 = 2000;
-/// One commit takes this many changes, and inserts into this many pages.
-const STEP_CHANGES: usize = 512;
+/// One commit takes this many changes, and inserts into this many pages. With fewer, a cluster's
+/// folds fall behind a user who gains a thousand conversations a second.
+const STEP_CHANGES: usize = 2048;
 const STEP_PAGES: usize = 16;
 
 /// A row does not belong to this version of the index. If the root has not moved, it is damaged.
