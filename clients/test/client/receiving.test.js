@@ -85,10 +85,11 @@ test("a listener that throws gets the event again, and the other listeners do no
   await untilEqual(() => tries, ["one", "one", "one", "two"]);
   assert.deepEqual(steady, ["one", "two"]);
   const problems = receiver.seen.error.map(({ code, message }) => `${code}: ${message}`);
-  assert.deepEqual(
-    problems.slice(1),
-    Array(2).fill('callback: a "event" listener failed: the database is down'),
-  );
+  // The backlog may be handled before or after the status changes.
+  assert.deepEqual(problems.sort(), [
+    ...Array(2).fill('callback: a "event" listener failed: the database is down'),
+    'callback: a "status" listener failed: this must disturb nothing',
+  ]);
 });
 
 test("an app that falls far behind holds a bounded backlog, can still send, and misses nothing", async (t) => {

@@ -33,7 +33,9 @@ test("lists load their start only, while the total and the filters cover everyth
     ),
   ];
   await untilEqual(view, [40, [39, 38, 37, 36, 35], [0], [1]]);
-  assert.equal(WebSocket.received.flatMap(({ conversations = [] }) => conversations).length, 7);
+  // A request for the total may have brought the first entry again.
+  const loaded = WebSocket.received.flatMap(({ conversations = [] }) => conversations);
+  assert.equal(new Set(loaded.map(({ conversation }) => conversation)).size, 7);
 
   await say(customers[1], { to: shop }, "again");
   await prefer(customers[2], { archived: true });
