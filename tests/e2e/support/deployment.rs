@@ -54,23 +54,18 @@ impl Setup {
 
     /// Quotas that no test reaches.
     pub fn unlimited(self) -> Self {
+        let requests = "connect read presence update create membership react receipt typing";
         let raise =
             |setup: Self, action| setup.flags(&format!("--quota {action}=1000000/s:1000000"));
-        let setup = self.flags("--rate 1000000/s --burst 1000000 --quota storage=1TiB/s:4000MiB");
-        [
-            "connect",
-            "read",
-            "presence",
-            "update",
-            "create",
-            "membership",
-            "react",
-            "receipt",
-            "typing",
-            "reach",
-        ]
-        .into_iter()
-        .fold(setup, raise)
+        let costs = "--quota=storage=1TiB/s:4000MiB --quota=reach=1000000/s:1000000";
+        requests.split(' ').fold(self.flags("--rate 1000000/s --burst 1000000").flags(costs), raise)
+    }
+
+    /// Runs the first release, which has no quotas for costs.
+    pub fn first_release(mut self) -> Self {
+        let costs = ["--quota=storage=", "--quota=reach="];
+        self.flags.retain(|flag| !costs.iter().any(|cost| flag.starts_with(cost)));
+        self.binary(&super::variable("TIDINGS_TEST_FIRST_RELEASE"))
     }
 
     /// Leaves the server to make its own keys.

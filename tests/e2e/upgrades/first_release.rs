@@ -18,7 +18,7 @@ use serde_json::{Value, json};
 use tidings_protocol::limits::CONTACTS_PER_USER;
 
 use super::interrupt::{assert_resumed, kill_partway, migrate_to_the_end};
-use crate::support::{Deployment, Keyspace, Receiver, eventually, run, variable};
+use crate::support::{Deployment, Keyspace, Receiver, eventually, run};
 
 const FLAGS: &str =
     "--webhook-events message,message.edited,message.undelivered --undelivered-after 1s";
@@ -164,7 +164,7 @@ fn upgrade(keyspace: Option<Keyspace>) {
     let receiver = Receiver::start();
     receiver.answer_all(500);
     let setup = receiver.for_webhooks(FLAGS);
-    let first_release = setup.clone().binary(&variable("TIDINGS_TEST_FIRST_RELEASE"));
+    let first_release = setup.clone().first_release();
     let mut server = first_release.start_on(if keyspace.is_some() { 2 } else { 1 }, keyspace);
     server.setup = setup;
     if is_cluster(&server) {

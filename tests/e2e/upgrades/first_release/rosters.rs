@@ -9,7 +9,7 @@ use tidings_schema::tables::Table;
 use crate::{
     conversations::{Chat, column, login},
     embedded::{contents, flip, restart_and_flush},
-    support::{Deployment, Keyspace, Setup, app::finish, variable},
+    support::{Deployment, Keyspace, Setup, app::finish},
     upgrades::{data_migrations::open, interrupt::migrate_to_the_end},
 };
 
@@ -23,7 +23,7 @@ struct Old {
 }
 
 fn left_by_the_first_release(keyspace: Option<Keyspace>) -> Old {
-    let first_release = Setup::default().binary(&variable("TIDINGS_TEST_FIRST_RELEASE"));
+    let first_release = Setup::default().first_release();
     let mut server = first_release.start_on(if keyspace.is_some() { 2 } else { 1 }, keyspace);
     let [mut alice, mut bob] = login(&server, ["alice", "bob"]);
     let others = (0..INBOX_MEMBERS).map(|number| format!("other{number}"));
