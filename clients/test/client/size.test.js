@@ -33,9 +33,10 @@ test("lists load their start only, while the total and the filters cover everyth
     ),
   ];
   await untilEqual(view, [40, [39, 38, 37, 36, 35], [0], [1]]);
-  // A request for the total may have brought the first entry again.
-  const loaded = WebSocket.received.flatMap(({ conversations = [] }) => conversations);
-  assert.equal(new Set(loaded.map(({ conversation }) => conversation)).size, 7);
+  // The total may have been fetched by now, with a page of one entry.
+  const totals = WebSocket.sent.filter(({ limit }) => limit === 1).map(({ ref }) => ref);
+  const pages = WebSocket.received.filter(({ ref }) => !totals.includes(ref));
+  assert.equal(pages.flatMap(({ conversations = [] }) => conversations).length, 7);
 
   await say(customers[1], { to: shop }, "again");
   await prefer(customers[2], { archived: true });
