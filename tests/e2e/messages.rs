@@ -46,6 +46,7 @@ fn hello_says_who_the_user_is_and_what_the_limits_are() {
         "expires_in_ms": left_ms,
         "limits": {
             "body_bytes": 32_768, "frame_bytes": 65_536, "page_items": 200, "watches": 1000,
+            "conversation_watches": 100,
             "quotas": {
                 "send": quota("20/s", 100), "connect": quota("5/s", 100),
                 "read": quota("50/s", 200), "presence": quota("10/s", 100),

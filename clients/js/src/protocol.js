@@ -241,10 +241,11 @@
 /**
  * @typedef {object} Limits
  * @property {number} body_bytes
+ * @property {number} conversation_watches The conversations that one connection may watch. Zero from a server that cannot watch any.
  * @property {number} frame_bytes
  * @property {number} page_items
  * @property {Record<string, Quota>} quotas The quotas by action. The keys are plain text, so that an old client can ignore a new action.
- * @property {number} watches
+ * @property {number} watches The users whose presence one connection may watch.
  */
 
 /**
@@ -519,11 +520,17 @@
  */
 
 /**
+ * A watch of a conversation has begun.
+ * @typedef {Record<string, never>} Watching
+ */
+
+/**
  * @typedef {object} Welcome
  * @property {string[]} [denied] The request types that this server denies to clients. It may also list `direct.start` and `channel.browse`.
  * @property {number} expires_at
  * @property {number} expires_in_ms The time left until `expires_at`, for a device whose clock is wrong.
  * @property {number} heartbeat_ms
+ * @property {number} [history_retention_ms] How long the server keeps a message, from its `at`. Absent if history does not expire.
  * @property {Limits} limits
  * @property {Resumed} resumed
  * @property {Name} user
@@ -659,11 +666,25 @@
  */
 
 /**
+ * Ends the watch of a conversation.
+ * @typedef {object} ConversationUnwatchFields
+ * @property {ConversationId} [conversation]
+ * @property {Name} [to]
+ */
+
+/**
  * Changes the title or data. An empty title and `null` data remove them.
  * @typedef {object} ConversationUpdateFields
  * @property {ConversationId} [conversation]
  * @property {Json} [data]
  * @property {string} [title]
+ * @property {Name} [to]
+ */
+
+/**
+ * Gives this connection the live events of a conversation that the user may read without being a member.
+ * @typedef {object} ConversationWatchFields
+ * @property {ConversationId} [conversation]
  * @property {Name} [to]
  */
 
@@ -870,7 +891,9 @@
  *   "conversation.mark_unread": { fields: ConversationMark_unreadFields, answer: Done },
  *   "conversation.mute": { fields: ConversationMuteFields, answer: Done },
  *   "conversation.preferences": { fields: ConversationPreferencesFields, answer: Done },
+ *   "conversation.unwatch": { fields: ConversationUnwatchFields, answer: Done },
  *   "conversation.update": { fields: ConversationUpdateFields, answer: Done },
+ *   "conversation.watch": { fields: ConversationWatchFields, answer: Watching },
  *   "feed.list": { fields: FeedListFields, answer: Feed },
  *   "group.create": { fields: GroupCreateFields, answer: Created },
  *   "hello": { fields: HelloFields, answer: Welcome },

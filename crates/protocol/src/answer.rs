@@ -23,6 +23,9 @@ pub struct Welcome {
     pub expires_in_ms: u64,
     pub heartbeat_ms: u64,
     pub limits: Limits,
+    /// How long the server keeps a message, from its `at`. Absent if history does not expire.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub history_retention_ms: Option<u64>,
     /// The request types that this server denies to clients. It may also list `direct.start` and
     /// `channel.browse`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -44,7 +47,11 @@ pub struct Limits {
     pub body_bytes: usize,
     pub frame_bytes: usize,
     pub page_items: usize,
+    /// The users whose presence one connection may watch.
     pub watches: usize,
+    /// The conversations that one connection may watch. Zero from a server that cannot watch any.
+    #[serde(default)]
+    pub conversation_watches: usize,
     /// The quotas by action. The keys are plain text, so that an old client can ignore a new
     /// action.
     pub quotas: BTreeMap<String, Quota>,
@@ -145,6 +152,11 @@ pub struct Conversations {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub next_page_token: Option<String>,
 }
+
+/// A watch of a conversation has begun.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Watching {}
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Members {

@@ -23,7 +23,9 @@ pub const BLOCKS_PER_USER: usize = 2000;
 pub const FOLLOWS_PER_USER: usize = 1000;
 /// The large groups that others can put a user in, and again those that the user can choose.
 pub const LARGE_GROUPS_PER_USER: usize = 1000;
+/// The users whose presence one connection may watch.
 pub const WATCHES_PER_CONNECTION: usize = 1000;
+pub const CONVERSATION_WATCHES_PER_CONNECTION: usize = 100;
 /// How far deleting, leaving, blocking and the like may overdraw the `storage` quota. They store
 /// events too, so without a bound they could fill the disk.
 pub const STORAGE_OVERDRAFT: u32 = 256 << 20;

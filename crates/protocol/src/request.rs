@@ -53,6 +53,10 @@ requests! {
     } -> answer::Conversations;
     /// Reads one conversation.
     Anyone "conversation.get" ConversationGet { ; conversation: ConversationId, to: UserId } -> crate::Conversation;
+    /// Gives this connection the live events of a conversation that the user may read without being a member.
+    Connection "conversation.watch" ConversationWatch { ; conversation: ConversationId, to: UserId } -> answer::Watching;
+    /// Ends the watch of a conversation.
+    Connection "conversation.unwatch" ConversationUnwatch { ; conversation: ConversationId, to: UserId } -> answer::Done;
     /// Mutes a conversation, or with `muted: false` unmutes it.
     User "conversation.mute" ConversationMute { ; conversation: ConversationId, to: UserId, muted: bool } -> answer::Done;
     /// Changes the user's own preferences for a conversation. `null` removes the private data.

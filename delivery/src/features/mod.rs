@@ -99,7 +99,7 @@ commands! {
     not_stored {
         Hello, Ack, TokenRefresh, Typing, PresenceSet, PresenceWatch, PresenceUnwatch,
         MessageList, MessageGet, ConversationList, ConversationGet, MemberList, ChannelList, FeedList,
-        ContactList, BlockList, InvitationList, SettingsGet,
+        ContactList, BlockList, InvitationList, SettingsGet, ConversationWatch, ConversationUnwatch,
     }
 }
 

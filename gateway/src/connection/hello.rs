@@ -115,8 +115,10 @@ async fn welcome(
             frame_bytes: limits::FRAME_BYTES,
             page_items: limits::PAGE_ITEMS,
             watches: limits::WATCHES_PER_CONNECTION,
+            conversation_watches: limits::CONVERSATION_WATCHES_PER_CONNECTION,
             quotas: quotas.into(),
         },
+        history_retention_ms: None,
         denied: services.api.deny_list().names().iter().map(|name| name.to_string()).collect(),
     };
     Ok((session, start, welcome))
