@@ -34,6 +34,7 @@ mod submission;
 mod writer;
 
 pub use backup_hold::BackupHold;
+pub use janitor::history_retention_ms;
 pub use list_triggers::ListTriggers;
 pub use metrics::Metrics;
 pub use offline::{OfflineError, erase_offline};

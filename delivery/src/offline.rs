@@ -39,8 +39,8 @@ pub async fn erase_offline(
 ) -> Result<(), OfflineError> {
     let checkpoints = store.checkpoints(&dataset).await?;
     let keep_ms = checkpoints.iter().filter_map(|lane| lane.retention.keep_ms()).max();
-    let (lanes, (id, name, version, started_at)) = (dataset.lanes, Default::default());
-    let bus = Bus::in_process(Node { id, name, version, roles: Role::ALL.into(), started_at });
+    let lanes = dataset.lanes;
+    let bus = Bus::in_process(Node { roles: Role::ALL.into(), ..Node::default() });
     let retention = Duration::from_millis(keep_ms.unwrap_or(u64::MAX));
     let delivery = Arc::new(DeliveryService::standalone(&bus, store, dataset, clock, retention));
     let stop = CancellationToken::new();

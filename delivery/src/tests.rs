@@ -46,7 +46,7 @@ struct Lane {
 async fn start(store: &Store) -> (Bus, JoinHandle<()>) {
     let (clock, (name, version)) = (Clock::default(), Default::default());
     let bus =
-        Bus::in_process(Node { id: 1, name, version, roles: Role::ALL.into(), started_at: 0 });
+        Bus::in_process(Node { id: 1, name, version, roles: Role::ALL.into(), ..Node::default() });
     let dataset = store.open_epoch(Lanes::ONE, clock.now_ms()).await.unwrap();
     let delivery = Arc::new(DeliveryService {
         interests: changes::interests(),

@@ -98,6 +98,7 @@ impl Gateway {
             events: Arc::new(events),
             metrics: Metrics::register(registry),
             api,
+            bus,
             hub,
             acks,
             presences,

@@ -25,7 +25,7 @@ impl Role {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Node {
     /// Random, and new at every start.
     pub id: u64,
@@ -34,6 +34,9 @@ pub struct Node {
     #[serde(deserialize_with = "known_roles")]
     pub roles: Vec<Role>,
     pub started_at: u64,
+    /// How long it lets messages be kept, whenever it is the node that deletes them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub history_retention_ms: Option<u64>,
 }
 
 /// Skips the roles of a later release, so that its nodes still count for those that this one knows.
@@ -86,10 +89,8 @@ mod tests {
     fn roster(ids: &[u64]) -> Roster {
         let node = |id: &u64| Node {
             id: *id,
-            name: String::new(),
-            version: String::new(),
             roles: vec![if *id == 9 { Role::Gateway } else { Role::Delivery }],
-            started_at: 0,
+            ..Node::default()
         };
         Roster { nodes: ids.iter().map(node).collect(), ..Roster::default() }
     }

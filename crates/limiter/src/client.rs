@@ -276,7 +276,7 @@ mod tests {
     /// Returns how long after the owner's answer the second refusal ends.
     async fn wait_after_a_refusal(rate: &str) -> Duration {
         let (name, version, roles) = Default::default();
-        let bus = Bus::in_process(Node { id: 1, name, version, roles, started_at: 0 });
+        let bus = Bus::in_process(Node { id: 1, name, version, roles, ..Node::default() });
         let mut owner = bus.serve::<Take>(0);
         let quota = Quota { rate: rate.parse().unwrap(), ..Action::Send.default_quota() };
         let quotas = Quotas::new([(Action::Send, quota)].into(), Default::default());

@@ -130,6 +130,7 @@ impl Opened {
             version: env!("CARGO_PKG_VERSION").into(),
             roles: args.roles(),
             started_at: clock.now_ms(),
+            history_retention_ms: args.history_retention.map(|period| period.as_millis() as u64),
         };
         let (bus, dataset, store) = match self {
             Self::Folder(store) => (

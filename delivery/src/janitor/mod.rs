@@ -25,6 +25,7 @@ use tokio::{
     time::sleep,
 };
 
+pub use self::sweep::history_retention_ms;
 use crate::{
     actor::Actor,
     client::LaneClient,
@@ -85,7 +86,7 @@ impl DeferredDamage {
 pub async fn run(delivery: Arc<DeliveryService>, lane: u16, mut stored: watch::Receiver<EventId>) {
     let (mut sweeper, mut running, mut after) =
         (JoinSet::new(), JoinSet::new(), EventId::default());
-    if let Some(retention) = delivery.history_retention.filter(|_| lane == 0) {
+    if let Some(retention) = delivery.history_retention.filter(|_| lane == sweep::LANE) {
         let delivery = delivery.clone();
         sweeper.spawn(async move { sweep::keep_sweeping(&delivery, retention).await });
     }

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use futures_util::{StreamExt, stream};
 
+use tidings_bus::{Bus, Role};
 use tidings_protocol::{ConversationId, Kind};
 use tidings_schema::{ids::kind_of, record::Head, tables};
 use tokio::time::{Instant, sleep_until};
@@ -11,9 +12,20 @@ use tokio::time::{Instant, sleep_until};
 use super::{Result, history_changes, purge::purge, retry_forever, submit};
 use crate::{features::deletion::Trim, rule::In, service::DeliveryService};
 
+/// The lane whose janitor sweeps the conversations of all lanes.
+pub const LANE: u16 = 0;
 const LONGEST_PERIOD: Duration = Duration::from_secs(3600);
 const CONVERSATIONS_PER_READ: usize = 256;
 const CONVERSATIONS_AT_ONCE: usize = 4;
+
+/// The retention period in force, which is that of the node that sweeps, whatever this node was
+/// given. While no node sweeps, this node's own setting is the best guess.
+pub fn history_retention_ms(bus: &Bus) -> Option<u64> {
+    match bus.watch_roster().borrow().owner(Role::Delivery, LANE) {
+        Some(sweeper) => sweeper.history_retention_ms,
+        None => bus.node_info().history_retention_ms,
+    }
+}
 
 pub async fn keep_sweeping(delivery: &DeliveryService, retention: Duration) {
     loop {

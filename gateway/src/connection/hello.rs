@@ -118,7 +118,7 @@ async fn welcome(
             conversation_watches: limits::CONVERSATION_WATCHES_PER_CONNECTION,
             quotas: quotas.into(),
         },
-        history_retention_ms: None,
+        history_retention_ms: tidings_delivery::history_retention_ms(&services.bus),
         denied: services.api.deny_list().names().iter().map(|name| name.to_string()).collect(),
     };
     Ok((session, start, welcome))

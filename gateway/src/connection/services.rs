@@ -3,6 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use tidings_api::Api;
+use tidings_bus::Bus;
 use tidings_idgen::Clock;
 
 use crate::{
@@ -21,6 +22,7 @@ pub struct Settings {
 
 pub struct Services {
     pub api: Arc<Api>,
+    pub bus: Bus,
     pub logins: Logins,
     pub connections: Arc<Connections>,
     pub resumer: Resumer,

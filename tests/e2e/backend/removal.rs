@@ -8,6 +8,8 @@ use crate::{
     support::{Deployment, eventually, now_ms},
 };
 
+const RETENTION_MS: u64 = 3000;
+
 #[test]
 fn a_deleted_conversation_is_gone_by_every_route() {
     let mut server = Deployment::unlimited("");
@@ -106,7 +108,6 @@ fn a_deleted_conversation_is_gone_by_every_route() {
 
 #[test]
 fn messages_past_the_retention_period_are_gone_and_newer_ones_stay() {
-    const RETENTION_MS: u64 = 3000;
     let mut server = Deployment::unlimited("");
     let [mut alice, mut bob] = login(&server, ["alice", "bob"]);
     let away = bob.cursor();
@@ -129,6 +130,7 @@ fn messages_past_the_retention_period_are_gone_and_newer_ones_stay() {
     server.start_again();
     let [mut alice, mut bob] = login(&server, ["alice", "bob"]);
     assert!(server.output().contains("History: deleted after 3 seconds"));
+    assert_eq!([&alice, &bob].map(|one| &one.welcome["history_retention_ms"]), [RETENTION_MS; 2]);
     let (mut sent, began) = (Vec::new(), now_ms());
     eventually("the old messages, and the first new ones, are gone", || {
         // Paced, so that they fit a page.
@@ -162,6 +164,7 @@ fn messages_past_the_retention_period_are_gone_and_newer_ones_stay() {
     server.setup = for_ever;
     server.start_again();
     let mut bob = server.login_with("bob", json!({"cursor": away}));
+    assert_eq!(bob.welcome.get("history_retention_ms"), None);
     assert!(!json!(bob.events).to_string().contains(r#""old""#));
     assert_eq!(
         bob.events.iter().filter(|event| event["type"] == "message").count(),
@@ -175,4 +178,29 @@ fn messages_past_the_retention_period_are_gone_and_newer_ones_stay() {
     }
     assert_eq!(list(&bob.ok("feed.list", json!({"limit": 200}))["messages"]).len(), kept[2].len());
     server.stop_and_check();
+}
+
+/// Clients drop their copies by this rule, from the period that `hello` gives.
+#[test]
+fn a_message_ages_from_its_sending_however_it_is_revised_and_its_entry_stays() {
+    let server = Deployment::unlimited(&format!("--history-retention {RETENTION_MS}ms"));
+    let [mut alice, mut bob] = login(&server, ["alice", "bob"]);
+    let group = Chat::group(&mut alice, &["bob"]);
+    let (sent, mut round) = (group.say(&mut alice, "old"), 0);
+    eventually("the message expires", || {
+        round += 1;
+        bob.call(
+            "message.react",
+            group.with(json!({"seq": 1, "reaction": "+1", "on": round % 2 == 0})),
+        );
+        alice.call("message.edit", group.with(json!({"seq": 1, "body": round})))["code"]
+            == "not_found"
+    });
+    assert!(now_ms() >= sent["at"].as_u64().unwrap() + RETENTION_MS);
+
+    let entry = bob.ok("conversation.list", json!({}))["conversations"][0].take();
+    assert_eq!((entry.get("last"), &entry["unread"]), (None, &json!(0)));
+    assert_eq!((&entry["conversation"], &entry["active_at"]), (&group.id, &sent["at"]));
+    let page = group.ok(&mut bob, "message.list", json!({"changes": true}));
+    assert_eq!(page, json!({"messages": [], "more": false, "changes": []}));
 }

@@ -94,3 +94,21 @@ fn a_gateway_that_was_cut_off_from_nats_misses_nothing_afterwards() {
     assert!(cluster[1].output().contains("missed some commits"));
     load.finish(&cluster[1]);
 }
+
+#[test]
+#[ignore = "needs NATS and a database"]
+fn a_gateway_gives_the_history_retention_of_the_node_that_deletes_and_not_its_own() {
+    let _machine = with_others();
+    let (owner, gateway) =
+        (format!("{OWNER} --history-retention 2h"), format!("{GATEWAY} --history-retention 1h"));
+    let mut cluster = Cluster::start(unlimited(), &[GATEWAY, &gateway, &owner]);
+    let told = |cluster: &Cluster| {
+        [0, 1].map(|node| cluster[node].login("bob").welcome["history_retention_ms"].as_u64())
+    };
+    assert_eq!(told(&cluster), [Some(7_200_000); 2]);
+
+    cluster.stop(2);
+    cluster.start_again(2, OWNER);
+    cluster.wait_for_convergence();
+    assert_eq!(told(&cluster), [None; 2]);
+}

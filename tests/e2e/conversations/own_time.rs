@@ -44,8 +44,13 @@ fn message(conversation: &Value, at: u64) -> Command {
 /// Commits as Alice: through NATS in a cluster, and otherwise with lanes of its own on the folder.
 fn import(server: &mut Deployment, commands: Vec<Command>) -> Vec<Result<Outcome, Error>> {
     let (actor, clock) = (Actor::backend(Some("alice".parse().unwrap())), Clock::default());
-    let node =
-        |roles| Node { id: 1, name: "import".into(), version: "0".into(), roles, started_at: 0 };
+    let node = |roles| Node {
+        id: 1,
+        name: "import".into(),
+        version: "0".into(),
+        roles,
+        ..Node::default()
+    };
     if server.node_count() > 1 {
         let (keyspace, list) =
             (server.keyspace(), |all: &str| all.split(',').map(Into::into).collect());

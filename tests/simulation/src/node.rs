@@ -54,6 +54,7 @@ impl Machine {
             version: String::new(),
             roles: Role::ALL.into(),
             started_at: clock.now_ms(),
+            history_retention_ms: None,
         };
         let bus = network::join(self.number, self.link.clone(), node_info);
         let node = loop {

@@ -170,7 +170,7 @@ mod tests {
             name: String::new(),
             version: version.into(),
             roles: Vec::new(),
-            started_at: 0,
+            ..Node::default()
         };
         assert_eq!(versions(&["1", "1"].map(node)), None);
         assert!(versions(&["2", "1", "2"].map(node)).unwrap().what.ends_with(": 1, 2"));

@@ -112,7 +112,7 @@ mod tests {
 
     fn entry(sequence: u64, at_ms: u64, id: u64) -> Entry {
         let (name, version) = Default::default();
-        let node = Node { id, name, version, roles: vec![], started_at: 0 };
+        let node = Node { id, name, version, roles: vec![], ..Node::default() };
         Entry {
             sequence,
             at_ms,

@@ -23,7 +23,7 @@ pub fn variable(name: &str) -> String {
 
 pub fn node(id: u64) -> Node {
     let (name, version) = (format!("node-{id}"), "test".into());
-    Node { id, name, version, roles: Role::ALL.into(), started_at: 0 }
+    Node { id, name, version, roles: Role::ALL.into(), ..Node::default() }
 }
 
 pub async fn eventually(what: &str, mut holds: impl AsyncFnMut() -> bool) {
