@@ -4,14 +4,14 @@ use std::sync::Arc;
 
 use tidings_delivery::command::{Actor, DIRECT_START, denied};
 use tidings_protocol::{
-    Error, Kind,
+    ConversationId, Error, Kind,
     request::{ConversationGet, MessageGet, MessageList, Request},
 };
 use tidings_queries::{conversation_access::ConversationAccess, unavailable};
 use tidings_schema::{ids::kind_of, tables};
 use tidings_store::Store;
 
-/// What `--deny` calls listing, reading or following channels that the user does not follow.
+/// What `--deny` calls listing, reading, watching or following channels that the user does not follow.
 pub const CHANNEL_BROWSE: &str = "channel.browse";
 
 /// The request types that clients may not use. It may also name `direct.start` and `channel.browse`.
@@ -34,18 +34,17 @@ impl DenyList {
     /// Makes the checks that need no read from the store.
     pub(crate) fn check(&self, actor: &Actor, request: &Request) -> Result<(), Error> {
         // Denying a request also denies the others that reach the same end.
-        let kin = match request {
-            Request::ChannelList(list) if list.following != Some(true) => Some(CHANNEL_BROWSE),
-            Request::ChannelFollow(_) => Some(CHANNEL_BROWSE),
-            Request::MessageGet(_) => Some("message.list"),
-            Request::ConversationJoin(_) => Some("member.add"),
-            Request::ConversationMarkUnread(_) => Some("receipt.mark"),
-            Request::ConversationPreferences(one) if one.notify.is_some() => {
-                Some("conversation.mute")
-            }
-            _ => None,
+        let kin: &[&str] = match request {
+            Request::ChannelList(list) if list.following != Some(true) => &[CHANNEL_BROWSE],
+            Request::ChannelFollow(_) => &[CHANNEL_BROWSE],
+            Request::MessageGet(_) => &["message.list"],
+            Request::ConversationWatch(_) => &["message.list", "conversation.get"],
+            Request::ConversationJoin(_) => &["member.add"],
+            Request::ConversationMarkUnread(_) => &["receipt.mark"],
+            Request::ConversationPreferences(one) if one.notify.is_some() => &["conversation.mute"],
+            _ => &[],
         };
-        let mut needed = [request.r#type()].into_iter().chain(kin);
+        let mut needed = [request.r#type()].into_iter().chain(kin.iter().copied());
         match needed.find(|name| !self.allows(actor, name)) {
             Some(name) => Err(denied(name).at("type")),
             None => Ok(()),
@@ -59,7 +58,7 @@ impl DenyList {
         }
     }
 
-    /// If browsing is denied, a client may read only the channels that it follows.
+    /// Makes the checks that need a read from the store.
     pub(crate) async fn check_read(
         &self,
         store: &Store,
@@ -69,10 +68,21 @@ impl DenyList {
         if let Request::MessageList(MessageList { conversation: Some(id), .. })
         | Request::MessageGet(MessageGet { conversation: Some(id), .. })
         | Request::ConversationGet(ConversationGet { conversation: Some(id), .. }) = request
-            && kind_of(*id) == Kind::Channel
-            && !self.allows(actor, CHANNEL_BROWSE)
         {
-            let membership = store.get(tables::membership(actor.person()?, *id)).await;
+            self.check_browsing(store, actor, *id).await?;
+        }
+        Ok(())
+    }
+
+    /// If browsing is denied, a client may read only the channels that it follows.
+    pub(crate) async fn check_browsing(
+        &self,
+        store: &Store,
+        actor: &Actor,
+        conversation: ConversationId,
+    ) -> Result<(), Error> {
+        if kind_of(conversation) == Kind::Channel && !self.allows(actor, CHANNEL_BROWSE) {
+            let membership = store.get(tables::membership(actor.person()?, conversation)).await;
             membership.map_err(unavailable)?.ok_or_else(|| denied(CHANNEL_BROWSE))?;
         }
         Ok(())

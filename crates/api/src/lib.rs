@@ -15,6 +15,7 @@ mod requests;
 pub mod routes;
 mod signer_clock;
 mod typing;
+mod watch;
 
 pub use backend::{BackendApi, check_until};
 pub use counters::Counters;
@@ -23,3 +24,4 @@ pub use hook::BeforeSend;
 pub use quotas::QuotaMeter;
 pub use requests::{Answer, Api, Parts};
 pub use signer_clock::SignerClock;
+pub use watch::AllowedWatch;

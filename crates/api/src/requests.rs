@@ -11,7 +11,11 @@ use tidings_delivery::command::{
     self, Actor, Allowance, Command, Cost, DIRECT_START, LaneClient, Outcome, Plan, Requester,
 };
 use tidings_idgen::Clock;
-use tidings_protocol::{Action, Error, frame::encode, request::Request};
+use tidings_protocol::{
+    Action, Error,
+    frame::encode,
+    request::{ConversationWatch, Request},
+};
 use tidings_queries::Queries;
 use tidings_store::Store;
 
@@ -21,6 +25,7 @@ use crate::{
     own_messages,
     quotas::QuotaMeter,
     typing,
+    watch::{self, AllowedWatch},
 };
 
 /// The fields of an `ok` as a JSON object, or the error.
@@ -124,6 +129,17 @@ impl Api {
             .into_iter()
             .filter_map(|one| one.map_or_else(|refusal| Some(Err(refusal)), |_| outcomes.next()));
         (in_place.collect(), cost)
+    }
+
+    /// Charges a watch as a read, and checks it as one. The connection's gateway then keeps it.
+    pub async fn allow_watch(
+        &self,
+        actor: &Actor,
+        request: ConversationWatch,
+    ) -> Result<AllowedWatch, Error> {
+        self.store.pacer().note_live_traffic();
+        self.quotas.charge(actor.person()?, Action::Read).await?;
+        watch::check(&self.store, &self.deny, actor, request).await
     }
 
     /// Charges and answers a request that stores nothing.

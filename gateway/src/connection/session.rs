@@ -7,7 +7,7 @@ use std::sync::{
 
 use tidings_api::{Answer, access::error_for};
 use tidings_auth::Login;
-use tidings_delivery::command::Actor;
+use tidings_delivery::command::{Actor, target};
 use tidings_protocol::{
     Action, Error, ErrorCode, Name, PresenceState, UserId, answer, frame::encode, request::Request,
 };
@@ -108,6 +108,16 @@ impl Session {
             Request::PresenceUnwatch(unwatch) => {
                 charge(Action::Presence).await?;
                 self.presence.unwatch(&unwatch.users);
+            }
+            Request::ConversationWatch(watch) => {
+                let allowed = services.api.allow_watch(&self.actor(), watch).await?;
+                services.hub.watch(&self.outbox, allowed)?;
+                return Ok(encode(&answer::Watching::default()));
+            }
+            Request::ConversationUnwatch(unwatch) => {
+                charge(Action::Read).await?;
+                let target = target(Some(self.user()), unwatch.conversation, unwatch.to)?;
+                services.hub.unwatch(&self.outbox, target.conversation);
             }
             other => return services.api.query(&self.actor(), other).await,
         }

@@ -78,6 +78,12 @@ impl Follows {
         self.matching(channel, move |span| span.holds(id) && event.is_shown(span.hidden_seq))
     }
 
+    /// Whether this id is in one of the connection's spans of the channel.
+    pub fn holds(&self, outbox: &Outbox, channel: ConversationId, id: EventId) -> bool {
+        let follower = self.audiences.get(&channel).and_then(|audience| audience.get(&outbox.id));
+        follower.is_some_and(|(_, spans)| spans.iter().any(|span| span.holds(id)))
+    }
+
     /// The connections of a large group's members.
     pub fn present(&self, group: ConversationId) -> impl Iterator<Item = &Arc<Outbox>> {
         self.matching(group, |span| span.left.is_none())

@@ -4,6 +4,7 @@ mod follows;
 mod live;
 mod outbox;
 mod waker;
+mod watches;
 
 use std::{collections::hash_map::Entry, sync::Arc};
 
@@ -13,9 +14,10 @@ pub use live::LiveKind;
 pub use outbox::{Outbox, close_for};
 use parking_lot::Mutex;
 use prometheus_client::{metrics::counter::Counter, registry::Registry};
+use tidings_api::AllowedWatch;
 use tidings_bus::{CommitNotification, messages::typing::Typing};
 use tidings_protocol::{
-    EventId, Kind, Name, UserId,
+    ConversationId, Error, EventId, Kind, Name, UserId,
     frame::{self, Frame},
 };
 use tidings_queries::NodePosition;
@@ -29,6 +31,7 @@ use self::{
     live::EncodedDelivery,
     outbox::Pushed,
     waker::PacedWaker,
+    watches::Watches,
 };
 
 pub struct Hub {
@@ -43,6 +46,7 @@ pub struct Hub {
 struct State {
     users: HashMap<UserId, Vec<Arc<Outbox>>>,
     follows: Follows,
+    watches: Watches,
     /// The inbox retention of each lane.
     retention: Vec<Retention>,
     last_connection_id: u64,
@@ -73,6 +77,7 @@ impl Hub {
             state: Mutex::new(State {
                 users: HashMap::new(),
                 follows: Follows::default(),
+                watches: Watches::default(),
                 retention,
                 last_connection_id: 0,
             }),
@@ -94,6 +99,7 @@ impl Hub {
     pub fn leave(&self, outbox: &Outbox) {
         let mut state = self.state.lock();
         state.follows.forget(outbox);
+        state.watches.forget(outbox);
         if let Entry::Occupied(mut outboxes) = state.users.entry(outbox.user.clone()) {
             outboxes.get_mut().retain(|other| other.id != outbox.id);
             if outboxes.get().is_empty() {
@@ -114,6 +120,19 @@ impl Hub {
         self.position.get()
     }
 
+    /// Begins a watch at this node's position. Every event up to there is in the store, where a
+    /// later read finds it, and every later one goes to the outbox or is found by a catch-up.
+    pub fn watch(&self, outbox: &Arc<Outbox>, watch: AllowedWatch) -> Result<(), Error> {
+        let AllowedWatch { conversation, is_public } = watch;
+        let lane = usize::from(self.dataset.lanes.of_conversation(conversation));
+        let mut state = self.state.lock();
+        state.watches.add(outbox, conversation, is_public.then(|| self.position().lanes()[lane]))
+    }
+
+    pub fn unwatch(&self, outbox: &Outbox, conversation: ConversationId) {
+        self.state.lock().watches.remove(outbox, conversation);
+    }
+
     /// Call before reading the user's follows, so that changes to them in the meantime are kept.
     pub fn begin_loading(&self, outbox: &Outbox) {
         let mut state = self.state.lock();
@@ -131,8 +150,9 @@ impl Hub {
     /// store, and every later one goes to the outbox. None is missed, because [`Hub::publish`] holds
     /// the same lock for a whole commit.
     ///
-    /// Also returns `spans`, updated with the follows and unfollows since [`Hub::begin_loading`].
-    /// Returns `None` if some of those were missed, so that the spans must be read again.
+    /// Also returns `spans`, updated with the follows and unfollows since [`Hub::begin_loading`],
+    /// and with the spans that only the connection's watches read.
+    /// Returns `None` if some of the changes were missed, so that the spans must be read again.
     pub fn begin_buffering(
         &self,
         outbox: &Arc<Outbox>,
@@ -140,8 +160,13 @@ impl Hub {
     ) -> Option<(Cursor, Vec<FollowSpan>)> {
         let mut state = self.state.lock();
         let position = self.position();
-        let spans = state.follows.finish_loading(outbox, spans, |id| !position.has_seen(id))?;
+        let mut spans = state.follows.finish_loading(outbox, spans, |id| !position.has_seen(id))?;
         outbox.restart(true);
+        let watched = state.watches.logs(outbox);
+        drop(state);
+        for (channel, after) in watched {
+            spans.extend(watches::spans_between(&spans, channel, after));
+        }
         Some((position, spans))
     }
 
@@ -165,7 +190,7 @@ impl Hub {
             state.outboxes().iter().for_each(|outbox| outbox.restart(false));
             state.follows.abandon_loading();
         }
-        let State { users, follows, retention, .. } = &mut *state;
+        let State { users, follows, watches, retention, .. } = &mut *state;
         let mut readers = Vec::new();
         for delivery in &commit.events.deliveries {
             let mut encoded = EncodedDelivery::new(delivery);
@@ -187,7 +212,10 @@ impl Hub {
                 }
             }
             if let Some(conversation) = delivery.recipients.log() {
-                let audience = follows.audience(conversation, delivery.id, &delivery.event);
+                let watchers = (watches.readers(conversation))
+                    .filter(|outbox| !follows.holds(outbox, conversation, delivery.id));
+                let audience =
+                    follows.audience(conversation, delivery.id, &delivery.event).chain(watchers);
                 readers
                     .extend(audience.filter(|outbox| push(outbox) == Some(Pushed::First)).cloned());
             }

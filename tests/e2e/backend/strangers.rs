@@ -7,7 +7,7 @@ use tidings_protocol::request::{Request, Signature};
 
 use super::create;
 use crate::{
-    conversations::{discard_events, drain, login},
+    conversations::{column, discard_events, drain, login},
     support::{BARRIER, Deployment, assert_error, token},
 };
 
@@ -106,9 +106,11 @@ fn with_the_recipe_no_request_reaches_a_stranger_or_shows_anything_of_theirs() {
 #[test]
 fn without_the_recipe_the_same_requests_do() {
     let found = leaks(&Deployment::unlimited(""));
-    for r#type in ["message.send", "message.list", "channel.list", "presence.watch", "contact.add"]
+    let watches = ["conversation.watch", "presence.watch"];
+    for r#type in
+        ["message.send", "message.list", "channel.list", "contact.add"].iter().chain(&watches)
     {
-        assert!(found.contains(&r#type), "{type} is not among {found:?}");
+        assert!(found.contains(r#type), "{type} is not among {found:?}");
     }
 }
 
@@ -128,4 +130,30 @@ fn with_the_recipe_users_have_the_channels_and_contacts_that_the_backend_gives_t
     assert_eq!(events.ok(&mut ann, "conversation.get", json!({}))["title"], "News");
     assert_eq!(ann.ok("channel.list", json!({"following": true}))["channels"][0]["title"], "News");
     while ann.presence_of("ben")["state"] != "online" {}
+}
+
+#[test]
+fn with_the_recipe_a_watch_does_not_outlast_the_follow_that_allowed_it() {
+    let server = with_the_recipe();
+    server.api("message.send", json!({"actor": "ann", "to": BARRIER, "body": "may begin"}));
+    let [mut ann] = login(&server, ["ann"]);
+    let news = create(&server, "channel", json!({"title": "News"}));
+    news.refuses(&mut ann, "conversation.watch", json!({}), "forbidden");
+
+    server.api("channel.follow", news.with(json!({"actor": "ann"})));
+    news.ok(&mut ann, "conversation.watch", json!({}));
+    server.api("message.send", news.with(json!({"body": "for her"})));
+    server.api("member.remove", news.with(json!({"users": ["ann"]})));
+    server.api("message.send", news.with(json!({"body": PRIVATE})));
+    assert_eq!(column(&news.events(&mut ann, 3), "type"), ["membership", "message", "membership"]);
+}
+
+#[test]
+fn denying_a_way_to_read_a_conversation_denies_watching_it() {
+    for denied in ["message.list", "conversation.get", "conversation.watch"] {
+        let server = Deployment::with(&format!("--deny {denied}"));
+        let news = create(&server, "channel", json!({"title": "News"}));
+        let refusal = server.login("eve").call("conversation.watch", news.with(json!({})));
+        assert_error(&refusal, "forbidden", Some("type"));
+    }
 }

@@ -20,6 +20,7 @@ mod receipts;
 mod revisions;
 mod roles;
 mod unread;
+mod watches;
 
 use serde_json::{Value, json};
 

@@ -14,6 +14,7 @@ const REFUSALS: &[(&str, &[&str])] = &[
     ("receipt.mark", &["not_found", "forbidden", "bad_request"]),
     ("typing", &["not_found", "forbidden"]),
     ("conversation.get", &["not_found"]),
+    ("conversation.watch", &["not_found"]),
     ("conversation.mute", &["not_found"]),
     ("conversation.preferences", &["not_found"]),
     ("conversation.mark_unread", &["not_found"]),

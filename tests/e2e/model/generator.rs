@@ -28,6 +28,7 @@ const WEIGHTS: &[(&str, u32)] = &[
     ("channel.create", 5), ("channel.follow", 14), ("channel.unfollow", 5), ("channel.list", 4), ("feed.list", 6),
     ("contact.add", 3), ("contact.remove", 1), ("contact.list", 1),
     ("block.add", 2), ("block.remove", 6), ("block.list", 1), ("settings.get", 1), ("settings.set", 5),
+    ("conversation.watch", 4), ("conversation.unwatch", 1),
     ("presence.set", 1), ("presence.watch", 1), ("presence.unwatch", 1), ("token.refresh", 1),
 ];
 
@@ -135,6 +136,10 @@ impl Generator {
             "token.refresh" => json!({"token": token(user)}),
             _ => {
                 let (address, chat) = self.conversation(checker, user, r#type);
+                // The model has events for users, and a channel's watch has them for one connection.
+                if r#type == "conversation.watch" && chat.kind == Kind::Channel {
+                    return assemble("conversation.unwatch", address, json!({}));
+                }
                 let resizing = self.resizing(checker, &chat, r#type);
                 let fields = resizing.unwrap_or_else(|| self.fields_in(&chat, user, r#type));
                 let mut request = assemble(r#type, address, fields);

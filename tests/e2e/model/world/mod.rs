@@ -93,7 +93,7 @@ impl World {
             "settings.set" => self.set_settings(user, request),
             "token.refresh" => json!({"expires_at": "…", "expires_in_ms": "…"}),
             "presence.watch" => json!({"users": "…"}),
-            "presence.set" | "presence.unwatch" => json!({}),
+            "presence.set" | "presence.unwatch" | "conversation.unwatch" => json!({}),
             _ => self.repeat(user, request).unwrap_or_else(|| self.in_chat(user, request))?,
         };
         Ok(Answer::Fields(fields))
@@ -105,6 +105,7 @@ impl World {
             "message.send" => self.send(&mut chat, user, request),
             "message.list" => Ok(chat.page(user, request)),
             "message.get" => Ok(chat.chosen(user, request)),
+            "conversation.watch" => Ok(json!({})),
             "typing" => self.typing(&chat, user),
             _ if !chat.exists() => Err("not_found"),
             "message.edit" | "message.delete" | "message.react" => {
