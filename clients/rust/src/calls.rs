@@ -5,7 +5,7 @@ use std::{collections::VecDeque, sync::Arc, time::Instant};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot};
 use tokio_tungstenite::tungstenite::Utf8Bytes;
 
-use crate::{Error, watches::PresenceChange};
+use crate::{Error, watches::ConnectionChange};
 
 const IN_FLIGHT: usize = 64;
 
@@ -36,7 +36,7 @@ impl Waiter {
 pub struct PendingRequest {
     pub reference: u64,
     pub frame: String,
-    pub change: Option<PresenceChange>,
+    pub change: Option<ConnectionChange>,
     pub waiter: Waiter,
 }
 

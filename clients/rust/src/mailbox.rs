@@ -14,7 +14,7 @@ use crate::{
     calls::{Outcome, PendingRequest, Waiter},
     outbox::Queued,
     shown::{Contents, Shown},
-    watches::PresenceChange,
+    watches::ConnectionChange,
 };
 
 const MAX_REQUESTS: usize = 1024;
@@ -65,7 +65,7 @@ impl Mailbox {
         let reference = self.reference();
         let frame = call.frame(Some(reference));
         check_size(frame.len())?;
-        let change = PresenceChange::of_request(C::TYPE, &frame);
+        let change = ConnectionChange::of_request(C::TYPE, &frame);
         let (waiter, answer) = Waiter::new(&self.request_slots)?;
         self.post(Command::Request(PendingRequest { reference, frame, change, waiter }));
         let outcome = answer.await.ok();

@@ -7,7 +7,7 @@ use std::{
 };
 
 use tidings_protocol::{
-    self as protocol, ErrorCode, Json,
+    self as protocol, ErrorCode, Json, UserId,
     answer::Presences,
     frame::Frame,
     request::{Ack, Call, Hello},
@@ -21,7 +21,7 @@ use crate::{
     mailbox::{Command, Mailbox},
     outbox::Outbox,
     update_queue::UpdateQueue,
-    watches::{PresenceChange, Watches},
+    watches::{ConnectionChange, Target, Watches},
 };
 
 const ACK_INTERVAL: Duration = Duration::from_millis(100);
@@ -34,7 +34,8 @@ pub struct Session {
     hello: Hello,
     outbox: Outbox<Waiter>,
     throttled: bool,
-    watches: Watches,
+    watched_users: Watches<UserId>,
+    watched_conversations: Watches<Target>,
     flood: FloodBudget,
     /// The last cursor acknowledged on this connection. Each connection starts over, since the
     /// server may have lost an earlier one's `ack`.
@@ -52,7 +53,8 @@ impl Session {
             hello: config.hello.clone(),
             outbox: Outbox::new(),
             throttled: false,
-            watches: Watches::new(config.watches.iter().cloned()),
+            watched_users: Watches::new(config.watches.iter().cloned()),
+            watched_conversations: Watches::new([]),
             flood: FloodBudget::default(),
             acked: None,
             next_ack_at: Instant::now(),
@@ -72,7 +74,8 @@ impl Session {
     pub fn disconnected(&mut self) {
         self.outbox.rewind();
         self.calls.interrupt();
-        self.watches.disconnected();
+        self.watched_users.disconnected();
+        self.watched_conversations.disconnected();
         self.flood = FloodBudget::default();
         self.acked = None;
     }
@@ -98,8 +101,10 @@ impl Session {
             return None;
         }
         // An unwatch in flight must not be undone by a watch restored behind it.
+        let reference = || self.mailbox.reference();
         if self.calls.in_flight().all(|request| request.change.is_none())
-            && let Some(watch) = self.watches.next(now, || self.mailbox.reference())
+            && let Some(watch) = (self.watched_users.next(now, reference))
+                .or_else(|| self.watched_conversations.next(now, reference))
         {
             return Some(watch);
         }
@@ -120,7 +125,8 @@ impl Session {
             Some(self.next_ack_at).filter(|at| *at > now),
             self.flood.blocked_until(now),
             self.outbox.wake_at(now),
-            self.watches.wake_at(now),
+            self.watched_users.wake_at(now),
+            self.watched_conversations.wake_at(now),
             self.calls.deadline(),
         ];
         times.into_iter().flatten().min()
@@ -164,18 +170,28 @@ impl Session {
         self.updates.finish(Update::Closed(cause));
     }
 
-    /// The answer to a watch also gives updates, so that presence has one path and one order.
+    /// The answer to a presence watch also gives updates, so that presence has one path and one order.
     fn accepted(&mut self, reference: &Json, text: &Utf8Bytes) -> Result<Vec<Update>, Error> {
         let Some(reference) = number(reference) else { return Ok(Vec::new()) };
-        let mut is_watch = self.watches.answered(reference).is_some();
+        if let Some(restored) = self.watched_conversations.answered(reference) {
+            let conversations = restored.into_iter().filter_map(|target| target.conversation);
+            return Ok(conversations.map(Update::WatchRestored).collect());
+        }
+        let mut is_watch = self.watched_users.answered(reference).is_some();
         if let Some(waiter) = self.outbox.accepted(reference) {
             waiter.complete(Ok(text.clone()));
         } else if let Some(request) = self.calls.answered(reference) {
-            is_watch = matches!(request.change, Some(PresenceChange::Watch(_)));
+            is_watch = matches!(request.change, Some(ConnectionChange::WatchUsers(_)));
             match request.change {
-                Some(PresenceChange::Watch(users)) => self.watches.add(users),
-                Some(PresenceChange::Unwatch(users)) => self.watches.remove(&users),
-                Some(PresenceChange::State(state)) => self.hello.presence = Some(state),
+                Some(ConnectionChange::WatchUsers(users)) => self.watched_users.add(users),
+                Some(ConnectionChange::UnwatchUsers(users)) => self.watched_users.remove(&users),
+                Some(ConnectionChange::WatchConversation(target)) => {
+                    self.watched_conversations.add(vec![target])
+                }
+                Some(ConnectionChange::UnwatchConversation(target)) => {
+                    self.watched_conversations.remove(&[target])
+                }
+                Some(ConnectionChange::Presence(state)) => self.hello.presence = Some(state),
                 None => {}
             }
             request.waiter.complete(Ok(text.clone()));
@@ -189,9 +205,17 @@ impl Session {
     fn refused(&mut self, reference: u64, refusal: protocol::Error, now: Instant) {
         if let Some(request) = self.calls.answered(reference) {
             request.waiter.complete(Err(refusal.into()));
-        } else if let Some(users) = self.watches.answered(reference) {
-            if !self.watches.retry(users, &refusal, now, rand::random()) {
+        } else if let Some(users) = self.watched_users.answered(reference) {
+            if !self.watched_users.retry(users, &refusal, now, rand::random()) {
                 self.updates.notify(Update::Problem(refusal.into()));
+            }
+        } else if let Some(targets) = self.watched_conversations.answered(reference) {
+            let conversation = targets.first().and_then(|target| target.conversation);
+            if !self.watched_conversations.retry(targets, &refusal, now, rand::random()) {
+                self.updates.notify(match conversation {
+                    Some(conversation) => Update::WatchLost { conversation, cause: refusal.into() },
+                    None => Update::Problem(refusal.into()),
+                });
             }
         } else if let Some(waiter) = self.outbox.refused(reference, &refusal, now, rand::random()) {
             waiter.complete(Err(refusal.into()));

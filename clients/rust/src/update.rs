@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use tidings_protocol::{Presence, answer::Welcome, event::Event, frame::Typing};
+use tidings_protocol::{ConversationId, Presence, answer::Welcome, event::Event, frame::Typing};
 
 use crate::Error;
 
@@ -33,6 +33,14 @@ pub enum Update {
     Throttled {
         retry_after: Duration,
         queued: usize,
+    },
+    /// A new connection watches this conversation again. Its events in between are missing unless
+    /// the user is a member, so reload what the app shows of it.
+    WatchRestored(ConversationId),
+    /// A new connection may no longer watch this conversation, for example because it was deleted.
+    WatchLost {
+        conversation: ConversationId,
+        cause: Error,
     },
     /// Refreshing the token or restoring watches failed. The connection goes on.
     Problem(Error),

@@ -3,47 +3,94 @@
 use std::{collections::BTreeSet, time::Instant};
 
 use tidings_protocol::{
-    self as protocol, PresenceState, UserId,
-    request::{Call, PresenceSet, PresenceUnwatch, PresenceWatch, Request},
+    self as protocol, ConversationId, PresenceState, UserId,
+    request::{
+        Call, ConversationUnwatch, ConversationWatch, PresenceSet, PresenceUnwatch, PresenceWatch,
+        Request,
+    },
 };
 
 use crate::{backoff::Backoff, error::is_retryable};
 
-/// As many as fit a frame with every byte escaped.
-const USERS_PER_REQUEST: usize = 80;
-
-/// A change to the connection's presence state that the next connection must repeat.
-pub enum PresenceChange {
-    Watch(Vec<UserId>),
-    Unwatch(Vec<UserId>),
-    State(PresenceState),
+/// A change to the connection's state that the next connection must repeat.
+pub enum ConnectionChange {
+    WatchUsers(Vec<UserId>),
+    UnwatchUsers(Vec<UserId>),
+    WatchConversation(Target),
+    UnwatchConversation(Target),
+    Presence(PresenceState),
 }
 
-impl PresenceChange {
+impl ConnectionChange {
+    const TYPES: [&str; 5] = [
+        PresenceWatch::TYPE,
+        PresenceUnwatch::TYPE,
+        ConversationWatch::TYPE,
+        ConversationUnwatch::TYPE,
+        PresenceSet::TYPE,
+    ];
+
     pub fn of_request(r#type: &str, frame: &str) -> Option<Self> {
-        if ![PresenceWatch::TYPE, PresenceUnwatch::TYPE, PresenceSet::TYPE].contains(&r#type) {
+        if !Self::TYPES.contains(&r#type) {
             return None;
         }
         match Request::parse(r#type, frame).ok()? {
-            Request::PresenceWatch(watch) => Some(Self::Watch(watch.users)),
-            Request::PresenceUnwatch(unwatch) => Some(Self::Unwatch(unwatch.users)),
-            Request::PresenceSet(set) => Some(Self::State(set.state)),
+            Request::PresenceWatch(watch) => Some(Self::WatchUsers(watch.users)),
+            Request::PresenceUnwatch(unwatch) => Some(Self::UnwatchUsers(unwatch.users)),
+            Request::ConversationWatch(ConversationWatch { conversation, to }) => {
+                Some(Self::WatchConversation(Target { conversation, to }))
+            }
+            Request::ConversationUnwatch(ConversationUnwatch { conversation, to }) => {
+                Some(Self::UnwatchConversation(Target { conversation, to }))
+            }
+            Request::PresenceSet(set) => Some(Self::Presence(set.state)),
             _ => None,
         }
     }
 }
 
-pub struct Watches {
-    wanted: BTreeSet<UserId>,
+/// A conversation, as a request named it.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Target {
+    pub conversation: Option<ConversationId>,
+    to: Option<UserId>,
+}
+
+pub trait Watchable: Clone + Ord {
+    /// Takes as many as one request can watch, and returns them with its frame.
+    fn take(missing: &mut BTreeSet<Self>, reference: u64) -> Option<(Vec<Self>, String)>;
+}
+
+impl Watchable for UserId {
+    fn take(missing: &mut BTreeSet<Self>, reference: u64) -> Option<(Vec<Self>, String)> {
+        /// As many as fit a frame with every byte escaped.
+        const USERS_PER_REQUEST: usize = 80;
+        let users = std::iter::from_fn(|| missing.pop_first()).take(USERS_PER_REQUEST);
+        let watch = PresenceWatch::new(users.collect());
+        let frame = watch.frame(Some(reference));
+        Some((watch.users, frame))
+    }
+}
+
+impl Watchable for Target {
+    fn take(missing: &mut BTreeSet<Self>, reference: u64) -> Option<(Vec<Self>, String)> {
+        let target = missing.pop_first()?;
+        let Target { conversation, to } = target.clone();
+        Some((vec![target], ConversationWatch { conversation, to }.frame(Some(reference))))
+    }
+}
+
+pub struct Watches<T> {
+    wanted: BTreeSet<T>,
     /// The wanted ones that this connection has not been asked for.
-    missing: BTreeSet<UserId>,
-    in_flight: Option<(u64, Vec<UserId>)>,
+    missing: BTreeSet<T>,
+    in_flight: Option<(u64, Vec<T>)>,
     paused_until: Option<Instant>,
     backoff: Backoff,
 }
 
-impl Watches {
-    pub fn new(wanted: impl IntoIterator<Item = UserId>) -> Self {
+impl<T: Watchable> Watches<T> {
+    pub fn new(wanted: impl IntoIterator<Item = T>) -> Self {
         let wanted = BTreeSet::from_iter(wanted);
         let missing = wanted.clone();
         Self { wanted, missing, in_flight: None, paused_until: None, backoff: Backoff::REQUEST }
@@ -53,14 +100,14 @@ impl Watches {
         *self = Self::new(std::mem::take(&mut self.wanted));
     }
 
-    pub fn add(&mut self, users: Vec<UserId>) {
-        self.wanted.extend(users);
+    pub fn add(&mut self, watched: Vec<T>) {
+        self.wanted.extend(watched);
     }
 
-    pub fn remove(&mut self, users: &[UserId]) {
-        for user in users {
-            self.wanted.remove(user);
-            self.missing.remove(user);
+    pub fn remove(&mut self, watched: &[T]) {
+        for one in watched {
+            self.wanted.remove(one);
+            self.missing.remove(one);
         }
     }
 
@@ -69,10 +116,9 @@ impl Watches {
         if self.missing.is_empty() || self.in_flight.is_some() || self.wake_at(now).is_some() {
             return None;
         }
-        let users = std::iter::from_fn(|| self.missing.pop_first()).take(USERS_PER_REQUEST);
-        let (reference, watch) = (reference(), PresenceWatch::new(users.collect()));
-        let frame = watch.frame(Some(reference));
-        self.in_flight = Some((reference, watch.users));
+        let reference = reference();
+        let (asked, frame) = T::take(&mut self.missing, reference)?;
+        self.in_flight = Some((reference, asked));
         Some(frame)
     }
 
@@ -80,24 +126,24 @@ impl Watches {
         self.paused_until.filter(|until| *until > now)
     }
 
-    /// If `reference` is the restoring request in flight, returns the users that it asked for.
-    pub fn answered(&mut self, reference: u64) -> Option<Vec<UserId>> {
-        self.in_flight.take_if(|(request, _)| *request == reference).map(|(_, users)| users)
+    /// If `reference` is the restoring request in flight, returns what it asked for.
+    pub fn answered(&mut self, reference: u64) -> Option<Vec<T>> {
+        self.in_flight.take_if(|(request, _)| *request == reference).map(|(_, watched)| watched)
     }
 
     /// Schedules a retry if the refusal is temporary, and returns whether it did.
     pub fn retry(
         &mut self,
-        users: Vec<UserId>,
+        watched: Vec<T>,
         refusal: &protocol::Error,
         now: Instant,
         jitter: f64,
     ) -> bool {
         if !is_retryable(refusal) {
-            self.remove(&users);
+            self.remove(&watched);
             return false;
         }
-        self.missing.extend(users);
+        self.missing.extend(watched);
         self.paused_until = Some(now + self.backoff.after_refusal(refusal, jitter));
         true
     }

@@ -7,7 +7,9 @@ use tidings_client::{Config, Error, Update};
 use tidings_protocol::{
     PresenceState, close,
     limits::CONNECTIONS_PER_USER,
-    request::{PresenceSet, PresenceUnwatch, PresenceWatch},
+    request::{
+        ConversationUnwatch, ConversationWatch, PresenceSet, PresenceUnwatch, PresenceWatch,
+    },
 };
 
 use super::{config, is_connected, is_disconnected};
@@ -59,6 +61,35 @@ fn watches_and_presence_state_survive_a_restart() {
         alice.until(is_online(user));
     }
     assert_eq!(alice.count(is_online("dave")), 0);
+}
+
+#[test]
+fn conversation_watches_are_restored_unless_they_were_ended_or_are_refused() {
+    let mut server = Deployment::start();
+    let mut bob = App::synced(config(server.url(), "bob"));
+    let [kept, ended, deleted] = ["kept", "ended", "deleted"].map(|title| {
+        let mut created = server.api("channel.create", json!({"title": title}));
+        let conversation = serde_json::from_value(created["conversation"].take()).unwrap();
+        finish(bob.client.request(ConversationWatch { conversation, to: None })).unwrap();
+        conversation
+    });
+    finish(bob.client.request(ConversationUnwatch { conversation: ended, to: None })).unwrap();
+    server.api("conversation.delete", json!({"conversation": deleted}));
+    server.kill_and_restart();
+
+    let mut outcomes = [(); 2].map(|()| {
+        match bob.until(|one| matches!(one, Update::WatchRestored(_) | Update::WatchLost { .. })) {
+            Update::WatchRestored(conversation) => (true, Some(conversation)),
+            Update::WatchLost { conversation, .. } => (false, Some(conversation)),
+            other => panic!("{other:?}"),
+        }
+    });
+    outcomes.sort();
+    assert_eq!(outcomes, [(false, deleted), (true, kept)]);
+    for (conversation, text) in [(ended, "unwatched"), (kept, "watched")] {
+        server.api("message.send", json!({"conversation": conversation, "body": {"text": text}}));
+    }
+    assert_eq!(bob.texts(1), ["watched"]);
 }
 
 #[test]
