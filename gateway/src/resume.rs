@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use tidings_protocol::{Error, UserId, answer::Resumed, request::Hello};
 use tidings_queries::{NodePosition, unavailable};
-use tidings_schema::{Cursor, Dataset, GarbledCursor};
+use tidings_schema::{Cursor, Dataset, GarbledCursor, IdParts};
 use tidings_store::UnlessUnreadable;
 
 use crate::acks::{Acks, DeviceCursor};
@@ -23,6 +23,24 @@ pub enum Start {
 pub const REWOUND: &str = "rewound";
 /// The reason for a reset when a row that the replay needs is damaged.
 pub const UNREADABLE: &str = "unreadable";
+
+/// The reason for a reset when the cursor is that of an earlier, erased user of the name.
+const ERASED: &str = "erased";
+/// An erasure ends at least ten seconds after its user's last connection. Half of that tells their
+/// cursors from those of the name's next user, even on a gateway that is a little behind.
+const ERASURE_MARGIN_MS: u64 = 5_000;
+
+impl Start {
+    /// An erasure removes its user's events, so no replay could tell a device to drop its cache.
+    pub fn unless_erased_at(self, erased_at: u64) -> Self {
+        match self {
+            Self::After(cursor) if cursor.highest().unix_ms() + ERASURE_MARGIN_MS < erased_at => {
+                Self::Reset(ERASED)
+            }
+            start => start,
+        }
+    }
+}
 
 pub struct Resumer {
     pub acks: Arc<Acks>,

@@ -15,7 +15,7 @@ pub enum Update {
     Presence(Presence),
     /// Someone is writing. Show it for five seconds; it is not stored, and may be lost.
     Typing(Typing),
-    /// Events are missing for good, because they `expired` or the server's data was `rewound`.
+    /// Events are missing for good, as when they `expired` or the server's data was `rewound`.
     /// Reload what the app shows.
     Reset {
         reason: String,

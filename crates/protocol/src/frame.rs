@@ -43,7 +43,7 @@ pub struct Position {
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Reset {
     pub cursor: String,
-    /// `expired` or `rewound`.
+    /// `expired`, `rewound`, `unreadable` or `erased`.
     pub reason: Cow<'static, str>,
 }
 

@@ -99,6 +99,8 @@ async fn welcome(
         return Err((error_for(denial), Some(close_for(denial))));
     }
     session.erased_at = access.erased_at;
+    let start =
+        if hello.cursor.is_some() { start.unless_erased_at(access.erased_at) } else { start };
     session.presence.set(state);
     let limiter = services.api.quotas().limiter();
     let quotas = Action::ALL.map(|action| {

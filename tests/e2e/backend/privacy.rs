@@ -291,6 +291,27 @@ fn the_other_user_keeps_a_direct_conversation_and_the_next_holder_of_the_name_se
 }
 
 #[test]
+fn an_erased_users_cursor_gets_a_reset_and_the_next_holders_does_not() {
+    let server = Deployment::start();
+    let mut alice = server.login("alice");
+    alice.say("bob", "cached on her device");
+    alice.take_events(1);
+    let old = alice.cursor();
+    erase(&server, &["alice"]);
+
+    let resume = |cursor: Value| {
+        server.login_with("alice", json!({"token": fresh_token("alice"), "cursor": cursor}))
+    };
+    let mut next = resume(json!(old));
+    next.exactly(0);
+    let reset = next.notice("reset");
+    assert_eq!(reset["reason"], "erased");
+    let mut again = resume(reset["cursor"].clone());
+    again.exactly(0);
+    assert!(again.frame_types.iter().all(|frame| frame != "reset"), "{:?}", again.frame_types);
+}
+
+#[test]
 fn an_erased_users_keys_do_not_lead_the_next_holder_to_what_they_created() {
     let server = Deployment::unlimited("");
     let create = |bob: &mut Socket| {
