@@ -6,6 +6,7 @@ import { resolve } from "node:path";
 import { BINARY, ROOT } from "./paths.js";
 
 export const TYPES_FILE = resolve(ROOT, "clients/js/src/protocol.js");
+const BODY_PARAMETER = "@template [Body=any]";
 
 export function serverSchema() {
   return JSON.parse(execFileSync(BINARY, ["schema"], { encoding: "utf8" }));
@@ -14,61 +15,96 @@ export function serverSchema() {
 /** @param {any} schema */
 export function generate({ $defs, requests, description, oneOf }) {
   const rows = Object.entries(requests);
-  const table = rows.map(
-    ([type, { answer }]) =>
-      ` *   "${type}": { fields: ${nameOf(type)}Fields, answer: ${typeOf(answer)} },`,
-  );
+  /** @type {Record<string, any>} */
+  const types = {
+    Frame: { description, oneOf },
+    ...$defs,
+    ...Object.fromEntries(rows.map(([type, { request }]) => [fieldsName(type), request])),
+  };
+  const table = rows.map(([type, { answer }]) => {
+    const fields = referenceTo(fieldsName(type), types);
+    return ` *   "${type}": { fields: ${fields}, answer: ${typeOf(answer, types)} },`;
+  });
+  const all = ["/**", ` * ${BODY_PARAMETER}`, " * @typedef {{", ...table, " * }} Requests", " */"];
   return [
     "// The wire types. Generated from `tidings schema` by `npm run generate`: do not edit.",
-    typedef("Frame", { description, oneOf }),
-    ...Object.entries($defs).map(([name, schema]) => typedef(name, schema)),
-    ...rows.map(([type, { request }]) => typedef(`${nameOf(type)}Fields`, request)),
-    ["/**", " * @typedef {{", ...table, " * }} Requests", " */"].join("\n"),
+    ...Object.keys(types).map((name) => typedef(name, types)),
+    all.join("\n"),
     "export {};\n",
   ].join("\n\n");
 }
 
 /** @param {string} type */
-function nameOf(type) {
-  return type.replace(/(?:^|\.)(.)/g, (_, letter) => letter.toUpperCase());
+function fieldsName(type) {
+  return `${type.replace(/(?:^|\.)(.)/g, (_, letter) => letter.toUpperCase())}Fields`;
+}
+
+/**
+ * Whether a type holds a message's body at any depth, and so takes the app's type for it.
+ * @param {any} schema
+ * @param {Record<string, any>} types
+ * @returns {boolean}
+ */
+function hasBody(schema, types) {
+  if (typeof schema !== "object" || schema === null) return false;
+  const referenced = types[schema.$ref?.split("/").at(-1)];
+  const parts = [referenced, ...Object.values(schema)];
+  return Boolean(schema.properties?.body) || parts.some((part) => hasBody(part, types));
 }
 
 /**
  * @param {string} name
- * @param {any} schema
+ * @param {Record<string, any>} types
  */
-function typedef(name, schema) {
+function referenceTo(name, types) {
+  return hasBody(types[name], types) ? `${name}<Body>` : name;
+}
+
+/**
+ * @param {string} name
+ * @param {Record<string, any>} types
+ */
+function typedef(name, types) {
+  const schema = types[name];
   /** @param {string | undefined} text */
   const oneLine = (text) => (text ?? "").replace(/\s+/g, " ");
   const properties = Object.entries(schema.properties ?? {}).map(([field, one]) => {
     const named = schema.required?.includes(field) ? field : `[${field}]`;
-    return `@property {${typeOf(one)}} ${named} ${oneLine(one.description)}`.trim();
+    const type = field === "body" ? "Body" : typeOf(one, types);
+    return `@property {${type}} ${named} ${oneLine(one.description)}`.trim();
   });
-  const type = properties.length > 0 ? "object" : typeOf(schema, "\n *   | ");
-  const lines = [oneLine(schema.description), `@typedef {${type}} ${name}`, ...properties];
+  const type = properties.length > 0 ? "object" : typeOf(schema, types, "\n *   | ");
+  const lines = [
+    oneLine(schema.description),
+    hasBody(schema, types) && BODY_PARAMETER,
+    `@typedef {${type}} ${name}`,
+    ...properties,
+  ];
   return ["/**", ...lines.filter(Boolean).map((line) => ` * ${line}`), " */"].join("\n");
 }
 
 /**
  * A field that may be null is left out instead, in both directions.
  * @param {any} schema
+ * @param {Record<string, any>} types
  * @returns {string}
  */
-function typeOf(schema, or = " | ") {
+function typeOf(schema, types, or = " | ") {
   const tag = schema.properties?.type?.const;
-  const reference = schema.$ref?.split("/").at(-1);
+  const name = schema.$ref?.split("/").at(-1);
+  const reference = name && referenceTo(name, types);
   if (reference) return tag ? `({ type: "${tag}" } & ${reference})` : reference;
   const choices = schema.oneOf ?? schema.anyOf;
   if (choices) {
-    const types = /** @type {any[]} */ (choices).filter(({ type }) => type !== "null");
-    return types.map((one) => typeOf(one)).join(or);
+    const present = /** @type {any[]} */ (choices).filter(({ type }) => type !== "null");
+    return present.map((one) => typeOf(one, types)).join(or);
   }
   const values = schema.enum ?? (schema.const && [schema.const]);
   if (values) return /** @type {string[]} */ (values).map((value) => `"${value}"`).join(" | ");
   const type = [schema.type].flat().find((one) => one !== "null");
-  if (type === "array") return `${typeOf(schema.items)}[]`;
-  if (type === "object")
-    return `Record<string, ${schema.additionalProperties ? typeOf(schema.additionalProperties) : "never"}>`;
+  if (type === "array") return `${typeOf(schema.items, types)}[]`;
+  const { additionalProperties: value } = schema;
+  if (type === "object") return `Record<string, ${value ? typeOf(value, types) : "never"}>`;
   return type === "integer" ? "number" : (type ?? "any");
 }
 

@@ -41,8 +41,7 @@ export function retryDelay(error, failures, random) {
 
 /**
  * Returns undefined if the client must not reconnect. The range of a close code decides, so that
- * this
- * client handles a newer server's codes.
+ * this client handles a newer server's codes.
  * @param {TidingsError} error
  * @param {Backoff} backoff
  * @param {number} failures

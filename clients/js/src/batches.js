@@ -37,8 +37,7 @@ export function readySends(queue, batchSize, mustWait, peerOf) {
 
 /**
  * Returns the sends at the front of the queue that may be sent together. Each names the one before
- * it in its
- * conversation as `after_key`, so that none can overtake one that is refused.
+ * it in its conversation as `after_key`, so that none can overtake one that is refused.
  * @param {QueuedSend[]} queue
  */
 export function nextBatch(queue) {

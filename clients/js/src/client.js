@@ -9,15 +9,16 @@ import { Session, sessions } from "./session.js";
 
 /**
  * A request as a function. Its fields may be left out if none is required.
- * @template {keyof Requests} Type
- * @typedef {{} extends Requests[Type]["fields"]
- *   ? (fields?: Requests[Type]["fields"]) => Promise<Requests[Type]["answer"]>
- *   : (fields: Requests[Type]["fields"]) => Promise<Requests[Type]["answer"]>} Method
+ * @template {{ fields: unknown, answer: unknown }} Request
+ * @typedef {{} extends Request["fields"]
+ *   ? (fields?: Request["fields"]) => Promise<Request["answer"]>
+ *   : (fields: Request["fields"]) => Promise<Request["answer"]>} Method
  */
 
 /**
  * One user's connection to Tidings. It connects at once, and reconnects until it is closed.
  * Each request of the protocol is a method of the same name, as in `client.message.send(fields)`.
+ * @template [Body=any] The type of the app's message bodies.
  */
 export class Client {
   #session;
@@ -55,6 +56,9 @@ export class Client {
     mark_unread: this.#method("conversation.mark_unread"),
     clear: this.#method("conversation.clear"),
     join: this.#method("conversation.join"),
+    /** A watch is restored after each reconnect, but its events in between are missed. */
+    watch: this.#method("conversation.watch"),
+    unwatch: this.#method("conversation.unwatch"),
   };
   invitation = { list: this.#method("invitation.list") };
   group = { create: this.#method("group.create") };
@@ -130,7 +134,7 @@ export class Client {
 
   /**
    * The sends that are waiting, oldest first.
-   * @returns {Outgoing[]}
+   * @returns {Outgoing<Body>[]}
    */
   get outbox() {
     return this.#session.outbox.sends;
@@ -150,12 +154,12 @@ export class Client {
    * resolved. A listener that throws gets the event again. With no listener, events wait.
    * @template {keyof Updates} Name
    * @param {Name} name
-   * @param {(update: Updates[Name]) => unknown} listener
+   * @param {(update: Updates<Body>[Name]) => unknown} listener
    * @returns {() => void} Removes the listener.
    */
   on(name, listener) {
     const listeners = this.#session.listeners.of(name);
-    /** @param {Updates[Name]} update */
+    /** @param {Updates<Body>[Name]} update */
     const entry = (update) => listener(update);
     listeners.add(entry);
     queueMicrotask(() => this.#session.inbox.run());
@@ -210,11 +214,21 @@ export class Client {
   }
 
   /**
+   * Closes the client, and removes all that it and its `ChatState` have stored for the user: the
+   * cache, and the sends that are waiting or have failed.
+   */
+  async signOut() {
+    await this.#session.signOut();
+  }
+
+  /**
    * @template {keyof Requests} Type
    * @param {Type} type
-   * @returns {Method<Type>}
+   * @returns {Method<Requests<Body>[Type]>}
    */
   #method(type) {
-    return (/** @type {unknown} */ fields) => this.#session.request(type, fields);
+    /** @type {any} */
+    const method = (/** @type {unknown} */ fields) => this.#session.request(type, fields);
+    return method;
   }
 }

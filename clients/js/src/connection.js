@@ -35,6 +35,8 @@ export class Connection {
   #upAt = 0;
   #hasReportedOutage = false;
   #refreshAt = Infinity;
+  /** @type {Promise<unknown> | undefined} */
+  #ready;
   /** @type {ReturnType<typeof setTimeout> | undefined} */
   #timer;
 
@@ -58,6 +60,15 @@ export class Connection {
     this.#listenToNetwork("removeEventListener");
     this.#tokens.stop();
     this.#enter("stopped");
+  }
+
+  /**
+   * Says no `hello` until `ready` has resolved. An attempt that is under way starts again.
+   * @param {Promise<unknown>} ready
+   */
+  waitFor(ready) {
+    this.#ready = ready;
+    if (this.#phase === "connecting") this.#connect();
   }
 
   /** Opens a new link, so that the server replays from the cursor in its `hello`. */
@@ -110,8 +121,8 @@ export class Connection {
     /** @param {TidingsError} error */
     const onLost = (error) => void (attempt === this.#attempt && this.#onLost(error));
     try {
-      // Let the constructor return first, because the token callback may use the client.
-      await undefined;
+      // This also lets the constructor return first, because the token callback may use the client.
+      await this.#ready;
       if (attempt !== this.#attempt) return;
       const token = await this.#tokens.forHello();
       if (attempt !== this.#attempt) return;

@@ -17,10 +17,15 @@ export class FailedSends {
   #subscribers = new Set();
   /** The ids of dismissed sends. A slow load or a failing storage must not bring them back. */
   #dismissed = new Set();
+  #onDismissed;
 
-  /** @param {OutboxStorage} storage */
-  constructor(storage) {
+  /**
+   * @param {OutboxStorage} storage
+   * @param {(id: string) => void} onDismissed
+   */
+  constructor(storage, onDismissed) {
     this.#storage = storage;
+    this.#onDismissed = onDismissed;
   }
 
   get hasSubscribers() {
@@ -63,9 +68,11 @@ export class FailedSends {
   /** @param {string} id */
   dismiss(id) {
     const send = this.#byId.get(id);
-    if (send) this.#storage.saveFailed(send, withdrawn());
+    if (!send) return false;
+    this.#storage.saveFailed(send, withdrawn());
+    this.#onDismissed(id);
     this.#forget(id);
-    return send !== undefined;
+    return true;
   }
 
   /** @param {Outgoing} send */

@@ -62,6 +62,11 @@ export class Inbox {
     this.#callbacks = callbacks;
   }
 
+  /** @param {string} cursor Where the first link starts. */
+  startAt(cursor) {
+    this.handled = this.#received = cursor;
+  }
+
   /** Returns the cursor that a new link resumes from. */
   resume() {
     this.#isBehind = false;

@@ -1,18 +1,38 @@
 export { Client } from "./client.js";
 export { TidingsError } from "./errors.js";
+export { onScreen } from "./on-screen.js";
 export * from "./protocol.js";
 export { ChatState } from "./state/chat-state.js";
-export { webStorage } from "./storage.js";
+export { messageAt } from "./state/timeline.js";
+export { indexedDbStorage, webStorage } from "./storage.js";
 
 /** @typedef {import("./send-types.js").Bond} Bond */
 /** @typedef {import("./errors.js").Code} Code */
-/** @typedef {import("./listeners.js").Status} Status */
-/** @typedef {import("./listeners.js").Updates} Updates */
-/** @typedef {import("./options.js").Options} Options */
-/** @typedef {import("./send-types.js").Outgoing} Outgoing */
-/** @typedef {import("./storage.js").Storage} Storage */
-/** @typedef {import("./state/chat-state.js").Snapshot} Snapshot */
-/** @typedef {import("./state/conversation-list.js").Target} Target */
 /** @typedef {import("./state/list-windows.js").Filter} Filter */
-/** @typedef {import("./state/list-windows.js").List} List */
-/** @typedef {import("./state/timeline.js").Timeline} Timeline */
+/** @typedef {import("./options.js").Options} Options */
+/** @typedef {import("./state/timeline.js").Place} Place */
+/** @typedef {import("./state/chat-state.js").StateOptions} StateOptions */
+/** @typedef {import("./listeners.js").Status} Status */
+/** @typedef {import("./storage.js").Storage} Storage */
+/** @typedef {import("./state/conversation-list.js").Target} Target */
+
+/**
+ * @template [Body=any]
+ * @typedef {import("./state/list-windows.js").List<Body>} List
+ */
+/**
+ * @template [Body=any]
+ * @typedef {import("./send-types.js").Outgoing<Body>} Outgoing
+ */
+/**
+ * @template [Body=any]
+ * @typedef {import("./state/snapshot.js").Snapshot<Body>} Snapshot
+ */
+/**
+ * @template [Body=any]
+ * @typedef {import("./state/timeline.js").Timeline<Body>} Timeline
+ */
+/**
+ * @template [Body=any]
+ * @typedef {import("./listeners.js").Updates<Body>} Updates
+ */

@@ -14,13 +14,14 @@ import { callbackFailed } from "./errors.js";
 
 /**
  * What `client.on` takes. The first three come in order, each once the last has been handled.
+ * @template [Body=any]
  * @typedef {object} Updates
- * @property {Event} event
+ * @property {Event<Body>} event
  * @property {Reset} reset Events are permanently lost: reload what the app shows.
  * @property {undefined} synced The backlog has been delivered.
  * @property {Presence} presence
  * @property {Typing} typing
- * @property {Outgoing} send A send was queued, restored from storage, accepted or refused.
+ * @property {Outgoing<Body>} send A send was queued, restored from storage, accepted or refused.
  * @property {Status} status
  * @property {TidingsError} error A problem that no promise reports. Logged if nobody listens.
  */

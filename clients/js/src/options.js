@@ -1,5 +1,6 @@
 import { socketUrl } from "./address.js";
 import { TidingsError } from "./errors.js";
+import { isStorage } from "./storage.js";
 
 /** @import { Backoff } from "./backoff.js" */
 /** @import { Socket } from "./link.js" */
@@ -63,7 +64,7 @@ export function resolveOptions(options) {
   );
   checkOption(!storage || user, "user", "given with `storage`, which is kept apart for each user");
   checkOption(
-    !storage || [storage.load, storage.save, storage.remove].every((f) => typeof f === "function"),
+    !storage || isStorage(storage),
     "storage",
     "an object with `load`, `save` and `remove`, such as `webStorage(localStorage)`",
   );

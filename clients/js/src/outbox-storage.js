@@ -1,5 +1,4 @@
-import { hostAndPath } from "./address.js";
-import { callbackFailed } from "./errors.js";
+import { ownerKey, StorageQueue } from "./storage-queue.js";
 
 /** @import { TidingsError } from "./errors.js" */
 /** @import { ResolvedOptions } from "./options.js" */
@@ -12,7 +11,6 @@ import { callbackFailed } from "./errors.js";
 const ORDER_STEP = 0.001;
 /** The `order` of a send that has not been saved yet. */
 export const UNORDERED = Number.MAX_VALUE;
-const MAX_WAIT_MS = 5000;
 
 /**
  * One user's sends in the app's storage. If the storage fails, that is reported and sending goes
@@ -20,20 +18,11 @@ const MAX_WAIT_MS = 5000;
  */
 export class OutboxStorage {
   #storage;
-  #prefix;
-  #onError;
+  #queue;
   #lastOrder = 0;
-  #timeoutMs;
-  #isFailing = false;
-  #isHung = false;
   #sendWithinMs;
   /** @type {WeakSet<QueuedSend>} */
   #inStorage = new WeakSet();
-  /**
-   * Operations run one at a time, so that a removal never overtakes its save.
-   * @type {Promise<unknown>}
-   */
-  #lastOperation = Promise.resolve();
 
   /**
    * @param {ResolvedOptions} options
@@ -41,10 +30,9 @@ export class OutboxStorage {
    */
   constructor({ storage, url, user, timeoutMs, sendWithinMs }, onError) {
     this.#storage = storage;
-    this.#prefix = `tidings:${JSON.stringify([hostAndPath(url), user])}:`;
-    this.#timeoutMs = Math.min(timeoutMs, MAX_WAIT_MS);
+    this.prefix = `tidings:${ownerKey({ url, user })}:`;
+    this.#queue = new StorageQueue(timeoutMs, onError);
     this.#sendWithinMs = sendWithinMs;
-    this.#onError = onError;
   }
 
   /**
@@ -54,14 +42,14 @@ export class OutboxStorage {
   async load(id = "") {
     /** @type {(QueuedSend | FailedRecord)[]} */
     const found = [];
-    await this.#enqueue(async () => {
+    await this.#queue.add(async () => {
       let damage;
-      for (const text of (await this.#storage?.load(this.#prefix + id)) ?? []) {
+      for (const text of (await this.#storage?.load(this.prefix + id)) ?? []) {
         try {
           const record = this.#read(text);
           if (record) found.push(record);
         } catch {
-          damage = new Error(`a value under ${this.#prefix} is damaged, and was passed over`);
+          damage = new Error(`a value under ${this.prefix} is damaged, and was passed over`);
         }
       }
       if (damage) throw damage;
@@ -82,11 +70,11 @@ export class OutboxStorage {
    * @param {QueuedSend} send
    */
   save(send) {
-    this.#enqueue(async () => {
+    this.#queue.add(async () => {
       if (send.order === UNORDERED) {
         send.order = this.#lastOrder = Math.max(send.at, this.#lastOrder + ORDER_STEP);
       }
-      await this.#storage?.save(this.#prefix + send.id, JSON.stringify(send));
+      await this.#storage?.save(this.prefix + send.id, JSON.stringify(send));
       if (this.#storage) this.#inStorage.add(send);
     });
   }
@@ -101,12 +89,12 @@ export class OutboxStorage {
     /** @type {FailedRecord} */
     const record = { version: 2, id, at, error: { code, message, field } };
     if (code !== "withdrawn") Object.assign(record, { fields, bond });
-    this.#enqueue(async () => {
+    this.#queue.add(async () => {
       try {
-        await this.#storage?.save(this.#prefix + id, JSON.stringify(record));
+        await this.#storage?.save(this.prefix + id, JSON.stringify(record));
       } catch (cause) {
         // If the storage is full, remove the send, so that it does not stay queued.
-        await this.#storage?.remove(this.#prefix + id);
+        await this.#storage?.remove(this.prefix + id);
         throw cause;
       }
     });
@@ -114,12 +102,18 @@ export class OutboxStorage {
 
   /** @param {{ id: string }} send */
   remove(send) {
-    this.#enqueue(() => this.#storage?.remove(this.#prefix + send.id));
+    this.#queue.add(() => this.#storage?.remove(this.prefix + send.id));
+  }
+
+  /** Removes all of the user's sends, those of other tabs and the failed ones too. */
+  async clear() {
+    for (const record of await this.load()) this.remove(record);
+    await this.idle;
   }
 
   /** Resolves once every operation so far has finished. */
   get idle() {
-    return this.#lastOperation;
+    return this.#queue.idle;
   }
 
   /**
@@ -142,43 +136,5 @@ export class OutboxStorage {
     // The record of a withdrawal is needed only until every tab's copy has expired.
     if (!fields && at + this.#sendWithinMs < Date.now()) this.remove(record);
     return record;
-  }
-
-  /** @param {() => unknown} work */
-  #enqueue(work) {
-    this.#lastOperation = this.#lastOperation
-      .then(() => this.#withTimeout(work))
-      .then(
-        () => {
-          this.#isFailing = false;
-        },
-        (cause) => {
-          if (!this.#isFailing) this.#onError(callbackFailed("the storage", cause));
-          this.#isFailing = true;
-        },
-      );
-    return this.#lastOperation;
-  }
-
-  /**
-   * Sends wait for loads, so a storage that hangs is skipped until it answers.
-   * @param {() => unknown} work
-   */
-  #withTimeout(work) {
-    if (this.#isHung) throw new Error("it does not answer");
-    const result = work();
-    if (!this.#storage) return result;
-    return new Promise((resolve, reject) => {
-      const timer = setTimeout(() => {
-        this.#isHung = true;
-        reject(new Error("it does not answer"));
-      }, this.#timeoutMs);
-      Promise.resolve(result)
-        .then(resolve, reject)
-        .finally(() => {
-          this.#isHung = false;
-          clearTimeout(timer);
-        });
-    });
   }
 }

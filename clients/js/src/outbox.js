@@ -5,6 +5,7 @@ import { FailedSends, withdrawn } from "./failed-sends.js";
 import { copyForWire, newKey, withValidUnicode } from "./fields.js";
 import { Holds } from "./holds.js";
 import { nextTicket, overlap, targetKey, waitsForSend } from "./order.js";
+import { OtherTabs } from "./other-tabs.js";
 import { OutboxStorage, UNORDERED } from "./outbox-storage.js";
 import { PeerGuard } from "./peer-guard.js";
 import { Retries } from "./retries.js";
@@ -43,6 +44,7 @@ export class Outbox {
   #callbacks;
   #storage;
   #attempts;
+  #otherTabs;
   #peerGuard = new PeerGuard();
   /** @type {QueuedSend[]} */
   #queue = [];
@@ -93,7 +95,10 @@ export class Outbox {
     this.#callbacks = callbacks;
     this.#storage = new OutboxStorage(options, (error) => listeners.emit("error", error));
     this.#attempts = new SendAttempts(this.#storage);
-    this.failures = new FailedSends(this.#storage);
+    this.#otherTabs = new OtherTabs(options.storage && this.#storage.prefix, (hasFailed) =>
+      hasFailed ? this.reloadStorage() : this.advance(),
+    );
+    this.failures = new FailedSends(this.#storage, (id) => this.#tellOfFailure(id));
     this.advance();
   }
 
@@ -212,11 +217,17 @@ export class Outbox {
     this.isThrottled = false;
     this.#retries.stop();
     this.#holds.stop();
+    this.#otherTabs.close();
     clearTimeout(this.#pauseTimer);
     clearTimeout(this.#expiryTimer);
     for (const { reject } of this.#waiters.values()) reject(error);
     this.#waiters.clear();
     return this.#storage.idle;
+  }
+
+  /** Call it after `end`. */
+  clearStorage() {
+    return this.#storage.clear();
   }
 
   /** Loads, expires, claims and sends, until nothing more can be done for now. */
@@ -230,6 +241,8 @@ export class Outbox {
       const leftMs = (first?.at ?? 0) + this.#options.sendWithinMs - Date.now();
       if (this.#mustLoad) {
         await this.#load();
+      } else if (this.#otherTabs.sent.size > 0) {
+        this.#takeSentElsewhere();
       } else if (!first) {
         break;
       } else if (leftMs <= 0) {
@@ -314,6 +327,19 @@ export class Outbox {
     else this.failures.restore(record);
   }
 
+  #takeSentElsewhere() {
+    for (const [id, sent] of this.#otherTabs.sent) {
+      const send = this.#queue.find((one) => one.id === id);
+      if (send) this.#settle(send, { sent });
+    }
+    this.#otherTabs.sent.clear();
+  }
+
+  /** @param {string} id */
+  #tellOfFailure(id) {
+    this.#storage.idle.then(() => this.#otherTabs.tell(id));
+  }
+
   /**
    * @param {Link} link
    * @param {QueuedSend[]} ready
@@ -341,6 +367,7 @@ export class Outbox {
   #answered(send, wasChained, error, sent) {
     if (!error) {
       this.#acceptedInRow++;
+      this.#otherTabs.tell(send.id, sent);
       this.#settle(send, { sent });
     } else if (error.code !== "disconnected") {
       this.#acceptedInRow = 0;
@@ -384,6 +411,7 @@ export class Outbox {
     else if (error && (send.keep || this.failures.hasSubscribers))
       this.failures.add({ ...outgoing(send), error });
     else this.#storage.remove(send);
+    if (error) this.#tellOfFailure(send.id);
     const waiter = this.#waiters.get(send.id);
     this.#waiters.delete(send.id);
     if ("sent" in outcome) waiter?.resolve(outcome.sent);

@@ -2,7 +2,8 @@
 
 /**
  * A frame from the server.
- * @typedef {({ type: "events" } & Events)
+ * @template [Body=any]
+ * @typedef {({ type: "events" } & Events<Body>)
  *   | ({ type: "synced" } & Position)
  *   | ({ type: "heartbeat" } & Position)
  *   | ({ type: "reset" } & Reset)
@@ -49,6 +50,7 @@
 
 /**
  * A conversation as one user sees it.
+ * @template [Body=any]
  * @typedef {object} Conversation
  * @property {number} active_at The time of the last message or of joining, whichever is later. Lists are sorted by it.
  * @property {boolean} [archived] A new message ends it, unless the conversation is muted.
@@ -58,7 +60,7 @@
  * @property {Name} [external_id] The backend's own name for this group.
  * @property {boolean} [frozen] Only the system writes in it.
  * @property {Kind} kind
- * @property {Message} [last] The last message, if the user may read it.
+ * @property {Message<Body>} [last] The last message, if the user may read it.
  * @property {boolean} [managed] Only the backend changes the members, title and data.
  * @property {boolean} muted
  * @property {Notify} [notify] Left out until the user sets it.
@@ -76,8 +78,9 @@
  */
 
 /**
+ * @template [Body=any]
  * @typedef {object} Conversations
- * @property {Conversation[]} conversations Latest first.
+ * @property {Conversation<Body>[]} conversations Latest first.
  * @property {string} [next_page_token]
  * @property {number} unread_total The unread messages in all conversations that are not muted, not only those of this page.
  */
@@ -116,9 +119,10 @@
  */
 
 /**
+ * @template [Body=any]
  * @typedef {object} Edited
  * @property {number} at
- * @property {Json} [body] The new body. During a catch-up it is the latest body, and is left out if the message has been deleted since.
+ * @property {Body} [body] The new body. During a catch-up it is the latest body, and is left out if the message has been deleted since.
  * @property {ConversationId} conversation
  * @property {boolean} [deleted]
  * @property {EventId} id
@@ -132,8 +136,9 @@
  */
 
 /**
- * @typedef {({ type: "message" } & Message)
- *   | ({ type: "message.edited" } & Edited)
+ * @template [Body=any]
+ * @typedef {({ type: "message" } & Message<Body>)
+ *   | ({ type: "message.edited" } & Edited<Body>)
  *   | ({ type: "message.deleted" } & Deleted)
  *   | ({ type: "reaction" } & Reacted)
  *   | ({ type: "receipt" } & Receipt)
@@ -157,20 +162,23 @@
  */
 
 /**
+ * @template [Body=any]
  * @typedef {object} Events
  * @property {string} cursor
- * @property {Event[]} events
+ * @property {Event<Body>[]} events
  */
 
 /**
+ * @template [Body=any]
  * @typedef {object} Feed
- * @property {Message[]} messages Newest first.
+ * @property {Message<Body>[]} messages Newest first.
  * @property {string} [next_page_token]
  */
 
 /**
+ * @template [Body=any]
  * @typedef {object} FoundMessages
- * @property {Message[]} messages Those that the user may read, oldest first.
+ * @property {Message<Body>[]} messages Those that the user may read, oldest first.
  * @property {boolean} more Whether the later ones did not fit. Ask for them again.
  */
 
@@ -288,10 +296,11 @@
  */
 
 /**
+ * @template [Body=any]
  * @typedef {object} Message
  * @property {number} at
  * @property {boolean} [behind] The sender had not read all earlier messages, so this one marks nothing as read.
- * @property {Json} [body]
+ * @property {Body} [body]
  * @property {ConversationId} conversation
  * @property {boolean} [deleted]
  * @property {number} [edited_at]
@@ -307,9 +316,10 @@
  */
 
 /**
+ * @template [Body=any]
  * @typedef {object} Messages
  * @property {HistoryChange[]} [changes] With `changes`: who joined, left or renamed among these messages, oldest first.
- * @property {Message[]} messages Oldest first.
+ * @property {Message<Body>[]} messages Oldest first.
  * @property {boolean} more Whether there are more messages in the requested direction.
  * @property {boolean} [more_after] With `around_seq`: whether there are later messages.
  * @property {boolean} [more_before] With `around_seq`: whether there are earlier messages.
@@ -442,7 +452,7 @@
 /**
  * @typedef {object} Reset
  * @property {string} cursor
- * @property {string} reason `expired` or `rewound`.
+ * @property {string} reason `expired`, `rewound`, `unreadable` or `erased`.
  */
 
 /**
@@ -769,8 +779,9 @@
 
 /**
  * Replaces a message's body.
+ * @template [Body=any]
  * @typedef {object} MessageEditFields
- * @property {Json} body
+ * @property {Body} body
  * @property {ConversationId} [conversation]
  * @property {number} seq
  * @property {Name} [to]
@@ -808,9 +819,10 @@
 
 /**
  * Sends a message. Name the conversation with either `conversation` or `to`.
+ * @template [Body=any]
  * @typedef {object} MessageSendFields
  * @property {Name} [after_key]
- * @property {Json} body
+ * @property {Body} body
  * @property {ConversationId} [conversation]
  * @property {Name} [key]
  * @property {number} [read_seq] The sender has read only this far, so later messages stay unread.
@@ -872,6 +884,7 @@
  */
 
 /**
+ * @template [Body=any]
  * @typedef {{
  *   "ack": { fields: AckFields, answer: Done },
  *   "block.add": { fields: BlockAddFields, answer: Done },
@@ -885,16 +898,16 @@
  *   "contact.list": { fields: ContactListFields, answer: Contacts },
  *   "contact.remove": { fields: ContactRemoveFields, answer: Done },
  *   "conversation.clear": { fields: ConversationClearFields, answer: Done },
- *   "conversation.get": { fields: ConversationGetFields, answer: Conversation },
+ *   "conversation.get": { fields: ConversationGetFields, answer: Conversation<Body> },
  *   "conversation.join": { fields: ConversationJoinFields, answer: Done },
- *   "conversation.list": { fields: ConversationListFields, answer: Conversations },
+ *   "conversation.list": { fields: ConversationListFields, answer: Conversations<Body> },
  *   "conversation.mark_unread": { fields: ConversationMark_unreadFields, answer: Done },
  *   "conversation.mute": { fields: ConversationMuteFields, answer: Done },
  *   "conversation.preferences": { fields: ConversationPreferencesFields, answer: Done },
  *   "conversation.unwatch": { fields: ConversationUnwatchFields, answer: Done },
  *   "conversation.update": { fields: ConversationUpdateFields, answer: Done },
  *   "conversation.watch": { fields: ConversationWatchFields, answer: Watching },
- *   "feed.list": { fields: FeedListFields, answer: Feed },
+ *   "feed.list": { fields: FeedListFields, answer: Feed<Body> },
  *   "group.create": { fields: GroupCreateFields, answer: Created },
  *   "hello": { fields: HelloFields, answer: Welcome },
  *   "invitation.list": { fields: InvitationListFields, answer: Invitations },
@@ -903,11 +916,11 @@
  *   "member.remove": { fields: MemberRemoveFields, answer: Done },
  *   "member.role": { fields: MemberRoleFields, answer: Done },
  *   "message.delete": { fields: MessageDeleteFields, answer: Revised },
- *   "message.edit": { fields: MessageEditFields, answer: Revised },
- *   "message.get": { fields: MessageGetFields, answer: FoundMessages },
- *   "message.list": { fields: MessageListFields, answer: Messages },
+ *   "message.edit": { fields: MessageEditFields<Body>, answer: Revised },
+ *   "message.get": { fields: MessageGetFields, answer: FoundMessages<Body> },
+ *   "message.list": { fields: MessageListFields, answer: Messages<Body> },
  *   "message.react": { fields: MessageReactFields, answer: Revised },
- *   "message.send": { fields: MessageSendFields, answer: Sent },
+ *   "message.send": { fields: MessageSendFields<Body>, answer: Sent },
  *   "presence.set": { fields: PresenceSetFields, answer: Done },
  *   "presence.unwatch": { fields: PresenceUnwatchFields, answer: Done },
  *   "presence.watch": { fields: PresenceWatchFields, answer: Presences },

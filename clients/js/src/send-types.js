@@ -13,11 +13,12 @@
 
 /**
  * A send, as the app sees it.
+ * @template [Body=any]
  * @typedef {object} Outgoing
  * @property {string} id Identifies the send in this client and in storage. The server never sees
  *   it.
  * @property {number} at When it was queued.
- * @property {MessageSendFields & { key: string }} fields
+ * @property {MessageSendFields<Body> & { key: string }} fields
  * @property {Bond} [bond] The recipient, if the send is to a direct conversation that existed.
  * @property {Sent} [sent] Set once the server has stored it.
  * @property {TidingsError} [error] Set once it has failed permanently.

@@ -4,11 +4,11 @@ import { copyForWire, newKey } from "./fields.js";
 import { Inbox } from "./inbox.js";
 import { Listeners } from "./listeners.js";
 import { Outbox } from "./outbox.js";
-import { PresenceWatches } from "./presence-watches.js";
 import { Requests } from "./requests.js";
 import { Shown } from "./shown.js";
+import { Watches } from "./watches.js";
 
-/** @import { Link, AnswerCallback } from "./link.js" */
+/** @import { Link } from "./link.js" */
 /** @import { Status } from "./listeners.js" */
 /** @import { ResolvedOptions } from "./options.js" */
 /** @import { Frame, PresenceState, Welcome } from "./protocol.js" */
@@ -28,10 +28,15 @@ export class Session {
   status = { state: "connecting", throttled: false };
   /** @type {Welcome | undefined} */
   welcome;
-  #options;
+  /** When `welcome` came, by this device's clock. */
+  welcomedAt = 0;
+  /** What `close` waits for. A listener for the status may add to it. @type {Set<unknown>} */
+  closingWork = new Set();
+  /** Each removes something that is stored for the user. @type {Set<() => unknown>} */
+  onSignOut = new Set([() => this.outbox.clearStorage()]);
   #requests;
   #shown = new Shown();
-  #watches = new PresenceWatches(this.listeners);
+  #watches = new Watches(this.listeners);
   /** @type {Link | undefined} */
   #link;
   /** @type {PresenceState | undefined} */
@@ -41,7 +46,7 @@ export class Session {
 
   /** @param {ResolvedOptions} options */
   constructor(options) {
-    this.#options = options;
+    this.options = options;
     this.user = options.user;
     /** @type {Outbox} */
     this.outbox = new Outbox(options, this.listeners, {
@@ -91,7 +96,9 @@ export class Session {
     if (type === "typing" && !this.#link) return {};
     const copy = copyForWire(fields);
     if (type.endsWith(".create")) copy.key ??= newKey();
-    const answered = this.#rememberPresence(type, copy);
+    if (type === "presence.set" && ["online", "away"].includes(copy.state))
+      this.#presence = copy.state;
+    const answered = this.#watches.note(type, copy);
     return new Promise((resolve, reject) => {
       this.#requests.add(
         type,
@@ -113,6 +120,11 @@ export class Session {
     if (this.status.state === "offline") this.#setStatus("connecting");
   }
 
+  async signOut() {
+    await this.close();
+    await Promise.all([...this.onSignOut].map((clear) => clear()));
+  }
+
   disconnect() {
     if (this.status.state === "closed") return;
     this.#setLink(undefined);
@@ -129,7 +141,8 @@ export class Session {
     this.#setLink(undefined);
     this.inbox.end();
     this.#requests.end(error);
-    this.#closing = this.#finishClosing(link, this.outbox.end(error));
+    this.closingWork.add(this.outbox.end(error));
+    this.#closing = this.#finishClosing(link);
     this.listeners.emit("status", this.status);
     if (cause) this.listeners.emit("error", cause);
     return this.#closing;
@@ -145,11 +158,8 @@ export class Session {
     return new TidingsError("closed", message, { cause, close_code: cause?.close_code });
   }
 
-  /**
-   * @param {Link | undefined} link
-   * @param {Promise<unknown>} saved
-   */
-  async #finishClosing(link, saved) {
+  /** @param {Link | undefined} link */
+  async #finishClosing(link) {
     if (!link) this.connection.stop();
     // A listener that closes the client gets to finish its event first.
     await undefined;
@@ -157,34 +167,9 @@ export class Session {
     const acked = link && cursor && new Promise((done) => link.request("ack", { cursor }, done));
     await new Promise((resolve) => {
       const timer = setTimeout(resolve, CLOSING_MS);
-      Promise.all([acked, saved]).then(() => resolve(clearTimeout(timer)));
+      Promise.all([acked, ...this.closingWork]).then(() => resolve(clearTimeout(timer)));
     });
     this.connection.stop();
-  }
-
-  /**
-   * Remembers the presence state and the watches for later links, unless the server refuses them.
-   * @param {string} type
-   * @param {any} fields
-   * @returns {AnswerCallback | undefined}
-   */
-  #rememberPresence(type, fields) {
-    const watched = this.#watches.users;
-    /** @type {string[]} */
-    const users = Array.isArray(fields.users) ? fields.users : [];
-    if (type === "presence.set" && ["online", "away"].includes(fields.state)) {
-      this.#presence = fields.state;
-    } else if (type === "presence.unwatch") {
-      for (const user of users) watched.delete(user);
-    } else if (type === "presence.watch") {
-      const added = users.filter((user) => !watched.has(user));
-      for (const user of added) watched.add(user);
-      return (error, answer) => {
-        if (error && error.code !== "timeout") for (const user of added) watched.delete(user);
-        for (const presence of answer?.users ?? []) this.listeners.emit("presence", presence);
-      };
-    }
-    return undefined;
   }
 
   /**
@@ -199,7 +184,7 @@ export class Session {
       this.close(new TidingsError("unauthorized", `the token is for ${theirs}, not ${ours}`));
       return;
     }
-    this.welcome = welcome;
+    [this.welcome, this.welcomedAt] = [welcome, Date.now()];
     this.#setLink(link);
     this.#setStatus("online");
   }
@@ -234,7 +219,7 @@ export class Session {
           size,
         });
       case "heartbeat":
-        if (this.#options.storage) this.outbox.reloadStorage();
+        if (this.options.storage) this.outbox.reloadStorage();
         return this.inbox.add({ name: "event", updates: [], cursor: frame.cursor, size });
       case "presence":
         for (const presence of frame.users) this.listeners.emit("presence", presence);

@@ -4,6 +4,7 @@ import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { test } from "node:test";
 import Ajv from "ajv/dist/2020.js";
+import { ROOT } from "../../tools/paths.js";
 import { generate, serverSchema, TYPES_FILE } from "../../tools/protocol-types.js";
 import { client, recordingSocket } from "../support/clients.js";
 import { serverForFile, token, users } from "../support/server.js";
@@ -18,6 +19,17 @@ test("the client's types are those of the server's schema", () => {
     generate(schema),
     "run `npm run generate` in clients/",
   );
+});
+
+test("the rules for a chat screen have a row for every frame and every event", () => {
+  const page = readFileSync(`${ROOT}/docs/chat-screen.md`, "utf8");
+  const rowsOf = (heading) => {
+    const section = page.split("\n## ").find((text) => text.startsWith(heading));
+    return section.match(/^\| `[^|]*/gm).flatMap((cell) => cell.match(/[a-z.]+/g));
+  };
+  const typesOf = (choices) => choices.map(({ properties }) => properties.type.const);
+  assert.deepEqual(rowsOf("Every event").sort(), typesOf(schema.$defs.Event.anyOf).sort());
+  assert.deepEqual(rowsOf("Frames").sort(), ["ok", ...typesOf(schema.oneOf)].sort());
 });
 
 test("every request is a method, and every frame in both directions fits the schema", async (t) => {
@@ -71,6 +83,8 @@ test("every request is a method, and every frame in both directions fits the sch
     ["member.role", { ...group, users: [carol], role: "admin" }],
     ["member.remove", { ...group, users: [carol] }],
     ["member.list", group],
+    ["conversation.watch", channel],
+    ["conversation.unwatch", channel],
     ["channel.follow", channel],
     ["channel.list"],
     ["feed.list"],

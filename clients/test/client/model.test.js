@@ -1,10 +1,10 @@
-// Users act at random while a client disconnects and reconnects. Its `ChatState` must end up equal
-// to the server's lists.
+// Users act at random while a client disconnects, reconnects and restarts from its cache. Its
+// `ChatState` must end up equal to the server's lists.
 
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { ChatState } from "../../js/src/index.js";
-import { client } from "../support/clients.js";
+import { client, slowStorage } from "../support/clients.js";
 import { serverForFile, users } from "../support/server.js";
 import { numbered, until } from "../support/wait.js";
 
@@ -53,6 +53,7 @@ function randomAction({ below, pick }, people, chats) {
     pick([
       ["conversation.clear", { actor, ...chat }],
       ["settings.set", { actor, reachable_by: pick(["everyone", "everyone", "contacts"]) }],
+      [pick(["contact.add", "contact.remove"]), { actor, user: other }],
       // This makes a large group of it.
       ["member.add", { ...chat, users: below(3) ? [other] : numbered(64, people[0]) }],
     ]),
@@ -104,6 +105,8 @@ async function assertMatchesServer(state, actor, opened) {
   const { conversations, unread_total } = await server.api("conversation.list", { actor });
   assert.deepEqual(snapshot.settings, (await server.api("settings.get", { actor })).settings);
   assert.equal(snapshot.unread, unread_total);
+  const { contacts } = await server.api("contact.list", { actor });
+  assert.deepEqual(snapshot.contacts, contacts.map(({ user }) => user).sort());
   assert.deepEqual(
     snapshot.pending.filter(({ error }) => !error),
     [],
@@ -115,11 +118,11 @@ async function assertMatchesServer(state, actor, opened) {
       chat.to ? one.peer === chat.to : one.conversation === chat.conversation,
     );
     if (!timeline.entry?.cleared) assert.deepEqual(timeline.entry?.role, entry?.role);
-    if (!entry) continue;
-    assert.deepEqual(timeline.entry, entry);
+    if (!entry && timeline.entry?.kind !== "channel") continue;
+    if (entry) assert.deepEqual(timeline.entry, entry);
     const page = await server.api("message.list", { actor, ...chat, limit: 200, changes: true });
     assert.deepEqual([timeline.messages, timeline.changes], [page.messages, page.changes]);
-    if (entry.kind === "channel") continue;
+    if (timeline.entry.kind === "channel") continue;
     const { members } = await server.api("member.list", { actor, ...chat, limit: 200 });
     const marks = (all) =>
       all.map(({ joined_at, ...member }) => member).sort((a, b) => a.user.localeCompare(b.user));
@@ -142,19 +145,28 @@ for (const seed of numbered(SEEDS)) {
     ];
     const proxy = await server.proxy(t);
     // Without `start`, the backlog is replayed over lists that already include it.
-    const own = client(t, proxy, me, seed % 2 ? {} : { start: "now" });
-    own.disconnect();
-    const state = new ChatState(own, { listSize: seed % 3 ? 2 : 1000 });
-    for (const filter of FILTERS) state.openList(filter);
-    const opened = new Set();
-    state.loadFeed();
+    const options = { storage: slowStorage(), ...(seed % 2 ? {} : { start: "now" }) };
+    const [cache, opened, errors] = [slowStorage(), new Set(), []];
+    let own, state;
+    const loadPage = () => {
+      own = client(t, proxy, me, options);
+      own.disconnect();
+      own.on("error", (error) => void errors.push(error));
+      state = new ChatState(own, { listSize: seed % 3 ? 2 : 1000, cache });
+      for (const filter of FILTERS) state.openList(filter);
+      for (const chat of opened) state.open(chat, random.pick(["unread", "latest"]));
+      state.loadFeed();
+    };
+    loadPage();
     const disturbances = [
       () => proxy.cut(),
       () => own.disconnect(),
-      () => own.connect(),
-      () => own.connect(),
+      () => void own.connect(),
+      () => void own.connect(),
+      () => random.below(2) === 0 && own.close().then(loadPage),
       (chat) => state.markRead(chat),
-      (chat) => state.markUnread(chat).catch(({ code }) => assert.notEqual(code, undefined)),
+      (chat) => state.markSeen(chat, [1 + random.below(8), 1 + random.below(8)]),
+      (chat) => void state.markUnread(chat).catch(({ code }) => assert.notEqual(code, undefined)),
       (chat) => state.jumpTo(chat, 1 + random.below(8)),
       () => random.below(4) === 0 && state.loadMore(random.pick(FILTERS)),
       (chat) => state.send({ ...chat, body: "mine" }),
@@ -166,13 +178,14 @@ for (const seed of numbered(SEEDS)) {
           randomAction(random, people, chats),
           randomAction(random, people, chats),
         ]);
-        if (random.below(2) === 0) random.pick(disturbances)(random.pick(chats));
+        if (random.below(2) === 0) await random.pick(disturbances)(random.pick(chats));
       }
       own.connect();
       await until(() => assertMatchesServer(state, me, opened).then(() => true));
     }
+    // A send from before a restart has no promise, so its refusal is reported here.
     assert.deepEqual(
-      own.seen.error.filter(({ code }) => code !== "disconnected"),
+      errors.filter(({ code }) => !["disconnected", "forbidden", "not_found"].includes(code)),
       [],
     );
   });

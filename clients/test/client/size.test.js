@@ -96,6 +96,10 @@ test("a group that becomes crowded is noticed, and its members are paged", async
   state.loadMembers(group);
   await untilEqual(view, [400, 1002, true]);
 
+  await server.api("member.remove", { ...group, users: [crowd[0]] });
+  state.reloadMembers(group);
+  await untilEqual(view, [200, 1001, true]);
+
   await server.api("message.react", { actor: bob, ...group, seq: 1, reaction: "👍" });
   await own.message.react({ ...group, seq: 1, reaction: "👍" });
   await untilEqual(

@@ -194,6 +194,7 @@ test("after a reset all is loaded afresh, and pending sends are kept", async (t)
   for (const target of [{ to: bob }, group]) state.open(target);
   await until(() => state.timeline({ to: bob }).loaded && own.cursor);
   own.disconnect();
+  state.markSeen({ to: bob }, [1]);
   await server.api("member.remove", { ...group, users: [alice] });
   await server.api("message.edit", { actor: bob, to: alice, seq: 1, body: "edited" });
   await say(carol, { to: alice }, "new");

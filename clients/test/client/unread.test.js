@@ -21,6 +21,7 @@ test("a message written offline leaves unread what came meanwhile, also after a 
   before.open({ to: ann });
   await until(() => before.timeline({ to: ann }).loaded);
   own.disconnect();
+  before.markSeen({ to: ann }, [1]);
   before.send({ to: ann, body: "offline" });
   await own.close();
   for (const body of numbered(3)) await say(ann, ben, body);

@@ -39,7 +39,7 @@ export async function online(t, where, user, options) {
 /** A loaded `ChatState`, and its client. */
 export async function loadedState(t, where, user, options) {
   const own = client(t, where, user, { start: "now", ...options });
-  const state = new ChatState(own);
+  const state = new ChatState(own, { cache: options?.cache });
   await until(() => state.getSnapshot().loaded);
   return [state, own];
 }

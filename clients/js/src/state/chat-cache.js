@@ -1,36 +1,39 @@
 import { CHANNEL_ID } from "../order.js";
 import { Account } from "./account.js";
-import { ConversationList, mayChangeLists } from "./conversation-list.js";
+import { ConversationList, mayChangeLists, withEvent } from "./conversation-list.js";
 import { Feed } from "./feed.js";
+import { Histories } from "./histories.js";
 import { ListWindows } from "./list-windows.js";
-import { CROWD } from "./members.js";
-import { History } from "./timeline.js";
+import { PendingSends } from "./pending-sends.js";
 
+/** @import { TidingsError } from "../errors.js" */
 /** @import { Bond, Outgoing } from "../send-types.js" */
 /** @import { Conversation, Event, Message } from "../protocol.js" */
-/** @import { Target } from "./conversation-list.js" */
 
-/** Timelines that were closed stay up to date, so that going back is instant and works offline. */
-const MAX_CLOSED = 20;
 /** Once events have brought this many entries beyond those asked for, the lists are cut back. */
 const MAX_EXTRA_ENTRIES = 5000;
 
 /** All that is known of the user's conversations, and what has to be loaded. No I/O. */
 export class ChatCache {
   entries = new ConversationList();
+  pending = new PendingSends(this.entries);
   feed = new Feed();
-  wantsList = true;
   account = new Account();
+  wantsList = true;
+  /** The entries have every event up to the client's cursor. */
+  isCurrent = false;
   /** The server's count, which is needed only if some conversations are not loaded. */
   total = { unread: 0, isStale: false };
-  /** Ordered from least to most recently opened. @type {Map<string, History>} */
-  histories = new Map();
-  /** By their `id`. @type {Map<string, Outgoing>} */
-  pending = new Map();
+  /** Channels that the user does not follow. Their events come by a watch. @type {Set<string>} */
+  #unfollowed = new Set();
 
-  /** @param {number} listSize */
-  constructor(listSize) {
+  /**
+   * @param {number} listSize
+   * @param {number} latestCount How many of the latest conversations' histories are loaded unasked.
+   */
+  constructor(listSize, latestCount) {
     this.lists = new ListWindows(listSize);
+    this.histories = new Histories(this.entries, latestCount);
   }
 
   get unread() {
@@ -44,39 +47,27 @@ export class ChatCache {
 
   get isOvergrown() {
     const wanted = this.lists.active.reduce((sum, window) => sum + window.wanted, 0);
-    return this.entries.size > wanted + this.histories.size + MAX_EXTRA_ENTRIES;
+    return this.entries.size > wanted + this.histories.all.length + MAX_EXTRA_ENTRIES;
+  }
+
+  /** The entries that a timeline or the feed shows, whether or not a list has them. */
+  get shownEntries() {
+    const chats = [...this.histories.all.map(({ target }) => target), ...this.feed.data.messages];
+    return [...new Set(chats.flatMap((chat) => this.entries.get(chat) ?? []))];
   }
 
   /** @param {Conversation[]} listed */
   replaceEntries(listed) {
-    const opened = [...this.histories.values()].flatMap(
-      ({ target }) => this.entries.get(target) ?? [],
-    );
-    this.entries.replace(listed, opened);
-    this.wantsList = false;
+    this.entries.replace(listed, this.shownEntries);
+    [this.wantsList, this.isCurrent] = [false, true];
   }
 
-  /** @param {Target} target */
-  historyOf(target) {
-    return this.histories.get(keyOf(target)) ?? this.#historiesFor(target)[0];
-  }
-
-  /** @param {Target} target */
-  open(target) {
-    const key = keyOf(target);
-    const history = this.histories.get(key) ?? new History(plainTarget(target));
-    this.histories.delete(key);
-    this.histories.set(key, history);
-    if (history.openCount++ === 0) {
-      history.markedSeq = 0;
-      history.jumpTo(undefined);
-      // None of these gets events, so each may be out of date.
-      if (history.preview || history.data.error || history.mayNameErased) history.reload();
-      if (history.data.memberCount > CROWD) history.wantsMembers = "all";
-    }
-    const closed = [...this.histories].filter(([, { openCount }]) => openCount === 0);
-    for (const [old] of closed.slice(0, -MAX_CLOSED)) this.histories.delete(old);
-    return history;
+  /** @param {Conversation} entry An answer to `conversation.get`. */
+  putEntry(entry) {
+    this.entries.put(entry);
+    if (entry.role) return;
+    this.#unfollowed.add(entry.conversation);
+    this.feed.keepOnly(({ conversation }) => conversation !== entry.conversation);
   }
 
   /**
@@ -86,13 +77,37 @@ export class ChatCache {
   apply(event, me) {
     this.account.apply(event);
     if (!("conversation" in event)) return;
-    this.total.isStale ||= mayChangeLists(event, me);
-    this.entries.apply(event, me);
-    for (const history of this.histories.values()) {
-      if (this.entries.idOf(history.target) === event.conversation) history.apply(event, me);
+    const id = event.conversation;
+    const before = this.entries.get({ conversation: id });
+    if (event.type === "membership" || before) this.#unfollowed.delete(id);
+    if (!this.#unfollowed.has(id)) {
+      this.total.isStale ||= mayChangeLists(event, me);
+      this.entries.apply(event, me);
+      if (CHANNEL_ID.test(id)) this.feed.apply(event, me);
     }
-    if (CHANNEL_ID.test(event.conversation)) this.feed.apply(event);
-    if (event.type === "message") this.replacePending([event], me);
+    for (const history of this.histories.of({ conversation: id })) {
+      history.preview &&= { ...withEvent(history.preview, event, me), unread: 0 };
+      history.apply(event, before, me);
+    }
+    if (event.type === "message") this.pending.replaceWith([event], me);
+  }
+
+  /**
+   * Brings what is derived up to date. Call it after changes, before they are shown.
+   * @param {string | undefined} me
+   * @param {boolean} isLive
+   */
+  settle(me, isLive) {
+    this.histories.tidy();
+    for (const history of this.histories.all) {
+      const entry = this.entries.get(history.target);
+      history.findSought(entry);
+      if (history.openCount === 0) continue;
+      // It was loaded while it was closed, and so was not watched.
+      if (history.preview && !history.isWatched && !history.outdated) history.reload();
+      if (history.data.loaded && !history.preview)
+        history.reading.update(history.data, { me, entry }, isLive);
+    }
   }
 
   /**
@@ -105,15 +120,16 @@ export class ChatCache {
     const isNamed = ({ to }) => to !== undefined && to !== me;
     /** @param {Message} message */
     const nameless = ({ to, ...rest }) => rest;
+    /** @param {readonly Message[]} all */
+    const cleaned = (all) => all.map((one) => (isNamed(one) ? nameless(one) : one));
     for (const entry of this.entries.sorted) {
       if (entry.kind !== "direct" || entry.peer !== undefined) continue;
       const { last } = entry;
       if (last && isNamed(last)) this.entries.put({ ...entry, last: nameless(last) });
-      for (const history of this.#historiesFor(entry)) {
-        const { data } = history;
-        if (!data.messages.some(isNamed)) continue;
-        const messages = data.messages.map((one) => (isNamed(one) ? nameless(one) : one));
-        history.data = { ...data, messages };
+      for (const history of this.histories.of(entry)) {
+        const { messages, quotes } = history.data;
+        if (!messages.some(isNamed) && !quotes.some(isNamed)) continue;
+        history.data = { ...history.data, messages: cleaned(messages), quotes: cleaned(quotes) };
       }
     }
   }
@@ -127,23 +143,40 @@ export class ChatCache {
     const peer = this.entries.get(chat)?.peer;
     if (this.wantsList || peer === undefined) return false;
     if (!bond) return true;
-    return this.#historiesFor(chat).some(
-      ({ wants, data }) =>
-        wants !== "all" &&
-        data.members.some(({ user, joined_at }) => user === peer && joined_at <= bond.at),
-    );
+    return this.histories
+      .of(chat)
+      .some(
+        ({ outdated, data }) =>
+          !outdated &&
+          data.members.some(({ user, joined_at }) => user === peer && joined_at <= bond.at),
+      );
   }
 
   /** Marks everything for reloading. The old data stays visible until it is replaced. */
   reset() {
-    this.wantsList = true;
-    this.account.isStale = true;
+    [this.wantsList, this.isCurrent] = [true, false];
+    this.#unfollowed.clear();
+    this.account.reload();
     this.feed.reload();
-    for (const [key, history] of this.histories) {
-      if (history.openCount > 0) history.reload();
-      else this.histories.delete(key);
-    }
-    for (const send of this.pending.values()) if (send.sent) this.pending.delete(send.id);
+    this.histories.reload();
+    this.pending.dropAccepted();
+  }
+
+  /** A watch ends with its connection, and what happens until the next one is not replayed. */
+  reloadWatched() {
+    for (const history of this.histories.all) if (history.preview) history.reload();
+  }
+
+  /**
+   * Gives the error to all that is not loaded, because the client has ended and never will load it.
+   * @param {TidingsError} error
+   */
+  failUnloaded(error) {
+    for (const window of this.lists.opened) if (!window.loaded) window.error = error;
+    for (const history of this.histories.all)
+      if (!history.data.loaded && history.data.error !== error) history.fail(error);
+    const { data } = this.feed;
+    if (!data.loaded && data.error !== error) this.feed.data = { ...data, error };
   }
 
   /**
@@ -151,70 +184,11 @@ export class ChatCache {
    * @param {string | undefined} me
    */
   track(send, me) {
-    const { to } = send.fields;
+    const { to, reply_to_seq } = send.fields;
     // After a reload, the entry of an erased peer does not say that this name leads to it.
     if (to && send.bond) this.entries.pair(to, send.bond.conversation);
-    const data = this.#historiesFor(send.fields).map(({ data }) => data);
-    const { sent } = send;
-    // An accepted send stays only for a timeline that its event has yet to reach.
-    const isShown = sent
-      ? !this.pending.has(send.id) ||
-        data.every(({ loaded, messages }) => !loaded || (messages.at(-1)?.seq ?? 0) >= sent.seq)
-      : !send.error && data.some(({ messages }) => messages.some((one) => isOwn(one, send, me)));
-    if (isShown || send.error?.code === "withdrawn") this.pending.delete(send.id);
-    else this.pending.set(send.id, send);
+    const histories = this.histories.of(send.fields);
+    if (reply_to_seq) for (const history of histories) history.keepQuote(reply_to_seq);
+    this.pending.track(send, histories, me);
   }
-
-  /**
-   * Removes the pending sends whose messages have arrived.
-   * @param {readonly Message[]} messages Of one conversation.
-   * @param {string} me
-   */
-  replacePending(messages, me) {
-    const last = messages.at(-1);
-    if (!last) return;
-    for (const send of this.pending.values()) {
-      const id = send.sent?.conversation ?? this.entries.idOf(send.fields);
-      if (id !== last.conversation || send.error) continue;
-      const isCovered = send.sent && send.sent.seq <= last.seq;
-      if (isCovered || messages.some((one) => isOwn(one, send, me))) this.pending.delete(send.id);
-    }
-  }
-
-  /**
-   * @param {{ conversation?: string, to?: string }} one
-   * @param {{ conversation?: string, to?: string }} other
-   */
-  isSame(one, other) {
-    const id = this.entries.idOf(one);
-    return id === undefined ? one.to === other.to : id === this.entries.idOf(other);
-  }
-
-  /** @param {{ conversation?: string, to?: string }} chat */
-  #historiesFor(chat) {
-    return [...this.histories.values()].filter(({ target }) => this.isSame(target, chat));
-  }
-}
-
-/** @param {Target} target */
-export function keyOf({ conversation, to }) {
-  return conversation ?? `@${to}`;
-}
-
-/**
- * Returns only `conversation` or `to`, because a target may be a whole entry.
- * @param {Target} target
- * @returns {Target}
- */
-export function plainTarget({ conversation, to }) {
-  return conversation === undefined ? { to } : { conversation };
-}
-
-/**
- * @param {Message} message
- * @param {Outgoing} send
- * @param {string | undefined} me
- */
-function isOwn(message, send, me) {
-  return message.key === send.fields.key && message.from === me;
 }

@@ -1,82 +1,60 @@
 import { sessions } from "../session.js";
-import { lastIndex } from "./arrays.js";
-import { ChatCache, keyOf, plainTarget } from "./chat-cache.js";
-import { lastSeq } from "./conversation-list.js";
-import { NO_POSTS } from "./feed.js";
+import { isStorage } from "../storage.js";
+import { ChatCache } from "./chat-cache.js";
+import { keyOf, plainTarget } from "./histories.js";
 import { NO_LIST } from "./list-windows.js";
 import { Loader } from "./loader.js";
 import { PeerPresence } from "./peer-presence.js";
-import { Receipts } from "./receipts.js";
+import { Persistence } from "./persistence.js";
+import { ReadMarks } from "./read-marks.js";
 import { reuseUnchanged } from "./reuse-unchanged.js";
-import { NO_DATA } from "./timeline.js";
+import { NO_SNAPSHOT } from "./snapshot.js";
+import { NO_TIMELINE } from "./timeline.js";
 import { TypingUsers } from "./typing.js";
 
 /** @import { Client } from "../client.js" */
-/** @import { TidingsError } from "../errors.js" */
 /** @import { Status } from "../listeners.js" */
 /** @import { Bond, Outgoing } from "../send-types.js" */
-/** @import { Conversation, Event, Invitation, Presence, Settings } from "../protocol.js" */
+/** @import { Conversation, Event, Invitation, Message, MessageSendFields } from "../protocol.js" */
 /** @import { Session } from "../session.js" */
+/** @import { Storage } from "../storage.js" */
 /** @import { Target } from "./conversation-list.js" */
-/** @import { Posts } from "./feed.js" */
+/** @import { History } from "./history.js" */
 /** @import { Filter, List } from "./list-windows.js" */
-/** @import { Timeline } from "./timeline.js" */
+/** @import { Snapshot } from "./snapshot.js" */
+/** @import { Place, Timeline } from "./timeline.js" */
 
 /**
- * @typedef {object} Snapshot
- * @property {Status} status
- * @property {boolean} loaded The list has been loaded.
- * @property {TidingsError | undefined} error Why the list cannot be loaded.
- * @property {readonly Conversation[]} conversations Latest first, archived ones included.
- * @property {boolean} more There are older conversations, which `loadMore()` adds.
- * @property {number} unread In all conversations that are not muted, loaded or not.
- * @property {readonly Invitation[]} invitations The first 200.
- * @property {Settings | undefined} settings
- * @property {readonly Outgoing[]} pending The pending sends of all conversations.
- * @property {ReadonlyMap<string, Presence>} presence By user. Empty while there is no connection.
- * @property {ReadonlyMap<string, readonly string[]>} typing The users, by conversation.
- * @property {Posts} feed Empty until `loadFeed()`.
+ * @typedef {object} StateOptions
+ * @property {number} [listSize] How many conversations a list loads at a time. Default 1,000.
+ * @property {Storage} [cache] Keeps the state across reloads, such as `indexedDbStorage()`. The
+ *   client needs `user`, and must not have connected yet.
  */
 
 const TYPING_EVERY_MS = 3000;
-/**
- * The list does not say what is marked as delivered, so each load marks its latest entries again.
- */
+/** The list does not say what is marked as delivered, so each load marks its latest again. */
 const MAX_MARKED = 100;
-
-/** @type {Timeline} */
-const UNOPENED = { ...NO_DATA, entry: undefined, pending: [], moreMembers: false, typing: [] };
-
-/** @type {Snapshot} */
-const UNLOADED = {
-  status: { state: "connecting", throttled: false },
-  ...NO_LIST,
-  unread: 0,
-  invitations: [],
-  settings: undefined,
-  pending: [],
-  presence: new Map(),
-  typing: new Map(),
-  feed: NO_POSTS,
-};
+/** With a cache, the messages of this many conversations are loaded for reading offline. */
+const CACHED_CONVERSATIONS = 20;
 
 /**
  * The state of a chat screen, kept correct through reconnects and resets. Its results are
  * immutable, and are the same objects until something changes, as `useSyncExternalStore` requires.
+ * @template [Body=any] The type of the app's message bodies, which is the client's.
  */
 export class ChatState {
   /** What to render on a server, which has no client, and while its HTML is being hydrated. */
-  static emptySnapshot = () => UNLOADED;
+  static emptySnapshot = () => NO_SNAPSHOT;
   /** The same for `timeline`. */
-  static emptyTimeline = () => UNOPENED;
+  static emptyTimeline = () => NO_TIMELINE;
   /** The same for `list`. */
   static emptyList = () => NO_LIST;
 
-  #client;
   #outbox;
   #cache;
   #loader;
-  #receipts;
+  #marks;
+  #persistence;
   #peerPresence;
   #typingUsers = new TypingUsers(() => {
     this.#typing = this.#typingUsers.all;
@@ -92,24 +70,35 @@ export class ChatState {
   #snapshot;
   #isFresh = false;
   /** The backlog has been delivered, so the cache is current. */
-  #isLive = false;
+  #isLive;
   /** @type {WeakMap<object, Timeline>} */
   #timelines = new WeakMap();
 
   /**
-   * @param {Client} client Best made with `start: "now"`, since the lists cover the backlog.
-   * @param {{ listSize?: number }} [options] How many conversations a list loads at a time.
+   * @param {Client<Body>} client Best made with `start: "now"`, since the lists cover the backlog.
+   * @param {StateOptions} [options]
    */
-  constructor(client, { listSize = 1000 } = {}) {
+  constructor(client, { listSize = 1000, cache } = {}) {
+    const session = /** @type {Session} */ (sessions.get(client));
     if (!(Number.isInteger(listSize) && listSize > 0))
       throw new TypeError("`listSize` must be a positive integer");
-    this.#client = client;
-    this.#cache = new ChatCache(listSize);
-    const session = /** @type {Session} */ (sessions.get(client));
+    if (cache && !isStorage(cache))
+      throw new TypeError("`cache` must be a storage, such as `indexedDbStorage()`");
+    if (cache && session.options.user === undefined)
+      throw new TypeError("`cache` is kept apart for each user, so the client needs `user`");
+    /** @readonly */
+    this.client = client;
+    this.#isLive = client.status.state === "online" && client.cursor !== undefined;
+    this.#cache = new ChatCache(listSize, cache ? CACHED_CONVERSATIONS : 0);
     this.#outbox = session.outbox;
-    this.#receipts = new Receipts(session);
+    this.#marks = new ReadMarks(session, this.#cache);
     this.#peerPresence = new PeerPresence(client);
     this.#loader = new Loader(session, this.#cache, (entries) => this.#loaded(entries));
+    this.#persistence = new Persistence(session, this.#cache, cache, {
+      isLive: () => this.#isLive,
+      onChanged: () => this.#changed(),
+    });
+    this.#persistence.restored.then(() => this.#addEntries(this.#cache.entries.sorted));
     for (const send of [...this.#outbox.failures.sends, ...client.outbox]) this.#track(send);
     this.#unsubscribes = [
       this.#outbox.failures.subscribe((send) => this.#track(send)),
@@ -117,11 +106,14 @@ export class ChatState {
       client.on("reset", () =>
         this.#afterLoads(() => {
           this.#cache.reset();
-          this.#receipts.forget();
+          this.#persistence.reset();
+          this.#marks.receipts.forget();
         }),
       ),
       client.on("synced", () => {
+        this.#settle();
         this.#isLive = client.status.state === "online";
+        this.#persistence.changed();
       }),
       client.on("send", (send) => this.#track(send)),
       client.on("presence", (presence) => {
@@ -131,14 +123,7 @@ export class ChatState {
       client.on("typing", (typing) => {
         if (typing.user !== client.user) this.#typingUsers.add(typing);
       }),
-      client.on("status", ({ state }) => {
-        this.#isLive &&= state === "online";
-        if (state !== "online") this.#forgetPresence();
-        // With no cursor, the next link may start later than what has been loaded.
-        if (state !== "online" && !client.cursor) this.#afterLoads(() => this.#cache.reset());
-        if (state === "closed") this.#stopRequests();
-        this.#changed();
-      }),
+      client.on("status", (status) => this.#onStatus(status)),
     ];
     this.#changed();
   }
@@ -153,18 +138,17 @@ export class ChatState {
     return () => void this.#subscribers.delete(entry);
   };
 
-  /** @returns {Snapshot} */
+  /** @returns {Snapshot<Body>} */
   getSnapshot = () => {
     if (this.#snapshot && this.#isFresh) return this.#snapshot;
     const { account, feed, pending, unread } = this.#cache;
     this.#isFresh = true;
     this.#snapshot = reuseUnchanged(this.#snapshot, {
-      status: this.#client.status,
+      status: this.client.status,
       ...this.list({}),
+      ...account.data,
       unread,
-      invitations: account.invitations,
-      settings: account.settings,
-      pending: [...pending.values()],
+      pending: [...pending.byId.values()],
       presence: this.#peerPresence.presence,
       typing: this.#typing,
       feed: feed.data,
@@ -186,7 +170,7 @@ export class ChatState {
   /**
    * Empty until the list is opened.
    * @param {Filter} filter
-   * @returns {List}
+   * @returns {List<Body>}
    */
   list(filter) {
     const { lists, entries } = this.#cache;
@@ -196,6 +180,7 @@ export class ChatState {
   /**
    * Returns a conversation's entry if it is known, whether or not a list has it.
    * @param {Target} target
+   * @returns {Conversation<Body> | undefined}
    */
   entry(target) {
     return this.#cache.entries.get(target);
@@ -211,35 +196,50 @@ export class ChatState {
   }
 
   /**
-   * Loads a conversation's latest messages and its members, and keeps them up to date.
+   * Loads a conversation's members and its messages at a place, and keeps them up to date.
    * @param {Target} target
-   * @param {number} [aroundSeq] Starts at this message instead.
+   * @param {Place} [place] With any but "latest", the view has to call `loadNewer`.
    * @returns {() => void} Closes it, so this can be returned from a React effect.
    */
-  open(target, aroundSeq) {
-    const history = this.#cache.open(target);
-    if (aroundSeq !== undefined) history.jumpTo(aroundSeq);
-    this.#peerPresence.watch([target.to ?? this.#cache.entries.get(target)?.peer], "opened");
+  open(target, place = "latest") {
+    const { histories, entries, pending } = this.#cache;
+    const history = histories.open(target);
+    const isFirst = history.openCount === 1;
+    if (isFirst || typeof place === "number") this.jumpTo(target, place);
+    // What is left from the last visit would flash on screen, and count as seen.
+    if (isFirst && history.sought !== undefined && history.data.loaded && this.#isLive) {
+      history.fail();
+      history.reload();
+    }
+    for (const send of pending.byId.values()) if (send.fields.reply_to_seq) this.#track(send);
+    this.#peerPresence.watch([target.to ?? entries.get(target)?.peer], "opened");
+    this.#settle();
     this.#changed();
-    return once(() => history.openCount--);
+    return once(() => this.#close(history));
   }
 
   /**
    * Empty until the conversation is opened.
    * @param {Target} target
-   * @returns {Timeline}
+   * @returns {Timeline<Body>}
    */
   timeline(target) {
-    const cache = this.#cache;
-    const history = cache.historyOf(target);
-    if (!history) return UNOPENED;
-    const id = cache.entries.idOf(target) ?? this.#typingUsers.directs.get(target.to ?? "");
+    const { histories, entries } = this.#cache;
+    const history = histories.get(target);
+    if (!history) return NO_TIMELINE;
+    const { reading, preview } = history;
+    const id = entries.idOf(target) ?? this.#typingUsers.directs.get(target.to ?? "");
+    const entry = entries.get(target);
     const { memberToken, ...data } = history.data;
+    const isRead = data.loaded && !preview;
     const timeline = reuseUnchanged(this.#timelines.get(history), {
       ...data,
       moreMembers: memberToken !== undefined,
-      entry: cache.entries.get(target) ?? history.preview,
-      pending: this.getSnapshot().pending.filter(({ fields }) => cache.isSame(target, fields)),
+      seeking: history.sought !== undefined,
+      entry: entry ?? preview,
+      newMessages: reading.newMessages,
+      firstUnread: isRead ? reading.firstUnread(data, { me: this.client.user, entry }) : undefined,
+      pending: this.getSnapshot().pending.filter(({ fields }) => entries.isSame(target, fields)),
       typing: this.#typing.get(id ?? "") ?? [],
     });
     this.#timelines.set(history, timeline);
@@ -251,9 +251,7 @@ export class ChatState {
    * @param {Target} target
    */
   loadOlder(target) {
-    const history = this.#cache.historyOf(target);
-    if (history?.data.more) history.wants ??= "older";
-    this.#loader.run();
+    this.#ask(target, (history) => history.extend("older"));
   }
 
   /**
@@ -261,19 +259,29 @@ export class ChatState {
    * @param {Target} target
    */
   loadNewer(target) {
-    const history = this.#cache.historyOf(target);
-    if (history?.data.moreAfter) history.wants ??= "newer";
-    this.#loader.run();
+    this.#ask(target, (history) => history.extend("newer"));
   }
 
   /**
-   * Replaces an open conversation's messages with those around one, unless that is loaded.
+   * Replaces an open conversation's messages with those at a place, unless that is loaded.
    * @param {Target} target
-   * @param {number} [seq] Left out for the latest.
+   * @param {Place} [place]
    */
-  jumpTo(target, seq) {
-    this.#cache.historyOf(target)?.jumpTo(seq);
-    this.#loader.run();
+  jumpTo(target, place = "latest") {
+    const history = this.#cache.histories.get(target);
+    if (!history) return;
+    history.sought = place;
+    history.findSought(this.#cache.entries.get(target));
+    this.#changed();
+  }
+
+  /**
+   * Keeps a message among an open timeline's `messages` or `quotes`, as for a draft's reply.
+   * @param {Target} target
+   * @param {number} seq
+   */
+  loadQuote(target, seq) {
+    this.#ask(target, (history) => history.keepQuote(seq));
   }
 
   /**
@@ -281,20 +289,16 @@ export class ChatState {
    * @param {Target} target
    */
   loadMembers(target) {
-    const history = this.#cache.historyOf(target);
-    if (history?.data.memberToken) history.wantsMembers ??= "more";
-    this.#loader.run();
+    this.#ask(target, (history) => history.loadMembers("more"));
   }
 
   /**
-   * Loads the members anew. Call it after you change those of a group of over 1,000, since no event
-   * tells you of that.
+   * Loads the members anew. No event tells of those of a channel, or of a group of over 1,000, so
+   * call it before you show them and after you change them.
    * @param {Target} target
    */
   reloadMembers(target) {
-    const history = this.#cache.historyOf(target);
-    if (history) history.wantsMembers = "all";
-    this.#loader.run();
+    this.#ask(target, (history) => history.loadMembers("all"));
   }
 
   /** Loads the feed's first page, or its next. */
@@ -306,23 +310,32 @@ export class ChatState {
   }
 
   /**
-   * Call it whenever the conversation's end is on screen. It sends only what is new, and while the
+   * Says which messages of an open timeline are on screen. Call it after each draw and scroll, and
+   * with none while the page is hidden. A message is read once it and all before it have been seen.
+   * @param {Target} target
+   * @param {readonly number[]} seqs
+   */
+  markSeen(target, seqs) {
+    if (this.#marks.seen(target, seqs)) this.#changed();
+  }
+
+  /**
+   * The same for the feed.
+   * @param {readonly Pick<Message, "id" | "conversation">[]} posts
+   */
+  markPostsSeen(posts) {
+    this.#marks.seenInFeed(posts);
+    this.#marks.receipts.send();
+  }
+
+  /**
+   * Marks the whole conversation as read, seen or not. It sends only what is new, and while the
    * conversation stays open it does not undo "mark as unread".
    * @param {Target} target
    */
   markRead(target) {
-    const entry = this.#cache.entries.get(target);
-    const history = this.#cache.historyOf(target);
-    const isOpen = history !== undefined && history.openCount > 0;
-    const shown = isOpen || !history?.data.moreAfter ? history?.data.messages.at(-1) : undefined;
-    // A first message is on screen before its conversation's entry has been fetched.
-    const conversation = entry?.conversation ?? shown?.conversation;
-    const seq = shown?.seq ?? (entry ? lastSeq(entry) : 0);
-    const isOutsider = !entry && history?.preview && !history.preview.role;
-    const isNew = seq > Math.max(entry?.read_seq ?? 0, isOpen ? history.markedSeq : 0);
-    if (conversation && !isOutsider && isNew) this.#receipts.raise(conversation, "read_seq", seq);
-    if (isOpen) history.markedSeq = Math.max(history.markedSeq, seq);
-    this.#receipts.send();
+    if (this.#marks.allRead(target)) this.#changed();
+    this.#marks.receipts.send();
   }
 
   /**
@@ -330,19 +343,23 @@ export class ChatState {
    * @param {Target} target
    * @param {number} [seq] By default the last loaded message that is not the user's own.
    */
-  async markUnread(target, seq) {
-    const entry = this.#cache.entries.get(target);
-    const history = this.#cache.historyOf(target);
-    const messages = [...(history?.data.messages ?? []), ...(entry?.last ? [entry.last] : [])];
-    const index = lastIndex(
-      messages,
-      ({ from, deleted }) => from !== this.#client.user && !deleted,
-    );
-    const first = seq ?? messages[index]?.seq;
-    if (first === undefined) return;
-    if (entry) this.#receipts.dropRead(entry.conversation);
-    if (history) history.markedSeq = history.lastSeq;
-    await this.#client.conversation.mark_unread({ ...plainTarget(target), seq: first });
+  markUnread(target, seq) {
+    return this.#marks.unread(target, seq);
+  }
+
+  /**
+   * Adds users to the snapshot's `presence`, which has contacts and recent peers anyway.
+   * @param {readonly string[]} users
+   * @returns {() => void} Ends the watch.
+   */
+  watchPresence(users) {
+    /** @param {1 | -1} change */
+    const hold = (change) => {
+      this.#peerPresence.hold(users, change, this.#cache.account.data.contacts);
+      this.#changed();
+    };
+    hold(1);
+    return once(() => hold(-1));
   }
 
   /**
@@ -350,13 +367,13 @@ export class ChatState {
    * @param {boolean} accepts
    */
   async answerInvitation({ conversation }, accepts) {
-    const client = this.#client;
+    const { client } = this;
     try {
       if (accepts) await client.conversation.join({ conversation });
       else await client.member.remove({ conversation, users: [client.user ?? ""] });
     } finally {
       // A refusal may mean that the invitation has been withdrawn, or has expired.
-      this.#cache.account.isStale = true;
+      this.#cache.account.wantsInvitations = true;
       this.#changed();
     }
   }
@@ -370,33 +387,35 @@ export class ChatState {
     if (key === this.#lastTyping.key && Math.abs(at - this.#lastTyping.at) < TYPING_EVERY_MS)
       return;
     this.#lastTyping = { key, at };
-    this.#client.typing(plainTarget(target)).catch(() => {});
+    this.client.typing(plainTarget(target)).catch(() => {});
   }
 
   /**
    * As `client.message.send`, but the outcome shows only in `pending`. In a direct conversation
    * that exists it goes to the present peer or fails, even if their name passes to someone else.
-   * `read_seq` defaults to what the user has seen by now.
-   * @param {Parameters<Client["message"]["send"]>[0]} fields
+   * It marks as read only what `markSeen` or `markRead` have been told of.
+   * @param {MessageSendFields<Body>} fields
    * @param {Bond} [bond] For text that was begun earlier, such as a draft from before a reload.
    */
   send(fields, bond) {
-    const cache = this.#cache;
-    const isCurrent = this.#isLive && cache.hasPeer(fields, bond);
+    const { entries, histories } = this.#cache;
+    const isCurrent = this.#isLive && this.#cache.hasPeer(fields, bond);
+    const seenSeq = this.#marks.receipts.unconfirmedRead(entries.idOf(fields) ?? "");
     this.#lastTyping.key = "";
+    for (const { reading } of histories.of(fields)) reading.answered();
     this.#outbox.addOrFail(
-      { ...fields, read_seq: fields.read_seq ?? this.#seenSeq(fields) },
-      bond ?? cache.entries.bondFor(fields, this.#client.user),
+      { ...fields, read_seq: fields.read_seq ?? seenSeq },
+      bond ?? entries.bondFor(fields, this.client.user),
       isCurrent,
     );
   }
 
   /**
    * Tries a failed send again, with the same key, and for the same person.
-   * @param {Outgoing} send
+   * @param {Outgoing<Body>} send
    */
   retry(send) {
-    if (!this.#cache.pending.get(send.id)?.error) return;
+    if (!this.#cache.pending.byId.get(send.id)?.error) return;
     // Send before dismissing, so that the storage has the text at every moment.
     this.send(send.fields, send.bond);
     this.dismiss(send);
@@ -404,7 +423,7 @@ export class ChatState {
 
   /**
    * Takes a failed send out of `pending` and the storage.
-   * @param {Outgoing} send
+   * @param {Pick<Outgoing, "id">} send
    * @returns {boolean} Whether it was there.
    */
   dismiss({ id }) {
@@ -415,24 +434,48 @@ export class ChatState {
   dispose() {
     for (const stop of this.#unsubscribes) stop();
     this.#subscribers.clear();
+    this.#persistence.stop();
     this.#stopRequests();
     this.#forgetPresence();
   }
 
   /**
-   * What has been marked as read but not yet confirmed, or is at the end of an open timeline.
-   * @param {{ conversation?: string, to?: string }} chat
+   * @param {Target} target
+   * @param {(history: History) => unknown} want
    */
-  #seenSeq(chat) {
-    const history = this.#cache.historyOf(/** @type {Target} */ (chat));
-    const isOnScreen = history && history.openCount > 0 && !history.data.moreAfter;
-    const marked = this.#receipts.unconfirmedRead(this.#cache.entries.idOf(chat) ?? "");
-    return Math.max(marked, isOnScreen ? history.lastSeq : 0);
+  #ask(target, want) {
+    const history = this.#cache.histories.get(target);
+    if (history) want(history);
+    this.#loader.run();
+  }
+
+  /** @param {History} history */
+  #close(history) {
+    if (--history.openCount > 0) return;
+    history.reading.restart();
+    if (history.isWatched) this.client.conversation.unwatch(history.target).catch(() => {});
+    history.isWatched = false;
+    this.#changed();
+  }
+
+  /** @param {Status} status */
+  #onStatus(status) {
+    const { state } = status;
+    this.#persistence.onStatus(status);
+    if (state !== "online") {
+      this.#isLive = false;
+      this.#forgetPresence();
+      this.#cache.reloadWatched();
+      // With no cursor, the next link may start later than what has been loaded.
+      if (!this.client.cursor && this.client.welcome) this.#afterLoads(() => this.#cache.reset());
+    }
+    if (state === "closed") this.#stopRequests();
+    this.#changed();
   }
 
   #stopRequests() {
     this.#loader.stop();
-    this.#receipts.stop();
+    this.#marks.receipts.stop();
   }
 
   /**
@@ -447,39 +490,45 @@ export class ChatState {
 
   /** @param {Outgoing} send */
   #track(send) {
-    this.#cache.track(send, this.#client.user);
+    this.#cache.track(send, this.client.user);
     this.#changed();
   }
 
   /** @param {Event} event */
   #apply(event) {
-    const me = this.#client.user ?? "";
-    this.#cache.apply(event, me);
-    if (event.type === "conversation.deleted") this.#receipts.forget(event.conversation);
+    this.#cache.apply(event, this.client.user ?? "");
+    this.#persistence.changed();
+    if (event.type === "conversation.deleted") this.#marks.receipts.forget(event.conversation);
+    if (event.type === "contact" && !event.on) this.#peerPresence.drop(event.user);
     if (event.type !== "message") return;
     if (event.from !== undefined) this.#typingUsers.remove(event.conversation, event.from);
-    this.#markDelivered(this.#cache.entries.get({ conversation: event.conversation }));
+    this.#marks.delivered(this.#cache.entries.get({ conversation: event.conversation }));
   }
 
   /** @param {readonly Conversation[]} entries */
   #loaded(entries) {
-    for (const entry of entries.slice(0, MAX_MARKED)) this.#markDelivered(entry);
-    this.#peerPresence.watch(
-      entries.map(({ peer }) => peer),
-      "listed",
-    );
-    this.#changed();
+    this.#persistence.loaded();
+    this.#addEntries(entries);
   }
 
-  /** @param {Conversation | undefined} entry */
-  #markDelivered(entry) {
-    if (!entry || entry.kind === "channel" || entry.unread === 0) return;
-    this.#receipts.raise(entry.conversation, "delivered_seq", lastSeq(entry));
+  /** @param {readonly Conversation[]} entries */
+  #addEntries(entries) {
+    for (const entry of entries.slice(0, MAX_MARKED)) this.#marks.delivered(entry);
+    const peers = entries.map(({ peer }) => peer);
+    this.#peerPresence.watch(peers, "listed");
+    this.#changed();
   }
 
   #forgetPresence() {
     this.#peerPresence.forget();
     this.#typingUsers.clear();
+  }
+
+  #settle() {
+    const { user, status } = this.client;
+    this.#cache.settle(user, this.#isLive);
+    if (status.state === "closed" && status.error) this.#cache.failUnloaded(status.error);
+    this.#isFresh = false;
   }
 
   #changed() {
@@ -488,8 +537,9 @@ export class ChatState {
     this.#isNotifyDue = true;
     queueMicrotask(() => {
       this.#isNotifyDue = false;
+      this.#settle();
       this.#loader.run();
-      this.#receipts.send();
+      this.#marks.receipts.send();
       for (const subscriber of [...this.#subscribers]) subscriber();
     });
   }

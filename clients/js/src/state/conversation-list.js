@@ -50,6 +50,23 @@ export class ConversationList {
   }
 
   /**
+   * @param {{ conversation?: string, to?: string }} one
+   * @param {{ conversation?: string, to?: string }} other
+   */
+  isSame(one, other) {
+    const id = this.idOf(one);
+    return id === undefined ? one.to === other.to : id === this.idOf(other);
+  }
+
+  /**
+   * Has an entry fetched that no list needs, unless it is known.
+   * @param {string} id
+   */
+  want(id) {
+    if (!this.#byId.has(id)) for (const set of [this.stale, this.unlisted]) set.add(id);
+  }
+
+  /**
    * Returns the bond for a new send. A `to` whose user is known to be erased gets none, because it
    * is meant for whoever has the name next.
    * @param {{ conversation?: string, to?: string }} target
@@ -114,8 +131,8 @@ export class ConversationList {
     if (endsMembership(event, me)) {
       this.forget(id);
     } else if (entry) {
-      const changes = changesTo(entry, event, me);
-      if (changes) this.put(/** @type {Conversation} */ (defined({ ...entry, ...changes })));
+      const changed = withEvent(entry, event, me);
+      if (changed !== entry) this.put(changed);
       const mayLoseName = changesPeer(event) || mayErase(event, entry.last);
       if (mayLoseName || leavesCountUnknown(entry, event, me) || isOvertaken(event, entry))
         this.stale.add(id);
@@ -128,6 +145,17 @@ export class ConversationList {
       if (peer) this.pair(peer, id);
     }
   }
+}
+
+/**
+ * Returns the same object if the event changes nothing in it.
+ * @param {Conversation} entry
+ * @param {Event} event
+ * @param {string} me
+ */
+export function withEvent(entry, event, me) {
+  const changes = changesTo(entry, event, me);
+  return changes ? /** @type {Conversation} */ (defined({ ...entry, ...changes })) : entry;
 }
 
 /**

@@ -1,12 +1,15 @@
+import { seenUpTo } from "./reading.js";
 import { allRevised, messageOf } from "./revisions.js";
 
 /** @import { TidingsError } from "../errors.js" */
 /** @import { Event, Message } from "../protocol.js" */
+/** @import { Reader } from "./reading.js" */
 
 /**
  * The posts of all followed channels.
+ * @template [Body=any]
  * @typedef {object} Posts
- * @property {readonly Message[]} messages Newest first.
+ * @property {readonly Message<Body>[]} messages Newest first.
  * @property {boolean} loaded
  * @property {boolean} more
  * @property {TidingsError | undefined} error
@@ -21,17 +24,32 @@ export class Feed {
   data = NO_POSTS;
   /** @type {string | undefined} */
   pageToken;
+  /** The ids of the posts that have been on screen. @type {Set<string>} */
+  #seen = new Set();
 
   reload() {
     if (this.data.loaded || this.data.error) this.wants = "latest";
   }
 
-  /** @param {Event} event An event of a channel. */
-  apply(event) {
-    const before = this.data.messages;
+  /** @param {(post: Message) => boolean} isKept */
+  keepOnly(isKept) {
+    const messages = this.data.messages.filter(isKept);
+    if (messages.length < this.data.messages.length) this.data = { ...this.data, messages };
+  }
+
+  /**
+   * @param {Event & { conversation: string }} event An event of a followed channel.
+   * @param {string} me
+   */
+  apply(event, me) {
     if (!this.data.loaded) return;
-    if (["membership", "conversation.deleted", "conversation.cleared"].includes(event.type))
-      this.reload();
+    const isMine = event.type === "membership" && event.users.includes(me);
+    const isGone = ["conversation.deleted", "conversation.cleared"].includes(event.type);
+    if (isGone || (isMine && event.change === "removed"))
+      this.keepOnly(({ conversation }) => conversation !== event.conversation);
+    if (isGone || (isMine && event.change !== "role")) this.reload();
+    if (event.type === "conversation.unread") this.#seen.clear();
+    const before = this.data.messages;
     let messages = allRevised(before, event);
     if (event.type === "message") {
       const id = BigInt(event.id);
@@ -45,5 +63,24 @@ export class Feed {
     }
     if (messages === before) return;
     this.data = { ...this.data, messages: messages.filter((post) => !post.deleted) };
+  }
+
+  /**
+   * Notes the posts that are on screen.
+   * @param {readonly Pick<Message, "id">[]} posts
+   */
+  see(posts) {
+    for (const { id } of posts) this.#seen.add(id);
+  }
+
+  /**
+   * Returns the highest `seq` up to which a channel's unread posts have all been seen, or 0.
+   * @param {string} channel
+   * @param {Reader} reader
+   */
+  seenUpTo(channel, reader) {
+    const messages = this.data.messages.filter(({ conversation }) => conversation === channel);
+    const window = { messages: messages.reverse(), more: this.data.more };
+    return seenUpTo(window, reader, 0, ({ id }) => this.#seen.has(id));
   }
 }

@@ -7,40 +7,60 @@ import { MAX_PAGE, throwIfTransient, unlessRefused } from "./paging.js";
 /** @import { Conversation, Member } from "../protocol.js" */
 /** @import { ChatCache } from "./chat-cache.js" */
 /** @import { Request } from "./paging.js" */
-/** @import { History } from "./timeline.js" */
+/** @import { History } from "./history.js" */
 
 /**
- * Replaces all that is loaded with the latest page, or the one around `history.aroundSeq`.
+ * Replaces all that is loaded with the page at `history.aroundSeq`.
  * @param {Request} request
  * @param {ChatCache} cache
  * @param {History} history
  * @param {string} me
  */
 export async function reloadHistory(request, cache, history, me) {
-  const { target, aroundSeq } = history;
+  const { target, sought, outdated } = history;
   const { entries } = cache;
   try {
     const known = entries.get(target);
-    const fetching = known ? undefined : request("conversation.get", target);
-    // A direct conversation can be opened before it exists.
-    const fetched = await (fetching && target.to ? unlessRefused(fetching) : fetching);
-    if (fetched) entries.put(fetched);
-    const [page, members] = await Promise.all([
-      request("message.list", { ...target, around_seq: aroundSeq, changes: true }),
-      membersOf(request, history, known ?? fetched, me),
+    const fetched = known ? undefined : await fetchEntry(request, history);
+    if (fetched) cache.putEntry(fetched);
+    const entry = known ?? fetched;
+    const around_seq = history.aroundSeq(entry?.role && entry);
+    const { members, memberCount, memberToken } = history.data;
+    const keepsMembers = history.isChannel ? entry?.role : !outdated && !history.wantsMembers;
+    const [page, people] = await Promise.all([
+      request("message.list", { ...target, around_seq, changes: true }),
+      keepsMembers ? { members, memberCount, memberToken } : membersOf(request, history, entry, me),
     ]);
     const { messages, changes = [], more_before: more = page.more, more_after = false } = page;
     // The entry of a conversation whose peer has been erased does not say who that was.
     const id = messages[0]?.conversation ?? fetched?.conversation;
     if (target.to && id) entries.pair(target.to, id);
     history.preview = fetched?.role ? undefined : fetched;
-    history.replace({ messages, changes, more, moreAfter: more_after, ...members });
-    cache.replacePending(messages, me);
+    history.replace({ messages, changes, more, moreAfter: more_after, ...people });
+    cache.pending.replaceWith(messages, me);
   } catch (error) {
     history.fail(throwIfTransient(error));
   }
-  // The app may have asked for another place meanwhile.
-  if (history.aroundSeq === aroundSeq) history.wants = undefined;
+  // The app may have asked for another place meanwhile, or the connection may have changed.
+  if (history.sought === sought) history.sought = undefined;
+  history.outdated -= outdated;
+}
+
+/**
+ * Fetches an entry that no list has. It may be that of a channel that the user does not follow,
+ * whose events come only while it is watched. The watch is first, so that nothing falls between.
+ * @param {Request} request
+ * @param {History} history
+ */
+async function fetchEntry(request, history) {
+  const { target } = history;
+  if (history.isChannel && history.openCount > 0) {
+    history.isWatched = true;
+    await unlessRefused(request("conversation.watch", target));
+  }
+  const fetching = request("conversation.get", target);
+  // A direct conversation can be opened before it exists.
+  return target.to ? unlessRefused(fetching) : fetching;
 }
 
 /**
@@ -48,13 +68,15 @@ export async function reloadHistory(request, cache, history, me) {
  * @param {History} history
  */
 export async function extendHistory(request, history) {
-  const { target, data, wants } = history;
+  const { target, wants } = history;
   const isOlder = wants === "older";
-  const from = isOlder
-    ? { before_seq: data.messages[0]?.seq }
-    : { after_seq: data.messages.at(-1)?.seq };
+  const before = history.data.messages;
+  const from = isOlder ? { before_seq: before[0]?.seq } : { after_seq: history.lastSeq };
   try {
     const page = await request("message.list", { ...target, ...from, changes: true });
+    const { data } = history;
+    // The messages were cut back or dropped meanwhile, so the page may not join them.
+    if (data.messages !== before) return;
     history.data = {
       ...data,
       changes: withChanges(data.changes, page.changes ?? []),
@@ -84,17 +106,20 @@ export async function loadSingles(request, history) {
 }
 
 /**
- * An update's event says neither whether the title changed nor where in the history.
+ * Replaces the changes from `history.changesFrom` on, as far as one page reaches.
  * @param {Request} request
  * @param {History} history
  */
-export async function loadRenames(request, history) {
-  const { target, data, renamedAt = 0 } = history;
-  const fields = { ...target, after_seq: Math.max(0, renamedAt - 1), changes: true };
+export async function loadChanges(request, history) {
+  const { target, changesFrom: from = 0 } = history;
+  const fields = { ...target, after_seq: Math.max(0, from - 1), limit: MAX_PAGE, changes: true };
   const page = await unlessRefused(request("message.list", fields));
-  history.data = { ...data, changes: withChanges(data.changes, page?.changes ?? []) };
-  const end = page?.messages.at(-1)?.seq ?? Infinity;
-  history.renamedAt = page?.more && end < (data.messages.at(-1)?.seq ?? 0) ? end + 1 : undefined;
+  const { data, lastSeq } = history;
+  const end = (page?.more && page.messages.at(-1)?.seq) || Infinity;
+  const kept = data.changes.filter(({ last_seq }) => !page || last_seq < from || last_seq > end);
+  const added = page?.changes?.filter(({ last_seq }) => !data.moreAfter || last_seq <= lastSeq);
+  history.data = { ...data, changes: withChanges(kept, added ?? []) };
+  history.changesFrom = end < lastSeq ? end + 1 : undefined;
 }
 
 /**
@@ -112,25 +137,26 @@ export async function loadMembers(request, history, entry, me) {
 }
 
 /**
- * Returns all members, or one more page of a crowded group's.
+ * Returns all members, or one more page of a crowded group's or a channel's.
  * @param {Request} request
  * @param {History} history
  * @param {Conversation | undefined} entry
  * @param {string} me
  * @param {History["data"]} [before]
  */
-async function membersOf(request, { target }, entry, me, before) {
+async function membersOf(request, { target, isChannel }, entry, me, before) {
+  if (isChannel && (entry?.role ?? "member") === "member")
+    return { members: [], memberCount: 0, memberToken: undefined };
   /** @type {Map<string, Member>} */
   const byUser = new Map(before?.members.map((member) => [member.user, member]));
   let [memberCount, page_token] = [0, before?.memberToken];
-  while (entry?.kind !== "channel") {
+  do {
     const fields = { ...target, limit: MAX_PAGE, page_token };
     const page = await unlessRefused(request("member.list", fields));
     for (const member of page?.members ?? unbegun(target.to, me)) byUser.set(member.user, member);
     [memberCount, page_token] = [page?.total ?? 0, page?.next_page_token];
-    if (!page_token || memberCount > CROWD) break;
-  }
-  if (memberCount <= CROWD) memberCount = byUser.size;
+  } while (page_token && memberCount <= CROWD && !isChannel);
+  if (memberCount <= CROWD && !isChannel) memberCount = byUser.size;
   return { members: [...byUser.values()], memberCount, memberToken: page_token };
 }
 

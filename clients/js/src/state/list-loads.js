@@ -4,7 +4,6 @@ import { MAX_PAGE, throwIfTransient, unlessRefused } from "./paging.js";
 
 /** @import { Conversation, Message } from "../protocol.js" */
 /** @import { ChatCache } from "./chat-cache.js" */
-/** @import { Feed } from "./feed.js" */
 /** @import { ListWindow } from "./list-windows.js" */
 /** @import { Request } from "./paging.js" */
 
@@ -80,7 +79,7 @@ export async function loadEntry(request, cache, conversation) {
     if (isGone || entries.unlisted.has(conversation)) entries.forget(conversation);
     else cache.wantsList = true;
   }
-  for (const entry of found) entries.put(entry);
+  for (const entry of found) cache.putEntry(entry);
   entries.stale.delete(conversation);
   entries.unlisted.delete(conversation);
   return found;
@@ -97,9 +96,9 @@ export async function loadTotal(request, cache) {
 
 /**
  * @param {Request} request
- * @param {Feed} feed
+ * @param {ChatCache} cache
  */
-export async function loadFeed(request, feed) {
+export async function loadFeed(request, { feed, entries }) {
   const isOlder = feed.wants === "older";
   let page_token = isOlder ? feed.pageToken : undefined;
   /** @type {Message[]} */
@@ -113,6 +112,8 @@ export async function loadFeed(request, feed) {
     const messages = isOlder ? [...feed.data.messages, ...posts] : posts;
     feed.data = { messages, loaded: true, more: page_token !== undefined, error: undefined };
     feed.pageToken = page_token;
+    // A post is shown under its channel's title, and a long list may not reach that channel.
+    for (const { conversation } of posts) entries.want(conversation);
   } catch (error) {
     feed.data = { messages: [], loaded: false, more: false, error: throwIfTransient(error) };
   }

@@ -9,11 +9,17 @@ import { reuseUnchanged } from "./reuse-unchanged.js";
  */
 
 /**
+ * @template [Body=any]
  * @typedef {object} List
- * @property {readonly Conversation[]} conversations Latest first, with no holes.
+ * @property {readonly Conversation<Body>[]} conversations Latest first, with no holes.
  * @property {boolean} loaded
  * @property {boolean} more There are older ones.
  * @property {TidingsError | undefined} error Why it cannot be loaded.
+ */
+
+/**
+ * How far a stored list reaches. A complete one has no `oldestAt`.
+ * @typedef {{ oldestAt?: number }} SavedPlace
  */
 
 const FILTERS = /** @type {const} */ (["archived", "unread", "pinned"]);
@@ -80,6 +86,8 @@ export class ListWindows {
   /** @type {Map<string, ListWindow>} */
   #byFilter = new Map();
   #size;
+  /** Where the stored lists ended, until the lists are loaded. @type {Record<string, SavedPlace>} */
+  #saved = {};
 
   /** @param {number} size How many entries a list loads at a time. */
   constructor(size) {
@@ -87,9 +95,13 @@ export class ListWindows {
     this.all = this.open({});
   }
 
+  get opened() {
+    return [...this.#byFilter.values()];
+  }
+
   /** Those that need requests, the one with no filter first. */
   get active() {
-    return this.all.isComplete ? [this.all] : [...this.#byFilter.values()];
+    return this.all.isComplete ? [this.all] : this.opened;
   }
 
   /** @param {Filter} filter */
@@ -99,7 +111,7 @@ export class ListWindows {
 
   /** @param {Filter} filter */
   open(filter) {
-    const window = this.get(filter) ?? new ListWindow(filter, this.#size);
+    const window = this.get(filter) ?? this.#restored(new ListWindow(filter, this.#size));
     this.#byFilter.set(keyOf(filter), window);
     window.openCount++;
     return window;
@@ -121,10 +133,41 @@ export class ListWindows {
    * @param {ListWindow[]} fresh
    */
   keepOnly(fresh) {
+    this.#saved = {};
     for (const window of this.#byFilter.values()) {
       if (!fresh.includes(window))
         Object.assign(window, { loaded: false, paged: 0, error: undefined, pageToken: undefined });
     }
+  }
+
+  /**
+   * @param {number | undefined} cutAt Entries of this time or older are left out, unless pinned.
+   * @returns {Record<string, SavedPlace>}
+   */
+  toSaved(cutAt) {
+    const places = this.opened.flatMap((window) => {
+      const { loaded, isComplete, oldestAt } = this.all.isComplete ? this.all : window;
+      const isCut = cutAt !== undefined && !window.filter.pinned;
+      const paged = isComplete ? undefined : oldestAt;
+      const place = { oldestAt: isCut ? Math.max(paged ?? 0, cutAt + 1) : paged };
+      return loaded ? [[keyOf(window.filter), place]] : [];
+    });
+    return Object.fromEntries(places);
+  }
+
+  /** @param {Record<string, SavedPlace>} saved */
+  restore(saved) {
+    this.#saved = saved;
+    for (const window of this.opened) this.#restored(window);
+  }
+
+  /** @param {ListWindow} window */
+  #restored(window) {
+    const place = this.#saved[keyOf(window.filter)];
+    if (!place) return window;
+    const { oldestAt = 0 } = place;
+    const pageToken = place.oldestAt === undefined ? undefined : "";
+    return Object.assign(window, { loaded: true, oldestAt, pageToken });
   }
 }
 

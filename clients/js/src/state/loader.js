@@ -1,8 +1,9 @@
+import { isDirect } from "../order.js";
 import { Retries } from "../retries.js";
 import {
   extendHistory,
+  loadChanges,
   loadMembers,
-  loadRenames,
   loadSingles,
   reloadHistory,
 } from "./history-loads.js";
@@ -13,13 +14,15 @@ import { extendList, loadEntry, loadFeed, loadTotal, reloadLists } from "./list-
 /** @import { Session } from "../session.js" */
 /** @import { ChatCache } from "./chat-cache.js" */
 /** @import { Request } from "./paging.js" */
-/** @import { History } from "./timeline.js" */
+/** @import { History } from "./history.js" */
 
 /** If more entries than this are stale, loading the lists afresh is cheaper. */
 const MAX_FETCHED = 50;
 /** After this many tries, about five seconds, the screen says that something is unavailable. */
 const TRIES_BEFORE_ERROR = 5;
 const TOTAL_EVERY_MS = 1000;
+/** No event tells a user that they have been unblocked, so an open chat asks again. */
+const FORBIDDEN_EVERY_MS = 3000;
 
 /**
  * Loads what the cache lacks, whenever there is a connection. An answer may be ahead of the events
@@ -42,6 +45,8 @@ export class Loader {
    * @type {ReturnType<typeof setTimeout> | undefined}
    */
   #totalTimer;
+  /** @type {ReturnType<typeof setTimeout> | undefined} */
+  #forbiddenTimer;
   /**
    * Fails at once on `unavailable`, because retrying here would hold back all events.
    * @type {Request}
@@ -74,6 +79,7 @@ export class Loader {
     this.#isStopped = true;
     this.#retries.stop();
     clearTimeout(this.#totalTimer);
+    clearTimeout(this.#forbiddenTimer);
   }
 
   #start() {
@@ -95,19 +101,19 @@ export class Loader {
       if (window.wantsPage)
         loads.push(this.#withRetry(window, extendList(request, cache, window).then(this.#changed)));
     }
-    for (const history of [...histories.values()].filter(isDue)) {
+    for (const history of histories.all.filter(isDue)) {
       if (history.openCount === 0 && this.#retries.failing.has(history)) continue;
       // What a history loads depends on its entry.
       if (ids.includes(entries.idOf(history.target) ?? "")) continue;
-      const isAfresh = history.wants === "all";
+      const isAfresh = history.outdated > 0;
       const load = this.#nextLoadOf(history);
       if (load) loads.push(this.#withRetry(history, load, (why) => isAfresh && history.fail(why)));
     }
     if (feed.wants && isDue(feed)) {
-      const load = loadFeed(request, feed);
+      const load = loadFeed(request, cache);
       loads.push(this.#withRetry(feed, load, (error) => (feed.data = { ...feed.data, error })));
     }
-    if (account.isStale && isDue(account))
+    if ((account.wantsInvitations || account.wantsRest) && isDue(account))
       loads.push(this.#withRetry(account, account.load(request)));
     return loads;
   }
@@ -115,12 +121,27 @@ export class Loader {
   /** @param {History} history */
   #nextLoadOf(history) {
     const [cache, request, me] = [this.#cache, this.#request, this.#session.user ?? ""];
-    if (history.wants === "all") return reloadHistory(request, cache, history, me);
+    if (history.outdated || history.sought !== undefined)
+      return reloadHistory(request, cache, history, me);
+    if (!history.data.loaded) return this.#askAgainLater(history);
     if (history.stale.size > 0) return loadSingles(request, history);
-    if (history.renamedAt !== undefined) return loadRenames(request, history);
+    if (history.changesFrom !== undefined) return loadChanges(request, history);
     if (history.wantsMembers && history.openCount > 0)
       return loadMembers(request, history, cache.entries.get(history.target), me);
     return history.wants && extendHistory(request, history);
+  }
+
+  /**
+   * @param {History} history One that could not be loaded.
+   * @returns {undefined}
+   */
+  #askAgainLater(history) {
+    if (!mayBeBlocked(history)) return;
+    this.#forbiddenTimer ??= setTimeout(() => {
+      this.#forbiddenTimer = undefined;
+      for (const one of this.#cache.histories.all.filter(mayBeBlocked)) one.reload();
+      this.run();
+    }, FORBIDDEN_EVERY_MS);
   }
 
   /** After a failure the total stays stale, so the timer also brings the next try. */
@@ -148,4 +169,9 @@ export class Loader {
       },
     );
   }
+}
+
+/** @param {History} history */
+function mayBeBlocked({ openCount, data, target }) {
+  return openCount > 0 && data.error?.code === "forbidden" && isDirect({ fields: target });
 }

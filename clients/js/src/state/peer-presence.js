@@ -1,4 +1,4 @@
-import { USERS_PER_REQUEST } from "../presence-watches.js";
+import { USERS_PER_REQUEST } from "../watches.js";
 
 /** @import { Client } from "../client.js" */
 /** @import { Presence } from "../protocol.js" */
@@ -6,10 +6,13 @@ import { USERS_PER_REQUEST } from "../presence-watches.js";
 /** Of the server's 1,000 watches, some are left for the app's own. */
 const MAX_WATCHED = { listed: 500, opened: 800 };
 
-/** The presence of the peers in the list. */
+/** The presence of the peers in the list, and of the users whom the app asks for. */
 export class PeerPresence {
   #client;
+  /** The peers, who stay watched. @type {Set<string>} */
   #watched = new Set();
+  /** How many callers watch each user for the time being. @type {Map<string, number>} */
+  #held = new Map();
   /** @type {Map<string, Presence>} */
   #presence = new Map();
   /** @type {ReadonlyMap<string, Presence> | undefined} */
@@ -35,11 +38,29 @@ export class PeerPresence {
       .flatMap((peer) => (peer && !this.#watched.has(peer) ? peer : []))
       .slice(0, room);
     for (const peer of fresh) this.#watched.add(peer);
-    while (fresh.length > 0) {
-      // The client keeps a watch that has timed out. After any other failure, presence stays
-      // unknown.
-      this.#client.presence.watch({ users: fresh.splice(0, USERS_PER_REQUEST) }).catch(() => {});
-    }
+    this.#send("watch", fresh);
+  }
+
+  /**
+   * @param {readonly string[]} users
+   * @param {1 | -1} change
+   * @param {readonly string[]} contacts The server watches these by itself.
+   */
+  hold(users, change, contacts) {
+    const changed = [...new Set(users)].filter((user) => {
+      const count = (this.#held.get(user) ?? 0) + change;
+      if (count > 0) this.#held.set(user, count);
+      else this.#held.delete(user);
+      return count === (change > 0 ? 1 : 0) && !this.#watched.has(user);
+    });
+    this.#send(change > 0 ? "watch" : "unwatch", changed);
+    if (change < 0) for (const user of changed) if (!contacts.includes(user)) this.drop(user);
+  }
+
+  /** @param {string} user Their presence may no longer be followed. */
+  drop(user) {
+    if (!this.#watched.has(user) && !this.#held.has(user) && this.#presence.delete(user))
+      this.#copy = undefined;
   }
 
   /** @param {Presence} presence */
@@ -52,5 +73,17 @@ export class PeerPresence {
   forget() {
     if (this.#presence.size > 0) this.#copy = undefined;
     this.#presence.clear();
+  }
+
+  /**
+   * The client keeps a watch that has timed out. After any other failure, presence stays unknown.
+   * @param {"watch" | "unwatch"} verb
+   * @param {string[]} users
+   */
+  #send(verb, users) {
+    for (let start = 0; start < users.length; start += USERS_PER_REQUEST) {
+      const batch = users.slice(start, start + USERS_PER_REQUEST);
+      this.#client.presence[verb]({ users: batch }).catch(() => {});
+    }
   }
 }

@@ -6,6 +6,9 @@ import { Retries } from "../retries.js";
 
 /** @typedef {{ delivered_seq: number, read_seq: number }} Mark */
 
+/** Scrolling raises a read mark many times a second, and each receipt goes to every member. */
+const READ_EVERY_MS = 250;
+
 /** Sends the highest receipt of each conversation, one at a time, and keeps them while offline. */
 export class Receipts {
   #session;
@@ -13,6 +16,8 @@ export class Receipts {
   #highest = new Map();
   /** Read receipts go first, because the user is waiting for the unread badge to clear. */
   #unsent = { read_seq: new Set(), delivered_seq: new Set() };
+  /** The conversations whose next read mark has to wait. @type {Set<string>} */
+  #paused = new Set();
   #isSending = false;
   #isStopped = false;
   /** @type {Retries<string>} */
@@ -70,10 +75,13 @@ export class Receipts {
     this.#isSending = true;
     const { read_seq: read, delivered_seq: delivered } = this.#unsent;
     while (!this.#isStopped && this.#session.status.state === "online") {
-      const conversation = [...read, ...delivered].find((id) => !this.#retries.isWaiting(id));
+      const conversation = [...read, ...delivered].find(
+        (id) => !this.#retries.isWaiting(id) && !(read.has(id) && this.#paused.has(id)),
+      );
       if (conversation === undefined) break;
       const unsent = read.delete(conversation) ? read : delivered;
       delivered.delete(conversation);
+      if (unsent === read) this.#pause(conversation);
       const mark = this.#highest.get(conversation);
       try {
         if (mark) await this.#session.request("receipt.mark", { conversation, ...mark }, true);
@@ -91,5 +99,14 @@ export class Receipts {
       this.#retries.forget(conversation);
     }
     this.#isSending = false;
+  }
+
+  /** @param {string} conversation */
+  #pause(conversation) {
+    this.#paused.add(conversation);
+    setTimeout(() => {
+      this.#paused.delete(conversation);
+      this.send();
+    }, READ_EVERY_MS);
   }
 }

@@ -1,0 +1,243 @@
+import { CHANNEL_ID } from "../order.js";
+import { changeOf, withChanges, withoutUsers } from "./changes.js";
+import { changesPeer, lastSeq } from "./conversation-list.js";
+import { CROWD, membersAfter } from "./members.js";
+import { Reading } from "./reading.js";
+import { allRevised, mayErase, messageOf } from "./revisions.js";
+import { messageAt, NO_DATA } from "./timeline.js";
+
+/** @import { TidingsError } from "../errors.js" */
+/** @import { Conversation, Event, Message } from "../protocol.js" */
+/** @import { Target } from "./conversation-list.js" */
+/** @import { Data, Place } from "./timeline.js" */
+
+/** The loaded messages and members of one conversation, and what has to be loaded next. */
+export class History {
+  /** How many callers have it open. */
+  openCount = 0;
+  data = NO_DATA;
+  reading = new Reading();
+  /** Counts the reasons to load everything again. At 0, events keep `data` right. */
+  outdated = 1;
+  /** A place that the app has asked for, and that is not loaded. @type {Place | undefined} */
+  sought;
+  /** @type {"older" | "newer" | undefined} */
+  wants;
+  /** @type {"all" | "more" | undefined} */
+  wantsMembers;
+  /** Changes from this `seq` on have to be fetched. @type {number | undefined} */
+  changesFrom;
+  /** The entry of a channel that the user does not follow. @type {Conversation | undefined} */
+  preview;
+  /** `conversation.watch` has been sent for it. */
+  isWatched = false;
+  /**
+   * Messages to fetch, by `seq`: quoted ones, and tombstones whose sender may have been erased.
+   * @type {Set<number>}
+   */
+  stale = new Set();
+  /**
+   * Users whom nobody removed. That may be an erasure, which changes the history later.
+   * @type {Set<string>}
+   */
+  mayBeErased = new Set();
+  /** What drafts and pending sends reply to. @type {Set<number>} */
+  #ownQuotes = new Set();
+  /** Senders whose name has gone from a message. @type {Set<string>} */
+  #erased = new Set();
+
+  /** @param {Target} target */
+  constructor(target) {
+    this.target = target;
+  }
+
+  get lastSeq() {
+    return this.data.messages.at(-1)?.seq ?? 0;
+  }
+
+  get isChannel() {
+    return CHANNEL_ID.test(this.target.conversation ?? "");
+  }
+
+  /** No event tells of others who join or leave, so the members are loaded a page at a time. */
+  get hasPagedMembers() {
+    return this.isChannel || this.data.memberCount > CROWD;
+  }
+
+  reload() {
+    this.outdated++;
+  }
+
+  /** @param {"older" | "newer"} side */
+  extend(side) {
+    if (side === "older" ? this.data.more : this.data.moreAfter) this.wants ??= side;
+  }
+
+  /** @param {"all" | "more"} which */
+  loadMembers(which) {
+    if (which === "all") this.wantsMembers = which;
+    else if (this.data.memberToken) this.wantsMembers ??= which;
+  }
+
+  /**
+   * Returns the message to load around, or undefined for the end. If the app has asked for no
+   * place, that is where the user is.
+   * @param {Conversation | undefined} entry
+   */
+  aroundSeq(entry) {
+    const { sought, reading, data } = this;
+    if (sought === undefined) return reading.place ?? (data.moreAfter ? this.lastSeq : undefined);
+    if (sought !== "unread") return sought === "latest" ? undefined : sought;
+    const next = Math.max(entry?.read_seq ?? 0, reading.mark) + 1;
+    return entry?.unread && next <= lastSeq(entry) ? next : undefined;
+  }
+
+  /**
+   * Ends the search for a place that is loaded already.
+   * @param {Conversation | undefined} entry
+   */
+  findSought(entry) {
+    const { loaded, more, moreAfter, messages } = this.data;
+    if (this.sought === undefined || !loaded || this.outdated) return;
+    const seq = this.aroundSeq(entry) ?? Infinity;
+    const isAbove = more && seq < (messages[0]?.seq ?? 0);
+    if (!isAbove && !(moreAfter && seq > this.lastSeq)) this.sought = undefined;
+  }
+
+  /** @param {Partial<Data>} data */
+  replace(data) {
+    this.#forget();
+    this.data = { ...NO_DATA, ...data, loaded: true };
+    this.wantQuotesOf(this.data.messages);
+    for (const seq of this.#ownQuotes) this.keepQuote(seq);
+  }
+
+  /**
+   * Drops the loaded data, because it may be out of date.
+   * @param {TidingsError} [error]
+   */
+  fail(error) {
+    this.#forget();
+    this.data = { ...NO_DATA, error };
+    this.preview = undefined;
+  }
+
+  /** @param {readonly Message[]} replies */
+  wantQuotesOf(replies) {
+    for (const { reply_to_seq: seq } of replies)
+      if (seq && !messageAt(this.data, seq)) this.stale.add(seq);
+  }
+
+  /** @param {number} seq It stays among the messages or the quotes, wherever the timeline moves. */
+  keepQuote(seq) {
+    this.#ownQuotes.add(seq);
+    if (!messageAt(this.data, seq)) this.stale.add(seq);
+  }
+
+  /** @param {readonly Message[]} fetched */
+  putSingles(fetched) {
+    const { messages, quotes, changes } = this.data;
+    for (const { seq, from } of fetched) {
+      const sender = messageAt(this.data, seq)?.from;
+      if (sender && !from) this.#erased.add(sender);
+    }
+    const bySeq = new Map(fetched.map((message) => [message.seq, message]));
+    const start = messages[0]?.seq ?? 0;
+    this.data = {
+      ...this.data,
+      changes: withoutUsers(changes, this.#erased),
+      messages: messages.map((message) => bySeq.get(message.seq) ?? message),
+      quotes: [
+        ...quotes.filter(({ seq }) => !bySeq.has(seq)),
+        ...fetched.filter(({ seq }) => !messages[seq - start]),
+      ],
+    };
+  }
+
+  /**
+   * @param {Event} event An event of this conversation.
+   * @param {Conversation | undefined} entry As it was before the event.
+   * @param {string} me
+   */
+  apply(event, entry, me) {
+    const { loaded, error } = this.data;
+    const isMine =
+      event.type === "membership" && event.change !== "role" && event.users.includes(me);
+    const isEmptied = ["conversation.deleted", "conversation.cleared"].includes(event.type);
+    if (event.type === "conversation.unread" && entry && event.read_seq < entry.read_seq)
+      this.reading.hold(Math.max(this.lastSeq, lastSeq(entry)));
+    // These messages are gone for the user, and must not show while the reload waits.
+    if (isEmptied || (isMine && event.change === "removed" && !this.isChannel)) {
+      this.fail();
+      this.reading = new Reading();
+    }
+    // What the user may read has changed, or a block has been lifted.
+    if (isMine || isEmptied || changesPeer(event) || error) {
+      this.reload();
+    } else if (loaded) {
+      this.#applyToMessages(event);
+      this.#applyToChanges(event);
+      this.#applyToMembers(event);
+    }
+  }
+
+  /** @param {Event} event */
+  #applyToMessages(event) {
+    const { messages, quotes, moreAfter } = this.data;
+    if ("seq" in event && mayErase(event, messageAt(this.data, event.seq)))
+      this.stale.add(event.seq);
+    // Watched events are not replayed, so one may follow a gap until the reload.
+    const isNext = !this.outdated || !this.preview;
+    const isNew = event.type === "message" && isNext && !moreAfter && event.seq > this.lastSeq;
+    this.data = {
+      ...this.data,
+      messages: isNew ? [...messages, messageOf(event)] : allRevised(messages, event),
+      quotes: allRevised(quotes, event),
+    };
+    if (isNew) this.wantQuotesOf([event]);
+  }
+
+  /** @param {Event} event */
+  #applyToChanges(event) {
+    const { messages, changes, more, moreAfter, memberCount } = this.data;
+    // This event says neither whether the title changed nor where in the history.
+    if (event.type === "conversation.updated" && !moreAfter) this.changesFrom ??= this.lastSeq;
+    if (event.type !== "membership" || event.kind !== "group" || memberCount > CROWD) return;
+    for (const user of event.users) {
+      if (event.change === "removed" && event.by === undefined) this.mayBeErased.add(user);
+      if (event.change === "added") this.#erased.delete(user);
+    }
+    if (more && event.last_seq < (messages[0]?.seq ?? 0)) return;
+    if (moreAfter && event.last_seq > this.lastSeq) return;
+    // A loaded change wins, because an erasure may have taken a name out of it.
+    if (changes.some(({ id }) => id === event.id)) return;
+    const added = withoutUsers([changeOf(event)], this.#erased);
+    this.data = { ...this.data, changes: withChanges(changes, added) };
+  }
+
+  /** @param {Event} event */
+  #applyToMembers(event) {
+    const { members: before, memberCount } = this.data;
+    if (memberCount === 0) return;
+    const isPaged = this.hasPagedMembers;
+    if (isPaged && event.type === "membership") {
+      this.wantsMembers = "all";
+      return;
+    }
+    const members = membersAfter(before, event);
+    this.data = { ...this.data, members, memberCount: isPaged ? memberCount : members.length };
+    // No event tells that a group has become crowded, but a writer whom nobody added does.
+    const from = event.type === "message" && !isPaged && event.from;
+    if (from && !members.some(({ user }) => user === from)) this.wantsMembers = "all";
+  }
+
+  #forget() {
+    this.stale.clear();
+    this.#erased.clear();
+    this.mayBeErased.clear();
+    this.wants = this.changesFrom = undefined;
+    if (!this.isChannel) this.wantsMembers = undefined;
+    // A mark that was refused, or that a restore has undone, has to be sent again.
+    if (this.outdated) this.reading.mark = 0;
+  }
+}

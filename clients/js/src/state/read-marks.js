@@ -1,0 +1,102 @@
+import { lastIndex } from "./arrays.js";
+import { lastSeq } from "./conversation-list.js";
+import { plainTarget } from "./histories.js";
+import { Receipts } from "./receipts.js";
+
+/** @import { Conversation, Message } from "../protocol.js" */
+/** @import { Session } from "../session.js" */
+/** @import { ChatCache } from "./chat-cache.js" */
+/** @import { Target } from "./conversation-list.js" */
+
+/** Turns what has arrived, and what the user has seen, into receipts. */
+export class ReadMarks {
+  #session;
+  #cache;
+
+  /**
+   * @param {Session} session
+   * @param {ChatCache} cache
+   */
+  constructor(session, cache) {
+    this.#session = session;
+    this.#cache = cache;
+    this.receipts = new Receipts(session);
+  }
+
+  /** @param {Conversation | undefined} entry */
+  delivered(entry) {
+    if (!entry || entry.kind === "channel" || entry.unread === 0) return;
+    this.receipts.raise(entry.conversation, "delivered_seq", lastSeq(entry));
+  }
+
+  /**
+   * @param {Target} target
+   * @param {readonly number[]} seqs
+   * @returns {boolean} Whether the timeline has changed.
+   */
+  seen(target, seqs) {
+    const history = this.#cache.histories.get(target);
+    // A first message is on screen before its conversation's entry has been fetched.
+    const conversation = history?.data.messages[0]?.conversation;
+    if (!conversation || history.preview) return false;
+    const { reading, data } = history;
+    const line = reading.newMessages;
+    const hasMoved = reading.see(seqs, data, this.#readerOf(target));
+    if (hasMoved) this.receipts.raise(conversation, "read_seq", reading.mark);
+    return hasMoved || reading.newMessages !== line;
+  }
+
+  /** @param {readonly Pick<Message, "id" | "conversation">[]} posts */
+  seenInFeed(posts) {
+    const { feed } = this.#cache;
+    feed.see(posts);
+    for (const conversation of new Set(posts.map((post) => post.conversation))) {
+      const reader = this.#readerOf({ conversation });
+      if (reader.entry?.unread)
+        this.receipts.raise(conversation, "read_seq", feed.seenUpTo(conversation, reader));
+    }
+  }
+
+  /**
+   * @param {Target} target
+   * @returns {boolean} Whether the timeline has changed.
+   */
+  allRead(target) {
+    const entry = this.#cache.entries.get(target);
+    const history = this.#cache.histories.get(target);
+    const shown = history?.data.messages.at(-1);
+    const conversation = entry?.conversation ?? shown?.conversation;
+    const seq = Math.max(shown?.seq ?? 0, entry ? lastSeq(entry) : 0);
+    if (!conversation || (!entry && history?.preview)) return false;
+    const isOpen = history !== undefined && history.openCount > 0;
+    if (isOpen && !history.reading.raise(seq)) return false;
+    if (seq > (entry?.read_seq ?? 0)) this.receipts.raise(conversation, "read_seq", seq);
+    return isOpen;
+  }
+
+  /**
+   * @param {Target} target
+   * @param {number | undefined} seq
+   */
+  async unread(target, seq) {
+    const { entry, me } = this.#readerOf(target);
+    const history = this.#cache.histories.get(target);
+    const messages = [...(history?.data.messages ?? []), ...(entry?.last ? [entry.last] : [])];
+    const first =
+      seq ?? messages[lastIndex(messages, ({ from, deleted }) => from !== me && !deleted)]?.seq;
+    if (first === undefined) return;
+    const read = this.receipts.unconfirmedRead(entry?.conversation ?? "");
+    if (entry) this.receipts.dropRead(entry.conversation);
+    history?.reading.hold(Math.max(history.lastSeq, entry ? lastSeq(entry) : 0));
+    const chat = plainTarget(target);
+    // What was read above that message stays read, although its receipt had not gone out.
+    const read_seq = Math.min(read, first - 1);
+    if (read_seq > 0) await this.#session.request("receipt.mark", { ...chat, read_seq });
+    await this.#session.request("conversation.mark_unread", { ...chat, seq: first });
+  }
+
+  /** @param {Target} target */
+  #readerOf(target) {
+    return { me: this.#session.user, entry: this.#cache.entries.get(target) };
+  }
+}

@@ -1,0 +1,104 @@
+// The part of a `ChatCache` that is kept across reloads, as plain data.
+
+import { withoutUsers } from "./changes.js";
+import { trimmed } from "./timeline.js";
+
+/** @import { Conversation, Message } from "../protocol.js" */
+/** @import { AccountData } from "./account.js" */
+/** @import { ChatCache } from "./chat-cache.js" */
+/** @import { Target } from "./conversation-list.js" */
+/** @import { History } from "./history.js" */
+/** @import { SavedPlace } from "./list-windows.js" */
+/** @import { Data } from "./timeline.js" */
+
+/**
+ * @typedef {object} SavedCache
+ * @property {Conversation[]} entries
+ * @property {string[]} stale
+ * @property {Record<string, SavedPlace>} lists
+ * @property {number} unread
+ * @property {AccountData} [account]
+ * @property {{ target: Target, data: Data, stale: number[], changesFrom?: number }[]} histories
+ * @property {{ messages: Message[], more: boolean }} [feed]
+ */
+
+const [MAX_ENTRIES, MAX_MESSAGES, MAX_POSTS] = [1000, 200, 50];
+
+/**
+ * @param {ChatCache} cache
+ * @returns {SavedCache}
+ */
+export function toSaved(cache) {
+  const { entries, lists, histories, account, feed } = cache;
+  const shown = new Set(cache.shownEntries);
+  const { sorted } = entries;
+  const posts = feed.data.messages;
+  const hasFeed = feed.data.loaded && (feed.wants !== "latest" || feed.pageToken === "");
+  return {
+    entries: sorted.filter((one, index) => index < MAX_ENTRIES || one.pinned || shown.has(one)),
+    stale: [...entries.stale],
+    lists: lists.toSaved(sorted[MAX_ENTRIES]?.active_at),
+    unread: cache.unread,
+    account: account.wantsRest ? undefined : account.data,
+    histories: histories.all.flatMap((history) => {
+      const entry = entries.get(history.target);
+      return entry && history.data.loaded && !history.outdated ? savedHistory(history, entry) : [];
+    }),
+    feed: hasFeed
+      ? { messages: posts.slice(0, MAX_POSTS), more: feed.data.more || posts.length > MAX_POSTS }
+      : undefined,
+  };
+}
+
+/**
+ * @param {History} history
+ * @param {Conversation} entry
+ */
+function savedHistory(history, { conversation, peer }) {
+  const data = trimmed(history.data, MAX_MESSAGES);
+  const changes = withoutUsers(data.changes, history.mayBeErased);
+  const members = history.hasPagedMembers && {
+    members: [],
+    memberCount: history.isChannel ? 0 : data.memberCount,
+    memberToken: undefined,
+  };
+  return {
+    // The history's own target may be the name of an erased user.
+    target: peer === undefined ? { conversation } : { to: peer },
+    data: { ...data, changes, ...members },
+    stale: [...history.stale],
+    // An erasure takes a former member's name out of the changes with no event.
+    changesFrom: data.changes[0]?.last_seq ?? history.changesFrom,
+  };
+}
+
+/**
+ * Fills a cache that has loaded nothing yet.
+ * @param {ChatCache} cache
+ * @param {SavedCache} saved
+ * @param {string | undefined} me
+ */
+export function restore(cache, saved, me) {
+  const { entries, lists, histories, account, feed } = cache;
+  cache.replaceEntries(saved.entries);
+  entries.stale = new Set(saved.stale);
+  lists.restore(saved.lists);
+  // Page tokens are not kept, so a list that has more is loaded again.
+  cache.wantsList = !lists.all.isComplete;
+  cache.total = { unread: saved.unread, isStale: false };
+  if (saved.account) [account.data, account.wantsRest] = [saved.account, false];
+  for (const { target, data, stale, changesFrom } of saved.histories) {
+    const opened = histories.of(target);
+    for (const history of opened.length > 0 ? opened : [histories.add(target)]) {
+      history.replace(data);
+      for (const seq of stale) history.stale.add(seq);
+      Object.assign(history, { outdated: 0, changesFrom });
+      if (entries.get(target)?.kind === "group") history.loadMembers("all");
+    }
+    cache.pending.replaceWith(data.messages, me);
+  }
+  if (!saved.feed) return;
+  feed.data = { ...saved.feed, loaded: true, error: undefined };
+  feed.pageToken = "";
+  feed.reload();
+}
