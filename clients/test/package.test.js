@@ -12,13 +12,14 @@ import { promisify } from "node:util";
 import { gzipSync } from "node:zlib";
 import { build } from "esbuild";
 import { ROOT } from "../tools/paths.js";
-import { browserForFile } from "./support/browser.js";
+import { browserForFile, Tab } from "./support/browser.js";
+import { online } from "./support/clients.js";
 import { Server } from "./support/server.js";
-import { TIMEOUT_MS, untilEqual } from "./support/wait.js";
+import { numbered, TIMEOUT_MS, until, untilEqual } from "./support/wait.js";
 
 const MODULES = join(ROOT, "clients/node_modules");
 const app = mkdtempSync(join(tmpdir(), "tidings-app-"));
-const server = new Server("", false);
+const server = new Server("--presence-grace 100ms --rate 1000/s --burst 1000", false);
 const profile = browserForFile();
 
 async function run(command, ...args) {
@@ -36,6 +37,8 @@ function examples(page, language) {
 async function bundle(contents) {
   const stdin = { contents, resolveDir: app, loader: "jsx" };
   const options = { bundle: true, minify: true, format: "esm", jsx: "automatic", write: false };
+  // StrictMode runs effects twice only in React's development build.
+  options.define = { "process.env.NODE_ENV": '"development"' };
   return (await build({ stdin, nodePaths: [MODULES], ...options })).outputFiles[0].text;
 }
 
@@ -63,7 +66,8 @@ before(async () => {
   const packed = (await run("npm", "pack", "--silent", join(ROOT, "clients/js"))).trim();
   writeFileSync(join(app, "package.json"), '{"type":"module"}');
   await run("npm", "install", "--offline", "--no-audit", `./${packed}`);
-  cpSync(join(MODULES, "ws"), join(app, "node_modules/ws"), { recursive: true });
+  for (const name of ["ws", "@types/react", "csstype"])
+    cpSync(join(MODULES, name), join(app, "node_modules", name), { recursive: true });
 });
 
 after(async () => {
@@ -71,12 +75,19 @@ after(async () => {
   rmSync(app, { recursive: true });
 });
 
-test("it has no dependency, and all of it is under 20 KB minified and gzipped", async (t) => {
+test("it has no dependency, and it is as small as its page says", async (t) => {
   const { packages } = JSON.parse(readFileSync(join(app, "package-lock.json")));
   assert.deepEqual(Object.keys(packages), ["", "node_modules/tidings-client"]);
-  const bytes = gzipSync(await bundle('export * from "tidings-client"')).length;
-  t.diagnostic(`${bytes} bytes`);
-  assert.ok(bytes > 5000 && bytes < 20_000, `${bytes}`);
+  const page = readFileSync(join(ROOT, "docs/js-client.md"), "utf8");
+  const [, alone, all] = /is (\d+) KB minified and gzipped, or (\d+) KB/.exec(page);
+  for (const [names, stated] of [
+    ["{ Client }", alone],
+    ["*", all],
+  ]) {
+    const bytes = gzipSync(await bundle(`export ${names} from "tidings-client"`)).length;
+    t.diagnostic(`${bytes} bytes`);
+    assert.equal(Math.ceil(bytes / 1000), Number(stated));
+  }
 });
 
 test("the Node example sends a message from JavaScript, and then exits", async () => {
@@ -124,6 +135,41 @@ test("TypeScript checks a program against the shipped types, which then sends a 
   assert.equal(await run("node", "send.js"), "1 tom\n");
 });
 
+test("a misspelt field of a typed body does not compile, in the client, the state or a hook", async () => {
+  writeFileSync(
+    join(app, "typed.ts"),
+    `${examples("docs/js-client.md", "ts")[0]}
+    import { messageAt, type Timeline } from "tidings-client";
+    import { useChatState, useConversations, usePresence, useSeen, useSnapshot, useTimeline } from "tidings-client/react";
+    const hooked = useChatState<Body>({ url: "", token });
+    const timeline: Timeline<Body> = useTimeline(hooked, { to: "bob" });
+    const bodies = [
+      (await client.message.list({ to: "bob" })).messages[0].body,
+      (await client.conversation.get({ to: "bob" })).last?.body,
+      client.outbox[0].fields.body,
+      state.entry({ to: "bob" })?.last?.body,
+      state.getSnapshot().feed.messages[0].body,
+      messageAt(timeline, 1)?.body,
+      useTimeline(hooked, { to: "bob" }).pending[0].fields.body,
+      useConversations(hooked).conversations[0].last?.body,
+      useSnapshot(hooked).pending[0].fields.body,
+    ];
+    // One body of type any would make them all so.
+    // @ts-expect-error
+    bodies.map((body) => body?.txet);
+    // @ts-expect-error
+    client.on("event", (event) => event.type === "message.edited" && event.body?.txet);
+    // @ts-expect-error
+    client.message.edit({ to: "bob", seq: 1, body: { txet: "" } });
+    // @ts-expect-error
+    hooked?.send({ to: "bob", body: { txet: "" } });
+    hooked?.send({ to: "bob", body: { text: usePresence(hooked, "bob")?.state ?? "" } });
+    useSeen(hooked, { to: "bob" });`,
+  );
+  const options = ["--strict", "--noEmit", "--module", "nodenext", "--target", "es2022"];
+  assert.equal(await run(join(MODULES, ".bin/tsc"), ...options, "typed.ts"), "");
+});
+
 test("the README's lines work in a page of another site", async (t) => {
   const { logged } = await pageWith(t, examples("README.md", "js")[0]);
   await untilEqual(() => server.history("bob", { to: "alice" }), [{ text: "Hello, Bob" }]);
@@ -131,83 +177,127 @@ test("the README's lines work in a page of another site", async (t) => {
   await untilEqual(() => logged, ["alice: Hello, Bob", "bob: Hi"]);
 });
 
-/** The React example in a page. `show` is the code that puts `<Chat>` there. */
-function reactPage(t, user, show) {
-  return pageWith(
+const say = (actor, to, text) => server.api("message.send", { actor, to, body: { text } });
+const tokenOf = (user) =>
+  `async () => (await (await fetch("http://127.0.0.1:${server.port}/demo/token", { method: "POST", body: JSON.stringify({ user: ${user} }) })).json()).token`;
+const readSeq = async (actor, to) => (await server.api("conversation.get", { actor, to })).read_seq;
+
+/** The React example in a page, under StrictMode. `show(user)` in the page draws it. */
+async function reactPage(t, user, html) {
+  const { page, logged } = await pageWith(
     t,
     `import { StrictMode } from "react";
     import { createRoot, hydrateRoot } from "react-dom/client";
-    import { Client } from "tidings-client";
-    const login = await fetch("http://127.0.0.1:${server.port}/demo/token", { method: "POST", body: '{"user":"${user}"}' });
-    const client = new Client({ url: "${server.url}", token: (await login.json()).token, start: "now" });
-    ${examples("docs/js-client.md", "jsx")[0]}
-    globalThis.isLoaded = (to) => state.timeline({ to }).loaded;
-    const root = document.getElementById("root");
-    ${show}`,
+    ${examples("docs/chat-state.md", "jsx")[0]}
+    const app = (user) => <StrictMode><App user={user} token={${tokenOf("user")}} /></StrictMode>;
+    const element = document.getElementById("root");
+    element.innerHTML = ${JSON.stringify(html ?? "")};
+    const root = ${html ? `hydrateRoot(element, app("${user}"))` : "createRoot(element)"};
+    globalThis.show = (user) => root.render(user && app(user));
+    ${html ? "" : `show("${user}");`}`,
   );
+  t.after(() =>
+    assert.deepEqual(
+      logged.filter((line) => !/DevTools|WebSocket|ERR_|token callback failed/.test(line)),
+      [],
+    ),
+  );
+  const press = (name) => page.getByRole("button", { name }).click();
+  return { page, press, lines: () => page.locator("p").allTextContents() };
 }
 
-const showChat = 'createRoot(root).render(<StrictMode><Chat peer="ct" /></StrictMode>);';
-const unreadOf = async (actor) => (await server.api("conversation.list", { actor })).unread_total;
-
-test("the React example shows a conversation and keeps it up to date", async (t) => {
-  const { page } = await reactPage(t, "rea", showChat);
-  const lines = () => page.locator("p").allTextContents();
-  await page.getByRole("button", { name: "Wave" }).click();
-  await untilEqual(lines, ["rea: 👋"]);
-  await server.api("message.send", { actor: "ct", to: "rea", body: { text: "Hi" } });
-  await untilEqual(lines, ["rea: 👋", "ct: Hi"]);
-  await server.api("message.send", { actor: "other", to: "rea", body: 1 });
-  await untilEqual(() => page.locator("h1").textContent(), "1 unread");
+test("the React example keeps a list, a conversation and presence up to date", async (t) => {
+  await say("ct", "rea", "Hi");
+  const { page, press, lines } = await reactPage(t, "rea");
+  await press("ct (1)");
+  await press("Wave");
+  await untilEqual(lines, ["ct: Hi", "rea: 👋"]);
+  await untilEqual(() => page.locator("h2").textContent(), "offline");
+  await online(t, server, "ct");
+  await untilEqual(() => page.locator("h2").textContent(), "online");
+  await say("other", "rea", "Hey");
+  await untilEqual(() => page.locator("main > button").allTextContents(), ["other (1)", "ct (0)"]);
 
   await server.api("block.add", { actor: "ct", user: "rea" });
-  await page.getByRole("button", { name: "Wave" }).click();
-  await page.getByRole("button", { name: "Discard" }).click();
-  await untilEqual(lines, ["rea: 👋", "ct: Hi"]);
+  await press("Wave");
+  await press("Discard");
+  await untilEqual(lines, ["ct: Hi", "rea: 👋"]);
 });
 
-test("the React example reads a peer's first message, and nothing while its tab is hidden", async (t) => {
-  const { page } = await reactPage(t, "first", showChat);
-  const say = (text) => server.api("message.send", { actor: "ct", to: "first", body: { text } });
-  await page.waitForFunction(() => globalThis.isLoaded?.("ct"));
-  await say("Hi");
-  await untilEqual(() => unreadOf("first"), 0);
+test("the React example opens at the first unread message, and reads only what it shows", async (t) => {
+  for (const text of numbered(130)) await say("many", "reader", text);
+  await server.api("receipt.mark", { actor: "reader", to: "many", read_seq: 40 });
+  const { page, press } = await reactPage(t, "reader");
+  await press("many (90)");
+  await page.getByText("90 new").waitFor();
+  const read = await until(async () => {
+    const seq = await readSeq("reader", "many");
+    return seq > 40 && seq;
+  });
+  assert.ok(read < 52, `${read}`);
 
-  const hide = (value) => {
-    Object.defineProperty(document, "hidden", { value, configurable: true });
-    document.dispatchEvent(new Event("visibilitychange"));
-  };
-  await page.evaluate(hide, true);
-  await say("Unseen");
-  const marks = async () => {
-    const { members } = await server.api("member.list", { actor: "ct", to: "first" });
-    return members.flatMap((one) =>
-      one.user === "first" ? [one.delivered_seq, one.read_seq] : [],
-    );
-  };
-  await page.getByText("Unseen").waitFor();
-  await untilEqual(marks, [2, 1]);
-  await page.evaluate(hide, false);
-  await untilEqual(marks, [2, 2]);
+  const tab = new Tab(page);
+  await tab.setHidden(true);
+  await page.locator(`[data-seq="${read + 1}"]`).evaluate((next) => next.scrollIntoView());
+  await press("Wave");
+  await until(async () => (await server.history("many", { to: "reader" })).length === 131);
+  assert.equal(await readSeq("reader", "many"), read);
+  await tab.setHidden(false);
+  await until(async () => (await readSeq("reader", "many")) > read);
+});
+
+test("the React example has one connection, shows nothing of the last user, and opens offline", async (t) => {
+  await say("friend", "one", "for one");
+  await say("other", "two", "for two");
+  const { page, press, lines } = await reactPage(t, "one");
+  const presenceOf = async (user) =>
+    (await server.api("presence.get", { users: [user] })).users[0].state;
+  await page.getByText("friend (1)").waitFor();
+  await page.evaluate(() => globalThis.show("two"));
+  await untilEqual(() => page.locator("main > button").allTextContents(), ["other (1)"]);
+  // A client that StrictMode had left open would keep the user online.
+  await untilEqual(() => presenceOf("one"), "offline");
+
+  await page.route("**/demo/token", (route) => route.abort());
+  await page.reload();
+  await press("friend (1)");
+  await untilEqual(lines, ["friend: for one"]);
 });
 
 test("the React example renders on a server, and a page hydrates it", async (t) => {
   const code = `import { renderToString } from "react-dom/server.edge";
-    const client = undefined;
-    ${examples("docs/js-client.md", "jsx")[0]}
-    console.log(renderToString(<Chat peer="ct" />));`;
+    ${examples("docs/chat-state.md", "jsx")[0]}
+    console.log(renderToString(<App user="ssr" token={() => ""} />));
+    console.log(renderToString(<Chat state={undefined} chat={{ to: "ct" }} />));`;
   writeFileSync(join(app, "render.js"), await bundle(code));
-  const html = (await run("node", "render.js")).trim();
-  assert.match(html, /^<main><h1>0.* unread<\/h1>.*Wave/);
+  const [html, chat] = (await run("node", "render.js")).split("\n");
+  assert.equal(html, "<main><h1>Chats</h1></main>");
+  assert.match(chat, /^<section>.*Wave/);
 
-  await server.api("message.send", { actor: "ct", to: "ssr", body: { text: "Hi" } });
-  // Until the list is in, the page's own state would match the server's anyway.
-  const { page } = await reactPage(
+  await say("ct", "ssr", "Hi");
+  const { press, lines } = await reactPage(t, "ssr", html);
+  await press("ct (1)");
+  await untilEqual(lines, ["ct: Hi"]);
+});
+
+test("a view that only opens a chat and calls `markRead` gets the latest messages, and reads them", async (t) => {
+  for (const text of numbered(60)) await say("ct", "plain", text);
+  const { page } = await pageWith(
     t,
-    "ssr",
-    `root.innerHTML = ${JSON.stringify(html)};
-    await new Promise((loaded) => state.subscribe(() => state.getSnapshot().loaded && loaded()));
-    hydrateRoot(root, <Chat peer="ct" />);`,
+    `import { useEffect, useSyncExternalStore } from "react";
+    import { createRoot } from "react-dom/client";
+    import { ChatState, Client } from "tidings-client";
+    const state = new ChatState(new Client({ url: "${server.url}", token: ${tokenOf('"plain"')}, start: "now" }));
+    function Chat({ peer }) {
+      const { messages } = useSyncExternalStore(state.subscribe, () => state.timeline({ to: peer }));
+      useEffect(() => state.open({ to: peer }), [peer]);
+      useEffect(() => state.markRead({ to: peer }), [peer, messages]);
+      return <p>{messages.at(-1)?.body.text}</p>;
+    }
+    createRoot(document.getElementById("root")).render(<Chat peer="ct" />);`,
   );
-  await untilEqual(() => page.locator("p").allTextContents(), ["ct: Hi"]);
+  const view = async () => [await page.locator("p").textContent(), await readSeq("plain", "ct")];
+  await untilEqual(view, ["59", 60]);
+  await say("ct", "plain", "new");
+  await untilEqual(view, ["new", 61]);
 });

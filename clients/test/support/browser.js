@@ -25,6 +25,8 @@ export function browserForFile() {
   return async function profile(t, options) {
     const context = await browser.newContext({
       viewport: { width: 1100, height: 700 },
+      // A service worker would hide the page's requests from `context.route`.
+      serviceWorkers: "block",
       ...options,
     });
     context.setDefaultTimeout(TIMEOUT_MS);
@@ -58,8 +60,12 @@ export class Tab {
   static async open(context, address, user, hash = "") {
     const tab = new Tab(await context.newPage());
     await tab.page.goto(`http://${address}/?${new URLSearchParams({ as: user })}${hash}`);
-    await tab.page.locator(".switch", { hasText: "Online" }).waitFor({ state: "attached" });
+    await tab.untilOnline();
     return tab;
+  }
+
+  untilOnline() {
+    return this.page.locator(".switch", { hasText: /Online|Away/ }).waitFor({ state: "attached" });
   }
 
   async write(...texts) {
@@ -86,11 +92,51 @@ export class Tab {
     await this.message(text).getByRole("button", { name: action }).click();
   }
 
+  /** The texts of the messages or posts of which at least half is in view. */
+  inView() {
+    return this.page.evaluate(() => {
+      const view = document.querySelector(".scroller, .page").getBoundingClientRect();
+      return [...document.querySelectorAll(".bubble, .post")].flatMap((item) => {
+        const { top, height } = item.getBoundingClientRect();
+        const middle = top + height / 2;
+        return middle >= view.top && middle <= view.bottom
+          ? item.querySelector(".text").textContent
+          : [];
+      });
+    });
+  }
+
+  /** Scrolls the messages or the feed by some screenfuls, and waits until the page has seen it. */
+  scroll(screens) {
+    return this.page.locator(".scroller, .page").evaluate(async (list, screens) => {
+      list.scrollBy(0, screens * list.clientHeight);
+      for (const _ of [1, 2]) await new Promise(requestAnimationFrame);
+    }, screens);
+  }
+
+  /** A headless browser never hides a tab, so this says that it has. */
+  setHidden(isHidden) {
+    return this.page.evaluate((value) => {
+      Object.defineProperty(document, "hidden", { value, configurable: true });
+      document.dispatchEvent(new Event("visibilitychange", { bubbles: true }));
+    }, isHidden);
+  }
+
+  /** All that the page has stored, as one text. */
+  stored() {
+    return this.page.evaluate(async () => {
+      const { indexedDbStorage } = await import("/js/src/index.js");
+      return JSON.stringify([await indexedDbStorage().load(""), localStorage, sessionStorage]);
+    });
+  }
+
   textsOf(selector) {
     return this.page.locator(selector).allTextContents();
   }
 
   texts = () => this.textsOf(".message .text");
+  badges = () => this.textsOf(".row .badge");
+  toast = async () => (await this.textsOf(".toast")).join();
   banner = async () => (await this.textsOf(".banner p")).join();
   subtitle = async () => (await this.textsOf("main .heading p"))[0];
   marks = () => this.page.locator(".mark").evaluateAll((all) => all.map((mark) => mark.ariaLabel));

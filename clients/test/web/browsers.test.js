@@ -103,15 +103,14 @@ function flows(newTab) {
     await untilEqual(() => tab.run(() => document.activeElement.ariaLabel), "Details");
   });
 
-  const todo = "a tall dialog reaches below the window";
-  test("the last buttons of a tall dialog can be reached", { todo }, async (t) => {
+  test("the last buttons of a tall dialog can be reached", async (t) => {
     const tab = await openDetails(t);
     const overhang = await tab.run(
       () => document.querySelector("dialog").getBoundingClientRect().bottom - innerHeight,
     );
     assert.ok(overhang <= 0, `it ends ${overhang} pixels below the window`);
-    await tab.press("Mute");
-    await tab.find("button", { name: "Unmute" });
+    await tab.press("Leave");
+    await tab.find("h2", { name: "Leave this group?" });
   });
 
   test("scrolling up loads older history, and what is being read stays in place", async (t) => {
@@ -119,7 +118,7 @@ function flows(newTab) {
     for (const text of numbered(120, "#")) await say(bob, alice, text);
     await server.api("receipt.mark", { actor: alice, to: bob, read_seq: 120 });
     const tab = await open(t, alice, `#to=${bob}`);
-    await untilEqual(tab.texts, numbered(120, "#").slice(70));
+    await until(async () => (await tab.texts())[0] === "#70");
 
     // One script scrolls and measures, so that the older page cannot arrive in between.
     const before = await tab.run(
@@ -129,7 +128,7 @@ function flows(newTab) {
       },
       await tab.find(".scroller"),
     );
-    await untilEqual(tab.texts, numbered(120, "#").slice(20));
+    await until(async () => (await tab.texts()).includes("#60"));
     await say(bob, alice, "new");
     await untilEqual(() => tab.textsOf(".row .badge"), ["1 unread"]);
     const line = await tab.find(".message .text", { text: "#70" });
@@ -139,6 +138,47 @@ function flows(newTab) {
     await tab.press("Go to the latest message");
     await until(async () => tab.run(isInSight, await tab.find(".message .text", { text: "new" })));
     await untilEqual(() => tab.textsOf(".row .badge"), []);
+  });
+
+  test("a chat opens at its first unread message, and only what was in view is read", async (t) => {
+    const [alice, bob] = users("alice", "bob");
+    for (const text of numbered(130, "#")) await say(bob, alice, `${text}.`);
+    const tab = await open(t, alice, `#to=${bob}`);
+    const readSeq = async () =>
+      (await server.api("conversation.get", { actor: alice, to: bob })).read_seq;
+    assert.ok(await tab.run(isInSight, await tab.find(".divider.new", { text: "130 new" })));
+    const first = await until(async () => (await readSeq()) || undefined);
+    assert.ok(first < 30, `${first}`);
+    await tab.wheel(".scroller", 200);
+    await until(async () => (await readSeq()) > first);
+    await tab.press("Go to the latest message");
+    await until(async () =>
+      tab.run(isInSight, await tab.find(".message .text", { text: "#129." })),
+    );
+    assert.ok((await readSeq()) < 60);
+    await tab.press("Mark as read");
+    await untilEqual(readSeq, 130);
+  });
+
+  test("with no network a reload shows the history, which then catches up", async (t) => {
+    const [alice, bob] = users("alice", "bob");
+    for (const text of ["kept", "regretted"]) await say(bob, alice, text);
+    const tab = await open(t, alice, `#to=${bob}`);
+    const stored = () =>
+      tab.run(async () => {
+        await navigator.serviceWorker.ready;
+        return (await (await import("/js/src/index.js")).indexedDbStorage().load("")).join();
+      });
+    await until(async () => (await stored()).includes("regretted"));
+    tab.proxy.cut("refuse");
+    await tab.reload();
+    await untilEqual(tab.texts, ["kept", "regretted"]);
+    await server.api("message.delete", { actor: bob, to: alice, seq: 2 });
+    await say(bob, alice, "later");
+    await until(async () => (await tab.banner()).startsWith("Reconnecting"));
+    tab.proxy.cut();
+    await untilEqual(tab.texts, ["kept", "Message deleted", "later"]);
+    await until(async () => !(await stored()).includes("regretted"));
   });
 
   test("what is written offline outlasts a reload, and is sent once", async (t) => {

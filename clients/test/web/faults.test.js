@@ -181,7 +181,7 @@ test("a throttled sender is told, and loses nothing", async (t) => {
   await bob.onlineSwitch.click();
   await bob.write(...numbered(4));
   await bob.onlineSwitch.click();
-  await until(async () => (await bob.banner()).startsWith("You are sending too fast."));
+  await until(async () => (await bob.banner()).startsWith("You have reached a sending limit."));
   await assertAllHave([alice, bob], numbered(4));
   assert.equal(await bob.banner(), "");
 });
@@ -203,7 +203,7 @@ test("a refused message says why and can be retried or discarded, and a ban show
   await bob.button("Try again").click();
   await assertAllHave([alice, bob], ["first", "again"]);
   await server.api("user.ban", { user: bob.name });
-  await until(async () => /^Signed out.*banned/.test(await bob.banner()));
+  await bob.page.getByText("This account is banned").waitFor();
 });
 
 test("the server is killed in mid-conversation", async (t) => {

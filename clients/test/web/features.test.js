@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { browserForFile, Tab } from "../support/browser.js";
 import { serverForFile, users } from "../support/server.js";
-import { numbered, until, untilEqual } from "../support/wait.js";
+import { until, untilEqual } from "../support/wait.js";
 
 const server = serverForFile("--presence-grace 200ms --rate 1000/s --burst 1000");
 const profile = browserForFile();
@@ -65,8 +65,9 @@ test("a group is made, and its members reply, react, edit, delete and leave", as
   await alice.page.getByLabel("New chat").click();
   await alice.button("Group").click();
   await alice.page.getByLabel("Title").fill("Trip");
-  await alice.page.getByLabel("Members").fill(` ${names[2]}, `);
-  await alice.page.getByRole("checkbox", { name: names[1] }).check();
+  await alice.page.getByLabel("Members").fill(names[1].slice(0, 3).toUpperCase());
+  await alice.button(names[1]).click();
+  await alice.page.getByLabel("Members").fill(` ${names[2]} `);
   await alice.button("Create group").click();
   await untilEqual(alice.subtitle, "3 members");
   await alice.write("Fridy?", "Oops");
@@ -94,9 +95,11 @@ test("a group is made, and its members reply, react, edit, delete and leave", as
   ]) {
     await alice.page.getByLabel(label).fill(text);
     await alice.page.keyboard.press("Enter");
-    await alice.page.getByRole("dialog").getByText(text).waitFor();
+    if (label === "Add people") await alice.button("Add to group").click();
+    await alice.page.locator(".members, #dialog-title").getByText(text).waitFor();
   }
-  await alice.button(`Remove ${names[2]}`).click();
+  await alice.button(names[2]).click();
+  await alice.button("Remove from group").click();
   await alice.button("Remove").click();
   await bob.row("Hike").waitFor();
   await bob.button("Details").click();
@@ -151,47 +154,6 @@ test("a channel is found, followed and read in the feed", async (t) => {
     .click();
   await bob.page.getByRole("link", { name: "Feed" }).click();
   await bob.page.getByText("Your feed is empty").waitFor();
-});
-
-test("scrolling up loads older history, and what is being read stays in place", async (t) => {
-  const [alice, bob] = users("alice", "bob");
-  const say = (text) => server.api("message.send", { actor: bob, to: alice, body: { text } });
-  for (const text of numbered(120, "#")) await say(text);
-  await server.api("receipt.mark", { actor: alice, to: bob, read_seq: 119 });
-  const tab = await open(await profile(t), alice, `#to=${bob}`);
-  await untilEqual(tab.texts, numbered(120, "#").slice(70));
-  await untilEqual(() => tab.textsOf(".row .badge"), []);
-
-  const scrollToTop = () =>
-    tab.page.locator(".scroller").evaluate((scroller) => {
-      scroller.scrollTop = 0;
-      return scroller.querySelector(".text").getBoundingClientRect().top;
-    });
-  const top = async () => (await tab.message("#70").locator(".text").boundingBox()).y;
-  const before = await scrollToTop();
-  await untilEqual(tab.texts, numbered(120, "#").slice(20));
-  await say("new");
-  await untilEqual(() => tab.textsOf(".row .badge"), ["1 unread"]);
-  assert.ok(Math.abs((await top()) - before) < 2);
-
-  await scrollToTop();
-  await untilEqual(tab.texts, [...numbered(120, "#"), "new"]);
-  await tab.button("Go to the latest message").click();
-  await untilEqual(() => tab.textsOf(".row .badge"), []);
-});
-
-test("a conversation opens at its first unread message, and is read only at its end", async (t) => {
-  const [alice, bob] = users("alice", "bob");
-  for (const body of numbered(45))
-    await server.api("message.send", { actor: bob, to: alice, body });
-  await server.api("receipt.mark", { actor: alice, to: bob, read_seq: 5 });
-  const tab = await open(await profile(t), alice, `#to=${bob}`);
-  const { y } = await tab.page.getByText("40 new messages").boundingBox();
-  assert.ok(y > 60 && y < 200, `${y}`);
-  await tab.composer.fill("a draft");
-  assert.deepEqual(await tab.textsOf(".row .badge"), ["40 unread"]);
-  await tab.button("Go to the latest message").click();
-  await untilEqual(() => tab.textsOf(".row .badge"), []);
 });
 
 test("it works by keyboard alone", async (t) => {

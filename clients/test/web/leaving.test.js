@@ -17,8 +17,8 @@ test("a channel's last owner is warned before unfollowing, unless an admin will 
   const channel = await server.api("channel.create", { actor: alice, title: "News" });
   await server.api("channel.follow", { actor: bob, ...channel });
   const tab = await open(t, alice, `#in=${channel.conversation}`);
+  await tab.button("Details").click();
   const question = async () => {
-    await tab.button("Details").click();
     await tab.button("Unfollow").click();
     await tab.page.getByText("Unfollow this channel?").waitFor();
     return (await tab.textsOf("dialog .sheet p")).join();

@@ -31,8 +31,11 @@ test("a chat is pinned, marked unread, archived and cleared", async (t) => {
   await tab.button("Mark unread").click();
   await untilEqual(async () => [await tab.texts(), await badges()], [[], ["1 unread"]]);
 
+  await tab.button("Unread").click();
+  await untilEqual(rows, [carol, bob]);
   await tab.row(bob).click();
-  await untilEqual(badges, []);
+  await untilEqual(rows, [carol]);
+  await tab.button("All").click();
   await tab.button("Details").click();
   await tab.button("Archive").click();
   await untilEqual(rows, [carol]);
@@ -41,7 +44,7 @@ test("a chat is pinned, marked unread, archived and cleared", async (t) => {
   await untilEqual(rows, [bob]);
   await say(bob, alice, "Again");
   await tab.page.getByText("Nothing is archived").waitFor();
-  await tab.button("Archived").click();
+  await tab.button("All").click();
   await untilEqual(rows, [bob, carol]);
 
   await tab.button("Details").click();
@@ -57,7 +60,7 @@ test("a user keeps strangers out", async (t) => {
   const [alice, bob] = users("alice", "bob");
   const tab = await open(t, alice);
   await tab.button("Settings").click();
-  await tab.button("My contacts").click();
+  await tab.button("My contacts").last().click();
   await tab.page.getByRole("button", { name: "My contacts", pressed: true }).waitFor();
   await assert.rejects(say(bob, alice, "Hello"), /forbidden/);
 });
@@ -68,6 +71,7 @@ test("a quote leads to a message that is not loaded, and the way back is open", 
   const write = (text, fields) => writer.message.send({ to: alice, body: { text }, ...fields });
   await Promise.all(numbered(300, "line ").map((text) => write(text)));
   await write("About that", { reply_to_seq: 100 });
+  await server.api("receipt.mark", { actor: alice, to: bob, read_seq: 301 });
   const tab = await open(t, alice, `#to=${bob}`);
   const isOnScreen = (text) =>
     tab.message(text).evaluate((one) => {
@@ -86,11 +90,13 @@ test("a quote leads to a message that is not loaded, and the way back is open", 
   await tab.write("Indeed");
   await until(() => isOnScreen("Indeed"));
   await jump();
+  const passed = new Set();
   await until(async () => {
-    await tab.page.locator(".scroller").evaluate((one) => one.scrollTo(0, one.scrollHeight));
-    return (await tab.texts()).at(-1) === "Indeed";
+    await tab.scroll(2);
+    for (const text of await tab.texts()) passed.add(text);
+    return passed.has("Indeed");
   });
-  assert.deepEqual((await tab.texts()).slice(-203, -2), numbered(300, "line ").slice(99));
+  assert.deepEqual([...passed].slice(-203, -2), numbered(300, "line ").slice(99));
 });
 
 test("the history says who joined, left and renamed, and a crowd's members come in pages", async (t) => {
@@ -117,6 +123,6 @@ test("the history says who joined, left and renamed, and a crowd's members come 
   await tab.button("Details").click();
   const listed = () => tab.page.locator(".members .title").count();
   await untilEqual(listed, 200);
-  await tab.button("Show more of 1,002 members").click();
+  await tab.button("Show more").click();
   await untilEqual(listed, 400);
 });

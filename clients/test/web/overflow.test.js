@@ -68,9 +68,14 @@ test("stacked combining marks paint over nothing else", async (t) => {
   await check(".context");
   await tab.button("Details").click();
   await check(".members li");
-  await tab.button(`Remove ${other}`).click();
-  await check("dialog .buttons");
-  await tab.button("Cancel").last().click();
-  await tab.button("Sign out").click();
+  await tab.page.locator(".member").last().click();
+  await tab.button("Remove from group").click();
+  await check("dialog .buttons .danger");
+  await tab.page.keyboard.press("Escape");
+  await server.api("contact.add", { actor: me, user: other });
+  await visit("#people");
+  await check(".people li");
+  await tab.page.evaluate(() => sessionStorage.clear());
+  await tab.page.reload();
   await check(".sign-in .person");
 });

@@ -1,10 +1,12 @@
-import { ChatState, Client, webStorage } from "../../js/src/index.js";
+import { ChatState, Client, indexedDbStorage, webStorage } from "../../js/src/index.js";
 import { draw } from "./dom.js";
-import { fetchToken, namesUsedHere } from "./login.js";
+import { fetchToken, namesUsedHere, signOut } from "./login.js";
+import { explain } from "./problems.js";
 import { linkTo, routeOf } from "./route.js";
 import { readTabValue, writeTabValue } from "./tab-storage.js";
 import { restoreTheme } from "./theme.js";
 
+/** @import { Filter, Requests } from "../../js/src/index.js" */
 /** @import { Child } from "./dom.js" */
 /** @import { Route } from "./route.js" */
 
@@ -23,11 +25,15 @@ import { restoreTheme } from "./theme.js";
  * @property {(app: App, route: Route) => Page} pageFor
  */
 
-export const LISTS = {
-  pinned: { archived: false, pinned: true },
-  others: { archived: false, pinned: false },
-  archived: { archived: true },
-};
+/** What the sidebar can show. Each is one or more lists, one below the other. */
+export const LISTS = /** @satisfies {Record<string, Filter[]>} */ ({
+  all: [
+    { archived: false, pinned: true },
+    { archived: false, pinned: false },
+  ],
+  unread: [{ unread: true }],
+  archived: [{ archived: true }],
+});
 
 const AWAY_AFTER_MS = 60_000;
 const TOAST_MS = 6000;
@@ -35,15 +41,16 @@ const TOAST_MS = 6000;
 /** Holds the client and what is open, and draws the page whenever either changes. */
 export class App {
   route = routeOf(location.hash);
-  /** @type {(() => Child) | undefined} */
-  dialog;
+  /** The last one shows. The others are those that it was opened from. @type {(() => Child)[]} */
+  dialogs = [];
   /**
    * Changes each time a dialog opens, so that it gets a new element. The old element may not have
    * fired `close` yet.
    */
   dialogKey = 0;
   toast = "";
-  showsArchive = false;
+  /** @type {keyof typeof LISTS} */
+  list = "all";
   #root;
   #views;
   #isDrawDue = false;
@@ -70,19 +77,21 @@ export class App {
     this.client.on("status", ({ state }) =>
       writeTabValue("offline", state === "offline" ? "yes" : ""),
     );
-    this.state = new ChatState(this.client);
-    for (const filter of Object.values(LISTS)) this.state.openList(filter);
+    this.state = new ChatState(this.client, { cache: indexedDbStorage() });
+    for (const filter of Object.values(LISTS).flat()) this.state.openList(filter);
     this.state.subscribe(this.redraw);
     this.client.on("error", (error) => {
-      // The banner shows what is wrong with the connection.
-      if (this.client.status.error !== error) this.showToast(error.message);
+      // The banner shows what is wrong with the connection, and a failed send shows its own error.
+      const isShown = [this.client.status, ...this.state.getSnapshot().pending].some(
+        (one) => one.error === error,
+      );
+      if (!isShown) this.showToast(explain(error));
     });
     addEventListener("hashchange", () => this.#navigate());
-    addEventListener("storage", () => {
-      restoreTheme();
-      this.redraw();
-    });
+    for (const type of ["storage", "pageshow"])
+      addEventListener(type, () => this.#followOtherTabs());
     document.addEventListener("visibilitychange", () => this.#updatePresence());
+    if (this.isAway) this.#updatePresence();
     /** @type {Page} */
     this.page = views.pageFor(this, this.route);
     this.redraw();
@@ -92,10 +101,31 @@ export class App {
     return this.client.status.state === "online";
   }
 
+  /** The user has chosen to look away. */
+  get isAway() {
+    return readTabValue("away") !== "";
+  }
+
+  set isAway(isAway) {
+    writeTabValue("away", isAway ? "yes" : "");
+    this.#updatePresence();
+  }
+
   /** The users whom this user is likely to write to. */
   get suggestedUsers() {
-    const peers = this.state.getSnapshot().conversations.flatMap(({ peer }) => peer ?? []);
-    return [...new Set([...peers, ...namesUsedHere()])].filter((name) => name !== this.user);
+    const { conversations, contacts, blocked } = this.state.getSnapshot();
+    const peers = conversations.flatMap(({ peer }) => peer ?? []);
+    const names = new Set([...peers, ...contacts, ...namesUsedHere()]);
+    for (const name of [this.user, ...blocked]) names.delete(name);
+    return [...names];
+  }
+
+  /**
+   * Whether the server lets clients do this. If not, it has no control.
+   * @param {keyof Requests | "direct.start" | "channel.browse"} request
+   */
+  may(request) {
+    return !this.client.welcome?.denied?.includes(request);
   }
 
   redraw = () => {
@@ -104,7 +134,8 @@ export class App {
     queueMicrotask(() => {
       this.#isDrawDue = false;
       const { unread } = this.state.getSnapshot();
-      document.title = `${unread > 0 ? `(${unread}) ` : ""}${this.user} · Tidings`;
+      const title = `${unread > 0 ? `(${unread}) ` : ""}${this.user} · Tidings`;
+      if (document.title !== title) document.title = title;
       draw(this.#root, this.#views.layout(this));
       this.page.drawn?.();
     });
@@ -112,17 +143,28 @@ export class App {
 
   /** @param {Parameters<typeof linkTo>[0]} chat */
   go(chat) {
-    this.showDialog(undefined);
+    this.closeDialogs();
     location.hash = linkTo(chat);
   }
 
-  /** @param {(() => Child) | undefined} dialog */
+  /** @param {() => Child} dialog It covers any that is open, until `goBack`. */
   showDialog(dialog) {
-    const element = document.querySelector("dialog");
+    if (!document.querySelector("dialog")?.open)
+      [this.dialogs, this.dialogKey] = [[], this.dialogKey + 1];
+    this.dialogs.push(dialog);
+    this.redraw();
+  }
+
+  goBack() {
+    if (this.dialogs.length > 1) this.dialogs.pop();
+    else this.closeDialogs();
+    this.redraw();
+  }
+
+  closeDialogs() {
     // `close()` gives the focus back to the element that opened the dialog.
-    if (!dialog) element?.close();
-    else if (!element?.open) this.dialogKey++;
-    this.dialog = dialog;
+    document.querySelector("dialog")?.close();
+    this.dialogs = [];
     this.redraw();
   }
 
@@ -143,16 +185,26 @@ export class App {
     try {
       return await request;
     } catch (error) {
-      this.showToast(`That did not work: ${/** @type {Error} */ (error).message}`);
+      this.showToast(explain(error));
       return undefined;
     }
   }
 
+  signOut() {
+    return signOut(this.user, () => this.client.signOut());
+  }
+
   #navigate() {
     this.page.leave?.();
-    this.showDialog(undefined);
+    this.closeDialogs();
     this.route = routeOf(location.hash);
     this.page = this.#views.pageFor(this, this.route);
+    this.redraw();
+  }
+
+  #followOtherTabs() {
+    if (!namesUsedHere().includes(this.user) && !document.body.hidden) this.signOut();
+    restoreTheme();
     this.redraw();
   }
 
@@ -160,7 +212,8 @@ export class App {
     /** @param {"online" | "away"} state */
     const set = (state) => void this.client.presence.set({ state }).catch(() => {});
     clearTimeout(this.#timers.away);
-    if (document.hidden) this.#timers.away = setTimeout(() => set("away"), AWAY_AFTER_MS);
+    if (this.isAway) set("away");
+    else if (document.hidden) this.#timers.away = setTimeout(() => set("away"), AWAY_AFTER_MS);
     else set("online");
     this.redraw();
   }

@@ -2,8 +2,9 @@
 
 import { isolatedText } from "./components.js";
 import { h } from "./dom.js";
-import { clockTime, textOf } from "./format.js";
+import { authorOf, clockTime, fullTime, textOf } from "./format.js";
 import { icon } from "./icons.js";
+import { linkified } from "./links.js";
 
 /** @import { Message, Timeline } from "../../js/src/index.js" */
 
@@ -26,8 +27,8 @@ const MARKS = {
  * @param {string} me
  * @returns {(message: Message) => Mark}
  */
-export function marksIn({ members, moreMembers }, me) {
-  if (moreMembers) return () => "sent";
+export function marksIn({ entry, members, moreMembers }, me) {
+  if (moreMembers || entry?.kind === "channel") return () => "sent";
   const others = members.filter(({ user }) => user !== me);
   return ({ seq, at }) => {
     const present = others.filter(({ joined_at }) => joined_at <= at);
@@ -38,30 +39,21 @@ export function marksIn({ members, moreMembers }, me) {
 }
 
 /**
- * @param {Timeline} timeline
- * @param {number | undefined} seq
- */
-export function messageAt({ messages, quotes }, seq = 0) {
-  // The messages have no holes.
-  return messages[seq - (messages[0]?.seq ?? 0)] ?? quotes.find((one) => one.seq === seq);
-}
-
-/**
- * @param {Pick<Message, "body" | "deleted" | "reply_to_seq" | "edited_at" | "at">} message
+ * @param {Pick<Message, "body" | "deleted" | "reply_to_seq" | "edited_at" | "at"> & { seq?: number }} message
  * @param {{ mark: Mark | false, quoted?: Message, isTabbable?: boolean, jump?: Jump }} how
  */
 export function bubble(message, { mark, quoted, isTabbable, jump }) {
-  const { deleted, reply_to_seq, edited_at, at } = message;
+  const { seq, deleted, reply_to_seq, edited_at, at } = message;
   return h(
     "div.bubble",
-    { class: deleted && "deleted" },
+    { class: deleted && "deleted", id: seq && `bubble-${seq}`, "data-seq": seq },
     reply_to_seq !== undefined && !deleted && quote(quoted, isTabbable, jump),
-    h("p.text", { dir: "auto" }, textOf(message)),
+    h("p.text", { dir: "auto" }, linkified(textOf(message), isTabbable)),
     h(
       "span.meta",
       {},
       edited_at !== undefined && "edited",
-      h("time", {}, clockTime(at)),
+      h("time", { title: fullTime(at) }, clockTime(at)),
       mark &&
         !deleted &&
         h(
@@ -84,7 +76,7 @@ function quote(quoted, isTabbable, jump) {
   return h(
     "button.quote",
     { onclick, tabindex: isTabbable ? 0 : -1 },
-    h("strong", {}, isolatedText(quoted.from ?? "The app")),
+    h("strong", {}, isolatedText(authorOf(quoted))),
     h("span", { dir: "auto" }, textOf(quoted)),
   );
 }

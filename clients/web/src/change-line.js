@@ -11,15 +11,29 @@ export function changeLine(change) {
   return h("li.change", { key: `change ${change.id}` }, words(change));
 }
 
-/** @param {HistoryChange} change */
-function words({ change, users = [], role, title, by }) {
-  const names = namesOf(users);
-  const other = by !== undefined && !(users.length === 1 && users[0] === by) && isolatedText(by);
-  if (change === "added") return other ? [other, " added ", names] : [names, " joined"];
-  if (change === "removed") return other ? [other, " removed ", names] : [names, " left"];
-  if (change === "role") return [names, ` became ${role}`];
-  if (title === undefined) return [other || "Someone", " removed the title"];
-  return [other || "Someone", " changed the title to ", isolatedText(title)];
+/**
+ * A change has no `by` if the system made it, or a user who has been erased since.
+ * @param {HistoryChange} change
+ */
+function words({ change, users = [], role = "member", title, by, last_seq }) {
+  const [names, actor] = [namesOf(users), by !== undefined && isolatedText(by)];
+  const isOwn = users.length === 1 && users[0] === by;
+  const were = users.length > 1 ? " were" : " was";
+  if (change === "added" && isOwn)
+    return [names, role === "owner" && last_seq === 0 ? " created the group" : " joined"];
+  if (change === "removed" && isOwn) return [names, " left"];
+  if (change === "added" || change === "removed")
+    return actor ? [actor, ` ${change} `, names] : [names, `${were} ${change}`];
+  if (change === "role") {
+    const what = users.length > 1 ? `${role}s` : `${role === "member" ? "a" : "an"} ${role}`;
+    return actor && !isOwn ? [actor, " made ", names, ` ${what}`] : [names, ` became ${what}`];
+  }
+  if (title === undefined) return actor ? [actor, " removed the title"] : "The title was removed";
+  return [
+    actor ? [actor, " changed the title"] : "The title was changed",
+    " to ",
+    isolatedText(title),
+  ];
 }
 
 /** @param {string[]} users */

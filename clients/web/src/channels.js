@@ -1,7 +1,7 @@
 import { avatar, emptyState, isolatedText, paneHeader } from "./components.js";
 import { h } from "./dom.js";
 import { pluralize } from "./format.js";
-import { newChat } from "./new-chat.js";
+import { showNewChat } from "./new-chat.js";
 import { linkTo } from "./route.js";
 
 /** @import { Channel } from "../../js/src/index.js" */
@@ -24,17 +24,14 @@ export class ChannelsPage {
 
   view() {
     const app = this.#app;
-    const create = h(
-      "button",
-      { onclick: () => app.showDialog(() => newChat(app, "channel")) },
-      "New channel",
-    );
+    const onclick = () => showNewChat(app, "channel");
+    const create = app.may("channel.create") && h("button", { onclick }, "New channel");
     return [
       paneHeader(
         h("div.heading", {}, h("h1", {}, "Channels"), h("p", {}, "Open to everybody")),
         create,
       ),
-      h("div.page", {}, this.#content()),
+      h("div.page", { tabindex: 0 }, this.#content()),
     ];
   }
 
@@ -106,11 +103,12 @@ export class ChannelsPage {
       // Unfollowing would cost an admin their role, so that is left to a dialog that asks.
       role && role !== "member"
         ? h("span.tag", {}, role)
-        : h(
-            "button",
-            { class: !role && "primary", disabled: !app.isOnline, onclick },
-            role ? "Unfollow" : "Follow",
-          ),
+        : app.may(role ? "channel.unfollow" : "channel.follow") &&
+            h(
+              "button",
+              { class: !role && "primary", disabled: !app.isOnline, onclick },
+              role ? "Unfollow" : "Follow",
+            ),
     );
   }
 }

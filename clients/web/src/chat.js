@@ -1,12 +1,14 @@
 import { avatar, emptyState, iconButton, isolatedText, paneHeader } from "./components.js";
 import { Composer } from "./composer.js";
-import { details } from "./details.js";
+import { showDetails } from "./details.js";
 import { h } from "./dom.js";
 import { Draft } from "./draft.js";
-import { pluralize, presenceText, titleOf, typingText } from "./format.js";
+import { kindOf, pluralize, presenceText, titleOf, typingText } from "./format.js";
+import { icon } from "./icons.js";
 import { MessageList } from "./message-list.js";
+import { explain } from "./problems.js";
 import { linkTo } from "./route.js";
-import { Scroller } from "./scroller.js";
+import { Viewport } from "./viewport.js";
 
 /** @import { Target, Timeline } from "../../js/src/index.js" */
 /** @import { App } from "./app.js" */
@@ -15,7 +17,7 @@ import { Scroller } from "./scroller.js";
 export class ChatPage {
   #app;
   #target;
-  #scroller;
+  #viewport;
   #composer;
   #messageList;
   #draft;
@@ -24,19 +26,16 @@ export class ChatPage {
   /**
    * @param {App} app
    * @param {Target} target
+   * @param {number | undefined} seq The message to open at.
    */
-  constructor(app, target) {
+  constructor(app, target, seq) {
     this.#app = app;
     this.#target = target;
-    this.#scroller = new Scroller(app.redraw);
+    this.#close = app.state.open(target, seq ?? "unread");
+    this.#viewport = new Viewport(app, target, seq ?? "unread");
     this.#draft = new Draft(app, target);
-    this.#composer = new Composer(app, target, this.#draft, () => {
-      this.#messageList.unread = { after: 0, count: 0 };
-      this.#messageList.toEnd();
-    });
-    /** @type {MessageList} */
-    this.#messageList = new MessageList(app, target, this.#composer, this.#scroller);
-    this.#close = app.state.open(target);
+    this.#composer = new Composer(app, target, this.#draft, () => this.#viewport.goTo("latest"));
+    this.#messageList = new MessageList(app, this.#composer, this.#viewport);
   }
 
   leave() {
@@ -50,20 +49,19 @@ export class ChatPage {
     // The peer was erased. Address the chat by id, so that a new user of the name gets nothing that
     // was meant for the old one.
     if (conversation) location.replace(linkTo({ conversation }));
-    const unread = timeline.entry?.unread ?? 0;
-    if (timeline.loaded)
-      this.#messageList.unread ??= { after: timeline.entry?.read_seq ?? 0, count: unread };
-    this.#scroller.measure(!timeline.moreAfter);
+    this.#viewport.plan(timeline);
     return [
       this.#header(timeline),
       h(
         "div.thread",
         {},
-        h("div.scroller", this.#scroller.props, this.#content(timeline)),
-        !this.#scroller.isAtEnd &&
+        this.#viewport.hasUnreadAbove && this.#unreadBar(timeline),
+        h("div.scroller", this.#viewport.props, this.#content(timeline)),
+        !this.#viewport.isAtEnd &&
+          timeline.messages.length > 0 &&
           iconButton("down", "Go to the latest message", {
-            class: `to-end ${unread > 0 ? "primary" : ""}`,
-            onclick: () => this.#messageList.toEnd(),
+            class: `to-end ${timeline.firstUnread ? "primary" : ""}`,
+            onclick: () => this.#viewport.goTo("latest"),
           }),
       ),
       this.#footer(timeline),
@@ -72,15 +70,10 @@ export class ChatPage {
 
   drawn() {
     const { state } = this.#app;
-    const { loaded, error, moreAfter } = state.timeline(this.#target);
-    this.#messageList.drawn();
-    this.#scroller.restore();
-    if (this.#scroller.isNearStart) state.loadOlder(this.#target);
-    if (this.#scroller.isNearEnd) state.loadNewer(this.#target);
-    // Someone who is blocked cannot load the messages, but can clear the badge.
-    const isShown = loaded || error?.code === "forbidden";
-    const isSeen = isShown && !moreAfter && this.#scroller.isAtEnd && !document.hidden;
-    if (isSeen) state.markRead(this.#target);
+    this.#viewport.drawn();
+    // Someone who is blocked has no message to see, and could never clear the badge otherwise.
+    if (state.timeline(this.#target).error?.code === "forbidden" && !document.hidden)
+      state.markRead(this.#target);
   }
 
   /** @param {Timeline} timeline */
@@ -88,13 +81,18 @@ export class ChatPage {
     const app = this.#app;
     const peer = this.#target.to ?? entry?.peer;
     const presence = app.state.getSnapshot().presence.get(peer ?? "");
-    const title = peer ?? (entry ? titleOf(entry) : error ? "Conversation" : "Loading…");
-    const kind = entry?.kind ?? (peer ? "direct" : "group");
+    const chat = peer === undefined ? entry : { kind: /** @type {const} */ ("direct"), peer };
+    const isWaiting = !error && app.isOnline;
+    const title = chat ? titleOf(chat, app.user) : isWaiting ? "Loading…" : "Conversation";
+    const kind = chat ? kindOf(chat, app.user) : "group";
     const about = {
       direct: presenceText(presence),
+      notices: "From the app, and your own notes",
+      erased: "",
       group: memberCount > 0 && pluralize(memberCount, "member"),
       channel: "channel",
     }[kind];
+    const hasDetails = entry?.role || (kind === "direct" && error?.code !== "bad_request");
     return paneHeader(
       avatar(title, kind, presence),
       h(
@@ -103,10 +101,22 @@ export class ChatPage {
         h("h1", {}, isolatedText(title)),
         typing.length > 0 ? h("p.typing", {}, typingText(typing)) : h("p", {}, about),
       ),
-      entry?.role &&
-        iconButton("info", "Details", {
-          onclick: () => app.showDialog(() => details(app, this.#target)),
-        }),
+      hasDetails &&
+        iconButton("info", "Details", { onclick: () => showDetails(app, this.#target) }),
+    );
+  }
+
+  /**
+   * Messages that the user has skipped stay unread, until they go back or say otherwise.
+   * @param {Timeline} timeline
+   */
+  #unreadBar({ entry }) {
+    const count = entry?.unread ? pluralize(entry.unread, "unread message") : "Unread messages";
+    return h(
+      "div.unread-bar",
+      {},
+      h("button", { onclick: () => this.#viewport.goTo("unread") }, icon("up"), count),
+      h("button", { onclick: () => this.#app.state.markRead(this.#target) }, "Mark as read"),
     );
   }
 
@@ -117,42 +127,65 @@ export class ChatPage {
       return this.#messageList.view(timeline);
     if (error) {
       const why =
-        error.code === "not_found" ? "It does not exist, or you are not in it." : error.message;
+        error.code === "not_found" ? "It does not exist, or you are not in it." : explain(error);
       return emptyState("alert", "This conversation is not available", why);
     }
     if (!loaded) {
+      const { state, error } = this.#app.client.status;
       const text = "Its history loads when you are back. You can write meanwhile.";
-      return this.#app.client.status.state === "offline"
+      return state === "offline" || error
         ? emptyState("offline", "Not loaded yet", text)
         : h("p.hint", {}, "Loading…");
     }
     if (entry?.kind === "channel")
       return emptyState("channel", "No posts yet", "Posts show here, and in each follower's feed.");
     const peer = this.#target.to;
+    if (peer === this.#app.user)
+      return emptyState("notices", "No notices", "The app writes to you here. Only you see it.");
     const text = peer
       ? ["Say hello. If ", isolatedText(peer), " is offline, your message waits for them."]
-      : "Say hello to the group.";
+      : "New messages will show here.";
     return emptyState("chat", "No messages yet", text);
   }
 
   /** @param {Timeline} timeline */
   #footer({ entry, pending, error }) {
     const app = this.#app;
+    /** @param {string} text */
+    const closed = (text) => h("footer.closed", {}, text);
     if (error?.code === "not_found" && pending.length > 0)
-      return h("footer.closed", {}, "This conversation is gone, or you are no longer in it.");
+      return closed("This conversation is gone, or you are no longer in it.");
     if (error) return undefined;
     if (entry?.kind === "direct" && !entry.peer && !this.#target.to)
-      return h("footer.closed", {}, "This user has been deleted. What you wrote stays here.");
-    if (entry?.frozen) return h("footer.closed", {}, "This conversation is frozen.");
-    if (entry?.kind !== "channel" || (entry.role ?? "member") !== "member")
-      return this.#composer.view();
-    if (entry.role) return h("footer.closed", {}, "Only admins post here. You can react.");
-    const follow = () =>
-      app.reportFailure(app.client.channel.follow({ conversation: entry.conversation }));
+      return closed("This user has been deleted. What you wrote stays here.");
+    if (entry?.kind === "channel" && !entry.role) {
+      const { conversation } = entry;
+      const onclick = () => app.reportFailure(app.client.channel.follow({ conversation }));
+      const follow = h(
+        "button.primary",
+        { onclick, disabled: !app.isOnline },
+        "Follow this channel",
+      );
+      return app.may("channel.follow") && h("footer.closed", {}, follow);
+    }
+    if (entry?.frozen)
+      return closed("This conversation is frozen. You can read it, but not change it.");
+    if (entry?.kind === "channel" && entry.role === "member")
+      return closed("Only admins post here. You can react.");
+    if (!app.may("message.send")) return closed("This app does not let you write here.");
+    return [this.#blockNotice(this.#target.to ?? entry?.peer), this.#composer.view()];
+  }
+
+  /** @param {string | undefined} user */
+  #blockNotice(user) {
+    const app = this.#app;
+    if (user === undefined || !app.state.getSnapshot().blocked.includes(user)) return undefined;
+    const onclick = () => app.reportFailure(app.client.block.remove({ user }));
     return h(
-      "footer.closed",
+      "div.notice.blocked",
       {},
-      h("button.primary", { onclick: follow, disabled: !app.isOnline }, "Follow this channel"),
+      h("p", {}, "You have blocked ", isolatedText(user), ", who cannot answer."),
+      h("button.link", { onclick, disabled: !app.isOnline }, "Unblock"),
     );
   }
 }

@@ -4,8 +4,9 @@ import { h } from "./dom.js";
 import { bytesIn } from "./format.js";
 import { icon } from "./icons.js";
 
-/** @import { Conversation, Presence } from "../../js/src/index.js" */
+/** @import { Presence } from "../../js/src/index.js" */
 /** @import { Child, Props } from "./dom.js" */
+/** @import { ChatKind } from "./format.js" */
 /** @import { IconName } from "./icons.js" */
 
 const HUES = 6;
@@ -21,7 +22,7 @@ export function isolatedText(text) {
 
 /**
  * @param {string} name
- * @param {Conversation["kind"]} [kind]
+ * @param {ChatKind} [kind]
  * @param {Presence} [presence]
  */
 export function avatar(name, kind = "direct", presence) {
@@ -32,7 +33,23 @@ export function avatar(name, kind = "direct", presence) {
     `span.avatar.${kind}.hue-${hue}`,
     { "aria-hidden": true },
     kind === "direct" ? h("span.initial", {}, initial) : icon(kind),
-    presence && presence.state !== "offline" && h(`span.dot.${presence.state}`),
+    kind === "direct" &&
+      presence &&
+      presence.state !== "offline" &&
+      h(`span.dot.${presence.state}`),
+  );
+}
+
+/**
+ * @param {string} name
+ * @param {Props} props
+ */
+export function personButton(name, props) {
+  return h(
+    "button.person",
+    { type: "button", key: name, ...props },
+    avatar(name),
+    isolatedText(name),
   );
 }
 
@@ -107,7 +124,11 @@ export function field(label, name, props) {
  */
 export function choice(label, labels, current, chosen) {
   const buttons = /** @type {Value[]} */ (Object.keys(labels)).map((value) =>
-    h("button", { "aria-pressed": value === current, onclick: () => chosen(value) }, labels[value]),
+    h(
+      "button",
+      { type: "button", "aria-pressed": value === current, onclick: () => chosen(value) },
+      labels[value],
+    ),
   );
   return h(
     "div.field",

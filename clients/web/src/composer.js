@@ -1,7 +1,7 @@
-import { messageAt } from "./bubble.js";
+import { messageAt } from "../../js/src/index.js";
 import { form, iconButton, isolatedText } from "./components.js";
 import { h } from "./dom.js";
-import { bytesIn, textOf } from "./format.js";
+import { authorOf, bytesIn, textOf } from "./format.js";
 import { icon } from "./icons.js";
 
 /** @import { Message, Target } from "../../js/src/index.js" */
@@ -18,13 +18,6 @@ export class Composer {
   #sent;
   /** @type {HTMLTextAreaElement | undefined} */
   #input;
-  /** @type {Message | undefined} */
-  #replyTo;
-  /**
-   * An edit is kept apart from the draft, so that the draft returns afterwards.
-   * @type {{ message: Message, text: string } | undefined}
-   */
-  #edit;
 
   /**
    * @param {App} app
@@ -37,49 +30,43 @@ export class Composer {
     this.#target = target;
     this.#draft = draft;
     this.#sent = sent;
+    this.#keepAbout();
   }
 
   get #text() {
-    return this.#edit?.text ?? this.#draft.text;
+    return this.#draft.context.editText ?? this.#draft.text;
   }
 
   set #text(text) {
-    if (this.#edit) this.#edit.text = text;
-    else this.#draft.text = text;
+    const { context } = this.#draft;
+    if (context.editText === undefined) this.#draft.text = text;
+    else this.#draft.context = { ...context, editText: text };
     this.#app.redraw();
+  }
+
+  get #isEditing() {
+    return this.#draft.context.editText !== undefined;
+  }
+
+  /** The message that is being answered or edited, once it is loaded. */
+  get #about() {
+    return messageAt(this.#app.state.timeline(this.#target), this.#draft.context.seq);
   }
 
   /** @param {{ replyTo?: Message, edit?: Message }} about Empty for a plain message. */
   begin({ replyTo, edit }) {
-    this.#replyTo = replyTo;
-    this.#edit = edit && { message: edit, text: textOf(edit) };
+    this.#draft.context = { seq: (edit ?? replyTo)?.seq, editText: edit && textOf(edit) };
+    this.#keepAbout();
     this.#input?.focus();
     this.#app.redraw();
   }
 
   view() {
-    const begun = this.#edit?.message ?? this.#replyTo;
-    const about = begun && (messageAt(this.#app.state.timeline(this.#target), begun.seq) ?? begun);
+    const isEditing = this.#isEditing;
     return form(
       "form.composer",
       () => this.#submit(),
-      about &&
-        h(
-          "div.context",
-          {},
-          icon(this.#edit ? "edit" : "reply"),
-          h(
-            "p",
-            {},
-            h(
-              "strong",
-              {},
-              this.#edit ? "Editing" : ["Replying to ", isolatedText(about.from ?? "the app")],
-            ),
-            isolatedText(textOf(about)),
-          ),
-          iconButton("close", "Cancel", { onclick: () => this.begin({}) }),
-        ),
+      this.#draft.context.seq !== undefined && this.#context(),
       h(
         "div.entry",
         {},
@@ -97,17 +84,39 @@ export class Composer {
           },
           oninput: ({ target }) => {
             this.#text = target.value;
-            if (target.value && !this.#edit) this.#app.state.typing(this.#target);
+            if (target.value && !isEditing) this.#app.state.typing(this.#target);
           },
           onkeydown: (event) => this.#onKeyDown(event),
         }),
-        iconButton(this.#edit ? "sent" : "send", this.#edit ? "Save" : "Send", {
+        iconButton(isEditing ? "sent" : "send", isEditing ? "Save" : "Send", {
           type: "submit",
           class: "primary",
           disabled: this.#text.trim() === "",
         }),
       ),
     );
+  }
+
+  #context() {
+    const about = this.#about;
+    const whom = about ? isolatedText(authorOf(about)) : "an earlier message";
+    return h(
+      "div.context",
+      {},
+      icon(this.#isEditing ? "edit" : "reply"),
+      h(
+        "p",
+        {},
+        h("strong", {}, this.#isEditing ? "Editing" : ["Replying to ", whom]),
+        about && isolatedText(textOf(about)),
+      ),
+      iconButton("close", "Cancel", { onclick: () => this.begin({}) }),
+    );
+  }
+
+  #keepAbout() {
+    const { seq } = this.#draft.context;
+    if (seq !== undefined) this.#app.state.loadQuote(this.#target, seq);
   }
 
   /** @param {KeyboardEvent} event */
@@ -117,34 +126,37 @@ export class Composer {
     const { state, user } = this.#app;
     if (event.key === "Enter" && !event.shiftKey && !isTouch()) this.#submit();
     else if (event.key === "Escape") this.begin({});
-    else if (event.key === "ArrowUp" && this.#text === "" && !this.#replyTo) {
-      const { messages } = state.timeline(this.#target);
+    else if (event.key === "ArrowUp" && this.#text === "" && !this.#draft.context.seq) {
+      const { messages, moreAfter } = state.timeline(this.#target);
+      if (moreAfter) return;
       this.begin({ edit: messages.findLast(({ from, deleted }) => from === user && !deleted) });
     } else return;
     event.preventDefault();
   }
 
   async #submit() {
-    const [app, edit, text] = [this.#app, this.#edit, this.#text.trim()];
+    const [app, about, text] = [this.#app, this.#about, this.#text.trim()];
     if (text === "") return;
     if (bytesIn(JSON.stringify({ text })) > (app.client.welcome?.limits.body_bytes ?? Infinity)) {
       app.showToast("That is too long for one message. Send it in parts.");
-    } else if (!edit) {
-      const fields = { ...this.#target, body: { text }, reply_to_seq: this.#replyTo?.seq };
+    } else if (!this.#isEditing) {
+      const fields = { ...this.#target, body: { text }, reply_to_seq: this.#draft.context.seq };
       app.state.send(fields, this.#draft.bond);
       this.#text = "";
       this.begin({});
       this.#sent();
     } else if (!app.isOnline) {
       app.showToast("Editing needs a connection.");
+    } else if (!about || about.deleted) {
+      app.showToast("That message is gone, so it cannot be edited.");
     } else {
-      const { conversation, seq, body } = edit.message;
+      const { conversation, seq, body } = about;
       // Another app may have put more than text in the body.
       const rest = typeof body === "object" && !Array.isArray(body) ? body : {};
       const saved = await app.reportFailure(
         app.client.message.edit({ conversation, seq, body: { ...rest, text } }),
       );
-      if (saved && this.#edit === edit) this.#edit = undefined;
+      if (saved && this.#isEditing && this.#draft.context.seq === seq) this.#draft.context = {};
       app.redraw();
     }
   }

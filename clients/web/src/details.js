@@ -1,174 +1,128 @@
-// The dialog about one conversation: its title, its members, preferences and leaving.
+// The dialog about one conversation: the user's preferences, its title, its members and leaving.
 
-import {
-  avatar,
-  field,
-  fieldValue,
-  form,
-  iconButton,
-  isolatedText,
-  TITLE_RULES,
-} from "./components.js";
-import { confirm, dialogBody } from "./dialogs.js";
+import { avatar, field, form, isolatedText, TITLE_RULES } from "./components.js";
+import { dialogBody, whileOnline } from "./dialogs.js";
 import { h } from "./dom.js";
-import { pluralize, presenceText, titleOf } from "./format.js";
-import { namesIn } from "./new-chat.js";
+import { kindOf, presenceText, titleOf } from "./format.js";
+import { askToLeave } from "./leaving.js";
+import { mayManage, memberList } from "./members.js";
+import { PeoplePicker } from "./people-picker.js";
 import { conversationPreferences } from "./preferences.js";
+import { relationButtons } from "./relations.js";
 
-/** @import { Conversation, Member, Target } from "../../js/src/index.js" */
+/** @import { Conversation, Target } from "../../js/src/index.js" */
 /** @import { App } from "./app.js" */
 
-const LEAVE_PROMPT = {
-  title: "Leave this group?",
-  text: "An admin would have to add you again.",
-  verb: "Leave",
-};
-/**
- * A channel can have any number of followers, so only this many pages are searched for another
- * admin.
- */
-const PAGES_SEARCHED = 5;
 const CROWD = 1000;
 
 /**
  * @param {App} app
  * @param {Target} target
  */
-export function details(app, target) {
-  const { entry, members, memberCount, moreMembers } = app.state.timeline(target);
-  if (!entry?.role) return dialogBody(app, "You are no longer in this conversation");
-  const { conversation, kind, muted } = entry;
-  const { client } = app;
-  const manages = entry.role !== "member" && !entry.managed;
-  const add = form(
-    "form.inline",
-    async (fields, element) => {
-      const users = namesIn(fieldValue(fields, "names"));
-      if (await app.reportFailure(client.member.add({ conversation, users }))) element.reset();
-      app.state.reloadMembers({ conversation });
-    },
-    field("Add people", "names", { required: true, placeholder: "Names" }),
-    h("button", {}, "Add"),
-  );
-  const rename = form(
-    "form.inline",
-    (fields) =>
-      app.reportFailure(
-        client.conversation.update({ conversation, title: fieldValue(fields, "title") }),
-      ),
-    field("Title", "title", {
-      ...TITLE_RULES,
-      mounted: (input) => Object.assign(input, { value: entry.title ?? "" }),
-    }),
-    h("button", {}, "Rename"),
-  );
-  const presence = app.state.getSnapshot().presence.get(entry.peer ?? "");
-  const mute = () => app.reportFailure(client.conversation.mute({ conversation, muted: !muted }));
-  return dialogBody(
-    app,
-    [avatar(titleOf(entry), kind, presence), isolatedText(titleOf(entry))],
-    presence && h("p.note", {}, isolatedText(titleOf(entry)), ": ", presenceText(presence)),
-    h(
-      "fieldset.stack",
-      { disabled: !app.isOnline },
-      kind === "group" &&
-        h(
-          "ul.members",
-          { "aria-label": "Members" },
-          members.map((one) => member(app, entry, one)),
-          moreMembers &&
-            h(
-              "li",
-              {},
-              h(
-                "button.link",
-                { onclick: () => app.state.loadMembers(target) },
-                `Show more of ${pluralize(memberCount, "member")}`,
-              ),
-            ),
-        ),
-      manages && kind === "group" && add,
-      manages && rename,
-      conversationPreferences(app, entry, memberCount > CROWD),
-      h(
-        "div.buttons",
-        {},
-        h("button", { onclick: mute }, muted ? "Unmute" : "Mute"),
-        kind !== "direct" &&
-          !entry.managed &&
-          h(
-            "button.danger",
-            { onclick: () => leave(app, entry) },
-            kind === "group" ? "Leave" : "Unfollow",
-          ),
-      ),
-    ),
-  );
+export function showDetails(app, target) {
+  const dialog = new Details(app, target);
+  const { entry, memberCount } = app.state.timeline(target);
+  // No event tells of those who join a channel or a crowded group.
+  if (entry?.kind === "channel" || memberCount > CROWD) app.state.reloadMembers(target);
+  app.showDialog(() => dialog.view());
 }
 
-/**
- * @param {App} app
- * @param {Conversation} entry
- * @param {Member} one
- */
-function member(app, { conversation, role: mine, managed }, { user, role }) {
-  const mayRemove =
-    !managed && user !== app.user && (mine === "owner" || (mine === "admin" && role === "member"));
-  const prompt = {
-    title: `Remove ${user}?`,
-    text: "They get no more of this group.",
-    verb: "Remove",
-  };
-  const remove = () =>
-    confirm(app, prompt, async () => {
-      await app.reportFailure(app.client.member.remove({ conversation, users: [user] }));
-      app.state.reloadMembers({ conversation });
-    });
-  return h(
-    "li",
-    { key: user },
-    avatar(user),
-    h("span.title", {}, isolatedText(user), user === app.user && " (you)"),
-    role !== "member" && h("span.tag", {}, role),
-    mayRemove && iconButton("close", `Remove ${user}`, { onclick: remove }),
-  );
-}
+class Details {
+  #app;
+  #target;
+  #picker;
+  /**
+   * Until the user types, the field shows the present title, so that it cannot undo a rename.
+   * @type {string | undefined}
+   */
+  #typedTitle;
 
-/**
- * @param {App} app
- * @param {Conversation} entry
- */
-async function leave(app, entry) {
-  const { conversation, kind } = entry;
-  const opened = app.dialog;
-  const prompt =
-    kind === "group" ? LEAVE_PROMPT : await app.reportFailure(unfollowPrompt(app, entry));
-  if (!prompt || app.dialog !== opened) return;
-  confirm(app, prompt, async () => {
-    if (await app.reportFailure(app.client.member.remove({ conversation, users: [app.user] })))
-      location.hash = "";
-  });
-}
-
-/**
- * Returns the prompt for unfollowing. It warns a channel's last owner if no admin can take over.
- * @param {App} app
- * @param {Conversation} entry
- */
-async function unfollowPrompt(app, { conversation, role }) {
-  /** @param {string} text */
-  const withText = (text) => ({ title: "Unfollow this channel?", text, verb: "Unfollow" });
-  const usual = withText("You lose any role that you have in it.");
-  if (role !== "owner") return usual;
-  const loss =
-    "nobody can post here until the app appoints an owner. Following again does not make you one.";
-  let page_token;
-  for (let pages = 0; pages < PAGES_SEARCHED; pages++) {
-    const page = await app.client.member.list({ conversation, limit: 200, page_token });
-    if (page.members.some((one) => one.role !== "member" && one.user !== app.user)) return usual;
-    page_token = page.next_page_token;
-    if (!page_token)
-      return withText(`You are its last owner, and it has no admin. If you go, ${loss}`);
+  /**
+   * @param {App} app
+   * @param {Target} target
+   */
+  constructor(app, target) {
+    this.#app = app;
+    this.#target = target;
+    this.#picker = new PeoplePicker(app);
   }
-  return withText(`If it has no other owner and no admin, ${loss}`);
+
+  view() {
+    const app = this.#app;
+    const timeline = app.state.timeline(this.#target);
+    const entry = timeline.entry?.role ? timeline.entry : undefined;
+    const peer = this.#target.to ?? entry?.peer;
+    const chat = peer === undefined ? entry : { kind: /** @type {const} */ ("direct"), peer };
+    if (!chat) return dialogBody(app, "You are no longer in this conversation");
+    const [title, kind] = [titleOf(chat, app.user), kindOf(chat, app.user)];
+    const presence = app.state.getSnapshot().presence.get(peer ?? "");
+    const manages = entry && mayManage(entry);
+    return dialogBody(
+      app,
+      [avatar(title, kind, presence), isolatedText(title)],
+      kind === "direct" && presence && h("p.note", {}, presenceText(presence)),
+      entry?.frozen && h("p.notice", {}, "This conversation is frozen, so nobody can change it."),
+      entry?.managed && h("p.notice", {}, "The app chooses this group's title and members."),
+      whileOnline(
+        app,
+        entry &&
+          conversationPreferences(app, entry, kind === "group" && timeline.memberCount > CROWD),
+        kind === "direct" && peer !== undefined && relationButtons(app, peer),
+        manages && app.may("conversation.update") && this.#rename(entry),
+        manages && kind === "group" && app.may("member.add") && this.#add(entry, timeline.members),
+        entry && entry.kind !== "direct" && [memberList(app, entry, timeline), this.#leave(entry)],
+      ),
+    );
+  }
+
+  /** @param {Conversation} entry */
+  #rename({ conversation, title: present = "" }) {
+    const app = this.#app;
+    const title = (this.#typedTitle ?? present).trim();
+    const submitted = async () => {
+      if (await app.reportFailure(app.client.conversation.update({ conversation, title })))
+        this.#typedTitle = undefined;
+      app.redraw();
+    };
+    return form(
+      "form.inline",
+      submitted,
+      field("Title", "title", {
+        ...TITLE_RULES,
+        value: this.#typedTitle ?? present,
+        oninput: (event) => {
+          TITLE_RULES.oninput(event);
+          this.#typedTitle = event.target.value === present ? undefined : event.target.value;
+          app.redraw();
+        },
+      }),
+      h("button", { disabled: title === present }, "Rename"),
+    );
+  }
+
+  /**
+   * @param {Conversation} entry
+   * @param {readonly { user: string }[]} members
+   */
+  #add({ conversation }, members) {
+    const [app, picker] = [this.#app, this.#picker];
+    const submitted = async () => {
+      if (!picker.finish() || picker.isEmpty) return;
+      if (await app.reportFailure(app.client.member.add({ conversation, users: picker.picked })))
+        picker.picked = [];
+      app.state.reloadMembers({ conversation });
+    };
+    const names = members.map(({ user }) => user);
+    const submit = !picker.isEmpty && h("button.primary", {}, "Add to group");
+    return form("form.stack", submitted, picker.view("Add people", names), submit);
+  }
+
+  /** @param {Conversation} entry */
+  #leave(entry) {
+    const app = this.#app;
+    const isGroup = entry.kind === "group";
+    if (entry.managed || !app.may(isGroup ? "member.remove" : "channel.unfollow")) return undefined;
+    const onclick = () => askToLeave(app, entry);
+    return h("button.danger", { onclick }, isGroup ? "Leave" : "Unfollow");
+  }
 }

@@ -1,8 +1,14 @@
 import { linkTo } from "./route.js";
-import { readTabValue, writeTabValue } from "./tab-storage.js";
+import { readTabValue, tabValueNames, writeTabValue } from "./tab-storage.js";
 
 /** @import { Bond, Target, Timeline } from "../../js/src/index.js" */
 /** @import { App } from "./app.js" */
+
+/**
+ * The message that a draft answers or edits. An edit has its own text, so that the draft returns
+ * afterwards.
+ * @typedef {{ seq?: number, editText?: string }} Context
+ */
 
 /**
  * The unsent text of a chat, which survives a reload. A direct chat's draft also keeps a bond to
@@ -19,6 +25,20 @@ export class Draft {
   constructor(app, target) {
     this.#app = app;
     this.#key = linkTo(target);
+  }
+
+  /** How many chats have a draft in this tab. */
+  static get count() {
+    return tabValueNames().filter((name) => name.startsWith("#")).length;
+  }
+
+  /** @returns {Context} */
+  get context() {
+    return JSON.parse(readTabValue(`context${this.#key}`) || "{}");
+  }
+
+  set context(context) {
+    writeTabValue(`context${this.#key}`, context.seq === undefined ? "" : JSON.stringify(context));
   }
 
   get text() {
@@ -51,6 +71,7 @@ export class Draft {
       : loaded && this.#app.state.getSnapshot().loaded;
     if (bond && (isGone || joinedAt > bond.at)) {
       this.text = "";
+      this.context = {};
       this.bond = undefined;
     }
     if (entry?.peer !== undefined && entry.peer !== this.#app.user)

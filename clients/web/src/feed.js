@@ -1,35 +1,58 @@
+import { onScreen } from "../../js/src/index.js";
 import { avatar, emptyState, iconButton, isolatedText, paneHeader } from "./components.js";
-import { h } from "./dom.js";
-import { shortTime, textOf } from "./format.js";
+import { h, memoizer } from "./dom.js";
+import { authorOf, shortTime, textOf, today } from "./format.js";
+import { linkified } from "./links.js";
+import { explain } from "./problems.js";
 import { reactionChips, reactionPicker } from "./reactions.js";
-import { linkTo } from "./route.js";
+import { linkToMessage } from "./route.js";
+import { Scroller } from "./scroller.js";
 
 /** @import { Message } from "../../js/src/index.js" */
 /** @import { App } from "./app.js" */
+/** @import { Anchor } from "./scroller.js" */
 
 const NEAR_END_PX = 600;
+
+/**
+ * Where the user was, by entry of the browser's history, so that Back returns there.
+ * @type {Map<string, Anchor | undefined>}
+ */
+const places = new Map();
 
 /** The posts of all the channels that the user follows. */
 export class FeedPage {
   #app;
-  /** @type {HTMLElement | undefined} */
-  #scroller;
+  #scroller = new Scroller(".post");
+  #memoized = memoizer();
+  /** @type {string} */
+  #entry = history.state.entry;
   /** The id of the post whose reaction picker is open. @type {string | undefined} */
   #pickerFor;
 
   /** @param {App} app */
   constructor(app) {
     this.#app = app;
+    this.#scroller.anchor = places.get(this.#entry);
     if (!app.state.getSnapshot().feed.loaded) app.state.loadFeed();
   }
 
+  leave() {
+    this.#scroller.measure();
+    places.set(this.#entry, this.#scroller.anchor);
+  }
+
   view() {
+    const scroller = this.#scroller;
+    if (scroller.element) scroller.measure();
+    // At the top, new posts push the others down.
+    if (scroller.element?.scrollTop === 0) scroller.anchor = undefined;
     const props = {
       tabindex: 0,
-      onscroll: () => this.drawn(),
+      onscroll: () => this.#look(),
       /** @param {HTMLElement} element */
       mounted: (element) => {
-        this.#scroller = element;
+        scroller.element = element;
       },
     };
     return [
@@ -46,15 +69,17 @@ export class FeedPage {
   }
 
   drawn() {
-    const { state } = this.#app;
-    const { scrollHeight = 0, scrollTop = 0, clientHeight = 0 } = this.#scroller ?? {};
-    const isNearEnd = scrollHeight - scrollTop - clientHeight < NEAR_END_PX;
-    const { feed, conversations } = state.getSnapshot();
-    if (isNearEnd && feed.more) state.loadFeed();
-    if (document.hidden || scrollTop > 0) return;
-    const shown = new Set(feed.messages.map(({ id }) => id));
-    for (const entry of conversations)
-      if (entry.last && shown.has(entry.last.id)) state.markRead(entry);
+    this.#scroller.restore();
+    this.#look();
+  }
+
+  #look() {
+    const [{ state, dialogs }, { element, distanceToEnd }] = [this.#app, this.#scroller];
+    const { feed } = state.getSnapshot();
+    if (distanceToEnd < NEAR_END_PX && feed.more) state.loadFeed();
+    if (!element || dialogs.length > 0) return;
+    const seen = new Set(onScreen(element, ".post").map(({ id }) => id));
+    state.markPostsSeen(feed.messages.filter(({ id }) => seen.has(`post-${id}`)));
   }
 
   /** @param {string | undefined} id */
@@ -64,39 +89,45 @@ export class FeedPage {
   }
 
   #content() {
-    const { feed, conversations } = this.#app.state.getSnapshot();
-    if (!feed.loaded)
-      return h(
-        "p.hint",
-        {},
-        feed.error?.message ??
-          (this.#app.isOnline ? "Loading…" : "The feed loads when you are back."),
-      );
+    const app = this.#app;
+    const { feed } = app.state.getSnapshot();
+    const waiting = h("p.hint", {}, app.isOnline ? "Loading…" : "Posts load when you are back.");
+    if (!feed.loaded) return feed.error ? h("p.hint", {}, explain(feed.error)) : waiting;
     if (feed.messages.length === 0) {
       const browse = h("a.button.primary", { href: "#channels" }, "Browse channels");
-      return emptyState(
-        "feed",
-        "Your feed is empty",
-        "Follow a channel, and its posts appear here.",
-        browse,
-      );
+      const text = "Follow a channel, and its posts appear here.";
+      return emptyState("feed", "Your feed is empty", text, app.may("channel.browse") && browse);
     }
-    const titles = new Map(conversations.map(({ conversation, title }) => [conversation, title]));
-    return h(
-      "div.cards",
-      {},
-      feed.messages.map((post) => this.#post(post, titles.get(post.conversation) ?? "Channel")),
-    );
+    const day = today();
+    const posts = feed.messages.map((post) => {
+      const entry = app.state.entry({ conversation: post.conversation });
+      const how = {
+        title: entry?.title ?? "Channel",
+        isUnread: post.from !== app.user && post.seq > (entry?.read_seq ?? Infinity),
+        isOpen: !entry?.frozen && app.may("message.react"),
+        isOnline: app.isOnline,
+        isPicking: this.#pickerFor === post.id,
+      };
+      return this.#memoized(post, [day, ...Object.values(how)], () => this.#post(post, how));
+    });
+    return h("div.cards", {}, posts, feed.more && waiting);
   }
 
   /**
    * @param {Message} post
-   * @param {string} title
+   * @param {{ title: string } & Record<"isUnread" | "isOpen" | "isOnline" | "isPicking", boolean>} how
    */
-  #post(post, title) {
+  #post(post, { title, isUnread, isOpen, isOnline, isPicking }) {
+    const app = this.#app;
+    const react = isPicking
+      ? reactionPicker(app, post, () => this.#openPicker(undefined))
+      : iconButton("smile", "React", {
+          disabled: !isOnline,
+          onclick: () => this.#openPicker(post.id),
+        });
     return h(
       "article.card.post",
-      { key: post.id, tabindex: -1 },
+      { key: post.id, id: `post-${post.id}`, tabindex: -1 },
       h(
         "header",
         {},
@@ -104,24 +135,20 @@ export class FeedPage {
         h(
           "div.heading",
           {},
-          h("a", { href: linkTo(post) }, isolatedText(title)),
+          h("a", { href: linkToMessage(post) }, isolatedText(title)),
           h(
             "p",
             {},
-            isolatedText(post.from ?? "The app"),
+            isolatedText(authorOf(post)),
             ` · ${shortTime(post.at)}`,
             post.edited_at !== undefined && " · edited",
           ),
         ),
-        this.#pickerFor === post.id
-          ? reactionPicker(this.#app, post, () => this.#openPicker(undefined))
-          : iconButton("smile", "React", {
-              disabled: !this.#app.isOnline,
-              onclick: () => this.#openPicker(post.id),
-            }),
+        isUnread && h("span.tag.tinted", {}, "new"),
+        isOpen && react,
       ),
-      h("p.text", { dir: "auto" }, textOf(post)),
-      reactionChips(this.#app, post, { mayReact: this.#app.isOnline, isTabbable: true }),
+      h("p.text", { dir: "auto" }, linkified(textOf(post))),
+      reactionChips(app, post, { mayReact: isOpen && isOnline, isTabbable: true }),
     );
   }
 }

@@ -1,13 +1,18 @@
 // Formats times, names and messages as text.
 
-/** @import { Conversation, Presence } from "../../js/src/index.js" */
+/** @import { Conversation, Message, Presence } from "../../js/src/index.js" */
 
+/** @typedef {Conversation["kind"] | "notices" | "erased"} ChatKind */
+
+export const SYSTEM = "System";
+const ERASED = "Deleted user";
 const DAY_MS = 86_400_000;
 /** @param {Intl.DateTimeFormatOptions} options */
 const formatter = (options) => new Intl.DateTimeFormat(undefined, options).format;
 const weekday = formatter({ weekday: "short" });
 const shortDate = formatter({ month: "short", day: "numeric" });
 const longDate = formatter({ dateStyle: "full" });
+export const fullTime = formatter({ dateStyle: "full", timeStyle: "short" });
 export const clockTime = formatter({ timeStyle: "short" });
 
 /**
@@ -19,6 +24,11 @@ export function daysBetween(at, now) {
   /** @param {number} time */
   const midnight = (time) => new Date(time).setHours(0, 0, 0, 0);
   return Math.round((midnight(now) - midnight(at)) / DAY_MS);
+}
+
+/** Changes at midnight, when what says "Today" has to be drawn again. */
+export function today() {
+  return new Date().setHours(0, 0, 0, 0);
 }
 
 /** @param {number} at */
@@ -41,9 +51,29 @@ export function presenceText(presence) {
   return `last seen ${day} at ${clockTime(last_seen)}`;
 }
 
-/** @param {Pick<Conversation, "kind" | "title" | "peer">} entry */
-export function titleOf({ kind, title, peer }) {
-  return title ?? peer ?? (kind === "direct" ? "Deleted user" : "Group");
+/**
+ * The backend's notices to a user arrive in the direct conversation of that user with themselves.
+ * @param {Pick<Conversation, "kind" | "peer">} entry
+ * @param {string} me
+ * @returns {ChatKind}
+ */
+export function kindOf({ kind, peer }, me) {
+  if (kind !== "direct") return kind;
+  return peer === undefined ? "erased" : peer === me ? "notices" : kind;
+}
+
+/**
+ * @param {Pick<Conversation, "kind" | "title" | "peer">} entry
+ * @param {string} me
+ */
+export function titleOf(entry, me) {
+  const { title = "Group", peer = ERASED } = entry;
+  return entry.kind !== "direct" ? title : peer === me ? "Notices" : peer;
+}
+
+/** @param {Pick<Message, "from" | "system">} message */
+export function authorOf({ from, system }) {
+  return from ?? (system ? SYSTEM : ERASED);
 }
 
 /**

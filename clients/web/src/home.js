@@ -1,6 +1,6 @@
 import { avatar, emptyState, isolatedText } from "./components.js";
 import { h } from "./dom.js";
-import { newChat } from "./new-chat.js";
+import { kindsToStart, showNewChat } from "./new-chat.js";
 import { linkTo } from "./route.js";
 
 /** @import { App } from "./app.js" */
@@ -25,7 +25,8 @@ export class HomePage {
         suggestedUsers.map((to) =>
           h("a.button.person", { href: linkTo({ to }) }, avatar(to), isolatedText(to)),
         ),
-        h("button", { onclick: () => app.showDialog(() => newChat(app)) }, "New chat"),
+        kindsToStart(app).length > 0 &&
+          h("button", { onclick: () => showNewChat(app) }, "New chat"),
       );
     }
     const other = app.user === "bob" ? "alice" : "bob";

@@ -1,5 +1,6 @@
 import { isolatedText } from "./components.js";
 import { h } from "./dom.js";
+import { SYSTEM } from "./format.js";
 
 /** @import { Invitation } from "../../js/src/index.js" */
 /** @import { App } from "./app.js" */
@@ -16,7 +17,7 @@ export function invitations(app) {
  * @param {Invitation} one
  */
 function invitation(app, one) {
-  const { conversation, by = "The app", title = "a group" } = one;
+  const { conversation, by = SYSTEM, title = "a group" } = one;
   /** @param {boolean} accepts */
   const answer = (accepts) => ({
     disabled: !app.isOnline,

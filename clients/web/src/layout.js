@@ -1,40 +1,46 @@
 import { h } from "./dom.js";
 import { pluralize } from "./format.js";
 import { icon } from "./icons.js";
-import { signOut } from "./login.js";
 import { sidebar } from "./sidebar.js";
+import { endedPage } from "./sign-out.js";
 
 /** @import { App } from "./app.js" */
 /** @import { IconName } from "./icons.js" */
 
 /** @param {App} app */
 export function layout(app) {
-  const toast = app.toast && h("p.toast", {}, app.toast);
-  return h(
-    `div.shell.at-${app.route.page}`,
-    {},
-    h("div.banners", { role: "status" }, banner(app)),
-    sidebar(app),
-    h("main", { key: location.hash, tabindex: -1 }, app.page.view()),
+  const { state, error } = app.state.getSnapshot().status;
+  const toasts = h("div.toasts", { role: "alert" }, app.toast && h("p.toast", {}, app.toast));
+  const dialog = app.dialogs.at(-1);
+  return [
+    state === "closed"
+      ? error && endedPage(app, error)
+      : h(
+          `div.shell.at-${app.route.page}`,
+          {},
+          h("div.banners", { role: "status" }, banner(app)),
+          sidebar(app),
+          h("main", { key: location.hash, tabindex: -1 }, app.page.view()),
+        ),
     // A modal dialog covers all else, so it shows the toast itself.
-    app.dialog
+    dialog
       ? h(
           "dialog",
           {
             key: app.dialogKey,
             "aria-labelledby": "dialog-title",
-            // The body fills the dialog, so the target is the dialog only for a click on the
-            // backdrop.
-            onmousedown: ({ target }) =>
-              void (target.matches("dialog") && app.showDialog(undefined)),
-            mounted: (dialog) => dialog.showModal(),
-            onclose: ({ target }) => target.isConnected && app.showDialog(undefined),
+            // The sheet fills the dialog, so the target is the dialog only on the backdrop. The
+            // second half of a double click on what opened it lands there too.
+            onmousedown: ({ target, detail }) =>
+              void (target.matches("dialog") && detail < 2 && app.closeDialogs()),
+            onclose: ({ target }) => target.isConnected && app.closeDialogs(),
+            mounted: (element) => element.showModal(),
           },
-          app.dialog(),
-          h("div.toasts", { role: "alert" }, toast),
+          dialog(),
+          toasts,
         )
-      : h("div.toasts", { role: "alert" }, toast),
-  );
+      : toasts,
+  ];
 }
 
 /** @param {App} app */
@@ -47,22 +53,20 @@ function banner(app) {
    * @param {IconName} name
    * @param {string} title
    * @param {string} text
-   * @param {[string, () => unknown]} [action]
+   * @param {string} [action]
    */
   const strip = (name, title, text, action) =>
     h(
-      `div.banner.${state}`,
+      "div.banner",
       {},
       icon(name),
       h("p", {}, h("strong", {}, title), " ", text),
-      action && h("button", { onclick: action[1] }, action[0]),
+      action && h("button", { onclick: () => app.client.connect() }, action),
     );
-  const connect = () => app.client.connect();
-  if (state === "closed")
-    return strip("alert", "Signed out.", error?.message ?? "", ["Sign in", signOut]);
-  if (state === "offline")
-    return strip("offline", "You are offline.", waiting, ["Go online", connect]);
-  if (state === "connecting")
-    return error && strip("offline", "Reconnecting…", waiting, ["Try now", connect]);
-  return throttled && strip("clock", "You are sending too fast.", `${waiting} Nothing is lost.`);
+  if (state === "offline") return strip("offline", "You are offline.", waiting, "Go online");
+  if (state === "connecting") return error && strip("offline", "Reconnecting…", waiting, "Try now");
+  // The limit may be on speed, on new people reached in a day, or on bytes stored.
+  return (
+    throttled && strip("clock", "You have reached a sending limit.", `${waiting} Nothing is lost.`)
+  );
 }

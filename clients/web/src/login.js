@@ -5,6 +5,8 @@ import { readTabValue, writeTabValue } from "./tab-storage.js";
 
 const NAMES = "tidings-demo:name:";
 
+const newId = () => `${Date.now()}:${Math.random()}`;
+
 /** @param {string} user */
 export async function fetchToken(user) {
   const response = await fetch("demo/token", {
@@ -25,23 +27,49 @@ export function tabUser() {
     signIn(linked);
     history.replaceState(null, "", location.pathname + location.hash);
   }
+  // The user has signed out in another tab, while this one was closed or asleep.
+  if (!namesUsedHere().includes(readTabValue("user"))) sessionStorage.clear();
   return readTabValue("user");
 }
 
 /** @param {string} user */
 export function signIn(user) {
-  if (user !== readTabValue("user")) sessionStorage.clear();
+  if (user !== readTabValue("user")) {
+    sessionStorage.clear();
+    writeTabValue("visit", newId());
+  }
   writeTabValue("user", user);
   localStorage.setItem(NAMES + user, "");
 }
 
-export function signOut() {
+/**
+ * Signs the user out of every tab of this browser.
+ * @param {string} user
+ * @param {() => Promise<unknown>} clearStored
+ */
+export async function signOut(user, clearStored) {
+  localStorage.removeItem(NAMES + user);
+  document.body.hidden = true;
+  await clearStored();
   sessionStorage.clear();
+  // Back may bring this page out of the browser's memory, as it was.
+  addEventListener("pageshow", () => location.reload());
   location.replace(location.pathname);
 }
 
-/** The names that were used in this browser, which is how two tabs find each other. */
+/** The names that are signed in in this browser, which is how two tabs find each other. */
 export function namesUsedHere() {
   const keys = Object.keys(localStorage).filter((key) => key.startsWith(NAMES));
   return keys.map((key) => key.slice(NAMES.length)).sort();
+}
+
+/**
+ * Marks the browser's history entry as this sign-in's. An entry of an earlier sign-in loses its
+ * address, which says with whom that user wrote.
+ */
+export function guardHistory() {
+  const visit = readTabValue("visit");
+  if (history.state?.visit === visit) return;
+  const address = history.state?.visit ? location.pathname : location.href;
+  history.replaceState(visit ? { visit, entry: newId() } : null, "", address);
 }

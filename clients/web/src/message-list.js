@@ -1,47 +1,38 @@
-import { marksIn, messageAt } from "./bubble.js";
+import { messageAt } from "../../js/src/index.js";
+import { marksIn } from "./bubble.js";
 import { changeLine } from "./change-line.js";
 import { isolatedText, whenFocusLeaves } from "./components.js";
 import { h, memoizer } from "./dom.js";
-import { dayName, daysBetween, pluralize, textOf } from "./format.js";
+import { authorOf, dayName, daysBetween, pluralize, textOf, today } from "./format.js";
 import { messageItem, pendingItem } from "./message.js";
 
-/** @import { Message, Target, Timeline } from "../../js/src/index.js" */
+/** @import { Message, Timeline } from "../../js/src/index.js" */
 /** @import { App } from "./app.js" */
 /** @import { Composer } from "./composer.js" */
 /** @import { DisplayState } from "./message.js" */
-/** @import { Scroller } from "./scroller.js" */
+/** @import { Viewport } from "./viewport.js" */
 
 /** One sender's messages that are closer in time than this form a run, under one avatar. */
 const RUN_MS = 5 * 60_000;
 
 /** The messages of a conversation. They are one tab stop, and the arrow keys move among them. */
 export class MessageList {
-  /**
-   * What was unread on opening. The line above it stays while the user reads.
-   * @type {{ after: number, count: number } | undefined}
-   */
-  unread;
-  #scroller;
+  #viewport;
   #memoized = memoizer();
   /** @type {number | undefined} */
   #selected;
   /** @type {number | undefined} */
   #pickerFor;
-  /** The message that gets the focus once it is loaded. @type {number | undefined} */
-  #sought;
-  #target;
 
   /**
    * @param {App} app
-   * @param {Target} target
    * @param {Composer} composer
-   * @param {Scroller} scroller
+   * @param {Viewport} viewport
    */
-  constructor(app, target, composer, scroller) {
-    this.#target = target;
+  constructor(app, composer, viewport) {
     this.app = app;
     this.composer = composer;
-    this.#scroller = scroller;
+    this.#viewport = viewport;
   }
 
   /** @param {number | undefined} seq */
@@ -57,92 +48,101 @@ export class MessageList {
   }
 
   /** @param {number} seq */
-  jump = (seq) => {
-    this.#sought = seq;
-    this.app.state.jumpTo(this.#target, seq);
-    this.app.redraw();
-  };
-
-  toEnd() {
-    this.#sought = undefined;
-    this.app.state.jumpTo(this.#target);
-    this.#scroller.toEnd();
-  }
-
-  /** Call it after drawing, before the scroll position is restored. */
-  drawn() {
-    const element = this.#sought && document.getElementById(`message-${this.#sought}`);
-    if (!element) return;
-    this.#sought = undefined;
-    element.focus({ preventScroll: true });
-    this.#scroller.reveal(element, "center");
-  }
+  jump = (seq) => this.#viewport.goTo(seq);
 
   /** @param {Timeline} timeline */
   view(timeline) {
+    const { first, last } = this.#viewport.range;
+    const inputs = [first, last, this.#selected, this.#pickerFor, this.app.client.status, today()];
+    return this.#memoized(timeline, inputs, () => this.#log(timeline));
+  }
+
+  /** @param {Timeline} timeline */
+  #log(timeline) {
     const { messages, more, moreAfter } = timeline;
-    const pending = moreAfter ? [] : timeline.pending;
     const { user, isOnline } = this.app;
+    const { range } = this.#viewport;
+    const offset = messages[0]?.seq ?? 0;
+    const start = Math.max(0, range.first - offset);
+    const end = Math.min(messages.length, range.last - offset + 1);
+    const hasEnd = !moreAfter && end === messages.length;
     const last = messages.at(-1);
-    const continues = isRun(last, { from: user, at: pending[0]?.at ?? 0 });
-    const waiting = pending.map((send, index) => {
+    const continues = isRun(last, { from: user, at: timeline.pending[0]?.at ?? 0 });
+    const waiting = timeline.pending.map((send, index) => {
       const quoted = messageAt(timeline, send.fields.reply_to_seq);
       return pendingItem(this, send, { quoted, startsRun: index === 0 && !continues });
     });
+    /** @param {string} which */
+    const loading = (which) =>
+      h("p.hint", {}, isOnline ? "Loading…" : `${which} messages load when you are back.`);
     /** @param {HTMLElement} list */
     const mounted = (list) => whenFocusLeaves(list, () => this.select(undefined));
     return h(
       "section.log",
       { "aria-label": "Messages", mounted, onkeydown: (event) => this.#onKeyDown(event) },
-      more &&
-        h(
-          "p.hint",
-          {},
-          isOnline ? "Loading older messages…" : "Older messages load when you are back.",
-        ),
-      h("ol", {}, this.#items(timeline), waiting),
-      moreAfter &&
-        h(
-          "p.hint",
-          {},
-          isOnline ? "Loading newer messages…" : "Newer messages load when you are back.",
-        ),
+      more && start === 0 && loading("Older"),
+      h("ol", {}, this.#items(timeline, start, end)),
+      moreAfter && end === messages.length && loading("Newer"),
+      // With no connection the end may be out of reach, and what was written must still show.
+      (hasEnd || (!isOnline && end === messages.length)) &&
+        waiting.length > 0 &&
+        h("ol", {}, waiting),
       // Only the last message is announced. A live list would read out each page of history.
       h(
         "p.unseen",
         { "aria-live": "polite" },
-        last && !moreAfter && last.from !== user && `${last.from ?? "The app"}: ${textOf(last)}`,
+        last && !moreAfter && last.from !== user && `${authorOf(last)}: ${textOf(last)}`,
       ),
     );
   }
 
-  /** @param {Timeline} timeline */
-  #items(timeline) {
-    const { entry, messages, members, changes } = timeline;
+  /**
+   * @param {Timeline} timeline
+   * @param {number} start The index of the first message to draw.
+   * @param {number} end
+   */
+  #items(timeline, start, end) {
+    const { entry, messages, members, changes, newMessages } = timeline;
     const { user, isOnline } = this.app;
     const markOf = marksIn(timeline, user);
-    const { after = 0, count = 0 } = this.unread ?? {};
-    const firstUnread = count > 0 && messages.find(({ seq, from }) => seq > after && from !== user);
     const peer = members.find((one) => one.user === entry?.peer);
-    const tabStop = this.#selected ?? messages.at(-1)?.seq;
+    const drawn = messages.slice(start, end);
+    const tabStop = (drawn.find(({ seq }) => seq === this.#selected) ?? drawn.at(-1))?.seq;
     const firstSeq = messages[0]?.seq ?? Infinity;
     const changesAfter = Map.groupBy(changes, ({ last_seq }) =>
       last_seq < firstSeq ? 0 : last_seq,
     );
-    const items = messages.flatMap((message, index) => {
+    let lastAt = (changesAfter.get(firstSeq + start - 1)?.at(-1) ?? messages[start - 1])?.at;
+    /** @param {number} at Returns the day's name, if the line above is of another day. */
+    const newDay = (at) => {
+      const isNew = lastAt === undefined || daysBetween(lastAt, at) !== 0;
+      lastAt = at;
+      return isNew && dayName(at);
+    };
+    /** @param {number} seq */
+    const linesAfter = (seq) =>
+      (changesAfter.get(seq) ?? []).flatMap((change) => {
+        const day = newDay(change.at);
+        return [day && h("li.divider", { key: `day ${change.id}` }, day), changeLine(change)];
+      });
+    const opening = start === 0 && linesAfter(0);
+    const items = drawn.flatMap((message, index) => {
       const { seq, at } = message;
-      const before = messages[index - 1];
-      const day = (!before || daysBetween(before.at, at) !== 0) && dayName(at);
+      const before = messages[start + index - 1];
+      const day = newDay(at);
       const isNewPeer = peer && before && before.at < peer.joined_at && peer.joined_at <= at;
+      const isFirstNew = seq === newMessages?.seq;
       /** @type {DisplayState} */
       const display = {
         kind: entry?.kind,
-        role: entry?.frozen ? undefined : entry?.role,
+        role: entry?.role,
+        isFrozen: entry?.frozen === true,
+        isWritable: entry?.kind !== "direct" || entry.peer !== undefined,
         isOnline,
         startsRun:
           day !== false ||
           isNewPeer ||
-          message === firstUnread ||
+          isFirstNew ||
           changesAfter.has(seq - 1) ||
           !isRun(before, message),
         mark: message.from === user && markOf(message),
@@ -152,19 +152,19 @@ export class MessageList {
       };
       return [
         isNewPeer && newPeerLine(peer.user),
-        message === firstUnread
+        isFirstNew
           ? h(
               "li.divider.new",
-              { key: "new", mounted: (line) => this.#scroller.reveal(line) },
+              { key: "new" },
               day && `${day} · `,
-              pluralize(count, "new message"),
+              pluralize(newMessages.count, "new message"),
             )
           : day && h("li.divider", { key: `day ${seq}` }, day),
         this.#memoized(message, Object.values(display), () => messageItem(this, message, display)),
-        ...(changesAfter.get(seq) ?? []).map(changeLine),
+        ...linesAfter(seq),
       ];
     });
-    return [changesAfter.get(0)?.map(changeLine), items];
+    return [opening, items];
   }
 
   /** @param {KeyboardEvent} event */
@@ -193,8 +193,13 @@ function newPeerLine(name) {
 
 /**
  * @param {Message | undefined} before
- * @param {Pick<Message, "from" | "at">} message
+ * @param {Pick<Message, "from" | "at" | "system">} message
  */
-function isRun(before, { from, at }) {
-  return before !== undefined && before.from === from && at - before.at < RUN_MS;
+function isRun(before, { from, at, system }) {
+  return (
+    before !== undefined &&
+    before.from === from &&
+    before.system === system &&
+    at - before.at < RUN_MS
+  );
 }

@@ -4,6 +4,9 @@ import { bubble } from "./bubble.js";
 import { avatar, iconButton, isolatedText } from "./components.js";
 import { confirm } from "./dialogs.js";
 import { h } from "./dom.js";
+import { authorOf } from "./format.js";
+import { markUnread } from "./preferences.js";
+import { explainUnsent } from "./problems.js";
 import { reactionChips, reactionPicker } from "./reactions.js";
 
 /** @import { Conversation, Message, Outgoing } from "../../js/src/index.js" */
@@ -26,6 +29,8 @@ import { reactionChips, reactionPicker } from "./reactions.js";
  * @typedef {object} DisplayState
  * @property {Conversation["kind"] | undefined} kind
  * @property {Conversation["role"]} role Absent if the user cannot act here.
+ * @property {boolean} isFrozen
+ * @property {boolean} isWritable False in a chat with an erased user.
  * @property {boolean} isOnline
  * @property {boolean} startsRun
  * @property {Mark | false} mark
@@ -51,7 +56,9 @@ export function messageItem(list, message, display) {
   const { startsRun, isTabbable } = display;
   const side = from === app.user ? "mine" : system ? "system" : "theirs";
   const isNamed = side === "theirs" && display.kind !== "direct";
+  const author = authorOf(message);
   const mayAct = display.role !== undefined && !message.deleted;
+  const mayReact = mayAct && display.isOnline && !display.isFrozen && app.may("message.react");
   return h(
     `li.message.${side}`,
     {
@@ -65,16 +72,17 @@ export function messageItem(list, message, display) {
         if (pointerType === "mouse" && target.matches(":focus:not(:focus-visible)")) target.blur();
       },
     },
-    isNamed && startsRun
-      ? [avatar(from ?? "?"), h("span.author", {}, isolatedText(from ?? "Someone"))]
-      : h("span.unseen", {}, `${from ?? "The app"}: `),
+    isNamed && startsRun && avatar(author, from === undefined ? "erased" : "direct"),
+    (isNamed || system) && startsRun
+      ? h("span.author", {}, isolatedText(author))
+      : h("span.unseen", {}, `${author}: `),
     h(
       "div.body",
       {},
       bubble(message, { ...display, jump: list.jump }),
       mayAct && actions(list, message, display),
     ),
-    reactionChips(app, message, { mayReact: mayAct && display.isOnline, isTabbable }),
+    reactionChips(app, message, { mayReact, isTabbable }),
   );
 }
 
@@ -83,28 +91,40 @@ export function messageItem(list, message, display) {
  * @param {Message} message
  * @param {DisplayState} display
  */
-function actions(list, message, { kind, role, isOnline, isPicking }) {
+function actions(list, message, { kind, role, isFrozen, isWritable, isOnline, isPicking }) {
   const { app, composer } = list;
   const { conversation, seq } = message;
   if (isPicking) return reactionPicker(app, message, () => list.openPicker(undefined));
   const isMine = message.from === app.user;
   const isAdmin = role !== "member";
-  const writes = kind !== "channel" || isAdmin;
+  const writes = isWritable && (kind !== "channel" || isAdmin);
   const disabled = !isOnline;
   const remove = () =>
     confirm(app, DELETE_PROMPT, () =>
       app.reportFailure(app.client.message.delete({ conversation, seq })),
     );
-  return h(
-    "div.actions",
-    {},
-    iconButton("smile", "React", { disabled, onclick: () => list.openPicker(seq) }),
-    writes && iconButton("reply", "Reply", { onclick: () => composer.begin({ replyTo: message }) }),
+  /** @param {"react" | "send" | "edit" | "delete"} verb */
+  const may = (verb) => !isFrozen && app.may(`message.${verb}`);
+  const buttons = [
+    may("react") && iconButton("smile", "React", { disabled, onclick: () => list.openPicker(seq) }),
+    writes &&
+      may("send") &&
+      iconButton("reply", "Reply", { onclick: () => composer.begin({ replyTo: message }) }),
     writes &&
       isMine &&
+      may("edit") &&
       iconButton("edit", "Edit", { disabled, onclick: () => composer.begin({ edit: message }) }),
-    (isMine || isAdmin) && iconButton("trash", "Delete", { disabled, onclick: remove }),
-  );
+    !isMine &&
+      app.may("conversation.mark_unread") &&
+      iconButton("unread", "Mark unread from here", {
+        disabled,
+        onclick: () => markUnread(app, conversation, seq),
+      }),
+    (isMine || isAdmin) &&
+      may("delete") &&
+      iconButton("trash", "Delete", { disabled, onclick: remove }),
+  ];
+  return buttons.some(Boolean) && h("div.actions", {}, buttons);
 }
 
 /**
@@ -130,9 +150,13 @@ export function pendingItem({ app, jump }, send, { startsRun, quoted }) {
       h(
         "p.problem",
         {},
-        `Not sent: ${error.message}`,
-        h("button.link", { onclick: () => state.retry(send) }, "Try again"),
-        h("button.link", { onclick: () => state.dismiss(send) }, "Discard"),
+        `Not sent. ${explainUnsent(error)}`,
+        h(
+          "span",
+          {},
+          h("button.link", { onclick: () => state.retry(send) }, "Try again"),
+          h("button.link", { onclick: () => state.dismiss(send) }, "Discard"),
+        ),
       ),
   );
 }

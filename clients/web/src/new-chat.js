@@ -1,150 +1,150 @@
 // The dialog that starts a direct conversation, a group or a channel.
 
 import {
-  avatar,
+  choice,
   field,
   fieldValue,
   focus,
   form,
-  isolatedText,
   NAME_RULES,
+  personButton,
   TITLE_RULES,
 } from "./components.js";
 import { dialogBody } from "./dialogs.js";
 import { h } from "./dom.js";
+import { PeoplePicker } from "./people-picker.js";
 
-/** @import { Created } from "../../js/src/index.js" */
+/** @import { Created, History, Kind } from "../../js/src/index.js" */
 /** @import { App } from "./app.js" */
+/** @import { Child } from "./dom.js" */
 
-const KINDS = { direct: "Person", group: "Group", channel: "Channel" };
+const KINDS = /** @type {const} */ ([
+  ["direct", "Person", "direct.start"],
+  ["group", "Group", "group.create"],
+  ["channel", "Channel", "channel.create"],
+]);
 const MAX_SUGGESTED = 8;
 const titleField = () => field("Title", "title", { ...TITLE_RULES, mounted: focus });
 
 /**
+ * The kinds of conversation that this server lets its users start.
  * @param {App} app
- * @param {keyof typeof KINDS} [kind]
- * @returns {import("./dom.js").Child}
  */
-export function newChat(app, kind = "direct") {
-  const choices = Object.entries(KINDS).map(([name, label]) => {
-    const onclick = () =>
-      app.showDialog(() => newChat(app, /** @type {keyof typeof KINDS} */ (name)));
-    return h("button", { "aria-pressed": name === kind, onclick }, label);
-  });
-  const content = { direct, group, channel }[kind](app);
-  return dialogBody(
-    app,
-    "New chat",
-    h("div.segments", {}, choices),
-    h("div", { key: kind }, content),
-  );
+export function kindsToStart(app) {
+  return KINDS.filter(([, , request]) => app.may(request));
 }
-
-/** @param {App} app */
-function direct(app) {
-  const suggested = app.suggestedUsers
-    .slice(0, MAX_SUGGESTED)
-    .map((to) =>
-      h(
-        "button.person",
-        { type: "button", onclick: () => app.go({ to }) },
-        avatar(to),
-        isolatedText(to),
-      ),
-    );
-  return form(
-    "form.stack",
-    (fields) => app.go({ to: fieldValue(fields, "name") }),
-    field("Their name", "name", { ...NAME_RULES, mounted: focus }),
-    h(
-      "p.note",
-      {},
-      "Type it exactly as they do. If they have not signed in yet, your messages wait.",
-    ),
-    suggested.length > 0 && h("div.choices", {}, suggested),
-    h("button.primary", {}, "Open chat"),
-  );
-}
-
-/** @param {App} app */
-function group(app) {
-  const suggested = app.suggestedUsers
-    .slice(0, MAX_SUGGESTED)
-    .map((name) =>
-      h(
-        "label.button.person",
-        { key: name },
-        avatar(name),
-        isolatedText(name),
-        h("input", { type: "checkbox", name: "picked", value: name }),
-      ),
-    );
-  /** @param {FormData} fields */
-  const create = (fields) => {
-    const members = [
-      ...fields.getAll("picked").map(String),
-      ...namesIn(fieldValue(fields, "members")),
-    ];
-    return app.client.group.create({
-      title: fieldValue(fields, "title"),
-      members: [...new Set(members)],
-    });
-  };
-  return createForm(
-    app,
-    "Create group",
-    create,
-    titleField(),
-    field("Members", "members", { placeholder: "Names, separated by commas" }),
-    suggested.length > 0 && h("div.choices", {}, suggested),
-  );
-}
-
-/** @param {App} app */
-function channel(app) {
-  return createForm(
-    app,
-    "Create channel",
-    (fields) => app.client.channel.create({ title: fieldValue(fields, "title") }),
-    titleField(),
-    h("p.note", {}, "You post, and anybody can find it, follow it and react."),
-  );
-}
-
-let isCreating = false;
 
 /**
  * @param {App} app
- * @param {string} verb
- * @param {(fields: FormData) => Promise<Created>} create
- * @param {...import("./dom.js").Child} children
+ * @param {Kind} [kind]
  */
-function createForm(app, verb, create, ...children) {
-  /** @param {FormData} fields */
-  const submitted = async (fields) => {
-    isCreating = true;
-    app.redraw();
-    const created = await app.reportFailure(create(fields));
-    isCreating = false;
-    app.redraw();
-    if (created) app.go(created);
-  };
-  return form(
-    "form.stack",
-    submitted,
-    children,
-    h(
-      "button.primary",
-      { disabled: isCreating || !app.isOnline },
-      app.isOnline ? verb : "Needs a connection",
-    ),
-  );
+export function showNewChat(app, kind = kindsToStart(app)[0]?.[0] ?? "direct") {
+  const dialog = new NewChat(app, kind);
+  app.showDialog(() => dialog.view());
 }
 
-/** @param {string} text */
-export function namesIn(text) {
-  return text
-    .split(",")
-    .map((name) => name.trim())
-    .filter(Boolean);
+class NewChat {
+  #app;
+  #kind;
+  #picker;
+  /** @type {History} */
+  #history = "joined";
+  #isCreating = false;
+
+  /**
+   * @param {App} app
+   * @param {Kind} kind
+   */
+  constructor(app, kind) {
+    this.#app = app;
+    this.#kind = kind;
+    this.#picker = new PeoplePicker(app);
+  }
+
+  view() {
+    const app = this.#app;
+    const choices = kindsToStart(app).map(([kind, label]) => {
+      const onclick = () => {
+        this.#kind = kind;
+        app.redraw();
+      };
+      return h("button", { "aria-pressed": kind === this.#kind, onclick }, label);
+    });
+    const content = { direct: this.#direct, group: this.#group, channel: this.#channel };
+    return dialogBody(
+      app,
+      "New chat",
+      h("div.segments", {}, choices),
+      h("div", { key: this.#kind }, content[this.#kind].call(this)),
+    );
+  }
+
+  #direct() {
+    const app = this.#app;
+    const suggested = app.suggestedUsers
+      .slice(0, MAX_SUGGESTED)
+      .map((to) => personButton(to, { onclick: () => app.go({ to }) }));
+    return form(
+      "form.stack",
+      (fields) => app.go({ to: fieldValue(fields, "name") }),
+      field("Their name", "name", { ...NAME_RULES, mounted: focus }),
+      h(
+        "p.note",
+        {},
+        "Type it exactly as they do. If they have not signed in yet, your messages wait.",
+      ),
+      suggested.length > 0 && h("div.choices", {}, suggested),
+      h("button.primary", {}, "Open chat"),
+    );
+  }
+
+  #group() {
+    const [app, picker] = [this.#app, this.#picker];
+    return this.#createForm(
+      "Create group",
+      (title) =>
+        picker.finish() &&
+        app.client.group.create({ title, members: picker.picked, history: this.#history }),
+      picker.view("Members"),
+      choice(
+        "Those who join later can read",
+        { joined: "New messages", all: "All history" },
+        this.#history,
+        (history) => {
+          this.#history = history;
+          app.redraw();
+        },
+      ),
+    );
+  }
+
+  #channel() {
+    return this.#createForm(
+      "Create channel",
+      (title) => this.#app.client.channel.create({ title }),
+      h("p.note", {}, "You post, and anybody can find it, follow it and react."),
+    );
+  }
+
+  /**
+   * @param {string} verb
+   * @param {(title: string) => Promise<Created> | false} create
+   * @param {...Child} children
+   */
+  #createForm(verb, create, ...children) {
+    const app = this.#app;
+    /** @param {FormData} fields */
+    const submitted = async (fields) => {
+      const creating = create(fieldValue(fields, "title"));
+      if (!creating) return;
+      this.#isCreating = true;
+      app.redraw();
+      const created = await app.reportFailure(creating);
+      this.#isCreating = false;
+      if (created) app.go(created);
+    };
+    const disabled = this.#isCreating || !app.isOnline;
+    const submit = h("button.primary", { disabled }, app.isOnline ? verb : "Needs a connection");
+    return form("form.stack", submitted, titleField(), children, submit);
+  }
 }

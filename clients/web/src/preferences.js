@@ -1,11 +1,13 @@
-// What users choose for themselves: about one conversation, and about who may reach them.
+// What a user chooses for themselves about one conversation.
 
 import { choice } from "./components.js";
-import { confirm, dialogBody } from "./dialogs.js";
+import { confirm } from "./dialogs.js";
 import { h } from "./dom.js";
+import { icon } from "./icons.js";
 
-/** @import { Conversation } from "../../js/src/index.js" */
+/** @import { Conversation, Requests } from "../../js/src/index.js" */
 /** @import { App } from "./app.js" */
+/** @import { IconName } from "./icons.js" */
 
 const CLEAR_PROMPT = {
   title: "Clear this chat?",
@@ -14,60 +16,69 @@ const CLEAR_PROMPT = {
 };
 
 /**
+ * Closes the chat, since what stays on screen would be read again.
+ * @param {App} app
+ * @param {string} conversation
+ * @param {number} [seq]
+ */
+export async function markUnread(app, conversation, seq) {
+  const marking = app.state.markUnread({ conversation }, seq).then(() => true);
+  if (await app.reportFailure(marking)) location.hash = "";
+}
+
+/**
  * @param {App} app
  * @param {Conversation} entry
  * @param {boolean} isCrowded A crowded group notifies only those who ask for it.
  */
 export function conversationPreferences(app, entry, isCrowded) {
-  const { conversation, archived, pinned, notify = isCrowded ? "mentions" : "all" } = entry;
-  const { client, state } = app;
+  const { conversation, muted, archived, pinned, notify = isCrowded ? "mentions" : "all" } = entry;
+  const requests = app.client.conversation;
   /** @param {Pick<Conversation, "archived" | "pinned" | "notify">} fields */
-  const set = (fields) =>
-    app.reportFailure(client.conversation.preferences({ conversation, ...fields }));
-  /** @param {Promise<unknown>} request */
-  const thenClose = async (request) => {
-    if (await app.reportFailure(request.then(() => true))) location.hash = "";
-  };
+  const set = (fields) => app.reportFailure(requests.preferences({ conversation, ...fields }));
+  const mute = () => app.reportFailure(requests.mute({ conversation, muted: !muted }));
   const clear = () =>
-    confirm(app, CLEAR_PROMPT, () => thenClose(client.conversation.clear({ conversation })));
-  const markUnread = () => thenClose(state.markUnread(entry));
-  return [
-    choice(
-      "Notify me of",
-      { all: "All messages", mentions: "Mentions", none: "Nothing" },
-      notify,
-      (notify) => set({ notify }),
-    ),
-    h(
-      "div.buttons.even",
-      {},
-      h("button", { onclick: () => set({ pinned: !pinned }) }, pinned ? "Unpin" : "Pin"),
-      h(
-        "button",
-        { onclick: () => set({ archived: !archived }) },
-        archived ? "Unarchive" : "Archive",
-      ),
-      h("button", { onclick: markUnread, disabled: !entry.last }, "Mark unread"),
-      h("button", { onclick: clear }, "Clear chat"),
-    ),
-  ];
-}
-
-/** @param {App} app */
-export function settings(app) {
-  return dialogBody(
-    app,
-    "Settings",
-    h(
-      "fieldset.stack",
-      { disabled: !app.isOnline },
-      choice(
-        "Who can start a chat with me, or add me to a group",
-        { everyone: "Everyone", contacts: "My contacts" },
-        app.state.getSnapshot().settings?.reachable_by,
-        (reachable_by) => app.reportFailure(app.client.settings.set({ reachable_by })),
-      ),
-      h("p.note", {}, "The chats that you already have go on."),
-    ),
+    confirm(app, CLEAR_PROMPT, async () => {
+      if (await app.reportFailure(requests.clear({ conversation }))) location.hash = "";
+    });
+  const { messages } = app.state.timeline({ conversation });
+  const hasTheirs = [...messages, entry.last].some(
+    (message) => message && message.from !== app.user && !message.deleted,
   );
+  /**
+   * @param {keyof Requests} request
+   * @param {IconName} name
+   * @param {string} label
+   * @param {(() => unknown) | undefined} onclick
+   */
+  const tile = (request, name, label, onclick) =>
+    app.may(request) && h("button", { onclick, disabled: !onclick }, icon(name), label);
+  return [
+    h(
+      "div.tiles",
+      {},
+      tile("conversation.mute", "muted", muted ? "Unmute" : "Mute", mute),
+      tile("conversation.preferences", "pin", pinned ? "Unpin" : "Pin", () =>
+        set({ pinned: !pinned }),
+      ),
+      tile("conversation.preferences", "archive", archived ? "Unarchive" : "Archive", () =>
+        set({ archived: !archived }),
+      ),
+      tile(
+        "conversation.mark_unread",
+        "unread",
+        "Mark unread",
+        hasTheirs ? () => markUnread(app, conversation) : undefined,
+      ),
+      tile("conversation.clear", "trash", "Clear chat", clear),
+    ),
+    app.may("conversation.preferences") &&
+      app.may("conversation.mute") &&
+      choice(
+        "Notify me of",
+        { all: "All messages", mentions: "Mentions", none: "Nothing" },
+        notify,
+        (notify) => set({ notify }),
+      ),
+  ];
 }

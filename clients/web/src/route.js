@@ -2,7 +2,12 @@
 
 /** @import { Target } from "../../js/src/index.js" */
 
-/** @typedef {{ page: "home" | "feed" | "channels" } | { page: "chat", target: Target }} Route */
+const PAGES = /** @type {const} */ (["feed", "channels", "people"]);
+
+/**
+ * @typedef {{ page: "home" | (typeof PAGES)[number] }
+ *   | { page: "chat", target: Target, seq: number | undefined }} Route
+ */
 
 /**
  * @param {string} hash
@@ -10,10 +15,12 @@
  */
 export function routeOf(hash) {
   const query = new URLSearchParams(hash.slice(1));
-  const [to, conversation] = [query.get("to"), query.get("in")];
-  if (to) return { page: "chat", target: { to } };
-  if (conversation) return { page: "chat", target: { conversation } };
-  return { page: query.has("feed") ? "feed" : query.has("channels") ? "channels" : "home" };
+  const [to, conversation] = [query.get("to"), query.get("in")?.toLowerCase()];
+  const at = Number(query.get("at"));
+  const seq = Number.isSafeInteger(at) && at > 0 ? at : undefined;
+  if (to) return { page: "chat", target: { to }, seq };
+  if (conversation) return { page: "chat", target: { conversation }, seq };
+  return { page: PAGES.find((page) => query.has(page)) ?? "home" };
 }
 
 /**
@@ -22,4 +29,9 @@ export function routeOf(hash) {
  */
 export function linkTo({ conversation = "", to, peer = to }) {
   return `#${new URLSearchParams(peer === undefined ? { in: conversation } : { to: peer })}`;
+}
+
+/** @param {{ conversation: string, seq: number }} message */
+export function linkToMessage({ conversation, seq }) {
+  return `${linkTo({ conversation })}&at=${seq}`;
 }

@@ -1,4 +1,4 @@
-import { avatar, field, fieldValue, focus, form, isolatedText, NAME_RULES } from "./components.js";
+import { field, fieldValue, focus, form, NAME_RULES, personButton } from "./components.js";
 import { draw, h } from "./dom.js";
 import { fetchToken, namesUsedHere, signIn } from "./login.js";
 
@@ -13,11 +13,14 @@ export function askName(root) {
     /** @param {string} user */
     const choose = async (user) => {
       try {
-        await fetchToken(user);
+        // Somebody who is still signed in here can read their chats with no connection.
+        if (!namesUsedHere().includes(user)) await fetchToken(user);
         signIn(user);
         resolve(user);
       } catch (error) {
-        draw(root, view(choose, `That did not work: ${/** @type {Error} */ (error).message}`));
+        const isRefused = /** @type {{ code?: string }} */ (error).code === "unauthorized";
+        const problem = isRefused ? "That name cannot be used." : "The server cannot be reached.";
+        draw(root, view(choose, problem));
       }
     };
     draw(root, view(choose));
@@ -46,14 +49,7 @@ function view(choose, problem) {
       h(
         "div.choices",
         {},
-        names.map((name) =>
-          h(
-            "button.person",
-            { type: "button", onclick: () => choose(name) },
-            avatar(name),
-            isolatedText(name),
-          ),
-        ),
+        names.map((name) => personButton(name, { onclick: () => choose(name) })),
       ),
     ),
     h(

@@ -11,10 +11,11 @@ use include_dir::{Dir, include_dir};
 use tidings_http_server::HttpError;
 use tidings_protocol::ErrorCode;
 
-/// Forbids inline code, other origins, and any way for a script to turn text into markup.
+/// Forbids inline code, other origins, and any way for a script to turn text into markup. The one
+/// trusted type names the service worker's script.
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \
     connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; \
-    require-trusted-types-for 'script'; trusted-types 'none'";
+    require-trusted-types-for 'script'; trusted-types service-worker";
 
 static PAGE: Dir = include_dir!("$CARGO_MANIFEST_DIR/../clients/web");
 static CLIENT: Dir = include_dir!("$CARGO_MANIFEST_DIR/../clients/js/src");
@@ -23,6 +24,8 @@ static CLIENT: Dir = include_dir!("$CARGO_MANIFEST_DIR/../clients/js/src");
 pub fn add_to(routes: Router) -> Router {
     routes
         .route("/", get(async || file(&PAGE, "index.html")))
+        // A service worker serves only the pages in or below its own folder.
+        .route("/service-worker.js", get(async || file(&PAGE, "service-worker.js")))
         .route("/web/{*path}", get(async |Path(path): Path<String>| file(&PAGE, &path)))
         .route("/js/src/{*path}", get(async |Path(path): Path<String>| file(&CLIENT, &path)))
 }

@@ -1,0 +1,140 @@
+// A staged company's chats, and a tour of every screen of the web chat.
+
+import { numbered } from "./wait.js";
+
+export const PHONE = { viewport: { width: 390, height: 844 }, isMobile: true, hasTouch: true };
+
+/** Gives `me` one of everything. The other names are the same for everybody. */
+export async function stage(server, me) {
+  const api = (type, actor, ...fields) => server.api(type, Object.assign({ actor }, ...fields));
+  const say = (actor, chat, text, more) =>
+    api("message.send", actor, chat, { body: { text } }, more);
+  const react = (actor, chat, seq, reaction) =>
+    api("message.react", actor, chat, { seq, reaction });
+  const create = (kind, actor, title, members) => api(`${kind}.create`, actor, { title, members });
+
+  const frozen = await create("group", me, "Order 1042", ["erin"]);
+  await say("erin", frozen, "The refund is on its way.");
+  await api("conversation.freeze", undefined, frozen);
+  await say(undefined, { to: me }, "Your password was changed.");
+  const busy = await create("group", "dave", "Incident review", [me, "erin"]);
+  for (const number of numbered(40))
+    await say(
+      number % 3 ? "dave" : "erin",
+      busy,
+      `Step ${+number + 1} of the timeline is checked.`,
+    );
+  const news = await create("channel", "erin", "Announcements");
+  const lunch = await create("channel", "dave", "Lunch club");
+  await say("dave", lunch, "Noodles on Thursday?");
+  await api("channel.follow", me, news);
+  await say("erin", news, "The office is closed on Friday. Have a good long weekend!");
+  await say("erin", news, "Version 2.4 is out: https://example.com/releases/2.4");
+  await react(me, news, 2, "🎉");
+  await say(me, { to: "dave" }, "Thanks, that fixed it.");
+  await say("carol", { to: me }, "Do you have a minute?");
+  await say("carol", { to: me }, "It's about the new icons");
+  await say(me, { to: "bob" }, "Lunch at noon?");
+  await say("bob", { to: me }, "Sounds good, see you there");
+  await api("receipt.mark", me, { to: "bob", read_seq: 2 });
+  for (const user of ["bob", "carol"]) await api("contact.add", me, { user });
+  await api("block.add", me, { user: "mallory" });
+  const group = await create("group", me, "Launch crew", ["bob", "carol"]);
+  await say("bob", group, "Morning! The release candidate is on https://staging.example.com");
+  await say("bob", group, "Could someone try it on a bad connection?");
+  await say(me, group, "I'm on a train, so that's me.");
+  await say(me, group, "Wrote five messages in a tunnel. All of them arrived, once and in order.");
+  await react("bob", group, 4, "🎉");
+  await react("carol", group, 4, "🎉");
+  await react("carol", group, 4, "👍");
+  await say("carol", group, "Then let's ship it this afternoon.", { reply_to_seq: 4 });
+  for (const reader of ["bob", me]) await api("receipt.mark", reader, group, { read_seq: 5 });
+  return { group, busy, frozen, lunch };
+}
+
+/** Shows each screen in a tab of the staged user, and calls `look` with its name. */
+export async function tour(server, tab, me, chats, look) {
+  const { page } = tab;
+  const at = async (name, text) => {
+    await page.getByText(text).filter({ visible: true }).first().waitFor();
+    await look(name);
+  };
+  const visit = (hash) => page.evaluate((hash) => location.assign(`#${hash}`), hash);
+  const open = (chat) => visit(`in=${chat.conversation}`);
+  const dismiss = () => page.keyboard.press("Escape");
+
+  await at("home", "Launch crew");
+  await tab.button("Settings").click();
+  await at("settings", "Who sees");
+  await dismiss();
+  await tab.button("New chat").first().click();
+  await at("new-chat", "Their name");
+  await tab.button("Group").click();
+  await page.getByRole("dialog").getByRole("button", { name: "bob" }).click();
+  await page.getByLabel("Members").fill("dave erin");
+  await page.keyboard.press("Enter");
+  await at("new-group", "one person at a time");
+  await tab.button("Channel").click();
+  await at("new-channel", "Create channel");
+  for (const [hash, text] of [
+    ["feed", "long weekend"],
+    ["channels", "Lunch club"],
+    ["people", "mallory"],
+  ]) {
+    await visit(hash);
+    await at(hash, text);
+  }
+  for (const [name, hash, text] of [
+    ["empty-chat", "to=frank", "Say hello"],
+    ["blocked", "to=mallory", "You have blocked"],
+    ["notices", `to=${me}`, "From the app"],
+    ["missing", "in=nonsense", "not available"],
+    ["frozen", `in=${chats.frozen.conversation}`, "is frozen"],
+    ["unfollowed", `in=${chats.lunch.conversation}`, "Noodles"],
+    ["unread", `in=${chats.busy.conversation}`, "40 new messages"],
+  ]) {
+    await visit(hash);
+    await at(name, text);
+  }
+  await tab.button("Go to the latest message").click();
+  await at("skipped", "Mark as read");
+  await visit("to=bob");
+  await tab.message("Sounds good").waitFor();
+  await tab.button("Details").click();
+  await at("direct-details", "Remove contact");
+
+  await open(chats.group);
+  await tab.message("ship it").locator(".text").click();
+  await at("group", "created the group");
+  await tab.act("ship it", "React");
+  await at("reactions", "🙏");
+  await dismiss();
+  await tab.button("Details").click();
+  await at("group-details", "Add people");
+  await page.locator(".member", { hasText: "bob" }).click();
+  await at("member", "Remove from group");
+  await tab.button("Block").click();
+  await at("question", "They cannot write to you");
+  await dismiss();
+  await page.locator(".switch").dispatchEvent("click");
+  await tab.composer.fill("Writing the notes now");
+  await tab.button("Send").click();
+  await tab.act("ship it", "Reply");
+  await at("offline", "Replying to");
+  await tab.button("Details").click();
+  await at("offline-details", "when you are back online");
+  await dismiss();
+  await server.api("conversation.freeze", chats.group);
+  await tab.button("Go online").click();
+  await at("unsent", "Try again");
+
+  await server.api("user.ban", { user: me });
+  await at("banned", "is banned");
+  await tab.button("Sign out").click();
+  await at("sign-out", "1 unsent message");
+  await page.getByRole("dialog").getByRole("button", { name: "Sign out" }).click();
+  await at("sign-in", "Your name");
+  await page.getByLabel("Your name").fill(`new ${me}`);
+  await page.keyboard.press("Enter");
+  await at("welcome", "No chats yet");
+}

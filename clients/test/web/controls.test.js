@@ -1,0 +1,241 @@
+// Every request that a user may make has a control, in Chromium against the real server.
+
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { serverSchema } from "../../tools/protocol-types.js";
+import { browserForFile, Tab } from "../support/browser.js";
+import { PHONE } from "../support/screens.js";
+import { Server, serverForFile, users } from "../support/server.js";
+import { numbered, until, untilEqual } from "../support/wait.js";
+
+const server = serverForFile("--rate 1000/s --burst 1000");
+const profile = browserForFile();
+
+const open = async (t, user, hash, options) =>
+  Tab.open(await profile(t, options), `127.0.0.1:${server.port}`, user, hash);
+const rolesIn = async (chat) =>
+  Object.fromEntries(
+    (await server.api("member.list", chat)).members.map((one) => [one.user, one.role]),
+  );
+
+/** Presses the buttons in turn. An array names the group that a button is in. */
+async function press(tab, ...names) {
+  for (const name of names) {
+    const [label, group] = [name].flat().reverse();
+    const within = group ? tab.page.getByRole("group", { name: group }) : tab.page;
+    const top =
+      (await tab.page.getByRole("dialog").count()) && !group
+        ? tab.page.getByRole("dialog")
+        : within;
+    await top.getByRole("button", { name: label, exact: true }).click();
+  }
+}
+
+test("one visit makes every request of the protocol", async (t) => {
+  const [alice, bob, carol, news] = users("alice", "bob", "carol", "News");
+  for (const body of numbered(60))
+    await server.api("message.send", { actor: bob, to: alice, body });
+  await server.api("message.send", { actor: bob, to: alice, body: "hi", reply_to_seq: 1 });
+  await server.api("receipt.mark", { actor: alice, to: bob, read_seq: 60 });
+  await server.api("channel.create", { actor: bob, title: news });
+  const tab = new Tab(await (await profile(t)).newPage());
+  const { page } = tab;
+  const sent = new Set();
+  page.on("websocket", (socket) =>
+    socket.on("framesent", ({ payload }) => sent.add(JSON.parse(payload).type)),
+  );
+  await page.goto(`http://127.0.0.1:${server.port}/?as=${alice}#to=${bob}`);
+  const follow = (name) => page.getByRole("link", { name, exact: true }).click();
+
+  await tab.act("hi", "React");
+  await press(tab, "👍");
+  await tab.write("mine");
+  await tab.act("mine", "Edit");
+  await tab.write("edited");
+  await tab.act("edited", "Delete");
+  await press(tab, "Delete", "Details", "Mute", "Pin", "Add contact", "Remove contact");
+  await press(tab, "Block", "Block", "Unblock", "Mark unread");
+  await page.getByText("Pick up a conversation").waitFor();
+  await tab.row(bob).click();
+  await press(tab, "Details", "Clear chat", "Clear");
+  await page.getByText("No chats yet").waitFor();
+  await press(tab, "Settings", "Away", "Nobody", "Close");
+
+  await page.getByLabel("New chat").click();
+  await press(tab, "Group");
+  await page.getByLabel("Title").fill("Trip");
+  await press(tab, "Create group");
+  await page.getByText("created the group").waitFor();
+  await press(tab, "Details");
+  await page.getByLabel("Title").fill("Hike");
+  await page.getByLabel("Add people").fill(carol);
+  await press(
+    tab,
+    "Rename",
+    "Add to group",
+    carol,
+    "Admin",
+    "Remove from group",
+    "Remove",
+    "Close",
+  );
+
+  await follow("Feed");
+  await follow("Channels");
+  await follow(news);
+  await press(tab, "Follow this channel", "Details", "Unfollow");
+  await page.getByText("Unfollow this channel?").waitFor();
+  await press(tab, "Unfollow");
+  await page.getByRole("heading", { name: "Hello" }).waitFor();
+  await page.getByLabel("New chat").click();
+  await press(tab, "Channel");
+  await page.getByLabel("Title").fill("Mine");
+  await press(tab, "Create channel");
+
+  // The client renews tokens by itself, and the page watches only those who stay in its list.
+  // Joining needs an invitation, which web/invitations.test.js has.
+  const exempt = ["token.refresh", "presence.unwatch", "conversation.join"];
+  const missing = () => Object.keys(serverSchema().requests).filter((type) => !sent.has(type));
+  await untilEqual(() => missing().sort(), exempt.sort());
+  assert.equal(await tab.toast(), "");
+});
+
+test("an owner gives roles, and an admin sees only what an admin may do", async (t) => {
+  const [alice, bob, carol] = users("alice", "bob", "carol");
+  const group = await server.api("group.create", { actor: alice, members: [bob, carol] });
+  const hash = `#in=${group.conversation}`;
+  const [owner, admin] = [await open(t, alice, hash), await open(t, bob, hash)];
+  await press(owner, "Details", `${alice} (you) owner`, "Member", "Step down");
+  await untilEqual(owner.toast, "No owner would be left; make someone else an owner first.");
+  await press(owner, "Back", bob, "Admin");
+  await untilEqual(() => rolesIn(group), { [alice]: "owner", [bob]: "admin", [carol]: "member" });
+  await admin.page.getByText(`${alice} made ${bob} an admin`).waitFor();
+
+  const options = () => admin.textsOf(".sheet-body button");
+  await press(admin, "Details", `${alice} owner`);
+  assert.deepEqual(await options(), ["Send a message", "Add contact", "Block"]);
+  await press(admin, "Back", carol);
+  assert.deepEqual(await options(), [
+    "Send a message",
+    "Add contact",
+    "Block",
+    "Remove from group",
+  ]);
+});
+
+test("a channel's owner sees its followers and makes one an admin, who can then post", async (t) => {
+  const [alice, bob] = users("alice", "bob");
+  const channel = await server.api("channel.create", { actor: alice, title: "News" });
+  const hash = `#in=${channel.conversation}`;
+  const [owner, follower] = [await open(t, alice, hash), await open(t, bob, hash)];
+  await press(follower, "Follow this channel", "Details");
+  await follower.button("Unfollow").waitFor();
+  assert.equal(await follower.page.locator(".members").count(), 0);
+  await press(follower, "Close");
+  await press(owner, "Details");
+  await owner.page.getByText("2 followers").waitFor();
+  await press(owner, bob, "Admin");
+  await owner.page.getByRole("button", { name: "Admin", pressed: true }).waitFor();
+  await follower.write("First");
+  await untilEqual(owner.texts, ["First"]);
+});
+
+test("contacts, blocks and privacy settings have their effect on another user", async (t) => {
+  const [alice, bob] = users("alice", "bob");
+  await server.api("message.send", { actor: alice, to: bob, body: "hi" });
+  const [tab, other] = [await open(t, alice, "#people"), await open(t, bob, `#to=${alice}`)];
+  const submit = async (label, name) => {
+    await tab.page.getByLabel(label).fill(name);
+    await tab.page.keyboard.press("Enter");
+  };
+  const seenAs = (state) => untilEqual(other.subtitle, state);
+  await seenAs("online");
+  await press(tab, "Settings", "Away");
+  await seenAs("away");
+  await press(
+    tab,
+    ["Who sees when I am online", "My contacts"],
+    ["what I have read", "No"],
+    "Close",
+  );
+  await seenAs("offline");
+  await submit("Add a contact", ` ${bob} `);
+  await seenAs("away");
+  await untilEqual(() => tab.textsOf(".people .heading > *"), [bob, "online"]);
+  assert.equal((await server.api("settings.get", { actor: alice })).settings.read_receipts, false);
+
+  await submit("Block somebody", bob);
+  await press(tab, "Block");
+  await seenAs("offline");
+  await other.write("Hello?");
+  await other.page.getByText("Not sent. This user has blocked you.").waitFor();
+  await press(tab, `Unblock ${bob}`);
+  await seenAs("away");
+  await press(tab, `Remove ${bob}`);
+  await seenAs("offline");
+});
+
+test("two names typed as one are not taken until the user says what they mean", async (t) => {
+  const [alice] = users("alice");
+  const group = await server.api("group.create", { actor: alice, members: [] });
+  const tab = await open(t, alice, `#in=${group.conversation}`);
+  const names = async () => Object.keys(await rolesIn(group)).slice(1);
+  await press(tab, "Details");
+  await tab.page.getByLabel("Add people").fill("bob carol");
+  await press(tab, "Add to group");
+  await tab.page.getByText("Pick one person at a time").waitFor();
+  assert.deepEqual(await names(), []);
+  await press(tab, "bob", "Add to group");
+  await untilEqual(names, ["bob", "carol"]);
+  await tab.page.getByLabel("Add people").fill("mary ann");
+  await tab.page.keyboard.press("Enter");
+  await press(tab, "mary ann", "Add to group");
+  await untilEqual(names, ["bob", "carol", "mary ann"]);
+});
+
+test("on a phone, upright or on its side, every button of a tall dialog can be reached", async (t) => {
+  const [alice, ...members] = users("alice", ...numbered(30));
+  const group = await server.api("group.create", {
+    actor: alice,
+    members,
+    title: "Long ".repeat(51),
+  });
+  const tab = await open(t, alice, `#in=${group.conversation}`, PHONE);
+  await press(tab, "Details");
+  await tab.button("Leave").waitFor();
+  for (const [width, height] of [
+    [390, 844],
+    [844, 390],
+    [320, 480],
+  ]) {
+    await tab.page.setViewportSize({ width, height });
+    const hidden = await tab.page.locator("dialog button").evaluateAll((buttons) =>
+      buttons.flatMap((button) => {
+        button.scrollIntoView({ block: "nearest" });
+        const { left, top, right, bottom } = button.getBoundingClientRect();
+        const isOnTop = button.contains(
+          document.elementFromPoint((left + right) / 2, (top + bottom) / 2),
+        );
+        return isOnTop && right <= innerWidth && bottom <= innerHeight ? [] : button.textContent;
+      }),
+    );
+    assert.deepEqual(hidden, [], `${width}x${height}`);
+  }
+});
+
+test("what the server denies to clients has no control", async (t) => {
+  const denied =
+    "direct.start,group.create,member.add,channel.create,channel.browse,contact.add,message.edit";
+  const strict = await new Server(`--deny ${denied}`, false).start();
+  t.after(() => strict.remove());
+  const group = await strict.api("group.create", { actor: "alice", members: ["bob"] });
+  await strict.api("message.send", { actor: "alice", ...group, body: "mine" });
+  const address = `127.0.0.1:${strict.port}`;
+  const tab = await Tab.open(await profile(t), address, "alice", `#in=${group.conversation}`);
+  await until(async () => (await tab.texts()).length === 1);
+  const count = (name) => tab.page.getByLabel(name, { exact: true }).count();
+  assert.deepEqual([await count("Reply"), await count("Edit"), await count("New chat")], [1, 0, 0]);
+  assert.deepEqual(await tab.textsOf(".tabs a"), ["Feed", "People"]);
+  await press(tab, "Details");
+  assert.deepEqual([await count("Title"), await count("Add people")], [1, 0]);
+});

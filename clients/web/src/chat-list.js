@@ -1,0 +1,184 @@
+// The rows of the sidebar.
+
+import { LISTS } from "./app.js";
+import { avatar, isolatedText } from "./components.js";
+import { h, memoizer } from "./dom.js";
+import { authorOf, kindOf, shortTime, textOf, titleOf, today, typingText } from "./format.js";
+import { HomePage } from "./home.js";
+import { icon } from "./icons.js";
+import { kindsToStart, showNewChat } from "./new-chat.js";
+import { explain } from "./problems.js";
+import { linkTo } from "./route.js";
+
+/** @import { Conversation, Filter, Outgoing, Presence } from "../../js/src/index.js" */
+/** @import { App } from "./app.js" */
+
+/** @typedef {Partial<Conversation> & Pick<Conversation, "kind" | "active_at">} Row */
+
+/**
+ * All but the entry that a row's look depends on.
+ * @typedef {object} RowState
+ * @property {boolean} isOpen
+ * @property {Presence | undefined} presence
+ * @property {string | undefined} typing
+ * @property {Outgoing | undefined} send The chat's latest pending send.
+ * @property {number} day
+ */
+
+/** There may be thousands of rows, and the page is drawn at each keystroke. */
+const memoized = memoizer();
+
+/** @param {App} app */
+export function chatList(app) {
+  const snapshot = app.state.getSnapshot();
+  const filters = LISTS[app.list];
+  const lists = filters.map((filter) => app.state.list(filter));
+  const inputs = [app.list, app.route, today(), ...lists];
+  return memoized(snapshot, inputs, () => rowsOf(app, filters) ?? noRows(app));
+}
+
+/**
+ * @param {App} app
+ * @param {Filter[]} filters
+ */
+function rowsOf(app, filters) {
+  const { state, route } = app;
+  const { pending, presence, typing } = state.getSnapshot();
+  const conversations = filters.flatMap((filter) => state.list(filter).conversations);
+  const unfinished = filters.find((filter) => state.list(filter).more);
+  const listed = new Set(conversations.map(keyOf));
+  /**
+   * Sends with no row: a first message, or one to a chat that the user is no longer in.
+   * @type {Map<string, Row>}
+   */
+  const unlisted = new Map();
+  /** @type {Map<string, Outgoing>} */
+  const latest = new Map();
+  for (const send of pending) {
+    const chat = chatOf(app, send);
+    latest.set(keyOf(chat), send);
+    const title = chat.peer || "kind" in chat ? undefined : "Unsent";
+    const kind = chat.peer ? "direct" : "group";
+    if (app.list === "all" && !listed.has(keyOf(chat)))
+      unlisted.set(keyOf(chat), { kind, title, ...chat, active_at: send.at });
+  }
+  const open =
+    route.page === "chat" &&
+    keyOf(state.entry(route.target) ?? { ...route.target, peer: route.target.to });
+  const day = today();
+  const rows = [...unlisted.values(), ...conversations].map((entry) => {
+    const typists = typing.get(entry.conversation ?? "");
+    /** @type {RowState} */
+    const how = {
+      isOpen: keyOf(entry) === open,
+      presence: presence.get(entry.peer ?? ""),
+      typing: typists && (entry.peer ? "typing…" : typingText(typists)),
+      send: latest.get(keyOf(entry)),
+      day,
+    };
+    return memoized(entry, Object.values(how), () => row(app.user, entry, how));
+  });
+  if (rows.length === 0) return undefined;
+  const more = { disabled: !app.isOnline, onclick: () => state.loadMore(unfinished) };
+  return h("ul.rows", {}, rows, unfinished && h("li.hint", {}, h("button", more, "Show more")));
+}
+
+/** @param {Pick<Row, "conversation" | "peer">} chat */
+function keyOf({ conversation, peer }) {
+  return peer === undefined ? `${conversation}` : `@${peer}`;
+}
+
+/** @param {App} app */
+function noRows(app) {
+  const { status, conversations } = app.state.getSnapshot();
+  const lists = LISTS[app.list].map((filter) => app.state.list(filter));
+  const error = lists.find((list) => list.error)?.error;
+  const isCutOff = status.state === "offline" || status.error;
+  const waiting = isCutOff ? "Your chats load when you are back." : "Loading…";
+  if (!lists.every(({ loaded }) => loaded))
+    return h("div.rows.hint", {}, h("p", {}, error ? explain(error) : waiting));
+  const all = conversations.length > 0 ? "All your chats are archived." : "No chats yet.";
+  const text = { all, unread: "You have read everything.", archived: "Nothing is archived." };
+  const start = h("button", { onclick: () => showNewChat(app) }, "Start one");
+  return h(
+    "div.rows.hint",
+    {},
+    h("p", {}, text[app.list]),
+    app.list === "all" &&
+      kindsToStart(app).length > 0 && [
+        h("div.with-room", {}, start),
+        h("div.on-phone", {}, new HomePage(app).view()),
+      ],
+  );
+}
+
+/**
+ * Returns the chat that a send is shown in. Once the list is loaded the bond decides, because the
+ * user in `to` may have been erased.
+ * @param {App} app
+ * @param {Outgoing} send
+ * @returns {Pick<Row, "conversation" | "peer">}
+ */
+function chatOf(app, { fields, bond }) {
+  const { loaded } = app.state.getSnapshot();
+  const conversation = loaded && bond ? bond.conversation : fields.conversation;
+  if (!conversation) return { peer: fields.to };
+  return app.state.entry({ conversation }) ?? { conversation };
+}
+
+/**
+ * @param {string} me
+ * @param {Row} entry
+ * @param {RowState} how
+ */
+function row(me, entry, how) {
+  const { unread = 0, muted, pinned } = entry;
+  const [href, title, kind] = [linkTo(entry), titleOf(entry, me), kindOf(entry, me)];
+  const presence = kind === "direct" ? how.presence : undefined;
+  return h(
+    "li",
+    { key: href },
+    h(
+      "a.row",
+      { href, class: unread > 0 && !muted && "unread", "aria-current": how.isOpen && "page" },
+      avatar(title, kind, presence),
+      h("span.title", {}, isolatedText(title), muted && icon("muted"), pinned && icon("pin")),
+      h(
+        "span.unseen",
+        {},
+        [presence?.state, muted && "muted", pinned && "pinned"].filter(Boolean).join(", "),
+      ),
+      h("time", {}, shortTime(entry.active_at)),
+      preview(me, entry, how),
+      unread > 0 &&
+        h(
+          "span.badge",
+          { class: muted && "muted" },
+          unread > 999 ? "999+" : `${unread}`,
+          h("span.unseen", {}, " unread"),
+        ),
+    ),
+  );
+}
+
+/**
+ * @param {string} me
+ * @param {Row} entry
+ * @param {RowState} how
+ */
+function preview(me, { kind, peer, last }, { typing, send }) {
+  if (typing) return h("span.preview.typing", {}, typing);
+  if (send) {
+    const mark = icon(send.error ? "alert" : send.sent ? "sent" : "clock");
+    return h("span.preview", {}, mark, isolatedText(textOf(send.fields)));
+  }
+  if (!last) return h("span.preview", {}, kind === "channel" ? "No posts yet" : "No messages yet");
+  const isNamed = kind === "group" || (last.system && peer !== me);
+  const author = last.from === me ? "You" : isNamed && authorOf(last);
+  return h(
+    "span.preview",
+    {},
+    author && !last.deleted && [isolatedText(author), ": "],
+    isolatedText(textOf(last)),
+  );
+}

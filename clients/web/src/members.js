@@ -1,0 +1,133 @@
+// A group's members or a channel's followers, and the dialog about one of them.
+
+import { avatar, choice, isolatedText } from "./components.js";
+import { confirm, dialogBody, whileOnline } from "./dialogs.js";
+import { h, memoizer } from "./dom.js";
+import { pluralize } from "./format.js";
+import { icon } from "./icons.js";
+import { relationButtons } from "./relations.js";
+
+/** @import { Conversation, Member, Role, Timeline } from "../../js/src/index.js" */
+/** @import { App } from "./app.js" */
+
+const memoized = memoizer();
+
+/**
+ * Whether the user can change the conversation's title and members.
+ * @param {Conversation} entry
+ */
+export function mayManage({ kind, role, managed, frozen }) {
+  return kind !== "direct" && (role === "admin" || role === "owner") && !managed && !frozen;
+}
+
+/**
+ * Only a channel's admins are given its followers.
+ * @param {App} app
+ * @param {Conversation} entry
+ * @param {Timeline} timeline
+ */
+export function memberList(
+  app,
+  { conversation, kind, role },
+  { members, memberCount, moreMembers },
+) {
+  if (members.length === 0 || (kind === "channel" && role === "member")) return undefined;
+  const count = pluralize(memberCount, kind === "channel" ? "follower" : "member");
+  const more = { onclick: () => app.state.loadMembers({ conversation }) };
+  return h(
+    "div.field",
+    {},
+    h("span", {}, count),
+    h(
+      "ul.members",
+      { "aria-label": count },
+      members.map((member) => memoized(member, [], () => row(app, conversation, member))),
+      moreMembers && h("li", {}, h("button.link", more, "Show more")),
+    ),
+  );
+}
+
+/**
+ * @param {App} app
+ * @param {string} conversation
+ * @param {Member} member
+ */
+function row(app, conversation, { user, role }) {
+  const onclick = () => app.showDialog(() => memberDialog(app, conversation, user));
+  return h(
+    "li",
+    { key: user },
+    h(
+      "button.member",
+      { onclick },
+      avatar(user),
+      h("span.title", {}, isolatedText(user), user === app.user && " (you)"),
+      role !== "member" && h("span.tag", {}, role),
+      icon("next"),
+    ),
+  );
+}
+
+/**
+ * @param {App} app
+ * @param {string} conversation
+ * @param {string} user
+ */
+function memberDialog(app, conversation, user) {
+  const { entry, members } = app.state.timeline({ conversation });
+  const member = members.find((one) => one.user === user);
+  const isMe = user === app.user;
+  const manages = entry && member && mayManage(entry);
+  const isOwner = entry?.role === "owner";
+  const mayRemove = manages && !isMe && (isOwner || member.role === "member");
+  /** @param {Promise<unknown>} request */
+  const change = async (request) => {
+    const isDone = await app.reportFailure(request);
+    app.state.reloadMembers({ conversation });
+    return isDone;
+  };
+  const fields = { conversation, users: [user] };
+  /** @param {Role} role */
+  const setRole = (role) => {
+    const set = () => change(app.client.member.role({ ...fields, role }));
+    const text = "Only another owner can make you an owner again.";
+    if (!isMe || role === "owner") set();
+    else confirm(app, { title: "Stop being an owner?", text, verb: "Step down" }, set);
+  };
+  const prompt = {
+    title: ["Remove ", isolatedText(user), "?"],
+    text: entry?.kind === "channel" ? "They can follow again." : "They get no more of this group.",
+    verb: "Remove",
+  };
+  const remove = () =>
+    confirm(app, prompt, () => {
+      app.goBack();
+      change(app.client.member.remove(fields));
+    });
+  return dialogBody(
+    app,
+    [avatar(user), isolatedText(user)],
+    isMe && member && !isOwner && h("p.note", {}, `This is you. Your role is ${member.role}.`),
+    whileOnline(
+      app,
+      manages &&
+        isOwner &&
+        app.may("member.role") && [
+          choice(
+            "Role",
+            { member: "Member", admin: "Admin", owner: "Owner" },
+            member.role,
+            setRole,
+          ),
+          h("p.note", {}, "Admins moderate, rename and manage members. Owners also give roles."),
+        ],
+      !isMe && [
+        h("button", { onclick: () => app.go({ to: user }) }, icon("chat"), "Send a message"),
+        relationButtons(app, user),
+      ],
+      mayRemove &&
+        app.may("member.remove") &&
+        h("button.danger", { onclick: remove }, `Remove from ${entry.kind}`),
+    ),
+  );
+}

@@ -1,0 +1,21 @@
+const CACHE = "tidings-files";
+
+/**
+ * Lets the page open with no connection. Browsers allow that only over HTTPS or on this machine,
+ * and some not in a private window. The chat works without it.
+ */
+export async function keepFilesForOffline() {
+  if (!navigator.serviceWorker || navigator.serviceWorker.controller) return;
+  const script = "service-worker.js";
+  const rules = { createScriptURL: () => script };
+  /** @type {any} */
+  const { trustedTypes } = globalThis;
+  const policy = trustedTypes?.createPolicy("service-worker", rules) ?? rules;
+  // This first load did not pass through the worker.
+  const code = performance
+    .getEntriesByType("resource")
+    .map(({ name }) => name)
+    .filter((name) => /\.(js|css)$/.test(name));
+  await (await caches.open(CACHE)).addAll([...new Set(["./", "web/icon.svg", ...code])]);
+  await navigator.serviceWorker.register(policy.createScriptURL(script));
+}

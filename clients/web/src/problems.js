@@ -1,0 +1,69 @@
+// Errors as sentences for a person. The server's own messages are written for developers.
+
+import { pluralize } from "./format.js";
+
+/** @import { Code, TidingsError } from "../../js/src/index.js" */
+
+const UNKNOWN = "Something went wrong. Please try again.";
+const BAD_NAME = "That cannot be somebody's name.";
+const UNSURE = "The server did not answer, so that may not have worked.";
+
+/** @type {Partial<Record<Code, string>>} */
+const BY_CODE = {
+  bad_request: "The server could not accept that.",
+  unauthorized: "You are no longer signed in.",
+  forbidden: "This app does not allow that.",
+  not_found: "That no longer exists, or you have no access to it.",
+  too_large: "That is too long.",
+  limit_reached: "You have reached a limit.",
+  unavailable: "The server has a problem. Please try again in a moment.",
+  timeout: UNSURE,
+  disconnected: UNSURE,
+  closed: "You are no longer connected.",
+  callback: "This browser could not save your chats. Its storage may be full.",
+};
+
+/** @type {Record<string, string>} */
+const BAD_FIELDS = {
+  conversation: "This link does not lead to a conversation.",
+  to: BAD_NAME,
+  user: BAD_NAME,
+  users: BAD_NAME,
+  members: BAD_NAME,
+  title: "That cannot be a title.",
+};
+
+/** @param {unknown} thrown */
+export function explain(thrown) {
+  const { code, message, field = "", retry_after_ms } = /** @type {TidingsError} */ (thrown);
+  if (code === "rate_limited")
+    return `You have reached a limit. Try again in ${duration(retry_after_ms ?? 0)}.`;
+  if (code === "bad_request") return BAD_FIELDS[field] ?? BY_CODE[code] ?? UNKNOWN;
+  // These name a rule in plain words, or are the app's own. One that quotes a request does not.
+  const isRule = ["forbidden", "conflict", "limit_reached"].includes(code);
+  if (isRule && message && !message.includes("`")) return sentence(message);
+  return BY_CODE[code] ?? UNKNOWN;
+}
+
+/**
+ * Why a send has failed for good.
+ * @param {TidingsError} error
+ */
+export function explainUnsent(error) {
+  if (error.code === "timeout") return "It has waited too long.";
+  if (error.code !== "not_found") return explain(error);
+  return "The conversation is gone, or the message that it answers.";
+}
+
+/** @param {string} text */
+function sentence(text) {
+  const quoted = text.replace(/"([^"]*)"/g, "\u2068$1\u2069");
+  return quoted.replace(/^[a-z]/, (first) => first.toUpperCase()).replace(/[\w\u2069]$/, "$&.");
+}
+
+/** @param {number} ms */
+function duration(ms) {
+  if (ms < 60_000) return pluralize(Math.max(1, Math.ceil(ms / 1000)), "second");
+  if (ms < 3_600_000) return pluralize(Math.ceil(ms / 60_000), "minute");
+  return pluralize(Math.ceil(ms / 3_600_000), "hour");
+}
