@@ -25,7 +25,7 @@ function flows(newTab) {
     const tab = await open(t, alice);
     await tab.click(".row", { text: "Trip" });
     await tab.press("Details");
-    await until(async () => (await tab.textsOf("[aria-label=Members] li")).length === 31);
+    await until(async () => (await tab.textsOf(".members li")).length === 31);
     return tab;
   }
 
@@ -89,15 +89,15 @@ function flows(newTab) {
 
   test("a group's details open, scroll and close", async (t) => {
     const tab = await openDetails(t);
-    const lastMember = await tab.find("[aria-label=Members] li:last-child");
+    const lastMember = await tab.find(".members li:last-child");
     assert.equal(await tab.run(isInSight, lastMember), false);
-    await tab.wheel("[aria-label=Members]", 3000);
+    await tab.wheel(".sheet-body", 3000);
     await until(() => tab.run(isInSight, lastMember));
 
     await tab.press("Close");
     await untilEqual(() => tab.textsOf("dialog[open]"), []);
     await tab.press("Details");
-    await tab.find("[aria-label=Members]");
+    await tab.find(".members");
     await tab.type(Key.ESCAPE);
     await untilEqual(() => tab.textsOf("dialog[open]"), []);
     await untilEqual(() => tab.run(() => document.activeElement.ariaLabel), "Details");
@@ -109,8 +109,8 @@ function flows(newTab) {
       () => document.querySelector("dialog").getBoundingClientRect().bottom - innerHeight,
     );
     assert.ok(overhang <= 0, `it ends ${overhang} pixels below the window`);
-    await tab.press("Leave");
-    await tab.find("h2", { name: "Leave this group?" });
+    await tab.click(".members li:last-child button");
+    await tab.find("button", { name: "Remove from group" });
   });
 
   test("scrolling up loads older history, and what is being read stays in place", async (t) => {

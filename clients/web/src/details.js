@@ -70,7 +70,7 @@ class Details {
         kind === "direct" && peer !== undefined && relationButtons(app, peer),
         manages && app.may("conversation.update") && this.#rename(entry),
         manages && kind === "group" && app.may("member.add") && this.#add(entry, timeline.members),
-        entry && entry.kind !== "direct" && [memberList(app, entry, timeline), this.#leave(entry)],
+        entry && entry.kind !== "direct" && [this.#leave(entry), memberList(app, entry, timeline)],
       ),
     );
   }
