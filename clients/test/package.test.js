@@ -14,7 +14,7 @@ import { build } from "esbuild";
 import { ROOT } from "../tools/paths.js";
 import { browserForFile, Tab } from "./support/browser.js";
 import { online } from "./support/clients.js";
-import { Server } from "./support/server.js";
+import { Server, token } from "./support/server.js";
 import { numbered, TIMEOUT_MS, until, untilEqual } from "./support/wait.js";
 
 const MODULES = join(ROOT, "clients/node_modules");
@@ -278,6 +278,48 @@ test("the React example renders on a server, and a page hydrates it", async (t) 
   const { press, lines } = await reactPage(t, "ssr", html);
   await press("ct (1)");
   await untilEqual(lines, ["ct: Hi"]);
+});
+
+test("only elements that can be seen count as on screen, wherever the container is", async (t) => {
+  const { page } = await pageWith(
+    t,
+    'import { onScreen } from "tidings-client"; globalThis.onScreen = onScreen;',
+  );
+  await page.waitForFunction(() => globalThis.onScreen);
+  const seen = await page.evaluate(() => {
+    const lines = Array.from(
+      { length: 30 },
+      (_, id) => `<p id="${id}" style="height:40px;margin:0">x</p>`,
+    );
+    document.body.innerHTML = `<main><div style="height:110px;overflow:auto"><div>${lines.join("")}</div></div></main>`;
+    const [main, scroller, list] = document.querySelectorAll("main, div");
+    const ids = (container) =>
+      globalThis
+        .onScreen(container, "p")
+        .map(({ id }) => id)
+        .join();
+    scroller.scrollTop = 30;
+    const hidden = ["transform: translateX(110%)", "visibility: hidden", "display: none"];
+    return [
+      ...[main, scroller, list].map(ids),
+      ...hidden.map((style) => main.setAttribute("style", style) ?? ids(list)),
+    ];
+  });
+  assert.deepEqual(seen, ["1,2", "1,2", "1,2", "", "", ""]);
+});
+
+test("a script with a `ChatState` exits once it has disconnected, also if history expires", async (t) => {
+  const expiring = await new Server("--history-retention 1h", false).start();
+  t.after(() => expiring.remove());
+  writeFileSync(
+    join(app, "exit.js"),
+    `import { ChatState, Client } from "tidings-client";
+    import WebSocket from "ws";
+    const state = new ChatState(new Client({ url: "${expiring.url}", token: "${token("ann")}", WebSocket }));
+    state.subscribe(() => state.getSnapshot().settings && state.client.status.state === "online" && state.client.disconnect());
+    process.on("exit", () => console.log(state.client.status.state));`,
+  );
+  assert.equal(await run("node", "exit.js"), "offline\n");
 });
 
 test("a view that only opens a chat and calls `markRead` gets the latest messages, and reads them", async (t) => {

@@ -123,10 +123,12 @@ export function useSeen(state, target) {
     const observers = /** @type {const} */ ([
       new MutationObserver(reportSoon),
       new ResizeObserver(reportSoon),
+      new IntersectionObserver(reportSoon),
     ]);
     observers[0].observe(container, { childList: true, subtree: true });
     observers[1].observe(container);
-    const events = ["scroll", "resize", "visibilitychange"];
+    observers[2].observe(container);
+    const events = ["scroll", "resize", "visibilitychange", "transitionend", "animationend"];
     for (const type of events) addEventListener(type, reportSoon, true);
     return () => {
       cancelAnimationFrame(frame);

@@ -32,6 +32,8 @@ export class Session {
   welcomedAt = 0;
   /** What `close` waits for. A listener for the status may add to it. @type {Set<unknown>} */
   closingWork = new Set();
+  /** Each may make last requests, if the app closes a connected client. @type {Set<(link: Link) => unknown>} */
+  onClosing = new Set();
   /** Each removes something that is stored for the user. @type {Set<() => unknown>} */
   onSignOut = new Set([() => this.outbox.clearStorage()]);
   #requests;
@@ -139,6 +141,7 @@ export class Session {
     this.status = { state: "closed", throttled: false, error: cause };
     const error = this.#closedError();
     this.#setLink(undefined);
+    if (link) for (const work of this.onClosing) this.closingWork.add(work(link));
     this.inbox.end();
     this.#requests.end(error);
     this.closingWork.add(this.outbox.end(error));

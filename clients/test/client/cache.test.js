@@ -17,8 +17,8 @@ const bodies = ({ messages }) => messages.map(({ body }) => body);
 function device(t, where = { url: server.url }) {
   const [cache, storage] = [slowStorage(), slowStorage()];
   const stored = () => [...cache.values.values(), ...storage.values.values()].join();
-  const load = (user, options) => {
-    const WebSocket = recordingSocket();
+  const load = (user, options, rewrite) => {
+    const WebSocket = recordingSocket(rewrite);
     const own = client(t, where, user, { start: "now", WebSocket, storage });
     own.disconnect();
     const state = new ChatState(own, { cache, ...options });
@@ -134,8 +134,9 @@ describe("the cache", { concurrency: true }, () => {
     const { stored, load, visit } = device(t);
     await visit(ben, "secret");
     await server.api("user.ban", { user: ben });
-    load(ben).own.connect();
-    await untilEqual(stored, "");
+    const { state, own } = load(ben);
+    own.connect();
+    await untilEqual(() => [stored(), state.getSnapshot().conversations], ["", []]);
   });
 
   test("what is past the retention leaves it and the screen, with no connection", async (t) => {
@@ -172,6 +173,74 @@ describe("the cache", { concurrency: true }, () => {
     await untilEqual(view, [5, true, 12]);
     own.connect();
     await untilEqual(() => state.loadMore() ?? view(), [12, false, 12]);
+  });
+
+  test("a list that was not open shows its part of a long list", async (t) => {
+    const [shop, ...customers] = users("shop", ...numbered(4));
+    for (const customer of customers) await say(customer, { to: shop }, "hi");
+    const { load, visit } = device(t);
+    await visit(shop, "hi", { listSize: 3 });
+    const { state } = load(shop, { listSize: 3 });
+    state.openList({ archived: false });
+    await untilEqual(() => state.list({ archived: false }).conversations.length, 3);
+  });
+
+  test("what was read offline is still read after a reload, unless it was marked as unread since", async (t) => {
+    const [ann, ben, cy] = users("ann", "ben", "cy");
+    for (const from of [ann, cy])
+      for (const body of numbered(3)) await say(from, { to: ben }, body);
+    await server.api("receipt.mark", { actor: ben, to: cy, read_seq: 1 });
+    const { load, visit } = device(t);
+    await visit(ben, '"body":"0"');
+    const chats = [{ to: ann }, { to: cy }];
+    const offline = load(ben);
+    for (const chat of chats) {
+      offline.state.open(chat, "unread");
+      await until(() => offline.state.timeline(chat).loaded);
+      offline.state.markSeen(chat, [1, 2]);
+    }
+    await offline.own.close();
+    await server.api("conversation.mark_unread", { actor: ben, to: cy, seq: 1 });
+
+    const { state, own } = load(ben);
+    state.open(chats[0], "unread");
+    await untilEqual(() => state.timeline(chats[0]).newMessages, { seq: 3, count: 1 });
+    own.connect();
+    await untilEqual(() => chats.map((chat) => state.entry(chat).unread), [1, 3]);
+    await own.close();
+    assert.equal((await server.api("conversation.get", { actor: ben, to: cy })).unread, 3);
+  });
+
+  test("a count that was still to be loaded at the last save is loaded at the next start", async (t) => {
+    const [ann, ben] = users("ann", "ben");
+    for (const body of numbered(3)) await say(ann, { to: ben }, body);
+    await server.api("block.add", { actor: ann, user: ben });
+    const { load, visit } = device(t);
+    await visit(ben, '"unread":3');
+    await server.api("message.delete", { actor: ann, to: ben, seq: 1 });
+    // Only the list has a blocked user's entry, and this page closes before that is answered.
+    const cut = load(ben, undefined, (frame) =>
+      frame.type === "conversation.list" ? { type: "ack" } : frame,
+    );
+    cut.own.connect();
+    await until(() => cut.sent.some(({ type, cursor }) => type === "ack" && !cursor));
+    await cut.own.close();
+    const { state, own } = load(ben);
+    own.connect();
+    await untilEqual(() => state.getSnapshot().unread, 2);
+  });
+
+  test("the unread count drops as messages expire", async (t) => {
+    const expiring = await new Server("--history-retention 6s", false).start();
+    t.after(() => expiring.remove());
+    const write = () => expiring.api("message.send", { actor: "ann", to: "ben", body: "hi" });
+    const [state] = await loadedState(t, expiring, "ben");
+    const { at } = await write();
+    await write();
+    await until(() => Date.now() > at + 4000);
+    await write();
+    await untilEqual(() => state.getSnapshot().unread, 3);
+    await untilEqual(() => state.getSnapshot().unread, 1);
   });
 
   test("a damaged or failing cache is reported once, and the chat works without it", async (t) => {

@@ -128,6 +128,15 @@ test("a chat that was left at its end opens at a first unread message far above 
   assert.deepEqual([timeline().messages[0].seq, timeline().newMessages.seq], [1, 10]);
 });
 
+test("what was seen just before the client is closed is read", async (t) => {
+  const { own, counts, see } = await openChat(t, 3);
+  await until(() => own.seen.synced.length > 0);
+  see(1, 1);
+  see(2, 3);
+  await own.close();
+  assert.deepEqual(await counts(), [3, 0]);
+});
+
 test("in the feed, a channel is read as far as all its posts have been seen", async (t) => {
   const [ann, ben] = users("ann", "ben");
   const channels = [];

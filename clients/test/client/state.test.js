@@ -275,6 +275,34 @@ test("a data folder that is put back takes the screen back with it", async (t) =
   await untilEqual(() => state.getSnapshot().unread, 0);
 });
 
+test("what was read offline does not mark the messages that took its place after a restore", async (t) => {
+  const single = await new Server("", false).start();
+  const proxy = await single.proxy(t);
+  const write = (body) => single.api("message.send", { actor: "bob", to: "alice", body });
+  const [data, copy, chat] = [`${single.folder}/data`, `${single.folder}/copy`, { to: "bob" }];
+  t.after(() => single.remove());
+  await write("kept");
+  await single.kill();
+  cpSync(data, copy, { recursive: true });
+  await single.start();
+  const [state, own] = await loadedState(t, proxy, "alice");
+  state.open(chat);
+  await write("lost");
+  await until(() => state.timeline(chat).messages.length === 2);
+  own.disconnect();
+  state.markSeen(chat, [1, 2]);
+
+  await single.kill();
+  rmSync(data, { recursive: true });
+  cpSync(copy, data, { recursive: true });
+  await single.start();
+  await write("unseen");
+  own.connect();
+  await untilEqual(() => bodies(state.timeline(chat)), ["kept", "unseen"]);
+  await own.close();
+  assert.equal((await single.api("conversation.get", { actor: "alice", ...chat })).unread, 2);
+});
+
 test("the backend's notices to a user make a whole timeline, under either name of the conversation", async (t) => {
   const [alice] = users("alice");
   const [state] = await loadedState(t, server, alice);

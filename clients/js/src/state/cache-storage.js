@@ -11,6 +11,7 @@ import { ownerKey, StorageQueue } from "../storage-queue.js";
  * @typedef {object} CacheRecord
  * @property {string} cursor
  * @property {Retention} [retention]
+ * @property {Record<string, number>} readMarks Those not yet confirmed, by conversation.
  * @property {SavedCache} cache
  */
 

@@ -158,8 +158,19 @@ export class ChatCache {
     this.#unfollowed.clear();
     this.account.reload();
     this.feed.reload();
+    this.feed.isOutdated = true;
     this.histories.reload();
     this.pending.dropAccepted();
+  }
+
+  /** Drops all of the user's data, except the sends that they may still want back. */
+  clear() {
+    for (const history of this.histories.all) history.fail();
+    this.feed = new Feed();
+    this.account = new Account();
+    this.total.unread = 0;
+    this.entries.replace([], []);
+    this.lists.keepOnly([]);
   }
 
   /** A watch ends with its connection, and what happens until the next one is not replayed. */

@@ -1,21 +1,15 @@
 import { sessions } from "../session.js";
 import { isStorage } from "../storage.js";
-import { ChatCache } from "./chat-cache.js";
 import { keyOf, plainTarget } from "./histories.js";
 import { NO_LIST } from "./list-windows.js";
-import { Loader } from "./loader.js";
-import { PeerPresence } from "./peer-presence.js";
-import { Persistence } from "./persistence.js";
-import { ReadMarks } from "./read-marks.js";
 import { reuseUnchanged } from "./reuse-unchanged.js";
 import { NO_SNAPSHOT } from "./snapshot.js";
+import { Sync } from "./sync.js";
 import { NO_TIMELINE } from "./timeline.js";
-import { TypingUsers } from "./typing.js";
 
 /** @import { Client } from "../client.js" */
-/** @import { Status } from "../listeners.js" */
 /** @import { Bond, Outgoing } from "../send-types.js" */
-/** @import { Conversation, Event, Invitation, Message, MessageSendFields } from "../protocol.js" */
+/** @import { Conversation, Invitation, Message, MessageSendFields } from "../protocol.js" */
 /** @import { Session } from "../session.js" */
 /** @import { Storage } from "../storage.js" */
 /** @import { Target } from "./conversation-list.js" */
@@ -32,10 +26,6 @@ import { TypingUsers } from "./typing.js";
  */
 
 const TYPING_EVERY_MS = 3000;
-/** The list does not say what is marked as delivered, so each load marks its latest again. */
-const MAX_MARKED = 100;
-/** With a cache, the messages of this many conversations are loaded for reading offline. */
-const CACHED_CONVERSATIONS = 20;
 
 /**
  * The state of a chat screen, kept correct through reconnects and resets. Its results are
@@ -51,26 +41,12 @@ export class ChatState {
   static emptyList = () => NO_LIST;
 
   #outbox;
+  #sync;
   #cache;
-  #loader;
-  #marks;
-  #persistence;
-  #peerPresence;
-  #typingUsers = new TypingUsers(() => {
-    this.#typing = this.#typingUsers.all;
-    this.#changed();
-  });
-  #typing = this.#typingUsers.all;
   #lastTyping = { key: "", at: 0 };
-  /** @type {Set<() => void>} */
-  #subscribers = new Set();
-  #isNotifyDue = false;
-  #unsubscribes;
   /** @type {Snapshot | undefined} */
   #snapshot;
-  #isFresh = false;
-  /** The backlog has been delivered, so the cache is current. */
-  #isLive;
+  #snapshotVersion = -1;
   /** @type {WeakMap<object, Timeline>} */
   #timelines = new WeakMap();
 
@@ -88,44 +64,9 @@ export class ChatState {
       throw new TypeError("`cache` is kept apart for each user, so the client needs `user`");
     /** @readonly */
     this.client = client;
-    this.#isLive = client.status.state === "online" && client.cursor !== undefined;
-    this.#cache = new ChatCache(listSize, cache ? CACHED_CONVERSATIONS : 0);
     this.#outbox = session.outbox;
-    this.#marks = new ReadMarks(session, this.#cache);
-    this.#peerPresence = new PeerPresence(client);
-    this.#loader = new Loader(session, this.#cache, (entries) => this.#loaded(entries));
-    this.#persistence = new Persistence(session, this.#cache, cache, {
-      isLive: () => this.#isLive,
-      onChanged: () => this.#changed(),
-    });
-    this.#persistence.restored.then(() => this.#addEntries(this.#cache.entries.sorted));
-    for (const send of [...this.#outbox.failures.sends, ...client.outbox]) this.#track(send);
-    this.#unsubscribes = [
-      this.#outbox.failures.subscribe((send) => this.#track(send)),
-      client.on("event", (event) => this.#afterLoads(() => this.#apply(event))),
-      client.on("reset", () =>
-        this.#afterLoads(() => {
-          this.#cache.reset();
-          this.#persistence.reset();
-          this.#marks.receipts.forget();
-        }),
-      ),
-      client.on("synced", () => {
-        this.#settle();
-        this.#isLive = client.status.state === "online";
-        this.#persistence.changed();
-      }),
-      client.on("send", (send) => this.#track(send)),
-      client.on("presence", (presence) => {
-        this.#peerPresence.set(presence);
-        this.#changed();
-      }),
-      client.on("typing", (typing) => {
-        if (typing.user !== client.user) this.#typingUsers.add(typing);
-      }),
-      client.on("status", (status) => this.#onStatus(status)),
-    ];
-    this.#changed();
+    this.#sync = new Sync(client, session, listSize, cache);
+    this.#cache = this.#sync.cache;
   }
 
   /**
@@ -134,23 +75,23 @@ export class ChatState {
    */
   subscribe = (subscriber) => {
     const entry = () => subscriber();
-    this.#subscribers.add(entry);
-    return () => void this.#subscribers.delete(entry);
+    this.#sync.subscribers.add(entry);
+    return () => void this.#sync.subscribers.delete(entry);
   };
 
   /** @returns {Snapshot<Body>} */
   getSnapshot = () => {
-    if (this.#snapshot && this.#isFresh) return this.#snapshot;
+    if (this.#snapshot && this.#snapshotVersion === this.#sync.version) return this.#snapshot;
     const { account, feed, pending, unread } = this.#cache;
-    this.#isFresh = true;
+    this.#snapshotVersion = this.#sync.version;
     this.#snapshot = reuseUnchanged(this.#snapshot, {
       status: this.client.status,
       ...this.list({}),
       ...account.data,
       unread,
       pending: [...pending.byId.values()],
-      presence: this.#peerPresence.presence,
-      typing: this.#typing,
+      presence: this.#sync.peerPresence.presence,
+      typing: this.#sync.typingUsers.all,
       feed: feed.data,
     });
     return this.#snapshot;
@@ -163,7 +104,7 @@ export class ChatState {
    */
   openList(filter) {
     const window = this.#cache.lists.open(filter);
-    this.#changed();
+    this.#sync.changed();
     return once(() => this.#cache.lists.close(window));
   }
 
@@ -192,7 +133,7 @@ export class ChatState {
    */
   loadMore(filter = {}) {
     this.#cache.lists.extend(filter);
-    this.#loader.run();
+    this.#sync.loader.run();
   }
 
   /**
@@ -204,17 +145,18 @@ export class ChatState {
   open(target, place = "latest") {
     const { histories, entries, pending } = this.#cache;
     const history = histories.open(target);
+    this.#sync.marks.opened(history);
     const isFirst = history.openCount === 1;
     if (isFirst || typeof place === "number") this.jumpTo(target, place);
     // What is left from the last visit would flash on screen, and count as seen.
-    if (isFirst && history.sought !== undefined && history.data.loaded && this.#isLive) {
+    if (isFirst && history.sought !== undefined && history.data.loaded && this.#sync.isLive) {
       history.fail();
       history.reload();
     }
-    for (const send of pending.byId.values()) if (send.fields.reply_to_seq) this.#track(send);
-    this.#peerPresence.watch([target.to ?? entries.get(target)?.peer], "opened");
-    this.#settle();
-    this.#changed();
+    for (const send of pending.byId.values()) if (send.fields.reply_to_seq) this.#sync.track(send);
+    this.#sync.peerPresence.watch([target.to ?? entries.get(target)?.peer], "opened");
+    this.#sync.settle();
+    this.#sync.changed();
     return once(() => this.#close(history));
   }
 
@@ -228,7 +170,7 @@ export class ChatState {
     const history = histories.get(target);
     if (!history) return NO_TIMELINE;
     const { reading, preview } = history;
-    const id = entries.idOf(target) ?? this.#typingUsers.directs.get(target.to ?? "");
+    const id = entries.idOf(target) ?? this.#sync.typingUsers.directs.get(target.to ?? "");
     const entry = entries.get(target);
     const { memberToken, ...data } = history.data;
     const isRead = data.loaded && !preview;
@@ -240,7 +182,7 @@ export class ChatState {
       newMessages: reading.newMessages,
       firstUnread: isRead ? reading.firstUnread(data, { me: this.client.user, entry }) : undefined,
       pending: this.getSnapshot().pending.filter(({ fields }) => entries.isSame(target, fields)),
-      typing: this.#typing.get(id ?? "") ?? [],
+      typing: this.#sync.typingUsers.all.get(id ?? "") ?? [],
     });
     this.#timelines.set(history, timeline);
     return timeline;
@@ -272,7 +214,7 @@ export class ChatState {
     if (!history) return;
     history.sought = place;
     history.findSought(this.#cache.entries.get(target));
-    this.#changed();
+    this.#sync.changed();
   }
 
   /**
@@ -306,7 +248,7 @@ export class ChatState {
     const { feed } = this.#cache;
     if (!feed.data.loaded) feed.wants = "latest";
     else if (feed.data.more) feed.wants ??= "older";
-    this.#loader.run();
+    this.#sync.loader.run();
   }
 
   /**
@@ -316,7 +258,9 @@ export class ChatState {
    * @param {readonly number[]} seqs
    */
   markSeen(target, seqs) {
-    if (this.#marks.seen(target, seqs)) this.#changed();
+    if (!this.#sync.marks.seen(target, seqs)) return;
+    this.#sync.marked();
+    this.#sync.changed();
   }
 
   /**
@@ -324,8 +268,7 @@ export class ChatState {
    * @param {readonly Pick<Message, "id" | "conversation">[]} posts
    */
   markPostsSeen(posts) {
-    this.#marks.seenInFeed(posts);
-    this.#marks.receipts.send();
+    if (this.#sync.marks.seenInFeed(posts)) this.#sync.marked();
   }
 
   /**
@@ -334,8 +277,9 @@ export class ChatState {
    * @param {Target} target
    */
   markRead(target) {
-    if (this.#marks.allRead(target)) this.#changed();
-    this.#marks.receipts.send();
+    if (!this.#sync.marks.allRead(target)) return;
+    this.#sync.marked();
+    this.#sync.changed();
   }
 
   /**
@@ -344,7 +288,7 @@ export class ChatState {
    * @param {number} [seq] By default the last loaded message that is not the user's own.
    */
   markUnread(target, seq) {
-    return this.#marks.unread(target, seq);
+    return this.#sync.marks.unread(target, seq);
   }
 
   /**
@@ -355,8 +299,8 @@ export class ChatState {
   watchPresence(users) {
     /** @param {1 | -1} change */
     const hold = (change) => {
-      this.#peerPresence.hold(users, change, this.#cache.account.data.contacts);
-      this.#changed();
+      this.#sync.peerPresence.hold(users, change, this.#cache.account.data.contacts);
+      this.#sync.changed();
     };
     hold(1);
     return once(() => hold(-1));
@@ -374,7 +318,7 @@ export class ChatState {
     } finally {
       // A refusal may mean that the invitation has been withdrawn, or has expired.
       this.#cache.account.wantsInvitations = true;
-      this.#changed();
+      this.#sync.changed();
     }
   }
 
@@ -399,8 +343,8 @@ export class ChatState {
    */
   send(fields, bond) {
     const { entries, histories } = this.#cache;
-    const isCurrent = this.#isLive && this.#cache.hasPeer(fields, bond);
-    const seenSeq = this.#marks.receipts.unconfirmedRead(entries.idOf(fields) ?? "");
+    const isCurrent = this.#sync.isLive && this.#cache.hasPeer(fields, bond);
+    const seenSeq = this.#sync.marks.receipts.unconfirmedRead(entries.idOf(fields) ?? "");
     this.#lastTyping.key = "";
     for (const { reading } of histories.of(fields)) reading.answered();
     this.#outbox.addOrFail(
@@ -432,11 +376,7 @@ export class ChatState {
 
   /** Stops following the client, which stays open. */
   dispose() {
-    for (const stop of this.#unsubscribes) stop();
-    this.#subscribers.clear();
-    this.#persistence.stop();
-    this.#stopRequests();
-    this.#forgetPresence();
+    this.#sync.dispose();
   }
 
   /**
@@ -446,7 +386,7 @@ export class ChatState {
   #ask(target, want) {
     const history = this.#cache.histories.get(target);
     if (history) want(history);
-    this.#loader.run();
+    this.#sync.loader.run();
   }
 
   /** @param {History} history */
@@ -455,93 +395,7 @@ export class ChatState {
     history.reading.restart();
     if (history.isWatched) this.client.conversation.unwatch(history.target).catch(() => {});
     history.isWatched = false;
-    this.#changed();
-  }
-
-  /** @param {Status} status */
-  #onStatus(status) {
-    const { state } = status;
-    this.#persistence.onStatus(status);
-    if (state !== "online") {
-      this.#isLive = false;
-      this.#forgetPresence();
-      this.#cache.reloadWatched();
-      // With no cursor, the next link may start later than what has been loaded.
-      if (!this.client.cursor && this.client.welcome) this.#afterLoads(() => this.#cache.reset());
-    }
-    if (state === "closed") this.#stopRequests();
-    this.#changed();
-  }
-
-  #stopRequests() {
-    this.#loader.stop();
-    this.#marks.receipts.stop();
-  }
-
-  /**
-   * @param {() => void} change
-   * @returns {Promise<void> | void}
-   */
-  #afterLoads(change) {
-    if (this.#loader.busy) return this.#loader.busy.then(() => this.#afterLoads(change));
-    change();
-    this.#changed();
-  }
-
-  /** @param {Outgoing} send */
-  #track(send) {
-    this.#cache.track(send, this.client.user);
-    this.#changed();
-  }
-
-  /** @param {Event} event */
-  #apply(event) {
-    this.#cache.apply(event, this.client.user ?? "");
-    this.#persistence.changed();
-    if (event.type === "conversation.deleted") this.#marks.receipts.forget(event.conversation);
-    if (event.type === "contact" && !event.on) this.#peerPresence.drop(event.user);
-    if (event.type !== "message") return;
-    if (event.from !== undefined) this.#typingUsers.remove(event.conversation, event.from);
-    this.#marks.delivered(this.#cache.entries.get({ conversation: event.conversation }));
-  }
-
-  /** @param {readonly Conversation[]} entries */
-  #loaded(entries) {
-    this.#persistence.loaded();
-    this.#addEntries(entries);
-  }
-
-  /** @param {readonly Conversation[]} entries */
-  #addEntries(entries) {
-    for (const entry of entries.slice(0, MAX_MARKED)) this.#marks.delivered(entry);
-    const peers = entries.map(({ peer }) => peer);
-    this.#peerPresence.watch(peers, "listed");
-    this.#changed();
-  }
-
-  #forgetPresence() {
-    this.#peerPresence.forget();
-    this.#typingUsers.clear();
-  }
-
-  #settle() {
-    const { user, status } = this.client;
-    this.#cache.settle(user, this.#isLive);
-    if (status.state === "closed" && status.error) this.#cache.failUnloaded(status.error);
-    this.#isFresh = false;
-  }
-
-  #changed() {
-    this.#isFresh = false;
-    if (this.#isNotifyDue) return;
-    this.#isNotifyDue = true;
-    queueMicrotask(() => {
-      this.#isNotifyDue = false;
-      this.#settle();
-      this.#loader.run();
-      this.#marks.receipts.send();
-      for (const subscriber of [...this.#subscribers]) subscriber();
-    });
+    this.#sync.changed();
   }
 }
 

@@ -24,6 +24,8 @@ export class Feed {
   data = NO_POSTS;
   /** @type {string | undefined} */
   pageToken;
+  /** The posts are from before a reset. */
+  isOutdated = false;
   /** The ids of the posts that have been on screen. @type {Set<string>} */
   #seen = new Set();
 

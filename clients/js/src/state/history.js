@@ -238,6 +238,6 @@ export class History {
     this.wants = this.changesFrom = undefined;
     if (!this.isChannel) this.wantsMembers = undefined;
     // A mark that was refused, or that a restore has undone, has to be sent again.
-    if (this.outdated) this.reading.mark = 0;
+    if (this.outdated) this.reading.forget();
   }
 }

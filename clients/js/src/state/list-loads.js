@@ -112,6 +112,7 @@ export async function loadFeed(request, { feed, entries }) {
     const messages = isOlder ? [...feed.data.messages, ...posts] : posts;
     feed.data = { messages, loaded: true, more: page_token !== undefined, error: undefined };
     feed.pageToken = page_token;
+    feed.isOutdated &&= isOlder;
     // A post is shown under its channel's title, and a long list may not reach that channel.
     for (const { conversation } of posts) entries.want(conversation);
   } catch (error) {

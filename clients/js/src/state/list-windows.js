@@ -163,7 +163,8 @@ export class ListWindows {
 
   /** @param {ListWindow} window */
   #restored(window) {
-    const place = this.#saved[keyOf(window.filter)];
+    // A list that was not open has at least the entries of the one with no filter.
+    const place = this.#saved[keyOf(window.filter)] ?? this.#saved[keyOf({})];
     if (!place) return window;
     const { oldestAt = 0 } = place;
     const pageToken = place.oldestAt === undefined ? undefined : "";

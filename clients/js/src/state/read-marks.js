@@ -3,10 +3,11 @@ import { lastSeq } from "./conversation-list.js";
 import { plainTarget } from "./histories.js";
 import { Receipts } from "./receipts.js";
 
-/** @import { Conversation, Message } from "../protocol.js" */
+/** @import { Conversation, Event, Message } from "../protocol.js" */
 /** @import { Session } from "../session.js" */
 /** @import { ChatCache } from "./chat-cache.js" */
 /** @import { Target } from "./conversation-list.js" */
+/** @import { History } from "./history.js" */
 
 /** Turns what has arrived, and what the user has seen, into receipts. */
 export class ReadMarks {
@@ -16,11 +17,34 @@ export class ReadMarks {
   /**
    * @param {Session} session
    * @param {ChatCache} cache
+   * @param {() => boolean} isLive
    */
-  constructor(session, cache) {
+  constructor(session, cache, isLive) {
     this.#session = session;
     this.#cache = cache;
-    this.receipts = new Receipts(session);
+    this.receipts = new Receipts(session, isLive);
+  }
+
+  /** @param {Record<string, number>} reads The marks that an earlier run could not send. */
+  restore(reads) {
+    for (const [conversation, seq] of Object.entries(reads))
+      this.receipts.raise(conversation, "read_seq", seq);
+    for (const history of this.#cache.histories.all) this.opened(history);
+  }
+
+  /** @param {History} history It starts from a mark that has not gone out yet. */
+  opened({ target, reading }) {
+    reading.raise(this.receipts.unconfirmedRead(this.#cache.entries.idOf(target) ?? ""));
+  }
+
+  /** @param {Event} event */
+  beforeEvent(event) {
+    if (event.type === "conversation.deleted") this.receipts.forget(event.conversation);
+    if (event.type !== "conversation.unread") return;
+    // A mark that is still waiting would undo what the user has done on another device.
+    const { conversation, read_seq } = event;
+    if (read_seq < (this.#cache.entries.get({ conversation })?.read_seq ?? 0))
+      this.receipts.dropRead(conversation);
   }
 
   /** @param {Conversation | undefined} entry */
@@ -38,7 +62,8 @@ export class ReadMarks {
     const history = this.#cache.histories.get(target);
     // A first message is on screen before its conversation's entry has been fetched.
     const conversation = history?.data.messages[0]?.conversation;
-    if (!conversation || history.preview) return false;
+    // After a restore, the numbers of outdated messages may belong to new ones.
+    if (!conversation || history.preview || history.outdated) return false;
     const { reading, data } = history;
     const line = reading.newMessages;
     const hasMoved = reading.see(seqs, data, this.#readerOf(target));
@@ -46,20 +71,25 @@ export class ReadMarks {
     return hasMoved || reading.newMessages !== line;
   }
 
-  /** @param {readonly Pick<Message, "id" | "conversation">[]} posts */
+  /**
+   * @param {readonly Pick<Message, "id" | "conversation">[]} posts
+   * @returns {boolean} Whether a mark has moved.
+   */
   seenInFeed(posts) {
     const { feed } = this.#cache;
     feed.see(posts);
-    for (const conversation of new Set(posts.map((post) => post.conversation))) {
+    if (feed.isOutdated) return false;
+    const moved = [...new Set(posts.map((post) => post.conversation))].filter((conversation) => {
       const reader = this.#readerOf({ conversation });
-      if (reader.entry?.unread)
-        this.receipts.raise(conversation, "read_seq", feed.seenUpTo(conversation, reader));
-    }
+      const seq = reader.entry?.unread ? feed.seenUpTo(conversation, reader) : 0;
+      return this.receipts.raise(conversation, "read_seq", seq);
+    });
+    return moved.length > 0;
   }
 
   /**
    * @param {Target} target
-   * @returns {boolean} Whether the timeline has changed.
+   * @returns {boolean} Whether the mark has moved.
    */
   allRead(target) {
     const entry = this.#cache.entries.get(target);
@@ -70,8 +100,7 @@ export class ReadMarks {
     if (!conversation || (!entry && history?.preview)) return false;
     const isOpen = history !== undefined && history.openCount > 0;
     if (isOpen && !history.reading.raise(seq)) return false;
-    if (seq > (entry?.read_seq ?? 0)) this.receipts.raise(conversation, "read_seq", seq);
-    return isOpen;
+    return seq > (entry?.read_seq ?? 0) && this.receipts.raise(conversation, "read_seq", seq);
   }
 
   /**

@@ -75,6 +75,12 @@ export class Reading {
     this.#isCaughtUp = this.#isFresh = true;
   }
 
+  /** Forgets what was seen, because the messages may be others now. */
+  forget() {
+    this.mark = 0;
+    this.#seen.clear();
+  }
+
   /** @param {number} seq The conversation's last message. */
   hold(seq) {
     this.#heldAt = seq;

@@ -2,6 +2,7 @@ import { isTransient } from "../errors.js";
 import { Retries } from "../retries.js";
 
 /** @import { TidingsError } from "../errors.js" */
+/** @import { Link } from "../link.js" */
 /** @import { Session } from "../session.js" */
 
 /** @typedef {{ delivered_seq: number, read_seq: number }} Mark */
@@ -12,6 +13,7 @@ const READ_EVERY_MS = 250;
 /** Sends the highest receipt of each conversation, one at a time, and keeps them while offline. */
 export class Receipts {
   #session;
+  #isLive;
   /** @type {Map<string, Mark>} */
   #highest = new Map();
   /** Read receipts go first, because the user is waiting for the unread badge to clear. */
@@ -23,21 +25,34 @@ export class Receipts {
   /** @type {Retries<string>} */
   #retries = new Retries(() => this.send());
 
-  /** @param {Session} session */
-  constructor(session) {
+  /**
+   * @param {Session} session
+   * @param {() => boolean} isLive Until then a `reset` may come, and make the marks wrong.
+   */
+  constructor(session, isLive) {
     this.#session = session;
+    this.#isLive = isLive;
+    session.onClosing.add((link) => this.#sendLast(link));
+  }
+
+  /** The read marks that the server has yet to confirm, by conversation. */
+  get unconfirmedReads() {
+    const reads = [...this.#highest].filter(([, { read_seq }]) => read_seq > 0);
+    return Object.fromEntries(reads.map(([id, { read_seq }]) => [id, read_seq]));
   }
 
   /**
    * @param {string} conversation
    * @param {keyof Mark} kind
    * @param {number} seq
+   * @returns {boolean} Whether that is higher than before.
    */
   raise(conversation, kind, seq) {
     const mark = this.#highest.get(conversation) ?? { delivered_seq: 0, read_seq: 0 };
-    if (seq <= mark[kind]) return;
+    if (seq <= mark[kind]) return false;
     this.#highest.set(conversation, { ...mark, [kind]: seq });
     this.#unsent[kind].add(conversation);
+    return true;
   }
 
   /**
@@ -74,7 +89,7 @@ export class Receipts {
     if (this.#isSending) return;
     this.#isSending = true;
     const { read_seq: read, delivered_seq: delivered } = this.#unsent;
-    while (!this.#isStopped && this.#session.status.state === "online") {
+    while (!this.#isStopped && this.#isLive()) {
       const conversation = [...read, ...delivered].find(
         (id) => !this.#retries.isWaiting(id) && !(read.has(id) && this.#paused.has(id)),
       );
@@ -99,6 +114,20 @@ export class Receipts {
       this.#retries.forget(conversation);
     }
     this.#isSending = false;
+  }
+
+  /**
+   * The user reads a message and closes the app, all within one pause.
+   * @param {Link} link
+   */
+  #sendLast(link) {
+    const due = this.#isStopped || !this.#isLive() ? [] : [...this.#unsent.read_seq];
+    return Promise.all(
+      due.map((conversation) => {
+        const fields = { conversation, read_seq: this.unconfirmedRead(conversation) };
+        return new Promise((done) => link.request("receipt.mark", fields, done));
+      }),
+    );
   }
 
   /** @param {string} conversation */

@@ -21,11 +21,21 @@ export function retentionOf({ history_retention_ms: ms, expires_at, expires_in_m
 }
 
 /**
- * How often to look for expired messages: as often as the server does, and at least every minute.
+ * How often the server deletes what has expired.
  * @param {Retention} retention
  */
-export function sweepEveryMs({ ms }) {
-  return Math.min(ms / 10, 60_000);
+export function serverSweepMs({ ms }) {
+  return Math.min(ms / 10, 3_600_000);
+}
+
+/**
+ * Has the unread counts fetched again. Only the server knows how many of those have expired.
+ * @param {ChatCache} cache
+ */
+export function recount({ entries, total }) {
+  for (const { conversation, unread } of entries.sorted)
+    if (unread > 0) entries.stale.add(conversation);
+  total.isStale ||= total.unread > 0;
 }
 
 /**

@@ -15,6 +15,7 @@ import { trimmed } from "./timeline.js";
  * @typedef {object} SavedCache
  * @property {Conversation[]} entries
  * @property {string[]} stale
+ * @property {boolean} wantsList
  * @property {Record<string, SavedPlace>} lists
  * @property {number} unread
  * @property {AccountData} [account]
@@ -37,6 +38,7 @@ export function toSaved(cache) {
   return {
     entries: sorted.filter((one, index) => index < MAX_ENTRIES || one.pinned || shown.has(one)),
     stale: [...entries.stale],
+    wantsList: cache.wantsList,
     lists: lists.toSaved(sorted[MAX_ENTRIES]?.active_at),
     unread: cache.unread,
     account: account.wantsRest ? undefined : account.data,
@@ -84,7 +86,7 @@ export function restore(cache, saved, me) {
   entries.stale = new Set(saved.stale);
   lists.restore(saved.lists);
   // Page tokens are not kept, so a list that has more is loaded again.
-  cache.wantsList = !lists.all.isComplete;
+  cache.wantsList = saved.wantsList || !lists.all.isComplete;
   cache.total = { unread: saved.unread, isStale: false };
   if (saved.account) [account.data, account.wantsRest] = [saved.account, false];
   for (const { target, data, stale, changesFrom } of saved.histories) {

@@ -8,16 +8,13 @@ export class TypingUsers {
   #timers = new Map();
   /** The direct conversations in which the peer is typing, by peer. @type {Map<string, string>} */
   directs = new Map();
-  #changed;
+  /** By conversation. @type {ReadonlyMap<string, readonly string[]>} */
+  all = new Map();
+  #onChanged;
 
   /** @param {() => void} changed */
   constructor(changed) {
-    this.#changed = changed;
-  }
-
-  /** @returns {ReadonlyMap<string, readonly string[]>} */
-  get all() {
-    return new Map([...this.#timers].map(([id, users]) => [id, [...users.keys()]]));
+    this.#onChanged = changed;
   }
 
   /** @param {Typing} typing */
@@ -48,5 +45,10 @@ export class TypingUsers {
 
   clear() {
     for (const [id, users] of this.all) for (const user of users) this.remove(id, user);
+  }
+
+  #changed() {
+    this.all = new Map([...this.#timers].map(([id, users]) => [id, [...users.keys()]]));
+    this.#onChanged();
   }
 }
