@@ -206,6 +206,9 @@ describe("the cache", { concurrency: true }, () => {
     state.open(chats[0], "unread");
     await untilEqual(() => state.timeline(chats[0]).newMessages, { seq: 3, count: 1 });
     own.connect();
+    await until(
+      async () => (await server.api("conversation.get", { actor: ben, to: ann })).unread === 1,
+    );
     await untilEqual(() => chats.map((chat) => state.entry(chat).unread), [1, 3]);
     await own.close();
     assert.equal((await server.api("conversation.get", { actor: ben, to: cy })).unread, 3);

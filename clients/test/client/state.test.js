@@ -86,8 +86,9 @@ test("delivery is marked by itself and reading on request, also if that was offl
   const [reader, own] = await loadedState(t, server, bob);
   await untilEqual(marks, [1, 0]);
   own.disconnect();
-  reader.markRead({ to: alice });
   assert.equal(reader.getSnapshot().unread, 1);
+  reader.markRead({ to: alice });
+  assert.deepEqual([reader.getSnapshot().unread, rows(reader)], [0, [[alice, 0, "hi"]]]);
   own.connect();
   await untilEqual(() => [marks(), reader.getSnapshot().unread], [[1, 1], 0]);
 });

@@ -109,7 +109,7 @@ test("an owner gives roles, and an admin sees only what an admin may do", async 
   await untilEqual(owner.toast, "No owner would be left; make someone else an owner first.");
   await press(owner, "Back", bob, "Admin");
   await untilEqual(() => rolesIn(group), { [alice]: "owner", [bob]: "admin", [carol]: "member" });
-  await admin.page.getByText(`${alice} made ${bob} an admin`).waitFor();
+  await admin.page.getByText(`${alice} made you an admin`).waitFor();
 
   const options = () => admin.textsOf(".sheet-body button");
   await press(admin, "Details", `${alice} owner`);
@@ -191,6 +191,15 @@ test("two names typed as one are not taken until the user says what they mean", 
   await tab.page.keyboard.press("Enter");
   await press(tab, "mary ann", "Add to group");
   await untilEqual(names, ["bob", "carol", "mary ann"]);
+
+  await server.api("message.send", { actor: "Dora", to: alice, body: "hi" });
+  await tab.row("Dora").waitFor();
+  await tab.page.getByLabel("Add people").fill("do");
+  await tab.page.keyboard.press("Enter");
+  await untilEqual(() => tab.textsOf(".picker-of-people .person bdi"), ["Dora", "do"]);
+  await tab.page.mouse.click(5, 300);
+  await press(tab, "Dora", "Add to group");
+  await until(async () => "Dora" in (await rolesIn(group)));
 });
 
 test("on a phone, upright or on its side, every button of a tall dialog can be reached", async (t) => {

@@ -60,6 +60,7 @@ test("one goes offline, both write, and all arrives once", async (t) => {
   await bob.onlineSwitch.click();
   await bob.write("b1", "on second thoughts", "b2");
   await bob.message("on second thoughts").getByRole("button", { name: "Do not send" }).click();
+  await untilEqual(() => bob.composer.inputValue(), "on second thoughts");
   await alice.write("a1", "a2");
   await untilEqual(bob.banner, "You are offline. 2 messages waiting.");
   await untilEqual(alice.marks, ["Sent", "Sent"]);

@@ -108,12 +108,7 @@ test("the history says who joined, left and renamed, and a crowd's members come 
   await server.api("member.add", { actor: alice, ...group, users: [carol] });
   await server.api("member.remove", { actor: bob, ...group, users: [bob] });
   await server.api("conversation.update", { actor: alice, ...group, title: "Town" });
-  const lines = [
-    "Hello",
-    `${alice} added ${carol}`,
-    `${bob} left`,
-    `${alice} changed the title to Town`,
-  ];
+  const lines = ["Hello", `You added ${carol}`, `${bob} left`, "You changed the title to Town"];
   const lastLines = async () => (await tab.textsOf(".change, .message .text")).slice(-4);
   await untilEqual(lastLines, lines);
 
@@ -125,4 +120,32 @@ test("the history says who joined, left and renamed, and a crowd's members come 
   await untilEqual(listed, 200);
   await tab.button("Show more").click();
   await untilEqual(listed, 400);
+
+  const scrolled = () => tab.page.locator(".sheet-body").evaluate(({ scrollTop }) => scrollTop);
+  await tab.page.locator(".member").nth(300).scrollIntoViewIfNeeded();
+  const before = await scrolled();
+  await tab.page.locator(".member").nth(300).click();
+  await tab.button("Back").click();
+  assert.ok(before > 10_000 && (await scrolled()) === before);
+  const names = await tab.textsOf(".members bdi");
+  const unloaded = crowd.find((name) => !names.includes(name));
+  await tab.page.getByLabel("Find by name").fill(unloaded);
+  await tab.page.getByRole("button", { name: "by this exact name" }).click();
+  await tab.button("Remove from group").click();
+  await tab.button("Remove").click();
+  await untilEqual(tab.subtitle, "1,001 members");
+});
+
+test("a long list is drawn as it is scrolled, and a chat is found by its name", async (t) => {
+  const [shop, ...customers] = users("shop", ...numbered(150, "Customer "));
+  for (const customer of customers) await say(customer, shop, "hi");
+  const tab = await open(t, shop);
+  const count = () => tab.page.locator(".row").count();
+  await untilEqual(count, 60);
+  await until(async () => {
+    await tab.page.locator(".rows").evaluate((rows) => rows.scrollTo(0, rows.scrollHeight));
+    return (await count()) === 150;
+  });
+  await tab.page.getByLabel("Find a chat").fill(" customer 7- ");
+  await untilEqual(() => tab.textsOf(".row .title"), [customers[7]]);
 });

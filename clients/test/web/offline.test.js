@@ -57,7 +57,8 @@ test("signing out asks about unsent text, and leaves nothing of the user in any 
   const tab = await Tab.open(context, address, alice, `#to=${bob}`);
   await untilStored(tab, "secret");
   await tab.composer.fill("a draft");
-  const twin = await Tab.open(context, address, alice, `#to=${bob}`);
+  const twin = await Tab.open(context, address, alice, `#to=${dave}`);
+  await twin.composer.fill("another draft");
   for (const one of [twin, tab]) await one.onlineSwitch.click();
   await tab.page.evaluate((hash) => location.assign(hash), `#to=${carol}`);
   await tab.page.getByRole("heading", { name: carol }).waitFor();
@@ -65,7 +66,7 @@ test("signing out asks about unsent text, and leaves nothing of the user in any 
   await tab.page.getByRole("link", { name: "Feed" }).click();
 
   await tab.button("Sign out").click();
-  await tab.page.getByText("This deletes 1 unsent message and 1 draft").waitFor();
+  await tab.page.getByText("This deletes 1 unsent message and 2 drafts").waitFor();
   await tab.button("Cancel").click();
   await untilStored(tab, "unsent");
   await tab.button("Sign out").click();

@@ -18,8 +18,10 @@ async function chatWith(t, count, read, suffix = "") {
   const [alice, bob] = users("alice", "bob");
   const writer = client(t, server, bob);
   let last = 0;
-  const write = (count) =>
-    Promise.all(numbered(count).map(() => writer.message.send({ to: alice, body: `${++last}` })));
+  const write = (count, fields) =>
+    Promise.all(
+      numbered(count).map(() => writer.message.send({ to: alice, body: `${++last}`, ...fields })),
+    );
   await write(count);
   if (read) await server.api("receipt.mark", { actor: alice, to: bob, read_seq: read });
   const tab = await open(t, alice, `#to=${bob}${suffix}`);
@@ -90,6 +92,77 @@ test("40 that arrive while the chat is offline, hidden or covered start at a lin
   }
 });
 
+test("a burst before the user's eyes is scrolled through, and a flood waits under a line", async (t) => {
+  const { tab, write, readSeq, inView, assertReadsFrom } = await chatWith(t, 30, 30);
+  // Frames that were held up arrive all at once.
+  const burst = async (count) => {
+    await tab.page.evaluate(() => Object.assign(globalThis, { held: [] }));
+    await write(count);
+    await tab.page.waitForFunction(
+      (count) =>
+        globalThis.held
+          .flatMap(({ frame }) => frame.events ?? [])
+          .filter(({ type }) => type === "message").length === count,
+      count,
+    );
+    await tab.page.evaluate(() => {
+      const { held } = globalThis;
+      globalThis.held = undefined;
+      for (const { deliver } of held) deliver();
+    });
+  };
+  await tab.page.addInitScript(() => {
+    const { addEventListener } = WebSocket.prototype;
+    WebSocket.prototype.addEventListener = function (type, listener) {
+      addEventListener.call(this, type, (event) => {
+        const deliver = () => listener(event);
+        if (type === "message" && globalThis.held)
+          globalThis.held.push({ frame: JSON.parse(event.data), deliver });
+        else deliver();
+      });
+    };
+  });
+  await tab.page.reload();
+  await tab.untilOnline();
+  await write(1);
+  await untilEqual(readSeq, 31);
+  await burst(40);
+  await untilEqual(async () => [(await inView()).at(-1), await readSeq()], [71, 71]);
+  await burst(100);
+  await assertReadsFrom(72, "100 new messages");
+});
+
+test("the keyboard reads on from what is in view", async (t) => {
+  const { tab, readSeq, inView, assertReadsFrom } = await chatWith(t, 200, 0);
+  await assertReadsFrom(1, "Today · 200 new messages");
+  await tab.composer.press("PageDown");
+  await until(async () => (await readSeq()) > 20 && (await readSeq()) === (await inView()).at(-1));
+  const read = await readSeq();
+  for (const key of ["Shift+Tab", "Shift+Tab"]) await tab.page.keyboard.press(key);
+  assert.equal(await tab.page.evaluate(() => document.activeElement.id), `message-${read}`);
+  await tab.page.keyboard.press("End");
+  await until(async () => (await inView()).includes(200));
+});
+
+test("offline, reading clears the badge, and a jump that cannot be made is not made later", async (t) => {
+  const { tab, write, readSeq, inView } = await chatWith(t, 300, 300);
+  await tab.setHidden(true);
+  await write(2);
+  await write(1, { reply_to_seq: 5 });
+  await tab.page.locator("button.quote").waitFor();
+  await tab.onlineSwitch.click();
+  await tab.setHidden(false);
+  await untilEqual(tab.badges, []);
+  await until(async () => /readMarks[^}]*303/.test(await tab.stored()));
+  await tab.page.reload();
+  await tab.page.locator("button.quote").click();
+  await untilEqual(tab.toast, "Those messages load when you are back online.");
+  assert.deepEqual([await tab.badges(), await readSeq()], [[], 300]);
+  await tab.onlineSwitch.click();
+  await untilEqual(readSeq, 303);
+  assert.ok((await inView()).includes(303));
+});
+
 test("scrolling up loads older history, and what is being read stays in place", async (t) => {
   const { tab, write, inView } = await chatWith(t, 120, 120);
   const top = async () => (await tab.page.locator("#bubble-71").boundingBox()).y;
@@ -109,6 +182,7 @@ test("scrolling up loads older history, and what is being read stays in place", 
 test("a link opens at its message, and a chat is marked as unread from any message", async (t) => {
   const { tab, readSeq, inView } = await chatWith(t, 300, 300, "&at=120");
   assert.ok((await inView()).includes(120));
+  assert.doesNotMatch(tab.page.url(), /at=/);
   await tab.act("121", "Mark unread from here");
   await untilEqual(async () => [await tab.badges(), await readSeq()], [["180 unread"], 120]);
 });

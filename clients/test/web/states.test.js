@@ -98,7 +98,7 @@ test("a frozen group offers only what still works, until it is unfrozen", async 
     ...["Mute", "Pin", "Archive", "Mark unread", "Clear chat"],
     ...["All messages", "Mentions", "Nothing", "Leave"],
   ]);
-  await tab.button(bob).click();
+  await tab.page.locator(".member", { hasText: bob }).click();
   await untilEqual(
     () => tab.textsOf(".sheet-body button"),
     ["Send a message", "Add contact", "Block"],
@@ -133,6 +133,43 @@ test("a reply's target and an edit outlast a reload, even if the message is not 
   await tab.page.locator(".context", { hasText: "the answr" }).waitFor();
   await tab.composer.press("Enter");
   await untilEqual(async () => (await tab.texts()).slice(-2), ["259", "the answer"]);
+});
+
+test("what is typed while an edit is on its way is kept, and so is an edit that fails", async (t) => {
+  const [alice, bob] = users("alice", "bob");
+  await say(alice, { to: bob }, "tpyo");
+  const proxy = await server.proxy(t);
+  const tab = await Tab.open(await profile(t), proxy.address, alice, `#to=${bob}`);
+  await tab.act("tpyo", "Edit");
+  proxy.traffic = "discard";
+  await tab.write("typo");
+  await tab.page.keyboard.type("next");
+  assert.equal(await tab.composer.inputValue(), "next");
+  proxy.cut();
+  await untilEqual(() => tab.composer.inputValue(), "typo");
+  await tab.composer.press("Escape");
+  await untilEqual(() => tab.composer.inputValue(), "next");
+});
+
+test("a draft outlasts its tab, shows in the list, and can be reached after its chat is gone", async (t) => {
+  const [alice, bob] = users("alice", "bob");
+  const group = await server.api("group.create", { actor: bob, members: [alice], title: "Trip" });
+  await say(bob, group, "hi");
+  const [context, address] = [await profile(t), `127.0.0.1:${server.port}`];
+  const closed = await Tab.open(context, address, alice, hashOf(group));
+  await untilEqual(
+    () => closed.textsOf(".log li:not(.message)"),
+    ["Today", `${bob} added you`, "1 new message"],
+  );
+  await closed.composer.fill("a long letter");
+  await closed.page.close();
+  const tab = await Tab.open(context, address, alice);
+  await untilEqual(() => tab.textsOf(".row .title, .preview"), ["Trip", "Draft: a long letter"]);
+  await server.api("conversation.delete", group);
+  await tab.row("Unsent").click();
+  await tab.page.locator("footer").getByText("a long letter").waitFor();
+  await tab.button("Discard this draft").click();
+  await until(async () => !(await tab.stored()).includes("letter"));
 });
 
 test("a rename shows in open details, and is not undone", async (t) => {

@@ -1,5 +1,6 @@
 import { ChatState, Client, indexedDbStorage, webStorage } from "../../js/src/index.js";
 import { draw } from "./dom.js";
+import { Drafts } from "./drafts.js";
 import { fetchToken, namesUsedHere, signOut } from "./login.js";
 import { explain } from "./problems.js";
 import { linkTo, routeOf } from "./route.js";
@@ -15,6 +16,7 @@ import { restoreTheme } from "./theme.js";
  * @typedef {object} Page
  * @property {() => Child} view
  * @property {() => void} [drawn] Called once the view is on screen.
+ * @property {(event: KeyboardEvent & { target: Element }) => void} [onKeyDown]
  * @property {() => void} [leave]
  */
 
@@ -35,6 +37,7 @@ export const LISTS = /** @satisfies {Record<string, Filter[]>} */ ({
   archived: [{ archived: true }],
 });
 
+export const ROWS_AT_ONCE = 60;
 const AWAY_AFTER_MS = 60_000;
 const TOAST_MS = 6000;
 
@@ -49,8 +52,15 @@ export class App {
    */
   dialogKey = 0;
   toast = "";
-  /** @type {keyof typeof LISTS} */
-  list = "all";
+  /** How far each covered dialog was scrolled, by its depth. @type {number[]} */
+  dialogScrolls = [];
+  /** Changes with the page, so that each starts with new elements. */
+  pageKey = 0;
+  /**
+   * What the sidebar shows. `rows` grows as it is scrolled.
+   * @type {{ name: keyof typeof LISTS, query: string, rows: number }}
+   */
+  list = { name: "all", query: "", rows: ROWS_AT_ONCE };
   #root;
   #views;
   #isDrawDue = false;
@@ -66,6 +76,7 @@ export class App {
     this.#root = root;
     this.#views = views;
     this.user = user;
+    this.drafts = new Drafts(user);
     this.client = new Client({
       url: "v1/ws",
       user,
@@ -80,6 +91,7 @@ export class App {
     this.state = new ChatState(this.client, { cache: indexedDbStorage() });
     for (const filter of Object.values(LISTS).flat()) this.state.openList(filter);
     this.state.subscribe(this.redraw);
+    this.state.subscribe(() => this.drafts.dropOrphans(this.state));
     this.client.on("error", (error) => {
       // The banner shows what is wrong with the connection, and a failed send shows its own error.
       const isShown = [this.client.status, ...this.state.getSnapshot().pending].some(
@@ -91,6 +103,8 @@ export class App {
     for (const type of ["storage", "pageshow"])
       addEventListener(type, () => this.#followOtherTabs());
     document.addEventListener("visibilitychange", () => this.#updatePresence());
+    // Which message is the tab stop depends on where the list is scrolled to.
+    addEventListener("keydown", ({ key }) => key === "Tab" && this.redraw());
     if (this.isAway) this.#updatePresence();
     /** @type {Page} */
     this.page = views.pageFor(this, this.route);
@@ -151,6 +165,9 @@ export class App {
   showDialog(dialog) {
     if (!document.querySelector("dialog")?.open)
       [this.dialogs, this.dialogKey] = [[], this.dialogKey + 1];
+    const scrolled = document.querySelector(".sheet-body")?.scrollTop ?? 0;
+    this.dialogScrolls.splice(this.dialogs.length, Infinity);
+    this.dialogScrolls[this.dialogs.length] = scrolled;
     this.dialogs.push(dialog);
     this.redraw();
   }
@@ -165,6 +182,12 @@ export class App {
     // `close()` gives the focus back to the element that opened the dialog.
     document.querySelector("dialog")?.close();
     this.dialogs = [];
+    this.redraw();
+  }
+
+  /** @param {Partial<App["list"]>} list */
+  showList(list) {
+    this.list = { ...this.list, rows: ROWS_AT_ONCE, ...list };
     this.redraw();
   }
 
@@ -191,12 +214,16 @@ export class App {
   }
 
   signOut() {
-    return signOut(this.user, () => this.client.signOut());
+    return signOut(this.user, async () => {
+      await this.client.signOut();
+      this.drafts.clear();
+    });
   }
 
   #navigate() {
     this.page.leave?.();
     this.closeDialogs();
+    this.pageKey++;
     this.route = routeOf(location.hash);
     this.page = this.#views.pageFor(this, this.route);
     this.redraw();

@@ -6,41 +6,53 @@ import { pluralize } from "./format.js";
 
 const NAMES_SHOWN = 3;
 
-/** A line in the history that says who joined, left or renamed. @param {HistoryChange} change */
-export function changeLine(change) {
-  return h("li.change", { key: `change ${change.id}` }, words(change));
+/**
+ * A line in the history that says who joined, left or renamed.
+ * @param {HistoryChange} change
+ * @param {string} me
+ */
+export function changeLine(change, me) {
+  return h("li.change", { key: `change ${change.id}` }, words(change, me));
 }
 
 /**
  * A change has no `by` if the system made it, or a user who has been erased since.
  * @param {HistoryChange} change
+ * @param {string} me
  */
-function words({ change, users = [], role = "member", title, by, last_seq }) {
-  const [names, actor] = [namesOf(users), by !== undefined && isolatedText(by)];
+function words({ change, users = [], role = "member", title, by, last_seq }, me) {
+  const actor = by !== undefined && namesOf([by], me, "You");
+  const [subject, object] = [namesOf(users, me, "You"), namesOf(users, me, "you")];
   const isOwn = users.length === 1 && users[0] === by;
-  const were = users.length > 1 ? " were" : " was";
+  const were = users.length > 1 || users[0] === me ? "were" : "was";
   if (change === "added" && isOwn)
-    return [names, role === "owner" && last_seq === 0 ? " created the group" : " joined"];
-  if (change === "removed" && isOwn) return [names, " left"];
+    return [subject, role === "owner" && last_seq === 0 ? " created the group" : " joined"];
+  if (change === "removed" && isOwn) return [subject, " left"];
   if (change === "added" || change === "removed")
-    return actor ? [actor, ` ${change} `, names] : [names, `${were} ${change}`];
+    return actor ? [actor, ` ${change} `, object] : [subject, ` ${were} ${change}`];
   if (change === "role") {
     const what = users.length > 1 ? `${role}s` : `${role === "member" ? "a" : "an"} ${role}`;
-    return actor && !isOwn ? [actor, " made ", names, ` ${what}`] : [names, ` became ${what}`];
+    return actor && !isOwn ? [actor, " made ", object, ` ${what}`] : [subject, ` became ${what}`];
   }
   if (title === undefined) return actor ? [actor, " removed the title"] : "The title was removed";
-  return [
-    actor ? [actor, " changed the title"] : "The title was changed",
-    " to ",
-    isolatedText(title),
-  ];
+  const renamed = actor ? [actor, " changed the title"] : "The title was changed";
+  return [renamed, " to ", isolatedText(title)];
 }
 
-/** @param {string[]} users */
-function namesOf(users) {
-  const rest = users.length - NAMES_SHOWN;
+/**
+ * @param {string[]} users
+ * @param {string} me
+ * @param {string} you What the user is called. They come first.
+ */
+function namesOf(users, me, you) {
+  const others = users.filter((user) => user !== me);
+  const names = [
+    ...(others.length < users.length ? [you] : []),
+    ...others.slice(0, NAMES_SHOWN).map(isolatedText),
+  ];
+  const rest = others.length - NAMES_SHOWN;
   return [
-    users.slice(0, NAMES_SHOWN).map((user, index) => [index > 0 && ", ", isolatedText(user)]),
+    names.map((name, index) => [index > 0 && ", ", name]),
     rest > 0 && ` and ${pluralize(rest, "other")}`,
   ];
 }

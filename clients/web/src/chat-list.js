@@ -1,9 +1,18 @@
 // The rows of the sidebar.
 
-import { LISTS } from "./app.js";
+import { LISTS, ROWS_AT_ONCE } from "./app.js";
 import { avatar, isolatedText } from "./components.js";
 import { h, memoizer } from "./dom.js";
-import { authorOf, kindOf, shortTime, textOf, titleOf, today, typingText } from "./format.js";
+import {
+  authorOf,
+  kindOf,
+  matches,
+  shortTime,
+  textOf,
+  titleOf,
+  today,
+  typingText,
+} from "./format.js";
 import { HomePage } from "./home.js";
 import { icon } from "./icons.js";
 import { kindsToStart, showNewChat } from "./new-chat.js";
@@ -22,6 +31,7 @@ import { linkTo } from "./route.js";
  * @property {Presence | undefined} presence
  * @property {string | undefined} typing
  * @property {Outgoing | undefined} send The chat's latest pending send.
+ * @property {string | undefined} draft
  * @property {number} day
  */
 
@@ -31,7 +41,7 @@ const memoized = memoizer();
 /** @param {App} app */
 export function chatList(app) {
   const snapshot = app.state.getSnapshot();
-  const filters = LISTS[app.list];
+  const filters = LISTS[app.list.name];
   const lists = filters.map((filter) => app.state.list(filter));
   const inputs = [app.list, app.route, today(), ...lists];
   return memoized(snapshot, inputs, () => rowsOf(app, filters) ?? noRows(app));
@@ -44,29 +54,43 @@ export function chatList(app) {
 function rowsOf(app, filters) {
   const { state, route } = app;
   const { pending, presence, typing } = state.getSnapshot();
+  const { name, query, rows: limit } = app.list;
   const conversations = filters.flatMap((filter) => state.list(filter).conversations);
   const unfinished = filters.find((filter) => state.list(filter).more);
-  const listed = new Set(conversations.map(keyOf));
-  /**
-   * Sends with no row: a first message, or one to a chat that the user is no longer in.
-   * @type {Map<string, Row>}
-   */
-  const unlisted = new Map();
-  /** @type {Map<string, Outgoing>} */
-  const latest = new Map();
-  for (const send of pending) {
-    const chat = chatOf(app, send);
-    latest.set(keyOf(chat), send);
-    const title = chat.peer || "kind" in chat ? undefined : "Unsent";
-    const kind = chat.peer ? "direct" : "group";
-    if (app.list === "all" && !listed.has(keyOf(chat)))
-      unlisted.set(keyOf(chat), { kind, title, ...chat, active_at: send.at });
-  }
   const open =
     route.page === "chat" &&
     keyOf(state.entry(route.target) ?? { ...route.target, peer: route.target.to });
+  const listed = new Set(conversations.map(keyOf));
+  /**
+   * Unsent text with no row: a first message, or one to a chat that the user is no longer in.
+   * @type {Map<string, Row>}
+   */
+  const unlisted = new Map();
+  /**
+   * @param {Pick<Row, "conversation" | "peer">} chat
+   * @param {number} at
+   */
+  const addRow = (chat, at) => {
+    const title = chat.peer || "kind" in chat ? undefined : "Unsent";
+    const kind = chat.peer ? "direct" : "group";
+    if (name === "all" && !listed.has(keyOf(chat)))
+      unlisted.set(keyOf(chat), { kind, title, active_at: at, ...chat });
+    return keyOf(chat);
+  };
+  const drafts = new Map(
+    app.drafts.written.flatMap(({ target, text }) => {
+      const chat = state.entry(target) ?? { conversation: target.conversation, peer: target.to };
+      const isHidden =
+        !text.trim() || keyOf(chat) === open || ("archived" in chat && chat.archived);
+      return isHidden ? [] : [[addRow(chat, Date.now()), text]];
+    }),
+  );
+  const latest = new Map(pending.map((send) => [addRow(chatOf(app, send), send.at), send]));
+  const found = [...unlisted.values(), ...conversations].filter(
+    (entry) => !query || matches(titleOf(entry, app.user), query),
+  );
   const day = today();
-  const rows = [...unlisted.values(), ...conversations].map((entry) => {
+  const rows = found.slice(0, limit).map((entry) => {
     const typists = typing.get(entry.conversation ?? "");
     /** @type {RowState} */
     const how = {
@@ -74,13 +98,27 @@ function rowsOf(app, filters) {
       presence: presence.get(entry.peer ?? ""),
       typing: typists && (entry.peer ? "typing…" : typingText(typists)),
       send: latest.get(keyOf(entry)),
+      draft: drafts.get(keyOf(entry)),
       day,
     };
     return memoized(entry, Object.values(how), () => row(app.user, entry, how));
   });
-  if (rows.length === 0) return undefined;
+  if (rows.length === 0 && !query) return undefined;
+  /** @param {{ target: HTMLElement }} event */
+  const onscroll = ({ target: { scrollHeight, scrollTop, clientHeight } }) => {
+    const isNearEnd = scrollHeight - scrollTop < 2 * clientHeight;
+    if (isNearEnd && found.length > limit) app.showList({ rows: limit + ROWS_AT_ONCE });
+  };
   const more = { disabled: !app.isOnline, onclick: () => state.loadMore(unfinished) };
-  return h("ul.rows", {}, rows, unfinished && h("li.hint", {}, h("button", more, "Show more")));
+  const hasMore = unfinished && found.length <= limit;
+  return h(
+    "ul.rows",
+    { key: `${name} ${query}`, onscroll },
+    rows,
+    rows.length === 0 &&
+      h("li.hint", {}, hasMore ? "None among the latest chats." : "No such chat."),
+    hasMore && h("li.hint", {}, h("button", more, query ? "Look in older chats" : "Show more")),
+  );
 }
 
 /** @param {Pick<Row, "conversation" | "peer">} chat */
@@ -91,7 +129,7 @@ function keyOf({ conversation, peer }) {
 /** @param {App} app */
 function noRows(app) {
   const { status, conversations } = app.state.getSnapshot();
-  const lists = LISTS[app.list].map((filter) => app.state.list(filter));
+  const lists = LISTS[app.list.name].map((filter) => app.state.list(filter));
   const error = lists.find((list) => list.error)?.error;
   const isCutOff = status.state === "offline" || status.error;
   const waiting = isCutOff ? "Your chats load when you are back." : "Loading…";
@@ -103,8 +141,8 @@ function noRows(app) {
   return h(
     "div.rows.hint",
     {},
-    h("p", {}, text[app.list]),
-    app.list === "all" &&
+    h("p", {}, text[app.list.name]),
+    app.list.name === "all" &&
       kindsToStart(app).length > 0 && [
         h("div.with-room", {}, start),
         h("div.on-phone", {}, new HomePage(app).view()),
@@ -166,12 +204,13 @@ function row(me, entry, how) {
  * @param {Row} entry
  * @param {RowState} how
  */
-function preview(me, { kind, peer, last }, { typing, send }) {
+function preview(me, { kind, peer, last }, { typing, send, draft }) {
   if (typing) return h("span.preview.typing", {}, typing);
   if (send) {
     const mark = icon(send.error ? "alert" : send.sent ? "sent" : "clock");
     return h("span.preview", {}, mark, isolatedText(textOf(send.fields)));
   }
+  if (draft) return h("span.preview", {}, h("span.danger", {}, "Draft: "), isolatedText(draft));
   if (!last) return h("span.preview", {}, kind === "channel" ? "No posts yet" : "No messages yet");
   const isNamed = kind === "group" || (last.system && peer !== me);
   const author = last.from === me ? "You" : isNamed && authorOf(last);

@@ -32,13 +32,21 @@ export class ChatPage {
     this.#app = app;
     this.#target = target;
     this.#close = app.state.open(target, seq ?? "unread");
+    // A reload, or coming back, then opens where the user has got to.
+    if (seq) history.replaceState(history.state, "", linkTo(target));
     this.#viewport = new Viewport(app, target, seq ?? "unread");
     this.#draft = new Draft(app, target);
     this.#composer = new Composer(app, target, this.#draft, () => this.#viewport.goTo("latest"));
     this.#messageList = new MessageList(app, this.#composer, this.#viewport);
   }
 
+  /** @param {KeyboardEvent & { target: Element }} event */
+  onKeyDown(event) {
+    this.#viewport.onKeyDown(event);
+  }
+
   leave() {
+    this.#viewport.close();
     this.#draft.close();
     this.#close();
   }
@@ -57,7 +65,7 @@ export class ChatPage {
         {},
         this.#viewport.hasUnreadAbove && this.#unreadBar(timeline),
         h("div.scroller", this.#viewport.props, this.#content(timeline)),
-        !this.#viewport.isAtEnd &&
+        !this.#viewport.isFollowing &&
           timeline.messages.length > 0 &&
           iconButton("down", "Go to the latest message", {
             class: `to-end ${timeline.firstUnread ? "primary" : ""}`,
@@ -137,14 +145,17 @@ export class ChatPage {
         ? emptyState("offline", "Not loaded yet", text)
         : h("p.hint", {}, "Loading…");
     }
+    if (entry?.read_seq)
+      return emptyState("chat", "No messages", "Earlier ones are gone, or are hidden from you.");
     if (entry?.kind === "channel")
       return emptyState("channel", "No posts yet", "Posts show here, and in each follower's feed.");
     const peer = this.#target.to;
     if (peer === this.#app.user)
       return emptyState("notices", "No notices", "The app writes to you here. Only you see it.");
-    const text = peer
-      ? ["Say hello. If ", isolatedText(peer), " is offline, your message waits for them."]
-      : "New messages will show here.";
+    const text =
+      peer && !this.#app.state.getSnapshot().blocked.includes(peer)
+        ? ["Say hello. If ", isolatedText(peer), " is offline, your message waits for them."]
+        : "New messages will show here.";
     return emptyState("chat", "No messages yet", text);
   }
 
@@ -153,8 +164,13 @@ export class ChatPage {
     const app = this.#app;
     /** @param {string} text */
     const closed = (text) => h("footer.closed", {}, text);
-    if (error?.code === "not_found" && pending.length > 0)
-      return closed("This conversation is gone, or you are no longer in it.");
+    if (error?.code === "not_found" && (pending.length > 0 || this.#draft.text))
+      return h(
+        "footer.closed",
+        {},
+        h("p", {}, "This conversation is gone, or you are no longer in it."),
+        this.#lostDraft(),
+      );
     if (error) return undefined;
     if (entry?.kind === "direct" && !entry.peer && !this.#target.to)
       return closed("This user has been deleted. What you wrote stays here.");
@@ -174,6 +190,21 @@ export class ChatPage {
       return closed("Only admins post here. You can react.");
     if (!app.may("message.send")) return closed("This app does not let you write here.");
     return [this.#blockNotice(this.#target.to ?? entry?.peer), this.#composer.view()];
+  }
+
+  /** It can no longer be sent, but the user may want to copy it. */
+  #lostDraft() {
+    const { text } = this.#draft;
+    const onclick = () => {
+      this.#draft.discard();
+      this.#app.redraw();
+    };
+    return (
+      text && [
+        h("p.text.notice", { dir: "auto" }, text),
+        h("button.link", { onclick }, "Discard this draft"),
+      ]
+    );
   }
 
   /** @param {string | undefined} user */

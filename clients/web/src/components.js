@@ -115,6 +115,20 @@ export function field(label, name, props) {
 }
 
 /**
+ * @param {string} label
+ * @param {string} value
+ * @param {(query: string) => unknown} changed
+ */
+export function searchField(label, value, changed) {
+  const props = { type: "search", placeholder: label, "aria-label": label, dir: "auto", value };
+  return h(
+    "div.field.search",
+    {},
+    h("input", { ...props, oninput: ({ target }) => changed(target.value) }),
+  );
+}
+
+/**
  * One of a few values, as a row of buttons.
  * @template {string} Value
  * @param {string} label

@@ -61,6 +61,13 @@ export class Composer {
     this.#app.redraw();
   }
 
+  /** @param {string} text Of a message that was not sent after all. */
+  takeBack(text) {
+    this.#draft.text = [text, this.#draft.text].filter(Boolean).join("\n");
+    this.#input?.focus();
+    this.#app.redraw();
+  }
+
   view() {
     const isEditing = this.#isEditing;
     return form(
@@ -127,8 +134,9 @@ export class Composer {
     if (event.key === "Enter" && !event.shiftKey && !isTouch()) this.#submit();
     else if (event.key === "Escape") this.begin({});
     else if (event.key === "ArrowUp" && this.#text === "" && !this.#draft.context.seq) {
-      const { messages, moreAfter } = state.timeline(this.#target);
-      if (moreAfter) return;
+      const { messages, pending, moreAfter } = state.timeline(this.#target);
+      // The user's last message is then not among those that can be edited.
+      if (moreAfter || pending.length > 0) return;
       this.begin({ edit: messages.findLast(({ from, deleted }) => from === user && !deleted) });
     } else return;
     event.preventDefault();
@@ -153,10 +161,13 @@ export class Composer {
       const { conversation, seq, body } = about;
       // Another app may have put more than text in the body.
       const rest = typeof body === "object" && !Array.isArray(body) ? body : {};
+      const { context } = this.#draft;
+      // The user may go on typing while the answer is on its way.
+      this.begin({});
       const saved = await app.reportFailure(
         app.client.message.edit({ conversation, seq, body: { ...rest, text } }),
       );
-      if (saved && this.#isEditing && this.#draft.context.seq === seq) this.#draft.context = {};
+      if (!saved && !this.#isEditing) this.#draft.context = context;
       app.redraw();
     }
   }

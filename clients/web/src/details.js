@@ -5,7 +5,7 @@ import { dialogBody, whileOnline } from "./dialogs.js";
 import { h } from "./dom.js";
 import { kindOf, presenceText, titleOf } from "./format.js";
 import { askToLeave } from "./leaving.js";
-import { mayManage, memberList } from "./members.js";
+import { MemberList, mayManage } from "./members.js";
 import { PeoplePicker } from "./people-picker.js";
 import { conversationPreferences } from "./preferences.js";
 import { relationButtons } from "./relations.js";
@@ -31,6 +31,7 @@ class Details {
   #app;
   #target;
   #picker;
+  #members;
   /**
    * Until the user types, the field shows the present title, so that it cannot undo a rename.
    * @type {string | undefined}
@@ -45,6 +46,7 @@ class Details {
     this.#app = app;
     this.#target = target;
     this.#picker = new PeoplePicker(app);
+    this.#members = new MemberList(app);
   }
 
   view() {
@@ -70,7 +72,8 @@ class Details {
         kind === "direct" && peer !== undefined && relationButtons(app, peer),
         manages && app.may("conversation.update") && this.#rename(entry),
         manages && kind === "group" && app.may("member.add") && this.#add(entry, timeline.members),
-        entry && entry.kind !== "direct" && [this.#leave(entry), memberList(app, entry, timeline)],
+        entry &&
+          entry.kind !== "direct" && [this.#leave(entry), this.#members.view(entry, timeline)],
       ),
     );
   }

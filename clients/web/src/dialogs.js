@@ -15,6 +15,8 @@ import { h } from "./dom.js";
  */
 export function dialogBody(app, title, ...children) {
   const depth = app.dialogs.length;
+  /** @param {HTMLElement} body */
+  const mounted = (body) => body.scrollTo(0, app.dialogScrolls[depth] ?? 0);
   return h(
     "div.sheet",
     { key: depth },
@@ -24,7 +26,7 @@ export function dialogBody(app, title, ...children) {
       h("h2", { id: "dialog-title", tabindex: -1, mounted: focus }, title),
       iconButton("close", depth > 1 ? "Back" : "Close", { onclick: () => app.goBack() }),
     ),
-    h("div.sheet-body", { tabindex: app.isOnline ? undefined : 0 }, children),
+    h("div.sheet-body", { tabindex: app.isOnline ? undefined : 0, mounted }, children),
   );
 }
 

@@ -1,61 +1,45 @@
-import { linkTo } from "./route.js";
-import { readTabValue, tabValueNames, writeTabValue } from "./tab-storage.js";
-
-/** @import { Bond, Target, Timeline } from "../../js/src/index.js" */
+/** @import { Target, Timeline } from "../../js/src/index.js" */
 /** @import { App } from "./app.js" */
+/** @import { Context, StoredDraft } from "./drafts.js" */
 
 /**
- * The message that a draft answers or edits. An edit has its own text, so that the draft returns
- * afterwards.
- * @typedef {{ seq?: number, editText?: string }} Context
- */
-
-/**
- * The unsent text of a chat, which survives a reload. A direct chat's draft also keeps a bond to
- * its recipient, because someone else may get an erased user's name meanwhile.
+ * The unsent text of the open chat. A direct chat's draft also keeps a bond to its recipient,
+ * because someone else may get an erased user's name meanwhile.
  */
 export class Draft {
   #app;
-  #key;
+  /** Read once, so that another tab cannot change it under the user's hands. */
+  #stored;
 
   /**
    * @param {App} app
    * @param {Target} target
    */
   constructor(app, target) {
+    const to = app.state.entry(target)?.peer;
     this.#app = app;
-    this.#key = linkTo(target);
+    this.#stored = app.drafts.read(to === undefined ? target : { to });
   }
 
-  /** How many chats have a draft in this tab. */
-  static get count() {
-    return tabValueNames().filter((name) => name.startsWith("#")).length;
+  get text() {
+    return this.#stored.text;
+  }
+
+  set text(text) {
+    this.#update({ text });
   }
 
   /** @returns {Context} */
   get context() {
-    return JSON.parse(readTabValue(`context${this.#key}`) || "{}");
+    return this.#stored.context;
   }
 
   set context(context) {
-    writeTabValue(`context${this.#key}`, context.seq === undefined ? "" : JSON.stringify(context));
+    this.#update({ context });
   }
 
-  get text() {
-    return readTabValue(this.#key);
-  }
-
-  set text(text) {
-    writeTabValue(this.#key, text);
-  }
-
-  /** @returns {Bond | undefined} */
   get bond() {
-    return JSON.parse(readTabValue(`bond${this.#key}`) || "null") ?? undefined;
-  }
-
-  set bond(bond) {
-    writeTabValue(`bond${this.#key}`, bond ? JSON.stringify(bond) : "");
+    return this.#stored.bond;
   }
 
   /**
@@ -69,18 +53,28 @@ export class Draft {
     const isGone = entry
       ? entry.peer === undefined
       : loaded && this.#app.state.getSnapshot().loaded;
-    if (bond && (isGone || joinedAt > bond.at)) {
-      this.text = "";
-      this.context = {};
-      this.bond = undefined;
+    if (bond && (isGone || joinedAt > bond.at)) this.discard();
+    if (!this.bond && entry?.peer !== undefined && entry.peer !== this.#app.user) {
+      const at = Math.max(entry.active_at, joinedAt);
+      this.#update({ bond: { conversation: entry.conversation, at } });
     }
-    if (entry?.peer !== undefined && entry.peer !== this.#app.user)
-      this.bond ??= { conversation: entry.conversation, at: Math.max(entry.active_at, joinedAt) };
     return isGone ? bond?.conversation : undefined;
+  }
+
+  discard() {
+    this.#update({ text: "", context: {}, bond: undefined });
   }
 
   /** An empty draft drops its bond, so the next visit addresses whoever has the name then. */
   close() {
-    if (this.text === "" && this.#app.state.getSnapshot().loaded) this.bond = undefined;
+    const latest = this.#app.drafts.read(this.#stored.target);
+    if (latest.text === "" && this.#app.state.getSnapshot().loaded)
+      this.#app.drafts.write({ ...latest, bond: undefined });
+  }
+
+  /** @param {Partial<StoredDraft>} fields */
+  #update(fields) {
+    this.#stored = { ...this.#stored, ...fields };
+    this.#app.drafts.write(this.#stored);
   }
 }

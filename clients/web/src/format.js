@@ -104,3 +104,12 @@ export function pluralize(number, noun) {
 export function bytesIn(text) {
   return new TextEncoder().encode(text).length;
 }
+
+/**
+ * Whether a name holds what the user has typed, whatever the case.
+ * @param {string} name
+ * @param {string} query
+ */
+export function matches(name, query) {
+  return name.toLowerCase().includes(query.trim().toLowerCase());
+}

@@ -20,7 +20,11 @@ export function layout(app) {
           {},
           h("div.banners", { role: "status" }, banner(app)),
           sidebar(app),
-          h("main", { key: location.hash, tabindex: -1 }, app.page.view()),
+          h(
+            "main",
+            { key: app.pageKey, tabindex: -1, onkeydown: (event) => app.page.onKeyDown?.(event) },
+            app.page.view(),
+          ),
         ),
     // A modal dialog covers all else, so it shows the toast itself.
     dialog
@@ -30,9 +34,15 @@ export function layout(app) {
             key: app.dialogKey,
             "aria-labelledby": "dialog-title",
             // The sheet fills the dialog, so the target is the dialog only on the backdrop. The
-            // second half of a double click on what opened it lands there too.
+            // second half of a double click on what opened it lands there too. A stray click must not
+            // cost a half-filled form.
             onmousedown: ({ target, detail }) =>
-              void (target.matches("dialog") && detail < 2 && app.closeDialogs()),
+              void (
+                target.matches("dialog:not([data-edited])") &&
+                detail < 2 &&
+                app.closeDialogs()
+              ),
+            oninput: ({ currentTarget }) => currentTarget.toggleAttribute("data-edited", true),
             onclose: ({ target }) => target.isConnected && app.closeDialogs(),
             mounted: (element) => element.showModal(),
           },

@@ -1,15 +1,17 @@
 // A group's members or a channel's followers, and the dialog about one of them.
 
-import { avatar, choice, isolatedText } from "./components.js";
+import { avatar, choice, isolatedText, searchField } from "./components.js";
 import { confirm, dialogBody, whileOnline } from "./dialogs.js";
 import { h, memoizer } from "./dom.js";
-import { pluralize } from "./format.js";
+import { matches, pluralize } from "./format.js";
 import { icon } from "./icons.js";
 import { relationButtons } from "./relations.js";
 
 /** @import { Conversation, Member, Role, Timeline } from "../../js/src/index.js" */
 /** @import { App } from "./app.js" */
+/** @import { Child } from "./dom.js" */
 
+const FEW_MEMBERS = 12;
 const memoized = memoizer();
 
 /**
@@ -20,31 +22,64 @@ export function mayManage({ kind, role, managed, frozen }) {
   return kind !== "direct" && (role === "admin" || role === "owner") && !managed && !frozen;
 }
 
+/** A group's members, or for its admins a channel's followers. */
+export class MemberList {
+  #app;
+  #query = "";
+
+  /** @param {App} app */
+  constructor(app) {
+    this.#app = app;
+  }
+
+  /**
+   * @param {Conversation} entry
+   * @param {Timeline} timeline
+   */
+  view({ conversation, kind, role }, { members, memberCount, moreMembers }) {
+    const app = this.#app;
+    if (members.length === 0 || (kind === "channel" && role === "member")) return undefined;
+    const count = pluralize(memberCount, kind === "channel" ? "follower" : "member");
+    const typed = this.#query.trim();
+    const found = members.filter(({ user }) => matches(user, typed));
+    /** @param {string} query */
+    const search = (query) => {
+      this.#query = query;
+      app.redraw();
+    };
+    /**
+     * @param {() => void} onclick
+     * @param {Child} label
+     */
+    const link = (onclick, label) => h("li", {}, h("button.link", { onclick }, label));
+    const mayBeUnloaded = moreMembers && typed && !found.some(({ user }) => user === typed);
+    return h(
+      "div.field",
+      {},
+      h("span", {}, count),
+      memberCount > FEW_MEMBERS && searchField("Find by name", this.#query, search),
+      h(
+        "ul.members",
+        { "aria-label": count },
+        found.map((member) => memoized(member, [], () => row(app, conversation, member))),
+        mayBeUnloaded &&
+          link(
+            () => showMember(app, conversation, typed),
+            h("span", {}, "Open ", isolatedText(typed), " by this exact name"),
+          ),
+        moreMembers && link(() => app.state.loadMembers({ conversation }), "Show more"),
+      ),
+    );
+  }
+}
+
 /**
- * Only a channel's admins are given its followers.
  * @param {App} app
- * @param {Conversation} entry
- * @param {Timeline} timeline
+ * @param {string} conversation
+ * @param {string} user
  */
-export function memberList(
-  app,
-  { conversation, kind, role },
-  { members, memberCount, moreMembers },
-) {
-  if (members.length === 0 || (kind === "channel" && role === "member")) return undefined;
-  const count = pluralize(memberCount, kind === "channel" ? "follower" : "member");
-  const more = { onclick: () => app.state.loadMembers({ conversation }) };
-  return h(
-    "div.field",
-    {},
-    h("span", {}, count),
-    h(
-      "ul.members",
-      { "aria-label": count },
-      members.map((member) => memoized(member, [], () => row(app, conversation, member))),
-      moreMembers && h("li", {}, h("button.link", more, "Show more")),
-    ),
-  );
+export function showMember(app, conversation, user) {
+  app.showDialog(() => memberDialog(app, conversation, user));
 }
 
 /**
@@ -53,7 +88,7 @@ export function memberList(
  * @param {Member} member
  */
 function row(app, conversation, { user, role }) {
-  const onclick = () => app.showDialog(() => memberDialog(app, conversation, user));
+  const onclick = () => showMember(app, conversation, user);
   return h(
     "li",
     { key: user },
@@ -74,12 +109,14 @@ function row(app, conversation, { user, role }) {
  * @param {string} user
  */
 function memberDialog(app, conversation, user) {
-  const { entry, members } = app.state.timeline({ conversation });
-  const member = members.find((one) => one.user === user);
+  const { entry, members, moreMembers } = app.state.timeline({ conversation });
+  // In a crowd they may be on a page that is not loaded, and then their role is unknown.
+  /** @type {{ role?: Role } | undefined} */
+  const member = members.find((one) => one.user === user) ?? (moreMembers ? {} : undefined);
   const isMe = user === app.user;
   const manages = entry && member && mayManage(entry);
   const isOwner = entry?.role === "owner";
-  const mayRemove = manages && !isMe && (isOwner || member.role === "member");
+  const mayRemove = manages && !isMe && (isOwner || (member.role ?? "member") === "member");
   /** @param {Promise<unknown>} request */
   const change = async (request) => {
     const isDone = await app.reportFailure(request);
@@ -107,7 +144,10 @@ function memberDialog(app, conversation, user) {
   return dialogBody(
     app,
     [avatar(user), isolatedText(user)],
-    isMe && member && !isOwner && h("p.note", {}, `This is you. Your role is ${member.role}.`),
+    isMe &&
+      member?.role &&
+      !isOwner &&
+      h("p.note", {}, `This is you. Your role is ${member.role}.`),
     whileOnline(
       app,
       manages &&

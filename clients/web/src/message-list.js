@@ -52,8 +52,9 @@ export class MessageList {
 
   /** @param {Timeline} timeline */
   view(timeline) {
-    const { first, last } = this.#viewport.range;
-    const inputs = [first, last, this.#selected, this.#pickerFor, this.app.client.status, today()];
+    const { range, lastInView } = this.#viewport;
+    const choices = [this.#selected, this.#pickerFor, lastInView];
+    const inputs = [range.first, range.last, ...choices, this.app.client.status, today()];
     return this.#memoized(timeline, inputs, () => this.#log(timeline));
   }
 
@@ -107,12 +108,15 @@ export class MessageList {
     const markOf = marksIn(timeline, user);
     const peer = members.find((one) => one.user === entry?.peer);
     const drawn = messages.slice(start, end);
-    const tabStop = (drawn.find(({ seq }) => seq === this.#selected) ?? drawn.at(-1))?.seq;
+    // Focusing a message scrolls to it, so the tab stop is one that is in view.
+    const wanted = this.#selected ?? this.#viewport.lastInView;
+    const tabStop = (drawn.find(({ seq }) => seq === wanted) ?? drawn.at(-1))?.seq;
     const firstSeq = messages[0]?.seq ?? Infinity;
     const changesAfter = Map.groupBy(changes, ({ last_seq }) =>
       last_seq < firstSeq ? 0 : last_seq,
     );
-    let lastAt = (changesAfter.get(firstSeq + start - 1)?.at(-1) ?? messages[start - 1])?.at;
+    const above = messages[start - 1];
+    let lastAt = above && (changesAfter.get(above.seq)?.at(-1) ?? above).at;
     /** @param {number} at Returns the day's name, if the line above is of another day. */
     const newDay = (at) => {
       const isNew = lastAt === undefined || daysBetween(lastAt, at) !== 0;
@@ -123,7 +127,7 @@ export class MessageList {
     const linesAfter = (seq) =>
       (changesAfter.get(seq) ?? []).flatMap((change) => {
         const day = newDay(change.at);
-        return [day && h("li.divider", { key: `day ${change.id}` }, day), changeLine(change)];
+        return [day && h("li.divider", { key: `day ${change.id}` }, day), changeLine(change, user)];
       });
     const opening = start === 0 && linesAfter(0);
     const items = drawn.flatMap((message, index) => {

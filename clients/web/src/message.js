@@ -4,7 +4,8 @@ import { bubble } from "./bubble.js";
 import { avatar, iconButton, isolatedText } from "./components.js";
 import { confirm } from "./dialogs.js";
 import { h } from "./dom.js";
-import { authorOf } from "./format.js";
+import { authorOf, textOf } from "./format.js";
+import { showMember } from "./members.js";
 import { markUnread } from "./preferences.js";
 import { explainUnsent } from "./problems.js";
 import { reactionChips, reactionPicker } from "./reactions.js";
@@ -74,7 +75,7 @@ export function messageItem(list, message, display) {
     },
     isNamed && startsRun && avatar(author, from === undefined ? "erased" : "direct"),
     (isNamed || system) && startsRun
-      ? h("span.author", {}, isolatedText(author))
+      ? authorLabel(app, message, isTabbable)
       : h("span.unseen", {}, `${author}: `),
     h(
       "div.body",
@@ -84,6 +85,19 @@ export function messageItem(list, message, display) {
     ),
     reactionChips(app, message, { mayReact, isTabbable }),
   );
+}
+
+/**
+ * @param {App} app
+ * @param {Message} message
+ * @param {boolean} isTabbable
+ */
+function authorLabel(app, message, isTabbable) {
+  const { conversation, from } = message;
+  const name = isolatedText(authorOf(message));
+  if (from === undefined) return h("span.author", {}, name);
+  const onclick = () => showMember(app, conversation, from);
+  return h("button.author", { onclick, tabindex: isTabbable ? 0 : -1 }, name);
 }
 
 /**
@@ -132,14 +146,15 @@ function actions(list, message, { kind, role, isFrozen, isWritable, isOnline, is
  * @param {Outgoing} send
  * @param {Pick<DisplayState, "startsRun" | "quoted">} display
  */
-export function pendingItem({ app, jump }, send, { startsRun, quoted }) {
+export function pendingItem({ app, composer, jump }, send, { startsRun, quoted }) {
   const { state, client } = app;
   const { id, at, fields, sent, error } = send;
   const mark = error ? "failed" : sent ? "sent" : "waiting";
   const isStuck = mark === "waiting" && (!app.isOnline || client.status.throttled);
   const withdraw = async () => {
-    if ((await app.reportFailure(client.withdraw(send))) === false)
-      app.showToast("Too late: that message may have been sent already.");
+    const isWithdrawn = await app.reportFailure(client.withdraw(send));
+    if (isWithdrawn) composer.takeBack(textOf(fields));
+    if (isWithdrawn === false) app.showToast("Too late: that message may have been sent already.");
   };
   return h(
     "li.message.mine.pending",

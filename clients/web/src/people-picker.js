@@ -1,5 +1,6 @@
 import { avatar, field, isolatedText, NAME_RULES, personButton } from "./components.js";
 import { h } from "./dom.js";
+import { matches } from "./format.js";
 import { icon } from "./icons.js";
 
 /** @import { App } from "./app.js" */
@@ -8,8 +9,8 @@ const MAX_SUGGESTED = 6;
 const SEPARATORS = /[\s,;]+/;
 
 /**
- * Picks people one at a time. A name may hold spaces and commas, so text such as "bob carol" is not
- * taken until the user has said what it means.
+ * Picks people one at a time. Any text can be a name, so "bob carol", or "bo" when there is a bob,
+ * is not taken until the user has said what it means.
  */
 export class PeoplePicker {
   /** @type {string[]} */
@@ -31,11 +32,13 @@ export class PeoplePicker {
 
   /**
    * Picks the name that is still in the field.
-   * @returns {boolean} False if it may be several names.
+   * @returns {boolean} False if it may be several names, or the start of one.
    */
   finish() {
     const name = this.#text.trim();
-    this.#isAsking = SEPARATORS.test(name) && !this.#app.suggestedUsers.includes(name);
+    const known = this.#app.suggestedUsers;
+    const isBegun = known.some((one) => one.toLowerCase().startsWith(name.toLowerCase()));
+    this.#isAsking = name !== "" && !known.includes(name) && (isBegun || SEPARATORS.test(name));
     if (name && !this.#isAsking) this.#pick(name);
     this.#app.redraw();
     return !this.#isAsking;
@@ -50,11 +53,11 @@ export class PeoplePicker {
     const parts = typed.split(SEPARATORS).filter(Boolean);
     const taken = new Set([...this.picked, ...members]);
     const suggested = this.#app.suggestedUsers
-      .filter((name) => !taken.has(name) && name.toLowerCase().includes(typed.toLowerCase()))
+      .filter((name) => !taken.has(name) && matches(name, typed))
       .slice(0, MAX_SUGGESTED);
     const choices = this.#isAsking
-      ? [...new Set([...parts, typed])].map((name) => {
-          const rest = name === typed ? [] : parts.filter((part) => part !== name);
+      ? [...new Set([...suggested, ...parts, typed])].map((name) => {
+          const rest = parts.includes(name) ? parts.filter((part) => part !== name) : [];
           return personButton(name, { onclick: () => this.#pick(name, rest.join(" ")) });
         })
       : suggested.map((name) => personButton(name, { onclick: () => this.#pick(name) }));

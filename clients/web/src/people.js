@@ -8,7 +8,7 @@ import {
   paneHeader,
 } from "./components.js";
 import { h } from "./dom.js";
-import { presenceText } from "./format.js";
+import { matches, presenceText } from "./format.js";
 import { askToBlock } from "./relations.js";
 import { linkTo } from "./route.js";
 
@@ -31,9 +31,13 @@ const SECTIONS = {
   },
 };
 
+const ROWS_AT_ONCE = 20;
+
 /** The user's contacts, and whom they have blocked. */
 export class PeoplePage {
   #app;
+  /** What is typed into a list's field also narrows the list. */
+  #shown = { contact: { query: "", rows: ROWS_AT_ONCE }, block: { query: "", rows: ROWS_AT_ONCE } };
 
   /** @param {App} app */
   constructor(app) {
@@ -71,7 +75,20 @@ export class PeoplePage {
       if (list === "block") askToBlock(app, user);
       else if (!(await app.reportFailure(app.client.contact.add({ user })))) return;
       element.reset();
+      show({ query: "" });
     };
+    const { query, rows } = this.#shown[list];
+    /** @param {{ query?: string, rows?: number }} changed */
+    const show = (changed) => {
+      Object.assign(this.#shown[list], changed);
+      app.redraw();
+    };
+    /** @param {{ target: HTMLInputElement }} event */
+    const oninput = (event) => {
+      NAME_RULES.oninput(event);
+      show({ query: event.target.value });
+    };
+    const found = users.filter((user) => matches(user, query));
     return h(
       "section.card.people",
       { "aria-label": title },
@@ -81,15 +98,21 @@ export class PeoplePage {
         form(
           "form.inline",
           submitted,
-          field(label, "name", { ...NAME_RULES, placeholder: "One name" }),
+          field(label, "name", {
+            ...NAME_RULES,
+            placeholder: "Type a name to find or add it",
+            oninput,
+          }),
           h("button", { disabled: !app.isOnline }, add),
         ),
-      users.length > 0 &&
+      found.length > 0 &&
         h(
           "ul.directory",
           {},
-          users.map((user) => this.#row(list, user)),
+          found.slice(0, rows).map((user) => this.#row(list, user)),
         ),
+      found.length > rows &&
+        h("button", { onclick: () => show({ rows: rows + 5 * ROWS_AT_ONCE }) }, "Show more"),
     );
   }
 

@@ -1,5 +1,5 @@
 import { chatList } from "./chat-list.js";
-import { avatar, iconButton, isolatedText } from "./components.js";
+import { avatar, iconButton, isolatedText, searchField } from "./components.js";
 import { h } from "./dom.js";
 import { icon } from "./icons.js";
 import { invitations } from "./invitations.js";
@@ -10,6 +10,8 @@ import { switchTheme } from "./theme.js";
 
 /** @import { App } from "./app.js" */
 /** @import { IconName } from "./icons.js" */
+
+const FEW_CHATS = 12;
 
 /** @param {App} app */
 export function sidebar(app) {
@@ -26,16 +28,17 @@ export function sidebar(app) {
       label,
     );
   /**
-   * @param {App["list"]} list
+   * @param {App["list"]["name"]} name
    * @param {string} label
    */
-  const filter = (list, label) => {
-    const onclick = () => {
-      app.list = list;
-      app.redraw();
-    };
-    return h("button", { "aria-pressed": app.list === list, onclick }, label);
-  };
+  const filter = (name, label) =>
+    h(
+      "button",
+      { "aria-pressed": app.list.name === name, onclick: () => app.showList({ name }) },
+      label,
+    );
+  const { query } = app.list;
+  const isLong = app.state.getSnapshot().conversations.length > FEW_CHATS;
   const logo = h("img", { src: "web/icon.svg", alt: "", width: 26, height: 26 });
   return h(
     "nav.sidebar",
@@ -69,6 +72,7 @@ export function sidebar(app) {
       filter("unread", "Unread"),
       filter("archived", "Archived"),
     ),
+    (isLong || query) && searchField("Find a chat", query, (query) => app.showList({ query })),
     chatList(app),
     account(app),
   );

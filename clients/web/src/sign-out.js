@@ -1,7 +1,6 @@
 import { emptyState } from "./components.js";
 import { confirm } from "./dialogs.js";
 import { h } from "./dom.js";
-import { Draft } from "./draft.js";
 import { pluralize } from "./format.js";
 
 /** @import { TidingsError } from "../../js/src/index.js" */
@@ -13,9 +12,10 @@ import { pluralize } from "./format.js";
  */
 export function askToSignOut(app) {
   const unsent = app.state.getSnapshot().pending.filter(({ sent }) => !sent).length;
+  const drafts = app.drafts.written.length;
   const lost = [
     unsent > 0 && pluralize(unsent, "unsent message"),
-    Draft.count > 0 && pluralize(Draft.count, "draft"),
+    drafts > 0 && pluralize(drafts, "draft"),
   ];
   if (!lost.some(Boolean)) return app.signOut();
   const text = `This deletes ${lost.filter(Boolean).join(" and ")} from this browser.`;

@@ -15,8 +15,3 @@ export function writeTabValue(name, text) {
   if (text === "") sessionStorage.removeItem(PREFIX + name);
   else sessionStorage.setItem(PREFIX + name, text);
 }
-
-export function tabValueNames() {
-  const keys = Object.keys(sessionStorage).filter((key) => key.startsWith(PREFIX));
-  return keys.map((key) => key.slice(PREFIX.length));
-}

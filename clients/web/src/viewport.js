@@ -4,6 +4,8 @@ import { Scroller } from "./scroller.js";
 /** @import { Place, Target, Timeline } from "../../js/src/index.js" */
 /** @import { App } from "./app.js" */
 
+/** @typedef {{ seq: number, isSought: boolean } | "end"} Move */
+
 /** Only the messages in view, and this many on each side, are in the page. */
 const MARGIN = 50;
 /** With fewer than this left on one side, more are drawn or loaded. */
@@ -13,6 +15,9 @@ const AT_END_PX = 40;
 const TOP_PX = 64;
 /** No message is lower than this. */
 const MESSAGE_PX = 30;
+/** A burst of up to this many, before the user's eyes, is scrolled through a screen at a time. */
+const MAX_BURST = 60;
+const SCREEN_MS = 300;
 
 /** @param {Element | undefined} bubble */
 const seqOf = (bubble) => Number(/** @type {HTMLElement | undefined} */ (bubble)?.dataset.seq);
@@ -27,18 +32,26 @@ export class Viewport {
   isAtEnd = false;
   /** There are unread messages above those in view. */
   hasUnreadAbove = false;
+  /** @type {number | undefined} */
+  lastInView;
   #app;
   #target;
   #scroller = new Scroller(".bubble[data-seq]");
   /** Where to go once it is loaded. @type {Place | undefined} */
   #goal;
-  /** Where to scroll after this draw. @type {{ seq: number, isSought: boolean } | "end" | undefined} */
+  /** Where to scroll after this draw. @type {Move | undefined} */
   #move;
+  /** @type {Move | undefined} */
+  #repeat;
   /** The last message that was drawn while the user was looking at the end. */
   #shownSeq = 0;
   /** The conversation's last message is among those drawn. */
   #hasEnd = false;
   #scrollTop = 0;
+  /** Runs while a burst is being scrolled through. @type {ReturnType<typeof setTimeout> | undefined} */
+  #burstTimer;
+  /** This draw follows messages that have arrived before the user's eyes. */
+  #isBurst = false;
 
   /**
    * @param {App} app
@@ -53,6 +66,8 @@ export class Viewport {
 
   /** For the element that scrolls. */
   props = {
+    // A click beside the messages then leaves the keys to this list.
+    tabindex: -1,
     /** @param {HTMLElement} element */
     mounted: (element) => {
       this.#scroller.element = element;
@@ -66,10 +81,38 @@ export class Viewport {
     },
   };
 
+  get isFollowing() {
+    return this.isAtEnd || this.#burstTimer !== undefined;
+  }
+
   /** @param {Place} place */
   goTo(place) {
+    const { state, isOnline } = this.#app;
+    this.#endBurst();
     this.#goal = place;
-    this.#app.state.jumpTo(this.#target, place);
+    state.jumpTo(this.#target, place);
+    if (isOnline || place === "latest" || !state.timeline(this.#target).seeking) return;
+    this.#app.showToast("Those messages load when you are back online.");
+    this.#dropGoal();
+  }
+
+  /**
+   * The keys that scroll, wherever in the chat the focus is.
+   * @param {KeyboardEvent & { target: Element }} event
+   */
+  onKeyDown(event) {
+    const { element } = this.#scroller;
+    const pages = { PageUp: -1, PageDown: 1 }[event.key];
+    /** @type {Place | undefined} */
+    const end = { Home: 1, End: /** @type {const} */ ("latest") }[event.key];
+    if (pages) element?.scrollBy(0, pages * (element.clientHeight - TOP_PX));
+    else if (end && !event.target.matches("textarea")) this.goTo(end);
+    else return;
+    event.preventDefault();
+  }
+
+  close() {
+    this.#endBurst();
   }
 
   /**
@@ -82,7 +125,12 @@ export class Viewport {
     this.#followUser();
     this.#scroller.measure();
     const inView = this.#scroller.inView.map(seqOf).filter((seq) => seq >= first && seq <= last);
-    this.#move = this.#nextMove(timeline, inView.length === 0);
+    const isFollowing = this.isAtEnd && this.#goal === undefined;
+    this.#move = this.#repeat ?? this.#nextMove(timeline, inView.length === 0);
+    const next = typeof this.#move === "object" ? this.#move.seq : undefined;
+    // What has a line above it already was missed, and waits for the user.
+    const isMissed = next === undefined || next === timeline.newMessages?.seq;
+    this.#isBurst = isFollowing && !isMissed && last - next < MAX_BURST;
     const screenful = Math.ceil(innerHeight / MESSAGE_PX);
     if (this.#move) {
       const seq = this.#move === "end" ? last : Math.min(Math.max(this.#move.seq, first), last);
@@ -110,13 +158,18 @@ export class Viewport {
     }
     this.#scrollTop = element.scrollTop;
     this.isAtEnd = this.#hasEnd && scroller.distanceToEnd < (move || wasAtEnd ? AT_END_PX : 1);
+    if (this.#isBurst && !this.isAtEnd && this.#isWatched) this.#continueBurst();
+    const lineSeq = () => this.#app.state.timeline(this.#target).newMessages?.seq;
+    const before = lineSeq();
     if (this.#look() || wasAtEnd !== this.isAtEnd) this.#app.redraw();
+    // The line that is about to be drawn would push out of view what has just counted as seen.
+    this.#repeat = item && lineSeq() !== before ? move : undefined;
   }
 
   /**
    * @param {Timeline} timeline
    * @param {boolean} isLost None of the messages that were in view is loaded.
-   * @returns {{ seq: number, isSought: boolean } | "end" | undefined}
+   * @returns {Move | undefined}
    */
   #nextMove({ messages, loaded, seeking, firstUnread }, isLost) {
     const [goal, last] = [this.#goal, messages.at(-1)?.seq ?? 0];
@@ -137,10 +190,37 @@ export class Viewport {
     return seq <= last ? { seq, isSought: false } : "end";
   }
 
+  get #isWatched() {
+    return !document.hidden && this.#app.dialogs.length === 0;
+  }
+
+  #continueBurst() {
+    this.#burstTimer ??= setTimeout(() => {
+      this.#burstTimer = undefined;
+      this.#shownSeq = Math.max(this.#shownSeq + 1, this.lastInView ?? 0);
+      this.isAtEnd = this.#isWatched;
+      this.#app.redraw();
+    }, SCREEN_MS);
+  }
+
+  #endBurst() {
+    clearTimeout(this.#burstTimer);
+    this.#burstTimer = undefined;
+  }
+
+  /** A place that loads only much later must not pull the user away from what they do then. */
+  #dropGoal() {
+    if (this.#goal === undefined || this.lastInView === undefined) return;
+    this.#goal = undefined;
+    this.#app.state.jumpTo(this.#target, this.lastInView);
+  }
+
   /** Only scrolling up leaves the end. A list that has grown or shrunk does not. */
   #followUser() {
     const { scrollTop = 0 } = this.#scroller.element ?? {};
     if (scrollTop === this.#scrollTop) return;
+    if (scrollTop < this.#scrollTop) this.#endBurst();
+    if (!this.#app.isOnline && scrollTop < this.#scrollTop) this.#dropGoal();
     const isClose = this.#hasEnd && this.#scroller.distanceToEnd < AT_END_PX;
     if (isClose && !this.isAtEnd) this.#shownSeq = seqOf(this.#scroller.inView.at(-1)) || 0;
     this.isAtEnd = isClose || (this.isAtEnd && scrollTop > this.#scrollTop);
@@ -152,9 +232,10 @@ export class Viewport {
    * @returns {boolean} Whether something else has to be drawn.
    */
   #look() {
-    const [{ state, dialogs }, { element }] = [this.#app, this.#scroller];
-    const seen = element && dialogs.length === 0 ? onScreen(element, "[data-seq]").map(seqOf) : [];
+    const [{ state }, { element }] = [this.#app, this.#scroller];
+    const seen = element && this.#isWatched ? onScreen(element, "[data-seq]").map(seqOf) : [];
     state.markSeen(this.#target, seen);
+    this.lastInView = seen.at(-1) ?? this.lastInView;
     if (this.isAtEnd) this.#shownSeq = Math.max(this.#shownSeq, ...seen);
     const { messages, firstUnread = Infinity } = state.timeline(this.#target);
     const inView = this.#scroller.inView.map(seqOf);
@@ -181,6 +262,6 @@ export class Viewport {
 
 /** @param {HTMLElement} message */
 function highlight(message) {
-  message.focus({ preventScroll: true });
+  if (!document.activeElement?.matches("textarea")) message.focus({ preventScroll: true });
   message.animate({ backgroundColor: ["var(--caution)", "transparent"] }, 2000);
 }

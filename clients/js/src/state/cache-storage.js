@@ -41,7 +41,7 @@ export class CacheStorage {
     this.#key = `tidings-cache:${ownerKey(options)}`;
     this.#queue = new StorageQueue(options.timeoutMs, (error) => listeners.emit("error", error));
     this.#current = current;
-    globalThis.addEventListener?.("pagehide", this.#saveNow);
+    globalThis.addEventListener?.("pagehide", this.flush);
   }
 
   /** @param {(record: CacheRecord) => void} take Not called if the storage answers too late. */
@@ -56,7 +56,7 @@ export class CacheStorage {
   }
 
   saveSoon() {
-    if (!this.#isStopped) this.#timer ??= setTimeout(this.#saveNow, SAVE_AFTER_MS);
+    if (!this.#isStopped) this.#timer ??= setTimeout(this.flush, SAVE_AFTER_MS);
   }
 
   clear() {
@@ -68,13 +68,14 @@ export class CacheStorage {
 
   /** Saves what is due, and nothing after it. */
   stop() {
-    this.#saveNow();
+    this.flush();
     this.#isStopped = true;
-    globalThis.removeEventListener?.("pagehide", this.#saveNow);
+    globalThis.removeEventListener?.("pagehide", this.flush);
     return this.#queue.idle;
   }
 
-  #saveNow = () => {
+  /** Saves what is due. */
+  flush = () => {
     const current = this.#timer !== undefined && this.#current();
     clearTimeout(this.#timer);
     this.#timer = undefined;

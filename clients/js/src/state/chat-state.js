@@ -82,13 +82,13 @@ export class ChatState {
   /** @returns {Snapshot<Body>} */
   getSnapshot = () => {
     if (this.#snapshot && this.#snapshotVersion === this.#sync.version) return this.#snapshot;
-    const { account, feed, pending, unread } = this.#cache;
+    const { account, feed, pending } = this.#cache;
     this.#snapshotVersion = this.#sync.version;
     this.#snapshot = reuseUnchanged(this.#snapshot, {
       status: this.client.status,
       ...this.list({}),
       ...account.data,
-      unread,
+      unread: this.#sync.marks.shownEntries.unread,
       pending: [...pending.byId.values()],
       presence: this.#sync.peerPresence.presence,
       typing: this.#sync.typingUsers.all,
@@ -114,8 +114,8 @@ export class ChatState {
    * @returns {List<Body>}
    */
   list(filter) {
-    const { lists, entries } = this.#cache;
-    return lists.get(filter)?.listOf(entries.sorted, lists.all) ?? NO_LIST;
+    const { lists } = this.#cache;
+    return lists.get(filter)?.listOf(this.#sync.marks.shownEntries.sorted, lists.all) ?? NO_LIST;
   }
 
   /**
@@ -124,7 +124,8 @@ export class ChatState {
    * @returns {Conversation<Body> | undefined}
    */
   entry(target) {
-    return this.#cache.entries.get(target);
+    const entry = this.#cache.entries.get(target);
+    return entry && this.#sync.marks.shown(entry);
   }
 
   /**
@@ -178,7 +179,7 @@ export class ChatState {
       ...data,
       moreMembers: memberToken !== undefined,
       seeking: history.sought !== undefined,
-      entry: entry ?? preview,
+      entry: this.entry(target) ?? preview,
       newMessages: reading.newMessages,
       firstUnread: isRead ? reading.firstUnread(data, { me: this.client.user, entry }) : undefined,
       pending: this.getSnapshot().pending.filter(({ fields }) => entries.isSame(target, fields)),
@@ -258,9 +259,7 @@ export class ChatState {
    * @param {readonly number[]} seqs
    */
   markSeen(target, seqs) {
-    if (!this.#sync.marks.seen(target, seqs)) return;
-    this.#sync.marked();
-    this.#sync.changed();
+    if (this.#sync.marks.seen(target, seqs)) this.#sync.marked();
   }
 
   /**
@@ -277,9 +276,7 @@ export class ChatState {
    * @param {Target} target
    */
   markRead(target) {
-    if (!this.#sync.marks.allRead(target)) return;
-    this.#sync.marked();
-    this.#sync.changed();
+    if (this.#sync.marks.allRead(target)) this.#sync.marked();
   }
 
   /**

@@ -67,6 +67,10 @@ export class Persistence {
     this.changed();
   }
 
+  flush() {
+    this.#storage?.flush();
+  }
+
   clear() {
     return this.#storage?.clear();
   }

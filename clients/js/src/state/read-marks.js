@@ -13,6 +13,9 @@ import { Receipts } from "./receipts.js";
 export class ReadMarks {
   #session;
   #cache;
+  #isLive;
+  /** @type {WeakMap<Conversation, Conversation>} */
+  #shown = new WeakMap();
 
   /**
    * @param {Session} session
@@ -22,6 +25,7 @@ export class ReadMarks {
   constructor(session, cache, isLive) {
     this.#session = session;
     this.#cache = cache;
+    this.#isLive = isLive;
     this.receipts = new Receipts(session, isLive);
   }
 
@@ -35,6 +39,30 @@ export class ReadMarks {
   /** @param {History} history It starts from a mark that has not gone out yet. */
   opened({ target, reading }) {
     reading.raise(this.receipts.unconfirmedRead(this.#cache.entries.idOf(target) ?? ""));
+  }
+
+  /**
+   * Returns an entry as the user should see it. Offline, that is without what they have read since.
+   * @param {Conversation} entry
+   */
+  shown = (entry) => {
+    const read_seq = this.#isLive() ? 0 : this.receipts.unconfirmedRead(entry.conversation);
+    if (read_seq <= entry.read_seq) return entry;
+    const known = this.#shown.get(entry);
+    if (known?.read_seq === read_seq) return known;
+    const unread = Math.min(entry.unread, Math.max(0, lastSeq(entry) - read_seq));
+    const shown = { ...entry, read_seq, unread };
+    this.#shown.set(entry, shown);
+    return shown;
+  };
+
+  /** All entries in that way, and their total. */
+  get shownEntries() {
+    const { entries, unread } = this.#cache;
+    if (this.#isLive()) return { sorted: entries.sorted, unread };
+    const sorted = entries.sorted.map(this.shown);
+    const read = entries.sorted.map((one) => (one.muted ? 0 : one.unread - this.shown(one).unread));
+    return { sorted, unread: read.reduce((rest, count) => rest - count, unread) };
   }
 
   /** @param {Event} event */

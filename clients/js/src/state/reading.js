@@ -113,7 +113,7 @@ export class Reading {
     const hasMoved = this.raise(
       seenUpTo(window, reader, this.mark, ({ seq }) => this.#seen.has(seq)),
     );
-    if (this.firstUnread(window, reader) !== undefined) this.#fallBehind(unread);
+    if (this.firstUnread(window, reader) !== undefined) this.#fallBehind(unread, window, reader);
     return hasMoved;
   }
 
@@ -126,7 +126,8 @@ export class Reading {
   update(window, reader, isLive) {
     const unread = this.#unread(window, reader);
     if (!unread) this.#isCaughtUp = true;
-    else if (this.#isFresh || !isLive || !this.#isCaughtUp) this.#fallBehind(unread);
+    else if (this.#isFresh || !isLive || !this.#isCaughtUp)
+      this.#fallBehind(unread, window, reader);
     this.#isFresh = false;
   }
 
@@ -173,12 +174,19 @@ export class Reading {
   /**
    * The line stays where the user fell behind, until they have caught up and fall behind again.
    * @param {Reading["newMessages"]} unread
+   * @param {Window} window
+   * @param {Reader} reader
    */
-  #fallBehind(unread) {
+  #fallBehind(unread, window, reader) {
     const line = this.newMessages;
     if (this.#isCaughtUp) this.newMessages = unread;
-    else if (line && unread && unread.count > line.count)
-      this.newMessages = { ...line, count: unread.count };
+    else if (line && unread) {
+      // Only a timeline that has all of them can count those that have been read since.
+      const fromLine = { me: reader.me, entry: undefined };
+      const all = window.moreAfter ? undefined : unreadIn(window, fromLine, line.seq - 1);
+      const count = all?.length ?? unread.count;
+      if (count > line.count) this.newMessages = { ...line, count };
+    }
     this.#isCaughtUp = false;
   }
 }

@@ -97,6 +97,7 @@ export class Sync {
   marked() {
     this.marks.receipts.send();
     this.#persistence.changed();
+    this.changed();
   }
 
   /** Brings what is derived up to date at once. `changed` does so by the end of the tick. */
@@ -132,6 +133,8 @@ export class Sync {
     if (state === "online") {
       this.#persistence.connected();
     } else {
+      // From now on a save has to read first, and a page that is closing has no time for that.
+      if (this.isLive) this.#persistence.flush();
       this.isLive = false;
       this.#forgetPresence();
       this.cache.reloadWatched();
