@@ -24,7 +24,9 @@ export function dialogBody(app, title, ...children) {
       "div.sheet-top",
       {},
       h("h2", { id: "dialog-title", tabindex: -1, mounted: focus }, title),
-      iconButton("close", depth > 1 ? "Back" : "Close", { onclick: () => app.goBack() }),
+      iconButton(depth > 1 ? "back" : "close", depth > 1 ? "Back" : "Close", {
+        onclick: () => app.goBack(),
+      }),
     ),
     h("div.sheet-body", { tabindex: app.isOnline ? undefined : 0, mounted }, children),
   );

@@ -100,7 +100,7 @@ export class PeoplePage {
           submitted,
           field(label, "name", {
             ...NAME_RULES,
-            placeholder: "Type a name to find or add it",
+            placeholder: "Type a name",
             oninput,
           }),
           h("button", { disabled: !app.isOnline }, add),
