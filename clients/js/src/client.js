@@ -213,6 +213,11 @@ export class Client {
     await this.#session.close();
   }
 
+  /** How many sends `signOut` would remove: those that wait or have failed, in any tab. */
+  countUnsent() {
+    return this.#session.outbox.countUnsent();
+  }
+
   /**
    * Closes the client, and removes all that it and its `ChatState` have stored for the user: the
    * cache, and the sends that are waiting or have failed.

@@ -225,6 +225,11 @@ export class Outbox {
     return this.#storage.idle;
   }
 
+  async countUnsent() {
+    const stored = (await this.#storage.load()).filter(({ fields }) => fields);
+    return new Set([...stored, ...this.#queue, ...this.failures.sends].map(({ id }) => id)).size;
+  }
+
   /** Call it after `end`. */
   clearStorage() {
     return this.#storage.clear();

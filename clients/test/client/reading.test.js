@@ -38,6 +38,8 @@ test("a timeline opens at its first unread message, and skipped messages stay un
   assert.ok(timeline().messages.some(({ seq }) => seq === 71));
   see(68, 80);
   await untilEqual(counts, [80, 120]);
+  await until(() => timeline().entry.unread === 120);
+  assert.deepEqual(timeline().newMessages, line);
 
   state.jumpTo(chat, "latest");
   await settled();

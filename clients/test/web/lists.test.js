@@ -131,6 +131,8 @@ test("the history says who joined, left and renamed, and a crowd's members come 
   const unloaded = crowd.find((name) => !names.includes(name));
   await tab.page.getByLabel("Find by name").fill(unloaded);
   await tab.page.getByRole("button", { name: "by this exact name" }).click();
+  await tab.button("Admin").click();
+  await tab.page.getByRole("button", { name: "Admin", pressed: true }).waitFor();
   await tab.button("Remove from group").click();
   await tab.button("Remove").click();
   await untilEqual(tab.subtitle, "1,001 members");

@@ -65,9 +65,9 @@ test("signing out asks about unsent text, and leaves nothing of the user in any 
   await tab.write("unsent");
   await tab.page.getByRole("link", { name: "Feed" }).click();
 
-  await tab.button("Sign out").click();
-  await tab.page.getByText("This deletes 1 unsent message and 2 drafts").waitFor();
-  await tab.button("Cancel").click();
+  await twin.button("Sign out").click();
+  await twin.page.getByText("This deletes 1 unsent message and 2 drafts").waitFor();
+  await twin.button("Cancel").click();
   await untilStored(tab, "unsent");
   await tab.button("Sign out").click();
   await tab.page.getByRole("dialog").getByRole("button", { name: "Sign out" }).click();

@@ -138,7 +138,7 @@ test("the keyboard reads on from what is in view", async (t) => {
   await tab.composer.press("PageDown");
   await until(async () => (await readSeq()) > 20 && (await readSeq()) === (await inView()).at(-1));
   const read = await readSeq();
-  for (const key of ["Shift+Tab", "Shift+Tab"]) await tab.page.keyboard.press(key);
+  await tab.page.keyboard.press("Shift+Tab");
   assert.equal(await tab.page.evaluate(() => document.activeElement.id), `message-${read}`);
   await tab.page.keyboard.press("End");
   await until(async () => (await inView()).includes(200));
@@ -161,6 +161,43 @@ test("offline, reading clears the badge, and a jump that cannot be made is not m
   await tab.onlineSwitch.click();
   await untilEqual(readSeq, 303);
   assert.ok((await inView()).includes(303));
+});
+
+test("turning the phone keeps the place, and keeps to the end", async (t) => {
+  const [alice, bob] = users("alice", "bob");
+  const say = (text) =>
+    server.api("message.send", { actor: bob, to: alice, body: `${text} ${"word ".repeat(30)}` });
+  for (const text of numbered(100)) await say(text);
+  await server.api("receipt.mark", { actor: alice, to: bob, read_seq: 60 });
+  const tab = await open(t, alice, `#to=${bob}`);
+  const inView = async () => (await tab.inView()).map((text) => Number.parseInt(text, 10));
+  const turn = async (check) => {
+    for (const [width, height] of [
+      [390, 844],
+      [844, 390],
+      [390, 844],
+    ]) {
+      await tab.page.setViewportSize({ width, height });
+      await tab.scroll(0);
+      await until(async () => check(await inView()));
+    }
+  };
+  await until(async () => (await inView()).includes(60));
+  await turn((seen) => seen.includes(60));
+  await tab.button("Go to the latest message").click();
+  await until(async () => (await inView()).includes(99));
+  await turn((seen) => seen.includes(99));
+  await say(100);
+  await until(async () => (await inView()).includes(100));
+});
+
+test("what is written offline shows, although the end of the chat is not loaded", async (t) => {
+  const { tab } = await chatWith(t, 300, 300, "&at=100");
+  await tab.onlineSwitch.click();
+  await tab.write("301");
+  await until(async () => (await tab.inView()).includes("301"));
+  await tab.onlineSwitch.click();
+  await untilEqual(async () => (await tab.inView()).slice(-2), ["300", "301"]);
 });
 
 test("scrolling up loads older history, and what is being read stays in place", async (t) => {

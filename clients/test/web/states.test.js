@@ -172,6 +172,25 @@ test("a draft outlasts its tab, shows in the list, and can be reached after its 
   await until(async () => !(await tab.stored()).includes("letter"));
 });
 
+test("a draft follows the tab that changes it, and goes with an erased peer", async (t) => {
+  const [alice, ed] = users("alice", "ed");
+  await say(ed, { to: alice }, "hi");
+  const [context, address] = [await profile(t), `127.0.0.1:${server.port}`];
+  const tabs = [];
+  for (const _ of [1, 2]) tabs.push(await Tab.open(context, address, alice, `#to=${ed}`));
+  const [writing, idle] = tabs;
+  for (const tab of tabs) await untilEqual(tab.texts, ["hi"]);
+  await writing.composer.fill("for the old Ed");
+  await idle.composer.press("Escape");
+  await untilEqual(() => idle.composer.inputValue(), "for the old Ed");
+  await idle.page.close();
+  await writing.page.getByRole("link", { name: "Feed" }).click();
+  await untilEqual(() => writing.textsOf(".preview"), ["Draft: for the old Ed"]);
+  await server.api("user.erase", { user: ed });
+  await untilEqual(() => writing.textsOf(".row"), []);
+  await until(async () => !(await writing.stored()).includes(ed));
+});
+
 test("a rename shows in open details, and is not undone", async (t) => {
   const [alice] = users("alice");
   const group = await server.api("group.create", { actor: alice, members: [], title: "Old" });

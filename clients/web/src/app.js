@@ -91,7 +91,7 @@ export class App {
     this.state = new ChatState(this.client, { cache: indexedDbStorage() });
     for (const filter of Object.values(LISTS).flat()) this.state.openList(filter);
     this.state.subscribe(this.redraw);
-    this.state.subscribe(() => this.drafts.dropOrphans(this.state));
+    this.client.on("event", (event) => this.drafts.dropOrphans(event));
     this.client.on("error", (error) => {
       // The banner shows what is wrong with the connection, and a failed send shows its own error.
       const isShown = [this.client.status, ...this.state.getSnapshot().pending].some(
@@ -231,6 +231,7 @@ export class App {
 
   #followOtherTabs() {
     if (!namesUsedHere().includes(this.user) && !document.body.hidden) this.signOut();
+    this.drafts.version++;
     restoreTheme();
     this.redraw();
   }

@@ -3,6 +3,7 @@
 import { LISTS, ROWS_AT_ONCE } from "./app.js";
 import { avatar, isolatedText } from "./components.js";
 import { h, memoizer } from "./dom.js";
+import { textOfDraft } from "./drafts.js";
 import {
   authorOf,
   kindOf,
@@ -41,9 +42,12 @@ const memoized = memoizer();
 /** @param {App} app */
 export function chatList(app) {
   const snapshot = app.state.getSnapshot();
-  const filters = LISTS[app.list.name];
+  const { name, query } = app.list;
+  // A search of all chats finds the archived ones too.
+  const filters = name === "all" && query ? [{}] : LISTS[name];
   const lists = filters.map((filter) => app.state.list(filter));
-  const inputs = [app.list, app.route, today(), ...lists];
+  const drafts = app.drafts.version;
+  const inputs = [app.list, app.route, today(), drafts, ...lists];
   return memoized(snapshot, inputs, () => rowsOf(app, filters) ?? noRows(app));
 }
 
@@ -78,10 +82,10 @@ function rowsOf(app, filters) {
     return keyOf(chat);
   };
   const drafts = new Map(
-    app.drafts.written.flatMap(({ target, text }) => {
+    app.drafts.written.flatMap((draft) => {
+      const [{ target }, text] = [draft, textOfDraft(draft)];
       const chat = state.entry(target) ?? { conversation: target.conversation, peer: target.to };
-      const isHidden =
-        !text.trim() || keyOf(chat) === open || ("archived" in chat && chat.archived);
+      const isHidden = keyOf(chat) === open || ("archived" in chat && chat.archived);
       return isHidden ? [] : [[addRow(chat, Date.now()), text]];
     }),
   );

@@ -53,6 +53,7 @@ export class ChatPage {
 
   view() {
     const timeline = this.#app.state.timeline(this.#target);
+    this.#draft.followOtherTabs();
     const conversation = this.#draft.trackPeer(timeline);
     // The peer was erased. Address the chat by id, so that a new user of the name gets nothing that
     // was meant for the old one.
@@ -64,13 +65,13 @@ export class ChatPage {
         "div.thread",
         {},
         this.#viewport.hasUnreadAbove && this.#unreadBar(timeline),
-        h("div.scroller", this.#viewport.props, this.#content(timeline)),
         !this.#viewport.isFollowing &&
           timeline.messages.length > 0 &&
           iconButton("down", "Go to the latest message", {
             class: `to-end ${timeline.firstUnread ? "primary" : ""}`,
             onclick: () => this.#viewport.goTo("latest"),
           }),
+        h("div.scroller", this.#viewport.props, this.#content(timeline)),
       ),
       this.#footer(timeline),
     ];
@@ -164,7 +165,7 @@ export class ChatPage {
     const app = this.#app;
     /** @param {string} text */
     const closed = (text) => h("footer.closed", {}, text);
-    if (error?.code === "not_found" && (pending.length > 0 || this.#draft.text))
+    if (error?.code === "not_found" && (pending.length > 0 || this.#draft.allText))
       return h(
         "footer.closed",
         {},
@@ -194,7 +195,7 @@ export class ChatPage {
 
   /** It can no longer be sent, but the user may want to copy it. */
   #lostDraft() {
-    const { text } = this.#draft;
+    const text = this.#draft.allText;
     const onclick = () => {
       this.#draft.discard();
       this.#app.redraw();

@@ -4,7 +4,7 @@ import { h } from "./dom.js";
 import { authorOf, bytesIn, textOf } from "./format.js";
 import { icon } from "./icons.js";
 
-/** @import { Message, Target } from "../../js/src/index.js" */
+/** @import { Message, Outgoing, Target } from "../../js/src/index.js" */
 /** @import { App } from "./app.js" */
 /** @import { Draft } from "./draft.js" */
 
@@ -55,14 +55,21 @@ export class Composer {
 
   /** @param {{ replyTo?: Message, edit?: Message }} about Empty for a plain message. */
   begin({ replyTo, edit }) {
+    const edited = this.#isEditing && this.#about;
+    if ((replyTo ?? edit) && edited && textOf(edited) !== this.#text) {
+      this.#app.showToast("Save or cancel your edit first.");
+      return;
+    }
     this.#draft.context = { seq: (edit ?? replyTo)?.seq, editText: edit && textOf(edit) };
     this.#keepAbout();
     this.#input?.focus();
     this.#app.redraw();
   }
 
-  /** @param {string} text Of a message that was not sent after all. */
-  takeBack(text) {
+  /** @param {Outgoing} send One that was not sent after all. */
+  takeBack({ fields }) {
+    const text = textOf(fields);
+    if (!this.#draft.context.seq) this.#draft.context = { seq: fields.reply_to_seq };
     this.#draft.text = [text, this.#draft.text].filter(Boolean).join("\n");
     this.#input?.focus();
     this.#app.redraw();

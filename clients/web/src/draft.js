@@ -1,6 +1,11 @@
+import { textOfDraft } from "./drafts.js";
+
 /** @import { Target, Timeline } from "../../js/src/index.js" */
 /** @import { App } from "./app.js" */
 /** @import { Context, StoredDraft } from "./drafts.js" */
+
+/** For this long after a change here, another tab cannot change the text under the user's hands. */
+const OWN_MS = 2000;
 
 /**
  * The unsent text of the open chat. A direct chat's draft also keeps a bond to its recipient,
@@ -8,8 +13,8 @@
  */
 export class Draft {
   #app;
-  /** Read once, so that another tab cannot change it under the user's hands. */
   #stored;
+  #changedAt = -Infinity;
 
   /**
    * @param {App} app
@@ -38,8 +43,19 @@ export class Draft {
     this.#update({ context });
   }
 
+  get allText() {
+    return textOfDraft(this.#stored);
+  }
+
   get bond() {
     return this.#stored.bond;
+  }
+
+  /** Takes over what another tab has written or sent. */
+  followOtherTabs() {
+    if (performance.now() - this.#changedAt < OWN_MS) return;
+    const { text, context } = this.#app.drafts.read(this.#stored.target);
+    this.#stored = { ...this.#stored, text, context };
   }
 
   /**
@@ -56,7 +72,8 @@ export class Draft {
     if (bond && (isGone || joinedAt > bond.at)) this.discard();
     if (!this.bond && entry?.peer !== undefined && entry.peer !== this.#app.user) {
       const at = Math.max(entry.active_at, joinedAt);
-      this.#update({ bond: { conversation: entry.conversation, at } });
+      this.#stored = { ...this.#stored, bond: { conversation: entry.conversation, at } };
+      this.#app.drafts.write(this.#stored);
     }
     return isGone ? bond?.conversation : undefined;
   }
@@ -74,7 +91,9 @@ export class Draft {
 
   /** @param {Partial<StoredDraft>} fields */
   #update(fields) {
-    this.#stored = { ...this.#stored, ...fields };
+    const next = { ...this.#stored, ...fields };
+    if (JSON.stringify(next) === JSON.stringify(this.#stored)) return;
+    [this.#stored, this.#changedAt] = [next, performance.now()];
     this.#app.drafts.write(this.#stored);
   }
 }

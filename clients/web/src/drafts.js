@@ -1,6 +1,6 @@
 import { linkTo } from "./route.js";
 
-/** @import { Bond, ChatState, Target } from "../../js/src/index.js" */
+/** @import { Bond, Event, Target } from "../../js/src/index.js" */
 
 /**
  * The message that a draft answers or edits. An edit has its own text, so that the draft returns
@@ -10,8 +10,18 @@ import { linkTo } from "./route.js";
 
 /** @typedef {{ target: Target, text: string, context: Context, bond?: Bond }} StoredDraft */
 
+/**
+ * All that the user would lose with it.
+ * @param {StoredDraft} draft
+ */
+export function textOfDraft({ text, context }) {
+  return [context.editText, text].filter(Boolean).join("\n").trim();
+}
+
 /** One user's unsent text in all chats. It outlasts the tab, until the user signs out. */
 export class Drafts {
+  /** Rises when a draft is dropped, or another tab may have changed one. */
+  version = 0;
   #prefix;
 
   /** @param {string} user */
@@ -21,7 +31,7 @@ export class Drafts {
 
   /** Those that have text, from every tab. */
   get written() {
-    return this.#all().filter(({ text, context }) => (text + (context.editText ?? "")).trim());
+    return this.#all().filter(textOfDraft);
   }
 
   /**
@@ -42,12 +52,17 @@ export class Drafts {
 
   /**
    * Drops what was written for users who have been erased, because it holds their names.
-   * @param {ChatState} state
+   * @param {Event} event
    */
-  dropOrphans(state) {
+  dropOrphans(event) {
+    const isRemoved =
+      event.type === "membership" && event.kind === "direct" && event.change === "removed";
+    // A chat in which only the erased user has written is deleted.
+    if (!isRemoved && event.type !== "conversation.deleted") return;
+    this.version++;
     for (const { target, bond } of this.#all()) {
-      const entry = bond && state.entry({ conversation: bond.conversation });
-      if (entry && entry.peer === undefined) this.write({ target, text: "", context: {} });
+      if (bond?.conversation === event.conversation && bond.at <= event.at)
+        this.write({ target, text: "", context: {} });
     }
   }
 

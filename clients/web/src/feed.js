@@ -49,10 +49,11 @@ export class FeedPage {
     if (scroller.element?.scrollTop === 0) scroller.anchor = undefined;
     const props = {
       tabindex: 0,
-      onscroll: () => this.#look(),
+      onscroll: () => (scroller.isReflowed ? this.#app.redraw() : this.#look()),
       /** @param {HTMLElement} element */
       mounted: (element) => {
         scroller.element = element;
+        new ResizeObserver(this.#app.redraw).observe(element);
       },
     };
     return [
@@ -76,6 +77,7 @@ export class FeedPage {
   #look() {
     const [{ state, dialogs }, { element, distanceToEnd }] = [this.#app, this.#scroller];
     const { feed } = state.getSnapshot();
+    this.#scroller.settle();
     if (distanceToEnd < NEAR_END_PX && feed.more) state.loadFeed();
     if (!element || dialogs.length > 0) return;
     const seen = new Set(onScreen(element, ".post").map(({ id }) => id));

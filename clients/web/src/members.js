@@ -79,7 +79,8 @@ export class MemberList {
  * @param {string} user
  */
 export function showMember(app, conversation, user) {
-  app.showDialog(() => memberDialog(app, conversation, user));
+  const unloaded = {};
+  app.showDialog(() => memberDialog(app, conversation, user, unloaded));
 }
 
 /**
@@ -107,26 +108,38 @@ function row(app, conversation, { user, role }) {
  * @param {App} app
  * @param {string} conversation
  * @param {string} user
+ * @param {{ role?: Role, isOutside?: boolean }} unloaded What is known of somebody whose page of a
+ *   crowd is not loaded.
  */
-function memberDialog(app, conversation, user) {
+function memberDialog(app, conversation, user, unloaded) {
   const { entry, members, moreMembers } = app.state.timeline({ conversation });
-  // In a crowd they may be on a page that is not loaded, and then their role is unknown.
   /** @type {{ role?: Role } | undefined} */
-  const member = members.find((one) => one.user === user) ?? (moreMembers ? {} : undefined);
+  const member =
+    members.find((one) => one.user === user) ??
+    (moreMembers && !unloaded.isOutside ? unloaded : undefined);
   const isMe = user === app.user;
   const manages = entry && member && mayManage(entry);
   const isOwner = entry?.role === "owner";
   const mayRemove = manages && !isMe && (isOwner || (member.role ?? "member") === "member");
   /** @param {Promise<unknown>} request */
   const change = async (request) => {
-    const isDone = await app.reportFailure(request);
+    await app.reportFailure(request);
     app.state.reloadMembers({ conversation });
-    return isDone;
+    app.redraw();
   };
   const fields = { conversation, users: [user] };
   /** @param {Role} role */
   const setRole = (role) => {
-    const set = () => change(app.client.member.role({ ...fields, role }));
+    const set = () =>
+      change(
+        app.client.member.role({ ...fields, role }).then(
+          () => Object.assign(unloaded, { role }),
+          (error) => {
+            if (error.code !== "not_found") throw error;
+            unloaded.isOutside = true;
+          },
+        ),
+      );
     const text = "Only another owner can make you an owner again.";
     if (!isMe || role === "owner") set();
     else confirm(app, { title: "Stop being an owner?", text, verb: "Step down" }, set);
@@ -148,6 +161,8 @@ function memberDialog(app, conversation, user) {
       member?.role &&
       !isOwner &&
       h("p.note", {}, `This is you. Your role is ${member.role}.`),
+    !member && members.length > 0 && h("p.note", {}, `Not in this ${entry?.kind ?? "group"}.`),
+    manages && isOwner && !member.role && h("p.note", {}, "Their present role is not loaded."),
     whileOnline(
       app,
       manages &&

@@ -4,7 +4,7 @@ import { bubble } from "./bubble.js";
 import { avatar, iconButton, isolatedText } from "./components.js";
 import { confirm } from "./dialogs.js";
 import { h } from "./dom.js";
-import { authorOf, textOf } from "./format.js";
+import { authorOf } from "./format.js";
 import { showMember } from "./members.js";
 import { markUnread } from "./preferences.js";
 import { explainUnsent } from "./problems.js";
@@ -153,7 +153,7 @@ export function pendingItem({ app, composer, jump }, send, { startsRun, quoted }
   const isStuck = mark === "waiting" && (!app.isOnline || client.status.throttled);
   const withdraw = async () => {
     const isWithdrawn = await app.reportFailure(client.withdraw(send));
-    if (isWithdrawn) composer.takeBack(textOf(fields));
+    if (isWithdrawn) composer.takeBack(send);
     if (isWithdrawn === false) app.showToast("Too late: that message may have been sent already.");
   };
   return h(

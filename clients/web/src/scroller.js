@@ -10,6 +10,7 @@ export class Scroller {
   /** @type {Anchor | undefined} */
   anchor;
   #selector;
+  #width = 0;
 
   /** @param {string} selector Matches the items, each of which has an `id`. */
   constructor(selector) {
@@ -31,8 +32,16 @@ export class Scroller {
     });
   }
 
-  /** Call it before the list changes. */
+  /** The text has been wrapped anew, as when a phone is turned, and has not been put back yet. */
+  get isReflowed() {
+    return (
+      this.element !== undefined && this.#width > 0 && this.element.clientWidth !== this.#width
+    );
+  }
+
+  /** Call it before the list changes, and after it has scrolled. */
   measure() {
+    if (this.isReflowed) return;
     const [item] = this.inView;
     this.anchor = item && { id: item.id, offset: this.#offsetOf(item) };
   }
@@ -41,6 +50,12 @@ export class Scroller {
   restore() {
     const item = this.anchor && document.getElementById(this.anchor.id);
     if (item && this.anchor) this.place(item, this.anchor.offset);
+  }
+
+  /** Call it once the list is where it should be. */
+  settle() {
+    this.#width = this.element?.clientWidth ?? 0;
+    this.measure();
   }
 
   /**

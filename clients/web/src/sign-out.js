@@ -10,8 +10,8 @@ import { pluralize } from "./format.js";
  * Signing out removes everything of the user's from this browser, so it asks if that loses text.
  * @param {App} app
  */
-export function askToSignOut(app) {
-  const unsent = app.state.getSnapshot().pending.filter(({ sent }) => !sent).length;
+export async function askToSignOut(app) {
+  const unsent = await app.client.countUnsent();
   const drafts = app.drafts.written.length;
   const lost = [
     unsent > 0 && pluralize(unsent, "unsent message"),

@@ -41,8 +41,8 @@ export class Viewport {
   #goal;
   /** Where to scroll after this draw. @type {Move | undefined} */
   #move;
-  /** @type {Move | undefined} */
-  #repeat;
+  /** What the next draw does in any case. @type {Move | undefined} */
+  #forcedMove;
   /** The last message that was drawn while the user was looking at the end. */
   #shownSeq = 0;
   /** The conversation's last message is among those drawn. */
@@ -75,7 +75,9 @@ export class Viewport {
       new ResizeObserver(this.#app.redraw).observe(element);
     },
     onscroll: () => {
+      if (this.#scroller.isReflowed) return this.#app.redraw();
       const wasAtEnd = this.isAtEnd;
+      this.#scroller.measure();
       this.#followUser();
       if (this.#look() || wasAtEnd !== this.isAtEnd) this.#app.redraw();
     },
@@ -91,7 +93,12 @@ export class Viewport {
     this.#endBurst();
     this.#goal = place;
     state.jumpTo(this.#target, place);
-    if (isOnline || place === "latest" || !state.timeline(this.#target).seeking) return;
+    if (isOnline || !state.timeline(this.#target).seeking) return;
+    // Below the loaded messages are a note about the rest, and whatever waits to be sent.
+    if (place === "latest") {
+      this.#forcedMove = "end";
+      return;
+    }
     this.#app.showToast("Those messages load when you are back online.");
     this.#dropGoal();
   }
@@ -126,7 +133,7 @@ export class Viewport {
     this.#scroller.measure();
     const inView = this.#scroller.inView.map(seqOf).filter((seq) => seq >= first && seq <= last);
     const isFollowing = this.isAtEnd && this.#goal === undefined;
-    this.#move = this.#repeat ?? this.#nextMove(timeline, inView.length === 0);
+    this.#move = this.#forcedMove ?? this.#nextMove(timeline, inView.length === 0);
     const next = typeof this.#move === "object" ? this.#move.seq : undefined;
     // What has a line above it already was missed, and waits for the user.
     const isMissed = next === undefined || next === timeline.newMessages?.seq;
@@ -136,7 +143,7 @@ export class Viewport {
       const seq = this.#move === "end" ? last : Math.min(Math.max(this.#move.seq, first), last);
       if (this.#move !== "end") this.#move.seq = seq;
       this.range = { first: seq - screenful - MARGIN, last: seq + screenful + MARGIN };
-    } else if (this.#isNearEdge(inView, this.range)) {
+    } else if (!this.#scroller.isReflowed && this.#isNearEdge(inView, this.range)) {
       this.range = { first: Math.min(...inView) - MARGIN, last: Math.max(...inView) + MARGIN };
     }
     this.#hasEnd = !moreAfter && this.range.last >= last;
@@ -156,6 +163,7 @@ export class Viewport {
     } else {
       scroller.restore();
     }
+    scroller.settle();
     this.#scrollTop = element.scrollTop;
     this.isAtEnd = this.#hasEnd && scroller.distanceToEnd < (move || wasAtEnd ? AT_END_PX : 1);
     if (this.#isBurst && !this.isAtEnd && this.#isWatched) this.#continueBurst();
@@ -163,7 +171,7 @@ export class Viewport {
     const before = lineSeq();
     if (this.#look() || wasAtEnd !== this.isAtEnd) this.#app.redraw();
     // The line that is about to be drawn would push out of view what has just counted as seen.
-    this.#repeat = item && lineSeq() !== before ? move : undefined;
+    this.#forcedMove = item && lineSeq() !== before ? move : undefined;
   }
 
   /**
@@ -218,7 +226,7 @@ export class Viewport {
   /** Only scrolling up leaves the end. A list that has grown or shrunk does not. */
   #followUser() {
     const { scrollTop = 0 } = this.#scroller.element ?? {};
-    if (scrollTop === this.#scrollTop) return;
+    if (scrollTop === this.#scrollTop || this.#scroller.isReflowed) return;
     if (scrollTop < this.#scrollTop) this.#endBurst();
     if (!this.#app.isOnline && scrollTop < this.#scrollTop) this.#dropGoal();
     const isClose = this.#hasEnd && this.#scroller.distanceToEnd < AT_END_PX;

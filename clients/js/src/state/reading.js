@@ -65,6 +65,8 @@ export class Reading {
   #seen = new Set();
   /** After "mark as unread", nothing is read until a message later than this one is. */
   #heldAt = 0;
+  /** The conversation's last message when `newMessages` was counted. */
+  #countedSeq = 0;
   #isCaughtUp = true;
   #isFresh = true;
 
@@ -178,15 +180,18 @@ export class Reading {
    * @param {Reader} reader
    */
   #fallBehind(unread, window, reader) {
-    const line = this.newMessages;
+    const { me, entry } = reader;
+    const [line, end] = [this.newMessages, entry ? lastSeq(entry) : 0];
     if (this.#isCaughtUp) this.newMessages = unread;
-    else if (line && unread) {
-      // Only a timeline that has all of them can count those that have been read since.
-      const fromLine = { me: reader.me, entry: undefined };
+    else if (line) {
+      // The entry's count lags behind the reading, so it is not used again.
+      const fromLine = { me, entry: undefined };
       const all = window.moreAfter ? undefined : unreadIn(window, fromLine, line.seq - 1);
-      const count = all?.length ?? unread.count;
+      const arrived = entry?.last?.from === me ? 0 : end - this.#countedSeq;
+      const count = all?.length ?? line.count + arrived;
       if (count > line.count) this.newMessages = { ...line, count };
     }
+    this.#countedSeq = end;
     this.#isCaughtUp = false;
   }
 }
