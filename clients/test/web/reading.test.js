@@ -200,6 +200,19 @@ test("what is written offline shows, although the end of the chat is not loaded"
   await untilEqual(async () => (await tab.inView()).slice(-2), ["300", "301"]);
 });
 
+test("screenfuls of people who joined can be scrolled through", async (t) => {
+  const [alice, ...others] = users("alice", ...numbered(60));
+  const group = await server.api("group.create", { actor: alice, members: [] });
+  await server.api("message.send", { actor: alice, ...group, body: "first" });
+  for (const user of others) await server.api("member.add", { ...group, users: [user] });
+  const tab = await open(t, alice, `#in=${group.conversation}`);
+  const scrollTop = () => tab.page.locator(".scroller").evaluate(({ scrollTop }) => scrollTop);
+  const atEnd = await until(async () => (await scrollTop()) || undefined);
+  await tab.scroll(-0.5);
+  await tab.composer.fill("this draws the page again");
+  assert.ok((await scrollTop()) < atEnd - 200);
+});
+
 test("scrolling up loads older history, and what is being read stays in place", async (t) => {
   const { tab, write, inView } = await chatWith(t, 120, 120);
   const top = async () => (await tab.page.locator("#bubble-71").boundingBox()).y;

@@ -10,9 +10,11 @@ const NAMES_SHOWN = 3;
  * A line in the history that says who joined, left or renamed.
  * @param {HistoryChange} change
  * @param {string} me
+ * @param {number} after The `seq` of the message above it.
  */
-export function changeLine(change, me) {
-  return h("li.change", { key: `change ${change.id}` }, words(change, me));
+export function changeLine(change, me, after) {
+  const id = `change-${change.id}`;
+  return h("li.change", { key: id, id, "data-after": after }, words(change, me));
 }
 
 /**

@@ -71,7 +71,8 @@ export class MessageList {
     const continues = isRun(last, { from: user, at: timeline.pending[0]?.at ?? 0 });
     const waiting = timeline.pending.map((send, index) => {
       const quoted = messageAt(timeline, send.fields.reply_to_seq);
-      return pendingItem(this, send, { quoted, startsRun: index === 0 && !continues });
+      const startsRun = index === 0 && !continues;
+      return pendingItem(this, send, { quoted, startsRun, after: last?.seq ?? 0 });
     });
     /** @param {string} which */
     const loading = (which) =>
@@ -127,7 +128,10 @@ export class MessageList {
     const linesAfter = (seq) =>
       (changesAfter.get(seq) ?? []).flatMap((change) => {
         const day = newDay(change.at);
-        return [day && h("li.divider", { key: `day ${change.id}` }, day), changeLine(change, user)];
+        return [
+          day && h("li.divider", { key: `day ${change.id}` }, day),
+          changeLine(change, user, seq || (messages[0]?.seq ?? 0)),
+        ];
       });
     const opening = start === 0 && linesAfter(0);
     const items = drawn.flatMap((message, index) => {

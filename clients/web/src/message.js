@@ -144,9 +144,9 @@ function actions(list, message, { kind, role, isFrozen, isWritable, isOnline, is
 /**
  * @param {ParentList} list
  * @param {Outgoing} send
- * @param {Pick<DisplayState, "startsRun" | "quoted">} display
+ * @param {Pick<DisplayState, "startsRun" | "quoted"> & { after: number }} display
  */
-export function pendingItem({ app, composer, jump }, send, { startsRun, quoted }) {
+export function pendingItem({ app, composer, jump }, send, { startsRun, quoted, after }) {
   const { state, client } = app;
   const { id, at, fields, sent, error } = send;
   const mark = error ? "failed" : sent ? "sent" : "waiting";
@@ -158,7 +158,7 @@ export function pendingItem({ app, composer, jump }, send, { startsRun, quoted }
   };
   return h(
     "li.message.mine.pending",
-    { key: id, class: startsRun && "opens-run" },
+    { key: id, id: `send-${id}`, "data-after": after, class: startsRun && "opens-run" },
     h("div.body", {}, bubble({ ...fields, at }, { mark, quoted, jump })),
     isStuck && h("p.problem", {}, h("button.link", { onclick: withdraw }, "Do not send")),
     error &&

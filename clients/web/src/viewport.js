@@ -19,8 +19,11 @@ const MESSAGE_PX = 30;
 const MAX_BURST = 60;
 const SCREEN_MS = 300;
 
-/** @param {Element | undefined} bubble */
-const seqOf = (bubble) => Number(/** @type {HTMLElement | undefined} */ (bubble)?.dataset.seq);
+/**
+ * A message's `seq`. A line that is no message has that of the message above it.
+ * @param {Element | undefined} item
+ */
+const seqOf = (item) => Number(item?.getAttribute("data-seq") ?? item?.getAttribute("data-after"));
 
 /**
  * Which of a timeline's messages are drawn, where the list is scrolled to, and what the user sees.
@@ -36,7 +39,7 @@ export class Viewport {
   lastInView;
   #app;
   #target;
-  #scroller = new Scroller(".bubble[data-seq]");
+  #scroller = new Scroller("[data-seq], [data-after]");
   /** Where to go once it is loaded. @type {Place | undefined} */
   #goal;
   /** Where to scroll after this draw. @type {Move | undefined} */

@@ -214,6 +214,7 @@ export class ChatState {
     const history = this.#cache.histories.get(target);
     if (!history) return;
     history.sought = place;
+    history.mayLeaveEnd ||= place !== "latest";
     history.findSought(this.#cache.entries.get(target));
     this.#sync.changed();
   }

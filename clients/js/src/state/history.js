@@ -21,6 +21,8 @@ export class History {
   outdated = 1;
   /** A place that the app has asked for, and that is not loaded. @type {Place | undefined} */
   sought;
+  /** The app has asked for a place other than the end, and so can load newer messages. */
+  mayLeaveEnd = false;
   /** @type {"older" | "newer" | undefined} */
   wants;
   /** @type {"all" | "more" | undefined} */
@@ -86,6 +88,7 @@ export class History {
    */
   aroundSeq(entry) {
     const { sought, reading, data } = this;
+    if (sought === undefined && !this.mayLeaveEnd) return undefined;
     if (sought === undefined) return reading.place ?? (data.moreAfter ? this.lastSeq : undefined);
     if (sought !== "unread") return sought === "latest" ? undefined : sought;
     const next = Math.max(entry?.read_seq ?? 0, reading.mark) + 1;
