@@ -119,6 +119,21 @@ test("marking as unread on another device lasts although the messages are on scr
   await untilEqual(counts, [6, 0]);
 });
 
+test("a chat that was marked as unread can be read after a new message is delivered", async (t) => {
+  const { state, own, chat, close, write, counts, see } = await openChat(t, 5, 5);
+  close();
+  await state.markUnread(chat, 3);
+  await until(() => state.entry(chat).unread === 3);
+  state.open(chat, "unread");
+  // The receipt of delivery has the mark that others see, and the next event corrects it.
+  const types = [];
+  own.on("event", ({ type }) => void types.push(type));
+  await write(1);
+  await untilEqual(() => types.slice(-2), ["receipt", "conversation.unread"]);
+  see(1, 6);
+  await untilEqual(counts, [6, 0]);
+});
+
 test("a chat that was left at its end opens at a first unread message far above it", async (t) => {
   const { state, ben, chat, close, timeline, settled } = await openChat(t, 200, 200);
   close();

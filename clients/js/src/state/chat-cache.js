@@ -78,8 +78,8 @@ export class ChatCache {
     this.account.apply(event);
     if (!("conversation" in event)) return;
     const id = event.conversation;
-    const before = this.entries.get({ conversation: id });
-    if (event.type === "membership" || before) this.#unfollowed.delete(id);
+    if (event.type === "membership" || this.entries.get({ conversation: id }))
+      this.#unfollowed.delete(id);
     if (!this.#unfollowed.has(id)) {
       this.total.isStale ||= mayChangeLists(event, me);
       this.entries.apply(event, me);
@@ -87,7 +87,7 @@ export class ChatCache {
     }
     for (const history of this.histories.of({ conversation: id })) {
       history.preview &&= { ...withEvent(history.preview, event, me), unread: 0 };
-      history.apply(event, before, me);
+      history.apply(event, me);
     }
     if (event.type === "message") this.pending.replaceWith([event], me);
   }

@@ -159,16 +159,13 @@ export class History {
 
   /**
    * @param {Event} event An event of this conversation.
-   * @param {Conversation | undefined} entry As it was before the event.
    * @param {string} me
    */
-  apply(event, entry, me) {
+  apply(event, me) {
     const { loaded, error } = this.data;
     const isMine =
       event.type === "membership" && event.change !== "role" && event.users.includes(me);
     const isEmptied = ["conversation.deleted", "conversation.cleared"].includes(event.type);
-    if (event.type === "conversation.unread" && entry && event.read_seq < entry.read_seq)
-      this.reading.hold(Math.max(this.lastSeq, lastSeq(entry)));
     // These messages are gone for the user, and must not show while the reload waits.
     if (isEmptied || (isMine && event.change === "removed" && !this.isChannel)) {
       this.fail();

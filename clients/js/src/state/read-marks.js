@@ -14,6 +14,12 @@ export class ReadMarks {
   #session;
   #cache;
   #isLive;
+  /**
+   * After "mark as unread", the user's own receipts still have the mark that others see. An event of
+   * the same time then corrects it, which is not a new "mark as unread".
+   * @type {Map<string, { at: number, read_seq: number }>}
+   */
+  #beforeReceipt = new Map();
   /** @type {WeakMap<Conversation, Conversation>} */
   #shown = new WeakMap();
 
@@ -67,12 +73,20 @@ export class ReadMarks {
 
   /** @param {Event} event */
   beforeEvent(event) {
-    if (event.type === "conversation.deleted") this.receipts.forget(event.conversation);
+    if (!("conversation" in event)) return;
+    const { conversation, at } = event;
+    const entry = this.#cache.entries.get({ conversation });
+    if (event.type === "conversation.deleted") this.receipts.forget(conversation);
+    if (!entry) return;
+    if (event.type === "receipt" && event.user === this.#session.user)
+      this.#beforeReceipt.set(conversation, { at, read_seq: entry.read_seq });
     if (event.type !== "conversation.unread") return;
-    // A mark that is still waiting would undo what the user has done on another device.
-    const { conversation, read_seq } = event;
-    if (read_seq < (this.#cache.entries.get({ conversation })?.read_seq ?? 0))
-      this.receipts.dropRead(conversation);
+    const before = this.#beforeReceipt.get(conversation);
+    this.#beforeReceipt.delete(conversation);
+    if (event.read_seq >= (before?.at === at ? before : entry).read_seq) return;
+    // The user has marked it as unread. A waiting mark, or what is on screen, would undo that.
+    this.receipts.dropRead(conversation);
+    this.#hold(entry);
   }
 
   /** @param {Conversation | undefined} entry */
@@ -144,12 +158,18 @@ export class ReadMarks {
     if (first === undefined) return;
     const read = this.receipts.unconfirmedRead(entry?.conversation ?? "");
     if (entry) this.receipts.dropRead(entry.conversation);
-    history?.reading.hold(Math.max(history.lastSeq, entry ? lastSeq(entry) : 0));
+    if (entry) this.#hold(entry);
     const chat = plainTarget(target);
     // What was read above that message stays read, although its receipt had not gone out.
     const read_seq = Math.min(read, first - 1);
     if (read_seq > 0) await this.#session.request("receipt.mark", { ...chat, read_seq });
     await this.#session.request("conversation.mark_unread", { ...chat, seq: first });
+  }
+
+  /** @param {Conversation} entry */
+  #hold(entry) {
+    for (const history of this.#cache.histories.of(entry))
+      history.reading.hold(Math.max(history.lastSeq, lastSeq(entry)));
   }
 
   /** @param {Target} target */
