@@ -17,6 +17,7 @@ export const MAX_TIMER_MS = 2 ** 31 - 1;
  * this often.
  */
 export const MAX_RETRY_AFTER_MS = 5000;
+export const TOKEN_EXPIRED = 4001;
 const [OVERLOADED, FLOODING] = [1013, 4003];
 
 /**

@@ -1,4 +1,4 @@
-import { MAX_TIMER_MS, RECONNECT, reconnectDelay } from "./backoff.js";
+import { MAX_TIMER_MS, RECONNECT, reconnectDelay, TOKEN_EXPIRED } from "./backoff.js";
 import { isTransient, TidingsError } from "./errors.js";
 import { Link } from "./link.js";
 import { Tokens } from "./tokens.js";
@@ -16,7 +16,6 @@ import { Tokens } from "./tokens.js";
  * @property {(error: TidingsError) => void} onError
  */
 
-const TOKEN_EXPIRED = 4001;
 /** The backoff is reset only after a link has lasted this long. */
 const STABLE_MS = 10_000;
 

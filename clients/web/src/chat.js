@@ -3,7 +3,7 @@ import { Composer } from "./composer.js";
 import { showDetails } from "./details.js";
 import { h } from "./dom.js";
 import { Draft } from "./draft.js";
-import { kindOf, pluralize, presenceText, titleOf, typingText } from "./format.js";
+import { kindOf, pluralize, presenceText, subjectOf, titleOf, typingText } from "./format.js";
 import { icon } from "./icons.js";
 import { MessageList } from "./message-list.js";
 import { explain } from "./problems.js";
@@ -90,7 +90,7 @@ export class ChatPage {
     const app = this.#app;
     const peer = this.#target.to ?? entry?.peer;
     const presence = app.state.getSnapshot().presence.get(peer ?? "");
-    const chat = peer === undefined ? entry : { kind: /** @type {const} */ ("direct"), peer };
+    const chat = subjectOf(peer, entry);
     const isWaiting = !error && app.isOnline;
     const title = chat ? titleOf(chat, app.user) : isWaiting ? "Loading…" : "Conversation";
     const kind = chat ? kindOf(chat, app.user) : "group";

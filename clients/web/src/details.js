@@ -3,7 +3,7 @@
 import { avatar, field, form, isolatedText, TITLE_RULES } from "./components.js";
 import { dialogBody, whileOnline } from "./dialogs.js";
 import { h } from "./dom.js";
-import { kindOf, presenceText, titleOf } from "./format.js";
+import { kindOf, presenceText, subjectOf, titleOf } from "./format.js";
 import { askToLeave } from "./leaving.js";
 import { MemberList, mayManage } from "./members.js";
 import { PeoplePicker } from "./people-picker.js";
@@ -54,7 +54,7 @@ class Details {
     const timeline = app.state.timeline(this.#target);
     const entry = timeline.entry?.role ? timeline.entry : undefined;
     const peer = this.#target.to ?? entry?.peer;
-    const chat = peer === undefined ? entry : { kind: /** @type {const} */ ("direct"), peer };
+    const chat = subjectOf(peer, entry);
     if (!chat) return dialogBody(app, "You are no longer in this conversation");
     const [title, kind] = [titleOf(chat, app.user), kindOf(chat, app.user)];
     const presence = app.state.getSnapshot().presence.get(peer ?? "");

@@ -18,6 +18,14 @@ export function textOfDraft({ text, context }) {
   return [context.editText, text].filter(Boolean).join("\n").trim();
 }
 
+/**
+ * @param {Target} target
+ * @returns {StoredDraft}
+ */
+function emptyDraft(target) {
+  return { target, text: "", context: {} };
+}
+
 /** One user's unsent text in all chats. It outlasts the tab, until the user signs out. */
 export class Drafts {
   /** Rises when a draft is dropped, or another tab may have changed one. */
@@ -40,7 +48,7 @@ export class Drafts {
    */
   read(target) {
     const stored = localStorage.getItem(this.#prefix + linkTo(target));
-    return stored ? JSON.parse(stored) : { target, text: "", context: {} };
+    return stored ? JSON.parse(stored) : emptyDraft(target);
   }
 
   /** @param {StoredDraft} draft */
@@ -62,12 +70,12 @@ export class Drafts {
     this.version++;
     for (const { target, bond } of this.#all()) {
       if (bond?.conversation === event.conversation && bond.at <= event.at)
-        this.write({ target, text: "", context: {} });
+        this.write(emptyDraft(target));
     }
   }
 
   clear() {
-    for (const { target } of this.#all()) this.write({ target, text: "", context: {} });
+    for (const { target } of this.#all()) this.write(emptyDraft(target));
   }
 
   /** @returns {StoredDraft[]} */

@@ -52,6 +52,16 @@ export function presenceText(presence) {
 }
 
 /**
+ * What a chat's title and kind come from. A direct chat has no entry before its first message.
+ * @param {string | undefined} peer
+ * @param {Conversation | undefined} entry
+ * @returns {Pick<Conversation, "kind" | "title" | "peer"> | undefined}
+ */
+export function subjectOf(peer, entry) {
+  return peer === undefined ? entry : { kind: "direct", peer };
+}
+
+/**
  * The backend's notices to a user arrive in the direct conversation of that user with themselves.
  * @param {Pick<Conversation, "kind" | "peer">} entry
  * @param {string} me

@@ -88,7 +88,7 @@ export class ChatState {
       status: this.client.status,
       ...this.list({}),
       ...account.data,
-      unread: this.#sync.marks.shownEntries.unread,
+      unread: this.#sync.marks.unreadTotal,
       pending: [...pending.byId.values()],
       presence: this.#sync.peerPresence.presence,
       typing: this.#sync.typingUsers.all,
@@ -115,7 +115,7 @@ export class ChatState {
    */
   list(filter) {
     const { lists } = this.#cache;
-    return lists.get(filter)?.listOf(this.#sync.marks.shownEntries.sorted, lists.all) ?? NO_LIST;
+    return lists.get(filter)?.listOf(this.#sync.marks.sorted, lists.all) ?? NO_LIST;
   }
 
   /**

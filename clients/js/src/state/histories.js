@@ -1,6 +1,7 @@
 import { History } from "./history.js";
 import { trimmed } from "./timeline.js";
 
+/** @import { Conversation } from "../protocol.js" */
 /** @import { ConversationList, Target } from "./conversation-list.js" */
 
 /** Timelines that were closed stay up to date, so that going back is instant and works offline. */
@@ -80,10 +81,8 @@ export class Histories {
   tidy() {
     const latest = this.#entries.sorted
       .slice(0, this.#latestCount)
-      .map(({ conversation, peer }) => {
-        const target = peer === undefined ? { conversation } : { to: peer };
-        return this.get(target) ?? this.add(target);
-      });
+      .map(targetOf)
+      .map((target) => this.get(target) ?? this.add(target));
     const closed = this.all.filter(({ openCount }) => openCount === 0);
     const others = closed.filter((history) => !latest.includes(history));
     for (const history of others.slice(0, -MAX_CLOSED)) this.#delete(history);
@@ -99,6 +98,15 @@ export class Histories {
   #delete(history) {
     this.#byKey.delete(keyOf(history.target));
   }
+}
+
+/**
+ * Names a direct conversation by its peer, unless they have been erased.
+ * @param {Conversation} entry
+ * @returns {Target}
+ */
+export function targetOf({ conversation, peer }) {
+  return peer === undefined ? { conversation } : { to: peer };
 }
 
 /** @param {Target} target */

@@ -62,13 +62,18 @@ export class ReadMarks {
     return shown;
   };
 
-  /** All entries in that way, and their total. */
-  get shownEntries() {
+  /** All entries in that way. */
+  get sorted() {
+    const { sorted } = this.#cache.entries;
+    return this.#isLive() ? sorted : sorted.map(this.shown);
+  }
+
+  /** The unread total in that way. */
+  get unreadTotal() {
     const { entries, unread } = this.#cache;
-    if (this.#isLive()) return { sorted: entries.sorted, unread };
-    const sorted = entries.sorted.map(this.shown);
+    if (this.#isLive()) return unread;
     const read = entries.sorted.map((one) => (one.muted ? 0 : one.unread - this.shown(one).unread));
-    return { sorted, unread: read.reduce((rest, count) => rest - count, unread) };
+    return read.reduce((rest, count) => rest - count, unread);
   }
 
   /** @param {Event} event */
@@ -84,8 +89,6 @@ export class ReadMarks {
     const before = this.#beforeReceipt.get(conversation);
     this.#beforeReceipt.delete(conversation);
     if (event.read_seq >= (before?.at === at ? before : entry).read_seq) return;
-    // The user has marked it as unread. A waiting mark, or what is on screen, would undo that.
-    this.receipts.dropRead(conversation);
     this.#hold(entry);
   }
 
@@ -157,7 +160,6 @@ export class ReadMarks {
       seq ?? messages[lastIndex(messages, ({ from, deleted }) => from !== me && !deleted)]?.seq;
     if (first === undefined) return;
     const read = this.receipts.unconfirmedRead(entry?.conversation ?? "");
-    if (entry) this.receipts.dropRead(entry.conversation);
     if (entry) this.#hold(entry);
     const chat = plainTarget(target);
     // What was read above that message stays read, although its receipt had not gone out.
@@ -166,8 +168,12 @@ export class ReadMarks {
     await this.#session.request("conversation.mark_unread", { ...chat, seq: first });
   }
 
-  /** @param {Conversation} entry */
+  /**
+   * A waiting mark, or what is on screen, would undo "mark as unread".
+   * @param {Conversation} entry
+   */
   #hold(entry) {
+    this.receipts.dropRead(entry.conversation);
     for (const history of this.#cache.histories.of(entry))
       history.reading.hold(Math.max(history.lastSeq, lastSeq(entry)));
   }

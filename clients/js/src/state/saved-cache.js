@@ -1,6 +1,7 @@
 // The part of a `ChatCache` that is kept across reloads, as plain data.
 
 import { withoutUsers } from "./changes.js";
+import { targetOf } from "./histories.js";
 import { trimmed } from "./timeline.js";
 
 /** @import { Conversation, Message } from "../protocol.js" */
@@ -56,7 +57,7 @@ export function toSaved(cache) {
  * @param {History} history
  * @param {Conversation} entry
  */
-function savedHistory(history, { conversation, peer }) {
+function savedHistory(history, entry) {
   const data = trimmed(history.data, MAX_MESSAGES);
   const changes = withoutUsers(data.changes, history.mayBeErased);
   const members = history.hasPagedMembers && {
@@ -66,7 +67,7 @@ function savedHistory(history, { conversation, peer }) {
   };
   return {
     // The history's own target may be the name of an erased user.
-    target: peer === undefined ? { conversation } : { to: peer },
+    target: targetOf(entry),
     data: { ...data, changes, ...members },
     stale: [...history.stale],
     // An erasure takes a former member's name out of the changes with no event.

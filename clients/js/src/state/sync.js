@@ -1,3 +1,4 @@
+import { TOKEN_EXPIRED } from "../backoff.js";
 import { ChatCache } from "./chat-cache.js";
 import { Loader } from "./loader.js";
 import { PeerPresence } from "./peer-presence.js";
@@ -16,7 +17,6 @@ import { TypingUsers } from "./typing.js";
 const MAX_MARKED = 100;
 /** With a storage, the messages of this many conversations are loaded for reading offline. */
 const CACHED_CONVERSATIONS = 20;
-const TOKEN_EXPIRED = 4001;
 
 /** Keeps a cache in step with a client, and tells subscribers when it has changed. */
 export class Sync {
