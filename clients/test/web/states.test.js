@@ -256,6 +256,19 @@ test("refusals are sentences for a person", async (t) => {
   );
 });
 
+test("a form whose request was refused can be sent again at once", async (t) => {
+  const [alice, carol] = users("alice", "carol");
+  await server.api("settings.set", { actor: carol, reachable_by: "contacts" });
+  const tab = await open(t, alice);
+  await tab.page.getByLabel("New chat").click();
+  await tab.button("Group").click();
+  await tab.page.getByLabel("Title").fill("Trip");
+  await tab.page.getByLabel("Members").fill(carol);
+  await tab.button("Create group").click();
+  await until(async () => (await tab.toast()) !== "");
+  assert.equal(await tab.button("Create group").isEnabled(), true);
+});
+
 test("web addresses are links that show where they lead, and nothing else is", async (t) => {
   const [alice, bob] = users("alice", "bob");
   const cases = [

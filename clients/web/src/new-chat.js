@@ -141,6 +141,7 @@ class NewChat {
       app.redraw();
       const created = await app.reportFailure(creating);
       this.#isCreating = false;
+      app.redraw();
       if (created) app.go(created);
     };
     const disabled = this.#isCreating || !app.isOnline;
