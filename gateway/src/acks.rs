@@ -16,6 +16,8 @@ use tidings_store::{Result, Store};
 use tokio::sync::{Notify, oneshot};
 
 const FLUSH_INTERVAL: Duration = Duration::from_millis(800);
+/// Far longer than another gateway takes between reading a cursor and writing it.
+const RECHECK_DELAY: Duration = Duration::from_millis(500);
 /// A batch is written in up to this many parts, so that commits can be written in between.
 const PARTS: usize = 16;
 const SMALLEST_PART: usize = 64;
@@ -144,29 +146,63 @@ impl Acks {
                 each(&batch).for_each(|(user, saved)| self.record(user, saved.clone()));
             }
             self.state.lock().writing = Arc::default();
+            if outcome.is_ok() && !batch.is_empty() && !self.store.backend().is_atomic() {
+                tokio::spawn(self.clone().recheck(batch));
+            }
             listeners.into_iter().for_each(|listener| drop(listener.send(outcome.clone())));
         }
     }
 
+    /// A device that moves has cursors waiting on two gateways. If both store theirs at once, the
+    /// older one may land last. So each gateway looks again, and repeats what was overwritten.
+    async fn recheck(self: Arc<Self>, batch: Arc<ByUser>) {
+        tokio::time::sleep(RECHECK_DELAY).await;
+        let mut quiet = Vec::new();
+        for (user, saved) in each(&batch) {
+            let mut state = self.state.lock();
+            let mut devices = state.waiting.get_mut(user).into_iter().flatten();
+            match devices.find(|next| next.device == saved.device) {
+                // The device's next write can carry this cursor, which saves the read.
+                Some(next) => next.cursor.merge(&saved.cursor),
+                None => quiet.push((user, saved)),
+            }
+        }
+        for part in quiet.chunks(part_size(quiet.len())) {
+            let Ok(stored) = self.stored(part).await else { return };
+            for (&(user, saved), stored) in part.iter().zip(stored) {
+                // A cursor that is gone was deleted on purpose.
+                if stored.is_some_and(|stored| !stored.covers(&saved.cursor)) {
+                    self.record(user, saved.clone());
+                    self.urgent.notify_one();
+                }
+            }
+        }
+    }
+
+    /// Reads these devices' cursors. One that is unreadable or obsolete counts as absent.
+    async fn stored(&self, devices: &[(&UserId, &SavedCursor)]) -> Result<Vec<Option<Cursor>>> {
+        let slots: Vec<_> = devices
+            .iter()
+            .map(|(user, saved)| tables::cursor(user, saved.device.as_ref()))
+            .collect();
+        let rows = self.store.get_each(slots).await?.into_iter();
+        Ok(rows.map(|row| self.dataset.honour(row.ok()??.cursor)).collect())
+    }
+
     async fn store_batch(&self, batch: &ByUser) -> Result<()> {
         let all: Vec<_> = each(batch).collect();
-        for part in all.chunks(all.len().div_ceil(PARTS).max(SMALLEST_PART)) {
+        for part in all.chunks(part_size(all.len())) {
             self.store_part(part).await?;
         }
         Ok(())
     }
 
     async fn store_part(&self, part: &[(&UserId, &SavedCursor)]) -> Result<()> {
-        let slots: Vec<_> =
-            part.iter().map(|(user, saved)| tables::cursor(user, saved.device.as_ref())).collect();
-        let before = self.store.get_each(slots).await?;
+        let before = self.stored(part).await?;
         let now_ms = self.clock.now_ms();
         let rows = part.iter().zip(before).map(|(&(user, saved), before)| -> Row {
             let mut saved = saved.clone();
-            // An unreadable cursor is overwritten.
-            if let Some(before) =
-                before.ok().flatten().and_then(|before| self.dataset.honour(before.cursor))
-            {
+            if let Some(before) = before {
                 saved.cursor.merge(&before);
             }
             tables::cursor(user, saved.device.as_ref())
@@ -183,6 +219,10 @@ fn merge(devices: &mut Vec<SavedCursor>, saved: SavedCursor) {
         Some(known) => known.cursor.merge(&saved.cursor),
         None => devices.push(saved),
     }
+}
+
+fn part_size(cursors: usize) -> usize {
+    cursors.div_ceil(PARTS).max(SMALLEST_PART)
 }
 
 fn each(batch: &ByUser) -> impl Iterator<Item = (&UserId, &SavedCursor)> {

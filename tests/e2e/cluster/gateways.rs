@@ -112,3 +112,29 @@ fn a_gateway_gives_the_history_retention_of_the_node_that_deletes_and_not_its_ow
     cluster.wait_for_convergence();
     assert_eq!(told(&cluster), [None; 2]);
 }
+
+#[test]
+#[ignore = "needs NATS and a database"]
+fn of_two_cursors_that_two_gateways_store_at_once_the_later_one_stays() {
+    let _machine = with_others();
+    let cluster = Cluster::start(unlimited(), &[ALL_ROLES; 2]);
+    let (mut alice, users) = (cluster[0].login("alice"), numbered(0..30));
+    let phone = json!({"device": "phone"});
+    for user in &users {
+        let [mut old, mut new] = [0, 1].map(|node| cluster[node].login_with(user, phone.clone()));
+        let earlier = old.cursor();
+        alice.say(user, "first");
+        new.take_events(1);
+        let later = new.cursor();
+        let asked = [(&mut new, later), (&mut old, earlier)]
+            .map(|(socket, cursor)| (socket.request("ack", json!({"cursor": cursor})), socket));
+        for (reference, socket) in asked {
+            assert_eq!(socket.answer(reference)["type"], "ok");
+        }
+    }
+    for user in &users {
+        eventually("the device resumes after its message", || {
+            cluster[0].login_with(user, phone.clone()).events.is_empty()
+        });
+    }
+}

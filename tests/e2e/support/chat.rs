@@ -95,7 +95,7 @@ impl Socket {
     pub fn exactly(&mut self, count: usize) -> Vec<Value> {
         let events = self.take_events(count);
         self.barrier();
-        assert_eq!(self.events.front(), None, "more than {count} events came");
+        assert_eq!(self.events.front(), None, "more events came after {events:?}");
         events
     }
 
