@@ -44,9 +44,8 @@ struct Lane {
 }
 
 async fn start(store: &Store) -> (Bus, JoinHandle<()>) {
-    let (clock, (name, version)) = (Clock::default(), Default::default());
-    let bus =
-        Bus::in_process(Node { id: 1, name, version, roles: Role::ALL.into(), ..Node::default() });
+    let clock = Clock::default();
+    let bus = Bus::in_process(Node { id: 1, roles: Role::ALL.into(), ..Node::default() });
     let dataset = store.open_epoch(Lanes::ONE, clock.now_ms()).await.unwrap();
     let delivery = Arc::new(DeliveryService {
         interests: changes::interests(),

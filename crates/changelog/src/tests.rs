@@ -75,14 +75,7 @@ impl Lane {
 
     /// As a new owner of the lane would.
     async fn open<S: DeserializeOwned + Default>(&self, interest: &Interest) -> (Reader, S) {
-        let (name, version) = Default::default();
-        let bus = Bus::in_process(Node {
-            id: 1,
-            name,
-            version,
-            roles: Role::ALL.into(),
-            ..Node::default()
-        });
+        let bus = Bus::in_process(Node { id: 1, roles: Role::ALL.into(), ..Node::default() });
         let checkpoints = self.store.checkpoints(&self.dataset).await.unwrap();
         let parts = (&bus, self.store.clone(), self.dataset.clone(), Clock::default());
         ChangeLog::start(parts, &checkpoints, &mut Registry::default()).open(0, interest).await

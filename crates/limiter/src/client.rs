@@ -275,8 +275,7 @@ mod tests {
     /// Asks for a token twice. The owner answers the first request late, with a wait of an hour.
     /// Returns how long after the owner's answer the second refusal ends.
     async fn wait_after_a_refusal(rate: &str) -> Duration {
-        let (name, version, roles) = Default::default();
-        let bus = Bus::in_process(Node { id: 1, name, version, roles, ..Node::default() });
+        let bus = Bus::in_process(Node { id: 1, ..Node::default() });
         let mut owner = bus.serve::<Take>(0);
         let quota = Quota { rate: rate.parse().unwrap(), ..Action::Send.default_quota() };
         let quotas = Quotas::new([(Action::Send, quota)].into(), Default::default());

@@ -84,8 +84,7 @@ mod tests {
 
     #[tokio::test]
     async fn when_another_owner_answers_all_is_asked_again() {
-        let (name, version, roles) = Default::default();
-        let bus = Bus::in_process(Node { id: 1, name, version, roles, ..Node::default() });
+        let bus = Bus::in_process(Node { id: 1, ..Node::default() });
         let (shard, user): (Shard, UserId) = (Shard::default(), "alice".parse().unwrap());
         let _lookup = shard.table.lock().request_once(&user);
         let mut reports = bus.serve::<Report>(0);

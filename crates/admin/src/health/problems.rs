@@ -165,13 +165,7 @@ mod tests {
 
     #[test]
     fn nodes_of_two_versions_are_a_warning() {
-        let node = |version: &str| Node {
-            id: 0,
-            name: String::new(),
-            version: version.into(),
-            roles: Vec::new(),
-            ..Node::default()
-        };
+        let node = |version: &str| Node { id: 0, version: version.into(), ..Node::default() };
         assert_eq!(versions(&["1", "1"].map(node)), None);
         assert!(versions(&["2", "1", "2"].map(node)).unwrap().what.ends_with(": 1, 2"));
     }

@@ -111,8 +111,7 @@ mod tests {
     use super::*;
 
     fn entry(sequence: u64, at_ms: u64, id: u64) -> Entry {
-        let (name, version) = Default::default();
-        let node = Node { id, name, version, roles: vec![], ..Node::default() };
+        let node = Node { id, ..Node::default() };
         Entry {
             sequence,
             at_ms,
