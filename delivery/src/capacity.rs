@@ -20,6 +20,7 @@ pub enum List {
     Follows,
     Contacts,
     Blocks,
+    Dismissals,
 }
 
 impl List {
@@ -39,6 +40,7 @@ impl List {
             Self::Follows => limits::FOLLOWS_PER_USER,
             Self::Blocks => limits::BLOCKS_PER_USER,
             Self::Contacts => limits::CONTACTS_PER_USER,
+            Self::Dismissals => limits::DISMISSALS_PER_USER,
         }
     }
 
@@ -49,6 +51,7 @@ impl List {
             Self::Follows => "follows",
             Self::Blocks => "blocks",
             Self::Contacts => "contacts",
+            Self::Dismissals => "dismissed suggestions",
         };
         ErrorCode::LimitReached
             .because(format!("{user:?} has {} {what}, which is the limit", self.limit()))

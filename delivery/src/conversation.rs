@@ -6,12 +6,16 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use indexmap::IndexMap;
 pub use members::{LoadedUser, Members};
-use tidings_protocol::{ConversationId, Error, EventId, Kind, Role, UserId, limits::CROWD_MEMBERS};
+use tidings_protocol::{
+    ConversationId, Error, EventId, Kind, PostRule, Role, UserId, limits::CROWD_MEMBERS,
+};
 use tidings_schema::{
     Recipients, StateUpdate,
     ids::kind_of,
+    listing::Listing,
     permission::{self, Facts, Operation},
     record::{ChannelHead, Head, Info, Membership, Roster},
+    room::Exposure,
     row::Row,
     tables,
 };
@@ -42,6 +46,9 @@ pub struct Conversation {
     /// Its `users` are filled in only while it is saved.
     pub roster: Roster,
     pub is_roster_changed: bool,
+    /// Present if it was ever in the directory.
+    pub listing: Option<Box<Listing>>,
+    pub is_listing_changed: bool,
     stored: ChannelHead,
 }
 
@@ -63,6 +70,8 @@ impl Conversation {
             members,
             roster: Roster::default(),
             is_roster_changed: false,
+            listing: None,
+            is_listing_changed: false,
             stored: state,
         }
     }
@@ -134,6 +143,11 @@ impl Conversation {
         LoadedUser(user.clone())
     }
 
+    /// What outsiders of the same tenant may know of it.
+    pub fn exposure(&self) -> Exposure {
+        self.info.as_ref().map(|info| info.exposure(self.kind)).unwrap_or_default()
+    }
+
     /// Checks the actor's permission, and returns their membership if they have one.
     pub fn check(&self, actor: &Actor, operation: Operation) -> Result<Option<&Membership>, Error> {
         let facts = Facts {
@@ -144,6 +158,11 @@ impl Conversation {
             is_blocked: actor.user.as_ref().is_some_and(|user| self.is_blocked(user)),
             is_frozen: self.state.head.frozen,
             is_managed: self.info.as_ref().is_some_and(|info| info.managed),
+            exposure: self.exposure(),
+            only_admins_post: self
+                .info
+                .as_ref()
+                .is_some_and(|info| info.room.post == PostRule::Admins),
         };
         permission::check(operation, &facts).map(|()| facts.membership)
     }
@@ -194,6 +213,19 @@ impl Conversation {
             rows.push(tables::channel_head(self.id).put(&self.state));
         }
         (has_moved && has_log).then_some(StateUpdate::Channel(self.id, self.state))
+    }
+
+    /// Like [`Self::save`], for the conversation's row in the directory.
+    pub fn save_listing(&mut self, rows: &mut Vec<Row>) -> Option<StateUpdate> {
+        let members = self.size() as u64;
+        let has_resized = self
+            .listing
+            .as_mut()
+            .is_some_and(|listing| std::mem::replace(&mut listing.members, members) != members);
+        (std::mem::take(&mut self.is_listing_changed) || has_resized).then(|| {
+            rows.push(tables::listing(self.id).put_or_delete(self.listing.as_deref()));
+            StateUpdate::Listing(self.id, self.listing.clone())
+        })
     }
 
     /// About the size of the roster's row.

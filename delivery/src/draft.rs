@@ -309,6 +309,7 @@ impl<'a> Draft<'a> {
         rows.extend(self.records.into_written());
         for conversation in &mut conversations {
             self.events.updates.extend(conversation.save(&mut rows));
+            self.events.updates.extend(conversation.save_listing(&mut rows));
         }
         // ScyllaDB refuses a timestamp that is days ahead, so an id cannot serve as one.
         let stamp = (self.from.stamp + 1).max(self.now_ms * 1000);

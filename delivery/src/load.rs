@@ -7,6 +7,7 @@ use futures_util::{StreamExt, TryStreamExt, stream, try_join};
 use tidings_protocol::{ConversationId, Kind, UserId};
 use tidings_schema::{
     ids::{self, kind_of},
+    listing::{Details, Listing},
     record::{ChannelHead, Info, Membership},
     tables,
 };
@@ -80,6 +81,7 @@ async fn count(store: &Store, user: &UserId, list: List) -> Result<usize> {
         List::Follows => sets.follows().await?.len(),
         List::Blocks => sets.blocks().await?.len(),
         List::Contacts => sets.contacts().await?.len(),
+        List::Dismissals => store.dismissals(user).await?.len(),
         List::AddedGroups | List::ChosenGroups => {
             let (groups, is_chosen) = (sets.large_groups().await?, list == List::ChosenGroups);
             groups.iter().filter(|(_, group)| group.is_chosen == is_chosen).count()
@@ -191,6 +193,13 @@ async fn group_or_channel(store: &Store, id: ConversationId) -> Result<Conversat
     let members = memberships(store, id, std::mem::take(&mut roster.users)).await?;
     let mut conversation = assemble(store, id, info, members).await?;
     conversation.roster = roster;
+    if let Some(info) = conversation.info.as_ref().filter(|info| info.was_ever_listed()) {
+        // Messages matter more than the counts, so a lost row only starts those again.
+        let stored = store.get(tables::listing(id)).await.unless_unreadable()?.flatten();
+        conversation.is_listing_changed = stored.is_none();
+        let details = info.is_listed(conversation.kind).then(|| Details::of(info));
+        conversation.listing = Some(Box::new(Listing { details, ..stored.unwrap_or_default() }));
+    }
     Ok(conversation)
 }
 

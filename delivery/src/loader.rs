@@ -26,6 +26,7 @@ pub struct Loader<'a> {
     conversations: &'a Conversations,
     wanted: Wanted,
     losing_members: Vec<ConversationId>,
+    gaining_logs: Vec<ConversationId>,
     /// The users whom the batch may add to each small group.
     joining: BTreeMap<ConversationId, Vec<UserId>>,
 }
@@ -36,7 +37,14 @@ impl<'a> Loader<'a> {
         let (counts, followers, earliest) = Default::default();
         let wanted =
             Wanted { records: WantedRecords::with_capacity(rows), counts, followers, earliest };
-        Self { lane, conversations, wanted, losing_members: Vec::new(), joining: BTreeMap::new() }
+        Self {
+            lane,
+            conversations,
+            wanted,
+            losing_members: Vec::new(),
+            gaining_logs: Vec::new(),
+            joining: BTreeMap::new(),
+        }
     }
 
     pub fn read<T>(&mut self, slot: Slot<T>) -> Read<T> {
@@ -87,7 +95,16 @@ impl<'a> Loader<'a> {
     /// Whether the conversation has a log, or may have one after the commands prepared so far.
     pub fn may_have_log(&self, conversation: &Conversation) -> bool {
         let most = conversation.size() + self.expected_members(conversation).len();
-        conversation.has_log() || (conversation.kind == Kind::Group && most > INBOX_MEMBERS)
+        conversation.has_log()
+            || self.gaining_logs.contains(&conversation.id)
+            || (conversation.kind == Kind::Group && most > INBOX_MEMBERS)
+    }
+
+    /// Warns that this group may get a log whatever its size, because outsiders are to read it.
+    pub fn expect_log(&mut self, group: &Conversation) {
+        if group.kind == Kind::Group {
+            self.gaining_logs.push(group.id);
+        }
     }
 
     /// The conversation that a command names. The actor's membership is always loaded with it.

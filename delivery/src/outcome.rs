@@ -2,11 +2,15 @@
 
 use serde::{Deserialize, Serialize};
 use tidings_protocol::{
-    ConversationId, Error, ErrorCode,
+    ConversationId, Error, ErrorCode, UserId,
     answer::{self, Marked, Sent},
     frame::encode,
 };
-use tidings_schema::{access::Access, record::Settings};
+use tidings_schema::{
+    access::Access,
+    invite::{Invite, InviteUrl},
+    record::{Profile, Settings},
+};
 
 /// One entry for each command of a submission that has been decided.
 pub type Outcomes = Vec<Result<Outcome, Refusal>>;
@@ -28,6 +32,9 @@ pub enum Outcome {
     Access(Access),
     /// The work is not finished: submit the command again for the next step.
     More,
+    Joined(answer::Joined),
+    Invite(ConversationId, Invite),
+    Profile(UserId, Box<Profile>),
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -50,10 +57,15 @@ impl From<Refusal> for Error {
 }
 
 /// The JSON object that a client gets for an outcome.
-pub fn answer(outcome: Outcome) -> String {
+pub fn answer(outcome: Outcome, invite_url: Option<&InviteUrl>) -> String {
     match outcome {
         Outcome::Done | Outcome::More | Outcome::Access(_) => encode(&answer::Done {}),
         Outcome::Sent(sent) => encode(&sent),
+        Outcome::Joined(joined) => encode(&joined),
+        Outcome::Invite(conversation, invite) => encode(&invite.to_wire(conversation, invite_url)),
+        Outcome::Profile(user, profile) => {
+            encode(&answer::CurrentProfile { profile: profile.to_wire(user) })
+        }
         Outcome::Revised(rev) => encode(&answer::Revised { rev }),
         Outcome::Marked(marked) => encode(&marked),
         Outcome::Created(conversation) => encode(&answer::Created { conversation, created: None }),

@@ -18,9 +18,21 @@ pub struct Question<'a> {
 /// What the hook is shown. Only a body can be rewritten.
 #[derive(Clone, Copy)]
 pub enum Content<'a> {
-    Body { seq: Option<u64>, key: Option<&'a Name>, body: &'a Json },
-    Reaction { seq: u64, reaction: &'a Name },
-    Details { title: Option<&'a str>, data: Option<&'a Json>, users: &'a [UserId] },
+    Body {
+        seq: Option<u64>,
+        key: Option<&'a Name>,
+        body: &'a Json,
+    },
+    Reaction {
+        seq: u64,
+        reaction: &'a Name,
+    },
+    Details {
+        title: Option<&'a str>,
+        data: Option<&'a Json>,
+        category: Option<&'a str>,
+        users: &'a [UserId],
+    },
 }
 
 /// Whose commands the hook hears of. Anybody else is refused before the app is called.
@@ -32,6 +44,8 @@ pub enum Audience {
     Members,
     /// Members, but in a channel only its owners and admins.
     Posters,
+    /// Users who are not members yet. The caller has checked that they may come in.
+    Newcomers,
 }
 
 /// How to recognise a retry. The hook is not asked about one, since the lane only repeats its answer.
@@ -41,6 +55,8 @@ pub enum Retry {
     /// The idempotency key with this digest has been used.
     IfKeyIsUsed([u8; 16]),
     IfConversationExists,
+    /// The user is in the group, or it lets in only those whom somebody has added.
+    UnlessUserCanJoin,
 }
 
 impl Question<'_> {
@@ -58,7 +74,8 @@ impl Question<'_> {
             Content::Reaction { seq, reaction } => {
                 Texts { seq: Some(seq), reaction: Some(reaction.clone()), ..Texts::default() }
             }
-            Content::Details { title, data, users } => Texts {
+            Content::Details { title, data, category, users } => Texts {
+                category: category.map(str::to_owned),
                 title: title.map(str::to_owned),
                 data: data.cloned(),
                 users: (!users.is_empty()).then(|| users.to_vec()),

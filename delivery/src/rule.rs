@@ -204,6 +204,15 @@ impl<C: ConversationRule> Rule for In<C> {
             if conversation.info.is_none() && peer.is_none() && !C::ALLOWS_ABSENT {
                 return Err(not_found());
             }
+            // This is the border between tenants, for every command that names a conversation.
+            if conversation
+                .info
+                .as_ref()
+                .zip(actor.user.as_ref())
+                .is_some_and(|(info, user)| info.is_foreign_to(user))
+            {
+                return Err(not_found());
+            }
             large_group::cross_over_if_due(draft, conversation);
             self.command.decide(reads, draft, conversation, actor)
         });

@@ -109,7 +109,15 @@ impl Lane {
     async fn with(kind: Kind) -> Self {
         let mut lane = Self::new(ids::named(kind, &[]), None).await;
         let (members, title, data, external_id, managed) = Default::default();
-        let create = Create { members, title, data, history: History::All, external_id, managed };
+        let create = Create {
+            members,
+            title,
+            data,
+            history: History::All,
+            external_id,
+            managed,
+            ..Create::default()
+        };
         lane.ok(Some("alice"), [here(create)]).await;
         lane
     }

@@ -7,13 +7,14 @@ use tidings_auth::{Login, Rejection, Tokens};
 use tidings_idgen::Clock;
 use tidings_protocol::{Error, UserId};
 use tidings_queries::people::user_access;
-use tidings_schema::access::Access;
+use tidings_schema::{Dataset, access::Access};
 use tidings_store::Store;
 
 pub struct Logins {
     pub tokens: Arc<Tokens>,
     pub signer_clock: Arc<SignerClock>,
     pub store: Store,
+    pub dataset: Arc<Dataset>,
     pub clock: Clock,
 }
 
@@ -27,6 +28,6 @@ impl Logins {
     }
 
     pub async fn access(&self, user: &UserId) -> Result<Access, Error> {
-        user_access(&self.store, user).await
+        user_access(&self.store, &self.dataset, user).await
     }
 }

@@ -5,9 +5,9 @@ use std::{sync::Arc, time::Duration};
 use prometheus_client::registry::Registry;
 use tidings_api::{Api, SignerClock};
 use tidings_auth::Tokens;
-use tidings_bus::{Bus, CommitNotification};
+use tidings_bus::{Bus, CommitNotification, messages::occupancy::GetArrivals};
 use tidings_idgen::Clock;
-use tidings_queries::{ChannelCache, NodePosition};
+use tidings_queries::{ChannelCache, NodePosition, ProfileReader};
 use tidings_schema::{Checkpoint, Dataset};
 use tidings_store::Store;
 use tokio::time::timeout;
@@ -22,7 +22,9 @@ use crate::{
     hub::Hub,
     login::Logins,
     metrics::Metrics,
+    occupancy::Occupancies,
     presence::Presences,
+    profiles::ProfileWatches,
     resume::Resumer,
     socket::Stream,
 };
@@ -42,6 +44,8 @@ pub struct Parts {
     pub position: Arc<NodePosition>,
     pub channels: Arc<ChannelCache>,
     pub presences: Arc<Presences>,
+    pub occupancies: Occupancies,
+    pub profiles: ProfileReader,
 }
 
 pub struct Gateway {
@@ -69,6 +73,8 @@ impl Gateway {
             position,
             channels,
             presences,
+            occupancies,
+            profiles,
         } = parts;
         let hub = Arc::new(Hub::new(dataset.clone(), position.clone(), checkpoints, registry));
         let (typing_hub, mut typing) = (hub.clone(), bus.subscribe());
@@ -77,7 +83,19 @@ impl Gateway {
                 typing_hub.show_typing(&typing);
             }
         });
-        let enforcer = AccessEnforcer::start(hub.clone(), presences.clone(), store.clone(), clock);
+        let enforcer = AccessEnforcer::start(
+            hub.clone(),
+            presences.clone(),
+            store.clone(),
+            dataset.clone(),
+            clock,
+        );
+        let (arrivals_hub, mut requests) = (hub.clone(), bus.serve_node::<GetArrivals>());
+        tokio::spawn(async move {
+            while let Some((request, responder)) = requests.next().await {
+                responder.reply(arrivals_hub.arrivals(&request));
+            }
+        });
         let acks = Acks::start(store.clone(), dataset.clone(), clock);
         let events = EventReader::new(
             hub.clone(),
@@ -88,7 +106,7 @@ impl Gateway {
             registry,
         );
         let services = Services {
-            logins: Logins { tokens, signer_clock, store, clock },
+            logins: Logins { tokens, signer_clock, store, dataset: dataset.clone(), clock },
             resumer: Resumer { acks: acks.clone(), position, dataset },
             connections: Arc::new(Connections::new(
                 hub.clone(),
@@ -97,6 +115,8 @@ impl Gateway {
             )),
             events: Arc::new(events),
             metrics: Metrics::register(registry),
+            profiles: ProfileWatches::start(hub.clone(), presences.clone(), profiles),
+            occupancies,
             api,
             bus,
             hub,
@@ -113,6 +133,8 @@ impl Gateway {
         // is current, and a banned user's connection must be closed before it gets more events.
         self.enforcer.on_commit(commit);
         self.channels.on_commit(commit);
+        self.services.occupancies.on_commit(commit);
+        self.services.profiles.on_commit(commit);
         self.services.hub.publish(commit);
     }
 

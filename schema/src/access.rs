@@ -58,6 +58,16 @@ pub enum AccessDenial {
 }
 
 impl Access {
+    /// Adds what the erasure of the user's tenant means for them.
+    pub fn within(self, tenant: &Self) -> Self {
+        Self {
+            erasing: self.erasing || tenant.erasing,
+            revoked_before: self.revoked_before.max(tenant.revoked_before),
+            erased_at: self.erased_at.max(tenant.erased_at),
+            ..self
+        }
+    }
+
     /// Whether no token lets the user in.
     pub fn shuts_out(&self, now_ms: u64) -> bool {
         AccessCheck::new(Some(u64::MAX)).check(self, now_ms).is_some()

@@ -12,6 +12,7 @@ use crate::{
     before_change_log::{self, QueueEnds},
     changes::LogEnd,
     format::Since,
+    listing::Listing,
     quotas::{QuotaPlan, QuotaScope},
     record::{ChannelHead, Message},
     row::Row,
@@ -108,6 +109,12 @@ pub enum StateUpdate {
     Forgotten(UserId),
     /// A background job was stored.
     BackgroundJob,
+    /// A user's profile changed, and has this name now.
+    Profile(UserId, Option<String>),
+    /// `None` once the conversation is deleted.
+    Listing(ConversationId, Option<Box<Listing>>),
+    /// After this event, only its members may read the group.
+    Closed(ConversationId, EventId),
 }
 
 /// How far a lane's commits have reached the tables.

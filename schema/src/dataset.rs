@@ -1,9 +1,13 @@
 //! What is fixed when the data is created, and which cursors belong to it.
 
 use serde::{Deserialize, Serialize};
-use tidings_protocol::EventId;
+use tidings_protocol::{EventId, Tenant};
 
-use crate::{Cursor, Lanes, format::InUse, ids::first_id_at};
+use crate::{
+    Cursor, Lanes,
+    format::{InUse, Since},
+    ids::first_id_at,
+};
 
 /// A client that stays away for more restarts than this gets `reset`.
 const REMEMBERED_EPOCHS: usize = 1000;
@@ -19,6 +23,9 @@ pub struct Dataset {
     /// How many of those ended before the data was last restored.
     restored: usize,
     pub format: InUse,
+    /// The claim that names a user's tenant. Without it there are no tenants.
+    #[serde(with = "Since::<2>")]
+    pub tenant_claim: Option<String>,
 }
 
 impl Dataset {
@@ -30,12 +37,21 @@ impl Dataset {
             ended: Vec::new(),
             restored: 0,
             format: InUse::default(),
+            tenant_claim: None,
         }
     }
 
     /// Changes the number of lanes, which invalidates every cursor.
     pub fn with_lanes(self, lanes: Lanes) -> Self {
         Self { lanes, ..self }
+    }
+
+    pub fn has_tenants(&self) -> bool {
+        self.tenant_claim.is_some()
+    }
+
+    pub fn tenant_of(&self, user: &str) -> Option<Tenant> {
+        self.has_tenants().then(|| Tenant::of(user))?
     }
 
     /// The cursor before the first event.

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 use tidings_protocol::{
-    ConversationId, EventId, Json, Kind, Name, Notify, Role, UserId,
+    ConversationId, EventId, JoinRequestState, Json, Kind, Name, Notify, Role, UserId,
     event::{self as wire, MemberChange},
 };
 
@@ -11,6 +11,7 @@ use crate::{
     format::Since,
     ids::kind_of,
     record::{Message, Settings},
+    room::Room,
 };
 
 /// No event holds a body. Events point into the history, so deleting a body removes its only copy.
@@ -63,6 +64,8 @@ pub enum Event {
         title: Option<String>,
         data: Option<Json>,
         by: Option<UserId>,
+        #[serde(with = "Since::<2>")]
+        room: Room,
     },
     Muted {
         conversation: ConversationId,
@@ -112,6 +115,11 @@ pub enum Event {
         conversation: ConversationId,
         by: Option<UserId>,
     },
+    JoinRequest {
+        conversation: ConversationId,
+        user: UserId,
+        state: JoinRequestState,
+    },
 }
 
 impl Event {
@@ -132,6 +140,7 @@ impl Event {
             | Self::Preferences { conversation, .. }
             | Self::Unread { conversation, .. }
             | Self::Cleared { conversation, .. }
+            | Self::JoinRequest { conversation, .. }
             | Self::Invited { conversation, .. } => Some(conversation),
             Self::Contact { .. } | Self::Block { .. } | Self::Settings(_) => None,
         }
@@ -146,6 +155,11 @@ impl Event {
             Self::Touched { .. } => false,
             _ => true,
         }
+    }
+
+    /// Whether somebody is shown this event who only watches. They may not learn who the members are.
+    pub fn is_shown_to_outsiders(&self) -> bool {
+        !matches!(self, Self::Membership { .. } | Self::Receipt { .. })
     }
 
     /// The message without which this event cannot be shown.
@@ -241,8 +255,23 @@ impl Event {
                     at,
                 })
             }
-            Self::Updated { conversation, title, data, by } => {
-                wire::Event::Updated(wire::Updated { id, conversation, title, data, by, at })
+            Self::JoinRequest { conversation, user, state } => {
+                wire::Event::JoinRequest(wire::JoinRequested { id, conversation, user, state, at })
+            }
+            Self::Updated { conversation, title, data, by, room } => {
+                let Room { join, post, is_listed: listed, category } = room;
+                wire::Event::Updated(wire::Updated {
+                    id,
+                    conversation,
+                    title,
+                    data,
+                    join,
+                    post,
+                    listed,
+                    category,
+                    by,
+                    at,
+                })
             }
             Self::Muted { conversation, muted } => {
                 wire::Event::Muted(wire::Muted { id, conversation, muted, at })

@@ -6,6 +6,7 @@ use tidings_protocol::{ConversationId, EventId, Name, Notify, Role, UserId, answ
 use crate::{
     format::Since,
     head::{ChannelHead, Head},
+    listing::Hour,
     record::Info,
     unread::OwnMessages,
 };
@@ -45,6 +46,12 @@ pub struct Membership {
     pub own_messages: OwnMessages,
     #[serde(with = "Since::<2>")]
     pub preferences: Preferences,
+    /// When the user last wrote or reacted while the conversation was listed.
+    #[serde(with = "Since::<2>")]
+    pub active_hour: Hour,
+    /// Whether the user joined while the group was open, so that nobody chose them.
+    #[serde(with = "Since::<2>")]
+    pub walked_in: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]

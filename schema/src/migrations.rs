@@ -37,6 +37,7 @@ migrations! {
     3 "0003_change_log", oldest_compatible: 2;
     4 "0004_large_groups", oldest_compatible: 2;
     5 "0005_list_index", oldest_compatible: 2;
+    6 "0006_people_and_places", oldest_compatible: 2;
 }
 
 /// Whether these pending migrations lock out a build that can run on the keyspace without them.

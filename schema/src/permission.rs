@@ -2,11 +2,16 @@
 
 use tidings_protocol::{Error, ErrorCode, Kind, ReachableBy, Role, UserId};
 
-use crate::record::{Membership, Settings};
+use crate::{
+    record::{Membership, Settings},
+    room::Exposure,
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Operation {
-    /// Read the history and the details.
+    /// Read the title, data and size.
+    Preview,
+    /// Read the history.
     Read,
     /// Learn who else is in the conversation. A channel shows that only to its owners and admins.
     SeeMembers,
@@ -17,11 +22,14 @@ pub enum Operation {
     /// Send the message that starts a direct conversation, or that brings its other user back.
     StartDirect,
     Send,
-    /// Edit, delete or react to a message.
+    Edit,
+    /// Delete or react to a message.
     Revise,
     Leave,
-    /// Join a group. The caller has checked that there is an invitation.
-    AcceptInvitation,
+    /// Join or ask to join. The caller has checked that the user is invited, or the group allows it.
+    Join,
+    /// See the invite links and the requests to join.
+    Oversee,
     /// Change the members, title or data, which takes at least this role.
     Manage(Role),
 }
@@ -48,6 +56,10 @@ pub struct Facts<'a> {
     pub is_frozen: bool,
     /// Only [`Operation::Leave`] and [`Operation::Manage`] depend on this.
     pub is_managed: bool,
+    /// It matters only without a membership.
+    pub exposure: Exposure,
+    /// Only [`Operation::Type`], [`Operation::Send`] and [`Operation::Edit`] depend on this.
+    pub only_admins_post: bool,
 }
 
 /// One error serves both a missing conversation and a hidden one, so that ids cannot be probed.
@@ -59,11 +71,16 @@ pub fn not_found() -> Error {
 pub fn check(operation: Operation, facts: &Facts) -> Result<(), Error> {
     if facts.caller == Caller::System {
         // The system needs no membership, but a direct conversation has nothing to manage.
-        let manages = matches!(operation, Operation::Leave | Operation::Manage(_));
+        let manages =
+            matches!(operation, Operation::Leave | Operation::Manage(_) | Operation::Oversee);
         return refuse_if(manages && facts.kind == Kind::Direct, NOT_IN_DIRECT);
     }
     match operation {
-        Operation::Read => facts.may_read(),
+        Operation::Preview => facts.may_see(Exposure::Details),
+        Operation::Read => facts.may_see(Exposure::Messages),
+        Operation::Type | Operation::Send | Operation::Edit if facts.only_admins_post => {
+            facts.may_write_as(Role::Admin)
+        }
         Operation::SeeMembers => facts.may_see_members(),
         Operation::Type => facts.may_see_members().and_then(|()| facts.not_frozen()),
         Operation::ChangeOwnState => facts.member().map(drop),
@@ -72,13 +89,14 @@ pub fn check(operation: Operation, facts: &Facts) -> Result<(), Error> {
             refuse_if(facts.is_blocked, BLOCKED).and_then(|()| facts.not_frozen())
         }
         Operation::Send if facts.kind == Kind::Channel => facts.may_write_as(Role::Admin),
-        Operation::Send | Operation::Revise => facts.may_write_as(Role::Member),
+        Operation::Send | Operation::Edit | Operation::Revise => facts.may_write_as(Role::Member),
         Operation::Leave => {
             facts.has_role(Role::Member)?;
             refuse_if(facts.kind == Kind::Direct, NOT_IN_DIRECT)?;
             facts.not_managed()
         }
-        Operation::AcceptInvitation => facts.not_frozen(),
+        Operation::Join => facts.not_frozen(),
+        Operation::Oversee => facts.has_role(Role::Admin),
         Operation::Manage(role) => facts.may_write_as(role).and_then(|()| facts.not_managed()),
     }
 }
@@ -96,6 +114,7 @@ const BLOCKED: &str = "this user has blocked you";
 const FROZEN: &str = "this conversation is frozen";
 const MANAGED: &str = "only the app's backend changes a managed group";
 const NOT_FOLLOWING: &str = "you do not follow this channel";
+const NOT_JOINED: &str = "you have not joined this group";
 const NOT_IN_DIRECT: &str = "this cannot be done in a direct conversation";
 const ONLY_ADMINS: &str = "only an owner or admin may do this";
 const ONLY_OWNERS: &str = "only an owner may do this";
@@ -105,16 +124,21 @@ fn refuse_if(is_refused: bool, why: &str) -> Result<(), Error> {
 }
 
 impl Facts<'_> {
-    fn may_read(&self) -> Result<(), Error> {
+    fn may_see(&self, needed: Exposure) -> Result<(), Error> {
         self.not_blocked()?;
-        let is_visible = self.membership.is_some() || self.kind == Kind::Channel || self.names_peer;
-        if is_visible { Ok(()) } else { Err(not_found()) }
+        if self.exposure >= needed || self.names_peer { Ok(()) } else { self.member().map(drop) }
     }
 
     fn may_see_members(&self) -> Result<(), Error> {
-        self.may_read()?;
-        let is_admin = self.membership.is_some_and(|member| member.role >= Role::Admin);
-        refuse_if(self.kind == Kind::Channel && !is_admin, ONLY_ADMINS)
+        self.may_see(Exposure::Details)?;
+        match self.kind {
+            Kind::Direct => Ok(()),
+            Kind::Group => self.member().map(drop),
+            Kind::Channel => refuse_if(
+                self.membership.is_none_or(|member| member.role < Role::Admin),
+                ONLY_ADMINS,
+            ),
+        }
     }
 
     fn may_write_as(&self, role: Role) -> Result<(), Error> {
@@ -134,8 +158,9 @@ impl Facts<'_> {
 
     fn member(&self) -> Result<&Membership, Error> {
         self.membership.ok_or_else(|| match self.kind {
+            _ if self.exposure == Exposure::Hidden => not_found(),
             Kind::Channel => ErrorCode::Forbidden.because(NOT_FOLLOWING),
-            Kind::Direct | Kind::Group => not_found(),
+            Kind::Direct | Kind::Group => ErrorCode::Forbidden.because(NOT_JOINED),
         })
     }
 
@@ -174,6 +199,10 @@ mod tests {
     /// A column for each of `OPERATIONS`. A dot allows it, and a word names the refusal.
     const TABLE: &str = "
         group stranger               | hidden hidden hidden hidden .      hidden hidden hidden  hidden  hidden
+        group stranger listed        | join   join   join   join   .      join   join   join    join    join
+        group stranger open          | .      join   join   join   .      join   join   join    join    join
+        group member quiet           | .      .      admins .      .      admins .      .       admins  owners
+        group admin quiet            | .      .      .      .      .      .      .      .       .       owners
         group member                 | .      .      .      .      .      .      .      .       admins  owners
         group admin                  | .      .      .      .      .      .      .      .       .       owners
         group owner                  | .      .      .      .      .      .      .      .       .       .
@@ -202,6 +231,7 @@ mod tests {
             "direct" => NOT_IN_DIRECT,
             "follow" => NOT_FOLLOWING,
             "frozen" => FROZEN,
+            "join" => NOT_JOINED,
             "managed" => MANAGED,
             "owners" => ONLY_OWNERS,
             other => panic!("no refusal is called {other}"),
@@ -231,6 +261,16 @@ mod tests {
                 is_blocked: case.contains("blocked"),
                 is_frozen: case.contains("frozen"),
                 is_managed: case.contains("managed"),
+                exposure: named(
+                    case,
+                    [
+                        ("channel", Exposure::Messages),
+                        ("open", Exposure::Messages),
+                        ("listed", Exposure::Details),
+                    ],
+                )
+                .unwrap_or_default(),
+                only_admins_post: case.contains("quiet"),
             };
             let cells: Vec<_> = cells.split_whitespace().map(expected).collect();
             assert_eq!(OPERATIONS.map(|operation| check(operation, &facts)), cells[..], "{case}");

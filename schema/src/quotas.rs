@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use serde::{Deserialize, Serialize};
 use tidings_protocol::{
-    Action, Name, Quota, UserId,
+    Action, Name, Quota, Tenant, UserId,
     admin::{AppliedQuota, QuotaSource},
 };
 
@@ -13,6 +13,8 @@ pub enum QuotaScope {
     Default,
     Tier(Name),
     User(UserId),
+    /// Each user of the tenant.
+    Tenant(Name),
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -69,14 +71,17 @@ impl QuotaPlan {
 pub struct QuotaTable {
     settings: BTreeMap<Action, Quota>,
     plans: HashMap<QuotaScope, QuotaPlan>,
+    /// Saves the search for a tenant's plan where there has never been one.
+    has_tenant_plans: bool,
 }
 
 impl QuotaTable {
     pub fn new(settings: BTreeMap<Action, Quota>) -> Self {
-        Self { settings, plans: HashMap::new() }
+        Self { settings, plans: HashMap::new(), has_tenant_plans: false }
     }
 
     pub fn replace_plans(&mut self, plans: HashMap<QuotaScope, QuotaPlan>) {
+        self.has_tenant_plans = plans.keys().any(|scope| matches!(scope, QuotaScope::Tenant(_)));
         self.plans = plans;
     }
 
@@ -84,6 +89,7 @@ impl QuotaTable {
         if *plan == QuotaPlan::default() {
             self.plans.remove(scope);
         } else {
+            self.has_tenant_plans |= matches!(scope, QuotaScope::Tenant(_));
             self.plans.insert(scope.clone(), plan.clone());
         }
     }
@@ -114,17 +120,24 @@ impl QuotaTable {
         let source = match scope {
             QuotaScope::User(_) => QuotaSource::User,
             QuotaScope::Tier(_) => QuotaSource::Tier,
+            QuotaScope::Tenant(_) => QuotaSource::Tenant,
             QuotaScope::Default => QuotaSource::Default,
         };
         Some(AppliedQuota { action, quota: own.value, source, until: own.until, left: None })
     }
 
-    /// The first that exists of: the scope's own quota, its tier's, the stored default and the setting.
+    /// The first that exists of: the scope's own quota, its tier's, its tenant's, the stored
+    /// default and the setting.
     pub fn applied(&self, scope: &QuotaScope, action: Action, now_ms: u64) -> AppliedQuota {
         let of_tier = || {
             let tier = self.tier(scope, now_ms)?;
             let quota = self.own(&QuotaScope::Tier(tier.value.clone()), action, now_ms)?;
             Some(AppliedQuota { until: quota.until.into_iter().chain(tier.until).min(), ..quota })
+        };
+        let of_tenant = || {
+            let QuotaScope::User(user) = scope else { return None };
+            let tenant = self.has_tenant_plans.then(|| Tenant::of(user))??;
+            self.own(&QuotaScope::Tenant(tenant.name()), action, now_ms)
         };
         let setting = || AppliedQuota {
             action,
@@ -133,7 +146,7 @@ impl QuotaTable {
             until: None,
             left: None,
         };
-        (self.own(scope, action, now_ms).or_else(of_tier))
+        (self.own(scope, action, now_ms).or_else(of_tier).or_else(of_tenant))
             .or_else(|| self.own(&QuotaScope::Default, action, now_ms))
             .unwrap_or_else(setting)
     }

@@ -4,17 +4,20 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 use tidings_protocol::{
-    self as wire, ConversationId, EventId, History, Json, Name, ReachableBy, UserId, Visibility,
+    self as wire, ConversationId, EventId, History, JoinRule, Json, Kind, Name, ReachableBy,
+    Tenant, UserId, Visibility,
 };
 
 use crate::{
     Cursor, Timestamp,
     format::Since,
     reactions::{Reactions, Reactors},
+    room::{Exposure, Room},
 };
 pub use crate::{
     head::{ChannelHead, Head},
     membership::{Departure, Invitation, LargeGroup, Membership, Preferences, UsedKeys},
+    profile::Profile,
     roster::Roster,
     unread::OwnMessages,
 };
@@ -33,11 +36,49 @@ pub struct Info {
     pub external_id: Option<Name>,
     /// Only the backend changes its members, title and data.
     pub managed: bool,
-    /// A channel's key in the directory.
+    /// When a channel was created, or a group was first listed. Zero if it never was.
     pub listed: EventId,
     /// If an earlier group of this id was deleted, the event at which this one began.
     #[serde(with = "Since::<2>")]
     pub recreated: EventId,
+    #[serde(with = "Since::<2>")]
+    pub room: Room,
+    /// A direct conversation has none, because its users imply it.
+    #[serde(with = "Since::<2>")]
+    pub tenant: Option<Tenant>,
+}
+
+impl Info {
+    pub fn is_listed(&self, kind: Kind) -> bool {
+        kind == Kind::Channel || self.room.is_listed
+    }
+
+    pub fn was_ever_listed(&self) -> bool {
+        self.listed != EventId::default()
+    }
+
+    /// Also that of a direct conversation. It means something only on a server that has tenants.
+    pub fn owning_tenant(&self) -> Option<Tenant> {
+        self.tenant.clone().or_else(|| Tenant::of(&self.pair.as_ref()?[0]))
+    }
+
+    /// Whether it belongs to a tenant that is not this user's.
+    pub fn is_foreign_to(&self, user: &UserId) -> bool {
+        self.tenant.as_ref().is_some_and(|tenant| !tenant.has(user))
+    }
+
+    /// An outsider reads no more than they could by joining.
+    pub fn exposure(&self, kind: Kind) -> Exposure {
+        match (kind, self.room.join, self.history) {
+            (Kind::Channel, ..) | (_, JoinRule::Open, History::All) => Exposure::Messages,
+            (_, JoinRule::Invite, _) if !self.room.is_listed => Exposure::Hidden,
+            _ => Exposure::Details,
+        }
+    }
+
+    pub fn exposure_to(&self, user: &UserId, kind: Kind) -> Exposure {
+        if self.is_foreign_to(user) { Exposure::Hidden } else { self.exposure(kind) }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -153,6 +153,8 @@ impl Session {
                 (Vec::new(), None)
             }
             Frame::Typing(typing) => (vec![Update::Typing(typing)], None),
+            Frame::Profile(profile) => (vec![Update::Profile(profile)], None),
+            Frame::Occupancy(now) => (vec![Update::Occupancy(now)], None),
             Frame::Unknown => (Vec::new(), None),
         };
         self.throttled &= self.outbox.len() > 0;

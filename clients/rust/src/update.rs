@@ -2,7 +2,10 @@
 
 use std::time::Duration;
 
-use tidings_protocol::{ConversationId, Presence, answer::Welcome, event::Event, frame::Typing};
+use tidings_protocol::{
+    ConversationId, Occupancy, Presence, PublicProfile, answer::Welcome, event::Event,
+    frame::Typing,
+};
 
 use crate::Error;
 
@@ -15,6 +18,11 @@ pub enum Update {
     Presence(Presence),
     /// Someone is writing. Show it for five seconds; it is not stored, and may be lost.
     Typing(Typing),
+    /// A watched user's, a contact's or the user's own profile has changed. It is not stored, so read
+    /// the profiles again after [`Update::Connected`].
+    Profile(PublicProfile),
+    /// Who is online in a watched conversation.
+    Occupancy(Occupancy),
     /// Events are missing for good, as when they `expired` or the server's data was `rewound`.
     /// Reload what the app shows.
     Reset {

@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use tidings_api::{audit::AuditEntry, check_until};
+use tidings_api::{Border, audit::AuditEntry, check_until};
 use tidings_bus::{
     Bus,
     messages::limiter::{Limiter, Peek},
@@ -13,7 +13,7 @@ use tidings_delivery::{
 };
 use tidings_idgen::Clock;
 use tidings_protocol::{
-    Action, Error, ErrorCode, Name, Quota, UserId,
+    Action, Error, ErrorCode, Name, Quota, Tenant, UserId,
     admin::{AppliedQuota, QuotaAssign, QuotaList, QuotaSet, QuotaUnset, Quotas},
     limits::QUOTA_OVERRIDES,
 };
@@ -30,6 +30,7 @@ const APPLY_TIMEOUT: Duration = Duration::from_secs(2);
 pub struct QuotaAdmin {
     pub bus: Bus,
     pub lanes: Lanes,
+    pub border: Border,
     pub lane_client: LaneClient,
     pub limiter: Arc<dyn Limiter>,
     pub clock: Clock,
@@ -64,12 +65,14 @@ impl QuotaAdmin {
                     .filter_map(|action| quota_table.own(scope, action, now_ms));
                 describe(&quota_table, scope, own.collect(), now_ms)
             });
-        let (users, tiers) = stored.partition(|quotas| quotas.user.is_some());
+        let (users, others): (_, Vec<_>) = stored.partition(|quotas| quotas.user.is_some());
+        let (tenants, tiers) = others.into_iter().partition(|quotas| quotas.tenant.is_some());
         QuotaList {
             defaults: Action::ALL
                 .map(|action| quota_table.applied(&QuotaScope::Default, action, now_ms))
                 .into(),
             tiers,
+            tenants,
             users,
         }
     }
@@ -95,9 +98,10 @@ fn describe(
     let (user, tier) = match scope {
         QuotaScope::User(user) => (Some(user.clone()), assigned.map(|tier| tier.value.clone())),
         QuotaScope::Tier(tier) => (None, Some(tier.clone())),
-        QuotaScope::Default => (None, None),
+        QuotaScope::Tenant(_) | QuotaScope::Default => (None, None),
     };
-    Quotas { user, tier, tier_until: assigned.and_then(|tier| tier.until), quotas }
+    let tenant = if let QuotaScope::Tenant(name) = scope { name.parse().ok() } else { None };
+    Quotas { user, tier, tier_until: assigned.and_then(|tier| tier.until), tenant, quotas }
 }
 
 /// A validated request to change a quota or a user's tier.
@@ -105,7 +109,7 @@ pub struct QuotaUpdate(QuotaScope, QuotaChange);
 
 impl QuotaUpdate {
     pub fn set(admin: &QuotaAdmin, set: QuotaSet) -> Result<Self, Error> {
-        let scope = scope_of(set.user, set.tier, set.default)?;
+        let scope = scope_of(admin, set.user, set.tier, set.tenant, set.default)?;
         if set.rate.is_none() && set.burst.is_none() {
             return Err(Error::bad_field("rate", "give `rate`, `burst` or both"));
         }
@@ -117,9 +121,9 @@ impl QuotaUpdate {
         Ok(Self(scope, QuotaChange::Quota(set.action, Some(quota))))
     }
 
-    pub fn unset(_: &QuotaAdmin, unset: QuotaUnset) -> Result<Self, Error> {
+    pub fn unset(admin: &QuotaAdmin, unset: QuotaUnset) -> Result<Self, Error> {
         Ok(Self(
-            scope_of(unset.user, unset.tier, unset.default)?,
+            scope_of(admin, unset.user, unset.tier, unset.tenant, unset.default)?,
             QuotaChange::Quota(unset.action, None),
         ))
     }
@@ -128,6 +132,7 @@ impl QuotaUpdate {
         admin: &QuotaAdmin,
         QuotaAssign { user, tier, until }: QuotaAssign,
     ) -> Result<Self, Error> {
+        admin.border.tenant_of("user", &user)?;
         let scope = QuotaScope::User(user);
         let Some(tier) = tier else { return Ok(Self(scope, QuotaChange::Tier(None))) };
         let stored =
@@ -164,6 +169,7 @@ impl QuotaUpdate {
         let subject = match &self.0 {
             QuotaScope::User(user) => format!("user {}", &**user),
             QuotaScope::Tier(tier) => format!("tier {}", &**tier),
+            QuotaScope::Tenant(tenant) => format!("tenant {}", &**tenant),
             QuotaScope::Default => "the default".into(),
         };
         AuditEntry::new(action, Some(subject), Some(detail))
@@ -187,12 +193,23 @@ impl QuotaUpdate {
     }
 }
 
-fn scope_of(user: Option<UserId>, tier: Option<Name>, default: bool) -> Result<QuotaScope, Error> {
-    match (user, tier, default) {
-        (Some(user), None, false) => Ok(QuotaScope::User(user)),
-        (None, Some(tier), false) => Ok(QuotaScope::Tier(tier)),
-        (None, None, true) => Ok(QuotaScope::Default),
-        _ => Err(Error::bad_field("user", "give one of `user`, `tier` and `default`")),
+fn scope_of(
+    admin: &QuotaAdmin,
+    user: Option<UserId>,
+    tier: Option<Name>,
+    tenant: Option<Tenant>,
+    default: bool,
+) -> Result<QuotaScope, Error> {
+    match (user, tier, tenant, default) {
+        (Some(user), None, None, false) => {
+            admin.border.tenant_of("user", &user).map(|_| QuotaScope::User(user))
+        }
+        (None, Some(tier), None, false) => Ok(QuotaScope::Tier(tier)),
+        (None, None, Some(tenant), false) => {
+            admin.border.check_has_tenants().map(|()| QuotaScope::Tenant(tenant.name()))
+        }
+        (None, None, None, true) => Ok(QuotaScope::Default),
+        _ => Err(Error::bad_field("user", "give one of `user`, `tier`, `tenant` and `default`")),
     }
 }
 

@@ -81,6 +81,7 @@ impl Admin {
         let lane_client = LaneClient::new(&bus, dataset.lanes);
         let quotas = Arc::new(QuotaAdmin {
             bus: bus.clone(),
+            border: tidings_api::Border { has_tenants: dataset.has_tenants() },
             lanes: dataset.lanes,
             lane_client,
             limiter,

@@ -51,7 +51,13 @@ impl AuditEntry {
                 (one.frozen == Some(false)).then(|| "opened again".into()),
             ),
             SystemRequest::ConversationDelete(one) => (Some(one.conversation.to_string()), None),
-            SystemRequest::UserExport(_)
+            SystemRequest::TenantErase(one) => (Some(one.tenant.to_string()), None),
+            SystemRequest::ConversationListAll(one) if one.page_token.is_none() => {
+                (one.tenant.as_deref().map(str::to_owned), None)
+            }
+            SystemRequest::ConversationListAll(_)
+            | SystemRequest::TenantGet(_)
+            | SystemRequest::UserExport(_)
             | SystemRequest::UserGet(_)
             | SystemRequest::PresenceGet(_)
             | SystemRequest::UnreadGet(_) => return None,

@@ -14,14 +14,19 @@ use tidings_delivery::{
 };
 use tidings_idgen::Clock;
 use tidings_protocol::{
-    Error, ErrorCode, UserId, answer,
-    backend::{HttpCall, SystemRequest, Unread, Unreads},
+    Error, ErrorCode, Tenant, UserId, answer,
+    backend::{HttpCall, SystemRequest, TenantStatus, Unread, Unreads},
     frame::encode,
     limits::USERS_PER_LOOKUP,
     request::Request,
 };
-use tidings_queries::{PresenceLookup, Queries, export, people::user_access, unavailable};
-use tidings_schema::access::{Access, AccessCheck, FOR_EVER};
+use tidings_queries::{
+    PresenceLookup, Queries, all_conversations, export, people::user_access, unavailable,
+};
+use tidings_schema::{
+    access::{Access, AccessCheck, FOR_EVER},
+    tables,
+};
 use tidings_store::Store;
 
 use crate::{
@@ -53,9 +58,14 @@ impl BackendApi {
     }
 
     /// Answers a request that a client could make too.
-    async fn answer_shared(&self, actor: Actor, request: Request) -> Answer {
+    async fn answer_shared(&self, actor: Actor, mut request: Request) -> Answer {
+        if let Some(tenant) = self.api.border().admit(&actor, &mut request)?
+            && self.tenant_status(tenant).await?.erasing
+        {
+            return Err(ErrorCode::Forbidden.because("the tenant is being erased").at("tenant"));
+        }
         let access = match &actor.user {
-            Some(user) => user_access(&self.store, user).await?,
+            Some(user) => user_access(&self.store, &self.queries.dataset, user).await?,
             None => Access::default(),
         };
         let plan = self.api.plan(&actor, access.erased_at, request)?;
@@ -72,6 +82,7 @@ impl BackendApi {
     }
 
     async fn answer_system(&self, request: SystemRequest) -> Answer {
+        self.api.border().admit_system(&request)?;
         let now_ms = self.clock.now_ms();
         let next_second = self.signer_clock.next_second(now_ms);
         match request {
@@ -87,10 +98,24 @@ impl BackendApi {
                 let users = self.presence.lookup(one.viewer.as_ref(), &one.users).await?;
                 Ok(encode(&answer::Presences { users }))
             }
-            SystemRequest::UnreadGet(one) => self.unread(one.users).await,
-            SystemRequest::UserGet(one) => {
-                Ok(encode(&user_access(&self.store, &one.user).await?.to_wire(one.user, now_ms)))
+            SystemRequest::ConversationListAll(one) => {
+                Ok(encode(&all_conversations::list(&self.store, &self.queries.dataset, one).await?))
             }
+            SystemRequest::TenantGet(one) => Ok(encode(&self.tenant_status(one.tenant).await?)),
+            SystemRequest::TenantErase(one) => {
+                self.commit(BeginErasure {
+                    user: one.tenant.account(),
+                    revoke_before: next_second,
+                })
+                .await?;
+                Ok(encode(&self.tenant_status(one.tenant).await?))
+            }
+            SystemRequest::UnreadGet(one) => self.unread(one.users).await,
+            SystemRequest::UserGet(one) => Ok(encode(
+                &user_access(&self.store, &self.queries.dataset, &one.user)
+                    .await?
+                    .to_wire(one.user, now_ms),
+            )),
             SystemRequest::UserKick(one) => self.change_access(one.user, AccessChange::Kick).await,
             SystemRequest::UserBan(one) => {
                 check_until(one.until, now_ms)?;
@@ -119,7 +144,17 @@ impl BackendApi {
     }
 
     async fn commit(&self, command: impl Into<Command>) -> Answer {
-        self.lanes.commit_one(&Actor::SYSTEM, command).await.map(command::answer)
+        self.lanes
+            .commit_one(&Actor::SYSTEM, command)
+            .await
+            .map(|outcome| command::answer(outcome, None))
+    }
+
+    async fn tenant_status(&self, tenant: Tenant) -> Result<TenantStatus, Error> {
+        let access =
+            self.store.get(tables::access(&tenant.account())).await.map_err(unavailable)?;
+        let Access { erasing, erased_at, .. } = access.unwrap_or_default();
+        Ok(TenantStatus { tenant, erasing, erased_at: (erased_at > 0).then_some(erased_at) })
     }
 
     async fn change_access(&self, user: UserId, change: AccessChange) -> Answer {
@@ -130,7 +165,7 @@ impl BackendApi {
     async fn commit_with_status(&self, user: UserId, command: impl Into<Command>) -> Answer {
         match self.lanes.commit_one(&Actor::SYSTEM, command).await? {
             Outcome::Access(access) => Ok(encode(&access.to_wire(user, self.clock.now_ms()))),
-            other => Ok(command::answer(other)),
+            other => Ok(command::answer(other, None)),
         }
     }
 

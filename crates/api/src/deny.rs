@@ -4,14 +4,18 @@ use std::sync::Arc;
 
 use tidings_delivery::command::{Actor, DIRECT_START, denied};
 use tidings_protocol::{
-    ConversationId, Error, Kind,
-    request::{ConversationGet, MessageGet, MessageList, Request},
+    ConversationId, Error, JoinRule, Kind, SuggestionKind,
+    request::{
+        ConversationGet, ConversationUpdate, GroupCreate, MessageGet, MessageList, Request,
+        SuggestionList,
+    },
 };
 use tidings_queries::{conversation_access::ConversationAccess, unavailable};
-use tidings_schema::{ids::kind_of, tables};
+use tidings_schema::{ids::kind_of, permission::not_found, tables};
 use tidings_store::Store;
 
 /// What `--deny` calls listing, reading, watching or following channels that the user does not follow.
+/// It also keeps outsiders from finding and reading groups.
 pub const CHANNEL_BROWSE: &str = "channel.browse";
 
 /// The request types that clients may not use. It may also name `direct.start` and `channel.browse`.
@@ -39,7 +43,25 @@ impl DenyList {
             Request::ChannelFollow(_) => &[CHANNEL_BROWSE],
             Request::MessageGet(_) => &["message.list"],
             Request::ConversationWatch(_) => &["message.list", "conversation.get"],
-            Request::ConversationJoin(_) => &["member.add"],
+            Request::ConversationJoin(_)
+            | Request::JoinRequestAnswer(_)
+            | Request::InviteCreate(_)
+            | Request::InviteAccept(_) => &["member.add"],
+            Request::GroupCreate(GroupCreate { join, listed, .. })
+            | Request::ConversationUpdate(ConversationUpdate { join, listed, .. }) => {
+                match (join.is_some_and(|join| join != JoinRule::Invite), *listed == Some(true)) {
+                    (true, true) => &["member.add", "channel.create"],
+                    (true, false) => &["member.add"],
+                    (false, true) => &["channel.create"],
+                    (false, false) => &[],
+                }
+            }
+            Request::DirectoryList(_)
+            | Request::SuggestionList(SuggestionList {
+                of: SuggestionKind::Conversations, ..
+            }) => &["channel.list", CHANNEL_BROWSE],
+            Request::UserSuggest(_) | Request::SuggestionList(_) => &["member.list"],
+            Request::OccupancyList(_) => &["presence.watch", "conversation.get"],
             Request::ConversationMarkUnread(_) => &["receipt.mark"],
             Request::ConversationPreferences(one) if one.notify.is_some() => &["conversation.mute"],
             _ => &[],
@@ -74,18 +96,35 @@ impl DenyList {
         Ok(())
     }
 
-    /// If browsing is denied, a client may read only the channels that it follows.
+    /// If browsing is denied, a client may read only the conversations that it is in.
     pub(crate) async fn check_browsing(
         &self,
         store: &Store,
         actor: &Actor,
         conversation: ConversationId,
     ) -> Result<(), Error> {
-        if kind_of(conversation) == Kind::Channel && !self.allows(actor, CHANNEL_BROWSE) {
+        let kind = kind_of(conversation);
+        if kind != Kind::Direct && !self.allows(actor, CHANNEL_BROWSE) {
             let membership = store.get(tables::membership(actor.person()?, conversation)).await;
-            membership.map_err(unavailable)?.ok_or_else(|| denied(CHANNEL_BROWSE))?;
+            membership.map_err(unavailable)?.ok_or_else(|| {
+                if kind == Kind::Channel { denied(CHANNEL_BROWSE) } else { not_found() }
+            })?;
         }
         Ok(())
+    }
+
+    /// An invite link to a channel is a way to follow it.
+    pub(crate) fn check_entering(
+        &self,
+        actor: &Actor,
+        conversation: ConversationId,
+    ) -> Result<(), Error> {
+        let is_denied =
+            |name: &&str| kind_of(conversation) == Kind::Channel && !self.allows(actor, name);
+        ["channel.follow", CHANNEL_BROWSE]
+            .into_iter()
+            .find(is_denied)
+            .map_or(Ok(()), |name| Err(denied(name).at("type")))
     }
 
     /// If `direct.start` is denied, a client may not act in a direct conversation with no messages.

@@ -55,12 +55,31 @@ impl QuotaMeter {
 
     /// Charges one request that stores nothing.
     pub async fn charge(&self, user: &UserId, action: Action) -> Result<(), Error> {
-        let grant = self.limiter.take(Take::requests(user, action, 1)).await;
-        if grant.count == 1 {
+        self.charge_as(user, action, 1).await
+    }
+
+    /// Charges a costly request as `count`, or as many as are left. It needs one.
+    pub(crate) async fn charge_as(
+        &self,
+        user: &UserId,
+        action: Action,
+        count: u32,
+    ) -> Result<(), Error> {
+        let grant = self.limiter.take(Take::requests(user, action, count)).await;
+        if grant.count > 0 {
             return Ok(());
         }
         self.count_refusal(user, action);
         Err(Error::rate_limited(grant.retry_after))
+    }
+
+    /// Refuses if the quota is used up, and charges nothing.
+    pub(crate) async fn check_left(&self, user: &UserId, action: Action) -> Result<(), Error> {
+        if self.limiter.left(user, action).await > 0 {
+            return Ok(());
+        }
+        self.count_refusal(user, action);
+        Err(Error::used_up(action, self.limiter.time_to_refill(user, action, 1)))
     }
 
     /// Charges as many of the commands as the quotas allow, and takes the others out.

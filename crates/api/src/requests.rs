@@ -7,26 +7,42 @@ use prometheus_client::{
     registry::Registry,
 };
 use tidings_bus::Bus;
-use tidings_delivery::command::{
-    self, Actor, Allowance, Command, Cost, DIRECT_START, LaneClient, Outcome, Plan, Requester,
+use tidings_delivery::{
+    command::{
+        self, Actor, Allowance, Command, Cost, DIRECT_START, In, LaneClient, Outcome, Plan,
+        Requester,
+    },
+    features::{
+        invites::{AcceptInvite, RevokeInvite},
+        profiles::SetProfile,
+    },
 };
+use tidings_discovery::Discovery;
 use tidings_idgen::Clock;
 use tidings_protocol::{
-    Action, Error,
+    Action, Error, UserId,
+    answer::Profiles,
     frame::encode,
-    request::{ConversationWatch, Request},
+    limits::PAGE_ITEMS,
+    request::{ProfileGet, Request},
 };
-use tidings_queries::Queries;
+use tidings_queries::{Queries, unavailable};
+use tidings_schema::{invite::no_such_invite, tables};
 use tidings_store::Store;
 
 use crate::{
+    border::Border,
     deny::DenyList,
     hook::{BeforeSend, Hook},
-    own_messages,
+    invite_codes, own_messages,
     quotas::QuotaMeter,
     typing,
-    watch::{self, AllowedWatch},
+    watch::{OccupancyLookup, WatchRules},
 };
+
+/// What the costly reads are charged, in ordinary ones.
+const PROFILES_PER_READ: usize = 20;
+const READS_PER_SUGGESTION_LIST: u32 = 10;
 
 /// The fields of an `ok` as a JSON object, or the error.
 pub type Answer = Result<String, Error>;
@@ -38,6 +54,8 @@ pub struct Parts {
     pub clock: Clock,
     pub lanes: LaneClient,
     pub queries: Arc<Queries>,
+    pub discovery: Arc<Discovery>,
+    pub occupancy: Arc<dyn OccupancyLookup>,
     pub quotas: QuotaMeter,
     pub deny: DenyList,
     pub before_send: Option<BeforeSend>,
@@ -48,20 +66,47 @@ pub struct Api {
     store: Store,
     lanes: LaneClient,
     queries: Arc<Queries>,
+    discovery: Arc<Discovery>,
+    occupancy: Arc<dyn OccupancyLookup>,
     quotas: QuotaMeter,
     deny: DenyList,
+    watches: WatchRules,
     hook: Option<Arc<Hook>>,
     request_seconds: Histogram,
 }
 
 impl Api {
     pub fn new(parts: Parts, registry: &mut Registry) -> Self {
-        let Parts { bus, store, clock, lanes, queries, quotas, deny, before_send } = parts;
+        let Parts {
+            bus,
+            store,
+            clock,
+            lanes,
+            queries,
+            discovery,
+            occupancy,
+            quotas,
+            deny,
+            before_send,
+        } = parts;
         let request_seconds = Histogram::new(exponential_buckets(0.000_25, 2.0, 16));
         let help = "Time to answer a connection's batch of requests that store something";
         registry.register("request_seconds", help, request_seconds.clone());
         let hook = Hook::new(before_send, &store, &deny, clock, registry);
-        Self { bus, store, lanes, queries, quotas, deny, hook, request_seconds }
+        let watches = WatchRules { store: store.clone(), deny: deny.clone() };
+        Self {
+            bus,
+            store,
+            lanes,
+            queries,
+            discovery,
+            occupancy,
+            quotas,
+            deny,
+            watches,
+            hook,
+            request_seconds,
+        }
     }
 
     pub fn quotas(&self) -> &QuotaMeter {
@@ -72,10 +117,19 @@ impl Api {
         &self.deny
     }
 
+    pub fn border(&self) -> Border {
+        Border { has_tenants: self.queries.dataset.has_tenants() }
+    }
+
+    pub fn watch_rules(&self) -> &WatchRules {
+        &self.watches
+    }
+
     /// Validates a request without any I/O, and turns it into a command if it stores something.
     /// `erased_at` is when an earlier user with the actor's name was erased, or zero.
-    pub fn plan(&self, actor: &Actor, erased_at: u64, request: Request) -> Result<Plan, Error> {
+    pub fn plan(&self, actor: &Actor, erased_at: u64, mut request: Request) -> Result<Plan, Error> {
         self.deny.check(actor, &request)?;
+        self.border().admit(actor, &mut request)?;
         let may_start_direct = self.deny.allows(actor, DIRECT_START);
         command::plan(&Requester { actor, erased_at, may_start_direct }, request)
     }
@@ -111,7 +165,8 @@ impl Api {
         if let Some(bill) = bill {
             bill.settle(cost, &mut outcomes);
         }
-        outcomes.into_iter().map(|outcome| outcome.map(command::answer)).collect()
+        let answer = |outcome| command::answer(outcome, self.queries.invite_url.as_ref());
+        outcomes.into_iter().map(|outcome| outcome.map(answer)).collect()
     }
 
     /// Commits the commands that the hook let through, and keeps its refusals in their places.
@@ -131,33 +186,89 @@ impl Api {
         (in_place.collect(), cost)
     }
 
-    /// Charges a watch as a read, and checks it as one. The connection's gateway then keeps it.
-    pub async fn allow_watch(
-        &self,
-        actor: &Actor,
-        request: ConversationWatch,
-    ) -> Result<AllowedWatch, Error> {
-        self.store.pacer().note_live_traffic();
-        self.quotas.charge(actor.person()?, Action::Read).await?;
-        watch::check(&self.store, &self.deny, actor, request).await
+    /// Fills an empty profile from a token. The app has signed that, so no hook or quota applies.
+    pub async fn fill_profile(&self, user: &UserId, name: Option<&str>, picture: Option<&str>) {
+        let Some(fill) = SetProfile::from_claims(user, name, picture) else { return };
+        // A failure must not refuse the login, and the next login tries again.
+        if let Ok(None) = self.store.get(tables::profile(user)).await {
+            drop(self.lanes.commit_one(&Actor::SYSTEM, fill).await);
+        }
     }
 
-    /// Charges and answers a request that stores nothing.
-    pub async fn query(&self, actor: &Actor, mut request: Request) -> Answer {
-        let Self { store, bus, deny, .. } = self;
-        store.pacer().note_live_traffic();
-        if let Some(user) = &actor.user {
-            let action =
-                if let Request::Typing(_) = request { Action::Typing } else { Action::Read };
-            self.quotas.charge(user, action).await?;
+    /// Charges a request that stores nothing, or whose command is yet to be made.
+    pub async fn charge(&self, actor: &Actor, action: Action, count: u32) -> Result<(), Error> {
+        self.store.pacer().note_live_traffic();
+        match &actor.user {
+            Some(user) => self.quotas.charge_as(user, action, count).await,
+            None => Ok(()),
         }
+    }
+
+    /// Charges and answers `profile.get`.
+    pub async fn profiles(&self, actor: &Actor, request: ProfileGet) -> Result<Profiles, Error> {
+        self.charge(
+            actor,
+            Action::Read,
+            request.users.len().min(PAGE_ITEMS).div_ceil(PROFILES_PER_READ).max(1) as u32,
+        )
+        .await?;
+        self.queries.profiles.get(actor.user.as_ref(), request).await
+    }
+
+    /// Charges and answers a request that [`Self::plan`] has handed back.
+    pub async fn query(&self, actor: &Actor, mut request: Request) -> Answer {
+        let Self { store, bus, deny, discovery, .. } = self;
+        let (action, count) = match request {
+            Request::ProfileGet(ProfileGet { watch: Some(true), .. }) => {
+                return Err(Error::bad_field("watch", "a watch needs a WebSocket"));
+            }
+            Request::ProfileGet(one) => return Ok(encode(&self.profiles(actor, one).await?)),
+            Request::Typing(_) => (Action::Typing, 1),
+            Request::SuggestionList(_) => (Action::Read, READS_PER_SUGGESTION_LIST),
+            _ => (Action::Read, 1),
+        };
+        self.charge(actor, action, count).await?;
         deny.restrict(actor, &mut request);
         deny.check_read(store, actor, &request).await?;
-        match request {
-            Request::Typing(one) => {
-                Ok(encode(&typing::broadcast(store, bus, deny, actor, one).await?))
+        let reader = actor.user.as_ref();
+        let look_up = async |code: &str| {
+            invite_codes::look_up(store, &self.quotas, actor, code, self.queries.clock.now_ms())
+                .await
+        };
+        let commit = async |command: Command| {
+            self.commit(actor, Action::Membership, vec![command]).await.swap_remove(0)
+        };
+        Ok(match request {
+            Request::Typing(one) => encode(&typing::broadcast(store, bus, deny, actor, one).await?),
+            Request::OccupancyList(one) => {
+                encode(&self.watches.list_online(&*self.occupancy, actor, one).await?)
             }
-            read => self.queries.answer(actor, read).await,
-        }
+            Request::UserSuggest(one) => {
+                encode(&discovery.complete_name(actor.person()?, one).await?)
+            }
+            Request::DirectoryList(one) => encode(&discovery.directory(reader, one).await?),
+            Request::SuggestionList(one) => encode(&discovery.suggest(actor.person()?, one).await?),
+            Request::InviteGet(one) => encode(
+                &look_up(&one.code).await?.preview(store, reader).await.map_err(unavailable)?,
+            ),
+            Request::InviteAccept(one) => {
+                let (user, found) = (actor.person()?.clone(), look_up(&one.code).await?);
+                deny.check_entering(actor, found.conversation)?;
+                commit(
+                    In::new(found.conversation, AcceptInvite { user, code: found.invite.code })
+                        .into(),
+                )
+                .await?
+            }
+            Request::InviteRevoke(one) => {
+                let found = look_up(&one.code).await?;
+                if one.conversation.is_some_and(|named| named != found.conversation) {
+                    return Err(no_such_invite());
+                }
+                commit(In::new(found.conversation, RevokeInvite { code: found.invite.code }).into())
+                    .await?
+            }
+            read => self.queries.answer(actor, read).await?,
+        })
     }
 }

@@ -3,7 +3,7 @@
 use futures_util::try_join;
 use tidings_bus::{Bus, messages::typing::Typing};
 use tidings_delivery::command::{Actor, target};
-use tidings_protocol::{Error, answer::Done, request};
+use tidings_protocol::{Error, Kind, answer::Done, request};
 use tidings_queries::{conversation_access, unavailable};
 use tidings_schema::{
     permission::{Operation, check_reachable},
@@ -23,7 +23,9 @@ pub async fn broadcast(
     let user = actor.person()?;
     let target = target(Some(user), request.conversation, request.to)?;
     let access = conversation_access::read(store, Some(user), target).await?;
-    access.check(Operation::Type)?;
+    let slot = (access.kind == Kind::Group).then(|| tables::info(access.conversation));
+    let info = store.get_many(slot).await.map_err(unavailable)?.pop().flatten();
+    access.check_in(info.as_ref(), Operation::Type)?;
     if !actor.is_backend {
         deny.check_client_may_begin(&access)?;
     }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 use serde_json::{Value, json, value::RawValue};
-use tidings_protocol::UserId;
+use tidings_protocol::{Tenant, UserId, limits::NAME_BYTES, tenant};
 
 use super::login::{Login, Rejection};
 
@@ -25,18 +25,29 @@ pub struct ClaimRules {
     pub allows_no_audience: bool,
     /// The name of a top-level claim. A dot in it does not select a nested field.
     pub user_claim: String,
+    /// With it, a user is `TENANT/SUBJECT`.
+    pub tenant_claim: Option<String>,
+    pub reads_profile: bool,
 }
 
 impl ClaimRules {
-    /// The claims of a new token. `iat` and `exp` are in seconds.
-    pub(crate) fn claims_for(&self, user: &UserId, iat: u64, exp: u64) -> Value {
+    /// The claims of a new token. `iat` and `exp` are in seconds. `None` if no user can have the name.
+    pub(crate) fn claims_for(&self, user: &UserId, iat: u64, exp: u64) -> Option<Value> {
         let mut claims = json!({&self.user_claim: user, "iat": iat, "exp": exp});
+        match &self.tenant_claim {
+            Some(tenant_claim) => {
+                let (tenant, subject) = tenant::split(user)?;
+                (claims[tenant_claim], claims[&self.user_claim]) = (json!(tenant), json!(subject));
+            }
+            None if user.len() > NAME_BYTES => return None,
+            None => {}
+        }
         for (name, accepted) in [("iss", &self.issuers), ("aud", &self.audiences)] {
             if let Some(first) = accepted.first() {
                 claims[name] = json!(first);
             }
         }
-        claims
+        Some(claims)
     }
 }
 
@@ -53,6 +64,7 @@ pub enum KeyScope {
 pub struct ClaimChecker {
     pub rules: ClaimRules,
     no_user_message: &'static str,
+    no_tenant_message: &'static str,
 }
 
 impl ClaimChecker {
@@ -61,8 +73,16 @@ impl ClaimChecker {
             "the token's `{}` must name the user, as an integer or as text of 1 to 128 bytes",
             rules.user_claim
         );
-        // The message is leaked so that `Rejection` can stay `Copy`. It is made once per server.
-        Self { rules, no_user_message: no_user_message.leak() }
+        let no_tenant_message = format!(
+            "the token's `{}` must name the tenant, as an integer or as text of 1 to 64 bytes without a `/`",
+            rules.tenant_claim.as_deref().unwrap_or_default()
+        );
+        // The messages are leaked so that `Rejection` can stay `Copy`. They are made once per server.
+        Self {
+            rules,
+            no_user_message: no_user_message.leak(),
+            no_tenant_message: no_tenant_message.leak(),
+        }
     }
 
     pub fn check(&self, claims: &Claims, scope: KeyScope, now_ms: u64) -> Result<Login, Rejection> {
@@ -83,8 +103,16 @@ impl ClaimChecker {
                 "the token's `aud` is missing, or is not in this server's --jwt-audience",
             ));
         }
-        let user = claim(&self.rules.user_claim).and_then(user);
-        let user = user.ok_or(Rejection::Invalid(self.no_user_message))?;
+        let subject =
+            claim(&self.rules.user_claim).and_then(name).filter(|name| name.len() <= NAME_BYTES);
+        let mut user = subject.ok_or(Rejection::Invalid(self.no_user_message))?;
+        if let Some(tenant_claim) = &self.rules.tenant_claim {
+            let tenant =
+                claim(tenant_claim).and_then(name).and_then(|name| name.parse::<Tenant>().ok());
+            user = tenant
+                .and_then(|tenant| tenant.user(&user))
+                .ok_or(Rejection::Invalid(self.no_tenant_message))?;
+        }
         let expires_at =
             millis(claim("exp"))?.ok_or(Rejection::Invalid("the token has no `exp`"))?;
         let issued_at = millis(claim("iat"))?;
@@ -98,7 +126,10 @@ impl ClaimChecker {
         {
             return Err(Rejection::Invalid("the token's `nbf` or `iat` is in the future"));
         }
-        let login = Login { user, expires_at, issued_at };
+        let text =
+            |name| serde_json::from_str(claim(name).filter(|_| self.rules.reads_profile)?).ok();
+        let login =
+            Login { user, expires_at, issued_at, name: text("name"), picture: text("picture") };
         if expires_at <= now_ms { Err(Rejection::Expired) } else { Ok(login) }
     }
 }
@@ -118,7 +149,7 @@ fn contains_any(json: &str, accepted: &[String]) -> bool {
     }
 }
 
-fn user(json: &str) -> Option<UserId> {
+fn name(json: &str) -> Option<UserId> {
     let is_integer = json.trim_start_matches('-').bytes().all(|byte| byte.is_ascii_digit());
     if is_integer { json.parse().ok() } else { serde_json::from_str(json).ok() }
 }

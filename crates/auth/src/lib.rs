@@ -52,6 +52,17 @@ impl Tokens {
         }
     }
 
+    /// Says what is wrong with a name that [`Tokens::sign`] refuses.
+    pub fn check_user(&self, user: &UserId) -> Result<(), &'static str> {
+        match self.claims.rules.claims_for(user, 0, 0) {
+            Some(_) => Ok(()),
+            None if self.claims.rules.tenant_claim.is_some() => {
+                Err("with --tenant-claim, a user is TENANT/SUBJECT")
+            }
+            None => Err("a user must be 1 to 128 bytes long"),
+        }
+    }
+
     /// Signs an HS256 token with the claims that [`Tokens::check`] requires.
     pub fn sign(
         &self,
@@ -63,7 +74,11 @@ impl Tokens {
         let exp = (u128::from(now_ms) + ttl.as_millis())
             .div_ceil(1000)
             .min((LATEST_MS / 1000).into()) as u64;
-        let claims = self.claims.rules.claims_for(&user, now_ms / 1000, exp);
+        let claims = self
+            .claims
+            .rules
+            .claims_for(&user, now_ms / 1000, exp)
+            .ok_or(ErrorKind::InvalidSubject)?;
         Ok(Token {
             token: jsonwebtoken::encode(&Header::default(), &claims, signing)?,
             user,
@@ -119,7 +134,7 @@ mod tests {
             tokens.sign("名前".parse().unwrap(), Duration::from_secs(5), 1000).unwrap();
         assert_eq!(
             tokens.check(&token, 5999).await,
-            Ok(Login { user, expires_at, issued_at: Some(1000) })
+            Ok(Login { user, expires_at, issued_at: Some(1000), name: None, picture: None })
         );
         assert_eq!(tokens.check(&token, 6000).await, Err(Rejection::Expired));
         assert!(matches!(with_secret("b").check(&token, 6000).await, Err(Rejection::Invalid(_))));

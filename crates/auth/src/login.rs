@@ -11,6 +11,9 @@ pub struct Login {
     pub expires_at: u64,
     /// The `iat`, in milliseconds.
     pub issued_at: Option<u64>,
+    /// These two claims are read only if they may fill a profile.
+    pub name: Option<String>,
+    pub picture: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

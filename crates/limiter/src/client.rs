@@ -12,7 +12,7 @@ use futures_util::future::join_all;
 use parking_lot::{Mutex, RwLockReadGuard};
 use tidings_bus::{
     Bus, Role, Unanswered,
-    messages::limiter::{Debt, FloodGuard, Grant, Limiter, Room, Settle, Take},
+    messages::limiter::{Debt, FloodGuard, Grant, Limiter, Peek, Room, Settle, Take},
 };
 use tidings_protocol::{Action, Quota, UserId};
 use tidings_schema::{
@@ -223,6 +223,24 @@ impl Limiter for LimiterClient {
             grant.room.overdraft_wait = capped(grant.room.overdraft_wait, ends_in);
         }
         grant
+    }
+
+    async fn left(&self, user: &UserId, action: Action) -> i64 {
+        let shard = self.lanes.of_user(user);
+        if !self.local.lock().is_backing_off(shard, Instant::now()) {
+            match self.bus.call(shard, Peek(user.clone()), CALL_TIMEOUT).await {
+                Ok(left) => {
+                    return Action::ALL
+                        .into_iter()
+                        .zip(left)
+                        .find(|(one, _)| *one == action)
+                        .map_or(0, |(_, left)| left);
+                }
+                Err(cause) => self.back_off_after(shard, cause),
+            }
+        }
+        let share = self.shares_of(user)(action);
+        self.local.lock().shares.left(user, action, share, Instant::now())
     }
 
     fn owe(&self, user: &UserId, debt: Debt) {

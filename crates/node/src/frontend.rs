@@ -4,16 +4,17 @@ use std::sync::Arc;
 
 use prometheus_client::registry::Registry;
 use tidings_admin::{Admin, Traffic};
-use tidings_api::{Api, BackendApi, BeforeSend, DenyList, QuotaMeter, SignerClock};
+use tidings_api::{Api, BackendApi, BeforeSend, DenyList, QuotaMeter, SignerClock, WatchRules};
 use tidings_auth::Tokens;
 use tidings_bus::{Bus, messages::limiter::Limiter};
 use tidings_delivery::command::LaneClient;
+use tidings_discovery::Discovery;
 use tidings_edge::Tls;
-use tidings_gateway::{Gateway, Presences};
+use tidings_gateway::{Gateway, Occupancies, Presences};
 use tidings_idgen::Clock;
 use tidings_protocol::UserId;
-use tidings_queries::{ChannelCache, NodePosition, Queries};
-use tidings_schema::{Checkpoint, Dataset};
+use tidings_queries::{ChannelCache, NodePosition, ProfileReader, Queries};
+use tidings_schema::{Checkpoint, Dataset, invite::InviteUrl};
 use tidings_store::Store;
 
 pub struct FrontendSettings {
@@ -23,6 +24,9 @@ pub struct FrontendSettings {
     pub deny: DenyList,
     pub before_send: Option<BeforeSend>,
     pub gateway: tidings_gateway::Settings,
+    pub invite_url: Option<InviteUrl>,
+    /// Whether every user may find every other of their tenant.
+    pub opens_user_directory: bool,
 }
 
 /// Every node has one, because the admin listener needs all of it. Only a node with the gateway
@@ -30,6 +34,7 @@ pub struct FrontendSettings {
 pub struct Frontend {
     pub gateway: Gateway,
     pub admin: Admin,
+    pub discovery: Arc<Discovery>,
 }
 
 impl Frontend {
@@ -44,13 +49,22 @@ impl Frontend {
         let position = Arc::new(NodePosition::new(store.clone(), dataset.clone(), checkpoints));
         let channels = Arc::new(ChannelCache::new(store.clone(), position.clone(), registry));
         let presences = Presences::start(bus, dataset.lanes, clock);
+        let profiles = ProfileReader {
+            store: store.clone(),
+            is_directory_open: settings.opens_user_directory,
+        };
         let queries = Arc::new(Queries {
             store: store.clone(),
             dataset: dataset.clone(),
             channels: channels.clone(),
             presence: presences.clone(),
+            profiles: profiles.clone(),
+            invite_url: settings.invite_url,
+            clock,
         });
-
+        let discovery = Arc::new(Discovery::new(queries.clone(), &position));
+        let watch_rules = WatchRules { store: store.clone(), deny: settings.deny.clone() };
+        let occupancies = Occupancies::new(bus, presences.clone(), watch_rules);
         let (lanes, signer_clock) = (LaneClient::new(bus, dataset.lanes), SignerClock::start(bus));
         let traffic = Arc::<Traffic>::default();
         let on_count = {
@@ -63,6 +77,8 @@ impl Frontend {
             clock,
             lanes: lanes.clone(),
             queries: queries.clone(),
+            discovery: discovery.clone(),
+            occupancy: Arc::new(occupancies.clone()),
             quotas: QuotaMeter::new(limiter.clone(), on_count, registry),
             deny: settings.deny,
             before_send: settings.before_send,
@@ -80,6 +96,8 @@ impl Frontend {
             position: position.clone(),
             channels,
             presences: presences.clone(),
+            occupancies,
+            profiles,
         };
         let gateway = Gateway::start(parts, settings.gateway, checkpoints, registry);
 
@@ -108,7 +126,7 @@ impl Frontend {
             traffic,
             tls: settings.tls,
         };
-        let frontend = Arc::new(Self { gateway, admin: Admin::start(parts, registry) });
+        let frontend = Arc::new(Self { gateway, admin: Admin::start(parts, registry), discovery });
         frontend.follow_commits(bus, checkpoints);
         frontend
     }
@@ -117,6 +135,8 @@ impl Frontend {
         let (frontend, mut commits) = (self.clone(), bus.follow(checkpoints));
         tokio::spawn(async move {
             while let Some(commit) = commits.next().await {
+                // The gateway advances the node's position, which tells readers that the copies are current.
+                frontend.discovery.on_commit(&commit);
                 frontend.gateway.on_commit(&commit);
                 frontend.admin.on_commit(&commit);
             }

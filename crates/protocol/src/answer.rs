@@ -6,8 +6,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Channel, Conversation, ConversationId, EventId, HistoryChange, Invitation, Member, Presence,
-    Quota, Settings, UserId, encoding::is_default, event::Message,
+    Channel, Conversation, ConversationId, EventId, HistoryChange, Invitation, Invite, JoinRequest,
+    Json, Kind, Listed, Member, Presence, PublicProfile, Quota, Settings, Suggestion, UserId,
+    encoding::is_default, event::Message,
 };
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -155,8 +156,15 @@ pub struct Conversations {
 
 /// A watch of a conversation has begun.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
-pub struct Watching {}
+
+pub struct Watching {
+    /// How many members are online. Left out if that is not known just now, or is denied to clients.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub online: Option<u64>,
+    /// The first 100 of them by id. Left out for a user who may not list the members.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub users: Option<Vec<UserId>>,
+}
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Members {
@@ -189,4 +197,87 @@ pub struct Blocks {
     pub users: Vec<UserId>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub next_page_token: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Occupants {
+    /// The online members on all pages.
+    pub online: u64,
+    /// By id. Left out for a user who may not list the members.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub users: Option<Vec<UserId>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub next_page_token: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Joined {
+    pub conversation: ConversationId,
+    /// False while the user's request waits for an admin.
+    pub joined: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct JoinRequests {
+    pub requests: Vec<JoinRequest>,
+    /// The requests on all pages.
+    pub total: u64,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub next_page_token: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Invites {
+    pub invites: Vec<Invite>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub next_page_token: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct InvitePreview {
+    pub conversation: ConversationId,
+    pub kind: Kind,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub title: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub data: Option<Json>,
+    /// How many members or followers it has.
+    pub members: u64,
+    /// Whether the user is one of them.
+    pub joined: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub expires_at: Option<u64>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Directory {
+    pub conversations: Vec<Listed>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub next_page_token: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Suggestions {
+    /// Best first.
+    pub suggestions: Vec<Suggestion>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct CurrentProfile {
+    pub profile: PublicProfile,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Profiles {
+    /// In the order asked for, without those that are empty or that the user may not see.
+    pub profiles: Vec<PublicProfile>,
+    /// Whether later ones did not fit. Ask again for the users after the last one given.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub more: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Users {
+    /// Best first.
+    pub users: Vec<PublicProfile>,
 }

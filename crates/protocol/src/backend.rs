@@ -6,9 +6,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize, de::IgnoredAny};
 
 use crate::{
-    Action, ConversationId, Error, ErrorCode, Invitation, Json, Kind, Name, Notify, Quota, Role,
-    Settings, UserId, answer,
+    Action, ConversationId, Error, ErrorCode, Invitation, Invite, JoinRule, Json, Kind, Name,
+    Notify, PostRule, PublicProfile, Quota, Role, Settings, Tenant, UserId, answer,
     call::{Scope, Signature, requests, unknown_type},
+    encoding::is_default,
     event::Message,
     json::parse_object,
     request::Request,
@@ -21,6 +22,10 @@ requests! {
     /// Deletes a conversation with its history, for all its members.
     System "conversation.delete" ConversationDelete { conversation: ConversationId; } -> answer::Done;
 
+    /// Lists all conversations, in no particular order. A page may be empty and still have a next.
+    System "conversation.list_all" ConversationListAll {
+        ; kind: Kind, tenant: Tenant, limit: usize, page_token: String
+    } -> AllConversations;
     /// Gives the presence of up to 1,000 users.
     System "presence.get" PresenceGet {
         users: Vec<UserId>;
@@ -48,6 +53,58 @@ requests! {
     System "user.export" UserExport { user: UserId; page_token: String } -> Export;
     /// Begins to erase a user. `user.get` tells when it is done.
     System "user.erase" UserErase { user: UserId; } -> UserStatus;
+    /// Tells whether a tenant is being erased.
+    System "tenant.get" TenantGet { tenant: Tenant; } -> TenantStatus;
+    /// Begins to erase a tenant, with all its users and conversations. `tenant.get` tells when it is done.
+    System "tenant.erase" TenantErase { tenant: Tenant; } -> TenantStatus;
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct AllConversations {
+    pub conversations: Vec<ConversationSummary>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub next_page_token: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct ConversationSummary {
+    pub conversation: ConversationId,
+    pub kind: Kind,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tenant: Option<Tenant>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub title: Option<String>,
+    /// The users of a direct conversation.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub users: Vec<UserId>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub external_id: Option<Name>,
+    /// Left out for `invite`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub join: JoinRule,
+    /// Left out for `members`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub post: PostRule,
+    /// Whether this group is in the directory.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub listed: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub category: Option<Name>,
+
+    /// How many members or followers it has.
+    pub members: u64,
+    pub last_seq: u64,
+    /// The time of the last message, or else of its creation.
+    pub active_at: u64,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct TenantStatus {
+    pub tenant: Tenant,
+    pub erasing: bool,
+    /// When the last erasure ended.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub erased_at: Option<u64>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -88,6 +145,9 @@ pub struct Export {
     /// Only on the first page.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub profile: Option<Profile>,
+    /// What the user shows to others. Only on the first page, and left out if it is empty.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub public_profile: Option<PublicProfile>,
     /// The conversations that the user is in, or left after writing or reacting.
     pub conversations: Vec<Participation>,
     /// What the user wrote, without others' reactions.
@@ -96,6 +156,9 @@ pub struct Export {
     /// The open invitations to large groups.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub invitations: Vec<Invitation>,
+    /// The user's waiting requests to join groups.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub join_requests: Vec<OwnJoinRequest>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub next_page_token: Option<String>,
 }
@@ -110,6 +173,11 @@ pub struct Profile {
     pub devices: Vec<Name>,
     pub contacts: Vec<UserId>,
     pub blocks: Vec<UserId>,
+    /// The users and the conversations that are no longer suggested.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub dismissed_users: Vec<UserId>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub dismissed_conversations: Vec<ConversationId>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub tier: Option<Name>,
     /// Only the overrides.
@@ -129,6 +197,9 @@ pub struct Participation {
     pub membership: Option<OwnMembership>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub private_data: Option<Json>,
+    /// The working invite links that the user has made.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub invites: Vec<Invite>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -156,6 +227,12 @@ pub struct OwnReaction {
     pub conversation: ConversationId,
     pub seq: u64,
     pub reaction: Name,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct OwnJoinRequest {
+    pub conversation: ConversationId,
+    pub at: u64,
 }
 
 /// The body of `POST /v1/api/TYPE`.

@@ -99,17 +99,49 @@ macro_rules! requests {
                 }
             }
 
+            /// Calls `check` with each name in the request, and its field.
+            fn check_names(
+                &self,
+                mut check: impl FnMut(&'static str, &$crate::Name) -> Result<(), $crate::Error>,
+            ) -> Result<(), $crate::Error> {
+                match self {
+                    $(Self::$name($name { $($required,)* $($optional,)* }) => {
+                        $(for name in $crate::named::names_in($required) {
+                            check(stringify!($required), name)?;
+                        })*
+                        $(for name in $crate::named::names_in($optional) {
+                            check(stringify!($optional), name)?;
+                        })*
+                    })*
+                }
+                Ok(())
+            }
+
+            /// Calls `check` with each user whom the request names, and the field.
+            pub fn check_users(
+                &self,
+                mut check: impl FnMut(&'static str, &$crate::UserId) -> Result<(), $crate::Error>,
+            ) -> Result<(), $crate::Error> {
+                self.check_names(|field, name| {
+                    if $crate::named::names_users(field) { check(field, name) } else { Ok(()) }
+                })
+            }
+
             /// Reads the fields of a request of the given type from a JSON object.
             pub fn parse(r#type: &str, object: &str) -> Result<Self, $crate::Error> {
                 $crate::json::check_nesting(object)?;
-                match r#type {
+                let request = match r#type {
                     $($type => {
                         let fields = [$(stringify!($required),)* $(stringify!($optional),)*];
                         $crate::json::check_portable(object, &fields)?;
                         $crate::json::parse_object(object).map(Self::$name)
                     })*
                     _ => Err($crate::call::unknown_type(r#type)),
-                }
+                }?;
+                request.check_names(|field, name| {
+                    if $crate::named::names_users(field) { Ok(()) } else { $crate::named::check_length(field, name) }
+                })?;
+                Ok(request)
             }
         }
     };

@@ -4,7 +4,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    ConversationId, Json, Kind, Name, Notify, Role, UserId, encoding::is_default, event::Message,
+    ConversationId, JoinRule, Json, Kind, Name, Notify, PostRule, Role, UserId,
+    encoding::is_default, event::Message,
 };
 
 /// A conversation as one user sees it.
@@ -25,10 +26,30 @@ pub struct Conversation {
     /// Only the backend changes the members, title and data.
     #[serde(default, skip_serializing_if = "is_default")]
     pub managed: bool,
+    /// Left out for `invite`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub join: JoinRule,
+    /// Left out for `members`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub post: PostRule,
+    /// Whether this group is in the directory.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub listed: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub category: Option<Name>,
+    /// For a user who is not in it: how many members or followers it has.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub members: Option<u64>,
+    /// For a user who is not in it: whether they may read its messages.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub readable: Option<bool>,
+    /// The user has asked to join it, and waits for an answer.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub requested: bool,
     /// Only the system writes in it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub frozen: bool,
-    /// Left out for the system, and for a channel that the user does not follow.
+    /// Left out for the system, and for a user who is not in it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub role: Option<Role>,
     /// The last message, if the user may read it.

@@ -4,7 +4,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, de};
 
 use crate::{
-    ConversationId, EventId, Json, Kind, Name, Notify, Role, Settings, UserId,
+    ConversationId, EventId, JoinRequestState, JoinRule, Json, Kind, Name, Notify, PostRule, Role,
+    Settings, UserId,
     encoding::{is_default, type_of},
 };
 
@@ -56,6 +57,7 @@ events! {
     "conversation.invited" Invited(Invited),
     "conversation.frozen" Frozen(Frozen),
     "conversation.deleted" Dissolved(Dissolved),
+    "join_request" JoinRequest(JoinRequested),
     "contact" Contact(Relation),
     "block" Block(Relation),
     "settings" Settings(SettingsChanged),
@@ -194,7 +196,7 @@ pub struct Membership {
     pub at: u64,
 }
 
-/// The title or data changed. The event has the new values of both.
+/// The details changed. The event has the new values of all of them.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Updated {
     pub id: EventId,
@@ -203,6 +205,18 @@ pub struct Updated {
     pub title: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub data: Option<Json>,
+    /// Left out for `invite`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub join: JoinRule,
+    /// Left out for `members`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub post: PostRule,
+    /// Whether this group is in the directory.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub listed: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub category: Option<Name>,
+
     /// Left out for the system.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub by: Option<UserId>,
@@ -261,6 +275,16 @@ pub struct Invited {
     /// Left out for the system.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub by: Option<UserId>,
+    pub at: u64,
+}
+
+/// A request to join a group was made or settled. Its user and the group's admins get this.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct JoinRequested {
+    pub id: EventId,
+    pub conversation: ConversationId,
+    pub user: UserId,
+    pub state: JoinRequestState,
     pub at: u64,
 }
 

@@ -6,7 +6,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use crate::encoding::{encode, encode_about};
-use crate::{ConversationId, Error, Json, Presence, UserId, encoding::type_of, event::Event};
+use crate::{
+    ConversationId, Error, Json, Occupancy, Presence, PublicProfile, UserId, encoding::type_of,
+    event::Event,
+};
 
 /// A frame from the server.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
@@ -18,6 +21,8 @@ pub enum Frame {
     Reset(Reset),
     Presence(crate::answer::Presences),
     Typing(Typing),
+    Profile(PublicProfile),
+    Occupancy(Occupancy),
     Error(Refusal),
     /// Its other fields depend on the request: read them from the frame's text. Written by [`ok`].
     #[serde(skip_serializing)]
@@ -79,6 +84,8 @@ impl Frame {
             "reset" => Self::Reset(from_str(text)?),
             "presence" => Self::Presence(from_str(text)?),
             "typing" => Self::Typing(from_str(text)?),
+            "profile" => Self::Profile(from_str(text)?),
+            "occupancy" => Self::Occupancy(from_str(text)?),
             "ok" => Self::Ok { reference: from_str::<Reference<Json>>(text)?.r#ref },
             "error" => {
                 Self::error(from_str::<Reference<Option<Json>>>(text)?.r#ref, from_str(text)?)

@@ -2,6 +2,9 @@
 
 /// A user id, device name or key.
 pub const NAME_BYTES: usize = 128;
+pub const TENANT_BYTES: usize = 64;
+/// The id of a user who has a tenant.
+pub const USER_BYTES: usize = TENANT_BYTES + 1 + NAME_BYTES;
 pub const BODY_BYTES: usize = 32 * 1024;
 pub const FRAME_BYTES: usize = 64 * 1024;
 /// The fragments of one frame. Without this limit, empty fragments could go on for ever.
@@ -55,5 +58,25 @@ pub const RECEIPT_MEMBERS: usize = 32;
 pub const DISTINCT_REACTIONS: usize = 32;
 pub const REACTIONS_PER_USER: usize = 8;
 pub const REACTIONS_PER_MESSAGE: usize = 2000;
+
+pub const CATEGORY_BYTES: usize = 64;
+/// The fields of a profile. Its `data` has [`DATA_BYTES`].
+pub const PROFILE_NAME_BYTES: usize = 256;
+pub const AVATAR_BYTES: usize = 2048;
+pub const STATUS_BYTES: usize = 512;
+/// The profiles that one connection watches. Beyond it, the oldest watch ends.
+pub const PROFILE_WATCHES_PER_CONNECTION: usize = 2000;
+/// The `prefix` of `user.suggest`, and the `query` of `directory.list`.
+pub const QUERY_BYTES: usize = 256;
+/// The answers of `user.suggest` and `suggestion.list`.
+pub const SUGGESTIONS: usize = 50;
+pub const DEFAULT_SUGGESTIONS: usize = 10;
+pub const DISMISSALS_PER_USER: usize = 2000;
+/// The working invite links of one conversation.
+pub const INVITES: usize = 200;
+/// The waiting join requests of one group.
+pub const JOIN_REQUESTS: usize = 1000;
+/// The names in an `occupancy` frame.
+pub const OCCUPANTS_NAMED: usize = 100;
 
 const _: () = assert!(BODY_BYTES * 2 <= FRAME_BYTES && FRAME_BYTES <= PAGE_BYTES);

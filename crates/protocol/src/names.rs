@@ -7,12 +7,19 @@ use uuid::Uuid;
 
 use crate::limits::NAME_BYTES;
 
-/// Any text of 1 to 128 bytes, case kept: a user id, a device name or a key.
+/// Any text of 1 to 128 bytes, case kept: a user id, a device name or a key. The id of a user
+/// who has a tenant may have 193.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 pub struct Name(Arc<str>);
 
-/// The `sub` of a token.
+/// The `sub` of a token, after its tenant if there are tenants.
 pub type UserId = Name;
+
+impl Name {
+    pub(crate) fn unchecked(text: &str) -> Self {
+        Self(text.into())
+    }
+}
 
 impl FromStr for Name {
     type Err = String;
@@ -20,6 +27,7 @@ impl FromStr for Name {
     fn from_str(text: &str) -> Result<Self, String> {
         match text.len() {
             1..=NAME_BYTES => Ok(Self(text.into())),
+            _ if crate::tenant::split(text).is_some() => Ok(Self(text.into())),
             bytes => Err(format!("must be 1 to {NAME_BYTES} bytes long, not {bytes}")),
         }
     }

@@ -35,10 +35,12 @@ pub enum Action {
     Storage,
     /// The people whom a user reaches for the first time.
     Reach,
+    /// Invite codes that turn out to be wrong.
+    Guess,
 }
 
 impl Action {
-    pub const ALL: [Self; 12] = [
+    pub const ALL: [Self; 13] = [
         Self::Send,
         Self::Connect,
         Self::Read,
@@ -51,6 +53,7 @@ impl Action {
         Self::Typing,
         Self::Storage,
         Self::Reach,
+        Self::Guess,
     ];
 
     pub fn as_str(self) -> &'static str {
@@ -67,6 +70,7 @@ impl Action {
             Self::Typing => "typing",
             Self::Storage => "storage",
             Self::Reach => "reach",
+            Self::Guess => "guess",
         }
     }
 
@@ -84,6 +88,7 @@ impl Action {
             Self::Typing => Quota::per_second(2, 20),
             Self::Storage => Quota::per_day(1 << 30, 256 << 20),
             Self::Reach => Quota::per_day(5000, 10_000),
+            Self::Guess => Quota::per_day(1440, 20),
         }
     }
 

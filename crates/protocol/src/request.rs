@@ -5,8 +5,9 @@ use serde::{Deserialize, Serialize};
 
 pub use crate::call::{Call, Scope, Signature};
 use crate::{
-    ConversationId, Error, ErrorCode, History, Json, Name, Notify, PresenceState, ReachableBy,
-    Role, UserId, Visibility, answer, call::requests, json::parse_object,
+    ConversationId, DirectoryOrder, Error, ErrorCode, History, JoinRule, Json, Name, Notify,
+    PostRule, PresenceState, ReachableBy, Role, SuggestionKind, Tenant, UserId, Visibility, answer,
+    call::requests, json::parse_object,
 };
 
 requests! {
@@ -53,10 +54,15 @@ requests! {
     } -> answer::Conversations;
     /// Reads one conversation.
     Anyone "conversation.get" ConversationGet { ; conversation: ConversationId, to: UserId } -> crate::Conversation;
-    /// Gives this connection the live events of a conversation that the user may read without being a member.
+    /// Tells this connection who is online in a conversation. If the user may read it without being a
+    /// member, it also gives its live events.
     Connection "conversation.watch" ConversationWatch { ; conversation: ConversationId, to: UserId } -> answer::Watching;
     /// Ends the watch of a conversation.
     Connection "conversation.unwatch" ConversationUnwatch { ; conversation: ConversationId, to: UserId } -> answer::Done;
+    /// Lists who is online in a conversation.
+    Anyone "occupancy.list" OccupancyList {
+        ; conversation: ConversationId, to: UserId, limit: usize, page_token: String
+    } -> answer::Occupants;
     /// Mutes a conversation, or with `muted: false` unmutes it.
     User "conversation.mute" ConversationMute { ; conversation: ConversationId, to: UserId, muted: bool } -> answer::Done;
     /// Changes the user's own preferences for a conversation. `null` removes the private data.
@@ -68,15 +74,19 @@ requests! {
     User "conversation.mark_unread" ConversationMarkUnread { seq: u64; conversation: ConversationId, to: UserId } -> answer::Done;
     /// Hides the history so far from this user, and the list's entry until a new message.
     User "conversation.clear" ConversationClear { ; conversation: ConversationId, to: UserId } -> answer::Done;
-    /// Changes the title or data. An empty title and `null` data remove them.
+    /// Changes the details. An empty title or category, and `null` data, remove them.
     Anyone "conversation.update" ConversationUpdate {
         ; conversation: ConversationId, to: UserId, title: String,
-        #[serde(deserialize_with = "Json::present")] data: Json
+        #[serde(deserialize_with = "Json::present")] data: Json,
+        join: JoinRule, post: PostRule, listed: bool, category: String
     } -> answer::Done;
 
     /// Creates a group. With `external_id` it finds the group if it exists.
     Anyone "group.create" GroupCreate {
         members: Vec<UserId>; title: String, data: Json, history: History, key: Name,
+        join: JoinRule, post: PostRule, listed: bool, category: String,
+        /// With tenants: whose group it is, if no user says so.
+        tenant: Tenant,
         /// Only from the backend: its own name for the group, such as an order number.
         #[serde(deserialize_with = "crate::names::not_null")] external_id: Name,
         /// Only from the backend: clients cannot change the members, title or data.
@@ -92,21 +102,75 @@ requests! {
     Anyone "member.list" MemberList {
         ; conversation: ConversationId, to: UserId, limit: usize, page_token: String
     } -> answer::Members;
-    /// Accepts an invitation to a group.
-    User "conversation.join" ConversationJoin { conversation: ConversationId; } -> answer::Done;
+    /// Joins an open group, asks to join one, or accepts an invitation.
+    User "conversation.join" ConversationJoin { conversation: ConversationId; } -> answer::Joined;
+    /// Lists who has asked to join a group, oldest first.
+    Anyone "join_request.list" JoinRequestList {
+        conversation: ConversationId; limit: usize, page_token: String
+    } -> answer::JoinRequests;
+    /// Accepts or declines a request to join.
+    Anyone "join_request.answer" JoinRequestAnswer { conversation: ConversationId, user: UserId, accept: bool; } -> answer::Done;
+    /// Makes an invite link to a group or a channel.
+    Anyone "invite.create" InviteCreate {
+        conversation: ConversationId;
+        /// In Unix milliseconds.
+        expires_at: u64,
+        max_uses: u64
+    } -> crate::Invite;
+    /// Lists a conversation's working invite links, newest first.
+    Anyone "invite.list" InviteList { conversation: ConversationId; limit: usize, page_token: String } -> answer::Invites;
+    /// Ends an invite link.
+    Anyone "invite.revoke" InviteRevoke { code: String; conversation: ConversationId } -> answer::Done;
+    /// Shows where an invite link leads.
+    Anyone "invite.get" InviteGet { code: String; } -> answer::InvitePreview;
+    /// Joins the group, or follows the channel, to which an invite link leads.
+    User "invite.accept" InviteAccept { code: String; } -> answer::Joined;
     /// Lists the user's invitations.
     User "invitation.list" InvitationList { ; limit: usize, page_token: String } -> answer::Invitations;
 
     /// Creates a channel.
-    Anyone "channel.create" ChannelCreate { title: String; data: Json, key: Name } -> answer::Created;
+    Anyone "channel.create" ChannelCreate {
+        title: String; data: Json, key: Name, category: String, tenant: Tenant
+    } -> answer::Created;
     /// Follows a channel.
     User "channel.follow" ChannelFollow { conversation: ConversationId; } -> answer::Done;
     /// Stops following a channel.
     User "channel.unfollow" ChannelUnfollow { conversation: ConversationId; } -> answer::Done;
     /// Lists all channels, or those that the user follows, newest first.
-    Anyone "channel.list" ChannelList { ; following: bool, limit: usize, page_token: String } -> answer::Channels;
+    Anyone "channel.list" ChannelList {
+        ; following: bool, limit: usize, page_token: String, tenant: Tenant
+    } -> answer::Channels;
     /// Lists the posts of all followed channels, newest first.
     User "feed.list" FeedList { ; limit: usize, page_token: String } -> answer::Feed;
+
+    /// Finds listed groups and channels.
+    Anyone "directory.list" DirectoryList {
+        ;
+        /// Each of its words must begin a word of the title.
+        query: String,
+        category: String, sort: DirectoryOrder, limit: usize, page_token: String, tenant: Tenant
+    } -> answer::Directory;
+    /// Suggests people to talk to, or conversations to join.
+    User "suggestion.list" SuggestionList { of: SuggestionKind; limit: usize } -> answer::Suggestions;
+    /// Stops suggesting a user or a conversation.
+    User "suggestion.dismiss" SuggestionDismiss { ; user: UserId, conversation: ConversationId } -> answer::Done;
+
+    /// Changes the user's profile. An empty text and `null` data remove a field.
+    User "profile.set" ProfileSet {
+        ; name: String, avatar: String, status: String, #[serde(deserialize_with = "Json::present")] data: Json
+    } -> answer::CurrentProfile;
+    /// Reads the profiles that the user may see.
+    Anyone "profile.get" ProfileGet {
+        users: Vec<UserId>;
+        /// Where the user has seen them. It is needed for a conversation that the user is not in.
+        conversation: ConversationId,
+        /// Only on a WebSocket: sends a `profile` frame whenever one of them changes.
+        watch: bool
+    } -> answer::Profiles;
+    /// Completes a name, among the people whom the user knows or the members of one conversation.
+    User "user.suggest" UserSuggest {
+        prefix: String; conversation: ConversationId, to: UserId, limit: usize
+    } -> answer::Users;
 
     /// Sets this connection `online` or `away`.
     Connection "presence.set" PresenceSet { state: PresenceState; } -> answer::Done;

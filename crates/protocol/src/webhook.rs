@@ -20,9 +20,17 @@ pub const BEFORE_REACT: &str = "message.before_react";
 pub const BEFORE_CREATE: &str = "conversation.before_create";
 pub const BEFORE_UPDATE: &str = "conversation.before_update";
 pub const BEFORE_ADD: &str = "member.before_add";
+pub const BEFORE_PROFILE: &str = "profile.before_update";
 /// The types that the before-send hook can be asked about. They cover every text that reaches others.
-pub const HOOK_TYPES: [&str; 6] =
-    [BEFORE_SEND, BEFORE_EDIT, BEFORE_REACT, BEFORE_CREATE, BEFORE_UPDATE, BEFORE_ADD];
+pub const HOOK_TYPES: [&str; 7] = [
+    BEFORE_SEND,
+    BEFORE_EDIT,
+    BEFORE_REACT,
+    BEFORE_CREATE,
+    BEFORE_UPDATE,
+    BEFORE_ADD,
+    BEFORE_PROFILE,
+];
 
 /// The body of every call.
 #[derive(Serialize, JsonSchema)]
@@ -120,9 +128,25 @@ pub struct Texts {
     pub title: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub data: Option<Json>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub category: Option<String>,
     /// The new members. A name can be any text, since users are not registered.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub users: Option<Vec<UserId>>,
+}
+
+/// A change to a profile. Only the fields that change are present, and an empty text removes one.
+#[derive(Serialize, JsonSchema)]
+pub struct ProfileProposal {
+    pub from: UserId,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub avatar: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub status: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub data: Option<Json>,
 }
 
 #[derive(Deserialize, JsonSchema)]

@@ -5,11 +5,12 @@ use std::ops::Range;
 use futures_util::try_join;
 
 use tidings_delivery::command::Target;
-use tidings_protocol::{ConversationId, Error, Kind, UserId};
+use tidings_protocol::{ConversationId, Error, Kind, PostRule, UserId};
 use tidings_schema::{
     ids::kind_of,
     permission::{self, Caller, Facts, Operation, not_found},
-    record::{ChannelHead, Membership},
+    record::{ChannelHead, Info, Membership},
+    room::Exposure,
     tables,
 };
 use tidings_store::Store;
@@ -20,17 +21,28 @@ pub struct ConversationAccess {
     pub conversation: ConversationId,
     pub kind: Kind,
     pub peer: Option<UserId>,
-    /// `None` for the system, in a channel that the reader does not follow, and in a direct
-    /// conversation that has not begun.
+    /// `None` for the system, for an outsider, and in a direct conversation that has not begun.
     pub membership: Option<Membership>,
     /// For a small group or a direct conversation, only `head` is filled in.
     pub state: ChannelHead,
     caller: Caller,
     is_blocked: bool,
+    /// It is read only for an outsider.
+    exposure: Exposure,
 }
 
-/// Fails if the reader may not see the conversation. A reader of `None` is the system.
+/// Fails if the reader may not read the history. A reader of `None` is the system.
 pub async fn read(
+    store: &Store,
+    reader: Option<&UserId>,
+    target: Target,
+) -> Result<ConversationAccess, Error> {
+    let access = preview(store, reader, target).await?;
+    access.check(Operation::Read).map(|()| access)
+}
+
+/// Fails if the reader may not even see the title.
+pub async fn preview(
     store: &Store,
     reader: Option<&UserId>,
     target: Target,
@@ -39,7 +51,7 @@ pub async fn read(
         Some(user) => of_user(store, user, target).await?,
         None => of_system(store, target).await?,
     };
-    access.check(Operation::Read).map(|()| access)
+    access.check(Operation::Preview).map(|()| access)
 }
 
 async fn of_system(
@@ -61,6 +73,7 @@ async fn of_system(
         state,
         caller: Caller::System,
         is_blocked: false,
+        exposure: Exposure::Hidden,
     })
 }
 
@@ -75,7 +88,7 @@ async fn of_user(
     let own = || store.get(tables::membership(actor, conversation));
     let (mut membership, mut channel) = try_join!(own(), channel).map_err(unavailable)?;
     let peer = peer.or_else(|| membership.as_ref()?.peer.clone());
-    let state = match (channel.pop(), &membership) {
+    let mut state = match (channel.pop(), &membership) {
         (Some(channel), _) => channel.ok_or_else(not_found)?,
         (None, Some(member)) => store.state_for(conversation, member).await.map_err(unavailable)?,
         (None, None) => ChannelHead::default(),
@@ -90,6 +103,19 @@ async fn of_user(
     {
         membership = own().await.map_err(unavailable)?;
     }
+    let mut exposure = Exposure::Hidden;
+    if membership.is_none() && kind != Kind::Direct {
+        let exposed = async || {
+            let info = store.get(tables::info(conversation)).await.map_err(unavailable)?;
+            Ok::<_, Error>(info.map(|info| info.exposure_to(actor, kind)).unwrap_or_default())
+        };
+        exposure = exposed().await?;
+        if kind == Kind::Group && exposure != Exposure::Hidden {
+            state = store.state(conversation).await.map_err(unavailable)?;
+            // The group may have been closed just before the head's last message.
+            exposure = exposure.min(exposed().await?);
+        }
+    }
     let block = match &peer {
         Some(peer) => {
             store.get(tables::blocks(peer).at(actor.clone())).await.map_err(unavailable)?
@@ -98,7 +124,16 @@ async fn of_user(
     };
     // No read depends on whether it is the backend that acts as the user.
     let (caller, is_blocked) = (Caller::Client, block.is_some());
-    Ok(ConversationAccess { conversation, kind, peer, membership, state, caller, is_blocked })
+    Ok(ConversationAccess {
+        conversation,
+        kind,
+        peer,
+        membership,
+        state,
+        caller,
+        is_blocked,
+        exposure,
+    })
 }
 
 impl ConversationAccess {
@@ -114,6 +149,11 @@ impl ConversationAccess {
     }
 
     pub fn check(&self, operation: Operation) -> Result<(), Error> {
+        self.check_in(None, operation)
+    }
+
+    /// For an operation that depends on a group's rules.
+    pub fn check_in(&self, info: Option<&Info>, operation: Operation) -> Result<(), Error> {
         let facts = Facts {
             caller: self.caller,
             kind: self.kind,
@@ -122,6 +162,8 @@ impl ConversationAccess {
             is_blocked: self.is_blocked,
             is_frozen: self.state.head.frozen,
             is_managed: false,
+            exposure: self.exposure,
+            only_admins_post: info.is_some_and(|info| info.room.post == PostRule::Admins),
         };
         permission::check(operation, &facts)
     }

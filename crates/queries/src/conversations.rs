@@ -18,8 +18,9 @@ use tidings_protocol::{
 use tidings_schema::{
     ids::kind_of,
     lists::{Filter, ListRow, Listing, Selection, SortKey, Upkeep},
-    permission::not_found,
+    permission::{Operation, not_found},
     record::Membership,
+    room::JoinRequest,
     tables,
 };
 use tidings_store::{Indexed, Result, Store, UnlessUnreadable, UserSets};
@@ -69,27 +70,67 @@ pub async fn unread_total(store: &Store, channels: &ChannelCache, user: &UserId)
     Ok(listing(store, channels, user, nothing).await?.unread_total)
 }
 
+/// The user's latest conversations, latest first.
+pub async fn latest(
+    store: &Store,
+    channels: &ChannelCache,
+    user: &UserId,
+    count: usize,
+) -> Result<Vec<ListRow>> {
+    let selection = Selection { filter: Filter::new(None, None, None), after: None, count };
+    Ok(listing(store, channels, user, selection).await?.rows)
+}
+
 pub async fn get(
     store: &Store,
     actor: Option<&UserId>,
     request: ConversationGet,
+    now_ms: u64,
 ) -> std::result::Result<Conversation, Error> {
-    let access =
-        conversation_access::read(store, actor, target(actor, request.conversation, request.to)?)
-            .await?;
+    let access = conversation_access::preview(
+        store,
+        actor,
+        target(actor, request.conversation, request.to)?,
+    )
+    .await?;
     if !access.has_begun() {
         return Err(not_found());
     }
     let (conversation, head) = (access.conversation, access.state.head);
     let role = access.membership.as_ref().map(|member| member.role);
+    let is_readable = access.check(Operation::Read).is_ok();
     let rows = match access.membership {
         Some(member) => {
             store.list_rows(vec![(conversation, member, head)]).await.map_err(unavailable)?
         }
-        None => vec![ListRow { conversation, membership: Membership::default(), head, unread: 0 }],
+        None => {
+            let hidden_seq = if is_readable { 0 } else { head.seq };
+            vec![ListRow {
+                conversation,
+                membership: Membership { hidden_seq, ..Membership::default() },
+                head,
+                unread: 0,
+            }]
+        }
     };
     let entry = describe(store, actor, &rows).await.map_err(unavailable)?.pop();
-    Ok(Conversation { role, ..entry.ok_or_else(not_found)? })
+    let entry = Conversation { role, ..entry.ok_or_else(not_found)? };
+    let Some(outsider) = actor.filter(|_| role.is_none()) else { return Ok(entry) };
+    let (members, request) = try_join!(
+        store.size(conversation, &access.state),
+        store.get(tables::own_join_requests(outsider).at(conversation))
+    )
+    .map_err(unavailable)?;
+    let requested =
+        request.is_some_and(|id| JoinRequest { id, user: outsider.clone() }.is_waiting(now_ms));
+    Ok(Conversation {
+        external_id: None,
+        read_seq: 0,
+        members: Some(members),
+        readable: Some(is_readable),
+        requested,
+        ..entry
+    })
 }
 
 /// The channels that a user follows, as they are now.
@@ -209,6 +250,13 @@ async fn describe(
             data: info.data,
             external_id: info.external_id,
             managed: info.managed,
+            join: info.room.join,
+            post: info.room.post,
+            listed: info.room.is_listed,
+            category: info.room.category,
+            members: None,
+            readable: None,
+            requested: false,
             frozen: row.head.frozen,
             role: Some(member.role),
             last: lasts

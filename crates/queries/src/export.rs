@@ -1,5 +1,5 @@
 //! `user.export`: the profile, then each conversation with what the user wrote in it, and then the
-//! invitations.
+//! invitations and the requests to join.
 
 use std::time::Duration;
 
@@ -8,8 +8,10 @@ use serde::{Deserialize, Serialize};
 use tidings_bus::messages::limiter::Limiter;
 use tidings_idgen::Clock;
 use tidings_protocol::{
-    Action, ConversationId, Error, UserId,
-    backend::{Export, OwnMembership, OwnReaction, Participation, Profile, UserExport},
+    Action, ConversationId, Error, Role, UserId,
+    backend::{
+        Export, OwnJoinRequest, OwnMembership, OwnReaction, Participation, Profile, UserExport,
+    },
     frame::encode,
     limits::{PAGE_BYTES, PAGE_ITEMS},
     request::InvitationList,
@@ -19,6 +21,7 @@ use tidings_schema::{
     ids::kind_of,
     quotas::QuotaScope,
     record::{Head, Membership, Message},
+    room::JoinRequest,
     row::Range,
     tables,
 };
@@ -27,7 +30,7 @@ use tokio::time::Instant;
 
 use crate::{
     error::unavailable,
-    invitations,
+    invitations, invites,
     paging::{parse_token, token},
 };
 
@@ -45,6 +48,9 @@ enum PageStart {
     Conversations(Place),
     /// A page token of `invitation.list`.
     Invitations(String),
+    JoinRequests {
+        after: ConversationId,
+    },
 }
 
 pub async fn page(
@@ -58,6 +64,7 @@ pub async fn page(
         store,
         user: &request.user,
         export: Export::default(),
+        now_ms: clock.now_ms(),
         bytes: 0,
         examined: 0,
         deadline: Instant::now() + PATIENCE,
@@ -65,11 +72,16 @@ pub async fn page(
     if from.is_none() {
         page.export.profile =
             Some(profile(store, limiter, clock, &request.user).await.map_err(unavailable)?);
+        let public = store.get(tables::profile(&request.user)).await.map_err(unavailable)?;
+        page.export.public_profile = public.map(|profile| profile.to_wire(request.user.clone()));
     }
     let (next, page_token) = match from {
         None => (page.fill(None).await, None),
         Some(PageStart::Conversations(place)) => (page.fill(Some(place)).await, None),
         Some(PageStart::Invitations(token)) => (Ok(None), Some(token)),
+        Some(PageStart::JoinRequests { after }) => {
+            return page.end_with_join_requests(Some(after)).await.map_err(unavailable);
+        }
     };
     let mut next = next.map_err(unavailable)?.map(PageStart::Conversations);
     if next.is_none() {
@@ -77,6 +89,9 @@ pub async fn page(
         let listed = invitations::list(store, &request.user, list).await?;
         page.export.invitations = listed.invitations;
         next = listed.next_page_token.map(PageStart::Invitations);
+    }
+    if next.is_none() {
+        return page.end_with_join_requests(None).await.map_err(unavailable);
     }
     Ok(Export { next_page_token: next.as_ref().map(token), ..page.export })
 }
@@ -95,6 +110,8 @@ async fn profile(
         async { store.sets(user).await?.contacts().await.map(Vec::from_iter) },
         async { store.sets(user).await?.blocks().await.map(Vec::from_iter) },
     )?;
+    let (people, conversations): (Vec<_>, Vec<_>) =
+        store.dismissals(user).await?.into_iter().partition(|(_, person)| person.is_some());
     let (quota_table, scope, now_ms) =
         (limiter.quota_table(), QuotaScope::User(user.clone()), clock.now_ms());
     let own_quota = |action| Some((action, quota_table.own(&scope, action, now_ms)?.quota));
@@ -105,6 +122,8 @@ async fn profile(
         devices: cursors.into_iter().filter_map(|(_, saved)| saved.device).collect(),
         contacts,
         blocks,
+        dismissed_users: people.into_iter().filter_map(|(_, person)| person).collect(),
+        dismissed_conversations: conversations.into_iter().map(|(id, _)| id).collect(),
         tier: quota_table.tier(&scope, now_ms).map(|tier| tier.value.clone()),
         quotas: Action::ALL.into_iter().filter_map(own_quota).collect(),
     })
@@ -114,6 +133,7 @@ struct Page<'a> {
     store: &'a Store,
     user: &'a UserId,
     export: Export,
+    now_ms: u64,
     bytes: usize,
     examined: usize,
     deadline: Instant,
@@ -122,6 +142,22 @@ struct Page<'a> {
 impl Page<'_> {
     fn is_full(&self) -> bool {
         self.bytes >= PAGE_BYTES || self.examined >= EXAMINED_PER_PAGE
+    }
+
+    async fn end_with_join_requests(mut self, after: Option<ConversationId>) -> Result<Export> {
+        let rows = self
+            .store
+            .scan(tables::own_join_requests(self.user), Range::first(PAGE_ITEMS).above(after))
+            .await?;
+        let next = rows
+            .get(PAGE_ITEMS - 1)
+            .map(|(after, _)| token(&PageStart::JoinRequests { after: *after }));
+        for (conversation, id) in rows {
+            if (JoinRequest { id, user: self.user.clone() }).is_waiting(self.now_ms) {
+                self.export.join_requests.push(OwnJoinRequest { conversation, at: id.unix_ms() });
+            }
+        }
+        Ok(Export { next_page_token: next, ..self.export })
     }
 
     /// Returns where the next page begins.
@@ -162,7 +198,16 @@ impl Page<'_> {
         let info = self.store.get(tables::info(conversation)).await?.unwrap_or_default();
         let has_data = member.as_ref().is_some_and(|member| member.preferences.has_private_data);
         let slot = has_data.then(|| tables::private_data(self.user).at(conversation));
+        let mut own_invites = Vec::new();
+        if member.as_ref().is_some_and(|member| member.role > Role::Member) {
+            own_invites = invites::working(self.store, conversation, self.now_ms).await?;
+            own_invites.retain(|invite| invite.by.as_ref() == Some(self.user));
+        }
         let participation = Participation {
+            invites: own_invites
+                .into_iter()
+                .map(|invite| invite.to_wire(conversation, None))
+                .collect(),
             conversation,
             kind: kind_of(conversation),
             title: info.title,

@@ -3,6 +3,7 @@
 use std::ops;
 
 use tidings_protocol::{EventId, History, HistoryChange, Kind, frame::encode, limits::PAGE_ITEMS};
+use tidings_schema::permission::Operation;
 use tidings_schema::{
     row::Range,
     tables::{self, HISTORY_BUCKET},
@@ -25,7 +26,9 @@ pub async fn among(
     let begins_history = seqs.start == readable.start && (!seqs.is_empty() || readable.is_empty());
     let (first, mut end) = (seqs.start - u64::from(begins_history), seqs.end);
     let (mut changes, mut budget) = (Vec::new(), Budget::new(PAGE_ITEMS));
-    if access.kind == Kind::Direct || first >= end {
+    // A group's changes name its members, whom an outsider may not list.
+    let is_hidden = access.kind == Kind::Group && access.check(Operation::SeeMembers).is_err();
+    if access.kind == Kind::Direct || is_hidden || first >= end {
         return Ok((changes, false));
     }
     let since = visible_since(store, access).await?;

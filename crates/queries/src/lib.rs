@@ -2,11 +2,14 @@
 //!
 //! Nothing here writes, charges a quota or knows how a request arrived.
 
+mod acquaintance;
+pub mod all_conversations;
 pub mod budget;
 mod channel_cache;
+mod channels;
 pub mod conversation_access;
 mod conversations;
-mod directory;
+
 mod dispatch;
 mod error;
 pub mod export;
@@ -14,14 +17,18 @@ mod feed;
 mod history;
 mod history_changes;
 mod invitations;
+pub mod invites;
+mod join_requests;
 mod members;
 pub mod messages;
-mod paging;
+pub mod paging;
 pub mod people;
 mod position;
+mod profiles;
 
 pub use channel_cache::{CachedChannel, ChannelCache};
 pub use dispatch::Queries;
 pub use error::unavailable;
 pub use people::PresenceLookup;
 pub use position::NodePosition;
+pub use profiles::ProfileReader;

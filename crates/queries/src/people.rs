@@ -6,7 +6,7 @@ use tidings_protocol::{
     answer::{Blocks, Contacts, CurrentSettings},
     request::{BlockList, ContactList},
 };
-use tidings_schema::{access::Access, tables};
+use tidings_schema::{Dataset, access::Access, tables};
 use tidings_store::Store;
 
 use crate::{
@@ -59,7 +59,14 @@ pub async fn settings(store: &Store, user: &UserId) -> Result<CurrentSettings, E
     Ok(CurrentSettings { settings: settings.unwrap_or_default().to_wire() })
 }
 
-/// Reads the user's bans, kicks, revocations and erasures.
-pub async fn user_access(store: &Store, user: &UserId) -> Result<Access, Error> {
-    Ok(store.get(tables::access(user)).await.map_err(unavailable)?.unwrap_or_default())
+/// Reads the user's bans, kicks, revocations and erasures, including those of their tenant.
+pub async fn user_access(store: &Store, dataset: &Dataset, user: &UserId) -> Result<Access, Error> {
+    let names = [Some(user.clone()), dataset.tenant_of(user).map(|tenant| tenant.account())];
+    let slots: Vec<_> = names.iter().flatten().map(tables::access).collect();
+    let found = store.get_many(slots).await.map_err(unavailable)?;
+    Ok(found
+        .into_iter()
+        .map(Option::unwrap_or_default)
+        .reduce(|own, tenant| own.within(&tenant))
+        .unwrap_or_default())
 }

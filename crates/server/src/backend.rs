@@ -17,6 +17,9 @@ use crate::{
 const NEVER_DENIED: [&str; 3] = ["hello", "ack", "token.refresh"];
 /// The value of `--before-send-events` that selects every type.
 const ALL: &str = "all";
+/// An app with a hook expects to see what its users show one another. So each of these requests is
+/// denied to clients, unless the hook is asked about it or the operator allows it.
+const NEEDS_HOOK: [(&str, &str); 1] = [("profile.set", webhook::BEFORE_PROFILE)];
 
 #[derive(clap::Args)]
 pub struct BackendArgs {
@@ -69,7 +72,7 @@ pub struct BackendArgs {
         help_heading = "Backend"
     )]
     before_send_url: Option<String>,
-    /// What it is asked about. `all` adds reactions, titles, data and new members' names
+    /// What it is asked about. `all` adds reactions, titles, data, new members' names and profiles
     #[arg(long, env = "TIDINGS_BEFORE_SEND_EVENTS", value_name = "TYPE,…", value_delimiter = ',', default_value = [webhook::BEFORE_SEND, webhook::BEFORE_EDIT].join(","), value_parser = hook_type, help_heading = "Backend")]
     before_send_events: Vec<&'static str>,
     /// How long it has to answer
@@ -78,6 +81,9 @@ pub struct BackendArgs {
     /// Without a verdict, `closed` refuses the message and `open` lets it through
     #[arg(long, env = "TIDINGS_BEFORE_SEND_FAILS", default_value = "closed", value_name = "HOW", value_parser = failure_mode, help_heading = "Backend")]
     before_send_fails: FailureMode,
+    /// What clients may change although the hook is not asked about it: profile.set
+    #[arg(long, env = "TIDINGS_ALLOW_UNCHECKED", value_name = "TYPE,…", value_delimiter = ',', value_parser = unchecked, help_heading = "Backend")]
+    allow_unchecked: Vec<&'static str>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -141,7 +147,15 @@ impl BackendArgs {
                     backlog,
                 }
             });
-        Ok(Backend { denied: self.deny.clone(), before_send, webhooks })
+        let mut denied = self.deny.clone();
+        for (request, hook_type) in NEEDS_HOOK {
+            let is_covered =
+                self.hook_types().contains(&hook_type) || self.allow_unchecked.contains(&request);
+            if before_send.is_some() && !is_covered && !denied.contains(&request) {
+                denied.push(request);
+            }
+        }
+        Ok(Backend { denied, before_send, webhooks })
     }
 
     fn hook_types(&self) -> Vec<&'static str> {
@@ -174,6 +188,10 @@ fn one_of(text: &str, names: Vec<&'static str>) -> Result<&'static str, String> 
 fn deniable(text: &str) -> Result<&'static str, String> {
     let types = Request::TYPES.iter().copied().filter(|name| !NEVER_DENIED.contains(name));
     one_of(text, types.chain([DIRECT_START, CHANNEL_BROWSE]).collect())
+}
+
+fn unchecked(text: &str) -> Result<&'static str, String> {
+    one_of(text, NEEDS_HOOK.map(|(request, _)| request).into())
 }
 
 fn webhook_type(text: &str) -> Result<&'static str, String> {

@@ -4,7 +4,7 @@
 use std::{net::SocketAddr, path::Path, sync::Arc};
 
 use anyhow::Context;
-use tidings_auth::{PublicKeys, Tokens};
+use tidings_auth::{ClaimRules, PublicKeys, Tokens};
 use tidings_bus::{Bus, Node, Role};
 use tidings_idgen::Clock;
 use tidings_migrations::Migrator;
@@ -16,6 +16,7 @@ use crate::{
     exit::{Exit, nats_error},
     keys::Key,
     settings::ServeArgs,
+    tenancy,
 };
 
 pub struct Infrastructure {
@@ -46,6 +47,7 @@ pub struct Credentials {
 
 pub fn check(args: &ServeArgs) -> anyhow::Result<Credentials> {
     let (secret, api_keys) = (args.keys.given(Key::JwtSecret)?, args.keys.given(Key::ApiKey)?);
+    args.logins.claims.check()?;
     let public_keys = args.logins.public_keys(&args.http_client)?;
     // With public keys, no secret is generated: it would be a second way to log in that nobody asked for.
     let needs_secret = public_keys.is_none() || args.demo;
@@ -74,7 +76,9 @@ pub async fn open(
 ) -> anyhow::Result<(Opened, Secrets)> {
     let secrets = |secret: Vec<String>, api_keys| {
         let secret = secret.first().map(String::as_str);
-        let tokens = Tokens::new(secret, public_keys, args.logins.claims.rules())?;
+        let rules =
+            ClaimRules { reads_profile: args.profile_from_token, ..args.logins.claims.rules() };
+        let tokens = Tokens::new(secret, public_keys, rules)?;
         anyhow::Ok(Secrets { tokens, api_keys })
     };
     if args.cluster.is_cluster()? {
@@ -132,13 +136,18 @@ impl Opened {
             started_at: clock.now_ms(),
             history_retention_ms: args.history_retention.map(|period| period.as_millis() as u64),
         };
+        let claim = args.logins.claims.tenant_claim.as_deref();
         let (bus, dataset, store) = match self {
-            Self::Folder(store) => (
-                Bus::in_process(node),
-                open_epoch(&store, &args.keys.folder.data, clock).await?,
-                store,
-            ),
+            Self::Folder(store) => {
+                let dataset = open_epoch(&store, &args.keys.folder.data, clock).await?;
+                (
+                    Bus::in_process(node),
+                    tenancy::record(&store, dataset, claim, clock.now_ms()).await?,
+                    store,
+                )
+            }
             Self::Cluster(Servers { nats, store, dataset, fence, .. }) => {
+                let dataset = tenancy::record(&store, dataset, claim, clock.now_ms()).await?;
                 let bus = nats.join(node, dataset.lanes, fence.generation, clock).await;
                 let store = store.fenced(Arc::new(dataset.clone()), &fence);
                 (bus.map_err(nats_error)?, dataset, store)

@@ -46,15 +46,29 @@ pub struct ClaimArgs {
     /// The claim that names the user
     #[arg(long, env = "TIDINGS_JWT_USER_CLAIM", default_value = "sub", value_name = "NAME", value_parser = user_claim, help_heading = "Logins")]
     jwt_user_claim: String,
+    /// The claim that names the user's tenant. Users are then TENANT/SUBJECT, and tenants are kept apart
+    #[arg(long, env = "TIDINGS_TENANT_CLAIM", value_name = "NAME", value_parser = tenant_claim, help_heading = "Logins")]
+    pub tenant_claim: Option<String>,
 }
 
 impl ClaimArgs {
+    pub fn check(&self) -> anyhow::Result<()> {
+        if self.tenant_claim.as_ref() == Some(&self.jwt_user_claim) {
+            return Err(
+                Exit::Usage.because("--tenant-claim and --jwt-user-claim name the same claim")
+            );
+        }
+        Ok(())
+    }
+
     pub fn rules(&self) -> ClaimRules {
         ClaimRules {
             issuers: self.jwt_issuer.clone(),
             audiences: self.jwt_audience.clone(),
             allows_no_audience: self.jwt_allow_no_audience,
             user_claim: self.jwt_user_claim.clone(),
+            tenant_claim: self.tenant_claim.clone(),
+            reads_profile: false,
         }
     }
 }
@@ -128,6 +142,13 @@ fn text(text: &str) -> Result<String, &'static str> {
 fn user_claim(name: &str) -> Result<String, &'static str> {
     match name.trim() {
         "iss" | "aud" | "exp" | "nbf" | "iat" => Err("that claim cannot name a user"),
+        name => text(name),
+    }
+}
+
+fn tenant_claim(name: &str) -> Result<String, &'static str> {
+    match name.trim() {
+        "aud" | "exp" | "nbf" | "iat" | "iss" => Err("that claim cannot name a tenant"),
         name => text(name),
     }
 }

@@ -24,6 +24,7 @@ mod parse;
 mod restore;
 mod serve;
 mod settings;
+mod tenancy;
 mod terminal;
 mod token;
 

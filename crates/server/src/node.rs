@@ -39,6 +39,8 @@ pub async fn start(
             deny: DenyList::new(denied),
             before_send,
             gateway,
+            invite_url: args.invite_url(),
+            opens_user_directory: args.open_user_directory,
         },
         quotas: args.quotas(),
         presence_grace: args.presence_grace,

@@ -159,7 +159,9 @@ pub async fn run(args: ServeArgs, origins: SettingOrigins) -> anyhow::Result<()>
             print_startup_line(format!("Web:     {}://{address}/", scheme.replace("ws", "http")))?;
         }
         print_startup_line(format!("Clients: {scheme}://{address}/v1/ws"))?;
-        let listener = ClientListener { tcp: clients, edge, demo: args.demo };
+        node.frontend.discovery.warm_up();
+        let listener =
+            ClientListener { tcp: clients, edge, demo: args.demo, invite_url: args.invite_url() };
         tokio::spawn(
             node.frontend.gateway.serve_clients(listener, move || health.reasons_not_ready()),
         );

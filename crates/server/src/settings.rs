@@ -5,6 +5,7 @@ use std::{collections::BTreeMap, net::SocketAddr, num::NonZeroU32, time::Duratio
 use clap::builder::BoolishValueParser;
 use tidings_bus::Role;
 use tidings_protocol::{Action, Quota, Rate};
+use tidings_schema::invite::InviteUrl;
 use tracing::level_filters::LevelFilter;
 
 use crate::{
@@ -87,6 +88,21 @@ pub struct ServeArgs {
     #[arg(long, env = "TIDINGS_COMPACT_EVERY", default_value = "24h", value_name = "TIME", value_parser = period, help_heading = "Times")]
     pub compact_every: Duration,
 
+    /// Your app's page for invite links, such as https://app.example.com/join/{code}. GET /i/CODE redirects there
+    #[arg(
+        long,
+        env = "TIDINGS_INVITE_URL",
+        value_name = "URL",
+        help_heading = "People and places"
+    )]
+    invite_url: Option<InviteUrl>,
+    /// Let every user find every other by name, and read their profile
+    #[arg(long, env = "TIDINGS_OPEN_USER_DIRECTORY", value_parser = BoolishValueParser::new(), help_heading = "People and places")]
+    pub open_user_directory: bool,
+    /// Fill an empty profile from the token's `name` and `picture`
+    #[arg(long, env = "TIDINGS_PROFILE_FROM_TOKEN", value_parser = BoolishValueParser::new(), help_heading = "People and places")]
+    pub profile_from_token: bool,
+
     #[command(flatten)]
     pub logins: LoginArgs,
     #[command(flatten)]
@@ -125,6 +141,11 @@ pub struct ServeArgs {
 impl ServeArgs {
     pub fn roles(&self) -> Vec<Role> {
         Role::ALL.into_iter().filter(|role| self.roles.contains(role)).collect()
+    }
+
+    /// With `--demo`, invite links lead to the web chat.
+    pub fn invite_url(&self) -> Option<InviteUrl> {
+        self.invite_url.clone().or_else(|| "/#/invite/{code}".parse().ok().filter(|_| self.demo))
     }
 
     pub fn quotas(&self) -> BTreeMap<Action, Quota> {

@@ -8,6 +8,7 @@ use tidings_idgen::Clock;
 use tidings_protocol::{UserId, admin::Token};
 
 use crate::{
+    exit::Exit,
     keys::{Key, KeyArgs},
     logins::ClaimArgs,
     output::Format,
@@ -23,7 +24,7 @@ Examples:
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct TokenArgs {
-    /// Any text of 1 to 128 bytes
+    /// Any text of 1 to 128 bytes, after TENANT/ if there are tenants
     user: UserId,
     /// How long the token is valid
     #[arg(long, default_value = "1h", value_name = "TIME", value_parser = parse::period)]
@@ -49,6 +50,7 @@ impl SignerArgs {
             "signing needs the server's secret, and a server with public keys has none unless it is given one",
         )?;
         let tokens = Tokens::new(Some(&secret), None, self.claims.rules())?;
+        tokens.check_user(&user).map_err(|why| Exit::Usage.because(why))?;
         Ok(tokens.sign(user, ttl, Clock::default().now_ms())?)
     }
 }

@@ -3,12 +3,14 @@
 use std::collections::BTreeMap;
 
 use serde::Serialize;
-use tidings_protocol::UserId;
+use tidings_protocol::{Tenant, UserId};
 use tidings_schema::{
     access::Access,
     carry_over::{Gap, Origin, ReplacedData},
+    format::decode,
+    record::Info,
     row::{Key, Part, Row},
-    tables,
+    tables::{self, Table},
 };
 
 use crate::{Result, Store};
@@ -47,11 +49,9 @@ impl CarryOver {
         if self.names.is_empty() {
             return Ok(());
         }
-        for part in rows.iter().flat_map(|row| [&row.key.partition.owner, &row.key.item]) {
-            if let Part::Text(user) = part
-                && let Some(name) = self.names.get_mut(&tables::access(user).key)
-            {
-                name.get_or_insert_with(|| user.clone());
+        for name in rows.iter().flat_map(names_in) {
+            if let Some(found) = self.names.get_mut(&tables::access(&name).key) {
+                found.get_or_insert(name);
             }
         }
         Ok(())
@@ -115,4 +115,18 @@ impl CarryOver {
         }
         Ok(())
     }
+}
+
+/// The users in a row's key, and the account of any tenant that the row may belong to.
+fn names_in(row: &Row) -> Vec<UserId> {
+    let mut names = Vec::new();
+    for part in [&row.key.partition.owner, &row.key.item] {
+        if let Part::Text(user) = part {
+            names.push(user.clone());
+            names.extend(Tenant::of(user).map(|tenant| tenant.account()));
+        }
+    }
+    let info = row.value.as_ref().filter(|_| row.key.partition.table == Table::Conversations);
+    names.extend(info.and_then(|info| Some(decode::<Info>(info).ok()?.tenant?.account())));
+    names
 }

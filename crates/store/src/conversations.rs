@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use futures_util::try_join;
-use tidings_protocol::{ConversationId, EventId, Kind, Name, UserId};
+use tidings_protocol::{ConversationId, EventId, Kind, Name, UserId, limits::DISMISSALS_PER_USER};
 use tidings_schema::{
     ids::kind_of,
     reactions::spelling,
@@ -132,6 +132,19 @@ impl Store {
             .last()
             .map_or((first + 1).next_multiple_of(HISTORY_BUCKET), |(seq, _)| seq + 1);
         Ok((messages, next))
+    }
+
+    /// What is no longer suggested to the user. A person is under the id of their direct conversation.
+    pub async fn dismissals(&self, user: &UserId) -> Result<Vec<(ConversationId, Option<UserId>)>> {
+        self.scan(tables::dismissals(user), Range::whole(DISMISSALS_PER_USER)).await
+    }
+
+    /// Counts the members or followers of a conversation that has this state.
+    pub async fn size(&self, conversation: ConversationId, state: &ChannelHead) -> Result<u64> {
+        if state.is_large || kind_of(conversation) == Kind::Channel {
+            return Ok(state.followers);
+        }
+        Ok(self.members(conversation).await?.len() as u64)
     }
 
     /// Returns a page of all conversations, in no particular order.

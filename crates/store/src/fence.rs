@@ -21,11 +21,13 @@ impl Store {
         Self { dataset: Some(dataset), ..self }
     }
 
-    /// Whether the data was restored, its journals reset or its cluster upgraded, since this process
-    /// read the data set.
+    /// Whether the data was restored, its journals reset, its cluster upgraded or its tenants switched
+    /// on, since this process read the data set.
     pub async fn has_replaced(&self, dataset: &Dataset) -> Result<bool> {
         match futures_util::try_join!(self.get(tables::dataset()), self.get(tables::restoring())) {
-            Ok((Some(stored), None)) => Ok(stored.epoch != dataset.epoch),
+            Ok((Some(stored), None)) => {
+                Ok(stored.epoch != dataset.epoch || stored.tenant_claim != dataset.tenant_claim)
+            }
             Ok(_) | Err(Error::Unreadable(Unreadable::Newer(_))) => Ok(true),
             Err(cause) => Err(cause),
         }

@@ -2,16 +2,22 @@
 
 use serde::{Deserialize, Serialize};
 use tidings_protocol::{
-    Action, ConversationId, Error, ErrorCode, EventId, History, Json, Kind, Name, Role, UserId,
+    Action, ConversationId, Error, ErrorCode, History, JoinRule, Json, Kind, Name, Role, Tenant,
+    UserId,
     frame::encode,
     limits::INBOX_MEMBERS,
     request::{ChannelCreate, GroupCreate},
     webhook,
 };
-use tidings_schema::{ids, record::Info, tables};
+use tidings_schema::{
+    ids,
+    record::Info,
+    room::{Exposure, Room},
+    tables,
+};
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::common::{admission::Admission, roster, validate};
+use super::common::{admission::Admission, listing, roster, validate};
 use crate::{
     actor::{Actor, denied},
     capacity::{CountedList, List},
@@ -33,6 +39,8 @@ pub struct Create {
     pub history: History,
     pub external_id: Option<Name>,
     pub managed: bool,
+    pub room: Room,
+    pub tenant: Option<Tenant>,
 }
 
 impl StoredRequest for GroupCreate {
@@ -40,7 +48,20 @@ impl StoredRequest for GroupCreate {
     type Command = In<Create>;
 
     fn plan(self, requester: &Requester) -> Result<Self::Command, Error> {
-        let Self { members, title, data, history, key, external_id, managed } = self;
+        let Self {
+            members,
+            title,
+            data,
+            history,
+            key,
+            external_id,
+            managed,
+            join,
+            post,
+            listed,
+            category,
+            tenant,
+        } = self;
         let managed = managed.unwrap_or(false);
         for (field, is_given) in [("external_id", external_id.is_some()), ("managed", managed)] {
             if is_given && !requester.actor.is_backend {
@@ -57,7 +78,13 @@ impl StoredRequest for GroupCreate {
         members.retain(|member| Some(member) != requester.user());
         let (title, history) =
             (title.filter(|title| !title.is_empty()), history.unwrap_or_default());
-        Create { members, title, data, history, external_id, managed }.with_id(
+        let room = Room {
+            join: join.unwrap_or_default(),
+            post: post.unwrap_or_default(),
+            is_listed: listed.unwrap_or(false),
+            category: validate::category(&category.unwrap_or_default())?,
+        };
+        Create { members, title, data, history, external_id, managed, room, tenant }.with_id(
             requester,
             Kind::Group,
             key,
@@ -70,12 +97,19 @@ impl StoredRequest for ChannelCreate {
     type Command = In<Create>;
 
     fn plan(self, requester: &Requester) -> Result<Self::Command, Error> {
-        let Self { title, data, key } = self;
-        if title.is_empty() {
-            return Err(Error::bad_field("title", "a channel needs a title"));
-        }
-        let create =
-            Create { title: Some(title), data, history: History::All, ..Create::default() };
+        let Self { title, data, key, category, tenant } = self;
+        let room = Room {
+            category: validate::category(&category.unwrap_or_default())?,
+            ..Room::default()
+        };
+        let create = Create {
+            title: Some(title).filter(|title| !title.is_empty()),
+            data,
+            history: History::All,
+            room,
+            tenant,
+            ..Create::default()
+        };
         create.with_id(requester, Kind::Channel, key)
     }
 }
@@ -89,8 +123,12 @@ impl Create {
         key: Option<Name>,
     ) -> Result<In<Self>, Error> {
         validate::details(self.title.as_deref(), self.data.as_ref())?;
-        let named =
-            |parts: &[&[u8]]| ids::named(kind, &[&[encode(&kind).as_bytes()], parts].concat());
+        validate::room(kind, &self.info())?;
+        // Each tenant has its own keys and external ids.
+        let tenant = self.tenant.as_ref().map(|tenant| tenant.as_bytes());
+        let named = |parts: &[&[u8]]| {
+            ids::named(kind, &[&[encode(&kind).as_bytes()], tenant.as_slice(), parts].concat())
+        };
         // The system's keys go under the empty name, which no user has.
         let owner = requester.user().map_or(&[][..], |user| user.as_bytes());
         let conversation = match (&self.external_id, key) {
@@ -103,6 +141,26 @@ impl Create {
             (None, None) => ids::named(kind, &[&rand::random::<[u8; 16]>()]),
         };
         Ok(In::new(conversation, self))
+    }
+
+    fn info(&self) -> Info {
+        let Self { members, title, data, history, external_id, managed, room, tenant } =
+            self.clone();
+        // A default room adds nothing, so that the retry of a request from before an upgrade matches.
+        let request = encode(&(&members, &title, &data, history, managed));
+        let rules = if room == Room::default() { String::new() } else { encode(&room) };
+        let fingerprint = xxh3_64((request + &rules).as_bytes());
+        Info {
+            title,
+            data,
+            history,
+            fingerprint,
+            external_id,
+            managed,
+            room,
+            tenant,
+            ..Info::default()
+        }
     }
 
     fn outcome(&self, conversation: ConversationId, is_new: bool) -> Outcome {
@@ -129,6 +187,9 @@ impl ConversationRule for Create {
         conversation: &Conversation,
         actor: &Actor,
     ) -> Self::Reads {
+        if self.room.join == JoinRule::Open && self.history == History::All {
+            loader.expect_log(conversation);
+        }
         let admission = Admission::read(loader, conversation, actor, &self.members);
         let list =
             if conversation.kind == Kind::Channel { List::Follows } else { List::ChosenGroups };
@@ -146,9 +207,10 @@ impl ConversationRule for Create {
         conversation: &mut Conversation,
         actor: &Actor,
     ) -> Decision {
-        let Self { members, title, data, history, external_id, managed } = self.clone();
-        let fingerprint = xxh3_64(encode(&(&members, &title, &data, history, managed)).as_bytes());
-        let (id, by, is_external) = (conversation.id, actor.user.as_ref(), external_id.is_some());
+        let (mut info, kind) = (self.info(), conversation.kind);
+        let (fingerprint, managed) = (info.fingerprint, info.managed);
+        let (id, by, is_external) =
+            (conversation.id, actor.user.as_ref(), self.external_id.is_some());
         let key_is_used = |what| Err(ErrorCode::Conflict.because(what).at("key"));
         match &conversation.info {
             Some(first) if is_external && managed && !first.managed => {
@@ -171,31 +233,30 @@ impl ConversationRule for Create {
             None => {}
         }
         let creator = actor.user.as_slice();
-        if conversation.has_log() || creator.len() + members.len() > INBOX_MEMBERS {
+        if conversation.has_log()
+            || info.exposure(kind) == Exposure::Messages
+            || creator.len() + self.members.len() > INBOX_MEMBERS
+        {
             reads.creator.iter().try_for_each(|list| draft.capacity.check_room(list))?;
         }
-        let approved =
-            reads.admission.check(draft, conversation, (creator.len(), Role::Member), "members")?;
+        let approved = reads
+            .admission
+            .check(draft, conversation, (creator.len(), Role::Member), "members")?
+            .exposed(info.exposure(kind));
 
-        let mut listed = EventId::default();
-        if conversation.kind == Kind::Channel {
-            listed = draft.next_id();
-            draft.put(tables::directory(tables::time_bucket(listed)).at(listed), &id);
+        if info.is_listed(kind) {
+            info.listed = draft.next_id();
         }
-        let recreated =
-            if conversation.head().deleted { draft.next_id() } else { EventId::default() };
-        let info = Info {
-            pair: None,
-            title,
-            data,
-            history,
-            fingerprint,
-            external_id,
-            managed,
-            listed,
-            recreated,
-        };
+        if kind == Kind::Channel {
+            let channels =
+                tables::directory(info.tenant.as_ref(), tables::time_bucket(info.listed));
+            draft.put(channels.at(info.listed), &id);
+        }
+        if conversation.head().deleted {
+            info.recreated = draft.next_id();
+        }
         draft.put(tables::info(id), conversation.info.insert(info));
+        listing::refresh(conversation);
         // Until its first message, lists sort a conversation by when it was created.
         let head = &mut conversation.state.head;
         (head.id, head.own_time, head.deleted) = (draft.next_id(), None, false);
@@ -228,7 +289,12 @@ impl ConversationRule for Create {
         Some(Question {
             r#type: webhook::BEFORE_CREATE,
             field,
-            content: Content::Details { title, data, users: &self.members },
+            content: Content::Details {
+                title,
+                data,
+                category: self.room.category.as_deref(),
+                users: &self.members,
+            },
             audience: Audience::Anybody,
             retry: Retry::IfConversationExists,
         })

@@ -8,20 +8,26 @@ use std::ops::RangeInclusive;
 use serde::{Deserialize, Serialize};
 use tidings_protocol::{Kind, UserId, limits::CROWD_MEMBERS};
 use tidings_schema::{
-    Event, SpanChange,
+    Event, SpanChange, StateUpdate,
+    invite::Invites,
     permission::not_found,
     record::{BackgroundJob, Head},
+    room::{Exposure, JoinRequests},
     tables::{self, HISTORY_BUCKET},
 };
 use tidings_store::Headroom;
 
-use super::{common::roster, reactions::IndexPage};
+use super::{
+    common::{invite_links::InviteLinks, join_queue::JoinQueue, listing, roster},
+    reactions::IndexPage,
+};
 use crate::{
     actor::Actor,
     conversation::{Conversation, LoadedUser},
     draft::Draft,
     loader::Loader,
     outcome::Outcome,
+    records::Read,
     rule::{ConversationRule, Decision},
 };
 
@@ -33,24 +39,39 @@ const POSTS_PER_PURGE: u64 = 128;
 pub struct DeleteConversation;
 
 impl ConversationRule for DeleteConversation {
-    type Reads = ();
+    type Reads = (Read<JoinRequests>, Read<Invites>);
 
-    fn reads(&self, loader: &mut Loader, conversation: &Conversation, _: &Actor) {
+    fn reads(&self, loader: &mut Loader, conversation: &Conversation, _: &Actor) -> Self::Reads {
         loader.expect_departures(conversation);
         // The janitor evicts the members of a crowded group.
         if conversation.size() <= CROWD_MEMBERS {
             loader.earliest_members(conversation, conversation.size());
         }
+        (JoinQueue::read(loader, conversation), InviteLinks::read(loader, conversation))
     }
 
     fn decide(
         &self,
-        (): Self::Reads,
+        (queue, links): Self::Reads,
         draft: &mut Draft,
         conversation: &mut Conversation,
         _: &Actor,
     ) -> Decision {
-        delete(draft, conversation)
+        // Damage to either row must not keep a conversation from being deleted.
+        let (queue, links) = (JoinQueue::get(draft, queue), InviteLinks::get(draft, links));
+        let done = delete(draft, conversation)?;
+        match queue {
+            Ok(queue) => queue.delete(draft, conversation),
+            Err(_) => draft.write(tables::join_requests(conversation.id).delete()),
+        }
+        match links {
+            Ok(mut links) => {
+                links.all.clear();
+                links.store(draft, conversation);
+            }
+            Err(_) => draft.write(tables::invites(conversation.id).delete()),
+        }
+        Ok(done)
     }
 
     fn weight(&self) -> usize {
@@ -63,7 +84,8 @@ impl ConversationRule for DeleteConversation {
 }
 
 pub(super) fn delete(draft: &mut Draft, conversation: &mut Conversation) -> Decision {
-    let listed = conversation.info.take().ok_or_else(not_found)?.listed;
+    let info = conversation.info.take().ok_or_else(not_found)?;
+    listing::refresh(conversation);
     let head = conversation.head();
     conversation.state.head =
         Head { floor: head.seq, frozen: false, deleted: true, deleted_seq: head.seq, ..head };
@@ -71,7 +93,11 @@ pub(super) fn delete(draft: &mut Draft, conversation: &mut Conversation) -> Deci
         (draft.next_id(), Event::ConversationDeleted { conversation: conversation.id });
     draft.deliver(id, conversation.audience(id, None), event, None);
     if conversation.kind == Kind::Channel {
-        draft.write(tables::directory(tables::time_bucket(listed)).at(listed).delete());
+        let channels = tables::directory(info.tenant.as_ref(), tables::time_bucket(info.listed));
+        draft.write(channels.at(info.listed).delete());
+    } else if info.exposure(conversation.kind) == Exposure::Messages {
+        // A group can be created again under the same id, and a watch must not carry over.
+        draft.announce(StateUpdate::Closed(conversation.id, id));
     }
     // A lane loads a direct conversation through the pair in this row, so it stays until the purge ends.
     if conversation.kind != Kind::Direct {

@@ -63,7 +63,7 @@ impl ConversationRule for EditMessage {
         conversation: &mut Conversation,
         actor: &Actor,
     ) -> Decision {
-        let member = conversation.check(actor, Operation::Revise)?;
+        let member = conversation.check(actor, Operation::Edit)?;
         let old = message.get(draft, conversation, member.map_or(0, |member| member.hidden_seq))?;
         revision::check_not_deleted(&old)?;
         if !is_sender_or_system(actor, &old) {

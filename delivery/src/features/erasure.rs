@@ -1,7 +1,7 @@
 //! The steps of erasing a user. The backend asks for the first, and `janitor/erase.rs` for the rest.
 
 use serde::{Deserialize, Serialize};
-use tidings_protocol::{ConversationId, EventId, UserId};
+use tidings_protocol::{ConversationId, EventId, Tenant, UserId};
 use tidings_schema::{
     Lanes, StateUpdate,
     access::Access,
@@ -32,7 +32,7 @@ use crate::{
     rule::{ConversationRule, Decision, Rule},
 };
 
-/// Shuts the user out, and starts the background job.
+/// Shuts the user out, and starts the background job. For a tenant, `user` is its account.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct BeginErasure {
     pub user: UserId,
@@ -255,6 +255,9 @@ impl Rule for FinishErasure {
             (access.erasing, access.erased_at) = (false, draft.now_ms);
             tables::deleted_with_user(user).for_each(|row| draft.write(row));
             quotas::store_plan(draft, QuotaScope::User(user.clone()), QuotaPlan::default());
+            if let Some(tenant) = Tenant::of_account(user) {
+                quotas::store_plan(draft, QuotaScope::Tenant(tenant.name()), QuotaPlan::default());
+            }
             draft.announce(StateUpdate::Forgotten(user.clone()));
         })
     }

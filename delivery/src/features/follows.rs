@@ -7,17 +7,17 @@ use tidings_protocol::{
     Action, Error, ErrorCode, Kind, Role,
     request::{ChannelFollow, ChannelUnfollow},
 };
-use tidings_schema::permission::Operation;
+use tidings_schema::{invite::Invites, permission::Operation};
 use tidings_store::Headroom;
 
-use super::common::roster;
+use super::common::{entry::Entry, invite_links::InviteLinks, roster};
 use crate::{
     actor::{Actor, needs_user},
-    capacity::{CountedList, List},
     conversation::{Conversation, LoadedUser},
     draft::Draft,
     loader::Loader,
     outcome::Outcome,
+    records::Read,
     rule::{ConversationRule, Decision, In, Requester, StoredRequest, removal_headroom},
 };
 
@@ -35,31 +35,22 @@ impl StoredRequest for ChannelFollow {
 
 impl ConversationRule for Follow {
     /// `None` for the system, which cannot follow.
-    type Reads = Option<CountedList>;
+    type Reads = Option<Entry>;
 
-    fn reads(&self, loader: &mut Loader, _: &Conversation, actor: &Actor) -> Self::Reads {
-        Some(loader.count(actor.user.as_ref()?, List::Follows))
+    fn reads(&self, loader: &mut Loader, channel: &Conversation, actor: &Actor) -> Self::Reads {
+        Some(Entry::read(loader, channel, actor.user.as_ref()?))
     }
 
     fn decide(
         &self,
-        follows: Self::Reads,
+        entry: Self::Reads,
         draft: &mut Draft,
         conversation: &mut Conversation,
         actor: &Actor,
     ) -> Decision {
-        let follows = follows.ok_or_else(needs_user)?;
+        let entry = entry.ok_or_else(needs_user)?;
         if !is_following(conversation, actor)? {
-            let user = follows.user();
-            draft.capacity.check_room(&follows)?;
-            roster::join(
-                draft,
-                conversation,
-                slice::from_ref(user),
-                Role::Member,
-                Some(user),
-                roster::Choice::Own,
-            );
+            entry.enter(draft, conversation, Role::Member, actor)?;
         }
         Ok(Outcome::Done)
     }
@@ -83,22 +74,24 @@ impl StoredRequest for ChannelUnfollow {
 
 impl ConversationRule for Unfollow {
     /// `None` for the system, which cannot follow.
-    type Reads = Option<LoadedUser>;
+    type Reads = Option<(LoadedUser, Read<Invites>)>;
 
     fn reads(&self, loader: &mut Loader, channel: &Conversation, actor: &Actor) -> Self::Reads {
-        Some(loader.member(channel, actor.user.as_ref()?))
+        Some((loader.member(channel, actor.user.as_ref()?), InviteLinks::read(loader, channel)))
     }
 
     fn decide(
         &self,
-        user: Self::Reads,
+        reads: Self::Reads,
         draft: &mut Draft,
         conversation: &mut Conversation,
         actor: &Actor,
     ) -> Decision {
-        let user = user.ok_or_else(needs_user)?;
+        let (user, links) = reads.ok_or_else(needs_user)?;
         if is_following(conversation, actor)? {
+            let links = InviteLinks::get(draft, links)?;
             roster::leave(draft, conversation, slice::from_ref(&user), Some(&user));
+            links.store(draft, conversation);
         }
         Ok(Outcome::Done)
     }
@@ -110,7 +103,7 @@ impl ConversationRule for Unfollow {
 
 /// Fails unless the conversation is a channel.
 fn is_following(conversation: &Conversation, actor: &Actor) -> Result<bool, Error> {
-    let member = conversation.check(actor, Operation::Read)?;
+    let member = conversation.check(actor, Operation::Preview)?;
     if conversation.kind != Kind::Channel {
         return Err(ErrorCode::Forbidden.because("only a channel can be followed"));
     }

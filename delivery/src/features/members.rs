@@ -2,15 +2,19 @@
 
 use serde::{Deserialize, Serialize};
 use tidings_protocol::{
-    Action, Error, ErrorCode, Kind, Role, UserId,
+    Action, Error, ErrorCode, JoinRequestState, Kind, Role, UserId,
     request::{MemberAdd, MemberRemove, MemberRole},
     webhook,
 };
-use tidings_schema::{permission::Operation, record::Invitation, tables};
+use tidings_schema::{
+    invite::Invites, permission::Operation, record::Invitation, room::JoinRequests, tables,
+};
 use tidings_store::Headroom;
 
 use super::common::{
     admission::{self, Admission},
+    invite_links::InviteLinks,
+    join_queue::JoinQueue,
     roster, validate,
 };
 use crate::{
@@ -42,7 +46,7 @@ impl StoredRequest for MemberAdd {
 }
 
 impl ConversationRule for AddMembers {
-    type Reads = Admission;
+    type Reads = (Admission, Read<JoinRequests>);
 
     fn reads(
         &self,
@@ -50,12 +54,15 @@ impl ConversationRule for AddMembers {
         conversation: &Conversation,
         actor: &Actor,
     ) -> Self::Reads {
-        Admission::read(loader, conversation, actor, &self.users)
+        (
+            Admission::read(loader, conversation, actor, &self.users),
+            JoinQueue::read(loader, conversation),
+        )
     }
 
     fn decide(
         &self,
-        admission: Self::Reads,
+        (admission, queue): Self::Reads,
         draft: &mut Draft,
         conversation: &mut Conversation,
         actor: &Actor,
@@ -64,10 +71,12 @@ impl ConversationRule for AddMembers {
         if conversation.kind == Kind::Channel {
             return Err(ErrorCode::Forbidden.because("users follow a channel by themselves"));
         }
+        let queue = JoinQueue::get(draft, queue)?;
         let approved =
             admission.check(draft, conversation, (conversation.size(), self.role), "users")?;
         approved.prepare(draft, conversation);
         approved.admit(draft, conversation, self.role, actor);
+        queue.settle(draft, conversation, &self.users, JoinRequestState::Accepted);
         Ok(Outcome::Done)
     }
 
@@ -79,7 +88,12 @@ impl ConversationRule for AddMembers {
         Some(Question {
             r#type: webhook::BEFORE_ADD,
             field: "users",
-            content: Content::Details { title: None, data: None, users: &self.users },
+            content: Content::Details {
+                title: None,
+                data: None,
+                category: None,
+                users: &self.users,
+            },
             audience: Audience::Posters,
             retry: Retry::Never,
         })
@@ -111,7 +125,7 @@ impl StoredRequest for MemberRemove {
 
 impl ConversationRule for RemoveMembers {
     /// The users, and in a large group their invitations.
-    type Reads = (Vec<LoadedUser>, Vec<Read<Invitation>>);
+    type Reads = (Vec<LoadedUser>, Vec<Read<Invitation>>, Read<JoinRequests>, Read<Invites>);
 
     fn reads(&self, loader: &mut Loader, conversation: &Conversation, _: &Actor) -> Self::Reads {
         // The last owner may leave, and any of these users may be among the earliest.
@@ -120,16 +134,20 @@ impl ConversationRule for RemoveMembers {
         let invitations = (self.users.iter().filter(|_| may_be_invited))
             .map(|user| loader.read(tables::invitations(user).at(conversation.id)))
             .collect();
-        (loader.members(conversation, &self.users), invitations)
+        let (queue, links) =
+            (JoinQueue::read(loader, conversation), InviteLinks::read(loader, conversation));
+        (loader.members(conversation, &self.users), invitations, queue, links)
     }
 
     fn decide(
         &self,
-        (users, invitations): Self::Reads,
+        (users, invitations, queue, links): Self::Reads,
         draft: &mut Draft,
         conversation: &mut Conversation,
         actor: &Actor,
     ) -> Decision {
+        let (queue, links) = (JoinQueue::get(draft, queue)?, InviteLinks::get(draft, links)?);
+        let has_asked = actor.user.as_ref().is_some_and(|user| queue.has(user, draft.now_ms));
         let mut invited = Vec::new();
         for (user, invitation) in self.users.iter().zip(invitations) {
             invited.extend(draft.get(invitation)?.map(|invitation| (user, invitation.role)));
@@ -146,8 +164,9 @@ impl ConversationRule for RemoveMembers {
                 conversation.check(actor, Operation::Manage(Role::Admin))?;
                 conversation.check(actor, Operation::Manage(needed))?;
             }
-            // Anybody may decline their own invitation.
-            None if !invited.is_empty() && conversation.membership_of(actor).is_none() => {}
+            // Anybody may decline their own invitation, or withdraw their request.
+            None if (has_asked || !invited.is_empty())
+                && conversation.membership_of(actor).is_none() => {}
             None => drop(conversation.check(actor, Operation::Leave)?),
         }
         for (user, _) in invited {
@@ -156,6 +175,13 @@ impl ConversationRule for RemoveMembers {
         let present: Vec<_> =
             users.iter().filter(|user| conversation.members.contains(user)).cloned().collect();
         roster::leave(draft, conversation, &present, actor.user.as_ref());
+        let state = if has_asked || actor.user.is_none() {
+            JoinRequestState::Withdrawn
+        } else {
+            JoinRequestState::Declined
+        };
+        queue.settle(draft, conversation, &self.users, state);
+        links.store(draft, conversation);
         Ok(Outcome::Done)
     }
 
@@ -185,20 +211,21 @@ impl StoredRequest for MemberRole {
 }
 
 impl ConversationRule for SetRole {
-    type Reads = Vec<LoadedUser>;
+    type Reads = (Vec<LoadedUser>, Read<Invites>);
 
     fn reads(&self, loader: &mut Loader, conversation: &Conversation, _: &Actor) -> Self::Reads {
-        loader.members(conversation, &self.users)
+        (loader.members(conversation, &self.users), InviteLinks::read(loader, conversation))
     }
 
     fn decide(
         &self,
-        users: Self::Reads,
+        (users, links): Self::Reads,
         draft: &mut Draft,
         conversation: &mut Conversation,
         actor: &Actor,
     ) -> Decision {
         conversation.check(actor, Operation::Manage(Role::Owner))?;
+        let links = InviteLinks::get(draft, links)?;
         let members = &conversation.members;
         if let Some(user) = users.iter().find(|user| !members.contains(user)) {
             return Err(ErrorCode::NotFound
@@ -222,6 +249,7 @@ impl ConversationRule for SetRole {
             |user: &&LoadedUser| members.get(user).is_some_and(|member| member.role != self.role);
         let changed: Vec<_> = users.iter().filter(changes).cloned().collect();
         roster::give_role(draft, conversation, &changed, self.role, actor.user.as_ref());
+        links.store(draft, conversation);
         Ok(Outcome::Done)
     }
 

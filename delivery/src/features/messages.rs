@@ -13,7 +13,7 @@ use tidings_schema::{
 };
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use super::common::{direct, reachable::Reachability, unread, validate};
+use super::common::{direct, listing, reachable::Reachability, unread, validate};
 use crate::{
     actor::{Actor, DIRECT_START, denied},
     conversation::Conversation,
@@ -213,6 +213,7 @@ impl SendMessage {
             (member.has_written, member.shown_marks) = (true, None);
             self.key.iter().for_each(|key| member.used_keys.add(key));
         });
+        listing::record_activity(conversation, actor, draft.now_ms);
         let to = match (sender, &conversation.pair) {
             (Some(sender), _) => conversation.peer_of(sender),
             (None, Some([user, same])) if user == same => Some(user),

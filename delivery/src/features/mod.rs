@@ -9,13 +9,15 @@ mod common;
 pub mod creation;
 pub mod deletion;
 pub mod details;
+pub mod dismissals;
 pub mod edits;
 pub mod erasure;
 pub mod follows;
 pub mod freeze;
 pub mod history_changes;
-pub mod invitations;
+pub mod invites;
 pub mod jobs;
+pub mod joining;
 pub mod lists;
 pub mod mark_unread;
 pub mod members;
@@ -23,6 +25,7 @@ pub mod messages;
 pub mod mute;
 pub mod preferences;
 pub mod presence;
+pub mod profiles;
 pub mod quotas;
 pub mod reactions;
 pub mod receipts;
@@ -89,9 +92,15 @@ commands! {
         SetPreferences(In<preferences::SetPreferences>) for ConversationPreferences;
         MarkUnread(In<mark_unread::MarkUnread>) for ConversationMarkUnread;
         Clear(In<clear::Clear>) for ConversationClear;
-        Join(In<invitations::Join>) for ConversationJoin;
+        Join(In<joining::Join>) for ConversationJoin;
         PurgeChange(history_changes::PurgeChange);
         EraseFromChange(history_changes::EraseFromChange);
+        AnswerRequest(In<joining::AnswerRequest>) for JoinRequestAnswer;
+        CreateInvite(In<invites::CreateInvite>) for InviteCreate;
+        RevokeInvite(In<invites::RevokeInvite>);
+        AcceptInvite(In<invites::AcceptInvite>);
+        SetProfile(profiles::SetProfile) for ProfileSet;
+        Dismiss(dismissals::Dismiss) for SuggestionDismiss;
         StoreIndex(lists::StoreIndex);
         StoreSets(lists::StoreSets);
         ForgetSnapshots(lists::ForgetSnapshots);
@@ -100,6 +109,10 @@ commands! {
         Hello, Ack, TokenRefresh, Typing, PresenceSet, PresenceWatch, PresenceUnwatch,
         MessageList, MessageGet, ConversationList, ConversationGet, MemberList, ChannelList, FeedList,
         ContactList, BlockList, InvitationList, SettingsGet, ConversationWatch, ConversationUnwatch,
+        OccupancyList, JoinRequestList, InviteList, InviteGet, DirectoryList, SuggestionList, ProfileGet,
+        UserSuggest,
+        // These become commands once the API has looked up their code.
+        InviteAccept, InviteRevoke,
     }
 }
 

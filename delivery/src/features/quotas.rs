@@ -1,7 +1,7 @@
-//! Changing the stored quotas of a user, of a tier or of everybody. Only operators ask for this.
+//! Changing the stored quotas of a user, of a tier, of a tenant or of everybody. Only operators ask for this.
 
 use serde::{Deserialize, Serialize};
-use tidings_protocol::ErrorCode;
+use tidings_protocol::{ErrorCode, Tenant};
 use tidings_schema::{
     Lanes, StateUpdate,
     quotas::{QuotaChange, QuotaPlan, QuotaScope},
@@ -30,6 +30,10 @@ impl Rule for ChangeQuota {
     fn lane(&self, lanes: Lanes) -> u16 {
         match &self.scope {
             QuotaScope::User(user) => lanes.of_user(user),
+            // The lane of the tenant's account deletes the plan at the end of an erasure.
+            QuotaScope::Tenant(name) => {
+                name.parse().map_or(0, |tenant: Tenant| lanes.of_user(&tenant.account()))
+            }
             QuotaScope::Tier(_) | QuotaScope::Default => 0,
         }
     }

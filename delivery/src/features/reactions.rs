@@ -20,6 +20,7 @@ use tidings_schema::{
 };
 use tidings_store::Headroom;
 
+use super::common::listing;
 use super::common::revision::{self, MessageRead};
 use crate::{
     actor::{Actor, needs_user},
@@ -84,7 +85,11 @@ impl ConversationRule for React {
         let old =
             reads.message.get(draft, conversation, member.map_or(0, |member| member.hidden_seq))?;
         revision::check_not_deleted(&old)?;
-        set(&reads, draft, conversation, old, &self.reaction, self.on)
+        let revised = set(&reads, draft, conversation, old, &self.reaction, self.on)?;
+        if self.on {
+            listing::record_activity(conversation, actor, draft.now_ms);
+        }
+        Ok(revised)
     }
 
     fn question(&self) -> Option<Question<'_>> {

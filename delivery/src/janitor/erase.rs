@@ -15,7 +15,9 @@ use tidings_schema::{
 };
 use tidings_store::{UnlessUnreadable, UserConversation};
 
-use super::{DeferredDamage, Result, history_changes, purge::purge, relations, submit, submit_all};
+use super::{
+    DeferredDamage, Result, history_changes, places, purge::purge, relations, submit, submit_all,
+};
 use crate::{
     actor::Actor,
     features::{
@@ -39,20 +41,21 @@ const READ_PAST_DAMAGE: u64 = 256;
 
 /// `began` is the id of the job.
 pub async fn erase(delivery: &DeliveryService, user: &UserId, began: EventId) -> Result<()> {
-    let DeliveryService { store, clock, dataset, .. } = delivery;
+    let DeliveryService { store, dataset, .. } = delivery;
     // The erasure may have finished just before a crash, and the name may be in use again.
     if !store.get(tables::access(user)).await?.is_some_and(|access| access.erasing) {
         return Ok(());
     }
     let mut damage = DeferredDamage::default();
-    let quiet_ms = (began.unix_ms() + IN_FLIGHT_MS).saturating_sub(clock.now_ms());
-    if quiet_ms > 0 {
-        let quiet = tokio::time::sleep(Duration::from_millis(quiet_ms.min(IN_FLIGHT_MS)));
+    let wait = until_quiet(delivery, began);
+    if !wait.is_zero() {
+        let quiet = tokio::time::sleep(wait);
         damage.defer(leave_all(delivery, user).await)?;
         quiet.await;
     }
     damage.defer(leave_all(delivery, user).await)?;
     damage.defer(relations::remove_all(delivery, user).await)?;
+    damage.defer(places::remove_all(delivery, user).await)?;
 
     submit(delivery, ForgetSnapshots { user: user.clone() }).await?;
 
@@ -69,6 +72,12 @@ pub async fn erase(delivery: &DeliveryService, user: &UserId, began: EventId) ->
     submit(delivery, FinishErasure { user: user.clone() }).await?;
     tracing::info!(job = %began, "a user is erased");
     Ok(())
+}
+
+/// The time until no command from before the job `began` can still arrive.
+pub fn until_quiet(delivery: &DeliveryService, began: EventId) -> Duration {
+    let quiet_ms = (began.unix_ms() + IN_FLIGHT_MS).saturating_sub(delivery.clock.now_ms());
+    Duration::from_millis(quiet_ms.min(IN_FLIGHT_MS))
 }
 
 /// Takes the user out of every conversation.

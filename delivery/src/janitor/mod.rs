@@ -6,13 +6,16 @@
 mod erase;
 mod history_changes;
 mod lists;
+mod places;
 mod purge;
 mod relations;
 mod sweep;
+mod tenant;
 
 use std::{sync::Arc, time::Duration};
 
-use tidings_protocol::{ErrorCode, EventId};
+use parking_lot::Mutex;
+use tidings_protocol::{ErrorCode, EventId, Tenant};
 use tidings_schema::{
     IdParts,
     record::BackgroundJob,
@@ -110,16 +113,17 @@ async fn run_to_completion(
     id: EventId,
     permit: OwnedSemaphorePermit,
 ) {
+    let permit = Mutex::new(Some(permit));
     let attempt = || async {
         let mut damage = DeferredDamage::default();
-        damage.defer(finish(&delivery, id).await)?;
+        damage.defer(finish(&delivery, id, &permit).await)?;
         Ok(damage.into_result())
     };
-    let mut permit = Some(permit);
+
     while let Err(cause) = retry_forever("finish a deletion", attempt).await {
         tracing::error!(job = %id, "a deletion or an erasure cannot finish: {cause}");
         // Give up the permit, so that later jobs do not wait for the repair.
-        permit.take();
+        permit.lock().take();
         sleep(BACKOFF_AFTER_DAMAGE).await;
     }
 }
@@ -145,13 +149,26 @@ async fn next_jobs(
     }
 }
 
-async fn finish(delivery: &DeliveryService, id: EventId) -> Result<()> {
+async fn finish(
+    delivery: &DeliveryService,
+    id: EventId,
+    permit: &Mutex<Option<OwnedSemaphorePermit>>,
+) -> Result<()> {
     match delivery.store.get(tables::background_jobs(id.lane()).at(id)).await? {
         Some(BackgroundJob::Purge(conversation)) => purge::purge(delivery, conversation).await?,
         Some(BackgroundJob::PurgeReactions { channel, seq, full_pages }) => {
             purge::reactions(delivery, channel, seq, full_pages).await?
         }
-        Some(BackgroundJob::Erase(user)) => erase::erase(delivery, &user, id).await?,
+        Some(BackgroundJob::Erase(name)) => {
+            match Tenant::of_account(&name).filter(|_| delivery.dataset.has_tenants()) {
+                Some(tenant) => {
+                    // It waits for its users' jobs, which need the permits.
+                    permit.lock().take();
+                    tenant::erase(delivery, &tenant, id).await?
+                }
+                None => erase::erase(delivery, &name, id).await?,
+            }
+        }
         None => return Ok(()),
     }
     submit(delivery, FinishJob { id }).await.map(drop)

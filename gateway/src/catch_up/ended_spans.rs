@@ -26,7 +26,13 @@ pub async fn read(
         for (left, one) in rows {
             if !cursor.has_seen(left) && leg_end.is_none_or(|end| one.joined <= end) {
                 let (channel, joined, hidden_seq) = (one.conversation, one.joined, one.hidden_seq);
-                spans.push(FollowSpan { channel, joined, left: Some(left), hidden_seq });
+                spans.push(FollowSpan {
+                    channel,
+                    joined,
+                    left: Some(left),
+                    hidden_seq,
+                    is_outside: false,
+                });
                 leg_end = leg_end.or((spans.len() == SPANS_PER_LEG).then_some(left));
             }
         }

@@ -39,6 +39,7 @@ pub async fn follow_spans(
         joined,
         left: None,
         hidden_seq,
+        is_outside: false,
     });
     let mut spans: Vec<_> = ended.into_iter().chain(current).collect();
     spans.sort_by_key(|span| span.joined);
@@ -54,6 +55,7 @@ struct EventSource {
     scanned: EventId,
     last: EventId,
     hidden_seq: u64,
+    is_outside: bool,
     buffered: VecDeque<Entry>,
 }
 
@@ -100,16 +102,18 @@ impl MergedSources {
         goal: Cursor,
         (spans, leg_end): (Vec<FollowSpan>, Option<EventId>),
     ) -> Result<Self> {
-        let source = |channel, scanned, last, hidden_seq| EventSource {
+        let source = |channel, scanned, last, (hidden_seq, is_outside)| EventSource {
             channel,
             scanned,
             last,
             hidden_seq,
+            is_outside,
             buffered: VecDeque::new(),
         };
         let behind = || start.lanes().iter().zip(goal.lanes()).filter(|(at, goal)| at < goal);
         let inbox = behind().map(|(at, _)| *at).min().zip(behind().map(|(_, goal)| *goal).max());
-        let mut sources = Vec::from_iter(inbox.map(|(low, high)| source(None, low, high, 0)));
+        let mut sources =
+            Vec::from_iter(inbox.map(|(low, high)| source(None, low, high, (0, false))));
 
         let heads = channels.get_many(spans.iter().map(|span| span.channel).collect()).await?;
         for (span, cached) in spans.into_iter().zip(heads) {
@@ -120,7 +124,7 @@ impl MergedSources {
                 start.lanes()[lane].max(span.joined),
                 // The event that ends a span reaches the user through their inbox.
                 span.left.map_or(last, |left| EventId(left.0.saturating_sub(1)).min(last)),
-                span.hidden_seq,
+                (span.hidden_seq, span.is_outside),
             ));
         }
         sources.retain(|source| !source.is_exhausted());
@@ -148,6 +152,7 @@ impl MergedSources {
                 .into_iter()
                 .filter(|(id, _)| !self.start.has_seen(*id) && self.goal.has_seen(*id))
                 .filter(|(_, event)| event.is_shown(source.hidden_seq))
+                .filter(|(_, event)| !source.is_outside || event.is_shown_to_outsiders())
                 .collect();
         }
         Ok(())

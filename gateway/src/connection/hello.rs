@@ -101,6 +101,12 @@ async fn welcome(
     session.erased_at = access.erased_at;
     let start =
         if hello.cursor.is_some() { start.unless_erased_at(access.erased_at) } else { start };
+    Box::pin(services.api.fill_profile(
+        &login.user,
+        login.name.as_deref(),
+        login.picture.as_deref(),
+    ))
+    .await;
     session.presence.set(state);
     let limiter = services.api.quotas().limiter();
     let quotas = Action::ALL.map(|action| {

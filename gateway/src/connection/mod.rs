@@ -138,7 +138,7 @@ impl Connection<'_> {
             progress |= self.write_answers(cx, now)?;
             let frames = self.events.poll(&self.session, cx);
             progress |= self.write_with_cursors(frames, now);
-            progress |= self.write_presence_and_typing(now);
+            progress |= self.write_unstored_frames(now);
         }
         Ok(self.poll_timer(cx, now, is_flushed)? || progress)
     }
@@ -187,18 +187,21 @@ impl Connection<'_> {
         Ok(true)
     }
 
-    fn write_presence_and_typing(&mut self, now: Instant) -> bool {
-        let (users, typing) = (
+    fn write_unstored_frames(&mut self, now: Instant) -> bool {
+        let (users, mut frames) = (
             self.session.outbox.take_presence().unwrap_or_default(),
             self.session.outbox.take_typing(),
         );
-        if users.is_empty() && typing.is_empty() {
+        if !self.requests.is_beginning_watch() {
+            frames.extend(self.session.outbox.take_latest());
+        }
+        if users.is_empty() && frames.is_empty() {
             return false;
         }
         users
             .chunks(PAGE_ITEMS)
             .for_each(|users| self.socket.write(&encode(&Frame::presence(users.to_vec()))));
-        typing.iter().for_each(|frame| self.socket.write(frame));
+        frames.iter().for_each(|frame| self.socket.write(frame));
         self.liveness.last_write = now;
         true
     }

@@ -36,6 +36,7 @@ pub struct Requests {
     waiting: VecDeque<Waiting>,
     bytes: usize,
     working: Option<BoxFuture<'static, Answers>>,
+    is_watch: bool,
 }
 
 impl Requests {
@@ -45,6 +46,11 @@ impl Requests {
 
     pub fn is_working(&self) -> bool {
         self.working.is_some()
+    }
+
+    /// Frames about profiles and occupancy wait meanwhile, or the answer could overwrite a newer one.
+    pub fn is_beginning_watch(&self) -> bool {
+        self.is_watch && self.is_working()
     }
 
     /// Returns whether the request is well-formed.
@@ -86,6 +92,8 @@ impl Requests {
     fn begin(&mut self, session: &Arc<Session>) -> Option<BoxFuture<'static, Answers>> {
         let Waiting { reference, plan, .. } = self.pop_if(|_| true)?;
         let session = session.clone();
+        self.is_watch =
+            matches!(plan, Ok(Plan::Other(Request::ConversationWatch(_) | Request::ProfileGet(_))));
         Some(match plan {
             Err(error) => std::future::ready(vec![(reference, Err(error))]).boxed(),
             // This runs inline, so that its answer is written before any later change of presence.

@@ -8,7 +8,8 @@ use tidings_idgen::Clock;
 
 use crate::{
     acks::Acks, catch_up::EventReader, connections::Connections, hub::Hub, login::Logins,
-    metrics::Metrics, presence::Presences, resume::Resumer,
+    metrics::Metrics, occupancy::Occupancies, presence::Presences, profiles::ProfileWatches,
+    resume::Resumer,
 };
 
 pub struct Settings {
@@ -30,6 +31,8 @@ pub struct Services {
     pub hub: Arc<Hub>,
     pub acks: Arc<Acks>,
     pub presences: Arc<Presences>,
+    pub occupancies: Occupancies,
+    pub profiles: Arc<ProfileWatches>,
     pub clock: Clock,
     pub metrics: Metrics,
     pub settings: Settings,

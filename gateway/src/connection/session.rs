@@ -9,13 +9,19 @@ use tidings_api::{Answer, access::error_for};
 use tidings_auth::Login;
 use tidings_delivery::command::{Actor, target};
 use tidings_protocol::{
-    Action, Error, ErrorCode, Name, PresenceState, UserId, answer, frame::encode, request::Request,
+    Action, Error, ErrorCode, Name, PresenceState, UserId, answer,
+    frame::encode,
+    limits::PAGE_ITEMS,
+    request::{ConversationWatch, ProfileGet, Request},
 };
 use tidings_queries::unavailable;
 use tidings_schema::{Cursor, access::AccessCheck, record::SavedCursor};
 
 use super::services::Services;
 use crate::{hub::Outbox, presence::PresenceSession, resume};
+
+/// A watch is checked again if any group was closed during its check.
+const WATCH_ATTEMPTS: usize = 8;
 
 pub struct Session {
     pub services: Arc<Services>,
@@ -77,7 +83,7 @@ impl Session {
             }
             Request::TokenRefresh(refresh) => {
                 charge(Action::Connect).await?;
-                let Login { user, expires_at, issued_at } =
+                let Login { user, expires_at, issued_at, .. } =
                     services.logins.check_token(&refresh.token).await?;
                 if user != *self.user() {
                     return Err(ErrorCode::Unauthorized
@@ -110,24 +116,60 @@ impl Session {
                 self.presence.unwatch(&unwatch.users);
             }
             Request::ConversationWatch(watch) => {
-                let allowed = services.api.allow_watch(&self.actor(), watch).await?;
-                services.hub.watch(&self.outbox, allowed)?;
-                return Ok(encode(&answer::Watching::default()));
+                return Ok(encode(&self.watch_conversation(watch).await?));
+            }
+            Request::ProfileGet(get @ ProfileGet { watch: Some(true), .. }) => {
+                return Ok(encode(&self.watch_profiles(get).await?));
             }
             Request::ConversationUnwatch(unwatch) => {
                 charge(Action::Read).await?;
                 let target = target(Some(self.user()), unwatch.conversation, unwatch.to)?;
                 services.hub.unwatch(&self.outbox, target.conversation);
+                services.occupancies.unwatch(&self.outbox, target.conversation);
             }
             other => return services.api.query(&self.actor(), other).await,
         }
         Ok(encode(&answer::Done {}))
+    }
+
+    async fn watch_conversation(
+        &self,
+        watch: ConversationWatch,
+    ) -> Result<answer::Watching, Error> {
+        let (Services { api, hub, occupancies, .. }, actor) = (&*self.services, self.actor());
+        api.charge(&actor, Action::Read, 1).await?;
+        let target = target(Some(self.user()), watch.conversation, watch.to)?;
+        for _ in 0..WATCH_ATTEMPTS {
+            let closings = hub.closings();
+            let allowed = api.watch_rules().check(&actor, target.clone()).await?;
+            if hub.watch(&self.outbox, allowed, closings)? {
+                let Some(detail) = allowed.occupancy else {
+                    return Ok(answer::Watching::default());
+                };
+                let now = occupancies.watch(&self.outbox, target, detail).await;
+                return Ok(now
+                    .map(|now| answer::Watching { online: Some(now.online), users: now.users })
+                    .unwrap_or_default());
+            }
+        }
+        Err(ErrorCode::Unavailable.because("the watch could not begin; try again"))
+    }
+
+    async fn watch_profiles(&self, get: ProfileGet) -> Result<answer::Profiles, Error> {
+        let Services { api, profiles, .. } = &*self.services;
+        if get.users.len() <= PAGE_ITEMS {
+            profiles.watch(&self.outbox, &get.users, get.conversation);
+        }
+        let found = api.profiles(&self.actor(), get).await?;
+        found.profiles.iter().for_each(|profile| profiles.mark_seen(&self.outbox, &profile.user));
+        Ok(found)
     }
 }
 
 impl Drop for Session {
     fn drop(&mut self) {
         self.services.connections.leave(&self.outbox);
+        self.services.profiles.forget(&self.outbox);
         self.services.acks.flush_soon(self.user());
     }
 }

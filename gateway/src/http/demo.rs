@@ -14,7 +14,7 @@ use tidings_auth::Tokens;
 use tidings_http_server::{HttpError, JsonBody};
 use tidings_idgen::Clock;
 use tidings_protocol::{
-    ErrorCode,
+    Error, ErrorCode,
     admin::{DemoLogin, Token},
 };
 
@@ -33,6 +33,7 @@ async fn token(
     State((tokens, clock)): State<(Arc<Tokens>, Clock)>,
     JsonBody(login): JsonBody<DemoLogin>,
 ) -> Result<Json<Token>, HttpError> {
+    tokens.check_user(&login.user).map_err(|why| Error::bad_field("user", why))?;
     let signed = tokens.sign(login.user, TOKEN_LIFE, clock.now_ms());
     Ok(Json(signed.map_err(|_| ErrorCode::Unavailable.because("cannot sign a token"))?))
 }

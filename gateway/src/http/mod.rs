@@ -1,6 +1,7 @@
-//! The client listener: the WebSocket route, the probes, and the routes of `--demo`.
+//! The client listener: the WebSocket route, the probes, invite links, and the routes of `--demo`.
 
 mod demo;
+mod invite;
 mod web;
 
 use std::sync::Arc;
@@ -17,6 +18,7 @@ use hyper_util::rt::TokioIo;
 use tidings_edge::Edge;
 use tidings_http_server::{HttpError, Listener, SocketInfo, probes};
 use tidings_protocol::ErrorCode;
+use tidings_schema::invite::InviteUrl;
 use tokio::net::TcpListener;
 use tokio_tungstenite::tungstenite::handshake::server::create_response_with_body;
 
@@ -27,6 +29,7 @@ pub struct ClientListener {
     pub edge: Edge,
     /// If set, anybody who can reach the listener can get a token for any name.
     pub demo: bool,
+    pub invite_url: Option<InviteUrl>,
 }
 
 impl ClientListener {
@@ -38,6 +41,9 @@ impl ClientListener {
         let edge = Arc::new(self.edge);
         let mut routes = probes(move || problems().into_iter().map(without_details).collect())
             .route("/v1/ws", get(upgrade).with_state((services.clone(), edge.clone())));
+        if let Some(url) = self.invite_url {
+            routes = routes.route("/i/{code}", get(invite::redirect).with_state(url));
+        }
         if self.demo {
             routes =
                 demo::add_to(web::add_to(routes), services.logins.tokens.clone(), services.clock);

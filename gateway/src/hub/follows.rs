@@ -8,6 +8,7 @@ use std::{
     sync::Arc,
 };
 
+use tidings_bus::messages::occupancy::{Arrivals, GetArrivals};
 use tidings_protocol::{ConversationId, EventId};
 use tidings_schema::{Event, SpanChange};
 
@@ -15,6 +16,8 @@ use super::outbox::Outbox;
 
 /// How many changes may queue up while a connection's follows are read. One more restarts the read.
 const WAITING_CHANGES: usize = 4096;
+/// This many fit one message between nodes, even with the longest names.
+const ARRIVALS_PER_REPLY: usize = 2500;
 
 /// The range of event ids in which a user followed a channel, or was in a large group.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -24,6 +27,8 @@ pub struct FollowSpan {
     pub left: Option<EventId>,
     /// The user is told nothing of the messages up to here.
     pub hidden_seq: u64,
+    /// The user only watches, and is not a member.
+    pub is_outside: bool,
 }
 
 impl FollowSpan {
@@ -50,12 +55,19 @@ impl FollowChange {
         if let SpanChange::Begin { hidden_seq } | SpanChange::Restart { hidden_seq } = change
             && !spans.iter().any(|span| span.channel == channel && span.joined == id)
         {
-            spans.push(FollowSpan { channel, joined: id, left: None, hidden_seq });
+            spans.push(FollowSpan {
+                channel,
+                joined: id,
+                left: None,
+                hidden_seq,
+                is_outside: false,
+            });
         }
     }
 }
 
-type Follower = (Arc<Outbox>, Vec<FollowSpan>);
+/// The number says when the spans last changed, by [`Follows::changes`].
+type Follower = (Arc<Outbox>, Vec<FollowSpan>, u64);
 
 #[derive(Default)]
 pub struct Follows {
@@ -65,6 +77,7 @@ pub struct Follows {
     channels: HashMap<u64, HashSet<ConversationId>>,
     /// The queued changes of each connection whose follows are being read.
     loading: HashMap<u64, Vec<FollowChange>>,
+    changes: u64,
 }
 
 impl Follows {
@@ -81,12 +94,24 @@ impl Follows {
     /// Whether this id is in one of the connection's spans of the channel.
     pub fn holds(&self, outbox: &Outbox, channel: ConversationId, id: EventId) -> bool {
         let follower = self.audiences.get(&channel).and_then(|audience| audience.get(&outbox.id));
-        follower.is_some_and(|(_, spans)| spans.iter().any(|span| span.holds(id)))
+        follower.is_some_and(|(_, spans, _)| spans.iter().any(|span| span.holds(id)))
     }
 
     /// The connections of a large group's members.
     pub fn present(&self, group: ConversationId) -> impl Iterator<Item = &Arc<Outbox>> {
         self.matching(group, |span| span.left.is_none())
+    }
+
+    pub fn arrivals(&self, &GetArrivals { conversation, after }: &GetArrivals) -> Arrivals {
+        let all = self.audiences.get(&conversation).into_iter().flat_map(HashMap::values);
+        let mut new: Vec<_> =
+            all.filter(|(.., at)| *at > after).map(|(outbox, _, at)| (*at, &outbox.user)).collect();
+        let (more, mut until) = (new.len() > ARRIVALS_PER_REPLY, self.changes);
+        if more {
+            until = new.select_nth_unstable_by_key(ARRIVALS_PER_REPLY - 1, |(at, _)| *at).1.0;
+            new.truncate(ARRIVALS_PER_REPLY);
+        }
+        Arrivals { users: new.into_iter().map(|(_, user)| user.clone()).collect(), until, more }
     }
 
     fn matching(
@@ -95,7 +120,7 @@ impl Follows {
         matches: impl Fn(&FollowSpan) -> bool,
     ) -> impl Iterator<Item = &Arc<Outbox>> {
         let all = self.audiences.get(&channel).into_iter().flat_map(HashMap::values);
-        all.filter(move |(_, spans)| spans.iter().any(&matches)).map(|(outbox, _)| outbox)
+        all.filter(move |(_, spans, _)| spans.iter().any(&matches)).map(|(outbox, ..)| outbox)
     }
 
     pub fn forget(&mut self, outbox: &Outbox) {
@@ -151,7 +176,7 @@ impl Follows {
         let Entry::Occupied(mut audience) = self.audiences.entry(channel) else {
             return Vec::new();
         };
-        let spans = audience.get_mut().remove(&outbox.id).map(|(_, spans)| spans);
+        let spans = audience.get_mut().remove(&outbox.id).map(|(_, spans, _)| spans);
         if audience.get().is_empty() {
             audience.remove();
         }
@@ -162,7 +187,11 @@ impl Follows {
         if !spans.is_empty() {
             spans.shrink_to_fit();
             self.channels.entry(outbox.id).or_default().insert(channel);
-            self.audiences.entry(channel).or_default().insert(outbox.id, (outbox.clone(), spans));
+            self.changes += 1;
+            self.audiences
+                .entry(channel)
+                .or_default()
+                .insert(outbox.id, (outbox.clone(), spans, self.changes));
         }
     }
 }

@@ -11,18 +11,24 @@ use std::{collections::hash_map::Entry, sync::Arc};
 use foldhash::{HashMap, HashMapExt};
 pub use follows::FollowSpan;
 pub use live::LiveKind;
-pub use outbox::{Outbox, close_for};
+pub use outbox::{Outbox, Subject, close_for};
 use parking_lot::Mutex;
 use prometheus_client::{metrics::counter::Counter, registry::Registry};
 use tidings_api::AllowedWatch;
-use tidings_bus::{CommitNotification, messages::typing::Typing};
+use tidings_bus::{
+    CommitNotification,
+    messages::{
+        occupancy::{Arrivals, GetArrivals},
+        typing::Typing,
+    },
+};
 use tidings_protocol::{
     ConversationId, Error, EventId, Kind, Name, UserId,
     frame::{self, Frame},
 };
 use tidings_queries::NodePosition;
 use tidings_schema::{
-    Checkpoint, Cursor, Dataset, Delivery, Retention,
+    Checkpoint, Cursor, Dataset, Delivery, Retention, StateUpdate,
     ids::{first_id_at, kind_of},
 };
 
@@ -33,6 +39,8 @@ use self::{
     waker::PacedWaker,
     watches::Watches,
 };
+
+use crate::close::Close;
 
 pub struct Hub {
     dataset: Arc<Dataset>,
@@ -122,11 +130,33 @@ impl Hub {
 
     /// Begins a watch at this node's position. Every event up to there is in the store, where a
     /// later read finds it, and every later one goes to the outbox or is found by a catch-up.
-    pub fn watch(&self, outbox: &Arc<Outbox>, watch: AllowedWatch) -> Result<(), Error> {
-        let AllowedWatch { conversation, is_public } = watch;
+    ///
+    /// `closings` is from before the watch was allowed. If a group has been closed since, it may be
+    /// this one, so nothing begins and the answer is false.
+    pub fn watch(
+        &self,
+        outbox: &Arc<Outbox>,
+        watch: AllowedWatch,
+        closings: u64,
+    ) -> Result<bool, Error> {
+        let AllowedWatch { conversation, is_public, .. } = watch;
         let lane = usize::from(self.dataset.lanes.of_conversation(conversation));
         let mut state = self.state.lock();
-        state.watches.add(outbox, conversation, is_public.then(|| self.position().lanes()[lane]))
+        if is_public && kind_of(conversation) == Kind::Group && state.watches.closings != closings {
+            return Ok(false);
+        }
+        state
+            .watches
+            .add(outbox, conversation, is_public.then(|| self.position().lanes()[lane]))
+            .map(|()| true)
+    }
+
+    pub fn closings(&self) -> u64 {
+        self.state.lock().watches.closings
+    }
+
+    pub fn arrivals(&self, request: &GetArrivals) -> Arrivals {
+        self.state.lock().follows.arrivals(request)
     }
 
     pub fn unwatch(&self, outbox: &Outbox, conversation: ConversationId) {
@@ -162,11 +192,7 @@ impl Hub {
         let position = self.position();
         let mut spans = state.follows.finish_loading(outbox, spans, |id| !position.has_seen(id))?;
         outbox.restart(true);
-        let watched = state.watches.logs(outbox);
-        drop(state);
-        for (channel, after) in watched {
-            spans.extend(watches::spans_between(&spans, channel, after));
-        }
+        spans.extend(state.watches.spans(outbox, &spans));
         Some((position, spans))
     }
 
@@ -189,9 +215,17 @@ impl Hub {
             );
             state.outboxes().iter().for_each(|outbox| outbox.restart(false));
             state.follows.abandon_loading();
+            // They watch again when they reconnect, if they still may.
+            state.watches.close_all().iter().for_each(|outbox| outbox.close(Close::DRAINING));
         }
         let State { users, follows, watches, retention, .. } = &mut *state;
         let mut readers = Vec::new();
+        let closings: Vec<_> = (commit.events.updates.iter())
+            .filter_map(|update| match update {
+                StateUpdate::Closed(group, id) => Some((*group, *id)),
+                _ => None,
+            })
+            .collect();
         for delivery in &commit.events.deliveries {
             let mut encoded = EncodedDelivery::new(delivery);
             let mut push = |outbox: &Outbox| {
@@ -213,11 +247,15 @@ impl Hub {
             }
             if let Some(conversation) = delivery.recipients.log() {
                 let watchers = (watches.readers(conversation))
+                    .filter(|_| delivery.event.is_shown_to_outsiders())
                     .filter(|outbox| !follows.holds(outbox, conversation, delivery.id));
                 let audience =
                     follows.audience(conversation, delivery.id, &delivery.event).chain(watchers);
                 readers
                     .extend(audience.filter(|outbox| push(outbox) == Some(Pushed::First)).cloned());
+            }
+            if let Some((group, id)) = closings.iter().find(|(_, id)| *id == delivery.id) {
+                watches.close(*group, *id);
             }
         }
         self.waker.wake(readers);

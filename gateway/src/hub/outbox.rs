@@ -5,7 +5,7 @@ use std::{collections::HashMap, sync::Arc, task::Waker};
 use futures_util::task::AtomicWaker;
 use parking_lot::Mutex;
 use tidings_api::access::reason;
-use tidings_protocol::{Name, Presence, UserId, close};
+use tidings_protocol::{ConversationId, Name, Presence, UserId, close};
 use tidings_schema::access::{Access, AccessCheck, AccessDenial};
 
 use super::live::{LiveEvent, LiveKind};
@@ -35,6 +35,13 @@ pub(super) enum Pushed {
     Overflowed,
 }
 
+/// What a frame is about, if a later frame replaces it.
+#[derive(PartialEq)]
+pub enum Subject {
+    Profile(UserId),
+    Occupancy(ConversationId),
+}
+
 #[derive(Default)]
 struct Queues {
     /// `None` from when an event was dropped until the connection begins to catch up.
@@ -43,6 +50,8 @@ struct Queues {
     /// Holds only each user's latest state, so the limit on watches bounds it.
     presence: HashMap<UserId, Presence>,
     typing: Vec<Arc<str>>,
+    /// Holds only the latest frame about each subject, so the limits on watches bound it.
+    latest: Vec<(Subject, Arc<str>)>,
     access_check: AccessCheck,
     close: Option<Close>,
 }
@@ -107,6 +116,18 @@ impl Outbox {
 
     pub fn take_typing(&self) -> Vec<Arc<str>> {
         std::mem::take(&mut self.queues.lock().typing)
+    }
+
+    /// Replaces any waiting frame about the subject. `None` only discards that.
+    pub fn show_latest(&self, subject: Subject, frame: Option<Arc<str>>) {
+        self.update(|queues| {
+            queues.latest.retain(|(other, _)| *other != subject);
+            queues.latest.extend(frame.map(|frame| (subject, frame)));
+        });
+    }
+
+    pub fn take_latest(&self) -> Vec<Arc<str>> {
+        std::mem::take(&mut self.queues.lock().latest).into_iter().map(|(_, frame)| frame).collect()
     }
 
     pub fn discard_presence(&self, user: &UserId) {

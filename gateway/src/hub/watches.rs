@@ -1,6 +1,6 @@
 //! Tracks which connections on this node watch which conversations.
 //!
-//! A watch of a channel is a span of its log that only this node knows of. It counts where no follow
+//! A watch of a channel or an open group is a span of its log that only this node knows of. It counts where no follow
 //! does, so a follower gets each event once, and by the rules of their follow.
 
 use std::{
@@ -9,17 +9,27 @@ use std::{
 };
 
 use tidings_protocol::{
-    ConversationId, Error, ErrorCode, EventId, limits::CONVERSATION_WATCHES_PER_CONNECTION,
+    ConversationId, Error, ErrorCode, EventId, Kind, limits::CONVERSATION_WATCHES_PER_CONNECTION,
 };
+use tidings_schema::ids::kind_of;
 
 use super::{follows::FollowSpan, outbox::Outbox};
 
+/// The events after `after`, up to the one with which the group was closed to outsiders.
+#[derive(Clone, Copy)]
+struct WatchSpan {
+    after: EventId,
+    through: Option<EventId>,
+}
+
 #[derive(Default)]
 pub struct Watches {
-    /// By connection: each conversation, and the id after which the watch reads its log, if it does.
-    watched: HashMap<u64, HashMap<ConversationId, Option<EventId>>>,
+    /// By connection: each conversation, and the spans of its log that the watch has read.
+    watched: HashMap<u64, HashMap<ConversationId, Vec<WatchSpan>>>,
     /// By conversation, then by connection, for the watches that read a log.
     readers: HashMap<ConversationId, HashMap<u64, Arc<Outbox>>>,
+    /// How often a group has been closed, or may have been.
+    pub closings: u64,
 }
 
 impl Watches {
@@ -31,16 +41,16 @@ impl Watches {
         reads_after: Option<EventId>,
     ) -> Result<(), Error> {
         let own = self.watched.entry(outbox.id).or_default();
-        if own.contains_key(&conversation) {
-            return Ok(());
-        }
-        if own.len() >= CONVERSATION_WATCHES_PER_CONNECTION {
+        if !own.contains_key(&conversation) && own.len() >= CONVERSATION_WATCHES_PER_CONNECTION {
             return Err(ErrorCode::LimitReached.because(format!(
                 "a connection may watch at most {CONVERSATION_WATCHES_PER_CONNECTION} conversations"
             )));
         }
-        own.insert(conversation, reads_after);
-        if reads_after.is_some() {
+        let spans = own.entry(conversation).or_default();
+        if let Some(after) = reads_after.filter(|_| spans.iter().all(|span| span.through.is_some()))
+        {
+            // Only the last closed span is kept, so that a group's admin cannot make the list grow.
+            *spans = spans.pop().into_iter().chain([WatchSpan { after, through: None }]).collect();
             self.readers.entry(conversation).or_default().insert(outbox.id, outbox.clone());
         }
         Ok(())
@@ -67,25 +77,54 @@ impl Watches {
         }
     }
 
+    /// Ends the reading of a group's log after the event `id`. Its watches stay, for who is online.
+    pub fn close(&mut self, group: ConversationId, id: EventId) {
+        self.closings += 1;
+        for connection in self.readers.remove(&group).unwrap_or_default().into_keys() {
+            let spans = self.watched.get_mut(&connection).and_then(|own| own.get_mut(&group));
+            spans.into_iter().flatten().for_each(|span| _ = span.through.get_or_insert(id));
+        }
+    }
+
+    /// After missed commits, any group may have been closed. Returns the connections that read one.
+    pub fn close_all(&mut self) -> Vec<Arc<Outbox>> {
+        self.closings += 1;
+        let groups: Vec<_> =
+            self.readers.keys().copied().filter(|id| kind_of(*id) == Kind::Group).collect();
+        let readers = groups.iter().flat_map(|group| self.readers(*group)).cloned().collect();
+        groups.into_iter().for_each(|group| self.close(group, EventId::default()));
+        readers
+    }
+
     /// The connections whose watch reads this conversation's log.
     pub fn readers(&self, conversation: ConversationId) -> impl Iterator<Item = &Arc<Outbox>> {
         self.readers.get(&conversation).into_iter().flat_map(HashMap::values)
     }
 
-    /// The logs that a connection's watches read, each with the id after which it is read.
-    pub fn logs(&self, outbox: &Outbox) -> Vec<(ConversationId, EventId)> {
-        let own = self.watched.get(&outbox.id).into_iter().flatten();
-        own.filter_map(|(conversation, after)| Some((*conversation, (*after)?))).collect()
+    /// The spans that only a connection's watches read, and none of its `follows`.
+    pub fn spans(&self, outbox: &Outbox, follows: &[FollowSpan]) -> Vec<FollowSpan> {
+        let mut all = Vec::new();
+        for (conversation, spans) in self.watched.get(&outbox.id).into_iter().flatten() {
+            for WatchSpan { after, through } in spans {
+                let end = through.map(|id| EventId(id.0 + 1));
+                let between = spans_between(follows, *conversation, *after).into_iter();
+                all.extend(between.map(|span| FollowSpan {
+                    left: span.left.into_iter().chain(end).min(),
+                    ..span
+                }));
+            }
+        }
+        all
     }
 }
 
 /// The spans of a channel's log after `after` that none of `follows` holds.
-pub fn spans_between(
+fn spans_between(
     follows: &[FollowSpan],
     channel: ConversationId,
     mut after: EventId,
 ) -> Vec<FollowSpan> {
-    let span = |joined, left| FollowSpan { channel, joined, left, hidden_seq: 0 };
+    let span = |joined, left| FollowSpan { channel, joined, left, hidden_seq: 0, is_outside: true };
     let mut own: Vec<_> = follows.iter().filter(|follow| follow.channel == channel).collect();
     own.sort_by_key(|follow| follow.joined);
     let mut spans = Vec::new();
@@ -117,6 +156,7 @@ mod tests {
             joined: EventId(joined),
             left: left.map(EventId),
             hidden_seq: 0,
+            is_outside: false,
         });
         for (count, after) in (0..=3).flat_map(|count| (0..13).map(move |after| (count, after))) {
             let follows = &all[..count];
@@ -140,7 +180,8 @@ mod tests {
         for after in [3, 5] {
             watches.add(&outbox, channel, Some(EventId(after))).unwrap();
         }
-        assert_eq!(watches.logs(&outbox), [(channel, EventId(3))]);
+        let starts: Vec<_> = watches.spans(&outbox, &[]).iter().map(|span| span.joined).collect();
+        assert_eq!(starts, [EventId(3)]);
         assert_eq!([channel, group].map(|id| watches.readers(id).count()), [1, 0]);
         watches.forget(&outbox);
         assert!(watches.watched.is_empty() && watches.readers.is_empty());

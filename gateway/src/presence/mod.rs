@@ -8,3 +8,5 @@ mod table;
 
 pub use session::PresenceSession;
 pub use shards::Presences;
+
+pub use shards::not_known;

@@ -38,11 +38,15 @@ impl Presences {
     }
 
     /// Changes the table of `user`'s shard, and wakes the task that reports changes to its owner.
-    pub(super) fn change<T>(&self, user: &UserId, change: impl FnOnce(&mut Table) -> T) -> T {
+    pub(crate) fn change<T>(&self, user: &UserId, change: impl FnOnce(&mut Table) -> T) -> T {
         let shard = &self.shards[usize::from(self.lanes.of_user(user))];
         let outcome = change(&mut shard.table.lock());
         shard.report_needed.notify_one();
         outcome
+    }
+
+    pub(crate) fn read<T>(&self, user: &UserId, read: impl FnOnce(&Table) -> T) -> T {
+        read(&self.shards[usize::from(self.lanes.of_user(user))].table.lock())
     }
 
     pub(crate) fn forget(&self, erased: &UserId) {
@@ -83,6 +87,6 @@ impl PresenceLookup for Presences {
     }
 }
 
-pub(super) fn not_known() -> Error {
+pub fn not_known() -> Error {
     ErrorCode::Unavailable.because("presence is not known just now")
 }

@@ -27,6 +27,11 @@ pub struct KnownPresence {
 }
 
 impl KnownPresence {
+    /// Who may see the user, if they are `online` or `away`.
+    pub fn privacy_if_present(&self) -> Option<&Arc<Privacy>> {
+        (self.state != PresenceState::Offline).then_some(&self.privacy)
+    }
+
     /// A user who hides from `viewer` looks like one who has never connected.
     pub fn shown_to(&self, viewer: &UserId, user: &UserId) -> Presence {
         let (state, last_seen) = if self.privacy.shows(user, viewer) {
@@ -67,6 +72,8 @@ struct WatchedUser {
     known: Option<KnownPresence>,
     watchers: HashMap<u64, Watcher>,
     lookups: Vec<oneshot::Sender<KnownPresence>>,
+    /// How many conversations count this user among those who may be online.
+    pins: usize,
 }
 
 struct LocalConnection {
@@ -128,11 +135,9 @@ impl Table {
     }
 
     fn drop_if_unwanted(&mut self, user: &UserId) {
-        if self
-            .watched_users
-            .get(user)
-            .is_some_and(|watched| watched.watchers.is_empty() && watched.lookups.is_empty())
-        {
+        if self.watched_users.get(user).is_some_and(|watched| {
+            watched.watchers.is_empty() && watched.lookups.is_empty() && watched.pins == 0
+        }) {
             self.watched_users.remove(user);
             self.report(PresenceUpdate::Watch { user: user.clone(), on: false });
         }
@@ -164,6 +169,30 @@ impl Table {
         }
         outbox.discard_presence(user);
         self.drop_if_unwanted(user);
+    }
+
+    /// Keeps [`Table::known`] current for this user, until as many calls of [`Table::unpin`].
+    pub fn pin(&mut self, user: &UserId) {
+        self.watched(user).pins += 1;
+    }
+
+    pub fn unpin(&mut self, user: &UserId) {
+        self.watched_users
+            .get_mut(user)
+            .into_iter()
+            .for_each(|watched| watched.pins = watched.pins.saturating_sub(1));
+        self.drop_if_unwanted(user);
+    }
+
+    pub fn known(&self, user: &UserId) -> Option<&KnownPresence> {
+        self.watched_users.get(user)?.known.as_ref()
+    }
+
+    /// The connections that watch this user, or have them as a contact.
+    pub fn watchers(&self, user: &UserId) -> Vec<Arc<Outbox>> {
+        let watchers =
+            self.watched_users.get(user).into_iter().flat_map(|watched| watched.watchers.values());
+        watchers.map(|watcher| watcher.outbox.clone()).collect()
     }
 
     /// Looks up a user's presence without watching it.
@@ -199,7 +228,7 @@ impl Table {
         self.unreported = None;
         self.watched_users.retain(|_, watched| {
             watched.lookups.retain(|lookup| !lookup.is_closed());
-            !watched.watchers.is_empty() || !watched.lookups.is_empty()
+            !watched.watchers.is_empty() || !watched.lookups.is_empty() || watched.pins > 0
         });
     }
 

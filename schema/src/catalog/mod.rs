@@ -105,6 +105,12 @@ tables! {
             export ["conversations/private_data"];
         /// Who has a user as a contact. Its key has the id of their direct conversation.
         ContactMirror: own ByRule, mentions Removed, deletion Kept, retention Forever, export [];
+        /// It expires after 60 days, when its group is sure to have dropped the request.
+        OwnJoinRequest: own ByRule, mentions None, deletion Deleted, retention Expires, export ["join_requests"];
+        Dismissal: own ByRule, mentions Removed, deletion Kept, retention Forever,
+            export ["profile/dismissed_users", "profile/dismissed_conversations"];
+        /// Who has dismissed the suggestion of a user.
+        DismissalMirror: own ByRule, mentions Removed, deletion Kept, retention Forever, export [];
     }
     Messages "messages" ("conversation" Id, Numbered) "seq" Number, Content {
         /// An erased user's messages become tombstones with no sender.
@@ -250,6 +256,23 @@ tables! {
     }
     ListSets "list_sets" ("user_id" Text, None) "" None, State {
         ListSets: own ByRule, mentions Expire, deletion Expire, retention Expires, export [];
+    }
+    Profiles "profiles" ("user_id" Text, None) "" None, State {
+        Profile: own WithUser, mentions None, deletion None, retention Forever, export ["public_profile"];
+    }
+    Listings "listings" ("conversation" Id, None) "" None, State {
+        Listing: own None, mentions None, deletion Deleted, retention Forever, export [];
+    }
+    Invites "invites" ("conversation" Id, None) "" None, State {
+        Invites: own None, mentions Removed, deletion Deleted, retention Forever, export ["conversations/invites"];
+    }
+    InviteCodes "invite_codes" ("digest" Id, None) "" None, State {
+        /// It expires only if its link does.
+        InviteCode: own None, mentions None, deletion Deleted, retention Forever, export [];
+    }
+    JoinRequests "join_requests" ("conversation" Id, None) "" None, State {
+        /// It expires with its newest request.
+        JoinRequests: own None, mentions Removed, deletion Deleted, retention Expires, export [];
     }
 }
 

@@ -45,7 +45,7 @@ pub enum Change {
     Membership {
         conversation: ConversationId,
     },
-    /// The title or the data changed, or the conversation was frozen or unfrozen.
+    /// The details changed, or the conversation was frozen or unfrozen.
     ConversationUpdated {
         conversation: ConversationId,
     },
@@ -70,6 +70,10 @@ pub enum Change {
     /// An erasure has finished. The user is named by the digest that [`Change::erasure_of`] makes.
     UserErased {
         user: [u8; 16],
+    },
+    /// A request to join was made or settled.
+    JoinRequest {
+        conversation: ConversationId,
     },
 }
 
@@ -113,6 +117,7 @@ impl Change {
             | Event::Cleared { .. }
             | Event::Invited { .. }
             | Event::Settings(_) => Self::Preference,
+            Event::JoinRequest { conversation, .. } => Self::JoinRequest { conversation },
             Event::Logged { .. } | Event::Touched { .. } => return None,
         })
     }
@@ -134,6 +139,7 @@ impl Change {
             Self::ConversationUpdated { .. } => ChangeKind::ConversationUpdate,
             Self::Preference => ChangeKind::Preference,
             Self::Presence => ChangeKind::Presence,
+            Self::JoinRequest { .. } => ChangeKind::JoinRequest,
             Self::ConversationDeleted { .. }
             | Self::MessagesRemoved { .. }
             | Self::MessagesPurged { .. }
@@ -182,6 +188,7 @@ pub enum ChangeKind {
     Presence,
     /// By retention, a purge, the deletion of a conversation or an erasure.
     Removal,
+    JoinRequest,
 }
 
 /// A set of [`ChangeKind`]s.

@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 
 use tidings_idgen::Snowflake;
-use tidings_protocol::{ConversationId, EventId, Name, UserId};
+use tidings_protocol::{ConversationId, EventId, Name, Tenant, UserId};
+use xxhash_rust::xxh3::xxh3_64;
 
 use crate::{
     catalog::Table,
@@ -44,9 +45,10 @@ pub fn followers(channel: ConversationId, number: u64) -> Partition<u64, UserId>
     Partition::new(Table::Followers, channel, (number / FOLLOWER_BUCKET) as u32)
 }
 
-/// Every channel, by when it was created.
-pub fn directory(bucket: u32) -> Partition<EventId, ConversationId> {
-    Partition::new(Table::Directory, 0, bucket)
+/// A tenant's channels, by when they were created. Two tenants may share a partition.
+pub fn directory(tenant: Option<&Tenant>, bucket: u32) -> Partition<EventId, ConversationId> {
+    let shard = tenant.map_or(0, |tenant| xxh3_64(tenant.as_bytes()) >> 1);
+    Partition::new(Table::Directory, shard, bucket)
 }
 
 /// The events of a channel or a large group, and a small group's large events.

@@ -4,6 +4,7 @@ mod conversations;
 mod erasure;
 mod lanes;
 mod lists;
+mod places;
 mod quotas;
 mod users;
 
@@ -11,6 +12,7 @@ pub use conversations::*;
 pub use erasure::*;
 pub use lanes::*;
 pub use lists::*;
+pub use places::*;
 pub use quotas::*;
 use tidings_protocol::EventId;
 pub use users::*;

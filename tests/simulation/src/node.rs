@@ -81,6 +81,8 @@ async fn start(bus: &Bus, store: Store, dataset: &Arc<Dataset>, clock: Clock) ->
     let settings = NodeSettings {
         roles: Role::ALL.into(),
         frontend: FrontendSettings {
+            invite_url: None,
+            opens_user_directory: false,
             tokens: tokens()?,
             tls: None,
             deny: Default::default(),

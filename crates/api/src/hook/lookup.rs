@@ -2,7 +2,7 @@
 
 use futures_util::try_join;
 use tidings_delivery::command::{Audience, Retry, Target};
-use tidings_protocol::{Error, Kind, UserId, webhook::Context};
+use tidings_protocol::{Error, JoinRule, Kind, UserId, webhook::Context};
 use tidings_queries::{conversation_access, unavailable};
 use tidings_schema::{ids::kind_of, permission::Operation, tables};
 use tidings_store::Store;
@@ -10,7 +10,12 @@ use tidings_store::Store;
 use crate::deny::DenyList;
 
 /// Whether the command was committed already, so that the lane will only repeat its first answer.
-pub async fn is_retry(store: &Store, target: &Target, retry: Retry) -> Result<bool, Error> {
+pub async fn is_retry(
+    store: &Store,
+    user: &UserId,
+    target: &Target,
+    retry: Retry,
+) -> Result<bool, Error> {
     Ok(match retry {
         Retry::Never => false,
         Retry::IfKeyIsUsed(digest) => {
@@ -18,6 +23,17 @@ pub async fn is_retry(store: &Store, target: &Target, retry: Retry) -> Result<bo
             let Some(first) = first else { return Ok(false) };
             let state = store.state(target.conversation).await.map_err(unavailable)?;
             first.seq > state.head.deleted_seq
+        }
+        Retry::UnlessUserCanJoin => {
+            let (info, own) = try_join!(
+                store.get(tables::info(target.conversation)),
+                store.get(tables::membership(user, target.conversation))
+            )
+            .map_err(unavailable)?;
+            own.is_some()
+                || info.is_none_or(|info| {
+                    info.room.join == JoinRule::Invite || info.is_foreign_to(user)
+                })
         }
         Retry::IfConversationExists => {
             store.get(tables::info(target.conversation)).await.map_err(unavailable)?.is_some()
@@ -43,8 +59,12 @@ pub async fn context(
         let slot = (kind == Kind::Group).then(|| tables::info(conversation));
         store.get_many(slot).await.map_err(unavailable)
     };
+    if audience == Audience::Newcomers {
+        let external_id = info.await?.pop().flatten().and_then(|info| info.external_id);
+        return Ok(Context { external_id, ..context });
+    }
     let (access, mut info) =
-        try_join!(conversation_access::read(store, Some(user), target.clone()), info)?;
+        try_join!(conversation_access::preview(store, Some(user), target.clone()), info)?;
     deny.check_client_may_begin(&access)?;
     // In a channel, followers may edit and react. Other commands need an owner or admin.
     if audience == Audience::Posters || access.membership.is_none() {

@@ -6,14 +6,17 @@ use std::sync::Arc;
 
 use futures_util::{StreamExt, stream};
 use prometheus_client::registry::Registry;
-use tidings_delivery::command::{Command, Question};
+use tidings_delivery::{
+    command::{Command, Question},
+    features::profiles::SetProfile,
+};
 use tidings_edge::LogThrottle;
 use tidings_http_client::Endpoint;
 use tidings_idgen::Clock;
 use tidings_protocol::{
     Error, ErrorCode, Json, UserId,
     limits::{BODY_BYTES, FRAME_BYTES},
-    webhook::{Ruling, Verdict},
+    webhook::{BEFORE_PROFILE, Envelope, Ruling, Verdict},
 };
 use tidings_store::Store;
 use tokio::sync::Semaphore;
@@ -55,6 +58,12 @@ impl BeforeSend {
 
     fn question<'a>(&self, command: &'a Command) -> Option<Question<'a>> {
         command.question().filter(|question| self.types.contains(&question.r#type))
+    }
+
+    /// A profile is in no conversation, so it has no [`Question`].
+    fn profile<'a>(&self, command: &'a Command) -> Option<&'a SetProfile> {
+        let Command::SetProfile(change) = command else { return None };
+        self.types.contains(&BEFORE_PROFILE).then_some(change)
     }
 
     async fn ask(&self, id: &str, call: String, now_ms: u64) -> Result<Vec<u8>, String> {
@@ -117,7 +126,10 @@ impl Hook {
     }
 
     pub fn asks_about_any(&self, commands: &[Command]) -> bool {
-        commands.iter().any(|command| self.before_send.question(command).is_some())
+        commands.iter().any(|command| {
+            self.before_send.question(command).is_some()
+                || self.before_send.profile(command).is_some()
+        })
     }
 
     /// Returns each command, perhaps rewritten, or its refusal, in the original order. The calls
@@ -138,18 +150,27 @@ impl Hook {
 
     async fn screen_one(&self, user: &UserId, mut command: Command) -> Result<Command, Error> {
         let Self { before_send: hook, store, deny, clock, calls } = self;
-        let Some((question, target)) = hook.question(&command).zip(command.target()) else {
+        let now_ms = clock.now_ms();
+        let (call, field, may_rewrite) = if let Some(change) = hook.profile(&command) {
+            (
+                Envelope::encode(BEFORE_PROFILE, now_ms, change.proposal()),
+                change.first_field(),
+                false,
+            )
+        } else if let Some((question, target)) = hook.question(&command).zip(command.target()) {
+            if lookup::is_retry(store, user, target, question.retry).await? {
+                command.restrict_to_retry();
+                return Ok(command);
+            }
+            let context = lookup::context(store, deny, user, target, question.audience).await?;
+            (question.encode(context, now_ms), question.field, question.allows_rewrite())
+        } else {
             return Ok(command);
         };
-        if lookup::is_retry(store, target, question.retry).await? {
-            command.restrict_to_retry();
-            return Ok(command);
-        }
-        let context = lookup::context(store, deny, user, target, question.audience).await?;
         // The id is never reused, or a verdict that the app has cached could approve another body.
-        let (id, now_ms) = (format!("hook_{:032x}", rand::random::<u128>()), clock.now_ms());
-        let answer = hook.ask(&id, question.encode(context, now_ms), now_ms).await;
-        match answer.and_then(|answer| decide(&answer, question.allows_rewrite())) {
+        let id = format!("hook_{:032x}", rand::random::<u128>());
+        let answer = hook.ask(&id, call, now_ms).await;
+        match answer.and_then(|answer| decide(&answer, may_rewrite)) {
             Ok(Decision::Allow) => calls.add("allow", 1),
             Ok(Decision::Rewrite(new)) => {
                 calls.add("rewrite", 1);
@@ -166,7 +187,7 @@ impl Hook {
             Ok(Decision::Reject(why)) => {
                 calls.add("reject", 1);
                 let why = why.unwrap_or_else(|| "the app has refused this".into());
-                return Err(ErrorCode::Forbidden.because(why).at(question.field));
+                return Err(ErrorCode::Forbidden.because(why).at(field));
             }
             Err(cause) => {
                 calls.add("failure", 1);

@@ -117,6 +117,9 @@ impl Request for Peek {
 pub trait Limiter: Send + Sync {
     async fn take(&self, take: Take) -> Grant;
 
+    /// The tokens in the user's bucket. It takes none.
+    async fn left(&self, user: &UserId, action: Action) -> i64;
+
     /// Notes a debt. It reaches the owner with the user's next [`Take`], or soon without one.
     fn owe(&self, user: &UserId, debt: Debt);
 

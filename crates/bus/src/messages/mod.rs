@@ -3,6 +3,7 @@
 pub mod lane;
 pub mod limiter;
 pub mod node;
+pub mod occupancy;
 pub mod presence;
 pub mod typing;
 

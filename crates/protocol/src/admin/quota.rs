@@ -5,7 +5,7 @@ use std::num::NonZeroU32;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Action, Name, Quota, Rate, UserId};
+use crate::{Action, Name, Quota, Rate, Tenant, UserId};
 
 /// The body of `POST /v1/admin/quota.get`.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -16,13 +16,14 @@ pub struct QuotaGet {
     pub action: Option<Action>,
 }
 
-/// The body of `quota.set`: for one of `user`, `tier` and `default`. A rate or burst that is left
-/// out stays as it applies now.
+/// The body of `quota.set`: for one of `user`, `tier`, `tenant` and `default`. A rate or burst that is
+/// left out stays as it applies now.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct QuotaSet {
     pub user: Option<UserId>,
     pub tier: Option<Name>,
+    pub tenant: Option<Tenant>,
     #[serde(default)]
     pub default: bool,
     #[serde(default = "sending")]
@@ -33,12 +34,13 @@ pub struct QuotaSet {
     pub until: Option<u64>,
 }
 
-/// The body of `quota.unset`: for one of `user`, `tier` and `default`.
+/// The body of `quota.unset`: for one of `user`, `tier`, `tenant` and `default`.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct QuotaUnset {
     pub user: Option<UserId>,
     pub tier: Option<Name>,
+    pub tenant: Option<Tenant>,
     #[serde(default)]
     pub default: bool,
     #[serde(default = "sending")]
@@ -59,7 +61,7 @@ fn sending() -> Action {
     Action::Send
 }
 
-/// The quotas of a user or of a tier, or the defaults if neither is set.
+/// The quotas of a user, a tier or a tenant, or the defaults if none is set.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Quotas {
     pub user: Option<UserId>,
@@ -67,6 +69,8 @@ pub struct Quotas {
     pub tier: Option<Name>,
     /// When the user leaves that tier.
     pub tier_until: Option<u64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tenant: Option<Tenant>,
     pub quotas: Vec<AppliedQuota>,
 }
 
@@ -88,6 +92,7 @@ pub struct AppliedQuota {
 pub enum QuotaSource {
     User,
     Tier,
+    Tenant,
     /// Stored with `quota.set`.
     Default,
     /// The server's `--rate`, `--burst` and `--quota`.
@@ -99,5 +104,7 @@ pub enum QuotaSource {
 pub struct QuotaList {
     pub defaults: Vec<AppliedQuota>,
     pub tiers: Vec<Quotas>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub tenants: Vec<Quotas>,
     pub users: Vec<Quotas>,
 }

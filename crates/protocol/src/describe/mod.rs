@@ -9,7 +9,10 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, generate::SchemaSettings, js
 use serde_json::{Map, Value, json};
 
 use crate::{
-    ConversationId, EventId, Json, Name, Rate, frame::Frame, limits::NAME_BYTES, request::Request,
+    ConversationId, EventId, Json, Name, Rate, Tenant,
+    frame::Frame,
+    limits::{TENANT_BYTES, USER_BYTES},
+    request::Request,
 };
 
 /// A JSON Schema of what the server sends on a WebSocket. Its `requests` has, by type, the schemas
@@ -44,8 +47,12 @@ macro_rules! described {
 
 described! {
     Name {
-        "type": "string", "minLength": 1, "maxLength": NAME_BYTES,
-        "description": "Any text of 1 to 128 bytes in UTF-8."
+        "type": "string", "minLength": 1, "maxLength": USER_BYTES,
+        "description": "Any text of 1 to 128 bytes in UTF-8. With tenants, a user's id is TENANT/ and such a text."
+    }
+    Tenant {
+        "type": "string", "minLength": 1, "maxLength": TENANT_BYTES, "pattern": "^[^/]+$",
+        "description": "Any text of 1 to 64 bytes in UTF-8, without a slash."
     }
     ConversationId { "type": "string", "format": "uuid" }
     EventId { "type": "string", "pattern": "^[0-9]+$", "description": "A 64-bit number, as text." }

@@ -140,6 +140,9 @@ impl Types {
                 webhook::BEFORE_SEND | webhook::BEFORE_EDIT => {
                     (self.of::<Envelope<Proposal>>(), verdict.clone())
                 }
+                webhook::BEFORE_PROFILE => {
+                    (self.of::<Envelope<webhook::ProfileProposal>>(), verdict.clone())
+                }
                 _ if webhook::HOOK_TYPES.contains(&r#type) => {
                     (self.of::<Envelope<TextProposal>>(), verdict.clone())
                 }

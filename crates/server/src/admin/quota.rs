@@ -4,7 +4,7 @@ use std::num::NonZeroU32;
 
 use clap::{ArgGroup, Args, Subcommand};
 use tidings_protocol::{
-    Action, Name, Quota, Rate, UserId,
+    Action, Name, Quota, Rate, Tenant, UserId,
     admin::{
         AppliedQuota, QuotaAssign, QuotaGet, QuotaList, QuotaSet, QuotaSource, QuotaUnset, Quotas,
     },
@@ -14,8 +14,8 @@ use super::{AdminClient, ExpiryArgs};
 use crate::output::{as_text, or_dash, size, table, time};
 
 const EXAMPLES: &str = "\
-For each action, a user's own quota beats their tier's, which beats the stored default, which beats
-the server's settings.
+For each action, a user's own quota beats their tier's, then their tenant's, then the stored
+default, and then the server's settings.
 
 Examples:
   tidings quota get alice
@@ -23,6 +23,7 @@ Examples:
   tidings quota set --tier bots --action read --rate 500/s
   tidings quota set --tier bots --action storage --rate 20GiB/d --burst 1GiB
   tidings quota assign support-bot bots
+  tidings quota set --tenant acme --rate 2/s
   tidings quota set --default --rate 5/s
   tidings quota unset --default
   tidings quota list --json";
@@ -47,7 +48,7 @@ enum Command {
         #[command(flatten)]
         server: AdminClient,
     },
-    /// Store a quota for a user, a tier or everybody. A rate or burst that is left out stays as it is
+    /// Store a quota for a user, a tier, a tenant or everybody. A rate or burst that is left out stays as it is
     #[command(after_help = EXAMPLES, group = ArgGroup::new("change").required(true).multiple(true))]
     Set {
         /// Such as 5/s, 30/m, 100/h or 5000/d; for storage, such as 1GiB/d
@@ -94,6 +95,9 @@ struct QuotaScopeArgs {
     /// A named tier, which exists while it has a quota
     #[arg(long, group = "scope", value_name = "NAME")]
     tier: Option<Name>,
+    /// Each user of this tenant
+    #[arg(long, group = "scope", value_name = "NAME")]
+    tenant: Option<Tenant>,
     /// Everybody who has no other quota
     #[arg(long, group = "scope")]
     default: bool,
@@ -113,17 +117,27 @@ pub fn run(args: QuotaArgs) -> anyhow::Result<()> {
             (server.post("admin/quota.get", &QuotaGet { user, action }), server)
         }
         Command::Set {
-            scope: QuotaScopeArgs { user, tier, default, action, server },
+            scope: QuotaScopeArgs { user, tier, tenant, default, action, server },
             rate,
             burst,
             expiry,
         } => {
-            let set = QuotaSet { user, tier, default, action, rate, burst, until: expiry.until() };
+            let set = QuotaSet {
+                user,
+                tier,
+                tenant,
+                default,
+                action,
+                rate,
+                burst,
+                until: expiry.until(),
+            };
             (server.post("admin/quota.set", &set), server)
         }
-        Command::Unset(QuotaScopeArgs { user, tier, default, action, server }) => {
-            (server.post("admin/quota.unset", &QuotaUnset { user, tier, default, action }), server)
-        }
+        Command::Unset(QuotaScopeArgs { user, tier, tenant, default, action, server }) => (
+            server.post("admin/quota.unset", &QuotaUnset { user, tier, tenant, default, action }),
+            server,
+        ),
         Command::Assign { user, tier, expiry, server } => {
             assign(server, QuotaAssign { user, tier: Some(tier), until: expiry.until() })
         }
@@ -145,6 +159,7 @@ pub fn readable(quotas: &Quotas) -> String {
         let source = match one.source {
             QuotaSource::User => "the user's own".into(),
             QuotaSource::Tier => format!("tier {}", quotas.tier.as_deref().unwrap_or_default()),
+            QuotaSource::Tenant => "the tenant".into(),
             QuotaSource::Default => "the stored default".into(),
             QuotaSource::Settings => "the server's settings".into(),
         };
@@ -175,7 +190,7 @@ fn list(list: &QuotaList) -> String {
     let defaults = list.defaults.iter().map(|quota| {
         row(if quota.source == QuotaSource::Default { "stored default" } else { "settings" }, quota)
     });
-    let stored = (list.tiers.iter().chain(&list.users))
+    let stored = (list.tiers.iter().chain(&list.tenants).chain(&list.users))
         .flat_map(|one| one.quotas.iter().map(move |quota| row(&scope_name(one), quota)));
     let quotas = table(["HOLDER", "ACTION", "RATE", "BURST", "UNTIL"], defaults.chain(stored));
     let assigned = list.users.iter().filter_map(|one| {
@@ -195,7 +210,9 @@ fn scope_name(quotas: &Quotas) -> String {
     match (quotas.user.as_deref(), quotas.tier.as_deref()) {
         (Some(user), _) => format!("user {user}"),
         (None, Some(tier)) => format!("tier {tier}"),
-        (None, None) => "everybody".into(),
+        (None, None) => {
+            quotas.tenant.as_deref().map_or("everybody".into(), |tenant| format!("tenant {tenant}"))
+        }
     }
 }
 

@@ -137,7 +137,7 @@ async fn groups_titled(client: &Client, title: &str) -> Result<BTreeSet<Conversa
 async fn channels_titled(client: &Client, title: &str) -> Result<BTreeSet<ConversationId>> {
     let mut ids = BTreeSet::new();
     for following in [Some(true), None] {
-        let list = |page_token| ChannelList { following, limit: LIMIT, page_token };
+        let list = |page_token| ChannelList { following, limit: LIMIT, page_token, tenant: None };
         each_page(client, list, |page| {
             let titled = page.channels.iter().filter(|channel| channel.title == title);
             ids.extend(titled.map(|channel| channel.conversation));

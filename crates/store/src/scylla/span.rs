@@ -5,7 +5,7 @@
 
 use std::{iter, ops::Bound};
 
-use tidings_protocol::limits::NAME_BYTES;
+use tidings_protocol::limits::USER_BYTES;
 use tidings_schema::row::{Part, PartType, Range};
 
 const PIECES: u128 = 32;
@@ -144,7 +144,7 @@ fn text_cuts(low: &str, high: &str) -> Vec<Point> {
 
 /// Pads a prefix with the highest character, until it is longer than any name.
 fn after_all_starting_with(mut prefix: String) -> String {
-    while prefix.len() <= NAME_BYTES {
+    while prefix.len() <= USER_BYTES {
         prefix.push(char::MAX);
     }
     prefix

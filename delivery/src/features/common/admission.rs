@@ -7,10 +7,14 @@ use tidings_protocol::{
 use tidings_schema::{
     Event, Recipients, ids,
     record::{Invitation, Membership},
+    room::Exposure,
     tables,
 };
 
-use super::{reachable::Reachability, roster};
+use super::{
+    reachable::Reachability,
+    roster::{self, Choice},
+};
 use crate::{
     actor::Actor,
     capacity::{CountedList, List},
@@ -30,11 +34,12 @@ pub struct Admission {
     candidates: Vec<Candidate>,
     /// If the group may cross over now, those who may be in it by then.
     present: Vec<(LoadedUser, CountedList)>,
+    choice: Choice,
 }
 
 struct Candidate {
     user: LoadedUser,
-    /// `None` for the system, which needs nobody's consent.
+    /// `None` if the user asked for it, or for the system, which needs nobody's consent.
     consent: Option<Consent>,
     /// `None` if the group will stay small.
     place: Option<(CountedList, Read<Invitation>)>,
@@ -78,6 +83,7 @@ pub struct Approved {
     present: Vec<(LoadedUser, CountedList)>,
     /// Whether the group is large once they are in.
     is_large: bool,
+    choice: Choice,
 }
 
 impl Admission {
@@ -87,11 +93,23 @@ impl Admission {
         actor: &Actor,
         users: &[UserId],
     ) -> Self {
+        Self::read_as(loader, group, actor.user.as_ref(), users, Choice::Others)
+    }
+
+    /// For a user who wants to come in.
+    pub fn read_own(loader: &mut Loader, group: &Conversation, user: &UserId) -> Self {
+        Self::read_as(loader, group, None, std::slice::from_ref(user), Choice::Own)
+    }
+
+    fn read_as(
+        loader: &mut Loader,
+        group: &Conversation,
+        adder: Option<&UserId>,
+        users: &[UserId],
+        choice: Choice,
+    ) -> Self {
         let earlier = loader.expected_members(group).to_vec();
-        loader.expect_members(
-            group,
-            users.iter().chain(actor.user.iter().filter(|_| group.info.is_none())),
-        );
+        loader.expect_members(group, users.iter().chain(adder.filter(|_| group.info.is_none())));
         let may_be_large = loader.may_have_log(group);
         let mut present = Vec::new();
         if may_be_large && !group.has_log() && group.size() <= INBOX_MEMBERS {
@@ -99,15 +117,16 @@ impl Admission {
                 present.push((loader.member(group, user), loader.count(user, List::AddedGroups)));
             }
         }
+        let list = if choice == Choice::Own { List::ChosenGroups } else { List::AddedGroups };
         let read = |user| Candidate {
             user: loader.member(group, user),
-            consent: actor.user.as_ref().map(|actor| Consent::read(loader, actor, user)),
+            consent: adder.map(|actor| Consent::read(loader, actor, user)),
             place: may_be_large.then(|| {
                 let invitation = loader.read(tables::invitations(user).at(group.id));
-                (loader.count(user, List::AddedGroups), invitation)
+                (loader.count(user, list), invitation)
             }),
         };
-        Self { candidates: users.iter().map(read).collect(), present }
+        Self { candidates: users.iter().map(read).collect(), present, choice }
     }
 
     /// `size` is that of the group without these users. Errors name the request's `field`.
@@ -122,6 +141,11 @@ impl Admission {
         for candidate in
             self.candidates.into_iter().filter(|one| !group.members.contains(&one.user))
         {
+            if group.info.as_ref().is_some_and(|info| info.is_foreign_to(&candidate.user)) {
+                let why =
+                    format!("{:?} is not a user of this group's tenant", candidate.user.name());
+                return Err(ErrorCode::Forbidden.because(why).at(field));
+            }
             if let Some(consent) = &candidate.consent
                 && consent
                     .check(draft, &candidate.user)
@@ -135,9 +159,16 @@ impl Admission {
             newcomers.push((candidate, is_invited));
         }
         check_size(group, size, newcomers.len(), role).map_err(|refusal| refusal.at(field))?;
-        draft.reach(strangers.len())?;
         let is_large = group.has_log() || size + newcomers.len() > INBOX_MEMBERS;
-        Ok(Approved { newcomers, strangers, present: self.present, is_large })
+        // An invitation would be of no use to somebody who asks for the place.
+        if is_large && self.choice == Choice::Own {
+            newcomers
+                .iter()
+                .flat_map(|(one, _)| &one.place)
+                .try_for_each(|(list, _)| draft.capacity.check_room(list))?;
+        }
+        draft.reach(strangers.len())?;
+        Ok(Approved { newcomers, strangers, present: self.present, is_large, choice: self.choice })
     }
 }
 
@@ -146,12 +177,7 @@ fn name_field(refusal: Error, field: &str) -> Error {
 }
 
 /// Checks that a group of `size` has room for `count` more members of this role.
-pub fn check_size(
-    group: &Conversation,
-    size: usize,
-    count: usize,
-    role: Role,
-) -> Result<(), Error> {
+fn check_size(group: &Conversation, size: usize, count: usize, role: Role) -> Result<(), Error> {
     if size + count > GROUP_MEMBERS {
         return Err(ErrorCode::LimitReached
             .because(format!("a group may have at most {GROUP_MEMBERS} members")));
@@ -173,6 +199,11 @@ pub fn is_valid(invitation: &Invitation, group: &Conversation) -> bool {
 }
 
 impl Approved {
+    /// Outsiders read a group from its log, so one that they may read is large at any size.
+    pub fn exposed(self, exposure: Exposure) -> Self {
+        Self { is_large: self.is_large || exposure == Exposure::Messages, ..self }
+    }
+
     /// Makes the group large if it is about to be. Nobody loses their place for that, even beyond
     /// their limit.
     pub fn prepare(&self, draft: &mut Draft, group: &mut Conversation) {
@@ -207,7 +238,7 @@ impl Approved {
                 }
             }
         }
-        roster::join(draft, group, &joining, role, by, roster::Choice::Others);
+        roster::join(draft, group, &joining, role, by, self.choice);
         for (actor, user) in
             by.iter().flat_map(|actor| self.strangers.iter().map(move |user| (actor, user)))
         {

@@ -2,7 +2,11 @@
 
 pub mod admission;
 pub mod direct;
+pub mod entry;
 pub mod history;
+pub mod invite_links;
+pub mod join_queue;
+pub mod listing;
 pub mod reachable;
 pub mod revision;
 pub mod roster;

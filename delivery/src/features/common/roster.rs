@@ -9,7 +9,7 @@ use tidings_schema::{
     tables,
 };
 
-use super::history;
+use super::{history, listing};
 use crate::{
     conversation::{Conversation, LoadedUser},
     draft::Draft,
@@ -84,9 +84,10 @@ pub fn leave(
     }
     // In a managed group, only the backend appoints an owner.
     let needs_owner = owner_left && conversation.info.as_ref().is_some_and(|info| !info.managed);
-    // Anybody can follow a channel, so only an admin may become its next owner.
-    let candidates = (conversation.members.loaded())
-        .filter(|(_, member)| conversation.kind == Kind::Group || member.role > Role::Member);
+    // Anybody can follow a channel or walk into an open group, so that alone makes nobody its next owner.
+    let candidates = (conversation.members.loaded()).filter(|(_, member)| {
+        member.role > Role::Member || (conversation.kind == Kind::Group && !member.walked_in)
+    });
     let senior = candidates.min_by_key(|(_, member)| (Reverse(member.role), member.joined));
     if let Some((successor, _)) =
         senior.filter(|(_, member)| needs_owner && member.role != Role::Owner)
@@ -103,6 +104,7 @@ pub fn depart(
     id: EventId,
 ) -> Option<Role> {
     let member = remove(draft, conversation, user)?;
+    listing::forget_activity(conversation, &member);
     if member.has_written && !conversation.head().deleted {
         draft.put(tables::written_in(user).at(conversation.id), &conversation.head().seq);
     }

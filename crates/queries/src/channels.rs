@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use futures_util::try_join;
 use tidings_delivery::command::Actor;
 use tidings_protocol::{
-    Channel, ConversationId, Error, EventId, UserId, answer::Channels, request::ChannelList,
+    Channel, ConversationId, Error, EventId, Tenant, UserId, answer::Channels, request::ChannelList,
 };
 use tidings_schema::{Dataset, row::Range, tables};
 use tidings_store::{Result, Store};
@@ -34,17 +34,19 @@ pub async fn list(
         parse_token(request.page_token.as_deref())?.unwrap_or(EventId(u64::MAX)),
     );
     let follower = (request.following == Some(true)).then(|| actor.person()).transpose()?;
+    let tenant = request.tenant.as_ref();
     let read = async {
         let listed = match follower {
             Some(user) => followed(store, channels, user, before).await?,
-            None => newest(store, dataset, channels.position(), before, limit + 1).await?,
+            None => newest(store, dataset, tenant, channels.position(), before, limit + 1).await?,
         };
-        let channels =
-            budget::fill(&listed, limit, |listed| describe(store, actor.user.as_ref(), listed))
-                .await?;
+        let channels = budget::fill(&listed, limit, |listed| {
+            describe(store, actor.user.as_ref(), tenant, listed)
+        })
+        .await?;
         Ok(Channels {
             next_page_token: next_token(&listed, channels.len(), |(id, _)| *id),
-            channels,
+            channels: channels.into_iter().flatten().collect(),
         })
     };
     read.await.map_err(unavailable)
@@ -67,6 +69,7 @@ async fn followed(
 async fn newest(
     store: &Store,
     dataset: &Dataset,
+    tenant: Option<&Tenant>,
     position: &NodePosition,
     before: EventId,
     limit: usize,
@@ -79,18 +82,23 @@ async fn newest(
     {
         listed.extend(
             store
-                .scan(tables::directory(bucket), Range::last(limit - listed.len()).through(last))
+                .scan(
+                    tables::directory(tenant, bucket),
+                    Range::last(limit - listed.len()).through(last),
+                )
                 .await?,
         );
     }
     Ok(listed)
 }
 
+/// A channel is `None` if it is another tenant's, whose name has the same hash.
 async fn describe(
     store: &Store,
     actor: Option<&UserId>,
+    tenant: Option<&Tenant>,
     listed: &[Listed],
-) -> Result<Vec<Channel>> {
+) -> Result<Vec<Option<Channel>>> {
     let channels: Vec<_> = listed.iter().map(|(_, channel)| *channel).collect();
     let own: Vec<_> =
         channels.iter().filter_map(|channel| Some(tables::membership(actor?, *channel))).collect();
@@ -103,13 +111,13 @@ async fn describe(
     let channels =
         channels.iter().zip(infos).zip(heads).zip(own).map(|(((channel, info), head), own)| {
             let (info, followers) = (info.unwrap_or_default(), head.unwrap_or_default().followers);
-            Channel {
+            (info.tenant.as_ref() == tenant).then(|| Channel {
                 conversation: *channel,
                 title: info.title.unwrap_or_default(),
                 data: info.data,
                 followers,
                 following: own.is_some(),
-            }
+            })
         });
     Ok(channels.collect())
 }

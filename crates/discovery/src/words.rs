@@ -1,0 +1,119 @@
+//! Matching the starts of words, whatever their case or accents.
+
+use icu_normalizer::DecomposingNormalizerBorrowed;
+
+/// The folded words of a name or a title, with one space between them.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Words(Box<str>);
+
+impl Words {
+    pub fn new(text: &str) -> Self {
+        let mut folded = String::with_capacity(text.len());
+        let decomposed = DecomposingNormalizerBorrowed::new_nfkd().normalize_iter(text.chars());
+        for letter in decomposed.flat_map(char::to_lowercase).filter(|letter| !is_accent(*letter)) {
+            match letter {
+                'ß' => folded.push_str("ss"),
+                'æ' => folded.push_str("ae"),
+                'œ' => folded.push_str("oe"),
+                'þ' => folded.push_str("th"),
+                // Unicode does not take these apart.
+                'ø' => folded.push('o'),
+                'ł' => folded.push('l'),
+                'đ' | 'ð' => folded.push('d'),
+                'ħ' => folded.push('h'),
+                'ı' => folded.push('i'),
+                'ς' => folded.push('σ'),
+                _ if stands_alone(letter) => folded.extend([' ', letter, ' ']),
+                _ if letter.is_alphanumeric() => folded.push(letter),
+                _ => folded.push(' '),
+            }
+        }
+        let mut words: Vec<_> = folded.split_whitespace().map(str::to_owned).collect();
+        // "O'Brien" is found by "bri" and by "obri".
+        for word in text.split_whitespace().filter(|word| word.contains(APOSTROPHES)) {
+            words.extend(Self::new(&word.replace(APOSTROPHES, "")).iter().map(str::to_owned));
+        }
+        Self(words.join(" ").into())
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &str> {
+        self.0.split_ascii_whitespace()
+    }
+}
+
+const APOSTROPHES: [char; 2] = ['\'', '’'];
+
+/// The marks that people leave out when they type, and invisible characters.
+fn is_accent(letter: char) -> bool {
+    matches!(letter,
+        '\u{ad}' | '\u{300}'..='\u{36f}' | '\u{591}'..='\u{5bd}' | '\u{5bf}'..='\u{5c7}'
+        | '\u{640}' | '\u{64b}'..='\u{65f}' | '\u{670}' | '\u{200d}' | '\u{fe00}'..='\u{fe0f}')
+}
+
+/// Chinese and Japanese have no spaces between words, so each character is one, as is an emoji.
+fn stands_alone(letter: char) -> bool {
+    matches!(letter,
+        '\u{2600}'..='\u{27bf}' | '\u{3041}'..='\u{3096}' | '\u{30a1}'..='\u{30fa}'
+        | '\u{3400}'..='\u{9fff}' | '\u{1f000}'..='\u{1faff}' | '\u{20000}'..='\u{323af}')
+}
+
+/// What a user has typed. Each of its words must begin some word of a match.
+pub struct Query {
+    /// Longest first, since a long word rules out the most.
+    words: Vec<String>,
+    /// Blank text matches everything, but text that is all punctuation matches nothing.
+    is_blank: bool,
+}
+
+impl Query {
+    pub fn new(text: &str) -> Self {
+        let mut words: Vec<_> =
+            Words::new(&text.replace(APOSTROPHES, "")).iter().map(str::to_owned).collect();
+        words.sort_by(|a, b| b.len().cmp(&a.len()).then_with(|| a.cmp(b)));
+        words.dedup();
+        Self { words, is_blank: text.trim().is_empty() }
+    }
+
+    pub fn matches(&self, text: &Words) -> bool {
+        let begins_a_word =
+            |start: &String| text.iter().any(|word| word.starts_with(start.as_str()));
+        self.is_blank || (!self.words.is_empty() && self.words.iter().all(begins_a_word))
+    }
+
+    /// Every match has a word that begins with this. `None` if nothing can match.
+    pub fn longest_word(&self) -> Option<&str> {
+        self.words.first().map(String::as_str).or(self.is_blank.then_some(""))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_start_of_any_word_matches_whatever_its_case_or_accents() {
+        for (name, found_by, not_by) in [
+            (
+                "José García-Márquez",
+                &["jose", "GAR", "marq", "már", "m j", "Jose\u{301}", " ", "@jo"][..],
+                &["ose", "joses", "j x", "%"][..],
+            ),
+            ("Søren Łukasz Straße", &["sor", "luk", "STRASS", "straß"], &["ren"]),
+            ("Conan O’Brien", &["bri", "obri", "o'b", "O’Brien", "o brien"], &["rien"]),
+            ("İpek Işık", &["ipek", "isik", "IŞ"], &["pek"]),
+            ("Οδυσσέας", &["οδυσσεασ", "ΟΔΥΣ"], &["δυσ"]),
+            ("王小明", &["王", "小明"], &["大"]),
+            ("김민수", &["김", "기", "김민"], &["박"]),
+            ("مُحَمَّد", &["محم"], &["حمد"]),
+            ("Ｆｕｌｌ 𝓦𝓲𝓭𝓮 🎉", &["full", "wid", "🎉"], &["🎈"]),
+        ] {
+            let words = Words::new(name);
+            for query in found_by {
+                assert!(Query::new(query).matches(&words), "{query:?} should find {words:?}");
+            }
+            for query in not_by {
+                assert!(!Query::new(query).matches(&words), "{query:?} should not find {words:?}");
+            }
+        }
+    }
+}

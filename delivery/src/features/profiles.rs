@@ -1,0 +1,165 @@
+//! A user's name, avatar, status and data.
+
+use serde::{Deserialize, Serialize};
+use tidings_protocol::{
+    Action, Error, Json, UserId,
+    limits::{AVATAR_BYTES, PROFILE_NAME_BYTES, STATUS_BYTES},
+    request::ProfileSet,
+    webhook::ProfileProposal,
+};
+use tidings_schema::{Lanes, StateUpdate, record::Profile, tables};
+
+use super::common::validate;
+use crate::{
+    actor::Actor,
+    draft::Draft,
+    loader::Loader,
+    outcome::Outcome,
+    records::Read,
+    rule::{Decision, Requester, Rule, StoredRequest},
+};
+
+/// `None` leaves a field as it is. An empty text and `null` data remove it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct SetProfile {
+    user: UserId,
+    name: Option<String>,
+    avatar: Option<String>,
+    status: Option<String>,
+    data: Option<Json>,
+    only_if_empty: bool,
+}
+
+impl StoredRequest for ProfileSet {
+    const ACTION: Action = Action::Update;
+    type Command = SetProfile;
+
+    fn plan(self, requester: &Requester) -> Result<Self::Command, Error> {
+        validate::details(None, self.data.as_ref())?;
+        Ok(SetProfile {
+            user: requester.actor.person()?.clone(),
+            name: self.name.as_deref().map(name).transpose()?,
+            avatar: self.avatar.as_deref().map(avatar).transpose()?,
+            status: self.status.map(|status| line("status", &status, STATUS_BYTES)).transpose()?,
+            data: self.data,
+            only_if_empty: false,
+        })
+    }
+}
+
+fn line(field: &str, text: &str, limit: usize) -> Result<String, Error> {
+    let text = text.trim();
+    validate::size(field, text, limit)?;
+    if text.contains(char::is_control) {
+        return Err(Error::bad_field(
+            field,
+            format!("`{field}` must be one line, without control characters"),
+        ));
+    }
+    Ok(text.to_owned())
+}
+
+fn name(text: &str) -> Result<String, Error> {
+    line("name", text, PROFILE_NAME_BYTES)
+}
+
+/// Apps put an avatar in a page as it is, so it must not be a `javascript:` or `data:` URL.
+fn avatar(text: &str) -> Result<String, Error> {
+    let text = line("avatar", text, AVATAR_BYTES)?;
+    let scheme =
+        text.split_once(':').map(|(scheme, _)| scheme).filter(|start| !start.contains('/'));
+    if scheme.is_some_and(|scheme| !["http", "https"].contains(&&*scheme.to_ascii_lowercase())) {
+        return Err(Error::bad_field(
+            "avatar",
+            "`avatar` must be an http or https address, or a path",
+        ));
+    }
+    Ok(text)
+}
+
+impl SetProfile {
+    /// Fills an empty profile from a token's claims. A claim that a profile cannot hold is left
+    /// out, because it must not keep its user from logging in.
+    pub fn from_claims(
+        user: &UserId,
+        claimed_name: Option<&str>,
+        picture: Option<&str>,
+    ) -> Option<Self> {
+        let usable = |checked: Result<String, Error>| checked.ok().filter(|text| !text.is_empty());
+        let (name, avatar) =
+            (claimed_name.map(name).and_then(usable), picture.map(avatar).and_then(usable));
+        (name.is_some() || avatar.is_some()).then(|| Self {
+            user: user.clone(),
+            name,
+            avatar,
+            status: None,
+            data: None,
+            only_if_empty: true,
+        })
+    }
+
+    /// The field that a rejection names.
+    pub fn first_field(&self) -> &'static str {
+        let texts = [("name", &self.name), ("avatar", &self.avatar), ("status", &self.status)];
+        texts.into_iter().find(|(_, text)| text.is_some()).map_or("data", |(field, _)| field)
+    }
+
+    /// What the before-send hook is shown.
+    pub fn proposal(&self) -> ProfileProposal {
+        let Self { user: from, name, avatar, status, data, .. } = self.clone();
+        ProfileProposal { from, name, avatar, status, data }
+    }
+}
+
+impl Rule for SetProfile {
+    type Reads = Read<Profile>;
+
+    fn lane(&self, lanes: Lanes) -> u16 {
+        lanes.of_user(&self.user)
+    }
+
+    fn reads(&self, loader: &mut Loader, _: &Actor) -> Self::Reads {
+        loader.read(tables::profile(&self.user))
+    }
+
+    fn decide(&self, profile: Self::Reads, draft: &mut Draft, _: &Actor) -> Decision {
+        let old = draft.get(profile)?.unwrap_or_default();
+        if self.only_if_empty && !old.is_empty() {
+            return Ok(Outcome::Done);
+        }
+        let text = |new: &Option<String>, old: &Option<String>| {
+            new.as_ref().or(old.as_ref()).filter(|text| !text.is_empty()).cloned()
+        };
+        let new = Profile {
+            name: text(&self.name, &old.name),
+            avatar: text(&self.avatar, &old.avatar),
+            status: text(&self.status, &old.status),
+            data: self
+                .data
+                .as_ref()
+                .or(old.data.as_ref())
+                .filter(|data| data.text() != "null")
+                .cloned(),
+        };
+        if new != old {
+            draft.write(
+                tables::profile(&self.user).put_or_delete(Some(&new).filter(|new| !new.is_empty())),
+            );
+            draft.announce(StateUpdate::Profile(self.user.clone(), new.name.clone()));
+        }
+        Ok(Outcome::Profile(self.user.clone(), Box::new(new)))
+    }
+
+    fn weight(&self) -> usize {
+        4096
+    }
+
+    /// A stored outcome would also keep a copy of the profile after an erasure.
+    fn is_idempotent(&self) -> bool {
+        true
+    }
+
+    fn adds_content(&self) -> bool {
+        true
+    }
+}
