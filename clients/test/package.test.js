@@ -215,8 +215,9 @@ test("the React example keeps a list, a conversation and presence up to date", a
   await untilEqual(() => page.locator("h2").textContent(), "offline");
   await online(t, server, "ct");
   await untilEqual(() => page.locator("h2").textContent(), "online");
-  await say("other", "rea", "Hey");
-  await untilEqual(() => page.locator("main > button").allTextContents(), ["other (1)", "ct (0)"]);
+  await say("named", "rea", "Hey");
+  await server.api("profile.set", { actor: "named", name: "Ned" });
+  await untilEqual(() => page.locator("main > button").allTextContents(), ["Ned (1)", "ct (0)"]);
 
   await server.api("block.add", { actor: "ct", user: "rea" });
   await press("Wave");

@@ -60,6 +60,26 @@ export class Client {
     watch: this.#method("conversation.watch"),
     unwatch: this.#method("conversation.unwatch"),
   };
+  join_request = {
+    list: this.#method("join_request.list"),
+    answer: this.#method("join_request.answer"),
+  };
+  invite = {
+    create: this.#method("invite.create"),
+    list: this.#method("invite.list"),
+    revoke: this.#method("invite.revoke"),
+    get: this.#method("invite.get"),
+    accept: this.#method("invite.accept"),
+  };
+  occupancy = { list: this.#method("occupancy.list") };
+  directory = { list: this.#method("directory.list") };
+  profile = { set: this.#method("profile.set"), get: this.#method("profile.get") };
+  suggestion = {
+    list: this.#method("suggestion.list"),
+    dismiss: this.#method("suggestion.dismiss"),
+  };
+  /** The protocol's `user.suggest`. The name `user` is taken by the client's own user. */
+  users = { suggest: this.#method("user.suggest") };
   invitation = { list: this.#method("invitation.list") };
   group = { create: this.#method("group.create") };
   member = {
@@ -138,6 +158,17 @@ export class Client {
    */
   get outbox() {
     return this.#session.outbox.sends;
+  }
+
+  /**
+   * Gives the `profile` listeners these users' profiles: now, at each change, and after each
+   * reconnect. One that is empty or hidden has only `user`. The last 2,000 users stay watched.
+   * @param {readonly string[]} users
+   * @param {string} [conversation] Where they were seen.
+   */
+  watchProfiles(users, conversation) {
+    this.#session.throwIfClosed();
+    this.#session.profileWatches.add(users, conversation);
   }
 
   /**

@@ -2,7 +2,18 @@ import { TidingsError } from "./errors.js";
 
 /** The server closes the socket for a larger frame. Some room is left for what the client adds. */
 const FRAME_BYTES = 65_536 - 1024;
-const TEXT_FIELDS = ["body", "title", "reaction", "data", "private_data"];
+const TEXT_FIELDS = [
+  "body",
+  "title",
+  "reaction",
+  "data",
+  "private_data",
+  "name",
+  "status",
+  "category",
+  "prefix",
+  "query",
+];
 /** Matches a surrogate pair, or else a lone surrogate. */
 const SURROGATES = /[\ud800-\udbff][\udc00-\udfff]|[\ud800-\udfff]/g;
 
@@ -33,7 +44,7 @@ export function copyForWire(fields) {
 
 /**
  * Cutting a string can leave half an emoji, which the server refuses. This replaces it with U+FFFD
- * in text fields. Names and keys are left for the server to refuse, because a repaired one would
+ * in text fields. Ids and keys are left for the server to refuse, because a repaired one would
  * identify something else.
  * @template {object} Fields
  * @param {Fields} fields

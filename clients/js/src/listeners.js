@@ -2,7 +2,7 @@ import { callbackFailed } from "./errors.js";
 
 /** @import { TidingsError } from "./errors.js" */
 /** @import { Outgoing } from "./send-types.js" */
-/** @import { Event, Presence, Reset, Typing } from "./protocol.js" */
+/** @import { Event, Occupancy, Presence, PublicProfile, Reset, Typing } from "./protocol.js" */
 
 /**
  * @typedef {object} Status
@@ -21,6 +21,9 @@ import { callbackFailed } from "./errors.js";
  * @property {undefined} synced The backlog has been delivered.
  * @property {Presence} presence
  * @property {Typing} typing
+ * @property {PublicProfile} profile The whole profile, which replaces the last.
+ * @property {Partial<Occupancy> & { online: number, to?: string }} occupancy Who is online in a
+ *   watched conversation. The answer to a watch that was made with `to` has no `conversation`.
  * @property {Outgoing<Body>} send A send was queued, restored from storage, accepted or refused.
  * @property {Status} status
  * @property {TidingsError} error A problem that no promise reports. Logged if nobody listens.

@@ -8,8 +8,10 @@
  * @property {{ conversation?: unknown, to?: unknown }} fields
  */
 
-/** These requests are safe to repeat or delay. A `create` is, because it has an idempotency key. */
-const IDEMPOTENT = /\.(list|get|create|watch|mark)$|^ack$/;
+/** These requests take an idempotency key. */
+const KEYED = /^(group|channel)\.create$/;
+/** These requests are safe to repeat or delay, as are those with a key. */
+const IDEMPOTENT = /\.(list|get|suggest|watch|mark)$|^ack$/;
 /** The last two bits of a direct conversation's id are 0. */
 const DIRECT_ID = /[048c]$/i;
 /** Those of a channel's id are 2. */
@@ -20,7 +22,10 @@ let lastTicket = 0;
 export const nextTicket = () => ++lastTicket;
 
 /** @param {string} type */
-export const isIdempotent = (type) => IDEMPOTENT.test(type);
+export const takesKey = (type) => KEYED.test(type);
+
+/** @param {string} type */
+export const isIdempotent = (type) => IDEMPOTENT.test(type) || takesKey(type);
 
 /**
  * Whether a request waits for earlier ones of its conversation. Typing does not, because it would

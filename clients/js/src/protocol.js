@@ -9,6 +9,8 @@
  *   | ({ type: "reset" } & Reset)
  *   | ({ type: "presence" } & Presences)
  *   | ({ type: "typing" } & Typing)
+ *   | ({ type: "profile" } & PublicProfile)
+ *   | ({ type: "occupancy" } & Occupancy)
  *   | ({ type: "error" } & Refusal)} Frame
  */
 
@@ -54,21 +56,28 @@
  * @typedef {object} Conversation
  * @property {number} active_at The time of the last message or of joining, whichever is later. Lists are sorted by it.
  * @property {boolean} [archived] A new message ends it, unless the conversation is muted.
+ * @property {Name} [category]
  * @property {boolean} [cleared] The user has cleared it and no message has come since, so lists leave it out.
  * @property {ConversationId} conversation
  * @property {Json} [data]
  * @property {Name} [external_id] The backend's own name for this group.
  * @property {boolean} [frozen] Only the system writes in it.
+ * @property {JoinRule} [join] Left out for `invite`.
  * @property {Kind} kind
  * @property {Message<Body>} [last] The last message, if the user may read it.
+ * @property {boolean} [listed] Whether this group is in the directory.
  * @property {boolean} [managed] Only the backend changes the members, title and data.
+ * @property {number} [members] For a user who is not in it: how many members or followers it has.
  * @property {boolean} muted
  * @property {Notify} [notify] Left out until the user sets it.
  * @property {Name} [peer] The other user of a direct conversation.
  * @property {boolean} [pinned]
+ * @property {PostRule} [post] Left out for `members`.
  * @property {Json} [private_data] Only this user sees it.
  * @property {number} read_seq
- * @property {Role} [role] Left out for the system, and for a channel that the user does not follow.
+ * @property {boolean} [readable] For a user who is not in it: whether they may read its messages.
+ * @property {boolean} [requested] The user has asked to join it, and waits for an answer.
+ * @property {Role} [role] Left out for the system, and for a user who is not in it.
  * @property {string} [title]
  * @property {number} unread
  */
@@ -92,6 +101,11 @@
  */
 
 /**
+ * @typedef {object} CurrentProfile
+ * @property {PublicProfile} profile
+ */
+
+/**
  * @typedef {object} CurrentSettings
  * @property {Settings} settings
  */
@@ -104,6 +118,16 @@
  * @property {EventId} id
  * @property {number} rev
  * @property {number} seq
+ */
+
+/**
+ * @typedef {object} Directory
+ * @property {Listed[]} conversations
+ * @property {string} [next_page_token]
+ */
+
+/**
+ * @typedef {"new" | "trending"} DirectoryOrder
  */
 
 /**
@@ -151,6 +175,7 @@
  *   | ({ type: "conversation.invited" } & Invited)
  *   | ({ type: "conversation.frozen" } & Frozen)
  *   | ({ type: "conversation.deleted" } & Dissolved)
+ *   | ({ type: "join_request" } & JoinRequested)
  *   | ({ type: "contact" } & Relation)
  *   | ({ type: "block" } & Relation)
  *   | ({ type: "settings" } & SettingsChanged)} Event
@@ -229,12 +254,80 @@
  */
 
 /**
+ * An invite link.
+ * @typedef {object} Invite
+ * @property {number} at
+ * @property {Name} [by] Left out for the system.
+ * @property {string} code
+ * @property {ConversationId} conversation
+ * @property {number} [expires_at]
+ * @property {number} [max_uses]
+ * @property {string} [url] Present if the server has `--invite-url`.
+ * @property {number} uses
+ */
+
+/**
+ * @typedef {object} InvitePreview
+ * @property {ConversationId} conversation
+ * @property {Json} [data]
+ * @property {number} [expires_at]
+ * @property {boolean} joined Whether the user is one of them.
+ * @property {Kind} kind
+ * @property {number} members How many members or followers it has.
+ * @property {string} [title]
+ */
+
+/**
  * The user is in too many large groups to be added to this one, and may join it instead.
  * @typedef {object} Invited
  * @property {number} at
  * @property {Name} [by] Left out for the system.
  * @property {ConversationId} conversation
  * @property {EventId} id
+ */
+
+/**
+ * @typedef {object} Invites
+ * @property {Invite[]} invites
+ * @property {string} [next_page_token]
+ */
+
+/**
+ * @typedef {object} JoinRequest
+ * @property {number} at
+ * @property {Name} user
+ */
+
+/**
+ * @typedef {"pending" | "accepted" | "declined" | "withdrawn"} JoinRequestState
+ */
+
+/**
+ * A request to join a group was made or settled. Its user and the group's admins get this.
+ * @typedef {object} JoinRequested
+ * @property {number} at
+ * @property {ConversationId} conversation
+ * @property {EventId} id
+ * @property {JoinRequestState} state
+ * @property {Name} user
+ */
+
+/**
+ * @typedef {object} JoinRequests
+ * @property {string} [next_page_token]
+ * @property {JoinRequest[]} requests
+ * @property {number} total The requests on all pages.
+ */
+
+/**
+ * How a user gets into a group, besides being added or following an invite link.
+ * @typedef {"invite" | "request" | "open"} JoinRule
+ */
+
+/**
+ * @typedef {object} Joined
+ * @property {ConversationId} conversation
+ * @property {boolean} joined False while the user's request waits for an admin.
  */
 
 /**
@@ -254,6 +347,20 @@
  * @property {number} page_items
  * @property {Record<string, Quota>} quotas The quotas by action. The keys are plain text, so that an old client can ignore a new action.
  * @property {number} watches The users whose presence one connection may watch.
+ */
+
+/**
+ * A listed group or a channel.
+ * @typedef {object} Listed
+ * @property {number} active How many of them have written or reacted in the past week.
+ * @property {Name} [category]
+ * @property {ConversationId} conversation
+ * @property {Json} [data]
+ * @property {JoinRule} [join] Left out for a channel, which anybody may follow.
+ * @property {boolean} joined Whether the user is one of them.
+ * @property {Kind} kind
+ * @property {number} members How many members or followers it has.
+ * @property {string} title
  */
 
 /**
@@ -335,7 +442,7 @@
  */
 
 /**
- * Any text of 1 to 128 bytes in UTF-8.
+ * Any text of 1 to 128 bytes in UTF-8. With tenants, a user's id is TENANT/ and such a text.
  * @typedef {string} Name
  */
 
@@ -345,8 +452,28 @@
  */
 
 /**
+ * Who is online in a conversation, without those who hide from the reader.
+ * @typedef {object} Occupancy
+ * @property {ConversationId} conversation
+ * @property {number} online How many members are `online` or `away`.
+ * @property {Name[]} [users] The first 100 of them by id. Left out for a reader who may not list the members.
+ */
+
+/**
+ * @typedef {object} Occupants
+ * @property {string} [next_page_token]
+ * @property {number} online The online members on all pages.
+ * @property {Name[]} [users] By id. Left out for a user who may not list the members.
+ */
+
+/**
  * @typedef {object} Position
  * @property {string} cursor
+ */
+
+/**
+ * Who may write in a group.
+ * @typedef {"members" | "admins"} PostRule
  */
 
 /**
@@ -376,6 +503,22 @@
 /**
  * @typedef {object} Presences
  * @property {Presence[]} users
+ */
+
+/**
+ * @typedef {object} Profiles
+ * @property {boolean} [more] Whether later ones did not fit. Ask again for the users after the last one given.
+ * @property {PublicProfile[]} profiles In the order asked for, without those that are empty or that the user may not see.
+ */
+
+/**
+ * A field that is not set is left out.
+ * @typedef {object} PublicProfile
+ * @property {string} [avatar] An HTTP address, or the app's own name for a picture.
+ * @property {Json} [data]
+ * @property {string} [name]
+ * @property {string} [status]
+ * @property {Name} user
  */
 
 /**
@@ -497,6 +640,37 @@
  */
 
 /**
+ * It has `user` and `profile`, or `conversation` and `listing`.
+ * @typedef {object} Suggestion
+ * @property {ConversationId} [conversation]
+ * @property {Listed} [listing]
+ * @property {PublicProfile} [profile]
+ * @property {SuggestionReason} reason
+ * @property {number} [shared] How many groups the two share, at least.
+ * @property {Name} [user]
+ */
+
+/**
+ * @typedef {"users" | "conversations"} SuggestionKind
+ */
+
+/**
+ * @typedef {"popular"
+ *   | "shared_conversations"
+ *   | "similar_members"} SuggestionReason
+ */
+
+/**
+ * @typedef {object} Suggestions
+ * @property {Suggestion[]} suggestions Best first.
+ */
+
+/**
+ * Any text of 1 to 64 bytes in UTF-8, without a slash.
+ * @typedef {string} Tenant
+ */
+
+/**
  * @typedef {object} Typing
  * @property {ConversationId} conversation
  * @property {Name} [to] In a direct conversation, the other user. Its id is unknown before its first message.
@@ -514,14 +688,23 @@
  */
 
 /**
- * The title or data changed. The event has the new values of both.
+ * The details changed. The event has the new values of all of them.
  * @typedef {object} Updated
  * @property {number} at
  * @property {Name} [by] Left out for the system.
+ * @property {Name} [category]
  * @property {ConversationId} conversation
  * @property {Json} [data]
  * @property {EventId} id
+ * @property {JoinRule} [join] Left out for `invite`.
+ * @property {boolean} [listed] Whether this group is in the directory.
+ * @property {PostRule} [post] Left out for `members`.
  * @property {string} [title]
+ */
+
+/**
+ * @typedef {object} Users
+ * @property {PublicProfile[]} users Best first.
  */
 
 /**
@@ -531,7 +714,9 @@
 
 /**
  * A watch of a conversation has begun.
- * @typedef {Record<string, never>} Watching
+ * @typedef {object} Watching
+ * @property {number} [online] How many members are online. Left out if that is not known just now, or is denied to clients.
+ * @property {Name[]} [users] The first 100 of them by id. Left out for a user who may not list the members.
  */
 
 /**
@@ -574,8 +759,10 @@
 /**
  * Creates a channel.
  * @typedef {object} ChannelCreateFields
+ * @property {string} [category]
  * @property {Json} [data]
  * @property {Name} [key]
+ * @property {Tenant} [tenant]
  * @property {string} title
  */
 
@@ -591,6 +778,7 @@
  * @property {boolean} [following]
  * @property {number} [limit]
  * @property {string} [page_token]
+ * @property {Tenant} [tenant]
  */
 
 /**
@@ -633,7 +821,7 @@
  */
 
 /**
- * Accepts an invitation to a group.
+ * Joins an open group, asks to join one, or accepts an invitation.
  * @typedef {object} ConversationJoinFields
  * @property {ConversationId} conversation
  */
@@ -683,19 +871,34 @@
  */
 
 /**
- * Changes the title or data. An empty title and `null` data remove them.
+ * Changes the details. An empty title or category, and `null` data, remove them.
  * @typedef {object} ConversationUpdateFields
+ * @property {string} [category]
  * @property {ConversationId} [conversation]
  * @property {Json} [data]
+ * @property {JoinRule} [join]
+ * @property {boolean} [listed]
+ * @property {PostRule} [post]
  * @property {string} [title]
  * @property {Name} [to]
  */
 
 /**
- * Gives this connection the live events of a conversation that the user may read without being a member.
+ * Tells this connection who is online in a conversation. If the user may read it without being a member, it also gives its live events.
  * @typedef {object} ConversationWatchFields
  * @property {ConversationId} [conversation]
  * @property {Name} [to]
+ */
+
+/**
+ * Finds listed groups and channels.
+ * @typedef {object} DirectoryListFields
+ * @property {string} [category]
+ * @property {number} [limit]
+ * @property {string} [page_token]
+ * @property {string} [query] Each of its words must begin a word of the title.
+ * @property {DirectoryOrder} [sort]
+ * @property {Tenant} [tenant]
  */
 
 /**
@@ -708,12 +911,17 @@
 /**
  * Creates a group. With `external_id` it finds the group if it exists.
  * @typedef {object} GroupCreateFields
+ * @property {string} [category]
  * @property {Json} [data]
  * @property {Name} [external_id] Only from the backend: its own name for the group, such as an order number.
  * @property {History} [history]
+ * @property {JoinRule} [join]
  * @property {Name} [key]
+ * @property {boolean} [listed]
  * @property {boolean} [managed] Only from the backend: clients cannot change the members, title or data.
  * @property {Name[]} members
+ * @property {PostRule} [post]
+ * @property {Tenant} [tenant] With tenants: whose group it is, if no user says so.
  * @property {string} [title]
  */
 
@@ -730,6 +938,57 @@
 /**
  * Lists the user's invitations.
  * @typedef {object} InvitationListFields
+ * @property {number} [limit]
+ * @property {string} [page_token]
+ */
+
+/**
+ * Joins the group, or follows the channel, to which an invite link leads.
+ * @typedef {object} InviteAcceptFields
+ * @property {string} code
+ */
+
+/**
+ * Makes an invite link to a group or a channel.
+ * @typedef {object} InviteCreateFields
+ * @property {ConversationId} conversation
+ * @property {number} [expires_at] In Unix milliseconds.
+ * @property {number} [max_uses]
+ */
+
+/**
+ * Shows where an invite link leads.
+ * @typedef {object} InviteGetFields
+ * @property {string} code
+ */
+
+/**
+ * Lists a conversation's working invite links, newest first.
+ * @typedef {object} InviteListFields
+ * @property {ConversationId} conversation
+ * @property {number} [limit]
+ * @property {string} [page_token]
+ */
+
+/**
+ * Ends an invite link.
+ * @typedef {object} InviteRevokeFields
+ * @property {string} code
+ * @property {ConversationId} [conversation]
+ */
+
+/**
+ * Accepts or declines a request to join.
+ * @typedef {object} Join_requestAnswerFields
+ * @property {boolean} accept
+ * @property {ConversationId} conversation
+ * @property {Name} user
+ */
+
+/**
+ * Lists who has asked to join a group, oldest first.
+ * @typedef {object} Join_requestListFields
+ * @property {ConversationId} conversation
  * @property {number} [limit]
  * @property {string} [page_token]
  */
@@ -831,6 +1090,15 @@
  */
 
 /**
+ * Lists who is online in a conversation.
+ * @typedef {object} OccupancyListFields
+ * @property {ConversationId} [conversation]
+ * @property {number} [limit]
+ * @property {string} [page_token]
+ * @property {Name} [to]
+ */
+
+/**
  * Sets this connection `online` or `away`.
  * @typedef {object} PresenceSetFields
  * @property {PresenceState} state
@@ -846,6 +1114,23 @@
  * Gives the users' presence, and from then on its changes.
  * @typedef {object} PresenceWatchFields
  * @property {Name[]} users
+ */
+
+/**
+ * Reads the profiles that the user may see.
+ * @typedef {object} ProfileGetFields
+ * @property {ConversationId} [conversation] Where the user has seen them. It is needed for a conversation that the user is not in.
+ * @property {Name[]} users
+ * @property {boolean} [watch] Only on a WebSocket: sends a `profile` frame whenever one of them changes.
+ */
+
+/**
+ * Changes the user's profile. An empty text and `null` data remove a field.
+ * @typedef {object} ProfileSetFields
+ * @property {string} [avatar]
+ * @property {Json} [data]
+ * @property {string} [name]
+ * @property {string} [status]
  */
 
 /**
@@ -871,6 +1156,20 @@
  */
 
 /**
+ * Stops suggesting a user or a conversation.
+ * @typedef {object} SuggestionDismissFields
+ * @property {ConversationId} [conversation]
+ * @property {Name} [user]
+ */
+
+/**
+ * Suggests people to talk to, or conversations to join.
+ * @typedef {object} SuggestionListFields
+ * @property {number} [limit]
+ * @property {SuggestionKind} of
+ */
+
+/**
  * Replaces the token with a newer one of the same user.
  * @typedef {object} TokenRefreshFields
  * @property {string} token
@@ -880,6 +1179,15 @@
  * Tells the other members that the user is typing.
  * @typedef {object} TypingFields
  * @property {ConversationId} [conversation]
+ * @property {Name} [to]
+ */
+
+/**
+ * Completes a name, among the people whom the user knows or the members of one conversation.
+ * @typedef {object} UserSuggestFields
+ * @property {ConversationId} [conversation]
+ * @property {number} [limit]
+ * @property {string} prefix
  * @property {Name} [to]
  */
 
@@ -899,7 +1207,7 @@
  *   "contact.remove": { fields: ContactRemoveFields, answer: Done },
  *   "conversation.clear": { fields: ConversationClearFields, answer: Done },
  *   "conversation.get": { fields: ConversationGetFields, answer: Conversation<Body> },
- *   "conversation.join": { fields: ConversationJoinFields, answer: Done },
+ *   "conversation.join": { fields: ConversationJoinFields, answer: Joined },
  *   "conversation.list": { fields: ConversationListFields, answer: Conversations<Body> },
  *   "conversation.mark_unread": { fields: ConversationMark_unreadFields, answer: Done },
  *   "conversation.mute": { fields: ConversationMuteFields, answer: Done },
@@ -907,10 +1215,18 @@
  *   "conversation.unwatch": { fields: ConversationUnwatchFields, answer: Done },
  *   "conversation.update": { fields: ConversationUpdateFields, answer: Done },
  *   "conversation.watch": { fields: ConversationWatchFields, answer: Watching },
+ *   "directory.list": { fields: DirectoryListFields, answer: Directory },
  *   "feed.list": { fields: FeedListFields, answer: Feed<Body> },
  *   "group.create": { fields: GroupCreateFields, answer: Created },
  *   "hello": { fields: HelloFields, answer: Welcome },
  *   "invitation.list": { fields: InvitationListFields, answer: Invitations },
+ *   "invite.accept": { fields: InviteAcceptFields, answer: Joined },
+ *   "invite.create": { fields: InviteCreateFields, answer: Invite },
+ *   "invite.get": { fields: InviteGetFields, answer: InvitePreview },
+ *   "invite.list": { fields: InviteListFields, answer: Invites },
+ *   "invite.revoke": { fields: InviteRevokeFields, answer: Done },
+ *   "join_request.answer": { fields: Join_requestAnswerFields, answer: Done },
+ *   "join_request.list": { fields: Join_requestListFields, answer: JoinRequests },
  *   "member.add": { fields: MemberAddFields, answer: Done },
  *   "member.list": { fields: MemberListFields, answer: Members },
  *   "member.remove": { fields: MemberRemoveFields, answer: Done },
@@ -921,14 +1237,20 @@
  *   "message.list": { fields: MessageListFields, answer: Messages<Body> },
  *   "message.react": { fields: MessageReactFields, answer: Revised },
  *   "message.send": { fields: MessageSendFields<Body>, answer: Sent },
+ *   "occupancy.list": { fields: OccupancyListFields, answer: Occupants },
  *   "presence.set": { fields: PresenceSetFields, answer: Done },
  *   "presence.unwatch": { fields: PresenceUnwatchFields, answer: Done },
  *   "presence.watch": { fields: PresenceWatchFields, answer: Presences },
+ *   "profile.get": { fields: ProfileGetFields, answer: Profiles },
+ *   "profile.set": { fields: ProfileSetFields, answer: CurrentProfile },
  *   "receipt.mark": { fields: ReceiptMarkFields, answer: Marked },
  *   "settings.get": { fields: SettingsGetFields, answer: CurrentSettings },
  *   "settings.set": { fields: SettingsSetFields, answer: CurrentSettings },
+ *   "suggestion.dismiss": { fields: SuggestionDismissFields, answer: Done },
+ *   "suggestion.list": { fields: SuggestionListFields, answer: Suggestions },
  *   "token.refresh": { fields: TokenRefreshFields, answer: Refreshed },
  *   "typing": { fields: TypingFields, answer: Done },
+ *   "user.suggest": { fields: UserSuggestFields, answer: Users },
  * }} Requests
  */
 

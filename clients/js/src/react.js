@@ -7,7 +7,7 @@ import { onScreen } from "./on-screen.js";
 import { ChatState } from "./state/chat-state.js";
 
 /** @import { Options } from "./options.js" */
-/** @import { Presence } from "./protocol.js" */
+/** @import { Presence, PublicProfile } from "./protocol.js" */
 /** @import { StateOptions } from "./state/chat-state.js" */
 /** @import { Target } from "./state/conversation-list.js" */
 /** @import { Filter, List } from "./state/list-windows.js" */
@@ -150,6 +150,25 @@ export function usePresence(state, user) {
   return useValue(
     state,
     (own) => own.getSnapshot().presence.get(user ?? ""),
+    () => undefined,
+  );
+}
+
+/**
+ * A user's profile. It is undefined while it is unknown, and if it is empty or hidden.
+ * @param {ChatState | undefined} state
+ * @param {string | undefined} user
+ * @param {string} [conversation] Where the user was seen, if the state does not show them itself.
+ * @returns {PublicProfile | undefined}
+ */
+export function useProfile(state, user, conversation) {
+  useEffect(
+    () => (user === undefined ? undefined : state?.watchProfiles([user], conversation)),
+    [state, user, conversation],
+  );
+  return useValue(
+    state,
+    (own) => own.getSnapshot().profiles.get(user ?? ""),
     () => undefined,
   );
 }

@@ -3,7 +3,9 @@ import { TidingsError } from "./errors.js";
 import { copyForWire, newKey } from "./fields.js";
 import { Inbox } from "./inbox.js";
 import { Listeners } from "./listeners.js";
+import { takesKey } from "./order.js";
 import { Outbox } from "./outbox.js";
+import { ProfileWatches } from "./profile-watches.js";
 import { Requests } from "./requests.js";
 import { Shown } from "./shown.js";
 import { Watches } from "./watches.js";
@@ -36,6 +38,7 @@ export class Session {
   onClosing = new Set();
   /** Each removes something that is stored for the user. @type {Set<() => unknown>} */
   onSignOut = new Set([() => this.outbox.clearStorage()]);
+  profileWatches = new ProfileWatches(this.listeners);
   #requests;
   #shown = new Shown();
   #watches = new Watches(this.listeners);
@@ -97,7 +100,7 @@ export class Session {
     // A typing signal would be stale by the time there is a link.
     if (type === "typing" && !this.#link) return {};
     const copy = copyForWire(fields);
-    if (type.endsWith(".create")) copy.key ??= newKey();
+    if (takesKey(type)) copy.key ??= newKey();
     if (type === "presence.set" && ["online", "away"].includes(copy.state))
       this.#presence = copy.state;
     const answered = this.#watches.note(type, copy);
@@ -108,6 +111,7 @@ export class Session {
         (error, answer) => {
           answered?.(error, answer);
           if (error) return reject(error);
+          if (type === "profile.get") this.profileWatches.note(copy);
           this.#shown.noteAnswer(answer, this.user);
           resolve(answer);
         },
@@ -195,7 +199,8 @@ export class Session {
   /** @param {Link | undefined} link */
   #setLink(link) {
     this.#link = link;
-    for (const part of [this.#watches, this.outbox, this.#requests]) part.setLink(link);
+    for (const part of [this.#watches, this.outbox, this.#requests, this.profileWatches])
+      part.setLink(link);
   }
 
   /**
@@ -229,6 +234,10 @@ export class Session {
         return;
       case "typing":
         return this.listeners.emit("typing", frame);
+      case "profile":
+        return this.listeners.emit("profile", withoutType(frame));
+      case "occupancy":
+        return this.listeners.emit("occupancy", withoutType(frame));
     }
   }
 
@@ -241,4 +250,13 @@ export class Session {
     this.status = { state, throttled: this.outbox.isThrottled, error };
     this.listeners.emit("status", this.status);
   }
+}
+
+/**
+ * Gives a frame the shape of the answer that tells the same.
+ * @template {Frame} Typed
+ * @param {Typed} frame
+ */
+function withoutType({ type, ...fields }) {
+  return fields;
 }

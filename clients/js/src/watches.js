@@ -45,7 +45,7 @@ export class Watches {
     for (const one of added) watched.add(one);
     return (error, answer) => {
       if (error && error.code !== "timeout") for (const one of added) watched.delete(one);
-      this.#emitPresence(answer);
+      this.#emitAnswer(type, { conversation, to }, answer);
     };
   }
 
@@ -70,7 +70,8 @@ export class Watches {
     const wanted = left.filter((one) => watched.has(one));
     const batch = wanted.slice(0, isPresence ? USERS_PER_REQUEST : 1);
     if (!batch[0]) return;
-    link.request(type, isPresence ? { users: batch } : JSON.parse(batch[0]), (error, answer) => {
+    const fields = isPresence ? { users: batch } : JSON.parse(batch[0]);
+    link.request(type, fields, (error, answer) => {
       if (link !== this.#link || error?.code === "disconnected") return;
       if (error && isTransient(error)) {
         const again = () => this.#restore(link, type, wanted, failures + 1);
@@ -80,13 +81,23 @@ export class Watches {
       // A conversation that has been deleted is no fault of the app.
       if (error?.code === "not_found") for (const one of batch) watched.delete(one);
       else if (error) this.#listeners.emit("error", error);
-      this.#emitPresence(answer);
+      this.#emitAnswer(type, fields, answer);
       this.#restore(link, type, wanted.slice(batch.length), 0);
     });
   }
 
-  /** @param {any} answer */
-  #emitPresence(answer) {
-    for (const presence of answer?.users ?? []) this.#listeners.emit("presence", presence);
+  /**
+   * An answer tells what the frames that follow it do, so it goes to the same listeners.
+   * @param {string} type
+   * @param {{ conversation?: string, to?: string }} fields
+   * @param {any} answer
+   */
+  #emitAnswer(type, { conversation, to }, answer) {
+    if (type === "presence.watch") {
+      for (const presence of answer?.users ?? []) this.#listeners.emit("presence", presence);
+    } else if (answer?.online !== undefined) {
+      const target = conversation ? { conversation: conversation.toLowerCase() } : { to };
+      this.#listeners.emit("occupancy", { ...target, ...answer });
+    }
   }
 }

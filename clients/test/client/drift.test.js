@@ -33,7 +33,7 @@ test("the rules for a chat screen have a row for every frame and every event", (
 });
 
 test("every request is a method, and every frame in both directions fits the schema", async (t) => {
-  const [alice, bob, carol] = users("alice", "bob", "carol");
+  const [alice, bob, carol, dave] = users("alice", "bob", "carol", "dave");
   const WebSocket = recordingSocket();
   const [me, other] = [alice, bob].map((user) =>
     client(t, server, user, { WebSocket, token: () => token(user), device: "d" }),
@@ -45,7 +45,9 @@ test("every request is a method, and every frame in both directions fits the sch
     ["ack", {}],
   ];
   const call = async (type, fields) => {
-    const answer = await type.split(".").reduce((object, name) => object[name], me)(fields);
+    // `client.user` is the client's own user.
+    const path = type.replace(/^user\./, "users.").split(".");
+    const answer = await path.reduce((object, name) => object[name], me)(fields);
     answers.push([type, answer]);
     return answer;
   };
@@ -56,7 +58,12 @@ test("every request is a method, and every frame in both directions fits the sch
     title: "G",
     data: [1],
     history: "all",
+    join: "request",
+    listed: true,
+    category: "Games",
   });
+  await server.api("conversation.join", { actor: dave, ...group });
+  const { code } = await call("invite.create", { ...group, max_uses: 2 });
   const channel = await call("channel.create", { title: "C" });
   for (const [type, fields] of [
     ["message.send", { ...group, body: { text: "hi" } }],
@@ -73,6 +80,20 @@ test("every request is a method, and every frame in both directions fits the sch
     ["conversation.clear", channel],
     ["invitation.list"],
     ["conversation.join", group],
+    ["join_request.list", group],
+    ["join_request.answer", { ...group, user: dave, accept: true }],
+    ["invite.list", group],
+    ["invite.get", { code }],
+    ["invite.accept", { code }],
+    ["invite.revoke", { code }],
+    ["occupancy.list", group],
+    ["directory.list", { sort: "trending" }],
+    ["profile.set", { name: "Alice", status: "Here", avatar: "a.png", data: [1] }],
+    ["profile.get", { ...group, users: [alice, bob], watch: true }],
+    ["user.suggest", { prefix: "" }],
+    ["suggestion.list", { of: "users" }],
+    ["suggestion.list", { of: "conversations" }],
+    ["suggestion.dismiss", { user: dave }],
     ["receipt.mark", { ...group, read_seq: 2 }],
     ["typing", group],
     ["conversation.mute", group],
@@ -108,6 +129,9 @@ test("every request is a method, and every frame in both directions fits the sch
       type,
     );
   }
+  await call("conversation.watch", group);
+  await client(t, server, dave).connect();
+  await until(() => WebSocket.received.some(({ type }) => type === "occupancy"));
   await other.message.send({ ...group, body: "unseen" });
   await call("message.send", { ...group, body: "behind", read_seq: 0 });
   await other.receipt.mark({ ...group, read_seq: 1 });

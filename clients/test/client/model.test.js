@@ -70,6 +70,13 @@ function randomAction({ below, pick }, people, chats) {
     ]),
     ["conversation.mute", { actor, ...chat, muted: below(2) === 0 }],
     ["conversation.update", { ...chat, title: pick(["", "A", "B"]), data: pick([null, [seq]]) }],
+    pick([
+      ["conversation.update", { ...chat, post: pick(["members", "members", "admins"]) }],
+      ["conversation.update", { ...chat, listed: below(2) === 0, category: pick(["", "C"]) }],
+      ["conversation.update", { ...chat, join: pick(["invite", "request", "open", "open"]) }],
+    ]),
+    ["conversation.join", { actor, ...chat }],
+    ["profile.set", { actor, name: pick(["", "A", "B"]) }],
     ["conversation.freeze", { ...chat, frozen: below(4) === 0 }],
     ...Array(2).fill(["member.add", { ...chat, users: [other] }]),
     ["member.remove", { ...chat, users: [other] }],
@@ -112,17 +119,23 @@ async function assertMatchesServer(state, actor, opened) {
     [],
   );
   assert.deepEqual(snapshot.feed.messages, (await server.api("feed.list", { actor })).messages);
+  const peers = [actor, ...snapshot.conversations.flatMap(({ peer }) => peer ?? [])];
+  const { profiles } = await server.api("profile.get", { actor, users: peers });
+  assert.deepEqual(
+    peers.map((user) => snapshot.profiles.get(user)),
+    peers.map((peer) => profiles.find(({ user }) => user === peer)),
+  );
   for (const chat of opened) {
     const timeline = state.timeline(chat);
     const entry = conversations.find((one) =>
       chat.to ? one.peer === chat.to : one.conversation === chat.conversation,
     );
     if (!timeline.entry?.cleared) assert.deepEqual(timeline.entry?.role, entry?.role);
-    if (!entry && timeline.entry?.kind !== "channel") continue;
+    if (!entry && timeline.entry?.kind !== "channel" && !timeline.entry?.readable) continue;
     if (entry) assert.deepEqual(timeline.entry, entry);
     const page = await server.api("message.list", { actor, ...chat, limit: 200, changes: true });
     assert.deepEqual([timeline.messages, timeline.changes], [page.messages, page.changes]);
-    if (timeline.entry.kind === "channel") continue;
+    if (timeline.entry.kind === "channel" || !entry) continue;
     const { members } = await server.api("member.list", { actor, ...chat, limit: 200 });
     const marks = (all) =>
       all.map(({ joined_at, ...member }) => member).sort((a, b) => a.user.localeCompare(b.user));
@@ -141,6 +154,7 @@ for (const seed of numbered(SEEDS)) {
       ...people.map((to) => ({ to })),
       await create("group", { members: people }),
       await create("group", { members: [], history: "all" }),
+      await create("group", { members: [], history: "all", join: "open" }),
       await create("channel", {}),
     ];
     const proxy = await server.proxy(t);

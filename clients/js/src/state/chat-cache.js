@@ -1,10 +1,11 @@
 import { CHANNEL_ID } from "../order.js";
 import { Account } from "./account.js";
-import { ConversationList, mayChangeLists, withEvent } from "./conversation-list.js";
+import { ConversationList, mayChangeLists } from "./conversation-list.js";
 import { Feed } from "./feed.js";
 import { Histories } from "./histories.js";
 import { ListWindows } from "./list-windows.js";
 import { PendingSends } from "./pending-sends.js";
+import { Profiles } from "./profiles.js";
 
 /** @import { TidingsError } from "../errors.js" */
 /** @import { Bond, Outgoing } from "../send-types.js" */
@@ -19,13 +20,14 @@ export class ChatCache {
   pending = new PendingSends(this.entries);
   feed = new Feed();
   account = new Account();
+  profiles = new Profiles();
   wantsList = true;
   /** The entries have every event up to the client's cursor. */
   isCurrent = false;
   /** The server's count, which is needed only if some conversations are not loaded. */
   total = { unread: 0, isStale: false };
-  /** Channels that the user does not follow. Their events come by a watch. @type {Set<string>} */
-  #unfollowed = new Set();
+  /** Conversations that the user is not in. Their events come by a watch. @type {Set<string>} */
+  #outside = new Set();
 
   /**
    * @param {number} listSize
@@ -66,7 +68,7 @@ export class ChatCache {
   putEntry(entry) {
     this.entries.put(entry);
     if (entry.role) return;
-    this.#unfollowed.add(entry.conversation);
+    this.#outside.add(entry.conversation);
     this.feed.keepOnly(({ conversation }) => conversation !== entry.conversation);
   }
 
@@ -79,16 +81,13 @@ export class ChatCache {
     if (!("conversation" in event)) return;
     const id = event.conversation;
     if (event.type === "membership" || this.entries.get({ conversation: id }))
-      this.#unfollowed.delete(id);
-    if (!this.#unfollowed.has(id)) {
+      this.#outside.delete(id);
+    if (!this.#outside.has(id)) {
       this.total.isStale ||= mayChangeLists(event, me);
       this.entries.apply(event, me);
       if (CHANNEL_ID.test(id)) this.feed.apply(event, me);
     }
-    for (const history of this.histories.of({ conversation: id })) {
-      history.preview &&= { ...withEvent(history.preview, event, me), unread: 0 };
-      history.apply(event, me);
-    }
+    for (const history of this.histories.of({ conversation: id })) history.apply(event, me);
     if (event.type === "message") this.pending.replaceWith([event], me);
   }
 
@@ -155,7 +154,7 @@ export class ChatCache {
   /** Marks everything for reloading. The old data stays visible until it is replaced. */
   reset() {
     [this.wantsList, this.isCurrent] = [true, false];
-    this.#unfollowed.clear();
+    this.#outside.clear();
     this.account.reload();
     this.feed.reload();
     this.feed.isOutdated = true;
@@ -168,6 +167,7 @@ export class ChatCache {
     for (const history of this.histories.all) history.fail();
     this.feed = new Feed();
     this.account = new Account();
+    this.profiles = new Profiles();
     this.total.unread = 0;
     this.entries.replace([], []);
     this.lists.keepOnly([]);
@@ -175,7 +175,10 @@ export class ChatCache {
 
   /** A watch ends with its connection, and what happens until the next one is not replayed. */
   reloadWatched() {
-    for (const history of this.histories.all) if (history.preview) history.reload();
+    for (const history of this.histories.all) {
+      history.room.occupancy = undefined;
+      if (history.preview) history.reload();
+    }
   }
 
   /**

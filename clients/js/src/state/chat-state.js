@@ -3,6 +3,7 @@ import { isStorage } from "../storage.js";
 import { keyOf, plainTarget } from "./histories.js";
 import { NO_LIST } from "./list-windows.js";
 import { reuseUnchanged } from "./reuse-unchanged.js";
+import { Room } from "./room.js";
 import { NO_SNAPSHOT } from "./snapshot.js";
 import { Sync } from "./sync.js";
 import { NO_TIMELINE } from "./timeline.js";
@@ -82,7 +83,7 @@ export class ChatState {
   /** @returns {Snapshot<Body>} */
   getSnapshot = () => {
     if (this.#snapshot && this.#snapshotVersion === this.#sync.version) return this.#snapshot;
-    const { account, feed, pending } = this.#cache;
+    const { account, feed, pending, profiles } = this.#cache;
     this.#snapshotVersion = this.#sync.version;
     this.#snapshot = reuseUnchanged(this.#snapshot, {
       status: this.client.status,
@@ -91,6 +92,7 @@ export class ChatState {
       unread: this.#sync.marks.unreadTotal,
       pending: [...pending.byId.values()],
       presence: this.#sync.peerPresence.presence,
+      profiles: profiles.all,
       typing: this.#sync.typingUsers.all,
       feed: feed.data,
     });
@@ -170,7 +172,7 @@ export class ChatState {
     const { histories, entries } = this.#cache;
     const history = histories.get(target);
     if (!history) return NO_TIMELINE;
-    const { reading, preview } = history;
+    const { reading, preview, room } = history;
     const id = entries.idOf(target) ?? this.#sync.typingUsers.directs.get(target.to ?? "");
     const entry = entries.get(target);
     const { memberToken, ...data } = history.data;
@@ -184,6 +186,8 @@ export class ChatState {
       firstUnread: isRead ? reading.firstUnread(data, { me: this.client.user, entry }) : undefined,
       pending: this.getSnapshot().pending.filter(({ fields }) => entries.isSame(target, fields)),
       typing: this.#sync.typingUsers.all.get(id ?? "") ?? [],
+      occupancy: room.occupancy,
+      joinRequests: room.joinRequests,
     });
     this.#timelines.set(history, timeline);
     return timeline;
@@ -305,6 +309,18 @@ export class ChatState {
   }
 
   /**
+   * Adds users to the snapshot's `profiles`, which has those whom the state shows anyway.
+   * @param {readonly string[]} users
+   * @param {string} [conversation] Where they were seen.
+   * @returns {() => void} Ends the watch.
+   */
+  watchProfiles(users, conversation) {
+    const release = this.#sync.profileLoads.hold(users, conversation);
+    this.#sync.changed();
+    return once(release);
+  }
+
+  /**
    * @param {Pick<Invitation, "conversation">} invitation
    * @param {boolean} accepts
    */
@@ -393,6 +409,7 @@ export class ChatState {
     history.reading.restart();
     if (history.isWatched) this.client.conversation.unwatch(history.target).catch(() => {});
     history.isWatched = false;
+    history.room = new Room();
     this.#sync.changed();
   }
 }

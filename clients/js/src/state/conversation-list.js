@@ -173,7 +173,9 @@ export function changesPeer(event) {
  */
 export function mayChangeLists(event, me) {
   if (event.type === "receipt") return event.user === me;
-  return !["reaction", "message.edited", "conversation.invited"].includes(event.type);
+  return !["reaction", "message.edited", "conversation.invited", "join_request"].includes(
+    event.type,
+  );
 }
 
 /**
@@ -231,8 +233,13 @@ function changesTo(entry, event, me) {
       if (changesPeer(event))
         return { peer: event.change === "added" ? event.users[0] : undefined };
       return event.users.includes(me) ? { role: event.role } : undefined;
-    case "conversation.updated":
-      return { title: event.title, data: event.data };
+    case "conversation.updated": {
+      const { title, data, join, post, listed, category } = event;
+      return { title, data, join, post, listed, category };
+    }
+    case "join_request":
+      if (event.user !== me || entry.role) return undefined;
+      return { requested: event.state === "pending" || undefined };
     case "conversation.muted":
       return { muted: event.muted };
     case "conversation.preferences": {

@@ -72,6 +72,7 @@ export class Histories {
   /** After a reset. The open ones keep their data until it is replaced. */
   reload() {
     for (const history of this.all) {
+      history.room.forgetRequests();
       if (history.openCount > 0) history.reload();
       else this.#delete(history);
     }
@@ -87,7 +88,7 @@ export class Histories {
     const others = closed.filter((history) => !latest.includes(history));
     for (const history of others.slice(0, -MAX_CLOSED)) this.#delete(history);
     for (const history of closed) {
-      // A channel that is neither followed nor watched gets no events.
+      // An outsider gets no events without a watch.
       if (history.preview) this.#delete(history);
       if (history.data.messages.length > 2 * CLOSED_MESSAGES)
         history.data = trimmed(history.data, CLOSED_MESSAGES);

@@ -1,13 +1,17 @@
 // Loads the messages, changes and members of an opened conversation.
 
+import { isDirect } from "../order.js";
 import { withChanges } from "./changes.js";
 import { CROWD } from "./members.js";
 import { MAX_PAGE, throwIfTransient, unlessRefused } from "./paging.js";
 
-/** @import { Conversation, Member } from "../protocol.js" */
+/** @import { Conversation, Member, Requests } from "../protocol.js" */
 /** @import { ChatCache } from "./chat-cache.js" */
 /** @import { Request } from "./paging.js" */
 /** @import { History } from "./history.js" */
+
+/** @type {Requests["message.list"]["answer"]} */
+const NO_PAGE = { messages: [], more: false };
 
 /**
  * Replaces all that is loaded with the page at `history.aroundSeq`.
@@ -27,8 +31,9 @@ export async function reloadHistory(request, cache, history, me) {
     const around_seq = history.aroundSeq(entry?.role && entry);
     const { members, memberCount, memberToken } = history.data;
     const keepsMembers = history.isChannel ? entry?.role : !outdated && !history.wantsMembers;
+    const isClosed = entry?.kind === "group" && !entry.role && !entry.readable;
     const [page, people] = await Promise.all([
-      request("message.list", { ...target, around_seq, changes: true }),
+      isClosed ? NO_PAGE : request("message.list", { ...target, around_seq, changes: true }),
       keepsMembers ? { members, memberCount, memberToken } : membersOf(request, history, entry, me),
     ]);
     const { messages, changes = [], more_before: more = page.more, more_after = false } = page;
@@ -47,14 +52,14 @@ export async function reloadHistory(request, cache, history, me) {
 }
 
 /**
- * Fetches an entry that no list has. It may be that of a channel that the user does not follow,
+ * Fetches an entry that no list has. It may be that of a conversation that the user is not in,
  * whose events come only while it is watched. The watch is first, so that nothing falls between.
  * @param {Request} request
  * @param {History} history
  */
 async function fetchEntry(request, history) {
   const { target } = history;
-  if (history.isChannel && history.openCount > 0) {
+  if (!isDirect({ fields: target }) && history.openCount > 0) {
     history.isWatched = true;
     await unlessRefused(request("conversation.watch", target));
   }
@@ -145,7 +150,8 @@ export async function loadMembers(request, history, entry, me) {
  * @param {History["data"]} [before]
  */
 async function membersOf(request, { target, isChannel }, entry, me, before) {
-  if (isChannel && (entry?.role ?? "member") === "member")
+  const isOutside = entry?.kind === "group" && !entry.role;
+  if (isOutside || (isChannel && (entry?.role ?? "member") === "member"))
     return { members: [], memberCount: 0, memberToken: undefined };
   /** @type {Map<string, Member>} */
   const byUser = new Map(before?.members.map((member) => [member.user, member]));

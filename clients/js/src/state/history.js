@@ -1,9 +1,10 @@
 import { CHANNEL_ID } from "../order.js";
 import { changeOf, withChanges, withoutUsers } from "./changes.js";
-import { changesPeer, lastSeq } from "./conversation-list.js";
+import { changesPeer, lastSeq, withEvent } from "./conversation-list.js";
 import { CROWD, membersAfter } from "./members.js";
 import { Reading } from "./reading.js";
 import { allRevised, mayErase, messageOf } from "./revisions.js";
+import { Room } from "./room.js";
 import { messageAt, NO_DATA } from "./timeline.js";
 
 /** @import { TidingsError } from "../errors.js" */
@@ -17,6 +18,7 @@ export class History {
   openCount = 0;
   data = NO_DATA;
   reading = new Reading();
+  room = new Room();
   /** Counts the reasons to load everything again. At 0, events keep `data` right. */
   outdated = 1;
   /** A place that the app has asked for, and that is not loaded. @type {Place | undefined} */
@@ -29,7 +31,7 @@ export class History {
   wantsMembers;
   /** Changes from this `seq` on have to be fetched. @type {number | undefined} */
   changesFrom;
-  /** The entry of a channel that the user does not follow. @type {Conversation | undefined} */
+  /** The entry of a channel or group that the user is not in. @type {Conversation | undefined} */
   preview;
   /** `conversation.watch` has been sent for it. */
   isWatched = false;
@@ -123,6 +125,7 @@ export class History {
     this.#forget();
     this.data = { ...NO_DATA, error };
     this.preview = undefined;
+    this.room = new Room();
   }
 
   /** @param {readonly Message[]} replies */
@@ -171,8 +174,13 @@ export class History {
       this.fail();
       this.reading = new Reading();
     }
+    this.room.apply(event, me);
+    const isRuleChanged =
+      event.type === "conversation.updated" && event.join !== this.preview?.join;
+    const isOutside = this.preview !== undefined;
+    this.preview &&= { ...withEvent(this.preview, event, me), unread: 0 };
     // What the user may read has changed, or a block has been lifted.
-    if (isMine || isEmptied || changesPeer(event) || error) {
+    if (isMine || isEmptied || changesPeer(event) || (isOutside && isRuleChanged) || error) {
       this.reload();
     } else if (loaded) {
       this.#applyToMessages(event);

@@ -126,8 +126,11 @@ export class Loader {
     if (!history.data.loaded) return this.#askAgainLater(history);
     if (history.stale.size > 0) return loadSingles(request, history);
     if (history.changesFrom !== undefined) return loadChanges(request, history);
+    const entry = cache.entries.get(history.target);
+    if (entry && history.openCount > 0 && history.room.wantsRequests(entry))
+      return history.room.loadRequests(request, entry.conversation);
     if (history.wantsMembers && history.openCount > 0)
-      return loadMembers(request, history, cache.entries.get(history.target), me);
+      return loadMembers(request, history, entry ?? history.preview, me);
     return history.wants && extendHistory(request, history);
   }
 

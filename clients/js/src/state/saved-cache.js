@@ -4,7 +4,7 @@ import { withoutUsers } from "./changes.js";
 import { targetOf } from "./histories.js";
 import { trimmed } from "./timeline.js";
 
-/** @import { Conversation, Message } from "../protocol.js" */
+/** @import { Conversation, Message, PublicProfile } from "../protocol.js" */
 /** @import { AccountData } from "./account.js" */
 /** @import { ChatCache } from "./chat-cache.js" */
 /** @import { Target } from "./conversation-list.js" */
@@ -20,6 +20,7 @@ import { trimmed } from "./timeline.js";
  * @property {Record<string, SavedPlace>} lists
  * @property {number} unread
  * @property {AccountData} [account]
+ * @property {PublicProfile[]} [profiles]
  * @property {{ target: Target, data: Data, stale: number[], changesFrom?: number }[]} histories
  * @property {{ messages: Message[], more: boolean }} [feed]
  */
@@ -43,6 +44,7 @@ export function toSaved(cache) {
     lists: lists.toSaved(sorted[MAX_ENTRIES]?.active_at),
     unread: cache.unread,
     account: account.wantsRest ? undefined : account.data,
+    profiles: [...cache.profiles.all.values()],
     histories: histories.all.flatMap((history) => {
       const entry = entries.get(history.target);
       return entry && history.data.loaded && !history.outdated ? savedHistory(history, entry) : [];
@@ -90,6 +92,7 @@ export function restore(cache, saved, me) {
   cache.wantsList = saved.wantsList || !lists.all.isComplete;
   cache.total = { unread: saved.unread, isStale: false };
   if (saved.account) [account.data, account.wantsRest] = [saved.account, false];
+  for (const profile of saved.profiles ?? []) cache.profiles.put(profile);
   for (const { target, data, stale, changesFrom } of saved.histories) {
     const opened = histories.of(target);
     for (const history of opened.length > 0 ? opened : [histories.add(target)]) {

@@ -5,7 +5,7 @@ import { NO_LIST } from "./list-windows.js";
 /** @import { TidingsError } from "../errors.js" */
 /** @import { Status } from "../listeners.js" */
 /** @import { Outgoing } from "../send-types.js" */
-/** @import { Conversation, Invitation, Presence, Settings } from "../protocol.js" */
+/** @import { Conversation, Invitation, Presence, PublicProfile, Settings } from "../protocol.js" */
 /** @import { Posts } from "./feed.js" */
 
 /**
@@ -23,6 +23,8 @@ import { NO_LIST } from "./list-windows.js";
  * @property {readonly string[]} blocked The users whom this user has blocked, sorted.
  * @property {readonly Outgoing<Body>[]} pending The pending sends of all conversations.
  * @property {ReadonlyMap<string, Presence>} presence By user. Empty while there is no connection.
+ * @property {ReadonlyMap<string, PublicProfile>} profiles By user, for everybody whom the state
+ *   shows. Empty and hidden ones are left out.
  * @property {ReadonlyMap<string, readonly string[]>} typing The users, by conversation.
  * @property {Posts<Body>} feed Empty until `loadFeed()`.
  */
@@ -35,6 +37,7 @@ export const NO_SNAPSHOT = {
   unread: 0,
   pending: [],
   presence: new Map(),
+  profiles: new Map(),
   typing: new Map(),
   feed: NO_POSTS,
 };

@@ -3,6 +3,7 @@ import { ChatCache } from "./chat-cache.js";
 import { Loader } from "./loader.js";
 import { PeerPresence } from "./peer-presence.js";
 import { Persistence } from "./persistence.js";
+import { ProfileLoads } from "./profile-loads.js";
 import { ReadMarks } from "./read-marks.js";
 import { TypingUsers } from "./typing.js";
 
@@ -29,6 +30,7 @@ export class Sync {
   #persistence;
   #unsubscribes;
   #isNotifyDue = false;
+  #isStopped = false;
 
   /**
    * @param {Client} client
@@ -45,6 +47,7 @@ export class Sync {
     this.cache = new ChatCache(listSize, storage ? CACHED_CONVERSATIONS : 0);
     this.marks = new ReadMarks(session, this.cache, isLive);
     this.peerPresence = new PeerPresence(client);
+    this.profileLoads = new ProfileLoads(session, this.cache);
     this.loader = new Loader(session, this.cache, (entries) => {
       this.#persistence.loaded();
       this.#addEntries(entries);
@@ -77,6 +80,16 @@ export class Sync {
       client.on("send", (send) => this.track(send)),
       client.on("presence", (presence) => {
         this.peerPresence.set(presence);
+        this.changed();
+      }),
+      client.on("profile", (profile) => {
+        if (this.cache.profiles.put(profile)) this.#persistence.changed();
+        this.profileLoads.answered();
+        this.changed();
+      }),
+      client.on("occupancy", ({ conversation, to, ...occupancy }) => {
+        for (const history of this.cache.histories.of({ conversation, to }))
+          if (history.isWatched) history.room.occupancy = occupancy;
         this.changed();
       }),
       client.on("typing", (typing) => {
@@ -116,6 +129,7 @@ export class Sync {
       this.#isNotifyDue = false;
       this.settle();
       this.loader.run();
+      if (this.isLive && !this.#isStopped) this.#watchShown();
       this.marks.receipts.send();
       for (const subscriber of [...this.subscribers]) subscriber();
     });
@@ -137,6 +151,7 @@ export class Sync {
       if (this.isLive) this.#persistence.flush();
       this.isLive = false;
       this.#forgetPresence();
+      this.profileLoads.disconnected();
       this.cache.reloadWatched();
       // With no cursor, the next link may start later than what has been loaded.
       if (!this.#client.cursor && this.#client.welcome) this.#afterLoads(() => this.cache.reset());
@@ -150,7 +165,22 @@ export class Sync {
     this.changed();
   }
 
+  /** Watches the profiles of those who are shown, and who is online in the open conversations. */
+  #watchShown() {
+    const { cache } = this;
+    // Until the list is loaded, the profiles from the storage would seem to be of nobody.
+    if (cache.isCurrent) this.profileLoads.run(this.typingUsers.all);
+    for (const history of cache.histories.all) {
+      const { openCount, data, room, target } = history;
+      const entry = openCount > 0 && data.loaded ? cache.entries.get(target) : undefined;
+      if (!entry || entry.kind === "direct" || entry.role === room.watchedAs) continue;
+      [history.isWatched, room.watchedAs] = [true, entry.role];
+      this.#client.conversation.watch(target).catch(() => {});
+    }
+  }
+
   #stop() {
+    this.#isStopped = true;
     this.#persistence.stop();
     this.loader.stop();
     this.marks.receipts.stop();

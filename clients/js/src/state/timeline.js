@@ -2,7 +2,7 @@
 
 /** @import { TidingsError } from "../errors.js" */
 /** @import { Outgoing } from "../send-types.js" */
-/** @import { Conversation, HistoryChange, Member, Message } from "../protocol.js" */
+/** @import { Conversation, HistoryChange, JoinRequest, Member, Message, Occupancy } from "../protocol.js" */
 
 /**
  * Where a timeline is opened or moved: its first unread message, its end, or a message's `seq`.
@@ -29,6 +29,9 @@
  * @property {number} memberCount There it is as of the last load of the members.
  * @property {boolean} moreMembers
  * @property {readonly string[]} typing
+ * @property {Omit<Occupancy, "conversation"> | undefined} occupancy Who is online in a group or a
+ *   channel. Unknown while there is no connection.
+ * @property {readonly JoinRequest[]} joinRequests For a group's admins, oldest first.
  * @property {boolean} loaded
  * @property {boolean} seeking The place that was asked for is still to be loaded.
  * @property {boolean} more There is older history.
@@ -65,6 +68,8 @@ export const NO_TIMELINE = {
   moreMembers: false,
   seeking: false,
   typing: [],
+  occupancy: undefined,
+  joinRequests: [],
 };
 
 /**
