@@ -13,6 +13,19 @@ export async function stage(server, me) {
     api("message.react", actor, chat, { seq, reaction });
   const create = (kind, actor, title, members) => api(`${kind}.create`, actor, { title, members });
 
+  await api("profile.set", "erin", { name: "Erin Okafor", status: "In the Lagos office" });
+  await api("profile.set", "dave", { name: "Dave Lindqvist" });
+  await api("profile.set", "grace", { name: "Grace Müller" });
+  const room = (actor, title, rules) =>
+    api("group.create", actor, { title, members: ["grace"], listed: true, history: "all" }, rules);
+  const chess = await room("dave", "Chess", { join: "open", category: "Games" });
+  await say("dave", chess, "Blitz at five, anybody?");
+  const books = await room("erin", "Book club", { join: "request", category: "Reading" });
+  const { code } = await api("invite.create", "erin", books);
+  const design = await room(me, "Design critique", { join: "request", listed: false });
+  await api("invite.create", me, design, { max_uses: 10 });
+  for (const user of ["erin", "frank"]) await api("conversation.join", user, design);
+
   const frozen = await create("group", me, "Order 1042", ["erin"]);
   await say("erin", frozen, "The refund is on its way.");
   await api("conversation.freeze", undefined, frozen);
@@ -49,7 +62,7 @@ export async function stage(server, me) {
   await react("carol", group, 4, "👍");
   await say("carol", group, "Then let's ship it this afternoon.", { reply_to_seq: 4 });
   for (const reader of ["bob", me]) await api("receipt.mark", reader, group, { read_seq: 5 });
-  return { group, busy, frozen, lunch };
+  return { group, busy, frozen, lunch, chess, books, design, code };
 }
 
 /** Shows each screen in a tab of the staged user, and calls `look` with its name. */
@@ -67,8 +80,11 @@ export async function tour(server, tab, me, chats, look) {
   await tab.button("Settings").click();
   await at("settings", "Who sees");
   await dismiss();
+  await tab.button("Your profile").click();
+  await at("profile", "Address of a picture");
+  await dismiss();
   await tab.button("New chat").first().click();
-  await at("new-chat", "Their name");
+  await at("new-chat", "Grace Müller");
   await tab.button("Group").click();
   await page.getByRole("dialog").getByRole("button", { name: "bob" }).click();
   await page.getByLabel("Members").fill("dave erin");
@@ -79,7 +95,8 @@ export async function tour(server, tab, me, chats, look) {
   for (const [hash, text] of [
     ["feed", "long weekend"],
     ["channels", "Lunch club"],
-    ["people", "mallory"],
+    ["directory", "active this week"],
+    ["people", "People you may know"],
   ]) {
     await visit(hash);
     await at(hash, text);
@@ -91,6 +108,9 @@ export async function tour(server, tab, me, chats, look) {
     ["missing", "in=nonsense", "not available"],
     ["frozen", `in=${chats.frozen.conversation}`, "is frozen"],
     ["unfollowed", `in=${chats.lunch.conversation}`, "Noodles"],
+    ["open-room", `in=${chats.chess.conversation}`, "Blitz"],
+    ["closed-room", `in=${chats.books.conversation}`, "Ask to join"],
+    ["invitation", `/invite/${chats.code}`, "You are invited"],
     ["unread", `in=${chats.busy.conversation}`, "40 new messages"],
   ]) {
     await visit(hash);
@@ -102,6 +122,18 @@ export async function tour(server, tab, me, chats, look) {
   await tab.message("Sounds good").waitFor();
   await tab.button("Details").click();
   await at("direct-details", "Remove contact");
+
+  await open(chats.design);
+  for (const [name, buttons, text] of [
+    ["requests", ["Review"], "Decline"],
+    ["online", ["1 online"], "(you)"],
+    ["room-settings", ["Details", "Room settings"], "Who can join"],
+    ["invite-links", ["Details", "Invite links"], "0 of 10 uses"],
+  ]) {
+    for (const button of buttons) await tab.button(button).click();
+    await at(name, text);
+    await dismiss();
+  }
 
   await open(chats.group);
   await tab.message("ship it").locator(".text").click();

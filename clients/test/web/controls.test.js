@@ -32,12 +32,15 @@ async function press(tab, ...names) {
 }
 
 test("one visit makes every request of the protocol", async (t) => {
-  const [alice, bob, carol, news] = users("alice", "bob", "carol", "News");
+  const [alice, bob, carol, news, club] = users("alice", "bob", "carol", "News", "Club");
   for (const body of numbered(60))
     await server.api("message.send", { actor: bob, to: alice, body });
   await server.api("message.send", { actor: bob, to: alice, body: "hi", reply_to_seq: 1 });
   await server.api("receipt.mark", { actor: alice, to: bob, read_seq: 60 });
   await server.api("channel.create", { actor: bob, title: news });
+  const rules = { actor: bob, members: [carol], title: club, join: "request", listed: true };
+  const room = await server.api("group.create", rules);
+  const { code } = await server.api("invite.create", { actor: bob, ...room });
   const tab = new Tab(await (await profile(t)).newPage());
   const { page } = tab;
   const sent = new Set();
@@ -59,7 +62,7 @@ test("one visit makes every request of the protocol", async (t) => {
   await tab.row(bob).click();
   await press(tab, "Details", "Clear chat", "Clear");
   await page.getByText("No chats yet").waitFor();
-  await press(tab, "Settings", "Away", "Nobody", "Close");
+  await press(tab, "Settings", "Away", "No", "Close");
 
   await page.getByLabel("New chat").click();
   await press(tab, "Group");
@@ -90,11 +93,23 @@ test("one visit makes every request of the protocol", async (t) => {
   await page.getByLabel("New chat").click();
   await press(tab, "Channel");
   await page.getByLabel("Title").fill("Mine");
-  await press(tab, "Create channel");
+  await press(tab, "Create channel", "Details", "Invite links", "Create link", "Revoke link");
+  await press(tab, "Back", "Close", "1 online", "Close", "Your profile");
+  await page.getByLabel("Name").fill("Alice");
+  await press(tab, "Save");
+
+  await follow("Directory");
+  await press(tab, `Do not suggest ${club}`, "Ask to join");
+  await tab.button("Withdraw request").waitFor();
+  await page.evaluate((code) => location.assign(`#/invite/${code}`), code);
+  await press(tab, "Join");
+  await untilEqual(tab.subtitle, "3 members");
+  await server.api("member.role", { ...room, users: [alice], role: "admin" });
+  await server.api("conversation.join", { actor: "dave", ...room });
+  await press(tab, "Review", "Accept dave");
 
   // The client renews tokens by itself, and the page watches only those who stay in its list.
-  // Joining needs an invitation, which web/invitations.test.js has.
-  const exempt = ["token.refresh", "presence.unwatch", "conversation.join"];
+  const exempt = ["token.refresh", "presence.unwatch"];
   const missing = () => Object.keys(serverSchema().requests).filter((type) => !sent.has(type));
   await untilEqual(() => missing().sort(), exempt.sort());
   assert.equal(await tab.toast(), "");

@@ -1,13 +1,18 @@
 import { ChatState, Client, indexedDbStorage, webStorage } from "../../js/src/index.js";
+import { isAllowed } from "./denied.js";
 import { draw } from "./dom.js";
 import { Drafts } from "./drafts.js";
+import { nameOf } from "./format.js";
+import { announceRequest } from "./join-requests.js";
 import { fetchToken, namesUsedHere, signOut } from "./login.js";
 import { explain } from "./problems.js";
 import { linkTo, routeOf } from "./route.js";
 import { readTabValue, writeTabValue } from "./tab-storage.js";
+import { tenantOf } from "./tenants.js";
 import { restoreTheme } from "./theme.js";
 
-/** @import { Filter, Requests } from "../../js/src/index.js" */
+/** @import { Filter, PublicProfile } from "../../js/src/index.js" */
+/** @import { Ability } from "./denied.js" */
 /** @import { Child } from "./dom.js" */
 /** @import { Route } from "./route.js" */
 
@@ -64,6 +69,8 @@ export class App {
   #root;
   #views;
   #isDrawDue = false;
+  /** @type {(() => void)[]} */
+  #releases = [];
   /** @type {Record<string, ReturnType<typeof setTimeout>>} */
   #timers = {};
 
@@ -92,6 +99,7 @@ export class App {
     for (const filter of Object.values(LISTS).flat()) this.state.openList(filter);
     this.state.subscribe(this.redraw);
     this.client.on("event", (event) => this.drafts.dropOrphans(event));
+    this.client.on("event", (event) => announceRequest(this, event));
     this.client.on("error", (error) => {
       // The banner shows what is wrong with the connection, and a failed send shows its own error.
       const isShown = [this.client.status, ...this.state.getSnapshot().pending].some(
@@ -115,6 +123,10 @@ export class App {
     return this.client.status.state === "online";
   }
 
+  get profiles() {
+    return this.state.getSnapshot().profiles;
+  }
+
   /** The user has chosen to look away. */
   get isAway() {
     return readTabValue("away") !== "";
@@ -129,17 +141,36 @@ export class App {
   get suggestedUsers() {
     const { conversations, contacts, blocked } = this.state.getSnapshot();
     const peers = conversations.flatMap(({ peer }) => peer ?? []);
-    const names = new Set([...peers, ...contacts, ...namesUsedHere()]);
+    const neighbours = namesUsedHere().filter((name) => name.startsWith(tenantOf(this.user)));
+    const names = new Set([...peers, ...contacts, ...neighbours]);
     for (const name of [this.user, ...blocked]) names.delete(name);
     return [...names];
   }
 
   /**
    * Whether the server lets clients do this. If not, it has no control.
-   * @param {keyof Requests | "direct.start" | "channel.browse"} request
+   * @param {Ability} request
    */
   may(request) {
-    return !this.client.welcome?.denied?.includes(request);
+    return isAllowed(request, this.client.welcome?.denied);
+  }
+
+  /**
+   * @param {string} user
+   * @returns {PublicProfile}
+   */
+  profileOf(user) {
+    return this.profiles.get(user) ?? { user };
+  }
+
+  /** @param {string} user */
+  nameOf(user) {
+    return nameOf(user, this.profiles);
+  }
+
+  /** @param {() => void} release Called when the page is left. */
+  holdForPage(release) {
+    this.#releases.push(release);
   }
 
   redraw = () => {
@@ -148,7 +179,7 @@ export class App {
     queueMicrotask(() => {
       this.#isDrawDue = false;
       const { unread } = this.state.getSnapshot();
-      const title = `${unread > 0 ? `(${unread}) ` : ""}${this.user} · Tidings`;
+      const title = `${unread > 0 ? `(${unread}) ` : ""}${this.nameOf(this.user)} · Tidings`;
       if (document.title !== title) document.title = title;
       draw(this.#root, this.#views.layout(this));
       this.page.drawn?.();
@@ -222,6 +253,7 @@ export class App {
 
   #navigate() {
     this.page.leave?.();
+    for (const release of this.#releases.splice(0)) release();
     this.closeDialogs();
     this.pageKey++;
     this.route = routeOf(location.hash);

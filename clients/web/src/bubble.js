@@ -7,6 +7,7 @@ import { icon } from "./icons.js";
 import { linkified } from "./links.js";
 
 /** @import { Message, Timeline } from "../../js/src/index.js" */
+/** @import { Profiles } from "./format.js" */
 
 /** @typedef {"waiting" | "failed" | "sent" | "delivered" | "read"} Mark */
 /** @typedef {(seq: number) => void} Jump */
@@ -40,14 +41,14 @@ export function marksIn({ entry, members, moreMembers }, me) {
 
 /**
  * @param {Pick<Message, "body" | "deleted" | "reply_to_seq" | "edited_at" | "at"> & { seq?: number }} message
- * @param {{ mark: Mark | false, quoted?: Message, isTabbable?: boolean, jump?: Jump }} how
+ * @param {{ mark: Mark | false, profiles: Profiles, quoted?: Message, isTabbable?: boolean, jump?: Jump }} how
  */
-export function bubble(message, { mark, quoted, isTabbable, jump }) {
+export function bubble(message, { mark, profiles, quoted, isTabbable, jump }) {
   const { seq, deleted, reply_to_seq, edited_at, at } = message;
   return h(
     "div.bubble",
     { class: deleted && "deleted", id: seq && `bubble-${seq}`, "data-seq": seq },
-    reply_to_seq !== undefined && !deleted && quote(quoted, isTabbable, jump),
+    reply_to_seq !== undefined && !deleted && quote(quoted, profiles, isTabbable, jump),
     h("p.text", { dir: "auto" }, linkified(textOf(message), isTabbable)),
     h(
       "span.meta",
@@ -67,16 +68,17 @@ export function bubble(message, { mark, quoted, isTabbable, jump }) {
 
 /**
  * @param {Message | undefined} quoted
+ * @param {Profiles} profiles
  * @param {boolean | undefined} isTabbable
  * @param {Jump | undefined} jump
  */
-function quote(quoted, isTabbable, jump) {
+function quote(quoted, profiles, isTabbable, jump) {
   if (!quoted) return h("div.quote", {}, h("span", {}, "An earlier message"));
   const onclick = () => jump?.(quoted.seq);
   return h(
     "button.quote",
     { onclick, tabindex: isTabbable ? 0 : -1 },
-    h("strong", {}, isolatedText(authorOf(quoted))),
+    h("strong", {}, isolatedText(authorOf(quoted, profiles))),
     h("span", { dir: "auto" }, textOf(quoted)),
   );
 }

@@ -1,8 +1,9 @@
 import { isolatedText } from "./components.js";
 import { h } from "./dom.js";
-import { pluralize } from "./format.js";
+import { nameOf, pluralize } from "./format.js";
 
 /** @import { HistoryChange } from "../../js/src/index.js" */
+/** @import { Profiles } from "./format.js" */
 
 const NAMES_SHOWN = 3;
 
@@ -10,21 +11,26 @@ const NAMES_SHOWN = 3;
  * A line in the history that says who joined, left or renamed.
  * @param {HistoryChange} change
  * @param {string} me
+ * @param {Profiles} profiles
  * @param {number} after The `seq` of the message above it.
  */
-export function changeLine(change, me, after) {
+export function changeLine(change, me, profiles, after) {
   const id = `change-${change.id}`;
-  return h("li.change", { key: id, id, "data-after": after }, words(change, me));
+  return h("li.change", { key: id, id, "data-after": after }, words(change, me, profiles));
 }
 
 /**
  * A change has no `by` if the system made it, or a user who has been erased since.
  * @param {HistoryChange} change
  * @param {string} me
+ * @param {Profiles} profiles
  */
-function words({ change, users = [], role = "member", title, by, last_seq }, me) {
-  const actor = by !== undefined && namesOf([by], me, "You");
-  const [subject, object] = [namesOf(users, me, "You"), namesOf(users, me, "you")];
+function words({ change, users = [], role = "member", title, by, last_seq }, me, profiles) {
+  const actor = by !== undefined && namesOf([by], me, profiles, "You");
+  const [subject, object] = [
+    namesOf(users, me, profiles, "You"),
+    namesOf(users, me, profiles, "you"),
+  ];
   const isOwn = users.length === 1 && users[0] === by;
   const were = users.length > 1 || users[0] === me ? "were" : "was";
   if (change === "added" && isOwn)
@@ -44,13 +50,14 @@ function words({ change, users = [], role = "member", title, by, last_seq }, me)
 /**
  * @param {string[]} users
  * @param {string} me
+ * @param {Profiles} profiles
  * @param {string} you What the user is called. They come first.
  */
-function namesOf(users, me, you) {
+function namesOf(users, me, profiles, you) {
   const others = users.filter((user) => user !== me);
   const names = [
     ...(others.length < users.length ? [you] : []),
-    ...others.slice(0, NAMES_SHOWN).map(isolatedText),
+    ...others.slice(0, NAMES_SHOWN).map((user) => isolatedText(nameOf(user, profiles))),
   ];
   const rest = others.length - NAMES_SHOWN;
   return [

@@ -1,27 +1,20 @@
 // The rows of the sidebar.
 
 import { LISTS, ROWS_AT_ONCE } from "./app.js";
-import { avatar, isolatedText } from "./components.js";
+import { isolatedText } from "./components.js";
 import { h, memoizer } from "./dom.js";
 import { textOfDraft } from "./drafts.js";
-import {
-  authorOf,
-  kindOf,
-  matches,
-  shortTime,
-  textOf,
-  titleOf,
-  today,
-  typingText,
-} from "./format.js";
+import { authorOf, kindOf, matches, shortTime, textOf, titleOf, today } from "./format.js";
 import { HomePage } from "./home.js";
 import { icon } from "./icons.js";
 import { kindsToStart, showNewChat } from "./new-chat.js";
+import { chatAvatar, typingText } from "./person.js";
 import { explain } from "./problems.js";
 import { linkTo } from "./route.js";
 
 /** @import { Conversation, Filter, Outgoing, Presence } from "../../js/src/index.js" */
 /** @import { App } from "./app.js" */
+/** @import { Profiles } from "./format.js" */
 
 /** @typedef {Partial<Conversation> & Pick<Conversation, "kind" | "active_at">} Row */
 
@@ -30,7 +23,8 @@ import { linkTo } from "./route.js";
  * @typedef {object} RowState
  * @property {boolean} isOpen
  * @property {Presence | undefined} presence
- * @property {string | undefined} typing
+ * @property {Profiles} profiles
+ * @property {readonly string[] | undefined} typing
  * @property {Outgoing | undefined} send The chat's latest pending send.
  * @property {string | undefined} draft
  * @property {number} day
@@ -57,7 +51,7 @@ export function chatList(app) {
  */
 function rowsOf(app, filters) {
   const { state, route } = app;
-  const { pending, presence, typing } = state.getSnapshot();
+  const { pending, presence, profiles, typing } = state.getSnapshot();
   const { name, query, rows: limit } = app.list;
   const conversations = filters.flatMap((filter) => state.list(filter).conversations);
   const unfinished = filters.find((filter) => state.list(filter).more);
@@ -91,16 +85,19 @@ function rowsOf(app, filters) {
   );
   const latest = new Map(pending.map((send) => [addRow(chatOf(app, send), send.at), send]));
   const found = [...unlisted.values(), ...conversations].filter(
-    (entry) => !query || matches(titleOf(entry, app.user), query),
+    (entry) =>
+      !query ||
+      matches(titleOf(entry, app.user, profiles), query) ||
+      matches(entry.peer ?? "", query),
   );
   const day = today();
   const rows = found.slice(0, limit).map((entry) => {
-    const typists = typing.get(entry.conversation ?? "");
     /** @type {RowState} */
     const how = {
       isOpen: keyOf(entry) === open,
       presence: presence.get(entry.peer ?? ""),
-      typing: typists && (entry.peer ? "typing…" : typingText(typists)),
+      profiles,
+      typing: typing.get(entry.conversation ?? ""),
       send: latest.get(keyOf(entry)),
       draft: drafts.get(keyOf(entry)),
       day,
@@ -175,7 +172,7 @@ function chatOf(app, { fields, bond }) {
  */
 function row(me, entry, how) {
   const { unread = 0, muted, pinned } = entry;
-  const [href, title, kind] = [linkTo(entry), titleOf(entry, me), kindOf(entry, me)];
+  const [href, title, kind] = [linkTo(entry), titleOf(entry, me, how.profiles), kindOf(entry, me)];
   const presence = kind === "direct" ? how.presence : undefined;
   return h(
     "li",
@@ -183,7 +180,7 @@ function row(me, entry, how) {
     h(
       "a.row",
       { href, class: unread > 0 && !muted && "unread", "aria-current": how.isOpen && "page" },
-      avatar(title, kind, presence),
+      chatAvatar(entry, me, how.profiles, presence),
       h("span.title", {}, isolatedText(title), muted && icon("muted"), pinned && icon("pin")),
       h(
         "span.unseen",
@@ -208,8 +205,8 @@ function row(me, entry, how) {
  * @param {Row} entry
  * @param {RowState} how
  */
-function preview(me, { kind, peer, last }, { typing, send, draft }) {
-  if (typing) return h("span.preview.typing", {}, typing);
+function preview(me, { kind, peer, last }, { profiles, typing, send, draft }) {
+  if (typing) return h("span.preview.typing", {}, peer ? "typing…" : typingText(typing, profiles));
   if (send) {
     const mark = icon(send.error ? "alert" : send.sent ? "sent" : "clock");
     return h("span.preview", {}, mark, isolatedText(textOf(send.fields)));
@@ -217,7 +214,7 @@ function preview(me, { kind, peer, last }, { typing, send, draft }) {
   if (draft) return h("span.preview", {}, h("span.danger", {}, "Draft: "), isolatedText(draft));
   if (!last) return h("span.preview", {}, kind === "channel" ? "No posts yet" : "No messages yet");
   const isNamed = kind === "group" || (last.system && peer !== me);
-  const author = last.from === me ? "You" : isNamed && authorOf(last);
+  const author = last.from === me ? "You" : isNamed && authorOf(last, profiles);
   return h(
     "span.preview",
     {},

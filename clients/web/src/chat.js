@@ -3,9 +3,14 @@ import { Composer } from "./composer.js";
 import { showDetails } from "./details.js";
 import { h } from "./dom.js";
 import { Draft } from "./draft.js";
-import { kindOf, pluralize, presenceText, subjectOf, titleOf, typingText } from "./format.js";
+import { kindOf, pluralize, presenceText, subjectOf, titleOf } from "./format.js";
 import { icon } from "./icons.js";
+import { requestsNotice } from "./join-requests.js";
+import { outsiderFooter } from "./joining.js";
+import { onlyAdminsWrite } from "./members.js";
 import { MessageList } from "./message-list.js";
+import { onlineCount } from "./occupants.js";
+import { chatAvatar, nameAndId, typingText } from "./person.js";
 import { explain } from "./problems.js";
 import { linkTo } from "./route.js";
 import { Viewport } from "./viewport.js";
@@ -86,13 +91,19 @@ export class ChatPage {
   }
 
   /** @param {Timeline} timeline */
-  #header({ entry, memberCount, typing, error }) {
+  #header(timeline) {
     const app = this.#app;
+    const { entry, typing, error } = timeline;
+    const memberCount = entry?.role ? timeline.memberCount : (entry?.members ?? 0);
     const peer = this.#target.to ?? entry?.peer;
     const presence = app.state.getSnapshot().presence.get(peer ?? "");
     const chat = subjectOf(peer, entry);
     const isWaiting = !error && app.isOnline;
-    const title = chat ? titleOf(chat, app.user) : isWaiting ? "Loading…" : "Conversation";
+    const title = chat
+      ? titleOf(chat, app.user, app.profiles)
+      : isWaiting
+        ? "Loading…"
+        : "Conversation";
     const kind = chat ? kindOf(chat, app.user) : "group";
     const about = {
       direct: presenceText(presence),
@@ -103,13 +114,20 @@ export class ChatPage {
     }[kind];
     const hasDetails = entry?.role || (kind === "direct" && error?.code !== "bad_request");
     return paneHeader(
-      avatar(title, kind, presence),
+      chat ? chatAvatar(chat, app.user, app.profiles, presence) : avatar(title, kind),
       h(
         "div.heading",
         {},
-        h("h1", {}, isolatedText(title)),
-        typing.length > 0 ? h("p.typing", {}, typingText(typing)) : h("p", {}, about),
+        h(
+          "h1",
+          {},
+          kind === "direct" && peer !== undefined
+            ? nameAndId(app.profileOf(peer))
+            : isolatedText(title),
+        ),
+        typing.length > 0 ? h("p.typing", {}, typingText(typing, app.profiles)) : h("p", {}, about),
       ),
+      onlineCount(app, timeline),
       hasDetails &&
         iconButton("info", "Details", { onclick: () => showDetails(app, this.#target) }),
     );
@@ -146,6 +164,8 @@ export class ChatPage {
         ? emptyState("offline", "Not loaded yet", text)
         : h("p.hint", {}, "Loading…");
     }
+    if (entry?.kind === "group" && !entry.role && !entry.readable)
+      return emptyState("group", "You are not in this group", "Only its members can read it.");
     if (entry?.read_seq)
       return emptyState("chat", "No messages", "Earlier ones are gone, or are hidden from you.");
     if (entry?.kind === "channel")
@@ -155,14 +175,19 @@ export class ChatPage {
       return emptyState("notices", "No notices", "The app writes to you here. Only you see it.");
     const text =
       peer && !this.#app.state.getSnapshot().blocked.includes(peer)
-        ? ["Say hello. If ", isolatedText(peer), " is offline, your message waits for them."]
+        ? [
+            "Say hello. If ",
+            isolatedText(this.#app.nameOf(peer)),
+            " is offline, your message waits for them.",
+          ]
         : "New messages will show here.";
     return emptyState("chat", "No messages yet", text);
   }
 
   /** @param {Timeline} timeline */
-  #footer({ entry, pending, error }) {
+  #footer(timeline) {
     const app = this.#app;
+    const { entry, pending, error } = timeline;
     /** @param {string} text */
     const closed = (text) => h("footer.closed", {}, text);
     if (error?.code === "not_found" && (pending.length > 0 || this.#draft.allText))
@@ -187,10 +212,14 @@ export class ChatPage {
     }
     if (entry?.frozen)
       return closed("This conversation is frozen. You can read it, but not change it.");
-    if (entry?.kind === "channel" && entry.role === "member")
-      return closed("Only admins post here. You can react.");
+    if (entry?.kind === "group" && !entry.role) return outsiderFooter(app, entry);
+    if (onlyAdminsWrite(entry)) return closed("Only admins post here. You can react.");
     if (!app.may("message.send")) return closed("This app does not let you write here.");
-    return [this.#blockNotice(this.#target.to ?? entry?.peer), this.#composer.view()];
+    return [
+      requestsNotice(app, timeline),
+      this.#blockNotice(this.#target.to ?? entry?.peer),
+      this.#composer.view(),
+    ];
   }
 
   /** It can no longer be sent, but the user may want to copy it. */
@@ -216,7 +245,7 @@ export class ChatPage {
     return h(
       "div.notice.blocked",
       {},
-      h("p", {}, "You have blocked ", isolatedText(user), ", who cannot answer."),
+      h("p", {}, "You have blocked ", isolatedText(app.nameOf(user)), ", who cannot answer."),
       h("button.link", { onclick, disabled: !app.isOnline }, "Unblock"),
     );
   }

@@ -24,32 +24,21 @@ export function isolatedText(text) {
  * @param {string} name
  * @param {ChatKind} [kind]
  * @param {Presence} [presence]
+ * @param {{ seed?: string, picture?: Child }} [look] The colour comes from `seed`.
  */
-export function avatar(name, kind = "direct", presence) {
+export function avatar(name, kind = "direct", presence, { seed = name, picture } = {}) {
   const hue =
-    [...name].reduce((sum, one) => (sum * 31 + (one.codePointAt(0) ?? 0)) % 1009, 0) % HUES;
+    [...seed].reduce((sum, one) => (sum * 31 + (one.codePointAt(0) ?? 0)) % 1009, 0) % HUES;
   const initial = letters.segment(name.trim()).containing(0)?.segment.toUpperCase();
   return h(
     `span.avatar.${kind}.hue-${hue}`,
     { "aria-hidden": true },
     kind === "direct" ? h("span.initial", {}, initial) : icon(kind),
+    picture,
     kind === "direct" &&
       presence &&
       presence.state !== "offline" &&
       h(`span.dot.${presence.state}`),
-  );
-}
-
-/**
- * @param {string} name
- * @param {Props} props
- */
-export function personButton(name, props) {
-  return h(
-    "button.person",
-    { type: "button", key: name, ...props },
-    avatar(name),
-    isolatedText(name),
   );
 }
 
@@ -153,14 +142,22 @@ export function choice(label, labels, current, chosen) {
 }
 
 /**
- * Returns the props of a field that must hold more than spaces, and no more than the server takes.
+ * Returns the props of a field that must hold no more than the server takes.
  * @param {number} bytes
  */
-function required(bytes) {
+export function optional(bytes) {
   /** @param {{ target: HTMLInputElement }} event */
   const oninput = ({ target }) =>
     target.setCustomValidity(bytesIn(target.value.trim()) > bytes ? "That is too long." : "");
-  return { required: true, pattern: ".*\\S.*", oninput };
+  return { oninput };
+}
+
+/**
+ * The same for a field that must also hold more than spaces.
+ * @param {number} bytes
+ */
+function required(bytes) {
+  return { required: true, pattern: ".*\\S.*", ...optional(bytes) };
 }
 
 export const NAME_RULES = required(128);

@@ -113,7 +113,7 @@ export class Composer {
 
   #context() {
     const about = this.#about;
-    const whom = about ? isolatedText(authorOf(about)) : "an earlier message";
+    const whom = about ? isolatedText(authorOf(about, this.#app.profiles)) : "an earlier message";
     return h(
       "div.context",
       {},

@@ -1,14 +1,18 @@
 // The dialog about one conversation: the user's preferences, its title, its members and leaving.
 
-import { avatar, field, form, isolatedText, TITLE_RULES } from "./components.js";
+import { field, form, isolatedText, TITLE_RULES } from "./components.js";
 import { dialogBody, whileOnline } from "./dialogs.js";
 import { h } from "./dom.js";
 import { kindOf, presenceText, subjectOf, titleOf } from "./format.js";
+import { icon } from "./icons.js";
+import { showInviteLinks } from "./invite-links.js";
 import { askToLeave } from "./leaving.js";
 import { MemberList, mayManage } from "./members.js";
 import { PeoplePicker } from "./people-picker.js";
+import { chatAvatar, personFacts } from "./person.js";
 import { conversationPreferences } from "./preferences.js";
 import { relationButtons } from "./relations.js";
+import { showRules } from "./room-rules.js";
 
 /** @import { Conversation, Target } from "../../js/src/index.js" */
 /** @import { App } from "./app.js" */
@@ -56,12 +60,13 @@ class Details {
     const peer = this.#target.to ?? entry?.peer;
     const chat = subjectOf(peer, entry);
     if (!chat) return dialogBody(app, "You are no longer in this conversation");
-    const [title, kind] = [titleOf(chat, app.user), kindOf(chat, app.user)];
+    const [title, kind] = [titleOf(chat, app.user, app.profiles), kindOf(chat, app.user)];
     const presence = app.state.getSnapshot().presence.get(peer ?? "");
     const manages = entry && mayManage(entry);
     return dialogBody(
       app,
-      [avatar(title, kind, presence), isolatedText(title)],
+      [chatAvatar(chat, app.user, app.profiles, presence), isolatedText(title)],
+      kind === "direct" && peer !== undefined && personFacts(app.profileOf(peer)),
       kind === "direct" && presence && h("p.note", {}, presenceText(presence)),
       entry?.frozen && h("p.notice", {}, "This conversation is frozen, so nobody can change it."),
       entry?.managed && h("p.notice", {}, "The app chooses this group's title and members."),
@@ -71,11 +76,34 @@ class Details {
           conversationPreferences(app, entry, kind === "group" && timeline.memberCount > CROWD),
         kind === "direct" && peer !== undefined && relationButtons(app, peer),
         manages && app.may("conversation.update") && this.#rename(entry),
+        manages && this.#roomButtons(entry),
         manages && kind === "group" && app.may("member.add") && this.#add(entry, timeline.members),
         entry &&
           entry.kind !== "direct" && [this.#leave(entry), this.#members.view(entry, timeline)],
       ),
     );
+  }
+
+  /** @param {Conversation} entry */
+  #roomButtons({ conversation }) {
+    const app = this.#app;
+    const buttons = [
+      app.may("conversation.update") &&
+        h(
+          "button",
+          { onclick: () => showRules(app, conversation) },
+          icon("settings"),
+          "Room settings",
+        ),
+      app.may("invite.create") &&
+        h(
+          "button",
+          { onclick: () => showInviteLinks(app, conversation) },
+          icon("link"),
+          "Invite links",
+        ),
+    ];
+    return buttons.some(Boolean) && h("div.buttons.even", {}, buttons);
   }
 
   /** @param {Conversation} entry */
@@ -111,8 +139,8 @@ class Details {
     const [app, picker] = [this.#app, this.#picker];
     const submitted = async () => {
       if (!picker.finish() || picker.isEmpty) return;
-      if (await app.reportFailure(app.client.member.add({ conversation, users: picker.picked })))
-        picker.picked = [];
+      if (await app.reportFailure(app.client.member.add({ conversation, users: picker.users })))
+        picker.clear();
       app.state.reloadMembers({ conversation });
     };
     const names = members.map(({ user }) => user);

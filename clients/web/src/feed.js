@@ -110,7 +110,9 @@ export class FeedPage {
         isOnline: app.isOnline,
         isPicking: this.#pickerFor === post.id,
       };
-      return this.#memoized(post, [day, ...Object.values(how)], () => this.#post(post, how));
+      return this.#memoized(post, [day, app.profiles, ...Object.values(how)], () =>
+        this.#post(post, how),
+      );
     });
     return h("div.cards", {}, posts, feed.more && waiting);
   }
@@ -141,7 +143,7 @@ export class FeedPage {
           h(
             "p",
             {},
-            isolatedText(authorOf(post)),
+            isolatedText(authorOf(post, app.profiles)),
             ` · ${shortTime(post.at)}`,
             post.edited_at !== undefined && " · edited",
           ),

@@ -1,8 +1,9 @@
 // Formats times, names and messages as text.
 
-/** @import { Conversation, Message, Presence } from "../../js/src/index.js" */
+/** @import { Conversation, Message, Presence, PublicProfile } from "../../js/src/index.js" */
 
 /** @typedef {Conversation["kind"] | "notices" | "erased"} ChatKind */
+/** @typedef {ReadonlyMap<string, PublicProfile>} Profiles */
 
 export const SYSTEM = "System";
 const ERASED = "Deleted user";
@@ -13,6 +14,7 @@ const weekday = formatter({ weekday: "short" });
 const shortDate = formatter({ month: "short", day: "numeric" });
 const longDate = formatter({ dateStyle: "full" });
 export const fullTime = formatter({ dateStyle: "full", timeStyle: "short" });
+export const dateAndTime = formatter({ dateStyle: "medium", timeStyle: "short" });
 export const clockTime = formatter({ timeStyle: "short" });
 
 /**
@@ -75,15 +77,27 @@ export function kindOf({ kind, peer }, me) {
 /**
  * @param {Pick<Conversation, "kind" | "title" | "peer">} entry
  * @param {string} me
+ * @param {Profiles} profiles
  */
-export function titleOf(entry, me) {
-  const { title = "Group", peer = ERASED } = entry;
-  return entry.kind !== "direct" ? title : peer === me ? "Notices" : peer;
+export function titleOf({ kind, title = "Group", peer }, me, profiles) {
+  if (kind !== "direct") return title;
+  return peer === undefined ? ERASED : peer === me ? "Notices" : nameOf(peer, profiles);
 }
 
-/** @param {Pick<Message, "from" | "system">} message */
-export function authorOf({ from, system }) {
-  return from ?? (system ? SYSTEM : ERASED);
+/**
+ * @param {string} user
+ * @param {Profiles} profiles
+ */
+export function nameOf(user, profiles) {
+  return profiles.get(user)?.name ?? user;
+}
+
+/**
+ * @param {Pick<Message, "from" | "system">} message
+ * @param {Profiles} profiles
+ */
+export function authorOf({ from, system }, profiles) {
+  return from === undefined ? (system ? SYSTEM : ERASED) : nameOf(from, profiles);
 }
 
 /**
@@ -94,12 +108,6 @@ export function textOf({ body, deleted }) {
   if (deleted) return "Message deleted";
   const text = typeof body === "object" && body !== null && "text" in body ? body.text : body;
   return typeof text === "string" ? text : (JSON.stringify(body) ?? "");
-}
-
-/** @param {readonly string[]} users */
-export function typingText(users) {
-  if (users.length > 2) return "several people are typing…";
-  return `${users.join(" and ")} ${users.length > 1 ? "are" : "is"} typing…`;
 }
 
 /**

@@ -1,7 +1,9 @@
-import { avatar, emptyState, isolatedText } from "./components.js";
+import { emptyState, isolatedText } from "./components.js";
 import { h } from "./dom.js";
 import { kindsToStart, showNewChat } from "./new-chat.js";
+import { personAvatar } from "./person.js";
 import { linkTo } from "./route.js";
+import { idOf } from "./tenants.js";
 
 /** @import { App } from "./app.js" */
 
@@ -20,23 +22,31 @@ export class HomePage {
     if (suggestedUsers.length > 0) {
       return emptyState(
         "chat",
-        ["Hello, ", isolatedText(app.user)],
+        ["Hello, ", isolatedText(app.nameOf(app.user))],
         "Pick up a conversation, or start a new one.",
         suggestedUsers.map((to) =>
-          h("a.button.person", { href: linkTo({ to }) }, avatar(to), isolatedText(to)),
+          h(
+            "a.button.person",
+            { href: linkTo({ to }) },
+            personAvatar(app.profileOf(to)),
+            isolatedText(app.nameOf(to)),
+          ),
         ),
         kindsToStart(app).length > 0 &&
           h("button", { onclick: () => showNewChat(app) }, "New chat"),
       );
     }
-    const other = app.user === "bob" ? "alice" : "bob";
+    const other = idOf(app.user === idOf("bob", app.user) ? "alice" : "bob", app.user);
     return emptyState(
       "chat",
-      ["Hello, ", isolatedText(app.user)],
+      ["Hello, ", isolatedText(app.nameOf(app.user))],
       `It takes two. Open a second tab as ${other}, or write to ${other} now: the message will wait.`,
       h(
         "a.button.primary",
-        { href: `?as=${other}${linkTo({ to: app.user })}`, target: "_blank" },
+        {
+          href: `?${new URLSearchParams({ as: other })}${linkTo({ to: app.user })}`,
+          target: "_blank",
+        },
         `Open a tab as ${other}`,
       ),
       h("a.button", { href: linkTo({ to: other }) }, `Write to ${other}`),

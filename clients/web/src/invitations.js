@@ -1,6 +1,7 @@
 import { isolatedText } from "./components.js";
 import { h } from "./dom.js";
 import { SYSTEM } from "./format.js";
+import { nameAndId } from "./person.js";
 
 /** @import { Invitation } from "../../js/src/index.js" */
 /** @import { App } from "./app.js" */
@@ -17,7 +18,7 @@ export function invitations(app) {
  * @param {Invitation} one
  */
 function invitation(app, one) {
-  const { conversation, by = SYSTEM, title = "a group" } = one;
+  const { conversation, by, title = "a group" } = one;
   /** @param {boolean} accepts */
   const answer = (accepts) => ({
     disabled: !app.isOnline,
@@ -29,12 +30,18 @@ function invitation(app, one) {
   return h(
     "li",
     { key: conversation },
-    h("p", {}, isolatedText(by), " invited you to ", h("strong", {}, isolatedText(title))),
+    h(
+      "p",
+      {},
+      by === undefined ? SYSTEM : nameAndId(app.profileOf(by)),
+      " invited you to ",
+      h("strong", {}, isolatedText(title)),
+    ),
     h(
       "div.buttons",
       {},
       h("button", answer(false), "Decline"),
-      h("button.primary", answer(true), "Join"),
+      app.may("conversation.join") && h("button.primary", answer(true), "Join"),
     ),
   );
 }

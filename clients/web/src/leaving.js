@@ -5,10 +5,10 @@ import { confirm } from "./dialogs.js";
 /** @import { Conversation } from "../../js/src/index.js" */
 /** @import { App } from "./app.js" */
 
-const LEAVE_PROMPT = {
-  title: "Leave this group?",
-  text: "An admin would have to add you again.",
-  verb: "Leave",
+const WAYS_BACK = {
+  invite: "An admin would have to add you again.",
+  request: "You would have to ask to join again.",
+  open: "You can join again, but you lose any role that you have in it.",
 };
 /** A channel can have any number of followers, so only these pages are searched for an admin. */
 const PAGES_SEARCHED = 5;
@@ -18,11 +18,13 @@ const PAGES_SEARCHED = 5;
  * @param {Conversation} entry
  */
 export async function askToLeave(app, entry) {
-  const { conversation, kind } = entry;
+  const { conversation, kind, join = "invite" } = entry;
   const { client, user } = app;
   const opened = app.dialogs.at(-1);
   const prompt =
-    kind === "group" ? LEAVE_PROMPT : await app.reportFailure(unfollowPrompt(app, entry));
+    kind === "group"
+      ? { title: "Leave this group?", text: WAYS_BACK[join], verb: "Leave" }
+      : await app.reportFailure(unfollowPrompt(app, entry));
   if (!prompt || app.dialogs.at(-1) !== opened) return;
   confirm(app, prompt, async () => {
     const leaving =

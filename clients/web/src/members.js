@@ -1,11 +1,13 @@
 // A group's members or a channel's followers, and the dialog about one of them.
 
-import { avatar, choice, isolatedText, searchField } from "./components.js";
+import { choice, isolatedText, searchField } from "./components.js";
 import { confirm, dialogBody, whileOnline } from "./dialogs.js";
 import { h, memoizer } from "./dom.js";
 import { matches, pluralize } from "./format.js";
 import { icon } from "./icons.js";
+import { nameAndId, personAvatar, personFacts } from "./person.js";
 import { relationButtons } from "./relations.js";
+import { idOf } from "./tenants.js";
 
 /** @import { Conversation, Member, Role, Timeline } from "../../js/src/index.js" */
 /** @import { App } from "./app.js" */
@@ -20,6 +22,14 @@ const memoized = memoizer();
  */
 export function mayManage({ kind, role, managed, frozen }) {
   return kind !== "direct" && (role === "admin" || role === "owner") && !managed && !frozen;
+}
+
+/**
+ * Whether the user is in a conversation in which only others, its admins, may write.
+ * @param {Conversation | undefined} entry
+ */
+export function onlyAdminsWrite(entry) {
+  return entry?.role === "member" && (entry.kind === "channel" || entry.post === "admins");
 }
 
 /** A group's members, or for its admins a channel's followers. */
@@ -41,7 +51,10 @@ export class MemberList {
     if (members.length === 0 || (kind === "channel" && role === "member")) return undefined;
     const count = pluralize(memberCount, kind === "channel" ? "follower" : "member");
     const typed = this.#query.trim();
-    const found = members.filter(({ user }) => matches(user, typed));
+    const found = members.filter(
+      ({ user }) => matches(user, typed) || matches(app.nameOf(user), typed),
+    );
+    const id = idOf(typed, app.user);
     /** @param {string} query */
     const search = (query) => {
       this.#query = query;
@@ -52,7 +65,7 @@ export class MemberList {
      * @param {Child} label
      */
     const link = (onclick, label) => h("li", {}, h("button.link", { onclick }, label));
-    const mayBeUnloaded = moreMembers && typed && !found.some(({ user }) => user === typed);
+    const mayBeUnloaded = moreMembers && typed && !found.some(({ user }) => user === id);
     return h(
       "div.field",
       {},
@@ -61,11 +74,13 @@ export class MemberList {
       h(
         "ul.members",
         { "aria-label": count },
-        found.map((member) => memoized(member, [], () => row(app, conversation, member))),
+        found.map((member) =>
+          memoized(member, [app.profiles.get(member.user)], () => row(app, conversation, member)),
+        ),
         mayBeUnloaded &&
           link(
-            () => showMember(app, conversation, typed),
-            h("span", {}, "Open ", isolatedText(typed), " by this exact name"),
+            () => showMember(app, conversation, id),
+            h("span", {}, "Open ", isolatedText(id), " by this exact name"),
           ),
         moreMembers && link(() => app.state.loadMembers({ conversation }), "Show more"),
       ),
@@ -96,8 +111,8 @@ function row(app, conversation, { user, role }) {
     h(
       "button.member",
       { onclick },
-      avatar(user),
-      h("span.title", {}, isolatedText(user), user === app.user && " (you)"),
+      personAvatar(app.profileOf(user)),
+      h("span.title", {}, nameAndId(app.profileOf(user)), user === app.user && " (you)"),
       role !== "member" && h("span.tag", {}, role),
       icon("next"),
     ),
@@ -117,6 +132,7 @@ function memberDialog(app, conversation, user, unloaded) {
   const member =
     members.find((one) => one.user === user) ??
     (moreMembers && !unloaded.isOutside ? unloaded : undefined);
+  const profile = app.profileOf(user);
   const isMe = user === app.user;
   const manages = entry && member && mayManage(entry);
   const isOwner = entry?.role === "owner";
@@ -145,8 +161,13 @@ function memberDialog(app, conversation, user, unloaded) {
     else confirm(app, { title: "Stop being an owner?", text, verb: "Step down" }, set);
   };
   const prompt = {
-    title: ["Remove ", isolatedText(user), "?"],
-    text: entry?.kind === "channel" ? "They can follow again." : "They get no more of this group.",
+    title: ["Remove ", nameAndId(profile), "?"],
+    text:
+      entry?.kind === "channel"
+        ? "They can follow again."
+        : entry?.join === "open"
+          ? "They can join again, since the group is open."
+          : "They get no more of this group.",
     verb: "Remove",
   };
   const remove = () =>
@@ -156,7 +177,8 @@ function memberDialog(app, conversation, user, unloaded) {
     });
   return dialogBody(
     app,
-    [avatar(user), isolatedText(user)],
+    [personAvatar(profile), isolatedText(app.nameOf(user))],
+    personFacts(profile),
     isMe &&
       member?.role &&
       !isOwner &&

@@ -4,6 +4,7 @@ import { changeLine } from "./change-line.js";
 import { isolatedText, whenFocusLeaves } from "./components.js";
 import { h, memoizer } from "./dom.js";
 import { authorOf, dayName, daysBetween, pluralize, textOf, today } from "./format.js";
+import { onlyAdminsWrite } from "./members.js";
 import { messageItem, pendingItem } from "./message.js";
 
 /** @import { Message, Timeline } from "../../js/src/index.js" */
@@ -54,7 +55,14 @@ export class MessageList {
   view(timeline) {
     const { range, lastInView } = this.#viewport;
     const choices = [this.#selected, this.#pickerFor, lastInView];
-    const inputs = [range.first, range.last, ...choices, this.app.client.status, today()];
+    const inputs = [
+      range.first,
+      range.last,
+      ...choices,
+      this.app.client.status,
+      this.app.profiles,
+      today(),
+    ];
     return this.#memoized(timeline, inputs, () => this.#log(timeline));
   }
 
@@ -93,7 +101,10 @@ export class MessageList {
       h(
         "p.unseen",
         { "aria-live": "polite" },
-        last && !moreAfter && last.from !== user && `${authorOf(last)}: ${textOf(last)}`,
+        last &&
+          !moreAfter &&
+          last.from !== user &&
+          `${authorOf(last, this.app.profiles)}: ${textOf(last)}`,
       ),
     );
   }
@@ -105,7 +116,7 @@ export class MessageList {
    */
   #items(timeline, start, end) {
     const { entry, messages, members, changes, newMessages } = timeline;
-    const { user, isOnline } = this.app;
+    const { user, isOnline, profiles } = this.app;
     const markOf = marksIn(timeline, user);
     const peer = members.find((one) => one.user === entry?.peer);
     const drawn = messages.slice(start, end);
@@ -130,7 +141,7 @@ export class MessageList {
         const day = newDay(change.at);
         return [
           day && h("li.divider", { key: `day ${change.id}` }, day),
-          changeLine(change, user, seq || (messages[0]?.seq ?? 0)),
+          changeLine(change, user, profiles, seq || (messages[0]?.seq ?? 0)),
         ];
       });
     const opening = start === 0 && linesAfter(0);
@@ -145,7 +156,8 @@ export class MessageList {
         kind: entry?.kind,
         role: entry?.role,
         isFrozen: entry?.frozen === true,
-        isWritable: entry?.kind !== "direct" || entry.peer !== undefined,
+        isWritable: entry?.kind === "direct" ? entry.peer !== undefined : !onlyAdminsWrite(entry),
+        profiles,
         isOnline,
         startsRun:
           day !== false ||

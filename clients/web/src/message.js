@@ -6,6 +6,7 @@ import { confirm } from "./dialogs.js";
 import { h } from "./dom.js";
 import { authorOf } from "./format.js";
 import { showMember } from "./members.js";
+import { personAvatar } from "./person.js";
 import { markUnread } from "./preferences.js";
 import { explainUnsent } from "./problems.js";
 import { reactionChips, reactionPicker } from "./reactions.js";
@@ -14,6 +15,7 @@ import { reactionChips, reactionPicker } from "./reactions.js";
 /** @import { App } from "./app.js" */
 /** @import { Mark } from "./bubble.js" */
 /** @import { Composer } from "./composer.js" */
+/** @import { Profiles } from "./format.js" */
 
 /**
  * What a message uses of the list that shows it.
@@ -31,7 +33,8 @@ import { reactionChips, reactionPicker } from "./reactions.js";
  * @property {Conversation["kind"] | undefined} kind
  * @property {Conversation["role"]} role Absent if the user cannot act here.
  * @property {boolean} isFrozen
- * @property {boolean} isWritable False in a chat with an erased user.
+ * @property {boolean} isWritable False in a chat with an erased user, and where only admins write.
+ * @property {Profiles} profiles
  * @property {boolean} isOnline
  * @property {boolean} startsRun
  * @property {Mark | false} mark
@@ -57,7 +60,7 @@ export function messageItem(list, message, display) {
   const { startsRun, isTabbable } = display;
   const side = from === app.user ? "mine" : system ? "system" : "theirs";
   const isNamed = side === "theirs" && display.kind !== "direct";
-  const author = authorOf(message);
+  const author = authorOf(message, display.profiles);
   const mayAct = display.role !== undefined && !message.deleted;
   const mayReact = mayAct && display.isOnline && !display.isFrozen && app.may("message.react");
   return h(
@@ -73,7 +76,9 @@ export function messageItem(list, message, display) {
         if (pointerType === "mouse" && target.matches(":focus:not(:focus-visible)")) target.blur();
       },
     },
-    isNamed && startsRun && avatar(author, from === undefined ? "erased" : "direct"),
+    isNamed &&
+      startsRun &&
+      (from === undefined ? avatar(author, "erased") : personAvatar(app.profileOf(from))),
     (isNamed || system) && startsRun
       ? authorLabel(app, message, isTabbable)
       : h("span.unseen", {}, `${author}: `),
@@ -94,10 +99,10 @@ export function messageItem(list, message, display) {
  */
 function authorLabel(app, message, isTabbable) {
   const { conversation, from } = message;
-  const name = isolatedText(authorOf(message));
+  const name = isolatedText(authorOf(message, app.profiles));
   if (from === undefined) return h("span.author", {}, name);
   const onclick = () => showMember(app, conversation, from);
-  return h("button.author", { onclick, tabindex: isTabbable ? 0 : -1 }, name);
+  return h("button.author", { onclick, title: from, tabindex: isTabbable ? 0 : -1 }, name);
 }
 
 /**
@@ -105,13 +110,12 @@ function authorLabel(app, message, isTabbable) {
  * @param {Message} message
  * @param {DisplayState} display
  */
-function actions(list, message, { kind, role, isFrozen, isWritable, isOnline, isPicking }) {
+function actions(list, message, { role, isFrozen, isWritable, isOnline, isPicking }) {
   const { app, composer } = list;
   const { conversation, seq } = message;
   if (isPicking) return reactionPicker(app, message, () => list.openPicker(undefined));
   const isMine = message.from === app.user;
   const isAdmin = role !== "member";
-  const writes = isWritable && (kind !== "channel" || isAdmin);
   const disabled = !isOnline;
   const remove = () =>
     confirm(app, DELETE_PROMPT, () =>
@@ -121,10 +125,10 @@ function actions(list, message, { kind, role, isFrozen, isWritable, isOnline, is
   const may = (verb) => !isFrozen && app.may(`message.${verb}`);
   const buttons = [
     may("react") && iconButton("smile", "React", { disabled, onclick: () => list.openPicker(seq) }),
-    writes &&
+    isWritable &&
       may("send") &&
       iconButton("reply", "Reply", { onclick: () => composer.begin({ replyTo: message }) }),
-    writes &&
+    isWritable &&
       isMine &&
       may("edit") &&
       iconButton("edit", "Edit", { disabled, onclick: () => composer.begin({ edit: message }) }),
@@ -159,7 +163,7 @@ export function pendingItem({ app, composer, jump }, send, { startsRun, quoted, 
   return h(
     "li.message.mine.pending",
     { key: id, id: `send-${id}`, "data-after": after, class: startsRun && "opens-run" },
-    h("div.body", {}, bubble({ ...fields, at }, { mark, quoted, jump })),
+    h("div.body", {}, bubble({ ...fields, at }, { mark, quoted, jump, profiles: app.profiles })),
     isStuck && h("p.problem", {}, h("button.link", { onclick: withdraw }, "Do not send")),
     error &&
       h(

@@ -1,30 +1,24 @@
 // The dialog that starts a direct conversation, a group or a channel.
 
-import {
-  choice,
-  field,
-  fieldValue,
-  focus,
-  form,
-  NAME_RULES,
-  personButton,
-  TITLE_RULES,
-} from "./components.js";
+import { choice, field, fieldValue, focus, form, TITLE_RULES } from "./components.js";
 import { dialogBody } from "./dialogs.js";
 import { h } from "./dom.js";
 import { PeoplePicker } from "./people-picker.js";
+import { PersonField } from "./person-field.js";
+import { CATEGORY_RULES, ruleChoices } from "./room-rules.js";
 
 /** @import { Created, History, Kind } from "../../js/src/index.js" */
 /** @import { App } from "./app.js" */
 /** @import { Child } from "./dom.js" */
+/** @import { Rules } from "./room-rules.js" */
 
 const KINDS = /** @type {const} */ ([
   ["direct", "Person", "direct.start"],
   ["group", "Group", "group.create"],
   ["channel", "Channel", "channel.create"],
 ]);
-const MAX_SUGGESTED = 8;
 const titleField = () => field("Title", "title", { ...TITLE_RULES, mounted: focus });
+const categoryField = () => field("Category", "category", CATEGORY_RULES);
 
 /**
  * The kinds of conversation that this server lets its users start.
@@ -37,9 +31,10 @@ export function kindsToStart(app) {
 /**
  * @param {App} app
  * @param {Kind} [kind]
+ * @param {Rules} [rules] What a new group's form starts with.
  */
-export function showNewChat(app, kind = kindsToStart(app)[0]?.[0] ?? "direct") {
-  const dialog = new NewChat(app, kind);
+export function showNewChat(app, kind = kindsToStart(app)[0]?.[0] ?? "direct", rules = {}) {
+  const dialog = new NewChat(app, kind, rules);
   app.showDialog(() => dialog.view());
 }
 
@@ -47,18 +42,23 @@ class NewChat {
   #app;
   #kind;
   #picker;
-  /** @type {History} */
-  #history = "joined";
+  #person;
+  #rules;
+  /** Until the user chooses, it follows the rules. @type {History | undefined} */
+  #history;
   #isCreating = false;
 
   /**
    * @param {App} app
    * @param {Kind} kind
+   * @param {Rules} rules
    */
-  constructor(app, kind) {
+  constructor(app, kind, rules) {
     this.#app = app;
     this.#kind = kind;
     this.#picker = new PeoplePicker(app);
+    this.#person = new PersonField(app, (to) => app.go({ to }));
+    this.#rules = rules;
   }
 
   view() {
@@ -80,62 +80,72 @@ class NewChat {
   }
 
   #direct() {
-    const app = this.#app;
-    const suggested = app.suggestedUsers
-      .slice(0, MAX_SUGGESTED)
-      .map((to) => personButton(to, { onclick: () => app.go({ to }) }));
-    return form(
-      "form.stack",
-      (fields) => app.go({ to: fieldValue(fields, "name") }),
-      field("Their name", "name", { ...NAME_RULES, mounted: focus }),
+    const open = h("button.primary", {}, "Open chat");
+    return h(
+      "div.stack",
+      {},
+      this.#person.view("Their name", open, { mounted: focus }),
+      this.#person.suggestions(),
       h(
         "p.note",
         {},
-        "Type it exactly as they do. If they have not signed in yet, your messages wait.",
+        "For anybody else, type their exact id. If they have not signed in yet, your messages wait.",
       ),
-      suggested.length > 0 && h("div.choices", {}, suggested),
-      h("button.primary", {}, "Open chat"),
     );
   }
 
   #group() {
-    const [app, picker] = [this.#app, this.#picker];
+    const [app, picker, rules] = [this.#app, this.#picker, this.#rules];
+    // Outsiders can look into an open room only if it shows all its history.
+    const history = this.#history ?? (rules.join === "open" ? "all" : "joined");
+    /** @param {Rules} changed */
+    const change = (changed) => {
+      Object.assign(rules, changed);
+      app.redraw();
+    };
     return this.#createForm(
       "Create group",
-      (title) =>
+      (texts) =>
         picker.finish() &&
-        app.client.group.create({ title, members: picker.picked, history: this.#history }),
+        app.client.group.create({ ...texts, ...rules, members: picker.users, history }),
       picker.view("Members"),
+      ruleChoices(app, rules, change),
+      rules.listed && categoryField(),
       choice(
         "Those who join later can read",
         { joined: "New messages", all: "All history" },
-        this.#history,
+        history,
         (history) => {
           this.#history = history;
           app.redraw();
         },
       ),
+      rules.join === "open" &&
+        history === "all" &&
+        h("p.note", {}, "Anybody can read this group, even without joining."),
     );
   }
 
   #channel() {
     return this.#createForm(
       "Create channel",
-      (title) => this.#app.client.channel.create({ title }),
+      (texts) => this.#app.client.channel.create(texts),
+      categoryField(),
       h("p.note", {}, "You post, and anybody can find it, follow it and react."),
     );
   }
 
   /**
    * @param {string} verb
-   * @param {(title: string) => Promise<Created> | false} create
+   * @param {(texts: { title: string, category?: string }) => Promise<Created> | false} create
    * @param {...Child} children
    */
   #createForm(verb, create, ...children) {
     const app = this.#app;
     /** @param {FormData} fields */
     const submitted = async (fields) => {
-      const creating = create(fieldValue(fields, "title"));
+      const category = fieldValue(fields, "category") || undefined;
+      const creating = create({ title: fieldValue(fields, "title"), category });
       if (!creating) return;
       this.#isCreating = true;
       app.redraw();

@@ -1,13 +1,21 @@
 import { ChannelsPage } from "./channels.js";
 import { ChatPage } from "./chat.js";
+import { DirectoryPage } from "./directory.js";
 import { FeedPage } from "./feed.js";
 import { HomePage } from "./home.js";
+import { InvitePage } from "./invite-page.js";
 import { PeoplePage } from "./people.js";
 
 /** @import { App, Page } from "./app.js" */
 /** @import { Route } from "./route.js" */
 
-const PAGES = { home: HomePage, feed: FeedPage, channels: ChannelsPage, people: PeoplePage };
+const PAGES = {
+  home: HomePage,
+  feed: FeedPage,
+  channels: ChannelsPage,
+  directory: DirectoryPage,
+  people: PeoplePage,
+};
 
 /**
  * Opens the page that a route names.
@@ -17,5 +25,6 @@ const PAGES = { home: HomePage, feed: FeedPage, channels: ChannelsPage, people: 
  */
 export function pageFor(app, route) {
   if (route.page === "chat") return new ChatPage(app, route.target, route.seq);
+  if (route.page === "invite") return new InvitePage(app, route.code);
   return new PAGES[route.page](app);
 }

@@ -1,21 +1,24 @@
-import { avatar, field, isolatedText, NAME_RULES, personButton } from "./components.js";
+import { field, NAME_RULES } from "./components.js";
 import { h } from "./dom.js";
-import { matches } from "./format.js";
 import { icon } from "./icons.js";
+import { nameAndId, personAvatar, personButton } from "./person.js";
+import { UserSearch } from "./user-search.js";
 
+/** @import { PublicProfile } from "../../js/src/index.js" */
 /** @import { App } from "./app.js" */
 
 const MAX_SUGGESTED = 6;
 const SEPARATORS = /[\s,;]+/;
 
 /**
- * Picks people one at a time. Any text can be a name, so "bob carol", or "bo" when there is a bob,
+ * Picks people one at a time. Any text can be an id, so "bob carol", or "bo" when there is a bob,
  * is not taken until the user has said what it means.
  */
 export class PeoplePicker {
-  /** @type {string[]} */
-  picked = [];
+  /** @type {PublicProfile[]} */
+  #picked = [];
   #app;
+  #search;
   #text = "";
   #isAsking = false;
   /** @type {HTMLInputElement | undefined} */
@@ -24,22 +27,33 @@ export class PeoplePicker {
   /** @param {App} app */
   constructor(app) {
     this.#app = app;
+    this.#search = new UserSearch(app);
+  }
+
+  get users() {
+    return this.#picked.map(({ user }) => user);
+  }
+
+  clear() {
+    this.#picked = [];
   }
 
   get isEmpty() {
-    return this.picked.length === 0 && this.#text.trim() === "";
+    return this.#picked.length === 0 && this.#text.trim() === "";
   }
 
   /**
-   * Picks the name that is still in the field.
-   * @returns {boolean} False if it may be several names, or the start of one.
+   * Picks the id that is still in the field.
+   * @returns {boolean} False if it may be several ids, the start of one, or somebody's name.
    */
   finish() {
-    const name = this.#text.trim();
-    const known = this.#app.suggestedUsers;
-    const isBegun = known.some((one) => one.toLowerCase().startsWith(name.toLowerCase()));
-    this.#isAsking = name !== "" && !known.includes(name) && (isBegun || SEPARATORS.test(name));
-    if (name && !this.#isAsking) this.#pick(name);
+    const [search, typed] = [this.#search, this.#text.trim()];
+    const id = search.exactly(typed).user.toLowerCase();
+    const isBegun = search
+      .find(typed)
+      .some(({ user, name }) => name || user.toLowerCase().startsWith(id));
+    this.#isAsking = typed !== "" && !search.isKnown(typed) && (isBegun || SEPARATORS.test(typed));
+    if (typed && !this.#isAsking) this.#pick(search.exactly(typed));
     this.#app.redraw();
     return !this.#isAsking;
   }
@@ -51,22 +65,26 @@ export class PeoplePicker {
   view(label, members = []) {
     const typed = this.#text.trim();
     const parts = typed.split(SEPARATORS).filter(Boolean);
-    const taken = new Set([...this.picked, ...members]);
-    const suggested = this.#app.suggestedUsers
-      .filter((name) => !taken.has(name) && matches(name, typed))
+    const taken = new Set([...this.users, ...members]);
+    const suggested = this.#search
+      .find(typed)
+      .filter(({ user }) => !taken.has(user))
       .slice(0, MAX_SUGGESTED);
-    const choices = this.#isAsking
-      ? [...new Set([...suggested, ...parts, typed])].map((name) => {
-          const rest = parts.includes(name) ? parts.filter((part) => part !== name) : [];
-          return personButton(name, { onclick: () => this.#pick(name, rest.join(" ")) });
-        })
-      : suggested.map((name) => personButton(name, { onclick: () => this.#pick(name) }));
+    const literal = this.#isAsking ? [...parts, typed].map((id) => this.#search.exactly(id)) : [];
+    const offered = new Map([...suggested, ...literal].map((one) => [one.user, one]));
+    const choices = [...offered.values()].map((profile) => {
+      const rest = parts.filter((part) => this.#search.exactly(part).user !== profile.user);
+      const isPart = this.#isAsking && rest.length < parts.length;
+      return personButton(profile, {
+        onclick: () => this.#pick(profile, isPart ? rest.join(" ") : ""),
+      });
+    });
     return h(
       "div.picker-of-people",
       {},
       field(label, "name", {
         value: this.#text,
-        placeholder: "Type one name, then Enter",
+        placeholder: "A name, or an exact id and Enter",
         mounted: (input) => {
           this.#input = input;
         },
@@ -82,11 +100,11 @@ export class PeoplePicker {
           if (event.target.reportValidity()) this.finish();
         },
       }),
-      this.picked.length > 0 &&
+      this.#picked.length > 0 &&
         h(
           "ul.choices.picked",
           { "aria-label": "Picked" },
-          this.picked.map((name) => this.#chip(name)),
+          this.#picked.map((profile) => this.#chip(profile)),
         ),
       this.#isAsking &&
         h("p.problem", { role: "alert" }, "Pick one person at a time. Whom do you mean?"),
@@ -95,28 +113,28 @@ export class PeoplePicker {
   }
 
   /**
-   * @param {string} name
+   * @param {PublicProfile} profile
    * @param {string} [rest] What stays in the field.
    */
-  #pick(name, rest = "") {
-    if (!this.picked.includes(name) && name !== this.#app.user) this.picked.push(name);
+  #pick(profile, rest = "") {
+    if (![...this.users, this.#app.user].includes(profile.user)) this.#picked.push(profile);
     [this.#text, this.#isAsking] = [rest, SEPARATORS.test(rest)];
     this.#input?.setCustomValidity("");
     this.#input?.focus();
     this.#app.redraw();
   }
 
-  /** @param {string} name */
-  #chip(name) {
+  /** @param {PublicProfile} profile */
+  #chip(profile) {
     const onclick = () => {
-      this.picked = this.picked.filter((one) => one !== name);
+      this.#picked = this.#picked.filter((one) => one !== profile);
       this.#app.redraw();
     };
-    const label = [h("span.unseen", {}, "Remove "), isolatedText(name)];
+    const label = [h("span.unseen", {}, "Remove "), nameAndId(profile)];
     return h(
       "li",
-      { key: name },
-      h("button.person", { type: "button", onclick }, avatar(name), label, icon("close")),
+      { key: profile.user },
+      h("button.person", { type: "button", onclick }, personAvatar(profile), label, icon("close")),
     );
   }
 }

@@ -1,17 +1,13 @@
-import {
-  avatar,
-  field,
-  fieldValue,
-  form,
-  isolatedText,
-  NAME_RULES,
-  paneHeader,
-} from "./components.js";
+import { paneHeader } from "./components.js";
 import { h } from "./dom.js";
 import { matches, presenceText } from "./format.js";
+import { nameAndId, personAvatar } from "./person.js";
+import { PersonField } from "./person-field.js";
 import { askToBlock } from "./relations.js";
 import { linkTo } from "./route.js";
+import { Suggestions } from "./suggestions.js";
 
+/** @import { Suggestion } from "../../js/src/index.js" */
 /** @import { App } from "./app.js" */
 
 const SECTIONS = {
@@ -33,15 +29,22 @@ const SECTIONS = {
 
 const ROWS_AT_ONCE = 20;
 
-/** The user's contacts, and whom they have blocked. */
+/** The user's contacts, people whom they may know, and whom they have blocked. */
 export class PeoplePage {
   #app;
+  #suggestions;
   /** What is typed into a list's field also narrows the list. */
-  #shown = { contact: { query: "", rows: ROWS_AT_ONCE }, block: { query: "", rows: ROWS_AT_ONCE } };
+  #inputs;
+  #rows = { contact: ROWS_AT_ONCE, block: ROWS_AT_ONCE };
 
   /** @param {App} app */
   constructor(app) {
     this.#app = app;
+    this.#suggestions = new Suggestions(app, "users");
+    this.#inputs = {
+      contact: new PersonField(app, (user) => this.#add("contact", user)),
+      block: new PersonField(app, (user) => this.#add("block", user)),
+    };
   }
 
   view() {
@@ -53,8 +56,46 @@ export class PeoplePage {
       h(
         "div.page",
         { tabindex: 0 },
-        h("div.cards", {}, this.#section("contact", contacts), this.#section("block", blocked)),
+        h(
+          "div.cards",
+          {},
+          this.#section("contact", contacts),
+          this.#suggestions.view("People you may know", (one, reason) =>
+            this.#suggested(one, reason),
+          ),
+          this.#section("block", blocked),
+        ),
       ),
+    ];
+  }
+
+  /**
+   * @param {"contact" | "block"} list
+   * @param {string} user
+   */
+  async #add(list, user) {
+    const app = this.#app;
+    if (user === app.user) return app.showToast("That is your own name.");
+    if (list === "block") askToBlock(app, user);
+    else if (!(await app.reportFailure(app.client.contact.add({ user })))) return;
+    this.#inputs[list].clear();
+  }
+
+  /**
+   * @param {Suggestion} suggestion
+   * @param {string} reason
+   */
+  #suggested({ user = "", profile = { user } }, reason) {
+    const app = this.#app;
+    const { contacts, blocked } = app.state.getSnapshot();
+    if (contacts.includes(user) || blocked.includes(user)) return undefined;
+    const onclick = () => app.reportFailure(app.client.contact.add({ user }));
+    const link = h("a", { href: linkTo({ to: user }) }, nameAndId(profile));
+    return [
+      personAvatar(profile),
+      h("div.heading", {}, link, h("p", {}, reason)),
+      app.may("contact.add") &&
+        h("button", { "aria-label": `Add ${user}`, disabled: !app.isOnline, onclick }, "Add"),
     ];
   }
 
@@ -65,54 +106,29 @@ export class PeoplePage {
   #section(list, users) {
     const app = this.#app;
     const { title, note, label, add } = SECTIONS[list];
-    /**
-     * @param {FormData} fields
-     * @param {HTMLFormElement} element
-     */
-    const submitted = async (fields, element) => {
-      const user = fieldValue(fields, "name");
-      if (user === app.user) return app.showToast("That is your own name.");
-      if (list === "block") askToBlock(app, user);
-      else if (!(await app.reportFailure(app.client.contact.add({ user })))) return;
-      element.reset();
-      show({ query: "" });
-    };
-    const { query, rows } = this.#shown[list];
-    /** @param {{ query?: string, rows?: number }} changed */
-    const show = (changed) => {
-      Object.assign(this.#shown[list], changed);
+    const [input, rows] = [this.#inputs[list], this.#rows[list]];
+    const query = input.text.trim();
+    const showMore = () => {
+      this.#rows[list] += 5 * ROWS_AT_ONCE;
       app.redraw();
     };
-    /** @param {{ target: HTMLInputElement }} event */
-    const oninput = (event) => {
-      NAME_RULES.oninput(event);
-      show({ query: event.target.value });
-    };
-    const found = users.filter((user) => matches(user, query));
+    const found = users.filter((user) => matches(user, query) || matches(app.nameOf(user), query));
     return h(
       "section.card.people",
       { "aria-label": title },
       h("h2", {}, title, users.length > 0 && h("span.tag", {}, users.length.toLocaleString())),
       h("p.note", {}, note),
-      app.may(`${list}.add`) &&
-        form(
-          "form.inline",
-          submitted,
-          field(label, "name", {
-            ...NAME_RULES,
-            placeholder: "Type a name",
-            oninput,
-          }),
-          h("button", { disabled: !app.isOnline }, add),
-        ),
+      app.may(`${list}.add`) && [
+        input.view(label, h("button", { disabled: !app.isOnline }, add)),
+        query && app.isOnline && input.suggestions(users),
+      ],
       found.length > 0 &&
         h(
           "ul.directory",
           {},
           found.slice(0, rows).map((user) => this.#row(list, user)),
         ),
-      found.length > rows &&
-        h("button", { onclick: () => show({ rows: rows + 5 * ROWS_AT_ONCE }) }, "Show more"),
+      found.length > rows && h("button", { onclick: showMore }, "Show more"),
     );
   }
 
@@ -128,11 +144,11 @@ export class PeoplePage {
     return h(
       "li",
       { key: user },
-      avatar(user, "direct", presence),
+      personAvatar(app.profileOf(user), presence),
       h(
         "div.heading",
         {},
-        h("a", { href: linkTo({ to: user }) }, isolatedText(user)),
+        h("a", { href: linkTo({ to: user }) }, nameAndId(app.profileOf(user))),
         h("p", {}, presenceText(presence)),
       ),
       app.may(`${list}.remove`) &&

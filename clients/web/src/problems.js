@@ -31,6 +31,11 @@ const BAD_FIELDS = {
   users: BAD_NAME,
   members: BAD_NAME,
   title: "That cannot be a title.",
+  name: "That cannot be a name.",
+  status: "That cannot be a status.",
+  avatar: "That cannot be the address of a picture.",
+  category: "That cannot be a category.",
+  expires_at: "That time has passed. This device's clock may be wrong.",
 };
 
 /** @param {unknown} thrown */

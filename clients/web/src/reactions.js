@@ -34,7 +34,7 @@ export function reactionChips(app, message, { mayReact, isTabbable }) {
       "button.chip",
       {
         key: reaction,
-        title: users.join(", "),
+        title: users.map((user) => `\u2068${app.nameOf(user)}\u2069`).join(", "),
         "aria-pressed": users.includes(app.user),
         tabindex: isTabbable ? 0 : -1,
         disabled: !mayReact,

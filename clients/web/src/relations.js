@@ -1,9 +1,9 @@
 // Adding and removing contacts, and blocking.
 
-import { isolatedText } from "./components.js";
 import { confirm } from "./dialogs.js";
 import { h } from "./dom.js";
 import { icon } from "./icons.js";
+import { nameAndId } from "./person.js";
 
 /** @import { App } from "./app.js" */
 
@@ -13,7 +13,7 @@ import { icon } from "./icons.js";
  */
 export function askToBlock(app, user) {
   const prompt = {
-    title: ["Block ", isolatedText(user), "?"],
+    title: ["Block ", nameAndId(app.profileOf(user)), "?"],
     text: "They cannot write to you, add you to a group or see when you are online. Groups that you share go on.",
     verb: "Block",
   };

@@ -2,10 +2,13 @@
 
 /** @import { Target } from "../../js/src/index.js" */
 
-const PAGES = /** @type {const} */ (["feed", "channels", "people"]);
+const PAGES = /** @type {const} */ (["feed", "channels", "directory", "people"]);
+/** With `--demo`, the server sends invite links here. */
+const INVITE = "#/invite/";
 
 /**
  * @typedef {{ page: "home" | (typeof PAGES)[number] }
+ *   | { page: "invite", code: string }
  *   | { page: "chat", target: Target, seq: number | undefined }} Route
  */
 
@@ -14,6 +17,7 @@ const PAGES = /** @type {const} */ (["feed", "channels", "people"]);
  * @returns {Route}
  */
 export function routeOf(hash) {
+  if (hash.startsWith(INVITE)) return { page: "invite", code: hash.slice(INVITE.length) };
   const query = new URLSearchParams(hash.slice(1));
   const [to, conversation] = [query.get("to"), query.get("in")?.toLowerCase()];
   const at = Number(query.get("at"));
@@ -29,6 +33,11 @@ export function routeOf(hash) {
  */
 export function linkTo({ conversation = "", to, peer = to }) {
   return `#${new URLSearchParams(peer === undefined ? { in: conversation } : { to: peer })}`;
+}
+
+/** @param {string} code */
+export function linkToInvite(code) {
+  return INVITE + code;
 }
 
 /** @param {{ conversation: string, seq: number }} message */

@@ -1,9 +1,11 @@
 import { chatList } from "./chat-list.js";
-import { avatar, iconButton, isolatedText, searchField } from "./components.js";
+import { iconButton, isolatedText, searchField } from "./components.js";
 import { h } from "./dom.js";
 import { icon } from "./icons.js";
 import { invitations } from "./invitations.js";
 import { kindsToStart, showNewChat } from "./new-chat.js";
+import { personAvatar } from "./person.js";
+import { showProfile } from "./profile.js";
 import { settings } from "./settings.js";
 import { askToSignOut } from "./sign-out.js";
 import { switchTheme } from "./theme.js";
@@ -16,7 +18,7 @@ const FEW_CHATS = 12;
 /** @param {App} app */
 export function sidebar(app) {
   /**
-   * @param {"feed" | "channels" | "people"} page
+   * @param {"feed" | "channels" | "directory" | "people"} page
    * @param {IconName} name
    * @param {string} label
    */
@@ -62,6 +64,7 @@ export function sidebar(app) {
       app.may("channel.list") &&
         app.may("channel.browse") &&
         tab("channels", "channel", "Channels"),
+      app.may("directory.list") && tab("directory", "compass", "Directory"),
       tab("people", "person", "People"),
     ),
     invitations(app),
@@ -84,14 +87,20 @@ function account(app) {
   const isOn = state !== "offline";
   const label =
     state === "connecting" ? "Connecting…" : !isOn ? "Offline" : app.isAway ? "Away" : "Online";
+  const picture = personAvatar(app.profileOf(app.user));
+  const edit = {
+    title: "Your profile",
+    "aria-label": "Your profile",
+    onclick: () => showProfile(app),
+  };
   return h(
     "footer.account",
     {},
-    avatar(app.user),
+    app.may("profile.set") ? h("button.round.own", edit, picture) : picture,
     h(
       "div.who",
       {},
-      h("strong", {}, isolatedText(app.user)),
+      h("strong", {}, isolatedText(app.nameOf(app.user))),
       h(
         "button.switch",
         {

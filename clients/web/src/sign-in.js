@@ -1,6 +1,8 @@
-import { field, fieldValue, focus, form, NAME_RULES, personButton } from "./components.js";
+import { field, fieldValue, focus, form, NAME_RULES } from "./components.js";
 import { draw, h } from "./dom.js";
 import { fetchToken, namesUsedHere, signIn } from "./login.js";
+import { personButton } from "./person.js";
+import { routeOf } from "./route.js";
 
 const SUGGESTED = ["alice", "bob", "carol"];
 
@@ -18,13 +20,18 @@ export function askName(root) {
         signIn(user);
         resolve(user);
       } catch (error) {
-        const isRefused = /** @type {{ code?: string }} */ (error).code === "unauthorized";
-        const problem = isRefused ? "That name cannot be used." : "The server cannot be reached.";
-        draw(root, view(choose, problem));
+        draw(root, view(choose, problemOf(/** @type {Error} */ (error))));
       }
     };
     draw(root, view(choose));
   });
+}
+
+/** @param {Error & { code?: string }} error */
+function problemOf({ code, message }) {
+  if (code !== "unauthorized") return "The server cannot be reached.";
+  if (/tenant/i.test(message)) return "This server has tenants. Type a name such as acme/alice.";
+  return "That name cannot be used.";
 }
 
 /**
@@ -33,6 +40,10 @@ export function askName(root) {
  */
 function view(choose, problem) {
   const names = [...new Set([...namesUsedHere(), ...SUGGESTED])].slice(0, 6);
+  const intro =
+    routeOf(location.hash).page === "invite"
+      ? "Pick a name to see your invitation."
+      : "Pick a name here and another in a second tab, and chat between the two.";
   return h(
     "main.sign-in",
     {},
@@ -41,7 +52,7 @@ function view(choose, problem) {
       (fields) => choose(fieldValue(fields, "name")),
       h("img", { src: "web/icon.svg", alt: "", width: 48, height: 48 }),
       h("h1", {}, "Welcome to Tidings"),
-      h("p", {}, "Pick a name here and another in a second tab, and chat between the two."),
+      h("p", {}, intro),
       field("Your name", "name", { ...NAME_RULES, mounted: focus }),
       problem && h("p.problem", { role: "alert" }, problem),
       h("button.primary", {}, "Start chatting"),
@@ -49,7 +60,7 @@ function view(choose, problem) {
       h(
         "div.choices",
         {},
-        names.map((name) => personButton(name, { onclick: () => choose(name) })),
+        names.map((name) => personButton({ user: name }, { onclick: () => choose(name) })),
       ),
     ),
     h(

@@ -11,11 +11,11 @@ use include_dir::{Dir, include_dir};
 use tidings_http_server::HttpError;
 use tidings_protocol::ErrorCode;
 
-/// Forbids inline code, other origins, and any way for a script to turn text into markup. The one
-/// trusted type names the service worker's script.
-const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \
-    connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; \
-    require-trusted-types-for 'script'; trusted-types service-worker";
+/// Forbids inline code, other origins except for avatars, and any way for a script to turn text into
+/// markup. The one trusted type names the service worker's script.
+const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; \
+    img-src 'self' https:; connect-src 'self'; base-uri 'none'; form-action 'none'; \
+    frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types service-worker";
 
 static PAGE: Dir = include_dir!("$CARGO_MANIFEST_DIR/../clients/web");
 static CLIENT: Dir = include_dir!("$CARGO_MANIFEST_DIR/../clients/js/src");

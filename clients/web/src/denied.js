@@ -1,0 +1,26 @@
+// What the server lets clients do. Denying one request also denies those that reach the same end.
+
+/** @import { Requests } from "../../js/src/index.js" */
+
+/** @typedef {keyof Requests | "direct.start" | "channel.browse"} Ability */
+
+/** @type {Partial<Record<Ability, Ability[]>>} */
+const NEEDS = {
+  "channel.follow": ["channel.browse"],
+  "conversation.join": ["member.add"],
+  "conversation.mark_unread": ["receipt.mark"],
+  "directory.list": ["channel.list", "channel.browse"],
+  "invite.accept": ["member.add"],
+  "invite.create": ["member.add"],
+  "join_request.answer": ["member.add"],
+  "occupancy.list": ["conversation.get", "presence.watch"],
+  "user.suggest": ["member.list"],
+};
+
+/**
+ * @param {Ability} ability
+ * @param {readonly string[]} [denied] From the answer to `hello`.
+ */
+export function isAllowed(ability, denied = []) {
+  return ![ability, ...(NEEDS[ability] ?? [])].some((one) => denied.includes(one));
+}

@@ -1,0 +1,57 @@
+// Who is online in a group or a channel.
+
+import { dialogBody } from "./dialogs.js";
+import { h } from "./dom.js";
+import { FetchedList } from "./fetched-list.js";
+import { showMember } from "./members.js";
+import { nameAndId, personAvatar } from "./person.js";
+
+/** @import { Timeline } from "../../js/src/index.js" */
+/** @import { App } from "./app.js" */
+
+/**
+ * The count, which leads to the names if the user may know them.
+ * @param {App} app
+ * @param {Timeline} timeline
+ */
+export function onlineCount(app, { entry, occupancy }) {
+  if (!entry || !occupancy?.online) return undefined;
+  const label = [h("span.dot"), `${occupancy.online.toLocaleString()} online`];
+  if (!occupancy.users || !app.may("occupancy.list")) return h("span.online", {}, label);
+  return h("button.online", { onclick: () => showOccupants(app, entry.conversation) }, label);
+}
+
+/**
+ * The watch names only the first 100, so the list is fetched, and again when the watch tells of a
+ * change. A longer list stays as it is, or the user would lose their place in it.
+ * @param {App} app
+ * @param {string} conversation
+ */
+function showOccupants(app, conversation) {
+  const current = () => app.state.timeline({ conversation }).occupancy;
+  /** @type {FetchedList<string>} */
+  const list = new FetchedList(
+    app,
+    async (page_token) => {
+      const page = await app.client.occupancy.list({ conversation, page_token, limit: 100 });
+      const { users = [] } = page;
+      app.holdForPage(app.state.watchProfiles(users, conversation));
+      return [users, page.next_page_token];
+    },
+    (user) => user,
+  );
+  let fetchedFor = current();
+  app.showDialog(() => {
+    const occupancy = current();
+    if (occupancy !== fetchedFor && occupancy?.online === occupancy?.users?.length) list.reload();
+    fetchedFor = occupancy;
+    list.load();
+    const rows = list.items?.map((user) => {
+      const profile = app.profileOf(user);
+      const name = h("span.title", {}, nameAndId(profile), user === app.user && " (you)");
+      const onclick = () => showMember(app, conversation, user);
+      return h("li", { key: user }, h("button.member", { onclick }, personAvatar(profile), name));
+    });
+    return dialogBody(app, "Online now", h("ul.members", {}, rows), list.footer());
+  });
+}

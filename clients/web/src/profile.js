@@ -1,0 +1,64 @@
+// The dialog in which users edit their own profile.
+
+import { field, form, optional } from "./components.js";
+import { dialogBody, whileOnline } from "./dialogs.js";
+import { h } from "./dom.js";
+import { nameAndId, personAvatar } from "./person.js";
+
+/** @import { App } from "./app.js" */
+/** @import { Props } from "./dom.js" */
+
+/** @typedef {Partial<Record<"name" | "status" | "avatar", string>>} Typed */
+
+/** @param {App} app */
+export function showProfile(app) {
+  /** Only what was typed is sent, so that it cannot undo another device's change. @type {Typed} */
+  const typed = {};
+  app.showDialog(() => view(app, typed));
+}
+
+/**
+ * @param {App} app
+ * @param {Typed} typed
+ */
+function view(app, typed) {
+  const profile = app.profileOf(app.user);
+  /**
+   * @param {string} label
+   * @param {keyof Typed} name
+   * @param {number} bytes
+   * @param {Props} [props]
+   */
+  const text = (label, name, bytes, props) =>
+    field(label, name, {
+      ...props,
+      value: typed[name] ?? profile[name] ?? "",
+      oninput: (event) => {
+        optional(bytes).oninput(event);
+        typed[name] = event.target.value;
+        app.redraw();
+      },
+    });
+  const submitted = async () => {
+    if (await app.reportFailure(app.client.profile.set(typed))) app.closeDialogs();
+  };
+  // The app's backend may have set an address of another kind, which has to stay valid.
+  const pattern = typed.avatar === undefined ? undefined : "https://.+";
+  return dialogBody(
+    app,
+    "Your profile",
+    h("div.identity", {}, personAvatar(profile), h("p.title", {}, nameAndId(profile))),
+    whileOnline(
+      app,
+      form(
+        "form.stack",
+        submitted,
+        text("Name", "name", 256, { autocapitalize: "words" }),
+        text("Status", "status", 512, { autocapitalize: "sentences" }),
+        text("Address of a picture", "avatar", 2048, { pattern, placeholder: "https://…" }),
+        h("p.note", {}, "Those who share a conversation with you see this, and your id."),
+        h("button.primary", {}, "Save"),
+      ),
+    ),
+  );
+}
