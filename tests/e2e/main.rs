@@ -28,6 +28,7 @@ mod logs;
 mod messages;
 mod model;
 mod operations;
+mod places;
 mod portable;
 mod presence;
 mod quotas;

@@ -4,7 +4,7 @@ use std::{collections::VecDeque, ops::Range};
 
 use serde_json::{Value, json};
 
-use super::{Socket, socket::BARRIER, token};
+use super::{Socket, token};
 
 impl Socket {
     /// Says `hello` and reads up to `synced`. The backlog waits in `events`.
@@ -86,7 +86,7 @@ impl Socket {
     /// arrived. It costs one send of the user's quota.
     #[track_caller]
     pub fn barrier(&mut self) {
-        let sent = self.ok("message.send", json!({"to": BARRIER, "body": null}));
+        let sent = self.ok("message.send", json!({"to": self.barrier_peer, "body": null}));
         self.wait("the barrier", |socket| socket.barriers.contains(&sent["id"]).then_some(()));
     }
 

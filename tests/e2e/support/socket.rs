@@ -24,6 +24,8 @@ pub struct Socket {
     wire: WebSocket<TcpStream>,
     last_ref: u64,
     pub(super) barriers: Vec<Value>,
+    /// [`BARRIER`], unless the user has a tenant and so cannot write to that name.
+    pub barrier_peer: String,
     /// The `ok` of `hello`.
     pub welcome: Value,
     /// `ok` and `error` frames that no test has taken yet.
@@ -59,6 +61,7 @@ impl Socket {
             wire,
             last_ref: 0,
             barriers: Vec::new(),
+            barrier_peer: BARRIER.to_owned(),
             welcome: Value::Null,
             answers: VecDeque::new(),
             events: VecDeque::new(),
@@ -132,7 +135,7 @@ impl Socket {
     }
 
     fn keep_event(&mut self, mut event: Value) {
-        if event["to"] == BARRIER {
+        if event["to"] == self.barrier_peer {
             self.barriers.push(event["id"].take());
         } else {
             self.event_count += 1;
