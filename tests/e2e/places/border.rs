@@ -26,17 +26,19 @@ const ANN: &str = "acme/ann";
 const PRIVATE: &str = "confidential";
 
 /// These take no `actor`, and no client can make them.
-const SYSTEM_ONLY: &str = "conversation.freeze conversation.delete conversation.list_all presence.get \
-    unread.get user.get user.kick user.ban user.unban user.revoke user.export user.erase tenant.get \
+const SYSTEM_ONLY: &str = "\
+    conversation.freeze conversation.delete conversation.list_all presence.get unread.get \
+    user.get user.kick user.ban user.unban user.revoke user.export user.erase tenant.get \
     tenant.erase";
 /// These do not look the conversation up, or only as a hint. So they may succeed for any id.
 const TAKE_ANY_ID: [&str; 3] = ["conversation.unwatch", "suggestion.dismiss", "profile.get"];
 /// The fields that cannot name anything of another tenant.
-const HARMLESS_FIELDS: &str = "accept after_key after_seq archived around_seq avatar before_seq body \
-    category changes cursor data delivered_seq device expires_at external_id following history join \
-    key limit listed managed max_uses muted name notify of on page_token pinned post prefix presence \
-    private_data query reachable_by reaction read_receipts read_seq reply_to_seq role seq seqs sort \
-    start state status title unread watch";
+const HARMLESS_FIELDS: &str = "\
+    accept after_key after_seq archived around_seq avatar before_seq body category changes \
+    cursor data delivered_seq device expires_at external_id following history join key limit \
+    listed managed max_uses muted name notify of on page_token pinned post prefix presence \
+    private_data query reachable_by reaction read_receipts read_seq reply_to_seq role seq seqs \
+    sort start state status title unread watch";
 
 fn is_among(words: &str, word: &str) -> bool {
     words.split_whitespace().any(|one| one == word)
@@ -170,7 +172,9 @@ fn places_of_ann(server: &Deployment, ann: &mut Socket) -> Places {
         |rules| merged(public_room(PRIVATE), merged(rules, json!({"members": ["acme/ben"]})));
     let rules = [json!({}), json!({"join": "request"}), json!({"join": "invite", "listed": false})];
     let mut chats = Vec::from(rules.map(|rules| Chat::create(ann, "group", group(rules))));
-    chats.extend([(); 2].map(|()| Chat::channel(ann, PRIVATE, [])));
+    chats.push(Chat::channel(ann, PRIVATE, []));
+    // With two channels, their list has a page token.
+    Chat::channel(ann, PRIVATE, []);
     act(server, "acme/cat", "conversation.join", chats[1].with(json!({})));
     let codes = chats.iter().map(|chat| link(ann, chat, json!({}))).collect();
     chats.push(Chat::direct(ann, "acme/ben", PRIVATE));
@@ -190,9 +194,9 @@ fn snapshot(server: &Deployment) -> Value {
 
 #[test]
 fn no_request_crosses_the_border_between_tenants() {
-    let server = Deployment::unlimited(&format!(
-        "{WITH_TENANTS} --open-user-directory --quota guess=1000/s:1000"
-    ));
+    // Ann answers no ping while Eve is at work.
+    let flags = "--open-user-directory --quota guess=1000/s:1000 --idle-timeout 10m";
+    let server = Deployment::unlimited(&format!("{WITH_TENANTS} {flags}"));
     let [mut ann, mut eve] = [ANN, EVE].map(|user| login(&server, user));
     let abroad = places_of_ann(&server, &mut ann);
     let own = create(&server, "group", json!({"actor": EVE, "members": [FRIEND]}));

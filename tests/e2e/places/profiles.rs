@@ -42,8 +42,8 @@ fn a_profile_is_set_field_by_field_within_its_limits() {
     let [mut alice] = login(&server, ["alice"]);
     let mut set = |fields| alice.ok("profile.set", fields)["profile"].take();
     assert_eq!(
-        set(json!({"name": "  Alice ", "avatar": "HTTPS://a.test/a.png", "data": {"age": 7}})),
-        json!({"user": "alice", "name": "Alice", "avatar": "HTTPS://a.test/a.png", "data": {"age": 7}})
+        set(json!({"name": "  Alice ", "avatar": "HTTPS://a.test/a", "data": {"age": 7}})),
+        json!({"user": "alice", "name": "Alice", "avatar": "HTTPS://a.test/a", "data": {"age": 7}})
     );
     assert_eq!(
         set(json!({"avatar": "", "status": "Hiking", "data": null})),
