@@ -113,8 +113,9 @@ describe("the cache", { concurrency: true }, () => {
     await say(ben, { to: ed }, "mine");
     await say(ed, { to: ben }, "his words");
     await server.api("contact.add", { actor: ben, user: ed });
+    await server.api("profile.set", { actor: ed, name: "Edward" });
     const [bens, eds] = [device(t), device(t)];
-    await Promise.all([bens.visit(ben, "his words"), eds.visit(ed, "his words")]);
+    await Promise.all([bens.visit(ben, "Edward"), eds.visit(ed, "his words")]);
     await server.erase(ed);
 
     bens.load(ben).own.connect();

@@ -25,7 +25,7 @@ test("the rules for a chat screen have a row for every frame and every event", (
   const page = readFileSync(`${ROOT}/docs/chat-screen.md`, "utf8");
   const rowsOf = (heading) => {
     const section = page.split("\n## ").find((text) => text.startsWith(heading));
-    return section.match(/^\| `[^|]*/gm).flatMap((cell) => cell.match(/[a-z.]+/g));
+    return section.match(/^\| `[^|]*/gm).flatMap((cell) => cell.match(/[a-z._]+/g));
   };
   const typesOf = (choices) => choices.map(({ properties }) => properties.type.const);
   assert.deepEqual(rowsOf("Every event").sort(), typesOf(schema.$defs.Event.anyOf).sort());

@@ -46,11 +46,13 @@ test("a screen drops an erased user's name, keeps its own messages, and meets th
   };
   const bodies = (state, chat) => state.timeline(chat).messages.flatMap(({ body }) => body ?? []);
 
+  await server.api("profile.set", { actor: bob, name: "Bob" });
   const watching = await opened();
+  await until(() => watching.getSnapshot().profiles.has(bob));
   await server.erase(bob);
   const reloaded = await opened();
   for (const state of [watching, reloaded]) {
-    await until(() => isRight(state));
+    await until(() => state.getSnapshot().profiles.size === 0 && isRight(state));
     const shown = [state.getSnapshot().conversations, chats.map((chat) => state.timeline(chat))];
     assert.doesNotMatch(JSON.stringify(shown), new RegExp(bob));
     assert.deepEqual(bodies(state, { conversation }), ["mine"]);

@@ -36,7 +36,8 @@ function unclipped() {
 test("stacked combining marks paint over nothing else", async (t) => {
   const [me, other, title, text] = ["m", "o", "t", "x"].map(tall);
   const group = await server.api("group.create", { actor: me, members: [other], title });
-  const channel = await server.api("channel.create", { actor: other, title });
+  await server.api("profile.set", { actor: other, name: tall("n"), status: tall("s") });
+  const channel = await server.api("channel.create", { actor: other, title, category: "c\u0302" });
   await server.api("channel.follow", { actor: me, ...channel });
   for (const chat of [channel, { to: me }, group]) {
     await server.api("message.send", { actor: other, ...chat, body: { text } });
@@ -56,6 +57,7 @@ test("stacked combining marks paint over nothing else", async (t) => {
   for (const [hash, selector] of [
     ["#feed", ".post .chip"],
     ["#channels", ".directory li"],
+    ["#directory", ".rooms li"],
     [`#${new URLSearchParams({ to: tall("n") })}`, ".empty p bdi"],
     [`#${new URLSearchParams({ to: other })}`, ".message .chip"],
     [`#in=${group.conversation}`, ".author"],

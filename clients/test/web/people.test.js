@@ -78,7 +78,9 @@ test("two people of one name are told apart by id, and a name is never taken for
   await tab.button("New chat").click();
   await type("Their name", "park");
   await tab.button(`Zoë Park ${one}`).click();
-  await untilEqual(() => tab.textsOf("main h1 bdi"), ["Zoë Park", one]);
+  await untilEqual(() => tab.textsOf("main h1"), ["Zoë Park"]);
+  await tab.button("Details").click();
+  await page.getByText(`Id: ${one}`).waitFor();
 });
 
 test("with tenants, a user signs in by their full id, and need not type their tenant again", async (t) => {

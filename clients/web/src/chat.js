@@ -10,7 +10,7 @@ import { outsiderFooter } from "./joining.js";
 import { onlyAdminsWrite } from "./members.js";
 import { MessageList } from "./message-list.js";
 import { onlineCount } from "./occupants.js";
-import { chatAvatar, nameAndId, typingText } from "./person.js";
+import { chatAvatar, typingText } from "./person.js";
 import { explain } from "./problems.js";
 import { linkTo } from "./route.js";
 import { Viewport } from "./viewport.js";
@@ -118,13 +118,7 @@ export class ChatPage {
       h(
         "div.heading",
         {},
-        h(
-          "h1",
-          {},
-          kind === "direct" && peer !== undefined
-            ? nameAndId(app.profileOf(peer))
-            : isolatedText(title),
-        ),
+        h("h1", {}, isolatedText(title)),
         typing.length > 0 ? h("p.typing", {}, typingText(typing, app.profiles)) : h("p", {}, about),
       ),
       onlineCount(app, timeline),

@@ -112,7 +112,7 @@ function row(app, conversation, { user, role }) {
       "button.member",
       { onclick },
       personAvatar(app.profileOf(user)),
-      h("span.title", {}, nameAndId(app.profileOf(user)), user === app.user && " (you)"),
+      h("span.title", {}, isolatedText(app.nameOf(user)), user === app.user && " (you)"),
       role !== "member" && h("span.tag", {}, role),
       icon("next"),
     ),

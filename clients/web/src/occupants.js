@@ -1,10 +1,11 @@
 // Who is online in a group or a channel.
 
+import { isolatedText } from "./components.js";
 import { dialogBody } from "./dialogs.js";
 import { h } from "./dom.js";
 import { FetchedList } from "./fetched-list.js";
 import { showMember } from "./members.js";
-import { nameAndId, personAvatar } from "./person.js";
+import { personAvatar } from "./person.js";
 
 /** @import { Timeline } from "../../js/src/index.js" */
 /** @import { App } from "./app.js" */
@@ -48,7 +49,12 @@ function showOccupants(app, conversation) {
     list.load();
     const rows = list.items?.map((user) => {
       const profile = app.profileOf(user);
-      const name = h("span.title", {}, nameAndId(profile), user === app.user && " (you)");
+      const name = h(
+        "span.title",
+        {},
+        isolatedText(app.nameOf(user)),
+        user === app.user && " (you)",
+      );
       const onclick = () => showMember(app, conversation, user);
       return h("li", { key: user }, h("button.member", { onclick }, personAvatar(profile), name));
     });

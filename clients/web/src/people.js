@@ -1,4 +1,4 @@
-import { paneHeader } from "./components.js";
+import { isolatedText, paneHeader } from "./components.js";
 import { h } from "./dom.js";
 import { matches, presenceText } from "./format.js";
 import { nameAndId, personAvatar } from "./person.js";
@@ -148,7 +148,7 @@ export class PeoplePage {
       h(
         "div.heading",
         {},
-        h("a", { href: linkTo({ to: user }) }, nameAndId(app.profileOf(user))),
+        h("a", { href: linkTo({ to: user }) }, isolatedText(app.nameOf(user))),
         h("p", {}, presenceText(presence)),
       ),
       app.may(`${list}.remove`) &&

@@ -40,7 +40,7 @@ export class PersonField {
     const input = field(label, "name", {
       ...NAME_RULES,
       ...props,
-      placeholder: "A name or an exact id",
+      placeholder: "Name or exact id",
       value: this.text,
       oninput: (event) => {
         NAME_RULES.oninput(event);

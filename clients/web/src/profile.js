@@ -56,7 +56,7 @@ function view(app, typed) {
         text("Name", "name", 256, { autocapitalize: "words" }),
         text("Status", "status", 512, { autocapitalize: "sentences" }),
         text("Address of a picture", "avatar", 2048, { pattern, placeholder: "https://…" }),
-        h("p.note", {}, "Those who share a conversation with you see this, and your id."),
+        h("p.note", {}, "Those who share a chat with you see this."),
         h("button.primary", {}, "Save"),
       ),
     ),
