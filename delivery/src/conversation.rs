@@ -232,13 +232,15 @@ impl Conversation {
     pub fn roster_bytes(&self) -> usize {
         let listed = self.members.iter().filter(|(_, member)| self.is_in_roster(member.role));
         let names: usize = listed.map(|(user, _)| user.len()).sum();
-        names + self.roster.numbers.serialized_size() + self.roster.notified.serialized_size()
+        let Roster { numbers, notified, walked_in, .. } = &self.roster;
+        names + numbers.serialized_size() + notified.serialized_size() + walked_in.serialized_size()
     }
 
     fn roster_row(&mut self) -> Row {
         let listed = self.members.iter().filter(|(_, member)| self.is_in_roster(member.role));
         self.roster.users = listed.map(|(user, _)| user.clone()).collect();
         self.roster.numbers.optimize();
+        self.roster.walked_in.optimize();
         let stored = Some(&self.roster).filter(|roster| !roster.is_empty());
         let row = tables::roster(self.id).put_or_delete(stored);
         self.roster.users = Vec::new();

@@ -59,6 +59,7 @@ pub fn enrol(
     if conversation.state.is_large {
         draft.put(tables::large_groups(user).at(id), &member.as_large_group());
         conversation.roster.numbers.insert(number);
+        conversation.roster.walked_in.extend(member.walked_in.then_some(number));
         conversation.is_roster_changed = true;
         set_notified(conversation, number, member.preferences.notify);
     }
@@ -80,6 +81,7 @@ pub fn strike_off(
     if conversation.state.is_large {
         draft.write(tables::large_groups(user).at(id).delete());
         conversation.roster.numbers.remove(number);
+        conversation.roster.walked_in.remove(number);
         conversation.is_roster_changed = true;
         set_notified(conversation, number, None);
     }

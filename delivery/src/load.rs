@@ -97,7 +97,10 @@ async fn want_earliest(
     wanted: &mut WantedFollowers,
 ) -> Result<Vec<ConversationId>> {
     let found = concurrently(earliest, |(id, count)| async move {
-        let numbers = conversations.get(&id).into_iter().flat_map(|group| &group.roster.numbers);
+        let numbers = conversations
+            .get(&id)
+            .into_iter()
+            .flat_map(|group| group.roster.in_order_of_succession());
         let numbers: Vec<_> = numbers.take(count).collect();
         Ok((id, store.numbered_members(id, &numbers).await.unless_unreadable()?))
     });

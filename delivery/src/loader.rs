@@ -70,7 +70,7 @@ impl<'a> Loader<'a> {
         users.iter().map(|user| self.member(conversation, user)).collect()
     }
 
-    /// Loads `count` more of a large group's members, from the one who joined first.
+    /// Loads `count` more of a large group's members, from the first in the order of succession.
     pub fn earliest_members(&mut self, group: &Conversation, count: usize) {
         if group.state.is_large {
             *self.wanted.earliest.entry(group.id).or_default() += count;

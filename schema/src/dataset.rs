@@ -11,6 +11,8 @@ use crate::{
 
 /// A client that stays away for more restarts than this gets `reset`.
 const REMEMBERED_EPOCHS: usize = 1000;
+/// What a rescue from damage records if the setting is lost. No real claim is empty.
+pub(crate) const LOST_CLAIM: &str = "";
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Dataset {
@@ -47,7 +49,12 @@ impl Dataset {
     }
 
     pub fn has_tenants(&self) -> bool {
-        self.tenant_claim.is_some()
+        self.tenant_claim.as_deref().is_some_and(|claim| claim != LOST_CLAIM)
+    }
+
+    /// Whether the next start decides if there are tenants.
+    pub fn has_lost_tenant_claim(&self) -> bool {
+        self.tenant_claim.as_deref() == Some(LOST_CLAIM)
     }
 
     pub fn tenant_of(&self, user: &str) -> Option<Tenant> {

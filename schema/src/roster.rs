@@ -13,6 +13,8 @@ pub struct Roster {
     pub numbers: RoaringTreemap,
     /// The numbers of those who have asked to be notified of every message.
     pub notified: RoaringTreemap,
+    /// The numbers of those who joined while the group was open.
+    pub walked_in: RoaringTreemap,
 }
 
 impl Roster {
@@ -26,6 +28,11 @@ impl Roster {
 
     pub fn is_crowded(&self) -> bool {
         self.numbers.len() > CROWD_MEMBERS as u64
+    }
+
+    /// All numbers in the order of joining, but those who cannot succeed to the group come last.
+    pub fn in_order_of_succession(&self) -> impl Iterator<Item = u64> {
+        (&self.numbers - &self.walked_in).into_iter().chain(&self.walked_in)
     }
 
     /// The numbers of a large group's members from `first` on, in the order of joining.

@@ -118,6 +118,15 @@ fn the_protocols_examples_are_what_the_server_does() {
 }
 
 #[test]
+fn the_examples_of_people_and_rooms_are_what_the_server_does() {
+    for example in
+        ["docs/people.md", "docs/rooms.md"].iter().flat_map(|page| blocks(page, "frames"))
+    {
+        replay(&Deployment::start(), None, &example);
+    }
+}
+
+#[test]
 fn the_chat_screen_guides_examples_are_what_the_server_does() {
     for example in blocks("docs/chat-screen.md", "frames") {
         replay(&Deployment::start(), None, &example);
@@ -165,8 +174,9 @@ fn the_backend_pages_settings_and_command_work() {
 
 #[test]
 fn the_pages_name_every_request_and_event() {
-    let page =
-        ["protocol", "backend", "privacy"].map(|page| read(&format!("docs/{page}.md"))).concat();
+    let page = ["protocol", "people", "rooms", "tenants", "backend", "privacy"]
+        .map(|page| read(&format!("docs/{page}.md")))
+        .concat();
     for name in tidings_protocol::backend::signatures().map(|signature| signature.r#type) {
         assert!(page.contains(&format!("`{name}`")), "the request {name}");
     }

@@ -14,6 +14,7 @@ mod flood;
 mod mailbox;
 mod names;
 mod outbox;
+mod profiles;
 mod retry;
 mod session;
 mod shown;

@@ -7,11 +7,12 @@ use std::{
 };
 
 use tidings_protocol::{
-    self as protocol, ErrorCode, Json, UserId,
-    answer::Presences,
+    self as protocol, ErrorCode, Json, Occupancy, UserId,
+    answer::{Presences, Profiles, Watching},
     frame::Frame,
     request::{Ack, Call, Hello},
 };
+
 use tokio_tungstenite::tungstenite::Utf8Bytes;
 
 use crate::{
@@ -20,6 +21,7 @@ use crate::{
     flood::FloodBudget,
     mailbox::{Command, Mailbox},
     outbox::Outbox,
+    profiles::{self, ProfileWatches},
     update_queue::UpdateQueue,
     watches::{ConnectionChange, Target, Watches},
 };
@@ -36,6 +38,7 @@ pub struct Session {
     throttled: bool,
     watched_users: Watches<UserId>,
     watched_conversations: Watches<Target>,
+    watched_profiles: ProfileWatches,
     flood: FloodBudget,
     /// The last cursor acknowledged on this connection. Each connection starts over, since the
     /// server may have lost an earlier one's `ack`.
@@ -55,6 +58,7 @@ impl Session {
             throttled: false,
             watched_users: Watches::new(config.watches.iter().cloned()),
             watched_conversations: Watches::new([]),
+            watched_profiles: ProfileWatches::new(),
             flood: FloodBudget::default(),
             acked: None,
             next_ack_at: Instant::now(),
@@ -76,6 +80,7 @@ impl Session {
         self.calls.interrupt();
         self.watched_users.disconnected();
         self.watched_conversations.disconnected();
+        self.watched_profiles.watches.disconnected();
         self.flood = FloodBudget::default();
         self.acked = None;
     }
@@ -105,6 +110,7 @@ impl Session {
         if self.calls.in_flight().all(|request| request.change.is_none())
             && let Some(watch) = (self.watched_users.next(now, reference))
                 .or_else(|| self.watched_conversations.next(now, reference))
+                .or_else(|| self.watched_profiles.watches.next(now, reference))
         {
             return Some(watch);
         }
@@ -127,6 +133,7 @@ impl Session {
             self.outbox.wake_at(now),
             self.watched_users.wake_at(now),
             self.watched_conversations.wake_at(now),
+            self.watched_profiles.watches.wake_at(now),
             self.calls.deadline(),
         ];
         times.into_iter().flatten().min()
@@ -176,8 +183,21 @@ impl Session {
     fn accepted(&mut self, reference: &Json, text: &Utf8Bytes) -> Result<Vec<Update>, Error> {
         let Some(reference) = number(reference) else { return Ok(Vec::new()) };
         if let Some(restored) = self.watched_conversations.answered(reference) {
-            let conversations = restored.into_iter().filter_map(|target| target.conversation);
-            return Ok(conversations.map(Update::WatchRestored).collect());
+            let Some(conversation) = restored.first().and_then(|target| target.conversation) else {
+                return Ok(Vec::new());
+            };
+            let Watching { online, users, .. } =
+                serde_json::from_str(text).map_err(Error::unreadable)?;
+            let now =
+                online.map(|online| Update::Occupancy(Occupancy { conversation, online, users }));
+            return Ok([Update::WatchRestored(conversation)].into_iter().chain(now).collect());
+        }
+        if let Some(asked) = self.watched_profiles.watches.answered(reference) {
+            let found: Profiles = serde_json::from_str(text).map_err(Error::unreadable)?;
+            return Ok(profiles::current(asked, &found.profiles)
+                .into_iter()
+                .map(Update::Profile)
+                .collect());
         }
         let mut is_watch = self.watched_users.answered(reference).is_some();
         if let Some(waiter) = self.outbox.accepted(reference) {
@@ -193,6 +213,7 @@ impl Session {
                 Some(ConnectionChange::UnwatchConversation(target)) => {
                     self.watched_conversations.remove(&[target])
                 }
+                Some(ConnectionChange::WatchProfiles(users)) => self.watched_profiles.add(users),
                 Some(ConnectionChange::Presence(state)) => self.hello.presence = Some(state),
                 None => {}
             }
@@ -209,6 +230,10 @@ impl Session {
             request.waiter.complete(Err(refusal.into()));
         } else if let Some(users) = self.watched_users.answered(reference) {
             if !self.watched_users.retry(users, &refusal, now, rand::random()) {
+                self.updates.notify(Update::Problem(refusal.into()));
+            }
+        } else if let Some(asked) = self.watched_profiles.watches.answered(reference) {
+            if !self.watched_profiles.watches.retry(asked, &refusal, now, rand::random()) {
                 self.updates.notify(Update::Problem(refusal.into()));
             }
         } else if let Some(targets) = self.watched_conversations.answered(reference) {

@@ -18,8 +18,8 @@ pub enum Update {
     Presence(Presence),
     /// Someone is writing. Show it for five seconds; it is not stored, and may be lost.
     Typing(Typing),
-    /// A watched user's, a contact's or the user's own profile has changed. It is not stored, so read
-    /// the profiles again after [`Update::Connected`].
+    /// A watched user's, a contact's or the user's own profile has changed. The watched ones come
+    /// again after a reconnect.
     Profile(PublicProfile),
     /// Who is online in a watched conversation.
     Occupancy(Occupancy),

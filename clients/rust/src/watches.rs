@@ -6,11 +6,11 @@ use tidings_protocol::{
     self as protocol, ConversationId, PresenceState, UserId,
     request::{
         Call, ConversationUnwatch, ConversationWatch, PresenceSet, PresenceUnwatch, PresenceWatch,
-        Request,
+        ProfileGet, Request,
     },
 };
 
-use crate::{backoff::Backoff, error::is_retryable};
+use crate::{backoff::Backoff, error::is_retryable, profiles::WatchedProfile};
 
 /// A change to the connection's state that the next connection must repeat.
 pub enum ConnectionChange {
@@ -18,11 +18,13 @@ pub enum ConnectionChange {
     UnwatchUsers(Vec<UserId>),
     WatchConversation(Target),
     UnwatchConversation(Target),
+    WatchProfiles(Vec<WatchedProfile>),
     Presence(PresenceState),
 }
 
 impl ConnectionChange {
-    const TYPES: [&str; 5] = [
+    const TYPES: [&str; 6] = [
+        ProfileGet::TYPE,
         PresenceWatch::TYPE,
         PresenceUnwatch::TYPE,
         ConversationWatch::TYPE,
@@ -42,6 +44,11 @@ impl ConnectionChange {
             }
             Request::ConversationUnwatch(ConversationUnwatch { conversation, to }) => {
                 Some(Self::UnwatchConversation(Target { conversation, to }))
+            }
+            Request::ProfileGet(ProfileGet { users, conversation, watch: Some(true) }) => {
+                Some(Self::WatchProfiles(
+                    users.into_iter().map(|user| WatchedProfile { conversation, user }).collect(),
+                ))
             }
             Request::PresenceSet(set) => Some(Self::Presence(set.state)),
             _ => None,
@@ -64,7 +71,7 @@ pub trait Watchable: Clone + Ord {
 impl Watchable for UserId {
     fn take(missing: &mut BTreeSet<Self>, reference: u64) -> Option<(Vec<Self>, String)> {
         /// As many as fit a frame with every byte escaped.
-        const USERS_PER_REQUEST: usize = 80;
+        const USERS_PER_REQUEST: usize = 55;
         let users = std::iter::from_fn(|| missing.pop_first()).take(USERS_PER_REQUEST);
         let watch = PresenceWatch::new(users.collect());
         let frame = watch.frame(Some(reference));
@@ -159,7 +166,7 @@ mod tests {
 
     #[test]
     fn the_longest_names_are_all_restored_in_frames_that_fit_despite_a_rate_limit() {
-        let name = |number| format!("{number:\u{1}>128}").parse().unwrap();
+        let name = |number| format!("{:\u{1}>64}/{number:\u{1}>128}", "").parse().unwrap();
         let users: BTreeSet<UserId> = (0..WATCHES_PER_CONNECTION).map(name).collect();
         let (mut watches, now) = (Watches::new(users.clone()), Instant::now());
 

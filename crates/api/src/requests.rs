@@ -204,14 +204,22 @@ impl Api {
         }
     }
 
-    /// Charges and answers `profile.get`.
-    pub async fn profiles(&self, actor: &Actor, request: ProfileGet) -> Result<Profiles, Error> {
+    /// Charges and answers `profile.get`. `before_reading` is called unless the request is refused.
+    pub async fn profiles(
+        &self,
+        actor: &Actor,
+        request: ProfileGet,
+        before_reading: impl FnOnce(&ProfileGet),
+    ) -> Result<Profiles, Error> {
         self.charge(
             actor,
             Action::Read,
             request.users.len().min(PAGE_ITEMS).div_ceil(PROFILES_PER_READ).max(1) as u32,
         )
         .await?;
+        if request.users.len() <= PAGE_ITEMS {
+            before_reading(&request);
+        }
         self.queries.profiles.get(actor.user.as_ref(), request).await
     }
 
@@ -222,7 +230,9 @@ impl Api {
             Request::ProfileGet(ProfileGet { watch: Some(true), .. }) => {
                 return Err(Error::bad_field("watch", "a watch needs a WebSocket"));
             }
-            Request::ProfileGet(one) => return Ok(encode(&self.profiles(actor, one).await?)),
+            Request::ProfileGet(one) => {
+                return Ok(encode(&self.profiles(actor, one, |_| {}).await?));
+            }
             Request::Typing(_) => (Action::Typing, 1),
             Request::SuggestionList(_) => (Action::Read, READS_PER_SUGGESTION_LIST),
             _ => (Action::Read, 1),

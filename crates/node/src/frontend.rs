@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use prometheus_client::registry::Registry;
 use tidings_admin::{Admin, Traffic};
-use tidings_api::{Api, BackendApi, BeforeSend, DenyList, QuotaMeter, SignerClock, WatchRules};
+use tidings_api::{
+    Api, BackendApi, BeforeSend, CHANNEL_BROWSE, DenyList, QuotaMeter, SignerClock, WatchRules,
+};
 use tidings_auth::Tokens;
 use tidings_bus::{Bus, messages::limiter::Limiter};
 use tidings_delivery::command::LaneClient;
@@ -52,6 +54,7 @@ impl Frontend {
         let profiles = ProfileReader {
             store: store.clone(),
             is_directory_open: settings.opens_user_directory,
+            may_browse: !settings.deny.names().contains(&CHANNEL_BROWSE),
         };
         let queries = Arc::new(Queries {
             store: store.clone(),

@@ -5,7 +5,7 @@ use std::{any::Any, slice};
 use crate::{Error, Name, limits::NAME_BYTES};
 
 /// Any other field that holds a [`Name`] names a user. So a new field is checked unless it is here.
-const NOT_USERS: [&str; 5] = ["key", "after_key", "device", "reaction", "external_id"];
+const NOT_USERS: &[&str] = &["key", "after_key", "device", "reaction", "external_id"];
 
 /// The names in the value of a field.
 pub fn names_in(value: &dyn Any) -> &[Name] {

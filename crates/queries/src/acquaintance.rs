@@ -49,11 +49,13 @@ impl Trace {
 }
 
 /// Returns those of `users` whom the viewer can see. `place` is a conversation to look in first.
+/// Without `may_browse`, it counts only if the viewer is in it.
 pub async fn among(
     store: &Store,
     viewer: &UserId,
     users: Vec<UserId>,
     place: Option<ConversationId>,
+    may_browse: bool,
 ) -> Result<Vec<UserId>> {
     let (mut seen, mut rest): (Vec<_>, Vec<_>) = users.into_iter().partition(|user| user == viewer);
     let mut sift = |rest: &mut Vec<UserId>, found: Vec<bool>| {
@@ -61,7 +63,7 @@ pub async fn among(
         seen.extend(rest.extract_if(.., |_| found.next() == Some(true)));
     };
     if let Some(place) = place.filter(|place| kind_of(*place) != Kind::Direct && !rest.is_empty()) {
-        let found = seen_in(store, viewer, &rest, place).await?;
+        let found = seen_in(store, viewer, &rest, place, may_browse).await?;
         sift(&mut rest, found);
     }
     let found = are_in_touch(store, viewer, &rest).await?;
@@ -93,12 +95,15 @@ async fn seen_in(
     viewer: &UserId,
     users: &[UserId],
     place: ConversationId,
+    may_browse: bool,
 ) -> Result<Vec<bool>> {
     let (kind, role) =
         (kind_of(place), store.get(tables::membership(viewer, place)).await?.map(|own| own.role));
     if role.is_none() {
         let info = store.get(tables::info(place)).await?;
-        if info.is_none_or(|info| info.exposure_to(viewer, kind) != Exposure::Messages) {
+        if !may_browse
+            || info.is_none_or(|info| info.exposure_to(viewer, kind) != Exposure::Messages)
+        {
             return Ok(Vec::new());
         }
     }

@@ -17,6 +17,8 @@ pub struct ProfileReader {
     pub store: Store,
     /// Whether every user may find every other.
     pub is_directory_open: bool,
+    /// Whether users may read conversations that they are not in.
+    pub may_browse: bool,
 }
 
 impl ProfileReader {
@@ -27,11 +29,12 @@ impl ProfileReader {
         request: ProfileGet,
     ) -> std::result::Result<Profiles, Error> {
         let (mut users, mut distinct) = (request.users, BTreeSet::new());
-        users.retain(|user| distinct.insert(user.clone()));
+
         if users.len() > PAGE_ITEMS {
             let why = format!("a request may name at most {PAGE_ITEMS} profiles");
             return Err(ErrorCode::LimitReached.because(why).at("users"));
         }
+        users.retain(|user| distinct.insert(user.clone()));
         let mut profiles = self.stored(users).await.map_err(unavailable)?;
         profiles.retain(|profile| !profile.is_empty());
         if let Some(viewer) = viewer {
@@ -73,7 +76,9 @@ impl ProfileReader {
                 must_be_seen.push(profile.user.clone());
             }
         }
-        let seen = acquaintance::among(&self.store, viewer, must_be_seen.clone(), place).await?;
+        let seen =
+            acquaintance::among(&self.store, viewer, must_be_seen.clone(), place, self.may_browse)
+                .await?;
         profiles.retain(|one| seen.contains(&one.user) || !must_be_seen.contains(&one.user));
         Ok(profiles)
     }

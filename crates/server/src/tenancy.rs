@@ -28,7 +28,8 @@ pub async fn record(
     now_ms: u64,
 ) -> anyhow::Result<Dataset> {
     match (dataset.tenant_claim.as_deref(), claim) {
-        (recorded, given) if recorded == given => {}
+        (recorded, given) if recorded == given => return Ok(dataset),
+        _ if dataset.has_lost_tenant_claim() => {}
         (Some(recorded), _) => {
             return Err(Exit::Usage.because(format!(
                 "this data has tenants, so it needs --tenant-claim {recorded:?}"
@@ -40,11 +41,10 @@ pub async fn record(
                  give another --data or --keyspace",
             ));
         }
-        (None, _) => {
-            dataset.tenant_claim = claim.map(str::to_owned);
-            store.write(&[tables::dataset().put(&dataset)], now_ms).await?;
-        }
+        (None, _) => {}
     }
+    dataset.tenant_claim = claim.map(str::to_owned);
+    store.write(&[tables::dataset().put(&dataset)], now_ms).await?;
     Ok(dataset)
 }
 

@@ -12,7 +12,7 @@ use tidings_schema::{
 use tidings_store::Headroom;
 
 use super::{
-    common::{entry::Entry, invite_links::InviteLinks},
+    common::{entry::Entry, invite_links::InviteLinks, roster},
     joining::newcomer_question,
 };
 use crate::{
@@ -159,9 +159,9 @@ impl ConversationRule for AcceptInvite {
             entry.enter(draft, conversation, Role::Member, actor)?;
             invite.uses += 1;
             links.store(draft, conversation);
-            let is_open =
-                conversation.info.as_ref().is_some_and(|info| info.room.join == JoinRule::Open);
-            conversation.change_membership_of(actor, |member| member.walked_in = is_open);
+            if conversation.info.as_ref().is_some_and(|info| info.room.join == JoinRule::Open) {
+                roster::mark_walked_in(conversation, actor);
+            }
         }
         Ok(Outcome::Joined(Joined { conversation: conversation.id, joined: true }))
     }

@@ -17,7 +17,7 @@ use tidings_schema::{
     tables,
 };
 
-use super::common::{admission, entry::Entry, join_queue::JoinQueue};
+use super::common::{admission, entry::Entry, join_queue::JoinQueue, roster};
 use crate::{
     actor::Actor,
     conversation::Conversation,
@@ -92,7 +92,7 @@ impl ConversationRule for Join {
             }
             JoinRule::Open => {
                 entry.enter(draft, group, Role::Member, actor)?;
-                group.change_membership_of(actor, |member| member.walked_in = true);
+                roster::mark_walked_in(group, actor);
                 answer(true)
             }
         }

@@ -50,7 +50,9 @@ impl StoredRequest for ProfileSet {
 fn line(field: &str, text: &str, limit: usize) -> Result<String, Error> {
     let text = text.trim();
     validate::size(field, text, limit)?;
-    if text.contains(char::is_control) {
+    if text
+        .contains(|letter: char| letter.is_control() || matches!(letter, '\u{2028}' | '\u{2029}'))
+    {
         return Err(Error::bad_field(
             field,
             format!("`{field}` must be one line, without control characters"),

@@ -1,5 +1,6 @@
 //! Catch-up: replays a user's stored events from a cursor to this node's position, a page at a time.
 
+mod closed_groups;
 mod ended_spans;
 mod reader;
 mod resolve;
@@ -144,10 +145,12 @@ impl CatchUp {
         let (entries, end) = sources.peek_page();
         let encoded = |chunk| resolve(store, user, chunk);
         let budget = Budget::new(entries.len()).expecting(self.event_bytes);
-        let events = budget::fill_by(&entries, budget, encoded, String::len).await?;
+        let mut events = budget::fill_by(&entries, budget, encoded, String::len).await?;
         self.event_bytes = events.iter().map(String::len).max().unwrap_or_default();
         let end =
             if events.len() < entries.len() { Some(entries[events.len() - 1].0) } else { end };
+        closed_groups::withhold(store, user, &sources.watched_groups, &entries, &mut events)
+            .await?;
         Ok((events, cursor, end.map_or(Ending::Last(Next::Synced), Ending::MoreAfter)))
     }
 

@@ -11,7 +11,6 @@ use tidings_delivery::command::{Actor, target};
 use tidings_protocol::{
     Action, Error, ErrorCode, Name, PresenceState, UserId, answer,
     frame::encode,
-    limits::PAGE_ITEMS,
     request::{ConversationWatch, ProfileGet, Request},
 };
 use tidings_queries::unavailable;
@@ -157,10 +156,8 @@ impl Session {
 
     async fn watch_profiles(&self, get: ProfileGet) -> Result<answer::Profiles, Error> {
         let Services { api, profiles, .. } = &*self.services;
-        if get.users.len() <= PAGE_ITEMS {
-            profiles.watch(&self.outbox, &get.users, get.conversation);
-        }
-        let found = api.profiles(&self.actor(), get).await?;
+        let watch = |get: &ProfileGet| profiles.watch(&self.outbox, &get.users, get.conversation);
+        let found = api.profiles(&self.actor(), get, watch).await?;
         found.profiles.iter().for_each(|profile| profiles.mark_seen(&self.outbox, &profile.user));
         Ok(found)
     }

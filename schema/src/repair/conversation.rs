@@ -3,7 +3,7 @@
 
 use std::collections::BTreeSet;
 
-use tidings_protocol::{ConversationId, EventId, History, Kind, Role, UserId};
+use tidings_protocol::{ConversationId, EventId, History, Kind, Role, Tenant, UserId};
 
 use super::members::{ConversationRows, MemberRows, Rebuilt, Repaired, UserRow};
 use crate::{
@@ -19,6 +19,7 @@ pub(super) struct ConversationRepair<'a> {
     pub is_large: bool,
     /// Without one, the first release's rows list the members, as in a folder that is not migrated.
     pub has_roster: bool,
+    pub has_tenants: bool,
     pub is_in_gap: &'a dyn Fn(&Key) -> bool,
     pub erased: &'a BTreeSet<Key>,
     pub repaired: &'a mut Repaired,
@@ -63,6 +64,9 @@ impl ConversationRepair<'_> {
             }
             roster.numbers.extend(self.is_large.then_some(member.follow_number));
             roster
+                .walked_in
+                .extend((self.is_large && member.walked_in).then_some(member.follow_number));
+            roster
                 .notified
                 .extend((self.is_large && member.is_notified).then_some(member.follow_number));
         }
@@ -105,6 +109,8 @@ impl ConversationRepair<'_> {
             .members
             .iter()
             .filter_map(|(user, member_rows)| Some((user, member_rows.user_row.as_ref()?)));
+        let tenant =
+            stored.members.keys().find_map(|user| Tenant::of(user)).filter(|_| self.has_tenants);
         let info = match kind_of(self.id) {
             Kind::Direct => {
                 let (user, user_row) = user_rows.next()?;
@@ -112,14 +118,17 @@ impl ConversationRepair<'_> {
                 Info { pair: Some(pair), ..Info::default() }
             }
             Kind::Group if stored.members.is_empty() => return None,
+            // Without its tenant, a channel would be open to every tenant.
+            _ if self.has_tenants && tenant.is_none() => return None,
             // A group without an owner is most likely the backend's.
             Kind::Group => Info {
                 managed: !user_rows.any(|(_, user_row)| user_row.role == Role::Owner),
+                tenant,
                 ..Info::default()
             },
             Kind::Channel => {
                 let (listed, title) = (stored.in_directory?, Some(self.id.to_string()));
-                Info { history: History::All, listed, title, ..Info::default() }
+                Info { history: History::All, listed, title, tenant, ..Info::default() }
             }
         };
         self.repaired.rows.push(tables::info(self.id).put(&info));

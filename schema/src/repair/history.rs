@@ -10,6 +10,7 @@ use tidings_protocol::{ConversationId, EventId};
 
 use crate::{
     Dataset, IdParts, Lanes,
+    dataset::LOST_CLAIM,
     format::decode,
     record::{ChannelHead, Head, Membership, Message},
     row::{Item, Row},
@@ -168,7 +169,15 @@ impl HistoryRepair {
         };
         let mut dataset = Dataset::new(lanes, epoch, created_ms);
         dataset.format = self.dataset.as_ref().map(|saved| saved.format).unwrap_or_default();
+        dataset.tenant_claim = self
+            .dataset
+            .as_ref()
+            .map_or(Some(LOST_CLAIM.into()), |saved| saved.tenant_claim.clone());
         dataset
+    }
+
+    pub(super) fn has_tenants(&self) -> bool {
+        self.dataset.as_ref().is_some_and(Dataset::has_tenants)
     }
 }
 

@@ -20,6 +20,8 @@ pub struct MemberRepair {
     conversations: BTreeMap<ConversationId, ConversationRows>,
     /// The keys of the access rows of names whose earlier user was erased.
     erased: BTreeSet<Key>,
+    /// Whether any conversation has a tenant, for when the setting itself is lost.
+    has_tenants: bool,
 }
 
 #[derive(Default)]
@@ -64,6 +66,7 @@ pub(super) struct UserRow {
     /// The row that it calls for among the user's large groups.
     pub large_group: Option<LargeGroup>,
     pub is_notified: bool,
+    pub walked_in: bool,
     pub has_private_data: bool,
 }
 
@@ -71,6 +74,7 @@ impl From<Membership> for UserRow {
     fn from(member: Membership) -> Self {
         Self {
             role: member.role,
+            walked_in: member.walked_in,
             follow_number: member.follow_number,
             large_group: member.is_logged().then(|| member.as_large_group()),
             is_notified: member.preferences.notify == Some(Notify::All),
@@ -84,7 +88,7 @@ impl From<Membership> for UserRow {
 #[derive(Debug, PartialEq, Serialize)]
 #[serde(tag = "lost", rename_all = "snake_case")]
 pub enum Rebuilt {
-    /// The conversation's title, `data` and `external_id` are lost.
+    /// The conversation's title, `data`, rules and `external_id` are lost.
     Details { conversation: ConversationId },
     /// The user's role, read marks, preferences and start of history are lost.
     Membership { conversation: ConversationId, user: UserId },
@@ -115,7 +119,8 @@ impl MemberRepair {
         let owner = &partition.owner;
         match partition.table {
             Table::Conversations => {
-                let Info { pair, history, .. } = decode(value).ok()?;
+                let Info { pair, history, tenant, .. } = decode(value).ok()?;
+                self.has_tenants |= tenant.is_some();
                 self.stored(owner)?.info = Some((pair, history));
             }
             Table::Memberships => self.observe_user_row(&row.key, value)?,
@@ -183,6 +188,7 @@ impl MemberRepair {
                     head,
                     is_large: stored.is_large_group(id),
                     has_roster: stored.roster.is_some(),
+                    has_tenants: self.has_tenants || heads.has_tenants(),
                     is_in_gap,
                     erased: &self.erased,
                     repaired: &mut repaired,

@@ -30,7 +30,13 @@ fn aimed_at_ann(field: &str) -> Option<Value> {
         "role" => json!("member"),
         "state" => json!("online"),
         "seqs" => json!([1]),
-        "changes" => json!(true),
+        "changes" | "watch" | "accept" => json!(true),
+        "prefix" | "query" => json!(""),
+        "of" => json!("conversations"),
+        "code" => json!("00000000000000"),
+        "name" | "status" => json!("from eve"),
+        "join" | "post" | "listed" | "category" | "tenant" | "avatar" | "sort" | "expires_at"
+        | "max_uses" => return None,
         "around_seq" | "archived" | "unread" | "pinned" | "notify" | "private_data"
         | "reachable_by" => return None,
         "token" => json!(token("eve")),
@@ -69,6 +75,9 @@ fn leaks(server: &Deployment) -> Vec<&'static str> {
     };
     let mut places: Vec<_> = chats.iter().map(|chat| say(chat.with(json!({})))).collect();
     places.push(say(json!({"to": "ben"})));
+    let room = json!({"actor": "ann", "members": [], "title": PRIVATE, "join": "open", "listed": true, "history": "all"});
+    places.push(say(create(server, "group", room).with(json!({}))));
+    server.api("profile.set", json!({"actor": "ann", "name": PRIVATE}));
     // Eve owns a group, so that she has somewhere to add Ann.
     places.push(create(server, "group", json!({"actor": "eve", "members": []})).id);
     for user in ["ann", "eve"] {
@@ -88,7 +97,7 @@ fn leaks(server: &Deployment) -> Vec<&'static str> {
             json!([answers, contacts, drain(&mut eve), Vec::from_iter(eve.presence.drain(..))]);
         let heard = json!([drain(&mut ann), Vec::from_iter(ann.notices.drain(..))]);
         let (seen, heard) = (seen.to_string(), heard.to_string());
-        if [PRIVATE, r#""online""#, r#""ben""#].iter().any(|sign| seen.contains(sign))
+        if [PRIVATE, r#""state":"online""#, r#""ben""#].iter().any(|sign| seen.contains(sign))
             || heard.contains(r#""eve""#)
         {
             found.push(signature.r#type);
@@ -107,8 +116,17 @@ fn with_the_recipe_no_request_reaches_a_stranger_or_shows_anything_of_theirs() {
 fn without_the_recipe_the_same_requests_do() {
     let found = leaks(&Deployment::unlimited(""));
     let watches = ["conversation.watch", "presence.watch"];
-    for r#type in
-        ["message.send", "message.list", "channel.list", "contact.add"].iter().chain(&watches)
+    for r#type in [
+        "message.send",
+        "message.list",
+        "channel.list",
+        "contact.add",
+        "directory.list",
+        "conversation.join",
+        "profile.get",
+    ]
+    .iter()
+    .chain(&watches)
     {
         assert!(found.contains(r#type), "{type} is not among {found:?}");
     }

@@ -9,6 +9,7 @@ use tidings_protocol::{
     limits::CONNECTIONS_PER_USER,
     request::{
         ConversationUnwatch, ConversationWatch, PresenceSet, PresenceUnwatch, PresenceWatch,
+        ProfileGet,
     },
 };
 
@@ -90,6 +91,36 @@ fn conversation_watches_are_restored_unless_they_were_ended_or_are_refused() {
         server.api("message.send", json!({"conversation": conversation, "body": {"text": text}}));
     }
     assert_eq!(bob.texts(1), ["watched"]);
+}
+
+#[test]
+fn watched_profiles_and_who_is_online_come_again_after_a_restart() {
+    let mut server = Deployment::start();
+    let room = json!({"actor": "ann", "members": ["bob", "cy"]});
+    let conversation =
+        serde_json::from_value(server.api("group.create", room)["conversation"].take()).unwrap();
+    let name = |server: &Deployment, user, name| {
+        server.api("profile.set", json!({"actor": user, "name": name}))
+    };
+    name(&server, "ann", "Ann");
+    let mut bob = App::synced(config(server.url(), "bob"));
+    let users = ["ann", "cy"].map(|user| user.parse().unwrap()).to_vec();
+    let found =
+        finish(bob.client.request(ProfileGet { users, conversation, watch: Some(true) })).unwrap();
+    assert_eq!(found.profiles.len(), 1);
+    finish(bob.client.request(ConversationWatch { conversation, to: None })).unwrap();
+    server.kill_and_restart();
+
+    let is_named = |update: &Update, user: &str, name: Option<&str>| matches!(update, Update::Profile(one) if &*one.user == user && one.name.as_deref() == name);
+    bob.until(
+        |update| matches!(update, Update::Occupancy(now) if Some(now.conversation) == conversation),
+    );
+    bob.until(|update| is_named(update, "ann", Some("Ann")));
+    bob.until(|update| is_named(update, "cy", None));
+    name(&server, "cy", "Cy");
+    bob.until(|update| is_named(update, "cy", Some("Cy")));
+    let _ann = server.login("ann");
+    bob.until(|update| matches!(update, Update::Occupancy(now) if now.online == 2));
 }
 
 #[test]

@@ -103,7 +103,9 @@ fn channels_are_public_but_their_followers_are_not_and_only_an_admin_inherits() 
 
     assert_eq!(
         events.entry(&mut bob),
-        format!("title=News data=[1] read_seq=0 unread=0 muted=false {last}")
+        format!(
+            "members=0 readable=true title=News data=[1] read_seq=0 unread=0 muted=false {last}"
+        )
     );
     assert_eq!(
         lines(&paged(&mut bob, CHANNELS, json!({})))[2],

@@ -9,7 +9,7 @@ use crate::support::{Deployment, Socket, assert_error, eventually, numbered, tok
 
 #[track_caller]
 fn watch(socket: &mut Socket, chat: &Chat) {
-    assert_eq!(chat.ok(socket, "conversation.watch", json!({})), json!({}));
+    assert!(chat.ok(socket, "conversation.watch", json!({}))["online"].is_u64());
 }
 
 #[track_caller]

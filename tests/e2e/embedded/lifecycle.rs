@@ -166,14 +166,28 @@ fn fill(server: &Deployment, sockets: &mut [Socket; 3], title: &str) -> Vec<Conv
     let followed = Chat::channel(alice, title, [&mut *erased]);
     followed.unfollow(erased);
 
+    let room = Chat::create(
+        alice,
+        "group",
+        json!({"members": [], "title": title, "join": "request", "listed": true}),
+    );
+    for socket in [&mut *bob, &mut *erased] {
+        room.ok(socket, "conversation.join", json!({}));
+        channel.ok(socket, "suggestion.dismiss", json!({}));
+    }
+    for socket in [&mut *alice, &mut *erased] {
+        large.ok(socket, "invite.create", json!({}));
+    }
+
     let direct = Chat::direct(alice, &leaver, "hello");
     alice.ok("contact.add", json!({"user": leaver}));
+    alice.ok("suggestion.dismiss", json!({"user": leaver}));
     let with_erased = Chat::direct(alice, ERASED, "hello");
     for (chat, socket) in [(&direct, &mut *alice), (&with_erased, &mut *erased)] {
         chat.ok(socket, "conversation.preferences", json!({"private_data": 1}));
     }
     let order = server.api("group.create", json!({"external_id": title, "members": ["bob"]}));
-    let ids = [group.id, channel.id, large.id, direct.id, order["conversation"].clone()];
+    let ids = [group.id, channel.id, large.id, room.id, direct.id, order["conversation"].clone()];
     ids.map(|id| serde_json::from_value(id).unwrap()).to_vec()
 }
 
@@ -186,9 +200,11 @@ fn fill_profiles(server: &Deployment, sockets: &mut [Socket; 3]) {
     for (socket, user) in sockets.iter_mut().zip(USERS) {
         for other in USERS.into_iter().filter(|other| *other != user) {
             socket.ok("contact.add", json!({"user": other}));
+            socket.ok("suggestion.dismiss", json!({"user": other}));
         }
         socket.ok("block.add", json!({"user": if user == "bob" { ERASED } else { "mallory" }}));
         socket.ok("settings.set", json!({"read_receipts": false, "reachable_by": "contacts"}));
+        socket.ok("profile.set", json!({"name": "A name"}));
         socket.take_events(1);
         socket.ack();
     }
@@ -385,6 +401,9 @@ impl Data {
                 2 => RowKind::WrittenIn,
                 3 => RowKind::LargeGroup,
                 4 => RowKind::PrivateData,
+                5 => RowKind::OwnJoinRequest,
+                6 => RowKind::Dismissal,
+                7 => RowKind::DismissalMirror,
                 _ => RowKind::ContactMirror,
             },
             // The random digests of sends without a key end up here too.

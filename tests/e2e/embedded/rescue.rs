@@ -142,3 +142,22 @@ fn lost_bans_and_blocks_are_called_that() {
     assert!(rescued_after_losing(Table::Access).said.contains("Bans and revocations of any age"));
     assert!(rescued_after_losing(Table::Blocks).said.contains("Blocks are lost"));
 }
+
+#[test]
+fn tenants_stay_apart_whatever_is_lost() {
+    for table in [Table::Dataset, Table::Conversations, Table::Listings] {
+        let mut server = Deployment::unlimited("--tenant-claim org");
+        let news = server.api("channel.create", json!({"actor": "acme/ann", "title": "News"}));
+        lose_and_rescue(&mut server, table);
+        let as_user = |actor| json!({"actor": actor, "conversation": news["conversation"]});
+        assert_eq!(server.call("message.list", as_user("zeta/eve")).status, 404, "{table:?}");
+        server.api("channel.follow", as_user("acme/bob"));
+        let listed =
+            |actor| server.api("directory.list", json!({"actor": actor}))["conversations"].take();
+        assert_eq!(
+            (listed("zeta/eve"), &listed("acme/cy")[0]["members"]),
+            (json!([]), &json!(2)),
+            "{table:?}"
+        );
+    }
+}

@@ -12,7 +12,7 @@ use std::{
 };
 
 use script::{keeps, load, play, save};
-use serde_json::Value;
+use serde_json::{Value, json};
 use tidings_schema::migrations::{self, Dialect};
 
 use crate::support::{Deployment, Names, Receiver, Setup, eventually, now_ms, run};
@@ -76,6 +76,10 @@ pub fn check(server: &Deployment, receiver: &Receiver, reads: &Path, with_cursor
         assert!(keeps(line, &now, false), "{}\nthen: {line}\nnow:  {now}", reads.display());
     }
     assert_eq!(server.login("alice").say("bob", "next")["seq"], 4);
+    let (channels, listed) =
+        (server.api("channel.list", json!({})), server.api("directory.list", json!({})));
+    let (channel, listed) = (&channels["channels"][0], &listed["conversations"][0]);
+    assert_eq!((&listed["title"], &listed["members"]), (&json!("News"), &channel["followers"]));
 }
 
 /// To make a server for [`record`].

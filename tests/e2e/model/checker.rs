@@ -80,6 +80,12 @@ impl Checker {
             Ok(Answer::List(listing)) => self.list(listing, answer),
             Ok(Answer::Fields(mut fields)) => {
                 fields["type"] = json!("ok");
+                // The model knows nothing of presence.
+                for name in
+                    ["online", "users"].into_iter().filter(|_| r#type == "conversation.watch")
+                {
+                    answer.get(name).inspect(|value| fields[name] = (*value).clone());
+                }
                 self.assert_matches(&fields, answer);
             }
         }

@@ -69,13 +69,28 @@ pub const AFTER_A_CROWD: &str = "large: join after a crowd";
 /// An invitation takes a user who is in 1,000 large groups, so it has tests of its own.
 const FOR_INVITATIONS: [&str; 2] = ["conversation.join", "conversation.invited"];
 
+/// The model has no profiles or rooms. `places` has their tests.
+const FOR_PEOPLE_AND_PLACES: [&str; 7] = [
+    "occupancy.",
+    "join_request",
+    "invite.",
+    "directory.",
+    "suggestion.",
+    "profile.",
+    "user.suggest",
+];
+
+fn is_modelled(name: &str) -> bool {
+    !FOR_INVITATIONS.contains(&name)
+        && !FOR_PEOPLE_AND_PLACES.iter().any(|start| name.starts_with(start))
+}
+
 /// The model has clients only.
 const FROM_THE_BACKEND: [&str; 2] = ["conversation.frozen", "conversation.deleted"];
 
 pub fn missing(covered: &BTreeMap<String, usize>) -> Vec<String> {
-    let requests = Request::TYPES
-        .iter()
-        .filter(|name| !["hello", "ack"].contains(name) && !FOR_INVITATIONS.contains(name));
+    let requests =
+        Request::TYPES.iter().filter(|name| !["hello", "ack"].contains(name) && is_modelled(name));
     let refusals = REFUSALS
         .iter()
         .flat_map(|(name, codes)| codes.iter().map(move |code| format!("{name} {code}")));
@@ -85,7 +100,7 @@ pub fn missing(covered: &BTreeMap<String, usize>) -> Vec<String> {
         .chain(
             Event::TYPES
                 .iter()
-                .filter(|name| !FROM_THE_BACKEND.contains(name) && !FOR_INVITATIONS.contains(name))
+                .filter(|name| !FROM_THE_BACKEND.contains(name) && is_modelled(name))
                 .map(|name| format!("event {name}")),
         )
         .chain(SITUATIONS.iter().chain(&IN_A_CROWD).map(|situation| situation.to_string()))

@@ -252,6 +252,8 @@ impl Device {
         let since = connection.catching_up_since.unwrap_or(0);
         match text(&frame["type"]) {
             "typing" => return checker.typing(self.user, &frame),
+            // The model knows nothing of presence.
+            "occupancy" => return,
             "synced" => connection.catching_up_since = None,
             "events" => {
                 for event in frame["events"].as_array().unwrap() {

@@ -77,6 +77,7 @@ pub fn conversation_to_label(event: &Event) -> Option<ConversationId> {
         Event::Reaction(reaction) => Some(reaction.conversation),
         Event::Membership(change) => Some(change.conversation),
         Event::Updated(update) => Some(update.conversation),
+        Event::JoinRequest(request) => Some(request.conversation),
         Event::Frozen(change) => Some(change.conversation),
         Event::Dissolved(deletion) => Some(deletion.conversation),
         _ => None,

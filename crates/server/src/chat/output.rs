@@ -134,6 +134,11 @@ fn describe_event(event: &Event) -> Option<String> {
                 .map_or_else(|| "it has no title".into(), |title| format!("the title is {title}"));
             format!("* {} updated it; {title}", actor(update.by.as_ref()))
         }
+        Event::JoinRequest(request)
+            if request.state == tidings_protocol::JoinRequestState::Pending =>
+        {
+            format!("* {} asks to join", actor(Some(&request.user)))
+        }
         Event::Frozen(change) => {
             format!("* it is {}", if change.frozen { "frozen" } else { "no longer frozen" })
         }

@@ -11,6 +11,7 @@ use tidings_schema::{
 
 use super::{history, listing};
 use crate::{
+    actor::Actor,
     conversation::{Conversation, LoadedUser},
     draft::Draft,
     large_group,
@@ -61,6 +62,16 @@ pub fn join(
         let change = (MemberChange::Added, users, Some(role));
         tell(draft, conversation, (joined, recipients, span), change, by, is_public);
     }
+}
+
+/// Records that the actor, who has just joined, did so while the group was open.
+pub fn mark_walked_in(group: &mut Conversation, actor: &Actor) {
+    group.change_membership_of(actor, |member| member.walked_in = true);
+    let number = group
+        .membership_of(actor)
+        .filter(|member| member.is_logged())
+        .map(|member| member.follow_number);
+    group.roster.walked_in.extend(number);
 }
 
 /// In a large group, the caller has loaded enough of the earliest members to find a successor.

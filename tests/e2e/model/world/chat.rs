@@ -248,6 +248,8 @@ impl Chat {
             "archived": archived.then_some(true), "pinned": pinned.then_some(true),
             "notify": notify, "private_data": private_data, "cleared": self.is_cleared(user).then_some(true),
             "active_at": at(self.active(user)),
+            "members": self.role(user).is_none().then_some(self.members.len()),
+            "readable": self.role(user).is_none().then_some(true),
         }))
     }
 
