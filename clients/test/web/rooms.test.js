@@ -29,7 +29,7 @@ test("a public room is made, found, read and joined, and then only admins write 
   await tab.page.getByLabel("Category").fill("games");
   await tab.page.getByRole("link", { name: title }).click();
   await untilEqual(tab.texts, ["e4"]);
-  await untilEqual(() => tab.textsOf("span.online"), ["1 online"]);
+  await untilEqual(() => tab.textsOf("span.occupancy"), ["1 online"]);
   await press(tab, "Join");
   await tab.write("e5");
   await press(owner, "2 online");

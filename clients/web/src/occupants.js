@@ -18,8 +18,8 @@ import { personAvatar } from "./person.js";
 export function onlineCount(app, { entry, occupancy }) {
   if (!entry || !occupancy?.online) return undefined;
   const label = [h("span.dot"), `${occupancy.online.toLocaleString()} online`];
-  if (!occupancy.users || !app.may("occupancy.list")) return h("span.online", {}, label);
-  return h("button.online", { onclick: () => showOccupants(app, entry.conversation) }, label);
+  if (!occupancy.users || !app.may("occupancy.list")) return h("span.occupancy", {}, label);
+  return h("button.occupancy", { onclick: () => showOccupants(app, entry.conversation) }, label);
 }
 
 /**
