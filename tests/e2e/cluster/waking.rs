@@ -121,7 +121,10 @@ fn a_node_that_slept_through_an_upgrade_exits_and_clients_resume() {
     // The data then looks like the first release's.
     finish(cluster.store().write(&[tables::data_version().delete()], now_ms())).unwrap();
     let migrated = run(&mut cluster.command("migrate --json")).json();
-    assert_eq!(migrated["applied"], json!(["contact_mirrors", "rosters", "old_members"]));
+    assert_eq!(
+        migrated["applied"],
+        json!(["contact_mirrors", "rosters", "old_members", "listings"])
+    );
     cluster.add(ALL_ROLES);
     cluster[1].wait_until_ready();
     cluster[0].process().signal("CONT");
