@@ -213,7 +213,7 @@ fn changes_reach_those_who_may_see_them_at_that_moment(server: &Deployment) {
         json!({"type": "profile", "user": "star", "name": "Stella"})
     );
     for socket in [&mut mate, &mut idle, &mut spy] {
-        assert_eq!(frames(socket), [json!(0); 0]);
+        assert_eq!(frames(socket).first(), None);
     }
 
     star.all_ok("profile.set", (0..50).map(|number| json!({"status": number.to_string()})));
