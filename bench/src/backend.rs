@@ -15,8 +15,9 @@ const BUFFER_BYTES: usize = 16 * 1024;
 #[derive(Clone)]
 pub struct Backend {
     agent: Agent,
-    url: String,
-    authorization: String,
+    pub url: String,
+    pub authorization: String,
+    pub time_limit: Duration,
 }
 
 impl Backend {
@@ -33,6 +34,7 @@ impl Backend {
             agent: config.build().into(),
             url: format!("{admin_url}/v1/api"),
             authorization: format!("Bearer {api_key}"),
+            time_limit,
         }
     }
 

@@ -1,6 +1,8 @@
 //! A load generator that checks what it receives. See `bench/README.md`.
 
+mod autocomplete;
 mod backend;
+mod bulk;
 mod churn;
 mod compare;
 mod connection;
@@ -8,6 +10,7 @@ mod cores;
 mod cost;
 mod crowd;
 mod delivery_stats;
+mod directory;
 mod driver;
 mod duration;
 mod expiry;
@@ -20,6 +23,7 @@ mod load;
 mod long_list;
 mod members;
 mod metrics;
+mod occupancy;
 mod outage;
 mod pacer;
 mod payload;
@@ -35,10 +39,14 @@ mod requester;
 mod server;
 mod shape;
 mod storage;
+mod suggestions;
 mod sync;
+mod texts;
 mod timings;
+mod two_servers;
 mod wire;
 mod workload;
+mod zipf;
 
 use std::{io::Write, process::ExitCode, time::Duration};
 

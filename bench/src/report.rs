@@ -37,10 +37,24 @@ impl Report {
 
     /// Puts `NAME_target` after a figure, saying whether it is met. A miss does not fail the run.
     pub fn add_target(&mut self, name: &str, most: f64) -> Result<()> {
+        self.add_verdict(name, &format!("at most {most}"), |value| value <= most)
+    }
+
+    /// The same for a figure that should be high.
+    pub fn add_least_target(&mut self, name: &str, least: f64) -> Result<()> {
+        self.add_verdict(name, &format!("at least {least}"), |value| value >= least)
+    }
+
+    fn add_verdict(
+        &mut self,
+        name: &str,
+        target: &str,
+        is_met: impl Fn(f64) -> bool,
+    ) -> Result<()> {
         let place = self.0.iter().position(|(own, _)| own == name);
         let (place, value) =
             place.zip(self.number(name)).with_context(|| format!("no figure is named {name}"))?;
-        let verdict = format!("at most {most}: {}", if value <= most { "met" } else { "MISSED" });
+        let verdict = format!("{target}: {}", if is_met(value) { "met" } else { "MISSED" });
         self.0.insert(place + 1, (format!("{name}_target"), verdict.into()));
         Ok(())
     }

@@ -51,6 +51,10 @@ impl Requester {
         Ok(Self { socket, time_limit: server.time_limit, requested: 0, answered: 0 })
     }
 
+    pub fn into_socket(self) -> Socket {
+        self.socket
+    }
+
     pub async fn call<C: Call>(&mut self, call: C) -> Result<C::Answer> {
         Ok(self.time(call).await?.0)
     }

@@ -14,6 +14,11 @@ impl User {
     pub fn id(self) -> Result<UserId> {
         self.to_string().parse().map_err(anyhow::Error::msg)
     }
+
+    pub fn of(id: &UserId) -> Result<Self> {
+        let number = id.strip_prefix("user-").and_then(|number| number.parse().ok());
+        number.map(Self).with_context(|| format!("{id:?} is not one of the benchmark's users"))
+    }
 }
 
 impl fmt::Display for User {

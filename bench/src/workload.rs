@@ -4,12 +4,13 @@ use anyhow::{Result, bail};
 use clap::Subcommand;
 
 use crate::{
-    churn, crowd, driver, expiry, flood, group, history, idle, lists, load, long_list, outage,
+    autocomplete, churn, crowd, directory, driver, expiry, flood, group, history, idle, lists,
+    load, long_list, occupancy, outage,
     peers::{self, Bench, Kind, Peer},
     post, presence, quiet, reconnect, removals,
     report::Report,
     server::Server,
-    sync,
+    suggestions, sync,
 };
 
 #[derive(Subcommand)]
@@ -42,6 +43,14 @@ pub enum Workload {
     Sync(sync::Options),
     /// Lists of members, conversations and contacts after very many removals, against fresh ones
     Removals(removals::Options),
+    /// Completing a name in a very large group and among very many profiles, against a small server
+    Autocomplete(autocomplete::Options),
+    /// Pages and searches of very many listed rooms, against a thousand
+    Directory(directory::Options),
+    /// Suggested rooms in a generated community: hit rate against popularity alone, and latency
+    Suggestions(suggestions::Options),
+    /// A crowd connects and joins one room: frames for each watcher, and time until the right count
+    Occupancy(occupancy::Options),
     /// One-to-one messages with the webhook endpoint down, against the same without webhooks
     Outage(outage::Options),
     /// Very many users who each connect, send and leave: memory over time
@@ -108,6 +117,14 @@ impl Workload {
             Self::Churn(options) => {
                 on_tidings(bench, async |server| churn::run(options, server).await).await
             }
+            Self::Suggestions(options) => {
+                on_tidings(bench, async |server| suggestions::run(options, server).await).await
+            }
+            Self::Occupancy(options) => {
+                on_tidings(bench, async |server| occupancy::run(options, server).await).await
+            }
+            Self::Autocomplete(options) => autocomplete::run(options, bench).await,
+            Self::Directory(options) => directory::run(options, bench).await,
             Self::Flood(options) => flood::run(options, bench).await,
             Self::Driver(options) => driver::run(options, bench).await,
             Self::Outage(options) => outage::run(options, bench).await,
