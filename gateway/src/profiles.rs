@@ -142,7 +142,7 @@ impl ProfileWatches {
                     self.note_change(user);
                 }
             };
-            stream::iter(changed).for_each_concurrent(CONCURRENT_CHECKS, |user| tell(user)).await;
+            stream::iter(changed).for_each_concurrent(CONCURRENT_CHECKS, &tell).await;
             sleep(PAUSE).await;
         }
     }

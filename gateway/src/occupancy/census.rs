@@ -161,7 +161,7 @@ impl Census {
             (users, (gateway.id, after))
         };
         let roster = self.bus.roster();
-        let asked: Vec<_> = roster.with(Role::Gateway).map(|gateway| ask(gateway)).collect();
+        let asked: Vec<_> = roster.with(Role::Gateway).map(&ask).collect();
         let (users, reported): (Vec<_>, _) = join_all(asked).await.into_iter().unzip();
         self.reported = reported;
         users.concat()
