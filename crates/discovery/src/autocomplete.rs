@@ -46,7 +46,7 @@ struct Search<'a> {
     viewer: &'a UserId,
     query: Query,
     limit: usize,
-    /// The user, those whom they have blocked, and those who are found or have blocked the user.
+    /// The user, those whom they have blocked, and those who are found or may not be suggested.
     settled: BTreeSet<UserId>,
     found: Vec<UserId>,
 }
@@ -226,9 +226,9 @@ impl Search<'_> {
             if self.is_done() {
                 break;
             }
-            let (mut blocks, mut contacts, mut memberships) = (Vec::new(), Vec::new(), Vec::new());
+            let users: Vec<_> = some.iter().map(|one| one.user.clone()).collect();
+            let (mut contacts, mut memberships) = (Vec::new(), Vec::new());
             for Candidate { user, proof } in some {
-                blocks.push(tables::blocks(user).at(viewer.clone()));
                 match proof {
                     Proof::None => {}
                     Proof::Contact => contacts.push(tables::contacts(user).at(viewer.clone())),
@@ -237,13 +237,13 @@ impl Search<'_> {
                     }
                 }
             }
-            let (blocks, contacts, memberships) = try_join!(
-                store.get_many(blocks),
+            let (available, contacts, memberships) = try_join!(
+                self.discovery.may_be_suggested(viewer, &users),
                 store.get_many(contacts),
                 store.get_many(memberships)
             )?;
             let (mut contacts, mut memberships) = (contacts.into_iter(), memberships.into_iter());
-            for (Candidate { user, proof }, block) in some.iter().zip(blocks) {
+            for (Candidate { user, proof }, is_available) in some.iter().zip(available) {
                 let is_proven = match proof {
                     Proof::None => true,
                     Proof::Contact => contacts.next().flatten().is_some(),
@@ -251,10 +251,7 @@ impl Search<'_> {
                         memberships.by_ref().take(places.len()).flatten().count() > 0
                     }
                 };
-                if is_proven
-                    && self.settled.insert(user.clone())
-                    && block.is_none()
-                    && !self.is_done()
+                if is_proven && self.settled.insert(user.clone()) && is_available && !self.is_done()
                 {
                     self.found.push(user.clone());
                 }

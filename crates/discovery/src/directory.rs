@@ -10,7 +10,7 @@ use tidings_queries::{
     paging::{next_token, parse_token},
     unavailable,
 };
-use tidings_schema::{ids::kind_of, listing::hour_at, tables};
+use tidings_schema::{ids::kind_of, listing::hour_at, room::request_expiry, tables};
 use tidings_store::Result;
 
 use crate::{
@@ -84,11 +84,18 @@ impl Discovery {
             .iter()
             .filter_map(|one| Some(tables::membership(reader?, one.conversation)))
             .collect();
-        let (infos, own) = try_join!(store.get_each(infos), store.get_many(own))?;
+        let asked: Vec<_> = summaries
+            .iter()
+            .filter_map(|one| Some(tables::own_join_requests(reader?).at(one.conversation)))
+            .collect();
+        let (infos, own, asked) =
+            try_join!(store.get_each(infos), store.get_many(own), store.get_many(asked))?;
+        let (mut asked, now_ms) = (asked.into_iter(), self.queries.clock.now_ms());
         let own = own.into_iter().chain(std::iter::repeat(None));
         let listed = summaries.iter().zip(infos).zip(own).map(|((summary, info), own)| {
             let (Summary { conversation, members, active, .. }, kind) =
                 (*summary, kind_of(summary.conversation));
+            let requested = asked.next().flatten().is_some_and(|id| now_ms < request_expiry(id));
             let info =
                 info.ok()?.filter(|info| info.is_listed(kind) && info.tenant.as_ref() == tenant)?;
             Some(Listed {
@@ -101,6 +108,7 @@ impl Discovery {
                 members,
                 active,
                 joined: own.is_some(),
+                requested,
             })
         });
         Ok(listed.collect())

@@ -9,17 +9,20 @@ mod listings;
 mod names;
 mod replica;
 mod similarity;
+mod sketch;
 mod suggestions;
 mod words;
 
 use std::sync::Arc;
 
+use futures_util::try_join;
 use tidings_bus::CommitNotification;
 use tidings_protocol::{
-    Error, ErrorCode,
+    Error, ErrorCode, UserId,
     limits::{DEFAULT_SUGGESTIONS, QUERY_BYTES, SUGGESTIONS},
 };
 use tidings_queries::{NodePosition, Queries, budget::page_items};
+use tidings_schema::tables;
 
 use crate::{listings::Listings, names::Names, replica::Replica, words::Query};
 
@@ -48,6 +51,23 @@ impl Discovery {
     pub fn on_commit(&self, commit: &CommitNotification) {
         self.names.on_commit(commit);
         self.listings.on_commit(commit);
+    }
+
+    /// For each user, false if they have blocked the viewer, are banned or are being erased.
+    async fn may_be_suggested(
+        &self,
+        viewer: &UserId,
+        users: &[UserId],
+    ) -> tidings_store::Result<Vec<bool>> {
+        let (store, now_ms) = (&self.queries.store, self.queries.clock.now_ms());
+        let blocks: Vec<_> =
+            users.iter().map(|user| tables::blocks(user).at(viewer.clone())).collect();
+        let access: Vec<_> = users.iter().map(tables::access).collect();
+        let (blocks, access) = try_join!(store.get_many(blocks), store.get_many(access))?;
+        let both = blocks.into_iter().zip(access);
+        Ok(both
+            .map(|(block, access)| block.is_none() && !access.unwrap_or_default().shuts_out(now_ms))
+            .collect())
     }
 }
 

@@ -1,6 +1,6 @@
 //! Everybody's name by the starts of its words, and the members of lately searched conversations.
 
-use std::{collections::BTreeSet, num::NonZeroUsize};
+use std::{collections::BTreeMap, num::NonZeroUsize};
 
 use foldhash::HashMap;
 use lru::LruCache;
@@ -16,6 +16,7 @@ use tidings_schema::{
 
 use crate::{
     replica::View,
+    sketch::Sketch,
     words::{Query, Words},
 };
 
@@ -48,7 +49,8 @@ pub struct Names {
     has_tenants: bool,
     people: Vec<Option<Person>>,
     ids: HashMap<UserId, PersonId>,
-    words: HashMap<Option<Tenant>, BTreeSet<(WordStart, PersonId)>>,
+    /// Each word has its whole name's sketch, so that a search need not visit most of its people.
+    words: HashMap<Option<Tenant>, BTreeMap<(WordStart, PersonId), Sketch>>,
     members: LruCache<ConversationId, MemberSet>,
 }
 
@@ -78,7 +80,7 @@ impl Names {
         });
         let words = name.map_or_else(|| self.words_of_id(user), Words::new);
         let index = self.words.entry(self.tenant_of(user)).or_default();
-        index.extend(words.iter().map(|word| (start_of(word, 0), id)));
+        index.extend(words.iter().map(|word| ((start_of(word, 0), id), words.sketch)));
         self.people[id as usize] =
             Some(Person { user: user.clone(), words, has_name: name.is_some() });
         self.ids.insert(user.clone(), id);
@@ -191,8 +193,8 @@ impl Names {
         };
         let mut found = RoaringBitmap::new();
         let ids = index.range((start_of(word, 0), 0)..=(start_of(word, u8::MAX), PersonId::MAX));
-        (ids.filter(|(_, id)| admits(*id)))
-            .filter_map(|(_, id)| Some((*id, self.person(*id)?)))
+        (ids.filter(|((_, id), sketch)| query.may_match(**sketch) && admits(*id)))
+            .filter_map(|((_, id), _)| Some((*id, self.person(*id)?)))
             .filter(|(id, person)| query.matches(&person.words) && found.insert(*id))
             .take(count)
             .collect()

@@ -152,7 +152,7 @@ impl Discovery {
         let profiles = self.queries.profiles.stored(users).await?.into_iter().enumerate();
         let reachable = profiles.filter(|(at, profile)| {
             let settings = settings[*at].unwrap_or_default();
-            blocked[*at].is_none()
+            available[*at]
                 && check_reachable(&profile.user, settings, has_me[*at].is_some()).is_ok()
         });
         let suggestions = reachable.map(|(at, profile)| Suggestion {
@@ -195,18 +195,23 @@ impl Discovery {
             (similar, summaries)
         };
         let listed = self.describe(Some(asker.user), tenant.as_ref(), &summaries).await?;
-        let suggestions =
-            listed.into_iter().flatten().filter(|one| !one.joined).map(|listing| Suggestion {
-                reason: match similar.contains(&listing.conversation) {
-                    true => SuggestionReason::SimilarMembers,
-                    false => SuggestionReason::Popular,
-                },
-                user: None,
-                profile: None,
-                shared: None,
-                conversation: Some(listing.conversation),
-                listing: Some(listing),
+        let unless_frozen = stream::iter(listed.into_iter().flatten().filter(|one| !one.joined))
+            .map(|one| async move {
+                let state = self.queries.store.state(one.conversation).await.unless_unreadable()?;
+                Result::Ok(state.is_some_and(|state| !state.head.frozen).then_some(one))
             });
+        let joinable: Vec<_> = unless_frozen.buffered(CONCURRENT_READS).try_collect().await?;
+        let suggestions = joinable.into_iter().flatten().map(|listing| Suggestion {
+            reason: match similar.contains(&listing.conversation) {
+                true => SuggestionReason::SimilarMembers,
+                false => SuggestionReason::Popular,
+            },
+            user: None,
+            profile: None,
+            shared: None,
+            conversation: Some(listing.conversation),
+            listing: Some(listing),
+        });
         Ok(suggestions.take(asker.limit).collect())
     }
 }

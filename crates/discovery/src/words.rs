@@ -2,43 +2,66 @@
 
 use icu_normalizer::DecomposingNormalizerBorrowed;
 
+use crate::sketch::Sketch;
+
 /// The folded words of a name or a title, with one space between them.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Words(Box<str>);
+pub struct Words {
+    text: Box<str>,
+    pub sketch: Sketch,
+}
 
 impl Words {
     pub fn new(text: &str) -> Self {
-        let mut folded = String::with_capacity(text.len());
-        let decomposed = DecomposingNormalizerBorrowed::new_nfkd().normalize_iter(text.chars());
-        for letter in decomposed.flat_map(char::to_lowercase).filter(|letter| !is_accent(*letter)) {
-            match letter {
-                'ß' => folded.push_str("ss"),
-                'æ' => folded.push_str("ae"),
-                'œ' => folded.push_str("oe"),
-                'þ' => folded.push_str("th"),
-                // Unicode does not take these apart.
-                'ø' => folded.push('o'),
-                'ł' => folded.push('l'),
-                'đ' | 'ð' => folded.push('d'),
-                'ħ' => folded.push('h'),
-                'ı' => folded.push('i'),
-                'ς' => folded.push('σ'),
-                _ if stands_alone(letter) => folded.extend([' ', letter, ' ']),
-                _ if letter.is_alphanumeric() => folded.push(letter),
-                _ => folded.push(' '),
-            }
-        }
-        let mut words: Vec<_> = folded.split_whitespace().map(str::to_owned).collect();
+        let mut words = fold(text);
         // "O'Brien" is found by "bri" and by "obri".
         for word in text.split_whitespace().filter(|word| word.contains(APOSTROPHES)) {
-            words.extend(Self::new(&word.replace(APOSTROPHES, "")).iter().map(str::to_owned));
+            words.extend(fold(&word.replace(APOSTROPHES, "")));
         }
-        Self(words.join(" ").into())
+        // A Korean given name follows the family name's one syllable without a space.
+        let is_syllable = |letter| ('가'..='힣').contains(&letter);
+        words.extend(
+            text.trim_start()
+                .strip_prefix(is_syllable)
+                .filter(|rest| rest.starts_with(is_syllable))
+                .and_then(|rest| fold(rest).into_iter().next()),
+        );
+        Self { text: words.join(" ").into(), sketch: Sketch::of(&words) }
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &str> {
-        self.0.split_ascii_whitespace()
+        self.text.split_ascii_whitespace()
     }
+}
+
+fn fold(text: &str) -> Vec<String> {
+    let mut folded = String::with_capacity(text.len());
+    let decomposed = DecomposingNormalizerBorrowed::new_nfkd().normalize_iter(text.chars());
+    for letter in decomposed.flat_map(char::to_lowercase).filter(|letter| !is_accent(*letter)) {
+        match letter {
+            'ß' => folded.push_str("ss"),
+            'æ' => folded.push_str("ae"),
+            'œ' => folded.push_str("oe"),
+            'þ' => folded.push_str("th"),
+            // Unicode does not take these apart.
+            'ø' => folded.push('o'),
+            'ł' => folded.push('l'),
+            'đ' | 'ð' => folded.push('d'),
+            'ħ' => folded.push('h'),
+            'ı' => folded.push('i'),
+            'ς' => folded.push('σ'),
+            // Katakana counts as hiragana, in which it is typed first.
+            '\u{30a1}'..='\u{30f6}' => folded.extend([
+                ' ',
+                char::from_u32(u32::from(letter) - 0x60).unwrap_or(letter),
+                ' ',
+            ]),
+            _ if stands_alone(letter) => folded.extend([' ', letter, ' ']),
+            _ if letter.is_alphanumeric() => folded.push(letter),
+            _ => folded.push(' '),
+        }
+    }
+    folded.split_whitespace().map(str::to_owned).collect()
 }
 
 const APOSTROPHES: [char; 2] = ['\'', '’'];
@@ -61,23 +84,29 @@ fn stands_alone(letter: char) -> bool {
 pub struct Query {
     /// Longest first, since a long word rules out the most.
     words: Vec<String>,
+    sketch: Sketch,
     /// Blank text matches everything, but text that is all punctuation matches nothing.
     is_blank: bool,
 }
 
 impl Query {
     pub fn new(text: &str) -> Self {
-        let mut words: Vec<_> =
-            Words::new(&text.replace(APOSTROPHES, "")).iter().map(str::to_owned).collect();
+        let mut words = fold(&text.replace(APOSTROPHES, ""));
         words.sort_by(|a, b| b.len().cmp(&a.len()).then_with(|| a.cmp(b)));
         words.dedup();
-        Self { words, is_blank: text.trim().is_empty() }
+        Self { sketch: Sketch::of(&words), words, is_blank: text.trim().is_empty() }
+    }
+
+    /// False if a text with this sketch cannot match.
+    pub fn may_match(&self, text: Sketch) -> bool {
+        text.may_have(self.sketch)
     }
 
     pub fn matches(&self, text: &Words) -> bool {
         let begins_a_word =
             |start: &String| text.iter().any(|word| word.starts_with(start.as_str()));
-        self.is_blank || (!self.words.is_empty() && self.words.iter().all(begins_a_word))
+        let has_words = !self.words.is_empty() && self.may_match(text.sketch);
+        self.is_blank || (has_words && self.words.iter().all(begins_a_word))
     }
 
     /// Every match has a word that begins with this. `None` if nothing can match.
@@ -103,7 +132,8 @@ mod tests {
             ("İpek Işık", &["ipek", "isik", "IŞ"], &["pek"]),
             ("Οδυσσέας", &["οδυσσεασ", "ΟΔΥΣ"], &["δυσ"]),
             ("王小明", &["王", "小明"], &["大"]),
-            ("김민수", &["김", "기", "김민"], &["박"]),
+            ("김민수", &["김", "기", "김민", "민수"], &["박"]),
+            ("タロウ", &["たろう", "ﾀﾛ"], &["じ"]),
             ("مُحَمَّد", &["محم"], &["حمد"]),
             ("Ｆｕｌｌ 𝓦𝓲𝓭𝓮 🎉", &["full", "wid", "🎉"], &["🎈"]),
         ] {
