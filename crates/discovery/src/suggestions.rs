@@ -140,10 +140,8 @@ impl Discovery {
         let closest =
             similarity::closest_first(&asker.groups, self.neighbours(asker, is_new).await?);
         let users: Vec<_> = closest.iter().map(|one| one.user.clone()).collect();
-        let (blocked, settings, has_me) = try_join!(
-            store.get_many(
-                users.iter().map(|user| tables::blocks(user).at(me.clone())).collect::<Vec<_>>()
-            ),
+        let (available, settings, has_me) = try_join!(
+            self.may_be_suggested(me, &users),
             store.get_many(users.iter().map(tables::settings).collect::<Vec<_>>()),
             store.get_many(
                 users.iter().map(|user| tables::contacts(user).at(me.clone())).collect::<Vec<_>>()
