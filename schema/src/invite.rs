@@ -72,8 +72,12 @@ impl Invite {
         self.expires_at.is_some_and(|at| at <= now_ms)
     }
 
+    pub fn is_used_up(&self) -> bool {
+        self.max_uses.is_some_and(|most| self.uses >= most)
+    }
+
     pub fn works(&self, now_ms: u64) -> bool {
-        !self.has_expired(now_ms) && self.max_uses.is_none_or(|most| self.uses < most)
+        !self.has_expired(now_ms) && !self.is_used_up()
     }
 
     pub fn to_wire(

@@ -39,9 +39,14 @@ pub struct JoinRequest {
     pub user: UserId,
 }
 
+/// When the request to join that has this id stops waiting.
+pub fn request_expiry(id: EventId) -> u64 {
+    id.unix_ms() + JOIN_REQUEST_MS
+}
+
 impl JoinRequest {
     pub fn expires_at(&self) -> u64 {
-        self.id.unix_ms() + JOIN_REQUEST_MS
+        request_expiry(self.id)
     }
 
     /// The group's row drops an expired request only at its next change, or when it expires itself.

@@ -258,9 +258,9 @@ impl Api {
             }
             Request::DirectoryList(one) => encode(&discovery.directory(reader, one).await?),
             Request::SuggestionList(one) => encode(&discovery.suggest(actor.person()?, one).await?),
-            Request::InviteGet(one) => encode(
-                &look_up(&one.code).await?.preview(store, reader).await.map_err(unavailable)?,
-            ),
+            Request::InviteGet(one) => {
+                encode(&look_up(&one.code).await?.preview(store).await.map_err(unavailable)?)
+            }
             Request::InviteAccept(one) => {
                 let (user, found) = (actor.person()?.clone(), look_up(&one.code).await?);
                 deny.check_entering(actor, found.conversation)?;

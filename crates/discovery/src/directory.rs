@@ -2,7 +2,7 @@
 
 use futures_util::try_join;
 use tidings_protocol::{
-    DirectoryOrder, Error, EventId, Kind, Listed, Tenant, UserId, answer::Directory,
+    DirectoryOrder, Error, EventId, JoinRule, Kind, Listed, Tenant, UserId, answer::Directory,
     request::DirectoryList,
 };
 use tidings_queries::{
@@ -108,7 +108,7 @@ impl Discovery {
                 members,
                 active,
                 joined: own.is_some(),
-                requested,
+                requested: requested && info.room.join != JoinRule::Open,
             })
         });
         Ok(listed.collect())

@@ -16,7 +16,10 @@ use tidings_schema::{
     tables::Table,
 };
 
-use crate::{replica::View, words::Words};
+use crate::{
+    replica::View,
+    words::{Words, plain_letters},
+};
 
 pub struct Entry {
     pub summary: Summary,
@@ -43,7 +46,7 @@ impl Summary {
 }
 
 pub fn category_key(category: &str) -> Box<str> {
-    category.trim().to_lowercase().into()
+    plain_letters(category.trim()).collect()
 }
 
 #[derive(Default)]

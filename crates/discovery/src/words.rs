@@ -34,10 +34,15 @@ impl Words {
     }
 }
 
+/// In lower case, and without accents.
+pub fn plain_letters(text: &str) -> impl Iterator<Item = char> {
+    let decomposed = DecomposingNormalizerBorrowed::new_nfkd().normalize_iter(text.chars());
+    decomposed.flat_map(char::to_lowercase).filter(|letter| !is_accent(*letter))
+}
+
 fn fold(text: &str) -> Vec<String> {
     let mut folded = String::with_capacity(text.len());
-    let decomposed = DecomposingNormalizerBorrowed::new_nfkd().normalize_iter(text.chars());
-    for letter in decomposed.flat_map(char::to_lowercase).filter(|letter| !is_accent(*letter)) {
+    for letter in plain_letters(text) {
         match letter {
             'ß' => folded.push_str("ss"),
             'æ' => folded.push_str("ae"),

@@ -24,6 +24,9 @@ pub struct Listed {
     pub active: u64,
     /// Whether the user is one of them.
     pub joined: bool,
+    /// The user has asked to join it, and waits for an answer.
+    #[serde(default, skip_serializing_if = "crate::encoding::is_default")]
+    pub requested: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

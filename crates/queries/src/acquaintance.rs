@@ -69,7 +69,7 @@ pub async fn among(
     let found = are_in_touch(store, viewer, &rest).await?;
     sift(&mut rest, found);
     let searches = stream::iter(rest.clone())
-        .map(|user| async move { seen_anywhere(store, viewer, &user).await });
+        .map(|user| async move { seen_anywhere(store, viewer, &user, may_browse).await });
     let found = searches.buffered(CONCURRENT_USERS).try_collect().await?;
     sift(&mut rest, found);
     Ok(seen)
@@ -133,7 +133,12 @@ async fn latest_posters(store: &Store, channel: ConversationId) -> Result<Vec<Us
     Ok(posts.into_iter().filter_map(|post| post.ok()??.from.user().cloned()).collect())
 }
 
-async fn seen_anywhere(store: &Store, viewer: &UserId, user: &UserId) -> Result<bool> {
+async fn seen_anywhere(
+    store: &Store,
+    viewer: &UserId,
+    user: &UserId,
+    may_browse: bool,
+) -> Result<bool> {
     let ((conversations, more), departures, requests) = try_join!(
         store.conversations_of(user, None, CONVERSATIONS_SEARCHED),
         store.scan(tables::departures(user), Range::last(CONVERSATIONS_SEARCHED)),
@@ -163,7 +168,35 @@ async fn seen_anywhere(store: &Store, viewer: &UserId, user: &UserId) -> Result<
     let own = store
         .get_many(traces.keys().map(|id| tables::membership(viewer, *id)).collect::<Vec<_>>())
         .await?;
-    Ok(traces.iter().zip(own).any(|((id, trace), own)| {
+    let is_shared = traces.iter().zip(own).any(|((id, trace), own)| {
         own.is_some_and(|own| trace.is_seen_by(kind_of(*id), Some(own.role)))
+    });
+    Ok(is_shared || (may_browse && is_noted_public_writer(store, viewer, user, &traces).await?))
+}
+
+/// A list of contacts or blocks does not say where its people were seen. So for those, having
+/// written anywhere in the directory that outsiders may read is enough.
+async fn is_noted_public_writer(
+    store: &Store,
+    viewer: &UserId,
+    user: &UserId,
+    traces: &BTreeMap<ConversationId, Trace>,
+) -> Result<bool> {
+    let written: Vec<_> = traces
+        .iter()
+        .filter(|(id, trace)| trace.is_seen_by(kind_of(**id), None))
+        .map(|(id, _)| *id)
+        .collect();
+    let noted =
+        [tables::contacts(viewer).at(user.clone()), tables::blocks(viewer).at(user.clone())];
+    if written.is_empty() || store.get_many(noted).await?.iter().all(Option::is_none) {
+        return Ok(false);
+    }
+    let infos =
+        store.get_many(written.iter().copied().map(tables::info).collect::<Vec<_>>()).await?;
+    Ok(written.into_iter().map(kind_of).zip(infos).any(|(kind, info)| {
+        info.is_some_and(|info| {
+            info.is_listed(kind) && info.exposure_to(viewer, kind) == Exposure::Messages
+        })
     }))
 }

@@ -11,7 +11,7 @@ use std::{
 use futures_util::try_join;
 use tidings_delivery::command::target;
 use tidings_protocol::{
-    Conversation, ConversationId, Error, Kind, UserId,
+    Conversation, ConversationId, Error, JoinRule, Kind, UserId,
     answer::Conversations,
     request::{ConversationGet, ConversationList},
 };
@@ -20,7 +20,7 @@ use tidings_schema::{
     lists::{Filter, ListRow, Listing, Selection, SortKey, Upkeep},
     permission::{Operation, not_found},
     record::Membership,
-    room::JoinRequest,
+    room::request_expiry,
     tables,
 };
 use tidings_store::{Indexed, Result, Store, UnlessUnreadable, UserSets};
@@ -121,8 +121,9 @@ pub async fn get(
         store.get(tables::own_join_requests(outsider).at(conversation))
     )
     .map_err(unavailable)?;
+    // Once the group is open, the user need not wait for an answer.
     let requested =
-        request.is_some_and(|id| JoinRequest { id, user: outsider.clone() }.is_waiting(now_ms));
+        entry.join != JoinRule::Open && request.is_some_and(|id| now_ms < request_expiry(id));
     Ok(Conversation {
         external_id: None,
         read_seq: 0,

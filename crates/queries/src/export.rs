@@ -21,7 +21,7 @@ use tidings_schema::{
     ids::kind_of,
     quotas::QuotaScope,
     record::{Head, Membership, Message},
-    room::JoinRequest,
+    room::request_expiry,
     row::Range,
     tables,
 };
@@ -153,7 +153,7 @@ impl Page<'_> {
             .get(PAGE_ITEMS - 1)
             .map(|(after, _)| token(&PageStart::JoinRequests { after: *after }));
         for (conversation, id) in rows {
-            if (JoinRequest { id, user: self.user.clone() }).is_waiting(self.now_ms) {
+            if self.now_ms < request_expiry(id) {
                 self.export.join_requests.push(OwnJoinRequest { conversation, at: id.unix_ms() });
             }
         }

@@ -51,14 +51,16 @@ pub(crate) async fn list(
     Ok(Invites { invites: invites.collect(), next_page_token })
 }
 
-/// A working link, and where it leads.
+/// A link, and where it leads.
 pub struct FoundInvite {
     pub conversation: ConversationId,
     pub invite: Invite,
     info: Info,
+    is_member: bool,
 }
 
-/// To a user of another tenant, a code is simply wrong.
+/// To a user of another tenant, a code is simply wrong. A used-up link is found only for a member,
+/// who may be repeating a request whose answer was lost.
 pub async fn find(
     store: &Store,
     reader: Option<&UserId>,
@@ -66,25 +68,31 @@ pub async fn find(
     now_ms: u64,
 ) -> Result<Option<FoundInvite>> {
     let Some(conversation) = store.get(tables::invite_code(code)).await? else { return Ok(None) };
-    let (invites, info) =
-        try_join!(working(store, conversation, now_ms), store.get(tables::info(conversation)))?;
+    let own = reader.map(|user| tables::membership(user, conversation));
+    let (invites, info, own) = try_join!(
+        store.get(tables::invites(conversation)),
+        store.get(tables::info(conversation)),
+        store.get_many(own)
+    )?;
+    let is_member = own.iter().any(Option::is_some);
     let info = info.filter(|info| !reader.is_some_and(|reader| info.is_foreign_to(reader)));
-    let invite = invites.into_iter().find(|invite| invite.code == code);
-    Ok(invite.zip(info).map(|(invite, info)| FoundInvite { conversation, invite, info }))
+    let invite = invites.into_iter().flatten().find(|invite| {
+        invite.code == code && !invite.has_expired(now_ms) && (is_member || !invite.is_used_up())
+    });
+    Ok(invite.zip(info).map(|(invite, info)| FoundInvite { conversation, invite, info, is_member }))
 }
 
 impl FoundInvite {
-    pub async fn preview(self, store: &Store, reader: Option<&UserId>) -> Result<InvitePreview> {
-        let Self { conversation, invite, info } = self;
-        let own = reader.map(|user| tables::membership(user, conversation));
-        let (state, own) = try_join!(store.state(conversation), store.get_many(own))?;
+    pub async fn preview(self, store: &Store) -> Result<InvitePreview> {
+        let Self { conversation, invite, info, is_member } = self;
+        let state = store.state(conversation).await?;
         Ok(InvitePreview {
             conversation,
             kind: kind_of(conversation),
             title: info.title,
             data: info.data,
             members: store.size(conversation, &state).await?,
-            joined: own.iter().any(Option::is_some),
+            joined: is_member,
             expires_at: invite.expires_at,
         })
     }

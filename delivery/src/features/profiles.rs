@@ -62,7 +62,26 @@ fn line(field: &str, text: &str, limit: usize) -> Result<String, Error> {
 }
 
 fn name(text: &str) -> Result<String, Error> {
-    line("name", text, PROFILE_NAME_BYTES)
+    let name = line("name", text, PROFILE_NAME_BYTES)?;
+    if !name.is_empty() && name.chars().all(is_invisible) {
+        return Err(Error::bad_field("name", "`name` needs a character that can be seen"));
+    }
+    Ok(name)
+}
+
+/// Spaces, and the characters with which people fake a blank name.
+fn is_invisible(letter: char) -> bool {
+    letter.is_whitespace()
+        || matches!(letter,
+    '\u{ad}' | '\u{34f}' | '\u{61c}' | '\u{115f}' | '\u{1160}' | '\u{180e}' | '\u{200b}'..='\u{200f}'
+    | '\u{202a}'..='\u{202e}' | '\u{2060}'..='\u{206f}' | '\u{2800}' | '\u{3164}' | '\u{fe00}'..='\u{fe0f}'
+    | '\u{feff}' | '\u{ffa0}' | '\u{e0000}'..='\u{e0fff}')
+}
+
+/// Makes one line of a token's name, and cuts it to the limit.
+fn claimed(text: &str) -> Result<String, Error> {
+    let text = Vec::from_iter(text.split_whitespace()).join(" ");
+    name(&text[..text.floor_char_boundary(PROFILE_NAME_BYTES)])
 }
 
 /// Apps put an avatar in a page as it is, so it must not be a `javascript:` or `data:` URL.
@@ -89,7 +108,7 @@ impl SetProfile {
     ) -> Option<Self> {
         let usable = |checked: Result<String, Error>| checked.ok().filter(|text| !text.is_empty());
         let (name, avatar) =
-            (claimed_name.map(name).and_then(usable), picture.map(avatar).and_then(usable));
+            (claimed_name.map(claimed).and_then(usable), picture.map(avatar).and_then(usable));
         (name.is_some() || avatar.is_some()).then(|| Self {
             user: user.clone(),
             name,

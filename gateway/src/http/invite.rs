@@ -13,6 +13,8 @@ pub async fn redirect(
     State(url): State<InviteUrl>,
     Path(code): Path<String>,
 ) -> Result<Response, HttpError> {
+    // A link that is copied from a sentence often brings its full stop or bracket along.
+    let code = code.trim_end_matches(|last: char| last.is_ascii_punctuation());
     let location = url.to(code.parse().map_err(HttpError)?);
     let headers = [
         (header::LOCATION, location.as_str()),

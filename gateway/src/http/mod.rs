@@ -42,7 +42,7 @@ impl ClientListener {
         let mut routes = probes(move || problems().into_iter().map(without_details).collect())
             .route("/v1/ws", get(upgrade).with_state((services.clone(), edge.clone())));
         if let Some(url) = self.invite_url {
-            routes = routes.route("/i/{code}", get(invite::redirect).with_state(url));
+            routes = routes.route("/i/{*code}", get(invite::redirect).with_state(url));
         }
         if self.demo {
             routes =

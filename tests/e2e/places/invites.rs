@@ -185,6 +185,9 @@ fn guessing_is_throttled_and_neither_the_redirect_nor_the_log_gives_a_code_away(
         assert!(response.starts_with("http/1.1 302"), "{response}");
         assert!(response.contains(&format!("location: {url}{code}?a=b\r\n")), "{response}");
     }
+    for copied in [format!("{text}/"), format!("{text}).")] {
+        assert!(visit(&server, &copied).starts_with("http/1.1 302"));
+    }
     assert!(visit(&server, "x%0d%0aSet-Cookie:a").starts_with("http/1.1 404"));
 
     // Right codes cost nothing, and every way to try a wrong one draws on the same quota.
@@ -211,4 +214,18 @@ fn guessing_is_throttled_and_neither_the_redirect_nor_the_log_gives_a_code_away(
     let log = server.output().to_lowercase();
     let hex: String = text.bytes().map(|byte| format!("{byte:02x}")).collect();
     assert!(log.contains("info") && !log.contains(text) && !log.contains(&hex));
+}
+
+#[test]
+fn whoever_used_up_a_link_can_open_it_again_until_they_leave() {
+    let server = Deployment::unlimited("");
+    let [mut ann, mut ben] = login(&server, ["ann", "ben"]);
+    let room = Chat::create(&mut ann, "group", json!({"members": []}));
+    let code = json!({"code": room.ok(&mut ann, "invite.create", json!({"max_uses": 1}))["code"]});
+    for r#type in ["invite.accept", "invite.accept", "invite.get"] {
+        assert_eq!(ben.ok(r#type, code.clone())["joined"], true, "{type}");
+    }
+    assert_eq!(room.ok(&mut ann, "invite.list", json!({}))["invites"], json!([]));
+    room.remove(&mut ann, &["ben"]);
+    assert_eq!(ben.call("invite.accept", code)["code"], "not_found");
 }

@@ -250,6 +250,9 @@ fn a_token_fills_only_an_empty_profile_and_costly_reads_are_charged_more() {
     // A claim that no profile can hold must not keep its user out.
     let claims = json!({"name": "Cat", "picture": "javascript:1"});
     assert_eq!(profile_after_hello("cat", claims), json!({"user": "cat", "name": "Cat"}));
+    let long = profile_after_hello("eli", json!({"name": format!("Eli\n{}", "é".repeat(200))}));
+    assert_eq!(long["name"], format!("Eli {}", "é".repeat(126)));
+    assert_eq!(profile_after_hello("fay", json!({"name": "\u{200b}\u{3164}"})), Value::Null);
     assert_eq!(profile_after_hello("dan", json!({"name": 7, "picture": {}})), Value::Null);
 
     let mut ann = server.login("ann");
@@ -270,4 +273,23 @@ fn a_token_fills_only_an_empty_profile_and_costly_reads_are_charged_more() {
         set_name(&server, "ann", name);
         assert_eq!(ann.notice("profile")["name"], name);
     }
+}
+
+#[test]
+fn a_contact_or_a_blocked_user_from_a_listed_room_has_a_name_wherever_they_are_shown() {
+    let server = Deployment::unlimited("");
+    let [mut ann, mut bob, mut cy, mut eve] = login(&server, ["ann", "bob", "cy", "eve"]);
+    for (socket, listed) in [(&mut ann, true), (&mut bob, true), (&mut cy, false)] {
+        socket.ok("profile.set", json!({"name": "Somebody"}));
+        let room = json!({"members": [], "title": "T", "join": "open", "history": "all", "listed": listed});
+        Chat::create(socket, "group", room).say(socket, "hello");
+    }
+    let shown = |eve: &mut Socket| {
+        eve.ok("profile.get", json!({"users": ["ann", "bob", "cy"]}))["profiles"].take()
+    };
+    assert_eq!(shown(&mut eve), json!([]));
+    for (r#type, user) in [("contact.add", "ann"), ("block.add", "bob"), ("contact.add", "cy")] {
+        eve.ok(r#type, json!({"user": user}));
+    }
+    assert_eq!(super::each(&shown(&mut eve), "user"), ["ann", "bob"]);
 }

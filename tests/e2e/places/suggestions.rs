@@ -128,3 +128,28 @@ fn a_user_has_two_thousand_dismissals(server: &Deployment) {
     assert_eq!(picky.call("suggestion.dismiss", json!({"user": "more"}))["code"], "limit_reached");
     picky.ok("suggestion.dismiss", json!({"user": "d000"}));
 }
+
+#[test]
+fn what_leads_nowhere_is_not_suggested() {
+    let server = Deployment::unlimited("");
+    let [mut ann, mut eve] = login(&server, ["ann", "eve"]);
+    let room = |title: &str| json!({"members": ["ben", "bob"], "title": title, "join": "request", "listed": true});
+    let [frozen, asked, _] =
+        ["Frozen", "Asked", "Free"].map(|title| Chat::create(&mut ann, "group", room(title)));
+    server.api("conversation.freeze", frozen.with(json!({})));
+    assert!(!join(&mut eve, &asked));
+    assert_eq!(places(&mut eve), ["Free popular"]);
+    let is_requested = |eve: &mut Socket| {
+        eve.ok("directory.list", json!({"query": "asked"}))["conversations"][0]["requested"] == true
+    };
+    assert!(is_requested(&mut eve));
+    asked.ok(&mut ann, "conversation.update", json!({"join": "open"}));
+    assert!(
+        !is_requested(&mut eve)
+            && asked.ok(&mut eve, "conversation.get", json!({}))["requested"].is_null()
+    );
+
+    server.api("user.ban", json!({"user": "bob"}));
+    assert_eq!(each(&suggested(&mut ann, "users"), "user"), ["ben"]);
+    assert_eq!(each(&ann.ok("user.suggest", json!({"prefix": "b"}))["users"], "user"), ["ben"]);
+}

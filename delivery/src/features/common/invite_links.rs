@@ -1,6 +1,6 @@
 //! The invite links of one conversation, as a rule reads and changes them.
 
-use tidings_protocol::{Error, Role, UserId};
+use tidings_protocol::{Error, Role, UserId, limits::INVITES};
 use tidings_schema::{
     invite::{Invite, Invites},
     tables,
@@ -23,7 +23,7 @@ impl InviteLinks {
         Ok(Self { all: stored.clone(), stored })
     }
 
-    /// Stores any changes, without the links that no longer work. A link ends with its maker's
+    /// Stores any changes, without the links that have ended. A link ends with its maker's
     /// role, or an admin who was removed could come back through it.
     pub fn store(self, draft: &mut Draft, conversation: &Conversation) {
         let is_admin = |user: &UserId| {
@@ -33,9 +33,13 @@ impl InviteLinks {
                 .any(|(other, member)| other == user && member.role > Role::Member)
         };
         let is_kept = |invite: &&Invite| {
-            invite.works(draft.now_ms) && invite.by.as_ref().is_none_or(is_admin)
+            !invite.has_expired(draft.now_ms) && invite.by.as_ref().is_none_or(is_admin)
         };
-        let all: Invites = self.all.iter().filter(is_kept).cloned().collect();
+        let mut all: Invites = self.all.iter().filter(is_kept).cloned().collect();
+        // The latest used-up links stay, so that whoever used one can open it again.
+        let surplus =
+            all.iter().filter(|invite| invite.is_used_up()).count().saturating_sub(INVITES);
+        all.extract_if(.., |invite| invite.is_used_up()).take(surplus).for_each(drop);
         if all == self.stored {
             return;
         }
