@@ -65,7 +65,7 @@ fn it_finds_by_title_and_category(server: &Deployment) {
     assert_eq!(titles(&mut ben, json!({})), ["Cafe news", "Book club", "Café Crème"]);
     assert!(join(&mut ben, &cafe));
     assert_eq!(
-        entries(&mut ben, json!({"category": "food"})),
+        entries(&mut ben, json!({"category": "fóod"})),
         json!([
             news.with(json!({"kind": "channel", "title": "Cafe news", "category": "FOOD",
                 "members": 1, "active": 0, "joined": false})),
