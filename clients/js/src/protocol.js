@@ -360,6 +360,7 @@
  * @property {boolean} joined Whether the user is one of them.
  * @property {Kind} kind
  * @property {number} members How many members or followers it has.
+ * @property {boolean} [requested] The user has asked to join it, and waits for an answer.
  * @property {string} title
  */
 

@@ -93,13 +93,17 @@ test("one visit makes every request of the protocol", async (t) => {
   await page.getByLabel("New chat").click();
   await press(tab, "Channel");
   await page.getByLabel("Title").fill("Mine");
-  await press(tab, "Create channel", "Details", "Invite links", "Create link", "Revoke link");
+  await press(tab, "Create channel");
+  await page.getByRole("heading", { name: "Mine", level: 1 }).waitFor();
+  await press(tab, "Details", "Invite links", "Create link", "Revoke link");
   await press(tab, "Back", "Close", "1 online", "Close", "Your profile");
   await page.getByLabel("Name").fill("Alice");
   await press(tab, "Save");
 
   await follow("Directory");
-  await press(tab, `Do not suggest ${club}`, "Ask to join");
+  await press(tab, `Do not suggest ${club}`);
+  await untilEqual(() => tab.button("Ask to join").count(), 1);
+  await press(tab, "Ask to join");
   await tab.button("Withdraw request").waitFor();
   await page.evaluate((code) => location.assign(`#/invite/${code}`), code);
   await press(tab, "Join");
@@ -179,6 +183,8 @@ test("contacts, blocks and privacy settings have their effect on another user", 
   await untilEqual(() => tab.textsOf(".people .heading > *"), [bob, "online"]);
   assert.equal((await server.api("settings.get", { actor: alice })).settings.read_receipts, false);
 
+  await submit("Block somebody", "Olivia Owner");
+  await tab.page.getByText("Nobody you know has that name").waitFor();
   await submit("Block somebody", bob);
   await press(tab, "Block");
   await seenAs("offline");
@@ -200,11 +206,11 @@ test("two names typed as one are not taken until the user says what they mean", 
   await press(tab, "Add to group");
   await tab.page.getByText("Pick one person at a time").waitFor();
   assert.deepEqual(await names(), []);
-  await press(tab, "bob", "Add to group");
+  await press(tab, "Use the id bob", "Add to group");
   await untilEqual(names, ["bob", "carol"]);
   await tab.page.getByLabel("Add people").fill("mary ann");
   await tab.page.keyboard.press("Enter");
-  await press(tab, "mary ann", "Add to group");
+  await press(tab, "Use the id mary ann", "Add to group");
   await untilEqual(names, ["bob", "carol", "mary ann"]);
 
   await server.api("message.send", { actor: "Dora", to: alice, body: "hi" });

@@ -38,6 +38,16 @@ test("a channel's last owner is warned before unfollowing, unless an admin will 
   await untilEqual(roles, [[bob, "owner"]]);
 });
 
+test("an open group's only owner is warned before leaving", async (t) => {
+  const [alice, bob] = users("alice", "bob");
+  const group = await server.api("group.create", { actor: alice, members: [], join: "open" });
+  await server.api("conversation.join", { actor: bob, ...group });
+  const tab = await open(t, alice, `#in=${group.conversation}`);
+  await tab.button("Details").click();
+  await tab.button("Leave").click();
+  await tab.page.getByText("may be left with no owner").waitFor();
+});
+
 test("a chat with an erased user keeps one's own messages, and takes no more", async (t) => {
   const [alice, bob] = users("alice", "bob");
   await server.api("message.send", { actor: bob, to: alice, body: "his" });

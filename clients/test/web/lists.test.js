@@ -129,8 +129,11 @@ test("the history says who joined, left and renamed, and a crowd's members come 
   assert.ok(before > 10_000 && (await scrolled()) === before);
   const names = await tab.textsOf(".members bdi");
   const unloaded = crowd.find((name) => !names.includes(name));
+  await server.api("profile.set", { actor: unloaded, name: "Zoë Park" });
+  await tab.page.getByLabel("Find by name").fill("zoe");
+  await untilEqual(() => tab.textsOf(".members .title"), ["Zoë Park"]);
   await tab.page.getByLabel("Find by name").fill(unloaded);
-  await tab.page.getByRole("button", { name: "by this exact name" }).click();
+  await tab.page.getByRole("button", { name: "by this exact id" }).click();
   await tab.button("Admin").click();
   await tab.page.getByRole("button", { name: "Admin", pressed: true }).waitFor();
   await tab.button("Remove from group").click();

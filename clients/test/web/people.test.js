@@ -33,7 +33,10 @@ test("a name and a picture show wherever their user does, and a name stays text"
   await bobs.button("Your profile").click();
   await bobs.page.getByLabel("Name").fill(name);
   await bobs.page.getByLabel("Status").fill("Hiking");
-  await bobs.page.getByLabel("Address of a picture").fill(`https://${address}/bob`);
+  const picture = bobs.page.getByLabel("Address of a picture");
+  await picture.fill(`http://${address}/bob`);
+  assert.match(await picture.evaluate((input) => input.validationMessage), /begin with https/);
+  await picture.fill(`https://${address}/bob`);
   await bobs.button("Save").click();
   const places = ".author bdi, .quote bdi, .change bdi, .row .title bdi, .preview bdi";
   const texts = async () => [...new Set(await tab.textsOf(places))].sort();
@@ -49,6 +52,8 @@ test("a name and a picture show wherever their user does, and a name stays text"
   await untilEqual(() => tab.page.locator("img[data-loaded]").count(), 0);
   await server.api("profile.set", { actor: bob, avatar: `http://${address}/plain` });
   await untilEqual(() => tab.page.locator(".avatar img").count(), 0);
+  await server.api("profile.set", { actor: bob, name: "You" });
+  await untilEqual(() => tab.textsOf(".author bdi"), [`You (${bob})`]);
 });
 
 test("two people of one name are told apart by id, and a name is never taken for an id", async (t) => {
@@ -76,6 +81,10 @@ test("two people of one name are told apart by id, and a name is never taken for
   await tab.button("Close").click();
 
   await tab.button("New chat").click();
+  await page.getByLabel("Their name").fill("Olivia Owner");
+  await page.keyboard.press("Enter");
+  await page.getByText("Nobody you know has that name").waitFor();
+  assert.deepEqual(await tab.textsOf("dialog .choices button"), ["Use the id Olivia Owner"]);
   await type("Their name", "park");
   await tab.button(`Zoë Park ${one}`).click();
   await untilEqual(() => tab.textsOf("main h1"), ["Zoë Park"]);
@@ -98,6 +107,7 @@ test("with tenants, a user signs in by their full id, and need not type their te
   await tab.page.getByRole("link", { name: "Write to acme/bob" }).waitFor();
   await tab.button("New chat").click();
   await submit("Their name", "carol");
+  await tab.button("Use the id acme/carol").click();
   await tab.write("Hello");
   await until(async () => (await tenants.history("acme/carol", { to: "acme/alice" })).length === 1);
 });

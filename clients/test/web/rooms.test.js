@@ -3,6 +3,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { browserForFile, Tab } from "../support/browser.js";
+import { online } from "../support/clients.js";
 import { Server, serverForFile, users } from "../support/server.js";
 import { numbered, until, untilEqual } from "../support/wait.js";
 
@@ -58,8 +59,38 @@ test("a user asks to join, withdraws, is declined and is accepted", async (t) =>
   await untilEqual(owner.texts, ["Thanks"]);
 });
 
+test("a waiting request shows after a reload to both sides, and does not bar a room that opens", async (t) => {
+  const [alice, bob, carol, title] = users("alice", "google-oauth2|1082345678901", "carol", "Club");
+  const rules = { members: [], title, join: "request", listed: true };
+  const group = await server.api("group.create", { actor: alice, ...rules });
+  await server.api("profile.set", { actor: bob, name: "Maria Santos" });
+  await server.api("conversation.join", { actor: bob, ...group });
+  const phone = { viewport: { width: 360, height: 640 } };
+  const [owner, tab] = [await open(t, alice, "", phone), await open(t, bob, "#directory")];
+  await tab.page.getByLabel("Find a room").fill(title);
+  await untilEqual(() => tab.textsOf(".page li > button"), ["Withdraw request"]);
+  const tags = () => owner.textsOf(".row .tag");
+  await untilEqual(tags, ["1 join request"]);
+  await server.api("conversation.join", { actor: carol, ...group });
+  await untilEqual(tags, ["2 join requests"]);
+
+  await owner.row(title).click();
+  await press(owner, "Review", `Decline ${carol}`);
+  const name = owner.page.getByRole("dialog").getByText("Maria Santos");
+  assert.ok(
+    await name.evaluate((one) => one.clientWidth > 0 && one.scrollWidth <= one.clientWidth),
+  );
+
+  await server.api("conversation.update", { actor: alice, ...group, join: "open" });
+  await tab.page.getByRole("link", { name: title }).click();
+  await shows(tab, "Anybody can join this group");
+  await press(tab, "Join");
+  await shows(owner, "Nobody is waiting");
+  await untilEqual(tags, []);
+});
+
 test("an invite link leads through signing in to its group, and works only as often as it may", async (t) => {
-  const [alice, bob] = users("alice", "bob");
+  const [alice, bob, carol] = users("alice", "bob", "carol");
   const group = await server.api("group.create", { actor: alice, members: [], title: "Trip" });
   const permissions = ["clipboard-read", "clipboard-write"];
   const owner = await open(t, alice, `#in=${group.conversation}`, { permissions });
@@ -77,8 +108,10 @@ test("an invite link leads through signing in to its group, and works only as of
   await shows(tab, "invited to this group of 1 member");
   await press(tab, "Join");
   await untilEqual(tab.subtitle, "2 members");
+  await untilEqual(() => owner.button("Copy link").count(), 0);
   await tab.page.goto(link);
-  await shows(tab, "This link does not work");
+  await shows(tab, "You are in this group already");
+  await shows(await open(t, carol, `#/invite/${code}`), "This link does not work");
 });
 
 test("the directory is searched, ordered and paged", async (t) => {
@@ -102,7 +135,32 @@ test("the directory is searched, ordered and paged", async (t) => {
   await tab.page.getByLabel("Find a room").fill("cafe");
   await untilEqual(titles, ["Café"]);
   await press(tab, "Join");
-  await tab.row("Café").waitFor();
+  await tab.row("Café").click();
+  await shows(tab, "You joined");
+  await tab.page.goBack();
+  await untilEqual(titles, ["Café"]);
+  assert.equal(await tab.page.getByLabel("Find a room").inputValue(), "cafe");
+
+  for (const label of ["Find a room", "Category"]) await tab.page.getByLabel(label).fill("");
+  const suggested = () => tab.textsOf(".suggested a");
+  await until(async () => (await suggested()).length === 5);
+  const [dismissed] = await suggested();
+  await press(tab, `Do not suggest ${dismissed}`);
+  await untilEqual(async () => (await suggested()).filter((one) => one !== dismissed).length, 5);
+});
+
+test("a long list of those who are online is refreshed on request", async (t) => {
+  const [alice, ...others] = users("alice", ...numbered(101, "user"));
+  const group = await server.api("group.create", { actor: alice, members: [], join: "open" });
+  await server.api("member.add", { ...group, users: others });
+  const [leaver] = await Promise.all(others.map((user) => online(t, server, user)));
+  const tab = await open(t, alice, `#in=${group.conversation}`);
+  const isListed = async () => (await tab.textsOf(".member bdi")).includes(others[0]);
+  await press(tab, "102 online");
+  await until(isListed);
+  await server.api("member.remove", { ...group, users: [leaver.user] });
+  await press(tab, "Refresh");
+  await untilEqual(isListed, false);
 });
 
 test("a control is hidden if the server denies another request that reaches the same end", async (t) => {

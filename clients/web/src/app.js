@@ -6,12 +6,13 @@ import { nameOf } from "./format.js";
 import { announceRequest } from "./join-requests.js";
 import { fetchToken, namesUsedHere, signOut } from "./login.js";
 import { explain } from "./problems.js";
+import { RequestCounts } from "./request-counts.js";
 import { linkTo, routeOf } from "./route.js";
 import { readTabValue, writeTabValue } from "./tab-storage.js";
 import { tenantOf } from "./tenants.js";
 import { restoreTheme } from "./theme.js";
 
-/** @import { Filter, PublicProfile } from "../../js/src/index.js" */
+/** @import { DirectoryOrder, Filter, PublicProfile } from "../../js/src/index.js" */
 /** @import { Ability } from "./denied.js" */
 /** @import { Child } from "./dom.js" */
 /** @import { Route } from "./route.js" */
@@ -66,6 +67,11 @@ export class App {
    * @type {{ name: keyof typeof LISTS, query: string, rows: number }}
    */
   list = { name: "all", query: "", rows: ROWS_AT_ONCE };
+  /**
+   * What the directory shows. It outlasts the page, so that Back from a room leads to the same list.
+   * @type {{ query: string, category: string, sort: DirectoryOrder }}
+   */
+  directorySearch = { query: "", category: "", sort: "trending" };
   #root;
   #views;
   #isDrawDue = false;
@@ -97,6 +103,7 @@ export class App {
     );
     this.state = new ChatState(this.client, { cache: indexedDbStorage() });
     for (const filter of Object.values(LISTS).flat()) this.state.openList(filter);
+    this.requestCounts = new RequestCounts(this);
     this.state.subscribe(this.redraw);
     this.client.on("event", (event) => this.drafts.dropOrphans(event));
     this.client.on("event", (event) => announceRequest(this, event));
@@ -183,6 +190,7 @@ export class App {
       if (document.title !== title) document.title = title;
       draw(this.#root, this.#views.layout(this));
       this.page.drawn?.();
+      this.requestCounts.load();
     });
   };
 

@@ -4,9 +4,19 @@ import { LISTS, ROWS_AT_ONCE } from "./app.js";
 import { isolatedText } from "./components.js";
 import { h, memoizer } from "./dom.js";
 import { textOfDraft } from "./drafts.js";
-import { authorOf, kindOf, matches, shortTime, textOf, titleOf, today } from "./format.js";
+import {
+  authorOf,
+  kindOf,
+  matches,
+  pluralize,
+  shortTime,
+  textOf,
+  titleOf,
+  today,
+} from "./format.js";
 import { HomePage } from "./home.js";
 import { icon } from "./icons.js";
+import { mayManage } from "./members.js";
 import { kindsToStart, showNewChat } from "./new-chat.js";
 import { chatAvatar, typingText } from "./person.js";
 import { explain } from "./problems.js";
@@ -27,6 +37,7 @@ import { linkTo } from "./route.js";
  * @property {readonly string[] | undefined} typing
  * @property {Outgoing | undefined} send The chat's latest pending send.
  * @property {string | undefined} draft
+ * @property {number} requests How many people ask to join.
  * @property {number} day
  */
 
@@ -41,7 +52,7 @@ export function chatList(app) {
   const filters = name === "all" && query ? [{}] : LISTS[name];
   const lists = filters.map((filter) => app.state.list(filter));
   const drafts = app.drafts.version;
-  const inputs = [app.list, app.route, today(), drafts, ...lists];
+  const inputs = [app.list, app.route, today(), drafts, app.requestCounts.counts, ...lists];
   return memoized(snapshot, inputs, () => rowsOf(app, filters) ?? noRows(app));
 }
 
@@ -100,6 +111,7 @@ function rowsOf(app, filters) {
       typing: typing.get(entry.conversation ?? ""),
       send: latest.get(keyOf(entry)),
       draft: drafts.get(keyOf(entry)),
+      requests: requestsFor(app, entry),
       day,
     };
     return memoized(entry, Object.values(how), () => row(app.user, entry, how));
@@ -120,6 +132,16 @@ function rowsOf(app, filters) {
       h("li.hint", {}, hasMore ? "None among the latest chats." : "No such chat."),
     hasMore && h("li.hint", {}, h("button", more, query ? "Look in older chats" : "Show more")),
   );
+}
+
+/**
+ * @param {App} app
+ * @param {Row} row
+ */
+function requestsFor({ state, requestCounts }, { conversation = "" }) {
+  const count = requestCounts.counts.get(conversation) ?? 0;
+  const entry = count > 0 && state.entry({ conversation });
+  return entry && mayManage(entry) ? count : 0;
 }
 
 /** @param {Pick<Row, "conversation" | "peer">} chat */
@@ -205,19 +227,25 @@ function row(me, entry, how) {
  * @param {Row} entry
  * @param {RowState} how
  */
-function preview(me, { kind, peer, last }, { profiles, typing, send, draft }) {
+function preview(me, { kind, peer, last }, { profiles, typing, send, draft, requests }) {
   if (typing) return h("span.preview.typing", {}, peer ? "typing…" : typingText(typing, profiles));
   if (send) {
     const mark = icon(send.error ? "alert" : send.sent ? "sent" : "clock");
     return h("span.preview", {}, mark, isolatedText(textOf(send.fields)));
   }
   if (draft) return h("span.preview", {}, h("span.danger", {}, "Draft: "), isolatedText(draft));
-  if (!last) return h("span.preview", {}, kind === "channel" ? "No posts yet" : "No messages yet");
+  const waiting = requests > 0 && [
+    h("span.tag.tinted", {}, pluralize(requests, "join request")),
+    " ",
+  ];
+  if (!last)
+    return h("span.preview", {}, waiting, kind === "channel" ? "No posts yet" : "No messages yet");
   const isNamed = kind === "group" || (last.system && peer !== me);
   const author = last.from === me ? "You" : isNamed && authorOf(last, profiles);
   return h(
     "span.preview",
     {},
+    waiting,
     author && !last.deleted && [isolatedText(author), ": "],
     isolatedText(textOf(last)),
   );

@@ -7,10 +7,8 @@ import { showNewChat } from "./new-chat.js";
 import { linkTo } from "./route.js";
 import { Suggestions } from "./suggestions.js";
 
-/** @import { DirectoryOrder, Listed } from "../../js/src/index.js" */
+/** @import { Listed } from "../../js/src/index.js" */
 /** @import { App } from "./app.js" */
-
-/** @typedef {{ query: string, category: string, sort: DirectoryOrder }} Search */
 
 /** The listed groups and the channels, with those that are suggested to the user. */
 export class DirectoryPage {
@@ -18,10 +16,8 @@ export class DirectoryPage {
   #suggestions;
   /** @type {FetchedList<Listed>} */
   #rooms;
-  /** @type {Search} */
-  #search = { query: "", category: "", sort: "trending" };
   /**
-   * What the user has done here, which the listings do not have.
+   * What the user has done here, since the listings were fetched.
    * @type {Map<string, { joined: boolean, requested: boolean }>}
    */
   #done = new Map();
@@ -33,7 +29,7 @@ export class DirectoryPage {
     this.#rooms = new FetchedList(
       app,
       async (page_token) => {
-        const { query, category, sort } = this.#search;
+        const { query, category, sort } = app.directorySearch;
         const filters = {
           query: query.trim() || undefined,
           category: category.trim() || undefined,
@@ -46,7 +42,8 @@ export class DirectoryPage {
   }
 
   view() {
-    const [app, rooms, { query, category, sort }] = [this.#app, this.#rooms, this.#search];
+    const [app, rooms] = [this.#app, this.#rooms];
+    const { query, category, sort } = app.directorySearch;
     const isFiltered = (query + category).trim() !== "";
     const onclick = () => showNewChat(app, "group", { join: "open", listed: true });
     const mayCreate = app.may("group.create") && app.may("member.add") && app.may("channel.create");
@@ -89,9 +86,9 @@ export class DirectoryPage {
     ];
   }
 
-  /** @param {Partial<Search>} search */
+  /** @param {Partial<App["directorySearch"]>} search */
   #change(search) {
-    Object.assign(this.#search, search);
+    Object.assign(this.#app.directorySearch, search);
     this.#rooms.reload();
   }
 
@@ -107,7 +104,7 @@ export class DirectoryPage {
     const count = members + Number(isIn) - Number(room.joined);
     const size = pluralize(count, kind === "channel" ? "follower" : "member");
     const activity = active > 0 && `${active.toLocaleString()} active this week`;
-    const button = joinButton(app, { ...room, requested: done?.requested }, (now) => {
+    const button = joinButton(app, { ...room, requested: (done ?? room).requested }, (now) => {
       this.#done.set(conversation, now);
       app.redraw();
     });

@@ -7,6 +7,7 @@
 
 export const SYSTEM = "System";
 const ERASED = "Deleted user";
+const RESERVED_NAMES = new Set(["You", "Notices", SYSTEM, ERASED].map((one) => one.toLowerCase()));
 const DAY_MS = 86_400_000;
 /** @param {Intl.DateTimeFormatOptions} options */
 const formatter = (options) => new Intl.DateTimeFormat(undefined, options).format;
@@ -89,7 +90,16 @@ export function titleOf({ kind, title = "Group", peer }, me, profiles) {
  * @param {Profiles} profiles
  */
 export function nameOf(user, profiles) {
-  return profiles.get(user)?.name ?? user;
+  return shownName(profiles.get(user) ?? { user });
+}
+
+/**
+ * A name that the page itself uses for somebody gets the id beside it.
+ * @param {PublicProfile} profile
+ */
+export function shownName({ user, name }) {
+  if (name === undefined) return user;
+  return RESERVED_NAMES.has(name.toLowerCase()) ? `${name} (${user})` : name;
 }
 
 /**

@@ -10,6 +10,8 @@ import { linkToInvite } from "./route.js";
 /** @import { Invite } from "../../js/src/index.js" */
 /** @import { App } from "./app.js" */
 
+/** A conversation has no more, so fetching the list anew never shortens it. */
+const MAX_LINKS = 200;
 const LIFETIMES = { hour: "1 hour", day: "1 day", week: "1 week", never: "Never" };
 const LIFETIME_MS = { hour: 3_600_000, day: 86_400_000, week: 604_800_000, never: undefined };
 const USES = { one: "1", ten: "10", hundred: "100", any: "No limit" };
@@ -31,6 +33,7 @@ class InviteLinks {
   #links;
   /** @type {{ lifetime: keyof typeof LIFETIMES, uses: keyof typeof USES }} */
   #limits = { lifetime: "week", uses: "any" };
+  #fetchedFor = "";
 
   /**
    * @param {App} app
@@ -43,7 +46,7 @@ class InviteLinks {
       app,
       async (page_token) => {
         if (!app.may("invite.list")) return [[]];
-        const page = await app.client.invite.list({ conversation, page_token });
+        const page = await app.client.invite.list({ conversation, page_token, limit: MAX_LINKS });
         return [page.invites, page.next_page_token];
       },
       ({ code }) => code,
@@ -57,6 +60,11 @@ class InviteLinks {
       Object.assign(this.#limits, limits);
       app.redraw();
     };
+    // No event tells that a link was used. In a channel or a crowd, only `online` shows a newcomer.
+    const { memberCount, occupancy } = app.state.timeline({ conversation: this.#conversation });
+    const counts = `${memberCount} ${occupancy?.online}`;
+    if (counts !== this.#fetchedFor && app.may("invite.list")) links.reload();
+    this.#fetchedFor = counts;
     links.load();
     const rows = links.items?.map((link) => this.#row(link)) ?? [];
     return dialogBody(

@@ -73,11 +73,15 @@ function row(app, conversation, { user, at }) {
   });
   const whom = h("span.unseen", {}, " ", isolatedText(user));
   return h(
-    "li",
+    "li.asking",
     { key: user },
     personAvatar(profile),
     h("div.heading", {}, h("strong", {}, nameAndId(profile)), h("p", {}, `Asked ${shortTime(at)}`)),
-    h("button", answer(false), "Decline", whom),
-    h("button.primary", answer(true), "Accept", whom),
+    h(
+      "div.buttons",
+      {},
+      h("button", answer(false), "Decline", whom),
+      h("button.primary", answer(true), "Accept", whom),
+    ),
   );
 }

@@ -13,6 +13,8 @@ import { h } from "./dom.js";
  */
 export function joinButton(app, { conversation, kind, join = "invite", requested }, changed) {
   const { client } = app;
+  // A request goes on waiting when the group opens, but then nobody has to answer it.
+  const isWaiting = requested && join !== "open";
   /**
    * @param {string} label
    * @param {() => Promise<{ joined: boolean, requested: boolean }>} request
@@ -22,14 +24,14 @@ export function joinButton(app, { conversation, kind, join = "invite", requested
       const now = await app.reportFailure(request());
       if (now) changed?.(now);
     };
-    return h("button", { class: !requested && "primary", disabled: !app.isOnline, onclick }, label);
+    return h("button", { class: !isWaiting && "primary", disabled: !app.isOnline, onclick }, label);
   };
   if (kind === "channel") {
     const follow = () =>
       client.channel.follow({ conversation }).then(() => ({ joined: true, requested: false }));
     return app.may("channel.follow") && button("Follow", follow);
   }
-  if (requested) {
+  if (isWaiting) {
     const withdraw = () =>
       client.member
         .remove({ conversation, users: [app.user] })
@@ -50,12 +52,13 @@ export function joinButton(app, { conversation, kind, join = "invite", requested
  * @param {Conversation} entry
  */
 export function outsiderFooter(app, entry) {
-  const text = entry.requested
-    ? "You have asked to join. An admin will answer."
-    : {
-        open: "Anybody can join this group.",
-        request: "An admin decides who joins this group.",
-        invite: "You need an invitation to join this group.",
-      }[entry.join ?? "invite"];
+  const text =
+    entry.requested && entry.join !== "open"
+      ? "You have asked to join. An admin will answer."
+      : {
+          open: "Anybody can join this group.",
+          request: "An admin decides who joins this group.",
+          invite: "You need an invitation to join this group.",
+        }[entry.join ?? "invite"];
   return h("footer.closed.outside", {}, h("p", {}, text), joinButton(app, entry));
 }

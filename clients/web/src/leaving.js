@@ -18,12 +18,12 @@ const PAGES_SEARCHED = 5;
  * @param {Conversation} entry
  */
 export async function askToLeave(app, entry) {
-  const { conversation, kind, join = "invite" } = entry;
+  const { conversation, kind } = entry;
   const { client, user } = app;
   const opened = app.dialogs.at(-1);
   const prompt =
     kind === "group"
-      ? { title: "Leave this group?", text: WAYS_BACK[join], verb: "Leave" }
+      ? leavePrompt(app, entry)
       : await app.reportFailure(unfollowPrompt(app, entry));
   if (!prompt || app.dialogs.at(-1) !== opened) return;
   confirm(app, prompt, async () => {
@@ -34,6 +34,21 @@ export async function askToLeave(app, entry) {
     app.closeDialogs();
     if (await app.reportFailure(leaving)) location.hash = "";
   });
+}
+
+/**
+ * Returns the prompt for leaving a group. Those who joined an open group never succeed its owner.
+ * @param {App} app
+ * @param {Conversation} entry
+ */
+function leavePrompt(app, { conversation, role, join = "invite" }) {
+  const { members } = app.state.timeline({ conversation });
+  const hasHeir = members.some((one) => one.role !== "member" && one.user !== app.user);
+  const warning =
+    role === "owner" && join === "open" && !hasHeir
+      ? " The group may be left with no owner. To prevent that, make somebody an admin first."
+      : "";
+  return { title: "Leave this group?", text: WAYS_BACK[join] + warning, verb: "Leave" };
 }
 
 /**

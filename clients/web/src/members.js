@@ -3,13 +3,14 @@
 import { choice, isolatedText, searchField } from "./components.js";
 import { confirm, dialogBody, whileOnline } from "./dialogs.js";
 import { h, memoizer } from "./dom.js";
-import { matches, pluralize } from "./format.js";
+import { matches, pluralize, shownName } from "./format.js";
 import { icon } from "./icons.js";
 import { nameAndId, personAvatar, personFacts } from "./person.js";
 import { relationButtons } from "./relations.js";
 import { idOf } from "./tenants.js";
+import { UserSearch } from "./user-search.js";
 
-/** @import { Conversation, Member, Role, Timeline } from "../../js/src/index.js" */
+/** @import { Conversation, PublicProfile, Role, Timeline } from "../../js/src/index.js" */
 /** @import { App } from "./app.js" */
 /** @import { Child } from "./dom.js" */
 
@@ -36,6 +37,8 @@ export function onlyAdminsWrite(entry) {
 export class MemberList {
   #app;
   #query = "";
+  /** @type {UserSearch | undefined} */
+  #search;
 
   /** @param {App} app */
   constructor(app) {
@@ -54,6 +57,10 @@ export class MemberList {
     const found = members.filter(
       ({ user }) => matches(user, typed) || matches(app.nameOf(user), typed),
     );
+    this.#search ??= new UserSearch(app, conversation);
+    const unloaded = (moreMembers && typed ? this.#search.find(typed) : []).filter(
+      ({ user }) => !found.some((one) => one.user === user),
+    );
     const id = idOf(typed, app.user);
     /** @param {string} query */
     const search = (query) => {
@@ -65,7 +72,8 @@ export class MemberList {
      * @param {Child} label
      */
     const link = (onclick, label) => h("li", {}, h("button.link", { onclick }, label));
-    const mayBeUnloaded = moreMembers && typed && !found.some(({ user }) => user === id);
+    const mayBeUnloaded =
+      moreMembers && typed && ![...found, ...unloaded].some(({ user }) => user === id);
     return h(
       "div.field",
       {},
@@ -75,12 +83,15 @@ export class MemberList {
         "ul.members",
         { "aria-label": count },
         found.map((member) =>
-          memoized(member, [app.profiles.get(member.user)], () => row(app, conversation, member)),
+          memoized(member, [app.profiles.get(member.user)], () =>
+            row(app, conversation, app.profileOf(member.user), member.role),
+          ),
         ),
+        unloaded.map((profile) => row(app, conversation, profile)),
         mayBeUnloaded &&
           link(
             () => showMember(app, conversation, id),
-            h("span", {}, "Open ", isolatedText(id), " by this exact name"),
+            h("span", {}, "Open ", isolatedText(id), " by this exact id"),
           ),
         moreMembers && link(() => app.state.loadMembers({ conversation }), "Show more"),
       ),
@@ -95,15 +106,18 @@ export class MemberList {
  */
 export function showMember(app, conversation, user) {
   const unloaded = {};
+  app.holdForPage(app.state.watchProfiles([user], conversation));
   app.showDialog(() => memberDialog(app, conversation, user, unloaded));
 }
 
 /**
  * @param {App} app
  * @param {string} conversation
- * @param {Member} member
+ * @param {PublicProfile} profile
+ * @param {Role} [role] Unknown for somebody whose page is not loaded.
  */
-function row(app, conversation, { user, role }) {
+function row(app, conversation, profile, role) {
+  const { user } = profile;
   const onclick = () => showMember(app, conversation, user);
   return h(
     "li",
@@ -111,9 +125,9 @@ function row(app, conversation, { user, role }) {
     h(
       "button.member",
       { onclick },
-      personAvatar(app.profileOf(user)),
-      h("span.title", {}, isolatedText(app.nameOf(user)), user === app.user && " (you)"),
-      role !== "member" && h("span.tag", {}, role),
+      personAvatar(profile),
+      h("span.title", {}, isolatedText(shownName(profile)), user === app.user && " (you)"),
+      role && role !== "member" && h("span.tag", {}, role),
       icon("next"),
     ),
   );

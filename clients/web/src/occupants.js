@@ -44,7 +44,8 @@ function showOccupants(app, conversation) {
   let fetchedFor = current();
   app.showDialog(() => {
     const occupancy = current();
-    if (occupancy !== fetchedFor && occupancy?.online === occupancy?.users?.length) list.reload();
+    const isLong = occupancy?.online !== occupancy?.users?.length;
+    if (occupancy !== fetchedFor && !isLong) list.reload();
     fetchedFor = occupancy;
     list.load();
     const rows = list.items?.map((user) => {
@@ -58,6 +59,8 @@ function showOccupants(app, conversation) {
       const onclick = () => showMember(app, conversation, user);
       return h("li", { key: user }, h("button.member", { onclick }, personAvatar(profile), name));
     });
-    return dialogBody(app, "Online now", h("ul.members", {}, rows), list.footer());
+    const refresh = h("button.link", { onclick: () => list.reload() }, "Refresh");
+    const note = isLong && h("p.note", {}, "A list this long does not update itself. ", refresh);
+    return dialogBody(app, "Online now", note, h("ul.members", {}, rows), list.footer());
   });
 }

@@ -1,7 +1,7 @@
 import { field, NAME_RULES } from "./components.js";
 import { h } from "./dom.js";
 import { icon } from "./icons.js";
-import { nameAndId, personAvatar, personButton } from "./person.js";
+import { idButton, nameAndId, personAvatar, personButton } from "./person.js";
 import { UserSearch } from "./user-search.js";
 
 /** @import { PublicProfile } from "../../js/src/index.js" */
@@ -75,9 +75,9 @@ export class PeoplePicker {
     const choices = [...offered.values()].map((profile) => {
       const rest = parts.filter((part) => this.#search.exactly(part).user !== profile.user);
       const isPart = this.#isAsking && rest.length < parts.length;
-      return personButton(profile, {
-        onclick: () => this.#pick(profile, isPart ? rest.join(" ") : ""),
-      });
+      const props = { onclick: () => this.#pick(profile, isPart ? rest.join(" ") : "") };
+      const isPerson = profile.name || suggested.some(({ user }) => user === profile.user);
+      return isPerson ? personButton(profile, props) : idButton(profile.user, props);
     });
     return h(
       "div.picker-of-people",

@@ -1,6 +1,6 @@
 import { field, form, NAME_RULES } from "./components.js";
 import { h } from "./dom.js";
-import { personButton } from "./person.js";
+import { idButton, personButton } from "./person.js";
 import { UserSearch } from "./user-search.js";
 
 /** @import { App } from "./app.js" */
@@ -55,12 +55,18 @@ export class PersonField {
   suggestions(taken = []) {
     const typed = this.text.trim();
     const found = this.#search.find(typed).filter(({ user }) => !taken.includes(user));
-    const exact = this.#isAsking ? [this.#search.exactly(typed)] : [];
-    const buttons = [...found.slice(0, MAX_SUGGESTED), ...exact].map((profile) =>
-      personButton(profile, { onclick: () => this.#chosen(profile.user) }),
-    );
+    const buttons = found
+      .slice(0, MAX_SUGGESTED)
+      .map((profile) => personButton(profile, { onclick: () => this.#chosen(profile.user) }));
+    const { user } = this.#search.exactly(typed);
+    const question =
+      this.#search.find(typed).length > 0
+        ? "Whom do you mean?"
+        : "Nobody you know has that name. Used as an id, it reaches only whoever signs in with exactly that id.";
+    if (this.#isAsking && !found.some((one) => one.user === user))
+      buttons.push(idButton(user, { onclick: () => this.#chosen(user) }));
     return [
-      this.#isAsking && h("p.problem", { role: "alert" }, "Whom do you mean?"),
+      this.#isAsking && h("p.problem", { role: "alert" }, question),
       buttons.length > 0 && h("div.choices", {}, buttons),
     ];
   }
@@ -68,8 +74,9 @@ export class PersonField {
   /** Somebody's name, taken as an id, would lead to a stranger. */
   #submit() {
     const [search, typed] = [this.#search, this.text.trim()];
-    this.#isAsking = !search.isKnown(typed) && search.find(typed).some(({ name }) => name);
+    const { user } = search.exactly(typed);
+    this.#isAsking = !search.isKnown(typed) && user !== this.#app.user;
     if (this.#isAsking) this.#app.redraw();
-    else this.#chosen(search.exactly(typed).user);
+    else this.#chosen(user);
   }
 }

@@ -69,6 +69,16 @@ export function personButton(profile, props) {
 }
 
 /**
+ * Offers a text as an id. It has no avatar, since there may be no such person.
+ * @param {string} id
+ * @param {Props} props
+ */
+export function idButton(id, props) {
+  const label = h("span.named", {}, "Use the id ", isolatedText(id));
+  return h("button.person.by-id", { type: "button", key: id, ...props }, label);
+}
+
+/**
  * What a dialog about somebody says below their name.
  * @param {PublicProfile} profile
  */

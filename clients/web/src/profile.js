@@ -36,14 +36,15 @@ function view(app, typed) {
       oninput: (event) => {
         optional(bytes).oninput(event);
         typed[name] = event.target.value;
+        // Only what is typed is checked, since the app's backend may set an address of another kind.
+        if (name === "avatar" && !/^(https:\/\/.+)?$/i.test(event.target.value.trim()))
+          event.target.setCustomValidity("The address must begin with https://.");
         app.redraw();
       },
     });
   const submitted = async () => {
     if (await app.reportFailure(app.client.profile.set(typed))) app.closeDialogs();
   };
-  // The app's backend may have set an address of another kind, which has to stay valid.
-  const pattern = typed.avatar === undefined ? undefined : "https://.+";
   return dialogBody(
     app,
     "Your profile",
@@ -55,7 +56,7 @@ function view(app, typed) {
         submitted,
         text("Name", "name", 256, { autocapitalize: "words" }),
         text("Status", "status", 512, { autocapitalize: "sentences" }),
-        text("Address of a picture", "avatar", 2048, { pattern, placeholder: "https://…" }),
+        text("Address of a picture", "avatar", 2048, { placeholder: "https://…" }),
         h("p.note", {}, "Those who share a chat with you see this."),
         h("button.primary", {}, "Save"),
       ),

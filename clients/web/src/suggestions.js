@@ -61,8 +61,9 @@ export class Suggestions {
     const app = this.#app;
     const { user, conversation, listing } = suggestion;
     const onclick = async () => {
-      if (await app.reportFailure(app.client.suggestion.dismiss({ user, conversation })))
-        this.#list.remove(suggestion);
+      if (!(await app.reportFailure(app.client.suggestion.dismiss({ user, conversation })))) return;
+      this.#list.remove(suggestion);
+      this.#list.reload();
     };
     const label = `Do not suggest ${user ?? listing?.title}`;
     return (

@@ -11,13 +11,18 @@ const LIMIT = 30;
 /** Completes a name with `user.suggest`, and from what the page knows, which also works offline. */
 export class UserSearch {
   #app;
+  #conversation;
   /** @type {{ prefix?: string, users: PublicProfile[] }} */
   #answer = { users: [] };
   #isAsking = false;
 
-  /** @param {App} app */
-  constructor(app) {
+  /**
+   * @param {App} app
+   * @param {string} [conversation] Only its members are found.
+   */
+  constructor(app, conversation) {
     this.#app = app;
+    this.#conversation = conversation;
   }
 
   /**
@@ -31,9 +36,10 @@ export class UserSearch {
     if (!isAnswered) this.#ask(typed);
     /** @param {PublicProfile} profile */
     const isMatch = ({ user, name = user }) => matches(name, typed) || matches(user, typed);
+    const known = this.#conversation === undefined ? app.suggestedUsers : [];
     const all = [
       ...this.#answer.users.filter((profile) => isAnswered || isMatch(profile)),
-      ...app.suggestedUsers.map((user) => app.profileOf(user)).filter(isMatch),
+      ...known.map((user) => app.profileOf(user)).filter(isMatch),
     ];
     const seen = new Set();
     return all.filter(({ user }) => !seen.has(user) && seen.add(user));
@@ -66,7 +72,8 @@ export class UserSearch {
     const isPossible = app.isOnline && app.may("user.suggest");
     if (this.#isAsking || !isPossible || bytesIn(prefix) > MAX_PREFIX_BYTES) return;
     this.#isAsking = true;
-    const answer = await app.client.users.suggest({ prefix, limit: LIMIT }).catch(() => undefined);
+    const fields = { prefix, conversation: this.#conversation, limit: LIMIT };
+    const answer = await app.client.users.suggest(fields).catch(() => undefined);
     [this.#answer, this.#isAsking] = [{ prefix, users: answer?.users ?? [] }, false];
     app.redraw();
   }
