@@ -169,6 +169,8 @@ test("it works by keyboard alone", async (t) => {
   await untilEqual(focused, "New chat");
   await press("Enter");
   await page.keyboard.type(`${bob}\n`);
+  await tab.button(`Use the id ${bob}`).waitFor();
+  await press("Tab", "Tab", "Enter");
   await untilEqual(focused, "Message");
   await page.keyboard.type("one\ntwo");
   await press("Shift+Enter", "3", "Enter");
