@@ -5,6 +5,7 @@ use tidings_idgen::Clock;
 use tidings_protocol::ConversationId;
 use tidings_schema::{
     Event, IdParts,
+    listing::Listing,
     record::{ChannelHead, Membership},
     tables,
 };
@@ -12,10 +13,10 @@ use tidings_store::Store;
 
 use crate::wire::User;
 
-/// A follow writes the channel's list of followers and its head, and the user's membership and
-/// inbox. Two more rows are not seeded: the commit's row of the change log, and the answer, which is
-/// kept for a few minutes in case the gateway retries.
-pub const ROWS_PER_FOLLOW: f64 = 6.0;
+/// A follow writes the channel's list of followers, its head and its listing, and the user's
+/// membership and inbox. Two more rows are not seeded: the commit's row of the change log, and the
+/// answer, which is kept for a few minutes in case the gateway retries.
+pub const ROWS_PER_FOLLOW: f64 = 7.0;
 const FOLLOWS_PER_WRITE: u32 = 8192;
 
 /// Raises a channel's followers to `count`, and gives the number of rows written. The rows are copies
@@ -30,6 +31,8 @@ pub async fn followers(
     let clock = Clock::default();
     let head =
         store.get(tables::channel_head(channel)).await?.context("the channel has no head")?;
+    let listing =
+        store.get(tables::listing(channel)).await?.context("the channel is not listed")?;
     let first = u32::try_from(head.follows_ever)?;
     let template = User(first.saturating_sub(1)).id()?;
     let membership = store.get(tables::membership(&template, channel)).await?;
@@ -59,6 +62,9 @@ pub async fn followers(
         }
         let head = ChannelHead { followers: end.into(), follows_ever: end.into(), ..head };
         rows.push(tables::channel_head(channel).put(&head));
+        rows.push(
+            tables::listing(channel).put(&Listing { members: end.into(), ..listing.clone() }),
+        );
         store.write(&rows, clock.now_ms()).await?;
         written += rows.len();
     }
