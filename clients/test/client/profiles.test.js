@@ -135,7 +135,7 @@ test("profiles show offline from the cache, and leave it at sign-out", async (t)
   const cache = slowStorage();
   const stored = () => [...cache.values.values()].join();
   const [, first] = await loadedState(t, server, me, { cache });
-  await until(() => stored().includes("Benjamin"));
+  await until(() => ["Me", "Benjamin"].every((one) => stored().includes(`"name":"${one}"`)));
   await first.close();
   await name(ben, "Benny");
 
