@@ -33,7 +33,7 @@ pub enum Outcome {
     /// The work is not finished: submit the command again for the next step.
     More,
     Joined(answer::Joined),
-    Invite(ConversationId, Invite),
+    Invite(ConversationId, Box<Invite>),
     Profile(UserId, Box<Profile>),
 }
 

@@ -7,8 +7,10 @@ use crate::{Error, Name, limits::NAME_BYTES};
 /// Any other field that holds a [`Name`] names a user. So a new field is checked unless it is here.
 const NOT_USERS: &[&str] = &["key", "after_key", "device", "reaction", "external_id"];
 
-/// The names in the value of a field.
-pub fn names_in(value: &dyn Any) -> &[Name] {
+/// The names in the value of a field. It is generic, so that the casts are decided when it compiles.
+#[inline]
+pub fn names_in<T: Any>(value: &T) -> &[Name] {
+    let value: &dyn Any = value;
     (value.downcast_ref().map(slice::from_ref))
         .or_else(|| value.downcast_ref::<Option<Name>>().map(Option::as_slice))
         .or_else(|| value.downcast_ref::<Vec<Name>>().map(Vec::as_slice))
@@ -16,6 +18,7 @@ pub fn names_in(value: &dyn Any) -> &[Name] {
         .unwrap_or_default()
 }
 
+#[inline]
 pub fn names_users(field: &str) -> bool {
     !NOT_USERS.contains(&field)
 }

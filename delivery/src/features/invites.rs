@@ -90,7 +90,7 @@ impl ConversationRule for CreateInvite {
         };
         links.all.push(invite.clone());
         links.store(draft, conversation);
-        Ok(Outcome::Invite(conversation.id, invite))
+        Ok(Outcome::Invite(conversation.id, Box::new(invite)))
     }
 
     fn adds_content(&self) -> bool {
