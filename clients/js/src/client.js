@@ -1,11 +1,13 @@
 import { TidingsError } from "./errors.js";
+import { copyForWire } from "./fields.js";
 import { resolveOptions } from "./options.js";
 import { Session, sessions } from "./session.js";
+import { MessageStream } from "./stream.js";
 
 /** @import { Status, Updates } from "./listeners.js" */
 /** @import { Options } from "./options.js" */
 /** @import { Outgoing } from "./send-types.js" */
-/** @import { Refreshed, Requests, Welcome } from "./protocol.js" */
+/** @import { MessageSendFields, Refreshed, Requests, Welcome } from "./protocol.js" */
 
 /**
  * A request as a function. Its fields may be left out if none is required.
@@ -43,7 +45,20 @@ export class Client {
     edit: this.#method("message.edit"),
     delete: this.#method("message.delete"),
     react: this.#method("message.react"),
+    pin: this.#method("message.pin"),
+    report: this.#method("message.report"),
+    /** `stream` does this for you, and keeps the offsets. */
+    append: this.#method("message.append"),
+    finish: this.#method("message.finish"),
+    stop: this.#method("message.stop"),
   };
+  thread = { follow: this.#method("thread.follow"), list: this.#method("thread.list") };
+  mention = { list: this.#method("mention.list") };
+  pin = { list: this.#method("pin.list") };
+  report = { list: this.#method("report.list"), resolve: this.#method("report.resolve") };
+  restriction = { list: this.#method("restriction.list") };
+  /** It does not wait for the conversation's sends. */
+  signal = this.#method("signal");
   receipt = { mark: this.#method("receipt.mark") };
   /** Does nothing while there is no connection. */
   typing = this.#method("typing");
@@ -87,6 +102,9 @@ export class Client {
     remove: this.#method("member.remove"),
     role: this.#method("member.role"),
     list: this.#method("member.list"),
+    timeout: this.#method("member.timeout"),
+    ban: this.#method("member.ban"),
+    unban: this.#method("member.unban"),
   };
   channel = {
     create: this.#method("channel.create"),
@@ -158,6 +176,20 @@ export class Client {
    */
   get outbox() {
     return this.#session.outbox.sends;
+  }
+
+  /**
+   * Sends a message that stays open, and resolves with what writes its text.
+   * @param {Omit<MessageSendFields<Body>, "body" | "streaming"> & { body?: Body }} fields As for
+   *   `message.send`. The body is an object, by default `{ text: "" }`.
+   * @param {{ keepAliveMs?: number }} [options] Keep it below the server's `--stream-timeout`.
+   * @returns {Promise<MessageStream<Body>>}
+   */
+  async stream(fields, { keepAliveMs = 15_000 } = {}) {
+    const opening = copyForWire({ ...fields, body: fields.body ?? { text: "" }, streaming: true });
+    const sent = await this.#session.request("message.send", opening);
+    this.#session.throwIfClosed();
+    return new MessageStream(this.#session.streams, sent, opening.body, keepAliveMs);
   }
 
   /**

@@ -8,8 +8,9 @@
  * - `callback`: the app's token callback, listener or storage threw `cause`.
  * - `reset`: events are permanently lost, and nobody listens for `reset`.
  * - `withdrawn`: the app took the send back.
- * @typedef {ErrorCode | "timeout" | "disconnected" | "closed" | "callback" | "reset" | "withdrawn"}
- *   Code
+ * - `stopped`: a streamed message was closed before its writer finished it.
+ * @typedef {ErrorCode | "timeout" | "disconnected" | "closed" | "callback" | "reset" | "withdrawn"
+ *   | "stopped"} Code
  */
 
 /**

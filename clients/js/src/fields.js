@@ -13,6 +13,8 @@ const TEXT_FIELDS = [
   "category",
   "prefix",
   "query",
+  "text",
+  "reason",
 ];
 /** Matches a surrogate pair, or else a lone surrogate. */
 const SURROGATES = /[\ud800-\udbff][\udc00-\udfff]|[\ud800-\udfff]/g;
@@ -59,7 +61,7 @@ export function withValidUnicode(fields) {
  * @param {any} value Any JSON.
  * @returns {any}
  */
-function wellFormed(value) {
+export function wellFormed(value) {
   if (typeof value === "string") {
     return value.replace(SURROGATES, (found) => (found.length === 2 ? found : "\ufffd"));
   }
@@ -73,7 +75,7 @@ function wellFormed(value) {
  * Returns the length in UTF-8. Not every runtime has `TextEncoder`.
  * @param {string} text
  */
-function bytesIn(text) {
+export function bytesIn(text) {
   let bytes = 0;
   for (const character of text) {
     const code = character.codePointAt(0) ?? 0;

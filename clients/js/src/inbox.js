@@ -4,11 +4,11 @@ import { callbackFailed, TidingsError } from "./errors.js";
 /** @import { Listeners } from "./listeners.js" */
 
 /**
- * A frame that has a cursor.
+ * A frame that keeps its place among the events.
  * @typedef {object} Delivery
- * @property {"event" | "reset" | "synced"} name
+ * @property {"event" | "reset" | "synced" | "delta"} name
  * @property {unknown[]} updates
- * @property {string} cursor
+ * @property {string} [cursor] A delta has none.
  * @property {number} size
  */
 
@@ -44,6 +44,8 @@ export class Inbox {
   #calledListeners = new Set();
   #failures = 0;
   #ackedAt = 0;
+  /** The cursor that has yet to be acknowledged. @type {string | undefined} */
+  #unacked;
   #isBehind = false;
   #isRunning = false;
   #isEnded = false;
@@ -77,7 +79,7 @@ export class Inbox {
   add(delivery) {
     this.#isBehind ||= this.#size > MAX_WAITING;
     if (this.#isBehind) return;
-    this.#received = delivery.cursor;
+    this.#received = delivery.cursor ?? this.#received;
     this.#size += delivery.size;
     this.#waiting.push(delivery);
     this.run();
@@ -131,12 +133,14 @@ export class Inbox {
     this.#waiting.shift();
     this.#size -= frame.size;
     this.#handledUpdates = 0;
-    this.handled = frame.cursor;
+    if (frame.cursor !== undefined) this.handled = this.#unacked = frame.cursor;
+    const cursor = this.#unacked;
+    if (cursor === undefined) return;
     // This uses no timer, because a background tab would delay it.
     const isLast = !this.#waiting[0] || this.#listeners.of("event").size === 0;
     if (isLast || Math.abs(Date.now() - this.#ackedAt) >= ACK_AT_LEAST_EVERY_MS) {
-      this.#ackedAt = Date.now();
-      this.#callbacks.ack(frame.cursor);
+      [this.#ackedAt, this.#unacked] = [Date.now(), undefined];
+      this.#callbacks.ack(cursor);
     }
   }
 

@@ -3,7 +3,8 @@ export { TidingsError } from "./errors.js";
 export { onScreen } from "./on-screen.js";
 export * from "./protocol.js";
 export { ChatState } from "./state/chat-state.js";
-export { messageAt } from "./state/timeline.js";
+export { mentionsUser } from "./state/revisions.js";
+export { indexOfSeq, messageAt } from "./state/timeline.js";
 export { indexedDbStorage, webStorage } from "./storage.js";
 
 /** @typedef {import("./send-types.js").Bond} Bond */
@@ -17,8 +18,16 @@ export { indexedDbStorage, webStorage } from "./storage.js";
 /** @typedef {import("./state/conversation-list.js").Target} Target */
 
 /**
+ * @template Item
+ * @typedef {import("./state/live-list.js").Items<Item>} Items
+ */
+/**
  * @template [Body=any]
  * @typedef {import("./state/list-windows.js").List<Body>} List
+ */
+/**
+ * @template [Body=any]
+ * @typedef {import("./stream.js").MessageStream<Body>} MessageStream
  */
 /**
  * @template [Body=any]

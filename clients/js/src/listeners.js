@@ -2,7 +2,7 @@ import { callbackFailed } from "./errors.js";
 
 /** @import { TidingsError } from "./errors.js" */
 /** @import { Outgoing } from "./send-types.js" */
-/** @import { Event, Occupancy, Presence, PublicProfile, Reset, Typing } from "./protocol.js" */
+/** @import { Delta, Event, Occupancy, Presence, PublicProfile, Reset, Signal, Typing } from "./protocol.js" */
 
 /**
  * @typedef {object} Status
@@ -13,12 +13,14 @@ import { callbackFailed } from "./errors.js";
  */
 
 /**
- * What `client.on` takes. The first three come in order, each once the last has been handled.
+ * What `client.on` takes. The first four come in order, each once the last has been handled.
  * @template [Body=any]
  * @typedef {object} Updates
  * @property {Event<Body>} event
  * @property {Reset} reset Events are permanently lost: reload what the app shows.
  * @property {undefined} synced The backlog has been delivered.
+ * @property {Delta} delta New text of a message that is being streamed.
+ * @property {Signal} signal
  * @property {Presence} presence
  * @property {Typing} typing
  * @property {PublicProfile} profile The whole profile, which replaces the last.

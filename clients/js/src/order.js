@@ -28,12 +28,12 @@ export const takesKey = (type) => KEYED.test(type);
 export const isIdempotent = (type) => IDEMPOTENT.test(type) || takesKey(type);
 
 /**
- * Whether a request waits for earlier ones of its conversation. Typing does not, because it would
- * be stale afterwards.
+ * Whether a request waits for earlier ones of its conversation. Typing and signals do not, because
+ * they would be stale afterwards.
  * @param {Pick<OrderedRequest, "type" | "fields">} request
  */
 export function isOrdered({ type, fields }) {
-  return type !== "typing" && Boolean(fields.to || fields.conversation);
+  return type !== "typing" && type !== "signal" && Boolean(fields.to || fields.conversation);
 }
 
 /**

@@ -1,5 +1,6 @@
 import { MAX_TIMER_MS, retryDelay } from "./backoff.js";
 import { nextBatch, readySends } from "./batches.js";
+import { Cooldowns, isCooldown } from "./cooldowns.js";
 import { isTransient, TidingsError } from "./errors.js";
 import { FailedSends, withdrawn } from "./failed-sends.js";
 import { copyForWire, newKey, withValidUnicode } from "./fields.js";
@@ -76,6 +77,7 @@ export class Outbox {
    */
   #retries = new Retries(() => this.advance());
   #holds = new Holds(() => this.advance());
+  #cooldowns = new Cooldowns(() => this.advance());
   /**
    * Runs while the rate limit holds back all sends.
    * @type {ReturnType<typeof setTimeout> | undefined}
@@ -107,7 +109,8 @@ export class Outbox {
   }
 
   get isPaused() {
-    return this.#pauseTimer !== undefined || this.#holds.size + this.#retries.failing.size > 0;
+    const waiting = this.#holds.size + this.#cooldowns.size + this.#retries.failing.size;
+    return this.#pauseTimer !== undefined || waiting > 0;
   }
 
   /**
@@ -217,6 +220,7 @@ export class Outbox {
     this.isThrottled = false;
     this.#retries.stop();
     this.#holds.stop();
+    this.#cooldowns.stop();
     this.#otherTabs.close();
     clearTimeout(this.#pauseTimer);
     clearTimeout(this.#expiryTimer);
@@ -282,7 +286,7 @@ export class Outbox {
   #mustWait(send) {
     const { id, fields } = send;
     if (this.#withdrawals.has(id) || this.#retries.isWaiting(send)) return true;
-    if (this.#holds.has(targetKey(send))) return true;
+    if (this.#holds.has(targetKey(send)) || this.#cooldowns.has(targetKey(send))) return true;
     const ticket = this.#waiters.get(id)?.ticket ?? 0;
     return this.#callbacks.blocks({ ticket, type: "message.send", fields });
   }
@@ -378,11 +382,22 @@ export class Outbox {
       this.#acceptedInRow = 0;
       // Only after `unavailable` is the outcome unknown.
       if (error.code !== "unavailable") this.#attempts.count(send, -1);
-      if (error.code === "rate_limited") this.#pauseForRateLimit(send, error);
+      if (isCooldown(error)) this.#coolDown(send, error);
+      else if (error.code === "rate_limited") this.#pauseForRateLimit(send, error);
       else if (isTransient(error)) this.#retries.failed(send);
       // A chained send may have failed because of its `after_key`, so it is retried without one.
       else if (!wasChained) this.#settle(send, { error: this.#peerGuard.explain(send, error) });
     }
+  }
+
+  /**
+   * @param {QueuedSend} send
+   * @param {TidingsError} error
+   */
+  #coolDown(send, error) {
+    this.#cooldowns.add(targetKey(send), error);
+    // The quota has let this send through, so it is not what holds the others.
+    if (!this.#pauseTimer && this.#holds.size === 0) this.#setThrottled(false);
   }
 
   /**
@@ -410,7 +425,9 @@ export class Outbox {
     this.#queue.splice(this.#queue.indexOf(send), 1);
     this.#retries.forget(send);
     const key = targetKey(send);
-    this.#holds.settled(key, () => this.#queue.some((one) => targetKey(one) === key));
+    const hasMore = () => this.#queue.some((one) => targetKey(one) === key);
+    this.#holds.settled(key, hasMore);
+    if (this.#cooldowns.has(key) && !hasMore()) this.#cooldowns.delete(key);
     const error = "error" in outcome ? outcome.error : undefined;
     if (error?.code === "withdrawn") this.#storage.saveFailed(send, error);
     else if (error && (send.keep || this.failures.hasSubscribers))

@@ -9,9 +9,16 @@
  *   | ({ type: "reset" } & Reset)
  *   | ({ type: "presence" } & Presences)
  *   | ({ type: "typing" } & Typing)
+ *   | ({ type: "signal" } & Signal)
+ *   | ({ type: "message.delta" } & Delta)
  *   | ({ type: "profile" } & PublicProfile)
  *   | ({ type: "occupancy" } & Occupancy)
  *   | ({ type: "error" } & Refusal)} Frame
+ */
+
+/**
+ * @typedef {object} Appended
+ * @property {number} offset The length of the text now, in UTF-8 bytes. The next append starts here.
  */
 
 /**
@@ -77,9 +84,13 @@
  * @property {number} read_seq
  * @property {boolean} [readable] For a user who is not in it: whether they may read its messages.
  * @property {boolean} [requested] The user has asked to join it, and waits for an answer.
+ * @property {number} [restricted_until] When that ends. Left out if it has no end.
+ * @property {RestrictionKind} [restriction] The user is timed out or banned here.
  * @property {Role} [role] Left out for the system, and for a user who is not in it.
+ * @property {number} [slow_mode_ms] The least time between two messages of a member who is no admin.
  * @property {string} [title]
- * @property {number} unread
+ * @property {number} unread Replies are not counted here, but in their threads.
+ * @property {number} unread_mentions The unread messages and replies that mention the user.
  */
 
 /**
@@ -90,6 +101,7 @@
  * @template [Body=any]
  * @typedef {object} Conversations
  * @property {Conversation<Body>[]} conversations Latest first.
+ * @property {number} mention_total The unread mentions in all conversations, muted ones too.
  * @property {string} [next_page_token]
  * @property {number} unread_total The unread messages in all conversations that are not muted, not only those of this page.
  */
@@ -118,6 +130,15 @@
  * @property {EventId} id
  * @property {number} rev
  * @property {number} seq
+ */
+
+/**
+ * New text of an open message.
+ * @typedef {object} Delta
+ * @property {ConversationId} conversation
+ * @property {number} offset Where `text` begins in the message's `body.text`, in UTF-8 bytes.
+ * @property {number} seq
+ * @property {string} text
  */
 
 /**
@@ -150,8 +171,10 @@
  * @property {ConversationId} conversation
  * @property {boolean} [deleted]
  * @property {EventId} id
+ * @property {Mentions} [mentions] The mentions that go with this body.
  * @property {number} rev
  * @property {number} seq
+ * @property {StopReason} [stopped] The message was streamed, and its author did not finish it.
  */
 
 /**
@@ -165,6 +188,11 @@
  *   | ({ type: "message.edited" } & Edited<Body>)
  *   | ({ type: "message.deleted" } & Deleted)
  *   | ({ type: "reaction" } & Reacted)
+ *   | ({ type: "message.pinned" } & Pinned)
+ *   | ({ type: "thread.updated" } & ThreadUpdated)
+ *   | ({ type: "thread.marked" } & ThreadMarked)
+ *   | ({ type: "member.restricted" } & Restricted)
+ *   | ({ type: "report" } & ReportChanged)
  *   | ({ type: "receipt" } & Receipt)
  *   | ({ type: "membership" } & Membership)
  *   | ({ type: "conversation.updated" } & Updated)
@@ -198,6 +226,18 @@
  * @typedef {object} Feed
  * @property {Message<Body>[]} messages Newest first.
  * @property {string} [next_page_token]
+ */
+
+/**
+ * A thread that the user follows.
+ * @template [Body=any]
+ * @typedef {object} FollowedThread
+ * @property {number} active_at The time of the last reply, or else of the root. The list is sorted by it.
+ * @property {ConversationId} conversation
+ * @property {number} read_seq The user's read mark in this thread.
+ * @property {Message<Body>} root
+ * @property {number} thread_seq
+ * @property {number} unread
  */
 
 /**
@@ -404,6 +444,12 @@
  */
 
 /**
+ * A list of users, or `"all"`.
+ * @typedef {Name[]
+ *   | "all"} Mentions
+ */
+
+/**
  * @template [Body=any]
  * @typedef {object} Message
  * @property {number} at
@@ -415,11 +461,17 @@
  * @property {Name} [from] Left out for the system, and once the sender has been erased.
  * @property {EventId} id
  * @property {Name} [key]
+ * @property {Mentions} [mentions]
+ * @property {boolean} [pinned]
  * @property {Reaction[]} [reactions] Sorted by `reaction`.
  * @property {number} [reply_to_seq]
- * @property {number} [rev] The revision, which counts edits, reactions and the deletion. The message already includes every event whose `rev` is no higher.
+ * @property {number} [rev] The revision, which counts edits, reactions, pins, replies and the deletion. The message already includes every event whose `rev` is no higher.
  * @property {number} seq
+ * @property {StopReason} [stopped] It was streamed, and its author did not finish it.
+ * @property {boolean} [streaming] It is open, and its `body.text` may grow.
  * @property {boolean} [system] Whether the app's backend sent it as the system, with no user.
+ * @property {Thread} [thread] For a root: its replies.
+ * @property {number} [thread_seq] For a reply: the root of its thread.
  * @property {Name} [to] In a direct conversation, the other user.
  */
 
@@ -427,11 +479,14 @@
  * @template [Body=any]
  * @typedef {object} Messages
  * @property {HistoryChange[]} [changes] With `changes`: who joined, left or renamed among these messages, oldest first.
+ * @property {boolean} [following] With `thread_seq`, for a member: whether they follow the thread.
  * @property {Message<Body>[]} messages Oldest first.
  * @property {boolean} more Whether there are more messages in the requested direction.
  * @property {boolean} [more_after] With `around_seq`: whether there are later messages.
  * @property {boolean} [more_before] With `around_seq`: whether there are earlier messages.
  * @property {boolean} [more_changes] Whether some of the oldest changes did not fit.
+ * @property {number} [read_seq] With `thread_seq`, for a member: their read mark in the thread.
+ * @property {Message<Body>} [root] With `thread_seq`: the thread's root, if the user may read it.
  */
 
 /**
@@ -465,6 +520,24 @@
  * @property {string} [next_page_token]
  * @property {number} online The online members on all pages.
  * @property {Name[]} [users] By id. Left out for a user who may not list the members.
+ */
+
+/**
+ * @typedef {object} Pinned
+ * @property {number} at
+ * @property {Name} [by] Left out for the system.
+ * @property {ConversationId} conversation
+ * @property {EventId} id
+ * @property {boolean} on
+ * @property {number} rev
+ * @property {number} seq
+ */
+
+/**
+ * @template [Body=any]
+ * @typedef {object} Pins
+ * @property {Message<Body>[]} messages Last pinned first.
+ * @property {string} [next_page_token]
  */
 
 /**
@@ -594,9 +667,82 @@
  */
 
 /**
+ * A user's complaint about a message.
+ * @template [Body=any]
+ * @typedef {object} Report
+ * @property {number} at
+ * @property {Name} [by] Who reported it. Left out for the system, for an erased user, and if the reader wrote the message.
+ * @property {ConversationId} conversation
+ * @property {number} expires_at When the report is deleted, with its copy of the message.
+ * @property {Message<Body>} message The message as it was when it was reported. It is a tombstone once its sender is erased.
+ * @property {string} [reason]
+ * @property {EventId} report
+ * @property {Resolution} [resolved] Left out while the report is open.
+ * @property {number} seq
+ */
+
+/**
+ * A message was reported, or its reports were resolved. The conversation's admins get this.
+ * @typedef {object} ReportChanged
+ * @property {number} at
+ * @property {ConversationId} conversation
+ * @property {EventId} id
+ * @property {boolean} resolved
+ * @property {number} seq
+ */
+
+/**
+ * @typedef {object} Reported
+ * @property {EventId} report
+ */
+
+/**
+ * @template [Body=any]
+ * @typedef {object} Reports
+ * @property {string} [next_page_token]
+ * @property {Report<Body>[]} reports Newest first.
+ */
+
+/**
  * @typedef {object} Reset
  * @property {string} cursor
  * @property {string} reason `expired`, `rewound`, `unreadable` or `erased`.
+ */
+
+/**
+ * @typedef {object} Resolution
+ * @property {number} at
+ * @property {Name} [by] Left out for the system, and for an erased user.
+ * @property {string} [reason]
+ */
+
+/**
+ * The user was timed out or banned in a conversation, or that was ended early.
+ * @typedef {object} Restricted
+ * @property {number} at
+ * @property {ConversationId} conversation
+ * @property {EventId} id
+ * @property {RestrictionKind} [restriction] Left out if it was ended.
+ * @property {number} [until] Left out if it has no end.
+ */
+
+/**
+ * @typedef {object} Restriction
+ * @property {number} at
+ * @property {RestrictionKind} restriction
+ * @property {number} [until] Left out if it lasts until `member.unban`.
+ * @property {Name} user
+ */
+
+/**
+ * @typedef {"timeout"
+ *   | "ban"} RestrictionKind
+ */
+
+/**
+ * @typedef {object} Restrictions
+ * @property {string} [next_page_token]
+ * @property {Restriction[]} restrictions
  */
 
 /**
@@ -637,7 +783,22 @@
  */
 
 /**
+ * Data from another member, which is never stored.
+ * @typedef {object} Signal
+ * @property {ConversationId} conversation
+ * @property {Json} data
+ * @property {Name} [from] Left out for the system.
+ * @property {Name} [to] In a direct conversation, the other user. Its id is unknown before its first message.
+ */
+
+/**
  * @typedef {"now"} Start
+ */
+
+/**
+ * Why a streamed message ended before its author finished it.
+ * @typedef {"requested"
+ *   | "abandoned"} StopReason
  */
 
 /**
@@ -672,6 +833,44 @@
  */
 
 /**
+ * What a thread's root says about its replies.
+ * @typedef {object} Thread
+ * @property {number} count The replies that are not deleted.
+ * @property {number} last_seq The last reply, even if it is deleted.
+ * @property {Name[]} users The first ten users who replied.
+ */
+
+/**
+ * The user's own state in a thread changed. The event has the new values of all of it.
+ * @typedef {object} ThreadMarked
+ * @property {number} at
+ * @property {ConversationId} conversation
+ * @property {boolean} following
+ * @property {EventId} id
+ * @property {number} read_seq
+ * @property {number} thread_seq
+ */
+
+/**
+ * A reply to the message `seq` was sent or deleted.
+ * @typedef {object} ThreadUpdated
+ * @property {number} at
+ * @property {ConversationId} conversation
+ * @property {EventId} id
+ * @property {number} rev
+ * @property {number} seq
+ * @property {Thread} thread
+ */
+
+/**
+ * @template [Body=any]
+ * @typedef {object} Threads
+ * @property {string} [next_page_token]
+ * @property {FollowedThread<Body>[]} threads Latest reply first.
+ * @property {number} unread_threads How many threads have unread replies, on all pages.
+ */
+
+/**
  * @typedef {object} Typing
  * @property {ConversationId} conversation
  * @property {Name} [to] In a direct conversation, the other user. Its id is unknown before its first message.
@@ -700,6 +899,7 @@
  * @property {JoinRule} [join] Left out for `invite`.
  * @property {boolean} [listed] Whether this group is in the directory.
  * @property {PostRule} [post] Left out for `members`.
+ * @property {number} [slow_mode_ms]
  * @property {string} [title]
  */
 
@@ -880,6 +1080,7 @@
  * @property {JoinRule} [join]
  * @property {boolean} [listed]
  * @property {PostRule} [post]
+ * @property {number} [slow_mode_ms] The least time between two messages of a member. Zero turns it off.
  * @property {string} [title]
  * @property {Name} [to]
  */
@@ -1004,6 +1205,15 @@
  */
 
 /**
+ * Removes users from a conversation, and keeps them out.
+ * @typedef {object} MemberBanFields
+ * @property {ConversationId} [conversation]
+ * @property {Name} [to]
+ * @property {number} [until] In Unix milliseconds. Without it, the ban lasts until `member.unban`.
+ * @property {Name[]} users
+ */
+
+/**
  * Lists the members, with their receipts.
  * @typedef {object} MemberListFields
  * @property {ConversationId} [conversation]
@@ -1030,6 +1240,42 @@
  */
 
 /**
+ * Keeps users from writing in a conversation.
+ * @typedef {object} MemberTimeoutFields
+ * @property {ConversationId} [conversation]
+ * @property {Name} [to]
+ * @property {number} [until] In Unix milliseconds. Without it, the timeout lasts until `member.unban`.
+ * @property {Name[]} users
+ */
+
+/**
+ * Ends the users' bans and timeouts in a conversation.
+ * @typedef {object} MemberUnbanFields
+ * @property {ConversationId} [conversation]
+ * @property {Name} [to]
+ * @property {Name[]} users
+ */
+
+/**
+ * Lists the messages that mention the user, newest first.
+ * @typedef {object} MentionListFields
+ * @property {ConversationId} [conversation]
+ * @property {number} [limit]
+ * @property {string} [page_token]
+ * @property {Name} [to]
+ */
+
+/**
+ * Adds text to an open message. `offset` is the length of its text so far, in UTF-8 bytes.
+ * @typedef {object} MessageAppendFields
+ * @property {ConversationId} [conversation]
+ * @property {number} offset
+ * @property {number} seq
+ * @property {string} text
+ * @property {Name} [to]
+ */
+
+/**
  * Deletes a message, which keeps its `seq`.
  * @typedef {object} MessageDeleteFields
  * @property {ConversationId} [conversation]
@@ -1038,10 +1284,21 @@
  */
 
 /**
- * Replaces a message's body.
+ * Replaces a message's body. Its mentions stay, unless new ones are given.
  * @template [Body=any]
  * @typedef {object} MessageEditFields
  * @property {Body} body
+ * @property {ConversationId} [conversation]
+ * @property {Mentions} [mentions]
+ * @property {number} seq
+ * @property {Name} [to]
+ */
+
+/**
+ * Closes one's own open message. A `body` replaces what was streamed.
+ * @template [Body=any]
+ * @typedef {object} MessageFinishFields
+ * @property {Body} [body]
  * @property {ConversationId} [conversation]
  * @property {number} seq
  * @property {Name} [to]
@@ -1064,6 +1321,17 @@
  * @property {boolean} [changes] Also gives who joined, left or renamed.
  * @property {ConversationId} [conversation]
  * @property {number} [limit]
+ * @property {number} [thread_seq] Gives only the replies to this message.
+ * @property {Name} [to]
+ * @property {boolean} [top_level] Leaves out all replies.
+ */
+
+/**
+ * Pins a message, or with `on: false` unpins it.
+ * @typedef {object} MessagePinFields
+ * @property {ConversationId} [conversation]
+ * @property {boolean} [on]
+ * @property {number} seq
  * @property {Name} [to]
  */
 
@@ -1078,6 +1346,15 @@
  */
 
 /**
+ * Reports a message to the conversation's admins and the backend.
+ * @typedef {object} MessageReportFields
+ * @property {ConversationId} [conversation]
+ * @property {string} [reason]
+ * @property {number} seq
+ * @property {Name} [to]
+ */
+
+/**
  * Sends a message. Name the conversation with either `conversation` or `to`.
  * @template [Body=any]
  * @typedef {object} MessageSendFields
@@ -1085,14 +1362,34 @@
  * @property {Body} body
  * @property {ConversationId} [conversation]
  * @property {Name} [key]
+ * @property {Mentions} [mentions]
  * @property {number} [read_seq] The sender has read only this far, so later messages stay unread.
  * @property {number} [reply_to_seq]
+ * @property {boolean} [streaming] Leaves the message open, so that `message.append` can add to its `body.text`.
+ * @property {number} [thread_seq] Makes it a reply in the thread of this message.
+ * @property {Name} [to]
+ */
+
+/**
+ * Closes anybody's open message, with the text that it has.
+ * @typedef {object} MessageStopFields
+ * @property {ConversationId} [conversation]
+ * @property {number} seq
  * @property {Name} [to]
  */
 
 /**
  * Lists who is online in a conversation.
  * @typedef {object} OccupancyListFields
+ * @property {ConversationId} [conversation]
+ * @property {number} [limit]
+ * @property {string} [page_token]
+ * @property {Name} [to]
+ */
+
+/**
+ * Lists the pinned messages, last pinned first.
+ * @typedef {object} PinListFields
  * @property {ConversationId} [conversation]
  * @property {number} [limit]
  * @property {string} [page_token]
@@ -1140,7 +1437,36 @@
  * @property {ConversationId} [conversation]
  * @property {number} [delivered_seq]
  * @property {number} [read_seq]
+ * @property {number} [thread_seq] Applies `read_seq` to this thread, and not to the conversation.
  * @property {Name} [to]
+ */
+
+/**
+ * Lists the open reports, newest first. Only the system may leave out the conversation.
+ * @typedef {object} ReportListFields
+ * @property {ConversationId} [conversation]
+ * @property {number} [limit]
+ * @property {string} [page_token]
+ * @property {boolean} [resolved] Gives the resolved reports instead.
+ * @property {Tenant} [tenant]
+ * @property {Name} [to]
+ */
+
+/**
+ * Resolves all open reports of a message.
+ * @typedef {object} ReportResolveFields
+ * @property {ConversationId} [conversation]
+ * @property {string} [reason]
+ * @property {number} seq
+ * @property {Name} [to]
+ */
+
+/**
+ * Lists a conversation's bans and timeouts, by user.
+ * @typedef {object} RestrictionListFields
+ * @property {ConversationId} conversation
+ * @property {number} [limit]
+ * @property {string} [page_token]
  */
 
 /**
@@ -1157,6 +1483,14 @@
  */
 
 /**
+ * Sends data to the other members who are online. It is never stored.
+ * @typedef {object} SignalFields
+ * @property {ConversationId} [conversation]
+ * @property {Json} data
+ * @property {Name} [to]
+ */
+
+/**
  * Stops suggesting a user or a conversation.
  * @typedef {object} SuggestionDismissFields
  * @property {ConversationId} [conversation]
@@ -1168,6 +1502,25 @@
  * @typedef {object} SuggestionListFields
  * @property {number} [limit]
  * @property {SuggestionKind} of
+ */
+
+/**
+ * Follows a thread, or with `on: false` stops.
+ * @typedef {object} ThreadFollowFields
+ * @property {ConversationId} [conversation]
+ * @property {boolean} [on]
+ * @property {number} thread_seq
+ * @property {Name} [to]
+ */
+
+/**
+ * Lists the threads that the user follows, latest reply first.
+ * @typedef {object} ThreadListFields
+ * @property {ConversationId} [conversation]
+ * @property {number} [limit]
+ * @property {string} [page_token]
+ * @property {Name} [to]
+ * @property {boolean} [unread]
  */
 
 /**
@@ -1229,26 +1582,42 @@
  *   "join_request.answer": { fields: Join_requestAnswerFields, answer: Done },
  *   "join_request.list": { fields: Join_requestListFields, answer: JoinRequests },
  *   "member.add": { fields: MemberAddFields, answer: Done },
+ *   "member.ban": { fields: MemberBanFields, answer: Done },
  *   "member.list": { fields: MemberListFields, answer: Members },
  *   "member.remove": { fields: MemberRemoveFields, answer: Done },
  *   "member.role": { fields: MemberRoleFields, answer: Done },
+ *   "member.timeout": { fields: MemberTimeoutFields, answer: Done },
+ *   "member.unban": { fields: MemberUnbanFields, answer: Done },
+ *   "mention.list": { fields: MentionListFields, answer: Feed<Body> },
+ *   "message.append": { fields: MessageAppendFields, answer: Appended },
  *   "message.delete": { fields: MessageDeleteFields, answer: Revised },
  *   "message.edit": { fields: MessageEditFields<Body>, answer: Revised },
+ *   "message.finish": { fields: MessageFinishFields<Body>, answer: Revised },
  *   "message.get": { fields: MessageGetFields, answer: FoundMessages<Body> },
  *   "message.list": { fields: MessageListFields, answer: Messages<Body> },
+ *   "message.pin": { fields: MessagePinFields, answer: Revised },
  *   "message.react": { fields: MessageReactFields, answer: Revised },
+ *   "message.report": { fields: MessageReportFields, answer: Reported },
  *   "message.send": { fields: MessageSendFields<Body>, answer: Sent },
+ *   "message.stop": { fields: MessageStopFields, answer: Revised },
  *   "occupancy.list": { fields: OccupancyListFields, answer: Occupants },
+ *   "pin.list": { fields: PinListFields, answer: Pins<Body> },
  *   "presence.set": { fields: PresenceSetFields, answer: Done },
  *   "presence.unwatch": { fields: PresenceUnwatchFields, answer: Done },
  *   "presence.watch": { fields: PresenceWatchFields, answer: Presences },
  *   "profile.get": { fields: ProfileGetFields, answer: Profiles },
  *   "profile.set": { fields: ProfileSetFields, answer: CurrentProfile },
  *   "receipt.mark": { fields: ReceiptMarkFields, answer: Marked },
+ *   "report.list": { fields: ReportListFields, answer: Reports<Body> },
+ *   "report.resolve": { fields: ReportResolveFields, answer: Done },
+ *   "restriction.list": { fields: RestrictionListFields, answer: Restrictions },
  *   "settings.get": { fields: SettingsGetFields, answer: CurrentSettings },
  *   "settings.set": { fields: SettingsSetFields, answer: CurrentSettings },
+ *   "signal": { fields: SignalFields, answer: Done },
  *   "suggestion.dismiss": { fields: SuggestionDismissFields, answer: Done },
  *   "suggestion.list": { fields: SuggestionListFields, answer: Suggestions },
+ *   "thread.follow": { fields: ThreadFollowFields, answer: Done },
+ *   "thread.list": { fields: ThreadListFields, answer: Threads<Body> },
  *   "token.refresh": { fields: TokenRefreshFields, answer: Refreshed },
  *   "typing": { fields: TypingFields, answer: Done },
  *   "user.suggest": { fields: UserSuggestFields, answer: Users },

@@ -7,10 +7,11 @@ import { onScreen } from "./on-screen.js";
 import { ChatState } from "./state/chat-state.js";
 
 /** @import { Options } from "./options.js" */
-/** @import { Presence, PublicProfile } from "./protocol.js" */
+/** @import { FollowedThread, Message, Presence, PublicProfile } from "./protocol.js" */
 /** @import { StateOptions } from "./state/chat-state.js" */
 /** @import { Target } from "./state/conversation-list.js" */
 /** @import { Filter, List } from "./state/list-windows.js" */
+/** @import { Items } from "./state/live-list.js" */
 /** @import { Snapshot } from "./state/snapshot.js" */
 /** @import { Place, Timeline } from "./state/timeline.js" */
 
@@ -73,7 +74,7 @@ export function useConversations(state, filter = {}) {
 }
 
 /**
- * Keeps a conversation open, by default at its first unread message.
+ * Keeps a conversation or a thread open, by default at its first unread message.
  * @template Body
  * @param {ChatState<Body> | undefined} state
  * @param {Target | undefined} target
@@ -95,6 +96,42 @@ export function useTimeline(state, target, place = "unread") {
     (own) => (current ? own.timeline(current) : emptyTimeline()),
     emptyTimeline,
   );
+}
+
+/**
+ * The threads that the user follows. `state.loadMoreThreads()` adds to them.
+ * @template Body
+ * @param {ChatState<Body> | undefined} state
+ * @returns {Items<FollowedThread<Body>>}
+ */
+export function useThreads(state) {
+  useEffect(() => state?.openThreads(), [state]);
+  return useValue(state, (own) => own.threads(), ChatState.emptyItems);
+}
+
+/**
+ * The messages that mention the user. `state.loadMoreMentions()` adds to them.
+ * @template Body
+ * @param {ChatState<Body> | undefined} state
+ * @returns {Items<Message<Body>>}
+ */
+export function useMentions(state) {
+  useEffect(() => state?.openMentions(), [state]);
+  return useValue(state, (own) => own.mentions(), ChatState.emptyItems);
+}
+
+/**
+ * A conversation's pinned messages.
+ * @template Body
+ * @param {ChatState<Body> | undefined} state
+ * @param {Target | undefined} target
+ * @returns {Items<Message<Body>>}
+ */
+export function usePins(state, target) {
+  const stable = useStableTarget(target);
+  useEffect(() => stable && state?.openPins(stable), [state, stable]);
+  const { emptyItems } = ChatState;
+  return useValue(state, (own) => (stable ? own.pins(stable) : emptyItems()), emptyItems);
 }
 
 /**
@@ -194,8 +231,9 @@ function useValue(state, read, empty) {
 function useStableTarget(target) {
   const conversation = target?.conversation;
   const to = conversation === undefined ? target?.to : undefined;
+  const thread_seq = target?.thread_seq;
   return useMemo(() => {
-    if (conversation !== undefined) return { conversation };
-    return to === undefined ? undefined : { to };
-  }, [conversation, to]);
+    if (conversation !== undefined) return { conversation, thread_seq };
+    return to === undefined ? undefined : { to, thread_seq };
+  }, [conversation, to, thread_seq]);
 }

@@ -8,6 +8,7 @@ import { Outbox } from "./outbox.js";
 import { ProfileWatches } from "./profile-watches.js";
 import { Requests } from "./requests.js";
 import { Shown } from "./shown.js";
+import { Streams } from "./streams.js";
 import { Watches } from "./watches.js";
 
 /** @import { Link } from "./link.js" */
@@ -39,6 +40,7 @@ export class Session {
   /** Each removes something that is stored for the user. @type {Set<() => unknown>} */
   onSignOut = new Set([() => this.outbox.clearStorage()]);
   profileWatches = new ProfileWatches(this.listeners);
+  streams = new Streams();
   #requests;
   #shown = new Shown();
   #watches = new Watches(this.listeners);
@@ -148,6 +150,7 @@ export class Session {
     if (link) for (const work of this.onClosing) this.closingWork.add(work(link));
     this.inbox.end();
     this.#requests.end(error);
+    this.streams.end(error);
     this.closingWork.add(this.outbox.end(error));
     this.#closing = this.#finishClosing(link);
     this.listeners.emit("status", this.status);
@@ -201,6 +204,7 @@ export class Session {
     this.#link = link;
     for (const part of [this.#watches, this.outbox, this.#requests, this.profileWatches])
       part.setLink(link);
+    this.streams.setLink(link);
   }
 
   /**
@@ -211,6 +215,8 @@ export class Session {
     if (!this.#link) return;
     switch (frame.type) {
       case "events":
+        // A listener may be waiting for a stream to end, so the streams cannot wait for the listeners.
+        this.streams.notice(frame.events);
         return this.inbox.add({
           name: "event",
           updates: frame.events,
@@ -229,6 +235,11 @@ export class Session {
       case "heartbeat":
         if (this.options.storage) this.outbox.reloadStorage();
         return this.inbox.add({ name: "event", updates: [], cursor: frame.cursor, size });
+      case "message.delta":
+        if (this.listeners.of("delta").size === 0) return;
+        return this.inbox.add({ name: "delta", updates: [withoutType(frame)], size });
+      case "signal":
+        return this.listeners.emit("signal", withoutType(frame));
       case "presence":
         for (const presence of frame.users) this.listeners.emit("presence", presence);
         return;

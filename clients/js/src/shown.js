@@ -1,19 +1,21 @@
+import { markKey } from "./mark-keys.js";
+
 /** @import { Conversation, Event, Message } from "./protocol.js" */
 
-/** Forgetting a conversation is safe: a send to it then marks nothing as read. */
-const MAX_CONVERSATIONS = 10_000;
+/** Forgetting a conversation or a thread is safe: a send to it then marks nothing as read. */
+const MAX_REMEMBERED = 10_000;
 
-/** How far the app has been shown each conversation, which is a send's default `read_seq`. */
+/** How far the app has been shown each conversation and thread. That is a send's `read_seq`. */
 export class Shown {
   /** Least recently shown first. @type {Map<string, { seq: number, peer?: string }>} */
   #byId = new Map();
   /** @type {Map<string, string>} */
   #idsByPeer = new Map();
 
-  /** @param {{ conversation?: unknown, to?: unknown }} chat */
-  seqIn({ conversation, to }) {
+  /** @param {{ conversation?: unknown, to?: unknown, thread_seq?: number }} chat */
+  seqIn({ conversation, to, thread_seq }) {
     const id = to ? this.#idsByPeer.get(String(to)) : String(conversation).toLowerCase();
-    return this.#byId.get(id ?? "")?.seq ?? 0;
+    return this.#byId.get(markKey(id ?? "", thread_seq))?.seq ?? 0;
   }
 
   /** @param {string} id */
@@ -52,8 +54,9 @@ export class Shown {
    * @param {Message} message
    * @param {string | undefined} me
    */
-  #noteMessage({ conversation, seq, from, to, system }, me) {
-    this.#note(conversation, from === me ? 0 : seq, to === me && !system ? from : to);
+  #noteMessage({ conversation, seq, thread_seq, from, to, system }, me) {
+    this.#note(conversation, 0, to === me && !system ? from : to);
+    if (from !== me) this.#note(markKey(conversation, thread_seq), seq, undefined);
   }
 
   /**
@@ -66,7 +69,7 @@ export class Shown {
     this.#byId.delete(id);
     this.#byId.set(id, { seq: Math.max(seq, known?.seq ?? 0), peer: known?.peer ?? peer });
     if (peer && !known?.peer) this.#idsByPeer.set(peer, id);
-    if (this.#byId.size > MAX_CONVERSATIONS) this.#forget(this.#byId.keys().next().value ?? "");
+    if (this.#byId.size > MAX_REMEMBERED) this.#forget(this.#byId.keys().next().value ?? "");
   }
 
   /** @param {string} id */

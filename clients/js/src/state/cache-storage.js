@@ -15,7 +15,7 @@ import { ownerKey, StorageQueue } from "../storage-queue.js";
  * @property {SavedCache} cache
  */
 
-const VERSION = 1;
+const VERSION = 2;
 const SAVE_AFTER_MS = 1000;
 
 /** One user's cache in the app's storage. */

@@ -1,15 +1,20 @@
 import { CHANNEL_ID } from "../order.js";
 import { Account } from "./account.js";
-import { ConversationList, mayChangeLists } from "./conversation-list.js";
+import { ConversationList } from "./conversation-list.js";
+import { mayChangeTotals } from "./entry-rules.js";
 import { Feed } from "./feed.js";
 import { Histories } from "./histories.js";
 import { ListWindows } from "./list-windows.js";
+import { LiveLists } from "./live-lists.js";
 import { PendingSends } from "./pending-sends.js";
 import { Profiles } from "./profiles.js";
+import { readerOf } from "./reader.js";
 
 /** @import { TidingsError } from "../errors.js" */
 /** @import { Bond, Outgoing } from "../send-types.js" */
-/** @import { Conversation, Event, Message } from "../protocol.js" */
+/** @import { Conversation, Message } from "../protocol.js" */
+/** @import { History } from "./history.js" */
+/** @import { Update } from "./revisions.js" */
 
 /** Once events have brought this many entries beyond those asked for, the lists are cut back. */
 const MAX_EXTRA_ENTRIES = 5000;
@@ -18,29 +23,36 @@ const MAX_EXTRA_ENTRIES = 5000;
 export class ChatCache {
   entries = new ConversationList();
   pending = new PendingSends(this.entries);
+  liveLists = new LiveLists(this.entries);
   feed = new Feed();
   account = new Account();
   profiles = new Profiles();
   wantsList = true;
   /** The entries have every event up to the client's cursor. */
   isCurrent = false;
-  /** The server's count, which is needed only if some conversations are not loaded. */
-  total = { unread: 0, isStale: false };
+  /** The server's counts, which are needed only if some conversations are not loaded. */
+  total = { unread: 0, mentions: 0, isStale: false };
   /** Conversations that the user is not in. Their events come by a watch. @type {Set<string>} */
   #outside = new Set();
 
   /**
    * @param {number} listSize
    * @param {number} latestCount How many of the latest conversations' histories are loaded unasked.
+   * @param {boolean} topLevel
    */
-  constructor(listSize, latestCount) {
+  constructor(listSize, latestCount, topLevel) {
     this.lists = new ListWindows(listSize);
-    this.histories = new Histories(this.entries, latestCount);
+    this.histories = new Histories(this.entries, latestCount, topLevel);
   }
 
   get unread() {
     if (!this.lists.all.isComplete) return this.total.unread;
     return this.entries.sorted.reduce((sum, entry) => sum + (entry.muted ? 0 : entry.unread), 0);
+  }
+
+  get unreadMentions() {
+    if (!this.lists.all.isComplete) return this.total.mentions;
+    return this.entries.sorted.reduce((sum, entry) => sum + entry.unread_mentions, 0);
   }
 
   get wantsTotal() {
@@ -52,9 +64,13 @@ export class ChatCache {
     return this.entries.size > wanted + this.histories.all.length + MAX_EXTRA_ENTRIES;
   }
 
-  /** The entries that a timeline or the feed shows, whether or not a list has them. */
+  /** The entries that something else shows, whether or not a conversation list has them. */
   get shownEntries() {
-    const chats = [...this.histories.all.map(({ target }) => target), ...this.feed.data.messages];
+    const chats = [
+      ...this.histories.all.map(({ target }) => target),
+      ...this.feed.data.messages,
+      ...this.liveLists.opened.flatMap(({ messages }) => messages),
+    ];
     return [...new Set(chats.flatMap((chat) => this.entries.get(chat) ?? []))];
   }
 
@@ -73,21 +89,30 @@ export class ChatCache {
   }
 
   /**
-   * @param {Event} event
+   * @param {History} history
+   * @param {string | undefined} me
+   */
+  readerOf(history, me) {
+    return readerOf(history, this.entries.get(history.target), this.liveLists.threads.data, me);
+  }
+
+  /**
+   * @param {Update} event
    * @param {string} me
    */
   apply(event, me) {
-    this.account.apply(event);
+    if (event.type !== "message.delta") this.account.apply(event);
     if (!("conversation" in event)) return;
     const id = event.conversation;
     if (event.type === "membership" || this.entries.get({ conversation: id }))
       this.#outside.delete(id);
     if (!this.#outside.has(id)) {
-      this.total.isStale ||= mayChangeLists(event, me);
+      this.total.isStale ||= mayChangeTotals(event, me);
       this.entries.apply(event, me);
       if (CHANNEL_ID.test(id)) this.feed.apply(event, me);
     }
     for (const history of this.histories.of({ conversation: id })) history.apply(event, me);
+    this.liveLists.apply(event, me);
     if (event.type === "message") this.pending.replaceWith([event], me);
   }
 
@@ -99,13 +124,12 @@ export class ChatCache {
   settle(me, isLive) {
     this.histories.tidy();
     for (const history of this.histories.all) {
-      const entry = this.entries.get(history.target);
-      history.findSought(entry);
+      const reader = this.readerOf(history, me);
+      history.findSought(reader.entry);
       if (history.openCount === 0) continue;
       // It was loaded while it was closed, and so was not watched.
       if (history.preview && !history.isWatched && !history.outdated) history.reload();
-      if (history.data.loaded && !history.preview)
-        history.reading.update(history.data, { me, entry }, isLive);
+      if (history.tracksUnread) history.reading.update(history.data, reader, isLive);
     }
   }
 
@@ -126,7 +150,8 @@ export class ChatCache {
       const { last } = entry;
       if (last && isNamed(last)) this.entries.put({ ...entry, last: nameless(last) });
       for (const history of this.histories.of(entry)) {
-        const { messages, quotes } = history.data;
+        const { messages, quotes, root } = history.data;
+        if (root && isNamed(root)) history.data = { ...history.data, root: nameless(root) };
         if (!messages.some(isNamed) && !quotes.some(isNamed)) continue;
         history.data = { ...history.data, messages: cleaned(messages), quotes: cleaned(quotes) };
       }
@@ -159,6 +184,7 @@ export class ChatCache {
     this.feed.reload();
     this.feed.isOutdated = true;
     this.histories.reload();
+    this.liveLists.reload();
     this.pending.dropAccepted();
   }
 
@@ -168,7 +194,8 @@ export class ChatCache {
     this.feed = new Feed();
     this.account = new Account();
     this.profiles = new Profiles();
-    this.total.unread = 0;
+    for (const list of this.liveLists.opened) list.fail();
+    this.total.unread = this.total.mentions = 0;
     this.entries.replace([], []);
     this.lists.keepOnly([]);
   }
@@ -177,7 +204,10 @@ export class ChatCache {
   reloadWatched() {
     for (const history of this.histories.all) {
       history.room.occupancy = undefined;
-      if (history.preview) history.reload();
+      if (!history.preview) continue;
+      history.reload();
+      const pins = this.liveLists.pins(history.target);
+      if (pins) pins.isStale = true;
     }
   }
 
@@ -189,6 +219,8 @@ export class ChatCache {
     for (const window of this.lists.opened) if (!window.loaded) window.error = error;
     for (const history of this.histories.all)
       if (!history.data.loaded && history.data.error !== error) history.fail(error);
+    for (const list of this.liveLists.opened)
+      if (!list.data.loaded && list.data.error !== error) list.fail(error);
     const { data } = this.feed;
     if (!data.loaded && data.error !== error) this.feed.data = { ...data, error };
   }
@@ -201,7 +233,7 @@ export class ChatCache {
     const { to, reply_to_seq } = send.fields;
     // After a reload, the entry of an erased peer does not say that this name leads to it.
     if (to && send.bond) this.entries.pair(to, send.bond.conversation);
-    const histories = this.histories.of(send.fields);
+    const histories = this.histories.of(send.fields).filter((one) => one.includes(send.fields));
     if (reply_to_seq) for (const history of histories) history.keepQuote(reply_to_seq);
     this.pending.track(send, histories, me);
   }

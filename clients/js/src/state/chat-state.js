@@ -2,6 +2,7 @@ import { sessions } from "../session.js";
 import { isStorage } from "../storage.js";
 import { keyOf, plainTarget } from "./histories.js";
 import { NO_LIST } from "./list-windows.js";
+import { NO_ITEMS } from "./live-list.js";
 import { reuseUnchanged } from "./reuse-unchanged.js";
 import { Room } from "./room.js";
 import { NO_SNAPSHOT } from "./snapshot.js";
@@ -10,12 +11,13 @@ import { NO_TIMELINE } from "./timeline.js";
 
 /** @import { Client } from "../client.js" */
 /** @import { Bond, Outgoing } from "../send-types.js" */
-/** @import { Conversation, Invitation, Message, MessageSendFields } from "../protocol.js" */
+/** @import { Conversation, FollowedThread, Invitation, Message, MessageSendFields } from "../protocol.js" */
 /** @import { Session } from "../session.js" */
 /** @import { Storage } from "../storage.js" */
 /** @import { Target } from "./conversation-list.js" */
 /** @import { History } from "./history.js" */
 /** @import { Filter, List } from "./list-windows.js" */
+/** @import { Items, LiveList } from "./live-list.js" */
 /** @import { Snapshot } from "./snapshot.js" */
 /** @import { Place, Timeline } from "./timeline.js" */
 
@@ -24,6 +26,8 @@ import { NO_TIMELINE } from "./timeline.js";
  * @property {number} [listSize] How many conversations a list loads at a time. Default 1,000.
  * @property {Storage} [cache] Keeps the state across reloads, such as `indexedDbStorage()`. The
  *   client needs `user`, and must not have connected yet.
+ * @property {boolean} [topLevel] A conversation's timeline leaves out replies, which then show only
+ *   in their threads.
  */
 
 const TYPING_EVERY_MS = 3000;
@@ -40,6 +44,8 @@ export class ChatState {
   static emptyTimeline = () => NO_TIMELINE;
   /** The same for `list`. */
   static emptyList = () => NO_LIST;
+  /** The same for `threads`, `mentions` and `pins`. */
+  static emptyItems = () => NO_ITEMS;
 
   #outbox;
   #sync;
@@ -55,7 +61,7 @@ export class ChatState {
    * @param {Client<Body>} client Best made with `start: "now"`, since the lists cover the backlog.
    * @param {StateOptions} [options]
    */
-  constructor(client, { listSize = 1000, cache } = {}) {
+  constructor(client, { listSize = 1000, cache, topLevel = false } = {}) {
     const session = /** @type {Session} */ (sessions.get(client));
     if (!(Number.isInteger(listSize) && listSize > 0))
       throw new TypeError("`listSize` must be a positive integer");
@@ -66,7 +72,7 @@ export class ChatState {
     /** @readonly */
     this.client = client;
     this.#outbox = session.outbox;
-    this.#sync = new Sync(client, session, listSize, cache);
+    this.#sync = new Sync(client, session, { listSize, storage: cache, topLevel });
     this.#cache = this.#sync.cache;
   }
 
@@ -90,6 +96,7 @@ export class ChatState {
       ...this.list({}),
       ...account.data,
       unread: this.#sync.marks.unreadTotal,
+      unreadMentions: this.#sync.marks.mentionTotal,
       pending: [...pending.byId.values()],
       presence: this.#sync.peerPresence.presence,
       profiles: profiles.all,
@@ -141,6 +148,7 @@ export class ChatState {
 
   /**
    * Loads a conversation's members and its messages at a place, and keeps them up to date.
+   * With `thread_seq` in the target, it loads that thread.
    * @param {Target} target
    * @param {Place} [place] With any but "latest", the view has to call `loadNewer`.
    * @returns {() => void} Closes it, so this can be returned from a React effect.
@@ -174,17 +182,19 @@ export class ChatState {
     if (!history) return NO_TIMELINE;
     const { reading, preview, room } = history;
     const id = entries.idOf(target) ?? this.#sync.typingUsers.directs.get(target.to ?? "");
-    const entry = entries.get(target);
-    const { memberToken, ...data } = history.data;
-    const isRead = data.loaded && !preview;
+    const { memberToken, threadReadSeq, ...data } = history.data;
+    const reader = this.#cache.readerOf(history, this.client.user);
+    /** @param {Outgoing} send A failed reply shows in its conversation too, or it might never. */
+    const isHere = ({ fields, error }) =>
+      entries.isSame(target, fields) && (history.includes(fields) || (error && !history.isThread));
     const timeline = reuseUnchanged(this.#timelines.get(history), {
       ...data,
       moreMembers: memberToken !== undefined,
       seeking: history.sought !== undefined,
       entry: this.entry(target) ?? preview,
       newMessages: reading.newMessages,
-      firstUnread: isRead ? reading.firstUnread(data, { me: this.client.user, entry }) : undefined,
-      pending: this.getSnapshot().pending.filter(({ fields }) => entries.isSame(target, fields)),
+      firstUnread: history.tracksUnread ? reading.firstUnread(data, reader) : undefined,
+      pending: this.getSnapshot().pending.filter(isHere),
       typing: this.#sync.typingUsers.all.get(id ?? "") ?? [],
       occupancy: room.occupancy,
       joinRequests: room.joinRequests,
@@ -219,7 +229,7 @@ export class ChatState {
     if (!history) return;
     history.sought = place;
     history.mayLeaveEnd ||= place !== "latest";
-    history.findSought(this.#cache.entries.get(target));
+    history.findSought(this.#cache.readerOf(history, this.client.user).entry);
     this.#sync.changed();
   }
 
@@ -237,7 +247,7 @@ export class ChatState {
    * @param {Target} target
    */
   loadMembers(target) {
-    this.#ask(target, (history) => history.loadMembers("more"));
+    this.#ask(plainTarget(target), (history) => history.loadMembers("more"));
   }
 
   /**
@@ -246,7 +256,60 @@ export class ChatState {
    * @param {Target} target
    */
   reloadMembers(target) {
-    this.#ask(target, (history) => history.loadMembers("all"));
+    this.#ask(plainTarget(target), (history) => history.loadMembers("all"));
+  }
+
+  /**
+   * Loads the threads that the user follows, and keeps them up to date.
+   * @returns {() => void} Closes the list.
+   */
+  openThreads() {
+    return this.#openLiveList(this.#cache.liveLists.threads);
+  }
+
+  /** @returns {Items<FollowedThread<Body>>} Latest reply first. */
+  threads() {
+    return this.#cache.liveLists.threads.data;
+  }
+
+  loadMoreThreads() {
+    this.#cache.liveLists.threads.extend();
+    this.#sync.loader.run();
+  }
+
+  /**
+   * Loads the messages that mention the user, and keeps them up to date.
+   * @returns {() => void} Closes the list.
+   */
+  openMentions() {
+    return this.#openLiveList(this.#cache.liveLists.mentions);
+  }
+
+  /** @returns {Items<Message<Body>>} Newest first. */
+  mentions() {
+    return this.#cache.liveLists.mentions.data;
+  }
+
+  loadMoreMentions() {
+    this.#cache.liveLists.mentions.extend();
+    this.#sync.loader.run();
+  }
+
+  /**
+   * Loads all of a conversation's pinned messages, and keeps them up to date.
+   * @param {Target} target
+   * @returns {() => void} Closes the list.
+   */
+  openPins(target) {
+    return this.#openLiveList(this.#cache.liveLists.addPins(target));
+  }
+
+  /**
+   * @param {Target} target
+   * @returns {Items<Message<Body>>} Last pinned first.
+   */
+  pins(target) {
+    return this.#cache.liveLists.pins(target)?.data ?? NO_ITEMS;
   }
 
   /** Loads the feed's first page, or its next. */
@@ -276,7 +339,7 @@ export class ChatState {
   }
 
   /**
-   * Marks the whole conversation as read, seen or not. It sends only what is new, and while the
+   * Marks the whole conversation or thread as read, seen or not. It sends only what is new, and while the
    * conversation stays open it does not undo "mark as unread".
    * @param {Target} target
    */
@@ -358,9 +421,9 @@ export class ChatState {
   send(fields, bond) {
     const { entries, histories } = this.#cache;
     const isCurrent = this.#sync.isLive && this.#cache.hasPeer(fields, bond);
-    const seenSeq = this.#sync.marks.receipts.unconfirmedRead(entries.idOf(fields) ?? "");
+    const seenSeq = this.#sync.marks.unconfirmed(fields);
     this.#lastTyping.key = "";
-    for (const { reading } of histories.of(fields)) reading.answered();
+    for (const { reading } of histories.at(fields)) reading.answered();
     this.#outbox.addOrFail(
       { ...fields, read_seq: fields.read_seq ?? seenSeq },
       bond ?? entries.bondFor(fields, this.client.user),
@@ -403,12 +466,22 @@ export class ChatState {
     this.#sync.loader.run();
   }
 
+  /** @param {LiveList<any>} list */
+  #openLiveList(list) {
+    list.openCount++;
+    this.#sync.changed();
+    return once(() => this.#cache.liveLists.close(list));
+  }
+
   /** @param {History} history */
   #close(history) {
     if (--history.openCount > 0) return;
     history.reading.restart();
-    if (history.isWatched) this.client.conversation.unwatch(history.target).catch(() => {});
+    const { isWatched, target } = history;
     history.isWatched = false;
+    // A conversation and its threads share one watch.
+    if (isWatched && !this.#cache.histories.of(target).some((other) => other.isWatched))
+      this.client.conversation.unwatch(target).catch(() => {});
     history.room = new Room();
     this.#sync.changed();
   }

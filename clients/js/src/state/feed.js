@@ -1,9 +1,10 @@
 import { seenUpTo } from "./reading.js";
-import { allRevised, messageOf } from "./revisions.js";
+import { allRevised, leavesInDoubt, messageOf } from "./revisions.js";
 
 /** @import { TidingsError } from "../errors.js" */
-/** @import { Event, Message } from "../protocol.js" */
+/** @import { Message } from "../protocol.js" */
 /** @import { Reader } from "./reading.js" */
+/** @import { Update } from "./revisions.js" */
 
 /**
  * The posts of all followed channels.
@@ -40,7 +41,7 @@ export class Feed {
   }
 
   /**
-   * @param {Event & { conversation: string }} event An event of a followed channel.
+   * @param {Update & { conversation: string }} event An event of a followed channel.
    * @param {string} me
    */
   apply(event, me) {
@@ -52,8 +53,12 @@ export class Feed {
     if (isGone || (isMine && event.change !== "role")) this.reload();
     if (event.type === "conversation.unread") this.#seen.clear();
     const before = this.data.messages;
+    const open = before.filter(
+      (post) => post.streaming && post.conversation === event.conversation,
+    );
+    if (open.some((post) => leavesInDoubt(event, post))) this.reload();
     let messages = allRevised(before, event);
-    if (event.type === "message") {
+    if (event.type === "message" && event.thread_seq === undefined) {
       const id = BigInt(event.id);
       const index = messages.findIndex((post) => BigInt(post.id) <= id);
       // A post that is older than all the loaded ones will come with a later page.

@@ -15,12 +15,15 @@ export class Histories {
   #byKey = new Map();
   #entries;
   #latestCount;
+  #topLevel;
 
   /**
    * @param {ConversationList} entries
    * @param {number} latestCount How many of the latest conversations are loaded unasked.
+   * @param {boolean} topLevel A conversation's history leaves out the replies.
    */
-  constructor(entries, latestCount) {
+  constructor(entries, latestCount, topLevel) {
+    this.#topLevel = topLevel;
     this.#entries = entries;
     this.#latestCount = latestCount;
   }
@@ -29,13 +32,25 @@ export class Histories {
     return [...this.#byKey.values()];
   }
 
+  get topLevel() {
+    return this.#topLevel;
+  }
+
   /** @param {Target} target */
   get(target) {
-    return this.#byKey.get(keyOf(target)) ?? this.of(target)[0];
+    return this.#byKey.get(keyOf(target)) ?? this.at(target)[0];
   }
 
   /**
    * A direct conversation can have two, one opened by its id and one by its peer.
+   * @param {{ conversation?: string, to?: string, thread_seq?: number }} target
+   */
+  at(target) {
+    return this.of(target).filter(({ scope }) => scope.thread_seq === target.thread_seq);
+  }
+
+  /**
+   * Those of a conversation and of its threads.
    * @param {{ conversation?: string, to?: string }} chat
    */
   of(chat) {
@@ -47,10 +62,12 @@ export class Histories {
    * @param {Target} target
    */
   add(target) {
+    const { thread_seq } = target;
+    const whole = this.#topLevel ? { top_level: true } : {};
     const history =
       this.#byKey.get(keyOf(target)) ??
-      this.of(target).find(({ openCount }) => openCount === 0) ??
-      new History(target);
+      this.at(target).find(({ openCount }) => openCount === 0) ??
+      new History(plainTarget(target), thread_seq === undefined ? whole : { thread_seq });
     this.#delete(history);
     history.target = plainTarget(target);
     this.#byKey.set(keyOf(target), history);
@@ -65,7 +82,8 @@ export class Histories {
     // None of these gets events, so each may be out of date.
     if (history.data.error || history.mayBeErased.size > 0) history.reload();
     // No event tells that a group has become crowded, or of the marks in a large one.
-    if (this.#entries.get(target)?.kind === "group") history.loadMembers("all");
+    if (this.#entries.get(target)?.kind === "group" && !history.isThread)
+      history.loadMembers("all");
     return history;
   }
 
@@ -85,19 +103,19 @@ export class Histories {
       .map(targetOf)
       .map((target) => this.get(target) ?? this.add(target));
     const closed = this.all.filter(({ openCount }) => openCount === 0);
-    const others = closed.filter((history) => !latest.includes(history));
+    const others = closed.filter((history) => !latest.includes(history) && !history.isThread);
     for (const history of others.slice(0, -MAX_CLOSED)) this.#delete(history);
     for (const history of closed) {
       // An outsider gets no events without a watch.
-      if (history.preview) this.#delete(history);
+      if (history.preview || history.isThread) this.#delete(history);
       if (history.data.messages.length > 2 * CLOSED_MESSAGES)
         history.data = trimmed(history.data, CLOSED_MESSAGES);
     }
   }
 
   /** @param {History} history */
-  #delete(history) {
-    this.#byKey.delete(keyOf(history.target));
+  #delete({ target, scope }) {
+    this.#byKey.delete(keyOf({ ...target, thread_seq: scope.thread_seq }));
   }
 }
 
@@ -111,8 +129,8 @@ export function targetOf({ conversation, peer }) {
 }
 
 /** @param {Target} target */
-export function keyOf({ conversation, to }) {
-  return conversation ?? `@${to}`;
+export function keyOf({ conversation, to, thread_seq }) {
+  return `${thread_seq ?? ""} ${conversation ?? `@${to}`}`;
 }
 
 /**

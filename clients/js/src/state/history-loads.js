@@ -21,27 +21,30 @@ const NO_PAGE = { messages: [], more: false };
  * @param {string} me
  */
 export async function reloadHistory(request, cache, history, me) {
-  const { target, sought, outdated } = history;
+  const { target, sought, outdated, isThread } = history;
   const { entries } = cache;
   try {
     const known = entries.get(target);
     const fetched = known ? undefined : await fetchEntry(request, history);
     if (fetched) cache.putEntry(fetched);
     const entry = known ?? fetched;
-    const around_seq = history.aroundSeq(entry?.role && entry);
+    const around_seq = history.aroundSeq(isThread ? undefined : entry?.role && entry);
     const { members, memberCount, memberToken } = history.data;
-    const keepsMembers = history.isChannel ? entry?.role : !outdated && !history.wantsMembers;
+    const hasMembers = history.isChannel ? entry?.role : !outdated && !history.wantsMembers;
+    const keepsMembers = hasMembers || isThread;
     const isClosed = entry?.kind === "group" && !entry.role && !entry.readable;
     const [page, people] = await Promise.all([
-      isClosed ? NO_PAGE : request("message.list", { ...target, around_seq, changes: true }),
+      isClosed ? NO_PAGE : pageAt(request, history, around_seq),
       keepsMembers ? { members, memberCount, memberToken } : membersOf(request, history, entry, me),
     ]);
     const { messages, changes = [], more_before: more = page.more, more_after = false } = page;
     // The entry of a conversation whose peer has been erased does not say who that was.
-    const id = messages[0]?.conversation ?? fetched?.conversation;
+    const id = (messages[0] ?? page.root)?.conversation ?? fetched?.conversation;
     if (target.to && id) entries.pair(target.to, id);
     history.preview = fetched?.role ? undefined : fetched;
-    history.replace({ messages, changes, more, moreAfter: more_after, ...people });
+    const { root, following = false, read_seq: threadReadSeq } = page;
+    const thread = isThread && { root, following, threadReadSeq };
+    history.replace({ messages, changes, more, moreAfter: more_after, ...people, ...thread });
     cache.pending.replaceWith(messages, me);
   } catch (error) {
     history.fail(throwIfTransient(error));
@@ -49,6 +52,29 @@ export async function reloadHistory(request, cache, history, me) {
   // The app may have asked for another place meanwhile, or the connection may have changed.
   if (history.sought === sought) history.sought = undefined;
   history.outdated -= outdated;
+}
+
+/**
+ * A thread's read mark comes only with a page. So finding its first unread reply may take a second.
+ * @param {Request} request
+ * @param {History} history
+ * @param {number | undefined} around_seq
+ */
+async function pageAt(request, history, around_seq) {
+  const { sought } = history;
+  const page = await request("message.list", { ...listed(history), around_seq });
+  const { following, read_seq = 0, more, messages } = page;
+  const mark = Math.max(read_seq, history.reading.mark);
+  if (sought !== "unread" || !following || !more || (messages[0]?.seq ?? 0) <= mark) return page;
+  return request("message.list", { ...listed(history), around_seq: mark + 1 });
+}
+
+/**
+ * The fields that all of a history's pages have.
+ * @param {History} history
+ */
+function listed({ target, scope, isThread }) {
+  return { ...target, ...scope, changes: isThread ? undefined : true };
 }
 
 /**
@@ -73,12 +99,12 @@ async function fetchEntry(request, history) {
  * @param {History} history
  */
 export async function extendHistory(request, history) {
-  const { target, wants } = history;
+  const { wants } = history;
   const isOlder = wants === "older";
   const before = history.data.messages;
   const from = isOlder ? { before_seq: before[0]?.seq } : { after_seq: history.lastSeq };
   try {
-    const page = await request("message.list", { ...target, ...from, changes: true });
+    const page = await request("message.list", { ...listed(history), ...from });
     const { data } = history;
     // The messages were cut back or dropped meanwhile, so the page may not join them.
     if (data.messages !== before) return;
@@ -97,7 +123,7 @@ export async function extendHistory(request, history) {
 }
 
 /**
- * Fetches quoted messages, and those whose sender may have been erased.
+ * Fetches quoted messages, and those that an event has left in doubt.
  * @param {Request} request
  * @param {History} history
  */
@@ -116,8 +142,8 @@ export async function loadSingles(request, history) {
  * @param {History} history
  */
 export async function loadChanges(request, history) {
-  const { target, changesFrom: from = 0 } = history;
-  const fields = { ...target, after_seq: Math.max(0, from - 1), limit: MAX_PAGE, changes: true };
+  const { changesFrom: from = 0 } = history;
+  const fields = { ...listed(history), after_seq: Math.max(0, from - 1), limit: MAX_PAGE };
   const page = await unlessRefused(request("message.list", fields));
   const { data, lastSeq } = history;
   const end = (page?.more && page.messages.at(-1)?.seq) || Infinity;

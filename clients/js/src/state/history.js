@@ -1,18 +1,20 @@
 import { CHANNEL_ID } from "../order.js";
 import { changeOf, withChanges, withoutUsers } from "./changes.js";
-import { changesPeer, lastSeq, withEvent } from "./conversation-list.js";
+import { changesPeer, lastSeq, withEvent } from "./entry-rules.js";
 import { CROWD, membersAfter } from "./members.js";
 import { Reading } from "./reading.js";
-import { allRevised, mayErase, messageOf } from "./revisions.js";
+import { allRevised, leavesInDoubt, messageOf, revised } from "./revisions.js";
 import { Room } from "./room.js";
-import { messageAt, NO_DATA } from "./timeline.js";
+import { findSeq, messageAt, NO_DATA } from "./timeline.js";
 
 /** @import { TidingsError } from "../errors.js" */
 /** @import { Conversation, Event, Message } from "../protocol.js" */
 /** @import { Target } from "./conversation-list.js" */
+/** @import { Counts } from "./entry-rules.js" */
+/** @import { Update } from "./revisions.js" */
 /** @import { Data, Place } from "./timeline.js" */
 
-/** The loaded messages and members of one conversation, and what has to be loaded next. */
+/** The loaded messages and members of one conversation or thread, and what to load next. */
 export class History {
   /** How many callers have it open. */
   openCount = 0;
@@ -36,7 +38,7 @@ export class History {
   /** `conversation.watch` has been sent for it. */
   isWatched = false;
   /**
-   * Messages to fetch, by `seq`: quoted ones, and tombstones whose sender may have been erased.
+   * Messages to fetch, by `seq`: quoted ones, and those that an event has left in doubt.
    * @type {Set<number>}
    */
   stale = new Set();
@@ -50,9 +52,22 @@ export class History {
   /** Senders whose name has gone from a message. @type {Set<string>} */
   #erased = new Set();
 
-  /** @param {Target} target */
-  constructor(target) {
+  /**
+   * @param {Target} target The conversation.
+   * @param {{ thread_seq?: number, top_level?: boolean }} scope Which of its messages are listed.
+   */
+  constructor(target, scope) {
     this.target = target;
+    this.scope = scope;
+  }
+
+  get isThread() {
+    return this.scope.thread_seq !== undefined;
+  }
+
+  /** Nothing is unread for an outsider, or in a thread that the user does not follow. */
+  get tracksUnread() {
+    return this.data.loaded && !this.preview && (!this.isThread || this.data.following);
   }
 
   get lastSeq() {
@@ -66,6 +81,11 @@ export class History {
   /** No event tells of others who join or leave, so the members are loaded a page at a time. */
   get hasPagedMembers() {
     return this.isChannel || this.data.memberCount > CROWD;
+  }
+
+  /** @param {{ thread_seq?: number }} message A message of this conversation, or a send to it. */
+  includes({ thread_seq }) {
+    return thread_seq === this.scope.thread_seq || !(this.isThread || this.scope.top_level);
   }
 
   reload() {
@@ -86,7 +106,7 @@ export class History {
   /**
    * Returns the message to load around, or undefined for the end. If the app has asked for no
    * place, that is where the user is.
-   * @param {Conversation | undefined} entry
+   * @param {Counts | undefined} entry
    */
   aroundSeq(entry) {
     const { sought, reading, data } = this;
@@ -99,7 +119,7 @@ export class History {
 
   /**
    * Ends the search for a place that is loaded already.
-   * @param {Conversation | undefined} entry
+   * @param {Counts | undefined} entry
    */
   findSought(entry) {
     const { loaded, more, moreAfter, messages } = this.data;
@@ -142,29 +162,33 @@ export class History {
 
   /** @param {readonly Message[]} fetched */
   putSingles(fetched) {
-    const { messages, quotes, changes } = this.data;
+    const { messages, quotes, changes, root } = this.data;
     for (const { seq, from } of fetched) {
       const sender = messageAt(this.data, seq)?.from;
       if (sender && !from) this.#erased.add(sender);
     }
     const bySeq = new Map(fetched.map((message) => [message.seq, message]));
-    const start = messages[0]?.seq ?? 0;
     this.data = {
       ...this.data,
+      root: root && (bySeq.get(root.seq) ?? root),
       changes: withoutUsers(changes, this.#erased),
       messages: messages.map((message) => bySeq.get(message.seq) ?? message),
       quotes: [
         ...quotes.filter(({ seq }) => !bySeq.has(seq)),
-        ...fetched.filter(({ seq }) => !messages[seq - start]),
+        ...fetched.filter(({ seq }) => !findSeq(messages, seq) && seq !== root?.seq),
       ],
     };
   }
 
   /**
-   * @param {Event} event An event of this conversation.
+   * @param {Update} event An event of this conversation.
    * @param {string} me
    */
   apply(event, me) {
+    if (event.type === "message.delta") {
+      this.#applyToMessages(event);
+      return;
+    }
     const { loaded, error } = this.data;
     const isMine =
       event.type === "membership" && event.change !== "role" && event.users.includes(me);
@@ -184,25 +208,35 @@ export class History {
       this.reload();
     } else if (loaded) {
       this.#applyToMessages(event);
-      this.#applyToChanges(event);
+      if (this.isThread) this.#applyToThread(event);
+      else this.#applyToChanges(event);
       this.#applyToMembers(event);
     }
   }
 
-  /** @param {Event} event */
+  /** @param {Update} event */
   #applyToMessages(event) {
-    const { messages, quotes, moreAfter } = this.data;
-    if ("seq" in event && mayErase(event, messageAt(this.data, event.seq)))
-      this.stale.add(event.seq);
+    if (!("seq" in event)) return;
+    const { messages, quotes, root, moreAfter } = this.data;
+    if (leavesInDoubt(event, messageAt(this.data, event.seq))) this.stale.add(event.seq);
     // Watched events are not replayed, so one may follow a gap until the reload.
     const isNext = !this.outdated || !this.preview;
-    const isNew = event.type === "message" && isNext && !moreAfter && event.seq > this.lastSeq;
+    const isListed = event.type === "message" && this.includes(event);
+    const isNew = isListed && isNext && !moreAfter && event.seq > this.lastSeq;
     this.data = {
       ...this.data,
       messages: isNew ? [...messages, messageOf(event)] : allRevised(messages, event),
       quotes: allRevised(quotes, event),
+      root: root && revised(root, event),
     };
     if (isNew) this.wantQuotesOf([event]);
+  }
+
+  /** @param {Event} event */
+  #applyToThread(event) {
+    if (event.type !== "thread.marked" || event.thread_seq !== this.scope.thread_seq) return;
+    const threadReadSeq = Math.max(event.read_seq, this.data.threadReadSeq ?? 0);
+    this.data = { ...this.data, following: event.following, threadReadSeq };
   }
 
   /** @param {Event} event */

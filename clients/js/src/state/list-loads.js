@@ -2,7 +2,7 @@
 
 import { MAX_PAGE, throwIfTransient, unlessRefused } from "./paging.js";
 
-/** @import { Conversation, Message } from "../protocol.js" */
+/** @import { Conversation, Conversations, Message } from "../protocol.js" */
 /** @import { ChatCache } from "./chat-cache.js" */
 /** @import { ListWindow } from "./list-windows.js" */
 /** @import { Request } from "./paging.js" */
@@ -21,7 +21,7 @@ export async function reloadLists(request, cache) {
   lists.keepOnly(loaded.map(({ window }) => window));
   const entries = loaded.flatMap(({ entries }) => entries);
   cache.replaceEntries(entries);
-  cache.total = { unread: all.unread, isStale: false };
+  cache.total = { ...all.totals, isStale: false };
   return entries;
 }
 
@@ -46,7 +46,7 @@ async function pagesOf(request, window, isAfresh) {
   let { paged = 0, pageToken = undefined, oldestAt = 0 } = isAfresh ? {} : window;
   /** @type {Conversation[]} */
   const entries = [];
-  let [unread, error] = [0, /** @type {ListWindow["error"]} */ (undefined)];
+  let [totals, error] = [totalsOf(undefined), /** @type {ListWindow["error"]} */ (undefined)];
   try {
     do {
       const limit = Math.min(MAX_PAGE, window.wanted - paged);
@@ -54,13 +54,13 @@ async function pagesOf(request, window, isAfresh) {
       const page = await request("conversation.list", fields);
       entries.push(...page.conversations);
       paged += page.conversations.length;
-      [pageToken, unread] = [page.next_page_token, page.unread_total];
+      [pageToken, totals] = [page.next_page_token, totalsOf(page)];
       oldestAt = entries.at(-1)?.active_at ?? oldestAt;
     } while (pageToken && paged < window.wanted);
   } catch (thrown) {
     error = throwIfTransient(thrown);
   }
-  return { window, entries, unread, place: { paged, pageToken, oldestAt, error, loaded: !error } };
+  return { window, entries, totals, place: { paged, pageToken, oldestAt, error, loaded: !error } };
 }
 
 /**
@@ -91,7 +91,12 @@ export async function loadEntry(request, cache, conversation) {
  */
 export async function loadTotal(request, cache) {
   const page = await unlessRefused(request("conversation.list", { limit: 1 }));
-  cache.total = { unread: page?.unread_total ?? 0, isStale: false };
+  cache.total = { ...totalsOf(page), isStale: false };
+}
+
+/** @param {Conversations | undefined} page */
+function totalsOf(page) {
+  return { unread: page?.unread_total ?? 0, mentions: page?.mention_total ?? 0 };
 }
 
 /**

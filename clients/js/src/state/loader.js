@@ -15,12 +15,15 @@ import { extendList, loadEntry, loadFeed, loadTotal, reloadLists } from "./list-
 /** @import { ChatCache } from "./chat-cache.js" */
 /** @import { Request } from "./paging.js" */
 /** @import { History } from "./history.js" */
+/** @import { LiveList } from "./live-list.js" */
 
 /** If more entries than this are stale, loading the lists afresh is cheaper. */
 const MAX_FETCHED = 50;
 /** After this many tries, about five seconds, the screen says that something is unavailable. */
 const TRIES_BEFORE_ERROR = 5;
 const TOTAL_EVERY_MS = 1000;
+/** A busy thread would otherwise have the list of threads fetched at every reply. */
+const LIVE_LIST_EVERY_MS = 500;
 /** No event tells a user that they have been unblocked, so an open chat asks again. */
 const FORBIDDEN_EVERY_MS = 3000;
 
@@ -47,6 +50,8 @@ export class Loader {
   #totalTimer;
   /** @type {ReturnType<typeof setTimeout> | undefined} */
   #forbiddenTimer;
+  /** Each runs while its list may not be fetched again. @type {Map<object, ReturnType<typeof setTimeout>>} */
+  #listTimers = new Map();
   /**
    * Fails at once on `unavailable`, because retrying here would hold back all events.
    * @type {Request}
@@ -80,6 +85,7 @@ export class Loader {
     this.#retries.stop();
     clearTimeout(this.#totalTimer);
     clearTimeout(this.#forbiddenTimer);
+    for (const timer of this.#listTimers.values()) clearTimeout(timer);
   }
 
   #start() {
@@ -109,6 +115,8 @@ export class Loader {
       const load = this.#nextLoadOf(history);
       if (load) loads.push(this.#withRetry(history, load, (why) => isAfresh && history.fail(why)));
     }
+    for (const list of cache.liveLists.opened.filter(isDue))
+      if (list.isStale && !this.#listTimers.has(list)) loads.push(this.#loadLiveList(list));
     if (feed.wants && isDue(feed)) {
       const load = loadFeed(request, cache);
       loads.push(this.#withRetry(feed, load, (error) => (feed.data = { ...feed.data, error })));
@@ -127,7 +135,7 @@ export class Loader {
     if (history.stale.size > 0) return loadSingles(request, history);
     if (history.changesFrom !== undefined) return loadChanges(request, history);
     const entry = cache.entries.get(history.target);
-    if (entry && history.openCount > 0 && history.room.wantsRequests(entry))
+    if (entry && history.openCount > 0 && !history.isThread && history.room.wantsRequests(entry))
       return history.room.loadRequests(request, entry.conversation);
     if (history.wantsMembers && history.openCount > 0)
       return loadMembers(request, history, entry ?? history.preview, me);
@@ -145,6 +153,22 @@ export class Loader {
       for (const one of this.#cache.histories.all.filter(mayBeBlocked)) one.reload();
       this.run();
     }, FORBIDDEN_EVERY_MS);
+  }
+
+  /** @param {LiveList<unknown>} list */
+  #loadLiveList(list) {
+    const due = () => {
+      this.#listTimers.delete(list);
+      this.run();
+    };
+    this.#listTimers.set(list, setTimeout(due, LIVE_LIST_EVERY_MS));
+    const { entries, histories } = this.#cache;
+    const load = list.load(this.#request).then(() => {
+      // A message is shown under its conversation's title, which a long list may not reach.
+      for (const { conversation } of list.messages)
+        if (!histories.get({ conversation })?.preview) entries.want(conversation);
+    });
+    return this.#withRetry(list, load, (error) => list.fail(error));
   }
 
   /** After a failure the total stays stale, so the timer also brings the next try. */

@@ -14,7 +14,7 @@ export const CROWD = 1000;
  * @returns {readonly Member[]}
  */
 export function membersAfter(members, event) {
-  if (event.type === "message" && !event.behind)
+  if (event.type === "message" && !event.behind && event.thread_seq === undefined)
     return withMarksRaised(members, event.from, event.seq, event.seq);
   if (event.type === "receipt") {
     return withMarksRaised(members, event.user, event.delivered_seq, event.read_seq);

@@ -1,5 +1,6 @@
+import { markKey } from "../mark-keys.js";
 import { lastIndex } from "./arrays.js";
-import { lastSeq } from "./conversation-list.js";
+import { lastSeq } from "./entry-rules.js";
 import { plainTarget } from "./histories.js";
 import { Receipts } from "./receipts.js";
 
@@ -14,6 +15,7 @@ export class ReadMarks {
   #session;
   #cache;
   #isLive;
+  #marked;
   /**
    * After "mark as unread", the user's own receipts still have the mark that others see. An event of
    * the same time then corrects it, which is not a new "mark as unread".
@@ -22,13 +24,17 @@ export class ReadMarks {
   #beforeReceipt = new Map();
   /** @type {WeakMap<Conversation, Conversation>} */
   #shown = new WeakMap();
+  /** The entries whose last top-level message has been asked for. @type {WeakSet<Conversation>} */
+  #asked = new WeakSet();
 
   /**
    * @param {Session} session
    * @param {ChatCache} cache
    * @param {() => boolean} isLive
+   * @param {() => void} marked Called when a mark has moved with a delay.
    */
-  constructor(session, cache, isLive) {
+  constructor(session, cache, isLive, marked) {
+    this.#marked = marked;
     this.#session = session;
     this.#cache = cache;
     this.#isLive = isLive;
@@ -43,8 +49,14 @@ export class ReadMarks {
   }
 
   /** @param {History} history It starts from a mark that has not gone out yet. */
-  opened({ target, reading }) {
-    reading.raise(this.receipts.unconfirmedRead(this.#cache.entries.idOf(target) ?? ""));
+  opened({ target, scope, reading }) {
+    reading.raise(this.unconfirmed({ ...target, ...scope }));
+  }
+
+  /** @param {{ conversation?: string, to?: string, thread_seq?: number }} target */
+  unconfirmed(target) {
+    const id = this.#cache.entries.idOf(target) ?? "";
+    return this.receipts.unconfirmedRead(markKey(id, target.thread_seq));
   }
 
   /**
@@ -56,8 +68,14 @@ export class ReadMarks {
     if (read_seq <= entry.read_seq) return entry;
     const known = this.#shown.get(entry);
     if (known?.read_seq === read_seq) return known;
-    const unread = Math.min(entry.unread, Math.max(0, lastSeq(entry) - read_seq));
-    const shown = { ...entry, read_seq, unread };
+    /**
+     * @param {number} count
+     * @param {number} end
+     */
+    const left = (count, end) => Math.min(count, Math.max(0, end - read_seq));
+    const unread = left(entry.unread, this.#lastToRead(entry) ?? lastSeq(entry));
+    const unread_mentions = left(entry.unread_mentions, lastSeq(entry));
+    const shown = { ...entry, read_seq, unread, unread_mentions };
     this.#shown.set(entry, shown);
     return shown;
   };
@@ -74,6 +92,14 @@ export class ReadMarks {
     if (this.#isLive()) return unread;
     const read = entries.sorted.map((one) => (one.muted ? 0 : one.unread - this.shown(one).unread));
     return read.reduce((rest, count) => rest - count, unread);
+  }
+
+  /** The same for the mentions. */
+  get mentionTotal() {
+    const { entries, unreadMentions } = this.#cache;
+    if (this.#isLive()) return unreadMentions;
+    const read = entries.sorted.map((one) => one.unread_mentions - this.shown(one).unread_mentions);
+    return read.reduce((rest, count) => rest - count, unreadMentions);
   }
 
   /** @param {Event} event */
@@ -111,8 +137,13 @@ export class ReadMarks {
     if (!conversation || history.preview || history.outdated) return false;
     const { reading, data } = history;
     const line = reading.newMessages;
-    const hasMoved = reading.see(seqs, data, this.#readerOf(target));
-    if (hasMoved) this.receipts.raise(conversation, "read_seq", reading.mark);
+    const latest = Math.max(0, ...seqs);
+    // In a thread that the user does not follow, the mark serves only to clear mentions.
+    const hasMoved = history.tracksUnread
+      ? reading.see(seqs, data, this.#cache.readerOf(history, this.#session.user))
+      : latest > (data.threadReadSeq ?? 0) && reading.raise(latest);
+    if (hasMoved)
+      this.receipts.raise(markKey(conversation, target.thread_seq), "read_seq", reading.mark);
     return hasMoved || reading.newMessages !== line;
   }
 
@@ -137,15 +168,15 @@ export class ReadMarks {
    * @returns {boolean} Whether the mark has moved.
    */
   allRead(target) {
+    if (target.thread_seq !== undefined) return this.#threadRead(target, target.thread_seq);
     const entry = this.#cache.entries.get(target);
     const history = this.#cache.histories.get(target);
     const shown = history?.data.messages.at(-1);
     const conversation = entry?.conversation ?? shown?.conversation;
-    const seq = Math.max(shown?.seq ?? 0, entry ? lastSeq(entry) : 0);
     if (!conversation || (!entry && history?.preview)) return false;
-    const isOpen = history !== undefined && history.openCount > 0;
-    if (isOpen && !history.reading.raise(seq)) return false;
-    return seq > (entry?.read_seq ?? 0) && this.receipts.raise(conversation, "read_seq", seq);
+    const last = entry && this.#lastToRead(entry);
+    if (entry && last === undefined) this.#readToLastTopLevel(entry);
+    return this.#raise({ conversation }, Math.max(shown?.seq ?? 0, last ?? 0), entry?.read_seq);
   }
 
   /**
@@ -154,10 +185,12 @@ export class ReadMarks {
    */
   async unread(target, seq) {
     const { entry, me } = this.#readerOf(target);
-    const history = this.#cache.histories.get(target);
+    const history = this.#cache.histories.get(plainTarget(target));
     const messages = [...(history?.data.messages ?? []), ...(entry?.last ? [entry.last] : [])];
     const first =
-      seq ?? messages[lastIndex(messages, ({ from, deleted }) => from !== me && !deleted)]?.seq;
+      seq ??
+      messages[lastIndex(messages, (one) => one.from !== me && !one.deleted && !one.thread_seq)]
+        ?.seq;
     if (first === undefined) return;
     const read = this.receipts.unconfirmedRead(entry?.conversation ?? "");
     if (entry) this.#hold(entry);
@@ -169,12 +202,66 @@ export class ReadMarks {
   }
 
   /**
+   * @param {Target} target
+   * @param {number} thread_seq
+   */
+  #threadRead(target, thread_seq) {
+    const { entries, histories, liveLists } = this.#cache;
+    const [conversation, history] = [entries.get(target)?.conversation, histories.get(target)];
+    const listed = liveLists.threads.data.items.find(
+      (one) => one.conversation === conversation && one.thread_seq === thread_seq,
+    );
+    const ends = [history?.data.root, listed?.root].map((root) => root?.thread?.last_seq ?? 0);
+    const seq = Math.max(history?.lastSeq ?? 0, ...ends);
+    const confirmed = history?.data.threadReadSeq ?? listed?.read_seq;
+    return conversation !== undefined && this.#raise({ conversation, thread_seq }, seq, confirmed);
+  }
+
+  /**
+   * @param {{ conversation: string, thread_seq?: number }} target
+   * @param {number} seq
+   * @param {number} [confirmed]
+   */
+  #raise(target, seq, confirmed = 0) {
+    const open = this.#cache.histories.at(target).filter(({ openCount }) => openCount > 0);
+    const raised = open.filter(({ reading }) => reading.raise(seq));
+    if ((open.length > 0 && raised.length === 0) || seq <= confirmed) return false;
+    return this.receipts.raise(markKey(target.conversation, target.thread_seq), "read_seq", seq);
+  }
+
+  /**
+   * The last message that the conversation's timeline would show, if that is known. A mark on a
+   * later reply would clear a mention that the user has not seen.
+   * @param {Conversation} entry
+   */
+  #lastToRead(entry) {
+    const { histories } = this.#cache;
+    if (!histories.topLevel || !entry.last?.thread_seq) return lastSeq(entry);
+    const history = histories.get({ conversation: entry.conversation });
+    // Somebody who is blocked can read no thread, and has no other way to clear the badges.
+    if (history?.data.error?.code === "forbidden") return lastSeq(entry);
+    const hasEnd = history?.data.loaded && !history.data.moreAfter && !history.outdated;
+    return hasEnd ? history.lastSeq : undefined;
+  }
+
+  /** @param {Conversation} entry Its `last` is a reply. */
+  async #readToLastTopLevel(entry) {
+    if (entry.unread === 0 || this.#asked.has(entry)) return;
+    this.#asked.add(entry);
+    const { conversation, read_seq } = entry;
+    const fields = { conversation, top_level: true, before_seq: lastSeq(entry) + 1, limit: 1 };
+    const page = await this.#session.request("message.list", fields).catch(() => undefined);
+    if (!page) this.#asked.delete(entry);
+    else if (this.#raise({ conversation }, page.messages[0]?.seq ?? 0, read_seq)) this.#marked();
+  }
+
+  /**
    * A waiting mark, or what is on screen, would undo "mark as unread".
    * @param {Conversation} entry
    */
   #hold(entry) {
     this.receipts.dropRead(entry.conversation);
-    for (const history of this.#cache.histories.of(entry))
+    for (const history of this.#cache.histories.at(entry))
       history.reading.hold(Math.max(history.lastSeq, lastSeq(entry)));
   }
 

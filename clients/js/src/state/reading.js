@@ -1,10 +1,12 @@
 // Which messages count as read. The server keeps one mark for each conversation, which covers all
 // messages up to it. So the mark may move only over messages that have all been on screen.
 
-import { lastIndex } from "./arrays.js";
-import { lastSeq } from "./conversation-list.js";
+import { lastSeq } from "./entry-rules.js";
+import { mentionsUser } from "./revisions.js";
+import { indexOfSeq } from "./timeline.js";
 
-/** @import { Conversation, Message } from "../protocol.js" */
+/** @import { Message } from "../protocol.js" */
+/** @import { Counts } from "./entry-rules.js" */
 
 /**
  * Consecutive messages of one conversation, oldest first. Deleted ones may be left out.
@@ -17,7 +19,8 @@ import { lastSeq } from "./conversation-list.js";
 /**
  * @typedef {object} Reader
  * @property {string | undefined} me
- * @property {Conversation | undefined} entry Absent for a moment after a first message.
+ * @property {Counts | undefined} entry Absent for a moment after a first message.
+ * @property {number} [thread_seq] Only the replies in this thread count. Without it, no reply does.
  */
 
 /**
@@ -26,11 +29,11 @@ import { lastSeq } from "./conversation-list.js";
  * @param {Reader} reader
  * @param {number} mark A read mark that the entry may not have yet.
  */
-function unreadIn({ messages, more }, { me, entry }, mark) {
+function unreadIn({ messages, more }, { me, entry, thread_seq }, mark) {
   const after = Math.max(entry?.read_seq ?? 0, mark);
   const unread = messages
-    .slice(lastIndex(messages, ({ seq }) => seq <= after) + 1)
-    .filter(({ from, deleted }) => from !== me && !deleted);
+    .slice(indexOfSeq(messages, after + 1))
+    .filter((one) => one.from !== me && !one.deleted && one.thread_seq === thread_seq);
   const start = messages[0]?.seq ?? Infinity;
   if (!more || start <= after + 1) return unread;
   if (!entry) return undefined;
@@ -48,9 +51,16 @@ function unreadIn({ messages, more }, { me, entry }, mark) {
  * @param {(message: Message) => boolean} isSeen
  */
 export function seenUpTo(window, reader, mark, isSeen) {
-  const unread = unreadIn(window, reader, mark) ?? [];
-  const end = unread.findIndex((message) => !isSeen(message));
-  return unread[(end < 0 ? unread.length : end) - 1]?.seq ?? 0;
+  if (!unreadIn(window, reader, mark)) return 0;
+  const after = Math.max(reader.entry?.read_seq ?? 0, mark);
+  let seen = 0;
+  for (const message of window.messages.slice(indexOfSeq(window.messages, after + 1))) {
+    if (message.from === reader.me || message.deleted) continue;
+    if (isSeen(message)) seen = message.seq;
+    // A reply is never unread in its conversation, but a mark past it clears its mention.
+    else if (message.thread_seq === reader.thread_seq || mentionsUser(message, reader.me)) break;
+  }
+  return seen;
 }
 
 /** How far the user has read one conversation's timeline, and where its new messages start. */
@@ -185,9 +195,12 @@ export class Reading {
     if (this.#isCaughtUp) this.newMessages = unread;
     else if (line) {
       // The entry's count lags behind the reading, so it is not used again.
-      const fromLine = { me, entry: undefined };
+      const fromLine = { ...reader, entry: undefined };
       const all = window.moreAfter ? undefined : unreadIn(window, fromLine, line.seq - 1);
-      const arrived = entry?.last?.from === me ? 0 : end - this.#countedSeq;
+      const isCounted = entry?.last?.from !== me && entry?.last?.thread_seq === reader.thread_seq;
+      // Other messages lie between a thread's replies, so their numbers tell only of the last.
+      const most = reader.thread_seq === undefined ? Infinity : 1;
+      const arrived = isCounted ? Math.min(most, end - this.#countedSeq) : 0;
       const count = all?.length ?? line.count + arrived;
       if (count > line.count) this.newMessages = { ...line, count };
     }

@@ -1,4 +1,5 @@
 import { isTransient } from "../errors.js";
+import { markedBy } from "../mark-keys.js";
 import { Retries } from "../retries.js";
 
 /** @import { TidingsError } from "../errors.js" */
@@ -10,7 +11,10 @@ import { Retries } from "../retries.js";
 /** Scrolling raises a read mark many times a second, and each receipt goes to every member. */
 const READ_EVERY_MS = 250;
 
-/** Sends the highest receipt of each conversation, one at a time, and keeps them while offline. */
+/**
+ * Sends the highest receipt of each conversation, one at a time, and keeps them while offline. A
+ * thread counts as a conversation here, under its `markKey`.
+ */
 export class Receipts {
   #session;
   #isLive;
@@ -76,8 +80,8 @@ export class Receipts {
    * @param {string} [conversation]
    */
   forget(conversation) {
-    if (conversation === undefined) this.#highest.clear();
-    else this.#highest.delete(conversation);
+    for (const key of this.#highest.keys())
+      if ([undefined, markedBy(key).conversation].includes(conversation)) this.#highest.delete(key);
   }
 
   stop() {
@@ -99,7 +103,7 @@ export class Receipts {
       if (unsent === read) this.#pause(conversation);
       const mark = this.#highest.get(conversation);
       try {
-        if (mark) await this.#session.request("receipt.mark", { conversation, ...mark }, true);
+        if (mark) await this.#session.request("receipt.mark", fieldsOf(conversation, mark), true);
         // If it went out again with a later mark of delivery, it would undo "mark as unread".
         if (this.unconfirmedRead(conversation) === mark?.read_seq) this.dropRead(conversation);
       } catch (error) {
@@ -109,7 +113,7 @@ export class Receipts {
           continue;
         }
         // Forget the refused mark, so that it can be sent later, as when the user is added again.
-        if (this.#highest.get(conversation) === mark) this.forget(conversation);
+        if (this.#highest.get(conversation) === mark) this.#highest.delete(conversation);
       }
       this.#retries.forget(conversation);
     }
@@ -124,7 +128,7 @@ export class Receipts {
     const due = this.#isStopped || !this.#isLive() ? [] : [...this.#unsent.read_seq];
     return Promise.all(
       due.map((conversation) => {
-        const fields = { conversation, read_seq: this.unconfirmedRead(conversation) };
+        const fields = { ...markedBy(conversation), read_seq: this.unconfirmedRead(conversation) };
         return new Promise((done) => link.request("receipt.mark", fields, done));
       }),
     );
@@ -138,4 +142,13 @@ export class Receipts {
       this.send();
     }, READ_EVERY_MS);
   }
+}
+
+/**
+ * @param {string} key
+ * @param {Mark} mark
+ */
+function fieldsOf(key, mark) {
+  const chat = markedBy(key);
+  return { ...chat, ...(chat.thread_seq ? { read_seq: mark.read_seq } : mark) };
 }

@@ -1,6 +1,6 @@
 // The server deletes messages that are past the history's retention, and sends no event for it.
 
-import { lastSeq } from "./conversation-list.js";
+import { lastSeq } from "./entry-rules.js";
 
 /** @import { Welcome } from "../protocol.js" */
 /** @import { ChatCache } from "./chat-cache.js" */
@@ -32,10 +32,11 @@ export function serverSweepMs({ ms }) {
  * Has the unread counts fetched again. Only the server knows how many of those have expired.
  * @param {ChatCache} cache
  */
-export function recount({ entries, total }) {
-  for (const { conversation, unread } of entries.sorted)
-    if (unread > 0) entries.stale.add(conversation);
-  total.isStale ||= total.unread > 0;
+export function recount({ entries, total, liveLists }) {
+  for (const { conversation, unread, unread_mentions } of entries.sorted)
+    if (unread + unread_mentions > 0) entries.stale.add(conversation);
+  total.isStale ||= total.unread + total.mentions > 0;
+  liveLists.threads.isStale ||= liveLists.threads.data.unread > 0;
 }
 
 /**
@@ -44,7 +45,7 @@ export function recount({ entries, total }) {
  * @param {number} now
  * @returns {boolean} Whether anything had expired.
  */
-export function dropExpired({ entries, histories, feed }, { ms, clockOffsetMs }, now) {
+export function dropExpired({ entries, histories, feed, liveLists }, { ms, clockOffsetMs }, now) {
   let hasDropped = false;
   /** @param {{ at: number }} item */
   const isKept = ({ at }) => {
@@ -54,9 +55,12 @@ export function dropExpired({ entries, histories, feed }, { ms, clockOffsetMs },
   };
   for (const entry of entries.sorted) {
     const { last, ...rest } = entry;
-    if (last && !isKept(last)) entries.put({ ...rest, read_seq: lastSeq(entry), unread: 0 });
+    if (last && !isKept(last))
+      entries.put({ ...rest, read_seq: lastSeq(entry), unread: 0, unread_mentions: 0 });
   }
   for (const history of histories.all) {
+    if (history.data.root && !isKept(history.data.root))
+      history.data = { ...history.data, root: undefined };
     const { data } = history;
     if ([...data.messages.slice(0, 1), ...data.changes, ...data.quotes].every(isKept)) continue;
     const messages = data.messages.filter(isKept);
@@ -65,6 +69,7 @@ export function dropExpired({ entries, histories, feed }, { ms, clockOffsetMs },
     history.data = { ...data, messages, changes, quotes, more };
     if (messages.length === 0 && data.moreAfter) history.sought = "latest";
   }
+  for (const list of liveLists.opened) list.keepOnly(isKept);
   const posts = feed.data.messages;
   feed.keepOnly(isKept);
   if (feed.data.messages !== posts) feed.data = { ...feed.data, more: false };

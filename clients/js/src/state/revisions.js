@@ -1,28 +1,43 @@
 // How events change a message. Nothing is changed in place.
 
 import { lastIndex, replaced } from "./arrays.js";
+import { defined } from "./defined.js";
+import { leavesGap, streamedText, withDelta } from "./streamed-text.js";
 
-/** @import { Event, Message, Reaction } from "../protocol.js" */
+/** @import { Delta, Event, Message, Reaction } from "../protocol.js" */
+
+/** @typedef {Event | (Delta & { type: "message.delta" })} Update */
 
 /**
  * Returns the same object if the event is about another message, or is already in this one.
  * @param {Message} message
- * @param {Event} event
+ * @param {Update} event
  * @returns {Message}
  */
 export function revised(message, event) {
   if (!("seq" in event) || event.seq !== message.seq) return message;
   if (event.conversation !== message.conversation) return message;
-  const { rev = 0 } = event;
-  if (rev <= (message.rev ?? 0)) return message;
-  if (event.type === "message") return messageOf(event);
+  if (event.type === "message.delta") return withDelta(message, event);
+  const [rev, known] = [revOf(event), revOf(message)];
+  if (event.type === "message") {
+    // Text is appended with no new revision.
+    const isLonger = event.streaming && streamedText(event).length > streamedText(message).length;
+    return rev > known || (rev === known && isLonger) ? messageOf(event) : message;
+  }
+  if (rev <= known) return message;
   if (event.type === "message.deleted" || (event.type === "message.edited" && event.deleted)) {
-    const { body, edited_at, reactions, ...rest } = message;
+    const { body, edited_at, reactions, mentions, pinned, streaming, stopped, ...rest } = message;
     return { ...rest, rev, deleted: true };
   }
   if (event.type === "message.edited") {
-    return { ...message, rev, body: event.body, edited_at: event.at };
+    const { body, mentions, stopped } = event;
+    // The event that closes an open message is no edit.
+    const edited_at = message.streaming ? undefined : event.at;
+    return defined({ ...message, rev, body, mentions, stopped, edited_at, streaming: undefined });
   }
+  if (event.type === "message.pinned")
+    return defined({ ...message, rev, pinned: event.on || undefined });
+  if (event.type === "thread.updated") return { ...message, rev, thread: event.thread };
   if (event.type !== "reaction") return message;
   const { reactions: before = [], ...rest } = message;
   const reactions = reacted(before, event);
@@ -30,19 +45,37 @@ export function revised(message, event) {
 }
 
 /**
- * Whether the event may have erased the message's sender. Only fetching the message tells.
- * @param {Event} event
- * @param {Message | undefined} message
+ * Whether only fetching the message tells what it is after the event.
+ * @param {Update} event An event of the message's conversation.
+ * @param {Message | undefined} message As it was before the event.
  */
-export function mayErase(event, message) {
-  if (event.type !== "message.deleted" || event.by !== undefined) return false;
-  return message?.seq === event.seq && message.from !== undefined;
+export function leavesInDoubt(event, message) {
+  if (!("seq" in event) || event.seq !== message?.seq) return false;
+  if (event.type === "message.delta") return leavesGap(message, event);
+  // The sender may have been erased.
+  if (event.type === "message.deleted") return event.by === undefined && message.from !== undefined;
+  // A catch-up skips the event that closed a message if an edit followed.
+  return message.streaming === true && revOf(event) > revOf(message) + 1;
+}
+
+/**
+ * Whether a message is one of others that mentions the user.
+ * @param {Pick<Message, "from" | "mentions">} message
+ * @param {string | undefined} me
+ */
+export function mentionsUser({ from, mentions = [] }, me) {
+  return from !== me && (mentions === "all" || mentions.includes(me ?? ""));
+}
+
+/** @param {{ seq: number, rev?: number }} revision */
+function revOf({ rev = 0 }) {
+  return rev;
 }
 
 /**
  * Returns the same array if no message changes.
  * @param {readonly Message[]} messages
- * @param {Event} event
+ * @param {Update} event
  */
 export function allRevised(messages, event) {
   if (!("seq" in event)) return messages;

@@ -19,6 +19,8 @@ import { trimmed } from "./timeline.js";
  * @property {boolean} wantsList
  * @property {Record<string, SavedPlace>} lists
  * @property {number} unread
+ * @property {number} mentions
+ * @property {boolean} topLevel The histories have no replies.
  * @property {AccountData} [account]
  * @property {PublicProfile[]} [profiles]
  * @property {{ target: Target, data: Data, stale: number[], changesFrom?: number }[]} histories
@@ -43,11 +45,14 @@ export function toSaved(cache) {
     wantsList: cache.wantsList,
     lists: lists.toSaved(sorted[MAX_ENTRIES]?.active_at),
     unread: cache.unread,
+    mentions: cache.unreadMentions,
+    topLevel: histories.topLevel,
     account: account.wantsRest ? undefined : account.data,
     profiles: [...cache.profiles.all.values()],
     histories: histories.all.flatMap((history) => {
       const entry = entries.get(history.target);
-      return entry && history.data.loaded && !history.outdated ? savedHistory(history, entry) : [];
+      const isSaved = history.data.loaded && !history.outdated && !history.isThread;
+      return entry && isSaved ? savedHistory(history, entry) : [];
     }),
     feed: hasFeed
       ? { messages: posts.slice(0, MAX_POSTS), more: feed.data.more || posts.length > MAX_POSTS }
@@ -90,11 +95,12 @@ export function restore(cache, saved, me) {
   lists.restore(saved.lists);
   // Page tokens are not kept, so a list that has more is loaded again.
   cache.wantsList = saved.wantsList || !lists.all.isComplete;
-  cache.total = { unread: saved.unread, isStale: false };
+  cache.total = { unread: saved.unread, mentions: saved.mentions, isStale: false };
   if (saved.account) [account.data, account.wantsRest] = [saved.account, false];
   for (const profile of saved.profiles ?? []) cache.profiles.put(profile);
-  for (const { target, data, stale, changesFrom } of saved.histories) {
-    const opened = histories.of(target);
+  const usable = saved.topLevel === histories.topLevel ? saved.histories : [];
+  for (const { target, data, stale, changesFrom } of usable) {
+    const opened = histories.at(target);
     for (const history of opened.length > 0 ? opened : [histories.add(target)]) {
       history.replace(data);
       for (const seq of stale) history.stale.add(seq);

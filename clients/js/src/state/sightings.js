@@ -20,7 +20,7 @@ const HINTED_ROWS = 20;
  * @param {ReadonlyMap<string, readonly string[]>} typing
  * @returns {Sighting[]}
  */
-export function sightingsIn({ entries, histories, account, feed }, typing) {
+export function sightingsIn({ entries, histories, account, feed, liveLists }, typing) {
   const { contacts, blocked, invitations } = account.data;
   /** @param {boolean} isOpen */
   const timelines = (isOpen) =>
@@ -32,6 +32,9 @@ export function sightingsIn({ entries, histories, account, feed }, typing) {
     ...entries.sorted.map((entry, index) => inRow(entry, index < HINTED_ROWS)),
     ...[...typing].map(([conversation, users]) => ({ users, conversation, place: conversation })),
     ...feed.data.messages.map(({ from, conversation }) => writers([from], conversation)),
+    ...liveLists.opened
+      .flatMap(({ messages }) => messages)
+      .flatMap((message) => inMessages([message], message.conversation)),
     ...invitations.map(({ by, conversation }) => ({ users: [by], place: conversation })),
     { users: contacts, place: "contacts" },
     { users: blocked, place: "blocked" },
@@ -44,14 +47,15 @@ export function sightingsIn({ entries, histories, account, feed }, typing) {
  * @param {ChatCache} cache
  * @returns {unknown[]}
  */
-export function sourcesIn({ entries, histories, account, feed }) {
+export function sourcesIn({ entries, histories, account, feed, liveLists }) {
   const timelines = histories.all.flatMap(({ data, openCount, room }) => [
     data,
     openCount,
     room.occupancy,
     room.joinRequests,
   ]);
-  return [entries.sorted, account.data, feed.data, ...timelines];
+  const lists = liveLists.opened.map(({ data }) => data);
+  return [entries.sorted, account.data, feed.data, ...timelines, ...lists];
 }
 
 /**
@@ -76,7 +80,7 @@ function inHistory({ target, data, room, openCount }, entry) {
   if (entry.kind === "direct") return [inRow(entry, false)];
   const { conversation, role } = entry;
   /** @type {Message[]} */
-  const messages = [...data.messages, ...data.quotes];
+  const messages = [...data.messages, ...data.quotes, ...(data.root ? [data.root] : [])];
   const present = openCount > 0 ? [...room.joinRequests, ...data.members] : [];
   const others = [
     ...data.changes.flatMap(({ by, users = [] }) => [by, ...users]),
@@ -85,8 +89,22 @@ function inHistory({ target, data, room, openCount }, entry) {
     ...messages.flatMap(({ reactions }) => reactions?.flatMap(({ users }) => users) ?? []),
   ];
   return [
-    writers([...new Set(messages.map(({ from }) => from))], conversation),
+    ...inMessages(messages, conversation),
     { users: others, conversation, place: `${conversation} ${role}` },
+  ];
+}
+
+/**
+ * @param {readonly Message[]} messages
+ * @param {string} conversation
+ * @returns {Sighting[]}
+ */
+function inMessages(messages, conversation) {
+  const authors = messages.flatMap(({ from, thread }) => [from, ...(thread?.users ?? [])]);
+  const named = messages.flatMap(({ mentions = [] }) => (mentions === "all" ? [] : mentions));
+  return [
+    writers([...new Set(authors)], conversation),
+    { users: [...new Set(named)], conversation, place: `${conversation} mentioned` },
   ];
 }
 

@@ -17,6 +17,7 @@ import { NO_LIST } from "./list-windows.js";
  * @property {readonly Conversation<Body>[]} conversations Latest first, archived ones included.
  * @property {boolean} more There are older conversations, which `loadMore()` adds.
  * @property {number} unread In all conversations that are not muted, loaded or not.
+ * @property {number} unreadMentions In all conversations, muted ones too.
  * @property {readonly Invitation[]} invitations The first 200.
  * @property {Settings | undefined} settings
  * @property {readonly string[]} contacts Sorted.
@@ -35,6 +36,7 @@ export const NO_SNAPSHOT = {
   ...NO_LIST,
   ...NO_ACCOUNT,
   unread: 0,
+  unreadMentions: 0,
   pending: [],
   presence: new Map(),
   profiles: new Map(),

@@ -35,17 +35,16 @@ export class Sync {
   /**
    * @param {Client} client
    * @param {Session} session
-   * @param {number} listSize
-   * @param {Storage | undefined} storage
+   * @param {{ listSize: number, storage: Storage | undefined, topLevel: boolean }} options
    */
-  constructor(client, session, listSize, storage) {
+  constructor(client, session, { listSize, storage, topLevel }) {
     const { failures } = session.outbox;
     const isLive = () => this.isLive;
     this.#client = client;
     /** The backlog has been delivered, so the cache is current. @type {boolean} */
     this.isLive = client.status.state === "online" && client.cursor !== undefined;
-    this.cache = new ChatCache(listSize, storage ? CACHED_CONVERSATIONS : 0);
-    this.marks = new ReadMarks(session, this.cache, isLive);
+    this.cache = new ChatCache(listSize, storage ? CACHED_CONVERSATIONS : 0, topLevel);
+    this.marks = new ReadMarks(session, this.cache, isLive, () => this.marked());
     this.peerPresence = new PeerPresence(client);
     this.profileLoads = new ProfileLoads(session, this.cache);
     this.loader = new Loader(session, this.cache, (entries) => {
@@ -64,6 +63,12 @@ export class Sync {
     this.#unsubscribes = [
       failures.subscribe((send) => this.track(send)),
       client.on("event", (event) => this.#afterLoads(() => this.#apply(event))),
+      // A delta is not saved, because a new connection starts with all the text so far.
+      client.on("delta", (delta) =>
+        this.#afterLoads(() =>
+          this.cache.apply({ type: "message.delta", ...delta }, client.user ?? ""),
+        ),
+      ),
       client.on("reset", () =>
         this.#afterLoads(() => {
           this.cache.reset();
@@ -173,7 +178,8 @@ export class Sync {
     for (const history of cache.histories.all) {
       const { openCount, data, room, target } = history;
       const entry = openCount > 0 && data.loaded ? cache.entries.get(target) : undefined;
-      if (!entry || entry.kind === "direct" || entry.role === room.watchedAs) continue;
+      if (!entry || entry.kind === "direct" || history.isThread) continue;
+      if (entry.role === room.watchedAs) continue;
       [history.isWatched, room.watchedAs] = [true, entry.role];
       this.#client.conversation.watch(target).catch(() => {});
     }

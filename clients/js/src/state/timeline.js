@@ -14,7 +14,10 @@
  * @typedef {object} Timeline
  * @property {Conversation<Body> | undefined} entry Absent before a direct conversation's first
  *   message.
- * @property {readonly Message<Body>[]} messages Oldest first, with no holes.
+ * @property {readonly Message<Body>[]} messages Oldest first, with none left out between them. In a
+ *   thread, and with the option `topLevel`, their `seq`s are not consecutive.
+ * @property {Message<Body> | undefined} root In a thread, the message that it is about.
+ * @property {boolean} following In a thread, whether the user follows it.
  * @property {readonly HistoryChange[]} changes Who joined, left or renamed, oldest first. Each
  *   belongs after the message `last_seq`.
  * @property {readonly Message<Body>[]} quotes Messages outside `messages` that are replied to.
@@ -42,12 +45,15 @@
 /**
  * The part of a timeline that comes from the server's pages.
  * @typedef {Pick<Timeline, "messages" | "changes" | "quotes" | "members" | "memberCount" | "loaded"
- *   | "more" | "moreAfter" | "error"> & { memberToken?: string }} Data
+ *   | "more" | "moreAfter" | "error" | "root" | "following">
+ *   & { memberToken?: string, threadReadSeq?: number }} Data
  */
 
 /** @type {Data} */
 export const NO_DATA = {
   messages: [],
+  root: undefined,
+  following: false,
   changes: [],
   quotes: [],
   members: [],
@@ -73,14 +79,38 @@ export const NO_TIMELINE = {
 };
 
 /**
- * Returns a timeline's message or quote with this `seq`, such as the one that another replies to.
+ * Returns a timeline's message, root or quote with this `seq`, such as the one that another replies to.
  * @template [Body=any]
- * @param {Pick<Timeline<Body>, "messages" | "quotes">} timeline
+ * @param {Pick<Timeline<Body>, "messages" | "quotes"> & { root?: Message<Body> }} timeline
  * @param {number | undefined} seq
  * @returns {Message<Body> | undefined}
  */
-export function messageAt({ messages, quotes }, seq = 0) {
-  return messages[seq - (messages[0]?.seq ?? 0)] ?? quotes.find((quote) => quote.seq === seq);
+export function messageAt({ messages, quotes, root }, seq = 0) {
+  return findSeq(messages, seq) ?? [root, ...quotes].find((one) => one?.seq === seq);
+}
+
+/**
+ * Returns the index of the first message whose `seq` is at least this, or the length.
+ * @param {readonly { seq: number }[]} messages Oldest first.
+ * @param {number} seq
+ */
+export function indexOfSeq(messages, seq) {
+  let [low, high] = [0, messages.length];
+  while (low < high) {
+    const middle = (low + high) >>> 1;
+    if ((messages[middle]?.seq ?? 0) < seq) low = middle + 1;
+    else high = middle;
+  }
+  return low;
+}
+
+/**
+ * @param {readonly Message[]} messages Oldest first.
+ * @param {number} seq
+ */
+export function findSeq(messages, seq) {
+  const message = messages[indexOfSeq(messages, seq)];
+  return message?.seq === seq ? message : undefined;
 }
 
 /**
@@ -99,6 +129,8 @@ export function trimmed(data, count) {
     messages,
     more: true,
     changes: data.changes.filter(({ last_seq }) => last_seq >= start),
-    quotes: [...data.quotes, ...data.messages].filter(({ seq }) => seq < start && quoted.has(seq)),
+    quotes: [...data.quotes, ...data.messages].filter(
+      ({ seq }) => quoted.has(seq) && !findSeq(messages, seq),
+    ),
   };
 }
