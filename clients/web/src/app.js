@@ -1,4 +1,5 @@
 import { ChatState, Client, indexedDbStorage, webStorage } from "../../js/src/index.js";
+import { setServerClock } from "./clock.js";
 import { isAllowed } from "./denied.js";
 import { draw } from "./dom.js";
 import { Drafts } from "./drafts.js";
@@ -6,8 +7,11 @@ import { nameOf } from "./format.js";
 import { announceRequest } from "./join-requests.js";
 import { fetchToken, namesUsedHere, signOut } from "./login.js";
 import { explain } from "./problems.js";
+import { announceReport } from "./reports.js";
 import { RequestCounts } from "./request-counts.js";
+import { announceRestriction } from "./restrictions.js";
 import { linkTo, routeOf } from "./route.js";
+import { SlowMode } from "./slow-mode.js";
 import { readTabValue, writeTabValue } from "./tab-storage.js";
 import { tenantOf } from "./tenants.js";
 import { restoreTheme } from "./theme.js";
@@ -23,6 +27,7 @@ import { restoreTheme } from "./theme.js";
  * @property {() => Child} view
  * @property {() => void} [drawn] Called once the view is on screen.
  * @property {(event: KeyboardEvent & { target: Element }) => void} [onKeyDown]
+ * @property {(route: Route) => boolean} [follow] Returns true if it shows the new route itself.
  * @property {() => void} [leave]
  */
 
@@ -46,6 +51,7 @@ export const LISTS = /** @satisfies {Record<string, Filter[]>} */ ({
 export const ROWS_AT_ONCE = 60;
 const AWAY_AFTER_MS = 60_000;
 const TOAST_MS = 6000;
+const MAX_TIMER_MS = 2 ** 31 - 1;
 
 /** Holds the client and what is open, and draws the page whenever either changes. */
 export class App {
@@ -75,6 +81,7 @@ export class App {
   #root;
   #views;
   #isDrawDue = false;
+  #nextDrawAt = Infinity;
   /** @type {(() => void)[]} */
   #releases = [];
   /** @type {Record<string, ReturnType<typeof setTimeout>>} */
@@ -101,12 +108,16 @@ export class App {
     this.client.on("status", ({ state }) =>
       writeTabValue("offline", state === "offline" ? "yes" : ""),
     );
-    this.state = new ChatState(this.client, { cache: indexedDbStorage() });
+    this.client.on("status", () => this.client.welcome && setServerClock(this.client.welcome));
+    this.state = new ChatState(this.client, { cache: indexedDbStorage(), topLevel: true });
+    this.state.openThreads();
+    this.slowMode = new SlowMode(this);
     for (const filter of Object.values(LISTS).flat()) this.state.openList(filter);
     this.requestCounts = new RequestCounts(this);
     this.state.subscribe(this.redraw);
     this.client.on("event", (event) => this.drafts.dropOrphans(event));
-    this.client.on("event", (event) => announceRequest(this, event));
+    for (const announce of [announceRequest, announceReport, announceRestriction])
+      this.client.on("event", (event) => announce(this, event));
     this.client.on("error", (error) => {
       // The banner shows what is wrong with the connection, and a failed send shows its own error.
       const isShown = [this.client.status, ...this.state.getSnapshot().pending].some(
@@ -194,6 +205,22 @@ export class App {
     });
   };
 
+  /**
+   * For a view that changes with time. It has to ask again at each draw.
+   * @param {number} ms
+   */
+  redrawIn(ms) {
+    const at = performance.now() + ms;
+    if (at >= this.#nextDrawAt) return;
+    this.#nextDrawAt = at;
+    const due = () => {
+      this.#nextDrawAt = Infinity;
+      this.redraw();
+    };
+    clearTimeout(this.#timers.draw);
+    this.#timers.draw = setTimeout(due, Math.min(ms, MAX_TIMER_MS));
+  }
+
   /** @param {Parameters<typeof linkTo>[0]} chat */
   go(chat) {
     this.closeDialogs();
@@ -260,11 +287,12 @@ export class App {
   }
 
   #navigate() {
+    this.route = routeOf(location.hash);
+    this.closeDialogs();
+    if (this.page.follow?.(this.route)) return;
     this.page.leave?.();
     for (const release of this.#releases.splice(0)) release();
-    this.closeDialogs();
     this.pageKey++;
-    this.route = routeOf(location.hash);
     this.page = this.#views.pageFor(this, this.route);
     this.redraw();
   }

@@ -4,13 +4,13 @@ import { isolatedText } from "./components.js";
 import { h } from "./dom.js";
 import { authorOf, clockTime, fullTime, textOf } from "./format.js";
 import { icon } from "./icons.js";
-import { linkified } from "./links.js";
+import { richText } from "./mentions.js";
 
 /** @import { Message, Timeline } from "../../js/src/index.js" */
 /** @import { Profiles } from "./format.js" */
 
 /** @typedef {"waiting" | "failed" | "sent" | "delivered" | "read"} Mark */
-/** @typedef {(seq: number) => void} Jump */
+/** @typedef {(message: Message) => void} Jump */
 
 /** @type {Record<Mark, [import("./icons.js").IconName, string]>} */
 const MARKS = {
@@ -29,6 +29,7 @@ const MARKS = {
  * @returns {(message: Message) => Mark}
  */
 export function marksIn({ entry, members, moreMembers }, me) {
+  // A thread has no members of its own, so its replies are only ever "sent".
   if (moreMembers || entry?.kind === "channel") return () => "sent";
   const others = members.filter(({ user }) => user !== me);
   return ({ seq, at }) => {
@@ -40,19 +41,27 @@ export function marksIn({ entry, members, moreMembers }, me) {
 }
 
 /**
- * @param {Pick<Message, "body" | "deleted" | "reply_to_seq" | "edited_at" | "at"> & { seq?: number }} message
+ * @param {Partial<Message> & { at: number }} message
  * @param {{ mark: Mark | false, profiles: Profiles, quoted?: Message, isTabbable?: boolean, jump?: Jump }} how
  */
 export function bubble(message, { mark, profiles, quoted, isTabbable, jump }) {
-  const { seq, deleted, reply_to_seq, edited_at, at } = message;
+  const { seq, deleted, reply_to_seq, edited_at, at, pinned, streaming, stopped } = message;
   return h(
     "div.bubble",
     { class: deleted && "deleted", id: seq && `bubble-${seq}`, "data-seq": seq },
     reply_to_seq !== undefined && !deleted && quote(quoted, profiles, isTabbable, jump),
-    h("p.text", { dir: "auto" }, linkified(textOf(message), isTabbable)),
+    h(
+      "p.text",
+      { dir: "auto", class: streaming && "streaming" },
+      richText(message, profiles, isTabbable),
+    ),
     h(
       "span.meta",
       {},
+      pinned &&
+        h("span.pinned", { role: "img", title: "Pinned", "aria-label": "Pinned" }, icon("pin")),
+      streaming && h("span", {}, "writing"),
+      stopped && h("span", {}, "stopped"),
       edited_at !== undefined && "edited",
       h("time", { title: fullTime(at) }, clockTime(at)),
       mark &&
@@ -74,7 +83,7 @@ export function bubble(message, { mark, profiles, quoted, isTabbable, jump }) {
  */
 function quote(quoted, profiles, isTabbable, jump) {
   if (!quoted) return h("div.quote", {}, h("span", {}, "An earlier message"));
-  const onclick = () => jump?.(quoted.seq);
+  const onclick = () => jump?.(quoted);
   return h(
     "button.quote",
     { onclick, tabindex: isTabbable ? 0 : -1 },

@@ -1,7 +1,7 @@
 // The rows of the sidebar.
 
 import { LISTS, ROWS_AT_ONCE } from "./app.js";
-import { isolatedText } from "./components.js";
+import { badge, isolatedText } from "./components.js";
 import { h, memoizer } from "./dom.js";
 import { textOfDraft } from "./drafts.js";
 import {
@@ -16,10 +16,10 @@ import {
 } from "./format.js";
 import { HomePage } from "./home.js";
 import { icon } from "./icons.js";
-import { mayManage } from "./members.js";
 import { kindsToStart, showNewChat } from "./new-chat.js";
 import { chatAvatar, typingText } from "./person.js";
 import { explain } from "./problems.js";
+import { mayManage } from "./roles.js";
 import { linkTo } from "./route.js";
 
 /** @import { Conversation, Filter, Outgoing, Presence } from "../../js/src/index.js" */
@@ -91,7 +91,8 @@ function rowsOf(app, filters) {
       const [{ target }, text] = [draft, textOfDraft(draft)];
       const chat = state.entry(target) ?? { conversation: target.conversation, peer: target.to };
       const isHidden = keyOf(chat) === open || ("archived" in chat && chat.archived);
-      return isHidden ? [] : [[addRow(chat, Date.now()), text]];
+      // The row would not lead to a thread's draft.
+      return isHidden || target.thread_seq ? [] : [[addRow(chat, Date.now()), text]];
     }),
   );
   const latest = new Map(pending.map((send) => [addRow(chatOf(app, send), send.at), send]));
@@ -193,7 +194,7 @@ function chatOf(app, { fields, bond }) {
  * @param {RowState} how
  */
 function row(me, entry, how) {
-  const { unread = 0, muted, pinned } = entry;
+  const { unread = 0, unread_mentions = 0, muted, pinned } = entry;
   const [href, title, kind] = [linkTo(entry), titleOf(entry, me, how.profiles), kindOf(entry, me)];
   const presence = kind === "direct" ? how.presence : undefined;
   return h(
@@ -211,12 +212,12 @@ function row(me, entry, how) {
       ),
       h("time", {}, shortTime(entry.active_at)),
       preview(me, entry, how),
-      unread > 0 &&
+      unread + unread_mentions > 0 &&
         h(
-          "span.badge",
-          { class: muted && "muted" },
-          unread > 999 ? "999+" : `${unread}`,
-          h("span.unseen", {}, " unread"),
+          "span.badges",
+          {},
+          badge(unread_mentions, "unread mentions", { prefix: "@" }),
+          badge(unread, "unread", { isMuted: muted }),
         ),
     ),
   );
@@ -246,6 +247,7 @@ function preview(me, { kind, peer, last }, { profiles, typing, send, draft, requ
     "span.preview",
     {},
     waiting,
+    last.thread_seq !== undefined && [icon("thread"), h("span.unseen", {}, "In a thread, ")],
     author && !last.deleted && [isolatedText(author), ": "],
     isolatedText(textOf(last)),
   );

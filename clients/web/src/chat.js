@@ -1,93 +1,102 @@
 import { avatar, emptyState, iconButton, isolatedText, paneHeader } from "./components.js";
-import { Composer } from "./composer.js";
 import { showDetails } from "./details.js";
 import { h } from "./dom.js";
-import { Draft } from "./draft.js";
 import { kindOf, pluralize, presenceText, subjectOf, titleOf } from "./format.js";
-import { icon } from "./icons.js";
 import { requestsNotice } from "./join-requests.js";
-import { outsiderFooter } from "./joining.js";
-import { onlyAdminsWrite } from "./members.js";
-import { MessageList } from "./message-list.js";
 import { onlineCount } from "./occupants.js";
+import { Pane } from "./pane.js";
 import { chatAvatar, typingText } from "./person.js";
+import { showPins } from "./pins.js";
 import { explain } from "./problems.js";
+import { ReportQueue } from "./reports.js";
 import { linkTo } from "./route.js";
-import { Viewport } from "./viewport.js";
+import { ThreadPanel } from "./thread-panel.js";
 
-/** @import { Target, Timeline } from "../../js/src/index.js" */
+/** @import { Timeline } from "../../js/src/index.js" */
 /** @import { App } from "./app.js" */
+/** @import { Route } from "./route.js" */
 
-/** One conversation: its header, its messages and the place to write. */
+/** One conversation under its header, and beside it the thread that is open. */
 export class ChatPage {
   #app;
   #target;
-  #viewport;
-  #composer;
-  #messageList;
-  #draft;
-  #close;
+  #pane;
+  #reports;
+  /** @type {ThreadPanel | undefined} */
+  #thread;
+  /** The message that gets the focus back from its thread. @type {number | undefined} */
+  #closedRoot;
 
   /**
    * @param {App} app
-   * @param {Target} target
-   * @param {number | undefined} seq The message to open at.
+   * @param {Route & { page: "chat" }} route
    */
-  constructor(app, target, seq) {
+  constructor(app, route) {
     this.#app = app;
-    this.#target = target;
-    this.#close = app.state.open(target, seq ?? "unread");
-    // A reload, or coming back, then opens where the user has got to.
-    if (seq) history.replaceState(history.state, "", linkTo(target));
-    this.#viewport = new Viewport(app, target, seq ?? "unread");
-    this.#draft = new Draft(app, target);
-    this.#composer = new Composer(app, target, this.#draft, () => this.#viewport.goTo("latest"));
-    this.#messageList = new MessageList(app, this.#composer, this.#viewport);
+    this.#target = route.target;
+    this.#pane = new Pane(app, route.target, route.thread_seq ?? route.seq);
+    this.#reports = new ReportQueue(app, route.target);
+    this.#showThread(route);
+  }
+
+  /**
+   * A thread opens and closes without moving the conversation.
+   * @param {Route} route
+   */
+  follow(route) {
+    if (route.page !== "chat" || linkTo(route.target) !== linkTo(this.#target)) return false;
+    if (!route.thread_seq && !this.#thread) return false;
+    if (route.seq && !route.thread_seq) this.#pane.viewport.goTo(route.seq);
+    else if (!route.thread_seq) this.#closedRoot = this.#thread?.rootSeq;
+    this.#showThread(route);
+    return true;
   }
 
   /** @param {KeyboardEvent & { target: Element }} event */
   onKeyDown(event) {
-    this.#viewport.onKeyDown(event);
+    const thread = event.target.closest(".thread-panel") && this.#thread;
+    (thread?.pane ?? this.#pane).viewport.onKeyDown(event);
   }
 
   leave() {
-    this.#viewport.close();
-    this.#draft.close();
-    this.#close();
+    this.#thread?.pane.close();
+    this.#pane.close();
   }
 
   view() {
     const timeline = this.#app.state.timeline(this.#target);
-    this.#draft.followOtherTabs();
-    const conversation = this.#draft.trackPeer(timeline);
-    // The peer was erased. Address the chat by id, so that a new user of the name gets nothing that
-    // was meant for the old one.
-    if (conversation) location.replace(linkTo({ conversation }));
-    this.#viewport.plan(timeline);
-    return [
-      this.#header(timeline),
+    const notices = [requestsNotice(this.#app, timeline), this.#reports.notice()];
+    return h(
+      "div.split",
+      {},
       h(
-        "div.thread",
+        "div.pane",
         {},
-        this.#viewport.hasUnreadAbove && this.#unreadBar(timeline),
-        !this.#viewport.isFollowing &&
-          timeline.messages.length > 0 &&
-          iconButton("down", "Go to the latest message", {
-            class: `to-end ${timeline.firstUnread ? "primary" : ""}`,
-            onclick: () => this.#viewport.goTo("latest"),
-          }),
-        h("div.scroller", this.#viewport.props, this.#content(timeline)),
+        this.#header(timeline),
+        this.#pane.view(timeline, () => this.#empty(timeline), notices),
       ),
-      this.#footer(timeline),
-    ];
+      this.#thread?.view(),
+    );
   }
 
   drawn() {
     const { state } = this.#app;
-    this.#viewport.drawn();
+    if (this.#closedRoot)
+      document.getElementById(`message-${this.#closedRoot}`)?.focus({ preventScroll: true });
+    this.#closedRoot = undefined;
+    this.#pane.viewport.drawn();
+    this.#thread?.pane.viewport.drawn();
     // Someone who is blocked has no message to see, and could never clear the badge otherwise.
     if (state.timeline(this.#target).error?.code === "forbidden" && !document.hidden)
       state.markRead(this.#target);
+  }
+
+  /** @param {Route & { page: "chat" }} route */
+  #showThread({ target, thread_seq, seq }) {
+    this.#thread?.pane.close();
+    this.#thread = thread_seq ? new ThreadPanel(this.#app, target, thread_seq, seq) : undefined;
+    // A reload, or coming back, then opens where the user has got to.
+    if (seq) history.replaceState(history.state, "", linkTo({ ...target, thread_seq }));
   }
 
   /** @param {Timeline} timeline */
@@ -122,30 +131,18 @@ export class ChatPage {
         typing.length > 0 ? h("p.typing", {}, typingText(typing, app.profiles)) : h("p", {}, about),
       ),
       onlineCount(app, timeline),
+      timeline.messages.length > 0 &&
+        app.may("pin.list") &&
+        iconButton("pin", "Pinned messages", { onclick: () => showPins(app, this.#target) }),
       hasDetails &&
-        iconButton("info", "Details", { onclick: () => showDetails(app, this.#target) }),
-    );
-  }
-
-  /**
-   * Messages that the user has skipped stay unread, until they go back or say otherwise.
-   * @param {Timeline} timeline
-   */
-  #unreadBar({ entry }) {
-    const count = entry?.unread ? pluralize(entry.unread, "unread message") : "Unread messages";
-    return h(
-      "div.unread-bar",
-      {},
-      h("button", { onclick: () => this.#viewport.goTo("unread") }, icon("up"), count),
-      h("button", { onclick: () => this.#app.state.markRead(this.#target) }, "Mark as read"),
+        iconButton("info", "Details", {
+          onclick: () => showDetails(app, this.#target, this.#reports),
+        }),
     );
   }
 
   /** @param {Timeline} timeline */
-  #content(timeline) {
-    const { entry, messages, changes, pending, loaded, error } = timeline;
-    if (messages.length + changes.length + pending.length > 0)
-      return this.#messageList.view(timeline);
+  #empty({ entry, loaded, error }) {
     if (error) {
       const why =
         error.code === "not_found" ? "It does not exist, or you are not in it." : explain(error);
@@ -176,71 +173,5 @@ export class ChatPage {
           ]
         : "New messages will show here.";
     return emptyState("chat", "No messages yet", text);
-  }
-
-  /** @param {Timeline} timeline */
-  #footer(timeline) {
-    const app = this.#app;
-    const { entry, pending, error } = timeline;
-    /** @param {string} text */
-    const closed = (text) => h("footer.closed", {}, text);
-    if (error?.code === "not_found" && (pending.length > 0 || this.#draft.allText))
-      return h(
-        "footer.closed",
-        {},
-        h("p", {}, "This conversation is gone, or you are no longer in it."),
-        this.#lostDraft(),
-      );
-    if (error) return undefined;
-    if (entry?.kind === "direct" && !entry.peer && !this.#target.to)
-      return closed("This user has been deleted. What you wrote stays here.");
-    if (entry?.kind === "channel" && !entry.role) {
-      const { conversation } = entry;
-      const onclick = () => app.reportFailure(app.client.channel.follow({ conversation }));
-      const follow = h(
-        "button.primary",
-        { onclick, disabled: !app.isOnline },
-        "Follow this channel",
-      );
-      return app.may("channel.follow") && h("footer.closed", {}, follow);
-    }
-    if (entry?.frozen)
-      return closed("This conversation is frozen. You can read it, but not change it.");
-    if (entry?.kind === "group" && !entry.role) return outsiderFooter(app, entry);
-    if (onlyAdminsWrite(entry)) return closed("Only admins post here. You can react.");
-    if (!app.may("message.send")) return closed("This app does not let you write here.");
-    return [
-      requestsNotice(app, timeline),
-      this.#blockNotice(this.#target.to ?? entry?.peer),
-      this.#composer.view(),
-    ];
-  }
-
-  /** It can no longer be sent, but the user may want to copy it. */
-  #lostDraft() {
-    const text = this.#draft.allText;
-    const onclick = () => {
-      this.#draft.discard();
-      this.#app.redraw();
-    };
-    return (
-      text && [
-        h("p.text.notice", { dir: "auto" }, text),
-        h("button.link", { onclick }, "Discard this draft"),
-      ]
-    );
-  }
-
-  /** @param {string | undefined} user */
-  #blockNotice(user) {
-    const app = this.#app;
-    if (user === undefined || !app.state.getSnapshot().blocked.includes(user)) return undefined;
-    const onclick = () => app.reportFailure(app.client.block.remove({ user }));
-    return h(
-      "div.notice.blocked",
-      {},
-      h("p", {}, "You have blocked ", isolatedText(app.nameOf(user)), ", who cannot answer."),
-      h("button.link", { onclick, disabled: !app.isOnline }, "Unblock"),
-    );
   }
 }

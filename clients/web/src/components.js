@@ -72,6 +72,20 @@ export function emptyState(name, title, text, ...actions) {
   );
 }
 
+/**
+ * A count, or nothing at 0.
+ * @param {number} count
+ * @param {string} what For screen readers.
+ * @param {{ prefix?: string, isMuted?: boolean }} [look]
+ */
+export function badge(count, what, { prefix = "", isMuted } = {}) {
+  const text = prefix + (count > 999 ? "999+" : count);
+  return (
+    count > 0 &&
+    h("span.badge", { class: isMuted && "muted" }, text, h("span.unseen", {}, ` ${what}`))
+  );
+}
+
 /** @param {...Child} children */
 export function paneHeader(...children) {
   const back = h("a.round.back", { href: "#", "aria-label": "Back to the list" }, icon("back"));

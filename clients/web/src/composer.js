@@ -3,6 +3,8 @@ import { form, iconButton, isolatedText } from "./components.js";
 import { h } from "./dom.js";
 import { authorOf, bytesIn, textOf } from "./format.js";
 import { icon } from "./icons.js";
+import { MentionPicker } from "./mention-picker.js";
+import { idsIn, mentionsIn } from "./mentions.js";
 
 /** @import { Message, Outgoing, Target } from "../../js/src/index.js" */
 /** @import { App } from "./app.js" */
@@ -16,6 +18,7 @@ export class Composer {
   #target;
   #draft;
   #sent;
+  #picker;
   /** @type {HTMLTextAreaElement | undefined} */
   #input;
 
@@ -30,6 +33,9 @@ export class Composer {
     this.#target = target;
     this.#draft = draft;
     this.#sent = sent;
+    this.#picker = new MentionPicker(app, target, (user, replaced) =>
+      this.#mention(user, replaced),
+    );
     this.#keepAbout();
   }
 
@@ -48,6 +54,10 @@ export class Composer {
     return this.#draft.context.editText !== undefined;
   }
 
+  get #mustWait() {
+    return !this.#isEditing && this.#app.slowMode.waitMs(this.#target) > 0;
+  }
+
   /** The message that is being answered or edited, once it is loaded. */
   get #about() {
     return messageAt(this.#app.state.timeline(this.#target), this.#draft.context.seq);
@@ -61,6 +71,7 @@ export class Composer {
       return;
     }
     this.#draft.context = { seq: (edit ?? replyTo)?.seq, editText: edit && textOf(edit) };
+    this.#picker.close();
     this.#keepAbout();
     this.#input?.focus();
     this.#app.redraw();
@@ -70,16 +81,19 @@ export class Composer {
   takeBack({ fields }) {
     const text = textOf(fields);
     if (!this.#draft.context.seq) this.#draft.context = { seq: fields.reply_to_seq };
+    this.#draft.picked = [...this.#draft.picked, ...idsIn(fields.mentions)];
     this.#draft.text = [text, this.#draft.text].filter(Boolean).join("\n");
     this.#input?.focus();
     this.#app.redraw();
   }
 
   view() {
-    const isEditing = this.#isEditing;
+    const [isEditing, isThread] = [this.#isEditing, this.#target.thread_seq !== undefined];
     return form(
       "form.composer",
       () => this.#submit(),
+      this.#picker.view(),
+      this.#app.slowMode.notice(this.#target),
       this.#draft.context.seq !== undefined && this.#context(),
       h(
         "div.entry",
@@ -88,8 +102,9 @@ export class Composer {
           // For browsers without `field-sizing`.
           rows: this.#text.split("\n").length,
           dir: "auto",
-          placeholder: "Write a message",
-          "aria-label": "Message",
+          placeholder: isThread ? "Reply in the thread" : "Write a message",
+          "aria-label": isThread ? "Reply in the thread" : "Message",
+          ...this.#picker.props,
           value: this.#text,
           mounted: (input) => {
             this.#input = input;
@@ -98,14 +113,17 @@ export class Composer {
           },
           oninput: ({ target }) => {
             this.#text = target.value;
+            this.#picker.follow(target);
             if (target.value && !isEditing) this.#app.state.typing(this.#target);
           },
           onkeydown: (event) => this.#onKeyDown(event),
+          onclick: () => this.#picker.close(),
+          onblur: () => this.#picker.close(),
         }),
         iconButton(isEditing ? "sent" : "send", isEditing ? "Save" : "Send", {
           type: "submit",
           class: "primary",
-          disabled: this.#text.trim() === "",
+          disabled: this.#text.trim() === "" || this.#mustWait,
         }),
       ),
     );
@@ -128,6 +146,30 @@ export class Composer {
     );
   }
 
+  /**
+   * @param {string} user
+   * @param {number} replaced How many characters before the caret it replaces.
+   */
+  #mention(user, replaced) {
+    const input = this.#input;
+    if (!input) return;
+    const end = input.selectionStart;
+    input.setRangeText(`@${user} `, end - replaced, end, "end");
+    this.#text = input.value;
+    this.#draft.picked = [...this.#draft.picked, user];
+  }
+
+  /**
+   * Returns undefined if the text changes no mention.
+   * @param {string} text
+   * @param {Message} [edited]
+   */
+  #mentionsIn(text, edited) {
+    const mentions = mentionsIn(text, [...this.#picker.known, ...this.#draft.picked], edited);
+    const [now, before] = [mentions, edited?.mentions].map((one) => `${idsIn(one).toSorted()}`);
+    return now === before ? undefined : mentions;
+  }
+
   #keepAbout() {
     const { seq } = this.#draft.context;
     if (seq !== undefined) this.#app.state.loadQuote(this.#target, seq);
@@ -138,25 +180,28 @@ export class Composer {
     // Safari reports the Enter that ends a composition only by this code.
     if (event.isComposing || event.keyCode === 229) return;
     const { state, user } = this.#app;
+    if (this.#picker.onKeyDown(event)) return event.preventDefault();
     if (event.key === "Enter" && !event.shiftKey && !isTouch()) this.#submit();
     else if (event.key === "Escape") this.begin({});
     else if (event.key === "ArrowUp" && this.#text === "" && !this.#draft.context.seq) {
       const { messages, pending, moreAfter } = state.timeline(this.#target);
       // The user's last message is then not among those that can be edited.
       if (moreAfter || pending.length > 0) return;
-      this.begin({ edit: messages.findLast(({ from, deleted }) => from === user && !deleted) });
+      const edit = messages.findLast(({ from, deleted }) => from === user && !deleted);
+      if (!edit?.streaming) this.begin({ edit });
     } else return;
     event.preventDefault();
   }
 
   async #submit() {
     const [app, about, text] = [this.#app, this.#about, this.#text.trim()];
-    if (text === "") return;
+    if (text === "" || this.#mustWait) return;
     if (bytesIn(JSON.stringify({ text })) > (app.client.welcome?.limits.body_bytes ?? Infinity)) {
       app.showToast("That is too long for one message. Send it in parts.");
     } else if (!this.#isEditing) {
       const fields = { ...this.#target, body: { text }, reply_to_seq: this.#draft.context.seq };
-      app.state.send(fields, this.#draft.bond);
+      app.state.send({ ...fields, mentions: this.#mentionsIn(text) }, this.#draft.bond);
+      this.#draft.picked = [];
       this.#text = "";
       this.begin({});
       this.#sent();
@@ -168,11 +213,12 @@ export class Composer {
       const { conversation, seq, body } = about;
       // Another app may have put more than text in the body.
       const rest = typeof body === "object" && !Array.isArray(body) ? body : {};
+      const mentions = this.#mentionsIn(text, about);
       const { context } = this.#draft;
       // The user may go on typing while the answer is on its way.
       this.begin({});
       const saved = await app.reportFailure(
-        app.client.message.edit({ conversation, seq, body: { ...rest, text } }),
+        app.client.message.edit({ conversation, seq, body: { ...rest, text }, mentions }),
       );
       if (!saved && !this.#isEditing) this.#draft.context = context;
       app.redraw();

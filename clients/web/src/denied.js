@@ -13,7 +13,16 @@ const NEEDS = {
   "invite.accept": ["member.add"],
   "invite.create": ["member.add"],
   "join_request.answer": ["member.add"],
+  "member.ban": ["member.remove"],
+  "member.timeout": ["member.remove"],
+  "member.unban": ["member.remove"],
+  "mention.list": ["message.list"],
+  "message.pin": ["conversation.update"],
   "occupancy.list": ["conversation.get", "presence.watch"],
+  "pin.list": ["message.list"],
+  "report.list": ["message.list"],
+  "restriction.list": ["member.list"],
+  "thread.list": ["message.list"],
   "user.suggest": ["member.list"],
 };
 

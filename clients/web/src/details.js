@@ -7,24 +7,28 @@ import { kindOf, presenceText, subjectOf, titleOf } from "./format.js";
 import { icon } from "./icons.js";
 import { showInviteLinks } from "./invite-links.js";
 import { askToLeave } from "./leaving.js";
-import { MemberList, mayManage } from "./members.js";
+import { MemberList } from "./members.js";
 import { PeoplePicker } from "./people-picker.js";
 import { chatAvatar, personFacts } from "./person.js";
 import { conversationPreferences } from "./preferences.js";
 import { relationButtons } from "./relations.js";
+import { showRestrictions } from "./restrictions.js";
+import { mayManage, mayModerate } from "./roles.js";
 import { showRules } from "./room-rules.js";
 
 /** @import { Conversation, Target } from "../../js/src/index.js" */
 /** @import { App } from "./app.js" */
+/** @import { ReportQueue } from "./reports.js" */
 
 const CROWD = 1000;
 
 /**
  * @param {App} app
  * @param {Target} target
+ * @param {ReportQueue} reports
  */
-export function showDetails(app, target) {
-  const dialog = new Details(app, target);
+export function showDetails(app, target, reports) {
+  const dialog = new Details(app, target, reports);
   const { entry, memberCount } = app.state.timeline(target);
   // No event tells of those who join a channel or a crowded group.
   if (entry?.kind === "channel" || memberCount > CROWD) app.state.reloadMembers(target);
@@ -34,6 +38,7 @@ export function showDetails(app, target) {
 class Details {
   #app;
   #target;
+  #reports;
   #picker;
   #members;
   /**
@@ -45,8 +50,10 @@ class Details {
   /**
    * @param {App} app
    * @param {Target} target
+   * @param {ReportQueue} reports
    */
-  constructor(app, target) {
+  constructor(app, target, reports) {
+    this.#reports = reports;
     this.#app = app;
     this.#target = target;
     this.#picker = new PeoplePicker(app);
@@ -77,6 +84,7 @@ class Details {
         kind === "direct" && peer !== undefined && relationButtons(app, peer),
         manages && app.may("conversation.update") && this.#rename(entry),
         manages && this.#roomButtons(entry),
+        entry && mayModerate(entry) && this.#moderationButtons(entry),
         manages && kind === "group" && app.may("member.add") && this.#add(entry, timeline.members),
         entry &&
           entry.kind !== "direct" && [this.#leave(entry), this.#members.view(entry, timeline)],
@@ -101,6 +109,23 @@ class Details {
           { onclick: () => showInviteLinks(app, conversation) },
           icon("link"),
           "Invite links",
+        ),
+    ];
+    return buttons.some(Boolean) && h("div.buttons.even", {}, buttons);
+  }
+
+  /** @param {Conversation} entry */
+  #moderationButtons({ conversation }) {
+    const app = this.#app;
+    const buttons = [
+      this.#reports.isAvailable &&
+        h("button", { onclick: () => this.#reports.show() }, icon("flag"), "Reports"),
+      app.may("restriction.list") &&
+        h(
+          "button",
+          { onclick: () => showRestrictions(app, conversation) },
+          icon("block"),
+          "Timeouts and bans",
         ),
     ];
     return buttons.some(Boolean) && h("div.buttons.even", {}, buttons);

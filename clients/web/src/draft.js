@@ -23,7 +23,9 @@ export class Draft {
   constructor(app, target) {
     const to = app.state.entry(target)?.peer;
     this.#app = app;
-    this.#stored = app.drafts.read(to === undefined ? target : { to });
+    this.#stored = app.drafts.read(
+      to === undefined ? target : { to, thread_seq: target.thread_seq },
+    );
   }
 
   get text() {
@@ -43,6 +45,14 @@ export class Draft {
     this.#update({ context });
   }
 
+  get picked() {
+    return this.#stored.picked ?? [];
+  }
+
+  set picked(picked) {
+    this.#update({ picked: picked.length > 0 ? picked : undefined });
+  }
+
   get allText() {
     return textOfDraft(this.#stored);
   }
@@ -54,8 +64,8 @@ export class Draft {
   /** Takes over what another tab has written or sent. */
   followOtherTabs() {
     if (performance.now() - this.#changedAt < OWN_MS) return;
-    const { text, context } = this.#app.drafts.read(this.#stored.target);
-    this.#stored = { ...this.#stored, text, context };
+    const { text, context, picked } = this.#app.drafts.read(this.#stored.target);
+    this.#stored = { ...this.#stored, text, context, picked };
   }
 
   /**

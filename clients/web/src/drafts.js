@@ -8,7 +8,14 @@ import { linkTo } from "./route.js";
  * @typedef {{ seq?: number, editText?: string }} Context
  */
 
-/** @typedef {{ target: Target, text: string, context: Context, bond?: Bond }} StoredDraft */
+/**
+ * @typedef {object} StoredDraft
+ * @property {Target} target
+ * @property {string} text
+ * @property {Context} context
+ * @property {Bond} [bond]
+ * @property {string[]} [picked] Who was picked as a mention. They may not be among the loaded members.
+ */
 
 /**
  * All that the user would lose with it.

@@ -1,8 +1,8 @@
 import { onScreen } from "../../js/src/index.js";
 import { avatar, emptyState, iconButton, isolatedText, paneHeader } from "./components.js";
 import { h, memoizer } from "./dom.js";
-import { authorOf, shortTime, textOf, today } from "./format.js";
-import { linkified } from "./links.js";
+import { authorOf, shortTime, today } from "./format.js";
+import { richText } from "./mentions.js";
 import { explain } from "./problems.js";
 import { reactionChips, reactionPicker } from "./reactions.js";
 import { linkToMessage } from "./route.js";
@@ -151,7 +151,7 @@ export class FeedPage {
         isUnread && h("span.tag.tinted", {}, "new"),
         isOpen && react,
       ),
-      h("p.text", { dir: "auto" }, linkified(textOf(post))),
+      h("p.text", { dir: "auto" }, richText(post, app.profiles)),
       reactionChips(app, post, { mayReact: isOpen && isOnline, isTabbable: true }),
     );
   }

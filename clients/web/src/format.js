@@ -123,9 +123,17 @@ export function textOf({ body, deleted }) {
 /**
  * @param {number} number
  * @param {string} noun
+ * @param {string} [plural]
  */
-export function pluralize(number, noun) {
-  return `${number.toLocaleString()} ${noun}${number === 1 ? "" : "s"}`;
+export function pluralize(number, noun, plural = `${noun}s`) {
+  return `${number.toLocaleString()} ${number === 1 ? noun : plural}`;
+}
+
+/** @param {number} ms */
+export function duration(ms) {
+  if (ms < 60_000) return pluralize(Math.max(1, Math.ceil(ms / 1000)), "second");
+  if (ms < 3_600_000) return pluralize(Math.ceil(ms / 60_000), "minute");
+  return pluralize(Math.ceil(ms / 3_600_000), "hour");
 }
 
 /** @param {string} text */

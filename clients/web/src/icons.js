@@ -36,6 +36,11 @@ const PATHS = {
   trash: "M4.5 7h15M9.5 7V4.5h5V7M6.5 7l1 12.5h9l1-12.5",
   muted: "M4 9.5h3.5L12 6v12l-4.5-3.5H4zM16 9.5l5 5M21 9.5l-5 5",
   pin: "M9 4h6l-1 6 3.5 4h-11L10 10zM12 14v6",
+  thread: "M4 4.5h12v8H8l-4 3.5zM19 9h1v11l-4-3.5H9.5V16",
+  mention:
+    "M12 8.5a3.5 3.5 0 1 0 0 7 3.5 3.5 0 0 0 0-7zM15.5 8.5V13a2.5 2.5 0 0 0 5 0v-1a8.5 8.5 0 1 0-3.4 6.8",
+  flag: "M6 20.5V4.5h12l-2.5 4 2.5 4H6",
+  stop: "M7 7h10v10H7z",
   archive: "M4 5h16v4H4zM5.5 9v10h13V9M10 13h4",
   settings: "M4 8h9M17 8h3M4 16h3M11 16h9M15 5.5v5M9 13.5v5",
   leave: "M10 4.5H5v15h5M15 8l4 4-4 4M19 12H9.5",

@@ -7,6 +7,8 @@ import { matches, pluralize, shownName } from "./format.js";
 import { icon } from "./icons.js";
 import { nameAndId, personAvatar, personFacts } from "./person.js";
 import { relationButtons } from "./relations.js";
+import { restrictButtons } from "./restrictions.js";
+import { mayManage } from "./roles.js";
 import { idOf } from "./tenants.js";
 import { UserSearch } from "./user-search.js";
 
@@ -16,22 +18,6 @@ import { UserSearch } from "./user-search.js";
 
 const FEW_MEMBERS = 12;
 const memoized = memoizer();
-
-/**
- * Whether the user can change the conversation's title and members.
- * @param {Conversation} entry
- */
-export function mayManage({ kind, role, managed, frozen }) {
-  return kind !== "direct" && (role === "admin" || role === "owner") && !managed && !frozen;
-}
-
-/**
- * Whether the user is in a conversation in which only others, its admins, may write.
- * @param {Conversation | undefined} entry
- */
-export function onlyAdminsWrite(entry) {
-  return entry?.role === "member" && (entry.kind === "channel" || entry.post === "admins");
-}
 
 /** A group's members, or for its admins a channel's followers. */
 export class MemberList {
@@ -216,6 +202,7 @@ function memberDialog(app, conversation, user, unloaded) {
         h("button", { onclick: () => app.go({ to: user }) }, icon("chat"), "Send a message"),
         relationButtons(app, user),
       ],
+      restrictButtons(app, conversation, user),
       mayRemove &&
         app.may("member.remove") &&
         h("button.danger", { onclick: remove }, `Remove from ${entry.kind}`),

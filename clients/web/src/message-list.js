@@ -1,16 +1,17 @@
-import { messageAt } from "../../js/src/index.js";
+import { indexOfSeq, messageAt } from "../../js/src/index.js";
 import { marksIn } from "./bubble.js";
 import { changeLine } from "./change-line.js";
 import { isolatedText, whenFocusLeaves } from "./components.js";
 import { h, memoizer } from "./dom.js";
 import { authorOf, dayName, daysBetween, pluralize, textOf, today } from "./format.js";
-import { onlyAdminsWrite } from "./members.js";
-import { messageItem, pendingItem } from "./message.js";
+import { messageItem, pendingItem, rootItem } from "./message.js";
+import { isTimedOut, mayModerate, mayPin, onlyAdminsWrite } from "./roles.js";
+import { linkTo } from "./route.js";
 
-/** @import { Message, Timeline } from "../../js/src/index.js" */
+/** @import { Message, Target, Timeline } from "../../js/src/index.js" */
 /** @import { App } from "./app.js" */
 /** @import { Composer } from "./composer.js" */
-/** @import { DisplayState } from "./message.js" */
+/** @import { DisplayState } from "./message-actions.js" */
 /** @import { Viewport } from "./viewport.js" */
 
 /** One sender's messages that are closer in time than this form a run, under one avatar. */
@@ -27,11 +28,13 @@ export class MessageList {
 
   /**
    * @param {App} app
+   * @param {Target} target
    * @param {Composer} composer
    * @param {Viewport} viewport
    */
-  constructor(app, composer, viewport) {
+  constructor(app, target, composer, viewport) {
     this.app = app;
+    this.target = target;
     this.composer = composer;
     this.#viewport = viewport;
   }
@@ -48,8 +51,11 @@ export class MessageList {
     this.app.redraw();
   }
 
-  /** @param {number} seq */
-  jump = (seq) => this.#viewport.goTo(seq);
+  /** @param {Message} message It may be in a thread, or outside this one. */
+  jump = ({ seq, thread_seq }) => {
+    if (thread_seq === this.target.thread_seq) this.#viewport.goTo(seq);
+    else location.hash = `${linkTo({ ...this.target, thread_seq })}&at=${seq}`;
+  };
 
   /** @param {Timeline} timeline */
   view(timeline) {
@@ -62,18 +68,18 @@ export class MessageList {
       this.app.client.status,
       this.app.profiles,
       today(),
+      this.app.state.threads(),
+      isTimedOut(timeline.entry),
     ];
     return this.#memoized(timeline, inputs, () => this.#log(timeline));
   }
 
   /** @param {Timeline} timeline */
   #log(timeline) {
-    const { messages, more, moreAfter } = timeline;
+    const { messages, root, more, moreAfter } = timeline;
     const { user, isOnline } = this.app;
     const { range } = this.#viewport;
-    const offset = messages[0]?.seq ?? 0;
-    const start = Math.max(0, range.first - offset);
-    const end = Math.min(messages.length, range.last - offset + 1);
+    const [start, end] = [indexOfSeq(messages, range.first), indexOfSeq(messages, range.last + 1)];
     const hasEnd = !moreAfter && end === messages.length;
     const last = messages.at(-1);
     const continues = isRun(last, { from: user, at: timeline.pending[0]?.at ?? 0 });
@@ -89,22 +95,28 @@ export class MessageList {
     const mounted = (list) => whenFocusLeaves(list, () => this.select(undefined));
     return h(
       "section.log",
-      { "aria-label": "Messages", mounted, onkeydown: (event) => this.#onKeyDown(event) },
+      {
+        "aria-label": this.target.thread_seq ? "Replies" : "Messages",
+        mounted,
+        onkeydown: (event) => this.#onKeyDown(event),
+      },
       more && start === 0 && loading("Older"),
+      root && !more && start === 0 && rootItem(this, root),
       h("ol", {}, this.#items(timeline, start, end)),
       moreAfter && end === messages.length && loading("Newer"),
       // With no connection the end may be out of reach, and what was written must still show.
       (hasEnd || (!isOnline && end === messages.length)) &&
         waiting.length > 0 &&
         h("ol", {}, waiting),
-      // Only the last message is announced. A live list would read out each page of history.
+      // Only the last message is announced. A live list would read out each page of history,
+      // and a message that is being streamed at each word.
       h(
         "p.unseen",
         { "aria-live": "polite" },
         last &&
           !moreAfter &&
           last.from !== user &&
-          `${authorOf(last, this.app.profiles)}: ${textOf(last)}`,
+          `${authorOf(last, this.app.profiles)}: ${last.streaming ? "writing" : textOf(last)}`,
       ),
     );
   }
@@ -123,10 +135,14 @@ export class MessageList {
     // Focusing a message scrolls to it, so the tab stop is one that is in view.
     const wanted = this.#selected ?? this.#viewport.lastInView;
     const tabStop = (drawn.find(({ seq }) => seq === wanted) ?? drawn.at(-1))?.seq;
-    const firstSeq = messages[0]?.seq ?? Infinity;
-    const changesAfter = Map.groupBy(changes, ({ last_seq }) =>
-      last_seq < firstSeq ? 0 : last_seq,
+    // A change may follow a reply, which is not here.
+    const changesAfter = Map.groupBy(
+      changes,
+      ({ last_seq }) => messages[indexOfSeq(messages, last_seq + 1) - 1]?.seq ?? 0,
     );
+    const followed = this.app.state
+      .threads()
+      .items.filter(({ conversation }) => conversation === entry?.conversation);
     const above = messages[start - 1];
     let lastAt = above && (changesAfter.get(above.seq)?.at(-1) ?? above).at;
     /** @param {number} at Returns the day's name, if the line above is of another day. */
@@ -156,6 +172,9 @@ export class MessageList {
         kind: entry?.kind,
         role: entry?.role,
         isFrozen: entry?.frozen === true,
+        isTimedOut: isTimedOut(entry),
+        mayPin: mayPin(entry),
+        mayModerate: mayModerate(entry),
         isWritable: entry?.kind === "direct" ? entry.peer !== undefined : !onlyAdminsWrite(entry),
         profiles,
         isOnline,
@@ -163,12 +182,13 @@ export class MessageList {
           day !== false ||
           isNewPeer ||
           isFirstNew ||
-          changesAfter.has(seq - 1) ||
+          changesAfter.has(before?.seq ?? 0) ||
           !isRun(before, message),
         mark: message.from === user && markOf(message),
         quoted: messageAt(timeline, message.reply_to_seq),
         isTabbable: seq === tabStop,
         isPicking: seq === this.#pickerFor,
+        unreadReplies: followed.find(({ thread_seq }) => thread_seq === seq)?.unread ?? 0,
       };
       return [
         isNewPeer && newPeerLine(peer.user),
@@ -192,7 +212,9 @@ export class MessageList {
     const step = { ArrowUp: -1, ArrowDown: 1 }[event.key];
     if (!step || this.#selected === undefined) return;
     event.preventDefault();
-    document.getElementById(`message-${this.#selected + step}`)?.focus();
+    const { messages } = this.app.state.timeline(this.target);
+    const next = messages[indexOfSeq(messages, this.#selected) + step];
+    document.getElementById(`message-${next?.seq}`)?.focus();
   }
 }
 

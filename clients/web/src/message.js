@@ -1,53 +1,22 @@
-// One message in a conversation, with what can be done to it.
+// One message in a conversation.
 
+import { mentionsUser } from "../../js/src/index.js";
 import { bubble } from "./bubble.js";
-import { avatar, iconButton, isolatedText } from "./components.js";
-import { confirm } from "./dialogs.js";
+import { avatar, badge, isolatedText } from "./components.js";
 import { h } from "./dom.js";
-import { authorOf } from "./format.js";
+import { authorOf, pluralize } from "./format.js";
 import { showMember } from "./members.js";
+import { actions, stopButton } from "./message-actions.js";
 import { personAvatar } from "./person.js";
-import { markUnread } from "./preferences.js";
 import { explainUnsent } from "./problems.js";
-import { reactionChips, reactionPicker } from "./reactions.js";
+import { reactionChips } from "./reactions.js";
+import { linkTo } from "./route.js";
 
-/** @import { Conversation, Message, Outgoing } from "../../js/src/index.js" */
+/** @import { Message, Outgoing } from "../../js/src/index.js" */
 /** @import { App } from "./app.js" */
-/** @import { Mark } from "./bubble.js" */
-/** @import { Composer } from "./composer.js" */
-/** @import { Profiles } from "./format.js" */
+/** @import { DisplayState, ParentList } from "./message-actions.js" */
 
-/**
- * What a message uses of the list that shows it.
- * @typedef {object} ParentList
- * @property {App} app
- * @property {Composer} composer
- * @property {(seq: number) => void} select
- * @property {(seq: number) => void} jump
- * @property {(seq: number | undefined) => void} openPicker
- */
-
-/**
- * All that a message's look depends on, so that it is drawn again only when one of these changes.
- * @typedef {object} DisplayState
- * @property {Conversation["kind"] | undefined} kind
- * @property {Conversation["role"]} role Absent if the user cannot act here.
- * @property {boolean} isFrozen
- * @property {boolean} isWritable False in a chat with an erased user, and where only admins write.
- * @property {Profiles} profiles
- * @property {boolean} isOnline
- * @property {boolean} startsRun
- * @property {Mark | false} mark
- * @property {Message | undefined} quoted
- * @property {boolean} isTabbable
- * @property {boolean} isPicking
- */
-
-const DELETE_PROMPT = {
-  title: "Delete this message?",
-  text: "It is deleted for everybody.",
-  verb: "Delete",
-};
+const MAX_REPLIERS = 3;
 
 /**
  * @param {ParentList} list
@@ -61,14 +30,19 @@ export function messageItem(list, message, display) {
   const side = from === app.user ? "mine" : system ? "system" : "theirs";
   const isNamed = side === "theirs" && display.kind !== "direct";
   const author = authorOf(message, display.profiles);
-  const mayAct = display.role !== undefined && !message.deleted;
+  const mayAct = display.role !== undefined && !message.deleted && !display.isTimedOut;
   const mayReact = mayAct && display.isOnline && !display.isFrozen && app.may("message.react");
+  const looks = [
+    startsRun && "opens-run",
+    isNamed && "with-avatar",
+    mentionsUser(message, app.user) && "mentions-me",
+  ];
   return h(
     `li.message.${side}`,
     {
       key: seq,
       id: `message-${seq}`,
-      class: `${startsRun ? "opens-run" : ""} ${isNamed ? "with-avatar" : ""}`,
+      class: looks.filter(Boolean).join(" "),
       tabindex: isTabbable ? 0 : -1,
       onfocus: () => list.select(seq),
       // Drop the focus, or a clicked message would still show its actions while another is hovered.
@@ -86,9 +60,42 @@ export function messageItem(list, message, display) {
       "div.body",
       {},
       bubble(message, { ...display, jump: list.jump }),
-      mayAct && actions(list, message, display),
+      !message.deleted && actions(list, message, display),
     ),
     reactionChips(app, message, { mayReact, isTabbable }),
+    stopButton(app, message, display),
+    threadLink(list, message, display),
+  );
+}
+
+/**
+ * @param {ParentList} list
+ * @param {Message} root
+ * @param {DisplayState} display
+ */
+function threadLink({ app, target }, { seq, thread }, { unreadReplies, isTabbable }) {
+  if (!thread?.count) return undefined;
+  const names = thread.users.map((user) => `\u2068${app.nameOf(user)}\u2069`).join(", ");
+  return h(
+    "a.replies",
+    { href: linkTo({ ...target, thread_seq: seq }), title: names, tabindex: isTabbable ? 0 : -1 },
+    thread.users.slice(0, MAX_REPLIERS).map((user) => personAvatar(app.profileOf(user))),
+    pluralize(thread.count, "reply", "replies"),
+    badge(unreadReplies, "unread"),
+  );
+}
+
+/**
+ * The message at the top of its thread. Its actions are in the conversation.
+ * @param {ParentList} list
+ * @param {Message} root
+ */
+export function rootItem({ app }, { seq, reply_to_seq, ...root }) {
+  return h(
+    "div.message.root",
+    {},
+    h("span.author", {}, isolatedText(authorOf(root, app.profiles))),
+    h("div.body", {}, bubble(root, { mark: false, profiles: app.profiles })),
   );
 }
 
@@ -107,54 +114,16 @@ function authorLabel(app, message, isTabbable) {
 
 /**
  * @param {ParentList} list
- * @param {Message} message
- * @param {DisplayState} display
- */
-function actions(list, message, { role, isFrozen, isWritable, isOnline, isPicking }) {
-  const { app, composer } = list;
-  const { conversation, seq } = message;
-  if (isPicking) return reactionPicker(app, message, () => list.openPicker(undefined));
-  const isMine = message.from === app.user;
-  const isAdmin = role !== "member";
-  const disabled = !isOnline;
-  const remove = () =>
-    confirm(app, DELETE_PROMPT, () =>
-      app.reportFailure(app.client.message.delete({ conversation, seq })),
-    );
-  /** @param {"react" | "send" | "edit" | "delete"} verb */
-  const may = (verb) => !isFrozen && app.may(`message.${verb}`);
-  const buttons = [
-    may("react") && iconButton("smile", "React", { disabled, onclick: () => list.openPicker(seq) }),
-    isWritable &&
-      may("send") &&
-      iconButton("reply", "Reply", { onclick: () => composer.begin({ replyTo: message }) }),
-    isWritable &&
-      isMine &&
-      may("edit") &&
-      iconButton("edit", "Edit", { disabled, onclick: () => composer.begin({ edit: message }) }),
-    !isMine &&
-      app.may("conversation.mark_unread") &&
-      iconButton("unread", "Mark unread from here", {
-        disabled,
-        onclick: () => markUnread(app, conversation, seq),
-      }),
-    (isMine || isAdmin) &&
-      may("delete") &&
-      iconButton("trash", "Delete", { disabled, onclick: remove }),
-  ];
-  return buttons.some(Boolean) && h("div.actions", {}, buttons);
-}
-
-/**
- * @param {ParentList} list
  * @param {Outgoing} send
  * @param {Pick<DisplayState, "startsRun" | "quoted"> & { after: number }} display
  */
-export function pendingItem({ app, composer, jump }, send, { startsRun, quoted, after }) {
+export function pendingItem({ app, composer, jump, target }, send, { startsRun, quoted, after }) {
   const { state, client } = app;
   const { id, at, fields, sent, error } = send;
   const mark = error ? "failed" : sent ? "sent" : "waiting";
-  const isStuck = mark === "waiting" && (!app.isOnline || client.status.throttled);
+  const isHeld = !app.isOnline || client.status.throttled || app.slowMode.waitMs(target) > 0;
+  const isStuck = mark === "waiting" && isHeld;
+  const what = fields.thread_seq === target.thread_seq ? "Not sent." : "Not sent to its thread.";
   const withdraw = async () => {
     const isWithdrawn = await app.reportFailure(client.withdraw(send));
     if (isWithdrawn) composer.takeBack(send);
@@ -162,14 +131,19 @@ export function pendingItem({ app, composer, jump }, send, { startsRun, quoted, 
   };
   return h(
     "li.message.mine.pending",
-    { key: id, id: `send-${id}`, "data-after": after, class: startsRun && "opens-run" },
+    {
+      key: id,
+      id: `send-${target.thread_seq ?? 0}-${id}`,
+      "data-after": after,
+      class: startsRun && "opens-run",
+    },
     h("div.body", {}, bubble({ ...fields, at }, { mark, quoted, jump, profiles: app.profiles })),
     isStuck && h("p.problem", {}, h("button.link", { onclick: withdraw }, "Do not send")),
     error &&
       h(
         "p.problem",
         {},
-        `Not sent. ${explainUnsent(error)}`,
+        `${what} ${explainUnsent(error)}`,
         h(
           "span",
           {},

@@ -4,7 +4,9 @@ import { DirectoryPage } from "./directory.js";
 import { FeedPage } from "./feed.js";
 import { HomePage } from "./home.js";
 import { InvitePage } from "./invite-page.js";
+import { MentionsPage } from "./mentions-page.js";
 import { PeoplePage } from "./people.js";
+import { ThreadsPage } from "./threads-page.js";
 
 /** @import { App, Page } from "./app.js" */
 /** @import { Route } from "./route.js" */
@@ -15,6 +17,8 @@ const PAGES = {
   channels: ChannelsPage,
   directory: DirectoryPage,
   people: PeoplePage,
+  threads: ThreadsPage,
+  mentions: MentionsPage,
 };
 
 /**
@@ -24,7 +28,7 @@ const PAGES = {
  * @returns {Page}
  */
 export function pageFor(app, route) {
-  if (route.page === "chat") return new ChatPage(app, route.target, route.seq);
+  if (route.page === "chat") return new ChatPage(app, route);
   if (route.page === "invite") return new InvitePage(app, route.code);
   return new PAGES[route.page](app);
 }

@@ -1,11 +1,12 @@
 // Errors as sentences for a person. The server's own messages are written for developers.
 
-import { pluralize } from "./format.js";
+import { duration } from "./format.js";
 
 /** @import { Code, TidingsError } from "../../js/src/index.js" */
 
 const UNKNOWN = "Something went wrong. Please try again.";
 const BAD_NAME = "That cannot be somebody's name.";
+const PAST = "That time has passed. This device's clock may be wrong.";
 const UNSURE = "The server did not answer, so that may not have worked.";
 
 /** @type {Partial<Record<Code, string>>} */
@@ -35,7 +36,8 @@ const BAD_FIELDS = {
   status: "That cannot be a status.",
   avatar: "That cannot be the address of a picture.",
   category: "That cannot be a category.",
-  expires_at: "That time has passed. This device's clock may be wrong.",
+  until: PAST,
+  expires_at: PAST,
 };
 
 /** @param {unknown} thrown */
@@ -64,11 +66,4 @@ export function explainUnsent(error) {
 function sentence(text) {
   const quoted = text.replace(/"([^"]*)"/g, "\u2068$1\u2069");
   return quoted.replace(/^[a-z]/, (first) => first.toUpperCase()).replace(/[\w\u2069]$/, "$&.");
-}
-
-/** @param {number} ms */
-function duration(ms) {
-  if (ms < 60_000) return pluralize(Math.max(1, Math.ceil(ms / 1000)), "second");
-  if (ms < 3_600_000) return pluralize(Math.ceil(ms / 60_000), "minute");
-  return pluralize(Math.ceil(ms / 3_600_000), "hour");
 }

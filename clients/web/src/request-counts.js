@@ -1,4 +1,4 @@
-import { mayManage } from "./members.js";
+import { mayManage } from "./roles.js";
 
 /** @import { App } from "./app.js" */
 

@@ -3,13 +3,16 @@
 import { choice, field, form, optional } from "./components.js";
 import { confirm, dialogBody, whileOnline } from "./dialogs.js";
 import { h } from "./dom.js";
+import { duration } from "./format.js";
 
 /** @import { Conversation } from "../../js/src/index.js" */
 /** @import { App } from "./app.js" */
 
-/** @typedef {Pick<Conversation, "join" | "post" | "listed">} Rules */
+/** @typedef {Pick<Conversation, "join" | "post" | "listed" | "slow_mode_ms">} Rules */
 
 export const CATEGORY_RULES = { ...optional(64), placeholder: "Optional, such as Music" };
+
+const SLOW_MODES = { 0: "Off", 10000: "10 s", 60000: "1 min", 600000: "10 min", 3600000: "1 h" };
 
 const OPEN_PROMPT = {
   title: "Open this group to anybody?",
@@ -46,6 +49,19 @@ export function ruleChoices(app, { join = "invite", post = "members", listed }, 
 }
 
 /**
+ * @param {Rules} rules
+ * @param {(changed: Rules) => unknown} change
+ */
+function slowModeChoice({ slow_mode_ms = 0 }, change) {
+  // The app's backend may have set any other time.
+  /** @type {Record<string, string>} */
+  const labels = { [slow_mode_ms]: duration(slow_mode_ms), ...SLOW_MODES };
+  return choice("Slow mode: time between a member's messages", labels, `${slow_mode_ms}`, (ms) =>
+    change({ slow_mode_ms: Number(ms) }),
+  );
+}
+
+/**
  * @param {App} app
  * @param {string} conversation
  */
@@ -75,7 +91,7 @@ export function showRules(app, conversation) {
       "Room settings",
       whileOnline(
         app,
-        entry.kind === "group" && ruleChoices(app, entry, change),
+        entry.kind === "group" && [ruleChoices(app, entry, change), slowModeChoice(entry, change)],
         form(
           "form.inline",
           saveCategory,

@@ -2,14 +2,21 @@
 
 /** @import { Target } from "../../js/src/index.js" */
 
-const PAGES = /** @type {const} */ (["feed", "channels", "directory", "people"]);
+const PAGES = /** @type {const} */ ([
+  "feed",
+  "channels",
+  "directory",
+  "people",
+  "threads",
+  "mentions",
+]);
 /** With `--demo`, the server sends invite links here. */
 const INVITE = "#/invite/";
 
 /**
  * @typedef {{ page: "home" | (typeof PAGES)[number] }
  *   | { page: "invite", code: string }
- *   | { page: "chat", target: Target, seq: number | undefined }} Route
+ *   | { page: "chat", target: Target, seq?: number, thread_seq?: number }} Route
  */
 
 /**
@@ -20,19 +27,25 @@ export function routeOf(hash) {
   if (hash.startsWith(INVITE)) return { page: "invite", code: hash.slice(INVITE.length) };
   const query = new URLSearchParams(hash.slice(1));
   const [to, conversation] = [query.get("to"), query.get("in")?.toLowerCase()];
-  const at = Number(query.get("at"));
-  const seq = Number.isSafeInteger(at) && at > 0 ? at : undefined;
-  if (to) return { page: "chat", target: { to }, seq };
-  if (conversation) return { page: "chat", target: { conversation }, seq };
+  const [seq, thread_seq] = [seqIn(query.get("at")), seqIn(query.get("thread"))];
+  if (to) return { page: "chat", target: { to }, seq, thread_seq };
+  if (conversation) return { page: "chat", target: { conversation }, seq, thread_seq };
   return { page: PAGES.find((page) => query.has(page)) ?? "home" };
+}
+
+/** @param {string | null} text */
+function seqIn(text) {
+  const seq = Number(text);
+  return Number.isSafeInteger(seq) && seq > 0 ? seq : undefined;
 }
 
 /**
  * A direct conversation is linked by its peer's name, since it has no id before its first message.
- * @param {{ conversation?: string, to?: string, peer?: string }} chat
+ * @param {{ conversation?: string, to?: string, peer?: string, thread_seq?: number }} chat
  */
-export function linkTo({ conversation = "", to, peer = to }) {
-  return `#${new URLSearchParams(peer === undefined ? { in: conversation } : { to: peer })}`;
+export function linkTo({ conversation = "", to, peer = to, thread_seq }) {
+  const chat = new URLSearchParams(peer === undefined ? { in: conversation } : { to: peer });
+  return thread_seq ? `#${chat}&thread=${thread_seq}` : `#${chat}`;
 }
 
 /** @param {string} code */
@@ -40,7 +53,7 @@ export function linkToInvite(code) {
   return INVITE + code;
 }
 
-/** @param {{ conversation: string, seq: number }} message */
-export function linkToMessage({ conversation, seq }) {
-  return `${linkTo({ conversation })}&at=${seq}`;
+/** @param {{ conversation: string, seq: number, thread_seq?: number }} message */
+export function linkToMessage({ conversation, seq, thread_seq }) {
+  return `${linkTo({ conversation, thread_seq })}&at=${seq}`;
 }

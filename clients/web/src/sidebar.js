@@ -1,5 +1,5 @@
 import { chatList } from "./chat-list.js";
-import { iconButton, isolatedText, searchField } from "./components.js";
+import { badge, iconButton, isolatedText, searchField } from "./components.js";
 import { h } from "./dom.js";
 import { icon } from "./icons.js";
 import { invitations } from "./invitations.js";
@@ -11,6 +11,7 @@ import { askToSignOut } from "./sign-out.js";
 import { switchTheme } from "./theme.js";
 
 /** @import { App } from "./app.js" */
+/** @import { Child } from "./dom.js" */
 /** @import { IconName } from "./icons.js" */
 
 const FEW_CHATS = 12;
@@ -18,11 +19,11 @@ const FEW_CHATS = 12;
 /** @param {App} app */
 export function sidebar(app) {
   /**
-   * @param {"feed" | "channels" | "directory" | "people"} page
+   * @param {"feed" | "channels" | "directory" | "people" | "threads" | "mentions"} page
    * @param {IconName} name
-   * @param {string} label
+   * @param {...Child} label
    */
-  const tab = (page, name, label) =>
+  const tab = (page, name, ...label) =>
     h(
       "a",
       { href: `#${page}`, "aria-current": app.route.page === page && "page" },
@@ -40,7 +41,8 @@ export function sidebar(app) {
       label,
     );
   const { query } = app.list;
-  const isLong = app.state.getSnapshot().conversations.length > FEW_CHATS;
+  const { conversations, unreadMentions } = app.state.getSnapshot();
+  const isLong = conversations.length > FEW_CHATS;
   const logo = h("img", { src: "web/icon.svg", alt: "", width: 26, height: 26 });
   return h(
     "nav.sidebar",
@@ -66,6 +68,14 @@ export function sidebar(app) {
         tab("channels", "channel", "Channels"),
       app.may("directory.list") && tab("directory", "compass", "Directory"),
       tab("people", "person", "People"),
+    ),
+    h(
+      "div.inboxes",
+      {},
+      app.may("thread.list") &&
+        tab("threads", "thread", "Threads", badge(app.state.threads().unread, "unread")),
+      app.may("mention.list") &&
+        tab("mentions", "mention", "Mentions", badge(unreadMentions, "unread")),
     ),
     invitations(app),
     h(

@@ -1,4 +1,5 @@
-import { onScreen } from "../../js/src/index.js";
+import { indexOfSeq, onScreen } from "../../js/src/index.js";
+import { positionOf, shifted } from "./positions.js";
 import { Scroller } from "./scroller.js";
 
 /** @import { Place, Target, Timeline } from "../../js/src/index.js" */
@@ -140,14 +141,14 @@ export class Viewport {
     const next = typeof this.#move === "object" ? this.#move.seq : undefined;
     // What has a line above it already was missed, and waits for the user.
     const isMissed = next === undefined || next === timeline.newMessages?.seq;
-    this.#isBurst = isFollowing && !isMissed && last - next < MAX_BURST;
+    this.#isBurst = isFollowing && !isMissed && this.#countBetween(next, last) < MAX_BURST;
     const screenful = Math.ceil(innerHeight / MESSAGE_PX);
     if (this.#move) {
-      const seq = this.#move === "end" ? last : Math.min(Math.max(this.#move.seq, first), last);
+      const seq = this.#move === "end" ? last : nearestIn(messages, this.#move.seq);
       if (this.#move !== "end") this.#move.seq = seq;
-      this.range = { first: seq - screenful - MARGIN, last: seq + screenful + MARGIN };
+      this.range = this.#rangeAround([seq], screenful + MARGIN);
     } else if (!this.#scroller.isReflowed && this.#isNearEdge(inView, this.range)) {
-      this.range = { first: Math.min(...inView) - MARGIN, last: Math.max(...inView) + MARGIN };
+      this.range = this.#rangeAround(inView, MARGIN);
     }
     this.#hasEnd = !moreAfter && this.range.last >= last;
   }
@@ -232,7 +233,9 @@ export class Viewport {
     if (scrollTop === this.#scrollTop || this.#scroller.isReflowed) return;
     if (scrollTop < this.#scrollTop) this.#endBurst();
     if (!this.#app.isOnline && scrollTop < this.#scrollTop) this.#dropGoal();
-    const isClose = this.#hasEnd && this.#scroller.distanceToEnd < AT_END_PX;
+    // While a message grows, each draw would undo the first pixels of a scroll up.
+    const isLeaving = scrollTop < this.#scrollTop && this.#messages.at(-1)?.streaming;
+    const isClose = this.#hasEnd && this.#scroller.distanceToEnd < (isLeaving ? 1 : AT_END_PX);
     if (isClose && !this.isAtEnd) this.#shownSeq = seqOf(this.#scroller.inView.at(-1)) || 0;
     this.isAtEnd = isClose || (this.isAtEnd && scrollTop > this.#scrollTop);
     this.#scrollTop = scrollTop;
@@ -252,8 +255,8 @@ export class Viewport {
     const inView = this.#scroller.inView.map(seqOf);
     const [top = 0, bottom = 0] = [inView[0], inView.at(-1)];
     const [first, last] = [messages[0]?.seq ?? 0, messages.at(-1)?.seq ?? 0];
-    if (top - first < MIN_MARGIN) state.loadOlder(this.#target);
-    if (last - bottom < MIN_MARGIN) state.loadNewer(this.#target);
+    if (this.#countBetween(first, top) < MIN_MARGIN) state.loadOlder(this.#target);
+    if (this.#countBetween(bottom, last) < MIN_MARGIN) state.loadNewer(this.#target);
     const hadUnreadAbove = this.hasUnreadAbove;
     this.hasUnreadAbove = firstUnread < (seen[0] ?? top);
     return (
@@ -267,8 +270,43 @@ export class Viewport {
    * @param {{ first: number, last: number }} range
    */
   #isNearEdge(inView, { first, last }) {
-    return inView.some((seq) => seq - first < MIN_MARGIN || last - seq < MIN_MARGIN);
+    return inView.some(
+      (seq) => Math.min(this.#countBetween(first, seq), this.#countBetween(seq, last)) < MIN_MARGIN,
+    );
   }
+
+  get #messages() {
+    return this.#app.state.timeline(this.#target).messages;
+  }
+
+  /**
+   * @param {number} from
+   * @param {number} to
+   */
+  #countBetween(from, to) {
+    const messages = this.#messages;
+    return positionOf(messages, to) - positionOf(messages, from);
+  }
+
+  /**
+   * @param {number[]} seqs
+   * @param {number} margin
+   */
+  #rangeAround(seqs, margin) {
+    return {
+      first: shifted(this.#messages, Math.min(...seqs), -margin),
+      last: shifted(this.#messages, Math.max(...seqs), margin),
+    };
+  }
+}
+
+/**
+ * Returns the first loaded `seq` from this one on, or else the last.
+ * @param {Timeline["messages"]} messages
+ * @param {number} seq
+ */
+function nearestIn(messages, seq) {
+  return (messages[indexOfSeq(messages, seq)] ?? messages.at(-1))?.seq ?? 0;
 }
 
 /** @param {HTMLElement} message */

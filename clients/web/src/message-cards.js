@@ -1,0 +1,61 @@
+// Messages out of their place, as in the lists of threads, mentions and pins.
+
+import { isolatedText, paneHeader } from "./components.js";
+import { h } from "./dom.js";
+import { authorOf, shortTime, titleOf } from "./format.js";
+import { richText } from "./mentions.js";
+import { explain } from "./problems.js";
+
+/** @import { Items, Message } from "../../js/src/index.js" */
+/** @import { App } from "./app.js" */
+/** @import { Child } from "./dom.js" */
+
+/**
+ * @param {App} app
+ * @param {Message} message
+ * @param {{ href: string, showsPlace?: boolean, at?: number }} how
+ * @param {...Child} aside
+ */
+export function messageCard(app, message, { href, showsPlace, at = message.at }, ...aside) {
+  const entry = showsPlace && app.state.entry({ conversation: message.conversation });
+  const place = entry && entry.kind !== "direct" && titleOf(entry, app.user, app.profiles);
+  const author = isolatedText(authorOf(message, app.profiles));
+  return h(
+    "li.card.excerpt",
+    { key: `${message.conversation} ${message.seq}` },
+    h(
+      "div.heading",
+      {},
+      h("a", { href }, author, place && [" in ", isolatedText(place)]),
+      h("p", {}, shortTime(at), message.thread_seq !== undefined && " · in a thread"),
+    ),
+    h("div.aside", {}, aside),
+    h("p.text", { dir: "auto" }, richText(message, app.profiles)),
+  );
+}
+
+/**
+ * @template Item
+ * @param {App} app
+ * @param {Items<Item>} list
+ * @param {{ card: (item: Item) => Child, empty: Child, loadMore?: () => void }} how
+ */
+export function cardList(app, { items, loaded, more, error }, { card, empty, loadMore }) {
+  const waiting = app.isOnline ? "Loading…" : "This loads when you are back.";
+  if (!loaded) return h("p.hint", {}, error ? explain(error) : waiting);
+  if (items.length === 0) return empty;
+  const button = h("button", { onclick: loadMore, disabled: !app.isOnline }, "Show more");
+  return h("ul.cards", {}, items.map(card), more && h("li.hint", {}, button));
+}
+
+/**
+ * @param {string} title
+ * @param {string} about
+ * @param {Child} cards
+ */
+export function cardPage(title, about, cards) {
+  return [
+    paneHeader(h("div.heading", {}, h("h1", {}, title), h("p", {}, about))),
+    h("div.page", { tabindex: 0 }, cards),
+  ];
+}

@@ -1,0 +1,39 @@
+import { badge, emptyState } from "./components.js";
+import { h } from "./dom.js";
+import { pluralize } from "./format.js";
+import { cardList, cardPage, messageCard } from "./message-cards.js";
+import { linkTo } from "./route.js";
+
+/** @import { FollowedThread } from "../../js/src/index.js" */
+/** @import { App } from "./app.js" */
+
+/** The threads that the user follows. */
+export class ThreadsPage {
+  #app;
+
+  /** @param {App} app */
+  constructor(app) {
+    this.#app = app;
+  }
+
+  view() {
+    const { state } = this.#app;
+    const cards = cardList(this.#app, state.threads(), {
+      card: (thread) => this.#card(thread),
+      empty: emptyState("thread", "No threads yet", "Reply in a thread, or follow one."),
+      loadMore: () => state.loadMoreThreads(),
+    });
+    return cardPage("Threads", "Those that you follow, latest reply first", cards);
+  }
+
+  /** @param {FollowedThread} thread */
+  #card({ conversation, thread_seq, root, unread, active_at }) {
+    return messageCard(
+      this.#app,
+      root,
+      { href: linkTo({ conversation, thread_seq }), showsPlace: true, at: active_at },
+      h("span.note", {}, pluralize(root.thread?.count ?? 0, "reply", "replies")),
+      badge(unread, "unread"),
+    );
+  }
+}
