@@ -43,9 +43,10 @@ impl<'a> Batch<'a> {
         Self { submissions, commands }
     }
 
-    /// Decides commands in order, until all have an outcome or the draft has `max_rows`.
+    /// Decides commands in order, until all have an outcome or the draft has `max_rows`. The rest of a
+    /// submission also waits for the next commit if one of its commands is postponed.
     pub fn decide(self, draft: &mut Draft, max_rows: usize) {
-        let mut commands = self.commands.into_iter();
+        let (mut commands, mut is_first) = (self.commands.into_iter(), true);
         for Pending { submit, outcomes, cost, stored_outcomes } in self.submissions {
             if draft.rows() >= max_rows {
                 return;
@@ -59,7 +60,11 @@ impl<'a> Batch<'a> {
                     draft.meter.begin(submit.allowance, *cost);
                     let decision = command.decide(draft, &submit.actor);
                     *cost += draft.meter.end(decision.is_ok());
-                    outcomes.push(decision.map_err(Into::into));
+                    // The first command has nothing to wait for, so postponing it would never end.
+                    if !draft.take_postponed() || is_first {
+                        outcomes.push(decision.map_err(Into::into));
+                    }
+                    is_first = false;
                 }
             }
             if stored_outcomes.is_some() {

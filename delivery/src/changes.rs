@@ -1,9 +1,10 @@
 //! What one commit adds to the lane's change log.
 
-use tidings_protocol::{EventId, UserId};
+use tidings_protocol::EventId;
 use tidings_schema::{
     Event, Recipients,
     changes::{Change, ChangeSet, Detail, Details, Interest, LogEnd},
+    record::Message,
     row::Row,
     tables,
 };
@@ -52,9 +53,9 @@ impl Changes {
         id: EventId,
         (event, stored): (&Event, &Event),
         recipients: &Recipients,
-        sender: Option<&UserId>,
+        message: Option<&Message>,
     ) {
-        let Some(change) = Change::of_event(event, recipients, sender) else { return };
+        let Some(change) = Change::of_event(event, recipients, message) else { return };
         self.add_detailed(id, change, || match (change, recipients) {
             (Change::Preference, Recipients::Users(users)) if users.len() == 1 => {
                 Detail::Preference { user: users[0].clone(), event: stored.clone() }

@@ -5,9 +5,9 @@ pub use crate::{
     actor::{Actor, DIRECT_START, Target, denied, target},
     client::LaneClient,
     cost::{Allowance, Cost, assumed_bytes, most_reach},
-    features::{Command, Plan, plan},
+    features::{Command, Plan, check_size, plan},
     outcome::{Outcome, Refusal, answer},
-    question::{Audience, Content, Question, Retry},
+    question::{Audience, Body, Content, Question, Retry},
     rule::{In, Requester},
     submission::Submit,
 };

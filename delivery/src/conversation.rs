@@ -49,6 +49,8 @@ pub struct Conversation {
     /// Present if it was ever in the directory.
     pub listing: Option<Box<Listing>>,
     pub is_listing_changed: bool,
+    /// The time of the commit that is being decided.
+    pub now_ms: u64,
     stored: ChannelHead,
 }
 
@@ -72,6 +74,7 @@ impl Conversation {
             is_roster_changed: false,
             listing: None,
             is_listing_changed: false,
+            now_ms: 0,
             stored: state,
         }
     }
@@ -159,6 +162,7 @@ impl Conversation {
             is_frozen: self.state.head.frozen,
             is_managed: self.info.as_ref().is_some_and(|info| info.managed),
             exposure: self.exposure(),
+            now_ms: self.now_ms,
             only_admins_post: self
                 .info
                 .as_ref()
@@ -172,17 +176,27 @@ impl Conversation {
     pub fn audience(&mut self, id: EventId, seq: Option<u64>) -> Recipients {
         if self.has_log() {
             self.state.last_event = id;
-            return Recipients::Followers(self.id);
         }
-        Recipients::Users(match seq {
-            None => self.members.users(),
-            Some(seq) => self
-                .members
-                .iter()
-                .filter(|(_, member)| member.hidden_seq < seq)
-                .map(|(user, _)| user.clone())
-                .collect(),
-        })
+        self.readers(seq.unwrap_or(u64::MAX))
+    }
+
+    /// Who may read the message `seq`, for what is not stored in the log.
+    pub fn readers(&mut self, seq: u64) -> Recipients {
+        let may_read = |(_, member): &(_, &Membership)| member.hidden_seq < seq;
+        if self.has_log() {
+            Recipients::Followers(self.id)
+        } else if self.members.iter().all(|one| may_read(&one)) {
+            Recipients::Users(self.members.users())
+        } else {
+            Recipients::Users(
+                self.members.iter().filter(may_read).map(|(user, _)| user.clone()).collect(),
+            )
+        }
+    }
+
+    /// The owners and admins, who are always loaded.
+    pub fn admins(&self) -> impl Iterator<Item = &UserId> {
+        self.members.iter().filter(|(_, member)| member.role > Role::Member).map(|(user, _)| user)
     }
 
     /// Whether a member of this role is named in the roster, and so always loaded.

@@ -5,7 +5,7 @@ use std::{cell::RefCell, mem::take, sync::Arc};
 use foldhash::HashSet;
 use serde::{Serialize, de::DeserializeOwned};
 use tidings_idgen::Snowflake;
-use tidings_protocol::{ConversationId, Error, EventId, PresenceState, UserId};
+use tidings_protocol::{ConversationId, Delta, Error, ErrorCode, EventId, PresenceState, UserId};
 use tidings_schema::{
     Checkpoint, Commit, CommitEvents, Delivery, Event, IdParts, Recipients, SpanChange,
     StateUpdate,
@@ -51,6 +51,7 @@ pub struct Draft<'a> {
     unreadable: HashSet<ConversationId>,
     undecodable: RefCell<Vec<(PartitionKey, Unreadable)>>,
     changes: Changes,
+    is_postponed: bool,
     pub meter: Meter,
     pub capacity: &'a mut ListCapacity,
 }
@@ -82,6 +83,7 @@ impl<'a> Draft<'a> {
             unreadable: loaded.unreadable,
             undecodable: RefCell::default(),
             changes,
+            is_postponed: false,
             meter: Meter::default(),
             capacity,
         }
@@ -97,6 +99,18 @@ impl<'a> Draft<'a> {
     /// last check, before any change. The rule's `most_reach` must cover `people`.
     pub fn reach(&mut self, people: usize) -> Result<(), Error> {
         self.meter.reach(people)
+    }
+
+    /// For a rule that lacks a read, because an earlier command of the batch has changed what it
+    /// needs. It must return this error before any change, and is decided again in the next commit.
+    pub fn postpone(&mut self) -> Error {
+        self.is_postponed = true;
+        ErrorCode::Unavailable
+            .because("this could not be decided; nothing was stored, so try again")
+    }
+
+    pub fn take_postponed(&mut self) -> bool {
+        take(&mut self.is_postponed)
     }
 
     pub fn next_id(&mut self) -> EventId {
@@ -151,6 +165,7 @@ impl<'a> Draft<'a> {
     ) -> Option<T> {
         let mut conversations = take(&mut self.conversations);
         let outcome = conversations.get_mut(&id).map(|conversation| {
+            conversation.now_ms = self.now_ms;
             let members = conversation.members.len();
             let was_roster_changed = take(&mut conversation.is_roster_changed);
             let outcome = rule(self, conversation);
@@ -194,6 +209,12 @@ impl<'a> Draft<'a> {
         self.store_event(Delivery { id, recipients, event, message: None, span });
     }
 
+    /// Sends new text to those who are online. No inbox or log gets it.
+    pub fn broadcast(&mut self, recipients: Recipients, delta: Delta) {
+        let (id, event) = (self.next_id(), Event::Appended(delta));
+        self.events.deliveries.push(Delivery { id, recipients, event, message: None, span: None });
+    }
+
     /// Marks a change to these users' lists that no event tells them of.
     pub fn touch(
         &mut self,
@@ -223,8 +244,7 @@ impl<'a> Draft<'a> {
         if let Some(users) = recipients.users() {
             self.add_to_inboxes(*id, users, stored);
         }
-        let sender = message.as_ref().and_then(|message| message.from.user());
-        self.changes.add_event(*id, (event, stored), recipients, sender);
+        self.changes.add_event(*id, (event, stored), recipients, message.as_ref());
         self.events.deliveries.push(delivery);
     }
 
@@ -261,7 +281,8 @@ impl<'a> Draft<'a> {
         self.changes.add_detailed(id, Change::Presence, detail);
     }
 
-    fn log(&mut self, change: Change) {
+    /// Adds a change that no event tells of to the change log.
+    pub fn log(&mut self, change: Change) {
         let id = self.next_id();
         self.changes.add(id, change);
     }

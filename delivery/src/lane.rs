@@ -131,11 +131,9 @@ impl Lane<'_> {
                 return Err(failure);
             }
             committed_at = Instant::now();
-            let finished = submissions
-                .iter()
-                .take_while(|submission| submission.undecided().is_empty())
-                .count();
-            self.queue.put_back(submissions.split_off(finished));
+            let unfinished =
+                submissions.extract_if(.., |submission| !submission.undecided().is_empty());
+            self.queue.put_back(unfinished.collect());
             submissions
                 .into_iter()
                 .for_each(|done| done.responder.reply(Ok((done.outcomes, done.cost))));

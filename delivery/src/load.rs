@@ -19,13 +19,16 @@ use crate::{
     capacity::{List, ListCapacity},
     conversation::{Conversation, Conversations, Members, WantedFollowers},
     draft::Loaded,
+    features::Command,
     loader::{Loader, Wanted},
+    records::WantedRecords,
     submission::Submission,
 };
 
 const CONCURRENT_READS: usize = 32;
 
-/// Loads in two rounds: the conversations, and then what the commands ask for in view of them.
+/// Loads in two rounds: the conversations and the commands' first reads, and then what the commands
+/// ask for in view of those.
 pub async fn load<'a>(
     store: &Store,
     cache: &mut Cache,
@@ -35,10 +38,15 @@ pub async fn load<'a>(
     now_ms: u64,
 ) -> Result<(Batch<'a>, Loaded)> {
     let (mut conversations, missing) = take_cached(cache, submissions);
-    let mut unreadable = read_missing(store, missing, &mut conversations).await?;
+    let commands = submissions.iter().flat_map(Submission::undecided);
+    let first = commands.filter_map(Command::first_read).collect();
+    let (mut unreadable, records) = try_join!(
+        read_missing(store, missing, &mut conversations),
+        // A send uses two rows: its key and its message.
+        WantedRecords::starting_with(first, 2 * undecided_count(submissions), store),
+    )?;
 
-    // A send uses two rows: its key and its message.
-    let mut loader = Loader::new(lane, &conversations, 2 * undecided_count(submissions));
+    let mut loader = Loader::new(lane, &conversations, records);
     let batch = Batch::prepare(submissions, &mut loader);
     let Wanted { records, counts, mut followers, earliest } = loader.finish();
     unreadable.extend(want_earliest(store, &conversations, earliest, &mut followers).await?);

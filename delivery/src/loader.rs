@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use serde::de::DeserializeOwned;
 use tidings_protocol::{ConversationId, Kind, UserId, limits::INBOX_MEMBERS};
 use tidings_schema::row::Slot;
 
@@ -32,11 +33,9 @@ pub struct Loader<'a> {
 }
 
 impl<'a> Loader<'a> {
-    /// `rows` is an estimate of the rows that the batch will read and write.
-    pub fn new(lane: u16, conversations: &'a Conversations, rows: usize) -> Self {
+    pub fn new(lane: u16, conversations: &'a Conversations, records: WantedRecords) -> Self {
         let (counts, followers, earliest) = Default::default();
-        let wanted =
-            Wanted { records: WantedRecords::with_capacity(rows), counts, followers, earliest };
+        let wanted = Wanted { records, counts, followers, earliest };
         Self {
             lane,
             conversations,
@@ -49,6 +48,12 @@ impl<'a> Loader<'a> {
 
     pub fn read<T>(&mut self, slot: Slot<T>) -> Read<T> {
         self.wanted.records.add(slot, true)
+    }
+
+    /// The value of the rule's `first_read`, as the last commit left it. If an earlier command of the
+    /// batch changes it so that other reads are needed, the rule calls `Draft::postpone`.
+    pub fn peek<T: DeserializeOwned>(&self, read: Read<T>) -> Option<T> {
+        self.wanted.records.peek(read)
     }
 
     /// Saves the lookup of a row that cannot be in the store. The batch may still write it.

@@ -2,12 +2,13 @@
 
 use serde::{Deserialize, Serialize};
 use tidings_protocol::{
-    ConversationId, Error, ErrorCode, UserId,
+    ConversationId, Error, ErrorCode, EventId, UserId,
     answer::{self, Marked, Sent},
     frame::encode,
 };
 use tidings_schema::{
     access::Access,
+    format::Since,
     invite::{Invite, InviteUrl},
     record::{Profile, Settings},
 };
@@ -35,6 +36,11 @@ pub enum Outcome {
     Joined(answer::Joined),
     Invite(ConversationId, Box<Invite>),
     Profile(UserId, Box<Profile>),
+    /// The length of the text so far.
+    Appended(u64),
+    Reported(EventId),
+    /// How many reports were resolved.
+    Resolved(u64),
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -42,17 +48,19 @@ pub struct Refusal {
     pub code: ErrorCode,
     pub message: String,
     pub field: Option<String>,
+    #[serde(with = "Since::<2>")]
+    pub retry_after_ms: Option<u64>,
 }
 
 impl From<Error> for Refusal {
-    fn from(Error { code, message, field, .. }: Error) -> Self {
-        Self { code, message, field }
+    fn from(Error { code, message, field, retry_after_ms }: Error) -> Self {
+        Self { code, message, field, retry_after_ms }
     }
 }
 
 impl From<Refusal> for Error {
-    fn from(Refusal { code, message, field }: Refusal) -> Self {
-        Self { field, ..code.because(message) }
+    fn from(Refusal { code, message, field, retry_after_ms }: Refusal) -> Self {
+        Self { code, message, field, retry_after_ms }
     }
 }
 
@@ -67,6 +75,9 @@ pub fn answer(outcome: Outcome, invite_url: Option<&InviteUrl>) -> String {
             encode(&answer::CurrentProfile { profile: profile.to_wire(user) })
         }
         Outcome::Revised(rev) => encode(&answer::Revised { rev }),
+        Outcome::Appended(offset) => encode(&answer::Appended { offset }),
+        Outcome::Reported(report) => encode(&answer::Reported { report }),
+        Outcome::Resolved(resolved) => encode(&answer::Resolved { resolved }),
         Outcome::Marked(marked) => encode(&marked),
         Outcome::Created(conversation) => encode(&answer::Created { conversation, created: None }),
         Outcome::Found { conversation, is_new } => {

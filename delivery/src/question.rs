@@ -1,7 +1,7 @@
 //! What the before-send hook is asked about a command. Each feature fills this in for its own.
 
 use tidings_protocol::{
-    Json, Name, UserId,
+    Json, Mentions, Name, UserId,
     webhook::{Context, Envelope, Proposal, TextProposal, Texts},
 };
 
@@ -18,10 +18,11 @@ pub struct Question<'a> {
 /// What the hook is shown. Only a body can be rewritten.
 #[derive(Clone, Copy)]
 pub enum Content<'a> {
-    Body {
-        seq: Option<u64>,
-        key: Option<&'a Name>,
-        body: &'a Json,
+    Body(Body<'a>),
+    Signal(&'a Json),
+    Report {
+        seq: u64,
+        reason: Option<&'a str>,
     },
     Reaction {
         seq: u64,
@@ -35,11 +36,30 @@ pub enum Content<'a> {
     },
 }
 
+#[derive(Clone, Copy)]
+pub struct Body<'a> {
+    pub body: &'a Json,
+    pub seq: Option<u64>,
+    pub key: Option<&'a Name>,
+    pub thread_seq: Option<u64>,
+    pub mentions: Option<&'a Mentions>,
+    pub is_streaming: bool,
+}
+
+impl<'a> Body<'a> {
+    /// A new body for the message `seq`.
+    pub fn of(seq: u64, body: &'a Json, mentions: Option<&'a Mentions>) -> Self {
+        Self { body, seq: Some(seq), key: None, thread_seq: None, mentions, is_streaming: false }
+    }
+}
+
 /// Whose commands the hook hears of. Anybody else is refused before the app is called.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Audience {
     /// The command creates its conversation, so there is nothing to check.
     Anybody,
+    /// Outsiders too, if they may read the messages.
+    Readers,
     /// Members, and a channel's followers.
     Members,
     /// Members, but in a channel only its owners and admins.
@@ -61,14 +81,27 @@ pub enum Retry {
 
 impl Question<'_> {
     pub fn allows_rewrite(&self) -> bool {
-        matches!(self.content, Content::Body { .. })
+        matches!(self.content, Content::Body(_))
     }
 
     /// The body of the call to the hook.
     pub fn encode(&self, context: Context, now_ms: u64) -> String {
         let texts = match self.content {
-            Content::Body { seq, key, body } => {
-                let proposal = Proposal { context, seq, key: key.cloned(), body: body.clone() };
+            Content::Signal(data) => Texts { data: Some(data.clone()), ..Texts::default() },
+            Content::Report { seq, reason } => {
+                Texts { seq: Some(seq), reason: reason.map(str::to_owned), ..Texts::default() }
+            }
+            Content::Body(Body {
+                body,
+                seq,
+                key,
+                thread_seq,
+                mentions,
+                is_streaming: streaming,
+            }) => {
+                let (body, key, mentions) = (body.clone(), key.cloned(), mentions.cloned());
+                let proposal =
+                    Proposal { context, seq, key, body, thread_seq, mentions, streaming };
                 return Envelope::encode(self.r#type, now_ms, proposal);
             }
             Content::Reaction { seq, reaction } => {

@@ -4,8 +4,9 @@ use std::marker::PhantomData;
 
 use bytes::Bytes;
 use indexmap::{IndexMap, map::Entry};
+use serde::de::DeserializeOwned;
 use tidings_schema::{
-    format::Unreadable,
+    format::{Unreadable, decode},
     row::{Key, Row, Slot},
 };
 use tidings_store::{Result, Store};
@@ -42,19 +43,31 @@ pub struct WantedRecords {
 }
 
 impl WantedRecords {
-    pub fn with_capacity(rows: usize) -> Self {
+    /// Starts with the rows that others' reads depend on. `rows` is an estimate of all of the batch's.
+    pub async fn starting_with(first: Vec<Key>, rows: usize, store: &Store) -> Result<Self> {
         let records = Records(IndexMap::with_capacity_and_hasher(rows, Default::default()));
-        Self { records, to_fetch: Vec::new() }
+        let mut wanted = Self { records, to_fetch: Vec::new() };
+        first.into_iter().for_each(|key| _ = wanted.add_key(key, true));
+        Ok(Self { records: wanted.fetch(store).await?, to_fetch: Vec::new() })
+    }
+
+    /// The stored value of one of those first rows, if it is readable.
+    pub fn peek<T: DeserializeOwned>(&self, read: Read<T>) -> Option<T> {
+        decode(self.records.get(read).ok()??).ok()
     }
 
     pub fn add<T>(&mut self, slot: Slot<T>, may_be_stored: bool) -> Read<T> {
-        let entry = self.records.0.entry(slot.key);
+        Read { index: self.add_key(slot.key, may_be_stored), value: PhantomData }
+    }
+
+    fn add_key(&mut self, key: Key, may_be_stored: bool) -> usize {
+        let entry = self.records.0.entry(key);
         let index = entry.index();
         if let Entry::Vacant(entry) = entry {
             entry.insert(Record::Stored(None));
             self.to_fetch.extend(may_be_stored.then_some(index));
         }
-        Read { index, value: PhantomData }
+        index
     }
 
     pub async fn fetch(self, store: &Store) -> Result<Records> {

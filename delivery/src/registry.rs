@@ -53,6 +53,10 @@ macro_rules! commands {
                 match self { $(Self::$name(command) => command.adds_content(),)* }
             }
 
+            pub(crate) fn first_read(&self) -> Option<tidings_schema::row::Key> {
+                match self { $(Self::$name(command) => command.first_read(),)* }
+            }
+
             pub(crate) fn most_reach(&self) -> usize {
                 match self { $(Self::$name(command) => command.most_reach(),)* }
             }

@@ -5,7 +5,7 @@
 
 use serde::{Deserialize, Serialize};
 use tidings_protocol::{Action, ConversationId, Error, Json, UserId};
-use tidings_schema::{Lanes, permission::not_found};
+use tidings_schema::{Lanes, permission::not_found, row::Key};
 use tidings_store::Headroom;
 
 use crate::{
@@ -27,6 +27,7 @@ pub struct Requester<'a> {
     pub erased_at: u64,
     /// False if `--deny` keeps this actor from starting direct conversations.
     pub may_start_direct: bool,
+    pub report_retention_ms: u64,
 }
 
 impl Requester<'_> {
@@ -60,6 +61,11 @@ pub(crate) trait Rule {
     type Reads;
 
     fn lane(&self, lanes: Lanes) -> u16;
+
+    /// A row that decides what else must be read. `reads` can then [peek](Loader::peek) at it.
+    fn first_read(&self) -> Option<Key> {
+        None
+    }
 
     /// Asks for everything that `decide` may read, whatever earlier commands of the batch do.
     fn reads(&self, loader: &mut Loader, actor: &Actor) -> Self::Reads;
@@ -118,6 +124,10 @@ pub(crate) trait ConversationRule {
     /// Whether it also runs on a conversation that is deleted or was never created.
     const ALLOWS_ABSENT: bool = false;
     type Reads;
+
+    fn first_read(&self, _conversation: ConversationId) -> Option<Key> {
+        None
+    }
 
     /// `conversation` is as the last commit left it.
     fn reads(&self, loader: &mut Loader, conversation: &Conversation, actor: &Actor)
@@ -185,6 +195,10 @@ impl<C: ConversationRule> Rule for In<C> {
 
     fn lane(&self, lanes: Lanes) -> u16 {
         lanes.of_conversation(self.target.conversation)
+    }
+
+    fn first_read(&self) -> Option<Key> {
+        self.command.first_read(self.target.conversation)
     }
 
     fn reads(&self, loader: &mut Loader, actor: &Actor) -> Self::Reads {

@@ -19,6 +19,8 @@ pub struct DeliveryService {
     pub retention: Duration,
     /// How long messages are kept, if not for ever.
     pub history_retention: Option<Duration>,
+    /// How long a streamed message stays open without an append.
+    pub stream_timeout: Duration,
     /// The consumers of the change log that this node runs.
     pub interests: Vec<Interest>,
     pub backup_hold: BackupHold,
@@ -27,7 +29,7 @@ pub struct DeliveryService {
 }
 
 impl DeliveryService {
-    /// A service that keeps history for ever, feeds no consumer and exports no metrics.
+    /// A service that keeps history for ever, lets streams idle, feeds no consumer and exports no metrics.
     pub fn standalone(
         bus: &Bus,
         store: &Store,
@@ -42,6 +44,7 @@ impl DeliveryService {
             clock,
             retention,
             history_retention: None,
+            stream_timeout: Duration::MAX,
             interests: Vec::new(),
             backup_hold: BackupHold::start(bus),
             list_triggers: ListTriggers::default(),

@@ -93,6 +93,10 @@ fn send(number: u64) -> Unaddressed {
         fingerprint: [0; 8],
         names_peer: true,
         may_start_direct: true,
+        thread_seq: None,
+        mentions: None,
+        is_streaming: false,
+        is_unchecked: false,
         own_time: None,
     })
 }
@@ -246,7 +250,8 @@ async fn a_frozen_direct_conversation_begins_afresh_in_the_batch_that_deletes_it
 #[tokio::test]
 async fn an_old_body_is_kept_only_once_for_a_departure_and_never_by_a_deletion() {
     let mut lane = Lane::with(Kind::Group).await;
-    let edit = |number: u8| here(EditMessage { seq: 1, body: Json::of(&number).unwrap() });
+    let edit =
+        |number: u8| here(EditMessage { mentions: None, seq: 1, body: Json::of(&number).unwrap() });
     let (add, remove) = (|| add(&["bob"]), || remove(&["bob"]));
     let commands = [send(0), edit(1), add(), remove(), edit(2), edit(3), add(), remove()];
     lane.ok(Some("alice"), commands.into_iter().chain([delete(1)])).await;

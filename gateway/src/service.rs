@@ -83,6 +83,12 @@ impl Gateway {
                 typing_hub.show_typing(&typing);
             }
         });
+        let (signal_hub, mut signals) = (hub.clone(), bus.subscribe());
+        tokio::spawn(async move {
+            while let Some(signal) = signals.recv().await {
+                signal_hub.show_signal(&signal);
+            }
+        });
         let enforcer = AccessEnforcer::start(
             hub.clone(),
             presences.clone(),

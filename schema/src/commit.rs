@@ -115,6 +115,10 @@ pub enum StateUpdate {
     Listing(ConversationId, Option<Box<Listing>>),
     /// After this event, only its members may read the group.
     Closed(ConversationId, EventId),
+    /// The message with this `seq` is no longer open.
+    StreamEnded(ConversationId, u64),
+    /// These users may no longer read the conversation from outside.
+    Banned(ConversationId, Vec<UserId>),
 }
 
 /// How far a lane's commits have reached the tables.

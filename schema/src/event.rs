@@ -2,7 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 use tidings_protocol::{
-    ConversationId, EventId, JoinRequestState, Json, Kind, Name, Notify, Role, UserId,
+    ConversationId, Delta, EventId, JoinRequestState, Json, Kind, Name, Notify, RestrictionKind,
+    Role, Thread, UserId,
     event::{self as wire, MemberChange},
 };
 
@@ -14,7 +15,7 @@ use crate::{
     room::Room,
 };
 
-/// No event holds a body. Events point into the history, so deleting a body removes its only copy.
+/// No stored event holds a body. Events point into the history, so deleting a body removes its only copy.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Event {
     Message {
@@ -120,6 +121,43 @@ pub enum Event {
         user: UserId,
         state: JoinRequestState,
     },
+    Pinned {
+        conversation: ConversationId,
+        seq: u64,
+        rev: u64,
+        on: bool,
+        by: Option<UserId>,
+    },
+    ThreadUpdated {
+        conversation: ConversationId,
+        seq: u64,
+        rev: u64,
+        thread: Thread,
+    },
+    ThreadMarked {
+        conversation: ConversationId,
+        thread_seq: u64,
+        following: bool,
+        read_seq: u64,
+    },
+    /// New text of an open message. It is only broadcast, and no inbox or log has it.
+    Appended(Delta),
+    /// A streamed message was finished or stopped. Clients are shown an edit.
+    Closed {
+        conversation: ConversationId,
+        seq: u64,
+        rev: u64,
+    },
+    Restricted {
+        conversation: ConversationId,
+        restriction: Option<RestrictionKind>,
+        until: Option<u64>,
+    },
+    Report {
+        conversation: ConversationId,
+        seq: u64,
+        resolved: bool,
+    },
 }
 
 impl Event {
@@ -141,6 +179,13 @@ impl Event {
             | Self::Unread { conversation, .. }
             | Self::Cleared { conversation, .. }
             | Self::JoinRequest { conversation, .. }
+            | Self::Pinned { conversation, .. }
+            | Self::ThreadUpdated { conversation, .. }
+            | Self::ThreadMarked { conversation, .. }
+            | Self::Appended(Delta { conversation, .. })
+            | Self::Closed { conversation, .. }
+            | Self::Restricted { conversation, .. }
+            | Self::Report { conversation, .. }
             | Self::Invited { conversation, .. } => Some(conversation),
             Self::Contact { .. } | Self::Block { .. } | Self::Settings(_) => None,
         }
@@ -148,12 +193,23 @@ impl Event {
 
     /// Whether a member is shown this event who may read only the messages after `hidden_seq`.
     pub fn is_shown(&self, hidden_seq: u64) -> bool {
-        match *self {
-            Self::Edited { seq, .. } | Self::Deleted { seq, .. } | Self::Reaction { seq, .. } => {
-                seq > hidden_seq
-            }
+        match self {
+            Self::Appended(delta) => delta.seq > hidden_seq,
             Self::Touched { .. } => false,
-            _ => true,
+            other => other.revises().is_none_or(|seq| seq > hidden_seq),
+        }
+    }
+
+    /// The message to which this event gives a new revision.
+    pub fn revises(&self) -> Option<u64> {
+        match *self {
+            Self::Edited { seq, .. }
+            | Self::Deleted { seq, .. }
+            | Self::Reaction { seq, .. }
+            | Self::Pinned { seq, .. }
+            | Self::ThreadUpdated { seq, .. }
+            | Self::Closed { seq, .. } => Some(seq),
+            _ => None,
         }
     }
 
@@ -165,9 +221,9 @@ impl Event {
     /// The message without which this event cannot be shown.
     pub fn points_at(&self) -> Option<(ConversationId, u64)> {
         match self {
-            Self::Message { conversation, seq } | Self::Edited { conversation, seq, .. } => {
-                Some((*conversation, *seq))
-            }
+            Self::Message { conversation, seq }
+            | Self::Edited { conversation, seq, .. }
+            | Self::Closed { conversation, seq, .. } => Some((*conversation, *seq)),
             _ => None,
         }
     }
@@ -209,9 +265,56 @@ impl Event {
             Self::Message { conversation, seq } => {
                 wire::Event::Message(message?.to_wire(conversation, seq))
             }
-            Self::Edited { conversation, seq, rev } => {
+            Self::Edited { conversation, seq, rev } | Self::Closed { conversation, seq, rev } => {
                 let (body, deleted) = (message?.body.clone(), message?.is_deleted());
-                wire::Event::Edited(wire::Edited { id, conversation, seq, rev, body, deleted, at })
+                let (mentions, stopped) = (message?.mentions.clone(), message?.streaming.stopped());
+                wire::Event::Edited(wire::Edited {
+                    id,
+                    conversation,
+                    seq,
+                    rev,
+                    body,
+                    deleted,
+                    mentions,
+                    ends_stream: matches!(self, Self::Closed { .. }),
+                    stopped,
+                    at,
+                })
+            }
+            Self::Pinned { conversation, seq, rev, on, by } => {
+                wire::Event::Pinned(wire::Pinned { id, conversation, seq, rev, on, by, at })
+            }
+            Self::ThreadUpdated { conversation, seq, rev, thread } => {
+                wire::Event::ThreadUpdated(wire::ThreadUpdated {
+                    id,
+                    conversation,
+                    seq,
+                    rev,
+                    thread,
+                    at,
+                })
+            }
+            Self::ThreadMarked { conversation, thread_seq, following, read_seq } => {
+                wire::Event::ThreadMarked(wire::ThreadMarked {
+                    id,
+                    conversation,
+                    thread_seq,
+                    following,
+                    read_seq,
+                    at,
+                })
+            }
+            Self::Restricted { conversation, restriction, until } => {
+                wire::Event::Restricted(wire::Restricted {
+                    id,
+                    conversation,
+                    restriction,
+                    until,
+                    at,
+                })
+            }
+            Self::Report { conversation, seq, resolved } => {
+                wire::Event::Report(wire::ReportChanged { id, conversation, seq, resolved, at })
             }
             Self::Deleted { conversation, seq, rev, by } => {
                 wire::Event::Deleted(wire::Deleted { id, conversation, seq, rev, by, at })
@@ -259,7 +362,7 @@ impl Event {
                 wire::Event::JoinRequest(wire::JoinRequested { id, conversation, user, state, at })
             }
             Self::Updated { conversation, title, data, by, room } => {
-                let Room { join, post, is_listed: listed, category } = room;
+                let Room { join, post, is_listed: listed, category, slow_mode_ms } = room;
                 wire::Event::Updated(wire::Updated {
                     id,
                     conversation,
@@ -269,6 +372,7 @@ impl Event {
                     post,
                     listed,
                     category,
+                    slow_mode_ms,
                     by,
                     at,
                 })
@@ -309,7 +413,7 @@ impl Event {
             Self::Invited { conversation, by } => {
                 wire::Event::Invited(wire::Invited { id, conversation, by, at })
             }
-            Self::Logged { .. } | Self::Touched { .. } => return None,
+            Self::Logged { .. } | Self::Touched { .. } | Self::Appended(_) => return None,
         })
     }
 }

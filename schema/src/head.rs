@@ -27,12 +27,29 @@ pub struct Head {
     /// The `own_time` of the message that `id` names.
     #[serde(with = "Since::<2>")]
     pub own_time: Option<u64>,
+    /// The highest `seq` that is a reply. Counting unread messages above it needs no reading.
+    #[serde(with = "Since::<2>")]
+    pub last_reply: u64,
+    /// How many messages at the end of the history are replies.
+    #[serde(with = "Since::<2>")]
+    pub trailing_replies: u64,
+    /// The highest `seq` that has ever mentioned everybody.
+    #[serde(with = "Since::<2>")]
+    pub last_mention_of_all: u64,
+    /// Whether any message has had rows of a thread, mention, pin or stream. A purge then looks for them.
+    #[serde(with = "Since::<2>")]
+    pub has_side_rows: bool,
 }
 
 impl Head {
     /// The time of the last message, or else of the conversation's creation.
     pub fn timestamp(&self) -> Timestamp {
         Timestamp::new(self.id, self.own_time)
+    }
+
+    /// The last message that is no reply.
+    pub fn last_top_level(&self) -> u64 {
+        self.seq.saturating_sub(self.trailing_replies)
     }
 
     /// Counts the messages after `read_seq`, deleted ones included.

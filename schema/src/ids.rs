@@ -95,6 +95,17 @@ pub fn reactions(channel: ConversationId, seq: u64, user: &UserId) -> [u8; 16] {
     digest(&[channel.0.as_bytes(), &seq.to_be_bytes(), user.as_bytes()])
 }
 
+/// Stands for a user in rows that an erasure does not rewrite. The system has one too.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct NameHash([u8; 8]);
+
+impl NameHash {
+    pub fn of(user: Option<&UserId>) -> Self {
+        let digest = digest(&[user.map_or(&[], |user| user.as_bytes())]);
+        Self(std::array::from_fn(|index| digest[index]))
+    }
+}
+
 /// Half a SHA-256 of length-prefixed parts: no choice of names makes two lists collide.
 pub fn digest(parts: &[&[u8]]) -> [u8; 16] {
     let mut hasher = Sha256::new();

@@ -52,6 +52,12 @@ pub struct Membership {
     /// Whether the user joined while the group was open, so that nobody chose them.
     #[serde(with = "Since::<2>")]
     pub walked_in: bool,
+    /// The highest `seq` that has ever mentioned the user by name.
+    #[serde(with = "Since::<2>")]
+    pub last_mention: u64,
+    /// The end of the user's timeout, in Unix milliseconds. It is a copy, so that a send needs no read.
+    #[serde(with = "Since::<2>")]
+    pub timed_out_until: u64,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -113,6 +119,11 @@ impl Membership {
         self.preferences.cleared.is_some() && head.seq <= self.hidden_seq
     }
 
+    /// A mention gets through everything but this.
+    pub fn refuses_notifications(&self) -> bool {
+        self.preferences.notify == Some(Notify::None)
+    }
+
     /// Of a message to a crowd, only those are notified who asked for every message.
     pub fn wants_notifications(&self, is_to_crowd: bool) -> bool {
         let level = self.preferences.notify;
@@ -129,10 +140,23 @@ impl Membership {
         self.own_read_seq().max(head.floor)
     }
 
-    /// Counts the unread messages, deleted ones included.
+    /// Counts the unread messages. It may include deleted ones and replies, unless
+    /// [`Self::is_count_exact`].
     pub fn count_unread(&self, head: &Head) -> u64 {
         let after = self.unread_after(head);
+        if head.last_top_level() <= after {
+            return 0;
+        }
         head.count_after(after).saturating_sub(self.own_messages.count_in(after, head.seq))
+    }
+
+    pub fn is_count_exact(&self, head: &Head) -> bool {
+        let after = self.unread_after(head);
+        head.last_deleted.max(head.last_reply) <= after || head.last_top_level() <= after
+    }
+
+    pub fn may_have_unread_mentions(&self, head: &Head) -> bool {
+        self.last_mention.max(head.last_mention_of_all) > self.unread_after(head)
     }
 
     /// Whether the unread count depends on more than the read mark that others see.

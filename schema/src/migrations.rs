@@ -38,6 +38,7 @@ migrations! {
     4 "0004_large_groups", oldest_compatible: 2;
     5 "0005_list_index", oldest_compatible: 2;
     6 "0006_people_and_places", oldest_compatible: 2;
+    7 "0007_threads_and_moderation", oldest_compatible: 2;
 }
 
 /// Whether these pending migrations lock out a build that can run on the keyspace without them.

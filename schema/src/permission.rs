@@ -15,7 +15,7 @@ pub enum Operation {
     Read,
     /// Learn who else is in the conversation. A channel shows that only to its owners and admins.
     SeeMembers,
-    /// Send a typing signal.
+    /// Send `typing` or a signal.
     Type,
     /// Change one's own marks or preferences, which a block or a freeze does not prevent.
     ChangeOwnState,
@@ -23,15 +23,19 @@ pub enum Operation {
     StartDirect,
     Send,
     Edit,
-    /// Delete or react to a message.
+    /// Delete a message, or take back a reaction. A timeout does not prevent this.
     Revise,
+    React,
+    Pin,
     Leave,
     /// Join or ask to join. The caller has checked that the user is invited, or the group allows it.
     Join,
-    /// See the invite links and the requests to join.
+    /// See the invite links, the requests to join, the restrictions and the reports.
     Oversee,
     /// Change the members, title or data, which takes at least this role.
     Manage(Role),
+    /// Restrict users or resolve reports, which takes at least this role.
+    Moderate(Role),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -58,8 +62,10 @@ pub struct Facts<'a> {
     pub is_managed: bool,
     /// It matters only without a membership.
     pub exposure: Exposure,
-    /// Only [`Operation::Type`], [`Operation::Send`] and [`Operation::Edit`] depend on this.
+    /// Only typing, signals, sends and edits depend on this.
     pub only_admins_post: bool,
+    /// Tells whether a timeout is over.
+    pub now_ms: u64,
 }
 
 /// One error serves both a missing conversation and a hidden one, so that ids cannot be probed.
@@ -67,12 +73,18 @@ pub fn not_found() -> Error {
     ErrorCode::NotFound.because("no such conversation")
 }
 
+pub fn banned() -> Error {
+    ErrorCode::Forbidden.because("you are banned from this conversation")
+}
+
 /// Returns the first refusal that applies.
 pub fn check(operation: Operation, facts: &Facts) -> Result<(), Error> {
     if facts.caller == Caller::System {
         // The system needs no membership, but a direct conversation has nothing to manage.
-        let manages =
-            matches!(operation, Operation::Leave | Operation::Manage(_) | Operation::Oversee);
+        let manages = matches!(
+            operation,
+            Operation::Leave | Operation::Manage(_) | Operation::Oversee | Operation::Moderate(_)
+        );
         return refuse_if(manages && facts.kind == Kind::Direct, NOT_IN_DIRECT);
     }
     match operation {
@@ -82,14 +94,23 @@ pub fn check(operation: Operation, facts: &Facts) -> Result<(), Error> {
             facts.may_write_as(Role::Admin)
         }
         Operation::SeeMembers => facts.may_see_members(),
-        Operation::Type => facts.may_see_members().and_then(|()| facts.not_frozen()),
+        Operation::Type => {
+            facts.may_see_members()?;
+            facts.not_frozen()?;
+            facts.not_timed_out()
+        }
         Operation::ChangeOwnState => facts.member().map(drop),
         // A freeze outlasts an erasure, because what the other user kept may be evidence.
         Operation::StartDirect => {
             refuse_if(facts.is_blocked, BLOCKED).and_then(|()| facts.not_frozen())
         }
         Operation::Send if facts.kind == Kind::Channel => facts.may_write_as(Role::Admin),
-        Operation::Send | Operation::Edit | Operation::Revise => facts.may_write_as(Role::Member),
+        Operation::Pin if facts.kind != Kind::Direct => facts.may_write_as(Role::Admin),
+        Operation::Send | Operation::Edit | Operation::React | Operation::Pin => {
+            facts.may_write_as(Role::Member)
+        }
+        Operation::Revise => facts.has_role(Role::Member).and_then(|()| facts.not_frozen()),
+        Operation::Moderate(role) => facts.has_role(role).and_then(|()| facts.not_timed_out()),
         Operation::Leave => {
             facts.has_role(Role::Member)?;
             refuse_if(facts.kind == Kind::Direct, NOT_IN_DIRECT)?;
@@ -116,6 +137,7 @@ const MANAGED: &str = "only the app's backend changes a managed group";
 const NOT_FOLLOWING: &str = "you do not follow this channel";
 const NOT_JOINED: &str = "you have not joined this group";
 const NOT_IN_DIRECT: &str = "this cannot be done in a direct conversation";
+const TIMED_OUT: &str = "you are timed out in this conversation";
 const ONLY_ADMINS: &str = "only an owner or admin may do this";
 const ONLY_OWNERS: &str = "only an owner may do this";
 
@@ -143,7 +165,16 @@ impl Facts<'_> {
 
     fn may_write_as(&self, role: Role) -> Result<(), Error> {
         self.has_role(role)?;
-        self.not_frozen()
+        self.not_frozen()?;
+        self.not_timed_out()
+    }
+
+    fn not_timed_out(&self) -> Result<(), Error> {
+        // It has no `retry_after_ms`, or clients would keep the message and send it afterwards.
+        refuse_if(
+            self.membership.is_some_and(|member| self.now_ms < member.timed_out_until),
+            TIMED_OUT,
+        )
     }
 
     fn has_role(&self, role: Role) -> Result<(), Error> {
@@ -183,7 +214,7 @@ impl Facts<'_> {
 mod tests {
     use super::*;
 
-    const OPERATIONS: [Operation; 10] = [
+    const OPERATIONS: [Operation; 13] = [
         Operation::Read,
         Operation::SeeMembers,
         Operation::Type,
@@ -194,33 +225,39 @@ mod tests {
         Operation::Leave,
         Operation::Manage(Role::Admin),
         Operation::Manage(Role::Owner),
+        Operation::React,
+        Operation::Pin,
+        Operation::Moderate(Role::Admin),
     ];
 
     /// A column for each of `OPERATIONS`. A dot allows it, and a word names the refusal.
     const TABLE: &str = "
-        group stranger               | hidden hidden hidden hidden .      hidden hidden hidden  hidden  hidden
-        group stranger listed        | join   join   join   join   .      join   join   join    join    join
-        group stranger open          | .      join   join   join   .      join   join   join    join    join
-        group member quiet           | .      .      admins .      .      admins .      .       admins  owners
-        group admin quiet            | .      .      .      .      .      .      .      .       .       owners
-        group member                 | .      .      .      .      .      .      .      .       admins  owners
-        group admin                  | .      .      .      .      .      .      .      .       .       owners
-        group owner                  | .      .      .      .      .      .      .      .       .       .
-        group owner frozen           | .      .      frozen .      frozen frozen frozen .       frozen  frozen
-        group member frozen managed  | .      .      frozen .      frozen frozen frozen managed admins  owners
-        group owner managed          | .      .      .      .      .      .      .      managed managed managed
-        group owner managed backend  | .      .      .      .      .      .      .      .       .       .
-        group system frozen managed  | .      .      .      .      .      .      .      .       .       .
-        channel stranger             | .      admins admins follow .      follow follow follow  follow  follow
-        channel member               | .      admins admins .      .      admins .      .       admins  owners
-        channel admin                | .      .      .      .      .      .      .      .       .       owners
-        direct stranger              | hidden hidden hidden hidden .      hidden hidden hidden  hidden  hidden
-        direct stranger named        | .      .      .      hidden .      hidden hidden hidden  hidden  hidden
-        direct stranger blocked      | block  block  block  hidden block  block  block  block   block   block
-        direct member                | .      .      .      .      .      .      .      direct  direct  direct
-        direct member blocked        | block  block  block  .      block  block  block  block   block   block
-        direct member alone blocked  | .      .      .      .      block  .      .      direct  direct  direct
-        direct system                | .      .      .      .      .      .      .      direct  direct  direct";
+        group stranger               | hidden hidden hidden hidden .      hidden hidden hidden  hidden  hidden  hidden hidden hidden
+        group stranger listed        | join   join   join   join   .      join   join   join    join    join    join   join   join
+        group stranger open          | .      join   join   join   .      join   join   join    join    join    join   join   join
+        group member quiet           | .      .      admins .      .      admins .      .       admins  owners  .      admins admins
+        group admin quiet            | .      .      .      .      .      .      .      .       .       owners  .      .      .
+        group member                 | .      .      .      .      .      .      .      .       admins  owners  .      admins admins
+        group admin                  | .      .      .      .      .      .      .      .       .       owners  .      .      .
+        group owner                  | .      .      .      .      .      .      .      .       .       .       .      .      .
+        group owner frozen           | .      .      frozen .      frozen frozen frozen .       frozen  frozen  frozen frozen .
+        group member frozen managed  | .      .      frozen .      frozen frozen frozen managed admins  owners  frozen admins admins
+        group owner managed          | .      .      .      .      .      .      .      managed managed managed .      .      .
+        group owner managed backend  | .      .      .      .      .      .      .      .       .       .       .      .      .
+        group system frozen managed  | .      .      .      .      .      .      .      .       .       .       .      .      .
+        group member out             | .      .      out    .      .      out    .      .       admins  owners  out    admins admins
+        group owner out              | .      .      out    .      .      out    .      .       out     out     out    out    out
+        group member earlier         | .      .      .      .      .      .      .      .       admins  owners  .      admins admins
+        channel stranger             | .      admins admins follow .      follow follow follow  follow  follow  follow follow follow
+        channel member               | .      admins admins .      .      admins .      .       admins  owners  .      admins admins
+        channel admin                | .      .      .      .      .      .      .      .       .       owners  .      .      .
+        direct stranger              | hidden hidden hidden hidden .      hidden hidden hidden  hidden  hidden  hidden hidden hidden
+        direct stranger named        | .      .      .      hidden .      hidden hidden hidden  hidden  hidden  hidden hidden hidden
+        direct stranger blocked      | block  block  block  hidden block  block  block  block   block   block   block  block  block
+        direct member                | .      .      .      .      .      .      .      direct  direct  direct  .      .      direct
+        direct member blocked        | block  block  block  .      block  block  block  block   block   block   block  block  block
+        direct member alone blocked  | .      .      .      .      block  .      .      direct  direct  direct  .      .      direct
+        direct system                | .      .      .      .      .      .      .      direct  direct  direct  .      .      direct";
 
     fn expected(cell: &str) -> Result<(), Error> {
         let why = match cell {
@@ -233,6 +270,7 @@ mod tests {
             "frozen" => FROZEN,
             "join" => NOT_JOINED,
             "managed" => MANAGED,
+            "out" => TIMED_OUT,
             "owners" => ONLY_OWNERS,
             other => panic!("no refusal is called {other}"),
         };
@@ -250,8 +288,13 @@ mod tests {
             let roles = [("member", Role::Member), ("admin", Role::Admin), ("owner", Role::Owner)];
             let has_peer = kind == Some(Kind::Direct) && !case.contains("alone");
             let peer = has_peer.then(|| "bob".parse().unwrap());
-            let membership =
-                named(case, roles).map(|role| Membership { role, peer, ..Membership::default() });
+            let timed_out_until = named(case, [(" out", 2), ("earlier", 1)]).unwrap_or(0);
+            let membership = named(case, roles).map(|role| Membership {
+                role,
+                peer,
+                timed_out_until,
+                ..Membership::default()
+            });
             let caller = named(case, [("system", Caller::System), ("backend", Caller::Backend)]);
             let facts = Facts {
                 caller: caller.unwrap_or(Caller::Client),
@@ -260,6 +303,7 @@ mod tests {
                 names_peer: case.contains("named"),
                 is_blocked: case.contains("blocked"),
                 is_frozen: case.contains("frozen"),
+                now_ms: 1,
                 is_managed: case.contains("managed"),
                 exposure: named(
                     case,

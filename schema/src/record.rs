@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 use tidings_protocol::{
-    self as wire, ConversationId, EventId, History, JoinRule, Json, Kind, Name, ReachableBy,
-    Tenant, UserId, Visibility,
+    self as wire, ConversationId, EventId, History, JoinRule, Json, Kind, Mentions, Name,
+    ReachableBy, Tenant, UserId, Visibility,
 };
 
 use crate::{
@@ -13,6 +13,8 @@ use crate::{
     format::Since,
     reactions::{Reactions, Reactors},
     room::{Exposure, Room},
+    stream::Streaming,
+    thread::Thread,
 };
 pub use crate::{
     head::{ChannelHead, Head},
@@ -46,6 +48,9 @@ pub struct Info {
     /// A direct conversation has none, because its users imply it.
     #[serde(with = "Since::<2>")]
     pub tenant: Option<Tenant>,
+    /// Whether anybody has ever been timed out or banned in it. If not, a join need not look.
+    #[serde(with = "Since::<2>")]
+    pub has_restrictions: bool,
 }
 
 impl Info {
@@ -118,6 +123,19 @@ pub struct Message {
     /// Its group had over 1,000 members when it was sent, which decides who is notified of it.
     #[serde(with = "Since::<2>")]
     pub is_to_crowd: bool,
+    /// For a reply: its root.
+    #[serde(with = "Since::<2>")]
+    pub thread_seq: Option<u64>,
+    /// For a root: its replies.
+    #[serde(with = "Since::<2>")]
+    pub thread: Option<Box<Thread>>,
+    #[serde(with = "Since::<2>")]
+    pub mentions: Option<Mentions>,
+    #[serde(with = "Since::<2>")]
+    pub is_pinned: bool,
+    /// While it is open, its body may lack the latest text, which its `Stream` has.
+    #[serde(with = "Since::<2>")]
+    pub streaming: Streaming,
 }
 
 impl Message {
@@ -138,6 +156,11 @@ impl Message {
             own_time: None,
             is_behind: false,
             is_to_crowd: false,
+            thread_seq: None,
+            thread: None,
+            mentions: None,
+            is_pinned: false,
+            streaming: Streaming::Never,
         }
     }
 
@@ -147,6 +170,31 @@ impl Message {
 
     pub fn is_deleted(&self) -> bool {
         self.body.is_none()
+    }
+
+    pub fn is_open(&self) -> bool {
+        self.streaming == Streaming::Open
+    }
+
+    /// The users whom it mentions by name.
+    pub fn mentioned(&self) -> &[UserId] {
+        self.mentions.as_ref().map_or(&[], Mentions::users)
+    }
+
+    /// Whether its reactions, thread or mentions name the user.
+    pub fn names(&self, user: &UserId) -> bool {
+        self.reactions.values().any(|reactors| reactors.users.contains(user))
+            || self.thread.as_ref().is_some_and(|thread| thread.names(user))
+            || self.mentioned().contains(user)
+    }
+
+    pub fn forget_mention_of(&mut self, user: &UserId) {
+        if let Some(Mentions::Users(users)) = &mut self.mentions {
+            users.retain(|other| other != user);
+            if users.is_empty() {
+                self.mentions = None;
+            }
+        }
     }
 
     /// Whether some reactions are only counted here. Each of their users has a row of their own.
@@ -161,8 +209,9 @@ impl Message {
     }
 
     pub fn to_wire(&self, conversation: ConversationId, seq: u64) -> wire::event::Message {
-        let Self { id, from, to, key, body, reply_to_seq, rev, edited_at, reactions, .. } =
-            self.clone();
+        let Self {
+            id, from, to, key, body, reply_to_seq, rev, edited_at, reactions, mentions, ..
+        } = self.clone();
         let reactions = (reactions.into_iter())
             .map(|(reaction, Reactors { count, users })| wire::event::Reaction {
                 reaction,
@@ -181,6 +230,12 @@ impl Message {
             key,
             body,
             reply_to_seq,
+            thread_seq: self.thread_seq,
+            thread: self.thread.as_deref().map(Thread::to_wire),
+            mentions,
+            pinned: self.is_pinned,
+            streaming: self.is_open(),
+            stopped: self.streaming.stopped(),
             behind: self.is_behind,
             at,
             rev,
@@ -193,6 +248,16 @@ impl Message {
 
 /// The deleted messages of one bucket of the history, by their place in it.
 pub type Deletions = BTreeSet<u16>;
+
+/// The `seq`s of a conversation's pinned messages, in the order of pinning.
+pub type Pins = Vec<u64>;
+
+/// A row of a user's timeline, which says where a message is.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Pointer {
+    pub conversation: ConversationId,
+    pub seq: u64,
+}
 
 /// The message that an idempotency key was first used for.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

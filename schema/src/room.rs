@@ -12,6 +12,7 @@ pub struct Room {
     pub post: PostRule,
     pub is_listed: bool,
     pub category: Option<Name>,
+    pub slow_mode_ms: u64,
 }
 
 /// What a user who is not a member may know of a group or a channel.

@@ -50,6 +50,12 @@ pub enum Subject {
         seq: u64,
         user: UserId,
     },
+    /// The report that has the job's id.
+    Report,
+    Stopped {
+        conversation: ConversationId,
+        seq: u64,
+    },
 }
 
 /// The state that a [`WebhookConsumer`] stores with its position.

@@ -118,10 +118,9 @@ fn the_protocols_examples_are_what_the_server_does() {
 }
 
 #[test]
-fn the_examples_of_people_and_rooms_are_what_the_server_does() {
-    for example in
-        ["docs/people.md", "docs/rooms.md"].iter().flat_map(|page| blocks(page, "frames"))
-    {
+fn the_examples_of_each_features_page_are_what_the_server_does() {
+    let pages = ["people", "rooms", "threads", "streaming", "moderation"];
+    for example in pages.iter().flat_map(|page| blocks(&format!("docs/{page}.md"), "frames")) {
         replay(&Deployment::start(), None, &example);
     }
 }
@@ -174,9 +173,19 @@ fn the_backend_pages_settings_and_command_work() {
 
 #[test]
 fn the_pages_name_every_request_and_event() {
-    let page = ["protocol", "people", "rooms", "tenants", "backend", "privacy"]
-        .map(|page| read(&format!("docs/{page}.md")))
-        .concat();
+    let page = [
+        "protocol",
+        "people",
+        "rooms",
+        "threads",
+        "streaming",
+        "moderation",
+        "tenants",
+        "backend",
+        "privacy",
+    ]
+    .map(|page| read(&format!("docs/{page}.md")))
+    .concat();
     for name in tidings_protocol::backend::signatures().map(|signature| signature.r#type) {
         assert!(page.contains(&format!("`{name}`")), "the request {name}");
     }
@@ -209,7 +218,7 @@ fn the_server_pages_settings_and_the_operators_commands_work() {
         deployment.login("bob").welcome["limits"]["quotas"]["read"],
         json!({"rate": "20/s", "burst": 100})
     );
-    for line in ["operations", "backups"]
+    for line in ["moderation", "operations", "backups"]
         .map(|page| blocks(&format!("docs/{page}.md"), "sh").concat())
         .concat()
         .lines()

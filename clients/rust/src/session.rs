@@ -160,6 +160,8 @@ impl Session {
                 (Vec::new(), None)
             }
             Frame::Typing(typing) => (vec![Update::Typing(typing)], None),
+            Frame::Signal(signal) => (vec![Update::Signal(signal)], None),
+            Frame::Delta(delta) => (vec![Update::Delta(delta)], None),
             Frame::Profile(profile) => (vec![Update::Profile(profile)], None),
             Frame::Occupancy(now) => (vec![Update::Occupancy(now)], None),
             Frame::Unknown => (Vec::new(), None),

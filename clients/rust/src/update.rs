@@ -3,8 +3,10 @@
 use std::time::Duration;
 
 use tidings_protocol::{
-    ConversationId, Occupancy, Presence, PublicProfile, answer::Welcome, event::Event,
-    frame::Typing,
+    ConversationId, Delta, Occupancy, Presence, PublicProfile,
+    answer::Welcome,
+    event::Event,
+    frame::{Signal, Typing},
 };
 
 use crate::Error;
@@ -18,6 +20,10 @@ pub enum Update {
     Presence(Presence),
     /// Someone is writing. Show it for five seconds; it is not stored, and may be lost.
     Typing(Typing),
+    /// Data from another member. It is not stored, and may be lost.
+    Signal(Signal),
+    /// New text of an open message. [`Delta::apply_to`] adds it to the text so far.
+    Delta(Delta),
     /// A watched user's, a contact's or the user's own profile has changed. The watched ones come
     /// again after a reconnect.
     Profile(PublicProfile),

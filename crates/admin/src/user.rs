@@ -40,7 +40,7 @@ impl UserReports {
             try_join!(
                 self.store.get(tables::access(&user)),
                 self.devices(&user),
-                self.queries.unread_total(&user)
+                self.queries.totals(&user)
             )
         };
         let nodes = nodes(&self.bus);
@@ -50,7 +50,7 @@ impl UserReports {
             timeout(NODE_TIMEOUT, self.presence.lookup(None, slice::from_ref(&user))),
             self.quotas.get(user.clone(), None),
         );
-        let (access, (devices, backlog), unread_total) = stored.map_err(unavailable)?;
+        let (access, (devices, backlog), totals) = stored.map_err(unavailable)?;
         let silent = nodes.into_iter().zip(&replies).filter(|(_, reply)| reply.is_none());
         Ok(UserReport {
             status: access.unwrap_or_default().to_wire(user, self.clock.now_ms()),
@@ -59,7 +59,7 @@ impl UserReports {
             connections: replies.into_iter().flatten().flatten().collect(),
             devices,
             backlog,
-            unread_total,
+            unread_total: totals.unread,
             quotas,
         })
     }

@@ -5,6 +5,7 @@ use std::net::IpAddr;
 use tidings_protocol::{
     Error, ErrorCode,
     backend::{HttpCall, SystemRequest},
+    request::{MemberBan, MemberTimeout, MemberUnban, Request},
 };
 
 /// The log target of audit lines, which are written at any `--log-level`.
@@ -33,7 +34,11 @@ impl AuditEntry {
 
     /// Returns `None` for a call that is not audited.
     pub(crate) fn of_call(r#type: &str, call: &HttpCall) -> Option<Self> {
-        let HttpCall::System(request) = call else { return None };
+        let request = match call {
+            HttpCall::System(request) => request,
+            HttpCall::Shared(None, request) => return Self::of_moderation(r#type, request),
+            HttpCall::Shared(Some(_), _) => return None,
+        };
         let (subject, detail) = match request {
             SystemRequest::UserKick(one) => (Some(one.user.to_string()), None),
             SystemRequest::UserBan(one) => {
@@ -63,6 +68,21 @@ impl AuditEntry {
             | SystemRequest::UnreadGet(_) => return None,
         };
         Some(Self::new(r#type, subject, detail))
+    }
+
+    /// What the system does as a moderator. A reason is a user's or an operator's text, and is left out.
+    fn of_moderation(r#type: &str, request: &Request) -> Option<Self> {
+        let (conversation, detail) = match request {
+            Request::ReportList(one) if one.page_token.is_none() => (one.conversation, None),
+            Request::ReportResolve(one) => (one.conversation, Some(format!("seq {}", one.seq))),
+            Request::MemberTimeout(MemberTimeout { conversation, users, .. })
+            | Request::MemberBan(MemberBan { conversation, users, .. })
+            | Request::MemberUnban(MemberUnban { conversation, users, .. }) => {
+                (*conversation, Some(format!("{users:?}")))
+            }
+            _ => return None,
+        };
+        Some(Self::new(r#type, conversation.map(|id| id.to_string()), detail))
     }
 }
 

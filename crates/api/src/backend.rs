@@ -172,8 +172,8 @@ impl BackendApi {
     async fn unread(&self, users: Vec<UserId>) -> Answer {
         check_lookup_size(&users)?;
         let totals = stream::iter(users).map(|user| async move {
-            let unread_total = self.queries.unread_total(&user).await?;
-            Ok(Unread { user, unread_total })
+            let totals = self.queries.totals(&user).await?;
+            Ok(Unread { user, unread_total: totals.unread, mention_total: totals.mentions })
         });
         let users = totals.buffered(CONCURRENT_LOOKUPS).try_collect().await.map_err(unavailable)?;
         Ok(encode(&Unreads { users }))

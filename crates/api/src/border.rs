@@ -31,6 +31,8 @@ impl Border {
         }
         // The system may read about the users of several tenants at once, but not bring them together.
         let must_agree = own.is_some() || tenant_field(request).is_some();
+        // The system reads the reports of all tenants, unless it names one.
+        let needs_tenant = self.has_tenants && !matches!(request, Request::ReportList(_));
         let mut tenant = own.or(given);
         request.check_users(|field, user| {
             let theirs = self.tenant_of(field, user)?;
@@ -43,7 +45,7 @@ impl Border {
             }
             Ok(())
         })?;
-        if let Some(field) = tenant_field(request).filter(|_| self.has_tenants) {
+        if let Some(field) = tenant_field(request).filter(|_| needs_tenant) {
             let missing =
                 || Error::bad_field("tenant", "this server has tenants, so give a `tenant`");
             *field = Some(tenant.clone().ok_or_else(missing)?);
@@ -105,6 +107,7 @@ fn tenant_field(request: &mut Request) -> Option<&mut Option<Tenant>> {
         Request::GroupCreate(one) => Some(&mut one.tenant),
         Request::ChannelCreate(one) => Some(&mut one.tenant),
         Request::ChannelList(one) => Some(&mut one.tenant),
+        Request::ReportList(one) => Some(&mut one.tenant),
         Request::DirectoryList(one) => Some(&mut one.tenant),
         _ => None,
     }

@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use tidings_delivery::command::{Actor, DIRECT_START, denied};
+use tidings_delivery::command::{Actor, Command, DIRECT_START, denied};
 use tidings_protocol::{
-    ConversationId, Error, JoinRule, Kind, SuggestionKind,
+    ConversationId, Error, JoinRule, Kind, Mentions, SuggestionKind,
     request::{
-        ConversationGet, ConversationUpdate, GroupCreate, MessageGet, MessageList, Request,
-        SuggestionList,
+        ConversationGet, ConversationUpdate, GroupCreate, MentionList, MessageGet, MessageList,
+        PinList, Request, SuggestionList, ThreadList,
     },
 };
 use tidings_queries::{conversation_access::ConversationAccess, unavailable};
@@ -17,6 +17,9 @@ use tidings_store::Store;
 /// What `--deny` calls listing, reading, watching or following channels that the user does not follow.
 /// It also keeps outsiders from finding and reading groups.
 pub const CHANNEL_BROWSE: &str = "channel.browse";
+
+/// A streamed message is one that changes after it is sent.
+const STREAMING: &[&str] = &["message.append", "message.send", "message.edit"];
 
 /// The request types that clients may not use. It may also name `direct.start` and `channel.browse`.
 #[derive(Clone, Default)]
@@ -41,7 +44,19 @@ impl DenyList {
         let kin: &[&str] = match request {
             Request::ChannelList(list) if list.following != Some(true) => &[CHANNEL_BROWSE],
             Request::ChannelFollow(_) => &[CHANNEL_BROWSE],
-            Request::MessageGet(_) => &["message.list"],
+            Request::MessageGet(_)
+            | Request::ThreadList(_)
+            | Request::MentionList(_)
+            | Request::PinList(_)
+            | Request::ReportList(_) => &["message.list"],
+            Request::MessageSend(one) if one.streaming == Some(true) => STREAMING,
+            Request::MessageAppend(_) | Request::MessageFinish(_) => STREAMING,
+            Request::Signal(_) => &["message.send"],
+            Request::MessagePin(_) => &["conversation.update"],
+            Request::MemberTimeout(_) | Request::MemberBan(_) | Request::MemberUnban(_) => {
+                &["member.remove"]
+            }
+            Request::RestrictionList(_) => &["member.list"],
             Request::ConversationWatch(_) => &["message.list", "conversation.get"],
             Request::ConversationJoin(_)
             | Request::JoinRequestAnswer(_)
@@ -66,7 +81,15 @@ impl DenyList {
             Request::ConversationPreferences(one) if one.notify.is_some() => &["conversation.mute"],
             _ => &[],
         };
-        let mut needed = [request.r#type()].into_iter().chain(kin.iter().copied());
+        // A message keeps only the mentions of members, which tells who is one.
+        let mentions = match request {
+            Request::MessageSend(one) => one.mentions.as_ref(),
+            Request::MessageEdit(one) => one.mentions.as_ref(),
+            _ => None,
+        };
+        let probe =
+            mentions.map(Mentions::users).filter(|users| !users.is_empty()).map(|_| "member.list");
+        let mut needed = [request.r#type()].into_iter().chain(kin.iter().copied()).chain(probe);
         match needed.find(|name| !self.allows(actor, name)) {
             Some(name) => Err(denied(name).at("type")),
             None => Ok(()),
@@ -89,11 +112,40 @@ impl DenyList {
     ) -> Result<(), Error> {
         if let Request::MessageList(MessageList { conversation: Some(id), .. })
         | Request::MessageGet(MessageGet { conversation: Some(id), .. })
+        | Request::PinList(PinList { conversation: Some(id), .. })
+        | Request::ThreadList(ThreadList { conversation: Some(id), .. })
+        | Request::MentionList(MentionList { conversation: Some(id), .. })
         | Request::ConversationGet(ConversationGet { conversation: Some(id), .. }) = request
         {
             self.check_browsing(store, actor, *id).await?;
         }
         Ok(())
+    }
+
+    /// Whether the command is one that outsiders may send, although browsing is denied to the actor.
+    pub(crate) fn needs_check(&self, actor: &Actor, command: &Command) -> bool {
+        matches!(command, Command::FileReport(_)) && !self.allows(actor, CHANNEL_BROWSE)
+    }
+
+    /// Puts a refusal in the place of each command that [`Self::needs_check`] and fails it.
+    pub(crate) async fn check_all(
+        &self,
+        store: &Store,
+        actor: &Actor,
+        commands: &mut [Result<Command, Error>],
+    ) {
+        for one in commands {
+            let target = one
+                .as_ref()
+                .ok()
+                .filter(|one| self.needs_check(actor, one))
+                .and_then(Command::target);
+            if let Some(conversation) = target.map(|target| target.conversation)
+                && let Err(refusal) = self.check_browsing(store, actor, conversation).await
+            {
+                *one = Err(refusal);
+            }
+        }
     }
 
     /// If browsing is denied, a client may read only the conversations that it is in.

@@ -16,8 +16,8 @@ mod own_messages;
 mod quotas;
 mod requests;
 pub mod routes;
+mod signals;
 mod signer_clock;
-mod typing;
 mod watch;
 
 pub use backend::{BackendApi, check_until};

@@ -1,6 +1,9 @@
 //! The requests that need only an actor, whether they came from a client or from the backend.
 
-use std::{sync::Arc, time::Instant};
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use prometheus_client::{
     metrics::histogram::{Histogram, exponential_buckets},
@@ -36,13 +39,14 @@ use crate::{
     hook::{BeforeSend, Hook},
     invite_codes, own_messages,
     quotas::QuotaMeter,
-    typing,
+    signals::Signals,
     watch::{OccupancyLookup, WatchRules},
 };
 
 /// What the costly reads are charged, in ordinary ones.
 const PROFILES_PER_READ: usize = 20;
 const READS_PER_SUGGESTION_LIST: u32 = 10;
+const READS_PER_MERGED_LIST: u32 = 5;
 
 /// The fields of an `ok` as a JSON object, or the error.
 pub type Answer = Result<String, Error>;
@@ -59,6 +63,7 @@ pub struct Parts {
     pub quotas: QuotaMeter,
     pub deny: DenyList,
     pub before_send: Option<BeforeSend>,
+    pub report_retention: Duration,
 }
 
 pub struct Api {
@@ -72,6 +77,7 @@ pub struct Api {
     deny: DenyList,
     watches: WatchRules,
     hook: Option<Arc<Hook>>,
+    report_retention_ms: u64,
     request_seconds: Histogram,
 }
 
@@ -88,6 +94,7 @@ impl Api {
             quotas,
             deny,
             before_send,
+            report_retention,
         } = parts;
         let request_seconds = Histogram::new(exponential_buckets(0.000_25, 2.0, 16));
         let help = "Time to answer a connection's batch of requests that store something";
@@ -105,6 +112,7 @@ impl Api {
             deny,
             watches,
             hook,
+            report_retention_ms: report_retention.as_millis() as u64,
             request_seconds,
         }
     }
@@ -131,7 +139,11 @@ impl Api {
         self.deny.check(actor, &request)?;
         self.border().admit(actor, &mut request)?;
         let may_start_direct = self.deny.allows(actor, DIRECT_START);
-        command::plan(&Requester { actor, erased_at, may_start_direct }, request)
+        let report_retention_ms = self.report_retention_ms;
+        command::plan(
+            &Requester { actor, erased_at, may_start_direct, report_retention_ms },
+            request,
+        )
     }
 
     /// Commits as many of the commands as the quotas allow, and charges them. Each gets an answer.
@@ -148,17 +160,21 @@ impl Api {
             None => None,
         };
         let allowance = bill.as_ref().map_or(Allowance::UNLIMITED, |bill| bill.allowance);
-        let hook =
-            self.hook.as_ref().filter(|hook| !actor.is_backend && hook.asks_about_any(&commands));
-        let (mut outcomes, cost) = match hook.zip(actor.user.as_ref()) {
-            Some((hook, user)) => {
-                self.commit_screened(allowance, actor, hook.screen(user, commands).await).await
-            }
-            None if commands.iter().any(own_messages::is_needed) => {
-                self.commit_screened(allowance, actor, commands.into_iter().map(Ok).collect()).await
-            }
-            None => self.lanes.commit_within(allowance, actor, commands).await,
-        };
+        self.hook.iter().for_each(|hook| hook.mark_unchecked(actor, &mut commands));
+        let (mut outcomes, cost) =
+            match self.hook.as_ref().filter(|hook| hook.asks_about_any(actor, &commands)) {
+                Some(hook) => {
+                    self.commit_screened(allowance, actor, hook.screen(actor, commands).await).await
+                }
+                None if commands.iter().any(|one| {
+                    own_messages::is_needed(one) || self.deny.needs_check(actor, one)
+                }) =>
+                {
+                    self.commit_screened(allowance, actor, commands.into_iter().map(Ok).collect())
+                        .await
+                }
+                None => self.lanes.commit_within(allowance, actor, commands).await,
+            };
         if !outcomes.is_empty() {
             self.request_seconds.observe(began.elapsed().as_secs_f64());
         }
@@ -176,6 +192,7 @@ impl Api {
         actor: &Actor,
         mut screened: Vec<Result<Command, Error>>,
     ) -> (Vec<Result<Outcome, Error>>, Cost) {
+        self.deny.check_all(&self.store, actor, &mut screened).await;
         own_messages::fill_in_all(&self.store, &self.quotas, actor, &mut screened).await;
         let passed = screened.iter().flatten().cloned().collect();
         let (outcomes, cost) = self.lanes.commit_within(allowance, actor, passed).await;
@@ -234,6 +251,10 @@ impl Api {
                 return Ok(encode(&self.profiles(actor, one, |_| {}).await?));
             }
             Request::Typing(_) => (Action::Typing, 1),
+            Request::Signal(_) => (Action::Signal, 1),
+            Request::ThreadList(_) | Request::MentionList(_) => {
+                (Action::Read, READS_PER_MERGED_LIST)
+            }
             Request::SuggestionList(_) => (Action::Read, READS_PER_SUGGESTION_LIST),
             _ => (Action::Read, 1),
         };
@@ -248,8 +269,12 @@ impl Api {
         let commit = async |command: Command| {
             self.commit(actor, Action::Membership, vec![command]).await.swap_remove(0)
         };
+        let signals = Signals { store, bus, deny, now_ms: self.queries.clock.now_ms() };
         Ok(match request {
-            Request::Typing(one) => encode(&typing::broadcast(store, bus, deny, actor, one).await?),
+            Request::Typing(one) => encode(&signals.typing(actor, one).await?),
+            Request::Signal(one) => {
+                encode(&signals.signal(actor, one, self.hook.as_deref()).await?)
+            }
             Request::OccupancyList(one) => {
                 encode(&self.watches.list_online(&*self.occupancy, actor, one).await?)
             }

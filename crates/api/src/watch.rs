@@ -60,6 +60,7 @@ impl WatchRules {
         deny.check_browsing(store, actor, target.conversation).await?;
         let access = conversation_access::preview(store, actor.user.as_ref(), target).await?;
         let is_exposed = match access.kind {
+            _ if access.ban.is_some() => false,
             Kind::Direct => false,
             Kind::Channel => true,
             Kind::Group => {

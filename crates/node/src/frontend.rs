@@ -1,6 +1,6 @@
 //! Wires the services that answer requests: queries, the API, the gateway and admin.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use prometheus_client::registry::Registry;
 use tidings_admin::{Admin, Traffic};
@@ -27,6 +27,7 @@ pub struct FrontendSettings {
     pub before_send: Option<BeforeSend>,
     pub gateway: tidings_gateway::Settings,
     pub invite_url: Option<InviteUrl>,
+    pub report_retention: Duration,
     /// Whether every user may find every other of their tenant.
     pub opens_user_directory: bool,
 }
@@ -85,6 +86,7 @@ impl Frontend {
             quotas: QuotaMeter::new(limiter.clone(), on_count, registry),
             deny: settings.deny,
             before_send: settings.before_send,
+            report_retention: settings.report_retention,
         };
         let api = Arc::new(Api::new(parts, registry));
 

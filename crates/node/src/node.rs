@@ -29,6 +29,7 @@ pub struct NodeSettings {
     pub presence_grace: Duration,
     pub inbox_retention: Duration,
     pub history_retention: Option<Duration>,
+    pub stream_timeout: Duration,
     pub webhooks: Option<tidings_webhooks::Settings>,
 }
 
@@ -108,6 +109,7 @@ impl Node {
                 clock,
                 retention,
                 history_retention: settings.history_retention,
+                stream_timeout: settings.stream_timeout,
                 interests,
                 backup_hold: BackupHold::start(&bus),
                 list_triggers: ListTriggers::default(),

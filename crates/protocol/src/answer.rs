@@ -6,9 +6,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Channel, Conversation, ConversationId, EventId, HistoryChange, Invitation, Invite, JoinRequest,
-    Json, Kind, Listed, Member, Presence, PublicProfile, Quota, Settings, Suggestion, UserId,
-    encoding::is_default, event::Message,
+    Channel, Conversation, ConversationId, EventId, FollowedThread, HistoryChange, Invitation,
+    Invite, JoinRequest, Json, Kind, Listed, Member, Presence, PublicProfile, Quota, Report,
+    Restriction, Settings, Suggestion, UserId, encoding::is_default, event::Message,
 };
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -91,6 +91,15 @@ pub struct Messages {
     /// Whether some of the oldest changes did not fit.
     #[serde(default, skip_serializing_if = "is_default")]
     pub more_changes: bool,
+    /// With `thread_seq`: the thread's root, if the user may read it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub root: Option<Message>,
+    /// With `thread_seq`, for a member: whether they follow the thread.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub following: Option<bool>,
+    /// With `thread_seq`, for a member: their read mark in the thread.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub read_seq: Option<u64>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -150,6 +159,9 @@ pub struct Conversations {
     pub conversations: Vec<Conversation>,
     /// The unread messages in all conversations that are not muted, not only those of this page.
     pub unread_total: u64,
+    /// The unread mentions in all conversations, muted ones too.
+    #[serde(default)]
+    pub mention_total: u64,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub next_page_token: Option<String>,
 }
@@ -280,4 +292,54 @@ pub struct Profiles {
 pub struct Users {
     /// Best first.
     pub users: Vec<PublicProfile>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Threads {
+    /// Latest reply first.
+    pub threads: Vec<FollowedThread>,
+    /// How many threads have unread replies, on all pages.
+    pub unread_threads: u64,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub next_page_token: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Pins {
+    /// Last pinned first.
+    pub messages: Vec<Message>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub next_page_token: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Appended {
+    /// The length of the text now, in UTF-8 bytes. The next append starts here.
+    pub offset: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Reported {
+    pub report: EventId,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Resolved {
+    /// How many reports were open.
+    pub resolved: u64,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Reports {
+    /// Newest first.
+    pub reports: Vec<Report>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub next_page_token: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Restrictions {
+    pub restrictions: Vec<Restriction>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub next_page_token: Option<String>,
 }

@@ -118,6 +118,9 @@ pub struct Unread {
     pub user: UserId,
     /// The unread messages in all conversations that are not muted.
     pub unread_total: u64,
+    /// The unread mentions in all conversations, muted ones too.
+    #[serde(default)]
+    pub mention_total: u64,
 }
 
 /// Whether a user is banned, has revoked tokens or is being erased.
@@ -159,6 +162,12 @@ pub struct Export {
     /// The user's waiting requests to join groups.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub join_requests: Vec<OwnJoinRequest>,
+    /// The threads that the user follows.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub threads: Vec<OwnThread>,
+    /// The reports that the user has made, without the reported messages.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub reports: Vec<OwnReport>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub next_page_token: Option<String>,
 }
@@ -220,6 +229,8 @@ pub struct OwnMembership {
     /// When the user last cleared the conversation.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cleared_at: Option<u64>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub timed_out: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -232,6 +243,21 @@ pub struct OwnReaction {
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct OwnJoinRequest {
     pub conversation: ConversationId,
+    pub at: u64,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct OwnThread {
+    pub conversation: ConversationId,
+    pub thread_seq: u64,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct OwnReport {
+    pub conversation: ConversationId,
+    pub seq: u64,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
     pub at: u64,
 }
 

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    ConversationId, JoinRule, Json, Kind, Name, Notify, PostRule, Role, UserId,
+    ConversationId, JoinRule, Json, Kind, Name, Notify, PostRule, RestrictionKind, Role, UserId,
     encoding::is_default, event::Message,
 };
 
@@ -37,6 +37,15 @@ pub struct Conversation {
     pub listed: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub category: Option<Name>,
+    /// The least time between two messages of a member who is no admin.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub slow_mode_ms: u64,
+    /// The user is timed out or banned here.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub restriction: Option<RestrictionKind>,
+    /// When that ends. Left out if it has no end.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub restricted_until: Option<u64>,
     /// For a user who is not in it: how many members or followers it has.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub members: Option<u64>,
@@ -56,7 +65,11 @@ pub struct Conversation {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub last: Option<Message>,
     pub read_seq: u64,
+    /// Replies are not counted here, but in their threads.
     pub unread: u64,
+    /// The unread messages and replies that mention the user.
+    #[serde(default)]
+    pub unread_mentions: u64,
     pub muted: bool,
     /// A new message ends it, unless the conversation is muted.
     #[serde(default, skip_serializing_if = "is_default")]

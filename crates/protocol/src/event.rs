@@ -4,8 +4,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, de};
 
 use crate::{
-    ConversationId, EventId, JoinRequestState, JoinRule, Json, Kind, Name, Notify, PostRule, Role,
-    Settings, UserId,
+    ConversationId, EventId, JoinRequestState, JoinRule, Json, Kind, Mentions, Name, Notify,
+    PostRule, RestrictionKind, Role, Settings, StopReason, Thread, UserId,
     encoding::{is_default, type_of},
 };
 
@@ -47,6 +47,11 @@ events! {
     "message.edited" Edited(Edited),
     "message.deleted" Deleted(Deleted),
     "reaction" Reaction(Reacted),
+    "message.pinned" Pinned(Pinned),
+    "thread.updated" ThreadUpdated(ThreadUpdated),
+    "thread.marked" ThreadMarked(ThreadMarked),
+    "member.restricted" Restricted(Restricted),
+    "report" Report(ReportChanged),
     "receipt" Receipt(Receipt),
     "membership" Membership(Membership),
     "conversation.updated" Updated(Updated),
@@ -89,12 +94,28 @@ pub struct Message {
     pub body: Option<Json>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reply_to_seq: Option<u64>,
+    /// For a reply: the root of its thread.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub thread_seq: Option<u64>,
+    /// For a root: its replies.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub thread: Option<Thread>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub mentions: Option<Mentions>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub pinned: bool,
+    /// It is open, and its `body.text` may grow.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub streaming: bool,
+    /// It was streamed, and its author did not finish it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stopped: Option<StopReason>,
     /// The sender had not read all earlier messages, so this one marks nothing as read.
     #[serde(default, skip_serializing_if = "is_default")]
     pub behind: bool,
     pub at: u64,
-    /// The revision, which counts edits, reactions and the deletion. The message already includes
-    /// every event whose `rev` is no higher.
+    /// The revision, which counts edits, reactions, pins, replies and the deletion. The message already
+    /// includes every event whose `rev` is no higher.
     #[serde(default, skip_serializing_if = "is_default")]
     pub rev: u64,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -127,6 +148,15 @@ pub struct Edited {
     pub body: Option<Json>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub deleted: bool,
+    /// The mentions that go with this body.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub mentions: Option<Mentions>,
+    /// This closes a streamed message, and is no edit by its author.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub ends_stream: bool,
+    /// The message was streamed, and its author did not finish it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stopped: Option<StopReason>,
     pub at: u64,
 }
 
@@ -216,6 +246,8 @@ pub struct Updated {
     pub listed: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub category: Option<Name>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub slow_mode_ms: u64,
 
     /// Left out for the system.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -318,5 +350,64 @@ pub struct Relation {
 pub struct SettingsChanged {
     pub id: EventId,
     pub settings: Settings,
+    pub at: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Pinned {
+    pub id: EventId,
+    pub conversation: ConversationId,
+    pub seq: u64,
+    pub rev: u64,
+    pub on: bool,
+    /// Left out for the system.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub by: Option<UserId>,
+    pub at: u64,
+}
+
+/// A reply to the message `seq` was sent or deleted.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct ThreadUpdated {
+    pub id: EventId,
+    pub conversation: ConversationId,
+    pub seq: u64,
+    pub rev: u64,
+    pub thread: Thread,
+    pub at: u64,
+}
+
+/// The user's own state in a thread changed. The event has the new values of all of it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct ThreadMarked {
+    pub id: EventId,
+    pub conversation: ConversationId,
+    pub thread_seq: u64,
+    pub following: bool,
+    pub read_seq: u64,
+    pub at: u64,
+}
+
+/// The user was timed out or banned in a conversation, or that was ended early.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Restricted {
+    pub id: EventId,
+    pub conversation: ConversationId,
+    /// Left out if it was ended.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub restriction: Option<RestrictionKind>,
+    /// Left out if it has no end.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub until: Option<u64>,
+    pub at: u64,
+}
+
+/// A message was reported, or its reports were resolved. The conversation's admins get this.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct ReportChanged {
+    pub id: EventId,
+    pub conversation: ConversationId,
+    pub seq: u64,
+    pub resolved: bool,
     pub at: u64,
 }

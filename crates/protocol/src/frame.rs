@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 
 pub use crate::encoding::{encode, encode_about};
 use crate::{
-    ConversationId, Error, Json, Occupancy, Presence, PublicProfile, UserId, encoding::type_of,
-    event::Event,
+    ConversationId, Delta, Error, Json, Occupancy, Presence, PublicProfile, UserId,
+    encoding::type_of, event::Event,
 };
 
 /// A frame from the server.
@@ -21,6 +21,9 @@ pub enum Frame {
     Reset(Reset),
     Presence(crate::answer::Presences),
     Typing(Typing),
+    Signal(Signal),
+    #[serde(rename = "message.delta")]
+    Delta(Delta),
     Profile(PublicProfile),
     Occupancy(Occupancy),
     Error(Refusal),
@@ -61,6 +64,19 @@ pub struct Typing {
     pub to: Option<UserId>,
 }
 
+/// Data from another member, which is never stored.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Signal {
+    pub conversation: ConversationId,
+    /// Left out for the system.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub from: Option<UserId>,
+    /// In a direct conversation, the other user. Its id is unknown before its first message.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub to: Option<UserId>,
+    pub data: Json,
+}
+
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Refusal {
     #[serde(rename = "ref", skip_serializing_if = "Option::is_none")]
@@ -84,6 +100,8 @@ impl Frame {
             "reset" => Self::Reset(from_str(text)?),
             "presence" => Self::Presence(from_str(text)?),
             "typing" => Self::Typing(from_str(text)?),
+            "signal" => Self::Signal(from_str(text)?),
+            "message.delta" => Self::Delta(from_str(text)?),
             "profile" => Self::Profile(from_str(text)?),
             "occupancy" => Self::Occupancy(from_str(text)?),
             "ok" => Self::Ok { reference: from_str::<Reference<Json>>(text)?.r#ref },

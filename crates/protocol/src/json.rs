@@ -122,6 +122,14 @@ pub(crate) fn sanitized_text<'de, D: Deserializer<'de>>(
     serde_json::from_str(&text).map_err(de::Error::custom)
 }
 
+/// Reads a positive time, rounded up. Anything else is none, so that it cannot void a rejection.
+pub(crate) fn whole_ms<'de, D: Deserializer<'de>>(
+    deserializer: D,
+) -> Result<Option<u64>, D::Error> {
+    let ms = Json::deserialize(deserializer)?.text().parse::<f64>().ok();
+    Ok(ms.filter(|ms| *ms > 0.0).map(|ms| ms.ceil().min(u32::MAX.into()) as u64))
+}
+
 /// Limits the depth of nesting, which serde does not count in raw values.
 pub(crate) fn check_nesting(text: &str) -> Result<(), Error> {
     // Nearly every frame has too few brackets to be too deep, and counting them is far quicker.

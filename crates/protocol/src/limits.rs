@@ -79,4 +79,23 @@ pub const JOIN_REQUESTS: usize = 1000;
 /// The names in an `occupancy` frame.
 pub const OCCUPANTS_NAMED: usize = 100;
 
+/// The users whom one message mentions by name.
+pub const MENTIONS: usize = 100;
+/// The unread count of a thread, and that of a conversation's mentions, stop here.
+pub const COUNTED: usize = 10_000;
+/// The names in a root's `thread`.
+pub const THREAD_USERS: usize = 10;
+/// `thread.list` has this many of a user's threads: those that they began to follow last.
+pub const LISTED_THREADS: usize = 1000;
+/// The pinned messages of one conversation.
+pub const PINS: usize = 100;
+pub const SIGNAL_BYTES: usize = 16 * 1024;
+/// How long a streamed message may stay open.
+pub const STREAM_MS: u64 = 3_600_000;
+/// The `reason` of a report, or of its resolution.
+pub const REASON_BYTES: usize = 1024;
+/// The open reports of one message.
+pub const REPORTS_PER_MESSAGE: usize = 100;
+pub const SLOW_MODE_MS: u64 = 24 * 3_600_000;
+
 const _: () = assert!(BODY_BYTES * 2 <= FRAME_BYTES && FRAME_BYTES <= PAGE_BYTES);

@@ -2,7 +2,7 @@
 
 use std::{any::Any, slice};
 
-use crate::{Error, Name, limits::NAME_BYTES};
+use crate::{Error, Mentions, Name, limits::NAME_BYTES};
 
 /// Any other field that holds a [`Name`] names a user. So a new field is checked unless it is here.
 const NOT_USERS: &[&str] = &["key", "after_key", "device", "reaction", "external_id"];
@@ -15,6 +15,7 @@ pub fn names_in<T: Any>(value: &T) -> &[Name] {
         .or_else(|| value.downcast_ref::<Option<Name>>().map(Option::as_slice))
         .or_else(|| value.downcast_ref::<Vec<Name>>().map(Vec::as_slice))
         .or_else(|| value.downcast_ref::<Option<Vec<Name>>>()?.as_deref())
+        .or_else(|| value.downcast_ref::<Option<Mentions>>()?.as_ref().map(Mentions::users))
         .unwrap_or_default()
 }
 

@@ -37,10 +37,13 @@ pub enum Action {
     Reach,
     /// Invite codes that turn out to be wrong.
     Guess,
+    Append,
+    Signal,
+    Report,
 }
 
 impl Action {
-    pub const ALL: [Self; 13] = [
+    pub const ALL: [Self; 16] = [
         Self::Send,
         Self::Connect,
         Self::Read,
@@ -54,6 +57,9 @@ impl Action {
         Self::Storage,
         Self::Reach,
         Self::Guess,
+        Self::Append,
+        Self::Signal,
+        Self::Report,
     ];
 
     pub fn as_str(self) -> &'static str {
@@ -71,6 +77,9 @@ impl Action {
             Self::Storage => "storage",
             Self::Reach => "reach",
             Self::Guess => "guess",
+            Self::Append => "append",
+            Self::Signal => "signal",
+            Self::Report => "report",
         }
     }
 
@@ -89,6 +98,9 @@ impl Action {
             Self::Storage => Quota::per_day(1 << 30, 256 << 20),
             Self::Reach => Quota::per_day(5000, 10_000),
             Self::Guess => Quota::per_day(1440, 20),
+            Self::Append => Quota::per_second(200, 1000),
+            Self::Signal => Quota::per_second(20, 100),
+            Self::Report => Quota::per_day(1440, 100),
         }
     }
 

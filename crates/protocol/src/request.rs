@@ -5,9 +5,9 @@ use serde::{Deserialize, Serialize};
 
 pub use crate::call::{Call, Scope, Signature};
 use crate::{
-    ConversationId, DirectoryOrder, Error, ErrorCode, History, JoinRule, Json, Name, Notify,
-    PostRule, PresenceState, ReachableBy, Role, SuggestionKind, Tenant, UserId, Visibility, answer,
-    call::requests, json::parse_object,
+    ConversationId, DirectoryOrder, Error, ErrorCode, History, JoinRule, Json, Mentions, Name,
+    Notify, PostRule, PresenceState, ReachableBy, Role, SuggestionKind, Tenant, UserId, Visibility,
+    answer, call::requests, json::parse_object,
 };
 
 requests! {
@@ -23,18 +23,29 @@ requests! {
     Anyone "message.send" MessageSend {
         body: Json; conversation: ConversationId, to: UserId, key: Name, after_key: Name, reply_to_seq: u64,
         /// The sender has read only this far, so later messages stay unread.
-        read_seq: u64
+        read_seq: u64,
+        /// Makes it a reply in the thread of this message.
+        thread_seq: u64,
+        mentions: Mentions,
+        /// Leaves the message open, so that `message.append` can add to its `body.text`.
+        streaming: bool
     } -> answer::Sent;
     /// Reads a page of the history.
     Anyone "message.list" MessageList {
         ; conversation: ConversationId, to: UserId, before_seq: u64, after_seq: u64, around_seq: u64, limit: usize,
         /// Also gives who joined, left or renamed.
-        changes: bool
+        changes: bool,
+        /// Gives only the replies to this message.
+        thread_seq: u64,
+        /// Leaves out all replies.
+        top_level: bool
     } -> answer::Messages;
     /// Reads single messages, such as those that others quote.
     Anyone "message.get" MessageGet { seqs: Vec<u64>; conversation: ConversationId, to: UserId } -> answer::FoundMessages;
-    /// Replaces a message's body.
-    Anyone "message.edit" MessageEdit { seq: u64, body: Json; conversation: ConversationId, to: UserId } -> answer::Revised;
+    /// Replaces a message's body. Its mentions stay, unless new ones are given.
+    Anyone "message.edit" MessageEdit {
+        seq: u64, body: Json; conversation: ConversationId, to: UserId, mentions: Mentions
+    } -> answer::Revised;
     /// Deletes a message, which keeps its `seq`.
     Anyone "message.delete" MessageDelete { seq: u64; conversation: ConversationId, to: UserId } -> answer::Revised;
     /// Adds a reaction, or with `on: false` takes it back.
@@ -43,10 +54,76 @@ requests! {
     } -> answer::Revised;
     /// Marks messages as delivered or read.
     User "receipt.mark" ReceiptMark {
-        ; conversation: ConversationId, to: UserId, delivered_seq: u64, read_seq: u64
+        ; conversation: ConversationId, to: UserId, delivered_seq: u64, read_seq: u64,
+        /// Applies `read_seq` to this thread, and not to the conversation.
+        thread_seq: u64
     } -> answer::Marked;
     /// Tells the other members that the user is typing.
     User "typing" Typing { ; conversation: ConversationId, to: UserId } -> answer::Done;
+    /// Sends data to the other members who are online. It is never stored.
+    Anyone "signal" Signal { data: Json; conversation: ConversationId, to: UserId } -> answer::Done;
+
+    /// Lists the threads that the user follows, latest reply first.
+    User "thread.list" ThreadList {
+        ; conversation: ConversationId, to: UserId, unread: bool, limit: usize, page_token: String
+    } -> answer::Threads;
+    /// Follows a thread, or with `on: false` stops.
+    User "thread.follow" ThreadFollow { thread_seq: u64; conversation: ConversationId, to: UserId, on: bool } -> answer::Done;
+    /// Lists the messages that mention the user, newest first.
+    User "mention.list" MentionList {
+        ; conversation: ConversationId, to: UserId, limit: usize, page_token: String
+    } -> answer::Feed;
+    /// Pins a message, or with `on: false` unpins it.
+    Anyone "message.pin" MessagePin { seq: u64; conversation: ConversationId, to: UserId, on: bool } -> answer::Revised;
+    /// Lists the pinned messages, last pinned first.
+    Anyone "pin.list" PinList {
+        ; conversation: ConversationId, to: UserId, limit: usize, page_token: String
+    } -> answer::Pins;
+
+    /// Adds text to an open message. `offset` is the length of its text so far, in UTF-8 bytes.
+    Anyone "message.append" MessageAppend {
+        seq: u64, offset: u64, text: String; conversation: ConversationId, to: UserId
+    } -> answer::Appended;
+    /// Closes one's own open message. A `body` replaces what was streamed.
+    Anyone "message.finish" MessageFinish {
+        seq: u64; conversation: ConversationId, to: UserId, #[serde(deserialize_with = "Json::present")] body: Json
+    } -> answer::Revised;
+    /// Closes anybody's open message, with the text that it has.
+    Anyone "message.stop" MessageStop { seq: u64; conversation: ConversationId, to: UserId } -> answer::Revised;
+
+    /// Reports a message to the conversation's admins and the backend.
+    Anyone "message.report" MessageReport {
+        seq: u64; conversation: ConversationId, to: UserId, reason: String
+    } -> answer::Reported;
+    /// Lists the open reports, newest first. Only the system may leave out the conversation.
+    Anyone "report.list" ReportList {
+        ; conversation: ConversationId, to: UserId,
+        /// Gives the resolved reports instead.
+        resolved: bool,
+        limit: usize, page_token: String, tenant: Tenant
+    } -> answer::Reports;
+    /// Resolves all open reports of a message.
+    Anyone "report.resolve" ReportResolve {
+        seq: u64; conversation: ConversationId, to: UserId, reason: String
+    } -> answer::Resolved;
+    /// Keeps users from writing in a conversation.
+    Anyone "member.timeout" MemberTimeout {
+        users: Vec<UserId>; conversation: ConversationId, to: UserId,
+        /// In Unix milliseconds. Without it, the timeout lasts until `member.unban`.
+        until: u64
+    } -> answer::Done;
+    /// Removes users from a conversation, and keeps them out.
+    Anyone "member.ban" MemberBan {
+        users: Vec<UserId>; conversation: ConversationId, to: UserId,
+        /// In Unix milliseconds. Without it, the ban lasts until `member.unban`.
+        until: u64
+    } -> answer::Done;
+    /// Ends the users' bans and timeouts in a conversation.
+    Anyone "member.unban" MemberUnban { users: Vec<UserId>; conversation: ConversationId, to: UserId } -> answer::Done;
+    /// Lists a conversation's bans and timeouts, by user.
+    Anyone "restriction.list" RestrictionList {
+        conversation: ConversationId; limit: usize, page_token: String
+    } -> answer::Restrictions;
 
     /// Lists the user's conversations, latest first. A filter gives only those, or with `false` none of them.
     User "conversation.list" ConversationList {
@@ -78,7 +155,9 @@ requests! {
     Anyone "conversation.update" ConversationUpdate {
         ; conversation: ConversationId, to: UserId, title: String,
         #[serde(deserialize_with = "Json::present")] data: Json,
-        join: JoinRule, post: PostRule, listed: bool, category: String
+        join: JoinRule, post: PostRule, listed: bool, category: String,
+        /// The least time between two messages of a member. Zero turns it off.
+        slow_mode_ms: u64
     } -> answer::Done;
 
     /// Creates a group. With `external_id` it finds the group if it exists.

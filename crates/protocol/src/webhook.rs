@@ -4,14 +4,18 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    ConversationId, Json, Kind, Name, PresenceState, UserId,
+    ConversationId, Json, Kind, Mentions, Name, PresenceState, Report, UserId,
     event::{Event, Message},
 };
 
 pub const PRESENCE: &str = "presence";
 pub const UNDELIVERED: &str = "message.undelivered";
-/// The types that a webhook can have. The others are those of events.
-pub const TYPES: [&str; 6] =
+pub const REPORT: &str = "report";
+pub const STOPPED: &str = "message.stopped";
+/// The types that are sent only if they are asked for, since an endpoint may refuse what it does not know.
+pub const OPT_IN_TYPES: [&str; 2] = [REPORT, STOPPED];
+/// The types that are sent by default. The first four are those of events.
+pub const DEFAULT_TYPES: [&str; 6] =
     ["message", "message.edited", "message.deleted", "membership", PRESENCE, UNDELIVERED];
 
 pub const BEFORE_SEND: &str = "message.before_send";
@@ -21,8 +25,10 @@ pub const BEFORE_CREATE: &str = "conversation.before_create";
 pub const BEFORE_UPDATE: &str = "conversation.before_update";
 pub const BEFORE_ADD: &str = "member.before_add";
 pub const BEFORE_PROFILE: &str = "profile.before_update";
+pub const BEFORE_SIGNAL: &str = "signal.before_send";
+pub const BEFORE_REPORT: &str = "message.before_report";
 /// The types that the before-send hook can be asked about. They cover every text that reaches others.
-pub const HOOK_TYPES: [&str; 7] = [
+pub const HOOK_TYPES: [&str; 9] = [
     BEFORE_SEND,
     BEFORE_EDIT,
     BEFORE_REACT,
@@ -30,6 +36,8 @@ pub const HOOK_TYPES: [&str; 7] = [
     BEFORE_UPDATE,
     BEFORE_ADD,
     BEFORE_PROFILE,
+    BEFORE_SIGNAL,
+    BEFORE_REPORT,
 ];
 
 /// The body of every call.
@@ -55,6 +63,15 @@ impl<T: Serialize> Envelope<T> {
 pub struct Happened {
     #[serde(flatten)]
     pub event: Event,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub external_id: Option<Name>,
+}
+
+/// A new report.
+#[derive(Serialize, JsonSchema)]
+pub struct ReportMade {
+    #[serde(flatten)]
+    pub report: Report,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub external_id: Option<Name>,
 }
@@ -99,12 +116,19 @@ pub struct Context {
 pub struct Proposal {
     #[serde(flatten)]
     pub context: Context,
-    /// The `seq` of the message that is edited.
+    /// The `seq` of the message that is edited, or of the streamed one that is being closed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub seq: Option<u64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub key: Option<Name>,
     pub body: Json,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub thread_seq: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub mentions: Option<Mentions>,
+    /// The message is being opened, and its text is yet to come.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub streaming: bool,
 }
 
 /// Any other client text that others would see. The hook can allow or reject it.
@@ -119,7 +143,7 @@ pub struct TextProposal {
 /// The texts of a request. Only those that it has are present.
 #[derive(Default, Serialize, JsonSchema)]
 pub struct Texts {
-    /// The `seq` of the message that is reacted to.
+    /// The `seq` of the message that is reacted to or reported.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub seq: Option<u64>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -133,6 +157,8 @@ pub struct Texts {
     /// The new members. A name can be any text, since users are not registered.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub users: Option<Vec<UserId>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
 }
 
 /// A change to a profile. Only the fields that change are present, and an empty text removes one.
@@ -158,6 +184,9 @@ pub struct Verdict {
     /// For `reject`: what the sender is told.
     #[serde(default, deserialize_with = "crate::json::sanitized_text")]
     pub message: Option<String>,
+    /// For `reject`: makes it `rate_limited`, so that clients try again after this time.
+    #[serde(default, deserialize_with = "crate::json::whole_ms")]
+    pub retry_after_ms: Option<u64>,
 }
 
 #[derive(Clone, Copy, Deserialize, JsonSchema)]

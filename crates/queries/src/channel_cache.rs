@@ -14,7 +14,7 @@ use prometheus_client::{metrics::counter::Counter, registry::Registry};
 use tidings_bus::CommitNotification;
 use tidings_protocol::{ConversationId, Kind};
 use tidings_schema::{
-    Event, Recipients, StateUpdate,
+    Recipients, StateUpdate,
     ids::kind_of,
     record::{ChannelHead, Message},
     tables,
@@ -82,7 +82,7 @@ impl CachedChannel {
     fn bytes(&self) -> usize {
         let of_post = |post: &Message| {
             post.body.as_ref().map_or(0, |body| body.text().len())
-                + OVERHEAD_BYTES * (1 + post.reactions.len())
+                + OVERHEAD_BYTES * (1 + post.reactions.len() + post.mentioned().len())
         };
         OVERHEAD_BYTES + self.posts.iter().map(|(_, post)| of_post(post)).sum::<usize>()
     }
@@ -253,10 +253,8 @@ impl ChannelCache {
             if let (Recipients::Followers(channel), Some(post)) =
                 (&delivery.recipients, &delivery.message)
                 && kind_of(*channel) == Kind::Channel
-                && let Event::Message { seq, .. }
-                | Event::Edited { seq, .. }
-                | Event::Deleted { seq, .. }
-                | Event::Reaction { seq, .. } = delivery.event
+                && let Some(seq) =
+                    delivery.event.revises().or(delivery.event.points_at().map(|(_, seq)| seq))
             {
                 entries.update(*channel, || Update::Post(seq, Arc::new(post.clone())));
             }
@@ -318,7 +316,7 @@ mod tests {
         let mut misses =
             Box::pin(futures_util::future::try_join_all((0..1000).map(|_| channels.get(channel))));
         assert!((&mut misses).now_or_never().is_none());
-        let event = Event::Deleted { conversation: channel, seq: 1, rev: 1, by: None };
+        let event = tidings_schema::Event::Deleted { conversation: channel, seq: 1, rev: 1, by: None };
         let delivery = Delivery {
             id: EventId(2),
             recipients: Recipients::Followers(channel),

@@ -5,9 +5,10 @@ use std::ops::Range;
 use futures_util::try_join;
 
 use tidings_delivery::command::Target;
-use tidings_protocol::{ConversationId, Error, Kind, PostRule, UserId};
+use tidings_protocol::{ConversationId, Error, ErrorCode, Kind, PostRule, RestrictionKind, UserId};
 use tidings_schema::{
     ids::kind_of,
+    moderation::Restriction,
     permission::{self, Caller, Facts, Operation, not_found},
     record::{ChannelHead, Info, Membership},
     room::Exposure,
@@ -25,6 +26,8 @@ pub struct ConversationAccess {
     pub membership: Option<Membership>,
     /// For a small group or a direct conversation, only `head` is filled in.
     pub state: ChannelHead,
+    /// It is read only for an outsider.
+    pub ban: Option<Restriction>,
     caller: Caller,
     is_blocked: bool,
     /// It is read only for an outsider.
@@ -71,6 +74,7 @@ async fn of_system(
         peer,
         membership: None,
         state,
+        ban: None,
         caller: Caller::System,
         is_blocked: false,
         exposure: Exposure::Hidden,
@@ -103,17 +107,14 @@ async fn of_user(
     {
         membership = own().await.map_err(unavailable)?;
     }
-    let mut exposure = Exposure::Hidden;
+    let (mut exposure, mut ban) = (Exposure::Hidden, None);
     if membership.is_none() && kind != Kind::Direct {
-        let exposed = async || {
-            let info = store.get(tables::info(conversation)).await.map_err(unavailable)?;
-            Ok::<_, Error>(info.map(|info| info.exposure_to(actor, kind)).unwrap_or_default())
-        };
-        exposure = exposed().await?;
+        let exposed = async || exposed(store, actor, conversation).await.map_err(unavailable);
+        (exposure, ban) = exposed().await?;
         if kind == Kind::Group && exposure != Exposure::Hidden {
             state = store.state(conversation).await.map_err(unavailable)?;
             // The group may have been closed just before the head's last message.
-            exposure = exposure.min(exposed().await?);
+            exposure = exposure.min(exposed().await?.0);
         }
     }
     let block = match &peer {
@@ -130,10 +131,28 @@ async fn of_user(
         peer,
         membership,
         state,
+        ban,
         caller,
         is_blocked,
         exposure,
     })
+}
+
+/// What the user may know of a group or a channel from outside, and the ban that limits it.
+pub async fn exposed(
+    store: &Store,
+    user: &UserId,
+    conversation: ConversationId,
+) -> tidings_store::Result<(Exposure, Option<Restriction>)> {
+    let Some(info) = store.get(tables::info(conversation)).await? else {
+        return Ok((Exposure::Hidden, None));
+    };
+    let bans = tables::restrictions(conversation, RestrictionKind::Ban);
+    let ban =
+        store.get_many(info.has_restrictions.then(|| bans.at(user.clone()))).await?.pop().flatten();
+    let (exposure, ban) =
+        (info.exposure_to(user, kind_of(conversation)), ban.filter(|ban| ban.belongs_to(&info)));
+    Ok((if ban.is_some() { exposure.min(Exposure::Details) } else { exposure }, ban))
 }
 
 impl ConversationAccess {
@@ -148,12 +167,17 @@ impl ConversationAccess {
         self.kind != Kind::Direct || self.state.head.seq > 0
     }
 
+    /// For an operation that depends neither on a group's rules nor on a timeout.
     pub fn check(&self, operation: Operation) -> Result<(), Error> {
-        self.check_in(None, operation)
+        self.check_in(None, operation, u64::MAX)
     }
 
-    /// For an operation that depends on a group's rules.
-    pub fn check_in(&self, info: Option<&Info>, operation: Operation) -> Result<(), Error> {
+    pub fn check_in(
+        &self,
+        info: Option<&Info>,
+        operation: Operation,
+        now_ms: u64,
+    ) -> Result<(), Error> {
         let facts = Facts {
             caller: self.caller,
             kind: self.kind,
@@ -163,8 +187,12 @@ impl ConversationAccess {
             is_frozen: self.state.head.frozen,
             is_managed: false,
             exposure: self.exposure,
+            now_ms,
             only_admins_post: info.is_some_and(|info| info.room.post == PostRule::Admins),
         };
-        permission::check(operation, &facts)
+        permission::check(operation, &facts).map_err(|refusal| match self.ban {
+            Some(_) if refusal.code == ErrorCode::Forbidden => permission::banned(),
+            _ => refusal,
+        })
     }
 }

@@ -11,15 +11,16 @@ use std::{
 use futures_util::try_join;
 use tidings_delivery::command::target;
 use tidings_protocol::{
-    Conversation, ConversationId, Error, JoinRule, Kind, UserId,
+    Conversation, ConversationId, Error, JoinRule, Kind, RestrictionKind, UserId,
     answer::Conversations,
     request::{ConversationGet, ConversationList},
 };
 use tidings_schema::{
     ids::kind_of,
-    lists::{Filter, ListRow, Listing, Selection, SortKey, Upkeep},
+    lists::{Filter, ListRow, Listing, Selection, SortKey, Totals, Upkeep},
+    moderation,
     permission::{Operation, not_found},
-    record::Membership,
+    record::{Head, Membership},
     room::request_expiry,
     tables,
 };
@@ -44,6 +45,7 @@ pub async fn list(
     channels: &ChannelCache,
     actor: &UserId,
     request: ConversationList,
+    now_ms: u64,
 ) -> std::result::Result<Conversations, Error> {
     let (limit, after) = (page_items(request.limit)?, parse_token(request.page_token.as_deref())?);
     let selection = Selection {
@@ -52,22 +54,24 @@ pub async fn list(
         // One more row tells whether there is a next page.
         count: limit + 1,
     };
-    let Listing { rows, unread_total, .. } =
+    let Listing { rows, totals, .. } =
         listing(store, channels, actor, selection).await.map_err(unavailable)?;
-    let conversations = budget::fill(&rows, limit, |rows| describe(store, Some(actor), rows))
-        .await
-        .map_err(unavailable)?;
+    let conversations =
+        budget::fill(&rows, limit, |rows| describe(store, Some(actor), rows, now_ms))
+            .await
+            .map_err(unavailable)?;
     let in_token = |row: &ListRow| (row.key().active(), row.conversation);
     Ok(Conversations {
         next_page_token: next_token(&rows, conversations.len(), in_token),
         conversations,
-        unread_total,
+        unread_total: totals.unread,
+        mention_total: totals.mentions,
     })
 }
 
-pub async fn unread_total(store: &Store, channels: &ChannelCache, user: &UserId) -> Result<u64> {
+pub async fn totals(store: &Store, channels: &ChannelCache, user: &UserId) -> Result<Totals> {
     let nothing = Selection { filter: Filter::new(None, None, None), after: None, count: 0 };
-    Ok(listing(store, channels, user, nothing).await?.unread_total)
+    Ok(listing(store, channels, user, nothing).await?.totals)
 }
 
 /// The user's latest conversations, latest first.
@@ -99,9 +103,9 @@ pub async fn get(
     let (conversation, head) = (access.conversation, access.state.head);
     let role = access.membership.as_ref().map(|member| member.role);
     let is_readable = access.check(Operation::Read).is_ok();
-    let rows = match access.membership {
-        Some(member) => {
-            store.list_rows(vec![(conversation, member, head)]).await.map_err(unavailable)?
+    let rows = match actor.zip(access.membership) {
+        Some((user, member)) => {
+            store.list_rows(user, vec![(conversation, member, head)]).await.map_err(unavailable)?
         }
         None => {
             let hidden_seq = if is_readable { 0 } else { head.seq };
@@ -110,10 +114,11 @@ pub async fn get(
                 membership: Membership { hidden_seq, ..Membership::default() },
                 head,
                 unread: 0,
+                unread_mentions: 0,
             }]
         }
     };
-    let entry = describe(store, actor, &rows).await.map_err(unavailable)?.pop();
+    let entry = describe(store, actor, &rows, now_ms).await.map_err(unavailable)?.pop();
     let entry = Conversation { role, ..entry.ok_or_else(not_found)? };
     let Some(outsider) = actor.filter(|_| role.is_none()) else { return Ok(entry) };
     let (members, request) = try_join!(
@@ -129,6 +134,8 @@ pub async fn get(
         read_seq: 0,
         members: Some(members),
         readable: Some(is_readable),
+        restriction: access.ban.map(|_| RestrictionKind::Ban),
+        restricted_until: access.ban.and_then(|ban| moderation::end(ban.until)),
         requested,
         ..entry
     })
@@ -191,6 +198,17 @@ async fn logged_rows(
     user: &UserId,
     sets: &UserSets<'_>,
 ) -> Result<(Vec<ListRow>, BTreeSet<ConversationId>)> {
+    let (all, groups) = logged(store, channels, user, sets).await?;
+    Ok((store.list_rows(user, all).await?, groups))
+}
+
+/// The user's channels and large groups with their heads, and the ids of those groups.
+pub async fn logged(
+    store: &Store,
+    channels: &ChannelCache,
+    user: &UserId,
+    sets: &UserSets<'_>,
+) -> Result<(Vec<(ConversationId, Membership, Head)>, BTreeSet<ConversationId>)> {
     let groups = async {
         let ids: Vec<_> = sets.large_groups().await?.into_iter().map(|(id, _)| id).collect();
         // The heads are read first, so that somebody who is removed meanwhile sees no later message.
@@ -206,13 +224,14 @@ async fn logged_rows(
     };
     let (follows, (mut all, ids)) = try_join!(follows_in(sets, channels), groups)?;
     all.extend(follows.into_iter().map(|(id, member, cached)| (id, member, cached.state.head)));
-    Ok((store.list_rows(all).await?, ids))
+    Ok((all, ids))
 }
 
 async fn describe(
     store: &Store,
     actor: Option<&UserId>,
     rows: &[ListRow],
+    now_ms: u64,
 ) -> Result<Vec<Conversation>> {
     let has_info = |row: &ListRow| kind_of(row.conversation) != Kind::Direct;
     let infos: Vec<_> =
@@ -244,6 +263,7 @@ async fn describe(
     let entries = rows.iter().map(|row| {
         let info = has_info(row).then(|| infos.next()).flatten().flatten().unwrap_or_default();
         let member = row.membership.clone();
+        let timeout = Some(member.timed_out_until).filter(|until| now_ms < *until);
         Conversation {
             conversation: row.conversation,
             kind: kind_of(row.conversation),
@@ -255,6 +275,9 @@ async fn describe(
             post: info.room.post,
             listed: info.room.is_listed,
             category: info.room.category,
+            slow_mode_ms: info.room.slow_mode_ms,
+            restriction: timeout.map(|_| RestrictionKind::Timeout),
+            restricted_until: timeout.and_then(moderation::end),
             members: None,
             readable: None,
             requested: false,
@@ -265,6 +288,7 @@ async fn describe(
                 .map(|last| last.to_wire()),
             read_seq: member.own_read_seq(),
             unread: row.unread,
+            unread_mentions: row.unread_mentions,
             muted: member.muted,
             archived: member.is_archived(&row.head),
             pinned: member.preferences.pinned,

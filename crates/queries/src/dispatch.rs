@@ -5,14 +5,20 @@ use std::sync::Arc;
 use tidings_delivery::command::Actor;
 use tidings_idgen::Clock;
 use tidings_protocol::{Error, UserId, frame::encode, request::Request};
-use tidings_schema::{Dataset, invite::InviteUrl, lists::ListRow};
+use tidings_schema::{
+    Dataset,
+    invite::InviteUrl,
+    lists::{ListRow, Totals},
+};
 use tidings_store::Store;
 
 use crate::{
     channel_cache::ChannelCache,
-    channels, conversations, feed, history, invitations, invites, join_requests, members,
+    channels, conversations, feed, history, invitations, invites, join_requests, members, mentions,
     people::{self, PresenceLookup},
+    pins,
     profiles::ProfileReader,
+    reports, restrictions, threads,
 };
 
 pub struct Queries {
@@ -34,7 +40,7 @@ impl Queries {
             Request::MessageList(one) => encode(&history::list(store, reader, one).await?),
             Request::MessageGet(one) => encode(&history::get(store, reader, one).await?),
             Request::ConversationList(one) => {
-                encode(&conversations::list(store, channels, user()?, one).await?)
+                encode(&conversations::list(store, channels, user()?, one, clock.now_ms()).await?)
             }
             Request::ConversationGet(one) => {
                 encode(&conversations::get(store, reader, one, clock.now_ms()).await?)
@@ -56,6 +62,19 @@ impl Queries {
             Request::InviteList(one) => encode(
                 &invites::list(store, reader, one, invite_url.as_ref(), clock.now_ms()).await?,
             ),
+            Request::ThreadList(one) => {
+                encode(&threads::list(store, user()?, one, clock.now_ms()).await?)
+            }
+            Request::MentionList(one) => {
+                encode(&mentions::list(store, channels, user()?, one, clock.now_ms()).await?)
+            }
+            Request::PinList(one) => encode(&pins::list(store, reader, one).await?),
+            Request::ReportList(one) => {
+                encode(&reports::list(store, reader, one, clock.now_ms()).await?)
+            }
+            Request::RestrictionList(one) => {
+                encode(&restrictions::list(store, reader, one, clock.now_ms()).await?)
+            }
             Request::SettingsGet(_) => encode(&people::settings(store, user()?).await?),
             _ => return Err(Error::bad_field("type", "this request needs a connection")),
         })
@@ -70,8 +89,8 @@ impl Queries {
         conversations::latest(&self.store, &self.channels, user, count).await
     }
 
-    /// Counts the unread messages in all conversations that the user has not muted.
-    pub async fn unread_total(&self, user: &UserId) -> tidings_store::Result<u64> {
-        conversations::unread_total(&self.store, &self.channels, user).await
+    /// Counts the user's unread messages and mentions in all conversations.
+    pub async fn totals(&self, user: &UserId) -> tidings_store::Result<Totals> {
+        conversations::totals(&self.store, &self.channels, user).await
     }
 }

@@ -1,5 +1,5 @@
 //! `user.export`: the profile, then each conversation with what the user wrote in it, and then the
-//! invitations and the requests to join.
+//! invitations, the requests to join, the followed threads and the reports.
 
 use std::time::Duration;
 
@@ -8,9 +8,10 @@ use serde::{Deserialize, Serialize};
 use tidings_bus::messages::limiter::Limiter;
 use tidings_idgen::Clock;
 use tidings_protocol::{
-    Action, ConversationId, Error, Role, UserId,
+    Action, ConversationId, Error, EventId, Role, UserId,
     backend::{
-        Export, OwnJoinRequest, OwnMembership, OwnReaction, Participation, Profile, UserExport,
+        Export, OwnJoinRequest, OwnMembership, OwnReaction, OwnReport, OwnThread, Participation,
+        Profile, UserExport,
     },
     frame::encode,
     limits::{PAGE_BYTES, PAGE_ITEMS},
@@ -23,7 +24,7 @@ use tidings_schema::{
     record::{Head, Membership, Message},
     room::request_expiry,
     row::Range,
-    tables,
+    tables::{self, Timeline},
 };
 use tidings_store::{Result, Store};
 use tokio::time::Instant;
@@ -31,11 +32,15 @@ use tokio::time::Instant;
 use crate::{
     error::unavailable,
     invitations, invites,
+    messages::{MessageView, add_streamed_text},
     paging::{parse_token, token},
+    threads,
 };
 
 /// The most messages that are examined for one page, including those of other users.
 const EXAMINED_PER_PAGE: usize = 20_000;
+/// Each is read with its evidence, which may be large.
+const REPORTS_PER_PAGE: usize = 64;
 /// A page gives way to live traffic for this long, and then finishes at full speed.
 const PATIENCE: Duration = Duration::from_secs(2);
 
@@ -50,6 +55,12 @@ enum PageStart {
     Invitations(String),
     JoinRequests {
         after: ConversationId,
+    },
+    Threads {
+        threads_before: EventId,
+    },
+    Reports {
+        reports_before: EventId,
     },
 }
 
@@ -80,7 +91,13 @@ pub async fn page(
         Some(PageStart::Conversations(place)) => (page.fill(Some(place)).await, None),
         Some(PageStart::Invitations(token)) => (Ok(None), Some(token)),
         Some(PageStart::JoinRequests { after }) => {
-            return page.end_with_join_requests(Some(after)).await.map_err(unavailable);
+            return page.join_requests(Some(after)).await;
+        }
+        Some(PageStart::Threads { threads_before }) => {
+            return page.threads(Some(threads_before)).await;
+        }
+        Some(PageStart::Reports { reports_before }) => {
+            return page.reports(Some(reports_before)).await;
         }
     };
     let mut next = next.map_err(unavailable)?.map(PageStart::Conversations);
@@ -91,9 +108,9 @@ pub async fn page(
         next = listed.next_page_token.map(PageStart::Invitations);
     }
     if next.is_none() {
-        return page.end_with_join_requests(None).await.map_err(unavailable);
+        return page.join_requests(None).await;
     }
-    Ok(Export { next_page_token: next.as_ref().map(token), ..page.export })
+    Ok(page.end(next))
 }
 
 async fn profile(
@@ -144,20 +161,68 @@ impl Page<'_> {
         self.bytes >= PAGE_BYTES || self.examined >= EXAMINED_PER_PAGE
     }
 
-    async fn end_with_join_requests(mut self, after: Option<ConversationId>) -> Result<Export> {
+    /// Like the parts after it, it ends the page if there are more, and otherwise goes on to the next part.
+    async fn join_requests(
+        mut self,
+        after: Option<ConversationId>,
+    ) -> std::result::Result<Export, Error> {
         let rows = self
             .store
             .scan(tables::own_join_requests(self.user), Range::first(PAGE_ITEMS).above(after))
-            .await?;
-        let next = rows
-            .get(PAGE_ITEMS - 1)
-            .map(|(after, _)| token(&PageStart::JoinRequests { after: *after }));
+            .await
+            .map_err(unavailable)?;
+        let next =
+            rows.get(PAGE_ITEMS - 1).map(|(after, _)| PageStart::JoinRequests { after: *after });
         for (conversation, id) in rows {
             if self.now_ms < request_expiry(id) {
                 self.export.join_requests.push(OwnJoinRequest { conversation, at: id.unix_ms() });
             }
         }
-        Ok(Export { next_page_token: next, ..self.export })
+        if next.is_some() { Ok(self.end(next)) } else { self.threads(None).await }
+    }
+
+    async fn threads(mut self, before: Option<EventId>) -> std::result::Result<Export, Error> {
+        let Self { store, user, now_ms, .. } = self;
+        let entries = store
+            .timeline((Timeline::Threads, user), before, PAGE_ITEMS, now_ms)
+            .await
+            .map_err(unavailable)?;
+        let next =
+            entries.get(PAGE_ITEMS - 1).map(|(id, _)| PageStart::Threads { threads_before: *id });
+        let marks = threads::marks_of(store, user, entries).await?;
+        let (_, followed) = threads::followed(store, user, marks).await?;
+        self.export.threads = followed
+            .into_iter()
+            .map(|(root, _)| OwnThread { conversation: root.conversation, thread_seq: root.seq })
+            .collect();
+        if next.is_some() { Ok(self.end(next)) } else { self.reports(None).await }
+    }
+
+    async fn reports(mut self, before: Option<EventId>) -> std::result::Result<Export, Error> {
+        let Self { store, user, now_ms, .. } = self;
+        let entries = store
+            .timeline((Timeline::Reports, user), before, REPORTS_PER_PAGE, now_ms)
+            .await
+            .map_err(unavailable)?;
+        let next = entries
+            .get(REPORTS_PER_PAGE - 1)
+            .map(|(id, _)| PageStart::Reports { reports_before: *id });
+        let slots: Vec<_> = entries.iter().map(|(id, _)| tables::report(*id)).collect();
+        let stored = store.get_many(slots).await.map_err(unavailable)?.into_iter().flatten();
+        let own = stored.filter(|report| report.complaint.by.as_ref() == Some(user));
+        self.export.reports = own
+            .map(|one| OwnReport {
+                conversation: one.conversation,
+                seq: one.seq,
+                reason: one.complaint.reason,
+                at: one.id.unix_ms(),
+            })
+            .collect();
+        Ok(self.end(next))
+    }
+
+    fn end(self, next: Option<PageStart>) -> Export {
+        Export { next_page_token: next.as_ref().map(token), ..self.export }
     }
 
     /// Returns where the next page begins.
@@ -224,6 +289,7 @@ impl Page<'_> {
                 pinned: member.preferences.pinned,
                 notify: member.preferences.notify,
                 cleared_at: member.preferences.cleared.map(|id| id.unix_ms()),
+                timed_out: self.now_ms < member.timed_out_until,
                 peer: member.peer,
             }),
         };
@@ -247,8 +313,12 @@ impl Page<'_> {
                 self.export.reactions.push(reaction);
             }
             if message.from.user() == Some(self.user) {
-                let message =
-                    Message { reactions: Default::default(), ..message }.to_wire(conversation, seq);
+                let message = Message { reactions: Default::default(), thread: None, ..message };
+                let mut view = MessageView { conversation, seq, member_at: message.id, message };
+                if view.message.is_open() {
+                    add_streamed_text(self.store, &mut view).await?;
+                }
+                let message = view.to_wire();
                 self.bytes += encode(&message).len();
                 self.export.messages.push(message);
             }

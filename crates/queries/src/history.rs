@@ -11,7 +11,7 @@ use tidings_protocol::{
     limits::PAGE_ITEMS,
     request::{MessageGet, MessageList},
 };
-use tidings_schema::{record::Message, tables};
+use tidings_schema::{record::Message, tables, thread::ThreadMark};
 use tidings_store::{Result, Store};
 
 use crate::{
@@ -19,6 +19,7 @@ use crate::{
     conversation_access::{self, ConversationAccess},
     error::unavailable,
     history_changes,
+    history_filter::HistoryFilter,
     messages::{self, MessageView},
 };
 
@@ -27,8 +28,17 @@ pub async fn list(
     actor: Option<&UserId>,
     request: MessageList,
 ) -> std::result::Result<Messages, Error> {
-    let MessageList { conversation, to, before_seq, after_seq, around_seq, limit, changes } =
-        request;
+    let MessageList {
+        conversation,
+        to,
+        before_seq,
+        after_seq,
+        around_seq,
+        limit,
+        changes,
+        thread_seq,
+        top_level,
+    } = request;
     let limit = page_items(limit)?;
     if before_seq.is_some() && after_seq.is_some() {
         return Err(Error::bad_field("after_seq", "give `before_seq` or `after_seq`, not both"));
@@ -39,29 +49,56 @@ pub async fn list(
             "give `around_seq` without `before_seq` or `after_seq`",
         ));
     }
+    if thread_seq.is_some() && top_level == Some(true) {
+        return Err(Error::bad_field("top_level", "give `thread_seq` or `top_level`, not both"));
+    }
     let access = conversation_access::read(store, actor, target(actor, conversation, to)?).await?;
-    let readable = access.readable();
-    // The page grows from this point. History has no gaps, so the page is a range of `seq`s.
+    let (readable, head) = (access.readable(), access.state.head);
+    if thread_seq.is_some_and(|root| root == 0 || root > head.seq) {
+        return Err(ErrorCode::NotFound.because("no such message").at("thread_seq"));
+    }
+    let has_replies = head.last_reply >= readable.start;
+    let filter = thread_seq
+        .map(HistoryFilter::Thread)
+        .or((top_level == Some(true) && has_replies).then_some(HistoryFilter::TopLevel));
+    // The page grows from this point, and covers a range of `seq`s.
     let around = around_seq.map(|seq| seq.min(readable.end - 1));
     let start = around.or(after_seq.map(|seq| seq.saturating_add(1))).or(before_seq);
     let start = start.unwrap_or(u64::MAX).min(readable.end).max(readable.start);
     let reader = Reader { store, actor, access: &access };
-    let mut page =
-        Page { reader, budget: Budget::new(limit), seqs: start..start, messages: Vec::new() };
+    let mut page = Page {
+        reader,
+        filter,
+        budget: Budget::new(limit),
+        seqs: start..start,
+        messages: Vec::new(),
+    };
     let fill = async {
         if around_seq.is_some() {
-            page.extend_up(readable.end.min(start + limit.div_ceil(2) as u64)).await?;
+            page.extend_up(readable.end, limit.div_ceil(2)).await?;
         }
         if after_seq.is_none() {
             page.extend_down(readable.start).await?;
         }
         if around_seq.or(after_seq).is_some() {
-            page.extend_up(readable.end).await?;
+            page.extend_up(readable.end, limit).await?;
         }
+        page.cover_what_is_left_out(&readable).await?;
         let found = async { history_changes::among(store, &access, &page.seqs).await.map(Some) };
-        if changes == Some(true) { found.await } else { Ok(None) }
+        if changes == Some(true) && thread_seq.is_none() { found.await } else { Ok(None) }
     };
     let (changes, more_changes) = fill.await.map_err(unavailable)?.unzip();
+
+    let (root, mark) = match thread_seq {
+        Some(root) => reader.thread(root).await.map_err(unavailable)?,
+        None => (None, None),
+    };
+    if let Some(its_root) = root.as_ref().and_then(|root| root.thread_seq) {
+        return Err(Error::bad_field(
+            "thread_seq",
+            format!("that message is a reply in the thread of {its_root}"),
+        ));
+    }
 
     let Page { seqs, mut messages, .. } = page;
     messages.sort_by_key(|message| message.seq);
@@ -73,6 +110,9 @@ pub async fn list(
         more_after: around_seq.map(|_| later),
         changes,
         more_changes: more_changes.unwrap_or(false),
+        root,
+        following: mark.map(|mark| mark.is_following()),
+        read_seq: mark.map(|mark| mark.read_seq),
     })
 }
 
@@ -95,15 +135,28 @@ pub async fn get(
     Ok(FoundMessages { more: messages.len() < seqs.len(), messages })
 }
 
+/// Reads the messages of a conversation that the actor may read.
 #[derive(Clone, Copy)]
-struct Reader<'a> {
-    store: &'a Store,
-    actor: Option<&'a UserId>,
-    access: &'a ConversationAccess,
+pub struct Reader<'a> {
+    pub store: &'a Store,
+    pub actor: Option<&'a UserId>,
+    pub access: &'a ConversationAccess,
 }
 
 impl Reader<'_> {
-    async fn each(self, seqs: &[u64]) -> Result<Vec<event::Message>> {
+    /// A thread's root, if the actor may read it, and a member's mark.
+    async fn thread(self, root: u64) -> Result<(Option<event::Message>, Option<ThreadMark>)> {
+        let shown = Some(root).filter(|root| self.access.readable().contains(root));
+        let mark = match self.actor.zip(self.access.membership.as_ref()) {
+            Some(member) => {
+                self.store.thread_marks(member, self.access.conversation, &[root]).await?.pop()
+            }
+            None => None,
+        };
+        Ok((self.each(shown.as_slice()).await?.pop(), mark))
+    }
+
+    pub async fn each(self, seqs: &[u64]) -> Result<Vec<event::Message>> {
         let slot = |seq: &u64| tables::message(self.access.conversation, *seq);
         let found = self.store.get_many(seqs.iter().map(slot).collect::<Vec<_>>()).await?;
         let missing = |seq| self.store.missing(&slot(seq).key.partition);
@@ -130,6 +183,7 @@ impl Reader<'_> {
 
 struct Page<'a> {
     reader: Reader<'a>,
+    filter: Option<HistoryFilter>,
     budget: Budget,
     seqs: Range<u64>,
     messages: Vec<event::Message>,
@@ -138,25 +192,66 @@ struct Page<'a> {
 impl Page<'_> {
     async fn extend_down(&mut self, start: u64) -> Result<()> {
         while start < self.seqs.start && self.budget.next_read() > 0 {
-            self.seqs.start -= self.read(start..self.seqs.start, true).await?;
+            self.seqs.start -=
+                self.read(start..self.seqs.start, true, self.budget.next_read()).await?;
         }
         Ok(())
     }
 
-    async fn extend_up(&mut self, end: u64) -> Result<()> {
-        while self.seqs.end < end && self.budget.next_read() > 0 {
-            self.seqs.end += self.read(self.seqs.end..end, false).await?;
+    /// Stops once the page has `most` messages.
+    async fn extend_up(&mut self, end: u64, most: usize) -> Result<()> {
+        while self.seqs.end < end
+            && let count @ 1.. =
+                self.budget.next_read().min(most.saturating_sub(self.messages.len()))
+        {
+            self.seqs.end += self.read(self.seqs.end..end, false, count).await?;
+        }
+        Ok(())
+    }
+
+    /// Extends the page to each end of the history before which the filter admits nothing more.
+    async fn cover_what_is_left_out(&mut self, readable: &Range<u64>) -> Result<()> {
+        let (Some(filter), Reader { store, access, .. }) = (self.filter, self.reader) else {
+            return Ok(());
+        };
+        let (earlier, later) = futures_util::try_join!(
+            filter.take(store, access.conversation, readable.start..self.seqs.start, true, 1),
+            filter.take(store, access.conversation, self.seqs.end..readable.end, false, 1),
+        )?;
+        // The changes that follow a reply go with the message before it, which is on the page or on an earlier one.
+        self.seqs.end = later.first().copied().unwrap_or(readable.end);
+        if earlier.is_empty() {
+            self.seqs.start = readable.start;
         }
         Ok(())
     }
 
     /// Adds messages from one end of `seqs`, and returns how many `seq`s that covers.
-    async fn read(&mut self, seqs: Range<u64>, descending: bool) -> Result<u64> {
+    async fn read(&mut self, seqs: Range<u64>, descending: bool, count: usize) -> Result<u64> {
         let (Reader { store, access, .. }, mut covered) = (self.reader, 0);
-        let rows =
-            messages::read(store, access.conversation, &seqs, descending, self.budget.next_read())
-                .await?;
-        for message in self.reader.show(rows).await? {
+        let messages = match self.filter {
+            None => {
+                self.reader
+                    .show(
+                        messages::read(store, access.conversation, &seqs, descending, count)
+                            .await?,
+                    )
+                    .await?
+            }
+            Some(filter) => {
+                self.reader
+                    .each(
+                        &filter
+                            .take(store, access.conversation, seqs.clone(), descending, count)
+                            .await?,
+                    )
+                    .await?
+            }
+        };
+        if messages.is_empty() {
+            return Ok(seqs.end - seqs.start);
+        }
+        for message in messages {
             if self.budget.admits(encode(&message).len()) {
                 covered =
                     if descending { seqs.end - message.seq } else { message.seq + 1 - seqs.start };

@@ -3,7 +3,9 @@
 use std::ops;
 
 use tidings_protocol::{ConversationId, EventId, Kind, UserId};
-use tidings_schema::{ids::kind_of, reactions, record::Message, row::Range, tables};
+use tidings_schema::{
+    ids::kind_of, reactions, record::Message, row::Range, stream::Stream, tables,
+};
 use tidings_store::{Result, Store};
 
 const DEPARTURES_PER_READ: usize = 1024;
@@ -40,13 +42,43 @@ impl MessageView {
 }
 
 /// Every message that is read from the store passes through here before it is shown. With no
-/// user, the reader is the system, which sees messages unchanged.
+/// user, the reader is the system, which sees all of it.
 pub async fn personalize(
     store: &Store,
     user: Option<&UserId>,
     mut messages: Vec<MessageView>,
 ) -> Result<Vec<MessageView>> {
-    let Some(user) = user else { return Ok(messages) };
+    for one in messages.iter_mut().filter(|one| one.message.is_open()) {
+        add_streamed_text(store, one).await?;
+    }
+    match user {
+        Some(user) => personalize_for_replay(store, user, messages).await,
+        None => Ok(messages),
+    }
+}
+
+/// Returns the message's stream, if it is still open.
+pub async fn add_streamed_text(store: &Store, view: &mut MessageView) -> Result<Option<Stream>> {
+    let stream = store.get(tables::stream(view.conversation, view.seq)).await?;
+    if stream.as_ref().and_then(|stream| stream.body_of(&view.message)).is_none() {
+        // It was folded or closed after the message was read, so the message has that text now.
+        let newer = store.get(tables::message(view.conversation, view.seq)).await?;
+        newer.into_iter().for_each(|newer| view.message = newer);
+    }
+    let stream = stream.filter(|_| view.message.is_open());
+    if let Some(body) = stream.as_ref().and_then(|stream| stream.json_of(&view.message)) {
+        view.message.body = Some(body);
+    }
+    Ok(stream)
+}
+
+/// Leaves out an open message's latest text, which may be from after the user left. A member's
+/// connection gets it as a delta.
+pub async fn personalize_for_replay(
+    store: &Store,
+    user: &UserId,
+    mut messages: Vec<MessageView>,
+) -> Result<Vec<MessageView>> {
     withhold_later_revisions(store, user, &mut messages).await?;
     add_own_reactions(store, user, &mut messages).await?;
     Ok(messages)
@@ -62,7 +94,7 @@ async fn withhold_later_revisions(
     let may_be_revised_after_leaving = |one: &MessageView| {
         kind_of(one.conversation) == Kind::Group
             && one.message.revised > one.member_at
-            && !one.message.is_deleted()
+            && (!one.message.is_deleted() || one.message.thread.is_some())
     };
     let mut unchecked: Vec<_> =
         messages.iter_mut().filter(|one| may_be_revised_after_leaving(one)).collect();
@@ -76,6 +108,10 @@ async fn withhold_later_revisions(
                 one.conversation == departure.conversation && one.member_at < left
             };
             for one in unchecked.extract_if(.., has_left).filter(|one| left < one.message.revised) {
+                if one.message.is_deleted() {
+                    one.message.thread = None;
+                    continue;
+                }
                 let revisions = tables::revisions(one.conversation, one.seq);
                 let key = revisions.key.clone();
                 let mut kept = store.scan(revisions, Range::first(1).above(Some(left))).await?;

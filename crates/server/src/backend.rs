@@ -19,7 +19,12 @@ const NEVER_DENIED: [&str; 3] = ["hello", "ack", "token.refresh"];
 const ALL: &str = "all";
 /// An app with a hook expects to see what its users show one another. So each of these requests is
 /// denied to clients, unless the hook is asked about it or the operator allows it.
-const NEEDS_HOOK: [(&str, &str); 1] = [("profile.set", webhook::BEFORE_PROFILE)];
+const NEEDS_HOOK: [(&str, Option<&str>); 3] = [
+    ("profile.set", Some(webhook::BEFORE_PROFILE)),
+    ("signal", Some(webhook::BEFORE_SIGNAL)),
+    // No hook could keep up with each append.
+    ("message.append", None),
+];
 
 #[derive(clap::Args)]
 pub struct BackendArgs {
@@ -47,8 +52,8 @@ pub struct BackendArgs {
         help_heading = "Backend"
     )]
     webhook_secret: Vec<String>,
-    /// The types of webhook to send
-    #[arg(long, env = "TIDINGS_WEBHOOK_EVENTS", value_name = "TYPE,…", value_delimiter = ',', default_value = webhook::TYPES.join(","), value_parser = webhook_type, help_heading = "Backend")]
+    /// The types of webhook to send. There are also report and message.stopped
+    #[arg(long, env = "TIDINGS_WEBHOOK_EVENTS", value_name = "TYPE,…", value_delimiter = ',', default_value = webhook::DEFAULT_TYPES.join(","), value_parser = webhook_type, help_heading = "Backend")]
     webhook_events: Vec<&'static str>,
     /// How long the endpoint has to answer a webhook
     #[arg(long, env = "TIDINGS_WEBHOOK_TIMEOUT", default_value = "15s", value_name = "TIME", value_parser = period, help_heading = "Backend")]
@@ -72,7 +77,7 @@ pub struct BackendArgs {
         help_heading = "Backend"
     )]
     before_send_url: Option<String>,
-    /// What it is asked about. `all` adds reactions, titles, data, new members' names and profiles
+    /// What it is asked about. `all` adds reactions, titles, data, new members' names, profiles, signals and reports
     #[arg(long, env = "TIDINGS_BEFORE_SEND_EVENTS", value_name = "TYPE,…", value_delimiter = ',', default_value = [webhook::BEFORE_SEND, webhook::BEFORE_EDIT].join(","), value_parser = hook_type, help_heading = "Backend")]
     before_send_events: Vec<&'static str>,
     /// How long it has to answer
@@ -81,7 +86,7 @@ pub struct BackendArgs {
     /// Without a verdict, `closed` refuses the message and `open` lets it through
     #[arg(long, env = "TIDINGS_BEFORE_SEND_FAILS", default_value = "closed", value_name = "HOW", value_parser = failure_mode, help_heading = "Backend")]
     before_send_fails: FailureMode,
-    /// What clients may change although the hook is not asked about it: profile.set
+    /// What clients may send although the hook is not asked about it: profile.set, signal, message.append
     #[arg(long, env = "TIDINGS_ALLOW_UNCHECKED", value_name = "TYPE,…", value_delimiter = ',', value_parser = unchecked, help_heading = "Backend")]
     allow_unchecked: Vec<&'static str>,
 }
@@ -149,8 +154,8 @@ impl BackendArgs {
             });
         let mut denied = self.deny.clone();
         for (request, hook_type) in NEEDS_HOOK {
-            let is_covered =
-                self.hook_types().contains(&hook_type) || self.allow_unchecked.contains(&request);
+            let is_covered = hook_type.is_some_and(|one| self.hook_types().contains(&one))
+                || self.allow_unchecked.contains(&request);
             if before_send.is_some() && !is_covered && !denied.contains(&request) {
                 denied.push(request);
             }
@@ -195,7 +200,7 @@ fn unchecked(text: &str) -> Result<&'static str, String> {
 }
 
 fn webhook_type(text: &str) -> Result<&'static str, String> {
-    one_of(text, webhook::TYPES.into())
+    one_of(text, [&webhook::DEFAULT_TYPES[..], &webhook::OPT_IN_TYPES].concat())
 }
 
 fn hook_type(text: &str) -> Result<&'static str, String> {

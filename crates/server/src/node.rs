@@ -40,12 +40,14 @@ pub async fn start(
             before_send,
             gateway,
             invite_url: args.invite_url(),
+            report_retention: args.report_retention,
             opens_user_directory: args.open_user_directory,
         },
         quotas: args.quotas(),
         presence_grace: args.presence_grace,
         inbox_retention: args.inbox_retention,
         history_retention: args.history_retention,
+        stream_timeout: args.stream_timeout,
         webhooks,
     };
     Ok(Node::start(bus, store, dataset, clock, settings, registry).await?)

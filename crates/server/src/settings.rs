@@ -68,6 +68,12 @@ pub struct ServeArgs {
     /// How long messages are kept, such as 90d or 6months [default: for ever]
     #[arg(long, env = "TIDINGS_HISTORY_RETENTION", value_name = "TIME", value_parser = period, help_heading = "Times")]
     pub history_retention: Option<Duration>,
+    /// How long a report is kept, with its copy of the message
+    #[arg(long, env = "TIDINGS_REPORT_RETENTION", default_value = "30d", value_name = "TIME", value_parser = period, help_heading = "Times")]
+    pub report_retention: Duration,
+    /// How long a streamed message stays open without an append
+    #[arg(long, env = "TIDINGS_STREAM_TIMEOUT", default_value = "60s", value_name = "TIME", value_parser = period, help_heading = "Times")]
+    pub stream_timeout: Duration,
     /// How long a new socket has to say hello
     #[arg(long, env = "TIDINGS_HELLO_TIMEOUT", default_value = "10s", value_name = "TIME", value_parser = period, help_heading = "Times")]
     pub hello_timeout: Duration,

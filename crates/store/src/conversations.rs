@@ -75,8 +75,8 @@ impl Store {
         Ok(ChannelHead { head: member.current_head(&stored), ..stored })
     }
 
-    /// Counts the member's unread messages that are not deleted. It reads the store only if some
-    /// are deleted.
+    /// Counts the member's unread messages, without replies and deleted ones. It reads the store
+    /// only if there are any of those.
     pub async fn unread(
         &self,
         conversation: ConversationId,
@@ -84,17 +84,29 @@ impl Store {
         member: &Membership,
     ) -> Result<u64> {
         let (count, seqs) = (member.count_unread(&head), member.unread_after(&head) + 1..=head.seq);
-        if !seqs.contains(&head.last_deleted) {
+        if member.is_count_exact(&head) {
             return Ok(count);
         }
-        let (first, last) = (seqs.start() / HISTORY_BUCKET, seqs.end() / HISTORY_BUCKET);
-        let range = Range::first((last - first + 1) as usize).from(first).through(last);
-        let buckets = self.scan(tables::deletions(conversation), range).await?;
-        let deleted = buckets.iter().flat_map(|(bucket, places)| {
-            places.iter().map(move |place| bucket * HISTORY_BUCKET + u64::from(*place))
+        let buckets_through = |seq: u64| {
+            let (first, last) = (seqs.start() / HISTORY_BUCKET, seq / HISTORY_BUCKET);
+            let rows = if seqs.contains(&seq) { last - first + 1 } else { 0 };
+            Range::first(rows as usize).from(first).through(last)
+        };
+        let (deletions, replies) = try_join!(
+            self.scan(tables::deletions(conversation), buckets_through(head.last_deleted)),
+            self.scan(tables::replies(conversation), buckets_through(head.last_reply)),
+        )?;
+        let mut left_out = BTreeMap::from_iter(replies);
+        for (bucket, places) in deletions {
+            let bits = left_out.entry(bucket).or_default();
+            places.into_iter().for_each(|place| bits.insert(place.into()));
+        }
+        let left_out = left_out.iter().flat_map(|(bucket, bits)| {
+            (bucket * HISTORY_BUCKET..(bucket + 1) * HISTORY_BUCKET)
+                .filter(|seq| bits.contains(*seq))
         });
         let counted =
-            deleted.filter(|seq| seqs.contains(seq) && !member.own_messages.contains(*seq));
+            left_out.filter(|seq| seqs.contains(seq) && !member.own_messages.contains(*seq));
         Ok(count.saturating_sub(counted.count() as u64))
     }
 

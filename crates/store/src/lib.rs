@@ -12,12 +12,15 @@ mod fence;
 mod format_gate;
 mod lanes;
 mod lists;
+mod mentions;
 mod pacer;
 mod repair;
 mod restore;
 mod scylla;
 mod staging;
 mod store;
+mod threads;
+mod timelines;
 mod unreadable;
 
 pub use backend::{Backend, Error, Headroom, Result, TablePage};

@@ -2,8 +2,10 @@
 
 use tidings_http_client::{Failure, StatusCode};
 use tidings_protocol::{
-    EventId, Kind,
-    webhook::{Envelope, Happened, PRESENCE, PresenceChanged, UNDELIVERED},
+    ConversationId, EventId, Kind, Name,
+    webhook::{
+        Envelope, Happened, PRESENCE, PresenceChanged, REPORT, ReportMade, STOPPED, UNDELIVERED,
+    },
 };
 use tidings_schema::{
     Event, IdParts,
@@ -62,7 +64,22 @@ async fn body(
     WebhookJob { id, subject }: &WebhookJob,
 ) -> Result<Option<String>> {
     Ok(match subject.clone() {
-        Subject::Event(event) => event_body(&context.store, *id, event).await?,
+        Subject::Event(event) => event_body(&context.store, *id, event, None).await?,
+        Subject::Stopped { conversation, seq } => {
+            event_body(&context.store, *id, Event::Message { conversation, seq }, Some(STOPPED))
+                .await?
+        }
+        Subject::Report => match context.store.get(tables::report(*id)).await? {
+            Some(report) => {
+                let external_id = external_id(&context.store, report.conversation).await?;
+                Some(Envelope::encode(
+                    REPORT,
+                    id.unix_ms(),
+                    ReportMade { report: report.to_wire(None), external_id },
+                ))
+            }
+            None => None,
+        },
         Subject::Presence { user, state, at } => {
             Some(Envelope::encode(PRESENCE, at, PresenceChanged { user, state, at }))
         }
@@ -75,7 +92,13 @@ async fn body(
     })
 }
 
-async fn event_body(store: &Store, id: EventId, mut event: Event) -> Result<Option<String>> {
+/// `other_type` replaces the type that goes with the event.
+async fn event_body(
+    store: &Store,
+    id: EventId,
+    mut event: Event,
+    other_type: Option<&'static str>,
+) -> Result<Option<String>> {
     if let Event::Logged { conversation } = event {
         let logged = store.get(tables::log(conversation, tables::time_bucket(id)).at(id)).await?;
         event = logged.unwrap_or(event);
@@ -83,9 +106,13 @@ async fn event_body(store: &Store, id: EventId, mut event: Event) -> Result<Opti
     let Some((r#type, conversation)) = event.webhook() else { return Ok(None) };
     let pointer = event.points_at().map(|(conversation, seq)| (id, conversation, seq));
     let message = store.pointed_at(pointer.as_slice()).await?.pop().flatten();
-    let info =
-        store.get_many((kind_of(conversation) == Kind::Group).then(|| tables::info(conversation)));
-    let external_id = info.await?.pop().flatten().and_then(|info| info.external_id);
+    let (r#type, external_id) =
+        (other_type.unwrap_or(r#type), external_id(store, conversation).await?);
     let event = event.to_wire(id, message.as_ref(), false);
     Ok(event.map(|event| Envelope::encode(r#type, id.unix_ms(), Happened { event, external_id })))
+}
+
+async fn external_id(store: &Store, conversation: ConversationId) -> Result<Option<Name>> {
+    let slot = (kind_of(conversation) == Kind::Group).then(|| tables::info(conversation));
+    Ok(store.get_many(slot).await?.pop().flatten().and_then(|info| info.external_id))
 }

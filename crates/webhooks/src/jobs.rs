@@ -1,6 +1,6 @@
 //! Which changes become which webhooks.
 
-use tidings_protocol::webhook::{PRESENCE, UNDELIVERED};
+use tidings_protocol::webhook::{PRESENCE, REPORT, STOPPED, UNDELIVERED};
 use tidings_schema::{
     Event,
     changes::{Change, ChangeKind, Detail, Entry},
@@ -16,6 +16,8 @@ pub fn kinds(consumer: WebhookConsumer, r#type: &str) -> &'static [ChangeKind] {
         (Events, "message.deleted") => &[ChangeKind::Deletion],
         (Events, "membership") => &[ChangeKind::Membership],
         (Events, PRESENCE) => &[ChangeKind::Presence],
+        (Events, REPORT) => &[ChangeKind::Report],
+        (Events, STOPPED) => &[ChangeKind::Stop],
         (Undelivered, UNDELIVERED) => &[ChangeKind::MessageToInboxes],
         _ => &[],
     }
@@ -45,6 +47,8 @@ fn of_event(entry: &Entry) -> Option<WebhookJob> {
         Change::Edited { conversation, seq, rev } => {
             Subject::Event(Event::Edited { conversation, seq, rev })
         }
+        Change::Reported { .. } => Subject::Report,
+        Change::Stopped { conversation, seq } => Subject::Stopped { conversation, seq },
         _ => match entry.detail.as_deref()?.clone() {
             Detail::Event(event) | Detail::Preference { event, .. } => Subject::Event(event),
             Detail::Presence { user, state, at } => Subject::Presence { user, state, at },
@@ -55,13 +59,13 @@ fn of_event(entry: &Entry) -> Option<WebhookJob> {
 
 #[cfg(test)]
 mod tests {
-    use tidings_protocol::webhook::TYPES;
+    use tidings_protocol::webhook::{DEFAULT_TYPES, OPT_IN_TYPES};
 
     use super::*;
 
     #[test]
     fn exactly_one_consumer_sends_each_type() {
-        for r#type in TYPES {
+        for r#type in DEFAULT_TYPES.into_iter().chain(OPT_IN_TYPES) {
             let sends = WebhookConsumer::ALL.map(|consumer| !kinds(consumer, r#type).is_empty());
             assert_ne!(sends[0], sends[1], "{type}");
         }

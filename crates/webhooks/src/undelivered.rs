@@ -64,13 +64,14 @@ async fn recipients(
         if recipients.len() >= RECIPIENTS_AT_ONCE {
             return Ok((at, lost, recipients));
         }
-        let (sender, to, is_to_crowd) = match message.unless_unreadable()? {
+        let (sender, to, is_to_crowd, mentioned) = match message.unless_unreadable()? {
             Some(Some(one)) if !one.is_deleted() => {
-                (one.from.user().cloned(), one.to, one.is_to_crowd)
+                let mentioned = one.mentioned().to_vec();
+                (one.from.user().cloned(), one.to, one.is_to_crowd, mentioned)
             }
             Some(_) => continue,
             // The jobs of a damaged message fail, which tells the operator.
-            None => (None, None, false),
+            None => (None, None, false, Vec::new()),
         };
         let users = match (&to, members.entry((conversation, is_to_crowd))) {
             (Some(user), _) => Some(std::slice::from_ref(user)),
@@ -80,8 +81,9 @@ async fn recipients(
                 .as_deref(),
         };
         lost += usize::from(users.is_none());
-        let others =
-            users.into_iter().flatten().filter(|user| Some(*user) != sender.as_ref()).cloned();
+        let users = users.unwrap_or_default();
+        let all = users.iter().chain(mentioned.iter().filter(|user| !users.contains(user)));
+        let others = all.filter(|user| Some(*user) != sender.as_ref()).cloned();
         recipients.extend(others.map(|user| Recipient { id, conversation, seq, user }));
     }
     Ok((entries.len(), lost, recipients))
@@ -133,8 +135,12 @@ pub async fn payload(
     let state = store.state_for(conversation, &member).await?;
     // Joining and reading raise `delivered_seq` too.
     let is_past = seq <= member.delivered_seq.max(member.hidden_seq).max(state.head.floor);
-    // The message is not read for a user who wants no notification in a group of any size.
-    if is_past || !member.wants_notifications(false) {
+    let may_be_mentioned = member.last_mention.max(state.head.last_mention_of_all) >= seq;
+    // The message is not read for a user who wants no notification of it in a group of any size.
+    if is_past
+        || member.refuses_notifications()
+        || !(member.wants_notifications(false) || may_be_mentioned)
+    {
         return Ok(None);
     }
     let (access, message, info, unread) = try_join!(
@@ -146,10 +152,18 @@ pub async fn payload(
     if access.is_some_and(|access| access.shuts_out(context.clock.now_ms())) {
         return Ok(None);
     }
+    let Some(message) = message.filter(|one| !one.is_deleted()) else { return Ok(None) };
+    let mark = store
+        .thread_marks((user, &member), conversation, message.thread_seq.as_slice())
+        .await?
+        .pop();
+    let is_mentioned = message.mentions.as_ref().is_some_and(|mentions| mentions.include(user));
+    let is_wanted = is_mentioned
+        || (member.wants_notifications(message.is_to_crowd)
+            && mark.is_none_or(|mark| mark.is_following()));
+    let is_unread = mark.is_none_or(|mark| mark.read_seq < seq);
     let info = info.unwrap_or_default();
-    let message =
-        message.filter(|one| !one.is_deleted() && member.wants_notifications(one.is_to_crowd));
-    Ok(message.map(|message| Undelivered {
+    Ok((is_wanted && is_unread).then(|| Undelivered {
         user: user.clone(),
         unread,
         kind: kind_of(conversation),

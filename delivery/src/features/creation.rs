@@ -83,6 +83,7 @@ impl StoredRequest for GroupCreate {
             post: post.unwrap_or_default(),
             is_listed: listed.unwrap_or(false),
             category: validate::category(&category.unwrap_or_default())?,
+            slow_mode_ms: 0,
         };
         Create { members, title, data, history, external_id, managed, room, tenant }.with_id(
             requester,

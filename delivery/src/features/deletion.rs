@@ -11,7 +11,7 @@ use tidings_schema::{
     Event, SpanChange, StateUpdate,
     invite::Invites,
     permission::not_found,
-    record::{BackgroundJob, Head},
+    record::{BackgroundJob, Head, Message, Pins},
     room::{Exposure, JoinRequests},
     tables::{self, HISTORY_BUCKET},
 };
@@ -19,7 +19,9 @@ use tidings_store::Headroom;
 
 use super::{
     common::{invite_links::InviteLinks, join_queue::JoinQueue, listing, roster},
+    mentions, pins,
     reactions::IndexPage,
+    streams,
 };
 use crate::{
     actor::Actor,
@@ -32,7 +34,7 @@ use crate::{
 };
 
 const MESSAGES_PER_PURGE: u64 = 1024;
-/// The steps of a channel or a large group are smaller, because each message may take a page of reactions with it.
+/// The steps are smaller where a message may take a page of reactions, or its mentions, with it.
 const POSTS_PER_PURGE: u64 = 128;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -208,17 +210,23 @@ pub struct Purge;
 
 impl ConversationRule for Purge {
     const ALLOWS_ABSENT: bool = true;
-    type Reads = Vec<IndexPage>;
+    /// The messages are read only if they may have rows in other tables.
+    type Reads = (Vec<IndexPage>, Vec<Read<Message>>, Read<Pins>);
 
     fn reads(&self, loader: &mut Loader, conversation: &Conversation, _: &Actor) -> Self::Reads {
-        next_purged(conversation)
+        let reactions = next_purged(conversation)
             .filter_map(|seq| IndexPage::read(loader, conversation, seq, 0))
-            .collect()
+            .collect();
+        let messages = next_purged(conversation)
+            .filter(|_| conversation.head().has_side_rows)
+            .map(|seq| loader.read(tables::message(conversation.id, seq)))
+            .collect();
+        (reactions, messages, pins::read(loader, conversation))
     }
 
     fn decide(
         &self,
-        reactions: Self::Reads,
+        (reactions, messages, pins): Self::Reads,
         draft: &mut Draft,
         conversation: &mut Conversation,
         _: &Actor,
@@ -226,11 +234,20 @@ impl ConversationRule for Purge {
         reactions.into_iter().try_for_each(|page| page.purge(draft))?;
         let (id, head, seqs) = (conversation.id, conversation.head(), next_purged(conversation));
         let until = *seqs.end();
+        for (seq, message) in seqs.clone().zip(messages) {
+            // A damaged message must not keep the others from being purged.
+            if let Ok(Some(message)) = draft.get(message) {
+                purge_side_rows(draft, conversation, (seq, &message), pins);
+            }
+        }
         for seq in seqs {
             draft.write(tables::message(id, seq).delete());
             let ends_bucket = (seq + 1) % HISTORY_BUCKET == 0 || seq == head.seq;
             if ends_bucket && head.last_deleted > 0 {
                 draft.write(tables::deletions(id).at(seq / HISTORY_BUCKET).delete());
+            }
+            if ends_bucket && head.last_reply > 0 {
+                draft.write(tables::replies(id).at(seq / HISTORY_BUCKET).delete());
             }
         }
         conversation.state.head.purged = until;
@@ -252,9 +269,32 @@ impl ConversationRule for Purge {
     }
 }
 
+fn purge_side_rows(
+    draft: &mut Draft,
+    conversation: &Conversation,
+    (seq, message): (u64, &Message),
+    pins: Read<Pins>,
+) {
+    mentions::unindex(draft, conversation, seq, message);
+    if let Some(root) = message.thread_seq {
+        draft.write(tables::thread(conversation.id, root).at(seq).delete());
+    }
+    if message.is_open() {
+        streams::end(draft, conversation.id, seq);
+    }
+    if message.is_pinned {
+        let left = pins::get(draft, conversation, pins).unwrap_or_default();
+        pins::store(draft, conversation, &left);
+    }
+}
+
 /// The messages of the next step. They depend only on the last commit, so `reads` and `decide` agree.
 fn next_purged(conversation: &Conversation) -> RangeInclusive<u64> {
-    let Head { floor, purged, .. } = conversation.stored_head();
-    let step = if conversation.stored_has_log() { POSTS_PER_PURGE } else { MESSAGES_PER_PURGE };
+    let Head { floor, purged, has_side_rows, .. } = conversation.stored_head();
+    let step = if conversation.stored_has_log() || has_side_rows {
+        POSTS_PER_PURGE
+    } else {
+        MESSAGES_PER_PURGE
+    };
     purged + 1..=floor.min(purged + step)
 }

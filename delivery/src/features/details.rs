@@ -2,7 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 use tidings_protocol::{
-    Action, Error, JoinRule, Json, Kind, Name, PostRule, Role, request::ConversationUpdate, webhook,
+    Action, Error, JoinRule, Json, Kind, Name, PostRule, Role, limits::SLOW_MODE_MS,
+    request::ConversationUpdate, webhook,
 };
 use tidings_schema::{
     Event, StateUpdate,
@@ -24,7 +25,7 @@ use crate::{
 };
 
 /// `None` leaves a field as it is. An empty title and `null` data remove them.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct UpdateDetails {
     pub title: Option<String>,
     pub data: Option<Json>,
@@ -32,6 +33,7 @@ pub struct UpdateDetails {
     pub post: Option<PostRule>,
     pub listed: Option<bool>,
     pub category: Option<Option<Name>>,
+    pub slow_mode_ms: Option<u64>,
 }
 
 impl StoredRequest for ConversationUpdate {
@@ -39,19 +41,28 @@ impl StoredRequest for ConversationUpdate {
     type Command = In<UpdateDetails>;
 
     fn plan(self, requester: &Requester) -> Result<Self::Command, Error> {
-        let Self { conversation, to, title, data, join, post, listed, category } = self;
+        let Self { conversation, to, title, data, join, post, listed, category, slow_mode_ms } =
+            self;
+        if slow_mode_ms.is_some_and(|ms| ms > SLOW_MODE_MS) {
+            let why = format!("`slow_mode_ms` may be at most {SLOW_MODE_MS}, which is a day");
+            return Err(Error::bad_field("slow_mode_ms", why));
+        }
         validate::details(title.as_deref(), data.as_ref())?;
         let category = category.as_deref().map(validate::category).transpose()?;
-        let command = UpdateDetails { title, data, join, post, listed, category };
+        let command = UpdateDetails { title, data, join, post, listed, category, slow_mode_ms };
         Ok(In::new(requester.target(conversation, to)?, command))
     }
 }
 
 impl UpdateDetails {
     fn applied_to(&self, kind: Kind, old: &Info) -> Result<Info, Error> {
-        let Self { title, data, join, post, listed, category } = self.clone();
-        let rules =
-            [("join", join.is_some()), ("post", post.is_some()), ("listed", listed.is_some())];
+        let Self { title, data, join, post, listed, category, slow_mode_ms } = self.clone();
+        let rules = [
+            ("join", join.is_some()),
+            ("post", post.is_some()),
+            ("listed", listed.is_some()),
+            ("slow_mode_ms", slow_mode_ms.is_some()),
+        ];
         if let Some((field, _)) =
             rules.into_iter().find(|(_, is_set)| *is_set && kind == Kind::Channel)
         {
@@ -66,6 +77,7 @@ impl UpdateDetails {
                 post: post.unwrap_or(old.room.post),
                 is_listed: listed.unwrap_or(old.room.is_listed),
                 category: category.unwrap_or(old.room.category),
+                slow_mode_ms: slow_mode_ms.unwrap_or(old.room.slow_mode_ms),
             },
             ..old
         };

@@ -2,14 +2,16 @@
 
 use serde::{Deserialize, Serialize};
 use tidings_protocol::{
-    Action, Error, ErrorCode, Json, Role, UserId,
+    Action, ConversationId, Error, ErrorCode, Json, Mentions, Role, UserId,
     request::{MessageDelete, MessageEdit},
     webhook,
 };
 use tidings_schema::{
     Event,
     permission::Operation,
-    record::{Deletions, Message},
+    record::{Author, Deletions, Message, Pins},
+    row::Key,
+    stream::Streaming,
     tables::{self, HISTORY_BUCKET},
 };
 use tidings_store::Headroom;
@@ -19,7 +21,11 @@ use super::{
         revision::{self, MessageRead},
         validate,
     },
+    mentions::{self, MentionReads},
+    pins,
     reactions::IndexPage,
+    streams,
+    threads::{self, RootRead},
 };
 use crate::{
     actor::Actor,
@@ -27,7 +33,7 @@ use crate::{
     draft::Draft,
     loader::Loader,
     outcome::Outcome,
-    question::{Audience, Content, Question, Retry},
+    question::{Audience, Body, Content, Question, Retry},
     records::Read,
     rule::{ConversationRule, Decision, In, Requester, StoredRequest},
 };
@@ -36,6 +42,8 @@ use crate::{
 pub struct EditMessage {
     pub seq: u64,
     pub body: Json,
+    /// `None` keeps them as they are.
+    pub mentions: Option<Mentions>,
 }
 
 impl StoredRequest for MessageEdit {
@@ -43,22 +51,32 @@ impl StoredRequest for MessageEdit {
     type Command = In<EditMessage>;
 
     fn plan(self, requester: &Requester) -> Result<Self::Command, Error> {
-        let Self { seq, body, conversation, to } = self;
+        let Self { seq, body, conversation, to, mentions } = self;
         validate::body(&body)?;
-        Ok(In::new(requester.target(conversation, to)?, EditMessage { seq, body }))
+        Ok(In::new(
+            requester.target(conversation, to)?,
+            EditMessage { seq, body, mentions: mentions::validate(mentions)? },
+        ))
     }
 }
 
 impl ConversationRule for EditMessage {
-    type Reads = MessageRead;
+    type Reads = (MessageRead, Option<MentionReads>);
 
-    fn reads(&self, loader: &mut Loader, conversation: &Conversation, _: &Actor) -> Self::Reads {
-        MessageRead::new(loader, conversation, self.seq)
+    fn reads(
+        &self,
+        loader: &mut Loader,
+        conversation: &Conversation,
+        actor: &Actor,
+    ) -> Self::Reads {
+        let mentions =
+            self.mentions.as_ref().map(|all| MentionReads::new(loader, conversation, actor, all));
+        (MessageRead::new(loader, conversation, self.seq), mentions)
     }
 
     fn decide(
         &self,
-        message: Self::Reads,
+        (message, mention_reads): Self::Reads,
         draft: &mut Draft,
         conversation: &mut Conversation,
         actor: &Actor,
@@ -69,24 +87,37 @@ impl ConversationRule for EditMessage {
         if !is_sender_or_system(actor, &old) {
             return Err(ErrorCode::Forbidden.because("only its sender may edit a message"));
         }
-        if old.body.as_ref() == Some(&self.body) {
+        if old.is_open() {
+            return Err(ErrorCode::Conflict
+                .because("the message is still open; finish it first")
+                .at("seq"));
+        }
+        let mentions = match &mention_reads {
+            Some(reads) => reads.check(draft, conversation, actor, old.mentions.as_ref())?,
+            None => old.mentions.clone(),
+        };
+        if old.body.as_ref() == Some(&self.body) && mentions == old.mentions {
             return Ok(Outcome::Revised(old.rev));
         }
         let event =
             Event::Edited { conversation: conversation.id, seq: self.seq, rev: old.rev + 1 };
-        let new = Message { body: Some(self.body.clone()), ..old.clone() };
+        let new = Message { body: Some(self.body.clone()), mentions, ..old.clone() };
+        if let Some(reads) = mention_reads.filter(|_| new.mentions != old.mentions) {
+            mentions::unindex(draft, conversation, self.seq, &old);
+            reads.index(draft, conversation, self.seq, &new);
+        }
         Ok(revision::store(draft, conversation, (self.seq, &old), new, event))
     }
 
     fn weight(&self) -> usize {
-        self.body.text().len()
+        self.body.text().len() + mentions::weight(self.mentions.as_ref())
     }
 
     fn question(&self) -> Option<Question<'_>> {
         Some(Question {
             r#type: webhook::BEFORE_EDIT,
             field: "body",
-            content: Content::Body { seq: Some(self.seq), key: None, body: &self.body },
+            content: Content::Body(Body::of(self.seq, &self.body, self.mentions.as_ref())),
             audience: Audience::Members,
             retry: Retry::Never,
         })
@@ -118,6 +149,10 @@ impl StoredRequest for MessageDelete {
 impl ConversationRule for DeleteMessage {
     type Reads = DeleteReads;
 
+    fn first_read(&self, conversation: ConversationId) -> Option<Key> {
+        MessageRead::key(conversation, self.seq)
+    }
+
     fn reads(&self, loader: &mut Loader, conversation: &Conversation, _: &Actor) -> Self::Reads {
         DeleteReads::new(loader, conversation, self.seq)
     }
@@ -139,6 +174,9 @@ impl ConversationRule for DeleteMessage {
                 ErrorCode::Forbidden.because("only its sender or an admin may delete a message")
             );
         }
+        if actor.user.is_some() && !is_sender_or_system(actor, &old) {
+            conversation.check(actor, Operation::Moderate(Role::Admin))?;
+        }
         if old.is_deleted() {
             return Ok(Outcome::Revised(old.rev));
         }
@@ -158,20 +196,49 @@ pub(crate) struct DeleteReads {
     pub(super) message: MessageRead,
     deletions: Read<Deletions>,
     reactions: Option<IndexPage>,
+    pins: Read<Pins>,
+    root: RootRead,
 }
 
 impl DeleteReads {
+    /// The rule's `first_read` must be the message.
     pub(super) fn new(loader: &mut Loader, conversation: &Conversation, seq: u64) -> Self {
+        let message = MessageRead::new(loader, conversation, seq);
         Self {
-            message: MessageRead::new(loader, conversation, seq),
+            message,
+            pins: pins::read(loader, conversation),
+            root: RootRead::of(loader, conversation, message),
             deletions: loader.read(tables::deletions(conversation.id).at(seq / HISTORY_BUCKET)),
             reactions: IndexPage::read(loader, conversation, seq, 0),
         }
     }
 }
 
-/// Removes the body and the reactions. The message keeps its `seq`.
+/// Removes the body, the reactions, the mentions and the pin. The message keeps its `seq` and its thread.
 pub(super) fn delete(
+    reads: DeleteReads,
+    draft: &mut Draft,
+    conversation: &mut Conversation,
+    old: Message,
+    by: Option<UserId>,
+) -> Decision {
+    let tombstone = old.clone();
+    replace_by(tombstone, reads, draft, conversation, old, by)
+}
+
+/// Like [`delete`], but the tombstone does not name its sender.
+pub(super) fn erase(
+    reads: DeleteReads,
+    draft: &mut Draft,
+    conversation: &mut Conversation,
+    old: Message,
+) -> Decision {
+    let tombstone = Message { from: Author::Erased, key: None, ..old.clone() };
+    replace_by(tombstone, reads, draft, conversation, old, None)
+}
+
+fn replace_by(
+    tombstone: Message,
     reads: DeleteReads,
     draft: &mut Draft,
     conversation: &mut Conversation,
@@ -180,13 +247,33 @@ pub(super) fn delete(
 ) -> Decision {
     let seq = reads.message.seq;
     let mut deletions = draft.get(reads.deletions)?.unwrap_or_default();
+    let root = reads.root.get(draft, conversation, &old)?;
+    let pins = old.is_pinned.then(|| pins::get(draft, conversation, reads.pins)).transpose()?;
     if let Some(page) = reads.reactions {
         page.purge(draft)?;
     }
+    if let Some(mut pins) = pins {
+        pins.retain(|other| *other != seq);
+        pins::store(draft, conversation, &pins);
+    }
+    if old.is_open() {
+        streams::end(draft, conversation.id, seq);
+    }
+    mentions::unindex(draft, conversation, seq, &old);
     deletions.insert((seq % HISTORY_BUCKET) as u16);
     draft.put(tables::deletions(conversation.id).at(seq / HISTORY_BUCKET), &deletions);
     conversation.state.head.last_deleted = seq.max(conversation.head().last_deleted);
     let event = Event::Deleted { conversation: conversation.id, seq, rev: old.rev + 1, by };
-    let new = Message { body: None, edited_at: None, reactions: Default::default(), ..old.clone() };
-    Ok(revision::store(draft, conversation, (seq, &old), new, event))
+    let new = Message {
+        body: None,
+        edited_at: None,
+        reactions: Default::default(),
+        mentions: None,
+        is_pinned: false,
+        streaming: Streaming::Never,
+        ..tombstone
+    };
+    let revised = revision::store(draft, conversation, (seq, &old), new, event);
+    threads::remove_reply(draft, conversation, (seq, &old), root);
+    Ok(revised)
 }

@@ -9,7 +9,8 @@ use tidings_schema::{
     permission::not_found,
     quotas::{QuotaPlan, QuotaScope},
     reactions::spelling,
-    record::{Author, BackgroundJob, Message},
+    record::{BackgroundJob, Message},
+    row::Key,
     tables,
 };
 use tidings_store::Headroom;
@@ -115,6 +116,10 @@ pub struct EraseFromMessage {
 impl ConversationRule for EraseFromMessage {
     type Reads = (DeleteReads, ReactionReads);
 
+    fn first_read(&self, conversation: ConversationId) -> Option<Key> {
+        MessageRead::key(conversation, self.seq)
+    }
+
     fn reads(&self, loader: &mut Loader, conversation: &Conversation, _: &Actor) -> Self::Reads {
         let deletion = DeleteReads::new(loader, conversation, self.seq);
         (deletion, ReactionReads::new(loader, conversation, self.seq, &self.user))
@@ -134,8 +139,7 @@ impl ConversationRule for EraseFromMessage {
             if let Some(key) = &old.key {
                 draft.write(tables::sent_key(ids::sent_key(conversation.id, user, key)).delete());
             }
-            let nameless = Message { from: Author::Erased, key: None, ..old };
-            return edits::delete(deletion, draft, conversation, nameless, None);
+            return edits::erase(deletion, draft, conversation, old);
         }
         if old.to.as_ref() == user {
             draft.put(
@@ -156,7 +160,7 @@ impl ConversationRule for EraseFromMessage {
     }
 }
 
-/// Removes the user's reactions from an earlier revision of a message, which is kept for a member
+/// Removes the user's name and reactions from an earlier revision of a message, which is kept for a member
 /// who has left.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct EraseFromRevision {
@@ -186,6 +190,8 @@ impl ConversationRule for EraseFromRevision {
         let is_shown = !message.get(draft, conversation, 0)?.is_deleted();
         let mut kept = draft.get(revision)?.filter(|_| is_shown);
         if let Some(kept) = &mut kept {
+            kept.forget_mention_of(&self.user);
+            kept.thread.iter_mut().for_each(|thread| thread.forget(&self.user));
             kept.reactions.retain(|_, reactors| {
                 let removed = u64::from(reactors.users.remove(&self.user));
                 reactors.count = reactors.count.saturating_sub(removed);

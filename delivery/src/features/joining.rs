@@ -17,7 +17,9 @@ use tidings_schema::{
     tables,
 };
 
-use super::common::{admission, entry::Entry, join_queue::JoinQueue, roster};
+use super::common::{
+    admission, entry::Entry, join_queue::JoinQueue, restricted::Restricted, roster,
+};
 use crate::{
     actor::Actor,
     conversation::Conversation,
@@ -47,16 +49,22 @@ impl StoredRequest for ConversationJoin {
 }
 
 impl ConversationRule for Join {
-    type Reads = (Read<Invitation>, Read<JoinRequests>, Entry);
+    type Reads = (Read<Invitation>, Read<JoinRequests>, Entry, Restricted);
 
     fn reads(&self, loader: &mut Loader, group: &Conversation, _: &Actor) -> Self::Reads {
         let invitation = loader.read(tables::invitations(&self.user).at(group.id));
-        (invitation, JoinQueue::read(loader, group), Entry::read(loader, group, &self.user))
+        let restricted = Restricted::read(loader, group, &self.user);
+        (
+            invitation,
+            JoinQueue::read(loader, group),
+            Entry::read(loader, group, &self.user),
+            restricted,
+        )
     }
 
     fn decide(
         &self,
-        (invitation, queue, entry): Self::Reads,
+        (invitation, queue, entry, restricted): Self::Reads,
         draft: &mut Draft,
         group: &mut Conversation,
         actor: &Actor,
@@ -80,6 +88,7 @@ impl ConversationRule for Join {
         }
         group.check(actor, Operation::Preview)?;
         group.check(actor, Operation::Join)?;
+        restricted.check_entry(draft, group, true)?;
         let rule = group.info.as_ref().ok_or_else(not_found)?.room.join;
         match if self.needs_invitation { JoinRule::Invite } else { rule } {
             JoinRule::Invite => Err(ErrorCode::Forbidden.because("this group is by invitation")),

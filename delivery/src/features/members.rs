@@ -262,7 +262,7 @@ impl ConversationRule for SetRole {
     }
 }
 
-fn at_least_one(users: Vec<UserId>) -> Result<Vec<UserId>, Error> {
+pub(super) fn at_least_one(users: Vec<UserId>) -> Result<Vec<UserId>, Error> {
     if users.is_empty() {
         return Err(Error::bad_field("users", "name at least one user"));
     }
@@ -270,6 +270,6 @@ fn at_least_one(users: Vec<UserId>) -> Result<Vec<UserId>, Error> {
 }
 
 /// The role that it takes to add or remove someone of this role.
-fn role_to_manage(role: Role) -> Role {
+pub(super) fn role_to_manage(role: Role) -> Role {
     if role == Role::Member { Role::Admin } else { Role::Owner }
 }

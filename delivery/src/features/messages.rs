@@ -2,25 +2,32 @@
 
 use serde::{Deserialize, Serialize};
 use tidings_protocol::{
-    Action, Error, ErrorCode, EventId, Json, Kind, Name, answer::Sent, limits::CROWD_MEMBERS,
-    request::MessageSend, webhook,
+    Action, ConversationId, Error, ErrorCode, EventId, Json, Kind, Mentions, Name, answer::Sent,
+    frame::encode, limits::CROWD_MEMBERS, request::MessageSend, webhook,
 };
 use tidings_schema::{
     Event, Timestamp, ids,
     permission::Operation,
     record::{Author, Head, Message, SentKey},
+    row::Key,
+    stream::Streaming,
     tables,
 };
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use super::common::{direct, listing, reachable::Reachability, unread, validate};
+use super::{
+    common::{direct, listing, reachable::Reachability, slow_mode::SlowMode, unread, validate},
+    mentions::{self, MentionReads},
+    streams::{self, ListRead, Opening},
+    threads::{NewReply, ReplyReads},
+};
 use crate::{
     actor::{Actor, DIRECT_START, denied},
     conversation::Conversation,
     draft::Draft,
     loader::Loader,
     outcome::Outcome,
-    question::{Audience, Content, Question, Retry},
+    question::{Audience, Body, Content, Question, Retry},
     records::Read,
     rule::{ConversationRule, Decision, In, Requester, StoredRequest},
 };
@@ -45,6 +52,11 @@ pub struct SendMessage {
     pub may_start_direct: bool,
     /// For an import: when the message was first sent, in Unix milliseconds.
     pub own_time: Option<u64>,
+    pub thread_seq: Option<u64>,
+    pub mentions: Option<Mentions>,
+    pub is_streaming: bool,
+    /// A client streams it past the before-send hook.
+    pub is_unchecked: bool,
 }
 
 impl StoredRequest for MessageSend {
@@ -52,11 +64,32 @@ impl StoredRequest for MessageSend {
     type Command = In<SendMessage>;
 
     fn plan(self, requester: &Requester) -> Result<Self::Command, Error> {
-        let Self { body, conversation, to, key, after_key, reply_to_seq, read_seq } = self;
+        let Self {
+            body,
+            conversation,
+            to,
+            key,
+            after_key,
+            reply_to_seq,
+            read_seq,
+            thread_seq,
+            mentions,
+            streaming,
+        } = self;
         let target = requester.target(conversation, to)?;
         validate::body(&body)?;
+        let (mentions, is_streaming) = (mentions::validate(mentions)?, streaming == Some(true));
+        if is_streaming {
+            validate::body(&streams::opening_body(&body)?)?;
+        }
         let digest_of = |key: &Name| ids::sent_key(target.conversation, requester.user(), key);
-        let fingerprint = xxh3_64_with_seed(body.text().as_bytes(), reply_to_seq.unwrap_or(0));
+        let mut fingerprint = xxh3_64_with_seed(body.text().as_bytes(), reply_to_seq.unwrap_or(0));
+        if thread_seq.is_some() || mentions.is_some() || is_streaming {
+            fingerprint = xxh3_64_with_seed(
+                encode(&(thread_seq, &mentions, is_streaming)).as_bytes(),
+                fingerprint,
+            );
+        }
         let command = SendMessage {
             digest: key.as_ref().map_or_else(rand::random, digest_of),
             after: after_key.as_ref().map(digest_of),
@@ -68,6 +101,10 @@ impl StoredRequest for MessageSend {
             names_peer: target.peer.is_some(),
             may_start_direct: requester.may_start_direct,
             own_time: None,
+            thread_seq,
+            mentions,
+            is_streaming,
+            is_unchecked: false,
         };
         Ok(In::new(target, command))
     }
@@ -77,21 +114,44 @@ pub(crate) struct SendReads {
     key: Read<SentKey>,
     after: Option<Read<SentKey>>,
     reachability: Option<Reachability>,
+    slow_mode: SlowMode,
+    // These are boxed, because most messages have none of them.
+    reply: Option<Box<ReplyReads>>,
+    mentions: Option<Box<MentionReads>>,
+    streams: Option<ListRead>,
+}
+
+/// What a message has besides its body, once that has passed every check.
+struct Parts {
+    reply: Option<Box<NewReply>>,
+    mentions: Option<(Box<MentionReads>, Mentions)>,
+    stream: Option<Box<Opening>>,
 }
 
 impl ConversationRule for SendMessage {
     type Reads = SendReads;
+
+    fn first_read(&self, conversation: ConversationId) -> Option<Key> {
+        ReplyReads::first_read(conversation, self.thread_seq)
+    }
 
     fn reads(&self, loader: &mut Loader, conversation: &Conversation, actor: &Actor) -> SendReads {
         // A key above all that the member has used cannot be stored, so it needs no lookup.
         let own = conversation.membership_of(actor);
         let is_new =
             own.zip(self.key.as_ref()).is_some_and(|(own, key)| own.used_keys.exclude(key));
-        let key = tables::sent_key(self.digest);
+        let (key, mentions) = (tables::sent_key(self.digest), self.mentions.as_ref());
         SendReads {
             key: if is_new { loader.known_absent(key) } else { loader.read(key) },
             after: self.after.map(|digest| loader.read(tables::sent_key(digest))),
             reachability: direct::reachability(loader, conversation, actor),
+            slow_mode: SlowMode::read(loader, conversation, actor),
+            reply: self
+                .thread_seq
+                .map(|root| ReplyReads::new(loader, conversation, actor, root, mentions).into()),
+            mentions: mentions
+                .map(|all| MentionReads::new(loader, conversation, actor, all).into()),
+            streams: self.is_streaming.then(|| ListRead::new(loader, self.digest[0])),
         }
     }
 
@@ -131,14 +191,27 @@ impl ConversationRule for SendMessage {
         if let Some(own_time) = self.own_time {
             check_own_time(own_time, head, draft.now_ms)?;
         }
+        let mentions = match reads.mentions {
+            Some(reads) => reads.check(draft, conversation, actor, None)?.map(|kept| (reads, kept)),
+            None => None,
+        };
+        let kept = mentions.as_ref().map(|(_, kept)| kept);
+        let reply = reads
+            .reply
+            .map(|reads| reads.check(draft, conversation, actor, hidden_seq, kept).map(Box::new))
+            .transpose()?;
+        let stream =
+            reads.streams.map(|list| list.check(draft, &self.body).map(Box::new)).transpose()?;
+        reads.slow_mode.check(draft, conversation, actor)?;
         if starts_direct {
             direct::start(draft, conversation, reads.reachability, sender)?;
         }
-        Ok(self.append(draft, conversation, actor))
+        SlowMode::record(draft, conversation, actor);
+        Ok(self.append(Parts { reply, mentions, stream }, draft, conversation, actor))
     }
 
     fn weight(&self) -> usize {
-        self.body.text().len()
+        self.body.text().len() + mentions::weight(self.mentions.as_ref())
     }
 
     fn is_idempotent(&self) -> bool {
@@ -149,7 +222,14 @@ impl ConversationRule for SendMessage {
         Some(Question {
             r#type: webhook::BEFORE_SEND,
             field: "body",
-            content: Content::Body { seq: None, key: self.key.as_ref(), body: &self.body },
+            content: Content::Body(Body {
+                body: &self.body,
+                seq: None,
+                key: self.key.as_ref(),
+                thread_seq: self.thread_seq,
+                mentions: self.mentions.as_ref(),
+                is_streaming: self.is_streaming,
+            }),
             audience: Audience::Posters,
             retry: if self.key.is_some() { Retry::IfKeyIsUsed(self.digest) } else { Retry::Never },
         })
@@ -202,15 +282,30 @@ impl SendMessage {
         Ok(hidden_seq)
     }
 
-    fn append(&self, draft: &mut Draft, conversation: &mut Conversation, actor: &Actor) -> Outcome {
+    fn append(
+        &self,
+        Parts { mut reply, mentions, stream }: Parts,
+        draft: &mut Draft,
+        conversation: &mut Conversation,
+        actor: &Actor,
+    ) -> Outcome {
         let sender = actor.user.as_ref();
         let (id, seq) = (draft.next_id(), conversation.head().seq + 1);
-        conversation.state.head = Head { seq, id, own_time: self.own_time, ..conversation.head() };
-        let read_seq = self.read_seq.unwrap_or(seq).max(conversation.head().floor);
-        let mut is_behind = false;
+        let head = conversation.head();
+        let trailing_replies = if reply.is_some() { head.trailing_replies + 1 } else { 0 };
+        conversation.state.head =
+            Head { seq, id, own_time: self.own_time, trailing_replies, ..head };
+        let read_seq = self.read_seq.unwrap_or(seq).max(head.floor);
+        let mut is_behind =
+            reply.as_mut().is_some_and(|reply| reply.mark(sender, seq, self.read_seq));
         conversation.change_membership_of(actor, |member| {
-            is_behind = member.record_send(seq, read_seq);
-            (member.has_written, member.shown_marks) = (true, None);
+            if reply.is_none() {
+                // A sender who has read all but replies is not behind.
+                let has_read_all = read_seq.max(member.own_read_seq()) >= head.last_top_level();
+                is_behind = member.record_send(seq, if has_read_all { seq } else { read_seq });
+                member.shown_marks = None;
+            }
+            member.has_written = true;
             self.key.iter().for_each(|key| member.used_keys.add(key));
         });
         listing::record_activity(conversation, actor, draft.now_ms);
@@ -223,7 +318,10 @@ impl SendMessage {
             from: sender.cloned().map_or(Author::System, Author::User),
             to: to.cloned(),
             key: self.key.clone(),
-            body: Some(self.body.clone()),
+            body: Some(stream.as_ref().map_or(&self.body, |stream| &stream.body).clone()),
+            thread_seq: self.thread_seq,
+            mentions: mentions.as_ref().map(|(_, kept)| kept.clone()),
+            streaming: if stream.is_some() { Streaming::Open } else { Streaming::Never },
             reply_to_seq: self.reply_to_seq,
             own_time: self.own_time,
             is_behind,
@@ -235,8 +333,20 @@ impl SendMessage {
             tables::sent_key(self.digest).put(&SentKey { id, seq, fingerprint: self.fingerprint });
         draft.write(key.expiring(draft.expiry(id)));
         let event = Event::Message { conversation: conversation.id, seq };
+        let for_parts =
+            (reply.is_some() || mentions.is_some() || stream.is_some()).then(|| message.clone());
+        let tells_unread = is_behind && reply.is_none();
         draft.deliver(id, conversation.audience(id, None), event, Some(message));
-        if is_behind {
+        if let Some(message) = for_parts {
+            mentions
+                .into_iter()
+                .for_each(|(reads, _)| reads.index(draft, conversation, seq, &message));
+            reply.into_iter().for_each(|reply| reply.store(draft, conversation, seq, &message));
+            if let Some(stream) = stream {
+                stream.store(draft, conversation, seq, message.from, self.is_unchecked);
+            }
+        }
+        if tells_unread {
             unread::tell(draft, conversation, actor);
         }
         self.sent(conversation, id, seq)

@@ -21,8 +21,10 @@ pub mod joining;
 pub mod lists;
 pub mod mark_unread;
 pub mod members;
+pub mod mentions;
 pub mod messages;
 pub mod mute;
+pub mod pins;
 pub mod preferences;
 pub mod presence;
 pub mod profiles;
@@ -30,12 +32,17 @@ pub mod quotas;
 pub mod reactions;
 pub mod receipts;
 pub mod relations;
+pub mod reports;
+pub mod restrictions;
 pub mod settings;
+pub mod streams;
+pub mod threads;
 
 use tidings_protocol::{Action, Error, Json, request::Request};
 use tidings_schema::Lanes;
 use tidings_store::Headroom;
 
+pub use self::common::validate::size as check_size;
 use crate::{
     actor::{Actor, Target},
     draft::Draft,
@@ -54,7 +61,7 @@ pub enum Plan {
 // Commands travel between nodes by position. Add a new one at the end, with the version of the
 // node messages that brings it, and the requests that it serves:
 //
-//     Pin(In<pins::Pin>) since 3 for MessagePin;
+//     Vote(In<polls::Vote>) since 3 for PollVote;
 commands! {
     commands {
         SendMessage(In<messages::SendMessage>) for MessageSend;
@@ -104,13 +111,26 @@ commands! {
         StoreIndex(lists::StoreIndex);
         StoreSets(lists::StoreSets);
         ForgetSnapshots(lists::ForgetSnapshots);
+        FollowThread(In<threads::FollowThread>) for ThreadFollow;
+        EraseMention(In<mentions::EraseMention>);
+        Pin(In<pins::Pin>) for MessagePin;
+        Append(In<streams::Append>) for MessageAppend;
+        CloseStream(In<streams::Close>) for MessageFinish, MessageStop;
+        CheckStream(In<streams::CheckStream>);
+        ForgetStreams(streams::ForgetStreams);
+        Restrict(In<restrictions::Restrict>) for MemberTimeout, MemberBan;
+        Unban(In<restrictions::Unban>) for MemberUnban;
+        PurgeRestrictions(In<restrictions::PurgeRestrictions>);
+        FileReport(In<reports::FileReport>) for MessageReport;
+        ResolveReports(reports::ResolveReports) for ReportResolve;
+        EraseFromReport(reports::EraseFromReport);
     }
     not_stored {
         Hello, Ack, TokenRefresh, Typing, PresenceSet, PresenceWatch, PresenceUnwatch,
         MessageList, MessageGet, ConversationList, ConversationGet, MemberList, ChannelList, FeedList,
         ContactList, BlockList, InvitationList, SettingsGet, ConversationWatch, ConversationUnwatch,
         OccupancyList, JoinRequestList, InviteList, InviteGet, DirectoryList, SuggestionList, ProfileGet,
-        UserSuggest,
+        UserSuggest, Signal, ThreadList, MentionList, PinList, ReportList, RestrictionList,
         // These become commands once the API has looked up their code.
         InviteAccept, InviteRevoke,
     }

@@ -80,7 +80,8 @@ impl ConversationRule for React {
         conversation: &mut Conversation,
         actor: &Actor,
     ) -> Decision {
-        let member = conversation.check(actor, Operation::Revise)?;
+        let member = conversation
+            .check(actor, if self.on { Operation::React } else { Operation::Revise })?;
         let reads = reads.ok_or_else(needs_user)?;
         let old =
             reads.message.get(draft, conversation, member.map_or(0, |member| member.hidden_seq))?;

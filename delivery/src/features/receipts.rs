@@ -2,11 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 use tidings_protocol::{
-    Action, Error, Kind, answer::Marked, limits::RECEIPT_MEMBERS, request::ReceiptMark,
+    Action, Error, ErrorCode, Kind, answer::Marked, limits::RECEIPT_MEMBERS, request::ReceiptMark,
 };
 use tidings_schema::{Event, permission::Operation, record::Settings, tables};
 
-use super::common::unread;
+use super::{common::unread, threads::MarkRead};
 use crate::{
     actor::{Actor, needs_user},
     conversation::Conversation,
@@ -22,6 +22,8 @@ use crate::{
 pub struct Mark {
     pub delivered_seq: u64,
     pub read_seq: u64,
+    /// The root of a thread, and the mark in it.
+    pub thread: Option<(u64, u64)>,
 }
 
 impl StoredRequest for ReceiptMark {
@@ -32,9 +34,16 @@ impl StoredRequest for ReceiptMark {
         if self.delivered_seq.is_none() && self.read_seq.is_none() {
             return Err(Error::bad_field("read_seq", "give `delivered_seq`, `read_seq` or both"));
         }
+        if self.thread_seq.is_some() && self.read_seq.is_none() {
+            return Err(Error::bad_field(
+                "read_seq",
+                "a thread has only a read mark, so give `read_seq`",
+            ));
+        }
         let mark = Mark {
             delivered_seq: self.delivered_seq.unwrap_or(0),
-            read_seq: self.read_seq.unwrap_or(0),
+            read_seq: self.read_seq.filter(|_| self.thread_seq.is_none()).unwrap_or(0),
+            thread: self.thread_seq.zip(self.read_seq),
         };
         Ok(In::new(requester.target(self.conversation, self.to)?, mark))
     }
@@ -42,35 +51,77 @@ impl StoredRequest for ReceiptMark {
 
 impl ConversationRule for Mark {
     /// `None` for the system, which has no marks.
-    type Reads = Option<Read<Settings>>;
+    type Reads = Option<(Read<Settings>, Option<MarkRead>)>;
 
-    fn reads(&self, loader: &mut Loader, _: &Conversation, actor: &Actor) -> Self::Reads {
-        Some(loader.read(tables::settings(actor.user.as_ref()?)))
+    fn reads(
+        &self,
+        loader: &mut Loader,
+        conversation: &Conversation,
+        actor: &Actor,
+    ) -> Self::Reads {
+        let user = actor.user.as_ref()?;
+        let thread = self.thread.map(|(root, _)| MarkRead::new(loader, conversation, user, root));
+        Some((loader.read(tables::settings(user)), thread))
     }
 
     fn decide(
         &self,
-        settings: Self::Reads,
+        reads: Self::Reads,
         draft: &mut Draft,
         conversation: &mut Conversation,
         actor: &Actor,
     ) -> Decision {
-        let member = conversation.check(actor, Operation::ChangeOwnState)?;
-        let (user, (member, settings)) =
-            (actor.person()?, member.zip(settings).ok_or_else(needs_user)?);
-        let last = conversation.head().seq;
-        for (field, seq) in [("delivered_seq", self.delivered_seq), ("read_seq", self.read_seq)] {
+        conversation.check(actor, Operation::ChangeOwnState)?;
+        let ((settings, thread), last) = (reads.ok_or_else(needs_user)?, conversation.head().seq);
+        let (root, in_thread) = self.thread.unzip();
+        for (field, seq) in [
+            ("delivered_seq", self.delivered_seq),
+            ("read_seq", in_thread.unwrap_or(self.read_seq)),
+        ] {
             if seq > last {
                 return Err(Error::bad_field(field, format!("the last message is {last}")));
             }
         }
+        if root.is_some_and(|root| root == 0 || root > last) {
+            return Err(ErrorCode::NotFound.because("no such message").at("thread_seq"));
+        }
+        let thread = thread.map(|read| read.get(draft, conversation)).transpose()?.flatten();
+        let mut marks = self.mark_conversation(settings, draft, conversation, actor)?;
+        if let Some((mut thread, seq)) = thread.zip(in_thread) {
+            thread.read_through(seq);
+            let mark = thread.new;
+            thread.store(draft, conversation);
+            // Anybody could mark threads that they do not follow without end.
+            if mark.is_following() {
+                draft.meter.waive();
+            }
+            marks.read_seq = mark.read_seq;
+        }
+        Ok(Outcome::Marked(marks))
+    }
+
+    fn is_idempotent(&self) -> bool {
+        true
+    }
+}
+
+impl Mark {
+    fn mark_conversation(
+        &self,
+        settings: Read<Settings>,
+        draft: &mut Draft,
+        conversation: &mut Conversation,
+        actor: &Actor,
+    ) -> Result<Marked, Error> {
+        let (user, member) =
+            (actor.person()?, conversation.membership_of(actor).ok_or_else(needs_user)?);
         let (old, shown) = (member.marks(), member.marks_for_others());
         let mut marked = member.clone();
         marked.delivered_seq = old.delivered_seq.max(self.delivered_seq);
         marked.read_through(self.read_seq);
         let new @ Marked { delivered_seq, read_seq } = marked.marks();
         if marked == *member {
-            return Ok(Outcome::Marked(new));
+            return Ok(new);
         }
         let has_private_marks = member.has_private_marks();
         let hides_reading = draft.get(settings)?.unwrap_or_default().hides_reading;
@@ -104,10 +155,6 @@ impl ConversationRule for Mark {
         if new != old {
             draft.meter.waive();
         }
-        Ok(Outcome::Marked(new))
-    }
-
-    fn is_idempotent(&self) -> bool {
-        true
+        Ok(new)
     }
 }

@@ -17,6 +17,7 @@ use tidings_store::{UnlessUnreadable, UserConversation};
 
 use super::{
     DeferredDamage, Result, history_changes, places, purge::purge, relations, submit, submit_all,
+    timelines,
 };
 use crate::{
     actor::Actor,
@@ -64,6 +65,7 @@ pub async fn erase(delivery: &DeliveryService, user: &UserId, began: EventId) ->
     let first_bucket = tables::time_bucket(dataset.created).saturating_sub(1);
     let time_buckets = first_bucket..tables::time_bucket(last.unwrap_or(began)) + 1;
     damage.defer(history_changes::erase(delivery, user, time_buckets.clone()).await)?;
+    damage.defer(timelines::erase(delivery, user, last.unwrap_or(began)).await)?;
     for partition in tables::swept_partitions(user, time_buckets) {
         damage.defer(empty(delivery, partition).await)?;
     }
@@ -151,8 +153,8 @@ async fn leave(
             // An interrupted attempt may have erased the sender but left the revisions.
             if is_own || message.from == Author::Erased {
                 revised.push(tables::revisions(conversation, *seq).key);
-            } else if may_have_revisions || !reactions.is_empty() {
-                // Removing a reaction can itself keep a revision that has it.
+            } else if may_have_revisions || !reactions.is_empty() || message.names(user) {
+                // Removing a reaction or a reply can itself keep a revision that has it.
                 others_revised.push(*seq);
             }
         }
@@ -166,8 +168,8 @@ async fn leave(
     submit(delivery, ForgetWrittenIn { user: user.clone(), conversation }).await.map(drop)
 }
 
-/// Removes the user's reactions from the kept revisions of these messages.
-async fn erase_from_revisions(
+/// Removes the user's name and reactions from the kept revisions of these messages.
+pub(super) async fn erase_from_revisions(
     delivery: &DeliveryService,
     user: &UserId,
     conversation: ConversationId,
@@ -180,7 +182,7 @@ async fn erase_from_revisions(
             let read = delivery.store.scan(tables::revisions(conversation, seq), page);
             let kept = delivery.store.pacer().step(read).await?;
             after = kept.get(ROWS_AT_ONCE - 1).map(|(id, _)| *id);
-            for (id, _) in kept.iter().filter(|(_, old)| !old.reactions_by(user).is_empty()) {
+            for (id, _) in kept.iter().filter(|(_, old)| old.names(user)) {
                 let erase = EraseFromRevision { user: user.clone(), seq, id: *id };
                 commands.push(In::new(conversation, erase).into());
             }
@@ -231,7 +233,7 @@ async fn only_theirs_through(
 }
 
 /// Deletes every row of a partition.
-async fn empty(delivery: &DeliveryService, partition: PartitionKey) -> Result<()> {
+pub(super) async fn empty(delivery: &DeliveryService, partition: PartitionKey) -> Result<()> {
     let DeliveryService { store, clock, .. } = delivery;
     let delete = |item| Key { partition: partition.clone(), item }.delete();
     if partition.table.shape().item.r#type == PartType::None {

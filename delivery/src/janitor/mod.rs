@@ -9,8 +9,10 @@ mod lists;
 mod places;
 mod purge;
 mod relations;
+mod streams;
 mod sweep;
 mod tenant;
+mod timelines;
 
 use std::{sync::Arc, time::Duration};
 
@@ -96,6 +98,10 @@ pub async fn run(delivery: Arc<DeliveryService>, lane: u16, mut stored: watch::R
     sweeper.spawn({
         let delivery = delivery.clone();
         async move { lists::keep_up(&delivery, lane).await }
+    });
+    sweeper.spawn({
+        let delivery = delivery.clone();
+        async move { streams::keep_watching(&delivery, lane).await }
     });
     let permits = Arc::new(Semaphore::new(JOBS_AT_ONCE));
     while let Some(jobs) = next_jobs(&delivery, lane, &mut stored, after).await {

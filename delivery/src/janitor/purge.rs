@@ -1,8 +1,8 @@
 //! Deletes the rows that a conversation's floor hides, the members of a deleted channel or large
 //! group, and a deleted post's reactions.
 
-use tidings_protocol::{ConversationId, Kind};
-use tidings_schema::{ids::kind_of, tables};
+use tidings_protocol::{ConversationId, Kind, RestrictionKind};
+use tidings_schema::{ids::kind_of, row::Range, tables};
 
 use super::{Result, history_changes, submit, submit_all};
 use crate::{
@@ -10,6 +10,7 @@ use crate::{
     features::{
         deletion::{EvictFollowers, Purge},
         reactions::PurgeReactions,
+        restrictions::PurgeRestrictions,
     },
     rule::In,
     service::DeliveryService,
@@ -28,8 +29,35 @@ pub async fn purge(delivery: &DeliveryService, conversation: ConversationId) -> 
     }
     if kind != Kind::Direct {
         history_changes::purge(delivery, conversation).await?;
+        restrictions(delivery, conversation).await?;
     }
     while submit(delivery, In::new(conversation, Purge)).await? {}
+    Ok(())
+}
+
+/// Deletes the bans and timeouts of a conversation, if it was ever deleted.
+async fn restrictions(delivery: &DeliveryService, conversation: ConversationId) -> Result<()> {
+    let info = delivery.store.get(tables::info(conversation)).await?;
+    if info.as_ref().is_some_and(|info| info.recreated == Default::default()) {
+        return Ok(());
+    }
+    for kind in [RestrictionKind::Timeout, RestrictionKind::Ban] {
+        let mut after = None;
+        loop {
+            let page = Range::first(EVICTED_AT_ONCE).above(after);
+            let mut rows =
+                delivery.store.scan(tables::restrictions(conversation, kind), page).await?;
+            after = rows.get(EVICTED_AT_ONCE - 1).map(|(user, _)| user.clone());
+            rows.retain(|(_, one)| info.as_ref().is_none_or(|info| !one.belongs_to(info)));
+            if !rows.is_empty() {
+                let users = rows.into_iter().map(|(user, _)| user).collect();
+                submit(delivery, In::new(conversation, PurgeRestrictions { kind, users })).await?;
+            }
+            if after.is_none() {
+                break;
+            }
+        }
+    }
     Ok(())
 }
 

@@ -49,9 +49,9 @@ async fn the_log_has_every_event_in_order_and_names_are_only_in_its_details() {
     let mut lane = Lane::with(Kind::Group).await;
     let conversation = lane.target.conversation;
     let react = here(React { seq: 1, reaction: user("+1"), on: true });
-    let edit = here(EditMessage { seq: 1, body: Json::of(&"secret").unwrap() });
+    let edit = here(EditMessage { mentions: None, seq: 1, body: Json::of(&"secret").unwrap() });
     lane.ok(Some("alice"), [send(1), add(&["robert"]), send(2), edit, react, delete(1)]).await;
-    let mark = here(Mark { delivered_seq: 2, read_seq: 2 });
+    let mark = here(Mark { thread: None, delivered_seq: 2, read_seq: 2 });
     lane.ok(Some("robert"), [mark, here(Mute { muted: true })]).await;
     lane.ok(None, [here(Freeze { frozen: true })]).await;
     lane.commit(AnnouncePresence { user: user("robert"), state: PresenceState::Online, at: 7 })

@@ -3,6 +3,7 @@
 mod closed_groups;
 mod ended_spans;
 mod reader;
+mod repeats;
 mod resolve;
 mod sources;
 
@@ -14,7 +15,11 @@ use tidings_queries::budget::{self, Budget};
 use tidings_schema::Cursor;
 use tidings_store::{Error, Result, UnlessUnreadable};
 
-use self::{resolve::resolve, sources::MergedSources};
+use self::{
+    repeats::{Repeats, StreamState},
+    resolve::resolve,
+    sources::MergedSources,
+};
 use crate::{
     hub::Outbox,
     resume::{REWOUND, Start, UNREADABLE},
@@ -34,10 +39,14 @@ pub(crate) struct CatchUp {
     contacts: Option<Vec<UserId>>,
     /// The size of the last page's largest event. It starts at zero, so the first page takes one read.
     event_bytes: usize,
+    repeats: Repeats,
+    /// What the page that is being read says of streamed messages.
+    streams: Vec<StreamState>,
 }
 
 pub(crate) struct Page {
     pub events: Vec<String>,
+    pub streams: Vec<StreamState>,
     /// The client's cursor after these events.
     pub cursor: Cursor,
     /// The user's contacts, on the first page only. They may have changed during the missed events.
@@ -63,7 +72,16 @@ enum Ending {
 impl CatchUp {
     pub fn new(reader: Arc<EventReader>, outbox: Arc<Outbox>, start: Start) -> Box<Self> {
         reader.catch_ups.inc();
-        Box::new(Self { reader, outbox, start, sources: None, contacts: None, event_bytes: 0 })
+        Box::new(Self {
+            reader,
+            outbox,
+            start,
+            sources: None,
+            contacts: None,
+            event_bytes: 0,
+            repeats: Repeats::default(),
+            streams: Vec::new(),
+        })
     }
 
     /// Waits for a free slot, and retries for as long as the store is unavailable.
@@ -73,13 +91,14 @@ impl CatchUp {
             let cursor = self.oldest();
             self.start = Start::Oldest;
             let next = Next::Restart(REWOUND, self);
-            return Page { events: Vec::new(), cursor, contacts: None, next };
+            return Page { events: Vec::new(), streams: Vec::new(), cursor, contacts: None, next };
         }
         loop {
             let slot = reader.page_slots.acquire().await;
             match self.read().await {
                 Ok((events, mut cursor, ending)) => {
-                    let contacts = self.contacts.take();
+                    let (contacts, streams) =
+                        (self.contacts.take(), std::mem::take(&mut self.streams));
                     let next = match ending {
                         Ending::MoreAfter(end) => {
                             self.advance(&mut cursor, end);
@@ -90,7 +109,7 @@ impl CatchUp {
                             next
                         }
                     };
-                    return Page { events, cursor, contacts, next };
+                    return Page { events, streams, cursor, contacts, next };
                 }
                 // A retry cannot fix damage. After `reset`, the client reloads and gets live events.
                 Err(Error::Unreadable(_)) if !matches!(self.start, Start::Reset(_)) => {
@@ -142,15 +161,21 @@ impl CatchUp {
             _ => sources.fill(store, user).await?,
         }
 
-        let (entries, end) = sources.peek_page();
+        let (mut entries, end) = sources.peek_page();
+        repeats::drop_earlier_edits(&mut entries);
         let encoded = |chunk| resolve(store, user, chunk);
         let budget = Budget::new(entries.len()).expecting(self.event_bytes);
-        let mut events = budget::fill_by(&entries, budget, encoded, String::len).await?;
-        self.event_bytes = events.iter().map(String::len).max().unwrap_or_default();
+        let events = budget::fill_by(&entries, budget, encoded, |one| one.json.len()).await?;
+        self.event_bytes = events.iter().map(|one| one.json.len()).max().unwrap_or_default();
         let end =
             if events.len() < entries.len() { Some(entries[events.len() - 1].0) } else { end };
-        closed_groups::withhold(store, user, &sources.watched_groups, &entries, &mut events)
-            .await?;
+        let withheld = closed_groups::withheld(store, user, &sources.watched, &entries).await?;
+        let shown =
+            entries.iter().zip(events).zip(withheld).filter(|((entry, event), is_withheld)| {
+                !is_withheld
+                    && !self.repeats.is_repeat(entry, event, &sources.goal, &mut self.streams)
+            });
+        let events = shown.map(|((_, event), _)| event.json).collect();
         Ok((events, cursor, end.map_or(Ending::Last(Next::Synced), Ending::MoreAfter)))
     }
 

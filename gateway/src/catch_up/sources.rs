@@ -3,9 +3,9 @@
 use std::collections::VecDeque;
 
 use futures_util::{StreamExt, TryStreamExt, stream, try_join};
-use tidings_protocol::{ConversationId, EventId, Kind, UserId, limits::PAGE_ITEMS};
+use tidings_protocol::{ConversationId, EventId, UserId, limits::PAGE_ITEMS};
 use tidings_queries::ChannelCache;
-use tidings_schema::{Cursor, Event, Lanes, ids::kind_of, row::Range, tables};
+use tidings_schema::{Cursor, Event, Lanes, row::Range, tables};
 use tidings_store::{Result, Store, UserSets};
 
 use super::ended_spans;
@@ -92,8 +92,8 @@ pub struct MergedSources {
     /// If some spans are left out, the sources are complete only up to this id.
     leg_end: Option<EventId>,
     sources: Vec<EventSource>,
-    /// The spans in which the user reads a group from outside.
-    pub watched_groups: Vec<FollowSpan>,
+    /// The spans in which the user reads a conversation from outside.
+    pub watched: Vec<FollowSpan>,
 }
 
 impl MergedSources {
@@ -117,9 +117,7 @@ impl MergedSources {
         let mut sources =
             Vec::from_iter(inbox.map(|(low, high)| source(None, low, high, (0, false))));
 
-        let is_watched_group =
-            |span: &&FollowSpan| span.is_outside && kind_of(span.channel) == Kind::Group;
-        let watched_groups = spans.iter().filter(is_watched_group).copied().collect();
+        let watched = spans.iter().filter(|span| span.is_outside).copied().collect();
         let heads = channels.get_many(spans.iter().map(|span| span.channel).collect()).await?;
         for (span, cached) in spans.into_iter().zip(heads) {
             let lane = usize::from(lanes.of_conversation(span.channel));
@@ -134,7 +132,7 @@ impl MergedSources {
         }
         sources.retain(|source| !source.is_exhausted());
         let leg_end = leg_end.filter(|end| *end < goal.highest());
-        Ok(Self { start, goal, leg_end, sources, watched_groups })
+        Ok(Self { start, goal, leg_end, sources, watched })
     }
 
     /// Whether the events after `id` need the spans that were left out.

@@ -4,6 +4,7 @@ use std::task::{Context, Poll};
 
 use futures_util::FutureExt;
 use tidings_protocol::{
+    EventId,
     frame::{self, Frame, Position, Reset, encode},
     limits::PAGE_ITEMS,
 };
@@ -11,11 +12,11 @@ use tidings_queries::budget::Budget;
 use tidings_schema::Cursor;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::session::Session;
+use super::{session::Session, streams::SentText};
 use crate::{
     catch_up::{CatchUp, Next, Page},
     close::Close,
-    hub::LiveKind,
+    hub::{LiveEvent, LiveKind},
     resume::Start,
 };
 
@@ -24,12 +25,13 @@ pub struct Events {
     cursor: Option<Cursor>,
     /// The page being read. It runs in a task, so that a blocked socket does not hold a read slot.
     reading: Option<AbortOnDropHandle<Page>>,
+    sent_text: SentText,
 }
 
 impl Events {
     pub fn new(session: &Session, start: Start) -> Self {
         let cursor = if let Start::After(cursor) = &start { Some(cursor.clone()) } else { None };
-        let mut events = Self { cursor, reading: None };
+        let mut events = Self { cursor, reading: None, sent_text: SentText::default() };
         events.catch_up(session, start);
         events
     }
@@ -67,8 +69,9 @@ impl Events {
     fn page_frames(
         &mut self,
         session: &Session,
-        Page { events, cursor, contacts, next }: Page,
+        Page { events, streams, cursor, contacts, next }: Page,
     ) -> Vec<String> {
+        streams.into_iter().for_each(|(message, bytes)| self.sent_text.replayed(message, bytes));
         contacts.into_iter().for_each(|contacts| session.presence.set_contacts(contacts));
         let (mut frames, cursor) = (Vec::new(), self.cursor.insert(cursor).to_string());
         if !events.is_empty() {
@@ -107,18 +110,32 @@ impl Events {
                 session.presence.set_contact(user, *on);
             }
         }
-        events.retain(|event| !cursor.has_seen(event.id));
+        events.retain(|event| event.id == EventId::default() || !cursor.has_seen(event.id));
         let (mut frames, mut rest) = (Vec::new(), &events[..]);
+        let is_delta = |event: &LiveEvent| matches!(event.kind, LiveKind::Grown(_));
         loop {
+            // A delta is a frame of its own, and keeps its place among the events.
+            while let Some((event, later)) = rest.split_first().filter(|(event, _)| is_delta(event))
+            {
+                frames.extend(self.sent_text.delta(event));
+                rest = later;
+            }
             let mut budget = Budget::new(PAGE_ITEMS);
             let page;
-            (page, rest) = rest
-                .split_at(rest.iter().take_while(|event| budget.admits(event.json.len())).count());
-            page.iter().for_each(|event| cursor.advance(event.id));
+            (page, rest) = rest.split_at(
+                rest.iter()
+                    .take_while(|event| !is_delta(event) && budget.admits(event.json.len()))
+                    .count(),
+            );
+            for event in page {
+                cursor.advance(event.id);
+                self.sent_text.note(event);
+            }
             if rest.is_empty() {
                 cursor.merge(&position);
             }
             if page.is_empty() {
+                self.sent_text.forget_closed(&session.services.hub);
                 return frames;
             }
             frames.push(frame::events(

@@ -7,6 +7,7 @@ mod reply;
 mod requests;
 mod services;
 mod session;
+mod streams;
 
 use std::{
     future::poll_fn,
@@ -190,7 +191,7 @@ impl Connection<'_> {
     fn write_unstored_frames(&mut self, now: Instant) -> bool {
         let (users, mut frames) = (
             self.session.outbox.take_presence().unwrap_or_default(),
-            self.session.outbox.take_typing(),
+            self.session.outbox.take_signals(),
         );
         if !self.requests.is_beginning_watch() {
             frames.extend(self.session.outbox.take_latest());

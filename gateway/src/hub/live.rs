@@ -2,11 +2,16 @@
 
 use std::sync::Arc;
 
+use tidings_protocol::TextBody;
 use tidings_protocol::{ConversationId, EventId, UserId};
 use tidings_schema::{Delivery, Event, record::Message};
 
+use super::streams::{Growth, MessageKey};
+
 pub struct LiveEvent {
+    /// Zero for the text that a stream had when its connection went live.
     pub id: EventId,
+    /// The event, or for new text a whole frame.
     pub json: String,
     pub kind: LiveKind,
 }
@@ -18,6 +23,9 @@ pub enum LiveKind {
     Contact(UserId, bool),
     /// The event is kept so that it can be encoded again if its message is deleted while it waits.
     HasBody(Event),
+    /// Like `HasBody`, for a message that is open with this many bytes of text.
+    Opened(Event, usize),
+    Grown(Growth),
     /// A message was deleted, and this is its tombstone.
     MessageDeleted((ConversationId, u64), Box<Message>),
     ConversationDeleted(ConversationId),
@@ -25,14 +33,29 @@ pub enum LiveKind {
 
 impl LiveEvent {
     pub fn has_body_in(&self, conversation: ConversationId) -> bool {
-        let LiveKind::HasBody(event) = &self.kind else { return false };
-        event.points_at().is_some_and(|(own, _)| own == conversation)
+        self.body().is_some_and(|(own, _)| own == conversation)
+    }
+
+    /// The message whose body or text this holds.
+    fn body(&self) -> Option<MessageKey> {
+        match &self.kind {
+            LiveKind::HasBody(event) | LiveKind::Opened(event, _) => event.points_at(),
+            LiveKind::Grown(growth) => Some(growth.message),
+            _ => None,
+        }
+    }
+
+    /// Whether this is new text of the message that `deletion` deletes.
+    pub fn is_voided_by(&self, deletion: &Self) -> bool {
+        matches!((&self.kind, &deletion.kind), (LiveKind::Grown(growth), LiveKind::MessageDeleted(deleted, _)) if growth.message == *deleted)
     }
 
     /// Encodes this event again without its body, if `deletion` deletes its message.
     pub fn redacted_by(&self, deletion: &Self) -> Option<Self> {
-        let (LiveKind::HasBody(event), LiveKind::MessageDeleted(deleted, tombstone)) =
-            (&self.kind, &deletion.kind)
+        let (
+            LiveKind::HasBody(event) | LiveKind::Opened(event, _),
+            LiveKind::MessageDeleted(deleted, tombstone),
+        ) = (&self.kind, &deletion.kind)
         else {
             return None;
         };
@@ -45,6 +68,11 @@ impl LiveEvent {
     }
 }
 
+/// The length of the message's text, if it is open.
+pub fn open_bytes(message: &Message) -> Option<usize> {
+    Some(TextBody::parse(message.body.as_ref().filter(|_| message.is_open())?)?.text.len())
+}
+
 /// A delivery's two encodings, each made when first needed: one for the user whom
 /// [`Event::insider`] names, and one for everybody else.
 pub struct EncodedDelivery<'a> {
@@ -54,8 +82,9 @@ pub struct EncodedDelivery<'a> {
 }
 
 impl<'a> EncodedDelivery<'a> {
-    pub fn new(delivery: &'a Delivery) -> Self {
-        Self { delivery, insider: delivery.event.insider(), encodings: [None, None] }
+    /// `ready` is the encoding, for a delivery that is no event.
+    pub fn new(delivery: &'a Delivery, ready: Option<Arc<LiveEvent>>) -> Self {
+        Self { delivery, insider: delivery.event.insider(), encodings: [ready, None] }
     }
 
     pub fn for_user(&mut self, user: &UserId) -> Option<&Arc<LiveEvent>> {
@@ -72,7 +101,11 @@ impl<'a> EncodedDelivery<'a> {
                 Event::ConversationDeleted { conversation } => {
                     LiveKind::ConversationDeleted(*conversation)
                 }
-                other if other.points_at().is_some() => LiveKind::HasBody(other.clone()),
+                other if other.points_at().is_some() => match message.as_ref().and_then(open_bytes)
+                {
+                    Some(bytes) => LiveKind::Opened(other.clone(), bytes),
+                    None => LiveKind::HasBody(other.clone()),
+                },
                 _ => LiveKind::Other,
             };
             *encoding = Some(Arc::new(LiveEvent { id: *id, json, kind }));

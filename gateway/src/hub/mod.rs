@@ -3,23 +3,28 @@
 mod follows;
 mod live;
 mod outbox;
+mod streams;
 mod waker;
 mod watches;
 
-use std::{collections::hash_map::Entry, sync::Arc};
+use std::{
+    collections::{BTreeMap, hash_map::Entry},
+    sync::Arc,
+};
 
 use foldhash::{HashMap, HashMapExt};
 pub use follows::FollowSpan;
-pub use live::LiveKind;
+pub use live::{LiveEvent, LiveKind, open_bytes};
 pub use outbox::{Outbox, Subject, close_for};
 use parking_lot::Mutex;
 use prometheus_client::{metrics::counter::Counter, registry::Registry};
+pub use streams::MessageKey;
 use tidings_api::AllowedWatch;
 use tidings_bus::{
     CommitNotification,
     messages::{
         occupancy::{Arrivals, GetArrivals},
-        typing::Typing,
+        signals::{Signal, Typing},
     },
 };
 use tidings_protocol::{
@@ -36,6 +41,7 @@ use self::{
     follows::{FollowChange, Follows},
     live::EncodedDelivery,
     outbox::Pushed,
+    streams::Streams,
     waker::PacedWaker,
     watches::Watches,
 };
@@ -55,6 +61,7 @@ struct State {
     users: HashMap<UserId, Vec<Arc<Outbox>>>,
     follows: Follows,
     watches: Watches,
+    streams: Streams,
     /// The inbox retention of each lane.
     retention: Vec<Retention>,
     last_connection_id: u64,
@@ -86,6 +93,7 @@ impl Hub {
                 users: HashMap::new(),
                 follows: Follows::default(),
                 watches: Watches::default(),
+                streams: Streams::default(),
                 retention,
                 last_connection_id: 0,
             }),
@@ -131,8 +139,8 @@ impl Hub {
     /// Begins a watch at this node's position. Every event up to there is in the store, where a
     /// later read finds it, and every later one goes to the outbox or is found by a catch-up.
     ///
-    /// `closings` is from before the watch was allowed. If a group has been closed since, it may be
-    /// this one, so nothing begins and the answer is false.
+    /// `closings` is from before the watch was allowed. If a group has been closed or a user banned
+    /// since, it may be this one, so nothing begins and the answer is false.
     pub fn watch(
         &self,
         outbox: &Arc<Outbox>,
@@ -142,7 +150,7 @@ impl Hub {
         let AllowedWatch { conversation, is_public, .. } = watch;
         let lane = usize::from(self.dataset.lanes.of_conversation(conversation));
         let mut state = self.state.lock();
-        if is_public && kind_of(conversation) == Kind::Group && state.watches.closings != closings {
+        if is_public && state.watches.closings != closings {
             return Ok(false);
         }
         state
@@ -193,7 +201,20 @@ impl Hub {
         let mut spans = state.follows.finish_loading(outbox, spans, |id| !position.has_seen(id))?;
         outbox.restart(true);
         spans.extend(state.watches.spans(outbox, &spans));
+        let logs =
+            spans.iter().filter(|span| span.left.is_none() && position.has_seen(span.joined));
+        for event in
+            state.streams.so_far(&outbox.user, logs.map(|span| (span.channel, span.hidden_seq)))
+        {
+            outbox.push(&event);
+        }
         Some((position, spans))
+    }
+
+    /// Keeps only the messages that are still open.
+    pub fn retain_open<T>(&self, messages: &mut BTreeMap<MessageKey, T>) {
+        let state = self.state.lock();
+        messages.retain(|message, _| state.streams.is_open(message));
     }
 
     /// The earliest cursor from which a replay up to `goal` meets no expired event.
@@ -215,10 +236,18 @@ impl Hub {
             );
             state.outboxes().iter().for_each(|outbox| outbox.restart(false));
             state.follows.abandon_loading();
+            state.streams = Streams::default();
             // They watch again when they reconnect, if they still may.
             state.watches.close_all().iter().for_each(|outbox| outbox.close(Close::DRAINING));
         }
-        let State { users, follows, watches, retention, .. } = &mut *state;
+        let State { users, follows, watches, streams, retention, .. } = &mut *state;
+        for update in &commit.events.updates {
+            if let StateUpdate::Banned(conversation, banned) = update {
+                watches.closings += 1;
+                let outboxes = banned.iter().filter_map(|user| users.get(user)).flatten();
+                outboxes.for_each(|outbox| watches.remove(outbox, *conversation));
+            }
+        }
         let mut readers = Vec::new();
         let closings: Vec<_> = (commit.events.updates.iter())
             .filter_map(|update| match update {
@@ -227,7 +256,7 @@ impl Hub {
             })
             .collect();
         for delivery in &commit.events.deliveries {
-            let mut encoded = EncodedDelivery::new(delivery);
+            let mut encoded = EncodedDelivery::new(delivery, streams.follow(delivery));
             let mut push = |outbox: &Outbox| {
                 let pushed = encoded.for_user(&outbox.user).map(|live| outbox.push(live));
                 if pushed == Some(Pushed::Overflowed) {
@@ -258,27 +287,56 @@ impl Hub {
                 watches.close(*group, *id);
             }
         }
+        for update in &commit.events.updates {
+            if let StateUpdate::StreamEnded(conversation, seq) = update {
+                streams.end((*conversation, *seq));
+            }
+        }
         self.waker.wake(readers);
         retention[usize::from(commit.lane)].clone_from(&commit.events.retention);
         self.position.advance(commit.lane, commit.events.last_id);
     }
 
     pub fn show_typing(&self, Typing { conversation, user, recipients }: &Typing) {
-        let peer =
-            recipients.iter().flatten().next().filter(|_| kind_of(*conversation) == Kind::Direct);
+        let (conversation, recipients) = (*conversation, recipients.as_deref());
         let typing =
-            frame::Typing { conversation: *conversation, user: user.clone(), to: peer.cloned() };
+            frame::Typing { conversation, user: user.clone(), to: peer(conversation, recipients) };
         let frame = frame::encode(&Frame::Typing(typing)).into();
-        let (state, show) = (self.state.lock(), |outbox: &Arc<Outbox>| outbox.show_typing(&frame));
+        self.show(conversation, Some(user), recipients, |outbox| outbox.show_typing(&frame));
+    }
+
+    pub fn show_signal(&self, Signal { conversation, from, data, recipients }: &Signal) {
+        let (conversation, recipients) = (*conversation, recipients.as_deref());
+        let to = from.as_ref().and(peer(conversation, recipients));
+        let signal = frame::Signal { conversation, from: from.clone(), to, data: data.clone() };
+        let frame = frame::encode(&Frame::Signal(signal)).into();
+        self.show(conversation, from.as_ref(), recipients, |outbox| outbox.show_signal(&frame));
+    }
+
+    /// With no `recipients`, everybody but the sender who reads the conversation's log is shown it.
+    fn show(
+        &self,
+        conversation: ConversationId,
+        sender: Option<&UserId>,
+        recipients: Option<&[UserId]>,
+        show: impl Fn(&Arc<Outbox>),
+    ) {
+        let state = self.state.lock();
         match recipients {
             Some(users) => {
                 users.iter().filter_map(|user| state.users.get(user)).flatten().for_each(show)
             }
-            None => {
-                state.follows.present(*conversation).filter(|one| one.user != *user).for_each(show)
-            }
+            None => state
+                .follows
+                .present(conversation)
+                .filter(|one| Some(&one.user) != sender)
+                .for_each(show),
         }
     }
+}
+
+fn peer(conversation: ConversationId, recipients: Option<&[UserId]>) -> Option<UserId> {
+    recipients?.first().filter(|_| kind_of(conversation) == Kind::Direct).cloned()
 }
 
 fn follow_change(delivery: &Delivery) -> Option<FollowChange> {

@@ -13,8 +13,13 @@ use crate::close::Close;
 
 /// Beyond this a connection's events are dropped, and it reads them from the store instead.
 const QUEUE_BYTES: usize = 1 << 20;
-/// Typing frames beyond this number are dropped.
+/// An event takes at least this much of that, so that empty ones cannot pile up.
+const LEAST_BYTES: usize = 64;
+/// Typing frames are dropped once this many frames wait.
 const TYPING_FRAMES: usize = 64;
+/// Signals are dropped once this many frames, or bytes of them, wait.
+const SIGNAL_FRAMES: usize = 512;
+const SIGNAL_BYTES: usize = 1 << 20;
 
 pub struct Outbox {
     pub id: u64,
@@ -49,7 +54,8 @@ struct Queues {
     bytes: usize,
     /// Holds only each user's latest state, so the limit on watches bounds it.
     presence: HashMap<UserId, Presence>,
-    typing: Vec<Arc<str>>,
+    /// Typing frames and signals.
+    signals: Vec<Arc<str>>,
     /// Holds only the latest frame about each subject, so the limits on watches bound it.
     latest: Vec<(Subject, Arc<str>)>,
     access_check: AccessCheck,
@@ -76,6 +82,7 @@ impl Outbox {
         let queues = &mut *self.queues.lock();
         let Some(events) = &mut queues.events else { return Pushed::Later };
         if let LiveKind::MessageDeleted(..) = event.kind {
+            events.retain(|earlier| !earlier.is_voided_by(event));
             for earlier in events.iter_mut() {
                 earlier
                     .redacted_by(event)
@@ -90,7 +97,7 @@ impl Outbox {
             queues.events = None;
             return Pushed::Later;
         }
-        queues.bytes += event.json.len();
+        queues.bytes += event.json.len().max(LEAST_BYTES);
         events.push(event.clone());
         if queues.bytes > QUEUE_BYTES {
             queues.events = None;
@@ -110,12 +117,21 @@ impl Outbox {
 
     pub(super) fn show_typing(&self, frame: &Arc<str>) {
         self.update(|queues| {
-            queues.typing.extend((queues.typing.len() < TYPING_FRAMES).then(|| frame.clone()))
+            queues.signals.extend((queues.signals.len() < TYPING_FRAMES).then(|| frame.clone()))
         });
     }
 
-    pub fn take_typing(&self) -> Vec<Arc<str>> {
-        std::mem::take(&mut self.queues.lock().typing)
+    pub(super) fn show_signal(&self, frame: &Arc<str>) {
+        self.update(|Queues { signals, .. }| {
+            let bytes: usize = signals.iter().map(|frame| frame.len()).sum();
+            signals.extend(
+                (signals.len() < SIGNAL_FRAMES && bytes < SIGNAL_BYTES).then(|| frame.clone()),
+            );
+        });
+    }
+
+    pub fn take_signals(&self) -> Vec<Arc<str>> {
+        std::mem::take(&mut self.queues.lock().signals)
     }
 
     /// Replaces any waiting frame about the subject. `None` only discards that.

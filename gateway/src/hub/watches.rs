@@ -28,7 +28,7 @@ pub struct Watches {
     watched: HashMap<u64, HashMap<ConversationId, Vec<WatchSpan>>>,
     /// By conversation, then by connection, for the watches that read a log.
     readers: HashMap<ConversationId, HashMap<u64, Arc<Outbox>>>,
-    /// How often a group has been closed, or may have been.
+    /// How often a group has been closed or a user banned, or may have been.
     pub closings: u64,
 }
 

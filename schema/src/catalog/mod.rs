@@ -232,7 +232,8 @@ tables! {
             export ["invitations"];
     }
     Reached "reached" ("digest" Id, None) "" None, Content {
-        /// One user has added another to a group. The key is a hash of the two names.
+        /// One user has added another to a group, or has written in one that is in slow mode. The key
+        /// is a hash. The second kind expires with the wait.
         Reached: own None, mentions None, deletion None, retention Expires, export [];
     }
     HistoryChanges "history_changes" ("conversation" Id, Numbered) "place" Number, Content {
@@ -273,6 +274,52 @@ tables! {
     JoinRequests "join_requests" ("conversation" Id, None) "" None, State {
         /// It expires with its newest request.
         JoinRequests: own None, mentions Removed, deletion Deleted, retention Expires, export [];
+    }
+    Replies "replies" ("conversation" Id, None) "history_bucket" Number, Content {
+        Replies: own None, mentions None, deletion Deleted, retention History, export [];
+    }
+    Threads "threads" ("root" Id, None) "seq" Number, Content {
+        Reply: own None, mentions None, deletion Deleted, retention History, export [];
+    }
+    ThreadMarks "thread_marks" ("user_id" Text, Numbered) "place" Id, Content {
+        /// Nothing lists a thread's followers, so a mark outlives its thread, and is ignored.
+        ThreadMark: own Swept(16), mentions None, deletion Kept, retention Forever, export ["threads"];
+    }
+    Mentions "mentions" ("user_id" Text, Numbered) "place" Id, Content {
+        /// No lane reads these, or writes one for a user who has left.
+        Mention: own Swept(16), mentions None, deletion Deleted, retention History, export [];
+    }
+    MentionsOfAll "mentions_of_all" ("conversation" Id, None) "seq" Number, Content {
+        MentionOfAll: own None, mentions None, deletion Deleted, retention History, export [];
+    }
+    Timelines "timelines" ("user_id" Text, Numbered) "id" Number, Content {
+        /// An entry for a mention of everybody stays if its user has left by the time that the message goes.
+        MentionEntry: own ByRule, mentions None, deletion Kept, retention Forever, export [];
+        FollowEntry: own ByRule, mentions None, deletion Kept, retention Forever, export [];
+        /// The reports that name a user, so that an erasure finds them. It expires with its report.
+        ReportEntry: own ByRule, mentions None, deletion Expire, retention Expires, export [];
+    }
+    Pins "pins" ("conversation" Id, None) "" None, State {
+        Pins: own None, mentions None, deletion Deleted, retention History, export [];
+    }
+    Streams "streams" ("message" Id, None) "" None, State {
+        Stream: own None, mentions Transient, deletion Transient, retention Transient, export [];
+    }
+    OpenStreams "open_streams" ("lane" Number, None) "shard" Number, State {
+        OpenStreams: own None, mentions None, deletion Transient, retention Transient, export [];
+    }
+    Restrictions "restrictions" ("conversation" Id, Numbered) "user_id" Text, Guard {
+        /// It stays through an erasure, so that a new account of the name does not escape it. It
+        /// expires only if it has an end.
+        Restriction: own Kept, mentions None, deletion Deleted, retention Forever, export [];
+    }
+    Reports "reports" ("digest" Id, None) "" None, Content {
+        /// It expires after `--report-retention`, as do the other rows of reports.
+        Report: own None, mentions Removed, deletion Expire, retention Expires, export ["reports"];
+        OpenReports: own None, mentions None, deletion Expire, retention Expires, export [];
+    }
+    ReportQueues "report_queues" ("queue" Id, None) "id" Number, State {
+        QueuedReport: own None, mentions None, deletion Expire, retention Expires, export [];
     }
 }
 

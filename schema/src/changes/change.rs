@@ -6,6 +6,7 @@ use tidings_protocol::{ConversationId, Kind, PresenceState, UserId};
 use crate::{
     Event, Recipients,
     ids::{digest, kind_of},
+    record::Message,
 };
 
 /// Variants are stored by position: add new ones at the end.
@@ -75,29 +76,61 @@ pub enum Change {
     JoinRequest {
         conversation: ConversationId,
     },
+    /// A streamed message was opened. Its `Message` or `Post` comes when it is closed, so that
+    /// consumers deal only with finished messages.
+    Opened {
+        conversation: ConversationId,
+        seq: u64,
+        inboxes: u32,
+    },
+    /// A streamed message was stopped or abandoned.
+    Stopped {
+        conversation: ConversationId,
+        seq: u64,
+    },
+    /// A message was pinned or unpinned, or its thread changed.
+    Annotated {
+        conversation: ConversationId,
+        seq: u64,
+    },
+    /// A message was reported. The report has the id of this change.
+    Reported {
+        conversation: ConversationId,
+    },
+    /// Reports were resolved, or a member's restriction changed.
+    Moderated {
+        conversation: ConversationId,
+    },
 }
 
 impl Change {
-    /// `sender` matters only for a message. Returns `None` for a row that is not an event.
+    /// `message` is the one that the event points at. Returns `None` for a row that is not an event.
     pub fn of_event(
         event: &Event,
         recipients: &Recipients,
-        sender: Option<&UserId>,
+        message: Option<&Message>,
     ) -> Option<Self> {
+        let sender = message.and_then(|message| message.from.user());
         Some(match *event {
-            Event::Message { conversation, seq } => match recipients {
-                _ if kind_of(conversation) == Kind::Channel => Self::Post { conversation, seq },
-                Recipients::Followers(_) | Recipients::Both(..) => {
-                    Self::Message { conversation, seq, inboxes: 0, has_recipients: true }
+            Event::Message { conversation, seq } if message.is_some_and(Message::is_open) => {
+                let inboxes = recipients.users().map_or(0, |users| users.len() as u32);
+                Self::Opened { conversation, seq, inboxes }
+            }
+            Event::Message { conversation, seq } | Event::Closed { conversation, seq, .. } => {
+                match recipients {
+                    _ if kind_of(conversation) == Kind::Channel => Self::Post { conversation, seq },
+                    Recipients::Followers(_) | Recipients::Both(..) => {
+                        Self::Message { conversation, seq, inboxes: 0, has_recipients: true }
+                    }
+                    Recipients::Users(users) => Self::Message {
+                        conversation,
+                        seq,
+                        inboxes: users.len() as u32,
+                        has_recipients: users.len() > 1
+                            || users.iter().any(|user| Some(user) != sender),
+                    },
                 }
-                Recipients::Users(users) => Self::Message {
-                    conversation,
-                    seq,
-                    inboxes: users.len() as u32,
-                    has_recipients: users.len() > 1
-                        || users.iter().any(|user| Some(user) != sender),
-                },
-            },
+            }
             Event::Edited { conversation, seq, rev } => Self::Edited { conversation, seq, rev },
             Event::Deleted { conversation, seq, .. } => Self::Deleted { conversation, seq },
             Event::Reaction { conversation, seq, .. } => Self::Reaction { conversation, seq },
@@ -116,9 +149,18 @@ impl Change {
             | Event::Unread { .. }
             | Event::Cleared { .. }
             | Event::Invited { .. }
+            | Event::ThreadMarked { .. }
             | Event::Settings(_) => Self::Preference,
             Event::JoinRequest { conversation, .. } => Self::JoinRequest { conversation },
-            Event::Logged { .. } | Event::Touched { .. } => return None,
+            Event::Pinned { conversation, seq, .. }
+            | Event::ThreadUpdated { conversation, seq, .. } => {
+                Self::Annotated { conversation, seq }
+            }
+            Event::Report { conversation, resolved: false, .. } => Self::Reported { conversation },
+            Event::Report { conversation, .. } | Event::Restricted { conversation, .. } => {
+                Self::Moderated { conversation }
+            }
+            Event::Logged { .. } | Event::Touched { .. } | Event::Appended(_) => return None,
         })
     }
 
@@ -140,6 +182,11 @@ impl Change {
             Self::Preference => ChangeKind::Preference,
             Self::Presence => ChangeKind::Presence,
             Self::JoinRequest { .. } => ChangeKind::JoinRequest,
+            Self::Opened { .. } => ChangeKind::Opening,
+            Self::Stopped { .. } => ChangeKind::Stop,
+            Self::Annotated { .. } => ChangeKind::Annotation,
+            Self::Reported { .. } => ChangeKind::Report,
+            Self::Moderated { .. } => ChangeKind::Moderation,
             Self::ConversationDeleted { .. }
             | Self::MessagesRemoved { .. }
             | Self::MessagesPurged { .. }
@@ -189,6 +236,11 @@ pub enum ChangeKind {
     /// By retention, a purge, the deletion of a conversation or an erasure.
     Removal,
     JoinRequest,
+    Opening,
+    Stop,
+    Annotation,
+    Report,
+    Moderation,
 }
 
 /// A set of [`ChangeKind`]s.

@@ -93,7 +93,8 @@ impl ChangeSet {
 
     pub fn find_message(&self, id: EventId) -> Option<MessageLocation> {
         let (conversation, seq, inboxes) = match self.changes().find(|(own, _)| *own == id)?.1 {
-            Change::Message { conversation, seq, inboxes, .. } => {
+            Change::Message { conversation, seq, inboxes, .. }
+            | Change::Opened { conversation, seq, inboxes } => {
                 (conversation, seq, (inboxes > 0).then_some(inboxes))
             }
             Change::Post { conversation, seq } => (conversation, seq, None),

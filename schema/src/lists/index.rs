@@ -17,7 +17,7 @@ use std::{
 use serde::{Deserialize, Serialize};
 use tidings_protocol::ConversationId;
 
-use super::{Entry, Filter, Item, Selection, SortKey};
+use super::{Entry, Filter, Item, Selection, SortKey, Totals};
 use crate::Cursor;
 
 /// A place in a page must fit a byte.
@@ -46,7 +46,7 @@ pub struct Index {
     begun: u64,
     pub cursor: Cursor,
     pub is_complete: bool,
-    pub unread_total: u64,
+    pub totals: Totals,
     /// Newest first.
     pages: Vec<PageRef>,
     /// The numbers of replaced pages, each with the time of that. Reusing them leaves no tombstones.
@@ -129,17 +129,8 @@ struct Edit {
 impl Index {
     /// `version` must be above that of every row that an earlier index of the user has left.
     pub fn begin(version: u64, cursor: Cursor) -> Self {
-        let (is_complete, unread_total, pages, free, numbers_used) = Default::default();
-        Self {
-            version,
-            begun: version,
-            cursor,
-            is_complete,
-            unread_total,
-            pages,
-            free,
-            numbers_used,
-        }
+        let (is_complete, totals, pages, free, numbers_used) = Default::default();
+        Self { version, begun: version, cursor, is_complete, totals, pages, free, numbers_used }
     }
 
     /// The entry that this version holds for the conversation whose row this is.
@@ -268,11 +259,11 @@ impl Index {
         }
         self.free.extend(replaced);
 
-        let counted = |entry: Option<Entry>| entry.map_or(0, |entry| entry.counted);
+        let counted = |entry: Option<Entry>| entry.map(|entry| entry.counted).unwrap_or_default();
         let mut positions = Vec::with_capacity(changes.len());
         for &Change { conversation, old, new } in changes {
-            let total = self.unread_total.saturating_add(counted(new)).checked_sub(counted(old.1));
-            self.unread_total = total.ok_or(Outdated)?;
+            let total = self.totals.plus(counted(new)).minus(counted(old.1));
+            self.totals = total.ok_or(Outdated)?;
             let position = Position { version: self.version, entry: new, previous: old };
             positions.push((conversation, position));
         }

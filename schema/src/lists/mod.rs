@@ -9,7 +9,7 @@ mod row;
 mod sets;
 
 pub use index::{Change, Index, Outdated, Page, PageRef, Position};
-pub use row::{Class, Entry, Filter, Item, ListRow, Listing, Selection, SortKey};
+pub use row::{Class, Entry, Filter, Item, ListRow, Listing, Selection, SortKey, Totals};
 use serde::{Deserialize, Serialize};
 pub use sets::Sets;
 

@@ -77,8 +77,33 @@ pub struct Item {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Entry {
     pub item: Item,
-    /// Its share of `unread_total`.
-    pub counted: u64,
+    /// Its share of the totals.
+    pub counted: Totals,
+}
+
+/// What an app's badges show.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Totals {
+    /// Without those of muted conversations.
+    pub unread: u64,
+    pub mentions: u64,
+}
+
+impl Totals {
+    pub fn plus(self, other: Self) -> Self {
+        Self {
+            unread: self.unread.saturating_add(other.unread),
+            mentions: self.mentions.saturating_add(other.mentions),
+        }
+    }
+
+    /// `None` if `other` cannot be a part of these.
+    pub fn minus(self, other: Self) -> Option<Self> {
+        Some(Self {
+            unread: self.unread.checked_sub(other.unread)?,
+            mentions: self.mentions.checked_sub(other.mentions)?,
+        })
+    }
 }
 
 /// A conversation as it is now.
@@ -87,6 +112,7 @@ pub struct ListRow {
     pub membership: Membership,
     pub head: Head,
     pub unread: u64,
+    pub unread_mentions: u64,
 }
 
 impl ListRow {
@@ -101,7 +127,10 @@ impl ListRow {
         let member = &self.membership;
         let class =
             Class::new(member.is_archived(&self.head), self.unread > 0, member.preferences.pinned);
-        let counted = if member.muted { 0 } else { self.unread };
+        let counted = Totals {
+            unread: if member.muted { 0 } else { self.unread },
+            mentions: self.unread_mentions,
+        };
         let entry = Entry { item: Item { key: self.key(), class }, counted };
         (!self.head.deleted && !member.is_cleared(&self.head)).then_some(entry)
     }
@@ -130,17 +159,17 @@ impl Selection {
 pub struct Listing {
     selection: Selection,
     pub rows: Vec<ListRow>,
-    pub unread_total: u64,
+    pub totals: Totals,
 }
 
 impl Listing {
     pub fn new(selection: Selection) -> Self {
-        Self { selection, rows: Vec::new(), unread_total: 0 }
+        Self { selection, rows: Vec::new(), totals: Totals::default() }
     }
 
     pub fn add(&mut self, rows: Vec<ListRow>) {
         let entries = rows.iter().filter_map(ListRow::entry);
-        self.unread_total += entries.map(|entry| entry.counted).sum::<u64>();
+        self.totals = entries.map(|entry| entry.counted).fold(self.totals, Totals::plus);
         self.add_counted(rows);
     }
 

@@ -186,6 +186,9 @@ impl History {
         let mut head = self.head;
         if let Some((seqs, last)) = self.runs.last().filter(|(seqs, _)| *seqs.end() > head.seq) {
             (head.seq, head.id, head.own_time) = (*seqs.end(), last.id, last.own_time());
+            // The messages beyond the head may be of any kind.
+            (head.trailing_replies, head.has_side_rows) = (0, true);
+            (head.last_reply, head.last_mention_of_all) = (head.seq, head.seq);
         }
         head
     }

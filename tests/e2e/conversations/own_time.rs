@@ -36,6 +36,10 @@ fn message(conversation: &Value, at: u64) -> Command {
         fingerprint: [0; 8],
         names_peer: false,
         may_start_direct: false,
+        thread_seq: None,
+        mentions: None,
+        is_streaming: false,
+        is_unchecked: false,
         own_time: Some(at),
     };
     In::new(conversation, send).into()

@@ -15,7 +15,7 @@ use crate::{
     entries,
     fragments::{Reassembly, split},
     liveness::Liveness,
-    messages::{lane, limiter, node, presence, typing},
+    messages::{lane, limiter, node, presence, signals},
     renewal,
 };
 
@@ -95,7 +95,7 @@ pub fn node_messages(input: &[u8]) {
     drop((call::<limiter::Peek>(input), call::<node::GetStatus>(input)));
     drop((call::<node::GetConnections>(input), call::<node::GetCounts>(input)));
     drop((call::<presence::Report>(input), read::<presence::ReportNow>(input)));
-    drop(read::<typing::Typing>(input));
+    drop((read::<signals::Typing>(input), read::<signals::Signal>(input)));
 }
 
 /// Checks that a message is reassembled whole, whatever fragments came before it.

@@ -82,6 +82,7 @@ async fn start(bus: &Bus, store: Store, dataset: &Arc<Dataset>, clock: Clock) ->
         roles: Role::ALL.into(),
         frontend: FrontendSettings {
             invite_url: None,
+            report_retention: Duration::from_secs(86_400),
             opens_user_directory: false,
             tokens: tokens()?,
             tls: None,
@@ -98,6 +99,7 @@ async fn start(bus: &Bus, store: Store, dataset: &Arc<Dataset>, clock: Clock) ->
         presence_grace: Duration::from_secs(1),
         inbox_retention: 30 * DAY,
         history_retention: None,
+        stream_timeout: Duration::from_secs(60),
         webhooks: None,
     };
     Ok(Node::start(bus.clone(), store, dataset.clone(), clock, settings, &mut Registry::default())

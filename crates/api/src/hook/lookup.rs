@@ -67,7 +67,9 @@ pub async fn context(
         try_join!(conversation_access::preview(store, Some(user), target.clone()), info)?;
     deny.check_client_may_begin(&access)?;
     // In a channel, followers may edit and react. Other commands need an owner or admin.
-    if audience == Audience::Posters || access.membership.is_none() {
+    if audience == Audience::Readers {
+        access.check(Operation::Read)?;
+    } else if audience == Audience::Posters || access.membership.is_none() {
         access.check(Operation::SeeMembers)?;
     }
     let external_id = info.pop().flatten().and_then(|info| info.external_id);

@@ -1,13 +1,14 @@
 //! The before-send hook. It is called before a command goes to its lane, so no lane waits for it.
 
 mod lookup;
+mod streams;
 
 use std::sync::Arc;
 
 use futures_util::{StreamExt, stream};
 use prometheus_client::registry::Registry;
 use tidings_delivery::{
-    command::{Command, Question},
+    command::{Actor, Audience, Command, Content, Question, Retry, Target},
     features::profiles::SetProfile,
 };
 use tidings_edge::LogThrottle;
@@ -16,7 +17,7 @@ use tidings_idgen::Clock;
 use tidings_protocol::{
     Error, ErrorCode, Json, UserId,
     limits::{BODY_BYTES, FRAME_BYTES},
-    webhook::{BEFORE_PROFILE, Envelope, Ruling, Verdict},
+    webhook::{BEFORE_PROFILE, BEFORE_SEND, BEFORE_SIGNAL, Context, Envelope, Ruling, Verdict},
 };
 use tidings_store::Store;
 use tokio::sync::Semaphore;
@@ -41,7 +42,8 @@ pub struct BeforeSend {
 
 enum Decision {
     Allow,
-    Reject(Option<String>),
+    /// With its message, and the time after which the sender may try again.
+    Reject(Option<String>, Option<u64>),
     Rewrite(Json),
 }
 
@@ -97,7 +99,9 @@ fn decide(answer: &[u8], may_rewrite: bool) -> Result<Decision, String> {
             )
         }
         // A rewrite that cannot be applied is a rejection. As a failure, it could fail open.
-        Ruling::Reject | Ruling::Rewrite => Decision::Reject(verdict.message),
+        Ruling::Reject | Ruling::Rewrite => {
+            Decision::Reject(verdict.message, verdict.retry_after_ms)
+        }
     })
 }
 
@@ -125,10 +129,15 @@ impl Hook {
         Some(Arc::new(Self { before_send, store, deny, clock, calls }))
     }
 
-    pub fn asks_about_any(&self, commands: &[Command]) -> bool {
-        commands.iter().any(|command| {
-            self.before_send.question(command).is_some()
-                || self.before_send.profile(command).is_some()
+    pub fn asks_about_any(&self, actor: &Actor, commands: &[Command]) -> bool {
+        let hook = &self.before_send;
+        commands.iter().any(|command| match command {
+            // Whoever closes a message, its text may be a client's.
+            Command::CloseStream(_) => hook.types.contains(&BEFORE_SEND),
+            _ => {
+                !actor.is_backend
+                    && (hook.question(command).is_some() || hook.profile(command).is_some())
+            }
         })
     }
 
@@ -136,42 +145,84 @@ impl Hook {
     /// run in a task, so that a connection with a blocked socket holds no call slot.
     pub async fn screen(
         self: &Arc<Self>,
-        user: &UserId,
+        actor: &Actor,
         commands: Vec<Command>,
     ) -> Vec<Result<Command, Error>> {
-        let (hook, user, count) = (self.clone(), user.clone(), commands.len());
+        let (hook, actor, count) = (self.clone(), actor.clone(), commands.len());
         let task = AbortOnDropHandle::new(tokio::spawn(async move {
-            let screened = stream::iter(commands).map(|command| hook.screen_one(&user, command));
+            let screened = stream::iter(commands).map(|command| hook.screen_one(&actor, command));
             screened.buffered(CALLS_PER_CONNECTION).collect().await
         }));
         let stopping = ErrorCode::Unavailable.because("the server is stopping");
         task.await.unwrap_or_else(|_| vec![Err(stopping); count])
     }
 
-    async fn screen_one(&self, user: &UserId, mut command: Command) -> Result<Command, Error> {
-        let Self { before_send: hook, store, deny, clock, calls } = self;
-        let now_ms = clock.now_ms();
-        let (call, field, may_rewrite) = if let Some(change) = hook.profile(&command) {
-            (
-                Envelope::encode(BEFORE_PROFILE, now_ms, change.proposal()),
-                change.first_field(),
-                false,
-            )
+    pub async fn screen_signal(
+        &self,
+        user: &UserId,
+        target: &Target,
+        data: &Json,
+    ) -> Result<(), Error> {
+        if self.before_send.types.contains(&BEFORE_SIGNAL) {
+            let question = Question {
+                r#type: BEFORE_SIGNAL,
+                field: "data",
+                content: Content::Signal(data),
+                audience: Audience::Posters,
+                retry: Retry::Never,
+            };
+            let context =
+                lookup::context(&self.store, &self.deny, user, target, question.audience).await?;
+            self.ask(&question, context).await?;
+        }
+        Ok(())
+    }
+
+    async fn screen_one(&self, actor: &Actor, mut command: Command) -> Result<Command, Error> {
+        let Self { before_send: hook, store, deny, clock, .. } = self;
+        if let Command::CloseStream(close) = &mut command {
+            self.screen_closing(actor, close).await?;
+        }
+        let Some(user) = actor.user.as_ref().filter(|_| !actor.is_backend) else {
+            return Ok(command);
+        };
+        if let Some(change) = hook.profile(&command) {
+            let call = Envelope::encode(BEFORE_PROFILE, clock.now_ms(), change.proposal());
+            self.call(call, change.first_field(), false).await?;
         } else if let Some((question, target)) = hook.question(&command).zip(command.target()) {
             if lookup::is_retry(store, user, target, question.retry).await? {
                 command.restrict_to_retry();
                 return Ok(command);
             }
             let context = lookup::context(store, deny, user, target, question.audience).await?;
-            (question.encode(context, now_ms), question.field, question.allows_rewrite())
-        } else {
-            return Ok(command);
-        };
+            if let Some((new, body)) = self.ask(&question, context).await?.zip(command.body_mut()) {
+                *body = new;
+            }
+        }
+        Ok(command)
+    }
+
+    async fn ask(&self, question: &Question<'_>, context: Context) -> Result<Option<Json>, Error> {
+        let call = question.encode(context, self.clock.now_ms());
+        self.call(call, question.field, question.allows_rewrite()).await
+    }
+
+    /// Returns the new body if the app rewrites it. A refusal names `field`.
+    async fn call(
+        &self,
+        call: String,
+        field: &str,
+        may_rewrite: bool,
+    ) -> Result<Option<Json>, Error> {
+        let Self { before_send: hook, clock, calls, .. } = self;
         // The id is never reused, or a verdict that the app has cached could approve another body.
         let id = format!("hook_{:032x}", rand::random::<u128>());
-        let answer = hook.ask(&id, call, now_ms).await;
+        let answer = hook.ask(&id, call, clock.now_ms()).await;
         match answer.and_then(|answer| decide(&answer, may_rewrite)) {
-            Ok(Decision::Allow) => calls.add("allow", 1),
+            Ok(Decision::Allow) => {
+                calls.add("allow", 1);
+                Ok(None)
+            }
             Ok(Decision::Rewrite(new)) => {
                 calls.add("rewrite", 1);
                 // An invalid rewrite is refused outright. A retry would get the same rewrite, and
@@ -180,25 +231,25 @@ impl Hook {
                     message: format!("as the app has rewritten it, {}", error.message),
                     ..error
                 })?;
-                if let Some(body) = command.body_mut() {
-                    *body = new;
-                }
+                Ok(Some(new))
             }
-            Ok(Decision::Reject(why)) => {
+            Ok(Decision::Reject(why, retry_after_ms)) => {
                 calls.add("reject", 1);
+                let code = if retry_after_ms.is_some() {
+                    ErrorCode::RateLimited
+                } else {
+                    ErrorCode::Forbidden
+                };
                 let why = why.unwrap_or_else(|| "the app has refused this".into());
-                return Err(ErrorCode::Forbidden.because(why).at(field));
+                Err(Error { retry_after_ms, ..code.because(why).at(field) })
             }
             Err(cause) => {
                 calls.add("failure", 1);
                 hook.warn(&cause);
-                if !hook.fails_open {
-                    return Err(
-                        ErrorCode::Unavailable.because("this could not be checked; try again")
-                    );
-                }
+                let unchecked =
+                    || ErrorCode::Unavailable.because("this could not be checked; try again");
+                hook.fails_open.then_some(None).ok_or_else(unchecked)
             }
         }
-        Ok(command)
     }
 }

@@ -5,7 +5,7 @@ pub mod limiter;
 pub mod node;
 pub mod occupancy;
 pub mod presence;
-pub mod typing;
+pub mod signals;
 
 use std::time::Duration;
 

@@ -131,11 +131,15 @@ impl Types {
     fn webhooks(&mut self) -> Map<String, Value> {
         let verdict =
             json!({"description": "The verdict", "content": content(&self.of::<Verdict>())});
-        let types = webhook::TYPES.into_iter().chain(webhook::HOOK_TYPES);
+        let types = webhook::DEFAULT_TYPES
+            .into_iter()
+            .chain(webhook::OPT_IN_TYPES)
+            .chain(webhook::HOOK_TYPES);
         let calls = types.map(|r#type| {
             let taken = json!({"description": "Any 2xx takes it; anything else is retried"});
             let (body, answer) = match r#type {
                 webhook::PRESENCE => (self.of::<Envelope<PresenceChanged>>(), taken),
+                webhook::REPORT => (self.of::<Envelope<webhook::ReportMade>>(), taken),
                 webhook::UNDELIVERED => (self.of::<Envelope<Undelivered>>(), taken),
                 webhook::BEFORE_SEND | webhook::BEFORE_EDIT => {
                     (self.of::<Envelope<Proposal>>(), verdict.clone())

@@ -4,6 +4,7 @@ pub mod backup;
 pub mod drain;
 pub mod health;
 pub mod quota;
+pub mod report;
 pub mod top;
 pub mod trace;
 pub mod user;

@@ -139,11 +139,29 @@ fn export(TargetUser { user, server }: &TargetUser) -> anyhow::Result<Export> {
     loop {
         let page: Export = server
             .post("api/user.export", &json!({"user": user, "page_token": all.next_page_token}))?;
-        all.profile = all.profile.or(page.profile);
-        all.conversations.extend(page.conversations);
-        all.messages.extend(page.messages);
-        all.reactions.extend(page.reactions);
-        all.next_page_token = page.next_page_token;
+        // Every field is named, so that a new one cannot be forgotten.
+        let Export {
+            profile,
+            public_profile,
+            conversations,
+            messages,
+            reactions,
+            invitations,
+            join_requests,
+            threads,
+            reports,
+            next_page_token,
+        } = page;
+        all.profile = all.profile.or(profile);
+        all.public_profile = all.public_profile.or(public_profile);
+        all.conversations.extend(conversations);
+        all.messages.extend(messages);
+        all.reactions.extend(reactions);
+        all.invitations.extend(invitations);
+        all.join_requests.extend(join_requests);
+        all.threads.extend(threads);
+        all.reports.extend(reports);
+        all.next_page_token = next_page_token;
         if all.next_page_token.is_none() {
             return Ok(all);
         }

@@ -78,6 +78,8 @@ pub fn conversation_to_label(event: &Event) -> Option<ConversationId> {
         Event::Membership(change) => Some(change.conversation),
         Event::Updated(update) => Some(update.conversation),
         Event::JoinRequest(request) => Some(request.conversation),
+        Event::Pinned(pin) => Some(pin.conversation),
+        Event::Restricted(change) => Some(change.conversation),
         Event::Frozen(change) => Some(change.conversation),
         Event::Dissolved(deletion) => Some(deletion.conversation),
         _ => None,

@@ -8,7 +8,7 @@ use std::{
 
 use serde::Serialize;
 use tidings_protocol::{
-    ConversationId, Json, Kind, Presence, PresenceState, Role, UserId,
+    ConversationId, Json, Kind, Presence, PresenceState, RestrictionKind, Role, UserId,
     answer::Sent,
     event::{Event, MemberChange, Membership},
     frame::encode,
@@ -109,12 +109,40 @@ impl Output {
 /// Returns `None` for a message or edit that has been deleted since. A later event reports that.
 fn describe_event(event: &Event) -> Option<String> {
     Some(match event {
+        Event::Message(message) if message.streaming => {
+            format!("* {} is writing #{}", actor(message.from.as_ref()), message.seq)
+        }
         Event::Message(message) => {
-            let said =
-                format!("{}: {}", actor(message.from.as_ref()), body(message.body.as_ref()?));
+            let thread =
+                message.thread_seq.map(|root| format!(" (in thread {root})")).unwrap_or_default();
+            let said = format!(
+                "{}{thread}: {}",
+                actor(message.from.as_ref()),
+                body(message.body.as_ref()?)
+            );
             if message.to.is_some() { said } else { format!("#{} {said}", message.seq) }
         }
-        Event::Edited(edit) => format!("* #{} was edited: {}", edit.seq, body(edit.body.as_ref()?)),
+        Event::Edited(edit) => {
+            let what = match (edit.ends_stream, edit.stopped) {
+                (false, _) => "was edited",
+                (true, None) => "is finished",
+                (true, Some(_)) => "was stopped",
+            };
+            format!("* #{} {what}: {}", edit.seq, body(edit.body.as_ref()?))
+        }
+        Event::Pinned(pin) => {
+            format!(
+                "* {} {} #{}",
+                actor(pin.by.as_ref()),
+                if pin.on { "pinned" } else { "unpinned" },
+                pin.seq
+            )
+        }
+        Event::Restricted(change) => match change.restriction {
+            Some(RestrictionKind::Timeout) => "* you are timed out".to_owned(),
+            Some(RestrictionKind::Ban) => "* you are banned".to_owned(),
+            None => "* you may write again".to_owned(),
+        },
         Event::Deleted(deletion) => {
             format!("* {} deleted #{}", actor(deletion.by.as_ref()), deletion.seq)
         }

@@ -32,21 +32,26 @@ impl Store {
         Ok(self.get(tables::list_index(user)).await.unless_unreadable()?.flatten())
     }
 
-    /// Counts each conversation's unread messages.
+    /// Counts each conversation's unread messages and mentions.
     pub async fn list_rows(
         &self,
+        user: &UserId,
         conversations: Vec<(ConversationId, Membership, Head)>,
     ) -> Result<Vec<ListRow>> {
-        let (mut rows, mut with_deletions) = (Vec::with_capacity(conversations.len()), Vec::new());
+        let (mut rows, mut uncounted) = (Vec::with_capacity(conversations.len()), Vec::new());
         for (conversation, membership, head) in conversations {
-            let has_deletions = head.last_deleted > membership.unread_after(&head);
+            let is_known =
+                membership.is_count_exact(&head) && !membership.may_have_unread_mentions(&head);
             let unread = membership.count_unread(&head);
-            let row = ListRow { conversation, membership, head, unread };
-            if has_deletions { with_deletions.push(row) } else { rows.push(row) }
+            let row = ListRow { conversation, membership, head, unread, unread_mentions: 0 };
+            if is_known { rows.push(row) } else { uncounted.push(row) }
         }
-        let counted = stream::iter(with_deletions).map(|row| async move {
-            let unread = self.unread(row.conversation, row.head, &row.membership).await?;
-            Result::Ok(ListRow { unread, ..row })
+        let counted = stream::iter(uncounted).map(|row| async move {
+            let (unread, unread_mentions) = try_join!(
+                self.unread(row.conversation, row.head, &row.membership),
+                self.unread_mentions((user, &row.membership), (row.conversation, &row.head)),
+            )?;
+            Result::Ok(ListRow { unread, unread_mentions, ..row })
         });
         rows.extend(counted.buffered(CONCURRENT_READS).try_collect::<Vec<_>>().await?);
         Ok(rows)
@@ -56,8 +61,11 @@ impl Store {
     pub async fn chats(&self, user: &UserId, ids: &[ConversationId]) -> Result<Vec<ListRow>> {
         let slots: Vec<_> = ids.iter().map(|id| tables::chats(user).at(*id)).collect();
         let found = ids.iter().zip(self.get_many(slots).await?);
-        self.list_rows(found.filter_map(|(id, member)| Some(own_head(*id, member?))).collect())
-            .await
+        self.list_rows(
+            user,
+            found.filter_map(|(id, member)| Some(own_head(*id, member?))).collect(),
+        )
+        .await
     }
 
     pub async fn list_positions(
@@ -79,7 +87,10 @@ impl Store {
         let page = self.scan(tables::chats(user), Range::first(ROWS_PER_READ).above(after)).await?;
         let next = page.get(ROWS_PER_READ - 1).map(|(id, _)| *id);
         let wanted = page.into_iter().filter(|(id, _)| !except.contains(id));
-        Ok((self.list_rows(wanted.map(|(id, member)| own_head(id, member)).collect()).await?, next))
+        Ok((
+            self.list_rows(user, wanted.map(|(id, member)| own_head(id, member)).collect()).await?,
+            next,
+        ))
     }
 
     /// Lists the user's chats without those in `except`, by reading them all.
@@ -126,14 +137,14 @@ impl Store {
         let ids: Vec<_> = changed.iter().copied().collect();
         let (positions, mut rows) =
             try_join!(self.list_positions(user, &ids), self.chats(user, &ids))?;
-        listing.unread_total = index.unread_total;
+        listing.totals = index.totals;
         for position in positions {
             let Ok(entry) = index.entry(position.as_ref()) else { return Ok(Indexed::Outdated) };
-            let counted = entry.map_or(0, |entry| entry.counted);
-            let Some(rest) = listing.unread_total.checked_sub(counted) else {
+            let counted = entry.map(|entry| entry.counted).unwrap_or_default();
+            let Some(rest) = listing.totals.minus(counted) else {
                 return Ok(Indexed::Outdated);
             };
-            listing.unread_total = rest;
+            listing.totals = rest;
         }
         rows.retain(|row| !except.contains(&row.conversation));
         listing.add(rows);

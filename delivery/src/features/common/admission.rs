@@ -13,6 +13,7 @@ use tidings_schema::{
 
 use super::{
     reachable::Reachability,
+    restricted::Restricted,
     roster::{self, Choice},
 };
 use crate::{
@@ -20,6 +21,7 @@ use crate::{
     capacity::{CountedList, List},
     conversation::{Conversation, LoadedUser},
     draft::Draft,
+    features::restrictions,
     large_group,
     loader::Loader,
     records::Read,
@@ -39,6 +41,7 @@ pub struct Admission {
 
 struct Candidate {
     user: LoadedUser,
+    restricted: Restricted,
     /// `None` if the user asked for it, or for the system, which needs nobody's consent.
     consent: Option<Consent>,
     /// `None` if the group will stay small.
@@ -80,6 +83,8 @@ pub struct Approved {
     /// Each with whether they have an invitation already.
     newcomers: Vec<(Candidate, bool)>,
     strangers: Vec<UserId>,
+    /// The newcomers who were timed out when they left, each with the end of that.
+    timeouts: Vec<(LoadedUser, u64)>,
     present: Vec<(LoadedUser, CountedList)>,
     /// Whether the group is large once they are in.
     is_large: bool,
@@ -120,6 +125,7 @@ impl Admission {
         let list = if choice == Choice::Own { List::ChosenGroups } else { List::AddedGroups };
         let read = |user| Candidate {
             user: loader.member(group, user),
+            restricted: Restricted::read(loader, group, user),
             consent: adder.map(|actor| Consent::read(loader, actor, user)),
             place: may_be_large.then(|| {
                 let invitation = loader.read(tables::invitations(user).at(group.id));
@@ -137,7 +143,7 @@ impl Admission {
         (size, role): (usize, Role),
         field: &str,
     ) -> Result<Approved, Error> {
-        let (mut newcomers, mut strangers) = (Vec::new(), Vec::new());
+        let (mut newcomers, mut strangers, mut timeouts) = (Vec::new(), Vec::new(), Vec::new());
         for candidate in
             self.candidates.into_iter().filter(|one| !group.members.contains(&one.user))
         {
@@ -146,6 +152,12 @@ impl Admission {
                     format!("{:?} is not a user of this group's tenant", candidate.user.name());
                 return Err(ErrorCode::Forbidden.because(why).at(field));
             }
+            let entry = candidate.restricted.check_entry(draft, group, self.choice == Choice::Own);
+            let until = entry.map_err(|refusal| match self.choice {
+                Choice::Own => refusal,
+                Choice::Others => name_field(refusal, field),
+            })?;
+            timeouts.extend((until > 0).then(|| (candidate.user.clone(), until)));
             if let Some(consent) = &candidate.consent
                 && consent
                     .check(draft, &candidate.user)
@@ -168,7 +180,14 @@ impl Admission {
                 .try_for_each(|(list, _)| draft.capacity.check_room(list))?;
         }
         draft.reach(strangers.len())?;
-        Ok(Approved { newcomers, strangers, present: self.present, is_large, choice: self.choice })
+        Ok(Approved {
+            newcomers,
+            strangers,
+            timeouts,
+            present: self.present,
+            is_large,
+            choice: self.choice,
+        })
     }
 }
 
@@ -239,6 +258,9 @@ impl Approved {
             }
         }
         roster::join(draft, group, &joining, role, by, self.choice);
+        for (user, until) in self.timeouts {
+            restrictions::time_out(draft, group, &user, until);
+        }
         for (actor, user) in
             by.iter().flat_map(|actor| self.strangers.iter().map(move |user| (actor, user)))
         {

@@ -5,12 +5,13 @@ use std::slice;
 use tidings_protocol::{Error, JoinRequestState, Kind, Role, UserId};
 use tidings_schema::room::JoinRequests;
 
-use super::{admission::Admission, join_queue::JoinQueue, roster};
+use super::{admission::Admission, join_queue::JoinQueue, restricted::Restricted, roster};
 use crate::{
     actor::Actor,
     capacity::{CountedList, List},
     conversation::Conversation,
     draft::Draft,
+    features::restrictions,
     loader::Loader,
     records::Read,
 };
@@ -22,13 +23,16 @@ pub struct Entry {
 
 enum Place {
     Group(Admission, Read<JoinRequests>),
-    Channel(CountedList),
+    Channel(CountedList, Restricted),
 }
 
 impl Entry {
     pub fn read(loader: &mut Loader, conversation: &Conversation, user: &UserId) -> Self {
         let place = match conversation.kind {
-            Kind::Channel => Place::Channel(loader.count(user, List::Follows)),
+            Kind::Channel => Place::Channel(
+                loader.count(user, List::Follows),
+                Restricted::read(loader, conversation, user),
+            ),
             Kind::Group | Kind::Direct => Place::Group(
                 Admission::read_own(loader, conversation, user),
                 JoinQueue::read(loader, conversation),
@@ -47,7 +51,8 @@ impl Entry {
     ) -> Result<(), Error> {
         let users = slice::from_ref(&self.user);
         match self.place {
-            Place::Channel(follows) => {
+            Place::Channel(follows, restricted) => {
+                let timed_out_until = restricted.check_entry(draft, conversation, true)?;
                 draft.capacity.check_room(&follows)?;
                 roster::join(
                     draft,
@@ -57,6 +62,7 @@ impl Entry {
                     actor.user.as_ref(),
                     roster::Choice::Own,
                 );
+                restrictions::time_out(draft, conversation, &restricted.user, timed_out_until);
             }
             Place::Group(admission, queue) => {
                 let queue = JoinQueue::get(draft, queue)?;

@@ -1,7 +1,7 @@
 //! The requests to join one group, as a rule reads and changes them.
 
 use tidings_protocol::{
-    Error, ErrorCode, EventId, JoinRequestState, Role, UserId, limits::JOIN_REQUESTS,
+    Error, ErrorCode, EventId, JoinRequestState, UserId, limits::JOIN_REQUESTS,
 };
 use tidings_schema::{
     Event, Recipients,
@@ -104,9 +104,7 @@ fn tell(
     user: &UserId,
     state: JoinRequestState,
 ) {
-    let admins =
-        group.members.iter().filter(|(other, member)| member.role > Role::Member && *other != user);
-    let recipients = admins.map(|(admin, _)| admin).chain([user]).cloned().collect();
+    let recipients = group.admins().filter(|admin| *admin != user).chain([user]).cloned().collect();
     let event = Event::JoinRequest { conversation: group.id, user: user.clone(), state };
     draft.deliver(id, Recipients::Users(recipients), event, None);
 }

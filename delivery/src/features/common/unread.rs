@@ -9,9 +9,8 @@ pub fn tell(draft: &mut Draft, conversation: &Conversation, actor: &Actor) {
         return;
     };
     let head = conversation.head();
-    // Which messages are deleted is not loaded, so the device must ask for that count.
-    let unread =
-        (head.last_deleted <= member.unread_after(&head)).then(|| member.count_unread(&head));
+    // Which messages are deleted or are replies is not loaded, so the device must ask for that count.
+    let unread = member.is_count_exact(&head).then(|| member.count_unread(&head));
     let read_seq = member.own_read_seq();
     draft.tell(user, Event::Unread { conversation: conversation.id, read_seq, unread });
 }

@@ -44,7 +44,10 @@ fn conversation(number: u64) -> ConversationId {
 
 fn entry(conversation: ConversationId, id: u64, counted: u64, flags: [bool; 2]) -> Entry {
     let key = SortKey::new(EventId(id).into(), conversation);
-    Entry { item: Item { key, class: Class::new(flags[0], counted > 0, flags[1]) }, counted }
+    Entry {
+        item: Item { key, class: Class::new(flags[0], counted > 0, flags[1]) },
+        counted: Totals { unread: counted, mentions: counted % 3 },
+    }
 }
 
 fn sorted(truth: &Truth, selection: Selection) -> Vec<Item> {
@@ -100,7 +103,10 @@ fn every_version_lists_what_a_plain_sort_does_also_while_the_next_is_being_writt
             let selection = Selection { filter, after, ..everything() };
             assert_eq!(rows.list(&index, selection).unwrap(), sorted(&truth, selection));
         }
-        assert_eq!(index.unread_total, truth.values().map(|entry| entry.counted).sum::<u64>());
+        assert_eq!(
+            index.totals,
+            truth.values().map(|entry| entry.counted).fold(Totals::default(), Totals::plus)
+        );
         assert!(index.pages.len() <= 2 + truth.len() / FEWEST_ITEMS, "round {round}");
         most_pages = most_pages.max(index.pages.len());
     }

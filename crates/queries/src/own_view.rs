@@ -1,0 +1,89 @@
+//! Reads single messages across a user's conversations, as far as the user may read them now.
+
+use std::collections::BTreeMap;
+
+use futures_util::{StreamExt, TryStreamExt, stream};
+use tidings_protocol::{ConversationId, Error, ErrorCode, UserId};
+use tidings_schema::{
+    record::{Membership, Message, Pointer},
+    tables,
+};
+use tidings_store::{Store, UnlessUnreadable};
+
+use crate::{
+    conversation_access::{self, ConversationAccess},
+    error::unavailable,
+    messages::{MessageView, personalize},
+};
+
+const CONCURRENT_READS: usize = 32;
+
+pub struct OwnView<'a> {
+    store: &'a Store,
+    user: &'a UserId,
+    /// Only the conversations of which the user is a member, and which they may read.
+    conversations: BTreeMap<ConversationId, ConversationAccess>,
+}
+
+impl<'a> OwnView<'a> {
+    pub async fn open(
+        store: &'a Store,
+        user: &'a UserId,
+        mut ids: Vec<ConversationId>,
+    ) -> Result<Self, Error> {
+        ids.sort_unstable();
+        ids.dedup();
+        let read = |id: ConversationId| async move {
+            match conversation_access::read(store, Some(user), id.into()).await {
+                Ok(access) => Ok(access.membership.is_some().then_some((id, access))),
+                // Damage in one conversation must not hide the others.
+                Err(cause)
+                    if cause.code != ErrorCode::Unavailable || cause == Error::unreadable() =>
+                {
+                    Ok(None)
+                }
+                Err(cause) => Err(cause),
+            }
+        };
+        let found: Vec<_> =
+            stream::iter(ids).map(read).buffered(CONCURRENT_READS).try_collect().await?;
+        Ok(Self { store, user, conversations: found.into_iter().flatten().collect() })
+    }
+
+    /// The user's membership, if they may read the message.
+    pub fn member(&self, pointer: Pointer) -> Option<&Membership> {
+        let access = self.conversations.get(&pointer.conversation)?;
+        access.membership.as_ref().filter(|_| access.readable().contains(&pointer.seq))
+    }
+
+    /// Each message as it is stored, or `None` if the user may not read it or it is damaged.
+    pub async fn stored(&self, pointers: &[Pointer]) -> Result<Vec<Option<Message>>, Error> {
+        let readable = pointers.iter().filter(|pointer| self.member(**pointer).is_some());
+        let slots: Vec<_> =
+            readable.map(|one| tables::message(one.conversation, one.seq)).collect();
+        let mut found = self.store.get_each(slots).await.map_err(unavailable)?.into_iter();
+        let message = |pointer: &Pointer| {
+            let stored = self.member(*pointer).and_then(|_| found.next()).transpose();
+            Ok(stored.unless_unreadable().map_err(unavailable)?.flatten().flatten())
+        };
+        pointers.iter().map(message).collect()
+    }
+
+    /// Each message as the user is shown it, if they may read it and it passes `keep`.
+    pub async fn shown(
+        &self,
+        pointers: &[Pointer],
+        keep: impl Fn(&Message, &Membership) -> bool,
+    ) -> Result<Vec<Option<MessageView>>, Error> {
+        let view = |(&pointer, message): (&Pointer, Option<Message>)| {
+            let (member, Pointer { conversation, seq }) = (self.member(pointer)?, pointer);
+            let message = message.filter(|message| keep(message, member))?;
+            Some(MessageView { conversation, seq, member_at: member.joined, message })
+        };
+        let views: Vec<_> = pointers.iter().zip(self.stored(pointers).await?).map(view).collect();
+        let is_kept: Vec<_> = views.iter().map(Option::is_some).collect();
+        let kept = personalize(self.store, Some(self.user), views.into_iter().flatten().collect());
+        let mut kept = kept.await.map_err(unavailable)?.into_iter();
+        Ok(is_kept.into_iter().map(|is_kept| is_kept.then(|| kept.next()).flatten()).collect())
+    }
+}

@@ -1,0 +1,178 @@
+//! `thread.list`. A reply writes nothing for a thread's followers, so the list is sorted here.
+
+use std::cmp::Reverse;
+
+use futures_util::{StreamExt, TryStreamExt, stream};
+use tidings_delivery::command::target;
+use tidings_protocol::{
+    Error, EventId, FollowedThread, UserId,
+    answer::Threads,
+    limits::{COUNTED, LISTED_THREADS},
+    request::ThreadList,
+};
+use tidings_schema::{
+    IdParts,
+    record::Pointer,
+    row::Range,
+    tables::{self, Timeline, place},
+    thread::ThreadMark,
+};
+use tidings_store::Store;
+
+use crate::{
+    budget::{self, page_items},
+    conversation_access,
+    error::unavailable,
+    own_view::OwnView,
+    paging::{next_token, parse_token},
+};
+
+/// Roots are read a few at a time, because only their summaries are kept.
+const ROOTS_PER_READ: usize = 128;
+const CONCURRENT_READS: usize = 32;
+
+#[derive(Clone, Copy)]
+struct Row {
+    root: Pointer,
+    /// The id of the last reply, or else of the root.
+    active: EventId,
+    read_seq: u64,
+    is_unread: bool,
+}
+
+pub async fn list(
+    store: &Store,
+    user: &UserId,
+    request: ThreadList,
+    now_ms: u64,
+) -> Result<Threads, Error> {
+    let ThreadList { conversation, to, unread, limit, page_token } = request;
+    let (limit, before): (_, Option<EventId>) =
+        (page_items(limit)?, parse_token(page_token.as_deref())?);
+    let marks = if conversation.is_none() && to.is_none() {
+        let entries = store.timeline((Timeline::Threads, user), None, LISTED_THREADS, now_ms).await;
+        marks_of(store, user, entries.map_err(unavailable)?).await?
+    } else {
+        let access =
+            conversation_access::read(store, Some(user), target(Some(user), conversation, to)?)
+                .await?;
+        let (conversation, seqs) = (access.conversation, access.readable());
+        let range = Range::last(LISTED_THREADS)
+            .from(place(conversation, seqs.start))
+            .through(place(conversation, seqs.end));
+        let rows = store
+            .scan(tables::thread_marks(user, conversation), range)
+            .await
+            .map_err(unavailable)?;
+        rows.into_iter()
+            .map(|(place, mark)| (Pointer { conversation, seq: tables::seq_of(place) }, mark))
+            .collect()
+    };
+    let (view, followed) = followed(store, user, marks).await?;
+
+    let mut rows = Vec::new();
+    for some in followed.chunks(ROOTS_PER_READ) {
+        rows.extend(summaries(store, user, &view, some).await?);
+    }
+    let unread_threads = rows.iter().filter(|row| row.is_unread).count() as u64;
+    rows.retain(|row| {
+        unread.is_none_or(|unread| unread == row.is_unread)
+            && before.is_none_or(|before| row.active < before)
+    });
+    rows.sort_by_key(|row| Reverse(row.active));
+    let threads = budget::fill(&rows, limit, |rows| describe(store, user, &view, rows)).await?;
+    let next_page_token = next_token(&rows, threads.len(), |row| row.active);
+    Ok(Threads {
+        threads: threads.into_iter().flatten().collect(),
+        unread_threads,
+        next_page_token,
+    })
+}
+
+/// The marks that these entries of the user's timeline stand for.
+pub async fn marks_of(
+    store: &Store,
+    user: &UserId,
+    entries: Vec<(EventId, Pointer)>,
+) -> Result<Vec<(Pointer, ThreadMark)>, Error> {
+    let slots: Vec<_> = entries
+        .iter()
+        .map(|(_, root)| tables::thread_mark(user, root.conversation, root.seq))
+        .collect();
+    let marks = entries.into_iter().zip(store.get_many(slots).await.map_err(unavailable)?);
+    Ok(marks
+        .filter_map(|((id, root), mark)| Some((root, mark.filter(|mark| mark.since == id)?)))
+        .collect())
+}
+
+/// Keeps the threads that the user follows now, and may read.
+pub async fn followed<'a>(
+    store: &'a Store,
+    user: &'a UserId,
+    mut marks: Vec<(Pointer, ThreadMark)>,
+) -> Result<(OwnView<'a>, Vec<(Pointer, ThreadMark)>), Error> {
+    let view =
+        OwnView::open(store, user, marks.iter().map(|(root, _)| root.conversation).collect())
+            .await?;
+    marks.retain(|(root, mark)| {
+        view.member(*root)
+            .is_some_and(|member| ThreadMark::current(Some(*mark), member).is_following())
+    });
+    Ok((view, marks))
+}
+
+async fn summaries(
+    store: &Store,
+    user: &UserId,
+    view: &OwnView<'_>,
+    marks: &[(Pointer, ThreadMark)],
+) -> Result<Vec<Row>, Error> {
+    let roots: Vec<_> = marks.iter().map(|(root, _)| *root).collect();
+    let stored =
+        marks.iter().zip(view.stored(&roots).await?).filter_map(|(&(root, mark), message)| {
+            let message = message.filter(|one| {
+                !one.is_deleted() || one.thread.as_ref().is_some_and(|thread| thread.count > 0)
+            })?;
+            let (last_seq, active) =
+                message.thread.map_or((0, message.id), |thread| (thread.last_seq, thread.last_id));
+            Some(Row { root, active, read_seq: mark.read_seq, is_unread: last_seq > mark.read_seq })
+        });
+    // The replies after the mark may all be deleted, or the user's own.
+    let checked = stream::iter(stored.collect::<Vec<_>>()).map(|row| async move {
+        Ok(Row { is_unread: count(store, user, row, 1).await? > 0, ..row })
+    });
+    checked.buffered(CONCURRENT_READS).try_collect().await
+}
+
+async fn count(store: &Store, user: &UserId, row: Row, most: usize) -> Result<u64, Error> {
+    if !row.is_unread {
+        return Ok(0);
+    }
+    store
+        .unread_replies(user, (row.root.conversation, row.root.seq), row.read_seq, most)
+        .await
+        .map_err(unavailable)
+}
+
+async fn describe(
+    store: &Store,
+    user: &UserId,
+    view: &OwnView<'_>,
+    rows: &[Row],
+) -> Result<Vec<Option<FollowedThread>>, Error> {
+    let roots: Vec<_> = rows.iter().map(|row| row.root).collect();
+    let counts = stream::iter(rows.to_vec()).map(|row| count(store, user, row, COUNTED));
+    let counts: Vec<_> = counts.buffered(CONCURRENT_READS).try_collect().await?;
+    let all = rows.iter().zip(counts).zip(view.shown(&roots, |_, _| true).await?);
+    let threads = all.map(|((row, unread), root)| {
+        Some(FollowedThread {
+            conversation: row.root.conversation,
+            thread_seq: row.root.seq,
+            root: root?.to_wire(),
+            read_seq: row.read_seq,
+            unread,
+            active_at: row.active.unix_ms(),
+        })
+    });
+    Ok(threads.collect())
+}
