@@ -96,6 +96,17 @@ test("the Node example sends a message from JavaScript, and then exits", async (
   assert.deepEqual(await server.history("dave", { to: "carol" }), [{ text: "Hello from Node" }]);
 });
 
+test("the streaming example leaves one finished message", async () => {
+  const [first, streaming] = examples("docs/js-client.md", "js");
+  writeFileSync(join(app, "stream.js"), first.replace(/const \{ seq \}.*\n.*\n/, streaming));
+  await run("node", "stream.js");
+  const { messages } = await server.api("message.list", { actor: "erin", to: "carol" });
+  assert.deepEqual(
+    messages.map(({ body, streaming }) => [body, streaming]),
+    [[{ text: "The café is upstairs." }, undefined]],
+  );
+});
+
 test("TypeScript checks a program against the shipped types, which then sends a message", async () => {
   writeFileSync(
     join(app, "send.ts"),
@@ -263,6 +274,29 @@ test("the React example has one connection, shows nothing of the last user, and 
   await page.reload();
   await press("friend (1)");
   await untilEqual(lines, ["friend: for one"]);
+});
+
+test("the example of the hooks for threads, mentions and pins stays up to date", async (t) => {
+  await say("fred", "ct", "Lunch?");
+  const { page } = await pageWith(
+    t,
+    `import { createRoot } from "react-dom/client";
+    import { useChatState } from "tidings-client/react";
+    ${examples("docs/chat-state.md", "jsx")[1]}
+    const App = () => <LatestThread state={useChatState({ url: "${server.url}", token: "${token("fred")}" })} />;
+    createRoot(document.getElementById("root")).render(<App />);`,
+  );
+  const lines = () => page.locator("h2, p").allTextContents();
+  const chat = { actor: "ct", to: "fred" };
+  await server.api("message.send", {
+    ...chat,
+    body: { text: "Yes" },
+    thread_seq: 1,
+    mentions: ["fred"],
+  });
+  await untilEqual(lines, ["1 unread, 1 mentions, 0 pins", "Lunch?", "Yes"]);
+  await server.api("message.pin", { ...chat, seq: 1 });
+  await untilEqual(lines, ["1 unread, 1 mentions, 1 pins", "Lunch?", "Yes"]);
 });
 
 test("the React example renders on a server, and a page hydrates it", async (t) => {

@@ -170,6 +170,7 @@
  * @property {Body} [body] The new body. During a catch-up it is the latest body, and is left out if the message has been deleted since.
  * @property {ConversationId} conversation
  * @property {boolean} [deleted]
+ * @property {boolean} [ends_stream] This closes a streamed message, and is no edit by its author.
  * @property {EventId} id
  * @property {Mentions} [mentions] The mentions that go with this body.
  * @property {number} rev
@@ -714,6 +715,11 @@
  * @property {number} at
  * @property {Name} [by] Left out for the system, and for an erased user.
  * @property {string} [reason]
+ */
+
+/**
+ * @typedef {object} Resolved
+ * @property {number} resolved How many reports were open.
  */
 
 /**
@@ -1609,7 +1615,7 @@
  *   "profile.set": { fields: ProfileSetFields, answer: CurrentProfile },
  *   "receipt.mark": { fields: ReceiptMarkFields, answer: Marked },
  *   "report.list": { fields: ReportListFields, answer: Reports<Body> },
- *   "report.resolve": { fields: ReportResolveFields, answer: Done },
+ *   "report.resolve": { fields: ReportResolveFields, answer: Resolved },
  *   "restriction.list": { fields: RestrictionListFields, answer: Restrictions },
  *   "settings.get": { fields: SettingsGetFields, answer: CurrentSettings },
  *   "settings.set": { fields: SettingsSetFields, answer: CurrentSettings },

@@ -44,7 +44,8 @@ export class MessageStream {
   });
   /** @type {Writer} */
   #writer = {
-    advance: () => this.#advance(),
+    // A new link may be the first for a while, so it starts with a sign of life.
+    advance: () => this.#advance(true),
     notice: (event) => this.#notice(event),
     end: (error) => this.#end(error),
   };
@@ -110,7 +111,7 @@ export class MessageStream {
       this.#request("message.get", { seqs: [seq] }, ({ messages }) => this.#closed(messages[0]));
     } else if (this.#finishing && (!text || this.#overflow || "body" in this.#finishing)) {
       this.#request("message.finish", { seq, ...this.#finishing }, () => this.#end(this.#overflow));
-    } else if (text || isKeepAliveDue || this.#failures > 0) {
+    } else if (text || isKeepAliveDue) {
       this.#request("message.append", { seq, offset: this.#offset, text }, () => {
         this.#offset += bytesIn(text);
         this.#unsent = this.#unsent.slice(text.length);
@@ -134,11 +135,7 @@ export class MessageStream {
    */
   #request(type, fields, accepted) {
     const { link } = this.#streams;
-    if (!link) {
-      // Counting a failure makes the next link start with an append, which keeps the message open.
-      this.#failures ||= 1;
-      return;
-    }
+    if (!link) return;
     this.#requestUnderWay = type;
     link.request(type, { conversation: this.conversation, ...fields }, (error, answer) => {
       this.#requestUnderWay = undefined;
@@ -156,7 +153,7 @@ export class MessageStream {
     if (isTransient(error)) {
       const again = () => {
         this.#isPaused = false;
-        this.#advance();
+        this.#advance(true);
       };
       this.#isPaused = true;
       this.#timer = setTimeout(again, retryDelay(error, this.#failures - 1, Math.random()));

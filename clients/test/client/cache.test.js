@@ -251,7 +251,7 @@ describe("the cache", { concurrency: true }, () => {
     const [ann, ben] = users("ann", "ben");
     await say(ann, { to: ben }, "hi");
     const full = () => Promise.reject(new Error("full"));
-    for (const load of [() => ["{"], () => ['{"version":1,"cursor":"x","cache":{}}'], full]) {
+    for (const load of [() => ["{"], () => ['{"version":2,"cursor":"x","cache":{}}'], full]) {
       const cache = { load, save: full, remove() {} };
       const [state, own] = await loadedState(t, server, ben, { cache });
       await untilEqual(() => state.getSnapshot().unread, 1);

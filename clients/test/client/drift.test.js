@@ -72,6 +72,26 @@ test("every request is a method, and every frame in both directions fits the sch
     ["message.edit", { ...group, seq: 1, body: "edited" }],
     ["message.react", { ...group, seq: 1, reaction: "👍" }],
     ["message.delete", { ...group, seq: 2 }],
+    ["message.send", { ...group, body: "reply", thread_seq: 1, mentions: [bob] }],
+    ["message.send", { ...group, body: {}, streaming: true, mentions: "all" }],
+    ["message.append", { ...group, seq: 4, offset: 0, text: "é" }],
+    ["message.finish", { ...group, seq: 4 }],
+    ["message.send", { ...group, body: {}, streaming: true }],
+    ["message.stop", { ...group, seq: 5 }],
+    ["message.pin", { ...group, seq: 1 }],
+    ["pin.list", group],
+    ["thread.follow", { ...group, thread_seq: 1 }],
+    ["thread.list"],
+    ["mention.list"],
+    ["signal", { ...group, data: null }],
+    ["message.report", { ...group, seq: 3 }],
+    ["report.resolve", { ...group, seq: 3, reason: "fine" }],
+    ["report.list", { ...group, resolved: true }],
+    ["member.timeout", { ...group, users: [bob] }],
+    ["member.ban", { ...group, users: [carol] }],
+    ["restriction.list", group],
+    ["member.unban", { ...group, users: [bob, carol] }],
+    ["message.list", { ...group, thread_seq: 1 }],
     ["message.list", group],
     ["message.list", { ...group, around_seq: 1, changes: true }],
     ["message.get", { ...group, seqs: [1, 2] }],
@@ -97,7 +117,7 @@ test("every request is a method, and every frame in both directions fits the sch
     ["receipt.mark", { ...group, read_seq: 2 }],
     ["typing", group],
     ["conversation.mute", group],
-    ["conversation.update", { ...group, title: "H" }],
+    ["conversation.update", { ...group, title: "H", slow_mode_ms: 1 }],
     ["conversation.get", group],
     ["conversation.list", { limit: 1 }],
     ["member.add", { ...group, users: [carol] }],
@@ -129,6 +149,12 @@ test("every request is a method, and every frame in both directions fits the sch
       type,
     );
   }
+  await other.message.report({ ...group, seq: 1, reason: "spam" });
+  await other.signal({ ...group, data: [1] });
+  await server.api("member.timeout", { ...group, users: [alice], until: Date.now() + 60_000 });
+  await call("conversation.get", group);
+  await server.api("member.unban", { ...group, users: [alice] });
+  await call("report.list", group);
   await call("conversation.watch", group);
   await client(t, server, dave).connect();
   await until(() => WebSocket.received.some(({ type }) => type === "occupancy"));
@@ -157,6 +183,9 @@ test("every request is a method, and every frame in both directions fits the sch
   // This one takes 1,000 large groups, so it is left to web/invitations.test.js.
   events.push("conversation.invited");
   assert.deepEqual([...new Set(events)].sort(), typesOf(schema.$defs.Event));
+
+  const frames = new Set(WebSocket.received.map(({ type }) => type));
+  assert.ok(frames.has("signal") && frames.has("message.delta"));
 
   const ajv = new Ajv({ strict: false, validateFormats: false }).addSchema(schema, "protocol");
   const check = (pointer, frame) =>

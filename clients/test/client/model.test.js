@@ -32,11 +32,24 @@ function seededRandom(seed) {
 function randomAction({ below, pick }, people, chats) {
   const [actor, chat, other] = [pick(people), pick(chats), pick(people)];
   const seq = 1 + below(8);
+  const [thread_seq, mentions] = [1 + below(2), pick([[], [other], people, "all"])];
+  if (below(8) === 0) return streamSome({ actor, ...chat, mentions }, below(4));
   const [type, fields] = pick([
     ...Array(5).fill(["message.send", { actor, ...chat, body: { text: `${below(1000)}` } }]),
     ["message.send", { actor, ...chat, body: "late", read_seq: seq - 1 }],
     ["message.send", { actor, ...chat, body: "reply", reply_to_seq: seq }],
     ["conversation.mark_unread", { actor, ...chat, seq }],
+    ...Array(3).fill(["message.send", { actor, ...chat, body: "threaded", thread_seq, mentions }]),
+    ["message.send", { actor, ...chat, body: "named", mentions }],
+    ["message.edit", { actor, ...chat, seq, body: "renamed", mentions }],
+    ["message.pin", { ...chat, seq, on: below(4) > 0 }],
+    ["thread.follow", { actor, ...chat, thread_seq, on: below(3) > 0 }],
+    ["receipt.mark", { actor, ...chat, thread_seq, read_seq: seq }],
+    pick([
+      [pick(["member.timeout", "member.ban"]), { ...chat, users: [other] }],
+      ["member.unban", { ...chat, users: people }],
+      ["conversation.update", { ...chat, slow_mode_ms: below(2) }],
+    ]),
     ["conversation.preferences", { actor, ...chat, archived: below(4) > 0 }],
     [
       "conversation.preferences",
@@ -84,9 +97,25 @@ function randomAction({ below, pick }, people, chats) {
     [pick(["channel.follow", "channel.follow", "channel.unfollow"]), { actor, ...chat }],
     [below(12) === 0 ? "conversation.delete" : "conversation.get", chat],
   ]);
-  return server
-    .api(type, fields)
-    .catch((error) => assert.match(error.message, /"code":"(?!unavailable)/));
+  return server.api(type, fields).catch(assertRefused);
+}
+
+function assertRefused(error) {
+  assert.match(error.message, /"code":"(?!unavailable)/);
+}
+
+/** Streams a message, and finishes it, has it stopped, or leaves it open. */
+async function streamSome(fields, ending) {
+  try {
+    const opening = { ...fields, body: { text: "" }, streaming: true };
+    const { conversation, seq } = await server.api("message.send", opening);
+    for (const offset of [0, 3, 6])
+      await server.api("message.append", { conversation, seq, offset, text: "é." });
+    const type = ["message.finish", "message.finish", "message.stop"][ending];
+    if (type) await server.api(type, { conversation, seq });
+  } catch (error) {
+    assertRefused(error);
+  }
 }
 
 async function assertListMatches(list, actor, filter) {
@@ -106,12 +135,24 @@ async function assertListMatches(list, actor, filter) {
   );
 }
 
-async function assertMatchesServer(state, actor, opened) {
+async function assertThreadsMatch(state, actor) {
+  const { threads, unread_threads } = await server.api("thread.list", { actor });
+  assert.deepEqual([state.threads().items, state.threads().unread], [threads, unread_threads]);
+  const { messages } = await server.api("mention.list", { actor, limit: 200 });
+  const { items, more } = state.mentions();
+  assert.deepEqual(items, more ? messages.slice(0, items.length) : messages);
+}
+
+async function assertMatchesServer(state, actor, opened, topLevel) {
+  await assertThreadsMatch(state, actor);
   const snapshot = state.getSnapshot();
   for (const filter of FILTERS) await assertListMatches(state.list(filter), actor, filter);
-  const { conversations, unread_total } = await server.api("conversation.list", { actor });
+  const { conversations, ...totals } = await server.api("conversation.list", { actor });
   assert.deepEqual(snapshot.settings, (await server.api("settings.get", { actor })).settings);
-  assert.equal(snapshot.unread, unread_total);
+  assert.deepEqual(
+    [snapshot.unread, snapshot.unreadMentions],
+    [totals.unread_total, totals.mention_total],
+  );
   const { contacts } = await server.api("contact.list", { actor });
   assert.deepEqual(snapshot.contacts, contacts.map(({ user }) => user).sort());
   assert.deepEqual(
@@ -133,8 +174,21 @@ async function assertMatchesServer(state, actor, opened) {
     if (!timeline.entry?.cleared) assert.deepEqual(timeline.entry?.role, entry?.role);
     if (!entry && timeline.entry?.kind !== "channel" && !timeline.entry?.readable) continue;
     if (entry) assert.deepEqual(timeline.entry, entry);
-    const page = await server.api("message.list", { actor, ...chat, limit: 200, changes: true });
+    const list = (fields) => server.api("message.list", { actor, ...chat, limit: 200, ...fields });
+    const page = await list({ changes: true, top_level: topLevel });
     assert.deepEqual([timeline.messages, timeline.changes], [page.messages, page.changes]);
+    const pins = await server.api("pin.list", { actor, ...chat });
+    assert.deepEqual(state.pins(chat).items, pins.messages);
+    if (page.messages[0]?.seq === 1) {
+      const [shown, thread] = [
+        state.timeline({ ...chat, thread_seq: 1 }),
+        await list({ thread_seq: 1 }),
+      ];
+      assert.deepEqual(
+        [shown.root, shown.messages, shown.following],
+        [thread.root, thread.messages, thread.following ?? false],
+      );
+    }
     if (timeline.entry.kind === "channel" || !entry) continue;
     const { members } = await server.api("member.list", { actor, ...chat, limit: 200 });
     const marks = (all) =>
@@ -161,15 +215,22 @@ for (const seed of numbered(SEEDS)) {
     // Without `start`, the backlog is replayed over lists that already include it.
     const options = { storage: slowStorage(), ...(seed % 2 ? {} : { start: "now" }) };
     const [cache, opened, errors] = [slowStorage(), new Set(), []];
+    const topLevel = seed % 2 === 1;
     let own, state;
+    const open = (chat, place) => {
+      for (const target of [chat, { ...chat, thread_seq: 1 }]) state.open(target, place);
+      state.openPins(chat);
+    };
     const loadPage = () => {
       own = client(t, proxy, me, options);
       own.disconnect();
       own.on("error", (error) => void errors.push(error));
-      state = new ChatState(own, { listSize: seed % 3 ? 2 : 1000, cache });
+      state = new ChatState(own, { listSize: seed % 3 ? 2 : 1000, cache, topLevel });
       for (const filter of FILTERS) state.openList(filter);
-      for (const chat of opened) state.open(chat, random.pick(["unread", "latest"]));
+      for (const chat of opened) open(chat, random.pick(["unread", "latest"]));
       state.loadFeed();
+      state.openThreads();
+      state.openMentions();
     };
     loadPage();
     const disturbances = [
@@ -184,7 +245,9 @@ for (const seed of numbered(SEEDS)) {
       (chat) => state.jumpTo(chat, 1 + random.below(8)),
       () => random.below(4) === 0 && state.loadMore(random.pick(FILTERS)),
       (chat) => state.send({ ...chat, body: "mine" }),
-      (chat) => opened.add(chat) && state.open(chat),
+      (chat) => opened.add(chat) && open(chat),
+      (chat) => state.send({ ...chat, body: "my reply", thread_seq: 1 }),
+      (chat) => state.markRead({ ...chat, thread_seq: 1 }),
     ];
     for (const _ of numbered(ROUNDS)) {
       for (const _ of numbered(STEPS)) {
@@ -195,7 +258,7 @@ for (const seed of numbered(SEEDS)) {
         if (random.below(2) === 0) await random.pick(disturbances)(random.pick(chats));
       }
       own.connect();
-      await until(() => assertMatchesServer(state, me, opened).then(() => true));
+      await until(() => assertMatchesServer(state, me, opened, topLevel).then(() => true));
     }
     // A send from before a restart has no promise, so its refusal is reported here.
     assert.deepEqual(

@@ -53,6 +53,7 @@ export class Tab {
   constructor(page) {
     this.page = page;
     this.composer = page.getByRole("textbox", { name: "Message" });
+    this.thread = page.getByRole("region", { name: "Thread" });
     this.onlineSwitch = page.getByRole("switch", { name: "Online" });
   }
 

@@ -2,7 +2,7 @@
 
 import { numbered } from "./wait.js";
 
-export const PHONE = { viewport: { width: 390, height: 844 }, isMobile: true, hasTouch: true };
+export const PHONE = { viewport: { width: 360, height: 780 }, isMobile: true, hasTouch: true };
 
 /** Gives `me` one of everything. The other names are the same for everybody. */
 export async function stage(server, me) {
@@ -52,6 +52,7 @@ export async function stage(server, me) {
   await api("receipt.mark", me, { to: "bob", read_seq: 2 });
   for (const user of ["bob", "carol"]) await api("contact.add", me, { user });
   await api("block.add", me, { user: "mallory" });
+  const support = await stageSupport(api, me);
   const group = await create("group", me, "Launch crew", ["bob", "carol"]);
   await say("bob", group, "Morning! The release candidate is on https://staging.example.com");
   await say("bob", group, "Could someone try it on a bad connection?");
@@ -62,7 +63,24 @@ export async function stage(server, me) {
   await react("carol", group, 4, "👍");
   await say("carol", group, "Then let's ship it this afternoon.", { reply_to_seq: 4 });
   for (const reader of ["bob", me]) await api("receipt.mark", reader, group, { read_seq: 5 });
-  return { group, busy, frozen, lunch, chess, books, design, code };
+  return { group, busy, frozen, lunch, chess, books, design, code, support };
+}
+
+/** A group with a thread, mentions, a pin, a report, a ban and an answer that is being streamed. */
+async function stageSupport(api, me) {
+  const members = ["erin", "dave", "mallet", "assistant"];
+  const chat = await api("group.create", me, { title: "Support", members });
+  const say = (actor, text, more) => api("message.send", actor, chat, { body: { text } }, more);
+  await say(me, "Exports time out for large accounts. Ideas?");
+  await say("erin", "It looks like the missing index.", { thread_seq: 1 });
+  await say("dave", `Agreed. @${me}, may I add it?`, { thread_seq: 1, mentions: [me] });
+  await say("mallet", "Cheap watches at example.com");
+  await say("erin", "@assistant sum up the ticket for @dave", { mentions: ["assistant", "dave"] });
+  await say("assistant", "Exports of over a million rows", { streaming: true });
+  await api("message.pin", me, chat, { seq: 1 });
+  await api("message.report", "erin", chat, { seq: 4, reason: "Spam" });
+  await api("member.ban", me, chat, { users: ["trudy"] });
+  return chat;
 }
 
 /** Shows each screen in a tab of the staged user, and calls `look` with its name. */
@@ -97,6 +115,8 @@ export async function tour(server, tab, me, chats, look) {
     ["channels", "Lunch club"],
     ["directory", "active this week"],
     ["people", "People you may know"],
+    ["threads", "2 replies"],
+    ["mentions", "may I add it"],
   ]) {
     await visit(hash);
     await at(hash, text);
@@ -134,6 +154,33 @@ export async function tour(server, tab, me, chats, look) {
     await at(name, text);
     await dismiss();
   }
+
+  await open(chats.support);
+  await tab.composer.fill("Thanks @");
+  await at("mention-picker", "everybody here");
+  await tab.composer.fill("");
+  await tab.message("Cheap watches").locator(".text").click();
+  await at("streaming", "million rows");
+  await tab.act("Cheap watches", "Report");
+  await at("report", "Send report");
+  await dismiss();
+  for (const [name, buttons, text] of [
+    ["pins", ["Pinned messages"], "Pinned messages"],
+    ["reports", ["See reports"], "Spam"],
+    ["time-out", ["See reports", "Time out"], "For how long"],
+    ["restrictions", ["Details", "Timeouts and bans"], "trudy"],
+  ]) {
+    for (const button of buttons) await tab.button(button).click();
+    await at(name, text);
+    await dismiss();
+  }
+  await page.getByRole("link", { name: "2 replies" }).click();
+  await at("thread", "missing index");
+  await server.api("conversation.update", { ...chats.busy, slow_mode_ms: 60_000 });
+  await open(chats.busy);
+  await at("slow-mode", "one message every");
+  await server.api("member.timeout", { ...chats.busy, users: [me], until: Date.now() + 3_600_000 });
+  await at("timed-out", "You are timed out");
 
   await open(chats.group);
   await tab.message("ship it").locator(".text").click();

@@ -110,13 +110,39 @@ test("one visit makes every request of the protocol", async (t) => {
   await untilEqual(tab.subtitle, "3 members");
   await server.api("member.role", { ...room, users: [alice], role: "admin" });
   await server.api("conversation.join", { actor: "dave", ...room });
-  await press(tab, "Review", "Accept dave");
+  await press(tab, "Review", "Accept dave", "Close");
+
+  const { seq } = await server.api("message.send", {
+    actor: carol,
+    ...room,
+    body: {},
+    streaming: true,
+  });
+  await server.api("message.append", { ...room, seq, offset: 0, text: "Buy now" });
+  await press(tab, "Stop");
+  await tab.act("Buy now", "Pin message");
+  await press(tab, "Pinned messages", "Close");
+  await tab.act("Buy now", "Report");
+  await press(tab, "Send report");
+  await tab.button("See reports").click();
+  await press(tab, "Time out", "Time out", "Ban", "Ban", "Resolve", "Close");
+  await press(tab, "Details", "Timeouts and bans", `Lift for ${carol}`, "Back", "Close");
+  await tab.act("Buy now", "Open thread");
+  await press(tab, "Follow");
+  await follow("Mentions");
 
   // The client renews tokens by itself, and the page watches only those who stay in its list.
-  const exempt = ["token.refresh", "presence.unwatch"];
+  // Streaming is for bots, and signals are for calls, which the page does not make.
+  const exempt = [
+    "token.refresh",
+    "presence.unwatch",
+    "message.append",
+    "message.finish",
+    "signal",
+  ];
   const missing = () => Object.keys(serverSchema().requests).filter((type) => !sent.has(type));
   await untilEqual(() => missing().sort(), exempt.sort());
-  assert.equal(await tab.toast(), "");
+  assert.match(await tab.toast(), /^$|is banned/);
 });
 
 test("an owner gives roles, and an admin sees only what an admin may do", async (t) => {
@@ -138,6 +164,8 @@ test("an owner gives roles, and an admin sees only what an admin may do", async 
     "Send a message",
     "Add contact",
     "Block",
+    "Time out",
+    "Ban",
     "Remove from group",
   ]);
 });
@@ -255,7 +283,7 @@ test("on a phone, upright or on its side, every button of a tall dialog can be r
 
 test("what the server denies to clients has no control", async (t) => {
   const denied =
-    "direct.start,group.create,member.add,channel.create,channel.browse,contact.add,message.edit";
+    "direct.start,group.create,member.add,channel.create,channel.browse,contact.add,message.edit,member.remove,message.pin";
   const strict = await new Server(`--deny ${denied}`, false).start();
   t.after(() => strict.remove());
   const group = await strict.api("group.create", { actor: "alice", members: ["bob"] });
@@ -266,6 +294,9 @@ test("what the server denies to clients has no control", async (t) => {
   const count = (name) => tab.page.getByLabel(name, { exact: true }).count();
   assert.deepEqual([await count("Reply"), await count("Edit"), await count("New chat")], [1, 0, 0]);
   assert.deepEqual(await tab.textsOf(".tabs a"), ["Feed", "People"]);
+  assert.deepEqual([await count("Open thread"), await count("Pin message")], [1, 0]);
   await press(tab, "Details");
   assert.deepEqual([await count("Title"), await count("Add people")], [1, 0]);
+  await press(tab, "bob");
+  assert.deepEqual(await tab.textsOf(".sheet-body button"), ["Send a message", "Block"]);
 });

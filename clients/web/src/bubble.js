@@ -50,11 +50,7 @@ export function bubble(message, { mark, profiles, quoted, isTabbable, jump }) {
     "div.bubble",
     { class: deleted && "deleted", id: seq && `bubble-${seq}`, "data-seq": seq },
     reply_to_seq !== undefined && !deleted && quote(quoted, profiles, isTabbable, jump),
-    h(
-      "p.text",
-      { dir: "auto", class: streaming && "streaming" },
-      richText(message, profiles, isTabbable),
-    ),
+    h("p.text", { dir: "auto" }, richText(message, profiles, isTabbable)),
     h(
       "span.meta",
       {},

@@ -110,7 +110,9 @@ export class ConversationList {
       this.forget(entry.conversation);
       return;
     }
-    this.#byId.set(entry.conversation, entry);
+    // During an upgrade, the answer may be from a node that knows no mentions.
+    const isOld = entry.unread_mentions === undefined;
+    this.#byId.set(entry.conversation, isOld ? { ...entry, unread_mentions: 0 } : entry);
     if (entry.peer !== undefined) this.pair(entry.peer, entry.conversation);
     this.#sorted = undefined;
   }

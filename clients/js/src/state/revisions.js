@@ -31,8 +31,7 @@ export function revised(message, event) {
   }
   if (event.type === "message.edited") {
     const { body, mentions, stopped } = event;
-    // The event that closes an open message is no edit.
-    const edited_at = message.streaming ? undefined : event.at;
+    const edited_at = event.ends_stream ? undefined : event.at;
     return defined({ ...message, rev, body, mentions, stopped, edited_at, streaming: undefined });
   }
   if (event.type === "message.pinned")
@@ -53,9 +52,7 @@ export function leavesInDoubt(event, message) {
   if (!("seq" in event) || event.seq !== message?.seq) return false;
   if (event.type === "message.delta") return leavesGap(message, event);
   // The sender may have been erased.
-  if (event.type === "message.deleted") return event.by === undefined && message.from !== undefined;
-  // A catch-up skips the event that closed a message if an edit followed.
-  return message.streaming === true && revOf(event) > revOf(message) + 1;
+  return event.type === "message.deleted" && event.by === undefined && message.from !== undefined;
 }
 
 /**
