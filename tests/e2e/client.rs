@@ -4,6 +4,7 @@ mod conversations;
 mod receiving;
 mod reconnecting;
 mod sending;
+mod streaming;
 mod tokens;
 mod unread;
 

@@ -54,7 +54,8 @@ fn hello_says_who_the_user_is_and_what_the_limits_are() {
                 "membership": quota("5/s", 100), "react": quota("10/s", 50),
                 "receipt": quota("50/s", 200), "typing": quota("2/s", 20),
                 "storage": quota("44739242/h", 256 << 20), "reach": quota("208/h", 10_000),
-                "guess": quota("60/h", 20),
+                "guess": quota("60/h", 20), "append": quota("200/s", 1000),
+                "signal": quota("20/s", 100), "report": quota("60/h", 100),
             },
         },
     });

@@ -316,7 +316,8 @@ mod tests {
         let mut misses =
             Box::pin(futures_util::future::try_join_all((0..1000).map(|_| channels.get(channel))));
         assert!((&mut misses).now_or_never().is_none());
-        let event = tidings_schema::Event::Deleted { conversation: channel, seq: 1, rev: 1, by: None };
+        let event =
+            tidings_schema::Event::Deleted { conversation: channel, seq: 1, rev: 1, by: None };
         let delivery = Delivery {
             id: EventId(2),
             recipients: Recipients::Followers(channel),

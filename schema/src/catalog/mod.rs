@@ -293,8 +293,9 @@ tables! {
         MentionOfAll: own None, mentions None, deletion Deleted, retention History, export [];
     }
     Timelines "timelines" ("user_id" Text, Numbered) "id" Number, Content {
-        /// An entry for a mention of everybody stays if its user has left by the time that the message goes.
-        MentionEntry: own ByRule, mentions None, deletion Kept, retention Forever, export [];
+        /// An entry for a mention of everybody may outlive its message, since the members may have changed.
+        /// It is then ignored.
+        MentionEntry: own ByRule, mentions None, deletion Deleted, retention History, export [];
         FollowEntry: own ByRule, mentions None, deletion Kept, retention Forever, export [];
         /// The reports that name a user, so that an erasure finds them. It expires with its report.
         ReportEntry: own ByRule, mentions None, deletion Expire, retention Expires, export [];

@@ -163,10 +163,10 @@ fn presence_and_unread_counts_are_looked_up_for_many_users_at_once() {
     assert_eq!(
         totals[..4],
         [
-            "unread_total=0 user=alice",
-            "unread_total=3 user=bob",
-            "unread_total=2 user=user2",
-            "unread_total=0 user=user3"
+            "mention_total=0 unread_total=0 user=alice",
+            "mention_total=0 unread_total=3 user=bob",
+            "mention_total=0 unread_total=2 user=user2",
+            "mention_total=0 unread_total=0 user=user3"
         ]
     );
 

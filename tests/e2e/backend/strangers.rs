@@ -25,9 +25,12 @@ fn aimed_at_ann(field: &str) -> Option<Value> {
     Some(match field {
         "user" => json!("ann"),
         "users" | "members" => json!(["ann"]),
-        "body" | "data" | "title" | "reaction" | "cursor" => json!("from eve"),
+        "body" | "data" | "title" | "text" | "reason" | "reaction" | "cursor" => json!("from eve"),
         "seq" | "delivered_seq" | "read_seq" => json!(1),
         "role" => json!("member"),
+        "offset" => json!(0),
+        "mentions" | "thread_seq" | "top_level" | "streaming" | "resolved" | "until"
+        | "slow_mode_ms" => return None,
         "state" => json!("online"),
         "seqs" => json!([1]),
         "changes" | "watch" | "accept" => json!(true),
@@ -52,7 +55,10 @@ fn aimed_at_ann(field: &str) -> Option<Value> {
 /// The request's fields, once for each way in which it can name a place where Ann is.
 fn attempts(signature: &Signature, conversations: &[Value]) -> Vec<Value> {
     let fields = signature.fields.iter().filter_map(|name| Some((*name, aimed_at_ann(name)?)));
-    let fields = Value::from_iter(fields);
+    let mut fields = Value::from_iter(fields);
+    if signature.r#type == "thread.follow" {
+        fields["thread_seq"] = json!(1);
+    }
     let places = conversations.iter().map(|id| ("conversation", id.clone()));
     let places = places.chain([("to", json!("ann"))]);
     let placed = places.filter(|(name, _)| signature.fields.contains(name)).map(|(name, value)| {
@@ -117,6 +123,7 @@ fn without_the_recipe_the_same_requests_do() {
     let found = leaks(&Deployment::unlimited(""));
     let watches = ["conversation.watch", "presence.watch"];
     for r#type in [
+        "signal",
         "message.send",
         "message.list",
         "channel.list",

@@ -6,7 +6,9 @@ use serde_json::json;
 
 use super::harness::*;
 use crate::{
+    conversations::Chat,
     operations::consumers::{consumer, over_lanes},
+    streams::Answer,
     support::{LANES, Receiver, eventually, keys, numbered},
 };
 
@@ -25,6 +27,38 @@ fn when_a_delivery_node_is_killed_under_load_sends_go_on_within_five_seconds() {
     let report = load.finish(&cluster[1]);
     assert!(report.longest_wait < FAILOVER && report.refusals == 0, "{report:?}");
     assert_eq!(cluster.owned(victim, "lanes"), [0; 0]);
+}
+
+#[test]
+#[ignore = "needs NATS and a database"]
+fn streams_go_on_through_the_loss_of_their_lanes_and_reach_a_new_gateway() {
+    let _machine = alone();
+    let mut cluster = Cluster::start(unlimited(), &[GATEWAY, OWNER, OWNER]);
+    let (mut bot, mut ann) = (cluster[0].login("bot"), cluster[0].login("ann"));
+    // Some of these are on the node that dies.
+    let chats: Vec<_> = (0..12).map(|_| Chat::group(&mut bot, &["ann"])).collect();
+    let mut answers: Vec<_> = chats.iter().map(|chat| Answer::open(chat, &mut bot)).collect();
+    let mut shown = vec![String::new(); answers.len()];
+    for round in 0..4 {
+        if round == 2 {
+            let victim = cluster.busiest("lanes");
+            cluster[victim].kill();
+        }
+        for (answer, shown) in answers.iter_mut().zip(&mut shown) {
+            answer.append(&mut bot, &"word ".repeat(60));
+            *shown = answer.read(&mut ann, std::mem::take(shown));
+        }
+    }
+
+    let added = cluster.add(GATEWAY);
+    let mut late = cluster[added].login_with("ann", json!({"cursor": ann.cursor()}));
+    for answer in &answers {
+        assert_eq!(late.notice("message.delta")["text"], answer.text);
+    }
+    for answer in &answers {
+        bot.ok("message.finish", answer.with(json!({})));
+        assert_eq!(answer.stored(&mut late)["body"]["text"], answer.text);
+    }
 }
 
 #[test]

@@ -61,7 +61,7 @@ fn no_route_serves_a_deleted_body_on_any_node_or_after_a_crash() {
             );
             assert_eq!(column(&paged(device, FEED, json!({})), "body"), ["kept"]);
         }
-        for (user, messages, edits) in [("bob", 3, 6), ("alice", 3, 6), ("former", 2, 2)] {
+        for (user, messages, edits) in [("bob", 3, 3), ("alice", 3, 3), ("former", 2, 2)] {
             let events = drain(&mut server.login(user));
             assert_eq!(events.iter().find(|event| mentions(event, "secret")), None, "{user}");
             let tombstones = |r#type| {

@@ -7,14 +7,16 @@ const LEFT_OUT: [&str; 6] = ["id", "at", "joined_at", "active_at", "conversation
 
 /// Any other field comes first, so that an unexpected one shows.
 const ORDER: &str = "type change seq rev from system to user users role by last_seq peer title data body \
-    reply_to_seq edited_at deleted reaction on count reactions delivered_seq read_seq unread muted \
+    reply_to_seq thread_seq thread mentions pinned streaming stopped edited_at deleted reaction on count reactions delivered_seq read_seq unread muted \
     last followers following";
 
 /// For example `message seq=1 from=alice body=hi`.
 pub fn line(value: &Value) -> String {
     let Value::Object(object) = value else { return nested(value) };
-    let mut fields: Vec<_> =
-        object.iter().filter(|(name, _)| !LEFT_OUT.contains(&name.as_str())).collect();
+    let is_plain = |name: &str, value: &Value| {
+        LEFT_OUT.contains(&name) || (name == "unread_mentions" && value == 0)
+    };
+    let mut fields: Vec<_> = object.iter().filter(|(name, value)| !is_plain(name, value)).collect();
     fields.sort_by_key(|(name, _)| ORDER.split(' ').position(|known| known == *name));
     let words = fields.into_iter().map(|(name, value)| match name.as_str() {
         "type" | "change" => nested(value),

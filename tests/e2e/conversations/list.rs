@@ -120,7 +120,7 @@ fn the_list_is_latest_first_and_pages_while_conversations_move() {
     let [mut alice, mut bob] = login(&server, ["alice", "bob"]);
     assert_eq!(
         bob.ok("conversation.list", json!({})),
-        json!({"conversations": [], "unread_total": 0})
+        json!({"conversations": [], "unread_total": 0, "mention_total": 0})
     );
     assert_error(&bob.call("conversation.get", json!({"to": "alice"})), "not_found", None);
 

@@ -278,7 +278,10 @@ fn a_new_user_of_an_erased_name_inherits_no_list() {
     eventually("the shop is erased", is_erased);
 
     let list = |r#type| server.api(r#type, json!({"actor": "shop"}));
-    assert_eq!(list("conversation.list"), json!({"conversations": [], "unread_total": 0}));
+    assert_eq!(
+        list("conversation.list"),
+        json!({"conversations": [], "unread_total": 0, "mention_total": 0})
+    );
     assert_eq!(list("block.list"), json!({"users": []}));
 }
 

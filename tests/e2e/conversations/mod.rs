@@ -92,7 +92,7 @@ fn paged_with(
 }
 
 #[track_caller]
-fn paged(socket: &mut Socket, list: (&str, &str), request: Value) -> Vec<Value> {
+pub fn paged(socket: &mut Socket, list: (&str, &str), request: Value) -> Vec<Value> {
     paged_with(socket, list, request, |_, _| ())
 }
 

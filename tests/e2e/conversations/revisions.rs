@@ -43,7 +43,7 @@ fn each_revision_raises_rev_once_and_a_catch_up_shows_messages_as_they_are_now()
     }
     group.refuses(&mut bob, "message.delete", json!({"seq": 3}), "not_found");
 
-    let mut told = [
+    let mut told = vec![
         "message seq=1 from=alice body=helo",
         "message seq=2 from=bob body=what? reply_to_seq=1",
         "message.edited seq=1 rev=1 body=hello",
@@ -73,8 +73,10 @@ fn each_revision_raises_rev_once_and_a_catch_up_shows_messages_as_they_are_now()
     assert_eq!([&messages[0]["id"], &messages[0]["at"]], [&live[0]["id"], &live[0]["at"]]);
     let as_events = now.map(|message| format!("message {message}"));
     (told[0], told[1]) = (&as_events[0], &as_events[1]);
-    told[2] = "message.edited seq=1 rev=1 body=null";
+
     told[9] = "message.edited seq=2 rev=1 deleted=true";
+    // The later edit of that message says all that this one would.
+    told.remove(2);
     group.tells(&mut bob, &told);
     assert_eq!(group.react(&mut bob, 1, "b", true), 7);
     assert_eq!(group.react(&mut bob, 1, "b", false), 8);
@@ -105,10 +107,10 @@ fn a_former_member_catches_up_to_how_things_were_when_they_left() {
 
     let reacted = "seq=1 rev=3 from=alice body=second edit edited reactions=[{users=[alice] reaction=a count=1}]";
     let edited = "seq=1 rev=1 from=alice body=first edit edited";
-    for (user, first, body, count) in [
-        ("early", edited, "first edit", 6),
-        ("back", edited, "first edit", 7),
-        ("late", reacted, "second edit", 9),
+    for (user, first, edit, count) in [
+        ("early", edited, (4, "rev=1 body=first edit"), 6),
+        ("back", edited, (4, "rev=1 body=first edit"), 7),
+        ("late", reacted, (5, "rev=2 body=second edit"), 8),
     ] {
         let events = drain(&mut server.login(user));
         let told = lines(&events);
@@ -119,7 +121,7 @@ fn a_former_member_catches_up_to_how_things_were_when_they_left() {
             "{user}"
         );
         assert_eq!(events[3]["deleted"], true, "{user}: {told:#?}");
-        assert_eq!(told[4], format!("message.edited seq=1 rev=1 body={body}"), "{user}");
+        assert_eq!(told[edit.0], format!("message.edited seq=1 {}", edit.1), "{user}");
         assert!(
             told.iter().all(|event| !event.contains("later") && !event.contains("secret")),
             "{user}: {told:#?}"

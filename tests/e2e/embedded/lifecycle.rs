@@ -17,7 +17,7 @@ use tidings_schema::{
     ids,
     record::{LargeGroup, Message},
     row::{Item, Key, Part, PartitionKey, Row},
-    tables,
+    tables::{self, Timeline},
 };
 
 use crate::{
@@ -49,7 +49,7 @@ const NOT_STORED: [&str; 2] = ["profile/user", "conversations/kind"];
 #[test]
 fn every_table_is_exported_erased_deleted_and_retained_as_it_declares() {
     let receiver = Receiver::start();
-    let mut server = receiver.for_webhooks("").start();
+    let mut server = receiver.for_webhooks("--stream-timeout 1h").start();
     let mut data = Data::default();
 
     let inviting = leave_invitations(&mut server);
@@ -151,6 +151,7 @@ fn fill(server: &Deployment, sockets: &mut [Socket; 3], title: &str) -> Vec<Conv
         }
         large.ok(socket, "conversation.clear", json!({}));
     }
+    fill_messages([&mut *alice, &mut *bob, &mut *erased], [&group, &large], &leaver);
     // An edit after a departure keeps the earlier revision, with its reactions.
     group.say(&mut leaving, "goodbye");
     group.remove(alice, &[&leaver]);
@@ -189,6 +190,27 @@ fn fill(server: &Deployment, sockets: &mut [Socket; 3], title: &str) -> Vec<Conv
     let order = server.api("group.create", json!({"external_id": title, "members": ["bob"]}));
     let ids = [group.id, channel.id, large.id, room.id, direct.id, order["conversation"].clone()];
     ids.map(|id| serde_json::from_value(id).unwrap()).to_vec()
+}
+
+/// Threads, mentions, pins, streams, reports and restrictions.
+fn fill_messages([alice, bob, erased]: [&mut Socket; 3], [group, large]: [&Chat; 2], leaver: &str) {
+    large.ok(alice, "message.send", json!({"body": "to all", "mentions": "all"}));
+    group.say(alice, "to nobody");
+    group.ok(alice, "message.pin", json!({"seq": 1}));
+    for socket in [&mut *bob, &mut *erased] {
+        let reply =
+            json!({"body": "reply", "thread_seq": 1, "mentions": ["alice", "bob", ERASED, leaver]});
+        group.ok(socket, "message.send", reply);
+        group.ok(socket, "message.send", json!({"body": {}, "streaming": true}));
+        for seq in [3, 4] {
+            group.ok(socket, "message.report", json!({"seq": seq, "reason": "why"}));
+        }
+    }
+    // Slow mode writes a row, and so does each restriction.
+    large.ok(alice, "conversation.update", json!({"slow_mode_ms": 600_000}));
+    large.say(bob, "slowly");
+    large.ok(alice, "member.ban", json!({"users": ["mallory"]}));
+    Chat::group(alice, &[]).ok(alice, "member.ban", json!({"users": [ERASED]}));
 }
 
 fn run(server: &Deployment, arguments: &str) {
@@ -377,6 +399,9 @@ impl Data {
         };
         learn(tables::revisions(id, seq).key, RowKind::Revision, sender);
         learn(tables::reaction_index(id, seq, 0).key.partition, RowKind::ReactionIndex, None);
+        learn(tables::thread(id, seq).key, RowKind::Reply, None);
+        learn(tables::stream(id, seq).key.partition, RowKind::Stream, None);
+        learn(tables::open_reports(id, seq).key.partition, RowKind::OpenReports, None);
         if let Some(key) = &message.key {
             let slot = tables::sent_key(ids::sent_key(id, sender, key));
             learn(slot.key.partition, RowKind::SentKey, sender);
@@ -406,13 +431,21 @@ impl Data {
                 7 => RowKind::DismissalMirror,
                 _ => RowKind::ContactMirror,
             },
+            (Table::Timelines, _) => {
+                [RowKind::MentionEntry, RowKind::FollowEntry, RowKind::ReportEntry]
+                    [(partition.bucket % Timeline::BUCKETS) as usize]
+            }
+            (Table::Reports, _) => RowKind::Report,
             // The random digests of sends without a key end up here too.
             (Table::SentKeys, _) => RowKind::Outcomes,
             (table, _) => panic!("the test cannot tell the kinds of {table:?} apart: {row:?}"),
         };
         let name = [&partition.owner, item].into_iter().find(|part| matches!(part, Part::Text(_)));
         let is_own = name == Some(&erased.clone().into()) || row.key == tables::access(&erased).key;
-        Seen { row, kind, is_own, conversation: None }
+        // These keys hold only the start of a conversation's id.
+        let is_in = |id: &ConversationId| matches!(item, Part::Id(place) if tables::place(*id, tables::seq_of(*place)) == *place);
+        let conversation = self.digests.values().map(|(.., id)| *id).find(is_in);
+        Seen { row, kind, is_own, conversation }
     }
 
     /// For the rows that are written a while after their cause.

@@ -38,7 +38,8 @@ const HARMLESS_FIELDS: &str = "\
     cursor data delivered_seq device expires_at external_id following history join key limit \
     listed managed max_uses muted name notify of on page_token pinned post prefix presence \
     private_data query reachable_by reaction read_receipts read_seq reply_to_seq role seq seqs \
-    sort start state status title unread watch";
+    sort start state status title unread watch offset reason resolved slow_mode_ms streaming text \
+    thread_seq top_level until";
 
 fn is_among(words: &str, word: &str) -> bool {
     words.split_whitespace().any(|one| one == word)
@@ -59,12 +60,22 @@ fn at_home(r#type: &str, home: &Places, cursor: &str) -> Vec<Value> {
         "message.send" => here(json!({"body": "from eve"})),
         "message.edit" => here(json!({"seq": 1, "body": "from eve"})),
         "message.get" => here(json!({"seqs": [1]})),
-        "message.delete" | "conversation.mark_unread" => here(json!({"seq": 1})),
+        "message.append" => here(json!({"seq": 1, "offset": 0, "text": "from eve"})),
+        "thread.follow" => here(json!({"thread_seq": 1})),
+        "signal" => here(json!({"data": "from eve"})),
+        "message.pin"
+        | "message.finish"
+        | "message.stop"
+        | "message.report"
+        | "report.resolve"
+        | "message.delete"
+        | "conversation.mark_unread" => here(json!({"seq": 1})),
         "message.react" => here(json!({"seq": 1, "reaction": "from eve"})),
         "receipt.mark" => here(json!({"read_seq": 1})),
         "conversation.preferences" => here(json!({"pinned": true})),
         "conversation.update" => here(json!({"title": "from eve"})),
-        "member.add" | "member.remove" | "profile.get" => here(json!({"users": [FRIEND]})),
+        "member.timeout" | "member.ban" | "member.unban" | "member.add" | "member.remove"
+        | "profile.get" => here(json!({"users": [FRIEND]})),
         "member.role" => here(json!({"users": [FRIEND], "role": "admin"})),
         "join_request.answer" => here(json!({"user": FRIEND, "accept": true})),
         "message.list"
@@ -81,6 +92,9 @@ fn at_home(r#type: &str, home: &Places, cursor: &str) -> Vec<Value> {
         | "invite.create"
         | "invite.list"
         | "channel.follow"
+        | "pin.list"
+        | "report.list"
+        | "restriction.list"
         | "channel.unfollow" => here(json!({})),
         "invite.get" | "invite.accept" | "invite.revoke" => home.codes[0].clone(),
         "group.create" => json!({"members": [FRIEND]}),
@@ -91,7 +105,7 @@ fn at_home(r#type: &str, home: &Places, cursor: &str) -> Vec<Value> {
         "contact.add" | "contact.remove" | "block.add" | "block.remove" => json!({"user": FRIEND}),
         "settings.set" => json!({"read_receipts": false}),
         "conversation.list" | "invitation.list" | "channel.list" | "feed.list" | "contact.list"
-        | "block.list" | "settings.get" => json!({}),
+        | "thread.list" | "mention.list" | "block.list" | "settings.get" => json!({}),
         "suggestion.dismiss" => json!({"user": FRIEND}),
         "directory.list" => return vec![json!({}), json!({"sort": "trending", "query": PRIVATE})],
         "suggestion.list" => return vec![json!({"of": "users"}), json!({"of": "conversations"})],
@@ -111,7 +125,9 @@ fn crossings(signature: &Signature, abroad: &Places) -> Vec<(&'static str, Value
     let of_field = |field: &'static str| {
         let values: Vec<_> = match field {
             "to" | "user" => names.map(|(name, code)| (json!(name), code)).into(),
-            "users" | "members" => names.map(|(name, code)| (json!([FRIEND, name]), code)).into(),
+            "mentions" | "users" | "members" => {
+                names.map(|(name, code)| (json!([FRIEND, name]), code)).into()
+            }
             "conversation" => {
                 abroad.chats.iter().map(|chat| (chat.id.clone(), "not_found")).collect()
             }
@@ -178,7 +194,12 @@ fn places_of_ann(server: &Deployment, ann: &mut Socket) -> Places {
     act(server, "acme/cat", "conversation.join", chats[1].with(json!({})));
     let codes = chats.iter().map(|chat| link(ann, chat, json!({}))).collect();
     chats.push(Chat::direct(ann, "acme/ben", PRIVATE));
-    chats.iter().for_each(|chat| _ = chat.say(ann, PRIVATE));
+    for chat in &chats {
+        chat.ok(ann, "message.send", json!({"body": PRIVATE, "mentions": "all"}));
+        chat.ok(ann, "message.send", json!({"body": PRIVATE, "thread_seq": 1}));
+        chat.ok(ann, "message.pin", json!({"seq": 1}));
+        chat.ok(ann, "message.report", json!({"seq": 1, "reason": PRIVATE}));
+    }
     Places { chats, codes }
 }
 
@@ -254,6 +275,7 @@ fn no_request_crosses_the_border_between_tenants() {
     for chat in &abroad.chats {
         eve.call("conversation.watch", chat.with(json!({})));
         chat.ok(&mut ann, "typing", json!({}));
+        chat.ok(&mut ann, "signal", json!({"data": PRIVATE}));
         chat.say(&mut ann, PRIVATE);
     }
     ann.ok("profile.set", json!({"status": PRIVATE}));

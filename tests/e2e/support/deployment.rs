@@ -23,6 +23,15 @@ pub const API_KEY: &str = "the-admin-api-key-of-the-black-box-tests";
 /// start.
 pub const LANES: usize = 4;
 
+/// The quotas that the first release lacks, with limits that no test reaches.
+const LATER_QUOTAS: [(&str, &str); 5] = [
+    ("storage", "1TiB/s:4000MiB"),
+    ("reach", "1000000/s:1000000"),
+    ("append", "1000000/s:1000000"),
+    ("signal", "1000000/s:1000000"),
+    ("report", "1000000/s:1000000"),
+];
+
 /// How the servers are started.
 #[derive(Clone)]
 pub struct Setup {
@@ -57,14 +66,16 @@ impl Setup {
         let requests = "connect read presence update create membership react receipt typing";
         let raise =
             |setup: Self, action| setup.flags(&format!("--quota {action}=1000000/s:1000000"));
-        let costs = "--quota=storage=1TiB/s:4000MiB --quota=reach=1000000/s:1000000";
-        requests.split(' ').fold(self.flags("--rate 1000000/s --burst 1000000").flags(costs), raise)
+        let later = LATER_QUOTAS.map(|(name, limit)| format!("--quota={name}={limit}")).join(" ");
+        requests
+            .split(' ')
+            .fold(self.flags("--rate 1000000/s --burst 1000000").flags(&later), raise)
     }
 
-    /// Runs the first release, which has no quotas for costs.
+    /// Runs the first release, which has fewer quotas.
     pub fn first_release(mut self) -> Self {
-        let costs = ["--quota=storage=", "--quota=reach="];
-        self.flags.retain(|flag| !costs.iter().any(|cost| flag.starts_with(cost)));
+        let later = LATER_QUOTAS.map(|(name, _)| format!("--quota={name}="));
+        self.flags.retain(|flag| !later.iter().any(|quota| flag.starts_with(quota)));
         self.binary(&super::variable("TIDINGS_TEST_FIRST_RELEASE"))
     }
 

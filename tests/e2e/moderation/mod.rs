@@ -1,0 +1,5 @@
+//! Reports, timeouts, bans and slow mode.
+
+mod reports;
+mod restrictions;
+mod waiting;
