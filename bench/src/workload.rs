@@ -10,7 +10,7 @@ use crate::{
     post, presence, quiet, reconnect, removals,
     report::Report,
     server::Server,
-    suggestions, sync,
+    streams, suggestions, sync, threads,
 };
 
 #[derive(Subcommand)]
@@ -33,6 +33,10 @@ pub enum Workload {
     Post(post::Options),
     /// A page of a very long history, against one of a short history
     History(history::Options),
+    /// A page of a thread in a very long history, against one in a short history
+    Threads(threads::Options),
+    /// Many answers are streamed at once: latency, and what a reader downloads
+    Streams(streams::Options),
     /// A message, an edit and a reaction in large groups, against a group of ten
     Group(group::Options),
     /// The others' latency beside a busy large group and an erasure in it, against calm
@@ -98,6 +102,12 @@ impl Workload {
             }
             Self::History(options) => {
                 on_tidings(bench, async |server| history::run(options, server).await).await
+            }
+            Self::Threads(options) => {
+                on_tidings(bench, async |server| threads::run(options, server).await).await
+            }
+            Self::Streams(options) => {
+                on_tidings(bench, async |server| streams::run(options, server).await).await
             }
             Self::Group(options) => {
                 on_tidings(bench, async |server| group::run(options, server).await).await
