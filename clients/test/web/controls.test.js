@@ -298,5 +298,11 @@ test("what the server denies to clients has no control", async (t) => {
   await press(tab, "Details");
   assert.deepEqual([await count("Title"), await count("Add people")], [1, 0]);
   await press(tab, "bob");
-  assert.deepEqual(await tab.textsOf(".sheet-body button"), ["Send a message", "Block"]);
+  assert.deepEqual(await tab.textsOf(".sheet-body button"), [
+    "Member",
+    "Admin",
+    "Owner",
+    "Send a message",
+    "Block",
+  ]);
 });

@@ -94,14 +94,14 @@ test("a frozen group offers only what still works, until it is unfrozen", async 
         all.map((one) => one.ariaLabel ?? one.textContent).filter((text) => !/-\w{8}/.test(text)),
       );
   await untilEqual(enabled, [
-    "Mark unread from here",
+    ...["Mark unread from here", "Report"],
     ...["Mute", "Pin", "Archive", "Mark unread", "Clear chat"],
-    ...["All messages", "Mentions", "Nothing", "Leave"],
+    ...["All messages", "Mentions", "Nothing", "Reports", "Timeouts and bans", "Leave"],
   ]);
   await tab.page.locator(".member", { hasText: bob }).click();
   await untilEqual(
     () => tab.textsOf(".sheet-body button"),
-    ["Send a message", "Add contact", "Block"],
+    ["Send a message", "Add contact", "Block", "Time out"],
   );
   await server.api("conversation.freeze", { ...group, frozen: false });
   await tab.button("Remove from group").waitFor();

@@ -135,7 +135,8 @@ function writingActions(list, message, { isWritable, isOnline }) {
 export function stopButton(app, { conversation, seq, streaming }, display) {
   const { role, kind, isOnline, isTabbable } = display;
   const mayStop = kind === "channel" ? display.mayModerate : role !== undefined;
-  if (!streaming || !mayStop || !app.may("message.stop")) return undefined;
+  const isBarred = display.isFrozen || display.isTimedOut;
+  if (!streaming || !mayStop || isBarred || !app.may("message.stop")) return undefined;
   // The message may end by itself meanwhile, which is as good.
   const stop = () =>
     app.client.message.stop({ conversation, seq }).catch((error) => {

@@ -7,7 +7,7 @@ import { h } from "./dom.js";
 import { FetchedList } from "./fetched-list.js";
 import { dateAndTime } from "./format.js";
 import { nameAndId, personAvatar } from "./person.js";
-import { mayModerate } from "./roles.js";
+import { mayManage, mayModerate } from "./roles.js";
 
 /** @import { Conversation, Event, Restriction, RestrictionKind } from "../../js/src/index.js" */
 /** @import { App } from "./app.js" */
@@ -52,13 +52,13 @@ export function timeoutNotice(app, { restricted_until: until }) {
 export function restrictButtons(app, conversation, user) {
   const { entry, members } = app.state.timeline({ conversation });
   const { role = "member" } = members.find((member) => member.user === user) ?? {};
-  if (!entry || !mayModerate(entry) || entry.frozen || !user || user === app.user) return undefined;
+  if (!entry || !mayModerate(entry) || !user || user === app.user) return undefined;
   if (role !== "member" && entry.role !== "owner") return undefined;
   /** @param {RestrictionKind} kind */
   const button = (kind) =>
     app.may(`member.${kind}`) &&
     h("button.danger", { onclick: () => ask(app, conversation, user, kind) }, KINDS[kind].verb);
-  const buttons = [button("timeout"), !entry.managed && button("ban")];
+  const buttons = [button("timeout"), mayManage(entry) && button("ban")];
   return buttons.some(Boolean) && h("div.buttons.even", {}, buttons);
 }
 

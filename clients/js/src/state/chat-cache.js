@@ -204,7 +204,8 @@ export class ChatCache {
   reloadWatched() {
     for (const history of this.histories.all) {
       history.room.occupancy = undefined;
-      if (!history.preview) continue;
+      // A thread that was not found may have got its root meanwhile.
+      if (!history.preview && !(history.isThread && history.data.error)) continue;
       history.reload();
       const pins = this.liveLists.pins(history.target);
       if (pins) pins.isStale = true;

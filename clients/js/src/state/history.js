@@ -234,9 +234,6 @@ export class History {
 
   /** @param {Event} event */
   #applyToThread(event) {
-    const { root } = this.data;
-    // The thread was opened before its root was sent.
-    if (event.type === "message" && event.seq === this.scope.thread_seq && !root) this.reload();
     if (event.type !== "thread.marked" || event.thread_seq !== this.scope.thread_seq) return;
     const threadReadSeq = Math.max(event.read_seq, this.data.threadReadSeq ?? 0);
     this.data = { ...this.data, following: event.following, threadReadSeq };
