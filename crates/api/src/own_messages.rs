@@ -55,7 +55,9 @@ async fn fill_in(
         }
         let page = messages::read(store, *conversation, &seqs, false, MESSAGES_PER_READ).await;
         for (seq, message) in page.map_err(unavailable)? {
-            mark.own.extend((message.from.user() == Some(user)).then_some(seq));
+            // A reply never moves the conversation's mark, whether or not it was marked unread.
+            let is_own = message.from.user() == Some(user) && message.thread_seq.is_none();
+            mark.own.extend(is_own.then_some(seq));
             seqs.start = seq + 1;
         }
     }
