@@ -219,10 +219,13 @@ impl Page<'_> {
             filter.take(store, access.conversation, self.seqs.end..readable.end, false, 1),
         )?;
         // The changes that follow a reply go with the message before it, which is on the page or on an earlier one.
-        self.seqs.end = later.first().copied().unwrap_or(readable.end);
-        if earlier.is_empty() {
-            self.seqs.start = readable.start;
-        }
+        let end = later.first().copied().unwrap_or(readable.end);
+        self.seqs = match self.messages.iter().map(|message| message.seq).min() {
+            Some(first) if !earlier.is_empty() => first..end,
+            None if !earlier.is_empty() => end..end,
+            None if !later.is_empty() => readable.start..readable.start,
+            _ => readable.start..end,
+        };
         Ok(())
     }
 
