@@ -1,10 +1,11 @@
-//! What an app shows, kept by the rules of `docs/chat-screen.md` and by nothing else.
+//! What an app shows, kept by the rules of `docs/chat-screen.md`, `docs/threads.md` and
+//! `docs/streaming.md`, and by nothing else.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
 
-use super::world::{names, number, text, without_nulls};
+use super::world::{includes, names, number, text, without_nulls};
 
 #[derive(Default)]
 pub struct ChatState {
@@ -45,6 +46,17 @@ impl ChatState {
         }
     }
 
+    pub fn add_text(&mut self, delta: &Value) {
+        let view = self.views.get_mut(text(&delta["conversation"]));
+        let message = view.and_then(|view| view.messages.get_mut(&number(&delta["seq"])));
+        let Some(message) = message.filter(|message| message["streaming"] == true) else { return };
+        let held = text(&message["body"]["text"]);
+        let known = held.len().checked_sub(number(&delta["offset"]));
+        let known = known.unwrap_or_else(|| panic!("{delta} leaves a gap after {held:?}"));
+        let new = text(&delta["text"]).get(known..).unwrap_or_default();
+        message["body"]["text"] = json!(format!("{held}{new}"));
+    }
+
     pub fn apply(&mut self, me: &str, event: &Value) {
         let Some(id) = event["conversation"].as_str() else { return };
         if let Some(key) = event["key"].as_str().filter(|_| event["from"] == me) {
@@ -73,7 +85,9 @@ impl View {
     /// A message from anywhere: an event, a page or an entry.
     pub fn keep(&mut self, message: Value) {
         let held = self.messages.entry(number(&message["seq"])).or_default();
-        if number(&message["rev"]) >= number(&held["rev"]) {
+        // An open message grows with no new `rev`.
+        let age = |one: &Value| (number(&one["rev"]), one["body"]["text"].as_str().map(str::len));
+        if age(&message) >= age(held) {
             *held = message;
         }
     }
@@ -81,11 +95,22 @@ impl View {
     /// Returns whether the entry is still known to be right.
     fn apply(&mut self, me: &str, event: &Value) -> bool {
         let read_seq = number(&self.entry["read_seq"]);
+        let has_mentions = number(&self.entry["unread_mentions"]) > 0;
         // If the entry counts later messages, their events will not correct what this one replaces.
         let is_level = self.last_id.is_some() && self.last_id < id_of(event);
         match text(&event["type"]) {
             "message" => self.add_message(me, event),
-            "message.edited" | "reaction" => self.revise(event),
+            "reaction" | "message.pinned" | "thread.updated" => self.revise(event),
+            "message.edited" => {
+                self.revise(event);
+                let may_count = has_mentions || includes(&event["mentions"], me);
+                return number(&event["seq"]) <= read_seq || !may_count;
+            }
+            "thread.marked" => return !has_mentions,
+            // A ban follows the user's removal.
+            "member.restricted" if event["restriction"] != "ban" => {
+                self.entry["restriction"] = event["restriction"].clone();
+            }
             "message.deleted" => {
                 self.revise(event);
                 return number(&event["seq"]) <= read_seq;
@@ -99,8 +124,9 @@ impl View {
             }
             "membership" => self.change_members(me, event),
             "conversation.updated" => {
-                self.entry["title"] = event["title"].clone();
-                self.entry["data"] = event["data"].clone();
+                for field in ["title", "data", "slow_mode_ms"] {
+                    self.entry[field] = event[field].clone();
+                }
             }
             "conversation.muted" => self.entry["muted"] = event["muted"].clone(),
             "conversation.preferences" => {
@@ -114,7 +140,8 @@ impl View {
             "conversation.unread" => {
                 self.entry["read_seq"] = event["read_seq"].clone();
                 self.entry["unread"] = event["unread"].clone();
-                return is_level && !event["unread"].is_null();
+                let keeps_mentions = !has_mentions && number(&event["read_seq"]) >= read_seq;
+                return is_level && keeps_mentions && !event["unread"].is_null();
             }
             "conversation.cleared" => {
                 self.messages.retain(|seq, _| *seq > number(&event["last_seq"]));
@@ -132,7 +159,9 @@ impl View {
         let mut message = event.clone();
         message["type"].take();
         self.keep(without_nulls(message));
-        if event["behind"] != true {
+        let is_reply = !event["thread_seq"].is_null();
+        let marks_as_read = !is_reply && event["behind"] != true;
+        if marks_as_read {
             self.raise_marks(&event["from"], &event["seq"], &event["seq"]);
         }
         if number(&event["seq"]) > self.last_seq {
@@ -142,17 +171,20 @@ impl View {
             if self.entry["muted"] != true {
                 self.entry["archived"] = Value::Null;
             }
-            if event["from"] == me && event["behind"] != true {
+            if event["from"] == me && marks_as_read {
                 self.read_up_to(&event["seq"]);
             } else if event["from"] != me && event["deleted"] != true {
-                self.entry["unread"] = json!(number(&self.entry["unread"]) + 1);
+                let is_mention = includes(&event["mentions"], me);
+                for (count, rises) in [("unread", !is_reply), ("unread_mentions", is_mention)] {
+                    self.entry[count] = json!(number(&self.entry[count]) + usize::from(rises));
+                }
             }
         }
     }
 
     fn read_up_to(&mut self, seq: &Value) {
         self.entry["read_seq"] = seq.clone();
-        self.entry["unread"] = json!(0);
+        (self.entry["unread"], self.entry["unread_mentions"]) = (json!(0), json!(0));
     }
 
     fn revise(&mut self, event: &Value) {
@@ -163,11 +195,22 @@ impl View {
         message["rev"] = event["rev"].clone();
         if event["type"] == "message.deleted" || event["deleted"] == true {
             message["deleted"] = json!(true);
-            for field in ["body", "edited_at", "reactions"] {
+            for field in
+                ["body", "edited_at", "reactions", "mentions", "pinned", "streaming", "stopped"]
+            {
                 message[field].take();
             }
         } else if event["type"] == "message.edited" {
-            (message["body"], message["edited_at"]) = (event["body"].clone(), event["at"].clone());
+            for field in ["body", "mentions", "stopped", "streaming"] {
+                message[field] = event[field].clone();
+            }
+            if event["ends_stream"] != true {
+                message["edited_at"] = event["at"].clone();
+            }
+        } else if event["type"] == "message.pinned" {
+            message["pinned"] = json!((event["on"] == true).then_some(true));
+        } else if event["type"] == "thread.updated" {
+            message["thread"] = event["thread"].clone();
         } else {
             message["reactions"] = react(&message["reactions"], event);
         }

@@ -10,12 +10,13 @@ use serde_json::{Value, json};
 
 use super::{
     chat_state::{ChatState, View},
+    progress::Progress,
     world::{Answer, Chat, Listing, Moment, Outcome, World, at, number, stream, text},
 };
 use crate::support::{Names, assert_error, matches};
 
-/// How many events of each stream a device has had.
-pub type Progress = HashMap<String, usize>;
+/// The counts that a list may have besides its items.
+pub const TOTALS: [&str; 4] = ["total", "unread_total", "mention_total", "unread_threads"];
 
 pub struct Checker {
     pub world: World,
@@ -56,7 +57,7 @@ impl Checker {
     }
 
     #[track_caller]
-    fn assert_matches(&mut self, expected: &Value, actual: &Value) {
+    pub fn assert_matches(&mut self, expected: &Value, actual: &Value) {
         let is_same = matches(expected, actual, &mut self.names);
         assert!(is_same, "\nexpected {expected}\n     got {actual}");
         if let Some(name) = expected["conversation"].as_str() {
@@ -75,7 +76,12 @@ impl Checker {
         if answer["more_before"] == true && answer["more_after"] == true {
             self.cover("page with more on both sides");
         }
+        self.cover_lists(request, answer);
         match expected {
+            Err("rate_limited") => {
+                assert_error(answer, "rate_limited", Some("conversation"));
+                assert!(number(&answer["retry_after_ms"]) > 0, "{answer}");
+            }
             Err(code) => assert_error(answer, code, None),
             Ok(Answer::List(listing)) => self.list(listing, answer),
             Ok(Answer::Fields(mut fields)) => {
@@ -91,11 +97,26 @@ impl Checker {
         }
     }
 
+    /// An empty list proves little, so long ones and totals above zero are cases of their own.
+    fn cover_lists(&mut self, request: &Value, answer: &Value) {
+        let part = ["thread_seq", "top_level"]
+            .into_iter()
+            .find(|part| request.get(part).is_some_and(|it| it != false));
+        let list = part.unwrap_or(text(&request["type"]));
+        if answer["next_page_token"].is_string() || answer["more"] == true {
+            self.cover(format!("{list} with pages"));
+        }
+        for total in TOTALS.into_iter().filter(|total| number(&answer[total]) > 0) {
+            self.cover(format!("some {total}"));
+        }
+    }
+
     fn list(&mut self, listing: Listing, answer: &Value) {
-        let Listing { field, key, mut items, is_in_order, unread_total, total } = listing;
+        let Listing { field, key, mut items, is_in_order, totals } = listing;
         assert_eq!(answer["type"], "ok", "{answer}");
-        assert_eq!(answer["unread_total"], json!(unread_total), "unread_total of {answer}");
-        assert_eq!(answer["total"], json!(total), "the total of {field}");
+        for total in TOTALS {
+            assert_eq!(answer[total], totals[total], "{total} of {:.2000}", answer.to_string());
+        }
         let mut earliest = Moment::MAX;
         for item in answer[field].as_array().unwrap() {
             let item = if field == "contacts" { &json!({"user": item["user"]}) } else { item };
@@ -127,30 +148,27 @@ impl Checker {
         }
     }
 
-    pub fn awaits_events(&self, user: &str, progress: &Progress) -> bool {
-        let mut streams = self.world.people[user].inbox.iter();
-        streams.any(|(stream, events)| progress.get(stream) != Some(&events.len()))
-    }
-
-    pub fn whole_inbox(&self, user: &str) -> Progress {
-        let streams = self.world.people[user].inbox.iter();
-        streams.map(|(stream, events)| (stream.clone(), events.len())).collect()
-    }
-
     /// The event must be the next of its stream. The server wrote it no earlier than `since`.
-    pub fn event(&mut self, user: &str, progress: &mut Progress, since: Moment, event: &Value) {
+    /// Returns its moment.
+    pub fn event(
+        &mut self,
+        user: &str,
+        progress: &mut Progress,
+        since: Moment,
+        event: &Value,
+    ) -> Moment {
         let stream = self.name_of(&stream(event));
-        let had = progress.entry(stream.clone()).or_default();
-        let next = self.world.people[user].inbox.get(&stream).and_then(|events| events.get(*had));
-        let (moment, next) = next.unwrap_or_else(|| panic!("{user} should not get {event}"));
-        *had += 1;
+        let (moment, next, left_out) = progress.advance(&self.world, (user, &stream), event);
+        left_out.into_iter().for_each(|case| self.cover(case));
         let allowed_forms = match self.world.chats.get(&stream) {
-            Some(chat) => chat.allowed_forms(next, *moment, user, since),
-            None => vec![next.clone()],
+            Some(chat) => chat.allowed_forms(&next, moment, user, since),
+            None => vec![next],
         };
         let crossed = self.world.chats.get(&stream).and_then(|chat| chat.crossed);
         let since_crossing = crossed.map(|crossed| moment.cmp(&crossed));
-        let fits = |form: &&Value| form["rev"] == event["rev"] && form["body"] == event["body"];
+        let fits = |form: &&Value| {
+            ["rev", "body", "mentions", "thread"].iter().all(|field| form[field] == event[field])
+        };
         let form = allowed_forms.iter().find(fits);
         self.assert_matches(
             form.unwrap_or_else(|| {
@@ -175,6 +193,7 @@ impl Checker {
         if event["change"] == "role" && event["by"].is_null() {
             self.cover("succession");
         }
+        moment
     }
 
     pub fn typing(&mut self, user: &str, frame: &Value) {
@@ -196,13 +215,30 @@ impl Checker {
         assert_eq!(shown, chats.iter().map(|chat| chat.name.clone()).collect(), "{user}'s list");
         for chat in chats {
             let view = &chat_state.views[text(&self.names[&chat.name])];
-            self.assert_matches(&chat.entry(user), &view.row());
+            let mut row = view.row();
+            if let Some(last) = row.get_mut("last") {
+                *last = self.completed(&chat, user, last);
+            }
+            self.assert_matches(&chat.entry(user), &row);
             for (seq, message) in &view.messages {
                 assert!(chat.may_read(user, *seq), "{user} still shows {message}");
-                self.assert_matches(&chat.show(&chat.messages[seq - 1], user), message);
+                let message = self.completed(&chat, user, message);
+                self.assert_matches(&chat.show(&chat.messages[seq - 1], user), &message);
             }
             self.members(&chat, view);
         }
+    }
+
+    /// A message that a device shows, with the streamed text that need not have reached it yet.
+    fn completed(&self, chat: &Chat, user: &str, shown: &Value) -> Value {
+        let (message, mut shown) = (&chat.messages[number(&shown["seq"]) - 1], shown.clone());
+        if shown["streaming"] == true
+            && !self.world.is_text_due(chat, message, user)
+            && message.streamed_text().starts_with(text(&shown["body"]["text"]))
+        {
+            shown["body"]["text"] = json!(message.streamed_text());
+        }
+        shown
     }
 
     fn members(&self, chat: &Chat, view: &View) {

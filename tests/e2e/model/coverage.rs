@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use tidings_protocol::{event::Event, request::Request};
 
 const REFUSALS: &[(&str, &[&str])] = &[
-    ("message.send", &["not_found", "forbidden", "conflict"]),
+    ("message.send", &["not_found", "forbidden", "conflict", "bad_request", "rate_limited"]),
     ("message.list", &["not_found"]),
     ("message.get", &["not_found"]),
-    ("message.edit", &["not_found", "forbidden"]),
+    ("message.edit", &["not_found", "forbidden", "conflict"]),
     ("message.delete", &["not_found", "forbidden"]),
     ("message.react", &["not_found", "forbidden"]),
     ("receipt.mark", &["not_found", "forbidden", "bad_request"]),
@@ -27,6 +27,18 @@ const REFUSALS: &[(&str, &[&str])] = &[
     ("channel.create", &["conflict"]),
     ("channel.follow", &["not_found"]),
     ("channel.unfollow", &["not_found"]),
+    ("thread.follow", &["not_found", "bad_request"]),
+    ("message.pin", &["not_found", "forbidden"]),
+    ("message.append", &["not_found", "forbidden", "conflict"]),
+    ("message.finish", &["not_found", "forbidden", "conflict"]),
+    ("message.stop", &["not_found", "conflict"]),
+    ("message.report", &["not_found"]),
+    ("report.list", &["forbidden"]),
+    ("report.resolve", &["forbidden"]),
+    ("member.timeout", &["forbidden"]),
+    ("member.ban", &["forbidden"]),
+    ("member.unban", &["forbidden"]),
+    ("restriction.list", &["forbidden"]),
 ];
 
 const SITUATIONS: &[&str] = &[
@@ -60,6 +72,52 @@ const SITUATIONS: &[&str] = &[
     "large: event conversation.updated",
     "large: event conversation.unread",
     "large: event conversation.cleared",
+    "some mention_total",
+    "some unread_threads",
+    "reply behind",
+    "reply to a deleted root",
+    "reply to a hidden root",
+    "reply to one who unfollowed",
+    "follower by another's reply",
+    "deletion of a reply",
+    "mention of a blocker",
+    "mention read in its thread",
+    "edit of the mentions",
+    "deletion of a pinned message",
+    "frame signal",
+    "frame message.delta",
+    "delta with all so far",
+    "append that repeats",
+    "append that overlaps",
+    "stop of another's message",
+    "deletion of an open message",
+    "replay without an earlier edit",
+    "replay without a stream's end",
+    "report that repeats",
+    "report resolved",
+    "refused by a timeout",
+    "refused by a ban",
+    "join under a timeout",
+    "add of a banned user",
+    "large: mention of all",
+    "large: mention of all refused",
+    "large: frame message.delta",
+    "large: event thread.updated",
+    "large: event thread.marked",
+    "large: event message.pinned",
+    "large: event report",
+    "large: event member.restricted",
+];
+
+/// Each must have had more than one page. The first two are the kinds of `message.list`.
+const PAGED: [&str; 7] = [
+    "thread_seq",
+    "top_level",
+    "thread.list",
+    "mention.list",
+    "pin.list",
+    "report.list",
+    "restriction.list",
 ];
 
 /// A group keeps its crowd until these have been covered.
@@ -97,6 +155,7 @@ pub fn missing(covered: &BTreeMap<String, usize>) -> Vec<String> {
     requests
         .map(|name| format!("{name} ok"))
         .chain(refusals)
+        .chain(PAGED.map(|list| format!("{list} with pages")))
         .chain(
             Event::TYPES
                 .iter()

@@ -9,8 +9,10 @@ use serde_json::{Value, json};
 
 use super::{
     chat_state::ChatState,
-    checker::{Checker, Progress},
+    checker::{Checker, TOTALS},
     generator::WHOLE_LIST,
+    live::Live,
+    progress::Progress,
     world::{Answer, Moment, Outcome, text},
 };
 use crate::support::{Socket, TIMEOUT, token};
@@ -37,6 +39,7 @@ struct Connection {
     catching_up_since: Option<Moment>,
     /// Frames that came while an answer was awaited.
     held: VecDeque<Value>,
+    live: Live,
 }
 
 impl Connection {
@@ -80,10 +83,8 @@ impl Connection {
             request["page_token"] = next;
             let reference = self.request(&request);
             let mut page = self.answer(reference);
-            assert_eq!(
-                (&page["type"], &page["unread_total"]),
-                (&json!("ok"), &whole["unread_total"])
-            );
+            assert_eq!(page["type"], "ok", "{page}");
+            assert_eq!(TOTALS.map(|total| &page[total]), TOTALS.map(|total| &whole[total]));
             whole[field].as_array_mut().unwrap().append(page[field].as_array_mut().unwrap());
             next = page["next_page_token"].take();
         }
@@ -122,8 +123,10 @@ impl Device {
         let mut socket = Socket::open(address);
         socket.request("hello", hello);
         let (resumes, catching_up_since) = (Some(resumes), Some(checker.world.now));
+        let (held, live) = Default::default();
+        self.progress.replayed_until = Moment::MAX;
         self.connection =
-            Some(Connection { socket, address, resumes, catching_up_since, held: VecDeque::new() });
+            Some(Connection { socket, address, resumes, catching_up_since, held, live });
     }
 
     /// Frames that it has not handled are lost.
@@ -143,8 +146,8 @@ impl Device {
         // `start: "now"` is exact only on a node that has received every commit.
         self.catch_up(checker);
         let address = self.connection().address;
-        *self = Self::new(self.user, self.name, None);
-        self.progress = checker.whole_inbox(self.user);
+        let progress = std::mem::take(&mut self.progress);
+        *self = Self { progress, ..Self::new(self.user, self.name, None) };
         self.connect(checker, address);
         self.catch_up(checker);
         self.load_list(checker);
@@ -233,8 +236,17 @@ impl Device {
     }
 
     pub fn is_behind(&mut self, checker: &Checker) -> bool {
+        let (user, world) = (self.user, &checker.world);
         self.connection().catching_up_since.is_some()
-            || checker.awaits_events(self.user, &self.progress)
+            || self.progress.awaits_events(world, user)
+            || self.connection().live.awaits_text(world, user)
+    }
+
+    /// Handles frames until it has had its user's latest signal.
+    pub fn await_signals(&mut self, checker: &mut Checker) {
+        while self.connection().live.signals < checker.world.people[self.user].signals.len() {
+            self.handle_frame(checker);
+        }
     }
 
     /// Handles frames until it has had every event.
@@ -246,7 +258,7 @@ impl Device {
 
     pub fn handle_frame(&mut self, checker: &mut Checker) {
         let what = format!("the events of {}'s {}", self.user, self.name);
-        let connection = self.connection();
+        let connection = self.connection.as_mut().unwrap();
         let frame = connection.held.pop_front().unwrap_or_else(|| connection.read(&what));
         // A live event may have been on its way since it happened.
         let since = connection.catching_up_since.unwrap_or(0);
@@ -254,10 +266,25 @@ impl Device {
             "typing" => return checker.typing(self.user, &frame),
             // The model knows nothing of presence.
             "occupancy" => return,
-            "synced" => connection.catching_up_since = None,
+            "signal" => return connection.live.signal(checker, self.user, &frame),
+            "message.delta" => {
+                assert_eq!(connection.catching_up_since, None, "{frame} came before `synced`");
+                connection.live.delta(checker, self.user, &frame);
+                return self.chat_state.add_text(&frame);
+            }
+            "synced" => {
+                connection.catching_up_since = None;
+                self.progress.replayed_until = checker.world.now;
+            }
             "events" => {
                 for event in frame["events"].as_array().unwrap() {
-                    checker.event(self.user, &mut self.progress, since, event);
+                    let moment = checker.event(self.user, &mut self.progress, since, event);
+                    connection.live.event(
+                        checker,
+                        self.user,
+                        (moment, event),
+                        connection.catching_up_since,
+                    );
                     self.chat_state.apply(self.user, event);
                 }
             }

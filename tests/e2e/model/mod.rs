@@ -7,6 +7,8 @@ mod checker;
 mod coverage;
 mod device;
 mod generator;
+mod live;
+mod progress;
 mod world;
 
 use std::{collections::HashSet, env, ops::RangeInclusive, thread};
@@ -23,8 +25,13 @@ use crate::support::Deployment;
 
 /// The least number of steps. A run continues until it has covered every case.
 const STEPS: usize = 800;
+/// By this step the common cases have come by chance.
+const STEERED_FROM: usize = STEPS / 4;
 const USERS_PER_PART: usize = 100;
 const RESTARTS_AT: [usize; 2] = [STEPS / 3, STEPS * 2 / 3];
+
+/// No stream may end, and no request be refused, just because of the run's pace.
+const FLAGS: &str = "--stream-timeout=1h --quota=append=1000000/s:1000000 --quota=signal=1000000/s:1000000 --quota=report=1000000/s:1000000";
 
 /// This device is always online and up to date.
 const DESKTOP: &str = "desktop";
@@ -45,6 +52,9 @@ fn random_actions_give_every_device_what_the_model_predicts() {
                 } else if step.is_multiple_of(STEPS / 4) {
                     println!("seed {seed} goes on after {step} steps, for {missing:?}");
                 }
+            }
+            if step >= STEERED_FROM && step.is_multiple_of(20) {
+                run.generator.steer_towards(&coverage::missing(&run.checker.covered));
             }
             let first = run.checker.world.now + 1;
             if RESTARTS_AT.contains(&step) {
@@ -99,7 +109,7 @@ struct Run {
 
 impl Run {
     fn start(seed: u64) -> Self {
-        let deployment = Deployment::unlimited("");
+        let deployment = Deployment::unlimited(FLAGS);
         let mut checker =
             Checker::new(World::new(USERS.map(String::from).into_iter().chain(all_fillers())));
         let (mut devices, mut late_devices) = (Vec::new(), Vec::new());
@@ -160,6 +170,7 @@ impl Run {
                 self.log_action(index, "loads its timeline");
                 self.devices[index].load_feed(&mut self.checker);
             }
+            26..29 => self.send_signals(index),
             _ => {
                 let mut planned = Vec::new();
                 for _ in 0..if self.generator.percent(35) { 2 + self.generator.below(8) } else { 1 }
@@ -210,6 +221,21 @@ impl Run {
             ),
         );
         (request, expected)
+    }
+
+    /// Signals have a step to themselves, since they keep no order with changes of the members.
+    fn send_signals(&mut self, index: usize) {
+        let requests = self.generator.signals(&self.checker, self.devices[index].user);
+        let count = |run: &Self, user: &str| run.checker.world.people[user].signals.len();
+        let before = Vec::from_iter(self.devices.iter().map(|device| count(self, device.user)));
+        let planned = requests.into_iter().map(|request| self.plan(index, request)).collect();
+        self.devices[index].perform(&mut self.checker, planned);
+        for (index, before) in before.into_iter().enumerate() {
+            let Device { user, name, .. } = self.devices[index];
+            if name == DESKTOP && count(self, user) > before {
+                self.devices[index].await_signals(&mut self.checker);
+            }
+        }
     }
 
     fn go_offline(&mut self, index: usize) {
@@ -263,6 +289,7 @@ impl Run {
         self.log.push("the servers are killed".into());
         self.deployment.kill_and_restart();
         self.checker.cover("restart");
+        self.checker.world.restarted = self.checker.world.now;
         self.devices.iter_mut().for_each(Device::disconnect);
         self.bring_online(index);
         self.devices[index].perform(&mut self.checker, planned);

@@ -1,11 +1,17 @@
 //! One conversation, and how it looks to each user.
 
-use std::{collections::BTreeMap, rc::Rc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    rc::Rc,
+};
 
 use serde_json::{Value, json};
 pub use tidings_protocol::{Kind, Role};
 
-use super::{Moment, at, id, number, own_state::Preferences, without_nulls};
+use super::{
+    Message, Moment, at, id, message::Streaming, own_state::Preferences, threads::ThreadMark,
+    without_nulls,
+};
 
 /// Above this many members, a receipt goes only to the reader.
 const RECEIPT_MEMBERS: usize = 32;
@@ -36,13 +42,21 @@ pub struct Chat {
     pub members: BTreeMap<String, Member>,
     /// Whether it ever had too many members for receipts to be sent to all.
     pub kept_receipts_private: bool,
-    /// The moment at which it first had more than [`LARGE`] members. Only coverage depends on it.
+    /// The moment at which it first had more than [`LARGE`] members.
     pub crossed: Option<Moment>,
     pub was_crowded: bool,
     /// Who joined, left or renamed, as `message.list` shows it.
     pub changes: Vec<(Moment, Rc<Value>)>,
     pub departures: Vec<(String, Moment)>,
     pub messages: Vec<Rc<Message>>,
+    /// As `report.list` shows them, oldest first.
+    pub reports: Vec<Rc<Value>>,
+    /// When each user got a `timeout` or a `ban`.
+    pub restrictions: BTreeMap<(String, &'static str), Moment>,
+    /// It is either off, or longer than any run.
+    pub slow_mode_ms: Option<usize>,
+    /// Those who have sent the one message that slow mode allows them.
+    pub slowed: BTreeSet<String>,
 }
 
 #[derive(Clone, Default)]
@@ -63,45 +77,8 @@ pub struct Member {
     pub muted: bool,
     /// The delivered and read marks that the peer last saw, if they have risen under a block.
     pub shown: Option<(usize, usize)>,
-}
-
-#[derive(Clone)]
-pub struct Message {
-    pub seq: usize,
-    pub from: String,
-    /// The `message.send` that made it.
-    pub request: Value,
-    pub is_behind: bool,
-    /// By `rev`.
-    pub versions: Vec<Version>,
-}
-
-#[derive(Clone, Default, PartialEq)]
-pub struct Version {
-    pub moment: Moment,
-    /// `None` once deleted.
-    pub body: Option<Value>,
-    pub edited: Option<Moment>,
-    /// By reaction and user, whether others may see the user's name.
-    pub reactions: BTreeMap<String, BTreeMap<String, bool>>,
-}
-
-impl Message {
-    pub fn sent(&self) -> Moment {
-        self.versions[0].moment
-    }
-
-    pub fn rev(&self) -> usize {
-        self.versions.len() - 1
-    }
-
-    pub fn is_deleted(&self) -> bool {
-        self.versions[self.rev()].body.is_none()
-    }
-
-    fn rev_at(&self, moment: Moment) -> usize {
-        self.versions.iter().rposition(|version| version.moment <= moment).unwrap()
-    }
+    /// By root.
+    pub threads: BTreeMap<usize, ThreadMark>,
 }
 
 impl Chat {
@@ -120,6 +97,10 @@ impl Chat {
             changes: Vec::new(),
             departures: Vec::new(),
             messages: Vec::new(),
+            reports: Vec::new(),
+            restrictions: BTreeMap::new(),
+            slow_mode_ms: None,
+            slowed: BTreeSet::new(),
         }
     }
 
@@ -172,9 +153,14 @@ impl Chat {
         cleared.is_some_and(|(_, seq)| seq == self.messages.len())
     }
 
-    /// A read mark, moved past the user's own messages that follow it.
+    /// A read mark, moved past the user's own messages that follow it. A reply marks nothing.
     pub fn past_own_messages(&self, user: &str, mark: usize) -> usize {
-        mark + self.messages[mark..].iter().take_while(|message| message.from == user).count()
+        let is_own = |message: &&Rc<Message>| message.from == user && message.root.is_none();
+        mark + self.messages[mark..].iter().take_while(is_own).count()
+    }
+
+    pub fn has_only_replies_after(&self, seq: usize) -> bool {
+        self.messages.iter().skip(seq).all(|message| message.root.is_some())
     }
 
     /// Raises the user's marks, as reading up to `seq` does.
@@ -217,7 +203,10 @@ impl Chat {
             "from": message.from, "to": self.peer(&message.from),
             "key": message.request["key"], "reply_to_seq": message.request["reply_to_seq"],
             "behind": message.is_behind.then_some(true),
-            "body": version.body, "deleted": version.body.is_none().then_some(true),
+            "thread_seq": message.root, "thread": version.thread, "mentions": version.mentions,
+            "pinned": version.pinned.map(|_| true), "stopped": version.stopped(),
+            "streaming": (version.streaming == Streaming::Open).then_some(true),
+            "body": message.body(rev), "deleted": version.body.is_none().then_some(true),
             "rev": (rev > 0).then_some(rev), "edited_at": version.edited.map(at),
             "reactions": Some(Vec::from_iter(reactions)).filter(|all| !all.is_empty()),
         }))
@@ -231,65 +220,29 @@ impl Chat {
     pub fn unread(&self, user: &str) -> usize {
         let Some(member) = self.members.get(user) else { return 0 };
         let counts = |message: &&Rc<Message>| {
-            message.seq > member.own_read_seq && message.from != user && !message.is_deleted()
+            message.root.is_none() && message.from != user && !message.is_deleted()
         };
-        self.messages.iter().filter(counts).count()
+        self.messages[member.own_read_seq..].iter().filter(counts).count()
     }
 
     /// As in `conversation.list`.
     pub fn entry(&self, user: &str) -> Value {
         let member = self.members.get(user).cloned().unwrap_or_default();
         let Preferences { archived, pinned, notify, private_data } = member.preferences;
+        let is_banned = self.is_banned(user);
+        let last = self.readable(user).last().filter(|_| !is_banned);
         without_nulls(json!({
             "conversation": self.name, "kind": self.kind, "title": self.title, "data": self.data,
             "peer": self.peer(user), "role": self.role(user), "muted": member.muted,
-            "last": self.readable(user).last().map(|last| self.show(last, user)),
+            "last": last.map(|last| self.show(last, user)),
             "read_seq": member.own_read_seq, "unread": self.unread(user),
+            "unread_mentions": self.unread_mentions(user), "slow_mode_ms": self.slow_mode_ms,
+            "restriction": is_banned.then_some("ban").or(self.is_timed_out(user).then_some("timeout")),
             "archived": archived.then_some(true), "pinned": pinned.then_some(true),
             "notify": notify, "private_data": private_data, "cleared": self.is_cleared(user).then_some(true),
             "active_at": at(self.active(user)),
             "members": self.role(user).is_none().then_some(self.members.len()),
-            "readable": self.role(user).is_none().then_some(true),
+            "readable": self.role(user).is_none().then_some(!is_banned),
         }))
-    }
-
-    /// Every form in which an event of `moment` may reach `user`, if the server wrote it no
-    /// earlier than `since`. None has a body that was deleted by then.
-    pub fn allowed_forms(
-        &self,
-        event: &Value,
-        moment: Moment,
-        user: &str,
-        since: Moment,
-    ) -> Vec<Value> {
-        if event["type"] != "message" && event["type"] != "message.edited" {
-            return vec![event.clone()];
-        }
-        let message = &self.messages[number(&event["seq"]) - 1];
-        let form = |rev: usize| {
-            let mut form = event.clone();
-            if event["type"] == "message" {
-                form = self.show_rev(message, rev, user);
-                form["type"] = json!("message");
-            } else {
-                let body = &message.versions[rev].body;
-                (form["body"], form["deleted"]) =
-                    (json!(body), json!(body.is_none().then_some(true)));
-            }
-            without_nulls(form)
-        };
-        if message.is_deleted() && message.rev_at(since.max(moment)) == message.rev() {
-            return vec![form(message.rev())];
-        }
-        let left = self.access_ends(user, moment);
-        let revs = message.rev_at(since.clamp(moment, left))..=message.rev_at(left);
-        revs.chain(message.is_deleted().then_some(message.rev())).map(form).collect()
-    }
-
-    /// The moment at which a user who was a member at `moment` next left the group. For a channel
-    /// there is none, since anybody may read it.
-    fn access_ends(&self, user: &str, moment: Moment) -> Moment {
-        let departure = self.departures.iter().find(|(who, left)| who == user && *left > moment);
-        departure.filter(|_| self.kind == Kind::Group).map_or(Moment::MAX, |(_, left)| *left)
     }
 }

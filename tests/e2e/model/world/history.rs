@@ -1,17 +1,22 @@
 //! Reading a conversation's history.
 
-use std::rc::Rc;
+use std::{ops::Range, rc::Rc};
 
 use serde_json::{Value, json};
 
-use super::{Chat, Moment, chat::Message, number};
+use super::{Chat, Message, Moment, Outcome, number, require};
 
 const MOST_CHANGES: usize = 200;
 
 impl Chat {
     /// The answer to `message.list`.
-    pub fn page(&self, user: &str, request: &Value) -> Value {
-        let (all, limit) = (self.readable(user), request.get("limit").map_or(50, number));
+    pub fn page(&self, user: &str, request: &Value) -> Outcome {
+        let (root, limit) =
+            (request.get("thread_seq").map(number), request.get("limit").map_or(50, number));
+        let mut all = self.readable(user).to_vec();
+        if root.is_some() || request["top_level"] == true {
+            all.retain(|message| message.root == root);
+        }
         let count_below = |seq: usize| all.partition_point(|message| message.seq < seq);
         let [before, after, around] =
             ["before_seq", "after_seq", "around_seq"].map(|bound| request.get(bound).map(number));
@@ -35,25 +40,52 @@ impl Chat {
             (page["more_before"], page["more_after"]) = (json!(more_before), json!(more_after));
             page["more"] = json!(more_before || more_after);
         }
-        if request["changes"] == true {
+        if let Some(root) = root {
+            self.describe_thread(user, root, &mut page)?;
+        } else if request["changes"] == true {
             let is_first = start == 0 && (end > 0 || all.is_empty());
-            let mut changes = self.changes_among(user, &all[start..end], is_first);
+            let mut changes = self.changes_among(user, &all, start..end, is_first);
             if changes.len() > MOST_CHANGES {
                 changes.drain(..changes.len() - MOST_CHANGES);
                 page["more_changes"] = json!(true);
             }
             page["changes"] = json!(changes);
         }
-        page
+        Ok(page)
     }
 
-    fn changes_among(&self, user: &str, page: &[Rc<Message>], is_first: bool) -> Vec<&Value> {
+    fn describe_thread(&self, user: &str, seq: usize, page: &mut Value) -> Outcome<()> {
+        let root = self.messages.get(seq - 1).ok_or("not_found")?;
+        if self.may_read(user, seq) {
+            require(root.root.is_none(), "bad_request")?;
+            page["root"] = self.show(root, user);
+        }
+        if self.role(user).is_some() {
+            let mark = self.thread_mark(user, seq);
+            (page["following"], page["read_seq"]) =
+                (json!(mark.is_following()), json!(mark.read_seq));
+        }
+        Ok(())
+    }
+
+    /// Each change is on one page: that of the last listed message before it, or else the first.
+    fn changes_among(
+        &self,
+        user: &str,
+        all: &[Rc<Message>],
+        page: Range<usize>,
+        is_first: bool,
+    ) -> Vec<&Value> {
         let is_shown = |(moment, change): &&(Moment, Rc<Value>)| {
             let last_seq = number(&change["last_seq"]);
-            page.iter().any(|message| message.seq == last_seq)
-                || is_first
-                    && last_seq == self.hidden_seq(user)
-                    && *moment >= self.shown_since(user)
+            match all.partition_point(|message| message.seq <= last_seq) {
+                0 => {
+                    is_first
+                        && last_seq >= self.hidden_seq(user)
+                        && *moment >= self.shown_since(user)
+                }
+                before => page.contains(&(before - 1)),
+            }
         };
         self.changes.iter().filter(is_shown).map(|(_, change)| &**change).collect()
     }

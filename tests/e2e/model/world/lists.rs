@@ -16,30 +16,40 @@ pub struct Listing {
     pub items: Vec<(Moment, Value)>,
     /// Whether the answer must have the items in just this order.
     pub is_in_order: bool,
-    pub unread_total: Option<usize>,
-    pub total: Option<usize>,
+    /// The counts that every page has, by their fields.
+    pub totals: Value,
 }
 
 impl Listing {
-    fn new(
+    pub(super) fn new(
         field: &'static str,
         key: &'static str,
         items: impl Iterator<Item = (Moment, Value)>,
     ) -> Self {
-        Self {
-            field,
-            key,
-            items: items.collect(),
-            is_in_order: false,
-            unread_total: None,
-            total: None,
-        }
+        Self { field, key, items: items.collect(), is_in_order: false, totals: json!({}) }
     }
 }
 
 impl World {
     pub fn chats_of(&self, user: &str) -> impl Iterator<Item = &Chat> {
         self.chats.values().filter(move |chat| chat.members.contains_key(user))
+    }
+
+    /// The conversations that a list of threads or mentions covers.
+    pub(super) fn own_chats(&self, user: &str, request: &Value) -> Outcome<Vec<&Chat>> {
+        let is_for_one = request.get("conversation").or(request.get("to")).is_some();
+        let only = is_for_one.then(|| self.find(user, request)).transpose()?;
+        let is_covered = |chat: &&Chat| {
+            only.as_ref().is_none_or(|only| only.name == chat.name) && !self.is_blocked(chat, user)
+        };
+        Ok(self.chats_of(user).filter(is_covered).collect())
+    }
+
+    /// The conversation of a list that is for owners and admins.
+    pub(super) fn overseen(&self, user: &str, request: &Value) -> Outcome<Chat> {
+        let chat = self.find(user, request)?;
+        require(chat.exists(), "not_found")?;
+        require(chat.is_admin(user), "forbidden").map(|()| chat)
     }
 
     pub(super) fn conversations(&self, user: &str, request: &Value) -> Listing {
@@ -52,8 +62,11 @@ impl World {
         let entries =
             self.chats_of(user).filter(passes).map(|chat| (chat.active(user), chat.entry(user)));
         let unmuted = self.chats_of(user).filter(|chat| !chat.members[user].muted);
-        let unread_total = Some(unmuted.map(|chat| chat.unread(user)).sum());
-        Listing { unread_total, ..Listing::new("conversations", "/conversation", entries) }
+        let totals = json!({
+            "unread_total": unmuted.map(|chat| chat.unread(user)).sum::<usize>(),
+            "mention_total": self.chats_of(user).map(|chat| chat.unread_mentions(user)).sum::<usize>(),
+        });
+        Listing { totals, ..Listing::new("conversations", "/conversation", entries) }
     }
 
     pub(super) fn members(&self, user: &str, request: &Value) -> Outcome<Listing> {
@@ -74,8 +87,9 @@ impl World {
             });
             (0, without_nulls(entry))
         });
-        let (is_in_order, total) = (chat.kind == Kind::Group, Some(chat.members.len()));
-        Ok(Listing { is_in_order, total, ..Listing::new("members", "/user", members) })
+        let (is_in_order, totals) =
+            (chat.kind == Kind::Group, json!({"total": chat.members.len()}));
+        Ok(Listing { is_in_order, totals, ..Listing::new("members", "/user", members) })
     }
 
     pub(super) fn channels(&self, user: &str, request: &Value) -> Listing {

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::{
     CROWDED, Chat, Kind, LARGE, Outcome, Role, World, at,
     chat::{Member, is_filler},
-    id, names, require, text, without_nulls,
+    id, names, number, require, text, without_nulls,
 };
 
 type Users = BTreeSet<String>;
@@ -49,6 +49,9 @@ impl World {
         require(chat.kind == Kind::Group && may_manage(chat, user, role), "forbidden")?;
         let mut users = names(&request["users"]);
         users.retain(|other| chat.role(other).is_none());
+        let is_any_banned = users.iter().any(|other| chat.is_banned(other));
+        self.cover_if(is_any_banned, "add of a banned user");
+        require(!is_any_banned, "forbidden")?;
         self.check_may_add(user, &users)?;
         self.change(chat, Some(user), &users, Change::Added(role));
         Ok(json!({}))
@@ -112,6 +115,10 @@ impl World {
             users.iter().for_each(|user| self.announce(chat, by, &only(user), change, true));
         } else if !users.is_empty() {
             self.announce(chat, by, users, change, false);
+        }
+        for user in users.iter().filter(|user| newcomers > 0 && chat.is_timed_out(user)) {
+            self.covered.push("join under a timeout");
+            self.tell_restriction(chat, user, Some("timeout"));
         }
     }
 
@@ -193,20 +200,23 @@ impl World {
     pub(super) fn update(&mut self, chat: &mut Chat, user: &str, request: &Value) -> Outcome {
         require(chat.is_admin(user), "forbidden")?;
         require(chat.kind == Kind::Group || request["title"] != "", "bad_request")?;
+        let slow_mode_ms = request.get("slow_mode_ms").map(number);
+        require(chat.kind == Kind::Group || slow_mode_ms.is_none(), "bad_request")?;
+        let slow_mode_ms = slow_mode_ms.or(chat.slow_mode_ms).filter(|ms| *ms > 0);
         let title = request.get("title").unwrap_or(&chat.title);
         let title = if title == "" { Value::Null } else { title.clone() };
         let data = request.get("data").unwrap_or(&chat.data).clone();
-        if (&title, &data) != (&chat.title, &chat.data) {
+        if (&title, &data, slow_mode_ms) != (&chat.title, &chat.data, chat.slow_mode_ms) {
             self.tick();
             let event = json!({
                 "type": "conversation.updated", "conversation": chat.name,
-                "title": title, "data": data, "by": user,
+                "title": title, "data": data, "slow_mode_ms": slow_mode_ms, "by": user,
             });
             chat.listeners().for_each(|member| self.deliver(member, event.clone()));
             if title != chat.title {
                 self.record(chat, json!({"change": "renamed", "title": title, "by": user}));
             }
-            (chat.title, chat.data) = (title, data);
+            (chat.title, chat.data, chat.slow_mode_ms) = (title, data, slow_mode_ms);
         }
         Ok(json!({}))
     }
@@ -224,8 +234,8 @@ fn role_in(request: &Value) -> Role {
     }
 }
 
-/// Whether `user` may add or remove someone of this role.
-fn may_manage(chat: &Chat, user: &str, role: Role) -> bool {
+/// Whether `user` may add, remove or restrict someone of this role.
+pub(super) fn may_manage(chat: &Chat, user: &str, role: Role) -> bool {
     chat.role(user) >= Some(if role == Role::Member { Role::Admin } else { Role::Owner })
 }
 

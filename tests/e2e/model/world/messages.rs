@@ -1,14 +1,16 @@
-//! Sending, revising, marking and typing.
+//! Sending, marking, typing and signals.
 
 use std::rc::Rc;
 
 use serde_json::{Value, json};
 
 use super::{
-    Chat, Kind, Outcome, World, at,
-    chat::{Message, Version},
-    id, number, require, text,
+    Chat, Kind, Message, Outcome, Version, World, at, id, message::Streaming, number, require,
+    text, without_nulls,
 };
+
+/// A retry must have these fields as the first send had them.
+pub const REPEATED: [&str; 5] = ["body", "reply_to_seq", "thread_seq", "mentions", "streaming"];
 
 impl World {
     /// The answer to a send whose key is known. It holds even if the sender may no longer send.
@@ -16,32 +18,47 @@ impl World {
         let chat = self.addressed(user, request)?;
         let first = chat.keyed(user, request.get("key")?)?;
         let same = |field: &str| first.request[field] == request[field];
-        Some(
-            require(same("body") && same("reply_to_seq"), "conflict")
-                .map(|()| accepted(&chat, first)),
-        )
+        Some(require(REPEATED.into_iter().all(same), "conflict").map(|()| accepted(&chat, first)))
     }
 
     pub(super) fn send(&mut self, chat: &mut Chat, user: &str, request: &Value) -> Outcome {
-        self.check_may_post(chat, user)?;
+        require(may_post(chat, user), "forbidden")?;
         require(
             request.get("after_key").is_none_or(|key| chat.keyed(user, key).is_some()),
             "conflict",
         )?;
         let reply_to = request.get("reply_to_seq").map(number);
         require(reply_to.is_none_or(|seq| chat.may_read(user, seq)), "not_found")?;
+        let mentions = self.kept_mentions(chat, user, request, &Value::Null)?;
+        let root = request.get("thread_seq").map(number);
+        root.map_or(Ok(()), |root| chat.check_root(user, root))?;
+        if chat.slow_mode_ms.is_some() && !chat.is_admin(user) {
+            require(chat.slowed.insert(user.to_owned()), "rate_limited")?;
+        }
+        self.check_may_begin(chat, user)?;
 
         let (moment, seq) = (self.tick(), chat.messages.len() + 1);
         if !chat.exists() {
             chat.created = moment;
             chat.members.values_mut().for_each(|member| member.joined = moment);
         }
-        let versions =
-            vec![Version { moment, body: Some(request["body"].clone()), ..Version::default() }];
-        chat.read_through(user, request.get("read_seq").map_or(seq, number).min(seq - 1));
-        let is_behind = chat.members[user].own_read_seq < seq - 1;
+        let (body, is_streamed) = (&request["body"], request["streaming"] == true);
+        let streaming = if is_streamed { Streaming::Open } else { Streaming::Never };
+        let texts = Vec::from_iter(is_streamed.then(|| (moment, text(&body["text"]).to_owned())));
+        let versions = vec![Version {
+            moment,
+            body: Some(body.clone()),
+            mentions,
+            streaming,
+            ..Version::default()
+        }];
+        let in_thread = root.map(|root| (root, chat.mark_of_replier(user, request, seq)));
+        let is_behind = match in_thread {
+            Some((_, mark)) => mark.read_seq < seq,
+            None => !read_before_sending(chat, user, request),
+        };
         let (from, request) = (user.to_owned(), request.clone());
-        let message = Message { seq, from, request, is_behind, versions };
+        let message = Message { seq, from, request, root, is_behind, versions, texts };
         let answer = accepted(chat, &message);
         chat.messages.push(Rc::new(message));
         for member in chat.members.values_mut() {
@@ -49,6 +66,10 @@ impl World {
         }
         for member in chat.listeners() {
             self.deliver(member, json!({"type": "message", "conversation": chat.name, "seq": seq}));
+        }
+        if let Some((root, mark)) = in_thread {
+            self.add_reply(chat, root, mark);
+            return Ok(answer);
         }
         let sender = chat.members.get_mut(user).unwrap();
         (sender.shown, sender.has_untold_marks) = (None, is_behind);
@@ -61,74 +82,18 @@ impl World {
         Ok(answer)
     }
 
-    fn check_may_post(&mut self, chat: &Chat, user: &str) -> Outcome<()> {
-        require(may_post(chat, user), "forbidden")?;
+    fn check_may_begin(&mut self, chat: &Chat, user: &str) -> Outcome<()> {
         let stranger = chat.peer(user).filter(|_| !chat.exists());
         stranger.map_or(Ok(()), |peer| self.check_reach(user, peer))
-    }
-
-    pub(super) fn revise(&mut self, chat: &mut Chat, user: &str, request: &Value) -> Outcome {
-        let seq = number(&request["seq"]);
-        require(chat.role(user).is_some(), "forbidden")?;
-        require(chat.may_read(user, seq), "not_found")?;
-        let message = &chat.messages[seq - 1];
-        let (before, is_own) = (&message.versions[message.rev()], message.from == user);
-        let mut after = before.clone();
-        // A reaction is taken back as it was told, even if the group has grown or shrunk since.
-        let earlier =
-            request["reaction"].as_str().and_then(|one| before.reactions.get(one)?.get(user));
-        let is_public = *earlier.unwrap_or(&(chat.kind != Kind::Channel && !chat.is_crowded()));
-        let mut event = match text(&request["type"]) {
-            "message.delete" => {
-                require(is_own || chat.is_admin(user), "forbidden")?;
-                after = Version { moment: before.moment, ..Version::default() };
-                json!({"type": "message.deleted", "by": user})
-            }
-            _ if message.is_deleted() => return Err("not_found"),
-            "message.edit" => {
-                require(is_own, "forbidden")?;
-                after.body = Some(request["body"].clone());
-                json!({"type": "message.edited"})
-            }
-            _ => react(&mut after, user, request, is_public),
-        };
-        if after == *before {
-            return Ok(json!({"rev": message.rev()}));
-        }
-
-        after.moment = self.tick();
-        if event["type"] == "message.edited" {
-            after.edited = Some(after.moment);
-        }
-        let rev = message.rev() + 1;
-        Rc::make_mut(&mut chat.messages[seq - 1]).versions.push(after);
-        (event["conversation"], event["seq"], event["rev"]) =
-            (json!(chat.name), json!(seq), json!(rev));
-        self.cover_if(
-            chat.is_crowded() && !is_public && event["type"] == "reaction",
-            "crowd: reaction",
-        );
-        for member in chat.listeners() {
-            if !chat.may_read(member, seq) {
-                let is_late = chat.crossed.is_some() && chat.members[member].cleared.is_none();
-                self.cover_if(is_late && event["type"] == "reaction", "large: hidden reaction");
-                self.cover_if(is_late && event["type"] == "message.edited", "large: hidden edit");
-                continue;
-            }
-            let mut event = event.clone();
-            if !is_public && member != user {
-                event["user"] = Value::Null;
-            }
-            self.deliver(member, event);
-        }
-        Ok(json!({"rev": rev}))
     }
 
     pub(super) fn mark(&mut self, chat: &mut Chat, user: &str, request: &Value) -> Outcome {
         let old = chat.members.get(user).ok_or("forbidden")?.clone();
         let [delivered, read] = ["delivered_seq", "read_seq"].map(|mark| number(&request[mark]));
         require(delivered.max(read) <= chat.messages.len(), "bad_request")?;
-        let has_own_unread = chat.messages[old.own_read_seq..].iter().any(|one| one.from == user);
+        let has_own_unread = chat.messages[old.own_read_seq..]
+            .iter()
+            .any(|one| one.from == user && one.root.is_none());
         let was_private = old.own_read_seq < old.read_seq || has_own_unread;
         chat.read_through(user, read);
         let new = chat.members.get_mut(user).unwrap();
@@ -169,29 +134,42 @@ impl World {
     }
 
     pub(super) fn typing(&mut self, chat: &Chat, user: &str) -> Outcome {
-        self.check_may_post(chat, user)?;
+        require(may_post(chat, user), "forbidden")?;
+        self.check_may_begin(chat, user)?;
         for other in chat.listeners().filter(|other| *other != user && may_post(chat, other)) {
             self.user_state(other).typing.insert((chat.name.clone(), user.to_owned()));
         }
         Ok(json!({}))
     }
+
+    pub(super) fn signal(&mut self, chat: &Chat, user: &str, request: &Value) -> Outcome {
+        require(may_post(chat, user), "forbidden")?;
+        self.check_may_begin(chat, user)?;
+        let frame = without_nulls(json!({
+            "type": "signal", "conversation": if chat.exists() { &chat.name } else { "…" },
+            "from": user, "to": chat.peer(user), "data": request["data"],
+        }));
+        for other in chat.listeners().filter(|other| *other != user) {
+            self.user_state(other).signals.push(frame.clone());
+        }
+        Ok(json!({}))
+    }
 }
 
-fn may_post(chat: &Chat, user: &str) -> bool {
+/// Raises the sender's marks, and returns whether that leaves nothing unread.
+fn read_before_sending(chat: &mut Chat, user: &str, request: &Value) -> bool {
+    let last = chat.messages.len();
+    let seen = request.get("read_seq").map_or(last, number).min(last);
+    let has_seen_all = chat.has_only_replies_after(seen.max(chat.members[user].own_read_seq));
+    chat.read_through(user, if has_seen_all { last } else { seen });
+    chat.members[user].own_read_seq == last
+}
+
+pub(super) fn may_post(chat: &Chat, user: &str) -> bool {
     chat.kind != Kind::Channel || chat.is_admin(user)
 }
 
 fn accepted(chat: &Chat, message: &Message) -> Value {
     let sent = message.sent();
     json!({"id": id(sent), "conversation": chat.name, "seq": message.seq, "at": at(sent)})
-}
-
-fn react(version: &mut Version, user: &str, request: &Value, is_public: bool) -> Value {
-    let (reaction, on) = (text(&request["reaction"]), request["on"] != false);
-    let users = version.reactions.entry(reaction.to_owned()).or_default();
-    users.remove(user);
-    users.extend(on.then(|| (user.to_owned(), is_public)));
-    let count = users.len();
-    version.reactions.retain(|_, users| !users.is_empty());
-    json!({"type": "reaction", "user": user, "reaction": reaction, "on": on, "count": count})
 }

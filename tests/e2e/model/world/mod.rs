@@ -1,4 +1,5 @@
-//! `docs/protocol.md` as a plain program: what each request answers, and who hears of it.
+//! `docs/protocol.md` and the pages that continue it, as a plain program: what each request answers,
+//! and who hears of it.
 //!
 //! It cannot know the ids and times that the server picks, so it names them, as in `"<at 17>"`.
 
@@ -6,15 +7,29 @@ mod chat;
 mod history;
 mod lists;
 mod members;
+mod mentions;
+mod message;
 mod messages;
 mod own_state;
+mod pins;
+mod replay;
+mod reports;
+mod restrictions;
+mod revisions;
+mod streams;
+mod threads;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
 
-pub use chat::{CROWDED, Chat, Kind, LARGE, Message, Role, filler};
+pub use chat::{CROWDED, Chat, Kind, LARGE, Role, filler};
 pub use lists::Listing;
+pub use mentions::includes;
+pub use message::Message;
+use message::Version;
+pub use messages::REPEATED;
+use restrictions::RESTRICTING;
 
 /// The model's logical clock, which counts the changes so far.
 pub type Moment = usize;
@@ -22,7 +37,8 @@ pub type Moment = usize;
 pub type Outcome<T = Value> = Result<T, &'static str>;
 
 /// The requests that a block does not prevent.
-const OWN_STATE: [&str; 5] = [
+const OWN_STATE: [&str; 6] = [
+    "thread.follow",
     "receipt.mark",
     "conversation.mute",
     "conversation.preferences",
@@ -41,6 +57,10 @@ pub struct UserState {
     pub inbox: BTreeMap<String, Vec<(Moment, Value)>>,
     /// The (conversation, typist) pairs that this user may get a `typing` frame for.
     pub typing: BTreeSet<(String, String)>,
+    /// The `signal` frames that this user may get.
+    pub signals: Vec<Value>,
+    /// By conversation and `seq`, how many bytes of streamed text this user may get.
+    pub readable_text: BTreeMap<(String, usize), usize>,
     pub ever_hid_reading: bool,
     hides_reading: bool,
     presence: Option<String>,
@@ -64,6 +84,8 @@ impl UserState {
 #[derive(Default)]
 pub struct World {
     pub now: Moment,
+    /// When the servers were last killed.
+    pub restarted: Moment,
     pub chats: BTreeMap<String, Chat>,
     pub people: BTreeMap<String, UserState>,
     /// The cases that have arisen, for the checker to take.
@@ -85,6 +107,14 @@ impl World {
             "contact.list" => return Ok(Answer::List(self.contacts(user))),
             "block.list" => return Ok(Answer::List(self.blocks(user))),
             "member.list" => return self.members(user, request).map(Answer::List),
+            "thread.list" => return self.threads(user, request).map(Answer::List),
+            "mention.list" => return self.mentions(user, request).map(Answer::List),
+            "pin.list" => return self.pins(user, request).map(Answer::List),
+            "report.list" => return self.reports(user, request).map(Answer::List),
+            "restriction.list" => return self.restrictions(user, request).map(Answer::List),
+            r#type if RESTRICTING.contains(&r#type) && names(&request["users"]).contains(user) => {
+                return Err("bad_request");
+            }
             "group.create" | "channel.create" => self.create(user, request)?,
             "contact.add" | "contact.remove" | "block.add" | "block.remove" => {
                 self.relate(user, request)
@@ -100,16 +130,31 @@ impl World {
     }
 
     fn in_chat(&mut self, user: &str, request: &Value) -> Outcome {
-        let mut chat = self.find(user, request)?;
+        let mut chat = self.addressed(user, request).ok_or("not_found")?;
+        // Before a direct conversation begins, this is answered ahead of a block.
+        require(chat.exists() || request["type"] != "report.resolve", "not_found")?;
+        self.covered.extend(chat.restriction_on(user, request));
+        self.check_access(&chat, user, request)?;
         let answer = match text(&request["type"]) {
             "message.send" => self.send(&mut chat, user, request),
-            "message.list" => Ok(chat.page(user, request)),
+            "message.list" => chat.page(user, request),
             "message.get" => Ok(chat.chosen(user, request)),
             "conversation.watch" => Ok(json!({})),
             "typing" => self.typing(&chat, user),
+            "signal" => self.signal(&chat, user, request),
             _ if !chat.exists() => Err("not_found"),
             "message.edit" | "message.delete" | "message.react" => {
                 self.revise(&mut chat, user, request)
+            }
+            "message.append" => self.append(&mut chat, user, request),
+            "message.finish" | "message.stop" => self.close(&mut chat, user, request),
+            "message.pin" => self.pin(&mut chat, user, request),
+            "message.report" => self.report(&mut chat, user, request),
+            "report.resolve" => self.resolve(&mut chat, user, request),
+            r#type if RESTRICTING.contains(&r#type) => self.restrict(&mut chat, user, request),
+            "thread.follow" => self.follow_thread(&mut chat, user, request),
+            "receipt.mark" if request.get("thread_seq").is_some() => {
+                self.mark_thread(&mut chat, user, request)
             }
             "receipt.mark" => self.mark(&mut chat, user, request),
             "conversation.get" => Ok(chat.entry(user)),
@@ -125,6 +170,7 @@ impl World {
             other => panic!("the model does not know {other}"),
         }?;
         if chat.exists() {
+            self.note_readable_text(&chat);
             self.chats.insert(chat.name.clone(), chat);
         }
         Ok(answer)
@@ -141,10 +187,14 @@ impl World {
 
     fn find(&self, user: &str, request: &Value) -> Outcome<Chat> {
         let chat = self.addressed(user, request).ok_or("not_found")?;
+        self.check_access(&chat, user, request).map(|()| chat)
+    }
+
+    fn check_access(&self, chat: &Chat, user: &str, request: &Value) -> Outcome<()> {
         require(chat.kind == Kind::Channel || chat.members.contains_key(user), "not_found")?;
         let is_private = OWN_STATE.contains(&text(&request["type"]));
-        require(is_private || !self.is_blocked(&chat, user), "forbidden")?;
-        Ok(chat)
+        require(is_private || !self.is_blocked(chat, user), "forbidden")?;
+        require(chat.restriction_on(user, request).is_none(), "forbidden")
     }
 
     fn is_blocked(&self, chat: &Chat, user: &str) -> bool {
@@ -188,6 +238,13 @@ impl World {
             .entry(stream(&event))
             .or_default()
             .push((now, without_nulls(event)));
+    }
+
+    /// Tells the user's own devices of a change in a conversation.
+    fn tell(&mut self, chat: &Chat, user: &str, mut event: Value) {
+        event["conversation"] = json!(chat.name);
+        self.tick();
+        self.deliver(user, event);
     }
 
     fn relate(&mut self, user: &str, request: &Value) -> Value {

@@ -66,15 +66,10 @@ impl World {
 
     pub(super) fn tell_unread(&mut self, chat: &Chat, user: &str) {
         let read_seq = chat.members[user].own_read_seq;
-        let is_exact = !chat.messages[read_seq..].iter().any(|message| message.is_deleted());
+        let is_exact = chat.has_only_replies_after(read_seq)
+            || chat.messages[read_seq..].iter().all(|one| !one.is_deleted() && one.root.is_none());
         let unread = is_exact.then(|| chat.unread(user));
         let event = json!({"type": "conversation.unread", "read_seq": read_seq, "unread": unread});
         self.tell(chat, user, event);
-    }
-
-    fn tell(&mut self, chat: &Chat, user: &str, mut event: Value) {
-        event["conversation"] = json!(chat.name);
-        self.tick();
-        self.deliver(user, event);
     }
 }

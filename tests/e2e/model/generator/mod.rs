@@ -1,6 +1,7 @@
 //! Generates random requests. Most are allowed, and the rest are nearly allowed.
 
-use std::rc::Rc;
+mod fields;
+mod steering;
 
 use rand::{RngExt, SeedableRng, rngs::StdRng, seq::IndexedRandom};
 use serde_json::{Value, json};
@@ -8,7 +9,7 @@ use serde_json::{Value, json};
 use super::{
     checker::Checker,
     coverage::{AFTER_A_CROWD, IN_A_CROWD},
-    world::{CROWDED, Chat, Kind, LARGE, Message, filler, text, without_nulls},
+    world::{CROWDED, Chat, Kind, LARGE, filler, without_nulls},
 };
 use crate::support::token;
 
@@ -17,18 +18,23 @@ const NO_SUCH_CONVERSATION: &str = "00000000-0000-4000-8000-000000000000";
 /// Every list but the feed and a crowd's members fits in a page of this size.
 pub const WHOLE_LIST: usize = 200;
 
-/// The requests, with how often each is tried. The devices make `hello` and `ack` themselves.
+/// The requests, with how often each is tried. The devices make `hello` and `ack` themselves, and
+/// signals come apart from the rest.
 #[rustfmt::skip]
 const WEIGHTS: &[(&str, u32)] = &[
-    ("message.send", 60), ("message.list", 16), ("message.edit", 20), ("message.delete", 14),
-    ("message.react", 24), ("receipt.mark", 24), ("typing", 8), ("message.get", 4),
+    ("message.send", 100), ("message.list", 24), ("message.edit", 20), ("message.delete", 18),
+    ("message.react", 24), ("receipt.mark", 32), ("typing", 8), ("message.get", 4),
     ("conversation.preferences", 12), ("conversation.mark_unread", 10), ("conversation.clear", 4), ("invitation.list", 1),
     ("conversation.list", 10), ("conversation.get", 5), ("conversation.mute", 8), ("conversation.update", 8),
-    ("group.create", 6), ("member.add", 20), ("member.remove", 14), ("member.role", 14), ("member.list", 8),
+    ("group.create", 6), ("member.add", 32), ("member.remove", 20), ("member.role", 18), ("member.list", 8),
     ("channel.create", 5), ("channel.follow", 14), ("channel.unfollow", 5), ("channel.list", 4), ("feed.list", 6),
     ("contact.add", 3), ("contact.remove", 1), ("contact.list", 1),
     ("block.add", 2), ("block.remove", 6), ("block.list", 1), ("settings.get", 1), ("settings.set", 5),
     ("conversation.watch", 4), ("conversation.unwatch", 1),
+    ("thread.follow", 10), ("thread.list", 8), ("mention.list", 8), ("message.pin", 14), ("pin.list", 6),
+    ("message.append", 30), ("message.finish", 7), ("message.stop", 6),
+    ("message.report", 10), ("report.list", 6), ("report.resolve", 5),
+    ("member.timeout", 5), ("member.ban", 5), ("member.unban", 7), ("restriction.list", 4),
     ("presence.set", 1), ("presence.watch", 1), ("presence.unwatch", 1), ("token.refresh", 1),
 ];
 
@@ -51,11 +57,18 @@ pub struct Generator {
     texts: usize,
     /// The conversation of the last request, which the next one often shares.
     focus: String,
+    /// The requests to favour, each with the outcome that is wanted of it, if any.
+    leads: Vec<(&'static str, String)>,
 }
 
 impl Generator {
     pub fn new(seed: u64) -> Self {
-        Self { random: StdRng::seed_from_u64(seed), texts: 0, focus: String::new() }
+        Self {
+            random: StdRng::seed_from_u64(seed),
+            texts: 0,
+            focus: String::new(),
+            leads: Vec::new(),
+        }
     }
 
     pub fn percent(&mut self, chance: u32) -> bool {
@@ -104,13 +117,23 @@ impl Generator {
 
     /// A message that may be sent twice to the same effect.
     pub fn keyed_send(&mut self, checker: &Checker, user: &str) -> Value {
-        let (address, _) = self.conversation(checker, user, "message.send");
+        let (address, _) = self.conversation(checker, user, "message.send", "");
         let fields = json!({"key": self.text(), "body": {"text": self.text()}});
         assemble("message.send", address, fields)
     }
 
+    /// A few signals in one conversation.
+    pub fn signals(&mut self, checker: &Checker, user: &str) -> Vec<Value> {
+        let ((address, _), count) =
+            (self.conversation(checker, user, "signal", ""), 1 + self.below(3));
+        (0..count)
+            .map(|_| assemble("signal", address.clone(), json!({"data": [self.text()]})))
+            .collect()
+    }
+
     pub fn request(&mut self, checker: &Checker, user: &str) -> Value {
-        let r#type = WEIGHTS.choose_weighted(&mut self.random, |(_, weight)| *weight).unwrap().0;
+        let any = WEIGHTS.choose_weighted(&mut self.random, |(_, weight)| *weight).unwrap().0;
+        let (r#type, wanted) = self.lead().unwrap_or((any, String::new()));
         let fields = match r#type {
             "group.create" | "channel.create" => self.creation(r#type),
             "channel.list" => json!({"following": self.switch(), "limit": self.limit()}),
@@ -120,6 +143,10 @@ impl Generator {
                 json!({"archived": archived, "unread": unread, "pinned": pinned, "limit": self.limit()})
             }
             "contact.list" | "block.list" => json!({"limit": self.limit()}),
+            "thread.list" if self.percent(60) => {
+                json!({"unread": self.switch(), "limit": self.limit()})
+            }
+            "mention.list" if self.percent(60) => json!({"limit": self.limit()}),
             "feed.list" => json!({"limit": 3 + self.below(20)}),
             "contact.add" | "contact.remove" | "block.add" | "block.remove" => {
                 json!({"user": self.other_than(user)})
@@ -135,7 +162,7 @@ impl Generator {
             "presence.watch" | "presence.unwatch" => json!({"users": [self.other_than(user)]}),
             "token.refresh" => json!({"token": token(user)}),
             _ => {
-                let (address, chat) = self.conversation(checker, user, r#type);
+                let (address, chat) = self.conversation(checker, user, r#type, &wanted);
                 // The model has events for users, and a channel's watch has them for one connection.
                 if r#type == "conversation.watch" && chat.kind == Kind::Channel {
                     return assemble("conversation.unwatch", address, json!({}));
@@ -171,17 +198,37 @@ impl Generator {
     }
 
     /// The field that names a conversation, and that conversation or an empty one.
-    fn conversation(&mut self, checker: &Checker, user: &str, r#type: &str) -> (Value, Chat) {
-        let takes_to = !r#type.starts_with("channel.");
-        let ignores_role = self.percent(16);
+    fn conversation(
+        &mut self,
+        checker: &Checker,
+        user: &str,
+        r#type: &str,
+        wanted: &str,
+    ) -> (Value, Chat) {
+        let takes_to = !r#type.starts_with("channel.") && r#type != "restriction.list";
+        let ignores_role = self.percent(if wanted == "forbidden" { 90 } else { 16 });
         let suits = |chat: &Chat| match r#type {
             _ if ignores_role => true,
             "channel.follow" => chat.kind == Kind::Channel,
             "channel.unfollow" => chat.kind == Kind::Channel && chat.role(user).is_some(),
             "member.add" => chat.kind == Kind::Group && chat.is_admin(user),
-            "member.role" | "conversation.update" => chat.is_admin(user),
+            "member.role" | "conversation.update" | "member.timeout" | "member.ban" => {
+                chat.is_admin(user)
+            }
+            "member.unban" | "restriction.list" => {
+                chat.is_admin(user) && !chat.restrictions.is_empty()
+            }
+            "report.list" | "report.resolve" => chat.is_admin(user) && !chat.reports.is_empty(),
+            "message.append" | "message.finish" => {
+                chat.role(user).is_some()
+                    && chat.readable(user).iter().any(|one| one.is_open() && one.from == user)
+            }
+            "message.pin" => {
+                chat.is_admin(user) || chat.kind == Kind::Direct && chat.role(user).is_some()
+            }
             "member.remove" => chat.kind != Kind::Direct && chat.role(user).is_some(),
-            _ => chat.role(user).is_some(),
+            "message.send" if wanted == "rate_limited" => chat.slow_mode_ms.is_some(),
+            _ => chat.role(user).is_some() || chat.is_banned(user),
         };
         let chats =
             checker.world.chats.values().filter(|chat| checker.knows(&chat.name) && suits(chat));
@@ -195,12 +242,19 @@ impl Generator {
         let large = Vec::from_iter(chats.iter().copied().filter(|chat| chat.crossed.is_some()));
         let large = self.one_of(&large).filter(|_| self.percent(30));
         let chat = crowd.or(in_focus).or(large).or_else(|| self.one_of(&chats));
-        let chat = chat.filter(|_| self.percent(95));
+        let chat = chat.filter(|_| self.percent(if wanted == "not_found" { 30 } else { 95 }));
         let Some(chat) = chat else {
             let empty = Chat::direct(user, self.other_than(user));
             let by_peer = json!({"to": empty.peer(user)});
             let nowhere = json!({"conversation": NO_SUCH_CONVERSATION});
-            return (if takes_to && self.percent(80) { by_peer } else { nowhere }, empty);
+            return (
+                if takes_to && wanted != "not_found" && self.percent(80) {
+                    by_peer
+                } else {
+                    nowhere
+                },
+                empty,
+            );
         };
         self.focus.clone_from(&chat.name);
         let peer =
@@ -214,108 +268,22 @@ impl Generator {
         let is_lively = chat.listeners().count() >= 3 && chat.messages.len() >= 3;
         let may_have_crowd =
             needs_crowd && is_lively && !checker.world.chats.values().any(has_crowd);
+        let has_large = checker.world.chats.values().any(|chat| chat.crossed.is_some());
         let count = match r#type {
             "member.add" if may_have_crowd && self.percent(30) => CROWD,
-            "member.add" if is_lively && self.percent(20) => MANY,
+            "member.add" if is_lively && self.percent(if has_large { 20 } else { 70 }) => MANY,
             "member.remove" if has_crowd(chat) => (!needs_crowd).then_some(CROWD)?,
             "member.remove" if chat.crossed.is_some() && self.percent(10) => MANY,
             _ => return None,
         };
         Some(json!({"users": fillers(count)}))
     }
-
-    /// Picks a `seq`: mostly a recent one, and sometimes one past the end.
-    fn seq(&mut self, chat: &Chat) -> usize {
-        let last = chat.messages.len();
-        if self.percent(20) {
-            1 + self.below(last + 1)
-        } else {
-            last.saturating_sub(self.below(4)).max(1)
-        }
-    }
-
-    fn fields_in(&mut self, chat: &Chat, user: &str, r#type: &str) -> Value {
-        let own: Vec<_> =
-            chat.messages.iter().rev().filter(|message| message.from == user).take(4).collect();
-        let (own, seq) = (self.one_of(&own), self.seq(chat));
-        let own_seq = own.filter(|_| self.percent(70)).map_or(seq, |own| own.seq);
-        let (text, role) = (self.text(), self.one_of(&["member", "admin", "owner"]));
-        match r#type {
-            "message.send" => {
-                let mut send = self.send(own.map(|own| &own.request), seq);
-                let read_seq = self.seq(chat) - self.below(2);
-                send["read_seq"] = json!(self.maybe(30, read_seq));
-                send
-            }
-            "message.get" => json!({"seqs": [seq, self.seq(chat), own_seq]}),
-            "message.list" => {
-                let bound = self.one_of(&["before_seq", "after_seq", "around_seq"]).unwrap();
-                let limit = self.one_of(&[None, Some(1), Some(3), Some(4)]);
-                json!({bound: self.maybe(70, seq), "limit": limit, "changes": self.switch()})
-            }
-            "message.edit" => {
-                let first_body =
-                    own.filter(|_| self.percent(15)).map(|own| own.request["body"].clone());
-                json!({"seq": own_seq, "body": first_body.unwrap_or(json!({"text": text}))})
-            }
-            "message.delete" => {
-                // An edit loses its body only if it is deleted before some device has caught up.
-                let is_edited = |one: &&Rc<Message>| {
-                    one.from == user && one.versions[one.rev()].edited.is_some()
-                };
-                let edited = chat.messages.iter().rfind(is_edited).map(|one| one.seq);
-                json!({"seq": edited.unwrap_or(if chat.is_admin(user) { seq } else { own_seq })})
-            }
-            "message.react" => {
-                json!({"seq": seq, "reaction": self.one_of(&["👍", "+1"]), "on": self.switch()})
-            }
-            "receipt.mark" => match (self.below(4), self.seq(chat)) {
-                (0, _) => json!({"delivered_seq": seq}),
-                (1, read_seq) => json!({"delivered_seq": seq, "read_seq": read_seq}),
-                _ => json!({"read_seq": seq}),
-            },
-            "conversation.mute" => json!({"muted": self.switch()}),
-            "conversation.preferences" => json!({
-                "archived": self.percent(70), "pinned": self.switch(),
-                "notify": self.one_of(&[None, None, Some("all"), Some("mentions"), Some("none")]),
-                "private_data": self.maybe(30, [text]),
-            }),
-            "conversation.mark_unread" => json!({"seq": seq}),
-            "conversation.update" => match self.below(4) {
-                0 => json!({"title": ""}),
-                1 => json!({"data": [text]}),
-                _ => json!({"title": text}),
-            },
-            "member.add" => json!({"users": self.some_users(3), "role": self.maybe(30, role)}),
-            "member.remove" if self.percent(25) => json!({"users": [user]}),
-            "member.remove" => json!({"users": self.some_users(2)}),
-            "member.role" => json!({"users": self.some_users(2), "role": role}),
-            "member.list" if chat.members.len() > WHOLE_LIST => json!({"limit": WHOLE_LIST}),
-            "member.list" => json!({"limit": self.limit()}),
-            _ => json!({}),
-        }
-    }
-
-    /// `earlier` is a send of this user's in the same conversation.
-    fn send(&mut self, earlier: Option<&Value>, seq: usize) -> Value {
-        let (key, body) = (self.text(), json!({"text": self.text()}));
-        match (self.below(20), earlier.filter(|earlier| earlier.get("key").is_some())) {
-            (0, Some(first)) => json!({"key": first["key"], "body": body}),
-            (1 | 2, Some(first)) => {
-                json!({"key": first["key"], "body": first["body"], "reply_to_seq": first["reply_to_seq"]})
-            }
-            (3, Some(first)) => json!({"key": key, "body": body, "after_key": text(&first["key"])}),
-            (4, _) => json!({"key": key, "body": body, "after_key": "never sent"}),
-            _ => {
-                json!({"key": self.maybe(70, key), "body": body, "reply_to_seq": self.maybe(15, seq)})
-            }
-        }
-    }
 }
 
 /// A crowd that no user can remove any more does not count, so that another group can get one.
 fn has_crowd(chat: &Chat) -> bool {
-    chat.members.len() >= CROWD && chat.listeners().any(|user| chat.is_admin(user))
+    chat.members.len() >= CROWD
+        && chat.listeners().any(|user| chat.is_admin(user) && !chat.is_timed_out(user))
 }
 
 fn assemble(r#type: &str, address: Value, mut fields: Value) -> Value {
