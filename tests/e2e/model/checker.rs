@@ -60,7 +60,7 @@ impl Checker {
     pub fn assert_matches(&mut self, expected: &Value, actual: &Value) {
         let is_same = matches(expected, actual, &mut self.names);
         assert!(is_same, "\nexpected {expected}\n     got {actual}");
-        if let Some(name) = expected["conversation"].as_str() {
+        if let Some(name) = expected["conversation"].as_str().filter(|name| *name != "…") {
             self.chats.insert(text(&actual["conversation"]).to_owned(), name.to_owned());
         }
     }

@@ -60,7 +60,7 @@ impl Live {
                     "the bytes that {user} had before {event}"
                 ),
                 // A node of a cluster may not have heard of the end at `hello`.
-                Some(Some(hello)) if checker.concurrent.is_empty() => {
+                Some(Some(hello)) if has_stayed && checker.concurrent.is_empty() => {
                     assert!(moment > *hello, "{user} was offline throughout, and got {event}")
                 }
                 _ => {}

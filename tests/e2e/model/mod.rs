@@ -308,7 +308,12 @@ impl Run {
             self.check_chat_state(index);
             // A phone has started afresh, and holds only what it has loaded since.
             let Device { user, name, chat_state, .. } = &self.devices[index];
-            for chat in self.checker.world.chats_of(user).filter(|_| *name != PHONE) {
+            for chat in self
+                .checker
+                .world
+                .chats_of(user)
+                .filter(|chat| *name != PHONE && !chat.is_cleared(user))
+            {
                 let held =
                     &chat_state.views[text(self.checker.server_value(&json!(chat.name)))].messages;
                 let first = chat.hidden_seq(user).max(chat.members[*user].joined_seq) + 1;

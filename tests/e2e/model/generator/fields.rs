@@ -122,8 +122,8 @@ impl Generator {
             "conversation.update" if chat.slow_mode_ms.is_some() && self.percent(70) => {
                 json!({"slow_mode_ms": 0})
             }
-            "conversation.update" => match self.below(5) {
-                2 => json!({"slow_mode_ms": SLOW_MODE_MS}),
+            "conversation.update" => match self.below(6) {
+                2 | 3 => json!({"slow_mode_ms": SLOW_MODE_MS}),
                 0 => json!({"title": ""}),
                 1 => json!({"data": [text]}),
                 _ => json!({"title": text}),
@@ -134,7 +134,9 @@ impl Generator {
             "member.role" => json!({"users": self.some_users(2), "role": role}),
             "member.list" if chat.members.len() > WHOLE_LIST => json!({"limit": WHOLE_LIST}),
             "member.list" => json!({"limit": self.limit()}),
-            "thread.follow" => json!({"thread_seq": self.root(chat), "on": self.switch()}),
+            "thread.follow" => {
+                json!({"thread_seq": self.root(chat), "on": self.one_of(&[None, Some(true), Some(false), Some(false)])})
+            }
             "thread.list" => {
                 json!({"unread": self.switch(), "limit": self.one_of(&[1, WHOLE_LIST])})
             }

@@ -1,5 +1,6 @@
 //! Generates random requests. Most are allowed, and the rest are nearly allowed.
 
+mod aims;
 mod fields;
 mod steering;
 
@@ -57,7 +58,7 @@ pub struct Generator {
     texts: usize,
     /// The conversation of the last request, which the next one often shares.
     focus: String,
-    /// The requests to favour, each with the outcome that is wanted of it, if any.
+    /// The requests to favour, each with the case or the outcome that is wanted of it.
     leads: Vec<(&'static str, String)>,
 }
 
@@ -134,6 +135,12 @@ impl Generator {
     pub fn request(&mut self, checker: &Checker, user: &str) -> Value {
         let any = WEIGHTS.choose_weighted(&mut self.random, |(_, weight)| *weight).unwrap().0;
         let (r#type, wanted) = self.lead().unwrap_or((any, String::new()));
+        if !wanted.is_empty()
+            && self.percent(50)
+            && let Some(request) = self.aim(checker, user, &wanted)
+        {
+            return request;
+        }
         let fields = match r#type {
             "group.create" | "channel.create" => self.creation(r#type),
             "channel.list" => json!({"following": self.switch(), "limit": self.limit()}),
@@ -236,7 +243,7 @@ impl Generator {
         let in_focus =
             chats.iter().find(|chat| chat.name == self.focus && self.percent(75)).copied();
         let is_unfinished = |chat: &Chat| {
-            has_crowd(chat) || chat.was_crowded && !checker.covered.contains_key(AFTER_A_CROWD)
+            has_crowd(chat) || had_crowd(chat) && !checker.covered.contains_key(AFTER_A_CROWD)
         };
         let crowd = chats.iter().find(|chat| is_unfinished(chat) && self.percent(70)).copied();
         let large = Vec::from_iter(chats.iter().copied().filter(|chat| chat.crossed.is_some()));
@@ -266,8 +273,11 @@ impl Generator {
     fn resizing(&mut self, checker: &Checker, chat: &Chat, r#type: &str) -> Option<Value> {
         let needs_crowd = IN_A_CROWD.iter().any(|case| !checker.covered.contains_key(*case));
         let is_lively = chat.listeners().count() >= 3 && chat.messages.len() >= 3;
-        let may_have_crowd =
-            needs_crowd && is_lively && !checker.world.chats.values().any(has_crowd);
+        let needs_another = !checker.covered.contains_key(AFTER_A_CROWD)
+            && !checker.world.chats.values().any(had_crowd);
+        let may_have_crowd = (needs_crowd || needs_another)
+            && is_lively
+            && !checker.world.chats.values().any(has_crowd);
         let has_large = checker.world.chats.values().any(|chat| chat.crossed.is_some());
         let count = match r#type {
             "member.add" if may_have_crowd && self.percent(30) => CROWD,
@@ -282,8 +292,15 @@ impl Generator {
 
 /// A crowd that no user can remove any more does not count, so that another group can get one.
 fn has_crowd(chat: &Chat) -> bool {
-    chat.members.len() >= CROWD
-        && chat.listeners().any(|user| chat.is_admin(user) && !chat.is_timed_out(user))
+    chat.members.len() >= CROWD && is_run_by_a_user(chat)
+}
+
+fn had_crowd(chat: &Chat) -> bool {
+    chat.was_crowded && is_run_by_a_user(chat)
+}
+
+fn is_run_by_a_user(chat: &Chat) -> bool {
+    chat.listeners().any(|user| chat.is_admin(user) && !chat.is_timed_out(user))
 }
 
 fn assemble(r#type: &str, address: Value, mut fields: Value) -> Value {

@@ -16,6 +16,10 @@ impl ThreadMark {
         self.following == Some(true)
     }
 
+    pub fn has_unfollowed(self) -> bool {
+        self.following == Some(false)
+    }
+
     /// A new follower starts with the replies so far read.
     fn followed(self, last_reply: usize) -> Self {
         let read_seq = self.read_seq.max(if self.is_following() { 0 } else { last_reply });
@@ -77,7 +81,7 @@ impl World {
         self.set_thread_mark(chat, &reply.from, root, own);
         for user in drawn_in {
             let mark = chat.thread_mark(&user, root);
-            self.cover_if(mark.following == Some(false), "reply to one who unfollowed");
+            self.cover_if(mark.has_unfollowed(), "reply to one who unfollowed");
             if mark.following.is_none() {
                 self.covered.push("follower by another's reply");
                 self.set_thread_mark(chat, &user, root, mark.followed(earlier));
