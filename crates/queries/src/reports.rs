@@ -55,10 +55,9 @@ pub async fn list(
         });
         Result::Ok(current.map(|one| one.map(|one| one.to_wire(reader))).collect::<Vec<_>>())
     };
-    let reports =
-        budget::fill_by(&ids, Budget::new(limit), |ids| read(ids), |one| encode(one).len())
-            .await
-            .map_err(unavailable)?;
+    let reports = budget::fill_by(&ids, Budget::new(limit), &read, |one| encode(one).len())
+        .await
+        .map_err(unavailable)?;
     let next = if reports.len() < ids.len() { Some(ids[reports.len() - 1]) } else { unread };
     Ok(Reports {
         reports: reports.into_iter().flatten().collect(),

@@ -2,13 +2,17 @@
 
 use serde::{Deserialize, Serialize};
 use tidings_protocol::{
-    Action, ConversationId, Error, ErrorCode, EventId, Json, Kind, Mentions, Name, answer::Sent,
-    frame::encode, limits::CROWD_MEMBERS, request::MessageSend, webhook,
+    Action, ConversationId, Error, ErrorCode, EventId, Json, Kind, Mentions, Name,
+    answer::{Marked, Sent},
+    frame::encode,
+    limits::CROWD_MEMBERS,
+    request::MessageSend,
+    webhook,
 };
 use tidings_schema::{
     Event, Timestamp, ids,
     permission::Operation,
-    record::{Author, Head, Message, SentKey},
+    record::{Author, Head, Message, SentKey, Settings},
     row::Key,
     stream::Streaming,
     tables,
@@ -16,7 +20,10 @@ use tidings_schema::{
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::{
-    common::{direct, listing, reachable::Reachability, slow_mode::SlowMode, unread, validate},
+    common::{
+        direct, listing, reachable::Reachability, receipt::Receipt, slow_mode::SlowMode, unread,
+        validate,
+    },
     mentions::{self, MentionReads},
     streams::{self, ListRead, Opening},
     threads::{NewReply, ReplyReads},
@@ -119,6 +126,8 @@ pub(crate) struct SendReads {
     reply: Option<Box<ReplyReads>>,
     mentions: Option<Box<MentionReads>>,
     streams: Option<ListRead>,
+    /// The sender's, if the message needs a receipt.
+    settings: Option<Read<Settings>>,
 }
 
 /// What a message has besides its body, once that has passed every check.
@@ -126,6 +135,7 @@ struct Parts {
     reply: Option<Box<NewReply>>,
     mentions: Option<(Box<MentionReads>, Mentions)>,
     stream: Option<Box<Opening>>,
+    receipt: Option<Receipt>,
 }
 
 impl ConversationRule for SendMessage {
@@ -141,6 +151,11 @@ impl ConversationRule for SendMessage {
         let is_new =
             own.zip(self.key.as_ref()).is_some_and(|(own, key)| own.used_keys.exclude(key));
         let (key, mentions) = (tables::sent_key(self.digest), self.mentions.as_ref());
+        // Where there is a log, the sender's membership may be loaded only together with these reads.
+        let may_need_receipt = match own {
+            Some(_) => self.untold_marks(conversation, actor).is_some(),
+            None => self.read_seq.is_some_and(|seq| seq < conversation.head().last_top_level()),
+        };
         SendReads {
             key: if is_new { loader.known_absent(key) } else { loader.read(key) },
             after: self.after.map(|digest| loader.read(tables::sent_key(digest))),
@@ -152,6 +167,11 @@ impl ConversationRule for SendMessage {
             mentions: mentions
                 .map(|all| MentionReads::new(loader, conversation, actor, all).into()),
             streams: self.is_streaming.then(|| ListRead::new(loader, self.digest[0])),
+            settings: actor
+                .user
+                .as_ref()
+                .filter(|_| may_need_receipt)
+                .map(|user| loader.read(tables::settings(user))),
         }
     }
 
@@ -203,11 +223,18 @@ impl ConversationRule for SendMessage {
         let stream =
             reads.streams.map(|list| list.check(draft, &self.body).map(Box::new)).transpose()?;
         reads.slow_mode.check(draft, conversation, actor)?;
+        let receipt = match (self.untold_marks(conversation, actor), reads.settings) {
+            (Some((shown, new)), Some(read)) => {
+                Some(Receipt { shown, new, settings: draft.get(read)? })
+            }
+            (Some(_), None) => return Err(draft.postpone()),
+            (None, _) => None,
+        };
         if starts_direct {
             direct::start(draft, conversation, reads.reachability, sender)?;
         }
         SlowMode::record(draft, conversation, actor);
-        Ok(self.append(Parts { reply, mentions, stream }, draft, conversation, actor))
+        Ok(self.append(Parts { reply, mentions, stream, receipt }, draft, conversation, actor))
     }
 
     fn weight(&self) -> usize {
@@ -282,9 +309,24 @@ impl SendMessage {
         Ok(hidden_seq)
     }
 
+    /// The sender's marks as others see them now, and as they will be, if the message raises them
+    /// and is behind. Such a message does not say how far its sender has read.
+    fn untold_marks(&self, conversation: &Conversation, actor: &Actor) -> Option<(Marked, Marked)> {
+        let read_seq = self.read_seq.filter(|_| self.thread_seq.is_none())?;
+        let (member, head) = (conversation.membership_of(actor)?, conversation.head());
+        let read_seq = read_seq.max(head.floor);
+        if read_seq.max(member.own_read_seq()) >= head.last_top_level() {
+            return None;
+        }
+        let mut after = member.clone();
+        let is_behind = after.record_send(head.seq + 1, read_seq);
+        (is_behind && after.marks() != member.marks())
+            .then(|| (member.marks_for_others(), after.marks()))
+    }
+
     fn append(
         &self,
-        Parts { mut reply, mentions, stream }: Parts,
+        Parts { mut reply, mentions, stream, receipt }: Parts,
         draft: &mut Draft,
         conversation: &mut Conversation,
         actor: &Actor,
@@ -345,6 +387,9 @@ impl SendMessage {
             if let Some(stream) = stream {
                 stream.store(draft, conversation, seq, message.from, self.is_unchecked);
             }
+        }
+        if let Some((receipt, user)) = receipt.zip(sender) {
+            receipt.send(draft, conversation, user);
         }
         if tells_unread {
             unread::tell(draft, conversation, actor);

@@ -1,12 +1,13 @@
 //! Delivery and read receipts.
 
 use serde::{Deserialize, Serialize};
-use tidings_protocol::{
-    Action, Error, ErrorCode, Kind, answer::Marked, limits::RECEIPT_MEMBERS, request::ReceiptMark,
-};
-use tidings_schema::{Event, permission::Operation, record::Settings, tables};
+use tidings_protocol::{Action, Error, ErrorCode, answer::Marked, request::ReceiptMark};
+use tidings_schema::{permission::Operation, record::Settings, tables};
 
-use super::{common::unread, threads::MarkRead};
+use super::{
+    common::{receipt::Receipt, unread},
+    threads::MarkRead,
+};
 use crate::{
     actor::{Actor, needs_user},
     conversation::Conversation,
@@ -119,33 +120,18 @@ impl Mark {
         let mut marked = member.clone();
         marked.delivered_seq = old.delivered_seq.max(self.delivered_seq);
         marked.read_through(self.read_seq);
-        let new @ Marked { delivered_seq, read_seq } = marked.marks();
+        let new = marked.marks();
         if marked == *member {
             return Ok(new);
         }
         let has_private_marks = member.has_private_marks();
-        let hides_reading = draft.get(settings)?.unwrap_or_default().hides_reading;
+        let settings = draft.get(settings)?;
         let is_blocked = conversation.is_blocked(user);
 
         marked.shown_marks = is_blocked.then_some(shown);
         conversation.change_membership_of(actor, |member| *member = marked);
         if new != old {
-            let event = Event::Receipt {
-                conversation: conversation.id,
-                user: user.clone(),
-                delivered_seq,
-                read_seq,
-                hides_reading,
-            };
-            let is_small =
-                conversation.kind != Kind::Channel && conversation.size() <= RECEIPT_MEMBERS;
-            // If only a hidden read mark has moved, even an empty event would reveal when the user read.
-            if is_small && !is_blocked && (!hides_reading || delivered_seq > shown.delivered_seq) {
-                let id = draft.next_id();
-                draft.deliver(id, conversation.audience(id, None), event, None);
-            } else {
-                draft.tell(user, event);
-            }
+            Receipt { shown, new, settings }.send(draft, conversation, user);
         }
         if has_private_marks {
             unread::tell(draft, conversation, actor);

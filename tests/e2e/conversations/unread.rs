@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{CONVERSATIONS, Chat, column, discard_events, line, login, paged, unread_total};
+use super::{CONVERSATIONS, Chat, column, discard_events, line, lines, login, paged, unread_total};
 use crate::support::{Deployment, Socket, numbered};
 
 /// One conversation of each kind in which Ann writes and Ben is an admin or her peer.
@@ -33,12 +33,16 @@ fn a_message_written_offline_marks_nothing_as_read() {
     let [mut ann, mut ben] = login(&server, ["ann", "ben"]);
     for chat in each_kind(&mut ann, &mut ben) {
         chat.say_all(&mut ann, &["2", "3", "4"]);
-        discard_events([&mut ben]);
+        discard_events([&mut ann, &mut ben]);
         let late = json!({"body": "late", "read_seq": 1, "key": "k"});
         chat.ok(&mut ben, "message.send", late);
-        let events = chat.events(&mut ben, 2);
+        let events = chat.events(&mut ben, 3);
         assert_eq!(events[0]["behind"], true);
-        assert_eq!(line(&events[1]), "conversation.unread read_seq=1 unread=3");
+        let receipt = "receipt user=ben delivered_seq=1 read_seq=1";
+        assert_eq!(lines(&events[1..]), [receipt, "conversation.unread read_seq=1 unread=3"]);
+        if chat.kind == "direct" {
+            assert_eq!(line(&chat.events(&mut ann, 2)[1]), receipt);
+        }
         assert_eq!(
             chat.ok(&mut ben, "message.send", json!({"body": "late", "key": "k"}))["seq"],
             5

@@ -30,8 +30,8 @@ const STEERED_FROM: usize = STEPS / 4;
 const USERS_PER_PART: usize = 100;
 const RESTARTS_AT: [usize; 2] = [STEPS / 3, STEPS * 2 / 3];
 
-/// No stream may end, and no request be refused, just because of the run's pace.
-const FLAGS: &str = "--stream-timeout=1h --quota=append=1000000/s:1000000 --quota=signal=1000000/s:1000000 --quota=report=1000000/s:1000000";
+/// No stream may end just because of the run's pace.
+const FLAGS: &str = "--stream-timeout=1h ";
 
 /// This device is always online and up to date.
 const DESKTOP: &str = "desktop";

@@ -58,7 +58,7 @@ pub enum Output {
     #[serde(untagged)]
     Event {
         #[serde(flatten)]
-        event: Event,
+        event: Box<Event>,
         #[serde(skip)]
         label: Option<String>,
     },

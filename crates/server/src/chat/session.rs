@@ -196,7 +196,7 @@ impl Session {
                 Output::Disconnected { cause: cause.to_string() }
             }
             Update::Event(event) if is_shown(&event, user) => {
-                Output::Event { label: self.labels.of_event(&event), event }
+                Output::Event { label: self.labels.of_event(&event), event: event.into() }
             }
             Update::Presence(peer)
                 if Some(&peer.user) == to.as_ref() && self.peer.as_ref() != Some(&peer) =>
@@ -215,8 +215,8 @@ impl Session {
             }
         };
         output.print(*json).context("cannot print")?;
-        if let (Output::Event { event: Event::Message(message), .. }, Some(current)) =
-            (&output, &self.current)
+        if let (Output::Event { event, .. }, Some(current)) = (&output, &self.current)
+            && let Event::Message(message) = &**event
         {
             current.mark_read(message);
         }

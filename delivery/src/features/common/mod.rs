@@ -8,6 +8,7 @@ pub mod invite_links;
 pub mod join_queue;
 pub mod listing;
 pub mod reachable;
+pub mod receipt;
 pub mod restricted;
 pub mod revision;
 pub mod roster;

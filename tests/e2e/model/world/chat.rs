@@ -69,7 +69,7 @@ pub struct Member {
     pub read_seq: usize,
     /// The read mark on their own devices, which they can lower or raise without others seeing it.
     pub own_read_seq: usize,
-    /// Whether their marks may have risen with no event: by a send that was behind, or under a block.
+    /// Whether their marks may have risen with no event, under a block.
     pub has_untold_marks: bool,
     /// When they last cleared the history, and its last message then.
     pub cleared: Option<(Moment, usize)>,

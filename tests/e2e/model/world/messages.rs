@@ -52,6 +52,7 @@ impl World {
             streaming,
             ..Version::default()
         }];
+        let old = chat.members[user].clone();
         let in_thread = root.map(|root| (root, chat.mark_of_replier(user, request, seq)));
         let is_behind = match in_thread {
             Some((_, mark)) => mark.read_seq < seq,
@@ -72,8 +73,14 @@ impl World {
             return Ok(answer);
         }
         let sender = chat.members.get_mut(user).unwrap();
-        (sender.shown, sender.has_untold_marks) = (None, is_behind);
+        let before = (old.delivered_seq, old.read_seq);
+        let has_risen = (sender.delivered_seq, sender.read_seq) != before;
+        sender.shown = None;
+        sender.has_untold_marks &= is_behind;
         if is_behind {
+            if has_risen {
+                self.send_receipt(chat, user, old.shown.unwrap_or(before).0);
+            }
             self.tell_unread(chat, user);
         } else {
             chat.read_through(user, seq);
