@@ -51,6 +51,7 @@ fn streams_go_on_through_the_loss_of_their_lanes_and_reach_a_new_gateway() {
     }
 
     let added = cluster.add(GATEWAY);
+    cluster[added].wait_until_ready();
     let mut late = cluster[added].login_with("ann", json!({"cursor": ann.cursor()}));
     for answer in &answers {
         assert_eq!(late.notice("message.delta")["text"], answer.text);
