@@ -6,21 +6,20 @@ use tidings_protocol::{
     request::{MemberBan, MemberTimeout, MemberUnban},
 };
 use tidings_schema::{
-    Event, StateUpdate,
-    access::FOR_EVER,
-    moderation::{self, Restriction},
-    permission::Operation,
-    tables,
+    StateUpdate, access::FOR_EVER, moderation::Restriction, permission::Operation, tables,
 };
 use tidings_store::Headroom;
 
 use super::{
-    common::{restricted::Restricted, roster},
+    common::{
+        restricted::{Restricted, tell, time_out},
+        roster,
+    },
     members::{RemoveMembers, at_least_one, role_to_manage},
 };
 use crate::{
     actor::Actor,
-    conversation::{Conversation, LoadedUser},
+    conversation::Conversation,
     draft::Draft,
     loader::Loader,
     outcome::Outcome,
@@ -229,30 +228,6 @@ impl ConversationRule for PurgeRestrictions {
     fn least_headroom(&self, _: &Actor) -> Headroom {
         Headroom::Reserve
     }
-}
-
-/// Copies the end of a timeout into the user's membership, if they have one. Zero ends it.
-pub(super) fn time_out(
-    draft: &mut Draft,
-    conversation: &mut Conversation,
-    user: &LoadedUser,
-    until: u64,
-) {
-    if conversation.members.get(user).is_some_and(|member| member.timed_out_until != until) {
-        conversation.members.change(user, |member| member.timed_out_until = until);
-        tell(draft, conversation, user, (until > 0).then_some((RestrictionKind::Timeout, until)));
-    }
-}
-
-fn tell(
-    draft: &mut Draft,
-    conversation: &Conversation,
-    user: &UserId,
-    now: Option<(RestrictionKind, u64)>,
-) {
-    let (restriction, until) = now.unzip();
-    let until = until.and_then(moderation::end);
-    draft.tell(user, Event::Restricted { conversation: conversation.id, restriction, until });
 }
 
 fn others(requester: &Requester, users: Vec<UserId>) -> Result<Vec<UserId>, Error> {

@@ -4,6 +4,7 @@
 //! Each submission and each long read is a step of the [pacer](tidings_store::Pacer).
 
 mod erase;
+mod erase_rows;
 mod history_changes;
 mod lists;
 mod places;

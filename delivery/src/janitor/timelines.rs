@@ -6,7 +6,7 @@ use tidings_schema::{record::Pointer, row::Range, tables::Timeline};
 
 use super::{
     Result,
-    erase::{empty, erase_from_revisions},
+    erase_rows::{empty, erase_from_revisions},
     submit_all,
 };
 use crate::{

@@ -6,7 +6,7 @@ use tidings_protocol::TextBody;
 use tidings_protocol::{ConversationId, EventId, UserId};
 use tidings_schema::{Delivery, Event, record::Message};
 
-use super::streams::{Growth, MessageKey};
+use super::growth::{Growth, MessageKey};
 
 pub struct LiveEvent {
     /// Zero for the text that a stream had when its connection went live.

@@ -1,6 +1,7 @@
 //! Fan-out: puts each committed event in the outboxes of its recipients' connections on this node.
 
 mod follows;
+mod growth;
 mod live;
 mod outbox;
 mod streams;
@@ -14,11 +15,11 @@ use std::{
 
 use foldhash::{HashMap, HashMapExt};
 pub use follows::FollowSpan;
+pub use growth::MessageKey;
 pub use live::{LiveEvent, LiveKind, open_bytes};
 pub use outbox::{Outbox, Subject, close_for};
 use parking_lot::Mutex;
 use prometheus_client::{metrics::counter::Counter, registry::Registry};
-pub use streams::MessageKey;
 use tidings_api::AllowedWatch;
 use tidings_bus::{
     CommitNotification,

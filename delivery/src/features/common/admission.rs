@@ -21,7 +21,6 @@ use crate::{
     capacity::{CountedList, List},
     conversation::{Conversation, LoadedUser},
     draft::Draft,
-    features::restrictions,
     large_group,
     loader::Loader,
     records::Read,
@@ -259,7 +258,7 @@ impl Approved {
         }
         roster::join(draft, group, &joining, role, by, self.choice);
         for (user, until) in self.timeouts {
-            restrictions::time_out(draft, group, &user, until);
+            super::restricted::time_out(draft, group, &user, until);
         }
         for (actor, user) in
             by.iter().flat_map(|actor| self.strangers.iter().map(move |user| (actor, user)))

@@ -11,7 +11,6 @@ use crate::{
     capacity::{CountedList, List},
     conversation::Conversation,
     draft::Draft,
-    features::restrictions,
     loader::Loader,
     records::Read,
 };
@@ -62,7 +61,7 @@ impl Entry {
                     actor.user.as_ref(),
                     roster::Choice::Own,
                 );
-                restrictions::time_out(draft, conversation, &restricted.user, timed_out_until);
+                super::restricted::time_out(draft, conversation, &restricted.user, timed_out_until);
             }
             Place::Group(admission, queue) => {
                 let queue = JoinQueue::get(draft, queue)?;

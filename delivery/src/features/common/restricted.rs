@@ -1,7 +1,12 @@
 //! One user's ban and timeout in a conversation, as a rule reads them.
 
 use tidings_protocol::{Error, ErrorCode, RestrictionKind, UserId};
-use tidings_schema::{moderation::Restriction, permission::banned, tables};
+use tidings_schema::{
+    Event,
+    moderation::{self, Restriction},
+    permission::banned,
+    tables,
+};
 
 use crate::{
     conversation::{Conversation, LoadedUser},
@@ -55,4 +60,23 @@ impl Restricted {
         }
         Ok(self.until(draft, conversation, RestrictionKind::Timeout)?.unwrap_or(0))
     }
+}
+
+/// Copies the end of a timeout into the user's membership, if they have one. Zero ends it.
+pub fn time_out(draft: &mut Draft, conversation: &mut Conversation, user: &LoadedUser, until: u64) {
+    if conversation.members.get(user).is_some_and(|member| member.timed_out_until != until) {
+        conversation.members.change(user, |member| member.timed_out_until = until);
+        tell(draft, conversation, user, (until > 0).then_some((RestrictionKind::Timeout, until)));
+    }
+}
+
+pub fn tell(
+    draft: &mut Draft,
+    conversation: &Conversation,
+    user: &UserId,
+    now: Option<(RestrictionKind, u64)>,
+) {
+    let (restriction, until) = now.unzip();
+    let until = until.and_then(moderation::end);
+    draft.tell(user, Event::Restricted { conversation: conversation.id, restriction, until });
 }

@@ -1,202 +1,28 @@
-//! Threads: what a reply changes besides itself, and following and reading one.
-//!
-//! A reply writes nothing for the thread's followers. Each has a mark, and their unread count is
-//! worked out from the thread's index when they ask.
+//! What sending or deleting a reply changes besides the reply itself.
 
-use serde::{Deserialize, Serialize};
-use tidings_protocol::{
-    Action, ConversationId, Error, ErrorCode, Kind, Mentions, UserId, request::ThreadFollow,
-};
+use tidings_protocol::{ConversationId, Error, Kind, Mentions, UserId};
 use tidings_schema::{
     Event,
     ids::NameHash,
-    permission::Operation,
-    record::{Message, Pointer},
+    record::Message,
     row::Key,
-    tables::{self, HISTORY_BUCKET, Timeline},
-    thread::{Replies, Reply, Thread, ThreadMark},
+    tables::{self, HISTORY_BUCKET},
+    thread::{Replies, Reply, Thread},
 };
 
-use super::common::revision::{self, MessageRead};
 use crate::{
-    actor::{Actor, needs_user},
-    conversation::{Conversation, LoadedUser},
+    actor::Actor,
+    conversation::Conversation,
     draft::Draft,
+    features::common::revision::{self, MessageRead},
     loader::Loader,
-    outcome::Outcome,
     records::Read,
-    rule::{ConversationRule, Decision, In, Requester, StoredRequest},
 };
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct FollowThread {
-    root: u64,
-    on: bool,
-}
-
-impl StoredRequest for ThreadFollow {
-    const ACTION: Action = Action::Update;
-    type Command = In<FollowThread>;
-
-    fn plan(self, requester: &Requester) -> Result<Self::Command, Error> {
-        let follow = FollowThread { root: self.thread_seq, on: self.on.unwrap_or(true) };
-        Ok(In::new(requester.target(self.conversation, self.to)?, follow))
-    }
-}
-
-impl ConversationRule for FollowThread {
-    /// The system has no mark.
-    type Reads = (MessageRead, Option<MarkRead>);
-
-    fn reads(
-        &self,
-        loader: &mut Loader,
-        conversation: &Conversation,
-        actor: &Actor,
-    ) -> Self::Reads {
-        let mark =
-            actor.user.as_ref().map(|user| MarkRead::new(loader, conversation, user, self.root));
-        (MessageRead::new(loader, conversation, self.root), mark)
-    }
-
-    fn decide(
-        &self,
-        (root, mark): Self::Reads,
-        draft: &mut Draft,
-        conversation: &mut Conversation,
-        actor: &Actor,
-    ) -> Decision {
-        let member =
-            conversation.check(actor, Operation::ChangeOwnState)?.ok_or_else(needs_user)?;
-        let root = get_root(root, draft, conversation, member.hidden_seq)?;
-        let mut mark =
-            mark.ok_or_else(needs_user)?.get(draft, conversation)?.ok_or_else(needs_user)?;
-        mark.set_following(self.on, &root);
-        mark.store(draft, conversation);
-        Ok(Outcome::Done)
-    }
-
-    fn adds_content(&self) -> bool {
-        self.on
-    }
-}
-
-fn get_root(
-    read: MessageRead,
-    draft: &Draft,
-    conversation: &Conversation,
-    hidden_seq: u64,
-) -> Result<Message, Error> {
-    let at_field = |refusal: Error| {
-        if refusal.code == ErrorCode::NotFound { refusal.at("thread_seq") } else { refusal }
-    };
-    let root = read.get(draft, conversation, hidden_seq).map_err(at_field)?;
-    if let Some(its_root) = root.thread_seq {
-        let why =
-            format!("threads do not nest, and that message is a reply in the thread of {its_root}");
-        return Err(Error::bad_field("thread_seq", why));
-    }
-    if root.thread.is_none() {
-        revision::check_not_deleted(&root).map_err(at_field)?;
-    }
-    Ok(root)
-}
-
-/// What it takes to change one user's mark in one thread.
-pub(crate) struct MarkRead {
-    user: LoadedUser,
-    root: u64,
-    row: Read<ThreadMark>,
-}
-
-impl MarkRead {
-    pub(super) fn new(
-        loader: &mut Loader,
-        conversation: &Conversation,
-        user: &UserId,
-        root: u64,
-    ) -> Self {
-        let row = loader.read(tables::thread_mark(user, conversation.id, root));
-        Self { user: loader.member(conversation, user), root, row }
-    }
-
-    /// `None` if the user is no member.
-    pub(super) fn get(
-        &self,
-        draft: &Draft,
-        conversation: &Conversation,
-    ) -> Result<Option<OwnMark>, Error> {
-        let Some(member) = conversation.members.get(&self.user) else { return Ok(None) };
-        let stored = draft.get(self.row)?;
-        let old = ThreadMark::current(stored, member);
-        let may_read_root = member.hidden_seq < self.root;
-        Ok(Some(OwnMark {
-            user: self.user.name(),
-            root: self.root,
-            may_read_root,
-            stored,
-            old,
-            new: old,
-        }))
-    }
-}
-
-/// A member's mark while a rule changes it.
-pub(super) struct OwnMark {
-    user: UserId,
-    root: u64,
-    may_read_root: bool,
-    /// It may be from an earlier membership.
-    stored: Option<ThreadMark>,
-    old: ThreadMark,
-    pub new: ThreadMark,
-}
-
-impl OwnMark {
-    /// A new follower starts with the replies so far read.
-    fn set_following(&mut self, on: bool, root: &Message) {
-        if on && !self.new.is_following() {
-            self.read_through(last_reply(root));
-        }
-        self.new.following = Some(on);
-    }
-
-    pub(super) fn read_through(&mut self, seq: u64) {
-        self.new.read_seq = self.new.read_seq.max(seq);
-    }
-
-    pub(super) fn store(self, draft: &mut Draft, conversation: &Conversation) {
-        let Self { user, root, stored, old, mut new, .. } = self;
-        if new == old {
-            return;
-        }
-        let conversation = conversation.id;
-        if stored != Some(old) || new.following != old.following {
-            new.since = draft.next_id();
-            if let Some(earlier) = stored.filter(ThreadMark::is_following) {
-                draft.write(Timeline::Threads.entry(&user, earlier.since).delete());
-            }
-            if new.is_following() {
-                draft.put(
-                    Timeline::Threads.entry(&user, new.since),
-                    &Pointer { conversation, seq: root },
-                );
-            }
-        }
-        draft.put(tables::thread_mark(&user, conversation, root), &new);
-        let (following, read_seq) = (new.is_following(), new.read_seq);
-        if (following, read_seq) != (old.is_following(), old.read_seq) {
-            draft.tell(
-                &user,
-                Event::ThreadMarked { conversation, thread_seq: root, following, read_seq },
-            );
-        }
-    }
-}
-
-fn last_reply(root: &Message) -> u64 {
-    root.thread.as_ref().map_or(0, |thread| thread.last_seq)
-}
+use super::{
+    get_root, last_reply,
+    marks::{MarkRead, OwnMark},
+};
 
 /// What it takes to send a reply.
 pub(crate) struct ReplyReads {
@@ -208,11 +34,14 @@ pub(crate) struct ReplyReads {
 }
 
 impl ReplyReads {
-    pub(super) fn first_read(conversation: ConversationId, root: Option<u64>) -> Option<Key> {
+    pub(in crate::features) fn first_read(
+        conversation: ConversationId,
+        root: Option<u64>,
+    ) -> Option<Key> {
         MessageRead::key(conversation, root?)
     }
 
-    pub(super) fn new(
+    pub(in crate::features) fn new(
         loader: &mut Loader,
         conversation: &Conversation,
         actor: &Actor,
@@ -233,7 +62,7 @@ impl ReplyReads {
     }
 
     /// `mentions` has those that the reply gets.
-    pub(super) fn check(
+    pub(in crate::features) fn check(
         self,
         draft: &mut Draft,
         conversation: &Conversation,
@@ -285,7 +114,7 @@ fn followers(
 }
 
 /// A reply that has passed every check.
-pub(super) struct NewReply {
+pub(in crate::features) struct NewReply {
     root_seq: u64,
     root: Message,
     replies: Replies,
@@ -295,7 +124,7 @@ pub(super) struct NewReply {
 impl NewReply {
     /// Moves the marks for the reply `seq`, whose sender had read the thread up to `read_seq`. Returns
     /// whether that leaves earlier replies unread.
-    pub(super) fn mark(
+    pub(in crate::features) fn mark(
         &mut self,
         sender: Option<&UserId>,
         seq: u64,
@@ -318,7 +147,7 @@ impl NewReply {
     }
 
     /// Call this after the reply's own event, so that nobody hears of a reply that they lack.
-    pub(super) fn store(
+    pub(in crate::features) fn store(
         mut self,
         draft: &mut Draft,
         conversation: &mut Conversation,
@@ -343,7 +172,7 @@ pub(crate) struct RootRead(Option<MessageRead>);
 
 impl RootRead {
     /// The rule's `first_read` must be the message.
-    pub(super) fn of(
+    pub(in crate::features) fn of(
         loader: &mut Loader,
         conversation: &Conversation,
         message: MessageRead,
@@ -353,7 +182,7 @@ impl RootRead {
     }
 
     /// `None` if the message is no reply, or its root has expired.
-    pub(super) fn get(
+    pub(in crate::features) fn get(
         &self,
         draft: &mut Draft,
         conversation: &Conversation,
@@ -367,7 +196,7 @@ impl RootRead {
 }
 
 /// Takes a reply that has just been deleted out of its thread's count.
-pub(super) fn remove_reply(
+pub(in crate::features) fn remove_reply(
     draft: &mut Draft,
     conversation: &mut Conversation,
     (seq, reply): (u64, &Message),
