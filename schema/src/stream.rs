@@ -45,6 +45,8 @@ pub struct Stream {
     pub appended_ms: u64,
     /// It holds a client's text that the before-send hook has yet to see.
     pub is_unchecked: bool,
+    /// A member has stopped it, and the hook is being shown its text. It takes no more.
+    pub is_sealed: bool,
 }
 
 /// Leaves out the text, which must not reach a log.

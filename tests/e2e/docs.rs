@@ -218,11 +218,14 @@ fn the_server_pages_settings_and_the_operators_commands_work() {
         deployment.login("bob").welcome["limits"]["quotas"]["read"],
         json!({"rate": "20/s", "burst": 100})
     );
+    let reported = deployment.login("mallory").say("bob", "Buy now!")["conversation"].take();
+    deployment.api("message.report", json!({"actor": "bob", "to": "mallory", "seq": 1}));
     for line in ["moderation", "operations", "backups"]
         .map(|page| blocks(&format!("docs/{page}.md"), "sh").concat())
         .concat()
         .lines()
     {
+        let line = line.replace("7c0e6a52-90d1-8b6e-9c3f-5d2a41f0b7e1", reported.as_str().unwrap());
         let line = line.strip_prefix("tidings ").unwrap();
         let finished = if line.starts_with("restore") {
             deployment.on_data(line)

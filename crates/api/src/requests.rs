@@ -99,7 +99,7 @@ impl Api {
         let request_seconds = Histogram::new(exponential_buckets(0.000_25, 2.0, 16));
         let help = "Time to answer a connection's batch of requests that store something";
         registry.register("request_seconds", help, request_seconds.clone());
-        let hook = Hook::new(before_send, &store, &deny, clock, registry);
+        let hook = Hook::new(before_send, &store, &lanes, &deny, clock, registry);
         let watches = WatchRules { store: store.clone(), deny: deny.clone() };
         Self {
             bus,

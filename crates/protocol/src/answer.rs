@@ -300,6 +300,8 @@ pub struct Threads {
     pub threads: Vec<FollowedThread>,
     /// How many threads have unread replies, on all pages.
     pub unread_threads: u64,
+    /// The sum of `unread_mentions`, on all pages.
+    pub mention_total: u64,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub next_page_token: Option<String>,
 }

@@ -21,10 +21,14 @@ pub struct Thread {
 pub struct FollowedThread {
     pub conversation: ConversationId,
     pub thread_seq: u64,
-    pub root: Message,
+    /// Absent if the user may read only later replies.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub root: Option<Message>,
     /// The user's read mark in this thread.
     pub read_seq: u64,
     pub unread: u64,
+    /// Those of the unread replies that mention the user.
+    pub unread_mentions: u64,
     /// The time of the last reply, or else of the root. The list is sorted by it.
     pub active_at: u64,
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use tidings_protocol::{ConversationId, Error, ErrorCode, UserId};
 use tidings_schema::{
-    record::{Membership, Message, Pointer},
+    record::{Head, Membership, Message, Pointer},
     tables,
 };
 use tidings_store::{Store, UnlessUnreadable};
@@ -51,19 +51,27 @@ impl<'a> OwnView<'a> {
     }
 
     /// The user's membership, if they may read the message.
-    pub fn member(&self, pointer: Pointer) -> Option<&Membership> {
-        let access = self.conversations.get(&pointer.conversation)?;
-        access.membership.as_ref().filter(|_| access.readable().contains(&pointer.seq))
+    fn member(&self, pointer: Pointer) -> Option<&Membership> {
+        self.place(pointer)
+            .map(|(member, _)| member)
+            .filter(|member| member.hidden_seq < pointer.seq)
     }
 
-    /// Each message as it is stored, or `None` if the user may not read it or it is damaged.
+    /// The user's membership and the head, unless the message has expired. It may be hidden from them.
+    pub fn place(&self, pointer: Pointer) -> Option<(&Membership, &Head)> {
+        let access = self.conversations.get(&pointer.conversation)?;
+        let head = &access.state.head;
+        Some((access.membership.as_ref()?, head))
+            .filter(|_| (head.floor + 1..=head.seq).contains(&pointer.seq))
+    }
+
+    /// Each message that has a [`Self::place`] and is not damaged, as it is stored.
     pub async fn stored(&self, pointers: &[Pointer]) -> Result<Vec<Option<Message>>, Error> {
-        let readable = pointers.iter().filter(|pointer| self.member(**pointer).is_some());
-        let slots: Vec<_> =
-            readable.map(|one| tables::message(one.conversation, one.seq)).collect();
+        let kept = pointers.iter().filter(|pointer| self.place(**pointer).is_some());
+        let slots: Vec<_> = kept.map(|one| tables::message(one.conversation, one.seq)).collect();
         let mut found = self.store.get_each(slots).await.map_err(unavailable)?.into_iter();
         let message = |pointer: &Pointer| {
-            let stored = self.member(*pointer).and_then(|_| found.next()).transpose();
+            let stored = self.place(*pointer).and_then(|_| found.next()).transpose();
             Ok(stored.unless_unreadable().map_err(unavailable)?.flatten().flatten())
         };
         pointers.iter().map(message).collect()

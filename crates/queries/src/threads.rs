@@ -1,11 +1,11 @@
 //! `thread.list`. A reply writes nothing for a thread's followers, so the list is sorted here.
 
-use std::cmp::Reverse;
+use std::{cmp::Reverse, collections::BTreeMap};
 
 use futures_util::{StreamExt, TryStreamExt, stream};
 use tidings_delivery::command::target;
 use tidings_protocol::{
-    Error, EventId, FollowedThread, UserId,
+    ConversationId, Error, EventId, FollowedThread, UserId,
     answer::Threads,
     limits::{COUNTED, LISTED_THREADS},
     request::ThreadList,
@@ -37,7 +37,10 @@ struct Row {
     /// The id of the last reply, or else of the root.
     active: EventId,
     read_seq: u64,
+    /// The replies up to this one are read or hidden.
+    unread_after: u64,
     is_unread: bool,
+    unread_mentions: u64,
 }
 
 pub async fn list(
@@ -56,10 +59,10 @@ pub async fn list(
         let access =
             conversation_access::read(store, Some(user), target(Some(user), conversation, to)?)
                 .await?;
-        let (conversation, seqs) = (access.conversation, access.readable());
+        let (conversation, head) = (access.conversation, access.state.head);
         let range = Range::last(LISTED_THREADS)
-            .from(place(conversation, seqs.start))
-            .through(place(conversation, seqs.end));
+            .from(place(conversation, head.floor + 1))
+            .through(place(conversation, head.seq + 1));
         let rows = store
             .scan(tables::thread_marks(user, conversation), range)
             .await
@@ -74,6 +77,8 @@ pub async fn list(
     for some in followed.chunks(ROOTS_PER_READ) {
         rows.extend(summaries(store, user, &view, some).await?);
     }
+    count_mentions(store, user, &view, &mut rows).await?;
+    let mention_total = rows.iter().map(|row| row.unread_mentions).sum();
     let unread_threads = rows.iter().filter(|row| row.is_unread).count() as u64;
     rows.retain(|row| {
         unread.is_none_or(|unread| unread == row.is_unread)
@@ -82,11 +87,7 @@ pub async fn list(
     rows.sort_by_key(|row| Reverse(row.active));
     let threads = budget::fill(&rows, limit, |rows| describe(store, user, &view, rows)).await?;
     let next_page_token = next_token(&rows, threads.len(), |row| row.active);
-    Ok(Threads {
-        threads: threads.into_iter().flatten().collect(),
-        unread_threads,
-        next_page_token,
-    })
+    Ok(Threads { threads, unread_threads, mention_total, next_page_token })
 }
 
 /// The marks that these entries of the user's timeline stand for.
@@ -105,7 +106,7 @@ pub async fn marks_of(
         .collect())
 }
 
-/// Keeps the threads that the user follows now, and may read.
+/// Keeps the threads that the user follows now.
 pub async fn followed<'a>(
     store: &'a Store,
     user: &'a UserId,
@@ -115,8 +116,8 @@ pub async fn followed<'a>(
         OwnView::open(store, user, marks.iter().map(|(root, _)| root.conversation).collect())
             .await?;
     marks.retain(|(root, mark)| {
-        view.member(*root)
-            .is_some_and(|member| ThreadMark::current(Some(*mark), member).is_following())
+        view.place(*root)
+            .is_some_and(|(member, _)| ThreadMark::current(Some(*mark), member).is_following())
     });
     Ok((view, marks))
 }
@@ -135,7 +136,17 @@ async fn summaries(
             })?;
             let (last_seq, active) =
                 message.thread.map_or((0, message.id), |thread| (thread.last_seq, thread.last_id));
-            Some(Row { root, active, read_seq: mark.read_seq, is_unread: last_seq > mark.read_seq })
+            let hidden_seq = view.place(root)?.0.hidden_seq;
+            let (read_seq, unread_after) = (mark.read_seq, mark.read_seq.max(hidden_seq));
+            let is_unread = last_seq > unread_after;
+            (root.seq.max(last_seq) > hidden_seq).then_some(Row {
+                root,
+                active,
+                read_seq,
+                unread_after,
+                is_unread,
+                unread_mentions: 0,
+            })
         });
     // The replies after the mark may all be deleted, or the user's own.
     let checked = stream::iter(stored.collect::<Vec<_>>()).map(|row| async move {
@@ -144,12 +155,48 @@ async fn summaries(
     checked.buffered(CONCURRENT_READS).try_collect().await
 }
 
+/// Reads each conversation's mentions once, from its oldest unread reply on.
+async fn count_mentions(
+    store: &Store,
+    user: &UserId,
+    view: &OwnView<'_>,
+    rows: &mut [Row],
+) -> Result<(), Error> {
+    let mut unread = BTreeMap::<ConversationId, BTreeMap<u64, &mut Row>>::new();
+    for row in rows.iter_mut().filter(|row| row.is_unread) {
+        unread.entry(row.root.conversation).or_default().insert(row.root.seq, row);
+    }
+    let count = async |mut threads: BTreeMap<u64, &mut Row>| {
+        let oldest = threads.values().min_by_key(|row| row.unread_after).map(|row| **row);
+        let Some((oldest, (member, head))) =
+            oldest.and_then(|row| Some(row).zip(view.place(row.root)))
+        else {
+            return Ok(());
+        };
+        let (place, seqs) =
+            ((oldest.root.conversation, head), oldest.unread_after + 1..head.seq + 1);
+        for (seq, mention) in store.mentions((user, member), place, seqs, COUNTED).await? {
+            if let Some(row) = mention.thread_seq.and_then(|root| threads.get_mut(&root)) {
+                row.unread_mentions +=
+                    u64::from(seq > row.unread_after && mention.concerns(user, member));
+            }
+        }
+        Ok(())
+    };
+    let counting: Vec<_> = unread.into_values().map(|threads| count(threads)).collect();
+    stream::iter(counting)
+        .buffer_unordered(CONCURRENT_READS)
+        .try_collect()
+        .await
+        .map_err(unavailable)
+}
+
 async fn count(store: &Store, user: &UserId, row: Row, most: usize) -> Result<u64, Error> {
     if !row.is_unread {
         return Ok(0);
     }
     store
-        .unread_replies(user, (row.root.conversation, row.root.seq), row.read_seq, most)
+        .unread_replies(user, (row.root.conversation, row.root.seq), row.unread_after, most)
         .await
         .map_err(unavailable)
 }
@@ -159,20 +206,19 @@ async fn describe(
     user: &UserId,
     view: &OwnView<'_>,
     rows: &[Row],
-) -> Result<Vec<Option<FollowedThread>>, Error> {
+) -> Result<Vec<FollowedThread>, Error> {
     let roots: Vec<_> = rows.iter().map(|row| row.root).collect();
     let counts = stream::iter(rows.to_vec()).map(|row| count(store, user, row, COUNTED));
     let counts: Vec<_> = counts.buffered(CONCURRENT_READS).try_collect().await?;
     let all = rows.iter().zip(counts).zip(view.shown(&roots, |_, _| true).await?);
-    let threads = all.map(|((row, unread), root)| {
-        Some(FollowedThread {
-            conversation: row.root.conversation,
-            thread_seq: row.root.seq,
-            root: root?.to_wire(),
-            read_seq: row.read_seq,
-            unread,
-            active_at: row.active.unix_ms(),
-        })
+    let threads = all.map(|((row, unread), root)| FollowedThread {
+        conversation: row.root.conversation,
+        thread_seq: row.root.seq,
+        root: root.map(|root| root.to_wire()),
+        read_seq: row.read_seq,
+        unread,
+        unread_mentions: row.unread_mentions,
+        active_at: row.active.unix_ms(),
     });
     Ok(threads.collect())
 }

@@ -116,6 +116,7 @@ commands! {
         Pin(In<pins::Pin>) for MessagePin;
         Append(In<streams::Append>) for MessageAppend;
         CloseStream(In<streams::Close>) for MessageFinish, MessageStop;
+        SealStream(In<streams::Seal>);
         CheckStream(In<streams::CheckStream>);
         ForgetStreams(streams::ForgetStreams);
         Restrict(In<restrictions::Restrict>) for MemberTimeout, MemberBan;

@@ -211,6 +211,12 @@ impl Rule for ResolveReports {
                 reads.iter().find(|(id, _)| *id == one.id).ok_or_else(|| draft.postpone())?;
             reports.extend(draft.get(read.1)?);
         }
+        if actor.user.is_some()
+            && reports.iter().any(|one| one.message.from.user() == actor.user.as_ref())
+        {
+            let why = "reports of your own message are for another admin, or the app, to resolve";
+            return Err(ErrorCode::Forbidden.because(why).at("seq"));
+        }
         let resolved = Outcome::Resolved(reports.len() as u64);
         if reports.is_empty() {
             return Ok(resolved);

@@ -122,7 +122,9 @@ impl Checker {
             let item = if field == "contacts" { &json!({"user": item["user"]}) } else { item };
             let is_it = |(_, it): &(_, Value)| {
                 is_in_order
-                    || it.pointer(key).map(|key| self.server_value(key)) == item.pointer(key)
+                    || key.split(' ').all(|key| {
+                        it.pointer(key).map(|key| self.server_value(key)) == item.pointer(key)
+                    })
             };
             let place = items.iter().position(is_it);
             let (moment, expected) =

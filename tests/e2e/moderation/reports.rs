@@ -83,6 +83,8 @@ fn evidence_outlasts_edits_and_deletions_and_is_for_moderators_only() {
     );
     assert_eq!(direct.get(&mut eve)["last"]["deleted"], true);
     assert_eq!(group.ok(&mut ann, "report.resolve", json!({"seq": 1}))["resolved"], 2);
+    group.refuses(&mut ann, "report.resolve", json!({"seq": 2}), "forbidden");
+    assert_eq!(server.cli(&format!("report resolve {id} 1")).code, Some(5));
     let resolved = server.cli("report list --resolved --json").json();
     assert_eq!(bodies(&resolved), [all[0], all[2], all[3]]);
     assert_eq!(

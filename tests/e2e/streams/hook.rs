@@ -45,6 +45,34 @@ fn with_a_hook_only_the_backend_streams() {
 }
 
 #[test]
+fn a_stop_keeps_every_accepted_append_and_ends_them_even_if_the_hook_fails() {
+    let receiver = Receiver::start();
+    receiver.answer(|call| {
+        let status = if call["data"]["body"]["text"] == "fails" { 500 } else { 200 };
+        Some((status, json!({"action": "allow"}).to_string()))
+    });
+    let server = receiver.for_hook("--allow-unchecked message.append").start();
+    let [mut bot, mut ann] = login(&server, ["bot", "ann"]);
+    let chat = Chat::direct(&mut ann, "bot", "question");
+    for _ in 0..5 {
+        let mut answer = Answer::open(&chat, &mut bot);
+        answer.append(&mut bot, "word ");
+        let (stop, mut accepted) =
+            (ann.request("message.stop", answer.with(json!({}))), answer.text.clone());
+        while bot.call("message.append", answer.next("word "))["type"] == "ok" {
+            accepted.clone_from(&answer.text);
+        }
+        assert_eq!(ann.answer(stop)["type"], "ok");
+        assert_eq!(answer.stored(&mut ann)["body"]["text"], accepted);
+    }
+
+    let mut answer = Answer::open(&chat, &mut bot);
+    answer.append(&mut bot, "fails");
+    assert_eq!(ann.call("message.stop", answer.with(json!({})))["code"], "unavailable");
+    assert_error(&bot.call("message.append", answer.next("more")), "conflict", Some("seq"));
+}
+
+#[test]
 fn where_clients_may_stream_no_text_stays_that_the_hook_has_not_passed() {
     let receiver = strict_app();
     let server = receiver.for_hook("--allow-unchecked message.append --stream-timeout 4s").start();

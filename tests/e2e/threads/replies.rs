@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::{large_group, reply, seqs};
 use crate::{
-    conversations::{Chat, line, login, paged},
+    conversations::{Chat, drain, line, login, paged},
     support::{Deployment, Socket, assert_error},
 };
 
@@ -50,6 +50,42 @@ fn a_reply_is_unread_only_in_its_thread_and_only_for_those_who_follow_it() {
         group.remove(&mut ann, &["ann"]);
         assert_eq!([threads(&mut ann), threads(&mut ben), threads(&mut cat)], [[], [], []]);
     }
+}
+
+#[test]
+fn a_mention_in_a_reply_stays_with_its_thread_for_a_newcomer_and_for_one_who_unfollowed() {
+    let server = Deployment::unlimited("");
+    let [mut ann, mut ben, mut cat] = login(&server, ["ann", "ben", "cat"]);
+    let group = Chat::group(&mut ann, &["ben"]);
+    group.say_all(&mut ann, &["secret", "secret too"]);
+    reply(&group, &mut ann, 2);
+    group.ok(&mut ben, "thread.follow", json!({"thread_seq": 1, "on": false}));
+    group.add(&mut ann, &["cat"]);
+    group.ok(
+        &mut ann,
+        "message.send",
+        json!({"body": "look", "thread_seq": 1, "mentions": ["ben", "cat"]}),
+    );
+    group.say(&mut ann, "later");
+    for (socket, has_root) in [(&mut ben, true), (&mut cat, false)] {
+        group.ok(socket, "receipt.mark", json!({"read_seq": 5}));
+        let list = socket.ok("thread.list", json!({}));
+        let thread = &list["threads"][0];
+        assert_eq!([&list["mention_total"], &thread["unread_mentions"]], [1, 1]);
+        assert_eq!(thread.get("root").is_some(), has_root);
+        reply(&group, socket, 1);
+        assert_eq!(socket.ok("thread.list", json!({}))["mention_total"], 0);
+    }
+    // She may read no reply of this thread, and the last is a reply itself.
+    for root in [2, 3] {
+        group.refuses(
+            &mut cat,
+            "message.send",
+            json!({"body": 1, "thread_seq": root}),
+            "not_found",
+        );
+    }
+    assert!(!json!(drain(&mut cat)).to_string().contains("secret"));
 }
 
 #[test]

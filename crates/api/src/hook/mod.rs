@@ -8,7 +8,7 @@ use std::sync::Arc;
 use futures_util::{StreamExt, stream};
 use prometheus_client::registry::Registry;
 use tidings_delivery::{
-    command::{Actor, Audience, Command, Content, Question, Retry, Target},
+    command::{Actor, Audience, Command, Content, LaneClient, Question, Retry, Target},
     features::profiles::SetProfile,
 };
 use tidings_edge::LogThrottle;
@@ -109,6 +109,7 @@ fn decide(answer: &[u8], may_rewrite: bool) -> Result<Decision, String> {
 pub struct Hook {
     before_send: BeforeSend,
     store: Store,
+    lanes: LaneClient,
     deny: DenyList,
     clock: Clock,
     calls: Counters,
@@ -119,6 +120,7 @@ impl Hook {
     pub fn new(
         before_send: Option<BeforeSend>,
         store: &Store,
+        lanes: &LaneClient,
         deny: &DenyList,
         clock: Clock,
         registry: &mut Registry,
@@ -126,7 +128,7 @@ impl Hook {
         let calls = Counters::new("outcome", ["allow", "rewrite", "reject", "failure"]);
         calls.register(registry, "before_send_calls", "Calls to the before-send hook, by outcome");
         let (before_send, store, deny) = (before_send?, store.clone(), deny.clone());
-        Some(Arc::new(Self { before_send, store, deny, clock, calls }))
+        Some(Arc::new(Self { before_send, store, lanes: lanes.clone(), deny, clock, calls }))
     }
 
     pub fn asks_about_any(&self, actor: &Actor, commands: &[Command]) -> bool {

@@ -3,7 +3,7 @@
 
 use tidings_delivery::{
     command::{Actor, Audience, Body, Command, Content, In, Question, Retry},
-    features::streams::{Close, Verdict},
+    features::streams::{Close, Seal, Verdict},
 };
 use tidings_protocol::{
     Error, ErrorCode,
@@ -45,6 +45,9 @@ impl Hook {
         }
         if has_new_body {
             close.verdict = Verdict::Missing;
+        }
+        if close.stop.is_some() {
+            self.lanes.commit_one(actor, In::new(target.clone(), Seal { seq: close.seq })).await?;
         }
         // Whatever is left undecided here, the lane refuses.
         let access = conversation_access::read(store, actor.user.as_ref(), target.clone()).await?;
@@ -92,14 +95,15 @@ impl Hook {
         };
         let context = lookup::context(store, deny, author, target, question.audience).await?;
         match self.ask(&question, Context { to: message.to.clone(), ..context }).await {
-            // The body goes with the command, because text may have been appended meanwhile.
+            // The body goes with the command, so that only text that the hook has seen is kept.
             Ok(new) => {
                 (close.body, close.verdict) =
                     (Some(new.unwrap_or_else(|| body.clone())), Verdict::Allowed)
             }
-            // The message stays open, so that this can be tried again.
+            // The message stays open, so that this can be tried again. A wait is for its author alone.
             Err(refusal)
-                if matches!(refusal.code, ErrorCode::Unavailable | ErrorCode::RateLimited) =>
+                if refusal.code == ErrorCode::Unavailable
+                    || (refusal.code == ErrorCode::RateLimited && close.stop.is_none()) =>
             {
                 return Err(refusal);
             }

@@ -10,7 +10,10 @@ use tidings_protocol::{
 };
 
 use super::AdminClient;
-use crate::output::{labelled_values, or_dash, time};
+use crate::{
+    exit::Exit,
+    output::{labelled_values, or_dash, time},
+};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -147,10 +150,13 @@ fn resolve(
         )?;
     }
     let resolved: Resolved = server.post("api/report.resolve", &resolve)?;
+    if resolved.resolved == 0 && !delete {
+        return Err(Exit::NotFound.because("that message has no open report"));
+    }
     server.format.print(&resolved, |Resolved { resolved }| {
         let deleted = if delete { " The message is deleted." } else { "" };
         match resolved {
-            0 => format!("That message has no open report.{deleted}"),
+            0 => format!("That message had no open report.{deleted}"),
             1 => format!("Resolved 1 report.{deleted}"),
             _ => format!("Resolved {resolved} reports.{deleted}"),
         }

@@ -4,7 +4,8 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 use tidings_protocol::{
-    Action, Delta, Error, ErrorCode, TextBody, limits::BODY_BYTES, request::MessageAppend,
+    Action, Delta, Error, ErrorCode, StopReason, TextBody, limits::BODY_BYTES,
+    request::MessageAppend,
 };
 use tidings_schema::{
     permission::Operation,
@@ -86,6 +87,9 @@ impl ConversationRule for Append {
             return self.repeat_after_finish(&message(draft, conversation)?, actor);
         };
         check_author(actor, &stream.author)?;
+        if stream.is_sealed {
+            return Err(not_open(Streaming::Stopped(StopReason::Requested)));
+        }
         let (seq, offset) = (self.seq, stream.offset());
         let new = if self.offset == offset {
             &self.text
@@ -156,7 +160,7 @@ impl Append {
             Some(body) if self.beyond(&body.text) == Ok("") => {
                 Ok(Outcome::Appended(body.text.len() as u64))
             }
-            _ => Err(not_open(message)),
+            _ => Err(not_open(message.streaming)),
         }
     }
 }

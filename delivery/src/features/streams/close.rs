@@ -114,10 +114,13 @@ impl ConversationRule for Close {
             return if self.is_repeat(&old) {
                 Ok(Outcome::Revised(old.rev))
             } else {
-                Err(not_open(&old))
+                Err(not_open(old.streaming))
             };
         }
         let stream = draft.get(stream)?;
+        if self.stop.is_none() && stream.as_ref().is_some_and(|stream| stream.is_sealed) {
+            return Err(not_open(Streaming::Stopped(StopReason::Requested)));
+        }
         let is_unchecked = stream.as_ref().is_some_and(|stream| stream.is_unchecked);
         match &self.verdict {
             Verdict::Missing => {

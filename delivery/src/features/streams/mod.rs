@@ -2,14 +2,16 @@
 
 mod append;
 mod close;
+mod seal;
 mod watch;
 
 pub use append::Append;
 pub use close::{Close, Verdict};
+pub use seal::Seal;
 use tidings_protocol::{ConversationId, Error, ErrorCode, Json, StopReason, TextBody};
 use tidings_schema::{
     StateUpdate,
-    record::{Author, Message},
+    record::Author,
     stream::{OpenStreams, Stream, Streaming},
     tables::{self, STREAM_SHARDS},
 };
@@ -77,6 +79,7 @@ impl Opening {
             folded_ms: draft.now_ms,
             appended_ms: draft.now_ms,
             is_unchecked,
+            is_sealed: false,
         };
         draft.put(tables::stream(conversation.id, seq), &stream);
         self.list.insert((conversation.id, seq));
@@ -101,8 +104,8 @@ fn check_author(actor: &Actor, author: &Author) -> Result<(), Error> {
 }
 
 /// The refusal for a message that is not open.
-fn not_open(message: &Message) -> Error {
-    let why = match message.streaming {
+fn not_open(streaming: Streaming) -> Error {
+    let why = match streaming {
         Streaming::Never => "the message was not sent with `streaming`",
         Streaming::Finished => "the message is finished",
         Streaming::Stopped(StopReason::Requested) => "the message has been stopped",

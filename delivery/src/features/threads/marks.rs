@@ -44,15 +44,8 @@ impl MarkRead {
         let Some(member) = conversation.members.get(&self.user) else { return Ok(None) };
         let stored = draft.get(self.row)?;
         let old = ThreadMark::current(stored, member);
-        let may_read_root = member.hidden_seq < self.root;
-        Ok(Some(OwnMark {
-            user: self.user.name(),
-            root: self.root,
-            may_read_root,
-            stored,
-            old,
-            new: old,
-        }))
+
+        Ok(Some(OwnMark { user: self.user.name(), root: self.root, stored, old, new: old }))
     }
 }
 
@@ -60,7 +53,7 @@ impl MarkRead {
 pub(in crate::features) struct OwnMark {
     pub(super) user: UserId,
     root: u64,
-    pub(super) may_read_root: bool,
+
     /// It may be from an earlier membership.
     stored: Option<ThreadMark>,
     old: ThreadMark,

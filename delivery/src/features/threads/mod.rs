@@ -20,6 +20,7 @@ pub use follow::FollowThread;
 pub(super) use marks::MarkRead;
 pub(super) use replies::{NewReply, ReplyReads, RootRead, remove_reply};
 
+/// A member who may not read the root takes part all the same, once there is a reply that they may read.
 fn get_root(
     read: MessageRead,
     draft: &Draft,
@@ -29,7 +30,11 @@ fn get_root(
     let at_field = |refusal: Error| {
         if refusal.code == ErrorCode::NotFound { refusal.at("thread_seq") } else { refusal }
     };
-    let root = read.get(draft, conversation, hidden_seq).map_err(at_field)?;
+    let is_hidden = |root: &Message| read.seq.max(last_reply(root)) <= hidden_seq;
+    let root = read.get(draft, conversation, 0).map_err(at_field)?;
+    if is_hidden(&root) {
+        return Err(ErrorCode::NotFound.because("no such message").at("thread_seq"));
+    }
     if let Some(its_root) = root.thread_seq {
         let why =
             format!("threads do not nest, and that message is a reply in the thread of {its_root}");

@@ -81,10 +81,11 @@ impl ReplyReads {
                 .iter()
                 .find(|mark| *mark.user == user)
                 .ok_or_else(|| draft.postpone())?;
-            marks.extend(read.get(draft, conversation)?.filter(|mark| mark.may_read_root));
+            marks.extend(read.get(draft, conversation)?);
         }
         let replies = draft.get(self.bucket.1)?.unwrap_or_default();
-        Ok(NewReply { root_seq: self.root.seq, root, replies, marks })
+        let mentioned = mentions.map(Mentions::users).unwrap_or_default().to_vec();
+        Ok(NewReply { root_seq: self.root.seq, root, replies, marks, mentioned })
     }
 }
 
@@ -92,7 +93,7 @@ fn next_bucket(conversation: &Conversation) -> u64 {
     (conversation.head().seq + 1) / HISTORY_BUCKET
 }
 
-/// The sender of a reply, and those who follow because of it unless they have said no.
+/// The sender of a reply, and those whom it may make followers.
 fn followers(
     conversation: &Conversation,
     actor: &Actor,
@@ -119,11 +120,12 @@ pub(in crate::features) struct NewReply {
     root: Message,
     replies: Replies,
     marks: Vec<OwnMark>,
+    mentioned: Vec<UserId>,
 }
 
 impl NewReply {
     /// Moves the marks for the reply `seq`, whose sender had read the thread up to `read_seq`. Returns
-    /// whether that leaves earlier replies unread.
+    /// whether that leaves earlier replies unread. A mention by name gets through an unfollow, as through a mute.
     pub(in crate::features) fn mark(
         &mut self,
         sender: Option<&UserId>,
@@ -139,7 +141,7 @@ impl NewReply {
                 if !is_behind {
                     mark.read_through(seq);
                 }
-            } else if mark.new.following.is_none() {
+            } else if mark.new.following.is_none() || self.mentioned.contains(&mark.user) {
                 mark.set_following(true, &self.root);
             }
         }

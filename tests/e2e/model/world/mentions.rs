@@ -11,7 +11,7 @@ pub fn includes(mentions: &Value, user: &str) -> bool {
 
 impl Chat {
     /// The messages that mention a member, read or not.
-    fn mentions_of(&self, user: &str) -> impl Iterator<Item = &Message> {
+    pub(super) fn mentions_of(&self, user: &str) -> impl Iterator<Item = &Message> {
         let since = self.hidden_seq(user).max(self.members[user].joined_seq);
         let messages = self.messages[since..].iter().map(|message| &**message);
         messages.filter(move |one| one.from != user && includes(&one.latest().mentions, user))

@@ -46,6 +46,8 @@ impl World {
     pub(super) fn resolve(&mut self, chat: &mut Chat, user: &str, request: &Value) -> Outcome {
         require(chat.is_admin(user), "forbidden")?;
         let (seq, mut resolved) = (number(&request["seq"]), 0);
+        let is_own = |report: &Rc<Value>| is_open(report, seq) && report["message"]["from"] == user;
+        require(!chat.reports.iter().any(is_own), "forbidden")?;
         for report in chat.reports.iter_mut().filter(|report| is_open(report, seq)) {
             Rc::make_mut(report)["resolved"] =
                 without_nulls(json!({"by": user, "reason": request["reason"], "at": "…"}));

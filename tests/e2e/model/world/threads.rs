@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Chat, Listing, Message, Outcome, World, at, names, number, require};
+use super::{Chat, Listing, Message, Outcome, World, at, names, number, require, without_nulls};
 
 #[derive(Clone, Copy, Default)]
 pub struct ThreadMark {
@@ -47,9 +47,14 @@ impl Chat {
         number(&self.messages[root - 1].latest().thread["last_seq"])
     }
 
+    fn shows_thread(&self, user: &str, root: usize) -> bool {
+        (1..=self.messages.len()).contains(&root)
+            && self.may_read(user, root.max(self.last_reply(root)))
+    }
+
     /// Whether the user may reply to this message, or follow its thread.
     pub(super) fn check_root(&self, user: &str, root: usize) -> Outcome<()> {
-        require(self.may_read(user, root), "not_found")?;
+        require(self.shows_thread(user, root), "not_found")?;
         let message = &self.messages[root - 1];
         require(message.root.is_none(), "bad_request")?;
         require(!message.is_deleted() || self.last_reply(root) > 0, "not_found")
@@ -69,12 +74,11 @@ impl World {
     pub(super) fn add_reply(&mut self, chat: &mut Chat, root: usize, own: ThreadMark) {
         let (reply, earlier) = (chat.messages.last().unwrap().clone(), chat.last_reply(root));
         let mentions = &reply.latest().mentions;
-        let mut drawn_in = if mentions.is_array() { names(mentions) } else { Default::default() };
+        let named = if mentions.is_array() { names(mentions) } else { Default::default() };
+        let mut drawn_in = named.clone();
         drawn_in.extend((earlier == 0).then(|| chat.messages[root - 1].from.clone()));
         drawn_in.extend(chat.peer(&reply.from).map(str::to_owned));
-        drawn_in.retain(|user| {
-            *user != reply.from && chat.role(user).is_some() && chat.may_read(user, root)
-        });
+        drawn_in.retain(|user| *user != reply.from && chat.role(user).is_some());
         self.cover_if(chat.messages[root - 1].is_deleted(), "reply to a deleted root");
         self.cover_if(reply.is_behind, "reply behind");
         self.update_root(chat, root);
@@ -82,7 +86,7 @@ impl World {
         for user in drawn_in {
             let mark = chat.thread_mark(&user, root);
             self.cover_if(mark.has_unfollowed(), "reply to one who unfollowed");
-            if mark.following.is_none() {
+            if mark.following.is_none() || named.contains(&user) {
                 self.covered.push("follower by another's reply");
                 self.set_thread_mark(chat, &user, root, mark.followed(earlier));
             }
@@ -157,22 +161,33 @@ impl World {
             for (&seq, mark) in &chat.members[user].threads {
                 let root = &chat.messages[seq - 1];
                 let is_gone = root.is_deleted() && chat.replies(seq).next().is_none();
-                if !mark.is_following() || !chat.may_read(user, seq) || is_gone {
+                if !mark.is_following() || !chat.shows_thread(user, seq) || is_gone {
                     continue;
                 }
-                let is_unread = |reply: &&Message| reply.seq > mark.read_seq && reply.from != user;
+                let is_unread = |reply: &&Message| {
+                    reply.seq > mark.read_seq
+                        && reply.from != user
+                        && chat.may_read(user, reply.seq)
+                };
                 let active = chat.messages[chat.last_reply(seq).max(seq) - 1].sent();
-                let thread = json!({
-                    "conversation": chat.name, "thread_seq": seq, "root": chat.show(root, user),
+                let mentions = chat.mentions_of(user).filter(|one| one.root == Some(seq));
+                let thread = without_nulls(json!({
+                    "conversation": chat.name, "thread_seq": seq, "unread_mentions": mentions.filter(is_unread).count(),
+                    "root": chat.may_read(user, seq).then(|| chat.show(root, user)),
                     "read_seq": mark.read_seq, "active_at": at(active),
                     "unread": chat.replies(seq).filter(is_unread).count(),
-                });
+                }));
                 threads.push((active, thread));
             }
         }
         let unread_threads = threads.iter().filter(|(_, thread)| thread["unread"] != 0).count();
+        let mentions: usize =
+            threads.iter().map(|(_, thread)| number(&thread["unread_mentions"])).sum();
         threads.retain(|(_, thread)| request["unread"] != (thread["unread"] == 0));
-        let totals = json!({"unread_threads": unread_threads});
-        Ok(Listing { totals, ..Listing::new("threads", "/root/id", threads.into_iter()) })
+        let totals = json!({"unread_threads": unread_threads, "mention_total": mentions});
+        Ok(Listing {
+            totals,
+            ..Listing::new("threads", "/conversation /thread_seq", threads.into_iter())
+        })
     }
 }
