@@ -12,6 +12,7 @@ import { serverForFile, token, users } from "./support/server.js";
 import { until, untilEqual } from "./support/wait.js";
 
 const server = serverForFile();
+const APOLOGY = "[Sorry, I could not answer. Please try again.]";
 
 /** Starts the assistant. Returns a function that waits for its next request to the model. */
 async function startAssistant(t, user) {
@@ -91,10 +92,7 @@ test("it streams answers with the history as context, stops when asked, and surv
 
   await say(alice, chat, "And then?");
   (await nextCall()).response.writeHead(401).end();
-  await untilEqual(
-    () => shown(alice, chat, 6),
-    ["[Sorry, I could not answer. Please try again.]", "finished"],
-  );
+  await untilEqual(() => shown(alice, chat, 6), [APOLOGY, "finished"]);
 });
 
 test("in a group it answers only a mention, and in that mention's thread", async (t) => {
@@ -111,4 +109,43 @@ test("in a group it answers only a mention, and in that mention's thread", async
   call.end();
   await untilEqual(() => shown(alice, group, 4), ["Noodles", "finished"]);
   assert.equal((await server.api("message.list", { ...group, thread_seq: 1 })).messages.length, 2);
+});
+
+test("a long answer goes on in new messages, and an empty one becomes an apology", async (t) => {
+  const [alice, bot] = users("alice", "bot");
+  const nextCall = await startAssistant(t, bot);
+  const chat = { to: bot };
+  await say(alice, chat, "Tell me everything");
+  const long = await nextCall();
+  // JSON needs six bytes for a control character.
+  const parts = ["漢字😀 ".repeat(4000), "\u0001".repeat(9000), "The end."];
+  long.say(parts[0]);
+  await until(async () => (await shown(alice, chat, 2))[1] === "finished");
+  for (const part of parts.slice(1)) long.say(part);
+  long.end();
+  const answers = async () =>
+    (await server.api("message.list", { actor: alice, ...chat })).messages.slice(1);
+  await until(async () => {
+    const finished = (await answers()).filter(({ streaming }) => !streaming);
+    return finished.map(({ body }) => body.text).join("") === parts.join("");
+  });
+  assert.ok((await answers()).every(({ body }) => body.text));
+
+  const { seq } = await say(alice, chat, "And nothing");
+  (await nextCall()).end();
+  await untilEqual(() => shown(alice, chat, seq + 1), [APOLOGY, "finished"]);
+});
+
+test("it answers in a thread that began before it joined", async (t) => {
+  const [alice, bot] = users("alice", "bot");
+  const nextCall = await startAssistant(t, bot);
+  const group = await server.api("group.create", { actor: alice, members: [] });
+  await say(alice, group, "Lunch?");
+  await server.api("member.add", { ...group, users: [bot] });
+  await say(alice, group, "Ideas?", { mentions: [bot], thread_seq: 1 });
+  const call = await nextCall();
+  assert.deepEqual(call.fields.messages.slice(1), [{ role: "user", content: `${alice}: Ideas?` }]);
+  call.say("Noodles");
+  call.end();
+  await untilEqual(() => shown(alice, group, 3), ["Noodles", "finished"]);
 });

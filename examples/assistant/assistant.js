@@ -27,17 +27,53 @@ console.log(`answering as ${(await client.connect()).user}`);
 async function answer(question) {
   const { conversation, thread_seq } = question;
   const messages = await contextOf(question);
-  const stream = await client.stream({ conversation, thread_seq });
-  try {
-    // The signal cancels the model's request when somebody stops the answer.
-    const request = { model: OPENAI_MODEL, messages, stream: /** @type {const} */ (true) };
-    const chunks = await openai.chat.completions.create(request, { signal: stream.signal });
-    for await (const chunk of chunks) stream.append(chunk.choices[0]?.delta.content ?? "");
-  } catch (error) {
-    if (!stream.signal.aborted) console.error(`the model failed: ${error}`);
-    stream.append("[Sorry, I could not answer. Please try again.]");
+  const cancel = new AbortController();
+  const open = async (text = "") => {
+    const opened = await client.stream({ conversation, thread_seq });
+    // A stop cancels the model's request, but a full message must not.
+    opened.signal.onabort = () => isFull(opened) || cancel.abort();
+    opened.append(text);
+    return opened;
+  };
+  let stream = await open();
+  for await (const text of ask(messages, cancel.signal)) {
+    if (isFull(stream)) stream = await open(stream.unsent);
+    stream.append(text);
   }
-  await stream.finish();
+  for (;;) {
+    try {
+      return await stream.finish();
+    } catch (error) {
+      if (!isFull(stream)) throw error;
+      stream = await open(stream.unsent);
+    }
+  }
+}
+
+/** @param {import("tidings-client").MessageStream} stream It finishes itself when it is full. */
+function isFull(stream) {
+  return stream.signal.reason?.code === "too_large";
+}
+
+/**
+ * Yields the model's text, and an apology if it fails or says nothing.
+ * @param {OpenAI.ChatCompletionMessageParam[]} messages
+ * @param {AbortSignal} signal
+ */
+async function* ask(messages, signal) {
+  try {
+    const request = { model: OPENAI_MODEL, messages, stream: /** @type {const} */ (true) };
+    let isBlank = true;
+    for await (const chunk of await openai.chat.completions.create(request, { signal })) {
+      const text = chunk.choices[0]?.delta.content ?? "";
+      isBlank &&= text.trim() === "";
+      yield text;
+    }
+    if (isBlank) throw new Error("its answer is empty");
+  } catch (error) {
+    if (!signal.aborted) console.error(`the model failed: ${error}`);
+    yield "[Sorry, I could not answer. Please try again.]";
+  }
 }
 
 /**

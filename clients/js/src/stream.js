@@ -5,8 +5,8 @@ import { bytesIn, copyForWire, wellFormed } from "./fields.js";
 /** @import { Event, Message, Sent, StopReason } from "./protocol.js" */
 /** @import { Streams, Writer } from "./streams.js" */
 
-/** This many characters fit a frame, even if JSON escapes each of them. */
-const MAX_APPENDED = 8000;
+/** This many characters fit an empty body, even if JSON escapes each of them. */
+const MAX_APPENDED = 5000;
 const HALF_A_PAIR = /[\ud800-\udbff]$/;
 
 /**
