@@ -236,9 +236,10 @@
  * @property {number} active_at The time of the last reply, or else of the root. The list is sorted by it.
  * @property {ConversationId} conversation
  * @property {number} read_seq The user's read mark in this thread.
- * @property {Message<Body>} root
+ * @property {Message<Body>} [root] Absent if the user may read only later replies.
  * @property {number} thread_seq
  * @property {number} unread
+ * @property {number} unread_mentions Those of the unread replies that mention the user.
  */
 
 /**
@@ -871,6 +872,7 @@
 /**
  * @template [Body=any]
  * @typedef {object} Threads
+ * @property {number} mention_total The sum of `unread_mentions`, on all pages.
  * @property {string} [next_page_token]
  * @property {FollowedThread<Body>[]} threads Latest reply first.
  * @property {number} unread_threads How many threads have unread replies, on all pages.

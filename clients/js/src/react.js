@@ -110,6 +110,23 @@ export function useThreads(state) {
 }
 
 /**
+ * A conversation's followed threads that have unread replies.
+ * @template Body
+ * @param {ChatState<Body> | undefined} state
+ * @param {Target | undefined} target
+ * @returns {Items<FollowedThread<Body>>}
+ */
+export function useUnreadThreads(state, target) {
+  const stable = useStableTarget(target);
+  useEffect(() => stable && state?.openUnreadThreads(stable), [state, stable]);
+  return useValue(
+    state,
+    (own) => (stable ? own.unreadThreads(stable) : ChatState.emptyItems()),
+    ChatState.emptyItems,
+  );
+}
+
+/**
  * The messages that mention the user. `state.loadMoreMentions()` adds to them.
  * @template Body
  * @param {ChatState<Body> | undefined} state

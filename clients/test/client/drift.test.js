@@ -84,9 +84,6 @@ test("every request is a method, and every frame in both directions fits the sch
     ["thread.list"],
     ["mention.list"],
     ["signal", { ...group, data: null }],
-    ["message.report", { ...group, seq: 3 }],
-    ["report.resolve", { ...group, seq: 3, reason: "fine" }],
-    ["report.list", { ...group, resolved: true }],
     ["member.timeout", { ...group, users: [bob] }],
     ["member.ban", { ...group, users: [carol] }],
     ["restriction.list", group],
@@ -149,6 +146,10 @@ test("every request is a method, and every frame in both directions fits the sch
       type,
     );
   }
+  const { seq } = await other.message.send({ ...group, body: "rude" });
+  await call("message.report", { ...group, seq });
+  await call("report.resolve", { ...group, seq, reason: "fine" });
+  await call("report.list", { ...group, resolved: true });
   await other.message.report({ ...group, seq: 1, reason: "spam" });
   await other.signal({ ...group, data: [1] });
   await server.api("member.timeout", { ...group, users: [alice], until: Date.now() + 60_000 });

@@ -172,3 +172,35 @@ test("a cache of timelines with replies is not used for those without", async (t
   const state = await topLevelState(t, alice, { cache });
   await untilEqual(() => seqsOf(state.timeline(group)), [1]);
 });
+
+test("a thread whose root is hidden stays current in the lists, and can be marked as read", async (t) => {
+  const { alice, bob, group, say } = await twoInGroup();
+  await say();
+  await server.api("conversation.clear", { actor: alice, ...group });
+  const state = await topLevelState(t, alice);
+  state.openThreads();
+  state.openUnreadThreads(group);
+  const untilCounts = (unread, mentions) =>
+    untilEqual(
+      () =>
+        [state.threads(), state.unreadThreads(group)].map(({ items: [one], unreadMentions }) => [
+          one?.root,
+          one?.unread ?? 0,
+          unreadMentions,
+        ]),
+      Array(2).fill([undefined, unread, mentions]),
+    );
+  const change = (type, fields) => server.api(type, { actor: bob, ...group, ...fields });
+  await say({ thread_seq: 1, mentions: [alice] });
+  await untilCounts(1, 1);
+  await say({ thread_seq: 1 });
+  await untilCounts(2, 1);
+  await change("message.edit", { seq: 3, body: "y", mentions: [alice] });
+  await untilCounts(2, 2);
+  await change("message.delete", { seq: 2 });
+  await untilCounts(1, 1);
+  await say();
+  await until(() => state.entry(group).unread === 1);
+  state.markRead({ ...group, thread_seq: 1 });
+  await untilCounts(0, 0);
+});

@@ -69,7 +69,7 @@ export class ChatCache {
     const chats = [
       ...this.histories.all.map(({ target }) => target),
       ...this.feed.data.messages,
-      ...this.liveLists.opened.flatMap(({ messages }) => messages),
+      ...this.liveLists.opened.flatMap(({ places }) => places),
     ];
     return [...new Set(chats.flatMap((chat) => this.entries.get(chat) ?? []))];
   }
@@ -93,7 +93,10 @@ export class ChatCache {
    * @param {string | undefined} me
    */
   readerOf(history, me) {
-    return readerOf(history, this.entries.get(history.target), this.liveLists.threads.data, me);
+    const entry = this.entries.get(history.target);
+    const { thread_seq } = history.scope;
+    const listed = thread_seq ? this.liveLists.thread(entry?.conversation, thread_seq) : undefined;
+    return readerOf(history, entry, listed, me);
   }
 
   /**
@@ -207,7 +210,7 @@ export class ChatCache {
       // A thread that was not found may have got its root meanwhile.
       if (!history.preview && !(history.isThread && history.data.error)) continue;
       history.reload();
-      const pins = this.liveLists.pins(history.target);
+      const pins = this.liveLists.pins.get(history.target);
       if (pins) pins.isStale = true;
     }
   }

@@ -44,7 +44,7 @@ export class ChatState {
   static emptyTimeline = () => NO_TIMELINE;
   /** The same for `list`. */
   static emptyList = () => NO_LIST;
-  /** The same for `threads`, `mentions` and `pins`. */
+  /** The same for `threads`, `unreadThreads`, `mentions` and `pins`. */
   static emptyItems = () => NO_ITEMS;
 
   #outbox;
@@ -234,6 +234,15 @@ export class ChatState {
   }
 
   /**
+   * Loads an open timeline anew. No event tells an outsider that a ban has ended, or that the rules
+   * of a group that they cannot read have changed.
+   * @param {Target} target
+   */
+  reload(target) {
+    this.#ask(target, (history) => history.reload());
+  }
+
+  /**
    * Keeps a message among an open timeline's `messages` or `quotes`, as for a draft's reply.
    * @param {Target} target
    * @param {number} seq
@@ -278,6 +287,23 @@ export class ChatState {
   }
 
   /**
+   * Loads all of a conversation's followed threads that have unread replies, and keeps them up to date.
+   * @param {Target} target
+   * @returns {() => void} Closes the list.
+   */
+  openUnreadThreads(target) {
+    return this.#openLiveList(this.#cache.liveLists.unreadThreads.add(target));
+  }
+
+  /**
+   * @param {Target} target
+   * @returns {Items<FollowedThread<Body>>} Latest reply first.
+   */
+  unreadThreads(target) {
+    return this.#cache.liveLists.unreadThreads.get(target)?.data ?? NO_ITEMS;
+  }
+
+  /**
    * Loads the messages that mention the user, and keeps them up to date.
    * @returns {() => void} Closes the list.
    */
@@ -301,7 +327,7 @@ export class ChatState {
    * @returns {() => void} Closes the list.
    */
   openPins(target) {
-    return this.#openLiveList(this.#cache.liveLists.addPins(target));
+    return this.#openLiveList(this.#cache.liveLists.pins.add(target));
   }
 
   /**
@@ -309,7 +335,7 @@ export class ChatState {
    * @returns {Items<Message<Body>>} Last pinned first.
    */
   pins(target) {
-    return this.#cache.liveLists.pins(target)?.data ?? NO_ITEMS;
+    return this.#cache.liveLists.pins.get(target)?.data ?? NO_ITEMS;
   }
 
   /** Loads the feed's first page, or its next. */

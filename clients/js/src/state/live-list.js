@@ -11,6 +11,8 @@ import { leavesInDoubt, revised } from "./revisions.js";
  * @typedef {object} Items
  * @property {readonly Item[]} items
  * @property {number} unread Of followed threads: how many have unread replies, loaded or not.
+ * @property {number} unreadMentions Of followed threads: how many of their unread replies mention
+ *   the user, loaded or not.
  * @property {boolean} loaded
  * @property {boolean} more
  * @property {TidingsError | undefined} error Why it cannot be loaded.
@@ -21,15 +23,23 @@ import { leavesInDoubt, revised } from "./revisions.js";
  * @template Item
  * @typedef {object} Source
  * @property {(request: Request, page_token: string | undefined)
- *   => Promise<{ items: Item[], unread?: number, next_page_token?: string }>} fetch
- * @property {(item: Item) => Message} messageIn
+ *   => Promise<{ items: Item[], unread?: number, unreadMentions?: number, next_page_token?: string }>} fetch
+ * @property {(item: Item) => Pick<Message, "conversation" | "seq">} placeOf
+ * @property {(item: Item) => Message | undefined} messageIn The user may be unable to read it.
  * @property {(item: Item, message: Message) => Item} withMessage
- * @property {(event: Update, isListed: boolean, me: string, more: boolean) => boolean} isChangedBy
+ * @property {(event: Update, isListed: boolean, me: string, list: Items<Item>) => boolean} isChangedBy
  *   Whether items may come, go or move. `isListed` is true if the event is about one's message.
  */
 
 /** @type {Items<never>} */
-export const NO_ITEMS = { items: [], unread: 0, loaded: false, more: false, error: undefined };
+export const NO_ITEMS = {
+  items: [],
+  unread: 0,
+  unreadMentions: 0,
+  loaded: false,
+  more: false,
+  error: undefined,
+};
 
 /**
  * A list of messages from anywhere in the history. Events revise them, and one that changes which
@@ -55,7 +65,11 @@ export class LiveList {
   }
 
   get messages() {
-    return this.data.items.map(this.#source.messageIn);
+    return this.data.items.flatMap((item) => this.#source.messageIn(item) ?? []);
+  }
+
+  get places() {
+    return this.data.items.map(this.#source.placeOf);
   }
 
   extend() {
@@ -65,9 +79,10 @@ export class LiveList {
 
   /** @param {(message: Message) => boolean} isKept */
   keepOnly(isKept) {
-    const items = this.data.items.filter((item) => isKept(this.#source.messageIn(item)));
-    if (items.length === this.data.items.length) return;
-    [this.data, this.isStale] = [{ ...this.data, items }, true];
+    this.#keepItems((item) => {
+      const message = this.#source.messageIn(item);
+      return !message || isKept(message);
+    });
   }
 
   /**
@@ -75,19 +90,19 @@ export class LiveList {
    * @param {string} me
    */
   apply(event, me) {
-    const { messageIn, withMessage, isChangedBy } = this.#source;
+    const { placeOf, messageIn, withMessage, isChangedBy } = this.#source;
     const { conversation, type } = event;
     const isMine = type === "membership" && event.users.includes(me);
     const isEmptied = type === "conversation.deleted" || type === "conversation.cleared";
     // These messages are gone for the user, and must not show while the list is fetched.
     if (isEmptied || (isMine && event.change === "removed"))
-      this.keepOnly((message) => message.conversation !== conversation);
+      this.#keepItems((item) => placeOf(item).conversation !== conversation);
     const seq = "seq" in event ? event.seq : undefined;
     const before = this.messages.find(
       (one) => one.seq === seq && one.conversation === conversation,
     );
     this.isStale ||= isMine || isEmptied || leavesInDoubt(event, before);
-    this.isStale ||= isChangedBy(event, before !== undefined, me, this.data.more);
+    this.isStale ||= isChangedBy(event, before !== undefined, me, this.data);
     const after = before && revised(before, event);
     if (!after || after === before) return;
     const items = this.data.items.map((item) =>
@@ -103,18 +118,18 @@ export class LiveList {
     this.isStale = false;
     /** An item that moves between two pages comes twice. @type {Map<string, Item>} */
     const byId = new Map();
-    let [unread, pageToken] = [0, /** @type {string | undefined} */ (undefined)];
+    let page;
     try {
       do {
-        const page = await this.#source.fetch(request, pageToken);
+        page = await this.#source.fetch(request, page?.next_page_token);
         for (const item of page.items) {
-          const { conversation, seq } = this.#source.messageIn(item);
+          const { conversation, seq } = this.#source.placeOf(item);
           byId.set(`${conversation} ${seq}`, item);
         }
-        [unread, pageToken] = [page.unread ?? 0, page.next_page_token];
-      } while (pageToken && byId.size < wanted);
-      const more = pageToken !== undefined;
-      this.data = { items: [...byId.values()], unread, loaded: true, more, error: undefined };
+      } while (page.next_page_token && byId.size < wanted);
+      const { unread = 0, unreadMentions = 0, next_page_token } = page;
+      const [items, more] = [[...byId.values()], next_page_token !== undefined];
+      this.data = { items, unread, unreadMentions, loaded: true, more, error: undefined };
     } catch (error) {
       this.isStale = true;
       this.fail(throwIfTransient(error));
@@ -125,5 +140,12 @@ export class LiveList {
   /** @param {TidingsError} [error] */
   fail(error) {
     this.data = { ...NO_ITEMS, error };
+  }
+
+  /** @param {(item: Item) => boolean} isKept */
+  #keepItems(isKept) {
+    const items = this.data.items.filter(isKept);
+    if (items.length === this.data.items.length) return;
+    [this.data, this.isStale] = [{ ...this.data, items }, true];
   }
 }

@@ -165,7 +165,7 @@ export class Loader {
     const { entries, histories } = this.#cache;
     const load = list.load(this.#request).then(() => {
       // A message is shown under its conversation's title, which a long list may not reach.
-      for (const { conversation } of list.messages)
+      for (const { conversation } of list.places)
         if (!histories.get({ conversation })?.preview) entries.want(conversation);
     });
     return this.#withRetry(list, load, (error) => list.fail(error));

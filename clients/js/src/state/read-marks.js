@@ -207,11 +207,12 @@ export class ReadMarks {
    */
   #threadRead(target, thread_seq) {
     const { entries, histories, liveLists } = this.#cache;
-    const [conversation, history] = [entries.get(target)?.conversation, histories.get(target)];
-    const listed = liveLists.threads.data.items.find(
-      (one) => one.conversation === conversation && one.thread_seq === thread_seq,
-    );
+    const [entry, history] = [entries.get(target), histories.get(target)];
+    const conversation = entry?.conversation;
+    const listed = liveLists.thread(conversation, thread_seq);
     const ends = [history?.data.root, listed?.root].map((root) => root?.thread?.last_seq ?? 0);
+    // With no root to say where the thread ends, the conversation's end covers it.
+    if (listed?.unread && !listed.root) ends.push(entry?.last?.seq ?? 0);
     const seq = Math.max(history?.lastSeq ?? 0, ...ends);
     const confirmed = history?.data.threadReadSeq ?? listed?.read_seq;
     return conversation !== undefined && this.#raise({ conversation, thread_seq }, seq, confirmed);

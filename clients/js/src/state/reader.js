@@ -2,24 +2,20 @@
 
 /** @import { Conversation, FollowedThread } from "../protocol.js" */
 /** @import { History } from "./history.js" */
-/** @import { Items } from "./live-list.js" */
 /** @import { Reader } from "./reading.js" */
 
 /**
  * @param {History} history
  * @param {Conversation | undefined} entry
- * @param {Items<FollowedThread>} followed
+ * @param {FollowedThread | undefined} listed The thread, if a list has it.
  * @param {string | undefined} me
  * @returns {Reader}
  */
-export function readerOf({ scope: { thread_seq }, data, lastSeq }, entry, followed, me) {
+export function readerOf({ scope: { thread_seq }, data, lastSeq }, entry, listed, me) {
   if (thread_seq === undefined) return { me, entry };
   const { messages, root, following, more, moreAfter, threadReadSeq: read_seq = 0 } = data;
   const loaded = messages.filter((one) => one.seq > read_seq && one.from !== me && !one.deleted);
   const hasOthers = moreAfter || (more && (messages[0]?.seq ?? 0) > read_seq);
-  const listed = followed.items.find(
-    (one) => one.thread_seq === thread_seq && one.conversation === entry?.conversation,
-  );
   // Only the list of threads counts the replies that are not loaded.
   const unread = hasOthers ? Math.max(loaded.length + 1, listed?.unread ?? 0) : loaded.length;
   const last = { seq: Math.max(lastSeq, root?.thread?.last_seq ?? 0), thread_seq };

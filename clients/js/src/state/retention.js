@@ -36,7 +36,7 @@ export function recount({ entries, total, liveLists }) {
   for (const { conversation, unread, unread_mentions } of entries.sorted)
     if (unread + unread_mentions > 0) entries.stale.add(conversation);
   total.isStale ||= total.unread + total.mentions > 0;
-  liveLists.threads.isStale ||= liveLists.threads.data.unread > 0;
+  for (const list of liveLists.opened) list.isStale ||= list.data.unread > 0;
 }
 
 /**
