@@ -396,6 +396,8 @@ export class Outbox {
    */
   #coolDown(send, error) {
     this.#cooldowns.add(targetKey(send), error);
+    const held = { reason: error, until: Date.now() + (error.retry_after_ms ?? 0) };
+    this.#listeners.emit("send", { ...outgoing(send), held });
     // The quota has let this send through, so it is not what holds the others.
     if (!this.#pauseTimer && this.#holds.size === 0) this.#setThrottled(false);
   }

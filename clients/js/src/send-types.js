@@ -20,6 +20,8 @@
  * @property {number} at When it was queued.
  * @property {MessageSendFields<Body> & { key: string }} fields
  * @property {Bond} [bond] The recipient, if the send is to a direct conversation that existed.
+ * @property {{ reason: TidingsError, until: number }} [held] Set when slow mode or the before-send
+ *   hook has told it to wait. `until` is by this device's clock.
  * @property {Sent} [sent] Set once the server has stored it.
  * @property {TidingsError} [error] Set once it has failed permanently.
  */
