@@ -51,6 +51,7 @@ export const LISTS = /** @satisfies {Record<string, Filter[]>} */ ({
 export const ROWS_AT_ONCE = 60;
 const AWAY_AFTER_MS = 60_000;
 const TOAST_MS = 6000;
+const GATHER_MS = 50;
 const MAX_TIMER_MS = 2 ** 31 - 1;
 
 /** Holds the client and what is open, and draws the page whenever either changes. */
@@ -81,6 +82,7 @@ export class App {
   #root;
   #views;
   #isDrawDue = false;
+  #isGathering = false;
   #nextDrawAt = Infinity;
   /** @type {(() => void)[]} */
   #releases = [];
@@ -109,12 +111,14 @@ export class App {
       writeTabValue("offline", state === "offline" ? "yes" : ""),
     );
     this.client.on("status", () => this.client.welcome && setServerClock(this.client.welcome));
+    // This listener has to run before the state's own.
+    this.client.on("delta", () => this.#gatherChanges());
     this.state = new ChatState(this.client, { cache: indexedDbStorage(), topLevel: true });
     this.state.openThreads();
     this.slowMode = new SlowMode(this);
     for (const filter of Object.values(LISTS).flat()) this.state.openList(filter);
     this.requestCounts = new RequestCounts(this);
-    this.state.subscribe(this.redraw);
+    this.state.subscribe(() => this.#isGathering || this.redraw());
     this.client.on("event", (event) => this.drafts.dropOrphans(event));
     for (const announce of [announceRequest, announceReport, announceRestriction])
       this.client.on("event", (event) => announce(this, event));
@@ -284,6 +288,19 @@ export class App {
       await this.client.signOut();
       this.drafts.clear();
     });
+  }
+
+  /**
+   * Streams can bring hundreds of deltas a second, and a draw for each would leave no time for the
+   * user's keys. This waits on a timer, because a hidden tab gets no animation frames.
+   */
+  #gatherChanges() {
+    if (this.#isGathering) return;
+    this.#isGathering = true;
+    setTimeout(() => {
+      this.#isGathering = false;
+      this.redraw();
+    }, GATHER_MS);
   }
 
   #navigate() {
