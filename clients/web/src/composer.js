@@ -93,6 +93,7 @@ export class Composer {
       "form.composer",
       () => this.#submit(),
       this.#picker.view(),
+      this.#picker.hint(this.#text),
       this.#app.slowMode.notice(this.#target),
       this.#draft.context.seq !== undefined && this.#context(),
       h(

@@ -1,7 +1,7 @@
 import { avatar } from "./components.js";
 import { h } from "./dom.js";
 import { matches, pluralize } from "./format.js";
-import { ALL } from "./mentions.js";
+import { ALL, mentionsIn, unfinishedMention } from "./mentions.js";
 import { nameAndId, personAvatar } from "./person.js";
 import { UserSearch } from "./user-search.js";
 
@@ -12,7 +12,6 @@ import { UserSearch } from "./user-search.js";
 const MAX_SUGGESTED = 6;
 /** In a group of more, only admins may mention everybody. */
 const SMALL_GROUP = 64;
-const BEING_TYPED = /(?<=^|[\s(])@([^\s@]{0,64})$/u;
 
 /** Suggests names while the user types after an `@`. The focus stays in the text. */
 export class MentionPicker {
@@ -63,9 +62,18 @@ export class MentionPicker {
     };
   }
 
+  /** @param {string} text The draft. */
+  hint(text) {
+    const kind = this.#app.state.entry(this.#chat)?.kind ?? "direct";
+    if (kind === "direct" || mentionsIn(text, [ALL]) !== ALL || this.known.includes(ALL))
+      return undefined;
+    const why = `Only admins can mention everybody here, so @${ALL} notifies nobody.`;
+    return h("p.remark", { role: "status" }, why);
+  }
+
   /** @param {HTMLTextAreaElement} input Its text has changed. */
   follow({ value, selectionStart }) {
-    [this.#typed, this.#active] = [BEING_TYPED.exec(value.slice(0, selectionStart))?.[1], 0];
+    [this.#typed, this.#active] = [unfinishedMention(value.slice(0, selectionStart)), 0];
   }
 
   close() {

@@ -11,9 +11,27 @@ import { linkified } from "./links.js";
 
 export const ALL = "all";
 const MAX_NAMED = 100;
+/** The server's suggestions ignore punctuation, so Enter after a whole sentence would pick one. */
+const UNFINISHED = /^[^\s,;!?、。，；！？]{0,64}$/u;
+/** These scripts put no space between words, or in Korean between a name and its particle. */
+const UNSPACED = ["Han", "Hira", "Kana", "Hang", "Thai", "Laoo", "Khmr", "Mymr", "Tibt"]
+  .map((script) => String.raw`\p{scx=${script}}`)
+  .join("");
 /** An `@` inside a word or an address mentions nobody. */
-const AT = /(?<![\p{L}\p{N}_@/.=-])@/gu;
-const GOES_ON = /^(?:[\p{L}\p{N}\p{M}_]|[./@-][\p{L}\p{N}])/u;
+const AT = new RegExp(String.raw`(?<![\p{L}\p{N}_@/.=-](?<![${UNSPACED}]))@`, "gu");
+const GOES_ON = new RegExp(
+  String.raw`^(?:(?![${UNSPACED}])[\p{L}\p{N}_]|\p{M}|[./@-][\p{L}\p{N}])`,
+  "u",
+);
+
+/**
+ * What stands after the `@`, if the text ends in what may become a mention.
+ * @param {string} text
+ */
+export function unfinishedMention(text) {
+  const at = [...text.matchAll(AT)].at(-1);
+  return at && UNFINISHED.exec(text.slice(at.index + 1))?.[0];
+}
 
 /**
  * Finds where the text mentions these ids. Of two that start at one place, the longer wins.

@@ -41,6 +41,6 @@ export class SlowMode {
       waitMs > 0
         ? `you can write again in ${duration(waitMs)}`
         : `one message every ${duration(slow_mode_ms)}`;
-    return h("p.slow-mode", { role: "timer" }, icon("clock"), `Slow mode: ${text}.`);
+    return h("p.remark", { role: "timer" }, icon("clock"), `Slow mode: ${text}.`);
   }
 }
