@@ -17,6 +17,7 @@ export class FetchedList {
   #pageToken;
   /** @type {"first" | "next" | undefined} */
   #wants = "first";
+  #pageCount = 1;
   #isLoading = false;
   #problem = "";
 
@@ -32,8 +33,18 @@ export class FetchedList {
     this.#keyOf = keyOf;
   }
 
-  /** The present items stay until they are replaced. */
+  get hasMore() {
+    return this.#pageToken !== undefined;
+  }
+
+  /** Goes back to the first page. The present items stay until they are replaced. */
   reload() {
+    this.#pageCount = 1;
+    this.refresh();
+  }
+
+  /** Fetches as many pages as are shown, so that the user keeps their place. */
+  refresh() {
     this.#wants = "first";
     this.#app.redraw();
   }
@@ -49,15 +60,17 @@ export class FetchedList {
     const wants = this.#wants;
     if (!wants || this.#isLoading || !this.#app.isOnline) return;
     [this.#wants, this.#isLoading, this.#problem] = [undefined, true, ""];
-    if (wants === "first") this.#pageToken = undefined;
+    if (wants === "next") this.#pageCount++;
     try {
-      const [items, pageToken] = await this.#fetch(this.#pageToken);
+      const [items, pageToken] = await (wants === "first"
+        ? this.#fetchPages(undefined, this.#pageCount)
+        : this.#fetchPages(this.#pageToken, 1));
       const all = wants === "first" ? items : [...(this.items ?? []), ...items];
       this.items = [...new Map(all.map((item) => [this.#keyOf(item), item])).values()];
       this.#pageToken = pageToken;
     } catch (error) {
       this.#problem = explain(error);
-      if (wants === "first") this.items = undefined;
+      if (wants === "first") [this.items, this.#pageToken] = [undefined, undefined];
     }
     this.#isLoading = false;
     this.#app.redraw();
@@ -76,6 +89,18 @@ export class FetchedList {
     if (this.#problem) return h("div.hint", {}, h("p", {}, this.#problem), button("Try again"));
     if (!this.items)
       return h("p.hint", {}, isOnline ? "Loading…" : "This loads when you are back.");
-    return this.#pageToken !== undefined && h("p.hint", {}, button("Show more"));
+    return this.hasMore && h("p.hint", {}, button("Show more"));
+  }
+
+  /**
+   * @param {string | undefined} from
+   * @param {number} count
+   * @returns {Promise<[Item[], string?]>}
+   */
+  async #fetchPages(from, count) {
+    const [items, next] = await this.#fetch(from);
+    if (count === 1 || next === undefined) return [items, next];
+    const [rest, last] = await this.#fetchPages(next, count - 1);
+    return [[...items, ...rest], last];
   }
 }

@@ -6,7 +6,7 @@ import { pluralize } from "./format.js";
 import { icon } from "./icons.js";
 import { outsiderFooter } from "./joining.js";
 import { MessageList } from "./message-list.js";
-import { timeoutNotice } from "./restrictions.js";
+import { bannedFooter, timeoutNotice } from "./restrictions.js";
 import { isTimedOut, onlyAdminsWrite } from "./roles.js";
 import { linkTo } from "./route.js";
 import { Viewport } from "./viewport.js";
@@ -111,7 +111,7 @@ export class Pane {
     if (error) return undefined;
     if (entry?.kind === "direct" && !entry.peer && !this.#target.to)
       return closed("This user has been deleted. What you wrote stays here.");
-    if (entry?.restriction === "ban") return closed("You are banned from this conversation.");
+    if (entry?.restriction === "ban") return bannedFooter(app, entry);
     if (entry?.kind === "channel" && !entry.role) {
       const { conversation } = entry;
       const onclick = () => app.reportFailure(app.client.channel.follow({ conversation }));

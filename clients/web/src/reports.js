@@ -14,6 +14,9 @@ import { mayModerate } from "./roles.js";
 /** @import { Event, Report, Target } from "../../js/src/index.js" */
 /** @import { App } from "./app.js" */
 
+/** More would push a message's buttons off the screen. */
+const UNFOLDED_REPORTS = 3;
+
 /**
  * Tells of a report that the admin would otherwise not notice.
  * @param {App} app
@@ -48,7 +51,7 @@ export class ReportQueue {
       // The erasure of an author empties the copies, and shows only as a deletion.
       const isReported = this.#lists.open.items?.some(({ seq }) => seq === event.seq);
       if (event.conversation === target.conversation && (isReported || event.type === "report"))
-        this.#reload();
+        for (const list of Object.values(this.#lists)) list.refresh();
     });
     app.holdForPage(stop);
   }
@@ -60,14 +63,18 @@ export class ReportQueue {
   /** Call it at each draw. */
   notice() {
     if (!this.isAvailable) return undefined;
-    this.#lists.open.load();
-    const count = new Set(this.#lists.open.items?.map(({ seq }) => seq)).size;
+    const { open } = this.#lists;
+    open.load();
+    const count = new Set(open.items?.map(({ seq }) => seq)).size;
+    const subject = open.hasMore
+      ? `${count}+ messages are`
+      : pluralize(count, "message is", "messages are");
     return (
       count > 0 &&
       h(
         "div.notice.requests",
         {},
-        h("p", {}, `${pluralize(count, "message is", "messages are")} reported.`),
+        h("p", {}, `${subject} reported.`),
         h("button.link", { onclick: () => this.show() }, "See reports"),
       )
     );
@@ -75,12 +82,8 @@ export class ReportQueue {
 
   show() {
     this.#shown = "open";
-    this.#reload();
-    this.#app.showDialog(() => this.#dialog());
-  }
-
-  #reload() {
     for (const list of Object.values(this.#lists)) list.reload();
+    this.#app.showDialog(() => this.#dialog());
   }
 
   /** @param {boolean} resolved */
@@ -111,8 +114,8 @@ export class ReportQueue {
     list.load();
     // The reports of one message are resolved together, but may be of different texts.
     const groups = Map.groupBy(list.items ?? [], ({ seq, message }) => `${seq} ${textOf(message)}`);
-    const cards = [...groups.values()].map(
-      (reports) => reports[0] && this.#card(reports[0], reports),
+    const cards = [...groups].map(
+      ([key, reports]) => reports[0] && this.#card(key, reports[0], reports),
     );
     return dialogBody(
       app,
@@ -131,10 +134,11 @@ export class ReportQueue {
   }
 
   /**
+   * @param {string} key
    * @param {Report} first
    * @param {Report[]} reports
    */
-  #card({ report, conversation, seq, message, resolved }, reports) {
+  #card(key, { conversation, seq, message, resolved }, reports) {
     const app = this.#app;
     const timeline = app.state.timeline(this.#target);
     const now = messageAt(timeline, seq);
@@ -142,9 +146,12 @@ export class ReportQueue {
     const { from } = message;
     const resolve = () => app.reportFailure(app.client.report.resolve({ conversation, seq }));
     const mayDelete = !now?.deleted && !timeline.entry?.frozen && app.may("message.delete");
+    const isOwn = from === app.user;
+    const lines = reports.map((one) => this.#line("Reported", one));
+    const folded = lines.splice(UNFOLDED_REPORTS);
     return h(
       "li.card.report",
-      { key: report },
+      { key },
       h(
         "header",
         {},
@@ -152,7 +159,9 @@ export class ReportQueue {
         since && h("span.tag", {}, `${since} since`),
       ),
       h("p.text.evidence", { dir: "auto" }, textOf(message)),
-      reports.map((one) => this.#line("Reported", one)),
+      lines,
+      folded.length > 0 &&
+        h("details", {}, h("summary.note", {}, pluralize(folded.length, "more report")), folded),
       resolved
         ? this.#line("Resolved", resolved)
         : [
@@ -162,8 +171,12 @@ export class ReportQueue {
               {},
               mayDelete &&
                 h("button.danger", { onclick: () => askToDelete(app, message) }, "Delete message"),
-              app.may("report.resolve") && h("button.primary", { onclick: resolve }, "Resolve"),
+              !isOwn &&
+                app.may("report.resolve") &&
+                h("button.primary", { onclick: resolve }, "Resolve"),
             ),
+            isOwn &&
+              h("p.note", {}, "This is your own message, so somebody else has to resolve it."),
           ],
     );
   }

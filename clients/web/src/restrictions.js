@@ -45,6 +45,25 @@ export function timeoutNotice(app, { restricted_until: until }) {
 }
 
 /**
+ * What a banned user has in place of the composer. No event tells them when the ban ends.
+ * @param {App} app
+ * @param {Conversation} entry
+ */
+export function bannedFooter(app, { conversation }) {
+  const onclick = async () => {
+    const now = await app.client.conversation.get({ conversation }).catch(() => undefined);
+    if (now?.restriction === "ban") app.showToast("You are still banned.");
+    else app.state.reload({ conversation });
+  };
+  return h(
+    "footer.closed.outside",
+    {},
+    h("p", {}, "You are banned from this conversation."),
+    h("button", { onclick, disabled: !app.isOnline }, "Check again"),
+  );
+}
+
+/**
  * @param {App} app
  * @param {string} conversation
  * @param {string | undefined} user
