@@ -1,12 +1,14 @@
 // Reports, timeouts, bans and slow mode, in Chromium against the real server.
 
 import assert from "node:assert/strict";
+import { once } from "node:events";
+import { createServer } from "node:http";
 import { test } from "node:test";
 import { browserForFile, Tab } from "../support/browser.js";
-import { serverForFile, users } from "../support/server.js";
-import { untilEqual } from "../support/wait.js";
+import { Server, serverForFile, users } from "../support/server.js";
+import { numbered, untilEqual } from "../support/wait.js";
 
-const server = serverForFile();
+const server = serverForFile("--rate 1000/s --burst 1000");
 const profile = browserForFile();
 
 /** An open group, and the tabs of its owner and of one member. */
@@ -72,10 +74,12 @@ test("a user is told of a timeout and of a ban, and can write again when each en
   await press(owner, "Ban", "Ban", "Close");
   await member.page.locator("main").getByText("You are banned from this conversation.").waitFor();
   assert.deepEqual([await member.texts(), await member.button("Join").count()], [[], 0]);
+  await member.button("Check again").click();
+  await untilEqual(member.toast, "You are still banned.");
   await owner.button("Details").click();
   await press(owner, "Timeouts and bans", `Lift for ${bob}`);
   await owner.page.getByText("Nobody is timed out or banned").waitFor();
-  await member.page.reload();
+  await member.button("Check again").click();
   await member.button("Join").click();
   await member.composer.waitFor();
 });
@@ -93,4 +97,53 @@ test("slow mode counts down in a member's composer, and keeps what they write", 
   await server.api("conversation.update", { ...group, slow_mode_ms: 2000 });
   await member.button("Send").click();
   await untilEqual(owner.texts, ["one", "two"]);
+});
+
+test("a long queue of reports keeps its pages, folds a crowd, and leaves one's own to others", async (t) => {
+  const [alice, bob, ...crowd] = users("alice", "bob", ...numbered(60));
+  const group = await server.api("group.create", { actor: alice, members: [bob, ...crowd] });
+  const say = (actor) => server.api("message.send", { actor, ...group, body: { text: "Spam" } });
+  const report = (actor, { seq }) => server.api("message.report", { actor, ...group, seq });
+  const [own, worst, ...others] = await Promise.all([alice, bob, ...crowd].map(say));
+  await Promise.all(others.slice(1).map((message) => report(bob, message)));
+  await Promise.all(crowd.slice(0, 40).map((user) => report(user, worst)));
+  await report(bob, own);
+  const address = `127.0.0.1:${server.port}`;
+  const tab = await Tab.open(await profile(t), address, alice, `#in=${group.conversation}`);
+  await tab.page.getByText(/^\d+\+ messages are reported/).waitFor();
+  await tab.button("See reports").click();
+  const cards = tab.page.locator(".report");
+  const mine = cards.filter({ hasText: "somebody else has to resolve it" });
+  await mine.waitFor();
+  assert.deepEqual(await mine.getByRole("button").allTextContents(), ["Delete message"]);
+  await press(tab, "Show more");
+  await untilEqual(() => cards.count(), 61);
+  const crowded = cards.filter({ hasText: "37 more reports" });
+  assert.ok((await crowded.boundingBox()).height < 400);
+  await cards.last().getByRole("button", { name: "Resolve" }).click();
+  await untilEqual(() => cards.count(), 60);
+  await report(bob, others[0]);
+  await untilEqual(() => cards.count(), 61);
+});
+
+test("a send that the hook holds back shows why and for how long, and can be taken back", async (t) => {
+  const verdict = { action: "reject", message: "too many links", retry_after_ms: 50_000 };
+  const hook = createServer((_, response) =>
+    response.setHeader("content-type", "application/json").end(JSON.stringify(verdict)),
+  );
+  await once(hook.listen(0, "127.0.0.1"), "listening");
+  t.after(() => hook.close().closeAllConnections());
+  const secret = `whsec_${Buffer.alloc(32, 1).toString("base64")}`;
+  const flags = `--before-send-url http://127.0.0.1:${hook.address().port}/ --webhook-secret ${secret}`;
+  const context = await profile(t);
+  const hooked = await new Server(flags, false).start();
+  t.after(() => hooked.remove());
+  const tab = await Tab.open(context, `127.0.0.1:${hooked.port}`, "alice", "#to=bob");
+  await tab.write("Hello");
+  await tab
+    .message("Hello")
+    .getByText(/Too many links\. Trying again in [1-4]\d seconds/)
+    .waitFor();
+  await tab.button("Do not send").click();
+  await untilEqual(() => tab.composer.inputValue(), "Hello");
 });

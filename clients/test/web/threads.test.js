@@ -166,3 +166,107 @@ test("a streamed answer is followed at the end, moves nothing above it, and can 
   await until(() => stream.signal.aborted);
   assert.equal(await tab.button("Stop").count(), 0);
 });
+
+test("every root shows its unread replies, and a mention stays until its thread is read", async (t) => {
+  const [alice, bob] = users("alice", "bob");
+  const [group, hash] = await groupOf(bob, alice);
+  // One page of the list of threads has 50.
+  const roots = await Promise.all(numbered(52).map(() => say(alice, group, "Root")));
+  await say(bob, group, "Look", { thread_seq: 1, mentions: [alice] });
+  await Promise.all(
+    roots
+      .filter(({ seq }) => seq > 1)
+      .map(({ seq }) => say(bob, group, "Yes", { thread_seq: seq })),
+  );
+  const { seq: read_seq } = await say(bob, group, "Later");
+  await server.api("receipt.mark", { actor: alice, ...group, read_seq });
+  const tab = await open(t, alice, `${hash}&at=1`);
+  const onRoot = () => tab.textsOf("#message-1 .badge");
+  await untilEqual(onRoot, ["@1 unread mentions", "1 unread"]);
+  assert.deepEqual(await tab.badges(), []);
+  await link(tab, "Threads @1 unread mentions 52 unread").click();
+  await tab.button("Show more").click();
+  await tab.page.locator(".card", { hasText: "@1" }).getByRole("link").click();
+  await link(tab, "Threads 51 unread").waitFor();
+  await untilEqual(onRoot, []);
+});
+
+test("a member who joined after a thread began is led there, and can reply", async (t) => {
+  const [alice, bob] = users("alice", "bob");
+  const [group] = await groupOf(bob);
+  await say(bob, group, "Before");
+  await server.api("member.add", { ...group, users: [alice] });
+  await say(bob, group, "Look", { thread_seq: 1, mentions: [alice] });
+  const tab = await open(t, alice, "#threads");
+  await untilEqual(() => tab.textsOf(".card .badge"), ["@1 unread mentions", "1 unread"]);
+  await link(tab, "A thread in Team").waitFor();
+  await link(tab, /^Mentions/).click();
+  await link(tab, `${bob} in Team`).click();
+  await tab.thread.getByText("You cannot read the start of this thread.").waitFor();
+  await tab.thread.getByRole("textbox").fill("Seen");
+  await tab.page.keyboard.press("Enter");
+  await untilEqual(
+    () => tab.textsOf(".thread-panel .message:not(.pending) .text"),
+    ["Look", "Seen"],
+  );
+  await untilEqual(() => tab.textsOf(".badge"), []);
+  await tab.button("Unfollow").waitFor();
+});
+
+test("mentions need no spaces in scripts that have none, and a member is told that @all is idle", async (t) => {
+  const [alice, owner] = users("alice", "owner");
+  const [group, hash] = await groupOf(
+    owner,
+    alice,
+    "张伟",
+    "a@b.com",
+    "b.com",
+    "b",
+    ...numbered(62, "u"),
+  );
+  const tab = await open(t, alice, hash);
+  await untilEqual(tab.subtitle, "68 members");
+  for (const [typed, user] of [
+    ["你好@张", "张伟"],
+    ["@a@", "a@b.com"],
+  ]) {
+    await tab.composer.fill(typed);
+    await tab.page.getByRole("option", { name: user }).waitFor();
+  }
+  const cases = {
+    "你好@u17。": ["u17"],
+    "@b你好": ["b"],
+    "@张伟你好": ["张伟"],
+    "สวัสดี@u1ครับ": ["u1"],
+    "写给a@b.com吧": undefined,
+    "Ask a@b.com or @u17x.": undefined,
+  };
+  await tab.write(...Object.keys(cases));
+  await untilEqual(
+    async () => (await server.api("message.list", group)).messages.map(({ mentions }) => mentions),
+    Object.values(cases),
+  );
+  await tab.composer.fill("Hello @all!");
+  await tab.page.getByText("@all notifies nobody").waitFor();
+});
+
+test("deltas that come in a rush share a draw", async (t) => {
+  const [alice, bot] = users("alice", "bot");
+  const [group, hash] = await groupOf(alice, bot);
+  const { seq } = await say(bot, group, "Go", { streaming: true });
+  const tab = await open(t, alice, hash);
+  await tab
+    .message("Go")
+    .locator(".text")
+    .evaluate((text) => {
+      window.drawnAt = [];
+      const observer = new MutationObserver(() => window.drawnAt.push(performance.now()));
+      observer.observe(text, { subtree: true, characterData: true });
+    });
+  for (let offset = 2; offset < 82; offset++)
+    await server.api("message.append", { ...group, seq, offset, text: "o" });
+  await tab.message(`G${"o".repeat(81)}`).waitFor();
+  const times = await tab.page.evaluate(() => window.drawnAt);
+  // The page also draws for other reasons, such as a bubble that wraps.
+  assert.ok(times.length < 10 + (times.at(-1) - times[0]) / 40, `${times.length} draws`);
+});

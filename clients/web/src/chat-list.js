@@ -1,7 +1,7 @@
 // The rows of the sidebar.
 
 import { LISTS, ROWS_AT_ONCE } from "./app.js";
-import { badge, isolatedText } from "./components.js";
+import { badge, isolatedText, mentionBadge } from "./components.js";
 import { h, memoizer } from "./dom.js";
 import { textOfDraft } from "./drafts.js";
 import {
@@ -216,7 +216,7 @@ function row(me, entry, how) {
         h(
           "span.badges",
           {},
-          badge(unread_mentions, "unread mentions", { prefix: "@" }),
+          mentionBadge(unread_mentions),
           badge(unread, "unread", { isMuted: muted }),
         ),
     ),

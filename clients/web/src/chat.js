@@ -36,6 +36,7 @@ export class ChatPage {
     this.#target = route.target;
     this.#pane = new Pane(app, route.target, route.thread_seq ?? route.seq);
     this.#reports = new ReportQueue(app, route.target);
+    app.holdForPage(app.state.openUnreadThreads(route.target));
     this.#showThread(route);
   }
 

@@ -86,6 +86,11 @@ export function badge(count, what, { prefix = "", isMuted } = {}) {
   );
 }
 
+/** @param {number} count */
+export function mentionBadge(count) {
+  return badge(count, "unread mentions", { prefix: "@" });
+}
+
 /** @param {...Child} children */
 export function paneHeader(...children) {
   const back = h("a.round.back", { href: "#", "aria-label": "Back to the list" }, icon("back"));

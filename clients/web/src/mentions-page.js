@@ -39,6 +39,7 @@ export class MentionsPage {
     const thread = state
       .threads()
       .items.find((one) => one.conversation === conversation && one.thread_seq === thread_seq);
+    if (thread?.unread_mentions) return seq > thread.read_seq;
     return unread_mentions > 0 && seq > Math.max(read_seq, thread?.read_seq ?? 0);
   }
 }

@@ -43,6 +43,7 @@ import { showReportForm } from "./report-form.js";
  * @property {boolean} isTabbable
  * @property {boolean} isPicking
  * @property {number} unreadReplies
+ * @property {number} unreadMentions How many of those replies mention the user.
  */
 
 const DELETE_PROMPT = {

@@ -16,21 +16,33 @@ import { explain } from "./problems.js";
  * @param {{ href: string, showsPlace?: boolean, at?: number }} how
  * @param {...Child} aside
  */
-export function messageCard(app, message, { href, showsPlace, at = message.at }, ...aside) {
-  const entry = showsPlace && app.state.entry({ conversation: message.conversation });
-  const place = entry && entry.kind !== "direct" && titleOf(entry, app.user, app.profiles);
+export function messageCard(app, message, how, ...aside) {
   const author = isolatedText(authorOf(message, app.profiles));
+  const text = richText(message, app.profiles);
+  return excerptCard(app, { ...message, author, text }, how, aside);
+}
+
+/**
+ * @param {App} app
+ * @param {Pick<Message, "conversation" | "seq" | "at" | "thread_seq"> & { author: Child, text: Child }} excerpt
+ * @param {{ href: string, showsPlace?: boolean, at?: number }} how
+ * @param {...Child} aside
+ */
+export function excerptCard(app, excerpt, { href, showsPlace, at = excerpt.at }, ...aside) {
+  const { conversation, seq, thread_seq, author, text } = excerpt;
+  const entry = showsPlace && app.state.entry({ conversation });
+  const place = entry && entry.kind !== "direct" && titleOf(entry, app.user, app.profiles);
   return h(
     "li.card.excerpt",
-    { key: `${message.conversation} ${message.seq}` },
+    { key: `${conversation} ${seq}` },
     h(
       "div.heading",
       {},
       h("a", { href }, author, place && [" in ", isolatedText(place)]),
-      h("p", {}, shortTime(at), message.thread_seq !== undefined && " · in a thread"),
+      h("p", {}, shortTime(at), thread_seq !== undefined && " · in a thread"),
     ),
     h("div.aside", {}, aside),
-    h("p.text", { dir: "auto" }, richText(message, app.profiles)),
+    h("p.text", { dir: "auto" }, text),
   );
 }
 

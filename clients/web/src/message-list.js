@@ -4,7 +4,7 @@ import { changeLine } from "./change-line.js";
 import { isolatedText, whenFocusLeaves } from "./components.js";
 import { h, memoizer } from "./dom.js";
 import { authorOf, dayName, daysBetween, pluralize, textOf, today } from "./format.js";
-import { messageItem, pendingItem, rootItem } from "./message.js";
+import { hookWaitMs, messageItem, NO_ROOT, pendingItem, rootItem } from "./message.js";
 import { isTimedOut, mayModerate, mayPin, onlyAdminsWrite } from "./roles.js";
 import { linkTo } from "./route.js";
 
@@ -61,14 +61,17 @@ export class MessageList {
   view(timeline) {
     const { range, lastInView } = this.#viewport;
     const choices = [this.#selected, this.#pickerFor, lastInView];
+    const waitMs = Math.max(0, ...timeline.pending.map(hookWaitMs));
+    if (waitMs > 0) this.app.redrawIn(waitMs % 1000 || 1000);
     const inputs = [
+      Math.ceil(waitMs / 1000),
       range.first,
       range.last,
       ...choices,
       this.app.client.status,
       this.app.profiles,
       today(),
-      this.app.state.threads(),
+      this.app.state.unreadThreads(this.target),
       isTimedOut(timeline.entry),
     ];
     return this.#memoized(timeline, inputs, () => this.#log(timeline));
@@ -101,7 +104,11 @@ export class MessageList {
         onkeydown: (event) => this.#onKeyDown(event),
       },
       more && start === 0 && loading("Older"),
-      root && !more && start === 0 && rootItem(this, root),
+      this.target.thread_seq !== undefined &&
+        timeline.loaded &&
+        !more &&
+        start === 0 &&
+        (root ? rootItem(this, root) : h("p.hint", {}, NO_ROOT)),
       h("ol", {}, this.#items(timeline, start, end)),
       moreAfter && end === messages.length && loading("Newer"),
       // With no connection the end may be out of reach, and what was written must still show.
@@ -140,9 +147,9 @@ export class MessageList {
       changes,
       ({ last_seq }) => messages[indexOfSeq(messages, last_seq + 1) - 1]?.seq ?? 0,
     );
-    const followed = this.app.state
-      .threads()
-      .items.filter(({ conversation }) => conversation === entry?.conversation);
+    const unreadThreads = new Map(
+      this.app.state.unreadThreads(this.target).items.map((one) => [one.thread_seq, one]),
+    );
     const above = messages[start - 1];
     let lastAt = above && (changesAfter.get(above.seq)?.at(-1) ?? above).at;
     /** @param {number} at Returns the day's name, if the line above is of another day. */
@@ -188,7 +195,8 @@ export class MessageList {
         quoted: messageAt(timeline, message.reply_to_seq),
         isTabbable: seq === tabStop,
         isPicking: seq === this.#pickerFor,
-        unreadReplies: followed.find(({ thread_seq }) => thread_seq === seq)?.unread ?? 0,
+        unreadReplies: unreadThreads.get(seq)?.unread ?? 0,
+        unreadMentions: unreadThreads.get(seq)?.unread_mentions ?? 0,
       };
       return [
         isNewPeer && newPeerLine(peer.user),

@@ -2,13 +2,13 @@
 
 import { mentionsUser } from "../../js/src/index.js";
 import { bubble } from "./bubble.js";
-import { avatar, badge, isolatedText } from "./components.js";
+import { avatar, badge, isolatedText, mentionBadge } from "./components.js";
 import { h } from "./dom.js";
 import { authorOf, pluralize } from "./format.js";
 import { showMember } from "./members.js";
 import { actions, stopButton } from "./message-actions.js";
 import { personAvatar } from "./person.js";
-import { explainUnsent } from "./problems.js";
+import { explainHeld, explainUnsent } from "./problems.js";
 import { reactionChips } from "./reactions.js";
 import { linkTo } from "./route.js";
 
@@ -16,6 +16,7 @@ import { linkTo } from "./route.js";
 /** @import { App } from "./app.js" */
 /** @import { DisplayState, ParentList } from "./message-actions.js" */
 
+export const NO_ROOT = "You cannot read the start of this thread.";
 const MAX_REPLIERS = 3;
 
 /**
@@ -73,7 +74,8 @@ export function messageItem(list, message, display) {
  * @param {Message} root
  * @param {DisplayState} display
  */
-function threadLink({ app, target }, { seq, thread }, { unreadReplies, isTabbable }) {
+function threadLink({ app, target }, { seq, thread }, display) {
+  const { unreadReplies, unreadMentions, isTabbable } = display;
   if (!thread?.count) return undefined;
   const names = thread.users.map((user) => `\u2068${app.nameOf(user)}\u2069`).join(", ");
   return h(
@@ -81,6 +83,7 @@ function threadLink({ app, target }, { seq, thread }, { unreadReplies, isTabbabl
     { href: linkTo({ ...target, thread_seq: seq }), title: names, tabindex: isTabbable ? 0 : -1 },
     thread.users.slice(0, MAX_REPLIERS).map((user) => personAvatar(app.profileOf(user))),
     pluralize(thread.count, "reply", "replies"),
+    mentionBadge(unreadMentions),
     badge(unreadReplies, "unread"),
   );
 }
@@ -113,16 +116,25 @@ function authorLabel(app, message, isTabbable) {
 }
 
 /**
+ * How long the before-send hook still makes a send wait. Slow mode has a countdown of its own.
+ * @param {Outgoing} send
+ */
+export function hookWaitMs({ held }) {
+  return held?.reason.field === "body" ? Math.max(0, held.until - Date.now()) : 0;
+}
+
+/**
  * @param {ParentList} list
  * @param {Outgoing} send
  * @param {Pick<DisplayState, "startsRun" | "quoted"> & { after: number }} display
  */
 export function pendingItem({ app, composer, jump, target }, send, { startsRun, quoted, after }) {
   const { state, client } = app;
-  const { id, at, fields, sent, error } = send;
+  const { id, at, fields, sent, error, held } = send;
+  const waitMs = hookWaitMs(send);
   const mark = error ? "failed" : sent ? "sent" : "waiting";
   const isHeld = !app.isOnline || client.status.throttled || app.slowMode.waitMs(target) > 0;
-  const isStuck = mark === "waiting" && isHeld;
+  const isStuck = mark === "waiting" && (isHeld || waitMs > 0);
   const what = fields.thread_seq === target.thread_seq ? "Not sent." : "Not sent to its thread.";
   const withdraw = async () => {
     const isWithdrawn = await app.reportFailure(client.withdraw(send));
@@ -138,7 +150,13 @@ export function pendingItem({ app, composer, jump, target }, send, { startsRun, 
       class: startsRun && "opens-run",
     },
     h("div.body", {}, bubble({ ...fields, at }, { mark, quoted, jump, profiles: app.profiles })),
-    isStuck && h("p.problem", {}, h("button.link", { onclick: withdraw }, "Do not send")),
+    isStuck &&
+      h(
+        "p.problem",
+        {},
+        held && waitMs > 0 && explainHeld(held.reason, waitMs),
+        h("button.link", { onclick: withdraw }, "Do not send"),
+      ),
     error &&
       h(
         "p.problem",

@@ -62,6 +62,15 @@ export function explainUnsent(error) {
   return "The conversation is gone, or the message that it answers.";
 }
 
+/**
+ * Why the app's before-send hook makes a send wait. The reason is in the app's own words.
+ * @param {TidingsError} reason
+ * @param {number} waitMs
+ */
+export function explainHeld({ message }, waitMs) {
+  return `Not sent yet. ${sentence(message)} Trying again in ${duration(waitMs)}.`;
+}
+
 /** @param {string} text */
 function sentence(text) {
   const quoted = text.replace(/"([^"]*)"/g, "\u2068$1\u2069");

@@ -1,5 +1,5 @@
 import { chatList } from "./chat-list.js";
-import { badge, iconButton, isolatedText, searchField } from "./components.js";
+import { badge, iconButton, isolatedText, mentionBadge, searchField } from "./components.js";
 import { h } from "./dom.js";
 import { icon } from "./icons.js";
 import { invitations } from "./invitations.js";
@@ -42,6 +42,7 @@ export function sidebar(app) {
     );
   const { query } = app.list;
   const { conversations, unreadMentions } = app.state.getSnapshot();
+  const threads = app.state.threads();
   const isLong = conversations.length > FEW_CHATS;
   const logo = h("img", { src: "web/icon.svg", alt: "", width: 26, height: 26 });
   return h(
@@ -73,7 +74,13 @@ export function sidebar(app) {
       "div.inboxes",
       {},
       app.may("thread.list") &&
-        tab("threads", "thread", "Threads", badge(app.state.threads().unread, "unread")),
+        tab(
+          "threads",
+          "thread",
+          "Threads",
+          mentionBadge(threads.unreadMentions),
+          badge(threads.unread, "unread"),
+        ),
       app.may("mention.list") &&
         tab("mentions", "mention", "Mentions", badge(unreadMentions, "unread")),
     ),

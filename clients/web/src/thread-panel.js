@@ -2,6 +2,7 @@ import { emptyState, isolatedText } from "./components.js";
 import { h } from "./dom.js";
 import { pluralize, titleOf } from "./format.js";
 import { icon } from "./icons.js";
+import { NO_ROOT } from "./message.js";
 import { Pane } from "./pane.js";
 import { explain } from "./problems.js";
 import { linkTo } from "./route.js";
@@ -76,7 +77,7 @@ export class ThreadPanel {
   /** @param {Timeline} timeline */
   #empty({ loaded, error }) {
     if (error) return emptyState("alert", "This thread is not available", explain(error));
-    if (loaded) return emptyState("thread", "No replies", "You cannot read the thread's start.");
+    if (loaded) return emptyState("thread", "No replies", NO_ROOT);
     return h("p.hint", {}, this.#app.isOnline ? "Loading…" : "Replies load when you are back.");
   }
 }

@@ -1,7 +1,8 @@
-import { badge, emptyState } from "./components.js";
+import { badge, emptyState, mentionBadge } from "./components.js";
 import { h } from "./dom.js";
 import { pluralize } from "./format.js";
-import { cardList, cardPage, messageCard } from "./message-cards.js";
+import { NO_ROOT } from "./message.js";
+import { cardList, cardPage, excerptCard, messageCard } from "./message-cards.js";
 import { linkTo } from "./route.js";
 
 /** @import { FollowedThread } from "../../js/src/index.js" */
@@ -27,13 +28,14 @@ export class ThreadsPage {
   }
 
   /** @param {FollowedThread} thread */
-  #card({ conversation, thread_seq, root, unread, active_at }) {
-    return messageCard(
-      this.#app,
-      root,
-      { href: linkTo({ conversation, thread_seq }), showsPlace: true, at: active_at },
-      h("span.note", {}, pluralize(root.thread?.count ?? 0, "reply", "replies")),
-      badge(unread, "unread"),
-    );
+  #card({ conversation, thread_seq, root, unread, unread_mentions, active_at: at }) {
+    const how = { href: linkTo({ conversation, thread_seq }), showsPlace: true, at };
+    const badges = [mentionBadge(unread_mentions), badge(unread, "unread")];
+    if (!root) {
+      const excerpt = { conversation, seq: thread_seq, at, author: "A thread", text: NO_ROOT };
+      return excerptCard(this.#app, excerpt, how, badges);
+    }
+    const count = h("span.note", {}, pluralize(root.thread?.count ?? 0, "reply", "replies"));
+    return messageCard(this.#app, root, how, count, badges);
   }
 }
