@@ -4,6 +4,8 @@ import OpenAI from "openai";
 import { Client } from "tidings-client";
 import WebSocket from "ws";
 
+/** @import { Message } from "tidings-client" */
+
 const { TIDINGS_URL = "ws://127.0.0.1:7400/v1/ws", TIDINGS_TOKEN } = process.env;
 const { OPENAI_BASE_URL, OPENAI_MODEL = "", OPENAI_API_KEY = "none" } = process.env;
 if (!TIDINGS_TOKEN || !OPENAI_BASE_URL || !OPENAI_MODEL)
@@ -23,77 +25,46 @@ client.on("event", (event) => {
 });
 console.log(`answering as ${(await client.connect()).user}`);
 
-/** @param {import("tidings-client").Message} question */
-async function answer(question) {
-  const { conversation, thread_seq } = question;
-  const messages = await contextOf(question);
-  const cancel = new AbortController();
-  const open = async (text = "") => {
-    const opened = await client.stream({ conversation, thread_seq });
-    // A stop cancels the model's request, but a full message must not.
-    opened.signal.onabort = () => isFull(opened) || cancel.abort();
-    opened.append(text);
-    return opened;
-  };
-  let stream = await open();
-  for await (const text of ask(messages, cancel.signal)) {
-    if (isFull(stream)) stream = await open(stream.unsent);
-    stream.append(text);
-  }
-  for (;;) {
-    try {
-      return await stream.finish();
-    } catch (error) {
-      if (!isFull(stream)) throw error;
-      stream = await open(stream.unsent);
+/** @param {Message} question */
+async function answer({ conversation, seq, thread_seq }) {
+  const scope = { conversation, ...(thread_seq ? { thread_seq } : { top_level: true }) };
+  const page = await client.message.list({ ...scope, before_seq: seq + 1, limit: 20 });
+  const history = [page.root ?? [], page.messages].flat().filter(({ body }) => body?.text);
+  const stop = new AbortController();
+  let [stream, bytes] = [await client.stream({ conversation, thread_seq }), 0];
+  stream.signal.onabort = () => stop.abort();
+  for await (const character of ask(history, stop.signal)) {
+    // A body holds 32 KiB, so a longer answer goes on in a new message.
+    if (bytes > 32_000) {
+      if ((await stream.finish()).stopped) return;
+      [stream, bytes] = [await client.stream({ conversation, thread_seq }), 0];
+      stream.signal.onabort = () => stop.abort();
     }
+    bytes += Buffer.byteLength(JSON.stringify(character)) - 2;
+    stream.append(character);
   }
+  await stream.finish();
 }
 
-/** @param {import("tidings-client").MessageStream} stream It finishes itself when it is full. */
-function isFull(stream) {
-  return stream.signal.reason?.code === "too_large";
-}
-
-/**
- * Yields the model's text, and an apology if it fails or says nothing.
- * @param {OpenAI.ChatCompletionMessageParam[]} messages
- * @param {AbortSignal} signal
- */
-async function* ask(messages, signal) {
+/** @param {Message[]} history @param {AbortSignal} signal */
+async function* ask(history, signal) {
+  /** @type {OpenAI.ChatCompletionMessageParam[]} */
+  const messages = [{ role: "system", content: PROMPT }];
+  for (const { from = "system", body } of history) {
+    if (from === client.user) messages.push({ role: "assistant", content: body.text });
+    else messages.push({ role: "user", content: `${from}: ${body.text}` });
+  }
   try {
+    let all = "";
     const request = { model: OPENAI_MODEL, messages, stream: /** @type {const} */ (true) };
-    let isBlank = true;
     for await (const chunk of await openai.chat.completions.create(request, { signal })) {
       const text = chunk.choices[0]?.delta.content ?? "";
-      isBlank &&= text.trim() === "";
-      yield text;
+      all += text;
+      yield* text;
     }
-    if (isBlank) throw new Error("its answer is empty");
+    if (!all.trim()) throw new Error("its answer is empty");
   } catch (error) {
     if (!signal.aborted) console.error(`the model failed: ${error}`);
-    yield "[Sorry, I could not answer. Please try again.]";
+    yield* "[Sorry, I could not answer. Please try again.]";
   }
-}
-
-/**
- * @param {import("tidings-client").Message} question
- * @returns {Promise<OpenAI.ChatCompletionMessageParam[]>}
- */
-async function contextOf({ conversation, seq, thread_seq }) {
-  const scope = thread_seq ? { thread_seq } : { top_level: true };
-  const page = await client.message.list({
-    conversation,
-    ...scope,
-    before_seq: seq + 1,
-    limit: 20,
-  });
-  const history = [page.root ?? [], page.messages].flat().filter(({ body }) => body?.text);
-  /** @type {OpenAI.ChatCompletionMessageParam[]} */
-  const turns = history.map(({ from = "system", body }) =>
-    from === client.user
-      ? { role: "assistant", content: body.text }
-      : { role: "user", content: `${from}: ${body.text}` },
-  );
-  return [{ role: "system", content: PROMPT }, ...turns];
 }

@@ -183,7 +183,7 @@ async fn count_mentions(
         }
         Ok(())
     };
-    let counting: Vec<_> = unread.into_values().map(|threads| count(threads)).collect();
+    let counting: Vec<_> = unread.into_values().map(&count).collect();
     stream::iter(counting)
         .buffer_unordered(CONCURRENT_READS)
         .try_collect()
