@@ -33,13 +33,15 @@ test("a stored reply keeps its thread and mentions, and reads only that thread",
   const { alice, bob, group, say } = await twoInGroup();
   for (const fields of [{}, { thread_seq: 1 }, {}]) await say(fields);
   const storage = slowStorage();
-  const first = await online(t, server, alice, { storage });
+  // Storage goes by the URL, so both clients use the same node.
+  const where = { url: server.url };
+  const first = await online(t, where, alice, { storage });
   await first.message.list(group);
   first.disconnect();
   first.message.send({ ...group, body: "r", thread_seq: 1, mentions: [bob] }).catch(() => {});
   assert.equal(first.outbox[0].fields.read_seq, 2);
   await first.close();
-  client(t, server, alice, { storage });
+  client(t, where, alice, { storage });
   const reply = await until(async () => (await server.api("message.list", group)).messages[3]);
   assert.deepEqual([reply.thread_seq, reply.mentions, reply.behind], [1, [bob], undefined]);
   assert.equal((await server.api("conversation.get", { actor: alice, ...group })).unread, 2);
