@@ -171,13 +171,22 @@ impl Conversation {
         permission::check(operation, &facts).map(|()| facts.membership)
     }
 
+    /// Checks the actor's permission, and returns the `seq` up to which messages are hidden from them.
+    pub fn check_reader(&self, actor: &Actor, operation: Operation) -> Result<u64, Error> {
+        Ok(self.check(actor, operation)?.map_or(0, |member| member.hidden_seq))
+    }
+
     /// Who gets the event `id`: everybody, or with a `seq` those who may read that message. The
     /// readers of a log skip the events of hidden messages by themselves.
     pub fn audience(&mut self, id: EventId, seq: Option<u64>) -> Recipients {
         if self.has_log() {
             self.state.last_event = id;
         }
-        self.readers(seq.unwrap_or(u64::MAX))
+        match seq {
+            Some(seq) => self.readers(seq),
+            None if self.has_log() => Recipients::Followers(self.id),
+            None => Recipients::Users(self.members.users()),
+        }
     }
 
     /// Who may read the message `seq`, for what is not stored in the log.

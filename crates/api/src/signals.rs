@@ -63,8 +63,7 @@ impl Signals<'_> {
     ) -> Result<Option<Vec<UserId>>, Error> {
         let (Self { store, deny, now_ms, .. }, user) = (self, actor.user.as_ref());
         let access = conversation_access::read(store, user, target).await?;
-        let slot = (access.kind == Kind::Group).then(|| tables::info(access.conversation));
-        let info = store.get_many(slot).await.map_err(unavailable)?.pop().flatten();
+        let info = store.group_info(access.conversation).await.map_err(unavailable)?;
         access.check_in(info.as_ref(), Operation::Type, *now_ms)?;
         if !actor.is_backend {
             deny.check_client_may_begin(&access)?;

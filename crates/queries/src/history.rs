@@ -234,21 +234,13 @@ impl Page<'_> {
         let (Reader { store, access, .. }, mut covered) = (self.reader, 0);
         let messages = match self.filter {
             None => {
-                self.reader
-                    .show(
-                        messages::read(store, access.conversation, &seqs, descending, count)
-                            .await?,
-                    )
-                    .await?
+                let rows = messages::read(store, access.conversation, &seqs, descending, count);
+                self.reader.show(rows.await?).await?
             }
             Some(filter) => {
-                self.reader
-                    .each(
-                        &filter
-                            .take(store, access.conversation, seqs.clone(), descending, count)
-                            .await?,
-                    )
-                    .await?
+                let admitted =
+                    filter.take(store, access.conversation, seqs.clone(), descending, count);
+                self.reader.each(&admitted.await?).await?
             }
         };
         if messages.is_empty() {

@@ -7,7 +7,7 @@ use tidings_protocol::{ConversationId, EventId, Kind, Name, UserId, limits::DISM
 use tidings_schema::{
     ids::kind_of,
     reactions::spelling,
-    record::{ChannelHead, Head, Membership, Message, Roster},
+    record::{ChannelHead, Head, Info, Membership, Message, Roster},
     row::{Item, Range},
     tables::{self, HISTORY_BUCKET, Table},
 };
@@ -26,6 +26,14 @@ pub struct UserConversation {
 impl Store {
     pub async fn roster(&self, conversation: ConversationId) -> Result<Roster> {
         Ok(self.get(tables::roster(conversation)).await?.unwrap_or_default())
+    }
+
+    /// It reads the store only for a group.
+    pub async fn group_info(&self, conversation: ConversationId) -> Result<Option<Info>> {
+        match kind_of(conversation) {
+            Kind::Group => self.get(tables::info(conversation)).await,
+            Kind::Direct | Kind::Channel => Ok(None),
+        }
     }
 
     /// The users of a small group or a direct conversation, or the owners and admins of a large

@@ -2,14 +2,14 @@
 
 use tidings_http_client::{Failure, StatusCode};
 use tidings_protocol::{
-    ConversationId, EventId, Kind, Name,
+    ConversationId, EventId, Name,
     webhook::{
         Envelope, Happened, PRESENCE, PresenceChanged, REPORT, ReportMade, STOPPED, UNDELIVERED,
     },
 };
 use tidings_schema::{
     Event, IdParts,
-    ids::{digest, kind_of},
+    ids::digest,
     tables,
     webhook_job::{Subject, WebhookJob},
 };
@@ -113,6 +113,5 @@ async fn event_body(
 }
 
 async fn external_id(store: &Store, conversation: ConversationId) -> Result<Option<Name>> {
-    let slot = (kind_of(conversation) == Kind::Group).then(|| tables::info(conversation));
-    Ok(store.get_many(slot).await?.pop().flatten().and_then(|info| info.external_id))
+    Ok(store.group_info(conversation).await?.and_then(|info| info.external_id))
 }

@@ -81,8 +81,8 @@ impl ConversationRule for EditMessage {
         conversation: &mut Conversation,
         actor: &Actor,
     ) -> Decision {
-        let member = conversation.check(actor, Operation::Edit)?;
-        let old = message.get(draft, conversation, member.map_or(0, |member| member.hidden_seq))?;
+        let hidden_seq = conversation.check_reader(actor, Operation::Edit)?;
+        let old = message.get(draft, conversation, hidden_seq)?;
         revision::check_not_deleted(&old)?;
         if !is_sender_or_system(actor, &old) {
             return Err(ErrorCode::Forbidden.because("only its sender may edit a message"));

@@ -12,7 +12,7 @@ use tidings_protocol::{
 use tidings_schema::{
     Event, Timestamp, ids,
     permission::Operation,
-    record::{Author, Head, Message, SentKey, Settings},
+    record::{Author, Head, Membership, Message, SentKey, Settings},
     row::Key,
     stream::Streaming,
     tables,
@@ -309,15 +309,18 @@ impl SendMessage {
         Ok(hidden_seq)
     }
 
+    /// How far the sender had read, unless that is everything but replies.
+    fn partial_read_seq(&self, member: &Membership, head: &Head) -> Option<u64> {
+        let read_seq = self.read_seq?.max(head.floor);
+        (read_seq.max(member.own_read_seq()) < head.last_top_level()).then_some(read_seq)
+    }
+
     /// The sender's marks as others see them now, and as they will be, if the message raises them
     /// and is behind. Such a message does not say how far its sender has read.
     fn untold_marks(&self, conversation: &Conversation, actor: &Actor) -> Option<(Marked, Marked)> {
-        let read_seq = self.read_seq.filter(|_| self.thread_seq.is_none())?;
+        self.read_seq.filter(|_| self.thread_seq.is_none())?;
         let (member, head) = (conversation.membership_of(actor)?, conversation.head());
-        let read_seq = read_seq.max(head.floor);
-        if read_seq.max(member.own_read_seq()) >= head.last_top_level() {
-            return None;
-        }
+        let read_seq = self.partial_read_seq(member, &head)?;
         let mut after = member.clone();
         let is_behind = after.record_send(head.seq + 1, read_seq);
         (is_behind && after.marks() != member.marks())
@@ -337,14 +340,13 @@ impl SendMessage {
         let trailing_replies = if reply.is_some() { head.trailing_replies + 1 } else { 0 };
         conversation.state.head =
             Head { seq, id, own_time: self.own_time, trailing_replies, ..head };
-        let read_seq = self.read_seq.unwrap_or(seq).max(head.floor);
+
         let mut is_behind =
             reply.as_mut().is_some_and(|reply| reply.mark(sender, seq, self.read_seq));
         conversation.change_membership_of(actor, |member| {
             if reply.is_none() {
-                // A sender who has read all but replies is not behind.
-                let has_read_all = read_seq.max(member.own_read_seq()) >= head.last_top_level();
-                is_behind = member.record_send(seq, if has_read_all { seq } else { read_seq });
+                is_behind =
+                    member.record_send(seq, self.partial_read_seq(member, &head).unwrap_or(seq));
                 member.shown_marks = None;
             }
             member.has_written = true;

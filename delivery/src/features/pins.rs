@@ -51,8 +51,8 @@ impl ConversationRule for Pin {
         actor: &Actor,
     ) -> Decision {
         let Self { seq, on } = *self;
-        let member = conversation.check(actor, Operation::Pin)?;
-        let old = message.get(draft, conversation, member.map_or(0, |member| member.hidden_seq))?;
+        let hidden_seq = conversation.check_reader(actor, Operation::Pin)?;
+        let old = message.get(draft, conversation, hidden_seq)?;
         if old.is_pinned == on {
             return Ok(Outcome::Revised(old.rev));
         }

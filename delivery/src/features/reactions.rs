@@ -80,11 +80,10 @@ impl ConversationRule for React {
         conversation: &mut Conversation,
         actor: &Actor,
     ) -> Decision {
-        let member = conversation
-            .check(actor, if self.on { Operation::React } else { Operation::Revise })?;
+        let hidden_seq = conversation
+            .check_reader(actor, if self.on { Operation::React } else { Operation::Revise })?;
         let reads = reads.ok_or_else(needs_user)?;
-        let old =
-            reads.message.get(draft, conversation, member.map_or(0, |member| member.hidden_seq))?;
+        let old = reads.message.get(draft, conversation, hidden_seq)?;
         revision::check_not_deleted(&old)?;
         let revised = set(&reads, draft, conversation, old, &self.reaction, self.on)?;
         if self.on {

@@ -80,12 +80,11 @@ impl ConversationRule for FileReport {
         conversation: &mut Conversation,
         actor: &Actor,
     ) -> Decision {
-        let member = conversation.check(actor, Operation::Read)?;
+        let hidden_seq = conversation.check_reader(actor, Operation::Read)?;
         if let Some(restricted) = restricted {
             restricted.check_entry(draft, conversation, true)?;
         }
-        let message =
-            message.get(draft, conversation, member.map_or(0, |member| member.hidden_seq))?;
+        let message = message.get(draft, conversation, hidden_seq)?;
         revision::check_not_deleted(&message)?;
         let message = evidence(message, draft.get(stream)?);
         let by = NameHash::of(actor.user.as_ref());

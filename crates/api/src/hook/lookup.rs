@@ -2,7 +2,7 @@
 
 use futures_util::try_join;
 use tidings_delivery::command::{Audience, Retry, Target};
-use tidings_protocol::{Error, JoinRule, Kind, UserId, webhook::Context};
+use tidings_protocol::{Error, JoinRule, UserId, webhook::Context};
 use tidings_queries::{conversation_access, unavailable};
 use tidings_schema::{ids::kind_of, permission::Operation, tables};
 use tidings_store::Store;
@@ -55,15 +55,12 @@ pub async fn context(
     if audience == Audience::Anybody {
         return Ok(context);
     }
-    let info = async {
-        let slot = (kind == Kind::Group).then(|| tables::info(conversation));
-        store.get_many(slot).await.map_err(unavailable)
-    };
+    let info = async { store.group_info(conversation).await.map_err(unavailable) };
     if audience == Audience::Newcomers {
-        let external_id = info.await?.pop().flatten().and_then(|info| info.external_id);
+        let external_id = info.await?.and_then(|info| info.external_id);
         return Ok(Context { external_id, ..context });
     }
-    let (access, mut info) =
+    let (access, info) =
         try_join!(conversation_access::preview(store, Some(user), target.clone()), info)?;
     deny.check_client_may_begin(&access)?;
     // In a channel, followers may edit and react. Other commands need an owner or admin.
@@ -72,6 +69,6 @@ pub async fn context(
     } else if audience == Audience::Posters || access.membership.is_none() {
         access.check(Operation::SeeMembers)?;
     }
-    let external_id = info.pop().flatten().and_then(|info| info.external_id);
+    let external_id = info.and_then(|info| info.external_id);
     Ok(Context { to: access.peer, external_id, ..context })
 }

@@ -77,8 +77,7 @@ impl ConversationRule for Append {
         conversation: &mut Conversation,
         actor: &Actor,
     ) -> Decision {
-        let hidden_seq =
-            conversation.check(actor, Operation::Edit)?.map_or(0, |member| member.hidden_seq);
+        let hidden_seq = conversation.check_reader(actor, Operation::Edit)?;
         let message = |draft: &Draft, conversation: &Conversation| {
             message.get(draft, conversation, hidden_seq)
         };

@@ -103,8 +103,7 @@ impl ConversationRule for Close {
         actor: &Actor,
     ) -> Decision {
         let operation = if self.stop.is_some() { Operation::Send } else { Operation::Edit };
-        let hidden_seq =
-            conversation.check(actor, operation)?.map_or(0, |member| member.hidden_seq);
+        let hidden_seq = conversation.check_reader(actor, operation)?;
         let old = deletion.message.get(draft, conversation, hidden_seq)?;
         revision::check_not_deleted(&old)?;
         if self.stop.is_none() {

@@ -33,8 +33,7 @@ impl ConversationRule for Seal {
         conversation: &mut Conversation,
         actor: &Actor,
     ) -> Decision {
-        let hidden_seq =
-            conversation.check(actor, Operation::Send)?.map_or(0, |member| member.hidden_seq);
+        let hidden_seq = conversation.check_reader(actor, Operation::Send)?;
         // The stop that follows says why a message cannot be stopped.
         if let Some(stream) = draft.get(stream)?.filter(|_| self.seq > hidden_seq) {
             draft.put(
