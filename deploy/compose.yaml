@@ -14,6 +14,12 @@ x-node: &node
     TIDINGS_TRUSTED_PROXIES: &balancer 172.29.74.2
     TIDINGS_JWT_SECRET: ${TIDINGS_JWT_SECRET:?make one with `openssl rand -hex 32` and put it in deploy/.env}
     TIDINGS_API_KEY: ${TIDINGS_API_KEY:?make one with `openssl rand -hex 32` and put it in deploy/.env}
+    # For files. These are passed on only if they are set.
+    TIDINGS_S3_URL:
+    TIDINGS_S3_ENDPOINT:
+    TIDINGS_S3_REGION:
+    TIDINGS_S3_ACCESS_KEY_ID:
+    TIDINGS_S3_SECRET_ACCESS_KEY:
   networks: [default, storage]
   depends_on:
     nats: { condition: service_healthy }

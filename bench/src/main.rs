@@ -14,6 +14,7 @@ mod directory;
 mod driver;
 mod duration;
 mod expiry;
+mod files;
 mod flood;
 mod group;
 mod history;

@@ -4,8 +4,9 @@ use anyhow::{Result, bail};
 use clap::Subcommand;
 
 use crate::{
-    autocomplete, churn, crowd, directory, driver, expiry, flood, group, history, idle, lists,
-    load, long_list, occupancy, outage,
+    autocomplete, churn, crowd, directory, driver, expiry,
+    files::{self, downloads, large_file, photos},
+    flood, group, history, idle, lists, load, long_list, occupancy, outage,
     peers::{self, Bench, Kind, Peer},
     post, presence, quiet, reconnect, removals,
     report::Report,
@@ -55,6 +56,12 @@ pub enum Workload {
     Suggestions(suggestions::Options),
     /// A crowd connects and joins one room: frames for each watcher, and time until the right count
     Occupancy(occupancy::Options),
+    /// One large file goes up and down, by PUT and by tus: growth of the server's memory
+    LargeFile(large_file::Options),
+    /// Downloads of a large file and of a photo-sized one, against nginx
+    Downloads(downloads::Options),
+    /// The others' latency beside users who upload photos without pause, against calm
+    Photos(photos::Options),
     /// One-to-one messages with the webhook endpoint down, against the same without webhooks
     Outage(outage::Options),
     /// Very many users who each connect, send and leave: memory over time
@@ -133,6 +140,17 @@ impl Workload {
             Self::Occupancy(options) => {
                 on_tidings(bench, async |server| occupancy::run(options, server).await).await
             }
+            Self::Photos(options) => {
+                on_peer(kind, bench, async |peer| photos::run(options, peer).await).await
+            }
+            Self::LargeFile(options) => {
+                let work = async |server: &mut Server| large_file::run(options, server).await;
+                on_tidings_with(bench, &files::server_flags(), work).await
+            }
+            Self::Downloads(options) => {
+                let work = async |server: &mut Server| downloads::run(options, server, bench).await;
+                on_tidings_with(bench, &files::server_flags(), work).await
+            }
             Self::Autocomplete(options) => autocomplete::run(options, bench).await,
             Self::Directory(options) => directory::run(options, bench).await,
             Self::Flood(options) => flood::run(options, bench).await,
@@ -159,7 +177,15 @@ async fn on_tidings(
     bench: &Bench<'_>,
     work: impl AsyncFnOnce(&mut Server) -> Result<Report>,
 ) -> Result<Report> {
-    let mut server = Server::start(bench.server, &[], bench.time_limit).await?;
+    on_tidings_with(bench, &[], work).await
+}
+
+async fn on_tidings_with(
+    bench: &Bench<'_>,
+    flags: &[String],
+    work: impl AsyncFnOnce(&mut Server) -> Result<Report>,
+) -> Result<Report> {
+    let mut server = Server::start(bench.server, flags, bench.time_limit).await?;
     let outcome = work(&mut server).await;
     // If the server has exited, report that: it explains a broken socket better.
     server.stop().await.and(outcome)

@@ -1,8 +1,8 @@
-//! While a cluster's backup runs, lanes keep their journals, which the backup replays at its end.
+//! While a backup runs, what it has yet to read is kept: a cluster's journals, and the bytes of files.
 
 use std::time::Duration;
 
-use tidings_bus::{Bus, messages::lane::HoldJournals};
+use tidings_bus::{Bus, Topic};
 use tokio::{
     sync::watch,
     time::{Instant, sleep_until},
@@ -14,9 +14,10 @@ const HOLDS_FOR: Duration = Duration::from_secs(5);
 pub struct BackupHold(watch::Receiver<Instant>);
 
 impl BackupHold {
-    pub fn start(bus: &Bus) -> Self {
+    /// `Request` is the broadcast that asks for this hold.
+    pub fn start<Request: Topic>(bus: &Bus) -> Self {
         let ((extend, until), mut requests) =
-            (watch::channel(Instant::now()), bus.subscribe::<HoldJournals>());
+            (watch::channel(Instant::now()), bus.subscribe::<Request>());
         tokio::spawn(async move {
             while requests.recv().await.is_some() && extend.send(Instant::now() + HOLDS_FOR).is_ok()
             {
@@ -25,7 +26,7 @@ impl BackupHold {
         Self(until)
     }
 
-    pub(crate) fn is_active(&self) -> bool {
+    pub fn is_active(&self) -> bool {
         Instant::now() < *self.0.borrow()
     }
 

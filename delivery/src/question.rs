@@ -4,6 +4,7 @@ use tidings_protocol::{
     Json, Mentions, Name, UserId,
     webhook::{Context, Envelope, Proposal, TextProposal, Texts},
 };
+use tidings_schema::attachment::Attached;
 
 pub struct Question<'a> {
     /// The webhook's type.
@@ -44,12 +45,21 @@ pub struct Body<'a> {
     pub thread_seq: Option<u64>,
     pub mentions: Option<&'a Mentions>,
     pub is_streaming: bool,
+    pub attachments: &'a [Attached],
 }
 
 impl<'a> Body<'a> {
     /// A new body for the message `seq`.
     pub fn of(seq: u64, body: &'a Json, mentions: Option<&'a Mentions>) -> Self {
-        Self { body, seq: Some(seq), key: None, thread_seq: None, mentions, is_streaming: false }
+        Self {
+            body,
+            seq: Some(seq),
+            key: None,
+            thread_seq: None,
+            mentions,
+            is_streaming: false,
+            attachments: &[],
+        }
     }
 }
 
@@ -98,10 +108,20 @@ impl Question<'_> {
                 thread_seq,
                 mentions,
                 is_streaming: streaming,
+                attachments,
             }) => {
+                let attachments = attachments.iter().map(Attached::to_wire).collect();
                 let (body, key, mentions) = (body.clone(), key.cloned(), mentions.cloned());
-                let proposal =
-                    Proposal { context, seq, key, body, thread_seq, mentions, streaming };
+                let proposal = Proposal {
+                    context,
+                    seq,
+                    key,
+                    body,
+                    attachments,
+                    thread_seq,
+                    mentions,
+                    streaming,
+                };
                 return Envelope::encode(self.r#type, now_ms, proposal);
             }
             Content::Reaction { seq, reaction } => {

@@ -184,6 +184,10 @@ impl<C> In<C> {
         Self { target: target.into(), command }
     }
 
+    pub fn command(&self) -> &C {
+        &self.command
+    }
+
     pub fn parts_mut(&mut self) -> (&Target, &mut C) {
         (&self.target, &mut self.command)
     }

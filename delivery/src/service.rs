@@ -3,7 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use prometheus_client::registry::Registry;
-use tidings_bus::Bus;
+use tidings_bus::{Bus, messages::lane::HoldJournals};
 use tidings_idgen::Clock;
 use tidings_schema::{Dataset, changes::Interest};
 use tidings_store::Store;
@@ -46,7 +46,7 @@ impl DeliveryService {
             history_retention: None,
             stream_timeout: Duration::MAX,
             interests: Vec::new(),
-            backup_hold: BackupHold::start(bus),
+            backup_hold: BackupHold::start::<HoldJournals>(bus),
             list_triggers: ListTriggers::default(),
             metrics: Metrics::register(&mut Registry::default()),
         }

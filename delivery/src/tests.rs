@@ -97,6 +97,7 @@ fn send(number: u64) -> Unaddressed {
         mentions: None,
         is_streaming: false,
         is_unchecked: false,
+        uploads: None,
         own_time: None,
     })
 }

@@ -427,3 +427,28 @@ tests:
             exp_annotations:
               summary: A renewed certificate cannot be loaded.
               runbook: docs/runbook.md#tidingscertificateunusable
+
+  - name: a file storage that stays unusable or keeps failing, not one failure
+    interval: 1m
+    input_series:
+      - series: tidings_file_storage_usable{instance="unusable"}
+        values: 1 0x9
+      - series: tidings_file_storage_failures_total{instance="failing"}
+        values: 0+3x10
+      - series: tidings_file_storage_failures_total{instance="once"}
+        values: 0 1x9
+    alert_rule_test:
+      - eval_time: 5m
+        alertname: TidingsFilesFailing
+        exp_alerts: []
+      - eval_time: 7m
+        alertname: TidingsFilesFailing
+        exp_alerts:
+          - exp_labels: {instance: failing, severity: warning}
+            exp_annotations:
+              summary: Files cannot be stored, served or removed.
+              runbook: docs/runbook.md#tidingsfilesfailing
+          - exp_labels: {instance: unusable, severity: warning}
+            exp_annotations:
+              summary: Files cannot be stored, served or removed.
+              runbook: docs/runbook.md#tidingsfilesfailing

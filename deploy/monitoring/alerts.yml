@@ -69,6 +69,14 @@ groups:
           summary: The data folder's disk is over 90% full.
           runbook: docs/runbook.md#tidingsdisklow
 
+      - alert: TidingsFilesFailing
+        expr: tidings_file_storage_usable == 0 or rate(tidings_file_storage_failures_total[2m]) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Files cannot be stored, served or removed.
+          runbook: docs/runbook.md#tidingsfilesfailing
+
       - alert: TidingsNearlyFull
         expr: |
           tidings_connections / tidings_max_connections > 0.9

@@ -6,11 +6,13 @@
 
 use std::io::{self, Read};
 
+use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use crate::{
     Checkpoint, Dataset, Lanes,
+    file::{FileId, Piece},
     format::{NEWEST, decode},
     row::Row,
     tables::{self, Table},
@@ -29,6 +31,24 @@ pub enum Block {
     End,
     /// Replaces `End` when the server could not finish, and says why.
     Failed(String),
+    /// The pieces of files follow all rows.
+    Piece(FileId, Piece, Bytes),
+    /// The number of files whose bytes the backup does not hold.
+    FilesLeftOut(u64),
+}
+
+/// What a backup has between its header and its end.
+pub enum Content {
+    Rows(Vec<Row>),
+    Piece(FileId, Piece, Bytes),
+    FilesLeftOut(u64),
+}
+
+impl Content {
+    /// Empty for any other content.
+    pub fn into_rows(self) -> Vec<Row> {
+        if let Self::Rows(rows) = self { rows } else { Vec::new() }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -107,8 +127,8 @@ impl<R: Read> Reader<R> {
         self.bytes
     }
 
-    /// Returns the next block of rows, or `None` at the end of a complete backup.
-    pub fn rows(&mut self) -> Result<Option<Vec<Row>>, BackupError> {
+    /// Returns the next block, or `None` at the end of a complete backup.
+    pub fn content(&mut self) -> Result<Option<Content>, BackupError> {
         let at = self.bytes;
         let block = self.block()?;
         if let Block::Rows(rows) = &block
@@ -119,8 +139,12 @@ impl<R: Read> Reader<R> {
         match block {
             Block::Rows(rows) if rows.iter().all(is_restorable) => {
                 self.has_dataset |= rows.iter().any(|row| row.key == tables::dataset().key);
-                Ok(Some(rows))
+                Ok(Some(Content::Rows(rows)))
             }
+            Block::Piece(file, piece, bytes) if bytes.len() == piece.bytes as usize => {
+                Ok(Some(Content::Piece(file, piece, bytes)))
+            }
+            Block::FilesLeftOut(count) => Ok(Some(Content::FilesLeftOut(count))),
             Block::End if self.has_dataset && self.read_up_to(1)?.is_empty() => Ok(None),
             Block::Failed(why) => Err(BackupError::Unfinished(why)),
             _ => Err(BackupError::Damaged(at)),
@@ -195,7 +219,8 @@ mod tests {
 
     fn read(bytes: &[u8]) -> Result<Vec<Row>, BackupError> {
         let (mut reader, _) = Reader::open(bytes)?;
-        std::iter::from_fn(|| reader.rows().transpose())
+        std::iter::from_fn(|| reader.content().transpose())
+            .map(|content| content.map(Content::into_rows))
             .collect::<Result<Vec<_>, _>>()
             .map(|all| all.concat())
     }

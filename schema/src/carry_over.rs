@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use tidings_protocol::EventId;
 
 use crate::{
-    Checkpoint, Dataset,
+    Checkpoint, DataId, Dataset,
     access::Access,
     format::{Unreadable, decode},
     row::{Key, Part, Partition, Row, Slot},
@@ -21,6 +21,7 @@ const SAVED: Range<u64> = 2..1 << 32;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Origin {
     created: Option<EventId>,
+    copy: Option<u32>,
     /// The stamp of the last commit or restore.
     stamp: u64,
 }
@@ -30,7 +31,8 @@ impl Origin {
         let value = row.value.as_deref().unwrap_or_default();
         match row.key.partition.table {
             Table::Dataset if row.key == tables::dataset().key => {
-                self.created = Some(decode::<Dataset>(value)?.created);
+                let DataId { created, copy } = decode::<Dataset>(value)?.id();
+                (self.created, self.copy) = (Some(created), copy);
             }
             Table::Checkpoints => self.stamp = self.stamp.max(decode::<Checkpoint>(value)?.stamp),
             _ => {}
@@ -98,6 +100,10 @@ impl ReplacedData {
             None => Some(Gap::NoData),
             Some(_) => (self.origin.stamp < backup.stamp).then_some(Gap::Older),
         }
+    }
+
+    pub fn id(&self) -> Option<DataId> {
+        Some(DataId { created: self.origin.created?, copy: self.origin.copy })
     }
 
     /// Returns each user's access record with its slot.

@@ -1,5 +1,7 @@
 //! What is fixed when the data is created, and which cursors belong to it.
 
+use std::fmt;
+
 use serde::{Deserialize, Serialize};
 use tidings_protocol::{EventId, Tenant};
 
@@ -28,6 +30,22 @@ pub struct Dataset {
     /// The claim that names a user's tenant. Without it there are no tenants.
     #[serde(with = "Since::<2>")]
     pub tenant_claim: Option<String>,
+    /// It is random, and new whenever the data is restored or found to be a copy.
+    #[serde(with = "Since::<2>")]
+    pub copy: Option<u32>,
+}
+
+/// Tells this data from all other, its own copies included.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct DataId {
+    pub created: EventId,
+    pub copy: Option<u32>,
+}
+
+impl fmt::Display for DataId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}-{}", self.created, self.copy.unwrap_or(0))
+    }
 }
 
 impl Dataset {
@@ -40,12 +58,21 @@ impl Dataset {
             restored: 0,
             format: InUse::default(),
             tenant_claim: None,
+            copy: None,
         }
     }
 
     /// Changes the number of lanes, which invalidates every cursor.
     pub fn with_lanes(self, lanes: Lanes) -> Self {
         Self { lanes, ..self }
+    }
+
+    pub fn with_copy(self, copy: Option<u32>) -> Self {
+        Self { copy, ..self }
+    }
+
+    pub fn id(&self) -> DataId {
+        DataId { created: self.created, copy: self.copy }
     }
 
     pub fn has_tenants(&self) -> bool {

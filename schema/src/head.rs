@@ -36,7 +36,7 @@ pub struct Head {
     /// The highest `seq` that has ever mentioned everybody.
     #[serde(with = "Since::<2>")]
     pub last_mention_of_all: u64,
-    /// Whether any message has had rows of a thread, mention, pin or stream. A purge then looks for them.
+    /// Whether any message has had rows of a thread, mention, pin, stream or attachment. A purge then looks for them.
     #[serde(with = "Since::<2>")]
     pub has_side_rows: bool,
 }

@@ -6,6 +6,8 @@ use tidings_idgen::{MAX_LANES, Snowflake};
 use tidings_protocol::{ConversationId, EventId, Kind, Name, UserId};
 use xxhash_rust::xxh3::xxh3_64;
 
+use crate::file::FileId;
+
 /// The number of lanes, which is also the number of presence and limiter shards.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Lanes(u16);
@@ -31,6 +33,10 @@ impl Lanes {
 
     pub fn of_user(self, user: &UserId) -> u16 {
         self.of(user.as_bytes())
+    }
+
+    pub fn of_file(self, file: FileId) -> u16 {
+        self.of(&file.0)
     }
 
     fn of(self, bytes: &[u8]) -> u16 {

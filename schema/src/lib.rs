@@ -1,6 +1,7 @@
 //! Stored records, and the rules that several services share. Nothing here does I/O.
 
 pub mod access;
+pub mod attachment;
 pub mod backup;
 pub mod before_change_log;
 pub mod carry_over;
@@ -11,6 +12,7 @@ mod cursor;
 mod dataset;
 mod event;
 mod fence;
+pub mod file;
 pub mod format;
 mod head;
 pub mod history_change;
@@ -45,7 +47,7 @@ pub use commit::{
     Checkpoint, Commit, CommitEvents, Delivery, Recipients, SpanChange, StagedPart, StateUpdate,
 };
 pub use cursor::{Cursor, GarbledCursor};
-pub use dataset::Dataset;
+pub use dataset::{DataId, Dataset};
 pub use event::Event;
 pub use fence::Fence;
 pub use ids::{IdParts, Lanes};

@@ -1,7 +1,9 @@
 //! What is stored of a user's profile.
 
 use serde::{Deserialize, Serialize};
-use tidings_protocol::{Json, PublicProfile, UserId};
+use tidings_protocol::{AttachmentId, Json, PublicProfile, UserId};
+
+use crate::file::FileId;
 
 /// An empty profile has no row.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -10,6 +12,8 @@ pub struct Profile {
     pub avatar: Option<String>,
     pub status: Option<String>,
     pub data: Option<Json>,
+    /// Set if `avatar` is the path of an uploaded picture.
+    pub avatar_attachment: Option<(AttachmentId, FileId)>,
 }
 
 impl Profile {
@@ -18,7 +22,7 @@ impl Profile {
     }
 
     pub fn to_wire(self, user: UserId) -> PublicProfile {
-        let Self { name, avatar, status, data } = self;
+        let Self { name, avatar, status, data, .. } = self;
         PublicProfile { user, name, avatar, status, data }
     }
 }

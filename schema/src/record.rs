@@ -8,6 +8,7 @@ use tidings_protocol::{
     ReachableBy, Tenant, UserId, Visibility,
 };
 
+use crate::attachment::Attached;
 use crate::{
     Cursor, Timestamp,
     format::Since,
@@ -136,6 +137,8 @@ pub struct Message {
     /// While it is open, its body may lack the latest text, which its `Stream` has.
     #[serde(with = "Since::<2>")]
     pub streaming: Streaming,
+    #[serde(with = "Since::<2>")]
+    pub attachments: Box<[Attached]>,
 }
 
 impl Message {
@@ -161,6 +164,7 @@ impl Message {
             mentions: None,
             is_pinned: false,
             streaming: Streaming::Never,
+            attachments: Box::default(),
         }
     }
 
@@ -229,6 +233,7 @@ impl Message {
             to,
             key,
             body,
+            attachments: self.attachments.iter().map(Attached::to_wire).collect(),
             reply_to_seq,
             thread_seq: self.thread_seq,
             thread: self.thread.as_deref().map(Thread::to_wire),

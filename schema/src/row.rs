@@ -5,7 +5,7 @@ use std::{fmt, marker::PhantomData, ops::Bound};
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 use tidings_idgen::MAX_LANES;
-use tidings_protocol::{ConversationId, EventId, Name};
+use tidings_protocol::{AttachmentId, ConversationId, EventId, Name};
 
 pub use crate::catalog::PartType;
 use crate::{
@@ -224,4 +224,5 @@ item!(u64: number => Part::Number(number), Part::Number(number) => number);
 item!(EventId: id => Part::Number(id.0), Part::Number(number) => EventId(number));
 item!(Name: name => Part::Text(name), Part::Text(name) => name);
 item!([u8; 16]: bytes => Part::Id(bytes), Part::Id(bytes) => bytes);
+item!(AttachmentId: id => Part::Id(id.0.into_bytes()), Part::Id(bytes) => AttachmentId(uuid::Uuid::from_bytes(bytes)));
 item!(ConversationId: id => Part::Id(id.0.into_bytes()), Part::Id(bytes) => ConversationId(uuid::Uuid::from_bytes(bytes)));

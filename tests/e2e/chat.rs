@@ -1,6 +1,7 @@
 //! `tidings chat`, as people and scripts use it.
 
 mod conversations;
+mod files;
 
 use std::{
     io::Write,

@@ -1,6 +1,7 @@
 //! The Rust client against the real server.
 
 mod conversations;
+mod files;
 mod receiving;
 mod reconnecting;
 mod sending;
@@ -42,11 +43,19 @@ fn the_example_delivers_a_first_message() {
     assert_eq!(printed, r#""alice" wrote {"text":"Hello, Bob"}"#);
 }
 
+/// The first code after this heading of the manual must be part of the example.
+fn assert_quoted(heading: &str, example: &str) {
+    let lines = |text: &str| text.lines().map(str::trim).collect::<Vec<_>>().join("\n");
+    let (_, section) = include_str!("../../docs/rust-client.md").split_once(heading).unwrap();
+    let (_, rest) = section.split_once("```rust\n").unwrap();
+    let (quoted, _) = rest.split_once("```").unwrap();
+    assert!(lines(example).contains(&lines(quoted)));
+}
+
 #[test]
 fn the_manual_quotes_the_example() {
-    let lines = |text: &str| text.lines().map(str::trim).collect::<Vec<_>>().join("\n");
-    let (_, rest) = include_str!("../../docs/rust-client.md").split_once("```rust\n").unwrap();
-    let (quoted, _) = rest.split_once("```").unwrap();
-    let example = include_str!("../../clients/rust/examples/first_message.rs");
-    assert!(lines(example).contains(&lines(quoted)));
+    assert_quoted(
+        "# The Rust client",
+        include_str!("../../clients/rust/examples/first_message.rs"),
+    );
 }

@@ -45,10 +45,10 @@ fn text_to(user: &str, bytes: usize) -> Value {
 fn the_defaults_show_in_hello_and_in_quota() {
     let server = Deployment::start();
     let quotas = &server.login("alice").welcome["limits"]["quotas"];
-    assert_eq!(quotas["storage"], json!({"rate": "44739242/h", "burst": 256 << 20}));
+    assert_eq!(quotas["storage"], json!({"rate": "44739242/h", "burst": 480 << 20}));
     assert_eq!(quotas["reach"], json!({"rate": "208/h", "burst": 10_000}));
     let shown = server.cli("quota get alice").stdout;
-    assert_line(&shown, "storage 1GiB/d 256MiB 256.0 MiB the server's settings");
+    assert_line(&shown, "storage 1GiB/d 480MiB 480.0 MiB the server's settings");
     assert_line(&shown, "reach 5000/d 10000 10000 the server's settings");
 }
 

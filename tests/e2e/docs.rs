@@ -5,7 +5,7 @@ use std::{collections::HashMap, fs, path::PathBuf};
 use serde_json::{Value, json};
 
 use crate::support::{
-    API_KEY, Deployment, Names, Receiver, Socket, eventually, matches, run, token,
+    API_KEY, Deployment, Names, Receiver, Setup, Socket, eventually, matches, request, run, token,
 };
 
 fn read(path: &str) -> String {
@@ -60,7 +60,8 @@ fn filled(text: &str, names: &Names) -> String {
     names.iter().fold(text.to_owned(), fill)
 }
 
-/// `api` is the backend's calls, and `hook` its endpoint. A user who does not begin with `hello` is
+/// `api` is the backend's calls, `hook` its endpoint, and `http` an upload.
+/// A user who does not begin with `hello` is
 /// logged in when first mentioned.
 fn replay(deployment: &Deployment, receiver: Option<&Receiver>, example: &str) {
     let mut response = None;
@@ -69,9 +70,13 @@ fn replay(deployment: &Deployment, receiver: Option<&Receiver>, example: &str) {
     for line in example.lines().filter(|line| !line.is_empty()) {
         let (user, text) = line.split_once(['→', '←']).unwrap();
         let user = user.trim();
-        if user == "api" {
+        if user == "api" || user == "http" {
             let (word, json) = text.trim().split_once(' ').unwrap();
-            if line.contains('→') {
+            if line.contains('→') && user == "http" {
+                let (url, body) = json.split_once(' ').unwrap();
+                let url = names[url].as_str().unwrap();
+                response = Some(request(deployment.address(), word, url, &[], body.as_bytes()));
+            } else if line.contains('→') {
                 response = Some(deployment.call(word, filled(json, &names)));
             } else {
                 let (response, pattern) =
@@ -119,10 +124,19 @@ fn the_protocols_examples_are_what_the_server_does() {
 
 #[test]
 fn the_examples_of_each_features_page_are_what_the_server_does() {
-    let pages = ["people", "rooms", "threads", "streaming", "moderation"];
+    let pages = ["people", "rooms", "threads", "streaming", "moderation", "files"];
     for example in pages.iter().flat_map(|page| blocks(&format!("docs/{page}.md"), "frames")) {
-        replay(&Deployment::start(), None, &example);
+        replay(&Setup::default().with_files().start(), None, &example);
     }
+}
+
+#[test]
+fn the_files_pages_settings_are_accepted() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    fs::write(&file, blocks("docs/files.md", "toml").concat()).unwrap();
+    let checked =
+        run(Setup::default().command().args(["config", "check", "--config"]).arg(file.path()));
+    assert_eq!(checked.code, Some(0), "{checked:?}");
 }
 
 #[test]
@@ -180,6 +194,7 @@ fn the_pages_name_every_request_and_event() {
         "threads",
         "streaming",
         "moderation",
+        "files",
         "tenants",
         "backend",
         "privacy",

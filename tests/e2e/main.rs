@@ -19,6 +19,7 @@ mod crashes;
 mod docs;
 mod edge;
 mod embedded;
+mod files;
 mod frozen;
 mod history;
 mod hostile;

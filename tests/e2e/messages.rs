@@ -5,7 +5,8 @@ use std::thread;
 use serde_json::{Value, json};
 
 use crate::support::{
-    Deployment, Socket, assert_error, eventually, id, keys, now_ms, numbered, token, token_until,
+    Deployment, Setup, Socket, assert_error, eventually, id, keys, now_ms, numbered, token,
+    token_until,
 };
 
 #[test]
@@ -34,7 +35,7 @@ fn a_message_reaches_every_connection_of_both_members_and_nobody_else() {
 
 #[test]
 fn hello_says_who_the_user_is_and_what_the_limits_are() {
-    let server = Deployment::start();
+    let server = Setup::default().with_files().start();
     let expiry = now_ms() / 1000 + 600;
     let token = token_until("alice", expiry);
     let quota = |rate, burst| json!({"rate": rate, "burst": burst});
@@ -47,13 +48,15 @@ fn hello_says_who_the_user_is_and_what_the_limits_are() {
         "limits": {
             "body_bytes": 32_768, "frame_bytes": 65_536, "page_items": 200, "watches": 1000,
             "conversation_watches": 100,
+            "file_bytes": 100 << 20,
+            "attachments": 10,
             "quotas": {
                 "send": quota("20/s", 100), "connect": quota("5/s", 100),
                 "read": quota("50/s", 200), "presence": quota("10/s", 100),
                 "update": quota("20/s", 200), "create": quota("1/s", 20),
                 "membership": quota("5/s", 100), "react": quota("10/s", 50),
                 "receipt": quota("50/s", 200), "typing": quota("2/s", 20),
-                "storage": quota("44739242/h", 256 << 20), "reach": quota("208/h", 10_000),
+                "storage": quota("44739242/h", 480 << 20), "reach": quota("208/h", 10_000),
                 "guess": quota("60/h", 20), "append": quota("200/s", 1000),
                 "signal": quota("20/s", 100), "report": quota("60/h", 100),
             },

@@ -19,7 +19,9 @@ fn spoil(server: &mut Deployment, spoilt: &[Key]) {
     server.stop();
     let (mut reader, header) = Reader::open(fs::File::open(server.file("b")).unwrap()).unwrap();
     let mut blocks = vec![Block::Header(header)];
-    blocks.extend(std::iter::from_fn(|| reader.rows().unwrap()).map(Block::Rows));
+    blocks.extend(
+        std::iter::from_fn(|| reader.content().unwrap()).map(|one| Block::Rows(one.into_rows())),
+    );
     let row = |key: &Key| tidings_schema::row::Row {
         key: key.clone(),
         value: Some(vec![1].into()),

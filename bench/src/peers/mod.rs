@@ -12,7 +12,7 @@ use std::{rc::Rc, time::Duration};
 
 use anyhow::Result;
 
-use self::external::External;
+pub use self::external::External;
 pub use self::{
     options::{Bench, Kind, Options},
     protocol::{Parsed, Protocol},

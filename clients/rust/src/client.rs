@@ -10,7 +10,7 @@ use serde::Serialize;
 use tidings_protocol::{
     ConversationId, Json,
     answer::Sent,
-    limits::NAME_BYTES,
+    limits::{ATTACHMENTS, NAME_BYTES},
     request::{Call, MessageSend},
 };
 use tokio::sync::oneshot;
@@ -26,6 +26,8 @@ use crate::{
 
 /// Room for `after_key`, with every byte escaped.
 const AFTER_KEY_BYTES: usize = 6 * NAME_BYTES + 16;
+/// Room for `attachments`, which are quoted UUIDs.
+const ATTACHMENTS_BYTES: usize = 39 * ATTACHMENTS + 20;
 
 fn unaddressed(body: &impl Serialize) -> Result<MessageSend, Error> {
     let body =
@@ -51,7 +53,7 @@ impl Client {
         Self(Arc::new(StopOnDrop(mailbox)))
     }
 
-    pub(crate) fn mailbox(&self) -> &Mailbox {
+    pub(crate) fn mailbox(&self) -> &Arc<Mailbox> {
         &self.0.0
     }
 
@@ -93,11 +95,20 @@ impl Client {
         self.mailbox().reconnect.notify_waiters();
     }
 
-    fn sending(&self, send: Result<MessageSend, Error>) -> Sending {
-        Sending { answer: send.and_then(|send| self.enqueue(send)), client: self.clone() }
+    pub(crate) fn sending(&self, send: Result<MessageSend, Error>) -> Sending {
+        self.sending_for(send.and_then(|send| Ok(self.enqueue(send, false)?.1)))
     }
 
-    fn enqueue(&self, mut send: MessageSend) -> Result<oneshot::Receiver<Outcome>, Error> {
+    pub(crate) fn sending_for(&self, answer: Result<oneshot::Receiver<Outcome>, Error>) -> Sending {
+        Sending { answer, client: self.clone() }
+    }
+
+    /// Returns the send's reference, and where its outcome arrives.
+    pub(crate) fn enqueue(
+        &self,
+        mut send: MessageSend,
+        awaits_files: bool,
+    ) -> Result<(u64, oneshot::Receiver<Outcome>), Error> {
         if send.after_key.is_some() {
             return Err(Error::Invalid("the client sets `after_key` itself".into()));
         }
@@ -110,10 +121,18 @@ impl Client {
         let Known { seq, peer } = mailbox.shown().of(send.to.as_ref(), send.conversation);
         send.read_seq.get_or_insert(seq);
         let reference = mailbox.reference();
-        check_size(send.frame(Some(reference)).len() + AFTER_KEY_BYTES)?;
+        let room = AFTER_KEY_BYTES + if awaits_files { ATTACHMENTS_BYTES } else { 0 };
+        check_size(send.frame(Some(reference)).len() + room)?;
         let (waiter, answer) = Waiter::new(&mailbox.send_slots)?;
-        mailbox.post(Command::Send(Queued { reference, send, peer, fresh_key, waiter }));
-        Ok(answer)
+        mailbox.post(Command::Send(Queued {
+            reference,
+            send,
+            peer,
+            fresh_key,
+            awaits_files,
+            waiter,
+        }));
+        Ok((reference, answer))
     }
 }
 

@@ -89,8 +89,8 @@ impl Config {
         Self { backoff: Backoff::new(first, cap.min(MAX_DURATION)), ..self }
     }
 
-    /// The time allowed for a connection attempt, a request or [`Updates::close`](crate::Updates::close)
-    /// (30 s).
+    /// The time allowed for a connection attempt, a request or [`Updates::close`](crate::Updates::close),
+    /// and for a file's transfer to stall (30 s).
     pub fn timeout(self, timeout: Duration) -> Self {
         Self { timeout: timeout.min(MAX_DURATION), ..self }
     }

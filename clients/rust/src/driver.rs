@@ -23,7 +23,7 @@ use crate::{
 };
 
 pub fn spawn(config: Config) -> (Client, Updates) {
-    let (mailbox, commands) = Mailbox::new(config.max_sends);
+    let (mailbox, commands) = Mailbox::new(&config);
     let (queue, pages, progress) = UpdateQueue::new(config.max_unread_bytes);
     let client = Client::new(mailbox.clone());
     let updates = Updates::new(client.clone(), pages, progress, config.timeout);

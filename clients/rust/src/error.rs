@@ -34,6 +34,12 @@ pub enum Error {
     /// The app left its updates unread, so the client reconnects to fetch those that it skipped.
     #[error("updates were not read in time")]
     FellBehind,
+    /// A file on this machine cannot be read or written.
+    #[error("{0}")]
+    File(String),
+    /// The app cancelled an upload. Its message was not sent.
+    #[error("the upload was cancelled")]
+    Cancelled,
 }
 
 impl Error {
@@ -46,7 +52,7 @@ impl Error {
         match self {
             Self::Refused(refusal) => is_retryable(refusal),
             Self::ClosedByServer { code, .. } => close::invites_reconnect(*code),
-            Self::Invalid(_) | Self::Closed => false,
+            Self::Invalid(_) | Self::Closed | Self::File(_) | Self::Cancelled => false,
             _ => true,
         }
     }

@@ -1,17 +1,24 @@
 //! The channel from the app's handles to the background task.
 
-use std::sync::{
-    Arc, Mutex, MutexGuard, PoisonError,
-    atomic::{AtomicU64, Ordering},
+use std::{
+    sync::{
+        Arc, Mutex, MutexGuard, PoisonError,
+        atomic::{AtomicU64, Ordering},
+    },
+    time::Duration,
 };
 
 use serde::de::DeserializeOwned;
-use tidings_protocol::{limits::FRAME_BYTES, request::Call};
-use tokio::sync::{Notify, Semaphore, mpsc};
+use tidings_protocol::{AttachmentId, limits::FRAME_BYTES, request::Call};
+use tokio::{
+    runtime::Handle,
+    sync::{Notify, Semaphore, mpsc},
+};
 
 use crate::{
-    Error,
+    Config, Error,
     calls::{Outcome, PendingRequest, Waiter},
+    files::Http,
     outbox::Queued,
     shown::{Contents, Shown},
     watches::ConnectionChange,
@@ -21,12 +28,16 @@ const MAX_REQUESTS: usize = 1024;
 
 pub(crate) enum Command {
     Send(Queued<Waiter>),
+    /// The files of the send with this reference are ready, or have failed.
+    Attach(u64, Result<Vec<AttachmentId>, Error>),
+    /// An upload has to wait this long for a quota.
+    Throttled(Duration),
     Request(PendingRequest),
     Stop,
 }
 
-/// The queue of commands for the background task. Every command but `Stop` holds a slot, which
-/// bounds it.
+/// The queue of commands for the background task. Every command but `Stop` belongs to a call that
+/// holds a slot, which bounds it.
 pub(crate) struct Mailbox {
     commands: mpsc::UnboundedSender<Command>,
     references: AtomicU64,
@@ -35,19 +46,24 @@ pub(crate) struct Mailbox {
     /// Why the task ended, once it has.
     pub end: std::sync::OnceLock<Error>,
     pub reconnect: Notify,
+    pub http: Http,
+    /// A send may be queued from any thread, and its uploads run here.
+    pub runtime: Handle,
     shown: Mutex<Shown>,
 }
 
 impl Mailbox {
-    pub fn new(max_sends: usize) -> (Arc<Self>, mpsc::UnboundedReceiver<Command>) {
+    pub fn new(config: &Config) -> (Arc<Self>, mpsc::UnboundedReceiver<Command>) {
         let (commands, receiver) = mpsc::unbounded_channel();
         let mailbox = Self {
             commands,
             references: AtomicU64::new(1),
-            send_slots: Arc::new(Semaphore::new(max_sends.min(Semaphore::MAX_PERMITS))),
+            send_slots: Arc::new(Semaphore::new(config.max_sends.min(Semaphore::MAX_PERMITS))),
             request_slots: Arc::new(Semaphore::new(MAX_REQUESTS)),
             end: Default::default(),
             reconnect: Notify::new(),
+            http: Http::new(config),
+            runtime: Handle::current(),
             shown: Mutex::default(),
         };
         (Arc::new(mailbox), receiver)
@@ -83,13 +99,28 @@ impl Mailbox {
         self.commands.closed().await;
     }
 
+    /// Runs work that does not need the task, but must not outlive it.
+    pub async fn unless_ended<T>(
+        &self,
+        work: impl Future<Output = Result<T, Error>>,
+    ) -> Result<T, Error> {
+        tokio::select! {
+            outcome = work => outcome,
+            () = self.commands.closed() => Err(self.end_cause()),
+        }
+    }
+
+    fn end_cause(&self) -> Error {
+        self.end.get().cloned().unwrap_or(Error::Closed)
+    }
+
     pub fn post(&self, command: Command) {
         // Once the task is gone, the command's waiter is dropped here and `read` says why.
         let _ = self.commands.send(command);
     }
 
     pub fn read<T: DeserializeOwned>(&self, outcome: Option<Outcome>) -> Result<T, Error> {
-        let text = outcome.ok_or_else(|| self.end.get().cloned().unwrap_or(Error::Closed))??;
+        let text = outcome.ok_or_else(|| self.end_cause())??;
         serde_json::from_str(&text).map_err(Error::unreadable)
     }
 }

@@ -5,16 +5,14 @@ use tidings_protocol::{
     request::{Call, ChannelCreate, GroupCreate},
 };
 
-use crate::{Client, Error, backoff::Backoff, names::new_key};
+use crate::{Client, Error, backoff::Backoff, mailbox::Mailbox, names::new_key};
 
-impl Client {
-    /// Like [`request`](Self::request), but waits out rate limits and outages for as long as the
-    /// client runs. The request may take effect twice, so use it for reads, marks and the like.
+impl Mailbox {
     pub async fn request_patiently<C: Call + Clone>(&self, call: C) -> Result<C::Answer, Error> {
         let mut backoff = Backoff::REQUEST;
         loop {
             let error = match self.request(call.clone()).await {
-                Err(error) if error.is_retryable() && self.mailbox().end.get().is_none() => error,
+                Err(error) if error.is_retryable() && self.end.get().is_none() => error,
                 outcome => return outcome,
             };
             match error {
@@ -26,6 +24,14 @@ impl Client {
                 other => return Err(other),
             }
         }
+    }
+}
+
+impl Client {
+    /// Like [`request`](Self::request), but waits out rate limits and outages for as long as the
+    /// client runs. The request may take effect twice, so use it for reads, marks and the like.
+    pub async fn request_patiently<C: Call + Clone>(&self, call: C) -> Result<C::Answer, Error> {
+        self.mailbox().request_patiently(call).await
     }
 
     /// Creates one group however often the request has to be written. Set `key` yourself to make

@@ -88,6 +88,13 @@ impl Session {
     pub fn handle_command(&mut self, command: Option<Command>, now: Instant) -> Result<(), Error> {
         match command {
             Some(Command::Send(queued)) => self.outbox.push(queued),
+            Some(Command::Attach(reference, Ok(files))) => self.outbox.attach(reference, files),
+            Some(Command::Attach(reference, Err(cause))) => {
+                if let Some(waiter) = self.outbox.withdraw(reference) {
+                    waiter.complete(Err(cause));
+                }
+            }
+            Some(Command::Throttled(retry_after)) => self.throttle(retry_after),
             Some(Command::Request(request)) => self.calls.push(request, now + self.timeout),
             Some(Command::Stop) | None => return Err(Error::Closed),
         }
@@ -248,12 +255,13 @@ impl Session {
             }
         } else if let Some(waiter) = self.outbox.refused(reference, &refusal, now, rand::random()) {
             waiter.complete(Err(refusal.into()));
-        } else if refusal.code == ErrorCode::RateLimited
-            && !self.throttled
-            && self.outbox.is_in_flight(reference)
-        {
-            self.throttled = true;
-            let retry_after = Duration::from_millis(refusal.retry_after_ms.unwrap_or(0));
+        } else if refusal.code == ErrorCode::RateLimited && self.outbox.is_in_flight(reference) {
+            self.throttle(Duration::from_millis(refusal.retry_after_ms.unwrap_or(0)));
+        }
+    }
+
+    fn throttle(&mut self, retry_after: Duration) {
+        if !std::mem::replace(&mut self.throttled, true) {
             self.updates.notify(Update::Throttled { retry_after, queued: self.outbox.len() });
         }
     }

@@ -21,13 +21,21 @@ pub fn trusting_the_system() -> Result<Arc<ClientConfig>, Error> {
     config(authorities, "this system has no certificate authorities: install them, or name some")
 }
 
-/// Names its provider, since rustls panics when an app's other crates have enabled a second one.
+pub fn trusting_nobody() -> Result<Arc<ClientConfig>, Error> {
+    with_roots(RootCertStore::empty())
+}
+
 fn config(authorities: Vec<CertificateDer>, if_none: &str) -> Result<Arc<ClientConfig>, Error> {
     let mut roots = RootCertStore::empty();
     roots.add_parsable_certificates(authorities);
     if roots.is_empty() {
         return Err(Error::Invalid(if_none.into()));
     }
+    with_roots(roots)
+}
+
+/// Names its provider, since rustls panics when an app's other crates have enabled a second one.
+fn with_roots(roots: RootCertStore) -> Result<Arc<ClientConfig>, Error> {
     let config = ClientConfig::builder_with_provider(aws_lc_rs::default_provider().into())
         .with_safe_default_protocol_versions()
         .map_err(|cause| Error::Invalid(cause.to_string()))?;

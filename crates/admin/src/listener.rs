@@ -1,4 +1,4 @@
-//! The admin listener: probes, metrics, and the routes that need an API key.
+//! The admin listener: probes, metrics, files, and the routes that need an API key.
 
 use std::{sync::Arc, time::Duration};
 
@@ -32,11 +32,13 @@ pub struct AdminListener {
     /// There may be several, so that a key can be replaced without downtime.
     pub api_keys: Vec<String>,
     pub registry: Registry,
+    /// Their URLs are signed, so they need no API key.
+    pub files: Router,
 }
 
 impl AdminListener {
     pub(crate) async fn serve(self, protected: Router, health: Arc<NodeHealth>) {
-        let Self { tcp, secure, timeout, api_keys, registry } = self;
+        let Self { tcp, secure, timeout, api_keys, registry, files } = self;
         let registry = Arc::new(registry);
         let metrics = move || async move {
             let mut text = String::new();
@@ -49,7 +51,7 @@ impl AdminListener {
             .route("/metrics", get(metrics))
             .route("/v1/openapi.json", get(openapi))
             .method_not_allowed_fallback(wrong_method);
-        let routes = probes(move || health.reasons_not_ready()).merge(routes);
+        let routes = probes(move || health.reasons_not_ready()).merge(routes).merge(files);
         let serve = |tcp, tls| {
             Listener { tcp, tls, sockets: MAX_SOCKETS, timeout }
                 .serve(routes.clone(), |peer| Some(AdmittedSocket::uncounted(peer)))

@@ -6,7 +6,7 @@ use axum::{
     Extension, Json, Router,
     body::Body,
     extract::State,
-    http::header,
+    http::{Uri, header},
     routing::{MethodRouter, get, post},
 };
 use serde::de::{DeserializeOwned, IgnoredAny};
@@ -78,10 +78,22 @@ pub fn drain(bus: Bus) -> Router {
 }
 
 pub fn backup(backups: Backups) -> Router {
-    let begin = async |State(backups): Shared<Backups>, Extension(caller): Extension<Caller>| {
-        let body = Body::from_stream(backups.begin(caller)?);
-        Ok::<_, HttpError>(([(header::CONTENT_TYPE, "application/octet-stream")], body))
-    };
+    let begin =
+        async |State(backups): Shared<Backups>, Extension(caller): Extension<Caller>, uri: Uri| {
+            let with_files = match uri.query() {
+                None | Some("files=true") => true,
+                Some("files=false") => false,
+                Some(_) => {
+                    return Err(Error::bad_field(
+                        "files",
+                        "the only query is `files=true` or `files=false`",
+                    )
+                    .into());
+                }
+            };
+            let body = Body::from_stream(backups.begin(caller, with_files)?);
+            Ok::<_, HttpError>(([(header::CONTENT_TYPE, "application/octet-stream")], body))
+        };
     Router::new().route("/v1/admin/backup", get(begin)).with_state(Arc::new(backups))
 }
 

@@ -66,6 +66,7 @@ impl Admin {
     /// The caller must pass every commit to [`Admin::on_commit`].
     pub fn start(parts: Parts, registry: &mut Registry) -> Self {
         let Parts { bus, store, dataset, clock, limiter, connections, acks, traffic, .. } = parts;
+        let files = parts.backend_api.api.files().clone();
         let health = Arc::new(NodeHealth {
             watchdog: Watchdog::start(&bus, &store, dataset.lanes),
             bus: bus.clone(),
@@ -73,6 +74,7 @@ impl Admin {
             dataset: dataset.clone(),
             connections: connections.clone(),
             tls: parts.tls,
+            files: files.clone(),
             clock,
         });
         registry.register_collector(Box::new(NodeCollector(Arc::downgrade(&health))));
@@ -106,7 +108,7 @@ impl Admin {
             .merge(routes::user(users))
             .merge(routes::trace(Tracer { store: store.clone(), acks }))
             .merge(routes::drain(bus.clone()))
-            .merge(routes::backup(Backups::new(bus, store, dataset, clock)))
+            .merge(routes::backup(Backups::new(bus, store, files, dataset, clock)))
             .merge(routes::quota(quotas));
         Self { health, traffic, clock, routes }
     }

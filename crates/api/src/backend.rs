@@ -15,7 +15,7 @@ use tidings_delivery::{
 use tidings_idgen::Clock;
 use tidings_protocol::{
     Error, ErrorCode, Tenant, UserId, answer,
-    backend::{HttpCall, SystemRequest, TenantStatus, Unread, Unreads},
+    backend::{Export, HttpCall, SystemRequest, TenantStatus, Unread, Unreads, UserExport},
     frame::encode,
     limits::USERS_PER_LOOKUP,
     request::Request,
@@ -132,10 +132,7 @@ impl BackendApi {
                 tokio::time::sleep(Duration::from_millis(left_ms)).await;
                 Ok(answer)
             }
-            SystemRequest::UserExport(one) => {
-                let limiter = self.api.quotas().limiter();
-                Ok(encode(&export::page(&self.store, limiter, self.clock, one).await?))
-            }
+            SystemRequest::UserExport(one) => Ok(encode(&self.export(one).await?)),
             SystemRequest::UserErase(one) => {
                 let erase = BeginErasure { user: one.user.clone(), revoke_before: next_second };
                 self.commit_with_status(one.user, erase).await
@@ -148,6 +145,19 @@ impl BackendApi {
             .commit_one(&Actor::SYSTEM, command)
             .await
             .map(|outcome| command::answer(outcome, None))
+    }
+
+    async fn export(&self, request: UserExport) -> Result<Export, Error> {
+        let mut ids = Vec::new();
+        if request.page_token.is_none() {
+            let profile =
+                self.store.get(tables::profile(&request.user)).await.map_err(unavailable)?;
+            ids.extend(profile.and_then(|profile| profile.avatar_attachment).map(|(id, _)| id));
+        }
+        let page =
+            export::page(&self.store, self.api.quotas().limiter(), self.clock, request).await?;
+        ids.extend(page.messages.iter().flat_map(|one| &one.attachments).map(|one| one.attachment));
+        Ok(Export { files: self.api.files().downloadable_all(ids).await?, ..page })
     }
 
     async fn tenant_status(&self, tenant: Tenant) -> Result<TenantStatus, Error> {

@@ -6,8 +6,8 @@ use tidings_delivery::command::{Actor, Command, DIRECT_START, denied};
 use tidings_protocol::{
     ConversationId, Error, JoinRule, Kind, Mentions, SuggestionKind,
     request::{
-        ConversationGet, ConversationUpdate, GroupCreate, MentionList, MessageGet, MessageList,
-        PinList, Request, SuggestionList, ThreadList,
+        AttachmentForward, AttachmentGet, ConversationGet, ConversationUpdate, GroupCreate,
+        MentionList, MessageGet, MessageList, PinList, Request, SuggestionList, ThreadList,
     },
 };
 use tidings_queries::{conversation_access::ConversationAccess, unavailable};
@@ -44,14 +44,19 @@ impl DenyList {
         let kin: &[&str] = match request {
             Request::ChannelList(list) if list.following != Some(true) => &[CHANNEL_BROWSE],
             Request::ChannelFollow(_) => &[CHANNEL_BROWSE],
-            Request::MessageGet(_)
+            Request::AttachmentGet(_)
+            | Request::MessageGet(_)
             | Request::ThreadList(_)
             | Request::MentionList(_)
             | Request::PinList(_)
             | Request::ReportList(_) => &["message.list"],
             Request::MessageSend(one) if one.streaming == Some(true) => STREAMING,
             Request::MessageAppend(_) | Request::MessageFinish(_) => STREAMING,
-            Request::Signal(_) => &["message.send"],
+            Request::AttachmentCreate(one) if one.avatar == Some(true) => &["profile.set"],
+            Request::Signal(_) | Request::AttachmentCreate(_) => &["message.send"],
+            Request::AttachmentForward(_) => {
+                &["attachment.create", "attachment.get", "message.send", "message.list"]
+            }
             Request::MessagePin(_) => &["conversation.update"],
             Request::MemberTimeout(_) | Request::MemberBan(_) | Request::MemberUnban(_) => {
                 &["member.remove"]
@@ -113,6 +118,8 @@ impl DenyList {
         if let Request::MessageList(MessageList { conversation: Some(id), .. })
         | Request::MessageGet(MessageGet { conversation: Some(id), .. })
         | Request::PinList(PinList { conversation: Some(id), .. })
+        | Request::AttachmentGet(AttachmentGet { conversation: Some(id), .. })
+        | Request::AttachmentForward(AttachmentForward { conversation: Some(id), .. })
         | Request::ThreadList(ThreadList { conversation: Some(id), .. })
         | Request::MentionList(MentionList { conversation: Some(id), .. })
         | Request::ConversationGet(ConversationGet { conversation: Some(id), .. }) = request

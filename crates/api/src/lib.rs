@@ -5,6 +5,7 @@
 //! `tidings-queries` or `tidings-discovery`.
 
 pub mod access;
+mod attachments;
 pub mod audit;
 mod backend;
 mod border;
@@ -19,6 +20,7 @@ pub mod routes;
 mod signals;
 mod signer_clock;
 mod watch;
+mod writing;
 
 pub use backend::{BackendApi, check_until};
 pub use border::Border;

@@ -4,13 +4,16 @@ use std::sync::Arc;
 
 use prometheus_client::{metrics::counter::Counter, registry::Registry};
 use tidings_bus::messages::{
-    limiter::{Debt, Limiter, Needs, Room, Take},
+    limiter::{Debt, Limiter, Needs, Reserve, Room, Take},
     node::Board,
 };
 use tidings_delivery::command::{Allowance, Command, Cost, Outcome, assumed_bytes, most_reach};
 use tidings_protocol::{Action, Error, ErrorCode, UserId};
 
 use crate::counters::Counters;
+
+/// What a file must leave of the `storage` quota.
+const SPARE_BYTES: u32 = 4 << 20;
 
 type OnCount = Box<dyn Fn(Board, &UserId, u32) + Send + Sync>;
 
@@ -80,6 +83,29 @@ impl QuotaMeter {
         }
         self.count_refusal(user, action);
         Err(Error::used_up(action, self.limiter.time_to_refill(user, action, 1)))
+    }
+
+    /// Charges `storage` for bytes that are yet to come. A debt would stop the very message that they
+    /// are for, so this refuses unless some of the quota stays.
+    pub(crate) async fn reserve(&self, user: &UserId, bytes: u64) -> Result<(), Error> {
+        let burst = self.limiter.quota(user, Action::Storage).burst.get();
+        let spare = SPARE_BYTES.min(burst / 16);
+        let Some(bytes) = u32::try_from(bytes).ok().filter(|bytes| *bytes <= burst - spare) else {
+            let burst = Action::Storage.amount_text(burst.into());
+            let why = format!("this file does not fit the `storage` quota, whose burst is {burst}");
+            return Err(ErrorCode::LimitReached.because(why).at("size"));
+        };
+        let reserve = Reserve { user: user.clone(), bytes: bytes.into(), spare };
+        let lacking = self.limiter.reserve(reserve).await;
+        if lacking > 0 {
+            self.count_refusal(user, Action::Storage);
+            let wait = self.limiter.time_to_refill(user, Action::Storage, lacking);
+            let message = "the `storage` quota has no room for this file yet".into();
+            return Err(Error { message, ..Error::rate_limited(wait) }.at("size"));
+        }
+        self.charged_bytes.inc_by(bytes.into());
+        (self.on_count)(Board::Storage, user, bytes);
+        Ok(())
     }
 
     /// Charges as many of the commands as the quotas allow, and takes the others out.

@@ -21,6 +21,7 @@ use tidings_delivery::{
     },
 };
 use tidings_discovery::Discovery;
+use tidings_files::Files;
 use tidings_idgen::Clock;
 use tidings_protocol::{
     Action, Error, UserId,
@@ -34,6 +35,7 @@ use tidings_schema::{invite::no_such_invite, tables};
 use tidings_store::Store;
 
 use crate::{
+    attachments::{self, Attachments},
     border::Border,
     deny::DenyList,
     hook::{BeforeSend, Hook},
@@ -59,6 +61,7 @@ pub struct Parts {
     pub lanes: LaneClient,
     pub queries: Arc<Queries>,
     pub discovery: Arc<Discovery>,
+    pub files: Arc<Files>,
     pub occupancy: Arc<dyn OccupancyLookup>,
     pub quotas: QuotaMeter,
     pub deny: DenyList,
@@ -72,6 +75,7 @@ pub struct Api {
     lanes: LaneClient,
     queries: Arc<Queries>,
     discovery: Arc<Discovery>,
+    files: Arc<Files>,
     occupancy: Arc<dyn OccupancyLookup>,
     quotas: QuotaMeter,
     deny: DenyList,
@@ -90,6 +94,7 @@ impl Api {
             lanes,
             queries,
             discovery,
+            files,
             occupancy,
             quotas,
             deny,
@@ -99,7 +104,7 @@ impl Api {
         let request_seconds = Histogram::new(exponential_buckets(0.000_25, 2.0, 16));
         let help = "Time to answer a connection's batch of requests that store something";
         registry.register("request_seconds", help, request_seconds.clone());
-        let hook = Hook::new(before_send, &store, &lanes, &deny, clock, registry);
+        let hook = Hook::new(before_send, (&store, &files), &lanes, &deny, clock, registry);
         let watches = WatchRules { store: store.clone(), deny: deny.clone() };
         Self {
             bus,
@@ -107,6 +112,7 @@ impl Api {
             lanes,
             queries,
             discovery,
+            files,
             occupancy,
             quotas,
             deny,
@@ -119,6 +125,10 @@ impl Api {
 
     pub fn quotas(&self) -> &QuotaMeter {
         &self.quotas
+    }
+
+    pub fn files(&self) -> &Arc<Files> {
+        &self.files
     }
 
     pub fn deny_list(&self) -> &DenyList {
@@ -160,6 +170,10 @@ impl Api {
             None => None,
         };
         let allowance = bill.as_ref().map_or(Allowance::UNLIMITED, |bill| bill.allowance);
+        if commands.iter().any(|command| command.uploads().is_some()) {
+            // Boxed, so that it does not enlarge the future of every send.
+            Box::pin(attachments::describe_all(&self.store, actor, &mut commands)).await;
+        }
         self.hook.iter().for_each(|hook| hook.mark_unchecked(actor, &mut commands));
         let (mut outcomes, cost) =
             match self.hook.as_ref().filter(|hook| hook.asks_about_any(actor, &commands)) {
@@ -242,7 +256,7 @@ impl Api {
 
     /// Charges and answers a request that [`Self::plan`] has handed back.
     pub async fn query(&self, actor: &Actor, mut request: Request) -> Answer {
-        let Self { store, bus, deny, discovery, .. } = self;
+        let Self { store, bus, deny, discovery, files, lanes, quotas, .. } = self;
         let (action, count) = match request {
             Request::ProfileGet(ProfileGet { watch: Some(true), .. }) => {
                 return Err(Error::bad_field("watch", "a watch needs a WebSocket"));
@@ -252,6 +266,7 @@ impl Api {
             }
             Request::Typing(_) => (Action::Typing, 1),
             Request::Signal(_) => (Action::Signal, 1),
+            Request::AttachmentCreate(_) | Request::AttachmentForward(_) => (Action::Update, 1),
             Request::ThreadList(_) | Request::MentionList(_) => {
                 (Action::Read, READS_PER_MERGED_LIST)
             }
@@ -269,12 +284,17 @@ impl Api {
         let commit = async |command: Command| {
             self.commit(actor, Action::Membership, vec![command]).await.swap_remove(0)
         };
-        let signals = Signals { store, bus, deny, now_ms: self.queries.clock.now_ms() };
+        let now_ms = self.queries.clock.now_ms();
+        let signals = Signals { store, bus, deny, now_ms };
+        let attachments = Attachments { files, store, lanes, deny, quotas, actor, now_ms };
         Ok(match request {
             Request::Typing(one) => encode(&signals.typing(actor, one).await?),
             Request::Signal(one) => {
                 encode(&signals.signal(actor, one, self.hook.as_deref()).await?)
             }
+            Request::AttachmentCreate(one) => encode(&attachments.create(one).await?),
+            Request::AttachmentForward(one) => encode(&attachments.forward(one).await?),
+            Request::AttachmentGet(one) => encode(&attachments.get(one).await?),
             Request::OccupancyList(one) => {
                 encode(&self.watches.list_online(&*self.occupancy, actor, one).await?)
             }

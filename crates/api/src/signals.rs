@@ -1,21 +1,16 @@
 //! `typing` and `signal`, which are broadcast to a conversation's members and never stored.
 
-use futures_util::try_join;
 use tidings_bus::{
     Bus,
     messages::signals::{Signal, Typing},
 };
 use tidings_delivery::command::{Actor, Target, check_size, target};
 use tidings_protocol::{Error, Kind, UserId, answer::Done, limits::SIGNAL_BYTES, request};
-use tidings_queries::{conversation_access, unavailable};
-use tidings_schema::{
-    ids::kind_of,
-    permission::{Operation, check_reachable},
-    tables,
-};
+use tidings_queries::unavailable;
+use tidings_schema::{ids::kind_of, permission::Operation};
 use tidings_store::Store;
 
-use crate::{deny::DenyList, hook::Hook};
+use crate::{deny::DenyList, hook::Hook, writing};
 
 pub struct Signals<'a> {
     pub store: &'a Store,
@@ -62,23 +57,7 @@ impl Signals<'_> {
         target: Target,
     ) -> Result<Option<Vec<UserId>>, Error> {
         let (Self { store, deny, now_ms, .. }, user) = (self, actor.user.as_ref());
-        let access = conversation_access::read(store, user, target).await?;
-        let info = store.group_info(access.conversation).await.map_err(unavailable)?;
-        access.check_in(info.as_ref(), Operation::Type, *now_ms)?;
-        if !actor.is_backend {
-            deny.check_client_may_begin(&access)?;
-        }
-        if let Some((user, peer)) = user
-            .zip(access.peer.as_ref())
-            .filter(|(user, peer)| !access.has_begun() && peer != user)
-        {
-            let (settings, contact) = try_join!(
-                store.get(tables::settings(peer)),
-                store.get(tables::contacts(peer).at(user.clone()))
-            )
-            .map_err(unavailable)?;
-            check_reachable(peer, settings.unwrap_or_default(), contact.is_some())?;
-        }
+        let access = writing::check(store, deny, actor, (Operation::Type, target), *now_ms).await?;
         // The membership row is preferred, because its `peer` is cleared when the peer is erased.
         let mut recipients = match access.membership.map_or(access.peer, |member| member.peer) {
             Some(peer) => Some(vec![peer]),

@@ -32,6 +32,9 @@ use crate::{
 /// How many sockets of one address may wait for a 429. Any more are closed without an answer.
 const REFUSALS_PER_ADDRESS: u32 = 64;
 
+/// An exempt address needs no permit.
+type Counted = Result<Option<Arc<ConnectionPermit>>, LimitExceeded>;
+
 pub struct EdgeSettings {
     pub tls: Option<Tls>,
     pub allowed_origins: Vec<OriginPattern>,
@@ -124,16 +127,35 @@ impl Edge {
         socket: &AdmittedSocket,
         headers: &HeaderMap,
     ) -> Result<Option<Arc<ConnectionPermit>>, Error> {
+        self.admit(socket, headers, Self::apply_limits)
+    }
+
+    /// Like [`Self::admit_handshake`], for a file's request. Behind a proxy it counts only while it
+    /// lasts, because a page of thumbnails must not use up its address's handshakes.
+    pub fn admit_transfer(
+        &self,
+        socket: &AdmittedSocket,
+        headers: &HeaderMap,
+    ) -> Result<Option<Arc<ConnectionPermit>>, Error> {
+        self.admit(socket, headers, Self::count_connection)
+    }
+
+    fn admit(
+        &self,
+        socket: &AdmittedSocket,
+        headers: &HeaderMap,
+        count: fn(&Self, IpAddr) -> Counted,
+    ) -> Result<Option<Arc<ConnectionPermit>>, Error> {
         let (client, counted) = if self.is_proxy(socket.peer) {
             let client = addresses::client(socket.peer, headers, &self.settings.trusted_proxies);
             if !headers.contains_key(FORWARDED_FOR) {
                 self.refusals.proxy_without_header(socket.peer);
             }
-            (client, self.apply_limits(client))
+            (client, count(self, client))
         } else if self.is_local_proxy(socket.peer, headers) {
             let trusted = [&self.settings.trusted_proxies[..], &[socket.peer.into()]].concat();
             let client = addresses::client(socket.peer, headers, &trusted);
-            (client, self.apply_limits(client))
+            (client, count(self, client))
         } else {
             if headers.contains_key(FORWARDED_FOR) {
                 self.refusals.untrusted_proxy(socket.peer);
@@ -167,14 +189,20 @@ impl Edge {
             && headers.contains_key(FORWARDED_FOR)
     }
 
-    /// Counts a new connection against both limits. An exempt address needs no permit.
-    fn apply_limits(&self, client: IpAddr) -> Result<Option<Arc<ConnectionPermit>>, LimitExceeded> {
+    /// Counts a new connection against both limits.
+    fn apply_limits(&self, client: IpAddr) -> Counted {
+        let permit = self.count_connection(client)?;
+        if permit.is_some() {
+            self.handshakes.check(AddressKey::of(client)).map_err(LimitExceeded::Handshakes)?;
+        }
+        Ok(permit)
+    }
+
+    fn count_connection(&self, client: IpAddr) -> Counted {
         if is_in_any(&self.settings.exempt_addresses, client) {
             return Ok(None);
         }
-        let address = AddressKey::of(client);
-        let permit = self.connections.try_acquire(address).ok_or(LimitExceeded::Connections)?;
-        self.handshakes.check(address).map_err(LimitExceeded::Handshakes)?;
-        Ok(Some(permit.into()))
+        let permit = self.connections.try_acquire(AddressKey::of(client));
+        Ok(Some(permit.ok_or(LimitExceeded::Connections)?.into()))
     }
 }

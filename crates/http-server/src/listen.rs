@@ -16,7 +16,7 @@ use tidings_protocol::ErrorCode;
 use tokio::{
     io::{AsyncRead, AsyncWrite},
     net::{TcpListener, TcpStream},
-    sync::{OwnedSemaphorePermit, Semaphore},
+    sync::{Notify, OwnedSemaphorePermit, Semaphore},
 };
 
 use crate::json::HttpError;
@@ -29,6 +29,8 @@ const ACCEPT_RETRY_DELAY: Duration = Duration::from_millis(200);
 pub struct SocketInfo {
     pub admitted: AdmittedSocket,
     pub descriptor: Arc<OwnedSemaphorePermit>,
+    /// Closes the socket, for a response whose reader has stalled.
+    pub hang_up: Notify,
 }
 
 pub struct Listener {
@@ -58,7 +60,11 @@ impl Listener {
             // Writes are batched already, so Nagle's algorithm would only add delay.
             drop(stream.set_nodelay(true));
             let connection = HttpConnection {
-                socket: Arc::new(SocketInfo { admitted, descriptor: descriptor.into() }),
+                socket: Arc::new(SocketInfo {
+                    admitted,
+                    descriptor: descriptor.into(),
+                    hang_up: Notify::new(),
+                }),
                 routes: routes.clone(),
                 timeout: self.timeout,
             };
@@ -78,23 +84,27 @@ struct HttpConnection {
 }
 
 impl HttpConnection {
-    fn serve<S>(self, stream: S) -> impl Future<Output = hyper::Result<()>> + Send
+    async fn serve<S>(self, stream: S)
     where
         S: AsyncRead + AsyncWrite + Unpin + Send + 'static,
     {
         let (socket, routes) = (self.socket, TowerToHyperService::new(self.routes));
         let keep_alive = !socket.admitted.is_over_limit();
-        let service = service_fn(move |mut request| {
+        let service = service_fn(|mut request| {
             request.extensions_mut().insert(socket.clone());
             routes.call(request)
         });
-        http1::Builder::new()
+        let connection = http1::Builder::new()
             .timer(TokioTimer::new())
             .header_read_timeout(self.timeout)
             .max_buf_size(HEADER_BYTES)
             .keep_alive(keep_alive)
             .serve_connection(TokioIo::new(stream), service)
-            .with_upgrades()
+            .with_upgrades();
+        tokio::select! {
+            _ = connection => {}
+            () = socket.hang_up.notified() => {}
+        }
     }
 
     async fn serve_tls(self, stream: TcpStream, tls: Tls) {
@@ -107,12 +117,12 @@ impl HttpConnection {
         };
         let outcome = tokio::time::timeout(self.timeout, handshake).await;
         match outcome.unwrap_or_else(|late| Err(io::Error::from(late))) {
-            Ok(Ok(secured)) => drop(self.serve(secured).await),
+            Ok(Ok(secured)) => self.serve(secured).await,
             Ok(Err(plain)) => {
                 const ADVICE: &str = "this port speaks TLS: use wss:// or https://";
                 tls.record_handshake_failure(&"the peer speaks plain HTTP");
                 let advise = async || HttpError(ErrorCode::BadRequest.because(ADVICE));
-                drop(Self { routes: Router::new().fallback(advise), ..self }.serve(plain).await);
+                Self { routes: Router::new().fallback(advise), ..self }.serve(plain).await;
             }
             Err(cause) => tls.record_handshake_failure(&cause),
         }

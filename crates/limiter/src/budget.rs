@@ -4,7 +4,7 @@
 use std::time::{Duration, Instant};
 
 use foldhash::{HashMap, HashMapExt};
-use tidings_bus::messages::limiter::{Debt, Grant, Room, Take};
+use tidings_bus::messages::limiter::{Debt, Grant, Reserve, Room, Take};
 use tidings_protocol::{Action, Quota, UserId, limits::STORAGE_OVERDRAFT};
 
 use crate::{balance::Balance, bucket::Buckets};
@@ -62,6 +62,26 @@ impl Budgets {
     ) {
         let quotas = (quota_of(Action::Storage), quota_of(Action::Reach));
         settled(&mut self.costs, user, debt, quotas, now.saturating_duration_since(self.began));
+    }
+
+    /// Returns the bytes that are lacking, and charges nothing unless that is zero.
+    pub fn reserve(
+        &mut self,
+        reserve: &Reserve,
+        quota_of: impl Fn(Action) -> Quota,
+        now: Instant,
+    ) -> u64 {
+        let (Reserve { user, bytes, spare }, storage) = (reserve, quota_of(Action::Storage));
+        let (quotas, now) =
+            ((storage, quota_of(Action::Reach)), now.saturating_duration_since(self.began));
+        let balance = &mut settled(&mut self.costs, user, Debt::default(), quotas, now).storage;
+        let lacking =
+            bytes.saturating_add((*spare).into()).saturating_sub(balance.left(storage, now));
+        if *bytes > 0 && lacking > 0 {
+            return lacking.unsigned_abs();
+        }
+        balance.spend(*bytes, storage, now);
+        0
     }
 
     /// Negative in debt. It takes nothing.

@@ -11,8 +11,8 @@ use foldhash::{HashMap, HashMapExt};
 use futures_util::future::join_all;
 use parking_lot::{Mutex, RwLockReadGuard};
 use tidings_bus::{
-    Bus, Role, Unanswered,
-    messages::limiter::{Debt, FloodGuard, Grant, Limiter, Peek, Room, Settle, Take},
+    Bus, Request, Role, Unanswered,
+    messages::limiter::{Debt, FloodGuard, Grant, Limiter, Peek, Reserve, Room, Settle, Take},
 };
 use tidings_protocol::{Action, Quota, UserId};
 use tidings_schema::{
@@ -114,6 +114,15 @@ impl LimiterClient {
         grant
     }
 
+    /// `None` if the shard's owner cannot be reached.
+    async fn ask_owner<R: Request>(&self, shard: u16, request: R) -> Option<R::Reply> {
+        if self.local.lock().is_backing_off(shard, Instant::now()) {
+            return None;
+        }
+        let reply = self.bus.call(shard, request, CALL_TIMEOUT).await;
+        reply.map_err(|cause| self.back_off_after(shard, cause)).ok()
+    }
+
     fn back_off_after(&self, shard: u16, cause: Unanswered) {
         if cause == Unanswered::TimedOut {
             self.local.lock().backoff_until.insert(shard, Instant::now() + BACKOFF);
@@ -148,11 +157,8 @@ impl LimiterClient {
     /// Debts that the owner does not take are charged to the shares, which apply while it is away.
     async fn settle(&self, shard: u16, debts: &[(UserId, Debt)]) {
         for debts in debts.chunks(DEBTS_PER_CALL) {
-            if !self.local.lock().is_backing_off(shard, Instant::now()) {
-                match self.bus.call(shard, Settle(debts.to_vec()), CALL_TIMEOUT).await {
-                    Ok(()) => continue,
-                    Err(cause) => self.back_off_after(shard, cause),
-                }
+            if self.ask_owner(shard, Settle(debts.to_vec())).await.is_some() {
+                continue;
             }
             for (user, debt) in debts {
                 let share_of = self.shares_of(user);
@@ -225,19 +231,18 @@ impl Limiter for LimiterClient {
         grant
     }
 
+    async fn reserve(&self, reserve: Reserve) -> u64 {
+        let shard = self.lanes.of_user(&reserve.user);
+        self.ask_owner(shard, reserve.clone()).await.unwrap_or_else(|| {
+            let share_of = self.shares_of(&reserve.user);
+            self.local.lock().shares.reserve(&reserve, share_of, Instant::now())
+        })
+    }
+
     async fn left(&self, user: &UserId, action: Action) -> i64 {
-        let shard = self.lanes.of_user(user);
-        if !self.local.lock().is_backing_off(shard, Instant::now()) {
-            match self.bus.call(shard, Peek(user.clone()), CALL_TIMEOUT).await {
-                Ok(left) => {
-                    return Action::ALL
-                        .into_iter()
-                        .zip(left)
-                        .find(|(one, _)| *one == action)
-                        .map_or(0, |(_, left)| left);
-                }
-                Err(cause) => self.back_off_after(shard, cause),
-            }
+        if let Some(left) = self.ask_owner(self.lanes.of_user(user), Peek(user.clone())).await {
+            let found = Action::ALL.into_iter().zip(left).find(|(one, _)| *one == action);
+            return found.map_or(0, |(_, left)| left);
         }
         let share = self.shares_of(user)(action);
         self.local.lock().shares.left(user, action, share, Instant::now())

@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Instant};
 
 use tidings_bus::{
     Bus, Lease,
-    messages::limiter::{Peek, Settle, Take},
+    messages::limiter::{Peek, Reserve, Settle, Take},
 };
 use tidings_protocol::Action;
 
@@ -21,6 +21,7 @@ impl Quotas {
         let (quotas, mut requests) = (self.clone(), bus.serve::<Take>(lease.shard));
         let (mut peeks, mut settlements) =
             (bus.serve::<Peek>(lease.shard), bus.serve::<Settle>(lease.shard));
+        let mut reservations = bus.serve::<Reserve>(lease.shard);
         async move {
             let (mut budgets, mut sweep) =
                 (Budgets::new(now()), tokio::time::interval(SWEEP_INTERVAL));
@@ -35,6 +36,10 @@ impl Quotas {
                             budgets.settle(&user, debt, |action| quotas.of(&user, action), now());
                         }
                         responder.reply(());
+                    },
+                    Some((reserve, responder)) = reservations.next() => if lease.is_held() {
+                        let quota_of = |action| quotas.of(&reserve.user, action);
+                        responder.reply(budgets.reserve(&reserve, quota_of, now()));
                     },
                     Some((Peek(user), responder)) = peeks.next() => {
                         let left = |action| budgets.left(&user, action, quotas.of(&user, action), now());

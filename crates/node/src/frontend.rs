@@ -12,6 +12,7 @@ use tidings_bus::{Bus, messages::limiter::Limiter};
 use tidings_delivery::command::LaneClient;
 use tidings_discovery::Discovery;
 use tidings_edge::Tls;
+use tidings_files::{Files, StorageSettings};
 use tidings_gateway::{Gateway, Occupancies, Presences};
 use tidings_idgen::Clock;
 use tidings_protocol::UserId;
@@ -30,6 +31,8 @@ pub struct FrontendSettings {
     pub report_retention: Duration,
     /// Whether every user may find every other of their tenant.
     pub opens_user_directory: bool,
+    pub files: tidings_files::Settings,
+    pub file_storage: StorageSettings,
 }
 
 /// Every node has one, because the admin listener needs all of it. Only a node with the gateway
@@ -38,6 +41,7 @@ pub struct Frontend {
     pub gateway: Gateway,
     pub admin: Admin,
     pub discovery: Arc<Discovery>,
+    pub files: Arc<Files>,
 }
 
 impl Frontend {
@@ -70,6 +74,14 @@ impl Frontend {
         let watch_rules = WatchRules { store: store.clone(), deny: settings.deny.clone() };
         let occupancies = Occupancies::new(bus, presences.clone(), watch_rules);
         let (lanes, signer_clock) = (LaneClient::new(bus, dataset.lanes), SignerClock::start(bus));
+        let parts = tidings_files::Parts {
+            store: store.clone(),
+            dataset: dataset.clone(),
+            clock,
+            lanes: lanes.clone(),
+            limiter: limiter.clone(),
+        };
+        let files = Files::start(parts, settings.file_storage, settings.files, registry);
         let traffic = Arc::<Traffic>::default();
         let on_count = {
             let traffic = traffic.clone();
@@ -82,6 +94,7 @@ impl Frontend {
             lanes: lanes.clone(),
             queries: queries.clone(),
             discovery: discovery.clone(),
+            files: files.clone(),
             occupancy: Arc::new(occupancies.clone()),
             quotas: QuotaMeter::new(limiter.clone(), on_count, registry),
             deny: settings.deny,
@@ -131,7 +144,8 @@ impl Frontend {
             traffic,
             tls: settings.tls,
         };
-        let frontend = Arc::new(Self { gateway, admin: Admin::start(parts, registry), discovery });
+        let frontend =
+            Arc::new(Self { gateway, admin: Admin::start(parts, registry), discovery, files });
         frontend.follow_commits(bus, checkpoints);
         frontend
     }

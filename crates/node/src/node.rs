@@ -3,9 +3,13 @@
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use prometheus_client::registry::Registry;
-use tidings_bus::{Bus, Role, messages::lane::ListUpkeep};
+use tidings_bus::{
+    Bus, Role,
+    messages::lane::{HoldJournals, ListUpkeep},
+};
 use tidings_changelog::ChangeLog;
 use tidings_delivery::{BackupHold, DeliveryService, ListTriggers, Metrics};
+use tidings_files::FileJanitor;
 use tidings_idgen::Clock;
 use tidings_limiter::{LimiterClient, Quotas};
 use tidings_presence::Presence;
@@ -101,6 +105,10 @@ impl Node {
                     }),
                 );
             }
+            let janitor = FileJanitor::new(frontend.files.clone(), &bus);
+            owners.spawn(
+                bus.own(Role::Delivery, lanes, stop.clone(), move |lease| janitor.serve(lease)),
+            );
             let (retention, metrics) = (settings.inbox_retention, Metrics::register(registry));
             let delivery = Arc::new(DeliveryService {
                 bus: bus.clone(),
@@ -111,7 +119,7 @@ impl Node {
                 history_retention: settings.history_retention,
                 stream_timeout: settings.stream_timeout,
                 interests,
-                backup_hold: BackupHold::start(&bus),
+                backup_hold: BackupHold::start::<HoldJournals>(&bus),
                 list_triggers: ListTriggers::default(),
                 metrics,
             });

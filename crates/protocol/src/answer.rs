@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::AttachmentId;
 use crate::{
     Channel, Conversation, ConversationId, EventId, FollowedThread, HistoryChange, Invitation,
     Invite, JoinRequest, Json, Kind, Listed, Member, Presence, PublicProfile, Quota, Report,
@@ -53,6 +54,12 @@ pub struct Limits {
     /// The conversations that one connection may watch. Zero from a server that cannot watch any.
     #[serde(default)]
     pub conversation_watches: usize,
+    /// The largest file. Zero from a server that stores none.
+    #[serde(default)]
+    pub file_bytes: u64,
+    /// The files of one message.
+    #[serde(default)]
+    pub attachments: usize,
     /// The quotas by action. The keys are plain text, so that an old client can ignore a new
     /// action.
     pub quotas: BTreeMap<String, Quota>,
@@ -344,4 +351,20 @@ pub struct Restrictions {
     pub restrictions: Vec<Restriction>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub next_page_token: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Upload {
+    pub attachment: AttachmentId,
+    /// It takes one `PUT`, or tus 1.0.
+    pub upload_url: String,
+    /// The upload is removed unless it is sent by then, in Unix milliseconds.
+    pub expires_at: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Forwarded {
+    pub attachment: AttachmentId,
+    /// It is removed unless it is sent by then, in Unix milliseconds.
+    pub expires_at: u64,
 }

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize, de::IgnoredAny};
 
+use crate::DownloadableFile;
 use crate::{
     Action, ConversationId, Error, ErrorCode, Invitation, Invite, JoinRule, Json, Kind, Name,
     Notify, PostRule, PublicProfile, Quota, Role, Settings, Tenant, UserId, answer,
@@ -155,6 +156,9 @@ pub struct Export {
     pub conversations: Vec<Participation>,
     /// What the user wrote, without others' reactions.
     pub messages: Vec<Message>,
+    /// The files of this page's messages, and on the first page an uploaded avatar.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub files: Vec<DownloadableFile>,
     pub reactions: Vec<OwnReaction>,
     /// The open invitations to large groups.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]

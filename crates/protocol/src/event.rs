@@ -3,6 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, de};
 
+use crate::Attachment;
 use crate::{
     ConversationId, EventId, JoinRequestState, JoinRule, Json, Kind, Mentions, Name, Notify,
     PostRule, RestrictionKind, Role, Settings, StopReason, Thread, UserId,
@@ -92,6 +93,8 @@ pub struct Message {
     pub key: Option<Name>,
     #[serde(default, skip_serializing_if = "Option::is_none", deserialize_with = "Json::present")]
     pub body: Option<Json>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub attachments: Vec<Attachment>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reply_to_seq: Option<u64>,
     /// For a reply: the root of its thread.

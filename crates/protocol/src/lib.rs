@@ -4,6 +4,7 @@
 
 pub mod admin;
 pub mod answer;
+mod attachment;
 pub mod backend;
 mod call;
 pub mod close;
@@ -33,6 +34,7 @@ mod thread;
 mod user;
 pub mod webhook;
 
+pub use attachment::{Attachment, AttachmentId, Download, DownloadableFile, safe_file_name};
 pub use conversation::{Channel, Conversation, Invitation, Member};
 pub use discovery::{DirectoryOrder, Listed, Suggestion, SuggestionKind, SuggestionReason};
 pub use error::{Error, ErrorCode};
@@ -44,7 +46,7 @@ pub use moderation::{Report, Resolution, Restriction, RestrictionKind};
 pub use named::check_length;
 pub use names::{ConversationId, EventId, Name, UserId};
 pub use profile::PublicProfile;
-pub use quota::{Action, Quota, Rate};
+pub use quota::{Action, Quota, Rate, parse_amount};
 pub use room::{Invite, JoinRequest, JoinRequestState, JoinRule, Occupancy, PostRule};
 pub use stream::{Delta, StopReason, TextBody};
 pub use tenant::Tenant;

@@ -98,4 +98,11 @@ pub const REASON_BYTES: usize = 1024;
 pub const REPORTS_PER_MESSAGE: usize = 100;
 pub const SLOW_MODE_MS: u64 = 24 * 3_600_000;
 
+/// The files of one message.
+pub const ATTACHMENTS: usize = 10;
+/// It has room for the 255 characters that file systems allow, in any script.
+pub const FILE_NAME_BYTES: usize = 1024;
+pub const CONTENT_TYPE_BYTES: usize = 255;
+pub const AVATAR_FILE_BYTES: u64 = 25 << 20;
+
 const _: () = assert!(BODY_BYTES * 2 <= FRAME_BYTES && FRAME_BYTES <= PAGE_BYTES);

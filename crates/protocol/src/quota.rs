@@ -95,7 +95,8 @@ impl Action {
             Self::React => Quota::per_second(10, 50),
             Self::Receipt => Quota::per_second(50, 200),
             Self::Typing => Quota::per_second(2, 20),
-            Self::Storage => Quota::per_day(1 << 30, 256 << 20),
+            // Files need a large burst, and a much larger one would let a user store over 2 GiB in a day.
+            Self::Storage => Quota::per_day(1 << 30, 480 << 20),
             Self::Reach => Quota::per_day(5000, 10_000),
             Self::Guess => Quota::per_day(1440, 20),
             Self::Append => Quota::per_second(200, 1000),
@@ -170,7 +171,8 @@ impl Quota {
     }
 }
 
-fn parse_amount(text: &str) -> Option<NonZeroU64> {
+/// Reads a number such as `100` or `256MiB`.
+pub fn parse_amount(text: &str) -> Option<NonZeroU64> {
     let text = text.trim();
     let number = text.trim_end_matches(|c: char| c.is_ascii_alphabetic());
     let size = match &text[number.len()..] {

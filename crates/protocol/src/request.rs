@@ -5,9 +5,9 @@ use serde::{Deserialize, Serialize};
 
 pub use crate::call::{Call, Scope, Signature};
 use crate::{
-    ConversationId, DirectoryOrder, Error, ErrorCode, History, JoinRule, Json, Mentions, Name,
-    Notify, PostRule, PresenceState, ReachableBy, Role, SuggestionKind, Tenant, UserId, Visibility,
-    answer, call::requests, json::parse_object,
+    AttachmentId, ConversationId, DirectoryOrder, Error, ErrorCode, History, JoinRule, Json,
+    Mentions, Name, Notify, PostRule, PresenceState, ReachableBy, Role, SuggestionKind, Tenant,
+    UserId, Visibility, answer, call::requests, json::parse_object,
 };
 
 requests! {
@@ -28,7 +28,9 @@ requests! {
         thread_seq: u64,
         mentions: Mentions,
         /// Leaves the message open, so that `message.append` can add to its `body.text`.
-        streaming: bool
+        streaming: bool,
+        /// Files that are uploaded or forwarded, and not yet sent.
+        attachments: Vec<AttachmentId>
     } -> answer::Sent;
     /// Reads a page of the history.
     Anyone "message.list" MessageList {
@@ -62,6 +64,21 @@ requests! {
     User "typing" Typing { ; conversation: ConversationId, to: UserId } -> answer::Done;
     /// Sends data to the other members who are online. It is never stored.
     Anyone "signal" Signal { data: Json; conversation: ConversationId, to: UserId } -> answer::Done;
+
+    /// Begins an upload. Send the bytes to `upload_url`, and then name the attachment in `message.send`.
+    Anyone "attachment.create" AttachmentCreate {
+        name: String, size: u64; conversation: ConversationId, to: UserId, content_type: String,
+        /// In place of a conversation: the file is a picture for `profile.set`.
+        avatar: bool
+    } -> answer::Upload;
+    /// Makes a message's file ready to be sent in another conversation, named by `into` or `into_user`.
+    Anyone "attachment.forward" AttachmentForward {
+        seq: u64, attachment: AttachmentId; conversation: ConversationId, to: UserId, into: ConversationId, into_user: UserId
+    } -> answer::Forwarded;
+    /// Gives short-lived URLs for a message's file.
+    Anyone "attachment.get" AttachmentGet {
+        seq: u64, attachment: AttachmentId; conversation: ConversationId, to: UserId
+    } -> crate::Download;
 
     /// Lists the threads that the user follows, latest reply first.
     User "thread.list" ThreadList {
@@ -236,7 +253,9 @@ requests! {
 
     /// Changes the user's profile. An empty text and `null` data remove a field.
     User "profile.set" ProfileSet {
-        ; name: String, avatar: String, status: String, #[serde(deserialize_with = "Json::present")] data: Json
+        ; name: String, avatar: String, status: String, #[serde(deserialize_with = "Json::present")] data: Json,
+        /// In place of `avatar`: a picture that was uploaded with `avatar: true`.
+        avatar_attachment: AttachmentId
     } -> answer::CurrentProfile;
     /// Reads the profiles that the user may see.
     Anyone "profile.get" ProfileGet {

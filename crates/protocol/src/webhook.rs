@@ -4,7 +4,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    ConversationId, Json, Kind, Mentions, Name, PresenceState, Report, UserId,
+    Attachment, ConversationId, DownloadableFile, Json, Kind, Mentions, Name, PresenceState,
+    Report, UserId,
     event::{Event, Message},
 };
 
@@ -27,8 +28,9 @@ pub const BEFORE_ADD: &str = "member.before_add";
 pub const BEFORE_PROFILE: &str = "profile.before_update";
 pub const BEFORE_SIGNAL: &str = "signal.before_send";
 pub const BEFORE_REPORT: &str = "message.before_report";
-/// The types that the before-send hook can be asked about. They cover every text that reaches others.
-pub const HOOK_TYPES: [&str; 9] = [
+pub const BEFORE_ATTACH: &str = "attachment.before_send";
+/// The types that the before-send hook can be asked about. They cover all content that reaches others.
+pub const HOOK_TYPES: [&str; 10] = [
     BEFORE_SEND,
     BEFORE_EDIT,
     BEFORE_REACT,
@@ -38,6 +40,7 @@ pub const HOOK_TYPES: [&str; 9] = [
     BEFORE_PROFILE,
     BEFORE_SIGNAL,
     BEFORE_REPORT,
+    BEFORE_ATTACH,
 ];
 
 /// The body of every call.
@@ -122,6 +125,8 @@ pub struct Proposal {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub key: Option<Name>,
     pub body: Json,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub attachments: Vec<Attachment>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub thread_seq: Option<u64>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -173,6 +178,21 @@ pub struct ProfileProposal {
     pub status: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub data: Option<Json>,
+}
+
+/// The files of a message, or an avatar. The hook can fetch them, and allow or reject them.
+#[derive(Serialize, JsonSchema)]
+#[serde(untagged)]
+pub enum FileProposal {
+    Message {
+        #[serde(flatten)]
+        context: Context,
+        attachments: Vec<DownloadableFile>,
+    },
+    Avatar {
+        from: UserId,
+        attachments: Vec<DownloadableFile>,
+    },
 }
 
 #[derive(Deserialize, JsonSchema)]

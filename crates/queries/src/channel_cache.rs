@@ -13,6 +13,7 @@ use parking_lot::Mutex;
 use prometheus_client::{metrics::counter::Counter, registry::Registry};
 use tidings_bus::CommitNotification;
 use tidings_protocol::{ConversationId, Kind};
+use tidings_schema::format::encoded_size;
 use tidings_schema::{
     Recipients, StateUpdate,
     ids::kind_of,
@@ -82,6 +83,7 @@ impl CachedChannel {
     fn bytes(&self) -> usize {
         let of_post = |post: &Message| {
             post.body.as_ref().map_or(0, |body| body.text().len())
+                + post.attachments.iter().map(encoded_size).sum::<usize>()
                 + OVERHEAD_BYTES * (1 + post.reactions.len() + post.mentioned().len())
         };
         OVERHEAD_BYTES + self.posts.iter().map(|(_, post)| of_post(post)).sum::<usize>()

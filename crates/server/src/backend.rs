@@ -19,7 +19,8 @@ const NEVER_DENIED: [&str; 3] = ["hello", "ack", "token.refresh"];
 const ALL: &str = "all";
 /// An app with a hook expects to see what its users show one another. So each of these requests is
 /// denied to clients, unless the hook is asked about it or the operator allows it.
-const NEEDS_HOOK: [(&str, Option<&str>); 3] = [
+const NEEDS_HOOK: [(&str, Option<&str>); 4] = [
+    ("attachment.create", Some(webhook::BEFORE_ATTACH)),
     ("profile.set", Some(webhook::BEFORE_PROFILE)),
     ("signal", Some(webhook::BEFORE_SIGNAL)),
     // No hook could keep up with each append.
@@ -77,7 +78,7 @@ pub struct BackendArgs {
         help_heading = "Backend"
     )]
     before_send_url: Option<String>,
-    /// What it is asked about. `all` adds reactions, titles, data, new members' names, profiles, signals and reports
+    /// What it is asked about. `all` adds reactions, titles, data, new members' names, profiles, signals, reports and files
     #[arg(long, env = "TIDINGS_BEFORE_SEND_EVENTS", value_name = "TYPE,…", value_delimiter = ',', default_value = [webhook::BEFORE_SEND, webhook::BEFORE_EDIT].join(","), value_parser = hook_type, help_heading = "Backend")]
     before_send_events: Vec<&'static str>,
     /// How long it has to answer
@@ -86,7 +87,7 @@ pub struct BackendArgs {
     /// Without a verdict, `closed` refuses the message and `open` lets it through
     #[arg(long, env = "TIDINGS_BEFORE_SEND_FAILS", default_value = "closed", value_name = "HOW", value_parser = failure_mode, help_heading = "Backend")]
     before_send_fails: FailureMode,
-    /// What clients may send although the hook is not asked about it: profile.set, signal, message.append
+    /// What clients may send although the hook is not asked about it: attachment.create, profile.set, signal, message.append
     #[arg(long, env = "TIDINGS_ALLOW_UNCHECKED", value_name = "TYPE,…", value_delimiter = ',', value_parser = unchecked, help_heading = "Backend")]
     allow_unchecked: Vec<&'static str>,
 }

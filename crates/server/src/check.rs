@@ -9,6 +9,7 @@ use std::{
 };
 
 use anyhow::{Context, bail};
+use tidings_files::BackupFiles;
 use tidings_idgen::Clock;
 use tidings_schema::{
     Dataset, Lanes,
@@ -84,7 +85,9 @@ fn write_backup(
     let release = env!("CARGO_PKG_VERSION").into();
     write(Block::Header(Header { release, began_at: now_ms, lanes }))?;
     let (mut page, mut bytes, mut rows, mut progress) = (Vec::new(), 0, 0, Progress::start());
+    let mut files = BackupFiles::default();
     let report = check_and_repair(folder, now_ms, |row: Row| {
+        files.note(&row);
         bytes += ROW_OVERHEAD_BYTES + row.value.as_ref().map_or(0, |value| value.len());
         page.push(row);
         if bytes < PAGE_BYTES {
@@ -95,6 +98,8 @@ fn write_backup(
         write(Block::Rows(take(&mut page)))
     })?;
     write(Block::Rows(page))?;
+    // Their bytes stay where they are, and a restore into this folder keeps them.
+    write(Block::FilesLeftOut(files.count()))?;
     write(Block::End).map(|()| report)
 }
 

@@ -1,6 +1,9 @@
 //! The settings of the HTTP client that calls the app's own servers.
 
-use std::{net::IpAddr, path::PathBuf};
+use std::{
+    net::IpAddr,
+    path::{Path, PathBuf},
+};
 
 use tidings_http_client::{HttpClient, Url};
 
@@ -23,11 +26,13 @@ impl HttpClientArgs {
                 |cause| format!("{cause}; install the system's authorities, or give --backend-ca");
             return HttpClient::new(None).map_err(|cause| Exit::Usage.because(unusable(cause)));
         };
-        let unusable = |cause: &dyn std::fmt::Display| {
-            Exit::Usage.because(format!("--backend-ca {}: {cause}", path.display()))
-        };
-        let pem = std::fs::read(path).map_err(|cause| unusable(&cause))?;
-        HttpClient::new(Some(&pem)).map_err(|cause| unusable(&cause))
+        HttpClient::new(self.authorities()?.as_deref()).map_err(|cause| unusable(path, &cause))
+    }
+
+    /// The PEM file of `--backend-ca`, if it is given.
+    pub fn authorities(&self) -> anyhow::Result<Option<Vec<u8>>> {
+        let read = |path: &PathBuf| std::fs::read(path).map_err(|cause| unusable(path, &cause));
+        self.backend_ca.as_ref().map(read).transpose()
     }
 
     /// Checked here and not by clap, whose error would show a URL that may hold a secret.
@@ -46,6 +51,10 @@ impl HttpClientArgs {
         }
         Ok(url)
     }
+}
+
+fn unusable(authorities: &Path, cause: &dyn std::fmt::Display) -> anyhow::Error {
+    Exit::Usage.because(format!("--backend-ca {}: {cause}", authorities.display()))
 }
 
 fn is_loopback(host: &str) -> bool {

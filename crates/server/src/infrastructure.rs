@@ -165,6 +165,8 @@ async fn open_epoch(store: &Store, folder: &Path, clock: Clock) -> anyhow::Resul
         store.open_epoch(Lanes::ONE, clock.now_ms()).await.with_context(|| cannot_start(folder))?;
     if Embedded::is_rolled_back(folder) {
         dataset.mark_restored();
+        // The original may still be using the same bucket.
+        dataset.copy = Some(rand::random());
         store.write(&[tables::dataset().put(&dataset)], clock.now_ms()).await?;
         Embedded::forget_rollback(folder)?;
         tracing::warn!("the data may be older than what clients have seen, so they get `reset`");

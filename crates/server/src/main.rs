@@ -11,6 +11,7 @@ mod config_command;
 mod edge;
 mod exit;
 mod fence;
+mod files;
 mod http_client;
 mod id;
 mod infrastructure;
@@ -94,6 +95,10 @@ enum Command {
 }
 
 fn main() -> ExitCode {
+    // This comes before any setting is read, because the child must have no secrets.
+    if std::env::args_os().nth(1).is_some_and(|command| command == files::INSPECT) {
+        return exit::report(tidings_media::run_child().map_err(Into::into));
+    }
     exit::report(config::parse::<Cli>().and_then(|(cli, origins)| run(cli.command, origins)))
 }
 

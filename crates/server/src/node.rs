@@ -4,6 +4,7 @@ use prometheus_client::registry::Registry;
 use tidings_api::DenyList;
 use tidings_auth::Tokens;
 use tidings_edge::Tls;
+use tidings_files::{Storage, StorageSettings};
 use tidings_node::{FrontendSettings, Node, NodeSettings};
 
 use crate::{backend::Backend, infrastructure::Infrastructure, settings::ServeArgs};
@@ -18,6 +19,7 @@ pub async fn start(
     tokens: Tokens,
     tls: Option<Tls>,
     Backend { denied, before_send, webhooks }: Backend,
+    storage: Option<Storage>,
     args: &ServeArgs,
     registry: &mut Registry,
 ) -> anyhow::Result<Node> {
@@ -42,6 +44,8 @@ pub async fn start(
             invite_url: args.invite_url(),
             report_retention: args.report_retention,
             opens_user_directory: args.open_user_directory,
+            files: args.files.settings()?,
+            file_storage: StorageSettings { storage, disk_reserve: args.files.file_disk_reserve },
         },
         quotas: args.quotas(),
         presence_grace: args.presence_grace,

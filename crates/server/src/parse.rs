@@ -26,3 +26,10 @@ pub fn period(text: &str) -> Result<Duration, String> {
         .filter(|duration| duration.as_millis() >= 10)
         .ok_or_else(|| "the shortest time is 10ms".into())
 }
+
+pub fn size(text: &str) -> Result<u64, String> {
+    let bytes = tidings_protocol::parse_amount(text).map(Into::into);
+    bytes.ok_or_else(|| {
+        "expected a whole number of bytes, KiB, MiB or GiB above zero, such as 100MiB".into()
+    })
+}

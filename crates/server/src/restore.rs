@@ -1,6 +1,7 @@
 //! `tidings restore`: writes a backup into a data folder or a keyspace that no node is using.
 
 mod carry_over;
+mod files;
 
 use std::{
     fmt,
@@ -13,11 +14,13 @@ use std::{
 use anyhow::Context;
 use serde::Serialize;
 use tidings_delivery::erase_offline;
+use tidings_files::Storage;
 use tidings_idgen::Clock;
 use tidings_migrations::Migrator;
+use tidings_protocol::EventId;
 use tidings_schema::{
-    Lanes,
-    backup::{BackupError, Header, Reader},
+    Dataset, Lanes,
+    backup::{BackupError, Content, Header, Reader},
     carry_over::ReplacedData,
     format::decode,
     migrations::DataVersion,
@@ -27,10 +30,13 @@ use tidings_store::{
     CarryOver, CarryOverCounts, Embedded, Error, OpenError, Replacement, Restore, Store,
 };
 
+use self::files::FileRestore;
 use crate::{
     cluster::ClusterArgs,
     config::{ConfigFile, SettingOrigins},
     exit::{self, Exit, nats_error, scylla_error},
+    files::{S3Args, in_data_folder},
+    http_client::HttpClientArgs,
     keys::DataFolder,
     logging,
     output::{Format, as_text, size, time},
@@ -64,6 +70,10 @@ pub struct RestoreArgs {
     folder: DataFolder,
     #[command(flatten)]
     cluster: ClusterArgs,
+    #[command(flatten)]
+    s3: S3Args,
+    #[command(flatten)]
+    http_client: HttpClientArgs,
 }
 
 #[derive(Serialize)]
@@ -72,16 +82,49 @@ pub struct Contents {
     header: Header,
     rows: u64,
     bytes: u64,
+    /// The part of `bytes` that is files.
+    file_bytes: u64,
+    pub files_left_out: u64,
+    #[serde(skip)]
+    created: EventId,
     #[serde(skip)]
     data_version: DataVersion,
 }
 
+impl Contents {
+    fn note(&mut self, content: Content) {
+        match content {
+            Content::Piece(_, piece, _) => self.file_bytes += u64::from(piece.bytes),
+            Content::FilesLeftOut(count) => self.files_left_out = count,
+            Content::Rows(rows) => {
+                let value = |key| {
+                    rows.iter()
+                        .rfind(|row| row.key == key)
+                        .map(|row| row.value.as_deref().unwrap_or_default())
+                };
+                if let Some(version) = value(tables::data_version().key) {
+                    self.data_version = decode(version).unwrap_or_default();
+                }
+                if let Some(Ok(dataset)) = value(tables::dataset().key).map(decode::<Dataset>) {
+                    self.created = dataset.created;
+                }
+                self.rows += rows.len() as u64;
+            }
+        }
+    }
+}
+
 impl fmt::Display for Contents {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { header: Header { release, began_at, .. }, rows, bytes, .. } = self;
+        let Self { header: Header { release, began_at, .. }, rows, bytes, file_bytes, .. } = self;
+        let files = if *file_bytes > 0 {
+            format!(" with {} of files", size(*file_bytes))
+        } else {
+            String::new()
+        };
         write!(
             f,
-            "{rows} rows, {}, from Tidings {} at {}",
+            "{rows} rows, {}{files}, from Tidings {} at {}",
             size(*bytes),
             as_text(release),
             time(*began_at)
@@ -100,18 +143,16 @@ struct Restored<'a> {
 
 /// Reads and verifies a whole backup. `bytes` is its size, if known, for the progress report.
 pub fn check(source: impl Read, bytes: Option<u64>) -> Result<Contents, BackupError> {
-    let ((mut reader, header), mut rows, mut progress) =
-        (Reader::open(source)?, 0, Progress::start());
-    let (version_key, mut data_version) = (tables::data_version().key, DataVersion::default());
-    while let Some(page) = reader.rows()? {
-        if let Some(row) = page.iter().rfind(|row| row.key == version_key) {
-            data_version = decode(row.value.as_deref().unwrap_or_default()).unwrap_or_default();
-        }
-        rows += page.len() as u64;
+    let ((mut reader, header), mut progress) = (Reader::open(source)?, Progress::start());
+    let (rows, file_bytes, files_left_out, created, data_version) = Default::default();
+    let mut contents =
+        Contents { header, rows, bytes: 0, file_bytes, files_left_out, created, data_version };
+    while let Some(content) = reader.content()? {
+        contents.note(content);
         let total = bytes.map(|bytes| format!(" of {}", size(bytes))).unwrap_or_default();
         progress.show(|| format!("Read {}{total}", size(reader.bytes())));
     }
-    Ok(Contents { header, rows, bytes: reader.bytes(), data_version })
+    Ok(Contents { bytes: reader.bytes(), ..contents })
 }
 
 pub async fn run(args: RestoreArgs, origins: SettingOrigins) -> anyhow::Result<()> {
@@ -129,7 +170,14 @@ pub async fn run(args: RestoreArgs, origins: SettingOrigins) -> anyhow::Result<(
         return args.format.print(&contents, |contents| format!("{name} is whole: {contents}."));
     }
     file.rewind().with_context(|| format!("{name} is read twice, so it must be a file"))?;
-    let restoring = Restoring { args: &args, file, contents: &contents, clock: Clock::default() };
+    let bucket = args.s3.open(&args.http_client)?;
+    let restoring = Restoring {
+        args: &args,
+        file,
+        bucket: bucket.as_ref(),
+        contents: &contents,
+        clock: Clock::default(),
+    };
     let (target, restored) =
         if is_cluster { restoring.into_cluster().await? } else { restoring.into_folder().await? };
     logging::audit("restore", &target, Some(format!("{name}: {contents}")));
@@ -154,6 +202,7 @@ fn suggest_new_folder(error: OpenError) -> anyhow::Error {
 struct Restoring<'a> {
     args: &'a RestoreArgs,
     file: File,
+    bucket: Option<&'a Storage>,
     contents: &'a Contents,
     clock: Clock,
 }
@@ -187,13 +236,18 @@ impl<'a> Restoring<'a> {
         let unread =
             replacement.read_old(ReplacedData::TABLES, self.clock.now_ms(), |row| old.note(&row));
         old.unread.extend(unread);
+        let folder = self.bucket.is_none().then(|| in_data_folder(path)).transpose()?;
+        let files =
+            FileRestore::check(self.bucket.or(folder.as_ref()), self.contents, old.id()).await?;
         let store = Store::new(Embedded::open(&replacement.path(), self.clock)?);
         let restored = self
-            .load(&store, self.contents.header.lanes, old)
+            .load(&store, self.contents.header.lanes, old, &files)
             .await
             .with_context(|| format!("{target} is as it was"))?;
         drop(store);
         replacement.finish().with_context(|| format!("cannot replace the data in {target}"))?;
+        let reopened = Embedded::open(path, self.clock).context(files::UNFINISHED)?;
+        files.finish(&Store::new(reopened), self.contents).await?;
         Ok((target, restored))
     }
 
@@ -225,6 +279,8 @@ impl<'a> Restoring<'a> {
         }
         let replace = async {
             nats.check_that_no_node_runs().await.map_err(nats_error)?;
+            let replaced = carry_over::replaced(&database, &store).await?;
+            let files = FileRestore::check(self.bucket, self.contents, replaced).await?;
             let (has_data, interrupted) =
                 tokio::try_join!(has_data(), store.get(tables::restoring()))?;
             store.write(&[tables::restoring().put(&())], self.clock.now_ms()).await?;
@@ -236,14 +292,15 @@ impl<'a> Restoring<'a> {
                 }
                 // Truncation spares this row's table, and an old backup has no row to replace it.
                 store.write(&[tables::data_version().delete()], self.clock.now_ms()).await?;
-                let restored = self.load(&store, lanes, old).await?;
+                let restored = self.load(&store, lanes, old, &files).await?;
                 carry_over::discard(&database, &store, self.clock).await?;
                 store.write(&[tables::restoring().delete()], self.clock.now_ms()).await?;
                 anyhow::Ok(restored)
             };
-            fill.await.context(
+            let restored = fill.await.context(
                 "the restore is not finished, and no node starts until it is; run it again",
-            )
+            )?;
+            files.finish(&store, self.contents).await.map(|()| restored)
         };
         let restored = nats.exclusively(replace).await.map_err(nats_error)??;
         Ok((target, restored))
@@ -254,19 +311,29 @@ impl<'a> Restoring<'a> {
         store: &Store,
         lanes: Lanes,
         old: ReplacedData,
+        files: &FileRestore<'_>,
     ) -> anyhow::Result<Restored<'a>> {
         let ((mut reader, _), mut progress) = (Reader::open(&self.file)?, Progress::start());
         let (mut restore, mut carry) =
             (Restore::new(store, lanes, self.clock), CarryOver::new(old));
-        while let Some(rows) = reader.rows()? {
-            carry.note(&rows)?;
-            restore.add(rows).await?;
+        let mut pieces = files.begin().await?;
+        while let Some(content) = reader.content()? {
+            match content {
+                Content::Rows(rows) => {
+                    carry.note(&rows)?;
+                    restore.add(rows).await?;
+                }
+                Content::Piece(file, piece, bytes) => pieces.add(file, piece, bytes).await?,
+                Content::FilesLeftOut(_) => {}
+            }
             progress.show(|| {
                 format!("Restored {} of {}", size(reader.bytes()), size(self.contents.bytes))
             });
         }
         drop(progress);
+        pieces.finish().await?;
         restore.finish().await?;
+        files.mark(store, self.clock.now_ms()).await?;
         // This precedes the erasures, which read what the migrations write.
         self.migrate(store).await.context("cannot migrate the restored data")?;
         let carried_over = carry.write(store, self.clock.now_ms()).await?;

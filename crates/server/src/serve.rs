@@ -7,8 +7,10 @@ use prometheus_client::registry::Registry;
 use tidings_admin::AdminListener;
 use tidings_bus::Role;
 use tidings_edge::Edge;
+use tidings_files::Storage;
 use tidings_gateway::ClientListener;
 use tidings_idgen::Clock;
+use tidings_protocol::Action;
 use tidings_store::Embedded;
 use tokio::{
     net::{TcpListener, TcpSocket},
@@ -19,6 +21,7 @@ use crate::{
     backend::Backend,
     config::SettingOrigins,
     exit::{self, Exit},
+    files,
     infrastructure::{self, Credentials, Opened, Secrets},
     logging, node,
     settings::ServeArgs,
@@ -44,6 +47,7 @@ pub struct CheckedSettings {
     edge: Edge,
     backend: Backend,
     credentials: Credentials,
+    bucket: Option<Storage>,
 }
 
 impl CheckedSettings {
@@ -59,10 +63,23 @@ impl CheckedSettings {
             return Err(Exit::Usage
                 .because(format!("--listen and --admin-listen are both {}", args.listen)));
         }
+        if args
+            .quotas()
+            .get(&Action::Storage)
+            .unwrap_or(&Action::Storage.default_quota())
+            .burst
+            .get() as u64
+            <= args.files.max_file_size
+        {
+            tracing::warn!(
+                "a file of --max-file-size does not fit the `storage` quota; raise its burst with --quota"
+            );
+        }
         Ok(Self {
             edge: args.edge.open().await?,
             backend: args.backend.open(&args.http_client)?,
             credentials: infrastructure::check(args)?,
+            bucket: args.files.s3.open(&args.http_client)?,
         })
     }
 }
@@ -73,7 +90,7 @@ pub async fn run(args: ServeArgs, origins: SettingOrigins) -> anyhow::Result<()>
     // reload does not end the process.
     let _hangups = signal(SignalKind::hangup())?;
     origins.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
-    let CheckedSettings { edge, backend, credentials } =
+    let CheckedSettings { edge, backend, credentials, bucket } =
         CheckedSettings::new(&args).await.map_err(|error| origins.name_file_keys(error))?;
     let backend_summary = backend.summary();
     let clock = Clock::offset_by(args.clock_offset_ms);
@@ -100,6 +117,11 @@ pub async fn run(args: ServeArgs, origins: SettingOrigins) -> anyhow::Result<()>
         Opened::Folder(_) => args.keys.folder.data.display().to_string(),
         Opened::Cluster(_) => format!("keyspace {}", args.cluster.keyspace),
     };
+    let bucket_name = bucket.as_ref().map(|bucket| bucket.name().to_owned());
+    let file_storage = match (bucket, &opened) {
+        (None, Opened::Folder(_)) => Some(files::in_data_folder(&args.keys.folder.data)?),
+        (bucket, _) => bucket,
+    };
     let (clients, admin, secure) = bind()?;
     let admin_at = admin.local_addr()?;
     let secure_at = secure.as_ref().map(TcpListener::local_addr).transpose()?;
@@ -119,13 +141,21 @@ pub async fn run(args: ServeArgs, origins: SettingOrigins) -> anyhow::Result<()>
         tokens,
         edge.tls(),
         backend,
+        file_storage,
         &args,
         &mut registry,
     )
     .await?;
     let secure = secure.zip(edge.tls());
-    let admin =
-        AdminListener { tcp: admin, secure, timeout: args.hello_timeout, api_keys, registry };
+    let files = tidings_files::routes(node.frontend.files.clone());
+    let admin = AdminListener {
+        tcp: admin,
+        secure,
+        timeout: args.hello_timeout,
+        api_keys,
+        registry,
+        files: files.clone(),
+    };
     tokio::spawn(node.frontend.admin.serve(admin));
     let health = node.frontend.admin.health();
     tokio::spawn(keep_releasing_memory());
@@ -146,6 +176,9 @@ pub async fn run(args: ServeArgs, origins: SettingOrigins) -> anyhow::Result<()>
         .iter()
         .try_for_each(|file| print_startup_line(format!("Config:  {}", file.display())))?;
     print_startup_line(format!("Data:    {data}"))?;
+    if let Some(bucket) = bucket_name {
+        print_startup_line(format!("Files:   {bucket}"))?;
+    }
     if let Some(retention) = args.history_retention {
         print_startup_line(format!("History: deleted after {}", with_unit_name(retention)))?;
     }
@@ -160,8 +193,13 @@ pub async fn run(args: ServeArgs, origins: SettingOrigins) -> anyhow::Result<()>
         }
         print_startup_line(format!("Clients: {scheme}://{address}/v1/ws"))?;
         node.frontend.discovery.warm_up();
-        let listener =
-            ClientListener { tcp: clients, edge, demo: args.demo, invite_url: args.invite_url() };
+        let listener = ClientListener {
+            tcp: clients,
+            edge,
+            demo: args.demo,
+            invite_url: args.invite_url(),
+            files,
+        };
         tokio::spawn(
             node.frontend.gateway.serve_clients(listener, move || health.reasons_not_ready()),
         );

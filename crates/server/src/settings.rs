@@ -12,6 +12,7 @@ use crate::{
     backend::BackendArgs,
     cluster::ClusterArgs,
     edge::EdgeArgs,
+    files::FileArgs,
     http_client::HttpClientArgs,
     keys::KeyArgs,
     logging::{LogFormat, log_format},
@@ -109,6 +110,8 @@ pub struct ServeArgs {
     #[arg(long, env = "TIDINGS_PROFILE_FROM_TOKEN", value_parser = BoolishValueParser::new(), help_heading = "People and places")]
     pub profile_from_token: bool,
 
+    #[command(flatten)]
+    pub files: FileArgs,
     #[command(flatten)]
     pub logins: LoginArgs,
     #[command(flatten)]

@@ -6,7 +6,8 @@ use tidings_idgen::{Clock, Snowflake};
 use tidings_protocol::EventId;
 use tidings_schema::{
     Checkpoint, Dataset, IdParts, Lanes,
-    format::{Unreadable, decode},
+    file::File,
+    format::{Unreadable, decode, encode},
     row::{Key, Part, Row},
     tables::{self, Table},
 };
@@ -44,6 +45,17 @@ impl<'a> Restore<'a> {
                     self.dataset = Some(decode(value)?)
                 }
                 (Table::Checkpoints, _) => drop(self.checkpoints.insert(row.key, decode(value)?)),
+                (Table::Files, _) => {
+                    self.pending_bytes += ROW_BYTES + value.len();
+                    // A backup has no bytes of an unfinished upload, so that starts again.
+                    if let Some(mut file) =
+                        decode::<File>(value).ok().filter(|one| !one.is_complete())
+                    {
+                        file.contents.pieces.clear();
+                        row.value = Some(encode(&file));
+                    }
+                    self.pending.insert(row.key.clone(), row);
+                }
                 (table, item) => {
                     self.pending_bytes += ROW_BYTES + value.len();
                     // Background and webhook jobs stay in their lane, but presence rows move to

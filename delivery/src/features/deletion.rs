@@ -18,6 +18,7 @@ use tidings_schema::{
 use tidings_store::Headroom;
 
 use super::{
+    attachments,
     common::{invite_links::InviteLinks, join_queue::JoinQueue, listing, roster},
     mentions, pins,
     reactions::IndexPage,
@@ -275,6 +276,7 @@ fn purge_side_rows(
     (seq, message): (u64, &Message),
     pins: Read<Pins>,
 ) {
+    attachments::remove_all(draft, message);
     mentions::unindex(draft, conversation, seq, message);
     if let Some(root) = message.thread_seq {
         draft.write(tables::thread(conversation.id, root).at(seq).delete());

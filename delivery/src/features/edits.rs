@@ -17,6 +17,7 @@ use tidings_schema::{
 use tidings_store::Headroom;
 
 use super::{
+    attachments,
     common::{
         revision::{self, MessageRead},
         validate,
@@ -214,7 +215,7 @@ impl DeleteReads {
     }
 }
 
-/// Removes the body, the reactions, the mentions and the pin. The message keeps its `seq` and its thread.
+/// Removes the body, the files, the reactions, the mentions and the pin. The message keeps its `seq` and its thread.
 pub(super) fn delete(
     reads: DeleteReads,
     draft: &mut Draft,
@@ -260,12 +261,14 @@ fn replace_by(
         streams::end(draft, conversation.id, seq);
     }
     mentions::unindex(draft, conversation, seq, &old);
+    attachments::remove_all(draft, &old);
     deletions.insert((seq % HISTORY_BUCKET) as u16);
     draft.put(tables::deletions(conversation.id).at(seq / HISTORY_BUCKET), &deletions);
     conversation.state.head.last_deleted = seq.max(conversation.head().last_deleted);
     let event = Event::Deleted { conversation: conversation.id, seq, rev: old.rev + 1, by };
     let new = Message {
         body: None,
+        attachments: Box::default(),
         edited_at: None,
         reactions: Default::default(),
         mentions: None,

@@ -5,12 +5,14 @@ use tidings_protocol::{
     Action, ConversationId, Error, ErrorCode, EventId, Json, Kind, Mentions, Name,
     answer::{Marked, Sent},
     frame::encode,
-    limits::CROWD_MEMBERS,
+    limits::{CROWD_MEMBERS, FILE_NAME_BYTES},
     request::MessageSend,
     webhook,
 };
 use tidings_schema::{
-    Event, Timestamp, ids,
+    Event, Timestamp,
+    attachment::{Destination, State},
+    ids,
     permission::Operation,
     record::{Author, Head, Membership, Message, SentKey, Settings},
     row::Key,
@@ -20,6 +22,7 @@ use tidings_schema::{
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::{
+    attachments::{Claim, UploadReads, Uploads},
     common::{
         direct, listing, reachable::Reachability, receipt::Receipt, slow_mode::SlowMode, unread,
         validate,
@@ -64,6 +67,7 @@ pub struct SendMessage {
     pub is_streaming: bool,
     /// A client streams it past the before-send hook.
     pub is_unchecked: bool,
+    pub uploads: Option<Box<Uploads>>,
 }
 
 impl StoredRequest for MessageSend {
@@ -82,6 +86,7 @@ impl StoredRequest for MessageSend {
             thread_seq,
             mentions,
             streaming,
+            attachments,
         } = self;
         let target = requester.target(conversation, to)?;
         validate::body(&body)?;
@@ -96,6 +101,11 @@ impl StoredRequest for MessageSend {
                 encode(&(thread_seq, &mentions, is_streaming)).as_bytes(),
                 fingerprint,
             );
+        }
+        let destination = Destination::Conversation(target.conversation);
+        let uploads = Uploads::new(attachments.unwrap_or_default(), destination)?;
+        for id in uploads.iter().flat_map(|uploads| &uploads.ids) {
+            fingerprint = xxh3_64_with_seed(id.0.as_bytes(), fingerprint);
         }
         let command = SendMessage {
             digest: key.as_ref().map_or_else(rand::random, digest_of),
@@ -112,6 +122,7 @@ impl StoredRequest for MessageSend {
             mentions,
             is_streaming,
             is_unchecked: false,
+            uploads,
         };
         Ok(In::new(target, command))
     }
@@ -126,6 +137,7 @@ pub(crate) struct SendReads {
     reply: Option<Box<ReplyReads>>,
     mentions: Option<Box<MentionReads>>,
     streams: Option<ListRead>,
+    uploads: UploadReads,
     /// The sender's, if the message needs a receipt.
     settings: Option<Read<Settings>>,
 }
@@ -135,6 +147,7 @@ struct Parts {
     reply: Option<Box<NewReply>>,
     mentions: Option<(Box<MentionReads>, Mentions)>,
     stream: Option<Box<Opening>>,
+    uploads: Option<Claim>,
     receipt: Option<Receipt>,
 }
 
@@ -167,6 +180,7 @@ impl ConversationRule for SendMessage {
             mentions: mentions
                 .map(|all| MentionReads::new(loader, conversation, actor, all).into()),
             streams: self.is_streaming.then(|| ListRead::new(loader, self.digest[0])),
+            uploads: self.uploads.as_ref().map(|uploads| uploads.reads(loader)).unwrap_or_default(),
             settings: actor
                 .user
                 .as_ref()
@@ -222,6 +236,8 @@ impl ConversationRule for SendMessage {
             .transpose()?;
         let stream =
             reads.streams.map(|list| list.check(draft, &self.body).map(Box::new)).transpose()?;
+        let uploads =
+            self.uploads.as_ref().map(|all| all.check(reads.uploads, draft, actor)).transpose()?;
         reads.slow_mode.check(draft, conversation, actor)?;
         let receipt = match (self.untold_marks(conversation, actor), reads.settings) {
             (Some((shown, new)), Some(read)) => {
@@ -234,11 +250,19 @@ impl ConversationRule for SendMessage {
             direct::start(draft, conversation, reads.reachability, sender)?;
         }
         SlowMode::record(draft, conversation, actor);
-        Ok(self.append(Parts { reply, mentions, stream, receipt }, draft, conversation, actor))
+        Ok(self.append(
+            Parts { reply, mentions, stream, uploads, receipt },
+            draft,
+            conversation,
+            actor,
+        ))
     }
 
     fn weight(&self) -> usize {
-        self.body.text().len() + mentions::weight(self.mentions.as_ref())
+        let files = self.uploads.as_ref().map_or(0, |uploads| uploads.ids.len());
+        self.body.text().len()
+            + mentions::weight(self.mentions.as_ref())
+            + files * 2 * FILE_NAME_BYTES
     }
 
     fn is_idempotent(&self) -> bool {
@@ -256,6 +280,11 @@ impl ConversationRule for SendMessage {
                 thread_seq: self.thread_seq,
                 mentions: self.mentions.as_ref(),
                 is_streaming: self.is_streaming,
+                attachments: self
+                    .uploads
+                    .as_ref()
+                    .and_then(|all| all.described.as_deref().ok())
+                    .unwrap_or_default(),
             }),
             audience: Audience::Posters,
             retry: if self.key.is_some() { Retry::IfKeyIsUsed(self.digest) } else { Retry::Never },
@@ -329,7 +358,7 @@ impl SendMessage {
 
     fn append(
         &self,
-        Parts { mut reply, mentions, stream, receipt }: Parts,
+        Parts { mut reply, mentions, stream, uploads, receipt }: Parts,
         draft: &mut Draft,
         conversation: &mut Conversation,
         actor: &Actor,
@@ -338,8 +367,9 @@ impl SendMessage {
         let (id, seq) = (draft.next_id(), conversation.head().seq + 1);
         let head = conversation.head();
         let trailing_replies = if reply.is_some() { head.trailing_replies + 1 } else { 0 };
+        let has_side_rows = head.has_side_rows || uploads.is_some();
         conversation.state.head =
-            Head { seq, id, own_time: self.own_time, trailing_replies, ..head };
+            Head { seq, id, own_time: self.own_time, trailing_replies, has_side_rows, ..head };
 
         let mut is_behind =
             reply.as_mut().is_some_and(|reply| reply.mark(sender, seq, self.read_seq));
@@ -367,6 +397,9 @@ impl SendMessage {
             mentions: mentions.as_ref().map(|(_, kept)| kept.clone()),
             streaming: if stream.is_some() { Streaming::Open } else { Streaming::Never },
             reply_to_seq: self.reply_to_seq,
+            attachments: uploads
+                .map(|claim| claim.store(draft, State::Sent(seq)))
+                .unwrap_or_default(),
             own_time: self.own_time,
             is_behind,
             is_to_crowd: conversation.kind == Kind::Group && conversation.size() > CROWD_MEMBERS,

@@ -4,6 +4,7 @@
 //! permission checks and their rules. `rule.rs` has the traits that they implement.
 
 pub mod access;
+pub mod attachments;
 pub mod clear;
 mod common;
 pub mod creation;
@@ -125,6 +126,12 @@ commands! {
         FileReport(In<reports::FileReport>) for MessageReport;
         ResolveReports(reports::ResolveReports) for ReportResolve;
         EraseFromReport(reports::EraseFromReport);
+        CreateAttachment(attachments::CreateAttachment);
+        DropAttachment(attachments::DropAttachment);
+        HoldFile(attachments::HoldFile);
+        StoreContents(attachments::StoreContents);
+        ReleaseFile(attachments::ReleaseFile);
+        FinishFileJobs(attachments::FinishFileJobs);
     }
     not_stored {
         Hello, Ack, TokenRefresh, Typing, PresenceSet, PresenceWatch, PresenceUnwatch,
@@ -134,6 +141,27 @@ commands! {
         UserSuggest, Signal, ThreadList, MentionList, PinList, ReportList, RestrictionList,
         // These become commands once the API has looked up their code.
         InviteAccept, InviteRevoke,
+        // The API answers these with the help of the file storage.
+        AttachmentCreate, AttachmentForward, AttachmentGet,
+    }
+}
+
+impl Command {
+    /// The uploads that it would use.
+    pub fn uploads(&self) -> Option<&attachments::Uploads> {
+        match self {
+            Self::SendMessage(send) => send.command().uploads.as_deref(),
+            Self::SetProfile(change) => change.upload.as_deref(),
+            _ => None,
+        }
+    }
+
+    pub fn uploads_mut(&mut self) -> Option<&mut attachments::Uploads> {
+        match self {
+            Self::SendMessage(send) => send.parts_mut().1.uploads.as_deref_mut(),
+            Self::SetProfile(change) => change.upload.as_deref_mut(),
+            _ => None,
+        }
     }
 }
 

@@ -2,14 +2,23 @@
 
 use serde::{Deserialize, Serialize};
 use tidings_protocol::{
-    Action, Error, Json, UserId,
+    Action, AttachmentId, Error, Json, UserId,
     limits::{AVATAR_BYTES, PROFILE_NAME_BYTES, STATUS_BYTES},
     request::ProfileSet,
     webhook::ProfileProposal,
 };
-use tidings_schema::{Lanes, StateUpdate, record::Profile, tables};
+use tidings_schema::{
+    Lanes, StateUpdate,
+    attachment::{Destination, State, avatar_path},
+    file::FileId,
+    record::Profile,
+    tables,
+};
 
-use super::common::validate;
+use super::{
+    attachments::{self, UploadReads, Uploads},
+    common::validate,
+};
 use crate::{
     actor::Actor,
     draft::Draft,
@@ -28,6 +37,8 @@ pub struct SetProfile {
     status: Option<String>,
     data: Option<Json>,
     only_if_empty: bool,
+    /// It replaces `avatar`.
+    pub(super) upload: Option<Box<Uploads>>,
 }
 
 impl StoredRequest for ProfileSet {
@@ -36,10 +47,22 @@ impl StoredRequest for ProfileSet {
 
     fn plan(self, requester: &Requester) -> Result<Self::Command, Error> {
         validate::details(None, self.data.as_ref())?;
+        let user = requester.actor.person()?.clone();
+        if self.avatar.is_some() && self.avatar_attachment.is_some() {
+            return Err(Error::bad_field(
+                "avatar",
+                "give `avatar` or `avatar_attachment`, not both",
+            ));
+        }
+        let uploaded = self.avatar_attachment.map(avatar_path);
         Ok(SetProfile {
-            user: requester.actor.person()?.clone(),
+            upload: Uploads::new(
+                self.avatar_attachment.into_iter().collect(),
+                Destination::Profile(user.clone()),
+            )?,
+            user,
             name: self.name.as_deref().map(name).transpose()?,
-            avatar: self.avatar.as_deref().map(avatar).transpose()?,
+            avatar: self.avatar.as_deref().map(avatar).transpose()?.or(uploaded),
             status: self.status.map(|status| line("status", &status, STATUS_BYTES)).transpose()?,
             data: self.data,
             only_if_empty: false,
@@ -116,7 +139,29 @@ impl SetProfile {
             status: None,
             data: None,
             only_if_empty: true,
+            upload: None,
         })
+    }
+
+    /// Removes an uploaded avatar that this replaces, and returns the one that the profile then has.
+    fn replace_upload(
+        &self,
+        old: &Profile,
+        reads: UploadReads,
+        draft: &mut Draft,
+        actor: &Actor,
+    ) -> Result<Option<(AttachmentId, FileId)>, Error> {
+        // The same avatar comes again in a retry, and from a form that saves all of its fields.
+        if self.avatar.is_none() || (self.avatar == old.avatar && old.avatar_attachment.is_some()) {
+            return Ok(old.avatar_attachment);
+        }
+        let claim = self.upload.as_ref().map(|one| one.check(reads, draft, actor)).transpose()?;
+        if let Some((id, file)) = old.avatar_attachment {
+            attachments::remove(draft, id, file);
+            draft.write(tables::uploads(&self.user).at(id).delete());
+        }
+        let attached = claim.map(|claim| claim.store(draft, State::Avatar)).unwrap_or_default();
+        Ok(attached.first().map(|one| (one.id, one.file)))
     }
 
     /// The field that a rejection names.
@@ -133,17 +178,18 @@ impl SetProfile {
 }
 
 impl Rule for SetProfile {
-    type Reads = Read<Profile>;
+    type Reads = (Read<Profile>, UploadReads);
 
     fn lane(&self, lanes: Lanes) -> u16 {
         lanes.of_user(&self.user)
     }
 
     fn reads(&self, loader: &mut Loader, _: &Actor) -> Self::Reads {
-        loader.read(tables::profile(&self.user))
+        let upload = self.upload.as_ref().map(|upload| upload.reads(loader));
+        (loader.read(tables::profile(&self.user)), upload.unwrap_or_default())
     }
 
-    fn decide(&self, profile: Self::Reads, draft: &mut Draft, _: &Actor) -> Decision {
+    fn decide(&self, (profile, upload): Self::Reads, draft: &mut Draft, actor: &Actor) -> Decision {
         let old = draft.get(profile)?.unwrap_or_default();
         if self.only_if_empty && !old.is_empty() {
             return Ok(Outcome::Done);
@@ -151,7 +197,9 @@ impl Rule for SetProfile {
         let text = |new: &Option<String>, old: &Option<String>| {
             new.as_ref().or(old.as_ref()).filter(|text| !text.is_empty()).cloned()
         };
+        let avatar_attachment = self.replace_upload(&old, upload, draft, actor)?;
         let new = Profile {
+            avatar_attachment,
             name: text(&self.name, &old.name),
             avatar: text(&self.avatar, &old.avatar),
             status: text(&self.status, &old.status),

@@ -19,7 +19,7 @@ use super::{
     erase_rows::{empty, erase_from_revisions},
     history_changes, places,
     purge::purge,
-    relations, submit, submit_all, timelines,
+    relations, submit, submit_all, timelines, uploads,
 };
 use crate::{
     actor::Actor,
@@ -57,6 +57,7 @@ pub async fn erase(delivery: &DeliveryService, user: &UserId, began: EventId) ->
     damage.defer(leave_all(delivery, user).await)?;
     damage.defer(relations::remove_all(delivery, user).await)?;
     damage.defer(places::remove_all(delivery, user).await)?;
+    damage.defer(uploads::remove_all(delivery, user).await)?;
 
     submit(delivery, ForgetSnapshots { user: user.clone() }).await?;
 

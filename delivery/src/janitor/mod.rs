@@ -14,6 +14,7 @@ mod streams;
 mod sweep;
 mod tenant;
 mod timelines;
+mod uploads;
 
 use std::{sync::Arc, time::Duration};
 

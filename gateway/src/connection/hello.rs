@@ -124,6 +124,8 @@ async fn welcome(
             page_items: limits::PAGE_ITEMS,
             watches: limits::WATCHES_PER_CONNECTION,
             conversation_watches: limits::CONVERSATION_WATCHES_PER_CONNECTION,
+            file_bytes: services.api.files().max_file_bytes(),
+            attachments: limits::ATTACHMENTS,
             quotas: quotas.into(),
         },
         history_retention_ms: tidings_delivery::history_retention_ms(&services.bus),

@@ -1,16 +1,18 @@
-//! The client listener: the WebSocket route, the probes, invite links, and the routes of `--demo`.
+//! The client listener: the WebSocket route, files, the probes, invite links, and the routes of `--demo`.
 
 mod demo;
 mod invite;
+mod transfers;
 mod web;
 
 use std::sync::Arc;
 
 use axum::{
-    Extension,
+    Extension, Router,
     body::Body,
     extract::{Request, State},
     http::{HeaderValue, StatusCode, header},
+    middleware,
     response::{IntoResponse, Response},
     routing::get,
 };
@@ -30,6 +32,7 @@ pub struct ClientListener {
     /// If set, anybody who can reach the listener can get a token for any name.
     pub demo: bool,
     pub invite_url: Option<InviteUrl>,
+    pub files: Router,
 }
 
 impl ClientListener {
@@ -50,7 +53,9 @@ impl ClientListener {
         }
         let (sockets, timeout) = (services.settings.max_sockets, services.settings.hello_timeout);
         let listener = Listener { tcp: self.tcp, tls: edge.tls(), sockets, timeout };
-        let routes = routes.layer(axum::middleware::map_response(close_unless_upgraded));
+        let files =
+            self.files.route_layer(middleware::from_fn_with_state(edge.clone(), transfers::admit));
+        let routes = routes.layer(middleware::map_response(close_unless_upgraded)).merge(files);
         listener.serve(routes, |peer| edge.admit_socket(peer)).await;
     }
 }

@@ -14,8 +14,9 @@ use tidings_protocol::ErrorCode;
 /// Forbids inline code, other origins except for avatars, and any way for a script to turn text into
 /// markup. The one trusted type names the service worker's script.
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; \
-    img-src 'self' https:; connect-src 'self'; base-uri 'none'; form-action 'none'; \
-    frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types service-worker";
+    img-src 'self' https: data: blob:; media-src 'self' blob:; connect-src 'self'; \
+    base-uri 'none'; form-action 'none'; frame-ancestors 'none'; \
+    require-trusted-types-for 'script'; trusted-types service-worker";
 
 static PAGE: Dir = include_dir!("$CARGO_MANIFEST_DIR/../clients/web");
 static CLIENT: Dir = include_dir!("$CARGO_MANIFEST_DIR/../clients/js/src");

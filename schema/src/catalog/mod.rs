@@ -322,6 +322,25 @@ tables! {
     ReportQueues "report_queues" ("queue" Id, None) "id" Number, State {
         QueuedReport: own None, mentions None, deletion Expire, retention Expires, export [];
     }
+    Attachments "attachments" ("attachment" Id, None) "" None, Content {
+        /// One that is unsent stays until `--upload-retention` has passed, whatever becomes of its conversation.
+        Attachment: own None, mentions Removed, deletion Deleted, retention History, export ["files"];
+    }
+    Uploads "uploads" ("user_id" Text, None) "attachment" Id, Content {
+        /// An avatar's row stays as long as the avatar.
+        Upload: own ByRule, mentions None, deletion Transient, retention Transient, export [];
+    }
+    Files "files" ("file" Id, None) "" None, Content {
+        /// It goes a moment after its last attachment.
+        File: own None, mentions None, deletion None, retention History, export [];
+    }
+    FileHolders "file_holders" ("attachment" Id, None) "" None, Content {
+        FileHolder: own None, mentions None, deletion None, retention History, export [];
+    }
+    FileJobs "file_jobs" ("lane" Number, Numbered) "place" Id, State {
+        FileJob: own None, mentions None, deletion None, retention Transient, export [];
+        FileJobsDone: own None, mentions None, deletion None, retention Forever, export [];
+    }
 }
 
 #[cfg(test)]

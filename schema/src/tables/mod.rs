@@ -2,6 +2,7 @@
 
 mod conversations;
 mod erasure;
+mod files;
 mod lanes;
 mod lists;
 mod messages;
@@ -12,6 +13,7 @@ mod users;
 
 pub use conversations::*;
 pub use erasure::*;
+pub use files::*;
 pub use lanes::*;
 pub use lists::*;
 pub use messages::*;

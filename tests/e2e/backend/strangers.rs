@@ -28,7 +28,10 @@ fn aimed_at_ann(field: &str) -> Option<Value> {
         "body" | "data" | "title" | "text" | "reason" | "reaction" | "cursor" => json!("from eve"),
         "seq" | "delivered_seq" | "read_seq" => json!(1),
         "role" => json!("member"),
-        "offset" => json!(0),
+        "offset" | "size" => json!(0),
+        "attachment" => json!("6f1c2a3e-8d4b-4c5a-9e7f-0123456789ab"),
+        "into_user" => json!("ann"),
+        "attachments" | "avatar_attachment" | "content_type" | "into" => return None,
         "mentions" | "thread_seq" | "top_level" | "streaming" | "resolved" | "until"
         | "slow_mode_ms" => return None,
         "state" => json!("online"),

@@ -40,6 +40,7 @@ fn message(conversation: &Value, at: u64) -> Command {
         mentions: None,
         is_streaming: false,
         is_unchecked: false,
+        uploads: None,
         own_time: Some(at),
     };
     In::new(conversation, send).into()

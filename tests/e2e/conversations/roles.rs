@@ -24,7 +24,8 @@ const IN_OTHERS: &[&str] = &[
 /// are the founder's, and the last three are open. `spammer` is a member, `rogue` an admin and
 /// `partner` an owner. What is allowed is done in this order, so removals come late.
 #[rustfmt::skip]
-fn table(actor: &str) -> Vec<(&'static str, Value, [&'static str; 3])> {
+fn table(actor: &str, chat: &Chat, file: &Value) -> Vec<(&'static str, Value, [&'static str; 3])> {
+    let forward = json!({"seq": 3, "attachment": file, "into": chat.id});
     vec![
         ("message.list", json!({}),                                        ["NF++", "NN++++++N", "++++++++F"]),
         ("conversation.get", json!({}),                                    ["NF++", "NN++++++N", "+++++++++"]),
@@ -56,6 +57,9 @@ fn table(actor: &str) -> Vec<(&'static str, Value, [&'static str; 3])> {
         ("message.finish", json!({"seq": 6}),                              ["NFFF", "NNFFFFFFN", "FFFFFFFFF"]),
         ("message.stop", json!({"seq": 5}),                                ["NF++", "NN++++FFN", "FFFF++FFF"]),
         ("message.stop", json!({"seq": 6}),                                ["NF++", "NN++++FFN", "FFFF++FFF"]),
+        ("attachment.create", json!({"name": "x", "size": 1}),             ["NF++", "NN++++FFN", "FFFF++FFF"]),
+        ("attachment.get", json!({"seq": 3, "attachment": file}),          ["NF++", "NN++++++N", "++++++++F"]),
+        ("attachment.forward", forward,                                    ["NF++", "NN++++FFN", "FFFF++FFF"]),
         ("message.report", json!({"seq": 3}),                              ["NF++", "NN++++++N", "++++++++F"]),
         ("report.list", json!({}),                                         ["NFFF", "NNFF++F+N", "FFFF++F+F"]),
         ("report.resolve", json!({"seq": 1}),                              ["NFFF", "NNFF++FFN", "FFFF++FFF"]),
@@ -93,8 +97,8 @@ fn table(actor: &str) -> Vec<(&'static str, Value, [&'static str; 3])> {
 
 const BYSTANDERS: [&str; 6] = ["plain", "other", "deputy", "spammer", "rogue", "partner"];
 
-/// A new conversation in which the user `name` is what the name says.
-fn stage(kind: &str, name: &str, [actor, founder, others @ ..]: &mut [Socket; 8]) -> Chat {
+/// A new conversation in which the user `name` is what the name says, and its third message's file.
+fn stage(kind: &str, name: &str, [actor, founder, others @ ..]: &mut [Socket; 8]) -> (Chat, Value) {
     let is_inside = name != "outsider";
     let chat = match kind {
         "direct" => Chat::direct(founder, if is_inside { name } else { "plain" }, "1"),
@@ -114,7 +118,9 @@ fn stage(kind: &str, name: &str, [actor, founder, others @ ..]: &mut [Socket; 8]
         chat.appoint(founder, &["partner"], "owner");
     }
     chat.say(if is_inside { actor } else { founder }, "2");
-    chat.say(founder, "3");
+    let file =
+        chat.ok(founder, "attachment.create", json!({"name": "x", "size": 0}))["attachment"].take();
+    chat.ok(founder, "message.send", json!({"body": "3", "attachments": [file]}));
     for is_own in [is_inside, is_inside, false] {
         let open = json!({"body": {"text": ""}, "streaming": true});
         chat.ok(if is_own { actor } else { founder }, "message.send", open);
@@ -135,7 +141,7 @@ fn stage(kind: &str, name: &str, [actor, founder, others @ ..]: &mut [Socket; 8]
     } else if name.starts_with("timed-out") {
         chat.ok(founder, "member.timeout", json!({"users": [name]}));
     }
-    chat
+    (chat, file)
 }
 
 /// What each of them is told when they ask, refusals included.
@@ -153,14 +159,14 @@ fn views(chat: &Chat, sockets: &mut [Socket]) -> Vec<Value> {
 }
 
 fn check(kind: &str, column: usize, names: &[&str]) {
-    let server = Deployment::unlimited("--stream-timeout=1h");
+    let server = crate::files::start("--stream-timeout=1h");
     for (index, name) in names.iter().enumerate() {
         let users = [&[*name, "founder"][..], &BYSTANDERS].concat();
         let mut sockets = login(&server, users.try_into().unwrap());
-        let chat = stage(kind, name, &mut sockets);
+        let (chat, file) = stage(kind, name, &mut sockets);
         discard_events(&mut sockets);
         let before = views(&chat, &mut sockets);
-        let (allowed, refused): (Vec<_>, Vec<_>) = table(name)
+        let (allowed, refused): (Vec<_>, Vec<_>) = table(name, &chat, &file)
             .into_iter()
             .map(|(r#type, fields, cells)| {
                 (r#type, chat.with(fields), &cells[column][index..=index])

@@ -2,8 +2,13 @@
 
 use std::{env, fs, net::TcpStream, process::Command};
 
+use serde_json::{Value, json};
+
 use super::{authority::Authority, read, visitor::Visitor};
-use crate::support::{Deployment, Port, Process, eventually};
+use crate::{
+    files,
+    support::{Deployment, Port, Process, eventually, run},
+};
 
 /// Stands for the system's own file. One process, so that killing it leaves no worker behind.
 const MAIN: &str = "daemon off; master_process off; pid nginx.pid; error_log stderr; events {}
@@ -100,4 +105,37 @@ fn a_quiet_connection_outlives_the_idle_limit() {
 
     server.login("alice").say("bob", "still there?");
     assert_eq!(bob.next("events").unwrap()["events"][0]["key"], "still there?");
+}
+
+#[test]
+#[ignore = "needs nginx"]
+fn files_pass_in_both_directions_and_use_up_no_handshakes() {
+    let server = files::start(
+        "--trusted-proxies 127.0.0.1 --exempt-addresses= --handshake-rate 1/h --handshake-burst 2",
+    );
+    let nginx = Nginx::before(&server, "60s");
+    let curl = |url: &Value, arguments: &[&str]| {
+        let mut curl = Command::new("curl");
+        curl.current_dir(nginx.authority.path(""))
+            .args(["-qsSf", "--noproxy", "*", "--cacert", "ca.pem"])
+            .args(arguments);
+        let finished =
+            run(curl.arg(format!("https://{}{}", nginx.port.address, url.as_str().unwrap())));
+        assert_eq!(finished.code, Some(0), "{finished:?}");
+    };
+    let bytes = files::noise(3 << 20);
+    fs::write(nginx.authority.path("sent"), &bytes).unwrap();
+    let upload = server.api(
+        "attachment.create",
+        json!({"to": "bob", "name": "写".repeat(341), "size": bytes.len()}),
+    );
+    curl(&upload["upload_url"], &["--upload-file", "sent"]);
+    server.api(
+        "message.send",
+        json!({"to": "bob", "body": {}, "attachments": [upload["attachment"]]}),
+    );
+    let urls = server
+        .api("attachment.get", json!({"to": "bob", "seq": 1, "attachment": upload["attachment"]}));
+    (0..4).for_each(|_| curl(&urls["url"], &["--output", "fetched"]));
+    assert!(fs::read(nginx.authority.path("fetched")).unwrap() == bytes);
 }

@@ -7,7 +7,7 @@ use tidings_idgen::Clock;
 use tidings_schema::tables;
 use tidings_store::{Embedded, Store};
 
-use crate::support::{Node, Setup, app::finish, assert_error, eventually, keys};
+use crate::support::{Node, Setup, app::finish, assert_error, eventually, keys, request};
 
 /// `tidings serve` on a disk of 64 MiB that is mounted on `folder`. The shell command `before` runs
 /// first, with the folder as `$0` and the server's command as `$@`.
@@ -103,4 +103,48 @@ fn room_is_held_back_for_bans_quotas_deletions_and_erasure() {
         (keys(&history[..1]), &history[1]["deleted"], history.len()),
         (vec!["kept"], &json!(true), 3)
     );
+}
+
+#[test]
+#[ignore = "needs user and mount namespaces"]
+fn uploads_leave_the_disk_that_messages_need() {
+    let (folder, mut node) = (tempfile::tempdir().unwrap(), Node::reserve());
+    node.spawn(on_small_disk(folder.path(), "true", &Setup::default().unlimited()));
+    node.wait_until_ready();
+    let (mut alice, bytes) = (node.login("alice"), vec![0; 8 << 20]);
+    let fields = json!({"to": "bob", "name": "a", "size": bytes.len()});
+    // Together they exceed the disk, though each fits when it is created.
+    let uploads = [(); 9].map(|()| alice.ok("attachment.create", fields.clone()));
+    let put = |upload: &serde_json::Value| {
+        request(node.address(), "PUT", upload["upload_url"].as_str().unwrap(), &[], &bytes)
+    };
+    let answers = uploads.each_ref().map(put);
+    assert_eq!(answers[0].status, 200);
+    answers[8].assert_error(507, "limit_reached", "");
+    assert_error(&alice.call("attachment.create", fields), "limit_reached", None);
+
+    let large = json!({"to": "bob", "body": "x".repeat(30_000)});
+    alice.all_ok("message.send", std::iter::repeat_n(large, 100));
+    alice.ok(
+        "message.send",
+        json!({"to": "bob", "body": 1, "attachments": [uploads[0]["attachment"]]}),
+    );
+}
+
+#[test]
+#[ignore = "needs user and mount namespaces"]
+fn tiny_uploads_leave_the_inodes_that_messages_need() {
+    let (folder, mut node) = (tempfile::tempdir().unwrap(), Node::reserve());
+    let few_inodes = r#"mount -t tmpfs -o size=64m,nr_inodes=800 small "$0""#;
+    node.spawn(on_small_disk(folder.path(), few_inodes, &Setup::default().unlimited()));
+    node.wait_until_ready();
+    let mut alice = node.login("alice");
+    let refusal = (0..800).find_map(|_| {
+        let upload = alice.call("attachment.create", json!({"to": "bob", "name": "a", "size": 1}));
+        let Some(url) = upload["upload_url"].as_str() else { return Some(upload) };
+        assert_eq!(request(node.address(), "PUT", url, &[], b"x").status, 200);
+        None
+    });
+    assert_error(&refusal.unwrap(), "limit_reached", None);
+    alice.say("bob", "still works");
 }

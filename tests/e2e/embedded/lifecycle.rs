@@ -22,7 +22,7 @@ use tidings_schema::{
 
 use crate::{
     conversations::{Chat, login, make_snapshots},
-    support::{Deployment, Receiver, Socket, eventually},
+    support::{Deployment, Receiver, Socket, eventually, now_ms},
     upgrades::data_migrations::write,
 };
 
@@ -64,6 +64,10 @@ fn every_table_is_exported_erased_deleted_and_retained_as_it_declares() {
     data.wait_for_own(&server, RowKind::LastSeen);
 
     check_export(&server.api("user.export", json!({"user": ERASED})));
+    server.api(
+        "attachment.create",
+        json!({"actor": ERASED, "to": "alice", "name": "unsent", "size": 1}),
+    );
 
     for user in ["bob", ERASED] {
         make_snapshots(&server, user);
@@ -192,10 +196,14 @@ fn fill(server: &Deployment, sockets: &mut [Socket; 3], title: &str) -> Vec<Conv
     ids.map(|id| serde_json::from_value(id).unwrap()).to_vec()
 }
 
-/// Threads, mentions, pins, streams, reports and restrictions.
+/// Files, threads, mentions, pins, streams, reports and restrictions.
 fn fill_messages([alice, bob, erased]: [&mut Socket; 3], [group, large]: [&Chat; 2], leaver: &str) {
     large.ok(alice, "message.send", json!({"body": "to all", "mentions": "all"}));
     group.say(alice, "to nobody");
+    for socket in [&mut *bob, &mut *erased] {
+        let file = group.ok(socket, "attachment.create", json!({"name": "empty", "size": 0}));
+        group.ok(socket, "message.send", json!({"body": {}, "attachments": [file["attachment"]]}));
+    }
     group.ok(alice, "message.pin", json!({"seq": 1}));
     for socket in [&mut *bob, &mut *erased] {
         let reply =
@@ -318,7 +326,7 @@ fn retention_is_as_declared(
         Lifetime::Forever => expiring == 0 && !before.is_empty() && before.iter().all(remains),
         Lifetime::History => expiring == 0 && !before.is_empty() && now.is_empty(),
         Lifetime::Expires => expiring == ever.len(),
-        Lifetime::Transient => now.is_empty(),
+        Lifetime::Transient => now.iter().all(|seen| seen.is_due_later()),
     }
 }
 
@@ -358,6 +366,13 @@ struct Seen {
 }
 
 impl Seen {
+    /// An upload leaves jobs for the time of its expiry.
+    fn is_due_later(&self) -> bool {
+        let is_later = |place| tables::file_job_due_ms(place) > now_ms() + 3_600_000;
+        self.kind == RowKind::FileJob
+            && Item::from_part(self.row.key.item.clone()).is_some_and(is_later)
+    }
+
     fn contains(&self, bytes: &[u8]) -> bool {
         encode(&self.row).windows(bytes.len()).any(|window| window == bytes)
     }
@@ -374,11 +389,11 @@ struct Data {
 impl Data {
     /// Reads all rows, through a backup.
     fn read(&mut self, server: &Deployment) -> Vec<Seen> {
-        run(server, "backup rows --force");
+        run(server, "backup rows --without-files --force");
         let (mut reader, _) = Reader::open(File::open(server.file("rows")).unwrap()).unwrap();
         let mut rows = BTreeMap::new();
-        while let Some(page) = reader.rows().unwrap() {
-            rows.extend(page.into_iter().map(|row| (row.key.clone(), row)));
+        while let Some(page) = reader.content().unwrap() {
+            rows.extend(page.into_rows().into_iter().map(|row| (row.key.clone(), row)));
         }
         rows.retain(|_, row| row.value.is_some());
         let messages = rows.values().filter(|row| row.key.partition.table == Table::Messages);
@@ -436,6 +451,9 @@ impl Data {
                     [(partition.bucket % Timeline::BUCKETS) as usize]
             }
             (Table::Reports, _) => RowKind::Report,
+            (Table::FileJobs, _) => {
+                [RowKind::FileJob, RowKind::FileJobsDone][partition.bucket as usize]
+            }
             // The random digests of sends without a key end up here too.
             (Table::SentKeys, _) => RowKind::Outcomes,
             (table, _) => panic!("the test cannot tell the kinds of {table:?} apart: {row:?}"),

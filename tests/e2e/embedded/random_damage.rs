@@ -22,7 +22,7 @@ const ROUNDS: usize = 200;
 const THREADS: usize = 2;
 
 /// Each kind of file, as a path in which `*` is any one name. `N` is the table of messages.
-const KINDS: [&str; 22] = [
+const KINDS: [&str; 23] = [
     "format",
     "lock",
     "state",
@@ -30,6 +30,7 @@ const KINDS: [&str; 22] = [
     "jwt-secret",
     "api-key",
     "*.seen",
+    "files/owner",
     "commits/*",
     "commits/*",
     "commits/*",

@@ -138,8 +138,10 @@ const FOR_PEOPLE_AND_PLACES: [&str; 7] = [
     "user.suggest",
 ];
 
+/// It has no files either. `files` has a model of its own.
 fn is_modelled(name: &str) -> bool {
-    !FOR_INVITATIONS.contains(&name)
+    !name.starts_with("attachment.")
+        && !FOR_INVITATIONS.contains(&name)
         && !FOR_PEOPLE_AND_PLACES.iter().any(|start| name.starts_with(start))
 }
 

@@ -39,7 +39,7 @@ const HARMLESS_FIELDS: &str = "\
     listed managed max_uses muted name notify of on page_token pinned post prefix presence \
     private_data query reachable_by reaction read_receipts read_seq reply_to_seq role seq seqs \
     sort start state status title unread watch offset reason resolved slow_mode_ms streaming text \
-    thread_seq top_level until";
+    thread_seq top_level until size content_type";
 
 fn is_among(words: &str, word: &str) -> bool {
     words.split_whitespace().any(|one| one == word)
@@ -48,6 +48,8 @@ fn is_among(words: &str, word: &str) -> bool {
 /// The conversations and invite codes of one side.
 struct Places {
     chats: Vec<Chat>,
+    /// The file of the first chat's first message, and an unsent upload.
+    files: [Value; 2],
     codes: Vec<Value>,
 }
 
@@ -61,6 +63,11 @@ fn at_home(r#type: &str, home: &Places, cursor: &str) -> Vec<Value> {
         "message.edit" => here(json!({"seq": 1, "body": "from eve"})),
         "message.get" => here(json!({"seqs": [1]})),
         "message.append" => here(json!({"seq": 1, "offset": 0, "text": "from eve"})),
+        "attachment.create" => here(json!({"name": "from eve", "size": 0})),
+        "attachment.get" => here(json!({"seq": 1, "attachment": home.files[0]})),
+        "attachment.forward" => {
+            here(json!({"seq": 1, "attachment": home.files[0], "into": home.chats[0].id}))
+        }
         "thread.follow" => here(json!({"thread_seq": 1})),
         "signal" => here(json!({"data": "from eve"})),
         "message.pin"
@@ -124,14 +131,18 @@ fn crossings(signature: &Signature, abroad: &Places) -> Vec<(&'static str, Value
     ];
     let of_field = |field: &'static str| {
         let values: Vec<_> = match field {
-            "to" | "user" => names.map(|(name, code)| (json!(name), code)).into(),
+            "to" | "user" | "into_user" => names.map(|(name, code)| (json!(name), code)).into(),
             "mentions" | "users" | "members" => {
                 names.map(|(name, code)| (json!([FRIEND, name]), code)).into()
             }
-            "conversation" => {
+            "conversation" | "into" => {
                 abroad.chats.iter().map(|chat| (chat.id.clone(), "not_found")).collect()
             }
             "code" => abroad.codes.iter().map(|link| (link["code"].clone(), "not_found")).collect(),
+            "attachment" | "avatar_attachment" => {
+                abroad.files.iter().map(|id| (id.clone(), "not_found")).collect()
+            }
+            "attachments" => abroad.files.iter().map(|id| (json!([id]), "not_found")).collect(),
             "tenant" => vec![(json!("acme"), "forbidden")],
             // A second `hello` is refused whatever its token.
             "token" if signature.r#type == "hello" => vec![(json!(token_of(ANN)), "bad_request")],
@@ -149,6 +160,7 @@ fn aimed(signature: &Signature, mut request: Value, field: &str, value: &Value) 
     let fields = request.as_object_mut().unwrap();
     match (signature.r#type, field) {
         (_, "to") => fields.remove("conversation"),
+        (_, "into_user") => fields.remove("into"),
         ("suggestion.dismiss", _) => fields.remove("user"),
         _ => None,
     };
@@ -182,6 +194,14 @@ fn assert_nothing_of_ann(seen: &Value, case: &str) {
     assert!(!text.contains(PRIVATE) && !text.contains("acme"), "{case}: {text}");
 }
 
+fn files_in(socket: &mut Socket, chat: &Chat, name: &str) -> [Value; 2] {
+    let files = [(); 2].map(|()| {
+        chat.ok(socket, "attachment.create", json!({"name": name, "size": 0}))["attachment"].take()
+    });
+    chat.ok(socket, "message.send", json!({"body": name, "attachments": [files[0]]}));
+    files
+}
+
 fn places_of_ann(server: &Deployment, ann: &mut Socket) -> Places {
     ann.ok("profile.set", json!({"name": PRIVATE}));
     let group =
@@ -194,19 +214,22 @@ fn places_of_ann(server: &Deployment, ann: &mut Socket) -> Places {
     act(server, "acme/cat", "conversation.join", chats[1].with(json!({})));
     let codes = chats.iter().map(|chat| link(ann, chat, json!({}))).collect();
     chats.push(Chat::direct(ann, "acme/ben", PRIVATE));
+    let files = files_in(ann, &chats[0], PRIVATE);
     for chat in &chats {
         chat.ok(ann, "message.send", json!({"body": PRIVATE, "mentions": "all"}));
         chat.ok(ann, "message.send", json!({"body": PRIVATE, "thread_seq": 1}));
         chat.ok(ann, "message.pin", json!({"seq": 1}));
         chat.ok(ann, "message.report", json!({"seq": 1, "reason": PRIVATE}));
     }
-    Places { chats, codes }
+    Places { chats, codes, files }
 }
 
 /// All that is stored of both sides.
 fn snapshot(server: &Deployment) -> Value {
     let mut exports =
         [ANN, "acme/ben", "acme/cat", "acme/nobody", FRIEND, EVE].map(|user| export(server, user));
+    // The URLs of files change with the time.
+    exports.iter_mut().for_each(|export| export["files"] = Value::Null);
     // A dismissal takes any id, so that it tells nothing.
     exports[5]["profile"].as_object_mut().unwrap().remove("dismissed_conversations");
     let all = server.api("conversation.list_all", json!({"limit": 200}));
@@ -217,12 +240,12 @@ fn snapshot(server: &Deployment) -> Value {
 fn no_request_crosses_the_border_between_tenants() {
     // Ann answers no ping while Eve is at work.
     let flags = "--open-user-directory --quota guess=1000/s:1000 --idle-timeout 10m";
-    let server = Deployment::unlimited(&format!("{WITH_TENANTS} {flags}"));
+    let server = crate::files::start(&format!("{WITH_TENANTS} {flags}"));
     let [mut ann, mut eve] = [ANN, EVE].map(|user| login(&server, user));
     let abroad = places_of_ann(&server, &mut ann);
     let own = create(&server, "group", json!({"actor": EVE, "members": [FRIEND]}));
-    own.say(&mut eve, "from eve");
-    let home = Places { codes: vec![link(&mut eve, &own, json!({}))], chats: vec![own] };
+    let files = files_in(&mut eve, &own, "from eve");
+    let home = Places { codes: vec![link(&mut eve, &own, json!({}))], chats: vec![own], files };
     ann.barrier();
     let (before, cursor) = (snapshot(&server), ann.cursor());
     let (system, shared): (Vec<_>, Vec<_>) =

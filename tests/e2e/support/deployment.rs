@@ -79,6 +79,29 @@ impl Setup {
         self.binary(&super::variable("TIDINGS_TEST_FIRST_RELEASE"))
     }
 
+    /// A cluster keeps its files in S3. One process does if `TIDINGS_TEST_FILES` is `s3`.
+    pub fn with_files(self) -> Self {
+        let is = |name, value: &str| env::var(name).is_ok_and(|given| given == value);
+        if is("TIDINGS_TEST_MODE", "cluster") || is("TIDINGS_TEST_FILES", "s3") {
+            self.with_bucket()
+        } else {
+            self
+        }
+    }
+
+    /// Keeps files under a new prefix of the test server's bucket.
+    pub fn with_bucket(self) -> Self {
+        self.env("TIDINGS_S3_URL", &format!("s3://tidings/{:016x}", rand::random::<u64>()))
+            .env("TIDINGS_S3_ENDPOINT", &super::variable("TIDINGS_TEST_S3"))
+            .env("TIDINGS_S3_ACCESS_KEY_ID", "tidings")
+            .env("TIDINGS_S3_SECRET_ACCESS_KEY", "tidings-secret")
+    }
+
+    /// The last value of an environment variable.
+    pub fn variable(&self, name: &str) -> Option<&str> {
+        self.variables.iter().rfind(|(own, _)| own == name).map(|(_, value)| value.as_str())
+    }
+
     /// Leaves the server to make its own keys.
     pub fn without_keys(self) -> Self {
         self.without("TIDINGS_JWT_SECRET").without("TIDINGS_API_KEY")

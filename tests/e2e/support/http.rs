@@ -7,14 +7,25 @@ use ureq::{Agent, http};
 
 use super::TIMEOUT;
 
-#[derive(Debug)]
 pub struct Response {
     pub status: u16,
     pub headers: http::HeaderMap,
     pub text: String,
+    pub bytes: Vec<u8>,
+}
+
+impl std::fmt::Debug for Response {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{} {:?} {}", self.status, self.headers, self.text)
+    }
 }
 
 impl Response {
+    /// Empty if it is absent.
+    pub fn header(&self, name: &str) -> &str {
+        self.headers.get(name).map_or("", |value| value.to_str().unwrap())
+    }
+
     /// Asserts that this is a JSON error with this status, code and `field`. Pass `""` for no
     /// field.
     #[track_caller]
@@ -44,6 +55,21 @@ pub fn post(address: SocketAddr, path: &str, headers: &[(&str, &str)], body: &st
     call(request.header("Content-Type", "application/json"), headers, body)
 }
 
+pub fn request(
+    address: SocketAddr,
+    method: &str,
+    path: &str,
+    headers: &[(&str, &str)],
+    body: &[u8],
+) -> Response {
+    let request = http::Request::builder().method(method).uri(format!("http://{address}{path}"));
+    if ["PUT", "PATCH", "POST"].contains(&method) {
+        call(request, headers, body)
+    } else {
+        call(request, headers, ())
+    }
+}
+
 fn call(
     request: http::request::Builder,
     headers: &[(&str, &str)],
@@ -54,6 +80,12 @@ fn call(
     let request =
         headers.iter().fold(request, |request, &(name, value)| request.header(name, value));
     let mut response = agent.run(request.body(body).unwrap()).unwrap();
-    let text = response.body_mut().read_to_string().unwrap();
-    Response { status: response.status().as_u16(), headers: response.headers().clone(), text }
+    let bytes = response.body_mut().with_config().limit(u64::MAX).read_to_vec().unwrap();
+    let text = str::from_utf8(&bytes).unwrap_or("(not text)").to_owned();
+    Response {
+        status: response.status().as_u16(),
+        headers: response.headers().clone(),
+        text,
+        bytes,
+    }
 }

@@ -104,8 +104,8 @@ pub fn backups(input: &[u8]) {
     }
     for bytes in [input, &corrected] {
         let Ok((mut reader, _)) = Reader::open(bytes) else { continue };
-        while let Ok(Some(rows)) = reader.rows() {
-            assert!(rows.iter().all(|row| row.key.fits_its_table()));
+        while let Ok(Some(content)) = reader.content() {
+            assert!(content.into_rows().iter().all(|row| row.key.fits_its_table()));
         }
     }
 }

@@ -10,6 +10,8 @@ use std::{
 
 use tidings_protocol::{ConversationId, UserId, request::MessageSend};
 
+use super::Queued;
+
 type Address = (Option<UserId>, Option<ConversationId>);
 
 fn address(send: &MessageSend) -> Address {
@@ -53,22 +55,24 @@ impl Holds {
         self.next_trial_at
     }
 
-    /// Finds the first send that is not held, and cannot be in the conversation of one before it.
-    /// Each comes with its conversation's peer, if that is known.
-    pub fn first_free<'a>(
+    /// Finds the first send that is not held, has its files, and cannot be in the conversation of
+    /// one before it.
+    pub fn first_free<'a, T: 'a>(
         &self,
-        mut sends: impl Iterator<Item = (&'a MessageSend, Option<&'a UserId>)>,
+        sends: impl Iterator<Item = &'a Queued<T>>,
     ) -> Option<usize> {
-        if self.held.is_empty() {
-            return sends.next().map(|_| 0);
+        let mut sends = sends.peekable();
+        if !sends.peek()?.awaits_files && self.held.is_empty() {
+            return Some(0);
         }
         let (mut ids, mut peers) = (HashSet::new(), HashSet::new());
         let (mut has_name, mut has_vague_id) = (false, false);
-        sends.position(|(send, peer)| {
-            let (is_name, peer) = (send.to.is_some(), send.to.as_ref().or(peer));
+        sends.position(|Queued { send, peer, awaits_files, .. }| {
+            let (is_name, peer) = (send.to.is_some(), send.to.as_ref().or(peer.as_ref()));
             // The id of a direct conversation with an unknown peer may mean any name.
             let is_vague_id = peer.is_none() && send.conversation.is_some_and(is_direct);
-            let is_blocked = self.held.contains(&address(send))
+            let is_blocked = *awaits_files
+                || self.held.contains(&address(send))
                 || send.conversation.is_some_and(|id| ids.contains(&id))
                 || peer.is_some_and(|peer| peers.contains(peer))
                 || (is_name && has_vague_id)

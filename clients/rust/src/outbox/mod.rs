@@ -4,7 +4,7 @@
 //! `after_key`, so none can overtake a refused one. After a refusal the outbox waits for the
 //! outstanding answers and starts again from the oldest, with a window of one that grows with each
 //! `ok`. A conversation that was `unavailable` lets the others go first, since it may stay so for
-//! long. So does one that must wait long for a quota.
+//! long. So does one that must wait long for a quota, or for the files of a send.
 
 mod holds;
 #[cfg(test)]
@@ -15,7 +15,9 @@ use std::{
     time::{Duration, Instant},
 };
 
-use tidings_protocol::{self as protocol, ConversationId, ErrorCode, UserId, request::MessageSend};
+use tidings_protocol::{
+    self as protocol, AttachmentId, ConversationId, ErrorCode, UserId, request::MessageSend,
+};
 
 use self::holds::Holds;
 use crate::{backoff::Backoff, error::is_retryable};
@@ -34,6 +36,8 @@ pub struct Queued<T> {
     /// Whether the client generated the key. Such a key cannot be committed before the sends ahead
     /// of it.
     pub fresh_key: bool,
+    /// Until its files are uploaded, it holds back the later sends of its conversation.
+    pub awaits_files: bool,
     pub waiter: T,
 }
 
@@ -73,6 +77,20 @@ impl<T> Outbox<T> {
         self.queue.push_back(queued);
     }
 
+    /// Lets a send go that has waited for these files.
+    pub fn attach(&mut self, reference: u64, files: Vec<AttachmentId>) {
+        if let Some(queued) = self.queue.iter_mut().find(|one| one.reference == reference) {
+            queued.send.attachments.get_or_insert_default().extend(files);
+            queued.awaits_files = false;
+        }
+    }
+
+    /// Removes a send whose files have failed. It was never written.
+    pub fn withdraw(&mut self, reference: u64) -> Option<T> {
+        let index = self.queue.iter().position(|one| one.reference == reference)?;
+        self.queue.remove(index).map(|queued| queued.waiter)
+    }
+
     /// The next send to write, with its reference.
     pub fn next(&mut self, now: Instant) -> Option<(u64, &MessageSend)> {
         self.holds.release_due(now);
@@ -83,8 +101,7 @@ impl<T> Outbox<T> {
             return None;
         }
         self.put_stalled_last();
-        let waiting = self.queue.range(self.written..).map(|one| (&one.send, one.peer.as_ref()));
-        let passed = self.holds.first_free(waiting)?;
+        let passed = self.holds.first_free(self.queue.range(self.written..))?;
         if passed > 0 {
             let free = self.queue.remove(self.written + passed)?;
             self.queue.insert(self.written, free);

@@ -12,7 +12,14 @@ fn queued(number: u64, to: &str) -> Queued<u64> {
     let mut send = MessageSend::new(Json::of(&number).unwrap());
     send.to = Some(to.parse().unwrap());
     send.key = Some(number.to_string().parse().unwrap());
-    Queued { reference: number, send, peer: None, fresh_key: true, waiter: number }
+    Queued {
+        reference: number,
+        send,
+        peer: None,
+        fresh_key: true,
+        awaits_files: false,
+        waiter: number,
+    }
 }
 
 fn outbox(sends: impl IntoIterator<Item = Queued<u64>>) -> Outbox<u64> {
@@ -42,6 +49,18 @@ fn refuse(outbox: &mut Outbox<u64>, number: u64, code: ErrorCode, now: Instant) 
 fn each_send_is_chained_to_the_last_one_in_its_conversation() {
     let mut outbox = outbox([queued(1, "bob"), queued(2, "eve"), queued(3, "bob")]);
     assert_eq!(written(&mut outbox, Instant::now()), [(1, None), (2, None), (3, Some(1))]);
+}
+
+#[test]
+fn a_send_that_awaits_files_holds_back_only_its_conversation() {
+    let waiting = |number| Queued { awaits_files: true, ..queued(number, "bob") };
+    let sends = [waiting(1), queued(2, "bob"), queued(3, "eve"), waiting(4), queued(5, "bob")];
+    let (mut outbox, now) = (outbox(sends), Instant::now());
+    assert_eq!(written(&mut outbox, now), [(3, None)]);
+    outbox.attach(1, Vec::new());
+    assert_eq!(written(&mut outbox, now), [(1, None), (2, Some(1))]);
+    assert_eq!(outbox.withdraw(4), Some(4));
+    assert_eq!(written(&mut outbox, now), [(5, Some(2))]);
 }
 
 #[test]

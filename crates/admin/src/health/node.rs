@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use tidings_bus::{Bus, Role, messages::node::Status};
 use tidings_edge::Tls;
+use tidings_files::Files;
 use tidings_gateway::Connections;
 use tidings_idgen::Clock;
 use tidings_protocol::admin::{NodeState, Problem, Severity};
@@ -21,6 +22,7 @@ pub struct NodeHealth {
     pub(crate) watchdog: Arc<Watchdog>,
     pub(crate) connections: Arc<Connections>,
     pub(crate) tls: Option<Tls>,
+    pub(crate) files: Arc<Files>,
 }
 
 impl NodeHealth {
@@ -52,6 +54,7 @@ impl NodeHealth {
         let (connections, disk) = (self.connections.count(), self.watchdog.disk());
         let lag_ms = self.watchdog.lag_ms(self.clock.now_ms());
         problems.extend(self.store.problems());
+        problems.extend(self.files.problems());
         problems.extend(self.bus.network().into_iter().flat_map(|network| network.problems()));
         problems.extend(disk.and_then(problems::low_disk));
         problems.extend(problems::lag(lag_ms));

@@ -1,5 +1,6 @@
 //! The before-send hook. It is called before a command goes to its lane, so no lane waits for it.
 
+mod files;
 mod lookup;
 mod streams;
 
@@ -12,6 +13,7 @@ use tidings_delivery::{
     features::profiles::SetProfile,
 };
 use tidings_edge::LogThrottle;
+use tidings_files::Files;
 use tidings_http_client::Endpoint;
 use tidings_idgen::Clock;
 use tidings_protocol::{
@@ -109,6 +111,7 @@ fn decide(answer: &[u8], may_rewrite: bool) -> Result<Decision, String> {
 pub struct Hook {
     before_send: BeforeSend,
     store: Store,
+    files: Arc<Files>,
     lanes: LaneClient,
     deny: DenyList,
     clock: Clock,
@@ -119,7 +122,7 @@ impl Hook {
     /// Returns `None` if no hook is configured. The metric is registered either way.
     pub fn new(
         before_send: Option<BeforeSend>,
-        store: &Store,
+        (store, files): (&Store, &Arc<Files>),
         lanes: &LaneClient,
         deny: &DenyList,
         clock: Clock,
@@ -128,7 +131,15 @@ impl Hook {
         let calls = Counters::new("outcome", ["allow", "rewrite", "reject", "failure"]);
         calls.register(registry, "before_send_calls", "Calls to the before-send hook, by outcome");
         let (before_send, store, deny) = (before_send?, store.clone(), deny.clone());
-        Some(Arc::new(Self { before_send, store, lanes: lanes.clone(), deny, clock, calls }))
+        Some(Arc::new(Self {
+            before_send,
+            store,
+            files: files.clone(),
+            lanes: lanes.clone(),
+            deny,
+            clock,
+            calls,
+        }))
     }
 
     pub fn asks_about_any(&self, actor: &Actor, commands: &[Command]) -> bool {
@@ -138,7 +149,9 @@ impl Hook {
             Command::CloseStream(_) => hook.types.contains(&BEFORE_SEND),
             _ => {
                 !actor.is_backend
-                    && (hook.question(command).is_some() || hook.profile(command).is_some())
+                    && (hook.question(command).is_some()
+                        || hook.profile(command).is_some()
+                        || hook.uploads(command).is_some())
             }
         })
     }
@@ -188,6 +201,9 @@ impl Hook {
         let Some(user) = actor.user.as_ref().filter(|_| !actor.is_backend) else {
             return Ok(command);
         };
+        if let Some(uploads) = hook.uploads(&command) {
+            self.screen_files(user, command.target(), uploads).await?;
+        }
         if let Some(change) = hook.profile(&command) {
             let call = Envelope::encode(BEFORE_PROFILE, clock.now_ms(), change.proposal());
             self.call(call, change.first_field(), false).await?;

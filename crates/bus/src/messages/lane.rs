@@ -32,6 +32,15 @@ impl Topic for HoldJournals {
     const BACKLOG: usize = 16;
 }
 
+/// A backup will need the bytes of the files that exist now. Repeated for as long as it does.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct HoldFiles;
+
+impl Topic for HoldFiles {
+    const NAME: &'static str = "keep-files";
+    const BACKLOG: usize = 16;
+}
+
 /// A lane has an owner but cannot work. Repeated until it can.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Stalled {

@@ -102,6 +102,21 @@ impl Request for Settle {
     type Reply = ();
 }
 
+/// Charges `storage` beforehand for a file, if `spare` bytes are left afterwards. A negative amount
+/// gives bytes back.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Reserve {
+    pub user: UserId,
+    pub bytes: i64,
+    pub spare: u32,
+}
+
+impl Request for Reserve {
+    const SERVICE: &'static str = "reserve";
+    /// The bytes that the quota lacks. Zero means that it was charged.
+    type Reply = u64;
+}
+
 /// Asks what is left in a user's buckets, and takes nothing.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Peek(pub UserId);
@@ -116,6 +131,8 @@ impl Request for Peek {
 #[async_trait]
 pub trait Limiter: Send + Sync {
     async fn take(&self, take: Take) -> Grant;
+
+    async fn reserve(&self, reserve: Reserve) -> u64;
 
     /// The tokens in the user's bucket. It takes none.
     async fn left(&self, user: &UserId, action: Action) -> i64;

@@ -97,6 +97,10 @@ impl Types {
         use admin::*;
         let mut backup = self.operation("backup", "Streams a backup.", None, true.into());
         backup["responses"]["200"]["content"] = json!({"application/octet-stream": {}});
+        backup["parameters"] = json!([{
+            "name": "files", "in": "query", "schema": {"type": "boolean", "default": true},
+            "description": "With `false`, it leaves out the bytes of files.",
+        }]);
         let routes = [
             self.get::<Health>("health", "Shows the nodes, and any problems."),
             self.get::<Webhooks>("webhooks", "Shows the webhook backlog."),
@@ -143,6 +147,9 @@ impl Types {
                 webhook::UNDELIVERED => (self.of::<Envelope<Undelivered>>(), taken),
                 webhook::BEFORE_SEND | webhook::BEFORE_EDIT => {
                     (self.of::<Envelope<Proposal>>(), verdict.clone())
+                }
+                webhook::BEFORE_ATTACH => {
+                    (self.of::<Envelope<webhook::FileProposal>>(), verdict.clone())
                 }
                 webhook::BEFORE_PROFILE => {
                     (self.of::<Envelope<webhook::ProfileProposal>>(), verdict.clone())

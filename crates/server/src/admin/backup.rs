@@ -17,6 +17,7 @@ use tokio::{
 use super::AdminClient;
 use crate::{
     backup_file::PartialBackup,
+    exit,
     restore::{Contents, check},
     terminal::Force,
 };
@@ -24,7 +25,7 @@ use crate::{
 const STALL_TIMEOUT: Duration = Duration::from_secs(60);
 
 const EXAMPLES: &str = "\
-The file holds every message in the clear, and not the server's keys or settings.
+The file holds every message and attachment in the clear, and not the server's keys or settings.
 
 Examples:
   tidings backup /var/backups/tidings-$(date +%F).backup";
@@ -35,13 +36,18 @@ Examples:
 pub struct BackupArgs {
     /// It appears only once it is whole, checked and on disk
     file: PathBuf,
+    /// Leave out the bytes of attachments, if you back up their folder or bucket yourself
+    #[arg(long)]
+    without_files: bool,
     #[command(flatten)]
     force: Force,
     #[command(flatten)]
     server: AdminClient,
 }
 
-pub async fn run(BackupArgs { file, force, server }: BackupArgs) -> anyhow::Result<()> {
+pub async fn run(
+    BackupArgs { file, without_files, force, server }: BackupArgs,
+) -> anyhow::Result<()> {
     let partial = PartialBackup::create(&file, &force)?;
     // The signals are caught so that the partial file is removed.
     let (mut interrupt, mut terminate) =
@@ -49,7 +55,8 @@ pub async fn run(BackupArgs { file, force, server }: BackupArgs) -> anyhow::Resu
     let (copy, server) = (partial.file().try_clone()?, Arc::new(server));
     let downloader = server.clone();
     let download = spawn_blocking(move || {
-        let source = downloader.send("admin/backup", None, None)?.into_reader();
+        let route = if without_files { "admin/backup?files=false" } else { "admin/backup" };
+        let source = downloader.send(route, None, None)?.into_reader();
         anyhow::Ok(check(TeeReader { source, copy }, None))
     });
     let contents = tokio::select! {
@@ -60,6 +67,12 @@ pub async fn run(BackupArgs { file, force, server }: BackupArgs) -> anyhow::Resu
     };
     let contents = contents.with_context(|| format!("{} was not written", file.display()))?;
     partial.persist()?;
+    if contents.files_left_out > 0 && !without_files {
+        exit::print_note(format!(
+            "warning: the file storage has lost {} files, which the backup lacks too; the server's log names them",
+            contents.files_left_out
+        ));
+    }
     server
         .format
         .print(&contents, |contents: &Contents| format!("Wrote {}: {contents}.", file.display()))

@@ -2,6 +2,7 @@
 
 pub mod backup;
 pub mod drain;
+mod export;
 pub mod health;
 pub mod quota;
 pub mod report;
@@ -100,7 +101,9 @@ impl AdminClient {
         Err(match code {
             ErrorCode::Unauthorized => Exit::Unauthorized
                 .because(format!("{base} refused the API key; {}", Key::ApiKey.how_to_give())),
-            ErrorCode::NotFound if field.is_none() => self.not_an_admin_listener(),
+            ErrorCode::NotFound if field.is_none() && !route.starts_with("files/") => {
+                self.not_an_admin_listener()
+            }
             ErrorCode::NotFound => Exit::NotFound.because(as_text(&message)),
             ErrorCode::BadRequest => Exit::Usage.because(as_text(&message)),
             _ => anyhow!("{}", as_text(&message)),

@@ -1,17 +1,17 @@
 //! `tidings user`: shows, moderates, exports and erases a user.
 
+use std::path::PathBuf;
+
 use clap::{Args, Subcommand};
 use serde_json::json;
 use tidings_protocol::{
     Name, UserId,
     admin::{Backlog, UserReport},
-    backend::{Export, UserStatus},
-    frame::encode,
+    backend::UserStatus,
 };
 
-use super::{AdminClient, ExpiryArgs, POLL_INTERVAL, device_name, quota};
+use super::{AdminClient, ExpiryArgs, POLL_INTERVAL, device_name, export::export, quota};
 use crate::{
-    exit,
     output::{labelled_values, table, time, word},
     terminal::{Force, Progress},
 };
@@ -20,7 +20,7 @@ const EXAMPLES: &str = "\
 Examples:
   tidings user show alice
   tidings user ban mallory --for 1d
-  tidings user export alice > alice.json
+  tidings user export alice --files alice-files > alice.json
   tidings user erase alice --force";
 
 /// Show a user, or kick, ban, export or erase them
@@ -55,7 +55,13 @@ enum Command {
     Revoke(DestructiveArgs),
     /// Print all that is stored of the user, as JSON
     #[command(after_help = EXAMPLES)]
-    Export(TargetUser),
+    Export {
+        /// Also save the user's files in this folder, each as ATTACHMENT-NAME
+        #[arg(long, value_name = "DIR")]
+        files: Option<PathBuf>,
+        #[command(flatten)]
+        target: TargetUser,
+    },
     /// Delete all that the user wrote, and their direct conversations, and wait until it is done
     #[command(after_help = EXAMPLES)]
     Erase {
@@ -124,54 +130,13 @@ pub fn run(args: UserArgs) -> anyhow::Result<()> {
                     .post("api/user.ban", &json!({"user": target.user, "until": expiry.until()}))?,
             )
         }
-        Command::Export(target) => exit::print(encode(&export(&target)?)),
+        Command::Export { files, target } => export(&target.server, &target.user, files.as_deref()),
         Command::Erase { no_wait, args } => erase(
             &args.confirmed(
                 "delete, for good, the messages, direct conversations and all other data of",
             )?,
             no_wait,
         ),
-    }
-}
-
-fn export(TargetUser { user, server }: &TargetUser) -> anyhow::Result<Export> {
-    let (mut all, mut progress) = (Export::default(), Progress::start());
-    loop {
-        let page: Export = server
-            .post("api/user.export", &json!({"user": user, "page_token": all.next_page_token}))?;
-        // Every field is named, so that a new one cannot be forgotten.
-        let Export {
-            profile,
-            public_profile,
-            conversations,
-            messages,
-            reactions,
-            invitations,
-            join_requests,
-            threads,
-            reports,
-            next_page_token,
-        } = page;
-        all.profile = all.profile.or(profile);
-        all.public_profile = all.public_profile.or(public_profile);
-        all.conversations.extend(conversations);
-        all.messages.extend(messages);
-        all.reactions.extend(reactions);
-        all.invitations.extend(invitations);
-        all.join_requests.extend(join_requests);
-        all.threads.extend(threads);
-        all.reports.extend(reports);
-        all.next_page_token = next_page_token;
-        if all.next_page_token.is_none() {
-            return Ok(all);
-        }
-        progress.show(|| {
-            format!(
-                "Read {} messages in {} conversations",
-                all.messages.len(),
-                all.conversations.len()
-            )
-        });
     }
 }
 

@@ -16,8 +16,12 @@ Examples:
   echo 'build done' | tidings chat ci --to alice   send, wait until it is stored, and exit
   tidings chat bob --to alice --json < /dev/null   print what was missed, and exit
 
-Each line of input is one message. Ctrl-D ends the chat once every line is accepted; Ctrl-C ends it
-at once. The exit code is 1 if a line was not accepted.";
+Each line of input is one message, or one of these:
+  /send PATH [CAPTION]                             send a file
+  /save [NUMBER] [FOLDER]                          save the files of that message, or the latest
+
+Ctrl-D ends the chat once every line is done; Ctrl-C ends it at once. The exit code is 1 if a line
+failed.";
 
 /// Chat with a user, a group or a channel from the terminal
 #[derive(clap::Args)]
@@ -49,6 +53,9 @@ pub struct ChatArgs {
     /// USER's token [default: from the server's demo route, else signed with the local secret]
     #[arg(long, env = "TIDINGS_TOKEN", hide_env_values = true)]
     pub token: Option<String>,
+    /// Obey /send and /save in piped input too. Without it they are text there, so that a log cannot send your files
+    #[arg(long)]
+    pub commands: bool,
     /// Print one JSON object per line
     #[arg(long)]
     pub json: bool,

@@ -1,6 +1,7 @@
 //! `tidings chat`: a conversation in the terminal, on top of the Rust client.
 
 mod args;
+mod command;
 mod conversation;
 mod escape;
 mod input;
@@ -8,7 +9,10 @@ mod labels;
 mod login;
 mod open;
 mod output;
+mod pending;
+mod save;
 mod session;
+mod typed_path;
 
 pub use args::ChatArgs;
 

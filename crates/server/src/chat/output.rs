@@ -10,7 +10,7 @@ use serde::Serialize;
 use tidings_protocol::{
     ConversationId, Json, Kind, Presence, PresenceState, RestrictionKind, Role, UserId,
     answer::Sent,
-    event::{Event, MemberChange, Membership},
+    event::{Event, MemberChange, Membership, Message},
     frame::encode,
 };
 
@@ -44,10 +44,30 @@ pub enum Output {
     Reset {
         reason: String,
     },
+    Uploading {
+        line: u64,
+        name: String,
+        size: u64,
+    },
     Sent {
         line: u64,
         #[serde(flatten)]
         sent: Sent,
+        /// The name of its file.
+        #[serde(skip)]
+        file: Option<String>,
+    },
+    Saved {
+        line: u64,
+        seq: u64,
+        path: String,
+        size: u64,
+    },
+    /// The error of a `/save`.
+    #[serde(rename = "error")]
+    Unsaved {
+        line: u64,
+        message: String,
     },
     Error {
         #[serde(skip_serializing_if = "Option::is_none")]
@@ -61,6 +81,9 @@ pub enum Output {
         event: Box<Event>,
         #[serde(skip)]
         label: Option<String>,
+        /// Whether it is a message that `/save` can reach.
+        #[serde(skip)]
+        can_save: bool,
     },
 }
 
@@ -69,11 +92,23 @@ impl Output {
         if as_json {
             return writeln!(io::stdout(), "{}", escape::json(&encode(self)));
         }
-        let Some(line) = self.readable().map(|line| escape::text(&line)) else { return Ok(()) };
-        match self {
-            Self::Error { .. } => writeln!(io::stderr(), "{line}"),
-            _ => writeln!(io::stdout(), "{line}"),
-        }
+        let label = match self {
+            Self::Event { label: Some(label), .. } => format!("[{label}] "),
+            _ => String::new(),
+        };
+        let files = match self {
+            Self::Event { event, can_save, .. } if let Event::Message(message) = &**event => {
+                describe_files(message, *can_save)
+            }
+            _ => Vec::new(),
+        };
+        self.readable().into_iter().chain(files).try_for_each(|line| {
+            let line = escape::text(&format!("{label}{line}"));
+            match self {
+                Self::Error { .. } | Self::Unsaved { .. } => writeln!(io::stderr(), "{line}"),
+                _ => writeln!(io::stdout(), "{line}"),
+            }
+        })
     }
 
     fn readable(&self) -> Option<String> {
@@ -86,10 +121,7 @@ impl Output {
                     if *created { "created" } else { "opened" }
                 )
             }
-            Self::Event { event, label: Some(label) } => {
-                format!("[{label}] {}", describe_event(event)?)
-            }
-            Self::Event { event, label: None } => describe_event(event)?,
+            Self::Event { event, .. } => describe_event(event)?,
             Self::Presence(presence) => {
                 format!("* {} is {}", escape::name(&presence.user), state(presence))
             }
@@ -97,7 +129,14 @@ impl Output {
                 "* throttled: your messages are queued and go out at the allowed rate".to_owned()
             }
             Self::Reset { reason } => format!("* some earlier messages cannot be shown ({reason})"),
-            Self::Sent { .. } => return None,
+            Self::Uploading { name, size: bytes, .. } => {
+                format!("* sending {} ({})", escape::name(name), size(*bytes))
+            }
+            Self::Sent { sent, file, .. } => {
+                format!("* sent {} in #{}", escape::name(file.as_ref()?), sent.seq)
+            }
+            Self::Saved { path, size: bytes, .. } => format!("* saved {path} ({})", size(*bytes)),
+            Self::Unsaved { line, message } => format!("! line {line} could not save: {message}"),
             Self::Error { line: Some(line), message } => {
                 format!("! line {line} was not sent: {message}")
             }
@@ -112,6 +151,7 @@ fn describe_event(event: &Event) -> Option<String> {
         Event::Message(message) if message.streaming => {
             format!("* {} is writing #{}", actor(message.from.as_ref()), message.seq)
         }
+        Event::Message(message) if is_only_files(message) => return None,
         Event::Message(message) => {
             let thread =
                 message.thread_seq.map(|root| format!(" (in thread {root})")).unwrap_or_default();
@@ -175,6 +215,18 @@ fn describe_event(event: &Event) -> Option<String> {
     })
 }
 
+fn is_only_files(message: &Message) -> bool {
+    !message.attachments.is_empty() && message.body.as_ref().is_some_and(|body| body.text() == "{}")
+}
+
+/// Each file has a line of its own, which no message's text can imitate.
+fn describe_files(message: &Message, can_save: bool) -> Vec<String> {
+    let (from, seq) = (actor(message.from.as_ref()), message.seq);
+    let hint = if can_save { format!("; /save {seq} saves it") } else { String::new() };
+    let files = message.attachments.iter().map(|file| (escape::name(&file.name), size(file.size)));
+    files.map(|(name, size)| format!("* {from} sent {name} ({size}) in #{seq}{hint}")).collect()
+}
+
 fn actor(user: Option<&UserId>) -> String {
     user.map_or_else(|| "(system)".to_owned(), |user| escape::name(user))
 }
@@ -200,6 +252,14 @@ fn body(body: &Json) -> String {
     let fields = serde_json::from_str::<BTreeMap<String, String>>(body.text()).ok();
     let text = fields.filter(|fields| fields.len() == 1).and_then(|mut only| only.remove("text"));
     text.unwrap_or_else(|| escape::json(body.text()))
+}
+
+fn size(bytes: u64) -> String {
+    let units = [("GiB", 30), ("MiB", 20), ("KiB", 10)];
+    match units.into_iter().find(|(_, shift)| bytes >> shift > 0) {
+        Some((unit, shift)) => format!("{:.1} {unit}", bytes as f64 / f64::from(1 << shift)),
+        None => format!("{bytes} B"),
+    }
 }
 
 fn state(presence: &Presence) -> String {

@@ -1,11 +1,14 @@
 //! The chat's main loop: it sends the input lines, prints updates, and acknowledges before it exits.
 
-use std::{collections::VecDeque, io, time::Duration};
+use std::{
+    io::{self, IsTerminal},
+    time::Duration,
+};
 
-use anyhow::{Context, ensure};
-use serde_json::json;
-use tidings_client::{Client, Error, Event, Sending, Update, Updates};
-use tidings_protocol::{Conversation, Json, Presence, UserId, answer::Sent, limits::BODY_BYTES};
+use anyhow::Context;
+
+use tidings_client::{Client, Error, Event, Update, Updates};
+use tidings_protocol::{Conversation, Presence, UserId};
 use tokio::{
     select,
     signal::unix::{SignalKind, signal},
@@ -20,10 +23,9 @@ use super::{
     login,
     open::{self, OpenedConversation},
     output::Output,
+    pending::PendingLines,
 };
 
-/// Input is not read while this many lines wait for the server's answer.
-const MAX_PENDING_LINES: usize = 1000;
 /// How long an interrupted chat tries to acknowledge.
 const INTERRUPTED_CLOSE_TIMEOUT: Duration = Duration::from_secs(5);
 /// How long the chat waits at exit for its last read receipt.
@@ -38,8 +40,7 @@ pub struct Session {
     /// An update that waits for its conversation's label. It is kept here so that it is printed even
     /// if the chat is interrupted meanwhile.
     held: Option<Update>,
-    pending_lines: VecDeque<(u64, Sending)>,
-    failed_lines: usize,
+    lines: PendingLines,
     connected: bool,
     synced: bool,
     peer: Option<Presence>,
@@ -47,15 +48,13 @@ pub struct Session {
 
 impl Session {
     pub fn new(args: ChatArgs, client: Client) -> Self {
-        let pending_lines = VecDeque::new();
         Self {
             args,
             client,
             current: None,
             labels: Labels::default(),
             held: None,
-            pending_lines,
-            failed_lines: 0,
+            lines: PendingLines::default(),
             connected: false,
             synced: false,
             peer: None,
@@ -91,12 +90,12 @@ impl Session {
         };
         if acknowledged.is_ok() {
             // The client has ended, so each of these has its result.
-            while let Some((line, sending)) = self.pending_lines.pop_front() {
-                self.finish_line(line, sending.await)?;
+            while !self.lines.is_empty() {
+                let outputs = self.lines.next_done().await;
+                self.print_all(outputs)?;
             }
         }
-        let missing = self.failed_lines + self.pending_lines.len();
-        ensure!(missing == 0, "{missing} of your lines did not get the server's confirmation");
+        self.lines.check_all_succeeded()?;
         acknowledged
             .map_err(login::client_error)
             .context("cannot acknowledge, so the last messages may be shown again next time")
@@ -107,16 +106,16 @@ impl Session {
         let destination = self.open().await?;
         self.current = Some(CurrentConversation::new(self.client.clone(), destination));
         let (mut lines, mut reading) = (input::lines(), true);
-        while reading || !self.synced || !self.pending_lines.is_empty() {
-            let has_room = self.pending_lines.len() < MAX_PENDING_LINES;
+        while reading || !self.synced || !self.lines.is_empty() {
+            let has_room = self.lines.has_room();
             select! {
                 update = updates.next() => {
                     self.held = Some(update.unwrap_or(Update::Closed(Error::Closed)));
                     self.show_frame(updates).await?;
                 }
-                (line, outcome) = next_answered_line(&mut self.pending_lines) => self.finish_line(line, outcome)?,
+                outputs = self.lines.next_done() => self.print_all(outputs)?,
                 line = lines.recv(), if reading && has_room => match line {
-                    Some(line) => self.send(line.context("cannot read the input")?)?,
+                    Some(line) => self.start_line(line.context("cannot read the input")?)?,
                     None => reading = false,
                 },
             }
@@ -153,28 +152,17 @@ impl Session {
         }
     }
 
-    fn send(&mut self, line: input::Line) -> io::Result<()> {
-        let body = line.text.and_then(|text| Json::of(&json!({"text": text})).ok());
-        let Some(body) = body.filter(|body| body.text().len() <= BODY_BYTES) else {
-            let cause = format!("it is too long; a message takes at most {BODY_BYTES} bytes");
-            return self.finish_line(line.number, Err(Error::Invalid(cause)));
-        };
-        self.pending_lines
-            .extend(self.current.as_ref().map(|current| (line.number, current.send(body))));
+    fn start_line(&mut self, line: input::Line) -> io::Result<()> {
+        let Some(current) = &self.current else { return Ok(()) };
+        let obeys_commands = self.args.commands || io::stdin().is_terminal();
+        if let Some(begun) = self.lines.start(&self.client, current, line, obeys_commands) {
+            begun.print(self.args.json)?;
+        }
         Ok(())
     }
 
-    fn finish_line(&mut self, line: u64, outcome: Result<Sent, Error>) -> io::Result<()> {
-        self.failed_lines += usize::from(outcome.is_err());
-        let output = match outcome {
-            Ok(sent) => Output::Sent { line, sent },
-            Err(error @ (Error::Refused(_) | Error::Invalid(_))) => {
-                Output::Error { line: Some(line), message: error.to_string() }
-            }
-            // The client has ended, which is reported once rather than for each line.
-            Err(_) => return Ok(()),
-        };
-        output.print(self.args.json)
+    fn print_all(&self, outputs: Vec<Output>) -> io::Result<()> {
+        outputs.iter().try_for_each(|output| output.print(self.args.json))
     }
 
     fn show(&mut self, update: Update) -> anyhow::Result<()> {
@@ -196,7 +184,11 @@ impl Session {
                 Output::Disconnected { cause: cause.to_string() }
             }
             Update::Event(event) if is_shown(&event, user) => {
-                Output::Event { label: self.labels.of_event(&event), event: event.into() }
+                let can_save = match (&event, &self.current) {
+                    (Event::Message(message), Some(current)) => current.has(message),
+                    _ => false,
+                };
+                Output::Event { label: self.labels.of_event(&event), event: event.into(), can_save }
             }
             Update::Presence(peer)
                 if Some(&peer.user) == to.as_ref() && self.peer.as_ref() != Some(&peer) =>
@@ -232,16 +224,4 @@ fn is_shown(event: &Event, user: &UserId) -> bool {
         }
         other => conversation_to_label(other).is_some(),
     }
-}
-
-/// Removes the oldest line once it has its result. It is safe to cancel.
-async fn next_answered_line(
-    pending_lines: &mut VecDeque<(u64, Sending)>,
-) -> (u64, Result<Sent, Error>) {
-    let Some((line, sending)) = pending_lines.front_mut() else {
-        return std::future::pending().await;
-    };
-    let finished = (*line, sending.await);
-    pending_lines.pop_front();
-    finished
 }

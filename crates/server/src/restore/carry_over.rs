@@ -4,7 +4,13 @@
 //! which is not emptied, so that the next attempt still has them if this one is interrupted.
 
 use tidings_idgen::Clock;
-use tidings_schema::{carry_over::ReplacedData, row::Row, tables::Table};
+
+use tidings_schema::{
+    DataId,
+    carry_over::ReplacedData,
+    row::Row,
+    tables::{self, Table},
+};
 use tidings_store::{Backend, Result, Scylla, Store, UnlessUnreadable};
 
 /// Call this only while the keyspace is marked as being restored, since no backup may hold these rows.
@@ -23,6 +29,16 @@ pub async fn save(database: &Scylla, store: &Store, clock: Clock) -> Result<Repl
         store.write(&[row], clock.now_ms()).await?;
     }
     Ok(old)
+}
+
+/// The data that a restore replaces, even if an interrupted one has emptied the keyspace.
+pub async fn replaced(database: &Scylla, store: &Store) -> Result<Option<DataId>> {
+    Ok(match ReplacedData::from_rows(&saved_rows(database).await?) {
+        Some(old) => old.id(),
+        None => {
+            store.get(tables::dataset()).await.unless_unreadable()?.flatten().map(|one| one.id())
+        }
+    })
 }
 
 pub async fn discard(database: &Scylla, store: &Store, clock: Clock) -> Result<()> {
