@@ -107,6 +107,13 @@ test("the streaming example leaves one finished message", async () => {
   );
 });
 
+test("the example with a file sends it, and fetches it again", async () => {
+  const [first, , files] = examples("docs/js-client.md", "js");
+  writeFileSync(join(app, "files.js"), first.replace(/const \{ seq \}.*\n.*\n/, files));
+  assert.match(await run("node", "files.js"), /notes.txt: 5 of 5 bytes\nHello\n$/);
+  assert.deepEqual(await server.history("grace", { to: "carol" }), [{}]);
+});
+
 test("TypeScript checks a program against the shipped types, which then sends a message", async () => {
   writeFileSync(
     join(app, "send.ts"),

@@ -1,4 +1,5 @@
-// Serves the page's own files when there is no connection. It never stores a message or a token.
+// Serves the page's own files when there is no connection. It never stores a message or a token,
+// and leaves attachments alone, which must stop loading when their message is deleted.
 
 const CACHE = "tidings-files";
 /** On a network that answers nothing, the page opens from the cache after this long. */

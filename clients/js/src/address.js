@@ -26,3 +26,15 @@ export function hostAndPath(url) {
   const [, secure, host = "", path = "/"] = URL_PARTS.exec(url) ?? [];
   return host.toLowerCase().replace(secure ? /:443$/ : /:80$/, "") + path;
 }
+
+/**
+ * Makes a path that the server gave absolute. A proxy's prefix before `/v1/ws` is kept.
+ * @param {string} url A result of `socketUrl`.
+ * @param {string} path Anything that does not begin with `/` is returned as it is.
+ */
+export function serverUrl(url, path) {
+  if (!path.startsWith("/")) return path;
+  const [, secure = "", host, socketPath = ""] = URL_PARTS.exec(url) ?? [];
+  const prefix = /^(.*)\/v1\/ws$/.exec(socketPath)?.[1] ?? "";
+  return `http${secure.toLowerCase()}://${host}${prefix}${path}`;
+}

@@ -1,13 +1,17 @@
+import { serverUrl } from "./address.js";
 import { TidingsError } from "./errors.js";
 import { copyForWire } from "./fields.js";
 import { resolveOptions } from "./options.js";
 import { Session, sessions } from "./session.js";
+import { uploadOne } from "./single-upload.js";
 import { MessageStream } from "./stream.js";
 
+/** @import { NewFile, SendFields, UploadOptions } from "./file-types.js" */
+/** @import { FileUrls } from "./file-urls.js" */
 /** @import { Status, Updates } from "./listeners.js" */
 /** @import { Options } from "./options.js" */
 /** @import { Outgoing } from "./send-types.js" */
-/** @import { MessageSendFields, Refreshed, Requests, Welcome } from "./protocol.js" */
+/** @import { Attachment, CurrentProfile, Message, MessageSendFields, Refreshed, Requests, Sent, Welcome } from "./protocol.js" */
 
 /**
  * A request as a function. Its fields may be left out if none is required.
@@ -38,8 +42,11 @@ export class Client {
     /**
      * Queues a message, and resolves once it is stored. It waits through outages and rate limits.
      * `read_seq` defaults to the last message of others that the app has been given by now.
+     * @param {SendFields<Body>} fields Its `files` are uploaded first, and it keeps its place meanwhile.
+     * @param {{ signal?: AbortSignal }} [options] The signal withdraws it, unless it is too late.
+     * @returns {Promise<Sent>}
      */
-    send: this.#method("message.send"),
+    send: async (fields, options) => this.#session.outbox.add(fields, { signal: options?.signal }),
     list: this.#method("message.list"),
     get: this.#method("message.get"),
     edit: this.#method("message.edit"),
@@ -51,6 +58,12 @@ export class Client {
     append: this.#method("message.append"),
     finish: this.#method("message.finish"),
     stop: this.#method("message.stop"),
+  };
+  /** `files` in `message.send`, `upload` and `fileUrls` make these requests for you. */
+  attachment = {
+    create: this.#method("attachment.create"),
+    forward: this.#method("attachment.forward"),
+    get: this.#method("attachment.get"),
   };
   thread = { follow: this.#method("thread.follow"), list: this.#method("thread.list") };
   mention = { list: this.#method("mention.list") };
@@ -190,6 +203,49 @@ export class Client {
     const sent = await this.#session.request("message.send", opening);
     this.#session.throwIfClosed();
     return new MessageStream(this.#session.streams, sent, opening.body, keepAliveMs);
+  }
+
+  /**
+   * Uploads a file ahead of its message. It waits through outages, and resumes where it was cut.
+   * @param {{ conversation?: string, to?: string }} chat
+   * @param {NewFile} file
+   * @param {UploadOptions} [options]
+   * @returns {Promise<string>} The id for `attachments` in `message.send`.
+   */
+  async upload({ conversation, to }, file, options = {}) {
+    return uploadOne(this.#session, { conversation, to }, file, options);
+  }
+
+  /**
+   * Uploads a picture, and makes it the user's avatar.
+   * @param {NewFile} file
+   * @param {UploadOptions} [options]
+   * @returns {Promise<CurrentProfile>}
+   */
+  async setAvatar(file, options = {}) {
+    const avatar_attachment = await uploadOne(this.#session, { avatar: true }, file, options);
+    return this.profile.set({ avatar_attachment });
+  }
+
+  /**
+   * Gives absolute URLs for a message's file. They are kept until shortly before they expire, so
+   * ask each time that you need one.
+   * @param {Pick<Message, "conversation" | "seq">} message
+   * @param {Pick<Attachment, "attachment">} attachment
+   * @param {{ fresh?: boolean }} [options] Set `fresh` after a URL has failed.
+   * @returns {Promise<FileUrls>}
+   */
+  async fileUrls({ conversation, seq }, { attachment }, { fresh = false } = {}) {
+    this.#session.throwIfClosed();
+    return this.#session.fileUrls.get({ conversation, seq, attachment }, fresh);
+  }
+
+  /**
+   * Makes a path on the server absolute, such as an uploaded avatar. Any other text stays as it is.
+   * @param {string} path
+   */
+  resolveUrl(path) {
+    return serverUrl(this.#session.options.url, path);
   }
 
   /**

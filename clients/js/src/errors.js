@@ -9,8 +9,9 @@
  * - `reset`: events are permanently lost, and nobody listens for `reset`.
  * - `withdrawn`: the app took the send back.
  * - `stopped`: a streamed message was closed before its writer finished it.
+ * - `unreadable`: a file to upload has been changed or removed, or was lost in a reload.
  * @typedef {ErrorCode | "timeout" | "disconnected" | "closed" | "callback" | "reset" | "withdrawn"
- *   | "stopped"} Code
+ *   | "stopped" | "unreadable"} Code
  */
 
 /**
@@ -52,8 +53,9 @@ export function isTransient(error) {
 /**
  * @param {string} what
  * @param {unknown} cause
+ * @param {string} [field]
  */
-export function callbackFailed(what, cause) {
+export function callbackFailed(what, cause, field) {
   const why = cause instanceof Error ? `: ${cause.message}` : "";
-  return new TidingsError("callback", `${what} failed${why}`, { cause });
+  return new TidingsError("callback", `${what} failed${why}`, { cause, field });
 }

@@ -21,7 +21,7 @@ export class FailedSends {
 
   /**
    * @param {OutboxStorage} storage
-   * @param {(id: string) => void} onDismissed
+   * @param {(send: Outgoing) => void} onDismissed
    */
   constructor(storage, onDismissed) {
     this.#storage = storage;
@@ -52,13 +52,14 @@ export class FailedSends {
   }
 
   /** @param {FailedRecord} record What an earlier run or another tab has stored. */
-  restore({ id, at, fields, bond, error }) {
+  restore({ id, at, fields, files, bond, error }) {
     if (!fields) this.#forget(id);
     else if (!this.#byId.has(id) && !this.#dismissed.has(id)) {
       this.#set({
         id,
         at,
         fields,
+        ...(files && { files }),
         bond,
         error: new TidingsError(error.code, error.message, error),
       });
@@ -70,7 +71,7 @@ export class FailedSends {
     const send = this.#byId.get(id);
     if (!send) return false;
     this.#storage.saveFailed(send, withdrawn());
-    this.#onDismissed(id);
+    this.#onDismissed(send);
     this.#forget(id);
     return true;
   }

@@ -10,13 +10,25 @@ export { indexedDbStorage, webStorage } from "./storage.js";
 /** @typedef {import("./send-types.js").Bond} Bond */
 /** @typedef {import("./errors.js").Code} Code */
 /** @typedef {import("./state/list-windows.js").Filter} Filter */
+/** @typedef {import("./file-urls.js").FileUrls} FileUrls */
+/** @typedef {import("./file-types.js").ForwardedFile} ForwardedFile */
+/** @typedef {import("./file-types.js").NewFile} NewFile */
+/** @typedef {import("./file-types.js").OutgoingFile} OutgoingFile */
+/** @typedef {import("./file-types.js").UploadOptions} UploadOptions */
 /** @typedef {import("./options.js").Options} Options */
 /** @typedef {import("./state/timeline.js").Place} Place */
 /** @typedef {import("./state/chat-state.js").StateOptions} StateOptions */
 /** @typedef {import("./listeners.js").Status} Status */
-/** @typedef {import("./storage.js").Storage} Storage */
 /** @typedef {import("./state/conversation-list.js").Target} Target */
 
+/**
+ * @template [Value=string]
+ * @typedef {import("./storage.js").Storage<Value>} Storage
+ */
+/**
+ * @template [Body=any]
+ * @typedef {import("./file-types.js").SendFields<Body>} SendFields
+ */
 /**
  * @template Item
  * @typedef {import("./state/live-list.js").Items<Item>} Items

@@ -26,7 +26,8 @@ import { callbackFailed } from "./errors.js";
  * @property {PublicProfile} profile The whole profile, which replaces the last.
  * @property {Partial<Occupancy> & { online: number, to?: string }} occupancy Who is online in a
  *   watched conversation. The answer to a watch that was made with `to` has no `conversation`.
- * @property {Outgoing<Body>} send A send was queued, restored from storage, accepted or refused.
+ * @property {Outgoing<Body>} send A send was queued, restored from storage, accepted or refused,
+ *   or its files have made progress.
  * @property {Status} status
  * @property {TidingsError} error A problem that no promise reports. Logged if nobody listens.
  */

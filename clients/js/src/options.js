@@ -3,6 +3,7 @@ import { TidingsError } from "./errors.js";
 import { isStorage } from "./storage.js";
 
 /** @import { Backoff } from "./backoff.js" */
+/** @import { StoredFile } from "./file-storage.js" */
 /** @import { Socket } from "./link.js" */
 /** @import { Storage } from "./storage.js" */
 /** @import { TokenSource } from "./tokens.js" */
@@ -13,6 +14,7 @@ import { isStorage } from "./storage.js";
  * @property {TokenSource} token A JWT, or a function that fetches a fresh one.
  * @property {string | number | bigint} [user] The user whom the tokens are for. `storage` needs it.
  * @property {Storage} [storage] Keeps unsent messages across reloads.
+ * @property {Storage<StoredFile>} [fileStorage] Keeps their files too, such as `indexedDbStorage()`.
  * @property {string} [device] Names the cursor that the server saves for the next run.
  * @property {string} [cursor] Start after this `client.cursor` of an earlier run.
  * @property {"now"} [start] Skip the backlog.
@@ -37,6 +39,7 @@ export function resolveOptions(options) {
   const {
     token,
     storage,
+    fileStorage,
     timeoutMs = 30_000,
     sendWithinMs = 7 * 86_400_000,
     WebSocket = globalThis.WebSocket,
@@ -67,6 +70,11 @@ export function resolveOptions(options) {
     !storage || isStorage(storage),
     "storage",
     "an object with `load`, `save` and `remove`, such as `webStorage(localStorage)`",
+  );
+  checkOption(
+    !fileStorage || (storage && isStorage(fileStorage)),
+    "fileStorage",
+    "a storage such as `indexedDbStorage()`, and given with `storage`",
   );
   checkOption(timeoutMs > 0 && timeoutMs < 2 ** 31, "timeoutMs", "above 0 and below 2^31");
   checkOption(sendWithinMs > 0, "sendWithinMs", "above 0");

@@ -12,6 +12,8 @@
 const KEYED = /^(group|channel)\.create$/;
 /** These requests are safe to repeat or delay, as are those with a key. */
 const IDEMPOTENT = /\.(list|get|suggest|watch|mark)$|^ack$/;
+/** These could end the user's right to write, or are meant to cover what was sent before. */
+const PARTING = /^(member\.(remove|role)|channel\.unfollow|conversation\.clear)$/;
 /** The last two bits of a direct conversation's id are 0. */
 const DIRECT_ID = /[048c]$/i;
 /** Those of a channel's id are 2. */
@@ -61,6 +63,17 @@ export function overlap(one, other) {
 export function waitsForSend(request, { fields }, isPaused) {
   const shared = overlap(request, { type: "message.send", fields });
   return isPaused ? shared === "same" && !isIdempotent(request.type) : shared !== undefined;
+}
+
+/**
+ * An upload can take minutes, and meanwhile the user must be able to react, edit and delete.
+ * @param {OrderedRequest} request
+ * @param {{ fields: OrderedRequest["fields"] }} send One whose files are being uploaded.
+ */
+export function overtakesUpload(request, { fields }) {
+  return (
+    !PARTING.test(request.type) && overlap(request, { type: "message.send", fields }) === "same"
+  );
 }
 
 /**

@@ -36,3 +36,23 @@ export class OtherTabs {
     this.#channel = undefined;
   }
 }
+
+/**
+ * Resolves once no other tab holds the lock, or at once where there are no locks, as on plain HTTP.
+ * @param {string} name
+ * @param {AbortSignal} signal Ends the wait, or frees the lock.
+ * @param {() => unknown} finish The next holder waits for its result.
+ */
+export function holdLock(name, signal, finish) {
+  const freed = new Promise((resolve) => signal.addEventListener("abort", resolve)).then(finish);
+  return new Promise((granted) => {
+    const hold = () => {
+      granted(undefined);
+      return freed;
+    };
+    Promise.resolve(globalThis.navigator?.locks?.request(name, { signal }, hold)).then(
+      granted,
+      granted,
+    );
+  });
+}

@@ -1,3 +1,4 @@
+import { withoutData } from "./file-rules.js";
 import { ownerKey, StorageQueue } from "./storage-queue.js";
 
 /** @import { TidingsError } from "./errors.js" */
@@ -74,7 +75,8 @@ export class OutboxStorage {
       if (send.order === UNORDERED) {
         send.order = this.#lastOrder = Math.max(send.at, this.#lastOrder + ORDER_STEP);
       }
-      await this.#storage?.save(this.prefix + send.id, JSON.stringify(send));
+      const record = { ...send, files: withoutData(send.files) };
+      await this.#storage?.save(this.prefix + send.id, JSON.stringify(record));
       if (this.#storage) this.#inStorage.add(send);
     });
   }
@@ -82,13 +84,13 @@ export class OutboxStorage {
   /**
    * Replaces a send with a record of its failure. If it were only removed, another tab that has a
    * copy would still send it.
-   * @param {Pick<QueuedSend, "id" | "at" | "fields" | "bond">} send
+   * @param {Pick<QueuedSend, "id" | "at" | "fields" | "files" | "bond">} send
    * @param {TidingsError} error
    */
-  saveFailed({ id, at, fields, bond }, { code, message, field }) {
+  saveFailed({ id, at, fields, files, bond }, { code, message, field }) {
     /** @type {FailedRecord} */
     const record = { version: 2, id, at, error: { code, message, field } };
-    if (code !== "withdrawn") Object.assign(record, { fields, bond });
+    if (code !== "withdrawn") Object.assign(record, { fields, files: withoutData(files), bond });
     this.#queue.add(async () => {
       try {
         await this.#storage?.save(this.prefix + id, JSON.stringify(record));
@@ -124,8 +126,9 @@ export class OutboxStorage {
   #read(text) {
     const record = JSON.parse(text);
     const { version, id, at, order, fields, error } = record;
-    if (version === 1) {
-      if (!(id && fields.key && at && order)) throw new Error();
+    if (version === 1 || version === 3) {
+      if (!(id && fields.key && at && order) || (version === 3 && !record.files.length))
+        throw new Error();
       this.#lastOrder = Math.max(this.#lastOrder, order);
       this.#inStorage.add(record);
       return record;

@@ -4,20 +4,24 @@ import { Cooldowns, isCooldown } from "./cooldowns.js";
 import { isTransient, TidingsError } from "./errors.js";
 import { FailedSends, withdrawn } from "./failed-sends.js";
 import { copyForWire, newKey, withValidUnicode } from "./fields.js";
+import { checkFiles, describeFiles, isUploaded } from "./file-rules.js";
 import { Holds } from "./holds.js";
-import { nextTicket, overlap, targetKey, waitsForSend } from "./order.js";
+import { nextTicket, overlap, overtakesUpload, targetKey, waitsForSend } from "./order.js";
 import { OtherTabs } from "./other-tabs.js";
+import { OutboxFiles } from "./outbox-files.js";
 import { OutboxStorage, UNORDERED } from "./outbox-storage.js";
 import { PeerGuard } from "./peer-guard.js";
 import { Retries } from "./retries.js";
 import { SendAttempts } from "./send-attempts.js";
 
+/** @import { SendFields } from "./file-types.js" */
 /** @import { Link } from "./link.js" */
 /** @import { Listeners } from "./listeners.js" */
 /** @import { ResolvedOptions } from "./options.js" */
 /** @import { OrderedRequest } from "./order.js" */
-/** @import { MessageSendFields, Sent } from "./protocol.js" */
+/** @import { Limits, MessageSendFields, Sent } from "./protocol.js" */
 /** @import { Bond, FailedRecord, Outgoing, QueuedSend } from "./send-types.js" */
+/** @import { Uploader } from "./uploader.js" */
 
 /**
  * @typedef {object} Callbacks
@@ -26,6 +30,7 @@ import { SendAttempts } from "./send-attempts.js";
  * @property {() => void} advanced Requests that waited for sends may now be able to start.
  * @property {(id: string) => string | undefined} peerOf
  * @property {(chat: MessageSendFields) => number} shownSeq
+ * @property {() => Limits | undefined} limits
  */
 
 const MAX_SENDS = 10_000;
@@ -46,6 +51,7 @@ export class Outbox {
   #storage;
   #attempts;
   #otherTabs;
+  #files;
   #peerGuard = new PeerGuard();
   /** @type {QueuedSend[]} */
   #queue = [];
@@ -89,9 +95,10 @@ export class Outbox {
   /**
    * @param {ResolvedOptions} options
    * @param {Listeners} listeners
+   * @param {Uploader} uploader
    * @param {Callbacks} callbacks
    */
-  constructor(options, listeners, callbacks) {
+  constructor(options, listeners, uploader, callbacks) {
     this.#options = options;
     this.#listeners = listeners;
     this.#callbacks = callbacks;
@@ -100,7 +107,21 @@ export class Outbox {
     this.#otherTabs = new OtherTabs(options.storage && this.#storage.prefix, (hasFailed) =>
       hasFailed ? this.reloadStorage() : this.advance(),
     );
-    this.failures = new FailedSends(this.#storage, (id) => this.#tellOfFailure(id));
+    this.#files = new OutboxFiles(options, uploader, this.#storage, {
+      limits: callbacks.limits,
+      progressed: (send, held) =>
+        listeners.emit("send", { ...outgoing(send), ...(held && { held }) }),
+      ended: (send, error) => {
+        if (error) this.#settle(send, { error });
+        this.advance();
+      },
+      tookOver: () => this.reloadStorage(),
+      onError: (error) => listeners.emit("error", error),
+    });
+    this.failures = new FailedSends(this.#storage, ({ id, files }) => {
+      this.#files.discard(files);
+      this.#tellOfFailure(id);
+    });
     this.advance();
   }
 
@@ -109,62 +130,79 @@ export class Outbox {
   }
 
   get isPaused() {
+    return this.#isRetrying || this.#files.unfinished.length > 0;
+  }
+
+  get #isRetrying() {
     const waiting = this.#holds.size + this.#cooldowns.size + this.#retries.failing.size;
     return this.#pauseTimer !== undefined || waiting > 0;
   }
 
   /**
-   * @param {MessageSendFields} request
-   * @param {Bond} [bond]
-   * @param {boolean} [isCurrent] The peer is known to be the bond's at this moment.
+   * @param {SendFields} request
+   * @param {{ bond?: Bond, isCurrent?: boolean, signal?: AbortSignal }} [how] With `isCurrent`, the
+   *   peer is known to be the bond's at this moment.
    * @returns {Promise<Sent>}
    */
-  add(request, bond, isCurrent) {
+  add(request, { bond, isCurrent, signal } = {}) {
     if (this.#closedError) throw this.#closedError;
+    if (signal?.aborted) throw withdrawn();
     if (this.#queue.length >= MAX_SENDS) {
       throw new TidingsError("limit_reached", `${MAX_SENDS} sends are waiting already`);
     }
-    const copy = copyForWire(request);
+    const files = describeFiles(request?.files);
+    const copy = copyForWire(request?.files ? { ...request, files: undefined } : request);
+    if (files) checkFiles(files, this.#callbacks.limits(), copy.attachments?.length);
     const [id, isOwnKey] = [newKey(), copy.key !== undefined && copy.key !== null];
     // Fixed now, because what arrives while the send waits was not read by its writer.
     const read_seq = copy.read_seq ?? this.#callbacks.shownSeq(copy);
     const fields = { ...copy, key: copy.key ?? id, read_seq };
     /** @type {QueuedSend} */
     const send = {
-      version: 1,
+      version: files ? 3 : 1,
       id,
       at: Date.now(),
       order: UNORDERED,
       isOwnKey,
       fields,
+      files,
       bond,
-      holder: this.#attempts.firstHolder(this.#link !== undefined),
+      holder: this.#attempts.firstHolder(this.#link !== undefined && !files),
       keep: this.failures.hasSubscribers,
     };
     if (isCurrent) this.#peerGuard.verified(send);
     this.#queue.push(send);
     this.#storage.save(send);
-    return new Promise((resolve, reject) => {
+    this.#files.add(send, true);
+    /** @type {Promise<Sent>} */
+    const sent = new Promise((resolve, reject) => {
       this.#waiters.set(id, { ticket: nextTicket(), resolve, reject });
       this.#listeners.emit("send", outgoing(send));
       // Deferred, so that the sends of one tick share a batch.
       queueMicrotask(() => this.advance());
     });
+    if (!signal) return sent;
+    const withdraw = () => this.withdraw(id);
+    signal.addEventListener("abort", withdraw);
+    return sent.finally(() => signal.removeEventListener("abort", withdraw));
   }
 
   /**
    * A send that cannot even be queued, as when it is too large, joins the failures.
-   * @param {MessageSendFields} request
+   * @param {SendFields} request
    * @param {Bond} [bond]
    * @param {boolean} [isCurrent]
    */
   addOrFail(request, bond, isCurrent) {
     try {
-      this.add(request, bond, isCurrent).catch(() => {});
+      this.add(request, { bond, isCurrent }).catch(() => {});
     } catch (thrown) {
       const [id, error] = [newKey(), /** @type {TidingsError} */ (thrown)];
-      const fields = { ...request, key: request.key ?? id };
-      this.failures.add({ id, at: Date.now(), fields, bond, error });
+      const { files, ...fields } = { ...request, key: request.key ?? id };
+      this.failures.add({
+        ...outgoing({ id, at: Date.now(), fields, files: describeFiles(files), bond }),
+        error,
+      });
     }
   }
 
@@ -183,14 +221,19 @@ export class Outbox {
    */
   blocks(request) {
     if (!this.#hasLoaded) return true;
+    const uploading = this.#files.unfinished.filter(({ fields }) =>
+      overlap(request, { type: "message.send", fields }),
+    );
+    if (uploading.some((send) => overtakesUpload(request, send))) return false;
     // A send can be stuck for days, and meanwhile the user must be able to delete and to leave.
     for (const [{ fields }, { since }] of this.#retries.failing) {
       const isStuck = request.at - since > this.#options.timeoutMs;
       if (isStuck && overlap(request, { type: "message.send", fields }) === "same") return false;
     }
+    const isPaused = this.#isRetrying || uploading.length > 0;
     for (const send of this.#queue) {
       if ((this.#waiters.get(send.id)?.ticket ?? 0) > request.ticket) break;
-      if (waitsForSend(request, send, this.isPaused)) return true;
+      if (waitsForSend(request, send, isPaused)) return true;
     }
     return false;
   }
@@ -226,7 +269,7 @@ export class Outbox {
     clearTimeout(this.#expiryTimer);
     for (const { reject } of this.#waiters.values()) reject(error);
     this.#waiters.clear();
-    return this.#storage.idle;
+    return Promise.all([this.#storage.idle, this.#files.end()]);
   }
 
   async countUnsent() {
@@ -236,7 +279,7 @@ export class Outbox {
 
   /** Call it after `end`. */
   clearStorage() {
-    return this.#storage.clear();
+    return Promise.all([this.#storage.clear(), this.#files.storage.clear()]);
   }
 
   /** Loads, expires, claims and sends, until nothing more can be done for now. */
@@ -257,9 +300,14 @@ export class Outbox {
       } else if (leftMs <= 0) {
         // The server keeps keys for a limited time, and then a retry could double the message.
         this.#settle(first, { error: new TidingsError("timeout", "it has waited too long") });
-      } else if (this.#link && !this.#queue.every((send) => this.#attempts.isClaimed(send))) {
-        await this.#attempts.claim(this.#queue);
+      } else if (
+        this.#link &&
+        this.#queue.some((send) => isUploaded(send) && !this.#attempts.isClaimed(send))
+      ) {
+        // Until its files are there, no client can have sent it, so any may withdraw it.
+        await this.#attempts.claim(this.#queue.filter(isUploaded));
       } else {
+        if (this.#link) this.#files.advance((send) => this.#waitsForRequest(send));
         const link = this.#pauseTimer ? undefined : this.#link;
         const batchSize = Math.min(Math.max(this.#acceptedInRow, 1), MAX_BATCH);
         const ready = link
@@ -284,9 +332,13 @@ export class Outbox {
 
   /** @param {QueuedSend} send */
   #mustWait(send) {
-    const { id, fields } = send;
-    if (this.#withdrawals.has(id) || this.#retries.isWaiting(send)) return true;
+    if (this.#withdrawals.has(send.id) || this.#retries.isWaiting(send)) return true;
     if (this.#holds.has(targetKey(send)) || this.#cooldowns.has(targetKey(send))) return true;
+    return !isUploaded(send) || this.#waitsForRequest(send);
+  }
+
+  /** @param {QueuedSend} send */
+  #waitsForRequest({ id, fields }) {
     const ticket = this.#waiters.get(id)?.ticket ?? 0;
     return this.#callbacks.blocks({ ticket, type: "message.send", fields });
   }
@@ -308,6 +360,10 @@ export class Outbox {
   async #load() {
     this.#mustLoad = false;
     const records = await this.#attempts.load(this.#queue);
+    if (!this.#hasLoaded)
+      this.#files.storage.removeOrphans(
+        new Set(records.flatMap(({ files = [] }) => files.map(({ id }) => id))),
+      );
     this.#hasLoaded = true;
     if (this.#closedError) return;
     const known = new Map(this.#queue.map((send) => [send.id, send]));
@@ -323,6 +379,7 @@ export class Outbox {
     }
     if (found.length === 0) return;
     this.#queue = [...found.sort(byOrder), ...this.#queue].sort(byOrder);
+    for (const send of found) this.#files.add(send, false);
     for (const send of found) this.#listeners.emit("send", outgoing(send));
   }
 
@@ -385,6 +442,12 @@ export class Outbox {
       if (isCooldown(error)) this.#coolDown(send, error);
       else if (error.code === "rate_limited") this.#pauseForRateLimit(send, error);
       else if (isTransient(error)) this.#retries.failed(send);
+      else if (
+        error.code === "not_found" &&
+        error.field === "attachments" &&
+        this.#files.restart(send)
+      )
+        this.#attempts.unclaim(send);
       // A chained send may have failed because of its `after_key`, so it is retried without one.
       else if (!wasChained) this.#settle(send, { error: this.#peerGuard.explain(send, error) });
     }
@@ -431,10 +494,13 @@ export class Outbox {
     this.#holds.settled(key, hasMore);
     if (this.#cooldowns.has(key) && !hasMore()) this.#cooldowns.delete(key);
     const error = "error" in outcome ? outcome.error : undefined;
-    if (error?.code === "withdrawn") this.#storage.saveFailed(send, error);
-    else if (error && (send.keep || this.failures.hasSubscribers))
-      this.failures.add({ ...outgoing(send), error });
+    const isKept =
+      error && error.code !== "withdrawn" && (send.keep || this.failures.hasSubscribers);
+    if (isKept) this.failures.add({ ...outgoing(send), error });
+    else if (error?.code === "withdrawn") this.#storage.saveFailed(send, error);
     else this.#storage.remove(send);
+    this.#files.settled(send, !error);
+    if (!isKept && send.files) this.#files.discard(send.files);
     if (error) this.#tellOfFailure(send.id);
     const waiter = this.#waiters.get(send.id);
     this.#waiters.delete(send.id);
@@ -456,11 +522,17 @@ export class Outbox {
 }
 
 /**
- * @param {QueuedSend} send
+ * @param {Pick<QueuedSend, "id" | "at" | "fields" | "files" | "bond">} send
  * @returns {Outgoing}
  */
-function outgoing({ id, at, fields, bond }) {
-  return { id, at, fields, bond };
+function outgoing({ id, at, fields, files, bond }) {
+  return {
+    id,
+    at,
+    fields,
+    bond,
+    ...(files && { files: files.map(({ upload, ...file }) => file) }),
+  };
 }
 
 /**

@@ -60,9 +60,11 @@ export class PeerGuard {
    * @param {string | undefined} after_key
    */
   fieldsOf(send, after_key = send.fields.after_key) {
-    const { fields, bond } = send;
+    const { fields, files, bond } = send;
+    const uploads = files?.map(({ upload }) => upload?.attachment);
     return {
       ...fields,
+      ...(uploads && { attachments: [fields.attachments ?? [], uploads].flat() }),
       ...(bond && { to: undefined, conversation: bond.conversation }),
       // An unknown `after_key` makes the server refuse the send, unless it has stored it already.
       after_key: this.#peerReplaced.has(send) ? newKey() : after_key,

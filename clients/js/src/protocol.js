@@ -22,6 +22,22 @@
  */
 
 /**
+ * @typedef {object} Attachment
+ * @property {AttachmentId} attachment
+ * @property {string} content_type
+ * @property {number} [height]
+ * @property {string} name Any text, as the sender gave it. It is not safe as a path.
+ * @property {string} [placeholder] A few pixels of the picture, as a `data:` URL, to stretch until the thumbnail is there.
+ * @property {number} size In bytes.
+ * @property {number} [width] Of a picture, in pixels, as it is shown.
+ */
+
+/**
+ * One use of a file: in a message, or as an avatar.
+ * @typedef {string} AttachmentId
+ */
+
+/**
  * @typedef {object} Blocks
  * @property {string} [next_page_token]
  * @property {Name[]} users
@@ -164,6 +180,15 @@
  */
 
 /**
+ * Where a file can be fetched for a short time. A URL that begins with `/` is on this server.
+ * @typedef {object} Download
+ * @property {number} expires_at In Unix milliseconds.
+ * @property {number} expires_in_ms The time left until `expires_at`, for a device whose clock is wrong.
+ * @property {string} [thumbnail_url]
+ * @property {string} url
+ */
+
+/**
  * @template [Body=any]
  * @typedef {object} Edited
  * @property {number} at
@@ -240,6 +265,12 @@
  * @property {number} thread_seq
  * @property {number} unread
  * @property {number} unread_mentions Those of the unread replies that mention the user.
+ */
+
+/**
+ * @typedef {object} Forwarded
+ * @property {AttachmentId} attachment
+ * @property {number} expires_at It is removed unless it is sent by then, in Unix milliseconds.
  */
 
 /**
@@ -383,8 +414,10 @@
 
 /**
  * @typedef {object} Limits
+ * @property {number} attachments The files of one message.
  * @property {number} body_bytes
  * @property {number} conversation_watches The conversations that one connection may watch. Zero from a server that cannot watch any.
+ * @property {number} file_bytes The largest file. Zero from a server that stores none.
  * @property {number} frame_bytes
  * @property {number} page_items
  * @property {Record<string, Quota>} quotas The quotas by action. The keys are plain text, so that an old client can ignore a new action.
@@ -455,6 +488,7 @@
  * @template [Body=any]
  * @typedef {object} Message
  * @property {number} at
+ * @property {Attachment[]} [attachments]
  * @property {boolean} [behind] The sender had not read all earlier messages, so this one marks nothing as read.
  * @property {Body} [body]
  * @property {ConversationId} conversation
@@ -912,6 +946,13 @@
  */
 
 /**
+ * @typedef {object} Upload
+ * @property {AttachmentId} attachment
+ * @property {number} expires_at The upload is removed unless it is sent by then, in Unix milliseconds.
+ * @property {string} upload_url It takes one `PUT`, or tus 1.0.
+ */
+
+/**
  * @typedef {object} Users
  * @property {PublicProfile[]} users Best first.
  */
@@ -944,6 +985,37 @@
  * Saves a cursor for this device.
  * @typedef {object} AckFields
  * @property {string} cursor
+ */
+
+/**
+ * Begins an upload. Send the bytes to `upload_url`, and then name the attachment in `message.send`.
+ * @typedef {object} AttachmentCreateFields
+ * @property {boolean} [avatar] In place of a conversation: the file is a picture for `profile.set`.
+ * @property {string} [content_type]
+ * @property {ConversationId} [conversation]
+ * @property {string} name
+ * @property {number} size
+ * @property {Name} [to]
+ */
+
+/**
+ * Makes a message's file ready to be sent in another conversation, named by `into` or `into_user`.
+ * @typedef {object} AttachmentForwardFields
+ * @property {AttachmentId} attachment
+ * @property {ConversationId} [conversation]
+ * @property {ConversationId} [into]
+ * @property {Name} [into_user]
+ * @property {number} seq
+ * @property {Name} [to]
+ */
+
+/**
+ * Gives short-lived URLs for a message's file.
+ * @typedef {object} AttachmentGetFields
+ * @property {AttachmentId} attachment
+ * @property {ConversationId} [conversation]
+ * @property {number} seq
+ * @property {Name} [to]
  */
 
 /**
@@ -1367,6 +1439,7 @@
  * @template [Body=any]
  * @typedef {object} MessageSendFields
  * @property {Name} [after_key]
+ * @property {AttachmentId[]} [attachments] Files that are uploaded or forwarded, and not yet sent.
  * @property {Body} body
  * @property {ConversationId} [conversation]
  * @property {Name} [key]
@@ -1434,6 +1507,7 @@
  * Changes the user's profile. An empty text and `null` data remove a field.
  * @typedef {object} ProfileSetFields
  * @property {string} [avatar]
+ * @property {AttachmentId} [avatar_attachment] In place of `avatar`: a picture that was uploaded with `avatar: true`.
  * @property {Json} [data]
  * @property {string} [name]
  * @property {string} [status]
@@ -1557,6 +1631,9 @@
  * @template [Body=any]
  * @typedef {{
  *   "ack": { fields: AckFields, answer: Done },
+ *   "attachment.create": { fields: AttachmentCreateFields, answer: Upload },
+ *   "attachment.forward": { fields: AttachmentForwardFields, answer: Forwarded },
+ *   "attachment.get": { fields: AttachmentGetFields, answer: Download },
  *   "block.add": { fields: BlockAddFields, answer: Done },
  *   "block.list": { fields: BlockListFields, answer: Blocks },
  *   "block.remove": { fields: BlockRemoveFields, answer: Done },

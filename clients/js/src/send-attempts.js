@@ -35,6 +35,14 @@ export class SendAttempts {
     return send.holder === this.#clientId;
   }
 
+  /**
+   * A send that goes back to uploading can then be withdrawn after a reload too.
+   * @param {QueuedSend} send
+   */
+  unclaim(send) {
+    if (!this.#tries.get(send)) send.holder = "";
+  }
+
   /** @param {QueuedSend[]} sends */
   claim(sends) {
     for (const send of sends.filter((send) => !this.isClaimed(send))) {
@@ -55,7 +63,7 @@ export class SendAttempts {
     const [known, found] = [new Map(queue.map((send) => [send.id, send])), new Set()];
     for (const record of records) {
       found.add(record.id);
-      if (record.version !== 1 || record.holder === "" || this.isClaimed(record)) continue;
+      if (record.version === 2 || record.holder === "" || this.isClaimed(record)) continue;
       this.count(known.get(record.id) ?? record, 1);
     }
     // A send that has left the storage was sent by another tab.

@@ -1,6 +1,7 @@
 // The shapes of a send: as the app sees it, and as it is kept in the app's storage.
 
 /** @import { Code, TidingsError } from "./errors.js" */
+/** @import { OutgoingFile, QueuedFile } from "./file-types.js" */
 /** @import { MessageSendFields, Sent } from "./protocol.js" */
 
 /**
@@ -19,9 +20,10 @@
  *   it.
  * @property {number} at When it was queued.
  * @property {MessageSendFields<Body> & { key: string }} fields
+ * @property {OutgoingFile[]} [files] With their progress.
  * @property {Bond} [bond] The recipient, if the send is to a direct conversation that existed.
- * @property {{ reason: TidingsError, until: number }} [held] Set when slow mode or the before-send
- *   hook has told it to wait. `until` is by this device's clock.
+ * @property {{ reason: TidingsError, until: number }} [held] Set when slow mode, the before-send
+ *   hook or a file's quota has told it to wait. `until` is by this device's clock.
  * @property {Sent} [sent] Set once the server has stored it.
  * @property {TidingsError} [error] Set once it has failed permanently.
  */
@@ -29,12 +31,13 @@
 /**
  * A send in the queue. This is a stored format: later releases must read it.
  * @typedef {object} QueuedSend
- * @property {1} version
+ * @property {1 | 3} version It is 3 with `files`, which an older release would leave out.
  * @property {string} id
  * @property {number} at When it was queued.
  * @property {number} order Like `at`, but it increases even if the clock goes back.
  * @property {boolean} isOwnKey The app chose the key, so an earlier run may have used it.
  * @property {MessageSendFields & { key: string }} fields
+ * @property {QueuedFile[]} [files]
  * @property {Bond} [bond]
  * @property {string} [holder] The last client that was online with it, and so may have sent it.
  *   Empty if none has been.
@@ -49,6 +52,7 @@
  * @property {string} id
  * @property {number} at
  * @property {QueuedSend["fields"]} [fields]
+ * @property {OutgoingFile[]} [files]
  * @property {Bond} [bond]
  * @property {{ code: Code, message: string, field?: string }} error
  */

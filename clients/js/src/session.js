@@ -1,6 +1,7 @@
 import { Connection } from "./connection.js";
 import { TidingsError } from "./errors.js";
 import { copyForWire, newKey } from "./fields.js";
+import { FileUrlCache } from "./file-urls.js";
 import { Inbox } from "./inbox.js";
 import { Listeners } from "./listeners.js";
 import { takesKey } from "./order.js";
@@ -9,6 +10,7 @@ import { ProfileWatches } from "./profile-watches.js";
 import { Requests } from "./requests.js";
 import { Shown } from "./shown.js";
 import { Streams } from "./streams.js";
+import { Uploader } from "./uploader.js";
 import { Watches } from "./watches.js";
 
 /** @import { Link } from "./link.js" */
@@ -55,13 +57,18 @@ export class Session {
   constructor(options) {
     this.options = options;
     this.user = options.user;
+    this.uploader = new Uploader(options.url);
+    this.fileUrls = new FileUrlCache(options.url, (fields) =>
+      this.request("attachment.get", fields),
+    );
     /** @type {Outbox} */
-    this.outbox = new Outbox(options, this.listeners, {
+    this.outbox = new Outbox(options, this.listeners, this.uploader, {
       throttleChanged: () => this.#setStatus(this.status.state, this.status.error),
       blocks: (send) => this.#requests.blocks(send),
       advanced: () => this.#requests.advance(),
       peerOf: (id) => this.#shown.peerOf(id),
       shownSeq: (chat) => this.#shown.seqIn(chat),
+      limits: () => this.welcome?.limits,
     });
     this.#requests = new Requests(options.timeoutMs, this.outbox);
     this.inbox = new Inbox(options.cursor, this.listeners, {
@@ -151,6 +158,7 @@ export class Session {
     this.inbox.end();
     this.#requests.end(error);
     this.streams.end(error);
+    this.uploader.end(error);
     this.closingWork.add(this.outbox.end(error));
     this.#closing = this.#finishClosing(link);
     this.listeners.emit("status", this.status);
@@ -202,6 +210,7 @@ export class Session {
   /** @param {Link | undefined} link */
   #setLink(link) {
     this.#link = link;
+    this.uploader.setLink(link);
     for (const part of [this.#watches, this.outbox, this.#requests, this.profileWatches])
       part.setLink(link);
     this.streams.setLink(link);

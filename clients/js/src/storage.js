@@ -1,10 +1,11 @@
 /**
  * Where unsent messages, or a `ChatState`'s cache, are kept. Each send has a key of its own, so
  * clients that share a storage never write over each other's. Any method may return a promise.
+ * @template [Value=string]
  * @typedef {object} Storage
- * @property {(prefix: string) => string[] | Promise<string[]>} load The values of the keys that
+ * @property {(prefix: string) => Value[] | Promise<Value[]>} load The values of the keys that
  *   start with `prefix`, in any order.
- * @property {(key: string, value: string) => unknown} save
+ * @property {(key: string, value: Value) => unknown} save
  * @property {(key: string) => unknown} remove
  */
 
@@ -35,9 +36,9 @@ export function webStorage(area) {
 const STORE = "values";
 
 /**
- * A storage in the browser's IndexedDB, which has room for a `ChatState`'s cache.
+ * A storage in the browser's IndexedDB, which has room for a `ChatState`'s cache, and for files.
  * @param {string} [name] The database's name.
- * @returns {Storage}
+ * @returns {Storage<any>}
  */
 export function indexedDbStorage(name = "tidings") {
   /** @type {Promise<IDBDatabase> | undefined} */
@@ -61,15 +62,17 @@ export function indexedDbStorage(name = "tidings") {
   /**
    * @param {IDBTransactionMode} mode
    * @param {(store: IDBObjectStore) => IDBRequest} work
+   * @param {boolean} [hasBlob]
    * @returns {Promise<any>}
    */
-  const transact = async (mode, work) => {
+  const transact = async (mode, work, hasBlob) => {
     try {
       opened ??= open();
       const transaction = (await opened).transaction(STORE, mode);
       const request = work(transaction.objectStore(STORE));
-      // A page that is closing does not live to commit by itself.
-      transaction.commit();
+      // A page that is closing does not live to commit by itself. But after a commit, WebKit hides
+      // that it could not store a `Blob`, as in a private window.
+      if (!hasBlob) transaction.commit();
       return await new Promise((resolve, reject) => {
         transaction.oncomplete = () => resolve(request.result);
         transaction.onabort = () => reject(transaction.error);
@@ -82,7 +85,8 @@ export function indexedDbStorage(name = "tidings") {
   return {
     load: (prefix) =>
       transact("readonly", (store) => store.getAll(IDBKeyRange.bound(prefix, `${prefix}\uffff`))),
-    save: (key, value) => transact("readwrite", (store) => store.put(value, key)),
+    save: (key, value) =>
+      transact("readwrite", (store) => store.put(value, key), typeof value !== "string"),
     remove: (key) => transact("readwrite", (store) => store.delete(key)),
   };
 }

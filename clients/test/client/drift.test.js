@@ -147,6 +147,10 @@ test("every request is a method, and every frame in both directions fits the sch
     );
   }
   const { seq } = await other.message.send({ ...group, body: "rude" });
+  const { attachment } = await call("attachment.create", { ...group, name: "empty", size: 0 });
+  const file = await call("message.send", { ...group, body: {}, attachments: [attachment] });
+  await call("attachment.get", { ...group, seq: file.seq, attachment });
+  await call("attachment.forward", { ...group, seq: file.seq, attachment, into_user: bob });
   await call("message.report", { ...group, seq });
   await call("report.resolve", { ...group, seq, reason: "fine" });
   await call("report.list", { ...group, resolved: true });

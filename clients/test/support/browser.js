@@ -1,23 +1,40 @@
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import { after, before } from "node:test";
+import { fileURLToPath } from "node:url";
+import { build } from "esbuild";
 import { chromium } from "playwright-core";
 import { TIMEOUT_MS } from "./wait.js";
 
+/** The full browser would draw a background tab once a second, and every click would wait for that. */
 export function launch() {
   const onPath = () =>
-    execFileSync("sh", ["-c", "command -v chromium"], { encoding: "utf8" }).trim();
+    execFileSync("sh", ["-c", "command -v chromium-headless-shell"], { encoding: "utf8" }).trim();
   return chromium.launch({
     executablePath: process.env.TIDINGS_TEST_CHROMIUM ?? onPath(),
     args: ["--disable-gpu", "--disable-quic"],
   });
 }
 
+/**
+ * The chat's modules as one script. Fetching them one by one would take half the time of these
+ * tests. Those that allow the service worker, and those in other browsers, still do so.
+ */
+async function bundledChat() {
+  const { outputFiles } = await build({
+    entryPoints: [fileURLToPath(new URL("../../web/src/main.js", import.meta.url))],
+    bundle: true,
+    format: "esm",
+    write: false,
+  });
+  return { contentType: "text/javascript", body: outputFiles[0].text };
+}
+
 /** One Chromium for all the tests of a file. Returns a function that makes a browser profile. */
 export function browserForFile() {
-  let browser;
+  let browser, script;
   before(async () => {
-    browser = await launch();
+    [browser, script] = await Promise.all([launch(), bundledChat()]);
   });
   after(() => browser?.close());
 
@@ -29,6 +46,9 @@ export function browserForFile() {
       serviceWorkers: "block",
       ...options,
     });
+    if (options?.serviceWorkers !== "allow") {
+      await context.route("**/web/src/main.js", (route) => route.fulfill(script));
+    }
     context.setDefaultTimeout(TIMEOUT_MS);
     context.pageErrors = [];
     context.on("weberror", (event) => context.pageErrors.push(event.error().stack));

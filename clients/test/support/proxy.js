@@ -9,6 +9,10 @@ export class FaultyProxy {
   idleLimitMs = 0;
   /** When each connection was made. */
   connections = [];
+  /** The bytes of `PATCH` requests that have passed, headers included. */
+  uploadedBytes = 0;
+  /** From this many on, an upload's connection stalls for good. */
+  stallUploadsAt = Infinity;
   #sockets = new Set();
   #server;
   #port = 0;
@@ -45,11 +49,21 @@ export class FaultyProxy {
   #join(client, server) {
     // A stream that has lost bytes stays dead.
     let isBroken = false;
+    let [isUpload, isStalled] = [false, false];
+    const meter = (bytes) => {
+      const method = /^([A-Z]+) \/\S* HTTP/.exec(bytes.toString("latin1", 0, 1024))?.[1];
+      if (method) isUpload = method === "PATCH";
+      if (!isUpload) return bytes;
+      const passed = bytes.subarray(0, isStalled ? 0 : this.stallUploadsAt - this.uploadedBytes);
+      isStalled = passed.length < bytes.length;
+      this.uploadedBytes += passed.length;
+      return passed;
+    };
     const relay = (from, to, isLost) => {
       this.#sockets.add(from.setNoDelay());
       from.on("data", (bytes) => {
         isBroken ||= this.traffic === "discard";
-        if (!isBroken && !isLost()) to.write(bytes);
+        if (!isBroken && !isLost()) to.write(from === client ? meter(bytes) : bytes);
       });
       from.on("error", () => {});
       from.on("close", () => isBroken || to.end());

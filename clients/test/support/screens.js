@@ -1,5 +1,6 @@
 // A staged company's chats, and a tour of every screen of the web chat.
 
+import { picture, sendFiles, wav } from "./files.js";
 import { numbered } from "./wait.js";
 
 export const PHONE = { viewport: { width: 360, height: 780 }, isMobile: true, hasTouch: true };
@@ -52,6 +53,11 @@ export async function stage(server, me) {
   await api("receipt.mark", me, { to: "bob", read_seq: 2 });
   for (const user of ["bob", "carol"]) await api("contact.add", me, { user });
   await api("block.add", me, { user: "mallory" });
+  const photos = [picture("dusk.png", 600, 400), picture("dawn.png", 400, 600, 40)];
+  await sendFiles(server, "heidi", { to: me }, [...photos, wav(1), new File(["…"], "Plan.pdf")], {
+    body: { text: "From the trip" },
+  });
+  await api("receipt.mark", me, { to: "heidi", read_seq: 1 });
   const support = await stageSupport(api, me);
   const group = await create("group", me, "Launch crew", ["bob", "carol"]);
   await say("bob", group, "Morning! The release candidate is on https://staging.example.com");
@@ -142,6 +148,18 @@ export async function tour(server, tab, me, chats, look) {
   await tab.message("Sounds good").waitFor();
   await tab.button("Details").click();
   await at("direct-details", "Remove contact");
+
+  await visit("to=heidi");
+  await tab.message("From the trip").waitFor();
+  await page
+    .locator("[type=file]")
+    .setInputFiles({ name: "Notes.txt", mimeType: "text/plain", buffer: Buffer.from("…") });
+  await at("files", "Notes.txt");
+  await tab.button("Open the picture dusk.png").click();
+  await at("viewer", "1 of 2");
+  await page.getByRole("dialog").getByRole("button", { name: "Forward" }).click();
+  await at("forward", "Forward to");
+  await dismiss();
 
   await open(chats.design);
   for (const [name, buttons, text] of [

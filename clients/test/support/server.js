@@ -1,5 +1,6 @@
 // A real `tidings serve --demo`. With TIDINGS_TEST_MODE=cluster it is two nodes on the servers that
-// TIDINGS_TEST_NATS and TIDINGS_TEST_SCYLLA name, in the keyspace `test_clients`.
+// TIDINGS_TEST_NATS and TIDINGS_TEST_SCYLLA name, in the keyspace `test_clients`. Its files are in
+// the S3 service that TIDINGS_TEST_S3 names.
 
 import assert from "node:assert/strict";
 import { spawn } from "node:child_process";
@@ -13,10 +14,14 @@ import { BINARY } from "../../tools/paths.js";
 import { FaultyProxy } from "./proxy.js";
 import { until } from "./wait.js";
 
-const IS_CLUSTER = process.env.TIDINGS_TEST_MODE === "cluster";
+export const IS_CLUSTER = process.env.TIDINGS_TEST_MODE === "cluster";
 
 const SECRET = "the-token-secret-of-the-clients-tests";
 const API_KEY = "the-admin-api-key-of-the-clients-tests";
+const S3_KEYS = {
+  TIDINGS_S3_ACCESS_KEY_ID: "tidings",
+  TIDINGS_S3_SECRET_ACCESS_KEY: "tidings-secret",
+};
 
 export function token(user, seconds = 3600, secret = SECRET) {
   const now = Math.floor(Date.now() / 1000);
@@ -63,9 +68,13 @@ export class Server {
     return `ws://127.0.0.1:${this.port}/v1/ws`;
   }
 
+  httpUrl(path) {
+    return `http://127.0.0.1:${this.port}${path}`;
+  }
+
   /** A proxy in front of one node. It follows the node to its new port after a restart. */
-  async proxy(t) {
-    const node = this.#nodes[this.#nextNode++ % this.#nodes.length];
+  async proxy(t, index = this.#nextNode++) {
+    const node = this.#nodes[index % this.#nodes.length];
     const proxy = await new FaultyProxy(() => node.port).listen();
     t.after(() => proxy.close());
     return proxy;
@@ -95,6 +104,12 @@ export class Server {
 
   api(type, fields) {
     return this.#call(this.#nodes[0], `api/${type}`, fields);
+  }
+
+  /** A counter of the first node. */
+  async counter(name) {
+    const text = await (await fetch(`${this.#nodes[0].admin}/metrics`)).text();
+    return Number(new RegExp(`^tidings_${name}_total (\\d+)$`, "m").exec(text)[1]);
   }
 
   /** Resolves once the name is free again, which takes at least ten seconds. */
@@ -145,7 +160,7 @@ export class Server {
   }
 
   async #spawn(node) {
-    const { TIDINGS_TEST_NATS, TIDINGS_TEST_SCYLLA } = process.env;
+    const { TIDINGS_TEST_NATS, TIDINGS_TEST_SCYLLA, TIDINGS_TEST_S3 } = process.env;
     assert.ok(
       !this.#isCluster || (TIDINGS_TEST_NATS && TIDINGS_TEST_SCYLLA),
       "tests/run names the servers",
@@ -160,6 +175,10 @@ export class Server {
           "--lanes=4",
         ]
       : ["--data", join(this.folder, "data")];
+    const hasS3 = this.#isCluster && TIDINGS_TEST_S3;
+    // Servers that share a keyspace must share their files too.
+    if (hasS3)
+      storageFlags.push("--s3-url=s3://tidings/test_clients", "--s3-endpoint", TIDINGS_TEST_S3);
     const fixed = [
       "--demo",
       "--listen=127.0.0.1:0",
@@ -167,7 +186,12 @@ export class Server {
       "--drain-time=100ms",
     ];
     node.child = spawn(BINARY, ["serve", ...fixed, ...storageFlags, ...this.#flags], {
-      env: { TIDINGS_JWT_SECRET: SECRET, TIDINGS_API_KEY: API_KEY, TIDINGS_CONFIG: "/dev/null" },
+      env: {
+        TIDINGS_JWT_SECRET: SECRET,
+        TIDINGS_API_KEY: API_KEY,
+        TIDINGS_CONFIG: "/dev/null",
+        ...(hasS3 && S3_KEYS),
+      },
     });
     process.once("exit", () => node.child.kill("SIGKILL"));
     let output = "";

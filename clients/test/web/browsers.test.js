@@ -2,6 +2,7 @@
 
 import assert from "node:assert/strict";
 import { describe, test } from "node:test";
+import { MIB, png } from "../support/files.js";
 import { serverForFile, users } from "../support/server.js";
 import { numbered, until, untilEqual } from "../support/wait.js";
 import { BROWSERS, browserForSuite, Key } from "../support/webdriver.js";
@@ -85,6 +86,33 @@ function flows(newTab) {
     await tab.reload();
     await untilEqual(tab.texts, ["When?", "Message deleted", "Friday"]);
     await untilEqual(() => tab.textsOf(".chip, .quote span"), ["👍 1", "When?"]);
+  });
+
+  test("an upload shows its progress and resumes after a cut, and its picture is shown", async (t) => {
+    const [alice, bob] = users("alice", "bob");
+    const tab = await open(t, alice, `#to=${bob}`);
+    tab.proxy.stallUploadsAt = MIB;
+    await tab.find("button", { name: "Attach files" });
+    await tab.run(
+      (bytes, size) => {
+        const [data, input] = [new DataTransfer(), document.querySelector("[type=file]")];
+        data.items.add(new File([new Uint8Array(size)], "zeros"));
+        data.items.add(new File([new Uint8Array(bytes)], "a.png", { type: "image/png" }));
+        input.files = data.files;
+        input.dispatchEvent(new Event("change"));
+      },
+      [...png(30, 20)],
+      2 * MIB,
+    );
+    await tab.press("Send");
+    // No request has been answered, so only the browser can have told of this progress.
+    await until(() => tab.run(() => document.querySelector("progress").value > 0));
+    await until(() => tab.proxy.uploadedBytes === MIB);
+    tab.proxy.stallUploadsAt = Infinity;
+    tab.proxy.cut();
+    await tab.find("button .thumbnail[data-loaded]");
+    await tab.press("Open the picture a.png");
+    await tab.find(".original[data-loaded]");
   });
 
   test("a group's details open, scroll and close", async (t) => {
@@ -229,7 +257,7 @@ function flows(newTab) {
     const tab = await open(t, users("alice")[0]);
     await tab.run(() => {
       reportError(new Error("thrown"));
-      document.body.append(Object.assign(new Image(), { src: "data:," }));
+      document.body.append(Object.assign(new Image(), { src: "http://127.0.0.1:9/" }));
     });
     await until(() => tab.run(() => window.name.split("\n").length === 3));
     await tab.reload();

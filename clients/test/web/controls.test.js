@@ -52,7 +52,11 @@ test("one visit makes every request of the protocol", async (t) => {
 
   await tab.act("hi", "React");
   await press(tab, "👍");
+  await page
+    .locator("[type=file]")
+    .setInputFiles({ name: "a", mimeType: "text/plain", buffer: Buffer.from("a") });
   await tab.write("mine");
+  await press(tab, "Download a", "Forward a", bob);
   await tab.act("mine", "Edit");
   await tab.write("edited");
   await tab.act("edited", "Delete");

@@ -3,9 +3,12 @@ import { setServerClock } from "./clock.js";
 import { isAllowed } from "./denied.js";
 import { draw } from "./dom.js";
 import { Drafts } from "./drafts.js";
+import { refuseStrayDrops } from "./file-input.js";
+import { FileLoads } from "./file-loads.js";
 import { nameOf } from "./format.js";
 import { announceRequest } from "./join-requests.js";
 import { fetchToken, namesUsedHere, signOut } from "./login.js";
+import { resolveAvatarsBy } from "./person.js";
 import { explain } from "./problems.js";
 import { announceReport } from "./reports.js";
 import { RequestCounts } from "./request-counts.js";
@@ -104,6 +107,8 @@ export class App {
       user,
       token: () => fetchToken(user),
       storage: webStorage(localStorage),
+      // In a database of their own, large files do not hold up the cache.
+      fileStorage: indexedDbStorage("tidings-unsent-files"),
       start: "now",
     });
     if (readTabValue("offline")) this.client.disconnect();
@@ -115,6 +120,9 @@ export class App {
     this.client.on("delta", () => this.#gatherChanges());
     this.state = new ChatState(this.client, { cache: indexedDbStorage(), topLevel: true });
     this.state.openThreads();
+    this.fileLoads = new FileLoads(this);
+    resolveAvatarsBy(this.client);
+    refuseStrayDrops();
     this.slowMode = new SlowMode(this);
     for (const filter of Object.values(LISTS).flat()) this.state.openList(filter);
     this.requestCounts = new RequestCounts(this);
@@ -175,6 +183,14 @@ export class App {
    */
   may(request) {
     return isAllowed(request, this.client.welcome?.denied);
+  }
+
+  /**
+   * Whether the server stores files, and lets clients add them in this way.
+   * @param {"attachment.create" | "attachment.forward"} request
+   */
+  mayAddFiles(request) {
+    return this.client.welcome?.limits.file_bytes !== 0 && this.may(request);
   }
 
   /**

@@ -1,13 +1,14 @@
-// What is inside a message: the quote, the text, the time and the mark.
+// What is inside a message: the quote, the files, the text, the time and the mark.
 
 import { isolatedText } from "./components.js";
 import { h } from "./dom.js";
-import { authorOf, clockTime, fullTime, textOf } from "./format.js";
+import { authorOf, captionOf, clockTime, fullTime, textOf } from "./format.js";
 import { icon } from "./icons.js";
 import { richText } from "./mentions.js";
 
 /** @import { Message, Timeline } from "../../js/src/index.js" */
-/** @import { Profiles } from "./format.js" */
+/** @import { Child } from "./dom.js" */
+/** @import { Content, Profiles } from "./format.js" */
 
 /** @typedef {"waiting" | "failed" | "sent" | "delivered" | "read"} Mark */
 /** @typedef {(message: Message) => void} Jump */
@@ -41,16 +42,18 @@ export function marksIn({ entry, members, moreMembers }, me) {
 }
 
 /**
- * @param {Partial<Message> & { at: number }} message
- * @param {{ mark: Mark | false, profiles: Profiles, quoted?: Message, isTabbable?: boolean, jump?: Jump }} how
+ * @param {Omit<Partial<Message>, "attachments"> & Content & { at: number }} message
+ * @param {{ mark: Mark | false, profiles: Profiles, quoted?: Message, isTabbable?: boolean, jump?: Jump, files?: Child }} how
  */
-export function bubble(message, { mark, profiles, quoted, isTabbable, jump }) {
+export function bubble(message, { mark, profiles, quoted, isTabbable, jump, files }) {
   const { seq, deleted, reply_to_seq, edited_at, at, pinned, streaming, stopped } = message;
   return h(
     "div.bubble",
     { class: deleted && "deleted", id: seq && `bubble-${seq}`, "data-seq": seq },
     reply_to_seq !== undefined && !deleted && quote(quoted, profiles, isTabbable, jump),
-    h("p.text", { dir: "auto" }, richText(message, profiles, isTabbable)),
+    files,
+    (!files || captionOf(message)) &&
+      h("p.text", { dir: "auto" }, richText(message, profiles, isTabbable)),
     h(
       "span.meta",
       {},

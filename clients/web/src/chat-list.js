@@ -232,7 +232,12 @@ function preview(me, { kind, peer, last }, { profiles, typing, send, draft, requ
   if (typing) return h("span.preview.typing", {}, peer ? "typing…" : typingText(typing, profiles));
   if (send) {
     const mark = icon(send.error ? "alert" : send.sent ? "sent" : "clock");
-    return h("span.preview", {}, mark, isolatedText(textOf(send.fields)));
+    return h(
+      "span.preview",
+      {},
+      mark,
+      isolatedText(textOf({ ...send.fields, attachments: send.files })),
+    );
   }
   if (draft) return h("span.preview", {}, h("span.danger", {}, "Draft: "), isolatedText(draft));
   const waiting = requests > 0 && [
@@ -249,6 +254,7 @@ function preview(me, { kind, peer, last }, { profiles, typing, send, draft, requ
     waiting,
     last.thread_seq !== undefined && [icon("thread"), h("span.unseen", {}, "In a thread, ")],
     author && !last.deleted && [isolatedText(author), ": "],
+    last.attachments && icon("attach"),
     isolatedText(textOf(last)),
   );
 }

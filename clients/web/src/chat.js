@@ -72,7 +72,7 @@ export class ChatPage {
       {},
       h(
         "div.pane",
-        {},
+        this.#pane.props,
         this.#header(timeline),
         this.#pane.view(timeline, () => this.#empty(timeline), notices),
       ),

@@ -1,6 +1,7 @@
 // Small pieces that several views share.
 
 import { h } from "./dom.js";
+import { fileName } from "./file-format.js";
 import { bytesIn } from "./format.js";
 import { icon } from "./icons.js";
 
@@ -204,4 +205,21 @@ export function whenFocusLeaves(element, left) {
   element.addEventListener("focusout", ({ relatedTarget }) => {
     if (!(relatedTarget instanceof Node && element.contains(relatedTarget))) left();
   });
+}
+
+/**
+ * A file's name on one line. A long one is cut before its ending, which says what it is.
+ * @param {string} selector
+ * @param {{ name: string }} file
+ * @param {Props} [props]
+ */
+export function fileNameLine(selector, file, props) {
+  const title = fileName(file);
+  const [, stem = title, ending] = /^(.+)(\.\w{1,8})$/.exec(title) ?? [];
+  return h(
+    `${selector}.file-name`,
+    { title, ...props },
+    isolatedText(stem),
+    ending && h("span", {}, ending),
+  );
 }

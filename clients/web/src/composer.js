@@ -1,7 +1,9 @@
 import { messageAt } from "../../js/src/index.js";
+import { ChosenFiles } from "./chosen-files.js";
 import { form, iconButton, isolatedText } from "./components.js";
 import { h } from "./dom.js";
-import { authorOf, bytesIn, textOf } from "./format.js";
+import { dropZone, filePicker, openPicker, pastedFiles } from "./file-input.js";
+import { authorOf, bytesIn, captionOf, textOf } from "./format.js";
 import { icon } from "./icons.js";
 import { MentionPicker } from "./mention-picker.js";
 import { idsIn, mentionsIn } from "./mentions.js";
@@ -19,6 +21,7 @@ export class Composer {
   #draft;
   #sent;
   #picker;
+  #files;
   /** @type {HTMLTextAreaElement | undefined} */
   #input;
 
@@ -33,11 +36,19 @@ export class Composer {
     this.#target = target;
     this.#draft = draft;
     this.#sent = sent;
+    this.#files = new ChosenFiles(app, target);
     this.#picker = new MentionPicker(app, target, (user, replaced) =>
       this.#mention(user, replaced),
     );
     this.#keepAbout();
   }
+
+  /** For the element that files can be dropped on. */
+  dropProps = dropZone(
+    () => this.#input?.isConnected === true && this.#mayAttach,
+    (files) => this.#attach(files),
+    () => this.#app.showToast("A folder cannot be sent. Choose its files, or pack it first."),
+  );
 
   get #text() {
     return this.#draft.context.editText ?? this.#draft.text;
@@ -54,6 +65,16 @@ export class Composer {
     return this.#draft.context.editText !== undefined;
   }
 
+  get #mayAttach() {
+    return !this.#isEditing && this.#app.mayAddFiles("attachment.create");
+  }
+
+  /** A message with files needs no text. */
+  get #isEmpty() {
+    const files = this.#isEditing ? this.#about?.attachments : this.#files.all;
+    return this.#text.trim() === "" && !files?.length;
+  }
+
   get #mustWait() {
     return !this.#isEditing && this.#app.slowMode.waitMs(this.#target) > 0;
   }
@@ -66,11 +87,11 @@ export class Composer {
   /** @param {{ replyTo?: Message, edit?: Message }} about Empty for a plain message. */
   begin({ replyTo, edit }) {
     const edited = this.#isEditing && this.#about;
-    if ((replyTo ?? edit) && edited && textOf(edited) !== this.#text) {
+    if ((replyTo ?? edit) && edited && captionOf(edited) !== this.#text) {
       this.#app.showToast("Save or cancel your edit first.");
       return;
     }
-    this.#draft.context = { seq: (edit ?? replyTo)?.seq, editText: edit && textOf(edit) };
+    this.#draft.context = { seq: (edit ?? replyTo)?.seq, editText: edit && captionOf(edit) };
     this.#picker.close();
     this.#keepAbout();
     this.#input?.focus();
@@ -78,8 +99,9 @@ export class Composer {
   }
 
   /** @param {Outgoing} send One that was not sent after all. */
-  takeBack({ fields }) {
-    const text = textOf(fields);
+  takeBack({ fields, files = [] }) {
+    const text = captionOf({ ...fields, attachments: files });
+    this.#files.add(files.flatMap(({ data, name }) => (data ? { data, name } : [])));
     if (!this.#draft.context.seq) this.#draft.context = { seq: fields.reply_to_seq };
     this.#draft.picked = [...this.#draft.picked, ...idsIn(fields.mentions)];
     this.#draft.text = [text, this.#draft.text].filter(Boolean).join("\n");
@@ -96,6 +118,7 @@ export class Composer {
       this.#picker.hint(this.#text),
       this.#app.slowMode.notice(this.#target),
       this.#draft.context.seq !== undefined && this.#context(),
+      !isEditing && this.#files.view(),
       h(
         "div.entry",
         {},
@@ -118,16 +141,33 @@ export class Composer {
             if (target.value && !isEditing) this.#app.state.typing(this.#target);
           },
           onkeydown: (event) => this.#onKeyDown(event),
+          onpaste: (event) => {
+            const files = this.#mayAttach ? pastedFiles(event) : [];
+            if (files.length === 0) return;
+            event.preventDefault();
+            this.#attach(files);
+          },
           onclick: () => this.#picker.close(),
           onblur: () => this.#picker.close(),
         }),
+        // It comes after the draft, so that Shift+Tab still leads from there to the messages.
+        this.#mayAttach && [
+          iconButton("attach", "Attach files", { onclick: openPicker }),
+          filePicker({ multiple: true }, (files) => this.#attach(files)),
+        ],
         iconButton(isEditing ? "sent" : "send", isEditing ? "Save" : "Send", {
           type: "submit",
           class: "primary",
-          disabled: this.#text.trim() === "" || this.#mustWait,
+          disabled: this.#isEmpty || this.#mustWait,
         }),
       ),
     );
+  }
+
+  /** @param {File[]} files */
+  #attach(files) {
+    this.#files.add(files.map((data) => ({ data, name: data.name })));
+    if (!isTouch()) this.#input?.focus();
   }
 
   #context() {
@@ -196,12 +236,16 @@ export class Composer {
 
   async #submit() {
     const [app, about, text] = [this.#app, this.#about, this.#text.trim()];
-    if (text === "" || this.#mustWait) return;
+    if (this.#isEmpty || this.#mustWait) return;
     if (bytesIn(JSON.stringify({ text })) > (app.client.welcome?.limits.body_bytes ?? Infinity)) {
       app.showToast("That is too long for one message. Send it in parts.");
     } else if (!this.#isEditing) {
       const fields = { ...this.#target, body: { text }, reply_to_seq: this.#draft.context.seq };
-      app.state.send({ ...fields, mentions: this.#mentionsIn(text) }, this.#draft.bond);
+      app.state.send(
+        { ...fields, mentions: this.#mentionsIn(text), files: this.#files.all },
+        this.#draft.bond,
+      );
+      this.#files.all = [];
       this.#draft.picked = [];
       this.#text = "";
       this.begin({});

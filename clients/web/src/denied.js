@@ -6,6 +6,7 @@
 
 /** @type {Partial<Record<Ability, Ability[]>>} */
 const NEEDS = {
+  "attachment.forward": ["message.send", "attachment.get"],
   "channel.follow": ["channel.browse"],
   "conversation.join": ["member.add"],
   "conversation.mark_unread": ["receipt.mark"],

@@ -1,7 +1,8 @@
 import { onScreen } from "../../js/src/index.js";
+import { attachmentsOf } from "./attachments.js";
 import { avatar, emptyState, iconButton, isolatedText, paneHeader } from "./components.js";
 import { h, memoizer } from "./dom.js";
-import { authorOf, shortTime, today } from "./format.js";
+import { authorOf, captionOf, shortTime, today } from "./format.js";
 import { richText } from "./mentions.js";
 import { explain } from "./problems.js";
 import { reactionChips, reactionPicker } from "./reactions.js";
@@ -151,7 +152,9 @@ export class FeedPage {
         isUnread && h("span.tag.tinted", {}, "new"),
         isOpen && react,
       ),
-      h("p.text", { dir: "auto" }, richText(post, app.profiles)),
+      attachmentsOf(app, post, () => app.state.getSnapshot().feed.messages),
+      (!post.attachments || captionOf(post)) &&
+        h("p.text", { dir: "auto" }, richText(post, app.profiles)),
       reactionChips(app, post, { mayReact: isOpen && isOnline, isTabbable: true }),
     );
   }

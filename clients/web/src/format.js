@@ -1,6 +1,9 @@
 // Formats times, names and messages as text.
 
+import { filesText } from "./file-format.js";
+
 /** @import { Conversation, Message, Presence, PublicProfile } from "../../js/src/index.js" */
+/** @import { FileFacts } from "./file-format.js" */
 
 /** @typedef {Conversation["kind"] | "notices" | "erased"} ChatKind */
 /** @typedef {ReadonlyMap<string, PublicProfile>} Profiles */
@@ -110,12 +113,23 @@ export function authorOf({ from, system }, profiles) {
   return from === undefined ? (system ? SYSTEM : ERASED) : nameOf(from, profiles);
 }
 
+/** @typedef {{ body?: unknown, deleted?: boolean, attachments?: readonly FileFacts[] }} Content */
+
 /**
- * A body may be any JSON. What is not `{ text }` is shown as it is.
- * @param {{ body?: unknown, deleted?: boolean }} message
+ * A message in words. One with no caption is told by its files.
+ * @param {Content} message
  */
-export function textOf({ body, deleted }) {
-  if (deleted) return "Message deleted";
+export function textOf(message) {
+  if (message.deleted) return "Message deleted";
+  return captionOf(message) || (message.attachments?.length ? filesText(message.attachments) : "");
+}
+
+/**
+ * What the author wrote. A body may be any JSON, and what is not `{ text }` is shown as it is.
+ * @param {Content} message
+ */
+export function captionOf({ body, attachments }) {
+  if (attachments?.length && ["{}", "null"].includes(JSON.stringify(body))) return "";
   const text = typeof body === "object" && body !== null && "text" in body ? body.text : body;
   return typeof text === "string" ? text : (JSON.stringify(body) ?? "");
 }

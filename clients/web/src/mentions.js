@@ -2,12 +2,12 @@
 // sent in `mentions`.
 
 import { h } from "./dom.js";
-import { nameOf, textOf } from "./format.js";
+import { captionOf, nameOf, textOf } from "./format.js";
 import { linkified } from "./links.js";
 
 /** @import { Mentions, Message } from "../../js/src/index.js" */
 /** @import { Child } from "./dom.js" */
-/** @import { Profiles } from "./format.js" */
+/** @import { Content, Profiles } from "./format.js" */
 
 export const ALL = "all";
 const MAX_NAMED = 100;
@@ -69,20 +69,22 @@ export function mentionsIn(text, candidates, edited) {
   /** @param {string} text */
   const written = (text) => findMentions(text, [...candidates, ...before]).map(({ id }) => id);
   // Another app may write its mentions in another way, and an edit here must not drop them.
-  const visible = edited ? written(textOf(edited)) : [];
+  const visible = edited ? written(captionOf(edited)) : [];
   const ids = new Set([...before.filter((id) => !visible.includes(id)), ...written(text)]);
   return ids.has(ALL) ? ALL : [...ids].slice(0, MAX_NAMED);
 }
 
 /**
  * A message's text, with its links, and with its mentions highlighted and shown by name.
- * @param {Pick<Message, "body" | "deleted" | "mentions">} message
+ * @param {Content & Pick<Message, "mentions">} message
  * @param {Profiles} profiles
  * @param {boolean} [isTabbable]
  * @returns {Child}
  */
 export function richText(message, profiles, isTabbable) {
   const text = textOf(message);
+  // A file's name is no link and no mention.
+  if (text !== captionOf(message)) return text;
   let done = 0;
   const parts = findMentions(text, idsIn(message.mentions)).map(({ id, start, end }) => {
     const before = linkified(text.slice(done, start), isTabbable);

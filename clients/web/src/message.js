@@ -1,6 +1,7 @@
 // One message in a conversation.
 
 import { mentionsUser } from "../../js/src/index.js";
+import { attachmentsOf, pendingFiles, uploadProgress } from "./attachments.js";
 import { bubble } from "./bubble.js";
 import { avatar, badge, isolatedText, mentionBadge } from "./components.js";
 import { h } from "./dom.js";
@@ -60,13 +61,26 @@ export function messageItem(list, message, display) {
     h(
       "div.body",
       {},
-      bubble(message, { ...display, jump: list.jump }),
+      bubble(message, { ...display, jump: list.jump, files: filesIn(list, message, isTabbable) }),
       !message.deleted && actions(list, message, display),
     ),
     reactionChips(app, message, { mayReact, isTabbable }),
     stopButton(app, message, display),
     threadLink(list, message, display),
   );
+}
+
+/**
+ * @param {ParentList} list
+ * @param {Message} message
+ * @param {boolean} isTabbable
+ */
+function filesIn({ app, target }, message, isTabbable) {
+  const neighbours = () => {
+    const { root, messages } = app.state.timeline(target);
+    return root ? [root, ...messages] : messages;
+  };
+  return attachmentsOf(app, message, neighbours, isTabbable);
 }
 
 /**
@@ -91,14 +105,19 @@ function threadLink({ app, target }, { seq, thread }, display) {
 /**
  * The message at the top of its thread. Its actions are in the conversation.
  * @param {ParentList} list
- * @param {Message} root
+ * @param {Message} message
  */
-export function rootItem({ app }, { seq, reply_to_seq, ...root }) {
+export function rootItem(list, message) {
+  const [{ app }, { seq, reply_to_seq, ...root }] = [list, message];
   return h(
     "div.message.root",
     {},
     h("span.author", {}, isolatedText(authorOf(root, app.profiles))),
-    h("div.body", {}, bubble(root, { mark: false, profiles: app.profiles })),
+    h(
+      "div.body",
+      {},
+      bubble(root, { mark: false, profiles: app.profiles, files: filesIn(list, message, true) }),
+    ),
   );
 }
 
@@ -116,11 +135,11 @@ function authorLabel(app, message, isTabbable) {
 }
 
 /**
- * How long the before-send hook still makes a send wait. Slow mode has a countdown of its own.
+ * How long the before-send hook, or a file's quota, still makes a send wait. Slow mode has a countdown of its own.
  * @param {Outgoing} send
  */
 export function hookWaitMs({ held }) {
-  return held?.reason.field === "body" ? Math.max(0, held.until - Date.now()) : 0;
+  return held && held.reason.field !== "conversation" ? Math.max(0, held.until - Date.now()) : 0;
 }
 
 /**
@@ -130,17 +149,22 @@ export function hookWaitMs({ held }) {
  */
 export function pendingItem({ app, composer, jump, target }, send, { startsRun, quoted, after }) {
   const { state, client } = app;
-  const { id, at, fields, sent, error, held } = send;
+  const { id, at, fields, files, sent, error, held } = send;
   const waitMs = hookWaitMs(send);
   const mark = error ? "failed" : sent ? "sent" : "waiting";
   const isHeld = !app.isOnline || client.status.throttled || app.slowMode.waitMs(target) > 0;
-  const isStuck = mark === "waiting" && (isHeld || waitMs > 0);
+  const isStuck = mark === "waiting" && (isHeld || waitMs > 0 || files !== undefined);
   const what = fields.thread_seq === target.thread_seq ? "Not sent." : "Not sent to its thread.";
   const withdraw = async () => {
     const isWithdrawn = await app.reportFailure(client.withdraw(send));
     if (isWithdrawn) composer.takeBack(send);
     if (isWithdrawn === false) app.showToast("Too late: that message may have been sent already.");
   };
+  // The user can then take out the file that was refused, or choose a lost one again.
+  const isEditable =
+    fields.thread_seq === target.thread_seq &&
+    files?.every(({ data, forward }) => data || (!forward && error?.code === "unreadable"));
+  const edit = () => state.dismiss(send) && composer.takeBack(send);
   return h(
     "li.message.mine.pending",
     {
@@ -149,23 +173,32 @@ export function pendingItem({ app, composer, jump, target }, send, { startsRun, 
       "data-after": after,
       class: startsRun && "opens-run",
     },
-    h("div.body", {}, bubble({ ...fields, at }, { mark, quoted, jump, profiles: app.profiles })),
+    h(
+      "div.body",
+      {},
+      bubble(
+        { ...fields, attachments: files, at },
+        { mark, quoted, jump, profiles: app.profiles, files: pendingFiles(send) },
+      ),
+    ),
     isStuck &&
       h(
         "p.problem",
         {},
         held && waitMs > 0 && explainHeld(held.reason, waitMs),
-        h("button.link", { onclick: withdraw }, "Do not send"),
+        files && uploadProgress(files),
+        h("button.link", { onclick: withdraw }, files ? "Cancel" : "Do not send"),
       ),
     error &&
       h(
         "p.problem",
         {},
-        `${what} ${explainUnsent(error)}`,
+        `${what} ${explainUnsent(error, files)}`,
         h(
           "span",
           {},
           h("button.link", { onclick: () => state.retry(send) }, "Try again"),
+          isEditable && h("button.link", { onclick: edit }, "Edit"),
           h("button.link", { onclick: () => state.dismiss(send) }, "Discard"),
         ),
       ),

@@ -15,7 +15,7 @@ export async function keepFilesForOffline() {
   const code = performance
     .getEntriesByType("resource")
     .map(({ name }) => name)
-    .filter((name) => /\.(js|css)$/.test(name));
+    .filter((name) => /\/(web|js)\/.*\.(js|css)$/.test(name));
   await (await caches.open(CACHE)).addAll([...new Set(["./", "web/icon.svg", ...code])]);
   await navigator.serviceWorker.register(policy.createScriptURL(script));
 }

@@ -36,6 +36,8 @@ export class Pane {
     this.viewport = new Viewport(app, target, seq ?? "unread");
     this.#draft = new Draft(app, target);
     this.#composer = new Composer(app, target, this.#draft, () => this.viewport.goTo("latest"));
+    /** For the element around the view. */
+    this.props = this.#composer.dropProps;
     this.#messageList = new MessageList(app, target, this.#composer, this.viewport);
   }
 

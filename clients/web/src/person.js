@@ -4,9 +4,20 @@ import { avatar, isolatedText } from "./components.js";
 import { h } from "./dom.js";
 import { kindOf, nameOf, titleOf } from "./format.js";
 
-/** @import { Conversation, Presence, PublicProfile } from "../../js/src/index.js" */
+/** @import { Client, Conversation, Presence, PublicProfile } from "../../js/src/index.js" */
 /** @import { Profiles } from "./format.js" */
 /** @import { Props } from "./dom.js" */
+
+/** A user may set any text as their avatar, and no other path of the server is to be loaded. */
+export const UPLOADED_AVATAR = /^\/v1\/avatars\/[\w-]+$/;
+
+/** @type {Client | undefined} */
+let resolver;
+
+/** @param {Client} client The server may be on another origin than the page. */
+export function resolveAvatarsBy(client) {
+  resolver = client;
+}
 
 /**
  * The picture covers the initial only once it has loaded, so a broken one leaves the initial.
@@ -16,7 +27,7 @@ import { kindOf, nameOf, titleOf } from "./format.js";
 export function personAvatar({ user, name = user, avatar: src }, presence) {
   const picture =
     src !== undefined &&
-    /^https:\/\//i.test(src) &&
+    (/^https:\/\//i.test(src) || UPLOADED_AVATAR.test(src)) &&
     h("img", {
       key: src,
       alt: "",
@@ -24,7 +35,7 @@ export function personAvatar({ user, name = user, avatar: src }, presence) {
       referrerpolicy: "no-referrer",
       loading: "lazy",
       onload: ({ target }) => target.toggleAttribute("data-loaded", true),
-      src,
+      src: resolver?.resolveUrl(src) ?? src,
     });
   return avatar(name, "direct", presence, { seed: user, picture });
 }

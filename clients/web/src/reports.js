@@ -1,6 +1,7 @@
 // A conversation's reports, as its admins see them.
 
 import { messageAt } from "../../js/src/index.js";
+import { attachmentsOf } from "./attachments.js";
 import { choice, isolatedText } from "./components.js";
 import { dialogBody, whileOnline } from "./dialogs.js";
 import { h } from "./dom.js";
@@ -159,6 +160,11 @@ export class ReportQueue {
         since && h("span.tag", {}, `${since} since`),
       ),
       h("p.text.evidence", { dir: "auto" }, textOf(message)),
+      // Files are not copied into a report, so they are those that the message still has.
+      now &&
+        attachmentsOf(app, now, () =>
+          [messageAt(app.state.timeline(this.#target), seq) ?? []].flat(),
+        ),
       lines,
       folded.length > 0 &&
         h("details", {}, h("summary.note", {}, pluralize(folded.length, "more report")), folded),

@@ -38,7 +38,7 @@ export class ThreadPanel {
     return h(
       "section.pane.thread-panel",
       // A panel that replaces one of the same thread needs new elements too.
-      { key: this.#key, "aria-label": "Thread" },
+      { ...this.pane.props, key: this.#key, "aria-label": "Thread" },
       this.#header(timeline),
       this.pane.view(timeline, () => this.#empty(timeline)),
     );

@@ -10,8 +10,9 @@ import { Sync } from "./sync.js";
 import { NO_TIMELINE } from "./timeline.js";
 
 /** @import { Client } from "../client.js" */
+/** @import { SendFields } from "../file-types.js" */
 /** @import { Bond, Outgoing } from "../send-types.js" */
-/** @import { Conversation, FollowedThread, Invitation, Message, MessageSendFields } from "../protocol.js" */
+/** @import { Conversation, FollowedThread, Invitation, Message } from "../protocol.js" */
 /** @import { Session } from "../session.js" */
 /** @import { Storage } from "../storage.js" */
 /** @import { Target } from "./conversation-list.js" */
@@ -441,7 +442,7 @@ export class ChatState {
    * As `client.message.send`, but the outcome shows only in `pending`. In a direct conversation
    * that exists it goes to the present peer or fails, even if their name passes to someone else.
    * It marks as read only what `markSeen` or `markRead` have been told of.
-   * @param {MessageSendFields<Body>} fields
+   * @param {SendFields<Body>} fields
    * @param {Bond} [bond] For text that was begun earlier, such as a draft from before a reload.
    */
   send(fields, bond) {
@@ -464,7 +465,7 @@ export class ChatState {
   retry(send) {
     if (!this.#cache.pending.byId.get(send.id)?.error) return;
     // Send before dismissing, so that the storage has the text at every moment.
-    this.send(send.fields, send.bond);
+    this.send({ ...send.fields, files: send.files }, send.bond);
     this.dismiss(send);
   }
 

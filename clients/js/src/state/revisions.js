@@ -26,7 +26,17 @@ export function revised(message, event) {
   }
   if (rev <= known) return message;
   if (event.type === "message.deleted" || (event.type === "message.edited" && event.deleted)) {
-    const { body, edited_at, reactions, mentions, pinned, streaming, stopped, ...rest } = message;
+    const {
+      body,
+      attachments,
+      edited_at,
+      reactions,
+      mentions,
+      pinned,
+      streaming,
+      stopped,
+      ...rest
+    } = message;
     return { ...rest, rev, deleted: true };
   }
   if (event.type === "message.edited") {
