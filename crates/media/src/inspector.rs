@@ -24,7 +24,7 @@ use crate::{
     confinement::{CPU_SECONDS, ENVIRONMENT, MEMORY_BYTES},
     inspection::{Failure, Inspection, Task},
     patch,
-    priority::{PATIENCE, Priority},
+    priority::{Priority, starvation},
     wire::{self, MAX_FRAME_BYTES, MAX_READ_BYTES, Order, PANICKED, Report},
 };
 
@@ -64,23 +64,21 @@ impl Inspector {
         }
         let queue = if task.decodes() { &self.decodes } else { &self.searches };
         let _turn = queue.acquire().await.map_err(unavailable)?;
-        let priority = Priority::at(Instant::now(), *self.last_starved.lock());
-        if priority == Priority::Idle {
-            if let Some(answer) = self.ask(Order { task, priority }, &read, PATIENCE).await {
+        let mut priority = Priority::at(Instant::now(), *self.last_starved.lock());
+        loop {
+            if let Some(answer) = self.ask(Order { task, priority }, &read).await {
                 return answer;
             }
             *self.last_starved.lock() = Some(Instant::now());
+            priority = Priority::Low;
         }
-        let answer = self.ask(Order { task, priority: Priority::Low }, &read, TIMEOUT).await;
-        answer.unwrap_or_else(|| Err(unavailable(format!("it took over {} s", TIMEOUT.as_secs()))))
     }
 
-    /// Returns nothing if the child has not answered in time.
+    /// Returns nothing if an idle child was starved.
     async fn ask<F: Future<Output = Result<Bytes, String>>>(
         &self,
         order: Order,
         read: &impl Fn(Range<u64>) -> F,
-        time: Duration,
     ) -> Option<Result<Inspection, Failure>> {
         let mut child = match self.spawn() {
             Ok(child) => child,
@@ -88,6 +86,7 @@ impl Inspector {
                 return Some(Err(unavailable(format!("no process could be started: {error}"))));
             }
         };
+        let (pid, is_idle) = (child.id(), order.priority == Priority::Idle);
         let answer = async {
             match converse(&mut child, order, read).await {
                 Ok(answer) => answer,
@@ -95,10 +94,14 @@ impl Inspector {
                 Err(_) => Err(child.wait().await.map_or_else(unavailable, cause_of_death)),
             }
         };
-        let answer = timeout(time, answer).await;
+        let late = |_| Err(unavailable(format!("it took over {} s", TIMEOUT.as_secs())));
+        let answer = tokio::select! {
+            answer = timeout(TIMEOUT, answer) => Some(answer.unwrap_or_else(late)),
+            () = starvation(pid), if is_idle => None,
+        };
         // The child's memory must be free before the next one has its turn.
         let _ = child.kill().await;
-        answer.ok()
+        answer
     }
 
     fn spawn(&self) -> io::Result<Child> {

@@ -3,10 +3,10 @@
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use tokio::time::Instant;
+use tokio::time::{Instant, sleep};
 
-/// An idle child that has not answered by now is taken to be starved.
-pub const PATIENCE: Duration = Duration::from_secs(2);
+/// An idle child is starved if it runs for less than a tenth of this time, as a low one would.
+const PATIENCE: Duration = Duration::from_secs(2);
 /// A machine that starved one child would starve the next, so for this long none is idle.
 const MEMORY: Duration = Duration::from_secs(60);
 const LOW_NICENESS: i32 = 10;
@@ -21,7 +21,8 @@ pub enum Priority {
 
 impl Priority {
     pub fn at(now: Instant, last_starved: Option<Instant>) -> Self {
-        if last_starved.is_some_and(|then| now < then + MEMORY) { Self::Low } else { Self::Idle }
+        let is_crowded = last_starved.is_some_and(|then| now < then + MEMORY);
+        if cfg!(target_os = "linux") && !is_crowded { Self::Idle } else { Self::Low }
     }
 
     /// There is no way back without privileges. A sandbox may forbid it, which only costs messages
@@ -40,7 +41,24 @@ impl Priority {
     }
 }
 
-#[cfg(test)]
+/// Ends when the child is starved. A child that only has much to do is left to finish.
+pub async fn starvation(pid: Option<u32>) {
+    let mut before = Duration::ZERO;
+    loop {
+        sleep(PATIENCE).await;
+        match pid.and_then(processor_time) {
+            Some(used) if used >= before + PATIENCE / 10 => before = used,
+            _ => return,
+        }
+    }
+}
+
+fn processor_time(pid: u32) -> Option<Duration> {
+    let figures = std::fs::read_to_string(format!("/proc/{pid}/schedstat")).ok()?;
+    figures.split(' ').next()?.parse().ok().map(Duration::from_nanos)
+}
+
+#[cfg(all(test, target_os = "linux"))]
 mod tests {
     use super::*;
 
