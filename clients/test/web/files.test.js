@@ -35,7 +35,17 @@ async function choose(tab, button, files) {
   await chooser.setFiles(files);
 }
 
-/** Pastes or drops a text file. No driver can put a file on the clipboard, or drag one in. */
+/** Drags files and folders in from the disk, as a file manager does. */
+async function dragIn(tab, files) {
+  const browser = await tab.page.context().newCDPSession(tab.page);
+  const { x, y } = await tab.page.locator(".scroller").boundingBox();
+  const drag = { x: x + 50, y: y + 50, data: { items: [], files, dragOperationsMask: 1 } };
+  for (const type of ["dragEnter", "dragOver", "drop"]) {
+    await browser.send("Input.dispatchDragEvent", { type, ...drag });
+  }
+}
+
+/** Pastes or drops a text file. No driver can put a file on the clipboard. */
 function handOver(locator, type, name) {
   return locator.evaluate(
     (element, [type, name]) => {
@@ -93,6 +103,15 @@ test("files are attached, pasted and dropped, then captioned and forwarded", asy
   await tab.button("Your profile").click();
   await choose(tab, "Upload a picture", chosenPicture("me.png"));
   await tab.page.locator(".identity img[data-loaded]").waitFor();
+});
+
+test("a dropped folder is refused, and the file beside it is taken", async (t) => {
+  const [alice, bob] = users("alice", "bob");
+  const tab = await open(t, alice, `#to=${bob}`);
+  await tab.button("Attach files").waitFor();
+  await dragIn(tab, [import.meta.dirname, import.meta.filename]);
+  await until(async () => /A folder cannot be sent/.test(await tab.toast()));
+  assert.deepEqual(await tab.textsOf(".chosen .file-name"), ["files.test.js"]);
 });
 
 test("an upload shows its progress, is cancelled, and is finished by another tab", async (t) => {
