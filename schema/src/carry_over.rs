@@ -3,7 +3,6 @@
 use std::{collections::BTreeMap, ops::Range};
 
 use serde::{Deserialize, Serialize};
-use tidings_protocol::EventId;
 
 use crate::{
     Checkpoint, DataId, Dataset,
@@ -20,8 +19,7 @@ const SAVED: Range<u64> = 2..1 << 32;
 /// Which data set some rows belong to, and how recent they are.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Origin {
-    created: Option<EventId>,
-    copy: Option<u32>,
+    data: Option<DataId>,
     /// The stamp of the last commit or restore.
     stamp: u64,
 }
@@ -31,8 +29,7 @@ impl Origin {
         let value = row.value.as_deref().unwrap_or_default();
         match row.key.partition.table {
             Table::Dataset if row.key == tables::dataset().key => {
-                let DataId { created, copy } = decode::<Dataset>(value)?.id();
-                (self.created, self.copy) = (Some(created), copy);
+                self.data = Some(decode::<Dataset>(value)?.id())
             }
             Table::Checkpoints => self.stamp = self.stamp.max(decode::<Checkpoint>(value)?.stamp),
             _ => {}
@@ -94,8 +91,9 @@ impl ReplacedData {
     /// Says why the carry-over is incomplete, if it is. Only after [`Gap::Unread`] is anything
     /// carried over.
     pub fn gap(&self, backup: Origin) -> Option<Gap> {
-        match self.origin.created {
-            Some(created) if Some(created) != backup.created => Some(Gap::Unrelated),
+        let created = |origin: Origin| origin.data.map(|data| data.created);
+        match created(self.origin) {
+            Some(own) if Some(own) != created(backup) => Some(Gap::Unrelated),
             _ if !self.unread.is_empty() => Some(Gap::Unread(self.unread.clone())),
             None => Some(Gap::NoData),
             Some(_) => (self.origin.stamp < backup.stamp).then_some(Gap::Older),
@@ -103,7 +101,7 @@ impl ReplacedData {
     }
 
     pub fn id(&self) -> Option<DataId> {
-        Some(DataId { created: self.origin.created?, copy: self.origin.copy })
+        self.origin.data
     }
 
     /// Returns each user's access record with its slot.

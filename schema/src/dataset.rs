@@ -67,10 +67,6 @@ impl Dataset {
         Self { lanes, ..self }
     }
 
-    pub fn with_copy(self, copy: Option<u32>) -> Self {
-        Self { copy, ..self }
-    }
-
     pub fn id(&self) -> DataId {
         DataId { created: self.created, copy: self.copy }
     }

@@ -332,8 +332,7 @@ impl<'a> Restoring<'a> {
         }
         drop(progress);
         pieces.finish().await?;
-        restore.finish().await?;
-        files.mark(store, self.clock.now_ms()).await?;
+        restore.finish(files.copy()).await?;
         // This precedes the erasures, which read what the migrations write.
         self.migrate(store).await.context("cannot migrate the restored data")?;
         let carried_over = carry.write(store, self.clock.now_ms()).await?;

@@ -76,8 +76,9 @@ impl<'a> Restore<'a> {
         self.store.write(&rows, self.clock.now_ms()).await
     }
 
-    /// Opens a new epoch, so that a cursor from after the backup gets `reset`.
-    pub async fn finish(mut self) -> Result<()> {
+    /// Opens a new epoch, so that a cursor from after the backup gets `reset`. `copy` tells the
+    /// restored data from its source.
+    pub async fn finish(mut self, copy: Option<u32>) -> Result<()> {
         self.flush().await?;
         let (store, now_ms) = (self.store, self.clock.now_ms());
         let old = self.dataset.ok_or(Unreadable::Damaged)?;
@@ -100,7 +101,8 @@ impl<'a> Restore<'a> {
                 store.backend.apply(&[&row], stamp).await?;
             }
         }
-        let dataset = old.with_lanes(self.lanes);
+        let mut dataset = old.with_lanes(self.lanes);
+        dataset.copy = copy.or(dataset.copy);
         store.write(&[tables::dataset().put(&dataset)], now_ms).await?;
         store.restart_journals(&dataset, now_ms).await
     }

@@ -11,7 +11,6 @@ use tidings_files::{Ownership, OwnershipError, Storage, StorageError};
 use tidings_schema::{
     DataId,
     file::{FileId, Piece},
-    tables,
 };
 use tidings_store::Store;
 
@@ -73,10 +72,8 @@ impl<'a> FileRestore<'a> {
     }
 
     /// Tells the restored data from its source, which may still be running on another storage.
-    pub async fn mark(&self, store: &Store, now_ms: u64) -> anyhow::Result<()> {
-        let dataset = store.get(tables::dataset()).await?.context("the data set is missing")?;
-        let copy = self.ownership.as_ref().map_or(dataset.copy, |one| one.data.copy);
-        Ok(store.write(&[tables::dataset().put(&dataset.with_copy(copy))], now_ms).await?)
+    pub fn copy(&self) -> Option<u32> {
+        self.ownership.as_ref()?.data.copy
     }
 
     pub async fn finish(self, store: &Store, contents: &Contents) -> anyhow::Result<()> {
