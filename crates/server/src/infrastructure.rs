@@ -9,7 +9,7 @@ use tidings_bus::{Bus, Node, Role};
 use tidings_idgen::Clock;
 use tidings_migrations::Migrator;
 use tidings_schema::{Dataset, Lanes, tables};
-use tidings_store::{Embedded, Store};
+use tidings_store::{Embedded, Rollback, Store};
 
 use crate::{
     cluster::Servers,
@@ -163,12 +163,14 @@ impl Opened {
 async fn open_epoch(store: &Store, folder: &Path, clock: Clock) -> anyhow::Result<Dataset> {
     let mut dataset =
         store.open_epoch(Lanes::ONE, clock.now_ms()).await.with_context(|| cannot_start(folder))?;
-    if Embedded::is_rolled_back(folder) {
+    if let Some(rollback) = Rollback::of(folder) {
         dataset.mark_restored();
-        // The original may still be using the same bucket.
-        dataset.copy = Some(rand::random());
+        if rollback == Rollback::PossibleCopy {
+            // The original may still be using the same bucket.
+            dataset.copy = Some(rand::random());
+        }
         store.write(&[tables::dataset().put(&dataset)], clock.now_ms()).await?;
-        Embedded::forget_rollback(folder)?;
+        Rollback::forget(folder)?;
         tracing::warn!("the data may be older than what clients have seen, so they get `reset`");
     }
     Ok(dataset)

@@ -28,7 +28,7 @@ pub use carry_over::{CarryOver, CarryOverCounts};
 pub use changes::UnreadChanges;
 pub use consumers::Lag;
 pub use conversations::UserConversation;
-pub use embedded::{Damage, Embedded, Inspection, OpenError, Replacement};
+pub use embedded::{Damage, Embedded, Inspection, OpenError, Replacement, Rollback};
 pub use lists::{Indexed, Tail, UserSets};
 pub use pacer::Pacer;
 pub use repair::{CheckReport, check_and_repair};

@@ -6,7 +6,11 @@ use serde_json::{Value, json};
 use tidings_schema::tables::Table;
 
 use super::{contents, flip, noise, restart_and_flush, serve};
-use crate::support::{Deployment, assert_error, eventually, get, keys, numbered, run};
+use crate::{
+    conversations::{Chat, login},
+    files::{assert_serves, share},
+    support::{Deployment, Setup, assert_error, eventually, get, keys, numbered, run},
+};
 
 const PEERS: [&str; 3] = ["bob", "carol", "dave"];
 const MESSAGES: usize = 40;
@@ -129,14 +133,8 @@ fn one_flipped_bit_is_named_costs_its_block_and_the_rest_is_saved() {
     }
 }
 
-#[test]
-fn a_damaged_last_record_is_kept_aside_and_reported_until_it_is_removed() {
-    let mut server = Deployment::start();
-    let mut alice = server.login("alice");
-    alice.say("bob", "kept");
-    let cursor = server.login("bob").cursor();
-    alice.say("bob", "in the last record");
-    let ahead = server.login("bob").cursor();
+/// Kills the server, and damages the record with the words "last record". Returns the log.
+fn damage_last_record(server: &mut Deployment) -> Vec<u8> {
     server.kill();
     let log = only_file(server.data().join("commits"));
     let mut bytes = fs::read(&log).unwrap();
@@ -146,6 +144,18 @@ fn a_damaged_last_record_is_kept_aside_and_reported_until_it_is_removed() {
     bytes.truncate(end.unwrap_or(bytes.len()));
     bytes[at] ^= 1;
     fs::write(&log, &bytes).unwrap();
+    bytes
+}
+
+#[test]
+fn a_damaged_last_record_is_kept_aside_and_reported_until_it_is_removed() {
+    let mut server = Deployment::start();
+    let mut alice = server.login("alice");
+    alice.say("bob", "kept");
+    let cursor = server.login("bob").cursor();
+    alice.say("bob", "in the last record");
+    let ahead = server.login("bob").cursor();
+    let bytes = damage_last_record(&mut server);
 
     server.start_again();
     let aside = only_file(server.data().join("damaged"));
@@ -165,6 +175,20 @@ fn a_damaged_last_record_is_kept_aside_and_reported_until_it_is_removed() {
     );
     fs::remove_file(aside).unwrap();
     eventually("health is clear", || server.cli("health").code == Some(0));
+}
+
+#[test]
+#[ignore = "needs SeaweedFS"]
+fn a_folder_keeps_its_bucket_when_it_loses_its_last_record() {
+    let mut server = Setup::default().with_bucket().start_on(1, None);
+    let [mut alice] = login(&server, ["alice"]);
+    let chat = Chat::group(&mut alice, &[]);
+    let file = share(&server, &mut alice, &chat, b"kept");
+    alice.say("bob", "in the last record");
+    damage_last_record(&mut server);
+    server.start_again();
+    assert!(server.output().contains("so they get `reset`"));
+    assert_serves(&server, &file, b"kept");
 }
 
 #[test]

@@ -29,6 +29,7 @@ mod recovery;
 mod replacement;
 mod replay;
 mod reserve;
+mod rollback;
 mod scrub_status;
 mod scrubber;
 mod segment;
@@ -51,6 +52,7 @@ pub use inspection::Inspection;
 pub use open_error::OpenError;
 use parking_lot::{Mutex, RwLock};
 pub use replacement::Replacement;
+pub use rollback::Rollback;
 use tidings_idgen::Clock;
 use tidings_protocol::admin::{Disk, Problem};
 use tidings_schema::{
@@ -135,16 +137,6 @@ impl Embedded {
     /// Fails if another process has the folder open. It changes nothing.
     pub fn check_not_in_use(path: &Path) -> std::result::Result<(), OpenError> {
         if path.join("lock").exists() { Folder::lock_only(path).map(drop) } else { Ok(()) }
-    }
-
-    /// Whether clients may have seen more than this folder holds: it is a copy, it has lost its
-    /// last record, or the operator says so. This stays true until [`Self::forget_rollback`].
-    pub fn is_rolled_back(path: &Path) -> bool {
-        recovery::is_rolled_back(path)
-    }
-
-    pub fn forget_rollback(path: &Path) -> io::Result<()> {
-        recovery::forget_rollback(path)
     }
 
     /// Starts periodic compaction, which removes deleted, overwritten and expired rows from every

@@ -1,13 +1,12 @@
 //! Recovers a data folder at start. A folder that is refused is left unchanged.
 
-use std::{fs::File, io, path::Path};
+use std::io;
 
 use tidings_idgen::Clock;
 use tidings_protocol::admin::{Problem, Severity};
 
 use super::{
-    catalog,
-    disk::{self, sync_entry},
+    catalog, disk,
     folder::{self, Folder},
     last_compaction,
     log::Log,
@@ -15,14 +14,12 @@ use super::{
     open_error::{NEWER, OpenError},
     quarantine,
     replay::replay,
+    rollback::Rollback,
     state::{self, Extent, State},
     throttle::Throttle,
     trees::Trees,
 };
 
-/// While this file exists, clients may have seen more than the data holds. An operator can create
-/// it too.
-const ROLLED_BACK: &str = "rolled-back";
 pub struct Recovered {
     pub memtables: Memtables,
     pub trees: Trees,
@@ -61,7 +58,7 @@ pub fn recover(folder: &Folder, clock: Clock, throttle: &Throttle) -> Result<Rec
                 tracing::warn!(
                     "the data folder is a copy, so it counts as restored; if it is an older one, repeat the bans, revocations and erasures since then"
                 );
-                mark_rolled_back(path).map_err(failed)?;
+                Rollback::PossibleCopy.mark(path).map_err(failed)?;
             }
             // The first format has no such file.
             Err(damage) if folder.has_state_file() => {
@@ -70,12 +67,12 @@ pub fn recover(folder: &Folder, clock: Clock, throttle: &Throttle) -> Result<Rec
                 let remedy = "The file has been made anew, and clients have been reset. If the folder is an incomplete copy, the latest messages and bans may be lost: copy it again. Otherwise check the disk. A restart clears this warning.";
                 problems.push(damage.problem(Severity::Warning, remedy));
                 damaged_tail = damaged_tail.or(log.torn_tail);
-                mark_rolled_back(path).map_err(failed)?;
+                Rollback::PossibleCopy.mark(path).map_err(failed)?;
             }
             _ => {}
         }
         if let Some((damage, bytes)) = damaged_tail {
-            mark_rolled_back(path).map_err(failed)?;
+            Rollback::LostTail.mark(path).map_err(failed)?;
             quarantine::add(path, &damage, extent, &bytes, clock).map_err(failed)?;
             // Do this before the log is trimmed, or a crash in between would make it look
             // truncated.
@@ -97,18 +94,4 @@ pub fn recover(folder: &Folder, clock: Clock, throttle: &Throttle) -> Result<Rec
     };
     let (log, state) = finish().map_err(failed)?;
     Ok(Recovered { memtables, trees, log, state, problems })
-}
-
-fn mark_rolled_back(folder: &Path) -> io::Result<()> {
-    let marker = folder.join(ROLLED_BACK);
-    File::create(&marker).and_then(|_| sync_entry(&marker))
-}
-
-pub fn is_rolled_back(folder: &Path) -> bool {
-    folder.join(ROLLED_BACK).exists()
-}
-
-pub fn forget_rollback(folder: &Path) -> io::Result<()> {
-    let marker = folder.join(ROLLED_BACK);
-    disk::remove(&marker).and_then(|()| sync_entry(&marker))
 }
