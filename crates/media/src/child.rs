@@ -5,10 +5,10 @@ use std::io::{self, Read};
 use crate::{
     confinement,
     inspection::{Failure, Inspection, Task},
-    location, preview,
+    location, preview, priority,
     remote::{self, Remote},
     source::Source,
-    wire::{Order, PANICKED, Report},
+    wire::{PANICKED, Report},
 };
 
 /// Serves one [`Inspector::inspect`](crate::Inspector::inspect) over stdin and stdout. It limits the whole process, so
@@ -16,12 +16,12 @@ use crate::{
 pub fn run_child() -> io::Result<()> {
     std::panic::set_hook(Box::new(|_| std::process::exit(PANICKED)));
     confinement::enter()?;
-    let Order { task, priority } = receive_order()?;
-    priority.adopt();
+    priority::lower_own();
+    let task = receive_task()?;
     remote::send(&Report::Done(inspect(task, &mut Remote::new(task.size))))
 }
 
-fn receive_order() -> io::Result<Order> {
+fn receive_task() -> io::Result<Task> {
     let mut length = [0; 4];
     io::stdin().read_exact(&mut length)?;
     let mut frame = Vec::new();

@@ -25,7 +25,7 @@ use crate::{
     inspection::{Failure, Inspection, Task},
     patch,
     priority::{Priority, starvation},
-    wire::{self, MAX_FRAME_BYTES, MAX_READ_BYTES, Order, PANICKED, Report},
+    wire::{self, MAX_FRAME_BYTES, MAX_READ_BYTES, PANICKED, Report},
 };
 
 const TIMEOUT: Duration = Duration::from_secs(60);
@@ -66,7 +66,7 @@ impl Inspector {
         let _turn = queue.acquire().await.map_err(unavailable)?;
         let mut priority = Priority::at(Instant::now(), *self.last_starved.lock());
         loop {
-            if let Some(answer) = self.ask(Order { task, priority }, &read).await {
+            if let Some(answer) = self.ask(task, priority, &read).await {
                 return answer;
             }
             *self.last_starved.lock() = Some(Instant::now());
@@ -77,18 +77,19 @@ impl Inspector {
     /// Returns nothing if an idle child was starved.
     async fn ask<F: Future<Output = Result<Bytes, String>>>(
         &self,
-        order: Order,
+        task: Task,
+        priority: Priority,
         read: &impl Fn(Range<u64>) -> F,
     ) -> Option<Result<Inspection, Failure>> {
-        let mut child = match self.spawn() {
+        let mut child = match priority.spawn(self.command()).await? {
             Ok(child) => child,
             Err(error) => {
                 return Some(Err(unavailable(format!("no process could be started: {error}"))));
             }
         };
-        let (pid, is_idle) = (child.id(), order.priority == Priority::Idle);
+        let (pid, is_idle) = (child.id(), priority == Priority::Idle);
         let answer = async {
-            match converse(&mut child, order, read).await {
+            match converse(&mut child, task, read).await {
                 Ok(answer) => answer,
                 // The pipes close only when the child ends, and its status tells why it did.
                 Err(_) => Err(child.wait().await.map_or_else(unavailable, cause_of_death)),
@@ -104,8 +105,9 @@ impl Inspector {
         answer
     }
 
-    fn spawn(&self) -> io::Result<Child> {
-        Command::new(&self.program)
+    fn command(&self) -> Command {
+        let mut command = Command::new(&self.program);
+        command
             .args(&self.arguments)
             .env_clear()
             .envs(ENVIRONMENT)
@@ -114,21 +116,20 @@ impl Inspector {
             .stderr(Stdio::null())
             // A Ctrl-C is for the server, which may still finish this upload.
             .process_group(0)
-            .kill_on_drop(true)
-            .spawn()
+            .kill_on_drop(true);
+        command
     }
 }
 
 /// The outer error means that a pipe closed.
 async fn converse<F: Future<Output = Result<Bytes, String>>>(
     child: &mut Child,
-    order: Order,
+    task: Task,
     read: &impl Fn(Range<u64>) -> F,
 ) -> io::Result<Result<Inspection, Failure>> {
     let (mut input, mut output) =
         child.stdin.take().zip(child.stdout.take()).ok_or(io::ErrorKind::BrokenPipe)?;
-    input.write_all(&wire::frame(&order)?).await?;
-    let task = order.task;
+    input.write_all(&wire::frame(&task)?).await?;
     let is_allowed = |range: &Range<u64>| {
         !range.is_empty() && range.end <= task.size && range.end - range.start <= MAX_READ_BYTES
     };

@@ -1,16 +1,13 @@
 //! What the server and its child say to each other.
 //!
-//! The server sends an `Order`, and the child sends `Report`s. Each is a frame: a 32-bit length and then postcard. The
+//! The server sends a `Task`, and the child sends `Report`s. Each is a frame: a 32-bit length and then postcard. The
 //! answer to a `Report::Read` is the bare bytes.
 
 use std::{io, ops::Range};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{
-    inspection::{Failure, Inspection, Task},
-    priority::Priority,
-};
+use crate::inspection::{Failure, Inspection};
 
 /// The most that a child may ask for at once.
 pub const MAX_READ_BYTES: u64 = 1 << 20;
@@ -18,12 +15,6 @@ pub const MAX_READ_BYTES: u64 = 1 << 20;
 pub const MAX_FRAME_BYTES: u32 = 4 << 20;
 /// The child's exit code after a panic. An abort would look the same as a failed allocation.
 pub const PANICKED: i32 = 70;
-
-#[derive(Serialize, Deserialize)]
-pub struct Order {
-    pub task: Task,
-    pub priority: Priority,
-}
 
 #[derive(Serialize, Deserialize)]
 pub enum Report {

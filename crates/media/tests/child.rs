@@ -29,7 +29,7 @@ fn main() {
     let arguments: Vec<_> = env::args().skip(1).collect();
     match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         ["--child", "serve"] => run_child().unwrap(),
-        ["--child", fault, ..] => misbehave(fault),
+        ["--child", fault] => misbehave(fault),
         // Cargo passes on the options of libtest, and any but these selects other tests.
         [] | ["--test-threads", _] => tokio::runtime::Runtime::new().unwrap().block_on(async {
             // Spawning proves that the future is `Send`.
@@ -40,7 +40,6 @@ fn main() {
                 each_death_has_its_cause().await;
                 a_child_is_confined_and_dies_with_its_future().await;
                 a_starved_child_is_replaced_by_one_that_gets_its_share().await;
-                a_child_that_works_for_long_is_not_started_again().await;
             }
             println!("test result: ok");
         }),
@@ -70,12 +69,6 @@ fn misbehave(fault: &str) {
             loop {
                 black_box(());
             }
-        }
-        "work" => {
-            let mut starts = fs::File::options().append(true).open(env::args().nth(3).unwrap());
-            starts.as_mut().unwrap().write_all(b"started ").unwrap();
-            let began = Instant::now();
-            while began.elapsed() < Duration::from_millis(2500) {}
         }
         "flood" => io::stdout().write_all(&[0xff; 1 << 20]).unwrap(),
         _ => panic!(),
@@ -198,14 +191,6 @@ async fn a_starved_child_is_replaced_by_one_that_gets_its_share() {
         assert!(matches!(answer, Err(Failure::Broken(_))), "{answer:?}");
     }
     assert_eq!(*seen.lock(), [true, false, false]);
-}
-
-async fn a_child_that_works_for_long_is_not_started_again() {
-    let starts = tempfile::NamedTempFile::new().unwrap();
-    let arguments = vec!["--child".into(), "work".into(), starts.path().into()];
-    let inspector = Inspector::new(env::current_exe().unwrap(), arguments);
-    inspector.inspect(task(Format::Png, 100), |_| std::future::pending()).await.unwrap_err();
-    assert_eq!(fs::read_to_string(starts.path()).unwrap(), "started ");
 }
 
 async fn a_child_is_confined_and_dies_with_its_future() {

@@ -7,6 +7,7 @@ use std::{
     os::unix::fs::DirBuilderExt,
     path::{Path, PathBuf},
     sync::Arc,
+    thread,
 };
 
 use bytes::Bytes;
@@ -20,6 +21,7 @@ use super::{Result, Storage};
 /// A file's folder, the one that holds it, and `files`.
 const FOLDER_DEPTH: usize = 3;
 const SLICE_BYTES: usize = 128 << 10;
+const STEP_BYTES: usize = 32 << 10;
 const SPARE_INODES: u64 = 20_000;
 const FOLDER: &str = "files";
 const READS_AT_ONCE: usize = 4;
@@ -44,15 +46,23 @@ impl Storage {
 }
 
 /// Writes a piece durably. A commit of messages waits while the disk takes what was flushed before
-/// it, so beside live traffic this flushes in small slices, which `object_store` cannot do.
+/// it, so beside live traffic this flushes in small slices, which `object_store` cannot do. It also
+/// yields between steps, because the scheduler would let it keep a core that a message needs.
 pub(super) async fn write(path: PathBuf, bytes: Bytes, gives_way: bool) -> io::Result<()> {
     let write = move || {
         let folder = path.parent().unwrap_or(&path);
+        let give_way = || gives_way.then(thread::yield_now);
         fs::create_dir_all(folder)?;
+        give_way();
         let mut file = NamedTempFile::new_in(folder)?;
+        give_way();
         for slice in bytes.chunks(if gives_way { SLICE_BYTES } else { usize::MAX }) {
-            file.write_all(slice)?;
+            for step in slice.chunks(STEP_BYTES) {
+                file.write_all(step)?;
+                give_way();
+            }
             file.as_file().sync_data()?;
+            give_way();
         }
         file.persist(&path)?;
         // Another write may have created these folders, and not synced them yet.
