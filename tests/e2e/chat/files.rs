@@ -25,6 +25,17 @@ fn piped(server: &Deployment, home: &Path, arguments: &str, input: &str) -> Fini
 }
 
 #[test]
+fn a_damaged_picture_goes_only_as_a_plain_file() {
+    let (server, home) =
+        (Setup::default().with_files().flags("--demo").start(), TempDir::new().unwrap());
+    fs::write(home.path().join("cut.png"), b"\x89PNG\r\n\x1a\n\0\0").unwrap();
+    let input = "/send ~/cut.png\n/send --plain ~/cut.png\n";
+    let alice = piped(&server, home.path(), "alice --to bob --commands", input);
+    assert!(alice.stderr.contains("line 1 was not sent: bad_request"), "{alice:?}");
+    assert!(alice.stdout.contains("* sent cut.png in #1\n"), "{alice:?}");
+}
+
+#[test]
 fn files_go_in_the_order_typed_and_mistakes_are_explained() {
     let server = Setup::default().with_files().flags("--demo --max-file-size 4MiB").start();
     let folder = TempDir::new().unwrap();

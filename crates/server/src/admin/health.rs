@@ -128,7 +128,7 @@ fn problem(Problem { severity, nodes, what, remedy }: &Problem) -> String {
 
 fn disk(Disk { data_bytes, free_bytes, total_bytes }: Disk) -> String {
     format!(
-        "Disk:     {} of data; {} free of {}",
+        "Disk:     {} of data besides files; {} free of {}",
         size(data_bytes),
         size(free_bytes),
         size(total_bytes)

@@ -18,6 +18,7 @@ Examples:
 
 Each line of input is one message, or one of these:
   /send PATH [CAPTION]                             send a file
+  /send --plain PATH [CAPTION]                     send it as application/octet-stream, with no preview
   /save [NUMBER] [FOLDER]                          save the files of that message, or the latest
 
 Ctrl-D ends the chat once every line is done; Ctrl-C ends it at once. The exit code is 1 if a line

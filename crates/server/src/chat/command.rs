@@ -15,6 +15,8 @@ pub enum Command {
 pub struct SendFile {
     pub path: PathBuf,
     pub caption: String,
+    /// The server is not to take it for a picture.
+    pub is_plain: bool,
 }
 
 #[derive(Debug, PartialEq)]
@@ -37,11 +39,14 @@ impl Command {
 
 impl SendFile {
     fn parse(text: &str) -> Result<Self, String> {
+        let (word, rest) = first_word(text);
+        let is_plain = word == "--plain";
+        let text = if is_plain { rest } else { text };
         if text.is_empty() {
-            return Err("name a file: /send PATH [CAPTION]".into());
+            return Err("name a file: /send [--plain] PATH [CAPTION]".into());
         }
         let Typed { path, rest } = typed_path::first(text)?;
-        Ok(Self { path, caption: rest.into() })
+        Ok(Self { path, caption: rest.into(), is_plain })
     }
 }
 

@@ -120,9 +120,10 @@ fn send(current: &CurrentConversation, line: u64, body: Json, file: Option<NewFi
     sending.map(move |sent| vec![sent.map(|sent| Output::Sent { line, sent, file: name })]).boxed()
 }
 
-fn message_with(SendFile { path, caption }: SendFile) -> Result<(Json, NewFile), Error> {
+fn message_with(SendFile { path, caption, is_plain }: SendFile) -> Result<(Json, NewFile), Error> {
     let value = if caption.is_empty() { json!({}) } else { json!({"text": caption}) };
-    Ok((body(&value)?, NewFile::from_path(path)?))
+    let file = NewFile::from_path(path)?;
+    Ok((body(&value)?, if is_plain { file.content_type("application/octet-stream") } else { file }))
 }
 
 fn body(value: &Value) -> Result<Json, Error> {
