@@ -231,12 +231,13 @@ export class Client {
    * Gives absolute URLs for a message's file. They are kept until shortly before they expire, so
    * ask each time that you need one.
    * @param {Pick<Message, "conversation" | "seq">} message
-   * @param {Pick<Attachment, "attachment">} attachment
+   * @param {Pick<Attachment, "attachment"> | string} file The attachment, or its id.
    * @param {{ fresh?: boolean }} [options] Set `fresh` after a URL has failed.
    * @returns {Promise<FileUrls>}
    */
-  async fileUrls({ conversation, seq }, { attachment }, { fresh = false } = {}) {
+  async fileUrls({ conversation, seq }, file, { fresh = false } = {}) {
     this.#session.throwIfClosed();
+    const attachment = typeof file === "string" ? file : file.attachment;
     return this.#session.fileUrls.get({ conversation, seq, attachment }, fresh);
   }
 

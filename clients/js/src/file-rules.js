@@ -29,7 +29,7 @@ export function describeFile(given) {
     id: id && "uploaded" in file ? id : newKey(),
     name: wellFormed(String(name ?? "file")),
     size: isBlob(data) ? data.size : forward || id ? size : NaN,
-    content_type: content_type || data?.type || "application/octet-stream",
+    content_type: content_type || data?.type || "",
     uploaded: 0,
     ...(isBlob(data) && { data }),
     ...(forward && { forward, from: { conversation: from?.conversation, seq: from?.seq } }),

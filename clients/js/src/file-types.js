@@ -18,7 +18,7 @@
  * @property {string} id Identifies it in this client and in storage.
  * @property {string} name
  * @property {number} size
- * @property {string} content_type
+ * @property {string} content_type If it is empty, the server goes by the bytes.
  * @property {number} uploaded How many of its bytes have left.
  * @property {Blob} [data] After a reload it is absent until `fileStorage` has given it back.
  * @property {ForwardedFile["forward"]} [forward]

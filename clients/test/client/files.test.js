@@ -285,3 +285,14 @@ test("a single upload tells its progress, and outlasts a restart of the server",
   assert.deepEqual([progress.lastIndexOf(0), progress[1], progress.at(-1)], [0, 4 * MIB, 6 * MIB]);
   await assertServes(await urlOf(server, (await messagesOf(bob, alice))[0]), file);
 });
+
+test("a picture with no type is known by its bytes, and its id alone gives its URLs", async (t) => {
+  const [alice, bob] = users("alice", "bob");
+  const me = await online(t, server, alice);
+  const data = picture("a.png").slice();
+  await me.message.send({ to: bob, body: {}, files: [{ data, name: "a.png" }] });
+  const [message] = await messagesOf(bob, alice);
+  const [{ attachment, content_type, width }] = message.attachments;
+  assert.deepEqual([data.type, content_type, width], ["", "image/png", 60]);
+  assert.ok((await me.fileUrls(message, attachment)).thumbnail_url);
+});
