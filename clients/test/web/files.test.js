@@ -156,6 +156,42 @@ test("an upload shows its progress, is cancelled, and is finished by another tab
   await other.page.getByText(/Not sent.*b\.png.* is damaged/).waitFor();
   await other.button("Edit").click();
   await untilEqual(() => other.composer.inputValue(), "Broken");
+  await other.composer.press("Enter");
+  await other.button("Send as a file").click();
+  await untilEqual(async () => (await namesOf(bob, alice)).at(-1), "b.png");
+});
+
+test("all ten pictures show above a caption", async (t) => {
+  const [alice, bob] = users("alice", "bob");
+  const files = numbered(10).map((name) => picture(name));
+  await sendFiles(server, alice, { to: bob }, files, { body: { text: "Ten" } });
+  const tab = await open(t, bob, `#to=${alice}`);
+  await untilEqual(tab.texts, ["Ten"]);
+  const hidden = (grid) => grid.scrollHeight - grid.clientHeight;
+  assert.ok((await tab.page.locator(".pictures").evaluate(hidden)) <= 1);
+});
+
+test("the viewer shows a WebP that is stored on its side upright", async (t) => {
+  const [alice, bob] = users("alice", "bob");
+  const tab = await open(t, bob, `#to=${alice}`);
+  const encoded = await tab.page.evaluate(() =>
+    Object.assign(document.createElement("canvas"), { width: 90, height: 30 }).toDataURL(
+      "image/webp",
+    ),
+  );
+  const exif = "EXIF\x1a\0\0\0II*\0\x08\0\0\0\x01\0\x12\x01\x03\0\x01\0\0\0\x06\0\0\0\0\0\0\0";
+  const bytes = Buffer.concat([Buffer.from(encoded.split(",")[1], "base64"), Buffer.from(exif)]);
+  bytes.writeUInt32LE(bytes.length - 8, 4);
+  // This flag of the VP8X chunk announces the Exif data.
+  bytes[20] |= 8;
+  await sendFiles(server, alice, { to: bob }, [new File([bytes], "a.webp")]);
+  await tab.button("Open the picture a.webp").click();
+  const shown = (images) =>
+    images.every(({ naturalWidth }) => naturalWidth > 0) &&
+    images
+      .filter((image) => getComputedStyle(image).opacity === "1")
+      .map((image) => [image.naturalWidth, image.naturalHeight]);
+  await untilEqual(() => tab.page.locator(".stage img").evaluateAll(shown), [[30, 90]]);
 });
 
 test("pictures load only in view and move nothing, and the viewer steps through them", async (t) => {

@@ -85,3 +85,19 @@ function fileCard(file, actions) {
     actions,
   );
 }
+
+/**
+ * If the server could not decode a picture of this send, gives its files with that one as a plain
+ * file, which is not decoded.
+ * @param {Outgoing} send
+ * @param {{ file_bytes: number } | undefined} limits
+ */
+export function withPlainFile({ error, files = [] }, limits) {
+  const refused = files.find((_, index) => error?.field === `files[${index}]`);
+  if (!refused || refused.forward || !/^(image\/|$)/.test(refused.content_type)) return undefined;
+  const isBomb = error?.code === "too_large" && refused.size <= (limits?.file_bytes ?? 0);
+  if (error?.code !== "bad_request" && !isBomb) return undefined;
+  return files.map((file) =>
+    file === refused ? { ...file, content_type: "application/octet-stream" } : file,
+  );
+}

@@ -1,7 +1,7 @@
 // One message in a conversation.
 
 import { mentionsUser } from "../../js/src/index.js";
-import { attachmentsOf, pendingFiles, uploadProgress } from "./attachments.js";
+import { attachmentsOf, pendingFiles, uploadProgress, withPlainFile } from "./attachments.js";
 import { bubble } from "./bubble.js";
 import { avatar, badge, isolatedText, mentionBadge } from "./components.js";
 import { h } from "./dom.js";
@@ -165,6 +165,7 @@ export function pendingItem({ app, composer, jump, target }, send, { startsRun, 
     fields.thread_seq === target.thread_seq &&
     files?.every(({ data, forward }) => data || (!forward && error?.code === "unreadable"));
   const edit = () => state.dismiss(send) && composer.takeBack(send);
+  const plainFiles = withPlainFile(send, client.welcome?.limits);
   return h(
     "li.message.mine.pending",
     {
@@ -197,7 +198,13 @@ export function pendingItem({ app, composer, jump, target }, send, { startsRun, 
         h(
           "span",
           {},
-          h("button.link", { onclick: () => state.retry(send) }, "Try again"),
+          plainFiles
+            ? h(
+                "button.link",
+                { onclick: () => state.retry({ ...send, files: plainFiles }) },
+                "Send as a file",
+              )
+            : h("button.link", { onclick: () => state.retry(send) }, "Try again"),
           isEditable && h("button.link", { onclick: edit }, "Edit"),
           h("button.link", { onclick: () => state.dismiss(send) }, "Discard"),
         ),

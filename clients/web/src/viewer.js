@@ -88,10 +88,15 @@ function top(app, { message, file }, position) {
  * @param {Picture} picture
  */
 function stage(app, { message, file }) {
+  const { width, height } = file;
   /** @param {"url" | "thumbnail_url"} which */
   const loading = (which) => (/** @type {HTMLImageElement} */ image) =>
-    app.fileLoads.whenInView(image, () => loadPicture(app, image, message, file, which));
-  const { width, height } = file;
+    app.fileLoads.whenInView(image, async () => {
+      await loadPicture(app, image, message, file, which);
+      // Browsers ignore a WebP's orientation. Where that lays it on its side, the thumbnail stays.
+      const isSideways = image.naturalWidth === height && width !== height;
+      if (which === "url" && isSideways) image.removeAttribute("data-loaded");
+    });
   return h(
     "div.stage",
     { key: file.attachment },
