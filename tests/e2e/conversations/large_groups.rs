@@ -199,14 +199,17 @@ fn the_size_at_the_send_decides_who_is_reported_as_undelivered() {
 
 #[test]
 fn beyond_the_limit_of_large_groups_a_user_is_invited_and_may_still_join() {
-    let server = Deployment::unlimited("--idle-timeout 10m");
-    let [mut alice, mut bob] = login(&server, ["alice", "bob"]);
+    let mut server = Deployment::unlimited("--idle-timeout 10m");
+    let [mut alice] = login(&server, ["alice"]);
     let small = Chat::group(&mut alice, &["bob"]);
     let members = [numbered(1..64), vec!["bob".into()]].concat();
     let mut carol = server.login("carol");
     for _ in 0..27 {
         carol.all_ok("group.create", (0..37).map(|_| json!({"members": members})));
     }
+    // This makes each lane count afresh. Until then, several may overshoot the limit a little.
+    server.kill_and_restart();
+    let [mut alice, mut bob, mut carol] = login(&server, ["alice", "bob", "carol"]);
     let create = |title| json!({"members": numbered(100..164), "title": title});
     let [last, over, declined] =
         ["Last", "Over", "Declined"].map(|title| Chat::create(&mut alice, "group", create(title)));
