@@ -182,13 +182,14 @@ test("with a file storage, a send outlasts reloads, and goes on where it was", a
 test("a send whose file was lost in a reload fails visibly, and never goes without it", async (t) => {
   const [alice, bob] = users("alice", "bob");
   const storage = slowStorage();
-  const [state, first] = await loadedState(t, server, alice, { storage });
+  const proxy = await server.proxy(t);
+  const [state, first] = await loadedState(t, proxy, alice, { storage });
   first.disconnect();
   state.send({ to: bob, body: "file", files: [noise(10)] });
   state.send({ to: bob, body: "after" });
   await first.close();
 
-  const [next] = await loadedState(t, server, alice, { storage });
+  const [next] = await loadedState(t, proxy, alice, { storage });
   const pending = () =>
     next.getSnapshot().pending.map(({ error, files }) => [error?.code, files?.[0].name]);
   await untilEqual(pending, [["unreadable", "noise.bin"]]);
@@ -200,14 +201,15 @@ test("a send whose file was lost in a reload fails visibly, and never goes witho
 test("the state shows progress, retries with the files, and forgets those of a deleted message", async (t) => {
   const [alice, bob] = users("alice", "bob");
   const options = { storage: slowStorage(), fileStorage: slowStorage(), cache: slowStorage() };
-  const [state, first] = await loadedState(t, server, alice, options);
+  const proxy = await server.proxy(t);
+  const [state, first] = await loadedState(t, proxy, alice, options);
   await server.api("block.add", { actor: bob, user: alice });
   state.send({ to: bob, body: {}, files: [noise(100, "secret.bin")] });
   await until(() => state.getSnapshot().pending[0].error);
   await first.close();
 
   await server.api("block.remove", { actor: bob, user: alice });
-  const [next, me] = await loadedState(t, server, alice, options);
+  const [next, me] = await loadedState(t, proxy, alice, options);
   const progress = new Set();
   next.subscribe(() => progress.add(next.timeline({ to: bob }).pending[0]?.files[0].uploaded));
   next.open({ to: bob });

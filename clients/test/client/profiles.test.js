@@ -134,12 +134,13 @@ test("profiles show offline from the cache, and leave it at sign-out", async (t)
   await say(ben, { to: me });
   const cache = slowStorage();
   const stored = () => [...cache.values.values()].join();
-  const [, first] = await loadedState(t, server, me, { cache });
+  const proxy = await server.proxy(t);
+  const [, first] = await loadedState(t, proxy, me, { cache });
   await until(() => ["Me", "Benjamin"].every((one) => stored().includes(`"name":"${one}"`)));
   await first.close();
   await name(ben, "Benny");
 
-  const own = client(t, server, me, { start: "now" });
+  const own = client(t, proxy, me, { start: "now" });
   own.disconnect();
   const state = new ChatState(own, { cache });
   await untilEqual(() => namesIn(state), ["Benjamin", "Me"]);
