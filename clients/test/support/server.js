@@ -39,8 +39,8 @@ export function users(...names) {
 }
 
 /** One server for all the tests of a file. */
-export function serverForFile(flags) {
-  const server = new Server(flags);
+export function serverForFile(flags, isCluster) {
+  const server = new Server(flags, isCluster);
   before(() => server.start());
   after(() => server.remove());
   return server;

@@ -32,6 +32,9 @@ async function press(tab, ...names) {
 }
 
 test("one visit makes every request of the protocol", async (t) => {
+  // The directory must hold only this test's rooms, and a cluster's tests share their data.
+  const server = await new Server("--rate 1000/s --burst 1000", false).start();
+  t.after(() => server.remove());
   const [alice, bob, carol, news, club] = users("alice", "bob", "carol", "News", "Club");
   for (const body of numbered(60))
     await server.api("message.send", { actor: bob, to: alice, body });

@@ -305,7 +305,9 @@ test("a file is never run: not when opened, framed or loaded as a script", async
     ["b.js", script, "application/octet-stream"],
   ].map(([name, text, type]) => new File([text], name, { type }));
   const message = await sendFiles(server, alice, { to: bob }, files);
-  const urls = await Promise.all(files.map((_, index) => urlOf(server, message, index)));
+  const { port } = server;
+  const onOneNode = (url) => Object.assign(new URL(url), { port }).href;
+  const urls = await Promise.all(files.map((_, at) => urlOf(server, message, at).then(onOneNode)));
   // A page of the same origin with no policy of its own, so that only the file's headers protect it.
   const context = await profile(t);
   const host = new URL("/host", urls[0]).href;

@@ -5,7 +5,8 @@ import { browserForFile, Tab } from "../support/browser.js";
 import { serverForFile, users } from "../support/server.js";
 import { numbered, untilEqual } from "../support/wait.js";
 
-const server = serverForFile();
+// A cluster may overshoot the limit a little, and this needs it exact.
+const server = serverForFile("", false);
 const profile = browserForFile();
 
 test("further groups leave invitations, which are declined or accepted", async (t) => {
