@@ -3,7 +3,7 @@
 use tidings_protocol::EventId;
 use tidings_schema::{
     Event, Recipients,
-    changes::{Change, ChangeSet, Detail, Details, Interest, LogEnd},
+    changes::{Change, ChangeKinds, ChangeSet, Detail, Details, Interest, LogEnd},
     record::Message,
     row::Row,
     tables,
@@ -15,17 +15,23 @@ const SPARE_MS: u64 = 60_000;
 pub struct Changes {
     set: ChangeSet,
     details: Details,
-    /// Until when the consumers need this commit's changes. `None` if there are no consumers.
+    /// The kinds of change whose details some consumer needs.
+    detailed: ChangeKinds,
+    /// Until when the consumers need this commit's changes. `None` if none asks for that.
     needed_until: Option<u64>,
 }
 
 impl Changes {
     pub fn new(mut end: LogEnd, interests: &[Interest], capacity: usize, now_ms: u64) -> Self {
         end.subscribe(interests);
-        let keep = interests.iter().map(|interest| interest.keep).max();
+        let keep =
+            interests.iter().map(|interest| interest.keep).max().filter(|keep| !keep.is_zero());
+        let detailed = interests.iter().filter(|interest| interest.needs_details);
         Self {
             set: ChangeSet::after(end, capacity),
             details: Vec::new(),
+            detailed: detailed
+                .fold(ChangeKinds::default(), |all, interest| all.with(interest.kinds)),
             needed_until: keep.map(|keep| now_ms + keep.as_millis() as u64 + SPARE_MS),
         }
     }
@@ -42,7 +48,8 @@ impl Changes {
 
     /// Makes the detail only if a consumer needs it.
     pub fn add_detailed(&mut self, id: EventId, change: Change, detail: impl FnOnce() -> Detail) {
-        if self.set.push(id, change) && change.has_detail() {
+        self.set.push(id, change);
+        if self.detailed.contains(change.kind()) && change.has_detail() {
             self.details.push((id, detail()));
         }
     }
@@ -66,7 +73,7 @@ impl Changes {
 
     /// Adds the log's row, unless nothing has changed, and returns where the log ends then.
     pub fn save(self, lane: u16, inbox_expiry: Option<u64>, rows: &mut Vec<Row>) -> LogEnd {
-        let Self { set, details, needed_until } = self;
+        let Self { set, details, needed_until, .. } = self;
         let number = set.end.row;
         if set.is_empty() {
             return LogEnd { row: number - 1, ..set.end };

@@ -12,6 +12,7 @@ use tidings_schema::{
     changes::{Change, Detail, Interest},
     format::{Unreadable, decode, encode},
     inbox::InboxRow,
+    push::UserPrefix,
     record::{BackgroundJob, Message},
     row::{PartitionKey, Row, Slot},
     tables,
@@ -285,6 +286,11 @@ impl<'a> Draft<'a> {
     pub fn log(&mut self, change: Change) {
         let id = self.next_id();
         self.changes.add(id, change);
+    }
+
+    /// Lets the user's other devices remove their notification of the conversation.
+    pub fn log_reading(&mut self, conversation: ConversationId, user: &UserId) {
+        self.log(Change::Read { conversation, reader: UserPrefix::of(user) });
     }
 
     /// Removals are read off the conversation's head, so no rule can forget to log one.

@@ -83,13 +83,13 @@ pub fn strike_off(
         conversation.roster.numbers.remove(number);
         conversation.roster.walked_in.remove(number);
         conversation.is_roster_changed = true;
-        set_notified(conversation, number, None);
     }
+    set_notified(conversation, number, None);
 }
 
 /// Keeps the roster's list of those who ask for every notification in step with a member's level.
 pub fn set_notified(group: &mut Conversation, number: u64, level: Option<Notify>) {
-    if group.state.is_large {
+    if group.has_log() {
         let notified = &mut group.roster.notified;
         group.is_roster_changed |= if level == Some(Notify::All) {
             notified.insert(number)

@@ -325,6 +325,39 @@ tests:
               summary: Webhooks were given up for good.
               runbook: docs/runbook.md#tidingswebhooksdropped
 
+  - name: one push service that fails or refuses, or a long backlog, but not a few bad tokens
+    interval: 1m
+    input_series:
+      - series: tidings_push_total{instance="a", service="down", outcome="failed"}
+        values: 0+6x20
+      - series: tidings_push_total{instance="a", service="down", outcome="sent"}
+        values: 0x20
+      - series: tidings_push_total{instance="a", service="refusing", outcome="refused"}
+        values: 0+60x20
+      - series: tidings_push_total{instance="a", service="refusing", outcome="sent"}
+        values: 0+6x20
+      - series: tidings_push_total{instance="a", service="working", outcome="refused"}
+        values: 0+6x20
+      - series: tidings_push_total{instance="a", service="working", outcome="sent"}
+        values: 0+6000x20
+      - series: tidings_push_backlog{instance="behind"}
+        values: 600000x20
+    alert_rule_test:
+      - eval_time: 9m
+        alertname: TidingsPushFailing
+        exp_alerts: []
+      - eval_time: 12m
+        alertname: TidingsPushFailing
+        exp_alerts:
+          - exp_labels: {instance: a, service: down, severity: warning}
+            exp_annotations: &pushFailing
+              summary: A push service fails, or does not keep up.
+              runbook: docs/runbook.md#tidingspushfailing
+          - exp_labels: {instance: a, service: refusing, severity: warning}
+            exp_annotations: *pushFailing
+          - exp_labels: {instance: behind, severity: warning}
+            exp_annotations: *pushFailing
+
   - name: a consumer that is behind in any lane, not one that waits on purpose
     interval: 1m
     input_series:

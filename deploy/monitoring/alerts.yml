@@ -117,6 +117,18 @@ groups:
           summary: Webhooks were given up for good.
           runbook: docs/runbook.md#tidingswebhooksdropped
 
+      - alert: TidingsPushFailing
+        # The window must span the 5 minutes between a notification's attempts.
+        expr: |
+          sum without (outcome) (rate(tidings_push_total{outcome=~"failed|refused"}[6m]))
+            > sum without (outcome) (rate(tidings_push_total{outcome=~"sent|gone"}[6m]))
+          or tidings_push_backlog > 500000
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: A push service fails, or does not keep up.
+          runbook: docs/runbook.md#tidingspushfailing
+
       - alert: TidingsConsumerBehind
         expr: max without (lane) (tidings_consumer_lag_seconds) - tidings_consumer_delay_seconds > 300
         for: 5m

@@ -1,4 +1,4 @@
-"""Stands in for an app's backend in `check`: webhooks, the before-send hook and a JWKS. Prints its URL."""
+"""Stands in for an app's backend in `check`: webhooks, the before-send hook, a JWKS and APNs. Prints its URL."""
 
 import base64
 import json

@@ -6,15 +6,16 @@
 //! numbers of its queue, so a waiting webhook is simply one of the consumer's first changes.
 
 use serde::{Deserialize, Serialize};
-use tidings_protocol::{ConversationId, EventId, PresenceState, UserId};
+use tidings_protocol::{ConversationId, EventId, Name, PresenceState, UserId};
 
 use crate::{
     Event, IdParts, Recipients,
     changes::{Change, Detail, Entry, LogEnd, MessageLocation, Position, Progress, Subscription},
     format::encode,
+    notification_queue::{Burst, Job, NotifierState, Priority, ServiceState, WEBHOOK_SERVICE},
     row::{Partition, Slot},
     tables::Table,
-    webhook_job::{SenderState, WebhookConsumer, WebhookJob},
+    webhook_job::{Reminder, SenderState, Subject, WebhookJob, events_consumer},
 };
 
 /// Numbers in one partition of a queue.
@@ -23,11 +24,16 @@ pub const QUEUE_BUCKET: u64 = 16_384;
 /// The last number in each of a lane's queues. Zeros in every commit of a later release.
 pub type QueueEnds = [u64; 2];
 
+/// The consumer that continues each queue.
+fn consumers() -> [Name; 2] {
+    [events_consumer(), Reminder::Undelivered.consumer()]
+}
+
 /// Where the log ends after a commit of any release.
 pub(crate) fn log_end(log: &LogEnd, queues: QueueEnds) -> LogEnd {
-    let used = WebhookConsumer::ALL.into_iter().zip(queues).filter(|(_, last)| *last > 0);
+    let used = consumers().into_iter().zip(queues).filter(|(_, last)| *last > 0);
     let mut end = log.clone();
-    end.subscriptions.extend(used.map(|(consumer, last)| Subscription::new(consumer.name(), last)));
+    end.subscriptions.extend(used.map(|(consumer, last)| Subscription::new(consumer, last)));
     end
 }
 
@@ -38,7 +44,7 @@ pub struct Queue(u64);
 impl Queue {
     /// `None` if the consumer is newer than the queues.
     pub fn of(lane: u16, consumer: &str) -> Option<Self> {
-        let consumer = WebhookConsumer::ALL.into_iter().find(|one| *one.name() == *consumer)?;
+        let consumer = consumers().iter().position(|one| **one == *consumer)?;
         Some(Self(u64::from(lane) << 8 | consumer as u64))
     }
 
@@ -99,11 +105,26 @@ pub struct QueueProgress {
     failure: Option<String>,
 }
 
-impl From<QueueProgress> for Progress {
-    fn from(QueueProgress { taken, unsent, dropped, failure }: QueueProgress) -> Self {
-        let state = SenderState { untried: unsent, dropped, failure, ..SenderState::default() };
-        Self { position: Position { count: taken, ..Position::default() }, state: encode(&state) }
+impl QueueProgress {
+    /// What the consumer that continues `queue` starts from.
+    pub fn into_progress(self, queue: Queue) -> Progress {
+        let Self { taken, unsent, dropped, failure } = self;
+        let state = if queue.0 as u8 == 0 {
+            encode(&SenderState { untried: unsent, dropped, failure, ..SenderState::default() })
+        } else {
+            let begun = unsent.into_iter().filter_map(reminder).collect();
+            let service =
+                ServiceState { name: WEBHOOK_SERVICE.into(), queues: Vec::new(), begun, failure };
+            encode(&NotifierState { services: vec![service], fan_outs: Vec::new(), dropped })
+        };
+        Progress { position: Position { count: taken, ..Position::default() }, state }
     }
+}
+
+fn reminder(WebhookJob { id, subject }: WebhookJob) -> Option<(Priority, Job)> {
+    let Subject::Undelivered { conversation, seq, user } = subject else { return None };
+    let burst = Burst::of_one(conversation, seq, id);
+    Some((Priority::Bulk, Job { burst, user, device: None, due_ms: 0, failures: 0 }))
 }
 
 /// One commit's messages, stored under the id of the first.

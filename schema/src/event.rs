@@ -5,6 +5,7 @@ use tidings_protocol::{
     ConversationId, Delta, EventId, JoinRequestState, Json, Kind, Name, Notify, RestrictionKind,
     Role, Thread, UserId,
     event::{self as wire, MemberChange},
+    webhook::{CONVERSATION_DELETED, REACTION, RECEIPT},
 };
 
 use crate::{
@@ -235,6 +236,9 @@ impl Event {
             Self::Edited { conversation, .. } => ("message.edited", conversation),
             Self::Deleted { conversation, .. } => ("message.deleted", conversation),
             Self::Membership { conversation, .. } => ("membership", conversation),
+            Self::Receipt { conversation, .. } => (RECEIPT, conversation),
+            Self::Reaction { conversation, .. } => (REACTION, conversation),
+            Self::ConversationDeleted { conversation } => (CONVERSATION_DELETED, conversation),
             _ => return None,
         })
     }

@@ -119,17 +119,6 @@ impl Membership {
         self.preferences.cleared.is_some() && head.seq <= self.hidden_seq
     }
 
-    /// A mention gets through everything but this.
-    pub fn refuses_notifications(&self) -> bool {
-        self.preferences.notify == Some(Notify::None)
-    }
-
-    /// Of a message to a crowd, only those are notified who asked for every message.
-    pub fn wants_notifications(&self, is_to_crowd: bool) -> bool {
-        let level = self.preferences.notify;
-        !self.muted && level.map_or(!is_to_crowd, |level| level == Notify::All)
-    }
-
     /// The mark up to which the user's own devices show the conversation as read.
     pub fn own_read_seq(&self) -> u64 {
         self.lowered_read_seq.unwrap_or(self.read_seq).max(self.hidden_seq)

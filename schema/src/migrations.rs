@@ -40,6 +40,7 @@ migrations! {
     6 "0006_people_and_places", oldest_compatible: 2;
     7 "0007_threads_and_moderation", oldest_compatible: 2;
     8 "0008_files", oldest_compatible: 2;
+    9 "0009_push", oldest_compatible: 2;
 }
 
 /// Whether these pending migrations lock out a build that can run on the keyspace without them.

@@ -180,6 +180,11 @@ impl Message {
         self.streaming == Streaming::Open
     }
 
+    /// Its own id, or for a streamed message an event that is no earlier than its end.
+    pub fn finished(&self) -> EventId {
+        if self.streaming == Streaming::Never { self.id } else { self.revised.max(self.id) }
+    }
+
     /// The users whom it mentions by name.
     pub fn mentioned(&self) -> &[UserId] {
         self.mentions.as_ref().map_or(&[], Mentions::users)
@@ -278,12 +283,23 @@ pub struct Settings {
     pub hides_reading: bool,
     #[serde(with = "Since::<2>")]
     pub reachable_by: ReachableBy,
+    #[serde(with = "Since::<2>")]
+    pub hides_previews: bool,
+    /// In Unix milliseconds, or zero.
+    #[serde(with = "Since::<2>")]
+    pub quiet_until: u64,
 }
 
 impl Settings {
     pub fn to_wire(self) -> wire::Settings {
-        let Self { presence, hides_reading, reachable_by } = self;
-        wire::Settings { presence, read_receipts: !hides_reading, reachable_by }
+        let Self { presence, hides_reading, reachable_by, hides_previews, quiet_until } = self;
+        wire::Settings {
+            presence,
+            read_receipts: !hides_reading,
+            reachable_by,
+            push_preview: !hides_previews,
+            quiet_until: (quiet_until > 0).then_some(quiet_until),
+        }
     }
 }
 

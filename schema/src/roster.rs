@@ -11,7 +11,7 @@ pub struct Roster {
     pub users: Vec<UserId>,
     /// The numbers of a large group's members. Each has a row in the `followers` table.
     pub numbers: RoaringTreemap,
-    /// The numbers of those who have asked to be notified of every message.
+    /// The numbers of those who have asked to be notified of every message, in a channel too.
     pub notified: RoaringTreemap,
     /// The numbers of those who joined while the group was open.
     pub walked_in: RoaringTreemap,
@@ -19,7 +19,7 @@ pub struct Roster {
 
 impl Roster {
     pub fn is_empty(&self) -> bool {
-        self.users.is_empty() && self.numbers.is_empty()
+        self.users.is_empty() && self.numbers.is_empty() && self.notified.is_empty()
     }
 
     pub fn is_large(&self) -> bool {

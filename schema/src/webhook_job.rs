@@ -1,31 +1,42 @@
 //! Webhooks that have been read from the change log, and that the endpoint has not taken yet.
 
 use serde::{Deserialize, Serialize};
-use tidings_protocol::{ConversationId, EventId, Name, PresenceState, UserId};
+use tidings_protocol::{ConversationId, EventId, Name, PresenceState, UserId, webhook};
 
 use crate::Event;
 
 /// Failed jobs in one stored row of the [`Overflow`].
 pub const JOBS_PER_OVERFLOW_ROW: usize = 256;
 
-/// The two consumers of the change log that send webhooks.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum WebhookConsumer {
-    /// Sends each change at once.
-    Events,
-    /// Checks each message once its recipients have had time to acknowledge it.
-    Undelivered,
+/// The consumer of the change log that sends each change at once.
+pub fn events_consumer() -> Name {
+    "webhooks".parse().expect("it is a name")
 }
 
-impl WebhookConsumer {
-    pub const ALL: [Self; 2] = [Self::Events, Self::Undelivered];
+/// The consumers that check each message once its recipients have had time for it. They store a
+/// [`NotifierState`](crate::notification_queue::NotifierState).
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reminder {
+    Undelivered,
+    Unread,
+}
 
-    pub fn name(self) -> Name {
+impl Reminder {
+    pub const ALL: [Self; 2] = [Self::Undelivered, Self::Unread];
+
+    pub fn consumer(self) -> Name {
         let name = match self {
-            Self::Events => "webhooks",
             Self::Undelivered => "undelivered",
+            Self::Unread => "unread",
         };
         name.parse().expect("it is a name")
+    }
+
+    pub fn r#type(self) -> &'static str {
+        match self {
+            Self::Undelivered => webhook::UNDELIVERED,
+            Self::Unread => webhook::UNREAD,
+        }
     }
 }
 
@@ -44,7 +55,7 @@ pub enum Subject {
         state: PresenceState,
         at: u64,
     },
-    /// A message that this user had not acknowledged when it was checked.
+    /// Only the first release stored these. Each becomes a job of [`Reminder::Undelivered`].
     Undelivered {
         conversation: ConversationId,
         seq: u64,
@@ -58,7 +69,7 @@ pub enum Subject {
     },
 }
 
-/// The state that a [`WebhookConsumer`] stores with its position.
+/// The state that the [`events_consumer`] stores with its position.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct SenderState {
     pub untried: Vec<WebhookJob>,

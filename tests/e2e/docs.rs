@@ -5,7 +5,8 @@ use std::{collections::HashMap, fs, path::PathBuf};
 use serde_json::{Value, json};
 
 use crate::support::{
-    API_KEY, Deployment, Names, Receiver, Setup, Socket, eventually, matches, request, run, token,
+    API_KEY, Deployment, Names, PushService, Receiver, Setup, Socket, eventually, matches,
+    registration, request, run, token,
 };
 
 fn read(path: &str) -> String {
@@ -131,6 +132,33 @@ fn the_examples_of_each_features_page_are_what_the_server_does() {
 }
 
 #[test]
+fn the_push_pages_settings_example_and_command_work() {
+    let (service, folder) = (PushService::start(), tempfile::tempdir().unwrap());
+    let deployment = service.setup("").start();
+    replay(&deployment, None, &blocks("docs/push.md", "frames")[0]);
+    deployment.login("bob").ok("push.register", registration("phone"));
+    let command = &blocks("docs/push.md", "sh")[0];
+    assert_eq!(deployment.cli(command.strip_prefix("tidings ").unwrap().trim()).code, Some(0));
+
+    let rsa = rcgen::KeyPair::generate_for(&rcgen::PKCS_RSA_SHA256).unwrap().serialize_pem();
+    let account = json!({
+        "type": "service_account", "project_id": "chat", "client_email": "push@chat.example",
+        "private_key": rsa, "token_uri": service.url,
+    });
+    for (name, text) in [
+        ("AuthKey.p8", rcgen::KeyPair::generate().unwrap().serialize_pem()),
+        ("service-account.json", account.to_string()),
+        ("tidings.toml", blocks("docs/push.md", "toml").concat()),
+    ] {
+        fs::write(folder.path().join(name), text).unwrap();
+    }
+    let mut check = Setup::default().command();
+    let checked =
+        run(check.current_dir(&folder).args(["config", "check", "--config", "tidings.toml"]));
+    assert_eq!(checked.code, Some(0), "{checked:?}");
+}
+
+#[test]
 fn the_files_pages_settings_are_accepted() {
     let file = tempfile::NamedTempFile::new().unwrap();
     fs::write(&file, blocks("docs/files.md", "toml").concat()).unwrap();
@@ -195,6 +223,7 @@ fn the_pages_name_every_request_and_event() {
         "streaming",
         "moderation",
         "files",
+        "push",
         "tenants",
         "backend",
         "privacy",

@@ -33,6 +33,7 @@ mod operations;
 mod places;
 mod portable;
 mod presence;
+mod push;
 mod quotas;
 mod resume;
 mod retries;

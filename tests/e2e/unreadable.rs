@@ -8,7 +8,7 @@ use tidings_schema::{
     backup::{Block, Encoder, Reader},
     row::Key,
     tables,
-    webhook_job::WebhookConsumer,
+    webhook_job::events_consumer,
 };
 
 use crate::support::{Deployment, Receiver, assert_error, eventually, get, id, keys};
@@ -124,7 +124,7 @@ fn webhooks_go_on_behind_a_damaged_one() {
     let chat = sent[0]["conversation"].as_str().unwrap().parse().unwrap();
     let lane = tidings_protocol::EventId(id(&sent[0])).lane();
     let spoilt = [
-        tables::consumer(lane, &WebhookConsumer::Events.name()).key,
+        tables::consumer(lane, &events_consumer()).key,
         tables::changes(lane, 1).at(1).key,
         tables::message(chat, 2).key,
     ];

@@ -17,6 +17,7 @@ use tidings_protocol::{
     Error,
     admin::{QuotaGet, UserShow},
 };
+use tidings_push::Push;
 use tidings_queries::unavailable;
 
 use crate::{
@@ -57,6 +58,16 @@ pub fn user(users: UserReports) -> Router {
         json(users.show(user).await)
     };
     Router::new().route("/v1/admin/user", post(show)).with_state(Arc::new(users))
+}
+
+pub fn push(push: Arc<Push>) -> Router {
+    let test = async |State(push): Shared<Push>,
+                      Extension(caller): Extension<Caller>,
+                      JsonBody(UserShow { user })| {
+        let entry = AuditEntry::new("push.test", Some(user.to_string()), None);
+        json(caller.run_audited(entry, async move { push.test(&user).await }).await)
+    };
+    Router::new().route("/v1/admin/push.test", post(test)).with_state(push)
 }
 
 pub fn trace(tracer: Tracer) -> Router {

@@ -9,7 +9,7 @@ use tidings_bus::{
     Bus, CommitNotification,
     messages::{
         limiter::Limiter,
-        node::{BeginDraining, GetConnections, GetCounts, GetStatus},
+        node::{BeginDraining, GetConnected, GetConnections, GetCounts, GetStatus},
     },
 };
 use tidings_delivery::command::LaneClient;
@@ -67,6 +67,7 @@ impl Admin {
     pub fn start(parts: Parts, registry: &mut Registry) -> Self {
         let Parts { bus, store, dataset, clock, limiter, connections, acks, traffic, .. } = parts;
         let files = parts.backend_api.api.files().clone();
+        let push = parts.backend_api.api.push().clone();
         let health = Arc::new(NodeHealth {
             watchdog: Watchdog::start(&bus, &store, dataset.lanes),
             bus: bus.clone(),
@@ -96,6 +97,7 @@ impl Admin {
             position: parts.position,
             presence: parts.presence,
             events: parts.events,
+            push: push.clone(),
             acks: acks.clone(),
             quotas: quotas.clone(),
             clock,
@@ -106,7 +108,14 @@ impl Admin {
             .merge(routes::health(health.clone()))
             .merge(routes::top(top))
             .merge(routes::user(users))
-            .merge(routes::trace(Tracer { store: store.clone(), acks }))
+            .merge(routes::trace(Tracer {
+                store: store.clone(),
+                dataset: dataset.clone(),
+                clock,
+                acks,
+                push: push.clone(),
+            }))
+            .merge(routes::push(push))
             .merge(routes::drain(bus.clone()))
             .merge(routes::backup(Backups::new(bus, store, files, dataset, clock)))
             .merge(routes::quota(quotas));
@@ -137,6 +146,10 @@ fn answer_other_nodes(
     serve(bus, health, |_, health, GetStatus| health.status());
     serve(bus, connections.clone(), |bus, connections, GetConnections(user)| {
         user::connections_here(bus, connections, &user)
+    });
+    serve(bus, connections.clone(), |_, connections, GetConnected(mut users)| {
+        users.retain(|user| !connections.of_user(user).is_empty());
+        users
     });
     serve(bus, connections, |bus, connections, BeginDraining(time)| {
         drain::begin_here(bus, connections, time)

@@ -2,14 +2,19 @@
 
 use std::sync::Arc;
 
-use futures_util::{StreamExt, TryStreamExt, stream, try_join};
+use futures_util::{StreamExt, TryStreamExt, future::try_join_all, stream, try_join};
 use tidings_gateway::{Acks, catch_up::follow_spans};
+use tidings_idgen::Clock;
+use tidings_notifier::silence_now;
 use tidings_protocol::{
     Error, ErrorCode, EventId, Kind, UserId,
     admin::{Acknowledgement, MessageState, Recipient, Trace, TraceGet},
 };
+use tidings_push::Push;
 use tidings_queries::unavailable;
-use tidings_schema::{Cursor, IdParts, changes::MessageLocation, ids::kind_of, row::Range, tables};
+use tidings_schema::{
+    Cursor, Dataset, IdParts, changes::MessageLocation, ids::kind_of, row::Range, tables,
+};
 use tidings_store::{Result, Store};
 
 const FOLLOWERS_SHOWN: usize = 100;
@@ -17,7 +22,10 @@ const CONCURRENT_USERS: usize = 32;
 
 pub struct Tracer {
     pub store: Store,
+    pub dataset: Arc<Dataset>,
+    pub clock: Clock,
     pub acks: Arc<Acks>,
+    pub push: Arc<Push>,
 }
 
 impl Tracer {
@@ -26,7 +34,12 @@ impl Tracer {
             "no message has this id. It may be another event's, or older than --inbox-retention";
         let found = self.store.find_message(id).await.map_err(unavailable)?;
         let location = found.ok_or_else(|| ErrorCode::NotFound.because(why).at("id"))?;
-        self.follow(id, location, user).await.map_err(unavailable)
+        let mut trace = self.follow(id, location, user).await.map_err(unavailable)?;
+        let devices = trace.recipients.iter_mut().map(|one| async {
+            self.push.devices(&one.user).await.map(|devices| one.push_devices = devices)
+        });
+        try_join_all(devices).await?;
+        Ok(trace)
     }
 
     async fn follow(
@@ -119,7 +132,11 @@ impl Tracer {
             acknowledged: (!one.is_obsolete).then(|| one.cursor.has_seen(id)),
             device: one.device,
         });
+        let (message, now_ms) = ((location.conversation, location.seq), self.clock.now_ms());
+        let silence = silence_now((store, &self.dataset), &user, message, now_ms).await?.err();
         Ok(Some(Recipient {
+            push_devices: Vec::new(),
+            silence,
             user,
             marked_delivered: member.delivered_seq >= location.seq,
             marked_read: member.read_seq >= location.seq,

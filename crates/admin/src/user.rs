@@ -10,6 +10,7 @@ use tidings_protocol::{
     Error, UserId,
     admin::{Backlog, Connection, Device, UserReport},
 };
+use tidings_push::Push;
 use tidings_queries::{NodePosition, PresenceLookup, Queries, unavailable};
 use tidings_schema::{IdParts, tables};
 use tidings_store::{Result, Store};
@@ -32,6 +33,7 @@ pub struct UserReports {
     pub acks: Arc<Acks>,
     pub events: Arc<EventReader>,
     pub quotas: Arc<QuotaAdmin>,
+    pub push: Arc<Push>,
 }
 
 impl UserReports {
@@ -40,6 +42,7 @@ impl UserReports {
             try_join!(
                 self.store.get(tables::access(&user)),
                 self.devices(&user),
+                self.store.get(tables::settings(&user)),
                 self.queries.totals(&user)
             )
         };
@@ -50,9 +53,11 @@ impl UserReports {
             timeout(NODE_TIMEOUT, self.presence.lookup(None, slice::from_ref(&user))),
             self.quotas.get(user.clone(), None),
         );
-        let (access, (devices, backlog), totals) = stored.map_err(unavailable)?;
+        let (access, (devices, backlog), settings, totals) = stored.map_err(unavailable)?;
         let silent = nodes.into_iter().zip(&replies).filter(|(_, reply)| reply.is_none());
         Ok(UserReport {
+            push_devices: self.push.devices(&user).await?,
+            settings: settings.unwrap_or_default().to_wire(),
             status: access.unwrap_or_default().to_wire(user, self.clock.now_ms()),
             presence: presence.ok().and_then(|presence| presence.ok()?.pop()),
             silent_nodes: silent.map(|(node, _)| node.name).collect(),

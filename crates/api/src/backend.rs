@@ -77,6 +77,9 @@ impl BackendApi {
             Plan::Commit(action, command) => {
                 self.api.commit(&actor, action, vec![command]).await.swap_remove(0)
             }
+            Plan::Other(Request::PushRegister(one)) => {
+                self.api.register_device(&actor, &access, one).await
+            }
             Plan::Other(request) => self.api.query(&actor, request).await,
         }
     }

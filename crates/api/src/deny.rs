@@ -84,6 +84,7 @@ impl DenyList {
             Request::OccupancyList(_) => &["presence.watch", "conversation.get"],
             Request::ConversationMarkUnread(_) => &["receipt.mark"],
             Request::ConversationPreferences(one) if one.notify.is_some() => &["conversation.mute"],
+            Request::SettingsSet(one) if one.quiet_until.is_some() => &["conversation.mute"],
             _ => &[],
         };
         // A message keeps only the mentions of members, which tells who is one.

@@ -28,10 +28,11 @@ use tidings_protocol::{
     answer::Profiles,
     frame::encode,
     limits::PAGE_ITEMS,
-    request::{ProfileGet, Request},
+    request::{ProfileGet, PushRegister, Request},
 };
+use tidings_push::Push;
 use tidings_queries::{Queries, unavailable};
-use tidings_schema::{invite::no_such_invite, tables};
+use tidings_schema::{access::Access, invite::no_such_invite, tables};
 use tidings_store::Store;
 
 use crate::{
@@ -62,6 +63,7 @@ pub struct Parts {
     pub queries: Arc<Queries>,
     pub discovery: Arc<Discovery>,
     pub files: Arc<Files>,
+    pub push: Arc<Push>,
     pub occupancy: Arc<dyn OccupancyLookup>,
     pub quotas: QuotaMeter,
     pub deny: DenyList,
@@ -76,6 +78,7 @@ pub struct Api {
     queries: Arc<Queries>,
     discovery: Arc<Discovery>,
     files: Arc<Files>,
+    push: Arc<Push>,
     occupancy: Arc<dyn OccupancyLookup>,
     quotas: QuotaMeter,
     deny: DenyList,
@@ -95,6 +98,7 @@ impl Api {
             queries,
             discovery,
             files,
+            push,
             occupancy,
             quotas,
             deny,
@@ -113,6 +117,7 @@ impl Api {
             queries,
             discovery,
             files,
+            push,
             occupancy,
             quotas,
             deny,
@@ -129,6 +134,10 @@ impl Api {
 
     pub fn files(&self) -> &Arc<Files> {
         &self.files
+    }
+
+    pub fn push(&self) -> &Arc<Push> {
+        &self.push
     }
 
     pub fn deny_list(&self) -> &DenyList {
@@ -254,6 +263,21 @@ impl Api {
         self.queries.profiles.get(actor.user.as_ref(), request).await
     }
 
+    /// Charges and answers `push.register`. The caller has checked the actor's token against `access`.
+    pub async fn register_device(
+        &self,
+        actor: &Actor,
+        access: &Access,
+        request: PushRegister,
+    ) -> Answer {
+        match self.push.registration(actor.person()?, access, request).await {
+            Ok(command) => {
+                self.commit(actor, Action::Update, vec![command.into()]).await.swap_remove(0)
+            }
+            Err(refusal) => self.charge(actor, Action::Update, 1).await.and(Err(refusal)),
+        }
+    }
+
     /// Charges and answers a request that [`Self::plan`] has handed back.
     pub async fn query(&self, actor: &Actor, mut request: Request) -> Answer {
         let Self { store, bus, deny, discovery, files, lanes, quotas, .. } = self;
@@ -295,6 +319,7 @@ impl Api {
             Request::AttachmentCreate(one) => encode(&attachments.create(one).await?),
             Request::AttachmentForward(one) => encode(&attachments.forward(one).await?),
             Request::AttachmentGet(one) => encode(&attachments.get(one).await?),
+            Request::PushList(_) => encode(&self.push.list(actor.person()?).await?),
             Request::OccupancyList(one) => {
                 encode(&self.watches.list_online(&*self.occupancy, actor, one).await?)
             }

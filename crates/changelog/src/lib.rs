@@ -33,6 +33,7 @@ mod metrics;
 mod reader;
 #[cfg(test)]
 mod tests;
+mod writer;
 
 use std::{sync::Arc, time::Duration};
 
@@ -48,6 +49,7 @@ use tidings_schema::{
 };
 use tidings_store::{Result, Store};
 use tokio::{sync::watch, time::sleep};
+pub use writer::ProgressWriter;
 
 use crate::metrics::Metrics;
 

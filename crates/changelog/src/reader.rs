@@ -8,13 +8,15 @@ use tidings_protocol::Name;
 use tidings_schema::{
     IdParts,
     changes::{Entry, Interest, LogEnd, Position, Progress},
-    format::encode,
 };
 use tidings_store::{Result, Store};
 use tokio::{sync::watch, task::yield_now, time::sleep};
 use tokio_util::task::AbortOnDropHandle;
 
-use crate::metrics::{LagReporter, Metrics};
+use crate::{
+    metrics::{LagReporter, Metrics},
+    writer::ProgressWriter,
+};
 
 const ROWS_PER_READ: usize = 64;
 /// Delayed changes fall due one by one. Waiting this long gathers them into batches.
@@ -42,8 +44,7 @@ pub struct Reader {
     buffer: VecDeque<Entry>,
     /// The last row that `buffer` was read from.
     buffered_row: u64,
-    saved: watch::Sender<Progress>,
-    has_saved: bool,
+    writer: ProgressWriter,
     _lag_reporter: AbortOnDropHandle<()>,
 }
 
@@ -58,6 +59,14 @@ impl Reader {
         let saved = watch::Sender::new(saved);
         let reporter = LagReporter::new(metrics.clone(), lane, consumer.clone(), *delay);
         let reporting = reporter.run(store.clone(), clock, saved.subscribe(), end.clone());
+        let writer = ProgressWriter {
+            store: store.clone(),
+            clock,
+            lane,
+            consumer: consumer.clone(),
+            saved,
+            has_saved: Arc::default(),
+        };
         Self {
             store,
             clock,
@@ -69,8 +78,7 @@ impl Reader {
             position,
             buffer: VecDeque::new(),
             buffered_row: 0,
-            saved,
-            has_saved: false,
+            writer,
             _lag_reporter: AbortOnDropHandle::new(tokio::spawn(reporting)),
         }
     }
@@ -146,21 +154,26 @@ impl Reader {
 
     /// Stores the position and the consumer's state in one write, unless neither has changed.
     pub async fn save(&mut self, state: &impl Serialize) -> Result<()> {
-        let progress = Progress { position: self.position, state: encode(state) };
-        let is_unchanged = {
-            let saved = self.saved.borrow();
-            // Rows for other consumers move `row` all the time, which is not worth a write.
-            saved.state == progress.state
-                && saved.position == Position { row: saved.position.row, ..self.position }
-        };
-        if is_unchanged && self.has_saved {
-            return Ok(());
-        }
-        let (whose, now_ms) = ((self.lane, &self.consumer), self.clock.now_ms());
-        self.store.save_progress(whose, &progress, !self.has_saved, now_ms).await?;
-        self.has_saved = true;
-        self.saved.send_replace(progress);
-        Ok(())
+        self.writer.save(self.position, state).await
+    }
+
+    pub fn position(&self) -> Position {
+        self.position
+    }
+
+    pub fn writer(&self) -> ProgressWriter {
+        self.writer.clone()
+    }
+
+    /// Where the log ends now.
+    pub fn end(&self) -> LogEnd {
+        self.end.borrow().clone()
+    }
+
+    /// Moves past all changes up to that end, without reading them.
+    pub fn skip_to(&mut self, end: &LogEnd) {
+        self.advance(end.count(&self.consumer).saturating_sub(self.position.count));
+        self.position.row = self.position.row.max(end.row);
     }
 
     /// Without a delay a change is due at once, even if its id is ahead of this node's clock.

@@ -10,7 +10,7 @@ use tidings_schema::{
     ids::{self, first_id_at},
     row::Row,
     tables,
-    webhook_job::{SenderState, Subject, WebhookConsumer, WebhookJob},
+    webhook_job::{SenderState, Subject, WebhookJob, events_consumer},
 };
 use tidings_store::Embedded;
 
@@ -33,8 +33,8 @@ fn post(seq: u64) -> Change {
 
 fn posts() -> Interest {
     let kinds = [ChangeKind::OtherMessage].into_iter().collect();
-    let consumer = WebhookConsumer::Events.name();
-    Interest { consumer, kinds, delay: Duration::ZERO, keep: Duration::ZERO }
+    let consumer = events_consumer();
+    Interest { consumer, kinds, delay: Duration::ZERO, keep: Duration::ZERO, needs_details: true }
 }
 
 impl Lane {

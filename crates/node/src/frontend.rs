@@ -16,6 +16,7 @@ use tidings_files::{Files, StorageSettings};
 use tidings_gateway::{Gateway, Occupancies, Presences};
 use tidings_idgen::Clock;
 use tidings_protocol::UserId;
+use tidings_push::Push;
 use tidings_queries::{ChannelCache, NodePosition, ProfileReader, Queries};
 use tidings_schema::{Checkpoint, Dataset, invite::InviteUrl};
 use tidings_store::Store;
@@ -33,6 +34,7 @@ pub struct FrontendSettings {
     pub opens_user_directory: bool,
     pub files: tidings_files::Settings,
     pub file_storage: StorageSettings,
+    pub push: tidings_push::Settings,
 }
 
 /// Every node has one, because the admin listener needs all of it. Only a node with the gateway
@@ -42,6 +44,7 @@ pub struct Frontend {
     pub admin: Admin,
     pub discovery: Arc<Discovery>,
     pub files: Arc<Files>,
+    pub push: Arc<Push>,
 }
 
 impl Frontend {
@@ -82,6 +85,12 @@ impl Frontend {
             limiter: limiter.clone(),
         };
         let files = Files::start(parts, settings.file_storage, settings.files, registry);
+        let parts = tidings_push::Parts {
+            bus: bus.clone(),
+            lanes: lanes.clone(),
+            queries: queries.clone(),
+        };
+        let push = Arc::new(Push::new(parts, settings.push, registry));
         let traffic = Arc::<Traffic>::default();
         let on_count = {
             let traffic = traffic.clone();
@@ -95,6 +104,7 @@ impl Frontend {
             queries: queries.clone(),
             discovery: discovery.clone(),
             files: files.clone(),
+            push: push.clone(),
             occupancy: Arc::new(occupancies.clone()),
             quotas: QuotaMeter::new(limiter.clone(), on_count, registry),
             deny: settings.deny,
@@ -144,8 +154,13 @@ impl Frontend {
             traffic,
             tls: settings.tls,
         };
-        let frontend =
-            Arc::new(Self { gateway, admin: Admin::start(parts, registry), discovery, files });
+        let frontend = Arc::new(Self {
+            gateway,
+            admin: Admin::start(parts, registry),
+            discovery,
+            files,
+            push,
+        });
         frontend.follow_commits(bus, checkpoints);
         frontend
     }

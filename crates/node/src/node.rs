@@ -56,7 +56,8 @@ impl Node {
         registry: &mut Registry,
     ) -> tidings_store::Result<Self> {
         let roles = settings.roles;
-        let interests: Vec<_> = settings.webhooks.iter().flat_map(|one| one.interests()).collect();
+        let webhook_interests = settings.webhooks.iter().flat_map(|one| one.interests());
+        let interests: Vec<_> = webhook_interests.chain([tidings_push::interest()]).collect();
         let (lanes, checkpoints) = (dataset.lanes, store.checkpoints(&dataset).await?);
         store.register(registry);
         let store = with_list_snapshots(store, &bus, &dataset, clock);
@@ -94,9 +95,13 @@ impl Node {
             }));
         }
         if roles.contains(&Role::Delivery) {
+            let parts = (&bus, store.clone(), dataset.clone(), clock);
+            let log = Arc::new(ChangeLog::start(parts, &checkpoints, registry));
+            let (push, push_log) = (frontend.push.clone(), log.clone());
+            owners.spawn(bus.own(Role::Delivery, lanes, stop.clone(), move |lease| {
+                tidings_push::serve(push.clone(), push_log.clone(), lease)
+            }));
             if let Some(settings) = settings.webhooks {
-                let parts = (&bus, store.clone(), dataset.clone(), clock);
-                let log = Arc::new(ChangeLog::start(parts, &checkpoints, registry));
                 let parts = (store.clone(), dataset.clone(), clock);
                 let webhooks = Webhooks::new(log, parts, settings, registry);
                 owners.spawn(

@@ -368,3 +368,11 @@ pub struct Forwarded {
     /// It is removed unless it is sent by then, in Unix milliseconds.
     pub expires_at: u64,
 }
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct PushDevices {
+    /// The least recently registered comes first.
+    pub devices: Vec<crate::push::PushDevice>,
+    /// The `applicationServerKey` of a Web Push subscription, in base64url.
+    pub vapid_key: String,
+}

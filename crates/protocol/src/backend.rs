@@ -184,6 +184,8 @@ pub struct Profile {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub last_seen: Option<u64>,
     pub devices: Vec<Name>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub push_devices: Vec<crate::push::PushDevice>,
     pub contacts: Vec<UserId>,
     pub blocks: Vec<UserId>,
     /// The users and the conversations that are no longer suggested.

@@ -25,6 +25,7 @@ mod named;
 mod names;
 mod portable;
 mod profile;
+pub mod push;
 mod quota;
 pub mod request;
 mod room;

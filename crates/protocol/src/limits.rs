@@ -105,4 +105,9 @@ pub const FILE_NAME_BYTES: usize = 1024;
 pub const CONTENT_TYPE_BYTES: usize = 255;
 pub const AVATAR_FILE_BYTES: u64 = 25 << 20;
 
+/// The devices of one user that get push notifications. One more replaces the least recently registered.
+pub const PUSH_DEVICES: usize = 32;
+/// A push token, or a subscription's endpoint.
+pub const PUSH_TOKEN_BYTES: usize = 2048;
+
 const _: () = assert!(BODY_BYTES * 2 <= FRAME_BYTES && FRAME_BYTES <= PAGE_BYTES);

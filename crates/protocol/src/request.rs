@@ -7,7 +7,10 @@ pub use crate::call::{Call, Scope, Signature};
 use crate::{
     AttachmentId, ConversationId, DirectoryOrder, Error, ErrorCode, History, JoinRule, Json,
     Mentions, Name, Notify, PostRule, PresenceState, ReachableBy, Role, SuggestionKind, Tenant,
-    UserId, Visibility, answer, call::requests, json::parse_object,
+    UserId, Visibility, answer,
+    call::requests,
+    json::parse_object,
+    push::{PushProvider, PushSubscription},
 };
 
 requests! {
@@ -290,11 +293,28 @@ requests! {
     /// Lists the blocked users.
     User "block.list" BlockList { ; limit: usize, page_token: String } -> answer::Blocks;
 
-    /// Reads the privacy settings.
+    /// Has this device notified of unread messages. Give `token` for APNs and FCM, or `subscription` for Web Push.
+    User "push.register" PushRegister {
+        device: Name, provider: PushProvider; token: String, subscription: PushSubscription,
+        /// The bundle id for APNs, or the project id for FCM. It is needed only if the server has several.
+        app: String,
+        /// The token is from Apple's sandbox, as that of a development build is.
+        sandbox: bool
+    } -> answer::Done;
+    /// Ends a device's notifications.
+    User "push.unregister" PushUnregister { device: Name; } -> answer::Done;
+    /// Lists the user's devices that get notifications, and gives the key that a browser subscribes with.
+    User "push.list" PushList { ; } -> answer::PushDevices;
+
+    /// Reads the user's settings.
     User "settings.get" SettingsGet { ; } -> answer::CurrentSettings;
-    /// Changes the privacy settings.
+    /// Changes the user's settings.
     User "settings.set" SettingsSet {
-        ; presence: Visibility, read_receipts: bool, reachable_by: ReachableBy
+        ; presence: Visibility, read_receipts: bool, reachable_by: ReachableBy,
+        /// With `false`, push notifications have no sender, title or text.
+        push_preview: bool,
+        /// In Unix milliseconds. No message until then causes a notification. Zero ends the quiet time.
+        quiet_until: u64
     } -> answer::CurrentSettings;
 }
 

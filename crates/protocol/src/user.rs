@@ -50,4 +50,14 @@ pub struct Settings {
     pub read_receipts: bool,
     #[serde(default)]
     pub reachable_by: ReachableBy,
+    /// Whether push notifications show the sender, the title and the text.
+    #[serde(default = "is_on_by_default")]
+    pub push_preview: bool,
+    /// No message from before this time causes a notification. It may be in the past.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub quiet_until: Option<u64>,
+}
+
+fn is_on_by_default() -> bool {
+    true
 }

@@ -11,10 +11,15 @@ use crate::{
 
 pub const PRESENCE: &str = "presence";
 pub const UNDELIVERED: &str = "message.undelivered";
+pub const UNREAD: &str = "message.unread";
+pub const RECEIPT: &str = "receipt";
+pub const REACTION: &str = "reaction";
+pub const CONVERSATION_DELETED: &str = "conversation.deleted";
 pub const REPORT: &str = "report";
 pub const STOPPED: &str = "message.stopped";
 /// The types that are sent only if they are asked for, since an endpoint may refuse what it does not know.
-pub const OPT_IN_TYPES: [&str; 2] = [REPORT, STOPPED];
+pub const OPT_IN_TYPES: [&str; 6] =
+    [UNREAD, RECEIPT, REACTION, CONVERSATION_DELETED, REPORT, STOPPED];
 /// The types that are sent by default. The first four are those of events.
 pub const DEFAULT_TYPES: [&str; 6] =
     ["message", "message.edited", "message.deleted", "membership", PRESENCE, UNDELIVERED];
@@ -87,7 +92,7 @@ pub struct PresenceChanged {
     pub at: u64,
 }
 
-/// A recipient has not acknowledged a message in time.
+/// A recipient has not acknowledged a message in time, or has not read it.
 #[derive(Serialize, JsonSchema)]
 pub struct Undelivered {
     pub user: UserId,

@@ -15,11 +15,14 @@ use tidings_protocol::{
     },
     frame::encode,
     limits::{PAGE_BYTES, PAGE_ITEMS},
+    push::PushDevice,
     request::InvitationList,
 };
 use tidings_schema::{
     IdParts,
+    access::Access,
     ids::kind_of,
+    push::Device,
     quotas::QuotaScope,
     record::{Head, Membership, Message},
     room::request_expiry,
@@ -127,6 +130,12 @@ async fn profile(
         async { store.sets(user).await?.contacts().await.map(Vec::from_iter) },
         async { store.sets(user).await?.blocks().await.map(Vec::from_iter) },
     )?;
+    // Devices that a revocation has ended are still stored, so they are exported too.
+    let push_devices = store.push_devices(user, &Access::default()).await?.into_iter();
+    let with_token = |(device, shown): (Device, _)| PushDevice {
+        token: Some(device.address.token().into()),
+        ..shown
+    };
     let (people, conversations): (Vec<_>, Vec<_>) =
         store.dismissals(user).await?.into_iter().partition(|(_, person)| person.is_some());
     let (quota_table, scope, now_ms) =
@@ -137,6 +146,7 @@ async fn profile(
         settings: settings.unwrap_or_default().to_wire(),
         last_seen,
         devices: cursors.into_iter().filter_map(|(_, saved)| saved.device).collect(),
+        push_devices: push_devices.map(with_token).collect(),
         contacts,
         blocks,
         dismissed_users: people.into_iter().filter_map(|(_, person)| person).collect(),

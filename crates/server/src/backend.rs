@@ -53,7 +53,7 @@ pub struct BackendArgs {
         help_heading = "Backend"
     )]
     webhook_secret: Vec<String>,
-    /// The types of webhook to send. There are also report and message.stopped
+    /// The types of webhook to send. There are also message.unread, receipt, reaction, conversation.deleted, report and message.stopped
     #[arg(long, env = "TIDINGS_WEBHOOK_EVENTS", value_name = "TYPE,…", value_delimiter = ',', default_value = webhook::DEFAULT_TYPES.join(","), value_parser = webhook_type, help_heading = "Backend")]
     webhook_events: Vec<&'static str>,
     /// How long the endpoint has to answer a webhook
@@ -68,6 +68,9 @@ pub struct BackendArgs {
     /// How long a recipient has to acknowledge a message before message.undelivered is sent
     #[arg(long, env = "TIDINGS_UNDELIVERED_AFTER", default_value = "30s", value_name = "TIME", value_parser = duration, help_heading = "Backend")]
     undelivered_after: Duration,
+    /// How long a recipient has to read a message before message.unread is sent
+    #[arg(long, env = "TIDINGS_UNREAD_AFTER", default_value = "5s", value_name = "TIME", value_parser = duration, help_heading = "Backend")]
+    unread_after: Duration,
 
     /// Is asked before each message or edit of a client is stored
     #[arg(
@@ -140,7 +143,11 @@ impl BackendArgs {
                 },
             );
         let Self {
-            undelivered_after, webhook_retention: retention, webhook_backlog: backlog, ..
+            undelivered_after,
+            unread_after,
+            webhook_retention: retention,
+            webhook_backlog: backlog,
+            ..
         } = *self;
         let webhooks =
             endpoint("--webhook-url", &self.webhook_url, self.webhook_timeout)?.map(|endpoint| {
@@ -149,6 +156,7 @@ impl BackendArgs {
                     endpoint,
                     types,
                     undelivered_after,
+                    unread_after,
                     retention,
                     backlog,
                 }

@@ -22,6 +22,8 @@ mod migrate;
 mod node;
 mod output;
 mod parse;
+mod push;
+mod push_services;
 mod restore;
 mod serve;
 mod settings;
@@ -48,7 +50,7 @@ Examples:
 
 Exit codes:
   0 done   1 failed or unhealthy   2 bad usage or settings   3 server unreachable
-  4 not authorized   5 no such message, node, tier or quota";
+  4 not authorized   5 no such message, node, device, tier or quota";
 
 const COMPLETION_EXAMPLES: &str = "\
 Examples:
@@ -74,6 +76,7 @@ enum Command {
     Report(admin::report::ReportArgs),
     Quota(admin::quota::QuotaArgs),
     Trace(admin::trace::TraceArgs),
+    Push(admin::push::PushArgs),
     Id(id::IdArgs),
     Drain(admin::drain::DrainArgs),
     Config(Box<config_command::ConfigArgs>),
@@ -116,6 +119,7 @@ fn run(command: Command, origins: config::SettingOrigins) -> anyhow::Result<()> 
         Command::Report(args) => admin::report::run(args),
         Command::Quota(args) => admin::quota::run(args),
         Command::Trace(args) => admin::trace::run(args),
+        Command::Push(args) => admin::push::run(args),
         Command::Id(args) => id::run(args),
         Command::Drain(args) => admin::drain::run(args),
         Command::Config(args) => block_on(config_command::run(*args, origins)),

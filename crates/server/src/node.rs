@@ -19,7 +19,7 @@ pub async fn start(
     tokens: Tokens,
     tls: Option<Tls>,
     Backend { denied, before_send, webhooks }: Backend,
-    storage: Option<Storage>,
+    (storage, push): (Option<Storage>, tidings_push::Settings),
     args: &ServeArgs,
     registry: &mut Registry,
 ) -> anyhow::Result<Node> {
@@ -46,6 +46,7 @@ pub async fn start(
             opens_user_directory: args.open_user_directory,
             files: args.files.settings()?,
             file_storage: StorageSettings { storage, disk_reserve: args.files.file_disk_reserve },
+            push,
         },
         quotas: args.quotas(),
         presence_grace: args.presence_grace,

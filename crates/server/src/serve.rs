@@ -48,6 +48,7 @@ pub struct CheckedSettings {
     backend: Backend,
     credentials: Credentials,
     bucket: Option<Storage>,
+    push: tidings_push::Settings,
 }
 
 impl CheckedSettings {
@@ -80,6 +81,7 @@ impl CheckedSettings {
             backend: args.backend.open(&args.http_client)?,
             credentials: infrastructure::check(args)?,
             bucket: args.files.s3.open(&args.http_client)?,
+            push: args.push.open(&args.http_client)?,
         })
     }
 }
@@ -90,9 +92,9 @@ pub async fn run(args: ServeArgs, origins: SettingOrigins) -> anyhow::Result<()>
     // reload does not end the process.
     let _hangups = signal(SignalKind::hangup())?;
     origins.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
-    let CheckedSettings { edge, backend, credentials, bucket } =
+    let CheckedSettings { edge, backend, credentials, bucket, push } =
         CheckedSettings::new(&args).await.map_err(|error| origins.name_file_keys(error))?;
-    let backend_summary = backend.summary();
+    let (backend_summary, push_summary) = (backend.summary(), push.services.summary());
     let clock = Clock::offset_by(args.clock_offset_ms);
     let is_gateway = args.roles().contains(&Role::Gateway);
     let bind = || {
@@ -141,7 +143,7 @@ pub async fn run(args: ServeArgs, origins: SettingOrigins) -> anyhow::Result<()>
         tokens,
         edge.tls(),
         backend,
-        file_storage,
+        (file_storage, push),
         &args,
         &mut registry,
     )
@@ -184,6 +186,9 @@ pub async fn run(args: ServeArgs, origins: SettingOrigins) -> anyhow::Result<()>
     }
     if !backend_summary.is_empty() {
         print_startup_line(format!("Backend: {}", backend_summary.join("; ")))?;
+    }
+    if !push_summary.is_empty() {
+        print_startup_line(format!("Push:    {}", push_summary.join("; ")))?;
     }
     if let Some(clients) = clients {
         let scheme = if edge.tls().is_some() { "wss" } else { "ws" };

@@ -18,6 +18,7 @@ use crate::{
     logging::{LogFormat, log_format},
     logins::LoginArgs,
     parse::{address, duration, period},
+    push::PushArgs,
 };
 
 const EXAMPLES: &str = "\
@@ -118,6 +119,8 @@ pub struct ServeArgs {
     pub edge: EdgeArgs,
     #[command(flatten)]
     pub backend: BackendArgs,
+    #[command(flatten)]
+    pub push: PushArgs,
     #[command(flatten)]
     pub http_client: HttpClientArgs,
 

@@ -45,7 +45,7 @@ impl Store {
     ) -> Result<Option<(Progress, Row)>> {
         let Some(queue) = Queue::of(lane, consumer) else { return Ok(None) };
         let stored = self.get(queue.progress()).await.unless_unreadable()?.flatten();
-        Ok(stored.map(|progress| (progress.into(), queue.progress().delete())))
+        Ok(stored.map(|progress| (progress.into_progress(queue), queue.progress().delete())))
     }
 
     pub(crate) async fn find_indexed_message(

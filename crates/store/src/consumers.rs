@@ -11,8 +11,9 @@ use tidings_schema::{
     Dataset, IdParts,
     changes::{LogEnd, Position, Progress, Subscription},
     format::{FIRST, decode},
+    notification_queue::NotifierState,
     tables,
-    webhook_job::{SenderState, WebhookConsumer},
+    webhook_job::{Reminder, SenderState, events_consumer},
 };
 
 use crate::{Result, Store, UnlessUnreadable};
@@ -124,24 +125,27 @@ impl Store {
     /// The webhooks' backlog over all lanes, as their consumers last stored it.
     pub async fn webhooks(&self, dataset: &Dataset) -> Result<Webhooks> {
         let (ends, mut all) = (self.log_ends(dataset).await?, Webhooks::default());
-        for consumer in WebhookConsumer::ALL {
-            let name = consumer.name();
+        for name in [events_consumer()].into_iter().chain(Reminder::ALL.map(Reminder::consumer)) {
             let reads: Vec<_> =
                 dataset.lanes.all().map(|lane| self.progress(lane, &name)).collect();
             for (end, progress) in ends.iter().zip(try_join_all(reads).await?) {
                 let Progress { position, state } = progress.unwrap_or_default();
-                let state: SenderState = decode(&state).unwrap_or_default();
                 let unread = end.count(&name).saturating_sub(position.count);
-                match consumer {
-                    WebhookConsumer::Events => all.backlog += unread,
-                    WebhookConsumer::Undelivered => all.unchecked += unread,
-                }
-                all.backlog += (state.untried.len() + state.failed.len()) as u64;
-                all.backlog += state.overflow.jobs();
-                all.dropped += state.dropped;
+                let (backlog, dropped, failure) = if name == events_consumer() {
+                    let state: SenderState = decode(&state).unwrap_or_default();
+                    let jobs = (state.untried.len() + state.failed.len()) as u64;
+                    (unread + jobs + state.overflow.jobs(), state.dropped, state.failure)
+                } else {
+                    all.unchecked += unread;
+                    let state: NotifierState = decode(&state).unwrap_or_default();
+                    let failure = state.services.iter().find_map(|one| one.failure.clone());
+                    (state.backlog(), state.dropped, failure)
+                };
+                all.backlog += backlog;
+                all.dropped += dropped;
                 // Nothing would ever clear the last failure of a consumer that is switched off.
                 let is_on = end.subscription(&name).is_some_and(Subscription::is_on);
-                all.failure = all.failure.or(state.failure.filter(|_| is_on));
+                all.failure = all.failure.or(failure.filter(|_| is_on));
             }
         }
         Ok(all)

@@ -90,6 +90,8 @@ fn repair<E>(
             presence: Visibility::Nobody,
             hides_reading: true,
             reachable_by: ReachableBy::Contacts,
+            hides_previews: true,
+            quiet_until: 0,
         };
         users.iter().try_for_each(|user| save(tables::settings(user).put(&strictest)))?;
         report.hidden_users = users;

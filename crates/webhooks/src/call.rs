@@ -3,19 +3,15 @@
 use tidings_http_client::{Failure, StatusCode};
 use tidings_protocol::{
     ConversationId, EventId, Name,
-    webhook::{
-        Envelope, Happened, PRESENCE, PresenceChanged, REPORT, ReportMade, STOPPED, UNDELIVERED,
-    },
+    webhook::{Envelope, Happened, PRESENCE, PresenceChanged, REPORT, ReportMade, STOPPED},
 };
 use tidings_schema::{
-    Event, IdParts,
-    ids::digest,
-    tables,
+    Event, IdParts, tables,
     webhook_job::{Subject, WebhookJob},
 };
 use tidings_store::{Error, Result, Store};
 
-use crate::{context::Context, undelivered};
+use crate::context::Context;
 
 /// The most that is read of an answer. It is read only so that its connection can be reused.
 const ANSWER_BYTES: usize = 16 * 1024;
@@ -33,29 +29,24 @@ pub enum Outcome {
 }
 
 pub async fn attempt(context: &Context, job: &WebhookJob) -> Outcome {
-    let body = match body(context, job).await {
+    post(context, &format!("evt_{}", job.id), body(context, job).await).await
+}
+
+/// `id` must be the same in every attempt. A body of `None` means that the webhook no longer applies.
+pub async fn post(context: &Context, id: &str, body: Result<Option<String>>) -> Outcome {
+    let body = match body {
         Ok(Some(body)) => body,
         Ok(None) => return Outcome::Skipped,
         Err(Error::Unreadable(cause)) => return Outcome::Refused(cause.to_string()),
         Err(cause) => return Outcome::Down(format!("storage is not working: {cause}")),
     };
     let (endpoint, now_ms) = (&context.settings.endpoint, context.clock.now_ms());
-    match endpoint.post(&webhook_id(job), body, now_ms, ANSWER_BYTES).await {
+    match endpoint.post(id, body, now_ms, ANSWER_BYTES).await {
         Ok(_) | Err(Failure::TooLarge(_)) => Outcome::Sent,
         Err(cause @ Failure::Status(status)) if !OVERLOADED.contains(&status) => {
             Outcome::Refused(cause.to_string())
         }
         Err(cause) => Outcome::Down(cause.to_string()),
-    }
-}
-
-/// The id is the same in every attempt. A user's name may be any text, so a header gets only its digest.
-fn webhook_id(WebhookJob { id, subject }: &WebhookJob) -> String {
-    match subject {
-        Subject::Undelivered { user, .. } => {
-            format!("evt_{id}_{:032x}", u128::from_be_bytes(digest(&[user.as_bytes()])))
-        }
-        _ => format!("evt_{id}"),
     }
 }
 
@@ -83,12 +74,7 @@ async fn body(
         Subject::Presence { user, state, at } => {
             Some(Envelope::encode(PRESENCE, at, PresenceChanged { user, state, at }))
         }
-        Subject::Undelivered { conversation, seq, user } => {
-            let due_ms = id.unix_ms() + context.settings.undelivered_after.as_millis() as u64;
-            let undelivered =
-                undelivered::payload(context, *id, (conversation, seq), &user).await?;
-            undelivered.map(|data| Envelope::encode(UNDELIVERED, due_ms, data))
-        }
+        Subject::Undelivered { .. } => None,
     })
 }
 
@@ -108,7 +94,8 @@ async fn event_body(
     let message = store.pointed_at(pointer.as_slice()).await?.pop().flatten();
     let (r#type, external_id) =
         (other_type.unwrap_or(r#type), external_id(store, conversation).await?);
-    let event = event.to_wire(id, message.as_ref(), false);
+    // The backend may know who reacted or read, as it may know a user's true presence.
+    let event = event.to_wire(id, message.as_ref(), true);
     Ok(event.map(|event| Envelope::encode(r#type, id.unix_ms(), Happened { event, external_id })))
 }
 

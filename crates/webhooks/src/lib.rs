@@ -1,25 +1,26 @@
-//! Webhooks, sent by two consumers of each lane's change log. No commit waits for them.
+//! Webhooks, sent by three consumers of each lane's change log. No commit waits for them.
 
-mod breaker;
 mod call;
 mod context;
 mod jobs;
+mod reminders;
 mod sender;
-mod undelivered;
 mod window;
 
 use std::sync::Arc;
 
 pub use context::Settings;
+use futures_util::future::OptionFuture;
 use prometheus_client::registry::Registry;
 use tidings_bus::Lease;
 use tidings_changelog::ChangeLog;
 use tidings_idgen::Clock;
-use tidings_schema::{Dataset, webhook_job::WebhookConsumer};
+use tidings_schema::{Dataset, webhook_job::Reminder};
 use tidings_store::Store;
 
 use crate::{
     context::{Context, Metrics},
+    reminders::Reminders,
     sender::Sender,
 };
 
@@ -44,9 +45,14 @@ impl Webhooks {
     pub fn serve(&self, lease: Lease) -> impl Future<Output = ()> + use<> {
         let (log, context) = (self.log.clone(), self.context.clone());
         async move {
-            let [events, undelivered] = WebhookConsumer::ALL
-                .map(|consumer| Sender::run(&log, context.clone(), &lease, consumer));
-            tokio::join!(events, undelivered);
+            let [undelivered, unread] = Reminder::ALL.map(|kind| {
+                let reminders = Reminders { context: context.clone(), kind };
+                let run = context
+                    .notifier_settings(kind)
+                    .map(|settings| tidings_notifier::run(&log, &lease, settings, reminders));
+                OptionFuture::from(run)
+            });
+            tokio::join!(Sender::run(&log, context.clone(), &lease), undelivered, unread);
         }
     }
 }

@@ -1,4 +1,4 @@
-//! One consumer's webhooks in one lane: it reads changes, makes the calls, and stores what is left.
+//! The webhooks of one lane's events: it reads changes, makes the calls, and stores what is left.
 
 use std::{sync::Arc, time::Duration};
 
@@ -6,7 +6,7 @@ use tidings_bus::Lease;
 use tidings_changelog::{Batch, ChangeLog, Reader};
 use tidings_schema::{
     IdParts, tables,
-    webhook_job::{JOBS_PER_OVERFLOW_ROW, SenderState, WebhookConsumer},
+    webhook_job::{JOBS_PER_OVERFLOW_ROW, SenderState},
 };
 use tidings_store::{Result, UnlessUnreadable};
 use tokio::{
@@ -17,21 +17,16 @@ use tokio::{
 use crate::{
     call::{self, Outcome},
     context::Context,
-    jobs::{self, Jobs},
-    undelivered,
+    jobs,
     window::{Attempt, Window},
 };
 
-/// Concurrent first attempts of each consumer, over all lanes. Retries get half as many on top.
-const CALLS: usize = 64;
-const FEWEST_CALLS_PER_LANE: usize = 4;
 const PAUSE_AFTER_FAILED_READ: Duration = Duration::from_millis(100);
 const SAVE_INTERVAL: Duration = Duration::from_secs(1);
 
 pub struct Sender {
     context: Arc<Context>,
     lane: u16,
-    consumer: WebhookConsumer,
     /// The age of its change at which a job is given up.
     lifetime_ms: u64,
     reader: Reader,
@@ -48,25 +43,19 @@ pub struct Sender {
 }
 
 impl Sender {
-    pub async fn run(
-        log: &ChangeLog,
-        context: Arc<Context>,
-        lease: &Lease,
-        consumer: WebhookConsumer,
-    ) {
-        let interest = context.settings.interest(consumer);
+    pub async fn run(log: &ChangeLog, context: Arc<Context>, lease: &Lease) {
+        let interest = context.settings.events_interest();
         let (reader, mut state) = tokio::select! {
             opened = log.open::<SenderState>(lease.shard, &interest) => opened,
             () = lease.ended() => return,
         };
-        let lanes = usize::from(context.dataset.lanes.count());
-        let mut window = Window::new((CALLS / lanes).max(FEWEST_CALLS_PER_LANE), Instant::now());
+
+        let mut window = Window::new(context.calls_per_lane(), Instant::now());
         state.untried.drain(..).for_each(|job| window.add(job));
         state.failed.drain(..).for_each(|job| window.add_failed(job, Instant::now()));
         let mut sender = Self {
             context,
             lane: lease.shard,
-            consumer,
             lifetime_ms: interest.keep.as_millis() as u64,
             reader,
             logged: (false, state.dropped),
@@ -139,12 +128,10 @@ impl Sender {
             return Ok(());
         }
         let entries = &entries[..entries.len().min(room)];
-        let Jobs { covered, lost, jobs } = match self.consumer {
-            WebhookConsumer::Undelivered => undelivered::check(&self.context, entries).await?,
-            WebhookConsumer::Events => jobs::of_events(entries),
-        };
+        let (covered, jobs) =
+            (entries.len(), Vec::from_iter(entries.iter().filter_map(jobs::of_entry)));
         self.reader.advance(covered as u64);
-        self.count_dropped(lost as u64);
+        self.count_dropped((covered - jobs.len()) as u64);
         jobs.into_iter().for_each(|job| self.window.add(job));
         Ok(())
     }
@@ -158,8 +145,7 @@ impl Sender {
             let surplus = lease.is_held().then(|| self.window.surplus()).flatten();
             let Some(jobs) = surplus else { return Ok(()) };
             let newest = jobs.iter().map(|job| job.id.unix_ms()).max().unwrap_or(now_ms);
-            let slot =
-                tables::webhook_overflow(self.lane, self.consumer, self.state.overflow.last + 1);
+            let slot = tables::webhook_overflow(self.lane, self.state.overflow.last + 1);
             let row = slot.put(&jobs).expiring(Some(newest + self.lifetime_ms));
             store.write(&[row], now_ms).await?;
             self.window.forget_surplus();
@@ -169,8 +155,7 @@ impl Sender {
 
     async fn read_overflow(&mut self) -> Result<()> {
         while self.window.wants_overflow_row(self.state.overflow, Instant::now()) {
-            let slot =
-                tables::webhook_overflow(self.lane, self.consumer, self.state.overflow.taken + 1);
+            let slot = tables::webhook_overflow(self.lane, self.state.overflow.taken + 1);
             let stored = self.context.store.get(slot).await.unless_unreadable()?;
             let (mut jobs, cutoff) = (stored.flatten().unwrap_or_default(), self.too_old_before());
             jobs.retain(|job| job.id.unix_ms() >= cutoff);
@@ -186,13 +171,8 @@ impl Sender {
         self.context.metrics.dropped.inc_by(count);
     }
 
-    /// Unchecked messages are not in the backlog, since they wait on purpose.
     fn waiting(&self) -> u64 {
-        let unread = match self.consumer {
-            WebhookConsumer::Events => self.reader.unread(),
-            WebhookConsumer::Undelivered => 0,
-        };
-        unread + self.window.len() as u64 + self.state.overflow.jobs()
+        self.reader.unread() + self.window.len() as u64 + self.state.overflow.jobs()
     }
 
     /// Drops the jobs that are too old. If there are too many, failed jobs go first, then the oldest.
@@ -200,10 +180,7 @@ impl Sender {
         let Context { settings, dataset, .. } = &*self.context;
         let (cutoff, share) =
             (self.too_old_before(), settings.backlog.div_ceil(dataset.lanes.count().into()));
-        let mut excess = match self.consumer {
-            WebhookConsumer::Events => self.waiting().saturating_sub(share),
-            WebhookConsumer::Undelivered => 0,
-        };
+        let mut excess = self.waiting().saturating_sub(share);
         while excess > 0 && self.state.overflow.jobs() > 0 {
             self.state.overflow.taken += 1;
             self.count_dropped(JOBS_PER_OVERFLOW_ROW as u64);
@@ -231,14 +208,11 @@ impl Sender {
 
     fn end_call(&mut self, attempt: Attempt, outcome: Outcome) {
         self.window.end_call(attempt, &outcome, Instant::now(), rand::random());
+        self.context.metrics.count(&outcome);
         match outcome {
             Outcome::Skipped => {}
-            Outcome::Sent => {
-                self.context.metrics.sent.inc();
-                self.state.failure = None;
-            }
+            Outcome::Sent => self.state.failure = None,
             Outcome::Refused(cause) | Outcome::Down(cause) => {
-                self.context.metrics.failures.inc();
                 (self.state.failure, self.has_failed) = (Some(cause), true);
             }
         }

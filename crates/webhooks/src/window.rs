@@ -11,13 +11,11 @@ use std::{
     time::Duration,
 };
 
+use tidings_notifier::breaker::{Breaker, pause};
 use tidings_schema::webhook_job::{JOBS_PER_OVERFLOW_ROW, Overflow, WebhookJob};
 use tokio::time::Instant;
 
-use crate::{
-    breaker::{Breaker, pause},
-    call::Outcome,
-};
+use crate::{call::Outcome, context::LONGEST_PROBE_PAUSE};
 
 /// How many untried jobs the window holds, and how many failed ones. The rest wait in the store.
 const JOBS: usize = 1024;
@@ -51,7 +49,8 @@ pub struct Window {
 impl Window {
     pub fn new(most_calls: usize, now: Instant) -> Self {
         let (jobs, last_key, untried, retries) = Default::default();
-        let [first_calls, retry_calls] = [most_calls, most_calls.div_ceil(2)].map(Breaker::new);
+        let [first_calls, retry_calls] = [most_calls, most_calls.div_ceil(2)]
+            .map(|calls| Breaker::new(calls, LONGEST_PROBE_PAUSE));
         let overflow_pass = (now + LONGEST_PAUSE, 0);
         Self { jobs, last_key, untried, retries, first_calls, retry_calls, overflow_pass }
     }

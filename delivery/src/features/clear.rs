@@ -55,6 +55,7 @@ impl ConversationRule for Clear {
         let span = has_log.then_some(SpanChange::Restart { hidden_seq: head.seq });
         let event = Event::Cleared { conversation: chat, last_seq: head.seq };
         draft.deliver_span(id, Recipients::Users([user.clone()].into()), event, span);
+        draft.log_reading(chat, user);
         Ok(Outcome::Done)
     }
 }

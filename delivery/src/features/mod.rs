@@ -29,6 +29,7 @@ pub mod pins;
 pub mod preferences;
 pub mod presence;
 pub mod profiles;
+pub mod push;
 pub mod quotas;
 pub mod reactions;
 pub mod receipts;
@@ -132,6 +133,9 @@ commands! {
         StoreContents(attachments::StoreContents);
         ReleaseFile(attachments::ReleaseFile);
         FinishFileJobs(attachments::FinishFileJobs);
+        RegisterDevice(push::RegisterDevice);
+        UnregisterDevices(push::UnregisterDevices) for PushUnregister;
+        CreateWebPushKey(push::CreateWebPushKey);
     }
     not_stored {
         Hello, Ack, TokenRefresh, Typing, PresenceSet, PresenceWatch, PresenceUnwatch,
@@ -143,6 +147,8 @@ commands! {
         InviteAccept, InviteRevoke,
         // The API answers these with the help of the file storage.
         AttachmentCreate, AttachmentForward, AttachmentGet,
+        // These need the push services' settings and key.
+        PushRegister, PushList,
     }
 }
 

@@ -89,6 +89,9 @@ impl ConversationRule for Mark {
         let thread = thread.map(|read| read.get(draft, conversation)).transpose()?.flatten();
         let mut marks = self.mark_conversation(settings, draft, conversation, actor)?;
         if let Some((mut thread, seq)) = thread.zip(in_thread) {
+            if seq > thread.new.read_seq {
+                draft.log_reading(conversation.id, actor.person()?);
+            }
             thread.read_through(seq);
             let mark = thread.new;
             thread.store(draft, conversation);
@@ -132,6 +135,9 @@ impl Mark {
         conversation.change_membership_of(actor, |member| *member = marked);
         if new != old {
             Receipt { shown, new, settings }.send(draft, conversation, user);
+        }
+        if new.read_seq > old.read_seq {
+            draft.log_reading(conversation.id, user);
         }
         if has_private_marks {
             unread::tell(draft, conversation, actor);

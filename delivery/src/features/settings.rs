@@ -1,4 +1,4 @@
-//! A user's privacy settings.
+//! A user's settings of privacy and notifications.
 
 use serde::{Deserialize, Serialize};
 use tidings_protocol::{Action, Error, ReachableBy, UserId, Visibility, request::SettingsSet};
@@ -20,6 +20,8 @@ pub struct ChangeSettings {
     pub presence: Option<Visibility>,
     pub read_receipts: Option<bool>,
     pub reachable_by: Option<ReachableBy>,
+    pub push_preview: Option<bool>,
+    pub quiet_until: Option<u64>,
 }
 
 impl StoredRequest for SettingsSet {
@@ -27,12 +29,14 @@ impl StoredRequest for SettingsSet {
     type Command = ChangeSettings;
 
     fn plan(self, requester: &Requester) -> Result<Self::Command, Error> {
-        let Self { presence, read_receipts, reachable_by } = self;
+        let Self { presence, read_receipts, reachable_by, push_preview, quiet_until } = self;
         Ok(ChangeSettings {
             user: requester.actor.person()?.clone(),
             presence,
             read_receipts,
             reachable_by,
+            push_preview,
+            quiet_until,
         })
     }
 }
@@ -54,6 +58,8 @@ impl Rule for ChangeSettings {
             presence: self.presence.unwrap_or(old.presence),
             hides_reading: self.read_receipts.map_or(old.hides_reading, |shown| !shown),
             reachable_by: self.reachable_by.unwrap_or(old.reachable_by),
+            hides_previews: self.push_preview.map_or(old.hides_previews, |shown| !shown),
+            quiet_until: self.quiet_until.unwrap_or(old.quiet_until),
         };
         if new != old {
             draft.put(tables::settings(&self.user), &new);

@@ -27,6 +27,7 @@ use crate::{
         erasure::{EraseFromDirect, EraseFromMessage, FinishErasure, ForgetWrittenIn},
         lists::ForgetSnapshots,
         members::RemoveMembers,
+        push::{UnregisterDevices, Which},
     },
     rule::In,
     service::DeliveryService,
@@ -59,6 +60,8 @@ pub async fn erase(delivery: &DeliveryService, user: &UserId, began: EventId) ->
     damage.defer(places::remove_all(delivery, user).await)?;
     damage.defer(uploads::remove_all(delivery, user).await)?;
 
+    let devices = UnregisterDevices { user: user.clone(), which: Which::All };
+    damage.defer(submit(delivery, devices).await)?;
     submit(delivery, ForgetSnapshots { user: user.clone() }).await?;
 
     // No lane reads or overwrites these rows, so they are deleted directly, past the journal.

@@ -20,7 +20,7 @@ const CONSUMER: &str = "everything";
 /// Every lane of these tests has this consumer.
 pub fn interests() -> Vec<Interest> {
     let (consumer, kinds) = (user(CONSUMER), ChangeKinds::ALL);
-    vec![Interest { consumer, kinds, delay: Duration::ZERO, keep: HOUR / 2 }]
+    vec![Interest { consumer, kinds, delay: Duration::ZERO, keep: HOUR / 2, needs_details: true }]
 }
 
 impl Lane {

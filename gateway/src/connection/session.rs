@@ -126,6 +126,14 @@ impl Session {
                 services.hub.unwatch(&self.outbox, target.conversation);
                 services.occupancies.unwatch(&self.outbox, target.conversation);
             }
+            Request::PushRegister(register) => {
+                // A registration that overtook a revocation would outlive it.
+                let access = services.logins.access(self.user()).await?;
+                if let Some(denial) = self.outbox.check_access(&access, services.clock.now_ms()) {
+                    return Err(error_for(denial));
+                }
+                return services.api.register_device(&self.actor(), &access, register).await;
+            }
             other => return services.api.query(&self.actor(), other).await,
         }
         Ok(encode(&answer::Done {}))

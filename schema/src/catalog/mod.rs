@@ -221,7 +221,7 @@ tables! {
         ChangeDetails: own None, mentions Expire, deletion Expire, retention Expires, export [];
     }
     Consumers "consumers" ("lane" Number, None) "consumer" Text, State {
-        /// A webhook sender's row holds the webhooks that it has yet to deliver.
+        /// A sender's row holds some of the webhooks or notifications that it has yet to deliver.
         ConsumerProgress: own None, mentions Transient, deletion Transient, retention Forever, export [];
     }
     Rosters "rosters" ("conversation" Id, None) "" None, State {
@@ -340,6 +340,29 @@ tables! {
     FileJobs "file_jobs" ("lane" Number, Numbered) "place" Id, State {
         FileJob: own None, mentions None, deletion None, retention Transient, export [];
         FileJobsDone: own None, mentions None, deletion None, retention Forever, export [];
+    }
+    PushKeys "push_keys" ("id" Number, None) "" None, Content {
+        WebPushKey: own None, mentions None, deletion None, retention Forever, export [];
+    }
+    PushDevices "push_devices" ("user_id" Text, None) "" None, State {
+        PushDevices: own ByRule, mentions None, deletion None, retention Forever,
+            export ["profile/push_devices"];
+    }
+    PushTokens "push_tokens" ("digest" Id, None) "" None, Content {
+        PushTokenOwner: own None, mentions Removed, deletion None, retention Forever, export [];
+    }
+    PushOutcomes "push_outcomes" ("device" Id, None) "" None, Content {
+        /// It goes with its device, or after 30 days.
+        PushOutcome: own ByRule, mentions None, deletion None, retention Expires,
+            export ["profile/push_devices/last"];
+    }
+    PushShown "push_shown" ("conversation" Id, None) "device" Id, Content {
+        /// It expires after 7 days.
+        ShownNotification: own None, mentions None, deletion Expire, retention Expires, export [];
+    }
+    NotificationPages "notification_pages" ("page" Id, None) "" None, Content {
+        /// It expires once its jobs are too old to be sent.
+        NotificationPage: own None, mentions Expire, deletion Expire, retention Expires, export [];
     }
 }
 

@@ -6,6 +6,7 @@ use tidings_protocol::{ConversationId, Kind, PresenceState, UserId};
 use crate::{
     Event, Recipients,
     ids::{digest, kind_of},
+    push::UserPrefix,
     record::Message,
 };
 
@@ -101,6 +102,11 @@ pub enum Change {
     Moderated {
         conversation: ConversationId,
     },
+    /// A member has read further, cleared the history or left. That may end a notification.
+    Read {
+        conversation: ConversationId,
+        reader: UserPrefix,
+    },
 }
 
 impl Change {
@@ -187,14 +193,15 @@ impl Change {
             Self::Annotated { .. } => ChangeKind::Annotation,
             Self::Reported { .. } => ChangeKind::Report,
             Self::Moderated { .. } => ChangeKind::Moderation,
-            Self::ConversationDeleted { .. }
-            | Self::MessagesRemoved { .. }
+            Self::Read { .. } => ChangeKind::Reading,
+            Self::ConversationDeleted { .. } => ChangeKind::ConversationDeletion,
+            Self::MessagesRemoved { .. }
             | Self::MessagesPurged { .. }
             | Self::UserErased { .. } => ChangeKind::Removal,
         }
     }
 
-    /// Whether a [`Detail`] is stored with it when a consumer subscribes to its kind.
+    /// Whether a [`Detail`] is stored with it when a consumer of its kind needs details.
     pub fn has_detail(&self) -> bool {
         use ChangeKind::{Deletion, Membership, Preference, Presence, Reaction, Receipt};
         matches!(self.kind(), Deletion | Reaction | Receipt | Membership | Preference | Presence)
@@ -233,7 +240,7 @@ pub enum ChangeKind {
     ConversationUpdate,
     Preference,
     Presence,
-    /// By retention, a purge, the deletion of a conversation or an erasure.
+    /// Of messages or a user: by retention, a purge, the deletion of a conversation or an erasure.
     Removal,
     JoinRequest,
     Opening,
@@ -241,6 +248,8 @@ pub enum ChangeKind {
     Annotation,
     Report,
     Moderation,
+    Reading,
+    ConversationDeletion,
 }
 
 /// A set of [`ChangeKind`]s.
@@ -250,6 +259,10 @@ pub struct ChangeKinds(u32);
 impl ChangeKinds {
     /// Includes the kinds of later releases.
     pub const ALL: Self = Self(u32::MAX);
+
+    pub fn with(self, other: Self) -> Self {
+        Self(self.0 | other.0)
+    }
 
     pub fn contains(self, kind: ChangeKind) -> bool {
         self.0 & 1 << kind as u32 != 0

@@ -15,8 +15,11 @@ pub struct Interest {
     pub kinds: ChangeKinds,
     /// The consumer gets a change only once it is this old.
     pub delay: Duration,
-    /// The least time for which the consumer's changes and their details are kept.
+    /// The least time for which the consumer's changes and their details are kept. With zero, its
+    /// changes are kept as long as the inbox.
     pub keep: Duration,
+    /// Details name users, so they are stored only for a consumer that asks.
+    pub needs_details: bool,
 }
 
 /// A lane's record of one consumer. The lane writes it in its commits, so no crash can come

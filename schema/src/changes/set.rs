@@ -48,18 +48,15 @@ impl ChangeSet {
         Self { end, last_id: EventId::default(), changes: Vec::with_capacity(capacity) }
     }
 
-    /// Returns whether any consumer subscribes to the change.
-    pub fn push(&mut self, id: EventId, change: Change) -> bool {
+    pub fn push(&mut self, id: EventId, change: Change) {
         self.changes.push((id.0.wrapping_sub(self.last_id.0), change));
         self.last_id = id;
-        let mut is_wanted = false;
+
         for subscription in &mut self.end.subscriptions {
             if subscription.kinds.is_some_and(|kinds| kinds.contains(change.kind())) {
                 subscription.count += 1;
-                is_wanted = true;
             }
         }
-        is_wanted
     }
 
     pub fn is_empty(&self) -> bool {
@@ -123,7 +120,13 @@ mod tests {
 
     fn interest(consumer: &str, kind: ChangeKind) -> Interest {
         let (consumer, kinds) = (consumer.parse().unwrap(), [kind].into_iter().collect());
-        Interest { consumer, kinds, delay: Duration::ZERO, keep: Duration::ZERO }
+        Interest {
+            consumer,
+            kinds,
+            delay: Duration::ZERO,
+            keep: Duration::ZERO,
+            needs_details: true,
+        }
     }
 
     #[test]

@@ -68,7 +68,7 @@ impl ConversationRepair<'_> {
                 .extend((self.is_large && member.walked_in).then_some(member.follow_number));
             roster
                 .notified
-                .extend((self.is_large && member.is_notified).then_some(member.follow_number));
+                .extend((self.has_log() && member.is_notified).then_some(member.follow_number));
         }
         let listed = stored.members.iter().filter(|(_, rows)| self.is_in_roster(rows));
         let users = listed.map(|(user, _)| user.clone()).collect();

@@ -12,7 +12,7 @@ use crate::{
     migrations::DataVersion,
     record::BackgroundJob,
     row::{Key, Partition, Slot},
-    webhook_job::{WebhookConsumer, WebhookJob},
+    webhook_job::WebhookJob,
 };
 
 /// Rows in one partition of a change log.
@@ -79,8 +79,8 @@ pub fn consumer(lane: u16, name: &Name) -> Slot<Progress> {
 }
 
 /// One row of failed webhooks. The bit `0x80` keeps them apart from the first release's queues.
-pub fn webhook_overflow(lane: u16, consumer: WebhookConsumer, row: u64) -> Slot<Vec<WebhookJob>> {
-    let queue = u64::from(lane) << 8 | 0x80 | consumer as u64;
+pub fn webhook_overflow(lane: u16, row: u64) -> Slot<Vec<WebhookJob>> {
+    let queue = u64::from(lane) << 8 | 0x80;
     Partition::new(Table::WebhookJobs, queue, (row / OVERFLOW_BUCKET) as u32).at(row)
 }
 

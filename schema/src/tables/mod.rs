@@ -8,6 +8,7 @@ mod lists;
 mod messages;
 mod moderation;
 mod places;
+mod push;
 mod quotas;
 mod users;
 
@@ -19,6 +20,7 @@ pub use lists::*;
 pub use messages::*;
 pub use moderation::*;
 pub use places::*;
+pub use push::*;
 pub use quotas::*;
 use tidings_protocol::EventId;
 pub use users::*;

@@ -9,7 +9,7 @@ use crate::{
     conversations::Chat,
     operations::consumers::{consumer, over_lanes},
     streams::Answer,
-    support::{LANES, Receiver, eventually, keys, numbered},
+    support::{LANES, PushService, Receiver, eventually, keys, now_ms, numbered, registration},
 };
 
 const FAILOVER: Duration = Duration::from_secs(5);
@@ -192,4 +192,45 @@ fn a_consumer_that_is_stopped_through_a_failover_shows_its_lag_and_misses_nothin
     let notified = BTreeSet::from_iter(taken.iter().map(|one| one["user"].as_str().unwrap()));
     assert_eq!(notified, users.iter().map(String::as_str).collect());
     shows_lag(&cluster, 0);
+}
+
+#[test]
+#[ignore = "needs NATS and a database"]
+fn push_notifications_that_a_killed_node_owed_are_sent_by_its_successor() {
+    let _machine = with_others();
+    let service = PushService::start();
+    let mut cluster = Cluster::start(service.setup("--push-after 1h"), &[GATEWAY, OWNER, OWNER]);
+    let (mut alice, users) = (cluster[0].login("alice"), numbered(0..300));
+    for user in users.iter().map(String::as_str).chain(["online"]) {
+        let mut fields = registration(user);
+        fields["actor"] = user.into();
+        assert_eq!(cluster[0].api("push.register", &fields.to_string()).status, 200);
+    }
+    // The owners must learn from the gateway that this user is connected.
+    let _tab = cluster[0].login("online");
+    alice.ok("message.send", json!({"to": "online", "body": "waits"}));
+    service.answer(|_| None);
+    Chat::create(&mut alice, "group", json!({"members": users})).say(&mut alice, "group");
+    let mut send = |users: &[String]| {
+        users
+            .iter()
+            .for_each(|user| _ = alice.ok("message.send", json!({"to": user, "body": "direct"})));
+    };
+    send(&users[..16]);
+    eventually("they are stored as owed", || cluster[0].health()["push"]["backlog"] == 317);
+    send(&users[16..32]);
+
+    let victim = cluster.busiest("lanes");
+    cluster[victim].kill();
+    // Whatever the dead node had asked for is lost on the way.
+
+    let killed_at = now_ms();
+    service.answer(move |push| Some((if push.at > killed_at { 200 } else { 503 }, json!({}))));
+    let notified = |body: &str| {
+        let with_body =
+            service.accepted().into_iter().filter(|push| push.json["aps"]["alert"]["body"] == body);
+        BTreeSet::from_iter(with_body.map(|push| push.device)).len()
+    };
+    eventually("all are notified", || [notified("group"), notified("direct")] == [300, 32]);
+    assert!(service.attempts().iter().all(|push| push.device != "online"));
 }

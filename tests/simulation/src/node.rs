@@ -92,6 +92,12 @@ async fn start(bus: &Bus, store: Store, dataset: &Arc<Dataset>, clock: Clock) ->
                 keeps_location: false,
             },
             file_storage: Default::default(),
+            push: tidings_push::Settings {
+                services: tidings_push_services::Services::new(Default::default()),
+                after: Duration::from_secs(5),
+                retention: DAY,
+                has_previews: true,
+            },
             tokens: tokens()?,
             tls: None,
             deny: Default::default(),

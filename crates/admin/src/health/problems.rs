@@ -5,7 +5,9 @@ use std::collections::BTreeSet;
 
 use tidings_bus::{Node, Role};
 use tidings_edge::Tls;
-use tidings_protocol::admin::{Consumer, Dependency, Disk, Problem, Severity, Webhooks};
+use tidings_protocol::admin::{
+    Consumer, Dependency, Disk, Problem, PushService, Severity, Webhooks,
+};
 
 const LONGEST_LAG_MS: u64 = 2000;
 const LONGEST_CONSUMER_LAG_MS: u64 = 5 * 60_000;
@@ -121,18 +123,25 @@ pub fn webhooks(webhooks: &Webhooks) -> Option<Problem> {
     ))
 }
 
+pub fn push(PushService { name, failure, .. }: &PushService) -> Option<Problem> {
+    Some(warning(
+        format!("push notifications through {name} are failing: {}", failure.as_ref()?),
+        "Run `tidings push test USER`. Check the credentials, and that this node can reach the service. The backlog is then sent by itself.",
+    ))
+}
+
 pub fn consumer(Consumer { name, lag_ms, delay_ms, fell_off, .. }: &Consumer) -> Option<Problem> {
     if *fell_off {
         return Some(warning(
             format!("the consumer {name} has missed changes, which expired or were damaged"),
-            "It goes on with the oldest change that is left. Missed webhooks are not sent: fetch what you need with `message.list`.",
+            "It goes on with the oldest change that is left. Missed webhooks and notifications are not sent: fetch what you need with `message.list`.",
         ));
     }
     (lag_ms.saturating_sub(*delay_ms) >= LONGEST_CONSUMER_LAG_MS).then(|| {
         let minutes = LONGEST_CONSUMER_LAG_MS / 60_000;
         warning(
             format!("the consumer {name} is over {minutes} minutes behind the change log"),
-            "Check that the endpoint at --webhook-url answers quickly, and that every lane has an owner. The consumer then catches up by itself.",
+            "Check that every lane has an owner, and that any endpoint at --webhook-url answers quickly. The consumer then catches up by itself.",
         )
     })
 }

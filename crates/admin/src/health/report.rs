@@ -12,15 +12,18 @@ use crate::nodes::{NODE_TIMEOUT, id_of, nodes};
 
 pub async fn report(local: &NodeHealth) -> Health {
     let (node_infos, roster) = (nodes(&local.bus), local.bus.roster());
-    let (statuses, webhooks, consumers) = tokio::join!(
+    let (statuses, webhooks, push, consumers) = tokio::join!(
         local.bus.ask(&node_infos, GetStatus, NODE_TIMEOUT),
         timeout(NODE_TIMEOUT, local.store.webhooks(&local.dataset)),
+        timeout(NODE_TIMEOUT, local.store.push_backlog(&local.dataset)),
         timeout(NODE_TIMEOUT, local.store.consumers(&local.dataset, local.clock.now_ms())),
     );
     let webhooks = webhooks.ok().and_then(Result::ok);
+    let push = push.ok().and_then(Result::ok);
     let consumers = consumers.ok().and_then(Result::ok);
     let mut found = Vec::from_iter(problems::versions(&node_infos));
     found.extend(webhooks.as_ref().and_then(problems::webhooks));
+    found.extend(push.iter().flat_map(|push| &push.services).filter_map(problems::push));
     found.extend(consumers.iter().flatten().filter_map(problems::consumer));
     for (node_info, status) in node_infos.iter().zip(&statuses) {
         let own = status
@@ -41,6 +44,7 @@ pub async fn report(local: &NodeHealth) -> Health {
             .collect(),
         dependencies: local.watchdog.dependencies(),
         webhooks,
+        push,
         consumers,
     }
 }

@@ -35,6 +35,15 @@ impl Request for GetConnections {
     type Reply = Vec<Connection>;
 }
 
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct GetConnected(pub Vec<UserId>);
+
+impl Request for GetConnected {
+    const SERVICE: &'static str = "connected";
+    /// Those of the users who have a connection to the node.
+    type Reply = Vec<UserId>;
+}
+
 /// With the time over which to close the connections.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct BeginDraining(#[serde(deserialize_with = "super::bounded")] pub Duration);

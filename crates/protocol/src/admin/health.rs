@@ -18,6 +18,8 @@ pub struct Health {
     pub dependencies: Vec<Dependency>,
     /// `null` if the store cannot be read.
     pub webhooks: Option<Webhooks>,
+    /// `null` if the store cannot be read.
+    pub push: Option<Push>,
     /// The consumers of the change log that are switched on. `null` if the store cannot be read.
     pub consumers: Option<Vec<Consumer>>,
 }
@@ -106,12 +108,32 @@ pub struct Consumer {
 /// The answer of `GET /v1/admin/webhooks`, over all nodes and at most a second or two old.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Webhooks {
-    /// Events that the endpoint has not accepted yet.
+    /// Webhooks that may be owed, and that the endpoint has not accepted yet.
     pub backlog: u64,
-    /// Messages that have not been checked for `message.undelivered` yet.
+    /// Messages that have not been checked for `message.undelivered` or `message.unread` yet.
     pub unchecked: u64,
     /// The total of events that were dropped because they were too old or too many.
     pub dropped: u64,
+    /// Why calls are failing, if they are.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub failure: Option<String>,
+}
+
+/// Push notifications, over all nodes and at most a second or two old.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+pub struct Push {
+    /// Notifications that may be owed, with the members of groups whose turn has not come.
+    pub backlog: u64,
+    /// The total of those that were dropped because they were too old.
+    pub dropped: u64,
+    /// The services that have a backlog or are failing.
+    pub services: Vec<PushService>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+pub struct PushService {
+    pub name: String,
+    pub backlog: u64,
     /// Why calls are failing, if they are.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub failure: Option<String>,

@@ -4,7 +4,11 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Quotas;
-use crate::{ConversationId, EventId, Kind, Name, Presence, UserId, backend::UserStatus};
+use crate::{
+    ConversationId, EventId, Kind, Name, Presence, Settings, UserId,
+    backend::UserStatus,
+    push::{PushDevice, Silence},
+};
 
 /// The body of `POST /v1/admin/top`.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -70,6 +74,9 @@ pub struct UserReport {
     pub silent_nodes: Vec<String>,
     /// The devices that have acknowledged something.
     pub devices: Vec<Device>,
+    /// The devices that get push notifications.
+    pub push_devices: Vec<PushDevice>,
+    pub settings: Settings,
     /// The events that no device has acknowledged.
     pub backlog: Backlog,
     pub unread_total: u64,
@@ -98,6 +105,13 @@ pub struct Backlog {
     pub events: u64,
     /// Whether there are more events than were counted.
     pub more: bool,
+}
+
+/// The answer of `POST /v1/admin/push.test`.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct PushTest {
+    /// Each has the test's outcome as its `last`.
+    pub devices: Vec<PushDevice>,
 }
 
 /// The body of `POST /v1/admin/trace`.
@@ -145,6 +159,10 @@ pub struct Recipient {
     pub marked_delivered: bool,
     pub marked_read: bool,
     pub devices: Vec<Acknowledgement>,
+    /// The devices that get push notifications, each with its last outcome.
+    pub push_devices: Vec<PushDevice>,
+    /// Why the message would not notify the user now. `null` if it would.
+    pub silence: Option<Silence>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]

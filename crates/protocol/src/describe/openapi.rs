@@ -107,6 +107,10 @@ impl Types {
             self.post::<TopGet, Top>("top", "Shows who sends most, and who is throttled."),
             self.post::<UserShow, UserReport>("user", "Shows a user's connections and devices."),
             self.post::<TraceGet, Trace>("trace", "Shows where a message went."),
+            self.post::<UserShow, PushTest>(
+                "push.test",
+                "Sends a test notification to each of a user's devices.",
+            ),
             self.post::<Drain, Draining>("drain", "Takes a node out of service."),
             self.post::<QuotaGet, Quotas>("quota.get", "Shows what applies to a user."),
             self.post::<QuotaSet, Quotas>("quota.set", "Stores a quota."),
@@ -144,7 +148,9 @@ impl Types {
             let (body, answer) = match r#type {
                 webhook::PRESENCE => (self.of::<Envelope<PresenceChanged>>(), taken),
                 webhook::REPORT => (self.of::<Envelope<webhook::ReportMade>>(), taken),
-                webhook::UNDELIVERED => (self.of::<Envelope<Undelivered>>(), taken),
+                webhook::UNDELIVERED | webhook::UNREAD => {
+                    (self.of::<Envelope<Undelivered>>(), taken)
+                }
                 webhook::BEFORE_SEND | webhook::BEFORE_EDIT => {
                     (self.of::<Envelope<Proposal>>(), verdict.clone())
                 }

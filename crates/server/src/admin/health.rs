@@ -8,7 +8,9 @@ use std::{
 use anyhow::ensure;
 use serde_json::json;
 use tidings_idgen::Clock;
-use tidings_protocol::admin::{Consumer, Disk, Health, Problem, Webhooks};
+use tidings_protocol::admin::{Consumer, Disk, Health, Problem, Push, Webhooks};
+
+use tidings_schema::webhook_job::events_consumer;
 
 use super::AdminClient;
 use crate::{
@@ -109,7 +111,7 @@ fn readable(health: &Health) -> String {
     parts.push(table(["DEPENDENCY", "STATE", "DETAIL"], dependencies));
     let disks = health.nodes.iter().filter_map(|node| node.disk).map(disk);
     let consumers = health.consumers.iter().flatten().map(consumer);
-    let lines = disks.chain([webhooks(health)]).chain(consumers);
+    let lines = disks.chain([webhooks(health), push(health)]).chain(consumers);
     parts.push(lines.collect::<Vec<_>>().join("\n"));
     parts.join("\n\n")
 }
@@ -139,13 +141,27 @@ fn webhooks(health: &Health) -> String {
     let Some(Webhooks { backlog, unchecked, dropped, .. }) = health.webhooks else {
         return "Webhooks: not known".into();
     };
-    let is_off = health.consumers.as_ref().is_some_and(Vec::is_empty);
+    let is_off = health
+        .consumers
+        .as_ref()
+        .is_some_and(|all| all.iter().all(|one| one.name != *events_consumer()));
     let remark = if is_off && backlog + unchecked > 0 {
         "; they are switched off, so none is sent until --webhook-url is given again"
     } else {
         ""
     };
     format!("Webhooks: {backlog} waiting, {dropped} dropped{remark}")
+}
+
+fn push(health: &Health) -> String {
+    let Some(Push { backlog, dropped, services }) = &health.push else {
+        return "Push:     not known".into();
+    };
+    let waiting = services.iter().filter(|one| one.backlog > 0);
+    let each = String::from_iter(
+        waiting.map(|one| format!("; {} for {}", one.backlog, as_text(&one.name))),
+    );
+    format!("Push:     {backlog} waiting, {dropped} dropped{each}")
 }
 
 fn consumer(Consumer { name, lag, lag_ms, delay_ms, missed, .. }: &Consumer) -> String {

@@ -4,6 +4,7 @@ pub mod backup;
 pub mod drain;
 mod export;
 pub mod health;
+pub mod push;
 pub mod quota;
 pub mod report;
 pub mod top;

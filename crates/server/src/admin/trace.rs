@@ -18,7 +18,7 @@ Examples:
   tidings trace 130115126886400001
   tidings trace 130115126886400001 --user bob --json";
 
-/// Show when a message was stored, for whom, and who has acknowledged or read it. Never its body
+/// Show when a message was stored, for whom, and who has acknowledged it, read it or been notified. Never its body
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct TraceArgs {
@@ -50,7 +50,7 @@ fn readable(trace: &Trace, only: Option<&UserId>) -> String {
         ("For", stored_for.unwrap_or("all who followed the channel then".into())),
         ("State", word(&trace.state)),
     ]);
-    let heading = ["USER", "MARKED", "ACKNOWLEDGED BY", "NOT YET BY"];
+    let heading = ["USER", "MARKED", "ACKNOWLEDGED BY", "NOT YET BY", "NOTIFIES NOW"];
     let recipients = match only {
         Some(user) if trace.recipients.is_empty() => format!("It was not stored for {user:?}."),
         _ => table(heading, trace.recipients.iter().map(row)),
@@ -60,10 +60,15 @@ fn readable(trace: &Trace, only: Option<&UserId>) -> String {
     } else {
         ""
     };
-    format!("{summary}\n\n{recipients}{more}")
+    let devices = trace
+        .recipients
+        .iter()
+        .flat_map(|one| one.push_devices.iter().map(|device| (&one.user, device)));
+    let devices = devices.clone().next().map(|_| format!("\n\n{}", super::push::devices(devices)));
+    format!("{summary}\n\n{recipients}{more}{}", devices.unwrap_or_default())
 }
 
-fn row(recipient: &Recipient) -> [String; 4] {
+fn row(recipient: &Recipient) -> [String; 5] {
     let devices = |acknowledged| {
         let devices = recipient.devices.iter().filter(|one| one.acknowledged == Some(acknowledged));
         let names: Vec<_> = devices.map(|one| super::device_name(&one.device)).collect();
@@ -76,5 +81,8 @@ fn row(recipient: &Recipient) -> [String; 4] {
     } else {
         "-"
     };
-    [recipient.user.to_string(), marked.into(), devices(true), devices(false)]
+    let notifies = recipient
+        .silence
+        .map_or("yes".into(), |why| format!("no: {}", word(&why).replace('_', " ")));
+    [recipient.user.to_string(), marked.into(), devices(true), devices(false), notifies]
 }

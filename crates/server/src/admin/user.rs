@@ -4,13 +4,14 @@ use std::path::PathBuf;
 
 use clap::{Args, Subcommand};
 use serde_json::json;
+use tidings_idgen::Clock;
 use tidings_protocol::{
     Name, UserId,
     admin::{Backlog, UserReport},
     backend::UserStatus,
 };
 
-use super::{AdminClient, ExpiryArgs, POLL_INTERVAL, device_name, export::export, quota};
+use super::{AdminClient, ExpiryArgs, POLL_INTERVAL, device_name, export::export, push, quota};
 use crate::{
     output::{labelled_values, table, time, word},
     terminal::{Force, Progress},
@@ -187,6 +188,8 @@ fn readable(report: &UserReport) -> String {
         ("Backlog", format!("{} events that no device has acknowledged", backlog(report.backlog))),
         ("Unread", format!("{} messages", report.unread_total)),
     ];
+    let quiet = report.settings.quiet_until.filter(|until| Clock::default().now_ms() < *until);
+    let quiet = quiet.map(|until| ("Quiet until", time(until)));
     let connections = report
         .connections
         .iter()
@@ -199,7 +202,7 @@ fn readable(report: &UserReport) -> String {
         ]
     });
     let parts = [
-        labelled_values(summary.into_iter().chain(silent)),
+        labelled_values(summary.into_iter().chain(quiet).chain(silent)),
         if report.connections.is_empty() {
             "No connections.".into()
         } else {
@@ -209,6 +212,11 @@ fn readable(report: &UserReport) -> String {
             "No device has acknowledged anything.".into()
         } else {
             table(["DEVICE", "ACKNOWLEDGED UP TO", "BACKLOG"], devices)
+        },
+        if report.push_devices.is_empty() {
+            "No device gets push notifications.".into()
+        } else {
+            push::devices(report.push_devices.iter().map(|one| (&report.status.user, one)))
         },
         quota::readable(&report.quotas),
     ];

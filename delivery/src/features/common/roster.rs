@@ -89,9 +89,11 @@ pub fn leave(
         for user in users {
             owner_left |= depart(draft, conversation, user, id) == Some(Role::Owner);
         }
+
         let span = conversation.has_log().then_some(SpanChange::End);
         let change = (MemberChange::Removed, &names[..], None);
         tell(draft, conversation, (id, recipients, span), change, by, is_public);
+        names.iter().for_each(|user| draft.log_reading(conversation.id, user));
     }
     // In a managed group, only the backend appoints an owner.
     let needs_owner = owner_left && conversation.info.as_ref().is_some_and(|info| !info.managed);

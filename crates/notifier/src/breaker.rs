@@ -6,7 +6,6 @@ use tokio::time::Instant;
 
 const FIRST_PAUSE: Duration = Duration::from_secs(1);
 const FAILURES_OF_AN_OUTAGE: u32 = 8;
-const LONGEST_PAUSE_BETWEEN_PROBES: Duration = Duration::from_secs(30);
 
 /// The pause doubles with each failure. `jitter` is from 0 to 1.
 pub fn pause(failures: u32, longest: Duration, jitter: f64) -> Duration {
@@ -19,6 +18,7 @@ pub fn pause(failures: u32, longest: Duration, jitter: f64) -> Duration {
 pub struct Breaker {
     calls: usize,
     most_calls: usize,
+    longest_pause: Duration,
     failures_in_a_row: u32,
     /// Set during an outage.
     next_probe: Option<Instant>,
@@ -26,8 +26,15 @@ pub struct Breaker {
 }
 
 impl Breaker {
-    pub fn new(most_calls: usize) -> Self {
-        Self { calls: 0, most_calls, failures_in_a_row: 0, next_probe: None, probes: 0 }
+    pub fn new(most_calls: usize, longest_pause: Duration) -> Self {
+        Self {
+            calls: 0,
+            most_calls,
+            longest_pause,
+            failures_in_a_row: 0,
+            next_probe: None,
+            probes: 0,
+        }
     }
 
     pub fn is_probing(&self) -> bool {
@@ -52,13 +59,18 @@ impl Breaker {
         (self.failures_in_a_row, self.next_probe, self.probes) = (0, None, 0);
     }
 
+    /// It has no effect outside an outage.
+    pub fn probe_no_sooner(&mut self, time: Instant) {
+        self.next_probe = self.next_probe.map(|probe| probe.max(time));
+    }
+
     pub fn count_failure(&mut self, now: Instant, jitter: f64) {
         self.failures_in_a_row = self.failures_in_a_row.saturating_add(1);
         // Calls that were already under way when the outage showed do not lengthen the pause.
         if self.failures_in_a_row >= FAILURES_OF_AN_OUTAGE
             && self.next_probe.is_none_or(|probe| probe <= now)
         {
-            self.next_probe = Some(now + pause(self.probes, LONGEST_PAUSE_BETWEEN_PROBES, jitter));
+            self.next_probe = Some(now + pause(self.probes, self.longest_pause, jitter));
             self.probes = self.probes.saturating_add(1);
         }
     }

@@ -1,0 +1,151 @@
+//! Decides which devices get a job, and when it is due.
+
+use std::{
+    collections::{BTreeMap, BTreeSet, HashMap, HashSet},
+    time::Duration,
+};
+
+use futures_util::{StreamExt, TryStreamExt, stream};
+use tidings_bus::{Role, messages::node::GetConnected};
+use tidings_notifier::{Candidate, Planned, Screened, screen};
+use tidings_protocol::{ConversationId, EventId, UserId, limits::INBOX_MEMBERS};
+use tidings_schema::{
+    IdParts,
+    changes::Change,
+    notification_queue::{Burst, Priority},
+    push::{Device, Devices, Shown, UserPrefix},
+    tables,
+};
+use tidings_store::Result;
+
+use crate::{ledger::Ledger, sender::Push};
+
+/// The users of a gateway that is silent for this long count as having no connection.
+const GATEWAY_TIMEOUT: Duration = Duration::from_millis(250);
+const CONCURRENT_SCANS: usize = 16;
+
+/// Those of the users who have any. A damaged list counts as none.
+async fn devices_of(push: &Push, users: HashSet<&UserId>) -> Result<HashMap<UserId, Devices>> {
+    let slots = Vec::from_iter(users.iter().map(|user| tables::push_devices(user)));
+    let found = users.into_iter().zip(push.queries.store.get_each(slots).await?);
+    Ok(found.filter_map(|(user, devices)| Some((user.clone(), devices.ok()??))).collect())
+}
+
+async fn connected_among(push: &Push, users: Vec<UserId>) -> HashSet<UserId> {
+    if users.is_empty() {
+        return HashSet::new();
+    }
+    let gateways = Vec::from_iter(push.bus.roster().with(Role::Gateway).cloned());
+    let replies = push.bus.ask(&gateways, GetConnected(users), GATEWAY_TIMEOUT).await;
+    replies.into_iter().flatten().flatten().collect()
+}
+
+fn job(
+    push: &Push,
+    (user, device): (&UserId, &Device),
+    burst: Burst,
+    priority: Priority,
+) -> Planned {
+    let (service, delay) = (push.service_of(device), Duration::ZERO);
+    Planned { service, priority, delay, burst, user: user.clone(), device: Some(device.id) }
+}
+
+pub async fn for_messages(
+    push: &Push,
+    ledger: &Ledger,
+    mut candidates: Vec<Candidate>,
+) -> Result<Vec<Planned>> {
+    let store = &push.queries.store;
+    let devices = devices_of(push, candidates.iter().map(|one| &one.user).collect()).await?;
+    candidates.retain(|one| devices.contains_key(&one.user));
+    let (owed, others): (Vec<_>, Vec<_>) =
+        screen(store, candidates).await?.into_iter().partition(|one| one.may_be_owed);
+
+    let (mut jobs, after) = (Vec::new(), push.settings.after);
+    let old_before = push.now_ms().saturating_sub(after.as_millis() as u64);
+    let recent = owed.iter().filter(|one| one.candidate.burst.last_id.unix_ms() > old_before);
+    let connected =
+        connected_among(push, recent.map(|one| one.candidate.user.clone()).collect()).await;
+    for Screened { candidate: Candidate { burst, user, priority, .. }, .. } in &owed {
+        let delay = if connected.contains(user) { after } else { Duration::ZERO };
+        let each = devices[user].iter().map(|device| job(push, (user, device), *burst, *priority));
+        jobs.extend(each.map(|job| Planned { delay, ..job }));
+    }
+
+    // Writing marks earlier messages as read, and no change of its own tells of that.
+    let senders = others.iter().filter(|one| {
+        one.member.as_ref().is_some_and(|member| member.has_read(one.candidate.burst.last_seq))
+    });
+    let places = Vec::from_iter(senders.flat_map(|Screened { candidate, .. }| {
+        devices[&candidate.user].iter().map(move |device| {
+            let place = (candidate.burst.conversation, device.id);
+            (candidate, device, place, ledger.is_claimed(place), ledger.unstored(place))
+        })
+    }));
+    let slots =
+        places.iter().map(|(_, _, (id, device), ..)| tables::shown_notifications(*id).at(*device));
+    let stored = store.get_each(Vec::from_iter(slots)).await?;
+    for ((candidate, device, _, is_claimed, unstored), stored) in places.into_iter().zip(stored) {
+        if is_claimed || unstored.or(stored.ok().flatten()).is_some_and(|shown| !shown.is_cleared) {
+            let Candidate { burst, user, priority, .. } = candidate;
+            let burst = Burst::empty(burst.conversation, burst.last_id);
+            jobs.push(job(push, (user, device), burst, *priority.max(&Priority::SmallGroup)));
+        }
+    }
+    Ok(jobs)
+}
+
+/// What has happened in one conversation that may end some of its notifications.
+#[derive(Default)]
+struct Endings {
+    last_id: EventId,
+    deleted: BTreeSet<u64>,
+    removed_through: u64,
+}
+
+impl Endings {
+    fn affect(&self, shown: &Shown) -> bool {
+        shown.seq <= self.removed_through || self.deleted.contains(&shown.seq)
+    }
+}
+
+pub async fn for_clearing(
+    push: &Push,
+    ledger: &Ledger,
+    changes: &[(EventId, Change)],
+) -> Result<Vec<Planned>> {
+    // With no reader, it concerns every member.
+    let mut endings = BTreeMap::<(ConversationId, Option<UserPrefix>), Endings>::new();
+    for (id, change) in changes {
+        let (key, deleted, through) = match *change {
+            Change::Read { conversation, reader } => ((conversation, Some(reader)), None, u64::MAX),
+            Change::Deleted { conversation, seq } => ((conversation, None), Some(seq), 0),
+            Change::MessagesRemoved { conversation, through_seq } => {
+                ((conversation, None), None, through_seq)
+            }
+            _ => continue,
+        };
+        let one = endings.entry(key).or_default();
+        (one.last_id, one.removed_through) = (*id, one.removed_through.max(through));
+        one.deleted.extend(deleted);
+    }
+    let store = &push.queries.store;
+    let scans = stream::iter(endings).map(|((conversation, reader), endings)| async move {
+        let devices = reader.map_or([0; 16]..=[u8::MAX; 16], UserPrefix::devices);
+        let found =
+            ledger.showing(store, (conversation, devices), |one| endings.affect(one)).await?;
+        // A clear is never as urgent as a direct message.
+        let priority =
+            if found.len() > INBOX_MEMBERS { Priority::Bulk } else { Priority::SmallGroup };
+        let burst = Burst::empty(conversation, endings.last_id);
+        Result::Ok(Vec::from_iter(found.into_iter().map(|(id, user)| (burst, priority, id, user))))
+    });
+    let found: Vec<_> = scans.buffer_unordered(CONCURRENT_SCANS).try_concat().await?;
+
+    let devices = devices_of(push, found.iter().map(|(.., user)| user).collect()).await?;
+    let jobs = found.iter().filter_map(|(burst, priority, id, user)| {
+        let device = devices.get(user)?.iter().find(|device| device.id == *id)?;
+        Some(job(push, (user, device), *burst, *priority))
+    });
+    Ok(jobs.collect())
+}

@@ -1,0 +1,178 @@
+//! What is stored for push notifications: devices, and what each was last sent.
+
+use std::ops::RangeInclusive;
+
+use serde::{Deserialize, Serialize};
+use tidings_protocol::{
+    EventId, Name, UserId,
+    push::{PushDevice, PushOutcome, PushProvider, PushResult},
+};
+
+use crate::{access::Access, ids::digest};
+
+/// Where a device is reached. It has no `Debug`, because a token must not reach a log.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub enum Address {
+    Apns {
+        /// In lower-case hex.
+        token: String,
+        /// The app's bundle id.
+        topic: String,
+        is_sandbox: bool,
+    },
+    Fcm {
+        token: String,
+        project: String,
+    },
+    WebPush {
+        /// A normalized URL.
+        endpoint: String,
+        /// An uncompressed point of P-256.
+        public_key: Vec<u8>,
+        auth_secret: [u8; 16],
+    },
+}
+
+impl Address {
+    pub fn provider(&self) -> PushProvider {
+        match self {
+            Self::Apns { .. } => PushProvider::Apns,
+            Self::Fcm { .. } => PushProvider::Fcm,
+            Self::WebPush { .. } => PushProvider::Webpush,
+        }
+    }
+
+    /// The token, or the subscription's endpoint.
+    pub fn token(&self) -> &str {
+        match self {
+            Self::Apns { token, .. } | Self::Fcm { token, .. } => token,
+            Self::WebPush { endpoint, .. } => endpoint,
+        }
+    }
+
+    pub fn digest(&self) -> [u8; 16] {
+        digest(&[self.token().as_bytes()])
+    }
+}
+
+/// Names one user's registration of one token. It begins with that user's [`UserPrefix`].
+pub type DeviceId = [u8; 16];
+
+/// A short hash of a user's name. It finds their devices among a conversation's [`Shown`] rows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct UserPrefix([u8; 4]);
+
+impl UserPrefix {
+    pub fn of(user: &UserId) -> Self {
+        let [a, b, c, d, ..] = digest(&[user.as_bytes()]);
+        Self([a, b, c, d])
+    }
+
+    pub fn devices(self) -> RangeInclusive<DeviceId> {
+        self.put_before([0; 16])..=self.put_before([u8::MAX; 16])
+    }
+
+    fn put_before(self, mut id: DeviceId) -> DeviceId {
+        id[..4].copy_from_slice(&self.0);
+        id
+    }
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Device {
+    pub id: DeviceId,
+    pub name: Name,
+    pub address: Address,
+    /// When it was last registered.
+    pub registered_at: u64,
+    /// The user's `revoked_before` at that time. Comparing the two needs no clock.
+    pub revoked_before: u64,
+}
+
+impl std::fmt::Debug for Device {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Device").field("name", &self.name).finish_non_exhaustive()
+    }
+}
+
+impl Device {
+    pub fn new(user: &UserId, name: Name, address: Address, access: &Access, now_ms: u64) -> Self {
+        let id = UserPrefix::of(user).put_before(digest(&[user.as_bytes(), &address.digest()]));
+        Self { id, name, address, registered_at: now_ms, revoked_before: access.revoked_before }
+    }
+
+    /// A revocation or an erasure ends every earlier registration.
+    pub fn is_revoked(&self, access: &Access) -> bool {
+        self.revoked_before < access.revoked_before
+    }
+
+    pub fn to_wire(&self, last: Option<LastOutcome>) -> PushDevice {
+        let (app, sandbox) = match &self.address {
+            Address::Apns { topic, is_sandbox, .. } => (Some(topic.clone()), *is_sandbox),
+            Address::Fcm { project, .. } => (Some(project.clone()), false),
+            Address::WebPush { .. } => (None, false),
+        };
+        PushDevice {
+            device: self.name.clone(),
+            provider: self.address.provider(),
+            app,
+            sandbox,
+            registered_at: self.registered_at,
+            token: None,
+            last: last.map(LastOutcome::to_wire),
+        }
+    }
+}
+
+/// A user's devices, in the order in which they were last registered.
+pub type Devices = Vec<Device>;
+
+/// The private key that signs Web Push requests, in PKCS #8.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct WebPushKey(pub Vec<u8>);
+
+impl std::fmt::Debug for WebPushKey {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("WebPushKey")
+    }
+}
+
+/// What became of a device's last notification.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct LastOutcome {
+    pub at: u64,
+    pub result: PushResult,
+    pub message: Option<EventId>,
+    pub reason: Option<String>,
+}
+
+impl LastOutcome {
+    pub const KEPT_MS: u64 = 30 * 86_400_000;
+
+    pub fn to_wire(self) -> PushOutcome {
+        let Self { at, result, message, reason } = self;
+        PushOutcome { at, result, message, reason }
+    }
+}
+
+/// The last notification of one conversation that a device was sent.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Shown {
+    /// The token's digest leads to the user, so that this row needs no name.
+    pub token: [u8; 16],
+    pub seq: u64,
+    pub is_mention: bool,
+    pub thread_seq: Option<u64>,
+    /// The messages that were finished up to this event need no further notification.
+    pub through: EventId,
+    pub sent_at: u64,
+    /// When the device was last made to sound for this conversation.
+    pub sounded_at: u64,
+    /// The row stays after it is cleared, so that a repeated job does not notify again.
+    pub is_cleared: bool,
+}
+
+impl Shown {
+    /// A notification that is older than this is no longer cleared.
+    pub const KEPT_MS: u64 = 7 * 86_400_000;
+}

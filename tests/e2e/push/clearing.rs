@@ -1,0 +1,80 @@
+//! Reading or deleting a message removes its notification.
+
+use serde_json::json;
+
+use super::{NOTHING, Rig};
+use crate::support::{eventually, numbered, registration};
+
+#[test]
+fn every_way_of_reading_clears_each_device_that_was_notified_once() {
+    let rig = Rig::start("");
+    let users = ["marks", "writes", "clears", "leaves", "thread", "delivered"];
+    let group = rig.group(&users);
+    rig.post(&group, "alice", json!({"body": "root"}));
+    users
+        .iter()
+        .for_each(|user| _ = rig.act(user, "thread.follow", group.with(json!({"thread_seq": 1}))));
+    rig.wait_for_backlog(0);
+    rig.register(&users);
+    rig.act("marks", "push.register", registration("tablet"));
+    rig.post(&group, "alice", json!({"body": "reply", "thread_seq": 1}));
+    assert_eq!(rig.news().len(), 7);
+
+    rig.act("marks", "push.register", registration("too late"));
+    rig.act("marks", "receipt.mark", group.with(json!({"read_seq": 2})));
+    rig.act("clears", "conversation.clear", group.with(json!({})));
+    rig.act("leaves", "member.remove", group.with(json!({"users": ["leaves"]})));
+    rig.act("thread", "receipt.mark", group.with(json!({"thread_seq": 1, "read_seq": 2})));
+    rig.act("delivered", "receipt.mark", group.with(json!({"delivered_seq": 2, "read_seq": 1})));
+    assert_eq!(
+        rig.news(),
+        [
+            "clears: read (0)",
+            "leaves: read (0)",
+            "marks: read (0)",
+            "tablet: read (0)",
+            "thread: read (1)"
+        ]
+    );
+    users.iter().filter(|user| **user != "leaves").for_each(|user| {
+        rig.act(user, "conversation.preferences", group.with(json!({"notify": "none"})));
+    });
+    rig.post(&group, "writes", json!({"body": "seen"}));
+    assert_eq!(rig.news(), ["writes: read (0)"]);
+}
+
+#[test]
+fn deleting_the_message_or_its_conversation_or_erasing_its_sender_clears_it() {
+    let rig = Rig::start("");
+    rig.register(&["bob", "carol", "dave"]);
+    let (small, large) =
+        (rig.group(&["bob"]), rig.group(&[vec!["carol".into()], numbered(0..70)].concat()));
+    rig.post(&small, "alice", json!({"body": "one"}));
+    rig.post(&large, "alice", json!({"body": "kept"}));
+    rig.post(&large, "alice", json!({"body": "two"}));
+    rig.say("mallory", "dave", "spam");
+    assert!(rig.news().contains(&"carol: two (2)".into()));
+
+    rig.act("alice", "message.delete", large.with(json!({"seq": 1})));
+    assert_eq!(rig.news(), NOTHING);
+    rig.act("alice", "message.delete", large.with(json!({"seq": 2})));
+    rig.server.api("conversation.delete", small.with(json!({})));
+    rig.server.api("user.erase", json!({"user": "mallory"}));
+    assert_eq!(rig.news(), ["bob: deleted (0)", "carol: deleted (0)", "dave: deleted (0)"]);
+}
+
+#[test]
+fn a_message_that_goes_during_its_call_is_cleared_and_one_that_waits_is_never_sent() {
+    let rig = Rig::start("");
+    rig.register(&["flying", "waiting"]);
+    rig.service.answer(|push| (push.device == "waiting").then(|| (500, json!({}))));
+    ["flying", "waiting"].iter().for_each(|user| _ = rig.say("alice", user, "oops"));
+    eventually("both are tried", || rig.service.attempts().len() >= 2);
+    for user in ["flying", "waiting"] {
+        rig.act("alice", "message.delete", json!({"to": user, "seq": 1}));
+    }
+    // What is left is the call, and the job that will clear it.
+    rig.wait_for_backlog(2);
+    rig.service.answer_all(200);
+    assert_eq!(rig.news(), ["flying: deleted (0)", "flying: oops (1)"]);
+}

@@ -1,0 +1,123 @@
+//! Who is notified, and when.
+
+use serde_json::json;
+
+use super::{NOTHING, Rig};
+use crate::{
+    conversations::Chat,
+    support::{now_ms, numbered},
+};
+
+#[test]
+fn a_user_with_no_connection_is_notified_at_once_and_an_open_tab_only_delays_it() {
+    let mut rig = Rig::start("--push-after 1h");
+    rig.register(&["offline", "ignores", "reads", "alice"]);
+    let [mut ignores, mut reads] = ["ignores", "reads"].map(|user| rig.server.login(user));
+    ["offline", "ignores", "reads"].iter().for_each(|user| _ = rig.say("alice", user, "hi"));
+    rig.service.wait("offline: hi (1)");
+    rig.wait_for_backlog(2);
+    assert_eq!(rig.service.attempts().len(), 1);
+
+    ignores.take_events(1);
+    ignores.ack();
+    ignores.ok("receipt.mark", json!({"to": "alice", "delivered_seq": 1}));
+    reads.ok("receipt.mark", json!({"to": "alice", "read_seq": 1}));
+    // The hour passes while the server is dead.
+    rig.server.kill();
+    rig.server.setup = rig.service.setup("--push-after 1s --clock-offset-ms 3600000");
+    rig.server.start_again();
+    assert_eq!(rig.news(), ["ignores: hi (1)", "offline: hi (1)"]);
+
+    rig.server.kill();
+    rig.server.setup = rig.service.setup("--push-after 1s --clock-offset-ms 3600000");
+    rig.server.start_again();
+    assert_eq!(rig.news(), NOTHING);
+}
+
+#[test]
+fn a_connected_user_is_not_notified_early() {
+    let rig = Rig::start("--push-after 1s");
+    rig.register(&["bob"]);
+    let _tab = rig.server.login("bob");
+    let sent = rig.say("alice", "bob", "hi");
+    assert!(rig.service.wait("bob: hi (1)").at >= sent["at"].as_u64().unwrap() + 1000);
+}
+
+/// A group with inboxes, one that takes turns, and one with a log.
+#[test]
+fn mute_levels_blocks_quiet_time_and_threads_hold_in_a_group_of_any_size() {
+    let rig = Rig::start("");
+    for size in [0, 20, 70] {
+        let names = ["all", "muted", "mentions", "none", "blocks", "quiet", "follows"];
+        let users @ [all, muted, mentions, none, blocks, quiet, follows] =
+            &names.map(|name| format!("{name}{size}"));
+        let group = rig.group(&[&users[..], &numbered(0..size)].concat());
+        let (pushed, post) = (
+            || {
+                Vec::from_iter(
+                    rig.news()
+                        .iter()
+                        .map(|line| line.split_once(&format!("{size}:")).unwrap().0.to_owned()),
+                )
+            },
+            |fields| rig.post(&group, "alice", fields),
+        );
+        post(json!({"body": "root"}));
+        rig.act(muted, "conversation.mute", group.with(json!({})));
+        rig.act(mentions, "conversation.preferences", group.with(json!({"notify": "mentions"})));
+        rig.act(none, "conversation.preferences", group.with(json!({"notify": "none"})));
+        rig.act(blocks, "block.add", json!({"user": "alice"}));
+        rig.act(quiet, "settings.set", json!({"quiet_until": now_ms() + 3_600_000}));
+        rig.act(follows, "thread.follow", group.with(json!({"thread_seq": 1})));
+        rig.wait_for_backlog(0);
+        rig.register(users);
+
+        post(json!({"body": "reply", "thread_seq": 1}));
+        assert_eq!(pushed(), ["follows"]);
+        post(json!({"body": "named", "thread_seq": 1, "mentions": [muted, none, quiet]}));
+        assert_eq!(pushed(), ["follows", "muted"]);
+        post(json!({"body": "plain"}));
+        assert_eq!(pushed(), ["all", "follows"]);
+        post(json!({"body": "everybody", "mentions": "all"}));
+        assert_eq!(pushed(), ["all", "follows", "mentions", "muted"]);
+        assert_eq!(rig.devices(all), [all.as_str()]);
+    }
+}
+
+#[test]
+fn a_crowd_and_a_channel_notify_only_of_mentions_unless_a_member_asks_for_all() {
+    let rig = Rig::start("");
+    let users = ["asks", "named", "plain"];
+    rig.register(&users);
+    // The last members are on the last page of the fan-out.
+    let crowd = rig.group(&[numbered(0..1000), users.map(String::from).into()].concat());
+    let channel = Chat::create(&mut rig.server.login("alice"), "channel", json!({"title": "News"}));
+    users.iter().for_each(|user| _ = rig.act(user, "channel.follow", channel.with(json!({}))));
+    for (chat, before) in [(crowd, 0), (channel, 2)] {
+        rig.act("asks", "conversation.preferences", chat.with(json!({"notify": "all"})));
+        rig.post(&chat, "alice", json!({"body": "a", "mentions": ["named"]}));
+        assert_eq!(rig.news(), ["asks", "named"].map(|user| format!("{user}: a ({})", before + 1)));
+        rig.post(&chat, "alice", json!({"body": "b", "mentions": "all"}));
+        assert_eq!(rig.news(), users.map(|user| format!("{user}: b ({})", before + 2)));
+    }
+}
+
+#[test]
+fn nothing_piles_up_in_quiet_time_and_a_streamed_message_notifies_at_its_end() {
+    let rig = Rig::start("");
+    rig.register(&["bob"]);
+    let until = now_ms() + 3_600_000;
+    let set = |until| rig.act("bob", "settings.set", json!({"quiet_until": until}));
+    assert_eq!(set(until)["settings"]["quiet_until"], until);
+    rig.say("alice", "bob", "shh");
+    assert_eq!(rig.news(), NOTHING);
+    assert_eq!(set(0)["settings"].get("quiet_until"), None);
+
+    rig.act("alice", "message.send", json!({"to": "bob", "body": {}, "streaming": true}));
+    rig.act("alice", "message.append", json!({"to": "bob", "seq": 2, "offset": 0, "text": "Done"}));
+    assert_eq!(rig.news(), NOTHING);
+    rig.say("alice", "bob", "meanwhile");
+    assert_eq!(rig.news(), ["bob: meanwhile (3)"]);
+    rig.act("alice", "message.finish", json!({"to": "bob", "seq": 2}));
+    assert_eq!(rig.news(), ["bob: Done (3)"]);
+}
