@@ -1,0 +1,5 @@
+//! Tests that span the services.
+
+mod calls;
+mod payloads;
+mod registrations;
