@@ -18,6 +18,8 @@ pub enum Recipient {
 pub enum Shape {
     /// One-to-one: user 0 with user 1, 2 with 3, and so on
     Pairs,
+    /// One-to-one: the first half write to the second half, who never answer
+    OneWay,
     /// One-to-one, each message to a random user
     Spread,
     /// Groups of ten, in which all send
@@ -30,7 +32,7 @@ impl Shape {
     /// The number of users must be a multiple of this.
     pub fn unit(self) -> u32 {
         match self {
-            Self::Pairs => 2,
+            Self::Pairs | Self::OneWay => 2,
             Self::Groups => GROUP,
             Self::Spread | Self::Channel => 1,
         }
@@ -38,12 +40,16 @@ impl Shape {
 
     /// The number of senders, who are the first users.
     pub fn senders(self, users: u32) -> u32 {
-        if self == Self::Channel { 1 } else { users }
+        match self {
+            Self::Channel => 1,
+            Self::OneWay => users / 2,
+            Self::Pairs | Self::Spread | Self::Groups => users,
+        }
     }
 
     pub fn room(self, User(user): User) -> Option<u32> {
         match self {
-            Self::Pairs | Self::Spread => None,
+            Self::Pairs | Self::OneWay | Self::Spread => None,
             Self::Groups => Some(user / GROUP),
             Self::Channel => Some(0),
         }
@@ -67,6 +73,7 @@ impl Shape {
         match self.room(sender) {
             Some(room) => Recipient::Room(room),
             None if self == Self::Pairs => Recipient::User(User(sender.0 ^ 1)),
+            None if self == Self::OneWay => Recipient::User(User(sender.0 + users / 2)),
             None => Recipient::User(User((sender.0 + random.random_range(1..users)) % users)),
         }
     }

@@ -18,6 +18,14 @@ impl Timings {
         self.0.is_empty()
     }
 
+    pub fn samples(&self) -> usize {
+        self.0.len()
+    }
+
+    pub fn longest(&self) -> Duration {
+        self.0.iter().max().copied().unwrap_or_default()
+    }
+
     /// Adds `NAME_p50_ms` and `NAME_p99_ms`, and returns them.
     pub fn report(&mut self, name: &str, report: &mut Report) -> Result<[f64; 2]> {
         self.0.sort_unstable();

@@ -8,7 +8,7 @@ use crate::{
     files::{self, downloads, large_file, photos},
     flood, group, history, idle, lists, load, long_list, occupancy, outage,
     peers::{self, Bench, Kind, Peer},
-    post, presence, quiet, reconnect, removals,
+    post, presence, push, quiet, reconnect, removals,
     report::Report,
     server::Server,
     streams, suggestions, sync, threads,
@@ -64,6 +64,10 @@ pub enum Workload {
     Photos(photos::Options),
     /// One-to-one messages with the webhook endpoint down, against the same without webhooks
     Outage(outage::Options),
+    /// Notifications to offline users: rate, and a direct message's delay beside a large group
+    Push(push::rate::Options),
+    /// Unread messages with every push service down, against the same without devices
+    PushOutage(push::outage::Options),
     /// Very many users who each connect, send and leave: memory over time
     Churn(churn::Options),
     /// One-to-one messages with a short retention: disk space before and after they expire
@@ -156,6 +160,8 @@ impl Workload {
             Self::Flood(options) => flood::run(options, bench).await,
             Self::Driver(options) => driver::run(options, bench).await,
             Self::Outage(options) => outage::run(options, bench).await,
+            Self::Push(options) => push::rate::run(options, bench).await,
+            Self::PushOutage(options) => push::outage::run(options, bench).await,
             Self::Expiry(options) => expiry::run(options, bench).await,
             Self::Flooder { url, hello } => match flood::flood(url, hello).await? {},
             Self::Relay { port } => match peers::relay::serve(*port).await? {},

@@ -22,6 +22,7 @@ use crate::{
     process::{self, Process},
     report::{MIB, Report},
     server::Server,
+    spread::spread,
     storage::Storage,
     timings::Comparison,
     wire::User,
@@ -144,12 +145,4 @@ fn report_turns(name: &str, [nginx, tidings]: &[Vec<Turn>; 2], report: &mut Repo
         report.add_rounded(&format!("{name}_{figure}"), ratio);
     }
     report.add_least_target(&format!("{name}_ratio"), LEAST_RATIO)
-}
-
-/// The lowest, the median and the highest of at least one value.
-fn spread(values: impl Iterator<Item = f64>) -> [f64; 3] {
-    let mut values = Vec::from_iter(values);
-    values.sort_by(f64::total_cmp);
-    let last = values.len() - 1;
-    [values[0], values[last / 2].midpoint(values[last.div_ceil(2)]), values[last]]
 }
