@@ -59,7 +59,7 @@ impl Recipient {
             (!member.wants_notifications(is_to_crowd), Silence::NotMentioned),
             (is_reply && !relation.thread.is_following(), Silence::NotFollowing),
         ];
-        let is_mentioned = message.mentions.as_ref().is_some_and(|all| all.include(user));
+        let is_mentioned = message.mentions(user);
         let mut reasons = whatever_it_says
             .into_iter()
             .chain(unless_mentioned.into_iter().filter(|_| !is_mentioned));

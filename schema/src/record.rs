@@ -185,6 +185,11 @@ impl Message {
         if self.streaming == Streaming::Never { self.id } else { self.revised.max(self.id) }
     }
 
+    /// Whether it mentions the user by name, or everybody.
+    pub fn mentions(&self, user: &UserId) -> bool {
+        self.mentions.as_ref().is_some_and(|mentions| mentions.include(user))
+    }
+
     /// The users whom it mentions by name.
     pub fn mentioned(&self) -> &[UserId] {
         self.mentions.as_ref().map_or(&[], Mentions::users)

@@ -146,7 +146,10 @@ fn the_push_pages_settings_example_and_command_work() {
         "private_key": rsa, "token_uri": service.url,
     });
     for (name, text) in [
-        ("AuthKey.p8", rcgen::KeyPair::generate().unwrap().serialize_pem()),
+        (
+            "AuthKey.p8",
+            rcgen::KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256).unwrap().serialize_pem(),
+        ),
         ("service-account.json", account.to_string()),
         ("tidings.toml", blocks("docs/push.md", "toml").concat()),
     ] {

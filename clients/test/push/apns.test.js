@@ -81,7 +81,15 @@ describe("Pushy's APNs server", EMBEDDED_ONLY, () => {
         "thread-id": conversation,
         "mutable-content": 1,
       },
-      tidings: { type: "message", conversation, seq, badge: 1, user: bob, sender: alice },
+      tidings: {
+        type: "message",
+        conversation,
+        seq,
+        badge: 1,
+        unread: 1,
+        user: bob,
+        sender: alice,
+      },
     });
     assert.equal(shown.headers["apns-priority"], "10");
     assert.equal(shown.headers["apns-collapse-id"], conversation);

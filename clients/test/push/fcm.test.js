@@ -20,7 +20,10 @@ const GRANT = { access_token: "the-access-token", expires_in: 3599, token_type: 
 const STATUSES = { UNREGISTERED: 404, SENDER_ID_MISMATCH: 403 };
 
 const decode = (text) => Buffer.from(text, "base64url");
-const tokenOf = ({ url, body }) => (url === "/token" ? undefined : JSON.parse(body).message.token);
+function tokenOf({ url, body }) {
+  const { token, fid } = url === "/token" ? {} : JSON.parse(body).message;
+  return token ?? fid;
+}
 
 /** A token that starts with the name of an error gets that error. */
 function answer(request) {
@@ -71,7 +74,12 @@ describe("FCM", EMBEDDED_ONLY, () => {
   }
 
   /** `build` is given the two values that depend on the time, and returns the library's message. */
-  async function assertSameRequest({ token, conversation }, index, priority, build) {
+  async function assertSameRequest(
+    { token, conversation, field = "token" },
+    index,
+    priority,
+    build,
+  ) {
     const request = await until(() => ours.requests.filter((one) => tokenOf(one) === token)[index]);
     const { android, apns } = JSON.parse(request.body).message;
     const [seconds, expiration] = [
@@ -85,7 +93,7 @@ describe("FCM", EMBEDDED_ONLY, () => {
       "apns-expiration": expiration,
       "apns-collapse-id": conversation,
     };
-    await getMessaging(firebase).send({ token, ...build(seconds * 1000, headers) });
+    await getMessaging(firebase).send({ [field]: token, ...build(seconds * 1000, headers) });
     const essence = ({ method, url, headers, body }) => {
       const type = headers["content-type"].split(";")[0];
       return { method, url, type, authorization: headers.authorization, body: JSON.parse(body) };
@@ -98,7 +106,7 @@ describe("FCM", EMBEDDED_ONLY, () => {
     const aps = { badge: 1, sound: "default", threadId: conversation, mutableContent: true };
     return assertSameRequest(group, 0, "10", (ttl, headers) => ({
       notification,
-      data: { type: "message", conversation, seq: `${seq}`, badge: "1", ...data },
+      data: { type: "message", conversation, seq: `${seq}`, badge: "1", unread: "1", ...data },
       android: {
         priority: "high",
         ttl,
@@ -129,6 +137,14 @@ describe("FCM", EMBEDDED_ONLY, () => {
     await group.hidePreviews();
     const { seq } = await group.send("A secret");
     await assertShown(group, seq, { body: "New message" });
+  });
+
+  test("is sent what firebase-admin sends, for an installation id", async () => {
+    const token = `c${randomBytes(16).toString("base64url").slice(1)}`;
+    const group = await groupWithDevice(server, { provider: "fcm", token });
+    await group.hidePreviews();
+    const { seq } = await group.send("Hello");
+    await assertShown({ ...group, token, field: "fid" }, seq, { body: "New message" });
   });
 
   test("has a token dropped only for the error that firebase-admin takes for a dead one", async () => {

@@ -45,7 +45,7 @@ describe("a Web Push service", EMBEDDED_ONLY, () => {
     const { seq } = await group.send("At nine? 🥾");
     const { notification, headers } = await received();
     assert.deepEqual(notification, {
-      ...{ type: "message", conversation, seq, badge: 1, user: bob, sender: alice },
+      ...{ type: "message", conversation, seq, badge: 1, unread: 1, user: bob, sender: alice },
       ...{ sender_name: "Alice", title: "Hiking", text: "At nine? 🥾" },
     });
     assert.equal(headers["content-encoding"], "aes128gcm");

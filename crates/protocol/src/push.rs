@@ -104,6 +104,9 @@ pub struct Notification {
     pub thread_seq: Option<u64>,
     /// The user's `unread_total`.
     pub badge: u64,
+    /// For `message`: the unread messages of this conversation, which leave out replies.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unread: Option<u64>,
     /// It replaces one that has just made a sound, and so should make none.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub silent: bool,
@@ -148,6 +151,7 @@ impl Notification {
             seq: None,
             thread_seq: None,
             badge,
+            unread: None,
             silent: false,
             user: None,
             sender: None,

@@ -6,7 +6,7 @@ use aws_lc_rs::{encoding::AsDer, rsa};
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD as BASE64};
 use serde_json::{Value, json};
 use tidings_protocol::push::{Notification, NotificationType};
-use tidings_schema::push::Address;
+use tidings_schema::{notification_queue::Priority, push::Address};
 
 use crate::{ApnsKey, Outcome, Push, ServiceAccount, Vapid, transport::Answer};
 
@@ -51,7 +51,14 @@ pub fn push(notification: &Notification) -> Push<'_> {
     static ADDRESS: LazyLock<Address> = LazyLock::new(|| web_address("http://127.0.0.1:1/"));
     static VAPID: LazyLock<Vapid> = LazyLock::new(vapid);
     let ttl = Duration::from_secs(600);
-    Push { address: &ADDRESS, notification, vapid: &VAPID, ttl, is_bulk: false, now_ms: NOW_MS }
+    Push {
+        address: &ADDRESS,
+        notification,
+        vapid: &VAPID,
+        ttl,
+        priority: Priority::Personal,
+        now_ms: NOW_MS,
+    }
 }
 
 pub fn vapid() -> Vapid {

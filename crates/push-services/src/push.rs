@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use tidings_protocol::push::Notification;
-use tidings_schema::push::Address;
+use tidings_schema::{notification_queue::Priority, push::Address};
 
 use crate::Vapid;
 
@@ -17,8 +17,8 @@ pub struct Push<'a> {
     pub vapid: &'a Vapid,
     /// How long the service keeps it for a device that is offline.
     pub ttl: Duration,
-    /// Bulk has connections of its own, so that it never delays the rest.
-    pub is_bulk: bool,
+    /// Each priority has connections of its own.
+    pub priority: Priority,
     pub now_ms: u64,
 }
 

@@ -11,6 +11,7 @@ use reqwest::{
     header::{self, HeaderMap},
     redirect,
 };
+use tidings_schema::notification_queue::Priority;
 use tokio::sync::{OnceCell, Semaphore, SemaphorePermit};
 
 use crate::{Outcome, credentials};
@@ -112,8 +113,8 @@ pub struct Call {
 pub struct Transport {
     protocol: Protocol,
     authorities: Authorities,
-    urgent: Pool,
-    bulk: Pool,
+    /// By priority, so that no call waits for those of another.
+    pools: [Pool; 4],
     last_connect_failure: Mutex<String>,
 }
 
@@ -122,14 +123,18 @@ impl Transport {
         Self {
             protocol,
             authorities: authorities.clone(),
-            urgent: Pool::new(),
-            bulk: Pool::new(),
+            pools: std::array::from_fn(|_| Pool::new()),
             last_connect_failure: Mutex::new("the connection failed".into()),
         }
     }
 
-    pub async fn post(&self, call: Call, is_bulk: bool, now_ms: u64) -> Result<Answer, NoAnswer> {
-        let pool = if is_bulk { &self.bulk } else { &self.urgent };
+    pub async fn post(
+        &self,
+        call: Call,
+        priority: Priority,
+        now_ms: u64,
+    ) -> Result<Answer, NoAnswer> {
+        let pool = &self.pools[priority as usize];
         let lease = pool.lease().await;
         let exchange = async {
             let client = pool.clients[lease.client].get_or_try_init(|| self.client()).await?;

@@ -21,14 +21,11 @@ use tidings_store::{Lookup, Result, UnlessUnreadable};
 use crate::{
     content,
     ledger::{Ledger, Place},
+    pace::{Pace, pace},
     search::Search,
     sender::Push,
 };
 
-/// While its notification is unread, a device gets an update at most this often.
-const UPDATE_INTERVAL_MS: u64 = 3000;
-/// Until then, an update makes no sound.
-const SOUND_INTERVAL_MS: u64 = 30_000;
 const PAUSE_WHILE_CLAIMED: Duration = Duration::from_millis(250);
 const PAUSE_WHEN_THROTTLED: Duration = Duration::from_secs(30);
 
@@ -71,9 +68,9 @@ pub async fn run(push: &Push, ledger: &Ledger, job: &Job, priority: Priority) ->
         }
         Step::Send(call) => *call,
     };
-    let is_bulk = priority != Priority::Personal;
+
     let (outcome, last) =
-        push.send((&job.user, &device), (&notification, message), is_bulk).await?;
+        push.send((&job.user, &device), (&notification, message), priority).await?;
     if message.is_some() {
         ledger.note_outcome(device.id, last);
     }
@@ -114,10 +111,24 @@ async fn decide(push: &Push, job: &Job, place: Place, unstored: Option<Shown>) -
         (Some(shown), Some(recipient)) => ending_of(push, recipient, shown.seq).await?,
         (Some(_), None) => Some(NotificationType::Read),
     };
-    if let Some(recipient) = &recipient
-        && let Some(found) = (Search { store, recipient, through, now_ms }).news(&job.burst).await?
-    {
-        return show(push, (recipient, device), found, showing.filter(|_| ending.is_none())).await;
+    if let Some(recipient) = &recipient {
+        let search = Search { store, recipient, through, now_ms };
+        if let Some(found) = search.news(&job.burst).await? {
+            let unread = showing.filter(|_| ending.is_none());
+            return match pace(unread, found.1.mentions(&job.user), now_ms) {
+                Pace::Wait(pause) => Ok(Step::Done(Outcome::Later(pause))),
+                Pace::Silently(replaced) => {
+                    show(push, (recipient, device), found, Some(replaced)).await
+                }
+                Pace::WithSound => show(push, (recipient, device), found, None).await,
+            };
+        }
+        // The messages that the deleted one stood for may still be unread.
+        if let Some(shown) = showing.as_ref().filter(|_| ending == Some(NotificationType::Deleted))
+            && let Some(earlier) = search.before(shown.seq).await?
+        {
+            return show(push, (recipient, device), earlier, showing).await;
+        }
     }
     match showing.zip(ending) {
         Some((shown, ending)) => clear(push, job, device, shown, ending).await,
@@ -143,24 +154,15 @@ async fn ending_of(
     })
 }
 
-/// `unread` is the notification that this one replaces, if the user has yet to read its message.
+/// `sounded` is the notification that this one replaces without a sound, if any.
 async fn show(
     push: &Push,
     (recipient, device): (&Recipient, Device),
     (seq, message): (u64, Message),
-    unread: Option<Shown>,
+    sounded: Option<Shown>,
 ) -> Result<Step> {
     let (Recipient { user, conversation, settings, .. }, now_ms) = (recipient, push.now_ms());
-    let is_mention = message.mentions.as_ref().is_some_and(|all| all.include(user));
-    // A first mention is news, however recently the device has sounded.
-    let unread = unread.filter(|shown| shown.is_mention || !is_mention);
-    let age_ms = |since_ms: u64| now_ms.abs_diff(since_ms);
-    let wait_ms =
-        unread.as_ref().map_or(0, |one| UPDATE_INTERVAL_MS.saturating_sub(age_ms(one.sent_at)));
-    if wait_ms > 0 {
-        return Ok(Step::Done(Outcome::Later(Duration::from_millis(wait_ms))));
-    }
-    let sounded = unread.filter(|one| age_ms(one.sounded_at) < SOUND_INTERVAL_MS);
+    let is_mention = message.mentions(user);
     let has_preview = push.settings.has_previews && !settings.hides_previews;
     let (store, mut lookup, sender) = (&push.queries.store, Lookup::default(), message.from.user());
     let content = has_preview.then(|| {
@@ -169,9 +171,14 @@ async fn show(
             sender.map(|one| lookup.add(tables::profile(one))),
         )
     });
-    let (rows, totals) = try_join!(store.fetch(lookup), push.queries.totals(user))?;
+    let (rows, totals, in_conversation) = try_join!(
+        store.fetch(lookup),
+        push.queries.totals(user),
+        store.unread(*conversation, recipient.head, &recipient.member)
+    )?;
     let mut notification = Notification {
         thread_seq: message.thread_seq,
+        unread: Some(in_conversation),
         silent: sounded.is_some(),
         ..about(NotificationType::Message, *conversation, seq, totals.unread)
     };
@@ -193,7 +200,9 @@ async fn show(
         seq,
         is_mention: is_mention || sounded.as_ref().is_some_and(|one| one.is_mention),
         thread_seq: message.thread_seq,
-        through: message.finished(),
+        through: message
+            .finished()
+            .max(sounded.as_ref().map(|one| one.through).unwrap_or_default()),
         sent_at: now_ms,
         sounded_at: sounded.map_or(now_ms, |one| one.sounded_at),
         is_cleared: false,

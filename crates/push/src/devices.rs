@@ -14,6 +14,7 @@ use tidings_push_services::Vapid;
 use tidings_queries::{people::user_access, unavailable};
 use tidings_schema::{
     access::Access,
+    notification_queue::Priority,
     push::{Device, LastOutcome},
     tables,
 };
@@ -66,7 +67,8 @@ impl Push {
         let badge = self.queries.totals(user).await.map_err(unavailable)?.unread;
         let notification = &Notification::blank(NotificationType::Test, badge);
         let tests = devices.into_iter().map(|(device, _)| async move {
-            let (_, last) = self.send((user, &device), (notification, None), false).await?;
+            let (_, last) =
+                self.send((user, &device), (notification, None), Priority::Personal).await?;
             if last.result != PushResult::Gone {
                 let row = tables::push_outcome(device.id).put(&last);
                 store.write(&[row.expiring(Some(last.at + LastOutcome::KEPT_MS))], last.at).await?;

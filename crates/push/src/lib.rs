@@ -9,6 +9,7 @@ mod content;
 mod devices;
 mod ledger;
 mod metrics;
+mod pace;
 mod plan;
 mod search;
 mod sender;

@@ -8,8 +8,8 @@ use tidings_schema::{notification::Recipient, notification_queue::Burst, record:
 use tidings_store::{Result, Store};
 
 const MOST_MESSAGES_PER_READ: u64 = 256;
-/// How many of the conversation's latest messages may be shown in place of the job's own.
-const LATEST_MESSAGES: u64 = 16;
+/// How many other messages are looked at, to be shown in place of the job's own.
+const NEARBY_MESSAGES: u64 = 16;
 
 pub struct Search<'a> {
     pub store: &'a Store,
@@ -30,11 +30,20 @@ impl Search<'_> {
         }
         let first_seq = burst.first_seq.max(member.read_seq.max(head.floor) + 1);
         let Some(found) = self.newest(first_seq..=last_seq).await? else { return Ok(None) };
-        let later = last_seq.max(head.seq.saturating_sub(LATEST_MESSAGES)) + 1..=head.seq;
+        let later = last_seq.max(head.seq.saturating_sub(NEARBY_MESSAGES)) + 1..=head.seq;
         // A streamed message can end after later ones, and is then the newest.
         let later =
             self.newest(later).await?.filter(|(_, one)| one.finished() > found.1.finished());
         Ok(later.or(Some(found)))
+    }
+
+    /// The newest of the few messages before `seq` that notifies the user, even if it has before.
+    pub async fn before(&self, seq: u64) -> Result<Option<(u64, Message)>> {
+        let Recipient { member, head, .. } = self.recipient;
+        let after = member.read_seq.max(head.floor).max(seq.saturating_sub(NEARBY_MESSAGES + 1));
+        Self { through: EventId::default(), ..*self }
+            .newest(after + 1..=seq.saturating_sub(1))
+            .await
     }
 
     /// The last message nearly always decides, so the reads begin small.

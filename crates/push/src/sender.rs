@@ -16,6 +16,7 @@ use tidings_push_services::{Outcome, Services, Vapid};
 use tidings_queries::Queries;
 use tidings_schema::{
     format::Unreadable,
+    notification_queue::Priority,
     push::{Device, LastOutcome},
     tables,
 };
@@ -87,7 +88,7 @@ impl Push {
         &self,
         (user, device): (&UserId, &Device),
         (notification, message): (&Notification, Option<EventId>),
-        is_bulk: bool,
+        priority: Priority,
     ) -> Result<(Outcome, LastOutcome)> {
         let (Settings { services, retention, .. }, now_ms) = (&self.settings, self.now_ms());
         let missing = || self.queries.store.missing(&tables::web_push_key().key.partition);
@@ -97,7 +98,7 @@ impl Push {
             notification,
             vapid,
             ttl: *retention,
-            is_bulk,
+            priority,
             now_ms,
         };
         let outcome = services.send(push).await;

@@ -73,6 +73,10 @@ async fn the_log_has_every_event_in_order_and_names_are_only_in_its_details() {
             Change::Reaction { conversation, seq: 1 },
             Change::Deleted { conversation, seq: 1 },
             Change::Receipt { conversation },
+            Change::Read {
+                conversation,
+                reader: tidings_schema::push::UserPrefix::of(&user("robert"))
+            },
             Change::Preference,
             Change::ConversationUpdated { conversation },
             Change::Presence,
@@ -82,7 +86,7 @@ async fn the_log_has_every_event_in_order_and_names_are_only_in_its_details() {
     assert!(entries.iter().all(|entry| entry.detail.is_some() == entry.change.has_detail()));
     let event = Event::Muted { conversation, muted: true };
     assert_eq!(
-        entries[8].detail.as_deref(),
+        entries[9].detail.as_deref(),
         Some(&Detail::Preference { user: user("robert"), event })
     );
     for text in ["alice", "robert", "secret"] {

@@ -354,7 +354,7 @@ tables! {
     PushOutcomes "push_outcomes" ("device" Id, None) "" None, Content {
         /// It goes with its device, or after 30 days.
         PushOutcome: own ByRule, mentions None, deletion None, retention Expires,
-            export ["profile/push_devices/last"];
+            export ["profile/push_devices"];
     }
     PushShown "push_shown" ("conversation" Id, None) "device" Id, Content {
         /// It expires after 7 days.

@@ -73,7 +73,7 @@ fn an_export_has_all_that_a_user_wrote_and_nothing_of_others() {
         json!({
             "user": "bob", "banned": false, "erasing": false, "devices": ["phone"], "contacts": ["alice"],
             "blocks": ["mallory"],
-            "settings": {"presence": "everyone", "read_receipts": false, "reachable_by": "everyone"},
+            "settings": {"presence": "everyone", "read_receipts": false, "reachable_by": "everyone", "push_preview": true},
             "quotas": {"send": {"rate": "99999/s", "burst": 9999}},
         })
     );

@@ -46,6 +46,8 @@ fn aimed_at_ann(field: &str) -> Option<Value> {
         "around_seq" | "archived" | "unread" | "pinned" | "notify" | "private_data"
         | "reachable_by" => return None,
         "token" => json!(token("eve")),
+        "provider" => json!("webpush"),
+        "subscription" | "app" | "sandbox" | "push_preview" | "quiet_until" => return None,
         "conversation" | "to" | "key" | "after_key" | "reply_to_seq" | "before_seq"
         | "after_seq" | "limit" | "page_token" | "on" | "muted" | "following" | "history"
         | "external_id" | "managed" | "device" | "start" | "presence" | "read_receipts" => {

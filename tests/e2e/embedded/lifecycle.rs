@@ -15,6 +15,7 @@ use tidings_schema::{
     catalog::{Deletion, Lifetime, Mentions, OwnRows, RowKind, Table},
     format::{decode, encode},
     ids,
+    push::UserPrefix,
     record::{LargeGroup, Message},
     row::{Item, Key, Part, PartitionKey, Row},
     tables::{self, Timeline},
@@ -22,7 +23,7 @@ use tidings_schema::{
 
 use crate::{
     conversations::{Chat, login, make_snapshots},
-    support::{Deployment, Receiver, Socket, eventually, now_ms},
+    support::{Deployment, PushService, Receiver, Socket, eventually, now_ms, registration},
     upgrades::data_migrations::write,
 };
 
@@ -31,11 +32,13 @@ const ERASED: &str = "the-erased-user";
 const USERS: [&str; 3] = ["alice", "bob", ERASED];
 
 /// The kinds whose declarations this test cannot check.
-const UNCHECKED: [RowKind; 6] = [
+const UNCHECKED: [RowKind; 7] = [
     // Only a cluster has these, and backups leave them out.
     RowKind::StagedCommit,
     // It takes over a thousand failed webhooks in one lane to write one.
     RowKind::FailedWebhooks,
+    // Likewise, and a name in it only expires.
+    RowKind::NotificationPage,
     // Nothing writes these any more.
     RowKind::OldMember,
     RowKind::OldWebhookQueue,
@@ -49,17 +52,23 @@ const NOT_STORED: [&str; 2] = ["profile/user", "conversations/kind"];
 #[test]
 fn every_table_is_exported_erased_deleted_and_retained_as_it_declares() {
     let receiver = Receiver::start();
-    let mut server = receiver.for_webhooks("--stream-timeout 1h").start();
+    let push = PushService::start();
+    let mut server =
+        push.add_to(receiver.for_webhooks("--stream-timeout 1h --push-after 0s")).start();
     let mut data = Data::default();
 
     let inviting = leave_invitations(&mut server);
     let mut sockets = USERS.map(|user| server.login_with(user, json!({"device": "phone"})));
+    for (socket, user) in sockets.iter_mut().zip(USERS) {
+        socket.ok("push.register", registration(user));
+    }
     let mut doomed = fill(&server, &mut sockets, "doomed");
     doomed.push(inviting);
     fill(&server, &mut sockets, "kept");
     fill_profiles(&server, &mut sockets);
     data.wait_for_own(&server, RowKind::AnnouncedPresence);
     data.wait_for_own(&server, RowKind::Cursor);
+    data.wait_for_own(&server, RowKind::PushOutcome);
     sockets.into_iter().for_each(Socket::close);
     data.wait_for_own(&server, RowKind::LastSeen);
 
@@ -459,7 +468,11 @@ impl Data {
             (table, _) => panic!("the test cannot tell the kinds of {table:?} apart: {row:?}"),
         };
         let name = [&partition.owner, item].into_iter().find(|part| matches!(part, Part::Text(_)));
-        let is_own = name == Some(&erased.clone().into()) || row.key == tables::access(&erased).key;
+        let is_own_device = kind == RowKind::PushOutcome
+            && matches!(&partition.owner, Part::Id(id) if UserPrefix::of(&erased).devices().contains(id));
+        let is_own = name == Some(&erased.clone().into())
+            || is_own_device
+            || row.key == tables::access(&erased).key;
         // These keys hold only the start of a conversation's id.
         let is_in = |id: &ConversationId| matches!(item, Part::Id(place) if tables::place(*id, tables::seq_of(*place)) == *place);
         let conversation = self.digests.values().map(|(.., id)| *id).find(is_in);

@@ -138,9 +138,10 @@ const FOR_PEOPLE_AND_PLACES: [&str; 7] = [
     "user.suggest",
 ];
 
-/// It has no files either. `files` has a model of its own.
+/// It has no files or push devices either. `files` and `push` have their tests.
 fn is_modelled(name: &str) -> bool {
     !name.starts_with("attachment.")
+        && !name.starts_with("push.")
         && !FOR_INVITATIONS.contains(&name)
         && !FOR_PEOPLE_AND_PLACES.iter().any(|start| name.starts_with(start))
 }

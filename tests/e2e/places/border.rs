@@ -15,7 +15,7 @@ use super::{
 };
 use crate::{
     conversations::{Chat, drain},
-    support::{Deployment, Socket},
+    support::{Deployment, PushService, Socket, registration},
 };
 
 /// Her tenant's name begins that of the other, so a careless comparison would let her through.
@@ -39,7 +39,8 @@ const HARMLESS_FIELDS: &str = "\
     listed managed max_uses muted name notify of on page_token pinned post prefix presence \
     private_data query reachable_by reaction read_receipts read_seq reply_to_seq role seq seqs \
     sort start state status title unread watch offset reason resolved slow_mode_ms streaming text \
-    thread_seq top_level until size content_type";
+    thread_seq top_level until size content_type provider subscription app sandbox push_preview \
+    quiet_until";
 
 fn is_among(words: &str, word: &str) -> bool {
     words.split_whitespace().any(|one| one == word)
@@ -112,8 +113,10 @@ fn at_home(r#type: &str, home: &Places, cursor: &str) -> Vec<Value> {
         "contact.add" | "contact.remove" | "block.add" | "block.remove" => json!({"user": FRIEND}),
         "settings.set" => json!({"read_receipts": false}),
         "conversation.list" | "invitation.list" | "channel.list" | "feed.list" | "contact.list"
-        | "thread.list" | "mention.list" | "block.list" | "settings.get" => json!({}),
+        | "thread.list" | "mention.list" | "block.list" | "settings.get" | "push.list" => json!({}),
         "suggestion.dismiss" => json!({"user": FRIEND}),
+        "push.register" => registration("phone"),
+        "push.unregister" => json!({"device": "phone"}),
         "directory.list" => return vec![json!({}), json!({"sort": "trending", "query": PRIVATE})],
         "suggestion.list" => return vec![json!({"of": "users"}), json!({"of": "conversations"})],
         "user.suggest" => return vec![json!({"prefix": ""}), json!({"prefix": PRIVATE})],
@@ -144,6 +147,7 @@ fn crossings(signature: &Signature, abroad: &Places) -> Vec<(&'static str, Value
             }
             "attachments" => abroad.files.iter().map(|id| (json!([id]), "not_found")).collect(),
             "tenant" => vec![(json!("acme"), "forbidden")],
+            "token" if signature.r#type == "push.register" => Vec::new(),
             // A second `hello` is refused whatever its token.
             "token" if signature.r#type == "hello" => vec![(json!(token_of(ANN)), "bad_request")],
             "token" => vec![(json!(token_of("acme/eve")), "unauthorized")],
@@ -240,7 +244,8 @@ fn snapshot(server: &Deployment) -> Value {
 fn no_request_crosses_the_border_between_tenants() {
     // Ann answers no ping while Eve is at work.
     let flags = "--open-user-directory --quota guess=1000/s:1000 --idle-timeout 10m";
-    let server = crate::files::start(&format!("{WITH_TENANTS} {flags}"));
+    let push = PushService::start();
+    let server = push.setup(&format!("{WITH_TENANTS} {flags}")).with_files().start();
     let [mut ann, mut eve] = [ANN, EVE].map(|user| login(&server, user));
     let abroad = places_of_ann(&server, &mut ann);
     let own = create(&server, "group", json!({"actor": EVE, "members": [FRIEND]}));

@@ -13,7 +13,7 @@ fn show_to(socket: &mut Socket, whom: &str) {
 fn settings_change_one_by_one_reach_other_devices_and_survive_a_crash() {
     let mut server = Deployment::start();
     let (mut phone, mut laptop) = (server.login("alice"), server.login("alice"));
-    let settings = |presence, receipts| json!({"presence": presence, "read_receipts": receipts, "reachable_by": "everyone"});
+    let settings = |presence, receipts| json!({"presence": presence, "read_receipts": receipts, "reachable_by": "everyone", "push_preview": true});
     assert_eq!(
         phone.ok("settings.get", json!({})),
         json!({"settings": settings("everyone", true)})

@@ -50,14 +50,18 @@ fn deleting_the_message_or_its_conversation_or_erasing_its_sender_clears_it() {
     let (small, large) =
         (rig.group(&["bob"]), rig.group(&[vec!["carol".into()], numbered(0..70)].concat()));
     rig.post(&small, "alice", json!({"body": "one"}));
-    rig.post(&large, "alice", json!({"body": "kept"}));
+    rig.post(&large, "alice", json!({"body": "zero"}));
+    rig.post(&large, "alice", json!({"body": "one"}));
     rig.post(&large, "alice", json!({"body": "two"}));
     rig.say("mallory", "dave", "spam");
-    assert!(rig.news().contains(&"carol: two (2)".into()));
+    assert!(rig.news().contains(&"carol: two (3)".into()));
 
-    rig.act("alice", "message.delete", large.with(json!({"seq": 1})));
-    assert_eq!(rig.news(), NOTHING);
     rig.act("alice", "message.delete", large.with(json!({"seq": 2})));
+    assert_eq!(rig.news(), NOTHING);
+    rig.act("alice", "message.delete", large.with(json!({"seq": 3})));
+    assert_eq!(rig.news(), ["carol: zero (1)"]);
+    assert_eq!(rig.service.accepted().pop().unwrap().json["aps"].get("sound"), None);
+    rig.act("alice", "message.delete", large.with(json!({"seq": 1})));
     rig.server.api("conversation.delete", small.with(json!({})));
     rig.server.api("user.erase", json!({"user": "mallory"}));
     assert_eq!(rig.news(), ["bob: deleted (0)", "carol: deleted (0)", "dave: deleted (0)"]);

@@ -67,7 +67,10 @@ impl PushService {
         let take = move |Path(token), headers, text| receive(shared, token, headers, text);
         let routes = axum::Router::new().route("/3/device/{token}", axum::routing::post(take));
         runtime.spawn(axum::serve(listener, routes).into_future());
-        let (folder, key) = (TempDir::new().unwrap(), rcgen::KeyPair::generate().unwrap());
+        let (folder, key) = (
+            TempDir::new().unwrap(),
+            rcgen::KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256).unwrap(),
+        );
         std::fs::write(folder.path().join("key.p8"), key.serialize_pem()).unwrap();
         Self { url, folder, state, _runtime: runtime }
     }

@@ -104,7 +104,7 @@ impl Service {
         let mut url = url.clone();
         url.set_path(&format!("{}/3/device/{token}", url.path().trim_end_matches('/')));
         let call = Call { url, headers, body: payload::body(push.notification)? };
-        let answer = self.transport.post(call, push.is_bulk, push.now_ms).await?;
+        let answer = self.transport.post(call, push.priority, push.now_ms).await?;
         if errors::is_token_expired(&answer) {
             key.expire(push.now_ms);
         }

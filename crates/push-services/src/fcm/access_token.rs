@@ -8,6 +8,7 @@ use reqwest::{
     header::{CONTENT_TYPE, HeaderMap, HeaderValue},
 };
 use serde::Deserialize;
+use tidings_schema::notification_queue::Priority;
 
 use super::ServiceAccount;
 use crate::{
@@ -96,7 +97,7 @@ impl AccessToken {
             headers: HeaderMap::from_iter([(CONTENT_TYPE, form)]),
             body: format!("grant_type={GRANT_TYPE}&assertion={assertion}").into(),
         };
-        let answer = self.transport.post(call, false, now_ms).await;
+        let answer = self.transport.post(call, Priority::Personal, now_ms).await;
         let answer = answer.map_err(|failure| failed(failure.reason, None))?;
         let grant: Grant = serde_json::from_slice(&answer.body).unwrap_or_default();
         if !answer.is_success() || grant.access_token.is_empty() {

@@ -83,7 +83,7 @@ impl Service {
             (CONTENT_TYPE, HeaderValue::from_static("application/json")),
         ]);
         let call = Call { url: self.url.clone(), headers, body: payload::body(token, &push)? };
-        let answer = self.transport.post(call, push.is_bulk, push.now_ms).await?;
+        let answer = self.transport.post(call, push.priority, push.now_ms).await?;
         let outcome = errors::outcome(&answer);
         if answer.status == 401 && matches!(outcome, Outcome::Down { .. }) {
             self.access_token.forget(&authorization);

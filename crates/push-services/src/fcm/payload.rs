@@ -26,12 +26,30 @@ struct Request<'a> {
 
 #[derive(Serialize)]
 struct Message<'a> {
-    token: &'a str,
+    #[serde(flatten)]
+    target: Target<'a>,
     #[serde(skip_serializing_if = "Option::is_none")]
     notification: Option<Display<'a>>,
     data: BTreeMap<String, String>,
     android: Android,
     apns: Apns<'a>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "snake_case")]
+enum Target<'a> {
+    Token(&'a str),
+    /// A Firebase installation id, which newer apps register in place of a token.
+    Fid(&'a str),
+}
+
+impl<'a> Target<'a> {
+    /// An installation id is 22 characters of base64url, of which the first four bits are 0111.
+    fn of(token: &'a str) -> Self {
+        let is_fid =
+            token.len() == 22 && token.starts_with(['c', 'd', 'e', 'f']) && !token.contains(':');
+        if is_fid { Self::Fid(token) } else { Self::Token(token) }
+    }
 }
 
 #[derive(Serialize)]
@@ -72,7 +90,7 @@ struct ApnsPayload<'a> {
 pub fn body(token: &str, push: &Push) -> Result<Vec<u8>, Outcome> {
     payload::fit(push.notification, PAYLOAD_BYTES + token.len(), |notification| {
         let message = Message {
-            token,
+            target: Target::of(token),
             notification: display(notification),
             data: data(notification)?,
             android: android(notification, push.ttl_seconds()),
@@ -117,7 +135,8 @@ fn android(notification: &Notification, ttl_seconds: u64) -> Android {
         ttl: format!("{ttl_seconds}s"),
         notification: is_shown.then(|| AndroidDisplay {
             tag: notification.conversation,
-            notification_count: notification.badge.min(i32::MAX as u64),
+            // A launcher adds up the counts of an app's notifications.
+            notification_count: notification.unread.unwrap_or(1).clamp(1, i32::MAX as u64),
             default_sound: !notification.silent,
         }),
     }

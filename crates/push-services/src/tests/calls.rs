@@ -12,7 +12,10 @@ use axum::{
 };
 use futures_util::{future::join_all, stream};
 use reqwest::{StatusCode, Url, header::HeaderMap};
-use tidings_schema::push::Address;
+use tidings_schema::{
+    notification_queue::Priority::{self, Bulk, Personal},
+    push::Address,
+};
 use tokio::sync::{mpsc, oneshot};
 
 use crate::{
@@ -67,26 +70,26 @@ impl Peer {
     fn send(
         &self,
         address: Address,
-        is_bulk: bool,
+        priority: Priority,
         now_ms: u64,
     ) -> impl Future<Output = Outcome> + use<> {
         let services = self.services.clone();
         let task = tokio::spawn(async move {
             let message = examples::group_message();
             services
-                .send(Push { address: &address, is_bulk, now_ms, ..examples::push(&message) })
+                .send(Push { address: &address, priority, now_ms, ..examples::push(&message) })
                 .await
         });
         async { task.await.unwrap() }
     }
 
-    fn web(&self, path: &str, is_bulk: bool) -> impl Future<Output = Outcome> + use<> {
-        self.send(web_address(self.url.join(path).unwrap().as_str()), is_bulk, NOW_MS)
+    fn web(&self, path: &str, priority: Priority) -> impl Future<Output = Outcome> + use<> {
+        self.send(web_address(self.url.join(path).unwrap().as_str()), priority, NOW_MS)
     }
 
     fn fcm(&self, minute: u64) -> impl Future<Output = Outcome> + use<> {
         let address = Address::Fcm { token: "a".into(), project: "chat".into() };
-        self.send(address, false, NOW_MS + minute * MINUTE)
+        self.send(address, Personal, NOW_MS + minute * MINUTE)
     }
 
     async fn next(&mut self, path: &str) -> Call {
@@ -111,12 +114,15 @@ impl Peer {
 #[tokio::test]
 async fn a_redirect_is_not_followed_and_an_unlisted_origin_is_not_called() {
     let (mut peer, mut other) = (Peer::start().await, Peer::start().await);
-    let outcome = peer.web("a", false);
+    let outcome = peer.web("a", Personal);
     let location = [("location", other.url.to_string())];
     peer.next("/a").await.answer((StatusCode::TEMPORARY_REDIRECT, location));
     assert_eq!(outcome.await, Outcome::refused("status 307, a redirect"));
 
-    assert_eq!(kind(&peer.send(web_address(other.url.as_str()), false, NOW_MS).await), "refused");
+    assert_eq!(
+        kind(&peer.send(web_address(other.url.as_str()), Personal, NOW_MS).await),
+        "refused"
+    );
     assert!(other.calls.try_recv().is_err());
 }
 
@@ -131,7 +137,7 @@ async fn retry_after_is_seconds_or_a_date() {
         (u64::MAX.to_string(), Some(3600)),
         ("soon".into(), None),
     ] {
-        let outcome = peer.web("a", false);
+        let outcome = peer.web("a", Personal);
         peer.next("/a").await.answer((StatusCode::SERVICE_UNAVAILABLE, [("retry-after", header)]));
         let retry_after = seconds.map(Duration::from_secs);
         assert_eq!(outcome.await, Outcome::Down { reason: "status 503".into(), retry_after });
@@ -141,7 +147,7 @@ async fn retry_after_is_seconds_or_a_date() {
 #[tokio::test]
 async fn an_endless_answer_is_not_read_to_its_end() {
     let mut peer = Peer::start().await;
-    let outcome = peer.web("a", false);
+    let outcome = peer.web("a", Personal);
     let chunks = stream::repeat_with(|| std::io::Result::Ok(vec![b' '; 1000]));
     peer.next("/a").await.answer(Body::from_stream(chunks));
     assert_eq!(outcome.await, Outcome::Sent);
@@ -151,12 +157,12 @@ async fn an_endless_answer_is_not_read_to_its_end() {
 async fn full_bulk_capacity_delays_only_bulk() {
     rlimit::increase_nofile_limit(4096).unwrap();
     let mut peer = Peer::start().await;
-    let _bulk: Vec<_> = (0..801).map(|_| peer.web("bulk", true)).collect();
+    let _bulk: Vec<_> = (0..801).map(|_| peer.web("bulk", Bulk)).collect();
     let mut held = Vec::new();
     while held.len() < 800 {
         held.push(peer.next("/bulk").await);
     }
-    let urgent = peer.web("urgent", false);
+    let urgent = peer.web("urgent", Personal);
     peer.next("/urgent").await.answer(());
     assert_eq!(urgent.await, Outcome::Sent);
     assert!(peer.calls.try_recv().is_err());

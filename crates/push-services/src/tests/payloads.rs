@@ -40,6 +40,13 @@ fn a_hidden_message_and_a_test_still_show_something() {
 }
 
 #[test]
+fn android_counts_only_the_conversation_because_a_launcher_adds_up() {
+    let message = for_fcm(&Notification { unread: Some(2), ..group_message() });
+    assert_eq!(message["android"]["notification"]["notification_count"], 2);
+    assert_eq!(message["data"]["badge"], "3");
+}
+
+#[test]
 fn a_silent_one_makes_no_sound() {
     let silent = Notification { silent: true, ..group_message() };
     let (apns, fcm) = (for_apns(&silent), for_fcm(&silent));
@@ -89,6 +96,7 @@ fn any_notification_fits_and_loses_no_more_than_it_must() {
             seq: Some(u64::MAX),
             thread_seq: Some(u64::MAX),
             badge: u64::MAX,
+            unread: Some(u64::MAX),
             silent: true,
             mention: true,
             user: text(128).parse().ok(),

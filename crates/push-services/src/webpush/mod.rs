@@ -101,7 +101,8 @@ impl WebPush {
             .map_err(|_| Outcome::refused("the subscription's keys are unusable"))?;
         let headers = self.headers(&url, auth_secret, &push).map_err(Outcome::down)?;
         let may_be_made_up = service.hosts.may_be_made_up(&url);
-        match service.transport.post(Call { url, headers, body }, push.is_bulk, push.now_ms).await {
+        match service.transport.post(Call { url, headers, body }, push.priority, push.now_ms).await
+        {
             Ok(answer) => Ok(errors::outcome(&answer)),
             // A user who makes up a host must not get its whole service taken for down.
             Err(failure) if failure.is_unreachable && may_be_made_up => {

@@ -77,6 +77,7 @@ impl UserState {
         let reachable_by = if self.is_reachable_by_contacts_only { "contacts" } else { "everyone" };
         json!({"settings": {
             "presence": presence, "read_receipts": !self.hides_reading, "reachable_by": reachable_by,
+            "push_preview": true,
         }})
     }
 }
