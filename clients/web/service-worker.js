@@ -14,6 +14,11 @@ const worker = globalThis;
  */
 const offlinePages = new Set();
 
+// Firefox before 147 cannot run a worker that is a module, so this is not an `import`.
+const rules = { createScriptURL: () => "web/notification-worker.js" };
+const policy = worker.trustedTypes?.createPolicy("service-worker", rules) ?? rules;
+worker.importScripts(policy.createScriptURL(""));
+
 worker.addEventListener("install", () => worker.skipWaiting());
 worker.addEventListener("fetch", (/** @type {any} */ event) => {
   const { method, url } = event.request;

@@ -1,4 +1,5 @@
 import { serverUrl } from "./address.js";
+import { subscribe } from "./browser-push.js";
 import { TidingsError } from "./errors.js";
 import { copyForWire } from "./fields.js";
 import { resolveOptions } from "./options.js";
@@ -142,6 +143,12 @@ export class Client {
     remove: this.#method("block.remove"),
     list: this.#method("block.list"),
   };
+  /** In a browser, `subscribeToPush` and `unsubscribeFromPush` make these requests for you. */
+  push = {
+    register: this.#method("push.register"),
+    unregister: this.#method("push.unregister"),
+    list: this.#method("push.list"),
+  };
   settings = { get: this.#method("settings.get"), set: this.#method("settings.set") };
   token = {
     /**
@@ -261,6 +268,23 @@ export class Client {
   }
 
   /**
+   * Has this browser notified of the user's unread messages, in place of any other user's. Get the
+   * permission first. Call it again at each start, because subscriptions change.
+   * @param {ServiceWorkerRegistration} registration Its worker must be active.
+   */
+  async subscribeToPush(registration) {
+    await subscribe(this.#session, registration);
+  }
+
+  /** Ends this browser's notifications, if they are this user's. It needs no connection. */
+  async unsubscribeFromPush() {
+    this.#session.throwIfClosed();
+    await this.#session.pushDevices.unsubscribe(this.user, (device) =>
+      this.push.unregister({ device }),
+    );
+  }
+
+  /**
    * Takes back a send that is waiting. Its promise then rejects with `withdrawn`.
    * @param {Pick<Outgoing, "id">} send One of `outbox`.
    * @returns {Promise<boolean>} False if it is too late, because the server may have it.
@@ -340,7 +364,8 @@ export class Client {
 
   /**
    * Closes the client, and removes all that it and its `ChatState` have stored for the user: the
-   * cache, and the sends that are waiting or have failed.
+   * cache, and the sends that are waiting or have failed. It also ends this device's push
+   * notifications.
    */
   async signOut() {
     await this.#session.signOut();

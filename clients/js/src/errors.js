@@ -10,8 +10,9 @@
  * - `withdrawn`: the app took the send back.
  * - `stopped`: a streamed message was closed before its writer finished it.
  * - `unreadable`: a file to upload has been changed or removed, or was lost in a reload.
+ * - `browser`: the browser would not make or end a push subscription, and `cause` says why.
  * @typedef {ErrorCode | "timeout" | "disconnected" | "closed" | "callback" | "reset" | "withdrawn"
- *   | "stopped" | "unreadable"} Code
+ *   | "stopped" | "unreadable" | "browser"} Code
  */
 
 /**

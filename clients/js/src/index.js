@@ -1,3 +1,4 @@
+export { subscribedUser } from "./browser-push.js";
 export { Client } from "./client.js";
 export { TidingsError } from "./errors.js";
 export { onScreen } from "./on-screen.js";

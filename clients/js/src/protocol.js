@@ -632,6 +632,57 @@
  */
 
 /**
+ * A device that is registered for notifications.
+ * @typedef {object} PushDevice
+ * @property {string} [app] The bundle id for APNs, or the project id for FCM.
+ * @property {Name} device
+ * @property {PushOutcome} [last] What became of its last notification, if that was within 30 days.
+ * @property {PushProvider} provider
+ * @property {number} registered_at
+ * @property {boolean} [sandbox]
+ * @property {string} [token] Only in an export: the token, or the subscription's endpoint.
+ */
+
+/**
+ * @typedef {object} PushDevices
+ * @property {PushDevice[]} devices The least recently registered comes first.
+ * @property {string} vapid_key The `applicationServerKey` of a Web Push subscription, in base64url.
+ */
+
+/**
+ * Both are in base64url.
+ * @typedef {object} PushKeys
+ * @property {string} auth
+ * @property {string} p256dh
+ */
+
+/**
+ * @typedef {object} PushOutcome
+ * @property {number} at
+ * @property {EventId} [message] The id of the message. A test has none.
+ * @property {string} [reason] What went wrong.
+ * @property {PushResult} result
+ */
+
+/**
+ * @typedef {"apns" | "fcm" | "webpush"} PushProvider
+ */
+
+/**
+ * @typedef {"sent"
+ *   | "failed"
+ *   | "refused"
+ *   | "gone"} PushResult
+ */
+
+/**
+ * What a browser's `PushSubscription.toJSON()` gives.
+ * @typedef {object} PushSubscription
+ * @property {string} endpoint
+ * @property {PushKeys} keys
+ */
+
+/**
  * A token bucket: `burst` requests, bytes or people at once, refilled at `rate`.
  * @typedef {object} Quota
  * @property {number} burst
@@ -812,6 +863,8 @@
 /**
  * @typedef {object} Settings
  * @property {Visibility} presence
+ * @property {boolean} push_preview Whether push notifications show the sender, the title and the text.
+ * @property {number} [quiet_until] No message from before this time causes a notification. It may be in the past.
  * @property {ReachableBy} reachable_by
  * @property {boolean} read_receipts
  */
@@ -1514,6 +1567,28 @@
  */
 
 /**
+ * Lists the user's devices that get notifications, and gives the key that a browser subscribes with.
+ * @typedef {Record<string, never>} PushListFields
+ */
+
+/**
+ * Has this device notified of unread messages. Give `token` for APNs and FCM, or `subscription` for Web Push.
+ * @typedef {object} PushRegisterFields
+ * @property {string} [app] The bundle id for APNs, or the project id for FCM. It is needed only if the server has several.
+ * @property {Name} device
+ * @property {PushProvider} provider
+ * @property {boolean} [sandbox] The token is from Apple's sandbox, as that of a development build is.
+ * @property {PushSubscription} [subscription]
+ * @property {string} [token]
+ */
+
+/**
+ * Ends a device's notifications.
+ * @typedef {object} PushUnregisterFields
+ * @property {Name} device
+ */
+
+/**
  * Marks messages as delivered or read.
  * @typedef {object} ReceiptMarkFields
  * @property {ConversationId} [conversation]
@@ -1552,14 +1627,16 @@
  */
 
 /**
- * Reads the privacy settings.
+ * Reads the user's settings.
  * @typedef {Record<string, never>} SettingsGetFields
  */
 
 /**
- * Changes the privacy settings.
+ * Changes the user's settings.
  * @typedef {object} SettingsSetFields
  * @property {Visibility} [presence]
+ * @property {boolean} [push_preview] With `false`, push notifications have no sender, title or text.
+ * @property {number} [quiet_until] In Unix milliseconds. No message until then causes a notification. Zero ends the quiet time.
  * @property {ReachableBy} [reachable_by]
  * @property {boolean} [read_receipts]
  */
@@ -1692,6 +1769,9 @@
  *   "presence.watch": { fields: PresenceWatchFields, answer: Presences },
  *   "profile.get": { fields: ProfileGetFields, answer: Profiles },
  *   "profile.set": { fields: ProfileSetFields, answer: CurrentProfile },
+ *   "push.list": { fields: PushListFields, answer: PushDevices },
+ *   "push.register": { fields: PushRegisterFields, answer: Done },
+ *   "push.unregister": { fields: PushUnregisterFields, answer: Done },
  *   "receipt.mark": { fields: ReceiptMarkFields, answer: Marked },
  *   "report.list": { fields: ReportListFields, answer: Reports<Body> },
  *   "report.resolve": { fields: ReportResolveFields, answer: Resolved },

@@ -7,6 +7,7 @@ import { Listeners } from "./listeners.js";
 import { takesKey } from "./order.js";
 import { Outbox } from "./outbox.js";
 import { ProfileWatches } from "./profile-watches.js";
+import { PushDevices } from "./push-devices.js";
 import { Requests } from "./requests.js";
 import { Shown } from "./shown.js";
 import { Streams } from "./streams.js";
@@ -57,6 +58,7 @@ export class Session {
   constructor(options) {
     this.options = options;
     this.user = options.user;
+    this.pushDevices = new PushDevices(options, (error) => this.listeners.emit("error", error));
     this.uploader = new Uploader(options.url);
     this.fileUrls = new FileUrlCache(options.url, (fields) =>
       this.request("attachment.get", fields),
@@ -112,6 +114,8 @@ export class Session {
     if (takesKey(type)) copy.key ??= newKey();
     if (type === "presence.set" && ["online", "away"].includes(copy.state))
       this.#presence = copy.state;
+    if (type === "push.register" && typeof copy.device === "string")
+      this.pushDevices.note(copy.device);
     const answered = this.#watches.note(type, copy);
     return new Promise((resolve, reject) => {
       this.#requests.add(
@@ -136,8 +140,10 @@ export class Session {
   }
 
   async signOut() {
+    const ending = this.pushDevices.end(this.user, this.#link);
+    if (this.#link) this.closingWork.add(ending);
     await this.close();
-    await Promise.all([...this.onSignOut].map((clear) => clear()));
+    await Promise.all([ending, ...[...this.onSignOut].map((clear) => clear())]);
   }
 
   disconnect() {

@@ -7,10 +7,12 @@ import Ajv from "ajv/dist/2020.js";
 import { ROOT } from "../../tools/paths.js";
 import { generate, serverSchema, TYPES_FILE } from "../../tools/protocol-types.js";
 import { client, recordingSocket } from "../support/clients.js";
+import { pushServiceForFile } from "../support/push.js";
 import { serverForFile, token, users } from "../support/server.js";
 import { until } from "../support/wait.js";
 
-const server = serverForFile("--heartbeat 300ms");
+const service = await pushServiceForFile();
+const server = serverForFile(`--heartbeat 300ms ${service.flag}`);
 const schema = serverSchema();
 
 test("the client's types are those of the server's schema", () => {
@@ -52,6 +54,7 @@ test("every request is a method, and every frame in both directions fits the sch
     return answer;
   };
 
+  const { endpoint, keys } = service.subscribe().json;
   await other.connect();
   const group = await call("group.create", {
     members: [bob],
@@ -136,7 +139,10 @@ test("every request is a method, and every frame in both directions fits the sch
     ["block.list"],
     ["block.remove", { user: carol }],
     ["contact.remove", { user: carol }],
-    ["settings.set", { read_receipts: false }],
+    ["push.register", { device: "d", provider: "webpush", subscription: { endpoint, keys } }],
+    ["push.list"],
+    ["push.unregister", { device: "d" }],
+    ["settings.set", { read_receipts: false, push_preview: false, quiet_until: Date.now() + 9000 }],
     ["settings.get"],
     ["token.refresh"],
   ]) {

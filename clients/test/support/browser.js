@@ -8,17 +8,33 @@ import { TIMEOUT_MS } from "./wait.js";
 
 /** The full browser would draw a background tab once a second, and every click would wait for that. */
 export function launch() {
-  const onPath = () =>
-    execFileSync("sh", ["-c", "command -v chromium-headless-shell"], { encoding: "utf8" }).trim();
   return chromium.launch({
-    executablePath: process.env.TIDINGS_TEST_CHROMIUM ?? onPath(),
+    executablePath: process.env.TIDINGS_TEST_CHROMIUM ?? onPath("chromium-headless-shell"),
     args: ["--disable-gpu", "--disable-quic"],
   });
 }
 
+/** Only the full browser shows notifications. It would call its maker's services, if it could. */
+export function launchFull() {
+  return chromium.launch({
+    executablePath: process.env.TIDINGS_TEST_FULL_CHROMIUM ?? onPath("chromium"),
+    args: [
+      "--disable-gpu",
+      "--disable-quic",
+      "--disable-background-networking",
+      "--no-proxy-server",
+      "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+    ],
+  });
+}
+
+function onPath(program) {
+  return execFileSync("sh", ["-c", `command -v ${program}`], { encoding: "utf8" }).trim();
+}
+
 /**
  * The chat's modules as one script. Fetching them one by one would take half the time of these
- * tests. Those that allow the service worker, and those in other browsers, still do so.
+ * tests. Those of opening offline, and those in other browsers, still do so.
  */
 async function bundledChat() {
   const { outputFiles } = await build({
@@ -31,22 +47,22 @@ async function bundledChat() {
 }
 
 /** One Chromium for all the tests of a file. Returns a function that makes a browser profile. */
-export function browserForFile() {
+export function browserForFile(start = launch) {
   let browser, script;
   before(async () => {
-    [browser, script] = await Promise.all([launch(), bundledChat()]);
+    [browser, script] = await Promise.all([start(), bundledChat()]);
   });
   after(() => browser?.close());
 
   /** The test fails if a page of it throws, or breaks the content security policy. */
-  return async function profile(t, options) {
+  return async function profile(t, options, isBundled = options?.serviceWorkers !== "allow") {
     const context = await browser.newContext({
       viewport: { width: 1100, height: 700 },
       // A service worker would hide the page's requests from `context.route`.
       serviceWorkers: "block",
       ...options,
     });
-    if (options?.serviceWorkers !== "allow") {
+    if (isBundled) {
       await context.route("**/web/src/main.js", (route) => route.fulfill(script));
     }
     context.setDefaultTimeout(TIMEOUT_MS);

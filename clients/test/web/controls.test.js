@@ -4,10 +4,12 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { serverSchema } from "../../tools/protocol-types.js";
 import { browserForFile, Tab } from "../support/browser.js";
+import { pushServiceForFile, stubPushManager } from "../support/push.js";
 import { PHONE } from "../support/screens.js";
 import { Server, serverForFile, users } from "../support/server.js";
 import { numbered, until, untilEqual } from "../support/wait.js";
 
+const service = await pushServiceForFile();
 const server = serverForFile("--rate 1000/s --burst 1000");
 const profile = browserForFile();
 
@@ -33,7 +35,7 @@ async function press(tab, ...names) {
 
 test("one visit makes every request of the protocol", async (t) => {
   // The directory must hold only this test's rooms, and a cluster's tests share their data.
-  const server = await new Server("--rate 1000/s --burst 1000", false).start();
+  const server = await new Server(`--rate 1000/s --burst 1000 ${service.flag}`, false).start();
   t.after(() => server.remove());
   const [alice, bob, carol, news, club] = users("alice", "bob", "carol", "News", "Club");
   for (const body of numbered(60))
@@ -44,7 +46,14 @@ test("one visit makes every request of the protocol", async (t) => {
   const rules = { actor: bob, members: [carol], title: club, join: "request", listed: true };
   const room = await server.api("group.create", rules);
   const { code } = await server.api("invite.create", { actor: bob, ...room });
-  const tab = new Tab(await (await profile(t)).newPage());
+  const options = { serviceWorkers: "allow", permissions: ["notifications"] };
+  const context = await profile(t, options, true);
+  await stubPushManager(context, service);
+  // The headless shell says that it blocks notifications, whatever was granted.
+  await context.addInitScript(() =>
+    Object.defineProperty(Notification, "permission", { value: "granted" }),
+  );
+  const tab = new Tab(await context.newPage());
   const { page } = tab;
   const sent = new Set();
   page.on("websocket", (socket) =>
@@ -69,7 +78,10 @@ test("one visit makes every request of the protocol", async (t) => {
   await tab.row(bob).click();
   await press(tab, "Details", "Clear chat", "Clear");
   await page.getByText("No chats yet").waitFor();
-  await press(tab, "Settings", "Away", "No", "Close");
+  await press(tab, "Settings", "Away", "No");
+  for (const checked of [false, true])
+    await page.locator(`[aria-busy=false][aria-checked=${checked}]`).click();
+  await press(tab, "Close");
 
   await page.getByLabel("New chat").click();
   await press(tab, "Group");

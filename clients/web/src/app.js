@@ -7,13 +7,15 @@ import { refuseStrayDrops } from "./file-input.js";
 import { FileLoads } from "./file-loads.js";
 import { nameOf } from "./format.js";
 import { announceRequest } from "./join-requests.js";
-import { fetchToken, namesUsedHere, signOut } from "./login.js";
+import { fetchToken, namesUsedHere, SERVER_URL, signOut } from "./login.js";
 import { resolveAvatarsBy } from "./person.js";
 import { explain } from "./problems.js";
+import { PushSwitch } from "./push-switch.js";
 import { announceReport } from "./reports.js";
 import { RequestCounts } from "./request-counts.js";
 import { announceRestriction } from "./restrictions.js";
 import { linkTo, routeOf } from "./route.js";
+import { ShownNotifications } from "./shown-notifications.js";
 import { SlowMode } from "./slow-mode.js";
 import { readTabValue, writeTabValue } from "./tab-storage.js";
 import { tenantOf } from "./tenants.js";
@@ -96,14 +98,15 @@ export class App {
    * @param {HTMLElement} root
    * @param {string} user
    * @param {Views} views
+   * @param {Promise<ServiceWorkerRegistration | undefined>} worker
    */
-  constructor(root, user, views) {
+  constructor(root, user, views, worker) {
     this.#root = root;
     this.#views = views;
     this.user = user;
     this.drafts = new Drafts(user);
     this.client = new Client({
-      url: "v1/ws",
+      url: SERVER_URL,
       user,
       token: () => fetchToken(user),
       storage: webStorage(localStorage),
@@ -126,6 +129,8 @@ export class App {
     this.slowMode = new SlowMode(this);
     for (const filter of Object.values(LISTS).flat()) this.state.openList(filter);
     this.requestCounts = new RequestCounts(this);
+    this.pushSwitch = new PushSwitch(this, worker);
+    this.notifications = new ShownNotifications(this, worker);
     this.state.subscribe(() => this.#isGathering || this.redraw());
     this.client.on("event", (event) => this.drafts.dropOrphans(event));
     for (const announce of [announceRequest, announceReport, announceRestriction])
@@ -301,7 +306,9 @@ export class App {
 
   signOut() {
     return signOut(this.user, async () => {
+      const { isOn } = this.pushSwitch;
       await this.client.signOut();
+      if (isOn) await this.notifications.clear();
       this.drafts.clear();
     });
   }

@@ -80,7 +80,7 @@ class Details {
       whileOnline(
         app,
         entry &&
-          conversationPreferences(app, entry, kind === "group" && timeline.memberCount > CROWD),
+          conversationPreferences(app, entry, kind === "channel" || timeline.memberCount > CROWD),
         kind === "direct" && peer !== undefined && relationButtons(app, peer),
         manages && app.may("conversation.update") && this.#rename(entry),
         manages && this.#roomButtons(entry),

@@ -1,8 +1,9 @@
 // Who this tab is. Replace `fetchToken` with a call to your own backend.
 
-import { TidingsError } from "../../js/src/index.js";
+import { subscribedUser, TidingsError } from "../../js/src/index.js";
 import { readTabValue, writeTabValue } from "./tab-storage.js";
 
+export const SERVER_URL = "v1/ws";
 const NAMES = "tidings-demo:name:";
 
 const newId = () => `${Date.now()}:${Math.random()}`;
@@ -22,14 +23,25 @@ export async function fetchToken(user) {
 
 /** A link may name the user, as the one that opens a second tab does. */
 export function tabUser() {
-  const linked = new URLSearchParams(location.search).get("as");
-  if (linked) {
-    signIn(linked);
+  const query = new URLSearchParams(location.search);
+  const linked = query.get("as") || notifiedUser(query);
+  if (linked) signIn(linked);
+  if (linked || query.has("notified"))
     history.replaceState(null, "", location.pathname + location.hash);
-  }
   // The user has signed out in another tab, while this one was closed or asleep.
   if (!namesUsedHere().includes(readTabValue("user"))) sessionStorage.clear();
   return readTabValue("user");
+}
+
+/**
+ * Whose notification has opened this tab, if they are still signed in. With previews off, a
+ * notification names no user.
+ * @param {URLSearchParams} query
+ */
+function notifiedUser(query) {
+  if (!query.has("notified")) return undefined;
+  const user = query.get("notified") || subscribedUser(SERVER_URL);
+  return namesUsedHere().find((name) => name === user);
 }
 
 /** @param {string} user */

@@ -19,3 +19,9 @@ export async function keepFilesForOffline() {
   await (await caches.open(CACHE)).addAll([...new Set(["./", "web/icon.svg", ...code])]);
   await navigator.serviceWorker.register(policy.createScriptURL(script));
 }
+
+/** The service worker's registration once it is active, or undefined if there is none. */
+export async function activeWorker() {
+  const registration = await navigator.serviceWorker?.getRegistration().catch(() => undefined);
+  return registration && navigator.serviceWorker.ready;
+}

@@ -29,7 +29,7 @@ export async function markUnread(app, conversation, seq) {
 /**
  * @param {App} app
  * @param {Conversation} entry
- * @param {boolean} isCrowded A crowded group notifies only those who ask for it.
+ * @param {boolean} isCrowded A channel or a crowded group notifies only of mentions, by default.
  */
 export function conversationPreferences(app, entry, isCrowded) {
   const { conversation, muted, archived, pinned, notify = isCrowded ? "mentions" : "all" } = entry;

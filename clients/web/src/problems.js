@@ -22,6 +22,7 @@ const BY_CODE = {
   timeout: UNSURE,
   disconnected: UNSURE,
   closed: "You are no longer connected.",
+  browser: "This browser could not set up notifications. A private window has none.",
   callback: "This browser could not save your chats. Its storage may be full.",
 };
 
@@ -37,6 +38,7 @@ const BAD_FIELDS = {
   status: "That cannot be a status.",
   avatar: "That cannot be the address of a picture.",
   category: "That cannot be a category.",
+  subscription: "The server does not send notifications to this browser.",
   until: PAST,
   expires_at: PAST,
 };

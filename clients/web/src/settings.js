@@ -1,11 +1,15 @@
 import { choice } from "./components.js";
 import { dialogBody, whileOnline } from "./dialogs.js";
 import { h } from "./dom.js";
+import { notificationSettings } from "./notification-settings.js";
 
 /** @import { SettingsSetFields } from "../../js/src/index.js" */
 /** @import { App } from "./app.js" */
 
-/** The dialog about what others see of the user, and who may reach them. @param {App} app */
+/**
+ * The dialog about what others see of the user, who may reach them, and their notifications.
+ * @param {App} app
+ */
 export function settings(app) {
   const { presence, read_receipts, reachable_by } = app.state.getSnapshot().settings ?? {};
   /** @param {SettingsSetFields} fields */
@@ -46,6 +50,7 @@ export function settings(app) {
         ),
         h("p.note", {}, "The chats that you already have go on."),
       ],
+      notificationSettings(app),
     ),
   );
 }
