@@ -1,7 +1,7 @@
 // The part of the service worker that shows push notifications. It shares its global names with
 // `service-worker.js`.
 
-/** @import { Push } from "./src/shown-notifications.js" */
+/** @import { PushNotification as Push } from "../js/src/index.js" */
 
 /** A tab that is frozen does not answer, and a click may open a window only for a short time. */
 const ANSWER_MS = 500;

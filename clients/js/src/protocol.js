@@ -539,6 +539,13 @@
  */
 
 /**
+ * @typedef {"message"
+ *   | "read"
+ *   | "deleted"
+ *   | "test"} NotificationType
+ */
+
+/**
  * Which of a conversation's messages a user wants to be notified of.
  * @typedef {"all" | "mentions" | "none"} Notify
  */
@@ -654,6 +661,24 @@
  * @typedef {object} PushKeys
  * @property {string} auth
  * @property {string} p256dh
+ */
+
+/**
+ * What a device is sent. It is the whole payload of a Web Push message.
+ * @typedef {object} PushNotification
+ * @property {number} badge The user's `unread_total`.
+ * @property {ConversationId} [conversation] A test has none.
+ * @property {boolean} [mention]
+ * @property {Name} [sender] The system has none.
+ * @property {string} [sender_name] The name in the sender's profile, or else their id without its tenant.
+ * @property {number} [seq]
+ * @property {boolean} [silent] It replaces one that has just made a sound, and so should make none.
+ * @property {string} [text] The start of the message's text, or else the names of its files.
+ * @property {number} [thread_seq]
+ * @property {string} [title] The title of the group or channel.
+ * @property {NotificationType} type
+ * @property {number} [unread] For `message`: the unread messages of this conversation, which leave out replies.
+ * @property {Name} [user] The recipient. This and all later fields are left out when previews are off.
  */
 
 /**

@@ -1,20 +1,5 @@
-/** @import { Event } from "../../js/src/index.js" */
+/** @import { Event, PushNotification as Push } from "../../js/src/index.js" */
 /** @import { App } from "./app.js" */
-
-/**
- * The payload of a push, which its notification keeps as `data`.
- * @typedef {object} Push
- * @property {"message" | "read" | "deleted" | "test"} type
- * @property {number} badge
- * @property {string} [conversation]
- * @property {number} [seq]
- * @property {number} [thread_seq]
- * @property {boolean} [silent]
- * @property {string} [user] This and the rest are left out when previews are off.
- * @property {string} [sender_name]
- * @property {string} [title]
- * @property {string} [text]
- */
 
 /** The service worker holds it while it shows a notification, and says why. */
 const LOCK = "tidings-notifications";

@@ -1,18 +1,34 @@
 //! Finds the members whom some messages may concern. The change log names no users.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, hash::Hash, sync::Arc};
 
 use futures_util::try_join;
+use indexmap::IndexSet;
+use serde::de::DeserializeOwned;
 use tidings_protocol::{Kind, Mentions, UserId};
 use tidings_schema::{
     ids::kind_of,
     notification_queue::{Burst, FanOut, Priority},
     record::{ChannelHead, Membership, Message, Roster},
+    row::Slot,
     tables,
 };
 use tidings_store::{Result, Store, UnlessUnreadable};
 
 const MEMBERS_PER_TURN: usize = 256;
+
+/// One value for each key. A busy conversation has many messages in a batch, but is read only once.
+async fn read_once_each<K: Eq + Hash, T: DeserializeOwned>(
+    store: &Store,
+    keys: impl Iterator<Item = K>,
+    slot: impl Fn(K) -> Slot<T>,
+) -> Result<Vec<Result<Option<Arc<T>>>>> {
+    let mut distinct = IndexSet::<K, foldhash::fast::RandomState>::default();
+    let places = Vec::from_iter(keys.map(|key| distinct.insert_full(key).0));
+    let values = store.get_each(Vec::from_iter(distinct.into_iter().map(slot))).await?.into_iter();
+    let values = Vec::from_iter(values.map(|value| Ok(value?.map(Arc::new))));
+    Ok(places.into_iter().map(|at| values[at].clone()).collect())
+}
 
 /// A member who may be owed a notification of a burst.
 pub struct Candidate {
@@ -32,15 +48,15 @@ impl Candidate {
 pub struct Screened {
     pub candidate: Candidate,
     /// `None` if the user has left, or if the row is damaged.
-    pub member: Option<Membership>,
+    pub member: Option<Arc<Membership>>,
     /// If false, the membership alone shows that no notification is owed.
     pub may_be_owed: bool,
 }
 
 /// Reads the candidates' memberships, and gives priority to mentions in small groups.
 pub async fn screen(store: &Store, candidates: Vec<Candidate>) -> Result<Vec<Screened>> {
-    let slot = |one: &Candidate| tables::membership(&one.user, one.burst.conversation);
-    let members = store.get_each(Vec::from_iter(candidates.iter().map(slot))).await?;
+    let keys = candidates.iter().map(|one| (&one.user, one.burst.conversation));
+    let members = read_once_each(store, keys, |(user, id)| tables::membership(user, id)).await?;
     let screened = candidates.into_iter().zip(members).map(|(mut candidate, member)| {
         // The job of a damaged row fails, which tells the operator.
         let (is_damaged, member) = (member.is_err(), member.ok().flatten());
@@ -66,12 +82,15 @@ pub struct Audience {
 }
 
 pub async fn of_direct(store: &Store, bursts: &[Burst]) -> Result<Audience> {
-    let slots = Vec::from_iter(bursts.iter().map(|burst| tables::info(burst.conversation)));
+    let infos =
+        read_once_each(store, bursts.iter().map(|burst| burst.conversation), tables::info).await?;
     let mut audience = Audience::default();
-    for (burst, info) in bursts.iter().zip(store.get_each(slots).await?) {
+    for (burst, info) in bursts.iter().zip(infos) {
         audience.lost += u64::from(info.is_err());
-        let pair = info.ok().flatten().and_then(|info| info.pair);
-        let users = BTreeSet::from_iter(pair.into_iter().flatten()).into_iter();
+        let Some([one, other]) = info.ok().flatten().and_then(|info| info.pair.clone()) else {
+            continue;
+        };
+        let users = (one != other).then_some(one).into_iter().chain([other]);
         audience
             .candidates
             .extend(users.map(|user| Candidate::new(*burst, user, Priority::Personal)));
@@ -80,9 +99,11 @@ pub async fn of_direct(store: &Store, bursts: &[Burst]) -> Result<Audience> {
 }
 
 pub async fn of_small_groups(store: &Store, bursts: &[Burst]) -> Result<Audience> {
-    let slots = Vec::from_iter(bursts.iter().map(|burst| tables::roster(burst.conversation)));
+    let rosters =
+        read_once_each(store, bursts.iter().map(|burst| burst.conversation), tables::roster)
+            .await?;
     let mut audience = Audience::default();
-    for (burst, roster) in bursts.iter().zip(store.get_each(slots).await?) {
+    for (burst, roster) in bursts.iter().zip(rosters) {
         audience.lost += u64::from(roster.is_err());
         match roster.ok().flatten().unwrap_or_default() {
             // It has grown since the message.
@@ -90,8 +111,8 @@ pub async fn of_small_groups(store: &Store, bursts: &[Burst]) -> Result<Audience
             roster => audience.candidates.extend(
                 roster
                     .users
-                    .into_iter()
-                    .map(|user| Candidate::new(*burst, user, Priority::SmallGroup)),
+                    .iter()
+                    .map(|user| Candidate::new(*burst, user.clone(), Priority::SmallGroup)),
             ),
         }
     }

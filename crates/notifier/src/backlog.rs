@@ -47,6 +47,11 @@ impl Backlog {
         self.spools().map(|spool| spool.unstored()).sum::<usize>() < MOST_UNSTORED_JOBS
     }
 
+    /// Whether every service that has ever had a job is down.
+    pub fn is_all_down(&self) -> bool {
+        !self.services.is_empty() && self.services.values().all(Service::is_down)
+    }
+
     pub fn has_too_many_fan_outs(&self) -> bool {
         self.rotation.len() > WAITING_FAN_OUTS
     }

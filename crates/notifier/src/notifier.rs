@@ -33,7 +33,8 @@ const PAUSE_WHILE_UNUSED: Duration = Duration::from_millis(200);
 /// under load its batches grow, and it takes little from the lanes.
 const REST_FACTOR: u32 = 19;
 const LONGEST_REST: Duration = Duration::from_millis(400);
-/// How often a fan-out that waits looks whether it may go on.
+const LONGEST_REST_IN_OUTAGE: Duration = Duration::from_secs(5);
+/// How often a loop that waits looks whether it may go on.
 const TURN_POLL: Duration = Duration::from_millis(10);
 const TURNS_AT_ONCE: usize = 8;
 const CONCURRENT_READS: usize = 16;
@@ -144,9 +145,21 @@ impl<T: Transport> Notifier<'_, T> {
             }
             self.take(&intake).await;
             self.backlog.lock().position = reader.position();
-            if !intake.is_full() {
-                sleep((began.instant.elapsed() * REST_FACTOR).min(LONGEST_REST)).await;
-            }
+            self.rest(began.instant, if intake.is_full() { Duration::ZERO } else { LONGEST_REST })
+                .await;
+        }
+    }
+
+    /// Follows work that `began` then. While no service takes anything, there is no hurry to make
+    /// jobs, so it may go on beyond `longest`.
+    async fn rest(&self, began: Instant, longest: Duration) {
+        let (now, share) = (Instant::now(), began.elapsed() * REST_FACTOR);
+        if !longest.is_zero() {
+            sleep(share.min(longest)).await;
+        }
+        while now.elapsed() < share.min(LONGEST_REST_IN_OUTAGE) && self.backlog.lock().is_all_down()
+        {
+            sleep(TURN_POLL).await;
         }
     }
 
@@ -203,7 +216,9 @@ impl<T: Transport> Notifier<'_, T> {
             } else if turns.is_empty() {
                 sleep(TURN_POLL).await;
             }
+            let began = Instant::now();
             join_all(turns.into_iter().map(|turn| self.expand(turn))).await;
+            self.rest(began, Duration::ZERO).await;
         }
     }
 

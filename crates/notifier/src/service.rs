@@ -91,7 +91,7 @@ impl Service {
         }
     }
 
-    fn is_down(&self) -> bool {
+    pub fn is_down(&self) -> bool {
         self.breakers[..Priority::Retry as usize].iter().any(Breaker::is_probing)
     }
 

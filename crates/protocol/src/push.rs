@@ -93,6 +93,7 @@ pub enum Silence {
 
 /// What a device is sent. It is the whole payload of a Web Push message.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "PushNotification")]
 pub struct Notification {
     pub r#type: NotificationType,
     /// A test has none.

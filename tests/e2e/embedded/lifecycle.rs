@@ -59,7 +59,8 @@ fn every_table_is_exported_erased_deleted_and_retained_as_it_declares() {
 
     let inviting = leave_invitations(&mut server);
     let mut sockets = USERS.map(|user| server.login_with(user, json!({"device": "phone"})));
-    for (socket, user) in sockets.iter_mut().zip(USERS) {
+    // Bob has no device, because counting his badge would fold his snapshots.
+    for (socket, user) in sockets.iter_mut().zip(USERS).filter(|(_, user)| *user != "bob") {
         socket.ok("push.register", registration(user));
     }
     let mut doomed = fill(&server, &mut sockets, "doomed");

@@ -12,11 +12,12 @@ use crate::{
     ConversationId, EventId, Json, Name, Rate, Tenant,
     frame::Frame,
     limits::{TENANT_BYTES, USER_BYTES},
+    push::Notification,
     request::Request,
 };
 
 /// A JSON Schema of what the server sends on a WebSocket. Its `requests` has, by type, the schemas
-/// of each request's fields and of its answer's.
+/// of each request's fields and of its answer's. Its `$defs` also have what a device is pushed.
 pub fn protocol() -> Value {
     let mut generator = SchemaSettings::draft2020_12().for_serialize().into_generator();
     let requests: Map<_, _> = (Request::SIGNATURES.iter())
@@ -25,6 +26,7 @@ pub fn protocol() -> Value {
             (one.r#type.to_owned(), json!({"request": request, "answer": answer}))
         })
         .collect();
+    generator.subschema_for::<Notification>();
     let mut schema = generator.into_root_schema_for::<Frame>();
     schema.insert("requests".into(), requests.into());
     schema.to_value()
