@@ -12,7 +12,7 @@ use tidings_schema::{
     changes::{Change, Detail, Interest},
     format::{Unreadable, decode, encode},
     inbox::InboxRow,
-    push::UserPrefix,
+    push::user_digest,
     record::{BackgroundJob, Message},
     row::{PartitionKey, Row, Slot},
     tables,
@@ -290,7 +290,7 @@ impl<'a> Draft<'a> {
 
     /// Lets the user's other devices remove their notification of the conversation.
     pub fn log_reading(&mut self, conversation: ConversationId, user: &UserId) {
-        self.log(Change::Read { conversation, reader: UserPrefix::of(user) });
+        self.log(Change::Read { conversation, reader: user_digest(user) });
     }
 
     /// Removals are read off the conversation's head, so no rule can forget to log one.

@@ -16,11 +16,11 @@ CREATE TABLE IF NOT EXISTS {keyspace}.push_devices (
     -- scylla: AND tombstone_gc = {tombstone_gc}
     AND compaction = {'class': 'LeveledCompactionStrategy'};
 
-CREATE TABLE IF NOT EXISTS {keyspace}.push_tokens (
+CREATE TABLE IF NOT EXISTS {keyspace}.push_owners (
     digest uuid,
     record blob,
     PRIMARY KEY (digest)
-) WITH comment = 'The user who registered a token last. One row per partition.'
+) WITH comment = 'The user behind the digest of a token, or of a name. One row per partition.'
     -- scylla: AND tombstone_gc = {tombstone_gc}
     AND compaction = {'class': 'LeveledCompactionStrategy'};
 
@@ -29,6 +29,14 @@ CREATE TABLE IF NOT EXISTS {keyspace}.push_outcomes (
     record blob,
     PRIMARY KEY (device)
 ) WITH comment = 'What became of the last notification of a device. One row per partition.'
+    -- scylla: AND tombstone_gc = {tombstone_gc}
+    AND compaction = {'class': 'LeveledCompactionStrategy'};
+
+CREATE TABLE IF NOT EXISTS {keyspace}.push_badges (
+    device uuid,
+    record blob,
+    PRIMARY KEY (device)
+) WITH comment = 'The badge that a device was sent last. One row per partition.'
     -- scylla: AND tombstone_gc = {tombstone_gc}
     AND compaction = {'class': 'LeveledCompactionStrategy'};
 

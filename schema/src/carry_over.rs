@@ -1,6 +1,10 @@
-//! What a restore carries over from the data that it replaces: bans, revocations and erasures.
+//! What a restore carries over from the data that it replaces: bans, revocations and erasures, and
+//! which devices still get push notifications.
 
-use std::{collections::BTreeMap, ops::Range};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    ops::Range,
+};
 
 use serde::{Deserialize, Serialize};
 
@@ -8,6 +12,7 @@ use crate::{
     Checkpoint, DataId, Dataset,
     access::Access,
     format::{Unreadable, decode},
+    push::{DeviceId, Devices},
     row::{Key, Part, Partition, Row, Slot},
     tables::{self, Table},
 };
@@ -58,6 +63,7 @@ pub struct ReplacedData {
     origin: Origin,
     /// The access records, by the digest of each user's name.
     access: BTreeMap<[u8; 16], Access>,
+    devices: BTreeSet<DeviceId>,
     /// A line for each thing that could not be read.
     pub unread: Vec<String>,
 }
@@ -71,13 +77,16 @@ struct Summary {
 
 impl ReplacedData {
     /// The tables whose rows [`note`](Self::note) needs.
-    pub const TABLES: &[Table] = &[Table::Dataset, Table::Checkpoints, Table::Access];
+    pub const TABLES: &[Table] =
+        &[Table::Dataset, Table::Checkpoints, Table::Access, Table::PushDevices];
 
     pub fn note(&mut self, row: &Row) {
         let table = row.key.partition.table;
         let noted = match (table, &row.key.partition.owner) {
             (Table::Access, Part::Id(digest)) => decode(row.value.as_deref().unwrap_or_default())
                 .map(|access| _ = self.access.insert(*digest, access)),
+            (Table::PushDevices, _) => decode::<Devices>(row.value.as_deref().unwrap_or_default())
+                .map(|devices| self.devices.extend(devices.iter().map(|device| device.id))),
             _ => self.origin.note(row),
         };
         if let Err(cause) = noted {
@@ -100,6 +109,10 @@ impl ReplacedData {
         }
     }
 
+    pub fn has_device(&self, id: &DeviceId) -> bool {
+        self.devices.contains(id)
+    }
+
     pub fn id(&self) -> Option<DataId> {
         self.origin.data
     }
@@ -114,9 +127,11 @@ impl ReplacedData {
     /// the last is written.
     pub fn to_rows(&self) -> Vec<Row> {
         let all: Vec<_> = self.access.iter().map(|(digest, access)| (*digest, *access)).collect();
-        let mut rows: Vec<_> = (all.chunks(USERS_PER_PAGE).zip(0..))
-            .map(|(users, number)| page(number).put(&users.to_vec()))
-            .collect();
+        let devices = Vec::from_iter(self.devices.iter().copied());
+        let pages = all.chunks(USERS_PER_PAGE).map(|users| (users.to_vec(), Vec::new()));
+        let pages =
+            pages.chain(devices.chunks(USERS_PER_PAGE).map(|ids| (Vec::new(), ids.to_vec())));
+        let mut rows: Vec<_> = pages.zip(0..).map(|(one, number)| page(number).put(&one)).collect();
         let (origin, unread, pages) = (self.origin, self.unread.clone(), rows.len() as u64);
         rows.push(summary().put(&Summary { origin, unread, pages }));
         rows
@@ -133,10 +148,13 @@ impl ReplacedData {
         let values: BTreeMap<_, _> = rows.iter().map(|row| (&row.key, &row.value)).collect();
         let value = |key: Key| values.get(&key)?.as_deref();
         let Summary { origin, unread, pages } = decode(value(summary().key)?).ok()?;
-        let mut old = Self { origin, unread, access: BTreeMap::new() };
+        let mut old = Self { origin, unread, ..Self::default() };
         for number in 0..pages {
             match value(page(number).key).map(decode::<Page>) {
-                Some(Ok(users)) => old.access.extend(users),
+                Some(Ok((users, devices))) => {
+                    old.access.extend(users);
+                    old.devices.extend(devices);
+                }
                 _ => old.unread.push("a part of what an interrupted restore kept is lost".into()),
             }
         }
@@ -144,7 +162,7 @@ impl ReplacedData {
     }
 }
 
-type Page = Vec<([u8; 16], Access)>;
+type Page = (Vec<([u8; 16], Access)>, Vec<DeviceId>);
 
 fn summary() -> Slot<Summary> {
     Partition::new(Table::Dataset, SAVED.start, 0).at(())

@@ -40,8 +40,10 @@ impl Recipient {
     ) -> Option<Silence> {
         let Self { user, member, .. } = self;
         let is_reply = message.thread_seq.is_some();
+        // A follower can read or write in the conversation without ever opening the thread.
+        let has_own_mark = is_reply && relation.thread.is_following();
         let is_read = message.from.user() == Some(user)
-            || member.has_read(seq)
+            || if has_own_mark { seq <= member.hidden_seq } else { member.has_read(seq) }
             || (is_reply && seq <= relation.thread.read_seq);
         let whatever_it_says = [
             (message.is_deleted() || seq <= self.head.floor, Silence::Deleted),
@@ -50,7 +52,7 @@ impl Recipient {
             (self.access.shuts_out(now_ms), Silence::Banned),
             (relation.blocks_sender, Silence::Blocked),
             // The message's own time counts, so that nothing piles up for the end of the quiet time.
-            (message.finished().unix_ms() < self.settings.quiet_until, Silence::QuietTime),
+            (message.finished().unix_ms() < self.settings.quiet_before(), Silence::QuietTime),
             (member.preferences.notify == Some(Notify::None), Silence::NotifyNone),
         ];
         let is_to_crowd = message.is_to_crowd || kind_of(self.conversation) == Kind::Channel;
@@ -79,10 +81,16 @@ impl Membership {
         !self.muted && level.map_or(!is_to_crowd, |level| level == Notify::All)
     }
 
+    /// No message up to here can notify the user. Replies may be unread below the read mark.
+    pub fn notified_after(&self, burst: &Burst, head: &Head) -> u64 {
+        let read_seq = if head.last_reply < burst.first_seq { self.read_seq } else { 0 };
+        read_seq.max(self.hidden_seq).max(head.floor).max(burst.first_seq.saturating_sub(1))
+    }
+
     /// False only if no message of the burst can notify the user, so that none need be read.
-    pub fn may_be_notified(&self, burst: &Burst, last_mention_of_all: u64) -> bool {
-        let after = self.read_seq.max(self.hidden_seq).max(burst.first_seq.saturating_sub(1));
-        let may_be_mentioned = self.last_mention.max(last_mention_of_all) > after;
+    pub fn may_be_notified(&self, burst: &Burst, head: &Head) -> bool {
+        let after = self.notified_after(burst, head);
+        let may_be_mentioned = self.last_mention.max(head.last_mention_of_all) > after;
         burst.last_seq.saturating_sub(after) > self.own_messages.count_in(after, burst.last_seq)
             && self.preferences.notify != Some(Notify::None)
             && (self.wants_notifications(false) || may_be_mentioned)
@@ -117,8 +125,10 @@ mod tests {
         let (recipient, message, relation) = case;
         let silence = recipient.silence((5, &message), relation, NOW + 60_000);
         let burst = Burst::of_one(conversation, 5, message.id);
-        let last_mention_of_all = if message.mentions.is_some() { 5 } else { 0 };
-        assert!(silence.is_some() || recipient.member.may_be_notified(&burst, last_mention_of_all));
+        let (last_mention_of_all, last_reply) =
+            (message.mentions.map_or(0, |_| 5), message.thread_seq.map_or(0, |_| 5));
+        let head = Head { last_mention_of_all, last_reply, ..Head::default() };
+        assert!(silence.is_some() || recipient.member.may_be_notified(&burst, &head));
         silence
     }
 
@@ -165,6 +175,12 @@ mod tests {
             None
         );
         assert_eq!(silence(&[reply, |case| case.2.thread.read_seq = 4]), None);
+        assert_eq!(silence(&[reply, |case| case.0.member.read_seq = 9]), None);
+        assert_eq!(silence(&[reply, |case| case.0.member.hidden_seq = 5]), Some(Silence::Read));
+        assert_eq!(
+            silence(&[|case| case.0.settings.quiet_ended = NOW + 1]),
+            Some(Silence::QuietTime)
+        );
         assert_eq!(silence(&[reply, |case| case.2.thread.read_seq = 5]), Some(Silence::Read));
     }
 }

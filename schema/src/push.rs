@@ -1,7 +1,5 @@
 //! What is stored for push notifications: devices, and what each was last sent.
 
-use std::ops::RangeInclusive;
-
 use serde::{Deserialize, Serialize};
 use tidings_protocol::{
     EventId, Name, UserId,
@@ -55,28 +53,8 @@ impl Address {
     }
 }
 
-/// Names one user's registration of one token. It begins with that user's [`UserPrefix`].
+/// Names one user's registration of one token.
 pub type DeviceId = [u8; 16];
-
-/// A short hash of a user's name. It finds their devices among a conversation's [`Shown`] rows.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct UserPrefix([u8; 4]);
-
-impl UserPrefix {
-    pub fn of(user: &UserId) -> Self {
-        let [a, b, c, d, ..] = digest(&[user.as_bytes()]);
-        Self([a, b, c, d])
-    }
-
-    pub fn devices(self) -> RangeInclusive<DeviceId> {
-        self.put_before([0; 16])..=self.put_before([u8::MAX; 16])
-    }
-
-    fn put_before(self, mut id: DeviceId) -> DeviceId {
-        id[..4].copy_from_slice(&self.0);
-        id
-    }
-}
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Device {
@@ -97,8 +75,13 @@ impl std::fmt::Debug for Device {
 
 impl Device {
     pub fn new(user: &UserId, name: Name, address: Address, access: &Access, now_ms: u64) -> Self {
-        let id = UserPrefix::of(user).put_before(digest(&[user.as_bytes(), &address.digest()]));
+        let id = digest(&[user.as_bytes(), &address.digest()]);
         Self { id, name, address, registered_at: now_ms, revoked_before: access.revoked_before }
+    }
+
+    /// Whether its badge can be set without a notification.
+    pub fn has_badge(&self) -> bool {
+        self.address.provider() != PushProvider::Webpush
     }
 
     /// A revocation or an erasure ends every earlier registration.
@@ -137,6 +120,11 @@ impl std::fmt::Debug for WebPushKey {
     }
 }
 
+/// Stands for a user in the change log, which holds no names. It leads to them only while they have a device.
+pub fn user_digest(user: &UserId) -> [u8; 16] {
+    digest(&[b"push", user.as_bytes()])
+}
+
 /// What became of a device's last notification.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct LastOutcome {
@@ -147,6 +135,7 @@ pub struct LastOutcome {
 }
 
 impl LastOutcome {
+    /// A device's last badge is kept as long.
     pub const KEPT_MS: u64 = 30 * 86_400_000;
 
     pub fn to_wire(self) -> PushOutcome {

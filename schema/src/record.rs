@@ -293,11 +293,19 @@ pub struct Settings {
     /// In Unix milliseconds, or zero.
     #[serde(with = "Since::<2>")]
     pub quiet_until: u64,
+    /// When the last quiet time ended, if `quiet_until` has been changed since.
+    #[serde(with = "Since::<2>")]
+    pub quiet_ended: u64,
 }
 
 impl Settings {
+    /// No message from before this time causes a notification.
+    pub fn quiet_before(&self) -> u64 {
+        self.quiet_until.max(self.quiet_ended)
+    }
+
     pub fn to_wire(self) -> wire::Settings {
-        let Self { presence, hides_reading, reachable_by, hides_previews, quiet_until } = self;
+        let Self { presence, hides_reading, reachable_by, hides_previews, quiet_until, .. } = self;
         wire::Settings {
             presence,
             read_receipts: !hides_reading,

@@ -542,6 +542,7 @@
  * @typedef {"message"
  *   | "read"
  *   | "deleted"
+ *   | "badge"
  *   | "test"} NotificationType
  */
 
@@ -667,7 +668,7 @@
  * What a device is sent. It is the whole payload of a Web Push message.
  * @typedef {object} PushNotification
  * @property {number} badge The user's `unread_total`.
- * @property {ConversationId} [conversation] A test has none.
+ * @property {ConversationId} [conversation] A test and a badge have none.
  * @property {boolean} [mention]
  * @property {Name} [sender] The system has none.
  * @property {string} [sender_name] The name in the sender's profile, or else their id without its tenant.

@@ -231,6 +231,17 @@ describe("notifications", { concurrency: 3 }, () => {
     assert.doesNotMatch(await second.stored(), /alice|bob/);
   });
 
+  test("a revocation takes the notifications off the screen", async (t) => {
+    const [alice, bob] = users("alice", "bob");
+    const [browser, tab] = await subscribed(t, alice);
+    await say(bob, { to: alice }, "private");
+    await browser.deliver();
+    await untilEqual(browser.texts, [`${bob} | private`]);
+    await server.api("user.revoke", { user: alice });
+    await untilEqual(browser.texts, []);
+    await tab.page.getByRole("dialog").waitFor({ state: "detached" });
+  });
+
   test("signing out with the server out of reach still ends the subscription", async (t) => {
     const [alice] = users("alice");
     const proxy = await server.proxy(t);

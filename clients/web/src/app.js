@@ -131,6 +131,13 @@ export class App {
     this.requestCounts = new RequestCounts(this);
     this.pushSwitch = new PushSwitch(this, worker);
     this.notifications = new ShownNotifications(this, worker);
+    this.client.on("status", ({ state, error }) => {
+      if (state !== "closed" || !error) return;
+      this.closeDialogs();
+      // A user whom the server has turned away must leave no text on the screen.
+      const isShutOut = error.code === "unauthorized" || error.code === "forbidden";
+      if (isShutOut && this.pushSwitch.isOn) this.notifications.clear();
+    });
     this.state.subscribe(() => this.#isGathering || this.redraw());
     this.client.on("event", (event) => this.drafts.dropOrphans(event));
     for (const announce of [announceRequest, announceReport, announceRestriction])

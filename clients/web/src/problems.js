@@ -22,7 +22,8 @@ const BY_CODE = {
   timeout: UNSURE,
   disconnected: UNSURE,
   closed: "You are no longer connected.",
-  browser: "This browser could not set up notifications. A private window has none.",
+  browser:
+    "This browser could not set up notifications. It may be offline, or this may be a private window.",
   callback: "This browser could not save your chats. Its storage may be full.",
 };
 

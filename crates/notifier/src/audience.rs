@@ -9,7 +9,7 @@ use tidings_protocol::{Kind, Mentions, UserId};
 use tidings_schema::{
     ids::kind_of,
     notification_queue::{Burst, FanOut, Priority},
-    record::{ChannelHead, Membership, Message, Roster},
+    record::{ChannelHead, Head, Membership, Message, Roster},
     row::Slot,
     tables,
 };
@@ -35,12 +35,13 @@ pub struct Candidate {
     pub burst: Burst,
     pub user: UserId,
     pub priority: Priority,
-    last_mention_of_all: u64,
+    /// That of a conversation with a log, whose members have no current copy.
+    head: Option<Arc<Head>>,
 }
 
 impl Candidate {
     fn new(burst: Burst, user: UserId, priority: Priority) -> Self {
-        Self { burst, user, priority, last_mention_of_all: 0 }
+        Self { burst, user, priority, head: None }
     }
 }
 
@@ -60,12 +61,12 @@ pub async fn screen(store: &Store, candidates: Vec<Candidate>) -> Result<Vec<Scr
     let screened = candidates.into_iter().zip(members).map(|(mut candidate, member)| {
         // The job of a damaged row fails, which tells the operator.
         let (is_damaged, member) = (member.is_err(), member.ok().flatten());
-        let Candidate { burst, priority, last_mention_of_all, .. } = &mut candidate;
+        let Candidate { burst, priority, head, .. } = &mut candidate;
         let may_be_owed = member.as_ref().map_or(is_damaged, |member| {
             if *priority == Priority::SmallGroup && member.last_mention >= burst.first_seq {
                 *priority = Priority::Personal;
             }
-            member.may_be_notified(burst, member.head.last_mention_of_all.max(*last_mention_of_all))
+            member.may_be_notified(burst, head.as_deref().unwrap_or(&member.head))
         });
         Screened { candidate, member, may_be_owed }
     });
@@ -150,17 +151,18 @@ pub async fn of_large(store: &Store, burst: Burst) -> Result<Audience> {
         true => roster.users.len() as u64,
     });
     let fan_out = FanOut { burst, is_for_everybody, next_number: 0, members_left };
-    let candidate = |user| Candidate {
-        last_mention_of_all: members
-            .as_ref()
-            .map_or(0, |(_, state)| state.head.last_mention_of_all),
-        ..Candidate::new(burst, user, Priority::Personal)
-    };
+    let head = members.as_ref().and_then(|(_, state)| logged_head(&burst, state));
+    let candidate =
+        |user| Candidate { head: head.clone(), ..Candidate::new(burst, user, Priority::Personal) };
     Ok(Audience {
         candidates: named.into_iter().map(candidate).collect(),
         fan_outs: Vec::from_iter((members_left > 0).then_some(fan_out)),
         lost: u64::from(members.is_none()),
     })
+}
+
+fn logged_head(burst: &Burst, state: &ChannelHead) -> Option<Arc<Head>> {
+    (state.is_large || kind_of(burst.conversation) == Kind::Channel).then(|| Arc::new(state.head))
 }
 
 /// The sender is among them, because writing can mark a notified message as read.
@@ -198,10 +200,9 @@ pub async fn next_page(store: &Store, fan_out: FanOut) -> Result<(Vec<Candidate>
     };
     // These have had their turn. In a longer burst their second job finds nothing to do.
     let named = BTreeSet::from_iter(single.iter().flatten().flatten().flat_map(names_in));
-    let candidate = |user| Candidate {
-        last_mention_of_all: state.head.last_mention_of_all,
-        ..Candidate::new(burst, user, Priority::Bulk)
-    };
+    let head = logged_head(&burst, &state);
+    let candidate =
+        |user| Candidate { head: head.clone(), ..Candidate::new(burst, user, Priority::Bulk) };
     let members_left = members_left.saturating_sub(MEMBERS_PER_TURN as u64);
     Ok((
         users.into_iter().filter(|user| !named.contains(user)).map(candidate).collect(),

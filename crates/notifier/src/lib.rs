@@ -19,6 +19,7 @@ pub mod breaker;
 mod intake;
 mod notifier;
 mod recipient;
+mod report;
 mod rotation;
 mod service;
 mod spool;

@@ -22,6 +22,7 @@ use crate::{
     audience::{self, Audience},
     backlog::Backlog,
     intake::Intake,
+    report::Report,
     service::Now,
     transport::{Planned, Settings, Transport},
 };
@@ -44,6 +45,7 @@ struct Notifier<'a, T> {
     transport: Arc<T>,
     settings: Settings,
     lease: &'a Lease,
+    writer: ProgressWriter,
     backlog: Mutex<Backlog>,
     has_jobs: Notify,
     has_fan_outs: Notify,
@@ -56,15 +58,11 @@ pub async fn run(log: &ChangeLog, lease: &Lease, settings: Settings, transport: 
         opened = log.open::<NotifierState>(lease.shard, &settings.interest) => opened,
         () = lease.ended() => return,
     };
-    let mut saver = Saver {
-        writer: reader.writer(),
-        backlog: 0,
-        dropped: state.dropped,
-        failing: BTreeSet::new(),
-    };
+    let dropped = state.dropped;
     let (has_jobs, has_fan_outs, wants_pages) = Default::default();
     let notifier = Notifier {
         transport: Arc::new(transport),
+        writer: reader.writer(),
         backlog: Mutex::new(Backlog::new(state, reader.position(), &settings)),
         settings,
         lease,
@@ -72,6 +70,7 @@ pub async fn run(log: &ChangeLog, lease: &Lease, settings: Settings, transport: 
         has_fan_outs,
         wants_pages,
     };
+    let mut report = Report::new(&notifier.settings, lease.shard, dropped);
     let send_and_save = async {
         tokio::select! {
             biased;
@@ -80,21 +79,12 @@ pub async fn run(log: &ChangeLog, lease: &Lease, settings: Settings, transport: 
             () = notifier.keep_reading(reader) => {}
             () = notifier.keep_expanding() => {}
             () = notifier.keep_loading() => {}
-            () = notifier.keep_saving(&mut saver) => {}
+            () = notifier.keep_saving(&mut report) => {}
         }
-        drop(timeout(SAVE_INTERVAL, notifier.save(&mut saver)).await);
+        drop(timeout(SAVE_INTERVAL, notifier.save(&mut report)).await);
     };
     // A node that was paused must not save its old position over its successor's.
     lease.unless_lapsed(send_and_save).await;
-    notifier.settings.backlog.dec_by(saver.backlog);
-}
-
-/// What has been stored, and what the operator has been told.
-struct Saver {
-    writer: ProgressWriter,
-    backlog: i64,
-    dropped: u64,
-    failing: BTreeSet<String>,
 }
 
 impl<T: Transport> Notifier<'_, T> {
@@ -309,9 +299,9 @@ impl<T: Transport> Notifier<'_, T> {
         }
     }
 
-    async fn keep_saving(&self, saver: &mut Saver) {
+    async fn keep_saving(&self, report: &mut Report<'_>) {
         loop {
-            if let Err(cause) = self.save(saver).await {
+            if let Err(cause) = self.save(report).await {
                 let (lane, what) = (self.lease.shard, self.settings.what);
                 tracing::debug!(lane, "cannot store which {what} are left: {cause}");
             }
@@ -321,44 +311,19 @@ impl<T: Transport> Notifier<'_, T> {
         }
     }
 
-    async fn save(&self, saver: &mut Saver) -> Result<()> {
+    async fn save(&self, report: &mut Report<'_>) -> Result<()> {
         let now_ms = self.now().ms;
         let ((pages, state), position) = {
             let mut backlog = self.backlog.lock();
             (backlog.snapshot(&self.settings, now_ms), backlog.position)
         };
         self.has_jobs.notify_one();
-        self.report(saver, &state);
+        report.update(&state);
         for some in pages.chunks(PAGES_PER_WRITE) {
             self.settings.store.write(some, now_ms).await?;
         }
         self.backlog.lock().spools().for_each(|spool| spool.forget_unwritten());
         self.transport.flush(now_ms).await?;
-        saver.writer.save(position, &state).await
-    }
-
-    /// Failures and drops are logged here, so at most once a second.
-    fn report(&self, saver: &mut Saver, state: &NotifierState) {
-        let (lane, what, backlog) = (self.lease.shard, self.settings.what, state.backlog() as i64);
-        self.settings.backlog.inc_by(backlog - std::mem::replace(&mut saver.backlog, backlog));
-        let mut recovered = std::mem::take(&mut saver.failing);
-        for (service, cause) in
-            state.services.iter().filter_map(|one| Some((&one.name, one.failure.as_ref()?)))
-        {
-            if !recovered.remove(service) {
-                tracing::warn!(lane, service, "{what} fail: {cause}");
-            }
-            saver.failing.insert(service.clone());
-        }
-        for service in recovered {
-            tracing::info!(lane, service, "{what} no longer fail");
-        }
-        let count = state.dropped - std::mem::replace(&mut saver.dropped, state.dropped);
-        if count > 0 {
-            tracing::warn!(
-                lane,
-                "gave up {count} {what} that were too old, or whose rows were lost"
-            );
-        }
+        self.writer.save(position, &state).await
     }
 }

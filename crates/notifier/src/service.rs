@@ -4,13 +4,13 @@
 mod tests;
 
 use std::{
-    collections::{BTreeMap, VecDeque},
+    collections::{BTreeMap, BTreeSet, VecDeque},
     num::NonZeroUsize,
     time::Duration,
 };
 
 use lru::LruCache;
-use tidings_protocol::ConversationId;
+use tidings_protocol::{ConversationId, UserId};
 use tidings_schema::{
     IdParts,
     notification_queue::{Burst, Job, Priority, Queue, ServiceState},
@@ -52,6 +52,8 @@ pub struct Service {
     collapses: bool,
     /// The jobs that were queued in an outage, and stand for their conversation's later messages too.
     open_jobs: LruCache<(ConversationId, Option<DeviceId>), Burst>,
+    /// The users whose devices have failed since the last success, until that is an outage.
+    failed_users: BTreeSet<UserId>,
     rejections_in_a_row: u32,
     failure: Option<String>,
     /// The failure is reported until then, even if no job is left.
@@ -68,6 +70,7 @@ impl Service {
             breakers: calls.map(|calls| Breaker::new(calls, probe_pause)),
             collapses,
             open_jobs: LruCache::unbounded(),
+            failed_users: BTreeSet::new(),
             rejections_in_a_row: 0,
             failure: state.failure,
             failure_until_ms: 0,
@@ -209,10 +212,12 @@ impl Service {
             Outcome::Sent => {
                 self.breakers.iter_mut().for_each(Breaker::reset);
                 (self.failure, self.rejections_in_a_row) = (None, 0);
+                self.failed_users.clear();
                 return;
             }
             Outcome::Rejected(reason) => {
                 self.breakers.iter_mut().for_each(Breaker::reset);
+                self.failed_users.clear();
                 self.rejections_in_a_row = self.rejections_in_a_row.saturating_add(1);
                 self.failure =
                     (self.rejections_in_a_row >= REJECTIONS_OF_A_FAILURE).then_some(reason);
@@ -230,8 +235,17 @@ impl Service {
             }
             Outcome::Down { reason, retry_after } => {
                 let asked = retry_after.unwrap_or_default().min(LONGEST_ASKED_PAUSE);
-                breaker.count_failure(now.instant, jitter);
-                breaker.probe_no_sooner(now.instant + asked);
+                // One user's devices, however many, must not pause everybody's notifications.
+                if job.device.is_none()
+                    || breaker.is_probing()
+                    || self.failed_users.insert(job.user.clone())
+                {
+                    breaker.count_failure(now.instant, jitter);
+                    breaker.probe_no_sooner(now.instant + asked);
+                }
+                if breaker.is_probing() {
+                    self.failed_users.clear();
+                }
                 (reason, asked)
             }
         };

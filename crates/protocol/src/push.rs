@@ -96,7 +96,7 @@ pub enum Silence {
 #[schemars(rename = "PushNotification")]
 pub struct Notification {
     pub r#type: NotificationType,
-    /// A test has none.
+    /// A test and a badge have none.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub conversation: Option<ConversationId>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -139,6 +139,8 @@ pub enum NotificationType {
     Read,
     /// The message was deleted. Remove the conversation's notification.
     Deleted,
+    /// Only `badge` has changed, since the user has read elsewhere. Web Push never gets this.
+    Badge,
     /// The operator has asked for it. Show it.
     Test,
 }

@@ -1,6 +1,6 @@
 //! What one lane's devices have been sent. It is written to the store once a second, not at each call.
 
-use std::{collections::BTreeMap, ops::RangeInclusive};
+use std::collections::BTreeMap;
 
 use parking_lot::Mutex;
 use tidings_protocol::{ConversationId, UserId};
@@ -26,6 +26,7 @@ struct Unstored {
     claimed: BTreeMap<Place, UserId>,
     shown: BTreeMap<Place, Shown>,
     outcomes: BTreeMap<DeviceId, LastOutcome>,
+    badges: BTreeMap<DeviceId, u64>,
 }
 
 /// While it lasts, no other attempt works on the place.
@@ -59,24 +60,32 @@ impl Ledger {
         self.0.lock().shown.insert(place, shown);
     }
 
+    pub fn unstored_badge(&self, device: DeviceId) -> Option<u64> {
+        self.0.lock().badges.get(&device).copied()
+    }
+
+    pub fn note_badge(&self, device: DeviceId, badge: u64) {
+        self.0.lock().badges.insert(device, badge);
+    }
+
     pub fn note_outcome(&self, device: DeviceId, outcome: LastOutcome) {
         self.0.lock().outcomes.insert(device, outcome);
     }
 
-    /// Those of these devices that show a notification which `is_affected`, or that may be about to.
+    /// The devices that show a notification which `is_affected`, or that may be about to.
     /// Each comes with the user who has its token now.
     pub async fn showing(
         &self,
         store: &Store,
-        (conversation, devices): (ConversationId, RangeInclusive<DeviceId>),
+        conversation: ConversationId,
         is_affected: impl Fn(&Shown) -> bool,
     ) -> Result<BTreeMap<DeviceId, UserId>> {
-        let (first, last) = devices.into_inner();
         let token_of = |device: DeviceId, shown: &Shown| {
             (!shown.is_cleared && is_affected(shown)).then_some((device, shown.token))
         };
         let (mut found, mut tokens): (BTreeMap<_, _>, Vec<_>) = {
-            let (unstored, places) = (self.0.lock(), (conversation, first)..=(conversation, last));
+            let (unstored, places) =
+                (self.0.lock(), (conversation, [0; 16])..=(conversation, [u8::MAX; 16]));
             let claimed = unstored.claimed.range(places.clone());
             (
                 claimed.map(|((_, device), user)| (*device, user.clone())).collect(),
@@ -87,25 +96,24 @@ impl Ledger {
                     .collect(),
             )
         };
-        let mut next = Some(Range::first(ROWS_AT_ONCE).from(first));
+        let mut next = Some(Range::first(ROWS_AT_ONCE));
         while let Some(range) = next {
-            let read = store.scan(tables::shown_notifications(conversation), range.through(last));
+            let read = store.scan(tables::shown_notifications(conversation), range);
             let page = read.await.unless_unreadable()?.unwrap_or_default();
             tokens.extend(page.iter().filter_map(|(device, one)| token_of(*device, one)));
             let full = page.get(ROWS_AT_ONCE - 1);
             next = full.map(|(after, _)| Range::first(ROWS_AT_ONCE).above(Some(*after)));
         }
-        let slots =
-            Vec::from_iter(tokens.iter().map(|(_, token)| tables::push_token_owner(*token)));
+        let slots = Vec::from_iter(tokens.iter().map(|(_, token)| tables::push_owner(*token)));
         let owners = tokens.into_iter().zip(store.get_each(slots).await?);
         found.extend(owners.filter_map(|((device, _), user)| Some((device, user.ok()??))));
         Ok(found)
     }
 
     pub async fn flush(&self, store: &Store, now_ms: u64) -> Result<()> {
-        let (shown, outcomes) = {
+        let (shown, outcomes, badges) = {
             let unstored = self.0.lock();
-            (unstored.shown.clone(), unstored.outcomes.clone())
+            (unstored.shown.clone(), unstored.outcomes.clone(), unstored.badges.clone())
         };
         let shown_rows = shown.iter().map(|((conversation, device), one)| {
             let row = tables::shown_notifications(*conversation).at(*device).put(one);
@@ -114,12 +122,18 @@ impl Ledger {
         let outcome_rows = outcomes.iter().map(|(device, one)| {
             tables::push_outcome(*device).put(one).expiring(Some(now_ms + LastOutcome::KEPT_MS))
         });
-        for rows in Vec::from_iter(shown_rows.chain(outcome_rows)).chunks(ROWS_AT_ONCE) {
+        let badge_rows = badges.iter().map(|(device, badge)| {
+            tables::push_badge(*device).put(badge).expiring(Some(now_ms + LastOutcome::KEPT_MS))
+        });
+        for rows in
+            Vec::from_iter(shown_rows.chain(outcome_rows).chain(badge_rows)).chunks(ROWS_AT_ONCE)
+        {
             store.write(rows, now_ms).await?;
         }
         let mut unstored = self.0.lock();
         unstored.shown.retain(|place, now| shown.get(place) != Some(now));
         unstored.outcomes.retain(|device, now| outcomes.get(device) != Some(now));
+        unstored.badges.retain(|device, now| badges.get(device) != Some(now));
         Ok(())
     }
 }

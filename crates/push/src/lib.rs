@@ -6,11 +6,13 @@
 
 mod attempt;
 mod content;
+mod decide;
 mod devices;
 mod ledger;
 mod metrics;
 mod pace;
 mod plan;
+mod restraint;
 mod search;
 mod sender;
 mod transport;

@@ -13,10 +13,10 @@ use tidings_schema::{
     IdParts,
     changes::Change,
     notification_queue::{Burst, Priority},
-    push::{Device, Devices, Shown, UserPrefix},
+    push::{Device, Devices, Shown},
     tables,
 };
-use tidings_store::Result;
+use tidings_store::{Lookup, Result};
 
 use crate::{ledger::Ledger, sender::Push};
 
@@ -76,23 +76,45 @@ pub async fn for_messages(
     let senders = others.iter().filter(|one| {
         one.member.as_ref().is_some_and(|member| member.has_read(one.candidate.burst.last_seq))
     });
-    let places = Vec::from_iter(senders.flat_map(|Screened { candidate, .. }| {
-        devices[&candidate.user].iter().map(move |device| {
-            let place = (candidate.burst.conversation, device.id);
-            (candidate, device, place, ledger.is_claimed(place), ledger.unstored(place))
-        })
-    }));
-    let slots =
-        places.iter().map(|(_, _, (id, device), ..)| tables::shown_notifications(*id).at(*device));
-    let stored = store.get_each(Vec::from_iter(slots)).await?;
-    for ((candidate, device, _, is_claimed, unstored), stored) in places.into_iter().zip(stored) {
-        if is_claimed || unstored.or(stored.ok().flatten()).is_some_and(|shown| !shown.is_cleared) {
-            let Candidate { burst, user, priority, .. } = candidate;
-            let burst = Burst::empty(burst.conversation, burst.last_id);
-            jobs.push(job(push, (user, device), burst, *priority.max(&Priority::SmallGroup)));
+    let readers = senders.map(|Screened { candidate: Candidate { burst, user, .. }, .. }| {
+        (Burst::empty(burst.conversation, burst.last_id), user)
+    });
+    jobs.extend(for_readers(push, ledger, readers.collect(), &devices, false).await?);
+    Ok(jobs)
+}
+
+/// A job for each of a reader's devices that shows the conversation, or with `for_badges` any badge.
+async fn for_readers(
+    push: &Push,
+    ledger: &Ledger,
+    readers: Vec<(Burst, &UserId)>,
+    devices: &HashMap<UserId, Devices>,
+    for_badges: bool,
+) -> Result<Vec<Planned>> {
+    let (mut lookup, mut checks) = (Lookup::default(), Vec::new());
+    for (burst, user) in readers {
+        for device in devices.get(user).into_iter().flatten() {
+            let place = (burst.conversation, device.id);
+            let is_showing = ledger.is_claimed(place)
+                || ledger.unstored(place).is_some_and(|shown| !shown.is_cleared);
+            let has_badge = for_badges && device.has_badge();
+            let is_known = is_showing || (has_badge && ledger.unstored_badge(device.id) > Some(0));
+            let shown = lookup.add(tables::shown_notifications(burst.conversation).at(device.id));
+            let badge = has_badge.then(|| lookup.add(tables::push_badge(device.id)));
+            checks.push((burst, (user, device), is_known, shown, badge));
         }
     }
-    Ok(jobs)
+    let rows = push.queries.store.fetch(lookup).await?;
+    checks.retain(|(.., is_known, shown, badge)| {
+        *is_known
+            || rows.get(*shown).ok().flatten().is_some_and(|shown| !shown.is_cleared)
+            || badge.and_then(|badge| rows.get(badge).ok()?) > Some(0)
+    });
+    // A clear is never as urgent as a direct message.
+    Ok(checks
+        .into_iter()
+        .map(|(burst, whose, ..)| job(push, whose, burst, Priority::SmallGroup))
+        .collect())
 }
 
 /// What has happened in one conversation that may end some of its notifications.
@@ -114,27 +136,26 @@ pub async fn for_clearing(
     ledger: &Ledger,
     changes: &[(EventId, Change)],
 ) -> Result<Vec<Planned>> {
-    // With no reader, it concerns every member.
-    let mut endings = BTreeMap::<(ConversationId, Option<UserPrefix>), Endings>::new();
+    let (mut endings, mut reads) = (BTreeMap::<ConversationId, Endings>::new(), BTreeMap::new());
     for (id, change) in changes {
-        let (key, deleted, through) = match *change {
-            Change::Read { conversation, reader } => ((conversation, Some(reader)), None, u64::MAX),
-            Change::Deleted { conversation, seq } => ((conversation, None), Some(seq), 0),
+        let (conversation, deleted, through) = match *change {
+            Change::Deleted { conversation, seq } => (conversation, Some(seq), 0),
             Change::MessagesRemoved { conversation, through_seq } => {
-                ((conversation, None), None, through_seq)
+                (conversation, None, through_seq)
+            }
+            Change::Read { conversation, reader } => {
+                reads.insert((reader, conversation), Burst::empty(conversation, *id));
+                continue;
             }
             _ => continue,
         };
-        let one = endings.entry(key).or_default();
+        let one = endings.entry(conversation).or_default();
         (one.last_id, one.removed_through) = (*id, one.removed_through.max(through));
         one.deleted.extend(deleted);
     }
     let store = &push.queries.store;
-    let scans = stream::iter(endings).map(|((conversation, reader), endings)| async move {
-        let devices = reader.map_or([0; 16]..=[u8::MAX; 16], UserPrefix::devices);
-        let found =
-            ledger.showing(store, (conversation, devices), |one| endings.affect(one)).await?;
-        // A clear is never as urgent as a direct message.
+    let scans = stream::iter(endings).map(|(conversation, endings)| async move {
+        let found = ledger.showing(store, conversation, |one| endings.affect(one)).await?;
         let priority =
             if found.len() > INBOX_MEMBERS { Priority::Bulk } else { Priority::SmallGroup };
         let burst = Burst::empty(conversation, endings.last_id);
@@ -142,10 +163,20 @@ pub async fn for_clearing(
     });
     let found: Vec<_> = scans.buffer_unordered(CONCURRENT_SCANS).try_concat().await?;
 
-    let devices = devices_of(push, found.iter().map(|(.., user)| user).collect()).await?;
+    let slots = Vec::from_iter(reads.keys().map(|(reader, _)| tables::push_owner(*reader)));
+    let names = store.get_each(slots).await?;
+    let readers = reads.into_values().zip(&names);
+    let readers = Vec::from_iter(
+        readers.filter_map(|(burst, user)| Some((burst, user.as_ref().ok()?.as_ref()?))),
+    );
+
+    let users = found.iter().map(|(.., user)| user).chain(readers.iter().map(|(_, user)| *user));
+    let devices = devices_of(push, users.collect()).await?;
+    let mut all = for_readers(push, ledger, readers, &devices, true).await?;
     let jobs = found.iter().filter_map(|(burst, priority, id, user)| {
         let device = devices.get(user)?.iter().find(|device| device.id == *id)?;
         Some(job(push, (user, device), *burst, *priority))
     });
-    Ok(jobs.collect())
+    all.extend(jobs);
+    Ok(all)
 }

@@ -23,7 +23,7 @@ use tidings_schema::{
 use tidings_store::Result;
 use tokio::sync::{OnceCell, Semaphore};
 
-use crate::metrics::Metrics;
+use crate::{metrics::Metrics, restraint::Restraint};
 
 /// How many jobs of one priority read the store at a time, so that they do not crowd out the lanes.
 const CONCURRENT_READERS: usize = 64;
@@ -53,6 +53,7 @@ pub struct Push {
     pub(crate) metrics: Metrics,
     /// By priority.
     pub(crate) readers: [Semaphore; 4],
+    pub(crate) restraint: Restraint,
     vapid: OnceCell<Vapid>,
 }
 
@@ -64,7 +65,16 @@ impl Push {
     ) -> Self {
         let readers = std::array::from_fn(|_| Semaphore::new(CONCURRENT_READERS));
         let metrics = Metrics::register(registry);
-        Self { bus, lanes, queries, settings, metrics, readers, vapid: OnceCell::new() }
+        Self {
+            bus,
+            lanes,
+            queries,
+            settings,
+            metrics,
+            readers,
+            restraint: Restraint::new(),
+            vapid: OnceCell::new(),
+        }
     }
 
     pub(crate) fn now_ms(&self) -> u64 {

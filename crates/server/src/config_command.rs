@@ -62,10 +62,15 @@ pub async fn run(
     origins.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
     let file = origins.file.as_ref().map(|path| path.display().to_string());
     if let Command::Check(_) = command {
-        CheckedSettings::new(&args.serve).await.map_err(|error| origins.name_file_keys(error))?;
+        let checked = CheckedSettings::new(&args.serve)
+            .await
+            .map_err(|error| origins.name_file_keys(error))?;
+        let push = String::from_iter(
+            checked.push.services.summary().iter().map(|line| format!("\nPush: {line}")),
+        );
         let named = file.as_ref().map(|file| format!(", with those in {file}")).unwrap_or_default();
         return args.format.print(&json!({"ok": true, "file": file}), |_| {
-            format!("The settings are good{named}.")
+            format!("The settings are good{named}.{push}")
         });
     }
     let mut settings: Vec<_> =

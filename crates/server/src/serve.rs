@@ -48,7 +48,7 @@ pub struct CheckedSettings {
     backend: Backend,
     credentials: Credentials,
     bucket: Option<Storage>,
-    push: tidings_push::Settings,
+    pub push: tidings_push::Settings,
 }
 
 impl CheckedSettings {

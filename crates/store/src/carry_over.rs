@@ -1,4 +1,4 @@
-//! Carrying bans, revocations and erasures over into restored data.
+//! Carrying bans, revocations, erasures and the sign-outs of devices over into restored data.
 
 use std::collections::BTreeMap;
 
@@ -8,6 +8,7 @@ use tidings_schema::{
     access::Access,
     carry_over::{Gap, Origin, ReplacedData},
     format::decode,
+    push::Devices,
     record::Info,
     row::{Key, Part, Row},
     tables::{self, Table},
@@ -34,18 +35,27 @@ pub struct CarryOver {
     names: BTreeMap<Key, Option<UserId>>,
     /// The users to erase again, each with the time at which the first erasure finished, if it did.
     erasures: BTreeMap<UserId, Option<u64>>,
+    /// The writes that remove the backup's devices which have signed out or changed hands since.
+    sign_outs: Vec<Row>,
 }
 
 impl CarryOver {
     pub fn new(old: ReplacedData) -> Self {
         let erased = old.records().filter(|(_, access)| access.erasing || access.erased_at > 0);
         let names = erased.map(|(slot, _)| (slot.key, None)).collect();
-        Self { old, backup: Origin::default(), names, erasures: BTreeMap::new() }
+        Self {
+            old,
+            backup: Origin::default(),
+            names,
+            erasures: BTreeMap::new(),
+            sign_outs: Vec::new(),
+        }
     }
 
     /// Must be called with every row of the backup.
     pub fn note(&mut self, rows: &[Row]) -> Result<()> {
         rows.iter().try_for_each(|row| self.backup.note(row))?;
+        rows.iter().for_each(|row| self.note_devices(row));
         if self.names.is_empty() {
             return Ok(());
         }
@@ -57,15 +67,36 @@ impl CarryOver {
         Ok(())
     }
 
+    fn note_devices(&mut self, Row { key, value, .. }: &Row) {
+        if let (Table::PushDevices, Part::Text(user), Some(value)) =
+            (key.partition.table, &key.partition.owner, value)
+            && self.old.id().is_some()
+            && let Ok(devices) = decode::<Devices>(value)
+        {
+            let (kept, ended): (Devices, Devices) =
+                devices.into_iter().partition(|device| self.old.has_device(&device.id));
+            if !ended.is_empty() {
+                self.sign_outs.extend(ended.iter().flat_map(tables::deleted_with_device));
+                self.sign_outs.extend(tables::rows_of_devices(user, &kept));
+            }
+        }
+    }
+
     pub fn gap(&self) -> Option<Gap> {
         self.old.gap(self.backup)
     }
 
-    /// Writes the bans and revocations into the restored data, and finds whom to erase again.
+    /// Writes the bans, revocations and sign-outs into the restored data, and finds whom to erase again.
     pub async fn write(&mut self, store: &Store, now_ms: u64) -> Result<CarryOverCounts> {
         let mut counts = CarryOverCounts::default();
         if !matches!(self.gap(), None | Some(Gap::Unread(_))) {
             return Ok(counts);
+        }
+        // A cluster's backup can hold a row twice, and one write must not.
+        let sign_outs =
+            BTreeMap::from_iter(self.sign_outs.drain(..).map(|row| (row.key.clone(), row)));
+        for rows in Vec::from_iter(sign_outs.into_values()).chunks(USERS_PER_BATCH) {
+            store.write(rows, now_ms).await?;
         }
         let (mut slots, mut records) =
             (self.old.records().map(|(slot, _)| slot), self.old.records());

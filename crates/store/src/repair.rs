@@ -92,6 +92,7 @@ fn repair<E>(
             reachable_by: ReachableBy::Contacts,
             hides_previews: true,
             quiet_until: 0,
+            quiet_ended: 0,
         };
         users.iter().try_for_each(|user| save(tables::settings(user).put(&strictest)))?;
         report.hidden_users = users;

@@ -40,11 +40,11 @@ impl Rule for RegisterDevice {
     }
 
     fn first_read(&self) -> Option<Key> {
-        Some(tables::push_token_owner(self.device.address.digest()).key)
+        Some(tables::push_owner(self.device.address.digest()).key)
     }
 
     fn reads(&self, loader: &mut Loader, _: &Actor) -> Self::Reads {
-        let owner = loader.read(tables::push_token_owner(self.device.address.digest()));
+        let owner = loader.read(tables::push_owner(self.device.address.digest()));
         let theirs =
             loader.peek(owner).map(|user| (user.clone(), loader.read(tables::push_devices(&user))));
         (loader.read(tables::push_devices(&self.user)), owner, theirs)
@@ -72,7 +72,7 @@ impl Rule for RegisterDevice {
         }
         devices.push(Device::clone(device));
         store(draft, user, &devices);
-        draft.put(tables::push_token_owner(token), user);
+        draft.put(tables::push_owner(token), user);
         Ok(Outcome::Done)
     }
 
@@ -168,12 +168,10 @@ impl Rule for CreateWebPushKey {
 /// Takes devices off the list, and deletes the rows that go with them.
 fn remove(draft: &mut Draft, devices: &mut Devices, is_removed: impl Fn(&Device) -> bool) {
     for device in devices.extract_if(.., |device| is_removed(device)) {
-        draft.write(tables::push_token_owner(device.address.digest()).delete());
-        draft.write(tables::push_outcome(device.id).delete());
+        tables::deleted_with_device(&device).into_iter().for_each(|row| draft.write(row));
     }
 }
 
 fn store(draft: &mut Draft, user: &UserId, devices: &Devices) {
-    let kept = Some(devices).filter(|devices| !devices.is_empty());
-    draft.write(tables::push_devices(user).put_or_delete(kept));
+    tables::rows_of_devices(user, devices).into_iter().for_each(|row| draft.write(row));
 }

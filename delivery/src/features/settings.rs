@@ -13,6 +13,9 @@ use crate::{
     rule::{Decision, Requester, Rule, StoredRequest},
 };
 
+/// A lower time is in seconds, or is a duration.
+const YEAR_2001_MS: u64 = 1_000_000_000_000;
+
 /// `None` leaves a setting as it is.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ChangeSettings {
@@ -30,6 +33,12 @@ impl StoredRequest for SettingsSet {
 
     fn plan(self, requester: &Requester) -> Result<Self::Command, Error> {
         let Self { presence, read_receipts, reachable_by, push_preview, quiet_until } = self;
+        if quiet_until.is_some_and(|until| (1..YEAR_2001_MS).contains(&until)) {
+            return Err(Error::bad_field(
+                "quiet_until",
+                "`quiet_until` is in Unix milliseconds, or 0 to end the quiet time",
+            ));
+        }
         Ok(ChangeSettings {
             user: requester.actor.person()?.clone(),
             presence,
@@ -60,6 +69,12 @@ impl Rule for ChangeSettings {
             reachable_by: self.reachable_by.unwrap_or(old.reachable_by),
             hides_previews: self.push_preview.map_or(old.hides_previews, |shown| !shown),
             quiet_until: self.quiet_until.unwrap_or(old.quiet_until),
+            quiet_ended: match self.quiet_until {
+                Some(until) if until != old.quiet_until => {
+                    old.quiet_ended.max(old.quiet_until.min(draft.now_ms))
+                }
+                _ => old.quiet_ended,
+            },
         };
         if new != old {
             draft.put(tables::settings(&self.user), &new);

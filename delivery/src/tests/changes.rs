@@ -75,7 +75,7 @@ async fn the_log_has_every_event_in_order_and_names_are_only_in_its_details() {
             Change::Receipt { conversation },
             Change::Read {
                 conversation,
-                reader: tidings_schema::push::UserPrefix::of(&user("robert"))
+                reader: tidings_schema::push::user_digest(&user("robert"))
             },
             Change::Preference,
             Change::ConversationUpdated { conversation },

@@ -348,13 +348,17 @@ tables! {
         PushDevices: own ByRule, mentions None, deletion None, retention Forever,
             export ["profile/push_devices"];
     }
-    PushTokens "push_tokens" ("digest" Id, None) "" None, Content {
-        PushTokenOwner: own None, mentions Removed, deletion None, retention Forever, export [];
+    PushOwners "push_owners" ("digest" Id, None) "" None, Content {
+        PushOwner: own None, mentions Removed, deletion None, retention Forever, export [];
     }
     PushOutcomes "push_outcomes" ("device" Id, None) "" None, Content {
         /// It goes with its device, or after 30 days.
         PushOutcome: own ByRule, mentions None, deletion None, retention Expires,
             export ["profile/push_devices"];
+    }
+    PushBadges "push_badges" ("device" Id, None) "" None, Content {
+        /// It goes with its device, or after 30 days.
+        PushBadge: own ByRule, mentions None, deletion None, retention Expires, export [];
     }
     PushShown "push_shown" ("conversation" Id, None) "device" Id, Content {
         /// It expires after 7 days.

@@ -6,7 +6,6 @@ use tidings_protocol::{ConversationId, Kind, PresenceState, UserId};
 use crate::{
     Event, Recipients,
     ids::{digest, kind_of},
-    push::UserPrefix,
     record::Message,
 };
 
@@ -105,7 +104,8 @@ pub enum Change {
     /// A member has read further, cleared the history or left. That may end a notification.
     Read {
         conversation: ConversationId,
-        reader: UserPrefix,
+        /// Their [`user_digest`](crate::push::user_digest).
+        reader: [u8; 16],
     },
 }
 

@@ -15,7 +15,6 @@ use tidings_schema::{
     catalog::{Deletion, Lifetime, Mentions, OwnRows, RowKind, Table},
     format::{decode, encode},
     ids,
-    push::UserPrefix,
     record::{LargeGroup, Message},
     row::{Item, Key, Part, PartitionKey, Row},
     tables::{self, Timeline},
@@ -281,6 +280,11 @@ fn check_export(export: &Value) {
     }
 }
 
+fn device_of(user: &UserId) -> [u8; 16] {
+    let token = ids::digest(&[registration(user)["token"].as_str().unwrap().as_bytes()]);
+    ids::digest(&[user.as_bytes(), &token])
+}
+
 fn has_content(value: &Value) -> bool {
     ![json!(null), json!([]), json!({})].contains(value)
 }
@@ -469,8 +473,7 @@ impl Data {
             (table, _) => panic!("the test cannot tell the kinds of {table:?} apart: {row:?}"),
         };
         let name = [&partition.owner, item].into_iter().find(|part| matches!(part, Part::Text(_)));
-        let is_own_device = kind == RowKind::PushOutcome
-            && matches!(&partition.owner, Part::Id(id) if UserPrefix::of(&erased).devices().contains(id));
+        let is_own_device = partition.owner == Part::Id(device_of(&erased));
         let is_own = name == Some(&erased.clone().into())
             || is_own_device
             || row.key == tables::access(&erased).key;

@@ -8,7 +8,7 @@ use crate::support::{eventually, numbered, registration};
 #[test]
 fn every_way_of_reading_clears_each_device_that_was_notified_once() {
     let rig = Rig::start("");
-    let users = ["marks", "writes", "clears", "leaves", "thread", "delivered"];
+    let users = ["marks", "clears", "leaves", "thread", "delivered"];
     let group = rig.group(&users);
     rig.post(&group, "alice", json!({"body": "root"}));
     users
@@ -18,14 +18,16 @@ fn every_way_of_reading_clears_each_device_that_was_notified_once() {
     rig.register(&users);
     rig.act("marks", "push.register", registration("tablet"));
     rig.post(&group, "alice", json!({"body": "reply", "thread_seq": 1}));
-    assert_eq!(rig.news().len(), 7);
+    assert_eq!(rig.news().len(), 6);
 
     rig.act("marks", "push.register", registration("too late"));
     rig.act("marks", "receipt.mark", group.with(json!({"read_seq": 2})));
+    assert_eq!(rig.news(), ["marks: badge (0)", "tablet: badge (0)"]);
+    rig.act("marks", "receipt.mark", group.with(json!({"thread_seq": 1, "read_seq": 2})));
     rig.act("clears", "conversation.clear", group.with(json!({})));
     rig.act("leaves", "member.remove", group.with(json!({"users": ["leaves"]})));
     rig.act("thread", "receipt.mark", group.with(json!({"thread_seq": 1, "read_seq": 2})));
-    rig.act("delivered", "receipt.mark", group.with(json!({"delivered_seq": 2, "read_seq": 1})));
+    rig.act("delivered", "receipt.mark", group.with(json!({"delivered_seq": 2})));
     assert_eq!(
         rig.news(),
         [
@@ -33,14 +35,14 @@ fn every_way_of_reading_clears_each_device_that_was_notified_once() {
             "leaves: read (0)",
             "marks: read (0)",
             "tablet: read (0)",
-            "thread: read (1)"
+            "thread: root (1)"
         ]
     );
     users.iter().filter(|user| **user != "leaves").for_each(|user| {
         rig.act(user, "conversation.preferences", group.with(json!({"notify": "none"})));
     });
-    rig.post(&group, "writes", json!({"body": "seen"}));
-    assert_eq!(rig.news(), ["writes: read (0)"]);
+    rig.post(&group, "thread", json!({"body": "seen"}));
+    assert_eq!(rig.news(), ["thread: read (0)"]);
 }
 
 #[test]
@@ -62,6 +64,7 @@ fn deleting_the_message_or_its_conversation_or_erasing_its_sender_clears_it() {
     assert_eq!(rig.news(), ["carol: zero (1)"]);
     assert_eq!(rig.service.accepted().pop().unwrap().json["aps"].get("sound"), None);
     rig.act("alice", "message.delete", large.with(json!({"seq": 1})));
+    rig.server.api("user.ban", json!({"user": "bob"}));
     rig.server.api("conversation.delete", small.with(json!({})));
     rig.server.api("user.erase", json!({"user": "mallory"}));
     assert_eq!(rig.news(), ["bob: deleted (0)", "carol: deleted (0)", "dave: deleted (0)"]);
@@ -81,4 +84,19 @@ fn a_message_that_goes_during_its_call_is_cleared_and_one_that_waits_is_never_se
     rig.wait_for_backlog(2);
     rig.service.answer_all(200);
     assert_eq!(rig.news(), ["flying: deleted (0)", "flying: oops (1)"]);
+}
+
+#[test]
+fn the_badge_falls_also_when_what_caused_no_notification_is_read() {
+    let rig = Rig::start("");
+    rig.register(&["bob"]);
+    let group = rig.group(&["bob"]);
+    rig.act("bob", "conversation.preferences", group.with(json!({"notify": "mentions"})));
+    rig.post(&group, "alice", json!({"body": "chatter"}));
+    rig.say("alice", "bob", "hi");
+    assert_eq!(rig.news(), ["bob: hi (2)"]);
+    rig.act("bob", "receipt.mark", json!({"to": "alice", "read_seq": 1}));
+    assert_eq!(rig.news(), ["bob: read (1)"]);
+    rig.act("bob", "receipt.mark", group.with(json!({"read_seq": 1})));
+    assert_eq!(rig.news(), ["bob: badge (0)"]);
 }

@@ -148,14 +148,18 @@ fn devices_are_exported_and_they_and_the_key_come_back_from_a_backup() {
     );
     assert_eq!(rig.act("bob", "push.list", json!({}))["devices"][0].get("token"), None);
 
-    rig.register(&["revoked"]);
+    rig.register(&["revoked", "out", "sold"]);
     assert_eq!(rig.server.cli("backup b").code, Some(0));
     rig.server.api("user.revoke", json!({"user": "revoked"}));
+    rig.act("out", "push.unregister", json!({"device": "out"}));
+    rig.act("buyer", "push.register", registration("sold"));
     rig.server.stop();
     assert_eq!(rig.server.on_data("restore b --force").code, Some(0));
     rig.server.start_again();
     assert_eq!(keys(&rig), before);
-    ["bob", "revoked"].iter().for_each(|user| _ = rig.say("alice", user, "restored"));
+    ["bob", "revoked", "out", "sold"]
+        .iter()
+        .for_each(|user| _ = rig.say("alice", user, "restored"));
     assert_eq!(rig.news(), ["bob: restored (1)"]);
 }
 

@@ -70,3 +70,17 @@ fn what_is_too_old_is_dropped_and_counted() {
     });
     assert_eq!(rig.server.metric("tidings_push_dropped_total"), 1);
 }
+
+#[test]
+fn a_throttled_device_is_left_alone_whatever_else_comes_for_it() {
+    let rig = Rig::start("");
+    rig.register(&["bob"]);
+    rig.service.answer_all(429);
+    rig.say("alice", "bob", "first");
+    let last = || rig.act("bob", "push.list", json!({}))["devices"][0]["last"]["result"].take();
+    eventually("it is throttled", || last() == "failed");
+    rig.say("carol", "bob", "second");
+    rig.wait_for_backlog(2);
+    let attempts = rig.service.attempts();
+    assert!(attempts[1..].iter().all(|later| later.at >= attempts[0].at + 30_000), "{attempts:?}");
+}

@@ -113,11 +113,41 @@ fn nothing_piles_up_in_quiet_time_and_a_streamed_message_notifies_at_its_end() {
     assert_eq!(rig.news(), NOTHING);
     assert_eq!(set(0)["settings"].get("quiet_until"), None);
 
+    let refusal =
+        rig.server.call("settings.set", json!({"actor": "bob", "quiet_until": until / 1000}));
+    refusal.assert_error(400, "bad_request", "quiet_until");
+    rig.act("carol", "message.send", json!({"to": "bob", "body": {}, "streaming": true}));
+    rig.act("carol", "message.stop", json!({"to": "bob", "seq": 1}));
     rig.act("alice", "message.send", json!({"to": "bob", "body": {}, "streaming": true}));
     rig.act("alice", "message.append", json!({"to": "bob", "seq": 2, "offset": 0, "text": "Done"}));
     assert_eq!(rig.news(), NOTHING);
     rig.say("alice", "bob", "meanwhile");
-    assert_eq!(rig.news(), ["bob: meanwhile (3)"]);
+    assert_eq!(rig.news(), ["bob: meanwhile (4)"]);
     rig.act("alice", "message.finish", json!({"to": "bob", "seq": 2}));
-    assert_eq!(rig.news(), ["bob: Done (3)"]);
+    assert_eq!(rig.news(), ["bob: Done (4)"]);
+    // The message from the quiet time does not take the place of a deleted one.
+    rig.act("alice", "message.delete", json!({"to": "bob", "seq": 2}));
+    assert_eq!(rig.news(), ["bob: deleted (3)"]);
+}
+
+#[test]
+fn neither_a_later_message_nor_reading_past_it_swallows_a_mention_or_a_reply() {
+    let mut rig = Rig::start("--push-after 1h");
+    rig.register(&["bob"]);
+    let (mut bob, [chatty, threaded]) =
+        (rig.server.login("bob"), [(); 2].map(|()| rig.group(&["bob"])));
+    for fields in
+        [json!({"body": "a"}), json!({"body": "you", "mentions": ["bob"]}), json!({"body": "b"})]
+    {
+        rig.post(&chatty, "alice", fields);
+    }
+    threaded.say(&mut bob, "root");
+    rig.post(&threaded, "alice", json!({"body": "reply", "thread_seq": 1}));
+    threaded.say(&mut bob, "moving on");
+    rig.server.kill();
+    rig.server.setup = rig.service.setup("--clock-offset-ms 3600000");
+    rig.server.start_again();
+    for line in ["bob: you (3)", "bob: reply (3)"] {
+        assert_eq!(rig.service.wait(line).json["aps"]["sound"], "default");
+    }
 }

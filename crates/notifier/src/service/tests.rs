@@ -103,6 +103,20 @@ fn an_outage_gets_single_probes_and_its_jobs_collapse_until_a_call_succeeds() {
 }
 
 #[test]
+fn the_failures_of_one_users_devices_are_no_outage() {
+    let mut rig = Rig::new(true);
+    for (users, is_down) in [(1, false), (8, true)] {
+        for seq in 0..16 {
+            let user = (seq % users).to_string().parse().unwrap();
+            let job = Job { user, device: Some([seq as u8; 16]), ..job(seq) };
+            rig.service.add(job, Priority::Personal, Duration::ZERO, NOW);
+            rig.call(|| down(Some(40)));
+        }
+        assert_eq!(rig.service.is_down(), is_down);
+    }
+}
+
+#[test]
 fn only_a_run_of_rejections_is_a_failure_and_it_is_reported_for_a_while() {
     let mut rig = Rig::new(true);
     let rejected = || Outcome::Rejected("BadDeviceToken".into());

@@ -92,7 +92,9 @@ fn alert(notification: &Notification) -> Option<Alert<'_>> {
     let body = match notification.r#type {
         NotificationType::Message => payload::text(notification),
         NotificationType::Test => Some(TEST),
-        NotificationType::Read | NotificationType::Deleted => return None,
+        NotificationType::Read | NotificationType::Deleted | NotificationType::Badge => {
+            return None;
+        }
     };
     let (title, subtitle) = payload::headings(notification);
     Some(Alert { title, subtitle, body, loc_key: body.is_none().then_some(NEW_MESSAGE) })

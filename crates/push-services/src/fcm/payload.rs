@@ -107,7 +107,9 @@ fn display(notification: &Notification) -> Option<Display<'_>> {
     let text = match notification.r#type {
         NotificationType::Message => payload::text(notification).unwrap_or(NEW_MESSAGE),
         NotificationType::Test => TEST,
-        NotificationType::Read | NotificationType::Deleted => return None,
+        NotificationType::Read | NotificationType::Deleted | NotificationType::Badge => {
+            return None;
+        }
     };
     // Android has no subtitle.
     let (title, sender) = payload::headings(notification);

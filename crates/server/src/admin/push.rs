@@ -44,7 +44,9 @@ enum Command {
 pub fn run(PushArgs { command: Command::Test { user, server } }: PushArgs) -> anyhow::Result<()> {
     let test: PushTest = server.post("admin/push.test", &json!({"user": user}))?;
     if test.devices.is_empty() {
-        let why = format!("{user:?} has no device for push; an app adds one with `push.register`");
+        let why = format!(
+            "{user:?} has no device for push; an app adds one with `push.register`. With tenants, a user is TENANT/NAME"
+        );
         return Err(Exit::NotFound.because(why));
     }
     server

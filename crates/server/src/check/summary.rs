@@ -11,7 +11,7 @@ use tidings_store::CheckReport;
 use crate::output::as_text;
 
 /// Advice for each table that cannot be rebuilt from the others.
-const ADVICE: [(Table, &str); 8] = [
+const ADVICE: [(Table, &str); 11] = [
     (
         Table::Access,
         "Bans and revocations of any age are lost. Repeat all of them: the audit log names the users.",
@@ -23,6 +23,12 @@ const ADVICE: [(Table, &str); 8] = [
     (Table::BackgroundJobs, "An erasure that was under way may never finish. Repeat it."),
     (Table::Changes, "Part of the change log is lost, with any webhooks that waited in it."),
     (Table::WebhookJobs, "Webhooks that were waiting are lost."),
+    (Table::NotificationPages, "Notifications that were waiting are lost."),
+    (Table::PushDevices, "Push devices are lost. They are back once their apps register again."),
+    (
+        Table::PushKeys,
+        "The key of Web Push is lost. Browsers must subscribe again, and no device is notified until one has.",
+    ),
 ];
 
 pub fn report(report: &CheckReport, folder: &Path, saved: Option<&Path>) -> String {
