@@ -73,7 +73,6 @@ pub async fn run(log: &ChangeLog, lease: &Lease, settings: Settings, transport: 
     let mut report = Report::new(&notifier.settings, lease.shard, dropped);
     let send_and_save = async {
         tokio::select! {
-            biased;
             () = lease.ended() => {}
             () = notifier.keep_calling() => {}
             () = notifier.keep_reading(reader) => {}

@@ -67,6 +67,7 @@ fn deleting_the_message_or_its_conversation_or_erasing_its_sender_clears_it() {
     rig.server.api("user.ban", json!({"user": "bob"}));
     rig.server.api("conversation.delete", small.with(json!({})));
     rig.server.api("user.erase", json!({"user": "mallory"}));
+    rig.service.wait("dave: deleted (0)");
     assert_eq!(rig.news(), ["bob: deleted (0)", "carol: deleted (0)", "dave: deleted (0)"]);
 }
 

@@ -31,6 +31,23 @@ impl Rig {
         Self { server: service.setup(flags).start(), service, seen: Cell::new(0) }
     }
 
+    /// A connected user's notifications wait until [`Self::crash_for_an_hour`]. It is one process,
+    /// because the nodes of a cluster refuse to run with a clock that is so far off.
+    fn with_long_wait() -> Self {
+        let service = PushService::start();
+        Self {
+            server: service.setup("--push-after 1h").start_on(1, None),
+            service,
+            seen: Cell::new(0),
+        }
+    }
+
+    fn crash_for_an_hour(&mut self) {
+        self.server.kill();
+        self.server.setup = self.service.setup("--clock-offset-ms 3600000");
+        self.server.start_again();
+    }
+
     /// Makes a backend call for a user, who so needs no connection.
     #[track_caller]
     fn act(&self, user: &str, r#type: &str, mut fields: Value) -> Value {

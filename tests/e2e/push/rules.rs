@@ -10,7 +10,7 @@ use crate::{
 
 #[test]
 fn a_user_with_no_connection_is_notified_at_once_and_an_open_tab_only_delays_it() {
-    let mut rig = Rig::start("--push-after 1h");
+    let mut rig = Rig::with_long_wait();
     rig.register(&["offline", "ignores", "reads", "alice"]);
     let [mut ignores, mut reads] = ["ignores", "reads"].map(|user| rig.server.login(user));
     ["offline", "ignores", "reads"].iter().for_each(|user| _ = rig.say("alice", user, "hi"));
@@ -22,15 +22,10 @@ fn a_user_with_no_connection_is_notified_at_once_and_an_open_tab_only_delays_it(
     ignores.ack();
     ignores.ok("receipt.mark", json!({"to": "alice", "delivered_seq": 1}));
     reads.ok("receipt.mark", json!({"to": "alice", "read_seq": 1}));
-    // The hour passes while the server is dead.
-    rig.server.kill();
-    rig.server.setup = rig.service.setup("--push-after 1s --clock-offset-ms 3600000");
-    rig.server.start_again();
+    rig.crash_for_an_hour();
     assert_eq!(rig.news(), ["ignores: hi (1)", "offline: hi (1)"]);
 
-    rig.server.kill();
-    rig.server.setup = rig.service.setup("--push-after 1s --clock-offset-ms 3600000");
-    rig.server.start_again();
+    rig.server.kill_and_restart();
     assert_eq!(rig.news(), NOTHING);
 }
 
@@ -132,7 +127,7 @@ fn nothing_piles_up_in_quiet_time_and_a_streamed_message_notifies_at_its_end() {
 
 #[test]
 fn neither_a_later_message_nor_reading_past_it_swallows_a_mention_or_a_reply() {
-    let mut rig = Rig::start("--push-after 1h");
+    let mut rig = Rig::with_long_wait();
     rig.register(&["bob"]);
     let (mut bob, [chatty, threaded]) =
         (rig.server.login("bob"), [(); 2].map(|()| rig.group(&["bob"])));
@@ -144,9 +139,7 @@ fn neither_a_later_message_nor_reading_past_it_swallows_a_mention_or_a_reply() {
     threaded.say(&mut bob, "root");
     rig.post(&threaded, "alice", json!({"body": "reply", "thread_seq": 1}));
     threaded.say(&mut bob, "moving on");
-    rig.server.kill();
-    rig.server.setup = rig.service.setup("--clock-offset-ms 3600000");
-    rig.server.start_again();
+    rig.crash_for_an_hour();
     for line in ["bob: you (3)", "bob: reply (3)"] {
         assert_eq!(rig.service.wait(line).json["aps"]["sound"], "default");
     }
