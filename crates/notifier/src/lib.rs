@@ -18,6 +18,7 @@ mod backlog;
 pub mod breaker;
 mod intake;
 mod notifier;
+mod open_jobs;
 mod recipient;
 mod report;
 mod rotation;

@@ -5,21 +5,16 @@ mod tests;
 
 use std::{
     collections::{BTreeMap, BTreeSet, VecDeque},
-    num::NonZeroUsize,
     time::Duration,
 };
 
-use lru::LruCache;
-use tidings_protocol::{ConversationId, UserId};
-use tidings_schema::{
-    IdParts,
-    notification_queue::{Burst, Job, Priority, Queue, ServiceState},
-    push::DeviceId,
-};
+use tidings_protocol::UserId;
+use tidings_schema::notification_queue::{Job, Priority, Queue, ServiceState};
 use tokio::time::Instant;
 
 use crate::{
     breaker::{Breaker, pause},
+    open_jobs::OpenJobs,
     spool::Spool,
     transport::Outcome,
 };
@@ -32,9 +27,6 @@ const BULK_JOBS_READY: u64 = 512;
 /// One dead token is normal. This many rejections in a row point to the operator's settings.
 const REJECTIONS_OF_A_FAILURE: u32 = 8;
 const REJECTIONS_REPORTED_MS: u64 = 15 * 60_000;
-const OPEN_JOBS: NonZeroUsize = NonZeroUsize::new(100_000).expect("it is not zero");
-/// A job expires by its own age, so it stands only for messages that come soon after it.
-const OPEN_JOB_MS: u64 = 10 * 60_000;
 
 /// Jobs wait by the wall clock, since they outlive the process. Breakers do not.
 #[derive(Clone, Copy)]
@@ -50,8 +42,7 @@ pub struct Service {
     /// By priority.
     breakers: [Breaker; 4],
     collapses: bool,
-    /// The jobs that were queued in an outage, and stand for their conversation's later messages too.
-    open_jobs: LruCache<(ConversationId, Option<DeviceId>), Burst>,
+    open_jobs: OpenJobs,
     /// The users whose devices have failed since the last success, until that is an outage.
     failed_users: BTreeSet<UserId>,
     rejections_in_a_row: u32,
@@ -69,7 +60,7 @@ impl Service {
             last_attempt: 0,
             breakers: calls.map(|calls| Breaker::new(calls, probe_pause)),
             collapses,
-            open_jobs: LruCache::unbounded(),
+            open_jobs: OpenJobs::new(),
             failed_users: BTreeSet::new(),
             rejections_in_a_row: 0,
             failure: state.failure,
@@ -126,27 +117,20 @@ impl Service {
     }
 
     /// In an outage, one job for each device and conversation keeps the backlog small.
-    pub fn add(&mut self, mut job: Job, priority: Priority, delay: Duration, now_ms: u64) {
-        if self.collapses && self.is_down() {
-            let (key, new) = ((job.burst.conversation, job.device), job.burst);
-            let covers = |open: &Burst| {
-                new.last_id.unix_ms() < open.last_id.unix_ms() + OPEN_JOB_MS
-                    && (new.is_empty() || open.first_seq <= new.first_seq)
-            };
-            if self.open_jobs.get(&key).is_some_and(covers) {
-                return;
-            }
-            if !new.is_empty() {
-                job.burst.last_seq = u64::MAX;
-                self.open_jobs.put(key, job.burst);
-                if self.open_jobs.len() > OPEN_JOBS.get() {
-                    self.open_jobs.pop_lru();
-                }
-            }
-        }
+    pub fn add(&mut self, job: Job, priority: Priority, delay: Duration, now_ms: u64) {
+        let job = if self.is_down() { self.collapse(job) } else { Some(job) };
+        let Some(mut job) = job else { return };
         let delay_ms = delay.as_millis() as u64;
         job.due_ms = now_ms + delay_ms;
         self.spool(priority, delay_ms).queue.tail.push_back(job);
+    }
+
+    /// Returns the job to queue, or `None` if one that waits now stands for it.
+    fn collapse(&mut self, job: Job) -> Option<Job> {
+        if !self.collapses {
+            return Some(job);
+        }
+        self.open_jobs.add(job)
     }
 
     /// Pauses are rounded up to a power of two, so that there are few queues.
@@ -160,7 +144,7 @@ impl Service {
     pub fn drop_old(&mut self, cutoff_ms: u64) -> u64 {
         let dropped = self.spools.iter_mut().map(|spool| spool.drop_old(cutoff_ms)).sum();
         if dropped > 0 {
-            self.open_jobs.clear();
+            self.open_jobs = OpenJobs::new();
         }
         dropped
     }
@@ -191,11 +175,8 @@ impl Service {
         // A probe takes the newest job, since the service may be failing only on some older ones.
         let newest =
             spool.queue.tail.pop_back_if(|job| breaker.is_probing() && job.due_ms <= now.ms);
-        let job = newest.or_else(|| spool.pop_front())?;
+        let job = self.open_jobs.close(newest.or_else(|| spool.pop_front())?);
         breaker.begin_call();
-        if job.burst.last_seq == u64::MAX {
-            self.open_jobs.pop(&(job.burst.conversation, job.device));
-        }
         self.last_attempt += 1;
         self.begun.insert(self.last_attempt, (priority, job.clone()));
         Some((self.last_attempt, priority, job))
@@ -208,7 +189,13 @@ impl Service {
         breaker.end_call();
         let (reason, asked) = match outcome {
             Outcome::Skipped => return,
-            Outcome::Later(pause) => return self.add_again(job, priority, pause, now.ms),
+            // Otherwise the jobs behind a call that hangs would pile up, and each be tried in vain.
+            Outcome::Later(pause) => {
+                if let Some(job) = self.collapse(job) {
+                    self.add_again(job, priority, pause, now.ms);
+                }
+                return;
+            }
             Outcome::Sent => {
                 self.breakers.iter_mut().for_each(Breaker::reset);
                 (self.failure, self.rejections_in_a_row) = (None, 0);

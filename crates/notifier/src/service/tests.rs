@@ -95,11 +95,24 @@ fn an_outage_gets_single_probes_and_its_jobs_collapse_until_a_call_succeeds() {
     assert_eq!(rig.begin(), []);
     rig.pass(1);
     let (attempt, _, probe) = rig.service.begin_call(rig.now).unwrap();
-    assert_eq!((probe.burst.first_seq, probe.burst.last_seq), (9, u64::MAX));
+    assert_eq!((probe.burst.first_seq, probe.burst.last_seq), (9, 9));
     // The probe has read the conversation already, so it does not stand for this one.
     rig.add([1000], Priority::Personal);
     rig.service.end_call(attempt, Outcome::Sent, rig.now, 0.0);
     assert_eq!(rig.call(|| Outcome::Sent), [10, 1000, 1, 2, 3, 4]);
+}
+
+#[test]
+fn jobs_that_must_wait_become_one_which_covers_them_also_after_a_crash() {
+    let mut rig = Rig::new(true);
+    rig.add(1..=8, Priority::Personal);
+    rig.call(|| Outcome::Later(Duration::from_secs(1)));
+    let mut successor = Service::new(rig.state(), 8, Duration::ZERO, true);
+    assert_eq!(rig.state().backlog(), 1);
+    rig.pass(1000);
+    let bursts =
+        [&mut rig.service, &mut successor].map(|one| one.begin_call(rig.now).unwrap().2.burst);
+    assert_eq!(bursts.map(|burst| (burst.first_seq, burst.last_seq)), [(1, 8), (1, u64::MAX)]);
 }
 
 #[test]
