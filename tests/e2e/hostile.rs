@@ -19,6 +19,8 @@ use tokio_tungstenite::tungstenite::{
 use crate::support::{Deployment, Setup, assert_error, eventually, keys, numbered};
 
 const MOST_GROWTH: u64 = 64 << 20;
+/// For files that the server opens by itself meanwhile.
+const SPARE_FILES: u64 = 20;
 
 fn start(setup: Setup) -> Deployment {
     setup.unlimited().flags("--hello-timeout 2s").start()
@@ -27,6 +29,7 @@ fn start(setup: Setup) -> Deployment {
 /// Afterwards a newcomer is served too.
 fn while_others_talk(server: &Deployment, abuse: impl FnOnce() + Send) {
     let (mut alice, mut bob) = (server.login("alice"), server.login("bob"));
+    let files_before = server.metric("tidings_open_files");
     let (cap, mut sent) = (server.resident_bytes() + MOST_GROWTH, 0);
     thread::scope(|scope| {
         let abuser = scope.spawn(abuse);
@@ -38,6 +41,10 @@ fn while_others_talk(server: &Deployment, abuse: impl FnOnce() + Send) {
             sent += 1;
             abuser.is_finished()
         });
+    });
+    // The server counts the abuser's last sockets until it has seen them close.
+    eventually("those sockets are gone", || {
+        server.metric("tidings_open_files") <= files_before + SPARE_FILES
     });
     assert_eq!(keys(&server.login("bob").exactly(sent)), numbered(0..sent));
 }

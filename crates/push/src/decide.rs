@@ -51,6 +51,8 @@ pub async fn decide(push: &Push, ledger: &Ledger, job: &Job, place: Place) -> Re
     let rows = store.fetch(lookup).await?;
     let (access, devices) = (own.access(&rows)?, rows.get(devices)?.unwrap_or_default());
     let device = match devices.into_iter().find(|device| device.id == id) {
+        // The erasure removes the device once no call can still be noting an outcome for it.
+        Some(_) if access.erasing => return Ok(Step::Done(Outcome::Skipped)),
         Some(device) if device.is_revoked(&access) => return Ok(Step::Revoked(device)),
         Some(device) => device,
         None => return Ok(Step::Done(Outcome::Skipped)),
