@@ -197,8 +197,11 @@ impl Checker {
                 let missed = sent.iter().find(is_missing);
                 ensure!(missed.is_none(), "{device} missed its user's {missed:?} in {id}");
             }
+            let is_replaced = |id: u64| {
+                self.conversations.values().any(|known| known.log.is_replaced(id, &view.ids))
+            };
             for ((_, other), theirs) in self.views.iter().filter(|((of, _), _)| of == user) {
-                if let Some(id) = theirs.ids.difference(&view.ids).next() {
+                if let Some(id) = theirs.ids.difference(&view.ids).find(|id| !is_replaced(**id)) {
                     bail!("{other} got {id}, and {device} did not");
                 }
             }

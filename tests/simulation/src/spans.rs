@@ -64,13 +64,24 @@ impl Log {
                 _ if is_revision(event) => event["seq"].as_u64() > hidden,
                 _ => true,
             };
-            ensure!(has_it || !is_due, "missed {event}");
+            ensure!(has_it || !is_due || self.is_replaced(*id, got), "missed {event}");
             ensure!(is_due || !has_it, "should not have got {event}");
             if change == Some("removed") {
                 hidden = None;
             }
         }
         Ok(())
+    }
+
+    /// Whether the event is an edit, and the device got a later edit of the same message. A replay
+    /// leaves the first one out.
+    pub fn is_replaced(&self, id: u64, got: &BTreeSet<u64>) -> bool {
+        let edited = |Entry { event, .. }: &Entry| {
+            event["seq"].as_u64().filter(|_| event["type"] == "message.edited")
+        };
+        let Some(seq) = self.events.get(&id).and_then(edited) else { return false };
+        let mut later = self.events.range(id + 1..);
+        later.any(|(id, entry)| edited(entry) == Some(seq) && got.contains(id))
     }
 
     /// The id of the join that took the group above [`LARGE`], if its members were told of it.
