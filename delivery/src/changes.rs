@@ -54,6 +54,13 @@ impl Changes {
         }
     }
 
+    /// Replaces the detail of the change that was added last, if a consumer needs one.
+    pub fn replace_detail(&mut self, id: EventId, detail: Detail) {
+        if let Some(last) = self.details.last_mut().filter(|last| last.0 == id) {
+            last.1 = detail;
+        }
+    }
+
     /// `stored` is the event itself, or the pointer that stands for it in inboxes.
     pub fn add_event(
         &mut self,

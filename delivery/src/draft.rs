@@ -5,7 +5,9 @@ use std::{cell::RefCell, mem::take, sync::Arc};
 use foldhash::HashSet;
 use serde::{Serialize, de::DeserializeOwned};
 use tidings_idgen::Snowflake;
-use tidings_protocol::{ConversationId, Delta, Error, ErrorCode, EventId, PresenceState, UserId};
+use tidings_protocol::{
+    ConversationId, Delta, Error, ErrorCode, EventId, Name, PresenceState, UserId,
+};
 use tidings_schema::{
     Checkpoint, Commit, CommitEvents, Delivery, Event, IdParts, Recipients, SpanChange,
     StateUpdate,
@@ -288,7 +290,12 @@ impl<'a> Draft<'a> {
         self.changes.add(id, change);
     }
 
-    /// Lets the user's other devices remove their notification of the conversation.
+    /// Keeps the name by which the backend knew the group whose deletion has just been delivered.
+    pub fn log_external_id(&mut self, deletion: EventId, external_id: Name) {
+        self.changes.replace_detail(deletion, Detail::ExternalId(external_id));
+    }
+
+    /// Lets the user's devices remove their notification of the conversation, and lower their badge.
     pub fn log_reading(&mut self, conversation: ConversationId, user: &UserId) {
         self.log(Change::Read { conversation, reader: user_digest(user) });
     }

@@ -67,6 +67,11 @@ pub enum Subject {
         conversation: ConversationId,
         seq: u64,
     },
+    /// The deletion of a group that had an external id.
+    GroupDeleted {
+        conversation: ConversationId,
+        external_id: Name,
+    },
 }
 
 /// The state that the [`events_consumer`] stores with its position.

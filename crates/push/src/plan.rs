@@ -1,7 +1,7 @@
 //! Decides which devices get a job, and when it is due.
 
 use std::{
-    collections::{BTreeMap, BTreeSet, HashMap, HashSet},
+    collections::{BTreeMap, HashMap, HashSet},
     time::Duration,
 };
 
@@ -121,13 +121,14 @@ async fn for_readers(
 #[derive(Default)]
 struct Endings {
     last_id: EventId,
-    deleted: BTreeSet<u64>,
+    first_deleted: Option<u64>,
     removed_through: u64,
 }
 
 impl Endings {
+    /// The deletion of an earlier message leaves the notification, but may lower the badge.
     fn affect(&self, shown: &Shown) -> bool {
-        shown.seq <= self.removed_through || self.deleted.contains(&shown.seq)
+        shown.seq <= self.removed_through || self.first_deleted.is_some_and(|seq| seq <= shown.seq)
     }
 }
 
@@ -151,7 +152,7 @@ pub async fn for_clearing(
         };
         let one = endings.entry(conversation).or_default();
         (one.last_id, one.removed_through) = (*id, one.removed_through.max(through));
-        one.deleted.extend(deleted);
+        one.first_deleted = one.first_deleted.into_iter().chain(deleted).min();
     }
     let store = &push.queries.store;
     let scans = stream::iter(endings).map(|(conversation, endings)| async move {

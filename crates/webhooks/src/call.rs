@@ -3,7 +3,10 @@
 use tidings_http_client::{Failure, StatusCode};
 use tidings_protocol::{
     ConversationId, EventId, Name,
-    webhook::{Envelope, Happened, PRESENCE, PresenceChanged, REPORT, ReportMade, STOPPED},
+    webhook::{
+        CONVERSATION_DELETED, Envelope, Happened, PRESENCE, PresenceChanged, REPORT, ReportMade,
+        STOPPED,
+    },
 };
 use tidings_schema::{
     Event, IdParts, tables,
@@ -59,6 +62,13 @@ async fn body(
         Subject::Stopped { conversation, seq } => {
             event_body(&context.store, *id, Event::Message { conversation, seq }, Some(STOPPED))
                 .await?
+        }
+        Subject::GroupDeleted { conversation, external_id } => {
+            let (at, external_id) = (id.unix_ms(), Some(external_id));
+            let event = Event::ConversationDeleted { conversation }.to_wire(*id, None, true);
+            event.map(|event| {
+                Envelope::encode(CONVERSATION_DELETED, at, Happened { event, external_id })
+            })
         }
         Subject::Report => match context.store.get(tables::report(*id)).await? {
             Some(report) => {

@@ -35,14 +35,18 @@ pub fn of_entry(entry: &Entry) -> Option<WebhookJob> {
         Change::Edited { conversation, seq, rev } => {
             Subject::Event(Event::Edited { conversation, seq, rev })
         }
-        Change::ConversationDeleted { conversation } => {
-            Subject::Event(Event::ConversationDeleted { conversation })
-        }
+        Change::ConversationDeleted { conversation } => match entry.detail.as_deref().cloned() {
+            Some(Detail::ExternalId(external_id)) => {
+                Subject::GroupDeleted { conversation, external_id }
+            }
+            _ => Subject::Event(Event::ConversationDeleted { conversation }),
+        },
         Change::Reported { .. } => Subject::Report,
         Change::Stopped { conversation, seq } => Subject::Stopped { conversation, seq },
         _ => match entry.detail.as_deref()?.clone() {
             Detail::Event(event) | Detail::Preference { event, .. } => Subject::Event(event),
             Detail::Presence { user, state, at } => Subject::Presence { user, state, at },
+            Detail::ExternalId(_) => return None,
         },
     };
     Some(WebhookJob { id: entry.id, subject })

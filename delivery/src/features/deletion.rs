@@ -95,6 +95,9 @@ pub(super) fn delete(draft: &mut Draft, conversation: &mut Conversation) -> Deci
     let (id, event) =
         (draft.next_id(), Event::ConversationDeleted { conversation: conversation.id });
     draft.deliver(id, conversation.audience(id, None), event, None);
+    if let Some(external_id) = info.external_id.clone() {
+        draft.log_external_id(id, external_id);
+    }
     if conversation.kind == Kind::Channel {
         let channels = tables::directory(info.tenant.as_ref(), tables::time_bucket(info.listed));
         draft.write(channels.at(info.listed).delete());

@@ -50,6 +50,9 @@ impl ConversationRule for Mute {
                 member.muted = muted;
             });
             draft.tell(user, Event::Muted { conversation: conversation.id, muted });
+            if muted {
+                draft.log_reading(conversation.id, user);
+            }
         }
         Ok(Outcome::Done)
     }

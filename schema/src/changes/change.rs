@@ -1,7 +1,7 @@
 //! One entry of the change log.
 
 use serde::{Deserialize, Serialize};
-use tidings_protocol::{ConversationId, Kind, PresenceState, UserId};
+use tidings_protocol::{ConversationId, Kind, Name, PresenceState, UserId};
 
 use crate::{
     Event, Recipients,
@@ -101,7 +101,8 @@ pub enum Change {
     Moderated {
         conversation: ConversationId,
     },
-    /// A member has read further, cleared the history or left. That may end a notification.
+    /// A member has read further, cleared the history, muted or left. That may end a notification, or
+    /// lower a badge.
     Read {
         conversation: ConversationId,
         /// Their [`user_digest`](crate::push::user_digest).
@@ -205,6 +206,7 @@ impl Change {
     pub fn has_detail(&self) -> bool {
         use ChangeKind::{Deletion, Membership, Preference, Presence, Reaction, Receipt};
         matches!(self.kind(), Deletion | Reaction | Receipt | Membership | Preference | Presence)
+            || matches!(self, Self::ConversationDeleted { .. })
     }
 }
 
@@ -223,6 +225,8 @@ pub enum Detail {
         state: PresenceState,
         at: u64,
     },
+    /// That of a deleted group, which no other row keeps.
+    ExternalId(Name),
 }
 
 /// What a consumer can subscribe to. Kinds are stored by position: add new ones at the end.

@@ -59,7 +59,7 @@ fn deleting_the_message_or_its_conversation_or_erasing_its_sender_clears_it() {
     assert!(rig.news().contains(&"carol: two (3)".into()));
 
     rig.act("alice", "message.delete", large.with(json!({"seq": 2})));
-    assert_eq!(rig.news(), NOTHING);
+    assert_eq!(rig.news(), ["carol: badge (2)"]);
     rig.act("alice", "message.delete", large.with(json!({"seq": 3})));
     assert_eq!(rig.news(), ["carol: zero (1)"]);
     assert_eq!(rig.service.accepted().pop().unwrap().json["aps"].get("sound"), None);
@@ -99,5 +99,20 @@ fn the_badge_falls_also_when_what_caused_no_notification_is_read() {
     rig.act("bob", "receipt.mark", json!({"to": "alice", "read_seq": 1}));
     assert_eq!(rig.news(), ["bob: read (1)"]);
     rig.act("bob", "receipt.mark", group.with(json!({"read_seq": 1})));
+    assert_eq!(rig.news(), ["bob: badge (0)"]);
+}
+
+#[test]
+fn a_mute_lowers_the_badge_and_deleting_what_was_read_sends_nothing() {
+    let rig = Rig::start("");
+    rig.register(&["bob"]);
+    let group = rig.group(&["bob"]);
+    rig.post(&group, "alice", json!({"body": "read"}));
+    rig.act("bob", "receipt.mark", group.with(json!({"read_seq": 1})));
+    rig.post(&group, "alice", json!({"body": "unread"}));
+    assert!(rig.news().contains(&"bob: unread (1)".into()));
+    rig.act("alice", "message.delete", group.with(json!({"seq": 1})));
+    assert_eq!(rig.news(), NOTHING);
+    rig.act("bob", "conversation.mute", group.with(json!({})));
     assert_eq!(rig.news(), ["bob: badge (0)"]);
 }

@@ -90,5 +90,12 @@ fn receipts_reactions_and_deleted_conversations_are_sent_if_asked_for() {
     );
     server.api("conversation.delete", channel.with(json!({})));
     assert_eq!(receiver.wait("conversation.deleted", 1)[0]["conversation"], channel.id);
-    assert_eq!(receiver.calls().len(), 3);
+    let team = server.api("group.create", json!({"external_id": "team-7", "members": ["bob"]}));
+    server.api("conversation.delete", json!({"conversation": team["conversation"]}));
+    let deleted = &receiver.wait("conversation.deleted", 2)[1];
+    assert_eq!(
+        json!([deleted["conversation"], deleted["external_id"]]),
+        json!([team["conversation"], "team-7"])
+    );
+    assert_eq!(receiver.calls().len(), 4);
 }
