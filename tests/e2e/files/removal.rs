@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     conversations::{Chat, login},
-    support::{TIMEOUT, assert_error, eventually},
+    support::{TIMEOUT, assert_error, eventually, now_ms},
 };
 
 #[test]
@@ -139,9 +139,11 @@ fn a_running_download_ends_with_its_message_although_a_forwarded_copy_keeps_the_
     write!(stream, "GET {} HTTP/1.1\r\nHost: test\r\n\r\n", file["url"].as_str().unwrap()).unwrap();
     stream.read_exact(&mut [0; 1000]).unwrap();
     chat.delete(&mut alice, 1);
-    // Removing these bytes takes two rounds of the janitor, and so longer than a download goes unchecked.
+    // A download looks for its message once a second.
+    let check_is_due = now_ms() + 1000;
     chat.delete(&mut alice, witness["seq"].as_u64().unwrap());
     wait_until_stored(&server, 24 * MIB);
+    eventually("the download's next check is due", || now_ms() > check_is_due);
     let mut rest = Vec::new();
     drop(stream.read_to_end(&mut rest));
     assert!(rest.len() < 20 * MIB, "{}", rest.len());
