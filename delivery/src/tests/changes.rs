@@ -62,6 +62,8 @@ async fn the_log_has_every_event_in_order_and_names_are_only_in_its_details() {
     lane.commit(ChangeAccess { user: user("robert"), change: AccessChange::Kick }).await;
     assert_eq!(lane.rows_in(Table::Changes).await, rows);
 
+    let reader = tidings_schema::push::user_digest(&user("robert"));
+    let read = Change::Read { conversation, reader };
     assert_eq!(
         lane.changes().await,
         [
@@ -73,11 +75,10 @@ async fn the_log_has_every_event_in_order_and_names_are_only_in_its_details() {
             Change::Reaction { conversation, seq: 1 },
             Change::Deleted { conversation, seq: 1 },
             Change::Receipt { conversation },
-            Change::Read {
-                conversation,
-                reader: tidings_schema::push::user_digest(&user("robert"))
-            },
+            read,
             Change::Preference,
+            // A mute lowers the badge as reading does.
+            read,
             Change::ConversationUpdated { conversation },
             Change::Presence,
         ]
