@@ -145,12 +145,13 @@ impl LastOutcome {
 }
 
 /// The last notification of one conversation that a device was sent.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Shown {
     /// The token's digest leads to the user, so that this row needs no name.
     pub token: [u8; 16],
     pub seq: u64,
-    pub is_mention: bool,
+    /// The last mention among the messages that it has stood for.
+    pub mention: Option<u64>,
     pub thread_seq: Option<u64>,
     /// The messages that were finished up to this event need no further notification.
     pub through: EventId,
@@ -159,6 +160,8 @@ pub struct Shown {
     pub sounded_at: u64,
     /// The row stays after it is cleared, so that a repeated job does not notify again.
     pub is_cleared: bool,
+    /// When it was last cleared, no message up to here was left to show.
+    pub cleared_seq: u64,
 }
 
 impl Shown {

@@ -91,7 +91,7 @@ pub async fn silence_now(
     let own = RecipientRows::add_to(&mut lookup, dataset, user, conversation);
     let message = lookup.add(tables::message(conversation, seq));
     let rows = store.fetch(lookup).await?;
-    let Some(recipient) = own.recipient(&rows)? else { return Ok(Err(Silence::Read)) };
+    let Some(recipient) = own.recipient(&rows)? else { return Ok(Err(Silence::NotAMember)) };
     let Some(message) = rows.get(message)? else { return Ok(Err(Silence::Deleted)) };
     let relation = relation(store, &recipient, &message).await?;
     Ok(recipient.silence((seq, &message), relation, now_ms).map_or(Ok((recipient, message)), Err))

@@ -27,6 +27,7 @@ const BULK_JOBS_READY: u64 = 512;
 /// One dead token is normal. This many rejections in a row point to the operator's settings.
 const REJECTIONS_OF_A_FAILURE: u32 = 8;
 const REJECTIONS_REPORTED_MS: u64 = 15 * 60_000;
+const SUCCESS_COUNTS_FOR: Duration = Duration::from_secs(30);
 
 /// Jobs wait by the wall clock, since they outlive the process. Breakers do not.
 #[derive(Clone, Copy)]
@@ -46,6 +47,7 @@ pub struct Service {
     /// The users whose devices have failed since the last success, until that is an outage.
     failed_users: BTreeSet<UserId>,
     rejections_in_a_row: u32,
+    last_success: Option<Instant>,
     failure: Option<String>,
     /// The failure is reported until then, even if no job is left.
     failure_until_ms: u64,
@@ -63,6 +65,7 @@ impl Service {
             open_jobs: OpenJobs::new(),
             failed_users: BTreeSet::new(),
             rejections_in_a_row: 0,
+            last_success: None,
             failure: state.failure,
             failure_until_ms: 0,
         };
@@ -182,6 +185,13 @@ impl Service {
         Some((self.last_attempt, priority, job))
     }
 
+    fn count_success(&mut self, now: Now) {
+        self.breakers.iter_mut().for_each(Breaker::reset);
+        (self.failure, self.rejections_in_a_row) = (None, 0);
+        self.failed_users.clear();
+        self.last_success = Some(now.instant);
+    }
+
     /// `jitter` is from 0 to 1.
     pub fn end_call(&mut self, attempt: u64, outcome: Outcome, now: Now, jitter: f64) {
         let Some((priority, job)) = self.begun.remove(&attempt) else { return };
@@ -196,11 +206,10 @@ impl Service {
                 }
                 return;
             }
-            Outcome::Sent => {
-                self.breakers.iter_mut().for_each(Breaker::reset);
-                (self.failure, self.rejections_in_a_row) = (None, 0);
-                self.failed_users.clear();
-                return;
+            Outcome::Sent => return self.count_success(now),
+            Outcome::SentInPart(pause) => {
+                self.count_success(now);
+                return self.add_again(job, priority, pause, now.ms);
             }
             Outcome::Rejected(reason) => {
                 self.breakers.iter_mut().for_each(Breaker::reset);
@@ -236,7 +245,12 @@ impl Service {
                 (reason, asked)
             }
         };
-        (self.failure, self.failure_until_ms) = (Some(reason), 0);
+        // While other devices are reached, the fault is this one's and not the service's.
+        let has_just_worked =
+            self.last_success.is_some_and(|at| now.instant < at + SUCCESS_COUNTS_FOR);
+        if job.device.is_none() || self.is_down() || !has_just_worked {
+            (self.failure, self.failure_until_ms) = (Some(reason), 0);
+        }
         let pause = pause(job.failures.into(), LONGEST_RETRY_PAUSE, jitter).max(asked);
         let job = Job { failures: job.failures.saturating_add(1), ..job };
         self.add_again(job, Priority::Retry, pause, now.ms);

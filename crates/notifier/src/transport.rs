@@ -56,6 +56,8 @@ pub struct Planned {
 
 pub enum Outcome {
     Sent,
+    /// The call has succeeded, and the job has more to send after this pause.
+    SentInPart(Duration),
     /// Nothing is owed any more, for example because the message was read.
     Skipped,
     /// Nothing has failed, but it is too early.

@@ -77,6 +77,7 @@ pub enum PushResult {
 pub enum Silence {
     /// The user sent it, has read it, or may not read it.
     Read,
+    NotAMember,
     Deleted,
     /// It is still being streamed.
     Streaming,

@@ -11,6 +11,7 @@ use tokio::time::Instant;
 use crate::{
     decide::{Call, Step, decide},
     ledger::Ledger,
+    pace::UPDATE_INTERVAL_MS,
     sender::Push,
 };
 
@@ -32,7 +33,7 @@ pub async fn run(push: &Push, ledger: &Ledger, job: &Job, priority: Priority) ->
     // Boxed, so that the many calls in flight do not each keep room for it.
     let step = Box::pin(decide(push, ledger, job, place)).await?;
     drop(turn);
-    let Call { device, notification, message, shown } = match step {
+    let Call { device, notification, message, shown, has_more } = match step {
         Step::Done(outcome) => return Ok(outcome),
         Step::Revoked(device) => {
             Box::pin(push.drop_device(&job.user, &device, device.registered_at)).await;
@@ -56,7 +57,10 @@ pub async fn run(push: &Push, ledger: &Ledger, job: &Job, priority: Priority) ->
             if device.has_badge() {
                 ledger.note_badge(device.id, notification.badge);
             }
-            Outcome::Sent
+            match has_more {
+                true => Outcome::SentInPart(Duration::from_millis(UPDATE_INTERVAL_MS)),
+                false => Outcome::Sent,
+            }
         }
         // The service works, and the job is over.
         services::Outcome::Gone { .. } => Outcome::Sent,

@@ -7,10 +7,10 @@ use tidings_protocol::{
     push::{Notification, NotificationType, Silence},
 };
 use tidings_schema::{
+    ids::first_id_at,
     notification::Recipient,
     notification_queue::Job,
     push::{Device, Shown},
-    record::Message,
     tables,
 };
 use tidings_store::{Lookup, Result, UnlessUnreadable};
@@ -19,7 +19,7 @@ use crate::{
     content,
     ledger::{Ledger, Place},
     pace::{Pace, pace},
-    search::Search,
+    search::{News, Search},
     sender::Push,
 };
 
@@ -38,6 +38,8 @@ pub struct Call {
     pub message: Option<EventId>,
     /// What the device shows afterwards, if that changes.
     pub shown: Option<Shown>,
+    /// Whether the job has a later message to show after this one.
+    pub has_more: bool,
 }
 
 pub async fn decide(push: &Push, ledger: &Ledger, job: &Job, place: Place) -> Result<Step> {
@@ -58,7 +60,7 @@ pub async fn decide(push: &Push, ledger: &Ledger, job: &Job, place: Place) -> Re
         None => return Ok(Step::Done(Outcome::Skipped)),
     };
     let (recipient, shown) = (own.recipient(&rows)?, unstored.or(rows.get(stored).ok().flatten()));
-    let through = shown.as_ref().map(|shown| shown.through).unwrap_or_default();
+    let Shown { through, cleared_seq, .. } = shown.clone().unwrap_or_default();
     let showing = shown.filter(|shown| !shown.is_cleared);
     let ending = match (&showing, &recipient) {
         (None, _) => None,
@@ -68,21 +70,23 @@ pub async fn decide(push: &Push, ledger: &Ledger, job: &Job, place: Place) -> Re
     };
     if let Some(recipient) = &recipient {
         let search = Search { store, recipient, through, now_ms };
-        if let Some(found) = search.news(&job.burst).await? {
+        if let Some(news) = search.news(&job.burst).await? {
             let unread = showing.filter(|_| ending.is_none());
-            return match pace(unread, found.1.mentions(&job.user), now_ms) {
-                Pace::Wait(pause) => Ok(Step::Done(Outcome::Later(pause))),
-                Pace::Silently(replaced) => {
-                    show(push, (recipient, device), found, Some(replaced)).await
-                }
-                Pace::WithSound => show(push, (recipient, device), found, None).await,
+            let is_first_mention = news.message.mentions(&job.user)
+                && !has_unread_mention(push, recipient, unread.as_ref()).await?;
+            let sounded = match pace(unread, is_first_mention, now_ms) {
+                Pace::Wait(pause) => return Ok(Step::Done(Outcome::Later(pause))),
+                Pace::Silently(replaced) => Some(replaced),
+                Pace::WithSound => None,
             };
+            return show(push, (recipient, device), news, sounded, cleared_seq).await;
         }
+        let since = first_id_at(now_ms.saturating_sub(push.settings.retention.as_millis() as u64));
         // Some of the messages that the notification stood for may still be unread.
         if let Some(shown) = showing.as_ref().filter(|_| ending.is_some())
-            && let Some(earlier) = search.before(shown.seq).await?
+            && let Some(earlier) = search.before(shown, since).await?
         {
-            return show(push, (recipient, device), earlier, showing).await;
+            return show(push, (recipient, device), earlier, showing, cleared_seq).await;
         }
     }
     if let Some((shown, ending)) = showing.zip(ending) {
@@ -101,7 +105,22 @@ async fn lower_badge(push: &Push, job: &Job, device: Device, last: u64) -> Resul
         return Ok(Step::Done(Outcome::Skipped));
     }
     let notification = Notification::blank(NotificationType::Badge, badge);
-    Ok(Step::Send(Box::new(Call { device, notification, message: None, shown: None })))
+    Ok(Step::Send(Box::new(Call {
+        device,
+        notification,
+        message: None,
+        shown: None,
+        has_more: false,
+    })))
+}
+
+async fn has_unread_mention(
+    push: &Push,
+    recipient: &Recipient,
+    shown: Option<&Shown>,
+) -> Result<bool> {
+    let Some(seq) = shown.and_then(|shown| shown.mention) else { return Ok(false) };
+    Ok(ending_of(push, recipient, seq).await?.is_none())
 }
 
 /// Why the notification of this message must go, if it must.
@@ -126,8 +145,9 @@ async fn ending_of(
 async fn show(
     push: &Push,
     (recipient, device): (&Recipient, Device),
-    (seq, message): (u64, Message),
+    News { seq, message, is_ahead }: News,
     sounded: Option<Shown>,
+    cleared_seq: u64,
 ) -> Result<Step> {
     let (Recipient { user, conversation, settings, .. }, now_ms) = (recipient, push.now_ms());
     let is_mention = message.mentions(user);
@@ -166,7 +186,7 @@ async fn show(
     let shown = Shown {
         token: device.address.digest(),
         seq,
-        is_mention: is_mention || sounded.as_ref().is_some_and(|one| one.is_mention),
+        mention: is_mention.then_some(seq).or(sounded.as_ref().and_then(|one| one.mention)),
         thread_seq: message.thread_seq,
         through: message
             .finished()
@@ -174,12 +194,14 @@ async fn show(
         sent_at: now_ms,
         sounded_at: sounded.map_or(now_ms, |one| one.sounded_at),
         is_cleared: false,
+        cleared_seq,
     };
     Ok(Step::Send(Box::new(Call {
         device,
         notification,
         message: Some(message.id),
         shown: Some(shown),
+        has_more: is_ahead,
     })))
 }
 
@@ -190,7 +212,7 @@ async fn clear(
     shown: Shown,
     ending: NotificationType,
 ) -> Result<Step> {
-    let shown = Shown { is_cleared: true, ..shown };
+    let shown = Shown { is_cleared: true, cleared_seq: shown.cleared_seq.max(shown.seq), ..shown };
     // A browser can at least put a notice in the place of a deleted message's text.
     if ending == NotificationType::Read && !push.settings.services.takes_silent(&device.address) {
         return Ok(Step::Forget(shown));
@@ -200,7 +222,13 @@ async fn clear(
         thread_seq: shown.thread_seq,
         ..about(ending, job.burst.conversation, shown.seq, badge)
     };
-    Ok(Step::Send(Box::new(Call { device, notification, message: None, shown: Some(shown) })))
+    Ok(Step::Send(Box::new(Call {
+        device,
+        notification,
+        message: None,
+        shown: Some(shown),
+        has_more: false,
+    })))
 }
 
 fn about(

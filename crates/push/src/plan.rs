@@ -16,7 +16,7 @@ use tidings_schema::{
     push::{Device, Devices, Shown},
     tables,
 };
-use tidings_store::{Lookup, Result};
+use tidings_store::{Lookup, Result, UnlessUnreadable};
 
 use crate::{ledger::Ledger, sender::Push};
 
@@ -79,17 +79,16 @@ pub async fn for_messages(
     let readers = senders.map(|Screened { candidate: Candidate { burst, user, .. }, .. }| {
         (Burst::empty(burst.conversation, burst.last_id), user)
     });
-    jobs.extend(for_readers(push, ledger, readers.collect(), &devices, false).await?);
+    jobs.extend(for_readers(push, ledger, readers.collect(), &devices).await?);
     Ok(jobs)
 }
 
-/// A job for each of a reader's devices that shows the conversation, or with `for_badges` any badge.
+/// A job for each of a reader's devices that shows the conversation, or any badge.
 async fn for_readers(
     push: &Push,
     ledger: &Ledger,
     readers: Vec<(Burst, &UserId)>,
     devices: &HashMap<UserId, Devices>,
-    for_badges: bool,
 ) -> Result<Vec<Planned>> {
     let (mut lookup, mut checks) = (Lookup::default(), Vec::new());
     for (burst, user) in readers {
@@ -97,7 +96,7 @@ async fn for_readers(
             let place = (burst.conversation, device.id);
             let is_showing = ledger.is_claimed(place)
                 || ledger.unstored(place).is_some_and(|shown| !shown.is_cleared);
-            let has_badge = for_badges && device.has_badge();
+            let has_badge = device.has_badge();
             let is_known = is_showing || (has_badge && ledger.unstored_badge(device.id) > Some(0));
             let shown = lookup.add(tables::shown_notifications(burst.conversation).at(device.id));
             let badge = has_badge.then(|| lookup.add(tables::push_badge(device.id)));
@@ -122,6 +121,7 @@ async fn for_readers(
 struct Endings {
     last_id: EventId,
     first_deleted: Option<u64>,
+    last_deleted: u64,
     removed_through: u64,
 }
 
@@ -130,6 +130,28 @@ impl Endings {
     fn affect(&self, shown: &Shown) -> bool {
         shown.seq <= self.removed_through || self.first_deleted.is_some_and(|seq| seq <= shown.seq)
     }
+}
+
+/// Those whose badge may have counted a message that is gone. A large group has too many to ask.
+async fn members_with_unread(
+    push: &Push,
+    endings: &BTreeMap<ConversationId, Endings>,
+) -> Result<Vec<(Burst, UserId)>> {
+    let store = &push.queries.store;
+    let each = Vec::from_iter(
+        endings.iter().map(|(id, one)| (Burst::empty(*id, one.last_id), one.last_deleted)),
+    );
+    let reads = stream::iter(each).map(|(burst, last_deleted)| async move {
+        let users =
+            store.members(burst.conversation).await.unless_unreadable()?.unwrap_or_default();
+        let slots =
+            Vec::from_iter(users.iter().map(|user| tables::membership(user, burst.conversation)));
+        let members = users.into_iter().zip(store.get_each(slots).await?);
+        Result::Ok(Vec::from_iter(members.filter_map(|(user, member)| {
+            (member.ok()??.own_read_seq() < last_deleted).then_some((burst, user))
+        })))
+    });
+    reads.buffer_unordered(CONCURRENT_SCANS).try_concat().await
 }
 
 pub async fn for_clearing(
@@ -153,8 +175,10 @@ pub async fn for_clearing(
         let one = endings.entry(conversation).or_default();
         (one.last_id, one.removed_through) = (*id, one.removed_through.max(through));
         one.first_deleted = one.first_deleted.into_iter().chain(deleted).min();
+        one.last_deleted = one.last_deleted.max(deleted.unwrap_or(through));
     }
     let store = &push.queries.store;
+    let with_unread = members_with_unread(push, &endings).await?;
     let scans = stream::iter(endings).map(|(conversation, endings)| async move {
         let found = ledger.showing(store, conversation, |one| endings.affect(one)).await?;
         let priority =
@@ -168,16 +192,22 @@ pub async fn for_clearing(
     let names = store.get_each(slots).await?;
     let readers = reads.into_values().zip(&names);
     let readers = Vec::from_iter(
-        readers.filter_map(|(burst, user)| Some((burst, user.as_ref().ok()?.as_ref()?))),
+        readers
+            .filter_map(|(burst, user)| Some((burst, user.as_ref().ok()?.as_ref()?)))
+            .chain(with_unread.iter().map(|(burst, user)| (*burst, user))),
     );
 
     let users = found.iter().map(|(.., user)| user).chain(readers.iter().map(|(_, user)| *user));
     let devices = devices_of(push, users.collect()).await?;
-    let mut all = for_readers(push, ledger, readers, &devices, true).await?;
+
     let jobs = found.iter().filter_map(|(burst, priority, id, user)| {
         let device = devices.get(user)?.iter().find(|device| device.id == *id)?;
         Some(job(push, (user, device), *burst, *priority))
     });
-    all.extend(jobs);
-    Ok(all)
+    let (others, mut places) =
+        (for_readers(push, ledger, readers, &devices).await?, HashSet::new());
+    Ok(jobs
+        .chain(others)
+        .filter(|one| places.insert((one.burst.conversation, one.device)))
+        .collect())
 }

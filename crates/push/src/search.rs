@@ -5,9 +5,10 @@ use std::{collections::HashMap, ops::RangeInclusive};
 use tidings_notifier::relation;
 use tidings_protocol::EventId;
 use tidings_schema::{
-    IdParts, notification::Recipient, notification_queue::Burst, record::Message, tables,
+    IdParts, notification::Recipient, notification_queue::Burst, push::Shown, record::Message,
+    row::Range, tables,
 };
-use tidings_store::{Result, Store};
+use tidings_store::{Result, Store, UnlessUnreadable};
 
 use crate::content;
 
@@ -26,10 +27,24 @@ pub struct Search<'a> {
     pub now_ms: u64,
 }
 
+/// The message to show.
+pub struct News {
+    pub seq: u64,
+    pub message: Message,
+    /// Whether it is a mention that goes before a newer message of the burst, which is still owed.
+    pub is_ahead: bool,
+}
+
+impl From<(u64, Message)> for News {
+    fn from((seq, message): (u64, Message)) -> Self {
+        Self { seq, message, is_ahead: false }
+    }
+}
+
 impl Search<'_> {
     /// If a message of the burst notifies the user, returns the one to show. That may be later than
     /// the burst, so that the jobs of later bursts find nothing left to do.
-    pub async fn news(&self, burst: &Burst) -> Result<Option<(u64, Message)>> {
+    pub async fn news(&self, burst: &Burst) -> Result<Option<News>> {
         let Recipient { member, head, .. } = self.recipient;
         let burst = Burst { last_seq: burst.last_seq.min(head.seq), ..*burst };
         if !member.may_be_notified(&burst, head) {
@@ -43,27 +58,50 @@ impl Search<'_> {
         };
         for seq in [member.last_mention, head.last_mention_of_all] {
             if seq == found.0 {
-                return Ok(Some(found));
+                return Ok(Some(found.into()));
             }
             if seq > member.read_seq.min(after)
                 && let Some(mention) = self.newest(seq..=seq).await?.filter(is_recent)
             {
-                return Ok(Some(mention));
+                let is_ahead = mention.1.finished() < found.1.finished();
+                return Ok(Some(News { is_ahead, ..mention.into() }));
             }
         }
         let later = burst.last_seq.max(head.seq.saturating_sub(LATER_MESSAGES)) + 1..=head.seq;
         // A streamed message can end after later ones, and is then the newest.
         let later =
             self.newest(later).await?.filter(|(_, one)| one.finished() > found.1.finished());
-        Ok(later.or(Some(found)))
+        Ok(Some(later.unwrap_or(found).into()))
     }
 
-    /// The newest message before `seq` and above the read mark that notifies the user, even if it has before.
-    pub async fn before(&self, seq: u64) -> Result<Option<(u64, Message)>> {
+    /// The newest message before the shown one that notifies the user, even if it has before.
+    /// Below the read mark only a reply can, and none that is older than `since` comes back.
+    pub async fn before(&self, shown: &Shown, since: EventId) -> Result<Option<News>> {
         let Recipient { member, head, .. } = self.recipient;
-        let after = member.read_seq.max(member.hidden_seq).max(head.floor);
-        let seqs = after.max(seq.saturating_sub(EARLIER_MESSAGES + 1)) + 1..=seq.saturating_sub(1);
-        Self { through: EventId::default(), ..*self }.newest(seqs).await
+        let last = shown.seq.saturating_sub(1);
+        let floor = last.saturating_sub(EARLIER_MESSAGES).max(member.hidden_seq).max(head.floor);
+        let unread = floor.max(member.read_seq) + 1..=last;
+        let replies =
+            floor.max(shown.cleared_seq) + 1..=last.min(member.read_seq).min(head.last_reply);
+        let mut found = Self { through: EventId::default(), ..*self }.newest(unread).await?;
+        if found.is_none() && !replies.is_empty() && self.is_in_a_thread().await? {
+            found = Self { through: since, ..*self }.newest(replies).await?;
+        }
+        Ok(found.map(News::from))
+    }
+
+    /// Most members of a large group are in none, and so are spared the search for replies.
+    async fn is_in_a_thread(&self) -> Result<bool> {
+        let Recipient { user, conversation, .. } = self.recipient;
+        let [first, last] = [0, u64::MAX].map(|root| tables::place(*conversation, root));
+        let (marks, range) =
+            (tables::thread_marks(user, *conversation), Range::first(1).from(first).through(last));
+        Ok(self
+            .store
+            .scan(marks, range)
+            .await
+            .unless_unreadable()?
+            .is_none_or(|rows| !rows.is_empty()))
     }
 
     /// The last message nearly always decides, so the reads begin small.
@@ -79,6 +117,7 @@ impl Search<'_> {
                     .ok()
                     .flatten()
                     .filter(|one| one.finished() > self.through && !is_void(one))
+                    .filter(|one| one.thread_seq.is_some() || !self.recipient.member.has_read(seq))
                 else {
                     continue;
                 };

@@ -27,6 +27,10 @@ pub struct PushArgs {
 
 impl PushArgs {
     pub fn open(&self, http_client: &HttpClientArgs) -> anyhow::Result<tidings_push::Settings> {
+        anyhow::ensure!(
+            self.push_after < self.push_retention,
+            "--push-after must be shorter than --push-retention, or a connected user's notifications would expire unsent"
+        );
         Ok(tidings_push::Settings {
             services: self.services.open(http_client)?,
             after: self.push_after,

@@ -153,13 +153,18 @@ impl ConversationRule for EvictFollowers {
 
 fn evict(draft: &mut Draft, conversation: &mut Conversation, users: &[LoadedUser]) {
     // The memberships end after the deletion's event, so that a reader of the log still gets that event.
-    let id = draft.next_id();
+    let (id, last) = (draft.next_id(), conversation.head().seq);
+    let has_unread = |user: &&LoadedUser| {
+        conversation.members.get(user).is_some_and(|member| member.own_read_seq() < last)
+    };
+    let with_unread = Vec::from_iter(users.iter().filter(has_unread));
     let evicted =
         users.iter().filter(|user| roster::depart(draft, conversation, user, id).is_some());
     let evicted = evicted.map(LoadedUser::name).collect();
     if conversation.has_log() {
         draft.touch(id, evicted, conversation.id, Some(SpanChange::End));
     }
+    with_unread.iter().for_each(|user| draft.log_reading(conversation.id, user));
 }
 
 /// Hides the messages up to `floor`, which are past the retention period.

@@ -128,6 +128,8 @@ impl Mark {
             return Ok(new);
         }
         let has_private_marks = member.has_private_marks();
+        let has_read_more =
+            new.read_seq > old.read_seq || marked.own_read_seq() > member.own_read_seq();
         let settings = draft.get(settings)?;
         let is_blocked = conversation.is_blocked(user);
 
@@ -136,7 +138,7 @@ impl Mark {
         if new != old {
             Receipt { shown, new, settings }.send(draft, conversation, user);
         }
-        if new.read_seq > old.read_seq {
+        if has_read_more {
             draft.log_reading(conversation.id, user);
         }
         if has_private_marks {

@@ -103,6 +103,50 @@ fn the_badge_falls_also_when_what_caused_no_notification_is_read() {
 }
 
 #[test]
+fn the_badge_falls_however_a_message_that_caused_no_notification_stops_being_unread() {
+    let rig = Rig::start("");
+    rig.register(&["bob"]);
+    let groups @ [answered, marked, shortened, deleted] = &[(); 4].map(|()| rig.group(&["bob"]));
+    let large = rig.group(&[vec!["bob".into()], numbered(0..70)].concat());
+    for group in groups.iter().chain([&large]) {
+        rig.act("bob", "conversation.preferences", group.with(json!({"notify": "none"})));
+        rig.post(group, "alice", json!({"body": "chatter"}));
+    }
+    rig.act("bob", "receipt.mark", marked.with(json!({"read_seq": 1})));
+    rig.act("bob", "conversation.mark_unread", marked.with(json!({"seq": 1})));
+    assert_eq!(rig.news(), NOTHING);
+    rig.say("alice", "bob", "hi");
+    assert_eq!(rig.news(), ["bob: hi (6)"]);
+
+    rig.post(answered, "bob", json!({"body": "answer"}));
+    assert_eq!(rig.news(), ["bob: badge (5)"]);
+    rig.act("bob", "receipt.mark", marked.with(json!({"read_seq": 1})));
+    assert_eq!(rig.news(), ["bob: badge (4)"]);
+    rig.act("alice", "message.delete", shortened.with(json!({"seq": 1})));
+    assert_eq!(rig.news(), ["bob: badge (3)"]);
+    for (group, line) in [(deleted, "bob: badge (2)"), (&large, "bob: badge (1)")] {
+        rig.server.api("conversation.delete", group.with(json!({})));
+        assert_eq!(rig.news(), [line]);
+    }
+}
+
+#[test]
+fn an_unread_reply_comes_back_when_the_message_that_replaced_it_is_read() {
+    let rig = Rig::start("");
+    rig.register(&["bob"]);
+    let group = rig.group(&["bob"]);
+    rig.post(&group, "bob", json!({"body": "root"}));
+    rig.post(&group, "alice", json!({"body": "reply", "thread_seq": 1}));
+    rig.post(&group, "alice", json!({"body": "later"}));
+    assert!(rig.news().contains(&"bob: later (1)".into()));
+    rig.act("bob", "receipt.mark", group.with(json!({"read_seq": 3})));
+    assert_eq!(rig.news(), ["bob: reply (0)"]);
+    assert_eq!(rig.service.accepted().pop().unwrap().json["aps"].get("sound"), None);
+    rig.act("bob", "receipt.mark", group.with(json!({"thread_seq": 1, "read_seq": 2})));
+    assert_eq!(rig.news(), ["bob: read (0)"]);
+}
+
+#[test]
 fn a_mute_lowers_the_badge_and_deleting_what_was_read_sends_nothing() {
     let rig = Rig::start("");
     rig.register(&["bob"]);

@@ -30,7 +30,7 @@ fn a_test_reaches_each_device_and_says_what_its_service_answered() {
 fn an_outage_shows_in_health_metrics_and_the_trace_until_it_ends() {
     let rig = Rig::start("");
     rig.register(&["bob", "carol"]);
-    let group = rig.group(&["bob", "carol"]);
+    let group = rig.group(&["bob", "carol", "dave"]);
     rig.act("carol", "conversation.mute", group.with(json!({})));
     rig.service.answer(|_| Some((503, json!({"reason": "Shutdown"}))));
     let sent = rig.post(&group, "alice", json!({"body": "hi"}));
@@ -41,7 +41,12 @@ fn an_outage_shows_in_health_metrics_and_the_trace_until_it_ends() {
     assert_eq!(rig.server.metric("tidings_push_backlog"), 1);
     let trace = || rig.server.cli(&format!("trace {}", id(&sent))).stdout;
     eventually("the trace has the failure", || trace().contains("failed: status 503 Shutdown"));
-    assert!(trace().contains("no: muted"), "{}", trace());
+    for why in ["no: muted", "yes, but has no push device"] {
+        assert!(trace().contains(why), "{}", trace());
+    }
+    rig.act("alice", "member.remove", group.with(json!({"users": ["dave"]})));
+    let left = rig.server.cli(&format!("trace {} --user dave", id(&sent))).stdout;
+    assert!(left.contains("no: not a member"), "{left}");
 
     rig.service.answer_all(200);
     assert_eq!(rig.news(), ["bob: hi (1)"]);
@@ -51,6 +56,12 @@ fn an_outage_shows_in_health_metrics_and_the_trace_until_it_ends() {
     assert_eq!([&last["result"], &last["message"]], [&json!("sent"), &sent["id"]]);
     let series = r#"tidings_push_total{service="apns com.example.chat",outcome="sent"}"#;
     assert_eq!(rig.server.metric(series), 1);
+}
+
+#[test]
+fn a_wait_that_would_outlast_every_notification_is_refused() {
+    run(Setup::default().command().args(["config", "check", "--push-after", "48h"]))
+        .assert_failed(2, "shorter than --push-retention");
 }
 
 #[test]

@@ -61,7 +61,7 @@ fn neither_a_service_that_hangs_nor_a_big_group_holds_up_anybody_else() {
 
 #[test]
 fn what_is_too_old_is_dropped_and_counted() {
-    let rig = Rig::start("--push-retention 2s");
+    let rig = Rig::start("--push-retention 2s --push-after 1s");
     rig.register(&["bob"]);
     rig.service.answer_all(500);
     rig.say("alice", "bob", "hi");

@@ -5,7 +5,7 @@ use serde_json::json;
 use super::{NOTHING, Rig};
 use crate::{
     conversations::Chat,
-    support::{now_ms, numbered},
+    support::{eventually, now_ms, numbered},
 };
 
 #[test]
@@ -143,4 +143,35 @@ fn neither_a_later_message_nor_reading_past_it_swallows_a_mention_or_a_reply() {
     for line in ["bob: you (3)", "bob: reply (3)"] {
         assert_eq!(rig.service.wait(line).json["aps"]["sound"], "default");
     }
+}
+
+#[test]
+fn the_messages_behind_a_mention_follow_it_when_one_job_stands_for_them_all() {
+    let rig = Rig::start("");
+    rig.register(&["bob"]);
+    let group = rig.group(&["bob"]);
+    rig.service.answer(|_| None);
+    rig.post(&group, "alice", json!({"body": "first"}));
+    eventually("a call hangs", || rig.service.attempts().len() == 1);
+    rig.post(&group, "alice", json!({"body": "you", "mentions": ["bob"]}));
+    rig.post(&group, "alice", json!({"body": "later"}));
+    rig.wait_for_backlog(2);
+    rig.service.answer_all(200);
+    assert_eq!(rig.news(), ["bob: first (1)", "bob: later (3)", "bob: you (3)"]);
+}
+
+#[test]
+fn a_mention_sounds_unless_an_earlier_one_is_still_unread() {
+    let rig = Rig::start("");
+    rig.register(&["bob"]);
+    let group = rig.group(&["bob"]);
+    let sounds = |mentions: &[&str]| {
+        rig.post(&group, "alice", json!({"body": "hi", "mentions": mentions}));
+        assert_eq!(rig.news().len(), 1);
+        rig.service.accepted().pop().unwrap().json["aps"].get("sound").is_some()
+    };
+    assert_eq!([sounds(&["bob"]), sounds(&["bob"]), sounds(&[])], [true, false, false]);
+    rig.act("bob", "receipt.mark", group.with(json!({"read_seq": 2})));
+    assert_eq!(rig.news(), ["bob: badge (1)"]);
+    assert!(sounds(&["bob"]));
 }

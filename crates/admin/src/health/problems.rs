@@ -126,7 +126,7 @@ pub fn webhooks(webhooks: &Webhooks) -> Option<Problem> {
 pub fn push(PushService { name, failure, .. }: &PushService) -> Option<Problem> {
     Some(warning(
         format!("push notifications through {name} are failing: {}", failure.as_ref()?),
-        "Run `tidings push test USER`. After 401 or 403, check the credentials; with no answer, the network. A status from 500 is the service's own trouble. The backlog is sent by itself.",
+        "Run `tidings push test USER`. After 401 or 403, check the credentials; with no answer, the network. A status from 500 is the service's own trouble. The backlog is then sent by itself. After `BadDeviceToken` or `DeviceTokenNotForTopic`, check the `sandbox` and `app` that your app registers: those notifications are not retried.",
     ))
 }
 

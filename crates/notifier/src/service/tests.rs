@@ -130,6 +130,24 @@ fn the_failures_of_one_users_devices_are_no_outage() {
 }
 
 #[test]
+fn a_failing_device_is_blamed_on_its_service_only_once_no_other_is_reached() {
+    let mut rig = Rig::new(true);
+    rig.add([1], Priority::Personal);
+    rig.call(|| Outcome::Sent);
+    rig.service.add(
+        Job { device: Some([1; 16]), ..job(2) },
+        Priority::Personal,
+        Duration::ZERO,
+        NOW,
+    );
+    for failure in [None, Some("down")] {
+        assert_eq!(rig.call(|| down(None)), [2]);
+        assert_eq!(rig.state().failure.as_deref(), failure);
+        rig.pass(SUCCESS_COUNTS_FOR.as_millis() as u64);
+    }
+}
+
+#[test]
 fn only_a_run_of_rejections_is_a_failure_and_it_is_reported_for_a_while() {
     let mut rig = Rig::new(true);
     let rejected = || Outcome::Rejected("BadDeviceToken".into());

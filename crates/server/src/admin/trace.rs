@@ -1,7 +1,7 @@
 //! `tidings trace`: shows what became of one message.
 
 use tidings_protocol::{
-    EventId, UserId,
+    EventId, Kind, UserId,
     admin::{Recipient, Trace, TraceGet},
 };
 
@@ -43,11 +43,15 @@ fn readable(trace: &Trace, only: Option<&UserId>) -> String {
     let stored_for = trace
         .stored_for
         .map(|count| format!("{count} {}", if count == 1 { "user" } else { "users" }));
+    let everybody = match trace.kind {
+        Kind::Channel => "all who followed the channel then",
+        _ => "all who were in the group then",
+    };
     let summary = labelled_values([
         ("Stored at", exact_time(trace.stored_at)),
         ("In", format!("{} {}, seq {}", word(&trace.kind), trace.conversation, trace.seq)),
         ("From", or_dash(trace.from.as_deref())),
-        ("For", stored_for.unwrap_or("all who followed the channel then".into())),
+        ("For", stored_for.unwrap_or(everybody.into())),
         ("State", word(&trace.state)),
     ]);
     let heading = ["USER", "MARKED", "ACKNOWLEDGED BY", "NOT YET BY", "NOTIFIES NOW"];
@@ -81,8 +85,10 @@ fn row(recipient: &Recipient) -> [String; 5] {
     } else {
         "-"
     };
-    let notifies = recipient
-        .silence
-        .map_or("yes".into(), |why| format!("no: {}", word(&why).replace('_', " ")));
+    let notifies = match recipient.silence {
+        Some(why) => format!("no: {}", word(&why).replace('_', " ")),
+        None if recipient.push_devices.is_empty() => "yes, but has no push device".into(),
+        None => "yes".into(),
+    };
     [recipient.user.to_string(), marked.into(), devices(true), devices(false), notifies]
 }
