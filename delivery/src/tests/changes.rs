@@ -4,6 +4,7 @@ use tidings_protocol::PresenceState;
 use tidings_schema::{
     Event,
     changes::{Change, ChangeKinds, Detail, Entry, Interest, Position},
+    push::user_digest,
 };
 
 use super::*;
@@ -62,7 +63,7 @@ async fn the_log_has_every_event_in_order_and_names_are_only_in_its_details() {
     lane.commit(ChangeAccess { user: user("robert"), change: AccessChange::Kick }).await;
     assert_eq!(lane.rows_in(Table::Changes).await, rows);
 
-    let reader = tidings_schema::push::user_digest(&user("robert"));
+    let reader = user_digest(&user("robert"));
     let read = Change::Read { conversation, reader };
     assert_eq!(
         lane.changes().await,
@@ -117,6 +118,8 @@ async fn the_log_has_removals_by_retention_by_a_purge_and_by_deletion() {
             Change::MessagesRemoved { conversation, through_seq: 2 },
             Change::MessagesPurged { conversation, through_seq: 2 },
             Change::ConversationDeleted { conversation },
+            // Her badge has counted the last post.
+            Change::Read { conversation, reader: user_digest(&user("alice")) },
             Change::MessagesRemoved { conversation, through_seq: 3 },
             Change::MessagesPurged { conversation, through_seq: 3 },
         ]
