@@ -6,7 +6,7 @@ use super::{CONVERSATIONS, Chat, MEMBERS, column, discard_events, drain, lines, 
 use crate::support::{Deployment, Receiver, assert_error, eventually, numbered};
 
 /// A test cluster that several tests share does not add 1,000 within the time that one request has.
-fn fill(server: &Deployment, group: &Chat, names: std::ops::Range<usize>) {
+pub fn fill(server: &Deployment, group: &Chat, names: std::ops::Range<usize>) {
     for users in numbered(names).chunks(100) {
         server.api("member.add", group.with(json!({"users": users})));
     }

@@ -7,7 +7,7 @@ mod chat;
 mod deletions;
 mod feed;
 mod groups;
-mod large_groups;
+pub mod large_groups;
 mod limits;
 mod line;
 mod list;

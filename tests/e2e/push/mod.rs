@@ -68,14 +68,14 @@ impl Rig {
         self.act(from, "message.send", json!({"to": to, "body": body}))
     }
 
-    /// Alice owns it.
+    /// Alice owns it. It grows in steps that a busy test cluster stores in time.
     #[track_caller]
     fn group(&self, members: &[impl AsRef<str>]) -> Chat {
         let members = Vec::from_iter(members.iter().map(AsRef::as_ref));
-        let (first, others) = members.split_at(members.len().min(900));
+        let (first, others) = members.split_at(members.len().min(100));
         let id = self.act("alice", "group.create", json!({"title": "Team", "members": first}));
         let group = Chat { id: id["conversation"].clone(), kind: "group" };
-        for users in others.chunks(900) {
+        for users in others.chunks(100) {
             self.act("alice", "member.add", group.with(json!({"users": users})));
         }
         group

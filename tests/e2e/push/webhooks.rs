@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::{
-    conversations::{Chat, column, login},
+    conversations::{Chat, column, large_groups::fill, login},
     support::{Receiver, eventually, now_ms, numbered},
 };
 
@@ -51,7 +51,8 @@ fn a_big_group_holds_up_no_direct_message_or_mention_and_the_backlog_counts_all_
         );
         let server = receiver.for_webhooks(&flags).start();
         let (members, mut alice) = (numbered(0..900), server.login("alice"));
-        let big = Chat::create(&mut alice, "group", json!({"members": members}));
+        let big = Chat::create(&mut alice, "group", json!({"members": []}));
+        fill(&server, &big, 0..900);
         receiver.answer(|call| {
             let (message, user) = (&call["data"]["message"], &call["data"]["user"]);
             (call["data"]["kind"] == "direct" || message["mentions"][0] == *user)
