@@ -29,6 +29,7 @@ pub mod push;
 mod quota;
 pub mod request;
 mod room;
+pub mod search;
 mod stream;
 pub mod tenant;
 mod thread;

@@ -68,6 +68,8 @@ pub const STATUS_BYTES: usize = 512;
 pub const PROFILE_WATCHES_PER_CONNECTION: usize = 2000;
 /// The `prefix` of `user.suggest`, and the `query` of `directory.list`.
 pub const QUERY_BYTES: usize = 256;
+/// The `query` of `message.search`.
+pub const SEARCH_BYTES: usize = 1024;
 /// The answers of `user.suggest` and `suggestion.list`.
 pub const SUGGESTIONS: usize = 50;
 pub const DEFAULT_SUGGESTIONS: usize = 10;

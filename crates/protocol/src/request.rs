@@ -11,6 +11,7 @@ use crate::{
     call::requests,
     json::parse_object,
     push::{PushProvider, PushSubscription},
+    search::{Has, SearchOrder, SearchResults},
 };
 
 requests! {
@@ -47,6 +48,17 @@ requests! {
     } -> answer::Messages;
     /// Reads single messages, such as those that others quote.
     Anyone "message.get" MessageGet { seqs: Vec<u64>; conversation: ConversationId, to: UserId } -> answer::FoundMessages;
+    /// Finds messages by their words, in all of the user's conversations or in the one that is named.
+    Anyone "message.search" MessageSearch {
+        query: String; conversation: ConversationId, to: UserId,
+        /// Only this user's messages.
+        from: UserId,
+        /// Only messages whose `at` is below this.
+        before: u64,
+        /// Only messages whose `at` is above this.
+        after: u64,
+        has: Has, sort: SearchOrder, limit: usize, page_token: String
+    } -> SearchResults;
     /// Replaces a message's body. Its mentions stay, unless new ones are given.
     Anyone "message.edit" MessageEdit {
         seq: u64, body: Json; conversation: ConversationId, to: UserId, mentions: Mentions

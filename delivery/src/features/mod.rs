@@ -143,6 +143,7 @@ commands! {
         ContactList, BlockList, InvitationList, SettingsGet, ConversationWatch, ConversationUnwatch,
         OccupancyList, JoinRequestList, InviteList, InviteGet, DirectoryList, SuggestionList, ProfileGet,
         UserSuggest, Signal, ThreadList, MentionList, PinList, ReportList, RestrictionList,
+        MessageSearch,
         // These become commands once the API has looked up their code.
         InviteAccept, InviteRevoke,
         // The API answers these with the help of the file storage.

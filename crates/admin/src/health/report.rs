@@ -46,6 +46,7 @@ pub async fn report(local: &NodeHealth) -> Health {
         webhooks,
         push,
         consumers,
+        search: None,
     }
 }
 

@@ -22,6 +22,8 @@ pub struct Health {
     pub push: Option<Push>,
     /// The consumers of the change log that are switched on. `null` if the store cannot be read.
     pub consumers: Option<Vec<Consumer>>,
+    /// `null` if search is off on every node.
+    pub search: Option<Search>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -137,6 +139,29 @@ pub struct PushService {
     /// Why calls are failing, if they are.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub failure: Option<String>,
+}
+
+/// The search index, over all nodes.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+pub struct Search {
+    /// The index has a shard for each lane.
+    pub shards: u16,
+    /// Those that hold all history and are up to date. Answers from the others are `incomplete`.
+    pub ready: u16,
+    /// How many messages it holds.
+    pub messages: u64,
+    /// The size of its files.
+    pub bytes: u64,
+    /// Left out unless existing history is being indexed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub building: Option<BuildProgress>,
+}
+
+/// How far a build has come, in conversations.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct BuildProgress {
+    pub done: u64,
+    pub total: u64,
 }
 
 /// The body of `POST /v1/admin/drain`.
