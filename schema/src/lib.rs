@@ -19,6 +19,7 @@ pub mod history_change;
 pub mod ids;
 pub mod inbox;
 pub mod invite;
+pub mod letters;
 pub mod listing;
 pub mod lists;
 mod membership;

@@ -7,7 +7,8 @@ use tidings_protocol::{
     ConversationId, Error, JoinRule, Kind, Mentions, SuggestionKind,
     request::{
         AttachmentForward, AttachmentGet, ConversationGet, ConversationUpdate, GroupCreate,
-        MentionList, MessageGet, MessageList, PinList, Request, SuggestionList, ThreadList,
+        MentionList, MessageGet, MessageList, MessageSearch, PinList, Request, SuggestionList,
+        ThreadList,
     },
 };
 use tidings_queries::{conversation_access::ConversationAccess, unavailable};
@@ -46,6 +47,7 @@ impl DenyList {
             Request::ChannelFollow(_) => &[CHANNEL_BROWSE],
             Request::AttachmentGet(_)
             | Request::MessageGet(_)
+            | Request::MessageSearch(_)
             | Request::ThreadList(_)
             | Request::MentionList(_)
             | Request::PinList(_)
@@ -118,6 +120,7 @@ impl DenyList {
     ) -> Result<(), Error> {
         if let Request::MessageList(MessageList { conversation: Some(id), .. })
         | Request::MessageGet(MessageGet { conversation: Some(id), .. })
+        | Request::MessageSearch(MessageSearch { conversation: Some(id), .. })
         | Request::PinList(PinList { conversation: Some(id), .. })
         | Request::AttachmentGet(AttachmentGet { conversation: Some(id), .. })
         | Request::AttachmentForward(AttachmentForward { conversation: Some(id), .. })

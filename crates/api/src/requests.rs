@@ -33,6 +33,7 @@ use tidings_protocol::{
 use tidings_push::Push;
 use tidings_queries::{Queries, unavailable};
 use tidings_schema::{access::Access, invite::no_such_invite, tables};
+use tidings_search::Search;
 use tidings_store::Store;
 
 use crate::{
@@ -64,6 +65,7 @@ pub struct Parts {
     pub discovery: Arc<Discovery>,
     pub files: Arc<Files>,
     pub push: Arc<Push>,
+    pub search: Search,
     pub occupancy: Arc<dyn OccupancyLookup>,
     pub quotas: QuotaMeter,
     pub deny: DenyList,
@@ -79,6 +81,7 @@ pub struct Api {
     discovery: Arc<Discovery>,
     files: Arc<Files>,
     push: Arc<Push>,
+    search: Search,
     occupancy: Arc<dyn OccupancyLookup>,
     quotas: QuotaMeter,
     deny: DenyList,
@@ -99,6 +102,7 @@ impl Api {
             discovery,
             files,
             push,
+            search,
             occupancy,
             quotas,
             deny,
@@ -118,6 +122,7 @@ impl Api {
             discovery,
             files,
             push,
+            search,
             occupancy,
             quotas,
             deny,
@@ -291,7 +296,7 @@ impl Api {
             Request::Typing(_) => (Action::Typing, 1),
             Request::Signal(_) => (Action::Signal, 1),
             Request::AttachmentCreate(_) | Request::AttachmentForward(_) => (Action::Update, 1),
-            Request::ThreadList(_) | Request::MentionList(_) => {
+            Request::ThreadList(_) | Request::MentionList(_) | Request::MessageSearch(_) => {
                 (Action::Read, READS_PER_MERGED_LIST)
             }
             Request::SuggestionList(_) => (Action::Read, READS_PER_SUGGESTION_LIST),
@@ -319,6 +324,7 @@ impl Api {
             Request::AttachmentCreate(one) => encode(&attachments.create(one).await?),
             Request::AttachmentForward(one) => encode(&attachments.forward(one).await?),
             Request::AttachmentGet(one) => encode(&attachments.get(one).await?),
+            Request::MessageSearch(one) => encode(&self.search.answer(reader, one).await?),
             Request::PushList(_) => encode(&self.push.list(actor.person()?).await?),
             Request::OccupancyList(one) => {
                 encode(&self.watches.list_online(&*self.occupancy, actor, one).await?)

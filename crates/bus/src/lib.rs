@@ -22,7 +22,7 @@ pub use lease::Lease;
 pub use nats::{Nats, NatsError, NatsOptions};
 pub use network::{Address, Network, Replier, Unanswered};
 pub use request::{RequestQueue, Responder};
-pub use roster::{Node, Role, Roster};
+pub use roster::{Node, Role, Roster, SearchCache};
 use tidings_schema::format::NEWEST;
 use tokio::sync::watch;
 
@@ -67,6 +67,13 @@ impl Bus {
     /// This node, as it describes itself to the others.
     pub fn node_info(&self) -> Node {
         self.0.node_info.borrow().clone()
+    }
+
+    /// Tells the other nodes what this one holds of the search index, if that has changed.
+    pub fn announce_search(&self, cache: Option<SearchCache>) {
+        self.0.node_info.send_if_modified(|node_info| {
+            std::mem::replace(&mut node_info.search, cache) != node_info.search
+        });
     }
 
     /// The live nodes, as last seen.

@@ -85,7 +85,7 @@ impl Bus {
         request: R,
         timeout: Duration,
     ) -> Result<R::Reply, Unanswered> {
-        self.call_at(shard.into(), request, timeout).await
+        self.call_node(shard.into(), request, timeout).await
     }
 
     /// Asks the nodes all at once. The replies are in their order, with `None` for silence.
@@ -97,17 +97,18 @@ impl Bus {
     ) -> Vec<Option<R::Reply>> {
         let calls = nodes
             .iter()
-            .map(|node| self.call_at(node.id, request.clone(), timeout).map(Result::ok));
+            .map(|node| self.call_node(node.id, request.clone(), timeout).map(Result::ok));
         join_all(calls.collect::<Vec<_>>()).await
     }
 
-    async fn call_at<R: Request>(
+    /// Like [`Bus::call`], for a request that a node takes with [`Bus::serve_node`].
+    pub async fn call_node<R: Request>(
         &self,
-        shard: u64,
+        node: u64,
         request: R,
         timeout: Duration,
     ) -> Result<R::Reply, Unanswered> {
-        let address = Address { service: R::SERVICE, shard };
+        let address = Address { service: R::SERVICE, shard: node };
         let (caller, reply) = oneshot::channel();
         let call = (request, Responder(Route::Local(caller)));
         let queued = match self

@@ -37,6 +37,18 @@ pub struct Node {
     /// How long it lets messages be kept, whenever it is the node that deletes them.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub history_retention_ms: Option<u64>,
+    /// `None` unless it can hold shards of the search index.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub search: Option<SearchCache>,
+}
+
+/// The folder in which a node keeps its share of the search index.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SearchCache {
+    /// Random, and kept in the folder.
+    pub id: u64,
+    /// The lanes whose shards it has whole and up to date.
+    pub ready: Vec<u16>,
 }
 
 /// Skips the roles of a later release, so that its nodes still count for those that this one knows.

@@ -100,13 +100,29 @@ impl ChangeLog {
         loop {
             match self.load(lane, interest).await {
                 Ok((saved, position, state)) => {
-                    let end = self.ends[usize::from(lane)].subscribe();
-                    let parts = (self.store.clone(), self.clock, self.metrics.clone());
-                    return (Reader::new(parts, lane, interest, end, (saved, position)), state);
+                    return (self.reader(lane, interest, saved, position), state);
                 }
                 Err(_) => sleep(RETRY_PAUSE).await,
             }
         }
+    }
+
+    /// For a consumer that keeps its position with its own data, on any node. What it saves through
+    /// the reader only shows its lag.
+    pub fn open_at(&self, lane: u16, interest: &Interest, position: Position) -> Reader {
+        self.reader(lane, interest, Progress { position, ..Progress::default() }, position)
+    }
+
+    fn reader(
+        &self,
+        lane: u16,
+        interest: &Interest,
+        saved: Progress,
+        position: Position,
+    ) -> Reader {
+        let end = self.ends[usize::from(lane)].subscribe();
+        let parts = (self.store.clone(), self.clock, self.metrics.clone());
+        Reader::new(parts, lane, interest, end, (saved, position))
     }
 
     async fn load<S>(&self, lane: u16, interest: &Interest) -> Result<(Progress, Position, S)>

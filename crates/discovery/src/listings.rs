@@ -11,15 +11,13 @@ use tidings_schema::{
     Dataset, StateUpdate,
     format::decode,
     ids::kind_of,
+    letters::plain_letters,
     listing::{Activity, Hour, Listing},
     row::{Item, Row},
     tables::Table,
 };
 
-use crate::{
-    replica::View,
-    words::{Words, plain_letters},
-};
+use crate::{replica::View, words::Words};
 
 pub struct Entry {
     pub summary: Summary,

@@ -1,6 +1,6 @@
 //! Matching the starts of words, whatever their case or accents.
 
-use icu_normalizer::DecomposingNormalizerBorrowed;
+use tidings_schema::letters::{plain_letters, plain_spelling};
 
 use crate::sketch::Sketch;
 
@@ -34,27 +34,11 @@ impl Words {
     }
 }
 
-/// In lower case, and without accents.
-pub fn plain_letters(text: &str) -> impl Iterator<Item = char> {
-    let decomposed = DecomposingNormalizerBorrowed::new_nfkd().normalize_iter(text.chars());
-    decomposed.flat_map(char::to_lowercase).filter(|letter| !is_accent(*letter))
-}
-
 fn fold(text: &str) -> Vec<String> {
     let mut folded = String::with_capacity(text.len());
     for letter in plain_letters(text) {
         match letter {
-            'ß' => folded.push_str("ss"),
-            'æ' => folded.push_str("ae"),
-            'œ' => folded.push_str("oe"),
-            'þ' => folded.push_str("th"),
-            // Unicode does not take these apart.
-            'ø' => folded.push('o'),
-            'ł' => folded.push('l'),
-            'đ' | 'ð' => folded.push('d'),
-            'ħ' => folded.push('h'),
-            'ı' => folded.push('i'),
-            'ς' => folded.push('σ'),
+            _ if let Some(letters) = plain_spelling(letter) => folded.push_str(letters),
             // Katakana counts as hiragana, in which it is typed first.
             '\u{30a1}'..='\u{30f6}' => folded.extend([
                 ' ',
@@ -70,13 +54,6 @@ fn fold(text: &str) -> Vec<String> {
 }
 
 const APOSTROPHES: [char; 2] = ['\'', '’'];
-
-/// The marks that people leave out when they type, and invisible characters.
-fn is_accent(letter: char) -> bool {
-    matches!(letter,
-        '\u{ad}' | '\u{300}'..='\u{36f}' | '\u{591}'..='\u{5bd}' | '\u{5bf}'..='\u{5c7}'
-        | '\u{640}' | '\u{64b}'..='\u{65f}' | '\u{670}' | '\u{200d}' | '\u{fe00}'..='\u{fe0f}')
-}
 
 /// Chinese and Japanese have no spaces between words, so each character is one, as is an emoji.
 fn stands_alone(letter: char) -> bool {

@@ -19,6 +19,7 @@ use tidings_protocol::UserId;
 use tidings_push::Push;
 use tidings_queries::{ChannelCache, NodePosition, ProfileReader, Queries};
 use tidings_schema::{Checkpoint, Dataset, invite::InviteUrl};
+use tidings_search::Search;
 use tidings_store::Store;
 
 pub struct FrontendSettings {
@@ -35,6 +36,8 @@ pub struct FrontendSettings {
     pub files: tidings_files::Settings,
     pub file_storage: StorageSettings,
     pub push: tidings_push::Settings,
+    /// `None` if search is off.
+    pub search: Option<tidings_search::Settings>,
 }
 
 /// Every node has one, because the admin listener needs all of it. Only a node with the gateway
@@ -105,6 +108,12 @@ impl Frontend {
             discovery: discovery.clone(),
             files: files.clone(),
             push: push.clone(),
+            search: Search {
+                bus: bus.clone(),
+                store: store.clone(),
+                lanes: dataset.lanes,
+                fields: settings.search.map(|search| search.fields),
+            },
             occupancy: Arc::new(occupancies.clone()),
             quotas: QuotaMeter::new(limiter.clone(), on_count, registry),
             deny: settings.deny,

@@ -15,6 +15,7 @@ use tidings_limiter::{LimiterClient, Quotas};
 use tidings_presence::Presence;
 use tidings_protocol::{Action, Quota};
 use tidings_schema::{Dataset, changes::ChangeKind};
+use tidings_search::SearchService;
 use tidings_store::Store;
 use tidings_webhooks::Webhooks;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
@@ -57,7 +58,10 @@ impl Node {
     ) -> tidings_store::Result<Self> {
         let roles = settings.roles;
         let webhook_interests = settings.webhooks.iter().flat_map(|one| one.interests());
-        let interests: Vec<_> = webhook_interests.chain([tidings_push::interest()]).collect();
+        let search = settings.frontend.search.clone();
+        let search_interest = search.as_ref().map(|_| tidings_search::interest());
+        let interests: Vec<_> =
+            webhook_interests.chain([tidings_push::interest()]).chain(search_interest).collect();
         let (lanes, checkpoints) = (dataset.lanes, store.checkpoints(&dataset).await?);
         store.register(registry);
         let store = with_list_snapshots(store, &bus, &dataset, clock);
@@ -101,6 +105,16 @@ impl Node {
             owners.spawn(bus.own(Role::Delivery, lanes, stop.clone(), move |lease| {
                 tidings_push::serve(push.clone(), push_log.clone(), lease)
             }));
+            if let Some(settings) = search {
+                let parts = (&bus, store.clone(), dataset.clone(), clock);
+                owners.spawn(SearchService::start(
+                    parts,
+                    log.clone(),
+                    settings,
+                    stop.clone(),
+                    registry,
+                ));
+            }
             if let Some(settings) = settings.webhooks {
                 let parts = (store.clone(), dataset.clone(), clock);
                 let webhooks = Webhooks::new(log, parts, settings, registry);

@@ -5,7 +5,9 @@ use std::ops::Range;
 use futures_util::try_join;
 
 use tidings_delivery::command::Target;
-use tidings_protocol::{ConversationId, Error, ErrorCode, Kind, PostRule, RestrictionKind, UserId};
+use tidings_protocol::{
+    ConversationId, Error, ErrorCode, EventId, Kind, PostRule, RestrictionKind, UserId,
+};
 use tidings_schema::{
     ids::kind_of,
     moderation::Restriction,
@@ -160,6 +162,11 @@ impl ConversationAccess {
     pub fn readable(&self) -> Range<u64> {
         let hidden_seq = self.membership.as_ref().map_or(0, |member| member.hidden_seq);
         hidden_seq.max(self.state.head.floor) + 1..self.state.head.seq + 1
+    }
+
+    /// An event at which the reader is known to have been a member, or zero.
+    pub fn member_at(&self) -> EventId {
+        self.membership.as_ref().map(|member| member.joined).unwrap_or_default()
     }
 
     /// A direct conversation begins with its first message.

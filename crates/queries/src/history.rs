@@ -168,8 +168,7 @@ impl Reader<'_> {
     }
 
     async fn show(self, rows: Vec<(u64, Message)>) -> Result<Vec<event::Message>> {
-        let ConversationAccess { conversation, ref membership, .. } = *self.access;
-        let member_at = membership.as_ref().map(|member| member.joined).unwrap_or_default();
+        let (conversation, member_at) = (self.access.conversation, self.access.member_at());
         let views = rows.into_iter().map(|(seq, message)| MessageView {
             conversation,
             seq,

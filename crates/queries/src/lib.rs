@@ -36,6 +36,7 @@ mod threads;
 pub use channel_cache::{CachedChannel, ChannelCache};
 pub use dispatch::Queries;
 pub use error::unavailable;
+pub use own_view::OwnView;
 pub use people::PresenceLookup;
 pub use position::NodePosition;
 pub use profiles::ProfileReader;

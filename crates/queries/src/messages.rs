@@ -6,7 +6,9 @@ use tidings_protocol::{ConversationId, EventId, Kind, UserId};
 use tidings_schema::{
     ids::kind_of, reactions, record::Message, row::Range, stream::Stream, tables,
 };
-use tidings_store::{Result, Store};
+use tidings_store::{Result, Store, UnlessUnreadable};
+
+use crate::conversation_access::ConversationAccess;
 
 const DEPARTURES_PER_READ: usize = 1024;
 
@@ -39,6 +41,36 @@ impl MessageView {
     pub fn to_wire(&self) -> tidings_protocol::event::Message {
         self.message.to_wire(self.conversation, self.seq)
     }
+}
+
+/// Each of these messages as the reader is shown it, unless it is hidden from them, gone or damaged.
+pub async fn shown(
+    store: &Store,
+    reader: Option<&UserId>,
+    access: &ConversationAccess,
+    seqs: &[u64],
+) -> Result<Vec<Option<MessageView>>> {
+    let (conversation, member_at) = (access.conversation, access.member_at());
+    let slots = Vec::from_iter(seqs.iter().map(|seq| tables::message(conversation, *seq)));
+    let view = |(&seq, stored): (&u64, Result<Option<Message>>)| {
+        let message = stored.unless_unreadable()?.flatten();
+        let readable = message.filter(|_| access.readable().contains(&seq));
+        Ok(readable.map(|message| MessageView { conversation, seq, member_at, message }))
+    };
+    let views = seqs.iter().zip(store.get_each(slots).await?).map(view).collect::<Result<_>>()?;
+    personalize_each(store, reader, views).await
+}
+
+/// Like [`personalize`], and keeps the gaps in their places.
+pub async fn personalize_each(
+    store: &Store,
+    user: Option<&UserId>,
+    views: Vec<Option<MessageView>>,
+) -> Result<Vec<Option<MessageView>>> {
+    let is_kept: Vec<_> = views.iter().map(Option::is_some).collect();
+    let mut kept =
+        personalize(store, user, views.into_iter().flatten().collect()).await?.into_iter();
+    Ok(is_kept.into_iter().map(|is_kept| is_kept.then(|| kept.next()).flatten()).collect())
 }
 
 /// Every message that is read from the store passes through here before it is shown. With no

@@ -13,7 +13,7 @@ use tidings_store::{Store, UnlessUnreadable};
 use crate::{
     conversation_access::{self, ConversationAccess},
     error::unavailable,
-    messages::{MessageView, personalize},
+    messages::{MessageView, personalize_each},
 };
 
 const CONCURRENT_READS: usize = 32;
@@ -89,9 +89,6 @@ impl<'a> OwnView<'a> {
             Some(MessageView { conversation, seq, member_at: member.joined, message })
         };
         let views: Vec<_> = pointers.iter().zip(self.stored(pointers).await?).map(view).collect();
-        let is_kept: Vec<_> = views.iter().map(Option::is_some).collect();
-        let kept = personalize(self.store, Some(self.user), views.into_iter().flatten().collect());
-        let mut kept = kept.await.map_err(unavailable)?.into_iter();
-        Ok(is_kept.into_iter().map(|is_kept| is_kept.then(|| kept.next()).flatten()).collect())
+        personalize_each(self.store, Some(self.user), views).await.map_err(unavailable)
     }
 }

@@ -135,6 +135,7 @@ impl Opened {
             roles: args.roles(),
             started_at: clock.now_ms(),
             history_retention_ms: args.history_retention.map(|period| period.as_millis() as u64),
+            search: None,
         };
         let claim = args.logins.claims.tenant_claim.as_deref();
         let (bus, dataset, store) = match self {

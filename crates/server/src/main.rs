@@ -25,6 +25,7 @@ mod parse;
 mod push;
 mod push_services;
 mod restore;
+mod search;
 mod serve;
 mod settings;
 mod tenancy;

@@ -47,6 +47,7 @@ pub async fn start(
             files: args.files.settings()?,
             file_storage: StorageSettings { storage, disk_reserve: args.files.file_disk_reserve },
             push,
+            search: args.search.open(&args.keys.folder.data, args.compact_every)?,
         },
         quotas: args.quotas(),
         presence_grace: args.presence_grace,

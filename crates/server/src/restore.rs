@@ -248,6 +248,8 @@ impl<'a> Restoring<'a> {
         replacement.finish().with_context(|| format!("cannot replace the data in {target}"))?;
         let reopened = Embedded::open(path, self.clock).context(files::UNFINISHED)?;
         files.finish(&Store::new(reopened), self.contents).await?;
+        // It has the words of the messages that were replaced.
+        crate::search::remove_index(&crate::search::in_data_folder(path))?;
         Ok((target, restored))
     }
 

@@ -19,6 +19,7 @@ use crate::{
     logins::LoginArgs,
     parse::{address, duration, period},
     push::PushArgs,
+    search::SearchArgs,
 };
 
 const EXAMPLES: &str = "\
@@ -92,7 +93,7 @@ pub struct ServeArgs {
     #[arg(long, env = "TIDINGS_DRAIN_TIME", default_value = "5s", value_name = "TIME", value_parser = duration, help_heading = "Times")]
     pub drain_time: Duration,
 
-    /// How often deleted, edited and expired data is taken out of the data folder's files
+    /// How often deleted, edited and expired data is taken out of the files of the data folder and the search index
     #[arg(long, env = "TIDINGS_COMPACT_EVERY", default_value = "24h", value_name = "TIME", value_parser = period, help_heading = "Times")]
     pub compact_every: Duration,
 
@@ -121,6 +122,8 @@ pub struct ServeArgs {
     pub backend: BackendArgs,
     #[command(flatten)]
     pub push: PushArgs,
+    #[command(flatten)]
+    pub search: SearchArgs,
     #[command(flatten)]
     pub http_client: HttpClientArgs,
 

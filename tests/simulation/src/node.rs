@@ -55,6 +55,7 @@ impl Machine {
             roles: Role::ALL.into(),
             started_at: clock.now_ms(),
             history_retention_ms: None,
+            search: None,
         };
         let bus = network::join(self.number, self.link.clone(), node_info);
         let node = loop {
@@ -92,6 +93,7 @@ async fn start(bus: &Bus, store: Store, dataset: &Arc<Dataset>, clock: Clock) ->
                 keeps_location: false,
             },
             file_storage: Default::default(),
+            search: None,
             push: tidings_push::Settings {
                 services: tidings_push_services::Services::new(Default::default()),
                 after: Duration::from_secs(5),

@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use tidings_bus::{Node, Role};
 use tidings_edge::Tls;
 use tidings_protocol::admin::{
-    Consumer, Dependency, Disk, Problem, PushService, Severity, Webhooks,
+    Consumer, Dependency, Disk, Problem, PushService, Search, Severity, Webhooks,
 };
 
 const LONGEST_LAG_MS: u64 = 2000;
@@ -128,6 +128,26 @@ pub fn push(PushService { name, failure, .. }: &PushService) -> Option<Problem> 
         format!("push notifications through {name} are failing: {}", failure.as_ref()?),
         "Run `tidings push test USER`. After 401 or 403, check the credentials; with no answer, the network. A status from 500 is the service's own trouble. The backlog is then sent by itself. After `BadDeviceToken` or `DeviceTokenNotForTopic`, check the `sandbox` and `app` that your app registers: those notifications are not retried.",
     ))
+}
+
+pub fn search(Search { shards, ready, building, .. }: &Search) -> Option<Problem> {
+    (ready < shards).then(|| match building {
+        Some(_) => warning(
+            "the search index is being built, so searches may miss older messages",
+            "Wait. The line `Search` shows the progress.",
+        ),
+        None => warning(
+            "the search index is not up to date, so searches may miss messages",
+            "It catches up by itself after a restart or a burst. If it does not, mend any other problem first, and check that every node has the same --search.",
+        ),
+    })
+}
+
+pub fn search_failure(cause: &str) -> Problem {
+    warning(
+        format!("the search index is failing: {cause}"),
+        "Free some disk space, or give --search-cache a folder that the server can write to. The index is then mended by itself.",
+    )
 }
 
 pub fn consumer(Consumer { name, lag_ms, delay_ms, fell_off, .. }: &Consumer) -> Option<Problem> {

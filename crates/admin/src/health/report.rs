@@ -12,11 +12,12 @@ use crate::nodes::{NODE_TIMEOUT, id_of, nodes};
 
 pub async fn report(local: &NodeHealth) -> Health {
     let (node_infos, roster) = (nodes(&local.bus), local.bus.roster());
-    let (statuses, webhooks, push, consumers) = tokio::join!(
+    let (statuses, webhooks, push, consumers, (search, search_failures)) = tokio::join!(
         local.bus.ask(&node_infos, GetStatus, NODE_TIMEOUT),
         timeout(NODE_TIMEOUT, local.store.webhooks(&local.dataset)),
         timeout(NODE_TIMEOUT, local.store.push_backlog(&local.dataset)),
         timeout(NODE_TIMEOUT, local.store.consumers(&local.dataset, local.clock.now_ms())),
+        tidings_search::health(&local.bus, &node_infos, local.dataset.lanes, NODE_TIMEOUT),
     );
     let webhooks = webhooks.ok().and_then(Result::ok);
     let push = push.ok().and_then(Result::ok);
@@ -25,6 +26,10 @@ pub async fn report(local: &NodeHealth) -> Health {
     found.extend(webhooks.as_ref().and_then(problems::webhooks));
     found.extend(push.iter().flat_map(|push| &push.services).filter_map(problems::push));
     found.extend(consumers.iter().flatten().filter_map(problems::consumer));
+    found.extend(search.as_ref().and_then(problems::search));
+    for (node, cause) in search_failures {
+        add(&mut found, problems::search_failure(&cause), &node);
+    }
     for (node_info, status) in node_infos.iter().zip(&statuses) {
         let own = status
             .as_ref()
@@ -46,7 +51,7 @@ pub async fn report(local: &NodeHealth) -> Health {
         webhooks,
         push,
         consumers,
-        search: None,
+        search,
     }
 }
 

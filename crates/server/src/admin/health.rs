@@ -8,7 +8,9 @@ use std::{
 use anyhow::ensure;
 use serde_json::json;
 use tidings_idgen::Clock;
-use tidings_protocol::admin::{Consumer, Disk, Health, Problem, Push, Webhooks};
+use tidings_protocol::admin::{
+    BuildProgress, Consumer, Disk, Health, Problem, Push, Search, Webhooks,
+};
 
 use tidings_schema::webhook_job::events_consumer;
 
@@ -111,7 +113,7 @@ fn readable(health: &Health) -> String {
     parts.push(table(["DEPENDENCY", "STATE", "DETAIL"], dependencies));
     let disks = health.nodes.iter().filter_map(|node| node.disk).map(disk);
     let consumers = health.consumers.iter().flatten().map(consumer);
-    let lines = disks.chain([webhooks(health), push(health)]).chain(consumers);
+    let lines = disks.chain([webhooks(health), push(health), search(health)]).chain(consumers);
     parts.push(lines.collect::<Vec<_>>().join("\n"));
     parts.join("\n\n")
 }
@@ -162,6 +164,20 @@ fn push(health: &Health) -> String {
         waiting.map(|one| format!("; {} for {}", one.backlog, as_text(&one.name))),
     );
     format!("Push:     {backlog} waiting, {dropped} dropped{each}")
+}
+
+fn search(health: &Health) -> String {
+    let Some(Search { shards, ready, messages, bytes, building }) = health.search else {
+        return "Search:   off".into();
+    };
+    let state = match building {
+        Some(BuildProgress { done, total }) => {
+            format!("; building, {done} of {total} conversations done")
+        }
+        None if ready < shards => format!("; {ready} of {shards} shards up to date"),
+        None => String::new(),
+    };
+    format!("Search:   {messages} messages in {}{state}", size(bytes))
 }
 
 fn consumer(Consumer { name, lag, lag_ms, delay_ms, missed, .. }: &Consumer) -> String {

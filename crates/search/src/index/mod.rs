@@ -1,0 +1,13 @@
+//! A shard's files, which tantivy keeps. Everything here blocks.
+
+mod cursor;
+mod files;
+mod layout;
+mod removals;
+mod scan;
+#[cfg(test)]
+mod tests;
+
+pub use files::{Index, SegmentId};
+pub use layout::VERSION;
+pub use removals::Removals;

@@ -1,0 +1,111 @@
+//! A shard as searches and `tidings health` see it.
+
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+use tidings_protocol::admin::BuildProgress;
+use tokio::{sync::Semaphore, task::spawn_blocking};
+
+use super::batch::Pending;
+use crate::{
+    index::Index,
+    lookup::{Candidates, Lookup, ScopeList, ScopeMap},
+    metrics::Metrics,
+};
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct ShardStatus {
+    pub is_ready: bool,
+    pub messages: u64,
+    pub bytes: u64,
+    pub building: Option<BuildProgress>,
+}
+
+#[derive(Default)]
+pub struct Shard(pub(super) Mutex<View>);
+
+#[derive(Default)]
+pub(super) struct View {
+    pub index: Option<Arc<Index>>,
+    pub pending: Pending,
+    pub building: Option<BuildProgress>,
+    /// Whether it has read the log up to a recent change.
+    pub is_current: bool,
+    pub failure: Option<String>,
+    /// Why a search could not read the files. The indexer then checks them.
+    pub read_failure: Option<tantivy::TantivyError>,
+}
+
+impl View {
+    fn is_ready(&self) -> bool {
+        self.index.is_some() && self.building.is_none() && self.is_current
+    }
+}
+
+/// Limits the threads that search at once, so that some cores are left for messages.
+pub struct Searchers(Semaphore);
+
+impl Searchers {
+    pub fn new() -> Self {
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        Self(Semaphore::new((cores / 2).max(2)))
+    }
+
+    async fn run<F>(&self, search: F) -> tantivy::Result<Candidates>
+    where
+        F: FnOnce() -> tantivy::Result<Candidates> + Send + 'static,
+    {
+        let _turn = self.0.acquire().await;
+        spawn_blocking(search).await.map_err(std::io::Error::other)?
+    }
+}
+
+impl Shard {
+    pub fn status(&self) -> ShardStatus {
+        let view = self.0.lock();
+        let stored = view.index.as_ref().map(|index| index.snapshot());
+        let (messages, bytes) = stored.map_or((0, 0), |stored| (stored.messages, stored.bytes));
+        let pending = view.pending.0.iter().map(|batch| batch.documents.len() as u64);
+        let messages = messages + pending.sum::<u64>();
+        ShardStatus { is_ready: view.is_ready(), messages, bytes, building: view.building }
+    }
+
+    pub fn failure(&self) -> Option<String> {
+        self.0.lock().failure.clone()
+    }
+
+    pub async fn search(
+        &self,
+        (lookup, scope): (Arc<Lookup>, ScopeList),
+        searchers: &Searchers,
+        metrics: &Metrics,
+    ) -> Candidates {
+        let (snapshot, pending, is_ready) = {
+            let view = self.0.lock();
+            let Some(index) = &view.index else { return Candidates::missing() };
+            (index.snapshot(), view.pending.clone(), view.is_ready())
+        };
+        let (entry, mut counter) = (snapshot.cache.entry(&lookup, &scope), &metrics.cache_hits);
+        let stored = entry.get_or_try_init(|| {
+            counter = &metrics.cache_misses;
+            let (lookup, scope) = (lookup.clone(), ScopeMap::new(&scope));
+            searchers.run(move || snapshot.search(&lookup, &scope))
+        });
+        let mut found = stored.await.cloned();
+        counter.inc();
+        if !pending.0.is_empty()
+            && let Ok(stored) = found
+        {
+            let search = move || Ok(pending.search(&lookup, &ScopeMap::new(&scope), stored));
+            found = searchers.run(search).await;
+        }
+        match found {
+            Ok(found) => Candidates { is_incomplete: !is_ready, ..found },
+            Err(cause) => {
+                self.0.lock().read_failure = Some(cause);
+                Candidates::missing()
+            }
+        }
+    }
+}
