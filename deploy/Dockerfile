@@ -11,7 +11,7 @@ RUN --mount=type=cache,target=/usr/local/cargo/registry,sharing=locked \
 FROM debian:bookworm-slim
 COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
 COPY --from=build /usr/local/bin/tidings /usr/local/bin/
-# Mount a volume here to run without a cluster.
+# Mount a volume here for the data, or in a cluster for the search index.
 RUN install --directory --owner 10001 --group 10001 --mode 700 /var/lib/tidings
 USER 10001:10001
 ENV TIDINGS_DATA=/var/lib/tidings TIDINGS_LISTEN=0.0.0.0:7400

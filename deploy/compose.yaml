@@ -50,10 +50,15 @@ services:
   tidings-1:
     <<: *node
     command: [serve, --node-name, tidings-1]
+    # It holds only the search index, which a new container would otherwise build again.
+    volumes:
+      - tidings-1:/var/lib/tidings
 
   tidings-2:
     <<: *node
     command: [serve, --node-name, tidings-2]
+    volumes:
+      - tidings-2:/var/lib/tidings
 
   nats:
     image: nats:2.15.3-alpine
@@ -97,3 +102,5 @@ networks:
 volumes:
   nats:
   scylla:
+  tidings-1:
+  tidings-2:

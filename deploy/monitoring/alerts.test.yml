@@ -358,6 +358,25 @@ tests:
           - exp_labels: {instance: behind, severity: warning}
             exp_annotations: *pushFailing
 
+  - name: a search index that stays incomplete, not one that is soon built
+    interval: 1m
+    input_series:
+      - series: tidings_search_incomplete_shards{instance="stuck"}
+        values: 2x40
+      - series: tidings_search_incomplete_shards{instance="built"}
+        values: 2x20 0x19
+    alert_rule_test:
+      - eval_time: 20m
+        alertname: TidingsSearchIncomplete
+        exp_alerts: []
+      - eval_time: 35m
+        alertname: TidingsSearchIncomplete
+        exp_alerts:
+          - exp_labels: {instance: stuck, severity: warning}
+            exp_annotations:
+              summary: Searches have been missing messages for 30 minutes.
+              runbook: docs/runbook.md#tidingssearchincomplete
+
   - name: a consumer that is behind in any lane, not one that waits on purpose
     interval: 1m
     input_series:

@@ -129,6 +129,14 @@ groups:
           summary: A push service fails, or does not keep up.
           runbook: docs/runbook.md#tidingspushfailing
 
+      - alert: TidingsSearchIncomplete
+        expr: tidings_search_incomplete_shards > 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: Searches have been missing messages for 30 minutes.
+          runbook: docs/runbook.md#tidingssearchincomplete
+
       - alert: TidingsConsumerBehind
         expr: max without (lane) (tidings_consumer_lag_seconds) - tidings_consumer_delay_seconds > 300
         for: 5m

@@ -1,6 +1,6 @@
 //! Lets named consumers read the lanes' change logs, each from its own durable position.
 //!
-//! A consumer runs on the node that owns the lane and reads from the store, so no commit waits for
+//! A consumer usually runs on the node that owns the lane. It reads from the store, so no commit waits for
 //! it. It gets every change at least once, in order. To add one:
 //!
 //! 1. Describe it with an [`Interest`], and give that to the lanes.

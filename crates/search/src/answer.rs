@@ -27,7 +27,7 @@ use tokio::time::timeout;
 
 use crate::{
     document::{Document, first_time_at, sender_key},
-    lookup::{Candidates, FindCandidates, Lookup, Rank, ScopeList},
+    lookup::{Candidates, FindCandidates, Lookup, MOST_CANDIDATES, Rank, ScopeList},
     placement,
     scope::Scope,
     text::{content::Fields, highlights::highlights, query::Query},
@@ -35,8 +35,8 @@ use crate::{
 
 const NODE_TIMEOUT: Duration = Duration::from_secs(3);
 /// Where candidates turn out not to match, a page asks again this often, each time for more.
-const ROUNDS: usize = 8;
-const MOST_CANDIDATES_PER_ROUND: usize = 2048;
+const ROUNDS: usize = 6;
+
 const CANDIDATES_PER_READ: usize = 64;
 /// Matching a longer body is followed by a turn for other tasks.
 const LONG_BODY_BYTES: usize = 2048;
@@ -96,8 +96,7 @@ impl Search {
             }
             let Some(below) = found.more_below else { return Ok(page.finish()) };
             lookup.below = Some(below);
-            lookup.count =
-                (lookup.count * 2).max(CANDIDATES_PER_READ).min(MOST_CANDIDATES_PER_ROUND);
+            lookup.count = (lookup.count * 2).clamp(CANDIDATES_PER_READ, MOST_CANDIDATES);
         }
         (page.is_incomplete, page.has_more) = (true, true);
         Ok(page.finish())

@@ -12,6 +12,9 @@ use crate::{
     text::query::Query,
 };
 
+/// The highest `count` of a lookup.
+pub const MOST_CANDIDATES: usize = 1024;
+
 /// A message and its place in the results, where the highest comes first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Rank {

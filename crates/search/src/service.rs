@@ -22,7 +22,7 @@ use crate::{
     Settings,
     folder::Slot,
     holdings::Holdings,
-    lookup::{Candidates, FindCandidates},
+    lookup::{Candidates, FindCandidates, MOST_CANDIDATES},
     metrics::Metrics,
     shard::{Context, Searchers, Shard},
     status::{GetSearchStatus, NodeStatus},
@@ -32,7 +32,6 @@ const REVIEW_INTERVAL: Duration = Duration::from_millis(100);
 const FOLDER_RETRY: Duration = Duration::from_secs(5);
 /// More queries than this at once are refused, since their callers would give up before their turn.
 const MOST_QUERIES: usize = 1024;
-const MOST_CANDIDATES: usize = 8192;
 
 pub struct SearchService {
     context: Arc<Context>,

@@ -23,7 +23,7 @@ const DEFAULT_LANES: u16 = 16;
 #[derive(clap::Args)]
 #[command(next_help_heading = "Cluster")]
 pub struct ClusterArgs {
-    /// The NATS servers. With --scylla, this node is part of a cluster and has no data folder
+    /// The NATS servers. With --scylla, this node is part of a cluster, and its data folder holds only the search index
     #[arg(
         long,
         env = "TIDINGS_NATS",

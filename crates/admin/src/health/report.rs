@@ -10,6 +10,9 @@ use tokio::time::timeout;
 use super::{node::NodeHealth, problems};
 use crate::nodes::{NODE_TIMEOUT, id_of, nodes};
 
+/// After a node's start, its shards have this long to open before they are a warning.
+const SEARCH_START_MS: u64 = 5000;
+
 pub async fn report(local: &NodeHealth) -> Health {
     let (node_infos, roster) = (nodes(&local.bus), local.bus.roster());
     let (statuses, webhooks, push, consumers, (search, search_failures)) = tokio::join!(
@@ -26,7 +29,9 @@ pub async fn report(local: &NodeHealth) -> Health {
     found.extend(webhooks.as_ref().and_then(problems::webhooks));
     found.extend(push.iter().flat_map(|push| &push.services).filter_map(problems::push));
     found.extend(consumers.iter().flatten().filter_map(problems::consumer));
-    found.extend(search.as_ref().and_then(problems::search));
+    let now_ms = local.clock.now_ms();
+    let is_settled = node_infos.iter().all(|node| node.started_at + SEARCH_START_MS <= now_ms);
+    found.extend(search.as_ref().filter(|_| is_settled).and_then(problems::search));
     for (node, cause) in search_failures {
         add(&mut found, problems::search_failure(&cause), &node);
     }

@@ -47,6 +47,7 @@ pub(super) fn read(
     if !is_peer {
         // It stays on the roster for `health` to show, but could answer no request.
         renewal.node.roles.clear();
+        renewal.node.search = None;
     }
     let format = is_peer.then_some(newest);
     (Entry { node: Some(renewal.node), is_incompatible, format, ..entry }, Some(renewal.sent))

@@ -62,7 +62,7 @@ pub struct Node {
     /// The longest delay, in the last ten seconds, between a lane deciding a commit and this node
     /// receiving it.
     pub lag_ms: Option<u64>,
-    /// `null` in a cluster, whose nodes store nothing.
+    /// `null` in a cluster, whose data is in the database.
     pub disk: Option<Disk>,
 }
 

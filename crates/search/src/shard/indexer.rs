@@ -130,6 +130,7 @@ impl<'a> Indexer<'a> {
                     let may_merge;
                     (self.upkeep, may_merge) = merged?;
                     self.may_merge |= may_merge;
+                    self.shard.0.lock().lacks_room = self.upkeep.lacks_room();
                 }
                 () = changes, if has_room => self.follow_log().await?,
                 Ok(turn) = build_turn, if has_room && self.build.is_some() => self.build_step(turn).await?,
@@ -275,8 +276,8 @@ impl<'a> Indexer<'a> {
         }
         let (now_ms, interval) =
             (self.context.clock.now_ms(), self.context.settings.erasure_deadline / 2);
-        if self.merging.is_none() && (self.may_merge || self.upkeep.is_scrub_due(now_ms, interval))
-        {
+        let has_upkeep = self.may_merge || self.upkeep.is_scrub_due(now_ms, interval);
+        if self.merging.is_none() && has_upkeep && !self.upkeep.is_resting(now_ms) {
             let (index, mut upkeep) = (self.index.clone(), self.upkeep.clone());
             let step = move || upkeep.step(&index, now_ms, interval).map(|more| (upkeep, more));
             self.merging = Some(Box::pin(background::spawn(step)));

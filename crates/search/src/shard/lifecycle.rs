@@ -98,13 +98,16 @@ async fn open(
     let cache_bytes = CACHE_BYTES / usize::from(context.dataset.lanes.count());
     background::spawn(move || {
         let why = match Index::open(&path, cache_bytes) {
-            _ if has_gap => Some("it has missed changes".into()),
+            _ if has_gap => Some("it has missed changes"),
             Ok(Some((index, stored))) => match State::resume(&stored, &fresh, &context.dataset) {
                 Ok(state) => return Ok((index, state)),
-                Err(why) => Some(why.into()),
+                Err(why) => Some(why),
             },
             Ok(None) => None,
-            Err(cause) => Some(format!("it is damaged: {cause}")),
+            Err(cause) => {
+                tracing::warn!(lane, "the search index cannot be read: {cause}");
+                Some("it is damaged")
+            }
         };
         let index = Index::create(&path, cache_bytes)?;
         if let Some(why) = why {

@@ -33,6 +33,8 @@ pub(super) struct View {
     /// Whether it has read the log up to a recent change.
     pub is_current: bool,
     pub failure: Option<String>,
+    /// Whether a rewrite waits for disk space.
+    pub lacks_room: bool,
     /// Why a search could not read the files. The indexer then checks them.
     pub read_failure: Option<tantivy::TantivyError>,
 }
@@ -72,7 +74,9 @@ impl Shard {
     }
 
     pub fn failure(&self) -> Option<String> {
-        self.0.lock().failure.clone()
+        let view = self.0.lock();
+        let lack = "the disk is too full for a rewrite, so erased words stay in it";
+        view.failure.clone().or_else(|| view.lacks_room.then(|| lack.into()))
     }
 
     pub async fn search(
