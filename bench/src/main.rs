@@ -38,6 +38,7 @@ mod reconnect;
 mod removals;
 mod report;
 mod requester;
+mod search;
 mod server;
 mod shape;
 mod spread;

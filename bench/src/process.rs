@@ -29,6 +29,16 @@ impl Process {
         Ok(self.field("status", "VmRSS:")?.parse::<u64>()? * 1024)
     }
 
+    /// The resident memory that belongs to no file.
+    pub fn anonymous_bytes(self) -> Result<u64> {
+        Ok(self.field("status", "RssAnon:")?.parse::<u64>()? * 1024)
+    }
+
+    /// The resident pages of mapped files, which the kernel can take back.
+    pub fn file_backed_bytes(self) -> Result<u64> {
+        Ok(self.field("status", "RssFile:")?.parse::<u64>()? * 1024)
+    }
+
     pub fn peak_resident_bytes(self) -> Result<u64> {
         Ok(self.field("status", "VmHWM:")?.parse::<u64>()? * 1024)
     }

@@ -11,7 +11,7 @@ use anyhow::{Context, Result, bail, ensure};
 use jsonwebtoken::{EncodingKey, Header};
 use rand::distr::{Alphanumeric, SampleString};
 use serde_json::Value;
-use tidings_protocol::Action;
+use tidings_protocol::{Action, admin::Health};
 use tokio::{
     io::{AsyncBufReadExt, BufReader},
     process::{Child, Command},
@@ -158,6 +158,11 @@ impl Server {
         self.launch().await
     }
 
+    /// Sets an environment variable for the processes that are started from now on.
+    pub fn set_variable(&mut self, name: &str, value: &str) {
+        self.command.env(name, value);
+    }
+
     /// Fails if the server ended by itself.
     pub async fn stop(&mut self) -> Result<()> {
         process::end(&mut self.child).await
@@ -200,6 +205,12 @@ impl Server {
         self.admin("metrics").map(Metrics).context("cannot read the server's metrics")
     }
 
+    /// It blocks too.
+    pub fn health(&self) -> Result<Health> {
+        let text = self.admin("v1/admin/health").context("cannot read the server's health")?;
+        Ok(serde_json::from_str(&text)?)
+    }
+
     /// The rows that the lanes have committed since the process began. It blocks too.
     pub fn rows_written(&self) -> Result<f64> {
         self.metrics()?.get("tidings_rows_total")
@@ -217,6 +228,7 @@ impl Server {
 
     fn admin(&self, path: &str) -> Result<String> {
         let request = ureq::get(format!("{}/{path}", self.admin_url));
+        let request = request.header("authorization", format!("Bearer {}", self.api_key));
         let request = request.config().proxy(None).timeout_global(Some(self.time_limit)).build();
         Ok(request.call()?.into_body().read_to_string()?)
     }

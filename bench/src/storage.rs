@@ -25,6 +25,12 @@ pub struct Options {
     scylla: Option<String>,
 }
 
+impl Options {
+    pub fn is_cluster(&self) -> bool {
+        self.nats.is_some()
+    }
+}
+
 pub enum Storage {
     /// Dropping it removes the data.
     Folder(TempDir),
@@ -32,18 +38,19 @@ pub enum Storage {
         nats: String,
         scylla: String,
         keyspace: String,
+        search_cache: TempDir,
     },
 }
 
 impl Storage {
     pub fn create(options: &Options, home: &Path) -> Result<Self> {
-        if let Some((nats, scylla)) = options.nats.clone().zip(options.scylla.clone()) {
-            let keyspace = format!("bench_{:016x}", rand::random::<u64>());
-            return Ok(Self::Cluster { nats, scylla, keyspace });
-        }
         let parent = options.dir.as_deref().unwrap_or(home);
         let folder = TempDir::with_prefix_in("bench-data-", parent)
             .with_context(|| format!("cannot make a data folder in {}", parent.display()))?;
+        if let Some((nats, scylla)) = options.nats.clone().zip(options.scylla.clone()) {
+            let keyspace = format!("bench_{:016x}", rand::random::<u64>());
+            return Ok(Self::Cluster { nats, scylla, keyspace, search_cache: folder });
+        }
         Ok(Self::Folder(folder))
     }
 
@@ -51,10 +58,11 @@ impl Storage {
     pub fn variables(&self) -> Vec<(&'static str, &std::ffi::OsStr)> {
         match self {
             Self::Folder(folder) => vec![("TIDINGS_DATA", folder.path().as_ref())],
-            Self::Cluster { nats, scylla, keyspace } => vec![
+            Self::Cluster { nats, scylla, keyspace, search_cache } => vec![
                 ("TIDINGS_NATS", nats.as_ref()),
                 ("TIDINGS_SCYLLA", scylla.as_ref()),
                 ("TIDINGS_KEYSPACE", keyspace.as_ref()),
+                ("TIDINGS_SEARCH_CACHE", search_cache.path().as_ref()),
             ],
         }
     }

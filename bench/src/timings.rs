@@ -14,6 +14,10 @@ impl Timings {
         self.0.push(time);
     }
 
+    pub fn include(&mut self, other: &Self) {
+        self.0.extend(&other.0);
+    }
+
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
@@ -26,12 +30,16 @@ impl Timings {
         self.0.iter().max().copied().unwrap_or_default()
     }
 
+    pub fn percentile_ms(&mut self, percent: usize) -> Result<f64> {
+        self.0.sort_unstable();
+        let rank = (self.0.len() * percent).div_ceil(100).saturating_sub(1);
+        Ok(milliseconds(*self.0.get(rank).context("nothing was timed")?))
+    }
+
     /// Adds `NAME_p50_ms` and `NAME_p99_ms`, and returns them.
     pub fn report(&mut self, name: &str, report: &mut Report) -> Result<[f64; 2]> {
-        self.0.sort_unstable();
         let mut add = |percent: usize| {
-            let rank = (self.0.len() * percent).div_ceil(100).saturating_sub(1);
-            let time = milliseconds(*self.0.get(rank).context("nothing was timed")?);
+            let time = self.percentile_ms(percent)?;
             report.add_rounded(&format!("{name}_p{percent}_ms"), time);
             anyhow::Ok(time)
         };

@@ -10,6 +10,7 @@ use crate::{
     peers::{self, Bench, Kind, Peer},
     post, presence, push, quiet, reconnect, removals,
     report::Report,
+    search,
     server::Server,
     streams, suggestions, sync, threads,
 };
@@ -54,6 +55,10 @@ pub enum Workload {
     Directory(directory::Options),
     /// Suggested rooms in a generated community: hit rate against popularity alone, and latency
     Suggestions(suggestions::Options),
+    /// Searches of very many messages: latency without and with the cache, and the index's size
+    Search(search::latency::Options),
+    /// Sends with search on, against search off, and the time until a new message is found
+    SearchLoad(search::load::Options),
     /// A crowd connects and joins one room: frames for each watcher, and time until the right count
     Occupancy(occupancy::Options),
     /// One large file goes up and down, by PUT and by tus: growth of the server's memory
@@ -157,6 +162,11 @@ impl Workload {
             }
             Self::Autocomplete(options) => autocomplete::run(options, bench).await,
             Self::Directory(options) => directory::run(options, bench).await,
+            Self::Search(options) => {
+                let work = async |server: &mut Server| search::latency::run(options, server).await;
+                on_tidings_with(bench, &options.server_flags(bench)?, work).await
+            }
+            Self::SearchLoad(options) => search::load::run(options, bench).await,
             Self::Flood(options) => flood::run(options, bench).await,
             Self::Driver(options) => driver::run(options, bench).await,
             Self::Outage(options) => outage::run(options, bench).await,
