@@ -14,6 +14,7 @@ import { build } from "esbuild";
 import { ROOT } from "../tools/paths.js";
 import { browserForFile, Tab } from "./support/browser.js";
 import { online } from "./support/clients.js";
+import { untilFound } from "./support/search.js";
 import { Server, token } from "./support/server.js";
 import { numbered, TIMEOUT_MS, until, untilEqual } from "./support/wait.js";
 
@@ -114,6 +115,14 @@ test("the example with a file sends it, and fetches it again", async () => {
   assert.deepEqual(await server.history("grace", { to: "carol" }), [{}]);
 });
 
+test("the search example prints a message with its words marked", async () => {
+  await server.api("message.send", { actor: "ivan", to: "carol", body: "Lunch at the Café?" });
+  await untilFound(server, "carol", "lunch", 1);
+  const [first, , , search] = examples("docs/js-client.md", "js");
+  writeFileSync(join(app, "search.js"), first.replace(/const \{ seq \}.*\n.*\n/, search));
+  assert.equal(await run("node", "search.js"), "ivan: [Lunch] at the [Café]?\n");
+});
+
 test("TypeScript checks a program against the shipped types, which then sends a message", async () => {
   writeFileSync(
     join(app, "send.ts"),
@@ -163,6 +172,7 @@ test("a misspelt field of a typed body does not compile, in the client, the stat
     const timeline: Timeline<Body> = useTimeline(hooked, { to: "bob" });
     const bodies = [
       (await client.message.list({ to: "bob" })).messages[0].body,
+      (await client.message.search({ query: "hi" })).messages[0].body,
       (await client.conversation.get({ to: "bob" })).last?.body,
       client.outbox[0].fields.body,
       state.entry({ to: "bob" })?.last?.body,

@@ -50,6 +50,7 @@ export class Client {
     send: async (fields, options) => this.#session.outbox.add(fields, { signal: options?.signal }),
     list: this.#method("message.list"),
     get: this.#method("message.get"),
+    search: this.#method("message.search"),
     edit: this.#method("message.edit"),
     delete: this.#method("message.delete"),
     react: this.#method("message.react"),

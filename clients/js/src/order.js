@@ -11,7 +11,7 @@
 /** These requests take an idempotency key. */
 const KEYED = /^(group|channel)\.create$/;
 /** These requests are safe to repeat or delay, as are those with a key. */
-const IDEMPOTENT = /\.(list|get|suggest|watch|mark)$|^ack$/;
+const IDEMPOTENT = /\.(list|get|search|suggest|watch|mark)$|^ack$/;
 /** These could end the user's right to write, or are meant to cover what was sent before. */
 const PARTING = /^(member\.(remove|role)|channel\.unfollow|conversation\.clear)$/;
 /** The last two bits of a direct conversation's id are 0. */

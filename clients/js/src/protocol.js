@@ -290,6 +290,24 @@
  */
 
 /**
+ * Something that a message must have. Each but `link` is a kind of attachment.
+ * @typedef {"file" | "image" | "video" | "audio" | "link"} Has
+ */
+
+/**
+ * One text of a message that has some of the query's words.
+ * @typedef {object} Highlight
+ * @property {string} field The text's path in the message, such as `body.text` or `attachments.0.name`.
+ * @property {HighlightPart[]} parts Joined, they are the text, or for a long one an excerpt with `…` where it is cut.
+ */
+
+/**
+ * @typedef {object} HighlightPart
+ * @property {boolean} [matched]
+ * @property {string} text Plain text, never markup.
+ */
+
+/**
  * Which of a group's messages a new member may read.
  * @typedef {"joined" | "all"} History
  */
@@ -876,6 +894,47 @@
 /**
  * A member's role, from the fewest permissions to the most.
  * @typedef {"member" | "admin" | "owner"} Role
+ */
+
+/**
+ * A message that matches, and where it does.
+ * @template [Body=any]
+ * @typedef {object} SearchHit
+ * @property {number} at
+ * @property {Attachment[]} [attachments]
+ * @property {boolean} [behind] The sender had not read all earlier messages, so this one marks nothing as read.
+ * @property {Body} [body]
+ * @property {ConversationId} conversation
+ * @property {boolean} [deleted]
+ * @property {number} [edited_at]
+ * @property {Name} [from] Left out for the system, and once the sender has been erased.
+ * @property {Highlight[]} highlights
+ * @property {EventId} id
+ * @property {Name} [key]
+ * @property {Mentions} [mentions]
+ * @property {boolean} [pinned]
+ * @property {Reaction[]} [reactions] Sorted by `reaction`.
+ * @property {number} [reply_to_seq]
+ * @property {number} [rev] The revision, which counts edits, reactions, pins, replies and the deletion. The message already includes every event whose `rev` is no higher.
+ * @property {number} seq
+ * @property {StopReason} [stopped] It was streamed, and its author did not finish it.
+ * @property {boolean} [streaming] It is open, and its `body.text` may grow.
+ * @property {boolean} [system] Whether the app's backend sent it as the system, with no user.
+ * @property {Thread} [thread] For a root: its replies.
+ * @property {number} [thread_seq] For a reply: the root of its thread.
+ * @property {Name} [to] In a direct conversation, the other user.
+ */
+
+/**
+ * @typedef {"newest" | "relevance"} SearchOrder
+ */
+
+/**
+ * @template [Body=any]
+ * @typedef {object} SearchResults
+ * @property {boolean} [incomplete] Some matches may be missing, because an index is being built or cannot be reached.
+ * @property {SearchHit<Body>[]} messages
+ * @property {string} [next_page_token]
  */
 
 /**
@@ -1514,6 +1573,21 @@
  */
 
 /**
+ * Finds messages by their words, in all of the user's conversations or in the one that is named.
+ * @typedef {object} MessageSearchFields
+ * @property {number} [after] Only messages whose `at` is above this.
+ * @property {number} [before] Only messages whose `at` is below this.
+ * @property {ConversationId} [conversation]
+ * @property {Name} [from] Only this user's messages.
+ * @property {Has} [has]
+ * @property {number} [limit]
+ * @property {string} [page_token]
+ * @property {string} query
+ * @property {SearchOrder} [sort]
+ * @property {Name} [to]
+ */
+
+/**
  * Sends a message. Name the conversation with either `conversation` or `to`.
  * @template [Body=any]
  * @typedef {object} MessageSendFields
@@ -1786,6 +1860,7 @@
  *   "message.pin": { fields: MessagePinFields, answer: Revised },
  *   "message.react": { fields: MessageReactFields, answer: Revised },
  *   "message.report": { fields: MessageReportFields, answer: Reported },
+ *   "message.search": { fields: MessageSearchFields, answer: SearchResults<Body> },
  *   "message.send": { fields: MessageSendFields<Body>, answer: Sent },
  *   "message.stop": { fields: MessageStopFields, answer: Revised },
  *   "occupancy.list": { fields: OccupancyListFields, answer: Occupants },

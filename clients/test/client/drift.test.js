@@ -86,6 +86,7 @@ test("every request is a method, and every frame in both directions fits the sch
     ["thread.follow", { ...group, thread_seq: 1 }],
     ["thread.list"],
     ["mention.list"],
+    ["message.search", { ...group, query: "edited", from: alice, after: 1, sort: "relevance" }],
     ["signal", { ...group, data: null }],
     ["member.timeout", { ...group, users: [bob] }],
     ["member.ban", { ...group, users: [carol] }],
