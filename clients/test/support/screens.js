@@ -1,6 +1,7 @@
 // A staged company's chats, and a tour of every screen of the web chat.
 
 import { picture, sendFiles, wav } from "./files.js";
+import { untilFound } from "./search.js";
 import { numbered } from "./wait.js";
 
 export const PHONE = { viewport: { width: 360, height: 780 }, isMobile: true, hasTouch: true };
@@ -127,6 +128,18 @@ export async function tour(server, tab, me, chats, look) {
     await visit(hash);
     await at(hash, text);
   }
+  await visit("search");
+  await at("search", "phrase in quotes");
+  await untilFound(server, me, "plan.pdf", 1);
+  await untilFound(server, me, "on", 4, chats.group);
+  await page.getByRole("searchbox", { name: "Search all messages" }).fill("plan.pdf");
+  await tab.button("Filters").click();
+  await at("search-filters", "1 message found");
+  await visit(`in=${chats.group.conversation}&search`);
+  await page.getByRole("searchbox", { name: "Search in" }).fill("on");
+  await at("search-results", "4 messages found");
+  await page.locator(".hits a").first().click();
+  await at("search-hit", "Back to the results");
   for (const [name, hash, text] of [
     ["empty-chat", "to=frank", "Say hello"],
     ["blocked", "to=mallory", "You have blocked"],

@@ -149,6 +149,8 @@ test("one visit makes every request of the protocol", async (t) => {
   await tab.act("Buy now", "Open thread");
   await press(tab, "Follow");
   await follow("Mentions");
+  await follow("Search messages");
+  await page.getByLabel("Search all messages").fill("buy");
 
   // The client renews tokens by itself, and the page watches only those who stay in its list.
   // Streaming is for bots, and signals are for calls, which the page does not make.

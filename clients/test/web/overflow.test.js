@@ -3,6 +3,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { browserForFile, Tab } from "../support/browser.js";
+import { untilFound } from "../support/search.js";
 import { serverForFile } from "../support/server.js";
 
 const server = serverForFile();
@@ -65,6 +66,16 @@ test("stacked combining marks paint over nothing else", async (t) => {
     await visit(hash);
     await check(selector);
   }
+  await untilFound(server, me, "", 6, { from: other });
+  await visit("#search");
+  await tab.page.getByRole("searchbox").fill("x");
+  await check(".hits mark");
+  await tab.button("Filters").click();
+  await tab.page.getByLabel("From").fill(other);
+  await check(".sender .person");
+  await tab.page.locator(".sender .person").click();
+  await check(".sender > button");
+  await visit(`#in=${group.conversation}`);
   await tab.page.locator("#message-2").focus();
   await tab.page.locator("#message-2").getByRole("button", { name: "Reply" }).click();
   await check(".context");

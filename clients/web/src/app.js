@@ -15,6 +15,7 @@ import { announceReport } from "./reports.js";
 import { RequestCounts } from "./request-counts.js";
 import { announceRestriction } from "./restrictions.js";
 import { linkTo, routeOf } from "./route.js";
+import { Searches } from "./searches.js";
 import { ShownNotifications } from "./shown-notifications.js";
 import { SlowMode } from "./slow-mode.js";
 import { readTabValue, writeTabValue } from "./tab-storage.js";
@@ -129,6 +130,7 @@ export class App {
     this.slowMode = new SlowMode(this);
     for (const filter of Object.values(LISTS).flat()) this.state.openList(filter);
     this.requestCounts = new RequestCounts(this);
+    this.searches = new Searches(this);
     this.pushSwitch = new PushSwitch(this, worker);
     this.notifications = new ShownNotifications(this, worker);
     this.client.on("status", ({ state, error }) => {

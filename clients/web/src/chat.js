@@ -10,11 +10,14 @@ import { showPins } from "./pins.js";
 import { explain } from "./problems.js";
 import { ReportQueue } from "./reports.js";
 import { linkTo } from "./route.js";
+import { backToResults, searchLink } from "./search-links.js";
 import { ThreadPanel } from "./thread-panel.js";
 
 /** @import { Timeline } from "../../js/src/index.js" */
 /** @import { App } from "./app.js" */
 /** @import { Route } from "./route.js" */
+
+const SEARCH = "Search this chat";
 
 /** One conversation under its header, and beside it the thread that is open. */
 export class ChatPage {
@@ -22,6 +25,7 @@ export class ChatPage {
   #target;
   #pane;
   #reports;
+  #search;
   /** @type {ThreadPanel | undefined} */
   #thread;
   /** The message that gets the focus back from its thread. @type {number | undefined} */
@@ -36,6 +40,7 @@ export class ChatPage {
     this.#target = route.target;
     this.#pane = new Pane(app, route.target, route.thread_seq ?? route.seq);
     this.#reports = new ReportQueue(app, route.target);
+    this.#search = app.searches.thatLedTo(route);
     app.holdForPage(app.state.openUnreadThreads(route.target));
     this.#showThread(route);
   }
@@ -67,7 +72,7 @@ export class ChatPage {
   view() {
     const timeline = this.#app.state.timeline(this.#target);
     const notices = [requestsNotice(this.#app, timeline), this.#reports.notice()];
-    return h(
+    const panes = h(
       "div.split",
       {},
       h(
@@ -78,6 +83,7 @@ export class ChatPage {
       ),
       this.#thread?.view(),
     );
+    return [this.#search && backToResults(this.#search), panes];
   }
 
   drawn() {
@@ -132,6 +138,8 @@ export class ChatPage {
         typing.length > 0 ? h("p.typing", {}, typingText(typing, app.profiles)) : h("p", {}, about),
       ),
       onlineCount(app, timeline),
+      timeline.messages.length > 0 &&
+        searchLink(app, "a.round", this.#target, { title: SEARCH, "aria-label": SEARCH }),
       timeline.messages.length > 0 &&
         app.may("pin.list") &&
         iconButton("pin", "Pinned messages", { onclick: () => showPins(app, this.#target) }),

@@ -94,8 +94,15 @@ export function mentionBadge(count) {
 
 /** @param {...Child} children */
 export function paneHeader(...children) {
-  const back = h("a.round.back", { href: "#", "aria-label": "Back to the list" }, icon("back"));
-  return h("header.bar", {}, back, children);
+  return headerWithBack({ href: "#", "aria-label": "Back to the list" }, children);
+}
+
+/**
+ * @param {Props} link The way back, which only a phone shows.
+ * @param {...Child} children
+ */
+export function headerWithBack(link, ...children) {
+  return h("header.bar", {}, h("a.round.back", link, icon("back")), children);
 }
 
 /**
@@ -126,14 +133,15 @@ export function field(label, name, props) {
 /**
  * @param {string} label
  * @param {string} value
- * @param {(query: string) => unknown} changed
+ * @param {(query: string, event: InputEvent) => unknown} changed
+ * @param {Props} [more]
  */
-export function searchField(label, value, changed) {
+export function searchField(label, value, changed, more) {
   const props = { type: "search", placeholder: label, "aria-label": label, dir: "auto", value };
   return h(
     "div.field.search",
     {},
-    h("input", { ...props, oninput: ({ target }) => changed(target.value) }),
+    h("input", { ...props, ...more, oninput: (event) => changed(event.target.value, event) }),
   );
 }
 

@@ -19,6 +19,7 @@ const NEEDS = {
   "member.unban": ["member.remove"],
   "mention.list": ["message.list"],
   "message.pin": ["conversation.update"],
+  "message.search": ["message.list"],
   "occupancy.list": ["conversation.get", "presence.watch"],
   "pin.list": ["message.list"],
   "report.list": ["message.list"],

@@ -9,13 +9,17 @@ const NOUNS = { image: "Photo", video: "Video", audio: "Audio" };
 /** The pictures that the server measures, and that every browser shows. */
 export const PICTURE_TYPE = /^image\/(jpeg|png|gif|webp)$/;
 
+/** @param {Pick<FileFacts, "name">} file */
+export function fileName({ name }) {
+  return withoutControls(name.trim()) || "Unnamed file";
+}
+
 /**
  * Controls are shown as a mark, because one that turns the text round can disguise a file's ending.
- * @param {Pick<FileFacts, "name">} file
+ * @param {string} text A file's name, or a part of it.
  */
-export function fileName({ name }) {
-  const oneLine = name.replace(/\s+/g, " ").trim();
-  return oneLine.replace(/[\p{Cc}\u202a-\u202e\u2066-\u2069]/gu, "\ufffd") || "Unnamed file";
+export function withoutControls(text) {
+  return text.replace(/\s+/g, " ").replace(/[\p{Cc}\u202a-\u202e\u2066-\u2069]/gu, "\ufffd");
 }
 
 /**

@@ -1,4 +1,4 @@
-// Messages out of their place, as in the lists of threads, mentions and pins.
+// Messages out of their place, as in the lists of threads, mentions, pins and search results.
 
 import { isolatedText, paneHeader } from "./components.js";
 import { h } from "./dom.js";
@@ -11,9 +11,23 @@ import { explain } from "./problems.js";
 /** @import { Child } from "./dom.js" */
 
 /**
+ * @typedef {object} CardOptions
+ * @property {string} href
+ * @property {boolean} [showsPlace]
+ * @property {number} [at]
+ * @property {string} [time] What is shown in place of `at`.
+ * @property {() => unknown} [onclick]
+ */
+
+/** @param {Pick<Message, "conversation" | "seq">} message */
+export function cardId({ conversation, seq }) {
+  return `card-${conversation}-${seq}`;
+}
+
+/**
  * @param {App} app
  * @param {Message} message
- * @param {{ href: string, showsPlace?: boolean, at?: number }} how
+ * @param {CardOptions} how
  * @param {...Child} aside
  */
 export function messageCard(app, message, how, ...aside) {
@@ -25,24 +39,27 @@ export function messageCard(app, message, how, ...aside) {
 /**
  * @param {App} app
  * @param {Pick<Message, "conversation" | "seq" | "at" | "thread_seq"> & { author: Child, text: Child }} excerpt
- * @param {{ href: string, showsPlace?: boolean, at?: number }} how
+ * @param {CardOptions} how
  * @param {...Child} aside
  */
-export function excerptCard(app, excerpt, { href, showsPlace, at = excerpt.at }, ...aside) {
-  const { conversation, seq, thread_seq, author, text } = excerpt;
+export function excerptCard(app, excerpt, how, ...aside) {
+  const { conversation, thread_seq, author, text } = excerpt;
+  const { href, showsPlace, at = excerpt.at, time = shortTime(at), onclick } = how;
+  const id = cardId(excerpt);
+  const link = { href, onclick, "aria-describedby": `${id}-text` };
   const entry = showsPlace && app.state.entry({ conversation });
   const place = entry && entry.kind !== "direct" && titleOf(entry, app.user, app.profiles);
   return h(
     "li.card.excerpt",
-    { key: `${conversation} ${seq}` },
+    { key: id, id },
     h(
       "div.heading",
       {},
-      h("a", { href }, author, place && [" in ", isolatedText(place)]),
-      h("p", {}, shortTime(at), thread_seq !== undefined && " · in a thread"),
+      h("a", link, author, place && [" in ", isolatedText(place)]),
+      h("p", {}, time, thread_seq !== undefined && " · in a thread"),
     ),
     h("div.aside", {}, aside),
-    h("p.text", { dir: "auto" }, text),
+    h("p.text", { id: `${id}-text`, dir: "auto" }, text),
   );
 }
 

@@ -17,7 +17,8 @@ import { personAvatar } from "./person.js";
  */
 export function onlineCount(app, { entry, occupancy }) {
   if (!entry || !occupancy?.online) return undefined;
-  const label = [h("span.dot"), `${occupancy.online.toLocaleString()} online`];
+  const count = h("span", {}, occupancy.online.toLocaleString(), h("span.unit", {}, " online"));
+  const label = [h("span.dot"), count];
   if (!occupancy.users || !app.may("occupancy.list")) return h("span.occupancy", {}, label);
   return h("button.occupancy", { onclick: () => showOccupants(app, entry.conversation) }, label);
 }

@@ -6,6 +6,7 @@ import { HomePage } from "./home.js";
 import { InvitePage } from "./invite-page.js";
 import { MentionsPage } from "./mentions-page.js";
 import { PeoplePage } from "./people.js";
+import { SearchPage } from "./search-page.js";
 import { ThreadsPage } from "./threads-page.js";
 
 /** @import { App, Page } from "./app.js" */
@@ -30,5 +31,6 @@ const PAGES = {
 export function pageFor(app, route) {
   if (route.page === "chat") return new ChatPage(app, route);
   if (route.page === "invite") return new InvitePage(app, route.code);
+  if (route.page === "search") return new SearchPage(app, route.target);
   return new PAGES[route.page](app);
 }

@@ -16,6 +16,7 @@ const INVITE = "#/invite/";
 /**
  * @typedef {{ page: "home" | (typeof PAGES)[number] }
  *   | { page: "invite", code: string }
+ *   | { page: "search", target?: Target }
  *   | { page: "chat", target: Target, seq?: number, thread_seq?: number }} Route
  */
 
@@ -28,8 +29,9 @@ export function routeOf(hash) {
   const query = new URLSearchParams(hash.slice(1));
   const [to, conversation] = [query.get("to"), query.get("in")?.toLowerCase()];
   const [seq, thread_seq] = [seqIn(query.get("at")), seqIn(query.get("thread"))];
-  if (to) return { page: "chat", target: { to }, seq, thread_seq };
-  if (conversation) return { page: "chat", target: { conversation }, seq, thread_seq };
+  const target = to ? { to } : conversation ? { conversation } : undefined;
+  if (query.has("search")) return { page: "search", target };
+  if (target) return { page: "chat", target, seq, thread_seq };
   return { page: PAGES.find((page) => query.has(page)) ?? "home" };
 }
 
@@ -46,6 +48,14 @@ function seqIn(text) {
 export function linkTo({ conversation = "", to, peer = to, thread_seq }) {
   const chat = new URLSearchParams(peer === undefined ? { in: conversation } : { to: peer });
   return thread_seq ? `#${chat}&thread=${thread_seq}` : `#${chat}`;
+}
+
+/**
+ * The query is no part of the address, because the browser's history outlasts a sign-out.
+ * @param {Target} [chat]
+ */
+export function linkToSearch(chat) {
+  return chat ? `${linkTo(chat)}&search` : "#search";
 }
 
 /** @param {string} code */

@@ -6,6 +6,7 @@ import { invitations } from "./invitations.js";
 import { kindsToStart, showNewChat } from "./new-chat.js";
 import { personAvatar } from "./person.js";
 import { showProfile } from "./profile.js";
+import { searchLink } from "./search-links.js";
 import { settings } from "./settings.js";
 import { askToSignOut } from "./sign-out.js";
 import { switchTheme } from "./theme.js";
@@ -60,6 +61,7 @@ export function sidebar(app) {
       kindsToStart(app).length > 0 &&
         iconButton("plus", "New chat", { class: "tinted", onclick: () => showNewChat(app) }),
     ),
+    searchLink(app, "a.search-all", undefined, {}, "Search messages"),
     h(
       "div.tabs",
       {},
