@@ -4,6 +4,7 @@ mod conversations;
 mod files;
 mod receiving;
 mod reconnecting;
+mod searching;
 mod sending;
 mod streaming;
 mod tokens;

@@ -61,6 +61,16 @@ fn filled(text: &str, names: &Names) -> String {
     names.iter().fold(text.to_owned(), fill)
 }
 
+/// The index follows a moment behind. Only the system can ask this often without a quota.
+fn wait_for_a_hit(deployment: &Deployment, frame: &str, names: &Names) {
+    let frame: Value = serde_json::from_str(frame).unwrap();
+    let request = json!({"query": frame["query"], "conversation": names["<chat>"]});
+    eventually("the index has the example's message", || {
+        deployment.api("message.search", request.clone())["messages"] != json!([])
+    });
+    crate::search::until_ready(deployment.node(0));
+}
+
 /// `api` is the backend's calls, `hook` its endpoint, and `http` an upload.
 /// A user who does not begin with `hello` is
 /// logged in when first mentioned.
@@ -109,6 +119,9 @@ fn replay(deployment: &Deployment, receiver: Option<&Receiver>, example: &str) {
             speaker
         });
         if line.contains('→') {
+            if text.contains(r#""type":"message.search""#) {
+                wait_for_a_hit(deployment, text, &names);
+            }
             speaker.socket.write(filled(&text.replace("<token>", &token(user)), &names));
         } else {
             speaker.expect(&serde_json::from_str(text).unwrap(), &mut names);
@@ -125,7 +138,7 @@ fn the_protocols_examples_are_what_the_server_does() {
 
 #[test]
 fn the_examples_of_each_features_page_are_what_the_server_does() {
-    let pages = ["people", "rooms", "threads", "streaming", "moderation", "files"];
+    let pages = ["people", "rooms", "threads", "streaming", "moderation", "files", "search"];
     for example in pages.iter().flat_map(|page| blocks(&format!("docs/{page}.md"), "frames")) {
         replay(&Setup::default().with_files().start(), None, &example);
     }
@@ -227,6 +240,7 @@ fn the_pages_name_every_request_and_event() {
         "moderation",
         "files",
         "push",
+        "search",
         "tenants",
         "backend",
         "privacy",

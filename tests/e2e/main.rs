@@ -37,6 +37,7 @@ mod push;
 mod quotas;
 mod resume;
 mod retries;
+mod search;
 mod streams;
 mod support;
 mod threads;

@@ -8,6 +8,7 @@ use tidings_protocol::request::{Request, Signature};
 use super::create;
 use crate::{
     conversations::{column, discard_events, drain, login},
+    search::{query, until_finds},
     support::{BARRIER, Deployment, assert_error, token},
 };
 
@@ -38,6 +39,9 @@ fn aimed_at_ann(field: &str) -> Option<Value> {
         "seqs" => json!([1]),
         "changes" | "watch" | "accept" => json!(true),
         "prefix" | "query" => json!(""),
+        // With an empty query, this finds all that Ann wrote.
+        "from" => json!("ann"),
+        "before" | "after" | "has" => return None,
         "of" => json!("conversations"),
         "code" => json!("00000000000000"),
         "name" | "status" => json!("from eve"),
@@ -95,6 +99,7 @@ fn leaks(server: &Deployment) -> Vec<&'static str> {
         server.api("message.send", json!({"actor": user, "to": BARRIER, "body": "may begin"}));
     }
     let [mut ann, mut eve] = login(server, ["ann", "eve"]);
+    until_finds(&mut ann, query(PRIVATE), &[PRIVATE; 4]);
     discard_events([&mut ann, &mut eve]);
 
     let mut found = Vec::new();
@@ -131,6 +136,7 @@ fn without_the_recipe_the_same_requests_do() {
         "signal",
         "message.send",
         "message.list",
+        "message.search",
         "channel.list",
         "contact.add",
         "directory.list",

@@ -99,6 +99,8 @@ fn recorded_rows_and_journals_open_whole_and_honour_their_cursors() {
         let receiver = Receiver::start();
         let mut server = setup(&receiver).start_cluster();
         server.stop();
+        // The nodes of that cluster had no index of what this one began with.
+        fs::remove_dir_all(server.search_cache()).unwrap();
         finish(put_back(server.keyspace(), &release));
         assert_eq!(server.on_data("migrate").code, Some(0));
         server.start_again();

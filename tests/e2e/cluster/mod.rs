@@ -16,5 +16,6 @@ mod nats_settings;
 mod outages;
 mod presence;
 mod quotas;
+mod search;
 mod starting;
 mod waking;

@@ -12,6 +12,7 @@ fn requests(group: &Chat, channel: &Chat) -> Vec<(&'static str, &'static str, Va
         ("send", "message.send", here(json!({"body": 2}))),
         ("send", "message.edit", here(json!({"seq": 1, "body": 2}))),
         ("read", "message.list", here(json!({}))),
+        ("read", "message.search", json!({"query": "word"})),
         ("read", "conversation.get", here(json!({}))),
         ("read", "member.list", here(json!({}))),
         ("read", "conversation.list", json!({})),

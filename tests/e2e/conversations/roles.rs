@@ -28,6 +28,7 @@ fn table(actor: &str, chat: &Chat, file: &Value) -> Vec<(&'static str, Value, [&
     let forward = json!({"seq": 3, "attachment": file, "into": chat.id});
     vec![
         ("message.list", json!({}),                                        ["NF++", "NN++++++N", "++++++++F"]),
+        ("message.search", json!({"query": "1"}),                          ["NF++", "NN++++++N", "++++++++F"]),
         ("conversation.get", json!({}),                                    ["NF++", "NN++++++N", "+++++++++"]),
         ("member.list", json!({}),                                         ["NF++", "NN++++++N", "FFFF++F+F"]),
         ("typing", json!({}),                                              ["NF++", "NN++++FFN", "FFFF++FFF"]),

@@ -249,7 +249,9 @@ fn the_server_serves_everything_or_names_the_damage() {
     );
     for file in contents(&original.server.data()).keys() {
         let file = file.strip_prefix(original.server.data()).unwrap();
-        assert!(KINDS.iter().any(|kind| is_of_kind(file, kind)), "{file:?} is of no listed kind");
+        // The index is derived, and `search::lifecycle` damages it.
+        let is_listed = file.starts_with("search") || KINDS.iter().any(|it| is_of_kind(file, it));
+        assert!(is_listed, "{file:?} is of no listed kind");
     }
 
     let outcomes: Vec<_> = thread::scope(|scope| {

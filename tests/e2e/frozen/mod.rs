@@ -15,7 +15,10 @@ use script::{keeps, load, play, save};
 use serde_json::{Value, json};
 use tidings_schema::migrations::{self, Dialect};
 
-use crate::support::{Deployment, Names, Receiver, Setup, eventually, now_ms, run};
+use crate::{
+    search::{query, until_finds},
+    support::{Deployment, Names, Receiver, Setup, eventually, now_ms, run},
+};
 
 /// The longest times, so that recorded rows last.
 const FLAGS: &str = "--inbox-retention 10y --webhook-retention 10y --webhook-events message";
@@ -67,7 +70,8 @@ pub fn record(
     writes
 }
 
-/// The server gives what was recorded, sends the webhooks that were waiting, and goes on from there.
+/// The server gives what was recorded, sends the webhooks that were waiting, makes the history
+/// searchable, and goes on from there.
 pub fn check(server: &Deployment, receiver: &Receiver, reads: &Path, with_cursors: bool) {
     // By then every lane has replayed its journal.
     receiver.wait("message", MESSAGES);
@@ -75,7 +79,11 @@ pub fn check(server: &Deployment, receiver: &Receiver, reads: &Path, with_cursor
         let now = play(server, line, &mut Names::new());
         assert!(keeps(line, &now, false), "{}\nthen: {line}\nnow:  {now}", reads.display());
     }
-    assert_eq!(server.login("alice").say("bob", "next")["seq"], 4);
+    let mut alice = server.login("alice");
+    for text in ["hello", "after carol left", "post", "last"] {
+        until_finds(&mut alice, query(text), &[text]);
+    }
+    assert_eq!(alice.say("bob", "next")["seq"], 4);
     let (channels, listed) =
         (server.api("channel.list", json!({})), server.api("directory.list", json!({})));
     let (channel, listed) = (&channels["channels"][0], &listed["conversations"][0]);

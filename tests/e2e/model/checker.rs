@@ -84,6 +84,7 @@ impl Checker {
             }
             Err(code) => assert_error(answer, code, None),
             Ok(Answer::List(listing)) => self.list(listing, answer),
+            Ok(Answer::Hits(findable)) => self.hits(&findable, answer),
             Ok(Answer::Fields(mut fields)) => {
                 fields["type"] = json!("ok");
                 // The model knows nothing of presence.
@@ -108,6 +109,17 @@ impl Checker {
         }
         for total in TOTALS.into_iter().filter(|total| number(&answer[total]) > 0) {
             self.cover(format!("some {total}"));
+        }
+    }
+
+    fn hits(&mut self, findable: &[Value], answer: &Value) {
+        assert_eq!(answer["type"], "ok", "{answer}");
+        for mut hit in answer["messages"].as_array().unwrap().clone() {
+            hit.as_object_mut().unwrap().remove("highlights");
+            let is_it = |it: &&Value| *self.server_value(&it["id"]) == hit["id"];
+            let expected = findable.iter().find(is_it);
+            self.assert_matches(expected.unwrap_or_else(|| panic!("{hit} is no hit")), &hit);
+            self.cover("search with a hit");
         }
     }
 

@@ -77,7 +77,7 @@ fn random_actions_give_every_device_what_the_model_predicts() {
     }
 }
 
-fn seeds() -> RangeInclusive<u64> {
+pub fn seeds() -> RangeInclusive<u64> {
     let seeds = env::var("TIDINGS_TEST_SEED").unwrap_or("1".into());
     let (first, last) = seeds.split_once("..").unwrap_or((&seeds, &seeds));
     let parse = |seed: &str| seed.parse().expect("TIDINGS_TEST_SEED is a number, or FIRST..LAST");

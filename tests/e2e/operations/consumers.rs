@@ -49,7 +49,7 @@ fn a_stopped_consumer_shows_its_lag_and_misses_nothing_over_a_crash() {
     assert_eq!(keys(&receiver.wait("message", SENT)), numbered(0..SENT));
     eventually("no lag is left", || {
         pick(&health(&server)["consumers"], &["name", "lag", "lag_ms", "missed"])
-            == json!([["push", 0, 0, 0], ["webhooks", 0, 0, 0]])
+            == json!([["push", 0, 0, 0], ["search", 0, 0, 0], ["webhooks", 0, 0, 0]])
             && over_lanes("lag", "webhooks", |series| server.metric(series)) == 0
     });
     assert_line(&server.cli("health").stdout, "Consumer: webhooks has 0 changes unread");
@@ -79,7 +79,7 @@ fn webhooks_that_are_switched_off_raise_no_alarm_and_get_nothing_from_that_time(
     restart_and_say(&mut server, &off, "between");
     eventually("nothing warns", || {
         let health = health(&server);
-        pick(&health["consumers"], &["name"]) == json!([["push"]])
+        pick(&health["consumers"], &["name"]) == json!([["push"], ["search"]])
             && !health["problems"].to_string().contains("webhooks")
     });
     assert_line(

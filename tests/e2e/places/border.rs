@@ -15,6 +15,7 @@ use super::{
 };
 use crate::{
     conversations::{Chat, drain},
+    search::{query, search_until},
     support::{Deployment, PushService, Socket, registration},
 };
 
@@ -40,7 +41,7 @@ const HARMLESS_FIELDS: &str = "\
     private_data query reachable_by reaction read_receipts read_seq reply_to_seq role seq seqs \
     sort start state status title unread watch offset reason resolved slow_mode_ms streaming text \
     thread_seq top_level until size content_type provider subscription app sandbox push_preview \
-    quiet_until";
+    quiet_until before after has";
 
 fn is_among(words: &str, word: &str) -> bool {
     words.split_whitespace().any(|one| one == word)
@@ -119,6 +120,7 @@ fn at_home(r#type: &str, home: &Places, cursor: &str) -> Vec<Value> {
         "push.unregister" => json!({"device": "phone"}),
         "directory.list" => return vec![json!({}), json!({"sort": "trending", "query": PRIVATE})],
         "suggestion.list" => return vec![json!({"of": "users"}), json!({"of": "conversations"})],
+        "message.search" => return vec![query(PRIVATE), here(query(PRIVATE))],
         "user.suggest" => return vec![json!({"prefix": ""}), json!({"prefix": PRIVATE})],
         new => panic!("the border test does not cover `{new}`; give it a request here"),
     }]
@@ -134,7 +136,9 @@ fn crossings(signature: &Signature, abroad: &Places) -> Vec<(&'static str, Value
     ];
     let of_field = |field: &'static str| {
         let values: Vec<_> = match field {
-            "to" | "user" | "into_user" => names.map(|(name, code)| (json!(name), code)).into(),
+            "to" | "user" | "into_user" | "from" => {
+                names.map(|(name, code)| (json!(name), code)).into()
+            }
             "mentions" | "users" | "members" => {
                 names.map(|(name, code)| (json!([FRIEND, name]), code)).into()
             }
@@ -225,6 +229,7 @@ fn places_of_ann(server: &Deployment, ann: &mut Socket) -> Places {
         chat.ok(ann, "message.pin", json!({"seq": 1}));
         chat.ok(ann, "message.report", json!({"seq": 1, "reason": PRIVATE}));
     }
+    search_until(ann, query(PRIVATE), |found| found.hits.len() > 2 * chats.len());
     Places { chats, codes, files }
 }
 

@@ -14,7 +14,7 @@ mod profiles;
 mod rooms;
 mod stored_data;
 mod suggestions;
-mod tenants;
+pub mod tenants;
 
 use serde_json::{Value, json};
 

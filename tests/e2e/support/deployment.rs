@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use super::{
-    Finished, Keyspace, Node, Response, Socket,
+    Finished, Keyspace, Node, Response, SEARCH_CACHE, Socket,
     process::{isolated, tidings_with_limit},
     run, tidings, wait_for_convergence,
 };
@@ -200,7 +200,8 @@ impl Deployment {
     /// data.
     pub fn start_again(&mut self) {
         for at in 0..self.nodes.len() {
-            let serve = self.serve();
+            let mut serve = self.serve();
+            serve.envs(self.keyspace.iter().map(|it| (SEARCH_CACHE, it.search_cache(at))));
             self.nodes[at].spawn(serve);
         }
         match self.nodes.as_mut_slice() {
@@ -285,6 +286,11 @@ impl Deployment {
     /// The data folder. A cluster has none.
     pub fn data(&self) -> PathBuf {
         self.folder.path().join("data")
+    }
+
+    /// The folder that holds the whole search index.
+    pub fn search_cache(&self) -> PathBuf {
+        self.keyspace.as_ref().map_or(self.data().join("search"), Keyspace::search_caches)
     }
 
     pub fn keyspace(&self) -> &Keyspace {

@@ -1,14 +1,18 @@
-//! A test's own part of a cluster's servers: a keyspace, and the streams that are named after it.
+//! A test's own part of a cluster's storage: a keyspace, the streams that are named after it, and
+//! a folder for its search index.
 
-use std::{env, error::Error, mem::take, sync::Mutex, thread};
+use std::{env, error::Error, mem::take, path::PathBuf, sync::Mutex, thread};
 
 use async_nats::jetstream;
 use futures_util::{TryStreamExt, future::try_join_all};
 use scylla::client::{session::Session, session_builder::SessionBuilder};
+use tempfile::TempDir;
 
 use super::app::finish;
 
 type Outcome<T = ()> = Result<T, Box<dyn Error>>;
+
+pub const SEARCH_CACHE: &str = "TIDINGS_SEARCH_CACHE";
 
 /// Emptying tables costs a fraction of creating and dropping them, so tests reuse keyspaces.
 static POOL: Mutex<Pool> = Mutex::new(Pool { in_use: 0, spare: Vec::new() });
@@ -28,6 +32,7 @@ pub struct Keyspace {
     pub nats: String,
     /// As `--scylla` takes it.
     pub scylla: String,
+    search_cache: TempDir,
     /// Whether it is on the shared test servers, where nothing may be left behind.
     is_shared: bool,
 }
@@ -56,14 +61,29 @@ impl Keyspace {
             name: format!("test_{:016x}", rand::random::<u64>()),
             nats,
             scylla,
+            search_cache: TempDir::new().unwrap(),
             is_shared: false,
         }
     }
 
     /// The settings that make a command use it.
-    pub fn variables(&self) -> [(&str, &str); 3] {
-        let Self { name, nats, scylla, .. } = self;
-        [("TIDINGS_KEYSPACE", name), ("TIDINGS_NATS", nats), ("TIDINGS_SCYLLA", scylla)]
+    pub fn variables(&self) -> [(&str, &str); 4] {
+        [
+            ("TIDINGS_KEYSPACE", &self.name),
+            ("TIDINGS_NATS", &self.nats),
+            ("TIDINGS_SCYLLA", &self.scylla),
+            (SEARCH_CACHE, self.search_cache.path().to_str().unwrap()),
+        ]
+    }
+
+    /// Holds the search folders of all nodes.
+    pub fn search_caches(&self) -> PathBuf {
+        self.search_cache.path().join("nodes")
+    }
+
+    /// A folder that is one node's own, and outlasts its restarts.
+    pub fn search_cache(&self, node: usize) -> PathBuf {
+        self.search_caches().join(node.to_string())
     }
 
     pub async fn delete_streams(&self) -> Outcome {

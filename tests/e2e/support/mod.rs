@@ -27,7 +27,7 @@ use std::{
 pub use chat::{assert_error, id, keys, numbered};
 pub use deployment::{API_KEY, Deployment, JWT_SECRET, LANES, Setup};
 pub use http::{Response, get, post, request};
-pub use keyspace::{Keyspace, variable};
+pub use keyspace::{Keyspace, SEARCH_CACHE, variable};
 pub use marker::Marker;
 pub use node::{Node, wait_for_convergence};
 pub use pattern::{Names, matches};

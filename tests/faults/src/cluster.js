@@ -33,7 +33,10 @@ export function cluster(context) {
     `--scylla=${NUMBERS.map((number) => `127.0.0.${number}:9042`)}`,
     "--lanes=4",
   ];
-  const nodes = NUMBERS.map((number) => new Node(context, number, flags));
+  const nodes = NUMBERS.map((number) => {
+    const cache = `--search-cache=${context.folder}/search-${number}`;
+    return new Node(context, number, [...flags, cache]);
+  });
 
   /** @param {"nats" | "cql"} kind @returns {Target[]} */
   const storageTargets = (kind) =>

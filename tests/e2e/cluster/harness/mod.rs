@@ -7,6 +7,7 @@ mod servers;
 
 use std::{
     ops::{Index, IndexMut},
+    path::PathBuf,
     process::Command,
     sync::{RwLock, RwLockReadGuard, RwLockWriteGuard},
 };
@@ -18,7 +19,8 @@ use serde_json::{Value, json};
 pub use servers::Servers;
 
 use crate::support::{
-    Finished, Keyspace, LANES, Node, Setup, Socket, eventually, run, wait_for_convergence,
+    Finished, Keyspace, LANES, Node, SEARCH_CACHE, Setup, Socket, eventually, run,
+    wait_for_convergence,
 };
 
 pub const ALL_ROLES: &str = "";
@@ -84,7 +86,12 @@ impl Cluster {
     pub fn start_again(&mut self, node: usize, flags: &str) {
         let mut serve = self.setup.serve();
         serve.arg(format!("--node-name=n{node}")).args(flags.split_whitespace());
+        serve.env(SEARCH_CACHE, self.search_cache(node));
         self.nodes[node].spawn(serve);
+    }
+
+    pub fn search_cache(&self, node: usize) -> PathBuf {
+        self.keyspace.search_cache(node)
     }
 
     #[track_caller]

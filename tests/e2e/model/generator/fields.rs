@@ -58,6 +58,7 @@ impl Generator {
                 send
             }
             "message.get" => json!({"seqs": [seq, self.seq(chat), own_seq]}),
+            "message.search" => self.search(),
             "message.list" => {
                 let bound = self.one_of(&["before_seq", "after_seq", "around_seq"]).unwrap();
                 let limit = self.one_of(&[None, Some(1), Some(3), Some(4)]);
@@ -169,6 +170,11 @@ impl Generator {
             }
             _ => json!({}),
         }
+    }
+
+    /// Every text begins with `t`, so the first query finds all that the user may read.
+    pub(super) fn search(&mut self) -> Value {
+        json!({"query": self.one_of(&["t", "t", "t1", "t2"]), "sort": self.one_of(&["newest", "relevance"])})
     }
 
     /// Offsets count bytes, so the text has a letter that takes two.

@@ -24,7 +24,7 @@ pub const WHOLE_LIST: usize = 200;
 #[rustfmt::skip]
 const WEIGHTS: &[(&str, u32)] = &[
     ("message.send", 100), ("message.list", 24), ("message.edit", 20), ("message.delete", 18),
-    ("message.react", 24), ("receipt.mark", 32), ("typing", 8), ("message.get", 4),
+    ("message.react", 24), ("receipt.mark", 32), ("typing", 8), ("message.get", 4), ("message.search", 8),
     ("conversation.preferences", 12), ("conversation.mark_unread", 10), ("conversation.clear", 4), ("invitation.list", 1),
     ("conversation.list", 10), ("conversation.get", 5), ("conversation.mute", 8), ("conversation.update", 8),
     ("group.create", 6), ("member.add", 32), ("member.remove", 20), ("member.role", 18), ("member.list", 8),
@@ -154,6 +154,7 @@ impl Generator {
                 json!({"unread": self.switch(), "limit": self.limit()})
             }
             "mention.list" if self.percent(60) => json!({"limit": self.limit()}),
+            "message.search" if self.percent(50) => self.search(),
             "feed.list" => json!({"limit": 3 + self.below(20)}),
             "contact.add" | "contact.remove" | "block.add" | "block.remove" => {
                 json!({"user": self.other_than(user)})

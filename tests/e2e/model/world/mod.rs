@@ -16,6 +16,7 @@ mod replay;
 mod reports;
 mod restrictions;
 mod revisions;
+mod search;
 mod streams;
 mod threads;
 
@@ -49,6 +50,8 @@ const OWN_STATE: [&str; 6] = [
 pub enum Answer {
     Fields(Value),
     List(Listing),
+    /// A page with any of these messages, and no other.
+    Hits(Vec<Value>),
 }
 
 #[derive(Default)]
@@ -110,6 +113,7 @@ impl World {
             "member.list" => return self.members(user, request).map(Answer::List),
             "thread.list" => return self.threads(user, request).map(Answer::List),
             "mention.list" => return self.mentions(user, request).map(Answer::List),
+            "message.search" => return self.findable(user, request).map(Answer::Hits),
             "pin.list" => return self.pins(user, request).map(Answer::List),
             "report.list" => return self.reports(user, request).map(Answer::List),
             "restriction.list" => return self.restrictions(user, request).map(Answer::List),

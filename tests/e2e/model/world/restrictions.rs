@@ -16,9 +16,9 @@ const WRITING: [&str; 15] = [
 
 /// The requests of an outsider that a ban forbids.
 #[rustfmt::skip]
-const ENTERING: [&str; 7] = [
+const ENTERING: [&str; 8] = [
     "channel.follow", "message.list", "message.get", "message.report",
-    "thread.list", "mention.list", "pin.list",
+    "thread.list", "mention.list", "pin.list", "message.search",
 ];
 
 impl Chat {
