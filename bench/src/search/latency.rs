@@ -39,7 +39,7 @@ pub struct Options {
     /// Afterwards, time building the index from nothing
     #[arg(long)]
     rebuild: bool,
-    /// Begin once the index has not changed for so long, so that its merges are over
+    /// Begin once the index has not changed for so long, so that its writes and merges are over
     #[arg(long, default_value = "15s", value_parser = crate::duration::parse)]
     settle: Duration,
 }
@@ -78,7 +78,8 @@ pub async fn run(options: &Options, server: &mut Server) -> Result<Report> {
 
     // The memory that seeding took must not count as the index's.
     server.restart().await?;
-    let search = index::wait(server, plan.messages, Duration::ZERO).await?;
+    // What the last process had not written is read again, and is slow to search until it is.
+    let search = index::wait(server, plan.messages, options.settle).await?;
     report.add_rounded("index_mib", search.bytes as f64 / MIB);
     report.add_rounded("index_bytes_per_message", search.bytes as f64 / plan.messages as f64);
     report_memory("started", server, &mut report)?;
@@ -105,6 +106,8 @@ async fn seed(
     server: &Server,
     report: &mut Report,
 ) -> Result<()> {
+    // A build that ran beside the sends would index some of them twice.
+    index::wait(server, 0, Duration::ZERO).await?;
     let began = Instant::now();
     options.plan.send_all(corpus, server).await?;
     report.add_rounded("seeding_seconds", began.elapsed().as_secs_f64());

@@ -107,7 +107,9 @@ impl<'a> Searcher<'a> {
     /// A request that was made before gets an `after` of its own, which every message passes.
     fn new_request(&mut self, query: &Query<'_>) -> Result<MessageSearch> {
         let request = query.request()?;
-        let repeats = self.repeats.entry(request.frame(None)).and_modify(|n| *n += 1).or_default();
+        // For a shard that has one of the user's conversations, naming it changes nothing.
+        let key = MessageSearch { to: None, ..request.clone() }.frame(None);
+        let repeats = self.repeats.entry(key).and_modify(|n| *n += 1).or_default();
         Ok(MessageSearch { after: (*repeats > 0).then_some(EPOCH_MS + *repeats), ..request })
     }
 
