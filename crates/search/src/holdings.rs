@@ -25,6 +25,8 @@ pub struct Holdings {
     slot: Slot,
     stop: CancellationToken,
     held: BTreeMap<u16, Holding>,
+    /// The first shards of an empty folder were not left by another node, so they wait for none.
+    is_new: bool,
 }
 
 struct Holding {
@@ -37,7 +39,7 @@ struct Holding {
 impl Holdings {
     /// Starts every shard that has files, since some node may still need it.
     pub fn new(context: Arc<Context>, slot: Slot, stop: CancellationToken) -> Self {
-        let mut holdings = Self { context, slot, stop, held: BTreeMap::new() };
+        let mut holdings = Self { context, slot, stop, held: BTreeMap::new(), is_new: false };
         for lane in holdings.slot.lanes().unwrap_or_default() {
             if lane < holdings.context.dataset.lanes.count() {
                 holdings.start(lane, Instant::now());
@@ -45,6 +47,7 @@ impl Holdings {
                 drop(remove_shard(&holdings.slot.shard(lane)));
             }
         }
+        holdings.is_new = holdings.held.is_empty();
         holdings
     }
 
@@ -62,7 +65,7 @@ impl Holdings {
         });
         // Without a current roster, nothing is known of who needs what.
         if is_announced && roster.is_valid(now) {
-            let build_at = if self.held.is_empty() { now } else { now + RESTART_GRACE };
+            let build_at = if std::mem::take(&mut self.is_new) { now } else { now + RESTART_GRACE };
             for lane in context.dataset.lanes.all() {
                 let home = placement::home(&roster, lane);
                 let is_home = home.is_some_and(|home| home.id == own_id);

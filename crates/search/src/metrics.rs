@@ -29,7 +29,7 @@ impl Metrics {
         };
         let metrics = Self {
             indexed: counter("indexed", "Messages that this node has read into the search index"),
-            builds: counter("builds", "Shards that this node has begun to build from nothing"),
+            builds: counter("builds", "Shards for which this node has begun to read all history"),
             cache_hits: counter("cache_hits", "Lookups in a shard that the query cache answered"),
             cache_misses: counter("cache_misses", "Lookups in a shard that searched its files"),
             index_seconds: Histogram::new(exponential_buckets(0.000_25, 2.0, 14)),

@@ -60,6 +60,10 @@ impl Build {
         BuildProgress { done: self.state.done, total: self.state.done + self.left }
     }
 
+    pub fn has_begun(&self) -> bool {
+        self.counting.after.is_some() || self.counting.has_ended || self.state.within.is_some()
+    }
+
     pub fn is_finished(&self) -> bool {
         self.listing.has_ended && self.queue.is_empty()
     }

@@ -197,10 +197,12 @@ impl<'a> Indexer<'a> {
     async fn build_step(&mut self, turn: OwnedSemaphorePermit) -> tantivy::Result<()> {
         let (store, began) = (&self.context.store, Instant::now());
         let Some(build) = &mut self.build else { return Ok(()) };
+        let had_begun = build.has_begun();
         let Ok(places) = build.step(store, MESSAGES_PER_STEP).await else {
             self.build_at = began + RETRY_PAUSE;
             return Ok(());
         };
+        self.context.metrics.builds.inc_by((!had_begun).into());
         let (state, progress) = (build.state, (!build.is_finished()).then(|| build.progress()));
         let messages = source::messages(store, &places).await;
         let rest = began.elapsed() * REST_PER_BUILD_STEP;

@@ -113,7 +113,7 @@ async fn open(
         if let Some(why) = why {
             tracing::info!(lane, "the search index is being built again, because {why}");
         }
-        context.metrics.builds.inc();
+
         Ok((index, fresh))
     })
     .await
