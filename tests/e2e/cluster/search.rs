@@ -9,7 +9,7 @@ use crate::{
     search::{
         BUILDS, History, INDEXED, RareWord, lanes_in, query, search, until_finds, until_ready,
     },
-    support::{Keyspace, Setup, eventually},
+    support::{Keyspace, Node, Setup, eventually},
 };
 
 const MESSAGES: usize = 120;
@@ -18,6 +18,10 @@ const LANES: usize = 20;
 
 fn setup() -> Setup {
     unlimited().flags(&format!("--lanes {LANES}"))
+}
+
+fn work_of(node: &Node) -> [u64; 2] {
+    [BUILDS, INDEXED].map(|series| node.metric(series))
 }
 
 fn slot(cluster: &Cluster, node: usize) -> PathBuf {
@@ -35,7 +39,8 @@ fn are_spread(slots: &[PathBuf]) -> bool {
 #[test]
 #[ignore = "needs NATS and a database"]
 fn a_restarted_node_keeps_its_shards_and_a_lost_nodes_are_built_by_the_others() {
-    let _machine = with_others();
+    // The restart must end before the others give up waiting for the node.
+    let _machine = alone();
     let setup = setup().flags("--compact-every 2s");
     let mut cluster = Cluster::start(setup, &[GATEWAY, ALL_ROLES, ALL_ROLES]);
     let mut alice = cluster[0].login("alice");
@@ -52,7 +57,7 @@ fn a_restarted_node_keeps_its_shards_and_a_lost_nodes_are_built_by_the_others() 
         history.assert_whole_once_complete(&mut cluster[node].login("alice"));
     }
 
-    let (share, builds) = (lanes_in(&slot(&cluster, 2)), cluster[1].metric(BUILDS));
+    let (share, work_so_far) = (lanes_in(&slot(&cluster, 2)), work_of(&cluster[1]));
     cluster.stop(2);
     assert!(!search(&mut alice, History::request()).is_complete);
     assert!(word.is_in(&slot(&cluster, 2)));
@@ -60,11 +65,12 @@ fn a_restarted_node_keeps_its_shards_and_a_lost_nodes_are_built_by_the_others() 
     cluster.wait_for_convergence();
     history.assert_whole_once_complete(&mut alice);
     assert_eq!(lanes_in(&slot(&cluster, 2)), share);
-    assert_eq!([cluster[2].metric(BUILDS), cluster[2].metric(INDEXED)], [0, 0]);
-    assert_eq!(cluster[1].metric(BUILDS), builds);
+    assert_eq!([work_of(&cluster[1]), work_of(&cluster[2])], [work_so_far, [0, 0]]);
 
     cluster[2].kill();
     cluster.wait_for_convergence();
+    eventually("health shows the build", || cluster[0].health()["search"]["building"].is_object());
+    assert!(!search(&mut alice, History::request()).is_complete);
     let places = with_the_word.iter();
     let places =
         places.map(|sent| json!({"conversation": sent["conversation"], "seq": sent["seq"]}));

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{BUILDS, RareWord, query, restart, until_finds};
+use super::{RareWord, assert_resumed, query, restart, until_finds};
 use crate::{
     conversations::{Chat, login},
     support::{Deployment, eventually},
@@ -52,7 +52,7 @@ fn deleted_edited_erased_and_expired_words_leave_the_files_and_others_stay() {
 
     restart(&mut server, &format!("{SOON} --history-retention 1s"));
     until_gone(&server, "expired", &kept);
-    assert_eq!(server.metric(BUILDS), 0);
+    assert_resumed(&server, 10);
 }
 
 #[test]

@@ -5,8 +5,8 @@ use std::{fs, path::Path};
 use serde_json::json;
 
 use super::{
-    BUILDS, History, INDEXED, RareWord, assert_finds, index_files::files_in, query, restart,
-    search, search_until, until_finds, until_ready,
+    BUILDS, History, INDEXED, RareWord, assert_finds, assert_resumed, index_files::files_in, query,
+    restart, search, search_until, until_finds, until_ready,
 };
 use crate::{
     conversations::Chat,
@@ -25,44 +25,6 @@ fn with_history(count: usize) -> (Deployment, History) {
 }
 
 #[test]
-fn existing_history_is_indexed_in_the_background_and_answers_say_so_meanwhile() {
-    const COUNT: usize = 1000;
-    let mut server = Deployment::unlimited("--search off");
-    let history = History::send(&mut server.login("alice"), COUNT);
-    restart(&mut server, "");
-    let (mut saw_incomplete, mut saw_progress) = (false, false);
-    // A build may end before the test has looked, so it is repeated until it has been seen.
-    for attempt in 1.. {
-        let mut alice = server.login("alice");
-        eventually("the index is built", || {
-            let index = server.node(0).health()["search"].take();
-            if let Some(progress) = index.get("building") {
-                assert!(progress["done"].as_u64() <= progress["total"].as_u64(), "{index}");
-                assert!(index["ready"].as_u64() < index["shards"].as_u64(), "{index}");
-                saw_progress = true;
-            }
-            let page = alice.ok("message.search", json!({"query": "history", "limit": 1}));
-            saw_incomplete |= page["incomplete"] == true;
-            page.get("incomplete").is_none()
-        });
-        history.assert_whole_once_complete(&mut alice);
-        if saw_incomplete && saw_progress {
-            break;
-        }
-        assert!(attempt < 20, "incomplete: {saw_incomplete}, progress: {saw_progress}");
-        drop(alice);
-        server.stop();
-        fs::remove_dir_all(server.search_cache()).unwrap();
-        server.start_again();
-    }
-    eventually("health counts the messages and their files", || {
-        let index = until_ready(server.node(0));
-        index["messages"] == COUNT && index["bytes"].as_u64() > Some(0)
-    });
-    assert_line(&server.cli("health").stdout, "Search:");
-}
-
-#[test]
 fn neither_a_restart_nor_a_crash_indexes_everything_again_or_loses_a_change() {
     const COUNT: u64 = 200;
     let (mut server, history) = with_history(COUNT as usize);
@@ -72,7 +34,7 @@ fn neither_a_restart_nor_a_crash_indexes_everything_again_or_loses_a_change() {
     let mut alice = server.login("alice");
     history.assert_whole_once_complete(&mut alice);
     // The last message may have come too late for the stop.
-    assert!(server.metric(INDEXED) <= 1 && server.metric(BUILDS) == 0);
+    assert_resumed(&server, 1);
 
     chat.say(&mut alice, "note in memory");
     until_finds(&mut alice, query("note"), &["note in memory", "note edited"]);
@@ -83,7 +45,7 @@ fn neither_a_restart_nor_a_crash_indexes_everything_again_or_loses_a_change() {
     history.assert_whole_once_complete(&mut alice);
     until_finds(&mut alice, query("note"), &["note unread", "note in memory", "note anew"]);
     assert_finds(&mut alice, query("anew"), &["note anew"]);
-    assert!(server.metric(INDEXED) < COUNT / 10 && server.metric(BUILDS) == 0);
+    assert_resumed(&server, 10);
 }
 
 #[test]
@@ -93,12 +55,12 @@ fn a_damaged_or_lost_index_is_built_again_at_the_start() {
     let cut_short = |file: &Path| fs::write(file, &fs::read(file).unwrap()[..20]).unwrap();
     let remove = |file: &Path| fs::remove_file(file).unwrap();
     let remove_shard = |file: &Path| fs::remove_dir_all(file.parent().unwrap()).unwrap();
-    let harms: [(&str, &dyn Fn(&Path)); 5] = [
-        (".term", &flip_a_bit),
-        (".idx", &flip_a_bit),
-        ("meta.json", &cut_short),
-        (".term", &remove),
-        ("meta.json", &remove_shard),
+    let harms = [
+        (".term", flip_a_bit as fn(&Path)),
+        (".idx", flip_a_bit),
+        ("meta.json", cut_short),
+        (".term", remove),
+        ("meta.json", remove_shard),
     ];
     for (ending, harm) in harms {
         server.stop();
@@ -152,4 +114,47 @@ fn after_a_restore_the_index_has_what_the_backup_has() {
     until_finds(&mut alice, query("next"), &["next"]);
     assert!(search(&mut alice, query(&lost.0)).hits.is_empty());
     eventually("the lost word is in no file", || !lost.is_in(&server.search_cache()));
+}
+
+/// A cluster has built so small an index before its nodes agree. `cluster::search` sees it build.
+mod embedded {
+    use super::*;
+
+    #[test]
+    fn existing_history_is_indexed_in_the_background_and_answers_say_so_meanwhile() {
+        const COUNT: usize = 1000;
+        let mut server = Deployment::unlimited("--search off");
+        let history = History::send(&mut server.login("alice"), COUNT);
+        restart(&mut server, "");
+        let (mut saw_incomplete, mut saw_progress) = (false, false);
+        // A build may end before the test has looked, so it is repeated until it has been seen.
+        for attempt in 1.. {
+            let mut alice = server.login("alice");
+            eventually("the index is built", || {
+                let index = server.node(0).health()["search"].take();
+                if let Some(progress) = index.get("building") {
+                    assert!(progress["done"].as_u64() <= progress["total"].as_u64(), "{index}");
+                    assert!(index["ready"].as_u64() < index["shards"].as_u64(), "{index}");
+                    saw_progress = true;
+                }
+                let page = alice.ok("message.search", json!({"query": "history", "limit": 1}));
+                saw_incomplete |= page["incomplete"] == true;
+                page.get("incomplete").is_none()
+            });
+            history.assert_whole_once_complete(&mut alice);
+            if saw_incomplete && saw_progress {
+                break;
+            }
+            assert!(attempt < 20, "incomplete: {saw_incomplete}, progress: {saw_progress}");
+            drop(alice);
+            server.stop();
+            fs::remove_dir_all(server.search_cache()).unwrap();
+            server.start_again();
+        }
+        eventually("health counts the messages and their files", || {
+            let index = until_ready(server.node(0));
+            index["messages"] == COUNT && index["bytes"].as_u64() > Some(0)
+        });
+        assert_line(&server.cli("health").stdout, "Search:");
+    }
 }

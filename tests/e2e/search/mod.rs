@@ -25,7 +25,6 @@ use crate::support::{Deployment, Node, Socket, TIMEOUT, eventually};
 
 pub const INDEXED: &str = "tidings_search_indexed_total";
 pub const BUILDS: &str = "tidings_search_builds_total";
-pub const NOTHING: [&str; 0] = [];
 
 pub fn query(text: &str) -> Value {
     json!({"query": text})
@@ -114,6 +113,16 @@ fn restart(server: &mut Deployment, flags: &str) {
     server.stop();
     server.setup = crate::support::Setup::default().unlimited().flags(flags);
     server.start_again();
+}
+
+/// Asserts that the last start has used the index's files. A new cluster's shards may still
+/// have been moving at the stop, so there `cluster::search` checks this.
+#[track_caller]
+fn assert_resumed(server: &Deployment, most_indexed: u64) {
+    if server.node_count() == 1 {
+        let (builds, indexed) = (server.metric(BUILDS), server.metric(INDEXED));
+        assert!(builds == 0 && indexed <= most_indexed, "{builds} builds, {indexed} indexed");
+    }
 }
 
 /// Messages from Alice to so many users that every shard has some.

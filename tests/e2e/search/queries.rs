@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{NOTHING, assert_finds, query, restart, search, until_finds};
+use super::{assert_finds, query, restart, search, until_finds};
 use crate::{
     conversations::{Chat, login},
     support::{Deployment, Socket, assert_error},
@@ -105,7 +105,7 @@ fn check_cases(bob: &mut Socket) {
         let is_right = found.texts().into_iter().eq(wanted.iter().rev().map(|at| TEXTS[*at]));
         (!is_right).then(|| format!("{text} finds {:?}", found.texts()))
     });
-    assert_eq!(Vec::from_iter(wrong), NOTHING);
+    assert_eq!(Vec::from_iter(wrong), [""; 0]);
 }
 
 #[test]

@@ -13,12 +13,20 @@ use tidings_schema::{
 use tidings_store::{Embedded, ScyllaOptions, ScyllaSetup, Store};
 
 use super::interrupt::{assert_resumed, kill_partway, migrate_to_the_end};
-use crate::support::{Deployment, Setup, app::finish};
+use crate::support::{Deployment, Setup, app::finish, eventually};
 
 /// The store of a stopped deployment.
 pub async fn open(server: &Deployment) -> Store {
     if server.node_count() == 1 {
-        return Store::new(Embedded::open(&server.data(), Clock::default()).unwrap());
+        let mut opened = None;
+        // A process that another test is starting can inherit this test's last lock for a moment.
+        eventually("the folder opens", || {
+            opened = Embedded::open(&server.data(), Clock::default())
+                .inspect_err(|cause| println!("{cause}"))
+                .ok();
+            opened.is_some()
+        });
+        return Store::new(opened.unwrap());
     }
     let setup = ScyllaSetup::connect(ScyllaOptions {
         nodes: server.keyspace().scylla.split(',').map(str::to_owned).collect(),

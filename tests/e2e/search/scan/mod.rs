@@ -13,7 +13,7 @@ use self::{
     chat::{Chat, Kind, USERS},
     language::{Query, Reading, Text},
 };
-use super::{BUILDS, Found, restart, search, search_until};
+use super::{Found, assert_resumed, restart, search, search_until};
 use crate::{
     conversations::login,
     model::seeds,
@@ -103,7 +103,7 @@ fn run(seed: u64) {
             }
         }
         if round == ROUNDS / 2 {
-            // This round's answers can then come only from the files.
+            // The earlier rounds' messages can then be found only in the files.
             sockets.clear();
             restart(&mut server, FLAGS);
             sockets = login(&server, USERS).into();
@@ -117,8 +117,10 @@ fn run(seed: u64) {
             });
             hits += case.must_find.len();
         }
+        if round == ROUNDS / 2 {
+            assert_resumed(&server, CHANGES_PER_ROUND as u64);
+        }
     }
-    assert_eq!(server.metric(BUILDS), 0);
     assert!(taken_back >= 30 && hits >= 200, "only {taken_back} taken back, and {hits} hits");
 }
 
