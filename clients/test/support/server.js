@@ -173,6 +173,7 @@ export class Server {
           TIDINGS_TEST_SCYLLA,
           "--keyspace=test_clients",
           "--lanes=4",
+          `--search-cache=${join(this.folder, "search")}`,
         ]
       : ["--data", join(this.folder, "data")];
     const hasS3 = this.#isCluster && TIDINGS_TEST_S3;

@@ -152,9 +152,11 @@ fn lookup(request: &MessageSearch) -> Result<Option<Lookup>, Error> {
 fn hit(lookup: &Lookup, fields: &Fields, rank: Rank, view: &MessageView) -> Option<SearchHit> {
     let texts = fields.texts(&view.message);
     let document = Document::new((rank.conversation, rank.seq), &view.message, &texts)?;
+    // The index may still rank it by its words before an edit, and another page by the new ones.
+    let is_outdated = view.message.edited_at.is_some() && Rank::of(&document, lookup) != rank;
     let hit =
         || SearchHit { message: view.to_wire(), highlights: highlights(&lookup.query, texts) };
-    lookup.matches(&document).then(hit)
+    (!is_outdated && lookup.matches(&document)).then(hit)
 }
 
 struct Page {

@@ -3,9 +3,8 @@
 use std::ops::Range;
 
 use tantivy::{
-    BitSet, DocId, DocSet, InvertedIndexReader,
+    DocId, DocSet, InvertedIndexReader, TERMINATED,
     postings::{Postings, SegmentPostings, TermInfo},
-    query::BitSetDocSet,
     schema::IndexRecordOption,
 };
 
@@ -15,37 +14,59 @@ use crate::text::query::{INDEXED_PHRASE_WORDS, Phrase};
 /// The first message from `doc` on. tantivy's own `seek` must not be asked to go back.
 #[inline]
 pub fn seek(docs: &mut impl DocSet, doc: DocId) -> DocId {
-    match docs.doc() {
-        at if at >= doc => at,
-        at if at + 1 == doc => docs.advance(),
-        _ => docs.seek(doc),
-    }
+    if docs.doc() >= doc { docs.doc() } else { docs.seek(doc) }
 }
 
-/// The messages in `range` that have any of the terms.
-pub fn union(
-    index: &InvertedIndexReader,
-    terms: impl IntoIterator<Item = TermInfo>,
-    range: &Range<DocId>,
-) -> tantivy::Result<BitSetDocSet> {
-    let mut found = BitSet::with_max_value(range.end);
-    for term in terms {
-        let mut blocks =
-            index.read_block_postings_from_terminfo(&term, IndexRecordOption::Basic)?;
-        if blocks.docs().last().is_some_and(|last| *last < range.start) {
-            blocks.seek(range.start);
-        }
-        while let Some(&last) = blocks.docs().last() {
-            for doc in blocks.docs().iter().take_while(|doc| **doc < range.end) {
-                found.insert(*doc);
+/// The messages that have any of some terms, as one bit each.
+pub struct Union(Vec<u64>);
+
+impl Union {
+    /// It may lack those outside `range`.
+    pub fn new(
+        index: &InvertedIndexReader,
+        terms: impl IntoIterator<Item = TermInfo>,
+        range: &Range<DocId>,
+    ) -> tantivy::Result<Self> {
+        let mut bits = vec![0_u64; range.end.div_ceil(u64::BITS) as usize];
+        for term in terms {
+            let mut blocks =
+                index.read_block_postings_from_terminfo(&term, IndexRecordOption::Basic)?;
+            if blocks.docs().last().is_some_and(|last| *last < range.start) {
+                blocks.seek(range.start);
             }
-            if last >= range.end {
-                break;
+            while let Some(&last) = blocks.docs().last() {
+                for doc in blocks.docs() {
+                    let Some(word) = bits.get_mut((doc / u64::BITS) as usize) else { break };
+                    *word |= 1 << (doc % u64::BITS);
+                }
+                if last >= range.end {
+                    break;
+                }
+                blocks.advance();
             }
-            blocks.advance();
         }
+        Ok(Self(bits))
     }
-    Ok(found.into())
+
+    pub fn count(&self) -> u64 {
+        self.0.iter().map(|word| u64::from(word.count_ones())).sum()
+    }
+
+    pub fn intersect(&mut self, other: &Self) {
+        self.0.iter_mut().zip(&other.0).for_each(|(own, other)| *own &= other);
+    }
+
+    /// The first message from `doc` on.
+    #[inline]
+    pub fn seek(&self, mut doc: DocId) -> DocId {
+        while let Some(word) = self.0.get((doc / u64::BITS) as usize) {
+            match word >> (doc % u64::BITS) {
+                0 => doc = (doc + 1).next_multiple_of(u64::BITS),
+                rest => return doc + rest.trailing_zeros(),
+            }
+        }
+        TERMINATED
+    }
 }
 
 /// The cursors of a query's words in one segment. Phrases refer to them by their place.
@@ -78,6 +99,17 @@ impl<'a> WordCursors<'a> {
 
     pub fn open_phrase(&mut self, phrase: &'a Phrase) -> tantivy::Result<PhraseCursors> {
         phrase.whole_words().map(|word| self.open(word)).collect()
+    }
+
+    /// The first message from `doc` on that has the word at least so often.
+    #[inline]
+    pub fn seek(&mut self, (place, least): (usize, u32), doc: DocId) -> DocId {
+        let cursor = &mut self.cursors[place];
+        let mut at = seek(cursor, doc);
+        while least > 1 && at != TERMINATED && cursor.term_freq() < least {
+            at = cursor.advance();
+        }
+        at
     }
 
     /// How often the message has the word.

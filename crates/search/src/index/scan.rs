@@ -6,19 +6,18 @@
 use std::{ops::Range, sync::Arc};
 
 use tantivy::{
-    DocId, DocSet, InvertedIndexReader, SegmentReader,
+    DocId, InvertedIndexReader, SegmentReader,
     postings::{SegmentPostings, TermInfo},
-    query::BitSetDocSet,
     schema::IndexRecordOption,
 };
 
 use super::{
-    cursor::{PhraseCursors, WordCursors, seek, union},
+    cursor::{PhraseCursors, Union, WordCursors, seek},
     layout::{Columns, TAGS, Tag, WORDS, has_own_term, indexed_part},
 };
 use crate::{
     lookup::{Best, Lookup, Rank, ScopeMap},
-    text::query::{IN_ORDER_BONUS, INDEXED_PHRASE_WORDS, Phrase, word_score},
+    text::query::{IN_ORDER_BONUS, INDEXED_PHRASE_WORDS, Phrase, least_count, word_score},
 };
 
 /// Looking up a conversation's term takes about as long as checking this many messages.
@@ -55,7 +54,9 @@ impl Segment {
             return Ok(());
         }
         let Self { words, tags, .. } = self;
-        let Some(mut scan) = Scan::open(lookup, (words, tags), &range)? else { return Ok(()) };
+        let Some(mut scan) = Scan::open(lookup, (words, tags), &range, best)? else {
+            return Ok(());
+        };
         scan.narrow_to(scope, tags, &range, self.reader.max_doc())?;
         let Columns { time, conversation, seq, length } = &self.columns;
         let mut from = range.start;
@@ -83,6 +84,7 @@ impl Segment {
             let rank = Rank { score, time: time.get_val(doc), conversation, seq: seq.get_val(doc) };
             if best.wants(rank) && scan.has_phrases(doc) {
                 best.offer(rank);
+                scan.demand(least_count_to_beat(lookup, best));
             }
         }
         Ok(())
@@ -112,12 +114,15 @@ impl Segment {
 /// A lookup's cursors in one segment.
 struct Scan<'a> {
     words: WordCursors<'a>,
-    /// The places of the words that every match has, rarest first.
+    /// The places of the words that every candidate has, rarest first.
     required: Vec<usize>,
+    /// How often it has each of them.
+    least_count: u32,
     /// The places of all words that count for the score.
     scored: Vec<usize>,
     tags: Vec<SegmentPostings>,
-    unions: Vec<BitSetDocSet>,
+    /// The messages that have the prefix and are in the scope, where either is listed.
+    listed: Option<Union>,
     phrases: Vec<PhraseCursors>,
     excluded: Vec<PhraseCursors>,
     in_order: Option<PhraseCursors>,
@@ -129,9 +134,14 @@ impl<'a> Scan<'a> {
         lookup: &'a Lookup,
         (index, tag_index): (&'a InvertedIndexReader, &InvertedIndexReader),
         range: &Range<DocId>,
+        best: &Best,
     ) -> tantivy::Result<Option<Self>> {
         let (query, mut words) = (&lookup.query, WordCursors::new(index));
         let mut phrases = open_all(&mut words, query.required.iter())?;
+        let (mut prefix, least_count) =
+            (query.required.iter().find_map(Phrase::prefix), least_count_to_beat(lookup, best));
+        // Once only whole words score enough, the prefix's longer forms need not be read.
+        prefix.take_if(|_| least_count > 0).map(|word| words.open(word)).transpose()?;
         let mut required = Vec::from_iter(0..words.cursors.len());
         required.sort_by_key(|place| words.cursors[*place].doc_freq());
         if required.first().is_some_and(|rarest| words.cursors[*rarest].doc_freq() == 0) {
@@ -139,7 +149,6 @@ impl<'a> Scan<'a> {
         }
         phrases.retain(|phrase| phrase.len() > 1);
 
-        let prefix = query.required.iter().find_map(Phrase::prefix);
         let initial = prefix.and_then(|prefix| prefix.parse::<char>().ok());
         let mut tags = Vec::new();
         let wanted =
@@ -149,10 +158,8 @@ impl<'a> Scan<'a> {
             let Some(cursor) = found else { return Ok(None) };
             tags.push(cursor);
         }
-        let mut unions = Vec::new();
-        if let Some(prefix) = prefix.filter(|_| initial.is_none()) {
-            unions.push(union(index, terms_from(index, indexed_part(prefix))?, range)?);
-        }
+        let list = |prefix| Union::new(index, terms_from(index, indexed_part(prefix))?, range);
+        let listed = prefix.filter(|_| initial.is_none()).map(list).transpose()?;
 
         // An exclusion that the index can only approximate is left to the gateway.
         let is_exact = |phrase: &&Phrase| {
@@ -165,7 +172,17 @@ impl<'a> Scan<'a> {
             scored = query.words.iter().map(|word| words.open(word)).collect::<Result<_, _>>()?;
             in_order = open_all(&mut words, query.in_order.iter())?.pop();
         }
-        Ok(Some(Self { words, required, scored, tags, unions, phrases, excluded, in_order }))
+        Ok(Some(Self {
+            words,
+            required,
+            least_count,
+            scored,
+            tags,
+            listed,
+            phrases,
+            excluded,
+            in_order,
+        }))
     }
 
     /// Steps through the scope's own messages, if listing them costs less than it saves.
@@ -179,8 +196,10 @@ impl<'a> Scan<'a> {
         let in_range = |count: u32| u64::from(count) * range.len() as u64 / u64::from(segment_size);
         let terms = self.required.iter().map(|place| &self.words.cursors[*place]).chain(&self.tags);
         let sizes = (terms.map(|cursor| in_range(cursor.doc_freq())))
-            .chain(self.unions.iter().map(|union| union.size_hint().into()));
-        let to_check = sizes.min().unwrap_or(range.len() as u64);
+            .chain(self.listed.as_ref().map(Union::count));
+        // Few messages have a word several times.
+        let to_check =
+            sizes.min().unwrap_or(range.len() as u64) / u64::from(self.least_count.max(1)).pow(3);
         if to_check < scope.0.len() as u64 * MESSAGES_PER_TERM {
             return Ok(());
         }
@@ -196,8 +215,19 @@ impl<'a> Scan<'a> {
             }
             terms.push(term);
         }
-        self.unions.insert(0, union(tags, terms, range)?);
+        let mut in_scope = Union::new(tags, terms, range)?;
+        self.listed.iter().for_each(|listed| in_scope.intersect(listed));
+        self.listed = Some(in_scope);
         Ok(())
+    }
+
+    /// From here on, skips the messages that have some word less often.
+    fn demand(&mut self, least_count: u32) {
+        if least_count > 0 && self.least_count == 0 {
+            let optional = self.scored.iter().filter(|place| !self.required.contains(place));
+            self.required.extend(Vec::from_iter(optional));
+        }
+        self.least_count = least_count;
     }
 
     /// The first message in the range that all cursors have.
@@ -205,9 +235,11 @@ impl<'a> Scan<'a> {
     fn next(&mut self, Range { start: mut doc, end }: Range<DocId>) -> Option<DocId> {
         while doc < end {
             let ahead = |at: DocId| (at > doc).then_some(at);
-            let words = &mut self.words.cursors;
-            let skip_to = (self.unions.iter_mut().find_map(|union| ahead(seek(union, doc))))
-                .or_else(|| self.required.iter().find_map(|it| ahead(seek(&mut words[*it], doc))))
+            let (words, least) = (&mut self.words, self.least_count);
+            let skip_to = (self.listed.as_ref().and_then(|listed| ahead(listed.seek(doc))))
+                .or_else(|| {
+                    self.required.iter().find_map(|it| ahead(words.seek((*it, least), doc)))
+                })
                 .or_else(|| self.tags.iter_mut().find_map(|tag| ahead(seek(tag, doc))));
             let Some(next) = skip_to else { return Some(doc) };
             doc = next;
@@ -227,6 +259,15 @@ impl<'a> Scan<'a> {
     fn has_phrases(&mut self, doc: DocId) -> bool {
         !self.excluded.iter().any(|phrase| self.words.has_phrase(phrase, doc))
             && self.phrases.iter().all(|phrase| self.words.has_phrase(phrase, doc))
+    }
+}
+
+/// How often a message must have each word to be among the best so far.
+fn least_count_to_beat(lookup: &Lookup, best: &Best) -> u32 {
+    let bonus = if lookup.query.in_order.is_some() { IN_ORDER_BONUS } else { 0 };
+    match best.lowest().map_or(0, |lowest| lowest.score.saturating_sub(bonus)) {
+        0 => 0,
+        score => least_count(lookup.query.words.len(), score),
     }
 }
 

@@ -142,6 +142,16 @@ pub fn word_score(counts: impl ExactSizeIterator<Item = u32>, length: u8) -> u32
     (weights.sum::<f32>() * scale) as u32
 }
 
+/// How often a text must have each of a query's `words` for [`word_score`] to reach `score`.
+pub fn least_count(words: usize, score: u32) -> u32 {
+    let best_with = |count: u8| {
+        let counts = (0..words).map(|word| if word == 0 { count.into() } else { u32::MAX });
+        // The words are summed in another order here, which may round the other way.
+        word_score(counts, count.max(1)) + words as u32
+    };
+    (0..u8::MAX).find(|count| best_with(*count) >= score).unwrap_or(u8::MAX).into()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
