@@ -156,6 +156,49 @@ test("the keys lead to a hit far back, and Back to the same place in the results
   await untilEqual(tab.hits, ["hay 199"]);
 });
 
+test("a jump shows and marks the words, however far down a long message they are", async (t) => {
+  const [me, bob] = users("me", "bob");
+  await say(bob, { to: me }, `${"concat\n".repeat(200)}the Cat (1)${"\nend".repeat(200)}`);
+  await untilFound(server, me, "cat", 1);
+  const tab = await open(t, me, "#search");
+  const marks = () =>
+    tab.page.evaluate(() =>
+      [...(CSS.highlights.get("found") ?? [])].map((range) => {
+        const { x, y } = range.getBoundingClientRect();
+        return [
+          `${range}`,
+          document.elementFromPoint(x + 1, y + 5)?.contains(range.startContainer),
+        ];
+      }),
+    );
+  await tab.query.fill('"cat 1"');
+  await tab.hit("Cat").click();
+  await untilEqual(marks, [["Cat (1", true]]);
+  await tab.link("People").click();
+  await untilEqual(marks, []);
+});
+
+test("the focus outlasts its hit, and a query that cannot work says why", async (t) => {
+  const [me, bob] = users("me", "bob");
+  for (const text of numbered(2, "rm -rf ")) await say(bob, { to: me }, text);
+  await untilFound(server, me, "rm", 2);
+  const tab = await open(t, me, "#search");
+  await tab.query.fill("rm");
+  await untilEqual(tab.summary, "2 messages found");
+  await tab.page.keyboard.press("ArrowDown");
+  await server.api("message.delete", { actor: bob, to: me, seq: 2 });
+  await untilEqual(tab.focused, "rm -rf 0");
+
+  await tab.query.fill("rm -rf");
+  await tab.page.getByText("leaves out the word after it").waitFor();
+  await tab.query.fill("語".repeat(400));
+  await tab.page.getByText("Try fewer words.").waitFor();
+  await tab.button("Filters").click();
+  await tab.button("Me").click();
+await tab.button(/^Filters/).click(); await tab.link("Search messages").click();
+  await tab.button("Clear the filters").waitFor();
+});
+
 test("a phone fits any script, opens a reply in its thread, and leads back", async (t) => {
   const [me, bob] = users("me", "b".repeat(100));
   const group = await groupOf(bob, [me], "w".repeat(200));
@@ -188,7 +231,7 @@ test("a phone fits any script, opens a reply in its thread, and leads back", asy
   await tab.message(arabic).waitFor();
 });
 
-test("it asks for no unfinished text, and shows no answer to an older query", async (t) => {
+test("it searches for text that is being composed, but only after a pause, and shows no answer to an older query", async (t) => {
   const [me, bob] = users("me", "bob");
   for (const text of ["apple", "pear", "会議"]) await say(bob, { to: me }, text);
   await untilFound(server, me, "", 3, { from: bob });
@@ -197,11 +240,11 @@ test("it asks for no unfinished text, and shows no answer to an older query", as
   await page.clock.install();
   await page.clock.pauseAt(Date.now() + 5000);
   const input = await page.context().newCDPSession(page);
-  await input.send("Input.imeSetComposition", { text: "かい", selectionStart: 2, selectionEnd: 2 });
-  await page.clock.runFor(1000);
-  await input.send("Input.insertText", { text: "会議" });
+  for (const text of ["かい", "会議"])
+    await input.send("Input.imeSetComposition", { text, selectionStart: 2, selectionEnd: 2 });
   await page.clock.runFor(1000);
   await untilEqual(tab.hits, ["会議"]);
+  await input.send("Input.insertText", { text: "会議" });
 
   wire.held = [];
   await tab.query.clear();

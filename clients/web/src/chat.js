@@ -2,6 +2,7 @@ import { avatar, emptyState, iconButton, isolatedText, paneHeader } from "./comp
 import { showDetails } from "./details.js";
 import { h } from "./dom.js";
 import { kindOf, pluralize, presenceText, subjectOf, titleOf } from "./format.js";
+import { markWords } from "./found-words.js";
 import { requestsNotice } from "./join-requests.js";
 import { onlineCount } from "./occupants.js";
 import { Pane } from "./pane.js";
@@ -65,6 +66,7 @@ export class ChatPage {
   }
 
   leave() {
+    markWords();
     this.#thread?.pane.close();
     this.#pane.close();
   }
@@ -91,6 +93,7 @@ export class ChatPage {
     if (this.#closedRoot)
       document.getElementById(`message-${this.#closedRoot}`)?.focus({ preventScroll: true });
     this.#closedRoot = undefined;
+    markWords(this.#search?.opened);
     this.#pane.viewport.drawn();
     this.#thread?.pane.viewport.drawn();
     // Someone who is blocked has no message to see, and could never clear the badge otherwise.

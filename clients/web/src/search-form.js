@@ -44,19 +44,13 @@ export class SearchForm {
     const input = searchField(
       label,
       search.criteria.query,
-      // Until an input method is done, the field holds letters that are not what the user means.
-      (query, { isComposing }) =>
-        search.change({ query }, isComposing ? "not yet" : "after a pause"),
+      // Text that is being composed counts too, since Android's and Korean keyboards leave the last word so.
+      (query) => search.change({ query }, "after a pause"),
       {
         id: QUERY_ID,
         autocomplete: "off",
         autocapitalize: "none",
         spellcheck: "false",
-        // Elements have no property for this event.
-        mounted: (/** @type {HTMLInputElement} */ input) =>
-          input.addEventListener("compositionend", () =>
-            search.change({ query: input.value }, "after a pause"),
-          ),
       },
     );
     const submitted = () => {

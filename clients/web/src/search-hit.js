@@ -18,10 +18,9 @@ import { linkToMessage } from "./route.js";
  * @param {SearchHit} hit
  */
 export function hitCard(app, search, hit) {
-  const { conversation, seq } = hit;
   const author = [isolatedText(authorOf(hit, app.profiles)), placeOf(app, search, hit)];
   const onclick = () => {
-    search.opened = { conversation, seq };
+    search.opened = hit;
   };
   const how = { href: linkToMessage(hit), time: dateAndTime(hit.at), onclick };
   return excerptCard(app, { ...hit, author, text: [textsOf(hit), filesOf(hit)] }, how);

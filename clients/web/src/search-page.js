@@ -16,6 +16,7 @@ const HIT_LINKS = ".hits .heading a";
 const UNAVAILABLE = "Search is not available";
 const TIPS =
   'Find words in messages and in the names of files. Put a "phrase in quotes", and leave out a word with -word.';
+const MINUS = " A - leaves out the word after it, unless it is in quotes.";
 const INCOMPLETE = "Some messages may be missing, because not all of them can be searched yet. ";
 
 /** Searches messages, everywhere or in one conversation. */
@@ -28,6 +29,8 @@ export class SearchPage {
   #isReturning = true;
   /** The index of the first hit of the page that the user has asked for. @type {number | undefined} */
   #firstAdded;
+  /** The index of the hit that had the focus before this draw. */
+  #focusedAt = -1;
   /** Whose profiles are watched. @type {{ key: string, releases: (() => void)[] }} */
   #watched = { key: "", releases: [] };
 
@@ -74,6 +77,7 @@ export class SearchPage {
         emptyState("search", UNAVAILABLE, "This app does not allow it."),
       ];
     if (!search.isEmpty) search.list.load();
+    this.#focusedAt = hitLinks().findIndex((link) => link.matches(":focus"));
     /** @param {HTMLElement} element */
     const mounted = (element) => {
       this.#scroller.element = element;
@@ -115,6 +119,9 @@ export class SearchPage {
       if (document.activeElement === input) this.#scroller.element?.scrollTo(0, 0);
     }
     if (this.#isReturning && hits) this.#return();
+    // The keys go on from where a hit that has gone was.
+    if (this.#focusedAt >= 0 && !document.activeElement?.matches(`#${QUERY_ID}, ${HIT_LINKS}`))
+      (hitLinks()[this.#focusedAt] ?? hitLinks().at(-1) ?? input)?.focus();
     const added = hits?.[this.#firstAdded ?? Infinity];
     if (!added) return;
     this.#firstAdded = undefined;
@@ -159,6 +166,8 @@ export class SearchPage {
       return emptyState("offline", "Search needs a connection", "It runs when you are back.");
     if (list.error?.code === "forbidden" || list.error?.code === "not_found")
       return emptyState("alert", UNAVAILABLE, explain(list.error));
+    if (list.error?.code === "too_large")
+      return emptyState("search", "That is too long", "Try fewer words.");
     if (!hits) return list.error && list.footer();
     const again = { onclick: () => list.reload(), disabled: !app.isOnline };
     const cards = hits.map((hit) => hitCard(app, search, hit));
@@ -178,8 +187,10 @@ export class SearchPage {
 
   #nothingFound() {
     const search = this.#search;
-    const advice =
-      search.filterCount > 0 ? "Try other words, or fewer filters." : "Try other words.";
+    const advice = [
+      search.filterCount > 0 ? "Try other words, or fewer filters." : "Try other words.",
+      /\s-[^\s-]|^-[^\s-]/.test(search.criteria.query) ? MINUS : "",
+    ].join("");
     const onclick = () => {
       search.wantsFocus = true;
       search.change({ isEverywhere: true });
@@ -207,6 +218,10 @@ export class SearchPage {
     const retentionMs = this.#app.client.welcome?.history_retention_ms ?? Infinity;
     this.#app.redrawIn(Math.min(...hits.map(({ at }) => at)) + retentionMs - serverNow());
   }
+}
+
+function hitLinks() {
+  return /** @type {HTMLElement[]} */ ([...document.querySelectorAll(HIT_LINKS)]);
 }
 
 /**

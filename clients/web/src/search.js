@@ -32,7 +32,7 @@ export class Search {
   showsFilters = false;
   /** Where the list was scrolled to when its page was left. @type {Anchor | undefined} */
   anchor;
-  /** The hit that the page was left by. @type {Pick<SearchHit, "conversation" | "seq"> | undefined} */
+  /** The hit that the page was left by. @type {SearchHit | undefined} */
   opened;
   /** The field gets the focus at the next draw. */
   wantsFocus = true;
@@ -77,19 +77,21 @@ export class Search {
 
   /**
    * @param {Partial<Criteria>} changes
-   * @param {"now" | "after a pause" | "not yet"} [when] When to search for them.
+   * @param {"now" | "after a pause" } [when] When to search for them.
    */
   change(changes, when = "now") {
     Object.assign(this.criteria, changes);
     clearTimeout(this.#timer);
     if (when === "now") this.#ask();
-    else if (when === "after a pause") this.#timer = setTimeout(() => this.#ask(), PAUSE_MS);
+    else this.#timer = setTimeout(() => this.#ask(), PAUSE_MS);
     this.#app.redraw();
   }
 
   /** The user comes to search anew, and not back from a hit. The last query is there to go on with. */
   begin() {
     [this.anchor, this.opened, this.wantsFocus] = [undefined, undefined, true];
+    // A filter that was left on must not narrow it unseen.
+    this.showsFilters = this.filterCount > 0;
     this.change({ isEverywhere: !this.chat });
     this.list.reload();
   }

@@ -1,4 +1,5 @@
 import { indexOfSeq, onScreen } from "../../js/src/index.js";
+import { depthOfMark } from "./found-words.js";
 import { positionOf, shifted } from "./positions.js";
 import { Scroller } from "./scroller.js";
 
@@ -160,7 +161,7 @@ export class Viewport {
     if (!element?.isConnected) return;
     const item = typeof move === "object" && document.getElementById(`message-${move.seq}`);
     if (item) {
-      scroller.place(item, move.isSought ? element.clientHeight / 3 : TOP_PX);
+      scroller.place(item, move.isSought ? element.clientHeight / 3 - depthOfMark(item) : TOP_PX);
       if (move.isSought) highlight(item);
     } else if (move) {
       element.scrollTop = element.scrollHeight;
