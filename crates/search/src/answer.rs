@@ -13,7 +13,7 @@ use tidings_protocol::{
     frame::encode,
     limits::SEARCH_BYTES,
     request::MessageSearch,
-    search::{SearchHit, SearchResults},
+    search::{SearchHit, SearchOrder, SearchResults},
 };
 use tidings_queries::{
     budget::{Budget, page_items},
@@ -36,6 +36,8 @@ use crate::{
 const NODE_TIMEOUT: Duration = Duration::from_secs(3);
 /// Where candidates turn out not to match, a page asks again this often, each time for more.
 const ROUNDS: usize = 6;
+/// Dropping a few wrong candidates costs less than a strict lookup.
+const QUICK_ROUNDS: usize = 2;
 
 const CANDIDATES_PER_READ: usize = 64;
 /// Matching a longer body is followed by a turn for other tasks.
@@ -58,6 +60,7 @@ impl Search {
     ) -> Result<SearchResults, Error> {
         let off = || ErrorCode::Forbidden.because("search is off on this server").at("type");
         let fields = self.fields.as_ref().ok_or_else(off)?;
+        let order = request.sort.unwrap_or_default();
         let (limit, mut lookup) = (page_items(request.limit)?, lookup(&request)?);
         let scope = match (reader, request.conversation, request.to) {
             (Some(user), None, None) => Scope::everywhere(&self.store, user).await?,
@@ -71,12 +74,13 @@ impl Search {
                 Scope::one(&self.store, reader, access)
             }
         };
-        let mut page = Page::new(limit);
+        let mut page = Page::new(limit, order);
         let Some(lookup) = &mut lookup else { return Ok(page.finish()) };
         let scopes = scope.by_lane(self.lanes);
         // One more tells whether there is a next page.
         lookup.count = limit + 1;
-        for _ in 0..ROUNDS {
+        for round in 0..ROUNDS {
+            lookup.is_strict = round >= QUICK_ROUNDS;
             let found = self.candidates(lookup, &scopes).await?;
             page.is_incomplete |= found.is_incomplete;
             for ranks in found.ranks.chunks(CANDIDATES_PER_READ) {
@@ -133,7 +137,11 @@ fn lookup(request: &MessageSearch) -> Result<Option<Lookup>, Error> {
         let why = format!("`query` is {} bytes; the limit is {SEARCH_BYTES}", text.len());
         return Err(ErrorCode::TooLarge.because(why).at("query"));
     }
-    let (query, below) = (Query::parse(text), parse_token(page_token.as_deref())?);
+    let (query, order) = (Query::parse(text), sort.unwrap_or_default());
+    let (token_order, below) = parse_token::<(SearchOrder, Rank)>(page_token.as_deref())?.unzip();
+    if token_order.is_some_and(|it| it != order) {
+        return Err(Error::bad_field("page_token", "this is the token of another `sort`"));
+    }
     let has_filter = from.is_some() || has.is_some() || before.is_some() || after.is_some();
     let only_filters = has_filter && (text.trim().is_empty() || !query.excluded.is_empty());
     let first = after.map_or(0, |after| first_time_at(after.saturating_add(1)));
@@ -142,9 +150,10 @@ fn lookup(request: &MessageSearch) -> Result<Option<Lookup>, Error> {
         sender: from.as_ref().map(sender_key),
         has: *has,
         times: first..before.map_or(u64::MAX, first_time_at),
-        order: sort.unwrap_or_default(),
+        order,
         below,
         count: 0,
+        is_strict: false,
     }))
 }
 
@@ -164,6 +173,7 @@ struct Page {
     /// A message that is being edited can have two ranks.
     shown: BTreeSet<(u64, u64)>,
     budget: Budget,
+    order: SearchOrder,
     /// The token names only a message that was shown, so it reveals nothing else.
     last: Option<Rank>,
     has_more: bool,
@@ -171,9 +181,9 @@ struct Page {
 }
 
 impl Page {
-    fn new(limit: usize) -> Self {
+    fn new(limit: usize, order: SearchOrder) -> Self {
         let (hits, shown, last, has_more, is_incomplete) = Default::default();
-        Self { hits, shown, budget: Budget::new(limit), last, has_more, is_incomplete }
+        Self { hits, shown, budget: Budget::new(limit), order, last, has_more, is_incomplete }
     }
 
     /// Returns false once the page is full.
@@ -191,7 +201,10 @@ impl Page {
     fn finish(self) -> SearchResults {
         SearchResults {
             messages: self.hits,
-            next_page_token: self.last.filter(|_| self.has_more).as_ref().map(token),
+            next_page_token: self
+                .last
+                .filter(|_| self.has_more)
+                .map(|last| token(&(self.order, last))),
             incomplete: self.is_incomplete,
         }
     }

@@ -69,6 +69,7 @@ mod tests {
                 order,
                 below: None,
                 count: 1,
+                is_strict: false,
             };
             cache.entry(&lookup, &vec![(1, hidden)])
         };

@@ -81,13 +81,25 @@ fn time_of(Timestamp { unix_ms, id }: Timestamp) -> u64 {
 }
 
 fn has_link(text: &str) -> bool {
-    text.match_indices("://").any(|(at, _)| {
-        let ends_with = |scheme: &str| {
-            let start = at.checked_sub(scheme.len());
-            start
-                .and_then(|start| text.get(start..at))
-                .is_some_and(|it| it.eq_ignore_ascii_case(scheme))
-        };
-        ends_with("http") || ends_with("https")
-    })
+    let text = text.to_ascii_lowercase();
+    let begins_word = |at| !text[..at].ends_with(|letter: char| letter.is_ascii_alphanumeric());
+    let mut hosts = text.match_indices("www.").filter(|(at, _)| begins_word(*at));
+    text.contains("http://")
+        || text.contains("https://")
+        || hosts.any(|(at, www)| text[at + www.len()..].starts_with(char::is_alphanumeric))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_link_has_a_scheme_or_begins_with_www() {
+        for text in ["LINK HTTPS://EXAMPLE.COM", "(http://a)", "见www.example.com", "Www.é.fr"] {
+            assert!(has_link(text), "{text}");
+        }
+        for text in ["awww.so cute", "www. then", "www.", "ftp://a", "example.com"] {
+            assert!(!has_link(text), "{text}");
+        }
+    }
 }

@@ -43,6 +43,8 @@ pub struct Lookup {
     /// Only ranks below this are wanted.
     pub below: Option<Rank>,
     pub count: usize,
+    /// Whether the index checks the place of a prefix that ends a phrase, which is slower.
+    pub is_strict: bool,
 }
 
 impl Lookup {

@@ -55,7 +55,7 @@ fn a_search_narrows_to_a_conversation_a_sender_and_a_time() {
 }
 
 #[test]
-fn files_are_found_by_name_and_by_kind_and_links_by_their_scheme() {
+fn files_are_found_by_name_and_by_kind_and_links_by_their_start() {
     let server = files::start("");
     let [mut alice] = login(&server, ["alice"]);
     let chat = Chat::group(&mut alice, &[]);

@@ -1,6 +1,6 @@
 //! The index is derived: it is built, kept across restarts, and built again when it is lost.
 
-use std::{fs, path::Path};
+use std::{fs, os::unix::fs::FileExt, path::Path};
 
 use serde_json::json;
 
@@ -87,6 +87,28 @@ fn a_folder_that_is_deleted_under_a_running_server_is_built_again() {
     alice.say("bob", "later");
     until_finds(&mut alice, query("later"), &["later"]);
     assert!(!files_in(&server.search_cache()).is_empty());
+}
+
+#[test]
+fn files_that_are_overwritten_or_cut_under_a_running_server_are_built_again() {
+    let (mut server, history) = with_history(80);
+    let cut = |file: &fs::File| file.set_len(0).unwrap();
+    let overwrite = |file: &fs::File| file.write_all_at(&[0xa5; 40], 0).unwrap();
+    for harm in [cut as fn(&fs::File), overwrite] {
+        restart(&mut server, "");
+        let mut alice = server.login("alice");
+        history.assert_whole_once_complete(&mut alice);
+        let builds = server.metric(BUILDS);
+        for path in files_in(&server.search_cache()) {
+            if path.extension().is_some_and(|ending| ending == "idx") {
+                fs::File::options().write(true).open(path).iter().for_each(harm);
+            }
+        }
+        // This query is in no cache.
+        search(&mut alice, query("hist"));
+        eventually("a build begins", || server.metric(BUILDS) > builds);
+        history.until_indexed(&mut alice);
+    }
 }
 
 #[test]

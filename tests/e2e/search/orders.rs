@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::{assert_finds, query, restart, search, search_until, until_finds};
 use crate::{
     conversations::{Chat, login},
-    support::{Deployment, id},
+    support::{Deployment, assert_error, id},
 };
 
 fn ids(hits: &[Value]) -> Vec<u64> {
@@ -47,6 +47,9 @@ fn pages_have_no_gap_or_repeat_in_either_order() {
     alice.ok("message.delete", json!({"conversation": last["conversation"], "seq": last["seq"]}));
     alice.ok("message.send", json!({"to": "peer0", "body": "word late"}));
     until_finds(&mut alice, query("late"), &["word late"]);
+    let resorted =
+        json!({"query": "word", "sort": "relevance", "page_token": first["next_page_token"]});
+    assert_error(&alice.call("message.search", resorted), "bad_request", Some("page_token"));
     let rest = search(&mut alice, json!({"query": "word", "page_token": first["next_page_token"]}));
     assert_eq!(ids(&rest.hits), newest_first[10..]);
 }

@@ -120,6 +120,22 @@ fn words_prefixes_phrases_and_exclusions_work_in_every_script_before_and_after_a
 }
 
 #[test]
+fn a_joined_word_is_found_behind_thousands_of_messages_that_have_its_parts() {
+    let mut server = Deployment::unlimited("");
+    let [mut alice] = login(&server, ["alice"]);
+    let texts = std::iter::once("see report.pdf").chain(["the pdf of the report"; 2500]);
+    alice.all_ok("message.send", texts.map(|text| json!({"to": "bob", "body": text})));
+    alice.ok("message.send", json!({"to": "bob", "body": "last"}));
+    until_finds(&mut alice, query("last"), &["last"]);
+    drop(alice);
+    restart(&mut server, "");
+    let mut alice = server.login("alice");
+    for text in ["report.pdf", "report.p", "\"report pd"] {
+        until_finds(&mut alice, query(text), &["see report.pdf"]);
+    }
+}
+
+#[test]
 fn any_text_within_the_size_limit_is_a_query() {
     let server = Deployment::unlimited("");
     let [mut alice] = login(&server, ["alice"]);

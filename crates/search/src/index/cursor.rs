@@ -8,8 +8,11 @@ use tantivy::{
     schema::IndexRecordOption,
 };
 
-use super::layout::word_term;
-use crate::text::query::{INDEXED_PHRASE_WORDS, Phrase};
+use super::layout::{indexed_part, word_term};
+use crate::text::query::Phrase;
+
+/// No query has so many words that this is the place of one.
+const OTHER_WORD: u16 = u16::MAX;
 
 /// The first message from `doc` on. tantivy's own `seek` must not be asked to go back.
 #[inline]
@@ -74,16 +77,21 @@ pub struct WordCursors<'a> {
     index: &'a InvertedIndexReader,
     words: Vec<&'a str>,
     pub cursors: Vec<SegmentPostings>,
-    /// Where a phrase may start, and a word's positions. They are kept to save allocations.
-    buffers: (Vec<u32>, Vec<u32>),
+    /// A message as the places of a phrase's words. This and `positions` are kept to save allocations.
+    text: Vec<u16>,
+    positions: Vec<u32>,
 }
 
-/// The place of each word's cursor.
-pub type PhraseCursors = Vec<usize>;
+pub struct PhraseCursors {
+    /// The place of each word's cursor.
+    places: Vec<u16>,
+    distinct: Vec<usize>,
+}
 
 impl<'a> WordCursors<'a> {
     pub fn new(index: &'a InvertedIndexReader) -> Self {
-        Self { index, words: Vec::new(), cursors: Vec::new(), buffers: Default::default() }
+        let (words, cursors, text, positions) = Default::default();
+        Self { index, words, cursors, text, positions }
     }
 
     pub fn open(&mut self, word: &'a str) -> tantivy::Result<usize> {
@@ -98,7 +106,12 @@ impl<'a> WordCursors<'a> {
     }
 
     pub fn open_phrase(&mut self, phrase: &'a Phrase) -> tantivy::Result<PhraseCursors> {
-        phrase.whole_words().map(|word| self.open(word)).collect()
+        let mut distinct: Vec<_> =
+            phrase.whole_words().map(|word| self.open(word)).collect::<Result<_, _>>()?;
+        let places = distinct.iter().map(|place| *place as u16).collect();
+        distinct.sort_unstable();
+        distinct.dedup();
+        Ok(PhraseCursors { places, distinct })
     }
 
     /// The first message from `doc` on that has the word at least so often.
@@ -119,23 +132,45 @@ impl<'a> WordCursors<'a> {
         if seek(cursor, doc) == doc { cursor.term_freq() } else { 0 }
     }
 
-    /// Whether the message has the phrase's words, and the first of them in their order.
     pub fn has_phrase(&mut self, phrase: &PhraseCursors, doc: DocId) -> bool {
-        if phrase.iter().any(|place| self.count(*place, doc) == 0) {
-            return false;
+        match phrase.places[..] {
+            [] => true,
+            [place] => self.count(place.into(), doc) > 0,
+            _ => self.phrase_ends(phrase, doc).next().is_some(),
         }
-        let [place, rest @ ..] = &phrase[..phrase.len().min(INDEXED_PHRASE_WORDS)] else {
-            return true;
-        };
-        if rest.is_empty() {
-            return true;
-        }
-        let (starts, positions) = &mut self.buffers;
-        self.cursors[*place].positions(starts);
-        rest.iter().zip(1..).all(|(place, offset)| {
-            self.cursors[*place].positions(positions);
-            starts.retain(|start| positions.binary_search(&(start + offset)).is_ok());
-            !starts.is_empty()
-        })
     }
+
+    /// The position after each occurrence of the phrase in the message, in rising order.
+    pub fn phrase_ends(&mut self, phrase: &PhraseCursors, doc: DocId) -> impl Iterator<Item = u32> {
+        self.text.clear();
+        if phrase.distinct.iter().all(|place| self.count(*place, doc) > 0) {
+            // Each word is read once, however often a long phrase repeats it.
+            for place in &phrase.distinct {
+                self.cursors[*place].positions(&mut self.positions);
+                let length = self.positions.last().map_or(0, |last| *last as usize + 1);
+                self.text.resize(length.max(self.text.len()), OTHER_WORD);
+                for position in &self.positions {
+                    if let Some(word) = self.text.get_mut(*position as usize) {
+                        *word = *place as u16;
+                    }
+                }
+            }
+        }
+        let (places, length) = (&phrase.places[..], phrase.places.len().max(1));
+        let is_phrase = move |words: &[u16]| words.first() == places.first() && words == places;
+        let windows = self.text.windows(length).zip(length as u32..);
+        windows.filter_map(move |(words, end)| is_phrase(words).then_some(end))
+    }
+}
+
+/// The terms of all words that have the prefix.
+pub fn terms_from(
+    index: &InvertedIndexReader,
+    prefix: &str,
+) -> tantivy::Result<impl Iterator<Item = TermInfo>> {
+    let prefix = indexed_part(prefix);
+    // No text has this byte.
+    let end = [prefix.as_bytes(), &[u8::MAX]].concat();
+    let mut terms = index.terms().range().ge(prefix).lt(end).into_stream()?;
+    Ok(std::iter::from_fn(move || terms.advance().then(|| terms.value().clone())))
 }

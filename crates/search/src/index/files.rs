@@ -11,11 +11,15 @@ use parking_lot::Mutex;
 pub use tantivy::index::SegmentId;
 use tantivy::{
     IndexReader, IndexWriter, ReloadPolicy, Result,
-    error::DataCorruption,
     indexer::{IndexWriterOptions, LogMergePolicy, MergePolicy, NoMergePolicy},
 };
 
-use super::{layout, removals::Removals, scan::Segment};
+use super::{
+    integrity::{Stamps, verify},
+    layout,
+    removals::Removals,
+    scan::Segment,
+};
 use crate::{
     cache::QueryCache,
     document::Document,
@@ -31,8 +35,7 @@ const TIER_WIDTH: f64 = 2.0;
 const MOST_DELETED: f32 = 0.25;
 /// The index leaves this much of the disk to the messages themselves.
 const SPARE_DISK_BYTES: u64 = 64 << 20;
-/// tantivy's own check panics on a shorter file.
-const SHORTEST_FILE_BYTES: u64 = 8;
+
 const WRITER_BYTES: usize = 32 << 20;
 
 pub struct Index {
@@ -49,6 +52,7 @@ pub struct Index {
 pub struct Snapshot {
     /// Newest first.
     segments: Vec<Segment>,
+    stamps: Stamps,
     pub cache: QueryCache,
     pub messages: u64,
     pub bytes: u64,
@@ -56,7 +60,7 @@ pub struct Snapshot {
 
 impl Index {
     /// Returns the index and the state that was written with it, or `None` if there is no index.
-    /// It reads every byte, since tantivy may panic on a damaged file.
+    /// It checks every byte.
     pub fn open(path: &Path, cache_bytes: usize) -> Result<Option<(Self, String)>> {
         if !path.exists() {
             return Ok(None);
@@ -97,8 +101,9 @@ impl Index {
         self.snapshot.lock().clone()
     }
 
-    /// Fails if the folder has been deleted or emptied.
-    pub fn check_present(&self) -> Result<()> {
+    /// Fails if the folder has been deleted or emptied, or something else has written to a file.
+    pub fn check_untouched(&self) -> Result<()> {
+        self.snapshot().stamps.check()?;
         self.index.load_metas().map(drop)
     }
 
@@ -173,6 +178,7 @@ impl Index {
 
     fn with_writer<T>(&self, work: impl FnOnce(&mut IndexWriter) -> Result<T>) -> Result<T> {
         let mut held = self.writer.lock();
+        self.snapshot().stamps.check()?;
         let writer = match &mut *held {
             Some(writer) => writer,
             none => {
@@ -209,40 +215,19 @@ impl Index {
 impl Snapshot {
     fn take(reader: &IndexReader, path: &Path, cache_bytes: usize) -> Result<Arc<Self>> {
         let searcher = reader.searcher();
+        let stamps = Stamps::take(path, searcher.segment_readers());
         let mut segments =
             searcher.segment_readers().iter().map(Segment::open).collect::<Result<Vec<_>>>()?;
         segments.sort_by_key(|segment| Reverse(segment.newest_time()));
         let bytes = fs::read_dir(path)?.filter_map(|file| Some(file.ok()?.metadata().ok()?.len()));
         let (cache, messages) = (QueryCache::new(cache_bytes), searcher.num_docs());
-        Ok(Arc::new(Self { segments, cache, messages, bytes: bytes.sum() }))
+        Ok(Arc::new(Self { segments, stamps, cache, messages, bytes: bytes.sum() }))
     }
 
     pub fn search(&self, lookup: &Lookup, scope: &ScopeMap) -> Result<Candidates> {
+        self.stamps.check()?;
         let mut best = Best::new(lookup);
         self.segments.iter().try_for_each(|segment| segment.search(lookup, scope, &mut best))?;
         Ok(best.finish())
     }
-}
-
-/// Checks the segments' files against their checksums, and returns their size.
-fn verify(index: &tantivy::Index, path: &Path, segments: &[SegmentId]) -> Result<u64> {
-    let (directory, mut bytes) = (index.directory(), 0);
-    let managed = directory.list_managed_files();
-    let prefixes = Vec::from_iter(segments.iter().map(SegmentId::uuid_string));
-    for file in fs::read_dir(path)? {
-        let name = file?.file_name();
-        if !prefixes.iter().any(|id| name.as_encoded_bytes().starts_with(id.as_bytes())) {
-            continue;
-        }
-        let size = fs::metadata(path.join(&name))?.len();
-        // tantivy never deletes a file that it has lost track of, so erased words would stay.
-        if size < SHORTEST_FILE_BYTES
-            || !managed.contains(Path::new(&name))
-            || !directory.validate_checksum(name.as_ref())?
-        {
-            return Err(DataCorruption::new(name.into(), "it fails its check".into()).into());
-        }
-        bytes += size;
-    }
-    Ok(bytes)
 }

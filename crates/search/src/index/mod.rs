@@ -2,7 +2,9 @@
 
 mod cursor;
 mod files;
+mod integrity;
 mod layout;
+mod open_ends;
 mod removals;
 mod scan;
 #[cfg(test)]

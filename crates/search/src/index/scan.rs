@@ -1,23 +1,22 @@
 //! Finds a lookup's best candidates in one segment.
 //!
 //! It misses no match. It can give a message that does not match, where the query has a very long
-//! word or phrase, or a phrase that ends in a prefix.
+//! word, or a phrase that ends in a prefix while the lookup is not strict.
 
 use std::{ops::Range, sync::Arc};
 
 use tantivy::{
-    DocId, InvertedIndexReader, SegmentReader,
-    postings::{SegmentPostings, TermInfo},
-    schema::IndexRecordOption,
+    DocId, InvertedIndexReader, SegmentReader, postings::SegmentPostings, schema::IndexRecordOption,
 };
 
 use super::{
-    cursor::{PhraseCursors, Union, WordCursors, seek},
-    layout::{Columns, TAGS, Tag, WORDS, has_own_term, indexed_part},
+    cursor::{PhraseCursors, Union, WordCursors, seek, terms_from},
+    layout::{Columns, TAGS, Tag, WORDS, has_own_term},
+    open_ends::OpenEnds,
 };
 use crate::{
     lookup::{Best, Lookup, Rank, ScopeMap},
-    text::query::{IN_ORDER_BONUS, INDEXED_PHRASE_WORDS, Phrase, least_count, word_score},
+    text::query::{IN_ORDER_BONUS, Phrase, least_count, word_score},
 };
 
 /// Looking up a conversation's term takes about as long as checking this many messages.
@@ -81,13 +80,38 @@ impl Segment {
             if bonus > 0 && scan.is_in_order(doc) {
                 score += bonus;
             }
-            let rank = Rank { score, time: time.get_val(doc), conversation, seq: seq.get_val(doc) };
+            let rank = self.rank(doc, score);
             if best.wants(rank) && scan.has_phrases(doc) {
-                best.offer(rank);
+                if let Some(ends) = &mut scan.open_ends {
+                    ends.add(&mut scan.words, doc, score);
+                    if ends.is_full() {
+                        self.settle(ends, best)?;
+                    }
+                } else {
+                    best.offer(rank);
+                }
                 scan.demand(least_count_to_beat(lookup, best));
             }
         }
+        scan.open_ends.map_or(Ok(()), |mut ends| self.settle(&mut ends, best))
+    }
+
+    fn settle(&self, ends: &mut OpenEnds, best: &mut Best) -> tantivy::Result<()> {
+        for (doc, score) in ends.settle(&self.words)? {
+            best.offer(self.rank(doc, score));
+        }
         Ok(())
+    }
+
+    #[inline]
+    fn rank(&self, doc: DocId, score: u32) -> Rank {
+        let Columns { time, conversation, seq, .. } = &self.columns;
+        Rank {
+            score,
+            time: time.get_val(doc),
+            conversation: conversation.get_val(doc),
+            seq: seq.get_val(doc),
+        }
     }
 
     /// The messages whose time lets them be among the best.
@@ -126,6 +150,7 @@ struct Scan<'a> {
     phrases: Vec<PhraseCursors>,
     excluded: Vec<PhraseCursors>,
     in_order: Option<PhraseCursors>,
+    open_ends: Option<OpenEnds<'a>>,
 }
 
 impl<'a> Scan<'a> {
@@ -137,7 +162,7 @@ impl<'a> Scan<'a> {
         best: &Best,
     ) -> tantivy::Result<Option<Self>> {
         let (query, mut words) = (&lookup.query, WordCursors::new(index));
-        let mut phrases = open_all(&mut words, query.required.iter())?;
+        let phrases = open_all(&mut words, query.required.iter())?;
         let (mut prefix, least_count) =
             (query.required.iter().find_map(Phrase::prefix), least_count_to_beat(lookup, best));
         // Once only whole words score enough, the prefix's longer forms need not be read.
@@ -147,7 +172,14 @@ impl<'a> Scan<'a> {
         if required.first().is_some_and(|rarest| words.cursors[*rarest].doc_freq() == 0) {
             return Ok(None);
         }
-        phrases.retain(|phrase| phrase.len() > 1);
+        let mut open_ends = None;
+        for phrase in query.required.iter().filter(|_| lookup.is_strict) {
+            if let Some(prefix) = phrase.prefix()
+                && phrase.whole_words().next().is_some()
+            {
+                open_ends = Some(OpenEnds::new(words.open_phrase(phrase)?, prefix));
+            }
+        }
 
         let initial = prefix.and_then(|prefix| prefix.parse::<char>().ok());
         let mut tags = Vec::new();
@@ -158,14 +190,11 @@ impl<'a> Scan<'a> {
             let Some(cursor) = found else { return Ok(None) };
             tags.push(cursor);
         }
-        let list = |prefix| Union::new(index, terms_from(index, indexed_part(prefix))?, range);
+        let list = |prefix| Union::new(index, terms_from(index, prefix)?, range);
         let listed = prefix.filter(|_| initial.is_none()).map(list).transpose()?;
 
         // An exclusion that the index can only approximate is left to the gateway.
-        let is_exact = |phrase: &&Phrase| {
-            phrase.whole_words().count() <= INDEXED_PHRASE_WORDS
-                && phrase.whole_words().all(has_own_term)
-        };
+        let is_exact = |phrase: &&Phrase| phrase.whole_words().all(has_own_term);
         let excluded = open_all(&mut words, query.excluded.iter().filter(is_exact))?;
         let (mut scored, mut in_order) = (Vec::new(), None);
         if lookup.is_by_relevance() {
@@ -182,6 +211,7 @@ impl<'a> Scan<'a> {
             phrases,
             excluded,
             in_order,
+            open_ends,
         }))
     }
 
@@ -276,14 +306,4 @@ fn open_all<'a>(
     phrases: impl Iterator<Item = &'a Phrase>,
 ) -> tantivy::Result<Vec<PhraseCursors>> {
     phrases.map(|phrase| words.open_phrase(phrase)).collect()
-}
-
-fn terms_from(
-    index: &InvertedIndexReader,
-    prefix: &str,
-) -> tantivy::Result<impl Iterator<Item = TermInfo>> {
-    // No text has this byte.
-    let end = [prefix.as_bytes(), &[u8::MAX]].concat();
-    let mut terms = index.terms().range().ge(prefix).lt(end).into_stream()?;
-    Ok(std::iter::from_fn(move || terms.advance().then(|| terms.value().clone())))
 }

@@ -34,9 +34,10 @@ fn document(rng: &mut StdRng, seq: u64) -> Document {
 }
 
 fn lookup(rng: &mut StdRng) -> Lookup {
-    let query = match rng.random_range(0..4) {
+    let query = match rng.random_range(0..6) {
         0 => format!("\"{}\" {}", text(rng, 3), text(rng, 1)),
         1 => format!("-\"{}\" {}", text(rng, 2), text(rng, 2)),
+        2 => text(rng, 3).replace(' ', "_"),
         _ => text(rng, 3),
     };
     Lookup {
@@ -47,6 +48,7 @@ fn lookup(rng: &mut StdRng) -> Lookup {
         order: *[SearchOrder::Newest, SearchOrder::Relevance].choose(rng).unwrap(),
         below: None,
         count: rng.random_range(1..40),
+        is_strict: true,
     }
 }
 
@@ -83,6 +85,32 @@ fn the_files_give_the_same_pages_as_a_scan() {
         }
     }
     assert!(found > 5000, "{found}");
+}
+
+#[test]
+fn near_misses_of_a_phrase_are_no_candidates() {
+    let (folder, mut rng) = (tempfile::tempdir().unwrap(), StdRng::seed_from_u64(2));
+    let index = Index::create(&folder.path().join("0"), 0).unwrap();
+    let long = "a b ".repeat(20);
+    let one = |seq| {
+        let end = if seq % 5000 == 1 { "user_id" } else { "id user x" };
+        Document { time: seq, words: fold(&format!("{long}{end}")), ..document(&mut rng, seq) }
+    };
+    let all = Vec::from_iter((1..=6000).map(one));
+    index.write(Removals::default(), &Vec::from_iter(&all), "").unwrap();
+    let scope = ScopeMap::new(&(0..20).map(|key| (key, 0)).collect());
+    for query in ["user_id", "user_i", &format!("\"{long}user\""), &format!("a -\"{long}id\"")] {
+        let (query, order) = (Query::parse(query), SearchOrder::Newest);
+        let lookup =
+            Lookup { query, order, sender: None, times: 0..u64::MAX, count: 9, ..lookup(&mut rng) };
+        let found = index.snapshot().search(&lookup, &scope).unwrap().ranks;
+        assert_eq!(
+            Vec::from_iter(found.iter().map(|rank| rank.seq)),
+            [5001, 1],
+            "{:?}",
+            lookup.query
+        );
+    }
 }
 
 #[test]

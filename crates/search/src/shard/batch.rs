@@ -27,6 +27,8 @@ pub struct Batch {
     removals: Removals,
     /// About how much memory it takes.
     pub bytes: usize,
+    /// Whether a build has read it, and not the log.
+    pub is_history: bool,
 }
 
 impl Batch {
@@ -44,7 +46,7 @@ impl Batch {
                 removals.add(key, seq);
             }
         }
-        Self { documents, removals, bytes }
+        Self { documents, removals, bytes, is_history: false }
     }
 }
 
@@ -55,6 +57,10 @@ pub struct Pending(pub Vec<Arc<Batch>>);
 impl Pending {
     pub fn bytes(&self) -> usize {
         self.0.iter().map(|batch| batch.bytes).sum()
+    }
+
+    pub fn bytes_from_log(&self) -> usize {
+        self.0.iter().filter(|batch| !batch.is_history).map(|batch| batch.bytes).sum()
     }
 
     /// Their effect as one step: what to remove from the files, and what to add after that.

@@ -11,7 +11,7 @@ use tokio::{
 };
 
 use super::{
-    batch::{Batch, Update},
+    batch::{Batch, Pending, Update},
     build::Build,
     context::Context,
     source::{self, Changes, MESSAGES_PER_STEP, RETRY_PAUSE},
@@ -27,7 +27,7 @@ use crate::{
 /// Changes that come within this time are read together.
 const READ_INTERVAL: Duration = Duration::from_millis(100);
 const TICK: Duration = Duration::from_millis(250);
-/// How often the position is reported, and the folder is looked for.
+/// How often the position is reported, and the files are checked.
 const CHECK_INTERVAL: Duration = Duration::from_secs(1);
 const LONGEST_WRITE_INTERVAL: Duration = Duration::from_secs(10);
 /// This much is written without waiting. At twice as much, reading waits for the write.
@@ -113,7 +113,9 @@ impl<'a> Indexer<'a> {
         tick.set_missed_tick_behavior(MissedTickBehavior::Delay);
         check.set_missed_tick_behavior(MissedTickBehavior::Delay);
         loop {
-            let has_room = self.shard.0.lock().pending.bytes() < 2 * WRITE_BYTES;
+            // Old history does not take the room of new messages.
+            let [may_read, may_build] = [Pending::bytes_from_log, Pending::bytes]
+                .map(|bytes| bytes(&self.shard.0.lock().pending) < 2 * WRITE_BYTES);
             let (reader, turns) = (&mut self.reader, self.context.build_turns.clone());
             let (read_at, build_at) = (self.read_at, self.build_at);
             let changes = async {
@@ -132,8 +134,8 @@ impl<'a> Indexer<'a> {
                     self.may_merge |= may_merge;
                     self.shard.0.lock().lacks_room = self.upkeep.lacks_room();
                 }
-                () = changes, if has_room => self.follow_log().await?,
-                Ok(turn) = build_turn, if has_room && self.build.is_some() => self.build_step(turn).await?,
+                () = changes, if may_read => self.follow_log().await?,
+                Ok(turn) = build_turn, if may_build && self.build.is_some() => self.build_step(turn).await?,
                 _ = check.tick() => self.check().await?,
                 _ = tick.tick(), if self.write_at.is_some() => {}
             }
@@ -184,7 +186,7 @@ impl<'a> Indexer<'a> {
             Update { conversation, seq, message, replaces: has_changed || !is_new }
         };
         let updates = changes.messages.into_iter().zip(messages).map(update).collect();
-        self.add(updates, changes.removals).await?;
+        self.add(updates, Some(changes.removals)).await?;
         self.state.position = self.reader.position();
         self.read_through_ms = changes.last.map_or(self.read_through_ms, IdParts::unix_ms);
         if reaches_end {
@@ -220,8 +222,7 @@ impl<'a> Indexer<'a> {
             });
             Update { conversation, seq, message, replaces }
         };
-        self.add(places.into_iter().zip(messages).map(update).collect(), Removals::default())
-            .await?;
+        self.add(places.into_iter().zip(messages).map(update).collect(), None).await?;
         self.state.built_through = self.state.built_through.max(newest.unwrap_or_default());
         self.state.build = progress.map(|_| state);
         self.shard.0.lock().building = progress;
@@ -235,11 +236,18 @@ impl<'a> Indexer<'a> {
         Ok(())
     }
 
-    async fn add(&mut self, updates: Vec<Update>, removals: Removals) -> tantivy::Result<()> {
+    /// Only the log has `removals`.
+    async fn add(
+        &mut self,
+        updates: Vec<Update>,
+        removals: Option<Removals>,
+    ) -> tantivy::Result<()> {
+        let (is_history, removals) = (removals.is_none(), removals.unwrap_or_default());
         if !updates.is_empty() || !removals.is_empty() {
             let fields = self.context.settings.fields.clone();
-            let batch =
+            let mut batch =
                 background::spawn(move || Ok(Batch::new(updates, removals, &fields))).await?;
+            batch.is_history = is_history;
             self.context.metrics.indexed.inc_by(batch.documents.len() as u64);
             self.shard.0.lock().pending.0.push(Arc::new(batch));
         }
@@ -261,8 +269,8 @@ impl<'a> Indexer<'a> {
         let read_failure = self.shard.0.lock().read_failure.take();
         read_failure.map_or(Ok(()), Err)?;
         let index = self.index.clone();
-        let presence = tokio::task::spawn_blocking(move || index.check_present()).await;
-        presence.unwrap_or_else(|cause| Err(io::Error::other(cause).into()))?;
+        let checked = tokio::task::spawn_blocking(move || index.check_untouched()).await;
+        checked.unwrap_or_else(|cause| Err(io::Error::other(cause).into()))?;
         // The stored position only shows the lag. While a shard moves, two nodes hold it.
         if self.context.answers_for(self.lane) {
             drop(self.reader.save(&()).await);

@@ -41,7 +41,8 @@ pub(super) struct View {
 
 impl View {
     fn is_ready(&self) -> bool {
-        self.index.is_some() && self.building.is_none() && self.is_current
+        let is_readable = self.index.is_some() && self.read_failure.is_none();
+        is_readable && self.building.is_none() && self.is_current
     }
 }
 

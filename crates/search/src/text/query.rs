@@ -7,9 +7,6 @@ use serde::{Deserialize, Serialize};
 
 use super::words::{can_grow, fold, words_and_gaps, words_of};
 
-/// The index compares at most this many of a phrase's words, so that no phrase is costly.
-pub const INDEXED_PHRASE_WORDS: usize = 16;
-
 const QUOTES: [char; 12] = ['"', '＂', '“', '”', '„', '‟', '«', '»', '「', '」', '『', '』'];
 const MINUS: [char; 3] = ['-', '－', '−'];
 /// Chinese and Japanese use these where others would add a space.
@@ -59,7 +56,7 @@ pub struct Query {
     pub excluded: Vec<Phrase>,
     /// Each word of the required phrases, once.
     pub words: Vec<String>,
-    /// The first words of the required phrases in the typed order, if there are several phrases.
+    /// The words of the required phrases in the typed order, if there are several phrases.
     pub in_order: Option<Phrase>,
 }
 
@@ -92,19 +89,16 @@ impl Query {
             }
             typed.push_str(part);
             query.words.extend(words_of(&folded).map(str::to_owned));
-            // Punctuation after a word, as in `c++`, shows that it is finished.
-            let is_unfinished = || fold(&format!("{part}a")).ends_with(&format!("{last}a "));
+            // Punctuation after a word, as in `c++`, shows that it is finished. A `*` does not.
+            let stem = part.trim_end_matches('*');
+            let is_unfinished = || fold(&format!("{stem}a")).ends_with(&format!("{last}a "));
             if rest.is_empty() && !is_closed && can_grow(last) && is_unfinished() {
                 folded.pop();
             }
             typed.push(' ');
             query.required.push(Phrase(folded));
         }
-        query.in_order = (query.required.len() > 1).then(|| {
-            let words = fold(&typed);
-            let end = words.match_indices(' ').nth(INDEXED_PHRASE_WORDS);
-            Phrase(format!("{} ", words[..end.map_or(words.len(), |(at, _)| at)].trim_end()))
-        });
+        query.in_order = (query.required.len() > 1).then(|| Phrase(fold(&typed)));
         for phrases in [&mut query.required, &mut query.excluded] {
             phrases.sort();
             phrases.dedup();
@@ -165,6 +159,7 @@ mod tests {
                     "meeting budget",
                     "budget mee",
                     " BUDG ",
+                    "budg*",
                     "\"budget meeting\"",
                     "“meeting at",
                     "b",

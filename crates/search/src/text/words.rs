@@ -11,7 +11,7 @@ use icu_properties::{
     CodePointMapData, CodePointSetData,
     props::{
         DefaultIgnorableCodePoint, EmojiModifier, ExtendedPictographic, GeneralCategory,
-        GeneralCategoryGroup, LineBreak, RegionalIndicator,
+        GeneralCategoryGroup, LineBreak,
     },
 };
 use tidings_schema::letters::{plain_letters, plain_spelling};
@@ -70,9 +70,11 @@ impl<'a> Folder<'a> {
         let mut folder = Self { folded, origins, last: Class::Separator, is_separated: true };
         let mut letters = text.char_indices().peekable();
         while let Some((start, base)) = letters.next() {
+            let flag_end = letters.next_if(|(_, next)| is_half_flag(*next) && is_half_flag(base));
             while letters.next_if(|(_, next)| extends(*next)).is_some() {}
             let end = letters.peek().map_or(text.len(), |(at, _)| *at);
             folder.add_cluster(base, &text[start..end], start..end);
+            folder.folded.extend(flag_end.map(|(_, half)| half));
         }
         folder.folded + " "
     }
@@ -91,7 +93,7 @@ impl<'a> Folder<'a> {
         for letter in ComposingNormalizerBorrowed::new_nfc().normalize_iter(plain) {
             match plain_spelling(letter) {
                 Some(letters) => letters.chars().for_each(|letter| self.add(letter, &source)),
-                None => self.add(letter, &source),
+                None => self.add(usual_form(letter), &source),
             }
         }
     }
@@ -167,7 +169,21 @@ fn is_invisible(letter: char) -> bool {
 fn is_emoji(letter: char) -> bool {
     matches!(letter, '\u{2000}'..='\u{32ff}' | '\u{1f000}'..)
         && (CodePointSetData::new::<ExtendedPictographic>().contains(letter)
-            || CodePointSetData::new::<RegionalIndicator>().contains(letter))
+            || is_half_flag(letter))
+}
+
+fn is_half_flag(letter: char) -> bool {
+    matches!(letter, '\u{1f1e6}'..='\u{1f1ff}')
+}
+
+/// Arabic and Persian keyboards give different characters for the same digits and letters.
+fn usual_form(letter: char) -> char {
+    match letter {
+        '\u{660}'..='\u{669}' | '\u{6f0}'..='\u{6f9}' => char::from(b'0' + letter as u8 % 16),
+        '\u{6a9}' => '\u{643}',
+        '\u{649}' | '\u{6cc}' => '\u{64a}',
+        other => other,
+    }
 }
 
 #[cfg(test)]
@@ -191,6 +207,8 @@ mod tests {
             ("\u{1112}\u{1161}\u{11a8}교", " 학 교 "),
             ("ที่นี่", " ท ี ่ น ี ่ "),
             ("ok👍🏽❤️ Foo™", " ok 👍 ❤ foo ™ "),
+            ("🇩🇪🇸🇪🇫", " 🇩🇪 🇸🇪 🇫 "),
+            ("١٢٩ ۰۴۵ \u{6a9}\u{6cc}", " 129 045 \u{643}\u{64a} "),
         ] {
             assert_eq!(fold(text), folded, "{text}");
         }
