@@ -1,9 +1,6 @@
 //! Answers `message.search`: asks the shards for candidates, and keeps those that hold.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    time::Duration,
-};
+use std::collections::{BTreeMap, BTreeSet};
 
 use futures_util::future::join_all;
 use tidings_bus::Bus;
@@ -27,13 +24,12 @@ use tokio::time::timeout;
 
 use crate::{
     document::{Document, first_time_at, sender_key},
-    lookup::{Candidates, FindCandidates, Lookup, MOST_CANDIDATES, Rank, ScopeList},
+    lookup::{Candidates, FindCandidates, Lookup, MOST_CANDIDATES, NODE_TIMEOUT, Rank, ScopeList},
     placement,
     scope::Scope,
     text::{content::Fields, highlights::highlights, query::Query},
 };
 
-const NODE_TIMEOUT: Duration = Duration::from_secs(3);
 /// Where candidates turn out not to match, a page asks again this often, each time for more.
 const ROUNDS: usize = 6;
 /// Dropping a few wrong candidates costs less than a strict lookup.
@@ -80,7 +76,7 @@ impl Search {
         // One more tells whether there is a next page.
         lookup.count = limit + 1;
         for round in 0..ROUNDS {
-            lookup.is_strict = round >= QUICK_ROUNDS;
+            lookup.is_strict = round >= QUICK_ROUNDS && lookup.query.open_phrase().is_some();
             let found = self.candidates(lookup, &scopes).await?;
             page.is_incomplete |= found.is_incomplete;
             for ranks in found.ranks.chunks(CANDIDATES_PER_READ) {

@@ -1,6 +1,6 @@
 //! What a gateway asks of the shards, and what they answer.
 
-use std::{cmp::Reverse, collections::BinaryHeap, ops::Range};
+use std::{cmp::Reverse, collections::BinaryHeap, ops::Range, time::Duration};
 
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
@@ -14,6 +14,8 @@ use crate::{
 
 /// The highest `count` of a lookup.
 pub const MOST_CANDIDATES: usize = 1024;
+/// How long a gateway waits for a node.
+pub const NODE_TIMEOUT: Duration = Duration::from_secs(3);
 
 /// A message and its place in the results, where the highest comes first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

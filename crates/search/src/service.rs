@@ -15,14 +15,17 @@ use tidings_changelog::ChangeLog;
 use tidings_idgen::Clock;
 use tidings_schema::Dataset;
 use tidings_store::Store;
-use tokio::{sync::Semaphore, time::sleep};
+use tokio::{
+    sync::Semaphore,
+    time::{sleep, timeout},
+};
 use tokio_util::sync::CancellationToken;
 
 use crate::{
     Settings,
     folder::Slot,
     holdings::Holdings,
-    lookup::{Candidates, FindCandidates, MOST_CANDIDATES},
+    lookup::{Candidates, FindCandidates, MOST_CANDIDATES, NODE_TIMEOUT},
     metrics::Metrics,
     shard::{Context, Searchers, Shard},
     status::{GetSearchStatus, NodeStatus},
@@ -73,7 +76,10 @@ impl SearchService {
                 let Ok(place) = places.clone().try_acquire_owned() else { continue };
                 let service = service.clone();
                 tokio::spawn(async move {
-                    responder.reply(service.find(request).await);
+                    // Nobody waits for a later answer.
+                    if let Ok(found) = timeout(NODE_TIMEOUT, service.find(request)).await {
+                        responder.reply(found);
+                    }
                     drop(place);
                 });
             }

@@ -17,6 +17,7 @@ use tantivy::{
 use super::{
     integrity::{Stamps, verify},
     layout,
+    open_ends::MOST_WORDS,
     removals::Removals,
     scan::Segment,
 };
@@ -226,8 +227,10 @@ impl Snapshot {
 
     pub fn search(&self, lookup: &Lookup, scope: &ScopeMap) -> Result<Candidates> {
         self.stamps.check()?;
-        let mut best = Best::new(lookup);
-        self.segments.iter().try_for_each(|segment| segment.search(lookup, scope, &mut best))?;
+        let (mut best, mut words_left) = (Best::new(lookup), MOST_WORDS);
+        for segment in &self.segments {
+            segment.search(lookup, scope, &mut best, &mut words_left)?;
+        }
         Ok(best.finish())
     }
 }

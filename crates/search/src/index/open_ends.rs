@@ -10,9 +10,12 @@ use tantivy::{
 
 use super::cursor::{PhraseCursors, WordCursors, seek, terms_from};
 
-/// The first batch is small, since it may fill the page. Later ones grow to save passes.
+/// The first batch has few messages, since they may fill the page. Later ones grow to save passes.
 const FIRST_BATCH: usize = 1 << 12;
-const LARGEST_BATCH: usize = 1 << 20;
+const MOST_WAITING: usize = 1 << 18;
+/// One lookup reads at most this many words, in all segments together. A letter or two can stand
+/// for millions, where messages have ids or encoded data.
+pub const MOST_WORDS: usize = 1 << 18;
 
 /// A position at which a message must have a word with the prefix.
 struct OpenEnd {
@@ -26,30 +29,44 @@ pub struct OpenEnds<'a> {
     prefix: &'a str,
     /// In the order of their messages.
     waiting: Vec<OpenEnd>,
-    batch: usize,
+    /// How many messages have been added in all, and at how many the batch is full.
+    messages: usize,
+    full_at: usize,
 }
 
 impl<'a> OpenEnds<'a> {
     pub fn new(phrase: PhraseCursors, prefix: &'a str) -> Self {
-        Self { phrase, prefix, waiting: Vec::new(), batch: FIRST_BATCH }
+        Self { phrase, prefix, waiting: Vec::new(), messages: 0, full_at: FIRST_BATCH }
     }
 
     pub fn add(&mut self, words: &mut WordCursors, doc: DocId, score: u32) {
+        self.messages += 1;
         let ends = words.phrase_ends(&self.phrase, doc);
         self.waiting.extend(ends.map(|position| OpenEnd { doc, position, score }));
     }
 
     pub fn is_full(&self) -> bool {
-        self.waiting.len() >= self.batch
+        self.messages >= self.full_at || self.waiting.len() >= MOST_WAITING
     }
 
     /// Empties the batch, and returns each message in which the phrase goes on, with its score.
-    pub fn settle(&mut self, index: &InvertedIndexReader) -> tantivy::Result<Vec<(DocId, u32)>> {
+    /// Once no words are left to read, it returns them all.
+    pub fn settle(
+        &mut self,
+        index: &InvertedIndexReader,
+        words_left: &mut usize,
+    ) -> tantivy::Result<Vec<(DocId, u32)>> {
         let (mut found, mut positions) = (Vec::new(), Vec::new());
+        self.full_at = self.messages * 4;
         if self.waiting.is_empty() {
             return Ok(found);
         }
         for term in terms_from(index, self.prefix)? {
+            if *words_left == 0 {
+                found = self.waiting.iter().map(|end| (end.doc, end.score)).collect();
+                break;
+            }
+            *words_left -= 1;
             let mut cursor = index.read_postings_from_terminfo(&term, WithFreqsAndPositions)?;
             let mut rest = &self.waiting[..];
             while let Some(&OpenEnd { doc, score, .. }) = rest.first() {
@@ -64,7 +81,6 @@ impl<'a> OpenEnds<'a> {
             }
         }
         self.waiting.clear();
-        self.batch = (self.batch * 4).min(LARGEST_BATCH);
         found.sort_unstable();
         found.dedup();
         Ok(found)

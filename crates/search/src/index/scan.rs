@@ -1,7 +1,7 @@
 //! Finds a lookup's best candidates in one segment.
 //!
 //! It misses no match. It can give a message that does not match, where the query has a very long
-//! word, or a phrase that ends in a prefix while the lookup is not strict.
+//! word, or a phrase that ends in a prefix that [`OpenEnds`] has not checked.
 
 use std::{ops::Range, sync::Arc};
 
@@ -47,6 +47,7 @@ impl Segment {
         lookup: &Lookup,
         scope: &ScopeMap,
         best: &mut Best,
+        words_left: &mut usize,
     ) -> tantivy::Result<()> {
         let range = self.range(lookup, best);
         if range.is_empty() {
@@ -84,8 +85,8 @@ impl Segment {
             if best.wants(rank) && scan.has_phrases(doc) {
                 if let Some(ends) = &mut scan.open_ends {
                     ends.add(&mut scan.words, doc, score);
-                    if ends.is_full() {
-                        self.settle(ends, best)?;
+                    if ends.is_full() || *words_left == 0 {
+                        self.settle(ends, best, words_left)?;
                     }
                 } else {
                     best.offer(rank);
@@ -93,11 +94,16 @@ impl Segment {
                 scan.demand(least_count_to_beat(lookup, best));
             }
         }
-        scan.open_ends.map_or(Ok(()), |mut ends| self.settle(&mut ends, best))
+        scan.open_ends.map_or(Ok(()), |mut ends| self.settle(&mut ends, best, words_left))
     }
 
-    fn settle(&self, ends: &mut OpenEnds, best: &mut Best) -> tantivy::Result<()> {
-        for (doc, score) in ends.settle(&self.words)? {
+    fn settle(
+        &self,
+        ends: &mut OpenEnds,
+        best: &mut Best,
+        words_left: &mut usize,
+    ) -> tantivy::Result<()> {
+        for (doc, score) in ends.settle(&self.words, words_left)? {
             best.offer(self.rank(doc, score));
         }
         Ok(())
@@ -172,14 +178,10 @@ impl<'a> Scan<'a> {
         if required.first().is_some_and(|rarest| words.cursors[*rarest].doc_freq() == 0) {
             return Ok(None);
         }
-        let mut open_ends = None;
-        for phrase in query.required.iter().filter(|_| lookup.is_strict) {
-            if let Some(prefix) = phrase.prefix()
-                && phrase.whole_words().next().is_some()
-            {
-                open_ends = Some(OpenEnds::new(words.open_phrase(phrase)?, prefix));
-            }
-        }
+        let open_ends = match query.open_phrase().filter(|_| lookup.is_strict) {
+            Some((phrase, prefix)) => Some(OpenEnds::new(words.open_phrase(phrase)?, prefix)),
+            None => None,
+        };
 
         let initial = prefix.and_then(|prefix| prefix.parse::<char>().ok());
         let mut tags = Vec::new();

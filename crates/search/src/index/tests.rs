@@ -114,6 +114,25 @@ fn near_misses_of_a_phrase_are_no_candidates() {
 }
 
 #[test]
+fn a_prefix_of_too_many_words_to_check_loses_no_match() {
+    let (folder, mut rng) = (tempfile::tempdir().unwrap(), StdRng::seed_from_u64(3));
+    let index = Index::create(&folder.path().join("0"), 0).unwrap();
+    let ids = String::from_iter((0..open_ends::MOST_WORDS).map(|number| format!(" z{number}")));
+    let texts = [(1, format!("{ids} error ")), (2, " error zz ".into())];
+    let all = texts.map(|(seq, words)| Document {
+        time: seq,
+        conversation: 0,
+        words,
+        ..document(&mut rng, seq)
+    });
+    index.write(Removals::default(), &all.each_ref(), "").unwrap();
+    let (query, order) = (Query::parse("error.z"), SearchOrder::Newest);
+    let lookup = Lookup { query, order, sender: None, times: 0..9, count: 9, ..lookup(&mut rng) };
+    let found = index.snapshot().search(&lookup, &ScopeMap::new(&vec![(0, 0)])).unwrap().ranks;
+    assert_eq!(Vec::from_iter(found.iter().map(|rank| rank.seq)), [2, 1]);
+}
+
+#[test]
 fn damage_to_any_file_is_noticed_on_opening() {
     let (folder, mut rng) = (tempfile::tempdir().unwrap(), StdRng::seed_from_u64(1));
     let path = folder.path().join("0");

@@ -47,19 +47,28 @@ impl View {
 }
 
 /// Limits the threads that search at once, so that some cores are left for messages.
-pub struct Searchers(Semaphore);
+pub struct Searchers {
+    quick: Arc<Semaphore>,
+    /// A strict lookup is slow, so no other kind waits behind one.
+    strict: Arc<Semaphore>,
+}
 
 impl Searchers {
     pub fn new() -> Self {
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
-        Self(Semaphore::new((cores / 2).max(2)))
+        Self {
+            quick: Semaphore::new((cores / 2).max(2)).into(),
+            strict: Semaphore::new((cores / 4).max(1)).into(),
+        }
     }
 
-    async fn run<F>(&self, search: F) -> tantivy::Result<Candidates>
+    async fn run<F>(&self, is_strict: bool, search: F) -> tantivy::Result<Candidates>
     where
         F: FnOnce() -> tantivy::Result<Candidates> + Send + 'static,
     {
-        let _turn = self.0.acquire().await;
+        let turn = if is_strict { &self.strict } else { &self.quick }.clone().acquire_owned().await;
+        // The thread goes on if the caller gives up, so it keeps the turn.
+        let search = move || (search(), turn).0;
         spawn_blocking(search).await.map_err(std::io::Error::other)?
     }
 }
@@ -95,7 +104,7 @@ impl Shard {
         let stored = entry.get_or_try_init(|| {
             counter = &metrics.cache_misses;
             let (lookup, scope) = (lookup.clone(), ScopeMap::new(&scope));
-            searchers.run(move || snapshot.search(&lookup, &scope))
+            searchers.run(lookup.is_strict, move || snapshot.search(&lookup, &scope))
         });
         let mut found = stored.await.cloned();
         counter.inc();
@@ -103,7 +112,7 @@ impl Shard {
             && let Ok(stored) = found
         {
             let search = move || Ok(pending.search(&lookup, &ScopeMap::new(&scope), stored));
-            found = searchers.run(search).await;
+            found = searchers.run(false, search).await;
         }
         match found {
             Ok(found) => Candidates { is_incomplete: !is_ready, ..found },

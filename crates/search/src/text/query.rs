@@ -108,6 +108,12 @@ impl Query {
         query
     }
 
+    /// The phrase that has a prefix after other words, and that prefix.
+    pub fn open_phrase(&self) -> Option<(&Phrase, &str)> {
+        let mut phrases = self.required.iter().filter(|one| one.whole_words().next().is_some());
+        phrases.find_map(|phrase| Some((phrase, phrase.prefix()?)))
+    }
+
     pub fn matches(&self, folded: &str) -> bool {
         self.required.iter().all(|phrase| phrase.is_in(folded))
             && !self.excluded.iter().any(|phrase| phrase.is_in(folded))
