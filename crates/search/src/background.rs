@@ -1,8 +1,8 @@
 //! Runs the index's heavy work where it gives way to messages.
 
-use std::{io, thread};
+use std::{io, sync::Arc, thread};
 
-use tokio::sync::oneshot;
+use tokio::sync::{Semaphore, oneshot};
 
 /// A thread of this niceness gets about a tenth of a busy core.
 #[cfg(target_os = "linux")]
@@ -24,5 +24,38 @@ pub fn spawn<T: Send + 'static, F: FnOnce() -> tantivy::Result<T> + Send + 'stat
     async move {
         started?;
         outcome.await.map_err(io::Error::other)?
+    }
+}
+
+/// Starts `work` once it has one of the `turns`. It needs no polling, so a caller that is busy
+/// elsewhere keeps no turn from the others.
+pub fn spawn_in_turn<T: Send + 'static, F: FnOnce() -> tantivy::Result<T> + Send + 'static>(
+    turns: Arc<Semaphore>,
+    work: F,
+) -> impl Future<Output = tantivy::Result<T>> + use<T, F> {
+    let task = tokio::spawn(async move {
+        let _turn = turns.acquire().await;
+        spawn(work).await
+    });
+    async move { task.await.map_err(io::Error::other)? }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn work_waits_for_a_turn_and_gives_it_back_unpolled() {
+        let turns = Arc::new(Semaphore::new(1));
+        let free_turns = || {
+            let turns = turns.clone();
+            move || Ok(turns.available_permits())
+        };
+        let (began, has_begun) = oneshot::channel();
+        let first = spawn_in_turn(turns.clone(), move || Ok(began.send(()).is_ok()));
+        has_begun.await.unwrap();
+        assert_eq!(spawn_in_turn(turns.clone(), free_turns()).await.unwrap(), 0);
+        assert!(first.await.unwrap());
+        assert_eq!(turns.available_permits(), 1);
     }
 }

@@ -35,6 +35,8 @@ const REVIEW_INTERVAL: Duration = Duration::from_millis(100);
 const FOLDER_RETRY: Duration = Duration::from_secs(5);
 /// More queries than this at once are refused, since their callers would give up before their turn.
 const MOST_QUERIES: usize = 1024;
+/// This many cores can index more messages than a cluster accepts.
+const MOST_WRITES: usize = 4;
 
 pub struct SearchService {
     context: Arc<Context>,
@@ -53,9 +55,17 @@ impl SearchService {
         stop: CancellationToken,
         registry: &mut Registry,
     ) -> impl Future<Output = ()> + use<> {
-        let (metrics, build_turns) = (Metrics::register(registry), Arc::new(Semaphore::new(1)));
-        let bus = bus.clone();
-        let context = Context { bus, store, dataset, clock, log, settings, metrics, build_turns };
+        let context = Context {
+            bus: bus.clone(),
+            store,
+            dataset,
+            clock,
+            log,
+            settings,
+            metrics: Metrics::register(registry),
+            build_turns: Arc::new(Semaphore::new(1)),
+            write_turns: Arc::new(Semaphore::new(MOST_WRITES)),
+        };
         let service = Arc::new(Self {
             context: Arc::new(context),
             shards: Mutex::default(),

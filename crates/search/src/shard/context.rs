@@ -21,6 +21,8 @@ pub struct Context {
     pub metrics: Metrics,
     /// One shard at a time reads old history.
     pub build_turns: Arc<Semaphore>,
+    /// A write takes tens of MiB, and all shards fall due together, so only a few write at a time.
+    pub write_turns: Arc<Semaphore>,
 }
 
 impl Context {

@@ -304,7 +304,8 @@ impl<'a> Indexer<'a> {
             index.write(removals, &documents, &serde_json::to_string(&state)?)?;
             Ok(batches.0.len())
         };
-        self.writing = Some(Box::pin(background::spawn(write)));
+        let turns = self.context.write_turns.clone();
+        self.writing = Some(Box::pin(background::spawn_in_turn(turns, write)));
         self.write_at = None;
     }
 
