@@ -1,12 +1,19 @@
 //! Runs the index's heavy work where it gives way to messages.
 
-use std::{io, sync::Arc, thread};
+use std::{
+    cell::Cell,
+    io,
+    sync::Arc,
+    thread,
+    time::{Duration, Instant},
+};
 
 use tokio::sync::{Semaphore, oneshot};
 
-/// A thread of this niceness gets about a tenth of a busy core.
+/// A thread of this niceness gets at most a tenth of a busy core.
 #[cfg(target_os = "linux")]
 const NICENESS: i32 = 10;
+const LONGEST_RUN: Duration = Duration::from_micros(250);
 
 /// Starts `work` at once, on a thread of its own, since a pool's thread could not get its priority
 /// back. The threads that tantivy starts from there inherit the low priority.
@@ -38,6 +45,16 @@ pub fn spawn_in_turn<T: Send + 'static, F: FnOnce() -> tantivy::Result<T> + Send
         spawn(work).await
     });
     async move { task.await.map_err(io::Error::other)? }
+}
+
+/// Lets a waiting thread have the core, if this one has run for a while. However low its priority,
+/// Linux may leave a thread running until the next timer tick, which can be 4 ms away.
+pub fn give_way() {
+    thread_local!(static RUNS_SINCE: Cell<Instant> = Cell::new(Instant::now()));
+    if RUNS_SINCE.get().elapsed() >= LONGEST_RUN {
+        thread::yield_now();
+        RUNS_SINCE.set(Instant::now());
+    }
 }
 
 #[cfg(test)]

@@ -20,8 +20,10 @@ use super::{
     open_ends::MOST_WORDS,
     removals::Removals,
     scan::Segment,
+    yielding::YieldingDirectory,
 };
 use crate::{
+    background,
     cache::QueryCache,
     document::Document,
     folder::remove_shard,
@@ -66,7 +68,7 @@ impl Index {
         if !path.exists() {
             return Ok(None);
         }
-        let mut index = tantivy::Index::open_in_dir(path)?;
+        let mut index = tantivy::Index::open(YieldingDirectory::open(path)?)?;
         index.set_tokenizers(layout::tokenizers());
         let Some(state) = index.load_metas()?.payload else { return Ok(None) };
         if index.schema() != layout::schema() || *index.settings() != layout::settings() {
@@ -82,7 +84,7 @@ impl Index {
         fs::create_dir(path)?;
         let builder = tantivy::Index::builder().schema(layout::schema());
         let builder = builder.settings(layout::settings()).tokenizers(layout::tokenizers());
-        Self::new(path, builder.create_in_dir(path)?, cache_bytes)
+        Self::new(path, builder.open_or_create(YieldingDirectory::open(path)?)?, cache_bytes)
     }
 
     fn new(path: &Path, index: tantivy::Index, cache_bytes: usize) -> Result<Self> {
@@ -116,6 +118,7 @@ impl Index {
                 writer.delete_query(removals.into_query())?;
             }
             for document in documents {
+                background::give_way();
                 writer.add_document(layout::to_tantivy(document))?;
             }
             let mut commit = writer.prepare_commit()?;

@@ -11,6 +11,7 @@ use tantivy::{
 use tidings_protocol::search::Has;
 
 use crate::{
+    background,
     document::{ConversationKey, Document},
     text::words::{can_grow, words_and_gaps, words_of},
 };
@@ -153,6 +154,8 @@ impl Tokenizer for FoldedWords {
     type TokenStream<'a> = FoldedStream<'a>;
 
     fn token_stream<'a>(&'a mut self, text: &'a str) -> FoldedStream<'a> {
+        // tantivy's indexing thread calls no other code of ours until it writes.
+        background::give_way();
         self.0.reset();
         FoldedStream { words: words_and_gaps(text), token: &mut self.0 }
     }

@@ -9,6 +9,7 @@ mod removals;
 mod scan;
 #[cfg(test)]
 mod tests;
+mod yielding;
 
 pub use files::{Index, SegmentId};
 pub use layout::VERSION;

@@ -6,6 +6,7 @@ use tidings_protocol::ConversationId;
 use tidings_schema::record::Message;
 
 use crate::{
+    background,
     document::{Document, conversation_key},
     index::Removals,
     lookup::{Best, Candidates, Lookup, Rank, ScopeMap},
@@ -36,6 +37,7 @@ impl Batch {
     pub fn new(updates: Vec<Update>, mut removals: Removals, fields: &Fields) -> Self {
         let (mut documents, mut bytes) = (Vec::with_capacity(updates.len()), size_of::<Self>());
         for Update { conversation, seq, message, replaces } in updates {
+            background::give_way();
             let key = conversation_key(conversation);
             let message = message.filter(|_| !removals.contains(key, seq));
             let document =
