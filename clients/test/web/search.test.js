@@ -195,7 +195,8 @@ test("the focus outlasts its hit, and a query that cannot work says why", async 
   await tab.page.getByText("Try fewer words.").waitFor();
   await tab.button("Filters").click();
   await tab.button("Me").click();
-await tab.button(/^Filters/).click(); await tab.link("Search messages").click();
+  await tab.button(/^Filters/).click();
+  await tab.link("Search messages").click();
   await tab.button("Clear the filters").waitFor();
 });
 
