@@ -35,7 +35,7 @@ const REVIEW_INTERVAL: Duration = Duration::from_millis(100);
 const FOLDER_RETRY: Duration = Duration::from_secs(5);
 /// More queries than this at once are refused, since their callers would give up before their turn.
 const MOST_QUERIES: usize = 1024;
-/// This many cores can index more messages than a cluster accepts.
+/// How many shards of a node are written at once.
 const MOST_WRITES: usize = 4;
 
 pub struct SearchService {
