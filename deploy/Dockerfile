@@ -15,6 +15,7 @@ COPY --from=build /usr/local/bin/tidings /usr/local/bin/
 RUN install --directory --owner 10001 --group 10001 --mode 700 /var/lib/tidings
 USER 10001:10001
 ENV TIDINGS_DATA=/var/lib/tidings TIDINGS_LISTEN=0.0.0.0:7400
+# For a backend in another container, also set TIDINGS_ADMIN_LISTEN=0.0.0.0:7401, and keep that port private.
 EXPOSE 7400
 
 # The health check cannot see the server's flags, so set the API key and the admin address as variables.

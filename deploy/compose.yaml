@@ -1,4 +1,5 @@
 # Two Tidings nodes behind HAProxy, on one NATS server and one ScyllaDB node. See docs/cluster.md.
+# Clients connect to port 7400 of the balancer, and your backend calls port 7401.
 name: tidings
 
 x-node: &node
@@ -11,9 +12,11 @@ x-node: &node
     TIDINGS_SCYLLA: scylla:9042
     # There is one database node here. Without this, Tidings refuses to start with fewer than three.
     TIDINGS_REPLICATION: "1"
+    # This port is not published. The balancer passes the backend's calls on to it.
+    TIDINGS_ADMIN_LISTEN: 0.0.0.0:7401
     TIDINGS_TRUSTED_PROXIES: &balancer 172.29.74.2
     TIDINGS_JWT_SECRET: ${TIDINGS_JWT_SECRET:?make one with `openssl rand -hex 32` and put it in deploy/.env}
-    TIDINGS_API_KEY: ${TIDINGS_API_KEY:?make one with `openssl rand -hex 32` and put it in deploy/.env}
+    TIDINGS_API_KEY: &api-key ${TIDINGS_API_KEY:?make one with `openssl rand -hex 32` and put it in deploy/.env}
     # For files. These are passed on only if they are set.
     TIDINGS_S3_URL:
     TIDINGS_S3_ENDPOINT:
@@ -35,10 +38,13 @@ services:
     image: haproxy:2.6-alpine
     ports:
       - ${BALANCER_ADDRESS:-127.0.0.1:7400}:7400
+      # For a backend on this machine. It has no TLS, so it stays on loopback whatever BALANCER_ADDRESS is.
+      - 127.0.0.1:${BACKEND_PORT:-7401}:7401
     volumes:
       - ./haproxy.cfg:/usr/local/etc/haproxy/haproxy.cfg:ro
     networks:
       default: { ipv4_address: *balancer }
+      backend: { aliases: [tidings] }
     ulimits:
       # HAProxy needs two files for each connection (maxconn in haproxy.cfg), and a few more.
       nofile: 16384
@@ -46,6 +52,23 @@ services:
       tidings-1: { condition: service_healthy }
       tidings-2: { condition: service_healthy }
     restart: unless-stopped
+
+  # Put your backend in its place. This one sends a message: docker compose run --rm backend
+  backend:
+    image: curlimages/curl:8.11.1
+    profiles: [example]
+    networks: [backend]
+    environment:
+      API_URL: http://tidings:7401/v1/api
+      API_KEY: *api-key
+    entrypoint: [sh, -c]
+    # The key goes through a pipe, since arguments show in `ps`.
+    command:
+      - >-
+        echo "Authorization: Bearer $$API_KEY" |
+        curl --silent --show-error --fail-with-body --header @- "$$API_URL/message.send"
+        --data '{"to": "bob", "body": {"text": "Welcome!"}}'
+    depends_on: [balancer]
 
   tidings-1:
     <<: *node
@@ -95,6 +118,8 @@ networks:
     ipam:
       config:
         - { subnet: 172.29.74.0/24, gateway: 172.29.74.1, ip_range: 172.29.74.128/25 }
+  # Another Compose project can join it too, as the external network tidings_backend.
+  backend:
   # NATS and ScyllaDB ask for no password here, so only the Tidings nodes share their network.
   storage:
     internal: true
