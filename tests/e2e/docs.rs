@@ -9,8 +9,12 @@ use crate::support::{
     registration, request, run, token,
 };
 
+fn in_repository(path: &str) -> PathBuf {
+    PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("../..").join(path)
+}
+
 fn read(path: &str) -> String {
-    fs::read_to_string(PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("../..").join(path)).unwrap()
+    fs::read_to_string(in_repository(path)).unwrap()
 }
 
 pub fn blocks(page: &str, language: &str) -> Vec<String> {
@@ -127,6 +131,21 @@ fn replay(deployment: &Deployment, receiver: Option<&Receiver>, example: &str) {
             speaker.expect(&serde_json::from_str(text).unwrap(), &mut names);
         }
     }
+}
+
+#[test]
+fn the_index_has_a_row_for_every_page() {
+    let index = read("docs/README.md");
+    let has_row = |page: &str| {
+        let link = format!("]({page}) |");
+        index.lines().any(|line| line.starts_with("| [") && line.contains(&link))
+    };
+    let missing: Vec<_> = fs::read_dir(in_repository("docs"))
+        .unwrap()
+        .map(|entry| entry.unwrap().file_name().into_string().unwrap())
+        .filter(|name| name.ends_with(".md") && name != "README.md" && !has_row(name))
+        .collect();
+    assert!(missing.is_empty(), "docs/README.md lacks {missing:?}");
 }
 
 #[test]
