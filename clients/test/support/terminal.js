@@ -2,6 +2,13 @@ import assert from "node:assert/strict";
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 
+// The commands are in process groups of their own, so Ctrl-C does not reach them.
+const atExit = [];
+process.once("exit", () => {
+  for (const kill of atExit) kill();
+});
+for (const signal of ["SIGINT", "SIGTERM"]) process.once(signal, () => process.exit(130));
+
 /** Runs commands as a reader would paste them. Each starts in the folder where the last one ended. */
 export class Terminal {
   /** All that the commands have printed. */
@@ -14,8 +21,8 @@ export class Terminal {
     this.#folder = folder;
     this.#env = env;
     const kill = () => this.#signal("SIGKILL");
-    process.once("exit", kill);
-    t.after(() => process.off("exit", kill) && kill());
+    atExit.push(kill);
+    t.after(kill);
   }
 
   /** Waits for commands, which must succeed, and returns what they printed. */
