@@ -25,7 +25,7 @@ use crate::{
     load,
     peers::{Bench, Kind, Peer},
     report::Report,
-    storage::Storage,
+    storage::{Address, Storage},
 };
 
 const REQUESTS_AT_ONCE: usize = 256;
@@ -37,7 +37,8 @@ pub async fn run(options: &load::Options, bench: &Bench<'_>) -> Result<Report> {
     let Peer::Tidings(mut server) = peer else { bail!("it is Tidings") };
     let sent = outcome?;
     server.shut_down().await?;
-    let Storage::Cluster { scylla, keyspace, .. } = &server.storage else {
+    let Storage::Cluster { database: Address::Scylla(scylla), keyspace, .. } = &server.storage
+    else {
         bail!("this needs --nats and --scylla")
     };
 

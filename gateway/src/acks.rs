@@ -146,7 +146,7 @@ impl Acks {
                 each(&batch).for_each(|(user, saved)| self.record(user, saved.clone()));
             }
             self.state.lock().writing = Arc::default();
-            if outcome.is_ok() && !batch.is_empty() && !self.store.backend().is_atomic() {
+            if outcome.is_ok() && !batch.is_empty() && self.store.backend().is_shared() {
                 tokio::spawn(self.clone().recheck(batch));
             }
             listeners.into_iter().for_each(|listener| drop(listener.send(outcome.clone())));

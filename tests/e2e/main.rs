@@ -2,6 +2,7 @@
 //!
 //! With `TIDINGS_TEST_MODE=cluster` the same tests run against two nodes on the servers that
 //! `TIDINGS_TEST_NATS` and `TIDINGS_TEST_SCYLLA` name. That run passes `--skip embedded::`.
+//! With `TIDINGS_TEST_DATABASE=postgres`, the nodes use `TIDINGS_TEST_POSTGRES` instead.
 
 #![allow(clippy::unwrap_used, reason = "a panic is how a test fails")]
 

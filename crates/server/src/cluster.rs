@@ -11,11 +11,13 @@ use tidings_schema::{
     migrations::{self, Migration},
     tables,
 };
-use tidings_store::{ScyllaOptions, ScyllaSetup, Store};
+use tidings_store::{Database, Store};
 
 use crate::{
-    exit::{Exit, nats_error, scylla_error},
+    database::DatabaseArgs,
+    exit::{Exit, database_error, nats_error},
     fence,
+    parse::listed,
 };
 
 const DEFAULT_LANES: u16 = 16;
@@ -23,7 +25,7 @@ const DEFAULT_LANES: u16 = 16;
 #[derive(clap::Args)]
 #[command(next_help_heading = "Cluster")]
 pub struct ClusterArgs {
-    /// The NATS servers. With --scylla, this node is part of a cluster, and its data folder holds only the search index
+    /// The NATS servers. With --postgres or --scylla, this node is part of a cluster, and its data folder holds only the search index
     #[arg(
         long,
         env = "TIDINGS_NATS",
@@ -32,18 +34,12 @@ pub struct ClusterArgs {
         hide_env_values = true
     )]
     nats: Vec<String>,
-    /// Nodes of ScyllaDB or Cassandra
-    #[arg(long, env = "TIDINGS_SCYLLA", value_name = "HOST:PORT,…", value_delimiter = ',')]
-    scylla: Vec<String>,
-    /// The keyspace, which also prefixes every name in NATS
+    /// The keyspace, or in PostgreSQL the schema, which also prefixes every name in NATS
     #[arg(long, env = "TIDINGS_KEYSPACE", default_value = "tidings", value_name = "NAME")]
     pub keyspace: String,
     /// Writers that work side by side, fixed when the keyspace is created [default: 16]
     #[arg(long, env = "TIDINGS_LANES", value_name = "N", value_parser = clap::value_parser!(u16).range(1..=i64::from(MAX_LANES)))]
     lanes: Option<u16>,
-    /// Copies of each row in a new keyspace [default: 3, or every node of a smaller database on loopback]
-    #[arg(long, env = "TIDINGS_REPLICATION", value_name = "N")]
-    replication: Option<usize>,
     /// Copies of each stream [default: 3 if NATS is clustered, else 1]
     #[arg(long, env = "TIDINGS_NATS_REPLICAS", value_name = "N")]
     nats_replicas: Option<usize>,
@@ -53,12 +49,6 @@ pub struct ClusterArgs {
     /// Use a NATS that may acknowledge writes before it syncs them. A power cut can then stop the lanes until the journals are reset
     #[arg(long, env = "TIDINGS_NATS_ALLOW_UNSYNCED", value_parser = BoolishValueParser::new())]
     nats_allow_unsynced: bool,
-    /// The local data center, if there are several
-    #[arg(long, env = "TIDINGS_SCYLLA_DATACENTER", value_name = "NAME")]
-    scylla_datacenter: Option<String>,
-    /// Use a database that acknowledges writes before it syncs them. A power cut can then lose accepted messages
-    #[arg(long, env = "TIDINGS_SCYLLA_ALLOW_UNSYNCED", value_parser = BoolishValueParser::new())]
-    scylla_allow_unsynced: bool,
 
     /// The user for NATS
     #[arg(long, env = "TIDINGS_NATS_USER", value_name = "USER")]
@@ -82,29 +72,14 @@ pub struct ClusterArgs {
     #[arg(long, env = "TIDINGS_NATS_KEY", value_name = "PEM")]
     nats_key: Option<PathBuf>,
 
-    /// The user for the database
-    #[arg(long, env = "TIDINGS_SCYLLA_USER", value_name = "USER")]
-    scylla_user: Option<String>,
-    /// Its password
-    #[arg(long, env = "TIDINGS_SCYLLA_PASSWORD", value_name = "PASSWORD", hide_env_values = true)]
-    scylla_password: Option<String>,
-    /// Use TLS to the database and trust the system's authorities
-    #[arg(long, env = "TIDINGS_SCYLLA_TLS", value_parser = BoolishValueParser::new())]
-    scylla_tls: bool,
-    /// Use TLS to the database and trust this authority
-    #[arg(long, env = "TIDINGS_SCYLLA_CA", value_name = "PEM")]
-    scylla_ca: Option<PathBuf>,
-    /// A client certificate for the database
-    #[arg(long, env = "TIDINGS_SCYLLA_CERT", value_name = "PEM")]
-    scylla_cert: Option<PathBuf>,
-    /// Its private key
-    #[arg(long, env = "TIDINGS_SCYLLA_KEY", value_name = "PEM")]
-    scylla_key: Option<PathBuf>,
+    #[command(flatten)]
+    database: DatabaseArgs,
 }
 
 /// Both servers, with the keyspace ready for use.
 pub struct Servers {
     pub nats: Nats,
+    pub database: Box<dyn Database>,
     pub store: Store,
     pub dataset: Dataset,
     pub fence: Fence,
@@ -114,20 +89,20 @@ pub struct Servers {
 
 impl ClusterArgs {
     pub fn is_cluster(&self) -> anyhow::Result<bool> {
-        match (listed(&self.nats).is_empty(), listed(&self.scylla).is_empty()) {
-            (true, true) if self.lanes.is_some() => {
-                Err(Exit::Usage.because("--lanes is for a cluster: give --nats and --scylla too"))
-            }
+        match (listed(&self.nats).is_empty(), !self.database.is_given()?) {
+            (true, true) if self.lanes.is_some() => Err(Exit::Usage
+                .because("--lanes is for a cluster: give --nats, and --postgres or --scylla")),
             (true, true) => Ok(false),
             (false, false) => Ok(true),
-            _ => Err(Exit::Usage.because("a cluster needs both --nats and --scylla")),
+            _ => Err(Exit::Usage
+                .because("a cluster needs both --nats and a database: --postgres or --scylla")),
         }
     }
 
     /// Checks what needs no connection.
     pub fn verify(&self) -> anyhow::Result<()> {
         self.nats_options().verify().map_err(nats_error)?;
-        self.scylla_options().verify().map_err(scylla_error)
+        self.database.verify(&self.keyspace)
     }
 
     /// For restoring a backup that has these lanes.
@@ -142,30 +117,28 @@ impl ClusterArgs {
     }
 
     /// Changes nothing.
-    pub async fn reach(&self) -> anyhow::Result<(Nats, ScyllaSetup)> {
-        let (nats, scylla) = tokio::join!(
-            Nats::connect(self.nats_options()),
-            ScyllaSetup::connect(self.scylla_options())
-        );
-        Ok((nats.map_err(nats_error)?, scylla.map_err(scylla_error)?))
+    pub async fn reach(&self) -> anyhow::Result<(Nats, Box<dyn Database>)> {
+        let (nats, database) =
+            tokio::join!(Nats::connect(self.nats_options()), self.database.connect(&self.keyspace));
+        Ok((nats.map_err(nats_error)?, database?))
     }
 
     /// Sets up an empty keyspace. An older one is migrated only if `may_upgrade`, since nodes of the
     /// earlier release may be using it.
     pub async fn connect(&self, clock: Clock, may_upgrade: bool) -> anyhow::Result<Servers> {
-        let (nats, scylla) = self.reach().await?;
+        let (nats, database) = self.reach().await?;
         let prepare = async {
-            let pending = scylla.pending().await.map_err(scylla_error)?;
+            let pending = database.pending().await.map_err(database_error)?;
             let is_empty = pending.first().is_some_and(|next| next.version == 1);
             if may_upgrade && !is_empty && migrations::lock_out_running_builds(pending) {
                 nats.check_that_no_node_runs().await.map_err(nats_error)?;
             }
             let applied = if is_empty || may_upgrade {
-                scylla.migrate().await.map_err(scylla_error)?
+                database.migrate().await.map_err(database_error)?
             } else {
                 &[]
             };
-            let store = Store::new(scylla.open(clock).await.map_err(scylla_error)?);
+            let store = database.open(clock).await.map_err(database_error)?;
             anyhow::ensure!(
                 store.get(tables::restoring()).await?.is_none(),
                 "a restore into the keyspace {} was not finished; run `tidings restore` again",
@@ -193,7 +166,7 @@ impl ClusterArgs {
         if self.lanes.is_some_and(|wanted| wanted != lanes) {
             return Err(Exit::Usage.because(format!("the keyspace was created with {lanes} lanes, which cannot change; leave out --lanes")));
         }
-        Ok(Servers { nats, store, dataset, fence, applied })
+        Ok(Servers { nats, database, store, dataset, fence, applied })
     }
 
     async fn create_dataset(
@@ -205,7 +178,7 @@ impl ClusterArgs {
         let lanes = Lanes::new(self.lanes.unwrap_or(DEFAULT_LANES)).unwrap_or(Lanes::ONE);
         // The journals of a keyspace that was dropped would be replayed into its successor.
         let cleared = fence::renew_journals(nats, store, clock).await;
-        cleared.context("the keyspace is empty, so NATS must start afresh too; if it should not be, check --scylla")?;
+        cleared.context("the keyspace is empty, so NATS must start afresh too; if it should not be, check --postgres or --scylla")?;
         tidings_migrations::mark_new_data(store, clock.now_ms()).await?;
         Ok(store.open_epoch(lanes, clock.now_ms()).await?)
     }
@@ -226,25 +199,4 @@ impl ClusterArgs {
             allow_unsynced: self.nats_allow_unsynced,
         }
     }
-
-    fn scylla_options(&self) -> ScyllaOptions {
-        ScyllaOptions {
-            nodes: listed(&self.scylla),
-            keyspace: self.keyspace.clone(),
-            user: self.scylla_user.clone(),
-            password: self.scylla_password.clone(),
-            tls: self.scylla_tls,
-            ca: self.scylla_ca.clone(),
-            cert: self.scylla_cert.clone(),
-            key: self.scylla_key.clone(),
-            datacenter: self.scylla_datacenter.clone(),
-            replication: self.replication,
-            allow_unsynced: self.scylla_allow_unsynced,
-        }
-    }
-}
-
-/// People put spaces after commas, and a comma at the end.
-fn listed(items: &[String]) -> Vec<String> {
-    items.iter().map(|item| item.trim().to_owned()).filter(|item| !item.is_empty()).collect()
 }

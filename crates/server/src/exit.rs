@@ -9,7 +9,7 @@ use std::{
 use crate::logging;
 
 use tidings_bus::NatsError;
-use tidings_store::ScyllaError;
+use tidings_store::DatabaseError;
 
 /// Any other error exits with 1.
 #[derive(Clone, Copy, Debug)]
@@ -69,11 +69,11 @@ pub fn nats_error(error: NatsError) -> anyhow::Error {
     }
 }
 
-pub fn scylla_error(error: ScyllaError) -> anyhow::Error {
+pub fn database_error(error: DatabaseError) -> anyhow::Error {
     match error {
-        ScyllaError::Misconfigured(_) => Exit::Usage.because(error),
-        ScyllaError::Unreachable(_) => Exit::Unreachable.because(error),
-        ScyllaError::Unauthorized(_) => Exit::Unauthorized.because(error),
-        ScyllaError::Incompatible(_) => error.into(),
+        DatabaseError::Misconfigured(_) => Exit::Usage.because(error),
+        DatabaseError::Unreachable(_) => Exit::Unreachable.because(error),
+        DatabaseError::Unauthorized(_) => Exit::Unauthorized.because(error),
+        DatabaseError::Incompatible(_) => error.into(),
     }
 }

@@ -14,6 +14,7 @@ use tidings_store::{Embedded, Rollback, Store};
 use crate::{
     cluster::Servers,
     exit::{Exit, nats_error},
+    failover::Journals,
     keys::Key,
     settings::ServeArgs,
     tenancy,
@@ -64,7 +65,8 @@ pub fn check(args: &ServeArgs) -> anyhow::Result<Credentials> {
         }
         args.cluster.verify()?;
     } else if args.roles() != Role::ALL {
-        return Err(Exit::Usage.because("--roles is for a cluster: give --nats and --scylla too"));
+        return Err(Exit::Usage
+            .because("--roles is for a cluster: give --nats, and --postgres or --scylla"));
     }
     Ok(Credentials { secret, public_keys, needs_secret })
 }
@@ -147,11 +149,15 @@ impl Opened {
                     store,
                 )
             }
-            Self::Cluster(Servers { nats, store, dataset, fence, .. }) => {
+            Self::Cluster(Servers { nats, database, store, dataset, fence, .. }) => {
                 let dataset = tenancy::record(&store, dataset, claim, clock.now_ms()).await?;
                 let bus = nats.join(node, dataset.lanes, fence.generation, clock).await;
                 let store = store.fenced(Arc::new(dataset.clone()), &fence);
-                (bus.map_err(nats_error)?, dataset, store)
+                let bus = bus.map_err(nats_error)?;
+                let journals =
+                    Journals { bus: bus.clone(), dataset: Arc::new(dataset.clone()), fence };
+                journals.guard(database, &store, clock).await;
+                (bus, dataset, store)
             }
         };
         let peers = bus.clone();

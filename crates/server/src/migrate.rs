@@ -1,4 +1,4 @@
-//! `tidings migrate`: applies a keyspace's CQL migrations, and then its data migrations.
+//! `tidings migrate`: applies a keyspace's changes of tables, and then its data migrations.
 
 use std::time::{Duration, Instant};
 
@@ -26,7 +26,7 @@ const BETWEEN_TURNS: Duration = Duration::from_millis(100);
 
 const EXAMPLES: &str = "\
 Examples:
-  tidings migrate --nats nats://10.0.0.2:4222 --scylla 10.0.0.3:9042
+  tidings migrate --nats nats://10.0.0.2:4222 --postgres postgres://tidings@db.internal/chat
   tidings migrate --config tidings.toml --reset-journal";
 
 /// Create a cluster's keyspace, or bring it up to this release
@@ -48,8 +48,9 @@ pub struct MigrateArgs {
 
 pub async fn run(args: MigrateArgs) -> anyhow::Result<()> {
     if !args.cluster.is_cluster()? {
-        return Err(Exit::Usage
-            .because("give --nats and --scylla; a data folder needs no migrating by hand"));
+        return Err(Exit::Usage.because(
+            "give --nats, and --postgres or --scylla; a data folder needs no migrating by hand",
+        ));
     }
     logging::start_for_command();
     let (clock, keyspace) = (Clock::default(), &args.cluster.keyspace);

@@ -33,3 +33,8 @@ pub fn size(text: &str) -> Result<u64, String> {
         "expected a whole number of bytes, KiB, MiB or GiB above zero, such as 100MiB".into()
     })
 }
+
+/// People put spaces after commas, and a comma at the end.
+pub fn listed(items: &[String]) -> Vec<String> {
+    items.iter().map(|item| item.trim().to_owned()).filter(|item| !item.is_empty()).collect()
+}

@@ -34,7 +34,7 @@ use self::files::FileRestore;
 use crate::{
     cluster::ClusterArgs,
     config::{ConfigFile, SettingOrigins},
-    exit::{self, Exit, nats_error, scylla_error},
+    exit::{self, Exit, database_error, nats_error},
     files::{S3Args, in_data_folder},
     http_client::HttpClientArgs,
     keys::DataFolder,
@@ -50,7 +50,7 @@ Bans, revocations and erasures since the backup are carried over from the data t
 Examples:
   tidings restore tidings.backup --check
   tidings restore tidings.backup --data /var/lib/tidings
-  tidings restore tidings.backup --nats nats://10.0.0.2:4222 --scylla 10.0.0.3:9042";
+  tidings restore tidings.backup --nats nats://10.0.0.2:4222 --postgres postgres://tidings@db.internal/chat";
 
 /// Put a backup into a data folder or a cluster. Stop all its nodes first
 #[derive(clap::Args)]
@@ -259,18 +259,18 @@ impl<'a> Restoring<'a> {
             cluster.lanes_for(self.contents.header.lanes)?,
             format!("the keyspace {}", cluster.keyspace),
         );
-        let (nats, scylla) = cluster.reach().await?;
+        let (nats, database) = cluster.reach().await?;
         nats.check_that_no_node_runs().await.map_err(nats_error)?;
-        scylla.check_not_newer().await.map_err(scylla_error)?;
+        database.check_not_newer().await.map_err(database_error)?;
         // A migration can lock out the earlier release, so it must not precede the prompt.
-        let pending = scylla.pending().await.map_err(scylla_error)?;
+        let pending = database.pending().await.map_err(database_error)?;
         let is_older = pending.first().is_some_and(|next| next.version > 1);
         if is_older {
             self.confirm(&target)?;
         }
-        nats.exclusively(scylla.migrate()).await.map_err(nats_error)?.map_err(scylla_error)?;
-        let open = async || scylla.open(self.clock).await.map_err(scylla_error);
-        let (database, store) = (open().await?, Store::new(open().await?));
+        nats.exclusively(database.migrate()).await.map_err(nats_error)?.map_err(database_error)?;
+        let open = async || database.open(self.clock).await.map_err(database_error);
+        let (old_data, store) = (open().await?, open().await?);
         let has_data = async || match store.get(tables::dataset()).await {
             Err(Error::Unreadable(_)) => Ok(true),
             dataset => dataset.map(|dataset| dataset.is_some()),
@@ -281,21 +281,21 @@ impl<'a> Restoring<'a> {
         }
         let replace = async {
             nats.check_that_no_node_runs().await.map_err(nats_error)?;
-            let replaced = carry_over::replaced(&database, &store).await?;
+            let replaced = carry_over::replaced(&old_data, &store).await?;
             let files = FileRestore::check(self.bucket, self.contents, replaced).await?;
             let (has_data, interrupted) =
                 tokio::try_join!(has_data(), store.get(tables::restoring()))?;
             store.write(&[tables::restoring().put(&())], self.clock.now_ms()).await?;
             let fill = async {
-                let old = carry_over::save(&database, &store, self.clock).await?;
+                let old = carry_over::save(&old_data, &store, self.clock).await?;
                 crate::fence::before_restore(&nats, &store, self.clock).await?;
                 if has_data || interrupted.is_some() {
-                    scylla.truncate().await.map_err(scylla_error)?;
+                    database.truncate().await.map_err(database_error)?;
                 }
                 // Truncation spares this row's table, and an old backup has no row to replace it.
                 store.write(&[tables::data_version().delete()], self.clock.now_ms()).await?;
                 let restored = self.load(&store, lanes, old, &files).await?;
-                carry_over::discard(&database, &store, self.clock).await?;
+                carry_over::discard(&old_data, &store, self.clock).await?;
                 store.write(&[tables::restoring().delete()], self.clock.now_ms()).await?;
                 anyhow::Ok(restored)
             };

@@ -82,18 +82,23 @@ pub trait Backend: Send + Sync {
     /// where writes can overtake one another, the higher stamp wins.
     async fn apply(&self, rows: &[&Row], stamp: u64) -> Result<()>;
 
-    /// Whether `apply` stores all of its rows or none, and writes never overtake one another.
+    /// Whether `apply` stores all of its rows or none.
     fn is_atomic(&self) -> bool {
         false
     }
 
-    /// Hides rows with a lower stamp from every read. Only a backend that several processes share
-    /// needs this, since only there can a late write arrive after a restore.
+    /// Whether several processes use the backend, so that writes can overtake one another.
+    fn is_shared(&self) -> bool {
+        true
+    }
+
+    /// Hides rows with a lower stamp from every read. Only a shared backend needs this, since only
+    /// there can a late write arrive after a restore.
     fn ignore_rows_before(&self, _stamp: u64) {}
 
     /// Sends every live row that belongs in a backup, a page at a time, until the receiver is
-    /// dropped. An atomic backend sends a snapshot. Any other may or may not include concurrent
-    /// writes.
+    /// dropped. A shared backend may or may not include concurrent writes. Any other sends a
+    /// snapshot.
     async fn export(&self, pages: mpsc::Sender<Vec<Row>>) -> Result<()>;
 
     /// Returns disk usage, or `None` if the backend stores nothing on this machine.

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::harness::*;
-use crate::support::{Keyspace, eventually, run, variable};
+use crate::support::{Database, Keyspace, eventually, run, variable};
 
 #[test]
 #[ignore = "needs NATS, and starts a database"]
@@ -12,7 +12,8 @@ fn too_few_replicas_and_any_node_that_does_not_sync_show_and_the_latter_stops_a_
     let (servers, shared) = (Servers::start("--only cql --nodes 3"), Keyspace::unused());
     let first_node = servers.scylla().split(',').next().unwrap();
     // Under the name of one on the shared servers, whose streams are removed afterwards.
-    let mut keyspace = Keyspace::on(variable("TIDINGS_TEST_NATS"), first_node.into());
+    let mut keyspace =
+        Keyspace::on(variable("TIDINGS_TEST_NATS"), Database::Scylla(first_node.into()));
     keyspace.name = shared.name.clone();
     let mut cluster = Cluster::new(keyspace, unlimited()).with(&["--replication 1"]);
     let has = |cluster: &Cluster, severity: &str, words: &str| {

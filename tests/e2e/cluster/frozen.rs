@@ -17,7 +17,7 @@ use crate::{
 const BLANK: &str = "{keyspace}";
 
 async fn database(keyspace: &Keyspace) -> Session {
-    SessionBuilder::new().known_nodes(keyspace.scylla.split(',')).build().await.unwrap()
+    SessionBuilder::new().known_nodes(keyspace.scylla()).build().await.unwrap()
 }
 
 async fn nats(keyspace: &Keyspace) -> jetstream::Context {

@@ -14,6 +14,7 @@ mod lost_journals;
 mod migrating;
 mod nats_settings;
 mod outages;
+mod postgres;
 mod presence;
 mod quotas;
 mod search;

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::harness::*;
-use crate::support::{Finished, Keyspace, Port, Setup, eventually, keys, run, variable};
+use crate::support::{Database, Finished, Keyspace, Port, Setup, eventually, keys, run, variable};
 
 /// Runs `tidings serve` with these flags, for a start that is to fail.
 fn serve(setup: &Setup, flags: &str) -> Finished {
@@ -73,7 +73,7 @@ fn a_start_that_cannot_work_names_the_server_and_the_remedy() {
     let Cluster { setup, keyspace, .. } = &Cluster::new(Keyspace::unused(), Setup::default());
     let vacant = Port::reserve();
     let nowhere = &vacant.address.to_string();
-    let database = keyspace.scylla.split(',').next().unwrap();
+    let database = keyspace.scylla()[0];
     let cases: [(&str, i32, &[&str]); 5] = [
         (&format!("--nats nats://{nowhere}"), 3, &["NATS", nowhere, "start it", "--nats"]),
         (&format!("--scylla {nowhere}"), 3, &[nowhere, "Start ScyllaDB", "--scylla"]),
@@ -92,7 +92,7 @@ fn a_cluster_needs_both_servers_and_both_keys() {
     let (nats, scylla) =
         (format!("--nats nats://{}", vacant.address), format!("--scylla {}", vacant.address));
     for half in [&nats, &scylla] {
-        assert_refused(&serve(&Setup::default(), half), 2, &["both --nats and --scylla"]);
+        assert_refused(&serve(&Setup::default(), half), 2, &["both --nats and a database"]);
     }
     for flags in [GATEWAY, "--lanes 4"] {
         assert_refused(&serve(&Setup::default(), flags), 2, &["is for a cluster"]);
@@ -115,7 +115,8 @@ fn secure_servers_carry_a_message_and_a_wrong_setting_is_named() {
     }
     let authority = variable("TIDINGS_TEST_CA");
     let setup = setup.env("TIDINGS_NATS_CA", &authority).env("TIDINGS_SCYLLA_CA", &authority);
-    let cluster = Cluster::new(Keyspace::on(nats, scylla), setup).with(&[ALL_ROLES; 2]);
+    let cluster =
+        Cluster::new(Keyspace::on(nats, Database::Scylla(scylla)), setup).with(&[ALL_ROLES; 2]);
     let mut bob = cluster[1].login("bob");
     cluster[0].login("alice").say("bob", "sealed");
     assert_eq!(keys(&bob.exactly(1)), ["sealed"]);

@@ -12,7 +12,7 @@ use tidings_delivery::{
 use tidings_idgen::Clock;
 use tidings_protocol::{ConversationId, Error};
 use tidings_schema::tables;
-use tidings_store::{Embedded, ScyllaOptions, ScyllaSetup, Store};
+use tidings_store::{Embedded, Store};
 use tokio_util::sync::CancellationToken;
 
 use crate::support::{Deployment, Socket, app::finish, eventually, now_ms};
@@ -57,13 +57,10 @@ fn import(server: &mut Deployment, commands: Vec<Command>) -> Vec<Result<Outcome
         ..Node::default()
     };
     if server.node_count() > 1 {
-        let (keyspace, list) =
-            (server.keyspace(), |all: &str| all.split(',').map(Into::into).collect());
-        let (name, urls, nodes) = (&keyspace.name, list(&keyspace.nats), list(&keyspace.scylla));
+        let keyspace = server.keyspace();
+        let (name, urls) = (&keyspace.name, keyspace.nats.split(',').map(Into::into).collect());
         return finish(async {
-            let scylla = ScyllaOptions { nodes, keyspace: name.clone(), ..Default::default() };
-            let scylla = ScyllaSetup::connect(scylla).await.unwrap();
-            let store = Store::new(scylla.open(clock).await.unwrap());
+            let store = keyspace.store().await;
             let lanes = store.get(tables::dataset()).await.unwrap().unwrap().lanes;
             let generation = store.fence().await.unwrap().generation;
             let nats = NatsOptions { urls, namespace: name.clone(), ..Default::default() };

@@ -7,14 +7,18 @@ use async_nats::jetstream;
 use futures_util::{TryStreamExt, future::try_join_all};
 use scylla::client::{session::Session, session_builder::SessionBuilder};
 use tempfile::TempDir;
+use tidings_store::Store;
 
-use super::app::finish;
+use super::{
+    app::finish,
+    database::{Database, drop_schema},
+};
 
 type Outcome<T = ()> = Result<T, Box<dyn Error>>;
 
 pub const SEARCH_CACHE: &str = "TIDINGS_SEARCH_CACHE";
 
-/// Emptying tables costs a fraction of creating and dropping them, so tests reuse keyspaces.
+/// Emptying tables costs a fraction of creating and dropping them, so tests reuse ScyllaDB's keyspaces.
 static POOL: Mutex<Pool> = Mutex::new(Pool { in_use: 0, spare: Vec::new() });
 
 struct Pool {
@@ -30,8 +34,7 @@ pub struct Keyspace {
     pub name: String,
     /// As `--nats` takes it.
     pub nats: String,
-    /// As `--scylla` takes it.
-    pub scylla: String,
+    pub database: Database,
     search_cache: TempDir,
     /// Whether it is on the shared test servers, where nothing may be left behind.
     is_shared: bool,
@@ -49,18 +52,18 @@ impl Keyspace {
 
     /// A keyspace that does not exist yet.
     pub fn unused() -> Self {
-        let mut keyspace = Self::on(variable("TIDINGS_TEST_NATS"), variable("TIDINGS_TEST_SCYLLA"));
+        let mut keyspace = Self::on(variable("TIDINGS_TEST_NATS"), Database::shared());
         keyspace.is_shared = true;
         POOL.lock().unwrap().in_use += 1;
         keyspace
     }
 
     /// A keyspace on servers that are thrown away afterwards.
-    pub fn on(nats: String, scylla: String) -> Self {
+    pub fn on(nats: String, database: Database) -> Self {
         Self {
             name: format!("test_{:016x}", rand::random::<u64>()),
             nats,
-            scylla,
+            database,
             search_cache: TempDir::new().unwrap(),
             is_shared: false,
         }
@@ -71,9 +74,19 @@ impl Keyspace {
         [
             ("TIDINGS_KEYSPACE", &self.name),
             ("TIDINGS_NATS", &self.nats),
-            ("TIDINGS_SCYLLA", &self.scylla),
+            self.database.variable(),
             (SEARCH_CACHE, self.search_cache.path().to_str().unwrap()),
         ]
+    }
+
+    /// The nodes, for a test that is only for ScyllaDB.
+    pub fn scylla(&self) -> Vec<&str> {
+        let Database::Scylla(nodes) = &self.database else { panic!("this test needs ScyllaDB") };
+        nodes.split(',').collect()
+    }
+
+    pub async fn store(&self) -> Store {
+        self.database.open(&self.name).await
     }
 
     /// Holds the search folders of all nodes.
@@ -98,7 +111,11 @@ impl Keyspace {
     /// Returns the keyspace to the pool. The last test to end drops all that are left.
     async fn release(&self) -> Outcome {
         let streams = self.delete_streams().await;
-        let session = SessionBuilder::new().known_nodes(self.scylla.split(','));
+        if let Database::Postgres(url) = &self.database {
+            POOL.lock().unwrap().in_use -= 1;
+            return drop_schema(url, &self.name).await.and(streams);
+        }
+        let session = SessionBuilder::new().known_nodes(self.scylla());
         let session = session.keyspaces_to_fetch([&self.name]).build().await?;
         let is_wanted = POOL.lock().unwrap().in_use > 1;
         let is_spare = is_wanted && streams.is_ok() && self.truncate(&session).await.is_ok();

@@ -5,6 +5,7 @@
 
 pub mod app;
 mod chat;
+mod database;
 mod deployment;
 mod http;
 mod keyspace;
@@ -25,6 +26,7 @@ use std::{
 };
 
 pub use chat::{assert_error, id, keys, numbered};
+pub use database::Database;
 pub use deployment::{API_KEY, Deployment, JWT_SECRET, LANES, Setup};
 pub use http::{Response, get, post, request};
 pub use keyspace::{Keyspace, SEARCH_CACHE, variable};

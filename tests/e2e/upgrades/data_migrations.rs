@@ -10,7 +10,7 @@ use tidings_schema::{
     row::Row,
     tables::{self, Table},
 };
-use tidings_store::{Embedded, ScyllaOptions, ScyllaSetup, Store};
+use tidings_store::{Embedded, Store};
 
 use super::interrupt::{assert_resumed, kill_partway, migrate_to_the_end};
 use crate::support::{Deployment, Setup, app::finish, eventually};
@@ -28,12 +28,7 @@ pub async fn open(server: &Deployment) -> Store {
         });
         return Store::new(opened.unwrap());
     }
-    let setup = ScyllaSetup::connect(ScyllaOptions {
-        nodes: server.keyspace().scylla.split(',').map(str::to_owned).collect(),
-        keyspace: server.keyspace().name.clone(),
-        ..ScyllaOptions::default()
-    });
-    Store::new(setup.await.unwrap().open(Clock::default()).await.unwrap())
+    server.keyspace().store().await
 }
 
 pub fn write(server: &Deployment, rows: &[Row]) {

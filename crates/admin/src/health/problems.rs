@@ -49,6 +49,9 @@ pub fn dependency(Dependency { name, detail, .. }: &Dependency) -> Problem {
         "nats" => {
             "Check that NATS is up, has a majority of its nodes, and can be reached from here. Tidings reconnects by itself."
         }
+        "postgres" => {
+            "Check that PostgreSQL's primary is up, and can be reached from here. Tidings reconnects by itself."
+        }
         "scylla" => {
             "Check with `nodetool status` that the database has a quorum, and that it can be reached from here. Tidings reconnects by itself."
         }

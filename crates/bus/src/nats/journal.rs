@@ -48,7 +48,7 @@ impl NatsJournal {
 
     fn lost(&self, what: impl Display) -> JournalError {
         JournalError::Broken(self.describe(format_args!(
-            "{what}: if NATS has lost data, stop all nodes and run `tidings migrate --reset-journal`"
+            "{what}: if NATS or the database has lost data, stop all nodes and run `tidings migrate --reset-journal`"
         )))
     }
 

@@ -197,6 +197,10 @@ impl Backend for Embedded {
         true
     }
 
+    fn is_shared(&self) -> bool {
+        false
+    }
+
     /// Writes are atomic and never overtake one another, so stages and stamps do not matter here.
     async fn apply(&self, rows: &[&Row], _stamp: u64) -> Result<()> {
         self.writer.write(codec::record(rows)).await

@@ -18,7 +18,7 @@ use super::{
     replication,
     topology::{self, Nodes},
 };
-use crate::{Backend, Result, TablePage};
+use crate::{Backend, Result, TablePage, database::export_order};
 
 #[async_trait]
 impl Backend for Scylla {
@@ -57,10 +57,7 @@ impl Backend for Scylla {
     }
 
     async fn export(&self, pages: mpsc::Sender<Vec<Row>>) -> Result<()> {
-        // A consumer's row points at its failed webhooks, and neither is in the journals. Reading
-        // those last makes sure that the backup has every row that is pointed at.
-        let others = Table::ALL.iter().copied().filter(|table| *table != Table::WebhookJobs);
-        for table in others.chain([Table::WebhookJobs]) {
+        for table in export_order() {
             self.export_table(&*self.session()?, table, &pages).await?;
         }
         Ok(())

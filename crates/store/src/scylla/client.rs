@@ -31,7 +31,6 @@ pub(super) const REQUESTS_PER_CALL: usize = 128;
 
 pub(super) type DriverResult<T> = std::result::Result<T, ExecutionError>;
 
-/// Made by [`ScyllaSetup::open`](super::ScyllaSetup::open).
 pub struct Scylla {
     pub(super) connection: Arc<Connection>,
     pub(super) product: Product,

@@ -21,7 +21,8 @@ use tokio::{
     time::{sleep, timeout},
 };
 
-use super::{ScyllaError, ScyllaOptions, topology};
+use super::{ScyllaOptions, topology};
+use crate::DatabaseError;
 
 pub const REQUEST_TIMEOUT: Duration = Duration::from_secs(5);
 pub const PROBE_TIMEOUT: Duration = Duration::from_secs(3);
@@ -41,7 +42,7 @@ pub struct Connection {
 }
 
 impl Connection {
-    pub async fn connect(options: ScyllaOptions) -> Result<Arc<Self>, ScyllaError> {
+    pub async fn connect(options: ScyllaOptions) -> Result<Arc<Self>, DatabaseError> {
         options.check()?;
         let mut profile = profile(options.datacenter.as_deref()).into_handle();
         let mut builder = SessionBuilder::new()
@@ -79,11 +80,11 @@ impl Connection {
     }
 
     /// The driver connects to the addresses that nodes advertise, which may differ from `--scylla`.
-    fn nodes_out_of_reach(&self) -> ScyllaError {
+    fn nodes_out_of_reach(&self) -> DatabaseError {
         let cluster = self.session().get_cluster_state();
         let addresses: Vec<_> =
             cluster.get_nodes_info().iter().map(|node| node.address.to_string()).collect();
-        ScyllaError::Unreachable(format!(
+        DatabaseError::Unreachable(format!(
             "{} answers, but no node of {} does at the address that it gives ({}). Set each \
              node's broadcast_rpc_address to one that this machine reaches and that any \
              certificate lists",
@@ -117,11 +118,14 @@ fn profile(datacenter: Option<&str>) -> ExecutionProfile {
         .build()
 }
 
-async fn start(builder: &SessionBuilder, options: &ScyllaOptions) -> Result<Session, ScyllaError> {
+async fn start(
+    builder: &SessionBuilder,
+    options: &ScyllaOptions,
+) -> Result<Session, DatabaseError> {
     timeout(SESSION_TIMEOUT, Box::pin(builder.build()))
         .await
-        .map_err(|_| ScyllaError::unreachable(options, "it does not answer"))?
-        .map_err(|error| ScyllaError::connecting(options, error))
+        .map_err(|_| DatabaseError::unreachable(options, "it does not answer"))?
+        .map_err(|error| DatabaseError::connecting(options, error))
 }
 
 /// The driver's reconnect back-off grows to ten seconds, and no stable setting shortens it. That

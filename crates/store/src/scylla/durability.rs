@@ -19,10 +19,8 @@ use tidings_protocol::admin::{Problem, Severity};
 use tidings_schema::migrations::Dialect;
 use tokio::time::sleep;
 
-use super::{
-    ScyllaError,
-    connection::{Connection, PROBE_TIMEOUT},
-};
+use super::connection::{Connection, PROBE_TIMEOUT};
+use crate::DatabaseError;
 
 /// The check repeats, because nodes join and restart with other settings.
 const CHECK_INTERVAL: Duration = Duration::from_secs(10);
@@ -43,7 +41,7 @@ impl Durability {
     pub async fn check(
         connection: Arc<Connection>,
         dialect: Dialect,
-    ) -> Result<Arc<Self>, ScyllaError> {
+    ) -> Result<Arc<Self>, DatabaseError> {
         let this = Arc::new(Self { connection, dialect, readings: Mutex::default() });
         if !this.connection.options.allow_unsynced {
             this.read_all().await;
@@ -54,7 +52,7 @@ impl Durability {
     }
 
     /// Checks `durable_writes`. Call it once the keyspace exists.
-    pub fn check_keyspace(&self) -> Result<(), ScyllaError> {
+    pub fn check_keyspace(&self) -> Result<(), DatabaseError> {
         refuse(self.skips_the_commit_log())
     }
 
@@ -155,9 +153,9 @@ fn problem(severity: Severity, what: String, remedy: String) -> Problem {
     Problem { severity, nodes: Vec::new(), what, remedy }
 }
 
-fn refuse(problem: Option<Problem>) -> Result<(), ScyllaError> {
+fn refuse(problem: Option<Problem>) -> Result<(), DatabaseError> {
     problem.map_or(Ok(()), |Problem { what, remedy, .. }| {
-        Err(ScyllaError::Misconfigured(format!("{what}. {}", remedy.trim_end_matches('.'))))
+        Err(DatabaseError::Misconfigured(format!("{what}. {}", remedy.trim_end_matches('.'))))
     })
 }
 

@@ -9,24 +9,9 @@ use scylla::errors::{
 };
 
 use super::ScyllaOptions;
+use crate::DatabaseError;
 
-/// Why the backend cannot be set up. It never holds a secret.
-#[derive(Clone, Debug, thiserror::Error)]
-pub enum ScyllaError {
-    /// The options are wrong, or do not fit the server.
-    #[error("{0}")]
-    Misconfigured(String),
-    /// Trying again later may work.
-    #[error("{0}")]
-    Unreachable(String),
-    #[error("{0}")]
-    Unauthorized(String),
-    /// The server or the keyspace is not one that this release can use.
-    #[error("{0}")]
-    Incompatible(String),
-}
-
-impl ScyllaError {
+impl DatabaseError {
     pub(super) fn unreachable(options: &ScyllaOptions, cause: impl Display) -> Self {
         Self::Unreachable(format!(
             "cannot reach {}: {cause}. Start ScyllaDB or Cassandra there, or correct --scylla",
@@ -173,16 +158,16 @@ mod tests {
     #[test]
     fn scyllas_refusal_of_too_few_racks_gets_its_remedy() {
         let told =
-            |cause| ScyllaError::statement(&ScyllaOptions::default(), "create", invalid(cause));
+            |cause| DatabaseError::statement(&ScyllaOptions::default(), "create", invalid(cause));
         for cause in [
             "The keyspace 'k' is required to be RF-rack-valid.",
             "Replication factor 3 exceeds the number of racks (1) in dc datacenter1",
         ] {
             let error = told(cause);
             assert!(
-                matches!(error, ScyllaError::Misconfigured(text) if text.contains("many racks"))
+                matches!(error, DatabaseError::Misconfigured(text) if text.contains("many racks"))
             );
         }
-        assert!(matches!(told("unconfigured table"), ScyllaError::Incompatible(_)));
+        assert!(matches!(told("unconfigured table"), DatabaseError::Incompatible(_)));
     }
 }

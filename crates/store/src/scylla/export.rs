@@ -13,40 +13,11 @@ use tokio::sync::mpsc;
 use super::{
     client::Scylla, damage::ReadError, ring::Entry, statements::idempotent, table_scan::Position,
 };
-use crate::{Error, Result};
+use crate::Result;
 
 const PAGE_ROWS: u16 = 500;
 
 impl Scylla {
-    /// Calls `each` with every readable row of these tables, for a restore, and describes each
-    /// table that is damaged. An outage is an error instead, since a later attempt can succeed.
-    pub async fn read_old(
-        &self,
-        tables: &[Table],
-        mut each: impl FnMut(Row),
-    ) -> Result<Vec<String>> {
-        let (session, mut unreadable) = (self.session()?, Vec::new());
-        for &table in tables {
-            let (pages, mut received) = mpsc::channel::<Vec<Row>>(1);
-            let export = async {
-                let pages = pages;
-                self.export_table(&session, table, &pages).await
-            };
-            let consume = async {
-                while let Some(rows) = received.recv().await {
-                    rows.into_iter().for_each(&mut each);
-                }
-            };
-            match tokio::join!(export, consume).0 {
-                Err(Error::Unreadable(cause)) => {
-                    unreadable.push(format!("in the table {}, {cause}", table.shape().name));
-                }
-                outcome => outcome?,
-            }
-        }
-        Ok(unreadable)
-    }
-
     pub(super) async fn export_table(
         &self,
         session: &Session,

@@ -22,4 +22,4 @@ mod topology;
 mod validate;
 mod write;
 
-pub use self::{client::Scylla, error::ScyllaError, options::ScyllaOptions, setup::ScyllaSetup};
+pub use self::{options::ScyllaOptions, setup::ScyllaSetup};

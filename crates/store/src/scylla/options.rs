@@ -49,6 +49,6 @@ impl ScyllaOptions {
     }
 
     pub(super) fn uses_tls(&self) -> bool {
-        self.tls || self.ca.is_some() || self.cert.is_some()
+        self.tls || self.ca.is_some() || self.cert.is_some() || self.key.is_some()
     }
 }

@@ -2,7 +2,8 @@
 
 use tidings_protocol::admin::{Problem, Severity};
 
-use super::{ScyllaError, ScyllaOptions};
+use super::ScyllaOptions;
+use crate::DatabaseError;
 
 /// The fewest replicas that keep a quorum when a node is lost.
 const SAFE_REPLICAS: usize = 3;
@@ -14,15 +15,15 @@ pub fn choose(
     datacenter: &str,
     nodes: usize,
     is_on_loopback: bool,
-) -> Result<usize, ScyllaError> {
+) -> Result<usize, DatabaseError> {
     let has = format!("{} has {nodes} in {datacenter}", options.server());
     match options.replication {
         Some(asked) if asked <= nodes => Ok(asked),
         None if is_on_loopback || nodes >= SAFE_REPLICAS => Ok(nodes.min(SAFE_REPLICAS)),
-        Some(asked) => Err(ScyllaError::Misconfigured(format!(
+        Some(asked) => Err(DatabaseError::Misconfigured(format!(
             "--replication {asked} needs as many nodes, and {has}. Add nodes, or lower it"
         ))),
-        None => Err(ScyllaError::Misconfigured(format!(
+        None => Err(DatabaseError::Misconfigured(format!(
             "a new keyspace gets {SAFE_REPLICAS} replicas, which need as many nodes, and {has}. Start again \
              when all have joined, or give --replication {nodes} if there will be no more"
         ))),

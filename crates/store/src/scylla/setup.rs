@@ -2,16 +2,14 @@
 
 use std::sync::Arc;
 
+use async_trait::async_trait;
 use scylla::{deserialize::value::DeserializeValue, serialize::row::SerializeRow};
 use tidings_idgen::Clock;
-use tidings_schema::{
-    migrations::{self, Dialect, Migration},
-    tables::Table,
-};
+use tidings_schema::migrations::{self, Dialect, Migration};
 use tokio::sync::Semaphore;
 
 use super::{
-    ScyllaError, ScyllaOptions,
+    ScyllaOptions,
     client::{REQUESTS, Scylla},
     connection::Connection,
     durability::Durability,
@@ -20,12 +18,15 @@ use super::{
     statements::{Statements, idempotent, once},
     topology,
 };
+use crate::{
+    Store,
+    database::{Applied, Database, DatabaseError, Keyspace, truncated_tables},
+};
 
-type Result<T> = std::result::Result<T, ScyllaError>;
+type Result<T> = std::result::Result<T, DatabaseError>;
 
 const READ_MIGRATIONS: &str = "read the applied migrations";
 
-/// A connected database whose keyspace may be absent or out of date.
 pub struct ScyllaSetup {
     connection: Arc<Connection>,
     product: Product,
@@ -38,7 +39,7 @@ impl ScyllaSetup {
         let connection = Connection::connect(options).await?;
         let product = identify(&connection).await?;
         if product.is_too_old() {
-            return Err(ScyllaError::Incompatible(format!(
+            return Err(DatabaseError::Incompatible(format!(
                 "{} is {product}, which is too old. Upgrade it, or point --scylla at \
                  ScyllaDB 5.4, Cassandra 4.0 or later",
                 connection.options.server()
@@ -48,22 +49,16 @@ impl ScyllaSetup {
         Ok(Self { connection, product, durability })
     }
 
-    /// What `migrate` would apply. Fails if a newer build has migrated the keyspace beyond what this
-    /// one can run on. Changes nothing.
-    pub async fn pending(&self) -> Result<&'static [Migration]> {
-        let applied = self.applied_version().await?;
-        match migrations::ALL.get(applied..) {
-            Some(pending) => Ok(pending),
-            None if self.oldest_compatible(applied).await? <= migrations::ALL.len() => Ok(&[]),
-            None => Err(self.too_new(applied)),
-        }
+    fn keyspace(&self) -> Keyspace<'_> {
+        let options = &self.connection.options;
+        Keyspace { name: &options.keyspace, server: options.server() }
     }
 
-    /// Fails if the keyspace has any migration that this build does not know. A restore checks this,
-    /// since it could not empty that migration's tables.
-    pub async fn check_not_newer(&self) -> Result<()> {
-        let applied = self.applied_version().await?;
-        if applied > migrations::ALL.len() { Err(self.too_new(applied)) } else { Ok(()) }
+    async fn applied(&self) -> Result<Applied> {
+        let version = self.applied_version().await?;
+        let is_newer = version > migrations::ALL.len();
+        let oldest_compatible = if is_newer { self.oldest_compatible(version).await? } else { 0 };
+        Ok(Applied { version, oldest_compatible })
     }
 
     async fn applied_version(&self) -> Result<usize> {
@@ -99,19 +94,85 @@ impl ScyllaSetup {
         Ok(first::<String>(&self.connection, READ_MIGRATIONS, table, values).await?.is_some())
     }
 
-    fn too_new(&self, applied: usize) -> ScyllaError {
-        ScyllaError::Incompatible(format!(
-            "a newer Tidings migrated the keyspace {} in {} to version {applied}, and this \
-             one knows only {}. Upgrade it, or choose another --keyspace",
-            self.connection.options.keyspace,
-            self.connection.options.server(),
-            migrations::ALL.len()
-        ))
+    /// Checks for it first, because even `IF NOT EXISTS` needs the permission to create keyspaces.
+    async fn create_keyspace(&self) -> Result<()> {
+        let Connection { options, datacenter, .. } = &*self.connection;
+        let task = "create the keyspace";
+        let named = "SELECT keyspace_name FROM system_schema.keyspaces WHERE keyspace_name = ?";
+        if first::<String>(&self.connection, task, named, (&options.keyspace,)).await?.is_some() {
+            // An interrupted run may have left a change on its way to the other nodes.
+            return self.await_agreement().await;
+        }
+        let cluster = self.connection.session().get_cluster_state();
+        let nodes = topology::nodes(&cluster, datacenter).all;
+        let replication =
+            replication::choose(options, datacenter, nodes, topology::is_on_loopback(&cluster))?;
+        let create = format!(
+            "CREATE KEYSPACE IF NOT EXISTS {} WITH replication = \
+             {{'class': 'NetworkTopologyStrategy', '{}': {replication}}}",
+            options.keyspace_in_cql(),
+            datacenter.replace('\'', "''")
+        );
+        self.change_schema(task, create).await
     }
 
-    /// Creates the keyspace if it is absent, applies what is pending and returns that. It can be
-    /// repeated after an interruption, but two must not run at once.
-    pub async fn migrate(&self) -> Result<&'static [Migration]> {
+    /// Without a local replica, every request would fail as if nodes were down.
+    async fn check_replication(&self) -> Result<()> {
+        let Connection { options, datacenter, .. } = &*self.connection;
+        if self.replicas().unwrap_or(0) == 0 {
+            self.refresh().await?;
+        }
+        if self.replicas() == Some(0) {
+            return Err(DatabaseError::Misconfigured(format!(
+                "the keyspace {} in {} has no replica in {datacenter}. Alter its replication, \
+                 or correct --scylla-datacenter",
+                options.keyspace,
+                options.server()
+            )));
+        }
+        Ok(())
+    }
+
+    fn replicas(&self) -> Option<usize> {
+        let Connection { options, datacenter, .. } = &*self.connection;
+        let cluster = self.connection.session().get_cluster_state();
+        topology::replication(&cluster, &options.keyspace, datacenter)
+    }
+
+    async fn change_schema(&self, task: &str, cql: String) -> Result<()> {
+        (self.connection.session().query_unpaged(once(&cql), ()).await)
+            .map_err(|error| DatabaseError::statement(&self.connection.options, task, error))?;
+        self.await_agreement().await
+    }
+
+    async fn await_agreement(&self) -> Result<()> {
+        self.connection.session().await_schema_agreement().await.map(drop).map_err(|cause| {
+            DatabaseError::Unreachable(format!(
+                "the nodes of {} do not agree on the schema: {cause}. Try again; if it lasts, \
+                 restart the node that differs in `nodetool describecluster`",
+                self.connection.options.server()
+            ))
+        })
+    }
+
+    async fn refresh(&self) -> Result<()> {
+        self.connection.session().refresh_metadata().await.map_err(|error| {
+            DatabaseError::statement(&self.connection.options, "read the schema", error.into())
+        })
+    }
+}
+
+#[async_trait]
+impl Database for ScyllaSetup {
+    async fn pending(&self) -> Result<&'static [Migration]> {
+        self.keyspace().pending(self.applied().await?)
+    }
+
+    async fn check_not_newer(&self) -> Result<()> {
+        self.keyspace().check_not_newer(self.applied().await?)
+    }
+
+    async fn migrate(&self) -> Result<&'static [Migration]> {
         let pending = self.pending().await?;
         if pending.is_empty() {
             return Ok(pending);
@@ -151,7 +212,7 @@ impl ScyllaSetup {
         for migration in pending.iter().rev() {
             let (session, version) = (self.connection.session(), i32::from(migration.version));
             let failed =
-                |error| ScyllaError::statement(&self.connection.options, &task(migration), error);
+                |error| DatabaseError::statement(&self.connection.options, &task(migration), error);
             // An older node that sees the migration must also see that it may run on it.
             let oldest = i32::from(migration.oldest_compatible);
             session.query_unpaged(idempotent(&admit), (version, oldest)).await.map_err(failed)?;
@@ -163,18 +224,9 @@ impl ScyllaSetup {
         Ok(pending)
     }
 
-    /// Opens the backend, or fails if a migration is pending. Rows expire by `clock`.
-    pub async fn open(&self, clock: Clock) -> Result<Scylla> {
+    async fn open(&self, clock: Clock) -> Result<Store> {
         let options = &self.connection.options;
-        if let Some(next) = self.pending().await?.first() {
-            return Err(ScyllaError::Incompatible(format!(
-                "the keyspace {} in {} lacks migration {}. Run `tidings migrate`, \
-                 or correct --keyspace",
-                options.keyspace,
-                options.server(),
-                next.name
-            )));
-        }
+        self.keyspace().check_up_to_date(self.applied().await?)?;
         // Requests go straight to a replica only if the driver knows their table.
         self.refresh().await?;
         self.durability.check_keyspace()?;
@@ -182,9 +234,9 @@ impl ScyllaSetup {
             Statements::prepare(&self.connection.session(), &options.keyspace_in_cql())
                 .await
                 .map_err(|error| {
-                    ScyllaError::statement(options, "prepare statements", error.into())
+                    DatabaseError::statement(options, "prepare statements", error.into())
                 })?;
-        Ok(Scylla {
+        Ok(Store::new(Scylla {
             connection: self.connection.clone(),
             product: self.product.clone(),
             durability: self.durability.clone(),
@@ -194,87 +246,19 @@ impl ScyllaSetup {
             cuts: Default::default(),
             damage_logged_at: Default::default(),
             oldest_stamp: Default::default(),
-        })
+        }))
     }
 
-    /// Empties every table but `dataset`, which can meanwhile say that the data is not whole.
-    pub async fn truncate(&self) -> Result<()> {
+    async fn truncate(&self) -> Result<()> {
         let Connection { options, .. } = &*self.connection;
-        for table in Table::ALL.iter().filter(|table| **table != Table::Dataset) {
+        for table in truncated_tables() {
             let table = format!("{}.{}", options.keyspace_in_cql(), table.shape().name);
             let statement = once(&format!("TRUNCATE {table}"));
             (self.connection.session().query_unpaged(statement, ()).await).map_err(|error| {
-                ScyllaError::statement(options, &format!("empty {table}"), error)
+                DatabaseError::statement(options, &format!("empty {table}"), error)
             })?;
         }
         Ok(())
-    }
-
-    /// Checks for it first, because even `IF NOT EXISTS` needs the permission to create keyspaces.
-    async fn create_keyspace(&self) -> Result<()> {
-        let Connection { options, datacenter, .. } = &*self.connection;
-        let task = "create the keyspace";
-        let named = "SELECT keyspace_name FROM system_schema.keyspaces WHERE keyspace_name = ?";
-        if first::<String>(&self.connection, task, named, (&options.keyspace,)).await?.is_some() {
-            // An interrupted run may have left a change on its way to the other nodes.
-            return self.await_agreement().await;
-        }
-        let cluster = self.connection.session().get_cluster_state();
-        let nodes = topology::nodes(&cluster, datacenter).all;
-        let replication =
-            replication::choose(options, datacenter, nodes, topology::is_on_loopback(&cluster))?;
-        let create = format!(
-            "CREATE KEYSPACE IF NOT EXISTS {} WITH replication = \
-             {{'class': 'NetworkTopologyStrategy', '{}': {replication}}}",
-            options.keyspace_in_cql(),
-            datacenter.replace('\'', "''")
-        );
-        self.change_schema(task, create).await
-    }
-
-    /// Without a local replica, every request would fail as if nodes were down.
-    async fn check_replication(&self) -> Result<()> {
-        let Connection { options, datacenter, .. } = &*self.connection;
-        if self.replicas().unwrap_or(0) == 0 {
-            self.refresh().await?;
-        }
-        if self.replicas() == Some(0) {
-            return Err(ScyllaError::Misconfigured(format!(
-                "the keyspace {} in {} has no replica in {datacenter}. Alter its replication, \
-                 or correct --scylla-datacenter",
-                options.keyspace,
-                options.server()
-            )));
-        }
-        Ok(())
-    }
-
-    fn replicas(&self) -> Option<usize> {
-        let Connection { options, datacenter, .. } = &*self.connection;
-        let cluster = self.connection.session().get_cluster_state();
-        topology::replication(&cluster, &options.keyspace, datacenter)
-    }
-
-    async fn change_schema(&self, task: &str, cql: String) -> Result<()> {
-        (self.connection.session().query_unpaged(once(&cql), ()).await)
-            .map_err(|error| ScyllaError::statement(&self.connection.options, task, error))?;
-        self.await_agreement().await
-    }
-
-    async fn await_agreement(&self) -> Result<()> {
-        self.connection.session().await_schema_agreement().await.map(drop).map_err(|cause| {
-            ScyllaError::Unreachable(format!(
-                "the nodes of {} do not agree on the schema: {cause}. Try again; if it lasts, \
-                 restart the node that differs in `nodetool describecluster`",
-                self.connection.options.server()
-            ))
-        })
-    }
-
-    async fn refresh(&self) -> Result<()> {
-        self.connection.session().refresh_metadata().await.map_err(|error| {
-            ScyllaError::statement(&self.connection.options, "read the schema", error.into())
-        })
     }
 }
 
@@ -282,7 +266,7 @@ async fn identify(connection: &Connection) -> Result<Product> {
     let version = async |cql| first::<String>(connection, "read the version", cql, ()).await;
     // ScyllaDB gives the version of an old Cassandra in `system.local`, and its own here.
     let own = match version("SELECT version FROM system.versions").await {
-        Err(error @ ScyllaError::Unreachable(_)) => return Err(error),
+        Err(error @ DatabaseError::Unreachable(_)) => return Err(error),
         answer => answer.ok().flatten(),
     };
     let cluster = connection.session().get_cluster_state();
@@ -301,13 +285,13 @@ async fn first<T: for<'a, 'b> DeserializeValue<'a, 'b>>(
     values: impl SerializeRow,
 ) -> Result<Option<T>> {
     let unexpected = |cause: &dyn std::error::Error| {
-        ScyllaError::Incompatible(format!(
+        DatabaseError::Incompatible(format!(
             "cannot {task} in {}: {cause}",
             connection.options.server()
         ))
     };
     let answer = (connection.session().query_unpaged(idempotent(cql), values).await)
-        .map_err(|error| ScyllaError::statement(&connection.options, task, error))?;
+        .map_err(|error| DatabaseError::statement(&connection.options, task, error))?;
     let rows = answer.into_rows_result().map_err(|cause| unexpected(&cause))?;
     Ok(rows.maybe_first_row::<(T,)>().map_err(|cause| unexpected(&cause))?.map(|(value,)| value))
 }

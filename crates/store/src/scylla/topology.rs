@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 
 use scylla::cluster::{ClusterState, Node, metadata::Strategy};
 
-use super::{ScyllaError, ScyllaOptions};
+use super::ScyllaOptions;
+use crate::DatabaseError;
 
 pub struct Nodes {
     pub up: usize,
@@ -16,14 +17,14 @@ pub struct Nodes {
 pub fn local_datacenter(
     cluster: &ClusterState,
     options: &ScyllaOptions,
-) -> Result<String, ScyllaError> {
+) -> Result<String, DatabaseError> {
     let names: BTreeSet<_> =
         cluster.get_nodes_info().iter().filter_map(|node| node.datacenter.as_ref()).collect();
     match (&options.datacenter, names.first()) {
-        (_, None) => Err(ScyllaError::unreachable(options, "it does not list its nodes")),
+        (_, None) => Err(DatabaseError::unreachable(options, "it does not list its nodes")),
         (None, Some(only)) if names.len() == 1 => Ok((*only).clone()),
         (Some(given), _) if names.contains(given) => Ok(given.clone()),
-        _ => Err(ScyllaError::Misconfigured(format!(
+        _ => Err(DatabaseError::Misconfigured(format!(
             "{} has the data centers {names:?}. Name one of them with --scylla-datacenter",
             options.server()
         ))),

@@ -396,3 +396,58 @@ pub async fn a_table_scan_has_every_live_row_once_whatever_its_page_size(store: 
         }
     }
 }
+
+pub async fn a_late_write_with_a_lower_stamp_changes_nothing(store: Store) {
+    let (inbox, settings) = (fresh(Table::Inbox), fresh(Table::Settings));
+    let rows = |value: Option<&'static str>, expires_at| {
+        [row(&inbox, 1, ""), row(&inbox, 2, ""), row(&settings, (), "")].map(|row| Row {
+            value: value.map(Into::into),
+            expires_at,
+            ..row
+        })
+    };
+    let start = stamp();
+    for (value, expires_at, stamp, expected) in [
+        (Some("a"), None, 10, Some("a")),
+        (Some("z"), None, 9, Some("a")),
+        (None, None, 9, Some("a")),
+        (Some("z"), Some(now() - 1), 9, Some("a")),
+        (None, None, 20, None),
+        (Some("z"), None, 19, None),
+        (Some("b"), Some(u64::MAX), 30, Some("b")),
+        (Some("c"), Some(now() - 1), 40, None),
+        (Some("z"), None, 39, None),
+    ] {
+        let rows = rows(value, expires_at);
+        store.backend().apply(&rows.each_ref(), start + stamp).await.unwrap();
+        assert_eq!(values(&store, &rows).await, vec![expected.map(Into::into); 3], "{stamp}");
+    }
+}
+
+pub async fn many_keys_come_back_in_the_order_asked_with_repeats_and_gaps(store: Store) {
+    let partitions = [Table::Inbox; 2].map(fresh);
+    let numbered = |item: u64| row(&partitions[item as usize % 2], item, item.to_string());
+    apply(&store, &(0..600).map(numbered).collect::<Vec<_>>()).await;
+    let asked = (0..700).rev().chain([5, 5, u64::MAX]);
+    assert_eq!(
+        values(&store, &asked.clone().map(numbered).collect::<Vec<_>>()).await,
+        asked.map(|item| numbered(item).value.filter(|_| item < 600)).collect::<Vec<_>>()
+    );
+}
+
+pub async fn open_and_oversized_bounds_reach_the_extreme_items(store: Store) {
+    let name = |text: &str| Part::Text(text.parse().unwrap());
+    for (table, ends) in [
+        (Table::Contacts, [name("\0"), name(&"\u{10FFFF}".repeat(32))]),
+        (Table::Cursors, [[0; 16], [0xFF; 16]].map(Part::Id)),
+        (Table::Inbox, [0, i64::MAX as u64].map(Part::Number)),
+    ] {
+        let partition = fresh(table);
+        apply(&store, &ends.clone().map(|item| row(&partition, item, "v"))).await;
+        let mut all = Range::first(usize::MAX);
+        if table == Table::Inbox {
+            all.high = Bound::Excluded(u64::MAX.into());
+        }
+        assert_eq!(items(&store, &partition, all).await, ends);
+    }
+}

@@ -3,15 +3,18 @@
 #![allow(clippy::unwrap_used)]
 
 mod cases;
+mod database;
 mod embedded;
+mod postgres;
 mod scylla;
 mod tombstones;
 
 /// Declares every case as a test. `$open` is an async function that returns a store, and anything
-/// that must live as long. Cases use owners of their own, so they can share a store.
+/// that must live as long. Cases use owners of their own, so they can share a store. Cases
+/// that only some backends meet may follow.
 #[macro_export]
 macro_rules! conformance {
-    ($(#[$attribute:meta])* $open:path) => {
+    ($(#[$attribute:meta])* $open:path $(; $($extra:ident)*)?) => {
         $crate::conformance!(@each [$(#[$attribute])*] $open;
             every_table_returns_what_was_written
             an_export_has_every_live_row_with_its_expiry
@@ -24,6 +27,9 @@ macro_rules! conformance {
             a_large_commit_is_whole_and_replaying_it_changes_nothing
             a_reader_that_follows_the_stages_never_meets_a_hole
             a_record_of_a_newer_version_is_refused
+            many_keys_come_back_in_the_order_asked_with_repeats_and_gaps
+            open_and_oversized_bounds_reach_the_extreme_items
+            $($($extra)*)?
         );
     };
     (@each $attributes:tt $open:path; $($case:ident)*) => {

@@ -1,35 +1,28 @@
 //! Needs real servers, which `deploy/servers start` provides.
 
-use std::{ops::Bound, path::PathBuf};
+use std::path::PathBuf;
 
 use scylla::client::session_builder::SessionBuilder;
 use tidings_idgen::Clock;
 use tidings_schema::{
     format::Unreadable,
     migrations,
-    row::{Part, Range, Row},
+    row::{Part, Range},
     tables::Table,
 };
-use tidings_store::{Backend, Error, ScyllaError, ScyllaOptions, ScyllaSetup, Store};
-use tokio::sync::{Mutex, MutexGuard};
+use tidings_store::{Database, Error, ScyllaOptions, ScyllaSetup, Store};
 
-use crate::cases::{self, apply, fresh, items, now, row, stamp, values};
-
-fn variable(name: &str) -> String {
-    std::env::var(name).unwrap_or_else(|_| panic!("set {name}: see deploy/servers --help"))
-}
+use crate::{
+    cases::{self, apply, fresh, items, row, values},
+    database::{self, assert_says, schema_lock, shared_keyspace, variable},
+};
 
 fn at(nodes: &str) -> ScyllaOptions {
     ScyllaOptions {
         nodes: nodes.split(',').map(String::from).collect(),
-        // Named after the tables, so that it is made again when they change.
-        keyspace: format!("conformance_{:x}", tables_digest()),
+        keyspace: shared_keyspace(),
         ..ScyllaOptions::default()
     }
-}
-
-fn tables_digest() -> u64 {
-    xxhash_rust::xxh3::xxh3_64(format!("{:?}", migrations::ALL).as_bytes())
 }
 
 fn plain() -> ScyllaOptions {
@@ -45,20 +38,8 @@ fn secure() -> ScyllaOptions {
     }
 }
 
-/// Migrations must not run at once.
-pub async fn schema_lock() -> MutexGuard<'static, ()> {
-    static LOCK: Mutex<()> = Mutex::const_new(());
-    LOCK.lock().await
-}
-
-/// Each test has its own runtime, and so its own connection.
 async fn open_with(options: ScyllaOptions) -> Store {
-    let setup = ScyllaSetup::connect(options).await.unwrap();
-    if !setup.pending().await.unwrap().is_empty() {
-        let _lock = schema_lock().await;
-        setup.migrate().await.unwrap();
-    }
-    Store::new(setup.open(Clock::default()).await.unwrap())
+    database::open(ScyllaSetup::connect(options).await.unwrap()).await
 }
 
 async fn open() -> (Store, ()) {
@@ -74,80 +55,11 @@ pub fn unused_keyspace() -> ScyllaOptions {
     ScyllaOptions { keyspace: format!("scratch_{:x}", rand::random::<u64>()), ..plain() }
 }
 
-#[track_caller]
-fn assert_says<T>(outcome: Result<T, ScyllaError>, words: &[&str]) {
-    let error = format!("{:?}", outcome.err().expect("an error"));
-    assert!(words.iter().all(|word| error.contains(word)), "{error} lacks one of {words:?}");
-    assert!(!error.contains("hunter2"), "{error}");
-}
-
 crate::conformance!(
     #[ignore = "needs TIDINGS_TEST_SCYLLA"]
-    open
+    open;
+    a_late_write_with_a_lower_stamp_changes_nothing
 );
-
-#[tokio::test]
-#[ignore = "needs TIDINGS_TEST_SCYLLA"]
-async fn a_late_write_with_a_lower_stamp_changes_nothing() {
-    let store = open_with(plain()).await;
-    let (inbox, settings) = (fresh(Table::Inbox), fresh(Table::Settings));
-    let rows = |value: Option<&'static str>, expires_at| {
-        [row(&inbox, 1, ""), row(&inbox, 2, ""), row(&settings, (), "")].map(|row| Row {
-            value: value.map(Into::into),
-            expires_at,
-            ..row
-        })
-    };
-    let start = stamp();
-    for (value, expires_at, stamp, expected) in [
-        (Some("a"), None, 10, Some("a")),
-        (Some("z"), None, 9, Some("a")),
-        (None, None, 9, Some("a")),
-        (Some("z"), Some(now() - 1), 9, Some("a")),
-        (None, None, 20, None),
-        (Some("z"), None, 19, None),
-        (Some("b"), Some(u64::MAX), 30, Some("b")),
-        (Some("c"), Some(now() - 1), 40, None),
-        (Some("z"), None, 39, None),
-    ] {
-        let rows = rows(value, expires_at);
-        store.backend().apply(&rows.each_ref(), start + stamp).await.unwrap();
-        assert_eq!(values(&store, &rows).await, vec![expected.map(Into::into); 3], "{stamp}");
-    }
-}
-
-#[tokio::test]
-#[ignore = "needs TIDINGS_TEST_SCYLLA"]
-async fn many_keys_come_back_in_the_order_asked_with_repeats_and_gaps() {
-    let (store, partitions) = (open_with(plain()).await, [Table::Inbox; 2].map(fresh));
-    let numbered = |item: u64| row(&partitions[item as usize % 2], item, item.to_string());
-    apply(&store, &(0..600).map(numbered).collect::<Vec<_>>()).await;
-    let asked = (0..700).rev().chain([5, 5, u64::MAX]);
-    assert_eq!(
-        values(&store, &asked.clone().map(numbered).collect::<Vec<_>>()).await,
-        asked.map(|item| numbered(item).value.filter(|_| item < 600)).collect::<Vec<_>>()
-    );
-}
-
-#[tokio::test]
-#[ignore = "needs TIDINGS_TEST_SCYLLA"]
-async fn open_and_oversized_bounds_reach_the_extreme_items() {
-    let store = open_with(plain()).await;
-    let name = |text: &str| Part::Text(text.parse().unwrap());
-    for (table, ends) in [
-        (Table::Contacts, [name("\0"), name(&"\u{10FFFF}".repeat(32))]),
-        (Table::Cursors, [[0; 16], [0xFF; 16]].map(Part::Id)),
-        (Table::Inbox, [0, i64::MAX as u64].map(Part::Number)),
-    ] {
-        let partition = fresh(table);
-        apply(&store, &ends.clone().map(|item| row(&partition, item, "v"))).await;
-        let mut all = Range::first(usize::MAX);
-        if table == Table::Inbox {
-            all.high = Bound::Excluded(u64::MAX.into());
-        }
-        assert_eq!(items(&store, &partition, all).await, ends);
-    }
-}
 
 #[tokio::test]
 #[ignore = "needs TIDINGS_TEST_SCYLLA"]
@@ -160,12 +72,12 @@ async fn a_migration_is_applied_once_resumed_if_cut_short_and_refused_if_newer()
     assert_eq!(setup.migrate().await.unwrap(), migrations::ALL);
     assert_eq!(setup.migrate().await.unwrap(), []);
     let kept = [row(&fresh(Table::Settings), (), "kept")];
-    apply(&Store::new(setup.open(clock).await.unwrap()), &kept).await;
+    apply(&setup.open(clock).await.unwrap(), &kept).await;
 
     cql(format!("DROP TABLE {keyspace}.last_seen")).await;
     cql(format!("DELETE FROM {keyspace}.migrations WHERE id = 0")).await;
     assert_eq!(setup.migrate().await.unwrap(), migrations::ALL);
-    let store = Store::new(setup.open(clock).await.unwrap());
+    let store = setup.open(clock).await.unwrap();
     assert_eq!(values(&store, &kept).await, [Some("kept".into())]);
     cases::an_empty_table_has_no_owners(&store).await;
     cases::every_table_returns_what_was_written(store).await;
@@ -186,7 +98,7 @@ async fn a_migration_is_applied_once_resumed_if_cut_short_and_refused_if_newer()
     assert_says(setup.open(clock).await, &words);
     admit(newer - 1).await;
     assert_eq!(setup.migrate().await.unwrap(), []);
-    let store = Store::new(setup.open(clock).await.unwrap());
+    let store = setup.open(clock).await.unwrap();
     assert_eq!(values(&store, &kept).await, [Some("kept".into())]);
     assert_says(setup.check_not_newer().await, &words);
     cql(format!("DROP KEYSPACE {keyspace}")).await;
@@ -204,7 +116,8 @@ async fn an_existing_keyspace_keeps_its_replication_and_the_probe_says_so() {
 
     cql(format!("CREATE KEYSPACE {keyspace} WITH replication = {one_copy}")).await;
     setup.migrate().await.unwrap();
-    let backend = setup.open(Clock::default()).await.unwrap();
+    let store = setup.open(Clock::default()).await.unwrap();
+    let backend = store.backend();
     let line = backend.probe().await.unwrap();
     assert!(line.starts_with("Cassandra ") || line.starts_with("ScyllaDB "), "{line}");
     assert!(line.contains(" nodes up in ") && line.ends_with("replication 1"), "{line}");
@@ -222,8 +135,8 @@ async fn a_row_that_cannot_be_read_is_damage_and_no_outage() {
     let keyspace = options.keyspace.clone();
     let setup = ScyllaSetup::connect(options).await.unwrap();
     setup.migrate().await.unwrap();
-    let open = async || setup.open(Clock::default()).await.unwrap();
-    let (backend, store) = (open().await, Store::new(open().await));
+    let store = setup.open(Clock::default()).await.unwrap();
+    let backend = store.backend();
     let [spoilt, other] = [Table::Followers; 2].map(fresh);
     let (columns, owner) = ("conversation, bucket, number", &spoilt.owner);
     cql(format!("INSERT INTO {keyspace}.followers ({columns}) VALUES ({owner}, 3, 1)")).await;
@@ -231,7 +144,7 @@ async fn a_row_that_cannot_be_read_is_damage_and_no_outage() {
 
     let read = backend.scan(spoilt, Range::first(1)).await;
     assert!(matches!(read, Err(Error::Unreadable(Unreadable::Damaged))), "{read:?}");
-    let unread = backend.read_old(&[Table::Followers, Table::Access], drop).await.unwrap();
+    let unread = store.read_whole(&[Table::Followers, Table::Access], drop).await.unwrap();
     assert_eq!(unread, ["in the table followers, a record is damaged"]);
     let scanned = cases::scan_whole_table(&store, Table::Followers, 2).await;
     assert_eq!(scanned, (vec![row(&other, 1, "kept").key], 1));

@@ -5,11 +5,12 @@ use tidings_schema::{
     row::{Key, Part, PartitionKey, Range, Row},
     tables::Table,
 };
-use tidings_store::{Scylla, ScyllaSetup, Store};
+use tidings_store::{Database, ScyllaSetup, Store};
 
 use crate::{
     cases::{apply, fresh, items, row, scan_whole_table},
-    scylla::{cql, schema_lock, unused_keyspace},
+    database::schema_lock,
+    scylla::{cql, unused_keyspace},
 };
 
 const TOMBSTONES: u64 = 200_000;
@@ -41,10 +42,16 @@ async fn check_scans(store: &Store, partition: &PartitionKey, live: &[Part]) {
     }
 }
 
-async fn exported(backend: &Scylla, table: Table) -> Vec<Key> {
-    let mut keys = Vec::new();
-    let unread = backend.read_old(&[table], |row: Row| keys.push(row.key)).await.unwrap();
-    assert_eq!(unread, [""; 0]);
+async fn exported(store: &Store, table: Table) -> Vec<Key> {
+    let ((pages, mut read), mut keys) = (tokio::sync::mpsc::channel::<Vec<Row>>(1), Vec::new());
+    let collect = async {
+        while let Some(rows) = read.recv().await {
+            keys.extend(
+                rows.into_iter().map(|row| row.key).filter(|key| key.partition.table == table),
+            );
+        }
+    };
+    tokio::join!(store.backend().export(pages), collect).0.unwrap();
     keys
 }
 
@@ -62,7 +69,7 @@ async fn live_rows_are_found_among_any_number_of_tombstones() {
     let number: fn(u64) -> Part = |number| Part::Number((1 << 56) + (number << 22));
     let name: fn(u64) -> Part =
         |number| Part::Text(format!("org/7f3a9c:ticket-é{number:06}").parse().unwrap());
-    let store = Store::new(open().await);
+    let store = open().await;
     let tables = [Table::Followers, Table::Memberships, Table::Contacts].map(fresh);
     let (numbers, ids, names) = tokio::join!(
         bury(&store, &tables[0], number, &[0, 150_000, TOMBSTONES + 1]),

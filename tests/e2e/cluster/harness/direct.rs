@@ -2,9 +2,8 @@
 
 use async_nats::jetstream;
 use scylla::client::session_builder::SessionBuilder;
-use tidings_idgen::Clock;
 use tidings_schema::{Dataset, row::Row, tables};
-use tidings_store::{ScyllaOptions, ScyllaSetup, Store};
+use tidings_store::Store;
 use tokio::sync::mpsc;
 
 use super::Cluster;
@@ -12,13 +11,7 @@ use crate::support::app::finish;
 
 impl Cluster {
     pub fn store(&self) -> Store {
-        let options = ScyllaOptions {
-            nodes: self.keyspace.scylla.split(',').map(Into::into).collect(),
-            keyspace: self.keyspace.name.clone(),
-            ..ScyllaOptions::default()
-        };
-        let open = async { ScyllaSetup::connect(options).await?.open(Clock::default()).await };
-        Store::new(finish(open).unwrap())
+        finish(self.keyspace.store())
     }
 
     pub fn jetstream(&self) -> jetstream::Context {
@@ -30,7 +23,7 @@ impl Cluster {
     pub fn alter(&self, table_and_change: &str) {
         let statement = format!("ALTER TABLE {}.{table_and_change}", self.keyspace.name);
         finish(async {
-            let session = SessionBuilder::new().known_nodes(self.keyspace.scylla.split(','));
+            let session = SessionBuilder::new().known_nodes(self.keyspace.scylla());
             let session = session.keyspaces_to_fetch([&self.keyspace.name]).build().await.unwrap();
             session.query_unpaged(statement, ()).await.unwrap();
         });

@@ -4,7 +4,7 @@ use std::{collections::HashMap, fs, process::Command, thread};
 
 use tempfile::TempDir;
 
-use crate::support::{Keyspace, Port, last_lines};
+use crate::support::{Database, Keyspace, Port, last_lines};
 
 const SCRIPT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../deploy/servers");
 
@@ -60,7 +60,7 @@ impl Servers {
     /// Returns a keyspace on these servers, or in the shared database if they have none.
     pub fn keyspace(&self) -> Keyspace {
         if let Some(scylla) = self.exports.get("TIDINGS_TEST_SCYLLA") {
-            return Keyspace::on(self.nats().into(), scylla.clone());
+            return Keyspace::on(self.nats().into(), Database::Scylla(scylla.clone()));
         }
         let mut keyspace = Keyspace::empty();
         keyspace.nats = self.nats().into();
