@@ -13,7 +13,7 @@ from pod import Pod, wait_until
 
 def check_example_settings(deployment: Deployment) -> None:
     """The examples' own servers do not exist, so only the hook's first container can run on their settings."""
-    for example in ("scylla",):
+    for example in ("postgres", "scylla"):
         hook = Pod(deployment.namespace, render("values", example), "Job")
         (container,) = hook.spec["initContainers"]
         hook.run(["tidings", *container["args"]], container)

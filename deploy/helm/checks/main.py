@@ -27,6 +27,7 @@ def all_checks(binary: Path, promtool: Path, scratch: str) -> dict[str, Callable
 
     runs = {
         "a cluster on ScyllaDB or Cassandra": cluster.check_on_scylla,
+        "a cluster on PostgreSQL": cluster.check_on_postgres,
         "the settings of the cluster examples": cluster.check_example_settings,
         "one node with the defaults, restarted and restored": single.check_defaults,
         "one node with the examples": single.check_examples,
