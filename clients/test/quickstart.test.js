@@ -132,6 +132,7 @@ class Visitor {
 
 /** Steps 1 to 3, up to where the servers are started. */
 async function install(t, language) {
+  assert.ok(existsSync(BINARY), `${BINARY} is missing, so PATH might give another build`);
   const home = mkdtempSync(join(scratch, `${language}-`));
   let page = PAGE.replaceAll("~/", `${home}/`);
   const ports = { 7400: await freePort(), 7401: await freePort(), 8000: await freePort() };
