@@ -464,21 +464,96 @@ tests:
   - name: files that stay unusable, not a renewal under way
     interval: 1m
     input_series:
-      - series: tidings_tls_files_unusable{instance="broken"}
+      - series: tidings_keys_unusable{instance="broken"}
         values: 1x15
-      - series: tidings_tls_files_unusable{instance="renewing"}
+      - series: tidings_keys_unusable{instance="renewing"}
         values: 0x13 1 1
     alert_rule_test:
       - eval_time: 14m
-        alertname: TidingsCertificateUnusable
+        alertname: TidingsKeysUnusable
         exp_alerts: []
       - eval_time: 15m
-        alertname: TidingsCertificateUnusable
+        alertname: TidingsKeysUnusable
         exp_alerts:
           - exp_labels: {instance: broken, severity: warning}
             exp_annotations:
-              summary: A renewed certificate cannot be loaded.
-              runbook: docs/runbook.md#tidingscertificateunusable
+              summary: Changed keys or a renewed certificate cannot be loaded.
+              runbook: docs/runbook.md#tidingskeysunusable
+
+  - name: a certificate in its last 14 days or its last quarter, not one that is renewed or short-lived
+    interval: 1m
+    input_series:
+      # Of 90 days, 14 are left after 10 minutes.
+      - series: tidings_certificate_expiry_timestamp_seconds{instance="late", setting="tls_cert"}
+        values: 1210200x30
+      - series: tidings_certificate_lifetime_seconds{instance="late", setting="tls_cert"}
+        values: 7776000x30
+      - series: tidings_certificate_expiry_timestamp_seconds{instance="renewed", setting="tls_cert"}
+        values: 1210200x12 8986200x17
+      - series: tidings_certificate_lifetime_seconds{instance="renewed", setting="tls_cert"}
+        values: 7776000x30
+      # Of one day, eight hours are left, and six after 10 minutes.
+      - series: tidings_certificate_expiry_timestamp_seconds{instance="short", setting="nats_cert"}
+        values: 28800x30
+      - series: tidings_certificate_lifetime_seconds{instance="short", setting="nats_cert"}
+        values: 86400x30
+      - series: tidings_certificate_expiry_timestamp_seconds{instance="short-late", setting="nats_cert"}
+        values: 22200x30
+      - series: tidings_certificate_lifetime_seconds{instance="short-late", setting="nats_cert"}
+        values: 86400x30
+    alert_rule_test:
+      - eval_time: 15m
+        alertname: TidingsCertificateExpiring
+        exp_alerts: []
+      - eval_time: 17m
+        alertname: TidingsCertificateExpiring
+        exp_alerts:
+          - exp_labels: {instance: late, setting: tls_cert, severity: warning}
+            exp_annotations:
+              summary: A certificate should have been renewed by now.
+              runbook: docs/runbook.md#tidingscertificateexpiring
+          - exp_labels: {instance: short-late, setting: nats_cert, severity: warning}
+            exp_annotations:
+              summary: A certificate should have been renewed by now.
+              runbook: docs/runbook.md#tidingscertificateexpiring
+      - eval_time: 17m
+        alertname: TidingsCertificateAboutToExpire
+        exp_alerts: []
+
+  - name: a certificate in its last day or past it, not an authority
+    interval: 1m
+    input_series:
+      - series: tidings_certificate_expiry_timestamp_seconds{instance="last-day", setting="tls_cert"}
+        values: 87000x30
+      - series: tidings_certificate_lifetime_seconds{instance="last-day", setting="tls_cert"}
+        values: 7776000x30
+      - series: tidings_certificate_expiry_timestamp_seconds{instance="expired", setting="scylla_cert"}
+        values: 0x30
+      - series: tidings_certificate_lifetime_seconds{instance="expired", setting="scylla_cert"}
+        values: 7776000x30
+      - series: tidings_certificate_expiry_timestamp_seconds{instance="expired", setting="backend_ca"}
+        values: 0x30
+      - series: tidings_certificate_lifetime_seconds{instance="expired", setting="backend_ca"}
+        values: 7776000x30
+    alert_rule_test:
+      - eval_time: 10m
+        alertname: TidingsCertificateAboutToExpire
+        exp_alerts:
+          - exp_labels: {instance: expired, setting: scylla_cert, severity: critical}
+            exp_annotations:
+              summary: A certificate expires within a day, or has expired.
+              runbook: docs/runbook.md#tidingscertificateabouttoexpire
+      - eval_time: 12m
+        alertname: TidingsCertificateAboutToExpire
+        exp_alerts:
+          - exp_labels: {instance: expired, setting: scylla_cert, severity: critical}
+            exp_annotations:
+              summary: A certificate expires within a day, or has expired.
+              runbook: docs/runbook.md#tidingscertificateabouttoexpire
+          - exp_labels: {instance: last-day, setting: tls_cert, severity: critical}
+            exp_annotations:
+              summary: A certificate expires within a day, or has expired.
+              runbook: docs/runbook.md#tidingscertificateabouttoexpire
 
   - name: a file storage that stays unusable or keeps failing, not one failure
     interval: 1m

@@ -170,10 +170,32 @@ groups:
           summary: The login provider's keys cannot be fetched.
           runbook: docs/runbook.md#tidingsjwksfailing
 
-      - alert: TidingsCertificateUnusable
-        expr: tidings_tls_files_unusable == 1
+      - alert: TidingsKeysUnusable
+        expr: tidings_keys_unusable == 1
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: A renewed certificate cannot be loaded.
-          runbook: docs/runbook.md#tidingscertificateunusable
+          summary: Changed keys or a renewed certificate cannot be loaded.
+          runbook: docs/runbook.md#tidingskeysunusable
+
+      - alert: TidingsCertificateExpiring
+        # Tools renew when a third of the lifetime is left, so a short-lived certificate gets a quarter.
+        expr: |
+          tidings_certificate_expiry_timestamp_seconds - time()
+          < clamp_max(tidings_certificate_lifetime_seconds / 4, 14 * 86400)
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: A certificate should have been renewed by now.
+          runbook: docs/runbook.md#tidingscertificateexpiring
+
+      - alert: TidingsCertificateAboutToExpire
+        # Authorities are left out, because they are trusted whatever their dates.
+        expr: |
+          tidings_certificate_expiry_timestamp_seconds{setting=~".+_cert"} - time()
+          < clamp_max(tidings_certificate_lifetime_seconds / 10, 86400)
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: A certificate expires within a day, or has expired.
+          runbook: docs/runbook.md#tidingscertificateabouttoexpire

@@ -16,6 +16,7 @@ use tidings_api::{audit::Caller, routes::openapi};
 use tidings_edge::{AdmittedSocket, Tls};
 use tidings_http_server::{HttpError, Listener, SocketInfo, probes, wrong_method};
 use tidings_protocol::{ErrorCode, admin::OPERATOR_HEADER};
+use tidings_reload::Live;
 use tokio::net::TcpListener;
 
 use crate::health::NodeHealth;
@@ -30,7 +31,7 @@ pub struct AdminListener {
     /// Applies to the TLS handshake and to the headers of each request.
     pub timeout: Duration,
     /// There may be several, so that a key can be replaced without downtime.
-    pub api_keys: Vec<String>,
+    pub api_keys: Live<Vec<String>>,
     pub registry: Registry,
     /// Their URLs are signed, so they need no API key.
     pub files: Router,
@@ -47,7 +48,7 @@ impl AdminListener {
             ([(header::CONTENT_TYPE, OPEN_METRICS)], text)
         };
         let routes = protected
-            .route_layer(middleware::from_fn_with_state(Arc::<[String]>::from(api_keys), authorize))
+            .route_layer(middleware::from_fn_with_state(api_keys, authorize))
             .route("/metrics", get(metrics))
             .route("/v1/openapi.json", get(openapi))
             .method_not_allowed_fallback(wrong_method);
@@ -64,7 +65,7 @@ impl AdminListener {
 }
 
 async fn authorize(
-    State(api_keys): State<Arc<[String]>>,
+    State(api_keys): State<Live<Vec<String>>>,
     Extension(socket): Extension<Arc<SocketInfo>>,
     mut request: Request,
     next: Next,
@@ -74,7 +75,7 @@ async fn authorize(
     let credentials = text(header::AUTHORIZATION.as_str()).and_then(|text| text.split_once(' '));
     let key = credentials.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).and_then(
         |(_, key)| {
-            api_keys.iter().position(|own| key.trim().as_bytes().ct_eq(own.as_bytes()).into())
+            api_keys.get().iter().position(|own| key.trim().as_bytes().ct_eq(own.as_bytes()).into())
         },
     );
     let key = key.ok_or_else(|| {

@@ -13,10 +13,10 @@ use tidings_bus::{
     },
 };
 use tidings_delivery::command::LaneClient;
-use tidings_edge::Tls;
 use tidings_gateway::{Acks, Connections, catch_up::EventReader};
 use tidings_idgen::Clock;
 use tidings_queries::{NodePosition, PresenceLookup, Queries};
+use tidings_reload::Reloader;
 use tidings_schema::Dataset;
 use tidings_store::Store;
 
@@ -51,7 +51,7 @@ pub struct Parts {
     pub events: Arc<EventReader>,
     pub traffic: Arc<Traffic>,
     /// The certificate whose dates `tidings health` checks.
-    pub tls: Option<Tls>,
+    pub keys: Reloader,
 }
 
 pub struct Admin {
@@ -74,7 +74,7 @@ impl Admin {
             store: store.clone(),
             dataset: dataset.clone(),
             connections: connections.clone(),
-            tls: parts.tls,
+            keys: parts.keys,
             files: files.clone(),
             clock,
         });

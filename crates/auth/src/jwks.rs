@@ -9,6 +9,7 @@ use prometheus_client::{
     registry::Registry,
 };
 use tidings_http_client::{HttpClient, Url};
+use tidings_reload::Live;
 use tokio::{
     sync::{Notify, watch},
     time::{Instant, sleep, timeout, timeout_at},
@@ -26,7 +27,7 @@ const WARN_EVERY: Duration = Duration::from_secs(60);
 const SKIPPED_ENTRIES_LOGGED: usize = 8;
 
 pub struct JwksSettings {
-    pub client: HttpClient,
+    pub client: Live<HttpClient>,
     pub url: Url,
     pub refresh: Duration,
     /// The least time from the end of one fetch to the start of the next.
@@ -160,7 +161,7 @@ impl Jwks {
     /// clients are told to retry, not that their tokens are invalid.
     async fn fetch(&self) -> (Option<Vec<PublicKey>>, Result<String, String>) {
         let JwksSettings { client, url, .. } = &self.settings;
-        let entries = match client.get(url, FETCH_TIMEOUT, MAX_JWKS_BYTES).await {
+        let entries = match client.get().get(url, FETCH_TIMEOUT, MAX_JWKS_BYTES).await {
             Ok(body) => jwk::entries(&body),
             Err(failure) => return (None, Err(failure.to_string().escape_debug().to_string())),
         };

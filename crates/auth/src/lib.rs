@@ -7,42 +7,35 @@ mod key;
 mod login;
 mod pem;
 mod public_keys;
+mod secrets;
 mod signature;
 
 use std::time::Duration;
 
 pub use claims::ClaimRules;
 use claims::{ClaimChecker, Claims, KeyScope, LATEST_MS};
-use jsonwebtoken::{Algorithm, DecodingKey, EncodingKey, Header, errors::ErrorKind};
+use jsonwebtoken::{Algorithm, Header, errors::ErrorKind};
 pub use jwks::JwksSettings;
 pub use key::PublicKey;
 use login::MALFORMED;
 pub use login::{Login, Rejection};
 use prometheus_client::registry::Registry;
 pub use public_keys::PublicKeys;
+pub use secrets::Secrets;
 pub use signature::KEYS_TRIED;
 use tidings_protocol::{UserId, admin::Token};
+use tidings_reload::Live;
 
 pub struct Tokens {
-    secret: Option<(EncodingKey, DecodingKey)>,
+    secrets: Live<Secrets>,
     public: Option<PublicKeys>,
     claims: ClaimChecker,
 }
 
 impl Tokens {
-    /// HS256 tokens are checked with `secret` alone, and all others with `public` alone.
-    pub fn new(
-        secret: Option<&str>,
-        public: Option<PublicKeys>,
-        rules: ClaimRules,
-    ) -> jsonwebtoken::errors::Result<Self> {
-        let secret = match secret.map(str::as_bytes) {
-            Some(bytes) => {
-                Some((EncodingKey::from_secret(bytes)?, DecodingKey::from_secret(bytes)?))
-            }
-            None => None,
-        };
-        Ok(Self { secret, public, claims: ClaimChecker::new(rules) })
+    /// HS256 tokens are checked with `secrets` alone, and all others with `public` alone.
+    pub fn new(secrets: Live<Secrets>, public: Option<PublicKeys>, rules: ClaimRules) -> Self {
+        Self { secrets, public, claims: ClaimChecker::new(rules) }
     }
 
     /// Keeps the JWKS fresh, if there is one. A node that checks tokens calls it once.
@@ -70,7 +63,8 @@ impl Tokens {
         ttl: Duration,
         now_ms: u64,
     ) -> jsonwebtoken::errors::Result<Token> {
-        let (signing, _) = self.secret.as_ref().ok_or(ErrorKind::InvalidKeyFormat)?;
+        let secrets = self.secrets.get();
+        let signing = secrets.signing_key().ok_or(ErrorKind::InvalidKeyFormat)?;
         let exp = (u128::from(now_ms) + ttl.as_millis())
             .div_ceil(1000)
             .min((LATEST_MS / 1000).into()) as u64;
@@ -98,20 +92,13 @@ impl Tokens {
         let scope =
             if header.alg == Algorithm::HS256 { KeyScope::ThisApp } else { KeyScope::AnyApp };
         let check_claims = |claims: &Claims| self.claims.check(claims, scope, now_ms);
-        match (header.alg, &self.secret, &self.public) {
-            (Algorithm::HS256, Some((_, secret)), _) => {
-                check_claims(&signature::verify(token, secret, Algorithm::HS256)?.ok_or(
-                    Rejection::Invalid("the token was not signed with this server's secret"),
-                )?)
-            }
-            (Algorithm::HS256, None, _) => Err(Rejection::Invalid(
-                "this server has no secret for HS256 tokens, only public keys",
-            )),
-            (Algorithm::RS256 | Algorithm::ES256 | Algorithm::EdDSA, _, Some(public)) => {
+        match (header.alg, &self.public) {
+            (Algorithm::HS256, _) => check_claims(&self.secrets.get().verify(token)?),
+            (Algorithm::RS256 | Algorithm::ES256 | Algorithm::EdDSA, Some(public)) => {
                 public.check(token, &header, check_claims).await
             }
-            (_, _, Some(_)) => Err(MALFORMED),
-            (_, _, None) => Err(Rejection::Invalid(
+            (_, Some(_)) => Err(MALFORMED),
+            (_, None) => Err(Rejection::Invalid(
                 "the token must be signed with HS256, since this server has no public keys",
             )),
         }
@@ -124,7 +111,7 @@ mod tests {
 
     fn with_secret(letter: &str) -> Tokens {
         let rules = ClaimRules { user_claim: "sub".into(), ..ClaimRules::default() };
-        Tokens::new(Some(&letter.repeat(32)), None, rules).unwrap()
+        Tokens::new(Secrets::new(&[letter.repeat(32)]).unwrap().into(), None, rules)
     }
 
     #[tokio::test]

@@ -11,10 +11,8 @@ use crate::key::PublicKey;
 impl PublicKey {
     /// Every block must be usable: a key that is silently left out would lock its users out.
     pub fn all_in_pem(file: &[u8]) -> Result<Vec<Self>, String> {
-        // Empty lines are dropped, because the parser takes one for the end of the PEM headers.
-        let text = String::from_utf8_lossy(file);
-        let lines: Vec<_> = text.lines().filter(|line| !line.trim().is_empty()).collect();
-        let blocks = ::pem::parse_many(lines.join("\n")).unwrap_or_default();
+        let text = tidings_reload::text(file)?;
+        let blocks = ::pem::parse_many(&text).unwrap_or_default();
         match text.matches("-----BEGIN ").count() {
             0 => Err("it has no line `-----BEGIN PUBLIC KEY-----`; is it PEM, in UTF-8?".into()),
             begun if begun != blocks.len() => Err("a PEM block is damaged or cut short".into()),

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use jsonwebtoken::{Header, dangerous::insecure_decode_claims};
 use prometheus_client::registry::Registry;
+use tidings_reload::Live;
 
 use crate::{
     claims::Claims,
@@ -14,12 +15,12 @@ use crate::{
 };
 
 pub struct PublicKeys {
-    from_files: Vec<PublicKey>,
+    from_files: Live<Vec<PublicKey>>,
     jwks: Option<Arc<Jwks>>,
 }
 
 impl PublicKeys {
-    pub fn new(from_files: Vec<PublicKey>, jwks: Option<JwksSettings>) -> Self {
+    pub fn new(from_files: Live<Vec<PublicKey>>, jwks: Option<JwksSettings>) -> Self {
         Self { from_files, jwks: jwks.map(|settings| Arc::new(Jwks::new(settings))) }
     }
 
@@ -37,7 +38,7 @@ impl PublicKeys {
         check_claims: impl Fn(&Claims) -> Result<Login, Rejection>,
     ) -> Result<Login, Rejection> {
         let verify = |keys: &[PublicKey]| verify_with_any(token, header, keys);
-        if let Some(claims) = verify(&self.from_files)? {
+        if let Some(claims) = verify(&self.from_files.get())? {
             return check_claims(&claims);
         }
         // Unverified claims are used only to reject. That saves a fetch, and a client that was

@@ -19,7 +19,7 @@ pub use encoding::{Request, Topic};
 pub use follow::{CommitNotification, Follower};
 pub use journal::{Journal, JournalError};
 pub use lease::Lease;
-pub use nats::{Nats, NatsError, NatsOptions};
+pub use nats::{Nats, NatsCreds, NatsError, NatsOptions};
 pub use network::{Address, Network, Replier, Unanswered};
 pub use request::{RequestQueue, Responder};
 pub use roster::{Node, Role, Roster, SearchCache};

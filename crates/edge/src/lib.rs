@@ -8,7 +8,6 @@ mod log_throttle;
 mod origins;
 mod refusals;
 mod tls;
-mod validity;
 
 use std::{net::IpAddr, num::NonZeroU32, sync::Arc};
 
@@ -20,7 +19,7 @@ pub use log_throttle::LogThrottle;
 pub use origins::OriginPattern;
 use prometheus_client::registry::Registry;
 use tidings_protocol::{Error, ErrorCode, Quota};
-pub use tls::{Tls, TlsFiles};
+pub use tls::{Certificate, Tls};
 
 use crate::{
     addresses::{AddressKey, FORWARDED_FOR, is_in_any},

@@ -26,4 +26,4 @@ pub use janitor::FileJanitor;
 pub use ownership::{Ownership, OwnershipError};
 pub use routes::routes;
 pub use service::{Files, Parts, Settings, StoredFile, charge_for};
-pub use storage::{S3Credentials, S3Settings, Storage, StorageError};
+pub use storage::{Objects, S3Credentials, S3Settings, Storage, StorageError};

@@ -7,6 +7,7 @@ use std::time::Duration;
 use reqwest::{Certificate, Client, RequestBuilder, header, redirect};
 pub use reqwest::{StatusCode, Url};
 pub use signature::Secret;
+use tidings_reload::Live;
 
 /// Why a call failed. It never holds the URL, whose path or query may be a secret.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -42,11 +43,7 @@ impl HttpClient {
             .redirect(redirect::Policy::none())
             .no_proxy();
         if let Some(pem) = authorities {
-            let certificates = Certificate::from_pem_bundle(pem)?;
-            if certificates.is_empty() {
-                return Err(Failure::Network("it holds no PEM certificate".into()));
-            }
-            client = client.tls_certs_only(certificates);
+            client = client.tls_certs_only(Certificate::from_pem_bundle(pem)?);
         }
         Ok(Self(client.build()?))
     }
@@ -65,10 +62,10 @@ impl HttpClient {
 /// A URL that receives JSON, signed as Standard Webhooks specifies.
 #[derive(Clone)]
 pub struct Endpoint {
-    pub client: HttpClient,
+    pub client: Live<HttpClient>,
     pub url: Url,
     /// Every request is signed with each secret, so the receiver can rotate at any time.
-    pub secrets: Vec<Secret>,
+    pub secrets: Live<Vec<Secret>>,
     pub timeout: Duration,
 }
 
@@ -83,8 +80,8 @@ impl Endpoint {
     ) -> Result<Vec<u8>, Failure> {
         let seconds = now_ms / 1000;
         let signatures: Vec<_> =
-            self.secrets.iter().map(|secret| secret.sign(id, seconds, &json)).collect();
-        let request = (self.client.0.post(self.url.clone()))
+            self.secrets.get().iter().map(|secret| secret.sign(id, seconds, &json)).collect();
+        let request = (self.client.get().0.post(self.url.clone()))
             .header(header::CONTENT_TYPE, "application/json")
             .header("webhook-id", id)
             .header("webhook-timestamp", seconds)

@@ -11,21 +11,21 @@ use tidings_auth::Tokens;
 use tidings_bus::{Bus, messages::limiter::Limiter};
 use tidings_delivery::command::LaneClient;
 use tidings_discovery::Discovery;
-use tidings_edge::Tls;
 use tidings_files::{Files, StorageSettings};
 use tidings_gateway::{Gateway, Occupancies, Presences};
 use tidings_idgen::Clock;
 use tidings_protocol::UserId;
 use tidings_push::Push;
 use tidings_queries::{ChannelCache, NodePosition, ProfileReader, Queries};
+use tidings_reload::Reloader;
 use tidings_schema::{Checkpoint, Dataset, invite::InviteUrl};
 use tidings_search::Search;
 use tidings_store::Store;
 
 pub struct FrontendSettings {
     pub tokens: Tokens,
-    /// The certificate whose dates `tidings health` checks.
-    pub tls: Option<Tls>,
+    /// Tells `tidings health` of unusable keys, and of the certificates' dates.
+    pub keys: Reloader,
     pub deny: DenyList,
     pub before_send: Option<BeforeSend>,
     pub gateway: tidings_gateway::Settings,
@@ -161,7 +161,7 @@ impl Frontend {
             acks: gateway.acks(),
             events: gateway.event_reader(),
             traffic,
-            tls: settings.tls,
+            keys: settings.keys,
         };
         let frontend = Arc::new(Self {
             gateway,

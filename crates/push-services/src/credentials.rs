@@ -1,12 +1,6 @@
-//! Reads credential files as editors and clipboards leave them.
+//! Reads a private key as editors and clipboards leave it.
 
-/// Without the byte order mark, blank lines, and spaces around each line.
-pub fn text(file: &[u8]) -> Result<String, String> {
-    let text = std::str::from_utf8(file).ok().filter(|text| !text.contains('\0'));
-    let text = text.ok_or("it is not UTF-8 text; save it as UTF-8")?;
-    let lines = text.lines().map(|line| line.trim_start_matches('\u{feff}').trim());
-    Ok(lines.filter(|line| !line.is_empty()).flat_map(|line| [line, "\n"]).collect())
-}
+use tidings_reload::text;
 
 /// Returns the key in DER. The parser's own error is left out, because it may quote the key.
 pub fn private_key(file: &[u8]) -> Result<Vec<u8>, String> {

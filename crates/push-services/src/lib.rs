@@ -23,6 +23,6 @@ pub use fcm::{FcmProject, ServiceAccount};
 pub use outcome::Outcome;
 pub use push::Push;
 pub use reqwest::Url;
-pub use services::{Services, Settings};
+pub use services::{Providers, Services, Settings};
 pub use transport::Authorities;
 pub use webpush::Vapid;

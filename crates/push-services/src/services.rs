@@ -6,6 +6,7 @@ use reqwest::Url;
 use tidings_protocol::{
     Error, limits::PUSH_TOKEN_BYTES, push::PushProvider, request::PushRegister,
 };
+use tidings_reload::Live;
 use tidings_schema::push::Address;
 
 use crate::{
@@ -39,13 +40,14 @@ impl Default for Settings {
     }
 }
 
-pub struct Services {
+/// The credentials and connections of every service. A reload replaces them together.
+pub struct Providers {
     apns: Apns,
     fcm: Fcm,
     web_push: WebPush,
 }
 
-impl Services {
+impl Providers {
     /// Does no I/O and builds no HTTP client, so a system without authorities can still start.
     pub fn new(settings: Settings) -> Self {
         let Settings { apns_apps, fcm_projects, endpoints, contact, authorities } = settings;
@@ -55,6 +57,18 @@ impl Services {
             web_push: WebPush::new(&endpoints, contact, &authorities),
         }
     }
+}
+
+pub struct Services(Live<Providers>);
+
+impl Services {
+    pub fn new(settings: Settings) -> Self {
+        Self(Providers::new(settings).into())
+    }
+
+    pub fn following(providers: Live<Providers>) -> Self {
+        Self(providers)
+    }
 
     /// Checks and normalizes a registration.
     pub fn address(&self, request: &PushRegister) -> Result<Address, Error> {
@@ -63,15 +77,16 @@ impl Services {
             false => Ok(()),
         };
         let (app, is_sandbox) = (request.app.as_deref(), request.sandbox == Some(true));
+        let providers = self.0.get();
         match request.provider {
             PushProvider::Apns => {
                 refuse(request.subscription.is_some(), "subscription", "APNs")?;
-                self.apns.address(token(request)?, app, is_sandbox)
+                providers.apns.address(token(request)?, app, is_sandbox)
             }
             PushProvider::Fcm => {
                 refuse(request.subscription.is_some(), "subscription", "FCM")?;
                 refuse(is_sandbox, "sandbox", "FCM")?;
-                self.fcm.address(token(request)?, app)
+                providers.fcm.address(token(request)?, app)
             }
             PushProvider::Webpush => {
                 let missing = || Error::bad_field("subscription", "Web Push needs `subscription`");
@@ -79,7 +94,7 @@ impl Services {
                 refuse(request.token.is_some(), "token", "Web Push")?;
                 refuse(app.is_some(), "app", "Web Push")?;
                 refuse(is_sandbox, "sandbox", "Web Push")?;
-                let address = self.web_push.address(subscription);
+                let address = providers.web_push.address(subscription);
                 address.map_err(|cause| Error::bad_field("subscription", cause))
             }
         }
@@ -88,10 +103,13 @@ impl Services {
     /// The name of the service that serves an address, or why the settings no longer allow it.
     /// Users cannot add to the names, so they can label metrics.
     pub fn service_of(&self, address: &Address) -> Result<Arc<str>, String> {
+        let providers = self.0.get();
         Ok(Arc::clone(match address {
-            Address::Apns { topic, is_sandbox, .. } => &self.apns.service(topic, *is_sandbox)?.name,
-            Address::Fcm { project, .. } => &self.fcm.service(project)?.name,
-            Address::WebPush { endpoint, .. } => &self.web_push.service(endpoint)?.0.name,
+            Address::Apns { topic, is_sandbox, .. } => {
+                &providers.apns.service(topic, *is_sandbox)?.name
+            }
+            Address::Fcm { project, .. } => &providers.fcm.service(project)?.name,
+            Address::WebPush { endpoint, .. } => &providers.web_push.service(endpoint)?.0.name,
         }))
     }
 
@@ -99,15 +117,19 @@ impl Services {
     pub fn takes_silent(&self, address: &Address) -> bool {
         match address {
             Address::Apns { .. } | Address::Fcm { .. } => true,
-            Address::WebPush { endpoint, .. } => {
-                self.web_push.service(endpoint).is_ok_and(|(service, _)| service.is_listed())
-            }
+            Address::WebPush { endpoint, .. } => self
+                .0
+                .get()
+                .web_push
+                .service(endpoint)
+                .is_ok_and(|(service, _)| service.is_listed()),
         }
     }
 
     /// Lists what is configured, for the lines that the server prints at its start.
     pub fn summary(&self) -> Vec<String> {
-        self.apns.summary().chain(self.fcm.summary()).chain(self.web_push.summary()).collect()
+        let Providers { apns, fcm, web_push } = &*self.0.get();
+        apns.summary().chain(fcm.summary()).chain(web_push.summary()).collect()
     }
 
     /// Makes one attempt, after waiting its turn if the service has many calls in flight.
@@ -117,16 +139,18 @@ impl Services {
 
     /// The error is the outcome of an attempt that got no answer.
     async fn attempt(&self, push: Push<'_>) -> Result<Outcome, Outcome> {
+        let providers = self.0.get();
         match push.address {
             Address::Apns { token, topic, is_sandbox } => {
-                let service = self.apns.service(topic, *is_sandbox).map_err(Outcome::refused)?;
+                let service =
+                    providers.apns.service(topic, *is_sandbox).map_err(Outcome::refused)?;
                 service.send(token, push).await
             }
             Address::Fcm { token, project } => {
-                self.fcm.service(project).map_err(Outcome::refused)?.send(token, push).await
+                providers.fcm.service(project).map_err(Outcome::refused)?.send(token, push).await
             }
             Address::WebPush { endpoint, public_key, auth_secret } => {
-                self.web_push.send(endpoint, public_key, auth_secret, push).await
+                providers.web_push.send(endpoint, public_key, auth_secret, push).await
             }
         }
     }

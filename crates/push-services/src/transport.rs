@@ -14,7 +14,7 @@ use reqwest::{
 use tidings_schema::notification_queue::Priority;
 use tokio::sync::{OnceCell, Semaphore, SemaphorePermit};
 
-use crate::{Outcome, credentials};
+use crate::Outcome;
 
 const TIMEOUT: Duration = Duration::from_secs(10);
 const ANSWER_BYTES: usize = 16 << 10;
@@ -34,12 +34,9 @@ const CANCELED: &str = "request was canceled";
 pub struct Authorities(Arc<[Certificate]>);
 
 impl Authorities {
-    pub fn parse(file: &[u8]) -> Result<Self, String> {
-        let certificates = Certificate::from_pem_bundle(credentials::text(file)?.as_bytes());
-        let certificates = certificates.map_err(|_| "its PEM is damaged")?;
-        if certificates.is_empty() {
-            return Err("it holds no PEM certificate".into());
-        }
+    pub fn parse(pem: &str) -> Result<Self, String> {
+        let certificates =
+            Certificate::from_pem_bundle(pem.as_bytes()).map_err(|_| "its PEM is damaged")?;
         // Only building a client parses them.
         let client = Client::builder().no_proxy().tls_certs_only(certificates.clone()).build();
         client.map_err(|error| format!("a certificate is damaged: {}", cause(error)))?;

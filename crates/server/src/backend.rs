@@ -1,18 +1,21 @@
 //! The settings that put the app's backend in charge: denied requests, webhooks and the before-send hook.
 
-use std::time::Duration;
+use std::{path::PathBuf, time::Duration};
 
 use tidings_api::{BeforeSend, CHANNEL_BROWSE};
 use tidings_delivery::command::DIRECT_START;
 use tidings_http_client::{Endpoint, Secret};
 use tidings_protocol::{request::Request, webhook};
+use tidings_reload::{Inputs, KeySet, Reloader};
 
 use crate::{
-    exit::Exit,
-    http_client::HttpClientArgs,
+    http_client::SharedClient,
+    keys::KeyList,
     parse::{duration, period},
+    reload::usage,
 };
 
+const SECRETS: KeySet = KeySet { label: "webhook_secrets", name: "the webhook secrets" };
 /// A connection cannot work without these.
 const NEVER_DENIED: [&str; 3] = ["hello", "ack", "token.refresh"];
 /// The value of `--before-send-events` that selects every type.
@@ -53,6 +56,14 @@ pub struct BackendArgs {
         help_heading = "Backend"
     )]
     webhook_secret: Vec<String>,
+    /// A file of those secrets, one on each line. Reloaded when it changes
+    #[arg(
+        long,
+        env = "TIDINGS_WEBHOOK_SECRET_FILE",
+        value_name = "FILE",
+        help_heading = "Backend"
+    )]
+    webhook_secret_file: Option<PathBuf>,
     /// The types of webhook to send. There are also message.unread, receipt, reaction, conversation.deleted, report and message.stopped
     #[arg(long, env = "TIDINGS_WEBHOOK_EVENTS", value_name = "TYPE,…", value_delimiter = ',', default_value = webhook::DEFAULT_TYPES.join(","), value_parser = webhook_type, help_heading = "Backend")]
     webhook_events: Vec<&'static str>,
@@ -127,13 +138,21 @@ impl Backend {
 }
 
 impl BackendArgs {
-    pub fn open(&self, http_client: &HttpClientArgs) -> anyhow::Result<Backend> {
-        let endpoint = |flag: &str, text: &Option<String>, timeout| -> anyhow::Result<_> {
+    pub fn open(&self, http_client: &SharedClient, reloader: &Reloader) -> anyhow::Result<Backend> {
+        let mut shared_secrets = None;
+        let mut endpoint = |flag, text: &Option<String>, timeout| -> anyhow::Result<_> {
             let Some(text) = text else {
                 return Ok(None);
             };
-            let (url, secrets) = (http_client.url(flag, text)?, self.secrets(flag)?);
-            Ok(Some(Endpoint { client: http_client.client()?, url, secrets, timeout }))
+            let url = http_client.args.url(flag, text)?;
+            let secrets = match shared_secrets.take() {
+                Some(secrets) => secrets,
+                None => {
+                    reloader.follow(SECRETS, move |inputs| secrets(inputs, flag)).map_err(usage)?
+                }
+            };
+            shared_secrets = Some(secrets.clone());
+            Ok(Some(Endpoint { client: http_client.get()?, url, secrets, timeout }))
         };
         let before_send =
             endpoint("--before-send-url", &self.before_send_url, self.before_send_timeout)?.map(
@@ -178,20 +197,19 @@ impl BackendArgs {
             false => self.before_send_events.clone(),
         }
     }
+}
 
-    /// Checked here and not by clap, whose error would show the secret.
-    fn secrets(&self, needed_by: &str) -> anyhow::Result<Vec<Secret>> {
-        let given = self.webhook_secret.iter().filter(|text| !text.trim().is_empty());
-        let secrets: Result<Vec<_>, _> = given.map(|text| text.parse()).collect();
-        let secrets =
-            secrets.map_err(|why| Exit::Usage.because(format!("TIDINGS_WEBHOOK_SECRET: {why}")))?;
-        if secrets.is_empty() {
-            return Err(Exit::Usage.because(format!(
-                "{needed_by} needs TIDINGS_WEBHOOK_SECRET; make one with `echo whsec_$(openssl rand -base64 32)`"
-            )));
-        }
-        Ok(secrets)
+/// Checked here and not by clap, whose error would show the secret.
+fn secrets(inputs: &mut Inputs, needed_by: &str) -> Result<Vec<Secret>, String> {
+    let list = KeyList::of_setting(inputs, "--webhook-secret")?.unwrap_or_default();
+    let secrets: Result<Vec<_>, _> = list.split_at_commas().map(str::parse).collect();
+    let secrets = secrets.map_err(|why| format!("{}: {why}", list.origin))?;
+    if secrets.is_empty() {
+        return Err(format!(
+            "{needed_by} needs TIDINGS_WEBHOOK_SECRET or --webhook-secret-file; make one with `echo whsec_$(openssl rand -base64 32)`"
+        ));
     }
+    Ok(secrets)
 }
 
 fn one_of(text: &str, names: Vec<&'static str>) -> Result<&'static str, String> {

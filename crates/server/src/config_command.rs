@@ -62,9 +62,7 @@ pub async fn run(
     origins.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
     let file = origins.file.as_ref().map(|path| path.display().to_string());
     if let Command::Check(_) = command {
-        let checked = CheckedSettings::new(&args.serve)
-            .await
-            .map_err(|error| origins.name_file_keys(error))?;
+        let checked = CheckedSettings::new(&args.serve, &origins)?;
         let push = String::from_iter(
             checked.push.services.summary().iter().map(|line| format!("\nPush: {line}")),
         );

@@ -2,11 +2,13 @@
 
 use std::{net::SocketAddr, num::NonZeroU32, path::PathBuf, str::FromStr};
 
-use tidings_edge::{Edge, EdgeSettings, Network, OriginPattern, Tls, TlsFiles};
+use tidings_edge::{Certificate, Edge, EdgeSettings, Network, OriginPattern, Tls};
 use tidings_protocol::{Quota, Rate};
-use tokio::signal::unix::{SignalKind, signal};
+use tidings_reload::{KeySet, Reloader};
 
-use crate::{exit::Exit, parse::address};
+use crate::{exit::Exit, parse::address, reload::usage};
+
+const CERTIFICATE: KeySet = KeySet { label: "tls_certificate", name: "the TLS certificate" };
 
 #[derive(clap::Args)]
 pub struct EdgeArgs {
@@ -58,9 +60,9 @@ pub struct EdgeArgs {
 }
 
 impl EdgeArgs {
-    pub async fn open(&self) -> anyhow::Result<Edge> {
+    pub fn open(&self, reloader: &Reloader) -> anyhow::Result<Edge> {
         Ok(Edge::new(EdgeSettings {
-            tls: self.tls().await?,
+            tls: self.tls(reloader)?,
             allowed_origins: non_blank(&self.allowed_origins),
             trusted_proxies: non_blank(&self.trusted_proxies),
             exempt_addresses: non_blank(&self.exempt_addresses),
@@ -70,18 +72,19 @@ impl EdgeArgs {
     }
 
     /// The flags' combination is checked here, because clap's `requires` ignores the settings file.
-    async fn tls(&self) -> anyhow::Result<Option<Tls>> {
-        let mistake = match (self.tls_cert.clone(), self.tls_key.clone(), self.admin_tls_listen) {
-            (Some(cert), Some(key), _) => {
-                let tls = Tls::start(TlsFiles { cert, key }, signal(SignalKind::hangup())?).await;
-                return tls.map(Some).map_err(|cause| Exit::Usage.because(cause));
+    fn tls(&self, reloader: &Reloader) -> anyhow::Result<Option<Tls>> {
+        if self.tls_cert.is_none() && self.tls_key.is_none() {
+            let mistake = "--admin-tls-listen needs --tls-cert and --tls-key";
+            return self.admin_tls_listen.map_or(Ok(None), |_| Err(Exit::Usage.because(mistake)));
+        }
+        let certificate = reloader.follow(CERTIFICATE, |inputs| {
+            match (inputs.path("--tls-cert"), inputs.path("--tls-key")) {
+                (Some(cert), Some(key)) => Certificate::load(inputs, &cert, &key),
+                (Some(_), None) => Err("--tls-cert needs --tls-key".into()),
+                (None, _) => Err("--tls-key needs --tls-cert".into()),
             }
-            (None, None, None) => return Ok(None),
-            (Some(_), None, _) => "--tls-cert needs --tls-key",
-            (None, Some(_), _) => "--tls-key needs --tls-cert",
-            (None, None, Some(_)) => "--admin-tls-listen needs --tls-cert and --tls-key",
-        };
-        Err(Exit::Usage.because(mistake))
+        });
+        Ok(Some(Tls::new(certificate.map_err(usage)?)))
     }
 }
 

@@ -4,19 +4,22 @@ use std::{path::Path, time::Duration};
 
 use anyhow::Context;
 use clap::builder::BoolishValueParser;
-use tidings_files::{S3Credentials, S3Settings, Settings, Storage};
+use tidings_files::{Objects, S3Credentials, S3Settings, Settings, Storage};
 use tidings_media::Inspector;
+use tidings_reload::{Inputs, KeySet, Reloader};
 
 use crate::{
     exit::Exit,
-    http_client::HttpClientArgs,
+    http_client::{BACKEND_CA, HttpClientArgs},
     parse::{period, size},
+    reload::usage,
 };
 
 /// The hidden command with which the server runs itself, to examine one file.
 pub const INSPECT: &str = "inspect-file";
 /// A file's record lists its pieces, and must stay small.
 const LARGEST_FILE: u64 = 16 << 30;
+const S3_KEYS: KeySet = KeySet { label: "s3_credentials", name: "the S3 credentials" };
 
 #[derive(clap::Args)]
 pub struct FileArgs {
@@ -39,7 +42,7 @@ pub struct FileArgs {
     pub s3: S3Args,
 }
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 pub struct S3Args {
     /// Keep files in this bucket, under a prefix that nothing else uses. A cluster needs it for files
     #[arg(long, env = "TIDINGS_S3_URL", value_name = "s3://BUCKET/PREFIX", value_parser = bucket, help_heading = "Files")]
@@ -100,7 +103,34 @@ impl FileArgs {
 impl S3Args {
     /// `None` if no bucket is given. It connects to nothing.
     pub fn open(&self, http_client: &HttpClientArgs) -> anyhow::Result<Option<Storage>> {
-        let Some((bucket, prefix)) = self.s3_url.clone() else { return Ok(None) };
+        let Some(bucket) = &self.s3_url else { return Ok(None) };
+        let objects = self.objects(bucket.clone(), http_client, &mut Inputs::default())?;
+        Ok(Some(Storage::in_s3(objects.into())))
+    }
+
+    /// Like [`open`](Self::open), with keys and authorities that follow their files.
+    pub fn follow(
+        &self,
+        http_client: &HttpClientArgs,
+        reloader: &Reloader,
+    ) -> anyhow::Result<Option<Storage>> {
+        let Some(bucket) = self.s3_url.clone() else { return Ok(None) };
+        let (mut args, mut http_client) = (self.clone(), http_client.clone());
+        let objects = reloader.follow(S3_KEYS, move |inputs| {
+            args.s3_access_key_id = inputs.values("--s3-access-key-id").pop();
+            args.s3_secret_access_key = inputs.values("--s3-secret-access-key").pop();
+            http_client.backend_ca = inputs.path(BACKEND_CA);
+            args.objects(bucket.clone(), &http_client, inputs)
+        });
+        Ok(Some(Storage::in_s3(objects?)))
+    }
+
+    fn objects(
+        &self,
+        (bucket, prefix): (String, String),
+        http_client: &HttpClientArgs,
+        inputs: &mut Inputs,
+    ) -> anyhow::Result<Objects> {
         let given = |text: &Option<String>| {
             text.as_deref().map(str::trim).filter(|text| !text.is_empty()).map(str::to_owned)
         };
@@ -135,7 +165,10 @@ impl S3Args {
             return Err(Exit::Usage.because("--s3-endpoint takes no user, password or query"));
         }
         // Amazon's own certificates come from the system's authorities.
-        let authorities = if endpoint.is_some() { http_client.authorities()? } else { None };
+        let authorities = (http_client.backend_ca.as_ref().filter(|_| endpoint.is_some()))
+            .map(|path| inputs.authorities(BACKEND_CA, path).map(String::into_bytes))
+            .transpose()
+            .map_err(usage)?;
         let settings = S3Settings {
             bucket,
             prefix,
@@ -144,9 +177,7 @@ impl S3Args {
             credentials,
             authorities,
         };
-        Storage::in_s3(settings)
-            .map(Some)
-            .map_err(|cause| Exit::Usage.because(format!("--s3-url: {cause}")))
+        Objects::in_s3(settings).map_err(|cause| Exit::Usage.because(format!("--s3-url: {cause}")))
     }
 }
 

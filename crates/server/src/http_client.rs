@@ -1,40 +1,26 @@
 //! The settings of the HTTP client that calls the app's own servers.
 
-use std::{
-    net::IpAddr,
-    path::{Path, PathBuf},
-};
+use std::{cell::OnceCell, net::IpAddr, path::PathBuf};
 
 use tidings_http_client::{HttpClient, Url};
+use tidings_reload::{Inputs, KeySet, Live, Reloader};
 
-use crate::exit::Exit;
+use crate::{exit::Exit, reload::usage};
 
-#[derive(clap::Args)]
+pub const BACKEND_CA: &str = "--backend-ca";
+const AUTHORITIES: KeySet = KeySet { label: "backend_ca", name: "the backend's authorities" };
+
+#[derive(Clone, clap::Args)]
 pub struct HttpClientArgs {
     /// PEM authorities to trust, in place of the system's, when calling your servers
     #[arg(long, env = "TIDINGS_BACKEND_CA", value_name = "FILE", help_heading = "Backend")]
-    backend_ca: Option<PathBuf>,
+    pub backend_ca: Option<PathBuf>,
     /// Hosts on a network that you trust, which may be called with http://. Loopback always may
     #[arg(long, env = "TIDINGS_ALLOW_PLAIN_HTTP", value_name = "HOST,…", value_delimiter = ',', value_parser = host, help_heading = "Backend")]
     allow_plain_http: Vec<String>,
 }
 
 impl HttpClientArgs {
-    pub fn client(&self) -> anyhow::Result<HttpClient> {
-        let Some(path) = &self.backend_ca else {
-            let unusable =
-                |cause| format!("{cause}; install the system's authorities, or give --backend-ca");
-            return HttpClient::new(None).map_err(|cause| Exit::Usage.because(unusable(cause)));
-        };
-        HttpClient::new(self.authorities()?.as_deref()).map_err(|cause| unusable(path, &cause))
-    }
-
-    /// The PEM file of `--backend-ca`, if it is given.
-    pub fn authorities(&self) -> anyhow::Result<Option<Vec<u8>>> {
-        let read = |path: &PathBuf| std::fs::read(path).map_err(|cause| unusable(path, &cause));
-        self.backend_ca.as_ref().map(read).transpose()
-    }
-
     /// Checked here and not by clap, whose error would show a URL that may hold a secret.
     pub fn url(&self, flag: &str, text: &str) -> anyhow::Result<Url> {
         let url = Url::parse(text.trim()).ok();
@@ -53,8 +39,36 @@ impl HttpClientArgs {
     }
 }
 
-fn unusable(authorities: &Path, cause: &dyn std::fmt::Display) -> anyhow::Error {
-    Exit::Usage.because(format!("--backend-ca {}: {cause}", authorities.display()))
+/// The client that webhooks, the hook and the JWKS share. It is built only if one of them is on, so
+/// that a system without authorities can still start.
+pub struct SharedClient<'a> {
+    pub args: &'a HttpClientArgs,
+    reloader: &'a Reloader,
+    client: OnceCell<Live<HttpClient>>,
+}
+
+impl<'a> SharedClient<'a> {
+    pub fn new(args: &'a HttpClientArgs, reloader: &'a Reloader) -> Self {
+        Self { args, reloader, client: OnceCell::new() }
+    }
+
+    pub fn get(&self) -> anyhow::Result<Live<HttpClient>> {
+        if let Some(client) = self.client.get() {
+            return Ok(client.clone());
+        }
+        let client = self.reloader.follow(AUTHORITIES, load_client).map_err(usage)?;
+        Ok(self.client.get_or_init(|| client).clone())
+    }
+}
+
+fn load_client(inputs: &mut Inputs) -> Result<HttpClient, String> {
+    let Some(path) = inputs.path(BACKEND_CA) else {
+        return HttpClient::new(None).map_err(|cause| {
+            format!("{cause}; install the system's authorities, or give {BACKEND_CA}")
+        });
+    };
+    HttpClient::new(Some(inputs.authorities(BACKEND_CA, &path)?.as_bytes()))
+        .map_err(|cause| format!("{BACKEND_CA} {}: {cause}", path.display()))
 }
 
 fn is_loopback(host: &str) -> bool {

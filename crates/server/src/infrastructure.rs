@@ -1,13 +1,18 @@
 //! Opens the bus and the store that the services run on, from a data folder or a cluster's servers.
 //! The services cannot tell the two apart.
 
-use std::{net::SocketAddr, path::Path, sync::Arc};
+use std::{
+    net::SocketAddr,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use anyhow::Context;
 use tidings_auth::{ClaimRules, PublicKeys, Tokens};
 use tidings_bus::{Bus, Node, Role};
 use tidings_idgen::Clock;
 use tidings_migrations::Migrator;
+use tidings_reload::{Live, Reloader};
 use tidings_schema::{Dataset, Lanes, tables};
 use tidings_store::{Embedded, Rollback, Store};
 
@@ -15,7 +20,9 @@ use crate::{
     cluster::Servers,
     exit::{Exit, nats_error},
     failover::Journals,
-    keys::Key,
+    http_client::SharedClient,
+    keys::{self, Key},
+    reload,
     settings::ServeArgs,
     tenancy,
 };
@@ -30,7 +37,7 @@ pub struct Infrastructure {
 pub struct Secrets {
     pub tokens: Tokens,
     /// Each of these keys gives access to the admin and backend APIs.
-    pub api_keys: Vec<String>,
+    pub api_keys: Live<Vec<String>>,
 }
 
 /// The storage of a node that has not joined the cluster yet, so no other node knows of it.
@@ -39,24 +46,40 @@ pub enum Opened {
     Cluster(Servers),
 }
 
-/// The keys from the settings, which are checked before anything is opened.
+/// The keys from the settings, which are checked before anything is opened. Those that are `None`
+/// come from the data folder.
 pub struct Credentials {
-    secret: Vec<String>,
+    jwt_secrets: Option<Live<tidings_auth::Secrets>>,
+    api_keys: Option<Live<Vec<String>>>,
     public_keys: Option<PublicKeys>,
-    needs_secret: bool,
 }
 
-pub fn check(args: &ServeArgs) -> anyhow::Result<Credentials> {
-    let (secret, api_keys) = (args.keys.given(Key::JwtSecret)?, args.keys.given(Key::ApiKey)?);
+fn follow_jwt_secrets(
+    in_folder: Option<PathBuf>,
+    reloader: &Reloader,
+) -> anyhow::Result<Live<tidings_auth::Secrets>> {
+    keys::follow(Key::JwtSecret, in_folder, reloader, |keys| {
+        tidings_auth::Secrets::new(&keys).map_err(|cause| cause.to_string())
+    })
+}
+
+pub fn check(
+    args: &ServeArgs,
+    http_client: &SharedClient,
+    reloader: &Reloader,
+) -> anyhow::Result<Credentials> {
     args.logins.claims.check()?;
-    let public_keys = args.logins.public_keys(&args.http_client)?;
+    let public_keys = args.logins.public_keys(http_client, reloader)?;
     // With public keys, no secret is generated: it would be a second way to log in that nobody asked for.
     let needs_secret = public_keys.is_none() || args.demo;
+    let jwt_secrets = (args.keys.is_given(Key::JwtSecret) || !needs_secret)
+        .then(|| follow_jwt_secrets(None, reloader))
+        .transpose()?;
+    let api_keys = (args.keys.is_given(Key::ApiKey))
+        .then(|| keys::follow(Key::ApiKey, None, reloader, Ok))
+        .transpose()?;
     if args.cluster.is_cluster()? {
-        let missing = [
-            (Key::JwtSecret, needs_secret && secret.is_empty()),
-            (Key::ApiKey, api_keys.is_empty()),
-        ];
+        let missing = [(Key::JwtSecret, jwt_secrets.is_none()), (Key::ApiKey, api_keys.is_none())];
         if let Some((key, _)) = missing.into_iter().find(|(_, is_missing)| *is_missing) {
             return Err(Exit::Usage.because(format!(
                 "all nodes of a cluster need the same keys: {}",
@@ -64,43 +87,56 @@ pub fn check(args: &ServeArgs) -> anyhow::Result<Credentials> {
             )));
         }
         args.cluster.verify()?;
+        reload::watch_cluster_files(reloader)?;
     } else if args.roles() != Role::ALL {
         return Err(Exit::Usage
             .because("--roles is for a cluster: give --nats, and --postgres or --scylla"));
     }
-    Ok(Credentials { secret, public_keys, needs_secret })
+    Ok(Credentials { jwt_secrets, api_keys, public_keys })
+}
+
+impl Credentials {
+    /// Takes the keys that were not given from the data folder, whose lock the caller must hold.
+    fn complete(self, args: &ServeArgs, reloader: &Reloader) -> anyhow::Result<Secrets> {
+        let in_folder = |key| args.keys.ensure_file(key).map(Some);
+        let jwt_secrets = match self.jwt_secrets {
+            Some(given) => given,
+            None => follow_jwt_secrets(in_folder(Key::JwtSecret)?, reloader)?,
+        };
+        let api_keys = match self.api_keys {
+            Some(given) => given,
+            None => keys::follow(Key::ApiKey, in_folder(Key::ApiKey)?, reloader, Ok)?,
+        };
+        let rules =
+            ClaimRules { reads_profile: args.profile_from_token, ..args.logins.claims.rules() };
+        Ok(Secrets { tokens: Tokens::new(jwt_secrets, self.public_keys, rules), api_keys })
+    }
 }
 
 pub async fn open(
     args: &ServeArgs,
-    Credentials { mut secret, public_keys, needs_secret }: Credentials,
+    credentials: Credentials,
+    reloader: &Reloader,
     clock: Clock,
 ) -> anyhow::Result<(Opened, Secrets)> {
-    let secrets = |secret: Vec<String>, api_keys| {
-        let secret = secret.first().map(String::as_str);
-        let rules =
-            ClaimRules { reads_profile: args.profile_from_token, ..args.logins.claims.rules() };
-        let tokens = Tokens::new(secret, public_keys, rules)?;
-        anyhow::Ok(Secrets { tokens, api_keys })
-    };
     if args.cluster.is_cluster()? {
-        let secrets = secrets(secret, args.keys.given(Key::ApiKey)?)?;
+        let secrets = credentials.complete(args, reloader)?;
         return Ok((Opened::Cluster(args.cluster.connect(clock, false).await?), secrets));
     }
     let folder = Embedded::open(&args.keys.folder.data, clock)?;
     folder.compact_every(args.compact_every);
     let store = Store::new(folder);
     let secret_file = args.keys.file(Key::JwtSecret);
-    if needs_secret {
-        secret = args.keys.get_or_generate(Key::JwtSecret)?;
-    } else if secret.is_empty() && secret_file.exists() {
+    if credentials.jwt_secrets.as_ref().is_some_and(|all| all.get().is_empty())
+        && secret_file.exists()
+    {
         tracing::warn!(
             "{} is not used beside public keys, so HS256 tokens are refused; to accept them too, {}",
             secret_file.display(),
             Key::JwtSecret.how_to_give()
         );
     }
-    let secrets = secrets(secret, args.keys.get_or_generate(Key::ApiKey)?)?;
+    let secrets = credentials.complete(args, reloader)?;
     migrate_folder(&store, &args.keys.folder.data, clock).await?;
     Ok((Opened::Folder(store), secrets))
 }

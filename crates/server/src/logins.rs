@@ -1,15 +1,18 @@
 //! The settings that decide which login tokens are accepted.
 
-use std::{fs, time::Duration};
+use std::time::Duration;
 
 use clap::builder::BoolishValueParser;
 use tidings_auth::{ClaimRules, JwksSettings, KEYS_TRIED, PublicKey, PublicKeys};
+use tidings_reload::{Inputs, KeySet, Reloader};
 
-use crate::{exit::Exit, http_client::HttpClientArgs, parse::period};
+use crate::{exit::Exit, http_client::SharedClient, parse::period, reload::usage};
+
+const PUBLIC_KEYS: KeySet = KeySet { label: "jwt_public_keys", name: "the public keys of tokens" };
 
 #[derive(clap::Args)]
 pub struct LoginArgs {
-    /// PEM files of public keys that check RS256, ES256 and EdDSA tokens
+    /// PEM files of public keys that check RS256, ES256 and EdDSA tokens. Reloaded when they change
     #[arg(long, env = "TIDINGS_JWT_PUBLIC_KEY", value_name = "FILE,…", value_delimiter = ',', value_parser = text, help_heading = "Logins")]
     jwt_public_key: Vec<String>,
     /// Where your login provider publishes its public keys. Needs --jwt-issuer and --jwt-audience
@@ -75,13 +78,18 @@ impl ClaimArgs {
 
 impl LoginArgs {
     /// `None` if there are neither files nor a JWKS.
-    pub fn public_keys(&self, http_client: &HttpClientArgs) -> anyhow::Result<Option<PublicKeys>> {
-        let (fixed, jwks) = (self.read_files()?, self.jwks(http_client)?);
-        if fixed.is_empty() && jwks.is_none() {
+    pub fn public_keys(
+        &self,
+        http_client: &SharedClient,
+        reloader: &Reloader,
+    ) -> anyhow::Result<Option<PublicKeys>> {
+        if self.jwt_public_key.is_empty() && self.jwks_url.is_none() {
             return Ok(None);
         }
+        let from_files = reloader.follow(PUBLIC_KEYS, read_public_keys).map_err(usage)?;
+        let jwks = self.jwks(http_client)?;
         self.check_claim_rules()?;
-        Ok(Some(PublicKeys::new(fixed, jwks)))
+        Ok(Some(PublicKeys::new(from_files, jwks)))
     }
 
     /// A provider signs other apps' tokens with the same keys, and only `iss` and `aud` tell them
@@ -107,30 +115,25 @@ impl LoginArgs {
         )))
     }
 
-    fn read_files(&self) -> anyhow::Result<Vec<PublicKey>> {
-        let mut keys = Vec::new();
-        for path in &self.jwt_public_key {
-            let pem = fs::read(path).map_err(|cause| cause.to_string());
-            keys.extend(
-                pem.and_then(|pem| PublicKey::all_in_pem(&pem)).map_err(|why| {
-                    Exit::Usage.because(format!("--jwt-public-key {path}: {why}"))
-                })?,
-            );
-        }
-        if keys.len() > KEYS_TRIED {
-            return Err(Exit::Usage.because(format!(
-                "--jwt-public-key takes at most {KEYS_TRIED} keys, not {}; for more, use --jwks-url",
-                keys.len()
-            )));
-        }
-        Ok(keys)
-    }
-
-    fn jwks(&self, http_client: &HttpClientArgs) -> anyhow::Result<Option<JwksSettings>> {
+    fn jwks(&self, http_client: &SharedClient) -> anyhow::Result<Option<JwksSettings>> {
         let Some(url) = &self.jwks_url else { return Ok(None) };
-        let url = http_client.url("--jwks-url", url)?;
+        let url = http_client.args.url("--jwks-url", url)?;
         let (refresh, cooldown) = (self.jwks_refresh, self.jwks_cooldown.min(self.jwks_refresh));
-        Ok(Some(JwksSettings { client: http_client.client()?, url, refresh, cooldown }))
+        Ok(Some(JwksSettings { client: http_client.get()?, url, refresh, cooldown }))
+    }
+}
+
+fn read_public_keys(inputs: &mut Inputs) -> Result<Vec<PublicKey>, String> {
+    const FLAG: &str = "--jwt-public-key";
+    let mut keys = Vec::new();
+    for path in inputs.values(FLAG) {
+        keys.extend(inputs.file(FLAG, path.trim().as_ref(), PublicKey::all_in_pem)?);
+    }
+    match keys.len() {
+        ..=KEYS_TRIED => Ok(keys),
+        count => Err(format!(
+            "{FLAG} takes at most {KEYS_TRIED} keys, not {count}; for more, use --jwks-url"
+        )),
     }
 }
 

@@ -3,9 +3,9 @@
 use prometheus_client::registry::Registry;
 use tidings_api::DenyList;
 use tidings_auth::Tokens;
-use tidings_edge::Tls;
 use tidings_files::{Storage, StorageSettings};
 use tidings_node::{FrontendSettings, Node, NodeSettings};
+use tidings_reload::Reloader;
 
 use crate::{backend::Backend, infrastructure::Infrastructure, settings::ServeArgs};
 
@@ -17,7 +17,7 @@ const SPARE_SOCKETS: usize = 8192;
 pub async fn start(
     infrastructure: Infrastructure,
     tokens: Tokens,
-    tls: Option<Tls>,
+    keys: Reloader,
     Backend { denied, before_send, webhooks }: Backend,
     (storage, push): (Option<Storage>, tidings_push::Settings),
     args: &ServeArgs,
@@ -37,7 +37,7 @@ pub async fn start(
         roles: args.roles(),
         frontend: FrontendSettings {
             tokens,
-            tls,
+            keys,
             deny: DenyList::new(denied),
             before_send,
             gateway,

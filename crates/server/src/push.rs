@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use clap::{ArgAction, builder::BoolishValueParser};
+use tidings_reload::Reloader;
 
 use crate::{
     http_client::HttpClientArgs,
@@ -26,13 +27,17 @@ pub struct PushArgs {
 }
 
 impl PushArgs {
-    pub fn open(&self, http_client: &HttpClientArgs) -> anyhow::Result<tidings_push::Settings> {
+    pub fn open(
+        &self,
+        http_client: &HttpClientArgs,
+        reloader: &Reloader,
+    ) -> anyhow::Result<tidings_push::Settings> {
         anyhow::ensure!(
             self.push_after < self.push_retention,
             "--push-after must be shorter than --push-retention, or a connected user's notifications would expire unsent"
         );
         Ok(tidings_push::Settings {
-            services: self.services.open(http_client)?,
+            services: self.services.open(http_client, reloader)?,
             after: self.push_after,
             retention: self.push_retention,
             has_previews: self.push_preview,

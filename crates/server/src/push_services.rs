@@ -3,12 +3,19 @@
 use std::{collections::BTreeMap, fmt::Display, path::PathBuf, sync::Arc};
 
 use tidings_push_services::{
-    ApnsApp, ApnsKey, Authorities, FcmProject, ServiceAccount, Services, Settings, Url,
+    ApnsApp, ApnsKey, Authorities, FcmProject, Providers, ServiceAccount, Services, Settings, Url,
 };
+use tidings_reload::{Inputs, KeySet, Reloader};
 
-use crate::{exit::Exit, http_client::HttpClientArgs};
+use crate::{exit::Exit, http_client::HttpClientArgs, reload};
 
-#[derive(clap::Args)]
+const CREDENTIALS: KeySet = KeySet { label: "push_credentials", name: "the push credentials" };
+
+/// The APNs keys in use, by team id, key id and file contents. A key that is loaded again keeps its
+/// provider token, because Apple limits how often that may change.
+type ApnsKeys = BTreeMap<(String, String, Vec<u8>), Arc<ApnsKey>>;
+
+#[derive(Clone, clap::Args)]
 pub struct PushServiceArgs {
     /// Apple apps, each with its .p8 key, which serves production and the sandbox. An entry that ends in :sandbox gives the sandbox a key of its own
     #[arg(
@@ -74,29 +81,44 @@ pub struct PushServiceArgs {
 
 impl PushServiceArgs {
     /// Reads every key and signs with it, but calls no service.
-    pub fn open(&self, http_client: &HttpClientArgs) -> anyhow::Result<Services> {
-        let authorities = (self.push_ca.as_ref())
-            .map(|path| read("--push-ca", &path.to_string_lossy(), Authorities::parse));
-        Ok(Services::new(Settings {
-            apns_apps: self.apns_apps(http_client)?,
-            fcm_projects: self.fcm_projects(http_client)?,
-            endpoints: self.endpoints(http_client)?,
-            contact: self.push_contact.clone(),
-            authorities: authorities.transpose()?.unwrap_or_default(),
-        }))
+    pub fn open(
+        &self,
+        http_client: &HttpClientArgs,
+        reloader: &Reloader,
+    ) -> anyhow::Result<Services> {
+        let (args, http_client, mut keys) = (self.clone(), http_client.clone(), ApnsKeys::new());
+        let providers = reloader.follow(CREDENTIALS, move |inputs| {
+            anyhow::Ok(Providers::new(Settings {
+                apns_apps: args.apns_apps(&http_client, inputs, &mut keys)?,
+                fcm_projects: args.fcm_projects(&http_client, inputs)?,
+                endpoints: args.endpoints(&http_client)?,
+                contact: args.push_contact.clone(),
+                authorities: authorities(inputs).map_err(reload::usage)?,
+            }))
+        });
+        Ok(Services::following(providers?))
     }
 
-    fn apns_apps(&self, http_client: &HttpClientArgs) -> anyhow::Result<Vec<ApnsApp>> {
+    fn apns_apps(
+        &self,
+        http_client: &HttpClientArgs,
+        inputs: &mut Inputs,
+        keys: &mut ApnsKeys,
+    ) -> anyhow::Result<Vec<ApnsApp>> {
         const FLAG: &str = "--apns-apps";
         let production = base_url(http_client, "--apns-url", &self.apns_url)?;
         let sandbox = base_url(http_client, "--apns-sandbox-url", &self.apns_sandbox_url)?;
-        let (mut keys, mut apps) = (BTreeMap::new(), BTreeMap::new());
-        for text in entries(&self.apns_apps) {
+        keys.retain(|_, key| Arc::strong_count(key) > 1);
+        let mut apps = BTreeMap::new();
+        let given = inputs.values(FLAG);
+        for text in entries(&given) {
             let ApnsEntry { bundle_id, team_id, key_id, file, is_sandbox } =
                 ApnsEntry::parse(text).map_err(|cause| usage(FLAG, cause))?;
-            let key = read(FLAG, file, |bytes| ApnsKey::parse(team_id, key_id, bytes))?;
-            let key = keys.entry((team_id, key_id, file)).or_insert_with(|| Arc::new(key));
-            if apps.insert((bundle_id, is_sandbox), key.clone()).is_some() {
+            let key = inputs.file(FLAG, file.as_ref(), |bytes| {
+                let key = Arc::new(ApnsKey::parse(team_id, key_id, bytes)?);
+                Ok(keys.entry((team_id.into(), key_id.into(), bytes.into())).or_insert(key).clone())
+            });
+            if apps.insert((bundle_id, is_sandbox), key.map_err(reload::usage)?).is_some() {
                 return Err(usage(FLAG, format!("{bundle_id} is given twice")));
             }
         }
@@ -110,12 +132,17 @@ impl PushServiceArgs {
         Ok(apps.into_iter().map(app).collect())
     }
 
-    fn fcm_projects(&self, http_client: &HttpClientArgs) -> anyhow::Result<Vec<FcmProject>> {
+    fn fcm_projects(
+        &self,
+        http_client: &HttpClientArgs,
+        inputs: &mut Inputs,
+    ) -> anyhow::Result<Vec<FcmProject>> {
         const FLAG: &str = "--fcm-credentials";
         let url = base_url(http_client, "--fcm-url", &self.fcm_url)?;
         let mut projects: Vec<FcmProject> = Vec::new();
-        for file in entries(&self.fcm_credentials) {
-            let account = read(FLAG, file, ServiceAccount::parse)?;
+        for file in entries(&inputs.values(FLAG)) {
+            let account =
+                inputs.file(FLAG, file.as_ref(), ServiceAccount::parse).map_err(reload::usage)?;
             let id = account.project_id();
             if projects.iter().any(|project| project.account.project_id() == id) {
                 return Err(usage(&format!("{FLAG} {file}"), format!("{id} is given twice")));
@@ -179,19 +206,11 @@ fn entries(list: &[String]) -> impl Iterator<Item = &str> {
     list.iter().map(|text| text.trim()).filter(|text| !text.is_empty())
 }
 
-fn read<T>(
-    flag: &str,
-    file: &str,
-    parse: impl FnOnce(&[u8]) -> Result<T, String>,
-) -> anyhow::Result<T> {
-    let bytes = std::fs::read(file).map_err(|cause| {
-        // The error must not repeat a key that was given in place of its file's name.
-        match file.starts_with('{') || file.contains("-----") || file.len() > 180 {
-            true => usage(flag, format!("give a file's name, not its content ({cause})")),
-            false => usage(&format!("{flag} {file}"), cause),
-        }
-    })?;
-    parse(&bytes).map_err(|cause| usage(&format!("{flag} {file}"), cause))
+fn authorities(inputs: &mut Inputs) -> Result<Authorities, String> {
+    const FLAG: &str = "--push-ca";
+    let Some(path) = inputs.path(FLAG) else { return Ok(Authorities::default()) };
+    Authorities::parse(&inputs.authorities(FLAG, &path)?)
+        .map_err(|cause| format!("{FLAG} {}: {cause}", path.display()))
 }
 
 fn base_url(http_client: &HttpClientArgs, flag: &str, text: &str) -> anyhow::Result<Url> {

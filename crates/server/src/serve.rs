@@ -11,6 +11,7 @@ use tidings_files::Storage;
 use tidings_gateway::ClientListener;
 use tidings_idgen::Clock;
 use tidings_protocol::Action;
+use tidings_reload::Reloader;
 use tidings_store::Embedded;
 use tokio::{
     net::{TcpListener, TcpSocket},
@@ -22,9 +23,11 @@ use crate::{
     config::SettingOrigins,
     exit::{self, Exit},
     files,
+    http_client::SharedClient,
     infrastructure::{self, Credentials, Opened, Secrets},
-    logging, node,
+    logging, node, reload,
     settings::ServeArgs,
+    systemd::Systemd,
 };
 
 /// The kernel's queue of sockets to accept. It is long, since many clients may reconnect at once.
@@ -44,6 +47,7 @@ Chat between two tabs at the `Web` address below, or between two more terminals:
 /// The result of every check that needs no data folder, port or connection. `tidings config check`
 /// stops here.
 pub struct CheckedSettings {
+    reloader: Reloader,
     edge: Edge,
     backend: Backend,
     credentials: Credentials,
@@ -52,7 +56,14 @@ pub struct CheckedSettings {
 }
 
 impl CheckedSettings {
-    pub async fn new(args: &ServeArgs) -> anyhow::Result<Self> {
+    pub fn new(args: &ServeArgs, origins: &SettingOrigins) -> anyhow::Result<Self> {
+        let reloader = origins.reloader().map_err(reload::usage)?;
+        let checked = Self::load(args, reloader).map_err(|error| origins.name_file_keys(error))?;
+        reload::warn_of_dates(&checked.reloader, &[]);
+        Ok(checked)
+    }
+
+    fn load(args: &ServeArgs, reloader: Reloader) -> anyhow::Result<Self> {
         let mut addresses =
             [args.listen, args.admin_listen].into_iter().chain(args.edge.admin_tls_listen);
         if let Some(open) = addresses.find(|address| args.demo && !address.ip().is_loopback()) {
@@ -76,24 +87,26 @@ impl CheckedSettings {
                 "a file of --max-file-size does not fit the `storage` quota; raise its burst with --quota"
             );
         }
+        let http_client = SharedClient::new(&args.http_client, &reloader);
         Ok(Self {
-            edge: args.edge.open().await?,
-            backend: args.backend.open(&args.http_client)?,
-            credentials: infrastructure::check(args)?,
-            bucket: args.files.s3.open(&args.http_client)?,
-            push: args.push.open(&args.http_client)?,
+            edge: args.edge.open(&reloader)?,
+            backend: args.backend.open(&http_client, &reloader)?,
+            credentials: infrastructure::check(args, &http_client, &reloader)?,
+            bucket: args.files.s3.follow(&args.http_client, &reloader)?,
+            push: args.push.open(&args.http_client, &reloader)?,
+            reloader: reloader.clone(),
         })
     }
 }
 
 pub async fn run(args: ServeArgs, origins: SettingOrigins) -> anyhow::Result<()> {
     logging::start(args.log_level, args.log_format);
-    // SIGHUP reloads the certificate. It is caught without TLS too, so that a service manager's
-    // reload does not end the process.
-    let _hangups = signal(SignalKind::hangup())?;
+    // SIGHUP is caught from the start, so that an early reload does not end the process.
+    let hangups = signal(SignalKind::hangup())?;
+    let systemd = Systemd::start();
     origins.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
-    let CheckedSettings { edge, backend, credentials, bucket, push } =
-        CheckedSettings::new(&args).await.map_err(|error| origins.name_file_keys(error))?;
+    let CheckedSettings { reloader, edge, backend, credentials, bucket, push } =
+        CheckedSettings::new(&args, &origins)?;
     let (backend_summary, push_summary) = (backend.summary(), push.services.summary());
     let clock = Clock::offset_by(args.clock_offset_ms);
     let is_gateway = args.roles().contains(&Role::Gateway);
@@ -114,7 +127,8 @@ pub async fn run(args: ServeArgs, origins: SettingOrigins) -> anyhow::Result<()>
         return Err(taken);
     }
     let (opened, Secrets { tokens, api_keys }) =
-        infrastructure::open(&args, credentials, clock).await?;
+        infrastructure::open(&args, credentials, &reloader, clock).await?;
+    tokio::spawn(reload::keep_reloading(reloader.clone(), hangups, systemd.clone()));
     let data = match opened {
         Opened::Folder(_) => args.keys.folder.data.display().to_string(),
         Opened::Cluster(_) => format!("keyspace {}", args.cluster.keyspace),
@@ -135,13 +149,14 @@ pub async fn run(args: ServeArgs, origins: SettingOrigins) -> anyhow::Result<()>
         async || tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} };
     let mut registry = Registry::with_prefix("tidings");
     edge.register(&mut registry);
+    reloader.register(&mut registry);
     if is_gateway {
         tokens.start_fetching(&mut registry);
     }
     let node = node::start(
         opened.join(&args, admin_at, clock).await?,
         tokens,
-        edge.tls(),
+        reloader,
         backend,
         (file_storage, push),
         &args,
@@ -205,6 +220,7 @@ pub async fn run(args: ServeArgs, origins: SettingOrigins) -> anyhow::Result<()>
             invite_url: args.invite_url(),
             files,
         };
+        let health = health.clone();
         tokio::spawn(
             node.frontend.gateway.serve_clients(listener, move || health.reasons_not_ready()),
         );
@@ -213,11 +229,13 @@ pub async fn run(args: ServeArgs, origins: SettingOrigins) -> anyhow::Result<()>
     if let Some(secure_at) = secure_at {
         print_startup_line(format!("         https://{secure_at}"))?;
     }
+    tokio::spawn(systemd.clone().report_readiness(move || health.reasons_not_ready()));
 
     tokio::select! {
         () = stopped() => {}
         () = node.outlives_its_data() => anyhow::bail!("the cluster was upgraded, restored or reset while this node ran; start it again"),
     }
+    systemd.stopping();
     tracing::info!("shutting down; a second signal stops at once");
     tokio::select! {
         () = node.shut_down(args.drain_time) => {}

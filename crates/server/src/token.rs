@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::Context;
-use tidings_auth::Tokens;
+use tidings_auth::{Secrets, Tokens};
 use tidings_idgen::Clock;
 use tidings_protocol::{UserId, admin::Token};
 
@@ -49,7 +49,7 @@ impl SignerArgs {
         let secret = self.keys.get(Key::JwtSecret).context(
             "signing needs the server's secret, and a server with public keys has none unless it is given one",
         )?;
-        let tokens = Tokens::new(Some(&secret), None, self.claims.rules())?;
+        let tokens = Tokens::new(Secrets::new(&[secret])?.into(), None, self.claims.rules());
         tokens.check_user(&user).map_err(|why| Exit::Usage.because(why))?;
         Ok(tokens.sign(user, ttl, Clock::default().now_ms())?)
     }

@@ -4,6 +4,7 @@ use std::{
     fs,
     ops::Range,
     path::{Path, PathBuf},
+    time::{Duration, SystemTime},
 };
 
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
@@ -58,9 +59,19 @@ impl Authority {
 
     /// Valid from the first day of one year to that of another.
     pub fn issue_for(&self, years: Range<i32>) -> Pair {
+        self.issue_with(|params| {
+            params.not_before = rcgen::date_time_ymd(years.start, 1, 1);
+            params.not_after = rcgen::date_time_ymd(years.end, 1, 1);
+        })
+    }
+
+    pub fn issue_expiring_in(&self, time: Duration) -> Pair {
+        self.issue_with(|params| params.not_after = (SystemTime::now() + time).into())
+    }
+
+    fn issue_with(&self, set_dates: impl FnOnce(&mut CertificateParams)) -> Pair {
         let mut params = CertificateParams::new(["127.0.0.1".into()]).unwrap();
-        params.not_before = rcgen::date_time_ymd(years.start, 1, 1);
-        params.not_after = rcgen::date_time_ymd(years.end, 1, 1);
+        set_dates(&mut params);
         let key = KeyPair::generate().unwrap();
         let cert = params.signed_by(&key, &self.issuer).unwrap();
         Pair { chain: cert.pem() + &self.pem(), key: key.serialize_pem(), der: cert.der().to_vec() }

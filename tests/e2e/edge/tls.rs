@@ -1,6 +1,6 @@
 //! The listeners over TLS, and the clients that reach them.
 
-use std::{fs, io::Write, os::unix::fs::symlink, process::Command};
+use std::{fs, io::Write, os::unix::fs::symlink, process::Command, time::Duration};
 
 use serde_json::json;
 use tidings_client::{Config, Error};
@@ -10,6 +10,7 @@ use super::{
     logged, read, refusals,
     visitor::{Visitor, assert_closed, dial},
 };
+use crate::operations::{are_unusable, reload};
 use crate::support::{
     API_KEY, Deployment, JWT_SECRET, Keyspace, LANES, Node, Port, Setup,
     app::{App, accepted, finish},
@@ -42,16 +43,16 @@ fn the_certificate_follows_its_files_and_no_connection_notices() {
     second.write(&authority.path("second"));
     publish("second");
     eventually("the second certificate is served", || serves(&second.der));
-    logged(&server, "reloaded the certificate (its files changed)");
+    logged(&server, "reloaded the TLS certificate");
 
     let cert = authority.path("live/cert.pem");
     let cut_short = &third.chain[..third.chain.len() - 100];
     for (text, why) in [(cut_short, "it is cut short"), (&third.chain, "it is not the key of")] {
         fs::write(&cert, text).unwrap();
-        server.signal("HUP");
-        eventually(why, || server.output().matches(why).count() >= nodes.len());
+        reload(&mut server);
+        assert_eq!(server.output().matches(why).count(), nodes.len());
         assert!(serves(&second.der));
-        assert_eq!(server.metric("tidings_tls_files_unusable"), nodes.len() as u64);
+        assert!(are_unusable(&server, "tls_certificate"));
     }
 
     // As an editor on Windows saves them.
@@ -59,14 +60,10 @@ fn the_certificate_follows_its_files_and_no_connection_notices() {
         fs::write(authority.path(name), format!("\u{feff}{}", text.replace('\n', " \r\n")))
             .unwrap();
     }
-    server.signal("HUP");
-    logged(&server, "reloaded the certificate (SIGHUP)");
-    eventually("the third certificate is served", || {
-        serves(&third.der) && server.metric("tidings_tls_files_unusable") == 0
-    });
-    eventually("both are counted", || {
-        server.metric("tidings_tls_reloads_total") >= 2 * nodes.len() as u64
-    });
+    reload(&mut server);
+    assert!(serves(&third.der) && !are_unusable(&server, "tls_certificate"));
+    let reloads = server.metric(r#"tidings_key_reloads_total{keys="tls_certificate"}"#);
+    assert_eq!(reloads, 2 * nodes.len() as u64);
 
     alice.assert_works();
     server.signal("TERM");
@@ -76,20 +73,39 @@ fn the_certificate_follows_its_files_and_no_connection_notices() {
 
 #[test]
 fn a_certificate_outside_its_dates_is_named_until_it_is_renewed() {
-    const EXPIRED: &str = "the TLS certificate expired at 2020-01-01T00:00:00Z";
+    const EXPIRED: &str = "the certificate in --tls-cert expired at 2020-01-01T00:00:00Z";
     let authority = Authority::new();
     authority.issue_for(2019..2020).write(&authority.path("live"));
     let flags = flags(&authority, "live");
     run(tidings().args(["config", "check"]).args(flags.split(' '))).assert_failed(0, EXPIRED);
-    let server = Deployment::with(&flags);
+    let mut server = Deployment::with(&flags);
     assert_eq!(logged(&server, EXPIRED), server.node_count());
     let health = server.cli("health");
     assert!(health.code == Some(1) && health.stdout.contains(EXPIRED), "{health:?}");
 
+    let seconds = |server: &Deployment, name: &str| {
+        server
+            .node(0)
+            .metric(&format!(r#"tidings_certificate_{name}_seconds{{setting="tls_cert"}}"#))
+    };
+    assert_eq!(seconds(&server, "expiry_timestamp"), 1_577_836_800);
+    assert_eq!(seconds(&server, "lifetime"), 365 * 86_400);
+
     authority.issue_for(3000..3001).write(&authority.path("live"));
-    logged(&server, "the TLS certificate is not valid before 3000-01-01");
+    reload(&mut server);
+    logged(&server, "the certificate in --tls-cert is not valid before 3000-01-01");
+    assert_eq!(seconds(&server, "expiry_timestamp"), 32_535_216_000);
+
+    authority.issue_expiring_in(Duration::from_secs(86_400)).write(&authority.path("live"));
+    reload(&mut server);
+    let health = server.cli("health");
+    assert!(
+        health.code == Some(0) && health.stdout.contains("--tls-cert expires at"),
+        "{health:?}"
+    );
     authority.issue().write(&authority.path("live"));
-    eventually("it is healthy", || server.cli("health").code == Some(0));
+    reload(&mut server);
+    assert!(!server.cli("health").stdout.contains("--tls-cert"));
 }
 
 #[test]

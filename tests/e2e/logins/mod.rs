@@ -7,6 +7,7 @@ mod files;
 mod jwks;
 mod key_server;
 mod providers;
+mod rotation;
 mod signer;
 
 use serde_json::{Value, json};

@@ -7,9 +7,30 @@ pub mod consumers;
 mod health;
 mod inspecting;
 mod moderating;
+mod outgoing_keys;
 mod quotas;
+mod systemd;
 
 use serde_json::{Value, json};
+
+use crate::support::{Deployment, eventually};
+
+/// Sends SIGHUP, and waits until every node has read its keys again.
+#[track_caller]
+pub fn reload(server: &mut Deployment) {
+    let count = |server: &Deployment| server.output().matches("SIGHUP: ").count();
+    let expected = count(server) + server.node_count();
+    server.signal("HUP");
+    eventually("the nodes have reloaded", || count(server) == expected);
+}
+
+/// Whether the nodes, which must agree, report that this set of keys cannot be loaded.
+#[track_caller]
+pub fn are_unusable(server: &Deployment, keys: &str) -> bool {
+    let count = server.metric(&format!(r#"tidings_keys_unusable{{keys="{keys}"}}"#));
+    assert!([0, server.node_count()].contains(&(count as usize)), "{count} nodes say so");
+    count > 0
+}
 
 /// These fields of each item.
 #[track_caller]

@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 use anyhow::Result;
 use parking_lot::Mutex;
 use prometheus_client::registry::Registry;
-use tidings_auth::{ClaimRules, Tokens};
+use tidings_auth::{ClaimRules, Secrets, Tokens};
 use tidings_bus::{Bus, Role};
 use tidings_idgen::Clock;
 use tidings_node::{FrontendSettings, Node, NodeSettings};
@@ -25,7 +25,7 @@ const SOCKET_BYTES: usize = 16 << 10;
 
 pub fn tokens() -> Result<Tokens> {
     let rules = ClaimRules { user_claim: "sub".into(), ..ClaimRules::default() };
-    Ok(Tokens::new(Some(&"simulated ".repeat(4)), None, rules)?)
+    Ok(Tokens::new(Secrets::new(&["simulated ".repeat(4)])?.into(), None, rules))
 }
 
 #[derive(Clone)]
@@ -101,7 +101,7 @@ async fn start(bus: &Bus, store: Store, dataset: &Arc<Dataset>, clock: Clock) ->
                 has_previews: true,
             },
             tokens: tokens()?,
-            tls: None,
+            keys: Default::default(),
             deny: Default::default(),
             before_send: None,
             gateway,

@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use tidings_bus::{Bus, Role, messages::node::Status};
-use tidings_edge::Tls;
 use tidings_files::Files;
 use tidings_gateway::Connections;
 use tidings_idgen::Clock;
 use tidings_protocol::admin::{NodeState, Problem, Severity};
+use tidings_reload::Reloader;
 use tidings_schema::Dataset;
 use tidings_store::Store;
 use tokio::time::Instant;
@@ -21,7 +21,7 @@ pub struct NodeHealth {
     pub(crate) clock: Clock,
     pub(crate) watchdog: Arc<Watchdog>,
     pub(crate) connections: Arc<Connections>,
-    pub(crate) tls: Option<Tls>,
+    pub(crate) keys: Reloader,
     pub(crate) files: Arc<Files>,
 }
 
@@ -58,7 +58,7 @@ impl NodeHealth {
         problems.extend(self.bus.network().into_iter().flat_map(|network| network.problems()));
         problems.extend(disk.and_then(problems::low_disk));
         problems.extend(problems::lag(lag_ms));
-        problems.extend(self.tls.as_ref().and_then(problems::certificate));
+        problems.extend(problems::keys(&self.keys.status(), self.clock.now_ms() / 1000));
         problems.extend(problems::nearly_full(connections, self.connections.max()));
         Status { state, problems, connections, lag_ms, disk }
     }

@@ -4,10 +4,10 @@
 use std::collections::BTreeSet;
 
 use tidings_bus::{Node, Role};
-use tidings_edge::Tls;
 use tidings_protocol::admin::{
     Consumer, Dependency, Disk, Problem, PushService, Search, Severity, Webhooks,
 };
+use tidings_reload::Status;
 
 const LONGEST_LAG_MS: u64 = 2000;
 const LONGEST_CONSUMER_LAG_MS: u64 = 5 * 60_000;
@@ -102,9 +102,21 @@ pub fn nearly_full(connections: u64, most: u64) -> Option<Problem> {
     })
 }
 
-pub fn certificate(tls: &Tls) -> Option<Problem> {
-    let remedy = "Renew the files at --tls-cert and --tls-key, or correct this machine's clock. New files are loaded without a restart.";
-    Some(error(tls.validity_problem()?, remedy))
+pub fn keys(status: &Status, now_seconds: u64) -> Vec<Problem> {
+    let unusable = |failure| {
+        warning(
+            failure,
+            "Repair the file, which is then loaded by itself. Until then, keys that you added are refused and keys that you removed still work. Do not restart the node: it may not start.",
+        )
+    };
+    let dates = status.certificates().into_iter().filter_map(|(flag, validity)| {
+        let what = validity.problem(flag, now_seconds)?;
+        let remedy = "Renew the certificate, or correct this machine's clock. New files are loaded without a restart.";
+        // An authority is trusted whatever its dates.
+        let is_refused = flag.ends_with("-cert") && !validity.includes(now_seconds);
+        Some(if is_refused { error(what, remedy) } else { warning(what, remedy) })
+    });
+    status.failures().map(unusable).chain(dates).collect()
 }
 
 pub fn versions(nodes: &[Node]) -> Option<Problem> {

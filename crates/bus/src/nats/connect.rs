@@ -5,7 +5,9 @@ use std::{error::Error, io, path::Path, sync::Arc, time::Duration};
 use async_nats::{ConnectError, ConnectErrorKind, ConnectOptions, Event, ServerAddr, ServerInfo};
 use tokio::sync::watch;
 
-use super::{NatsError, NatsOptions, batch::MAX_PAYLOAD, connection::Connection, options::Login};
+use super::{
+    NatsError, NatsOptions, batch::MAX_PAYLOAD, connection::Connection, creds, options::Login,
+};
 
 /// Earlier servers can leave replicas with different entries at one sequence after an election.
 const OLDEST_VERSION: [u64; 3] = [2, 14, 4];
@@ -58,32 +60,26 @@ async fn secured(options: &NatsOptions, login: &Login) -> Result<ConnectOptions,
             ConnectOptions::with_user_and_password(user.clone(), password.clone())
         }
         Login::Token(token) => ConnectOptions::with_token(token.clone()),
-        Login::File(path) => {
-            let text = read_armored("--nats-creds", path, "USER JWT").await?;
-            ConnectOptions::with_credentials(&text).map_err(|_| {
-                NatsError::Options(format!("--nats-creds {path:?} holds no valid JWT and seed"))
-            })?
-        }
+        Login::File(path) => creds::follow(path).await?,
     };
     if let Some(ca) = &options.ca {
-        read_armored("--nats-ca", ca, "CERTIFICATE").await?;
+        check_armored("--nats-ca", ca, "CERTIFICATE").await?;
         secured = secured.add_root_certificates(ca.clone());
     }
     if let (Some(cert), Some(key)) = (&options.cert, &options.key) {
-        read_armored("--nats-cert", cert, "CERTIFICATE").await?;
-        read_armored("--nats-key", key, "PRIVATE KEY").await?;
+        check_armored("--nats-cert", cert, "CERTIFICATE").await?;
+        check_armored("--nats-key", key, "PRIVATE KEY").await?;
         secured = secured.add_client_certificate(cert.clone(), key.clone());
     }
     Ok(secured)
 }
 
-/// The client reads these files itself, but its errors do not say which one is wrong.
-async fn read_armored(flag: &str, path: &Path, label: &str) -> Result<String, NatsError> {
+/// The client reads these files itself at each connection, but its errors do not say which one is wrong.
+async fn check_armored(flag: &str, path: &Path, label: &str) -> Result<(), NatsError> {
     let bytes = tokio::fs::read(path)
         .await
         .map_err(|cause| NatsError::Options(format!("cannot read {flag} {path:?}: {cause}")))?;
-    Some(String::from_utf8_lossy(&bytes).into_owned())
-        .filter(|text| text.contains(&format!("{label}---")))
+    (String::from_utf8_lossy(&bytes).contains(&format!("{label}---")).then_some(()))
         .ok_or_else(|| NatsError::Options(format!("{flag} {path:?} has no {label} block")))
 }
 

@@ -4,6 +4,7 @@ mod batch;
 mod calls;
 mod connect;
 mod connection;
+mod creds;
 mod durability;
 mod emptying;
 mod entries;
@@ -23,6 +24,7 @@ mod trimming;
 
 use std::sync::Arc;
 
+pub use creds::NatsCreds;
 use futures_util::{StreamExt, TryStreamExt, stream};
 pub use options::NatsOptions;
 use tidings_idgen::Clock;

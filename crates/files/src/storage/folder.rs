@@ -16,7 +16,7 @@ use tempfile::NamedTempFile;
 
 use tokio::{sync::Semaphore, task::spawn_blocking};
 
-use super::{Result, Storage};
+use super::{Objects, Result, Storage};
 
 /// A file's folder, the one that holds it, and `files`.
 const FOLDER_DEPTH: usize = 3;
@@ -35,9 +35,11 @@ impl Storage {
             fs::DirBuilder::new().mode(0o700).create(&folder)?;
             File::open(data)?.sync_all()?;
         }
+        let store = Arc::new(LocalFileSystem::new_with_prefix(&folder)?.with_fsync(true));
+        let name = folder.display().to_string();
         Ok(Self {
-            objects: Arc::new(LocalFileSystem::new_with_prefix(&folder)?.with_fsync(true)),
-            name: folder.display().to_string(),
+            objects: Objects { store, name: name.clone() }.into(),
+            name,
             folder: Some(folder),
             reads: Semaphore::new(READS_AT_ONCE),
             writes: Semaphore::new(WRITES_AT_ONCE),

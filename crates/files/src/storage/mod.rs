@@ -12,6 +12,7 @@ use bytes::Bytes;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use object_store::{ObjectStore, ObjectStoreExt, path::Path};
 pub use s3::{S3Credentials, S3Settings};
+use tidings_reload::Live;
 use tidings_schema::file::{FileId, Piece};
 use tokio::sync::{Semaphore, SemaphorePermit};
 
@@ -38,8 +39,14 @@ impl From<io::Error> for StorageError {
     }
 }
 
+/// The client of a folder or a bucket. New credentials take a new one.
+pub struct Objects {
+    store: Arc<dyn ObjectStore>,
+    name: String,
+}
+
 pub struct Storage {
-    objects: Arc<dyn ObjectStore>,
+    objects: Live<Objects>,
     /// `None` for an S3 service.
     folder: Option<PathBuf>,
     name: String,
@@ -72,6 +79,10 @@ fn unless_absent<T>(outcome: object_store::Result<T>) -> Result<Option<T>> {
 }
 
 impl Storage {
+    fn objects(&self) -> Arc<dyn ObjectStore> {
+        self.objects.get().store.clone()
+    }
+
     /// The folder or the `s3://` URL.
     pub fn name(&self) -> &str {
         &self.name
@@ -97,7 +108,7 @@ impl Storage {
         let (_turn, path) = (turn(&self.writes).await?, path_of(file, piece));
         match &self.folder {
             Some(root) => folder::write(root.join(path.as_ref()), bytes, gives_way).await?,
-            None => drop(self.objects.put(&path, bytes.into()).await?),
+            None => drop(self.objects().put(&path, bytes.into()).await?),
         }
         Ok(())
     }
@@ -110,10 +121,10 @@ impl Storage {
     ) -> Result<Bytes> {
         let (_turn, wanted, path) =
             (turn(&self.reads).await?, range.end - range.start, path_of(file, piece));
-        let bytes = unless_absent(self.objects.get_range(&path, range).await);
+        let bytes = unless_absent(self.objects().get_range(&path, range).await);
         // A folder fails a read beyond a file's end, and says only in words that this is why.
         let is_short = async || {
-            self.objects.head(&path).await.is_ok_and(|found| found.size < piece.bytes.into())
+            self.objects().head(&path).await.is_ok_and(|found| found.size < piece.bytes.into())
         };
         let bytes =
             if bytes.is_err() && self.is_folder() && is_short().await { None } else { bytes? };
@@ -137,7 +148,7 @@ impl Storage {
             let _turn = turn(&self.writes).await?;
             return Ok(folder::retain(root.join(path.as_ref()), kept).await?);
         }
-        let listed = self.objects.list(Some(&path)).map_ok(|object| object.location);
+        let listed = self.objects().list(Some(&path)).map_ok(|object| object.location);
         let mut others: Vec<_> = listed.try_collect().await?;
         others.retain(|other| other.filename().is_none_or(|name| !kept.contains(name)));
         self.delete_all(others).await
@@ -148,7 +159,7 @@ impl Storage {
             return Ok(());
         }
         let _turn = turn(&self.writes).await?;
-        let mut deleted = self.objects.delete_stream(stream::iter(paths).map(Ok).boxed());
+        let mut deleted = self.objects().delete_stream(stream::iter(paths).map(Ok).boxed());
         while let Some(outcome) = deleted.next().await {
             unless_absent(outcome)?;
         }
@@ -158,7 +169,7 @@ impl Storage {
     /// The files whose id begins with this byte. It leaves out objects that are not ours.
     pub(crate) async fn files(&self, first: u8) -> Result<Vec<FileId>> {
         let shard = Path::from(format!("{first:02x}"));
-        let folders = self.objects.list_with_delimiter(Some(&shard)).await?.common_prefixes;
+        let folders = self.objects().list_with_delimiter(Some(&shard)).await?.common_prefixes;
         let parse = |path: &Path| {
             let file = FileId(u128::from_str_radix(path.filename()?, 16).ok()?.to_be_bytes());
             (path_of_file(file) == *path).then_some(file)
@@ -168,14 +179,14 @@ impl Storage {
 
     /// A marker is a small text beside the files.
     pub(crate) async fn marker(&self, name: &str) -> Result<Option<String>> {
-        let Some(found) = unless_absent(self.objects.get(&name.into()).await)? else {
+        let Some(found) = unless_absent(self.objects().get(&name.into()).await)? else {
             return Ok(None);
         };
         Ok(Some(String::from_utf8_lossy(&found.bytes().await?).trim().to_owned()))
     }
 
     pub(crate) async fn set_marker(&self, name: &str, text: String) -> Result<()> {
-        self.objects.put(&name.into(), text.into()).await?;
+        self.objects().put(&name.into(), text.into()).await?;
         Ok(())
     }
 

@@ -5,9 +5,10 @@ use std::{sync::Arc, time::Duration};
 use object_store::{
     Certificate, ClientOptions, RetryConfig, aws::AmazonS3Builder, path::Path, prefix::PrefixStore,
 };
+use tidings_reload::Live;
 use tokio::sync::Semaphore;
 
-use super::{Result, Storage};
+use super::{Objects, Result, Storage};
 
 const REQUESTS_AT_ONCE: usize = 64;
 /// A client is waiting, and can try again itself.
@@ -35,6 +36,18 @@ pub enum S3Credentials {
 }
 
 impl Storage {
+    pub fn in_s3(objects: Live<Objects>) -> Self {
+        Self {
+            name: objects.get().name.clone(),
+            objects,
+            folder: None,
+            reads: Semaphore::new(REQUESTS_AT_ONCE),
+            writes: Semaphore::new(REQUESTS_AT_ONCE),
+        }
+    }
+}
+
+impl Objects {
     /// It does not connect yet.
     pub fn in_s3(settings: S3Settings) -> Result<Self> {
         let S3Settings { bucket, prefix, endpoint, region, credentials, authorities } = settings;
@@ -66,10 +79,7 @@ impl Storage {
         let root = Path::parse(&prefix).map_err(object_store::Error::from)?;
         Ok(Self {
             name: format!("s3://{bucket}/{root}"),
-            objects: Arc::new(PrefixStore::new(builder.with_client_options(client).build()?, root)),
-            folder: None,
-            reads: Semaphore::new(REQUESTS_AT_ONCE),
-            writes: Semaphore::new(REQUESTS_AT_ONCE),
+            store: Arc::new(PrefixStore::new(builder.with_client_options(client).build()?, root)),
         })
     }
 }

@@ -20,7 +20,7 @@ impl ServiceAccount {
     /// Reads the JSON file, and proves that its key can sign.
     pub fn parse(file: &[u8]) -> Result<Self, String> {
         // A syntax error quotes nothing, whereas that of a typed parser could quote the key.
-        let json: Value = serde_json::from_str(&credentials::text(file)?)
+        let json: Value = serde_json::from_str(&tidings_reload::text(file)?)
             .map_err(|cause| format!("it is not JSON: {cause}"))?;
         if json.get("project_info").is_some() {
             return Err("it is the app's google-services.json, not a service account's key".into());

@@ -2,13 +2,17 @@
 
 use std::path::Path;
 
-use clap::{Arg, Command};
+use clap::{Arg, ArgAction, Command};
 use toml::{Table, Value};
 
 use super::names::{SettingValues, key_of, suggest_nearest, variable};
 
 pub fn read(path: &Path, serve: &Command) -> Result<SettingValues, String> {
-    let text = std::fs::read_to_string(path).map_err(|cause| cause.to_string())?;
+    parse(&std::fs::read(path).map_err(|cause| cause.to_string())?, serve)
+}
+
+pub fn parse(file: &[u8], serve: &Command) -> Result<SettingValues, String> {
+    let text = str::from_utf8(file).map_err(|_| "it is not valid UTF-8")?;
     // The parser's own message quotes the line, which may hold a secret.
     let table: Table = text.parse().map_err(|cause: toml::de::Error| {
         let line = cause
@@ -54,7 +58,9 @@ fn values(value: &Value, arg: &Arg) -> Option<Vec<String>> {
         _ => None,
     };
     match (value, arg.get_value_delimiter()) {
-        (Value::Array(items), Some(_)) => items.iter().map(scalar).collect(),
+        (Value::Array(items), _) if matches!(arg.get_action(), ArgAction::Append) => {
+            items.iter().map(scalar).collect()
+        }
         (Value::String(text), Some(delimiter)) => {
             Some(text.split(delimiter).map(str::to_owned).collect())
         }

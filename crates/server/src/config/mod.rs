@@ -2,6 +2,7 @@
 //! flags' defaults, so flags and variables override them, and one parser checks all three.
 
 mod file;
+mod follow;
 mod names;
 mod origins;
 mod variables;

@@ -7,6 +7,7 @@ use clap::{Arg, ArgMatches, Command, parser::ValueSource};
 use super::names::{SettingValues, key_of, variable};
 use crate::exit::Exit;
 
+#[derive(Clone)]
 pub struct SettingOrigins {
     pub file: Option<PathBuf>,
     pub warnings: Vec<String>,
