@@ -14,7 +14,8 @@ use crate::{exit::Exit, systemd::Systemd};
 /// The files are polled rather than watched, so that a swapped link or folder is noticed too.
 const POLL_INTERVAL: Duration = Duration::from_secs(1);
 const NATS: KeySet = KeySet { label: "nats_credentials", name: "the files for NATS" };
-const DATABASE: KeySet = KeySet { label: "scylla_credentials", name: "the files for the database" };
+const DATABASE: KeySet =
+    KeySet { label: "database_credentials", name: "the files for the database" };
 
 /// At the start, keys that cannot be loaded are a mistake in the settings.
 pub fn usage(cause: String) -> anyhow::Error {
@@ -75,9 +76,14 @@ pub fn watch_cluster_files(reloader: &Reloader) -> anyhow::Result<()> {
             .try_for_each(|file| inputs.file(file.flag, &file.path, NatsCreds::parse).map(drop))
     };
     reloader.follow(NATS, nats).map_err(usage)?;
-    let [ca, cert, key] = ["--scylla-ca", "--scylla-cert", "--scylla-key"]
-        .map(|flag| ClientFile::of(&settings, flag));
-    let database = move |inputs: &mut Inputs| check_tls_files(inputs, &ca, &cert, &key);
+    let databases = [
+        ["--postgres-ca", "--postgres-cert", "--postgres-key"],
+        ["--scylla-ca", "--scylla-cert", "--scylla-key"],
+    ]
+    .map(|flags| flags.map(|flag| ClientFile::of(&settings, flag)));
+    let database = move |inputs: &mut Inputs| {
+        databases.iter().try_for_each(|[ca, cert, key]| check_tls_files(inputs, ca, cert, key))
+    };
     reloader.follow(DATABASE, database).map(drop).map_err(usage)
 }
 
