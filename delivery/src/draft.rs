@@ -1,6 +1,6 @@
 //! A commit in the making. Rules read and write only this, so they do no I/O.
 
-use std::{cell::RefCell, mem::take, sync::Arc};
+use std::{cell::RefCell, collections::BTreeSet, mem::take, sync::Arc};
 
 use foldhash::HashSet;
 use serde::{Serialize, de::DeserializeOwned};
@@ -55,6 +55,8 @@ pub struct Draft<'a> {
     undecodable: RefCell<Vec<(PartitionKey, Unreadable)>>,
     changes: Changes,
     is_postponed: bool,
+    /// Within [`Self::quietly`]: the users whose lists have changed.
+    quiet: Option<BTreeSet<UserId>>,
     pub meter: Meter,
     pub capacity: &'a mut ListCapacity,
 }
@@ -87,6 +89,7 @@ impl<'a> Draft<'a> {
             undecodable: RefCell::default(),
             changes,
             is_postponed: false,
+            quiet: None,
             meter: Meter::default(),
             capacity,
         }
@@ -231,7 +234,51 @@ impl<'a> Draft<'a> {
         }
     }
 
+    /// Runs a rule whose events nobody gets, neither now nor in a catch-up. Each user who would
+    /// have got any has their lists marked as changed, once.
+    pub fn quietly<T>(
+        &mut self,
+        conversation: &mut Conversation,
+        rule: impl FnOnce(&mut Self, &mut Conversation) -> T,
+    ) -> T {
+        self.quiet = Some(BTreeSet::new());
+        let before = conversation.state;
+        let outcome = rule(self, conversation);
+        let (users, id) = (self.quiet.take().unwrap_or_default(), self.next_id());
+        // A gateway replaces its cached head only if `last_event` has risen.
+        if conversation.has_log() && conversation.state != before {
+            conversation.state.last_event = id;
+        }
+        self.touch(id, users.into_iter().collect(), conversation.id, None);
+        outcome
+    }
+
+    pub fn is_quiet(&self) -> bool {
+        self.quiet.is_some()
+    }
+
+    /// For a rule that runs [`Self::quietly`], and changes lists with no event at all.
+    pub fn note_changed_lists(&mut self, users: impl IntoIterator<Item = UserId>) {
+        if let Some(changed) = &mut self.quiet {
+            changed.extend(users);
+        }
+    }
+
+    /// Returns what must be stored even of a quiet event: that its users begin to read a log.
+    fn silence(&mut self, delivery: Delivery) -> Option<Delivery> {
+        let (users, conversation) = (delivery.recipients.users()?, delivery.event.conversation()?);
+        if delivery.span.is_none() {
+            self.note_changed_lists(users.iter().cloned());
+            return None;
+        }
+        let (recipients, event) =
+            (Recipients::Users(users.clone()), Event::Touched { conversation });
+        Some(Delivery { recipients, event, message: None, ..delivery })
+    }
+
     fn store_event(&mut self, delivery: Delivery) {
+        let delivery = if self.is_quiet() { self.silence(delivery) } else { Some(delivery) };
+        let Some(delivery) = delivery else { return };
         let Delivery { id, recipients, event, message, .. } = &delivery;
         let slot = |conversation| tables::log(conversation, tables::time_bucket(*id)).at(*id);
         let pointer = large_in(event).map(|conversation| {

@@ -119,6 +119,8 @@ pub enum StateUpdate {
     StreamEnded(ConversationId, u64),
     /// These users may no longer read the conversation from outside.
     Banned(ConversationId, Vec<UserId>),
+    /// The channel has new posts that no event tells of.
+    Imported(ConversationId),
 }
 
 /// How far a lane's commits have reached the tables.

@@ -47,6 +47,11 @@ impl Head {
         Timestamp::new(self.id, self.own_time)
     }
 
+    /// `None` if there has been no message since the conversation was created.
+    pub fn last_message_time(&self) -> Option<u64> {
+        (self.seq > self.deleted_seq).then(|| self.timestamp().unix_ms)
+    }
+
     /// The last message that is no reply.
     pub fn last_top_level(&self) -> u64 {
         self.seq.saturating_sub(self.trailing_replies)

@@ -17,6 +17,7 @@ pub mod format;
 mod head;
 pub mod history_change;
 pub mod ids;
+pub mod import;
 pub mod inbox;
 pub mod invite;
 pub mod letters;

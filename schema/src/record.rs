@@ -12,6 +12,7 @@ use crate::attachment::Attached;
 use crate::{
     Cursor, Timestamp,
     format::Since,
+    import::ImportKey,
     reactions::{Reactions, Reactors},
     room::{Exposure, Room},
     stream::Streaming,
@@ -139,6 +140,9 @@ pub struct Message {
     pub streaming: Streaming,
     #[serde(with = "Since::<2>")]
     pub attachments: Box<[Attached]>,
+    /// Present if it was imported.
+    #[serde(with = "Since::<2>")]
+    pub import_key: Option<ImportKey>,
 }
 
 impl Message {
@@ -165,6 +169,7 @@ impl Message {
             is_pinned: false,
             streaming: Streaming::Never,
             attachments: Box::default(),
+            import_key: None,
         }
     }
 

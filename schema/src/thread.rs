@@ -3,26 +3,34 @@
 use serde::{Deserialize, Serialize};
 use tidings_protocol::{self as wire, EventId, UserId, limits::THREAD_USERS};
 
-use crate::{ids::NameHash, record::Membership, tables::HISTORY_BUCKET};
+use crate::{Timestamp, ids::NameHash, record::Membership, tables::HISTORY_BUCKET};
 
 /// The summary in a thread's root.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Thread {
     pub count: u64,
     pub last_seq: u64,
-    pub last_id: EventId,
+    last_id: EventId,
+    /// The `own_time` of the reply that `last_id` names.
+    last_own_time: Option<u64>,
     /// The first users who replied. Their replies are counted, so that a name goes with the last one.
     users: Vec<(UserId, u64)>,
 }
 
 impl Thread {
-    pub fn add(&mut self, seq: u64, id: EventId, sender: Option<&UserId>) {
-        (self.count, self.last_seq, self.last_id) = (self.count + 1, seq, id);
+    pub fn add(&mut self, seq: u64, time: Timestamp, sender: Option<&UserId>) {
+        (self.count, self.last_seq, self.last_id) = (self.count + 1, seq, time.id);
+        self.last_own_time = time.own_time();
         let has_room = self.users.len() < THREAD_USERS;
         match self.users.iter_mut().find(|(user, _)| Some(user) == sender) {
             Some((_, replies)) => *replies += 1,
             None => self.users.extend(sender.filter(|_| has_room).map(|user| (user.clone(), 1))),
         }
+    }
+
+    /// The time of the last reply.
+    pub fn timestamp(&self) -> Timestamp {
+        Timestamp::new(self.last_id, self.last_own_time)
     }
 
     pub fn remove(&mut self, sender: Option<&UserId>) {
@@ -100,7 +108,7 @@ mod tests {
             (0..=THREAD_USERS).map(|at| at.to_string().parse().unwrap()).collect();
         let mut thread = Thread::default();
         for (seq, user) in (1..).zip(users.iter().chain(&users)) {
-            thread.add(seq, EventId(seq), Some(user));
+            thread.add(seq, EventId(seq).into(), Some(user));
         }
         assert_eq!(thread.to_wire().users, users[..THREAD_USERS]);
         users.iter().for_each(|user| thread.remove(Some(user)));

@@ -4,7 +4,10 @@ use std::sync::Arc;
 
 use axum::Router;
 use prometheus_client::registry::Registry;
-use tidings_api::BackendApi;
+use tidings_api::{
+    BackendApi,
+    import::{self, Importer},
+};
 use tidings_bus::{
     Bus, CommitNotification,
     messages::{
@@ -104,7 +107,15 @@ impl Admin {
         };
         let departures = Departures::watch(&bus, clock);
         let top = TopReports { bus: bus.clone(), store: store.clone(), departures, clock };
+        let importer = Importer {
+            api: parts.backend_api.api.clone(),
+            lanes: parts.backend_api.lanes.clone(),
+            bus: bus.clone(),
+            store: store.clone(),
+            clock,
+        };
         let routes = tidings_api::routes::calls(parts.backend_api, registry)
+            .merge(import::routes(importer))
             .merge(routes::health(health.clone()))
             .merge(routes::top(top))
             .merge(routes::user(users))

@@ -7,6 +7,7 @@ use tidings_delivery::{
 use tidings_files::{Files, StoredFile, charge_for, check_claim};
 use tidings_protocol::{
     AttachmentId, ConversationId, Download, Error, ErrorCode, UserId,
+    admin::import,
     answer::{Forwarded, Upload},
     limits::{AVATAR_FILE_BYTES, FILE_NAME_BYTES},
     request::{AttachmentCreate, AttachmentForward, AttachmentGet},
@@ -38,10 +39,7 @@ pub struct Attachments<'a> {
 impl Attachments<'_> {
     pub async fn create(&self, request: AttachmentCreate) -> Result<Upload, Error> {
         let AttachmentCreate { name, size, conversation, to, content_type, avatar } = request;
-        check_size("name", &name, FILE_NAME_BYTES)?;
-        if name.trim().is_empty() {
-            return Err(Error::bad_field("name", "a file needs a `name`"));
-        }
+        check_name(&name)?;
         let is_avatar = avatar == Some(true);
         let content_type = check_claim(&content_type.unwrap_or_default(), size, is_avatar)?;
         let (destination, limit) = match (is_avatar, conversation.is_some() || to.is_some()) {
@@ -53,6 +51,25 @@ impl Attachments<'_> {
             }
             (false, _) => (self.writable(target(self.user(), conversation, to)?).await?, u64::MAX),
         };
+        self.begin_upload((destination, limit), name, size, content_type).await
+    }
+
+    /// The conversation may not exist yet, or be frozen.
+    pub async fn create_for_import(&self, upload: import::Upload) -> Result<Upload, Error> {
+        let import::Upload { conversation, name, size, content_type } = upload;
+        check_name(&name)?;
+        let content_type = check_claim(&content_type.unwrap_or_default(), size, false)?;
+        let destination = (Destination::Conversation(conversation), u64::MAX);
+        self.begin_upload(destination, name, size, content_type).await
+    }
+
+    async fn begin_upload(
+        &self,
+        (destination, limit): (Destination, u64),
+        name: String,
+        size: u64,
+        content_type: String,
+    ) -> Result<Upload, Error> {
         let limit = limit.min(self.files.max_file_bytes());
         if limit > 0 && size > limit {
             let why = format!("this file has {size} bytes, and the limit is {limit}");
@@ -162,6 +179,14 @@ impl Attachments<'_> {
     }
 }
 
+fn check_name(name: &str) -> Result<(), Error> {
+    check_size("name", name, FILE_NAME_BYTES)?;
+    if name.trim().is_empty() {
+        return Err(Error::bad_field("name", "a file needs a `name`"));
+    }
+    Ok(())
+}
+
 /// Fills in what each command's uploads have turned out to be.
 pub async fn describe_all(store: &Store, actor: &Actor, commands: &mut [Command]) {
     for uploads in commands.iter_mut().filter_map(Command::uploads_mut) {
@@ -169,7 +194,11 @@ pub async fn describe_all(store: &Store, actor: &Actor, commands: &mut [Command]
     }
 }
 
-async fn describe(store: &Store, actor: &Actor, uploads: &Uploads) -> Result<Vec<Attached>, Error> {
+pub async fn describe(
+    store: &Store,
+    actor: &Actor,
+    uploads: &Uploads,
+) -> Result<Vec<Attached>, Error> {
     let slots = Vec::from_iter(uploads.ids.iter().copied().map(tables::attachment));
     let rows = store.get_many(slots).await.map_err(unavailable)?.into_iter();
     let unsent = |row| Attachment::check_unsent(row, actor.user.as_ref(), &uploads.destination);

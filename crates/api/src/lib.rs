@@ -12,6 +12,7 @@ mod border;
 mod counters;
 mod deny;
 mod hook;
+pub mod import;
 mod invite_codes;
 mod own_messages;
 mod quotas;

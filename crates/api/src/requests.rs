@@ -137,6 +137,16 @@ impl Api {
         &self.quotas
     }
 
+    pub(crate) async fn begin_imported_upload(
+        &self,
+        upload: tidings_protocol::admin::import::Upload,
+    ) -> Result<tidings_protocol::answer::Upload, Error> {
+        let Self { files, store, lanes, deny, quotas, .. } = self;
+        let (actor, now_ms) = (&Actor::SYSTEM, self.queries.clock.now_ms());
+        let attachments = Attachments { files, store, lanes, deny, quotas, actor, now_ms };
+        attachments.create_for_import(upload).await
+    }
+
     pub fn files(&self) -> &Arc<Files> {
         &self.files
     }

@@ -54,15 +54,20 @@ impl<S: Sync> FromRequest<S> for TextBody {
     type Rejection = HttpError;
 
     async fn from_request(request: Request, _: &S) -> Result<Self, HttpError> {
-        let body = tokio::time::timeout(
-            BODY_TIMEOUT,
-            axum::body::to_bytes(request.into_body(), CALL_BYTES),
-        )
-        .await
-        .map_err(|_| ErrorCode::BadRequest.because("the body did not arrive in time"))?
-        .map_err(|_| {
-            ErrorCode::TooLarge.because(format!("the body is cut short or over {CALL_BYTES} bytes"))
-        })?;
+        Self::within(request, CALL_BYTES).await
+    }
+}
+
+impl TextBody {
+    pub async fn within(request: Request, bytes: usize) -> Result<Self, HttpError> {
+        let body =
+            tokio::time::timeout(BODY_TIMEOUT, axum::body::to_bytes(request.into_body(), bytes))
+                .await
+                .map_err(|_| ErrorCode::BadRequest.because("the body did not arrive in time"))?
+                .map_err(|_| {
+                    ErrorCode::TooLarge
+                        .because(format!("the body is cut short or over {bytes} bytes"))
+                })?;
         let text = str::from_utf8(&body)
             .map_err(|_| ErrorCode::BadRequest.because("the body must be UTF-8"))?;
         // Tools on Windows begin a file with a byte order mark.

@@ -20,6 +20,11 @@ impl Json {
         serde_json::value::to_raw_value(value).map(|raw| Self(raw.into()))
     }
 
+    /// The body of a plain message, as the clients write it.
+    pub fn of_text(text: &str) -> serde_json::Result<Self> {
+        Self::of(&BTreeMap::from([("text", text)]))
+    }
+
     pub fn text(&self) -> &str {
         self.0.get()
     }

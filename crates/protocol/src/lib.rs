@@ -47,6 +47,7 @@ pub use mentions::Mentions;
 pub use moderation::{Report, Resolution, Restriction, RestrictionKind};
 pub use named::check_length;
 pub use names::{ConversationId, EventId, Name, UserId};
+pub use portable::sanitized as sanitized_json;
 pub use profile::PublicProfile;
 pub use quota::{Action, Quota, Rate, parse_amount};
 pub use room::{Invite, JoinRequest, JoinRequestState, JoinRule, Occupancy, PostRule};

@@ -117,6 +117,7 @@ impl Search<'_> {
                     .ok()
                     .flatten()
                     .filter(|one| one.finished() > self.through && !is_void(one))
+                    .filter(|one| one.import_key.is_none())
                     .filter(|one| one.thread_seq.is_some() || !self.recipient.member.has_read(seq))
                 else {
                     continue;

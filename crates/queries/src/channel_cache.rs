@@ -262,8 +262,12 @@ impl ChannelCache {
             }
         }
         for change in &commit.events.updates {
-            if let StateUpdate::Channel(channel, state) = change {
-                entries.update(*channel, || Update::Head(*state));
+            match change {
+                StateUpdate::Channel(channel, state) => {
+                    entries.update(*channel, || Update::Head(*state))
+                }
+                StateUpdate::Imported(channel) => drop(entries.take(*channel)),
+                _ => {}
             }
         }
     }

@@ -137,9 +137,9 @@ async fn of_all(
             .filter(|(_, mention)| mention.id > member.joined)
             .map(|(seq, _)| seq - 1);
         let wanted = rows.into_iter().filter(|(_, mention)| {
-            mention.id > member.joined && before.is_none_or(|before| mention.id < before)
+            mention.id > member.joined && before.is_none_or(|before| mention.place() < before)
         });
-        found.extend(wanted.map(|(seq, mention)| (mention.id, Pointer { conversation, seq })));
+        found.extend(wanted.map(|(seq, mention)| (mention.place(), Pointer { conversation, seq })));
     }
     Ok(found)
 }

@@ -11,7 +11,7 @@ use tidings_protocol::{
     request::ThreadList,
 };
 use tidings_schema::{
-    IdParts,
+    Timestamp,
     record::Pointer,
     row::Range,
     tables::{self, Timeline, place},
@@ -34,8 +34,8 @@ const CONCURRENT_READS: usize = 32;
 #[derive(Clone, Copy)]
 struct Row {
     root: Pointer,
-    /// The id of the last reply, or else of the root.
-    active: EventId,
+    /// The time of the last reply, or else of the root.
+    active: Timestamp,
     read_seq: u64,
     /// The replies up to this one are read or hidden.
     unread_after: u64,
@@ -50,7 +50,7 @@ pub async fn list(
     now_ms: u64,
 ) -> Result<Threads, Error> {
     let ThreadList { conversation, to, unread, limit, page_token } = request;
-    let (limit, before): (_, Option<EventId>) =
+    let (limit, before): (_, Option<Timestamp>) =
         (page_items(limit)?, parse_token(page_token.as_deref())?);
     let marks = if conversation.is_none() && to.is_none() {
         let entries = store.timeline((Timeline::Threads, user), None, LISTED_THREADS, now_ms).await;
@@ -134,8 +134,8 @@ async fn summaries(
             let message = message.filter(|one| {
                 !one.is_deleted() || one.thread.as_ref().is_some_and(|thread| thread.count > 0)
             })?;
-            let (last_seq, active) =
-                message.thread.map_or((0, message.id), |thread| (thread.last_seq, thread.last_id));
+            let (last_seq, active) = (message.thread.as_ref())
+                .map_or((0, message.timestamp()), |thread| (thread.last_seq, thread.timestamp()));
             let hidden_seq = view.place(root)?.0.hidden_seq;
             let (read_seq, unread_after) = (mark.read_seq, mark.read_seq.max(hidden_seq));
             let is_unread = last_seq > unread_after;
@@ -218,7 +218,7 @@ async fn describe(
         read_seq: row.read_seq,
         unread,
         unread_mentions: row.unread_mentions,
-        active_at: row.active.unix_ms(),
+        active_at: row.active.unix_ms,
     });
     Ok(threads.collect())
 }

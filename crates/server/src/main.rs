@@ -87,6 +87,7 @@ enum Command {
     Config(Box<config_command::ConfigArgs>),
     Backup(admin::backup::BackupArgs),
     Restore(Box<restore::RestoreArgs>),
+    Import(Box<admin::import::ImportArgs>),
     Check(check::CheckArgs),
     Migrate(Box<migrate::MigrateArgs>),
     /// Print the OpenAPI document of the backend API
@@ -130,6 +131,7 @@ fn run(command: Command, origins: config::SettingOrigins) -> anyhow::Result<()> 
         Command::Config(args) => block_on(config_command::run(*args, origins)),
         Command::Backup(args) => block_on(admin::backup::run(args)),
         Command::Restore(args) => block_on(restore::run(*args, origins)),
+        Command::Import(args) => admin::import::run(*args),
         Command::Check(args) => check::run(args),
         Command::Completions { shell } => {
             let mut script = Vec::new();

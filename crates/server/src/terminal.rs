@@ -62,12 +62,17 @@ impl Progress {
             exit::print_note(text());
         }
     }
+
+    /// Makes room for other output.
+    pub fn clear(&self) {
+        if self.is_terminal {
+            drop(write!(io::stderr(), "{CLEAR_LINE}"));
+        }
+    }
 }
 
 impl Drop for Progress {
     fn drop(&mut self) {
-        if self.is_terminal {
-            drop(write!(io::stderr(), "{CLEAR_LINE}"));
-        }
+        self.clear();
     }
 }

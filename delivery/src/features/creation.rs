@@ -117,7 +117,7 @@ impl StoredRequest for ChannelCreate {
 
 impl Create {
     /// The gateway chooses the id, so that a retry finds what the first attempt created.
-    fn with_id(
+    pub(super) fn with_id(
         self,
         requester: &Requester,
         kind: Kind,

@@ -285,6 +285,7 @@ fn purge_side_rows(
     pins: Read<Pins>,
 ) {
     attachments::remove_all(draft, message);
+    message.import_key.iter().for_each(|key| draft.write(key.slot().delete()));
     mentions::unindex(draft, conversation, seq, message);
     if let Some(root) = message.thread_seq {
         draft.write(tables::thread(conversation.id, root).at(seq).delete());

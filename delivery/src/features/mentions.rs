@@ -109,7 +109,7 @@ impl MentionReads {
         conversation.state.head.has_side_rows = true;
         for user in in_timelines(conversation, message) {
             draft.put(
-                Timeline::Mentions.entry(user, message.id),
+                Timeline::Mentions.entry(user, mention.place()),
                 &Pointer { conversation: id, seq },
             );
         }
@@ -145,7 +145,7 @@ pub(super) fn unindex(draft: &mut Draft, conversation: &Conversation, seq: u64, 
         draft.write(tables::mention(user, conversation.id, seq).delete());
     }
     for user in in_timelines(conversation, message) {
-        draft.write(Timeline::Mentions.entry(user, message.id).delete());
+        draft.write(Timeline::Mentions.entry(user, Mention::of(message).place()).delete());
     }
 }
 

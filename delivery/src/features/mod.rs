@@ -16,6 +16,7 @@ pub mod erasure;
 pub mod follows;
 pub mod freeze;
 pub mod history_changes;
+pub mod import;
 pub mod invites;
 pub mod jobs;
 pub mod joining;
@@ -136,6 +137,10 @@ commands! {
         RegisterDevice(push::RegisterDevice);
         UnregisterDevices(push::UnregisterDevices) for PushUnregister;
         CreateWebPushKey(push::CreateWebPushKey);
+        ImportConversation(In<import::ImportConversation>);
+        ImportMembers(In<import::ImportMembers>);
+        ImportMessages(In<import::ImportMessages>);
+        ImportMarks(In<import::ImportMarks>);
     }
     not_stored {
         Hello, Ack, TokenRefresh, Typing, PresenceSet, PresenceWatch, PresenceUnwatch,

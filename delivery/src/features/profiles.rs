@@ -143,6 +143,10 @@ impl SetProfile {
         })
     }
 
+    pub(super) fn only_if_empty(self) -> Self {
+        Self { only_if_empty: true, ..self }
+    }
+
     /// Removes an uploaded avatar that this replaces, and returns the one that the profile then has.
     fn replace_upload(
         &self,

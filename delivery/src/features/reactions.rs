@@ -1,7 +1,7 @@
 //! Reactions. A message lists who reacted, except in a channel or a crowded group: there it has only counts, each
 //! user's reactions have a row of their own, and an index finds those rows when the post goes.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 use tidings_protocol::{
@@ -222,6 +222,32 @@ pub(super) fn set(
     Ok(revision::store(draft, conversation, (seq, &old), new, event))
 }
 
+/// Gives a message that is not stored yet its reactions. Those beyond the limits are left out.
+pub(super) fn import(
+    draft: &mut Draft,
+    conversation: &Conversation,
+    index: IndexPage,
+    message: &mut Message,
+    reactions: &[(Name, UserId)],
+) -> Result<(), Error> {
+    let is_private = !conversation.names_members(conversation.size());
+    let (mut by_user, mut named) = (BTreeMap::<&UserId, BTreeSet<Name>>::new(), 0);
+    for (reaction, user) in reactions {
+        let known = spelling(&message.reactions, reaction);
+        let has_room = known.is_some() || message.reactions.len() < DISTINCT_REACTIONS;
+        let (reaction, own) = (known.unwrap_or(reaction).clone(), by_user.entry(user).or_default());
+        let has_room = has_room && own.len() < REACTIONS_PER_USER && named < REACTIONS_PER_MESSAGE;
+        if has_room && own.insert(reaction.clone()) {
+            let reactors = message.reactions.entry(reaction).or_default();
+            reactors.count += 1;
+            reactors.users.extend((!is_private).then(|| user.clone()));
+            named += usize::from(!is_private);
+        }
+    }
+    let mut unnamed = by_user.iter().filter(|(_, own)| is_private && !own.is_empty());
+    unnamed.try_for_each(|(user, own)| store_own(draft, index, user, own))
+}
+
 fn check_limits(message: &Message, by_user: usize) -> Result<(), Error> {
     let named: usize = message.reactions.values().map(|reactors| reactors.users.len()).sum();
     for (have, limit, what) in [
@@ -284,6 +310,16 @@ impl IndexPage {
             let row = loader.read(tables::reaction_index(conversation.id, seq, number));
             Self { channel: conversation.id, seq, number, row }
         })
+    }
+
+    /// Page 0 of a message that is about to be stored.
+    pub(super) fn of_new_message(
+        loader: &mut Loader,
+        conversation: &Conversation,
+        seq: u64,
+    ) -> Self {
+        let row = loader.known_absent(tables::reaction_index(conversation.id, seq, 0));
+        Self { channel: conversation.id, seq, number: 0, row }
     }
 
     fn slot(self) -> Slot<ReactionIndex> {

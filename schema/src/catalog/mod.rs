@@ -182,6 +182,10 @@ tables! {
         OwnReactions: own ByRule, mentions None, deletion Deleted, retention History,
             export ["reactions"];
         ReactionIndex: own None, mentions None, deletion Deleted, retention History, export [];
+        /// Where an imported message is, by a digest of the id that it came with.
+        ImportKey: own None, mentions None, deletion Deleted, retention History, export [];
+        /// That an import has created a conversation or added a member. Its key is only a digest.
+        ImportStamp: own None, mentions None, deletion Kept, retention Forever, export [];
     }
     Directory "directory" ("shard" Number, Timed) "id" Number, State {
         DirectoryEntry: own None, mentions None, deletion Deleted, retention Forever, export [];

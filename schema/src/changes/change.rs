@@ -108,6 +108,11 @@ pub enum Change {
         /// Their [`user_digest`](crate::push::user_digest).
         reader: [u8; 16],
     },
+    /// A message was imported. It is history, so it is nothing to notify anybody of.
+    Imported {
+        conversation: ConversationId,
+        seq: u64,
+    },
 }
 
 impl Change {
@@ -195,6 +200,7 @@ impl Change {
             Self::Reported { .. } => ChangeKind::Report,
             Self::Moderated { .. } => ChangeKind::Moderation,
             Self::Read { .. } => ChangeKind::Reading,
+            Self::Imported { .. } => ChangeKind::Import,
             Self::ConversationDeleted { .. } => ChangeKind::ConversationDeletion,
             Self::MessagesRemoved { .. }
             | Self::MessagesPurged { .. }
@@ -254,6 +260,7 @@ pub enum ChangeKind {
     Moderation,
     Reading,
     ConversationDeletion,
+    Import,
 }
 
 /// A set of [`ChangeKind`]s.

@@ -77,7 +77,7 @@ pub fn mentions_of_all(conversation: ConversationId) -> Partition<u64, Mention> 
 /// A user's list across all conversations, in the order of time.
 #[derive(Clone, Copy)]
 pub enum Timeline {
-    /// By the message's id. A mention of everybody in a conversation that has a log is not here.
+    /// By [`Mention::place`]. A mention of everybody in a conversation that has a log is not here.
     Mentions,
     /// The followed threads, by [`ThreadMark::since`].
     Threads,

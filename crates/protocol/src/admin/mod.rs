@@ -1,6 +1,7 @@
 //! The admin API and the demo route.
 
 mod health;
+pub mod import;
 mod inspect;
 mod quota;
 

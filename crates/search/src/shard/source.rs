@@ -18,10 +18,12 @@ pub const MESSAGES_PER_STEP: usize = 1024;
 pub const RETRY_PAUSE: Duration = Duration::from_secs(1);
 
 pub fn interest() -> Interest {
-    use ChangeKind::{Deletion, Edit, MessageToInboxes, OtherMessage, Removal};
+    use ChangeKind::{Deletion, Edit, Import, MessageToInboxes, OtherMessage, Removal};
     Interest {
         consumer: CONSUMER.parse().expect("it is a valid name"),
-        kinds: [MessageToInboxes, OtherMessage, Edit, Deletion, Removal].into_iter().collect(),
+        kinds: [MessageToInboxes, OtherMessage, Import, Edit, Deletion, Removal]
+            .into_iter()
+            .collect(),
         delay: Duration::ZERO,
         keep: Duration::ZERO,
         needs_details: false,
@@ -63,7 +65,9 @@ impl Changes {
     fn add(&mut self, id: EventId, change: Change) {
         self.last = Some(id);
         match change {
-            Change::Message { conversation, seq, .. } | Change::Post { conversation, seq } => {
+            Change::Message { conversation, seq, .. }
+            | Change::Post { conversation, seq }
+            | Change::Imported { conversation, seq } => {
                 self.messages.entry((conversation, seq)).or_default();
             }
             Change::Edited { conversation, seq, .. } | Change::Deleted { conversation, seq } => {

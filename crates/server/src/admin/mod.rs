@@ -4,6 +4,7 @@ pub mod backup;
 pub mod drain;
 mod export;
 pub mod health;
+pub mod import;
 pub mod push;
 pub mod quota;
 pub mod report;
@@ -68,8 +69,24 @@ impl AdminClient {
         body: Option<String>,
         body_timeout: Option<Duration>,
     ) -> anyhow::Result<Body> {
+        let timeouts = (REQUEST_TIMEOUT, body_timeout);
+        let answer = match body {
+            Some(body) => self.exchange((http::Method::POST, route), body, timeouts),
+            None => self.exchange((http::Method::GET, route), (), timeouts),
+        };
+        answer?.map_err(|refusal| self.explain(route, refusal))
+    }
+
+    /// The inner error is the server's own. The timeouts are for the answer's start and for its body.
+    fn exchange(
+        &self,
+        (method, route): (http::Method, &str),
+        body: impl ureq::AsSendBody,
+        (timeout, body_timeout): (Duration, Option<Duration>),
+    ) -> anyhow::Result<Result<Body, Error>> {
         let base = self.base();
         let mut request = http::Request::builder()
+            .method(method)
             .uri(format!("{base}/v1/{route}"))
             .header("authorization", format!("Bearer {}", self.keys.get(Key::ApiKey)?));
         if let Some(operator) = logging::operator() {
@@ -78,14 +95,10 @@ impl AdminClient {
         // Proxies and redirects are off, so that the API key goes to this address alone.
         let config =
             ureq::Agent::config_builder().http_status_as_error(false).proxy(None).max_redirects(0);
-        let config = config
-            .timeout_connect(Some(REQUEST_TIMEOUT))
-            .timeout_recv_response(Some(REQUEST_TIMEOUT));
+        let config =
+            config.timeout_connect(Some(REQUEST_TIMEOUT)).timeout_recv_response(Some(timeout));
         let agent = config.timeout_recv_body(body_timeout).build().new_agent();
-        let sent = || match body {
-            Some(body) => agent.run(request.method("POST").body(body)?),
-            None => agent.run(request.body(())?),
-        };
+        let sent = || agent.run(request.body(body)?);
         let response = sent().map_err(|cause| match cause {
             ureq::Error::BadUri(_) | ureq::Error::Http(_) | ureq::Error::TlsRequired => Exit::Usage
                 .because(format!(
@@ -96,10 +109,14 @@ impl AdminClient {
             )),
         })?;
         if response.status().is_success() {
-            return Ok(response.into_body());
+            return Ok(Ok(response.into_body()));
         }
-        let Error { code, message, field, .. } = self.read(response.into_body())?;
-        Err(match code {
+        self.read(response.into_body()).map(Err)
+    }
+
+    fn explain(&self, route: &str, Error { code, message, field, .. }: Error) -> anyhow::Error {
+        let base = self.base();
+        match code {
             ErrorCode::Unauthorized => Exit::Unauthorized
                 .because(format!("{base} refused the API key; {}", Key::ApiKey.how_to_give())),
             ErrorCode::NotFound if field.is_none() && !route.starts_with("files/") => {
@@ -108,7 +125,7 @@ impl AdminClient {
             ErrorCode::NotFound => Exit::NotFound.because(as_text(&message)),
             ErrorCode::BadRequest => Exit::Usage.because(as_text(&message)),
             _ => anyhow!("{}", as_text(&message)),
-        })
+        }
     }
 
     fn read<T: DeserializeOwned>(&self, mut body: Body) -> anyhow::Result<T> {

@@ -1,7 +1,7 @@
 //! Using uploads in a message, or as an avatar.
 
 use serde::{Deserialize, Serialize};
-use tidings_protocol::{AttachmentId, Error, ErrorCode, limits::ATTACHMENTS};
+use tidings_protocol::{AttachmentId, Error, ErrorCode, UserId, limits::ATTACHMENTS};
 use tidings_schema::{
     attachment::{Attached, Attachment, Destination, State},
     tables,
@@ -70,6 +70,17 @@ impl Uploads {
 }
 
 impl Claim {
+    /// For an import, which uploads as the system so that it spends nobody's quota.
+    pub(crate) fn store_for(
+        mut self,
+        draft: &mut Draft,
+        owner: Option<&UserId>,
+        seq: u64,
+    ) -> Box<[Attached]> {
+        self.0.iter_mut().for_each(|(row, _)| row.owner = owner.cloned());
+        self.store(draft, State::Sent(seq))
+    }
+
     pub(crate) fn store(self, draft: &mut Draft, state: State) -> Box<[Attached]> {
         let store = |(row, attached): (Attachment, Attached)| {
             // From now on an erasure finds it through its message.

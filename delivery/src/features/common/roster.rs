@@ -202,7 +202,8 @@ fn tell(
     by: Option<&UserId>,
     is_public: bool,
 ) {
-    if is_public {
+    // An import adds members today, which would be out of place above messages of years ago.
+    if is_public && !draft.is_quiet() {
         history::record_members(draft, conversation, id, (change, users, role), by);
     }
     draft.deliver_span(id, recipients, event(conversation, change, users, role, by), span);

@@ -163,7 +163,7 @@ impl NewReply {
         let head = &mut conversation.state.head;
         (head.last_reply, head.has_side_rows) = (seq, true);
         update_root(draft, conversation, (self.root_seq, &self.root), |thread| {
-            thread.add(seq, reply.id, sender)
+            thread.add(seq, reply.timestamp(), sender)
         });
         self.marks.into_iter().for_each(|mark| mark.store(draft, conversation));
     }
