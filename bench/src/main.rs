@@ -19,6 +19,7 @@ mod flood;
 mod group;
 mod history;
 mod idle;
+mod import;
 mod lists;
 mod load;
 mod long_list;

@@ -6,7 +6,7 @@ use clap::Subcommand;
 use crate::{
     autocomplete, churn, crowd, directory, driver, expiry,
     files::{self, downloads, large_file, photos},
-    flood, group, history, idle, lists, load, long_list, occupancy, outage,
+    flood, group, history, idle, import, lists, load, long_list, occupancy, outage,
     peers::{self, Bench, Kind, Peer},
     post, presence, push, quiet, reconnect, removals,
     report::Report,
@@ -77,6 +77,8 @@ pub enum Workload {
     Churn(churn::Options),
     /// One-to-one messages with a short retention: disk space before and after they expire
     Expiry(expiry::Options),
+    /// `tidings import` of a long history: time, and peak memory
+    Import(import::Options),
     /// A cluster's one-to-one messages, against the bare driver writing their rows
     Driver(load::Options),
     /// Be the flooder
@@ -165,6 +167,10 @@ impl Workload {
             Self::Search(options) => {
                 let work = async |server: &mut Server| search::latency::run(options, server).await;
                 on_tidings_with(bench, &options.server_flags(bench)?, work).await
+            }
+            Self::Import(options) => {
+                let work = async |server: &mut Server| import::run(options, server).await;
+                on_tidings_with(bench, &[], work).await
             }
             Self::SearchLoad(options) => search::load::run(options, bench).await,
             Self::Flood(options) => flood::run(options, bench).await,

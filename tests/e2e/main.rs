@@ -25,6 +25,7 @@ mod frozen;
 mod history;
 mod hostile;
 mod http;
+mod import;
 mod logins;
 mod logs;
 mod messages;

@@ -1,7 +1,7 @@
 //! The workloads of message search.
 
-mod corpus;
-mod index;
+pub mod corpus;
+pub mod index;
 mod kept;
 pub mod latency;
 pub mod load;

@@ -93,6 +93,7 @@ impl Sender<'_, '_> {
                 self.summary.leave_out("items older than the server's --history-retention")
             }
             Fate::Erased => self.summary.leave_out("items of users who were erased"),
+            Fate::Empty => self.summary.leave_out("direct conversations with no message"),
             Fate::Refused(refusal) => self.problems.refuse(place, refusal),
         }
     }

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, fs::File, path::Path};
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, ensure};
 use tidings_protocol::{Tenant, UserId, limits::NAME_BYTES};
 
 use crate::{
@@ -61,6 +61,8 @@ impl UserMap {
                 }
             }
         }
+        // Not even --skip-invalid may give somebody's history to another name.
+        ensure!(problems.errors == 0, "{} has errors, so nothing was imported", path.display());
         Ok(map)
     }
 

@@ -200,8 +200,23 @@ fn fill(server: &Deployment, sockets: &mut [Socket; 3], title: &str) -> Vec<Conv
     for (chat, socket) in [(&direct, &mut *alice), (&with_erased, &mut *erased)] {
         chat.ok(socket, "conversation.preferences", json!({"private_data": 1}));
     }
+    let id = format!("imported-{title}");
+    let records = [
+        json!({"type": "conversation", "id": id, "members": USERS}),
+        json!({"type": "message", "conversation": id, "id": 1, "at": now_ms(), "from": ERASED, "text": "old"}),
+    ];
+    crate::import::import(server, &records, "");
+    let imported = server.api("group.create", json!({"external_id": id, "members": []}));
     let order = server.api("group.create", json!({"external_id": title, "members": ["bob"]}));
-    let ids = [group.id, channel.id, large.id, room.id, direct.id, order["conversation"].clone()];
+    let ids = [
+        group.id,
+        channel.id,
+        large.id,
+        room.id,
+        direct.id,
+        order["conversation"].clone(),
+        imported["conversation"].clone(),
+    ];
     ids.map(|id| serde_json::from_value(id).unwrap()).to_vec()
 }
 
@@ -431,6 +446,14 @@ impl Data {
         learn(tables::thread(id, seq).key, RowKind::Reply, None);
         learn(tables::stream(id, seq).key.partition, RowKind::Stream, None);
         learn(tables::open_reports(id, seq).key.partition, RowKind::OpenReports, None);
+        if let Some(key) = message.import_key {
+            learn(key.slot().key.partition, RowKind::ImportKey, None);
+            let members = USERS.map(|user| user.parse().ok());
+            for member in members.iter().map(Option::as_ref).chain([None]) {
+                let stamp = tidings_schema::import::stamp(id, member);
+                learn(stamp.key.partition, RowKind::ImportStamp, None);
+            }
+        }
         if let Some(key) = &message.key {
             let slot = tables::sent_key(ids::sent_key(id, sender, key));
             learn(slot.key.partition, RowKind::SentKey, sender);

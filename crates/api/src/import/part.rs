@@ -30,7 +30,7 @@ pub async fn take(context: &Context<'_>, part: Part) -> Result<PartFates, Error>
     let plan = messages::Plan::make(context, (id, &conversation), &messages).await?;
     // A direct conversation begins with its first message.
     if fate == Fate::New && kind_of(id) == Kind::Direct && plan.is_empty() {
-        return Ok(PartFates { messages: plan.into_fates(), ..only(Fate::Expired) });
+        return Ok(PartFates { messages: plan.into_fates(), ..only(Fate::Empty) });
     }
     if fate == Fate::New
         && let Some(refusal) = context.commit_one(&actor, In::new(target, create).into()).await?

@@ -221,6 +221,8 @@ pub enum Fate {
     Expired,
     /// It belongs to a user who was erased.
     Erased,
+    /// It is a direct conversation, and has no message to begin it.
+    Empty,
     Refused(Box<Error>),
 }
 
