@@ -3,12 +3,18 @@
 use std::io::Read;
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
+use icu_normalizer::ComposingNormalizerBorrowed;
 
 pub const NOT_UNICODE: &str = "this is not UTF-8; save the file as UTF-8";
 
 /// UTF-16 is known by its byte order mark. Other bytes pass unchanged, for the caller to check.
 pub fn decoded(bytes: impl Read) -> impl Read {
     DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes)
+}
+
+/// The same for texts that differ only in letter case, or in how their accents are stored.
+pub fn folded(text: &str) -> String {
+    ComposingNormalizerBorrowed::new_nfc().normalize(text).to_lowercase()
 }
 
 pub fn read_whole(bytes: impl Read, limit: u64) -> Result<String, String> {

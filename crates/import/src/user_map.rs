@@ -3,6 +3,7 @@
 use std::{collections::BTreeMap, fs::File, path::Path};
 
 use anyhow::{Context, Result, anyhow, ensure};
+use foldhash::{HashMap, HashSet};
 use tidings_protocol::{Tenant, UserId, limits::NAME_BYTES};
 
 use crate::{
@@ -17,6 +18,9 @@ pub struct UserMap {
     tenant: Option<Tenant>,
     /// By the old name in lower case.
     entries: BTreeMap<String, Entry>,
+    seen: HashSet<UserId>,
+    /// The first spelling of each id in `seen`, by its folded text.
+    spellings: HashMap<String, UserId>,
 }
 
 struct Entry {
@@ -46,7 +50,7 @@ impl UserMap {
                 );
                 continue;
             };
-            let (old, new) = (old.trim().to_lowercase(), map.id(new));
+            let (old, new) = (text::folded(old.trim()), map.id(new));
             match (new, map.entries.get(&old)) {
                 (Err(why), _) => problems.error(place, &old, why),
                 (Ok(user), Some(first)) if first.user != user => {
@@ -71,7 +75,7 @@ impl UserMap {
         if self.entries.is_empty() {
             return None;
         }
-        let entry = self.entries.get_mut(&name.trim().to_lowercase())?;
+        let entry = self.entries.get_mut(&text::folded(name.trim()))?;
         entry.is_used = true;
         Some(entry.user.clone())
     }
@@ -87,6 +91,15 @@ impl UserMap {
         user.ok_or_else(|| {
             format!("a user's id has 1 to {NAME_BYTES} bytes, unlike {}", quoted(name))
         })
+    }
+
+    /// The first time that an id is met, returns an earlier one that looks the same.
+    pub fn lookalike(&mut self, user: &UserId) -> Option<&UserId> {
+        if !self.seen.insert(user.clone()) {
+            return None;
+        }
+        let first = &*self.spellings.entry(text::folded(user)).or_insert_with(|| user.clone());
+        (first != user).then_some(first)
     }
 
     /// A misspelt name would leave its user's history with somebody else.

@@ -90,7 +90,7 @@ tables! {
     Conversations "conversations" ("conversation" Id, None) "" None, Content {
         /// A direct conversation's row names its two users.
         Info: own None, mentions Removed, deletion Deleted, retention Forever,
-            export ["conversations/title"];
+            export ["conversations/title", "conversations/external_id"];
     }
     Memberships "memberships" ("user_id" Text, Numbered) "conversation" Id, State {
         /// A user's chats and follows. In a direct conversation the row names the peer.

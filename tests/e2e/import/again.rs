@@ -109,3 +109,27 @@ fn a_group_of_the_app_is_filled_only_on_request_and_keeps_its_bans() {
     assert_eq!(texts(&server, "carol", &team), json!(["secret"]));
     assert_eq!(conversations(&server, "bob").len(), 0);
 }
+
+#[test]
+fn a_restored_backup_knows_what_was_imported_before_it() {
+    let mut server = Deployment::unlimited("");
+    let records = [
+        group("team", &["bob"]),
+        message("team", 1, "bob", "saved"),
+        message("team", 2, "bob", "lost"),
+    ];
+    import(&server, &records[..2], "");
+    assert_eq!(server.cli("backup all.backup").code, Some(0));
+    import(&server, &records, "");
+    server.stop();
+    let restored = server.on_data("restore all.backup --force");
+    assert_eq!(restored.code, Some(0), "{restored:?}");
+    server.start_again();
+    assert_eq!(
+        import(&server, &records, "")["messages"],
+        json!({"found": 2, "new": 1, "present": 1})
+    );
+    let mut bob = server.login("bob");
+    crate::search::until_finds(&mut bob, crate::search::query("saved"), &["saved"]);
+    assert_eq!(texts(&server, "bob", &titled(&server, "bob", "team")), json!(["saved", "lost"]));
+}

@@ -34,12 +34,12 @@ fn no_client_hook_or_device_hears_of_an_import_even_after_a_restart() {
     }
     import(&server, &records, "");
     assert_eq!(hook.calls().len(), 0);
-    hook.answer(|_| Some((200, "{}".into())));
+    hook.answer(|_| Some((200, r#"{"action": "allow"}"#.into())));
     alice.exactly(0);
 
     server.kill_and_restart();
     server.login_with("bob", json!({"cursor": cursor})).exactly(0);
-    server.login_with("alice", json!({"device": "new"})).events.retain(|event| panic!("{event}"));
+    server.login_with("alice", json!({"device": "new"})).exactly(0);
     // The consumers read in order, so once they have got to these they have passed the import.
     let chats = conversations(&server, "carol");
     for chat in &chats {

@@ -48,3 +48,19 @@ fn every_spelling_of_a_file_gives_the_same_history() {
         assert_eq!(kept, json!(["bob", minute(1), " Grüße 👋\r\n"]), "{title}");
     }
 }
+
+#[test]
+fn users_whose_ids_look_alike_are_pointed_out() {
+    let server = Deployment::start();
+    let records = [
+        group("team", &["bob", "zoë"]),
+        message("team", 1, "Bob", ""),
+        message("team", 2, "zoe\u{308}", ""),
+    ];
+    let problems = attempt(&server, &records, "--dry-run --json").json()["problems"].take();
+    let problems = problems.as_array().unwrap();
+    assert_eq!(
+        json!([each(problems, "/line"), each(problems, "/field")]),
+        json!([[2, 3], ["from", "from"]])
+    );
+}

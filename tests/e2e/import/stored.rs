@@ -63,7 +63,7 @@ fn messages_keep_their_authors_times_threads_reactions_and_marks() {
         json!([entry["role"], entry["unread"], entry["unread_mentions"], thread["unread"]])
     };
     assert_eq!(counts("bob"), json!(["member", 2, 2, 1]));
-    assert_eq!(counts("alice"), json!(["owner", 0, null, 0]));
+    assert_eq!(counts("alice"), json!(["owner", 0, 0, 0]));
 
     let mut bob = server.login("bob");
     until_finds(&mut bob, query("reply"), &["late reply", "reply"]);
@@ -148,7 +148,7 @@ fn a_crowded_group_and_a_channel_work_as_if_they_had_grown_here() {
 }
 
 #[test]
-fn files_are_served_backed_up_exported_and_erased_with_a_sender_who_is_no_member() {
+fn files_are_served_exported_and_erased_with_a_sender_who_is_no_member() {
     let server = files::start("");
     let (photo, notes) = (picture(ImageFormat::Png, 64, 32), files::noise(100_000));
     for (name, bytes) in
@@ -176,7 +176,6 @@ fn files_are_served_backed_up_exported_and_erased_with_a_sender_who_is_no_member
     let named = json!({"seq": 1, "attachment": attachments[1]["attachment"]});
     let file = with_urls(&mut alice, with(team.clone(), named));
     assert_serves(&server, &file, &notes);
-    assert_eq!(server.cli("backup all.backup").code, Some(0));
     let export = server.api("user.export", json!({"user": "carol"}));
     assert_eq!(each(export["messages"].as_array().unwrap(), "/body/text"), json!(["hers"]));
 

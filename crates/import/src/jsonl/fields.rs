@@ -137,7 +137,25 @@ impl<'r, 'a, 'p> Fields<'r, 'a, 'p> {
     }
 
     pub fn user(&mut self, field: &'static str) -> Option<UserId> {
-        self.take(field, user)
+        self.take(field, user).inspect(|user| self.warn_of_lookalike(field, user))
+    }
+
+    pub fn users(&mut self, field: &'static str) -> Vec<UserId> {
+        let all = self.take(field, users).unwrap_or_default();
+        all.iter().for_each(|user| self.warn_of_lookalike(field, user));
+        all
+    }
+
+    /// Some services number their users with letters of both cases, so this is no error.
+    fn warn_of_lookalike(&mut self, field: &str, user: &UserId) {
+        if let Some(other) = self.collector.user_map.lookalike(user) {
+            let why = format!(
+                "{} and {} become two users; if they are one, say so with --user-map",
+                quoted(user),
+                quoted(other)
+            );
+            self.collector.problems.warn(self.place, field, why);
+        }
     }
 
     /// In Unix microseconds.

@@ -6,7 +6,7 @@ use tidings_protocol::{
     admin::import::{Details, User},
 };
 
-use super::fields::{Fields, users};
+use super::fields::Fields;
 use crate::collector::Definition;
 
 pub fn user(mut fields: Fields) {
@@ -22,8 +22,7 @@ pub fn conversation(mut fields: Fields) {
     fields.require(&["id"]);
     let Some(external_id) = fields.id("id") else { return };
     let (place, chat) = (fields.place, fields.collector.chat(fields.place, &external_id));
-    let (kind, members) =
-        (fields.word("kind").unwrap_or(Kind::Group), fields.take("members", users));
+    let (kind, members) = (fields.word("kind").unwrap_or(Kind::Group), fields.users("members"));
     let mut details = Details::new(external_id);
     details.created_at = fields.time("created_at").map(|micros| micros / 1000);
     if kind != Kind::Direct {
@@ -42,7 +41,7 @@ pub fn conversation(mut fields: Fields) {
         Kind::Channel => Definition::Channel(details),
     });
     fields.collector.define(place, chat, definition);
-    for user in members.into_iter().flatten() {
+    for user in members {
         fields.collector.member(place, chat, user, Role::Member);
     }
 }

@@ -11,10 +11,9 @@ mod users;
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Result, bail};
-use icu_normalizer::ComposingNormalizerBorrowed;
 
 use self::{conversations::LISTS, files::FileIndex, messages::Context, users::Users};
-use crate::{archive::Archive, collector::Collector};
+use crate::{archive::Archive, collector::Collector, text};
 
 /// The folder that has the export, with a `/` at its end unless it is the top.
 pub fn root(names: &[String]) -> Result<Option<&str>> {
@@ -35,7 +34,7 @@ fn split(name: &str) -> (&str, &str) {
 
 /// A Mac stores a name's accents apart from its letters.
 fn folder_key(name: &str) -> String {
-    ComposingNormalizerBorrowed::new_nfc().normalize(name.trim_end_matches('/')).to_lowercase()
+    text::folded(name.trim_end_matches('/'))
 }
 
 fn is_day(file: &str) -> bool {

@@ -90,7 +90,10 @@ pub fn run(args: ImportArgs) -> anyhow::Result<()> {
         &mut problems,
         &mut reading,
     );
-    let history = history.map_err(|cause| Exit::Usage.because(as_text(&format!("{cause:#}"))))?;
+    let history = history.map_err(|cause| {
+        console.print_kept();
+        Exit::Usage.because(as_text(&format!("{cause:#}")))
+    })?;
 
     let is_stopped = problems.errors > 0 && !args.skip_invalid && !args.dry_run;
     let is_sent = limits.is_some() && !is_stopped;

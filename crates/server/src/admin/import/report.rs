@@ -109,6 +109,11 @@ impl Console {
         }
     }
 
+    /// For a failure, after which no JSON is printed.
+    pub fn print_kept(&self) {
+        self.state.borrow().kept.iter().for_each(|one| exit::print_note(as_text(&one.to_string())));
+    }
+
     /// Returns the problems that belong in the JSON.
     pub fn finish(self) -> Vec<Problem> {
         self.state.into_inner().kept
