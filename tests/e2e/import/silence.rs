@@ -20,6 +20,7 @@ fn no_client_hook_or_device_hears_of_an_import_even_after_a_restart() {
         group("small", &members),
         with(group("open", &members), json!({"join": "open", "history": "all"})),
         with(group("news", &members), json!({"kind": "channel"})),
+        json!({"type": "member", "conversation": "news", "user": "alice", "role": "owner"}),
         direct("pair", ["alice", "carol"]),
     ];
     for chat in ["small", "open", "news", "pair"] {
@@ -43,7 +44,7 @@ fn no_client_hook_or_device_hears_of_an_import_even_after_a_restart() {
     // The consumers read in order, so once they have got to these they have passed the import.
     let chats = conversations(&server, "carol");
     for chat in &chats {
-        let live = json!({"conversation": chat["conversation"], "body": {"text": "live"}});
+        let live = json!({"conversation": chat["conversation"], "body": {"text": "live"}, "mentions": ["carol"]});
         ask(&server, "alice", "message.send", live);
     }
     let is_live = |data: &serde_json::Value| data["body"]["text"] == "live";
