@@ -1,6 +1,6 @@
 // A real `tidings serve --demo`. With TIDINGS_TEST_MODE=cluster it is two nodes on the servers that
 // TIDINGS_TEST_NATS and TIDINGS_TEST_SCYLLA name, in the keyspace `test_clients`. Its files are in
-// the S3 service that TIDINGS_TEST_S3 names.
+// the S3 service that TIDINGS_TEST_S3 names. TIDINGS_TEST_DATABASE=postgres uses TIDINGS_TEST_POSTGRES.
 
 import assert from "node:assert/strict";
 import { spawn } from "node:child_process";
@@ -160,17 +160,14 @@ export class Server {
   }
 
   async #spawn(node) {
-    const { TIDINGS_TEST_NATS, TIDINGS_TEST_SCYLLA, TIDINGS_TEST_S3 } = process.env;
-    assert.ok(
-      !this.#isCluster || (TIDINGS_TEST_NATS && TIDINGS_TEST_SCYLLA),
-      "tests/run names the servers",
-    );
+    const { TIDINGS_TEST_NATS, TIDINGS_TEST_S3, TIDINGS_TEST_DATABASE = "scylla" } = process.env;
+    const database = process.env[`TIDINGS_TEST_${TIDINGS_TEST_DATABASE.toUpperCase()}`];
+    assert.ok(!this.#isCluster || (TIDINGS_TEST_NATS && database), "tests/run names the servers");
     const storageFlags = this.#isCluster
       ? [
           "--nats",
           TIDINGS_TEST_NATS,
-          "--scylla",
-          TIDINGS_TEST_SCYLLA,
+          `--${TIDINGS_TEST_DATABASE}=${database}`,
           "--keyspace=test_clients",
           "--lanes=4",
           `--search-cache=${join(this.folder, "search")}`,

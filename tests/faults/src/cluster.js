@@ -1,36 +1,25 @@
-// Three nodes each of Tidings, NATS and the database, and the faults that can hit them.
+// Three nodes each of Tidings and NATS, a database, and the faults that can hit them.
 
-import { fileURLToPath } from "node:url";
+import { threeNodes } from "./databases.js";
 import * as network from "./network.js";
 import { Node } from "./node.js";
-import { run } from "./shell.js";
 import { sleep, timed } from "./wait.js";
 
-/**
- * @typedef {network.Host & Record<"kill" | "revive" | "pause" | "resume", () => unknown>} Target
- */
+/** @typedef {import("./databases.js").Target} Target */
 
-const SERVERS = fileURLToPath(new URL("../../../deploy/servers", import.meta.url));
 const NUMBERS = [1, 2, 3];
-/** deploy/servers runs NATS node N with this group id plus N, and Cassandra's with ten more. */
-const GROUP = 7500;
 
-/** @param {import("./node.js").Context} context @returns {import("./embedded.js").Deployment} */
-export function cluster(context) {
+/**
+ * @param {import("./node.js").Context} context
+ * @param {import("./databases.js").Database} database
+ * @returns {import("./embedded.js").Deployment}
+ */
+export function cluster(context, database) {
   const { random } = context;
-  /** @param {(string | number)[]} args */
-  const servers = (...args) =>
-    run(
-      "env",
-      `TIDINGS_SERVERS_GROUP=${GROUP}`,
-      SERVERS,
-      ...args,
-      "--dir",
-      `${context.folder}/servers`,
-    );
+  const nats = threeNodes("nats", context.folder);
   const flags = [
     `--nats=${NUMBERS.map((number) => `nats://127.0.0.${number}:4222`)}`,
-    `--scylla=${NUMBERS.map((number) => `127.0.0.${number}:9042`)}`,
+    database.flag,
     "--lanes=4",
   ];
   const nodes = NUMBERS.map((number) => {
@@ -38,16 +27,6 @@ export function cluster(context) {
     return new Node(context, number, [...flags, cache]);
   });
 
-  /** @param {"nats" | "cql"} kind @returns {Target[]} */
-  const storageTargets = (kind) =>
-    NUMBERS.map((number) => ({
-      group: GROUP + number + (kind === "cql" ? 10 : 0),
-      listens: { host: `127.0.0.${number}`, ports: kind === "cql" ? "9042-9043" : "4222-4223" },
-      kill: () => servers("kill", kind, number),
-      revive: () => servers("revive", kind, number),
-      pause: () => servers("pause", kind, number),
-      resume: () => servers("continue", kind, number),
-    }));
   /** @type {Record<string, Target[]>} */
   const kinds = {
     // These have no `listens`, so clients can still reach a node that is cut off from its peers.
@@ -58,8 +37,8 @@ export function cluster(context) {
       pause: () => node.signal("SIGSTOP"),
       resume: () => node.signal("SIGCONT"),
     })),
-    nats: storageTargets("nats"),
-    database: storageTargets("cql"),
+    nats: nats.targets,
+    database: database.targets,
   };
   /** @type {Record<string, [(target: Target) => unknown, (target: Target) => unknown]>} */
   const actions = {
@@ -77,6 +56,7 @@ export function cluster(context) {
 
   /** @type {Record<string, import("./embedded.js").Fault>} */
   const faults = {
+    ...database.faults,
     async "rolling-restart"() {
       for (const node of nodes) {
         await node.ready();
@@ -105,7 +85,8 @@ export function cluster(context) {
       faults[`${name}-${kind}`] = async (workload) => {
         const target = random.pick(targets);
         const mustServeMeanwhile =
-          name === "kill" || (["pause", "partition"].includes(name) && random.oneIn(2));
+          (kind !== "database" || database.survivesOneTarget) &&
+          (name === "kill" || (["pause", "partition"].includes(name) && random.oneIn(2)));
         await inject(target);
         const servedMs = mustServeMeanwhile
           ? await timed(() => workload.waitUntilServed(target.group))
@@ -122,12 +103,12 @@ export function cluster(context) {
     faults,
     async start() {
       await network.prepare(Object.values(kinds).flat());
-      await servers("start", "--nodes", 3);
+      await Promise.all([nats.start(), database.start()]);
       for (const node of nodes) node.launch();
     },
     async stop() {
       await Promise.all(nodes.map((node) => node.end()));
-      await servers("stop");
+      await Promise.all([nats.stop(), database.stop()]);
     },
   };
 }

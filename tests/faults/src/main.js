@@ -4,6 +4,7 @@ import { tmpdir } from "node:os";
 import { resolve } from "node:path";
 import { parseArgs } from "node:util";
 import { cluster } from "./cluster.js";
+import { cassandra, postgres } from "./databases.js";
 import { embedded } from "./embedded.js";
 import { bringUpLoopback } from "./network.js";
 import { Random } from "./random.js";
@@ -13,8 +14,10 @@ import { exceedRateLimit, watchPresence } from "./soft-state.js";
 import { sleep, timed } from "./wait.js";
 import { Workload } from "./workload.js";
 
-const USAGE = `Usage: tests/faults/run embedded|cluster [OPTIONS]   inject faults into a new deployment
-       tests/faults/run check RECORD                 check a record again
+const USAGE = `Usage: tests/faults/run MODE [OPTIONS]   inject faults into a new deployment
+       tests/faults/run check RECORD     check a record again
+
+MODE is embedded, cluster for one on Cassandra, or postgres for one on PostgreSQL.
 
   --seed TEXT      chooses the faults and their order [default: random]
   --faults N       at least this many [default: 100]
@@ -26,7 +29,12 @@ const USAGE = `Usage: tests/faults/run embedded|cluster [OPTIONS]   inject fault
 
 Exits with 0 if every guarantee held, 1 if not, and 2 if it could not run.`;
 
-const MODES = { embedded: { make: embedded, rate: 4000 }, cluster: { make: cluster, rate: 200 } };
+/** @type {Map<string, {make: typeof embedded, rate: number}>} */
+const MODES = new Map([
+  ["embedded", { make: embedded, rate: 4000 }],
+  ["cluster", { make: (context) => cluster(context, cassandra(context.folder)), rate: 200 }],
+  ["postgres", { make: (context) => cluster(context, postgres(context.folder)), rate: 200 }],
+]);
 /** A run stops after this long, whatever its options and however slow the server is. */
 const MAX_RUN_MS = 6 * 3_600_000;
 
@@ -87,19 +95,20 @@ async function main() {
   const texts = { seed: text, faults: text, messages: text, rate: text, only: text, server: text };
   const options = { ...texts, keep: flag, help: flag };
   const { values, positionals } = parseArgs({ options, allowPositionals: true });
-  const [mode, path] = positionals;
+  const [command, path] = positionals;
   if (values.help) {
     console.log(USAGE);
     return true;
   }
-  if (mode === "check" && path) return report(path);
-  if ((mode !== "embedded" && mode !== "cluster") || path) throw new Error(USAGE);
+  if (command === "check" && path) return report(path);
+  const mode = MODES.get(command);
+  if (!mode || path) throw new Error(USAGE);
 
   const plan = {
     seed: values.seed ?? `${randomInt(1e9)}`,
     faults: parseCount("faults", values.faults ?? 100, 0),
     messages: parseCount("messages", values.messages ?? 0, 0),
-    rate: parseCount("rate", values.rate ?? MODES[mode].rate, 1),
+    rate: parseCount("rate", values.rate ?? mode.rate, 1),
   };
   const server = resolve(values.server ?? "tidings");
   accessSync(server, constants.X_OK);
@@ -107,7 +116,7 @@ async function main() {
   const folder = mkdtempSync(`${tmpdir()}/tidings-faults-`);
   const record = new Recorder(`${folder}/record.jsonl`);
   const context = { server, folder, record, random: new Random(plan.seed) };
-  const deployment = MODES[mode].make(context);
+  const deployment = mode.make(context);
   const all = Object.keys(deployment.faults);
   const names = values.only?.split(",").map((name) => name.trim()) ?? all;
   if (!names.every((name) => all.includes(name))) {

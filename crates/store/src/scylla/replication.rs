@@ -41,7 +41,7 @@ pub fn shortfall(options: &ScyllaOptions, replicas: usize, nodes: usize) -> Opti
             options.keyspace
         ),
         remedy: format!(
-            "Raise it to {wanted} by the steps under \"Adding replicas\" in docs/cluster.md. \
+            "Raise it to {wanted} by the steps under \"Adding replicas\" in docs/scylla.md. \
              ALTER KEYSPACE alone can make stored rows read as missing."
         ),
     })

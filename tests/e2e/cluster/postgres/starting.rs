@@ -5,6 +5,7 @@ use std::{fs, path::Path};
 use super::Postgres;
 use crate::{
     cluster::harness::*,
+    docs::blocks,
     support::{Setup, eventually, keys, run},
 };
 
@@ -20,6 +21,23 @@ fn assert_refused(setup: &Setup, code: i32, words: &str) {
 fn says_hello(cluster: &Cluster, key: &str) {
     cluster[0].login("alice").say(key, key);
     assert_eq!(keys(&cluster[0].login(key).exactly(1)), [key]);
+}
+
+#[test]
+#[ignore = "starts NATS and PostgreSQL"]
+fn the_pages_statements_and_settings_work() {
+    let (_machine, postgres) = (with_others(), Postgres::start(""));
+    // The test server has a user of the page's name already.
+    for statement in blocks("docs/postgres.md", "sql")[0].replace("tidings", "new_user").lines() {
+        postgres.sql("primary", statement);
+    }
+    let (mut cluster, file) = (postgres.cluster("primary"), postgres.folder.path().join("t.toml"));
+    fs::write(&file, &blocks("docs/postgres.md", "toml")[0]).unwrap();
+    let checked = run(unlimited().command().args(["config", "check", "--config"]).arg(file));
+    assert_eq!(checked.code, Some(0), "{checked:?}");
+    let url = format!("postgres://new_user@{}/chat", postgres.ports[0].address);
+    cluster.setup = cluster.setup.env("TIDINGS_POSTGRES", &url);
+    says_hello(&cluster.with(&[ALL_ROLES]), "hello");
 }
 
 #[test]
