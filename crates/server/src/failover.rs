@@ -85,7 +85,7 @@ impl Journals {
 
 fn lost(lane: u16) -> String {
     format!(
-        "it has lost commits of lane {lane}, and the journal no longer has them. Go back to a server \
+        "the database has lost commits of lane {lane}, and the journal no longer has them. Go back to a server \
          that has them, or accept the loss: stop all nodes and run `tidings migrate --reset-journal`"
     )
 }

@@ -52,7 +52,7 @@ impl Postgres {
     /// Runs a statement that ends in a `SELECT` with no `WHERE` of its own. It fails, and changes
     /// nothing, on any server but the trusted one.
     pub async fn run(&self, mut statement: Statement) -> Result<Vec<Row>> {
-        let started = self.trust.server().map_err(|cause| self.failed(cause))?;
+        let started = self.trust.server().map_err(Error::Unavailable)?;
         let (check, expected) =
             (self.shared.schema.object("check_server"), statement.bind_number(started));
         statement.push(format_args!(" WHERE {check}({expected})"));

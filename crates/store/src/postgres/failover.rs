@@ -11,7 +11,8 @@ use tokio::sync::watch;
 /// The SQLSTATE of a statement that has reached another server than it expects.
 pub const OTHER_SERVER: &str = "TD001";
 pub const RETRY_DELAY: Duration = Duration::from_millis(250);
-const CHECKING: &str = "it has restarted or failed over, and is being checked for lost commits";
+const CHECKING: &str =
+    "PostgreSQL has restarted or failed over, and is being checked for lost commits";
 
 /// The start time of the server that is known to be whole, or why none is.
 pub struct Trust(watch::Sender<Result<i64, String>>);

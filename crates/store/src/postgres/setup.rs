@@ -112,9 +112,10 @@ impl PostgresSetup {
     ) -> std::result::Result<i64, String> {
         self.shared.pool.close_idle();
         let server = Server::read(&self.shared.pool, REQUEST_TIMEOUT).await;
-        let server = server.map_err(|cause| cause.to_string())?;
+        let name = &self.shared.name;
+        let server = server.map_err(|cause| format!("cannot use {name}: {cause}"))?;
         if server.is_replica {
-            return Err("it is a replica, and takes no writes".into());
+            return Err(format!("{name} is a replica, and takes no writes"));
         }
         let only_this = Arc::new(Trust::new(server.started));
         catch_up(Store::new(Postgres::new(self.shared.clone(), only_this, clock))).await?;
@@ -180,7 +181,7 @@ impl Database for PostgresSetup {
                 }
                 Err(cause) => {
                     if is_news {
-                        tracing::error!("cannot use {name}: {cause}");
+                        tracing::error!("{cause}");
                     }
                     sleep(RETRY_DELAY).await;
                 }

@@ -133,7 +133,7 @@ fn a_loss_that_the_journals_cannot_mend_stops_all_until_the_operator_accepts_it(
     });
     postgres.run("kill primary");
 
-    until_unready(&cluster[0], "it has lost commits of lane");
+    until_unready(&cluster[0], "has lost commits of lane");
     let next = json!({"to": "peer0", "key": "m4", "body": 4});
     assert_error(&alice.call("message.send", next.clone()), "unavailable", None);
     assert_error(&alice.call("message.list", json!({"to": "peer0"})), "unavailable", None);
