@@ -461,7 +461,7 @@ tests:
               summary: The login provider's keys cannot be fetched.
               runbook: docs/runbook.md#tidingsjwksfailing
 
-  - name: files that stay unusable, not a renewal under way
+  - name: keys that stay unusable, not a change under way
     interval: 1m
     input_series:
       - series: tidings_keys_unusable{instance="broken"}
@@ -477,8 +477,27 @@ tests:
         exp_alerts:
           - exp_labels: {instance: broken, severity: warning}
             exp_annotations:
-              summary: Changed keys or a renewed certificate cannot be loaded.
+              summary: Changed keys cannot be loaded.
               runbook: docs/runbook.md#tidingskeysunusable
+
+  - name: files that stay unusable, not a renewal under way
+    interval: 1m
+    input_series:
+      - series: tidings_tls_files_unusable{instance="broken"}
+        values: 1x15
+      - series: tidings_tls_files_unusable{instance="renewing"}
+        values: 0x13 1 1
+    alert_rule_test:
+      - eval_time: 14m
+        alertname: TidingsCertificateUnusable
+        exp_alerts: []
+      - eval_time: 15m
+        alertname: TidingsCertificateUnusable
+        exp_alerts:
+          - exp_labels: {instance: broken, severity: warning}
+            exp_annotations:
+              summary: A renewed certificate cannot be loaded.
+              runbook: docs/runbook.md#tidingscertificateunusable
 
   - name: a certificate in its last 14 days or its last quarter, not one that is renewed or short-lived
     interval: 1m

@@ -175,8 +175,16 @@ groups:
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: Changed keys or a renewed certificate cannot be loaded.
+          summary: Changed keys cannot be loaded.
           runbook: docs/runbook.md#tidingskeysunusable
+
+      - alert: TidingsCertificateUnusable
+        expr: tidings_tls_files_unusable == 1
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: A renewed certificate cannot be loaded.
+          runbook: docs/runbook.md#tidingscertificateunusable
 
       - alert: TidingsCertificateExpiring
         # Tools renew when a third of the lifetime is left, so a short-lived certificate gets a quarter.

@@ -16,6 +16,11 @@ pub struct KeySet {
     pub name: &'static str,
 }
 
+impl KeySet {
+    pub const TLS_CERTIFICATE: Self =
+        Self { label: "tls_certificate", name: "the TLS certificate" };
+}
+
 #[derive(Clone, Copy, PartialEq)]
 pub enum Trigger {
     /// A change is loaded once two polls agree, since half of a file can look like a whole one.

@@ -64,14 +64,26 @@ impl fmt::Debug for StatusCollector {
 impl Collector for StatusCollector {
     fn encode(&self, mut encoder: DescriptorEncoder) -> fmt::Result {
         let status = self.0.lock().clone();
+        // The listener's certificate has metrics and an alert of its own.
+        let mut others = status.0.clone();
+        if let Some(tls) = others.remove(&KeySet::TLS_CERTIFICATE) {
+            let help = "Times that a changed certificate was loaded";
+            let reloads =
+                encoder.encode_descriptor("tls_reloads", help, None, MetricType::Counter)?;
+            ConstCounter::new(tls.reloads).encode(reloads)?;
+            let help = "1 while changed certificate files cannot be loaded";
+            let unusable =
+                encoder.encode_descriptor("tls_files_unusable", help, None, MetricType::Gauge)?;
+            ConstGauge::new(i64::from(tls.failure.is_some())).encode(unusable)?;
+        }
         let help = "Times that changed keys were loaded";
         let mut all = encoder.encode_descriptor("key_reloads", help, None, MetricType::Counter)?;
-        for (keys, state) in &status.0 {
+        for (keys, state) in &others {
             ConstCounter::new(state.reloads).encode(all.encode_family(&[("keys", keys.label)])?)?;
         }
         let help = "1 while changed keys cannot be loaded";
         let mut all = encoder.encode_descriptor("keys_unusable", help, None, MetricType::Gauge)?;
-        for (keys, state) in &status.0 {
+        for (keys, state) in &others {
             ConstGauge::new(i64::from(state.failure.is_some()))
                 .encode(all.encode_family(&[("keys", keys.label)])?)?;
         }

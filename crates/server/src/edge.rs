@@ -8,8 +8,6 @@ use tidings_reload::{KeySet, Reloader};
 
 use crate::{exit::Exit, parse::address, reload::usage};
 
-const CERTIFICATE: KeySet = KeySet { label: "tls_certificate", name: "the TLS certificate" };
-
 #[derive(clap::Args)]
 pub struct EdgeArgs {
     /// The PEM certificate chain that makes the client listener speak TLS. Reloaded when it changes
@@ -77,7 +75,7 @@ impl EdgeArgs {
             let mistake = "--admin-tls-listen needs --tls-cert and --tls-key";
             return self.admin_tls_listen.map_or(Ok(None), |_| Err(Exit::Usage.because(mistake)));
         }
-        let certificate = reloader.follow(CERTIFICATE, |inputs| {
+        let certificate = reloader.follow(KeySet::TLS_CERTIFICATE, |inputs| {
             match (inputs.path("--tls-cert"), inputs.path("--tls-key")) {
                 (Some(cert), Some(key)) => Certificate::load(inputs, &cert, &key),
                 (Some(_), None) => Err("--tls-cert needs --tls-key".into()),

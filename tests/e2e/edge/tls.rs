@@ -10,7 +10,7 @@ use super::{
     logged, read, refusals,
     visitor::{Visitor, assert_closed, dial},
 };
-use crate::operations::{are_unusable, reload};
+use crate::operations::reload;
 use crate::support::{
     API_KEY, Deployment, JWT_SECRET, Keyspace, LANES, Node, Port, Setup,
     app::{App, accepted, finish},
@@ -52,7 +52,7 @@ fn the_certificate_follows_its_files_and_no_connection_notices() {
         reload(&mut server);
         assert_eq!(server.output().matches(why).count(), nodes.len());
         assert!(serves(&second.der));
-        assert!(are_unusable(&server, "tls_certificate"));
+        assert_eq!(server.metric("tidings_tls_files_unusable"), nodes.len() as u64);
     }
 
     // As an editor on Windows saves them.
@@ -61,8 +61,8 @@ fn the_certificate_follows_its_files_and_no_connection_notices() {
             .unwrap();
     }
     reload(&mut server);
-    assert!(serves(&third.der) && !are_unusable(&server, "tls_certificate"));
-    let reloads = server.metric(r#"tidings_key_reloads_total{keys="tls_certificate"}"#);
+    assert!(serves(&third.der) && server.metric("tidings_tls_files_unusable") == 0);
+    let reloads = server.metric("tidings_tls_reloads_total");
     assert_eq!(reloads, 2 * nodes.len() as u64);
 
     alice.assert_works();

@@ -1,10 +1,6 @@
 //! TLS to a database. Each handshake reads the PEM files again, so they can change while a node runs.
 
-use std::{
-    fmt,
-    path::{Path, PathBuf},
-    sync::Arc,
-};
+use std::{path::PathBuf, sync::Arc};
 
 use parking_lot::Mutex;
 use rustls::{
@@ -14,16 +10,17 @@ use rustls::{
         danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier},
     },
     crypto::aws_lc_rs::default_provider,
-    pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime, pem::PemObject},
+    pki_types::{CertificateDer, ServerName, UnixTime, pem::PemObject},
     sign::CertifiedKey,
 };
+use tidings_reload::Inputs;
 
 use super::DatabaseError::{self, Misconfigured};
 
 #[derive(Clone, Debug)]
 pub struct TlsFiles {
-    /// What the files' flags begin with, such as `--scylla`.
-    pub flag: &'static str,
+    /// The flags of `ca`, `cert` and `key`, for messages.
+    pub flags: [&'static str; 3],
     /// Without it, the system's authorities are trusted.
     pub ca: Option<PathBuf>,
     pub cert: Option<PathBuf>,
@@ -33,8 +30,8 @@ pub struct TlsFiles {
 impl TlsFiles {
     pub fn client_config(&self) -> Result<ClientConfig, DatabaseError> {
         if self.cert.is_some() != self.key.is_some() {
-            let flag = self.flag;
-            return Err(Misconfigured(format!("give both {flag}-cert and {flag}-key, or neither")));
+            let [_, cert, key] = self.flags;
+            return Err(Misconfigured(format!("give both {cert} and {key}, or neither")));
         }
         let current = Arc::new(Current {
             verifier: Mutex::new(self.verifier()?),
@@ -50,48 +47,24 @@ impl TlsFiles {
     }
 
     fn verifier(&self) -> Result<Arc<WebPkiServerVerifier>, DatabaseError> {
-        let mut roots = RootCertStore::empty();
+        let (mut roots, flag) = (RootCertStore::empty(), self.flags[0]);
         roots.add_parsable_certificates(match &self.ca {
-            Some(path) => self.certificates("ca", path)?,
+            Some(path) => {
+                let pem = Inputs::default().authorities(flag, path).map_err(Misconfigured)?;
+                CertificateDer::pem_slice_iter(pem.as_bytes()).flatten().collect()
+            }
             None => rustls_native_certs::load_native_certs().certs,
         });
         WebPkiServerVerifier::builder_with_provider(roots.into(), default_provider().into())
             .build()
-            .map_err(|_| Misconfigured(format!("no authority is trusted: give {}-ca", self.flag)))
+            .map_err(|_| Misconfigured(format!("no authority is trusted: give {flag}")))
     }
 
     fn identity(&self) -> Result<Option<Arc<CertifiedKey>>, DatabaseError> {
         let Some((cert, key)) = self.cert.as_ref().zip(self.key.as_ref()) else { return Ok(None) };
-        let chain = self.certificates("cert", cert)?;
-        // Drop the parser's error, which would quote the key file.
-        let secret = PrivateKeyDer::from_pem_slice(&self.read("key", key)?)
-            .map_err(|_| self.unusable("key", key, "it holds no unencrypted PEM key"))?;
-        let identity = CertifiedKey::from_der(chain, secret, &default_provider());
-        identity.map(|identity| Some(identity.into())).map_err(|cause| {
-            self.unusable("key", key, format!("it does not fit {}-cert ({cause})", self.flag))
-        })
-    }
-
-    fn certificates(
-        &self,
-        kind: &str,
-        path: &Path,
-    ) -> Result<Vec<CertificateDer<'static>>, DatabaseError> {
-        match CertificateDer::pem_slice_iter(&self.read(kind, path)?).collect::<Result<Vec<_>, _>>()
-        {
-            Ok(found) if !found.is_empty() => Ok(found),
-            _ => Err(self.unusable(kind, path, "it holds no PEM certificate")),
-        }
-    }
-
-    /// Returns the file without the byte order mark that Windows editors add.
-    fn read(&self, kind: &str, path: &Path) -> Result<Vec<u8>, DatabaseError> {
-        let bytes = std::fs::read(path).map_err(|cause| self.unusable(kind, path, cause))?;
-        Ok(bytes.strip_prefix("\u{FEFF}".as_bytes()).unwrap_or(&bytes).to_vec())
-    }
-
-    fn unusable(&self, kind: &str, path: &Path, cause: impl fmt::Display) -> DatabaseError {
-        Misconfigured(format!("cannot use {}-{kind} {}: {cause}", self.flag, path.display()))
+        let [_, cert_flag, key_flag] = self.flags;
+        let pair = Inputs::default().key_pair((cert_flag, cert), (key_flag, key));
+        pair.map(|pair| Some(pair.into())).map_err(Misconfigured)
     }
 }
 
@@ -104,9 +77,9 @@ struct Current {
 }
 
 fn update<T: Clone>(current: &Mutex<T>, read: Result<T, DatabaseError>) -> T {
-    match read {
-        Ok(new) => *current.lock() = new,
-        Err(cause) => tracing::warn!("{cause}; what it held before stays in use"),
+    // The server reports a file that it cannot use when the file changes, not at each handshake.
+    if let Ok(new) = read {
+        *current.lock() = new;
     }
     current.lock().clone()
 }

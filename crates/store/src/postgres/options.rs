@@ -43,7 +43,7 @@ impl PostgresOptions {
         Keyspace::check_name(&self.keyspace, "pg_")?;
         let url = Url::parse(&self.url).map_err(DatabaseError::Misconfigured)?;
         let files = TlsFiles {
-            flag: "--postgres",
+            flags: ["--postgres-ca", "--postgres-cert", "--postgres-key"],
             ca: self.ca.clone().or(url.ca),
             cert: self.cert.clone().or(url.cert),
             key: self.key.clone().or(url.key),

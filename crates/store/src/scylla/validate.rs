@@ -31,7 +31,8 @@ impl ScyllaOptions {
 
     pub(super) fn tls_config(&self) -> Result<Option<Arc<ClientConfig>>, DatabaseError> {
         let (ca, cert, key) = (self.ca.clone(), self.cert.clone(), self.key.clone());
-        let files = TlsFiles { flag: "--scylla", ca, cert, key };
+        let files =
+            TlsFiles { flags: ["--scylla-ca", "--scylla-cert", "--scylla-key"], ca, cert, key };
         self.uses_tls().then(|| files.client_config().map(Arc::new)).transpose()
     }
 }

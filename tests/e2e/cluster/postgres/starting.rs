@@ -6,7 +6,7 @@ use super::Postgres;
 use crate::{
     cluster::harness::*,
     docs::blocks,
-    support::{Setup, eventually, keys, run},
+    support::{Setup, eventually, keys, now_ms, run},
 };
 
 #[track_caller]
@@ -122,6 +122,8 @@ fn tls_is_verified_and_a_password_or_a_certificate_that_can_change_signs_in() {
     cluster.start_again(0, ALL_ROLES);
     cluster.wait_for_convergence();
     says_hello(&cluster, "by-certificate");
+    let expiry = r#"tidings_certificate_expiry_timestamp_seconds{setting="postgres_cert"}"#;
+    assert!(cluster[0].metric(expiry) > now_ms() / 1000);
     // The server refuses its own certificate from a client, which shows that the files are read again.
     install("server");
     postgres.sql(
