@@ -30,7 +30,7 @@ def all_checks(binary: Path, promtool: Path, scratch: str) -> dict[str, Callable
         "a cluster on PostgreSQL": cluster.check_on_postgres,
         "the settings of the cluster examples": cluster.check_example_settings,
         "one node with the defaults, restarted and restored": single.check_defaults,
-        "one node with the examples": single.check_examples,
+        "one node with the examples, and a rotated key": single.check_examples,
         "one node with TLS": single.check_tls,
         "a misspelt setting fails the hook": single.check_misspelt_setting,
     }

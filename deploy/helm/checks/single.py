@@ -1,5 +1,6 @@
 """Runs one node."""
 
+import secrets
 import shutil
 import signal
 import ssl
@@ -9,6 +10,7 @@ import yaml
 
 from chart import HERE, Failure, expect, render
 from deployment import Deployment, expect_restart, receive
+from pod import wait_until
 
 
 def check_defaults(deployment: Deployment) -> None:
@@ -49,7 +51,7 @@ def check_defaults(deployment: Deployment) -> None:
 
 
 def check_examples(deployment: Deployment) -> None:
-    """The docs' examples work."""
+    """The docs' examples work, and a changed Secret needs no restart."""
     nowhere = dict.fromkeys(("apns_url", "apns_sandbox_url"), "https://127.0.0.1:1")
     release = render("values", "push", "ingress", "monitoring", {"settings": nowhere})
     deployment.run_hook(release)
@@ -58,6 +60,12 @@ def check_examples(deployment: Deployment) -> None:
     deployment.check_services(pod)
     deployment.check_metrics(pod)
     deployment.send(pod, "with the old key")
+
+    old_key, deployment.api_key = deployment.api_key, secrets.token_hex(32)
+    deployment.namespace.secrets["tidings-keys"]["api-key"] = deployment.api_key
+    pod.sync_volumes()
+    wait_until(lambda: deployment.post(pod, "-backend", "message.list", {}, old_key)[0] == 401, "the old key fails")
+    deployment.send(pod, "with the new key")
     pod.run(["tidings", "health"])
     expect(pod.terminate() == 0, "the node does not stop cleanly")
 

@@ -2,9 +2,9 @@
 
 {{- define "tidings.settingKinds" -}}
 # Each comes from a file, through the setting NAME_file, so that it can change without a restart.
-keys: []
+keys: [api_key, jwt_secret, webhook_secret]
 # These have no such setting, and are passed as variables.
-passwords: [api_key, jwt_secret, webhook_secret, nats_password, nats_token, postgres_password, scylla_password, s3_secret_access_key]
+passwords: [nats_password, nats_token, postgres_password, scylla_password, s3_secret_access_key]
 # Their values are paths.
 files: [tls_cert, tls_key, jwt_public_key, backend_ca, push_ca, fcm_credentials, nats_creds, nats_ca, nats_cert,
   nats_key, postgres_ca, postgres_cert, postgres_key, scylla_ca, scylla_cert, scylla_key]
