@@ -255,6 +255,12 @@ impl<'a, 'p> Collector<'a, 'p> {
         history.summary.users.found = history.users.len() as u64;
         user_map.report_unused(problems);
         links.resolve(&mut history, problems)?;
+        for chat in &history.chats {
+            for user in chat.marks.keys().filter(|user| !chat.members.contains_key(*user)) {
+                let why = format!("{} is not one, so their read mark is left out", quoted(user));
+                problems.warn(chat.place, "members", why);
+            }
+        }
         Ok(history)
     }
 }

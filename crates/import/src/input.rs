@@ -69,13 +69,16 @@ fn read_archive(collector: &mut Collector, path: &Path, files: Option<usize>) ->
     let mut records = Archive::open(path)?;
     let own = collector.add_archive(Archive::open(path)?);
     let names = records.names().with_context(|| format!("cannot read {}", path.display()))?;
-    if let Some(root) = slack::root(&names)? {
-        return slack::read(collector, (&mut records, &names, root), [Some(own), files]);
-    }
     let is_jsonl =
         |name: &&String| [".jsonl", ".ndjson"].iter().any(|end| name.to_lowercase().ends_with(end));
+    let has_jsonl = names.iter().any(|name| is_jsonl(&name));
+    // Either format can have an attached file that is named like one of the other's.
+    let is_slack = |root: &&str| !has_jsonl || slack::has_users(&names, root);
+    if let Some(root) = slack::root(&names)?.filter(is_slack) {
+        return slack::read(collector, (&mut records, &names, root), [Some(own), files]);
+    }
     ensure!(
-        names.iter().any(|name| is_jsonl(&name)),
+        has_jsonl,
         "{} has neither the channels.json of a Slack export nor any .jsonl file",
         path.display()
     );

@@ -37,7 +37,8 @@ pub fn parse(text: &str, zone: Option<&TimeZone>, now_ms: u64) -> Result<u64, St
 /// Between 1980 and today, the units of a Unix time are a thousandfold apart, so its size tells which.
 fn from_number(text: &str) -> Option<u64> {
     let (whole, fraction) = text.split_once('.').unwrap_or((text, ""));
-    let fraction = format!("{fraction:0<6.6}").parse::<u32>().ok();
+    let is_plain = fraction.bytes().all(|byte| byte.is_ascii_digit());
+    let fraction = format!("{fraction:0<6.6}").parse::<u32>().ok().filter(|_| is_plain);
     let Some((whole, fraction)) = whole.parse::<u64>().ok().zip(fraction) else {
         let number = text.parse::<f64>().ok().filter(|number| number.is_finite())?;
         return from_number(&format!("{:.6}", number.clamp(0.0, 1e19).abs()));
@@ -114,6 +115,7 @@ mod tests {
             ("2124-01-31T09:30:00Z", "in the future"),
             ("2024-02-30T09:30:00Z", "no time"),
             ("NaN", "no time"),
+            ("1706693400.000000 PST", "no time"),
             ("", "no time"),
         ] {
             assert!(parse(text, None, NOW_MS).is_err_and(|why| why.contains(cause)), "{text}");

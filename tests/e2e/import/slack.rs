@@ -81,7 +81,7 @@ pub fn export() -> Files {
             "channels.json",
             json!([
                 with(channel("C01", "general"), general),
-                with(channel("C02", "café"), json!({"is_archived": true}))
+                with(channel("C02", "café"), json!({"is_archived": true, "created": "1600000000"}))
             ]),
         ),
         ("groups.json", json!([channel("G01", "secret")])),

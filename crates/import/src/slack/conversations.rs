@@ -11,6 +11,7 @@ use crate::{
     archive::Archive,
     collector::{Collector, Definition},
     problems::Place,
+    time,
 };
 
 #[derive(Clone, Copy, PartialEq)]
@@ -106,8 +107,9 @@ impl Listed {
     fn details(&self, collector: &Collector) -> Option<Details> {
         let (Self { kind, record, .. }, settings) = (self, collector.settings);
         let mut details = Details::new(format!("slack:{}", record.id).parse().ok()?);
-        details.created_at =
-            record.created.map(|seconds| (seconds * 1000.0) as u64).filter(|at| *at > 0);
+        let created = record.created.as_ref().map(ToString::to_string).unwrap_or_default();
+        let created = time::parse(created.trim_matches('"'), None, settings.now_ms);
+        details.created_at = created.ok().map(|micros| micros / 1000);
         if *kind == Kind::Several {
             return Some(details);
         }

@@ -22,7 +22,15 @@ use crate::{
 };
 
 /// What Slack itself writes when somebody joins, leaves or changes a channel.
-const NOTICES: [&str; 5] = ["channel_", "group_", "pinned_item", "unpinned_item", "bot_add"];
+const NOTICES: [&str; 7] = [
+    "channel_",
+    "group_",
+    "pinned_item",
+    "unpinned_item",
+    "bot_add",
+    "bot_remove",
+    "app_conversation_",
+];
 
 pub struct Context<'r, 'a, 'p> {
     pub collector: &'r mut Collector<'a, 'p>,

@@ -12,6 +12,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Result, bail};
 
+pub use self::users::has_users;
 use self::{conversations::LISTS, files::FileIndex, messages::Context, users::Users};
 use crate::{archive::Archive, collector::Collector, text};
 

@@ -39,7 +39,8 @@ pub struct Profile {
 pub struct Conversation {
     pub id: String,
     pub name: Option<String>,
-    pub created: Option<f64>,
+    /// Unix seconds, which old exports put in quotes.
+    pub created: Option<Value>,
     pub creator: Option<String>,
     pub members: Option<Vec<String>>,
     pub is_archived: Option<bool>,

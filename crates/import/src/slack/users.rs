@@ -22,6 +22,14 @@ pub struct Account {
     pub is_deactivated: bool,
 }
 
+fn lists(root: &str) -> [String; 2] {
+    ["users.json", "org_users.json"].map(|list| format!("{root}{list}"))
+}
+
+pub fn has_users(names: &[String], root: &str) -> bool {
+    lists(root).iter().any(|list| names.contains(list))
+}
+
 /// By Slack's id.
 #[derive(Default)]
 pub struct Users(HashMap<String, Account>);
@@ -33,9 +41,9 @@ impl Users {
         names: &[String],
         root: &str,
     ) -> Self {
-        let lists = ["users.json", "org_users.json"].map(|list| format!("{root}{list}"));
+        let lists = lists(root);
         let (mut users, mut taken, mut first_guest) = (Self::default(), HashMap::default(), None);
-        if !lists.iter().any(|list| names.contains(list)) {
+        if !has_users(names, root) {
             let place = collector.problems.file(archive.label(&lists[0]));
             collector.problems.error(
                 place,
