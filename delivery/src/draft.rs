@@ -249,7 +249,10 @@ impl<'a> Draft<'a> {
         if conversation.has_log() && conversation.state != before {
             conversation.state.last_event = id;
         }
-        self.touch(id, users.into_iter().collect(), conversation.id, None);
+        if !users.is_empty() {
+            let event = Event::Imported { conversation: conversation.id };
+            self.deliver(id, Recipients::Users(users.into_iter().collect()), event, None);
+        }
         outcome
     }
 
@@ -272,7 +275,7 @@ impl<'a> Draft<'a> {
             return None;
         }
         let (recipients, event) =
-            (Recipients::Users(users.clone()), Event::Touched { conversation });
+            (Recipients::Users(users.clone()), Event::Imported { conversation });
         Some(Delivery { recipients, event, message: None, ..delivery })
     }
 

@@ -24,6 +24,9 @@ pub const REWOUND: &str = "rewound";
 /// The reason for a reset when a row that the replay needs is damaged.
 pub const UNREADABLE: &str = "unreadable";
 
+/// The reason for a reset when history has been imported, which no event tells of.
+pub const IMPORTED: &str = "imported";
+
 /// The reason for a reset when the cursor is that of an earlier, erased user of the name.
 const ERASED: &str = "erased";
 /// An erasure ends at least ten seconds after its user's last connection. Half of that tells their

@@ -159,6 +159,10 @@ pub enum Event {
         seq: u64,
         resolved: bool,
     },
+    /// Like `Touched`, but what a client holds of the conversation is out of date, so it gets `reset`.
+    Imported {
+        conversation: ConversationId,
+    },
 }
 
 impl Event {
@@ -176,6 +180,7 @@ impl Event {
             | Self::ConversationDeleted { conversation }
             | Self::Logged { conversation }
             | Self::Touched { conversation }
+            | Self::Imported { conversation }
             | Self::Preferences { conversation, .. }
             | Self::Unread { conversation, .. }
             | Self::Cleared { conversation, .. }
@@ -196,7 +201,7 @@ impl Event {
     pub fn is_shown(&self, hidden_seq: u64) -> bool {
         match self {
             Self::Appended(delta) => delta.seq > hidden_seq,
-            Self::Touched { .. } => false,
+            Self::Touched { .. } | Self::Imported { .. } => false,
             other => other.revises().is_none_or(|seq| seq > hidden_seq),
         }
     }
@@ -417,7 +422,10 @@ impl Event {
             Self::Invited { conversation, by } => {
                 wire::Event::Invited(wire::Invited { id, conversation, by, at })
             }
-            Self::Logged { .. } | Self::Touched { .. } | Self::Appended(_) => return None,
+            Self::Logged { .. }
+            | Self::Touched { .. }
+            | Self::Imported { .. }
+            | Self::Appended(_) => return None,
         })
     }
 }

@@ -837,7 +837,7 @@
 /**
  * @typedef {object} Reset
  * @property {string} cursor
- * @property {string} reason `expired`, `rewound`, `unreadable` or `erased`.
+ * @property {string} reason `expired`, `rewound`, `unreadable`, `erased` or `imported`.
  */
 
 /**

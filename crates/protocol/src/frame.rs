@@ -51,7 +51,7 @@ pub struct Position {
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Reset {
     pub cursor: String,
-    /// `expired`, `rewound`, `unreadable` or `erased`.
+    /// `expired`, `rewound`, `unreadable`, `erased` or `imported`.
     pub reason: Cow<'static, str>,
 }
 

@@ -40,6 +40,8 @@ pub(crate) struct CatchUp {
     /// The size of the last page's largest event. It starts at zero, so the first page takes one read.
     event_bytes: usize,
     repeats: Repeats,
+    /// Whether the client may hold something that an import has put out of date. One reload mends all.
+    minds_imports: bool,
     /// What the page that is being read says of streamed messages.
     streams: Vec<StreamState>,
 }
@@ -75,6 +77,7 @@ impl CatchUp {
         Box::new(Self {
             reader,
             outbox,
+            minds_imports: matches!(start, Start::After(_)),
             start,
             sources: None,
             contacts: None,
@@ -162,6 +165,10 @@ impl CatchUp {
         }
 
         let (mut entries, end) = sources.peek_page();
+        if self.minds_imports && sources.has_import {
+            self.minds_imports = false;
+            self.outbox.note_import();
+        }
         repeats::drop_earlier_edits(&mut entries);
         let encoded = |chunk| resolve(store, user, chunk);
         let budget = Budget::new(entries.len()).expecting(self.event_bytes);

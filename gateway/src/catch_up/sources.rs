@@ -94,6 +94,8 @@ pub struct MergedSources {
     sources: Vec<EventSource>,
     /// The spans in which the user reads a conversation from outside.
     pub watched: Vec<FollowSpan>,
+    /// Whether any row that was read so far marks an import.
+    pub has_import: bool,
 }
 
 impl MergedSources {
@@ -132,7 +134,7 @@ impl MergedSources {
         }
         sources.retain(|source| !source.is_exhausted());
         let leg_end = leg_end.filter(|end| *end < goal.highest());
-        Ok(Self { start, goal, leg_end, sources, watched })
+        Ok(Self { start, goal, leg_end, sources, watched, has_import: false })
     }
 
     /// Whether the events after `id` need the spans that were left out.
@@ -154,6 +156,7 @@ impl MergedSources {
             source.buffered = rows
                 .into_iter()
                 .filter(|(id, _)| !self.start.has_seen(*id) && self.goal.has_seen(*id))
+                .inspect(|(_, event)| self.has_import |= matches!(event, Event::Imported { .. }))
                 .filter(|(_, event)| event.is_shown(source.hidden_seq))
                 .filter(|(_, event)| !source.is_outside || event.is_shown_to_outsiders())
                 .collect();

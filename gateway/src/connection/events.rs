@@ -17,7 +17,7 @@ use crate::{
     catch_up::{CatchUp, Next, Page},
     close::Close,
     hub::{LiveEvent, LiveKind},
-    resume::Start,
+    resume::{IMPORTED, Start},
 };
 
 pub struct Events {
@@ -73,7 +73,9 @@ impl Events {
     ) -> Vec<String> {
         streams.into_iter().for_each(|(message, bytes)| self.sent_text.replayed(message, bytes));
         contacts.into_iter().for_each(|contacts| session.presence.set_contacts(contacts));
-        let (mut frames, cursor) = (Vec::new(), self.cursor.insert(cursor).to_string());
+        let mut frames =
+            Vec::from_iter(self.cursor.as_ref().and_then(|old| reset_if_imported(session, old)));
+        let cursor = self.cursor.insert(cursor).to_string();
         if !events.is_empty() {
             frames.push(frame::events(events.iter().map(String::as_str), &cursor));
         }
@@ -111,7 +113,8 @@ impl Events {
             }
         }
         events.retain(|event| event.id == EventId::default() || !cursor.has_seen(event.id));
-        let (mut frames, mut rest) = (Vec::new(), &events[..]);
+        let (mut frames, mut rest) =
+            (Vec::from_iter(reset_if_imported(session, cursor)), &events[..]);
         let is_delta = |event: &LiveEvent| matches!(event.kind, LiveKind::Grown(_));
         loop {
             // A delta is a frame of its own, and keeps its place among the events.
@@ -156,4 +159,10 @@ impl Events {
         );
         frames
     }
+}
+
+/// It goes out before the cursor passes the import, so a client cannot miss it. No event is skipped.
+fn reset_if_imported(session: &Session, cursor: &Cursor) -> Option<String> {
+    let reset = || Reset { cursor: cursor.to_string(), reason: IMPORTED.into() };
+    session.outbox.take_import().then(|| encode(&Frame::Reset(reset())))
 }

@@ -34,7 +34,7 @@ use tidings_protocol::{
 };
 use tidings_queries::NodePosition;
 use tidings_schema::{
-    Checkpoint, Cursor, Dataset, Delivery, Retention, StateUpdate,
+    Checkpoint, Cursor, Dataset, Delivery, Event, Retention, StateUpdate,
     ids::{first_id_at, kind_of},
 };
 
@@ -270,6 +270,9 @@ impl Hub {
                 let change = follow_change(delivery);
                 for outbox in recipients.iter().filter_map(|user| users.get(user)).flatten() {
                     change.into_iter().for_each(|change| follows.apply(outbox, change));
+                    if let Event::Imported { .. } = delivery.event {
+                        outbox.note_import();
+                    }
                     if push(outbox).is_some() {
                         outbox.wake();
                     }

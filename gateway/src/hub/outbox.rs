@@ -58,6 +58,8 @@ struct Queues {
     signals: Vec<Arc<str>>,
     /// Holds only the latest frame about each subject, so the limits on watches bound it.
     latest: Vec<(Subject, Arc<str>)>,
+    /// An import has changed what the user sees, and the client is yet to be told.
+    has_import: bool,
     access_check: AccessCheck,
     close: Option<Close>,
 }
@@ -75,6 +77,15 @@ impl Outbox {
 
     pub fn wake(&self) {
         self.waker.wake();
+    }
+
+    /// It does not wake the connection, so the many commits of an import cause few reloads.
+    pub fn note_import(&self) {
+        self.queues.lock().has_import = true;
+    }
+
+    pub fn take_import(&self) -> bool {
+        std::mem::take(&mut self.queues.lock().has_import)
     }
 
     /// Queues the event without waking the connection.

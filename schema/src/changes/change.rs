@@ -172,7 +172,10 @@ impl Change {
             Event::Report { conversation, .. } | Event::Restricted { conversation, .. } => {
                 Self::Moderated { conversation }
             }
-            Event::Logged { .. } | Event::Touched { .. } | Event::Appended(_) => return None,
+            Event::Logged { .. }
+            | Event::Touched { .. }
+            | Event::Imported { .. }
+            | Event::Appended(_) => return None,
         })
     }
 

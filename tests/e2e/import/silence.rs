@@ -37,10 +37,18 @@ fn no_client_hook_or_device_hears_of_an_import_even_after_a_restart() {
     assert_eq!(hook.calls().len(), 0);
     hook.answer(|_| Some((200, r#"{"action": "allow"}"#.into())));
     alice.exactly(0);
+    assert_eq!(alice.notice("reset")["reason"], "imported");
 
     server.kill_and_restart();
-    server.login_with("bob", json!({"cursor": cursor})).exactly(0);
-    server.login_with("alice", json!({"device": "new"})).exactly(0);
+    let resets = |user, hello| {
+        let mut socket = server.login_with(user, hello);
+        socket.exactly(0);
+        socket.frame_types.iter().filter(|frame| *frame == "reset").count()
+    };
+    // Only a client that may have cached the lists of before the import is told to reload.
+    assert_eq!(resets("bob", json!({"cursor": cursor})), 1);
+    assert_eq!(resets("bob", json!({"device": "new"})), 0);
+    assert_eq!(resets("alice", json!({"cursor": alice.cursor()})), 0);
     // The consumers read in order, so once they have got to these they have passed the import.
     let chats = conversations(&server, "carol");
     for chat in &chats {
