@@ -16,6 +16,7 @@ const DAY_MS = 86_400_000;
 const formatter = (options) => new Intl.DateTimeFormat(undefined, options).format;
 const weekday = formatter({ weekday: "short" });
 const shortDate = formatter({ month: "short", day: "numeric" });
+const dateWithYear = formatter({ dateStyle: "medium" });
 const longDate = formatter({ dateStyle: "full" });
 export const fullTime = formatter({ dateStyle: "full", timeStyle: "short" });
 export const dateAndTime = formatter({ dateStyle: "medium", timeStyle: "short" });
@@ -45,7 +46,7 @@ export function dayName(at) {
 /** @param {number} at */
 export function shortTime(at) {
   const days = daysBetween(at, Date.now());
-  return (days < 1 ? clockTime : days < 7 ? weekday : shortDate)(at);
+  return (days < 1 ? clockTime : days < 7 ? weekday : days < 365 ? shortDate : dateWithYear)(at);
 }
 
 /** @param {Presence | undefined} presence */
