@@ -2,11 +2,12 @@
 
 use anyhow::Result;
 use tidings_protocol::admin::import::{
-    Batch, Conversation, ITEM_WEIGHT, Message, Options, PART_WEIGHT, Part, User,
+    Batch, Conversation, ITEM_WEIGHT, Mark, Message, Options, PART_WEIGHT, Part, User,
 };
 
 use crate::{
     history::{Chat, Item, Queued, StoredFile},
+    pairs::qualify,
     problems::Place,
     sorter::Sorted,
 };
@@ -62,9 +63,10 @@ impl<F: FnMut(Outgoing) -> Result<()>> Batcher<F> {
     pub fn add_chat(
         &mut self,
         number: usize,
-        chat: &Chat,
+        chats: &[Chat],
         items: &mut Sorted<Queued>,
     ) -> Result<()> {
+        let chat = &chats[number];
         let mut next_item = || items.next_if(|next| next.chat == number);
         let Some(conversation) = &chat.conversation else {
             while next_item()?.is_some() {}
@@ -77,17 +79,20 @@ impl<F: FnMut(Outgoing) -> Result<()>> Batcher<F> {
                 origins.members.push(*place);
             })?;
         }
-        while let Some(Queued { item, .. }) = next_item()? {
+        while let Some(Queued { item, source, .. }) = next_item()? {
             match item {
                 Item::Message(position, json, files) => {
-                    let message: Message = serde_json::from_str(&json)?;
+                    let mut message: Message = serde_json::from_str(&json)?;
+                    let links = message.thread.iter_mut().chain(&mut message.reply_to);
+                    qualify(&chats[source], links.chain([&mut message.id]))?;
                     self.add(message.weight() + files.len() * 4 * ITEM_WEIGHT, |part, origins| {
                         part.messages.push(message);
                         origins.messages.push((position.place, files));
                     })?;
                 }
                 Item::ThreadMark(json) => {
-                    let mark = serde_json::from_str(&json)?;
+                    let mut mark: Mark = serde_json::from_str(&json)?;
+                    qualify(&chats[source], mark.message.iter_mut().chain(&mut mark.thread))?;
                     self.add(ITEM_WEIGHT, |part, _| part.marks.push(mark))?;
                 }
             }

@@ -1,6 +1,9 @@
 //! Takes the records of any format in any order, and checks what all formats have in common.
 
-use std::{collections::BTreeMap, io};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    io,
+};
 
 use anyhow::Result;
 use foldhash::HashMap;
@@ -16,8 +19,10 @@ use tidings_protocol::{
 
 use crate::{
     archive::Archive,
+    crowding,
     history::{Chat, History, Item, Position, Queued, ReadUpTo, StoredFile},
     links::{Links, Strictness},
+    pairs,
     problems::{Place, Problems, quoted},
     settings::Settings,
     sorter::Sorter,
@@ -41,6 +46,8 @@ struct Draft {
     /// Each with their first message. They are kept only while it may be a direct conversation.
     senders: BTreeMap<UserId, Place>,
     pins: usize,
+    /// The members in the export that reaches furthest, after the last day that it has.
+    latest_members: Option<(String, BTreeSet<UserId>)>,
 }
 
 pub struct Collector<'a, 'p> {
@@ -127,6 +134,15 @@ impl<'a, 'p> Collector<'a, 'p> {
         *known = role.max(*known);
     }
 
+    /// Notes who was a member when a Slack export was made. `day` is the last that it has.
+    pub fn members_on(&mut self, chat: usize, day: &str, users: BTreeSet<UserId>) {
+        self.history.chats[chat].is_slack = true;
+        let latest = &mut self.drafts[chat].latest_members;
+        if !users.is_empty() && latest.as_ref().is_none_or(|(known, _)| known.as_str() <= day) {
+            *latest = Some((day.into(), users));
+        }
+    }
+
     pub fn read_until(&mut self, chat: usize, user: UserId, micros: u64) {
         self.history.chats[chat].raise_mark(user, ReadUpTo(Position::end_of(micros), None));
     }
@@ -183,6 +199,12 @@ impl<'a, 'p> Collector<'a, 'p> {
             draft.senders.entry(sender.clone()).or_insert(place);
         }
         let position = Position { micros, is_reply: message.thread.is_some(), place };
+        if let Some(sender) = &message.from {
+            let firsts = &mut self.history.chats[chat].firsts;
+            if firsts.get(sender).is_none_or(|(first, _)| position < *first) {
+                firsts.insert(sender.clone(), (position, message.id.clone()));
+            }
+        }
         let last = &mut self.history.chats[chat].last;
         *last = last.take().max(Some(ReadUpTo(position, Some(message.id.clone()))));
         self.links.add_message(chat, position, &message, strictness)?;
@@ -194,7 +216,9 @@ impl<'a, 'p> Collector<'a, 'p> {
         (self.progress)(summary);
         let json = serde_json::to_string(&message)?;
         let bytes = json.capacity() + files.len() * FILE_NAME_BYTES;
-        self.history.items.push(Queued { chat, item: Item::Message(position, json, files) }, bytes)
+        self.history
+            .items
+            .push(Queued { chat, item: Item::Message(position, json, files), source: chat }, bytes)
     }
 
     /// A message is worth more than its last reaction or mention, so it goes in without them.
@@ -239,21 +263,21 @@ impl<'a, 'p> Collector<'a, 'p> {
     /// Checks what only the whole input can tell.
     pub fn finish(self) -> Result<History> {
         let Self { settings, problems, user_map, mut history, links, drafts, .. } = self;
-        let mut pairs = BTreeMap::new();
+        user_map.finish(problems)?;
         for (chat, draft) in history.chats.iter_mut().zip(drafts) {
-            let conversation = draft.finish(chat, &mut pairs, problems);
+            let conversation = draft.finish(chat, problems);
             let is_valid = |one: &Conversation| {
                 let planned = ImportConversation::plan(one, settings.tenant.as_ref());
                 planned.inspect_err(|refusal| problems.refuse(chat.place, refusal)).is_ok()
             };
             chat.conversation = conversation.filter(is_valid);
-            if chat.conversation.is_some() {
-                history.summary.conversations.found += 1;
-                history.summary.members.found += chat.joining().count() as u64;
-            }
+        }
+        crowding::check(&mut history.chats, problems);
+        for chat in history.chats.iter().filter(|chat| chat.conversation.is_some()) {
+            history.summary.conversations.found += 1;
+            history.summary.members.found += chat.joining().count() as u64;
         }
         history.summary.users.found = history.users.len() as u64;
-        user_map.report_unused(problems);
         links.resolve(&mut history, problems)?;
         for chat in &history.chats {
             for user in chat.marks.keys().filter(|user| !chat.members.contains_key(*user)) {
@@ -261,17 +285,13 @@ impl<'a, 'p> Collector<'a, 'p> {
                 problems.warn(chat.place, "members", why);
             }
         }
+        pairs::merge(&mut history)?;
         Ok(history)
     }
 }
 
 impl Draft {
-    fn finish(
-        self,
-        chat: &Chat,
-        pairs: &mut BTreeMap<[UserId; 2], Place>,
-        problems: &mut Problems,
-    ) -> Option<Conversation> {
+    fn finish(self, chat: &mut Chat, problems: &mut Problems) -> Option<Conversation> {
         if !self.has_record {
             let why = format!("no conversation has the id {}", quoted(&self.id));
             problems.error(chat.place, "conversation", why);
@@ -280,6 +300,18 @@ impl Draft {
         let pair = match (self.definition?, users.as_slice()) {
             (Definition::Channel(details), _) => return Some(Conversation::Channel(details)),
             (Definition::Group(details), _) => {
+                if let Some((_, latest)) = &self.latest_members
+                    && details.join != JoinRule::Open
+                {
+                    for user in users.iter().filter(|user| !latest.contains(*user)) {
+                        let why = format!(
+                            "{} is not one in the later export, and is left out",
+                            quoted(user)
+                        );
+                        problems.warn(chat.place, "members", why);
+                        chat.members.remove(user);
+                    }
+                }
                 if users.is_empty() && details.join != JoinRule::Open && chat.last.is_some() {
                     problems.warn(chat.place, "members", "it has none, so no user will see it");
                 }
@@ -293,12 +325,7 @@ impl Draft {
                 return None;
             }
         };
-        if let Some(first) = pairs.insert(pair.clone(), chat.place) {
-            let why =
-                format!("they have a direct conversation at {} already", problems.name(first));
-            problems.error(chat.place, "members", why);
-            return None;
-        }
+        chat.direct_id = Some(self.id);
         for (sender, place) in self.senders.iter().filter(|(user, _)| !pair.contains(user)) {
             let why = format!("{} is not in this direct conversation", quoted(sender));
             problems.error(*place, "from", why);

@@ -1,6 +1,6 @@
 //! All that was read, ready to be sent.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 use tidings_protocol::{
@@ -27,6 +27,13 @@ pub struct Chat {
     /// Of its record, or else of the first that names it.
     pub place: Place,
     pub members: BTreeMap<UserId, (Place, Role)>,
+    /// The members who are in too many other groups.
+    pub without_room: BTreeSet<UserId>,
+    /// The first message of each sender.
+    pub firsts: BTreeMap<UserId, (Position, Name)>,
+    /// The id that a direct conversation has in the input.
+    pub direct_id: Option<String>,
+    pub is_slack: bool,
     /// Those who have not read everything.
     pub marks: BTreeMap<UserId, ReadUpTo>,
     pub last: Option<ReadUpTo>,
@@ -39,7 +46,9 @@ impl Chat {
 
     /// The members who must be added. A direct conversation brings its own.
     pub fn joining(&self) -> impl Iterator<Item = (&UserId, &(Place, Role))> {
-        self.members.iter().filter(|_| !self.is_direct())
+        self.members
+            .iter()
+            .filter(|(user, _)| !self.is_direct() && !self.without_room.contains(*user))
     }
 
     pub fn raise_mark(&mut self, user: UserId, read: ReadUpTo) {
@@ -80,6 +89,8 @@ impl ReadUpTo {
 pub struct Queued {
     pub chat: usize,
     pub item: Item,
+    /// The chat that it was read into, which may have been merged into another since.
+    pub source: usize,
 }
 
 /// Each has its JSON. A conversation's marks sort after its messages.

@@ -120,7 +120,9 @@ impl Links {
             for mark in thread.marks(&id, &history.chats[chat]) {
                 let json = serde_json::to_string(&mark)?;
                 let bytes = json.capacity();
-                history.items.push(Queued { chat, item: Item::ThreadMark(json) }, bytes)?;
+                history
+                    .items
+                    .push(Queued { chat, item: Item::ThreadMark(json), source: chat }, bytes)?;
             }
         }
         Ok(())
@@ -143,6 +145,8 @@ fn check(
         (Link::Target(first), None) => *target = Some(first),
         (Link::Target(again), Some(first)) => {
             if (again.hash, &again.from) != (first.hash, &first.from) {
+                // Only one of the two is stored, so this id cannot tell who a sender is.
+                chat.firsts.retain(|_, (_, first)| first != id);
                 let other = problems.name(first.position.place);
                 problems.error(
                     again.position.place,

@@ -24,6 +24,9 @@ type Kind = fn(&mut Summary) -> &mut Counts;
 pub trait Server {
     fn batch(&self, batch: &Batch) -> Result<Fates>;
 
+    /// Stores nothing. Each part has all members of its conversation.
+    fn compare(&self, batch: &Batch) -> Result<Fates>;
+
     /// The inner error is the server's refusal of this one file.
     fn upload(&self, upload: &Upload, bytes: &mut dyn Read) -> Result<Result<AttachmentId, Error>>;
 }
@@ -40,8 +43,8 @@ pub fn send(
     let (mut batcher, mut items) =
         (Batcher::new(options, |batch| sender.send(batch)), items.sorted()?);
     users.into_values().try_for_each(|(place, user)| batcher.add_user(place, user))?;
-    for (number, chat) in chats.iter().enumerate() {
-        batcher.add_chat(number, chat, &mut items)?;
+    for number in 0..chats.len() {
+        batcher.add_chat(number, &chats, &mut items)?;
     }
     batcher.flush()?;
     Ok(sender.summary)

@@ -1,6 +1,8 @@
 //! `tidings import`.
 
 mod again;
+mod later;
+mod limits;
 mod problems;
 mod silence;
 mod slack;

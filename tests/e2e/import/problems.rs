@@ -81,7 +81,9 @@ fn each_problem_has_its_line_and_field_and_stops_the_import() {
         texts(&server, "alice", &team),
         json!(["good", "kept", "kept", "kept", "kept", "kept"])
     );
-    assert_eq!(post(server.admin_address(), "/v1/admin/import.batch", &[], "{}").status, 401);
+    for route in ["/v1/admin/import.batch", "/v1/admin/import.compare"] {
+        assert_eq!(post(server.admin_address(), route, &[], "{}").status, 401);
+    }
 }
 
 #[test]

@@ -10,13 +10,13 @@ use zip::{ZipWriter, write::SimpleFileOptions};
 
 use super::*;
 
-type Files = Vec<(String, Vec<u8>)>;
+pub type Files = Vec<(String, Vec<u8>)>;
 
-fn ts(at: u64) -> String {
+pub fn ts(at: u64) -> String {
     format!("{}.000200", minute(at) / 1000)
 }
 
-fn said(at: u64, user: &str, text: &str, fields: Value) -> Value {
+pub fn said(at: u64, user: &str, text: &str, fields: Value) -> Value {
     with(json!({"type": "message", "ts": ts(at), "user": user, "text": text}), fields)
 }
 
@@ -121,7 +121,7 @@ pub fn zipped(top: &str, files: &[(String, Vec<u8>)]) -> Vec<u8> {
     zip.finish().unwrap().into_inner()
 }
 
-fn import_zip(server: &Deployment, top: &str, files: &Files, flags: &str) -> Finished {
+pub fn import_zip(server: &Deployment, top: &str, files: &Files, flags: &str) -> Finished {
     fs::write(server.file("slack.zip"), zipped(top, files)).unwrap();
     server.cli(&format!("import slack.zip {flags}"))
 }
@@ -238,4 +238,66 @@ fn a_problem_in_an_export_has_its_file_line_and_field() {
         finished.stdout.contains("Errors: 3.") && !finished.stderr.contains("xoxe"),
         "{finished:?}"
     );
+}
+
+/// An export of Ann, Ben and Cat, with one channel in this list and its messages of one day.
+pub fn small(list: &str, channel: Value, day: u32, messages: &[Value]) -> Files {
+    let user = |name: &str| {
+        let profile = json!({"email": format!("{name}@example.com")});
+        json!({"id": name.to_uppercase(), "name": name, "is_admin": name == "cat", "profile": profile})
+    };
+    let name = channel["id"].as_str().unwrap().to_owned();
+    let documents = [
+        ("users.json".into(), json!(["ann", "ben", "cat"].map(user))),
+        (format!("{list}.json"), json!([with(channel, json!({"name": name}))])),
+        (format!("{name}/2021-01-{day:02}.json"), json!(messages)),
+    ];
+    documents.map(|(name, json)| (name, json.to_string().into())).into()
+}
+
+#[test]
+fn only_the_right_file_is_attached_and_a_channel_keeps_its_owner_topic_and_huddles() {
+    let server = crate::files::start("");
+    let attached = |at: u64, size: Option<u64>| {
+        let file = json!({"id": format!("F0000000{at}"), "name": "plan.pdf", "size": size});
+        said(at, "ANN", "see", json!({"files": [file]}))
+    };
+    let huddle = said(5, "ANN", "", json!({"subtype": "huddle_thread", "thread_ts": ts(5)}));
+    let messages =
+        [attached(1, None), attached(2, None), attached(3, Some(900)), attached(4, None), huddle];
+    let channel = json!({"id": "C1", "creator": "GONE", "members": ["ANN", "CAT"], "topic": {"value": "ask <@ANN>"}});
+    let mut files = small("channels", channel, 1, &messages);
+    for (name, bytes) in [
+        ("F00000001/Thumbs.db", "litter"),
+        ("F00000001/a note.txt", "a note"),
+        ("F00000001/plan.pdf", "real"),
+        ("F00000002/desktop.ini", "litter"),
+        ("F00000002/plan_.pdf", "renamed"),
+        ("F00000003/plan.pdf", "<html>Sign in"),
+        ("F00000004/Thumbs.db", "litter"),
+    ] {
+        files.push((name.into(), bytes.into()));
+    }
+    let stopped = import_zip(&server, "", &files, "");
+    stopped.assert_failed(1, "has 13 bytes, but the export says 900");
+    stopped.assert_failed(1, "cannot be added later");
+    assert_eq!(import_zip(&server, "", &files, "--skip-invalid").code, Some(0));
+    let all = history(&server, "ann", &titled(&server, "ann", "C1"));
+    assert_eq!(each(&all, "/attachments/0/size"), json!([4, 7, null, null, null]));
+    assert_eq!(all[4]["body"]["text"], "[huddle]");
+    let entry = conversations(&server, "cat").remove(0);
+    assert_eq!(json!([entry["role"], entry["data"]["topic"]]), json!(["owner", "ask @ann"]));
+
+    let with_map = |map: &str| {
+        fs::write(server.file("map.csv"), map).unwrap();
+        let files = small("channels", json!({"id": "C2", "members": ["ANN"]}), 1, &[]);
+        import_zip(&server, "", &files, "--user-map map.csv --skip-invalid --dry-run")
+    };
+    for cell in ["1.23457E+17", "1,23457E+17", "#N/A", "#REF!"] {
+        with_map(&format!("ann;{cell}")).assert_failed(2, "what a spreadsheet shows");
+    }
+    with_map("ann,u1\nann@example.com,u9").assert_failed(2, "one person two ids");
+    with_map("ann,u1\nben,u1").assert_failed(0, r#""ann" and "ben" become one user"#);
+    let fine = with_map("sep=;\r\nslack;app\r\nann;u1\r\nann@example.com;u1\r\nben;1e5\r\ncat;u3");
+    assert!(fine.stdout.contains("Errors: 0. Warnings: 0."), "{fine:?}");
 }

@@ -1,6 +1,7 @@
 //! The server's side of `tidings import`. It finds out what is new in a batch, and has the lanes
 //! store that. No quota is charged, and no hook is asked.
 
+mod compare;
 mod marks;
 mod messages;
 mod part;
@@ -60,21 +61,38 @@ impl Importer {
     }
 
     async fn take(&self, Batch { options, users, parts }: Batch) -> Result<Fates, Error> {
-        let named = users.iter().map(|one| &one.user).chain(parts.iter().flat_map(users_of));
-        let named = BTreeSet::from_iter(named);
-        self.check_tenant(options.tenant.as_ref(), &named).await?;
-        let context = Context {
-            store: &self.store,
-            lanes: &self.lanes,
-            options: &options,
-            erased: self.erased_among(named).await?,
-            kept_from: self.limits().kept_from,
-            now_ms: self.clock.now_ms(),
-        };
+        let context = self.context(&options, &users, &parts).await?;
         let users = context.profiles(&users).await?;
         let parts = Vec::from_iter(parts.into_iter().map(|one| part::take(&context, one)));
         let parts = stream::iter(parts).buffered(PARTS_AT_ONCE).try_collect().await?;
         Ok(Fates { users, parts })
+    }
+
+    async fn compare(&self, Batch { options, parts, .. }: Batch) -> Result<Fates, Error> {
+        let options = Options { dry_run: true, ..options };
+        let context = self.context(&options, &[], &parts).await?;
+        let parts = Vec::from_iter(parts.into_iter().map(|one| compare::compare(&context, one)));
+        let parts = stream::iter(parts).buffered(PARTS_AT_ONCE).try_collect().await?;
+        Ok(Fates { users: Vec::new(), parts })
+    }
+
+    async fn context<'a>(
+        &'a self,
+        options: &'a Options,
+        users: &[User],
+        parts: &[Part],
+    ) -> Result<Context<'a>, Error> {
+        let named = users.iter().map(|one| &one.user).chain(parts.iter().flat_map(users_of));
+        let named = BTreeSet::from_iter(named);
+        self.check_tenant(options.tenant.as_ref(), &named).await?;
+        Ok(Context {
+            store: &self.store,
+            lanes: &self.lanes,
+            options,
+            erased: self.erased_among(named).await?,
+            kept_from: self.limits().kept_from,
+            now_ms: self.clock.now_ms(),
+        })
     }
 
     async fn check_tenant(

@@ -7,12 +7,14 @@ use tidings_delivery::{
     features::import::{ImportConversation, ImportMembers},
 };
 use tidings_protocol::{
-    ConversationId, Error, ErrorCode, EventId, Kind, Role, UserId,
-    admin::import::{Conversation, Fate, ITEM_WEIGHT, Message, PART_WEIGHT, Part, PartFates},
-    limits::USERS_PER_REQUEST,
+    ConversationId, Error, ErrorCode, EventId, History, JoinRule, Kind, Role, UserId,
+    admin::import::{
+        Conversation, Details, Fate, ITEM_WEIGHT, Message, PART_WEIGHT, Part, PartFates,
+    },
+    limits::{LARGE_GROUPS_PER_USER, USERS_PER_REQUEST},
 };
 use tidings_queries::unavailable;
-use tidings_schema::{ids::kind_of, import::stamp, tables};
+use tidings_schema::{ids::kind_of, import::stamp, record::Info, tables};
 
 use super::{Context, marks, messages};
 
@@ -52,7 +54,7 @@ fn check_weight(part: &Part) -> Result<(), Error> {
 }
 
 /// Also returns the event from which stamps count. Earlier ones are of a deleted conversation.
-async fn examine(
+pub async fn examine(
     Context { store, options, erased, .. }: &Context<'_>,
     id: ConversationId,
     conversation: &Conversation,
@@ -69,13 +71,33 @@ async fn examine(
         }
         _ if state.head.deleted || info.is_none() => Fate::New,
         Conversation::Direct(_) => Fate::Present,
-        _ if options.merge || stamp.is_some_and(|stamp| stamp >= began) => Fate::Present,
-        _ => refused("the app has made a group with this `external_id`; --merge imports into it"),
+        _ if !options.merge && stamp.is_none_or(|stamp| stamp < began) => {
+            refused("the app has made a group with this `external_id`; --merge imports into it")
+        }
+        Conversation::Group(given) if info.is_some_and(|info| is_more_open(&info, given)) => {
+            refused(&format!(
+                "the group {id} is more open here than the input says; close it with `join` and \
+                 `listed` of `conversation.update`, or delete it and pass --recreate-deleted"
+            ))
+        }
+        _ => Fate::Present,
     };
     Ok((fate, began))
 }
 
-async fn add_members(
+/// Whether outsiders can do more with the stored group than the input allows.
+fn is_more_open(stored: &Info, given: &Details) -> bool {
+    let ease = |join, history| match (join, history) {
+        (JoinRule::Invite, _) => 0,
+        (JoinRule::Request, _) => 1,
+        (JoinRule::Open, History::Joined) => 2,
+        (JoinRule::Open, History::All) => 3,
+    };
+    ease(stored.room.join, stored.history) > ease(given.join, given.history)
+        || (stored.room.is_listed && !given.listed)
+}
+
+pub async fn add_members(
     context: &Context<'_>,
     id: ConversationId,
     began: EventId,
@@ -83,11 +105,14 @@ async fn add_members(
 ) -> Result<Vec<Fate>, Error> {
     let slots = Vec::from_iter(members.iter().map(|(user, _)| stamp(id, Some(user))));
     let stamps = context.store.get_many(slots).await.map_err(unavailable)?;
+    let is_imported = |stamp: &Option<EventId>| stamp.is_some_and(|stamp| stamp > began);
+    let imported = members.iter().zip(&stamps).filter(|(_, stamp)| is_imported(stamp));
+    let invited = only_invited(context, id, imported.map(|((user, _), _)| user).collect()).await?;
     let (mut fates, mut by_role) = (Vec::new(), BTreeMap::<Role, BTreeSet<UserId>>::new());
     for ((user, role), stamp) in members.iter().zip(stamps) {
         fates.push(if context.erased.contains(user) {
             Fate::Erased
-        } else if stamp.is_some_and(|stamp| stamp > began) {
+        } else if is_imported(&stamp) && !invited.contains(user) {
             Fate::Present
         } else {
             by_role.entry(*role).or_default().insert(user.clone());
@@ -117,5 +142,34 @@ async fn add_members(
             }
         }
     }
+    if context.options.dry_run {
+        return Ok(fates);
+    }
+    let added = members.iter().zip(&fates).filter(|(_, fate)| **fate == Fate::New);
+    let invited = only_invited(context, id, added.map(|((user, _), _)| user).collect()).await?;
+    for ((user, _), fate) in members.iter().zip(&mut fates) {
+        if invited.contains(user) {
+            let why = format!(
+                "{user:?} is only invited, because a user can be put in at most \
+                 {LARGE_GROUPS_PER_USER} open or large groups"
+            );
+            *fate = ErrorCode::LimitReached.because(why).at("members").into();
+        }
+    }
     Ok(fates)
+}
+
+/// A lane does not refuse a user who is in too many groups, but gives them an invitation.
+async fn only_invited<'a>(
+    context: &Context<'_>,
+    id: ConversationId,
+    users: Vec<&'a UserId>,
+) -> Result<BTreeSet<&'a UserId>, Error> {
+    let slots = Vec::from_iter(users.iter().map(|user| tables::invitations(user).at(id)));
+    let found = users.into_iter().zip(context.store.get_many(slots).await.map_err(unavailable)?);
+    let by_system = found.filter(|(_, row)| row.as_ref().is_some_and(|row| row.by.is_none()));
+    let users = Vec::from_iter(by_system.map(|(user, _)| user));
+    let slots = Vec::from_iter(users.iter().map(|user| tables::membership(user, id)));
+    let found = users.into_iter().zip(context.store.get_many(slots).await.map_err(unavailable)?);
+    Ok(found.filter(|(_, row)| row.is_none()).map(|(user, _)| user).collect())
 }

@@ -27,8 +27,14 @@ pub fn routes(importer: Importer) -> Router {
     Router::new()
         .route("/v1/admin/import.limits", get(limits))
         .route("/v1/admin/import.upload", post(upload))
+        .route("/v1/admin/import.compare", post(compare))
         .route("/v1/admin/import.batch", post(batch))
         .with_state(Arc::new(importer))
+}
+
+async fn compare(State(importer): Shared, request: Request) -> Result<Json<Fates>, HttpError> {
+    let batch: Batch = admin::parse(&TextBody::within(request, REQUEST_BYTES).await?.0)?;
+    Ok(Json(importer.compare(batch).await?))
 }
 
 async fn batch(

@@ -208,7 +208,9 @@ impl<'r, 'a, 'p> Fields<'r, 'a, 'p> {
 
 pub fn user(collector: &mut Collector, value: &RawValue) -> Result<UserId, String> {
     let name = scalar(value)?;
-    collector.user_map.find(&name).map_or_else(|| collector.user_map.id(&name), Ok)
+    let user = collector.user_map.find(&name).map_or_else(|| collector.user_map.id(&name), Ok)?;
+    collector.user_map.note_account(&user, name.trim(), name.trim());
+    Ok(user)
 }
 
 pub fn users(collector: &mut Collector, value: &RawValue) -> Result<Vec<UserId>, String> {

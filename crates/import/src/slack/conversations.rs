@@ -2,11 +2,16 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use foldhash::HashMap;
 use tidings_protocol::{
     History, JoinRule, Json, Role, UserId, admin::import::Details, limits::TITLE_BYTES,
 };
 
-use super::{markup::unescaped, records, users::Users};
+use super::{
+    markup::{self, Names},
+    records,
+    users::Users,
+};
 use crate::{
     archive::Archive,
     collector::{Collector, Definition},
@@ -60,18 +65,35 @@ pub fn read(
     all
 }
 
+/// What the ids in a topic stand for.
+struct Directory<'r, 'a, 'p> {
+    collector: &'r mut Collector<'a, 'p>,
+    users: &'r mut Users,
+    channels: &'r HashMap<String, String>,
+}
+
+impl Names for Directory<'_, '_, '_> {
+    fn user(&mut self, id: &str) -> Option<UserId> {
+        self.users.id(self.collector, id)
+    }
+
+    fn channel(&self, id: &str) -> Option<&str> {
+        self.channels.get(id).map(String::as_str)
+    }
+}
+
 impl Listed {
     /// Slack lists a direct conversation for everybody whose name was ever clicked. Those without
     /// messages are left out.
     pub fn define(
         self,
         collector: &mut Collector,
-        users: &mut Users,
-        has_messages: bool,
+        (users, channels): (&mut Users, &HashMap<String, String>),
+        last_day: Option<&str>,
     ) -> Option<Chat> {
         let Self { place, kind, record } = &self;
         let is_channel = matches!(kind, Kind::Public | Kind::Private);
-        if !is_channel && !has_messages {
+        if !is_channel && last_day.is_none() {
             return None;
         }
         let mut members = Vec::new();
@@ -84,13 +106,18 @@ impl Listed {
                 false => (account.user, Role::Member),
             }));
         }
-        let pair = BTreeSet::from_iter(members.iter().map(|(user, _)| user.clone()));
-        let pair = Some(pair).filter(|_| *kind == Kind::Direct);
-        // Two accounts of one person may each have had a conversation with somebody.
+        if members.iter().all(|(_, role)| *role != Role::Owner)
+            && let Some((_, role)) = members.iter_mut().find(|(_, role)| *role == Role::Admin)
+        {
+            *role = Role::Owner;
+        }
+        let everybody = BTreeSet::from_iter(members.iter().map(|(user, _)| user.clone()));
+        let pair = (*kind == Kind::Direct).then(|| everybody.clone());
         let (id, definition) = match &pair {
-            Some(pair) => (format!("slack:{pair:?}"), Definition::Direct),
+            Some(_) => (format!("slack:{}", record.id), Definition::Direct),
             None => {
-                let Some(details) = self.details(collector) else {
+                let Some(details) = self.details(&mut Directory { collector, users, channels })
+                else {
                     collector.problems.error(*place, "id", "it is too long");
                     return None;
                 };
@@ -99,13 +126,14 @@ impl Listed {
         };
         let number = collector.chat(*place, &id);
         collector.define(*place, number, Some(definition));
+        collector.members_on(number, last_day.unwrap_or_default(), everybody);
         members.into_iter().for_each(|(user, role)| collector.member(*place, number, user, role));
         let pins = self.record.pins.into_iter().flatten().filter_map(|pin| pin.id).collect();
         Some(Chat { number, pair, pins })
     }
 
-    fn details(&self, collector: &Collector) -> Option<Details> {
-        let (Self { kind, record, .. }, settings) = (self, collector.settings);
+    fn details(&self, directory: &mut Directory) -> Option<Details> {
+        let (Self { kind, record, .. }, settings) = (self, directory.collector.settings);
         let mut details = Details::new(format!("slack:{}", record.id).parse().ok()?);
         let created = record.created.as_ref().map(ToString::to_string).unwrap_or_default();
         let created = time::parse(created.trim_matches('"'), None, settings.now_ms);
@@ -120,7 +148,7 @@ impl Listed {
             .into_iter()
             .filter_map(|(field, text)| {
                 let text = text.as_ref()?.value.as_ref().filter(|text| !text.is_empty())?;
-                Some((field, format!("{:.250}", unescaped(text))))
+                Some((field, format!("{:.250}", markup::convert(text, directory).text)))
             });
         let data = Some(BTreeMap::from_iter(texts)).filter(|data| !data.is_empty());
         details.data = data.and_then(|data| Json::of(&data).ok());

@@ -98,6 +98,9 @@ impl Context<'_, '_, '_> {
                 .leave_out("messages with no text or file, such as calls");
             return Ok(());
         }
+        if text.is_empty() && subtype == "huddle_thread" {
+            text = "[huddle]".into();
+        }
         let edited = record
             .edited
             .as_ref()
@@ -177,13 +180,21 @@ impl Context<'_, '_, '_> {
             [&file.name, &file.title].into_iter().flatten().find(|name| !name.trim().is_empty());
         let name = name.map_or(id, String::as_str);
         let label = format!("{} ({id:.40})", quoted(name));
-        let note = match (file.mode.as_deref(), self.files.get(id).cloned()) {
+        // Slack makes the download of a post or a canvas anew, so its size says nothing.
+        let is_upload = matches!(file.mode.as_deref(), None | Some("hosted" | "snippet"));
+        let size =
+            file.size.as_ref().and_then(|size| size.as_u64()).filter(|size| is_upload && *size > 0);
+        let note = match (file.mode.as_deref(), self.files.find(self.collector, (id, name), size)) {
             (Some("tombstone"), _) => "[deleted file]".into(),
             (Some("external"), _) => {
                 let link = file.url_private.as_deref().filter(|url| !url.contains("slack.com/"));
                 link.map_or_else(|| format!("[file: {name}]"), |link| format!("{name} ({link})"))
             }
-            (_, Some((archive, path))) => {
+            (_, Err(why)) => {
+                self.collector.problems.error(place, "files", format!("{label}: {why}"));
+                format!("[file: {name}]")
+            }
+            (_, Ok(Some((archive, path)))) => {
                 let content_type = file.mimetype.clone();
                 match self.collector.file(StoredFile {
                     archive,
@@ -199,7 +210,7 @@ impl Context<'_, '_, '_> {
                 }
                 format!("[file: {name}]")
             }
-            (_, None) => {
+            (_, Ok(None)) => {
                 let why = format!(
                     "{label} is neither in the export nor in --files, so only its name is kept"
                 );

@@ -72,7 +72,10 @@ pub fn read(
     // A user's list of threads keeps those that came last, so the latest conversations go last.
     with_days.sort_by_key(|(days, _)| days.last().map(|name| split(name).1));
     for (days, listed) in with_days {
-        let Some(chat) = listed.define(collector, &mut users, !days.is_empty()) else { continue };
+        let last_day = days.last().map(|name| split(name).1);
+        let Some(chat) = listed.define(collector, (&mut users, &channels), last_day) else {
+            continue;
+        };
         let mut context =
             Context { collector, users: &mut users, channels: &channels, files: &files, chat };
         for name in days {

@@ -108,6 +108,7 @@ pub struct File {
     pub title: Option<String>,
     pub mimetype: Option<String>,
     pub mode: Option<String>,
+    pub size: Option<Value>,
     /// For a file of Slack's own it has a token, which must reach no message.
     pub url_private: Option<String>,
 }

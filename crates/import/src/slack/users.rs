@@ -82,7 +82,7 @@ impl Users {
         let profile = profile.unwrap_or_default();
         let email = profile.email.as_ref().map(|email| email.to_lowercase());
         let keys = [Some(&id), email.as_ref(), name.as_ref()].into_iter().flatten();
-        let mapped = Vec::from_iter(keys.filter_map(|key| collector.user_map.find(key)));
+        let mapped = collector.user_map.find_any(&Vec::from_iter(keys), collector.problems);
         let (field, derived) = match collector.settings.slack_names {
             SlackNames::Name => ("name", name.as_ref()),
             SlackNames::Email => ("profile.email", email.as_ref()),
@@ -92,7 +92,7 @@ impl Users {
         let is_person = record.is_bot != Some(true) && id != "USLACKBOT";
         let derived =
             derived.filter(|_| is_person).and_then(|name| collector.user_map.id(name).ok());
-        let user = match (mapped.into_iter().next(), derived) {
+        let user = match (mapped, derived) {
             (Some(mapped), _) => Some(mapped),
             (None, Some(user)) => match taken.insert(user.clone(), id.clone()) {
                 None => Some(user),
@@ -117,6 +117,7 @@ impl Users {
             }
         };
         let Some(user) = user.or_else(|| placeholder(collector, &id)) else { return };
+        collector.user_map.note_account(&user, &id, name.as_ref().unwrap_or(&id));
         describe(
             collector,
             place,
@@ -134,6 +135,7 @@ impl Users {
             return Some(known.clone());
         }
         let user = collector.user_map.find(id).or_else(|| placeholder(collector, id))?;
+        collector.user_map.note_account(&user, id, id);
         let account = Account { user, is_admin: false, is_deactivated: false };
         self.0.insert(id.into(), account.clone());
         Some(account)

@@ -90,13 +90,16 @@ pub fn run(args: ImportArgs) -> anyhow::Result<()> {
         &mut problems,
         &mut reading,
     );
-    let history = history.map_err(|cause| {
+    let mut history = history.map_err(|cause| {
         console.print_kept();
         Exit::Usage.because(as_text(&format!("{cause:#}")))
     })?;
 
     let is_stopped = problems.errors > 0 && !args.skip_invalid && !args.dry_run;
-    let is_sent = limits.is_some() && !is_stopped;
+    let is_compared = limits.is_some() && !is_stopped;
+    let is_sent = is_compared
+        && tidings_import::compare(&mut history, (&args.server, args.options()), &mut problems)
+            .context("nothing was imported")?;
     let summary = if is_sent {
         let mut sending =
             |so_far: &Summary| console.progress(|| report::progress(so_far, args.dry_run));
@@ -117,7 +120,13 @@ pub fn run(args: ImportArgs) -> anyhow::Result<()> {
     args.server.format.print(&report, Report::readable)?;
     ensure!(
         !is_stopped,
-        "the input has errors, so nothing was imported; mend them, or pass --skip-invalid"
+        "the input has errors, so nothing was imported; mend them, or pass --skip-invalid \
+         (a skipped message cannot be added later)"
+    );
+    ensure!(
+        is_sent == is_compared,
+        "an earlier import gave these users other ids, so nothing was imported; pass the same \
+         --slack-users and --user-map, or delete its conversations and pass --recreate-deleted"
     );
     ensure!(
         errors == 0 || args.skip_invalid,

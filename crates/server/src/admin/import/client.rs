@@ -22,19 +22,11 @@ const PAUSES: [Duration; 3] =
 
 impl Server for AdminClient {
     fn batch(&self, batch: &Batch) -> Result<Fates> {
-        let (route, json, mut pauses) = ("admin/import.batch", encode(batch), PAUSES.into_iter());
-        loop {
-            match self.exchange((Method::POST, route), json.as_str(), (PATIENCE, Some(PATIENCE)))? {
-                Ok(body) => return self.read(body),
-                Err(busy)
-                    if busy.code == ErrorCode::Unavailable
-                        && let Some(pause) = pauses.next() =>
-                {
-                    sleep(pause)
-                }
-                Err(refusal) => return Err(self.explain(route, refusal)),
-            }
-        }
+        self.call_with_batch("admin/import.batch", batch)
+    }
+
+    fn compare(&self, batch: &Batch) -> Result<Fates> {
+        self.call_with_batch("admin/import.compare", batch)
     }
 
     fn upload(&self, upload: &Upload, bytes: &mut dyn Read) -> Result<Result<AttachmentId, Error>> {
@@ -50,6 +42,22 @@ impl Server for AdminClient {
 }
 
 impl AdminClient {
+    fn call_with_batch(&self, route: &str, batch: &Batch) -> Result<Fates> {
+        let (json, mut pauses) = (encode(batch), PAUSES.into_iter());
+        loop {
+            match self.exchange((Method::POST, route), json.as_str(), (PATIENCE, Some(PATIENCE)))? {
+                Ok(body) => return self.read(body),
+                Err(busy)
+                    if busy.code == ErrorCode::Unavailable
+                        && let Some(pause) = pauses.next() =>
+                {
+                    sleep(pause)
+                }
+                Err(refusal) => return Err(self.explain(route, refusal)),
+            }
+        }
+    }
+
     /// Only what is wrong with the file itself is an inner error. A full disk must stop the import.
     fn call_for_file(
         &self,
