@@ -1,4 +1,5 @@
-//! The record that fences off a node whose cluster was reset or restored while it was paused.
+//! What fences off a node whose cluster was reset or restored while it was paused, and a database
+//! server that was replaced.
 
 use serde::{Deserialize, Serialize};
 
@@ -11,4 +12,18 @@ pub struct Fence {
     /// When the last restore began. A row with an older stamp was written for the data that the
     /// restore replaced, and arrived late.
     pub oldest_stamp: u64,
+}
+
+/// A branch of a PostgreSQL database's history. Each promotion of a replica begins the next one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct DatabaseTimeline {
+    /// The same for a primary and all its replicas.
+    pub system: i64,
+    pub number: u32,
+}
+
+impl DatabaseTimeline {
+    pub fn supersedes(self, other: Self) -> bool {
+        self.system == other.system && self.number > other.number
+    }
 }

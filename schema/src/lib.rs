@@ -54,7 +54,7 @@ pub use commit::{
 pub use cursor::{Cursor, GarbledCursor};
 pub use dataset::{DataId, Dataset};
 pub use event::Event;
-pub use fence::Fence;
+pub use fence::{DatabaseTimeline, Fence};
 pub use ids::{IdParts, Lanes};
 pub use privacy::Privacy;
 pub use retention::Retention;

@@ -76,6 +76,10 @@ impl Bus {
         });
     }
 
+    pub fn announce_database_timeline(&self, timeline: Option<tidings_schema::DatabaseTimeline>) {
+        self.0.node_info.send_modify(|node_info| node_info.database_timeline = timeline);
+    }
+
     /// The live nodes, as last seen.
     pub fn roster(&self) -> Roster {
         let (mut roster, node_info) = (self.0.roster.borrow().clone(), self.0.node_info.borrow());

@@ -1,6 +1,7 @@
 //! The live nodes, and which of them owns what.
 
 use serde::{Deserialize, Deserializer, Serialize, de::IgnoredAny};
+use tidings_schema::DatabaseTimeline;
 use tokio::time::Instant;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
@@ -40,6 +41,9 @@ pub struct Node {
     /// `None` unless it can hold shards of the search index.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub search: Option<SearchCache>,
+    /// It uses no server of an earlier timeline. `None` unless the database is PostgreSQL.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub database_timeline: Option<DatabaseTimeline>,
 }
 
 /// The folder in which a node keeps its share of the search index.

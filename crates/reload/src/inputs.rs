@@ -57,6 +57,11 @@ impl Inputs {
         self.raw_values(flag).iter().map(|value| value.to_string_lossy().into_owned()).collect()
     }
 
+    /// The dates of the certificate that this run has read for a flag.
+    pub fn validity(&self, flag: &str) -> Option<Validity> {
+        self.certificates.get(flag).copied()
+    }
+
     pub fn path(&mut self, flag: &str) -> Option<PathBuf> {
         self.raw_values(flag).pop().map(PathBuf::from)
     }

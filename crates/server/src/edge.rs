@@ -1,8 +1,15 @@
 //! The settings for TLS, allowed origins, proxies and the limits per address.
 
-use std::{net::SocketAddr, num::NonZeroU32, path::PathBuf, str::FromStr};
+use std::{
+    net::SocketAddr,
+    num::NonZeroU32,
+    path::PathBuf,
+    str::FromStr,
+    sync::atomic::{AtomicU64, Ordering::Relaxed},
+};
 
 use tidings_edge::{Certificate, Edge, EdgeSettings, Network, OriginPattern, Tls};
+use tidings_idgen::Clock;
 use tidings_protocol::{Quota, Rate};
 use tidings_reload::{KeySet, Reloader};
 
@@ -75,12 +82,20 @@ impl EdgeArgs {
             let mistake = "--admin-tls-listen needs --tls-cert and --tls-key";
             return self.admin_tls_listen.map_or(Ok(None), |_| Err(Exit::Usage.because(mistake)));
         }
-        let certificate = reloader.follow(KeySet::TLS_CERTIFICATE, |inputs| {
-            match (inputs.path("--tls-cert"), inputs.path("--tls-key")) {
+        let in_use_until = AtomicU64::new(0);
+        let certificate = reloader.follow(KeySet::TLS_CERTIFICATE, move |inputs| {
+            let certificate = match (inputs.path("--tls-cert"), inputs.path("--tls-key")) {
                 (Some(cert), Some(key)) => Certificate::load(inputs, &cert, &key),
                 (Some(_), None) => Err("--tls-cert needs --tls-key".into()),
                 (None, _) => Err("--tls-key needs --tls-cert".into()),
+            }?;
+            let expiry = inputs.validity("--tls-cert").map_or(u64::MAX, |dates| dates.not_after);
+            let now = Clock::default().now_ms() / 1000;
+            if expiry < now && now <= in_use_until.load(Relaxed) {
+                return Err("--tls-cert: it has expired, and the one in use has not".into());
             }
+            in_use_until.store(expiry, Relaxed);
+            Ok(certificate)
         });
         Ok(Some(Tls::new(certificate.map_err(usage)?)))
     }

@@ -3,17 +3,19 @@
 //! Any node may do this at any time: a commit in a journal is final, and applying it again changes
 //! nothing.
 
-use std::sync::Arc;
+use std::{fmt::Display, sync::Arc};
 
-use futures_util::{FutureExt, StreamExt, stream};
+use async_trait::async_trait;
+use futures_util::{StreamExt, stream};
 use tidings_bus::{Bus, JournalError};
 use tidings_idgen::Clock;
-use tidings_schema::{Dataset, Fence};
-use tidings_store::{Database, Store};
+use tidings_schema::{DatabaseTimeline, Dataset, Fence};
+use tidings_store::{Cluster, Database, Rejection, Store};
+
+use crate::exit::database_error;
 
 const CONCURRENT_LANES: usize = 8;
 
-#[derive(Clone)]
 pub struct Journals {
     pub bus: Bus,
     pub dataset: Arc<Dataset>,
@@ -21,45 +23,32 @@ pub struct Journals {
 }
 
 impl Journals {
-    /// Checks the server that `store` is on, and then in the background each one that follows it.
-    pub async fn guard(self, database: Box<dyn Database>, store: &Store, clock: Clock) {
-        // A failover may have come just before this start. A lane that cannot be mended says so itself.
-        if store.backend().is_atomic() {
-            drop(self.clone().catch_up(store.clone()).await);
+    /// Checks the database's server, and then in the background each one that follows it.
+    pub async fn guard(self, database: Box<dyn Database>, clock: Clock) -> anyhow::Result<()> {
+        if let Err(cause) = database.verify_server(&self, clock).await {
+            self.bus.leave().await;
+            return Err(database_error(cause));
         }
-        tokio::spawn(async move {
-            let catch_up = move |store| self.clone().catch_up(store).boxed();
-            database.follow_failovers(clock, &catch_up).await;
-        });
+        tokio::spawn(async move { database.follow_failovers(&self, clock).await });
+        Ok(())
     }
 
-    async fn catch_up(self, store: Store) -> Result<(), String> {
-        let store = store.fenced(self.dataset.clone(), &self.fence);
-        // These journals are not that data's. The node must be able to see as much, and exit.
-        if store.has_replaced(&self.dataset).await.map_err(|cause| cause.to_string())? {
-            return Ok(());
-        }
-        // One lane's loss must not stop the others, since a reset then deletes all journals.
-        let replays = stream::iter(self.dataset.lanes.all()).map(|lane| self.replay(&store, lane));
-        let outcomes: Vec<_> = replays.buffered(CONCURRENT_LANES).collect().await;
-        outcomes.into_iter().collect()
-    }
-
-    async fn replay(&self, store: &Store, lane: u16) -> Result<(), String> {
+    async fn replay(&self, store: &Store, lane: u16) -> Result<(), Rejection> {
         let journal = self.bus.journal(lane);
-        let stored = async || match store.checkpoint(&self.dataset, lane).await {
-            Ok(checkpoint) => Ok(checkpoint.sequence),
-            Err(cause) => Err(cause.to_string()),
+        let stored = async || {
+            let checkpoint = store.checkpoint(&self.dataset, lane).await;
+            checkpoint.map(|checkpoint| checkpoint.sequence).map_err(unavailable)
         };
-        let last = journal.last().await.map_err(|cause| cause.to_string())?;
+        let last = match journal.last().await {
+            // The loss is NATS's then, and the lane says so.
+            Err(JournalError::Broken(_)) => return Ok(()),
+            last => last.map_err(unavailable)?,
+        };
         let (mut after, mut replayed) = (stored().await?, 0);
         loop {
             match journal.next(after, last).await {
                 Ok(Some((sequence, commit))) => {
-                    store
-                        .apply(lane, sequence, &commit)
-                        .await
-                        .map_err(|cause| cause.to_string())?;
+                    store.apply(lane, sequence, &commit).await.map_err(unavailable)?;
                     (after, replayed) = (sequence, replayed + 1);
                 }
                 Ok(None) => break,
@@ -68,7 +57,7 @@ impl Journals {
                     sequence if sequence > after => after = sequence,
                     _ => return Err(lost(lane)),
                 },
-                Err(cause) => return Err(cause.to_string()),
+                Err(cause) => return Err(unavailable(cause)),
             }
         }
         // One commit may only have been on its way.
@@ -83,9 +72,42 @@ impl Journals {
     }
 }
 
-fn lost(lane: u16) -> String {
-    format!(
-        "the database has lost commits of lane {lane}, and the journal no longer has them. Go back to a server \
-         that has them, or accept the loss: stop all nodes and run `tidings migrate --reset-journal`"
-    )
+#[async_trait]
+impl Cluster for Journals {
+    async fn catch_up(&self, store: Store) -> Result<(), Rejection> {
+        let store = store.fenced(self.dataset.clone(), &self.fence);
+        // These journals are not that data's. The node must be able to see as much, and exit.
+        if store.has_replaced(&self.dataset).await.map_err(unavailable)? {
+            return Ok(());
+        }
+        // One lane's loss must not stop the others, since a reset then deletes all journals.
+        let replays = stream::iter(self.dataset.lanes.all()).map(|lane| self.replay(&store, lane));
+        let outcomes: Vec<_> = replays.buffered(CONCURRENT_LANES).collect().await;
+        outcomes.into_iter().collect()
+    }
+
+    fn timelines(&self) -> Vec<DatabaseTimeline> {
+        let own = self.bus.node_info().id;
+        let others = self.bus.roster().nodes.into_iter().filter(|node| node.id != own);
+        others.filter_map(|node| node.database_timeline).collect()
+    }
+
+    fn own_timeline(&self) -> Option<DatabaseTimeline> {
+        self.bus.node_info().database_timeline
+    }
+
+    fn announce_timeline(&self, timeline: Option<DatabaseTimeline>) {
+        self.bus.announce_database_timeline(timeline);
+    }
+}
+
+fn unavailable(cause: impl Display) -> Rejection {
+    Rejection::Unavailable(cause.to_string())
+}
+
+fn lost(lane: u16) -> Rejection {
+    Rejection::Unfit(format!(
+        "it has lost commits of lane {lane}, and the journal no longer has them. Go back to a server \
+         that has them. If there is none, accept the loss: stop all nodes and run `tidings migrate --reset-journal`"
+    ))
 }

@@ -174,6 +174,7 @@ impl Opened {
             started_at: clock.now_ms(),
             history_retention_ms: args.history_retention.map(|period| period.as_millis() as u64),
             search: None,
+            database_timeline: None,
         };
         let claim = args.logins.claims.tenant_claim.as_deref();
         let (bus, dataset, store) = match self {
@@ -192,7 +193,7 @@ impl Opened {
                 let bus = bus.map_err(nats_error)?;
                 let journals =
                     Journals { bus: bus.clone(), dataset: Arc::new(dataset.clone()), fence };
-                journals.guard(database, &store, clock).await;
+                journals.guard(database, clock).await?;
                 (bus, dataset, store)
             }
         };

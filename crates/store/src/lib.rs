@@ -34,7 +34,7 @@ pub use carry_over::{CarryOver, CarryOverCounts};
 pub use changes::UnreadChanges;
 pub use consumers::Lag;
 pub use conversations::UserConversation;
-pub use database::{CatchUp, Database, DatabaseError};
+pub use database::{Cluster, Database, DatabaseError, Rejection};
 pub use embedded::{Damage, Embedded, Inspection, OpenError, Replacement, Rollback};
 pub use lists::{Indexed, Tail, UserSets};
 pub use lookup::{Fetched, Handle, Lookup};

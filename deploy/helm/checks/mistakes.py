@@ -39,7 +39,10 @@ MISTAKES: list[tuple[tuple[Values, ...], Object, list[str]]] = [
         {"settings": {"postgres": f"postgres://a:{PASSWORD}@db/a", "nats": [f"nats://{PASSWORD}@nats"]}},
         ["settings.postgres holds a password", "settings.nats holds a password"],
     ),
-    (("values", "postgres"), {"settings": {"postgres": f"postgres://db/a?password={PASSWORD}"}}, ["holds a password"]),
+    *(
+        (("values", "postgres"), {"settings": {"postgres": url}}, ["holds a password"])
+        for url in (f"postgres://db/a?password={PASSWORD}", f"postgres://a:/{PASSWORD}@db/a", f"password={PASSWORD}")
+    ),
     (
         ("image",),
         {

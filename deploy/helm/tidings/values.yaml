@@ -124,7 +124,7 @@ networkPolicy:
   # Who may reach the private Service: by default, the pods of this namespace. Empty means nobody.
   backendFrom:
     - podSelector: {}
-  # Who may read /metrics.
+  # Who may read /metrics. It is on the admin port, where all else needs the API key.
   monitoringFrom: []
 
 podDisruptionBudget:

@@ -96,6 +96,11 @@ fn a_certificate_outside_its_dates_is_named_until_it_is_renewed() {
     logged(&server, "the certificate in --tls-cert is not valid before 3000-01-01");
     assert_eq!(seconds(&server, "expiry_timestamp"), 32_535_216_000);
 
+    authority.issue_for(2019..2020).write(&authority.path("live"));
+    reload(&mut server);
+    logged(&server, "it has expired, and the one in use has not");
+    assert_eq!(seconds(&server, "expiry_timestamp"), 32_535_216_000);
+
     authority.issue_expiring_in(Duration::from_secs(86_400)).write(&authority.path("live"));
     reload(&mut server);
     let health = server.cli("health");

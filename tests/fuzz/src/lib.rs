@@ -20,6 +20,8 @@ mod codec;
 mod framing;
 #[path = "../../../crates/queries/src/paging.rs"]
 mod paging;
+#[path = "../../../crates/store/src/raw_key.rs"]
+mod raw_key;
 #[path = "../../../crates/store/src/embedded/segment.rs"]
 mod segment;
 

@@ -56,6 +56,7 @@ impl Machine {
             started_at: clock.now_ms(),
             history_retention_ms: None,
             search: None,
+            database_timeline: None,
         };
         let bus = network::join(self.number, self.link.clone(), node_info);
         let node = loop {

@@ -50,7 +50,7 @@ pub fn dependency(Dependency { name, detail, .. }: &Dependency) -> Problem {
             "Check that NATS is up, has a majority of its nodes, and can be reached from here. Tidings reconnects by itself."
         }
         "postgres" => {
-            "Check that PostgreSQL's primary is up, and can be reached from here. Tidings reconnects by itself."
+            "Unless that names a remedy, check that PostgreSQL's primary is up and can be reached from here. Tidings reconnects by itself."
         }
         "scylla" => {
             "Check with `nodetool status` that the database has a quorum, and that it can be reached from here. Tidings reconnects by itself."

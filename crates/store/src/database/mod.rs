@@ -5,9 +5,8 @@ mod keyspace;
 mod tls;
 
 use async_trait::async_trait;
-use futures_util::future::BoxFuture;
 use tidings_idgen::Clock;
-use tidings_schema::{migrations::Migration, tables::Table};
+use tidings_schema::{DatabaseTimeline, migrations::Migration, tables::Table};
 
 pub use self::error::DatabaseError;
 pub(crate) use self::{
@@ -18,9 +17,26 @@ use crate::Store;
 
 type Result<T> = std::result::Result<T, DatabaseError>;
 
-/// Gives a store the commits that it lacks, or says why it cannot.
-pub type CatchUp =
-    dyn Fn(Store) -> BoxFuture<'static, std::result::Result<(), String>> + Send + Sync;
+/// What a database needs of its cluster in order to check a server after a failover.
+#[async_trait]
+pub trait Cluster: Send + Sync {
+    /// Gives a store the commits that it lacks.
+    async fn catch_up(&self, store: Store) -> std::result::Result<(), Rejection>;
+
+    /// What the other live nodes have announced.
+    fn timelines(&self) -> Vec<DatabaseTimeline>;
+
+    fn own_timeline(&self) -> Option<DatabaseTimeline>;
+
+    fn announce_timeline(&self, timeline: Option<DatabaseTimeline>);
+}
+
+/// Why a server cannot be used.
+pub enum Rejection {
+    /// Trying again later may work.
+    Unavailable(String),
+    Unfit(String),
+}
 
 /// A connected database whose keyspace may be absent or out of date.
 #[async_trait]
@@ -43,10 +59,14 @@ pub trait Database: Send + Sync {
     /// Empties every table but `dataset`, which can meanwhile say that the data is not whole.
     async fn truncate(&self) -> Result<()>;
 
-    /// A database that fails over to a replica can lose acknowledged writes. Its stores then refuse
-    /// every call until `catch_up` has succeeded on the new server. This runs that, for as long as
-    /// it can be needed.
-    async fn follow_failovers(&self, _clock: Clock, _catch_up: &CatchUp) {}
+    /// A database that fails over to a replica can lose acknowledged writes. This mends such a loss
+    /// before a node starts, or fails.
+    async fn verify_server(&self, _cluster: &dyn Cluster, _clock: Clock) -> Result<()> {
+        Ok(())
+    }
+
+    /// Does the same whenever the server changes. The stores refuse every call meanwhile.
+    async fn follow_failovers(&self, _cluster: &dyn Cluster, _clock: Clock) {}
 }
 
 /// A consumer's row points at its failed webhooks, and neither is in the journals. Reading those

@@ -95,15 +95,18 @@ impl Backend for Postgres {
 
     async fn probe(&self) -> Result<String> {
         let read = async {
+            let server = Server::read(&self.shared.pool, PROBE_TIMEOUT).await;
+            let server = server.map_err(|cause| self.failed(cause))?;
             let dataset = self.shared.schema.table(Table::Dataset);
             self.run(Statement::new(format!("SELECT FROM {dataset}"))).await?;
-            Server::read(&self.shared.pool, PROBE_TIMEOUT).await.map_err(|cause| self.failed(cause))
+            server.stalled().map_or(Ok(server), |cause| Err(Error::Unavailable(cause)))
         };
         let server = timeout(PROBE_TIMEOUT, read).await;
         let server = server.map_err(|_| self.failed(Failure::Timeout(PROBE_TIMEOUT)))??;
         let line = format!(
-            "PostgreSQL {}, schema {}, {} synchronous replica",
+            "PostgreSQL {} at {}, schema {}, {} synchronous replica",
             server.version,
+            server.address,
             self.shared.keyspace,
             if server.waits_for_replica { "with a" } else { "no" }
         );

@@ -13,11 +13,11 @@ use tokio_postgres::Row;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::{
-    failover::{OTHER_SERVER, Trust},
     pool::Pool,
     server::Server,
     statement::Statement,
     tables::Schema,
+    trust::{OTHER_SERVER, Trust},
 };
 use crate::{Error, Result};
 

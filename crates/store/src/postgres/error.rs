@@ -24,8 +24,13 @@ impl fmt::Display for Failure {
         match self {
             Self::Timeout(limit) => write!(f, "no answer in {limit:?}"),
             Self::Closed => f.write_str("the connection was closed"),
+            // The error's detail is left out, because it can quote a row.
             Self::Driver(error) => match (error.as_db_error(), error.source()) {
-                // The error's detail is left out, because it can quote a row.
+                (Some(refusal), _) if *refusal.code() == SqlState::TOO_MANY_CONNECTIONS => write!(
+                    f,
+                    "{}. Raise its max_connections, or lower --postgres-connections",
+                    refusal.message()
+                ),
                 (Some(refusal), _) => f.write_str(refusal.message()),
                 (None, Some(cause)) => write!(f, "{cause}"),
                 (None, None) => write!(f, "{error}"),
@@ -43,6 +48,12 @@ impl Failure {
     pub fn is_damage(&self) -> bool {
         let damage = [SqlState::DATA_CORRUPTED, SqlState::INDEX_CORRUPTED];
         damage.iter().any(|state| self.code() == Some(state.code()))
+    }
+
+    /// Whether the server lacks a function, or does not let this user call it.
+    pub fn is_unsupported(&self) -> bool {
+        self.code()
+            .is_some_and(|code| ["0A", "42", "55"].iter().any(|class| code.starts_with(class)))
     }
 
     fn tls_cause(&self) -> Option<&rustls::Error> {

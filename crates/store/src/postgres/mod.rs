@@ -7,7 +7,6 @@ mod backend;
 mod client;
 mod error;
 mod expiry;
-mod failover;
 mod options;
 mod pool;
 mod read;
@@ -15,7 +14,9 @@ mod server;
 mod setup;
 mod statement;
 mod tables;
+mod trust;
 mod url;
+mod verifier;
 mod write;
 
 pub use self::{options::PostgresOptions, setup::PostgresSetup};

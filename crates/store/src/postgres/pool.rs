@@ -79,7 +79,7 @@ impl managed::Manager for Connector {
 
     async fn create(&self) -> Result<Connection, Failure> {
         let (first, count) = (self.preferred.load(Ordering::Relaxed), self.hosts.len());
-        let mut failure = Failure::Closed;
+        let mut failures = Vec::new();
         for at in (first..first + count).map(|at| at % count) {
             let attempt = timeout(HOST_TIMEOUT, self.connect(&self.hosts[at])).await;
             let attempt = attempt.unwrap_or(Err(Failure::Timeout(HOST_TIMEOUT)));
@@ -87,11 +87,12 @@ impl managed::Manager for Connector {
             self.preferred.store((at + usize::from(attempt.is_err())) % count, Ordering::Relaxed);
             match attempt {
                 Ok(connection) => return Ok(connection),
-                Err(cause) if !failure.is_refusal() => failure = cause,
-                Err(_) => {}
+                Err(cause) => failures.push((at, cause)),
             }
         }
-        Err(failure)
+        // The same outage gives the same error, whichever host came first.
+        let telling = failures.into_iter().min_by_key(|(at, cause)| (!cause.is_refusal(), *at));
+        Err(telling.map_or(Failure::Closed, |(_, cause)| cause))
     }
 
     async fn recycle(&self, one: &mut Connection, metrics: &Metrics) -> RecycleResult<Failure> {
@@ -148,6 +149,15 @@ impl Pool {
     /// For when they may lead to a server that is gone, or is no longer the primary.
     pub fn close_idle(&self) {
         self.0.retain(|_, _| false);
+    }
+
+    pub fn host_count(&self) -> usize {
+        self.0.manager().hosts.len()
+    }
+
+    /// New connections then begin with the host after the one that was used last.
+    pub fn try_next_host(&self) {
+        self.0.manager().preferred.fetch_add(1, Ordering::Relaxed);
     }
 
     async fn get(&self) -> Result<Object<Connector>, Failure> {

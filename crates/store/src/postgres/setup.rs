@@ -6,23 +6,23 @@ use async_trait::async_trait;
 use parking_lot::Mutex;
 use tidings_idgen::Clock;
 use tidings_schema::{migrations::Migration, tables::Table};
-use tokio::time::sleep;
 use tokio_postgres::{Row, types::Type};
 
 use super::{
     client::{Postgres, REQUEST_TIMEOUT, Shared},
     error::Failure,
     expiry,
-    failover::{RETRY_DELAY, Trust},
     options::PostgresOptions,
     pool::Pool,
     server::Server,
     statement::Statement,
     tables::{MIGRATIONS, Schema},
+    trust::Trust,
+    verifier::Verifier,
 };
 use crate::{
     Store,
-    database::{Applied, CatchUp, Database, DatabaseError, Keyspace, truncated_tables},
+    database::{Applied, Cluster, Database, DatabaseError, Keyspace, truncated_tables},
 };
 
 type Result<T> = std::result::Result<T, DatabaseError>;
@@ -104,22 +104,8 @@ impl PostgresSetup {
         outcome.map_err(|cause| self.failed(task, cause))
     }
 
-    /// Returns the start time of the server that now answers, once it has every commit.
-    async fn verify_server(
-        &self,
-        clock: Clock,
-        catch_up: &CatchUp,
-    ) -> std::result::Result<i64, String> {
-        self.shared.pool.close_idle();
-        let server = Server::read(&self.shared.pool, REQUEST_TIMEOUT).await;
-        let name = &self.shared.name;
-        let server = server.map_err(|cause| format!("cannot use {name}: {cause}"))?;
-        if server.is_replica {
-            return Err(format!("{name} is a replica, and takes no writes"));
-        }
-        let only_this = Arc::new(Trust::new(server.started));
-        catch_up(Store::new(Postgres::new(self.shared.clone(), only_this, clock))).await?;
-        Ok(server.started)
+    fn verifier<'a>(&'a self, cluster: &'a dyn Cluster, clock: Clock) -> Verifier<'a> {
+        Verifier { shared: &self.shared, trust: &self.trust, cluster, clock }
     }
 }
 
@@ -169,23 +155,11 @@ impl Database for PostgresSetup {
         Ok(())
     }
 
-    async fn follow_failovers(&self, clock: Clock, catch_up: &CatchUp) {
-        loop {
-            self.trust.withdrawn().await;
-            let outcome = self.verify_server(clock, catch_up).await;
-            let is_news = self.trust.conclude(outcome.clone());
-            let name = &self.shared.name;
-            match outcome {
-                Ok(_) => {
-                    tracing::info!("{name} has restarted or failed over, and has every commit")
-                }
-                Err(cause) => {
-                    if is_news {
-                        tracing::error!("{cause}");
-                    }
-                    sleep(RETRY_DELAY).await;
-                }
-            }
-        }
+    async fn verify_server(&self, cluster: &dyn Cluster, clock: Clock) -> Result<()> {
+        self.verifier(cluster, clock).at_start().await.map_err(DatabaseError::Incompatible)
+    }
+
+    async fn follow_failovers(&self, cluster: &dyn Cluster, clock: Clock) {
+        self.verifier(cluster, clock).keep_verifying().await;
     }
 }

@@ -5,7 +5,7 @@ use tidings_schema::{
     tables::{Stage, Table},
 };
 
-use super::{failover::OTHER_SERVER, server::STARTED};
+use super::{server::STARTED, trust::OTHER_SERVER};
 
 /// An app's own tables are likely to include one called `migrations`.
 pub const MIGRATIONS: &str = "tidings_migrations";

@@ -36,7 +36,9 @@ impl Url {
         let (rest, query) = rest.split_once('?').unwrap_or((rest, ""));
         let (hosts, database) = rest.split_once('/').unwrap_or((rest, ""));
         let is_postgres = matches!(&*scheme.to_lowercase(), "postgres" | "postgresql");
-        if !is_postgres || login.is_empty() || text.matches('@').count() > 1 {
+        // Settings that lack their `?` would be shown, and sent, as part of a name.
+        let has_stray_setting = hosts.contains(['=', '&']) || database.contains(['=', '&']);
+        if !is_postgres || has_stray_setting || login.is_empty() || text.matches('@').count() > 1 {
             return Err(MALFORMED.into());
         }
         let mut url = Self::default();
@@ -133,6 +135,8 @@ mod tests {
             ("mysql://chat:hunter2@db/app", "takes a URL"),
             ("postgres://chat:x@hunter2@db/app", "percent-encode"),
             ("postgres://chat:x@y?hunter2=1@db/app", "percent-encode"),
+            ("postgres://chat@db/app&password=hunter2", "takes a URL"),
+            ("postgres://chat@db;password=hunter2", "takes a URL"),
             ("postgres://chat:hunter2/app", "takes a URL"),
             ("postgres://chat:hunter2@/app", "takes a URL"),
             ("postgres://chat:hunter2@db:port/app", "takes a URL"),

@@ -21,7 +21,7 @@ here may be a secret.
 {{- end -}}
 
 {{- range $name, $value := .Values.settings -}}
-  {{- $login := eq $name "nats" | ternary "@" `://[^/@",]*:[^/",]*@|[?&]password=` -}}
+  {{- $login := eq $name "nats" | ternary "@" `://[^/@",]*:[^"]*@|password *=` -}}
   {{- $text := toRawJson $value -}}
   {{- if and $value (has $name (concat $kinds.keys $kinds.passwords)) -}}
     {{- $errors = append $errors (printf "settings.%s is a secret: put it in a Secret, and name that in secrets.%s" $name $name) -}}

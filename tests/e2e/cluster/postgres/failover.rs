@@ -142,10 +142,8 @@ fn a_loss_that_the_journals_cannot_mend_stops_all_until_the_operator_accepts_it(
 
     // A restart must not make it forget.
     cluster[0].kill();
-    cluster.start_again(0, ALL_ROLES);
-    cluster[0].wait_until_listening();
-    until_unready(&cluster[0], "--reset-journal");
-    cluster.stop(0);
+    let serve = "serve --listen 127.0.0.1:0 --admin-listen 127.0.0.1:0";
+    run(&mut cluster.command(serve)).assert_failed(1, "has lost commits of lane");
     assert_eq!(messages_in(&postgres, "replica", &cluster), PEERS);
 
     eventually("the reset succeeds", || {
@@ -156,4 +154,45 @@ fn a_loss_that_the_journals_cannot_mend_stops_all_until_the_operator_accepts_it(
     assert_eq!(reset_for(Socket::open(cluster[0].address()), "peer0", &reader.cursor()), "rewound");
     let mut alice = cluster[0].login_with("alice", json!({"start": "now"}));
     assert_eq!(alice.ok("message.send", next)["seq"], 2);
+}
+
+#[test]
+#[ignore = "starts NATS and PostgreSQL"]
+fn all_nodes_leave_a_former_primary_that_still_takes_writes_and_none_returns_to_it() {
+    let (_machine, postgres) = (with_others(), Postgres::start(""));
+    let mut cluster = postgres.cluster("primary replica").with(&[ALL_ROLES]);
+    let mut alice = promote_a_replica_that_is_behind(&postgres, &cluster);
+    let shows = |cluster: &Cluster, node: usize, words: &str| {
+        cluster[node].health()["dependencies"].to_string().contains(words)
+    };
+    let promoted = format!("at {},", postgres.ports[1].address);
+    let both = cluster.setup.clone();
+    // The first node could have stayed where it is, and the third would choose that host too.
+    for setup in [both.clone().env("TIDINGS_POSTGRES", &postgres.url("replica")), both] {
+        cluster.setup = setup;
+        cluster.add(ALL_ROLES);
+        cluster.wait_for_convergence();
+    }
+    let left_behind = messages_in(&postgres, "primary", &cluster);
+    assert_nothing_is_lost(&cluster, &mut alice);
+    (0..3).for_each(|node| eventually("it has moved", || shows(&cluster, node, &promoted)));
+
+    postgres.run("kill replica");
+    until_unready(&cluster[0], "it is a former primary");
+    postgres.run("revive replica");
+    cluster.wait_for_convergence();
+    assert_eq!(alice.say("peer0", "m5")["seq"], 6);
+    assert_eq!(messages_in(&postgres, "primary", &cluster), left_behind);
+}
+
+#[test]
+#[ignore = "starts NATS and PostgreSQL"]
+fn a_synchronous_replica_that_is_away_is_named() {
+    let (_machine, postgres) = (with_others(), Postgres::start(""));
+    let mut cluster = postgres.cluster("primary").with(&[ALL_ROLES]);
+    postgres.set("synchronous_standby_names", "*");
+    until_unready(&cluster[0], "a synchronous replica that is away");
+    postgres.run("replica");
+    cluster.wait_for_convergence();
+    assert!(cluster.cli(0, "health").stdout.contains("with a synchronous replica"));
 }

@@ -4,13 +4,10 @@
 //! lane that read from such a server would give out a `seq` twice, and a device would skip
 //! messages. So every statement names the server that it expects, and fails on any other.
 
-use std::time::Duration;
-
 use tokio::sync::watch;
 
 /// The SQLSTATE of a statement that has reached another server than it expects.
 pub const OTHER_SERVER: &str = "TD001";
-pub const RETRY_DELAY: Duration = Duration::from_millis(250);
 const CHECKING: &str =
     "PostgreSQL has restarted or failed over, and is being checked for lost commits";
 
