@@ -1,5 +1,7 @@
 //! What the store asks of PostgreSQL itself: commits that are on disk, and space that is used again.
 
+use std::process::Command;
+
 use tidings_schema::{
     row::{Key, Part, PartitionKey, Row},
     tables::Table,
@@ -35,8 +37,11 @@ fn write(store: &Store, rows: &[Row], at_ms: u64) {
 fn a_write_survives_a_crash_though_the_server_commits_asynchronously_by_default() {
     let (_machine, postgres) = (with_others(), Postgres::start(""));
     let cluster = migrated(&postgres);
-    postgres.set("wal_writer_delay", "10s");
     postgres.set("synchronous_commit", "off");
+    // This process would write out asynchronous commits before the kill.
+    let writer = "SELECT pid FROM pg_stat_activity WHERE backend_type = 'walwriter'";
+    let pause = format!("kill -STOP {}", postgres.sql("primary", writer));
+    assert_eq!(run(Command::new("sh").args(["-c", &pause])).code, Some(0));
     let (store, rows) = (cluster.store(), [(); 20].map(|()| sent_key(None)));
     rows.chunks(1).for_each(|row| write(&store, row, now_ms()));
     postgres.run("kill primary");
