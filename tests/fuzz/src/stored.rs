@@ -20,7 +20,7 @@ use tidings_schema::{
 };
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use crate::{codec, segment};
+use crate::{codec, raw_key, segment};
 
 /// Decodes a record, and checks that it survives a round trip.
 fn read<T: Serialize + DeserializeOwned>(value: &[u8]) -> Option<T> {
@@ -85,7 +85,7 @@ fn rows(mut input: &[u8]) {
     while let Some(raw) = codec::raw_row(input) {
         let stored = Bytes::copy_from_slice(raw.stored.unwrap_or_default());
         if let Some(row) = codec::row(raw.table, raw.key, stored) {
-            assert_eq!(&codec::key(&row.key.partition, &row.key.item)[..], raw.key);
+            assert_eq!(&raw_key::key(&row.key.partition, &row.key.item)[..], raw.key);
         }
         input = &input[raw.bytes..];
     }

@@ -4,8 +4,7 @@ use bytes::{Buf, BufMut, Bytes};
 use tidings_idgen::EPOCH_MS;
 use tidings_schema::{row::Row, tables::Table};
 
-use crate::raw_key::decode_key;
-pub use crate::raw_key::{RawKey, Span, key, partition_of};
+use crate::raw_key::{decode_key, key};
 
 const NEVER: u32 = 0;
 const EXPIRY_BYTES: usize = 4;

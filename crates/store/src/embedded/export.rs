@@ -5,14 +5,8 @@ use std::{mem::take, sync::Arc};
 use tidings_schema::{format::Unreadable, row::Row, tables::Table};
 use tokio::sync::mpsc;
 
-use super::{
-    codec::{self, Span},
-    damage::REMEDY,
-    engine::Engine,
-    generations::ScanError,
-    merge::merge,
-};
-use crate::{Error, Result};
+use super::{codec, damage::REMEDY, engine::Engine, generations::ScanError, merge::merge};
+use crate::{Error, Result, raw_key::Span};
 
 const PAGE_BYTES: usize = 1 << 20;
 

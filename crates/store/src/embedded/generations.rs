@@ -11,11 +11,11 @@ use parking_lot::RwLock;
 use tidings_schema::tables::Table;
 
 use super::{
-    codec::{RawKey, Span},
     damage::to_io_error,
     merge::{KeyValue, in_order, merge},
     tree::Tree,
 };
+use crate::raw_key::{RawKey, Span};
 
 /// Returns the name of the fjall keyspace.
 pub fn name(table: Table, generation: usize) -> String {

@@ -10,7 +10,7 @@ use tidings_schema::{
 
 use super::{
     catalog::{self, Keyspace},
-    codec::{self, RawKey, Span},
+    codec,
     damage::Damage,
     folder::{self, Folder},
     memtable::Memtables,
@@ -22,6 +22,7 @@ use super::{
     table_file::{BlockRead, TableFile},
     version,
 };
+use crate::raw_key::{self, RawKey, Span};
 
 #[derive(Default)]
 pub struct Inspection {
@@ -93,7 +94,7 @@ impl Inspection {
 
     /// Whether a version of this row may have been in a block that is lost.
     pub fn is_in_gap(&self, key: &Key) -> bool {
-        let raw = codec::key(&key.partition, &key.item);
+        let raw = raw_key::key(&key.partition, &key.item);
         self.gaps.iter().any(|Gap { table, after, before }| {
             *table == key.partition.table
                 && after.as_ref().is_none_or(|after| *after < raw)

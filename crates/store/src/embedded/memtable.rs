@@ -17,9 +17,10 @@ use smallvec::{SmallVec, smallvec};
 use tidings_schema::{row::Range, tables::Table};
 
 use super::{
-    codec::{self, RawKey, RawRow, Span},
+    codec::{self, RawRow},
     merge::{KeyValue, in_order, merge},
 };
+use crate::raw_key::{self, RawKey, Span};
 
 /// The table whose owners are listed in pages, so its keys are also kept sorted.
 const LISTED: Table = Table::Conversations;
@@ -84,7 +85,7 @@ impl Memtable {
         let (number, mut offset) = (records.0.len() as u32, 0);
         records.0.push(record.clone());
         while let Some(RawRow { table, key, bytes, .. }) = codec::raw_row(&record[offset..]) {
-            let (at, prefix) = (Location(number, offset as u32), codec::partition_of(table, key));
+            let (at, prefix) = (Location(number, offset as u32), raw_key::partition_of(table, key));
             let hash = hasher.hash_one(prefix);
             match tables[table as usize].entry(
                 hash,
@@ -114,7 +115,7 @@ impl Memtable {
     }
 
     fn get(&self, table: Table, key: &[u8]) -> Option<Option<Bytes>> {
-        let rows = self.partition(table, codec::partition_of(table, key));
+        let rows = self.partition(table, raw_key::partition_of(table, key));
         Some(self.records.written(rows[self.records.search(rows, key).ok()?]).1)
     }
 

@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 
 use bytes::Bytes;
 
-use super::codec::RawKey;
+use crate::raw_key::RawKey;
 
 /// A key with its stored value, or with `None` if it was deleted.
 pub type KeyValue = (RawKey, Option<Bytes>);

@@ -66,7 +66,7 @@ use self::{
     periodic_compactor::PeriodicCompactor, read_pool::ReadPool, recovery::Recovered,
     reserve::Reserve, scrub_status::ScrubStatus, throttle::Throttle, writer::Writer,
 };
-use crate::{Backend, Headroom, Result, TablePage};
+use crate::{Backend, Headroom, Result, TablePage, raw_key::Span};
 
 /// The segment size at which the memtable is flushed. It bounds memory and the replay at start.
 const SEGMENT_BYTES: u64 = 32 << 20;
@@ -169,7 +169,7 @@ impl Backend for Embedded {
     }
 
     async fn scan(&self, partition: PartitionKey, range: Range) -> Result<Vec<(Part, Bytes)>> {
-        let span = codec::Span::new(&partition, &range);
+        let span = Span::new(&partition, &range);
         self.read(move |engine| engine.scan(partition.table, &span, &range, engine.clock.now_ms()))
             .await
     }

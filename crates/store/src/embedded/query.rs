@@ -8,14 +8,17 @@ use tidings_schema::{
 };
 
 use super::{codec, engine::Engine, generations::ScanError, merge::merge};
-use crate::{Error, Result};
+use crate::{
+    Error, Result,
+    raw_key::{self, Span},
+};
 
 /// The first jump over a damaged block of ids. Each further jump is a little longer.
 const FIRST_STRIDE: u128 = 1 << 100;
 
 impl Engine {
     fn get(&self, key: &Key, now_ms: u64) -> Result<Option<Bytes>> {
-        let (table, key) = (key.partition.table, codec::key(&key.partition, &key.item));
+        let (table, key) = (key.partition.table, raw_key::key(&key.partition, &key.item));
         let unflushed = self.memtables.read().get(table, &key);
         let stored = match unflushed {
             Some(written) => written,
@@ -40,7 +43,7 @@ impl Engine {
                 continue;
             };
             let range = Range::first(run.len()).from(first.item.clone()).through(last.item.clone());
-            let span = codec::Span::new(&first.partition, &range);
+            let span = Span::new(&first.partition, &range);
             for (item, value) in self.scan(first.partition.table, &span, &range, now_ms)? {
                 if let Ok(found) = run.binary_search_by(|(key, _)| key.item.cmp(&item)) {
                     values[run[found].1] = Some(value);
@@ -59,7 +62,7 @@ impl Engine {
     ) -> Result<Vec<[u8; 16]>> {
         let (mut owners, mut page, mut stride) = (Vec::new(), limit, FIRST_STRIDE);
         while owners.len() < limit {
-            let (span, range) = (codec::Span::of_owners(after), Range::first(page));
+            let (span, range) = (Span::of_owners(after), Range::first(page));
             match self.scan(table, &span, &range, self.clock.now_ms()) {
                 Err(Error::Unreadable(_)) if page > 1 => page = 1,
                 Err(Error::Unreadable(_)) => {
@@ -87,7 +90,7 @@ impl Engine {
     pub fn scan(
         &self,
         table: Table,
-        span: &codec::Span,
+        span: &Span,
         range: &Range,
         now_ms: u64,
     ) -> Result<Vec<(Part, Bytes)>> {

@@ -5,13 +5,11 @@ use std::ops::Bound;
 use bytes::Bytes;
 use tidings_schema::tables::Table;
 
-use super::{
-    codec::{self, RawKey, Span},
-    engine::Engine,
-    generations::ScanError,
-    merge::merge,
+use super::{codec, engine::Engine, generations::ScanError, merge::merge};
+use crate::{
+    Error, Result, TablePage,
+    raw_key::{RawKey, Span},
 };
-use crate::{Error, Result, TablePage};
 
 pub fn page(engine: &Engine, table: Table, from: &[u8], limit: usize) -> Result<TablePage> {
     let (span, scan_error, now_ms) =
