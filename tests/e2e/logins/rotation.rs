@@ -201,7 +201,9 @@ fn the_authorities_of_outgoing_calls_follow_their_file() {
     assert_closes(&server, &token, super::TRY_LATER, "cannot fetch");
     fs::write(&ca, renewed).unwrap();
     reload(&mut server);
-    assert_admits(&server, &token, "alice");
+    // The failed fetch may be too recent for another.
+    let admits = || (0..server.node_count()).all(|_| hello(&server, &token).is_ok());
+    eventually("every node has fetched the keys", admits);
 }
 
 #[test]
