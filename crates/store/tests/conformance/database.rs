@@ -23,6 +23,9 @@ pub async fn schema_lock() -> MutexGuard<'static, ()> {
 
 /// Each test has its own runtime, and so its own connection.
 pub async fn open(database: impl Database) -> Store {
+    // Cassandra can list a table that another test is creating before it can read it.
+    static OPENING: Mutex<()> = Mutex::const_new(());
+    let _turn = OPENING.lock().await;
     if !database.pending().await.unwrap().is_empty() {
         let _lock = schema_lock().await;
         database.migrate().await.unwrap();
