@@ -187,7 +187,7 @@ async fn bad_options_name_their_flag_and_show_no_secret() {
         (ScyllaOptions { password: Some("hunter2".into()), ..good() }, "--scylla-user"),
         (ScyllaOptions { replication: Some(0), ..good() }, "--replication"),
         (ScyllaOptions { ca: some(&absent), ..good() }, "--scylla-ca"),
-        (ScyllaOptions { ca: some(&garbage), ..good() }, "no PEM certificate"),
+        (ScyllaOptions { ca: some(&garbage), ..good() }, "cut short or damaged"),
         (ScyllaOptions { cert: some(&garbage), ..good() }, "--scylla-key"),
         (ScyllaOptions { cert: some(&garbage), key: some(&garbage), ..good() }, "--scylla-cert"),
     ] {
